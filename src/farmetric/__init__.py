@@ -1,0 +1,1 @@
+"""Feature AwaRe Metric learning."""

@@ -1,0 +1,1 @@
+"""The objective: rows in shards, their triplets, losses, penalties and kernels."""

@@ -1,0 +1,1 @@
+"""Solvers. They see values, gradients and proxes, and never where the rows live."""
