@@ -1,0 +1,69 @@
+"""FARM as a method of the protocol, and the settings that its tuning searches."""
+
+import warnings
+from functools import partial
+
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+import farmetric
+from benchmarks.datasets import Rows
+from benchmarks.isolation import Limits
+from benchmarks.protocol import Fit, Method, nearest_neighbours, options
+from benchmarks.worker import CLOCKS
+
+# The first option of each list is FARM's default. Solutions depend on the two penalties through
+# metric_alpha * weight_alpha**4 alone, so one is searched, as a multiple of its automatic value.
+SCALING = options(standardize=[True, False])
+PENALTY = options(weight_scale=[1, 0.4, 2, 4])
+NEIGHBOURHOOD = options(n_targets=[3, 10], n_impostors=[10, 20])
+RANK = options(n_components=["auto", 128])
+
+# The lists of one stage are crossed; stages follow one another.
+TABLE1_SEARCH = [[SCALING, PENALTY, NEIGHBOURHOOD]]
+TABLE3_SEARCH = [[SCALING], [PENALTY], [NEIGHBOURHOOD], [RANK]]
+
+# The most that n_components="auto" means. Peers are tried at this rank too.
+DEFAULT_RANK = 64
+VARIANTS = {"FARM_f": "full", "FARM_w": "weights", "FARM_c": "combined"}
+
+_alphas: dict[tuple, tuple[float, float]] = {}
+
+
+def method(suffix: str = "", variants=tuple(VARIANTS), **terms) -> Method:
+    """FARM with ``suffix`` after each variant's name; ``terms`` are further fields of `Method`."""
+    return Method(partial(fit, suffix=suffix), tuple(name + suffix for name in variants), **terms)
+
+
+def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **settings) -> Fit:
+    """Fit FARM on the unscaled columns, in this process and without a cap."""
+    model = farmetric.FARM(random_state=seed, n_jobs=limits.threads, **settings)
+    if weight_scale != 1:
+        weight_alpha, metric_alpha = _automatic_alphas(model, train)
+        model.set_params(weight_alpha=weight_scale * weight_alpha, metric_alpha=metric_alpha)
+    now, _ = CLOCKS[limits.clock]
+    start = now()
+    model.fit(train.X, train.y)
+    seconds = now() - start
+
+    def transform(variant, X):
+        return model.set_params(variant=variant).transform(X)
+
+    predictors = {
+        name + suffix: nearest_neighbours(train, partial(transform, variant))
+        for name, variant in VARIANTS.items()
+    }
+    return Fit(seconds, predictors, model)
+
+
+def _automatic_alphas(model, train: Rows) -> tuple[float, float]:
+    """What "auto" means here. Only a fit tells, so one round is run, once for each shape."""
+    key = (train.X.shape, model.standardize, model.n_targets, model.n_impostors)
+    if key not in _alphas:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            probe = clone(model).set_params(max_iter=1).fit(train.X, train.y)
+        _alphas[key] = probe.weight_alpha_, probe.metric_alpha_
+    return _alphas[key]
+
+
+DEFAULT = method(" untuned", ["FARM_c"])

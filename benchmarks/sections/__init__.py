@@ -1,0 +1,1 @@
+"""The sections of docs/benchmarks.md: a module and a template for each."""

@@ -1,0 +1,41 @@
+"""Tables 1 and 2."""
+
+from benchmarks import farm, table1
+from benchmarks.markdown import decimal, target
+from benchmarks.results import Results
+from benchmarks.scores import Quoted, Scores, describe
+
+OURS = ["FARM_c", "FARM_f", "FARM_w", "FARM_c fixed", "FARM_f fixed", "FARM_w fixed"]
+OURS += ["FARM_c untuned"]
+LEARNERS = ["Euclid", "Euclid, best scaling", "PyLMNN", "mlpack LMNN", "metric-learn LMNN"]
+LEARNERS += ["ITML", "SCML", "NCA", "DNE"]
+SELECTORS = ["LASSO + NN", "LASSO", "ℓ1 SVM + NN", "ℓ1 SVM", "ℓ1 LR + NN", "ℓ1 LR", "ReliefF"]
+MARGIN = 0.01
+
+
+def build(results, images):
+    if not (rows := Results("table1", results).rows()):
+        return None
+    scores, paper = Scores(rows, sorted(table1.SETS)), Quoted("table1")
+    targets = []
+    if (tuned := scores.mean("FARM_c")) is not None:
+        what, quoted = "Table 1, tuned FARM_c: mean error", round(paper.mean("FARM_c"), 3)
+        goal = f"below the paper's {decimal(quoted)}"
+        targets.append(target(what, goal, decimal(tuned, 4), tuned < quoted))
+        targets.append(target(what, "aim: .155", decimal(tuned, 4), tuned <= 0.155))
+    if (untuned := scores.mean("FARM_c untuned")) is not None:
+        what = "Table 1, untuned: mean error"
+        targets.append(target(what, "at most .164", decimal(untuned, 4), untuned <= 0.164))
+    return {
+        "targets": targets,
+        "setup": table1,
+        "search": describe(farm.TABLE1_SEARCH),
+        "ours": scores.table(OURS, table1.N_SPLITS) if scores.present(OURS) else "",
+        "learners": scores.table(["FARM_c", *LEARNERS], table1.N_SPLITS),
+        "selectors": scores.table(["FARM_w", "FARM_c", *SELECTORS], table1.N_SPLITS),
+        "records": scores.records(OURS, LEARNERS + SELECTORS),
+        "failures": scores.failures(),
+        "margin": MARGIN,
+        "behind": {name: scores.behind(name, paper, MARGIN) for name in ("FARM_c", "Euclid")},
+        "quoted": [paper.table(scores.sets), Quoted("table2").table(scores.sets)],
+    }

@@ -1,0 +1,58 @@
+"""Table 3 and Figure 3."""
+
+from benchmarks import charts, farm, table3
+from benchmarks.markdown import decimal, table, target
+from benchmarks.results import Results
+from benchmarks.scores import Quoted, Scores, describe
+
+OURS = ["FARM_c", "FARM_f", "FARM_w", "FARM_c untuned"]
+PEERS = ["PyLMNN", "mlpack LMNN", "metric-learn LMNN", "ITML", "SCML", "NCA", "DNE"]
+MARGIN = 0.002
+
+
+def build(results, images):
+    if not (rows := Results("table3", results).rows()):
+        return None
+    scores, paper = Scores(rows, table3.SETS), Quoted("table3")
+    timed = scores.present(["FARM_c", "FARM_c untuned", *PEERS])
+    _plot(scores, timed, images / "figure3.png")
+    targets = []
+    if (mean := scores.mean("FARM_c")) is not None:
+        what, quoted = "Table 3, tuned FARM_c: mean error", paper.mean("FARM_c")
+        goal = f"at most the paper's {decimal(quoted, 4)}"
+        targets.append(target(what, goal, decimal(mean, 4), mean <= quoted))
+    seconds = [[each, *(_time(scores, each, name) for name in timed)] for each in scores.sets]
+    return {
+        "targets": targets,
+        "cap": table3.LIMITS.cap,
+        "rank": farm.DEFAULT_RANK,
+        "search": describe(farm.TABLE3_SEARCH),
+        "errors": scores.table([*OURS, "Euclid", "Euclid, best scaling", *PEERS]),
+        "seconds": table(["CPU seconds", *timed], seconds),
+        "failures": scores.failures(),
+        "margin": MARGIN,
+        "behind": scores.behind("FARM_c", paper, MARGIN),
+        "quoted": paper.table(scores.sets),
+    }
+
+
+def _time(scores, dataset, variant):
+    row = scores.rows.get((dataset, variant), {"status": "not run"})
+    return f"{float(row['seconds']):.2f}" if row["status"] == "done" else row["status"]
+
+
+def _plot(scores, variants, path):
+    figure, grid = charts.panels(2, 3, (9, 5), sharex=True, sharey=True)
+    for axes, dataset in zip(grid.flat, scores.sets, strict=True):
+        for place, variant in enumerate(variants):
+            row = scores.rows.get((dataset, variant), {})
+            colour = charts.OURS if variant in OURS else charts.THEIRS
+            if row.get("status") == "done":
+                axes.plot(float(row["seconds"]), place, "o", color=colour)
+            elif row.get("status") == "capped":
+                axes.plot(table3.LIMITS.cap, place, ">", color=colour, fillstyle="none")
+        axes.set(title=dataset, xscale="log", yticks=range(len(variants)), yticklabels=variants)
+        axes.grid(color="0.92")
+    grid[0, 0].invert_yaxis()
+    figure.supxlabel("CPU seconds of one fit (▷ stopped at the cap)", fontsize="medium")
+    charts.save(figure, path)

@@ -1,0 +1,87 @@
+"""Wall time of default FARM beside the peers on every core, on MNIST, and when first compiled.
+
+Run this on a quiet machine.
+"""
+
+import os
+
+import numpy as np
+
+from benchmarks import command, farm, fresh, methods
+from benchmarks.datasets import load
+from benchmarks.isolation import Limits, NoResultError
+from benchmarks.protocol import split
+from benchmarks.results import Results
+
+SETS = ("segment", "optdigits", "spambase", "isolet", "usps")
+CORES = os.cpu_count() or 1
+REPEATS = 5
+FIRST_CAP = 120
+# Only the fastest peer's time is needed, so the others are stopped just after it.
+MARGIN = 1.1
+# A peer that was stopped on this many sets, and finished none, is spared the rest.
+CHANCES = 3
+
+# Likely fastest first. NAME_rank is NAME at FARM's rank.
+PEERS = ("pylmnn_rank", "pylmnn", "mlpack_rank", "mlpack", "nca_rank", "nca", "scml")
+PEERS += ("lmnn_rank", "lmnn")
+# These take no gradient steps over each row's neighbours, so their times are given apart and
+# never cut the others short.
+OTHER_KINDS = ("itml", "dne")
+
+
+def fastest(rows: list[dict], names) -> dict | None:
+    finished = [row for row in rows if row["method"] in names and row["status"] == "done"]
+    return min(finished, key=lambda row: float(row["seconds"]), default=None)
+
+
+def time_farm(train, test) -> dict:
+    limits = Limits(clock="wall", threads=CORES)
+    fits = [farm.fit(train, 0, limits) for _ in range(1 + REPEATS)][1:]  # the first may compile
+    seconds = float(np.median([fit.seconds for fit in fits]))
+    return {"status": "done", "seconds": seconds, "error": fits[0].error("FARM_c", test)}
+
+
+def time_peer(dataset: str, name: str, train, test, results: Results) -> dict:
+    peer, _, at_rank = name.partition("_")
+    here = results.rows(set=dataset)
+    if at_rank and train.X.shape[1] <= farm.DEFAULT_RANK:
+        return {"status": "not tried", "note": "the rank is no reduction"}
+    if results.rows(set=dataset, method=f"{name}_rank", status="slower"):
+        return {"status": "not tried", "note": "slower even at the reduced rank"}
+    past = [row["status"] for row in results.rows() if row["method"].partition("_")[0] == peer]
+    if past.count("slower") >= CHANCES and "done" not in past:
+        return {"status": "not tried", "note": f"slower on {CHANCES} other sets"}
+
+    leader = fastest(here, PEERS)
+    limits = Limits(MARGIN * float(leader["seconds"]) if leader else FIRST_CAP, "wall", CORES)
+    settings = {"rank": farm.DEFAULT_RANK} if at_rank else {}
+    if peer == "pylmnn":
+        settings["n_jobs"] = CORES
+    try:
+        fit = methods.fit(peer, train, 0, limits, **settings)
+    except NoResultError as error:
+        if error.status == "capped":
+            return {"status": "slower", "seconds": float(limits.cap)}
+        return {"status": error.status, "note": str(error)}
+    error = fit.error(methods.LABELS[peer], test)
+    return {"status": "done", "seconds": fit.seconds, "error": error}
+
+
+def measure(dataset, name, folder, results):
+    if dataset not in SETS and name != "farm":
+        return []
+    if dataset == "first_fit":
+        row = fresh.first_fits(split(load("segment", folder), 0)[0])
+    elif dataset == "mnist":
+        row = fresh.large_fit(*split(load("mnist", folder, np.float32), 0))
+    elif name == "farm":
+        row = time_farm(*split(load(dataset, folder), 0))
+    else:
+        row = time_peer(dataset, name, *split(load(dataset, folder), 0), results)
+    return [{"set": dataset, "method": name} | row]
+
+
+if __name__ == "__main__":
+    sets, names = (*SETS, "mnist", "first_fit"), ("farm", *PEERS, *OTHER_KINDS)
+    command.run("speed", __doc__, sets, names, measure, threads=None)
