@@ -1,1 +1,23 @@
-"""From the columns of a raw table to the numeric inputs of a metric."""
+"""From the columns of a raw table to the numeric inputs of a metric.
+
+`as_table` wraps the input, `infer_schema` decides what each column is, `fit_encoding` fits its
+inputs, and `store_rows` keeps original values. What they fit is frozen dataclasses of scalars,
+tuples and plain arrays, so that a model file needs no pickle.
+"""
+
+from farmetric.tables.encoding import Encoding, fit_encoding
+from farmetric.tables.rows import StoredRows, store_rows
+from farmetric.tables.schema import Schema, infer_schema
+from farmetric.tables.table import Table, TableWarning, as_table
+
+__all__ = [
+    "Encoding",
+    "Schema",
+    "StoredRows",
+    "Table",
+    "TableWarning",
+    "as_table",
+    "fit_encoding",
+    "infer_schema",
+    "store_rows",
+]

@@ -1,0 +1,53 @@
+"""One-hot inputs for a column of categories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from farmetric.tables.cells import Floats, read_labels
+from farmetric.tables.formulas import unit_gain
+from farmetric.tables.matrix import Indices
+
+MAX_LEVELS = 100  # inputs are dense, so the categories after the commonest 100 share one
+MAX_CATEGORIES = 200_000  # a model stores their names; this is above any country's postcodes
+
+
+@dataclass(frozen=True, eq=False)
+class OneHot:
+    """The inputs of source column `source`.
+
+    Category ``levels[i]`` switches on input ``slots[i]``; the empty text stands for a gap.
+    `shares` holds the share of the training rows that switch on each input.
+    """
+
+    source: int
+    levels: tuple[str, ...]
+    slots: Indices
+    shares: Floats
+    gain: float
+
+    def encode(self, column: pd.Series) -> tuple[NDArray[np.float32], list[str]]:
+        """Return the inputs, and the categories not seen in training, whose inputs are all 0."""
+        codes, texts = read_labels(column)
+        known = dict(zip(self.levels, self.slots.tolist(), strict=True))
+        slots = np.array([known.get(text, -1) for text in [*texts, ""]])
+        width = len(self.shares)
+        patterns = np.zeros((width + 1, width), dtype=np.float32)
+        patterns[:-1] = (np.eye(width) - self.shares) * self.gain
+        return patterns[slots[codes]], [text for text in texts if text not in known]
+
+
+def fit_one_hot(source: int, column: pd.Series) -> OneHot:
+    """Fit centred one-hot inputs with a total variance of 1."""
+    codes, texts = read_labels(column)
+    counts = np.bincount(codes + 1, minlength=len(texts) + 1).tolist()
+    ranked = sorted(zip(counts[1:], texts, strict=True), key=lambda pair: (-pair[0], pair[1]))
+    slots = [min(rank, MAX_LEVELS) for rank in range(len(ranked))]
+    if counts[0]:
+        ranked.append((counts[0], ""))
+        slots.append(max(slots, default=-1) + 1)
+    shares = np.bincount(slots, [count for count, _ in ranked]) / len(codes)
+    gain = float(unit_gain(np.sum(shares * (1 - shares))))
+    return OneHot(source, tuple(text for _, text in ranked), np.array(slots), shares, gain)

@@ -1,0 +1,71 @@
+"""Tell row numbers and ids from measurements that happen to be whole numbers."""
+
+import re
+
+import numpy as np
+
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices, Matrix, sample_rows
+from farmetric.tables.table import blocks
+
+NEARLY_ALL = 0.9  # of an id's values are distinct: real tables repeat a few records
+MIN_ROWS = 3
+SCREEN_ROWS = 64
+MIN_DENSITY = 0.05  # of the numbers in a run of ids, the share left after subsampling
+LOG_CHANCE = -14.0  # of a measurement never repeating; 17 consecutive numbers just pass
+BREAK = 10  # a gap this many times the median parts two runs, such as one for each class
+EPOCH_RANGES = ((3e8, 4e9), (3e11, 4e12))  # 1980 to 2096, in seconds and in milliseconds
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "pk", "rowid"}
+_ID_ENDINGS = {"key", "no", "nr", "number", "idx", "serial", "#"}
+_ID_NAMES = {"index", "row", "row index", "row num", "rownum", "rownames", "unnamed", "obs"}
+_TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "age"}
+
+
+def has_id_name(name: str) -> bool:
+    """Tell whether a name reads like ``id``, ``customerID``, ``order_no`` or ``Unnamed: 0``."""
+    words = _words(name)
+    return bool(words) and (
+        words[0] in _ID_WORDS
+        or words[-1] in _ID_WORDS | _ID_ENDINGS
+        or " ".join(words) in _ID_NAMES
+    )
+
+
+def find_ids(matrix: Matrix, columns: Indices) -> dict[int, str]:
+    """Return those of the matrix's `columns` that are ids, each with the reason."""
+    rows = sample_rows(matrix.n_rows, SCREEN_ROWS)
+    screen = Matrix(matrix.values[rows], matrix.columns, matrix.names)
+    found = {}
+    for part in blocks(len(columns), SCREEN_ROWS):
+        sample = np.sort(screen.block(slice(None), columns[part]), axis=0)
+        whole = ~(sample > np.floor(sample)).any(axis=0)
+        repeats = (sample[1:] == sample[:-1]).sum(axis=0)
+        for column in columns[part][whole & (repeats <= len(sample) / 4)].tolist():
+            values = matrix.block(slice(None), np.array([column]))[:, 0]
+            if reason := _why_id(values[~np.isnan(values)], matrix.names[column]):
+                found[column] = reason
+    return found
+
+
+def _why_id(values: Floats, name: str) -> str | None:
+    distinct = np.unique(values)
+    count = len(distinct)
+    if count < max(MIN_ROWS, NEARLY_ALL * len(values)) or (distinct != np.floor(distinct)).any():
+        return None
+    if has_id_name(name):
+        return "it is named like an id, and its whole numbers hardly repeat"
+    is_time = any(low <= distinct[0] and distinct[-1] <= high for low, high in EPOCH_RANGES)
+    if count < len(values) or is_time or _TIME_WORDS.intersection(_words(name)):
+        return None
+    # Measurements packed this densely would repeat (the birthday problem); a counter never does.
+    gaps = np.sort(np.diff(distinct))
+    room = 1 + np.minimum(gaps, BREAK * gaps[len(gaps) // 2]).sum()
+    if count >= MIN_DENSITY * room and np.log1p(-np.arange(count) / room).sum() < LOG_CHANCE:
+        return "it looks like a row number or a running id"
+    return None
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]

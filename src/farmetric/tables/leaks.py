@@ -1,0 +1,91 @@
+"""Find columns that give the target away.
+
+Predicting well is not enough, since good measurements do that. A leak either recodes the
+classes, or is the very number that was cut to make them.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices, Matrix
+from farmetric.tables.table import blocks
+
+SAMPLE_ROWS = 2_000
+MIN_CLASS_ROWS = 5  # a smaller class can line up with some column by chance
+MIN_ROWS = 20
+MIN_CONTINUOUS_ROWS = 100
+AGREEMENT = 0.99  # balanced over the classes; leaves room for a few mistyped cells
+VALUES_PER_CLASS = 2  # a number with more distinct values is a measurement, not a code
+JITTER = 0.02  # a class this narrow, against the gap to the next, is a code with noise added
+TOUCHING = 0.5  # classes whose nearest rows lie within this many deviations were cut apart
+
+
+def balanced_rows(codes: Indices) -> Indices:
+    """Sample each class alike, in random order; give no rows if there are too few to judge."""
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    sizes = np.bincount(codes)
+    judged = sizes >= MIN_CLASS_ROWS
+    if judged.sum() < 2 or sizes[judged].sum() < MIN_ROWS:
+        return shuffled[:0]
+    quota = max(MIN_CLASS_ROWS, SAMPLE_ROWS // int(judged.sum()))
+    order = np.argsort(codes[shuffled], kind="stable")
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return shuffled[(rank < quota) & judged[codes[shuffled]]]
+
+
+def recodes(values: np.ndarray, codes: Indices) -> bool:
+    """Tell whether the *other* rows with a row's value nearly always vote for its class.
+
+    Leaving the row out stops a category with many rare values from passing by memory.
+    """
+    value = np.unique(values, return_inverse=True)[1]
+    _, pair, pair_sizes = np.unique(
+        value * (codes.max() + 1) + codes, return_inverse=True, return_counts=True
+    )
+    right = 2 * (pair_sizes[pair] - 1) > np.bincount(value)[value] - 1
+    sizes = np.bincount(codes)
+    return bool(np.mean(np.bincount(codes, right)[sizes > 0] / sizes[sizes > 0]) >= AGREEMENT)
+
+
+def numeric_leaks(matrix: Matrix, columns: Indices, rows: Indices, codes: Indices) -> list[int]:
+    """Return those of the matrix's `columns` that give away `codes`, the classes of `rows`."""
+    sizes = np.bincount(codes)
+    n_classes = int(np.count_nonzero(sizes))
+    sample = Matrix(matrix.values[rows], matrix.columns, matrix.names)
+    if sparse.issparse(sample.values):
+        # Zero can stand for one class only, which rules out most sparse columns unseen.
+        stored = sample.compressed().tocsc()
+        columns = columns[np.diff(stored.indptr)[columns] >= 0.9 * (len(rows) - sizes.max())]
+        sample = Matrix(stored, np.arange(stored.shape[1]), matrix.names)
+    # Along a leak's sorted values the class seldom changes; each wrong cell adds two changes.
+    most_changes = VALUES_PER_CLASS * n_classes + 2 * (1 - AGREEMENT) * len(rows)
+    found = []
+    for part in blocks(len(columns), len(rows)):
+        block = np.ascontiguousarray(sample.block(slice(None), columns[part]).T)
+        classes = codes[np.argsort(block, axis=1)]
+        changes = (classes[:, 1:] != classes[:, :-1]).sum(axis=1)
+        for i in np.flatnonzero(changes <= most_changes):
+            if _gives_away(block[i], codes, n_classes):
+                found.append(int(columns[part][i]))
+    return found
+
+
+def _gives_away(values: Floats, codes: Indices, n_classes: int) -> bool:
+    if len(np.unique(values)) <= VALUES_PER_CLASS * n_classes:
+        return recodes(values, codes)
+    missing = np.isnan(values)
+    if missing.any() and recodes(missing, codes):
+        return True
+    order = np.argsort(values)[: np.count_nonzero(~missing)]
+    cuts = np.flatnonzero(np.diff(codes[order])) + 1
+    if len(order) < MIN_CONTINUOUS_ROWS or len(cuts) != n_classes - 1:
+        return False
+    runs = np.split(values[order], cuts)
+    deviation = np.mean([run.std() for run in runs])
+    near = MIN_CLASS_ROWS
+    gaps = [above[:near][-1] - below[-near:][0] for below, above in pairwise(runs)]
+    return bool(max(gaps) < TOUCHING * deviation or deviation < JITTER * min(gaps))

@@ -1,0 +1,138 @@
+"""Columns of a table seen as float64 numbers, a block at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from farmetric.tables.cells import Floats, read_numbers
+from farmetric.tables.table import Table, blocks, is_plain_number
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Extremes:
+    """Each column's least and greatest value (NaN if it has none) and its number of gaps."""
+
+    low: Floats
+    high: Floats
+    gaps: Indices
+
+    @property
+    def varies(self) -> NDArray[np.bool_]:
+        """Whether a column's values differ by more than rounding, as 0.3 and 0.1 + 0.2 do not."""
+        return np.asarray(self.high - self.low > 2 * np.spacing(np.abs(self.high)))
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Chosen `columns` of a dense or CSR array, which is neither copied nor converted whole."""
+
+    values: Any
+    columns: Indices
+    names: Sequence[str]
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return int(self.values.shape[0])
+
+    def block(self, rows: Indices | slice, columns: Indices | slice = slice(None)) -> Floats:
+        """Return a dense block, which may be a view of the caller's data."""
+        chosen = as_slice(self.columns[columns])
+        if sparse.issparse(self.values):
+            block = self.values[rows][:, chosen].toarray()
+        elif isinstance(rows, slice) or isinstance(chosen, slice):
+            block = self.values[rows, chosen]
+        else:
+            block = self.values[np.ix_(rows, chosen)]
+        return np.asarray(block, dtype=np.float64)
+
+    def compressed(self) -> Any:
+        """Return a copy as a float64 CSR array, refusing infinity."""
+        if sparse.issparse(self.values):
+            copy = self.values[:, self.columns].astype(np.float64)
+        else:
+            parts = blocks(self.n_rows, len(self.columns))
+            copy = sparse.vstack([sparse.csr_array(self.block(rows)) for rows in parts], "csr")
+        copy.eliminate_zeros()
+        copy.sort_indices()
+        self.refuse_infinity(copy.indices[np.isinf(copy.data)])
+        return copy
+
+    def extremes(self) -> Extremes:
+        """Scan every row once, refusing infinity."""
+        width = len(self.columns)
+        low, high = np.full((2, width), np.nan)
+        gaps = np.zeros(width, dtype=np.intp)
+        if sparse.issparse(self.values):
+            stored = self.compressed()
+            has_zero = np.bincount(stored.indices, minlength=width) < self.n_rows
+            low[has_zero] = high[has_zero] = 0
+            np.fmin.at(low, stored.indices, stored.data)
+            np.fmax.at(high, stored.indices, stored.data)
+            gaps += np.bincount(stored.indices[np.isnan(stored.data)], minlength=width)
+            return Extremes(low, high, gaps)
+        for rows in blocks(self.n_rows, width):
+            block = self.block(rows)
+            np.fmin(low, np.fmin.reduce(block), out=low)
+            np.fmax(high, np.fmax.reduce(block), out=high)
+            if (missing := np.isnan(block)).any():
+                gaps += missing.sum(axis=0)
+        self.refuse_infinity(np.flatnonzero(np.isinf(low) | np.isinf(high)))
+        return Extremes(low, high, gaps)
+
+    def refuse_infinity(self, columns: Indices) -> None:
+        """Raise, naming the first of these columns, if there are any."""
+        if len(columns):
+            raise ValueError(
+                f"Column {self.names[columns[0]]!r} holds infinity. Replace it with a finite "
+                "number, or with NaN for a missing value."
+            )
+
+
+def read_matrix(
+    table: Table, positions: Indices, kinds: Sequence[str], orders: Sequence[Sequence[str]] = ()
+) -> tuple[Matrix, dict[int, list[str]]]:
+    """Read the columns at `positions` as their `kinds`, with `orders` for ordered categories.
+
+    Also returns the texts that could not be read, keyed by the column of the matrix.
+    """
+    names = [table.names[i] for i in positions.tolist()]
+    if not table.is_frame and set(kinds) <= {"number", "boolean"}:
+        return Matrix(table.values, positions, names), {}
+    ready = np.zeros(len(positions), dtype=bool)
+    values = np.empty((table.n_rows, len(positions)), order="F")
+    if table.is_frame:
+        dtypes = table.values.dtypes.to_numpy()[positions]
+        ready[:] = [
+            k == "number" and is_plain_number(d) for k, d in zip(kinds, dtypes, strict=True)
+        ]
+        plain = np.flatnonzero(ready)
+        for part in blocks(len(plain), table.n_rows):
+            values[:, plain[part]] = table.values.iloc[:, positions[plain[part]]].to_numpy(float)
+    strays = {}
+    for i in np.flatnonzero(~ready).tolist():
+        order = orders[i] if orders else ()
+        values[:, i], unread = read_numbers(table.column(positions[i]), kinds[i], order)
+        if unread:
+            strays[i] = unread
+    return Matrix(values, np.arange(len(positions)), names), strays
+
+
+def as_slice(indices: Indices) -> Indices | slice:
+    """Return consecutive indices as a slice, which NumPy serves without a copy."""
+    if len(indices) and (np.diff(indices) == 1).all():
+        return slice(int(indices[0]), int(indices[-1]) + 1)
+    return indices
+
+
+def sample_rows(n_rows: int, limit: int) -> Indices | slice:
+    """Choose at most `limit` rows, the same each time. A stride could follow a pattern."""
+    if n_rows <= limit:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))

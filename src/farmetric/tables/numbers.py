@@ -1,0 +1,165 @@
+"""Fit and apply the inputs of numeric columns, dense or sparse."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farmetric.tables import formulas
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices, Matrix, as_slice, sample_rows
+from farmetric.tables.table import blocks
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Inputs of one form, each ``(form((x - start) / width) - mean) * gain``, and 0 for a gap.
+
+    Every array has an entry per input; `columns` says which numeric column is its x.
+    """
+
+    form: str
+    columns: Indices
+    start: Floats
+    width: Floats
+    mean: Floats
+    gain: Floats
+
+    def subset(self, chosen: NDArray[Any]) -> "Inputs":
+        """Return the inputs given by positions or a mask."""
+        return Inputs(self.form, *(array[chosen] for array in self._arrays()))
+
+    def encode(self, values: Floats) -> Floats:
+        """Encode values whose last axis has an entry per input."""
+        encoded = formulas.shape(self.form, values, self.start, self.width)
+        encoded -= self.mean
+        encoded *= self.gain
+        encoded[np.isnan(encoded)] = 0.0
+        return encoded
+
+    def _arrays(self) -> tuple[NDArray[Any], ...]:
+        return self.columns, self.start, self.width, self.mean, self.gain
+
+
+def fit_dense(matrix: Matrix, dates: Indices, piecewise: bool) -> tuple[Inputs, ...]:
+    """Fit at least one input to each column; those in `dates` may also get calendar cycles."""
+    extremes = matrix.extremes()
+    varies = extremes.varies
+    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+    parts = _fit_values(matrix, np.flatnonzero(varies), extremes.low, extremes.high, piecewise)
+
+    variance = varies.astype(np.float64)
+    for column in dates.tolist():
+        seconds = matrix.block(rows, np.array([column]))[:, 0]
+        for cycle in formulas.supported_cycles(seconds):
+            parts.append(_waves(column, seconds, formulas.CYCLES[cycle]))
+            variance[column] += formulas.CYCLE_VARIANCE
+
+    gap_share = extremes.gaps / matrix.n_rows
+    flagged = (gap_share > 0) & (gap_share < 1)
+    gaps = np.flatnonzero(flagged)
+    parts.append(_inputs("gap", gaps, mean=gap_share[gaps], gain=formulas.GAP_DISTANCE))
+    # A column can be constant in a fold. It keeps a silent input, and so its group.
+    parts.append(_inputs("gap", np.flatnonzero(~varies & ~flagged), gain=0.0))
+
+    gain = formulas.column_gain(variance, gap_share)
+    return tuple(replace(part, gain=part.gain * gain[part.columns]) for part in _merge(parts))
+
+
+def fit_sparse(matrix: Matrix) -> Inputs:
+    """Fit one z-score to each column, in time and memory that follow the stored values."""
+    extremes = matrix.extremes()
+    stored = matrix.compressed().tocsc()
+    is_rare = (np.diff(stored.indptr) < formulas.TAIL * matrix.n_rows) & (extremes.gaps == 0)
+    rare = np.flatnonzero(extremes.varies & is_rare)
+    values = stored[:, rare]
+    centre, spread = formulas.summarise_rare(values.data, values.indptr, matrix.n_rows)
+
+    common = np.flatnonzero(extremes.varies & ~is_rare)
+    by_column = Matrix(stored, np.arange(stored.shape[1]), matrix.names)
+    parts = _fit_values(by_column, common, extremes.low, extremes.high, piecewise=False)
+    parts.append(_inputs("score", rare, centre, spread))
+    parts.append(_inputs("score", np.flatnonzero(~extremes.varies), gain=0.0))
+    (scores,) = _merge(parts)
+    return scores.subset(np.argsort(scores.columns))
+
+
+def write_dense(
+    matrix: Matrix, parts: tuple[Inputs, ...], places: list[Indices], out: NDArray[np.float32]
+) -> None:
+    """Encode every row, writing each part's inputs to its `places` among the columns of `out`."""
+    plan = [(p, as_slice(p.columns), as_slice(at)) for p, at in zip(parts, places, strict=True)]
+    for rows in blocks(matrix.n_rows, sum(map(len, places))):
+        block = matrix.block(rows)
+        if (infinite := np.isinf(block)).any():
+            matrix.refuse_infinity(np.flatnonzero(infinite.any(axis=0)))
+        for part, columns, at in plan:
+            out[rows, at] = part.encode(block[:, columns])
+
+
+def encode_sparse(matrix: Matrix, scores: Inputs) -> Any:
+    """Encode as CSR. Each score is moved so that zero stays zero, which changes no distance."""
+    encoded = matrix.compressed()
+    at_zero = scores.encode(np.zeros(len(scores.columns)))
+    for part in blocks(encoded.nnz, 1):
+        columns = encoded.indices[part]
+        encoded.data[part] = scores.subset(columns).encode(encoded.data[part]) - at_zero[columns]
+    return encoded.astype(np.float32)
+
+
+def _fit_values(
+    matrix: Matrix, columns: Indices, low: Floats, high: Floats, piecewise: bool
+) -> list[Inputs]:
+    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+    parts = []
+    for block in blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
+        chosen = columns[block]
+        sample = np.ascontiguousarray(matrix.block(rows, chosen).T)
+        summary = formulas.summarise(sample, low[chosen], high[chosen])
+        if piecewise:
+            parts.append(_ramps(chosen, sample, summary.knots))
+        else:
+            parts.append(_inputs("score", chosen, summary.centre, summary.spread))
+    return parts
+
+
+def _ramps(columns: Indices, sample: Floats, knots: Floats) -> Inputs:
+    widths = np.diff(knots, axis=1)
+    column, knot = np.nonzero(widths > 0)
+    start, width = knots[column, knot], widths[column, knot]
+    ramps = formulas.shape("ramp", sample[column], start[:, None], width[:, None])
+    mean, variance = formulas.moments(ramps)
+    gain = formulas.unit_gain(np.bincount(column, variance).astype(np.float64))[column]
+    return _inputs("ramp", columns[column], start, width, mean, gain)
+
+
+def _waves(column: int, seconds: Floats, period: float) -> Inputs:
+    start, width = np.array([0.0, -period / 4]), np.full(2, period)  # a sine and a cosine
+    waves = formulas.shape("wave", seconds, start[:, None], width[:, None])
+    mean, variance = formulas.moments(waves)
+    gain = np.sqrt(formulas.CYCLE_VARIANCE) * formulas.unit_gain(variance.sum(keepdims=True))
+    return _inputs("wave", np.full(2, column), start, width, mean, gain)
+
+
+def _inputs(
+    form: str,
+    columns: Indices,
+    start: Floats | float = 0.0,
+    width: Floats | float = 1.0,
+    mean: Floats | float = 0.0,
+    gain: Floats | float = 1.0,
+) -> Inputs:
+    return Inputs(form, columns, *(np.full(len(columns), x) for x in (start, width, mean, gain)))
+
+
+def _merge(parts: list[Inputs]) -> list[Inputs]:
+    """Join the parts of each form, so that a block of rows takes a few array operations."""
+    by_form: dict[str, list[tuple[NDArray[Any], ...]]] = {}
+    for part in parts:
+        if len(part.columns):
+            by_form.setdefault(part.form, []).append(part._arrays())
+    return [
+        Inputs(form, *(np.concatenate(field) for field in zip(*arrays, strict=True)))
+        for form, arrays in by_form.items()
+    ]

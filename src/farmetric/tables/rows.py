@@ -1,0 +1,128 @@
+"""Training rows with their original values, held as plain arrays that a model file can store."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from farmetric.tables.cells import as_times, native_kind
+from farmetric.tables.table import Table, as_positions, is_plain_number
+
+Scalar = str | int | float | bool
+
+
+@dataclass(frozen=True, eq=False)
+class StoredColumn:
+    """One column: numbers or times as they are, or with `labels` each row's index into them.
+
+    The index -1 is a gap. Dates with a `zone` are held in UTC.
+    """
+
+    values: NDArray[Any]
+    labels: tuple[Scalar, ...] | None = None
+    zone: str | None = None
+
+    def take(self, rows: Any) -> pd.Series:
+        """Return the values of these rows."""
+        values = self.values[rows]
+        if self.labels is not None:
+            return pd.Series(np.array([*self.labels, None], dtype=object)[values], dtype=object)
+        column = pd.Series(values)
+        return column.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else column
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRows:
+    """Some columns of a table. Build one with `store_rows`.
+
+    Attributes
+    ----------
+    names : tuple of str
+    arrays : tuple of ndarray
+        The matrix of a numeric table, or the data, indices and row starts of a sparse one.
+    columns : tuple of StoredColumn
+        The columns of any other table.
+    """
+
+    names: tuple[str, ...]
+    arrays: tuple[NDArray[Any], ...]
+    columns: tuple[StoredColumn, ...]
+
+    def table(self, rows: ArrayLike | slice = slice(None)) -> Table:
+        """Return the rows as a table that `Encoding.transform` accepts; sparse stays sparse."""
+        if self.columns:
+            taken = (column.take(rows) for column in self.columns)
+            return Table(pd.DataFrame(dict(zip(self.names, taken, strict=True))), self.names, True)
+        values = self.arrays[0]
+        if len(self.arrays) > 1:
+            values = sparse.csr_array(self.arrays, (len(self.arrays[2]) - 1, len(self.names)))
+        return Table(values, self.names, True).take(rows)
+
+    def frame(self, rows: ArrayLike) -> pd.DataFrame:
+        """Return the rows at these positions as a frame, indexed by the positions."""
+        positions = as_positions(rows)
+        table = self.table(positions)
+        values = table.values.toarray() if table.is_sparse else table.values
+        return pd.DataFrame(values, columns=list(self.names)).set_axis(positions)
+
+
+def store_rows(table: Table, columns: ArrayLike) -> StoredRows:
+    """Copy the original values of some columns.
+
+    Parameters
+    ----------
+    table : Table
+    columns : array-like of int or bool
+        Positions or a mask. Columns that are left out of the model, such as ids, may be among them.
+
+    Returns
+    -------
+    StoredRows
+    """
+    kept = table.select(columns)
+    if kept.is_frame and kept.names:
+        stored = tuple(_store(kept.column(i)) for i in range(len(kept.names)))
+        return StoredRows(kept.names, (), stored)
+    values = kept.values
+    arrays = (values.data, values.indices, values.indptr) if kept.is_sparse else (values,)
+    return StoredRows(kept.names, tuple(np.asarray(array) for array in arrays), ())
+
+
+def _store(column: pd.Series) -> StoredColumn:
+    if column.dtype == object:
+        column = column.infer_objects()
+    dtype = column.dtype
+    if is_plain_number(dtype):
+        return StoredColumn(column.to_numpy(copy=True))
+    if dtype.kind == "f":
+        return StoredColumn(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))
+    if dtype.kind == "m" or native_kind(dtype) == "date":
+        return StoredColumn(as_times(column).copy(), zone=_zone(dtype))
+    codes, cells = pd.factorize(column)
+    return StoredColumn(codes.astype(np.int32), tuple(map(_scalar, cells.tolist())))
+
+
+def _zone(dtype: Any) -> str | None:
+    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+    if zone is None:
+        return None
+    try:
+        pd.Timestamp(0, tz=str(zone))
+    except (KeyError, ValueError):  # a zone object whose text is not its name
+        return "UTC"
+    return str(zone)
+
+
+def _scalar(cell: Any) -> Scalar:
+    if isinstance(cell, np.number | np.bool_ | np.str_):
+        cell = cell.item()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, float | Decimal) and math.isfinite(cell):
+        return float(cell)
+    return cell if isinstance(cell, int) else str(cell)

@@ -1,0 +1,171 @@
+"""One value for every kind of table that a user may pass."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+MAX_COLUMNS = 5_000_000  # above a hashed text vectoriser's 2**20; names alone take 300 MB here
+BLOCK_CELLS = 1 << 16  # a block of float64 and its temporaries stay in the processor's cache
+
+
+class TableWarning(UserWarning):
+    """Something in the data was worked round, and the user should know."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows and named columns. Build one with `as_table`.
+
+    Attributes
+    ----------
+    values : ndarray, csr_array or DataFrame
+        A frame only where the columns are not all of one numeric type. May share memory with
+        the caller's data, so it is never written to.
+    names : tuple of str
+        ``x0``, ``x1``, ... where the input had none.
+    named : bool
+        Whether the names came with the input.
+    """
+
+    values: Any
+    names: tuple[str, ...]
+    named: bool
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return int(self.values.shape[0])
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether `values` is a CSR array."""
+        return bool(sparse.issparse(self.values))
+
+    @property
+    def is_frame(self) -> bool:
+        """Whether `values` is a pandas frame."""
+        return isinstance(self.values, pd.DataFrame)
+
+    def take(self, rows: ArrayLike | slice) -> "Table":
+        """Return the rows given by positions, a mask or a slice."""
+        values = self.values.iloc[rows] if self.is_frame else self.values[rows]
+        return Table(values, self.names, self.named)
+
+    def select(self, columns: ArrayLike) -> "Table":
+        """Return the columns given by positions or a mask."""
+        positions = as_positions(columns)
+        values = self.values.iloc[:, positions] if self.is_frame else self.values[:, positions]
+        return Table(values, tuple(self.names[i] for i in positions.tolist()), self.named)
+
+    def column(self, position: int) -> pd.Series:
+        """Return one column as a series that carries its name."""
+        if self.is_frame:
+            return self.values.iloc[:, position].rename(self.names[position])
+        values = self.values[:, [position]]
+        values = values.toarray() if self.is_sparse else values
+        return pd.Series(values[:, 0], name=self.names[position])
+
+
+def as_table(X: Any) -> Table:
+    """Wrap a table of any supported type, without copying numeric arrays.
+
+    Parameters
+    ----------
+    X : frame, array, list of lists or sparse matrix
+        Frames may come from pandas, polars or pyarrow.
+
+    Returns
+    -------
+    Table
+    """
+    if isinstance(X, Table):
+        return X
+    values = X.to_pandas() if hasattr(X, "to_pandas") else X
+    if not isinstance(values, pd.DataFrame) and not sparse.issparse(values):
+        values = _as_array(values)
+    _check_shape(values.shape)
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "biufc":
+        values = pd.DataFrame(values)
+    is_frame = isinstance(values, pd.DataFrame)
+    dtypes = set(values.dtypes) if is_frame else {values.dtype}
+    if any(dtype.kind == "c" for dtype in dtypes):
+        raise ValueError("Complex data not supported: pass the real and imaginary parts apart.")
+
+    width = values.shape[1]
+    named = is_frame and list(values.columns) != list(range(width))
+    names = tuple(map(str, values.columns)) if named else tuple(f"x{i}" for i in range(width))
+    if named and len(set(names)) < width:
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"Duplicate column names: {quoted(repeated)}. Rename or drop the copies.")
+
+    if is_frame and len(dtypes) == 1 and is_plain_number(dtypes.pop()):
+        values = values.to_numpy()
+    elif sparse.issparse(values):
+        values = sparse.csr_array(values)
+        if not values.has_canonical_format:
+            values = values.copy()
+            values.sum_duplicates()
+    return Table(values, names, named)
+
+
+def _as_array(X: Any) -> NDArray[Any] | pd.DataFrame:
+    if isinstance(X, np.ma.MaskedArray) and X.ndim == 2:
+        return pd.DataFrame(X)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError("The rows of X differ in length; give each the same columns.") from error
+    if array.dtype.names and array.ndim == 1:
+        return pd.DataFrame(array)
+    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
+        return np.asarray(X, dtype=object)  # or NumPy would spell a missing value as "nan"
+    return array
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    # scikit-learn's estimator checks look for these wordings.
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2D table, got {len(shape)}D input. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+    for size, what in zip(shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"Found a table with 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
+            )
+    if shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"The table has {shape[1]:,} columns and the limit is {MAX_COLUMNS:,}; drop some."
+        )
+
+
+def is_plain_number(dtype: Any) -> bool:
+    """Tell whether a dtype is one of NumPy's own booleans, integers or floats."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def as_positions(columns: ArrayLike) -> NDArray[np.intp]:
+    """Turn a mask or a list of positions into an array of positions."""
+    array = np.asarray(columns)
+    return np.flatnonzero(array) if array.dtype == bool else array.astype(np.intp)
+
+
+def blocks(length: int, cells_each: int) -> Iterator[slice]:
+    """Cut ``range(length)`` into slices of about `BLOCK_CELLS` cells."""
+    step = max(1, BLOCK_CELLS // max(1, cells_each))
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def quoted(texts: Sequence[str], limit: int = 5) -> str:
+    """List a few of the user's names or values on one line, control characters escaped."""
+    shown = ", ".join(
+        repr(text if len(text) <= 80 else text[:77] + "...") for text in texts[:limit]
+    )
+    return shown + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
