@@ -49,5 +49,5 @@ def fit_one_hot(source: int, column: pd.Series) -> OneHot:
         ranked.append((counts[0], ""))
         slots.append(max(slots, default=-1) + 1)
     shares = np.bincount(slots, [count for count, _ in ranked]) / len(codes)
-    gain = float(unit_gain(np.sum(shares * (1 - shares))))
+    gain = unit_gain(np.sum(shares * (1 - shares), keepdims=True)).item()
     return OneHot(source, tuple(text for _, text in ranked), np.array(slots), shares, gain)

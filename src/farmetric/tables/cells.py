@@ -39,7 +39,8 @@ def spell(cell: Any) -> str:
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return spell(pd.Timedelta(cell).total_seconds())
     if isinstance(cell, float | np.floating | Decimal):
-        return str(int(cell)) if float(cell).is_integer() else str(cell)
+        is_exact_integer = float(cell).is_integer() and abs(float(cell)) <= 2**53
+        return str(int(cell)) if is_exact_integer else str(cell)
     if isinstance(cell, bytes):
         return spell(cell.decode(errors="backslashreplace"))
     if isinstance(cell, complex | np.complexfloating):
@@ -47,19 +48,33 @@ def spell(cell: Any) -> str:
     return str(cell)
 
 
-def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Return each row's index into the column's distinct texts (-1 for a gap), and the texts."""
+def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
+    """Return each row's index into the column's distinct values (-1 for a gap), and the values."""
     try:
-        codes, cells = pd.factorize(column)
+        codes, uniques = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Column {column.name!r} holds lists or dicts, but each argument must be a string, "
             "a number, a boolean or a date. Flatten or drop the column."
         ) from error
-    if cells.dtype == np.float32:
-        cells = cells.to_numpy()  # as Python floats they would gain digits
+    if uniques.dtype == np.float32:
+        return codes, list(uniques.to_numpy())  # as Python floats they would gain digits
+    cells = uniques.tolist()
+    if column.dtype == object and not {0, 1}.isdisjoint(cells):
+        # True equals 1 to a hash table, so whichever came first would stand for both.
+        is_bool = np.array([isinstance(cell, bool | np.bool_) for cell in column])
+        codes, uniques = pd.factorize(column.mask(is_bool))
+        bool_codes, bools = pd.factorize(column[is_bool])
+        codes[is_bool] = bool_codes + len(uniques)
+        cells = uniques.tolist() + bools.tolist()
+    return codes, cells
+
+
+def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """Return each row's index into the column's distinct texts (-1 for a gap), and the texts."""
+    codes, cells = distinct_cells(column)
     known: dict[str, int] = {}
-    texts = map(spell, cells if isinstance(cells, np.ndarray) else cells.tolist())
+    texts = map(spell, cells)
     merged = [known.setdefault(text, len(known)) if text else -1 for text in texts]
     return np.array([*merged, -1], dtype=np.intp)[codes], list(known)
 

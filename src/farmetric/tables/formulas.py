@@ -44,7 +44,9 @@ def summarise(sample: Floats, low: Floats, high: Floats) -> Summary:
     ordered = np.sort(sample, axis=1)
     unseen = np.isnan(ordered[:, 0])
     ordered[unseen, 0] = low[unseen]
-    count = ordered.shape[1] - np.isnan(ordered).sum(axis=1)
+    count = np.full(len(ordered), ordered.shape[1])
+    gappy = np.isnan(ordered[:, -1])
+    count[gappy] -= np.isnan(ordered[gappy]).sum(axis=1)
     each = np.arange(len(ordered))
 
     def quantiles(share: float) -> tuple[Floats, Floats]:
@@ -53,7 +55,12 @@ def summarise(sample: Floats, low: Floats, high: Floats) -> Summary:
 
     median = quantiles(0.5)[0]
     centred = ordered - median[:, None]
-    step = _typical_step(centred, count, np.maximum(high - median, median - low))
+    first, third = quantiles(0.25)
+    # Where one value fills a quarter of the rows or more, quantiles alone understate the scale.
+    tied = (first == median) | (third == median)
+    widest = np.maximum(high - median, median - low)
+    step = np.zeros(len(ordered))
+    step[tied] = _typical_step(centred[tied], count[tied], widest[tied])
     bottom, top = quantiles(TAIL)
     reach = np.maximum(FENCE * (top - bottom), STEP_FENCE * step)
     low, high = np.maximum(low, bottom - reach), np.minimum(high, top + reach)
@@ -63,7 +70,6 @@ def summarise(sample: Floats, low: Floats, high: Floats) -> Summary:
     mean, variance = moments(centred)
     spread = np.maximum(reach * np.sqrt(variance), step / RARE_Z)
 
-    first, third = quantiles(0.25)
     start, end = quantiles(OUTER_KNOT)
     start, end = np.where(start < first, start, low), np.where(end > third, end, high)
     knots = np.stack([np.maximum(start, low), first, median, third, np.minimum(end, high)], axis=1)
@@ -96,11 +102,12 @@ def summarise_rare(values: Floats, starts: np.ndarray, n_rows: int) -> tuple[Flo
 
 def moments(sample: Floats) -> tuple[Floats, Floats]:
     """Return the mean and variance along the last axis, gaps aside, of values of order 1."""
-    missing = np.isnan(sample)
-    count = np.full(sample.shape[:-1], sample.shape[-1])
-    if missing.any():
+    count, total = sample.shape[-1], sample.sum(axis=-1)
+    if np.isnan(total).any():
+        missing = np.isnan(sample)
         sample, count = np.where(missing, 0.0, sample), np.maximum(count - missing.sum(axis=-1), 1)
-    mean = sample.sum(axis=-1) / count
+        total = sample.sum(axis=-1)
+    mean = total / count
     squares = np.einsum("...i,...i->...", sample, sample) / count
     return mean, np.maximum(squares - mean**2, 0.0)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from farmetric.tables.cells import as_times, native_kind
+from farmetric.tables.cells import as_times, distinct_cells, native_kind
 from farmetric.tables.table import Table, as_positions, is_plain_number
 
 Scalar = str | int | float | bool
@@ -103,8 +103,8 @@ def _store(column: pd.Series) -> StoredColumn:
         return StoredColumn(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))
     if dtype.kind == "m" or native_kind(dtype) == "date":
         return StoredColumn(as_times(column).copy(), zone=_zone(dtype))
-    codes, cells = pd.factorize(column)
-    return StoredColumn(codes.astype(np.int32), tuple(map(_scalar, cells.tolist())))
+    codes, cells = distinct_cells(column)
+    return StoredColumn(codes.astype(np.int32), tuple(map(_scalar, cells)))
 
 
 def _zone(dtype: Any) -> str | None:

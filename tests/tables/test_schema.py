@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_iris, make_blobs
+
+from farmetric.tables import as_table, infer_schema, schema
+
+N = 200
+CODES = np.repeat([0, 1], N // 2)
+NOISE = np.random.default_rng(0).normal(size=N)
+SHUFFLED = np.random.default_rng(1).permutation(N)
+
+
+def judge(values, name="column"):
+    n = len(values)
+    frame = pd.DataFrame({name: values, "noise": NOISE[:n]})
+    return infer_schema(as_table(frame), CODES[:n])
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (np.arange(N), "id"),
+        (SHUFFLED.astype(float), "id"),
+        (SHUFFLED[:100] + 5000, "id"),
+        (np.arange(N) + 100_000 * CODES, "id"),
+        ([str(i) for i in SHUFFLED], "id"),
+        ([f"P{i}" for i in range(N)], "id"),
+        ([f"{i:04}" for i in range(N)], "id"),
+        (np.arange(12), "number"),
+        (np.arange(N) * 10**9, "number"),
+        (np.arange(N) + 1_700_000_000, "number"),
+        (np.linspace(0, 1, N), "number"),
+        (pd.Series(NOISE * 1e20, dtype=object), "number"),
+        (np.round(NOISE * 1e6), "number"),
+        (np.round(NOISE * 100), "number"),
+        ([f" {x} " for x in NOISE], "number"),
+        (["1", "2", "?", "NA"] * 50, "number"),
+        ([*map(str, NOISE[1:]), "broken"], "number"),
+        ([1.0, np.nan] * 100, "number"),
+        (["1", "2", "3", "4 or more"] * 50, "category"),
+        (["007", "12"] * 100, "category"),
+        (["NA", "None", "EU", "US"] * 50, "category"),
+        (pd.Categorical([1, 2] * 100), "category"),
+        (["strongly agree with it", "do not agree at all"] * 100, "category"),
+        (["TRUE", "false", None, True] * 50, "boolean"),
+        (["yes", "No"] * 100, "boolean"),
+        (["2020-01-31", "2021-02-03T10:00:00+01:00"] * 100, "date"),
+        ([f"the customer rang about order {i}" for i in range(N)], "text"),
+        ([0.3, 0.1 + 0.2] * 100, "constant"),
+        (["a"] * N, "constant"),
+        ([np.nan] * N, "empty"),
+        ([None, " "] * 100, "empty"),
+    ],
+)
+def test_kinds(values, kind):
+    result = judge(values)
+    assert result.kinds[0] == kind
+    assert result.notes[0].startswith("left out") == (0 not in result.used)
+
+
+@pytest.mark.parametrize("name", ["ID", "customerID", "order_no", "Unnamed: 0", "id_patient"])
+def test_a_name_marks_scattered_integers_as_ids_but_not_fractions(name):
+    assert judge(np.round(NOISE * 1e6), name).kinds[0] == "id"
+    assert judge(NOISE, name).kinds[0] == "number"
+
+
+@pytest.mark.parametrize("name", ["paid", "lipid", "price_index", "number of cells"])
+def test_other_names_do_not(name):
+    assert judge(np.round(NOISE * 1e6), name).kinds[0] == "number"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        CODES * 7.5,
+        np.where(CODES, "ill", "well"),
+        np.where(np.arange(N) == 0, 1, CODES),
+        np.where(CODES, NOISE, np.nan),
+        CODES + NOISE / 1000,
+        np.sort(NOISE),
+    ],
+    ids=["copy", "renamed", "mistyped", "filled in for one class", "jittered", "cut"],
+)
+def test_a_leak_is_reported_and_kept(values):
+    result = judge(values)
+    assert result.leaks == (0,)
+    assert 0 in result.used
+
+
+def test_a_leak_is_found_in_sparse_input_and_for_a_rare_class():
+    codes = (np.arange(5000) < 50).astype(int)
+    X = np.column_stack([np.arange(5000) % 7 == 0, codes, np.arange(5000) == 99])
+    assert infer_schema(as_table(X), codes).leaks == (1,)
+    assert infer_schema(as_table(sparse.csr_array(X)), codes).leaks == (1,)
+
+
+def test_good_predictors_and_rare_categories_are_not_leaks():
+    X, y = load_iris(return_X_y=True)
+    assert infer_schema(as_table(X), y).leaks == ()
+    assert infer_schema(as_table(X[:100]), y[:100]).leaks == ()
+    X, y = make_blobs(300, centers=[[0, 0], [10, 8], [20, -30]], random_state=0)
+    assert infer_schema(as_table(X), y).leaks == ()
+    rare = judge([f"c{i // 2 if i < 60 else i}" for i in range(N)])
+    assert (rare.kinds[0], rare.leaks) == ("category", ())
+
+
+@pytest.mark.parametrize("values", [[1.0, np.inf], ["1", "-inf"]])
+def test_infinity_names_its_column(values):
+    with pytest.raises(ValueError, match="'speed' holds infinity"):
+        judge(values, "speed")
+
+
+def test_nothing_left_is_an_error():
+    with pytest.raises(ValueError, match=r"No column is left.*'id' \(id\), 'k' \(constant\)"):
+        infer_schema(as_table(pd.DataFrame({"id": range(N), "k": 1})), CODES)
+
+
+def test_dict_cells_get_the_error_that_scikit_learn_expects():
+    with pytest.raises(TypeError, match=r"argument must be .* string.* number"):
+        judge([{"a": 1}, 2.0])
+
+
+def test_too_many_categories_are_refused(monkeypatch):
+    monkeypatch.setattr(schema, "MAX_CATEGORIES", 3)
+    with pytest.raises(ValueError, match="'column' has 4 categories and the limit is 3"):
+        judge(list("abcd") * 5)
