@@ -1,0 +1,189 @@
+"""CSV and its relatives.
+
+Text is cut into blocks of whole records. Arrow parses a regular block; a ragged or oddly quoted
+one goes to the slower standard library, which can pad rows and name the line at fault.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from farmetric.files import limits
+from farmetric.files.body import frame_table
+from farmetric.files.cells import text_table
+from farmetric.files.job import Job
+from farmetric.files.layout import SAMPLE_ROWS, Row, find_layout, is_value
+from farmetric.files.source import text_blocks
+
+# What a cell tends to hold when a line was split at the wrong character.
+_MISSPLIT = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d +[-\d.]+ +[-\d]|\.\d+,')
+
+
+def read_delimited(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
+    """Read delimited text as chunks of text columns."""
+    blocks = text_blocks(stream, job)
+    first = next(blocks, "")
+    line = 0
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', first, re.I):
+        job.delimiter = job.delimiter or declared[1]
+        first, line = first[declared.end() :], 1
+    mark = job.delimiter = job.delimiter or ("\t" if job.format == "tsv" else _sniff(first))
+    blocks = chain([first], blocks)
+    # MySQL and R's write.table put a backslash before a quote instead of doubling it.
+    if '\\"' in first and re.search(rf'\\"[^"\n{re.escape(mark)}]', first):
+        blocks = (re.sub(r'\\([\\"])', _undo_backslash, block) for block in blocks)
+    blocks = _whole_records(blocks, mark, line)
+
+    head = next(blocks, "")
+    wanted = SAMPLE_ROWS + (job.skip_rows or 0)
+    while head.count("\n") < wanted and len(head) < limits.MAX_ROW_CHARACTERS:
+        if not (more := next(blocks, "")):
+            break
+        head += more
+    reader = _rows(head, mark)
+    rows, ends = [], [0]
+    for row in islice(reader, wanted):
+        limits.check_size(len(row))
+        rows.append(row)
+        ends.append(reader.line_num)
+    if mark == " " and rows and rows[0][:1] == ["#"] and len(rows[0]) == len(rows[-1]) + 1:
+        del rows[0][0]  # NumPy's savetxt writes the header as a comment
+    layout = find_layout(rows, job)
+    body = [row for row in rows[layout.start :] if any(map(str.strip, row))]
+    header = layout.header and _fit_header(layout.header, body, mark, head.startswith('"'))
+    width = len(header) if header else Counter(map(len, body)).most_common(1)[0][0]
+    skipped = ends[layout.start]
+    blocks = chain([head.split("\n", skipped)[-1]], blocks)
+    yield from frame_table(_parse(blocks, width, line + skipped, job), header, job)
+
+
+def parse_regular(block: str, delimiter: str, width: int) -> pa.Table | None:
+    """Parse a block into text columns, if each of its rows has ``width`` cells."""
+    names = [str(position) for position in range(width)]
+    data = block.encode()
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=len(data) + 1, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    return None
+
+
+def _undo_backslash(escape: re.Match[str]) -> str:
+    return '""' if escape[1] == '"' else "\\"
+
+
+def _rows(text: str, delimiter: str) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_CHARACTERS))
+    lines: Iterable[str] = io.StringIO(text)
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _sniff(text: str) -> str:
+    """Choose the delimiter that gives rows of one length and cells that look whole."""
+    text = text[: max(2**16, 5 * text.find("\n"))]
+    lines = text.splitlines()
+    if "," not in text.partition("\n")[0] and all(
+        re.fullmatch(r"-?[\d.]+(,\d+)?|", line) for line in lines[1:-1] or lines[1:]
+    ):
+        return "\t" if "\t" in text else ";" if "," in text else ","  # a single column
+    scores = {",": 0.2}
+    for mark in "\t;|, ":
+        rows = [row for row in islice(_rows(text, mark), SAMPLE_ROWS) if row]
+        rows = [row for row in rows if not row[0].startswith("#")] or rows
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if not widths:
+            continue
+        width, count = widths.most_common(1)[0]
+        cells = [cell for row in rows[-20:] for cell in row[:50]]
+        regular = (count + widths.total()) / (2 * len(rows))
+        score = regular - 0.6 * sum(bool(_MISSPLIT.search(cell)) for cell in cells) / len(cells)
+        if mark == " ":  # spaces are more often part of a name
+            tabular = width > 2 or text[0] == '"' or 3 * sum(map(is_value, cells)) > len(cells)
+            score = score - 0.1 if tabular and count > 0.8 * len(rows) - 1 else 0
+        scores[mark] = max(score, scores.get(mark, 0))
+    return max((mark for mark in "\t;|, " if mark in scores), key=scores.__getitem__)
+
+
+def _whole_records(blocks: Iterable[str], delimiter: str, line: int) -> Iterator[str]:
+    """Move the cuts between blocks out of quoted cells."""
+    mark = r" \t" if delimiter == " " else re.escape(delimiter)
+    opening = rf"(?:(?<![^{mark}\n])|(?<=[{mark}] ))"
+    records = re.compile(
+        rf'(?:(?:[^"\n]++|{opening}"(?:[^"]++|"")*+"(?= *[{mark}\n])'
+        rf'|{opening}"(?:[^"\n]++|"")*+"|(?!{opening})")*+\n)*+'
+    )
+    rest = ""
+    for block in blocks:
+        block = rest + block
+        whole = records.match(block) if '"' in block else None
+        end = whole.end() if whole else len(block)
+        block, rest = block[:end], block[end:]
+        line += block.count("\n")
+        if len(rest) > limits.MAX_ROW_CHARACTERS:
+            break
+        if block:
+            yield block
+    if rest:
+        raise ValueError(f"Line {line + 1} opens a quote that is not closed. Close or remove it.")
+
+
+def _fit_header(header: Row, body: list[Row], delimiter: str, quoted: bool) -> Row:
+    """Line the header up with the rows, for the writers that make it shorter."""
+    # R's write.table has no cell over the row names. With bare commas, a decimal comma is likelier.
+    one_more = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
+    if one_more and (quoted or delimiter != ",") and len({row[0] for row in body}) == len(body):
+        return ["", *header]
+    return header
+
+
+def _parse(blocks: Iterable[str], width: int, line: int, job: Job) -> Iterator[pa.Table]:
+    mark = job.delimiter or ","
+    for block in blocks:
+        if mark == " " and '"' not in block:
+            block = "\n".join(" ".join(text.split()) for text in block.split("\n"))
+        padded = '"' in block and (mark == " " or f'{mark} "' in block)
+        table = None if padded else parse_regular(block, mark, width)
+        if table is not None:
+            yield table
+        else:
+            rows = _padded_rows(block, width, line, job)
+            while batch := list(islice(rows, limits.chunk_rows(width))):
+                yield text_table(batch, width)
+        line += block.count("\n")
+
+
+def _padded_rows(block: str, width: int, line: int, job: Job) -> Iterator[Row]:
+    reader = _rows(block, job.delimiter or ",")
+    for row in reader:
+        if not any(map(str.strip, row)):
+            continue
+        if any(map(str.strip, row[width:])):
+            raise ValueError(
+                f"Line {line + reader.line_num} has {len(row)} cells but the table has {width}. "
+                f"Quote the cells that hold {job.delimiter!r}, or set --delimiter or --skip-rows."
+            )
+        if 1 < len(row) < width:
+            job.notes.count(
+                "Short rows, filled up with missing cells", 1, f"{job.delimiter}".join(row)
+            )
+        yield row[:width] + [""] * (width - len(row))

@@ -1,0 +1,100 @@
+"""What one reading of a file was asked for, and what it has to tell."""
+
+import codecs
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm")
+KINDS = ("number", "boolean", "date", "category")
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+class Notes:
+    """Remarks for the user, each made once however many chunks repeat it."""
+
+    MOST = 50
+
+    def __init__(self) -> None:
+        self._sentences: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, sentence: str) -> None:
+        """Record a sentence."""
+        self._sentences[sentence] = sentence
+
+    def count(self, subject: str, number: int, example: str | None = None) -> None:
+        """Add to a running total."""
+        if number:
+            self._counts[subject] += number
+            ending = "." if example is None else f" (such as {quote(example)})."
+            self._sentences.setdefault(subject, ending)
+
+    def sentences(self) -> list[str]:
+        """List what has been recorded so far."""
+        lines = [
+            f"{key}: {self._counts[key]:,}{text}" if key in self._counts else text
+            for key, text in self._sentences.items()
+        ]
+        if len(lines) > self.MOST:
+            lines[self.MOST :] = [f"Further notes not shown: {len(lines) - self.MOST:,}."]
+        return lines
+
+
+def quote(text: str) -> str:
+    """Show a user's text in a message: short, on one line, with no control codes."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@dataclass
+class Job:
+    """The options of `read_table`, checked, with the state that its stages share."""
+
+    format: str | None = None
+    sheet: str | int | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    date_order: str | None = None
+    text: Sequence[str | int] = ()
+    kinds: Mapping[str, str] | None = None
+    fallback: Mapping[str, str] | None = None
+    streaming: bool = False
+
+    notes: Notes = field(default_factory=Notes, init=False)
+    # The kinds that the file itself declares, as an ARFF header does.
+    declared: dict[str, str] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.text, str | int):
+            self.text = [self.text]
+        if self.format in ("xlsx", "xls", "ods"):
+            self.format = "excel"
+        _check_choice("--format", self.format, FORMATS)
+        _check_choice("--decimal", self.decimal, (".", ","))
+        _check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+        for kind in (self.kinds or {}).values():
+            _check_choice("A column's kind", kind, KINDS)
+        if self.header is not None and not isinstance(self.header, bool):
+            raise ValueError("header must be True, False or None. To pass titles, use skip_rows.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise ValueError("--skip-rows must be 0 or more.")
+        if self.delimiter is not None:
+            mark = self.delimiter = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+            if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
+                raise ValueError("--delimiter must be one ASCII character, 'tab' or 'space'.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except LookupError:
+                raise ValueError(
+                    f"--encoding {quote(self.encoding)} is unknown. Try utf-8 or cp1252."
+                ) from None
+            self.encoding = codecs.lookup(self.encoding).name
+
+
+def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

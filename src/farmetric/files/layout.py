@@ -1,0 +1,170 @@
+"""Finding the table in a sheet or a text file: past the titles, to the header and the data."""
+
+import re
+from dataclasses import dataclass
+
+from farmetric.files.cells import STORED_NUMBER, is_gap
+from farmetric.files.dates import DAY
+from farmetric.files.job import Job
+from farmetric.files.names import fold
+
+SAMPLE_ROWS = 200
+_VALUE = re.compile(
+    rf"[{STORED_NUMBER}(+\-−$€£¥ ]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?(?:[-)%€$£]|\s[^\W\d]{{1,3}})?"
+    rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)"
+)
+_RULE = re.compile(r"[-=+:| ]*(?:---|===)[-=+:| ]*|```\w*")
+
+Row = list[str]
+
+
+@dataclass
+class Layout:
+    """Where the data starts, and the header's cells (None if there is no header)."""
+
+    start: int
+    header: Row | None
+
+
+def find_layout(rows: list[Row], job: Job) -> Layout:
+    """Find the header and the first row of data among a file's first rows."""
+    numbered = [(index, [cell.strip() for cell in row]) for index, row in enumerate(rows)]
+    numbered = [
+        (index, row)
+        for index, row in numbered[job.skip_rows :]
+        if any(row) and not all(_RULE.fullmatch(cell) for cell in row if cell)
+    ]
+    if not numbered:
+        raise ValueError("The file has no rows of data. Check the export and --skip-rows.")
+    sample = _Sample([row for _, row in numbered])
+    top = sample.find_top() if job.skip_rows is None else 0
+    if top:
+        title = next(cell for cell in sample.rows[0] if cell)
+        job.notes.count("Rows skipped above the table (see --skip-rows)", top, title)
+    if not (sample.is_header(top, job) if job.header is None else job.header):
+        if job.header is None:
+            job.notes.add("The first row looks like data, so columns are numbered (see --header).")
+        return Layout(numbered[top][0], None)
+    first = top + 1
+    if job.skip_rows is None and sample.is_units(first):
+        job.notes.add("Skipped a row of units under the header (--skip-rows keeps it).")
+        first += 1
+    start = numbered[first][0] if first < len(numbered) else len(rows)
+    return Layout(start, [cell.replace(STORED_NUMBER, "") for cell in sample.rows[top]])
+
+
+class _Sample:
+    """The first rows of a file, judged against the later half, which is surely data."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        body = rows[len(rows) // 2 :]
+        self.usual = sorted(map(count_filled, body))[len(body) // 2]
+        width = sorted(map(len, body))[len(body) // 2]
+        # The two ends of a wide table say enough.
+        self.probed = [index for index in range(width) if index < 100 or index >= width - 20]
+        self.numeric = []
+        for index in self.probed:
+            cells = [_cell(row, index) for row in body if not is_gap(_cell(row, index))]
+            if cells and 2 * sum(map(is_value, cells)) >= len(cells):
+                self.numeric.append(index)
+
+    def _values_and_words(self, row: Row) -> tuple[list[str], int]:
+        cells = [_cell(row, index) for index in self.numeric if not is_gap(_cell(row, index))]
+        values = [cell for cell in cells if is_value(cell)]
+        return values, len(cells) - len(values)
+
+    def _recurring(self, position: int) -> int:
+        """Count the words of a row that come again lower in their column."""
+        row = self.rows[position]
+        below = [other for other in self.rows[position + 1 :] if other != row]
+        return sum(
+            any(_cell(other, index) == cell for other in below)
+            for index in self.probed
+            if (cell := _cell(row, index)) and not is_value(cell)
+        )
+
+    def find_top(self) -> int:
+        """Find the first row that belongs to the table."""
+        candidates = []
+        for position, row in enumerate(self.rows[:60]):
+            values, words = self._values_and_words(row)
+            filled = count_filled(row)
+            if 2 * filled > self.usual or (len(row) == 2 and row[1]):
+                candidates.append(position)
+            if self.numeric:
+                if values and not words and filled >= min(self.usual, 3):
+                    break
+            elif filled >= self.usual - 1 and position in candidates and row[0][:1] != "#":
+                break
+        top = max(candidates, key=self._rank, default=0)
+        values, words = self._values_and_words(self.rows[top])
+        if words > len(values) or not self.numeric:
+            return top
+        # With no plain header to stop at, a row with many gaps is data and not a title.
+        for position, row in enumerate(self.rows[:top]):
+            values, words = self._values_and_words(row)
+            if len(row) == len(self.rows[top]) and (values or position in candidates):
+                return position
+        return top
+
+    def _rank(self, position: int) -> tuple[bool, bool, int]:
+        """Score a row as a header: no comment, words over the numbers, many distinct names."""
+        row = self.rows[position]
+        values, words = self._values_and_words(row)
+        comment = row[0].startswith("#") and len(row) != len(self.rows[-1])
+        # A header may leave its first cell blank; a row of data must not outrank it for that.
+        return not comment, words > len(values), len(set(row) - {""}) + (not row[0])
+
+    def is_header(self, position: int, job: Job) -> bool:
+        """Tell whether a row names the columns."""
+        row = self.rows[position]
+        known = {fold(name) for name in job.kinds or ()}
+        named = {name for name in known if not re.fullmatch(r"column\d+", name)}
+        named |= {fold(str(name)) for name in job.text if re.search(r"[^-\d]", str(name))}
+        if 2 * len(named.intersection(map(fold, row))) > min(len(named), len(row)):
+            return True
+        values, words = self._values_and_words(row)
+        distinct = len(set(values)) == len(values) and not self._recurring(position)
+        if words:
+            return words >= len(values) or distinct
+        if known and not named:
+            return False
+        if not values:
+            return "?" not in row and 2 * self._recurring(position) < len(self.probed)
+        # Names can be numbers too: pandas' 0, 1, 2, or years beside a word such as "class".
+        if len(values) > 2 and values[:3] == ["0", "1", "2"] and distinct:
+            return all(map(str.isdigit, values)) and sorted(values, key=int) == values
+        below = self.rows[position + 1 :]
+        heads_classes = any(
+            not is_gap(_cell(row, index))
+            and 0 < 4 * len({_cell(other, index) for other in below}) <= len(below)
+            for index in set(self.probed) - set(self.numeric)
+        )
+        rising = sorted(values, key=lambda value: (len(value), value)) == values
+        return heads_classes and distinct and rising
+
+    def is_units(self, position: int) -> bool:
+        """Tell whether the row under the header holds units, with nothing over text columns."""
+        if position >= len(self.rows) - 1:
+            return False
+        row = self.rows[position]
+        values, words = self._values_and_words(row)
+        others = [_cell(row, index) for index in set(self.probed) - set(self.numeric)]
+        bare = all(is_gap(cell) or cell[0] in "([" for cell in others)
+        # One word could be a slip in a row of data, unless it is the only number column.
+        return not values and bare and words >= max(1, min(2, len(self.numeric)))
+
+
+def _cell(row: Row, index: int) -> str:
+    return row[index] if index < len(row) else ""
+
+
+def count_filled(row: Row) -> int:
+    """Count the cells that are not empty."""
+    return len(row) - row.count("")
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether a cell looks like a number, a date or a boolean rather than a name."""
+    return _VALUE.fullmatch(cell) is not None

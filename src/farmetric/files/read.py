@@ -1,0 +1,181 @@
+"""Reading a table, whole or in chunks."""
+
+import csv
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from farmetric.files import limits
+from farmetric.files.arff import read_arff
+from farmetric.files.columns import Converter
+from farmetric.files.delimited import read_delimited
+from farmetric.files.excel import read_excel
+from farmetric.files.job import Job
+from farmetric.files.libsvm import read_libsvm
+from farmetric.files.parquet import read_parquet, read_parquet_folder
+from farmetric.files.source import detect_format, open_bytes
+
+_READERS = {
+    "csv": read_delimited,
+    "tsv": read_delimited,
+    "excel": read_excel,
+    "parquet": read_parquet,
+    "arff": read_arff,
+    "libsvm": read_libsvm,
+}
+
+
+def read_table(
+    source: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    sheet: str | int | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    text: Sequence[str | int] = (),
+    kinds: Mapping[str, str] | None = None,
+    fallback: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, Parquet, ARFF or LIBSVM file as people really save it.
+
+    An option left as None is worked out from the file. Messages spell options as the command
+    line does: ``--date-order`` is ``date_order``.
+
+    Parameters
+    ----------
+    source : str or path-like
+        A file, which may be packed with gzip, bzip2 or xz; a folder of Parquet files; or ``"-"``
+        for standard input.
+    format : {"csv", "tsv", "excel", "parquet", "arff", "libsvm"}, optional
+        The file's format.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+    header : bool, optional
+        Whether the first row names the columns. If not, they are ``column_1`` and so on.
+    skip_rows : int, optional
+        The number of rows above the table, empty ones included.
+    delimiter : str, optional
+        One character, ``"tab"``, or ``"space"`` for any run of white space.
+    decimal : {".", ","}, optional
+        The decimal mark in a number such as 1,234.
+    encoding : str, optional
+        The encoding of a text file.
+    date_order : {"dmy", "mdy"}, optional
+        The order in a date such as 01/02/2024.
+    text : sequence of str or int, optional
+        Columns to keep as text, such as the target and the id, by name or by position from 1
+        (-1 is the last).
+    kinds : mapping, optional
+        For prediction: the kind that each column had in training, ``"number"``, ``"boolean"``,
+        ``"date"`` or ``"category"``. These columns get their training names back where only case
+        or spacing differs. Other columns stay text, and those in ``text`` may be absent.
+    fallback : mapping, optional
+        For prediction: the training frame's ``attrs["conventions"]``, used where this file does
+        not show its own decimal mark or date order.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Integers, floats, booleans, datetimes and text under distinct names.
+        ``attrs["notes"]`` lists what was guessed or skipped.
+
+    Raises
+    ------
+    ValueError
+        If the file is missing, damaged, empty, ambiguous or over a limit.
+    """
+    job = Job(
+        format, sheet, header, skip_rows, delimiter, decimal, encoding, date_order,
+        text, kinds, fallback,
+    )  # fmt: skip
+    with _naming(source), closing(_tables(source, job)) as chunks:
+        tables, rows, size = [], 0, 0
+        for table in chunks:
+            tables.append(table)
+            rows, size = rows + len(table), size + table.get_total_buffer_size()
+            limits.check_size(table.num_columns, rows, size)
+        return Converter(tables[0].column_names, job).convert(pa.concat_tables(tables))
+
+
+def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.DataFrame]:
+    """Read a table piece by piece, in memory that does not grow with its length.
+
+    Parameters
+    ----------
+    source : str or path-like
+        As for `read_table`. A workbook's sheet is held in memory whole.
+    **options
+        The options of `read_table`. Without ``kinds``, the first chunk decides each column's kind.
+
+    Yields
+    ------
+    pandas.DataFrame
+        Frames with the same columns and types, indexed by row number from 0. Numbers read from
+        text are floats, so name an id in ``text``. ``attrs["notes"]`` covers the file so far, so
+        the last frame's list is the one to show.
+    """
+    job = Job(**options, streaming=True)
+    converter, start = None, 0
+    with _naming(source), closing(_tables(source, job)) as chunks:
+        for table in chunks:
+            converter = converter or Converter(table.column_names, job)
+            frame = converter.convert(table)
+            frame.index += start
+            start += len(frame)
+            yield frame
+
+
+def _tables(source: str | os.PathLike[str], job: Job) -> Generator[pa.Table, None, None]:
+    path = None if source == "-" else Path(source).expanduser()
+    empty = True
+    with ExitStack() as stack:
+        if path and path.is_dir():
+            tables = read_parquet_folder(path, job)
+        else:
+            stream = stack.enter_context(open_bytes(path))
+            job.format = job.format or detect_format(stream, path)
+            if job.sheet is not None and job.format != "excel":
+                raise ValueError("The file is not a workbook, so leave out --sheet.")
+            tables = _READERS[job.format](stream, job)
+        for table in filter(len, tables):
+            empty = False
+            yield table
+    if empty:
+        raise ValueError("The file has no rows of data. Check the export, or set --no-header.")
+
+
+@contextmanager
+def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn whatever a bad file raises into one line that starts with the file's name."""
+    name = "Standard input" if source == "-" else os.fspath(source)
+    try:
+        yield
+    except FileNotFoundError:
+        raise ValueError(f"{name}: There is no such file. Check the name and folder.") from None
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        csv.Error,
+        pa.ArrowException,
+    ) as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
+        raise ValueError(
+            f"{name}: The file cannot be read ({cause}). Check that it is whole and readable."
+        ) from error
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None

@@ -1,0 +1,135 @@
+"""From a path or standard input to bytes, a format and decoded text."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from farmetric.files import limits
+from farmetric.files.job import Job
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm"}
+_LIBSVM_LINE = re.compile(r"(?:[^\s:,;]+|\d+:[-+.\w]+)(?:\s+(?:\d+|qid):[-+.\w]+)*\s*(?:#.*)?")
+_UNDECODED = re.compile("[\udc80-\udcff]+")
+
+
+@contextmanager
+def open_bytes(path: Path | None) -> Iterator[IO[bytes]]:
+    """Open a file, or standard input for None, unpacked and able to seek."""
+    with ExitStack() as stack:
+        if path is None and sys.stdin.isatty():
+            raise ValueError("Nothing is piped to standard input. Give a file name.")
+        stream: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
+        if path is None or not stream.seekable():
+            # Workbooks, Parquet and LIBSVM cannot be read in one pass, and memory must not grow.
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+        start = _peek(stream, 8)
+        for magic, unpack in _UNPACKERS.items():
+            if re.match(magic, start):
+                stream = stack.enter_context(unpack(stream))
+        yield stream
+
+
+def detect_format(stream: IO[bytes], path: Path | None) -> str:
+    """Name the format by the content first, since exports often have the wrong suffix."""
+    start = _peek(stream, 2**20)
+    if start.startswith(b"PAR1") and b"\0" in start:
+        return "parquet"
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "excel"
+    text = start.decode(_marked_encoding(start), errors="replace").lstrip()
+    if not text:
+        raise ValueError("The file is empty. Export it again.")
+    if re.match(r'\{\s*"[^\n]*":|\[\s*[\[{]|<(\?xml|!doctype|html|table)|%PDF', text, re.I):
+        raise ValueError("The file is JSON, HTML, XML or PDF, not a table. Save it as CSV.")
+    lines = [line.strip() for line in text.splitlines()[:1000]]
+    lines = [line for line in lines if line and line[0] not in "%#"]
+    if lines and lines[0].lower().startswith("@relation"):
+        return "arff"
+    whole = lines[:-1][:20] or [line.rpartition(" ")[0] for line in lines]
+    if any(":" in line for line in whole) and all(map(_LIBSVM_LINE.fullmatch, whole)):
+        return "libsvm"
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
+    return next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
+
+
+def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
+    """Decode the stream from its start, in blocks of whole lines that end in a line feed."""
+    encoding = job.encoding or _marked_encoding(_peek(stream, 4096))
+    guessing = job.encoding is None and encoding == "utf-8-sig"
+    stream.seek(0)
+    reader = io.TextIOWrapper(stream, encoding, "surrogateescape" if guessing else "strict")
+    try:
+        while block := reader.read(limits.CHUNK_CHARACTERS):
+            rest = reader.readline(limits.MAX_ROW_CHARACTERS)
+            if len(rest) == limits.MAX_ROW_CHARACTERS:
+                raise ValueError(
+                    f"A line is over the limit of {limits.MAX_ROW_CHARACTERS:,} characters. "
+                    "Check that the file is a table."
+                )
+            block += rest
+            if "\0" in block and len(re.findall("[\1-\10\16-\32]", block[:4096])) > 8:
+                raise ValueError("The file is not text. Save it as CSV, Excel or Parquet.")
+            if guessing and not block.isascii() and _UNDECODED.search(block):
+                block = _as_windows_1252(block, job)
+            block = block.replace("\0", "").replace("\ufeff", "").removesuffix("\x1a")
+            yield block if block.endswith("\n") else block + "\n"
+    except UnicodeError:
+        raise ValueError(f"The file is not {encoding} text. Set --encoding.") from None
+    finally:
+        if not stream.closed:
+            reader.detach()
+
+
+def _peek(stream: IO[bytes], size: int) -> bytes:
+    stream.seek(0)
+    start = stream.read(size)
+    stream.seek(0)
+    return start
+
+
+def _marked_encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 50:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8-sig"
+
+
+def _as_windows_1252(block: str, job: Job) -> str:
+    """Decode the bytes that are not UTF-8, if they look like accents in Western text."""
+    start = max(0, next(_UNDECODED.finditer(block)).start() - 1000)
+    sample = block[start : start + 100_000].encode(errors="surrogateescape")
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
+    # Accents come one or two at a time; other scripts fill whole words.
+    if sum(run for run in runs if run > 3) > sum(runs) / 3 or re.search(
+        "[\udc81\udc8d\udc8f\udc90\udc9d]", block
+    ):
+        from charset_normalizer import from_bytes
+
+        best = from_bytes(sample).best()
+        hint = f" (it may be {best.encoding})" if best else ""
+        raise ValueError(f"The text is neither UTF-8 nor Windows-1252. Set --encoding{hint}.")
+    job.notes.add("The file is not UTF-8, so it was read as Windows-1252 (see --encoding).")
+    return _UNDECODED.sub(
+        lambda run: run[0].encode(errors="surrogateescape").decode("cp1252"), block
+    )
