@@ -35,6 +35,7 @@ def column(read, cells):
         ("TRUE|false|NA", [True, False, None]),
         ("NA|None|EU|?", ["NA", "None", "EU", None]),
         ("007|12|13", ["007", "12", "13"]),
+        ('="007"|="8"', ["007", "8"]),
         ("0x1F|0x20", ["0x1F", "0x20"]),
         ("123456789012345678901|1", ["123456789012345678901", "1"]),
         ("2|3|4|5more|2|5more", ["2", "3", "4", "5more", "2", "5more"]),
@@ -134,5 +135,5 @@ def test_a_model_trained_without_a_header_expects_none(read):
 
 
 def test_a_row_to_predict_is_not_taken_for_units_or_a_footer(read):
-    text = "a,b,c\nlost,,\n1,2,x\n3,4,y\n5,6,x\nlost,,\n"
+    text = "a,b,c\nlost,gone,\n1,2,x\n3,4,y\n5,6,x\nlost,,\n"
     assert len(read(text, kinds={"a": "number", "b": "number", "c": "category"})) == 5

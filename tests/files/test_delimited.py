@@ -42,7 +42,7 @@ SAME = {
     "export details": "Rows,3\nExported,2024-01-31\n" + CLEAN,
     "comments": "# one, two, three, four, five\n# more\n" + CLEAN,
     "group names": "Place,Measures,,Outcome\n" + CLEAN,
-    "units": HEADER + "\n,km,people,\n" + BODY,
+    "units": HEADER + "\n,km,,\n" + BODY,
     "rule": HEADER + "\n----,----,-----,-----\n" + BODY + "\n(3 rows affected)\n",
     "empty rows": CLEAN.replace("no\n", "no\n\n  \n,,,\n") + ",,,\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
@@ -97,6 +97,7 @@ def test_standard_input(monkeypatch, cells):
         ("a, a ,,a_2\n1,2,3,4\n", ["a", "a_3", "column_3", "a_2"], 1),
         ("a,tags\n1,x;y;z\n2,x;y;w\n", ["a", "tags"], 2),
         ("<script>,$x$,[red],=1+1\n1,2,3,4\n", ["<script>", "$x$", "[red]", "=1+1"], 1),
+        ("time\n12:30\n13:45\n", ["time"], 2),
         ("id,time\n1,12:30\n2,13:45\n", ["id", "time"], 2),
         ("n,brand\n1,Shell\n2,Esso\n7,Total\n", ["n", "brand"], 3),
         ("brand,n\nShell,1\nEsso,2\nTotal,7\n", ["brand", "n"], 3),
@@ -108,6 +109,10 @@ def test_the_header_and_the_rows_are_found(read, text, names, rows):
     assert frame.shape[1] > 2 or names
     assert list(frame) == (names or [f"column_{n + 1}" for n in range(frame.shape[1])])
     assert len(frame) == rows
+
+
+def test_the_numbered_header_of_a_wide_pandas_frame(read):
+    assert read(pd.DataFrame([[0.5] * 150] * 2).to_csv(index=False)).shape == (2, 150)
 
 
 def test_options_overrule_the_guesses(read, cells):

@@ -128,6 +128,7 @@ def test_libsvm(read, cells):
         "feature_2": [0, 10, 0],
         "feature_3": [2, 0, 0],
     }
+    assert list(read("1 1:1")) == ["label", "feature_1"]
     assert list(read("1 0:1 1:1\n")) == ["label", "feature_0", "feature_1"]
 
 

@@ -20,7 +20,7 @@ BLANKS = (
 # These are missing only among numbers, dates and booleans. Case is ignored.
 GAPS = (
     *("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
-    *("missing", "-", "--", "–", "—", "."),
+    *("missing", "-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"),
 )
 
 
@@ -43,6 +43,8 @@ def tidy(cells: pa.Array) -> pa.Array:
         cells = pc.replace_substring_regex(cells, "[\u00a0\u202f]", " ")
         cells = normalise(cells, "NFC")
     cells = pc.utf8_trim_whitespace(cells)
+    if pc.starts_with(cells, '="').true_count:  # how exports keep Excel from dropping zeros
+        cells = pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
     return without(cells, pc.is_in(cells, pa.array(BLANKS)))
 
 

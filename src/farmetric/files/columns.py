@@ -115,6 +115,8 @@ class Converter:
 
     def _category(self, name: str, cells: pa.Array) -> pa.Array:
         cells = tidy(cells)
+        if self.job.kinds is not None:
+            return cells
         spellings: dict[str, str] = {}
         for word in cells[:10_000].unique().drop_null()[:100].to_pylist():
             if word in ("NA", "NULL"):

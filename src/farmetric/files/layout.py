@@ -13,6 +13,7 @@ _VALUE = re.compile(
     rf"[{STORED_NUMBER}(+\-−$€£¥ ]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?(?:[-)%€$£]|\s[^\W\d]{{1,3}})?"
     rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)"
 )
+_UNIT = re.compile(r"[(\[].+|[kmc]?[gml]|.*[%°$€£].*|\w\w+/\w+")
 _RULE = re.compile(r"[-=+:| ]*(?:---|===)[-=+:| ]*|```\w*")
 
 Row = list[str]
@@ -45,8 +46,10 @@ def find_layout(rows: list[Row], job: Job) -> Layout:
         if job.header is None:
             job.notes.add("The first row looks like data, so columns are numbered (see --header).")
         return Layout(numbered[top][0], None)
+    if job.header is None and all(map(is_value, sample.rows[top])):
+        job.notes.add("The numbers in the first row were taken as column names (see --header).")
     first = top + 1
-    if job.skip_rows is None and sample.is_units(first):
+    if job.skip_rows is None and sample.is_units(first, cautious=job.kinds is not None):
         job.notes.add("Skipped a row of units under the header (--skip-rows keeps it).")
         first += 1
     start = numbered[first][0] if first < len(numbered) else len(rows)
@@ -133,8 +136,10 @@ class _Sample:
         if not values:
             return "?" not in row and 2 * self._recurring(position) < len(self.probed)
         # Names can be numbers too: pandas' 0, 1, 2, or years beside a word such as "class".
-        if len(values) > 2 and values[:3] == ["0", "1", "2"] and distinct:
-            return all(map(str.isdigit, values)) and sorted(values, key=int) == values
+        numbers = [cell for cell in row if is_value(cell)]
+        counting = [str(number) for number in range(max(3, len(numbers) - 1))]
+        if distinct and numbers[: len(counting)] == counting:
+            return True
         below = self.rows[position + 1 :]
         heads_classes = any(
             not is_gap(_cell(row, index))
@@ -144,16 +149,20 @@ class _Sample:
         rising = sorted(values, key=lambda value: (len(value), value)) == values
         return heads_classes and distinct and rising
 
-    def is_units(self, position: int) -> bool:
+    def is_units(self, position: int, cautious: bool) -> bool:
         """Tell whether the row under the header holds units, with nothing over text columns."""
         if position >= len(self.rows) - 1:
             return False
         row = self.rows[position]
+        plain = any(map(_UNIT.fullmatch, row))
+        if cautious and not plain:  # rather than lose a row to predict
+            return False
         values, words = self._values_and_words(row)
         others = [_cell(row, index) for index in set(self.probed) - set(self.numeric)]
         bare = all(is_gap(cell) or cell[0] in "([" for cell in others)
         # One word could be a slip in a row of data, unless it is the only number column.
-        return not values and bare and words >= max(1, min(2, len(self.numeric)))
+        enough = 1 if plain else max(1, min(2, len(self.numeric)))
+        return not values and bare and words >= enough
 
 
 def _cell(row: Row, index: int) -> str:

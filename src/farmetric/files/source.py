@@ -23,7 +23,10 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm"}
-_LIBSVM_LINE = re.compile(r"(?:[^\s:,;]+|\d+:[-+.\w]+)(?:\s+(?:\d+|qid):[-+.\w]+)*\s*(?:#.*)?")
+_LIBSVM_LINE = re.compile(
+    r"(?:[+-]?[\w.]+|[\d,]+|\d+:[-+.\w]+)(?:\s+(?:\d+|qid):[-+.\w]+)*\s*(?:#.*)?"
+)
+_PEEK = 2**20
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
@@ -48,7 +51,7 @@ def open_bytes(path: Path | None) -> Iterator[IO[bytes]]:
 
 def detect_format(stream: IO[bytes], path: Path | None) -> str:
     """Name the format by the content first, since exports often have the wrong suffix."""
-    start = _peek(stream, 2**20)
+    start = _peek(stream, _PEEK)
     if start.startswith(b"PAR1") and b"\0" in start:
         return "parquet"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -62,8 +65,10 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
     lines = [line for line in lines if line and line[0] not in "%#"]
     if lines and lines[0].lower().startswith("@relation"):
         return "arff"
-    whole = lines[:-1][:20] or [line.rpartition(" ")[0] for line in lines]
-    if any(":" in line for line in whole) and all(map(_LIBSVM_LINE.fullmatch, whole)):
+    if lines and len(start) == _PEEK:
+        lines[-1] = lines[-1].rpartition(" ")[0] or "0"  # it may be cut short
+    entries = any(re.search(r"\s\d+:", line) for line in lines[:20])
+    if entries and all(map(_LIBSVM_LINE.fullmatch, lines[:20])):
         return "libsvm"
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
     return next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
