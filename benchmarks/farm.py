@@ -1,9 +1,10 @@
 """FARM as a method of the protocol, and the settings that its tuning searches."""
 
 import warnings
-from functools import partial
+from functools import cache, partial
 
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 import farmetric
@@ -16,11 +17,11 @@ from benchmarks.worker import CLOCKS
 # metric_alpha * weight_alpha**4 alone, so one is searched, as a multiple of its automatic value.
 SCALING = options(standardize=[True, False])
 PENALTY = options(weight_scale=[1, 0.4, 2, 4])
-NEIGHBOURHOOD = options(n_targets=[3, 10], n_impostors=[10, 20])
+NEIGHBOURHOOD = options(n_targets=["auto", 3, 10], n_impostors=["auto", 10, 20])
 RANK = options(n_components=["auto", 128])
 
 # The lists of one stage are crossed; stages follow one another.
-TABLE1_SEARCH = [[SCALING, PENALTY, NEIGHBOURHOOD]]
+TABLE1_SEARCH = [[SCALING, PENALTY], [NEIGHBOURHOOD]]
 TABLE3_SEARCH = [[SCALING], [PENALTY], [NEIGHBOURHOOD], [RANK]]
 
 # The most that n_components="auto" means. Peers are tried at this rank too.
@@ -37,6 +38,7 @@ def method(suffix: str = "", variants=tuple(VARIANTS), **terms) -> Method:
 
 def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **settings) -> Fit:
     """Fit FARM on the unscaled columns, in this process and without a cap."""
+    _load_kernels()
     model = farmetric.FARM(random_state=seed, n_jobs=limits.threads, **settings)
     if weight_scale != 1:
         weight_alpha, metric_alpha = _automatic_alphas(model, train)
@@ -56,8 +58,17 @@ def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **set
     return Fit(seconds, predictors, model)
 
 
+@cache
+def _load_kernels() -> None:
+    """Keep imports and compilation out of the first timing."""
+    farmetric.FARM(random_state=0, n_jobs=1).fit(*load_digits(return_X_y=True))
+
+
 def _automatic_alphas(model, train: Rows) -> tuple[float, float]:
-    """What "auto" means here. Only a fit tells, so one round is run, once for each shape."""
+    """What "auto" means here. Only a fit tells, so one round is run.
+
+    Later splits have the shape of the first, and so keep its values, like every tuned setting.
+    """
     key = (train.X.shape, model.standardize, model.n_targets, model.n_impostors)
     if key not in _alphas:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

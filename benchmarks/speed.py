@@ -22,9 +22,10 @@ MARGIN = 1.1
 # A peer that was stopped on this many sets, and finished none, is spared the rest.
 CHANCES = 3
 
-# Likely fastest first. NAME_rank is NAME at FARM's rank.
-PEERS = ("pylmnn_rank", "pylmnn", "mlpack_rank", "mlpack", "nca_rank", "nca", "scml")
-PEERS += ("lmnn_rank", "lmnn")
+# Likely fastest first. NAME_rank is NAME at FARM's rank. NAME_single is that on one thread,
+# so that a peer which threads slow down does not flatter FARM.
+PEERS = ("pylmnn_single", "pylmnn_rank", "pylmnn", "mlpack_single", "mlpack_rank", "mlpack")
+PEERS += ("nca_rank", "nca", "scml", "lmnn_rank", "lmnn")
 # These take no gradient steps over each row's neighbours, so their times are given apart and
 # never cut the others short.
 OTHER_KINDS = ("itml", "dne")
@@ -43,21 +44,23 @@ def time_farm(train, test) -> dict:
 
 
 def time_peer(dataset: str, name: str, train, test, results: Results) -> dict:
-    peer, _, at_rank = name.partition("_")
+    peer, _, form = name.partition("_")
     here = results.rows(set=dataset)
-    if at_rank and train.X.shape[1] <= farm.DEFAULT_RANK:
+    if form == "rank" and train.X.shape[1] <= farm.DEFAULT_RANK:
         return {"status": "not tried", "note": "the rank is no reduction"}
     if results.rows(set=dataset, method=f"{name}_rank", status="slower"):
         return {"status": "not tried", "note": "slower even at the reduced rank"}
-    past = [row["status"] for row in results.rows() if row["method"].partition("_")[0] == peer]
-    if past.count("slower") >= CHANCES and "done" not in past:
+    past = [row for row in results.rows() if row["method"].partition("_")[0] == peer]
+    lost = {row["set"] for row in past if row["status"] == "slower"} - {dataset}
+    if len(lost) >= CHANCES and all(row["status"] != "done" for row in past):
         return {"status": "not tried", "note": f"slower on {CHANCES} other sets"}
 
     leader = fastest(here, PEERS)
-    limits = Limits(MARGIN * float(leader["seconds"]) if leader else FIRST_CAP, "wall", CORES)
-    settings = {"rank": farm.DEFAULT_RANK} if at_rank else {}
+    cap = MARGIN * float(leader["seconds"]) if leader else FIRST_CAP
+    limits = Limits(cap, "wall", 1 if form == "single" else CORES)
+    settings = {"rank": farm.DEFAULT_RANK} if form else {}
     if peer == "pylmnn":
-        settings["n_jobs"] = CORES
+        settings["n_jobs"] = limits.threads
     try:
         fit = methods.fit(peer, train, 0, limits, **settings)
     except NoResultError as error:

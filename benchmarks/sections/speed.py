@@ -51,8 +51,9 @@ def _pairs(stored, names):
 
 
 def _label(name):
-    peer, _, at_rank = name.partition("_")
-    return LABELS[peer] + (f", rank {farm.DEFAULT_RANK}" if at_rank else "")
+    peer, _, form = name.partition("_")
+    forms = {"": "", "rank": f", rank {farm.DEFAULT_RANK}", "single": ", one thread"}
+    return LABELS[peer] + forms[form]
 
 
 def _outcome(row=None):
