@@ -1,1 +1,40 @@
-"""Feature AwaRe Metric learning."""
+"""Feature AwaRe Metric learning: which columns matter, and how they relate.
+
+The names listed in ``__all__`` and the module ``farmetric.plots`` are the public interface. They
+load on first use, so that the command line starts without Numba or scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from farmetric.estimators.farm import FARM as FARM
+    from farmetric.files import read_table as read_table
+    from farmetric.objective.losses import Loss as Loss
+    from farmetric.objective.losses import SmoothHinge as SmoothHinge
+    from farmetric.objective.penalties import Penalty as Penalty
+    from farmetric.tables import TableWarning as TableWarning
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "FARM": "estimators.farm",
+    "Loss": "objective.losses",
+    "Penalty": "objective.penalties",
+    "SmoothHinge": "objective.losses",
+    "TableWarning": "tables",
+    "read_table": "files",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("farmetric.plots")
+    if name in _HOMES:
+        return getattr(import_module(f"farmetric.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'farmetric' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plots"]

@@ -1,0 +1,235 @@
+"""`FARM`: the plain numeric transformer."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from farmetric.arrays import Array
+from farmetric.estimators.checks import check_parameters, check_triplets, encode_labels
+from farmetric.estimators.linear import LinearMetric, draw_seed
+from farmetric.estimators.progress import progress
+from farmetric.estimators.training import PATH_STRENGTHS, Recipe, Training, prepare
+from farmetric.objective.losses import Loss
+from farmetric.objective.penalties import Penalty
+from farmetric.objective.sources import LocalSource, Source
+from farmetric.objective.threads import threads
+from farmetric.objective.triplets import Triplets
+
+
+class FARM(LinearMetric):
+    """Feature AwaRe Metric learning: a distance diag(w) M diag(w) with a sparse w.
+
+    Over triplets (i, j, k), in which i should be nearer to j than to k, it minimises::
+
+        mean loss(d²(i, k) − d²(i, j))  +  metric_alpha · Ω(M)  +  weight_alpha · ‖w‖₁
+
+    Parameters
+    ----------
+    weight_alpha : float or "auto", default="auto"
+        The penalty on w; more keeps fewer features. "auto" follows a rule in the number of rows
+        and in how much the columns overlap. `FARMCV` searches for it.
+    metric_alpha : float or "auto", default="auto"
+        The penalty on M. Scale trades between w and M, so with the Frobenius penalty only
+        ``metric_alpha * weight_alpha**4`` matters, and one of the two is enough to tune.
+    loss : {"smooth_hinge", "squared_hinge", "logistic"} or Loss, default="smooth_hinge"
+        ``SmoothHinge(width)`` approaches the plain hinge as its width shrinks.
+    metric_penalty : {"frobenius", "l1", "nuclear"} or Penalty, default="frobenius"
+        Ω. "l1" favours few relations between features, and "nuclear" a low rank.
+    variant : {"combined", "full", "weights"}, default="combined"
+        The distance to use: diag(w) M diag(w), M alone on the kept features, or w alone. It can
+        be changed after the fit.
+    n_components : int, None or "auto", default="auto"
+        The rank of M. None is full rank, and "auto" is full rank up to 64. The paper's solver
+        always learns a full rank, and an integer then keeps the leading directions.
+    n_targets, n_impostors : int or "auto", default="auto"
+        The nearest rows of its own class, and of the other classes, that form each row's
+        triplets. "auto" is 6 targets (fewer in a small class), and from as many impostors for
+        two classes to half as many again for more.
+    remine : bool, default=True
+        Mine the triplets again under the learned metric. False gives the paper's fixed triplets.
+    solver : {"auto", "factored", "paper"}, default="auto"
+        "factored" learns L in M = LLᵀ and forms no d x d array. "paper" projects M onto the
+        positive semi-definite cone at every step. "auto" is "factored" if the penalty allows.
+    standardize : bool, default=True
+        Give the columns the same spread first, by a z-score that a wild cell cannot wreck. Turn
+        it off where they share a unit, as pixels and embeddings do.
+    max_iter : int, default=50
+        The most rounds, each with one update of w and one of M.
+    tol : float, default=0.02
+        Stop when a round on the final triplets gains less than this share of the objective.
+        A smaller one also solves each update more exactly, and below 1e-4 in float64.
+    n_jobs : int, optional
+        Threads; all cores by default. The result does not depend on it.
+    random_state : int, RandomState or None, default=None
+        Seeds the shards of a large input and the start of a low-rank M.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_features,)
+        w, exactly zero for a dropped feature. It applies to the standardised columns.
+    full_metric_ : ndarray of shape (n_kept, n_kept)
+        M on the kept features, computed on demand.
+    components_ : ndarray of shape (n_components, n_features)
+        The linear map that `transform` applies to centred rows, in the units of X.
+    feature_importances_ : ndarray of shape (n_features,)
+        The root of the diagonal of diag(w) M diag(w) in standardised units, scaled to sum to 1.
+    history_ : ndarray of shape (2 * n_iter_,)
+        The objective after each update of w and of M. It rises only where triplets are mined.
+    n_iter_ : int
+    weight_alpha_, metric_alpha_ : float
+        The penalties that were used.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had names.
+
+    References
+    ----------
+    Ye, Zhan, Si and Jiang, "Learning Feature Aware Metric", ACML 2016.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(500, 20))
+    >>> y = X[:, 3] + X[:, 7] > 0
+    >>> FARM(random_state=0).fit(X, y).get_support(indices=True)
+    array([3, 7])
+    """
+
+    def __init__(
+        self,
+        weight_alpha: float | str = "auto",
+        metric_alpha: float | str = "auto",
+        *,
+        loss: Loss | str = "smooth_hinge",
+        metric_penalty: Penalty | str = "frobenius",
+        variant: str = "combined",
+        n_components: int | str | None = "auto",
+        n_targets: int | str = "auto",
+        n_impostors: int | str = "auto",
+        remine: bool = True,
+        solver: str = "auto",
+        standardize: bool = True,
+        max_iter: int = 50,
+        tol: float = 0.02,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.weight_alpha = weight_alpha
+        self.metric_alpha = metric_alpha
+        self.loss = loss
+        self.metric_penalty = metric_penalty
+        self.variant = variant
+        self.n_components = n_components
+        self.n_targets = n_targets
+        self.n_impostors = n_impostors
+        self.remine = remine
+        self.solver = solver
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the metric from labelled rows.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+            Finite numbers. A memory map is never copied whole.
+        y : array of shape (n_rows,)
+            Class labels of any type.
+
+        Returns
+        -------
+        self
+        """
+        with self._training(X, y) as training:
+            return self._solve(training)
+
+    def fit_triplets(self, X: Any, triplets: Any) -> Self:
+        """Learn the metric from comparisons.
+
+        With ``standardize=False`` the objective is exactly the class's formula on X as given.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+        triplets : integer array of shape (n_triplets, 3)
+            Each row (i, j, k) says that ``X[i]`` is nearer to ``X[j]`` than to ``X[k]``.
+
+        Returns
+        -------
+        self
+        """
+        rows = self._rows(X, reset=True)
+        given = Triplets.given(check_triplets(triplets, rows.shape[0]))
+        with threads(self.n_jobs) as pool:
+            return self._solve(self._prepare(LocalSource(rows, pool), given))
+
+    def path(self, X: Any, y: Any, weight_alphas: Sequence[float] | None = None) -> list[Self]:
+        """Fit a sequence of models from dense to sparse, each starting from the last.
+
+        This estimator is left as it is.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+        weight_alphas : sequence of float, optional
+            By default from 1/8 of the automatic penalty, doubling until one feature is left.
+
+        Returns
+        -------
+        list of FARM
+            Fitted, in ascending order of ``weight_alpha``. The list ends early, with a model of
+            one feature, at a penalty that no feature is worth.
+        """
+        for alpha in [] if weight_alphas is None else weight_alphas:
+            check_parameters({"weight_alpha": float(alpha)})
+        if weight_alphas is not None and not len(weight_alphas):
+            raise ValueError("weight_alphas is empty; pass None for the default path.")
+        template, models = clone(self), []
+        with template._training(X, y) as training:
+            default = [training.safe_alpha * strength for strength in PATH_STRENGTHS]
+            alphas = [
+                float(a) for a in (default if weight_alphas is None else np.sort(weight_alphas))
+            ]
+            with progress(self.verbose, "Path", len(alphas)) as advance:
+                for alpha, solution in zip(alphas, training.path(alphas), strict=False):
+                    if weight_alphas is None:
+                        # Reaching the end is what a default path is for, and needs no warning.
+                        solution = replace(solution, emptied=False)
+                    models.append(copy(template).set_params(weight_alpha=alpha))
+                    models[-1]._adopt(training, solution, alpha)
+                    advance(f"{len(solution.state.weights)} features")
+                    if weight_alphas is None and len(solution.state.weights) == 1:
+                        break
+        return models
+
+    @contextmanager
+    def _training(self, X: Any, y: Any) -> Iterator[Training]:
+        rows = self._rows(X, reset=True)
+        _, codes = encode_labels(y, rows.shape[0], type(self).__name__)
+        with threads(self.n_jobs) as pool:
+            yield self._prepare(LocalSource(rows, pool), codes)
+
+    def _prepare(self, source: Source, labels: Array | Triplets) -> Training:
+        recipe = Recipe.of(self.get_params(deep=False))
+        return prepare(source, labels, recipe, draw_seed(self.random_state), names=self._names())
+
+    def _solve(self, training: Training) -> Self:
+        alpha = training.settings.weight_alpha
+        with progress(self.verbose, "FARM", None) as advance:
+            [solution] = training.path([alpha], lambda count: advance(f"{count} features"))
+        self._adopt(training, solution, alpha)
+        return self

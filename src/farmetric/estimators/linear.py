@@ -1,0 +1,169 @@
+"""What the fitted numeric transformers, `FARM` and `FARMCV`, offer."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+
+from farmetric.arrays import Array, Rows
+from farmetric.estimators.checks import check_parameters, refuse_non_finite
+from farmetric.estimators.training import Training, warn_of
+from farmetric.metric import Metric
+from farmetric.objective.sources import LocalSource
+from farmetric.objective.threads import threads
+from farmetric.solvers.alternation import Solution
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A transformer that holds a `Metric`."""
+
+    variant: str
+    n_jobs: int | None
+    _metric: Metric
+
+    def transform(self, X: Any) -> Any:
+        """Map rows to the space in which the Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            Centred on the training rows, with the directions that count for most first.
+        """
+        metric, variant = self._fitted(), self.variant
+        rows = self._rows(X, reset=False)
+        with threads(self.n_jobs) as pool:
+            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
+            dtype = np.float32 if rows.dtype == np.float32 else np.float64
+            return metric.transform(rows, variant, dtype, pool)
+
+    def pair_distance(self, pairs: Any) -> Array:
+        """Return the learned distance, not squared, within each pair of rows.
+
+        Parameters
+        ----------
+        pairs : array of shape (n_pairs, 2, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_pairs,)
+        """
+        metric, array = self._fitted(), np.asarray(pairs, dtype=np.float64)
+        if array.ndim != 3 or array.shape[1:] != (2, metric.n_inputs):
+            raise ValueError(
+                f"pairs must have the shape (n_pairs, 2, {metric.n_inputs}), not {array.shape}."
+            )
+        refuse_non_finite(array.min((0, 1), initial=0), array.max((0, 1), initial=0), self._names())
+        first, second = (metric.transform(array[:, side], self.variant) for side in (0, 1))
+        return np.asarray(np.linalg.norm(first - second, axis=1))
+
+    def get_mahalanobis_matrix(self) -> Array:
+        """Return the matrix A for which the squared distance is (a − b)ᵀ A (a − b).
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            In the units of X, with zero rows and columns for the dropped features.
+        """
+        components = self.components_
+        return np.asarray(components.T @ components)
+
+    def get_support(self, indices: bool = False) -> Array:
+        """Return the features that have a weight.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Return their positions instead of a mask.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self._fitted().inputs.copy() if indices else self.weights_ != 0
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return names for the output: ``farm0``, ``farm1``, ..., or the kept features' own.
+
+        Parameters
+        ----------
+        input_features : array of str, optional
+            The names of the input features, if they were not seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        metric = self._fitted()
+        names: Array = _check_feature_names_in(self, input_features)
+        if self.variant == "weights":
+            return np.asarray(names[metric.inputs])
+        return component_names(metric)
+
+    @property
+    def weights_(self) -> Array:
+        metric = self._fitted()
+        return metric.spread_out(metric.weights)
+
+    @property
+    def full_metric_(self) -> Array:
+        factor = self._fitted().factor
+        return np.asarray(factor @ factor.T)
+
+    @property
+    def components_(self) -> Array:
+        metric = self._fitted()
+        projection = metric.projection(self.variant)
+        return metric.spread_out(np.diag(projection) if projection.ndim == 1 else projection).T
+
+    @property
+    def feature_importances_(self) -> Array:
+        return self._fitted().importances()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_metric")
+
+    def _fitted(self) -> Metric:
+        check_is_fitted(self)
+        check_parameters({"variant": self.variant})
+        return self._metric
+
+    def _names(self) -> Any:
+        return getattr(self, "feature_names_in_", None)
+
+    def _rows(self, X: Any, reset: bool) -> Rows:
+        """Numbers in their own type, and not copied. Finite values are checked by column later."""
+        if reset:
+            check_parameters(self.get_params(deep=False))
+            # Should the fit fail, the old metric must not be left beside the new column names.
+            self.__dict__.pop("_metric", None)
+        rows = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        return sparse.csr_array(rows) if sparse.issparse(rows) else rows
+
+    def _adopt(self, training: Training, solution: Solution, weight_alpha: float) -> None:
+        self._metric = training.metric(solution)
+        self.weight_alpha_, self.metric_alpha_ = float(weight_alpha), training.settings.metric_alpha
+        self.history_ = np.array(solution.history)
+        self.n_iter_ = len(solution.history) // 2
+        warn_of(solution, weight_alpha, training.recipe)
+
+
+def component_names(metric: Metric) -> Array:
+    return np.array([f"farm{i}" for i in range(metric.factor.shape[1])], dtype=object)

@@ -1,0 +1,259 @@
+"""From rows, labels and parameters to a problem for the solver, and from its solution to a metric.
+
+Every estimator trains through here, so the rules behind "auto" stand in one place.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from farmetric.arrays import Array
+from farmetric.estimators.checks import refuse_non_finite
+from farmetric.metric import Metric
+from farmetric.objective.dealing import deal
+from farmetric.objective.losses import LOSSES, Loss
+from farmetric.objective.mining import Neighbourhood
+from farmetric.objective.penalties import PENALTIES, FactoredPenalty, Penalty
+from farmetric.objective.problem import Problem
+from farmetric.objective.scaling import Scaling
+from farmetric.objective.shard import Shard
+from farmetric.objective.sources import Source
+from farmetric.objective.triplets import Triplets
+from farmetric.solvers.alternation import Solution
+from farmetric.solvers.path import solve_path
+from farmetric.solvers.start import first_triplets
+from farmetric.solvers.state import Settings
+from farmetric.tables.scaling import fit_scaling
+
+# A higher rank gained nothing on the benchmarks, and a fit's time is proportional to it.
+AUTO_RANK = 64
+# Multiples of the automatic penalty along a path.
+PATH_STRENGTHS = tuple(2.0 ** np.arange(-3, 8))
+# The automatic weight_alpha for 300 rows of independent columns, and its power in the rows.
+_STRENGTH = 1.3e-3
+_DECAY = 0.3
+# The paper's step holds about ten d x d arrays, and decomposes one at every trial.
+_MOST_PAPER_INPUTS = 10_000
+# float32 cannot see smaller changes in the objective.
+_FLOAT32_TOL = 1e-4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The parameters of `FARM` that shape a fit, with the same defaults."""
+
+    weight_alpha: float | str = "auto"
+    metric_alpha: float | str = "auto"
+    loss: Loss | str = "smooth_hinge"
+    metric_penalty: Penalty | str = "frobenius"
+    n_components: int | str | None = "auto"
+    n_targets: int | str = "auto"
+    n_impostors: int | str = "auto"
+    remine: bool = True
+    solver: str = "auto"
+    standardize: bool = True
+    max_iter: int = 50
+    tol: float = 0.02
+    # The size of a neighbourhood that is left to the rule.
+    neighbours: int = 6
+
+    @classmethod
+    def of(cls, parameters: dict[str, Any], **changes: Any) -> "Recipe":
+        names = {field.name for field in fields(cls)}
+        return cls(**{name: parameters[name] for name in names & parameters.keys()} | changes)
+
+
+@dataclass(frozen=True)
+class Training:
+    """A problem with its first triplets, ready to be solved at any penalty."""
+
+    recipe: Recipe
+    problem: Problem
+    settings: Settings
+    scaling: Scaling
+    n_inputs: int
+    # The weight_alpha that is as strong, beside this metric_alpha, as the automatic pair.
+    safe_alpha: float
+
+    def path(
+        self, weight_alphas: Sequence[float], report: Callable[[int], None] = lambda _: None
+    ) -> Iterator[Solution]:
+        settings = replace(self.settings, report=report)
+        return solve_path(self.problem, settings, weight_alphas, self.safe_alpha)
+
+    def metric(self, solution: Solution) -> Metric:
+        state, scaling = solution.state, self.scaling
+        problem = state.problem
+        weights = state.weights[problem.groups].astype(np.float64) * problem.unit
+        scale, spreads = scaling.scale[problem.inputs], np.sqrt(problem.variances, dtype=np.float64)
+        # Rotating L changes no distance, and puts the directions that count for most first.
+        factor = state.factor.astype(np.float64)
+        spread = (weights * spreads)[:, None] * factor
+        axes = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
+        factor = factor @ axes
+        factor *= np.where(factor.max(axis=0) < -factor.min(axis=0), -1, 1)
+        if not isinstance(self.recipe.n_components, str | None):
+            rank = min(self.recipe.n_components, self.n_inputs)
+            factor = np.pad(factor[:, :rank], [(0, 0), (0, max(0, rank - factor.shape[1]))])
+        if not self.recipe.standardize:
+            weights, spreads, scale = weights / scale, spreads * scale, np.ones_like(scale)
+        inputs, centre = scaling.inputs[problem.inputs], scaling.centre[problem.inputs]
+        return Metric(self.n_inputs, inputs, centre, scale, weights, factor, spreads)
+
+
+def prepare(
+    source: Source,
+    labels: Array | Triplets,
+    recipe: Recipe,
+    seed: int,
+    *,
+    names: Any = None,
+    groups: Array | None = None,
+    class_weights: Array | None = None,
+) -> Training:
+    """Standardise and shard the rows, and settle what the recipe leaves to a rule.
+
+    ``labels`` are class codes or given triplets. Inputs with equal ``groups`` share a weight.
+    """
+    n_rows, n_inputs = source.shape
+    low, high = source.extremes()
+    refuse_non_finite(low, high, names)
+    if not (low < high).any():
+        raise ValueError("Every column is constant, so there is no distance to learn.")
+    rng = np.random.default_rng(seed)
+    codes = np.zeros(n_rows, np.int32) if isinstance(labels, Triplets) else labels
+    hands = [np.arange(n_rows)] if isinstance(labels, Triplets) else deal(codes, rng)
+    dtype = np.float32 if recipe.tol >= _FLOAT32_TOL else np.float64
+    fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
+    scaling = source.examine(fit, hands[0][:: 1 + len(hands[0]) // 25_000])
+    shards = source.shards(hands, codes, scaling)
+    if isinstance(labels, Triplets):
+        shards = shards.update(1, Shard.with_triplets, labels)
+    else:
+        shards = shards.update(len(shards), Shard.without_copies)
+
+    sizes = np.bincount(codes)
+    groups = np.arange(n_inputs) if groups is None else groups
+    variances = shards.map(1, Shard.variances)[0]
+    problem = Problem(
+        shards=shards,
+        loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
+        neighbourhood=None if isinstance(labels, Triplets) else _neighbourhood(recipe, sizes),
+        class_weights=np.ones(len(sizes)) if class_weights is None else class_weights,
+        inputs=np.arange(len(scaling.inputs)),
+        groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
+        # A column can be constant in the first shard alone.
+        variances=np.where(variances > 0, variances, variances.max() / n_rows + 1e-12).astype(
+            dtype
+        ),
+        active=1,
+        mass=labels.mass if isinstance(labels, Triplets) else 0.0,
+    )
+    settings = _settings(recipe, problem, n_rows, source.is_sparse, seed)
+    problem = first_triplets(problem, settings)
+    distance = problem.typical_distance(np.ones_like(problem.variances)) if problem.mass else 0
+    if not distance:
+        raise ValueError("There is no triplet to learn from: the rows to tell apart are identical.")
+
+    # Penalties refer to rows whose mean squared target distance is 1, unless the caller's
+    # triplets and units are to be taken exactly as they are.
+    exact = isinstance(labels, Triplets) and not recipe.standardize
+    unit = float(scaling.scale[0]) if exact else distance**-0.5
+    n_distinct = sum(shards.map(len(shards), Shard.size))
+    strength = _automatic_strength(problem, n_distinct)
+    auto_weight, degree = strength * unit * distance**0.5, settings.penalty.degree or 2.0
+    # So that rebalancing moves the starting weights by the same factor for every penalty.
+    auto_metric = strength * (2 / 3) ** (2 * degree + 1) / (2 * degree)
+    weight_alpha, metric_alpha = (
+        auto if isinstance(given, str) else float(given)
+        for given, auto in [(recipe.weight_alpha, auto_weight), (recipe.metric_alpha, auto_metric)]
+    )
+    ratio = auto_metric / metric_alpha if metric_alpha else 1.0
+    settings = replace(settings, weight_alpha=weight_alpha, metric_alpha=metric_alpha)
+    safe_alpha = auto_weight * ratio ** (1 / (2 * degree))
+    return Training(recipe, replace(problem, unit=unit), settings, scaling, n_inputs, safe_alpha)
+
+
+def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
+    """Say so if a solution is not what was asked for."""
+    if solution.emptied:
+        warnings.warn(
+            f"At weight_alpha={weight_alpha:.3g} no column is worth its penalty, so only the "
+            "strongest is kept. Lower weight_alpha or metric_alpha; if that does not help, the "
+            "columns may say nothing about the target.",
+            stacklevel=4,
+        )
+    elif not solution.converged:
+        warnings.warn(
+            f"The objective was still falling after max_iter={recipe.max_iter} rounds. "
+            f"Raise max_iter, or tol={recipe.tol:g}.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+def _automatic_strength(problem: Problem, n_rows: int) -> float:
+    """Weaker with more rows, and weaker where the columns repeat each other.
+
+    Independent columns are each a chance to fit noise. Columns that overlap share the credit for
+    what they say, and the same penalty would thin them out until their noise no longer averages.
+    """
+    variances = problem.variances
+    # Fixed probes, since this is a property of the data and should not move with the seed.
+    probes = np.random.default_rng(0).choice([-1, 1], (len(variances), 32)).astype(variances.dtype)
+    squared_norm = float(np.sum(problem.covariance_times(probes) ** 2, dtype=np.float64)) / 32
+    dimensions = float(variances.sum()) ** 2 / max(squared_norm, 1e-30)
+    return float(_STRENGTH * (300 / n_rows) ** _DECAY * min(1.0, dimensions / problem.n_groups))
+
+
+def _neighbourhood(recipe: Recipe, class_sizes: Array) -> Neighbourhood:
+    if isinstance(recipe.n_targets, str):
+        chosen = Neighbourhood.suited_to(class_sizes, recipe.neighbours)
+    else:
+        chosen = replace(
+            Neighbourhood.suited_to(class_sizes, recipe.n_targets), members_per_target=1
+        )
+    if isinstance(recipe.n_impostors, str):
+        return chosen
+    return replace(chosen, n_impostors=recipe.n_impostors)
+
+
+def _settings(
+    recipe: Recipe, problem: Problem, n_rows: int, is_sparse: bool, seed: int
+) -> Settings:
+    """Everything but the two penalties' sizes, which need the first triplets."""
+    penalty = recipe.metric_penalty
+    penalty = PENALTIES[penalty] if isinstance(penalty, str) else penalty
+    factored, width = recipe.solver != "paper", len(problem.inputs)
+    if not isinstance(penalty, FactoredPenalty):
+        if recipe.solver == "factored":
+            raise ValueError(
+                f"solver='factored' cannot apply metric_penalty={recipe.metric_penalty!r}, which "
+                "needs all of M. Use solver='auto' or 'paper'."
+            )
+        factored = False
+    if not factored and width > _MOST_PAPER_INPUTS:
+        raise ValueError(
+            f"solver='paper' forms a matrix of {width} x {width}, and takes at most "
+            f"{_MOST_PAPER_INPUTS} columns. Use the factored solver, with metric_penalty="
+            "'frobenius' or 'nuclear'."
+        )
+    return Settings(
+        weight_alpha=0.0,
+        metric_alpha=0.0,
+        penalty=penalty,
+        factored=factored,
+        rank=AUTO_RANK if isinstance(recipe.n_components, str) else recipe.n_components,
+        remine=recipe.remine and problem.neighbourhood is not None,
+        max_iter=recipe.max_iter,
+        tol=recipe.tol,
+        seed=seed,
+        # A sparse column shows in few rows, and must not be judged on fewer.
+        screening_shards=4 if is_sparse else 1,
+        screening_anchors=None if is_sparse else max(2000, min(n_rows // 10, 1_500_000 // width)),
+    )

@@ -1,0 +1,105 @@
+"""Choosing each row's targets and impostors from the labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farmetric.arrays import Array, Rows
+from farmetric.objective.search import Request, search
+from farmetric.objective.threads import Threads
+from farmetric.objective.triplets import Triplets
+
+# A row has a copy if its nearest neighbour's squared distance is under this share of its 32nd's.
+# Rows strewn evenly over a plane stay just above it, and those in more dimensions far above.
+_COPY_SHARE = 0.015
+_COPY_RANK = 32
+_COPY_PROBES = 64
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """How many of the nearest rows of its own class, and of the others, each anchor gets."""
+
+    n_targets: int
+    n_impostors: int
+    # A class gives each of its rows at most one target for so many members.
+    members_per_target: int = 1
+
+    @classmethod
+    def suited_to(cls, class_sizes: Array, size: int = 6) -> "Neighbourhood":
+        """The default rule.
+
+        With more impostors than targets, the impostors are the farther ones in *any* column, and
+        so noise earns a weight. Many classes offer more rivals than friends, and can take a few
+        more. In a small class, a sixth target would be no neighbour.
+        """
+        friends = float(np.sum((class_sizes / class_sizes.sum()) ** 2))
+        return cls(size, round(size * min(max((1 - friends) / friends, 1), 1.5)), 8)
+
+
+def mine(
+    points: Rows,
+    labels: Array,
+    row_weights: Array,
+    neighbourhood: Neighbourhood,
+    pool: Threads,
+    most: int | None = None,
+) -> Triplets:
+    """Triplets among rows that are sorted by label, for about ``most`` anchors or for all."""
+    n = len(labels)
+    anchors, queries = np.arange(n), points
+    if most is not None and most < n:
+        # Sampling in proportion to weight keeps rare classes among the anchors.
+        running = np.cumsum(row_weights)
+        picks = np.searchsorted(running, (np.arange(most) + 0.5) * running[-1] / most)
+        anchors, weights = np.unique(picks, return_counts=True)
+        queries = points[anchors]
+    else:
+        weights = row_weights
+    start, stop = (np.searchsorted(labels, labels[anchors], side) for side in ("left", "right"))
+    allowed = np.clip(
+        (stop - start) // neighbourhood.members_per_target, 1, neighbourhood.n_targets
+    )
+    requests = [
+        Request(int(allowed.max()), _spans(start, anchors, anchors + 1, stop)),
+        # An impostor in the anchor's very place has no gradient, and takes a useful one's turn.
+        Request(min(neighbourhood.n_impostors, n), _spans(0, start, stop, n), floor=0.0),
+    ]
+    (_, targets), (_, impostors) = search(queries, points, requests, pool)
+    targets[np.arange(targets.shape[1]) >= allowed[:, None]] = -1
+    counts = (targets >= 0).sum(axis=1) * (impostors >= 0).sum(axis=1)
+    weights = np.where(counts > 0, weights, 0)
+    others = np.hstack([targets, impostors])
+    return Triplets(
+        anchors=anchors.astype(np.uint32),
+        others=np.where(others >= 0, others, anchors[:, None]).astype(np.uint32),
+        filled=others >= 0,
+        n_targets=targets.shape[1],
+        shares=(weights / np.maximum(counts, 1)).astype(np.float32),
+        mass=float(weights.sum()),
+    )
+
+
+def originals(rows: Rows, labels: Array, pool: Threads) -> Array | None:
+    """A mask without the copies and near-copies of earlier rows, or None if they are few.
+
+    Targets that are copies of their anchor teach nothing. Ties that disagree on the label, and
+    tables with a handful of distinct rows, are no copies: there, the counts are the evidence.
+    """
+    n = len(labels)
+    probes = np.arange(min(n, _COPY_PROBES)) * n // min(n, _COPY_PROBES)
+    around = Request(min(_COPY_RANK, n - 1), _spans(0, probes, probes + 1, n))
+    [(squares, indices)] = search(rows[probes], rows, [around], pool)
+    radius = _COPY_SHARE * np.median(squares[:, -1])
+    close = squares <= radius
+    disputed = (close & (labels[indices] != labels[probes, None])).any(axis=1)
+    if close[:, 0].mean() < 0.5 or disputed.mean() > 0.15:
+        return None
+    earlier = Request(1, _spans(np.searchsorted(labels, labels), np.arange(n), n, n))
+    [(squares, _)] = search(rows, rows, [earlier], pool)
+    first: Array = squares[:, 0] > radius
+    return first if first.sum() >= 8 * len(np.unique(labels)) else None
+
+
+def _spans(*bounds: Array | int) -> Array:
+    return np.column_stack(np.broadcast_arrays(*bounds)).astype(np.int64).reshape(-1, 2, 2)

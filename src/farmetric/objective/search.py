@@ -1,0 +1,101 @@
+"""Exact nearest neighbours, tile by tile, in bounded memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array, Rows
+from farmetric.objective import kernels
+from farmetric.objective.threads import SERIAL, Threads, blocks
+
+# A tile of 256 x 512 scores stays in the second-level cache between the product and the scan.
+_TILE_QUERIES = 256
+_TILE_SCORES = 256 * 512
+
+# The leading arguments of kernels.keep_nearest.
+Tile = tuple[Array, int, Array, Array, Array]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The ``count`` nearest points that are farther than the squared distance ``floor``.
+
+    ``spans[q]`` holds ascending (start, stop) ranges: the points that query ``q`` may choose.
+    """
+
+    count: int
+    spans: Array
+    floor: float = -1.0
+
+
+def search(
+    queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads = SERIAL
+) -> list[tuple[Array, Array]]:
+    """For each request, squared distances and indices; infinity and -1 where too few qualify."""
+    n = queries.shape[0]
+    found = [
+        (np.full((n, wish.count), np.inf, np.float32), np.full((n, wish.count), -1, np.int64))
+        for wish in requests
+    ]
+    tiles = _sparse_tiles(points) if sparse.issparse(points) else _dense_tiles(points)
+
+    def scan(block: slice) -> None:
+        lists = [
+            (wish.spans[block], wish.floor, distances[block], indices[block])
+            for wish, (distances, indices) in zip(requests, found, strict=True)
+        ]
+        for tile in tiles(queries[block]):
+            for arguments in lists:
+                kernels.keep_nearest(*tile, *arguments)
+
+    pool.map(scan, blocks(n, _TILE_QUERIES))
+    return found
+
+
+def nearest(
+    queries: Array, points: Array, count: int, pool: Threads = SERIAL, own: Array | None = None
+) -> tuple[Array, Array]:
+    """Distances to the nearest points and their indices, leaving out each query's ``own`` index."""
+    spans = np.full((len(queries), 2, 2), len(points), np.int64)
+    spans[:, 0, 0] = 0
+    if own is not None:
+        spans[:, 0, 1], spans[:, 1, 0] = own, own + 1
+    [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
+    return np.sqrt(squares, dtype=np.float64), indices
+
+
+def _dense_tiles(points: Array) -> Callable[[Array], Iterator[Tile]]:
+    points = np.require(points, np.float32, ["C", "W"])
+    width = points.shape[1]
+    # Shrinking both norms by the product's worst rounding error makes each score a lower bound.
+    shrink = np.float32(1 - 4 * (width + 4) * np.finfo(np.float32).eps)
+    extended = np.empty((len(points), width + 1), np.float32)
+    extended[:, :width] = points
+    extended[:, width] = shrink * np.einsum("ij,ij->i", points, points)
+
+    def tiles(queries: Array) -> Iterator[Tile]:
+        queries = np.require(queries, np.float32, ["C", "W"])
+        left = np.ones((len(queries), width + 1), np.float32)
+        left[:, :width] = -2 * queries
+        offsets = -shrink * np.einsum("ij,ij->i", queries, queries)
+        for tile in blocks(len(points), _TILE_SCORES // max(1, len(queries))):
+            yield left @ extended[tile].T, tile.start, queries, points, offsets
+
+    return tiles
+
+
+def _sparse_tiles(points: Rows) -> Callable[[Rows], Iterator[Tile]]:
+    columns = (-2 * points.T).tocsr()
+    norms = points.power(2).sum(axis=1)
+    no_columns = np.empty((0, 0), np.float32)
+
+    def tiles(queries: Rows) -> Iterator[Tile]:
+        squares = np.require((queries @ columns).toarray(), np.float32, "C")
+        squares += norms
+        squares += queries.power(2).sum(axis=1)[:, None]
+        np.maximum(squares, 0, out=squares)
+        yield squares, 0, no_columns, no_columns, np.zeros(len(squares), np.float32)
+
+    return tiles

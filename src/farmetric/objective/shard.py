@@ -1,0 +1,217 @@
+"""One shard: rows, the triplets among them, and their part of the loss and the gradient.
+
+Every method is a pure function of the shard, so that it can run on a thread or on a worker of a
+cluster, and be run again if that worker dies. No method forms a matrix per triplet: a projection,
+a pass over the pairs and a second product give the whole gradient.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array, Rows
+from farmetric.objective import kernels
+from farmetric.objective.losses import Loss
+from farmetric.objective.mining import Neighbourhood, mine, originals
+from farmetric.objective.threads import Threads, blocks
+from farmetric.objective.triplets import Triplets
+
+# Multiply-adds in a block of work: about half a millisecond, against 0.05 to hand it to a thread.
+_BLOCK_WORK = 15_000_000
+_MOST_BLOCKS = 16
+# An element of a pair costs as much as this many multiply-adds of a matrix product.
+_PAIR_COST = 5
+# A shard on disk keeps its surviving inputs in memory once they weigh no more than its triplets.
+_NARROW = 16
+
+# A loss, and its gradient if that was asked for.
+Evaluation = tuple[float, Any]
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Standardised rows, sorted by label."""
+
+    stored: Rows
+    labels: Array
+    triplets: Triplets = field(default_factory=lambda: Triplets.given(np.empty((0, 3), int)))
+    on_disk: bool = False
+    # The columns of ``stored`` that still have a weight; None for all.
+    inputs: Array | None = None
+
+    def without_copies(self, pool: Threads) -> "Shard":
+        keep = originals(self.stored, self.labels, pool)
+        return self if keep is None else Shard(self.stored[keep], self.labels[keep])
+
+    def with_triplets(self, pool: Threads, triplets: Triplets) -> "Shard":
+        return replace(self, triplets=triplets)
+
+    def narrowed(self, pool: Threads, inputs: Array) -> "Shard":
+        return replace(self, inputs=inputs)
+
+    def mined(
+        self,
+        pool: Threads,
+        mapping: Array,
+        neighbourhood: Neighbourhood,
+        class_weights: Array,
+        most: int | None,
+    ) -> "Shard":
+        """With triplets mined under a projection, or under one weight an input."""
+        rows = self._rows()
+        if mapping.ndim == 2:
+            points = _project(pool, rows, mapping)
+        else:
+            points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
+        # A class counts by the root of its size, so that a rare one is heard but does not rule.
+        weights = class_weights[self.labels] / np.sqrt(np.bincount(self.labels)[self.labels])
+        triplets = mine(points, self.labels, weights, neighbourhood, pool, most)
+        following = replace(self, triplets=triplets)
+        if "_surviving" in vars(self):
+            vars(following)["_surviving"] = rows
+        return following
+
+    def size(self, pool: Threads) -> int:
+        return len(self.labels)
+
+    def mass(self, pool: Threads) -> float:
+        return self.triplets.mass
+
+    def of_projection(self, pool: Threads, loss: Loss, matrix: Array, gradient: bool) -> Evaluation:
+        """The summed loss under the metric AAᵀ, and half its gradient with respect to A."""
+        rows = self._rows()
+        points = _project(pool, rows, matrix)
+        return self._of_products(pool, loss, rows, points, points, gradient)
+
+    def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Evaluation:
+        """The summed loss under any symmetric matrix, and its gradient with respect to that."""
+        rows = self._rows()
+        rows = rows.toarray() if sparse.issparse(rows) else rows
+        return self._of_products(pool, loss, rows, rows, _project(pool, rows, metric), gradient)
+
+    def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Evaluation:
+        """The summed loss under a diagonal metric, and its gradient with respect to that."""
+        rows, triplets = self._rows(), self.triplets
+
+        def part(block: slice) -> tuple[float, Array]:
+            distances = self._diagonal_distances(rows, squares, block)
+            slopes = np.empty_like(distances)
+            value = triplets.loss(loss, block, distances, slopes)
+            out = np.zeros_like(squares)
+            if gradient and sparse.issparse(rows):
+                out = slopes.ravel() @ self._squared_differences
+            elif gradient:
+                pairs = triplets.anchors[block], triplets.others[block]
+                kernels.add_squared_differences(rows, *pairs, slopes, out)
+            return value, out
+
+        cuts = [slice(None)] if sparse.issparse(rows) else self._anchor_blocks(len(squares))
+        values, gradients = zip(*pool.map(part, cuts), strict=True)
+        return sum(values), sum(gradients)
+
+    def typical_distance(self, pool: Threads, squares: Array) -> float:
+        """The mean squared distance to a target under a diagonal metric.
+
+        Where ties put the targets next to nothing, the impostors set the scale.
+        """
+        triplets = self.triplets
+        distances = self._diagonal_distances(self._rows(), squares, slice(None))
+        filled = triplets.filled
+        near, far = (
+            float(distances[:, part].sum(dtype=np.float64)) / max(1, int(filled[:, part].sum()))
+            for part in (slice(triplets.n_targets), slice(triplets.n_targets, None))
+        )
+        return near if near > 1e-6 * far else far
+
+    def variances(self, pool: Threads) -> Array:
+        rows = self._rows()
+        squares = (
+            rows.power(2).sum(0) if sparse.issparse(rows) else np.einsum("ij,ij->j", rows, rows)
+        )
+        return np.asarray(np.maximum(squares / rows.shape[0] - rows.mean(axis=0) ** 2, 0))
+
+    def covariance_times(self, pool: Threads, matrix: Array) -> Array:
+        """The rows' covariance times ``matrix``, without forming the covariance."""
+        rows = self._rows()
+        points = _project(pool, rows, matrix)
+        points -= points.mean(axis=0)
+        return _project_back(pool, rows, points) / len(points)
+
+    def _rows(self) -> Rows:
+        if self.inputs is None:
+            return self.stored
+        if self.on_disk and len(self.inputs) > _NARROW:
+            return self.stored.take(self.inputs, axis=1)
+        return self._surviving
+
+    @cached_property
+    def _surviving(self) -> Rows:
+        # Made on first use, when the wider copy that it replaces has been let go.
+        if sparse.issparse(self.stored):
+            return self.stored[:, self.inputs]
+        return self.stored.take(self.inputs, axis=1)
+
+    @cached_property
+    def _squared_differences(self) -> Rows:
+        """One sparse row a pair."""
+        rows, others = self._rows(), self.triplets.others
+        anchors = np.repeat(self.triplets.anchors, others.shape[1])
+        differences = rows[anchors] - rows[others.ravel()]
+        differences.data **= 2
+        return differences
+
+    def _diagonal_distances(self, rows: Rows, squares: Array, block: slice) -> Array:
+        anchors, others = self.triplets.anchors[block], self.triplets.others[block]
+        if sparse.issparse(rows):
+            return np.asarray(self._squared_differences @ squares).reshape(others.shape)
+        distances = np.empty(others.shape, squares.dtype)
+        kernels.weighted_distances(rows, squares, anchors, others, distances)
+        return distances
+
+    def _of_products(
+        self, pool: Threads, loss: Loss, rows: Rows, left: Array, right: Array, gradient: bool
+    ) -> Evaluation:
+        triplets = self.triplets
+        distances, slopes = np.empty((2, *triplets.others.shape), left.dtype)
+
+        def part(block: slice) -> float:
+            anchors, others = triplets.anchors[block], triplets.others[block]
+            kernels.pair_products(left, right, anchors, others, distances[block])
+            return triplets.loss(loss, block, distances[block], slopes[block])
+
+        value = sum(pool.map(part, self._anchor_blocks(left.shape[1])))
+        if not gradient:
+            return value, None
+        residuals = np.zeros_like(left)
+        kernels.add_residuals(left, triplets.anchors, triplets.others, slopes, residuals)
+        return value, _project_back(pool, rows, residuals)
+
+    def _anchor_blocks(self, width: int) -> list[slice]:
+        n, pairs = self.triplets.others.shape
+        return _cut(n, _PAIR_COST * pairs * (width + 64))
+
+
+def _project(pool: Threads, rows: Rows, matrix: Array) -> Array:
+    if sparse.issparse(rows):
+        return np.asarray(rows @ matrix)
+    points = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
+    cuts = _cut(len(rows), matrix.size)
+    pool.map(lambda block: np.matmul(rows[block], matrix, out=points[block]), cuts)
+    return points
+
+
+def _project_back(pool: Threads, rows: Rows, points: Array) -> Array:
+    if sparse.issparse(rows):
+        return np.asarray(rows.T @ points)
+    cuts = _cut(len(rows), rows.shape[1] * points.shape[1])
+    first, *rest = pool.map(lambda block: rows[block].T @ points[block], cuts)
+    return np.asarray(sum(rest, first))
+
+
+def _cut(length: int, work_each: int) -> list[slice]:
+    """A power of two of blocks, which divides evenly among the usual numbers of cores."""
+    wanted = max(1, min(length * work_each // _BLOCK_WORK, _MOST_BLOCKS, length // 256))
+    return blocks(length, -(-length // (1 << (wanted.bit_length() - 1))))

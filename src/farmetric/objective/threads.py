@@ -1,0 +1,106 @@
+"""A thread pool over blocks of rows, with BLAS held to one thread.
+
+Callers cut their work into blocks by the data's shape alone and combine the results in order, so
+the number of threads never changes a result.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Threads:
+    """Maps a function over items, the calling thread taking its share."""
+
+    def __init__(self, executor: ThreadPoolExecutor | None = None, count: int = 1) -> None:
+        self._executor = executor
+        self.count = count
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        if self._executor is None or len(items) < 2:
+            return [function(item) for item in items]
+        results: list[Any] = [None] * len(items)
+        queue = iter(range(len(items)))
+
+        def work() -> None:
+            try:
+                for index in queue:
+                    results[index] = function(items[index])
+            finally:
+                # After an error or Ctrl-C, leave nothing for the other threads to start.
+                for _ in queue:
+                    pass
+
+        others = [self._executor.submit(work) for _ in range(min(self.count, len(items)) - 1)]
+        work()
+        for other in others:
+            if not other.cancel():
+                other.result()
+        return results
+
+
+SERIAL = Threads()
+
+
+class _SingleThreadedBlas:
+    """BLAS's thread count belongs to the process, so the last of overlapping fits restores it."""
+
+    def __init__(self) -> None:
+        self._users = 0
+        self._restore = ExitStack()
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._restore.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._restore.close()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_single_threaded_blas.renew_lock)
+
+# Both look through the file system, which takes longer than a small fit.
+_libraries = cache(ThreadpoolController)
+_cores = cache(cpu_count)
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[Threads]:
+    """Threads for one job: ``None`` or -1 is every core, -2 all but one, and so on."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 means nothing: pass None for all cores, or a number of threads.")
+    wanted = -1 if n_jobs is None else n_jobs
+    count = wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
+    with _single_threaded_blas:
+        if count == 1:
+            yield SERIAL
+        else:
+            with ThreadPoolExecutor(count - 1, thread_name_prefix="farmetric") as executor:
+                yield Threads(executor, count)
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Cut ``range(length)`` into equal slices of at most ``size``."""
+    count = max(1, -(-length // max(1, size)))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,78 @@
+"""The alternation between w and M, and the mining between its rounds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from farmetric.solvers.state import Settings, State
+from farmetric.solvers.steps import (
+    metric_cost,
+    metric_step,
+    rebalance,
+    update_weights,
+    weight_cost,
+)
+
+# Rounds that begin by mining. Later ones keep their triplets, so that the fit can converge.
+MINED_ROUNDS = 3
+# A learned space that is this small beside the margin of 1 is on its way to zero.
+_VANISHED = 1e-3
+
+
+@dataclass(frozen=True)
+class Solution:
+    state: State
+    # The objective after each update: two entries a round, for w and for M.
+    history: tuple[float, ...]
+    converged: bool
+    # The penalties took every weight. ``state`` is then the last that had some.
+    emptied: bool = False
+
+
+def alternate(state: State, settings: Settings, mined_rounds: int = MINED_ROUNDS) -> Solution:
+    """Run rounds from a state whose first step in w is done."""
+    mined_rounds = min(mined_rounds, settings.max_iter) if settings.remine else 0
+    history: list[float] = []
+    for count in range(settings.max_iter):
+        before, remined = state, count < mined_rounds
+        if remined:
+            state = _remined(state, count, mined_rounds)
+        outcome = _round(state, settings, first=count == 0)
+        if outcome is None and remined and count:
+            # Among few columns, neighbours can be too close to be worth a margin. The triplets
+            # from before still are.
+            state, mined_rounds = before, count
+            continue
+        if outcome is None:
+            return Solution(before, tuple(history), converged=True, emptied=True)
+        state, objectives = outcome
+        settings.report(len(state.weights))
+        settled = count >= max(mined_rounds, 1)
+        gain = (history[-1] if settled else np.inf) - objectives[1]
+        history += objectives
+        if gain <= settings.tol * objectives[1]:
+            return Solution(state, tuple(history), converged=True)
+    return Solution(state, tuple(history), converged=False)
+
+
+def _remined(state: State, count: int, mined_rounds: int) -> State:
+    # Early rounds only have to get near, which a few shards are enough for.
+    shards = len(state.problem.shards) if count == mined_rounds - 1 else 2 * 4**count
+    problem = state.problem.mined(state.projection, shards)
+    return replace(state, problem=problem) if problem.mass else state
+
+
+def _round(state: State, settings: Settings, first: bool) -> tuple[State, list[float]] | None:
+    state = rebalance(state, settings)
+    if first:
+        loss = state.problem.of_projection(state.projection, False)[0]
+        after_w = loss + weight_cost(state.weights, settings) + metric_cost(state.factor, settings)
+    else:
+        survivors, after_w = update_weights(state, settings)
+        if survivors is None:
+            return None
+        state = rebalance(survivors, settings)
+    state, after_m = metric_step(settings)(state, settings)
+    if np.linalg.norm(state.importances) < _VANISHED and after_m > 0.9 * state.problem.empty_loss:
+        return None
+    return state, [after_w, after_m]

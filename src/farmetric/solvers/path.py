@@ -1,0 +1,74 @@
+"""From dense to sparse.
+
+w = 0 is always a local minimum and a dropped column never returns. So there is no largest useful
+penalty to start from, as there is for the lasso, and a strong penalty has to be reached through
+weaker ones.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from farmetric.objective.problem import Problem
+from farmetric.solvers.alternation import Solution, alternate
+from farmetric.solvers.start import Screened, first_factor, origin, screen
+from farmetric.solvers.state import Settings
+
+_COLD_PASSES = 3
+_WARM_PASSES = 2
+# How far above the automatic penalty a cold start is safe, and the ratio of the steps beyond.
+_SAFE_RATIO = 3.0
+
+
+def solve_path(
+    problem: Problem, settings: Settings, weight_alphas: Sequence[float], safe_alpha: float
+) -> Iterator[Solution]:
+    """One solution for each of the ascending penalties, ending with the first that is emptied.
+
+    Each starts from the weights that the last had at M = I, on the columns that it kept. Its M
+    is not carried over: that has learned to live with the noise columns, and would defend them.
+    """
+    start: Screened | None = None
+    solution = None
+    for alpha, wanted in _with_approach(weight_alphas, safe_alpha):
+        step = replace(settings, weight_alpha=alpha)
+        if start is None or solution is None:
+            start = screen(origin(problem, step), step, _COLD_PASSES)
+        else:
+            survivors = np.isin(start.problem.inputs, solution.state.problem.inputs)
+            start = screen(start.keep(start.problem.by_group(survivors) > 0), step, _WARM_PASSES)
+        last, solution = solution, alternate(first_factor(start, step), step)
+        if solution.emptied:
+            # Ranked by the last fit that had something to rank.
+            source = last or solution
+            state = source.state.strongest(1)
+            state = replace(state, weights=state.weights / (state.importances + 1e-30))
+            history = solution.history or (problem.empty_loss,) * 2
+            yield replace(solution, state=state, history=history)
+            return
+        if wanted:
+            yield solution
+
+
+def at_most(solution: Solution, settings: Settings, count: int) -> Solution:
+    """Cut a solution down to ``count`` groups, a few at a time so that stand-ins can take over."""
+    while (size := len(solution.state.weights)) > count:
+        state = solution.state.strongest(
+            max(count, size * 2 // 3 if size < 8 * count else size // 2)
+        )
+        last = len(state.weights) <= count
+        refit = alternate(state, settings if last else replace(settings, max_iter=1), 1 + last)
+        solution = replace(solution, state=state) if refit.emptied else refit
+    return solution
+
+
+def _with_approach(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:
+    """The penalties, each marked as wanted, with unwanted ones put into gaps that are too wide."""
+    reached = safe_alpha
+    for alpha in alphas:
+        while alpha > _SAFE_RATIO * reached > 0:
+            reached *= _SAFE_RATIO
+            yield reached, False
+        reached = max(reached, alpha)
+        yield alpha, True

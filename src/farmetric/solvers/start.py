@@ -1,0 +1,108 @@
+"""The first step in w, at M = I, and the factor that the alternation then starts from.
+
+With M = I a distance needs no matrix product, and a diagonal metric has too few parameters to fit
+noise. So this is where most columns are dropped: cheaply, and before M can find a use for them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.objective.problem import Problem
+from farmetric.solvers.fista import Effort
+from farmetric.solvers.state import Settings, State
+from farmetric.solvers.steps import best_trade, lasso
+
+_EFFORT = Effort(steps=5, tol=1e-3)
+# Triplets mined among noise are mostly wrong, so until the last pass no weight may fall further
+# than to this share of itself.
+_FLOOR = 0.1
+# Fresh triplets reward any column a little for having helped to choose them. This much more
+# penalty than the objective's own offsets that.
+_REMINED_PENALTY = 2.4
+
+
+@dataclass(frozen=True)
+class Screened:
+    """One weight for each group of the problem, at M = I."""
+
+    problem: Problem
+    weights: Array
+    # Ω(I) / ‖w‖₁ at the very start, which fixes how the two penalties combine in this step.
+    balance: float
+
+    def keep(self, kept: Array) -> "Screened":
+        return replace(self, problem=self.problem.keep(kept), weights=self.weights[kept])
+
+
+def first_triplets(problem: Problem, settings: Settings) -> Problem:
+    """Mine under the Euclidean distance, unless the triplets were given."""
+    if problem.neighbourhood is None:
+        return problem
+    ones = np.ones_like(problem.variances)
+    if settings.remine:
+        return problem.mined(ones, settings.screening_shards, settings.screening_anchors)
+    return problem.mined(ones, len(problem.shards))
+
+
+def origin(problem: Problem, settings: Settings) -> Screened:
+    """Equal weights, under which the mean squared target distance is 1."""
+    distance = problem.typical_distance(np.ones_like(problem.variances))
+    weights = np.full(problem.n_groups, distance**-0.5, problem.variances.dtype)
+    identity_cost = settings.penalty.value(np.ones((1, 1))) * len(problem.inputs)
+    return Screened(problem, weights, identity_cost / float(weights.sum()))
+
+
+def screen(start: Screened, settings: Settings, passes: int) -> Screened:
+    """Lower the objective over w at M = I, mining again between the passes."""
+    alpha = settings.weight_alpha * best_trade(
+        settings.weight_alpha, settings.metric_alpha * start.balance, settings.penalty.degree
+    )
+    if not settings.remine:
+        return _one_pass(start, alpha, 0.0)
+    for count in range(passes):
+        if count or np.ptp(start.weights) > 0:
+            start = _remined(start, settings)
+        start = _one_pass(start, alpha * _REMINED_PENALTY, _FLOOR if count < passes - 1 else 0.0)
+        settings.report(len(start.weights))
+    return start
+
+
+def first_factor(start: Screened, settings: Settings) -> State:
+    """The identity if the rank allows it, otherwise the weighted rows' principal components."""
+    problem, dtype = start.problem, start.weights.dtype
+    width = len(problem.inputs)
+    if not settings.factored or settings.rank is None or settings.rank >= width:
+        return State(problem, start.weights, np.eye(width, dtype=dtype))
+    weights = start.weights[problem.groups, None] / start.weights.max()
+    # Two rounds of subspace iteration are enough for a start.
+    basis = np.random.default_rng(settings.seed).standard_normal((width, settings.rank), dtype)
+    for _ in range(2):
+        basis = np.linalg.qr(weights * problem.covariance_times(weights * basis))[0]
+    return State(problem, start.weights, np.ascontiguousarray(basis))
+
+
+def _remined(start: Screened, settings: Settings) -> Screened:
+    weights = start.weights[start.problem.groups]
+    problem = start.problem.mined(weights, settings.screening_shards, settings.screening_anchors)
+    if not problem.mass:
+        return start
+    # Wrong triplets shrink all the weights towards zero, a minimum that they would never leave.
+    growth = max(1.0, (problem.typical_distance(weights**2) or 1.0) ** -0.5)
+    return replace(start, problem=problem, weights=start.weights * growth)
+
+
+def _one_pass(start: Screened, alpha: float, floor: float) -> Screened:
+    problem = start.problem
+
+    def smooth(weights: Array, wanted: bool) -> tuple[float, Array]:
+        value, gradient = problem.of_diagonal(weights[problem.groups] ** 2, wanted)
+        return value, 2 * weights * problem.by_group(gradient)
+
+    curvatures = problem.by_group(problem.variances)
+    weights = lasso(smooth, start.weights, alpha, curvatures, _EFFORT, start.weights * floor).point
+    if not weights.any():
+        # No column helps alone, but M may yet find some that help together.
+        return start
+    return replace(start, weights=weights).keep(weights > 0)
