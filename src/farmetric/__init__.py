@@ -8,7 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
+    from farmetric.estimators.farm_cv import FARMCV as FARMCV
+    from farmetric.estimators.selector import FARMSelector as FARMSelector
     from farmetric.files import read_table as read_table
     from farmetric.objective.losses import Loss as Loss
     from farmetric.objective.losses import SmoothHinge as SmoothHinge
@@ -19,6 +22,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "FARM": "estimators.farm",
+    "FARMCV": "estimators.farm_cv",
+    "FARMClassifier": "estimators.classifier",
+    "FARMSelector": "estimators.selector",
     "Loss": "objective.losses",
     "Penalty": "objective.penalties",
     "SmoothHinge": "objective.losses",

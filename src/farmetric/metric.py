@@ -49,10 +49,12 @@ class Metric:
         gains = 1 / self.scale if variant == "full" else self.weights / self.scale
         return np.asarray(gains[:, None] * self.factor)
 
-    def importances(self) -> Array:
-        """For every input, sqrt(diag(M̂)) in standardised units, scaled to sum to 1."""
-        roots = self.weights * np.linalg.norm(self.factor, axis=1) * self.spreads
-        return self.spread_out(roots / roots.sum())
+    def importances(self, groups: Array | None = None, n_groups: int = 0) -> Array:
+        """sqrt(diag(M̂)) in standardised units, by input or by group of them, summing to 1."""
+        roots = self.spread_out(self.weights * np.linalg.norm(self.factor, axis=1) * self.spreads)
+        if groups is not None:
+            roots = np.sqrt(np.bincount(groups, (roots / roots.max()) ** 2, n_groups))
+        return np.asarray(roots / roots.sum())
 
     def spread_out(self, values: Array) -> Array:
         """Put zeros in for the inputs that were dropped, along the first axis."""

@@ -55,6 +55,7 @@ _RULES: dict[str, list[Rule]] = {
     "max_features": [_NONE, _COUNT],
     "n_resamples": [_COUNT],
     "n_jobs": [_NONE, _JOBS],
+    "verbose": [_AUTO, _FLAG, _AMOUNT],
 }
 
 

@@ -1,20 +1,37 @@
 """A progress bar on standard error."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+# With ``verbose="auto"``, a fit shows its bar once it has run for so many seconds.
+_PATIENCE = 2.0
 
 
 @contextmanager
-def progress(show: bool, title: str, total: int | None) -> Iterator[Callable[[str], None]]:
-    """Yield a function that advances the bar by one step, with a short status."""
-    if not show:
-        yield lambda _: None
+def progress(verbose: bool | str, title: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Yield a function that advances the bar by one step, optionally with a short status."""
+    if not verbose:
+        yield lambda status="": None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    console, automatic = Console(stderr=True), verbose == "auto"
     columns = TextColumn(title), BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda status: bar.update(task, advance=1, description=status)
+    bar = Progress(*columns, console=console, redirect_stdout=False, transient=automatic)
+    task, due = bar.add_task("", total=total), time.monotonic() + _PATIENCE * automatic
+    # A log file gains nothing from a bar that nobody asked for.
+    pending = console.is_terminal or console.is_jupyter or not automatic
+    with ExitStack() as shown:
+
+        def advance(status: str = "", steps: int = 1) -> None:
+            nonlocal pending
+            bar.update(task, advance=steps, description=status)
+            if pending and time.monotonic() >= due:
+                pending = False
+                shown.enter_context(bar)
+
+        advance(steps=0)
+        yield advance
         bar.update(task, total=1, completed=1)

@@ -43,6 +43,10 @@ _MOST_PAPER_INPUTS = 10_000
 _FLOAT32_TOL = 1e-4
 
 
+class NothingToLearnError(ValueError):
+    """The rows offer no distance to learn, which a fold can do where the whole table does not."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The parameters of `FARM` that shape a fit, with the same defaults."""
@@ -79,6 +83,10 @@ class Training:
     n_inputs: int
     # The weight_alpha that is as strong, beside this metric_alpha, as the automatic pair.
     safe_alpha: float
+
+    def alpha(self, strength: float) -> float:
+        """A multiple of the recipe's weight_alpha."""
+        return strength * self.settings.weight_alpha
 
     def path(
         self, weight_alphas: Sequence[float], report: Callable[[int], None] = lambda _: None
@@ -124,7 +132,7 @@ def prepare(
     low, high = source.extremes()
     refuse_non_finite(low, high, names)
     if not (low < high).any():
-        raise ValueError("Every column is constant, so there is no distance to learn.")
+        raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
     rng = np.random.default_rng(seed)
     codes = np.zeros(n_rows, np.int32) if isinstance(labels, Triplets) else labels
     hands = [np.arange(n_rows)] if isinstance(labels, Triplets) else deal(codes, rng)
@@ -158,7 +166,9 @@ def prepare(
     problem = first_triplets(problem, settings)
     distance = problem.typical_distance(np.ones_like(problem.variances)) if problem.mass else 0
     if not distance:
-        raise ValueError("There is no triplet to learn from: the rows to tell apart are identical.")
+        raise NothingToLearnError(
+            "There is no triplet to learn from: the rows to tell apart are identical."
+        )
 
     # Penalties refer to rows whose mean squared target distance is 1, unless the caller's
     # triplets and units are to be taken exactly as they are.

@@ -51,6 +51,11 @@ class Encoding:
         """For each input, the position in the training table of its column; ascending."""
         return np.sort(np.concatenate(self._sources_by_part()))
 
+    @property
+    def is_piecewise(self) -> bool:
+        """Whether some number is encoded as ramps."""
+        return any(part.form == "ramp" for part in self.numbers)
+
     def keep(self, sources: ArrayLike) -> "Encoding":
         """Return the encoding of only these columns of the training table (positions or a mask).
 
@@ -93,7 +98,7 @@ class Encoding:
             )
         return self.sources
 
-    def transform(self, table: Table, owner: str = "farmetric") -> Any:
+    def transform(self, table: Table, owner: str = "farmetric", quiet: bool = False) -> Any:
         """Encode the rows of a table, each independently of the others.
 
         Parameters
@@ -102,6 +107,8 @@ class Encoding:
             Matched by name if it and the training table have names, otherwise by position.
         owner : str
             What error messages call the model.
+        quiet : bool
+            Give no warnings, as for the training rows, whose oddities are in the schema's notes.
 
         Returns
         -------
@@ -118,7 +125,7 @@ class Encoding:
         kinds = [self.kinds[i] for i in numeric.tolist()]
         orders = [self.orders[i] for i in numeric.tolist()]
         matrix, strays = read_matrix(table, positions[numeric], kinds, orders)
-        for column, texts in strays.items():
+        for column, texts in () if quiet else strays.items():
             _warn_unread(matrix.names[column], kinds[column], texts)
         if self.sparse:
             return encode_sparse(matrix, self.numbers[0])
@@ -132,7 +139,7 @@ class Encoding:
         for one_hot, at in zip(self.categories, places[len(self.numbers) :], strict=True):
             cells = table.column(int(positions[np.searchsorted(self.sources, one_hot.source)]))
             out[:, as_slice(at)], unseen = one_hot.encode(cells)
-            if unseen:
+            if unseen and not quiet:
                 _warn_unread(cells.name, "category", unseen)
         return out
 

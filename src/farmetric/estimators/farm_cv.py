@@ -1,0 +1,156 @@
+"""`FARMCV`: the numeric transformer with its penalty chosen by validation."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import check_scoring
+
+from farmetric.arrays import Array, Rows
+from farmetric.estimators.checks import encode_labels, refuse_non_finite
+from farmetric.estimators.folds import MOST_ROWS, automatic_folds, given_folds, sample
+from farmetric.estimators.linear import LinearMetric, draw_seed
+from farmetric.estimators.progress import progress
+from farmetric.estimators.training import Recipe
+from farmetric.estimators.trials import Candidate
+from farmetric.estimators.tuning import Scorer, Tuner
+from farmetric.objective.losses import Loss
+from farmetric.objective.penalties import Penalty
+from farmetric.objective.sources import LocalSource
+from farmetric.objective.threads import threads
+
+
+class FARMCV(LinearMetric):
+    """`FARM` with ``weight_alpha`` chosen by cross-validation along the path from dense to sparse.
+
+    Each penalty is scored by a neighbour vote on held-out rows. Among penalties whose scores
+    cannot be told apart, the one that keeps the fewest features wins.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of (train, test) indices, optional
+        By default five stratified folds of a sample of at most about 8,000 rows, of which only
+        as many are run as it takes to validate on 1,000 rows.
+    scoring : str or callable, optional
+        A scikit-learn scorer for classifiers, which sees the vote's predictions on the held-out
+        rows. By default one minus half the Brier score, balanced over the classes if one is rare.
+    max_features : int, optional
+        Keep at most so many features.
+    loss, metric_penalty, variant, n_components, n_targets, n_impostors, standardize
+        As in `FARM`. Validation always scores the combined variant.
+    n_jobs : int, optional
+        Threads; all cores by default. Folds go through joblib, so its backends can spread them.
+    random_state : int, RandomState or None, default=None
+    verbose : bool or "auto", default="auto"
+        Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
+
+    Attributes
+    ----------
+    weight_alpha_ : float
+        The chosen penalty.
+    path_ : dict of ndarray
+        For each step: ``"weight_alpha"``, ``"score"``, ``"n_features"`` and ``"importances"``
+        (steps by features), as means over the folds, and the mask ``"chosen"``.
+    weights_, full_metric_, components_, feature_importances_, history_, n_iter_, metric_alpha_
+        As in `FARM`, of the final fit on all the rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 10))
+    >>> FARMCV(random_state=0).fit(X, X[:, 3] + X[:, 7] > 0).get_support(indices=True)
+    array([3, 7])
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        max_features: int | None = None,
+        loss: Loss | str = "smooth_hinge",
+        metric_penalty: Penalty | str = "frobenius",
+        variant: str = "combined",
+        n_components: int | str | None = "auto",
+        n_targets: int | str = "auto",
+        n_impostors: int | str = "auto",
+        standardize: bool = True,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.cv = cv
+        self.scoring = scoring
+        self.max_features = max_features
+        self.loss = loss
+        self.metric_penalty = metric_penalty
+        self.variant = variant
+        self.n_components = n_components
+        self.n_targets = n_targets
+        self.n_impostors = n_impostors
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Choose the penalty, and learn the metric from all the rows.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+            Finite numbers.
+        y : array of shape (n_rows,)
+        groups : array of shape (n_rows,), optional
+            Passed to the splitter. Without one, a group's rows stay on one side of each fold.
+
+        Returns
+        -------
+        self
+        """
+        rows = self._rows(X, reset=True)
+        n_rows, width = rows.shape
+        classes, codes = encode_labels(y, n_rows, type(self).__name__)
+        seed = draw_seed(self.random_state)
+        rng, recipe = np.random.default_rng(seed), Recipe.of(self.get_params(deep=False))
+        inputs, weights = np.arange(width), np.ones(len(classes))
+        whole = part = Candidate(rows, codes, inputs, recipe, weights, self.max_features, seed)
+        if self.cv is None and groups is None:
+            part = whole.take(sample(codes, MOST_ROWS, rng))
+            folds = automatic_folds(part.codes, rng)
+        else:
+            folds = given_folds(self.cv, codes, groups)
+        with threads(self.n_jobs) as pool, progress(self.verbose, "FARMCV", len(folds) + 1) as done:
+            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
+            scorer = self._scorer(part.rows, classes, part.codes)
+            tuned = Tuner(folds, self.n_jobs, done, scorer=scorer).tune([part])
+            training, solution = tuned.refit(whole, pool)
+        self.path_ = tuned.path(training, inputs, width)
+        self._adopt(training, replace(solution, emptied=False), training.settings.weight_alpha)
+        return self
+
+    def _scorer(self, rows: Rows, classes: Array, codes: Array) -> Scorer | None:
+        if self.scoring is None:
+            return None
+        scorer = check_scoring(_HeldOutVote(), self.scoring)
+
+        def score(held_out: Array, probabilities: Array) -> float:
+            vote = _HeldOutVote().fit(probabilities, classes)
+            return float(scorer(vote, rows[held_out], classes[codes[held_out]]))
+
+        return score
+
+
+class _HeldOutVote(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A vote that is already counted, in the shape that a scorer asks of a classifier."""
+
+    def fit(self, probabilities: Array, classes: Array) -> Self:
+        self.probabilities_, self.classes_ = probabilities, classes
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.probabilities_
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.classes_[self.probabilities_.argmax(axis=1)])

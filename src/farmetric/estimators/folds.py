@@ -1,0 +1,85 @@
+"""Which rows validate which, and how much each counts."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, check_cv
+
+from farmetric.arrays import Array
+
+Fold = tuple[Array, Array]
+
+# Tuning looks at about so many rows, so that it costs a small multiple of one large fit.
+MOST_ROWS = 8000
+# Validation rows that are enough to tell candidates apart; further folds are skipped.
+_ENOUGH_ROWS = 1000
+_FOLDS = 5
+# A sample keeps at least so many rows of a class.
+_QUOTA = 40
+# From this ratio of the largest class to the smallest, every class counts the same in a score.
+_IMBALANCE = 10
+# Fewer rows than this say too little about a class to be given a whole class's say.
+_TINY_CLASS = 5
+
+
+def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = _QUOTA) -> Array:
+    """About ``size`` ascending rows, each class in proportion but not below its quota."""
+    if size >= len(codes):
+        return np.arange(len(codes))
+    sizes = np.bincount(codes)
+    wanted = np.maximum(np.ceil(sizes * size / len(codes)), quota)
+    if np.minimum(wanted, sizes).sum() > 2 * size:
+        # Among very many classes, some of them with enough rows teach more than all with too few.
+        order = rng.permutation(len(sizes))
+        wanted[order[np.cumsum(np.minimum(wanted, sizes)[order]) > 2 * size]] = 0
+    return np.flatnonzero(_ranks(codes, rng) < wanted[codes])
+
+
+def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS) -> list[Fold]:
+    """Stratified folds, down to one hold-out where rows are many. Lone rows always train."""
+    sizes = np.bincount(codes)
+    turns = (_ranks(codes, rng) + (np.cumsum(sizes) - sizes)[codes]) % count
+    turns[sizes[codes] == 1] = -1
+    folds: list[Fold] = []
+    for turn in np.unique(turns[turns >= 0]):
+        folds.append((np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)))
+        seen = np.bincount(codes[(turns >= 0) & (turns <= turn)])
+        if seen.sum() >= _ENOUGH_ROWS and np.median(seen[seen > 0]) >= 8 and not _rare(seen):
+            break
+    return folds
+
+
+def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
+    """The folds of a scikit-learn splitter, a number of folds or a list of index pairs."""
+    if groups is not None and (cv is None or isinstance(cv, int | np.integer)):
+        cv = GroupKFold(cv or min(_FOLDS, len(np.unique(groups))))
+    rows = np.arange(len(codes))
+    splits = check_cv(cv, codes, classifier=True).split(rows[:, None], codes, groups)
+    folds = [(rows[train], rows[held_out]) for train, held_out in splits]
+    if not folds or not all(len(held) and len(np.unique(codes[t])) > 1 for t, held in folds):
+        raise ValueError(
+            "cv must give at least one fold, each with rows to validate on and at least two "
+            "classes to train on. Shuffle or stratify the splitter."
+        )
+    return folds
+
+
+def score_weights(codes: Array, class_weights: Array) -> Array:
+    """What a row of each class counts in a validation score."""
+    sizes = np.bincount(codes, minlength=len(class_weights))
+    if np.ptp(class_weights) == 0 and _rare(sizes):
+        return np.asarray(1 / np.maximum(sizes, _TINY_CLASS))
+    return class_weights
+
+
+def _rare(sizes: Array) -> bool:
+    return bool(sizes.max() >= _IMBALANCE * max(sizes[sizes > 0].min(), _TINY_CLASS))
+
+
+def _ranks(codes: Array, rng: np.random.Generator) -> Array:
+    """Each row's place in a shuffle of its class."""
+    order = rng.permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    ranks = np.empty(len(codes), np.int64)
+    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return ranks
