@@ -4,16 +4,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from farmetric.arrays import Array
-from farmetric.estimators.checks import check_parameters, check_triplets, encode_labels
+from farmetric.arrays import Array, Rows
+from farmetric.estimators.checks import (
+    check_parameters,
+    check_triplets,
+    encode_labels,
+    refuse_non_finite,
+)
 from farmetric.estimators.linear import LinearMetric, draw_seed
 from farmetric.estimators.progress import progress
 from farmetric.estimators.training import PATH_STRENGTHS, Recipe, Training, prepare
+from farmetric.metric import Metric
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.sources import LocalSource, Source
@@ -64,7 +71,8 @@ class FARM(LinearMetric):
         Stop when a round on the final triplets gains less than this share of the objective.
         A smaller one also solves each update more exactly, and below 1e-4 in float64.
     n_jobs : int, optional
-        Threads; all cores by default. The result does not depend on it.
+        Threads; all cores by default, and on a cluster the workers' own. The result does not
+        depend on it.
     random_state : int, RandomState or None, default=None
         Seeds the shards of a large input and the start of a low-rank M.
     verbose : bool, default=False
@@ -145,7 +153,8 @@ class FARM(LinearMetric):
         Parameters
         ----------
         X : array, frame or sparse matrix of shape (n_rows, n_features)
-            Finite numbers. A memory map is never copied whole.
+            Finite numbers. A memory map is never copied whole. A Dask array or frame stays on the
+            workers of the active ``distributed.Client``, and gives the same model.
         y : array of shape (n_rows,)
             Class labels of any type.
 
@@ -155,6 +164,27 @@ class FARM(LinearMetric):
         """
         with self._training(X, y) as training:
             return self._solve(training)
+
+    def transform(self, X: Any) -> Any:
+        """Map rows to the space in which the Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            Centred on the training rows, with the directions that count for most first. A Dask
+            array or frame gives another, and nothing is computed yet.
+        """
+        if not _is_dask(X):
+            return super().transform(X)
+        from farmetric.distributed import map_rows, stand_in
+
+        embed = partial(_embed, self._fitted(), self.variant, self._names())
+        self._rows(stand_in(X), reset=False)
+        return map_rows(X, embed, self.get_feature_names_out())
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Learn the metric from comparisons.
@@ -171,6 +201,11 @@ class FARM(LinearMetric):
         -------
         self
         """
+        if _is_dask(X):
+            raise ValueError(
+                "fit_triplets runs on one machine, since a triplet can join any three rows. "
+                "Pass X.compute(), or only the rows that the triplets use."
+            )
         rows = self._rows(X, reset=True)
         given = Triplets.given(check_triplets(triplets, rows.shape[0]))
         with threads(self.n_jobs) as pool:
@@ -218,10 +253,23 @@ class FARM(LinearMetric):
 
     @contextmanager
     def _training(self, X: Any, y: Any) -> Iterator[Training]:
+        if _is_dask(X):
+            # The solver's own products are rounded as on one machine only with BLAS held too.
+            with threads(1):
+                yield self._prepare_on_cluster(X, y)
+            return
         rows = self._rows(X, reset=True)
         _, codes = encode_labels(y, rows.shape[0], type(self).__name__)
         with threads(self.n_jobs) as pool:
             yield self._prepare(LocalSource(rows, pool), codes)
+
+    def _prepare_on_cluster(self, X: Any, y: Any) -> Training:
+        """On return the workers let go of the input, and hold only the shards."""
+        from farmetric.distributed import load, stand_in
+
+        self._rows(stand_in(X), reset=True)
+        source, labels = load(X, y)
+        return self._prepare(source, encode_labels(labels, source.shape[0], type(self).__name__)[1])
 
     def _prepare(self, source: Source, labels: Array | Triplets) -> Training:
         recipe = Recipe.of(self.get_params(deep=False))
@@ -233,3 +281,15 @@ class FARM(LinearMetric):
             [solution] = training.path([alpha], lambda count: advance(f"{count} features"))
         self._adopt(training, solution, alpha)
         return self
+
+
+def _is_dask(X: Any) -> bool:
+    """Told without importing Dask, which is slow to load and may be absent."""
+    return any(kind.__module__.partition(".")[0] == "dask" for kind in type(X).__mro__)
+
+
+def _embed(metric: Metric, variant: str, names: Any, rows: Rows, dtype: type) -> Array:
+    """One partition's part of a lazy transform."""
+    with threads(1) as pool:
+        refuse_non_finite(*LocalSource(rows, pool).extremes(), names)
+        return metric.transform(rows, variant, dtype, pool)

@@ -1,0 +1,20 @@
+"""Rows on a Dask cluster. Nothing else in the package imports Dask.
+
+Everything on the workers is made by a deterministic task, so the scheduler can make again whatever
+a dead worker held. Scattered data and actors could not be. The solver's state stays on the client.
+"""
+
+try:
+    import dask.array
+    import dask.dataframe  # noqa: F401
+    import distributed  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "Working on a cluster needs Dask. Install it with: pip install 'farmetric[dask]'"
+    ) from error
+
+from farmetric.distributed.connection import parquet_on_cluster
+from farmetric.distributed.partitions import map_rows, stand_in
+from farmetric.distributed.source import load
+
+__all__ = ["load", "map_rows", "parquet_on_cluster", "stand_in"]

@@ -1,0 +1,92 @@
+"""The command line's way to a cluster, and to the Parquet files that its workers share."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask.dataframe as dd
+from distributed import Client, KilledWorker
+from distributed.comm.core import CommClosedError
+
+# For the scheduler to answer, and then for a first worker to join.
+_PATIENCE_SECONDS = 10
+
+
+@contextmanager
+def parquet_on_cluster(address: str, folder: str | os.PathLike[str]) -> Iterator[Any]:
+    """Connect to a scheduler, and yield the folder as a Dask frame while that client is active.
+
+    What the user can put right is raised as a `ValueError` of one line.
+    """
+    # The workers have working directories of their own.
+    path = Path(folder).absolute()
+    if not path.exists():
+        raise ValueError(f"{folder} does not exist. Give a folder of Parquet files.")
+    with _connect(address) as client:
+        frame = _open(path)
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise ValueError(
+                f"The scheduler has no workers. Start one with: dask worker {address}"
+            ) from None
+        _check_workers(client, path)
+        try:
+            yield frame
+        except KilledWorker:
+            raise ValueError(
+                "Workers died again and again on one task, most likely for lack of memory. Give "
+                "them more, or write the data as smaller files."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise ValueError(
+                f"The scheduler at {address} went away. Start it again, and repeat the command."
+            ) from None
+
+
+def _connect(address: str) -> Any:
+    # Given no address, Dask would start a cluster of its own.
+    if not address.strip():
+        raise ValueError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
+    try:
+        return Client(address, timeout=_PATIENCE_SECONDS)
+    except (OSError, ValueError, RuntimeError, TypeError):
+        raise ValueError(
+            f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "
+            "prints, as tcp://HOST:PORT."
+        ) from None
+
+
+def _open(path: Path) -> Any:
+    try:
+        frame = dd.read_parquet(path)
+        empty = not len(frame.columns)
+    except (OSError, ValueError) as error:
+        # Dask wraps the reader's error in one that says nothing in its first line.
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ValueError(f"{path} cannot be read as Parquet: {reason}") from None
+    if empty:
+        raise ValueError(f"{path} holds no Parquet files. Give a folder of them.")
+    return frame
+
+
+def _check_workers(client: Any, path: Path) -> None:
+    # Local functions travel by value, and so also run where farmetric is missing.
+    def has_farmetric() -> bool:
+        from importlib.util import find_spec
+
+        return find_spec("farmetric") is not None
+
+    if not (client.run_on_scheduler(has_farmetric) and all(client.run(has_farmetric).values())):
+        raise ValueError(
+            "The scheduler or a worker lacks farmetric. On each, run: pip install 'farmetric[dask]'"
+        )
+    for worker, sees in client.run(os.path.exists, str(path)).items():
+        if not sees:
+            raise ValueError(
+                f"The worker at {worker} cannot see {path}. Put the folder where every machine "
+                "has it under the same path."
+            )

@@ -1,0 +1,67 @@
+import socket
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from distributed import LocalCluster, get_client
+
+from farmetric.distributed import connection, parquet_on_cluster
+
+
+def refusal(address, folder):
+    with pytest.raises(ValueError, match=r"\A.*\Z") as caught, parquet_on_cluster(address, folder):
+        pass
+    return str(caught.value)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for part in range(2):
+        pd.DataFrame({"a": [part, part + 2]}).to_parquet(tmp_path / f"{part}.parquet")
+    return tmp_path
+
+
+def test_a_relative_folder_is_read_by_the_workers(cluster, folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    with parquet_on_cluster(cluster.scheduler_address, folder.name) as frame:
+        assert get_client().scheduler.address == cluster.scheduler_address
+        assert frame.a.compute().tolist() == [0, 2, 1, 3]
+    with pytest.raises(ValueError, match="No global client"):
+        get_client()
+
+
+def test_a_bad_folder_is_refused_in_one_line(cluster, tmp_path):
+    address = cluster.scheduler_address
+    assert "does not exist" in refusal(address, tmp_path / "absent")
+    assert "Parquet: No files" in refusal(address, tmp_path)
+    (tmp_path / "broken.parquet").write_text("a,b\n1,2\n")
+    assert "cannot be read as Parquet" in refusal(address, tmp_path)
+
+
+def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder, monkeypatch):
+    monkeypatch.setattr(connection, "_PATIENCE_SECONDS", 1)
+    assert "address is empty" in refusal("", folder)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        assert f"No Dask scheduler answers at {address}" in refusal(address, folder)
+    monkeypatch.setattr(connection, "_PATIENCE_SECONDS", 2)
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", n_workers=0, scheduler_kwargs=quiet) as empty:
+        assert "has no workers" in refusal(empty.scheduler_address, folder)
+
+
+def test_without_dask_a_fit_works_and_a_cluster_gives_the_install_command():
+    script = """
+import sys
+sys.modules["dask"] = sys.modules["distributed"] = None
+import numpy as np
+from farmetric import FARM
+X = np.random.default_rng(0).normal(size=(60, 3))
+print(len(FARM().fit_transform(X, X[:, 0] > 0)))
+import farmetric.distributed
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "60\n"
+    assert run.stderr.endswith("pip install 'farmetric[dask]'\n")
