@@ -10,8 +10,10 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.objective.jit import kernel
 
-# Scores checked at once against a query's worst neighbour: a few SIMD registers' worth.
-_CHUNK = 32
+# Anchors whose triplets are worked out side by side, one in each SIMD lane.
+_ABREAST = 64
+# Stands in for the distance of an empty place. Infinity times a zero slope would be NaN.
+_FAR = 1e30
 
 
 @kernel
@@ -38,26 +40,36 @@ def ramp_loss(
     slopes: Array,
 ) -> float:
     """The loss whose slope is ``clip(curvature * (1 - margin), 0, cap)``, over all triplets."""
-    real = distances.dtype.type
+    real, n_pairs = distances.dtype.type, distances.shape[1]
     zero, bend, top, half = real(0), real(curvature), real(cap), real(0.5 / curvature)
+    turned = np.empty((n_pairs, _ABREAST), distances.dtype)
+    pulls = np.empty((n_pairs + 1, _ABREAST), distances.dtype)
     total = 0.0
-    for a in range(filled.shape[0]):
-        for p in range(filled.shape[1]):
-            slopes[a, p] = 0
+    for first in range(0, len(distances), _ABREAST):
+        count = min(_ABREAST, len(distances) - first)
+        for a in range(count):
+            row = np.uint64(first + a)
+            for p in range(n_pairs):
+                empty = real(-_FAR) if p < n_targets else real(_FAR)
+                turned[p, a] = distances[row, p] if filled[row, p] else empty
+        for p in range(n_pairs + 1):
+            for a in range(_ABREAST):
+                pulls[p, a] = 0
         for t in range(n_targets):
-            if not filled[a, t]:
-                continue
-            reach = distances[a, t] + real(1)
-            value, pull = zero, zero
-            for p in range(n_targets, filled.shape[1]):
-                shortfall = reach - distances[a, p]
-                slope = min(max(bend * shortfall, zero), top)
-                share = shares[a] if filled[a, p] else zero
-                value += share * slope * (shortfall - half * slope)
-                pull += share * slope
-                slopes[a, p] -= share * slope
-            slopes[a, t] = pull
-            total += value
+            target, pull, values = turned[t], pulls[t], pulls[n_pairs]
+            for p in range(n_targets, n_pairs):
+                impostor, push = turned[p], pulls[p]
+                for a in range(count):
+                    shortfall = target[a] + real(1) - impostor[a]
+                    slope = min(max(bend * shortfall, zero), top)
+                    values[a] += slope * (shortfall - half * slope)
+                    pull[a] += slope
+                    push[a] -= slope
+        for a in range(count):
+            row = np.uint64(first + a)
+            total += shares[row] * pulls[n_pairs, a]
+            for p in range(n_pairs):
+                slopes[row, p] = shares[row] * pulls[p, a]
     return total
 
 
@@ -81,15 +93,21 @@ def weighted_distances(
     rows: Array, squares: Array, anchors: Array, others: Array, out: Array
 ) -> None:
     """Each pair's squared distance under the diagonal metric ``squares``."""
+    last = others.shape[1] - 1
     for a in range(others.shape[0]):
         i = anchors[a]
-        for p in range(others.shape[1]):
-            j = others[a, p]
-            total = rows.dtype.type(0)
+        # Four pairs at a time share the anchor's loads, and keep four sums in flight.
+        for p in range(0, last + 1, 4):
+            q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+            j, k, m, n = others[a, p], others[a, q], others[a, r], others[a, s]
+            to_j = to_k = to_m = to_n = rows.dtype.type(0)
             for c in range(rows.shape[1]):
-                difference = rows[i, c] - rows[j, c]
-                total += squares[c] * difference * difference
-            out[a, p] = total
+                own, square = rows[i, c], squares[c]
+                to_j += square * (own - rows[j, c]) * (own - rows[j, c])
+                to_k += square * (own - rows[k, c]) * (own - rows[k, c])
+                to_m += square * (own - rows[m, c]) * (own - rows[m, c])
+                to_n += square * (own - rows[n, c]) * (own - rows[n, c])
+            out[a, p], out[a, q], out[a, r], out[a, s] = to_j, to_k, to_m, to_n
 
 
 @kernel
@@ -106,56 +124,3 @@ def add_squared_differences(
                 for c in range(rows.shape[1]):
                     difference = rows[i, c] - rows[j, c]
                     out[c] += slope * difference * difference
-
-
-@kernel
-def keep_nearest(
-    scores: Array,
-    first: int,
-    queries: Array,
-    points: Array,
-    offsets: Array,
-    spans: Array,
-    floor: float,
-    distances: Array,
-    indices: Array,
-) -> None:
-    """Merge one tile of candidates into each query's sorted list of nearest points.
-
-    ``scores[q, j] - offsets[q]`` is a lower bound on the squared distance to point ``first + j``.
-    It only screens: what passes is measured again directly, so that the lists do not depend on
-    the rounding of a matrix product. Points without columns mean that the scores are the squared
-    distances themselves. Query ``q`` looks at the index ranges ``spans[q]``, and
-    ignores squared distances up to ``floor``. Among equals the lower index stays ahead.
-    """
-    last = distances.shape[1] - 1
-    for q in range(scores.shape[0]):
-        bound = np.float32(distances[q, last] + offsets[q])
-        for s in range(spans.shape[1]):
-            begin = max(spans[q, s, 0] - first, 0)
-            end = min(spans[q, s, 1] - first, scores.shape[1])
-            for chunk in range(begin, end, _CHUNK):
-                at = np.uint64(chunk)
-                if chunk + _CHUNK <= end:
-                    passed = False
-                    for lane in range(_CHUNK):
-                        passed |= scores[q, at + np.uint64(lane)] <= bound
-                    if not passed:
-                        continue
-                for j in range(at, np.uint64(min(chunk + _CHUNK, end))):
-                    if scores[q, j] > bound:
-                        continue
-                    point = first + np.int64(j)
-                    distance = np.float32(0) if points.shape[1] else scores[q, j]
-                    for c in range(points.shape[1]):
-                        difference = queries[q, c] - points[point, c]
-                        distance += difference * difference
-                    if floor < distance < distances[q, last]:
-                        place = last
-                        while place > 0 and distances[q, place - 1] > distance:
-                            distances[q, place] = distances[q, place - 1]
-                            indices[q, place] = indices[q, place - 1]
-                            place -= 1
-                        distances[q, place] = distance
-                        indices[q, place] = point
-                        bound = np.float32(distances[q, last] + offsets[q])

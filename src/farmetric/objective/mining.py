@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.arrays import Array, Rows
+from farmetric.objective.lanes import near
 from farmetric.objective.search import Request, search
 from farmetric.objective.threads import Threads
 from farmetric.objective.triplets import Triplets
@@ -65,7 +66,7 @@ def mine(
         # An impostor in the anchor's very place has no gradient, and takes a useful one's turn.
         Request(min(neighbourhood.n_impostors, n), _spans(0, start, stop, n), floor=0.0),
     ]
-    (_, targets), (_, impostors) = search(queries, points, requests, pool)
+    targets, impostors = near(queries, points, requests, pool)
     targets[np.arange(targets.shape[1]) >= allowed[:, None]] = -1
     counts = (targets >= 0).sum(axis=1) * (impostors >= 0).sum(axis=1)
     weights = np.where(counts > 0, weights, 0)

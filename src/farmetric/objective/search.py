@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.objective import kernels
+from farmetric.objective import scans
 from farmetric.objective.threads import SERIAL, Threads, blocks
 
 # A tile of 256 x 512 scores stays in the second-level cache between the product and the scan.
 _TILE_QUERIES = 256
 _TILE_SCORES = 256 * 512
 
-# The leading arguments of kernels.keep_nearest.
+# The leading arguments of scans.keep_nearest.
 Tile = tuple[Array, int, Array, Array, Array]
 
 
@@ -48,7 +48,7 @@ def search(
         ]
         for tile in tiles(queries[block]):
             for arguments in lists:
-                kernels.keep_nearest(*tile, *arguments)
+                scans.keep_nearest(*tile, *arguments)
 
     pool.map(scan, blocks(n, _TILE_QUERIES))
     return found
@@ -87,15 +87,24 @@ def _dense_tiles(points: Array) -> Callable[[Array], Iterator[Tile]]:
 
 
 def _sparse_tiles(points: Rows) -> Callable[[Rows], Iterator[Tile]]:
-    columns = (-2 * points.T).tocsr()
-    norms = points.power(2).sum(axis=1)
-    no_columns = np.empty((0, 0), np.float32)
+    squares, no_columns = sparse_squares(points), np.empty((0, 0), np.float32)
 
     def tiles(queries: Rows) -> Iterator[Tile]:
-        squares = np.require((queries @ columns).toarray(), np.float32, "C")
-        squares += norms
-        squares += queries.power(2).sum(axis=1)[:, None]
-        np.maximum(squares, 0, out=squares)
-        yield squares, 0, no_columns, no_columns, np.zeros(len(squares), np.float32)
+        yield squares(queries), 0, no_columns, no_columns, np.zeros(queries.shape[0], np.float32)
 
     return tiles
+
+
+def sparse_squares(points: Rows) -> Callable[[Rows], Array]:
+    """A function from some sparse queries to their squared distances to all the points."""
+    columns = (-2 * points.T).tocsr()
+    norms = points.power(2).sum(axis=1)
+
+    def squares(queries: Rows) -> Array:
+        out: Array = np.require((queries @ columns).toarray(), np.float32, "C")
+        out += norms
+        out += queries.power(2).sum(axis=1)[:, None]
+        np.maximum(out, 0, out=out)
+        return out
+
+    return squares

@@ -5,8 +5,9 @@ cluster, and be run again if that worker dies. No method forms a matrix per trip
 a pass over the pairs and a second product give the whole gradient.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ _NARROW = 16
 
 # A loss, and its gradient if that was asked for.
 Evaluation = tuple[float, Any]
+# Writes the squared distances from some anchors to their others into its third argument.
+Measure = Callable[[Array, Array, Array], None]
 
 
 @dataclass(frozen=True)
@@ -83,14 +86,21 @@ class Shard:
     def of_projection(self, pool: Threads, loss: Loss, matrix: Array, gradient: bool) -> Evaluation:
         """The summed loss under the metric AAᵀ, and half its gradient with respect to A."""
         rows = self._rows()
-        points = _project(pool, rows, matrix)
-        return self._of_products(pool, loss, rows, points, points, gradient)
+        width, rank = matrix.shape
+        # Whole SIMD registers spare the pair kernels a slow loop over what is left.
+        padded = np.zeros((width, rank + -rank % 8 if rank > 4 else rank), matrix.dtype)
+        padded[:, :rank] = matrix
+        points = _project(pool, rows, padded)
+        measure = partial(kernels.weighted_distances, points, np.ones_like(padded[0]))
+        value, half = self._of_pairs(pool, loss, rows, points, measure, gradient)
+        return value, half[:, :rank] if gradient else None
 
     def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Evaluation:
         """The summed loss under any symmetric matrix, and its gradient with respect to that."""
         rows = self._rows()
         rows = rows.toarray() if sparse.issparse(rows) else rows
-        return self._of_products(pool, loss, rows, rows, _project(pool, rows, metric), gradient)
+        measure = partial(kernels.pair_products, rows, _project(pool, rows, metric))
+        return self._of_pairs(pool, loss, rows, rows, measure, gradient)
 
     def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Evaluation:
         """The summed loss under a diagonal metric, and its gradient with respect to that."""
@@ -171,22 +181,22 @@ class Shard:
         kernels.weighted_distances(rows, squares, anchors, others, distances)
         return distances
 
-    def _of_products(
-        self, pool: Threads, loss: Loss, rows: Rows, left: Array, right: Array, gradient: bool
+    def _of_pairs(
+        self, pool: Threads, loss: Loss, rows: Rows, points: Array, measure: Measure, gradient: bool
     ) -> Evaluation:
         triplets = self.triplets
-        distances, slopes = np.empty((2, *triplets.others.shape), left.dtype)
+        distances, slopes = np.empty((2, *triplets.others.shape), points.dtype)
 
         def part(block: slice) -> float:
             anchors, others = triplets.anchors[block], triplets.others[block]
-            kernels.pair_products(left, right, anchors, others, distances[block])
+            measure(anchors, others, distances[block])
             return triplets.loss(loss, block, distances[block], slopes[block])
 
-        value = sum(pool.map(part, self._anchor_blocks(left.shape[1])))
+        value = sum(pool.map(part, self._anchor_blocks(points.shape[1])))
         if not gradient:
             return value, None
-        residuals = np.zeros_like(left)
-        kernels.add_residuals(left, triplets.anchors, triplets.others, slopes, residuals)
+        residuals = np.zeros_like(points)
+        kernels.add_residuals(points, triplets.anchors, triplets.others, slopes, residuals)
         return value, _project_back(pool, rows, residuals)
 
     def _anchor_blocks(self, width: int) -> list[slice]:

@@ -1,0 +1,110 @@
+"""The inner loops that pick the nearest points out of a tile of scores."""
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.objective.jit import kernel
+
+# Scores checked at once against a query's worst neighbour: a few SIMD registers' worth.
+_CHUNK = 32
+# The key of a lane that has seen no point.
+EMPTY = np.iinfo(np.uint32).max
+_INFINITY_BITS = 0x7F800000
+
+
+@kernel
+def keep_nearest(
+    scores: Array,
+    first: int,
+    queries: Array,
+    points: Array,
+    offsets: Array,
+    spans: Array,
+    floor: float,
+    distances: Array,
+    indices: Array,
+) -> None:
+    """Merge one tile of candidates into each query's sorted list of nearest points.
+
+    ``scores[q, j] - offsets[q]`` is a lower bound on the squared distance to point ``first + j``.
+    It only screens: what passes is measured again directly, so that the lists do not depend on
+    the rounding of a matrix product. Points without columns mean that the scores are the squared
+    distances themselves. Query ``q`` looks at the index ranges ``spans[q]``, and
+    ignores squared distances up to ``floor``. Among equals the lower index stays ahead.
+    """
+    last = distances.shape[1] - 1
+    for q in range(scores.shape[0]):
+        bound = np.float32(distances[q, last] + offsets[q])
+        for s in range(spans.shape[1]):
+            begin = max(spans[q, s, 0] - first, 0)
+            end = min(spans[q, s, 1] - first, scores.shape[1])
+            for chunk in range(begin, end, _CHUNK):
+                at = np.uint64(chunk)
+                if chunk + _CHUNK <= end:
+                    passed = False
+                    for lane in range(_CHUNK):
+                        passed |= scores[q, at + np.uint64(lane)] <= bound
+                    if not passed:
+                        continue
+                for j in range(at, np.uint64(min(chunk + _CHUNK, end))):
+                    if scores[q, j] > bound:
+                        continue
+                    point = first + np.int64(j)
+                    distance = np.float32(0) if points.shape[1] else scores[q, j]
+                    for c in range(points.shape[1]):
+                        difference = queries[q, c] - points[point, c]
+                        distance += difference * difference
+                    if floor < distance < distances[q, last]:
+                        place = last
+                        while place > 0 and distances[q, place - 1] > distance:
+                            distances[q, place] = distances[q, place - 1]
+                            indices[q, place] = indices[q, place - 1]
+                            place -= 1
+                        distances[q, place] = distance
+                        indices[q, place] = point
+                        bound = np.float32(distances[q, last] + offsets[q])
+
+
+@kernel
+def fold_lanes(
+    bits: Array, first_lap: int, mask: int, spans: Array, floors: Array, lanes: Array
+) -> None:
+    """Keep each lane's least key, with no branch for each point.
+
+    ``bits`` are squared distances seen as unsigned integers. Subtracting the query's floor keeps
+    their order, but wraps those below it round to the far end. Point ``lap * n_lanes + lane``
+    then has its lap written into the bits of ``mask``.
+    """
+    n_lanes, cleared = lanes.shape[1], np.uint32(EMPTY - mask)
+    n_laps = bits.shape[1] // n_lanes
+    for q in range(bits.shape[0]):
+        floor = floors[q]
+        for s in range(spans.shape[1]):
+            for lap in range(n_laps):
+                start = (first_lap + lap) * n_lanes
+                begin, end = max(spans[q, s, 0] - start, 0), min(spans[q, s, 1] - start, n_lanes)
+                if begin < end:
+                    at, tag = np.uint64(lap * n_lanes), np.uint32(first_lap + lap)
+                    for lane in range(np.uint64(begin), np.uint64(end)):
+                        key = np.uint32(((bits[q, at + np.uint64(lane)] - floor) & cleared) | tag)
+                        lanes[q, lane] = min(lanes[q, lane], key)
+
+
+@kernel
+def best_lanes(lanes: Array, mask: int, floors: Array, indices: Array) -> None:
+    """Write the points of each query's best lanes, nearest first, and -1 where none is left."""
+    n_lanes, cleared = lanes.shape[1], np.uint32(EMPTY - mask)
+    keys = np.empty(n_lanes, np.uint32)
+    for q in range(lanes.shape[0]):
+        for lane in range(n_lanes):
+            keys[lane] = (lanes[q, lane] & cleared) | lane
+        for place in range(indices.shape[1]):
+            least = np.uint32(EMPTY)
+            for lane in range(n_lanes):
+                least = min(least, keys[lane])
+            winner = least & mask
+            keys[winner] = EMPTY
+            found = least < np.uint32(_INFINITY_BITS - floors[q])
+            indices[q, place] = (
+                np.int64(lanes[q, winner] & mask) * n_lanes + winner if found else -1
+            )
