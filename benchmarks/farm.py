@@ -38,7 +38,7 @@ def method(suffix: str = "", variants=tuple(VARIANTS), **terms) -> Method:
 
 def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **settings) -> Fit:
     """Fit FARM on the unscaled columns, in this process and without a cap."""
-    _load_kernels()
+    load_kernels()
     model = farmetric.FARM(random_state=seed, n_jobs=limits.threads, **settings)
     if weight_scale != 1:
         weight_alpha, metric_alpha = _automatic_alphas(model, train)
@@ -59,7 +59,7 @@ def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **set
 
 
 @cache
-def _load_kernels() -> None:
+def load_kernels() -> None:
     """Keep imports and compilation out of the first timing."""
     farmetric.FARM(random_state=0, n_jobs=1).fit(*load_digits(return_X_y=True))
 
