@@ -8,6 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from farmetric.analysis import Evaluation as Evaluation
+    from farmetric.analysis import Explanation as Explanation
+    from farmetric.analysis import assess as assess
+    from farmetric.analysis import evaluate as evaluate
+    from farmetric.analysis import explain as explain
+    from farmetric.analysis import similar as similar
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
@@ -16,11 +22,15 @@ if TYPE_CHECKING:
     from farmetric.objective.losses import Loss as Loss
     from farmetric.objective.losses import SmoothHinge as SmoothHinge
     from farmetric.objective.penalties import Penalty as Penalty
+    from farmetric.storage import load as load
+    from farmetric.storage import save as save
     from farmetric.tables import TableWarning as TableWarning
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Evaluation": "analysis",
+    "Explanation": "analysis",
     "FARM": "estimators.farm",
     "FARMCV": "estimators.farm_cv",
     "FARMClassifier": "estimators.classifier",
@@ -29,7 +39,13 @@ _HOMES = {
     "Penalty": "objective.penalties",
     "SmoothHinge": "objective.losses",
     "TableWarning": "tables",
+    "assess": "analysis",
+    "evaluate": "analysis",
+    "explain": "analysis",
+    "load": "storage",
     "read_table": "files",
+    "save": "storage",
+    "similar": "analysis",
 }
 __all__ = list(_HOMES)
 

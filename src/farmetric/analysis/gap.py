@@ -1,0 +1,114 @@
+"""How much nearer a row is to one class than to another, in a form that splits by column.
+
+Pair the i-th nearest row of the predicted class, at squared distance aᵢ, with the i-th nearest
+of the runner-up, at bᵢ. A voter counts f(d²) and f never rises, so the lead in the vote is
+
+    Σ f(aᵢ) − f(bᵢ)  =  Σ ωᵢ (bᵢ − aᵢ),    with ωᵢ = (f(aᵢ) − f(bᵢ)) / (bᵢ − aᵢ) ≥ 0.
+
+The gap is that sum with ω scaled to add up to 1. It has the sign of the lead, and unlike the
+lead it is linear in the squared distances, each of which is a sum over the columns.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import exprel
+
+from farmetric.arrays import Array
+from farmetric.estimators.classifier import FARMClassifier
+from farmetric.estimators.vote import Neighbours
+from farmetric.objective.search import Request, search
+from farmetric.objective.threads import Threads, blocks
+from farmetric.tables import Table
+
+_BLOCK_CELLS = 1 << 21
+# The search measures in float32, so squared distances this close may be equal.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """For each query: the two classes, their nearest training rows by rank, and ω."""
+
+    winner: Array
+    runner_up: Array
+    near: Array
+    far: Array
+    weights: Array
+    decided_by: Array
+
+
+def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Threads) -> Pairs:
+    """Find the runner-up, and weigh the pairs of rows that set it against the winner."""
+    vote, codes, each = model._vote, model._codes, np.arange(len(queries))
+    # Sorted by class, the rows of a class are one span of the search.
+    order = np.argsort(codes, kind="stable")
+    points, ends = model._points[order], np.searchsorted(codes[order], range(codes.max() + 2))
+    spans = np.column_stack([ends[:-1], ends[1:]])
+
+    winner = vote.probabilities(voters).argmax(axis=1)
+    others = np.tile([0, len(codes)], (len(queries), 2, 1))
+    others[:, 0, 1], others[:, 1, 0] = spans[winner].T
+    requests = [Request(vote.n_neighbors, spans[winner, None]), Request(1, others)]
+    (a, near), (_, rival) = search(queries, points, requests, pool)
+    totals = replace(vote, smoothing=0.0, sharpness=1.0).probabilities(voters)
+    totals[each, winner] = 0
+    runner_up = np.where(totals.any(axis=1), totals.argmax(axis=1), codes[order[rival[:, 0]]])
+    [(b, far)] = search(queries, points, [Request(vote.n_neighbors, spans[runner_up, None])], pool)
+
+    ranks = np.arange(vote.n_neighbors)
+    a_votes, b_votes = (ranks < (voters.codes.T == c).sum(0)[:, None] for c in (winner, runner_up))
+    complete = (near >= 0) & (far >= 0)
+    a, b = (np.where(complete, x, x[:, :1]).astype(np.float64) for x in (a, b))
+    weights, leads = _weigh(a, b, a_votes & complete, b_votes & complete, vote.temperature)
+
+    favoured = vote.class_weights[winner] > vote.class_weights[runner_up]
+    outnumbered = (a_votes & ~complete).any(axis=1)
+    decided_by = np.select(
+        [leads, favoured, outnumbered], ["distance", "class_weight", "class_size"], "tie"
+    )
+    return Pairs(winner, runner_up, order[near], order[far], weights, decided_by)
+
+
+def _weigh(
+    a: Array, b: Array, a_votes: Array, b_votes: Array, temperature: float
+) -> tuple[Array, Array]:
+    """ω, and whether it gives a positive gap."""
+    low, apart = np.minimum(a, b), np.abs(b - a)
+    height = np.exp((low[:, :1] - low) / temperature) * (a_votes | b_votes)
+    # Should only other classes' rows have a vote at these ranks, the nearest pair still counts.
+    height[:, 0] = 1
+
+    def positive(weights: Array) -> Array:
+        return np.asarray((weights * (b - a - _ROUNDING * (a + b))).sum(axis=1) > 0)
+
+    # f drops to 0 after the last voter. The step would give a pair that narrowly straddles it
+    # nearly all the weight, so it is heeded only where it settles the vote.
+    smooth = height * exprel(-apart / temperature) / temperature
+    straddles = (a_votes != b_votes) & (apart > _ROUNDING * (a + b))
+    stepped = np.divide(height, apart, out=smooth.copy(), where=straddles)
+    weights = np.where((positive(stepped) & ~positive(smooth))[:, None], stepped, smooth)
+    return weights / weights.sum(axis=1, keepdims=True), positive(weights)
+
+
+def column_shares(model: FARMClassifier, table: Table, pairs: Pairs) -> Array:
+    """Queries by kept columns: each column's part of the gap."""
+    metric, encoding = model._metric, model._encoding
+    column = np.searchsorted(encoding.sources, encoding.groups[metric.inputs])
+    shares = np.zeros((table.n_rows, len(encoding.sources)))
+
+    def encode(rows: Table) -> Array:
+        inputs = encoding.transform(rows, quiet=True)[:, metric.inputs]
+        return np.asarray(inputs.toarray() if sparse.issparse(inputs) else inputs, np.float64)
+
+    for block in blocks(table.n_rows, _BLOCK_CELLS // (metric.n_inputs * pairs.near.shape[1])):
+        query, rank = np.nonzero(pairs.weights[block])
+        rows = np.stack([pairs.near[block][query, rank], pairs.far[block][query, rank]])
+        distinct, places = np.unique(rows, return_inverse=True)
+        own, stored = encode(table.take(block))[query], encode(model._rows.table(distinct))
+        near, far = (metric.contributions(own - stored[at]) for at in places.reshape(2, -1))
+        parts = (far - near) * pairs.weights[block][query, rank, None]
+        by_input = np.add.reduceat(parts, np.flatnonzero(rank == 0))
+        np.add.at(shares[block].T, column, by_input.T)
+    return shares

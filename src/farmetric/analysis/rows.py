@@ -1,0 +1,47 @@
+"""What rows are called, and how a list of neighbours is laid out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from farmetric.arrays import Array
+from farmetric.estimators.classifier import FARMClassifier
+from farmetric.tables import Table
+
+
+def check_classifier(model: Any, function: str, fitted: bool = True) -> None:
+    if not isinstance(model, FARMClassifier):
+        raise TypeError(f"{function} needs a FARMClassifier, not a {type(model).__name__}.")
+    if fitted:
+        check_is_fitted(model)
+
+
+def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:
+    """A named index, or else the id column, or else the index or the positions."""
+    index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(table.n_rows)
+    if index.name is None and column is not None:
+        return pd.Index(table.column(column))
+    return index.to_flat_index()
+
+
+def query_ids(model: FARMClassifier, X: Any, table: Table) -> pd.Index:
+    """Name new rows as the training rows were named."""
+    name = None if model._ids is None else model._ids.names[0]
+    return row_ids(X, table, table.names.index(name) if name in table.names else None)
+
+
+def neighbour_frame(
+    model: FARMClassifier, queries: pd.Index, distances: Array, indices: Array
+) -> pd.DataFrame:
+    """A line for each neighbour, indexed by the position of its query, since ids can repeat."""
+    positions, ranks = np.divmod(np.arange(indices.size), indices.shape[1])
+    columns = {
+        "query": queries[positions],
+        "rank": ranks + 1,
+        "id": model.row_ids_[indices.ravel()],
+        "label": model.classes_[model._codes[indices.ravel()]],
+        "distance": distances.ravel(),
+    }
+    return pd.DataFrame(columns).set_axis(positions)

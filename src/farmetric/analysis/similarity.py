@@ -1,0 +1,106 @@
+"""The training rows most like a given row."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.analysis.rows import check_classifier, neighbour_frame, query_ids
+from farmetric.arrays import Array
+from farmetric.estimators.classifier import FARMClassifier
+from farmetric.objective.search import nearest
+from farmetric.objective.threads import threads
+from farmetric.tables import as_table
+from farmetric.tables.cells import spell
+from farmetric.tables.table import quoted
+
+
+def similar(
+    model: FARMClassifier, X: Any = None, *, ids: Any = None, n_neighbors: int = 5
+) -> pd.DataFrame:
+    """List the training rows that are nearest under the learned metric.
+
+    Parameters
+    ----------
+    model : FARMClassifier
+        Fitted.
+    X : frame, array or sparse matrix, optional
+        New rows to ask about.
+    ids : id or list of ids, optional
+        Training rows to ask about, from ``model.row_ids_``; "7" finds 7. Each is left out of its
+        own answer, and its duplicates stay. With neither X nor ids, every training row is asked.
+    n_neighbors : int, default=5
+        The rows to list for each query, or all if there are fewer.
+
+    Returns
+    -------
+    DataFrame
+        A line a neighbour, indexed by the position of the query: ``query`` (its id), ``rank``
+        (from 1), ``id``, ``label``, ``distance``, and then the kept columns as they were in
+        training. One that is called ``label``, say, becomes ``label (column)``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = FARMClassifier(random_state=0).fit(*load_iris(return_X_y=True, as_frame=True))
+    >>> similar(model, ids=7, n_neighbors=3)["label"].tolist()
+    [0, 0, 0]
+    """
+    check_classifier(model, "similar")
+    if X is not None and ids is not None:
+        raise ValueError("Pass either new rows as X or training rows as ids, not both.")
+    if isinstance(n_neighbors, bool) or not isinstance(n_neighbors, Integral) or n_neighbors < 1:
+        raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}.")
+    if X is None:
+        own = np.arange(len(model._codes)) if ids is None else _positions(model.row_ids_, ids)
+        names, queries = model.row_ids_[own], model._points[own]
+    else:
+        table = as_table(X)
+        own, names, queries = None, query_ids(model, X, table), model._embed(table)
+    count = min(int(n_neighbors), len(model._codes) - (X is None))
+    with threads(model.n_jobs) as pool:
+        distances, indices = nearest(queries, model._points, count, pool, own)
+    found = neighbour_frame(model, names, distances, indices)
+    values = model._rows.frame(indices.ravel()).infer_objects().set_axis(found.index)
+    values.columns = _apart(model._rows.names, set(found.columns))
+    return pd.concat([found, values], axis=1)
+
+
+def _positions(known: pd.Index, ids: Any) -> Array:
+    wanted = list(ids) if pd.api.types.is_list_like(ids) else [ids]
+    if not wanted:
+        raise ValueError("ids is empty; give at least one id, or None for every training row.")
+    positions = _lookup(known, wanted)
+    if not all(positions):
+        # An id typed at a prompt is text, whatever it was in training.
+        spelled = _lookup(known.map(spell), [spell(each) for each in wanted])
+        positions = [exact or loose for exact, loose in zip(positions, spelled, strict=True)]
+    for each, found in zip(wanted, positions, strict=True):
+        if not found:
+            examples = quoted([str(name) for name in known[:3]])
+            raise ValueError(f"No training row has the id {str(each)!r}. Ids look like {examples}.")
+        if len(found) > 1:
+            raise ValueError(
+                f"{len(found):,} training rows have the id {str(each)!r}. Ask with the row's "
+                "values instead, or fit with ids that do not repeat."
+            )
+    return np.array(positions)[:, 0]
+
+
+def _lookup(known: pd.Index, wanted: list[Any]) -> list[list[int]]:
+    found: dict[Any, list[int]] = {each: [] for each in wanted}
+    for position, name in enumerate(known.tolist()):
+        if name in found:
+            found[name].append(position)
+    return [found[each] for each in wanted]
+
+
+def _apart(names: tuple[str, ...], ours: set[str]) -> list[str]:
+    """The user's column names, changed only where they would hide one of ours."""
+    taken = ours.union(names)
+
+    def free(name: str) -> str:
+        return free(f"{name} (column)") if name in taken else name
+
+    return [free(name) if name in ours else name for name in names]

@@ -1,0 +1,10 @@
+"""The model file: a zip of a JSON manifest and plain arrays.
+
+`layout` says what a file holds, `codec` turns values into JSON and back, `archive` handles the
+zip, and `consistency` checks that the parts of a loaded model fit together.
+"""
+
+from farmetric.storage.facts import get_facts, set_facts
+from farmetric.storage.model_file import load, save
+
+__all__ = ["get_facts", "load", "save", "set_facts"]

@@ -1,0 +1,86 @@
+"""The zip: ``manifest.json`` and ``arrays/0.npy``, ``arrays/1.npy``, ..."""
+
+import json
+import math
+import os
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+
+from farmetric.arrays import Array
+from farmetric.files.atomic import atomic_path
+
+MANIFEST = "manifest.json"
+# Unpacked. 8 GiB is about ten million training rows of 64 kept columns.
+MAX_BYTES = 8 * 2**30
+MAX_MANIFEST_BYTES = 512 * 2**20
+# Booleans, numbers, times and fixed-width text: the dtypes that need no pickle.
+PLAIN_KINDS = "biufmMSU"
+
+
+def excess(archive: ZipFile) -> str | None:
+    """Which limit the sizes in the zip's directory pass, if any. No read goes beyond them."""
+    for what, size, limit in (
+        ("it unpacks", sum(entry.file_size for entry in archive.infolist()), MAX_BYTES),
+        ("its manifest unpacks", archive.getinfo(MANIFEST).file_size, MAX_MANIFEST_BYTES),
+    ):
+        if size > limit:
+            return f"{what} to {size / 2**20:,.0f} MiB and the limit is {limit / 2**20:,.0f} MiB"
+    return None
+
+
+def write(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: list[Array]) -> None:
+    """Write all of it or nothing. Entries carry no date, so equal models give equal bytes."""
+    text = json.dumps(manifest, allow_nan=False)
+    with atomic_path(path) as temporary, ZipFile(temporary, "w") as archive:
+        archive.writestr(_entry(MANIFEST), text, ZIP_DEFLATED)
+        for number, array in enumerate(arrays):
+            # The order in memory decides how a matrix product rounds, so it is kept.
+            whole = array if array.flags.forc else array.copy(order="K")
+            with archive.open(_entry(f"arrays/{number}.npy"), "w", force_zip64=True) as stream:
+                npy.write_array(stream, whole, version=(1, 0), allow_pickle=False)
+        if why := excess(archive):
+            raise ValueError(f"The model is too large to save: {why}. Fit on fewer rows.")
+
+
+def _entry(name: str) -> ZipInfo:
+    entry = ZipInfo(name)
+    entry.external_attr = 0o644 << 16
+    return entry
+
+
+class Reader:
+    """Reads the entries of an open zip, each at most once and no larger than it claims."""
+
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive = archive
+        self._unread = {entry.filename: entry for entry in archive.infolist()}
+
+    def manifest(self) -> Any:
+        entry = self._take(MANIFEST)
+        with self._archive.open(entry) as stream:
+            return json.loads(stream.read(entry.file_size))
+
+    def array(self, number: int) -> Array:
+        entry = self._take(f"arrays/{number}.npy")
+        with self._archive.open(entry) as stream:
+            npy.read_magic(stream)
+            shape, _, dtype = npy.read_array_header_1_0(stream)
+            # NumPy would allocate whatever the header asks for before it reads.
+            size = math.prod(shape) * dtype.itemsize
+            if dtype.kind not in PLAIN_KINDS or stream.tell() + size != entry.file_size:
+                raise ValueError(f"{entry.filename} is not a plain array of its stated size")
+            stream.seek(0)
+            array = npy.read_array(stream, allow_pickle=False)
+        return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
+
+    def _take(self, name: str) -> ZipInfo:
+        entry = self._unread.pop(name, None)
+        if entry is None:
+            raise ValueError(f"{name} is missing, or used twice")
+        # Python unpacks the other methods without a bound on the size.
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise ValueError(f"{name} is packed by another method than deflate")
+        return entry

@@ -1,0 +1,131 @@
+"""Values as JSON, with their arrays set aside.
+
+None, booleans, finite numbers, text and tuples are JSON's own. Anything else is an object whose
+"type" comes from a fixed table, so a file cannot name code to run.
+"""
+
+import datetime
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from decimal import Decimal
+from functools import cache
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.storage.archive import PLAIN_KINDS
+from farmetric.storage.layout import RECORDS
+
+
+class UnstorableError(TypeError):
+    """The value has no form in a model file."""
+
+
+def _instant(value: pd.Timestamp) -> tuple[str, str | None]:
+    zone = getattr(value.tz, "key", None) or getattr(value.tz, "zone", None)
+    return value.isoformat(), zone
+
+
+def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
+    return pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
+
+
+def _iso(value: Any) -> tuple[str]:
+    return (value.isoformat(),)
+
+
+# By tag: the type, how to take a value apart, and how to put it together. These are mostly labels.
+_SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
+    "float": (float, lambda x: [repr(x)], float),
+    "list": (list, list, lambda *items: list(items)),
+    "dict": (dict, dict.items, lambda *pairs: dict(pairs)),
+    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
+    "decimal": (Decimal, lambda x: [str(x)], Decimal),
+    "date": (datetime.date, _iso, datetime.date.fromisoformat),
+    "time": (datetime.time, _iso, datetime.time.fromisoformat),
+    "datetime": (datetime.datetime, _iso, datetime.datetime.fromisoformat),
+    "timestamp": (pd.Timestamp, _instant, _timestamp),
+    "period": (pd.Period, lambda x: (str(x.start_time), x.freqstr), pd.Period),
+    "interval": (pd.Interval, lambda x: (x.left, x.right, x.closed), pd.Interval),
+}
+_TAGS = {entry[0]: tag for tag, entry in _SIMPLE.items()} | {k: t for t, k in RECORDS.items()}
+
+
+def encode(value: Any, arrays: list[Array]) -> Any:
+    """The JSON form of a value. Its arrays are appended to ``arrays``, and named by position."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
+        value = value.item()
+    kind = type(value)
+    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+        return value
+    if kind is tuple:
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind in PLAIN_KINDS:
+        arrays.append(value)
+        return {"type": "array", "number": len(arrays) - 1}
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return {"type": "objects", "items": encode(tuple(value), arrays)}
+    tag = _TAGS.get(kind)
+    if tag is None:
+        raise UnstorableError(f"a model file cannot hold a {kind.__name__}")
+    if tag in _SIMPLE:
+        return {"type": tag, "items": encode(tuple(_SIMPLE[tag][1](value)), arrays)}
+    parts = {field.name: encode(getattr(value, field.name), arrays) for field in fields(value)}
+    return {"type": tag, "fields": parts}
+
+
+def decode(node: Any, array: Callable[[int], Array]) -> Any:
+    """The inverse of `encode`, given a function that reads an array by its number."""
+    if isinstance(node, list):
+        return tuple(decode(item, array) for item in node)
+    if not isinstance(node, dict):
+        return node
+    tag = node["type"]
+    if tag == "array":
+        return array(node["number"])
+    if tag == "objects":
+        return np.fromiter(decode(node["items"], array), object)
+    if tag in _SIMPLE:
+        return _SIMPLE[tag][2](*decode(node["items"], array))
+    if tag not in RECORDS:
+        raise ValueError(f"it holds an unknown type, {tag!r}")
+    parts = {name: decode(part, array) for name, part in node["fields"].items()}
+    for name, hint in _hints(RECORDS[tag]).items():
+        if name in parts:
+            check_type(parts[name], hint, f"{tag}.{name}")
+    return RECORDS[tag](**parts)
+
+
+_hints = cache(get_type_hints)
+
+
+def check_type(value: Any, hint: Any, name: str) -> None:
+    if not _matches(value, hint):
+        raise ValueError(f"{name} has the wrong type")
+
+
+def _matches(value: Any, hint: Any) -> bool:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if hasattr(origin, "__value__"):  # newer NumPy declares NDArray with a type statement
+        return _matches(value, origin.__value__[arguments])
+    if origin in (Union, UnionType):
+        return any(_matches(value, option) for option in arguments)
+    if origin is None:
+        return hint is Any or isinstance(value, int | float if hint is float else hint)
+    if not isinstance(value, origin):
+        return False
+    if origin is np.ndarray:
+        # Sizes vary with the platform, so only integer or float is asked for.
+        [scalar] = get_args(arguments[1])
+        return scalar not in (np.intp, np.float64) or value.dtype.kind == np.dtype(scalar).kind
+    if origin is dict:
+        return all(_matches(item, arguments[1]) for item in value.values())
+    if arguments[-1] is not Ellipsis:
+        return len(value) == len(arguments) and all(map(_matches, value, arguments))
+    # Of a million names, one of each plain type is enough to look at.
+    samples = {type(x) if isinstance(x, str | int | float) else id(x): x for x in value}
+    return all(_matches(item, arguments[0]) for item in samples.values())
