@@ -38,7 +38,10 @@ class Metric:
             and all(part.shape == self.inputs.shape for part in parts)
             and all(np.isfinite(part).all() for part in (*parts, self.factor))
             and self.scale.min() > 0
-            and 0 <= self.inputs.min() <= self.inputs.max() < self.n_inputs
+            and 0 <= self.inputs[0] <= self.inputs[-1] < self.n_inputs
+            and (self.inputs[:-1] < self.inputs[1:]).all()
+            and min(self.weights.min(), self.spreads.min()) >= 0
+            and ((self.weights > 0) & (self.spreads > 0) & self.factor.any(axis=1)).any()
         ):
             raise ValueError("The arrays of the metric do not fit together, or are not finite.")
 

@@ -152,8 +152,9 @@ class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Numbers in their own type, and not copied. Finite values are checked by column later."""
         if reset:
             check_parameters(self.get_params(deep=False))
-            # Should the fit fail, the old metric must not be left beside the new column names.
-            self.__dict__.pop("_metric", None)
+            # Should the fit fail, the old results must not be left beside the new column names.
+            for name in [name for name in vars(self) if name == "_metric" or name.endswith("_")]:
+                delattr(self, name)
         rows = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy.special import expit
@@ -54,7 +55,7 @@ class SmoothHinge(Ramp):
     width: float = 1.0
 
     def __post_init__(self) -> None:
-        if not 0 < self.width < np.inf:
+        if not (isinstance(self.width, Real) and 0 < float(self.width) < np.inf):
             raise ValueError(f"The width of SmoothHinge must be positive, not {self.width!r}.")
 
     def _shape(self) -> tuple[float, float]:

@@ -7,6 +7,9 @@ import numpy as np
 
 from farmetric.arrays import Array
 
+# The step of a forward difference in float64.
+_NUDGE = 1e-7
+
 
 class Penalty(ABC):
     """A convex penalty on M. Subclass it to bring your own; it runs on ``solver="paper"``.
@@ -28,6 +31,17 @@ class Penalty(ABC):
     def prox(self, metric: Array, step: float) -> Array:
         """Return the positive semi-definite P that minimises ½‖P − M‖² + step · Ω(P)."""
 
+    def _pulls(self, factor: Array) -> Array:
+        """For each row of L, the derivative of Ω(LLᵀ) by the logarithm of that row's size."""
+        metric = (factor @ factor.T).astype(np.float64)
+        base, pulls = self.value(metric), np.empty(len(metric))
+        for index, row in enumerate(metric.copy()):
+            metric[index] *= 1 + _NUDGE
+            metric[:, index] *= 1 + _NUDGE
+            pulls[index] = (self.value(metric) - base) / _NUDGE
+            metric[index] = metric[:, index] = row
+        return pulls
+
 
 class FactoredPenalty(Penalty):
     """A penalty that is smooth in L, where M = LLᵀ, and that needs no d x d array."""
@@ -37,6 +51,9 @@ class FactoredPenalty(Penalty):
     @abstractmethod
     def of_factor(self, factor: Array) -> tuple[float, Array]:
         """Ω(LLᵀ) and its gradient with respect to L."""
+
+    def _pulls(self, factor: Array) -> Array:
+        return np.asarray(np.einsum("ij,ij->i", self.of_factor(factor)[1], factor))
 
 
 def _clip_spectrum(matrix: Array, shift: float = 0.0) -> Array:
@@ -86,6 +103,9 @@ class ElementwiseL1(Penalty):
 
     def value(self, metric: Array) -> float:
         return float(np.abs(metric).sum())
+
+    def _pulls(self, factor: Array) -> Array:
+        return np.asarray(2 * np.abs(factor @ factor.T).sum(axis=1))
 
     def prox(self, metric: Array, step: float) -> Array:
         # The dual has one variable an element, boxed by the step. Accelerated projected gradient

@@ -26,9 +26,8 @@ def lbfgs(
     value, gradient = value_and_gradient(start)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     # The first trial moves the point by a fraction of its size. Backtracking corrects the guess.
-    step = (
-        0.2 * (_dot(start, start / scales) / max(_dot(gradient, gradient * scales), 1e-30)) ** 0.5
-    )
+    size = _dot(start, start / scales) or 1.0
+    step = 0.2 * (size / max(_dot(gradient, gradient * scales), 1e-30)) ** 0.5
     calm = 0
     for _ in range(effort.steps):
         direction = _direction(gradient, step * scales, memory)

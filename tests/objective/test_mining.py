@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from farmetric.objective.mining import Neighbourhood, mine
+from farmetric.objective.threads import SERIAL
+from tests import reference
+
+
+def mined(points, labels, neighbourhood, weights=None, most=None):
+    weights = np.ones(len(labels)) if weights is None else weights
+    triplets = mine(points, labels, weights, neighbourhood, SERIAL, most)
+    rows, shares = reference.spelled_out(triplets)
+    assert shares.sum() == pytest.approx(triplets.mass)
+    return rows, shares
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("sizes", [(1, 2, 3, 40), (2, 1), (30, 30), (290, 4, 300), (2,) * 30])
+def test_triplets_agree_with_the_reference(container, sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    points = np.random.default_rng(0).integers(0, 6, (len(labels), 3)).astype(np.float32)
+    rows, _ = mined(container(points), labels, Neighbourhood(3, 4))
+    assert sorted(rows.tolist()) == sorted(reference.mine(points, labels, 3, 4).tolist())
+
+
+def test_an_anchor_keeps_its_weight_however_few_its_triplets():
+    labels, points = np.array([0, 1, 1, 2, 2, 2]), np.float32([[0], [1], [2], [4], [8], [16]])
+    rows, shares = mined(points, labels, Neighbourhood(3, 10), np.arange(1.0, 7))
+    assert np.bincount(rows[:, 0]).tolist() == [0, 4, 4, 6, 6, 6]
+    assert_allclose(np.bincount(rows[:, 0], shares), [0, 2, 3, 4, 5, 6], rtol=1e-6)
+    # The lone row anchors nothing, but is everyone's impostor.
+    assert set(rows[rows[:, 2] == 0, 0]) == {1, 2, 3, 4, 5}
+
+
+def test_a_sample_of_anchors_searches_all_rows_and_follows_the_weights():
+    labels = np.repeat([0, 1], [290, 10])
+    points = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
+    rows, shares = mined(points, labels, Neighbourhood(2, 2), 1 / np.bincount(labels)[labels], 40)
+    assert len(set(rows[:, 0])) <= 40
+    assert set(map(tuple, rows)) < set(map(tuple, reference.mine(points, labels, 2, 2)))
+    assert shares[labels[rows[:, 0]] == 1].sum() / shares.sum() == pytest.approx(0.5, abs=0.05)
