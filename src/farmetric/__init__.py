@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from farmetric.objective.losses import Loss as Loss
     from farmetric.objective.losses import SmoothHinge as SmoothHinge
     from farmetric.objective.penalties import Penalty as Penalty
+    from farmetric.report import write_report as write_report
     from farmetric.storage import load as load
     from farmetric.storage import save as save
     from farmetric.tables import TableWarning as TableWarning
@@ -46,6 +47,7 @@ _HOMES = {
     "read_table": "files",
     "save": "storage",
     "similar": "analysis",
+    "write_report": "report",
 }
 __all__ = list(_HOMES)
 

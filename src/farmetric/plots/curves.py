@@ -1,0 +1,84 @@
+"""How a fit went: along the path of penalties, and from round to round."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+
+from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
+from farmetric.plots.fitted import WITH_METRIC, WITH_PATH, check_model
+
+
+def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the validation score against the number of columns, and mark the chosen penalty.
+
+    Each point is one penalty. Both figures are means over the folds, so the final fit can keep
+    another number of columns.
+
+    Parameters
+    ----------
+    model : fitted FARMCV, FARMClassifier or FARMSelector
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    check_model(model, "plot_path", WITH_PATH, "FARM validates nothing; FARMCV scores its path.")
+    sizes, scores, chosen = (model.path_[key] for key in ("n_features", "score", "chosen"))
+    ax = one_axes(ax)
+    ax.plot(sizes, scores, "o-", color=BLUE, markersize=5, label="tried")
+    ax.plot(
+        sizes[chosen], scores[chosen], "o", ms=13, mfc="none", mec=ORANGE, mew=2, label="chosen"
+    )
+    if (span := sizes.max() / sizes.min()) > 20:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 500 else (1,)))
+        ax.xaxis.set_minor_locator(NullLocator())
+        ax.margins(x=0.08)
+    else:
+        ax.set_xlim(0, 1.08 * sizes.max() + 0.5)
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.margins(y=0.12)
+    ax.set(xlabel="Columns kept", ylabel="Validation score")
+    ax.legend(frameon=False)
+    open_frame(ax)
+    return ax
+
+
+def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the objective after each update of the weights w and of the matrix M.
+
+    It can rise only where the triplets are mined again, which is before an update of w.
+
+    Parameters
+    ----------
+    model : fitted FARM, FARMCV or FARMClassifier
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    check_model(model, "plot_convergence", WITH_METRIC, "A selector is many fits, not one.")
+    history = np.asarray(model.history_)
+    if not len(history):
+        raise ValueError(
+            "The fit ended before its first round, since the penalty took every weight. "
+            "Lower weight_alpha."
+        )
+    updates = np.arange(1, len(history) + 1)
+    ax = one_axes(ax)
+    ax.plot(updates, history, color=GREY)
+    ax.plot(updates[::2], history[::2], "o", color=BLUE, markersize=5, label="after w")
+    ax.plot(updates[1::2], history[1::2], "s", color=ORANGE, markersize=5, label="after M")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.set(xlabel="Update", ylabel="Objective")
+    ax.legend(frameon=False)
+    open_frame(ax)
+    return ax

@@ -1,0 +1,123 @@
+"""The rows in two dimensions, before and after learning."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.lines import Line2D
+from sklearn.utils.validation import column_or_1d
+
+from farmetric.arrays import Array
+from farmetric.estimators.folds import sample
+from farmetric.plots.canvas import GREY, new_axes
+from farmetric.plots.fitted import check_model
+from farmetric.plots.labels import LITERAL, counted, labels
+from farmetric.plots.spaces import View, after, before
+from farmetric.tables import as_table
+
+# More points only hide each other.
+MOST_POINTS = 1500
+_STYLES = list(product("o^sD", TABLEAU_COLORS.values()))
+_POOLED = ".", "#c3c9d2"
+_LEGEND_ROWS = 20
+
+
+def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
+    """Draw the rows by class, before and after learning, on two principal components.
+
+    Before, every usable column counts the same. After, the rows are in the learned space, or for
+    a selector in that of the kept columns. Training rows look better separated than new ones.
+
+    Parameters
+    ----------
+    model : fitted FARM, FARMCV, FARMClassifier or FARMSelector
+    X : frame, array or sparse matrix
+        Of more than 1,500 rows a sample is drawn, which keeps rare classes.
+    y : array of shape (n_rows,)
+        Beyond 40 classes, the smallest share one colour.
+    ax : pair of Axes, or Axes, optional
+        For before and after; one Axes gets only after. By default a pair in a new figure.
+
+    Returns
+    -------
+    ndarray of two Axes, or the one Axes that was given
+    """
+    check_model(model, "plot_embedding")
+    given = [] if ax is None else list(np.ravel(ax))
+    if ax is not None and not (len(given) in (1, 2) and all(isinstance(a, Axes) for a in given)):
+        raise TypeError("ax must be two Matplotlib Axes (before and after), one (after), or None.")
+    table = as_table(X)
+    codes, classes = _classes(y, table.n_rows)
+    rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
+    table = table.take(rows)
+    views = [("After", after(model, table))]
+    if len(given) != 1:
+        views.insert(0, ("Before", before(model, table)))
+
+    names, styles, groups = _key(codes, classes)
+    n_lists = -(-len(names) // _LEGEND_ROWS)
+    axes = given or new_axes((8.4 + 1.7 * n_lists, 4.5), 2)
+    for each, (when, view) in zip(axes, views, strict=True):
+        _scatter(each, view, groups[rows], styles)
+        each.set_title(f"{when}: {counted(view.n_columns, 'column')}")
+    handles = [Line2D([], [], ls="", marker=mark, color=colour, ms=5) for mark, colour in styles]
+    legend = axes[-1].legend(
+        handles,
+        ["class"] * len(names),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        ncols=n_lists,
+        fontsize="small",
+        frameon=False,
+        labelspacing=0.3,
+        handletextpad=0.1,
+        columnspacing=0.4,
+    )
+    # Named afterwards, since older Matplotlib leaves out a label that starts with an underscore.
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
+    return ax if isinstance(ax, Axes) else np.array(axes)
+
+
+def _classes(y: Any, n_rows: int) -> tuple[Array, Any]:
+    if y is None or len(y) != n_rows:
+        found = "None" if y is None else f"{len(y):,} long"
+        raise ValueError(f"X has {n_rows:,} rows but y is {found}; give one label a row.")
+    if n_rows < 2:
+        raise ValueError("X has one row, and it takes at least two to draw their spread.")
+    codes, classes = pd.factorize(column_or_1d(np.asarray(y, dtype=object)), sort=True)
+    if codes.min() < 0:
+        raise ValueError(f"Row {codes.argmin()} has no label. Leave out the rows without one.")
+    return codes, classes
+
+
+def _key(codes: Array, classes: Any) -> tuple[list[str], list[tuple[str, str]], Array]:
+    """The legend's names and styles, and each row's place in it."""
+    if len(classes) <= len(_STYLES):
+        return labels(classes, 22), _STYLES[: len(classes)], codes
+    count = len(_STYLES) - 1
+    largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:count])
+    places = np.full(len(classes), count)
+    places[largest] = np.arange(count)
+    names = [*labels(classes[largest], 22), f"{len(classes) - count:,} other classes"]
+    return names, [*_STYLES[:count], _POOLED], places[codes]
+
+
+def _scatter(ax: Axes, view: View, groups: Array, styles: list[tuple[str, str]]) -> None:
+    across, up = view.points[:, 0], view.points[:, -1]
+    caption = f"Two directions, with {view.variance:.0%} of the spread"
+    if view.points.shape[1] == 1:
+        up = np.random.default_rng(0).random(len(across))
+        caption = "One direction; the height is random"
+    size = float(np.clip(6000 / len(across), 9, 26))
+    # Large classes go first, so that they do not bury the small.
+    for group in np.argsort(-np.bincount(groups), kind="stable"):
+        mark, colour = styles[group]
+        rows = groups == group
+        ax.scatter(across[rows], up[rows], size, color=colour, marker=mark, alpha=0.75, lw=0)
+    ax.set(xticks=[], yticks=[])
+    ax.set_xlabel(caption, fontsize="small")
+    ax.spines[:].set_color(GREY)

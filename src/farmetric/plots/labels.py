@@ -1,0 +1,57 @@
+"""The user's names as labels: short, distinct, and never markup."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import accumulate
+from os.path import commonprefix
+from typing import Any
+
+# Without these Matplotlib reads `$x$` as a formula, or hands the name to LaTeX.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+WIDTH = 28
+
+
+def printable(value: Any) -> str:
+    """One line of text. Control characters, which no SVG may hold, are spelled out."""
+    return "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs", "Cn") else letter
+        for letter in " ".join(str(value).split())
+    )
+
+
+def labels(values: Iterable[Any], width: int = WIDTH) -> list[str]:
+    """Each name cut to about ``width`` letters, keeping the part that tells it from the others."""
+    names = [printable(value) for value in values]
+    short = [_cut(name, width) for name in names]
+    for alike in _collisions(short):
+        shared = commonprefix([names[i] for i in alike])
+        start = max(shared.rfind(" ") + 1, len(shared) - width // 4)
+        for i in alike:
+            if short[i] != names[i]:
+                short[i] = "…" + _cut(names[i][start:], width - 1)
+    for alike in _collisions(short):
+        for count, i in enumerate(alike, 1):
+            short[i] += f" ({count})"
+    return short
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _cut(text: str, width: int) -> str:
+    """Names tend to differ at their ends, so the middle goes."""
+    sizes = [2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text]
+    if sum(sizes) <= width:
+        return text
+    tail = sum(total <= width // 3 for total in accumulate(reversed(sizes)))
+    head = sum(total < width - width // 3 for total in accumulate(sizes))
+    return f"{text[:head].rstrip()}…{text[len(text) - tail :].lstrip()}"
+
+
+def _collisions(texts: list[str]) -> list[list[int]]:
+    places = defaultdict(list)
+    for i, text in enumerate(texts):
+        places[text].append(i)
+    return [alike for alike in places.values() if len(alike) > 1]

@@ -1,0 +1,70 @@
+"""Rows as points on a page, in the space of all the columns and in the learned one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
+
+from farmetric.arrays import Array, Rows
+from farmetric.estimators.classifier import FARMClassifier
+from farmetric.estimators.linear import LinearMetric
+from farmetric.tables import Schema, Table, fit_encoding
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Up to two principal components, and the share of the variance that they hold."""
+
+    points: Array
+    variance: float
+    n_columns: int
+
+
+def before(model: Any, table: Table) -> View:
+    """The usable columns, each with the same spread unless the model was told that they have."""
+    if isinstance(model, LinearMetric):
+        rows = table.values.astype(np.float64)
+        if model.get_params()["standardize"]:
+            rows = StandardScaler(with_mean=not sparse.issparse(rows)).fit_transform(rows)
+        return _view(rows, rows.shape[1])
+    known = model._schema
+    used, places = known.used.tolist(), known.used.tolist()
+    if table.named and (model._encoding.named or len(table.names) != len(known.names)):
+        # New rows may lack dropped columns, and may hold others, the target among them.
+        found = {name: place for place, name in enumerate(table.names)}
+        used = [i for i in used if known.names[i] in found]
+        places = [found[known.names[i]] for i in used]
+    table = table.select(places)
+    kinds = tuple(known.kinds[i] for i in used)
+    encoding = fit_encoding(table, Schema(table.names, kinds, kinds, ()))
+    return _view(encoding.transform(table, quiet=True), len(used))
+
+
+def after(model: Any, table: Table) -> View:
+    """The learned space. For a selector, that of the kept columns, each with the same spread."""
+    if isinstance(model, LinearMetric):
+        given = table.values
+        if hasattr(model, "feature_names_in_") and table.named:
+            given = pd.DataFrame(given, columns=table.names)
+        rows = np.asarray(model.transform(given))
+    elif isinstance(model, FARMClassifier):
+        rows = model._embed(table)
+    else:
+        rows = model._encoding.transform(table, type(model).__name__)
+    return _view(rows, len(model.get_support(indices=True)))
+
+
+def _view(rows: Rows, n_columns: int) -> View:
+    if sparse.issparse(rows):
+        rows = rows[:, np.unique(rows.indices)]
+        rows = rows.toarray() if min(rows.shape) < 3 else rows
+    if not rows.shape[1] or not abs(rows[1:] - rows[:-1]).max() > 0:
+        return View(np.zeros((rows.shape[0], 1)), 1.0, n_columns)
+    pca = PCA(min(2, *rows.shape), random_state=0)
+    points = pca.fit_transform(rows.astype(np.float64))
+    shares = pca.explained_variance_ratio_
+    return View(points[:, shares > 1e-9], float(shares.sum()), n_columns)

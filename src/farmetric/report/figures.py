@@ -1,0 +1,69 @@
+"""The report's pictures. Each is small enough to be read on a phone."""
+
+import warnings
+from base64 import b64encode
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from farmetric.analysis import Evaluation
+from farmetric.estimators.classifier import FARMClassifier
+from farmetric.plots import plot_embedding, plot_metric, plot_path
+
+# Text is left to the browser, which has the fonts of every language. The salt fixes the ids.
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "farmetric", "axes.titlesize": "medium"}
+_METRIC_COLUMNS = 12
+
+
+@dataclass
+class Pictures:
+    """Addresses that hold an SVG. A picture that would say nothing is None."""
+
+    before: str | None = None
+    after: str | None = None
+    # The name, marker and colour of each class in those two.
+    key: list[tuple[str, str, str]] = field(default_factory=list)
+    metric: str | None = None
+    path: str | None = None
+
+
+def draw_pictures(model: FARMClassifier, evaluation: Evaluation) -> Pictures:
+    pictures, n_kept = Pictures(), len(model.get_support(indices=True))
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        if len(evaluation.predictions) > 1:
+            labels, pair = evaluation.predictions["label"], [_axes(), _axes()]
+            plot_embedding(evaluation.model, evaluation.rows, labels, ax=pair)
+            pictures.key = _take_key(pair[1].get_legend())
+            pictures.before, pictures.after = map(_address, pair)
+        if n_kept > 1:
+            ax = plot_metric(model, max_columns=min(n_kept, _METRIC_COLUMNS), ax=_axes())
+            pictures.metric = _address(ax)
+        if len(model.path_["score"]) > 1:
+            pictures.path = _address(plot_path(model, ax=_axes()))
+    return pictures
+
+
+def _axes() -> Axes:
+    return Figure(figsize=(4.4, 3.3), layout="compressed").add_subplot()
+
+
+def _take_key(legend: Any) -> list[tuple[str, str, str]]:
+    """On the page a key can wrap, and serve both pictures."""
+    legend.remove()
+    return [
+        (text.get_text(), handle.get_marker(), handle.get_color())
+        for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True)
+    ]
+
+
+def _address(ax: Any) -> str:
+    """As an image, an SVG cannot clash with the ids or styles of the page, or run anything."""
+    buffer = BytesIO()
+    metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    ax.figure.savefig(buffer, format="svg", metadata=metadata, bbox_inches="tight")
+    return "data:image/svg+xml;base64," + b64encode(buffer.getvalue()).decode()
