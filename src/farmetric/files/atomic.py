@@ -8,6 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise the `ValueError` that `atomic_path` would, as far as one can tell without writing."""
+    given, target = Path(path), Path(os.path.realpath(path))
+    if given.is_dir():
+        raise ValueError(f"Cannot write {given}: it is a folder. Give a file name.")
+    if given.exists() and not given.is_file():
+        return
+    if not target.parent.is_dir():
+        raise ValueError(f"Cannot write {given}: there is no folder {given.parent}. Create it.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ValueError(f"Cannot write {given}: it is read-only. Choose another name.")
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise ValueError(f"Cannot write {given}: its folder is read-only. Choose another place.")
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a temporary path that takes the place of ``path`` if the block succeeds.
@@ -31,16 +46,11 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         If the file cannot be written there.
     """
     given = Path(path)
-    if given.is_dir():
-        raise ValueError(f"Cannot write {given}: it is a folder. Give a file name.")
+    check_writable(given)
     if given.exists() and not given.is_file():
         yield given
         return
     target = Path(os.path.realpath(given))
-    if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {given}: there is no folder {given.parent}. Create it.")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise ValueError(f"Cannot write {given}: it is read-only. Choose another name.")
     temporary = target.with_name(f".farmetric-{secrets.token_hex(8)}{given.suffix}")
     try:
         try:

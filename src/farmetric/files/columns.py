@@ -27,6 +27,7 @@ class Converter:
         self.kinds = {name: kind for name, kind in declared if kind}
         if job.kinds is not None:
             self.names = respell(self.names, job.kinds)
+            self.names = job.rename(self.names) if job.rename else self.names
             self.kinds = {name: job.kinds.get(name, "category") for name in self.names}
         self.kinds.setdefault(ROW_NAME, "category")
         for wanted in job.text:

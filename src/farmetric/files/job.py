@@ -2,7 +2,7 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm")
@@ -61,6 +61,8 @@ class Job:
     text: Sequence[str | int] = ()
     kinds: Mapping[str, str] | None = None
     fallback: Mapping[str, str] | None = None
+    # Given the file's column names, returns those to use: for a file that is matched by position.
+    rename: Callable[[list[str]], list[str]] | None = None
     streaming: bool = False
 
     notes: Notes = field(default_factory=Notes, init=False)

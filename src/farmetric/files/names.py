@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from farmetric.files.job import Notes, quote
 
@@ -87,6 +87,11 @@ def tidy_names(names: Iterable[str], notes: Notes) -> list[str]:
         taken.add(tidy[position])
         notes.add(f"Renamed a repeated column {quote(name)} to {quote(tidy[position])}.")
     return tidy
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """Change a user's column name only if it would hide another."""
+    return free_name(f"{name} (column)", taken) if name in taken else name
 
 
 def respell(names: list[str], known: Iterable[str]) -> list[str]:

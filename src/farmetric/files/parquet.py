@@ -16,6 +16,7 @@ from farmetric.files.dates import TIMESTAMP
 from farmetric.files.job import Job, quote
 from farmetric.files.names import ROW_NAME
 
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _PANDAS_INDEXES = ("__index_level_0__", "__null_dask_index__")
 
 
@@ -40,7 +41,7 @@ def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
     parts = [
         path.relative_to(folder)
         for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".parq", ".pq") and path.is_file()
+        if path.suffix.lower() in PARQUET_SUFFIXES and path.is_file()
     ]
     parts = [part for part in parts if not any(name[0] in "._" for name in part.parts)]
     if not parts:

@@ -118,6 +118,7 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
         As for `read_table`. A workbook's sheet is held in memory whole.
     **options
         The options of `read_table`. Without ``kinds``, the first chunk decides each column's kind.
+        With ``kinds``, a function ``rename`` may turn the list of column names into another.
 
     Yields
     ------

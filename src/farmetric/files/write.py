@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import date
@@ -23,10 +24,14 @@ from farmetric.files.atomic import atomic_path
 from farmetric.files.cells import as_text
 
 _SUFFIXES = {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
-_UNWRITABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".zip", ".bz2", ".xz")
+_UNWRITABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".zip", ".bz2", ".xz", ".farm")
 _FORMULA = r"^\s*[=+\-@]"
 # A signed number or word computes nothing, and is a common label.
 _HARMLESS = r"^(?:[+\-/=]+|[+\-@][\pL\pN_.,% ]*|[+-][\d.]+[eE][+-]\d+)$"
+_ESCAPED = (
+    "Text that a spreadsheet would run as a formula got a leading apostrophe. "
+    "Parquet and xlsx keep such text as it is."
+)
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
@@ -65,11 +70,7 @@ def write_table(
         If the destination cannot be written, or the table does not fit the format.
     """
     path = None if destination == "-" else Path(destination).expanduser()
-    packed = path is not None and path.suffix.lower() == ".gz"
-    suffix = Path(path.stem if packed else path).suffix.lower() if path else ""
-    format = format or (suffix if suffix in _UNWRITABLE else _SUFFIXES.get(suffix, "csv"))
-    if format not in ("csv", "tsv", "parquet", "xlsx"):
-        raise ValueError(f"Cannot write {format!r} files. Use csv, tsv, parquet or xlsx.")
+    format = output_format(destination, format)
     terminal = path is None and sys.stdout.isatty()
     if terminal and format in ("parquet", "xlsx"):
         raise ValueError(f"Cannot show {format} in a terminal. Give a file to write.")
@@ -80,7 +81,7 @@ def write_table(
         else:
             sys.stdout.flush()
             stream = sys.stdout.buffer
-        if packed:
+        if path and path.suffix.lower() == ".gz":
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         tables = _tables([frames] if isinstance(frames, pd.DataFrame) else frames)
         if format == "parquet":
@@ -91,6 +92,15 @@ def write_table(
             rows = _write_text(tables, stream, "\t" if format == "tsv" else ",", verbatim, terminal)
         stream.flush()
     return rows
+
+
+def output_format(destination: str | os.PathLike[str], format: str | None = None) -> str:
+    """Name the format that `write_table` would write, or refuse one that it cannot."""
+    suffix = Path(os.fspath(destination).lower().removesuffix(".gz")).suffix
+    format = format or (suffix if suffix in _UNWRITABLE else _SUFFIXES.get(suffix, "csv"))
+    if format not in ("csv", "tsv", "parquet", "xlsx"):
+        raise ValueError(f"Cannot write {format!r} files. Use csv, tsv, parquet or xlsx.")
+    return format
 
 
 def _tables(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
@@ -127,6 +137,8 @@ def _write_text(
                     pc.match_substring_regex(cells, _FORMULA),
                     pc.match_substring_regex(cells, _HARMLESS),
                 )
+                if formula.true_count:
+                    warnings.warn(_ESCAPED, stacklevel=4)
                 cells = pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
             if terminal:
                 cells = pc.replace_substring_regex(cells, r"[^\P{Cc}\n\t]", "\ufffd")

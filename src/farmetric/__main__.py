@@ -1,0 +1,8 @@
+"""``python -m farmetric``."""
+
+import sys
+
+from farmetric.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,46 @@
+"""Show what a model file holds
+
+Its columns, classes, settings and held-out score, and whether it holds rows.
+
+examples:
+  farmetric inspect model.farm
+  farmetric inspect model.farm --json
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from farmetric.cli import options as shared
+from farmetric.cli.messages import listed
+
+USAGE = "MODEL"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_model(parser)
+    shared.add_json(parser)
+
+
+def run(options: Namespace) -> None:
+    from farmetric.cli import terminal
+    from farmetric.cli.description import describe, origin, privacy, show_columns
+    from farmetric.cli.facts import Facts
+    from farmetric.cli.output import print_json
+    from farmetric.cli.saved import open_model
+    from farmetric.cli.scores import show_held_out
+
+    model = open_model(options.model)
+    description = describe(model, Facts.of(model))
+    if options.json:
+        print_json(description)
+        return
+    terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
+    if description["holds_training_rows"]:
+        terminal.line(f"Classes: {listed(description['classes'])}.")
+        terminal.line(privacy(description))
+    else:
+        terminal.line("It holds no training rows, and serves `transform` only.")
+    show_columns(description["columns"])
+    if description["settings"]:
+        terminal.heading("Settings")
+        terminal.table(["", ""], description["settings"].items())
+    show_held_out(description["held_out"])

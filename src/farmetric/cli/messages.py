@@ -1,0 +1,63 @@
+"""Notes, warnings and errors: one line each, on standard error."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+# Control codes, and the marks that turn the direction of the rest of a line.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(re.sub(r"\s*\n\s*", " ", message.strip())), file=sys.stderr, flush=True)
+
+
+def note(*sentences: str) -> None:
+    for sentence in sentences:
+        say(f"Note: {sentence}")
+
+
+def status(doing: str) -> None:
+    """Tell someone who is waiting what is going on; a log has no use for it."""
+    if sys.stderr.isatty():
+        say(f"{doing}...")
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(texts: Iterable[object]) -> str:
+    from farmetric.tables.table import quoted
+
+    return quoted([str(text) for text in texts])
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Show each of the library's warnings once, and yield the list of those so far."""
+    seen: set[str] = set()
+    shown: list[str] = []
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        # The examples that end a warning differ from one chunk of a file to the next.
+        subject = re.sub(r"(treated as \w+): .*", r"\1", str(message))
+        if subject not in seen:
+            seen.add(subject)
+            shown.append(str(message))
+            say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        for category in _FOR_DEVELOPERS:
+            warnings.simplefilter("ignore", category)
+        warnings.showwarning = show
+        yield shown

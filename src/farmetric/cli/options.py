@@ -1,0 +1,96 @@
+"""The arguments that several commands share, each spelled once."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+from typing import Any
+
+READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
+
+
+class UsageError(ValueError):
+    """The command line itself is wrong, whatever the files hold."""
+
+
+def whole_number(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most:,}")
+        return int(text)
+
+    return convert
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file, as `farmetric fit` writes")
+
+
+def add_table(parser: ArgumentParser, what: str, **more: Any) -> None:
+    """The table to read, and the options of `read_table`."""
+    parser.add_argument("table", metavar="TABLE", help=f"{what}; - is standard input", **more)
+    add = parser.add_argument_group("reading the table (worked out unless set)").add_argument
+    add("--format", help="csv, tsv, excel, parquet, arff or libsvm")
+    add("--sheet", help="a workbook's sheet, by name or by position from 1")
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--skip-rows", type=whole_number(0), metavar="N", help="the rows above the table")
+    add("--delimiter", metavar="MARK", help="one character, tab or space")
+    add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    add("--date-order", metavar="ORDER", help="how to read 01/02/2024: dmy or mdy")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1251")
+
+
+def reading(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in READING}
+
+
+def add_training(parser: ArgumentParser) -> None:
+    """What `fit` and `select` learn from."""
+    add_table(parser, "labelled rows: CSV, Excel, Parquet, ARFF or LIBSVM")
+    add = parser.add_argument
+    add(
+        "--target",
+        required=True,
+        metavar="COLUMN",
+        help="the column of labels, by name or position (1 is the first, -1 the last)",
+    )
+    add("--id", metavar="COLUMN", help="the column that names the rows; never learned from")
+    add(
+        "--drop",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column to leave out; repeat it, or put commas between several",
+    )
+    add("--max-features", type=whole_number(1), metavar="N", help="keep at most N columns")
+    add("--seed", type=whole_number(0), default=0, metavar="N", help="of random choices (0)")
+
+
+def add_id(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--id", metavar="COLUMN", help="the column that names the rows (as in training)"
+    )
+
+
+def add_target(parser: ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="COLUMN", help="the column of labels (as in training)")
+
+
+def add_row(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--row",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="only the row with this id, or without ids this number from 1; may be repeated",
+    )
+
+
+def add_output(parser: ArgumentParser, what: str, **more: Any) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", help=what, **more)
+
+
+def add_table_output(parser: ArgumentParser) -> None:
+    add_output(parser, "write a .csv, .tsv, .parquet or .xlsx file", default="-")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="give the result as JSON")

@@ -1,0 +1,120 @@
+"""Results for a program to read: where they may go, and as a table or as JSON."""
+
+import json
+import math
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.cli.messages import counted, say
+from farmetric.cli.options import UsageError
+from farmetric.files import write_table
+from farmetric.files.atomic import atomic_path, check_writable
+from farmetric.files.names import free_name
+from farmetric.files.parquet import PARQUET_SUFFIXES
+from farmetric.files.write import output_format
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Before any work, refuse an output that cannot be written or that would replace an input."""
+    sources = [source for source in inputs if source is not None]
+    taken = set()
+    for output in (output for output in outputs if output is not None):
+        for source in sources:
+            if _same_file(output, source) or _is_part(output, source):
+                name = "Standard output" if output == "-" else output
+                raise UsageError(f"{name} is also an input. Write to another file.")
+        if output != "-":
+            if (path := os.path.realpath(output)) in taken:
+                raise UsageError(f"{output} is given for two outputs. Give each its own name.")
+            taken.add(path)
+            check_writable(output)
+
+
+def _same_file(output: str, source: str) -> bool:
+    with suppress(OSError, ValueError):
+        written = os.stat(sys.stdout.fileno() if output == "-" else output)
+        read = os.stat(sys.stdin.fileno() if source == "-" else source)
+        return stat.S_ISREG(read.st_mode) and os.path.samestat(written, read)
+    return False
+
+
+def _is_part(output: str, source: str) -> bool:
+    """Tell whether the output would be read as part of a folder of Parquet files."""
+    inside = Path(os.path.realpath(output)).is_relative_to(os.path.realpath(source))
+    return inside and os.path.isdir(source) and output.lower().endswith(PARQUET_SUFFIXES)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(_plain(result), indent=2))
+
+
+def wants_json(output: str, as_json: bool) -> bool:
+    """Tell whether rows go out as JSON, and refuse a name whose format cannot be written."""
+    if output.lower().endswith(".json"):
+        return True
+    if output_format(output) != "csv" and as_json:
+        raise UsageError(f"--json does not fit the name {output}. Leave it out, or end in .json.")
+    return as_json
+
+
+def write_rows(frames: Iterable[pd.DataFrame], output: str, as_json: bool = False) -> None:
+    """Write a stream of frames as one table."""
+    if wants_json(output, as_json):
+        write_json((item for frame in frames for item in records(frame)), output)
+    else:
+        _confirm(write_table(frames, output), output)
+
+
+def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
+    """Write an array with one item a line, holding one at a time."""
+    count = 0
+    with ExitStack() as stack:
+        stream = sys.stdout
+        if output != "-":
+            stream = stack.enter_context(stack.enter_context(atomic_path(output)).open("w"))
+        for count, item in enumerate(items, 1):
+            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(_plain(item)))
+        stream.write("\n]\n" if count else "[]\n")
+    _confirm(count, output)
+
+
+def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    names = list(frame.columns)
+    return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
+
+
+def with_ids(ids: pd.Index, frame: pd.DataFrame) -> pd.DataFrame:
+    """Put the rows' ids first, under their own name unless that would hide another column."""
+    frame = frame.reset_index(drop=True)
+    frame.insert(0, free_name(str(ids.name), frame.columns), ids)
+    return frame
+
+
+def _confirm(count: int, output: str) -> None:
+    if output != "-":
+        say(f"Wrote {counted(count, 'row')} to {output}.")
+
+
+def _plain(value: Any) -> Any:
+    """Reduce NumPy's and pandas' values to those of strict JSON, where a gap is null."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        return _plain(value.tolist())
+    if pd.isna(value):
+        return None
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

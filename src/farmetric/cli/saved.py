@@ -1,0 +1,158 @@
+"""A model file, and new rows read as its training rows were."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from farmetric.cli.facts import Facts
+from farmetric.cli.messages import listed, note
+from farmetric.cli.options import reading
+from farmetric.files import match_column, read_chunks
+from farmetric.files.names import free_name
+from farmetric.storage import load
+from farmetric.tables.cells import spell
+from farmetric.tables.schema import USED_KINDS
+
+# Rows that a command answers at a time: its output can be far wider than its input.
+_OUTPUT_CELLS = 2_000_000
+
+
+def open_model(path: str) -> Any:
+    try:
+        return load(path).set_output(transform="default")
+    except FileNotFoundError:
+        raise ValueError(
+            f"{path}: There is no such model file. Check the name, or make one with "
+            "`farmetric fit TABLE --target COLUMN -o MODEL`."
+        ) from None
+    except IsADirectoryError:
+        raise ValueError(f"{path} is a folder. Give a model file.") from None
+
+
+def open_classifier(path: str) -> Any:
+    model = open_model(path)
+    if not hasattr(model, "predict"):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__}, which has no labelled rows and serves only "
+            "`transform` and `inspect`. Run `farmetric fit` without --scheduler."
+        )
+    return model
+
+
+def input_names(model: Any) -> list[str]:
+    numbered = (f"x{position}" for position in range(model.n_features_in_))
+    return [str(name) for name in getattr(model, "feature_names_in_", numbered)]
+
+
+class NewRows:
+    """The table of a command's options, reduced to the columns that a model needs.
+
+    A frame's index holds the rows' ids, or else their numbers from 1.
+    """
+
+    def __init__(self, model: Any, options: Namespace, labelled: bool = False) -> None:
+        self.options, self.labelled, self.facts = options, labelled, Facts.of(model)
+        self.inputs = input_names(model)
+        self.needed = [self.inputs[position] for position in model.get_support(indices=True)]
+        self.named = hasattr(model, "feature_names_in_") and not _numbered(self.facts.columns)
+        self.id, self.target = self.facts.id, self.facts.target
+        self.notes: list[str] = []
+        self.kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
+        if hasattr(model, "columns_"):
+            kinds = model.columns_["kind"]
+            self.kinds |= kinds[
+                kinds.isin(USED_KINDS) & ~kinds.index.isin(self.facts.text)
+            ].to_dict()
+        else:
+            self.kinds |= dict.fromkeys(self.inputs, "number")
+        if not self.facts.columns and hasattr(model, "row_ids_"):
+            self.id = model.row_ids_.name
+
+    def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
+        step, read_notes = max(1, _OUTPUT_CELLS // width), []
+        for frame in read_chunks(
+            self.options.table,
+            kinds=self.kinds,
+            fallback=self.facts.conventions,
+            rename=self._align,
+            **reading(self.options),
+        ):
+            read_notes, frame.attrs = frame.attrs["notes"], {}
+            ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
+            frame = frame[self.needed + [self.target] * self.labelled].set_axis(ids)
+            yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+        self.notes[:0] = read_notes
+        note(*self.notes)
+
+    def chosen(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        """Stream the rows that --row names, or else all."""
+        if not self.options.row:
+            yield from self.chunks(width)
+            return
+        wanted, parts, examples = {spell(each): each for each in self.options.row}, [], []
+        for frame in self.chunks():
+            examples = examples or list(frame.index[:3])
+            parts.append(frame[frame.index.map(spell).isin(wanted)])
+        found = pd.concat(parts)
+        if absent := [wanted[key] for key in wanted if key not in found.index.map(spell)]:
+            raise ValueError(
+                f"The table has no row {listed(absent)}. "
+                f"Give --row a value of {listed([found.index.name])}, such as {listed(examples)}."
+            )
+        yield found
+
+    def _align(self, names: list[str]) -> list[str]:
+        """Give the file's columns the model's names, and settle which are the id and the target."""
+        flags = {"id": self.options.id, "target": getattr(self.options, "target", None)}
+        roles = {
+            role: match_column(names, flag) for role, flag in flags.items() if flag is not None
+        }
+        if _numbered(names) or not (self.named or set(self.needed) <= set(names)):
+            names = self._by_position(names, roles)
+        if missing := [name for name in self.needed if name not in names]:
+            raise ValueError(
+                f"The table lacks columns that the model needs: {listed(missing)}. "
+                "Add them under these names."
+            )
+        self.id = roles.get("id", self.id if self.id in names else None)
+        self.target = roles.get("target", self.target)
+        if self.id is None and self.facts.id is not None:
+            self.notes.append(f"There is no {listed([self.facts.id])}, so the rows are numbered.")
+        if self.labelled and (self.target not in names or self.target in self.needed):
+            lacking = self.target is not None and self.target not in names
+            raise ValueError(
+                (f"There is no column {listed([self.target])}. " if lacking else "")
+                + "Set --target to the column that holds the true labels."
+            )
+        return names
+
+    def _by_position(self, names: list[str], roles: dict[str, str]) -> list[str]:
+        """With no names on one side, the number of columns tells which the file has."""
+        aside = {getattr(self, role) for role in roles}
+        known = [name for name in self.facts.columns or self.inputs if name not in aside]
+        rest = [name for name in names if name not in roles.values()]
+        unlabelled = [name for name in known if name != self.target]
+        layouts = [known, unlabelled, [name for name in self.inputs if name not in aside]]
+        layout = next((each for each in layouts if len(each) == len(rest)), None)
+        if layout is None:
+            raise ValueError(
+                f"Without names on both sides columns are matched by position, but this table has "
+                f"{len(rest):,} where training had {len(known):,}. Give the same columns in the "
+                "same order, with or without the target."
+            )
+        new = dict(zip(rest, layout, strict=True))
+        if rest != layout:
+            absent = [name for name in known if name not in layout]
+            lacks = f", taking {listed(absent)} to be absent" if absent else ""
+            self.notes.append(f"The columns were matched to training's by position{lacks}.")
+        for role, name in roles.items():
+            roles[role] = new[name] = getattr(self, role) or free_name(name, self.kinds)
+        return [new[name] for name in names]
+
+
+def _numbered(names: list[str]) -> bool:
+    """Tell whether these are the names that the reader gives a file with no header."""
+    return bool(names) and all(name == f"column_{i}" for i, name in enumerate(names, 1))

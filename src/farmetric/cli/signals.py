@@ -1,0 +1,37 @@
+"""Ctrl-C and ``kill`` as an exception, so that temporary files are removed on the way out."""
+
+import _thread
+import signal
+import sys
+import threading
+from contextlib import ExitStack
+from typing import Any, Self
+
+
+class Signals(ExitStack):
+    """While this is entered, SIGINT and SIGTERM raise `KeyboardInterrupt` and set `exit_code`."""
+
+    exit_code = 0
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.SIGINT, signal.SIGTERM:
+                # A shell has its background jobs ignore Ctrl-C.
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    self.callback(signal.signal, number, signal.signal(number, self._stop))
+            self._usual_hook, sys.unraisablehook = sys.unraisablehook, self._try_again
+            self.callback(setattr, sys, "unraisablehook", self._usual_hook)
+        return self
+
+    def _stop(self, number: int, _: object) -> None:
+        self.exit_code = self.exit_code or 128 + number
+        raise KeyboardInterrupt
+
+    def _try_again(self, unraisable: Any) -> None:
+        """Python drops what a callback from C raises, and Numba's compiler makes many of those."""
+        if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+            self._usual_hook(unraisable)
+            return
+        timer = threading.Timer(0.05, _thread.interrupt_main)
+        timer.start()
+        self.callback(timer.cancel)
