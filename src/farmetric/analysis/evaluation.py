@@ -126,10 +126,12 @@ def score(probabilities: Array, truth: Array) -> dict[str, float]:
 
 def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:
     """The classes followed by the labels that they lack, and each row's index into those."""
-    given = column_or_1d(np.asarray(y.to_pandas() if hasattr(y, "to_pandas") else y), warn=True)
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    # Among text in a list, NumPy would spell a missing label as "nan".
+    given = column_or_1d(np.asarray(y, object if isinstance(y, list | tuple) else None), warn=True)
     if len(given) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(given)}; give one label a row.")
-    codes, distinct = pd.factorize(pd.Index(given))
+    codes, distinct = pd.factorize(pd.Index(given).infer_objects())
     if codes.min() < 0:
         raise ValueError(
             f"y has a missing label, first in row {codes.argmin()}. "

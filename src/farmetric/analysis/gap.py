@@ -58,7 +58,8 @@ def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Thr
     [(b, far)] = search(queries, points, [Request(vote.n_neighbors, spans[runner_up, None])], pool)
 
     ranks = np.arange(vote.n_neighbors)
-    a_votes, b_votes = (ranks < (voters.codes.T == c).sum(0)[:, None] for c in (winner, runner_up))
+    a_votes = ranks < (voters.codes == winner[:, None]).sum(axis=1, keepdims=True)
+    b_votes = ranks < (voters.codes == runner_up[:, None]).sum(axis=1, keepdims=True)
     complete = (near >= 0) & (far >= 0)
     a, b = (np.where(complete, x, x[:, :1]).astype(np.float64) for x in (a, b))
     weights, leads = _weigh(a, b, a_votes & complete, b_votes & complete, vote.temperature)
@@ -77,8 +78,6 @@ def _weigh(
     """ω, and whether it gives a positive gap."""
     low, apart = np.minimum(a, b), np.abs(b - a)
     height = np.exp((low[:, :1] - low) / temperature) * (a_votes | b_votes)
-    # Should only other classes' rows have a vote at these ranks, the nearest pair still counts.
-    height[:, 0] = 1
 
     def positive(weights: Array) -> Array:
         return np.asarray((weights * (b - a - _ROUNDING * (a + b))).sum(axis=1) > 0)

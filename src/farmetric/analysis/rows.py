@@ -29,7 +29,9 @@ def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:
 def query_ids(model: FARMClassifier, X: Any, table: Table) -> pd.Index:
     """Name new rows as the training rows were named."""
     name = None if model._ids is None else model._ids.names[0]
-    return row_ids(X, table, table.names.index(name) if name in table.names else None)
+    # An unnamed index is called "row", as an ordinary column may be too.
+    is_id = name in table.names and name not in (model._schema.names[i] for i in model._schema.used)
+    return row_ids(X, table, table.names.index(name) if is_id else None)
 
 
 def neighbour_frame(

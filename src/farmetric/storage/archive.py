@@ -13,7 +13,7 @@ from farmetric.arrays import Array
 from farmetric.files.atomic import atomic_path
 
 MANIFEST = "manifest.json"
-# Unpacked. 8 GiB is about ten million training rows of 64 kept columns.
+# Unpacked. 8 GiB is about ten million training rows of 64 kept columns of numbers.
 MAX_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 512 * 2**20
 # Booleans, numbers, times and fixed-width text: the dtypes that need no pickle.
@@ -35,18 +35,21 @@ def write(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: list[A
     """Write all of it or nothing. Entries carry no date, so equal models give equal bytes."""
     text = json.dumps(manifest, allow_nan=False)
     with atomic_path(path) as temporary, ZipFile(temporary, "w") as archive:
-        archive.writestr(_entry(MANIFEST), text, ZIP_DEFLATED)
+        archive.writestr(_entry(MANIFEST, packed=True), text)
         for number, array in enumerate(arrays):
             # The order in memory decides how a matrix product rounds, so it is kept.
             whole = array if array.flags.forc else array.copy(order="K")
-            with archive.open(_entry(f"arrays/{number}.npy"), "w", force_zip64=True) as stream:
+            # Packing measurements is slow and gains little, unlike a wide table's zeros.
+            entry = _entry(f"arrays/{number}.npy", np.count_nonzero(array) < array.size / 10)
+            with archive.open(entry, "w", force_zip64=True) as stream:
                 npy.write_array(stream, whole, version=(1, 0), allow_pickle=False)
         if why := excess(archive):
             raise ValueError(f"The model is too large to save: {why}. Fit on fewer rows.")
 
 
-def _entry(name: str) -> ZipInfo:
+def _entry(name: str, packed: Any) -> ZipInfo:
     entry = ZipInfo(name)
+    entry.compress_type = ZIP_DEFLATED if packed else ZIP_STORED
     entry.external_attr = 0o644 << 16
     return entry
 

@@ -60,7 +60,8 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
         value = value.item()
     kind = type(value)
-    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+    # JSON writes a member of an IntEnum or a StrEnum as the value that it equals.
+    if value is None or isinstance(value, int | str) or (kind is float and math.isfinite(value)):
         return value
     if kind is tuple:
         return [encode(item, arrays) for item in value]

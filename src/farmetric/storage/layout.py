@@ -1,7 +1,8 @@
 """What a model file holds, under names that never change.
 
-A file names no module, so classes can move. A new field with a default needs nothing more here.
-Any other change to a record's fields or to a fitted attribute needs a migration.
+A file names no module, so classes can move. A change to a record's fields, a fitted attribute or
+a parameter of a released version needs a migration. That raises the format number, which tells
+older versions why they cannot read the file.
 """
 
 from collections.abc import Callable

@@ -128,6 +128,8 @@ def _open(stream: IO[bytes], shown: str) -> tuple[archive.Reader, dict[str, Any]
         f"{shown} is not a farmetric model file. Give one that `farmetric fit` or "
         "farmetric.save wrote."
     )
+    if not stream.seekable():
+        raise ValueError(f"{shown} is a pipe, and a model cannot be read from one. Give a file.")
     if stream.read(len(_ZIP_START)) != _ZIP_START:
         raise foreign
     with _damage(shown):

@@ -1,0 +1,114 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
+from scipy import sparse
+from sklearn.datasets import load_wine
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+
+from farmetric import assess, explain
+
+
+def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, people):
+    X, y = people
+    estimator = quick(random_state=None)
+    result = assess(estimator, X, y)
+    held_out, trained = result.predictions["id"], result.model.row_ids_
+    assert sorted([*held_out, *trained]) == sorted(X["name"])
+    assert np.abs(result.confusion.sum(axis=1) - pd.Series(y).value_counts() / 4).max() < 1
+    assert_array_equal(result.predictions["label"], pd.Series(y, X["name"])[held_out])
+    summary = explain(result.model, result.rows).summary
+    assert_frame_equal(summary[["id", "prediction"]], result.predictions[["id", "prediction"]])
+    assert result.scores.index.tolist() == ["FARM", "plain k-NN", "majority class"]
+    assert not hasattr(estimator, "classes_")
+    assert estimator.random_state is None
+    assert_frame_equal(assess(estimator, X, y).scores, result.scores)
+    assert set(assess(estimator, X, y, random_state=1).predictions["id"]) != set(held_out)
+
+
+def test_noise_columns_let_farm_beat_plain_neighbours(quick):
+    X = np.random.default_rng(0).normal(size=(500, 25))
+    result = assess(quick(), X, X[:, 0] + X[:, 1] > 0)
+    assert result.plain_is_as_good is False
+    assert result.compared_on == "accuracy"
+    assert_array_equal(result.rows, X[result.predictions["id"]])
+
+
+def test_plain_neighbours_get_a_fair_chance(quick):
+    X, y = load_wine(return_X_y=True)
+    result = assess(quick(), X, y)
+    train, held_out = result.model.row_ids_, result.predictions["id"]
+    scaled = StandardScaler().fit(X[train]).transform(X)
+    peer = KNeighborsClassifier().fit(scaled[train], y[train]).score(scaled[held_out], y[held_out])
+    assert result.scores.loc["plain k-NN", "accuracy"] >= peer - 0.05
+    assert result.plain_is_as_good is True
+
+
+def test_plain_neighbours_choose_a_large_k_for_noisy_labels(quick):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 1))
+    result = assess(quick(), X, (X[:, 0] > 0) ^ (rng.random(800) < 0.25))
+    # One neighbour would score 0.75² + 0.25² = 0.625, and the best possible is 0.75.
+    assert result.scores.loc["plain k-NN", "accuracy"] > 0.68
+
+
+def test_a_row_number_cannot_give_away_sorted_labels(quick):
+    # In the 15 rows that train, the numbers would no longer look like a count.
+    X = np.c_[np.arange(20), np.random.default_rng(0).normal(size=20)]
+    result = assess(quick(), X, np.repeat([0, 1], 10))
+    assert result.model.columns_.index.tolist() == ["x1"]
+    assert_array_equal(result.predictions["id"], result.rows["x0"])
+
+
+def test_a_rare_class_is_compared_on_balanced_accuracy(quick):
+    y = np.arange(300) < 12
+    X = np.random.default_rng(0).normal(size=(300, 2)) + 8 * y[:, None] * [1, 0]
+    with warnings.catch_warnings(action="ignore"):
+        result = assess(quick(), X, y)
+    assert result.compared_on == "balanced_accuracy"
+    assert result.scores["balanced_accuracy"].tolist() == [1, 1, 0.5]
+
+
+def test_large_sparse_tables_are_sampled(quick, monkeypatch):
+    monkeypatch.setattr("farmetric.analysis.assessment._MOST_TRAINING_ROWS", 150)
+    monkeypatch.setattr("farmetric.analysis.assessment._MOST_HELD_OUT_ROWS", 40)
+    X = sparse.random_array((1000, 4), density=0.7, random_state=0, format="csr")
+    y = X.toarray()[:, :2].sum(axis=1) > 0.7
+    result = assess(quick(), X, y)
+    held_out, trained = result.predictions["id"], result.model.row_ids_
+    assert 40 <= len(held_out) <= 42
+    assert 150 <= len(trained) <= 152
+    assert set(held_out).isdisjoint(trained)
+    assert_array_equal(result.rows.toarray(), X.toarray()[held_out])
+    assert_array_equal(result.model.transform(X[trained.to_numpy()]), result.model._points)
+    assert result.scores["accuracy"][:2].min() > 0.75
+
+
+@pytest.mark.parametrize("y", ["aabb", "aaab", "aaaabbbbc", "aabbccddee"])
+def test_tiny_tables_and_lone_rows(quick, y):
+    X = np.array([[ord(label) + i / 100] for i, label in enumerate(y)])
+    result = assess(quick(), X, list(y))
+    assert result.model.classes_.tolist() == sorted(set(y))
+    assert np.isfinite(result.scores).all(axis=None)
+    assert result.plain_is_as_good is True
+
+
+def test_too_few_rows_say_so(quick):
+    with pytest.raises(ValueError, match=r"too small for a held-out score.*1 of its 3 rows"):
+        assess(quick(), [[0.0], [0.1], [1.5]], ["a", "a", "b"])
+    with pytest.raises(ValueError, match="only one class"):
+        assess(quick(), [[0.0], [0.1], [1.5]], ["a", "a", "a"])
+
+
+def test_a_category_that_is_only_held_out_gives_no_warning(quick):
+    rng = np.random.default_rng(0)
+    y = np.arange(80) % 2
+    kinds = np.where(rng.random(80) < 0.9, y, 1 - y).astype(str).astype(object) + "x"
+    kinds[:16] = [f"once{i}" for i in range(16)]
+    with warnings.catch_warnings(action="error"):
+        result = assess(quick(), pd.DataFrame({"kind": kinds}), y)
+    assert result.rows["kind"].str.startswith("once").any()

@@ -1,0 +1,73 @@
+"""Small models that between them use every record of the model file.
+
+``python -m tests.storage.samples`` writes them, and their results, to the folder of the current
+format. The folder of a released format is never written again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import farmetric
+from farmetric.storage import set_facts
+from farmetric.storage.layout import FORMAT
+
+NAMES = ("farm", "farm_cv", "classifier", "sparse_classifier", "selector")
+
+# No random numbers, whose streams may change between releases of NumPy.
+NUMBERS = np.sin(np.arange(1, 61)[:, None] ** 2 * np.array([1.0, 2.3, 3.7]))
+LABELS = np.where(NUMBERS[:, 0] + NUMBERS[:, 1] > 0, "yes", "no")
+TABLE = pd.DataFrame(
+    {
+        "id": [f"r{i}" for i in range(60)],
+        "size": np.where(np.arange(60) % 11, NUMBERS[:, 0], np.nan),
+        "side": np.where(NUMBERS[:, 1] > 0, "é", "007"),
+        "grade": pd.cut(NUMBERS[:, 2], 3, labels=["low", "mid", "high"]),
+        "when": pd.to_datetime(1.6e9 + 5e7 * NUMBERS[:, 1], unit="s", utc=True).round("s"),
+        "flag": NUMBERS[:, 2] > 0.2,
+    }
+)
+
+
+def rows(name):
+    if name == "sparse_classifier":
+        return sparse.csr_array(np.maximum(NUMBERS, 0))
+    return NUMBERS if name.startswith("farm") else TABLE
+
+
+def fit(name):
+    common = {"n_jobs": 1, "random_state": 0}
+    dense = {"weight_alpha": 0.0, "n_targets": 3, **common}
+    model = {
+        "farm": farmetric.FARM(loss=farmetric.SmoothHinge(0.5), **common),
+        "farm_cv": farmetric.FARMCV(cv=2, scoring="accuracy", **common),
+        "classifier": farmetric.FARMClassifier(
+            encoding="piecewise", class_weight={"no": 2}, **dense
+        ),
+        "sparse_classifier": farmetric.FARMClassifier(**dense),
+        "selector": farmetric.FARMSelector(
+            max_features=2, n_resamples=2, encoding="plain", **common
+        ),
+    }[name].fit(rows(name), LABELS)
+    set_facts(model, {"target": "answer"})
+    return model
+
+
+def results(name, model):
+    if name == "selector":
+        return model.transform(TABLE).columns.tolist()
+    method = model.transform if name.startswith("farm") else model.predict_proba
+    return method(rows(name)[:8] if name != "classifier" else TABLE[:8].assign(size=0.1)).tolist()
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format_{FORMAT}")
+    folder.mkdir(exist_ok=True)
+    models = {name: fit(name) for name in NAMES}
+    for name, model in models.items():
+        farmetric.save(model, folder / f"{name}.farm")
+    expected = {name: results(name, model) for name, model in models.items()}
+    (folder / "results.json").write_text(json.dumps(expected) + "\n")

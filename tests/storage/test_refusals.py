@@ -1,0 +1,176 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+
+from farmetric import load, save
+from farmetric.storage import archive
+from tests.storage import samples
+
+
+def entries(model, path):
+    save(model, path)
+    with zipfile.ZipFile(path) as zipped:
+        return {name: zipped.read(name) for name in zipped.namelist()}
+
+
+def pack(path, contents, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", method) as zipped:
+        for name, content in contents.items():
+            zipped.writestr(name, content)
+
+
+def as_bytes(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+def refused(path, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        load(path)
+    assert str(caught.value).isprintable()
+    assert path.name in str(caught.value)
+
+
+def edit(model, path, where, change):
+    """Save a model with another value, or a function of the array, at a place in the manifest."""
+    contents = entries(model, path)
+    node = manifest = json.loads(contents["manifest.json"])
+    *parents, last = [int(key) if key.isdigit() else key for key in where.split(" ")]
+    for key in parents:
+        node = node[key]
+    if callable(change):
+        name = f"arrays/{node[last]['number']}.npy"
+        contents[name] = as_bytes(change(np.load(io.BytesIO(contents[name]))))
+    else:
+        node[last] = change
+    pack(path, contents | {"manifest.json": json.dumps(manifest)})
+
+
+@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", pickle.dumps([1])])
+def test_other_files(path, content):
+    path.write_bytes(content)
+    refused(path, "is not a farmetric model file")
+
+
+@pytest.mark.parametrize(
+    "contents", [{"a.xml": ""}, {"manifest.json": "[]"}, {"manifest.json": "{}"}]
+)
+def test_other_zips(path, contents):
+    pack(path, contents)
+    refused(path, "is not a farmetric model file")
+
+
+def test_a_missing_file(path):
+    with pytest.raises(FileNotFoundError):
+        load(path)
+
+
+def test_truncated_files(models, path):
+    save(models["farm"], path)
+    whole = path.read_bytes()
+    for length in [*range(4, len(whole), 97), len(whole) - 1]:
+        path.write_bytes(whole[:length])
+        refused(path, "damaged or incomplete")
+
+
+def test_a_changed_byte_never_changes_a_result(models, path):
+    save(models["farm"], path)
+    whole, outcomes = path.read_bytes(), []
+    for position in range(0, len(whole), 13):
+        path.write_bytes(whole[:position] + bytes([whole[position] ^ 16]) + whole[position + 1 :])
+        try:
+            outcomes.append(samples.results("farm", load(path)))
+        except ValueError:
+            outcomes.append(None)
+    assert outcomes.count(None) > len(outcomes) / 2
+    assert all(outcome in (None, samples.results("farm", models["farm"])) for outcome in outcomes)
+
+
+@pytest.mark.parametrize(
+    ("where", "change", "message"),
+    [
+        ("format", 99, "newer format 99.*Upgrade"),
+        ("format", "1", "no format number"),
+        ("estimator", "os.system", "unknown estimator"),
+        ("output", "xml", "unknown output"),
+        ("parameters n_jobs", "many", "n_jobs must be"),
+        ("parameters line\nbreak", 1, "damaged"),
+        ("fitted", {}, "it lacks"),
+        ("fitted metric type", "builtins.eval", "unknown type"),
+        ("fitted metric", None, "metric has the wrong type"),
+        ("fitted vote fields n_neighbors", 2.5, "wrong type"),
+        ("fitted vote fields n_neighbors", 1000, "vote"),
+        ("fitted vote fields temperature", -1, "vote"),
+        ("fitted schema fields names", [1, 2], "wrong type"),
+        ("fitted n_features_in", 3, "names"),
+        ("fitted codes", {"type": "array", "number": 999}, "missing"),
+        ("fitted history", {"type": "array", "number": 0}, "used twice"),
+        ("fitted codes", lambda codes: codes - 1, "labels"),
+        ("fitted codes", lambda codes: codes / 1, "wrong type"),
+        ("fitted classes", lambda classes: classes[[0, 0]], "labels"),
+        ("fitted points", lambda points: points[:, 1:], "training rows"),
+        ("fitted points", lambda points: points * np.nan, "training rows"),
+        ("fitted points", lambda points: points.astype(object), "not a plain array"),
+        ("fitted encoding fields numbers 0 fields form", "cube", "encoded numbers"),
+        ("fitted encoding fields categories 0 fields slots", lambda s: s - 1, "categories"),
+        ("fitted ids fields columns 0 fields values", lambda codes: codes + 9, "stored values"),
+    ],
+)
+def test_inconsistent_files(models, path, where, change, message):
+    edit(models["classifier"], path, where, change)
+    refused(path, message)
+
+
+def test_sparse_rows_that_point_outside(models, path):
+    edit(models["sparse_classifier"], path, "fitted rows fields arrays 1", lambda i: i + 1000)
+    refused(path, "stored values")
+
+
+@pytest.mark.parametrize("name", ["classifier", "sparse_classifier", "selector", "farm_cv"])
+def test_no_array_can_be_cut_short_unnoticed(models, path, name):
+    contents = entries(models[name], path)
+    whole = dict(contents)
+    history = json.loads(contents.pop("manifest.json"))["fitted"].get("history", {})
+    for entry, content in contents.items():
+        if entry != f"arrays/{history.get('number')}.npy":
+            pack(path, whole | {entry: as_bytes(np.load(io.BytesIO(content))[:-1])})
+            refused(path, "damaged")
+
+
+def test_a_header_cannot_ask_for_memory(models, path):
+    header = io.BytesIO()
+    description = {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}
+    np.lib.format.write_array_header_1_0(header, description)
+    pack(path, entries(models["farm"], path) | {"arrays/0.npy": header.getvalue()})
+    refused(path, "stated size")
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_MANIFEST_BYTES"])
+def test_oversized_models_are_neither_loaded_nor_saved(models, path, monkeypatch, limit):
+    pack(path, entries(models["farm"], path) | {"manifest.json": " " * 3 * 2**20})
+    monkeypatch.setattr(archive, limit, 2**20)
+    refused(path, "too large to load.* 3 MiB and the limit is 1 MiB")
+    path.unlink()
+    monkeypatch.setattr(archive, limit, 100)
+    with pytest.raises(ValueError, match="too large to save"):
+        save(models["farm"], path)
+    assert not list(path.parent.iterdir())
+
+
+def test_packing_methods(models, path):
+    contents = entries(models["farm"], path)
+    pack(path, contents, zipfile.ZIP_DEFLATED)
+    assert samples.results("farm", load(path)) == samples.results("farm", models["farm"])
+    pack(path, contents, zipfile.ZIP_BZIP2)
+    refused(path, "another method")
+
+
+def test_arrays_from_a_machine_of_the_other_byte_order(models, path):
+    model = models["classifier"]
+    edit(model, path, "fitted points", lambda points: points.astype(points.dtype.newbyteorder()))
+    assert samples.results("classifier", load(path)) == samples.results("classifier", model)
