@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import get_worker
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -47,6 +48,18 @@ def test_an_array_gives_the_model_of_one_machine(client, data):
     model = FARM(**QUICK).fit(da.from_array(X, ((700, 0, 1, 799), (5, 3))), da.from_array(y, 400))
     assert_same(model, FARM(**QUICK).fit(X, y))
     assert {2, 5} <= set(model.get_support(indices=True))
+
+
+def test_a_shard_is_worked_on_where_it_was_built(client, data):
+    X, y = data
+    scaling = Scaling(np.arange(8), np.zeros(8), np.ones(8), 8.0, np.float32)
+    remote = load(da.from_array(X), y)[0].shards(np.split(np.arange(1500), 2), y, scaling)
+    # Several generations of one kind of task are what the scheduler mistakes for roots.
+    generations, places = [], set()
+    for _ in range(6):
+        generations.append(remote.update(2, Shard.narrowed, np.arange(4)))
+        places.add(tuple(generations[-1].map(2, lambda shard, pool: get_worker().address)))
+    assert places == {tuple(bundle.home for bundle in remote.bundles)}
 
 
 def test_a_frame_of_unknown_lengths_gives_the_path_of_one_machine(client, data):

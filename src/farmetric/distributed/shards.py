@@ -7,6 +7,7 @@ An update stores only what it changed. The solver keeps several generations of t
 Dask would otherwise count, spill and move the rows that they share once for each.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -31,6 +32,7 @@ _MOST_SHARDS = 20
 class Bundle:
     """Futures of a list of shards as they were built, and of the list of their changes."""
 
+    home: str | None
     built: Any
     changes: Any = None
 
@@ -55,24 +57,39 @@ class ClusterShards:
     def update(self, count: int, method: Callable[..., Shard], *arguments: Any) -> "ClusterShards":
         """Costs no round trip: the next `map` waits for it, and raises its errors."""
         futures = self._submit(_advance, min(count, self.length), method, arguments)
-        changed = (Bundle(old.built, new) for old, new in zip(self.bundles, futures, strict=False))
+        changed = (replace(b, changes=new) for b, new in zip(self.bundles, futures, strict=False))
         return replace(self, bundles=(*changed, *self.bundles[len(futures) :]))
 
     def _submit(
         self, task: Callable[..., Any], count: int, method: Callable[..., Any], arguments: Any
     ) -> list[Any]:
-        bundles = self.bundles[:count]
-        futures = self.client.map(
-            # Inside a partial, the arguments are safe from Dask's search for keys and tasks.
-            partial(task, method, arguments, count <= self.n_workers),
-            [bundle.built for bundle in bundles],
-            [bundle.changes for bundle in bundles],
-            [len(range(index, count, len(self.bundles))) for index in range(len(bundles))],
-            # The scheduler learns how long tasks take by their names.
-            key=f"farm_{getattr(method, '__name__', 'shards')}",
-            pure=False,
-        )
-        return list(futures)
+        # Inside a partial, the arguments are safe from Dask's search for keys and tasks.
+        call = partial(task, method, arguments, count <= self.n_workers)
+        by_home, futures = defaultdict(list), {}
+        for index, bundle in enumerate(self.bundles[:count]):
+            by_home[bundle.home].append(index)
+        for home, indices in by_home.items():
+            submitted = self.client.map(
+                call,
+                [self.bundles[index].built for index in indices],
+                [self.bundles[index].changes for index in indices],
+                [len(range(index, count, len(self.bundles))) for index in indices],
+                # The scheduler learns how long tasks take by their names.
+                key=f"farm_{getattr(method, '__name__', 'shards')}",
+                pure=False,
+                **near(home),
+            )
+            futures.update(zip(indices, submitted, strict=True))
+        return [futures[index] for index in sorted(futures)]
+
+
+def near(home: str | None) -> dict[str, Any]:
+    """Options that run a task on this worker for as long as it lives.
+
+    Left to itself, the scheduler builds every bundle where most of the input is. It also takes many
+    tasks on few inputs for the roots of a graph, and deals those out wherever the rows may be.
+    """
+    return {"workers": [home], "allow_other_workers": True} if home else {}
 
 
 def homes(n_threads: Mapping[str, int], n_shards: int) -> list[str | None]:

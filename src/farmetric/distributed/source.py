@@ -14,7 +14,7 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.distributed.partitions import row_blocks
-from farmetric.distributed.shards import Bundle, ClusterShards, homes
+from farmetric.distributed.shards import Bundle, ClusterShards, homes, near
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.objective.sources import LocalSource
@@ -58,10 +58,8 @@ class ClusterSource:
             task = partial(
                 _build, _compact(places), cuts, _compact(labels[wanted]), labels.dtype, scaling
             )
-            # Left to itself, the scheduler would build every bundle where most of the input is.
-            wish = {"workers": [worker], "allow_other_workers": True} if worker else {}
-            future = self.client.submit(task, *self._pieces(wanted), pure=False, **wish)
-            bundles.append(Bundle(future))
+            future = self.client.submit(task, *self._pieces(wanted), pure=False, **near(worker))
+            bundles.append(Bundle(worker, future))
         return ClusterShards(self.client, tuple(bundles), len(hands), len(set(workers)))
 
     def _pieces(self, rows: Array) -> list[Any]:
