@@ -85,7 +85,7 @@ def test_ctrl_c_stops_a_fit_at_once_and_leaves_nothing_behind(shard_rows, n_jobs
         def value_and_slope(self, margins):
             if pressed.is_set():
                 late.append(margins)
-            elif threading.current_thread() is threading.main_thread():
+            elif margins.size > 100 and threading.current_thread() is threading.main_thread():
                 pressed.set()
                 signal.raise_signal(signal.SIGINT)
             return Logistic().value_and_slope(margins)

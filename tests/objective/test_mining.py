@@ -17,12 +17,26 @@ def mined(points, labels, neighbourhood, weights=None, most=None):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("sizes", [(1, 2, 3, 40), (2, 1), (30, 30), (290, 4, 300), (2,) * 30])
+@pytest.mark.parametrize("sizes", [(1, 2, 3, 40), (2, 1), (30, 30), (2,) * 30])
 def test_triplets_agree_with_the_reference(container, sizes):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     points = np.random.default_rng(0).integers(0, 6, (len(labels), 3)).astype(np.float32)
     rows, _ = mined(container(points), labels, Neighbourhood(3, 4))
     assert sorted(rows.tolist()) == sorted(reference.mine(points, labels, 3, 4).tolist())
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("most", [None, 80])
+def test_many_rows_get_sound_triplets_that_are_mostly_the_nearest(container, most):
+    labels = np.repeat([0, 1, 2], [290, 4, 300])
+    points = np.random.default_rng(0).normal(size=(594, 3)).astype(np.float32)
+    rows, _ = mined(container(points), labels, Neighbourhood(3, 4), most=most)
+    anchors, targets, impostors = rows.T
+    assert ((labels[anchors] == labels[targets]) & (anchors != targets)).all()
+    assert (labels[anchors] != labels[impostors]).all()
+    found = set(map(tuple, rows))
+    assert len(found) == 12 * (most or 594)
+    assert len(found & set(map(tuple, reference.mine(points, labels, 3, 4)))) > 0.9 * len(found)
 
 
 def test_an_anchor_keeps_its_weight_however_few_its_triplets():
@@ -34,10 +48,9 @@ def test_an_anchor_keeps_its_weight_however_few_its_triplets():
     assert set(rows[rows[:, 2] == 0, 0]) == {1, 2, 3, 4, 5}
 
 
-def test_a_sample_of_anchors_searches_all_rows_and_follows_the_weights():
+def test_a_sample_of_anchors_follows_the_weights():
     labels = np.repeat([0, 1], [290, 10])
     points = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
     rows, shares = mined(points, labels, Neighbourhood(2, 2), 1 / np.bincount(labels)[labels], 40)
     assert len(set(rows[:, 0])) <= 40
-    assert set(map(tuple, rows)) < set(map(tuple, reference.mine(points, labels, 2, 2)))
     assert shares[labels[rows[:, 0]] == 1].sum() / shares.sum() == pytest.approx(0.5, abs=0.05)

@@ -45,6 +45,15 @@ def test_fista_solves_the_lasso(scales, start):
     assert found.objective == pytest.approx(least_squares(expected)[0] + penalty(expected), 1e-9)
 
 
+@pytest.mark.filterwarnings("error")
+def test_fistas_step_stays_finite_where_the_objective_is_flat_at_zero():
+    start, scales = np.float32([1e4, 1e4]), np.float32([1, 1e12])
+    found = fista(
+        lambda x, _: (0.0, 0 * x), lambda _: 0.0, lambda x, _: x, start, scales, Effort(5, 0)
+    )
+    assert found.point.tolist() == start.tolist()
+
+
 @SCALES
 @STARTS
 def test_lbfgs_solves_least_squares(scales, start):

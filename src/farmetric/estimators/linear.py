@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
@@ -10,11 +11,14 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import check_parameters, refuse_non_finite
+from farmetric.estimators.plugins import check_plugins
 from farmetric.estimators.training import Training, warn_of
 from farmetric.metric import Metric
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.threads import threads
 from farmetric.solvers.alternation import Solution
+
+_REMEDY = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
 
 
 def draw_seed(random_state: Any) -> int:
@@ -151,11 +155,23 @@ class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, reset: bool) -> Rows:
         """Numbers in their own type, and not copied. Finite values are checked by column later."""
         if reset:
-            check_parameters(self.get_params(deep=False))
+            parameters = self.get_params(deep=False)
+            check_parameters(parameters)
+            check_plugins(parameters)
             # Should the fit fail, the old results must not be left beside the new column names.
             for name in [name for name in vars(self) if name == "_metric" or name.endswith("_")]:
                 delattr(self, name)
-        rows = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        if np.ma.is_masked(X):
+            X = np.ma.filled(X.astype(np.float64), np.nan)
+        try:
+            rows = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+            # scikit-learn leaves categories, and a list that holds None, as objects.
+            rows = rows.astype(np.float64) if rows.dtype == object else rows
+        except (TypeError, ValueError):
+            _refuse_non_numbers(X)
+            raise
+        if rows.dtype.kind in "mM":
+            raise ValueError(f"X holds {rows.dtype}, not numbers. {_REMEDY}")
         return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
     def _adopt(self, training: Training, solution: Solution, weight_alpha: float) -> None:
@@ -164,6 +180,19 @@ class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) // 2
         warn_of(solution, weight_alpha, training.recipe)
+
+
+def _refuse_non_numbers(X: Any) -> None:
+    """Name a frame's first column of text or dates, which scikit-learn's error does not."""
+    frame = X.to_pandas() if hasattr(X, "to_pandas") else X
+    for name, column in frame.items() if isinstance(frame, pd.DataFrame) else ():
+        try:
+            if column.dtype.kind not in "mM":
+                column.dropna().astype(np.float64)
+                continue
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"Column {name!r} holds {column.dtype}, not numbers. {_REMEDY}") from None
 
 
 def component_names(metric: Metric) -> Array:

@@ -14,6 +14,8 @@ _NUDGE = 1e-7
 class Penalty(ABC):
     """A convex penalty on M. Subclass it to bring your own; it runs on ``solver="paper"``.
 
+    M covers only the features that still have a weight, so its size changes during a fit.
+
     Attributes
     ----------
     degree : float or None

@@ -47,8 +47,11 @@ def fista(
     # The first trial moves the point by a fraction of its size. Backtracking corrects the guess.
     size = float(np.sqrt(np.sum(start**2 / scales))) or 1.0
     step = 0.5 * size / max(float(np.sqrt(np.sum(gradient**2 * scales))), objective / size, 1e-30)
+    # Where the loss is flat every step passes, and would grow until it overflowed.
+    longest = float(np.finfo(start.dtype).max) / (4 * max(1.0, float(np.max(scales))))
     momentum, calm = 0, 0
     for count in range(effort.steps):
+        step = min(step, longest)
         if count:
             value, gradient = smooth(ahead, True)
         for _ in range(40):
