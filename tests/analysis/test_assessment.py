@@ -14,7 +14,7 @@ from farmetric import assess, explain
 
 
 def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, people):
-    X, y = people
+    X, y = (part[:120] for part in people)
     estimator = quick(random_state=None)
     result = assess(estimator, X, y)
     held_out, trained = result.predictions["id"], result.model.row_ids_

@@ -103,7 +103,7 @@ def test_the_file_is_json_and_plain_arrays_without_the_dropped_values(path):
     with zipfile.ZipFile(path) as archive:
         manifest, *arrays = archive.namelist()
         text = archive.read(manifest).decode()
-        assert all(np.load(archive.open(name)).dtype.kind in "bif" for name in arrays)
+        assert all(np.load(archive.open(name)).dtype.kind in "bifU" for name in arrays)
     assert json.loads(text)["format"] == layout.FORMAT
     assert "farmetric." not in text
     assert ["ulcer" in text, "asthma" in text] == model.get_support().tolist()

@@ -26,9 +26,9 @@ class Explanation:
     ----------
     summary : DataFrame
         A line a row: ``id``, ``prediction``, ``probability``, ``runner_up``, ``gap`` and
-        ``decided_by``. The last is "distance" where the gap is positive. Otherwise the row is no
-        nearer to its predicted class, which won by its "class_weight", by "class_size" (the
-        runner-up has fewer training rows than the winner has voters) or on a "tie".
+        ``decided_by``. The last is "distance" where the gap is positive beyond rounding. Otherwise
+        the row is no nearer to its predicted class, which won by its "class_weight", by
+        "class_size" (the runner-up has fewer rows than the winner has voters) or on a "tie".
     shares : DataFrame
         Rows by kept columns. A row's shares add up to its gap. A positive share speaks for the
         prediction, and a negative one for the runner-up.
@@ -82,13 +82,14 @@ def explain(model: FARMClassifier, X: Any) -> Explanation:
             voters = Neighbours(distances[block], codes[block])
             pairs = pair_up(model, queries[block], voters, pool)
             parts.append(column_shares(model, table.take(block), pairs))
+            gaps = parts[-1].sum(axis=1)
             summary = {
                 "id": ids[block],
                 "prediction": model.classes_[pairs.winner],
                 "probability": vote.probabilities(voters).max(axis=1),
                 "runner_up": model.classes_[pairs.runner_up],
-                "gap": parts[-1].sum(axis=1),
-                "decided_by": pairs.decided_by,
+                "gap": gaps,
+                "decided_by": pairs.decided_by(gaps),
             }
             summaries.append(pd.DataFrame(summary))
 

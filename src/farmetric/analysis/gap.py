@@ -29,14 +29,22 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """For each query: the two classes, their nearest training rows by rank, and ω."""
+    """For each query: the two classes, their nearest training rows by rank, and ω.
+
+    ``leads`` tells whether the search found the winner nearer, and ``otherwise`` why it won if not.
+    """
 
     winner: Array
     runner_up: Array
     near: Array
     far: Array
     weights: Array
-    decided_by: Array
+    leads: Array
+    otherwise: Array
+
+    def decided_by(self, gaps: Array) -> Array:
+        """What settled each vote. A lead that the exact gap does not bear out was rounding."""
+        return np.where(self.leads & (gaps > 0), "distance", self.otherwise)
 
 
 def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Threads) -> Pairs:
@@ -66,10 +74,8 @@ def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Thr
 
     favoured = vote.class_weights[winner] > vote.class_weights[runner_up]
     outnumbered = (a_votes & ~complete).any(axis=1)
-    decided_by = np.select(
-        [leads, favoured, outnumbered], ["distance", "class_weight", "class_size"], "tie"
-    )
-    return Pairs(winner, runner_up, order[near], order[far], weights, decided_by)
+    otherwise = np.select([favoured, outnumbered], ["class_weight", "class_size"], "tie")
+    return Pairs(winner, runner_up, order[near], order[far], weights, leads, otherwise)
 
 
 def _weigh(
