@@ -12,6 +12,16 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+demo: .venv/installed
+	$(BIN)/python examples/demo_tables.py demo
+	$(BIN)/farmetric fit demo/tumours.csv --target diagnosis --max-features 8 --seed 0 -o demo/tumours.farm
+	$(BIN)/farmetric predict demo/tumours.farm demo/new-tumours.csv -o demo/predictions.csv
+	@head -n 6 demo/predictions.csv
+	$(BIN)/farmetric report demo/tumours.farm demo/new-tumours.csv -o demo/report.html
+
+docs/images/report.png: demo .venv/dev
+	$(BIN)/python -m tests.report.browser demo/report.html $@
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .

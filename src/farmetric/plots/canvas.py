@@ -16,7 +16,7 @@ def new_axes(size: tuple[float, float], count: int = 1) -> list[Axes]:
     # Only a figure of pyplot's shows in a notebook or a window. Given axes need no pyplot.
     from matplotlib import pyplot
 
-    figure = pyplot.figure(figsize=size, layout="constrained")
+    figure = pyplot.figure(figsize=size, layout="compressed")
     return [figure.add_subplot(1, count, place + 1) for place in range(count)]
 
 

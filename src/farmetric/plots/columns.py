@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from matplotlib.ticker import PercentFormatter
 
 from farmetric.plots.canvas import BLUE, GREY, check_max_columns, named_bars, one_axes
 from farmetric.plots.fitted import WITH_METRIC, check_model, column_names, metric_blocks, ranked
@@ -39,7 +38,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     shares = importances[shown].tolist()
     texts = [f"{share:.1%}" if share >= 0.001 else f"{share:.3%}" for share in shares]
     ax = named_bars(ax, labels(column_names(model, shown)), shares, texts, [BLUE])
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     others = f"\n{len(rest):,} more not shown: {importances[rest].sum():.1%} in all"
     ax.set_xlabel("Importance" + (others if len(rest) else ""))
@@ -82,8 +81,8 @@ def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) ->
     names = labels(column_names(model, shown[places]), 24)
     below, turn = names, 90
     if max(map(len, names)) > _SHORT_NAME:
-        below, turn = [str(place + 1) for place in places], 0 if len(places) <= 12 else 90
-        names = [f"{name}  {number:>2}" for name, number in zip(names, below, strict=True)]
+        below, turn = [str(place + 1) for place in places], 0 if len(places) <= 10 else 90
+        names = [f"{name} [{number}]" for name, number in zip(names, below, strict=True)]
     ax.set_xticks(places, below, rotation=turn, fontsize="small", **LITERAL)
     ax.set_yticks(places, names, fontsize="small", **LITERAL)
     ax.tick_params(length=0)

@@ -24,9 +24,13 @@ class Reason:
 
 
 def reasons(explanation: Explanation, row: int, max_columns: int) -> list[Reason]:
-    """The shares that are largest either way, and then the rest, so that they still add up."""
+    """The shares that are largest either way, and then the rest, so that they still add up.
+
+    A rest of one column is shown by name.
+    """
     shares = explanation.shares.iloc[row].to_numpy()
     order = np.argsort(-np.abs(shares), kind="stable")
+    max_columns += len(shares) == max_columns + 1
     names, cells = explanation.shares.columns, explanation.values
     found = [
         Reason(str(names[i]), _spelled(cells.iat[row, i]), float(shares[i]))

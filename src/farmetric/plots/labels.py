@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
-from os.path import commonprefix
+from operator import eq
 from typing import Any
 
 # Without these Matplotlib reads `$x$` as a formula, or hands the name to LaTeX.
@@ -25,10 +25,13 @@ def labels(values: Iterable[Any], width: int = WIDTH) -> list[str]:
     names = [printable(value) for value in values]
     short = [_cut(name, width) for name in names]
     for alike in _collisions(short):
-        shared = commonprefix([names[i] for i in alike])
-        start = max(shared.rfind(" ") + 1, len(shared) - width // 4)
+        first, last = min(names[i] for i in alike), max(names[i] for i in alike)
+        shared = sum(accumulate(map(eq, first, last), min))
+        # From a little before they part, and from the start of a word if there is one.
+        start = max(0, shared - width // 3)
+        start = first.find(" ", start, shared) + 1 or start
         for i in alike:
-            if short[i] != names[i]:
+            if start and short[i] != names[i]:
                 short[i] = "…" + _cut(names[i][start:], width - 1)
     for alike in _collisions(short):
         for count, i in enumerate(alike, 1):

@@ -16,7 +16,7 @@ from farmetric.plots import plot_embedding, plot_metric, plot_path
 
 # Text is left to the browser, which has the fonts of every language. The salt fixes the ids.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "farmetric", "axes.titlesize": "medium"}
-_METRIC_COLUMNS = 12
+_METRIC_COLUMNS = 10
 
 
 @dataclass
@@ -49,7 +49,7 @@ def draw_pictures(model: FARMClassifier, evaluation: Evaluation) -> Pictures:
 
 
 def _axes() -> Axes:
-    return Figure(figsize=(4.4, 3.3), layout="compressed").add_subplot()
+    return Figure(figsize=(4.2, 3.2), layout="compressed").add_subplot()
 
 
 def _take_key(legend: Any) -> list[tuple[str, str, str]]:
