@@ -16,6 +16,7 @@ from benchmarks.markdown import decimal, table
 from benchmarks.results import FOLDER, Results
 
 SECTIONS = ("speed", "table1", "table3", "figure1", "figure2", "figure4")
+SECTIONS += ("classifier", "selector", "tuning")
 
 
 def write(results: Path, docs: Path) -> Path:

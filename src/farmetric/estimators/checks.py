@@ -54,6 +54,7 @@ _RULES: dict[str, list[Rule]] = {
     "tol": [_AMOUNT],
     "max_features": [_NONE, _COUNT],
     "n_resamples": [_COUNT],
+    "class_weight": [_NONE, _word(["balanced"]), ("a dict", lambda value: isinstance(value, dict))],
     "n_jobs": [_NONE, _JOBS],
     "verbose": [_AUTO, _FLAG, _AMOUNT],
 }
@@ -108,6 +109,8 @@ def _plain(y: Any) -> Any:
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return np.asarray(y.to_numpy())
+    if isinstance(y, list | tuple) and pd.isna(objects := np.array(y, dtype=object)).any():
+        return objects  # among text, NumPy would spell a missing label as "nan"
     return y
 
 

@@ -14,10 +14,11 @@ from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.linear import component_names
 from farmetric.estimators.progress import progress
 from farmetric.estimators.tabular import Study, TableEstimator
-from farmetric.estimators.training import warn_of
+from farmetric.estimators.training import Recipe, warn_of
 from farmetric.estimators.vote import Neighbours
 from farmetric.objective.search import nearest
 from farmetric.objective.threads import blocks, threads
+from farmetric.solvers.alternation import Solution
 from farmetric.tables import StoredRows, Table, as_table, store_rows
 
 # Cells encoded or counted at a time, which bounds the memory of a prediction.
@@ -133,7 +134,9 @@ class FARMClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self._metric = replace(
             metric, n_inputs=len(needed), inputs=np.searchsorted(needed, metric.inputs)
         )
-        self._vote = replace(tuned.vote, n_neighbors=min(tuned.vote.n_neighbors, len(study.codes)))
+        # The vote was chosen among distinct rows, and has to reach as far among their copies.
+        voters = tuned.vote.n_neighbors * (study.repeats if self.n_neighbors == "auto" else 1)
+        self._vote = replace(tuned.vote, n_neighbors=min(round(voters), len(study.codes)))
         self._rows, self._ids = store_rows(study.table, kept), _row_ids(X, study)
         self.classes_, self._codes = study.classes, study.codes
         self.weight_alpha_, self.n_neighbors_ = (
@@ -147,8 +150,7 @@ class FARMClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.path_ = tuned.path(training, whole.groups, n_columns)
         self.history_ = np.array(solution.history)
         self._adopt(study, kept, metric.importances(whole.groups, n_columns))
-        if self.weight_alpha != "auto":
-            warn_of(solution, self.weight_alpha_, whole.recipe)
+        self._warn(solution, whole.recipe)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -252,6 +254,11 @@ class FARMClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+    def _warn(self, solution: Solution, recipe: Recipe) -> None:
+        """A penalty that validation chose is not the caller's to change."""
+        if self.weight_alpha != "auto":
+            warn_of(solution, self.weight_alpha_, recipe)
 
     def _embed(self, X: Any) -> Array:
         check_is_fitted(self)

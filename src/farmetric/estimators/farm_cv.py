@@ -9,6 +9,7 @@ from sklearn.metrics import check_scoring
 
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import encode_labels, refuse_non_finite
+from farmetric.estimators.copies import distinct_rows
 from farmetric.estimators.folds import MOST_ROWS, automatic_folds, given_folds, sample
 from farmetric.estimators.linear import LinearMetric, draw_seed
 from farmetric.estimators.progress import progress
@@ -31,7 +32,8 @@ class FARMCV(LinearMetric):
     ----------
     cv : int, splitter or iterable of (train, test) indices, optional
         By default five stratified folds of a sample of at most about 8,000 rows, of which only
-        as many are run as it takes to validate on 1,000 rows.
+        as many are run as it takes to validate on 1,000 rows. Copies of rows are left out of those
+        folds, but a given ``cv`` is followed as it is.
     scoring : str or callable, optional
         A scikit-learn scorer for classifiers, which sees the vote's predictions on the held-out
         rows. By default one minus half the Brier score, balanced over the classes if one is rare.
@@ -116,13 +118,15 @@ class FARMCV(LinearMetric):
         rng, recipe = np.random.default_rng(seed), Recipe.of(self.get_params(deep=False))
         inputs, weights = np.arange(width), np.ones(len(classes))
         whole = part = Candidate(rows, codes, inputs, recipe, weights, self.max_features, seed)
+        with threads(self.n_jobs) as pool:
+            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
         if self.cv is None and groups is None:
             part = whole.take(sample(codes, MOST_ROWS, rng))
+            part = part.take(distinct_rows(part.rows, part.codes, inputs))
             folds = automatic_folds(part.codes, rng)
         else:
             folds = given_folds(self.cv, codes, groups)
         with threads(self.n_jobs) as pool, progress(self.verbose, "FARMCV", len(folds) + 1) as done:
-            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
             scorer = self._scorer(part.rows, classes, part.codes)
             tuned = Tuner(folds, self.n_jobs, done, scorer=scorer).tune([part])
             training, solution = tuned.refit(whole, pool)

@@ -51,11 +51,18 @@ def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS)
 
 def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
     """The folds of a scikit-learn splitter, a number of folds or a list of index pairs."""
+    if groups is not None and len(groups) != len(codes):
+        raise ValueError(f"X has {len(codes)} rows but groups has {len(groups)}; give one a row.")
     if groups is not None and (cv is None or isinstance(cv, int | np.integer)):
-        cv = GroupKFold(cv or min(_FOLDS, len(np.unique(groups))))
+        if (n_groups := len(np.unique(groups))) < 2:
+            raise ValueError("Holding out a group takes at least two groups, but there is one.")
+        cv = GroupKFold(min(_FOLDS, n_groups) if cv is None else cv)
     rows = np.arange(len(codes))
     splits = check_cv(cv, codes, classifier=True).split(rows[:, None], codes, groups)
-    folds = [(rows[train], rows[held_out]) for train, held_out in splits]
+    try:
+        folds = [(rows[train], rows[held_out]) for train, held_out in splits]
+    except IndexError as error:
+        raise ValueError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
     if not folds or not all(len(held) and len(np.unique(codes[t])) > 1 for t, held in folds):
         raise ValueError(
             "cv must give at least one fold, each with rows to validate on and at least two "

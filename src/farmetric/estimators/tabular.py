@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
 from farmetric.estimators.checks import check_parameters, encode_labels
+from farmetric.estimators.copies import distinct_rows
 from farmetric.estimators.folds import MOST_ROWS, automatic_folds, sample
 from farmetric.estimators.linear import draw_seed
 from farmetric.estimators.training import Recipe
@@ -49,6 +51,8 @@ class Study:
     rows: Array
     folds: list[tuple[Array, Array]]
     options: list[tuple[Encoding, Recipe]]
+    # How often a row occurs on average, if copies were kept out of those rows; otherwise 1.
+    repeats: float
 
     @property
     def n_tasks(self) -> int:
@@ -134,18 +138,18 @@ class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         seed = draw_seed(self.random_state)
         rng = np.random.default_rng(seed)
-        rows = sample(codes, MOST_ROWS, rng)
+        sampled, encodings = sample(codes, MOST_ROWS, rng), self._encodings(table, schema)
+        inputs = encodings[0].transform(table.take(sampled), quiet=True)
+        rows = sampled[distinct_rows(inputs, codes[sampled], encodings[0].groups)]
         # The encoder has scaled each column as a whole, which its inputs must not undo.
         recipe = Recipe.of(parameters, standardize=False)
         sizes = _NEIGHBOURHOODS if isinstance(recipe.n_targets, str) else _NEIGHBOURHOODS[:1]
         options = [
-            (encoding, replace(recipe, neighbours=size))
-            for encoding in self._encodings(table, schema)
-            for size in sizes
+            (encoding, replace(recipe, neighbours=size)) for encoding in encodings for size in sizes
         ]
         weights = _class_weights(class_weight, classes, codes)
-        folds = automatic_folds(codes[rows], rng)
-        return Study(table, schema, classes, codes, weights, seed, rows, folds, options)
+        folds, repeats = automatic_folds(codes[rows], rng), len(sampled) / len(rows)
+        return Study(table, schema, classes, codes, weights, seed, rows, folds, options, repeats)
 
     def _encodings(self, table: Table, schema: Schema) -> list[Encoding]:
         if self.encoding == "piecewise" and table.is_sparse:
@@ -171,7 +175,8 @@ def _class_weights(class_weight: Any, classes: Array, codes: Array) -> Array:
         known = classes.tolist()
         if unknown := [str(label) for label in class_weight if label not in known]:
             raise ValueError(f"class_weight names labels that y lacks: {quoted(unknown)}.")
-        weights = np.array([class_weight.get(label, 1) for label in known], np.float64)
+        given = [class_weight.get(label, 1) for label in known]
+        weights = np.array([each if isinstance(each, Real) else np.nan for each in given], float)
     else:
         weights = compute_class_weight(class_weight, classes=np.arange(len(classes)), y=codes)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):

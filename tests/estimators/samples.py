@@ -1,0 +1,57 @@
+"""Small tables whose right answer is known, and quick settings for the self-tuning estimators."""
+
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from farmetric import FARMCV, FARMClassifier, FARMSelector
+from farmetric.estimators.folds import automatic_folds
+
+QUICK = {
+    FARMCV: {},
+    FARMClassifier: {"encoding": "plain", "n_targets": 5},
+    FARMSelector: {"encoding": "plain", "n_resamples": 3},
+}
+
+
+def quick(kind, **settings):
+    return kind(**{"random_state": 0, "n_jobs": 1} | QUICK[kind] | settings)
+
+
+@contextmanager
+def short_tuning(strengths):
+    """Two folds and a few penalties, for tests that fit many times and are not about tuning."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("farmetric.estimators.tuning.STRENGTHS", strengths)
+        for module in "tabular", "farm_cv":
+            name = f"farmetric.estimators.{module}.automatic_folds"
+            patch.setattr(name, partial(automatic_folds, count=2))
+        yield
+
+
+def two_of(n_columns, n_rows=150, seed=0):
+    """Columns 1 and 4 decide the class together, and the others are noise."""
+    X = np.random.default_rng(seed).normal(size=(n_rows, n_columns))
+    return X, (X[:, 1] + X[:, 4] > 0).astype(int)
+
+
+def mixed_frame(n_rows=300, seed=0):
+    """A column of each kind. ``dose`` and ``clinic`` decide the class together."""
+    rng = np.random.default_rng(seed)
+    dose, clinic = rng.normal(size=n_rows), rng.choice(["north", "south", "NA"], n_rows)
+    words = ["felt", "well", "after", "the", "visit", "slept", "badly", "today"]
+    frame = pd.DataFrame({
+        "patient_id": rng.permutation(n_rows) + 1000,
+        "dose": np.where(rng.random(n_rows) < 0.04, np.nan, dose),
+        "clinic": clinic,
+        "ward": pd.Categorical(rng.choice(["a", "b", "c", None], n_rows)),
+        "insured": rng.random(n_rows) < 0.5,
+        "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n_rows), "D"),
+        "height": rng.normal(170, 10, n_rows),
+        "country": "NZ",
+        "remark": [" ".join(rng.choice(words, 7)) for _ in range(n_rows)],
+    })  # fmt: skip
+    return frame, np.where(dose + np.where(clinic == "south", 1, -0.6) > 0, "ill", "well")

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
+
+from farmetric import FARMCV
+from tests.estimators.samples import quick, two_of
+
+X, Y = two_of(10, n_rows=200)
+HALVES = [(np.arange(100), np.arange(100, 200))]
+
+
+class Witness:
+    """A scorer that finds every model equal, and notes the rows that it is shown."""
+
+    def __init__(self):
+        self.shown = []
+
+    def __call__(self, model, rows, y):
+        assert model.predict_proba(rows).shape == (len(y), len(model.classes_))
+        self.shown.append(rows)
+        return 1.0
+
+
+def test_path_runs_from_dense_to_sparse():
+    model = quick(FARMCV).fit(X, Y)
+    path, chosen = model.path_, model.path_["chosen"]
+    assert model.get_support(indices=True).tolist() == [1, 4]
+    assert np.all(np.diff(path["weight_alpha"]) > 0)
+    assert np.all(np.diff(path["n_features"]) <= 0)
+    assert path["importances"].shape == (len(path["score"]), 10)
+    np.testing.assert_allclose(path["importances"].sum(axis=1), 1)
+    assert path["weight_alpha"][chosen].tolist() == [model.weight_alpha_]
+    assert path["score"][chosen] > path["score"].max() - 0.02
+
+
+def test_the_sparser_of_equal_models_wins():
+    path = quick(FARMCV, cv=HALVES, scoring=Witness()).fit(X, Y).path_
+    assert path["n_features"][path["chosen"]] == path["n_features"].min() < path["n_features"][0]
+
+
+@pytest.mark.parametrize(
+    ("scoring", "low", "high"),
+    [("accuracy", 0.9, 1), ("roc_auc", 0.9, 1), ("neg_log_loss", -0.3, 0)],
+)
+def test_scoring_by_name(scoring, low, high):
+    cv = StratifiedShuffleSplit(1, test_size=0.3, random_state=0)
+    model = quick(FARMCV, cv=cv, scoring=scoring).fit(X, np.array(["no", "yes"])[Y])
+    assert low < model.path_["score"].max() <= high
+
+
+@pytest.mark.parametrize("cv", [None, 2, LeaveOneGroupOut()])
+def test_a_group_is_held_out_whole(cv):
+    groups, witness = np.array(["a", "b", "c", "d"])[np.arange(200) % 4], Witness()
+    quick(FARMCV, cv=cv, scoring=witness).fit(X, Y, groups=groups)
+    held_out = [groups[np.isin(X[:, 0], rows[:, 0])] for rows in witness.shown]
+    assert {size for each in held_out for size in np.unique(each, return_counts=True)[1]} == {50}
+
+
+def test_a_large_input_is_tuned_on_one_hold_out_of_a_sample():
+    rows, y = two_of(5, n_rows=12_000)
+    witness = Witness()
+    model = quick(FARMCV, scoring=witness).fit(rows, y)
+    assert len(witness.shown) == len(model.path_["score"])
+    assert len(witness.shown[0]) < len(y) / 6
+
+
+def test_max_features():
+    model = quick(FARMCV, cv=HALVES, max_features=1).fit(X, Y)
+    assert model.get_support(indices=True).tolist() in ([1], [4])
+    assert model.path_["n_features"].max() == 1
+
+
+def test_settings_of_farm_are_passed_on():
+    model = quick(FARMCV, cv=HALVES, n_components=1, loss="logistic").fit(X, Y)
+    assert abs(np.corrcoef(model.transform(X).T, X[:, 1] + X[:, 4])[0, 1]) > 0.95
+    names = model.set_params(variant="weights").get_feature_names_out()
+    assert {"x1", "x4"} <= set(names)
+
+
+@pytest.mark.parametrize(
+    ("settings", "groups", "message"),
+    [
+        ({"cv": []}, None, "at least one fold"),
+        ({"cv": [(np.flatnonzero(Y), np.arange(5))]}, None, "two classes to train on"),
+        ({"cv": [(np.arange(100), np.arange(100, 201))]}, None, "cv gives .* 200 rows"),
+        ({"scoring": "luck"}, None, "scoring"),
+        ({"cv": HALVES, "scoring": lambda *_: np.nan}, None, "not finite"),
+        ({}, np.arange(7), "200 rows but groups has 7"),
+        ({}, np.zeros(200), "at least two groups"),
+    ],
+)
+def test_refusals(settings, groups, message):
+    with pytest.raises(ValueError, match=message):
+        quick(FARMCV, **settings).fit(X, Y, groups=groups)

@@ -1,0 +1,68 @@
+"""The three self-tuning estimators as citizens of scikit-learn."""
+
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+
+from farmetric import FARMCV, FARMClassifier, FARMSelector
+from tests.estimators.samples import QUICK, mixed_frame, quick, short_tuning, two_of
+
+# The checks fit on noise, of which the selector rightly warns.
+pytestmark = pytest.mark.filterwarnings("ignore:No column beats", "ignore:The target can be read")
+
+CHECKED = [
+    FARMCV(n_jobs=1),
+    FARMClassifier(weight_alpha=1e-3, encoding="plain", n_targets=3, n_jobs=1),
+    FARMSelector(encoding="plain", n_resamples=1, n_jobs=1),
+]
+LEFT_OUT_OF_THE_SUITE = [
+    "check_get_feature_names_out_error",
+    "check_transformer_get_feature_names_out",
+    "check_transformer_get_feature_names_out_pandas",
+    "check_set_output_transform",
+    "check_set_output_transform_pandas",
+    "check_global_output_transform_pandas",
+    "check_set_output_transform_polars",
+    "check_global_set_output_transform_polars",
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_tuning():
+    with short_tuning((2.0,)):
+        yield
+
+
+@estimator_checks.parametrize_with_checks(CHECKED)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("check", LEFT_OUT_OF_THE_SUITE)
+@pytest.mark.parametrize("estimator", CHECKED, ids=lambda each: type(each).__name__)
+def test_checks_of_output(estimator, check):
+    getattr(estimator_checks, check)(type(estimator).__name__, estimator)
+
+
+def test_check_of_column_names():
+    estimator_checks.check_dataframe_column_names_consistency("FARMCV", CHECKED[0])
+
+
+@pytest.mark.parametrize("kind", QUICK)
+def test_grid_search_over_a_pipeline(kind):
+    X, y = two_of(6, n_rows=160)
+    steps = [quick(kind)] + [KNeighborsClassifier()] * (kind is not FARMClassifier)
+    grid = {f"{kind.__name__.lower()}__max_features": [1, 2]}
+    search = GridSearchCV(make_pipeline(*steps), grid, cv=2, error_score="raise").fit(X, y)
+    assert search.best_estimator_[0].get_support(indices=True).tolist() == [1, 4]
+    assert search.best_score_ > 0.85
+
+
+def test_cross_val_score_of_a_raw_frame():
+    frame, y = mixed_frame()
+    scores = cross_val_score(quick(FARMClassifier), frame, y, cv=2, scoring="roc_auc")
+    assert np.all(scores > 0.9)
