@@ -31,6 +31,17 @@ def test_every_shard_can_give_sound_triplets(shard_rows, sizes, size):
         assert (counts >= np.minimum(sizes, 10))[counts > 0].all()
 
 
+@pytest.mark.parametrize("place", [0, 1, 4])
+@pytest.mark.parametrize("seed", range(5))
+def test_no_shard_has_one_class_where_rare_ones_are_too_many_to_repeat(shard_rows, place, seed):
+    shard_rows(500)
+    labels = np.repeat(np.arange(5), np.insert([30, 30, 70, 30], place, 9000))
+    hands = deal(labels, np.random.default_rng(seed))
+    assert min(len(set(labels[hand])) for hand in hands) == 2
+    assert all(len(set(hand)) == len(hand) for hand in hands)
+    assert len(labels) == len(set(np.concatenate(hands))) > 0.9 * sum(map(len, hands))
+
+
 def test_shards_are_random_and_seeded(shard_rows):
     shard_rows(1000)
     labels = np.arange(4000) // 2000

@@ -27,18 +27,28 @@ def deal(labels: Array, rng: np.random.Generator) -> list[Array]:
     shuffled = rng.permutation(n)
     classes = np.split(shuffled[np.argsort(labels[shuffled], kind="stable")], np.cumsum(sizes)[:-1])
     quorums = np.minimum(sizes, _QUORUM)
-    repeat = np.maximum(quorums * count - sizes, 0).sum() <= _MOST_REPEATED * n
+    spans = np.clip(sizes // _QUORUM, sizes > 0, count)
+    if np.maximum(quorums * count - sizes, 0).sum() <= _MOST_REPEATED * n:
+        least = count
+    else:
+        # A shard of one class has no triplet, so repeat just enough to give each a second.
+        enough = (k for k in range(1, count) if np.maximum(spans[sizes > 0], k).sum() >= 2 * count)
+        least = next(enough, count)
 
     hands: list[list[Array]] = [[] for _ in range(count)]
     turns = np.empty(0, np.intp)
-    for members, quorum in zip(classes, quorums, strict=True):
-        if repeat and len(members) < quorum * count:
-            pieces = list(np.resize(members, (count, quorum)))
+    for members, quorum, span in zip(classes, quorums, spans, strict=True):
+        if not span:
+            continue
+        if span < least:
+            pieces = list(np.resize(members, (least, quorum)))
         else:
-            pieces = np.array_split(members, min(count, max(1, len(members) // _QUORUM)))
+            pieces = np.array_split(members, span)
         # Small classes take the shards in turn, in fresh orders, so that all pairs of them meet.
+        # The shards still waiting from the last order come last in the next.
         if len(turns) < len(pieces):
-            turns = np.concatenate([turns, rng.permutation(np.setdiff1d(np.arange(count), turns))])
+            fresh = rng.permutation(np.setdiff1d(np.arange(count), turns))
+            turns = np.concatenate([turns, fresh, turns])
         for piece, shard in zip(pieces, turns, strict=False):
             hands[shard].append(np.sort(piece))
         turns = turns[len(pieces) :]
