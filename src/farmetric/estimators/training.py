@@ -69,7 +69,8 @@ class Recipe:
     @classmethod
     def of(cls, parameters: dict[str, Any], **changes: Any) -> "Recipe":
         names = {field.name for field in fields(cls)}
-        return cls(**{name: parameters[name] for name in names & parameters.keys()} | changes)
+        given = {name: parameters[name] for name in names & parameters.keys()} | changes
+        return cls(**{k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()})
 
 
 @dataclass(frozen=True)

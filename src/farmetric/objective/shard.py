@@ -27,6 +27,8 @@ _MOST_BLOCKS = 16
 _PAIR_COST = 5
 # A shard on disk keeps its surviving inputs in memory once they weigh no more than its triplets.
 _NARROW = 16
+# Fewer rows than this are as likely mislabelled as a class, and are given no louder voice.
+_FEW_ROWS = 20
 
 # A loss, and its gradient if that was asked for.
 Evaluation = tuple[float, Any]
@@ -70,7 +72,8 @@ class Shard:
         else:
             points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
         # A class counts by the root of its size, so that a rare one is heard but does not rule.
-        weights = class_weights[self.labels] / np.sqrt(np.bincount(self.labels)[self.labels])
+        sizes = np.maximum(np.bincount(self.labels), _FEW_ROWS)
+        weights = class_weights[self.labels] / np.sqrt(sizes[self.labels])
         triplets = mine(points, self.labels, weights, neighbourhood, pool, most)
         following = replace(self, triplets=triplets)
         if "_surviving" in vars(self):

@@ -132,21 +132,21 @@ def rebalance(state: State, settings: Settings) -> State:
     """Trade scale between w and M, which lowers the penalties and reads no data.
 
     Left to the two other steps, this trade takes dozens of rounds. It has a closed form for all
-    the weights at once, and a smooth penalty can repeat that form for each weight by itself.
+    the weights at once, and repeating that form for each weight by itself comes close to the best.
     """
     penalty, problem = settings.penalty, state.problem
     weights, factor = state.weights, state.factor
     costs = weight_cost(weights, settings), metric_cost(factor, settings)
     trade = best_trade(*costs, penalty.degree)
     state = replace(state, weights=weights * trade, factor=factor / trade)
-    if not isinstance(penalty, FactoredPenalty) or min(costs) <= 0:
+    if min(costs) <= 0:
         return state
-    weights, factor = state.weights, state.factor
+    weights, factor, degree = state.weights, state.factor, penalty.degree or 2.0
     for _ in range(4):
-        pulls = problem.by_group(np.einsum("ij,ij->i", penalty.of_factor(factor)[1], factor))
+        pulls = problem.by_group(penalty._pulls(factor))
         ratios = settings.metric_alpha / settings.weight_alpha * np.maximum(pulls, 0) / weights
-        trades = np.clip(ratios ** (1 / (2 * penalty.degree + 1)), 0.1, 10)
+        trades = np.clip(ratios ** (1 / (2 * degree + 1)), 0.1, 10)
         weights, factor = weights * trades, factor / trades[problem.groups, None]
-    before = costs[0] * trade + costs[1] / trade ** (2 * penalty.degree)
+    before = costs[0] * trade + costs[1] / trade ** (2 * degree)
     after = weight_cost(weights, settings) + metric_cost(factor, settings)
     return replace(state, weights=weights, factor=factor) if after < before else state
