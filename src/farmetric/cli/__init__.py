@@ -54,7 +54,7 @@ def _run(arguments: Sequence[str]) -> None:
 
 def _fail(error: Exception) -> int:
     if isinstance(error, BrokenPipeError):
-        _abandon_stdout()
+        _abandon_output()
         return _CLOSED_PIPE
     code, message = _BAD_INPUT, str(error)
     if isinstance(error, UsageError):
@@ -62,7 +62,7 @@ def _fail(error: Exception) -> int:
     elif isinstance(error, MemoryError):
         message = "The machine ran out of memory. Use fewer rows or columns."
     elif isinstance(error, OSError):
-        _abandon_stdout()
+        _abandon_output()
         place = f"{error.filename}: " if error.filename else ""
         message = f"{place}{error.strerror or error}. Check the disk's space and permissions."
     elif not isinstance(error, ValueError | ImportError):
@@ -77,9 +77,10 @@ def _fail(error: Exception) -> int:
     return code
 
 
-def _abandon_stdout() -> None:
+def _abandon_output() -> None:
     """Python flushes again as it exits, and would complain of what cannot be written."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

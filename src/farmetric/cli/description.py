@@ -70,6 +70,7 @@ def origin(description: dict[str, Any]) -> str:
 def show_columns(columns: list[Column]) -> None:
     kept = [column for column in columns if column["kept"]]
     others = [column for column in columns if not column["kept"]]
+    others.sort(key=lambda column: column["note"].startswith("left out"))
     terminal.heading(f"Kept {len(kept):,} of {counted(len(columns), 'column')}")
     longest = max(column["importance"] for column in kept)
     chosen = ["chosen"] if "frequency" in kept[0] else []
@@ -89,8 +90,11 @@ def show_columns(columns: list[Column]) -> None:
     terminal.table(
         ["column", *chosen, "importance", "", "read as"], rows, range(1, 2 + len(chosen))
     )
-    if not others:
-        return
+    if others:
+        _show_others(others, chosen)
+
+
+def _show_others(others: list[Column], chosen: list[str]) -> None:
     terminal.heading("Not kept")
     if len(others) <= _MOST_LISTED:
         rows = [[column["column"], *_frequency(column), _why_not(column)] for column in others]
@@ -113,8 +117,8 @@ def _why_not(column: Column) -> str:
     if column["note"].startswith("left out"):
         return str(column["note"])
     if isinstance(column.get("stand_in"), str):
-        return f"{listed([column['stand_in']])} says much the same ({column['note']})"
-    return f"not needed ({column['note']})"
+        return f"{listed([column['stand_in']])} says much the same; read as {column['note']}"
+    return f"not needed; read as {column['note']}"
 
 
 def privacy(description: dict[str, Any]) -> str:

@@ -35,10 +35,10 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def listed(texts: Iterable[object]) -> str:
+def listed(texts: Iterable[object], most: int = 5) -> str:
     from farmetric.tables.table import quoted
 
-    return quoted([str(text) for text in texts])
+    return quoted([str(text) for text in texts], most)
 
 
 @contextmanager

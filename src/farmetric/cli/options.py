@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
+from os.path import expanduser
 from typing import Any
 
 READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
@@ -21,12 +22,14 @@ def whole_number(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model file, as `farmetric fit` writes")
+    what = "a model file, as `farmetric fit` writes"
+    parser.add_argument("model", metavar="MODEL", type=expanduser, help=what)
 
 
 def add_table(parser: ArgumentParser, what: str, **more: Any) -> None:
     """The table to read, and the options of `read_table`."""
-    parser.add_argument("table", metavar="TABLE", help=f"{what}; - is standard input", **more)
+    what += "; - is standard input"
+    parser.add_argument("table", metavar="TABLE", type=expanduser, help=what, **more)
     add = parser.add_argument_group("reading the table (worked out unless set)").add_argument
     add("--format", help="csv, tsv, excel, parquet, arff or libsvm")
     add("--sheet", help="a workbook's sheet, by name or by position from 1")
@@ -61,7 +64,7 @@ def add_training(parser: ArgumentParser) -> None:
         help="a column to leave out; repeat it, or put commas between several",
     )
     add("--max-features", type=whole_number(1), metavar="N", help="keep at most N columns")
-    add("--seed", type=whole_number(0), default=0, metavar="N", help="of random choices (0)")
+    add("--seed", type=whole_number(0), default=0, metavar="N", help="the random seed (0)")
 
 
 def add_id(parser: ArgumentParser) -> None:
@@ -85,7 +88,7 @@ def add_row(parser: ArgumentParser) -> None:
 
 
 def add_output(parser: ArgumentParser, what: str, **more: Any) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE", help=what, **more)
+    parser.add_argument("-o", "--output", metavar="FILE", type=expanduser, help=what, **more)
 
 
 def add_table_output(parser: ArgumentParser) -> None:

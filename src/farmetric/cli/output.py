@@ -21,6 +21,18 @@ from farmetric.files.names import free_name
 from farmetric.files.parquet import PARQUET_SUFFIXES
 from farmetric.files.write import output_format
 
+_OTHER_KINDS = (
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".arff",
+    ".json",
+    ".pdf",
+    ".html",
+    ".farm",
+    *PARQUET_SUFFIXES,
+)
+
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """Before any work, refuse an output that cannot be written or that would replace an input."""
@@ -36,6 +48,16 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
                 raise UsageError(f"{output} is given for two outputs. Give each its own name.")
             taken.add(path)
             check_writable(output)
+
+
+def check_name(output: str | None, example: str) -> None:
+    """Refuse a name that shows that the user expects another kind of file, or means an input."""
+    if output is None:
+        return
+    kind, suffix = Path(example).stem, Path(output).suffix.lower()
+    if output == "-" or (suffix in _OTHER_KINDS and suffix != Path(example).suffix):
+        where = "standard output" if output == "-" else f"a {suffix} file"
+        raise UsageError(f"A {kind} cannot go to {where}. Give a name such as {example}.")
 
 
 def _same_file(output: str, source: str) -> bool:

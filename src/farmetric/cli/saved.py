@@ -114,7 +114,7 @@ class NewRows:
             names = self._by_position(names, roles)
         if missing := [name for name in self.needed if name not in names]:
             raise ValueError(
-                f"The table lacks columns that the model needs: {listed(missing)}. "
+                f"The table lacks columns that the model needs: {listed(missing, 10)}. "
                 "Add them under these names."
             )
         self.id = roles.get("id", self.id if self.id in names else None)

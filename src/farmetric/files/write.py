@@ -1,6 +1,7 @@
 """Writing a table as CSV, Parquet or xlsx, chunk by chunk."""
 
 import gzip
+import io
 import math
 import os
 import sys
@@ -81,6 +82,9 @@ def write_table(
         else:
             sys.stdout.flush()
             stream = sys.stdout.buffer
+            if isinstance(stream, io.FileIO):
+                # Under `python -u`, a write that a full disk cuts short would raise nothing.
+                stream = stack.enter_context(open(stream.fileno(), "wb", closefd=False))
         if path and path.suffix.lower() == ".gz":
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         tables = _tables([frames] if isinstance(frames, pd.DataFrame) else frames)

@@ -111,9 +111,10 @@ def _show_voters(voters: list[dict[str, Any]]) -> None:
         [voter["id"], voter["label"], f"{voter['distance']:.3f}", terminal.percent(voter["vote"])]
         for voter in voters[:_MOST_VOTERS]
     ]
-    if rest := voters[_MOST_VOTERS:]:
-        cells.append(
-            [f"{len(rest):,} more", "", "", terminal.percent(sum(v["vote"] for v in rest))]
-        )
+    rest: dict[Any, list[float]] = {}
+    for voter in voters[_MOST_VOTERS:]:
+        rest.setdefault(voter["label"], []).append(voter["vote"])
+    for label, votes in sorted(rest.items(), key=lambda pair: -sum(pair[1])):
+        cells.append([f"{len(votes):,} more", label, "", terminal.percent(sum(votes))])
     terminal.line()
     terminal.table(["neighbour", "label", "distance", "vote"], cells, [2, 3])

@@ -13,6 +13,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from os.path import expanduser
 from typing import TYPE_CHECKING, Any
 
 from farmetric.cli import options as shared
@@ -27,7 +28,9 @@ USAGE = "TABLE --target COLUMN [-o MODEL]"
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_training(parser)
     shared.add_output(parser, "save the model, by convention as NAME.farm")
-    parser.add_argument("--report", metavar="FILE", help="also write an HTML report")
+    parser.add_argument(
+        "--report", metavar="FILE", type=expanduser, help="also write an HTML report"
+    )
     shared.add_json(parser)
     parser.add_argument(
         "--scheduler",
@@ -37,12 +40,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from farmetric.cli.output import check_outputs
+    from farmetric.cli.output import check_name, check_outputs
     from farmetric.files.atomic import atomic_path
 
-    if "-" in (options.output, options.report):
-        raise shared.UsageError("A model or a report cannot go to standard output. Name a file.")
     check_outputs([options.output, options.report], [options.table])
+    check_name(options.output, "model.farm")
+    check_name(options.report, "report.html")
 
     from farmetric import save
     from farmetric.cli.cluster import fit_on_cluster

@@ -35,7 +35,7 @@ def run(options: Namespace) -> None:
         return
     terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
     if description["holds_training_rows"]:
-        terminal.line(f"Classes: {listed(description['classes'])}.")
+        terminal.line(f"Classes: {listed(description['classes'], 30)}.")
         terminal.line(privacy(description))
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")

@@ -25,15 +25,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from farmetric.cli.output import check_outputs
+    from farmetric.cli.output import check_name, check_outputs
     from farmetric.cli.saved import open_classifier
     from farmetric.cli.scores import evaluate_file
     from farmetric.cli.training import source_name
     from farmetric.report import write_report
 
-    if options.output == "-":
-        raise shared.UsageError("A report cannot go to standard output. Name a file.")
     check_outputs([options.output], [options.model, options.table])
+    check_name(options.output, "report.html")
     model = open_classifier(options.model)
     evaluation, rows = evaluate_file(model, options)
     source, notes = source_name(options.table), rows.notes + options.warnings

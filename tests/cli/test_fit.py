@@ -1,0 +1,129 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import farmetric
+from farmetric.cli import training
+
+
+def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
+    _, result = fitted
+    kept, others = result.out.split("Not kept")
+    assert "'species' (3 classes) from 90 rows of train.csv" in kept
+    assert "Kept 2 of 4 columns" in kept
+    shares = [float(result.line(name)[1].rstrip("%")) for name in ("height", "soil")]
+    assert sum(shares) == pytest.approx(100, abs=0.11)
+    assert "noise" in others
+    assert "left out:" in " ".join(result.line("tag"))
+    assert float(result.line("FARM")[1].rstrip("%")) > 90
+    assert float(result.line("majority class")[2].rstrip("%")) < 40
+    assert "Plain k-NN is" in result.out
+    assert "all 90 training rows" in result.err
+
+
+def test_the_score_is_that_of_assess_and_the_seed_decides_it(fit, csv, train):
+    train["height"] += np.random.default_rng(0).normal(0, 900, len(train))
+    first, again, other = (fit(csv(train), "--json", *s).json for s in ([], [], ["--seed", 1]))
+    assert first == again
+    assert first["held_out"] != other["held_out"]
+    model = farmetric.load("m.farm")
+    X = farmetric.read_table("table.csv")
+    expected = farmetric.assess(model, X.drop(columns="species"), X["species"], random_state=1)
+    assert other["held_out"]["scores"] == expected.scores.to_dict("index")
+
+
+def test_it_says_when_farm_is_better_and_when_nothing_was_learned(fit, csv):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("c")
+    result = fit(csv(frame.assign(species=frame["c3"] * frame["c3"] > 0.5)), "--max-features", 1)
+    assert "FARM beats plain k-NN" in result.out
+    assert "and 34 more" in " ".join(result.line("not needed"))
+    result = fit(csv(frame.iloc[:, :2].assign(species=rng.random(300) < 0.2)))
+    assert ("no better than always" in result.out) == (
+        float(result.line("FARM ")[1][:-1]) <= float(result.line("majority")[2][:-1])
+    )
+
+
+def test_id_and_drop_leave_columns_out(fit, run, csv, train):
+    train = train.assign(**{"a,b": train["noise"], "c": train["noise"], "code": ["007", "8"] * 45})
+    result = fit(csv(train), "--id", "Code", "--drop", "tag, NOISE", "--drop", "a,b", "--json")
+    kinds = {column["column"]: column["kind"] for column in result.json["columns"]}
+    assert [name for name in kinds if kinds[name] == "dropped"] == ["tag", "noise", "a,b"]
+    assert list(farmetric.load("m.farm").feature_names_in_) == ["height", "soil", "c"]
+    assert run("predict", "m.farm", "table.csv", "--json").json[0]["code"] == "007"
+
+
+def test_a_sheet_is_chosen(fit, train):
+    with pd.ExcelWriter("book.xlsx") as book:
+        train.to_excel(book, sheet_name="all", index=False)
+        train[::2].to_excel(book, sheet_name="half", index=False)
+    assert fit("book.xlsx", "--sheet", "half", "--json").json["n_rows"] == 45
+
+
+def test_without_an_output_nothing_is_saved(fit, run, csv, train):
+    result = run("fit", csv(train), "--target", "species", encoding="ascii")
+    assert "not saved" in result.err
+    assert "####" in result.out
+    assert [path.name for path in Path().iterdir()] == ["table.csv"]
+
+
+def test_a_table_too_small_to_score_is_still_fitted(fit, csv):
+    tiny = csv(pd.DataFrame({"x": [0.5, 0.7, 5.5], "species": ["a", "a", "b"]}))
+    assert "leave out --report" in fit(tiny, "--report", "r.html").refusal()
+    assert not Path("m.farm").exists()
+    result = fit(tiny, "--json")
+    assert result.json["held_out"] is None
+    assert "too small for a held-out score" in result.err
+
+
+@pytest.mark.parametrize(
+    ("target", "more", "code", "cause"),
+    [
+        ("height", [], 1, "does not look like classes"),
+        ("tag", [], 1, "does not look like classes"),
+        ("empty", [], 1, "holds no labels"),
+        ("same", [], 1, "only one class"),
+        ("species", ["--id", "species"], 2, "--target and --id both name"),
+        ("species", ["--drop", "5"], 2, "--target and --drop both name"),
+        ("species", ["--drop", "hight"], 1, "Near names: 'height'"),
+        ("species", ["--drop", "1,2,3,4,6,7"], 1, "No column is left"),
+    ],
+)
+def test_what_cannot_be_learned_is_refused(fit, csv, train, target, more, code, cause):
+    table = csv(train.assign(empty=None, same="x"))
+    assert cause in fit(table, *more, target=target).refusal(code)
+    assert not Path("m.farm").exists()
+
+
+def test_a_measurement_that_repeats_is_no_target_either(fit, csv, train):
+    table = csv(train.assign(size=np.arange(90) % 30 / 4), sep=";", decimal=",")
+    assert "30 different numbers" in fit(table, target="size").refusal()
+
+
+def test_a_fit_past_the_memory_limit_is_refused_before_it_starts(fit, csv, train, monkeypatch):
+    monkeypatch.setattr(training, "MAX_FIT_BYTES", 1000)
+    monkeypatch.setitem(vars(farmetric), "FARMClassifier", None)
+    assert "GiB of memory, and the limit is" in fit(csv(train)).refusal()
+
+
+def test_the_estimate_counts_categories_and_not_ids(monkeypatch):
+    monkeypatch.setattr(training, "MAX_FIT_BYTES", 200_000)
+    training.check_memory(pd.DataFrame({"id": [f"r{i}" for i in range(1000)]}))
+    with pytest.raises(ValueError, match="many categories"):
+        training.check_memory(pd.DataFrame({"town": [f"t{i % 100}" for i in range(1000)]}))
+
+
+def test_select_gives_the_columns_their_frequency_and_the_reduced_table(run, csv, train):
+    train.loc[4, "species"] = None
+    result = run("select", csv(train), "--target", "species", "-o", "small.parquet")
+    assert result.line("height")[1] == "100%"
+    assert "noise" in result.out.split("Not kept")[1]
+    assert pd.read_parquet("small.parquet").equals(train.drop(columns="noise"))
+
+
+def test_select_serves_scripts(run, csv, train):
+    result = run("select", csv(train), "--target", -1, "--max-features", 1, "--json").json
+    assert len(result["kept"]) == 1
+    assert result["columns"][0]["frequency"] > 0.6
