@@ -7,6 +7,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn import config_context
 from sklearn.metrics import silhouette_score
 
 from farmetric import FARM, FARMClassifier, explain, plots
@@ -67,9 +68,10 @@ def test_metric_joins_the_inputs_of_a_column(models, ax):
 def test_path_marks_the_chosen_step(models, kind, ax):
     path = models[kind].path_
     expected = np.column_stack([path["n_features"], path["score"]])
-    tried, chosen = plots.plot_path(models[kind], ax=ax).lines
+    best, tried, chosen = plots.plot_path(models[kind], ax=ax).lines
     np.testing.assert_array_equal(tried.get_xydata(), expected)
     np.testing.assert_array_equal(chosen.get_xydata(), expected[path["chosen"]])
+    np.testing.assert_array_equal(best.get_ydata(), pd.DataFrame(expected).groupby(0)[1].max())
 
 
 @pytest.mark.parametrize("kind", ["FARM", "FARMCV", "FARMClassifier"])
@@ -125,6 +127,14 @@ def test_embedding_ignores_columns_that_the_model_never_saw(models, small):
     padded = plots.plot_embedding(model, X.iloc[:, ::-1].assign(label=y), y, ax=pair())
     for one, other in zip(plain, padded, strict=True):
         np.testing.assert_allclose(points(one)[0], points(other)[0], atol=1e-5)
+
+
+def test_embedding_is_the_same_when_transformers_return_frames(models, small):
+    plain = plots.plot_embedding(models["FARM"], *small, ax=pair())
+    with config_context(transform_output="pandas"):
+        framed = plots.plot_embedding(models["FARM"], *small, ax=pair())
+    for one, other in zip(plain, framed, strict=True):
+        np.testing.assert_allclose(points(one)[0], points(other)[0])
 
 
 def test_embedding_does_without_dropped_columns(models, small):

@@ -1,4 +1,4 @@
-"""Headless Chromium. As a script, it takes a picture of the top of a page:
+"""Headless Chromium. As a script, it takes a picture of two parts of a report:
 
 python -m tests.report.browser PAGE.html PICTURE.png
 """
@@ -44,7 +44,14 @@ def show(browser, page, width, height=900):
 
 if __name__ == "__main__":
     page, picture = sys.argv[1:]
+    width, parts = 960, ("pictures", "examples")
     with start() as browser:
-        show(browser, page, 1040, 1000)
+        show(browser, page, width, 6000)
         shot = Image.open(BytesIO(browser.get_screenshot_as_png()))
-    shot.convert("RGB").quantize(128).save(picture, optimize=True)
+        top, bottom = (browser.find_element("id", name).rect["y"] for name in parts)
+    height = int(bottom - top) - 20
+    sheet = Image.new("RGB", (2 * width + 8, height), "#dde2e9")
+    sheet.paste(shot.crop((0, 0, width, height)))
+    sheet.paste(shot.crop((0, top + 2, width, top + 2 + height)), (width + 8, 0))
+    sheet.thumbnail((1400, 1400), Image.Resampling.LANCZOS)
+    sheet.quantize(128, Image.Quantize.FASTOCTREE).save(picture, optimize=True)

@@ -58,7 +58,7 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
 @pytest.mark.parametrize("as_good", [True, False])
 def test_it_gives_the_verdict_on_plain_neighbours(assessed, said, as_good):
     text = said(assessed[0], replace(assessed[1], plain_is_as_good=as_good))
-    assert ("is as good as far as" in text, "clearly beats" in text) == (as_good, not as_good)
+    assert ("is at least as good" in text, "clearly beats" in text) == (as_good, not as_good)
 
 
 def test_random_labels_are_no_finding(table, quick, said):

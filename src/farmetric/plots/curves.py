@@ -13,8 +13,8 @@ from farmetric.plots.fitted import WITH_METRIC, WITH_PATH, check_model
 def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the validation score against the number of columns, and mark the chosen penalty.
 
-    Each point is one penalty. Both figures are means over the folds, so the final fit can keep
-    another number of columns.
+    Each point is one penalty, and the line joins the best of each size. Both figures are means
+    over the folds, so the final fit can keep another number of columns.
 
     Parameters
     ----------
@@ -29,7 +29,9 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     check_model(model, "plot_path", WITH_PATH, "FARM validates nothing; FARMCV scores its path.")
     sizes, scores, chosen = (model.path_[key] for key in ("n_features", "score", "chosen"))
     ax = one_axes(ax)
-    ax.plot(sizes, scores, "o-", color=BLUE, markersize=5, label="tried")
+    counts = np.unique(sizes)
+    ax.plot(counts, [scores[sizes == count].max() for count in counts], color=BLUE)
+    ax.plot(sizes, scores, "o", color=BLUE, markersize=5, label="tried")
     ax.plot(
         sizes[chosen], scores[chosen], "o", ms=13, mfc="none", mec=ORANGE, mew=2, label="chosen"
     )

@@ -20,7 +20,7 @@ from farmetric.tables import as_table
 
 # More points only hide each other.
 MOST_POINTS = 1500
-_STYLES = list(product("o^sD", TABLEAU_COLORS.values()))
+_STYLES = list(product("o^sD", map(str, TABLEAU_COLORS.values())))
 _POOLED = ".", "#c3c9d2"
 _LEGEND_ROWS = 20
 

@@ -1,6 +1,7 @@
 """Why one row got its class."""
 
 from dataclasses import dataclass
+from datetime import time
 from numbers import Integral
 from typing import Any
 
@@ -45,7 +46,7 @@ def signed(shares: list[float]) -> list[str]:
     """With the decimals that give the largest three digits."""
     largest = max(map(abs, shares)) or 1
     decimals = int(np.clip(2 - np.floor(np.log10(largest)), 0, 6))
-    return [f"{share:+z,.{decimals}f}".replace("-", "−") for share in shares]
+    return [f"{share:+,.{decimals}f}".replace("-", "−") for share in shares]
 
 
 def plot_explanation(
@@ -121,5 +122,5 @@ def _spelled(cell: Any) -> str:
     if pd.isna(cell):
         return "(missing)"
     if isinstance(cell, float | np.floating):
-        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.5g}"
-    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, pd.Timestamp) else str(cell)
+        return f"{cell:.0f}" if 1e5 <= abs(float(cell)) < 1e15 else f"{cell:.5g}"
+    return str(cell.date() if isinstance(cell, pd.Timestamp) and cell.time() == time() else cell)

@@ -29,7 +29,8 @@ def before(model: Any, table: Table) -> View:
     if isinstance(model, LinearMetric):
         rows = table.values.astype(np.float64)
         if model.get_params()["standardize"]:
-            rows = StandardScaler(with_mean=not sparse.issparse(rows)).fit_transform(rows)
+            scaler = StandardScaler(with_mean=not sparse.issparse(rows))
+            rows = scaler.set_output(transform="default").fit_transform(rows)
         return _view(rows, rows.shape[1])
     known = model._schema
     used, places = known.used.tolist(), known.used.tolist()
@@ -64,7 +65,7 @@ def _view(rows: Rows, n_columns: int) -> View:
         rows = rows.toarray() if min(rows.shape) < 3 else rows
     if not rows.shape[1] or not abs(rows[1:] - rows[:-1]).max() > 0:
         return View(np.zeros((rows.shape[0], 1)), 1.0, n_columns)
-    pca = PCA(min(2, *rows.shape), random_state=0)
+    pca = PCA(min(2, *rows.shape), random_state=0).set_output(transform="default")
     points = pca.fit_transform(rows.astype(np.float64))
     shares = pca.explained_variance_ratio_
     return View(points[:, shares > 1e-9], float(shares.sum()), n_columns)

@@ -35,7 +35,8 @@ def summarise_confusion(frame: pd.DataFrame) -> Confusion:
     """``frame`` lists the model's classes on both sides, and then lines for unknown labels."""
     counts, names = frame.to_numpy(), frame.index
     n_known = counts.shape[1]
-    wrong = counts * ~np.eye(*counts.shape, dtype=bool)
+    wrong = counts.copy()
+    np.fill_diagonal(wrong, 0)
     totals, predicted = counts.sum(axis=1), np.pad(counts.sum(axis=0), (0, len(names) - n_known))
     present = np.flatnonzero(totals + predicted)
     shown = np.sort(present[np.argsort(-wrong.sum(axis=1)[present], kind="stable")[:MOST_CLASSES]])
