@@ -53,11 +53,11 @@ def fit(data: Planted, name: str = "farm", cap: float = 0) -> dict:
     return _fit(data.train(), data.test, name, cap, data)
 
 
-def fit_sparse_set(dataset: str, folder: Path | None, name: str, cap: float) -> dict:
+def fit_sparse_set(dataset: str, folder: Path | None, name: str) -> dict:
     parts = split(load(dataset, folder, np.float32), 0)
     train, test = (Rows(sparse.csr_array(part.X), part.y) for part in parts)
     del parts
-    return _fit(train, lambda: test, name, cap)
+    return _fit(train, lambda: test, name)
 
 
 def fit_beside_euclid(data: Planted) -> dict:
@@ -118,7 +118,7 @@ def search(data: Planted) -> dict:
     return row | {"agreement": float(np.mean(ours == brute.kneighbors(embedded)[1]))}
 
 
-def _fit(train: Rows, test, name: str, cap: float, data: Planted | None = None) -> dict:
+def _fit(train: Rows, test, name: str, cap: float = 0, data: Planted | None = None) -> dict:
     """``test`` makes the test rows, which must not count towards the peak."""
     load_kernels(sparse.issparse(train.X))
     before = _memory("VmRSS")
@@ -130,7 +130,7 @@ def _fit(train: Rows, test, name: str, cap: float, data: Planted | None = None) 
 
 def _timed(name: str, train: Rows, cap: float = 0):
     def stop(*_):
-        raise NoResultError("capped", f"over {cap:.3g} s")
+        raise NoResultError("capped", f"over {cap:.3g} s, {_memory('VmHWM'):.2f} GB so far")
 
     model = getattr(farmetric, ESTIMATORS[name])(random_state=0, verbose=False)
     signal.signal(signal.SIGALRM, stop)

@@ -1,8 +1,10 @@
 """Time and memory against rows and columns, on files, sparse input and a cluster, and of search.
 
-Run this on a quiet machine with Linux.
+Run this on a quiet machine with Linux. The tuning estimators are stopped early on the large sparse
+set, to keep the run short; --patience SECONDS gives them longer.
 """
 
+import argparse
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -14,9 +16,9 @@ from benchmarks.synthetic import Counts, Planted, Rare
 
 PEERS = ("pylmnn", "nca")
 WORKERS = {"one_worker": 1, "two_workers": 2}
-# Seconds for a peer, and for each of our estimators on sparse input.
+# Seconds for a peer, and by default for a tuning estimator on the large sparse set.
 PEER_CAP = 10
-SPARSE_CAP = 40
+PATIENCE = 20
 # GB that the process may allocate while it fits on the file.
 MEMORY_CAP = 1.0
 
@@ -34,16 +36,16 @@ SEARCHES = {f"search_{d}": Planted(30_000, d, planted=d, spread=0.5) for d in (1
 SETS = (*ROWS, *COLUMNS, "file", "basehock", "sparse", *CLASSES, *SEARCHES)
 
 
-def job(dataset, name, folder):
+def job(dataset, name, folder, patience):
     """The call that measures a method on a set, or None where the pair is not of interest."""
     if dataset in ON_CLUSTER and name in WORKERS:
         return partial(_on_cluster, ROWS[dataset], WORKERS[name])
     if (data := (ROWS | COLUMNS).get(dataset)) and name in PEERS:
         return partial(large.fit_peer, data, name, PEER_CAP)
     if dataset == "basehock" and name in large.ESTIMATORS:
-        return partial(large.fit_sparse_set, dataset, folder, name, SPARSE_CAP)
+        return partial(large.fit_sparse_set, dataset, folder, name)
     if dataset == "sparse" and name in large.ESTIMATORS:
-        return partial(large.fit, SPARSE, name, SPARSE_CAP)
+        return partial(large.fit, SPARSE, name, 0 if name == "farm" else patience)
     if name != "farm":
         return None
     if dataset == "file":
@@ -55,8 +57,8 @@ def job(dataset, name, folder):
     return partial(large.fit, data)
 
 
-def measure(dataset, name, folder, results):
-    if (call := job(dataset, name, folder)) is None:
+def measure(dataset, name, folder, results, patience=PATIENCE):
+    if (call := job(dataset, name, folder, patience)) is None:
         return []
     pair = {"set": dataset, "method": name}
     if name in PEERS:
@@ -89,5 +91,11 @@ def _on_cluster(data, n_workers) -> dict:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--patience", type=int, default=PATIENCE)
+    options, rest = parser.parse_known_args()
+    if options.patience < 1:
+        parser.error("--patience must be at least 1 second")
     names = (*large.ESTIMATORS, *PEERS, *WORKERS)
-    command.run("scaling", __doc__, SETS, names, measure, threads=None)
+    patient = partial(measure, patience=options.patience)
+    command.run("scaling", __doc__, SETS, names, patient, threads=None, arguments=rest)

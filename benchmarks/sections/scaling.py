@@ -253,6 +253,7 @@ def _plot(done, path):
                 axes.plot(sizes, costs, marker=marker, color=colour, label=NAMES[name])
     for axes, label in zip(grid[1], ("rows, of 100 columns", "columns, of 200 rows"), strict=True):
         axes.set(xscale="log", xlabel=label)
+        axes.tick_params(which="minor", labelbottom=False)
     grid[0, 0].set(yscale="log", ylabel="seconds")
     grid[1, 0].set(ylim=0, ylabel="peak memory, GB")
     grid[0, 0].legend(frameon=False)
