@@ -6,6 +6,7 @@ import pytest
 
 import farmetric
 from farmetric.cli import training
+from farmetric.cli.scores import show_held_out
 
 
 def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
@@ -34,16 +35,30 @@ def test_the_score_is_that_of_assess_and_the_seed_decides_it(fit, csv, train):
     assert other["held_out"]["scores"] == expected.scores.to_dict("index")
 
 
-def test_it_says_when_farm_is_better_and_when_nothing_was_learned(fit, csv):
+def test_it_says_when_farm_is_better(fit, csv):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("c")
     result = fit(csv(frame.assign(species=frame["c3"] * frame["c3"] > 0.5)), "--max-features", 1)
     assert "FARM beats plain k-NN" in result.out
     assert "and 34 more" in " ".join(result.line("not needed"))
-    result = fit(csv(frame.iloc[:, :2].assign(species=rng.random(300) < 0.2)))
-    assert ("no better than always" in result.out) == (
-        float(result.line("FARM ")[1][:-1]) <= float(result.line("majority")[2][:-1])
-    )
+
+
+@pytest.mark.parametrize(
+    ("farm", "verdicts"),
+    [(0.82, ["could be chance"]), (0.8, ["or better"]), (0.7, ["or better", "commonest label"])],
+)
+def test_a_poor_score_is_called_so(capsys, farm, verdicts):
+    methods = {"FARM": farm, "plain k-NN": 0.8, "majority class": 0.7}
+    scores = {m: {"accuracy": a, "balanced_accuracy": a, "log_loss": 1} for m, a in methods.items()}
+    verdict = {"plain_is_as_good": True, "compared_on": "accuracy"}
+    show_held_out({"n_rows": 500, "scores": scores} | verdict)
+    said = capsys.readouterr().out.split("\n\n")[-1].splitlines()
+    assert all(words in line for words, line in zip(verdicts, said, strict=True))
+
+
+def test_a_label_that_one_row_has_is_pointed_out(fit, csv, train):
+    train.loc[40, "species"] = "oka"
+    assert "may be slips: 'oka'" in fit(csv(train)).err
 
 
 def test_id_and_drop_leave_columns_out(fit, run, csv, train):
@@ -120,7 +135,8 @@ def test_select_gives_the_columns_their_frequency_and_the_reduced_table(run, csv
     result = run("select", csv(train), "--target", "species", "-o", "small.parquet")
     assert result.line("height")[1] == "100%"
     assert "noise" in result.out.split("Not kept")[1]
-    assert pd.read_parquet("small.parquet").equals(train.drop(columns="noise"))
+    kept = [name for name in ("height", "soil") if name in result.out.split("Not kept")[0]]
+    assert pd.read_parquet("small.parquet").equals(train[["tag", *kept, "species"]])
 
 
 def test_select_serves_scripts(run, csv, train):

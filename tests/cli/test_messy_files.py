@@ -169,8 +169,9 @@ def test_hostile_names_stay_text_everywhere(fit, run, csv, train):
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     for command in "predict", "evaluate", "similar", "explain":
-        result = run(command, "m.farm", table, terminal=True)
-        assert "[/b]:smile:" in result.out or command in ("similar", "explain")
+        rows = ["--row", "T0-040"] if command in ("similar", "explain") else []
+        result = run(command, "m.farm", table, *rows, terminal=True)
+        assert "[/b]:smile:" in result.out
         assert (result.code, "\x1b" in result.out + result.err) == (0, False)
     result = run("predict", "m.farm", table)
     assert result.out.startswith("'=1+1,prediction")

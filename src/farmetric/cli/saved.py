@@ -92,7 +92,7 @@ class NewRows:
         if not self.options.row:
             yield from self.chunks(width)
             return
-        wanted, parts, examples = {spell(each): each for each in self.options.row}, [], []
+        wanted, parts, examples = {spell(each): each for each in self.options.row}, [], list[Any]()
         for frame in self.chunks():
             examples = examples or list(frame.index[:3])
             parts.append(frame[frame.index.map(spell).isin(wanted)])

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from farmetric.cli.facts import Facts
-from farmetric.cli.messages import counted, note
+from farmetric.cli.messages import counted, listed, note
 from farmetric.cli.options import UsageError, reading
 from farmetric.files import match_column, read_table
 from farmetric.files.job import quote
@@ -145,4 +145,7 @@ def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
                 "Choose another --target, or bin it into classes."
             )
         notes.append(f"{subject}. Each is taken as a class, in no order.")
+    sizes = y.value_counts(sort=False)
+    if 0 < len(lone := sizes.index[sizes == 1]) <= len(sizes) / 2:
+        notes.append(f"Labels that only one row has, and that may be slips: {listed(lone)}.")
     return y.astype("int64") if all(map(_WHOLE.fullmatch, labels)) else y
