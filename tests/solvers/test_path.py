@@ -25,6 +25,7 @@ def test_the_default_path_runs_from_dense_through_the_planted_columns_to_one(opt
     assert all(later <= earlier for earlier, later in zip(kept, kept[1:], strict=False))  # noqa: RUF007
     assert len(kept[0]) > 2
     assert {1, 4} in kept
+    assert kept[-1] in ({1}, {4})
     assert (np.diff([model.weight_alpha_ for model in models]) > 0).all()
     assert all(model.weight_alpha == model.weight_alpha_ for model in models)
     assert template.get_params() == FARM(random_state=0, **options).get_params()

@@ -19,13 +19,16 @@ from farmetric.estimators.checks import (
 )
 from farmetric.estimators.linear import LinearMetric, draw_seed
 from farmetric.estimators.progress import progress
-from farmetric.estimators.training import PATH_STRENGTHS, Recipe, Training, prepare
+from farmetric.estimators.training import Recipe, Training, prepare
 from farmetric.metric import Metric
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.sources import LocalSource, Source
 from farmetric.objective.threads import threads
 from farmetric.objective.triplets import Triplets
+
+# Multiples of the automatic penalty. The default path ends at one feature, long before these do.
+_PATH_STRENGTHS = 2.0 ** np.arange(-3, 37)
 
 
 class FARM(LinearMetric):
@@ -235,11 +238,12 @@ class FARM(LinearMetric):
             raise ValueError("weight_alphas is empty; pass None for the default path.")
         template, models = clone(self), []
         with template._training(X, y) as training:
-            default = [training.safe_alpha * strength for strength in PATH_STRENGTHS]
+            default = training.safe_alpha * _PATH_STRENGTHS
             alphas = [
                 float(a) for a in (default if weight_alphas is None else np.sort(weight_alphas))
             ]
-            with progress(self.verbose, "Path", len(alphas)) as advance:
+            total = None if weight_alphas is None else len(alphas)
+            with progress(self.verbose, "Path", total) as advance:
                 for alpha, solution in zip(alphas, training.path(alphas), strict=False):
                     if weight_alphas is None:
                         # Reaching the end is what a default path is for, and needs no warning.
