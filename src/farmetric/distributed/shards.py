@@ -65,7 +65,8 @@ class ClusterShards:
     ) -> list[Any]:
         # Inside a partial, the arguments are safe from Dask's search for keys and tasks.
         call = partial(task, method, arguments, count <= self.n_workers)
-        by_home, futures = defaultdict(list), {}
+        by_home = defaultdict(list)
+        futures: dict[int, Any] = {}
         for index, bundle in enumerate(self.bundles[:count]):
             by_home[bundle.home].append(index)
         for home, indices in by_home.items():
