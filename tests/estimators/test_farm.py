@@ -154,6 +154,7 @@ def test_n_components_sets_the_width_of_the_output(solver, asked, given):
         {"standardize": False},
         {"n_components": None},
         {"n_targets": 1, "n_impostors": 1},
+        {"n_targets": np.int64(3), "n_impostors": np.uint8(10)},
         {"weight_alpha": 0},
         {"metric_alpha": 0},
         {"weight_alpha": 0, "metric_alpha": 0},

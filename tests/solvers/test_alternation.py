@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from farmetric import FARM
+from farmetric import FARM, Penalty
 from tests import reference
 
 X, TRIPLETS = reference.comparisons()
@@ -56,9 +56,30 @@ def test_the_solvers_agree_on_other_problems(penalty, seed):
     assert paper.history_[-1] == pytest.approx(factored.history_[-1], rel=1e-6)
 
 
+def test_the_elementwise_penalty_reaches_a_stationary_point():
+    assert_stationary(exact(metric_penalty="l1"), penalty="l1")
+
+
 def test_sparse_rows_reach_the_same_point():
     rows = np.where(X > 3, X - 3, 0)
     assert_stationary(exact(rows=sparse.csr_array(rows)), data=(rows, TRIPLETS))
+
+
+@pytest.mark.parametrize("known_degree", [2.0, None])
+def test_a_users_penalty_reaches_the_point_of_the_same_built_in_one(known_degree):
+    class Squares(Penalty):
+        degree = known_degree
+
+        def value(self, metric):
+            return np.sum(metric**2)
+
+        def prox(self, metric, step):
+            values, vectors = np.linalg.eigh(metric)
+            return (vectors * np.maximum(values, 0)) @ vectors.T / (1 + 2 * step)
+
+    model = exact(metric_penalty=Squares())
+    assert_stationary(model)
+    assert model.history_[-1] == pytest.approx(exact().history_[-1], rel=1e-6)
 
 
 @SOLVERS
