@@ -1,7 +1,6 @@
 """Small tables whose right answer is known, and quick settings for the self-tuning estimators."""
 
 from contextlib import contextmanager
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,13 +21,16 @@ def quick(kind, **settings):
 
 
 @contextmanager
-def short_tuning(strengths):
-    """Two folds and a few penalties, for tests that fit many times and are not about tuning."""
+def short_tuning(strengths, n_folds=2):
+    """Few folds and penalties, for tests that fit many times and are not about tuning."""
+
+    def folds(codes, rng):
+        return automatic_folds(codes, rng, count=2)[:n_folds]
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("farmetric.estimators.tuning.STRENGTHS", strengths)
         for module in "tabular", "farm_cv":
-            name = f"farmetric.estimators.{module}.automatic_folds"
-            patch.setattr(name, partial(automatic_folds, count=2))
+            patch.setattr(f"farmetric.estimators.{module}.automatic_folds", folds)
         yield
 
 

@@ -131,6 +131,14 @@ def test_choices_can_be_fixed():
     assert fixed(n_neighbors=500).fit(X, Y).n_neighbors_ == 100
 
 
+def test_numpy_integers_as_settings():
+    model = fixed(n_neighbors=np.uint8(90), max_features=np.uint8(40)).fit(X, Y)
+    np.testing.assert_array_equal(
+        model.predict_proba(X), fixed(n_neighbors=90).fit(X, Y).predict_proba(X)
+    )
+    assert model.kneighbors(X, np.uint8(99))[0].shape == (100, 99)
+
+
 def test_piecewise_is_chosen_for_bent_columns():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(300, 6))

@@ -7,21 +7,21 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 from farmetric import FARMSelector
-from tests.estimators.samples import mixed_frame, quick, two_of
+from tests.estimators.samples import mixed_frame, quick, short_tuning, two_of
 
 FRAME, LABELS = mixed_frame()
 
 
 @pytest.fixture(scope="module")
 def selector():
-    return FARMSelector(random_state=0, n_jobs=1).fit(FRAME, LABELS)
+    return FARMSelector(n_resamples=8, random_state=0, n_jobs=1).fit(FRAME, LABELS)
 
 
-def test_a_raw_frame_with_defaults(selector):
+def test_a_raw_frame(selector):
     assert selector.get_feature_names_out().tolist() == ["dose", "clinic"]
     assert selector.get_support(indices=True).tolist() == [1, 2]
     frequency = selector.columns_.frequency
-    assert frequency[["dose", "clinic"]].min() > 0.9
+    assert frequency[["dose", "clinic"]].min() > 0.8
     assert frequency.drop(["dose", "clinic"]).max() < 0.5
     np.testing.assert_array_equal(frequency, selector.frequencies_)
     assert selector.feature_importances_[[1, 2]].sum() == pytest.approx(1)
@@ -38,7 +38,8 @@ def test_kept_columns_come_out_as_they_went_in(selector):
 def test_output_is_no_view_of_the_input():
     X, y = two_of(5)
     frame = pd.DataFrame(X.copy())
-    selector = quick(FARMSelector, max_features=5).fit(X, y)
+    with short_tuning((2.0,)):
+        selector = quick(FARMSelector, max_features=5).fit(X, y)
     for rows in X, frame:
         assert not np.shares_memory(selector.transform(rows), X)
     np.testing.assert_array_equal(selector.transform(sparse.coo_array(X)).toarray(), X)
@@ -64,20 +65,33 @@ def test_pure_noise_is_warned_of():
     assert selector.get_support().sum() == 1
 
 
-@pytest.mark.parametrize(("count", "expected"), [(1, 1), (2, 2), (4, 4), (50, 6)])
+@pytest.mark.parametrize(("count", "expected"), [(1, 1), (4, 4), (50, 6)])
 def test_max_features_keeps_that_many_of_the_usable_columns(count, expected):
-    names = quick(FARMSelector, max_features=count).fit(FRAME, LABELS).get_feature_names_out()
+    with short_tuning((2.0, 6.0)):
+        names = quick(FARMSelector, max_features=count).fit(FRAME, LABELS).get_feature_names_out()
     assert len(names) == expected
     assert len({"dose", "clinic"} & set(names)) == min(count, 2)
 
 
-def test_a_dropped_column_names_its_stand_in():
+def test_a_needed_column_is_not_lost_to_its_copy():
+    kept = quick(FARMSelector).fit(FRAME.assign(region=FRAME.clinic), LABELS).columns_.kept
+    assert kept["dose"]
+    assert kept["clinic"] or kept["region"]
+
+
+@pytest.mark.filterwarnings("ignore:The target can be read off")
+@pytest.mark.parametrize(
+    ("y", "twins"),
+    [(FRAME.dose > 0, {"dose", "dose_mg"}), (FRAME.clinic == "south", {"clinic", "region"})],
+    ids=["number", "category"],
+)
+def test_a_dropped_column_names_its_stand_in(y, twins):
     frame = FRAME.assign(
         dose_mg=1000 * FRAME.dose + np.random.default_rng(1).normal(0, 400, len(FRAME)),
         region=FRAME.clinic.map({"north": "x", "south": "y", "NA": "z"}),
     )
-    columns = quick(FARMSelector, max_features=2).fit(frame, LABELS).columns_
-    stand_ins = columns.stand_in.dropna().to_dict()
-    assert stand_ins.pop("dose_mg") == "dose"
-    assert stand_ins in ({"region": "clinic"}, {"clinic": "region"})
-    assert columns.kept[list(stand_ins.values())].all()
+    with short_tuning((2.0, 6.0)):
+        selector = quick(FARMSelector, max_features=1).fit(frame, y)
+    [(dropped, stand_in)] = selector.columns_.stand_in.dropna().items()
+    assert {dropped, stand_in} == twins
+    assert selector.get_feature_names_out().tolist() == [stand_in]

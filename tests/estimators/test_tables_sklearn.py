@@ -23,16 +23,14 @@ LEFT_OUT_OF_THE_SUITE = [
     "check_transformer_get_feature_names_out",
     "check_transformer_get_feature_names_out_pandas",
     "check_set_output_transform",
-    "check_set_output_transform_pandas",
     "check_global_output_transform_pandas",
     "check_set_output_transform_polars",
-    "check_global_set_output_transform_polars",
 ]
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _short_tuning():
-    with short_tuning((2.0,)):
+    with short_tuning((2.0,), n_folds=1):
         yield
 
 

@@ -69,6 +69,11 @@ def check_parameters(parameters: dict[str, Any]) -> None:
             )
 
 
+def unboxed(value: Any) -> Any:
+    """A NumPy scalar, as from a grid of parameters, as the Python number that cannot overflow."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
     """The sorted classes, in the labels' own type, and each row's index into them."""
     if y is None:
@@ -150,9 +155,10 @@ def check_triplets(triplets: Any, n_rows: int) -> Array:
             raise ValueError(f"Triplet {bad.argmax()} is {array[bad.argmax()].tolist()}: {why}.")
 
     if array.dtype.kind not in "iu":
-        inexact = (
-            (array != np.floor(array)).any(axis=1) if array.dtype.kind == "f" else np.array([])
-        )
+        if array.dtype.kind == "f":
+            inexact = (array != np.floor(array)).any(axis=1)
+        else:
+            inexact = np.array([not all(_is(Integral, i) for i in row) for row in array])
         why = f"indices must be integers, not {array.dtype}"
         refuse(inexact if inexact.any() else np.array([True]), why)
     refuse(((array < 0) | (array >= n_rows)).any(axis=1), f"indices run from 0 to {n_rows - 1}")

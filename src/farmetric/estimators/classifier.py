@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import check_parameters
+from farmetric.estimators.checks import check_parameters, unboxed
 from farmetric.estimators.linear import component_names
 from farmetric.estimators.progress import progress
 from farmetric.estimators.tabular import Study, TableEstimator
@@ -217,7 +217,7 @@ class FARMClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         available = len(self._points) - (X is None)
-        count = min(self.n_neighbors_, available) if n_neighbors is None else n_neighbors
+        count = min(self.n_neighbors_, available) if n_neighbors is None else unboxed(n_neighbors)
         check_parameters({"n_neighbors": count})
         if isinstance(count, str) or count > available:
             raise ValueError(f"n_neighbors={count!r}, but there are {available} rows to find.")

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.checks import encode_labels, refuse_non_finite
+from farmetric.estimators.checks import encode_labels, refuse_non_finite, unboxed
 from farmetric.estimators.copies import distinct_rows
 from farmetric.estimators.folds import MOST_ROWS, automatic_folds, given_folds, sample
 from farmetric.estimators.linear import LinearMetric, draw_seed
@@ -117,7 +117,9 @@ class FARMCV(LinearMetric):
         seed = draw_seed(self.random_state)
         rng, recipe = np.random.default_rng(seed), Recipe.of(self.get_params(deep=False))
         inputs, weights = np.arange(width), np.ones(len(classes))
-        whole = part = Candidate(rows, codes, inputs, recipe, weights, self.max_features, seed)
+        whole = part = Candidate(
+            rows, codes, inputs, recipe, weights, unboxed(self.max_features), seed
+        )
         with threads(self.n_jobs) as pool:
             refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
         if self.cv is None and groups is None:

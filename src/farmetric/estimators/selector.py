@@ -19,6 +19,9 @@ from farmetric.tables import as_table
 
 # The share of the resamples that a column has to win.
 _MAJORITY = 0.6
+# The chosen penalty is often the last before a needed column falls, and a resample has fewer
+# rows to hold it up. So a strong penalty is divided by this in the contests.
+_RELIEF = 4
 
 
 class FARMSelector(TableEstimator):
@@ -96,7 +99,7 @@ class FARMSelector(TableEstimator):
         """
         study = self._study(X, y)
         n_columns = len(study.table.names)
-        bar = progress(self.verbose, "FARMSelector", study.n_tasks + self.n_resamples)
+        bar = progress(self.verbose, "FARMSelector", study.n_tasks + int(self.n_resamples))
         with threads(self.n_jobs) as pool, bar as done:
             tuned = study.tune(self.max_features, self.n_jobs, done)
             part = study.candidate(tuned.choice, self.max_features, study.rows)
@@ -129,14 +132,17 @@ class FARMSelector(TableEstimator):
         Returns
         -------
         frame, array or sparse matrix
-            A frame stays a frame, so that its columns keep their types.
+            A frame stays a frame, so that its columns keep their types, unless it has names
+            and the training table had none.
         """
         check_is_fitted(self)
         table = as_table(X)
         positions = self._encoding.locate(table, type(self).__name__)
-        if isinstance(X, pd.DataFrame):
+        # Names that the fit never saw would contradict get_feature_names_out.
+        as_frame = self._encoding.named or not table.named
+        if as_frame and isinstance(X, pd.DataFrame):
             return X.iloc[:, positions]
-        if hasattr(X, "to_pandas"):
+        if as_frame and hasattr(X, "to_pandas"):
             return X.select([table.names[i] for i in positions])
         values = table.select(positions).values
         return values.to_numpy() if table.is_frame else values
@@ -174,7 +180,8 @@ class FARMSelector(TableEstimator):
     ) -> Array:
         """Resamples by columns: a column's importance where it won. Any fit can nominate it."""
         entrants = np.flatnonzero(fitted + self.path_["importances"][tuned.best])
-        strength = tuned.steps[tuned.best].strength
+        chosen = tuned.steps[tuned.best].strength
+        strength = max(chosen / _RELIEF, min(chosen, 1))
         tasks = [(part, entrants, strength, study.seed + i) for i in range(self.n_resamples)]
         wins = np.zeros((self.n_resamples, len(fitted)))
         wins[:, entrants] = spread(contest, tasks, self.n_jobs, done)

@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import check_parameters, encode_labels
+from farmetric.estimators.checks import check_parameters, encode_labels, unboxed
 from farmetric.estimators.copies import distinct_rows
 from farmetric.estimators.folds import MOST_ROWS, automatic_folds, sample
 from farmetric.estimators.linear import draw_seed
@@ -64,7 +64,7 @@ class Study:
     ) -> Candidate:
         encoding, recipe = self.options[choice]
         inputs, codes = encoding.transform(self.table.take(rows), quiet=True), self.codes[rows]
-        weights = self.class_weights
+        weights, max_features = self.class_weights, unboxed(max_features)
         return Candidate(inputs, codes, encoding.groups, recipe, weights, max_features, self.seed)
 
     def tune(
@@ -80,7 +80,7 @@ class Study:
                 candidates.append(replace(candidates[-1], recipe=recipe))
             else:
                 candidates.append(self.candidate(choice, max_features, self.rows))
-        return Tuner(self.folds, n_jobs, done, n_neighbors).tune(candidates)
+        return Tuner(self.folds, n_jobs, done, unboxed(n_neighbors)).tune(candidates)
 
 
 class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
