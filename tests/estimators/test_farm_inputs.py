@@ -66,6 +66,7 @@ def test_more_neighbours_than_rows_are_all_the_rows():
         (X, [f"row {max(i, 9)}" for i in range(300)], "does not look like classes"),
         (X, np.where(np.arange(300) == 7, np.nan, Y), "missing label, first in row 7"),
         (X, pd.Series(["a", "b", None] * 100), "missing label, first in row 2"),
+        (X, ["a", "b", np.nan] * 100, "missing label, first in row 2"),
         (np.ones((300, 3)), Y, "Every column is constant"),
     ],
 )
@@ -269,6 +270,7 @@ def test_columns_in_another_order_are_refused():
         ([[0, 1, 2], [3, 4, -1]], r"Triplet 1 is \[3, 4, -1\]"),
         ([[0, 1, 2], [3, 4, 5.5]], "Triplet 1 .* integers"),
         ([[0.0, 1, 2]], "Triplet 0 .* integers"),
+        ([[0, 1, 2], [3, 4, None]], "Triplet 1 .* integers"),
         ([[0, 1, 2], [3, 4]], "Triplet 1 .* three"),
         ([[0, 1], [3, 4]], "Triplet 0 .* shape"),
         (X[[[0, 1, 2]]], "shape"),
