@@ -44,14 +44,15 @@ def show(browser, page, width, height=900):
 
 if __name__ == "__main__":
     page, picture = sys.argv[1:]
-    width, parts = 960, ("pictures", "examples")
+    width, parts = 960, ("scores", "pictures", "examples")
     with start() as browser:
         show(browser, page, width, 6000)
         shot = Image.open(BytesIO(browser.get_screenshot_as_png()))
-        top, bottom = (browser.find_element("id", name).rect["y"] for name in parts)
+        end, top, bottom = (browser.find_element("id", name).rect["y"] for name in parts)
     height = int(bottom - top) - 20
-    sheet = Image.new("RGB", (2 * width + 8, height), "#dde2e9")
-    sheet.paste(shot.crop((0, 0, width, height)))
-    sheet.paste(shot.crop((0, top + 2, width, top + 2 + height)), (width + 8, 0))
+    sheet = Image.new("RGB", (2 * width + 4, height), "white")
+    sheet.paste("#dde2e9", (width, 0, width + 4, height))
+    sheet.paste(shot.crop((0, 0, width, end - 2)))
+    sheet.paste(shot.crop((0, top + 2, width, top + 2 + height)), (width + 4, 0))
     sheet.thumbnail((1400, 1400), Image.Resampling.LANCZOS)
-    sheet.quantize(128, Image.Quantize.FASTOCTREE).save(picture, optimize=True)
+    sheet.quantize(256, Image.Quantize.MAXCOVERAGE).save(picture, optimize=True)
