@@ -169,6 +169,20 @@ def test_report(run, model, csv, new):
     assert "1 row with no label" in page
 
 
+def test_a_report_gets_the_dropped_columns_that_the_table_has(run, model, csv, new, monkeypatch):
+    given = []
+    monkeypatch.setattr("farmetric.report.write_report", lambda _, e, *a, **k: given.append(e.rows))
+    for frame in new, new.drop(columns="noise"):
+        assert run("report", model, csv(frame), "-o", "r.html").code == 0
+        assert list(given[-1]) == list(frame.drop(columns="species"))
+
+
+def test_evaluate_keeps_to_the_limit_on_a_whole_table(run, model, csv, train, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 100)
+    assert "over the limit" in run("evaluate", model, csv(train)).refusal()
+    assert len(run("predict", model, "table.csv").table) == 90
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_a_metric_saved_from_python_transforms(run, csv, named):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc")).assign(c=1)

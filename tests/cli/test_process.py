@@ -138,16 +138,24 @@ def test_a_signal_that_python_drops_still_stops_the_command(run, monkeypatch):
         def __del__(self):
             signal.raise_signal(signal.SIGTERM)
 
+    class HalfBuilt:
+        def __del__(self):
+            raise AttributeError
+
     def work(_):
         Finaliser()
         for _ in range(1000):
             time.sleep(0.01)
 
     monkeypatch.setattr("farmetric.cli.commands.inspect.run", work)
+    complaints = []
+    monkeypatch.setattr(sys, "unraisablehook", complaints.append)
     before = signal.getsignal(signal.SIGTERM)
     result = run("inspect", "m.farm")
     assert (result.code, result.err) == (143, "Stopped.\n")
     assert signal.getsignal(signal.SIGTERM) == before
+    HalfBuilt()
+    assert not complaints
 
 
 @posix

@@ -37,7 +37,8 @@ def test_csv_disarms_formulas_only(tmp_path):
         write_table(pd.DataFrame({"=1+1": FORMULAS + ORDINARY}), tmp_path / "t.csv", **options)
         return [row[0] for row in csv.reader((tmp_path / "t.csv").read_text().splitlines())]
 
-    assert written() == ["'" + text for text in ["=1+1", *FORMULAS]] + ORDINARY
+    with pytest.warns(UserWarning, match="apostrophe"):
+        assert written() == ["'" + text for text in ["=1+1", *FORMULAS]] + ORDINARY
     assert written(verbatim=True) == ["=1+1", *FORMULAS, *ORDINARY]
 
 

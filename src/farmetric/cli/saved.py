@@ -49,7 +49,8 @@ def input_names(model: Any) -> list[str]:
 class NewRows:
     """The table of a command's options, reduced to the columns that a model needs.
 
-    A frame's index holds the rows' ids, or else their numbers from 1.
+    A frame's index holds the rows' ids, or else their numbers from 1. ``labelled`` adds the
+    target, and whichever of the model's other columns the table has.
     """
 
     def __init__(self, model: Any, options: Namespace, labelled: bool = False) -> None:
@@ -82,7 +83,8 @@ class NewRows:
         ):
             read_notes, frame.attrs = frame.attrs["notes"], {}
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
-            frame = frame[self.needed + [self.target] * self.labelled].set_axis(ids)
+            columns = [*self.inputs, self.target] if self.labelled else self.needed
+            frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
         self.notes[:0] = read_notes
         note(*self.notes)

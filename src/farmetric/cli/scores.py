@@ -13,6 +13,7 @@ from farmetric.cli import terminal
 from farmetric.cli.messages import counted, note
 from farmetric.cli.saved import NewRows
 from farmetric.cli.training import labelled_rows
+from farmetric.files.limits import check_size
 
 _MOST_MISTAKES = 20
 # On fewer held-out rows, an accuracy can be off by over a tenth.
@@ -21,8 +22,11 @@ _FEW_ROWS = 100
 
 def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
     rows = NewRows(model, options, labelled=True)
-    frame, notes = pd.concat(rows.chunks()), list[str]()
-    X, y = labelled_rows(frame, str(rows.target), notes)
+    frames, notes = [], list[str]()
+    for frame in rows.chunks():
+        frames.append(frame)
+        check_size(frame.shape[1], sum(map(len, frames)))
+    X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
     note(*notes)
     rows.notes += notes
     if len(X) == len(model.row_ids_) and model.kneighbors(X[:1000], 1)[0].max() < 1e-3:

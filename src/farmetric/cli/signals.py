@@ -19,19 +19,24 @@ class Signals(ExitStack):
                 # A shell has its background jobs ignore Ctrl-C.
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     self.callback(signal.signal, number, signal.signal(number, self._stop))
-            self._usual_hook, sys.unraisablehook = sys.unraisablehook, self._try_again
-            self.callback(setattr, sys, "unraisablehook", self._usual_hook)
+            self._usual_hook, sys.unraisablehook = sys.unraisablehook, self._unraisable
+            self.callback(self._restore_hook)
         return self
 
     def _stop(self, number: int, _: object) -> None:
         self.exit_code = self.exit_code or 128 + number
         raise KeyboardInterrupt
 
-    def _try_again(self, unraisable: Any) -> None:
+    def _unraisable(self, unraisable: Any) -> None:
         """Python drops what a callback from C raises, and Numba's compiler makes many of those."""
-        if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+        if isinstance(unraisable.exc_value, KeyboardInterrupt):
+            timer = threading.Timer(0.05, _thread.interrupt_main)
+            timer.start()
+            self.callback(timer.cancel)
+        elif not self.exit_code:
             self._usual_hook(unraisable)
-            return
-        timer = threading.Timer(0.05, _thread.interrupt_main)
-        timer.start()
-        self.callback(timer.cancel)
+
+    def _restore_hook(self) -> None:
+        # Objects that a signal left half built complain when collected, as late as at exit.
+        if not self.exit_code:
+            sys.unraisablehook = self._usual_hook

@@ -109,8 +109,9 @@ def check_memory(X: pd.DataFrame) -> None:
         levels = X.iloc[:, position].nunique() if dtype.kind == "O" else 1
         # Ids and free text are left out, and so cost nothing.
         n_inputs += min(levels, MAX_LEVELS + 1) if levels < 0.9 * len(X) else 0
-    # The table and a copy, and the float32 inputs as encoded and as dealt into shards.
-    needed = len(X) * (2 * 8 * X.shape[1] + 2 * 4 * n_inputs)
+    # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
+    # took a little more than this.
+    needed = 3 * len(X) * (8 * X.shape[1] + 4 * n_inputs)
     limit, whose = min((MAX_FIT_BYTES, "the limit is"), (_machine_bytes(), "this machine has"))
     if needed > limit:
         raise ValueError(
