@@ -36,7 +36,9 @@ def _short_tuning():
 
 @estimator_checks.parametrize_with_checks(CHECKED)
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    # The classifier's checks ask for accuracy, and half of so few rows cannot choose a vote.
+    with short_tuning((2.0,), n_folds=2 if isinstance(estimator, FARMClassifier) else 1):
+        check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
