@@ -6,7 +6,7 @@ from farmetric import FARM
 from farmetric.estimators.training import Recipe, prepare
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.threads import SERIAL
-from farmetric.solvers.path import at_most
+from farmetric.solvers.pruning import at_most
 from tests import reference
 
 X, Y = reference.planted(300, 12)

@@ -32,8 +32,6 @@ from farmetric.tables.scaling import fit_scaling
 
 # A higher rank gained nothing on the benchmarks, and a fit's time is proportional to it.
 AUTO_RANK = 64
-# Multiples of the automatic penalty along a path.
-PATH_STRENGTHS = tuple(2.0 ** np.arange(-3, 8))
 # The automatic weight_alpha for 300 rows of independent columns, and its power in the rows.
 _STRENGTH = 1.3e-3
 _DECAY = 0.3

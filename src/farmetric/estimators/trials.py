@@ -16,7 +16,7 @@ from farmetric.objective.search import nearest
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.threads import Threads, threads
 from farmetric.solvers.alternation import Solution
-from farmetric.solvers.path import at_most
+from farmetric.solvers.pruning import at_most
 
 Result = TypeVar("Result")
 

@@ -47,8 +47,11 @@ class Tuned:
         """On all the rows. A small input retraces the path, as its folds did."""
         first = 0 if len(self.steps[0].trials) > 2 else self.best
         strengths = [step.strength for step in self.steps[first : self.best + 1]]
-        *_, (training, solution) = candidate.path(strengths, pool)
-        return training, solution
+        found = list(candidate.path(strengths, pool))
+        training, solution = found[-1]
+        # A path that ends early, at one column, stands for the stronger penalties too.
+        alpha = training.alpha(strengths[-1] / strengths[len(found) - 1])
+        return replace(training, settings=replace(training.settings, weight_alpha=alpha)), solution
 
     def path(self, training: Training, groups: Array, n_columns: int) -> dict[str, Array]:
         """The public record of the path, with importances by column as means over the folds."""
@@ -59,8 +62,9 @@ class Tuned:
                 importances[row] += trial.metric.importances(groups, n_columns)
                 sizes[row] += len(np.unique(groups[trial.metric.inputs]))
         n_folds = len(self.steps[0].trials)
+        strengths = np.array([step.strength for step in self.steps])
         return {
-            "weight_alpha": np.array([training.alpha(step.strength) for step in self.steps]),
+            "weight_alpha": training.settings.weight_alpha * strengths / strengths[self.best],
             "score": np.array([step.scores.mean() for step in self.steps]),
             "n_features": sizes / n_folds,
             "importances": importances / n_folds,

@@ -6,7 +6,7 @@ import numpy as np
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.lanes import near
-from farmetric.objective.search import Request, search
+from farmetric.objective.search import Request, all_but, search, two_spans
 from farmetric.objective.threads import Threads
 from farmetric.objective.triplets import Triplets
 
@@ -15,6 +15,8 @@ from farmetric.objective.triplets import Triplets
 _COPY_SHARE = 0.015
 _COPY_RANK = 32
 _COPY_PROBES = 64
+# Fewer rows than this are as likely mislabelled as a class, and are given no louder voice.
+_FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -38,33 +40,41 @@ class Neighbourhood:
         return cls(size, round(size * min(max((1 - friends) / friends, 1), 1.5)), 8)
 
 
+def row_weights(labels: Array, class_weights: Array) -> Array:
+    """A class counts by the root of its size, so that a rare one is heard but does not rule."""
+    sizes = np.maximum(np.bincount(labels), _FEW_ROWS)
+    return np.asarray((class_weights[: len(sizes)] / np.sqrt(sizes))[labels])
+
+
+def pick_anchors(weights: Array, most: int | None) -> tuple[Array, Array]:
+    """About ``most`` rows or all, and the weight of each. Rare classes stay among them."""
+    if most is None or most >= len(weights):
+        return np.arange(len(weights)), weights
+    running = np.cumsum(weights)
+    picks = np.searchsorted(running, (np.arange(most) + 0.5) * running[-1] / most)
+    return np.unique(picks, return_counts=True)
+
+
 def mine(
     points: Rows,
     labels: Array,
-    row_weights: Array,
+    weights: Array,
     neighbourhood: Neighbourhood,
     pool: Threads,
     most: int | None = None,
 ) -> Triplets:
     """Triplets among rows that are sorted by label, for about ``most`` anchors or for all."""
     n = len(labels)
-    anchors, queries = np.arange(n), points
-    if most is not None and most < n:
-        # Sampling in proportion to weight keeps rare classes among the anchors.
-        running = np.cumsum(row_weights)
-        picks = np.searchsorted(running, (np.arange(most) + 0.5) * running[-1] / most)
-        anchors, weights = np.unique(picks, return_counts=True)
-        queries = points[anchors]
-    else:
-        weights = row_weights
+    anchors, weights = pick_anchors(weights, most)
+    queries = points[anchors] if len(anchors) < n else points
     start, stop = (np.searchsorted(labels, labels[anchors], side) for side in ("left", "right"))
     allowed = np.clip(
         (stop - start) // neighbourhood.members_per_target, 1, neighbourhood.n_targets
     )
     requests = [
-        Request(int(allowed.max()), _spans(start, anchors, anchors + 1, stop)),
+        Request(int(allowed.max()), two_spans(start, anchors, anchors + 1, stop)),
         # An impostor in the anchor's very place has no gradient, and takes a useful one's turn.
-        Request(min(neighbourhood.n_impostors, n), _spans(0, start, stop, n), floor=0.0),
+        Request(min(neighbourhood.n_impostors, n), two_spans(0, start, stop, n), floor=0.0),
     ]
     targets, impostors = near(queries, points, requests, pool)
     targets[np.arange(targets.shape[1]) >= allowed[:, None]] = -1
@@ -89,18 +99,14 @@ def originals(rows: Rows, labels: Array, pool: Threads) -> Array | None:
     """
     n = len(labels)
     probes = np.arange(min(n, _COPY_PROBES)) * n // min(n, _COPY_PROBES)
-    around = Request(min(_COPY_RANK, n - 1), _spans(0, probes, probes + 1, n))
+    around = Request(min(_COPY_RANK, n - 1), all_but(probes, n))
     [(squares, indices)] = search(rows[probes], rows, [around], pool)
     radius = _COPY_SHARE * np.median(squares[:, -1])
     close = squares <= radius
     disputed = (close & (labels[indices] != labels[probes, None])).any(axis=1)
     if close[:, 0].mean() < 0.5 or disputed.mean() > 0.15:
         return None
-    earlier = Request(1, _spans(np.searchsorted(labels, labels), np.arange(n), n, n))
+    earlier = Request(1, two_spans(np.searchsorted(labels, labels), np.arange(n), n, n))
     [(squares, _)] = search(rows, rows, [earlier], pool)
     first: Array = squares[:, 0] > radius
     return first if first.sum() >= 8 * len(np.unique(labels)) else None
-
-
-def _spans(*bounds: Array | int) -> Array:
-    return np.column_stack(np.broadcast_arrays(*bounds)).astype(np.int64).reshape(-1, 2, 2)

@@ -86,6 +86,14 @@ class Problem:
         """The mean squared target distance in the first shard, under diag(squares)."""
         return self.shards.map(1, Shard.typical_distance, squares)[0] * self.unit**2
 
+    def agreements(self, matrices: list[Array]) -> list[Array]:
+        """Under each projection, how well some rows of the first shard fare in a neighbour vote."""
+        return self.shards.map(1, Shard.agreements, matrices, self.class_weights)[0]
+
+    def related(self) -> Array:
+        """A mask of the groups that simple statistics of the first shard tie to the labels."""
+        return self.shards.map(1, Shard.related, self.groups)[0]
+
     def covariance_times(self, matrix: Array) -> Array:
         """The covariance of the first shard, times ``matrix``."""
         return self.shards.map(1, Shard.covariance_times, matrix)[0]

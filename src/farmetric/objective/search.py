@@ -58,12 +58,19 @@ def nearest(
     queries: Array, points: Array, count: int, pool: Threads = SERIAL, own: Array | None = None
 ) -> tuple[Array, Array]:
     """Distances to the nearest points and their indices, leaving out each query's ``own`` index."""
-    spans = np.full((len(queries), 2, 2), len(points), np.int64)
-    spans[:, 0, 0] = 0
-    if own is not None:
-        spans[:, 0, 1], spans[:, 1, 0] = own, own + 1
+    spans = all_but(np.full(len(queries), len(points)) if own is None else own, len(points))
     [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
     return np.sqrt(squares, dtype=np.float64), indices
+
+
+def two_spans(*bounds: Array | int) -> Array:
+    """The ``spans`` of a request, from each query's first start and stop and its second."""
+    return np.column_stack(np.broadcast_arrays(*bounds)).astype(np.int64).reshape(-1, 2, 2)
+
+
+def all_but(own: Array, n_points: int) -> Array:
+    """Spans that leave out only each query's own index."""
+    return two_spans(0, own, own + 1, n_points)
 
 
 def _dense_tiles(points: Array) -> Callable[[Array], Iterator[Tile]]:

@@ -15,8 +15,9 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective import kernels
+from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
-from farmetric.objective.mining import Neighbourhood, mine, originals
+from farmetric.objective.mining import Neighbourhood, mine, originals, row_weights
 from farmetric.objective.threads import Threads, blocks
 from farmetric.objective.triplets import Triplets
 
@@ -27,8 +28,6 @@ _MOST_BLOCKS = 16
 _PAIR_COST = 5
 # A shard on disk keeps its surviving inputs in memory once they weigh no more than its triplets.
 _NARROW = 16
-# Fewer rows than this are as likely mislabelled as a class, and are given no louder voice.
-_FEW_ROWS = 20
 
 # A loss, and its gradient if that was asked for.
 Evaluation = tuple[float, Any]
@@ -71,14 +70,19 @@ class Shard:
             points = _project(pool, rows, mapping)
         else:
             points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
-        # A class counts by the root of its size, so that a rare one is heard but does not rule.
-        sizes = np.maximum(np.bincount(self.labels), _FEW_ROWS)
-        weights = class_weights[self.labels] / np.sqrt(sizes[self.labels])
+        weights = row_weights(self.labels, class_weights)
         triplets = mine(points, self.labels, weights, neighbourhood, pool, most)
         following = replace(self, triplets=triplets)
         if "_surviving" in vars(self):
             vars(following)["_surviving"] = rows
         return following
+
+    def agreements(self, pool: Threads, matrices: list[Array], class_weights: Array) -> list[Array]:
+        return agreements(self._rows(), self.labels, class_weights, matrices, pool)
+
+    def related(self, pool: Threads, groups: Array) -> Array:
+        rows = self._rows()
+        return related(rows.toarray() if sparse.issparse(rows) else rows, self.labels, groups)
 
     def size(self, pool: Threads) -> int:
         return len(self.labels)

@@ -12,6 +12,7 @@ import numpy as np
 
 from farmetric.objective.problem import Problem
 from farmetric.solvers.alternation import Solution, alternate
+from farmetric.solvers.pruning import pruned
 from farmetric.solvers.start import Screened, first_factor, origin, screen
 from farmetric.solvers.state import Settings
 
@@ -38,7 +39,7 @@ def solve_path(
         else:
             survivors = np.isin(start.problem.inputs, solution.state.problem.inputs)
             start = screen(start.keep(start.problem.by_group(survivors) > 0), step, _WARM_PASSES)
-        last, solution = solution, alternate(first_factor(start, step), step)
+        last, solution = solution, pruned(alternate(first_factor(start, step), step), step)
         if solution.emptied:
             # Ranked by the last fit that had something to rank.
             source = last or solution
@@ -49,18 +50,6 @@ def solve_path(
             return
         if wanted:
             yield solution
-
-
-def at_most(solution: Solution, settings: Settings, count: int) -> Solution:
-    """Cut a solution down to ``count`` groups, a few at a time so that stand-ins can take over."""
-    while (size := len(solution.state.weights)) > count:
-        state = solution.state.strongest(
-            max(count, size * 2 // 3 if size < 8 * count else size // 2)
-        )
-        last = len(state.weights) <= count
-        refit = alternate(state, settings if last else replace(settings, max_iter=1), 1 + last)
-        solution = replace(solution, state=state) if refit.emptied else refit
-    return solution
 
 
 def _with_approach(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:

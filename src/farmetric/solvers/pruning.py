@@ -1,0 +1,92 @@
+"""Dropping columns by what the neighbours say without them.
+
+The objective itself has a use for noise: it moves neighbours apart, and so buys a margin more
+cheaply than large weights on the real columns do. A penalty strong enough to stop that also thins
+out real columns that help a little each. A vote of fresh neighbours can tell the two apart.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.solvers.alternation import Solution, alternate
+from farmetric.solvers.state import Settings, State
+
+# Up to so many columns are each left out in turn. More are ranked by their importance.
+_FEW = 12
+_MOST_INPUTS = 1000
+_PASSES = 3
+# Two rounds that mine, and one to converge.
+_REFIT_ROUNDS = 3
+# Fewer columns are as good as the best if they trail by no more standard errors than this.
+_ALLOWANCE = 2.0
+
+
+def pruned(solution: Solution, settings: Settings) -> Solution:
+    """Without the columns that no plain statistic speaks for, and that the vote does not miss."""
+    for _ in range(_PASSES if settings.remine and not solution.emptied else 0):
+        rounds_left = settings.max_iter - len(solution.history) // 2
+        if rounds_left < _REFIT_ROUNDS or (kept := _needed(solution.state)).all():
+            break
+        state = solution.state.keep(kept)
+        refit = alternate(state, replace(settings, max_iter=rounds_left), _REFIT_ROUNDS - 1)
+        if refit.emptied:
+            break
+        solution = replace(refit, history=solution.history + refit.history)
+    return solution
+
+
+def at_most(solution: Solution, settings: Settings, count: int) -> Solution:
+    """Cut a solution down to ``count`` groups, a few at a time so that stand-ins can take over."""
+    while (size := len(solution.state.weights)) > count:
+        state = solution.state
+        merits = _merits(state, np.arange(size), np.zeros(size, bool))
+        wanted = max(count, size // 2 if size > max(8 * count, 2 * _FEW) else size * 3 // 4)
+        state = state.keep(np.isin(np.arange(size), np.argsort(-merits, kind="stable")[:wanted]))
+        last = wanted == count
+        refit = alternate(state, settings if last else replace(settings, max_iter=1), 1 + last)
+        solution = replace(solution, state=state) if refit.emptied else refit
+    return solution
+
+
+def _needed(state: State) -> Array:
+    size = len(state.weights)
+    if size == 1 or len(state.factor) > _MOST_INPUTS:
+        return np.ones(size, bool)
+    related = state.problem.related()
+    if related.all():
+        return related
+    suspects = np.flatnonzero(~related)
+    suspects = suspects[np.argsort(_merits(state, suspects, ~related), kind="stable")][: size - 1]
+    # The strongest suspects may matter together, so the steps are finest where few are spared.
+    spared = np.unique(np.minimum([*range(6), *(8 * 2 ** np.arange(8))], len(suspects)))
+    masks = np.ones((len(spared), size), bool)
+    for mask, count in zip(masks, spared, strict=True):
+        mask[suspects[: len(suspects) - count]] = False
+    scores = _scores(state, masks, ~related)
+    behind = scores[scores.mean(axis=1).argmax()] - scores
+    errors = behind.std(axis=1) / behind.shape[1] ** 0.5
+    return np.asarray(masks[np.argmax(behind.mean(axis=1) <= _ALLOWANCE * errors)])
+
+
+def _merits(state: State, groups: Array, apart: Array) -> Array:
+    """An importance is the stretch that a column needs, which is not quite what it predicts."""
+    if not 1 < len(groups) <= _FEW:
+        return np.asarray(state.importances[groups])
+    masks = groups[:, None] != np.arange(len(state.weights))
+    return np.asarray(-_scores(state, masks, apart).mean(axis=1))
+
+
+def _scores(state: State, masks: Array, apart: Array) -> Array:
+    """For each mask of groups, some rows' scores in the vote.
+
+    The groups marked ``apart`` keep their weights but lose their relations to others. Those were
+    fitted to the very rows that vote, and would make noise look useful.
+    """
+    projection, groups = state.projection, state.problem.groups
+    alone = np.eye(len(groups), dtype=projection.dtype)[:, apart[groups]]
+    alone *= np.linalg.norm(projection, axis=1, keepdims=True)
+    matrix = np.hstack([projection * ~apart[groups, None], alone])
+    matrices = [matrix * mask[groups, None] for mask in masks]
+    return np.array(state.problem.agreements([m[:, m.any(axis=0)] for m in matrices]))
