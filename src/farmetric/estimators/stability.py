@@ -38,6 +38,8 @@ def contest(
         groups.append(groups[-1][-1] + 1 + columns)
     rows = sparse.hstack(inputs, "csr") if sparse.issparse(part.rows) else np.hstack(inputs)
     part = replace(part, rows=rows, groups=np.concatenate(groups), max_features=None, seed=seed)
+    # Pruning would remove the copies, and leave nothing to beat.
+    part = replace(part, recipe=replace(part.recipe, prunes=False))
     with threads(n_jobs) as pool:
         try:
             [(training, solution)] = part.path([strength], pool)

@@ -35,6 +35,8 @@ AUTO_RANK = 64
 # The automatic weight_alpha for 300 rows of independent columns, and its power in the rows.
 _STRENGTH = 1.3e-3
 _DECAY = 0.3
+# Whoever asks for less than this share of the automatic penalty wants a dense model.
+_PRUNING_STRENGTH = 0.4
 # The paper's step holds about ten d x d arrays, and decomposes one at every trial.
 _MOST_PAPER_INPUTS = 10_000
 # float32 cannot see smaller changes in the objective.
@@ -63,6 +65,8 @@ class Recipe:
     tol: float = 0.02
     # The size of a neighbourhood that is left to the rule.
     neighbours: int = 6
+    # Whether a vote of neighbours may drop columns that the penalty has kept.
+    prunes: bool = True
 
     @classmethod
     def of(cls, parameters: dict[str, Any], **changes: Any) -> "Recipe":
@@ -185,6 +189,8 @@ def prepare(
     ratio = auto_metric / metric_alpha if metric_alpha else 1.0
     settings = replace(settings, weight_alpha=weight_alpha, metric_alpha=metric_alpha)
     safe_alpha = auto_weight * ratio ** (1 / (2 * degree))
+    if recipe.prunes:
+        settings = replace(settings, pruning_alpha=_PRUNING_STRENGTH * safe_alpha)
     return Training(recipe, replace(problem, unit=unit), settings, scaling, n_inputs, safe_alpha)
 
 

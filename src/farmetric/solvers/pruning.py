@@ -25,7 +25,9 @@ _ALLOWANCE = 2.0
 
 def pruned(solution: Solution, settings: Settings) -> Solution:
     """Without the columns that no plain statistic speaks for, and that the vote does not miss."""
-    for _ in range(_PASSES if settings.remine and not solution.emptied else 0):
+    if not settings.remine or solution.emptied or settings.weight_alpha < settings.pruning_alpha:
+        return solution
+    for _ in range(_PASSES):
         rounds_left = settings.max_iter - len(solution.history) // 2
         if rounds_left < _REFIT_ROUNDS or (kept := _needed(solution.state)).all():
             break

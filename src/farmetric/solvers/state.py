@@ -23,6 +23,8 @@ class Settings:
     max_iter: int
     tol: float
     seed: int
+    # From this weight_alpha up, a vote of neighbours may drop further columns.
+    pruning_alpha: float = np.inf
     # The first step in w looks at this many shards, and at this many anchors in each.
     screening_shards: int = 1
     screening_anchors: int | None = None
