@@ -70,7 +70,7 @@ class FARM(LinearMetric):
         it off where they share a unit, as pixels and embeddings do.
     max_iter : int, default=50
         The most rounds, each with one update of w and one of M.
-    tol : float, default=0.02
+    tol : float, default=0.05
         Stop when a round on the final triplets gains less than this share of the objective.
         A smaller one also solves each update more exactly, and below 1e-4 in float64.
     n_jobs : int, optional
@@ -128,7 +128,7 @@ class FARM(LinearMetric):
         solver: str = "auto",
         standardize: bool = True,
         max_iter: int = 50,
-        tol: float = 0.02,
+        tol: float = 0.05,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool = False,

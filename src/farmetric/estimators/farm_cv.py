@@ -32,7 +32,7 @@ class FARMCV(LinearMetric):
     ----------
     cv : int, splitter or iterable of (train, test) indices, optional
         By default five stratified folds of a sample of at most about 8,000 rows, of which only
-        as many are run as it takes to validate on 1,000 rows. Copies of rows are left out of those
+        as many are run as it takes to validate on 800 rows. Copies of rows are left out of those
         folds, but a given ``cv`` is followed as it is.
     scoring : str or callable, optional
         A scikit-learn scorer for classifiers, which sees the vote's predictions on the held-out

@@ -12,7 +12,7 @@ Fold = tuple[Array, Array]
 # Tuning looks at about so many rows, so that it costs a small multiple of one large fit.
 MOST_ROWS = 8000
 # Validation rows that are enough to tell candidates apart; further folds are skipped.
-_ENOUGH_ROWS = 1000
+_ENOUGH_ROWS = 800
 _FOLDS = 5
 # A sample keeps at least so many rows of a class.
 _QUOTA = 40

@@ -31,8 +31,8 @@ from farmetric.tables import (
 )
 from farmetric.tables.table import quoted
 
-# The default neighbourhood, and a wider one that averages over noisy labels.
-_NEIGHBOURHOODS = (6, 14)
+# A wide neighbourhood, which averages over noisy labels, and the narrow one of `FARM`.
+_NEIGHBOURHOODS = (14, 6)
 # Ramps quadruple the inputs, and among so many columns they only add noise.
 _MOST_PIECEWISE_COLUMNS = 1000
 
@@ -57,7 +57,9 @@ class Study:
     @property
     def n_tasks(self) -> int:
         """How often `tune` reports progress."""
-        return len(self.folds) * (len(self.options) + (len(self.options) > 1))
+        encodings = len({id(encoding) for encoding, _ in self.options})
+        trials = encodings + len(self.options) // encodings - 1
+        return len(self.folds) * (trials + (trials > 1))
 
     def candidate(
         self, choice: int, max_features: int | None, rows: Any = slice(None)

@@ -62,7 +62,7 @@ class Recipe:
     solver: str = "auto"
     standardize: bool = True
     max_iter: int = 50
-    tol: float = 0.02
+    tol: float = 0.05
     # The size of a neighbourhood that is left to the rule.
     neighbours: int = 6
     # Whether a vote of neighbours may drop columns that the penalty has kept.
@@ -270,5 +270,5 @@ def _settings(
         seed=seed,
         # A sparse column shows in few rows, and must not be judged on fewer.
         screening_shards=4 if is_sparse else 1,
-        screening_anchors=None if is_sparse else max(2000, min(n_rows // 10, 1_500_000 // width)),
+        screening_anchors=None if is_sparse else max(1500, min(n_rows // 10, 1_500_000 // width)),
     )

@@ -83,7 +83,7 @@ def run_fold(
             trials.append(Trial(metric, Neighbours(distances, train.codes[indices])))
             lead = float(np.mean(held_out.codes == train.codes[indices[:, :5]].T)) - chance
             best = max(best, lead)
-            if best > 0.2 and lead < 0.7 * best:
+            if best > 0.2 and best - lead > min(0.3 * best, 1.5 / len(held_out.codes) ** 0.5):
                 break
     return trials
 

@@ -14,7 +14,7 @@ from farmetric.objective.threads import Threads
 from farmetric.solvers.alternation import Solution
 
 # Multiples of the automatic penalty.
-STRENGTHS = tuple(2.0 ** np.arange(-2, 8))
+STRENGTHS = (0.3, *2.0 ** np.arange(8))
 # A sparser model is the equal of the best if it trails by less than so many standard errors.
 _EQUAL = 0.5
 
@@ -44,14 +44,9 @@ class Tuned:
     vote: Vote
 
     def refit(self, candidate: Candidate, pool: Threads) -> tuple[Training, Solution]:
-        """On all the rows. A small input retraces the path, as its folds did."""
-        first = 0 if len(self.steps[0].trials) > 2 else self.best
-        strengths = [step.strength for step in self.steps[first : self.best + 1]]
-        found = list(candidate.path(strengths, pool))
-        training, solution = found[-1]
-        # A path that ends early, at one column, stands for the stronger penalties too.
-        alpha = training.alpha(strengths[-1] / strengths[len(found) - 1])
-        return replace(training, settings=replace(training.settings, weight_alpha=alpha)), solution
+        """At the chosen penalty, on all the rows."""
+        [found] = candidate.path([self.steps[self.best].strength], pool)
+        return found
 
     def path(self, training: Training, groups: Array, n_columns: int) -> dict[str, Array]:
         """The public record of the path, with importances by column as means over the folds."""
@@ -83,11 +78,8 @@ class Tuner:
     scorer: Scorer | None = None
 
     def tune(self, candidates: Sequence[Candidate]) -> Tuned:
-        """Candidates meet at one penalty, since each path would cost as much as all of that."""
-        choice = 0
-        if len(candidates) > 1:
-            scores = [steps[0].scores.mean() for steps in self._paths(candidates, [1.0])]
-            choice = int(np.argmax(scores))
+        """Choose among the candidates, and then the winner's penalty."""
+        choice = self._choose(candidates) if len(candidates) > 1 else 0
         candidate = candidates[choice]
         searched = isinstance(candidate.recipe.weight_alpha, str)
         [steps] = self._paths([candidate], STRENGTHS if searched else [1.0])
@@ -97,6 +89,23 @@ class Tuner:
         if not isinstance(self.n_neighbors, str):
             vote = replace(vote, n_neighbors=self.n_neighbors)
         return Tuned(choice, tuple(steps), best, vote)
+
+    def _choose(self, candidates: Sequence[Candidate]) -> int:
+        """Encodings meet under the first recipe, and then the best one tries the other recipes.
+
+        All meet at one penalty, since a path for each would cost more than all the rest.
+        """
+        scores: dict[int, float] = {}
+
+        def leader_after(entrants: list[int]) -> int:
+            paths = self._paths([candidates[i] for i in entrants], [1.0]) if entrants else []
+            scores.update({i: p[0].scores.mean() for i, p in zip(entrants, paths, strict=True)})
+            return max(scores, key=scores.__getitem__)
+
+        recipe = candidates[0].recipe
+        best = leader_after([i for i, each in enumerate(candidates) if each.recipe == recipe])
+        alike = [i for i, each in enumerate(candidates) if each.rows is candidates[best].rows]
+        return leader_after([i for i in alike if i != best])
 
     def _paths(
         self, candidates: Sequence[Candidate], strengths: Sequence[float]

@@ -6,7 +6,7 @@ Where two of the nearest share a lane, the next one takes the second's place. Th
 a hundred, and makes no difference to a triplet's worth.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -33,25 +33,18 @@ def near(queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads
     n_lanes = max(_FEWEST_LANES, 1 << (_LANES_PER_NEIGHBOUR * most - 1).bit_length())
     n_laps = -(-points.shape[0] // n_lanes)
     mask = (1 << (max(n_lanes, n_laps) - 1).bit_length()) - 1
-    make = _sparse_tiles if sparse.issparse(points) else _dense_tiles
-    tiles = make(points, n_laps * n_lanes, max(n_lanes, _TILE_POINTS))
+    fold = (_sparse_fold if sparse.issparse(points) else _dense_fold)(points, n_laps, n_lanes, mask)
     found = [np.empty((queries.shape[0], wish.count), np.int64) for wish in requests]
     norms = _norms(queries)
-    floors = [
-        (_ROUNDING * norms + np.float32(wish.floor)).view(np.uint32) + 1
-        if wish.floor >= 0
-        else np.full(len(norms), _SIGN_BIT, np.uint32)
-        for wish in requests
-    ]
+    spans = np.array([wish.spans for wish in requests])
+    floors = np.full((len(requests), len(norms)), _SIGN_BIT, np.uint32)
+    for floor, wish in zip(floors, requests, strict=True):
+        if wish.floor >= 0:
+            floor[:] = (_ROUNDING * norms + np.float32(wish.floor)).view(np.uint32) + 1
 
     def scan(block: slice) -> None:
         lanes = np.full((len(requests), block.stop - block.start, n_lanes), scans.EMPTY, np.uint32)
-        for first, squares in tiles(queries[block], norms[block]):
-            bits = squares.view(np.uint32)
-            for wish, floor, best in zip(requests, floors, lanes, strict=True):
-                scans.fold_lanes(
-                    bits, first // n_lanes, mask, wish.spans[block], floor[block], best
-                )
+        fold(queries[block], norms[block], spans[:, block].copy(), floors[:, block].copy(), lanes)
         for best, floor, indices in zip(lanes, floors, found, strict=True):
             scans.best_lanes(best, mask, floor[block], indices[block])
 
@@ -59,29 +52,36 @@ def near(queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads
     return found
 
 
-# From queries and their squared norms: each tile's first point, and its squared distances.
-Tiles = Callable[[Rows, Array], Iterator[tuple[int, Array]]]
+# Fills the lanes from queries, their squared norms, and each request's spans and floors.
+Fold = Callable[[Rows, Array, Array, Array, Array], None]
 
 
-def _dense_tiles(points: Array, padded: int, step: int) -> Tiles:
+def _dense_fold(points: Array, n_laps: int, n_lanes: int, mask: int) -> Fold:
     n, width = points.shape
-    right = np.zeros((padded, width + 2), np.float32)
+    n_tiles = -(-n_laps // max(1, _TILE_POINTS // n_lanes))
+    right = np.zeros((n_tiles * -(-n_laps // n_tiles) * n_lanes, width + 2), np.float32)
     right[:n, :width], right[:n, width], right[:n, width + 1] = points, _norms(points), 1
+    tiles = right.reshape(n_tiles, -1, width + 2)
 
-    def tiles(queries: Array, norms: Array) -> Iterator[tuple[int, Array]]:
+    def fold(queries: Array, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
         left = np.ones((len(queries), width + 2), np.float32)
         left[:, :width], left[:, width + 1] = -2 * queries, norms
-        for first in range(0, padded, step):
-            yield first, left @ right[first : first + step].T
+        scans.fold_products(left, tiles, mask, spans, floors, lanes)
 
-    return tiles
+    return fold
 
 
-def _sparse_tiles(points: Rows, padded: int, step: int) -> Tiles:
-    right = points.copy()
-    right.resize(padded, points.shape[1])
-    squares = sparse_squares(right)
-    return lambda queries, _: iter([(0, squares(queries))])
+def _sparse_fold(points: Rows, n_laps: int, n_lanes: int, mask: int) -> Fold:
+    padded = points.copy()
+    padded.resize(n_laps * n_lanes, points.shape[1])
+    squares = sparse_squares(padded)
+
+    def fold(queries: Rows, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
+        bits = squares(queries).view(np.uint32)
+        for request in zip(spans, floors, lanes, strict=True):
+            scans.fold_lanes(bits, 0, mask, *request)
+
+    return fold
 
 
 def _norms(rows: Rows) -> Array:

@@ -91,6 +91,22 @@ def fold_lanes(
 
 
 @kernel
+def fold_products(
+    left: Array, right: Array, mask: int, spans: Array, floors: Array, lanes: Array
+) -> None:
+    """`fold_lanes` for several requests, over the tiles ``left @ right[tile].T`` in turn.
+
+    One call does it all, since taking the GIL back after each product stalls the other threads.
+    """
+    squares = np.empty((len(left), right.shape[1]), np.float32)
+    bits, n_laps = squares.view(np.uint32), right.shape[1] // lanes.shape[2]
+    for tile in range(len(right)):
+        np.dot(left, right[tile].T, squares)
+        for r in range(len(lanes)):
+            fold_lanes(bits, tile * n_laps, mask, spans[r], floors[r], lanes[r])
+
+
+@kernel
 def best_lanes(lanes: Array, mask: int, floors: Array, indices: Array) -> None:
     """Write the points of each query's best lanes, nearest first, and -1 where none is left."""
     n_lanes, cleared = lanes.shape[1], np.uint32(EMPTY - mask)

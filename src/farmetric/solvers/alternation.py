@@ -13,8 +13,6 @@ from farmetric.solvers.steps import (
     weight_cost,
 )
 
-# Rounds that begin by mining. Later ones keep their triplets, so that the fit can converge.
-MINED_ROUNDS = 3
 # A learned space that is this small beside the margin of 1 is on its way to zero.
 _VANISHED = 1e-3
 
@@ -29,14 +27,20 @@ class Solution:
     emptied: bool = False
 
 
-def alternate(state: State, settings: Settings, mined_rounds: int = MINED_ROUNDS) -> Solution:
-    """Run rounds from a state whose first step in w is done."""
+def alternate(state: State, settings: Settings, mined_rounds: int | None = None) -> Solution:
+    """Run rounds from a state whose first step in w is done.
+
+    The first few begin by mining. Later ones keep their triplets, so that the fit can converge.
+    """
+    if mined_rounds is None:
+        # A third pays only where the first two have seen a small part of the rows.
+        mined_rounds = 2 if len(state.problem.shards) == 1 else 3
     mined_rounds = min(mined_rounds, settings.max_iter) if settings.remine else 0
     history: list[float] = []
     for count in range(settings.max_iter):
         before, remined = state, count < mined_rounds
         if remined:
-            state = _remined(state, count, mined_rounds)
+            state = _remined(state, settings, count, last=count == mined_rounds - 1)
         outcome = _round(state, settings, first=count == 0)
         if outcome is None and remined and count:
             # Among few columns, neighbours can be too close to be worth a margin. The triplets
@@ -55,10 +59,11 @@ def alternate(state: State, settings: Settings, mined_rounds: int = MINED_ROUNDS
     return Solution(state, tuple(history), converged=False)
 
 
-def _remined(state: State, count: int, mined_rounds: int) -> State:
-    # Early rounds only have to get near, which a few shards are enough for.
-    shards = len(state.problem.shards) if count == mined_rounds - 1 else 2 * 4**count
-    problem = state.problem.mined(state.projection, shards)
+def _remined(state: State, settings: Settings, count: int, last: bool) -> State:
+    # Early rounds only have to get near, which a few shards, or some anchors, are enough for.
+    shards = len(state.problem.shards) if last else 2 * 4**count
+    anchors = None if last or len(state.problem.shards) > 1 else settings.screening_anchors
+    problem = state.problem.mined(state.projection, shards, anchors)
     return replace(state, problem=problem) if problem.mass else state
 
 

@@ -25,7 +25,7 @@ class Settings:
     seed: int
     # From this weight_alpha up, a vote of neighbours may drop further columns.
     pruning_alpha: float = np.inf
-    # The first step in w looks at this many shards, and at this many anchors in each.
+    # The first step in w looks at this many shards; it and the first round at so many anchors.
     screening_shards: int = 1
     screening_anchors: int | None = None
     # Told after each round how many weights survive.
