@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
-from farmetric import assess, explain
+from farmetric import TableWarning, assess, explain
 
 
 def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, people):
@@ -112,3 +112,26 @@ def test_a_category_that_is_only_held_out_gives_no_warning(quick):
     with warnings.catch_warnings(action="error"):
         result = assess(quick(), pd.DataFrame({"kind": kinds}), y)
     assert result.rows["kind"].str.startswith("once").any()
+
+
+@pytest.mark.parametrize(("n_copied", "jitter"), [(120, 0), (120, 1e-4), (15, 0)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, form):
+    rng = np.random.default_rng(0)
+    source = rng.permutation(np.r_[np.arange(120), np.repeat(np.arange(n_copied), 3)])
+    X = rng.normal(size=(120, 5))[source] + jitter * rng.normal(size=(len(source), 5))
+    with pytest.warns(TableWarning, match="copies of others"):
+        result = assess(quick(weight_alpha=1e-4), form(X), source % 2)
+    held_out, trained = source[result.predictions["id"]], source[result.model.row_ids_]
+    assert len(set(held_out)) == len(held_out) == 30
+    assert set(trained) == set(range(120)) - set(held_out)
+    assert result.scores["accuracy"].max() < 0.8  # the labels are noise
+
+
+def test_rows_that_are_equal_by_chance_are_no_copies(quick):
+    level = np.arange(240) % 30
+    X = pd.DataFrame({"product": [f"p{i}" for i in level]})
+    with pytest.warns(TableWarning, match="read off"):
+        result = assess(quick(weight_alpha=1e-4), X, level % 2)
+    assert len(result.rows) == 60
+    assert result.scores.loc["plain k-NN", "accuracy"] > 0.9

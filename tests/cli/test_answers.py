@@ -127,9 +127,8 @@ def test_a_negative_share_speaks_for_the_runner_up_and_the_rest_are_summed(capsy
 
     shares = {"big": 3.0, "against": -1.0} | {f"c{i}": 0.1 for i in range(12)}
     row = {"id": 1, "prediction": "yes", "runner_up": "no", "probability": 0.9, "gap": 3.2}
-    _show_shares(
-        row | {"shares": shares, "values": dict.fromkeys(shares), "decided_by": "distance"}
-    )
+    frames = row | {"decided_by": "distance"}, shares, dict.fromkeys(shares), {}
+    _show_shares(farmetric.Explanation(*(pd.DataFrame([frame]) for frame in frames)), 0)
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert lines[-3] == ["against", "(missing)", "-1.00", "████", "no"]
     assert lines[-2][:4] == ["4", "other", "columns", "+0.40"]
@@ -162,11 +161,13 @@ def test_inspect_repeats_what_fit_said(run, fitted):
 
 
 def test_report(run, model, csv, new):
-    new.loc[0, "species"] = None
+    new.loc[0, "species"], new.loc[1, "noise"] = None, np.inf
     assert run("report", model, csv(new), "-o", "r.html").code == 0
     page = Path("r.html").read_text("utf-8")
     assert "table.csv" in page
     assert "1 row with no label" in page
+    plain = run("inspect", model).line("plain k-NN")[2]
+    assert plain in page.partition("Plain nearest neighbours</th>")[2].partition("</tr>")[0]
 
 
 def test_a_report_gets_the_dropped_columns_that_the_table_has(run, model, csv, new, monkeypatch):

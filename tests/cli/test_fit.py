@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric.cli import training
+from farmetric.cli import memory
 from farmetric.cli.scores import show_held_out
 
 
@@ -118,16 +118,35 @@ def test_a_measurement_that_repeats_is_no_target_either(fit, csv, train):
 
 
 def test_a_fit_past_the_memory_limit_is_refused_before_it_starts(fit, csv, train, monkeypatch):
-    monkeypatch.setattr(training, "MAX_FIT_BYTES", 1000)
+    monkeypatch.setattr(memory, "MAX_FIT_BYTES", 1000)
     monkeypatch.setitem(vars(farmetric), "FARMClassifier", None)
     assert "GiB of memory, and the limit is" in fit(csv(train)).refusal()
 
 
+@pytest.mark.parametrize(
+    ("groups", "caps"),
+    [
+        ("0::/", {"memory.max": "2000"}),
+        ("0::/jobs/7", {"jobs/memory.max": "2000", "jobs/7/memory.max": "max"}),
+        ("5:cpu,cpuacct:/a\n4:memory:/docker/a", {"memory/memory.limit_in_bytes": "2000"}),
+    ],
+)
+def test_a_containers_cap_is_the_limit(tmp_path, monkeypatch, groups, caps):
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": caps[name] for name in caps}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(memory, "_ROOT", tmp_path)
+    memory.check_memory(pd.DataFrame(np.zeros((10, 2))))
+    with pytest.raises(ValueError, match="container or job is limited"):
+        memory.check_memory(pd.DataFrame(np.zeros((100, 2))))
+
+
 def test_the_estimate_counts_categories_and_not_ids(monkeypatch):
-    monkeypatch.setattr(training, "MAX_FIT_BYTES", 200_000)
-    training.check_memory(pd.DataFrame({"id": [f"r{i}" for i in range(1000)]}))
+    monkeypatch.setattr(memory, "MAX_FIT_BYTES", 200_000)
+    memory.check_memory(pd.DataFrame({"id": [f"r{i}" for i in range(1000)]}))
     with pytest.raises(ValueError, match="many categories"):
-        training.check_memory(pd.DataFrame({"town": [f"t{i % 100}" for i in range(1000)]}))
+        memory.check_memory(pd.DataFrame({"town": [f"t{i % 100}" for i in range(1000)]}))
 
 
 def test_select_gives_the_columns_their_frequency_and_the_reduced_table(run, csv, train):

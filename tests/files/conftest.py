@@ -1,6 +1,6 @@
 import pytest
 
-from farmetric.files import limits, read_table
+from farmetric.files import limits, read_chunks, read_table
 
 
 @pytest.fixture
@@ -15,7 +15,13 @@ def save(tmp_path):
 
 @pytest.fixture
 def read(save):
-    return lambda content, **options: read_table(save(content), **options)
+    def read(content, **options):
+        if "kinds" in options or "fallback" in options:  # as rows to predict are read
+            [frame] = read_chunks(save(content), **options)
+            return frame
+        return read_table(save(content), **options)
+
+    return read
 
 
 @pytest.fixture

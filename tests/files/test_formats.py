@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from farmetric.files import read_table
+from farmetric.files import read_chunks, read_table
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_parquet(tmp_path, cells):
     }
     assert "'tags'" in frame.attrs["notes"][0]
     kinds = {"grade": "number", "label": "boolean", "id": "category"}
-    assert read_table(tmp_path / "t", kinds=kinds).loc[0, list(kinds)].tolist() == [
+    assert next(read_chunks(tmp_path / "t", kinds=kinds)).loc[0, list(kinds)].tolist() == [
         1,
         True,
         str(2**60 + 1),

@@ -33,13 +33,10 @@ def test_standard_output(capsys):
 
 
 def test_csv_disarms_formulas_only(tmp_path):
-    def written(**options):
-        write_table(pd.DataFrame({"=1+1": FORMULAS + ORDINARY}), tmp_path / "t.csv", **options)
-        return [row[0] for row in csv.reader((tmp_path / "t.csv").read_text().splitlines())]
-
     with pytest.warns(UserWarning, match="apostrophe"):
-        assert written() == ["'" + text for text in ["=1+1", *FORMULAS]] + ORDINARY
-    assert written(verbatim=True) == ["=1+1", *FORMULAS, *ORDINARY]
+        write_table(pd.DataFrame({"=1+1": FORMULAS + ORDINARY}), tmp_path / "t.csv")
+    written = [row[0] for row in csv.reader((tmp_path / "t.csv").read_text().splitlines())]
+    assert written == ["'" + text for text in ["=1+1", *FORMULAS]] + ORDINARY
 
 
 def test_xlsx_keeps_text_as_text(tmp_path):

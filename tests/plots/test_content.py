@@ -182,4 +182,4 @@ def test_explanation_bars_add_up_to_the_gap(models, small, max_columns, ax):
     else:
         worst = why.shares.iloc[row].idxmin()
         assert widths[-1] < 0
-        assert ticks(ax)[-1] == f"{worst} = {small[0][worst][row]:.5g}"
+        assert ticks(ax)[-1] == f"{worst} = {small[0][worst][row]:.6g}"

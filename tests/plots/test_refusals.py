@@ -46,7 +46,7 @@ def test_embedding_needs_the_models_columns_and_a_label_a_row(models, small):
     X, y = small
     for kind, rows, labels, message in [
         ("FARM", X, y[1:], "one label a row"),
-        ("FARM", X, [None, *y[1:]], "Row 0 has no label"),
+        ("FARM", X, [None, *y[1:]], "missing label, first in row 0"),
         ("FARM", X[:1], y[:1], "at least two"),
         ("FARM", X.iloc[:, ::-1], y, "same order"),
         ("FARMClassifier", X.iloc[:, 1:], y, "lacks columns"),

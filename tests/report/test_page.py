@@ -85,6 +85,13 @@ def test_scoring_the_training_rows_is_called_out(assessed, table, said):
     assert "test copy" not in text
 
 
+def test_new_rows_that_equal_old_ones_by_chance_are_not_called_out(table, quick, said):
+    X, y = table[0][["_x"]], table[1]
+    model = quick().fit(X[:150], y[:150])
+    assert "too good" not in said(model, evaluate(model, X[150:], y[150:]))
+    assert "too good" in said(model, evaluate(model, X[:150], y[:150]))
+
+
 def test_a_column_that_copies_the_target_is_called_out_before_the_scores(table, quick, said):
     X, y = table[0].assign(answer=table[1]), table[1]
     with pytest.warns(TableWarning, match="read off"):

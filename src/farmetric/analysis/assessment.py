@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from farmetric.analysis.baseline import plain_probabilities
+from farmetric.analysis.copies import find_originals
 from farmetric.analysis.evaluation import (
     FARM,
     MAJORITY,
@@ -22,15 +23,17 @@ from farmetric.analysis.rows import check_classifier, row_ids
 from farmetric.arrays import Array
 from farmetric.estimators.checks import encode_labels
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.folds import sample, score_weights
+from farmetric.estimators.folds import automatic_folds, sample, score_weights
 from farmetric.estimators.linear import draw_seed
-from farmetric.tables import TableWarning, as_table, infer_schema, store_rows
+from farmetric.tables import Schema, Table, TableWarning, as_table, infer_schema, store_rows
 
 _ONE_IN = 4
 _MOST_TRAINING_ROWS = 20_000
 # The standard error of an accuracy is then at most 0.007.
 _MOST_HELD_OUT_ROWS = 5_000
 _STANDARD_ERRORS = 1.96
+# From this share of copies, the scored rows are noticeably fewer than a quarter.
+_MANY_COPIES = 0.1
 
 
 def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) -> Evaluation:
@@ -40,6 +43,9 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     and the k that does best on the training rows. The split is stratified, and a class's only row
     always trains. Of a large table about 20,000 rows train and 5,000 are scored, so a model that
     is fitted on all of it will tend to do better.
+
+    Copies of a row stay on one side of the split, since a held-out row would find its own label
+    among them, and they are scored once.
 
     Parameters
     ----------
@@ -60,6 +66,11 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     ValueError
         If the rows are too few to hold any out.
 
+    Warns
+    -----
+    TableWarning
+        If a tenth of the rows or more are copies of others.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -70,10 +81,11 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     table, seed = as_table(X), draw_seed(random_state)
     classes, codes = encode_labels(y, table.n_rows, "assess")
     rng = np.random.default_rng(seed)
-    train, held_out = _split(codes, rng)
+    schema = infer_schema(table, codes)
+    train, held_out = _split(table, schema, codes, rng)
     # A row number is told by its unbroken run, which a split breaks. Left in, it would give away
     # the labels of a file that is sorted by class.
-    id_columns = [i for i, kind in enumerate(infer_schema(table, codes).kinds) if kind == "id"]
+    id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     ids = row_ids(X, table, id_columns[0] if id_columns else None)
     if table.is_sparse:
         training, rows = table.values[train], table.values[held_out]
@@ -107,15 +119,29 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     return _beside(result, plain, truth)
 
 
-def _split(codes: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Every fourth row of the classes laid end to end, so that small classes get their share."""
-    order = rng.permutation(np.flatnonzero(np.bincount(codes)[codes] > 1))
-    held_out = np.sort(order[np.argsort(codes[order], kind="stable")][1::_ONE_IN])
-    train = np.setdiff1d(np.arange(len(codes)), held_out)
-    return (
-        train[sample(codes[train], _MOST_TRAINING_ROWS, rng)],
-        held_out[sample(codes[held_out], _MOST_HELD_OUT_ROWS, rng, quota=1)],
-    )
+def _split(
+    table: Table, schema: Schema, codes: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    rows = sample(codes, _MOST_TRAINING_ROWS * _ONE_IN // (_ONE_IN - 1), rng)
+    part = table.take(rows) if len(rows) < len(codes) else table
+    first = rows[find_originals(part, schema, codes[rows])]
+    originals = np.unique(first)
+    if (share := 1 - len(originals) / len(rows)) >= _MANY_COPIES:
+        warnings.warn(
+            f"{share:.0%} of the rows are copies of others. For the held-out score, copies stay "
+            "on one side of the split and are scored once.",
+            TableWarning,
+            stacklevel=3,
+        )
+    folds = automatic_folds(codes[originals], rng, _ONE_IN)
+    if not folds:
+        raise ValueError(
+            "The table is too small for a held-out score: no class has two different rows. "
+            "Add rows to each class."
+        )
+    held_out = originals[folds[0][1]]
+    scored = sample(codes[held_out], _MOST_HELD_OUT_ROWS, rng, quota=1)
+    return rows[~np.isin(first, held_out)], held_out[scored]
 
 
 def _beside(result: Evaluation, plain: Array, truth: Array) -> Evaluation:

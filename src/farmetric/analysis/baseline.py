@@ -6,7 +6,7 @@ from farmetric.arrays import Array, Rows
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.folds import sample, score_weights
 from farmetric.estimators.vote import Neighbours, Vote
-from farmetric.objective.search import Request, search
+from farmetric.objective.search import Request, all_but, search
 from farmetric.objective.threads import threads
 from farmetric.tables import Table, fit_encoding
 
@@ -30,9 +30,7 @@ def plain_probabilities(
     counts = [count for count in _COUNTS if count < len(codes)]
 
     def neighbours(queries: Rows, count: int, own: Array | None = None) -> Neighbours:
-        spans = np.tile([[0, len(codes)], [len(codes), len(codes)]], (queries.shape[0], 1, 1))
-        if own is not None:
-            spans[:, 0, 1], spans[:, 1, 0] = own, own + 1
+        spans = all_but(np.full(queries.shape[0], len(codes)) if own is None else own, len(codes))
         with threads(model.n_jobs) as pool:
             [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
         return Neighbours(np.sqrt(squares, dtype=np.float64), codes[indices])

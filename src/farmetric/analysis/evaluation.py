@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
 
-from farmetric.analysis.rows import check_classifier, query_ids
+from farmetric.analysis.rows import check_classifier, distinct_labels, query_ids
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.tables import TableWarning, as_table
 from farmetric.tables.cells import spell
-from farmetric.tables.table import quoted
+from farmetric.wording import quoted
 
 FARM, PLAIN, MAJORITY = "FARM", "plain k-NN", "majority class"
 
@@ -85,7 +84,7 @@ def evaluate(model: FARMClassifier, X: Any, y: Any) -> Evaluation:
     if len(labels) > n_classes:
         warnings.warn(
             f"Labels not seen in training count as errors, in {np.sum(truth >= n_classes):,} of "
-            f"{len(truth):,} rows: {quoted([str(label) for label in labels[n_classes:]])}.",
+            f"{len(truth):,} rows: {quoted(labels[n_classes:])}.",
             TableWarning,
             stacklevel=2,
         )
@@ -126,17 +125,7 @@ def score(probabilities: Array, truth: Array) -> dict[str, float]:
 
 def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:
     """The classes followed by the labels that they lack, and each row's index into those."""
-    y = y.to_pandas() if hasattr(y, "to_pandas") else y
-    # Among text in a list, NumPy would spell a missing label as "nan".
-    given = column_or_1d(np.asarray(y, object if isinstance(y, list | tuple) else None), warn=True)
-    if len(given) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(given)}; give one label a row.")
-    codes, distinct = pd.factorize(pd.Index(given).infer_objects())
-    if codes.min() < 0:
-        raise ValueError(
-            f"y has a missing label, first in row {codes.argmin()}. "
-            "Leave out the rows without a label."
-        )
+    codes, distinct = distinct_labels(y, n_rows)
     known = pd.Index(classes)
     exact = {label: code for code, label in enumerate(known)}
     spelled = {spell(label): code for label, code in exact.items()}
@@ -144,3 +133,14 @@ def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:
     unseen = places < 0
     places[unseen] = len(known) + np.arange(unseen.sum())
     return (known.append(distinct[unseen]) if unseen.any() else known), places[codes]
+
+
+def mistakes(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:
+    """The true label, the prediction and the count of each kind of mistake, the commonest first."""
+    counts = confusion.to_numpy()
+    found = [
+        (confusion.index[i], confusion.columns[j], int(counts[i, j]))
+        for i, j in zip(*counts.nonzero(), strict=True)
+        if i != j
+    ]
+    return sorted(found, key=lambda mistake: -mistake[2])

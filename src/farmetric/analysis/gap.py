@@ -18,7 +18,7 @@ from scipy.special import exprel
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.vote import Neighbours
-from farmetric.objective.search import Request, search
+from farmetric.objective.search import Request, search, two_spans
 from farmetric.objective.threads import Threads, blocks
 from farmetric.tables import Table
 
@@ -56,8 +56,7 @@ def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Thr
     spans = np.column_stack([ends[:-1], ends[1:]])
 
     winner = vote.probabilities(voters).argmax(axis=1)
-    others = np.tile([0, len(codes)], (len(queries), 2, 1))
-    others[:, 0, 1], others[:, 1, 0] = spans[winner].T
+    others = two_spans(0, *spans[winner].T, len(codes))
     requests = [Request(vote.n_neighbors, spans[winner, None]), Request(1, others)]
     (a, near), (_, rival) = search(queries, points, requests, pool)
     totals = replace(vote, smoothing=0.0, sharpness=1.0).probabilities(voters)

@@ -1,10 +1,10 @@
-"""What rows are called, and how a list of neighbours is laid out."""
+"""What rows, columns and labels are called, and how a list of neighbours is laid out."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
@@ -16,6 +16,28 @@ def check_classifier(model: Any, function: str, fitted: bool = True) -> None:
         raise TypeError(f"{function} needs a FARMClassifier, not a {type(model).__name__}.")
     if fitted:
         check_is_fitted(model)
+
+
+def column_names(model: Any) -> list[str]:
+    """Of any of the estimators; ``x0``, ``x1``, ... if it was fitted without names."""
+    numbered = (f"x{position}" for position in range(model.n_features_in_))
+    return [str(name) for name in getattr(model, "feature_names_in_", numbered)]
+
+
+def distinct_labels(y: Any, n_rows: int, sort: bool = False) -> tuple[Array, pd.Index]:
+    """Each row's index into the distinct labels, and those. Unlike in training, one is enough."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    # Among text in a list, NumPy would spell a missing label as "nan".
+    given = np.asarray([] if y is None else y, object if isinstance(y, list | tuple) else None)
+    if len(given := column_or_1d(given, warn=True)) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(given)}; give one label a row.")
+    codes, distinct = pd.factorize(pd.Index(given).infer_objects(), sort=sort)
+    if codes.min() < 0:
+        raise ValueError(
+            f"y has a missing label, first in row {codes.argmin()}. "
+            "Leave out the rows without a label."
+        )
+    return codes, distinct
 
 
 def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:

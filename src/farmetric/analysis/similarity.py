@@ -13,7 +13,7 @@ from farmetric.objective.search import nearest
 from farmetric.objective.threads import threads
 from farmetric.tables import as_table
 from farmetric.tables.cells import spell
-from farmetric.tables.table import quoted
+from farmetric.wording import free_name, quoted
 
 
 def similar(
@@ -63,7 +63,8 @@ def similar(
         distances, indices = nearest(queries, model._points, count, pool, own)
     found = neighbour_frame(model, names, distances, indices)
     values = model._rows.frame(indices.ravel()).infer_objects().set_axis(found.index)
-    values.columns = _apart(model._rows.names, set(found.columns))
+    taken = {*found.columns, *values.columns}
+    values.columns = [free_name(name, taken) if name in found else name for name in values]
     return pd.concat([found, values], axis=1)
 
 
@@ -78,7 +79,7 @@ def _positions(known: pd.Index, ids: Any) -> Array:
         positions = [exact or loose for exact, loose in zip(positions, spelled, strict=True)]
     for each, found in zip(wanted, positions, strict=True):
         if not found:
-            examples = quoted([str(name) for name in known[:3]])
+            examples = quoted(known[:3])
             raise ValueError(f"No training row has the id {str(each)!r}. Ids look like {examples}.")
         if len(found) > 1:
             raise ValueError(
@@ -94,13 +95,3 @@ def _lookup(known: pd.Index, wanted: list[Any]) -> list[list[int]]:
         if name in found:
             found[name].append(position)
     return [found[each] for each in wanted]
-
-
-def _apart(names: tuple[str, ...], ours: set[str]) -> list[str]:
-    """The user's column names, changed only where they would hide one of ours."""
-    taken = ours.union(names)
-
-    def free(name: str) -> str:
-        return free(f"{name} (column)") if name in taken else name
-
-    return [free(name) if name in ours else name for name in names]

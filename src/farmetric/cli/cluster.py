@@ -4,9 +4,12 @@ from argparse import Namespace
 
 from farmetric import FARM
 from farmetric.cli.facts import Facts
-from farmetric.cli.messages import listed, note
+from farmetric.cli.messages import note
 from farmetric.cli.options import READING, UsageError
 from farmetric.cli.training import assign_roles, unlabelled_note
+from farmetric.wording import (
+    quoted,
+)
 
 
 def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
@@ -29,7 +32,7 @@ def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
         if not numbers:
             raise ValueError("No column holds numbers, as a cluster needs. Leave out --scheduler.")
         if others := list(dtypes.index.difference(numbers)):
-            notes.append(f"A cluster takes only numbers, so these are left out: {listed(others)}.")
+            notes.append(f"A cluster takes only numbers, so these are left out: {quoted(others)}.")
         note(*notes)
         frame = frame.dropna(subset=[target]) if unlabelled else frame
         model = FARM(random_state=options.seed, verbose="auto")  # type: ignore[arg-type]

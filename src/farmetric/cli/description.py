@@ -6,11 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.analysis.rows import column_names
 from farmetric.cli import terminal
 from farmetric.cli.facts import Facts
-from farmetric.cli.messages import counted, listed
 from farmetric.cli.output import records
-from farmetric.cli.saved import input_names
+from farmetric.wording import (
+    counted,
+    percent,
+    quote,
+    quoted,
+)
 
 # Columns listed one by one; past that, the kept ones are cut short and the others grouped.
 _MOST_LISTED = 30
@@ -29,7 +34,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "n_rows": len(model.row_ids_) if is_classifier else facts.n_rows,
         "classes": model.classes_.tolist() if is_classifier else None,
         "holds_training_rows": is_classifier,
-        "kept": np.array(input_names(model))[model.get_support()].tolist(),
+        "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
         "held_out": facts.held_out,
@@ -42,7 +47,7 @@ def _columns(model: Any, facts: Facts) -> list[Column]:
         frame = model.columns_.reset_index()
     else:
         known = {"kept": model.get_support(), "importance": model.feature_importances_}
-        frame = pd.DataFrame({"column": input_names(model), "kind": "number", **known})
+        frame = pd.DataFrame({"column": column_names(model), "kind": "number", **known})
         frame["note"] = "number"
     order = [key for key in ("kept", "frequency", "importance") if key in frame]
     columns = list(records(frame.sort_values(order, ascending=False, kind="stable")))
@@ -57,7 +62,7 @@ def _columns(model: Any, facts: Facts) -> list[Column]:
 
 def origin(description: dict[str, Any]) -> str:
     """Such as ``'species' (3 classes) from 150 rows of iris.csv``, as far as that is known."""
-    words = ["a label" if description["target"] is None else listed([description["target"]])]
+    words = ["a label" if description["target"] is None else quote(description["target"])]
     if description["classes"]:
         words.append(f"({len(description['classes']):,} classes)")
     if description["n_rows"]:
@@ -78,14 +83,14 @@ def show_columns(columns: list[Column]) -> None:
         [
             column["column"],
             *_frequency(column),
-            terminal.percent(column["importance"]),
+            percent(column["importance"]),
             terminal.bar(column["importance"], longest),
             column["note"],
         ]
         for column in kept[:_MOST_LISTED]
     ]
     if rest := kept[_MOST_LISTED:]:
-        share = terminal.percent(sum(column["importance"] for column in rest))
+        share = percent(sum(column["importance"] for column in rest))
         rows.append([f"{len(rest):,} more", *[""] * len(chosen), share, "", "--json lists all"])
     terminal.table(
         ["column", *chosen, "importance", "", "read as"], rows, range(1, 2 + len(chosen))
@@ -104,7 +109,7 @@ def _show_others(others: list[Column], chosen: list[str]) -> None:
     for column in others:
         why = column["note"] if column["note"].startswith("left out") else "not needed"
         groups[why].append(column["column"])
-    terminal.table(["why", "columns"], [[why, listed(names)] for why, names in groups.items()])
+    terminal.table(["why", "columns"], [[why, quoted(names)] for why, names in groups.items()])
 
 
 def _frequency(column: Column) -> list[str]:
@@ -117,7 +122,7 @@ def _why_not(column: Column) -> str:
     if column["note"].startswith("left out"):
         return str(column["note"])
     if isinstance(column.get("stand_in"), str):
-        return f"{listed([column['stand_in']])} says much the same; read as {column['note']}"
+        return f"{quote(column['stand_in'])} says much the same; read as {column['note']}"
     return f"not needed; read as {column['note']}"
 
 

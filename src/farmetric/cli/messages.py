@@ -3,17 +3,12 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Control codes, and the marks that turn the direction of the rest of a line.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from farmetric.wording import printable
+
 _FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning
-
-
-def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey instead of showing."""
-    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -29,16 +24,6 @@ def status(doing: str) -> None:
     """Tell someone who is waiting what is going on; a log has no use for it."""
     if sys.stderr.isatty():
         say(f"{doing}...")
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def listed(texts: Iterable[object], most: int = 5) -> str:
-    from farmetric.tables.table import quoted
-
-    return quoted([str(text) for text in texts], most)
 
 
 @contextmanager

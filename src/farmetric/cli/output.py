@@ -13,13 +13,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.cli.messages import counted, say
+from farmetric.atomic import atomic_path, check_writable
+from farmetric.cli.messages import say
 from farmetric.cli.options import UsageError
 from farmetric.files import write_table
-from farmetric.files.atomic import atomic_path, check_writable
-from farmetric.files.names import free_name
 from farmetric.files.parquet import PARQUET_SUFFIXES
 from farmetric.files.write import output_format
+from farmetric.wording import (
+    counted,
+    free_name,
+)
 
 _OTHER_KINDS = (
     ".csv",

@@ -6,14 +6,19 @@ from typing import Any
 
 import pandas as pd
 
+from farmetric.analysis.rows import column_names
 from farmetric.cli.facts import Facts
-from farmetric.cli.messages import listed, note
+from farmetric.cli.messages import note
 from farmetric.cli.options import reading
 from farmetric.files import match_column, read_chunks
-from farmetric.files.names import free_name
 from farmetric.storage import load
 from farmetric.tables.cells import spell
 from farmetric.tables.schema import USED_KINDS
+from farmetric.wording import (
+    free_name,
+    quote,
+    quoted,
+)
 
 # Rows that a command answers at a time: its output can be far wider than its input.
 _OUTPUT_CELLS = 2_000_000
@@ -41,11 +46,6 @@ def open_classifier(path: str) -> Any:
     return model
 
 
-def input_names(model: Any) -> list[str]:
-    numbered = (f"x{position}" for position in range(model.n_features_in_))
-    return [str(name) for name in getattr(model, "feature_names_in_", numbered)]
-
-
 class NewRows:
     """The table of a command's options, reduced to the columns that a model needs.
 
@@ -55,7 +55,7 @@ class NewRows:
 
     def __init__(self, model: Any, options: Namespace, labelled: bool = False) -> None:
         self.options, self.labelled, self.facts = options, labelled, Facts.of(model)
-        self.inputs = input_names(model)
+        self.inputs = column_names(model)
         self.needed = [self.inputs[position] for position in model.get_support(indices=True)]
         self.named = hasattr(model, "feature_names_in_") and not _numbered(self.facts.columns)
         self.id, self.target = self.facts.id, self.facts.target
@@ -101,8 +101,8 @@ class NewRows:
         found = pd.concat(parts)
         if absent := [wanted[key] for key in wanted if key not in found.index.map(spell)]:
             raise ValueError(
-                f"The table has no row {listed(absent)}. "
-                f"Give --row a value of {listed([found.index.name])}, such as {listed(examples)}."
+                f"The table has no row {quoted(absent)}. "
+                f"Give --row a value of {quote(found.index.name)}, such as {quoted(examples)}."
             )
         yield found
 
@@ -116,17 +116,17 @@ class NewRows:
             names = self._by_position(names, roles)
         if missing := [name for name in self.needed if name not in names]:
             raise ValueError(
-                f"The table lacks columns that the model needs: {listed(missing, 10)}. "
+                f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
                 "Add them under these names."
             )
         self.id = roles.get("id", self.id if self.id in names else None)
         self.target = roles.get("target", self.target)
         if self.id is None and self.facts.id is not None:
-            self.notes.append(f"There is no {listed([self.facts.id])}, so the rows are numbered.")
+            self.notes.append(f"There is no {quote(self.facts.id)}, so the rows are numbered.")
         if self.labelled and (self.target not in names or self.target in self.needed):
             lacking = self.target is not None and self.target not in names
             raise ValueError(
-                (f"There is no column {listed([self.target])}. " if lacking else "")
+                (f"There is no column {quote(self.target)}. " if lacking else "")
                 + "Set --target to the column that holds the true labels."
             )
         return names
@@ -148,7 +148,7 @@ class NewRows:
         new = dict(zip(rest, layout, strict=True))
         if rest != layout:
             absent = [name for name in known if name not in layout]
-            lacks = f", taking {listed(absent)} to be absent" if absent else ""
+            lacks = f", taking {quoted(absent)} to be absent" if absent else ""
             self.notes.append(f"The columns were matched to training's by position{lacks}.")
         for role, name in roles.items():
             roles[role] = new[name] = getattr(self, role) or free_name(name, self.kinds)

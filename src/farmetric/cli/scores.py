@@ -1,41 +1,22 @@
-"""Scoring a saved model on a file, and showing scores."""
+"""Scores and the confusion matrix, as plain data and for a person."""
 
-import warnings
-from argparse import Namespace
 from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
 from rich.text import Text
 
-from farmetric.analysis import Evaluation, evaluate
+from farmetric.analysis import Evaluation
+from farmetric.analysis.evaluation import FARM, MAJORITY, PLAIN, mistakes
 from farmetric.cli import terminal
-from farmetric.cli.messages import counted, note
-from farmetric.cli.saved import NewRows
-from farmetric.cli.training import labelled_rows
-from farmetric.files.limits import check_size
+from farmetric.wording import (
+    counted,
+    percent,
+)
 
 _MOST_MISTAKES = 20
 # On fewer held-out rows, an accuracy can be off by over a tenth.
 _FEW_ROWS = 100
-
-
-def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
-    rows = NewRows(model, options, labelled=True)
-    frames, notes = [], list[str]()
-    for frame in rows.chunks():
-        frames.append(frame)
-        check_size(frame.shape[1], sum(map(len, frames)))
-    X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
-    note(*notes)
-    rows.notes += notes
-    if len(X) == len(model.row_ids_) and model.kneighbors(X[:1000], 1)[0].max() < 1e-3:
-        warnings.warn(
-            "These look like the training rows, each of which votes for itself, so the scores are "
-            "too good. Use other rows, or the held-out score that `farmetric fit` gives.",
-            stacklevel=1,
-        )
-    return evaluate(model, X, y), rows
 
 
 def scores_of(evaluation: Evaluation) -> dict[str, Any]:
@@ -50,8 +31,8 @@ def show_scores(scores: dict[str, dict[str, float]]) -> None:
     rows = [
         [
             method,
-            terminal.percent(score["accuracy"]),
-            terminal.percent(score["balanced_accuracy"]),
+            percent(score["accuracy"]),
+            percent(score["balanced_accuracy"]),
             "" if pd.isna(score["log_loss"]) else f"{score['log_loss']:.3f}",
         ]
         for method, score in scores.items()
@@ -67,7 +48,7 @@ def show_held_out(held_out: dict[str, Any] | None) -> None:
     scores, measure = held_out["scores"], held_out["compared_on"]
     show_scores(scores)
     terminal.line()
-    farm, plain, majority = (scores[m][measure] for m in ("FARM", "plain k-NN", "majority class"))
+    farm, plain, majority = (scores[m][measure] for m in (FARM, PLAIN, MAJORITY))
     words = measure.replace("_", " ")
     if not held_out["plain_is_as_good"]:
         terminal.line(f"FARM beats plain k-NN by {100 * (farm - plain):.1f} points of {words}.")
@@ -94,16 +75,14 @@ def show_confusion(confusion: pd.DataFrame) -> None:
                 label,
                 *(Text(f"{count:,}", "" if count else "dim") for count in line),
                 # A label that training never saw has no column.
-                terminal.percent(line[i : i + 1].sum() / line.sum()) if line.any() else "",
+                percent(line[i : i + 1].sum() / line.sum()) if line.any() else "",
             ]
             for i, (label, line) in enumerate(zip(labels, counts, strict=True))
         ]
         terminal.table(["true label", *classes, "right"], rows, range(1, len(classes) + 2))
         return
-    mistakes = [(i, j) for i, j in zip(*counts.nonzero(), strict=True) if i != j]
-    mistakes.sort(key=lambda pair: -counts[pair])
-    terminal.heading("Commonest mistakes" if mistakes else "No mistakes")
-    if mistakes:
-        rows = [[labels[i], classes[j], f"{counts[i, j]:,}"] for i, j in mistakes[:_MOST_MISTAKES]]
-        terminal.table(["true label", "prediction", "rows"], rows, [2])
+    rows = [[label, guess, f"{count:,}"] for label, guess, count in mistakes(confusion)]
+    terminal.heading("Commonest mistakes" if rows else "No mistakes")
+    if rows:
+        terminal.table(["true label", "prediction", "rows"], rows[:_MOST_MISTAKES], [2])
     terminal.line("The confusion matrix is too wide to show; --json gives it.")

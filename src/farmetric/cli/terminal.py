@@ -10,7 +10,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from farmetric.cli.messages import note, printable
+from farmetric.cli.messages import note
+from farmetric.tables.cells import shown
+from farmetric.wording import (
+    printable,
+)
 
 # In a file or a pipe, a name or a sentence is better left on one line.
 _UNBOUNDED = 10_000
@@ -48,7 +52,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable
         justify: Any = "right" if position in numeric else "left"
         grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
     for row in rows:
-        grid.add_row(*(c if isinstance(c, Text) else Text(printable(cell(c))) for c in row))
+        grid.add_row(*(c if isinstance(c, Text) else Text(printable(shown(c))) for c in row))
     _print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
@@ -66,23 +70,6 @@ def first_rows(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         count += len(chunk)
     if count > _MOST_ROWS:
         note(f"Only the first {_MOST_ROWS} of {count:,} rows are shown. Use --row, -o or --json.")
-
-
-def cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    if pd.api.types.is_float(value):
-        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
-    return str(value)
-
-
-def percent(share: float) -> str:
-    """One decimal, which never rounds to all or nothing unless that is exact."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
 def bar(value: float, longest: float, style: str = "cyan") -> Text:

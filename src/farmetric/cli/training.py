@@ -12,14 +12,17 @@ import pandas as pd
 import pyarrow as pa
 
 from farmetric.cli.facts import Facts
-from farmetric.cli.messages import counted, listed, note
+from farmetric.cli.memory import check_memory
+from farmetric.cli.messages import note
 from farmetric.cli.options import UsageError, reading
 from farmetric.files import match_column, read_table
-from farmetric.files.job import quote
 from farmetric.files.numbers import read_numbers
-from farmetric.tables.categories import MAX_LEVELS
+from farmetric.wording import (
+    counted,
+    quote,
+    quoted,
+)
 
-MAX_FIT_BYTES = 64 * 2**30
 # With more distinct numbers than this, a target is more likely a measurement than a grade.
 _MOST_GRADES = 12
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -102,31 +105,6 @@ def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
     return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)
 
 
-def check_memory(X: pd.DataFrame) -> None:
-    """Refuse a fit that cannot succeed, rather than have the system kill it later."""
-    n_inputs = 0
-    for position, dtype in enumerate(X.dtypes):
-        levels = X.iloc[:, position].nunique() if dtype.kind == "O" else 1
-        # Ids and free text are left out, and so cost nothing.
-        n_inputs += min(levels, MAX_LEVELS + 1) if levels < 0.9 * len(X) else 0
-    # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
-    # took a little more than this.
-    needed = 3 * len(X) * (8 * X.shape[1] + 4 * n_inputs)
-    limit, whose = min((MAX_FIT_BYTES, "the limit is"), (_machine_bytes(), "this machine has"))
-    if needed > limit:
-        raise ValueError(
-            f"Fitting {len(X):,} rows of {X.shape[1]:,} columns would take about "
-            f"{needed / 2**30:,.1f} GiB of memory, and {whose} {limit / 2**30:,.1f} GiB. "
-            "Use a sample of the rows, or --drop columns that have many categories."
-        )
-
-
-def _machine_bytes() -> float:
-    with suppress(AttributeError, OSError, ValueError):  # Windows has no sysconf
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return float("inf")
-
-
 def _match_several(columns: list[str], wanted: str) -> list[str]:
     """Commas part names, unless a column has them in its own."""
     with suppress(ValueError):
@@ -148,5 +126,5 @@ def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
         notes.append(f"{subject}. Each is taken as a class, in no order.")
     sizes = y.value_counts(sort=False)
     if 0 < len(lone := sizes.index[sizes == 1]) <= len(sizes) / 2:
-        notes.append(f"Labels that only one row has, and that may be slips: {listed(lone)}.")
+        notes.append(f"Labels that only one row has, and that may be slips: {quoted(lone)}.")
     return y.astype("int64") if all(map(_WHOLE.fullmatch, labels)) else y

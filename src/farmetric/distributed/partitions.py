@@ -13,8 +13,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from farmetric.arrays import Array, Rows
-
-_MOST_NAMED = 5
+from farmetric.wording import quoted
 
 
 def stand_in(X: Any) -> Any:
@@ -27,12 +26,11 @@ def stand_in(X: Any) -> Any:
         if np.isnan(X.shape[1]):
             raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes().")
         return np.zeros((1, X.shape[1]), X.dtype)
-    others = [repr(name) for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
+    others = [name for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
     if others:
-        more = f" and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
         raise ValueError(
-            f"On a cluster every column must hold numbers, unlike {', '.join(others[:_MOST_NAMED])}"
-            f"{more}. Leave out or encode such columns."
+            f"On a cluster every column must hold numbers, unlike {quoted(others)}. "
+            "Leave out or encode such columns."
         )
     return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 from farmetric.files import limits
 from farmetric.files.cells import text_table
 from farmetric.files.delimited import parse_regular
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.source import text_blocks
+from farmetric.wording import quote
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)

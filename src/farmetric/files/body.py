@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.files.cells import is_gap
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.layout import Row, count_filled, is_value
 from farmetric.files.names import ROW_NAME
 from farmetric.files.numbers import read_numbers
+from farmetric.wording import quote
 
 _FOOTER_ROWS = 10
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|average|mean)\W*")

@@ -8,6 +8,8 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric.tables.cells import MISSING_WORDS
+
 # Leads a fraction that a workbook stored as a number: its point is a decimal point, whatever
 # the cells typed as text around it use. The character is invisible and never reaches a frame.
 STORED_NUMBER = "\u2060"
@@ -17,16 +19,11 @@ BLANKS = (
     *("", "?", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
     *("#NV", "#WERT!"),
 )
-# These are missing only among numbers, dates and booleans. Case is ignored.
-GAPS = (
-    *("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
-    *("missing", "-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"),
-)
 
 
 def is_gap(cell: str) -> bool:
     """Tell whether a cell would be missing in a number column."""
-    return cell in BLANKS or cell.lower() in GAPS
+    return cell in BLANKS or cell.lower() in MISSING_WORDS
 
 
 def without(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
@@ -51,7 +48,7 @@ def tidy(cells: pa.Array) -> pa.Array:
 def without_gaps(cells: pa.Array) -> pa.Array:
     """Strip cells and make every spelling of a missing value null."""
     cells = pc.utf8_trim_whitespace(cells)
-    words = pa.array([*GAPS, *(blank.lower() for blank in BLANKS)])
+    words = pa.array([*MISSING_WORDS, *(blank.lower() for blank in BLANKS)])
     return without(cells, pc.is_in(pc.ascii_lower(cells), words))
 
 

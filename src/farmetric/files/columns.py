@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 from farmetric.files.cells import as_text, tidy, without, without_gaps
 from farmetric.files.conventions import Convention
 from farmetric.files.dates import TIMESTAMP, numbered_dates, read_dates
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME, fold, match_column, respell, tidy_names
 from farmetric.files.numbers import Reading, plain_numbers, read_numbers
+from farmetric.wording import quote
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0")

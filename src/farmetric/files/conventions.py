@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.numbers import Reading
+from farmetric.wording import quote
 
 _MEANINGS = {
     ".": "a decimal point",

@@ -13,9 +13,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from farmetric.files import limits
 from farmetric.files.body import frame_table
 from farmetric.files.cells import STORED_NUMBER, text_table
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.layout import SAMPLE_ROWS, find_layout
 from farmetric.files.names import match_column
+from farmetric.wording import quote, quoted
 
 
 def read_excel(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
@@ -45,7 +46,7 @@ def _choose_sheet(book: CalamineWorkbook, job: Job) -> str:
         try:
             return match_column(book.sheet_names, job.sheet)
         except ValueError:
-            names = ", ".join(map(quote, book.sheet_names))
+            names = quoted(book.sheet_names, 30)
             raise ValueError(f"There is no sheet {job.sheet!r}. Set --sheet to: {names}.") from None
     visible = [
         sheet.name
@@ -58,8 +59,8 @@ def _choose_sheet(book: CalamineWorkbook, job: Job) -> str:
     sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
     # The first sheet is the one people mean, unless it is a cover or a page of notes.
     name = next(name for name, size in sizes.items() if 4 * size >= max(sizes.values()))
-    if others := [quote(other) for other, size in sizes.items() if size and other != name]:
-        job.notes.add(f"Read sheet {quote(name)}; --sheet can choose {', '.join(others)}.")
+    if others := [other for other, size in sizes.items() if size and other != name]:
+        job.notes.add(f"Read sheet {quote(name)}; --sheet can choose {quoted(others, 30)}.")
     return name
 
 

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from farmetric.wording import quote
+
 FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm")
-KINDS = ("number", "boolean", "date", "category")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -41,11 +42,6 @@ class Notes:
         return lines
 
 
-def quote(text: str) -> str:
-    """Show a user's text in a message: short, on one line, with no control codes."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
 @dataclass
 class Job:
     """The options of `read_table`, checked, with the state that its stages share."""
@@ -59,7 +55,10 @@ class Job:
     encoding: str | None = None
     date_order: str | None = None
     text: Sequence[str | int] = ()
+    # For prediction, each column's kind in training. These get their training names back where
+    # only case or spacing differs, and other columns stay text.
     kinds: Mapping[str, str] | None = None
+    # The training frame's attrs["conventions"], for a file that does not show its own.
     fallback: Mapping[str, str] | None = None
     # Given the file's column names, returns those to use: for a file that is matched by position.
     rename: Callable[[list[str]], list[str]] | None = None
@@ -77,8 +76,6 @@ class Job:
         _check_choice("--format", self.format, FORMATS)
         _check_choice("--decimal", self.decimal, (".", ","))
         _check_choice("--date-order", self.date_order, ("dmy", "mdy"))
-        for kind in (self.kinds or {}).values():
-            _check_choice("A column's kind", kind, KINDS)
         if self.header is not None and not isinstance(self.header, bool):
             raise ValueError("header must be True, False or None. To pass titles, use skip_rows.")
         if self.skip_rows is not None and self.skip_rows < 0:

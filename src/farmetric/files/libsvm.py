@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from farmetric.files import limits
 from farmetric.files.cells import without
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.source import text_blocks
+from farmetric.wording import quote
 
 _ENTRY = r"^\d{1,18}:[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf))$"
 

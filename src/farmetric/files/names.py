@@ -3,9 +3,10 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
-from farmetric.files.job import Notes, quote
+from farmetric.files.job import Notes
+from farmetric.wording import quote, quoted
 
 ROW_NAME = "row_name"
 
@@ -47,13 +48,13 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
-            raise ValueError(f"{quote(wanted)} fits {_listed(fitting)}. Give the exact name.")
+            raise ValueError(f"{quote(wanted)} fits {quoted(fitting, 10)}. Give the exact name.")
         if not re.fullmatch(r"-?\d+", wanted):
             folded = {fold(name): name for name in names}
             keys = difflib.get_close_matches(fold(wanted), folded, n=5)
             keys += [key for key in folded if fold(wanted) in key and key not in keys]
             near = [folded[key] for key in keys]
-            hint = f"Near names: {_listed(near)}" if near else f"The columns: {_listed(names)}"
+            hint = f"{'Near names' if near else 'The columns'}: {quoted(near or names, 10)}"
             raise ValueError(f"There is no column {quote(wanted)}. {hint}.")
     position = int(wanted)
     if not 1 <= abs(position) <= len(names):
@@ -89,11 +90,6 @@ def tidy_names(names: Iterable[str], notes: Notes) -> list[str]:
     return tidy
 
 
-def free_name(name: str, taken: Container[str]) -> str:
-    """Change a user's column name only if it would hide another."""
-    return free_name(f"{name} (column)", taken) if name in taken else name
-
-
 def respell(names: list[str], known: Iterable[str]) -> list[str]:
     """Give columns the spelling that they had in training, where only one fits."""
     known = set(known)
@@ -109,8 +105,3 @@ def respell(names: list[str], known: Iterable[str]) -> list[str]:
         if len(found) == len(absent.get(key, ())) == 1
     }
     return [spelling.get(name, name) for name in names]
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-    return ", ".join(quote(str(name)) for name in names[:10]) + more

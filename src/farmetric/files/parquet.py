@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 
 from farmetric.files import limits
 from farmetric.files.dates import TIMESTAMP
-from farmetric.files.job import Job, quote
+from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME
+from farmetric.wording import quote
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _PANDAS_INDEXES = ("__index_level_0__", "__null_dask_index__")

@@ -5,7 +5,7 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,8 +45,6 @@ def read_table(
     encoding: str | None = None,
     date_order: str | None = None,
     text: Sequence[str | int] = (),
-    kinds: Mapping[str, str] | None = None,
-    fallback: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet, ARFF or LIBSVM file as people really save it.
 
@@ -77,13 +75,6 @@ def read_table(
     text : sequence of str or int, optional
         Columns to keep as text, such as the target and the id, by name or by position from 1
         (-1 is the last).
-    kinds : mapping, optional
-        For prediction: the kind that each column had in training, ``"number"``, ``"boolean"``,
-        ``"date"`` or ``"category"``. These columns get their training names back where only case
-        or spacing differs. Other columns stay text, and those in ``text`` may be absent.
-    fallback : mapping, optional
-        For prediction: the training frame's ``attrs["conventions"]``, used where this file does
-        not show its own decimal mark or date order.
 
     Returns
     -------
@@ -96,10 +87,7 @@ def read_table(
     ValueError
         If the file is missing, damaged, empty, ambiguous or over a limit.
     """
-    job = Job(
-        format, sheet, header, skip_rows, delimiter, decimal, encoding, date_order,
-        text, kinds, fallback,
-    )  # fmt: skip
+    job = Job(format, sheet, header, skip_rows, delimiter, decimal, encoding, date_order, text)
     with _naming(source), closing(_tables(source, job)) as chunks:
         tables, rows, size = [], 0, 0
         for table in chunks:
@@ -117,8 +105,8 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
     source : str or path-like
         As for `read_table`. A workbook's sheet is held in memory whole.
     **options
-        The options of `read_table`. Without ``kinds``, the first chunk decides each column's kind.
-        With ``kinds``, a function ``rename`` may turn the list of column names into another.
+        The options of `read_table`, and for prediction the ``kinds``, ``fallback`` and ``rename``
+        of `Job`. Without ``kinds``, the first chunk decides each column's kind.
 
     Yields
     ------

@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xlsxwriter
 
+from farmetric.atomic import atomic_path
 from farmetric.files import limits
-from farmetric.files.atomic import atomic_path
 from farmetric.files.cells import as_text
 
 _SUFFIXES = {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
@@ -37,11 +37,7 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 def write_table(
-    frames: pd.DataFrame | Iterable[pd.DataFrame],
-    destination: str | os.PathLike[str] = "-",
-    *,
-    format: str | None = None,
-    verbatim: bool = False,
+    frames: pd.DataFrame | Iterable[pd.DataFrame], destination: str | os.PathLike[str] = "-"
 ) -> int:
     """Write a frame, or a stream of frames with the same columns, without the index.
 
@@ -53,12 +49,8 @@ def write_table(
     frames : pandas.DataFrame or iterable of them
         The rows. One frame is held at a time.
     destination : str or path-like, default "-"
-        A file, or ``"-"`` for standard output. A name that ends in ``.gz`` is gzipped.
-    format : {"csv", "tsv", "parquet", "xlsx"}, optional
-        By default the suffix decides, and failing that CSV.
-    verbatim : bool, default False
-        In CSV, leave out the apostrophe that goes before text which a spreadsheet would run as a
-        formula.
+        A file, or ``"-"`` for standard output. The suffix decides the format, and failing that it
+        is CSV. A name that ends in ``.gz`` is gzipped.
 
     Returns
     -------
@@ -71,10 +63,8 @@ def write_table(
         If the destination cannot be written, or the table does not fit the format.
     """
     path = None if destination == "-" else Path(destination).expanduser()
-    format = output_format(destination, format)
+    format = output_format(destination)
     terminal = path is None and sys.stdout.isatty()
-    if terminal and format in ("parquet", "xlsx"):
-        raise ValueError(f"Cannot show {format} in a terminal. Give a file to write.")
     with ExitStack() as stack:
         stream: Any
         if path:
@@ -93,18 +83,17 @@ def write_table(
         elif format == "xlsx":
             rows = _write_xlsx(tables, stream)
         else:
-            rows = _write_text(tables, stream, "\t" if format == "tsv" else ",", verbatim, terminal)
+            rows = _write_text(tables, stream, "\t" if format == "tsv" else ",", terminal)
         stream.flush()
     return rows
 
 
-def output_format(destination: str | os.PathLike[str], format: str | None = None) -> str:
+def output_format(destination: str | os.PathLike[str]) -> str:
     """Name the format that `write_table` would write, or refuse one that it cannot."""
     suffix = Path(os.fspath(destination).lower().removesuffix(".gz")).suffix
-    format = format or (suffix if suffix in _UNWRITABLE else _SUFFIXES.get(suffix, "csv"))
-    if format not in ("csv", "tsv", "parquet", "xlsx"):
-        raise ValueError(f"Cannot write {format!r} files. Use csv, tsv, parquet or xlsx.")
-    return format
+    if suffix in _UNWRITABLE:
+        raise ValueError(f"Cannot write {suffix!r} files. Use csv, tsv, parquet or xlsx.")
+    return _SUFFIXES.get(suffix, "csv")
 
 
 def _tables(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
@@ -131,19 +120,18 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 
 
 def _write_text(
-    tables: Iterator[pa.Table], stream: IO[bytes], delimiter: str, verbatim: bool, terminal: bool
+    tables: Iterator[pa.Table], stream: IO[bytes], delimiter: str, terminal: bool
 ) -> int:
     def render(values: pa.Array) -> pa.Array:
         cells = as_text(values)
         if values.type == pa.string():
-            if not verbatim:
-                formula = pc.and_not(
-                    pc.match_substring_regex(cells, _FORMULA),
-                    pc.match_substring_regex(cells, _HARMLESS),
-                )
-                if formula.true_count:
-                    warnings.warn(_ESCAPED, stacklevel=4)
-                cells = pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
+            formula = pc.and_not(
+                pc.match_substring_regex(cells, _FORMULA),
+                pc.match_substring_regex(cells, _HARMLESS),
+            )
+            if formula.true_count:
+                warnings.warn(_ESCAPED, stacklevel=4)
+            cells = pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
             if terminal:
                 cells = pc.replace_substring_regex(cells, r"[^\P{Cc}\n\t]", "\ufffd")
             # Semicolons too: a spreadsheet in many countries would start a new cell there.

@@ -6,9 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from farmetric.analysis.rows import column_names
+from farmetric.arrays import Array
 from farmetric.plots.canvas import BLUE, GREY, check_max_columns, named_bars, one_axes
-from farmetric.plots.fitted import WITH_METRIC, check_model, column_names, metric_blocks, ranked
-from farmetric.plots.labels import LITERAL, counted, labels
+from farmetric.plots.fitted import WITH_METRIC, check_model, metric_blocks, ranked
+from farmetric.plots.labels import LITERAL, WIDTH, labels
+from farmetric.wording import (
+    counted,
+)
 
 # More names than this overlap along the side of a heat map.
 _MOST_TICKS = 30
@@ -37,7 +42,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     shown, rest = kept[:max_columns], kept[max_columns:]
     shares = importances[shown].tolist()
     texts = [f"{share:.1%}" if share >= 0.001 else f"{share:.3%}" for share in shares]
-    ax = named_bars(ax, labels(column_names(model, shown)), shares, texts, [BLUE])
+    ax = named_bars(ax, _labels(model, shown), shares, texts, [BLUE])
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     others = f"\n{len(rest):,} more not shown: {importances[rest].sum():.1%} in all"
@@ -78,7 +83,7 @@ def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) ->
     scale.tick_params(labelsize="small")
 
     places = np.arange(0, len(shown), -(-len(shown) // _MOST_TICKS))
-    names = labels(column_names(model, shown[places]), 24)
+    names = _labels(model, shown[places], 24)
     below, turn = names, 90
     if max(map(len, names)) > _SHORT_NAME:
         below, turn = [str(place + 1) for place in places], 0 if len(places) <= 10 else 90
@@ -90,3 +95,8 @@ def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) ->
     part = f"top {len(shown):,} of " if len(shown) < len(kept) else ""
     ax.set_title(f"Metric: {part}{counted(len(kept), 'kept column')}")
     return ax
+
+
+def _labels(model: Any, positions: Array, width: int = WIDTH) -> list[str]:
+    names = column_names(model)
+    return labels((names[i] for i in positions), width)

@@ -4,19 +4,21 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.lines import Line2D
-from sklearn.utils.validation import column_or_1d
 
+from farmetric.analysis.rows import distinct_labels
 from farmetric.arrays import Array
 from farmetric.estimators.folds import sample
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
-from farmetric.plots.labels import LITERAL, counted, labels
+from farmetric.plots.labels import LITERAL, labels
 from farmetric.plots.spaces import View, after, before
 from farmetric.tables import as_table
+from farmetric.wording import (
+    counted,
+)
 
 # More points only hide each other.
 MOST_POINTS = 1500
@@ -50,7 +52,9 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     if ax is not None and not (len(given) in (1, 2) and all(isinstance(a, Axes) for a in given)):
         raise TypeError("ax must be two Matplotlib Axes (before and after), one (after), or None.")
     table = as_table(X)
-    codes, classes = _classes(y, table.n_rows)
+    codes, classes = distinct_labels(y, table.n_rows, sort=True)
+    if table.n_rows < 2:
+        raise ValueError("X has one row, and it takes at least two to draw their spread.")
     rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
     table = table.take(rows)
     views = [("After", after(model, table))]
@@ -80,18 +84,6 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **LITERAL)
     return ax if isinstance(ax, Axes) else np.array(axes)
-
-
-def _classes(y: Any, n_rows: int) -> tuple[Array, Any]:
-    if y is None or len(y) != n_rows:
-        found = "None" if y is None else f"{len(y):,} long"
-        raise ValueError(f"X has {n_rows:,} rows but y is {found}; give one label a row.")
-    if n_rows < 2:
-        raise ValueError("X has one row, and it takes at least two to draw their spread.")
-    codes, classes = pd.factorize(column_or_1d(np.asarray(y, dtype=object)), sort=True)
-    if codes.min() < 0:
-        raise ValueError(f"Row {codes.argmin()} has no label. Leave out the rows without one.")
-    return codes, classes
 
 
 def _key(codes: Array, classes: Any) -> tuple[list[str], list[tuple[str, str]], Array]:

@@ -1,52 +1,15 @@
 """Why one row got its class."""
 
-from dataclasses import dataclass
-from datetime import time
 from numbers import Integral
-from typing import Any
 
-import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from farmetric.analysis import Explanation
+from farmetric.analysis.reasons import reasons
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
-from farmetric.plots.labels import LITERAL, counted, labels
-
-
-@dataclass(frozen=True)
-class Reason:
-    """A column with its cell, or without a ``value`` all the lesser columns together."""
-
-    name: str
-    value: str | None
-    share: float
-
-
-def reasons(explanation: Explanation, row: int, max_columns: int) -> list[Reason]:
-    """The shares that are largest either way, and then the rest, so that they still add up.
-
-    A rest of one column is shown by name.
-    """
-    shares = explanation.shares.iloc[row].to_numpy()
-    order = np.argsort(-np.abs(shares), kind="stable")
-    max_columns += len(shares) == max_columns + 1
-    names, cells = explanation.shares.columns, explanation.values
-    found = [
-        Reason(str(names[i]), _spelled(cells.iat[row, i]), float(shares[i]))
-        for i in sorted(order[:max_columns], key=lambda i: -shares[i])
-    ]
-    if len(rest := order[max_columns:]):
-        found.append(Reason(counted(len(rest), "other column"), None, float(shares[rest].sum())))
-    return found
-
-
-def signed(shares: list[float]) -> list[str]:
-    """With the decimals that give the largest three digits."""
-    largest = max(map(abs, shares)) or 1
-    decimals = int(np.clip(2 - np.floor(np.log10(largest)), 0, 6))
-    return [f"{share:+,.{decimals}f}".replace("-", "−") for share in shares]
+from farmetric.plots.labels import LITERAL, labels
+from farmetric.wording import chance, signed
 
 
 def plot_explanation(
@@ -111,16 +74,3 @@ def plot_explanation(
     title = f"Row {name}: {sides[0]} ({chance(summary['probability'])})"
     ax.set_title(title, pad=22, **LITERAL)
     return ax
-
-
-def chance(probability: float) -> str:
-    """A vote is never certain, so it is not rounded up to 100%."""
-    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
-
-
-def _spelled(cell: Any) -> str:
-    if pd.isna(cell):
-        return "(missing)"
-    if isinstance(cell, float | np.floating):
-        return f"{cell:.0f}" if 1e5 <= abs(float(cell)) < 1e15 else f"{cell:.5g}"
-    return str(cell.date() if isinstance(cell, pd.Timestamp) and cell.time() == time() else cell)

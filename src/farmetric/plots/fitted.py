@@ -28,11 +28,6 @@ def check_model(model: Any, plot: str, kinds: tuple[type, ...] = EVERY, lack: st
     check_is_fitted(model)
 
 
-def column_names(model: Any, positions: Array) -> list[str]:
-    names = getattr(model, "feature_names_in_", None)
-    return [f"x{i}" if names is None else str(names[i]) for i in positions]
-
-
 def ranked(model: Any) -> Array:
     """The positions of the kept columns, the most important first."""
     kept = model.get_support(indices=True)

@@ -7,22 +7,16 @@ from itertools import accumulate
 from operator import eq
 from typing import Any
 
+from farmetric.wording import one_line
+
 # Without these Matplotlib reads `$x$` as a formula, or hands the name to LaTeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 WIDTH = 28
 
 
-def printable(value: Any) -> str:
-    """One line of text. Control characters, which no SVG may hold, are spelled out."""
-    return "".join(
-        ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs", "Cn") else letter
-        for letter in " ".join(str(value).split())
-    )
-
-
 def labels(values: Iterable[Any], width: int = WIDTH) -> list[str]:
     """Each name cut to about ``width`` letters, keeping the part that tells it from the others."""
-    names = [printable(value) for value in values]
+    names = [one_line(value) for value in values]
     short = [_cut(name, width) for name in names]
     for alike in _collisions(short):
         first, last = min(names[i] for i in alike), max(names[i] for i in alike)
@@ -37,10 +31,6 @@ def labels(values: Iterable[Any], width: int = WIDTH) -> list[str]:
         for count, i in enumerate(alike, 1):
             short[i] += f" ({count})"
     return short
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _cut(text: str, width: int) -> str:

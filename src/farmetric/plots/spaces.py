@@ -13,6 +13,7 @@ from farmetric.arrays import Array, Rows
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.linear import LinearMetric
 from farmetric.tables import Schema, Table, fit_encoding
+from farmetric.tables.matrix import read_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,13 @@ def before(model: Any, table: Table) -> View:
         used = [i for i in used if known.names[i] in found]
         places = [found[known.names[i]] for i in used]
     table = table.select(places)
-    kinds = tuple(known.kinds[i] for i in used)
-    encoding = fit_encoding(table, Schema(table.names, kinds, kinds, ()))
-    return _view(encoding.transform(table, quiet=True), len(used))
+    kinds = np.array([known.kinds[i] for i in used])
+    # A column that the model dropped may hold infinity, which has no place on a map.
+    numeric, drawn = np.flatnonzero(kinds != "category"), np.ones(len(kinds), bool)
+    drawn[numeric] = read_matrix(table, numeric, kinds[numeric].tolist())[0].finite()
+    table, left = table.select(drawn), tuple(kinds[drawn].tolist())
+    encoding = fit_encoding(table, Schema(table.names, left, left, ()))
+    return _view(encoding.transform(table, quiet=True), len(left))
 
 
 def after(model: Any, table: Table) -> View:

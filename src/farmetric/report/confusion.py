@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.analysis.evaluation import mistakes
+
 MOST_CLASSES = 30
 _MIX_UPS = 3
 
@@ -44,6 +46,5 @@ def summarise_confusion(frame: pd.DataFrame) -> Confusion:
     for i in shown:
         cells = [int(counts[i, j]) if j < n_known else 0 for j in shown]
         lines.append(Line(names[i], cells, int(totals[i]) - sum(cells), int(totals[i])))
-    pairs = sorted(zip(*np.nonzero(wrong), strict=True), key=lambda pair: -wrong[pair])
-    mix_ups = [(names[i], names[j], int(wrong[i, j])) for i, j in pairs[:_MIX_UPS]]
+    mix_ups = mistakes(frame)[:_MIX_UPS]
     return Confusion(lines, len(present) - len(shown), mix_ups, int(totals[n_known:].sum()))

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from farmetric.analysis import Evaluation, explain
-from farmetric.plots.explanation import Reason, reasons, signed
+from farmetric.analysis.reasons import Reason, reasons
 from farmetric.tables import as_table
+from farmetric.wording import signed
 
 _OF_EACH = 2
 _COLUMNS = 5

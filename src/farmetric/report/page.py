@@ -9,16 +9,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from farmetric import __version__
 from farmetric.analysis import Evaluation
+from farmetric.analysis.reasons import UPSETS
 from farmetric.analysis.rows import check_classifier
+from farmetric.atomic import atomic_path
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.files.atomic import atomic_path
-from farmetric.plots.explanation import chance
-from farmetric.plots.labels import counted, labels, printable
+from farmetric.plots.labels import labels
 from farmetric.report.confusion import summarise_confusion
 from farmetric.report.examples import choose_examples
 from farmetric.report.figures import draw_pictures
 from farmetric.report.summary import summarise_columns, summarise_scores
 from farmetric.tables import TableWarning
+from farmetric.wording import (
+    chance,
+    counted,
+    one_line,
+    percent,
+)
 
 
 def write_report(
@@ -71,6 +77,7 @@ def write_report(
             scores=summarise_scores(evaluation),
             confusion=summarise_confusion(evaluation.confusion),
             pictures=draw_pictures(model, evaluation),
+            upsets=UPSETS,
             examples=choose_examples(evaluation),
         )
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
@@ -110,15 +117,8 @@ def _environment() -> Environment:
         chance=chance,
         counted=counted,
         number="{:,}".format,
-        percent=_percent,
-        printable=printable,
+        percent=percent,
+        printable=one_line,
         short=lambda names: labels(names, 48),
     )
     return environment
-
-
-def _percent(share: float) -> str:
-    """Never all or nothing through rounding alone."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}".replace("100.0", "100")

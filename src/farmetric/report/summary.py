@@ -8,13 +8,11 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from farmetric.analysis import Evaluation
+from farmetric.analysis.copies import seen_share
 from farmetric.analysis.evaluation import FARM, MAJORITY, PLAIN
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.tables import as_table
+from farmetric.storage import get_facts
 from farmetric.tables.schema import USED_KINDS
-
-# Rows that are looked for among the training rows.
-_PROBES = 200
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,10 @@ class Scores:
     beats_guessing_on: str | None
     plain_is_as_good: bool | None
     compared_on: str | None
-    # The share of the scored rows that equal a training row; 0 if they were held out.
-    familiar: float
+    # The share of the scored rows that look like training rows; 0 if they were held out.
+    seen: float
+    # Where these scores lack plain k-NN: those that `farmetric fit` stored with the model, if any.
+    at_fit: dict[str, Any] | None
 
 
 def summarise_columns(model: FARMClassifier) -> Columns:
@@ -80,7 +80,8 @@ def summarise_scores(evaluation: Evaluation) -> Scores:
         beats_guessing_on=next((name for name in floors if floors[name] > majority[name]), None),
         plain_is_as_good=evaluation.plain_is_as_good,
         compared_on=evaluation.compared_on,
-        familiar=0 if PLAIN in scores.index else _familiar(evaluation),
+        seen=0 if PLAIN in scores.index else seen_share(evaluation),
+        at_fit=None if PLAIN in scores.index else get_facts(model).get("held_out"),
     )
 
 
@@ -92,10 +93,3 @@ def _balanced_floor(predictions: pd.DataFrame) -> float:
     rates = (by_class.sum() + 1) / sizes
     error = np.sqrt((rates * (1 - rates) / sizes).sum()) / len(sizes)
     return float(by_class.mean().mean() - 1.96 * error)
-
-
-def _familiar(evaluation: Evaluation) -> float:
-    table = as_table(evaluation.rows)
-    probes = np.random.default_rng(0).permutation(table.n_rows)[:_PROBES]
-    distances, _ = evaluation.model.kneighbors(table.take(probes), 1)
-    return float(np.mean(distances < 1e-6))

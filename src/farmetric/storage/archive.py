@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from farmetric.arrays import Array
-from farmetric.files.atomic import atomic_path
+from farmetric.atomic import atomic_path
 
 MANIFEST = "manifest.json"
 # Unpacked. 8 GiB is about ten million training rows of 64 kept columns of numbers.

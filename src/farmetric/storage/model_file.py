@@ -16,6 +16,7 @@ from farmetric.storage import archive, layout
 from farmetric.storage.codec import UnstorableError, check_type, decode, encode
 from farmetric.storage.consistency import check_model
 from farmetric.storage.facts import get_facts, set_facts
+from farmetric.wording import one_line
 
 _APPLICATION = "farmetric"
 _ZIP_START = b"PK\x03\x04"
@@ -164,7 +165,7 @@ def _damage(shown: str) -> Iterator[None]:
         raise
     except Exception as error:
         why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        why = "".join(c if c.isprintable() else " " for c in why[:120]).rstrip(". ")
+        why = one_line(why[:120]).rstrip(". ")
         if why == "File is not a zip file":
             why = "its end is missing"
         raise ValueError(

@@ -18,7 +18,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 # These mean "no value" among numbers, booleans and dates. Among categories they are text.
-MISSING_WORDS = frozenset({"?", "-", ".", "na", "n/a", "#n/a", "nan", "nat", "none", "null"})
+MISSING_WORDS = frozenset({
+    *("?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat"),
+    *("null", "(null)", "none", "nil", "missing", "0000-00-00", "0000-00-00 00:00:00"),
+})  # fmt: skip
 TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
@@ -45,6 +48,17 @@ def spell(cell: Any) -> str:
         return spell(cell.decode(errors="backslashreplace"))
     if isinstance(cell, complex | np.complexfloating):
         raise ValueError("Complex data not supported: pass the real and imaginary parts apart.")
+    return str(cell)
+
+
+def shown(cell: Any, gap: str = "") -> str:
+    """Return a cell as a person would write it: six digits at most, and no time of midnight."""
+    if pd.isna(cell):
+        return gap
+    if isinstance(cell, pd.Timestamp):
+        return str(cell).removesuffix(" 00:00:00")
+    if pd.api.types.is_float(cell):
+        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.6g}"
     return str(cell)
 
 

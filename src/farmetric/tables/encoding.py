@@ -12,7 +12,8 @@ from farmetric.tables.cells import declared_order
 from farmetric.tables.matrix import Indices, as_slice, read_matrix
 from farmetric.tables.numbers import Inputs, encode_sparse, fit_dense, fit_sparse, write_dense
 from farmetric.tables.schema import Schema
-from farmetric.tables.table import Table, TableWarning, as_positions, quoted
+from farmetric.tables.table import Table, TableWarning, as_positions
+from farmetric.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,7 @@ import re
 import numpy as np
 
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices, Matrix, sample_rows
-from farmetric.tables.table import blocks
+from farmetric.tables.matrix import Indices, Matrix, cached_blocks, sample_rows
 
 NEARLY_ALL = 0.9  # of an id's values are distinct: real tables repeat a few records
 MIN_ROWS = 3
@@ -38,7 +37,7 @@ def find_ids(matrix: Matrix, columns: Indices) -> dict[int, str]:
     rows = sample_rows(matrix.n_rows, SCREEN_ROWS)
     screen = Matrix(matrix.values[rows], matrix.columns, matrix.names)
     found = {}
-    for part in blocks(len(columns), SCREEN_ROWS):
+    for part in cached_blocks(len(columns), SCREEN_ROWS):
         sample = np.sort(screen.block(slice(None), columns[part]), axis=0)
         whole = ~(sample > np.floor(sample)).any(axis=0)
         repeats = (sample[1:] == sample[:-1]).sum(axis=0)

@@ -10,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices, Matrix
-from farmetric.tables.table import blocks
+from farmetric.tables.matrix import Indices, Matrix, cached_blocks
 
 SAMPLE_ROWS = 2_000
 MIN_CLASS_ROWS = 5  # a smaller class can line up with some column by chance
@@ -64,7 +63,7 @@ def numeric_leaks(matrix: Matrix, columns: Indices, rows: Indices, codes: Indice
     # Along a leak's sorted values the class seldom changes; each wrong cell adds two changes.
     most_changes = VALUES_PER_CLASS * n_classes + 2 * (1 - AGREEMENT) * len(rows)
     found = []
-    for part in blocks(len(columns), len(rows)):
+    for part in cached_blocks(len(columns), len(rows)):
         block = np.ascontiguousarray(sample.block(slice(None), columns[part]).T)
         classes = codes[np.argsort(block, axis=1)]
         changes = (classes[:, 1:] != classes[:, :-1]).sum(axis=1)

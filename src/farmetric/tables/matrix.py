@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from farmetric.objective.threads import blocks
 from farmetric.tables.cells import Floats, read_numbers
-from farmetric.tables.table import Table, blocks, is_plain_number
+from farmetric.tables.table import Table, is_plain_number
 
 Indices = NDArray[np.intp]
+
+_BLOCK_CELLS = 1 << 16  # a block of float64 and its temporaries stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,7 @@ class Matrix:
         if sparse.issparse(self.values):
             copy = self.values[:, self.columns].astype(np.float64)
         else:
-            parts = blocks(self.n_rows, len(self.columns))
+            parts = cached_blocks(self.n_rows, len(self.columns))
             copy = sparse.vstack([sparse.csr_array(self.block(rows)) for rows in parts], "csr")
         copy.eliminate_zeros()
         copy.sort_indices()
@@ -77,7 +80,7 @@ class Matrix:
             np.fmax.at(high, stored.indices, stored.data)
             gaps += np.bincount(stored.indices[np.isnan(stored.data)], minlength=width)
             return Extremes(low, high, gaps)
-        for rows in blocks(self.n_rows, width):
+        for rows in cached_blocks(self.n_rows, width):
             block = self.block(rows)
             np.fmin(low, np.fmin.reduce(block), out=low)
             np.fmax(high, np.fmax.reduce(block), out=high)
@@ -85,6 +88,13 @@ class Matrix:
                 gaps += missing.sum(axis=0)
         self.refuse_infinity(np.flatnonzero(np.isinf(low) | np.isinf(high)))
         return Extremes(low, high, gaps)
+
+    def finite(self) -> NDArray[np.bool_]:
+        """Tell which columns hold no infinity."""
+        if sparse.issparse(self.values):
+            return ~np.isin(self.columns, self.values.indices[np.isinf(self.values.data)])
+        parts = cached_blocks(self.n_rows, len(self.columns))
+        return np.asarray(~np.any([np.isinf(self.block(p)).any(axis=0) for p in parts], axis=0))
 
     def refuse_infinity(self, columns: Indices) -> None:
         """Raise, naming the first of these columns, if there are any."""
@@ -113,7 +123,7 @@ def read_matrix(
             k == "number" and is_plain_number(d) for k, d in zip(kinds, dtypes, strict=True)
         ]
         plain = np.flatnonzero(ready)
-        for part in blocks(len(plain), table.n_rows):
+        for part in cached_blocks(len(plain), table.n_rows):
             values[:, plain[part]] = table.values.iloc[:, positions[plain[part]]].to_numpy(float)
     strays = {}
     for i in np.flatnonzero(~ready).tolist():
@@ -136,3 +146,8 @@ def sample_rows(n_rows: int, limit: int) -> Indices | slice:
     if n_rows <= limit:
         return slice(None)
     return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
+
+
+def cached_blocks(length: int, cells_each: int) -> list[slice]:
+    """Cut ``range(length)``, of so many cells each, into slices that fit the processor's cache."""
+    return blocks(length, _BLOCK_CELLS // max(1, cells_each)) if length else []

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from farmetric.tables import formulas
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices, Matrix, as_slice, sample_rows
-from farmetric.tables.table import blocks
+from farmetric.tables.matrix import Indices, Matrix, as_slice, cached_blocks, sample_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +89,7 @@ def write_dense(
 ) -> None:
     """Encode every row, writing each part's inputs to its `places` among the columns of `out`."""
     plan = [(p, as_slice(p.columns), as_slice(at)) for p, at in zip(parts, places, strict=True)]
-    for rows in blocks(matrix.n_rows, sum(map(len, places))):
+    for rows in cached_blocks(matrix.n_rows, sum(map(len, places))):
         block = matrix.block(rows)
         if (infinite := np.isinf(block)).any():
             matrix.refuse_infinity(np.flatnonzero(infinite.any(axis=0)))
@@ -102,7 +101,7 @@ def encode_sparse(matrix: Matrix, scores: Inputs) -> Any:
     """Encode as CSR. Each score is moved so that zero stays zero, which changes no distance."""
     encoded = matrix.compressed()
     at_zero = scores.encode(np.zeros(len(scores.columns)))
-    for part in blocks(encoded.nnz, 1):
+    for part in cached_blocks(encoded.nnz, 1):
         columns = encoded.indices[part]
         encoded.data[part] = scores.subset(columns).encode(encoded.data[part]) - at_zero[columns]
     return encoded.astype(np.float32)
@@ -113,7 +112,7 @@ def _fit_values(
 ) -> list[Inputs]:
     rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
     parts = []
-    for block in blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
+    for block in cached_blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
         chosen = columns[block]
         sample = np.ascontiguousarray(matrix.block(rows, chosen).T)
         summary = formulas.summarise(sample, low[chosen], high[chosen])

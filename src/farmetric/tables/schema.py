@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from farmetric.tables import cells, formulas, identifiers, leaks
 from farmetric.tables.categories import MAX_CATEGORIES, MAX_LEVELS
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
-from farmetric.tables.table import Table, quoted
+from farmetric.tables.table import Table
+from farmetric.wording import quoted
 
 USED_KINDS = frozenset({"number", "category", "boolean", "date"})
 MAX_STRAYS = 0.05  # the share of a column of numbers or dates that may be unreadable

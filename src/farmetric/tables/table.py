@@ -1,7 +1,6 @@
 """One value for every kind of table that a user may pass."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from farmetric.wording import quoted as quoted
+
 MAX_COLUMNS = 5_000_000  # above a hashed text vectoriser's 2**20; names alone take 300 MB here
-BLOCK_CELLS = 1 << 16  # a block of float64 and its temporaries stay in the processor's cache
 
 
 class TableWarning(UserWarning):
@@ -155,17 +155,3 @@ def as_positions(columns: ArrayLike) -> NDArray[np.intp]:
     """Turn a mask or a list of positions into an array of positions."""
     array = np.asarray(columns)
     return np.flatnonzero(array) if array.dtype == bool else array.astype(np.intp)
-
-
-def blocks(length: int, cells_each: int) -> Iterator[slice]:
-    """Cut ``range(length)`` into slices of about `BLOCK_CELLS` cells."""
-    step = max(1, BLOCK_CELLS // max(1, cells_each))
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
-def quoted(texts: Sequence[str], limit: int = 5) -> str:
-    """List a few of the user's names or values on one line, control characters escaped."""
-    shown = ", ".join(
-        repr(text if len(text) <= 80 else text[:77] + "...") for text in texts[:limit]
-    )
-    return shown + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")

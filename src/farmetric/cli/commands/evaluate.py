@@ -11,7 +11,9 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import counted
+from farmetric.wording import (
+    counted,
+)
 
 USAGE = "MODEL TABLE"
 
@@ -26,9 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.cli import terminal
+    from farmetric.cli.labelled_file import evaluate_file
     from farmetric.cli.output import print_json
     from farmetric.cli.saved import open_classifier
-    from farmetric.cli.scores import evaluate_file, scores_of, show_confusion, show_scores
+    from farmetric.cli.scores import scores_of, show_confusion, show_scores
 
     evaluation, rows = evaluate_file(open_classifier(options.model), options)
     result, confusion = scores_of(evaluation), evaluation.confusion

@@ -10,21 +10,15 @@ examples:
   farmetric explain model.farm new.csv -o shares.csv
 """
 
-import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import counted
+from farmetric.wording import percent, signed
 
 USAGE = "MODEL TABLE [--row ID]"
 _MOST_COLUMNS, _MOST_VOTERS = 10, 5
-_DECIDERS = {
-    "class_weight": "its class has more weight",
-    "class_size": "the runner-up has few training rows to vote for it",
-    "tie": "it won a tie",
-}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,15 +44,16 @@ def run(options: Namespace) -> None:
     if wants_json(output, options.json):
         write_json((item for chunk in chunks for item in _items(explain(model, chunk))), output)
     elif options.output is not None:
-        results = (explain(model, chunk) for chunk in chunks)
-        write_rows((why.summary.join(why.shares.add_prefix("share_")) for why in results), output)
+        whys = (explain(model, chunk) for chunk in chunks)
+        write_rows((why.summary.join(why.shares.add_prefix("share_")) for why in whys), output)
     else:
-        shown = list(chunks if options.row else terminal.first_rows(chunks))
-        items = [item for chunk in shown for item in _items(explain(model, chunk))]
+        chunks = chunks if options.row else terminal.first_rows(chunks)
+        results = [explain(model, chunk) for chunk in chunks]
         terminal.line("A share is how much nearer a column puts the row to its predicted class.")
-        for item in items:
-            _show_shares(item)
-            _show_voters(item["neighbors"])
+        for why in results:
+            for row in range(len(why.summary)):
+                _show_shares(why, row)
+                _show_voters(why.neighbors.loc[[row]])
 
 
 def _items(why: Any) -> Iterator[dict[str, Any]]:
@@ -73,48 +68,43 @@ def _items(why: Any) -> Iterator[dict[str, Any]]:
         yield summary | {"shares": shares, "values": values, "neighbors": neighbors}
 
 
-def _show_shares(item: dict[str, Any]) -> None:
+def _show_shares(why: Any, row: int) -> None:
+    from farmetric.analysis.reasons import UPSETS, reasons
     from farmetric.cli import terminal
+    from farmetric.tables.cells import shown
 
-    winner, runner_up = item["prediction"], item["runner_up"]
-    name, sure = terminal.cell(item["id"]), terminal.percent(item["probability"])
-    terminal.heading(f"Row {name}: {winner} ({sure}) rather than {runner_up}")
-    shares = sorted(item["shares"].items(), key=lambda pair: -abs(pair[1]))
-    lines = [
-        (column, terminal.cell(item["values"][column]) or "(missing)", share)
-        for column, share in sorted(shares[:_MOST_COLUMNS], key=lambda pair: -pair[1])
-    ]
-    if rest := shares[_MOST_COLUMNS:]:
-        lines.append((counted(len(rest), "other column"), "", sum(share for _, share in rest)))
-    longest = max(abs(share) for *_, share in lines)
-    digits = min(max(2 - math.floor(math.log10(longest or 1)), 0), 8)
+    [summary] = why.summary.iloc[[row]].itertuples()
+    winner, runner_up, sure = summary.prediction, summary.runner_up, percent(summary.probability)
+    terminal.heading(f"Row {shown(summary.id)}: {winner} ({sure}) rather than {runner_up}")
+    found = reasons(why, row, _MOST_COLUMNS)
+    shares = [reason.share for reason in found]
+    *figures, total = signed([*shares, summary.gap], minus="-")
+    longest = max(map(abs, shares))
     cells = [
         [
-            column,
-            value,
-            f"{share:+z.{digits}f}",
-            terminal.bar(share, longest, "cyan" if share > 0 else "yellow"),
-            (winner if share > 0 else runner_up) if round(share, digits) else "",
+            reason.name,
+            reason.value,
+            figure,
+            terminal.bar(reason.share, longest, "cyan" if reason.share > 0 else "yellow"),
+            (winner if reason.share > 0 else runner_up) if figure.strip("+0.") else "",
         ]
-        for column, value, share in lines
+        for reason, figure in zip(found, figures, strict=True)
     ]
-    cells.append(["total", "", f"{item['gap']:+z.{digits}f}", "", ""])
+    cells.append(["total", "", total, "", ""])
     terminal.table(["column", "value", "share", "", "speaks for"], cells, [1, 2])
-    if reason := _DECIDERS.get(item["decided_by"]):
-        terminal.line(f"  The row is no nearer to {winner}, but {reason}.")
+    if upset := UPSETS.get(summary.decided_by):
+        terminal.line(f"  The row is no nearer to {winner}: {upset}.")
 
 
-def _show_voters(voters: list[dict[str, Any]]) -> None:
+def _show_voters(voters: Any) -> None:
     from farmetric.cli import terminal
 
     cells = [
-        [voter["id"], voter["label"], f"{voter['distance']:.3f}", terminal.percent(voter["vote"])]
-        for voter in voters[:_MOST_VOTERS]
+        [voter.id, voter.label, f"{voter.distance:.3f}", percent(voter.vote)]
+        for voter in voters.iloc[:_MOST_VOTERS].itertuples()
     ]
-    rest: dict[Any, list[float]] = {}
-    for voter in voters[_MOST_VOTERS:]:
-        rest.setdefault(voter["label"], []).append(voter["vote"])
-    for label, votes in sorted(rest.items(), key=lambda pair: -sum(pair[1])):
-        cells.append([f"{len(votes):,} more", label, "", terminal.percent(sum(votes))])
+    rest = voters.iloc[_MOST_VOTERS:].groupby("label", sort=False)["vote"].agg(["size", "sum"])
+    for label, count, vote in rest.sort_values("sum", ascending=False).itertuples():
+        cells.append([f"{count:,} more", label, "", percent(vote)])
     terminal.line()
     terminal.table(["neighbour", "label", "distance", "vote"], cells, [2, 3])

@@ -40,8 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from farmetric.atomic import atomic_path
     from farmetric.cli.output import check_name, check_outputs
-    from farmetric.files.atomic import atomic_path
 
     check_outputs([options.output, options.report], [options.table])
     check_name(options.output, "model.farm")

@@ -10,7 +10,9 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import listed
+from farmetric.wording import (
+    quoted,
+)
 
 USAGE = "MODEL"
 
@@ -35,7 +37,7 @@ def run(options: Namespace) -> None:
         return
     terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
     if description["holds_training_rows"]:
-        terminal.line(f"Classes: {listed(description['classes'], 30)}.")
+        terminal.line(f"Classes: {quoted(description['classes'], 30)}.")
         terminal.line(privacy(description))
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")

@@ -2,7 +2,8 @@
 
 One file that works offline, for a colleague who does not know the method. It
 shows some of the rows. Use rows that the model was not fitted on; if you have
-none, `farmetric fit --report` holds some out, and adds plain k-NN's score.
+none, `farmetric fit --report` holds some out.
+Plain k-NN's score is that of `fit`.
 
 examples:
   farmetric report model.farm test.csv -o report.html
@@ -25,9 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from farmetric.cli.labelled_file import evaluate_file
     from farmetric.cli.output import check_name, check_outputs
     from farmetric.cli.saved import open_classifier
-    from farmetric.cli.scores import evaluate_file
     from farmetric.cli.training import source_name
     from farmetric.report import write_report
 

@@ -16,6 +16,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from farmetric.cli import options as shared
+from farmetric.wording import (
+    counted,
+)
 
 USAGE = "MODEL [TABLE] [--row ID]"
 
@@ -67,19 +70,19 @@ def run(options: Namespace) -> None:
 def _show(frames: Iterable[Any], importances: Any) -> None:
     """A table a query, with as many of the most important columns as fit across the screen."""
     from farmetric.cli import terminal
-    from farmetric.cli.messages import counted
+    from farmetric.tables.cells import shown
 
     for frame in frames:
         values = list(frame.columns[-len(importances) :][(-importances).argsort(kind="stable")])
         names = ["id", "label", "distance", *values[:20]]
-        cells = frame[names].map(terminal.cell)
+        cells = frame[names].map(shown)
         cells["distance"] = frame["distance"].map("{:.3f}".format)
         widths = [max(map(len, [name, *cells[name]])) for name in names]
         while len(names) > 4 and not terminal.fits(widths[: len(names)]):
             names.pop()
         numeric = [i for i, name in enumerate(names) if i > 1 and frame[name].dtype.kind in "iuf"]
         for position, query in frame["query"][frame["rank"] == 1].items():
-            terminal.heading(f"Training rows most like {terminal.cell(query)}")
+            terminal.heading(f"Training rows most like {shown(query)}")
             terminal.table(names, cells.loc[[position], names].to_numpy(), numeric)
         if hidden := len(values) + 3 - len(names):
             terminal.line()

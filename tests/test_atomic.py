@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from farmetric.files.atomic import atomic_path
+from farmetric.atomic import atomic_path
 
 
 def test_a_new_file_has_ordinary_permissions(tmp_path):

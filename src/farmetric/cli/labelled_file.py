@@ -1,0 +1,34 @@
+"""A saved model scored on a labelled file, for `evaluate` and `report`."""
+
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from farmetric.analysis import Evaluation, evaluate
+from farmetric.analysis.copies import seen_share
+from farmetric.cli.messages import note
+from farmetric.cli.saved import NewRows
+from farmetric.cli.training import labelled_rows
+from farmetric.files.limits import check_size
+
+
+def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
+    rows = NewRows(model, options, labelled=True)
+    frames, notes = [], list[str]()
+    for frame in rows.chunks():
+        frames.append(frame)
+        check_size(frame.shape[1], sum(map(len, frames)))
+    X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
+    note(*notes)
+    rows.notes += notes
+    evaluation = evaluate(model, X, y)
+    if share := seen_share(evaluation):
+        warnings.warn(
+            f"About {share:.0%} of these look like the training rows, each of which votes for "
+            "itself, so the scores are too good. Use other rows, or the held-out score that "
+            "`farmetric fit` gives.",
+            stacklevel=1,
+        )
+    return evaluation, rows

@@ -1,0 +1,62 @@
+"""What a fit will need, and what it can have."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from farmetric.tables.categories import MAX_LEVELS
+from farmetric.tables.identifiers import NEARLY_ALL
+
+MAX_FIT_BYTES = 64 * 2**30
+_ROOT = Path("/")
+
+
+def check_memory(X: pd.DataFrame) -> None:
+    """Refuse a fit that cannot succeed, rather than have the system kill it later."""
+    n_inputs = 0
+    for position, dtype in enumerate(X.dtypes):
+        levels = X.iloc[:, position].nunique() if dtype.kind == "O" else 1
+        # Ids and free text are left out, and so cost nothing.
+        n_inputs += min(levels, MAX_LEVELS + 1) if levels < NEARLY_ALL * len(X) else 0
+    # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
+    # took a little more than this.
+    needed = 3 * len(X) * (8 * X.shape[1] + 4 * n_inputs)
+    limit, whose = min(
+        (MAX_FIT_BYTES, "the limit is"),
+        (_machine_bytes(), "this machine has"),
+        (_container_bytes(), "this container or job is limited to"),
+    )
+    if needed > limit:
+        raise ValueError(
+            f"Fitting {len(X):,} rows of {X.shape[1]:,} columns would take about "
+            f"{needed / 2**30:,.1f} GiB of memory, and {whose} {limit / 2**30:,.1f} GiB. "
+            "Use a sample of the rows, or --drop columns that have many categories."
+        )
+
+
+def _machine_bytes() -> float:
+    with suppress(AttributeError, OSError, ValueError):  # Windows has no sysconf
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return math.inf
+
+
+def _container_bytes() -> float:
+    """The lowest cap of this process's control group and those above it, in version 2 or 1."""
+    groups, caps = [], [math.inf]
+    with suppress(OSError):
+        groups = (_ROOT / "proc/self/cgroup").read_text().splitlines()
+    for line in groups:
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(path.lstrip("/"))
+        for folder in group, *group.parents:
+            with suppress(OSError, ValueError):  # no cap is written "max"
+                caps.append(
+                    int((_ROOT / "sys/fs/cgroup" / controllers / folder / name).read_text())
+                )
+    return min(caps)
