@@ -1,0 +1,52 @@
+"""The examples run, and show what they claim. CI also runs the shell one from a wheel."""
+
+import runpy
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+
+import farmetric
+from farmetric.cli import main
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a script in an empty folder, and give its variables."""
+    monkeypatch.chdir(tmp_path)
+    yield lambda name: runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+    plt.close("all")
+
+
+def test_the_spreadsheet_gives_right_predictions(run):
+    truth = run("messy_tables.py")["table"].set_index("Customer no.")[" Left "]
+    # In this process, since a new one for each command would spend its time on imports.
+    for line in (EXAMPLES / "spreadsheet.sh").read_text(encoding="utf-8").splitlines():
+        if line.startswith("farmetric "):
+            assert main(shlex.split(line)[1:]) == 0
+
+    columns = farmetric.load("customers.farm").columns_
+    assert set(columns["importance"].nlargest(3).index) == {
+        *("Monthly fee", "Support calls", "Contract")
+    }
+    predictions = pd.read_csv("predictions.csv", dtype=str)
+    assert predictions["Customer no."].tolist() == truth.index[250:].tolist()
+    assert (predictions["prediction"] == truth[250:].to_numpy()).mean() > 0.8
+    assert "Support calls" in Path("customers.html").read_text(encoding="utf-8")
+
+
+def test_the_pipeline_beats_plain_neighbours(run):
+    names = run("pipeline.py")
+    assert names["accuracy"]["FARM"] > names["accuracy"]["plain k-NN"] + 0.05
+    assert sum(name.startswith("noise") for name in names["kept"]) < 15
+    assert plt.imread("pipeline.png").std() > 0
+
+
+def test_the_search_improves_from_labels_and_from_triplets(run):
+    precisions = run("image_search.py")["precisions"]
+    for source in "from labels", "from triplets":
+        assert precisions[source] > precisions["raw features"] + 0.03
