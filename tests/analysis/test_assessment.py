@@ -74,8 +74,8 @@ def test_a_rare_class_is_compared_on_balanced_accuracy(quick):
 
 
 def test_large_sparse_tables_are_sampled(quick, monkeypatch):
-    monkeypatch.setattr("farmetric.analysis.assessment._MOST_TRAINING_ROWS", 150)
-    monkeypatch.setattr("farmetric.analysis.assessment._MOST_HELD_OUT_ROWS", 40)
+    monkeypatch.setattr("farmetric.analysis.split._MOST_TRAINING_ROWS", 150)
+    monkeypatch.setattr("farmetric.analysis.split._MOST_HELD_OUT_ROWS", 40)
     X = sparse.random_array((1000, 4), density=0.7, random_state=0, format="csr")
     y = X.toarray()[:, :2].sum(axis=1) > 0.7
     result = assess(quick(), X, y)
@@ -135,3 +135,12 @@ def test_rows_that_are_equal_by_chance_are_no_copies(quick):
         result = assess(quick(weight_alpha=1e-4), X, level % 2)
     assert len(result.rows) == 60
     assert result.scores.loc["plain k-NN", "accuracy"] > 0.9
+
+
+def test_rows_with_one_id_stay_on_one_side(quick):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    X = pd.DataFrame(rng.normal(size=(40, 3))[patient] + 0.5 * rng.normal(size=(160, 3)), patient)
+    with pytest.warns(TableWarning, match="75% of the rows repeat another row's id"):
+        result = assess(quick(weight_alpha=1e-4), X.rename_axis("patient"), patient % 2)
+    assert len(result.rows) == 40
+    assert set(result.predictions["id"]).isdisjoint(result.model.row_ids_)

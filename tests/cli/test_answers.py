@@ -144,6 +144,19 @@ def test_explain_shows_a_few_rows_and_writes_all(run, model, csv, new):
     assert "such as 'T1-000'" in run("explain", model, "table.csv", "--row", 3).refusal()
 
 
+def test_categories_and_labels_may_differ_in_case(run, model, csv, new):
+    loud = new.assign(soil=new["soil"].str.upper(), species=new["species"].str.title())
+    result, expected = (run("evaluate", model, csv(each), "--json").json for each in (loud, new))
+    assert result == expected
+
+
+def test_rows_and_columns_with_nothing_to_go_on_are_pointed_out(run, model, csv, new):
+    new.loc[:1, "soil"] = new["height"] = None
+    notes = run("predict", model, csv(new)).err
+    assert "no value in any column that the model uses: 2." in notes
+    assert "empty in every row: 'height'." in notes
+
+
 def test_transform(run, model, csv, train, small_chunks):
     table = run("transform", model, csv(train)).table.set_index("tag")
     np.testing.assert_allclose(table, farmetric.load(model).transform(train), atol=1e-5)
@@ -217,4 +230,6 @@ def test_a_classifier_fitted_on_an_array_matches_by_position(run, csv, train, ne
     result = run("evaluate", "m.farm", table, "--target", "fir", "--json")
     assert result.json["scores"]["FARM"]["accuracy"] == 1
     assert "by position" in result.err
+    first = run("similar", "m.farm", "--row", 1, "--n-neighbors", 89).table
+    assert sorted(first["id"]) == list(range(2, 91))
     assert "has 3 where training had 2" in run("predict", "m.farm", table).refusal()

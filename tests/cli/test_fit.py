@@ -13,6 +13,7 @@ def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
     _, result = fitted
     kept, others = result.out.split("Not kept")
     assert "'species' (3 classes) from 90 rows of train.csv" in kept
+    assert "Rows by class: 'fir' 30, 'oak' 30, 'palm' 30." in kept
     assert "Kept 2 of 4 columns" in kept
     shares = [float(result.line(name)[1].rstrip("%")) for name in ("height", "soil")]
     assert sum(shares) == pytest.approx(100, abs=0.11)

@@ -66,6 +66,7 @@ def test_an_interrupted_stream_leaves_the_old_file(tmp_path, monkeypatch, name):
         ([], "t.parquet", "no table"),
         ([FRAME, FRAME[["id"]]], "t.csv", "same columns"),
         (FRAME, "t.xls", "Use csv"),
+        (FRAME, "t.npy", "Use csv"),
         (pd.DataFrame({"a": ["x" * 40_000]}), "t.xlsx", "more text than a cell"),
     ],
 )

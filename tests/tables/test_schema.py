@@ -126,3 +126,18 @@ def test_too_many_categories_are_refused(monkeypatch):
     monkeypatch.setattr(schema, "MAX_CATEGORIES", 3)
     with pytest.raises(ValueError, match="'column' has 4 categories and the limit is 3"):
         judge(list("abcd") * 5)
+
+
+@pytest.mark.parametrize("n_copies", [60, 1200])
+def test_ids_are_found_though_whole_rows_repeat(n_copies):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"who": [f"p{i}" for i in range(300)], "line": range(300)})
+    X = X.assign(size=rng.normal(size=300), town=[f"t{i}" for i in rng.integers(150, size=300)])
+    X = X.iloc[np.r_[:300, np.arange(n_copies) % 300]]
+    assert infer_schema(as_table(X), X["line"] % 2).kinds == ("id", "id", "number", "category")
+
+
+def test_a_category_that_decides_the_other_columns_is_no_id():
+    level = np.arange(600) % 150
+    X = pd.DataFrame({"product_id": [f"p{i}" for i in level], "aisle": level % 7})
+    assert infer_schema(as_table(X), level % 2).kinds == ("category", "number")

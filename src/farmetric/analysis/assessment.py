@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from farmetric.analysis.baseline import plain_probabilities
-from farmetric.analysis.copies import find_originals
 from farmetric.analysis.evaluation import (
     FARM,
     MAJORITY,
@@ -19,21 +18,16 @@ from farmetric.analysis.evaluation import (
     match_labels,
     score,
 )
-from farmetric.analysis.rows import check_classifier, row_ids
+from farmetric.analysis.rows import check_classifier, number_rows, row_ids
+from farmetric.analysis.split import split_rows
 from farmetric.arrays import Array
 from farmetric.estimators.checks import encode_labels
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.folds import automatic_folds, sample, score_weights
+from farmetric.estimators.folds import score_weights
 from farmetric.estimators.linear import draw_seed
-from farmetric.tables import Schema, Table, TableWarning, as_table, infer_schema, store_rows
+from farmetric.tables import TableWarning, as_table, infer_schema
 
-_ONE_IN = 4
-_MOST_TRAINING_ROWS = 20_000
-# The standard error of an accuracy is then at most 0.007.
-_MOST_HELD_OUT_ROWS = 5_000
 _STANDARD_ERRORS = 1.96
-# From this share of copies, the scored rows are noticeably fewer than a quarter.
-_MANY_COPIES = 0.1
 
 
 def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) -> Evaluation:
@@ -45,7 +39,8 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     is fitted on all of it will tend to do better.
 
     Copies of a row stay on one side of the split, since a held-out row would find its own label
-    among them, and they are scored once.
+    among them, and they are scored once. Rows with the same id, such as one patient's visits, stay
+    on one side too; an index gives ids only if it has a name.
 
     Parameters
     ----------
@@ -69,7 +64,7 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     Warns
     -----
     TableWarning
-        If a tenth of the rows or more are copies of others.
+        If a tenth of the rows or more are copies of others, or repeat another's id.
 
     Examples
     --------
@@ -82,11 +77,11 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     classes, codes = encode_labels(y, table.n_rows, "assess")
     rng = np.random.default_rng(seed)
     schema = infer_schema(table, codes)
-    train, held_out = _split(table, schema, codes, rng)
     # A row number is told by its unbroken run, which a split breaks. Left in, it would give away
     # the labels of a file that is sorted by class.
     id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     ids = row_ids(X, table, id_columns[0] if id_columns else None)
+    train, held_out = split_rows(table, schema, codes, ids, rng)
     if table.is_sparse:
         training, rows = table.values[train], table.values[held_out]
     else:
@@ -108,7 +103,7 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
         ) from error
     model.fit(training, classes[codes[train]])
     if table.is_sparse:
-        model._ids = store_rows(as_table(pd.DataFrame({"row": train})), [0])
+        number_rows(model, train)
     with warnings.catch_warnings():
         # A category that only the held-out rows have is our doing, and no fault in the data.
         warnings.simplefilter("ignore", TableWarning)
@@ -117,31 +112,6 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     truth = match_labels(model.classes_, classes[codes[held_out]], len(held_out))[1]
     result = replace(result, predictions=result.predictions.assign(id=ids[held_out]))
     return _beside(result, plain, truth)
-
-
-def _split(
-    table: Table, schema: Schema, codes: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    rows = sample(codes, _MOST_TRAINING_ROWS * _ONE_IN // (_ONE_IN - 1), rng)
-    part = table.take(rows) if len(rows) < len(codes) else table
-    first = rows[find_originals(part, schema, codes[rows])]
-    originals = np.unique(first)
-    if (share := 1 - len(originals) / len(rows)) >= _MANY_COPIES:
-        warnings.warn(
-            f"{share:.0%} of the rows are copies of others. For the held-out score, copies stay "
-            "on one side of the split and are scored once.",
-            TableWarning,
-            stacklevel=3,
-        )
-    folds = automatic_folds(codes[originals], rng, _ONE_IN)
-    if not folds:
-        raise ValueError(
-            "The table is too small for a held-out score: no class has two different rows. "
-            "Add rows to each class."
-        )
-    held_out = originals[folds[0][1]]
-    scored = sample(codes[held_out], _MOST_HELD_OUT_ROWS, rng, quota=1)
-    return rows[~np.isin(first, held_out)], held_out[scored]
 
 
 def _beside(result: Evaluation, plain: Array, truth: Array) -> Evaluation:

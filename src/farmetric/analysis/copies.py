@@ -34,6 +34,7 @@ def find_originals(table: Table, schema: Schema, codes: Array) -> Array:
         anywhere = all_but(np.full(len(codes), len(distinct)), len(distinct))
         [(_, found)] = search(inputs, inputs[distinct], [Request(1, anywhere)])
         first = distinct[found[:, 0]]
+        first[distinct] = distinct
     else:
         first = _first_equal(inputs)
         common = np.bincount(first) > max(_MOST_COPIES, _MOST_SHARE * len(codes))

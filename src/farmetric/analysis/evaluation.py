@@ -1,6 +1,7 @@
 """Scores of a fitted classifier on labelled rows."""
 
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,7 +32,7 @@ class Evaluation:
         Counts, with a line for each true label and a column for each class of the model.
     predictions : DataFrame
         ``id``, ``label``, ``prediction``, ``probability`` and ``correct``, indexed by the position
-        in ``rows``.
+        in ``rows``. A row without an id has its position, from 0.
     model : FARMClassifier
         The model that was scored.
     rows : frame, array or sparse matrix
@@ -62,8 +63,8 @@ def evaluate(model: FARMClassifier, X: Any, y: Any) -> Evaluation:
         Fitted. Its own training rows would flatter it; `assess` holds rows out.
     X : frame, array or sparse matrix
     y : array of shape (n_rows,)
-        The true labels; 1, 1.0 and "1" are the same. One that was not seen in training counts as
-        an error, with a warning.
+        The true labels; 1, 1.0 and "1" are the same, and case may differ if only one class fits.
+        A label that was not seen in training counts as an error, with a warning.
 
     Returns
     -------
@@ -129,7 +130,16 @@ def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:
     known = pd.Index(classes)
     exact = {label: code for code, label in enumerate(known)}
     spelled = {spell(label): code for label, code in exact.items()}
-    places = np.array([exact.get(label, spelled.get(spell(label), -1)) for label in distinct])
+    folded = Counter(text.casefold() for text in spelled)
+    loose = {
+        text.casefold(): code for text, code in spelled.items() if folded[text.casefold()] == 1
+    }
+
+    def place(label: Any) -> int:
+        text = spell(label)
+        return exact.get(label, spelled.get(text, loose.get(text.casefold(), -1)))
+
+    places = np.array([place(label) for label in distinct])
     unseen = places < 0
     places[unseen] = len(known) + np.arange(unseen.sum())
     return (known.append(distinct[unseen]) if unseen.any() else known), places[codes]

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.tables import Table
+from farmetric.tables import Table, as_table, store_rows
 
 
 def check_classifier(model: Any, function: str, fitted: bool = True) -> None:
@@ -46,6 +46,11 @@ def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:
     if index.name is None and column is not None:
         return pd.Index(table.column(column))
     return index.to_flat_index()
+
+
+def number_rows(model: FARMClassifier, numbers: Any) -> None:
+    """Call a fitted model's training rows by these numbers, in place of their positions."""
+    model._ids = store_rows(as_table(pd.DataFrame({"row": numbers})), [0])
 
 
 def query_ids(model: FARMClassifier, X: Any, table: Table) -> pd.Index:

@@ -30,6 +30,7 @@ def similar(
     ids : id or list of ids, optional
         Training rows to ask about, from ``model.row_ids_``; "7" finds 7. Each is left out of its
         own answer, and its duplicates stay. With neither X nor ids, every training row is asked.
+        Rows without ids go by position, from 0; a model from the command line counts from 1.
     n_neighbors : int, default=5
         The rows to list for each query, or all if there are fewer.
 

@@ -19,6 +19,7 @@ from farmetric.wording import (
 
 # Columns listed one by one; past that, the kept ones are cut short and the others grouped.
 _MOST_LISTED = 30
+_MOST_CLASSES = 12
 _SETTINGS = "weight_alpha", "metric_alpha", "encoding", "n_targets", "n_neighbors"
 
 Column = dict[str, Any]
@@ -33,6 +34,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "id": facts.id,
         "n_rows": len(model.row_ids_) if is_classifier else facts.n_rows,
         "classes": model.classes_.tolist() if is_classifier else None,
+        "class_sizes": np.bincount(model._codes).tolist() if is_classifier else None,
         "holds_training_rows": is_classifier,
         "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
@@ -70,6 +72,15 @@ def origin(description: dict[str, Any]) -> str:
     if description["source"]:
         words.append(f"of {description['source']}")
     return " ".join(words)
+
+
+def show_classes(description: dict[str, Any]) -> None:
+    """The largest and the smallest, since a slip of the pen makes a class of a row or two."""
+    pairs = zip(description["classes"], description["class_sizes"], strict=True)
+    parts = [f"{quote(label)} {size:,}" for label, size in sorted(pairs, key=lambda pair: -pair[1])]
+    if len(parts) > _MOST_CLASSES:
+        parts[_MOST_CLASSES // 2 : -_MOST_CLASSES // 2] = ["..."]
+    terminal.line(f"Rows by class: {', '.join(parts)}.")
 
 
 def show_columns(columns: list[Column]) -> None:

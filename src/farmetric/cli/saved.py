@@ -2,11 +2,13 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from farmetric.analysis.rows import column_names
+from farmetric.analysis.rows import column_names, number_rows
 from farmetric.cli.facts import Facts
 from farmetric.cli.messages import note
 from farmetric.cli.options import reading
@@ -43,6 +45,9 @@ def open_classifier(path: str) -> Any:
             f"{path} holds a {type(model).__name__}, which has no labelled rows and serves only "
             "`transform` and `inspect`. Run `farmetric fit` without --scheduler."
         )
+    if model._ids is None:
+        # Python counts rows from 0, and the command line from 1.
+        number_rows(model, model.row_ids_ + 1)
     return model
 
 
@@ -74,6 +79,7 @@ class NewRows:
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
         step, read_notes = max(1, _OUTPUT_CELLS // width), []
+        n_blank, is_empty = 0, np.ones(len(self.needed), bool)
         for frame in read_chunks(
             self.options.table,
             kinds=self.kinds,
@@ -85,8 +91,15 @@ class NewRows:
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
             columns = [*self.inputs, self.target] if self.labelled else self.needed
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
+            gaps = frame[self.needed].isna().to_numpy()
+            n_blank, is_empty = n_blank + gaps.all(axis=1).sum(), is_empty & gaps.all(axis=0)
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
         self.notes[:0] = read_notes
+        if n_blank:
+            self.notes.append(f"Rows with no value in any column that the model uses: {n_blank:,}.")
+        if is_empty.any() and not is_empty.all():
+            names = quoted(compress(self.needed, is_empty))
+            self.notes.append(f"The model uses columns that are empty in every row: {names}.")
         note(*self.notes)
 
     def chosen(self, width: int = 1) -> Iterator[pd.DataFrame]:

@@ -64,6 +64,10 @@ def show_held_out(held_out: dict[str, Any] | None) -> None:
 
 def show_confusion(confusion: pd.DataFrame) -> None:
     """The matrix if it fits across the screen, and otherwise its largest mistakes."""
+    # A class that is neither in the file nor predicted would only add zeros.
+    present = confusion.to_numpy().any(axis=1)
+    present[: confusion.shape[1]] |= confusion.to_numpy().any(axis=0)
+    confusion = confusion.iloc[present, present[: confusion.shape[1]]]
     labels, classes = [str(x) for x in confusion.index], [str(x) for x in confusion.columns]
     counts = confusion.to_numpy()
     digits = len(f"{counts.max():,}")

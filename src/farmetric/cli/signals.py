@@ -12,6 +12,8 @@ class Signals(ExitStack):
     """While this is entered, SIGINT and SIGTERM raise `KeyboardInterrupt` and set `exit_code`."""
 
     exit_code = 0
+    # The signal to repeat if it is dropped. A background job would ignore a SIGINT in its place.
+    _number = signal.SIGINT
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
@@ -25,12 +27,13 @@ class Signals(ExitStack):
 
     def _stop(self, number: int, _: object) -> None:
         self.exit_code = self.exit_code or 128 + number
+        self._number = signal.Signals(number)
         raise KeyboardInterrupt
 
     def _unraisable(self, unraisable: Any) -> None:
         """Python drops what a callback from C raises, and Numba's compiler makes many of those."""
         if isinstance(unraisable.exc_value, KeyboardInterrupt):
-            timer = threading.Timer(0.05, _thread.interrupt_main)
+            timer = threading.Timer(0.05, _thread.interrupt_main, [self._number])
             timer.start()
             self.callback(timer.cancel)
         elif not self.exit_code:

@@ -41,7 +41,7 @@ def find_layout(rows: list[Row], job: Job) -> Layout:
     top = sample.find_top() if job.skip_rows is None else 0
     if top:
         title = next(cell for cell in sample.rows[0] if cell)
-        job.notes.count("Rows skipped above the table (see --skip-rows)", top, title)
+        job.notes.count("Rows skipped above the table (see --skip-rows)", numbered[top][0], title)
     if not (sample.is_header(top, job) if job.header is None else job.header):
         if job.header is None:
             job.notes.add("The first row looks like data, so columns are numbered (see --header).")

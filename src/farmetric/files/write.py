@@ -23,9 +23,14 @@ import xlsxwriter
 from farmetric.atomic import atomic_path
 from farmetric.files import limits
 from farmetric.files.cells import as_text
+from farmetric.files.parquet import PARQUET_SUFFIXES
 
-_SUFFIXES = {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
-_UNWRITABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".zip", ".bz2", ".xz", ".farm")
+_SUFFIXES = {".tsv": "tsv", ".xlsx": "xlsx"} | dict.fromkeys(PARQUET_SUFFIXES, "parquet")
+# Whoever gives one of these expects something else than CSV.
+_UNWRITABLE = (
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".jsonl", ".feather", ".npy", ".npz"),
+    *(".zip", ".bz2", ".xz", ".farm", ".html", ".pdf", ".png", ".svg", ".docx"),
+)
 _FORMULA = r"^\s*[=+\-@]"
 # A signed number or word computes nothing, and is a common label.
 _HARMLESS = r"^(?:[+\-/=]+|[+\-@][\pL\pN_.,% ]*|[+-][\d.]+[eE][+-]\d+)$"

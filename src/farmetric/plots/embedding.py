@@ -57,7 +57,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
         raise ValueError("X has one row, and it takes at least two to draw their spread.")
     rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
     table = table.take(rows)
-    views = [("After", after(model, table))]
+    views = [("After learning" if len(given) == 1 else "After", after(model, table))]
     if len(given) != 1:
         views.insert(0, ("Before", before(model, table)))
 

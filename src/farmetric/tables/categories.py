@@ -29,9 +29,15 @@ class OneHot:
     gain: float
 
     def encode(self, column: pd.Series) -> tuple[NDArray[np.float32], list[str]]:
-        """Return the inputs, and the categories not seen in training, whose inputs are all 0."""
+        """Return the inputs, and the categories not seen in training, whose inputs are all 0.
+
+        A word that differs only in case from a known one is that one, or the commonest such.
+        """
         codes, texts = read_labels(column)
         known = dict(zip(self.levels, self.slots.tolist(), strict=True))
+        if unseen := [text for text in texts if text not in known and len(text) > 1]:
+            folded = {level.casefold(): slot for level, slot in reversed(known.items())}
+            known |= {text: folded[key] for text in unseen if (key := text.casefold()) in folded}
         slots = np.array([known.get(text, -1) for text in [*texts, ""]])
         width = len(self.shares)
         patterns = np.zeros((width + 1, width), dtype=np.float32)

@@ -1,15 +1,21 @@
 """Tell row numbers and ids from measurements that happen to be whole numbers."""
 
 import re
+from collections.abc import Callable
+from operator import eq
 
 import numpy as np
+import pandas as pd
 
+from farmetric.tables.categories import MAX_LEVELS
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks, sample_rows
+from farmetric.tables.table import Table
 
 NEARLY_ALL = 0.9  # of an id's values are distinct: real tables repeat a few records
 MIN_ROWS = 3
 SCREEN_ROWS = 64
+SCREEN_COLUMNS = 50
 MIN_DENSITY = 0.05  # of the numbers in a run of ids, the share left after subsampling
 LOG_CHANCE = -14.0  # of a measurement never repeating; 17 consecutive numbers just pass
 BREAK = 10  # a gap this many times the median parts two runs, such as one for each class
@@ -32,8 +38,37 @@ def has_id_name(name: str) -> bool:
     )
 
 
-def find_ids(matrix: Matrix, columns: Indices) -> dict[int, str]:
-    """Return those of the matrix's `columns` that are ids, each with the reason."""
+def names_records(table: Table, position: int) -> bool:
+    """Tell whether a column repeats only where whole rows do, as after two exports were joined.
+
+    The other columns must tell its values apart, or it may be all that there is to learn from.
+    """
+    codes, distinct = pd.factorize(table.column(position))
+    if table.is_sparse or (len(distinct) <= MAX_LEVELS and not has_id_name(table.names[position])):
+        return False
+    rows = np.flatnonzero(codes >= 0)
+    firsts = rows[np.unique(codes[rows], return_index=True)[1]]
+    repeats = np.setdiff1d(rows, firsts, assume_unique=True)
+    others = np.delete(np.arange(len(table.names)), position)
+    others = others[sample_rows(len(others), SCREEN_COLUMNS)]
+
+    def records(chosen: Indices) -> list[tuple[str, ...]]:
+        values = table.take(chosen).select(others).values
+        return [tuple(map(str, row)) for row in np.asarray(values, dtype=object)]
+
+    repeats = repeats[sample_rows(len(repeats), SCREEN_ROWS)]
+    same = sum(map(eq, records(repeats), records(firsts[codes[repeats]])))
+    if same < NEARLY_ALL * len(repeats):
+        return False
+    firsts = firsts[sample_rows(len(firsts), SCREEN_ROWS)]
+    return len(set(records(firsts))) >= max(MIN_ROWS, NEARLY_ALL * len(firsts))
+
+
+def find_ids(matrix: Matrix, columns: Indices, copied: Callable[[int], bool]) -> dict[int, str]:
+    """Return those of the matrix's `columns` that are ids, each with the reason.
+
+    `copied` tells whether a column's repeats are those of whole rows.
+    """
     rows = sample_rows(matrix.n_rows, SCREEN_ROWS)
     screen = Matrix(matrix.values[rows], matrix.columns, matrix.names)
     found = {}
@@ -43,7 +78,9 @@ def find_ids(matrix: Matrix, columns: Indices) -> dict[int, str]:
         repeats = (sample[1:] == sample[:-1]).sum(axis=0)
         for column in columns[part][whole & (repeats <= len(sample) / 4)].tolist():
             values = matrix.block(slice(None), np.array([column]))[:, 0]
-            if reason := _why_id(values[~np.isnan(values)], matrix.names[column]):
+            values, name = values[~np.isnan(values)], matrix.names[column]
+            reason = _why_id(np.unique(values), name)
+            if reason and (_why_id(values, name) or copied(column)):
                 found[column] = reason
     return found
 

@@ -75,7 +75,7 @@ def infer_schema(table: Table, codes: ArrayLike) -> Schema:
     kinds, notes = [], []
     for position, dtype in enumerate(dtypes):
         native = cells.native_kind(dtype)
-        kind, note = (native, native) if native else _judge_cells(table.column(position))
+        kind, note = (native, native) if native else _judge_cells(table, position)
         kinds.append(kind)
         notes.append("duration, in seconds" if dtype.kind == "m" else note)
 
@@ -84,7 +84,7 @@ def infer_schema(table: Table, codes: ArrayLike) -> Schema:
     matrix, strays = read_matrix(table, numeric, numeric_kinds)
     for column, texts in strays.items():
         notes[numeric[column]] += f"; treated as missing: {quoted(texts, 3)}"
-    for column, (kind, note) in _judge_numbers(matrix, numeric_kinds, table.is_sparse).items():
+    for column, (kind, note) in _judge_numbers(table, numeric, matrix, numeric_kinds).items():
         position = numeric[column]
         kinds[position] = kind
         notes[position] = notes[position] + note if kind in USED_KINDS else note
@@ -102,8 +102,9 @@ def infer_schema(table: Table, codes: ArrayLike) -> Schema:
     return Schema(table.names, tuple(kinds), tuple(notes), found)
 
 
-def _judge_cells(column: pd.Series) -> tuple[str, str]:
+def _judge_cells(table: Table, position: int) -> tuple[str, str]:
     """Return the kind and note of a column whose dtype does not settle them."""
+    column = table.column(position)
     codes, texts = cells.read_labels(column)
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)
     gaps, counts = int(counts[0]), counts[1:]
@@ -121,9 +122,11 @@ def _judge_cells(column: pd.Series) -> tuple[str, str]:
     words = np.mean([len(text.split()) for text in texts[:1000]])
     if words >= SENTENCE_WORDS and distinct > 0.5 and len(texts) > FEW_VALUES:
         return "text", "left out: it looks like free text"
+    kind = "text" if words >= SENTENCE_WORDS else "id"
     if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
-        kind = "text" if words >= SENTENCE_WORDS else "id"
         return kind, "left out: its values hardly ever repeat"
+    if identifiers.names_records(table, position):
+        return kind, "left out: its values repeat only where whole rows do"
     if len(texts) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {column.name!r} has {len(texts):,} categories and the limit is "
@@ -153,11 +156,13 @@ def _written_kind(texts: list[str], counts: Indices) -> str | None:
     return None
 
 
-def _judge_numbers(matrix: Matrix, kinds: list[str], is_sparse: bool) -> dict[int, tuple[str, str]]:
+def _judge_numbers(
+    table: Table, positions: Indices, matrix: Matrix, kinds: list[str]
+) -> dict[int, tuple[str, str]]:
     """Return a kind and a note, or the end of a note, for the columns that call for one."""
     extremes = matrix.extremes()
     varies = extremes.varies
-    flagged = (extremes.gaps > 0) & (not is_sparse)
+    flagged = (extremes.gaps > 0) & (not table.is_sparse)
     remarks = dict.fromkeys(np.flatnonzero(extremes.gaps).tolist(), "")
     for column in np.flatnonzero([kind == "date" for kind in kinds]).tolist():
         rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
@@ -169,7 +174,10 @@ def _judge_numbers(matrix: Matrix, kinds: list[str], is_sparse: bool) -> dict[in
         verdicts[column] = kinds[column], remark + (f"; {gaps:,} missing" if gaps else "")
 
     numbers = np.flatnonzero(varies & np.array([kind == "number" for kind in kinds], dtype=bool))
-    for column, reason in identifiers.find_ids(matrix, numbers).items():
+    ids = identifiers.find_ids(
+        matrix, numbers, lambda column: identifiers.names_records(table, positions[column])
+    )
+    for column, reason in ids.items():
         verdicts[column] = "id", f"left out: {reason}"
     # One value with gaps is a tick box, so it stays.
     verdicts |= dict.fromkeys(np.flatnonzero(~varies & ~flagged).tolist(), _CONSTANT)

@@ -97,7 +97,7 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
 
 def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:
     from farmetric.cli import terminal
-    from farmetric.cli.description import describe, origin, privacy, show_columns
+    from farmetric.cli.description import describe, origin, privacy, show_classes, show_columns
     from farmetric.cli.output import print_json
     from farmetric.cli.scores import show_held_out
 
@@ -107,6 +107,8 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
     else:
         what = "to predict" if options.scheduler is None else "a metric for"
         terminal.line(f"Learned {what} {origin(description)}.")
+        if description["classes"]:
+            show_classes(description)
         show_columns(description["columns"])
         show_held_out(facts.held_out)
         terminal.line()

@@ -10,9 +10,6 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from farmetric.cli import options as shared
-from farmetric.wording import (
-    quoted,
-)
 
 USAGE = "MODEL"
 
@@ -24,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.cli import terminal
-    from farmetric.cli.description import describe, origin, privacy, show_columns
+    from farmetric.cli.description import describe, origin, privacy, show_classes, show_columns
     from farmetric.cli.facts import Facts
     from farmetric.cli.output import print_json
     from farmetric.cli.saved import open_model
@@ -37,7 +34,7 @@ def run(options: Namespace) -> None:
         return
     terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
     if description["holds_training_rows"]:
-        terminal.line(f"Classes: {quoted(description['classes'], 30)}.")
+        show_classes(description)
         terminal.line(privacy(description))
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")
