@@ -16,12 +16,12 @@ from benchmarks.worker import CLOCKS
 # The first option of each list is FARM's default. Solutions depend on the two penalties through
 # metric_alpha * weight_alpha**4 alone, so one is searched, as a multiple of its automatic value.
 SCALING = options(standardize=[True, False])
-PENALTY = options(weight_scale=[1, 0.4, 2, 4])
-NEIGHBOURHOOD = options(n_targets=["auto", 3, 10], n_impostors=["auto", 10, 20])
-RANK = options(n_components=["auto", 128])
+PENALTY = options(weight_scale=[1, 0.5, 3])
+NEIGHBOURHOOD = options(n_targets=["auto", 3, 15, 30], n_impostors=["auto", 10, 20, 30])
+RANK = options(n_components=["auto", 16, 2])
 
 # The lists of one stage are crossed; stages follow one another.
-TABLE1_SEARCH = [[SCALING, PENALTY], [NEIGHBOURHOOD]]
+TABLE1_SEARCH = [[SCALING, PENALTY], [NEIGHBOURHOOD], [RANK]]
 TABLE3_SEARCH = [[SCALING], [PENALTY], [NEIGHBOURHOOD], [RANK]]
 
 # The most that n_components="auto" means. Peers are tried at this rank too.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -13,19 +14,19 @@ from farmetric.estimators.progress import progress
 from farmetric.estimators.stability import contest, stand_ins
 from farmetric.estimators.tabular import Study, TableEstimator
 from farmetric.estimators.trials import Candidate, spread
-from farmetric.estimators.tuning import Tuned
 from farmetric.objective.threads import threads
 from farmetric.tables import as_table
 
-# The share of the resamples that a column has to win.
-_MAJORITY = 0.6
-# The chosen penalty is often the last before a needed column falls, and a resample has fewer
-# rows to hold it up. So a strong penalty is divided by this in the contests.
-_RELIEF = 4
+# The share of the resamples that a column has to win. By chance it would win one in 20 at most,
+# and columns that overlap take wins from each other, so this is less than a majority.
+_ENOUGH_WINS = 0.4
+# Multiples of the automatic penalty, which the resamples take in turn. A weak one keeps all of
+# some columns that overlap, and a strong one clears the noise away from a faint column.
+_STRENGTHS = (0.12, 0.5, 0.12, 0.3)
 
 
 class FARMSelector(TableEstimator):
-    """Keep the columns that beat shuffled copies of the columns in most resamples.
+    """Keep the columns that beat shuffled copies of the columns in many resamples.
 
     A column is judged by its weight in a learned metric, so columns that matter only together
     are found. It takes the same raw tables as `FARMClassifier`.
@@ -106,14 +107,14 @@ class FARMSelector(TableEstimator):
             training, solution = tuned.refit(part, pool)
             fitted = training.metric(solution).importances(part.groups, n_columns)
             self.path_ = tuned.path(training, part.groups, n_columns)
-            wins = self._contests(study, tuned, part, fitted, done)
+            wins = self._contests(study, part, fitted, done)
             self.frequencies_ = (wins > 0).mean(axis=0)
             kept, importances = self._choose(study, fitted, wins.mean(axis=0))
             plain = study.candidate(0, None, study.rows)
             self._stand_ins = stand_ins(plain.rows, plain.groups, kept, n_columns)
         self._encoding = study.options[0][0].keep(kept)
         self._adopt(study, kept, importances)
-        if self.max_features is None and self.frequencies_.max() < _MAJORITY:
+        if self.max_features is None and self.frequencies_.max() < _ENOUGH_WINS:
             warnings.warn(
                 "No column beats shuffled copies reliably, so only the strongest is kept. The "
                 "columns may say nothing about the target, or the rows may be too few to tell.",
@@ -176,13 +177,12 @@ class FARMSelector(TableEstimator):
         return tags
 
     def _contests(
-        self, study: Study, tuned: Tuned, part: Candidate, fitted: Array, done: Callable[[], None]
+        self, study: Study, part: Candidate, fitted: Array, done: Callable[[], None]
     ) -> Array:
         """Resamples by columns: a column's importance where it won. Any fit can nominate it."""
-        entrants = np.flatnonzero(fitted + self.path_["importances"][tuned.best])
-        chosen = tuned.steps[tuned.best].strength
-        strength = max(chosen / _RELIEF, min(chosen, 1))
-        tasks = [(part, entrants, strength, study.seed + i) for i in range(self.n_resamples)]
+        entrants = np.flatnonzero(fitted + self.path_["importances"].sum(axis=0))
+        turns = zip(range(self.n_resamples), cycle(_STRENGTHS))
+        tasks = [(part, entrants, strength, study.seed + i) for i, strength in turns]
         wins = np.zeros((self.n_resamples, len(fitted)))
         wins[:, entrants] = spread(contest, tasks, self.n_jobs, done)
         return wins
@@ -190,7 +190,7 @@ class FARMSelector(TableEstimator):
     def _choose(self, study: Study, fitted: Array, won: Array) -> tuple[Array, Array]:
         used, tried = study.schema.used, self.path_["importances"].mean(axis=0)
         if self.max_features is None:
-            count = max(1, int(np.sum(self.frequencies_ >= _MAJORITY)))
+            count = max(1, int(np.sum(self.frequencies_ >= _ENOUGH_WINS)))
             keys = tried, fitted, won, self.frequencies_
         else:
             # The fit chose its columns to complement each other. Any places left go by merit.

@@ -7,14 +7,14 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.folds import sample
-from farmetric.estimators.training import NothingToLearnError
+from farmetric.estimators.training import NothingToLearnError, Recipe
 from farmetric.estimators.trials import Candidate
 from farmetric.objective.threads import blocks, threads
 
 # The strongest of only a few copies would be too easy to beat.
 _FEWEST_COPIES = 20
 # A column that fits the labels by luck does so less well in a part of the rows.
-_SHARE_OF_ROWS = 0.6
+_SHARE_OF_ROWS = 0.8
 _MOST_ROWS = 3000
 # A stand-in explains at least this share of the dropped column's variance.
 _STANDS_IN = 0.5
@@ -38,8 +38,9 @@ def contest(
         groups.append(groups[-1][-1] + 1 + columns)
     rows = sparse.hstack(inputs, "csr") if sparse.issparse(part.rows) else np.hstack(inputs)
     part = replace(part, rows=rows, groups=np.concatenate(groups), max_features=None, seed=seed)
-    # Pruning would remove the copies, and leave nothing to beat.
-    part = replace(part, recipe=replace(part.recipe, prunes=False))
+    # Pruning would remove the copies, and leave nothing to beat. A wide neighbourhood would make
+    # do with fewer of the columns that overlap.
+    part = replace(part, recipe=replace(part.recipe, prunes=False, neighbours=Recipe.neighbours))
     with threads(n_jobs) as pool:
         try:
             [(training, solution)] = part.path([strength], pool)
