@@ -35,7 +35,7 @@ def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
             notes.append(f"A cluster takes only numbers, so these are left out: {quoted(others)}.")
         note(*notes)
         frame = frame.dropna(subset=[target]) if unlabelled else frame
-        model = FARM(random_state=options.seed, verbose="auto")  # type: ignore[arg-type]
+        model = FARM(random_state=options.seed, verbose="auto")
         model.fit(frame[numbers], frame[target])
     facts.n_rows = n_rows - unlabelled
     return model, facts, notes

@@ -257,7 +257,7 @@ class FARMClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def _warn(self, solution: Solution, recipe: Recipe) -> None:
         """A penalty that validation chose is not the caller's to change."""
-        if self.weight_alpha != "auto":
+        if self.weight_alpha != "auto" and solution.emptied:
             warn_of(solution, self.weight_alpha_, recipe)
 
     def _embed(self, X: Any) -> Array:

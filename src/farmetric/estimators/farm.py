@@ -42,7 +42,8 @@ class FARM(LinearMetric):
     ----------
     weight_alpha : float or "auto", default="auto"
         The penalty on w; more keeps fewer features. "auto" follows a rule in the number of rows
-        and in how much the columns overlap. `FARMCV` searches for it.
+        and in how much the columns overlap. `FARMCV` searches for it. Unless it is far below
+        that, a feature with no sign of relevance that the neighbours do not miss is dropped too.
     metric_alpha : float or "auto", default="auto"
         The penalty on M. Scale trades between w and M, so with the Frobenius penalty only
         ``metric_alpha * weight_alpha**4`` matters, and one of the two is enough to tune.
@@ -78,8 +79,8 @@ class FARM(LinearMetric):
         depend on it.
     random_state : int, RandomState or None, default=None
         Seeds the shards of a large input and the start of a low-rank M.
-    verbose : bool, default=False
-        Show a progress bar.
+    verbose : bool or "auto", default=False
+        Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
 
     Attributes
     ----------
@@ -131,7 +132,7 @@ class FARM(LinearMetric):
         tol: float = 0.05,
         n_jobs: int | None = None,
         random_state: Any = None,
-        verbose: bool = False,
+        verbose: bool | str = False,
     ) -> None:
         self.weight_alpha = weight_alpha
         self.metric_alpha = metric_alpha

@@ -56,6 +56,9 @@ class FARMCV(LinearMetric):
         (steps by features), as means over the folds, and the mask ``"chosen"``.
     weights_, full_metric_, components_, feature_importances_, history_, n_iter_, metric_alpha_
         As in `FARM`, of the final fit on all the rows.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had names.
 
     Examples
     --------

@@ -13,7 +13,7 @@ from farmetric.arrays import Array
 from farmetric.estimators.progress import progress
 from farmetric.estimators.stability import contest, stand_ins
 from farmetric.estimators.tabular import Study, TableEstimator
-from farmetric.estimators.trials import Candidate, spread
+from farmetric.estimators.trials import Candidate, in_parallel
 from farmetric.objective.threads import threads
 from farmetric.tables import as_table
 
@@ -184,7 +184,7 @@ class FARMSelector(TableEstimator):
         turns = zip(range(self.n_resamples), cycle(_STRENGTHS))
         tasks = [(part, entrants, strength, study.seed + i) for i, strength in turns]
         wins = np.zeros((self.n_resamples, len(fitted)))
-        wins[:, entrants] = spread(contest, tasks, self.n_jobs, done)
+        wins[:, entrants] = in_parallel(contest, tasks, self.n_jobs, done)
         return wins
 
     def _choose(self, study: Study, fitted: Array, won: Array) -> tuple[Array, Array]:

@@ -29,7 +29,7 @@ from farmetric.tables import (
     fit_encoding,
     infer_schema,
 )
-from farmetric.tables.table import quoted
+from farmetric.wording import quoted
 
 # A wide neighbourhood, which averages over noisy labels, and the narrow one of `FARM`.
 _NEIGHBOURHOODS = (14, 6)

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import refuse_non_finite
+from farmetric.estimators.checks import refuse_non_finite, unboxed
 from farmetric.metric import Metric
 from farmetric.objective.dealing import deal
 from farmetric.objective.losses import LOSSES, Loss
@@ -72,7 +72,7 @@ class Recipe:
     def of(cls, parameters: dict[str, Any], **changes: Any) -> "Recipe":
         names = {field.name for field in fields(cls)}
         given = {name: parameters[name] for name in names & parameters.keys()} | changes
-        return cls(**{k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()})
+        return cls(**{k: unboxed(v) for k, v in given.items()})
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _metrics(train: Candidate, strengths: Sequence[float], pool: Threads) -> Ite
         yield Metric(len(train.groups), np.zeros(1, np.intp), one, one, one, one[:, None], one)
 
 
-def spread(
+def in_parallel(
     function: Callable[..., Result],
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,

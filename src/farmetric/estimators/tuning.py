@@ -8,7 +8,7 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.estimators.folds import Fold, score_weights
 from farmetric.estimators.training import Training
-from farmetric.estimators.trials import Candidate, Trial, run_fold, spread
+from farmetric.estimators.trials import Candidate, Trial, in_parallel, run_fold
 from farmetric.estimators.vote import NEIGHBOUR_COUNTS, Neighbours, Vote, choose_vote
 from farmetric.objective.threads import Threads
 from farmetric.solvers.alternation import Solution
@@ -113,7 +113,7 @@ class Tuner:
         count = max(NEIGHBOUR_COUNTS) if isinstance(self.n_neighbors, str) else self.n_neighbors
         count = min(count, *(len(train) for train, _ in self.folds))
         tasks = [(each, fold, strengths, count) for each in candidates for fold in self.folds]
-        results = iter(spread(run_fold, tasks, self.n_jobs, self.done))
+        results = iter(in_parallel(run_fold, tasks, self.n_jobs, self.done))
         paths = []
         for candidate in candidates:
             by_fold = [next(results) for _ in self.folds]

@@ -13,7 +13,7 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.objective.losses import Loss
 from farmetric.objective.mining import Neighbourhood
-from farmetric.objective.shard import Evaluation, Shard
+from farmetric.objective.shard import Shard, Valued
 from farmetric.objective.sources import Shards
 
 
@@ -99,7 +99,7 @@ class Problem:
         return self.shards.map(1, Shard.covariance_times, matrix)[0]
 
     def _mean(
-        self, method: Callable[..., Evaluation], matrix: Array, gradient: bool, factor: float
+        self, method: Callable[..., Valued], matrix: Array, gradient: bool, factor: float
     ) -> tuple[float, Array]:
         results = self.shards.map(self.active, method, self.loss, matrix, gradient)
         value = sum(value for value, _ in results) / self.mass

@@ -30,7 +30,7 @@ _PAIR_COST = 5
 _NARROW = 16
 
 # A loss, and its gradient if that was asked for.
-Evaluation = tuple[float, Any]
+Valued = tuple[float, Any]
 # Writes the squared distances from some anchors to their others into its third argument.
 Measure = Callable[[Array, Array, Array], None]
 
@@ -90,7 +90,7 @@ class Shard:
     def mass(self, pool: Threads) -> float:
         return self.triplets.mass
 
-    def of_projection(self, pool: Threads, loss: Loss, matrix: Array, gradient: bool) -> Evaluation:
+    def of_projection(self, pool: Threads, loss: Loss, matrix: Array, gradient: bool) -> Valued:
         """The summed loss under the metric AAᵀ, and half its gradient with respect to A."""
         rows = self._rows()
         width, rank = matrix.shape
@@ -102,14 +102,14 @@ class Shard:
         value, half = self._of_pairs(pool, loss, rows, points, measure, gradient)
         return value, half[:, :rank] if gradient else None
 
-    def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Evaluation:
+    def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Valued:
         """The summed loss under any symmetric matrix, and its gradient with respect to that."""
         rows = self._rows()
         rows = rows.toarray() if sparse.issparse(rows) else rows
         measure = partial(kernels.pair_products, rows, _project(pool, rows, metric))
         return self._of_pairs(pool, loss, rows, rows, measure, gradient)
 
-    def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Evaluation:
+    def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Valued:
         """The summed loss under a diagonal metric, and its gradient with respect to that."""
         rows, triplets = self._rows(), self.triplets
 
@@ -190,7 +190,7 @@ class Shard:
 
     def _of_pairs(
         self, pool: Threads, loss: Loss, rows: Rows, points: Array, measure: Measure, gradient: bool
-    ) -> Evaluation:
+    ) -> Valued:
         triplets = self.triplets
         distances, slopes = np.empty((2, *triplets.others.shape), points.dtype)
 
