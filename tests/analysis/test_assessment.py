@@ -15,7 +15,7 @@ from farmetric import TableWarning, assess, explain
 
 def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, people):
     X, y = (part[:120] for part in people)
-    estimator = quick(random_state=None)
+    estimator = quick(random_state=None, weight_alpha=1e-4)
     result = assess(estimator, X, y)
     held_out, trained = result.predictions["id"], result.model.row_ids_
     assert sorted([*held_out, *trained]) == sorted(X["name"])
@@ -78,7 +78,7 @@ def test_large_sparse_tables_are_sampled(quick, monkeypatch):
     monkeypatch.setattr("farmetric.analysis.split._MOST_HELD_OUT_ROWS", 40)
     X = sparse.random_array((1000, 4), density=0.7, random_state=0, format="csr")
     y = X.toarray()[:, :2].sum(axis=1) > 0.7
-    result = assess(quick(), X, y)
+    result = assess(quick(weight_alpha=1e-4), X, y)
     held_out, trained = result.predictions["id"], result.model.row_ids_
     assert 40 <= len(held_out) <= 42
     assert 150 <= len(trained) <= 152
@@ -144,3 +144,10 @@ def test_rows_with_one_id_stay_on_one_side(quick):
         result = assess(quick(weight_alpha=1e-4), X.rename_axis("patient"), patient % 2)
     assert len(result.rows) == 40
     assert set(result.predictions["id"]).isdisjoint(result.model.row_ids_)
+
+
+def test_columns_that_agree_make_equal_rows_that_are_no_copies(quick):
+    rng, party = np.random.default_rng(0), np.arange(200) % 2
+    votes = party[:, None] ^ (rng.random((200, 16)) < 0.1)
+    assert len(np.unique(votes, axis=0)) < 160
+    assert len(assess(quick(weight_alpha=1e-4), votes, party).rows) == 50

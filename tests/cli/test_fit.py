@@ -62,6 +62,13 @@ def test_a_label_that_one_row_has_is_pointed_out(fit, csv, train):
     assert "may be slips: 'oka'" in fit(csv(train)).err
 
 
+def test_two_spellings_of_a_number_are_one_label(fit, csv, train):
+    train["species"] = ["1", "1.0"] * 15 + ["2.0", "2"] * 30
+    result = fit(csv(train), "--json")
+    assert (result.json["classes"], result.json["class_sizes"]) == ([1, 2], [30, 60])
+    assert "Took the labels '1.0', '2.0' for '1', '2'" in result.err
+
+
 def test_id_and_drop_leave_columns_out(fit, run, csv, train):
     train = train.assign(**{"a,b": train["noise"], "c": train["noise"], "code": ["007", "8"] * 45})
     result = fit(csv(train), "--id", "Code", "--drop", "tag, NOISE", "--drop", "a,b", "--json")

@@ -37,9 +37,23 @@ def find_originals(table: Table, schema: Schema, codes: Array) -> Array:
         first[distinct] = distinct
     else:
         first = _first_equal(inputs)
+        if _nearly_as_alike(inputs, encoding.groups, len(np.unique(first))):
+            return own
         common = np.bincount(first) > max(_MOST_COPIES, _MOST_SHARE * len(codes))
         first = np.where(common[first], own, first)
     return np.where(np.isin(first, first[codes[first] != codes]), own, first)
+
+
+def _nearly_as_alike(inputs: Rows, groups: Array, n_distinct: int) -> bool:
+    """Whether rows that are almost equal are as usual as equal ones, as among party votes.
+
+    Columns that agree with each other make equal rows likelier than their values alone suggest.
+    """
+    n_equal, quarters = inputs.shape[0] - n_distinct, np.unique(groups, return_inverse=True)[1] % 4
+    return n_equal > 0 and all(
+        n_distinct - len(np.unique(_first_equal(inputs[:, quarters != quarter]))) > n_equal / 4
+        for quarter in np.unique(quarters)
+    )
 
 
 def _first_equal(inputs: Rows) -> Array:

@@ -6,16 +6,17 @@ from os.path import expanduser
 from typing import Any
 
 READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
+_MOST = 2**32 - 1  # the largest seed
 
 
 class UsageError(ValueError):
     """The command line itself is wrong, whatever the files hold."""
 
 
-def whole_number(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
+def whole_number(least: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most:,}")
+        if not (text.isdecimal() and least <= int(text) <= _MOST):
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {_MOST:,}")
         return int(text)
 
     return convert

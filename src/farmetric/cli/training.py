@@ -17,6 +17,7 @@ from farmetric.cli.messages import note
 from farmetric.cli.options import UsageError, reading
 from farmetric.files import match_column, read_table
 from farmetric.files.numbers import read_numbers
+from farmetric.tables.cells import spell
 from farmetric.wording import (
     counted,
     quote,
@@ -114,6 +115,7 @@ def _match_several(columns: list[str], wanted: str) -> list[str]:
 
 def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
     """Labels stay the text that they are, except for whole numbers that read back the same."""
+    y = _one_spelling(y, notes)
     labels = pd.Series(y.unique())
     numbers = read_numbers(pa.array(labels, pa.string())).first.drop_null().to_numpy()
     if len(numbers) > max(_MOST_GRADES, 0.9 * len(labels)):
@@ -128,3 +130,14 @@ def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
     if 0 < len(lone := sizes.index[sizes == 1]) <= len(sizes) / 2:
         notes.append(f"Labels that only one row has, and that may be slips: {quoted(lone)}.")
     return y.astype("int64") if all(map(_WHOLE.fullmatch, labels)) else y
+
+
+def _one_spelling(y: pd.Series, notes: list[str]) -> pd.Series:
+    """Joined exports write one label as 1 and 1.0, or as TRUE and True."""
+    chosen: dict[str, str] = {}
+    labels = sorted(y.unique(), key=len)
+    spelling = {label: chosen.setdefault(spell(label), label) for label in labels}
+    if changed := [label for label in labels if spelling[label] != label]:
+        into = [spelling[label] for label in changed]
+        notes.append(f"Took the labels {quoted(changed)} for {quoted(into)}.")
+    return y.map(spelling) if changed else y

@@ -11,6 +11,7 @@ from farmetric.files.dates import TIMESTAMP, numbered_dates, read_dates
 from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME, fold, match_column, respell, tidy_names
 from farmetric.files.numbers import Reading, plain_numbers, read_numbers
+from farmetric.tables.cells import spell
 from farmetric.wording import quote
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
@@ -124,7 +125,7 @@ class Converter:
             if word in ("NA", "NULL"):
                 self.job.notes.add(f"{word!r} in column {quote(name)} is kept as text.")
             other = spellings.setdefault(fold(word).rstrip("."), word)
-            if other != word and len(word) > 1:
+            if spell(other) != spell(word) and len(word) > 1:
                 self.job.notes.add(
                     f"Column {quote(name)} has both {quote(other)} and {quote(word)}, "
                     "which count as different values."

@@ -2,8 +2,8 @@
 
 One file that works offline, for a colleague who does not know the method. It
 shows some of the rows. Use rows that the model was not fitted on; if you have
-none, `farmetric fit --report` holds some out.
-Plain k-NN's score is that of `fit`.
+none, `farmetric fit --report` holds some out. The comparison with plain k-NN
+is the one that `fit` made.
 
 examples:
   farmetric report model.farm test.csv -o report.html
