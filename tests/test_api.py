@@ -60,9 +60,8 @@ def test_a_fit_sets_the_promised_attributes_and_no_others(name):
     model = samples.fit(name)
     promised = {key[1:] for key in PROMISED[type(model).__name__] if key.startswith(".")}
     present = {key for key in dir(model) if re.fullmatch(r"[a-z]\w*_", key)}
-    # scikit-learn's own checks hold an estimator to these two.
-    standard = {"n_features_in_", "feature_names_in_"}
-    assert present - standard == promised - standard, (
+    # An array has no column names to remember.
+    assert present | {"feature_names_in_"} == promised, (
         "The fitted attributes differ from those under Attributes in the class's docstring."
     )
 
