@@ -14,6 +14,7 @@ from farmetric.estimators.progress import progress
 from farmetric.estimators.stability import contest, stand_ins
 from farmetric.estimators.tabular import Study, TableEstimator
 from farmetric.estimators.trials import Candidate, in_parallel
+from farmetric.estimators.tuning import Tuned
 from farmetric.objective.threads import threads
 from farmetric.tables import as_table
 
@@ -107,7 +108,7 @@ class FARMSelector(TableEstimator):
             training, solution = tuned.refit(part, pool)
             fitted = training.metric(solution).importances(part.groups, n_columns)
             self.path_ = tuned.path(training, part.groups, n_columns)
-            wins = self._contests(study, part, fitted, done)
+            wins = self._contests(study, tuned, part, fitted, done)
             self.frequencies_ = (wins > 0).mean(axis=0)
             kept, importances = self._choose(study, fitted, wins.mean(axis=0))
             plain = study.candidate(0, None, study.rows)
@@ -177,12 +178,14 @@ class FARMSelector(TableEstimator):
         return tags
 
     def _contests(
-        self, study: Study, part: Candidate, fitted: Array, done: Callable[[], None]
+        self, study: Study, tuned: Tuned, part: Candidate, fitted: Array, done: Callable[[], None]
     ) -> Array:
         """Resamples by columns: a column's importance where it won. Any fit can nominate it."""
         entrants = np.flatnonzero(fitted + self.path_["importances"].sum(axis=0))
         turns = zip(range(self.n_resamples), cycle(_STRENGTHS))
-        tasks = [(part, entrants, strength, study.seed + i) for i, strength in turns]
+        # Where validation asks for a strong penalty, a weak one lets the copies fit the labels.
+        gain = max(1, tuned.steps[tuned.best].strength / 2)
+        tasks = [(part, entrants, gain * strength, study.seed + i) for i, strength in turns]
         wins = np.zeros((self.n_resamples, len(fitted)))
         wins[:, entrants] = in_parallel(contest, tasks, self.n_jobs, done)
         return wins
