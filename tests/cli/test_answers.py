@@ -206,7 +206,7 @@ def test_a_metric_saved_from_python_transforms(run, csv, named):
     table = csv(X[["b", "a"]] if named else X)
     result = run("transform", "m.farm", table).table.set_index("row")
     np.testing.assert_allclose(result, model.transform(given), atol=1e-6)
-    assert "holds no training rows" in run("inspect", "m.farm").out
+    assert "3 columns, saved from Python.\nIt holds no training" in run("inspect", "m.farm").out
     for command in "predict", "evaluate", "similar", "explain":
         assert "holds a FARM, " in run(command, "m.farm", table).refusal()
 

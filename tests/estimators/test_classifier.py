@@ -72,6 +72,7 @@ def test_an_unseen_category_is_named_once(model):
     with pytest.warns(TableWarning, match="'clinic'.*'west'") as caught:
         assert len(model.predict(NEW.assign(clinic="west"))) == len(NEW)
     assert len(caught) == 1
+    assert caught[0].filename == __file__
 
 
 def test_a_leak_is_kept_with_a_warning():

@@ -247,6 +247,7 @@ def test_a_column_that_is_not_finite_is_named(container, name, value, word):
         (pd.DataFrame({"a": X[:, 0], "b": "text"}), "Column 'b' .* not numbers.*FARMClassifier"),
         (pd.DataFrame({"a": X[:, 0], "b": pd.Categorical(["u", "v"] * 150)}), "Column 'b'"),
         (pd.DataFrame({"a": X[:, 0], "b": pd.date_range("2020", periods=300)}), "Column 'b'"),
+        (pd.DataFrame({"e": list(X)}), r"np\.stack\(X\['e'\]\)"),
         (X.astype(int).astype("datetime64[s]"), "datetime64.* not numbers"),
         (np.ma.masked_equal(X, X[9, 2]), "Column 2 contains NaN"),
         (np.where(X[9, 2] == X, None, X).tolist(), "Column 2 contains NaN"),

@@ -21,10 +21,9 @@ from farmetric.analysis.evaluation import (
 from farmetric.analysis.rows import check_classifier, number_rows, row_ids
 from farmetric.analysis.split import split_rows
 from farmetric.arrays import Array
-from farmetric.estimators.checks import encode_labels
+from farmetric.estimators.checks import draw_seed, encode_labels
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.folds import score_weights
-from farmetric.estimators.linear import draw_seed
 from farmetric.tables import TableWarning, as_table, infer_schema
 
 _STANDARD_ERRORS = 1.96

@@ -1,6 +1,5 @@
 """Scores of a fitted classifier on labelled rows."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +10,9 @@ import pandas as pd
 from farmetric.analysis.rows import check_classifier, distinct_labels, query_ids
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.tables import TableWarning, as_table
+from farmetric.tables import as_table
 from farmetric.tables.cells import spell
+from farmetric.tables.table import warn
 from farmetric.wording import quoted
 
 FARM, PLAIN, MAJORITY = "FARM", "plain k-NN", "majority class"
@@ -83,11 +83,9 @@ def evaluate(model: FARMClassifier, X: Any, y: Any) -> Evaluation:
     labels, truth = match_labels(model.classes_, y, table.n_rows)
     n_classes = len(model.classes_)
     if len(labels) > n_classes:
-        warnings.warn(
+        warn(
             f"Labels not seen in training count as errors, in {np.sum(truth >= n_classes):,} of "
-            f"{len(truth):,} rows: {quoted(labels[n_classes:])}.",
-            TableWarning,
-            stacklevel=2,
+            f"{len(truth):,} rows: {quoted(labels[n_classes:])}."
         )
     probabilities = model.predict_proba(table)
     predicted = probabilities.argmax(axis=1)

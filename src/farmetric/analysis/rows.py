@@ -8,12 +8,19 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
+from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.tabular import TableEstimator
 from farmetric.tables import Table, as_table, store_rows
 
 
 def check_classifier(model: Any, function: str, fitted: bool = True) -> None:
     if not isinstance(model, FARMClassifier):
-        raise TypeError(f"{function} needs a FARMClassifier, not a {type(model).__name__}.")
+        remedy = "From a pipeline or a search, pass that step, and the rows as they reach it."
+        if isinstance(model, LinearMetric | TableEstimator):
+            remedy = "Fit one, or give the result of `transform` to NearestNeighbors or any model."
+        raise TypeError(
+            f"{function} needs a FARMClassifier, not a {type(model).__name__}. {remedy}"
+        )
     if fitted:
         check_is_fitted(model)
 

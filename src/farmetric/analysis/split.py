@@ -1,14 +1,13 @@
 """The quarter of the rows that `assess` holds out, with nothing left behind to give them away."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.copies import find_originals
 from farmetric.arrays import Array
+from farmetric.estimators.copies import find_originals
 from farmetric.estimators.folds import automatic_folds, sample
-from farmetric.tables import Schema, Table, TableWarning
+from farmetric.tables import Schema, Table, fit_encoding
+from farmetric.tables.table import warn
 
 _ONE_IN = 4
 _MOST_TRAINING_ROWS = 20_000
@@ -26,9 +25,9 @@ def split_rows(
     """The ascending positions of the rows that train, and of those that are scored."""
     rows = sample(codes, _MOST_TRAINING_ROWS * _ONE_IN // (_ONE_IN - 1), rng)
     codes, own = codes[rows], np.arange(len(rows))
-    original = find_originals(
-        table.take(rows) if len(rows) < table.n_rows else table, schema, codes
-    )
+    part = table.take(rows) if len(rows) < table.n_rows else table
+    encoding = fit_encoding(part, schema)
+    original = find_originals(encoding.transform(part, quiet=True), codes, encoding.groups)
     leader = _first_with_id(ids[rows])[original]
     originals, leaders = np.unique(original), np.unique(leader)
     _tell(len(originals) / len(rows), "are copies of others", " and are scored once")
@@ -58,9 +57,7 @@ def _first_with_id(ids: pd.Index) -> Array:
 
 def _tell(share_left: float, what: str, more: str = "") -> None:
     if 1 - share_left >= _MANY_REPEATS:
-        warnings.warn(
+        warn(
             f"{1 - share_left:.0%} of the rows {what}. For the held-out score, such rows stay on "
-            f"one side of the split{more}.",
-            TableWarning,
-            stacklevel=4,
+            f"one side of the split{more}."
         )

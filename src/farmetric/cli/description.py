@@ -64,7 +64,7 @@ def _columns(model: Any, facts: Facts) -> list[Column]:
 
 def origin(description: dict[str, Any]) -> str:
     """Such as ``'species' (3 classes) from 150 rows of iris.csv``, as far as that is known."""
-    words = ["a label" if description["target"] is None else quote(description["target"])]
+    words = [quote(description["target"])]
     if description["classes"]:
         words.append(f"({len(description['classes']):,} classes)")
     if description["n_rows"]:

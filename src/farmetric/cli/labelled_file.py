@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from farmetric.analysis import Evaluation, evaluate
-from farmetric.analysis.copies import seen_share
+from farmetric.analysis.seen import seen_share
 from farmetric.cli.messages import note
 from farmetric.cli.saved import NewRows
 from farmetric.cli.training import labelled_rows

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
 from farmetric.arrays import Array
@@ -72,6 +73,10 @@ def check_parameters(parameters: dict[str, Any]) -> None:
 def unboxed(value: Any) -> Any:
     """A NumPy scalar, as from a grid of parameters, as the Python number that cannot overflow."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:

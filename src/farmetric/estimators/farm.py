@@ -14,10 +14,11 @@ from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import (
     check_parameters,
     check_triplets,
+    draw_seed,
     encode_labels,
     refuse_non_finite,
 )
-from farmetric.estimators.linear import LinearMetric, draw_seed
+from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
 from farmetric.estimators.training import Recipe, Training, prepare
 from farmetric.metric import Metric

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.checks import encode_labels, refuse_non_finite, unboxed
+from farmetric.estimators.checks import draw_seed, encode_labels, refuse_non_finite, unboxed
 from farmetric.estimators.copies import distinct_rows
 from farmetric.estimators.folds import MOST_ROWS, automatic_folds, given_folds, sample
-from farmetric.estimators.linear import LinearMetric, draw_seed
+from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
 from farmetric.estimators.training import Recipe
 from farmetric.estimators.trials import Candidate

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
 from farmetric.arrays import Array, Rows
@@ -19,10 +18,6 @@ from farmetric.objective.threads import threads
 from farmetric.solvers.alternation import Solution
 
 _REMEDY = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
-
-
-def draw_seed(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -186,6 +181,10 @@ def _refuse_non_numbers(X: Any) -> None:
     """Name a frame's first column of text or dates, which scikit-learn's error does not."""
     frame = X.to_pandas() if hasattr(X, "to_pandas") else X
     for name, column in frame.items() if isinstance(frame, pd.DataFrame) else ():
+        if column.dtype.kind == "O" and any(map(pd.api.types.is_list_like, column.iloc[:1])):
+            raise ValueError(
+                f"Column {name!r} holds an array in each cell. Pass np.stack(X[{name!r}])."
+            ) from None
         try:
             if column.dtype.kind not in "mM":
                 column.dropna().astype(np.float64)

@@ -13,10 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import check_parameters, encode_labels, unboxed
+from farmetric.estimators.checks import check_parameters, draw_seed, encode_labels, unboxed
 from farmetric.estimators.copies import distinct_rows
 from farmetric.estimators.folds import MOST_ROWS, automatic_folds, sample
-from farmetric.estimators.linear import draw_seed
 from farmetric.estimators.training import Recipe
 from farmetric.estimators.trials import Candidate
 from farmetric.estimators.tuning import Tuned, Tuner

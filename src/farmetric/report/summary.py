@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from farmetric.analysis import Evaluation
-from farmetric.analysis.copies import seen_share
 from farmetric.analysis.evaluation import FARM, MAJORITY, PLAIN
+from farmetric.analysis.seen import seen_share
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.storage import get_facts
 from farmetric.tables.schema import USED_KINDS

@@ -69,7 +69,7 @@ def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Column {column.name!r} holds lists or dicts, but each argument must be a string, "
-            "a number, a boolean or a date. Flatten or drop the column."
+            "a number, a boolean or a date. Drop the column, or give each item a column."
         ) from error
     if uniques.dtype == np.float32:
         return codes, list(uniques.to_numpy())  # as Python floats they would gain digits

@@ -1,6 +1,5 @@
 """A fitted map from a table's columns to centred, scaled inputs."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from farmetric.tables.cells import declared_order
 from farmetric.tables.matrix import Indices, as_slice, read_matrix
 from farmetric.tables.numbers import Inputs, encode_sparse, fit_dense, fit_sparse, write_dense
 from farmetric.tables.schema import Schema
-from farmetric.tables.table import Table, TableWarning, as_positions
+from farmetric.tables.table import Table, as_positions, warn
 from farmetric.wording import quoted
 
 
@@ -206,4 +205,4 @@ def _warn_unread(name: str, kind: str, texts: list[str]) -> None:
         problem = "categories not seen in training, treated as neutral"
     else:
         problem = f"cells that are not {kind}s, treated as missing"
-    warnings.warn(f"Column {name!r} has {problem}: {quoted(texts)}.", TableWarning, stacklevel=3)
+    warn(f"Column {name!r} has {problem}: {quoted(texts)}.")

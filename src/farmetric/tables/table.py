@@ -1,5 +1,7 @@
 """One value for every kind of table that a user may pass."""
 
+import inspect
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +11,21 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from farmetric.wording import quoted as quoted
+from farmetric.wording import quoted
 
 MAX_COLUMNS = 5_000_000  # above a hashed text vectoriser's 2**20; names alone take 300 MB here
 
 
 class TableWarning(UserWarning):
     """Something in the data was worked round, and the user should know."""
+
+
+def warn(message: str) -> None:
+    """Give a `TableWarning` that points at the caller's own line, however deep we are."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("farmetric.", "sklearn.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TableWarning, stacklevel=level)
 
 
 @dataclass(frozen=True, eq=False)

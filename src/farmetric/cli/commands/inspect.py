@@ -10,6 +10,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from farmetric.cli import options as shared
+from farmetric.wording import counted
 
 USAGE = "MODEL"
 
@@ -32,7 +33,11 @@ def run(options: Namespace) -> None:
     if options.json:
         print_json(description)
         return
-    terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
+    if description["target"] is None:
+        width = counted(len(description["columns"]), "column")
+        terminal.line(f"A {description['estimator']} on {width}, saved from Python.")
+    else:
+        terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
     if description["holds_training_rows"]:
         show_classes(description)
         terminal.line(privacy(description))

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from farmetric.estimators.copies import distinct_rows, find_originals
+
+ROWS = np.random.default_rng(0).normal(size=(200, 4))
+
+
+@pytest.mark.parametrize(("n_copies", "n_left"), [(10, 210), (50, 200), (800, 200)])
+def test_copies_are_traced_and_many_are_kept_from_tuning(n_copies, n_left):
+    source = np.arange(200 + n_copies) % 200
+    assert_array_equal(find_originals(ROWS[source], source % 2, np.arange(4)), source)
+    assert len(distinct_rows(ROWS[source], source % 2, np.arange(4))) == n_left
+
+
+def test_a_common_case_and_twins_that_disagree_are_no_copies():
+    source = np.r_[:200, [0] * 20, 1, 2]
+    codes = np.r_[source[:-1] % 2, 1]
+    expected = np.r_[:220, 1, 221]
+    assert_array_equal(find_originals(ROWS[source], codes, np.arange(4)), expected)
+
+
+def test_the_rows_of_one_category_are_no_copies():
+    level = np.arange(240) % 30
+    assert len(distinct_rows(np.eye(30)[level], level % 2, np.zeros(30, int))) == 240
