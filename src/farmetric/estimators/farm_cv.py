@@ -63,7 +63,7 @@ class FARMCV(LinearMetric):
     Examples
     --------
     >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(500, 10))
+    >>> X = np.random.default_rng(1).normal(size=(300, 10))
     >>> FARMCV(random_state=0).fit(X, X[:, 3] + X[:, 7] > 0).get_support(indices=True)
     array([3, 7])
     """
