@@ -18,6 +18,7 @@ from farmetric.objective import kernels
 from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
 from farmetric.objective.mining import Neighbourhood, mine, originals, row_weights
+from farmetric.objective.overlaps import Overlaps
 from farmetric.objective.threads import Threads, blocks
 from farmetric.objective.triplets import Triplets
 
@@ -119,7 +120,7 @@ class Shard:
             value = triplets.loss(loss, block, distances, slopes)
             out = np.zeros_like(squares)
             if gradient and sparse.issparse(rows):
-                out = slopes.ravel() @ self._squared_differences
+                out = self._overlaps.gradient(slopes)
             elif gradient:
                 pairs = triplets.anchors[block], triplets.others[block]
                 kernels.add_squared_differences(rows, *pairs, slopes, out)
@@ -172,18 +173,13 @@ class Shard:
         return self.stored.take(self.inputs, axis=1)
 
     @cached_property
-    def _squared_differences(self) -> Rows:
-        """One sparse row a pair."""
-        rows, others = self._rows(), self.triplets.others
-        anchors = np.repeat(self.triplets.anchors, others.shape[1])
-        differences = rows[anchors] - rows[others.ravel()]
-        differences.data **= 2
-        return differences
+    def _overlaps(self) -> Overlaps:
+        return Overlaps(self._rows(), self.triplets)
 
     def _diagonal_distances(self, rows: Rows, squares: Array, block: slice) -> Array:
         anchors, others = self.triplets.anchors[block], self.triplets.others[block]
         if sparse.issparse(rows):
-            return np.asarray(self._squared_differences @ squares).reshape(others.shape)
+            return self._overlaps.distances(squares)
         distances = np.empty(others.shape, squares.dtype)
         kernels.weighted_distances(rows, squares, anchors, others, distances)
         return distances
