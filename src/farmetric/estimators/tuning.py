@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.estimators.folds import Fold, score_weights
+from farmetric.estimators.folds import MOST_ROWS, Fold, score_weights
 from farmetric.estimators.training import Training
 from farmetric.estimators.trials import Candidate, Trial, in_parallel, run_fold
 from farmetric.estimators.vote import NEIGHBOUR_COUNTS, Neighbours, Vote, choose_vote
@@ -44,9 +44,18 @@ class Tuned:
     vote: Vote
 
     def refit(self, candidate: Candidate, pool: Threads) -> tuple[Training, Solution]:
-        """At the chosen penalty, on all the rows."""
-        [found] = candidate.path([self.steps[self.best].strength], pool)
-        return found
+        """At the chosen penalty, on all the rows.
+
+        A cold start can end far from the model that was validated, so the path is retraced. An
+        input that had to be sampled cannot afford that, and is steadier anyway.
+        """
+        first = 0 if len(candidate.codes) <= MOST_ROWS else self.best
+        strengths = [step.strength for step in self.steps[first : self.best + 1]]
+        found = list(candidate.path(strengths, pool))
+        training, solution = found[-1]
+        # A path that ends early, at one column, stands for the stronger penalties too.
+        alpha = training.alpha(strengths[-1] / strengths[len(found) - 1])
+        return replace(training, settings=replace(training.settings, weight_alpha=alpha)), solution
 
     def path(self, training: Training, groups: Array, n_columns: int) -> dict[str, Array]:
         """The public record of the path, with importances by column as means over the folds."""
