@@ -1,10 +1,8 @@
 """Time and memory against rows and columns, on files, sparse input and a cluster, and of search.
 
-Run this on a quiet machine with Linux. The tuning estimators are stopped early on the large sparse
-set, to keep the run short; --patience SECONDS gives them longer.
+Run this on a quiet machine with Linux.
 """
 
-import argparse
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -16,9 +14,9 @@ from benchmarks.synthetic import Counts, Planted, Rare
 
 PEERS = ("pylmnn", "nca")
 WORKERS = {"one_worker": 1, "two_workers": 2}
-# Seconds for a peer, and by default for a tuning estimator on the large sparse set.
+# Seconds for a peer, and for an estimator on the large sparse set.
 PEER_CAP = 10
-PATIENCE = 20
+SPARSE_CAP = 300
 # GB that the process may allocate while it fits on the file.
 MEMORY_CAP = 1.0
 
@@ -36,7 +34,7 @@ SEARCHES = {f"search_{d}": Planted(30_000, d, planted=d, spread=0.5) for d in (1
 SETS = (*ROWS, *COLUMNS, "file", "basehock", "sparse", *CLASSES, *SEARCHES)
 
 
-def job(dataset, name, folder, patience):
+def job(dataset, name, folder):
     """The call that measures a method on a set, or None where the pair is not of interest."""
     if dataset in ON_CLUSTER and name in WORKERS:
         return partial(_on_cluster, ROWS[dataset], WORKERS[name])
@@ -45,7 +43,7 @@ def job(dataset, name, folder, patience):
     if dataset == "basehock" and name in large.ESTIMATORS:
         return partial(large.fit_sparse_set, dataset, folder, name)
     if dataset == "sparse" and name in large.ESTIMATORS:
-        return partial(large.fit, SPARSE, name, 0 if name == "farm" else patience)
+        return partial(large.fit, SPARSE, name, SPARSE_CAP)
     if name != "farm":
         return None
     if dataset == "file":
@@ -57,8 +55,8 @@ def job(dataset, name, folder, patience):
     return partial(large.fit, data)
 
 
-def measure(dataset, name, folder, results, patience=PATIENCE):
-    if (call := job(dataset, name, folder, patience)) is None:
+def measure(dataset, name, folder, results):
+    if (call := job(dataset, name, folder)) is None:
         return []
     pair = {"set": dataset, "method": name}
     if name in PEERS:
@@ -91,11 +89,5 @@ def _on_cluster(data, n_workers) -> dict:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--patience", type=int, default=PATIENCE)
-    options, rest = parser.parse_known_args()
-    if options.patience < 1:
-        parser.error("--patience must be at least 1 second")
     names = (*large.ESTIMATORS, *PEERS, *WORKERS)
-    patient = partial(measure, patience=options.patience)
-    command.run("scaling", __doc__, SETS, names, patient, threads=None, arguments=rest)
+    command.run("scaling", __doc__, SETS, names, measure, threads=None)
