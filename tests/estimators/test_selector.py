@@ -7,6 +7,9 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 from farmetric import FARMSelector
+from farmetric.estimators.stability import plain_merits
+from farmetric.estimators.training import Recipe
+from farmetric.estimators.trials import Candidate
 from tests.estimators.samples import mixed_frame, quick, short_tuning, two_of
 
 FRAME, LABELS = mixed_frame()
@@ -95,3 +98,15 @@ def test_a_dropped_column_names_its_stand_in(y, twins):
     [(dropped, stand_in)] = selector.columns_.stand_in.dropna().items()
     assert {dropped, stand_in} == twins
     assert selector.get_feature_names_out().tolist() == [stand_in]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_columns_that_no_fit_kept_rank_by_echo_and_then_by_class_means(container):
+    rng, codes = np.random.default_rng(0), np.arange(400) % 2
+    rows = rng.normal(size=(400, 5))
+    rows[:, 3] += codes
+    rows[:, 4] = 0.9 * rows[:, 1] + 0.3 * rows[:, 4]
+    candidate = Candidate(container(rows), codes, np.arange(5), Recipe(), np.ones(2), None, 0)
+    merits = plain_merits(candidate, np.array([1]), 5)
+    assert np.argsort(-merits)[:2].tolist() == [4, 3]
+    assert merits[3] == pytest.approx(np.var([rows[codes == c, 3].mean() for c in (0, 1)]))

@@ -11,7 +11,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from farmetric.arrays import Array
 from farmetric.estimators.progress import progress
-from farmetric.estimators.stability import contest, stand_ins
+from farmetric.estimators.stability import contest, plain_merits, stand_ins
 from farmetric.estimators.tabular import Study, TableEstimator
 from farmetric.estimators.trials import Candidate, in_parallel
 from farmetric.estimators.tuning import Tuned
@@ -110,8 +110,8 @@ class FARMSelector(TableEstimator):
             self.path_ = tuned.path(training, part.groups, n_columns)
             wins = self._contests(study, tuned, part, fitted, done)
             self.frequencies_ = (wins > 0).mean(axis=0)
-            kept, importances = self._choose(study, fitted, wins.mean(axis=0))
             plain = study.candidate(0, None, study.rows)
+            kept, importances = self._choose(study, plain, fitted, wins.mean(axis=0))
             self._stand_ins = stand_ins(plain.rows, plain.groups, kept, n_columns)
         self._encoding = study.options[0][0].keep(kept)
         self._adopt(study, kept, importances)
@@ -190,14 +190,22 @@ class FARMSelector(TableEstimator):
         wins[:, entrants] = in_parallel(contest, tasks, self.n_jobs, done)
         return wins
 
-    def _choose(self, study: Study, fitted: Array, won: Array) -> tuple[Array, Array]:
+    def _choose(
+        self, study: Study, plain: Candidate, fitted: Array, won: Array
+    ) -> tuple[Array, Array]:
+        """The kept columns and their importances. Later keys rank before earlier ones."""
+        keys: tuple[Array, ...]
         used, tried = study.schema.used, self.path_["importances"].mean(axis=0)
         if self.max_features is None:
             count = max(1, int(np.sum(self.frequencies_ >= _ENOUGH_WINS)))
             keys = tried, fitted, won, self.frequencies_
         else:
-            # The fit chose its columns to complement each other. Any places left go by merit.
-            count, keys = self.max_features, (tried, won, self.frequencies_, fitted)
+            # The fit chose its columns to complement each other, but one that hardly ever wins
+            # gives way to a regular winner. Any places left go by merit.
+            count, often = self.max_features, self.frequencies_
+            proven = fitted * (often >= _ENOUGH_WINS / 2), often * (often >= _ENOUGH_WINS)
+            rest = plain_merits(plain, np.flatnonzero(fitted), len(fitted))
+            keys = rest, tried, won, fitted, proven[1], proven[0]
         kept = np.sort(used[np.lexsort([-key[used] for key in keys])[:count]])
         importances = np.zeros(len(fitted))
         importances[kept] = (fitted + won + 1e-6 * tried)[kept]

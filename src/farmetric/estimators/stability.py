@@ -75,6 +75,20 @@ def stand_ins(rows: Rows, groups: Array, kept: Array, n_columns: int) -> Array:
     return found
 
 
+def plain_merits(candidate: Candidate, leaders: Array, n_columns: int) -> Array:
+    """An order for the columns that no fit has kept, better than their positions.
+
+    Those that echo a leader come first, and otherwise those whose mean differs most by class.
+    """
+    rows, codes = candidate.rows.astype(np.float64), candidate.codes
+    members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+    sums, sizes, mean = members @ rows, np.maximum(np.bincount(codes), 1), rows.mean(axis=0)
+    # Every column is encoded with a variance of about 1, so this is the share that is explained.
+    between = (1 / sizes) @ (sums * sums) / len(codes) - mean**2
+    echoes = stand_ins(rows, candidate.groups, leaders, n_columns) >= 0
+    return np.asarray(echoes + np.bincount(candidate.groups, between, n_columns))
+
+
 def _shuffled(rows: Rows, columns: Array, rng: np.random.Generator) -> Rows:
     """Each column in an order of its own, which the inputs that encode it share."""
     n = rows.shape[0]
