@@ -12,7 +12,7 @@ CSV = "a,b,c\n" + "".join(f'{n},"line\n{n % 3}",true\n' for n in ROWS) + "0.5,é
 FILES = {
     "csv": CSV,
     "late accent": CSV.encode("cp1252"),
-    "gzip": gzip.compress(CSV.encode()),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
     "libsvm": "".join(f"{n % 2} 1:{n}\n" for n in ROWS) + "1 4:1\n",
     "arff": "@relation r\n@attribute a real\n@data\n" + "".join(f"{n}\n" for n in ROWS) + "?\n",
     "parquet": pd.DataFrame({"a": pd.array([*ROWS, None])}).to_parquet(),

@@ -54,7 +54,7 @@ SAME = {
     "joined files": CLEAN.replace("no\n", f"no\n{HEADER}\n"),
     "markdown": "|city|size|count|label|\n|---|---|---|---|\n"
     + "".join(f"| {line.replace(',', ' | ')} |\n" for line in BODY.splitlines()),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
 }
