@@ -111,6 +111,8 @@ def search(data: Planted) -> dict:
         for prefix, each, rows in (("", model, queries), ("brute_", brute, embedded)):
             timings = timeit.repeat(partial(getattr(each, call), rows), number=1, repeat=3)
             row[prefix + call] = min(timings)
+    similar = partial(farmetric.similar, model, queries, n_neighbors=NEIGHBOURS)
+    row["similar"] = min(timeit.repeat(similar, number=1, repeat=3))
     tracemalloc.start()
     _, ours = model.kneighbors(queries)
     row["extra"] = tracemalloc.get_traced_memory()[1] / 1e9

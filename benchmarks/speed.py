@@ -19,8 +19,6 @@ REPEATS = 5
 FIRST_CAP = 120
 # Only the fastest peer's time is needed, so the others are stopped just after it.
 MARGIN = 1.1
-# A peer that was stopped on this many sets, and finished none, is spared the rest.
-CHANCES = 3
 
 # Likely fastest first. NAME_rank is NAME at FARM's rank. NAME_single is that on one thread,
 # so that a peer which threads slow down does not flatter FARM.
@@ -50,10 +48,6 @@ def time_peer(dataset: str, name: str, train, test, results: Results) -> dict:
         return {"status": "not tried", "note": "the rank is no reduction"}
     if results.rows(set=dataset, method=f"{name}_rank", status="slower"):
         return {"status": "not tried", "note": "slower even at the reduced rank"}
-    past = [row for row in results.rows() if row["method"].partition("_")[0] == peer]
-    lost = {row["set"] for row in past if row["status"] == "slower"} - {dataset}
-    if len(lost) >= CHANCES and all(row["status"] != "done" for row in past):
-        return {"status": "not tried", "note": f"slower on {CHANCES} other sets"}
 
     leader = fastest(here, PEERS)
     cap = MARGIN * float(leader["seconds"]) if leader else FIRST_CAP

@@ -106,6 +106,7 @@ def _searches(ours):
         [
             f"{row['dimensions']:.0f}",
             *(f"{row[c]:.2f} s; {row['brute_' + c]:.2f} s" for c in ("kneighbors", "predict")),
+            f"{row['similar']:.2f} s",
             f"{row['extra']:.3f} GB",
             f"{row['agreement']:.2%}",
         ]
@@ -113,7 +114,7 @@ def _searches(ours):
         if (row := ours.get(dataset))
     ]
     calls = [f"`{call}`: ours; scikit-learn" for call in ("kneighbors", "predict")]
-    return _table(["Dimensions", *calls, "Our memory", "Same neighbours"], lines)
+    return _table(["Dimensions", *calls, "`similar`", "Our memory", "Same neighbours"], lines)
 
 
 def _cluster(done):
@@ -235,7 +236,8 @@ def _found_all(row):
 
 
 def _lead(row):
-    return min(row[f"brute_{call}"] / row[call] for call in ("kneighbors", "predict"))
+    rivals = {"kneighbors": "kneighbors", "predict": "predict", "similar": "kneighbors"}
+    return min(row[f"brute_{rival}"] / row[call] for call, rival in rivals.items())
 
 
 def _plot(done, path):
