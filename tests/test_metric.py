@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
-from farmetric.metric import VARIANTS, Metric
-from farmetric.objective.threads import threads
+from farmetric.model.metric import VARIANTS, Metric
+from farmetric.search.threads import threads
 
 METRIC = Metric(
     n_inputs=5,

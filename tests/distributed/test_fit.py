@@ -16,7 +16,7 @@ from farmetric.objective import dealing
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import SERIAL
+from farmetric.search.threads import SERIAL
 
 NAMES = list("abcdefgh")
 # Round trips are most of these tests' time.

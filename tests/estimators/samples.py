@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
-from farmetric.estimators.folds import automatic_folds
+from farmetric.training.folds import automatic_folds
 
 QUICK = {
     FARMCV: {},
@@ -28,7 +28,7 @@ def short_tuning(strengths, n_folds=2):
         return automatic_folds(codes, rng, count=2)[:n_folds]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("farmetric.estimators.tuning.STRENGTHS", strengths)
+        patch.setattr("farmetric.training.tuning.STRENGTHS", strengths)
         for module in "tabular", "farm_cv":
             patch.setattr(f"farmetric.estimators.{module}.automatic_folds", folds)
         yield

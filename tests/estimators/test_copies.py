@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from farmetric.estimators.copies import distinct_rows, find_originals
+from farmetric.training.copies import distinct_rows, find_originals
 
 ROWS = np.random.default_rng(0).normal(size=(200, 4))
 

@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from farmetric import FARM, Loss
-from farmetric.objective.jit import kernel
 from farmetric.objective.losses import Logistic
+from farmetric.search.jit import kernel
 from tests import reference
 
 X, Y = reference.planted(900)

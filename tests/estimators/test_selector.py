@@ -8,8 +8,8 @@ from sklearn.datasets import load_wine
 
 from farmetric import FARMSelector
 from farmetric.estimators.stability import plain_merits
-from farmetric.estimators.training import Recipe
-from farmetric.estimators.trials import Candidate
+from farmetric.training.trials import Candidate
+from farmetric.training.triplets import Recipe
 from tests.estimators.samples import mixed_frame, quick, short_tuning, two_of
 
 FRAME, LABELS = mixed_frame()

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from farmetric.objective.mining import Neighbourhood, mine
-from farmetric.objective.threads import SERIAL
+from farmetric.search.threads import SERIAL
 from tests import reference
 
 

@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from farmetric.estimators.training import Recipe, prepare
 from farmetric.objective.losses import SmoothHinge
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import SERIAL, threads
 from farmetric.objective.triplets import Triplets
+from farmetric.search.threads import SERIAL, threads
+from farmetric.training.triplets import Recipe, prepare
 from tests import reference
 
 X, TRIPLETS = reference.comparisons(n_triplets=60)

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import SERIAL
+from farmetric.search.threads import SERIAL
 from farmetric.tables.scaling import fit_scaling
 
 

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric import FARM
-from farmetric.estimators.training import Recipe, prepare
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import SERIAL
+from farmetric.search.threads import SERIAL
 from farmetric.solvers.pruning import at_most
+from farmetric.training.triplets import Recipe, prepare
 from tests import reference
 
 X, Y = reference.planted(300, 12)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from farmetric.estimators.training import Recipe, prepare
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import SERIAL
 from farmetric.objective.triplets import Triplets
+from farmetric.search.threads import SERIAL
 from farmetric.solvers.state import State
 from farmetric.solvers.steps import metric_step, rebalance, update_weights
+from farmetric.training.triplets import Recipe, prepare
 from tests import reference
 
 X, TRIPLETS = reference.comparisons()

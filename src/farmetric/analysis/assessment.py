@@ -23,8 +23,8 @@ from farmetric.analysis.split import split_rows
 from farmetric.arrays import Array
 from farmetric.estimators.checks import draw_seed, encode_labels
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.folds import score_weights
 from farmetric.tables import TableWarning, as_table, infer_schema
+from farmetric.training.folds import score_weights
 
 _STANDARD_ERRORS = 1.96
 

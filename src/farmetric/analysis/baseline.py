@@ -4,11 +4,11 @@ import numpy as np
 
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.folds import sample, score_weights
-from farmetric.estimators.vote import Neighbours, Vote
-from farmetric.objective.search import Request, all_but, search
-from farmetric.objective.threads import threads
+from farmetric.model.vote import Neighbours, Vote
+from farmetric.search.exact import Request, all_but, search
+from farmetric.search.threads import threads
 from farmetric.tables import Table, fit_encoding
+from farmetric.training.folds import sample, score_weights
 
 _COUNTS = (1, 3, 5, 7, 11, 15, 21, 31, 45)
 # Training rows that are each left out in turn to choose k.

@@ -9,9 +9,9 @@ import pandas as pd
 from farmetric.analysis.gap import column_shares, pair_up
 from farmetric.analysis.rows import check_classifier, neighbour_frame, query_ids
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.vote import Neighbours
-from farmetric.objective.search import nearest
-from farmetric.objective.threads import blocks, threads
+from farmetric.model.vote import Neighbours
+from farmetric.search.exact import nearest
+from farmetric.search.threads import blocks, threads
 from farmetric.tables import as_table, store_rows
 
 # Votes counted at a time, as rows times classes and neighbours.

@@ -17,9 +17,9 @@ from scipy.special import exprel
 
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.vote import Neighbours
-from farmetric.objective.search import Request, search, two_spans
-from farmetric.objective.threads import Threads, blocks
+from farmetric.model.vote import Neighbours
+from farmetric.search.exact import Request, search, two_spans
+from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table
 
 _BLOCK_CELLS = 1 << 21

@@ -3,7 +3,7 @@
 import numpy as np
 
 from farmetric.analysis.evaluation import Evaluation
-from farmetric.objective.search import nearest
+from farmetric.search.exact import nearest
 from farmetric.tables import as_table
 from farmetric.tables.matrix import sample_rows
 

@@ -9,8 +9,8 @@ import pandas as pd
 from farmetric.analysis.rows import check_classifier, neighbour_frame, query_ids
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
-from farmetric.objective.search import nearest
-from farmetric.objective.threads import threads
+from farmetric.search.exact import nearest
+from farmetric.search.threads import threads
 from farmetric.tables import as_table
 from farmetric.tables.cells import spell
 from farmetric.wording import free_name, quoted

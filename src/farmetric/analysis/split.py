@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
-from farmetric.estimators.copies import find_originals
-from farmetric.estimators.folds import automatic_folds, sample
 from farmetric.tables import Schema, Table, fit_encoding
 from farmetric.tables.table import warn
+from farmetric.training.copies import find_originals
+from farmetric.training.folds import automatic_folds, sample
 
 _ONE_IN = 4
 _MOST_TRAINING_ROWS = 20_000

@@ -17,8 +17,8 @@ from dask.sizeof import sizeof
 from distributed import get_worker
 
 from farmetric.objective.shard import Shard
-from farmetric.objective.threads import threads
 from farmetric.objective.triplets import Triplets
+from farmetric.search.threads import threads
 
 Result = TypeVar("Result")
 # The attributes in which a shard differs from the one that was built.

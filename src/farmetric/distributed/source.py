@@ -18,7 +18,7 @@ from farmetric.distributed.shards import Bundle, ClusterShards, homes, near
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import SERIAL, Threads, threads
+from farmetric.search.threads import SERIAL, Threads, threads
 
 Result = TypeVar("Result")
 

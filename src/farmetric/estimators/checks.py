@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
 from farmetric.arrays import Array
-from farmetric.metric import VARIANTS
+from farmetric.model.metric import VARIANTS
 from farmetric.objective.losses import LOSSES, Loss
 from farmetric.objective.penalties import PENALTIES, Penalty
 
@@ -70,6 +70,13 @@ def check_parameters(parameters: dict[str, Any]) -> None:
             )
 
 
+def checked_parameters(estimator: Any) -> dict[str, Any]:
+    """An estimator's parameters, or an error that names the first bad one."""
+    parameters = estimator.get_params(deep=False)
+    check_parameters(parameters)
+    return {name: unboxed(value) for name, value in parameters.items()}
+
+
 def unboxed(value: Any) -> Any:
     """A NumPy scalar, as from a grid of parameters, as the Python number that cannot overflow."""
     return value.item() if isinstance(value, np.generic) else value
@@ -122,21 +129,6 @@ def _plain(y: Any) -> Any:
     if isinstance(y, list | tuple) and pd.isna(objects := np.array(y, dtype=object)).any():
         return objects  # among text, NumPy would spell a missing label as "nan"
     return y
-
-
-def refuse_non_finite(low: Array, high: Array, names: Any) -> None:
-    """Name the first column whose extremes show a NaN or an infinity."""
-    bad = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
-    if len(bad):
-        column = int(bad[0])
-        name = column if names is None else str(names[column])
-        more = f" (and {len(bad) - 1} more columns are not finite)" if len(bad) > 1 else ""
-        if np.isnan(low[column]):
-            raise ValueError(
-                f"Column {name!r} contains NaN{more}. Fill the gaps, or use FARMClassifier or "
-                "FARMSelector, which accept them."
-            )
-        raise ValueError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
 
 
 def check_triplets(triplets: Any, n_rows: int) -> Array:

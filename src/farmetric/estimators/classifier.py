@@ -14,12 +14,12 @@ from farmetric.estimators.checks import check_parameters, unboxed
 from farmetric.estimators.linear import component_names
 from farmetric.estimators.progress import progress
 from farmetric.estimators.tabular import Study, TableEstimator
-from farmetric.estimators.training import Recipe, warn_of
-from farmetric.estimators.vote import Neighbours
-from farmetric.objective.search import nearest
-from farmetric.objective.threads import blocks, threads
+from farmetric.model.vote import Neighbours
+from farmetric.search.exact import nearest
+from farmetric.search.threads import blocks, threads
 from farmetric.solvers.alternation import Solution
 from farmetric.tables import StoredRows, Table, as_table, store_rows
+from farmetric.training.triplets import Recipe, warn_of
 
 # Cells encoded or counted at a time, which bounds the memory of a prediction.
 _BLOCK_CELLS = 1 << 24

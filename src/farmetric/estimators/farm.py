@@ -14,19 +14,19 @@ from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import (
     check_parameters,
     check_triplets,
+    checked_parameters,
     draw_seed,
     encode_labels,
-    refuse_non_finite,
 )
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
-from farmetric.estimators.training import Recipe, Training, prepare
-from farmetric.metric import Metric
+from farmetric.model.metric import Metric
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
-from farmetric.objective.sources import LocalSource, Source
-from farmetric.objective.threads import threads
+from farmetric.objective.sources import LocalSource, Source, refuse_non_finite
 from farmetric.objective.triplets import Triplets
+from farmetric.search.threads import threads
+from farmetric.training.triplets import Recipe, Training, prepare
 
 # Multiples of the automatic penalty. The default path ends at one feature, long before these do.
 _PATH_STRENGTHS = 2.0 ** np.arange(-3, 37)
@@ -278,7 +278,7 @@ class FARM(LinearMetric):
         return self._prepare(source, encode_labels(labels, source.shape[0], type(self).__name__)[1])
 
     def _prepare(self, source: Source, labels: Array | Triplets) -> Training:
-        recipe = Recipe.of(self.get_params(deep=False))
+        recipe = Recipe.of(checked_parameters(self))
         return prepare(source, labels, recipe, draw_seed(self.random_state), names=self._names())
 
     def _solve(self, training: Training) -> Self:

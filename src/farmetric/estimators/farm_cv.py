@@ -8,18 +8,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.checks import draw_seed, encode_labels, refuse_non_finite, unboxed
-from farmetric.estimators.copies import distinct_rows
-from farmetric.estimators.folds import MOST_ROWS, automatic_folds, given_folds, sample
+from farmetric.estimators.checks import checked_parameters, draw_seed, encode_labels, unboxed
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
-from farmetric.estimators.training import Recipe
-from farmetric.estimators.trials import Candidate
-from farmetric.estimators.tuning import Scorer, Tuner
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
-from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import threads
+from farmetric.objective.sources import LocalSource, refuse_non_finite
+from farmetric.search.threads import threads
+from farmetric.training.copies import distinct_rows
+from farmetric.training.folds import MOST_ROWS, automatic_folds, given_folds, sample
+from farmetric.training.trials import Candidate
+from farmetric.training.triplets import Recipe
+from farmetric.training.tuning import Scorer, Tuner
 
 
 class FARMCV(LinearMetric):
@@ -118,7 +118,7 @@ class FARMCV(LinearMetric):
         n_rows, width = rows.shape
         classes, codes = encode_labels(y, n_rows, type(self).__name__)
         seed = draw_seed(self.random_state)
-        rng, recipe = np.random.default_rng(seed), Recipe.of(self.get_params(deep=False))
+        rng, recipe = np.random.default_rng(seed), Recipe.of(checked_parameters(self))
         inputs, weights = np.arange(width), np.ones(len(classes))
         whole = part = Candidate(
             rows, codes, inputs, recipe, weights, unboxed(self.max_features), seed

@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.checks import check_parameters, refuse_non_finite
+from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.plugins import check_plugins
-from farmetric.estimators.training import Training, warn_of
-from farmetric.metric import Metric
-from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import threads
+from farmetric.model.metric import Metric
+from farmetric.objective.sources import LocalSource, refuse_non_finite
+from farmetric.search.threads import threads
 from farmetric.solvers.alternation import Solution
+from farmetric.training.triplets import Training, warn_of
 
 _REMEDY = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
 

@@ -13,10 +13,10 @@ from farmetric.arrays import Array
 from farmetric.estimators.progress import progress
 from farmetric.estimators.stability import contest, plain_merits, stand_ins
 from farmetric.estimators.tabular import Study, TableEstimator
-from farmetric.estimators.trials import Candidate, in_parallel
-from farmetric.estimators.tuning import Tuned
-from farmetric.objective.threads import threads
+from farmetric.search.threads import threads
 from farmetric.tables import as_table
+from farmetric.training.trials import Candidate, in_parallel
+from farmetric.training.tuning import Tuned
 
 # The share of the resamples that a column has to win. By chance it would win one in 20 at most,
 # and columns that overlap take wins from each other, so this is less than a majority.

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.folds import sample
-from farmetric.estimators.training import NothingToLearnError, Recipe
-from farmetric.estimators.trials import Candidate
-from farmetric.objective.threads import blocks, threads
+from farmetric.search.threads import blocks, threads
+from farmetric.training.folds import sample
+from farmetric.training.trials import Candidate
+from farmetric.training.triplets import NothingToLearnError, Recipe
 
 # The strongest of only a few copies would be too easy to beat.
 _FEWEST_COPIES = 20

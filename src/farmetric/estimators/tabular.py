@@ -13,12 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import check_parameters, draw_seed, encode_labels, unboxed
-from farmetric.estimators.copies import distinct_rows
-from farmetric.estimators.folds import MOST_ROWS, automatic_folds, sample
-from farmetric.estimators.training import Recipe
-from farmetric.estimators.trials import Candidate
-from farmetric.estimators.tuning import Tuned, Tuner
+from farmetric.estimators.checks import checked_parameters, draw_seed, encode_labels, unboxed
 from farmetric.tables import (
     Encoding,
     Schema,
@@ -28,6 +23,11 @@ from farmetric.tables import (
     fit_encoding,
     infer_schema,
 )
+from farmetric.training.copies import distinct_rows
+from farmetric.training.folds import MOST_ROWS, automatic_folds, sample
+from farmetric.training.trials import Candidate
+from farmetric.training.triplets import Recipe
+from farmetric.training.tuning import Tuned, Tuner
 from farmetric.wording import quoted
 
 # A wide neighbourhood, which averages over noisy labels, and the narrow one of `FARM`.
@@ -125,8 +125,7 @@ class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "_kept")
 
     def _study(self, X: Any, y: Any, class_weight: Any = None) -> Study:
-        parameters = self.get_params(deep=False)
-        check_parameters(parameters)
+        parameters = checked_parameters(self)
         table = as_table(X)
         classes, codes = encode_labels(y, table.n_rows, type(self).__name__)
         schema = infer_schema(table, codes)

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse, special
 
 from farmetric.arrays import Array, Rows
-from farmetric.objective.lanes import near
 from farmetric.objective.mining import pick_anchors, row_weights
-from farmetric.objective.search import Request, all_but
-from farmetric.objective.threads import SERIAL, Threads
+from farmetric.search.exact import Request, all_but
+from farmetric.search.lanes import near
+from farmetric.search.threads import SERIAL, Threads
 
 _VOTERS = 12
 _MOST_ANCHORS = 1000

@@ -8,7 +8,7 @@ respect to the squared distance of that pair.
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.objective.jit import kernel
+from farmetric.search.jit import kernel
 
 # Anchors whose triplets are worked out side by side, one in each SIMD lane.
 _ABREAST = 64

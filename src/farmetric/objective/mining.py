@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.arrays import Array, Rows
-from farmetric.objective.lanes import near
-from farmetric.objective.search import Request, all_but, search, two_spans
-from farmetric.objective.threads import Threads
 from farmetric.objective.triplets import Triplets
+from farmetric.search.exact import Request, all_but, search, two_spans
+from farmetric.search.lanes import near
+from farmetric.search.threads import Threads
 
 # A row has a copy if its nearest neighbour's squared distance is under this share of its 32nd's.
 # Rows strewn evenly over a plane stay just above it, and those in more dimensions far above.

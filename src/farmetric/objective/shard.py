@@ -19,8 +19,8 @@ from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
 from farmetric.objective.mining import Neighbourhood, mine, originals, row_weights
 from farmetric.objective.overlaps import Overlaps
-from farmetric.objective.threads import Threads, blocks
 from farmetric.objective.triplets import Triplets
+from farmetric.search.threads import Threads, blocks
 
 # Multiply-adds in a block of work: about half a millisecond, against 0.05 to hand it to a thread.
 _BLOCK_WORK = 15_000_000

@@ -12,7 +12,7 @@ from scipy import sparse
 from farmetric.arrays import Array, Rows
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
-from farmetric.objective.threads import SERIAL, Threads, blocks
+from farmetric.search.threads import SERIAL, Threads, blocks
 
 Result = TypeVar("Result")
 
@@ -117,6 +117,21 @@ class LocalSource:
         parts = np.split(stored, np.cumsum([len(hand) for hand in hands])[:-1])
         shards = (Shard(p, labels[h], on_disk=on_disk) for p, h in zip(parts, hands, strict=True))
         return LocalShards(tuple(shards), self.pool)
+
+
+def refuse_non_finite(low: Array, high: Array, names: Any) -> None:
+    """Name the first column whose extremes show a NaN or an infinity."""
+    bad = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
+    if len(bad):
+        column = int(bad[0])
+        name = column if names is None else str(names[column])
+        more = f" (and {len(bad) - 1} more columns are not finite)" if len(bad) > 1 else ""
+        if np.isnan(low[column]):
+            raise ValueError(
+                f"Column {name!r} contains NaN{more}. Fill the gaps, or use FARMClassifier or "
+                "FARMSelector, which accept them."
+            )
+        raise ValueError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
 
 
 def _is_mapped(rows: Any) -> bool:

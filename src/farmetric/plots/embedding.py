@@ -10,12 +10,12 @@ from matplotlib.lines import Line2D
 
 from farmetric.analysis.rows import distinct_labels
 from farmetric.arrays import Array
-from farmetric.estimators.folds import sample
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels
 from farmetric.plots.spaces import View, after, before
 from farmetric.tables import as_table
+from farmetric.training.folds import sample
 from farmetric.wording import (
     counted,
 )

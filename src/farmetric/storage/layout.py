@@ -13,8 +13,8 @@ from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
 from farmetric.estimators.selector import FARMSelector
-from farmetric.estimators.vote import Vote
-from farmetric.metric import Metric
+from farmetric.model.metric import Metric
+from farmetric.model.vote import Vote
 from farmetric.objective.losses import SmoothHinge
 from farmetric.tables import Encoding, Schema, StoredRows
 from farmetric.tables.categories import OneHot

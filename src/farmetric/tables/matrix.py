@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from farmetric.objective.threads import blocks
+from farmetric.search.threads import blocks
 from farmetric.tables.cells import Floats, read_numbers
 from farmetric.tables.table import Table, is_plain_number
 

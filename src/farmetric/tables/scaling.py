@@ -5,7 +5,7 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.scaling import Scaling
-from farmetric.objective.threads import Threads, blocks
+from farmetric.search.threads import Threads, blocks
 from farmetric.tables import formulas
 
 # A linear map cannot tame a wild cell, but training can refuse to be led by it.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.objective.jit import kernel
+from farmetric.search.jit import kernel
 
 # Scores checked at once against a query's worst neighbour: a few SIMD registers' worth.
 _CHUNK = 32

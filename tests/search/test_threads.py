@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from farmetric.objective.threads import blocks, threads
+from farmetric.search.threads import blocks, threads
 
 
 def blas_threads():

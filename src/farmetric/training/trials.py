@@ -8,15 +8,15 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.folds import Fold
-from farmetric.estimators.training import NothingToLearnError, Recipe, Training, prepare
-from farmetric.estimators.vote import Neighbours
-from farmetric.metric import Metric
-from farmetric.objective.search import nearest
+from farmetric.model.metric import Metric
+from farmetric.model.vote import Neighbours
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.threads import Threads, threads
+from farmetric.search.exact import nearest
+from farmetric.search.threads import Threads, threads
 from farmetric.solvers.alternation import Solution
 from farmetric.solvers.pruning import at_most
+from farmetric.training.folds import Fold
+from farmetric.training.triplets import NothingToLearnError, Recipe, Training, prepare
 
 Result = TypeVar("Result")
 

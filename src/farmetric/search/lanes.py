@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.objective import scans
-from farmetric.objective.search import Request, sparse_squares
-from farmetric.objective.threads import Threads, blocks
+from farmetric.search import scans
+from farmetric.search.exact import Request, sparse_squares
+from farmetric.search.threads import Threads, blocks
 
 _FEWEST_LANES = 128
 _LANES_PER_NEIGHBOUR = 12

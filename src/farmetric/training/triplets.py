@@ -13,8 +13,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import refuse_non_finite, unboxed
-from farmetric.metric import Metric
+from farmetric.model.metric import Metric
 from farmetric.objective.dealing import deal
 from farmetric.objective.losses import LOSSES, Loss
 from farmetric.objective.mining import Neighbourhood
@@ -22,7 +21,7 @@ from farmetric.objective.penalties import PENALTIES, FactoredPenalty, Penalty
 from farmetric.objective.problem import Problem
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
-from farmetric.objective.sources import Source
+from farmetric.objective.sources import Source, refuse_non_finite
 from farmetric.objective.triplets import Triplets
 from farmetric.solvers.alternation import Solution
 from farmetric.solvers.path import solve_path
@@ -71,8 +70,7 @@ class Recipe:
     @classmethod
     def of(cls, parameters: dict[str, Any], **changes: Any) -> "Recipe":
         names = {field.name for field in fields(cls)}
-        given = {name: parameters[name] for name in names & parameters.keys()} | changes
-        return cls(**{k: unboxed(v) for k, v in given.items()})
+        return cls(**{name: parameters[name] for name in names & parameters.keys()} | changes)
 
 
 @dataclass(frozen=True)

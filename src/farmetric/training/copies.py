@@ -10,8 +10,8 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.mining import originals
-from farmetric.objective.search import Request, search, two_spans
-from farmetric.objective.threads import SERIAL
+from farmetric.search.exact import Request, search, two_spans
+from farmetric.search.threads import SERIAL
 from farmetric.tables.scaling import fit_scaling
 
 # Where chance alone gives a row more twins than this, repeats are evidence and not copies.

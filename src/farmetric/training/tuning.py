@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.estimators.folds import MOST_ROWS, Fold, score_weights
-from farmetric.estimators.training import Training
-from farmetric.estimators.trials import Candidate, Trial, in_parallel, run_fold
-from farmetric.estimators.vote import NEIGHBOUR_COUNTS, Neighbours, Vote, choose_vote
-from farmetric.objective.threads import Threads
+from farmetric.model.vote import NEIGHBOUR_COUNTS, Neighbours, Vote, choose_vote
+from farmetric.search.threads import Threads
 from farmetric.solvers.alternation import Solution
+from farmetric.training.folds import MOST_ROWS, Fold, score_weights
+from farmetric.training.trials import Candidate, Trial, in_parallel, run_fold
+from farmetric.training.triplets import Training
 
 # Multiples of the automatic penalty.
 STRENGTHS = (0.3, *2.0 ** np.arange(8))

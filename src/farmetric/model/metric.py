@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.objective.threads import SERIAL, Threads, blocks
+from farmetric.search.threads import SERIAL, Threads, blocks
 
 VARIANTS = ("combined", "full", "weights")
 _BLOCK_CELLS = 1 << 18

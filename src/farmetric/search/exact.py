@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.objective import scans
-from farmetric.objective.threads import SERIAL, Threads, blocks
+from farmetric.search import scans
+from farmetric.search.threads import SERIAL, Threads, blocks
 
 # A tile of 256 x 512 scores stays in the second-level cache between the product and the scan.
 _TILE_QUERIES = 256

@@ -1,0 +1,1 @@
+"""A fitted model as frozen records of plain arrays. Nothing here imports scikit-learn."""
