@@ -1,9 +1,37 @@
 import tracemalloc
+from importlib import import_module
 
 import numpy as np
 import pytest
 
 from tests import reference
+
+# A fit's effort, cut for the many tests that are not about accuracy.
+BRIEF = {
+    "farmetric.solvers.blocks._STEPS": 25,
+    "farmetric.training.importance._USUAL_EACH": 50,
+    "farmetric.training.importance._PATH_STEPS": 2,
+    "farmetric.training.kernel._MOST_MOVES": 1,
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def brief_fits():
+    """Give the shipped values of what it cuts."""
+    shipped = {}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in BRIEF.items():
+            module, _, constant = name.rpartition(".")
+            shipped[name] = getattr(import_module(module), constant)
+            patch.setattr(name, value)
+        yield shipped
+
+
+@pytest.fixture
+def shipped(brief_fits, monkeypatch):
+    """Fit exactly as a user would."""
+    for name, value in brief_fits.items():
+        monkeypatch.setattr(name, value)
 
 
 @pytest.fixture(params=reference.LOSSES)

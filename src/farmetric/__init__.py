@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
+    from farmetric.estimators.regressor import FARMRegressor as FARMRegressor
     from farmetric.estimators.selector import FARMSelector as FARMSelector
     from farmetric.files import read_table as read_table
     from farmetric.objective.losses import Loss as Loss
@@ -35,6 +36,7 @@ _HOMES = {
     "FARM": "estimators.farm",
     "FARMCV": "estimators.farm_cv",
     "FARMClassifier": "estimators.classifier",
+    "FARMRegressor": "estimators.regressor",
     "FARMSelector": "estimators.selector",
     "Loss": "objective.losses",
     "Penalty": "objective.penalties",

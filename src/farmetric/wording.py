@@ -41,6 +41,11 @@ def free_name(name: str, taken: Container[str]) -> str:
     return free_name(f"{name} (column)", taken) if name in taken else name
 
 
+def stated(target: str | None, label: object) -> str:
+    """A class with its column's name, since a bare 0 or Yes says nothing."""
+    return f"{'label' if target is None else target} = {label}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -53,12 +58,20 @@ def percent(share: float) -> str:
 
 
 def chance(probability: float) -> str:
-    """A vote is never certain, so it is not rounded up to 100%."""
+    """A prediction is never certain, so it is not rounded up to 100%."""
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
-def signed(numbers: Sequence[float], minus: str = "−") -> list[str]:
-    """All with the decimals that give the largest three digits."""
+def amount(number: float, scale: float | None = None) -> str:
+    """With the decimals that give ``scale``, or else the number itself, three digits."""
+    scale = abs(scale or number)
+    if not (math.isfinite(scale) and 1e-6 < scale < 1e15):
+        return f"{number:.4g}"
+    return f"{number:z,.{max(2 - math.floor(math.log10(scale)), 0)}f}"
+
+
+def signed(numbers: Sequence[float], minus: str = "−", digits: int = 3) -> list[str]:
+    """All with the decimals that give the largest so many digits."""
     largest = max(map(abs, numbers)) or 1
-    decimals = min(max(2 - math.floor(math.log10(largest)), 0), 8)
+    decimals = min(max(digits - 1 - math.floor(math.log10(largest)), 0), 8)
     return [f"{number:+z,.{decimals}f}".replace("-", minus) for number in numbers]

@@ -8,7 +8,7 @@ from farmetric import FARMClassifier
 @pytest.fixture(scope="session")
 def quick():
     """Give a classifier that has little to tune."""
-    settings = {"encoding": "plain", "n_targets": 5, "n_jobs": 1, "random_state": 0}
+    settings = {"encoding": "plain", "n_targets": 5, "cv": 2, "n_jobs": 1, "random_state": 0}
     return lambda **changes: FARMClassifier(**settings | changes)
 
 

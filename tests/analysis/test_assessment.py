@@ -23,7 +23,7 @@ def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, pe
     assert_array_equal(result.predictions["label"], pd.Series(y, X["name"])[held_out])
     summary = explain(result.model, result.rows).summary
     assert_frame_equal(summary[["id", "prediction"]], result.predictions[["id", "prediction"]])
-    assert result.scores.index.tolist() == ["FARM", "plain k-NN", "majority class"]
+    assert result.scores.index.tolist() == ["FARM", "plain k-NN", "majority class", "linear model"]
     assert not hasattr(estimator, "classes_")
     assert estimator.random_state is None
     assert_frame_equal(assess(estimator, X, y).scores, result.scores)
@@ -70,7 +70,7 @@ def test_a_rare_class_is_compared_on_balanced_accuracy(quick):
     with warnings.catch_warnings(action="ignore"):
         result = assess(quick(), X, y)
     assert result.compared_on == "balanced_accuracy"
-    assert result.scores["balanced_accuracy"].tolist() == [1, 1, 0.5]
+    assert result.scores["balanced_accuracy"].tolist() == [1, 1, 0.5, 1]
 
 
 def test_large_sparse_tables_are_sampled(quick, monkeypatch):
@@ -84,7 +84,7 @@ def test_large_sparse_tables_are_sampled(quick, monkeypatch):
     assert 150 <= len(trained) <= 152
     assert set(held_out).isdisjoint(trained)
     assert_array_equal(result.rows.toarray(), X.toarray()[held_out])
-    assert_array_equal(result.model.transform(X[trained.to_numpy()]), result.model._points)
+    assert_array_equal(result.model.transform(X[trained.to_numpy()]), result.model._record.points)
     assert result.scores["accuracy"][:2].min() > 0.75
 
 
@@ -93,7 +93,7 @@ def test_tiny_tables_and_lone_rows(quick, y):
     X = np.array([[ord(label) + i / 100] for i, label in enumerate(y)])
     result = assess(quick(), X, list(y))
     assert result.model.classes_.tolist() == sorted(set(y))
-    assert np.isfinite(result.scores).all(axis=None)
+    assert np.isfinite(result.scores[["accuracy", "log_loss"]]).all(axis=None)
     assert result.plain_is_as_good is True
 
 
@@ -120,10 +120,10 @@ def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, fo
     rng = np.random.default_rng(0)
     source = rng.permutation(np.r_[np.arange(120), np.repeat(np.arange(n_copied), 3)])
     X = rng.normal(size=(120, 5))[source] + jitter * rng.normal(size=(len(source), 5))
-    with pytest.warns(TableWarning, match="copies of others"):
+    with pytest.warns(TableWarning, match="nearly equal" if jitter else "copies of others"):
         result = assess(quick(weight_alpha=1e-4), form(X), source % 2)
     held_out, trained = source[result.predictions["id"]], source[result.model.row_ids_]
-    assert len(set(held_out)) == len(held_out) == 30
+    assert len(set(held_out)) == len(held_out) / (4 if jitter else 1) == 30
     assert set(trained) == set(range(120)) - set(held_out)
     assert result.scores["accuracy"].max() < 0.8  # the labels are noise
 

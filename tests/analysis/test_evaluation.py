@@ -16,7 +16,7 @@ def test_scores_agree_with_scikit_learn(model, people):
     result = evaluate(model, X, y)
     majority = DummyClassifier().fit(people[0][:240], people[1][:240])
     assert result.scores.index.tolist() == ["FARM", "majority class"]
-    for scores, method in zip(result.scores.to_numpy(), (model, majority), strict=True):
+    for scores, method in zip(result.scores.to_numpy()[:, :3], (model, majority), strict=True):
         expected = [
             metrics.accuracy_score(y, method.predict(X)),
             metrics.balanced_accuracy_score(y, method.predict(X)),

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from farmetric import FARM, TableWarning, explain
+from farmetric.model.vote import Vote
 
 
 @pytest.fixture(scope="module")
@@ -24,9 +25,10 @@ def why(model, new):
 
 
 def with_vote(model, **changes):
-    changed = copy(model)
-    changed._vote = replace(model._vote, **changes)
-    changed.n_neighbors_ = changed._vote.n_neighbors
+    """The model as one of format 1, which predicts by a vote alone."""
+    changed, record = copy(model), model._record
+    vote = Vote(model.n_neighbors_, 0.5, record.target.class_weights)
+    changed._adopt(replace(record, predictor=replace(vote, **changes)))
     return changed
 
 
@@ -40,7 +42,9 @@ def test_summary_is_the_models_own_answer(model, new, why):
     assert_frame_equal(why.values, cells, check_dtype=False)
 
 
-def test_neighbours_are_the_voters(model, people, new, why):
+def test_neighbours_are_the_voters(model, people, new):
+    model = with_vote(model)
+    why = explain(model, new)
     distances, indices = model.kneighbors(new)
     assert_array_equal(why.neighbors["distance"], distances.ravel())
     assert_array_equal(why.neighbors["id"], people[0]["name"].iloc[indices.ravel()])
@@ -71,7 +75,7 @@ def test_shares_follow_the_formula(quick):
     X = rng.normal(size=(130, 3)) @ rng.normal(size=(3, 3))
     y = X @ [1, -1, 1] + rng.normal(size=130) > 0
     model = quick(n_neighbors=5, weight_alpha=1e-4).fit(X[:100], y[:100])
-    why, kept = explain(model, X[100:]), model.get_support()
+    why, kept = explain(with_vote(model), X[100:]), model.get_support()
     # Plain columns of normal numbers are encoded linearly, so the map can be read off.
     linear = np.linalg.lstsq(np.c_[X[:, kept], np.ones(130)], model.transform(X))[0][:-1]
     checked = 0
@@ -84,7 +88,7 @@ def test_shares_follow_the_formula(quick):
         order = np.argsort(parts.sum(axis=1))
         wins = y[order] == why.summary["prediction"][i]
         near, far = parts[order[wins]][: voters.max()], parts[order[~wins]][: voters.max()]
-        a, b, temperature = near.sum(axis=1), far.sum(axis=1), model._vote.temperature
+        a, b, temperature = near.sum(axis=1), far.sum(axis=1), 0.5
         weights = (np.exp((a[0] - a) / temperature) - np.exp((a[0] - b) / temperature)) / (b - a)
         assert_allclose(why.shares.loc[i], weights @ (far - near) / weights.sum(), 1e-2, 1e-3)
         checked += 1
@@ -129,10 +133,10 @@ def test_a_lone_row_is_outnumbered_and_twins_tie(quick):
 
 
 def test_blocks_column_order_and_frame_type_change_nothing(model, new, why, monkeypatch):
-    monkeypatch.setattr("farmetric.analysis.explanation._BLOCK_CELLS", 6000)
+    monkeypatch.setattr("farmetric.model.fitted._BLOCK_CELLS", 3000)
     monkeypatch.setattr("farmetric.analysis.gap._BLOCK_CELLS", 3000)
     again = explain(model, pl.from_pandas(new[["colour", "name", "height"]]))
-    for name in ("summary", "shares", "values", "neighbors"):
+    for name in ("summary", "shares", "values", "neighbors", "contributions"):
         assert_frame_equal(getattr(again, name), getattr(why, name))
 
 
@@ -154,7 +158,9 @@ def test_an_unseen_category_warns_once(model):
 
 
 def test_wrong_models_are_refused(quick, new):
-    with pytest.raises(TypeError, match="explain needs a FARMClassifier, not a FARM"):
+    with pytest.raises(
+        TypeError, match="explain needs a FARMClassifier or FARMRegressor, not a FARM"
+    ):
         explain(FARM(), new)
     with pytest.raises(NotFittedError):
         explain(quick(), new)

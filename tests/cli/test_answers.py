@@ -59,7 +59,7 @@ def test_the_name_sets_the_format(run, model, csv, train, small_chunks, name, re
 def test_evaluate(run, model, csv, new):
     new.loc[[0, 1, 2], "species"] = ["oak", "elm", None]
     result = run("evaluate", model, csv(new))
-    assert "Right on 9 of 11 rows" in result.out
+    assert result.line("accuracy")[1] == "81.8%"
     assert result.line("oak") == ["oak", "1", "4", "0", "80.0%"]
     assert result.line("elm") == ["elm", "1", "0", "0", "0.0%"]
     assert "1 row with no label" in result.err
@@ -104,43 +104,40 @@ def test_similar_to_new_rows(run, model, csv, new):
     assert set(run("similar", model, "table.csv", "--row", "T1-011").table["label"]) == {"palm"}
 
 
-def test_the_shares_shown_add_up_and_name_their_side(run, model, csv, new):
+def test_the_contributions_shown_add_up(run, model, csv, new):
     # Short like a palm, on the soil that only firs share with palms, but taller than any palm.
     new.loc[5, ["height", "soil"]] = 2300, "clay"
     result = run("explain", model, csv(new), "--row", "T1-005", "--row", "T1-011")
     [first, second] = run(
         "explain", model, "table.csv", "--row", "T1-005", "--row", "T1-011", "--json"
     ).json
-    assert f"Row T1-005: {first['prediction']} (" in result.out
+    assert f"Row T1-005: species = {first['prediction']} (" in result.out
     assert second["prediction"] == "palm"
     assert sum(first["shares"].values()) == pytest.approx(first["gap"])
     assert first["values"] == {"height": 2300, "soil": "clay"}
     assert sum(voter["vote"] for voter in second["neighbors"]) == pytest.approx(1)
     assert second["neighbors"][0]["label"] == "palm"
-    shown = [float(result.line(name)[2]) for name in ("height", "soil")]
-    assert sum(shown) == pytest.approx(float(result.line("total")[1]), rel=0.02)
-    assert result.line("height")[-1] == first["prediction"]
-
-
-def test_a_negative_share_speaks_for_the_runner_up_and_the_rest_are_summed(capsys):
-    from farmetric.cli.commands.explain import _show_shares
-
-    shares = {"big": 3.0, "against": -1.0} | {f"c{i}": 0.1 for i in range(12)}
-    row = {"id": 1, "prediction": "yes", "runner_up": "no", "probability": 0.9, "gap": 3.2}
-    frames = row | {"decided_by": "distance"}, shares, dict.fromkeys(shares), {}
-    _show_shares(farmetric.Explanation(*(pd.DataFrame([frame]) for frame in frames)), 0)
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert lines[-3] == ["against", "(missing)", "-1.00", "████", "no"]
-    assert lines[-2][:4] == ["4", "other", "columns", "+0.40"]
+    assert first["baseline"] + sum(first["contributions"].values()) == pytest.approx(
+        first["probability"]
+    )
+    for name in "height", "soil":
+        assert result.line(f"{name} =")[4] == "points"
+        assert float(result.line(f"{name} =")[3]) == pytest.approx(
+            100 * first["contributions"][name], abs=0.5
+        )
 
 
 def test_explain_shows_a_few_rows_and_writes_all(run, model, csv, new):
     result = run("explain", model, csv(new))
-    assert result.out.count("rather than") == 10
+    assert result.out.count("for this row") == 10
     assert "first 10 of 12 rows" in result.err
     table = run("explain", model, "table.csv", "-o", "-").table
     assert len(table) == 12
     np.testing.assert_allclose(table["share_height"] + table["share_soil"], table["gap"])
+    total = table["baseline"] + table["contribution_height"] + table["contribution_soil"]
+    np.testing.assert_allclose(total, table["probability"])
+    quick = run("explain", model, "table.csv", "-o", "-", "--no-contributions").table
+    assert quick.equals(table.iloc[:, :8])
     assert "such as 'T1-000'" in run("explain", model, "table.csv", "--row", 3).refusal()
 
 
@@ -179,8 +176,8 @@ def test_report(run, model, csv, new):
     page = Path("r.html").read_text("utf-8")
     assert "table.csv" in page
     assert "1 row with no label" in page
-    plain = run("inspect", model).line("plain k-NN")[2]
-    assert plain in page.partition("Plain nearest neighbours</th>")[2].partition("</tr>")[0]
+    plain = run("inspect", model).line("log loss")[3]
+    assert plain in page.partition("When the model was fitted")[2]
 
 
 def test_a_report_gets_the_dropped_columns_that_the_table_has(run, model, csv, new, monkeypatch):

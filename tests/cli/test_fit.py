@@ -19,9 +19,10 @@ def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
     assert sum(shares) == pytest.approx(100, abs=0.11)
     assert "noise" in others
     assert "left out:" in " ".join(result.line("tag"))
-    assert float(result.line("FARM")[1].rstrip("%")) > 90
-    assert float(result.line("majority class")[2].rstrip("%")) < 40
-    assert "Plain k-NN is" in result.out
+    farm, _, majority, _ = (float(cell.rstrip("%")) for cell in result.line("accuracy")[1:])
+    assert farm > 90 > 40 > majority
+    assert "plain k-NN: accuracy" in result.out
+    assert "(share with species = fir)" in result.out
     assert "all 90 training rows" in result.err
 
 
@@ -46,13 +47,14 @@ def test_it_says_when_farm_is_better(fit, csv):
 
 @pytest.mark.parametrize(
     ("farm", "verdicts"),
-    [(0.82, ["could be chance"]), (0.8, ["or better"]), (0.7, ["or better", "commonest label"])],
+    [(0.82, ["could be chance"]), (0.8, ["no better"]), (0.7, ["no better", "commonest label"])],
 )
 def test_a_poor_score_is_called_so(capsys, farm, verdicts):
+    """As release 0.1 stored its scores."""
     methods = {"FARM": farm, "plain k-NN": 0.8, "majority class": 0.7}
     scores = {m: {"accuracy": a, "balanced_accuracy": a, "log_loss": 1} for m, a in methods.items()}
     verdict = {"plain_is_as_good": True, "compared_on": "accuracy"}
-    show_held_out({"n_rows": 500, "scores": scores} | verdict)
+    show_held_out({"n_rows": 500, "scores": scores} | verdict, None)
     said = capsys.readouterr().out.split("\n\n")[-1].splitlines()
     assert all(words in line for words, line in zip(verdicts, said, strict=True))
 
@@ -104,7 +106,7 @@ def test_a_table_too_small_to_score_is_still_fitted(fit, csv):
 @pytest.mark.parametrize(
     ("target", "more", "code", "cause"),
     [
-        ("height", [], 1, "does not look like classes"),
+        ("height", ["--task", "classification"], 1, "does not look like classes"),
         ("tag", [], 1, "does not look like classes"),
         ("empty", [], 1, "holds no labels"),
         ("same", [], 1, "only one class"),
@@ -118,11 +120,6 @@ def test_what_cannot_be_learned_is_refused(fit, csv, train, target, more, code, 
     table = csv(train.assign(empty=None, same="x"))
     assert cause in fit(table, *more, target=target).refusal(code)
     assert not Path("m.farm").exists()
-
-
-def test_a_measurement_that_repeats_is_no_target_either(fit, csv, train):
-    table = csv(train.assign(size=np.arange(90) % 30 / 4), sep=";", decimal=",")
-    assert "30 different numbers" in fit(table, target="size").refusal()
 
 
 def test_a_fit_past_the_memory_limit_is_refused_before_it_starts(fit, csv, train, monkeypatch):

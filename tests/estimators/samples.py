@@ -11,13 +11,13 @@ from farmetric.training.folds import automatic_folds
 
 QUICK = {
     FARMCV: {},
-    FARMClassifier: {"encoding": "plain", "n_targets": 5},
-    FARMSelector: {"encoding": "plain", "n_resamples": 3},
+    FARMClassifier: {"encoding": "plain", "n_targets": 5, "cv": 2},
+    FARMSelector: {"encoding": "plain", "n_resamples": 5},
 }
 
 
 def quick(kind, **settings):
-    return kind(**{"random_state": 0, "n_jobs": 1} | QUICK[kind] | settings)
+    return kind(**{"random_state": 0, "n_jobs": 1} | QUICK.get(kind, {"cv": 2}) | settings)
 
 
 @contextmanager
@@ -28,9 +28,9 @@ def short_tuning(strengths, n_folds=2):
         return automatic_folds(codes, rng, count=2)[:n_folds]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("farmetric.training.tuning.STRENGTHS", strengths)
-        for module in "tabular", "farm_cv":
-            patch.setattr(f"farmetric.estimators.{module}.automatic_folds", folds)
+        patch.setattr("farmetric.training.penalty.STRENGTHS", strengths)
+        patch.setattr("farmetric.estimators.farm_cv.automatic_folds", folds)
+        patch.setattr("farmetric.training.study._FOLDS", 2)
         yield
 
 

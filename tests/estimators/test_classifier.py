@@ -57,7 +57,7 @@ def test_probabilities_are_smooth_and_calibrated():
 def test_a_row_is_predicted_alike_in_any_batch(model, monkeypatch):
     whole = model.predict_proba(NEW)
     np.testing.assert_allclose(model.predict_proba(NEW.iloc[[7]]), whole[[7]], atol=1e-4)
-    monkeypatch.setattr("farmetric.estimators.classifier._BLOCK_CELLS", 600)
+    monkeypatch.setattr("farmetric.model.fitted._BLOCK_CELLS", 600)
     np.testing.assert_allclose(model.predict_proba(NEW), whole, atol=1e-4)
 
 
@@ -99,13 +99,6 @@ def test_a_training_row_is_left_out_by_index_and_its_copies_stay():
     assert not distances[[7, 100, 101]].any()
 
 
-@pytest.mark.parametrize("tied", [[0, 1], [1, 0]])
-def test_a_tied_vote_goes_to_the_earlier_row(tied):
-    spot = np.full((2, 5), 4.0)
-    model = fixed(n_neighbors=2).fit(np.vstack([X, spot]), np.append(Y, tied))
-    assert model.predict(spot).tolist() == [tied[0]] * 2
-
-
 @pytest.mark.parametrize(
     "labels",
     [
@@ -145,12 +138,6 @@ def test_piecewise_is_chosen_for_bent_columns():
     rows = rng.normal(size=(300, 6))
     y = np.abs(rows).sum(axis=1) > 4.7
     assert quick(FARMClassifier, encoding="auto").fit(rows, y).encoding_ == "piecewise"
-
-
-def test_noisy_labels_get_a_wider_vote():
-    rows = np.random.default_rng(0).normal(size=(300, 2))
-    flipped = np.random.default_rng(1).random(300) < 0.25
-    assert fixed().fit(rows, (rows[:, 0] > 0) ^ flipped).n_neighbors_ > 10
 
 
 def test_a_wild_cell_and_a_heavy_tail_wreck_nothing():

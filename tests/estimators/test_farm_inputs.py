@@ -92,9 +92,8 @@ def test_labels_of_any_type_give_the_same_model(spell):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("jitter", [0, 1e-3])
-def test_five_copies_of_every_row_give_about_the_same_metric(plain, container, jitter):
-    rows = np.repeat(X, 5, axis=0) + jitter * np.random.default_rng(0).normal(size=(1500, 8))
+def test_five_copies_of_every_row_give_about_the_same_metric(plain, container):
+    rows = np.repeat(X, 5, axis=0)
     model = fit(container(rows), np.repeat(Y, 5))
     assert_allclose(model.feature_importances_, plain.feature_importances_, atol=0.05)
 

@@ -7,9 +7,6 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 from farmetric import FARMSelector
-from farmetric.estimators.stability import plain_merits
-from farmetric.training.trials import Candidate
-from farmetric.training.triplets import Recipe
 from tests.estimators.samples import mixed_frame, quick, short_tuning, two_of
 
 FRAME, LABELS = mixed_frame()
@@ -56,7 +53,7 @@ def test_noise_stays_out_of_a_real_table():
     assert kept[13:].sum() <= 2
 
 
-def test_finds_columns_that_matter_only_together():
+def test_finds_columns_that_matter_only_together(shipped):
     X = np.random.default_rng(0).normal(size=(500, 15))
     selector = quick(FARMSelector).fit(X, X[:, 3] * X[:, 7] > 0)
     assert selector.get_feature_names_out().tolist() == ["x3", "x7"]
@@ -98,15 +95,3 @@ def test_a_dropped_column_names_its_stand_in(y, twins):
     [(dropped, stand_in)] = selector.columns_.stand_in.dropna().items()
     assert {dropped, stand_in} == twins
     assert selector.get_feature_names_out().tolist() == [stand_in]
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_columns_that_no_fit_kept_rank_by_echo_and_then_by_class_means(container):
-    rng, codes = np.random.default_rng(0), np.arange(400) % 2
-    rows = rng.normal(size=(400, 5))
-    rows[:, 3] += codes
-    rows[:, 4] = 0.9 * rows[:, 1] + 0.3 * rows[:, 4]
-    candidate = Candidate(container(rows), codes, np.arange(5), Recipe(), np.ones(2), None, 0)
-    merits = plain_merits(candidate, np.array([1]), 5)
-    assert np.argsort(-merits)[:2].tolist() == [4, 3]
-    assert merits[3] == pytest.approx(np.var([rows[codes == c, 3].mean() for c in (0, 1)]))

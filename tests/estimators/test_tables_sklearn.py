@@ -1,4 +1,4 @@
-"""The three self-tuning estimators as citizens of scikit-learn."""
+"""The self-tuning estimators as citizens of scikit-learn."""
 
 import numpy as np
 import pytest
@@ -7,15 +7,16 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from farmetric import FARMCV, FARMClassifier, FARMSelector
+from farmetric import FARMCV, FARMClassifier, FARMRegressor, FARMSelector
 from tests.estimators.samples import QUICK, mixed_frame, quick, short_tuning, two_of
 
 # The checks fit on noise, of which the selector rightly warns.
-pytestmark = pytest.mark.filterwarnings("ignore:No column beats", "ignore:The target can be read")
+pytestmark = pytest.mark.filterwarnings("ignore:No column", "ignore:The target can be read")
 
 CHECKED = [
     FARMCV(n_jobs=1),
-    FARMClassifier(weight_alpha=1e-3, encoding="plain", n_targets=3, n_jobs=1),
+    FARMClassifier(n_jobs=1),
+    FARMRegressor(n_jobs=1),
     FARMSelector(encoding="plain", n_resamples=1, n_jobs=1),
 ]
 LEFT_OUT_OF_THE_SUITE = [
@@ -34,11 +35,14 @@ def _short_tuning():
         yield
 
 
-@estimator_checks.parametrize_with_checks(CHECKED)
+def _not_repeats(estimator):
+    why = "Folds and blocks are drawn by row, so a weight of 2 is not exactly two rows."
+    return {f"check_sample_weight_equivalence_on_{form}_data": why for form in ("dense", "sparse")}
+
+
+@estimator_checks.parametrize_with_checks(CHECKED, expected_failed_checks=_not_repeats)
 def test_estimator_checks(estimator, check):
-    # The classifier's checks ask for accuracy, and half of so few rows cannot choose a vote.
-    with short_tuning((2.0,), n_folds=2 if isinstance(estimator, FARMClassifier) else 1):
-        check(estimator)
+    check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")

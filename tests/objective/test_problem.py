@@ -9,7 +9,7 @@ from scipy import sparse
 
 from farmetric.objective.losses import SmoothHinge
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.triplets import Triplets
+from farmetric.objective.supervision import Comparisons, Labels
 from farmetric.search.threads import SERIAL, threads
 from farmetric.training.triplets import Recipe, prepare
 from tests import reference
@@ -21,9 +21,7 @@ PROJECTION = 0.1 * np.random.default_rng(1).normal(size=(5, 3))
 
 def given(rows=X, loss="smooth_hinge", tol=1e-9, **options):
     recipe = Recipe(loss=loss, standardize=False, tol=tol)
-    return prepare(
-        LocalSource(rows, SERIAL), Triplets.given(TRIPLETS), recipe, 0, **options
-    ).problem
+    return prepare(LocalSource(rows, SERIAL), Comparisons(TRIPLETS), recipe, 0, **options).problem
 
 
 def assert_agrees(problem, projection, oracle, tolerance):
@@ -102,7 +100,7 @@ def test_mined_triplets_over_several_shards_agree_with_the_reference(any_loss, s
     # A lone row and a pair leave places empty.
     y[:3] = 3, 4, 4
     recipe = Recipe(loss=loss, n_targets=2, n_impostors=3, tol=1e-9)
-    problem = prepare(LocalSource(rows, SERIAL), y, recipe, 0).problem.mined(PROJECTION, 2)
+    problem = prepare(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem.mined(PROJECTION, 2)
     assert problem.active == 2
     assert_agrees(problem, 4 * PROJECTION, mined_oracle(problem, name), 1e-6)
 
@@ -112,7 +110,7 @@ def test_rows_cut_into_blocks_on_threads_agree_with_the_reference():
     projection = np.random.default_rng(0).normal(size=(128, 128)).astype(np.float32) / 11
     with threads(2) as pool:
         recipe = Recipe(n_targets=1, n_impostors=1, remine=False)
-        problem = prepare(LocalSource(rows, pool), y, recipe, 0).problem
+        problem = prepare(LocalSource(rows, pool), Labels(y), recipe, 0).problem
         assert_agrees(problem, projection, mined_oracle(problem, "smooth_hinge"), 1e-3)
 
 

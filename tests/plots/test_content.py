@@ -167,19 +167,18 @@ def test_embedding_of_one_column_or_of_equal_rows_says_that_height_means_nothing
 
 
 @pytest.mark.parametrize("max_columns", [1, 12])
-def test_explanation_bars_add_up_to_the_gap(models, small, max_columns, ax):
-    why = explain(models["FARMClassifier"], small[0])
-    row = int(why.shares.min(axis=1).argmin())
+def test_explanation_bars_add_up_to_the_contributions(models, small, max_columns, ax):
+    why = explain(models["FARMClassifier"], small[0][:12])
+    row = int(why.contributions.min(axis=1).argmin())
     assert plots.plot_explanation(why, row, max_columns=max_columns, ax=ax) is ax
     widths = [bar.get_width() for bar in ax.patches]
-    assert sum(widths) == pytest.approx(why.summary["gap"][row])
+    assert sum(widths) == pytest.approx(100 * why.contributions.loc[row].sum())
     colours = [to_rgba(BLUE if width >= 0 else ORANGE) for width in widths]
     assert [bar.get_facecolor() for bar in ax.patches] == colours
-    sides = [f"for {why.summary[side][row]}" for side in ("prediction", "runner_up")]
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == sides
+    assert f"probability of {why.summary['label'][row]}" in ax.get_xlabel()
     if max_columns == 1:
         assert ticks(ax)[1] == f"{why.shares.shape[1] - 1} other columns"
     else:
-        worst = why.shares.iloc[row].idxmin()
+        worst = why.contributions.iloc[row].idxmin()
         assert widths[-1] < 0
         assert ticks(ax)[-1] == f"{worst} = {small[0][worst][row]:.6g}"

@@ -23,7 +23,7 @@ def each(browser, selector, expression="e.innerText.trim()"):
 
 
 @pytest.mark.parametrize("width", [DESKTOP, PHONE])
-@pytest.mark.parametrize(("report", "n_pictures"), [("assessed", 4), ("crowded", 3)])
+@pytest.mark.parametrize(("report", "n_pictures"), [("assessed", 5), ("crowded", 5)])
 def test_page_is_whole_offline_and_fits_the_screen(browser, request, report, n_pictures, width):
     show(browser, request.getfixturevalue(report)[2], width)
     for summary in browser.find_elements("tag name", "summary"):
@@ -51,8 +51,8 @@ def test_markup_in_the_table_is_shown_and_not_run(browser, assessed, table):
 def test_bars_are_as_long_as_the_importances(browser, assessed):
     show(browser, assessed[2], DESKTOP)
     columns = assessed[0].columns_.query("kept").sort_values("importance", ascending=False)
-    assert each(browser, "#columns th") == list(columns.index)
-    widths = each(browser, "#columns .bar", "e.getBoundingClientRect().width")
+    assert each(browser, "#columns > table th > bdi") == list(columns.index)
+    widths = each(browser, "#columns > table .bar", "e.getBoundingClientRect().width")
     expected = columns["importance"] / columns["importance"].max() * widths[0]
     assert widths[0] > 300
     assert widths == pytest.approx(list(expected), abs=1.5)

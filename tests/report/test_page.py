@@ -37,12 +37,12 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
     model, evaluation, path = assessed
     text, accuracy = words(path), evaluation.scores["accuracy"]
     parts = [
-        f"keeps {model.get_support().sum()} of 6 columns",
         f"gets <u>kind right for {accuracy['FARM']:.1%}",
-        f"A test copy of it was right for {evaluation.predictions['correct'].sum()} of 60 rows",
+        f"columns kept{model.get_support().sum()} of 6",
+        "What drives it",
         "Which columns matter",
-        f"Plain nearest neighbours {accuracy['plain k-NN']:.1%}",
-        "learned from 180 other rows",
+        "Measured on 60 rows that were set aside",
+        f"{accuracy['linear model']:.1%} {accuracy['plain k-NN']:.1%}",
         "What it mixes up",
         "Two maps",
         "Mistake Row",
@@ -55,10 +55,18 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
     assert "too good" not in text
 
 
-@pytest.mark.parametrize("as_good", [True, False])
-def test_it_gives_the_verdict_on_plain_neighbours(assessed, said, as_good):
-    text = said(assessed[0], replace(assessed[1], plain_is_as_good=as_good))
-    assert ("is at least as good" in text, "clearly beats" in text) == (as_good, not as_good)
+@pytest.mark.parametrize("clear", [True, False])
+def test_a_lead_that_could_be_chance_is_called_so(assessed, said, clear):
+    model, evaluation, _ = assessed
+    scores = evaluation.scores.copy()
+    scores.loc["plain k-NN", "accuracy"] = 0.1
+    text = said(
+        model, replace(evaluation, scores=scores, beats=evaluation.beats | {"plain k-NN": clear})
+    )
+    assert ("beats plain k-NN" in text, "over plain k-NN could be chance" in text) == (
+        clear,
+        not clear,
+    )
 
 
 def test_random_labels_are_no_finding(table, quick, said):
@@ -66,7 +74,7 @@ def test_random_labels_are_no_finding(table, quick, said):
     model = quick().fit(X[:120], y[:120])
     text = said(model, evaluate(model, X[120:], y[120:]))
     assert "does not predict the label clearly better than guessing" in text
-    assert "leans" not in text
+    assert "It leans" not in text
 
 
 def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, said):
@@ -75,14 +83,14 @@ def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, 
     model = quick(class_weight="balanced").fit(X[:600], y[:600])
     evaluation = evaluate(model, X[600:], y[600:])
     assert evaluation.scores["accuracy"].idxmax() == "majority class"
-    balanced = evaluation.scores["balanced_accuracy"]["FARM"]
-    assert f"right for {balanced:.1%} of each class" in said(model, evaluation)
+    found = evaluation.scores["lift"]["FARM"] / 10
+    assert f"finds {found:.0%} of the rows with label = True" in said(model, evaluation)
 
 
 def test_scoring_the_training_rows_is_called_out(assessed, table, said):
     text = said(assessed[0], evaluate(assessed[0], *table))
     assert "About 100% of the scored rows equal a training row" in text
-    assert "test copy" not in text
+    assert "set aside" not in text
 
 
 def test_new_rows_that_equal_old_ones_by_chance_are_not_called_out(table, quick, said):
@@ -97,7 +105,7 @@ def test_a_column_that_copies_the_target_is_called_out_before_the_scores(table, 
     with pytest.warns(TableWarning, match="read off"):
         model, evaluation = quick().fit(X, y), assess(quick(), X, y)
     text = said(model, evaluation)
-    assert text.index("can be read off answer") < text.index("Always answering")
+    assert text.index("can be read off answer") < text.index("How good it is")
     assert "It made no mistake" in text
 
 
@@ -107,7 +115,12 @@ def test_one_row_of_an_unknown_class(assessed, table, tmp_path):
         evaluation = evaluate(model, table[0][:1], ["new"])
     write_report(model, evaluation, path, notes="One\0 note \udc80.")
     text = words(path)
-    for part in "0 of 1 row.", "The table says new", "in 1 scored row", r"One\x00 note \udc80.":
+    for part in (
+        "on 1 row.",
+        "The table says label = new",
+        "in 1 scored row",
+        r"One\x00 note \udc80.",
+    ):
         assert part in text
 
 
@@ -139,14 +152,15 @@ def test_a_cut_confusion_matrix_keeps_the_mistakes():
 
 
 def test_examples_include_the_surest_mistake_with_its_own_cells(assessed, table):
-    predictions, examples = assessed[1].predictions, choose_examples(assessed[1])
+    predictions, examples = assessed[1].predictions, choose_examples(*assessed[:2], True)
     assert [example.row.correct for example in examples] == [True, True, False, False]
     assert examples[0].row.label != examples[1].row.label
     assert examples[2].row.probability == predictions.query("not correct")["probability"].max()
     cells = table[0].set_index("id")
     for example in examples:
-        shown = {reason.name: reason.value for reason in example.reasons}
+        shown = {reason.name: reason.value for reason in example.story.reasons}
         assert shown["_x"] == cells["_x"][example.row.id]
+        assert example.row.id not in [neighbour.id for neighbour in example.neighbours]
 
 
 def test_the_same_file_whatever_matplotlibs_settings(crowded, tmp_path, recwarn):

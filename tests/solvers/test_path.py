@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from farmetric import FARM
 from farmetric.objective.sources import LocalSource
+from farmetric.objective.supervision import Labels
 from farmetric.search.threads import SERIAL
 from farmetric.solvers.pruning import at_most
 from farmetric.training.triplets import Recipe, prepare
@@ -52,7 +53,7 @@ def test_bad_penalties_are_refused(alphas):
 
 
 def test_a_solution_is_cut_down_to_its_best_columns():
-    training = prepare(LocalSource(X, SERIAL), Y, Recipe(weight_alpha=1e-5), 0)
+    training = prepare(LocalSource(X, SERIAL), Labels(Y), Recipe(weight_alpha=1e-5), 0)
     [solution] = training.path([1e-5])
     assert len(solution.state.weights) > 4
     assert at_most(solution, training.settings, 12) is solution

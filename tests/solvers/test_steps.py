@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.triplets import Triplets
+from farmetric.objective.supervision import Comparisons
 from farmetric.search.threads import SERIAL
 from farmetric.solvers.state import State
 from farmetric.solvers.steps import metric_step, rebalance, update_weights
@@ -23,7 +23,7 @@ SOLVED += [("factored", "frobenius"), ("factored", "nuclear")]
 
 def start(groups=None, **options):
     recipe = Recipe(*ALPHAS, standardize=False, tol=1e-10, **options)
-    training = prepare(LocalSource(X, SERIAL), Triplets.given(TRIPLETS), recipe, 0, groups=groups)
+    training = prepare(LocalSource(X, SERIAL), Comparisons(TRIPLETS), recipe, 0, groups=groups)
     return State(
         training.problem, WEIGHTS[: training.problem.n_groups], np.eye(5)
     ), training.settings

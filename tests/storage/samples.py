@@ -15,7 +15,7 @@ import farmetric
 from farmetric.storage import set_facts
 from farmetric.storage.layout import FORMAT
 
-NAMES = ("farm", "farm_cv", "classifier", "sparse_classifier", "selector")
+NAMES = ("farm", "farm_cv", "classifier", "sparse_classifier", "selector", "regressor")
 
 # No random numbers, whose streams may change between releases of NumPy.
 NUMBERS = np.sin(np.arange(1, 61)[:, None] ** 2 * np.array([1.0, 2.3, 3.7]))
@@ -51,7 +51,8 @@ def fit(name):
         "selector": farmetric.FARMSelector(
             max_features=2, n_resamples=2, encoding="plain", **common
         ),
-    }[name].fit(rows(name), LABELS)
+        "regressor": farmetric.FARMRegressor(**common),
+    }[name].fit(rows(name), np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS)
     set_facts(model, {"target": "answer"})
     return model
 
@@ -59,6 +60,8 @@ def fit(name):
 def results(name, model):
     if name == "selector":
         return model.transform(TABLE).columns.tolist()
+    if name == "regressor":
+        return model.predict_interval(TABLE[:8].assign(size=0.1)).tolist()
     method = model.transform if name.startswith("farm") else model.predict_proba
     return method(rows(name)[:8] if name != "classifier" else TABLE[:8].assign(size=0.1)).tolist()
 

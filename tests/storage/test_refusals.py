@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import re
 import zipfile
 
 import numpy as np
@@ -101,43 +102,59 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("parameters n_jobs", "many", "n_jobs must be"),
         ("parameters line\nbreak", 1, "damaged"),
         ("fitted", {}, "it lacks"),
-        ("fitted metric type", "builtins.eval", "unknown type"),
-        ("fitted metric", None, "metric has the wrong type"),
-        ("fitted vote fields n_neighbors", 2.5, "wrong type"),
-        ("fitted vote fields n_neighbors", 1000, "vote"),
-        ("fitted vote fields temperature", -1, "vote"),
-        ("fitted schema fields names", [1, 2], "wrong type"),
-        ("fitted n_features_in", 3, "names"),
-        ("fitted codes", {"type": "array", "number": 999}, "missing"),
-        ("fitted history", {"type": "array", "number": 0}, "used twice"),
-        ("fitted codes", lambda codes: codes - 1, "labels"),
-        ("fitted codes", lambda codes: codes / 1, "wrong type"),
-        ("fitted classes", lambda classes: classes[[0, 0]], "labels"),
-        ("fitted points", lambda points: points[:, 1:], "training rows"),
-        ("fitted points", lambda points: points * np.nan, "training rows"),
-        ("fitted points", lambda points: points.astype(object), "not a plain array"),
-        ("fitted encoding fields numbers 0 fields form", "cube", "encoded numbers"),
-        ("fitted encoding fields categories 0 fields slots", lambda s: s - 1, "categories"),
-        ("fitted ids fields columns 0 fields values", lambda codes: codes + 9, "stored values"),
+        ("RECORD metric type", "builtins.eval", "unknown type"),
+        ("RECORD metric", None, "metric has the wrong type"),
+        ("RECORD predictor fields kernel fields n_neighbors", 2.5, "wrong type"),
+        ("RECORD predictor fields kernel fields n_neighbors", 1000, "vote"),
+        ("RECORD predictor fields kernel fields noise", -1, "kernel"),
+        ("RECORD predictor fields voters", lambda rows: rows + 1, "neighbours"),
+        ("RECORD predictor fields effects fields link", "log", "effects"),
+        ("RECORD predictor fields effects fields terms fields sizes", np.flip, "effects"),
+        ("RECORD predictor fields effects fields terms fields knots", np.negative, "knots"),
+        ("RECORD predictor fields calibration fields gains", lambda x: x * np.nan, "blend"),
+        ("RECORD columns fields schema fields names", [1, 2], "wrong type"),
+        ("RECORD columns fields encoding fields n_columns", 30, "columns"),
+        ("RECORD points", {"type": "array", "number": 999}, "missing"),
+        ("RECORD points", {"type": "array", "number": 0}, "used twice"),
+        ("RECORD target fields values", lambda codes: codes - 1, "labels"),
+        ("RECORD target fields values", lambda codes: codes / 1, "labels"),
+        ("RECORD target fields labels", lambda classes: classes[[0, 0]], "labels"),
+        ("RECORD points", lambda points: points[:, 1:], "training rows"),
+        ("RECORD points", lambda points: points * np.nan, "training rows"),
+        ("RECORD points", lambda points: points.astype(object), "not a plain array"),
+        ("ENCODERS 1 fields parts 0 fields form", "cube", "encoded numbers"),
+        ("ENCODERS 0 fields one_hot fields slots", lambda s: s - 1, "categories"),
+        ("RECORD ids fields columns 0 fields values", lambda codes: codes + 9, "stored values"),
     ],
 )
 def test_inconsistent_files(models, path, where, change, message):
+    where = where.replace("ENCODERS", "RECORD columns fields encoding fields encoders")
+    where = where.replace("RECORD", "fitted record fields")
     edit(models["classifier"], path, where, change)
     refused(path, message)
 
 
 def test_sparse_rows_that_point_outside(models, path):
-    edit(models["sparse_classifier"], path, "fitted rows fields arrays 1", lambda i: i + 1000)
+    edit(
+        models["sparse_classifier"],
+        path,
+        "fitted record fields rows fields arrays 1",
+        lambda i: i + 1000,
+    )
     refused(path, "stored values")
 
 
-@pytest.mark.parametrize("name", ["classifier", "sparse_classifier", "selector", "farm_cv"])
+@pytest.mark.parametrize(
+    "name", ["classifier", "sparse_classifier", "regressor", "selector", "farm_cv"]
+)
 def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)
-    history = json.loads(contents.pop("manifest.json"))["fitted"].get("history", {})
+    history = re.search(
+        rb'"history": {"type": "array", "number": (\d+)', contents.pop("manifest.json")
+    )
     for entry, content in contents.items():
-        if entry != f"arrays/{history.get('number')}.npy":
+        if not (history and entry == f"arrays/{int(history[1])}.npy"):
             pack(path, whole | {entry: as_bytes(np.load(io.BytesIO(content))[:-1])})
             refused(path, "damaged")
 
@@ -172,5 +189,10 @@ def test_packing_methods(models, path):
 
 def test_arrays_from_a_machine_of_the_other_byte_order(models, path):
     model = models["classifier"]
-    edit(model, path, "fitted points", lambda points: points.astype(points.dtype.newbyteorder()))
+    edit(
+        model,
+        path,
+        "fitted record fields points",
+        lambda points: points.astype(points.dtype.newbyteorder()),
+    )
     assert samples.results("classifier", load(path)) == samples.results("classifier", model)

@@ -72,6 +72,8 @@ def test_every_attribute_and_result_survives(models, name, path):
 @pytest.mark.parametrize("version", range(1, layout.FORMAT + 1))
 def test_files_of_every_format_open(version, name):
     folder = Path(__file__).with_name(f"format_{version}")
+    if (version, name) == (1, "regressor"):
+        pytest.skip("Release 0.1 had no regressor.")
     model = load(folder / f"{name}.farm")
     expected = json.loads((folder / "results.json").read_text())[name]
     if name == "selector":
@@ -79,14 +81,6 @@ def test_files_of_every_format_open(version, name):
     else:
         assert_allclose(samples.results(name, model), expected, atol=1e-4)
     assert get_facts(model) == {"target": "answer"}
-
-
-def test_migrations_run_from_the_files_format(models, path, monkeypatch):
-    save(models["farm"], path)
-    monkeypatch.setattr(layout, "MIGRATIONS", [*layout.MIGRATIONS, lambda m: m | {"facts": {}}])
-    monkeypatch.setattr(layout, "FORMAT", layout.FORMAT + 1)
-    assert get_facts(load(path)) == {}
-    assert get_facts(again(models["farm"], path)) == {"target": "answer"}
 
 
 def test_a_loaded_classifier_explains_and_finds_the_same(models, path):

@@ -19,7 +19,11 @@ N = 240
 
 def fit(X, piecewise=False):
     table = as_table(X)
-    return fit_encoding(table, infer_schema(table, np.arange(table.n_rows) % 2), piecewise)
+    return fit_encoding(
+        table,
+        infer_schema(table, np.arange(table.n_rows) % 2),
+        "piecewise" if piecewise else "plain",
+    )
 
 
 def encode(X, piecewise=False):
@@ -212,7 +216,9 @@ def test_wrong_columns_and_infinity_are_named(frame):
 def test_a_fold_where_columns_are_constant_keeps_every_group(frame, piecewise):
     table = as_table(frame)
     schema = infer_schema(table, np.arange(N) % 2)
-    encoding = fit_encoding(table.take([frame["gappy"].isna().argmax()]), schema, piecewise)
+    encoding = fit_encoding(
+        table.take([frame["gappy"].isna().argmax()]), schema, "piecewise" if piecewise else "plain"
+    )
     assert_array_equal(np.unique(encoding.groups), schema.used)
     assert not encoding.transform(table.take([frame["gappy"].isna().argmax()])).any()
 

@@ -1,4 +1,4 @@
-"""Questions to a fitted `FARMClassifier`, answered in frames: why, what is alike, how good."""
+"""Questions to a fitted model, answered in frames: why, what is alike, how good."""
 
 from farmetric.analysis.assessment import assess
 from farmetric.analysis.evaluation import Evaluation, evaluate

@@ -2,53 +2,62 @@
 
 import warnings
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from farmetric.analysis.baseline import plain_probabilities
-from farmetric.analysis.evaluation import (
-    FARM,
-    MAJORITY,
-    PLAIN,
-    Evaluation,
-    evaluate,
-    match_labels,
-    score,
-)
-from farmetric.analysis.rows import check_classifier, number_rows, row_ids
-from farmetric.analysis.split import split_rows
-from farmetric.arrays import Array
-from farmetric.estimators.checks import draw_seed, encode_labels
-from farmetric.estimators.classifier import FARMClassifier
+from farmetric.analysis.baseline import baseline_answers
+from farmetric.analysis.evaluation import Evaluation, evaluate_beside, positive_class
+from farmetric.analysis.rows import check_predictor, fitted_model, number_rows, row_ids
+from farmetric.analysis.split import check_times, forward_folds, split_rows
+from farmetric.estimators.checks import check_groups, check_weights, draw_seed
+from farmetric.search.threads import threads
 from farmetric.tables import TableWarning, as_table, infer_schema
-from farmetric.training.folds import score_weights
-
-_STANDARD_ERRORS = 1.96
 
 
-def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) -> Evaluation:
-    """Fit a copy of a classifier on three quarters of the rows, and score it on the rest.
+def assess(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    random_state: Any = 0,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    positive: Any = None,
+) -> Evaluation:
+    """Fit a copy of a model on three quarters of the rows, and score it on the rest.
 
-    Beside it stand the majority class and plain k-NN, which gets every usable column, scaled,
-    and the k that does best on the training rows. The split is stratified, and a class's only row
-    always trains. Of a large table about 20,000 rows train and 5,000 are scored, so a model that
-    is fitted on all of it will tend to do better.
+    Beside it stand the trivial guess, a linear model and, for classes, plain k-NN. Those get every
+    usable column, scaled, and the penalty or the k that does best on the training rows. The split
+    is stratified, and a class's only row always trains. Of a large table about 20,000 rows train
+    and 5,000 are scored, so a model that is fitted on all of it will tend to do better.
 
-    Copies of a row stay on one side of the split, since a held-out row would find its own label
-    among them, and they are scored once. Rows with the same id, such as one patient's visits, stay
-    on one side too; an index gives ids only if it has a name.
+    Copies of a row stay on one side of the split, since a held-out row would find its own target
+    among them, and they are scored once. So do rows that differ in one column alone, such as the
+    time of an export. Rows that nearly equal each other stay on one side too, and so do rows with
+    the same id, such as one patient's visits. An index gives ids only if it has a name.
 
     Parameters
     ----------
-    estimator : FARMClassifier
+    estimator : FARMClassifier or FARMRegressor
         Fitted or not. Only its parameters are used, and it is left as it is.
     X : frame, array or sparse matrix of shape (n_rows, n_features)
     y : array of shape (n_rows,)
     random_state : int, RandomState or None, default=0
         Seeds the split, and the fit if the estimator has no seed of its own.
+    sample_weight : array of shape (n_rows,), optional
+        For the fit. Each scored row counts once.
+    groups : array of shape (n_rows,) or column name, optional
+        A group's rows stay on one side of the split, and of the fit's own folds.
+    time : array of shape (n_rows,) or column name, optional
+        Dates or numbers. The latest quarter is scored, and the fit too validates on later rows
+        than it learns from. A column that ``groups`` or ``time`` names is not learned from.
+    positive : label, optional
+        As in `evaluate`.
 
     Returns
     -------
@@ -63,24 +72,38 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
     Warns
     -----
     TableWarning
-        If a tenth of the rows or more are copies of others, or repeat another's id.
+        If a tenth of the rows or more are copies of others, or repeat another's id. Without
+        ``groups`` and ``time``, also if a column seems to name subjects, or targets come in runs.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
     >>> assess(FARMClassifier(), *load_iris(return_X_y=True)).scores.index.tolist()
-    ['FARM', 'plain k-NN', 'majority class']
+    ['FARM', 'plain k-NN', 'majority class', 'linear model']
     """
-    check_classifier(estimator, "assess", fitted=False)
+    check_predictor(estimator, "assess")
     table, seed = as_table(X), draw_seed(random_state)
-    classes, codes = encode_labels(y, table.n_rows, "assess")
-    rng = np.random.default_rng(seed)
-    schema = infer_schema(table, codes)
+    named = [each for each in (groups, time) if isinstance(each, str)]
+    if absent := [name for name in named if name not in table.names]:
+        raise ValueError(f"X has no column {absent[0]!r}. Pass a column's name, or an array.")
+    groups, time = (
+        table.column(table.names.index(x)) if isinstance(x, str) else x for x in (groups, time)
+    )
+    table = table.select(~np.isin(table.names, named)) if named else table
+    groups, times = check_groups(groups, table.n_rows), check_times(time, table.n_rows)
+    weights, model = check_weights(sample_weight, table.n_rows), clone(estimator)
+    target, rng = model._target(y, weights), np.random.default_rng(seed)
+    if (place := positive_class(target, positive)) is not None:
+        positive = target.labels[place]
+
+    schema = infer_schema(table, target.classes)
     # A row number is told by its unbroken run, which a split breaks. Left in, it would give away
     # the labels of a file that is sorted by class.
     id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     ids = row_ids(X, table, id_columns[0] if id_columns else None)
-    train, held_out = split_rows(table, schema, codes, ids, rng)
+    with threads(model.n_jobs) as pool:
+        train, held_out = split_rows(table, schema, target, ids, groups, times, rng, pool)
     if table.is_sparse:
         training, rows = table.values[train], table.values[held_out]
     else:
@@ -89,41 +112,30 @@ def assess(estimator: FARMClassifier, X: Any, y: Any, *, random_state: Any = 0) 
         training = frame.iloc[train].drop(columns=frame.columns[id_columns])
         rows = frame.iloc[held_out]
 
-    model = clone(estimator)
     if model.random_state is None:
         model.set_params(random_state=seed)
+    if times is not None:
+        model.set_params(cv=forward_folds(times[train]))
+    elif not (model.cv is None or isinstance(model.cv, Integral) or hasattr(model.cv, "split")):
+        # Index pairs refer to all the rows.
+        model.set_params(cv=None)
     try:
-        encode_labels(codes[train], len(train), "assess")
-        infer_schema(as_table(training), codes[train])
+        infer_schema(as_table(training), model._target(target.shown(train), weights[train]).classes)
     except ValueError as error:
         raise ValueError(
             f"The table is too small for a held-out score: with {len(held_out):,} of its "
-            f"{len(codes):,} rows held out, the rest cannot be fitted. Add rows to each class."
+            f"{table.n_rows:,} rows held out, the rest cannot be fitted. Add rows to each class."
         ) from error
-    model.fit(training, classes[codes[train]])
+    model.fit(
+        training, target.shown(train), weights[train], None if groups is None else groups[train]
+    )
     if table.is_sparse:
         number_rows(model, train)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), threads(model.n_jobs) as pool:
         # A category that only the held-out rows have is our doing, and no fault in the data.
         warnings.simplefilter("ignore", TableWarning)
-        result = evaluate(model, rows, classes[codes[held_out]])
-    plain = plain_probabilities(model, as_table(training), as_table(rows), rng)
-    truth = match_labels(model.classes_, classes[codes[held_out]], len(held_out))[1]
-    result = replace(result, predictions=result.predictions.assign(id=ids[held_out]))
-    return _beside(result, plain, truth)
-
-
-def _beside(result: Evaluation, plain: Array, truth: Array) -> Evaluation:
-    """Add plain k-NN, and McNemar's test of it on the score that the tuning aimed at."""
-    scores = result.scores.reindex([FARM, PLAIN, MAJORITY])
-    scores.loc[PLAIN] = pd.Series(score(plain, truth))
-    balanced = np.ptp(score_weights(result.model._codes, result.model._vote.class_weights)) > 0
-    wins = result.predictions["correct"].to_numpy(float) - (plain.argmax(axis=1) == truth)
-    if balanced:
-        wins /= np.bincount(truth)[truth]
-    return replace(
-        result,
-        scores=scores,
-        plain_is_as_good=bool(wins.sum() <= _STANDARD_ERRORS * np.linalg.norm(wins)),
-        compared_on="balanced_accuracy" if balanced else "accuracy",
-    )
+        others = baseline_answers(
+            fitted_model(model, "assess"), as_table(training), as_table(rows), rng, pool
+        )
+        result = evaluate_beside(model, rows, target.shown(held_out), positive, others)
+    return replace(result, predictions=result.predictions.assign(id=ids[held_out]))

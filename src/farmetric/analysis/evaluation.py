@@ -1,4 +1,4 @@
-"""Scores of a fitted classifier on labelled rows."""
+"""Scores of a fitted classifier or regressor on rows whose target is known."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,15 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.rows import check_classifier, distinct_labels, query_ids
+from farmetric.analysis.measures import (
+    COVERAGE,
+    FARM,
+    MAJORITY,
+    MEAN,
+    PLAIN,
+    class_scores,
+    clearly_beats,
+    number_scores,
+)
+from farmetric.analysis.rows import distinct_labels, fitted_model, query_ids
 from farmetric.arrays import Array
-from farmetric.estimators.classifier import FARMClassifier
+from farmetric.estimators.checks import as_numbers
+from farmetric.model.targets import Classes, Numbers
+from farmetric.search.threads import threads
 from farmetric.tables import as_table
 from farmetric.tables.cells import spell
 from farmetric.tables.table import warn
-from farmetric.wording import quoted
-
-FARM, PLAIN, MAJORITY = "FARM", "plain k-NN", "majority class"
+from farmetric.training.folds import score_weights
+from farmetric.wording import quote, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,46 +36,67 @@ class Evaluation:
     Attributes
     ----------
     scores : DataFrame
-        ``accuracy``, ``balanced_accuracy`` and ``log_loss`` by method: "FARM", "plain k-NN" (from
-        `assess` only) and "majority class", which is that of the training rows. The log loss
-        leaves out rows whose label was not seen in training.
-    confusion : DataFrame
-        Counts, with a line for each true label and a column for each class of the model.
+        A line a method: "FARM", the trivial guess ("majority class" or "mean" of the training
+        rows), and from `assess` also "linear model" and, for classes, "plain k-NN".
+
+        For classes: ``accuracy``, ``balanced_accuracy``, ``log_loss`` (without rows whose label
+        was not seen in training) and ``calibration_error``, the mean difference between stated and
+        observed rates over tenths of the rows. With a ``positive`` class also ``auc``,
+        ``average_precision``, ``precision``, ``recall`` and ``lift``, its rate in the likeliest
+        tenth of the rows over its rate in all.
+
+        For numbers: ``rmse``, ``mae``, ``r2`` and the ``coverage`` of the 90% ranges.
+    confusion : DataFrame or None
+        Counts, with a line for each true label and a column for each class. None for numbers.
     predictions : DataFrame
-        ``id``, ``label``, ``prediction``, ``probability`` and ``correct``, indexed by the position
-        in ``rows``. A row without an id has its position, from 0.
-    model : FARMClassifier
+        Indexed by the position in ``rows``: ``id``, ``label`` (the true target) and ``prediction``.
+        Then ``probability``, ``correct`` and with a ``positive`` class ``positive_probability``; or
+        ``lower`` and ``upper``. A row without an id has its position, from 0.
+    model : FARMClassifier or FARMRegressor
         The model that was scored.
     rows : frame, array or sparse matrix
         The rows that it was scored on.
     plain_is_as_good : bool or None
         Whether FARM fails to beat plain k-NN by more than the noise of a paired comparison. On
-        few rows that noise is large. None from `evaluate`.
+        few rows that noise is large. None from `evaluate`, and for numbers.
     compared_on : str or None
         The score behind that verdict: "accuracy", or "balanced_accuracy" where a class is rare
-        or the classes have weights. None from `evaluate`.
+        or the classes have weights.
+    positive : label or None
+        The class that AUC, precision, recall and lift refer to.
+    headline : str
+        The score that suits the task: "auc" with a ``positive`` class, "rmse" for numbers, and
+        otherwise as ``compared_on``.
+    beats : dict of bool
+        For each other method, whether FARM's lead on the headline is too large to be chance.
     """
 
     scores: pd.DataFrame
-    confusion: pd.DataFrame
+    confusion: pd.DataFrame | None
     predictions: pd.DataFrame = field(repr=False)
-    model: FARMClassifier = field(repr=False)
+    model: Any = field(repr=False)
     rows: Any = field(repr=False)
     plain_is_as_good: bool | None = None
     compared_on: str | None = None
+    positive: Any = None
+    headline: str = "accuracy"
+    beats: dict[str, bool] = field(default_factory=dict)
 
 
-def evaluate(model: FARMClassifier, X: Any, y: Any) -> Evaluation:
-    """Score a fitted classifier beside the majority class.
+def evaluate(model: Any, X: Any, y: Any, *, positive: Any = None) -> Evaluation:
+    """Score a fitted model beside the trivial guess.
 
     Parameters
     ----------
-    model : FARMClassifier
+    model : FARMClassifier or FARMRegressor
         Fitted. Its own training rows would flatter it; `assess` holds rows out.
     X : frame, array or sparse matrix
     y : array of shape (n_rows,)
-        The true labels; 1, 1.0 and "1" are the same, and case may differ if only one class fits.
-        A label that was not seen in training counts as an error, with a warning.
+        The true targets. As labels 1, 1.0 and "1" are the same, and case may differ if only one
+        class fits. A label that was not seen in training counts as an error, with a warning.
+    positive : label, optional
+        The class that is looked for. Of two classes it is by default the second, or the first if
+        that has under 40% of the training rows.
 
     Returns
     -------
@@ -73,15 +105,75 @@ def evaluate(model: FARMClassifier, X: Any, y: Any) -> Evaluation:
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
     >>> X, y = load_iris(return_X_y=True)
     >>> model = FARMClassifier(random_state=0).fit(X[::2], y[::2])
     >>> evaluate(model, X[1::2], y[1::2]).confusion.sum(axis=1).tolist()
     [25, 25, 25]
     """
-    check_classifier(model, "evaluate")
-    table = as_table(X)
-    labels, truth = match_labels(model.classes_, y, table.n_rows)
-    n_classes = len(model.classes_)
+    return evaluate_beside(model, X, y, positive, {})
+
+
+def evaluate_beside(
+    model: Any, X: Any, y: Any, positive: Any, others: dict[str, Array]
+) -> Evaluation:
+    """``others`` holds other methods' answers for the same rows."""
+    target = fitted_model(model, "evaluate").target
+    place = positive_class(target, positive)
+    if isinstance(target, Numbers):
+        return _of_numbers(model, target, X, y, others)
+    return _of_classes(model, target, X, y, place, others)
+
+
+def positive_class(target: Classes | Numbers, label: Any) -> int | None:
+    """The position of the class that is looked for, if there is one."""
+    if isinstance(target, Numbers):
+        if label is not None:
+            raise ValueError(f"The model estimates a number, so it has no class {quote(label)}.")
+        return None
+    if label is None:
+        return target.positive if len(target.labels) == 2 else None
+    return find_class(target.labels, label)
+
+
+def find_class(classes: Array, label: Any) -> int:
+    """The position of a label that a person has typed."""
+    [place] = match_labels(classes, [label], 1)[1]
+    if place >= len(classes):
+        raise ValueError(f"There is no class {quote(label)}. The classes are {quoted(classes)}.")
+    return int(place)
+
+
+def _of_numbers(
+    model: Any, target: Numbers, X: Any, y: Any, others: dict[str, Array]
+) -> Evaluation:
+    record, table = fitted_model(model, "evaluate"), as_table(X)
+    truth = as_numbers(y, table.n_rows, "evaluate")
+    with threads(model.n_jobs) as pool:
+        estimates, lower, upper = record.predict_interval(table, COVERAGE, pool).T
+    mean = np.full(len(truth), np.average(target.values, weights=target.weights))
+    answers = {FARM: estimates, **others, MEAN: mean}
+    scores = {method: number_scores(answer, truth) for method, answer in answers.items()}
+    scores[FARM]["coverage"] = float(np.mean((lower <= truth) & (truth <= upper)))
+    ids = query_ids(record, X, table)
+    predictions = {
+        "id": ids,
+        "label": truth,
+        "prediction": estimates,
+        "lower": lower,
+        "upper": upper,
+    }
+    beats = _beats(answers, truth, "rmse", None)
+    return Evaluation(
+        _by_method(scores), None, pd.DataFrame(predictions), model, X, headline="rmse", beats=beats
+    )
+
+
+def _of_classes(
+    model: Any, target: Classes, X: Any, y: Any, positive: int | None, others: dict[str, Array]
+) -> Evaluation:
+    table, classes, n_classes = as_table(X), target.labels, len(target.labels)
+    labels, truth = match_labels(classes, y, table.n_rows)
     if len(labels) > n_classes:
         warn(
             f"Labels not seen in training count as errors, in {np.sum(truth >= n_classes):,} of "
@@ -89,37 +181,53 @@ def evaluate(model: FARMClassifier, X: Any, y: Any) -> Evaluation:
         )
     probabilities = model.predict_proba(table)
     predicted = probabilities.argmax(axis=1)
-    prior = np.bincount(model._codes) / len(model._codes)
-    scores = {
-        FARM: score(probabilities, truth),
-        MAJORITY: score(np.broadcast_to(prior, probabilities.shape), truth),
-    }
+    prior = np.broadcast_to(np.bincount(target.values) / len(target.values), probabilities.shape)
+    # The lines that release 0.1 had keep their places.
+    first = {method: others[method] for method in others.keys() & {PLAIN}}
+    answers = {FARM: probabilities, **first, MAJORITY: prior, **others}
+    scores = {method: class_scores(answer, truth, positive) for method, answer in answers.items()}
     counts = np.bincount(truth * n_classes + predicted, minlength=len(labels) * n_classes)
     confusion = pd.DataFrame(
-        counts.reshape(-1, n_classes),
-        labels.rename("label"),
-        pd.Index(model.classes_, name="prediction"),
+        counts.reshape(-1, n_classes), labels.rename("label"), pd.Index(classes, name="prediction")
     )
     predictions = {
-        "id": query_ids(model, X, table),
+        "id": query_ids(fitted_model(model, "evaluate"), X, table),
         "label": labels[truth],
-        "prediction": model.classes_[predicted],
+        "prediction": classes[predicted],
         "probability": probabilities.max(axis=1),
         "correct": predicted == truth,
     }
-    by_method = pd.DataFrame(scores).T.rename_axis("method")
-    return Evaluation(by_method, confusion, pd.DataFrame(predictions), model, X)
+    is_uneven = np.ptp(score_weights(target.values, target.class_weights)) > 0
+    accuracy = headline = "balanced_accuracy" if is_uneven else "accuracy"
+    if positive is not None:
+        predictions["positive_probability"] = probabilities[:, positive]
+        headline = "auc" if np.isfinite(scores[FARM]["auc"]) else headline
+    plain = others.get(PLAIN)
+    return Evaluation(
+        scores=_by_method(scores),
+        confusion=confusion,
+        predictions=pd.DataFrame(predictions),
+        model=model,
+        rows=X,
+        plain_is_as_good=None
+        if plain is None
+        else not clearly_beats(probabilities, plain, truth, accuracy, None),
+        compared_on=None if plain is None else accuracy,
+        positive=None if positive is None else classes.tolist()[positive],
+        headline=headline,
+        beats=_beats(answers, truth, headline, positive),
+    )
 
 
-def score(probabilities: Array, truth: Array) -> dict[str, float]:
-    """The scores of one method. A truth past the last column is a label that it never saw."""
-    correct, sizes = probabilities.argmax(axis=1) == truth, np.bincount(truth)
-    known = np.flatnonzero(truth < probabilities.shape[1])
-    return {
-        "accuracy": float(correct.mean()),
-        "balanced_accuracy": float(np.average(correct, weights=1 / sizes[truth])),
-        "log_loss": -np.log(probabilities[known, truth[known]]).mean() if len(known) else np.nan,
-    }
+def _by_method(scores: dict[str, dict[str, float]]) -> pd.DataFrame:
+    return pd.DataFrame(list(scores.values()), pd.Index(list(scores), name="method"))
+
+
+def _beats(
+    answers: dict[str, Array], truth: Array, measure: str, positive: int | None
+) -> dict[str, bool]:
+    rivals = {method: answer for method, answer in answers.items() if method != FARM}
+    return {m: clearly_beats(answers[FARM], x, truth, measure, positive) for m, x in rivals.items()}
 
 
 def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:

@@ -1,21 +1,25 @@
-"""Why a row got its class: the neighbours that voted, and each column's share."""
+"""Why a row got its prediction: each column's contribution, and the neighbours behind it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from farmetric.analysis.evaluation import positive_class
 from farmetric.analysis.gap import column_shares, pair_up
-from farmetric.analysis.rows import check_classifier, neighbour_frame, query_ids
-from farmetric.estimators.classifier import FARMClassifier
-from farmetric.model.vote import Neighbours
-from farmetric.search.exact import nearest
-from farmetric.search.threads import blocks, threads
-from farmetric.tables import as_table, store_rows
-
-# Votes counted at a time, as rows times classes and neighbours.
-_BLOCK_CELLS = 1 << 22
+from farmetric.analysis.measures import COVERAGE
+from farmetric.analysis.rows import fitted_model, neighbour_frame, query_ids
+from farmetric.analysis.seen import warn_of_own_rows
+from farmetric.analysis.shapley import shapley_values
+from farmetric.arrays import Array
+from farmetric.model.blend import Estimates
+from farmetric.model.fitted import Model
+from farmetric.model.targets import Classes, Numbers
+from farmetric.search.threads import Threads, threads
+from farmetric.tables import Table, as_table, store_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,81 +28,161 @@ class Explanation:
 
     Attributes
     ----------
+    contributions : DataFrame
+        Rows by kept columns: Shapley values, in probability or in the target's unit. They are
+        computed when first asked for, at about a tenth of a second a row.
+    baseline : Series
+        The model's mean output for typical training rows. With a row's contributions it adds up to
+        that row's probability of ``summary["label"]``, or to its estimate.
     summary : DataFrame
-        A line a row: ``id``, ``prediction``, ``probability``, ``runner_up``, ``gap`` and
-        ``decided_by``. The last is "distance" where the gap is positive beyond rounding. Otherwise
-        the row is no nearer to its predicted class, which won by its "class_weight", by
-        "class_size" (the runner-up has fewer rows than the winner has voters) or on a "tie".
+        A line a row: ``id`` and ``prediction``. For a number then ``lower`` and ``upper``, its 90%
+        range. For classes ``probability``, ``runner_up``, ``gap``, ``decided_by``, and the
+        ``label`` that the contributions refer to. ``decided_by`` is "distance" where the gap is
+        positive beyond rounding. Otherwise the row is no nearer to its predicted class, which won
+        by its "class_weight" or by the column "effects". In a model of release 0.1 it can also win
+        by "class_size" (the runner-up has fewer rows than the winner has voters) or on a "tie".
     shares : DataFrame
-        Rows by kept columns. A row's shares add up to its gap. A positive share speaks for the
-        prediction, and a negative one for the runner-up.
+        Rows by kept columns, and no columns for a number. A row's shares add up to its gap. A
+        positive share draws it towards the prediction, and a negative one towards the runner-up.
     values : DataFrame
         The rows' own cells in the kept columns.
     neighbors : DataFrame
-        A line a voter: ``query`` (the row's id), ``rank`` (from 1), ``id``, ``label``,
-        ``distance``, and ``vote``, its share of the vote before calibration.
+        A line a neighbour: ``query`` (the row's id), ``rank`` (from 1), ``id``, ``label`` (its
+        target), ``distance``, and ``vote``, its weight. A row's weights add up to 1, and that of a
+        neighbour which nearer ones stand in front of can be negative.
     """
 
     summary: pd.DataFrame
     shares: pd.DataFrame
     values: pd.DataFrame
     neighbors: pd.DataFrame
+    _compute: Callable[[], tuple[Array, Array]] = field(repr=False)
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        return pd.DataFrame(self._shapley[0], columns=self.values.columns)
+
+    @property
+    def baseline(self) -> pd.Series:
+        return pd.Series(self._shapley[1], name="baseline")
+
+    @cached_property
+    def _shapley(self) -> tuple[Array, Array]:
+        return self._compute()
 
 
-def explain(model: FARMClassifier, X: Any) -> Explanation:
-    """Say which neighbours and which columns are behind each prediction.
+def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
+    """Say which columns and which neighbours are behind each prediction.
 
-    The runner-up is the class with the second most votes or, if the vote is unanimous, the class
-    of the nearest other row. The gap is the mean squared distance to the runner-up's nearest
-    rows, minus that to the predicted class's nearest rows. Both means weigh the first, second, ...
-    nearest row alike, by how much that rank sways the vote. The gap splits exactly by column.
+    For classes it also splits a gap by column: the mean squared distance to the runner-up's
+    nearest rows, minus that to the predicted class's. The runner-up is the second likeliest class.
 
     Parameters
     ----------
-    model : FARMClassifier
+    model : FARMClassifier or FARMRegressor
         Fitted.
     X : frame, array or sparse matrix
+    label : label, optional
+        The class whose probability the contributions add up to. By default ``classes_[1]`` of two
+        classes, and of more each row's predicted class.
 
     Returns
     -------
     Explanation
 
+    Warns
+    -----
+    TableWarning
+        If rows of X are training rows, each of which is then its own nearest neighbour.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> why = explain(FARMClassifier(random_state=0).fit(X, y), X.iloc[[60]])
-    >>> bool(np.isclose(why.shares.iloc[0].sum(), why.summary["gap"].iloc[0]))
+    >>> why = explain(FARMClassifier(random_state=0).fit(X[::2], y[::2]), X.iloc[[61]])
+    >>> total = why.baseline[0] + why.contributions.loc[0].sum()
+    >>> bool(np.isclose(total, why.summary["probability"][0]))
     True
     """
-    check_classifier(model, "explain")
-    table, vote = as_table(X), model._vote
-    queries, ids = model._embed(table), query_ids(model, X, table)
-    summaries, parts = [], []
-    with threads(model.n_jobs) as pool:
-        distances, indices = nearest(queries, model._points, vote.n_neighbors, pool)
-        codes = model._codes[indices]
-        for block in blocks(len(ids), _BLOCK_CELLS // (len(model.classes_) + 8 * vote.n_neighbors)):
-            voters = Neighbours(distances[block], codes[block])
-            pairs = pair_up(model, queries[block], voters, pool)
-            parts.append(column_shares(model, table.take(block), pairs))
-            gaps = parts[-1].sum(axis=1)
-            summary = {
-                "id": ids[block],
-                "prediction": model.classes_[pairs.winner],
-                "probability": vote.probabilities(voters).max(axis=1),
-                "runner_up": model.classes_[pairs.runner_up],
-                "gap": gaps,
-                "decided_by": pairs.decided_by(gaps),
-            }
-            summaries.append(pd.DataFrame(summary))
+    return explain_rows(fitted_model(model, "explain"), X, label, model.n_jobs)
 
-    names = list(model._encoding.names)
-    values = store_rows(table, model._encoding.locate(table)).frame(np.arange(len(ids)))
-    neighbors = neighbour_frame(model, ids, distances, indices)
+
+def explain_rows(
+    model: Model, X: Any, label: Any, n_jobs: int | None, own: Array | None = None
+) -> Explanation:
+    """Each row is explained without its ``own`` training row, if that is given."""
+    table, target, encoding = as_table(X), model.target, model.columns.encoding
+    chosen = None if label is None else positive_class(target, label)
+    ids, names = query_ids(model, X, table), list(encoding.names)
+    with threads(n_jobs) as pool:
+        queries = model.embed(table, pool)
+        distances, indices, votes = model.voters(queries, pool, own)
+        if own is None:
+            warn_of_own_rows(model, ids, queries, pool)
+        parts = [
+            _summarise(
+                model,
+                table.take(cut),
+                queries[cut],
+                None if own is None else own[cut],
+                chosen,
+                pool,
+            )
+            for cut in model.blocks(table.n_rows)
+        ]
+    summaries, shares, outputs = zip(*parts, strict=True)
+    summary = pd.concat(summaries, ignore_index=True)
+    summary.insert(0, "id", ids)
+    # A copy, so that the contributions are of these rows even if X changes before they are read.
+    stored = store_rows(table, encoding.locate(table))
+    kept = Table(stored.table().values, encoding.names, True)
     return Explanation(
-        summary=pd.concat(summaries, ignore_index=True),
-        shares=pd.DataFrame(np.concatenate(parts), columns=names),
-        values=values.infer_objects().set_axis(names, axis=1),
-        neighbors=neighbors.assign(vote=vote.shares(Neighbours(distances, codes)).ravel()),
+        summary=summary,
+        shares=pd.DataFrame(
+            np.concatenate(shares), columns=names if isinstance(target, Classes) else []
+        ),
+        values=stored.frame(np.arange(len(ids))).infer_objects().set_axis(names, axis=1),
+        neighbors=neighbour_frame(model, ids, distances, indices).assign(vote=votes.ravel()),
+        _compute=partial(_contributions, model, kept, np.concatenate(outputs), n_jobs, own),
     )
+
+
+def _contributions(
+    model: Model, table: Table, outputs: Array, n_jobs: int | None, own: Array | None
+) -> tuple[Array, Array]:
+    with threads(n_jobs) as pool:
+        return shapley_values(model, table, outputs, pool, own)
+
+
+def _summarise(
+    model: Model, table: Table, queries: Array, own: Array | None, chosen: int | None, pool: Threads
+) -> tuple[pd.DataFrame, Array, Array]:
+    """Some rows' summary, their shares of the gap, and the output that each is explained for."""
+    target, n = model.target, table.n_rows
+    if isinstance(target, Numbers):
+        parts, estimates = (
+            model.parts(queries, model.scores(table), pool, own),
+            model.blend.calibration,
+        )
+        assert isinstance(estimates, Estimates)
+        numbers = np.hstack([model.blended(parts), estimates.interval(parts, target, COVERAGE)])
+        return (
+            pd.DataFrame(numbers, columns=["prediction", "lower", "upper"]),
+            np.empty((n, 0)),
+            np.zeros(n, int),
+        )
+    probabilities = model.answer(queries, model.scores(table), pool, own)
+    pairs = pair_up(model, queries, probabilities, pool)
+    shares = column_shares(model, table, pairs)
+    chosen = 1 if chosen is None and len(target.labels) == 2 else chosen
+    outputs = pairs.winner if chosen is None else np.full(n, chosen)
+    summary = {
+        "prediction": target.labels[pairs.winner],
+        "probability": probabilities.max(axis=1),
+        "runner_up": target.labels[pairs.runner_up],
+        "gap": shares.sum(axis=1),
+        "decided_by": pairs.decided_by(shares.sum(axis=1)),
+        "label": target.labels[outputs],
+    }
+    return pd.DataFrame(summary), shares, outputs

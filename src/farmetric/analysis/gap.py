@@ -16,15 +16,18 @@ from scipy import sparse
 from scipy.special import exprel
 
 from farmetric.arrays import Array
-from farmetric.estimators.classifier import FARMClassifier
-from farmetric.model.vote import Neighbours
-from farmetric.search.exact import Request, search, two_spans
+from farmetric.model.fitted import Model
+from farmetric.model.targets import Classes
+from farmetric.model.vote import Neighbours, Vote
+from farmetric.search.exact import Request, nearest, search, two_spans
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table
 
 _BLOCK_CELLS = 1 << 21
 # The search measures in float32, so squared distances this close may be equal.
 _ROUNDING = 1e-6
+# For kriging, whose weights follow no one curve: f falls by e over half a typical squared distance.
+_TEMPERATURE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +50,33 @@ class Pairs:
         return np.where(self.leads & (gaps > 0), "distance", self.otherwise)
 
 
-def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Threads) -> Pairs:
+def pair_up(model: Model, queries: Array, probabilities: Array, pool: Threads) -> Pairs:
     """Find the runner-up, and weigh the pairs of rows that set it against the winner."""
-    vote, codes, each = model._vote, model._codes, np.arange(len(queries))
+    assert isinstance(model.target, Classes)
+    vote, codes, each = model.predictor, model.target.values, np.arange(len(queries))
+    if not isinstance(vote, Vote):
+        vote = Vote(vote.n_neighbors, _TEMPERATURE, model.target.class_weights)
+    distances, indices = nearest(queries, model.points, vote.n_neighbors, pool)
+    voters = Neighbours(distances, codes[indices])
     # Sorted by class, the rows of a class are one span of the search.
     order = np.argsort(codes, kind="stable")
-    points, ends = model._points[order], np.searchsorted(codes[order], range(codes.max() + 2))
+    points, ends = model.points[order], np.searchsorted(codes[order], range(codes.max() + 2))
     spans = np.column_stack([ends[:-1], ends[1:]])
 
-    winner = vote.probabilities(voters).argmax(axis=1)
+    winner = probabilities.argmax(axis=1)
     others = two_spans(0, *spans[winner].T, len(codes))
     requests = [Request(vote.n_neighbors, spans[winner, None]), Request(1, others)]
     (a, near), (_, rival) = search(queries, points, requests, pool)
-    totals = replace(vote, smoothing=0.0, sharpness=1.0).probabilities(voters)
+    totals = probabilities.copy()
+    if vote is model.predictor:
+        totals = replace(vote, smoothing=0.0, sharpness=1.0).probabilities(voters)
     totals[each, winner] = 0
     runner_up = np.where(totals.any(axis=1), totals.argmax(axis=1), codes[order[rival[:, 0]]])
     [(b, far)] = search(queries, points, [Request(vote.n_neighbors, spans[runner_up, None])], pool)
 
     ranks = np.arange(vote.n_neighbors)
-    a_votes = ranks < (voters.codes == winner[:, None]).sum(axis=1, keepdims=True)
+    # The column effects can name a winner that no neighbour has.
+    a_votes = ranks < np.maximum((voters.codes == winner[:, None]).sum(axis=1, keepdims=True), 1)
     b_votes = ranks < (voters.codes == runner_up[:, None]).sum(axis=1, keepdims=True)
     complete = (near >= 0) & (far >= 0)
     a, b = (np.where(complete, x, x[:, :1]).astype(np.float64) for x in (a, b))
@@ -74,6 +85,9 @@ def pair_up(model: FARMClassifier, queries: Array, voters: Neighbours, pool: Thr
     favoured = vote.class_weights[winner] > vote.class_weights[runner_up]
     outnumbered = (a_votes & ~complete).any(axis=1)
     otherwise = np.select([favoured, outnumbered], ["class_weight", "class_size"], "tie")
+    if vote is not model.predictor:
+        unweighted = probabilities / np.maximum(vote.class_weights, 1e-12)
+        otherwise = np.where(unweighted.argmax(axis=1) != winner, "class_weight", "effects")
     return Pairs(winner, runner_up, order[near], order[far], weights, leads, otherwise)
 
 
@@ -96,9 +110,9 @@ def _weigh(
     return weights / weights.sum(axis=1, keepdims=True), positive(weights)
 
 
-def column_shares(model: FARMClassifier, table: Table, pairs: Pairs) -> Array:
+def column_shares(model: Model, table: Table, pairs: Pairs) -> Array:
     """Queries by kept columns: each column's part of the gap."""
-    metric, encoding = model._metric, model._encoding
+    metric, encoding = model.metric, model.columns.encoding
     column = np.searchsorted(encoding.sources, encoding.groups[metric.inputs])
     shares = np.zeros((table.n_rows, len(encoding.sources)))
 
@@ -110,7 +124,7 @@ def column_shares(model: FARMClassifier, table: Table, pairs: Pairs) -> Array:
         query, rank = np.nonzero(pairs.weights[block])
         rows = np.stack([pairs.near[block][query, rank], pairs.far[block][query, rank]])
         distinct, places = np.unique(rows, return_inverse=True)
-        own, stored = encode(table.take(block))[query], encode(model._rows.table(distinct))
+        own, stored = encode(table.take(block))[query], encode(model.rows.table(distinct))
         near, far = (metric.contributions(own - stored[at]) for at in places.reshape(2, -1))
         parts = (far - near) * pairs.weights[block][query, rank, None]
         by_input = np.add.reduceat(parts, np.flatnonzero(rank == 0))

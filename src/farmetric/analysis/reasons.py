@@ -5,15 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.analysis.explanation import Explanation
+from farmetric.model.directions import MISSING
 from farmetric.tables.cells import shown
-from farmetric.wording import counted
-
-# By ``decided_by``: why a row got a class that it is no nearer to.
-UPSETS = {
-    "class_weight": "it won because its class was given more weight",
-    "class_size": "it won because the other class has few training rows",
-    "tie": "the two are tied",
-}
+from farmetric.wording import amount, counted, percent, signed
 
 
 @dataclass(frozen=True)
@@ -22,22 +16,47 @@ class Reason:
 
     name: str
     value: str | None
-    share: float
+    # In points of probability, or in the target's unit; and the same as text.
+    size: float
+    figure: str
 
 
-def reasons(explanation: Explanation, row: int, max_columns: int) -> list[Reason]:
-    """The shares that are largest either way, and then the rest, so that they still add up.
+@dataclass(frozen=True)
+class Story:
+    """How a row's output comes about. ``label`` is None for a number."""
+
+    label: str | None
+    baseline: str
+    total: str
+    reasons: list[Reason]
+
+    @property
+    def unit(self) -> str:
+        return "" if self.label is None else " points"
+
+
+def tell(explanation: Explanation, row: int, max_columns: int, minus: str = "−") -> Story:
+    """The contributions that are largest either way, and then the rest, so that they still add up.
 
     A rest of one column is shown by name.
     """
-    shares = explanation.shares.iloc[row].to_numpy()
-    order = np.argsort(-np.abs(shares), kind="stable")
-    max_columns += len(shares) == max_columns + 1
-    names, cells = explanation.shares.columns, explanation.values
-    found = [
-        Reason(str(names[i]), shown(cells.iat[row, i], "(missing)"), float(shares[i]))
-        for i in sorted(order[:max_columns], key=lambda i: -shares[i])
+    sizes, baseline = explanation.contributions.iloc[row].to_numpy(), explanation.baseline.iloc[row]
+    total, cells = baseline + sizes.sum(), explanation.values
+    order = np.argsort(-np.abs(sizes), kind="stable")
+    max_columns += len(sizes) == max_columns + 1
+    found: list[tuple[str, str | None, float]] = [
+        (str(cells.columns[i]), shown(cells.iat[row, i], MISSING), sizes[i])
+        for i in sorted(order[:max_columns], key=lambda i: -sizes[i])
     ]
     if len(rest := order[max_columns:]):
-        found.append(Reason(counted(len(rest), "other column"), None, float(shares[rest].sum())))
-    return found
+        found.append((counted(len(rest), "other column"), None, sizes[rest].sum()))
+    names, values, numbers = zip(*found, strict=True)
+    if "label" not in explanation.summary:
+        scale = max(map(abs, numbers))
+        reasons = list(map(Reason, names, values, numbers, signed(numbers, minus)))
+        return Story(None, amount(baseline, scale), amount(total, scale), reasons)
+    points = [100 * number for number in numbers]
+    reasons = list(map(Reason, names, values, points, signed(points, minus, digits=2)))
+    return Story(
+        shown(explanation.summary["label"].iloc[row]), percent(baseline), percent(total), reasons
+    )

@@ -4,25 +4,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from farmetric.arrays import Array
-from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.tables import Table, as_table, store_rows
+from farmetric.model.fitted import Columns, Model
+from farmetric.tables import Table
 
 
-def check_classifier(model: Any, function: str, fitted: bool = True) -> None:
-    if not isinstance(model, FARMClassifier):
+def check_predictor(model: Any, function: str) -> None:
+    if not isinstance(model, Predictor):
         remedy = "From a pipeline or a search, pass that step, and the rows as they reach it."
         if isinstance(model, LinearMetric | TableEstimator):
             remedy = "Fit one, or give the result of `transform` to NearestNeighbors or any model."
         raise TypeError(
-            f"{function} needs a FARMClassifier, not a {type(model).__name__}. {remedy}"
+            f"{function} needs a FARMClassifier or FARMRegressor, not a {type(model).__name__}. "
+            f"{remedy}"
         )
-    if fitted:
-        check_is_fitted(model)
+
+
+def fitted_model(estimator: Any, function: str) -> Model:
+    """All that a classifier or regressor has learned."""
+    check_predictor(estimator, function)
+    model: Model = estimator._model()
+    return model
+
+
+def fitted_columns(estimator: TableEstimator) -> Columns:
+    """What a classifier, regressor or selector made of its table's columns."""
+    return estimator._columns()
 
 
 def column_names(model: Any) -> list[str]:
@@ -55,29 +67,30 @@ def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:
     return index.to_flat_index()
 
 
-def number_rows(model: FARMClassifier, numbers: Any) -> None:
+def number_rows(model: Predictor, numbers: Any) -> None:
     """Call a fitted model's training rows by these numbers, in place of their positions."""
-    model._ids = store_rows(as_table(pd.DataFrame({"row": numbers})), [0])
+    model._adopt(model._model().numbered(numbers))
 
 
-def query_ids(model: FARMClassifier, X: Any, table: Table) -> pd.Index:
+def query_ids(model: Model, X: Any, table: Table) -> pd.Index:
     """Name new rows as the training rows were named."""
-    name = None if model._ids is None else model._ids.names[0]
+    name = None if model.ids is None else model.ids.names[0]
     # An unnamed index is called "row", as an ordinary column may be too.
-    is_id = name in table.names and name not in (model._schema.names[i] for i in model._schema.used)
+    schema = model.columns.schema
+    is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
     return row_ids(X, table, table.names.index(name) if is_id else None)
 
 
 def neighbour_frame(
-    model: FARMClassifier, queries: pd.Index, distances: Array, indices: Array
+    model: Model, queries: pd.Index, distances: Array, indices: Array
 ) -> pd.DataFrame:
     """A line for each neighbour, indexed by the position of its query, since ids can repeat."""
     positions, ranks = np.divmod(np.arange(indices.size), indices.shape[1])
     columns = {
         "query": queries[positions],
         "rank": ranks + 1,
-        "id": model.row_ids_[indices.ravel()],
-        "label": model.classes_[model._codes[indices.ravel()]],
+        "id": model.row_ids[indices.ravel()],
+        "label": model.target.shown(indices.ravel()),
         "distance": distances.ravel(),
     }
     return pd.DataFrame(columns).set_axis(positions)

@@ -1,29 +1,50 @@
-"""Whether the rows of an evaluation are training rows, which would flatter the score."""
+"""Whether rows are training rows, which would flatter a score and be their own evidence."""
 
 import numpy as np
+import pandas as pd
 
-from farmetric.analysis.evaluation import Evaluation
+from farmetric.arrays import Array
+from farmetric.model.fitted import Model
 from farmetric.search.exact import nearest
-from farmetric.tables import as_table
+from farmetric.search.threads import SERIAL, Threads
+from farmetric.tables import Table
+from farmetric.tables.cells import spell
 from farmetric.tables.matrix import sample_rows
+from farmetric.tables.table import warn
+from farmetric.wording import quoted
 
 _PROBES = 200
 # In the learned space, where neighbours are about 1 apart, float32 rounds by less than this.
-_SAME_PLACE = 1e-4
+SAME_PLACE = 1e-4
 # Of 200 rows, chance does not put so much larger a share on top of training rows.
 _SURPLUS = 0.25
 
 
-def seen_share(evaluation: Evaluation) -> float:
-    """About what share of the scored rows are training rows; 0 if chance explains the likeness.
+def seen_share(model: Model, table: Table, truth: pd.Series) -> float:
+    """About what share of the rows are training rows; 0 if chance explains the likeness."""
+    queries = model.embed(table.take(sample_rows(table.n_rows, _PROBES)), quiet=True)
+    share = float(np.mean(nearest(queries, model.points, 1)[0] < SAME_PLACE))
+    same_targets = truth.tolist() == model.target.shown(np.arange(len(model.points))).tolist()
+    return (
+        share if share >= _usual_share(model) + _SURPLUS or (share == 1 and same_targets) else 0.0
+    )
 
-    Under a few columns of categories, nearly every new row equals a training row, just as the
-    training rows equal each other.
-    """
-    model, table = evaluation.model, as_table(evaluation.rows)
-    distances, _ = model.kneighbors(table.take(sample_rows(table.n_rows, _PROBES)), 1)
-    share = float(np.mean(distances < _SAME_PLACE))
-    own = np.arange(len(model._codes))[sample_rows(len(model._codes), _PROBES)]
-    usual = np.mean(nearest(model._points[own], model._points, 1, own=own)[0] < _SAME_PLACE)
-    same_labels = evaluation.predictions["label"].tolist() == model.classes_[model._codes].tolist()
-    return share if share >= usual + _SURPLUS or (share == 1 and same_labels) else 0.0
+
+def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads = SERIAL) -> None:
+    """Say which rows equal a training row, unless only chance ties them to one of another id."""
+    equal = nearest(queries, model.points, 1, pool)[0][:, 0] < SAME_PLACE
+    if equal.any() and _usual_share(model) >= _SURPLUS:
+        places = pd.Series(np.arange(len(model.points)), model.row_ids.map(spell))
+        own = places[~places.index.duplicated()].reindex(ids.map(spell), fill_value=-1).to_numpy()
+        equal &= (own >= 0) & (np.linalg.norm(queries - model.points[own], axis=1) < SAME_PLACE)
+    if equal.any():
+        warn(
+            f"Rows that equal a training row: {quoted(ids[equal], 3)}. A training row is its own "
+            "nearest neighbour, so its known target sways its prediction and its reasons."
+        )
+
+
+def _usual_share(model: Model) -> float:
+    """Under a few columns of categories nearly every row equals another, in training as later."""
+    own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
+    return float(np.mean(nearest(model.points[own], model.points, 1, own=own)[0] < SAME_PLACE))

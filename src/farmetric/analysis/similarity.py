@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.rows import check_classifier, neighbour_frame, query_ids
+from farmetric.analysis.rows import fitted_model, neighbour_frame, query_ids
+from farmetric.analysis.seen import warn_of_own_rows
 from farmetric.arrays import Array
-from farmetric.estimators.classifier import FARMClassifier
 from farmetric.search.exact import nearest
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
@@ -16,14 +16,12 @@ from farmetric.tables.cells import spell
 from farmetric.wording import free_name, quoted
 
 
-def similar(
-    model: FARMClassifier, X: Any = None, *, ids: Any = None, n_neighbors: int = 5
-) -> pd.DataFrame:
+def similar(model: Any, X: Any = None, *, ids: Any = None, n_neighbors: int = 5) -> pd.DataFrame:
     """List the training rows that are nearest under the learned metric.
 
     Parameters
     ----------
-    model : FARMClassifier
+    model : FARMClassifier or FARMRegressor
         Fitted.
     X : frame, array or sparse matrix, optional
         New rows to ask about.
@@ -38,32 +36,34 @@ def similar(
     -------
     DataFrame
         A line a neighbour, indexed by the position of the query: ``query`` (its id), ``rank``
-        (from 1), ``id``, ``label``, ``distance``, and then the kept columns as they were in
-        training. One that is called ``label``, say, becomes ``label (column)``.
+        (from 1), ``id``, ``label`` (its target), ``distance``, and then the kept columns as they
+        were in training. One that is called ``label``, say, becomes ``label (column)``.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
     >>> model = FARMClassifier(random_state=0).fit(*load_iris(return_X_y=True, as_frame=True))
     >>> similar(model, ids=7, n_neighbors=3)["label"].tolist()
     [0, 0, 0]
     """
-    check_classifier(model, "similar")
+    record = fitted_model(model, "similar")
     if X is not None and ids is not None:
         raise ValueError("Pass either new rows as X or training rows as ids, not both.")
     if isinstance(n_neighbors, bool) or not isinstance(n_neighbors, Integral) or n_neighbors < 1:
         raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}.")
     if X is None:
-        own = np.arange(len(model._codes)) if ids is None else _positions(model.row_ids_, ids)
-        names, queries = model.row_ids_[own], model._points[own]
+        own = np.arange(len(record.points)) if ids is None else _positions(model.row_ids_, ids)
+        names, queries = model.row_ids_[own], record.points[own]
     else:
         table = as_table(X)
-        own, names, queries = None, query_ids(model, X, table), model._embed(table)
-    count = min(int(n_neighbors), len(model._codes) - (X is None))
+        own, names, queries = None, query_ids(record, X, table), record.embed(table)
+        warn_of_own_rows(record, names, queries)
+    count = min(int(n_neighbors), len(record.points) - (X is None))
     with threads(model.n_jobs) as pool:
-        distances, indices = nearest(queries, model._points, count, pool, own)
-    found = neighbour_frame(model, names, distances, indices)
-    values = model._rows.frame(indices.ravel()).infer_objects().set_axis(found.index)
+        distances, indices = nearest(queries, record.points, count, pool, own)
+    found = neighbour_frame(record, names, distances, indices)
+    values = record.rows.frame(indices.ravel()).infer_objects().set_axis(found.index)
     taken = {*found.columns, *values.columns}
     values.columns = [free_name(name, taken) if name in found else name for name in values]
     return pd.concat([found, values], axis=1)

@@ -6,14 +6,14 @@ from farmetric import FARM
 from farmetric.cli.facts import Facts
 from farmetric.cli.messages import note
 from farmetric.cli.options import READING, UsageError
-from farmetric.cli.training import assign_roles, unlabelled_note
+from farmetric.cli.training import ROLES, assign_roles, unlabelled_note
 from farmetric.wording import (
     quoted,
 )
 
 
 def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
-    for name in "max_features", "report", *READING:
+    for name in "max_features", "report", "task", "positive", "class_weight", *ROLES, *READING:
         if getattr(options, name) is not None:
             raise UsageError(
                 f"--{name.replace('_', '-')} does not go with --scheduler, which learns only the "

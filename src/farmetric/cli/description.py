@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.rows import column_names
+from farmetric.analysis.drivers import importance_meaning, shown_directions
+from farmetric.analysis.rows import column_names, fitted_model
 from farmetric.cli import terminal
 from farmetric.cli.facts import Facts
-from farmetric.cli.output import records
+from farmetric.cli.output import records, write_rows
+from farmetric.cli.training import ROLES
+from farmetric.estimators.predictor import Predictor
+from farmetric.estimators.tabular import TableEstimator
+from farmetric.model.targets import Classes, Numbers
 from farmetric.wording import (
     counted,
     percent,
@@ -20,22 +25,27 @@ from farmetric.wording import (
 # Columns listed one by one; past that, the kept ones are cut short and the others grouped.
 _MOST_LISTED = 30
 _MOST_CLASSES = 12
+_MOST_DIRECTIONS, _NOTABLE = 8, 0.02
 _SETTINGS = "weight_alpha", "metric_alpha", "encoding", "n_targets", "n_neighbors"
 
 Column = dict[str, Any]
 
 
 def describe(model: Any, facts: Facts) -> dict[str, Any]:
-    is_classifier = hasattr(model, "predict")
+    target = fitted_model(model, "inspect").target if isinstance(model, Predictor) else None
+    classes = target if isinstance(target, Classes) else None
+    tasks = {Classes: "classification", Numbers: "regression"}
     return {
         "estimator": type(model).__name__,
+        "task": None if target is None else tasks[type(target)],
         "source": facts.source,
         "target": facts.target,
         "id": facts.id,
-        "n_rows": len(model.row_ids_) if is_classifier else facts.n_rows,
-        "classes": model.classes_.tolist() if is_classifier else None,
-        "class_sizes": np.bincount(model._codes).tolist() if is_classifier else None,
-        "holds_training_rows": is_classifier,
+        "n_rows": facts.n_rows if target is None else len(target.values),
+        "classes": None if classes is None else classes.labels.tolist(),
+        "class_sizes": None if classes is None else np.bincount(classes.values).tolist(),
+        "holds_training_rows": target is not None,
+        "importance_is": importance_meaning(model),
         "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
@@ -45,18 +55,22 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
 
 def _columns(model: Any, facts: Facts) -> list[Column]:
     """Every column but the target, the kept ones first and by importance."""
-    if hasattr(model, "columns_"):
+    if isinstance(model, TableEstimator):
         frame = model.columns_.reset_index()
+        frame["direction"] = None
+        for each in shown_directions(model, facts.positive):
+            frame.loc[each.column, "direction"] = each.sentence(facts.target)
     else:
         known = {"kept": model.get_support(), "importance": model.feature_importances_}
         frame = pd.DataFrame({"column": column_names(model), "kind": "number", **known})
         frame["note"] = "number"
-    order = [key for key in ("kept", "frequency", "importance") if key in frame]
+    order = [key for key in ("kept", "importance", "frequency") if key in frame]
     columns = list(records(frame.sort_values(order, ascending=False, kind="stable")))
     blank = dict.fromkeys(frame.columns) | {"kept": False, "importance": 0.0}
     dropped, seen = set(facts.dropped), {facts.target, *frame["column"]}
     for name in (name for name in facts.columns if name not in seen):
         why = "--drop names it" if name in dropped else "a cluster takes only numbers"
+        why = ROLES.get(facts.roles.get(name, ""), why)
         kind, why = ("id", "it names the rows") if name == facts.id else ("dropped", why)
         columns.append(blank | {"column": name, "kind": kind, "note": f"left out: {why}"})
     return columns
@@ -67,6 +81,8 @@ def origin(description: dict[str, Any]) -> str:
     words = [quote(description["target"])]
     if description["classes"]:
         words.append(f"({len(description['classes']):,} classes)")
+    elif description["task"]:
+        words.append("(a number)")
     if description["n_rows"]:
         words.append(f"from {description['n_rows']:,} rows")
     if description["source"]:
@@ -83,7 +99,13 @@ def show_classes(description: dict[str, Any]) -> None:
     terminal.line(f"Rows by class: {', '.join(parts)}.")
 
 
-def show_columns(columns: list[Column]) -> None:
+def write_columns(description: dict[str, Any], output: str | None) -> None:
+    if output is not None:
+        write_rows([pd.DataFrame(description["columns"])], output)
+
+
+def show_columns(description: dict[str, Any]) -> None:
+    columns = description["columns"]
     kept = [column for column in columns if column["kept"]]
     others = [column for column in columns if not column["kept"]]
     others.sort(key=lambda column: column["note"].startswith("left out"))
@@ -95,19 +117,49 @@ def show_columns(columns: list[Column]) -> None:
             column["column"],
             *_frequency(column),
             percent(column["importance"]),
+            "" if pd.isna(error := column.get("uncertainty")) else f"± {100 * error:.1f}",
             terminal.bar(column["importance"], longest),
-            column["note"],
+            column["note"] + _overlap(column),
         ]
         for column in kept[:_MOST_LISTED]
     ]
     if rest := kept[_MOST_LISTED:]:
         share = percent(sum(column["importance"] for column in rest))
-        rows.append([f"{len(rest):,} more", *[""] * len(chosen), share, "", "--json lists all"])
+        rows.append(
+            [
+                f"{len(rest):,} more",
+                *[""] * len(chosen),
+                share,
+                "",
+                "",
+                "--columns FILE or --json lists all",
+            ]
+        )
     terminal.table(
-        ["column", *chosen, "importance", "", "read as"], rows, range(1, 2 + len(chosen))
+        ["column", *chosen, "importance", "", "", "read as"], rows, range(1, 2 + len(chosen))
     )
+    terminal.line(f"  Importance is {description['importance_is']}.", "dim")
+    _show_directions(kept)
     if others:
         _show_others(others, chosen)
+
+
+def _overlap(column: Column) -> str:
+    return (
+        f"; overlaps {quote(column['stand_in'])}" if isinstance(column.get("stand_in"), str) else ""
+    )
+
+
+def _show_directions(kept: list[Column]) -> None:
+    leading = [column for column in kept[:_MOST_DIRECTIONS] if column["importance"] >= _NOTABLE]
+    rows = [
+        [each["column"], each["direction"]]
+        for each in leading
+        if isinstance(each.get("direction"), str)
+    ]
+    if rows:
+        terminal.heading("Which way they point, among the training rows")
+        terminal.table(["", ""], rows)
 
 
 def _show_others(others: list[Column], chosen: list[str]) -> None:
@@ -119,6 +171,8 @@ def _show_others(others: list[Column], chosen: list[str]) -> None:
     groups = defaultdict(list)
     for column in others:
         why = column["note"] if column["note"].startswith("left out") else "not needed"
+        if why == "not needed" and isinstance(column.get("stand_in"), str):
+            why = "a kept column says much the same"
         groups[why].append(column["column"])
     terminal.table(["why", "columns"], [[why, quoted(names)] for why, names in groups.items()])
 
@@ -139,6 +193,6 @@ def _why_not(column: Column) -> str:
 
 def privacy(description: dict[str, Any]) -> str:
     return (
-        f"The model file holds the ids, labels and kept columns of all {description['n_rows']:,} "
+        f"The model file holds the ids, targets and kept columns of all {description['n_rows']:,} "
         "training rows. Share it only as you would share that data."
     )

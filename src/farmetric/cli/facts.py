@@ -20,6 +20,10 @@ class Facts:
     # Columns that the reader left as text for the model to interpret, such as times of day.
     text: list[str] = field(default_factory=list)
     conventions: dict[str, str] = field(default_factory=dict)
+    # By column, the flag that gave it another role: "weight", "group" or "time".
+    roles: dict[str, str] = field(default_factory=dict)
+    # The label that --positive named.
+    positive: str | None = None
     held_out: dict[str, Any] | None = None
 
     @classmethod

@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 
 from farmetric.analysis import Evaluation, evaluate
+from farmetric.analysis.rows import fitted_model
 from farmetric.analysis.seen import seen_share
 from farmetric.cli.messages import note
 from farmetric.cli.saved import NewRows
 from farmetric.cli.training import labelled_rows
 from farmetric.files.limits import check_size
+from farmetric.tables import as_table
 
 
 def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
@@ -23,8 +25,10 @@ def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
     X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
     note(*notes)
     rows.notes += notes
-    evaluation = evaluate(model, X, y)
-    if share := seen_share(evaluation):
+    evaluation = evaluate(model, X, y, positive=options.positive or rows.facts.positive)
+    if share := seen_share(
+        fitted_model(model, "evaluate"), as_table(X), evaluation.predictions["label"]
+    ):
         warnings.warn(
             f"About {share:.0%} of these look like the training rows, each of which votes for "
             "itself, so the scores are too good. Use other rows, or the held-out score that "

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from os.path import expanduser
 from typing import Any
 
@@ -20,6 +21,14 @@ def whole_number(least: int) -> Callable[[str], int]:
         return int(text)
 
     return convert
+
+
+def share(text: str) -> float:
+    """A number between 0 and 1, which may be written as a percentage."""
+    with suppress(ValueError):
+        if 0 < (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return value
+    raise ArgumentTypeError(f"{text!r} is not between 0 and 1, such as 0.9 or 90%")
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -54,7 +63,12 @@ def add_training(parser: ArgumentParser) -> None:
         "--target",
         required=True,
         metavar="COLUMN",
-        help="the column of labels, by name or position (1 is the first, -1 the last)",
+        help="the column to predict, by name or position (1 is the first, -1 the last)",
+    )
+    add(
+        "--task",
+        choices=["classification", "regression"],
+        help="whether the target is classes or a number (worked out unless set)",
     )
     add("--id", metavar="COLUMN", help="the column that names the rows; never learned from")
     add(
@@ -75,7 +89,33 @@ def add_id(parser: ArgumentParser) -> None:
 
 
 def add_target(parser: ArgumentParser) -> None:
-    parser.add_argument("--target", metavar="COLUMN", help="the column of labels (as in training)")
+    parser.add_argument(
+        "--target", metavar="COLUMN", help="the true labels or values (as in training)"
+    )
+
+
+def add_positive(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--positive",
+        metavar="LABEL",
+        help="the class to look for (as in training, or the rare one)",
+    )
+
+
+def add_carry(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--carry",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="copy this column of TABLE into the output; repeat it, or put commas between several",
+    )
+
+
+def add_columns(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns", metavar="FILE", type=expanduser, help="write the ranked columns as a table"
+    )
 
 
 def add_row(parser: ArgumentParser) -> None:

@@ -53,6 +53,14 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
             check_writable(output)
 
 
+def check_columns(output: str | None) -> None:
+    """Refuse a name for --columns that no table can be written to."""
+    if output == "-":
+        raise UsageError("--columns needs a file's name. For standard output, use --json.")
+    if output is not None:
+        wants_json(output, False)
+
+
 def check_name(output: str | None, example: str) -> None:
     """Refuse a name that shows that the user expects another kind of file, or means an input."""
     if output is None:
@@ -116,10 +124,12 @@ def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
     return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
 
 
-def with_ids(ids: pd.Index, frame: pd.DataFrame) -> pd.DataFrame:
-    """Put the rows' ids first, under their own name unless that would hide another column."""
+def with_ids(rows: pd.DataFrame, carried: list[str], frame: pd.DataFrame) -> pd.DataFrame:
+    """Put the rows' ids and carried columns first, under their names unless those are taken."""
     frame = frame.reset_index(drop=True)
-    frame.insert(0, free_name(str(ids.name), frame.columns), ids)
+    given = [rows.index, *(rows[name] for name in carried if name != rows.index.name)]
+    for place, column in enumerate(given):
+        frame.insert(place, free_name(str(column.name), frame.columns), column.array)
     return frame
 
 

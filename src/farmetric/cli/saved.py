@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
-from farmetric.analysis.rows import column_names, number_rows
+from farmetric.analysis.rows import column_names, fitted_model, number_rows
 from farmetric.cli.facts import Facts
 from farmetric.cli.messages import note
 from farmetric.cli.options import reading
-from farmetric.files import match_column, read_chunks
+from farmetric.estimators.predictor import Predictor
+from farmetric.estimators.tabular import TableEstimator
+from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.storage import load
 from farmetric.tables.cells import spell
 from farmetric.tables.schema import USED_KINDS
@@ -38,14 +41,14 @@ def open_model(path: str) -> Any:
         raise ValueError(f"{path} is a folder. Give a model file.") from None
 
 
-def open_classifier(path: str) -> Any:
+def open_predictor(path: str) -> Any:
     model = open_model(path)
-    if not hasattr(model, "predict"):
+    if not isinstance(model, Predictor):
         raise ValueError(
             f"{path} holds a {type(model).__name__}, which has no labelled rows and serves only "
             "`transform` and `inspect`. Run `farmetric fit` without --scheduler."
         )
-    if model._ids is None:
+    if fitted_model(model, "farmetric").ids is None:
         # Python counts rows from 0, and the command line from 1.
         number_rows(model, model.row_ids_ + 1)
     return model
@@ -60,20 +63,21 @@ class NewRows:
 
     def __init__(self, model: Any, options: Namespace, labelled: bool = False) -> None:
         self.options, self.labelled, self.facts = options, labelled, Facts.of(model)
-        self.inputs = column_names(model)
+        self.inputs, self.estimates = column_names(model), is_regressor(model)
         self.needed = [self.inputs[position] for position in model.get_support(indices=True)]
         self.named = hasattr(model, "feature_names_in_") and not _numbered(self.facts.columns)
         self.id, self.target = self.facts.id, self.facts.target
         self.notes: list[str] = []
+        self.carried: list[str] = []
         self.kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
-        if hasattr(model, "columns_"):
+        if isinstance(model, TableEstimator):
             kinds = model.columns_["kind"]
             self.kinds |= kinds[
                 kinds.isin(USED_KINDS) & ~kinds.index.isin(self.facts.text)
             ].to_dict()
         else:
             self.kinds |= dict.fromkeys(self.inputs, "number")
-        if not self.facts.columns and hasattr(model, "row_ids_"):
+        if not self.facts.columns and isinstance(model, Predictor):
             self.id = model.row_ids_.name
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
@@ -89,7 +93,9 @@ class NewRows:
         ):
             read_notes, frame.attrs = frame.attrs["notes"], {}
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
-            columns = [*self.inputs, self.target] if self.labelled else self.needed
+            columns = (
+                [*self.inputs, self.target] if self.labelled else [*self.needed, *self.carried]
+            )
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             gaps = frame[self.needed].isna().to_numpy()
             n_blank, is_empty = n_blank + gaps.all(axis=1).sum(), is_empty & gaps.all(axis=0)
@@ -132,6 +138,9 @@ class NewRows:
                 f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
                 "Add them under these names."
             )
+        self.carried[:] = match_columns(names, getattr(self.options, "carry", []))
+        # What the model does not need is copied as it was written.
+        self.kinds |= {name: "category" for name in self.carried if name not in self.needed}
         self.id = roles.get("id", self.id if self.id in names else None)
         self.target = roles.get("target", self.target)
         if self.id is None and self.facts.id is not None:
@@ -142,6 +151,8 @@ class NewRows:
                 (f"There is no column {quote(self.target)}. " if lacking else "")
                 + "Set --target to the column that holds the true labels."
             )
+        if self.labelled and self.estimates:
+            self.kinds[str(self.target)] = "number"
         return names
 
     def _by_position(self, names: list[str], roles: dict[str, str]) -> list[str]:

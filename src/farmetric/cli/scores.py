@@ -1,65 +1,45 @@
-"""Scores and the confusion matrix, as plain data and for a person."""
-
-from typing import Any
+"""Scores and the confusion matrix, for a person."""
 
 import pandas as pd
 from rich.cells import cell_len
 from rich.text import Text
 
-from farmetric.analysis import Evaluation
-from farmetric.analysis.evaluation import FARM, MAJORITY, PLAIN, mistakes
+from farmetric.analysis.evaluation import mistakes
+from farmetric.analysis.measures import NAMES
+from farmetric.analysis.verdicts import Scores, completed, figure, highlight, measures, verdicts
 from farmetric.cli import terminal
-from farmetric.wording import (
-    counted,
-    percent,
-)
+from farmetric.wording import counted, percent, stated
 
 _MOST_MISTAKES = 20
-# On fewer held-out rows, an accuracy can be off by over a tenth.
+# On fewer rows, an accuracy can be off by over a tenth.
 _FEW_ROWS = 100
 
 
-def scores_of(evaluation: Evaluation) -> dict[str, Any]:
-    result = {"n_rows": len(evaluation.predictions), "scores": evaluation.scores.to_dict("index")}
-    if evaluation.plain_is_as_good is not None:
-        result["plain_is_as_good"] = evaluation.plain_is_as_good
-        result["compared_on"] = evaluation.compared_on
-    return result
-
-
-def show_scores(scores: dict[str, dict[str, float]]) -> None:
+def show_scores(scores: Scores, title: str, target: str | None) -> None:
+    """A line a measure and a column a method, and then what they come to."""
+    methods, positive = list(scores["scores"]), stated(target, scores["positive"])
+    terminal.heading(title if scores["positive"] is None else f"{title}, looking for {positive}")
     rows = [
-        [
-            method,
-            percent(score["accuracy"]),
-            percent(score["balanced_accuracy"]),
-            "" if pd.isna(score["log_loss"]) else f"{score['log_loss']:.3f}",
-        ]
-        for method, score in scores.items()
+        [NAMES[name], *(figure(name, scores["scores"][method][name]) for method in methods)]
+        for name in measures(scores)
     ]
-    terminal.table(["method", "accuracy", "balanced accuracy", "log loss"], rows, [1, 2, 3])
-
-
-def show_held_out(held_out: dict[str, Any] | None) -> None:
-    if held_out is None:
-        return
-    count = counted(held_out["n_rows"], "row")
-    terminal.heading(f"Held-out accuracy, on {count} that neither fit nor tuning saw")
-    scores, measure = held_out["scores"], held_out["compared_on"]
-    show_scores(scores)
+    terminal.table(["", *methods], rows, range(1, len(methods) + 1))
     terminal.line()
-    farm, plain, majority = (scores[m][measure] for m in (FARM, PLAIN, MAJORITY))
-    words = measure.replace("_", " ")
-    if not held_out["plain_is_as_good"]:
-        terminal.line(f"FARM beats plain k-NN by {100 * (farm - plain):.1f} points of {words}.")
-    elif farm > plain:
-        terminal.line("Plain k-NN is about as good here: FARM's lead could be chance.")
-    else:
-        terminal.line("Plain k-NN is as good here, or better.")
-    if farm <= majority:
-        terminal.line("FARM does no better than always giving the commonest label.", "bold")
-    if held_out["n_rows"] < _FEW_ROWS:
-        terminal.line(f"With only {count} held out, take these scores as rough.")
+    for sentence in filter(None, [highlight(scores, positive), *verdicts(scores)]):
+        terminal.line(sentence)
+    if scores["scores"]["FARM"].get("recall", 1) < 0.25:
+        terminal.line(
+            f"It seldom predicts {positive} outright. Rank the rows with `predict --top N`, or set "
+            "a lower --threshold."
+        )
+    if scores["n_rows"] < _FEW_ROWS:
+        terminal.line(f"With only {counted(scores['n_rows'], 'row')}, take these scores as rough.")
+
+
+def show_held_out(held_out: Scores | None, target: str | None) -> None:
+    if held_out is not None:
+        count = counted(held_out["n_rows"], "row")
+        show_scores(completed(held_out), f"Scores on {count} held out from a test fit", target)
 
 
 def show_confusion(confusion: pd.DataFrame) -> None:

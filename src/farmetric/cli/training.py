@@ -1,32 +1,30 @@
 """From a file and the options of `fit` or `select` to rows and labels to learn from."""
 
 import os
-import re
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from farmetric.cli.facts import Facts
 from farmetric.cli.memory import check_memory
 from farmetric.cli.messages import note
 from farmetric.cli.options import UsageError, reading
-from farmetric.files import match_column, read_table
-from farmetric.files.numbers import read_numbers
-from farmetric.tables.cells import spell
+from farmetric.cli.target import read_target
+from farmetric.files import column_as_numbers, match_column, match_columns, read_table
 from farmetric.wording import (
     counted,
     quote,
-    quoted,
 )
 
-# With more distinct numbers than this, a target is more likely a measurement than a grade.
-_MOST_GRADES = 12
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+ROLES = {
+    "weight": "it weighs the rows",
+    "group": "it groups the rows",
+    "time": "it orders the rows",
+}
 
 
 @dataclass
@@ -38,6 +36,9 @@ class Labelled:
     y: pd.Series
     facts: Facts
     notes: list[str]
+    is_number: bool
+    # By role, the columns that --weight, --group and --time name.
+    roles: dict[str, pd.Series]
 
     def adopt_id(self, model: Any) -> None:
         """Without --id, the first column that the model took for an id names the rows."""
@@ -49,40 +50,70 @@ class Labelled:
 
 
 def read_labelled(options: Namespace) -> Labelled:
-    text = [options.target] if options.id is None else [options.target, options.id]
+    names = [options.target, options.id, getattr(options, "group", None)]
+    text = [name for name in names if name is not None]
     whole = read_table(options.table, text=text, **reading(options))
     facts = assign_roles(list(whole.columns), options)
     facts.conventions, notes = whole.attrs["conventions"], whole.attrs["notes"]
+    as_numbers = partial(column_as_numbers, attrs=whole.attrs, decimal=options.decimal)
     whole.attrs = {}
     # Numbered before any row is left out, so that a number finds the row in the file.
     X = whole.set_axis(pd.RangeIndex(1, len(whole) + 1))
+    X, y = labelled_rows(X, str(facts.target), notes)
+    y, is_number = read_target(y, options.task, as_numbers, notes)
+    X, y = labelled_rows(X.assign(**{str(facts.target): y}), str(facts.target), notes)
+    roles = {role: X[name] for role, name in _roles(facts.columns, options).items()}
+    if _is_by_row(facts.columns, options):
+        roles["time"] = X.index.to_series()
+    _check_roles(roles)
     if facts.id is not None:
         X = X.set_index(facts.id)
-    X, y = labelled_rows(X, str(facts.target), notes)
-    X = X.drop(columns=facts.dropped)
+    X = X.drop(columns=[*facts.dropped, *facts.roles])
     facts.n_rows = len(X)
     facts.text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
-    y = _as_classes(y, notes)
     note(*notes)
     check_memory(X)
-    return Labelled(whole, X, y, facts, notes)
+    return Labelled(whole, X, y, facts, notes, is_number, roles)
 
 
 def assign_roles(columns: list[str], options: Namespace) -> Facts:
-    """Find the columns that --target, --id and --drop name."""
+    """Find the columns that --target, --id, --drop and the other roles name."""
     target = match_column(columns, options.target)
     id_column = None if options.id is None else match_column(columns, options.id)
-    dropped = [name for wanted in options.drop for name in _match_several(columns, wanted)]
-    if target == id_column or target in dropped:
-        flag = "--id" if target == id_column else "--drop"
+    dropped = match_columns(columns, options.drop)
+    roles = {name: role for role, name in _roles(columns, options).items() if name != id_column}
+    if target == id_column or target in dropped or target in roles:
+        flag = "--id" if target == id_column else f"--{roles.get(target, 'drop')}"
         raise UsageError(f"--target and {flag} both name {quote(target)}. Change one of them.")
-    dropped = [name for name in dict.fromkeys(dropped) if name != id_column]
-    if not set(columns) - {target, id_column, *dropped}:
+    dropped = [name for name in dropped if name != id_column and name not in roles]
+    if not set(columns) - {target, id_column, *dropped, *roles}:
         raise ValueError(
             f"No column is left to learn {quote(target)} from. "
             "Check --drop and --id, or set --delimiter if the columns were not told apart."
         )
-    return Facts(source_name(options.table), None, target, id_column, columns, dropped)
+    return Facts(source_name(options.table), None, target, id_column, columns, dropped, roles=roles)
+
+
+def _roles(columns: list[str], options: Namespace) -> dict[str, str]:
+    flags = {role: getattr(options, role, None) for role in ROLES}
+    if _is_by_row(columns, options):
+        del flags["time"]
+    return {role: match_column(columns, flag) for role, flag in flags.items() if flag is not None}
+
+
+def _is_by_row(columns: list[str], options: Namespace) -> bool:
+    return getattr(options, "time", None) == "row" and "row" not in map(str.lower, columns)
+
+
+def _check_roles(roles: dict[str, pd.Series]) -> None:
+    for role, column in roles.items():
+        subject = f"--{role} names {quote(column.name)}, which"
+        if column.isna().any():
+            raise ValueError(
+                f"{subject} is empty in row {column.isna().idxmax():,}. Fill it in every row."
+            )
+        if role == "weight" and (column.dtype.kind not in "biuf" or column.min() < 0):
+            raise ValueError(f"{subject} must hold numbers from 0 up.")
 
 
 def source_name(table: str) -> str:
@@ -104,40 +135,3 @@ def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
     if count == n_rows:
         raise ValueError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
     return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)
-
-
-def _match_several(columns: list[str], wanted: str) -> list[str]:
-    """Commas part names, unless a column has them in its own."""
-    with suppress(ValueError):
-        return [match_column(columns, wanted)]
-    return [match_column(columns, part.strip()) for part in wanted.split(",") if part.strip()]
-
-
-def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
-    """Labels stay the text that they are, except for whole numbers that read back the same."""
-    y = _one_spelling(y, notes)
-    labels = pd.Series(y.unique())
-    numbers = read_numbers(pa.array(labels, pa.string())).first.drop_null().to_numpy()
-    if len(numbers) > max(_MOST_GRADES, 0.9 * len(labels)):
-        subject = f"The target {quote(str(y.name))} has {len(numbers):,} different numbers"
-        if (numbers % 1).any():
-            raise ValueError(
-                f"{subject}, so it does not look like classes. "
-                "Choose another --target, or bin it into classes."
-            )
-        notes.append(f"{subject}. Each is taken as a class, in no order.")
-    sizes = y.value_counts(sort=False)
-    if 0 < len(lone := sizes.index[sizes == 1]) <= len(sizes) / 2:
-        notes.append(f"Labels that only one row has, and that may be slips: {quoted(lone)}.")
-    return y.astype("int64") if all(map(_WHOLE.fullmatch, labels)) else y
-
-
-def _one_spelling(y: pd.Series, notes: list[str]) -> pd.Series:
-    """Joined exports write one label as 1 and 1.0, or as TRUE and True."""
-    chosen: dict[str, str] = {}
-    labels = sorted(y.unique(), key=len)
-    spelling = {label: chosen.setdefault(spell(label), label) for label in labels}
-    if changed := [label for label in labels if spelling[label] != label]:
-        into = [spelling[label] for label in changed]
-        notes.append(f"Took the labels {quoted(changed)} for {quoted(into)}.")
-    return y.map(spelling) if changed else y

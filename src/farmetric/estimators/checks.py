@@ -1,6 +1,6 @@
 """Checks of what the caller passes: parameters, labels, numbers and triplets."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,8 +11,10 @@ from sklearn.utils.validation import column_or_1d
 
 from farmetric.arrays import Array
 from farmetric.model.metric import VARIANTS
+from farmetric.model.targets import Classes, Numbers
 from farmetric.objective.losses import LOSSES, Loss
 from farmetric.objective.penalties import PENALTIES, Penalty
+from farmetric.wording import quote, quoted
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -29,11 +31,16 @@ def _instance(kind: type) -> Rule:
     return f"a farmetric.{kind.__name__}", lambda value: isinstance(value, kind)
 
 
+def _splits(value: Any) -> bool:
+    return not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
+
+
 _AUTO = _word(["auto"])
 _NONE: Rule = "None", lambda value: value is None
 _FLAG: Rule = "True, False", lambda value: isinstance(value, bool | np.bool_)
 _COUNT: Rule = "a positive integer", lambda value: _is(Integral, value) and value > 0
 _AMOUNT: Rule = "a number from 0 up", lambda value: _is(Real, value) and 0 <= value < np.inf
+_FOLDS: Rule = "a number of folds from 2 up", lambda value: _is(Integral, value) and value > 1
 _JOBS: Rule = "a non-zero integer", lambda value: _is(Integral, value) and value != 0
 
 # A name means the same in every estimator that has it.
@@ -48,6 +55,7 @@ _RULES: dict[str, list[Rule]] = {
     "n_impostors": [_AUTO, _COUNT],
     "n_neighbors": [_AUTO, _COUNT],
     "encoding": [_word(["auto", "plain", "piecewise"])],
+    "task": [_word(["auto", "classification", "regression"])],
     "remine": [_FLAG],
     "solver": [_word(["auto", "factored", "paper"])],
     "standardize": [_FLAG],
@@ -56,6 +64,7 @@ _RULES: dict[str, list[Rule]] = {
     "max_features": [_NONE, _COUNT],
     "n_resamples": [_COUNT],
     "class_weight": [_NONE, _word(["balanced"]), ("a dict", lambda value: isinstance(value, dict))],
+    "cv": [_NONE, _FOLDS, ("a splitter or a list of index pairs", _splits)],
     "n_jobs": [_NONE, _JOBS],
     "verbose": [_AUTO, _FLAG, _AMOUNT],
 }
@@ -116,9 +125,97 @@ def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
         why = "is continuous" if fractions else f"has {len(classes)} labels in {n_rows} rows"
         raise ValueError(
             f"Unknown label type: the target {why}, so it does not look like classes. "
-            "Choose another column, or bin it into classes."
+            "For a number, use FARMRegressor."
         )
     return classes, codes.astype(np.int32)
+
+
+def as_numbers(y: Any, n_rows: int, owner: str) -> Array:
+    """A target of finite numbers as float64, or an error that names the first cell that is none."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    cells = column_or_1d(_plain(y), warn=True)
+    if len(cells) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(cells)}; give one value a row.")
+    if cells.dtype.kind in "mM":
+        raise ValueError(f"The target holds {cells.dtype}, not numbers. Convert it to days, say.")
+    if (missing := pd.isna(cells)).any():
+        raise ValueError(
+            f"Input y contains NaN or a missing value, first in row {missing.argmax()}. "
+            "Leave out the rows without a target."
+        )
+    values = np.asarray(pd.to_numeric(cells, errors="coerce"), np.float64)
+    if (text := np.isnan(values)).any():
+        raise ValueError(
+            f"The target holds text, such as {quote(cells[text.argmax()])} in row {text.argmax()}. "
+            "Make it numbers, or use FARMClassifier for classes."
+        )
+    if (infinite := np.isinf(values)).any():
+        raise ValueError(f"Input y contains infinity, first in row {infinite.argmax()}.")
+    return values
+
+
+def numeric_target(y: Any, weights: Array, owner: str) -> Numbers:
+    values = as_numbers(y, len(weights), owner)
+    taught = values[weights > 0]
+    if taught.min() == taught.max():
+        what = "has 1 sample (one row)" if len(taught) == 1 else f"is {taught[0]:g} in every row"
+        raise ValueError(f"The target {what}, and a constant leaves nothing to learn.")
+    return Numbers.of(values, weights)
+
+
+def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -> Classes:
+    labels, codes = encode_labels(y, len(weights), owner)
+    totals = np.bincount(codes, weights)
+    if np.count_nonzero(totals) < 2:
+        raise ValueError("sample_weight leaves only one class, and it takes at least two classes.")
+    if isinstance(class_weight, dict):
+        known = labels.tolist()
+        if unknown := [str(label) for label in class_weight if label not in known]:
+            raise ValueError(f"class_weight names labels that y lacks: {quoted(unknown)}.")
+        given = [class_weight.get(label, 1) for label in known]
+        factors = np.array([each if isinstance(each, Real) else np.nan for each in given], float)
+    else:
+        factors = (
+            np.ones(len(labels)) if class_weight is None else 1 / np.where(totals, totals, np.inf)
+        )
+    if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ totals > 0):
+        raise ValueError("class_weight must hold finite weights from 0 up, and not only zeros.")
+    return Classes.of(labels, codes, weights, factors / np.average(factors, weights=totals))
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """A weight for each row, at most 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must hold numbers.") from None
+    weights = weights if weights.ndim else np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"X has {n_rows} rows but sample_weight has the shape {weights.shape}.")
+    if (bad := ~((weights >= 0) & (weights < np.inf))).any():
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {bad.argmax()} has "
+            f"{weights[bad.argmax()]}."
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row; give some a non-zero weight.")
+    return np.asarray(weights / weights.max())
+
+
+def check_groups(groups: Any, n_rows: int) -> Array | None:
+    """Each row's group as a number, in the order of the groups' own values."""
+    if groups is None:
+        return None
+    cells = np.asarray(_plain(groups))
+    if cells.shape != (n_rows,):
+        raise ValueError(f"X has {n_rows} rows but groups has the shape {cells.shape}.")
+    codes = pd.factorize(cells, sort=True)[0]
+    if codes.min() < 0:
+        raise ValueError(f"groups has a missing value, first in row {codes.argmin()}.")
+    return np.asarray(codes)
 
 
 def _plain(y: Any) -> Any:

@@ -24,7 +24,7 @@ from farmetric.model.metric import Metric
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.sources import LocalSource, Source, refuse_non_finite
-from farmetric.objective.triplets import Triplets
+from farmetric.objective.supervision import Comparisons, Labels
 from farmetric.search.threads import threads
 from farmetric.training.triplets import Recipe, Training, prepare
 
@@ -212,7 +212,7 @@ class FARM(LinearMetric):
                 "Pass X.compute(), or only the rows that the triplets use."
             )
         rows = self._rows(X, reset=True)
-        given = Triplets.given(check_triplets(triplets, rows.shape[0]))
+        given = Comparisons(check_triplets(triplets, rows.shape[0]))
         with threads(self.n_jobs) as pool:
             return self._solve(self._prepare(LocalSource(rows, pool), given))
 
@@ -267,7 +267,7 @@ class FARM(LinearMetric):
         rows = self._rows(X, reset=True)
         _, codes = encode_labels(y, rows.shape[0], type(self).__name__)
         with threads(self.n_jobs) as pool:
-            yield self._prepare(LocalSource(rows, pool), codes)
+            yield self._prepare(LocalSource(rows, pool), Labels(codes))
 
     def _prepare_on_cluster(self, X: Any, y: Any) -> Training:
         """On return the workers let go of the input, and hold only the shards."""
@@ -275,11 +275,12 @@ class FARM(LinearMetric):
 
         self._rows(stand_in(X), reset=True)
         source, labels = load(X, y)
-        return self._prepare(source, encode_labels(labels, source.shape[0], type(self).__name__)[1])
+        _, codes = encode_labels(labels, source.shape[0], type(self).__name__)
+        return self._prepare(source, Labels(codes))
 
-    def _prepare(self, source: Source, labels: Array | Triplets) -> Training:
+    def _prepare(self, source: Source, target: Labels | Comparisons) -> Training:
         recipe = Recipe.of(checked_parameters(self))
-        return prepare(source, labels, recipe, draw_seed(self.random_state), names=self._names())
+        return prepare(source, target, recipe, draw_seed(self.random_state), names=self._names())
 
     def _solve(self, training: Training) -> Self:
         alpha = training.settings.weight_alpha

@@ -1,5 +1,6 @@
 """`FARMCV`: the numeric transformer with its penalty chosen by validation."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,16 +18,16 @@ from farmetric.objective.sources import LocalSource, refuse_non_finite
 from farmetric.search.threads import threads
 from farmetric.training.copies import distinct_rows
 from farmetric.training.folds import MOST_ROWS, automatic_folds, given_folds, sample
-from farmetric.training.trials import Candidate
+from farmetric.training.penalty import Candidate, Scorer, Search
 from farmetric.training.triplets import Recipe
-from farmetric.training.tuning import Scorer, Tuner
 
 
 class FARMCV(LinearMetric):
     """`FARM` with ``weight_alpha`` chosen by cross-validation along the path from dense to sparse.
 
     Each penalty is scored by a neighbour vote on held-out rows. Among penalties whose scores
-    cannot be told apart, the one that keeps the fewest features wins.
+    cannot be told apart, the one that keeps the fewest features wins. If the fit to all the rows
+    then scores clearly worse than the folds did, the next weaker penalty takes its place.
 
     Parameters
     ----------
@@ -119,23 +120,18 @@ class FARMCV(LinearMetric):
         classes, codes = encode_labels(y, n_rows, type(self).__name__)
         seed = draw_seed(self.random_state)
         rng, recipe = np.random.default_rng(seed), Recipe.of(checked_parameters(self))
-        inputs, weights = np.arange(width), np.ones(len(classes))
-        whole = part = Candidate(
-            rows, codes, inputs, recipe, weights, unboxed(self.max_features), seed
-        )
+        whole = part = Candidate(rows, codes, recipe, unboxed(self.max_features), seed)
         with threads(self.n_jobs) as pool:
             refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
         if self.cv is None and groups is None:
             part = whole.take(sample(codes, MOST_ROWS, rng))
-            part = part.take(distinct_rows(part.rows, part.codes, inputs))
+            part = part.take(distinct_rows(part.rows, part.codes, np.arange(width)))
             folds = automatic_folds(part.codes, rng)
         else:
             folds = given_folds(self.cv, codes, groups)
         with threads(self.n_jobs) as pool, progress(self.verbose, "FARMCV", len(folds) + 1) as done:
-            scorer = self._scorer(part.rows, classes, part.codes)
-            tuned = Tuner(folds, self.n_jobs, done, scorer=scorer).tune([part])
-            training, solution = tuned.refit(whole, pool)
-        self.path_ = tuned.path(training, inputs, width)
+            search = Search(part, folds, self._scorer(part.rows, classes, part.codes), pool)
+            training, solution, self.path_ = search.run(whole, self.n_jobs, done)
         self._adopt(training, replace(solution, emptied=False), training.settings.weight_alpha)
         return self
 
@@ -144,22 +140,22 @@ class FARMCV(LinearMetric):
             return None
         scorer = check_scoring(_HeldOutVote(), self.scoring)
 
-        def score(held_out: Array, probabilities: Array) -> float:
-            vote = _HeldOutVote().fit(probabilities, classes)
+        def score(held_out: Array, predict: Callable[[Rows], Array]) -> float:
+            vote = _HeldOutVote().fit(predict, classes)
             return float(scorer(vote, rows[held_out], classes[codes[held_out]]))
 
         return score
 
 
 class _HeldOutVote(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A vote that is already counted, in the shape that a scorer asks of a classifier."""
+    """The vote of a fold, in the shape that a scorer asks of a classifier."""
 
-    def fit(self, probabilities: Array, classes: Array) -> Self:
-        self.probabilities_, self.classes_ = probabilities, classes
+    def fit(self, vote: Callable[[Rows], Array], classes: Array) -> Self:
+        self.vote_, self.classes_ = vote, classes
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        return self.probabilities_
+        return self.vote_(X)
 
     def predict(self, X: Any) -> Array:
-        return np.asarray(self.classes_[self.probabilities_.argmax(axis=1)])
+        return np.asarray(self.classes_[self.vote_(X).argmax(axis=1)])

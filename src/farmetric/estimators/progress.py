@@ -25,7 +25,7 @@ def progress(verbose: bool | str, title: str, total: int | None) -> Iterator[Cal
     pending = console.is_terminal or console.is_jupyter or not automatic
     with ExitStack() as shown:
 
-        def advance(status: str = "", steps: int = 1) -> None:
+        def advance(status: str = "", steps: float = 1) -> None:
             nonlocal pending
             bar.update(task, advance=steps, description=status)
             if pending and time.monotonic() >= due:

@@ -4,8 +4,15 @@ A reader for each format yields chunks of cells, `layout` and `body` find the ta
 `columns` gives each column its type. Only `read_table` is public.
 """
 
-from farmetric.files.names import match_column
-from farmetric.files.read import read_chunks, read_table
+from farmetric.files.names import match_column, match_columns
+from farmetric.files.read import column_as_numbers, read_chunks, read_table
 from farmetric.files.write import write_table
 
-__all__ = ["match_column", "read_chunks", "read_table", "write_table"]
+__all__ = [
+    "column_as_numbers",
+    "match_column",
+    "match_columns",
+    "read_chunks",
+    "read_table",
+    "write_table",
+]

@@ -3,12 +3,23 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from farmetric.files.job import Notes
 from farmetric.wording import quote, quoted
 
 ROW_NAME = "row_name"
+
+
+def match_columns(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
+    """The columns that a repeated option names. Commas part names, unless a column has them."""
+    found = []
+    for text in wanted:
+        try:
+            found.append(match_column(names, text))
+        except ValueError:
+            found += [match_column(names, part.strip()) for part in text.split(",") if part.strip()]
+    return list(dict.fromkeys(found))
 
 
 def match_column(columns: Iterable[str], wanted: str | int) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import lzma
+import math
 import os
 import zipfile
 import zlib
@@ -94,7 +95,20 @@ def read_table(
             tables.append(table)
             rows, size = rows + len(table), size + table.get_total_buffer_size()
             limits.check_size(table.num_columns, rows, size)
-        return Converter(tables[0].column_names, job).convert(pa.concat_tables(tables))
+        frame = Converter(tables[0].column_names, job).convert(pa.concat_tables(tables))
+    frame.attrs["delimiter"] = job.delimiter
+    return frame
+
+
+def column_as_numbers(column: pd.Series, attrs: dict[str, Any], decimal: str | None) -> pd.Series:
+    """A column that was kept as text, read as its file writes numbers. Other cells become NaN.
+
+    ``attrs`` are those of the frame that `read_table` returned.
+    """
+    name, decimal = str(column.name), decimal or attrs["conventions"].get("decimal")
+    job = Job(delimiter=attrs["delimiter"], decimal=decimal, kinds={name: "number"})
+    frame = Converter([name], job).convert(pa.table({name: pa.array(column, pa.string())}))
+    return pd.Series(frame.iloc[:, 0].to_numpy(float, na_value=math.nan), column.index, name=name)
 
 
 def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.DataFrame]:

@@ -44,18 +44,16 @@ def related(rows: Array, labels: Array, groups: Array) -> Array:
     return np.bincount(groups, found) > 0
 
 
-def agreements(
-    rows: Rows, labels: Array, class_weights: Array, matrices: list[Array], pool: Threads
-) -> list[Array]:
+def agreements(rows: Rows, labels: Array, matrices: list[Array], pool: Threads) -> list[Array]:
     """Under each projection, some rows' 1 − (1 − p)²; p is their class's share of the others' vote.
 
     Each score is multiplied by its row's weight, and those weights have a mean of 1.
     """
     # Shuffled, since ties go to the first rows. The seed is fixed, as is the data's verdict.
-    rng, weights = np.random.default_rng(0), row_weights(labels, class_weights)
+    rng, weights = np.random.default_rng(0), row_weights(labels)
     chosen = rng.permutation(pick_anchors(weights, _MOST_ROWS)[0])
     rows, labels = rows[chosen], labels[chosen]
-    anchors, weights = pick_anchors(row_weights(labels, class_weights), _MOST_ANCHORS)
+    anchors, weights = pick_anchors(row_weights(labels), _MOST_ANCHORS)
     count = min(_VOTERS, len(labels) - 1)
     request = Request(count, all_but(anchors, len(labels)))
     votes = np.arange(count, 0, -1) / (count * (count + 1) / 2)

@@ -6,15 +6,10 @@ import numpy as np
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.triplets import Triplets
-from farmetric.search.exact import Request, all_but, search, two_spans
+from farmetric.search.exact import Request, two_spans
 from farmetric.search.lanes import near
 from farmetric.search.threads import Threads
 
-# A row has a copy if its nearest neighbour's squared distance is under this share of its 32nd's.
-# Rows strewn evenly over a plane stay just above it, and those in more dimensions far above.
-_COPY_SHARE = 0.015
-_COPY_RANK = 32
-_COPY_PROBES = 64
 # Fewer rows than this are as likely mislabelled as a class, and are given no louder voice.
 _FEW_ROWS = 20
 
@@ -40,10 +35,10 @@ class Neighbourhood:
         return cls(size, round(size * min(max((1 - friends) / friends, 1), 1.5)), 8)
 
 
-def row_weights(labels: Array, class_weights: Array) -> Array:
+def row_weights(labels: Array) -> Array:
     """A class counts by the root of its size, so that a rare one is heard but does not rule."""
     sizes = np.maximum(np.bincount(labels), _FEW_ROWS)
-    return np.asarray((class_weights[: len(sizes)] / np.sqrt(sizes))[labels])
+    return np.asarray(1 / np.sqrt(sizes)[labels])
 
 
 def pick_anchors(weights: Array, most: int | None) -> tuple[Array, Array]:
@@ -89,24 +84,3 @@ def mine(
         shares=(weights / np.maximum(counts, 1)).astype(np.float32),
         mass=float(weights.sum()),
     )
-
-
-def originals(rows: Rows, labels: Array, pool: Threads) -> Array | None:
-    """A mask without the copies and near-copies of earlier rows, or None if they are few.
-
-    Targets that are copies of their anchor teach nothing. Ties that disagree on the label, and
-    tables with a handful of distinct rows, are no copies: there, the counts are the evidence.
-    """
-    n = len(labels)
-    probes = np.arange(min(n, _COPY_PROBES)) * n // min(n, _COPY_PROBES)
-    around = Request(min(_COPY_RANK, n - 1), all_but(probes, n))
-    [(squares, indices)] = search(rows[probes], rows, [around], pool)
-    radius = _COPY_SHARE * np.median(squares[:, -1])
-    close = squares <= radius
-    disputed = (close & (labels[indices] != labels[probes, None])).any(axis=1)
-    if close[:, 0].mean() < 0.5 or disputed.mean() > 0.15:
-        return None
-    earlier = Request(1, two_spans(np.searchsorted(labels, labels), np.arange(n), n, n))
-    [(squares, _)] = search(rows, rows, [earlier], pool)
-    first: Array = squares[:, 0] > radius
-    return first if first.sum() >= 8 * len(np.unique(labels)) else None

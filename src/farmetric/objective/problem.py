@@ -25,7 +25,6 @@ class Problem:
     loss: Loss
     # None when the triplets were given.
     neighbourhood: Neighbourhood | None
-    class_weights: Array
     # The surviving columns of the shards, the weight that each answers to, and their variances.
     inputs: Array
     groups: Array
@@ -40,7 +39,7 @@ class Problem:
         """With triplets from the first ``count`` shards, under a projection or input weights."""
         count = min(count, len(self.shards))
         mapping = mapping / np.abs(mapping).max()
-        arguments = mapping, self.neighbourhood, self.class_weights, most
+        arguments = mapping, self.neighbourhood, most
         shards = self.shards.update(count, Shard.mined, *arguments)
         return replace(self, shards=shards, active=count, mass=sum(shards.map(count, Shard.mass)))
 
@@ -88,7 +87,7 @@ class Problem:
 
     def agreements(self, matrices: list[Array]) -> list[Array]:
         """Under each projection, how well some rows of the first shard fare in a neighbour vote."""
-        return self.shards.map(1, Shard.agreements, matrices, self.class_weights)[0]
+        return self.shards.map(1, Shard.agreements, matrices)[0]
 
     def related(self) -> Array:
         """A mask of the groups that simple statistics of the first shard tie to the labels."""

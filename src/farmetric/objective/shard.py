@@ -15,9 +15,10 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective import kernels
+from farmetric.objective.copies import originals
 from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
-from farmetric.objective.mining import Neighbourhood, mine, originals, row_weights
+from farmetric.objective.mining import Neighbourhood, mine, row_weights
 from farmetric.objective.overlaps import Overlaps
 from farmetric.objective.triplets import Triplets
 from farmetric.search.threads import Threads, blocks
@@ -48,7 +49,7 @@ class Shard:
     inputs: Array | None = None
 
     def without_copies(self, pool: Threads) -> "Shard":
-        keep = originals(self.stored, self.labels, pool)
+        keep = originals(self.stored, self.labels)
         return self if keep is None else Shard(self.stored[keep], self.labels[keep])
 
     def with_triplets(self, pool: Threads, triplets: Triplets) -> "Shard":
@@ -62,7 +63,6 @@ class Shard:
         pool: Threads,
         mapping: Array,
         neighbourhood: Neighbourhood,
-        class_weights: Array,
         most: int | None,
     ) -> "Shard":
         """With triplets mined under a projection, or under one weight an input."""
@@ -71,15 +71,15 @@ class Shard:
             points = _project(pool, rows, mapping)
         else:
             points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
-        weights = row_weights(self.labels, class_weights)
+        weights = row_weights(self.labels)
         triplets = mine(points, self.labels, weights, neighbourhood, pool, most)
         following = replace(self, triplets=triplets)
         if "_surviving" in vars(self):
             vars(following)["_surviving"] = rows
         return following
 
-    def agreements(self, pool: Threads, matrices: list[Array], class_weights: Array) -> list[Array]:
-        return agreements(self._rows(), self.labels, class_weights, matrices, pool)
+    def agreements(self, pool: Threads, matrices: list[Array]) -> list[Array]:
+        return agreements(self._rows(), self.labels, matrices, pool)
 
     def related(self, pool: Threads, groups: Array) -> Array:
         rows = self._rows()

@@ -6,14 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from farmetric.analysis.rows import column_names
+from farmetric.analysis.rows import column_names, fitted_columns
 from farmetric.arrays import Array
 from farmetric.plots.canvas import BLUE, GREY, check_max_columns, named_bars, one_axes
-from farmetric.plots.fitted import WITH_METRIC, check_model, metric_blocks, ranked
+from farmetric.plots.fitted import WITH_METRIC, WITH_TABLE, check_model, metric_blocks, ranked
 from farmetric.plots.labels import LITERAL, WIDTH, labels
-from farmetric.wording import (
-    counted,
-)
+from farmetric.wording import counted, quoted
 
 # More names than this overlap along the side of a heat map.
 _MOST_TICKS = 30
@@ -26,7 +24,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV, FARMClassifier or FARMSelector
+    model : fitted FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
     max_columns : int, default=20
         The most bars. The axis says how much the kept columns without a bar hold together.
     ax : Axes, optional
@@ -51,6 +49,45 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     return ax
 
 
+def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw how the target differs by one column's values, among the training rows.
+
+    A bar is the mean target of the rows with that value, or the share of a class among them.
+
+    Parameters
+    ----------
+    model : fitted FARMClassifier, FARMRegressor or FARMSelector
+    column : str, optional
+        One of the 30 most important columns. By default the most important.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    check_model(model, "plot_direction", WITH_TABLE, "It keeps no figures on the target.")
+    columns = fitted_columns(model)
+    found = {columns.schema.names[each.column]: each for each in columns.directions}
+    column = next(iter(found), None) if column is None else column
+    if column not in found:
+        known = f"Those that have one are {quoted(found)}." if found else "Fit the model again."
+        raise ValueError(f"The column {column!r} has no direction. {known}")
+    direction = found[column]
+    ax = named_bars(
+        ax, labels(direction.groups), direction.means.tolist(), direction.texts(), [BLUE]
+    )
+    if direction.label is not None:
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    what = (
+        "Mean target" if direction.label is None else f"Share of {labels([direction.label], 22)[0]}"
+    )
+    ax.set_xlabel(f"{what} among the training rows", **LITERAL)
+    ax.set_title(labels([column])[0], **LITERAL)
+    return ax
+
+
 def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:
     """Draw the size of the metric's entries as a heat map, in standardised units.
 
@@ -59,7 +96,7 @@ def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) ->
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV or FARMClassifier
+    model : fitted FARM, FARMCV, FARMClassifier or FARMRegressor
     max_columns : int, default=20
         A table with no more columns is shown whole and in order, with the dropped ones blank.
         Of a wider one, the most important kept columns are shown.

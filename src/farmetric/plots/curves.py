@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+from sklearn.base import is_regressor
 
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
 from farmetric.plots.fitted import WITH_METRIC, WITH_PATH, check_model
 
 
 def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the validation score against the number of columns, and mark the chosen penalty.
+    """Draw the validation score against the number of columns, and mark the chosen model.
 
-    Each point is one penalty, and the line joins the best of each size. Both figures are means
-    over the folds, so the final fit can keep another number of columns.
+    For `FARMCV` each point is one penalty, as a mean over the folds, so the final fit can keep
+    another number of columns. For the others it is the model with only its most important columns.
 
     Parameters
     ----------
-    model : fitted FARMCV, FARMClassifier or FARMSelector
+    model : fitted FARMCV, FARMClassifier, FARMRegressor or FARMSelector
     ax : Axes, optional
         By default those of a new figure.
 
@@ -55,11 +56,12 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
 def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the objective after each update of the weights w and of the matrix M.
 
-    It can rise only where the triplets are mined again, which is before an update of w.
+    It can rise only where the triplets are mined again, which is before an update of w. For a
+    regressor it is the loss of each block of rows, which differs from block to block.
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV or FARMClassifier
+    model : fitted FARM, FARMCV, FARMClassifier or FARMRegressor
     ax : Axes, optional
         By default those of a new figure.
 
@@ -77,6 +79,10 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     updates = np.arange(1, len(history) + 1)
     ax = one_axes(ax)
     ax.plot(updates, history, color=GREY)
+    if is_regressor(model):
+        ax.set(xlabel="Step", ylabel="Loss of the step's block of rows")
+        open_frame(ax)
+        return ax
     ax.plot(updates[::2], history[::2], "o", color=BLUE, markersize=5, label="after w")
     ax.plot(updates[1::2], history[1::2], "s", color=ORANGE, markersize=5, label="after M")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

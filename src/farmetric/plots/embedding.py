@@ -4,17 +4,24 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.lines import Line2D
+from sklearn.base import is_regressor
 
 from farmetric.analysis.rows import distinct_labels
 from farmetric.arrays import Array
+from farmetric.estimators.checks import as_numbers
+from farmetric.estimators.selector import FARMSelector
+from farmetric.estimators.task import holds_numbers
+from farmetric.model.directions import ranges
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels
 from farmetric.plots.spaces import View, after, before
 from farmetric.tables import as_table
+from farmetric.tables.cells import shown
 from farmetric.training.folds import sample
 from farmetric.wording import (
     counted,
@@ -35,11 +42,11 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV, FARMClassifier or FARMSelector
+    model : fitted FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
     X : frame, array or sparse matrix
         Of more than 1,500 rows a sample is drawn, which keeps rare classes.
     y : array of shape (n_rows,)
-        Beyond 40 classes, the smallest share one colour.
+        Beyond 40 classes, the smallest share one colour. Numbers are coloured by their fifth.
     ax : pair of Axes, or Axes, optional
         For before and after; one Axes gets only after. By default a pair in a new figure.
 
@@ -53,6 +60,9 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
         raise TypeError("ax must be two Matplotlib Axes (before and after), one (after), or None.")
     table = as_table(X)
     codes, classes = distinct_labels(y, table.n_rows, sort=True)
+    is_number = is_regressor(model) or (isinstance(model, FARMSelector) and holds_numbers(y))
+    if is_number:
+        codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), shown)
     if table.n_rows < 2:
         raise ValueError("X has one row, and it takes at least two to draw their spread.")
     rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
@@ -62,6 +72,8 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
         views.insert(0, ("Before", before(model, table)))
 
     names, styles, groups = _key(codes, classes)
+    if is_number:
+        styles = [("o", to_hex(colormaps["viridis"](x))) for x in np.linspace(0, 0.9, len(names))]
     n_lists = -(-len(names) // _LEGEND_ROWS)
     axes = given or new_axes((8.4 + 1.7 * n_lists, 4.5), 2)
     for each, (when, view) in zip(axes, views, strict=True):
@@ -104,6 +116,14 @@ def _scatter(ax: Axes, view: View, groups: Array, styles: list[tuple[str, str]])
     if view.points.shape[1] == 1:
         up = np.random.default_rng(0).random(len(across))
         caption = "One direction; the height is random"
+    elif len(np.unique(view.points.round(4), axis=0)) < len(across) / 2:
+        # Under a few categories, rows lie exactly on top of each other.
+        noise = np.random.default_rng(0).normal(0, 0.02 * np.ptp(across), (2, len(across)))
+        across, up, caption = (
+            across + noise[0],
+            up + noise[1],
+            f"{caption};\nequal rows are scattered a little",
+        )
     size = float(np.clip(6000 / len(across), 9, 26))
     # Large classes go first, so that they do not bury the small.
     for group in np.argsort(-np.bincount(groups), kind="stable"):

@@ -1,23 +1,22 @@
-"""Why one row got its class."""
+"""Why one row got its prediction."""
 
 from numbers import Integral
 
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
 
 from farmetric.analysis import Explanation
-from farmetric.analysis.reasons import reasons
+from farmetric.analysis.reasons import tell
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
 from farmetric.plots.labels import LITERAL, labels
-from farmetric.wording import chance, signed
+from farmetric.wording import chance
 
 
 def plot_explanation(
     explanation: Explanation, row: int = 0, *, max_columns: int = 12, ax: Axes | None = None
 ) -> Axes:
-    """Draw each column's share of why a row is nearer to its class than to the runner-up.
+    """Draw each column's contribution to a row's probability, in points, or to its estimate.
 
-    Bars to the right speak for the prediction, and bars to the left for the runner-up.
+    Bars to the right raise it from the baseline, and bars to the left lower it.
 
     Parameters
     ----------
@@ -26,7 +25,7 @@ def plot_explanation(
     row : int, default=0
         The row's position among those that were explained.
     max_columns : int, default=12
-        The other columns share one bar, so that the bars always add up to the gap.
+        The other columns share one bar, so that the bars always add up.
     ax : Axes, optional
         By default those of a new figure.
 
@@ -36,7 +35,7 @@ def plot_explanation(
     """
     if not isinstance(explanation, Explanation):
         raise TypeError(
-            "plot_explanation takes the result of farmetric.explain(classifier, X), "
+            "plot_explanation takes the result of farmetric.explain(model, X), "
             f"not {type(explanation).__name__}."
         )
     check_max_columns(max_columns)
@@ -44,33 +43,23 @@ def plot_explanation(
     if not isinstance(row, Integral) or isinstance(row, bool) or not -count <= row < count:
         raise ValueError(f"row must be a position from 0 to {count - 1}, not {row!r}.")
     summary = explanation.summary.iloc[row]
-    found = reasons(explanation, row, max_columns)
+    story = tell(explanation, row, max_columns)
+    found = story.reasons
     names = [
         name if reason.value is None else f"{name} = {labels([reason.value], 16)[0]}"
         for name, reason in zip(labels(reason.name for reason in found), found, strict=True)
     ]
-    shares = [reason.share for reason in found]
-    colours = [BLUE if share >= 0 else ORANGE for share in shares]
-    ax = named_bars(ax, names, shares, signed(shares), colours, extra=(1.2, 0.6))
+    sizes = [reason.size for reason in found]
+    colours = [BLUE if size >= 0 else ORANGE for size in sizes]
+    ax = named_bars(
+        ax, names, sizes, [reason.figure for reason in found], colours, extra=(1.2, 0.6)
+    )
     ax.axvline(0, color="black", linewidth=0.8)
     ax.spines["left"].set_visible(False)
-    ax.set_xlabel("Share of the gap in squared distance")
-    sides = labels([summary["prediction"], summary["runner_up"]], 22)
-    handles = [Patch(color=BLUE), Patch(color=ORANGE)]
-    legend = ax.legend(
-        handles,
-        [f"for {side}" for side in sides],
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        borderaxespad=0,
-        handlelength=1,
-        ncols=2,
-        fontsize="small",
-        frameon=False,
-    )
-    for text in legend.get_texts():
-        text.set(**LITERAL)
-    [name] = labels([summary["id"]], 16)
-    title = f"Row {name}: {sides[0]} ({chance(summary['probability'])})"
-    ax.set_title(title, pad=22, **LITERAL)
+    what, answer = "Change in the estimate", story.total
+    if story.label is not None:
+        what = f"Points of probability of {labels([story.label], 22)[0]}"
+        answer = f"{labels([summary['prediction']], 22)[0]} ({chance(summary['probability'])})"
+    ax.set_xlabel(f"{what},\nfrom {story.baseline} for a typical row to {story.total}", **LITERAL)
+    ax.set_title(f"Row {labels([summary['id']], 16)[0]}: {answer}", **LITERAL)
     return ax

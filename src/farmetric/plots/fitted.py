@@ -1,18 +1,22 @@
-"""What the plots read from the four estimators."""
+"""What the plots read from the estimators."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric.analysis.rows import fitted_model
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
+from farmetric.estimators.predictor import Predictor
+from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
 
-WITH_METRIC = FARM, FARMCV, FARMClassifier
-WITH_PATH = FARMCV, FARMClassifier, FARMSelector
+WITH_METRIC = FARM, FARMCV, FARMClassifier, FARMRegressor
+WITH_PATH = FARMCV, FARMClassifier, FARMRegressor, FARMSelector
+WITH_TABLE = FARMClassifier, FARMRegressor, FARMSelector
 EVERY = (*WITH_METRIC, FARMSelector)
 
 
@@ -37,12 +41,14 @@ def ranked(model: Any) -> Array:
 def metric_blocks(model: Any, columns: Array) -> Array:
     """The size of the metric's entry for each pair of these columns, in standardised units.
 
-    A category or a bent number is several inputs, and the size is then the norm of their block.
+    A column can be several inputs, and the size is then the norm of their block.
     """
-    metric = model._metric
-    if isinstance(model, FARMClassifier):
-        owners, projection = model._encoding.groups[metric.inputs], metric.projection()
+    if isinstance(model, Predictor):
+        record = fitted_model(model, "plot_metric")
+        metric = record.metric
+        owners, projection = record.columns.encoding.groups[metric.inputs], metric.projection()
     else:
+        metric = model._metric
         owners, projection = metric.inputs, metric.projection(model.variant)
     shown = np.isin(owners, columns)
     rows = np.diag(projection[shown]) if projection.ndim == 1 else projection[shown]

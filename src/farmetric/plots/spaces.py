@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
+from farmetric.analysis.rows import fitted_columns, fitted_model
 from farmetric.arrays import Array, Rows
-from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.predictor import Predictor
 from farmetric.tables import Schema, Table, fit_encoding
 from farmetric.tables.matrix import read_matrix
 
@@ -33,9 +34,10 @@ def before(model: Any, table: Table) -> View:
             scaler = StandardScaler(with_mean=not sparse.issparse(rows))
             rows = scaler.set_output(transform="default").fit_transform(rows)
         return _view(rows, rows.shape[1])
-    known = model._schema
+    columns = fitted_columns(model)
+    known = columns.schema
     used, places = known.used.tolist(), known.used.tolist()
-    if table.named and (model._encoding.named or len(table.names) != len(known.names)):
+    if table.named and (columns.encoding.named or len(table.names) != len(known.names)):
         # New rows may lack dropped columns, and may hold others, the target among them.
         found = {name: place for place, name in enumerate(table.names)}
         used = [i for i in used if known.names[i] in found]
@@ -57,10 +59,10 @@ def after(model: Any, table: Table) -> View:
         if hasattr(model, "feature_names_in_") and table.named:
             given = pd.DataFrame(given, columns=table.names)
         rows = np.asarray(model.transform(given))
-    elif isinstance(model, FARMClassifier):
-        rows = model._embed(table)
+    elif isinstance(model, Predictor):
+        rows = fitted_model(model, "plot_embedding").embed(table)
     else:
-        rows = model._encoding.transform(table, type(model).__name__)
+        rows = fitted_columns(model).encoding.transform(table, type(model).__name__)
     return _view(rows, len(model.get_support(indices=True)))
 
 

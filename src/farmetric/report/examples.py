@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from farmetric.analysis import Evaluation, explain
-from farmetric.analysis.reasons import Reason, reasons
-from farmetric.tables import as_table
-from farmetric.wording import signed
+from farmetric.analysis import Evaluation
+from farmetric.analysis.explanation import explain_rows
+from farmetric.analysis.reasons import Story, tell
+from farmetric.analysis.rows import fitted_model
+from farmetric.analysis.seen import SAME_PLACE
+from farmetric.arrays import Array
+from farmetric.model.fitted import Model
+from farmetric.tables import Table, as_table
 
 _OF_EACH = 2
 _COLUMNS = 5
@@ -17,37 +22,45 @@ _NEIGHBOURS = 4
 
 @dataclass(frozen=True)
 class Example:
-    # A line of the evaluation's predictions.
+    # A line of the evaluation's predictions, and one of the explanation's summary.
     row: Any
-    runner_up: Any
-    decided_by: str
-    reasons: list[Reason]
-    figures: list[str]
+    answer: Any
+    story: Story
     # Lines of the explanation's neighbours.
     neighbours: list[Any]
-    n_voters: int
 
 
-def choose_examples(evaluation: Evaluation) -> list[Example]:
-    predictions = evaluation.predictions
-    right, wrong = (predictions[predictions["correct"] == flag] for flag in (True, False))
-    oddness = (right["probability"] - right["probability"].median()).abs()
-    positions = [*_varied(right, oddness), *_varied(wrong, -wrong["probability"])]
-    why = explain(evaluation.model, as_table(evaluation.rows).take(positions))
-    examples = []
-    for place, row in enumerate(predictions.loc[positions].itertuples()):
-        found, voters = reasons(why, place, _COLUMNS), why.neighbors.loc[[place]]
-        example = Example(
-            row=row,
-            runner_up=why.summary["runner_up"].iloc[place],
-            decided_by=why.summary["decided_by"].iloc[place],
-            reasons=found,
-            figures=signed([reason.share for reason in found]),
-            neighbours=list(voters.head(_NEIGHBOURS).itertuples()),
-            n_voters=len(voters),
+def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool) -> list[Example]:
+    """Explained by ``model``. If it has ``learned_from_them``, no row is its own neighbour."""
+    predictions, record, examples = evaluation.predictions, fitted_model(model, "write_report"), []
+    for position in _positions(predictions):
+        [row], table = (
+            predictions.loc[[position]].itertuples(),
+            as_table(evaluation.rows).take([position]),
         )
-        examples.append(example)
+        own = _own_row(record, table, row.label) if learned_from_them else None
+        why = explain_rows(record, table, evaluation.positive, model.n_jobs, own)
+        [answer], neighbours = (
+            why.summary.itertuples(),
+            list(why.neighbors.head(_NEIGHBOURS).itertuples()),
+        )
+        examples.append(Example(row, answer, tell(why, 0, _COLUMNS), neighbours))
     return examples
+
+
+def _positions(predictions: pd.DataFrame) -> list[int]:
+    if "correct" not in predictions:
+        # A low and a high estimate, each with an ordinary miss.
+        misses = (predictions["prediction"] - predictions["label"]).abs()
+        is_high = predictions["prediction"] > predictions["prediction"].median()
+        oddness = (misses - misses.groupby(is_high).transform("median")).abs()
+        return list(oddness.groupby(is_high).idxmin())
+    right, wrong = (predictions[predictions["correct"] == flag] for flag in (True, False))
+    typical = right.groupby("label", sort=False, observed=True)["probability"].transform("median")
+    return [
+        *_varied(right, (right["probability"] - typical).abs()),
+        *_varied(wrong, -wrong["probability"]),
+    ]
 
 
 def _varied(rows: pd.DataFrame, rank: pd.Series) -> list[int]:
@@ -55,3 +68,10 @@ def _varied(rows: pd.DataFrame, rank: pd.Series) -> list[int]:
     rows = rows.loc[rank.sort_values(kind="stable").index]
     repeated = rows["label"].duplicated().sort_values(kind="stable")
     return list(repeated.index[:_OF_EACH])
+
+
+def _own_row(model: Model, table: Table, label: Any) -> Array | None:
+    distances = np.linalg.norm(model.points - model.embed(table, quiet=True), axis=1)
+    equal = np.flatnonzero((distances < SAME_PLACE) & (model.target.weights > 0))
+    equal = equal[model.target.shown(equal) == label]
+    return equal[:1] if len(equal) else None

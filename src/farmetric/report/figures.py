@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from farmetric.analysis import Evaluation
-from farmetric.estimators.classifier import FARMClassifier
 from farmetric.plots import plot_embedding, plot_metric, plot_path
+from farmetric.report.charts import draw_calibration, draw_estimates, draw_gains
 
 # Text is left to the browser, which has the fonts of every language. The salt fixes the ids.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "farmetric", "axes.titlesize": "medium"}
@@ -23,6 +23,9 @@ _METRIC_COLUMNS = 10
 class Pictures:
     """Addresses that hold an SVG. A picture that would say nothing is None."""
 
+    gains: str | None = None
+    calibration: str | None = None
+    estimates: str | None = None
     before: str | None = None
     after: str | None = None
     # The name, marker and colour of each class in those two.
@@ -31,13 +34,14 @@ class Pictures:
     path: str | None = None
 
 
-def draw_pictures(model: FARMClassifier, evaluation: Evaluation) -> Pictures:
+def draw_pictures(model: Any, evaluation: Evaluation) -> Pictures:
     pictures, n_kept = Pictures(), len(model.get_support(indices=True))
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         if len(evaluation.predictions) > 1:
+            _draw_scores(pictures, evaluation)
             labels, pair = evaluation.predictions["label"], [_axes(), _axes()]
-            plot_embedding(evaluation.model, evaluation.rows, labels, ax=pair)
+            plot_embedding(model, evaluation.rows, labels, ax=pair)
             pictures.key = _take_key(pair[1].get_legend())
             pictures.before, pictures.after = map(_address, pair)
         if n_kept > 1:
@@ -46,6 +50,21 @@ def draw_pictures(model: FARMClassifier, evaluation: Evaluation) -> Pictures:
         if len(model.path_["score"]) > 1:
             pictures.path = _address(plot_path(model, ax=_axes()))
     return pictures
+
+
+def _draw_scores(pictures: Pictures, evaluation: Evaluation) -> None:
+    rows = evaluation.predictions
+    if evaluation.confusion is None:
+        pictures.estimates = _address(draw_estimates(_axes(), rows))
+        return
+    risks, hits = rows["probability"].to_numpy(), rows["correct"].to_numpy()
+    if evaluation.headline == "auc":
+        risks, hits = (
+            rows["positive_probability"].to_numpy(),
+            (rows["label"] == evaluation.positive).to_numpy(),
+        )
+        pictures.gains = _address(draw_gains(_axes(), risks, hits))
+    pictures.calibration = _address(draw_calibration(_axes(), risks, hits))
 
 
 def _axes() -> Axes:

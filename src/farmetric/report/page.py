@@ -3,32 +3,35 @@
 import os
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from farmetric import __version__
-from farmetric.analysis import Evaluation
-from farmetric.analysis.reasons import UPSETS
-from farmetric.analysis.rows import check_classifier
+from farmetric.analysis import Evaluation, verdicts
+from farmetric.analysis.measures import LINEAR, NAMES
+from farmetric.analysis.rows import fitted_model
 from farmetric.atomic import atomic_path
-from farmetric.estimators.classifier import FARMClassifier
 from farmetric.plots.labels import labels
 from farmetric.report.confusion import summarise_confusion
 from farmetric.report.examples import choose_examples
 from farmetric.report.figures import draw_pictures
 from farmetric.report.summary import summarise_columns, summarise_scores
 from farmetric.tables import TableWarning
+from farmetric.tables.cells import shown
 from farmetric.wording import (
+    amount,
     chance,
     counted,
     one_line,
     percent,
+    stated,
 )
 
 
 def write_report(
-    model: FARMClassifier,
+    model: Any,
     evaluation: Evaluation,
     path: str | os.PathLike[str],
     *,
@@ -38,18 +41,18 @@ def write_report(
 ) -> None:
     """Write one HTML file that works offline, for a reader who does not know the method.
 
-    It shows cells of up to four scored rows, and the ids and labels of their nearest training
-    rows. A failure leaves an existing file as it was.
+    It shows cells of up to four scored rows, the ids and targets of their nearest training
+    rows, and for a number those of the largest misses. A failure leaves an existing file as it was.
 
     Parameters
     ----------
-    model : FARMClassifier
+    model : FARMClassifier or FARMRegressor
         Fitted.
     evaluation : Evaluation
         From `evaluate` of this model, or from `assess` on the table that it was fitted on.
     path : str or path-like
     target : str, optional
-        What the labels are, such as the name of their column.
+        What is predicted, such as the name of their column.
     source : str, optional
         What the table is, such as the name of its file.
     notes : iterable of str, default=()
@@ -60,8 +63,9 @@ def write_report(
     ValueError
         If the evaluation is of another model, or the file cannot be written.
     """
-    check_classifier(model, "write_report")
+    fitted_model(model, "write_report")
     is_copy = _scores_a_copy(model, evaluation)
+    confusion = evaluation.confusion
     with atomic_path(path) as temporary, warnings.catch_warnings():
         # Scoring these rows has already warned of all that is odd in them.
         warnings.simplefilter("ignore", TableWarning)
@@ -72,31 +76,31 @@ def write_report(
             source=source,
             notes=list(dict.fromkeys([notes] if isinstance(notes, str) else notes)),
             model=model,
-            scored_copy=evaluation.model if is_copy else None,
-            columns=summarise_columns(model),
-            scores=summarise_scores(evaluation),
-            confusion=summarise_confusion(evaluation.confusion),
+            test_fit=evaluation.model if is_copy else None,
+            columns=summarise_columns(model, evaluation.positive),
+            findings=summarise_scores(evaluation),
+            confusion=None if confusion is None else summarise_confusion(confusion),
             pictures=draw_pictures(model, evaluation),
-            upsets=UPSETS,
-            examples=choose_examples(evaluation),
+            examples=choose_examples(model, evaluation, is_copy),
         )
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _scores_a_copy(model: FARMClassifier, evaluation: Evaluation) -> bool:
+def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
     """Whether `assess` scored a fit on part of the rows, in place of the model itself."""
     if not isinstance(evaluation, Evaluation):
         raise TypeError(
             "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
             f"not {type(evaluation).__name__}."
         )
-    scored = evaluation.model
-    if np.array_equal(scored._points, model._points):
+    ours, scored = (fitted_model(each, "write_report") for each in (model, evaluation.model))
+    if np.array_equal(scored.points, ours.points):
         return False
     if (
-        evaluation.plain_is_as_good is None
-        or not set(scored._schema.names) <= set(model._schema.names)
-        or not set(scored.classes_) <= set(model.classes_)
+        LINEAR not in evaluation.beats
+        or type(model) is not type(evaluation.model)
+        or not set(scored.columns.schema.names) <= set(ours.columns.schema.names)
+        or not set(getattr(evaluation.model, "classes_", ())) <= set(getattr(model, "classes_", ()))
     ):
         raise ValueError(
             "The evaluation is of another model. Pass evaluate(model, X, y), or "
@@ -113,7 +117,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(NAMES=NAMES, stated=stated, verdicts=verdicts)
     environment.filters.update(
+        amount=amount,
+        shown=shown,
         chance=chance,
         counted=counted,
         number="{:,}".format,

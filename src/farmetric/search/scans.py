@@ -32,7 +32,8 @@ def keep_nearest(
     distances themselves. Query ``q`` looks at the index ranges ``spans[q]``, and
     ignores squared distances up to ``floor``. Among equals the lower index stays ahead.
     """
-    last = distances.shape[1] - 1
+    # Unsigned indices spare the check for negative ones.
+    last, one = np.uint64(distances.shape[1] - 1), np.uint64(1)
     for q in range(scores.shape[0]):
         bound = np.float32(distances[q, last] + offsets[q])
         for s in range(spans.shape[1]):
@@ -52,14 +53,14 @@ def keep_nearest(
                     point = first + np.int64(j)
                     distance = np.float32(0) if points.shape[1] else scores[q, j]
                     for c in range(points.shape[1]):
-                        difference = queries[q, c] - points[point, c]
+                        difference = queries[q, c] - points[np.uint64(point), c]
                         distance += difference * difference
                     if floor < distance < distances[q, last]:
                         place = last
-                        while place > 0 and distances[q, place - 1] > distance:
-                            distances[q, place] = distances[q, place - 1]
-                            indices[q, place] = indices[q, place - 1]
-                            place -= 1
+                        while place > 0 and distances[q, place - one] > distance:
+                            distances[q, place] = distances[q, place - one]
+                            indices[q, place] = indices[q, place - one]
+                            place -= one
                         distances[q, place] = distance
                         indices[q, place] = point
                         bound = np.float32(distances[q, last] + offsets[q])

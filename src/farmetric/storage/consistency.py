@@ -9,100 +9,180 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.linear import LinearMetric
-from farmetric.tables import Encoding, StoredRows
-from farmetric.tables.schema import USED_KINDS
+from farmetric.model.blend import Estimates, Probabilities
+from farmetric.model.effects import CURVE, LEVELS, LINE, Effects
+from farmetric.model.fitted import Blend, Columns, Model, Selection
+from farmetric.model.neighbours import MOST_ADJUSTED
+from farmetric.model.targets import Classes, Numbers
+from farmetric.tables import Encoding, StoredRows, encoders
 
 _FORMS = ("score", "ramp", "wave", "gap")
 
 
-def check_model(model: Any) -> None:
-    """Raise a ValueError that names the first part which does not fit."""
+def check_linear(model: Any) -> None:
+    """Raise a ValueError that names the first part of a `FARM` or `FARMCV` which does not fit."""
     width = model.n_features_in_
     if hasattr(model, "feature_names_in_"):
         names = model.feature_names_in_
-        _require(names.shape == (width,) and all(isinstance(n, str) for n in names), "the names")
+        require(names.shape == (width,) and all(isinstance(n, str) for n in names), "the names")
     if hasattr(model, "path_"):
-        steps = len(model.path_["weight_alpha"])
-        shapes = [model.path_[key].shape for key in ("score", "n_features", "chosen")]
-        importances = model.path_["importances"].shape
-        _require(set(shapes) == {(steps,)} and importances == (steps, width), "the path's arrays")
-    if isinstance(model, LinearMetric):
-        _require(model._metric.n_inputs == width, "the metric's inputs")
+        _check_path(model.path_, width)
+    require(model._metric.n_inputs == width, "the metric's inputs")
+
+
+def check_record(record: Model | Selection) -> None:
+    """The same for what a table estimator has learned."""
+    _check_columns(record.columns)
+    if isinstance(record, Selection):
+        require(_finite(record.frequencies, record.columns.encoding.n_columns), "the frequencies")
         return
-    schema, encoding = model._schema, model._encoding
+    n_rows, encoding = len(record.target.values), record.columns.encoding
+    require(
+        record.metric.n_inputs == len(encoding.groups)
+        and _finite(record.points, n_rows, record.metric.factor.shape[1]),
+        "the metric and the training rows",
+    )
+    _check_target(record.target, n_rows)
+    require(record.predictor.n_neighbors <= n_rows, "the settings of the vote")
+    if isinstance(record.predictor, Blend):
+        _check_blend(record.predictor, record.target, encoding)
+    else:
+        require(isinstance(record.target, Classes), "the labels")
+    require(record.rows.names == encoding.names, "the stored columns")
+    _check_rows(record.rows, n_rows)
+    if record.ids is not None:
+        require(len(record.ids.names) == 1, "the ids")
+        _check_rows(record.ids, n_rows)
+    record.embed(record.rows.table([0]), quiet=True)
+
+
+def _check_path(path: dict[str, Array], width: int) -> None:
+    steps = len(path["weight_alpha"])
+    shapes = {path[key].shape for key in ("score", "n_features", "chosen")}
+    require(
+        shapes == {(steps,)} and path["importances"].shape == (steps, width), "the path's arrays"
+    )
+
+
+def _check_columns(columns: Columns) -> None:
+    schema, encoding, width = columns.schema, columns.encoding, columns.encoding.n_columns
     _check_encoding(encoding)
-    _require(
-        len(schema.names) == len(schema.kinds) == len(schema.notes) == encoding.n_columns == width
+    require(
+        len(schema.names) == len(schema.kinds) == len(schema.notes) == width
         and all(0 <= leak < width for leak in schema.leaks)
-        and _finite(model.feature_importances_, width)
-        and np.array_equal(model._kept, encoding.sources)
+        and _finite(columns.importances, width)
+        and (columns.errors is None or _finite(columns.errors, width))
+        and _indices(columns.stand_ins + 1, width + 1, width)
         and encoding.names == tuple(schema.names[i] for i in encoding.sources),
         "the columns",
     )
-    if isinstance(model, FARMClassifier):
-        _check_classifier(model)
-    else:
-        stand_ins = _indices(model._stand_ins + 1, width + 1, width)
-        _require(stand_ins and _finite(model.frequencies_, width), "the selection's arrays")
+    for each in columns.directions:
+        count = len(each.groups)
+        fits = _finite(each.means, count) and _finite(each.sizes, count)
+        require(fits and count and 0 <= each.column < width, "the directions")
+    _check_path(columns.path, width)
 
 
 def _check_encoding(encoding: Encoding) -> None:
     count = len(encoding.names)
-    _require(
-        len(encoding.kinds) == len(encoding.orders) == count > 0
-        and USED_KINDS.issuperset(encoding.kinds)
+    require(
+        count > 0
         and _indices(encoding.sources, encoding.n_columns, count)
         and (np.diff(encoding.sources) > 0).all(),
         "the encoded columns",
     )
-    for part in encoding.numbers:
-        size = len(part.columns)
-        _require(
-            part.form in _FORMS
-            and _indices(part.columns, count - len(encoding.categories), size)
-            and all(_finite(x, size) for x in (part.start, part.width, part.mean, part.gain))
-            and part.width.all(),
-            "the encoded numbers",
-        )
-    for one_hot in encoding.categories:
-        size = len(one_hot.shares)
-        _require(
-            _indices(one_hot.slots, size, len(one_hot.levels))
-            and _finite(one_hot.shares, size)
-            and np.isfinite(one_hot.gain),
-            "the encoded categories",
-        )
-    _require(np.array_equal(np.unique(encoding.groups), encoding.sources), "the encoded inputs")
+    for encoder in encoding.encoders:
+        for part in encoder.parts if isinstance(encoder, encoders.Numbers) else ():
+            size = len(part.columns)
+            require(
+                part.form in _FORMS
+                and _indices(part.columns, len(encoder.columns), size)
+                and all(_finite(x, size) for x in (part.start, part.width, part.mean, part.gain))
+                and part.width.all(),
+                "the encoded numbers",
+            )
+        if isinstance(encoder, encoders.Categories):
+            one_hot, size = encoder.one_hot, len(encoder.one_hot.shares)
+            require(
+                _indices(one_hot.slots, size, len(one_hot.levels))
+                and _finite(one_hot.shares, size)
+                and np.isfinite(one_hot.gain),
+                "the encoded categories",
+            )
+    columns = np.sort(np.concatenate([encoder.columns for encoder in encoding.encoders]))
+    covered = (np.array_equal(x, encoding.sources) for x in (columns, np.unique(encoding.groups)))
+    require(all(covered), "the encoded inputs")
 
 
-def _check_classifier(model: FARMClassifier) -> None:
-    n_rows, n_classes, vote = len(model._codes), len(model.classes_), model._vote
-    _require(
-        model._metric.n_inputs == len(model._encoding.groups)
-        and _finite(model._points, n_rows, model._metric.factor.shape[1]),
-        "the metric and the training rows",
-    )
-    _require(
-        model.classes_.ndim == 1
-        and len(set(model.classes_.tolist())) == n_classes > 1
-        and _indices(model._codes, n_classes, n_rows)
-        and len(np.unique(model._codes)) == n_classes,
+def _check_target(target: Classes | Numbers, n_rows: int) -> None:
+    require(_finite(target.weights, n_rows) and target.weights.min() >= 0, "the rows' weights")
+    if isinstance(target, Numbers):
+        ends = np.array([target.high - target.low, target.unit])
+        require(
+            _finite(target.values, n_rows) and _finite(ends, 2) and ends.min() > 0, "the targets"
+        )
+        return
+    count = len(target.labels)
+    require(
+        target.labels.ndim == 1
+        and len(set(target.labels.tolist())) == count > 1
+        and _indices(target.values, count, n_rows)
+        and len(np.unique(target.values)) == count
+        and np.array_equal(np.sort(target.places), np.arange(count)),
         "the labels",
     )
-    _require(
-        model.n_neighbors_ == vote.n_neighbors <= n_rows
-        and _finite(vote.class_weights, n_classes)
-        and vote.class_weights.min() >= 0,
-        "the settings of the vote",
+    weights = target.class_weights
+    require(_finite(weights, count) and weights.min() >= 0, "the settings of the vote")
+
+
+def _check_blend(blend: Blend, target: Classes | Numbers, encoding: Encoding) -> None:
+    n_rows, outputs, calibration = len(target.values), target.n_outputs, blend.calibration
+    require(blend.effects.link in target.links, "the effects")
+    _check_effects(blend.effects, outputs, encoding)
+    require(
+        _finite(blend.stored_effects, n_rows, outputs * (outputs <= MOST_ADJUSTED))
+        and blend.voters.dtype.kind == "i"
+        and np.array_equal(np.sort(blend.voters), np.flatnonzero(target.weights)),
+        "the neighbours",
     )
-    _require(model._rows.names == model._encoding.names, "the stored columns")
-    _check_rows(model._rows, n_rows)
-    if model._ids is not None:
-        _require(len(model._ids.names) == 1, "the ids")
-        _check_rows(model._ids, n_rows)
-    model._metric.transform(model._encoding.transform(model._rows.table([0]), quiet=True))
+    if isinstance(calibration, Probabilities):
+        fits = isinstance(target, Classes) and _finite(calibration.biases, max(2, outputs))
+        numbers = np.r_[calibration.gains, calibration.adjustment, np.log(calibration.softness)]
+    else:
+        assert isinstance(calibration, Estimates)
+        count = len(calibration.misses)
+        fits = isinstance(target, Numbers) and count > 0
+        fits = fits and _finite(calibration.misses, count) and _finite(calibration.ranks, count)
+        numbers = np.r_[calibration.exponents, calibration.adjustment, calibration.effects_share]
+    require(fits and _finite(numbers, 5), "the settings of the blend")
+
+
+def _check_effects(effects: Effects, outputs: int, encoding: Encoding) -> None:
+    terms = effects.terms
+    _check_encoding(terms.encoding)
+    groups, size = terms.encoding.groups, len(terms.knots)
+    levels = np.zeros(encoding.n_columns, int)
+    for encoder in terms.encoding.encoders:
+        if isinstance(encoder, encoders.Levels):
+            levels[encoder.columns] = len(encoder.one_hot.levels)
+    require(
+        terms.encoding.names == encoding.names
+        and np.array_equal(terms.encoding.sources, encoding.sources)
+        and _indices(terms.forms, 3, len(groups))
+        and _indices(terms.sizes - 1, size, len(groups))
+        and terms.starts[-1] == size
+        and np.array_equal(terms.sizes * (terms.forms == LEVELS), levels[groups])
+        and (terms.sizes[terms.forms == LINE] == 1).all()
+        and (terms.sizes[terms.forms == CURVE] > 1).all()
+        and _finite(terms.knots, size)
+        and _finite(effects.coefficients, size, outputs)
+        and _finite(effects.intercept, outputs),
+        "the effects",
+    )
+    for term in np.flatnonzero(terms.forms == CURVE):
+        require(
+            np.diff(terms.knots[terms.starts[term] : terms.starts[term + 1]]).min() > 0, "the knots"
+        )
 
 
 def _check_rows(rows: StoredRows, n_rows: int) -> None:
@@ -110,17 +190,17 @@ def _check_rows(rows: StoredRows, n_rows: int) -> None:
         fits = column.values.shape == (n_rows,)
         if column.labels is not None:
             fits = _indices(column.values + 1, len(column.labels) + 1, n_rows)
-        _require(fits, "the stored values")
+        require(fits, "the stored values")
     if len(rows.arrays) == 3:
         data, indices, starts = rows.arrays
-        _require(
+        require(
             _indices(indices, len(rows.names), len(data))
             and _indices(starts, len(data) + 1, n_rows + 1)
             and (np.diff(starts) >= 0).all(),
             "the stored values",
         )
     elif not rows.columns:
-        _require([x.shape for x in rows.arrays] == [(n_rows, len(rows.names))], "the stored values")
+        require([x.shape for x in rows.arrays] == [(n_rows, len(rows.names))], "the stored values")
     rows.table([0])
 
 
@@ -133,6 +213,6 @@ def _finite(array: Array, *shape: int) -> bool:
     return array.shape == shape and bool(np.isfinite(array).all())
 
 
-def _require(holds: Any, what: str) -> None:
+def require(holds: Any, what: str) -> None:
     if not holds:
         raise ValueError(f"{what} do not fit the rest of the model")

@@ -16,4 +16,4 @@ def get_facts(model: Any) -> dict[str, Any]:
 
 def _fit(model: Any) -> object:
     """An object that every fit replaces."""
-    return model._metric if hasattr(model, "_metric") else model._encoding
+    return model._metric if hasattr(model, "_metric") else model._record.columns

@@ -5,81 +5,78 @@ a parameter of a released version needs a migration. That raises the format numb
 older versions why they cannot read the file.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
+from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
+from farmetric.model import blend, effects, fitted, targets
+from farmetric.model.directions import Direction
+from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.vote import Vote
 from farmetric.objective.losses import SmoothHinge
-from farmetric.tables import Encoding, Schema, StoredRows
+from farmetric.storage.format_1 import OldEncoding
+from farmetric.tables import Encoding, Schema, StoredRows, encoders
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices
 from farmetric.tables.numbers import Inputs
 from farmetric.tables.rows import StoredColumn
 
-# The i-th function turns a manifest of format i + 1, as parsed JSON, into the next format.
-MIGRATIONS: list[Callable[[dict[str, Any]], dict[str, Any]]] = []
-FORMAT = len(MIGRATIONS) + 1
+FORMAT = 2
 
 # Frozen dataclasses, stored field by field and checked against their annotations.
 RECORDS: dict[str, type] = {
-    "encoding": Encoding,
+    "blend": fitted.Blend,
+    "boolean_encoder": encoders.Booleans,
+    "category_encoder": encoders.Categories,
+    "classes": targets.Classes,
+    "columns": fitted.Columns,
+    "course": fitted.Course,
+    "date_encoder": encoders.Dates,
+    "direction": Direction,
+    "effects": effects.Effects,
+    "encoders": Encoding,
+    # Only format 1 has this one.
+    "encoding": OldEncoding,
+    "estimates": blend.Estimates,
     "inputs": Inputs,
+    "kernel": Kernel,
+    "level_encoder": encoders.Levels,
     "metric": Metric,
+    "model": fitted.Model,
+    "number_encoder": encoders.Numbers,
+    "numbers": targets.Numbers,
     "one_hot": OneHot,
+    "probabilities": blend.Probabilities,
+    "rank_encoder": encoders.Ranks,
     "schema": Schema,
+    "selection": fitted.Selection,
     "smooth_hinge": SmoothHinge,
+    "sparse_encoder": encoders.SparseNumbers,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
+    "terms": effects.Terms,
     "vote": Vote,
 }
 
 # Fitted attributes and their types. A file has the names without the underscores at either end.
-_COLUMNS = {"n_features_in_": int, "feature_names_in_": Array | None}
-_PATH = {"path_": dict[str, Array]}
-_LINEAR = _COLUMNS | {
+_LINEAR = {
+    "n_features_in_": int,
+    "feature_names_in_": Array | None,
     "_metric": Metric,
     "weight_alpha_": float,
     "metric_alpha_": float,
     "history_": Floats,
     "n_iter_": int,
 }
-_TABLE = {
-    **_COLUMNS,
-    **_PATH,
-    "_schema": Schema,
-    "_kept": Indices,
-    "_encoding": Encoding,
-    "feature_importances_": Floats,
-}
-_CLASSIFIER = _TABLE | {
-    "_metric": Metric,
-    "_vote": Vote,
-    "_points": Floats,
-    "_codes": Indices,
-    "_rows": StoredRows,
-    "_ids": StoredRows | None,
-    "classes_": Array,
-    "weight_alpha_": float,
-    "encoding_": str,
-    "n_targets_": int,
-    "n_neighbors_": int,
-    "history_": Floats,
-}
 ESTIMATORS: dict[str, tuple[type, dict[str, Any]]] = {
     "FARM": (FARM, _LINEAR),
-    "FARMCV": (FARMCV, _LINEAR | _PATH),
-    "FARMClassifier": (FARMClassifier, _CLASSIFIER),
-    "FARMSelector": (FARMSelector, _TABLE | {"frequencies_": Floats, "_stand_ins": Indices}),
+    "FARMCV": (FARMCV, _LINEAR | {"path_": dict[str, Array]}),
+    "FARMClassifier": (FARMClassifier, {"_record": fitted.Model}),
+    "FARMRegressor": (FARMRegressor, {"_record": fitted.Model}),
+    "FARMSelector": (FARMSelector, {"_record": fitted.Selection}),
 }
-
-
-def stored_name(attribute: str) -> str:
-    """A fitted attribute's name in the file."""
-    return "encoding_name" if attribute == "encoding_" else attribute.strip("_")

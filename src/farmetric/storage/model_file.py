@@ -4,17 +4,21 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
 from zipfile import ZipFile
 
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric import __version__
 from farmetric.arrays import Array
 from farmetric.estimators.checks import check_parameters
-from farmetric.storage import archive, layout
+from farmetric.model.fitted import Model
+from farmetric.model.targets import Classes
+from farmetric.storage import archive, format_1, layout
 from farmetric.storage.codec import UnstorableError, check_type, decode, encode
-from farmetric.storage.consistency import check_model
+from farmetric.storage.consistency import check_linear, check_record, require
 from farmetric.storage.facts import get_facts, set_facts
 from farmetric.wording import one_line
 
@@ -25,12 +29,13 @@ _ZIP_START = b"PK\x03\x04"
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that holds no code, and that later versions can open.
 
-    A classifier's file holds its training rows' kept columns, ids and labels: share it as you
-    would share those. If the save fails or is interrupted, an existing file stays as it was.
+    A classifier's or regressor's file holds its training rows' kept columns, ids and targets:
+    share it as you would share those. If the save fails or is interrupted, an existing file stays
+    as it was.
 
     Parameters
     ----------
-    model : FARM, FARMCV, FARMClassifier or FARMSelector
+    model : FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
     path : str or path-like
         By convention it ends in ``.farm``.
 
@@ -57,7 +62,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
         "facts": {key: encode(fact, arrays) for key, fact in get_facts(model).items()},
         "fitted": {
-            layout.stored_name(attribute): encode(_fitted(model, attribute), arrays)
+            attribute.strip("_"): encode(_fitted(model, attribute), arrays)
             for attribute in layout.ESTIMATORS[name][1]
         },
     }
@@ -73,7 +78,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    FARM, FARMCV, FARMClassifier or FARMSelector
+    FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
         Fitted, and with the same results as the model that was saved.
 
     Raises
@@ -87,8 +92,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     with open(path, "rb") as stream:
         reader, manifest = _open(stream, shown)
         with _damage(shown):
-            for migrate in layout.MIGRATIONS[manifest["format"] - 1 :]:
-                manifest = migrate(manifest)
             return _build(manifest, reader)
 
 
@@ -115,12 +118,13 @@ def _fitted(model: Any, attribute: str) -> Any:
     if attribute == "feature_names_in_":
         return getattr(model, attribute, None)
     value = getattr(model, attribute)
-    if attribute == "classes_":
+    if isinstance(value, Model) and isinstance(value.target, Classes):
         try:
-            encode(value, [])
+            encode(value.target.labels, [])
         except UnstorableError as error:
             warnings.warn(f"The labels are saved as text, since {error}.", stacklevel=3)
-            return value.astype(str).astype(object)
+            labels = value.target.labels.astype(str).astype(object)
+            return replace(value, target=replace(value.target, labels=labels))
     return value
 
 
@@ -182,13 +186,22 @@ def _build(manifest: dict[str, Any], reader: archive.Reader) -> Any:
     kind, attributes = layout.ESTIMATORS[manifest["estimator"]]
     parameters, fitted = section("parameters"), section("fitted")
     check_parameters(parameters)
-    model = kind(**parameters)
+    model, is_old = kind(**parameters), manifest["format"] == 1
+    if is_old:
+        fitted = format_1.upgrade(manifest["estimator"], fitted)
     for attribute, hint in attributes.items():
-        value = fitted[layout.stored_name(attribute)]
-        check_type(value, hint, layout.stored_name(attribute))
+        value = fitted[attribute.strip("_")]
+        check_type(value, hint, attribute.strip("_"))
         if value is not None or attribute != "feature_names_in_":
             setattr(model, attribute, value)
-    check_model(model)
+    if (record := fitted.get("record")) is None:
+        check_linear(model)
+    else:
+        check_record(record)
+        if isinstance(record, Model):
+            require(isinstance(record.target, Classes) == is_classifier(model), "the targets")
+            record = format_1.with_directions(record) if is_old else record
+        model._adopt(record)
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise ValueError(f"it asks for an unknown output, {manifest['output']!r}")
     model.set_output(transform=manifest["output"])

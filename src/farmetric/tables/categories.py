@@ -28,21 +28,25 @@ class OneHot:
     shares: Floats
     gain: float
 
-    def encode(self, column: pd.Series) -> tuple[NDArray[np.float32], list[str]]:
-        """Return the inputs, and the categories not seen in training, whose inputs are all 0.
+    def find(self, column: pd.Series) -> tuple[Indices, list[str]]:
+        """Return each row's index into `levels`, and the unseen categories, whose index is -1.
 
         A word that differs only in case from a known one is that one, or the commonest such.
         """
         codes, texts = read_labels(column)
-        known = dict(zip(self.levels, self.slots.tolist(), strict=True))
+        known = {level: index for index, level in enumerate(self.levels)}
         if unseen := [text for text in texts if text not in known and len(text) > 1]:
-            folded = {level.casefold(): slot for level, slot in reversed(known.items())}
+            folded = {level.casefold(): index for level, index in reversed(known.items())}
             known |= {text: folded[key] for text in unseen if (key := text.casefold()) in folded}
-        slots = np.array([known.get(text, -1) for text in [*texts, ""]])
+        levels = np.array([known.get(text, -1) for text in [*texts, ""]])
+        return levels[codes], [text for text in texts if text not in known]
+
+    def encode(self, levels: Indices) -> NDArray[np.float32]:
+        """Return the inputs of these levels, which are all 0 for an unseen one."""
         width = len(self.shares)
         patterns = np.zeros((width + 1, width), dtype=np.float32)
         patterns[:-1] = (np.eye(width) - self.shares) * self.gain
-        return patterns[slots[codes]], [text for text in texts if text not in known]
+        return np.asarray(patterns[np.append(self.slots, -1)[levels]])
 
 
 def fit_one_hot(source: int, column: pd.Series) -> OneHot:

@@ -1,15 +1,25 @@
 """A fitted map from a table's columns to centred, scaled inputs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farmetric.tables.categories import OneHot, fit_one_hot
+from farmetric.tables.categories import fit_one_hot
 from farmetric.tables.cells import declared_order
-from farmetric.tables.matrix import Indices, as_slice, read_matrix
-from farmetric.tables.numbers import Inputs, encode_sparse, fit_dense, fit_sparse, write_dense
+from farmetric.tables.encoders import (
+    Booleans,
+    Categories,
+    Dates,
+    Encoder,
+    Levels,
+    Numbers,
+    Ranks,
+    SparseNumbers,
+)
+from farmetric.tables.matrix import Indices
 from farmetric.tables.schema import Schema
 from farmetric.tables.table import Table, as_positions, warn
 from farmetric.wording import quoted
@@ -23,38 +33,36 @@ class Encoding:
     ----------
     n_columns : int
         The width of the training table.
-    named, sparse : bool
-        Whether the training table had names, and whether it was sparse.
+    named : bool
+        Whether the training table had names.
     sources : ndarray of int
         The positions in the training table of the needed columns, ascending.
-    names, kinds : tuple of str
+    names : tuple of str
         Those of the needed columns.
-    orders : tuple of tuple of str
-        For each needed column, the levels of an ordered category; otherwise empty.
-    numbers : tuple of Inputs
-        Their `columns` count among the needed columns that are not one-hot.
-    categories : tuple of OneHot
+    encoders : tuple of Encoder
     """
 
     n_columns: int
     named: bool
-    sparse: bool
     sources: Indices
     names: tuple[str, ...]
-    kinds: tuple[str, ...]
-    orders: tuple[tuple[str, ...], ...]
-    numbers: tuple[Inputs, ...]
-    categories: tuple[OneHot, ...]
+    encoders: tuple[Encoder, ...]
 
-    @property
+    @cached_property
     def groups(self) -> Indices:
         """For each input, the position in the training table of its column; ascending."""
-        return np.sort(np.concatenate(self._sources_by_part()))
+        return np.sort(np.concatenate([encoder.groups for encoder in self.encoders]))
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the training table was sparse."""
+        return isinstance(self.encoders[0], SparseNumbers)
 
     @property
     def is_piecewise(self) -> bool:
         """Whether some number is encoded as ramps."""
-        return any(part.form == "ramp" for part in self.numbers)
+        numbers = (each for each in self.encoders if isinstance(each, Numbers))
+        return any(part.form == "ramp" for each in numbers for part in each.parts)
 
     def keep(self, sources: ArrayLike) -> "Encoding":
         """Return the encoding of only these columns of the training table (positions or a mask).
@@ -64,19 +72,18 @@ class Encoding:
         wanted = np.isin(self.sources, as_positions(sources))
         if not wanted.any():
             raise ValueError("None of these columns is encoded; keep at least one that is.")
-        kept = np.flatnonzero(wanted).tolist()
-        stays = wanted[self._numeric()]
-        renumber = np.cumsum(stays) - 1
-        parts = (part.subset(stays[part.columns]) for part in self.numbers)
+        masks = ((each, wanted[self.sources.searchsorted(each.columns)]) for each in self.encoders)
         return replace(
             self,
             sources=self.sources[wanted],
-            names=tuple(self.names[i] for i in kept),
-            kinds=tuple(self.kinds[i] for i in kept),
-            orders=tuple(self.orders[i] for i in kept),
-            numbers=tuple(replace(p, columns=renumber[p.columns]) for p in parts if len(p.columns)),
-            categories=tuple(c for c in self.categories if c.source in self.sources[wanted]),
+            names=tuple(self.names[i] for i in np.flatnonzero(wanted).tolist()),
+            encoders=tuple(encoder.keep(mask) for encoder, mask in masks if mask.any()),
         )
+
+    def with_levels(self) -> "Encoding":
+        """Return this encoding with each category as one input: the number of its level."""
+        encoders = (Levels(e.one_hot) if isinstance(e, Categories) else e for e in self.encoders)
+        return replace(self, encoders=tuple(encoders))
 
     def locate(self, table: Table, owner: str = "farmetric") -> Indices:
         """Return the position in `table` of each needed column; errors call the model `owner`."""
@@ -121,39 +128,22 @@ class Encoding:
             Once for each column with unseen categories or unreadable cells.
         """
         positions = self.locate(table, owner)
-        numeric = self._numeric()
-        kinds = [self.kinds[i] for i in numeric.tolist()]
-        orders = [self.orders[i] for i in numeric.tolist()]
-        matrix, strays = read_matrix(table, positions[numeric], kinds, orders)
-        for column, texts in () if quiet else strays.items():
-            _warn_unread(matrix.names[column], kinds[column], texts)
-        if self.sparse:
-            return encode_sparse(matrix, self.numbers[0])
-
-        by_part = self._sources_by_part()
-        ranks = np.argsort(np.argsort(np.concatenate(by_part), kind="stable"))
-        places = np.split(ranks, np.cumsum([len(part) for part in by_part])[:-1])
-        out = np.empty((table.n_rows, len(ranks)), dtype=np.float32)
-        if self.numbers:
-            write_dense(matrix, self.numbers, places[: len(self.numbers)], out)
-        for one_hot, at in zip(self.categories, places[len(self.numbers) :], strict=True):
-            cells = table.column(int(positions[np.searchsorted(self.sources, one_hot.source)]))
-            out[:, as_slice(at)], unseen = one_hot.encode(cells)
-            if unseen and not quiet:
-                _warn_unread(cells.name, "category", unseen)
+        groups = [encoder.groups for encoder in self.encoders]
+        ranks = np.argsort(np.argsort(np.concatenate(groups), kind="stable"))
+        places = np.split(ranks, np.cumsum([len(each) for each in groups])[:-1])
+        out: Any = None if self.sparse else np.empty((table.n_rows, len(ranks)), np.float32)
+        for encoder, at in zip(self.encoders, places, strict=True):
+            found = positions[self.sources.searchsorted(encoder.columns)]
+            if isinstance(encoder, SparseNumbers):
+                out, unread = encoder.encode(table, found)
+            else:
+                unread = encoder.write(table, found, out, at)
+            for name, texts in () if quiet else unread.items():
+                warn(f"Column {name!r} has {encoder.problem}: {quoted(texts)}.")
         return out
 
-    def _numeric(self) -> Indices:
-        return np.flatnonzero(~np.isin(self.sources, [c.source for c in self.categories]))
 
-    def _sources_by_part(self) -> list[Indices]:
-        numeric = self.sources[self._numeric()]
-        return [numeric[part.columns] for part in self.numbers] + [
-            np.full(len(one_hot.shares), one_hot.source) for one_hot in self.categories
-        ]
-
-
-def fit_encoding(table: Table, schema: Schema, piecewise: bool = False) -> Encoding:
+def fit_encoding(table: Table, schema: Schema, style: str = "plain") -> Encoding:
     """Fit inputs to every column that the schema uses, with a variance of about 1 a column.
 
     Parameters
@@ -161,9 +151,9 @@ def fit_encoding(table: Table, schema: Schema, piecewise: bool = False) -> Encod
     table : Table
         The table that the schema describes, or some of its rows.
     schema : Schema
-    piecewise : bool
-        Give a number up to four ramps between its quartiles, in place of one robust z-score.
-        Ignored for a sparse table, which ramps would fill.
+    style : {"plain", "piecewise", "both"}
+        Give a number one robust z-score, up to four ramps between its quartiles, or both.
+        A sparse table, which ramps would fill, is always plain.
 
     Returns
     -------
@@ -172,37 +162,17 @@ def fit_encoding(table: Table, schema: Schema, piecewise: bool = False) -> Encod
     if table.names != schema.names:
         raise ValueError("The schema describes other columns; infer it from this table.")
     sources = schema.used
-    kinds = tuple(schema.kinds[i] for i in sources.tolist())
-    orders: list[tuple[str, ...]] = [()] * len(sources)
-    categories, numeric = [], []
-    for i, kind in enumerate(kinds):
-        if kind == "category":
-            column = table.column(sources[i])
-            orders[i] = declared_order(column)
-            if not orders[i]:
-                categories.append(fit_one_hot(int(sources[i]), column))
-                continue
-        numeric.append(i)
-
-    numeric_kinds = [kinds[i] for i in numeric]
-    matrix, _ = read_matrix(table, sources[numeric], numeric_kinds, [orders[i] for i in numeric])
-    dates = np.flatnonzero([kind == "date" for kind in numeric_kinds])
-    return Encoding(
-        n_columns=len(table.names),
-        named=table.named,
-        sparse=table.is_sparse,
-        sources=sources,
-        names=tuple(table.names[i] for i in sources.tolist()),
-        kinds=kinds,
-        orders=tuple(orders),
-        numbers=(fit_sparse(matrix),) if table.is_sparse else fit_dense(matrix, dates, piecewise),
-        categories=tuple(categories),
-    )
-
-
-def _warn_unread(name: str, kind: str, texts: list[str]) -> None:
-    if kind == "category":
-        problem = "categories not seen in training, treated as neutral"
+    names = tuple(table.names[i] for i in sources.tolist())
+    encoders: list[Encoder] = []
+    if table.is_sparse:
+        encoders.append(SparseNumbers.fit(table, sources, style))
     else:
-        problem = f"cells that are not {kind}s, treated as missing"
-    warn(f"Column {name!r} has {problem}: {quoted(texts)}.")
+        kinds = np.array(schema.kinds, dtype=object)
+        for source in np.flatnonzero(kinds == "category").tolist():
+            if not declared_order(column := table.column(source)):
+                encoders.append(Categories(fit_one_hot(source, column)))
+                kinds[source] = None
+        for encoder in Numbers, Booleans, Dates, Ranks:
+            if len(found := np.flatnonzero(kinds == encoder.kind)):
+                encoders.append(encoder.fit(table, found, style))
+    return Encoding(len(table.names), table.named, sources, names, tuple(encoders))

@@ -41,15 +41,15 @@ class Inputs:
         return self.columns, self.start, self.width, self.mean, self.gain
 
 
-def fit_dense(matrix: Matrix, dates: Indices, piecewise: bool) -> tuple[Inputs, ...]:
-    """Fit at least one input to each column; those in `dates` may also get calendar cycles."""
+def fit_dense(matrix: Matrix, style: str, cycles: bool) -> tuple[Inputs, ...]:
+    """Fit at least one input to each column; with `cycles` they are dates, and may get waves."""
     extremes = matrix.extremes()
     varies = extremes.varies
     rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
-    parts = _fit_values(matrix, np.flatnonzero(varies), extremes.low, extremes.high, piecewise)
+    parts = _fit_values(matrix, np.flatnonzero(varies), extremes.low, extremes.high, style)
 
     variance = varies.astype(np.float64)
-    for column in dates.tolist():
+    for column in range(len(varies) * cycles):
         seconds = matrix.block(rows, np.array([column]))[:, 0]
         for cycle in formulas.supported_cycles(seconds):
             parts.append(_waves(column, seconds, formulas.CYCLES[cycle]))
@@ -77,7 +77,7 @@ def fit_sparse(matrix: Matrix) -> Inputs:
 
     common = np.flatnonzero(extremes.varies & ~is_rare)
     by_column = Matrix(stored, np.arange(stored.shape[1]), matrix.names)
-    parts = _fit_values(by_column, common, extremes.low, extremes.high, piecewise=False)
+    parts = _fit_values(by_column, common, extremes.low, extremes.high, "plain")
     parts.append(_inputs("score", rare, centre, spread))
     parts.append(_inputs("score", np.flatnonzero(~extremes.varies), gain=0.0))
     (scores,) = _merge(parts)
@@ -108,7 +108,7 @@ def encode_sparse(matrix: Matrix, scores: Inputs) -> Any:
 
 
 def _fit_values(
-    matrix: Matrix, columns: Indices, low: Floats, high: Floats, piecewise: bool
+    matrix: Matrix, columns: Indices, low: Floats, high: Floats, style: str
 ) -> list[Inputs]:
     rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
     parts = []
@@ -116,10 +116,18 @@ def _fit_values(
         chosen = columns[block]
         sample = np.ascontiguousarray(matrix.block(rows, chosen).T)
         summary = formulas.summarise(sample, low[chosen], high[chosen])
-        if piecewise:
-            parts.append(_ramps(chosen, sample, summary.knots))
-        else:
-            parts.append(_inputs("score", chosen, summary.centre, summary.spread))
+        scores = _inputs("score", chosen, summary.centre, summary.spread)
+        if style == "plain":
+            parts.append(scores)
+            continue
+        ramps = _ramps(chosen, sample, summary.knots)
+        if style == "both":
+            # A single ramp would only repeat the score. Otherwise the two share the variance.
+            bent = np.bincount(chosen.searchsorted(ramps.columns), minlength=len(chosen)) > 1
+            parts.append(replace(scores, gain=np.where(bent, 0.5**0.5, 1)))
+            ramps = ramps.subset(np.isin(ramps.columns, chosen[bent]))
+            ramps = replace(ramps, gain=ramps.gain * 0.5**0.5)
+        parts.append(ramps)
     return parts
 
 

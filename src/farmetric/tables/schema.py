@@ -134,7 +134,7 @@ def _judge_cells(table: Table, position: int) -> tuple[str, str]:
         )
     note = f"{len(texts):,} categories" if len(texts) > 1 else "1 category"
     if len(texts) > MAX_LEVELS + 1:
-        note += f", the rarest {len(texts) - MAX_LEVELS:,} pooled"
+        note += f", the rarest {len(texts) - MAX_LEVELS:,} pooled for the distance"
     return "category", note + gap_note
 
 

@@ -20,12 +20,12 @@ class TableWarning(UserWarning):
     """Something in the data was worked round, and the user should know."""
 
 
-def warn(message: str) -> None:
-    """Give a `TableWarning` that points at the caller's own line, however deep we are."""
+def warn(message: str, category: type[Warning] = TableWarning) -> None:
+    """Give a warning that points at the caller's own line, however deep we are."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("farmetric.", "sklearn.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, TableWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 @dataclass(frozen=True, eq=False)

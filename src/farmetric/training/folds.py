@@ -7,6 +7,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 
 from farmetric.arrays import Array
 
+# The rows that train, and those that validate.
 Fold = tuple[Array, Array]
 
 # Tuning looks at about so many rows, so that it costs a small multiple of one large fit.
@@ -49,6 +50,29 @@ def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS)
     return folds
 
 
+def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Up to ``count`` shuffled folds: stratified, or with each group's rows on one side."""
+    if groups is None:
+        turns = (_ranks(strata, rng) + np.searchsorted(np.sort(strata), strata)) % count
+        return [(np.flatnonzero(turns != k), np.flatnonzero(turns == k)) for k in np.unique(turns)]
+    groups = np.unique(groups, return_inverse=True)[1]
+    if not groups.any():
+        raise ValueError("Holding out a group takes at least two groups, but there is one.")
+    seed = int(rng.integers(2**31))
+    splitter = GroupKFold(min(count, groups.max() + 1), shuffle=True, random_state=seed)
+    return list(splitter.split(strata, groups=groups))
+
+
+def split_by(cv: Any, values: Array, groups: Any) -> list[Fold]:
+    """The folds of a scikit-learn splitter or a list of index pairs."""
+    rows = np.arange(len(values))
+    splits = check_cv(cv, values, classifier=True).split(rows[:, None], values, groups)
+    try:
+        return [(rows[train], rows[held_out]) for train, held_out in splits]
+    except IndexError as error:
+        raise ValueError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
+
+
 def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
     """The folds of a scikit-learn splitter, a number of folds or a list of index pairs."""
     if groups is not None and len(groups) != len(codes):
@@ -57,12 +81,7 @@ def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
         if (n_groups := len(np.unique(groups))) < 2:
             raise ValueError("Holding out a group takes at least two groups, but there is one.")
         cv = GroupKFold(min(_FOLDS, n_groups) if cv is None else cv)
-    rows = np.arange(len(codes))
-    splits = check_cv(cv, codes, classifier=True).split(rows[:, None], codes, groups)
-    try:
-        folds = [(rows[train], rows[held_out]) for train, held_out in splits]
-    except IndexError as error:
-        raise ValueError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
+    folds = split_by(cv, codes, groups)
     if not folds or not all(len(held) and len(np.unique(codes[t])) > 1 for t, held in folds):
         raise ValueError(
             "cv must give at least one fold, each with rows to validate on and at least two "

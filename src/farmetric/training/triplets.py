@@ -1,9 +1,8 @@
 """From rows, labels and parameters to a problem for the solver, and from its solution to a metric.
 
-Every estimator trains through here, so the rules behind "auto" stand in one place.
+Every fit to triplets goes through here, so the rules behind its "auto" stand in one place.
 """
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -14,20 +13,19 @@ from sklearn.exceptions import ConvergenceWarning
 
 from farmetric.arrays import Array
 from farmetric.model.metric import Metric
-from farmetric.objective.dealing import deal
 from farmetric.objective.losses import LOSSES, Loss
-from farmetric.objective.mining import Neighbourhood
 from farmetric.objective.penalties import PENALTIES, FactoredPenalty, Penalty
 from farmetric.objective.problem import Problem
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.objective.sources import Source, refuse_non_finite
-from farmetric.objective.triplets import Triplets
+from farmetric.objective.supervision import Comparisons, Labels
 from farmetric.solvers.alternation import Solution
 from farmetric.solvers.path import solve_path
 from farmetric.solvers.start import first_triplets
 from farmetric.solvers.state import Settings
 from farmetric.tables.scaling import fit_scaling
+from farmetric.tables.table import warn
 
 # A higher rank gained nothing on the benchmarks, and a fit's time is proportional to it.
 AUTO_RANK = 64
@@ -62,8 +60,6 @@ class Recipe:
     standardize: bool = True
     max_iter: int = 50
     tol: float = 0.05
-    # The size of a neighbourhood that is left to the rule.
-    neighbours: int = 6
     # Whether a vote of neighbours may drop columns that the penalty has kept.
     prunes: bool = True
 
@@ -117,43 +113,33 @@ class Training:
 
 def prepare(
     source: Source,
-    labels: Array | Triplets,
+    target: Labels | Comparisons,
     recipe: Recipe,
     seed: int,
     *,
     names: Any = None,
     groups: Array | None = None,
-    class_weights: Array | None = None,
 ) -> Training:
     """Standardise and shard the rows, and settle what the recipe leaves to a rule.
 
-    ``labels`` are class codes or given triplets. Inputs with equal ``groups`` share a weight.
+    Inputs with equal ``groups`` share a weight.
     """
     n_rows, n_inputs = source.shape
     low, high = source.extremes()
     refuse_non_finite(low, high, names)
     if not (low < high).any():
         raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
-    rng = np.random.default_rng(seed)
-    codes = np.zeros(n_rows, np.int32) if isinstance(labels, Triplets) else labels
-    hands = [np.arange(n_rows)] if isinstance(labels, Triplets) else deal(codes, rng)
+    hands = target.deal(n_rows, np.random.default_rng(seed))
     dtype = np.float32 if recipe.tol >= _FLOAT32_TOL else np.float64
     fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
     scaling = source.examine(fit, hands[0][:: 1 + len(hands[0]) // 25_000])
-    shards = source.shards(hands, codes, scaling)
-    if isinstance(labels, Triplets):
-        shards = shards.update(1, Shard.with_triplets, labels)
-    else:
-        shards = shards.update(len(shards), Shard.without_copies)
-
-    sizes = np.bincount(codes)
+    shards = target.shards(source, hands, scaling)
     groups = np.arange(n_inputs) if groups is None else groups
     variances = shards.map(1, Shard.variances)[0]
     problem = Problem(
         shards=shards,
         loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
-        neighbourhood=None if isinstance(labels, Triplets) else _neighbourhood(recipe, sizes),
-        class_weights=np.ones(len(sizes)) if class_weights is None else class_weights,
+        neighbourhood=target.neighbourhood(recipe.n_targets, recipe.n_impostors),
         inputs=np.arange(len(scaling.inputs)),
         groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
         # A column can be constant in the first shard alone.
@@ -161,7 +147,7 @@ def prepare(
             dtype
         ),
         active=1,
-        mass=labels.mass if isinstance(labels, Triplets) else 0.0,
+        mass=sum(shards.map(1, Shard.mass)),
     )
     settings = _settings(recipe, problem, n_rows, source.is_sparse, seed)
     problem = first_triplets(problem, settings)
@@ -173,7 +159,7 @@ def prepare(
 
     # Penalties refer to rows whose mean squared target distance is 1, unless the caller's
     # triplets and units are to be taken exactly as they are.
-    exact = isinstance(labels, Triplets) and not recipe.standardize
+    exact = problem.neighbourhood is None and not recipe.standardize
     unit = float(scaling.scale[0]) if exact else distance**-0.5
     n_distinct = sum(shards.map(len(shards), Shard.size))
     strength = _automatic_strength(problem, n_distinct)
@@ -195,18 +181,17 @@ def prepare(
 def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
     """Say so if a solution is not what was asked for."""
     if solution.emptied:
-        warnings.warn(
+        warn(
             f"At weight_alpha={weight_alpha:.3g} no column is worth its penalty, so only the "
             "strongest is kept. Lower weight_alpha or metric_alpha; if that does not help, the "
             "columns may say nothing about the target.",
-            stacklevel=4,
+            UserWarning,
         )
     elif not solution.converged:
-        warnings.warn(
+        warn(
             f"The objective was still falling after max_iter={recipe.max_iter} rounds. "
             f"Raise max_iter, or tol={recipe.tol:g}.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 
@@ -222,18 +207,6 @@ def _automatic_strength(problem: Problem, n_rows: int) -> float:
     squared_norm = float(np.sum(problem.covariance_times(probes) ** 2, dtype=np.float64)) / 32
     dimensions = float(variances.sum()) ** 2 / max(squared_norm, 1e-30)
     return float(_STRENGTH * (300 / n_rows) ** _DECAY * min(1.0, dimensions / problem.n_groups))
-
-
-def _neighbourhood(recipe: Recipe, class_sizes: Array) -> Neighbourhood:
-    if isinstance(recipe.n_targets, str):
-        chosen = Neighbourhood.suited_to(class_sizes, recipe.neighbours)
-    else:
-        chosen = replace(
-            Neighbourhood.suited_to(class_sizes, recipe.n_targets), members_per_target=1
-        )
-    if isinstance(recipe.n_impostors, str):
-        return chosen
-    return replace(chosen, n_impostors=recipe.n_impostors)
 
 
 def _settings(

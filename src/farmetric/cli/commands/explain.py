@@ -1,13 +1,13 @@
-"""Show the neighbours and the columns behind a prediction
+"""Show the columns and the neighbours behind a prediction
 
-A row is nearer to its predicted class than to the runner-up by a gap, which
-splits exactly by column. A positive share speaks for the prediction, and a
-negative one for the runner-up. Without --row the first 10 rows are shown;
--o and --json cover every row.
+Each column's contribution leads from a typical row's probability, or estimate,
+to this row's. Without --row the first 10 rows are shown; -o and --json cover
+every row, at about ten a second. For classes they also hold each column's
+share of how much nearer the row is to its class than to the runner-up.
 
 examples:
   farmetric explain model.farm new.csv --row C-1042
-  farmetric explain model.farm new.csv -o shares.csv
+  farmetric explain model.farm new.csv -o reasons.csv
 """
 
 from argparse import ArgumentParser, Namespace
@@ -15,10 +15,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from farmetric.cli import options as shared
-from farmetric.wording import percent, signed
+from farmetric.cli.messages import status
+from farmetric.wording import amount, percent, stated
 
 USAGE = "MODEL TABLE [--row ID]"
-_MOST_COLUMNS, _MOST_VOTERS = 10, 5
+_MOST_COLUMNS, _MOST_NEIGHBOURS = 10, 5
+# Rows between two reports of progress.
+_BATCH = 200
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,85 +29,131 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_table(parser, "the rows to explain")
     shared.add_row(parser)
     shared.add_id(parser)
-    shared.add_output(parser, "write the shares as a .csv, .tsv, .parquet or .xlsx table")
+    shared.add_carry(parser)
+    shared.add_positive(parser)
+    parser.add_argument(
+        "--no-contributions", action="store_true", help="leave them out of -o and --json, for speed"
+    )
+    shared.add_output(parser, "write a .csv, .tsv, .parquet or .xlsx table")
     shared.add_json(parser)
 
 
 def run(options: Namespace) -> None:
     from farmetric import explain
+    from farmetric.analysis.evaluation import positive_class
+    from farmetric.analysis.rows import fitted_model
     from farmetric.cli import terminal
     from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
-    from farmetric.cli.saved import NewRows, open_classifier
+    from farmetric.cli.saved import NewRows, open_predictor
 
     output = options.output or "-"
     check_outputs([output], [options.model, options.table])
-    model = open_classifier(options.model)
-    rows = NewRows(model, options)
-    chunks = rows.chosen(2 * len(rows.needed) + 6 * model.n_neighbors_)
+    model = open_predictor(options.model)
+    rows, full = NewRows(model, options), not options.no_contributions
+    positive = positive_class(
+        fitted_model(model, "explain").target, options.positive or rows.facts.positive
+    )
+    label = None if positive is None else model.classes_[positive]
+    chunks = rows.chosen(3 * len(rows.needed) + 6 * model.n_neighbors_)
+
+    def explained(size: int | None = None) -> Iterator[tuple[Any, Any]]:
+        count = 0
+        for chunk in chunks:
+            for start in range(0, len(chunk), size or len(chunk)):
+                if count and size:
+                    status(f"Explained {count:,} rows; --no-contributions is far quicker")
+                part = chunk.iloc[start : start + (size or len(chunk))]
+                count += len(part)
+                yield part, explain(model, part[rows.needed], label=label)
+
+    batches = explained(_BATCH if full else None)
     if wants_json(output, options.json):
-        write_json((item for chunk in chunks for item in _items(explain(model, chunk))), output)
+        write_json(
+            (x for part, why in batches for x in _items(part[rows.carried], why, full)), output
+        )
     elif options.output is not None:
-        whys = (explain(model, chunk) for chunk in chunks)
-        write_rows((why.summary.join(why.shares.add_prefix("share_")) for why in whys), output)
+        write_rows((_frame(part[rows.carried], why, full) for part, why in batches), output)
     else:
         chunks = chunks if options.row else terminal.first_rows(chunks)
-        results = [explain(model, chunk) for chunk in chunks]
-        terminal.line("A share is how much nearer a column puts the row to its predicted class.")
-        for why in results:
+        for _, why in list(explained()):
             for row in range(len(why.summary)):
-                _show_shares(why, row)
-                _show_voters(why.neighbors.loc[[row]])
+                _show_reasons(why, row, rows.facts.target)
+                _show_neighbours(why.neighbors.loc[[row]], rows.facts.target)
 
 
-def _items(why: Any) -> Iterator[dict[str, Any]]:
+def _frame(carried: Any, why: Any, full: bool) -> Any:
+    """What release 0.1 wrote keeps its place."""
+    import pandas as pd
+
+    from farmetric.wording import free_name
+
+    added = [name for name in why.summary if name == "label"]
+    parts = [why.summary.drop(columns=added), why.shares.add_prefix("share_")]
+    if full:
+        parts += [why.summary[added], why.baseline, why.contributions.add_prefix("contribution_")]
+    frame = pd.concat(parts, axis=1)
+    for name in carried:
+        frame[free_name(name, frame.columns)] = carried[name].array
+    return frame
+
+
+def _items(carried: Any, why: Any, full: bool) -> Iterator[dict[str, Any]]:
     """One row's explanation at a time, as plain data."""
     from farmetric.cli.output import records
 
-    voters = records(why.neighbors.drop(columns="query"))
+    neighbours = records(why.neighbors.drop(columns="query"))
     count = len(why.neighbors) // len(why.summary)
-    parts = records(why.summary), records(why.shares), records(why.values)
-    for summary, shares, values in zip(*parts, strict=True):
-        neighbors = [next(voters) for _ in range(count)]
-        yield summary | {"shares": shares, "values": values, "neighbors": neighbors}
+    frames = {"shares": why.shares, "values": why.values, "carried": carried}
+    summary = why.summary.assign(baseline=why.baseline) if full else why.summary
+    frames |= {"contributions": why.contributions} if full else {}
+    streams = {key: records(frame) for key, frame in frames.items() if frame.shape[1]}
+    for item in records(summary):
+        parts = {key: next(stream) for key, stream in streams.items()}
+        yield item | parts | {"neighbors": [next(neighbours) for _ in range(count)]}
 
 
-def _show_shares(why: Any, row: int) -> None:
-    from farmetric.analysis.reasons import UPSETS, reasons
+def _show_reasons(why: Any, row: int, target: str | None) -> None:
+    from farmetric.analysis.reasons import tell
     from farmetric.cli import terminal
     from farmetric.tables.cells import shown
 
     [summary] = why.summary.iloc[[row]].itertuples()
-    winner, runner_up, sure = summary.prediction, summary.runner_up, percent(summary.probability)
-    terminal.heading(f"Row {shown(summary.id)}: {winner} ({sure}) rather than {runner_up}")
-    found = reasons(why, row, _MOST_COLUMNS)
-    shares = [reason.share for reason in found]
-    *figures, total = signed([*shares, summary.gap], minus="-")
-    longest = max(map(abs, shares))
+    story = tell(why, row, _MOST_COLUMNS, minus="-")
+    if story.label is None:
+        what = target or "estimate"
+        lower, upper = (
+            amount(x, summary.upper - summary.lower) for x in (summary.lower, summary.upper)
+        )
+        answer = f"{what} {story.total}, with a 90% range of {lower} to {upper}"
+    else:
+        what = f"chance of {stated(target, story.label)}"
+        answer = f"{stated(target, shown(summary.prediction))} ({percent(summary.probability)})"
+    terminal.heading(f"Row {shown(summary.id)}: {answer}")
+    longest = max(abs(reason.size) for reason in story.reasons)
     cells = [
         [
-            reason.name,
-            reason.value,
-            figure,
-            terminal.bar(reason.share, longest, "cyan" if reason.share > 0 else "yellow"),
-            (winner if reason.share > 0 else runner_up) if figure.strip("+0.") else "",
+            reason.name if reason.value is None else f"{reason.name} = {reason.value}",
+            reason.figure + story.unit,
+            terminal.bar(reason.size, longest, "cyan" if reason.size > 0 else "yellow"),
         ]
-        for reason, figure in zip(found, figures, strict=True)
+        for reason in story.reasons
     ]
-    cells.append(["total", "", total, "", ""])
-    terminal.table(["column", "value", "share", "", "speaks for"], cells, [1, 2])
-    if upset := UPSETS.get(summary.decided_by):
-        terminal.line(f"  The row is no nearer to {winner}: {upset}.")
+    cells = [
+        [f"{what} for a typical row", story.baseline, ""],
+        *cells,
+        [f"{what} for this row", story.total, ""],
+    ]
+    terminal.table(["", "", ""], cells, [1])
 
 
-def _show_voters(voters: Any) -> None:
+def _show_neighbours(neighbours: Any, target: str | None) -> None:
     from farmetric.cli import terminal
 
     cells = [
-        [voter.id, voter.label, f"{voter.distance:.3f}", percent(voter.vote)]
-        for voter in voters.iloc[:_MOST_VOTERS].itertuples()
+        [each.id, each.label, f"{each.distance:.3f}", f"{each.vote:z.1%}"]
+        for each in neighbours.iloc[:_MOST_NEIGHBOURS].itertuples()
     ]
-    rest = voters.iloc[_MOST_VOTERS:].groupby("label", sort=False)["vote"].agg(["size", "sum"])
-    for label, count, vote in rest.sort_values("sum", ascending=False).itertuples():
-        cells.append([f"{count:,} more", label, "", percent(vote)])
+    if len(rest := neighbours.iloc[_MOST_NEIGHBOURS:]):
+        cells.append([f"{len(rest):,} more", "", "", f"{rest['vote'].sum():z.1%}"])
     terminal.line()
-    terminal.table(["neighbour", "label", "distance", "vote"], cells, [2, 3])
+    terminal.table(["nearest rows", target or "label", "distance", "weight"], cells, [2, 3])

@@ -1,18 +1,19 @@
-"""Learn which columns predict a label, and save the model
+"""Learn to predict a class or a number, and save the model
 
-It tunes itself, then prints what was done with each column and a score on
-held-out rows, beside plain k-NN and the majority class. The model file holds
-the training rows' ids, labels and kept columns.
+It prints which columns matter and which way they point, and scores on held-out
+rows beside a linear model and the trivial guess. The model file holds the
+training rows' ids, targets and kept columns.
 
 examples:
   farmetric fit train.csv --target species -o model.farm
   farmetric fit sales.xlsx --sheet 2024 --target churned --id customer \\
       --drop notes,email --max-features 5 --report report.html
+  farmetric fit visits.csv --target cost --group patient
   farmetric fit wine.data --no-header --target 1 -o wine.farm
 """
 
-from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import ExitStack, suppress
 from os.path import expanduser
 from typing import TYPE_CHECKING, Any
 
@@ -21,16 +22,29 @@ from farmetric.cli.messages import note, say, status
 
 if TYPE_CHECKING:
     from farmetric.cli.facts import Facts
+    from farmetric.cli.training import Labelled
 
 USAGE = "TABLE --target COLUMN [-o MODEL]"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_training(parser)
+    add = parser.add_argument
+    add("--positive", metavar="LABEL", help="the class to look for (of two, the rare one)")
+    add(
+        "--class-weight",
+        type=_class_weight,
+        metavar="WEIGHTS",
+        help="what each class counts: balanced, or such as bad=10,good=1",
+    )
+    add("--weight", metavar="COLUMN", help="what each row counts")
+    add("--group", metavar="COLUMN", help="hold out rows of one group, such as a patient, together")
+    add("--time", metavar="COLUMN", help="hold out the latest rows; `row` is the file's own order")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
     parser.add_argument(
         "--report", metavar="FILE", type=expanduser, help="also write an HTML report"
     )
+    shared.add_columns(parser)
     shared.add_json(parser)
     parser.add_argument(
         "--scheduler",
@@ -39,11 +53,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def _class_weight(text: str) -> str | dict[str, float]:
+    if text == "balanced":
+        return text
+    pairs = (part.rpartition("=") for part in text.split(","))
+    with suppress(ValueError):
+        weights = {label.strip(): float(weight) for label, _, weight in pairs}
+        if "" not in weights:
+            return weights
+    raise ArgumentTypeError(f"{text!r} is neither balanced nor pairs such as bad=10,good=1")
+
+
 def run(options: Namespace) -> None:
     from farmetric.atomic import atomic_path
-    from farmetric.cli.output import check_name, check_outputs
+    from farmetric.cli.output import check_columns, check_name, check_outputs
 
-    check_outputs([options.output, options.report], [options.table])
+    check_outputs([options.output, options.report, options.columns], [options.table])
+    check_columns(options.columns)
     check_name(options.output, "model.farm")
     check_name(options.report, "report.html")
 
@@ -77,15 +103,29 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
 
     table = read_labelled(options)
 
-    from farmetric import FARMClassifier, assess
-    from farmetric.cli.scores import scores_of
+    from farmetric import assess
+    from farmetric.analysis.split import check_times, forward_folds
+    from farmetric.analysis.verdicts import scores_of
 
+    model, roles = _estimator(table, options), table.roles
+    weights, groups, time = (roles.get(role) for role in ("weight", "group", "time"))
     status(f"Learning from {len(table.X):,} rows")
-    model = FARMClassifier(max_features=options.max_features, random_state=options.seed)
-    table.adopt_id(model.fit(table.X, table.y))
+    if (times := check_times(time, len(table.X))) is not None:
+        model.set_params(cv=forward_folds(times))
+    # The folds are of this table alone, so they are not saved.
+    table.adopt_id(model.fit(table.X, table.y, weights, groups).set_params(cv=None))
     status("Learning again with some rows held out, for the score")
     try:
-        evaluation = assess(model, table.X, table.y, random_state=options.seed)
+        evaluation = assess(
+            model,
+            table.X,
+            table.y,
+            random_state=options.seed,
+            sample_weight=weights,
+            groups=groups,
+            time=time,
+            positive=options.positive,
+        )
     except ValueError as error:
         if options.report is not None:
             raise ValueError(f"{error} Or leave out --report, which needs that score.") from None
@@ -95,9 +135,38 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     return model, table.facts, table.notes, evaluation
 
 
+def _estimator(table: "Labelled", options: Namespace) -> Any:
+    import numpy as np
+
+    from farmetric import FARMClassifier, FARMRegressor
+    from farmetric.analysis.evaluation import find_class
+
+    settings = {"max_features": options.max_features, "random_state": options.seed}
+    if table.is_number:
+        if options.positive is not None or options.class_weight is not None:
+            raise shared.UsageError(
+                "--positive and --class-weight are for classes, and the target is a number. Leave "
+                "them out, or use --task classification."
+            )
+        return FARMRegressor(**settings)
+    labels, weights = np.asarray(table.y.unique()), options.class_weight
+    if options.positive is not None:
+        table.facts.positive = str(labels[find_class(labels, options.positive)])
+    if isinstance(weights, dict):
+        weights = {labels.tolist()[find_class(labels, label)]: x for label, x in weights.items()}
+    return FARMClassifier(class_weight=weights, **settings)
+
+
 def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:
     from farmetric.cli import terminal
-    from farmetric.cli.description import describe, origin, privacy, show_classes, show_columns
+    from farmetric.cli.description import (
+        describe,
+        origin,
+        privacy,
+        show_classes,
+        show_columns,
+        write_columns,
+    )
     from farmetric.cli.output import print_json
     from farmetric.cli.scores import show_held_out
 
@@ -109,9 +178,10 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
         terminal.line(f"Learned {what} {origin(description)}.")
         if description["classes"]:
             show_classes(description)
-        show_columns(description["columns"])
-        show_held_out(facts.held_out)
+        show_columns(description)
+        show_held_out(facts.held_out, facts.target)
         terminal.line()
+    write_columns(description, options.columns)
     if options.report is not None:
         say(f"Wrote the report to {options.report}.")
     if options.output is None:

@@ -17,19 +17,30 @@ USAGE = "MODEL"
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
+    shared.add_columns(parser)
     shared.add_json(parser)
 
 
 def run(options: Namespace) -> None:
     from farmetric.cli import terminal
-    from farmetric.cli.description import describe, origin, privacy, show_classes, show_columns
+    from farmetric.cli.description import (
+        describe,
+        origin,
+        privacy,
+        show_classes,
+        show_columns,
+        write_columns,
+    )
     from farmetric.cli.facts import Facts
-    from farmetric.cli.output import print_json
+    from farmetric.cli.output import check_columns, check_outputs, print_json
     from farmetric.cli.saved import open_model
     from farmetric.cli.scores import show_held_out
 
+    check_outputs([options.columns], [options.model])
+    check_columns(options.columns)
     model = open_model(options.model)
     description = describe(model, Facts.of(model))
+    write_columns(description, options.columns)
     if options.json:
         print_json(description)
         return
@@ -38,13 +49,14 @@ def run(options: Namespace) -> None:
         terminal.line(f"A {description['estimator']} on {width}, saved from Python.")
     else:
         terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
-    if description["holds_training_rows"]:
+    if description["classes"]:
         show_classes(description)
+    if description["holds_training_rows"]:
         terminal.line(privacy(description))
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")
-    show_columns(description["columns"])
+    show_columns(description)
     if description["settings"]:
         terminal.heading("Settings")
         terminal.table(["", ""], description["settings"].items())
-    show_held_out(description["held_out"])
+    show_held_out(description["held_out"], description["target"])

@@ -2,8 +2,8 @@
 
 One file that works offline, for a colleague who does not know the method. It
 shows some of the rows. Use rows that the model was not fitted on; if you have
-none, `farmetric fit --report` holds some out. The comparison with plain k-NN
-is the one that `fit` made.
+none, `farmetric fit --report` holds some out. The comparison with simpler
+models is the one that `fit` made.
 
 examples:
   farmetric report model.farm test.csv -o report.html
@@ -22,19 +22,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_table(parser, "labelled rows")
     shared.add_output(parser, "the HTML file to write", required=True)
     shared.add_target(parser)
+    shared.add_positive(parser)
     shared.add_id(parser)
 
 
 def run(options: Namespace) -> None:
     from farmetric.cli.labelled_file import evaluate_file
     from farmetric.cli.output import check_name, check_outputs
-    from farmetric.cli.saved import open_classifier
+    from farmetric.cli.saved import open_predictor
     from farmetric.cli.training import source_name
     from farmetric.report import write_report
 
     check_outputs([options.output], [options.model, options.table])
     check_name(options.output, "report.html")
-    model = open_classifier(options.model)
+    model = open_predictor(options.model)
     evaluation, rows = evaluate_file(model, options)
     source, notes = source_name(options.table), rows.notes + options.warnings
     write_report(model, evaluation, options.output, target=rows.target, source=source, notes=notes)

@@ -2,7 +2,8 @@
 
 Ask about the rows of a table, or with no table about training rows, each of
 which is left out of its own answer. The result has a line a neighbour: `query`,
-`rank`, `id`, `label`, `distance` and the kept columns. In a pipe it is CSV.
+`rank`, `id`, `label` (its target), `distance` and the kept columns. In a pipe it
+is CSV.
 
 examples:
   farmetric similar model.farm --row C-1042
@@ -44,12 +45,13 @@ def run(options: Namespace) -> None:
         raise shared.UsageError("--id names a column of TABLE. For a training row, use --row ID.")
 
     from farmetric import similar
+    from farmetric.cli.facts import Facts
     from farmetric.cli.output import check_outputs, write_rows
-    from farmetric.cli.saved import NewRows, open_classifier
+    from farmetric.cli.saved import NewRows, open_predictor
     from farmetric.cli.terminal import first_rows
 
     check_outputs([options.output], [options.model, options.table])
-    model, count = open_classifier(options.model), options.n_neighbors
+    model, count = open_predictor(options.model), options.n_neighbors
     on_screen = options.output == "-" and sys.stdout.isatty() and not options.json
     frames: Iterable[Any]
     if options.table is None:
@@ -62,12 +64,12 @@ def run(options: Namespace) -> None:
         chunks = first_rows(chunks) if on_screen and not options.row else chunks
         frames = (similar(model, chunk, n_neighbors=count) for chunk in chunks)
     if on_screen:
-        _show(frames, model.columns_["importance"][model.get_support()].to_numpy())
+        _show(frames, model.feature_importances_[model.get_support()], Facts.of(model).target)
     else:
         write_rows(frames, options.output, options.json)
 
 
-def _show(frames: Iterable[Any], importances: Any) -> None:
+def _show(frames: Iterable[Any], importances: Any, target: str | None) -> None:
     """A table a query, with as many of the most important columns as fit across the screen."""
     from farmetric.cli import terminal
     from farmetric.tables.cells import shown
@@ -83,7 +85,11 @@ def _show(frames: Iterable[Any], importances: Any) -> None:
         numeric = [i for i, name in enumerate(names) if i > 1 and frame[name].dtype.kind in "iuf"]
         for position, query in frame["query"][frame["rank"] == 1].items():
             terminal.heading(f"Training rows most like {shown(query)}")
-            terminal.table(names, cells.loc[[position], names].to_numpy(), numeric)
+            terminal.table(
+                [names[0], target or "label", *names[2:]],
+                cells.loc[[position], names].to_numpy(),
+                numeric,
+            )
         if hidden := len(values) + 3 - len(names):
             terminal.line()
             terminal.line(f"No room for {counted(hidden, 'more column')}; -o writes all.")

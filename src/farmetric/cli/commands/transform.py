@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
     shared.add_table(parser, "the rows to map")
     shared.add_id(parser)
+    shared.add_carry(parser)
     shared.add_table_output(parser)
     shared.add_json(parser)
 
@@ -30,18 +31,19 @@ def run(options: Namespace) -> None:
 
     from farmetric.cli.output import check_outputs, with_ids, write_rows
     from farmetric.cli.saved import NewRows, open_model
+    from farmetric.estimators.tabular import TableEstimator
 
     check_outputs([options.output], [options.model, options.table])
     model = open_model(options.model)
     table, names = NewRows(model, options), model.get_feature_names_out()
 
     def mapped(rows: Any) -> Any:
-        X = rows
-        if not hasattr(model, "columns_"):
+        X = rows[table.needed]
+        if not isinstance(model, TableEstimator):
             # FARM and FARMCV want every column, though those that they dropped count for nothing.
-            X = rows.astype(float).reindex(columns=table.inputs, fill_value=0.0)
+            X = X.astype(float).reindex(columns=table.inputs, fill_value=0.0)
             X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-        return with_ids(rows.index, pd.DataFrame(model.transform(X), columns=names))
+        return with_ids(rows, table.carried, pd.DataFrame(model.transform(X), columns=names))
 
     chunks = table.chunks(max(len(names), len(table.inputs)))
     write_rows(map(mapped, chunks), options.output, options.json)

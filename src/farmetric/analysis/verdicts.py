@@ -1,0 +1,90 @@
+"""Scores in words, the same in the terminal and in the report."""
+
+import math
+from typing import Any
+
+from farmetric.analysis.evaluation import Evaluation
+from farmetric.analysis.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
+from farmetric.wording import amount, percent
+
+_RIVALS = {
+    LINEAR: "a linear model",
+    PLAIN: "plain k-NN",
+    MAJORITY: "always giving the commonest label",
+    MEAN: "always giving the mean",
+}
+_SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "coverage", "calibration_error"}
+
+# Scores as plain data, which a model file can hold.
+Scores = dict[str, Any]
+
+
+def scores_of(evaluation: Evaluation) -> Scores:
+    rows = evaluation.scores.to_dict("index")
+    result = {"n_rows": len(evaluation.predictions), "scores": rows}
+    if evaluation.plain_is_as_good is not None:
+        result["plain_is_as_good"] = evaluation.plain_is_as_good
+        result["compared_on"] = evaluation.compared_on
+    return result | {
+        "headline": evaluation.headline,
+        "beats": evaluation.beats,
+        "positive": evaluation.positive,
+    }
+
+
+def completed(scores: Scores) -> Scores:
+    """Release 0.1 stored no headline, and a verdict on plain k-NN alone."""
+    if "headline" in scores:
+        return scores
+    beats = {PLAIN: not scores["plain_is_as_good"]}
+    return scores | {"headline": scores["compared_on"], "beats": beats, "positive": None}
+
+
+def measures(scores: Scores) -> list[str]:
+    """Those that the model has, the headline first."""
+    found = [name for name in NAMES if name in scores["scores"][FARM]]
+    return sorted(found, key=lambda name: name != scores["headline"])
+
+
+def figure(measure: str, value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    if measure in _SHARES:
+        return percent(value)
+    if measure == "lift":
+        return f"{value:.1f}"
+    return amount(value) if measure in ("rmse", "mae") else f"{value:z.3f}"
+
+
+def verdicts(scores: Scores, subject: str = FARM) -> list[str]:
+    """A sentence for each rival. A lead over the trivial guess is only mentioned if in doubt."""
+    measure, sentences = scores["headline"], []
+    ours, sign = scores["scores"][FARM][measure], -1 if measure == "rmse" else 1
+    for method, rival in _RIVALS.items():
+        if method not in scores["scores"]:
+            continue
+        theirs, is_clear = scores["scores"][method][measure], scores["beats"].get(method)
+        pair = f"{NAMES[measure]} {figure(measure, ours)} against {figure(measure, theirs)}"
+        if sign * (ours - theirs) <= 0:
+            sentences.append(f"{subject} does no better than {rival}: {pair}.")
+        elif is_clear is False:
+            sentences.append(f"{subject}'s lead over {rival} could be chance: {pair}.")
+        elif method in (LINEAR, PLAIN):
+            sentences.append(f"{subject} beats {rival}: {pair}.")
+    return sentences
+
+
+def highlight(scores: Scores, positive: str) -> str | None:
+    """What the scores mean in use. ``positive`` names the class that is looked for."""
+    ours = scores["scores"][FARM]
+    if "coverage" in ours:
+        return (
+            f"A typical estimate is off by {figure('mae', ours['mae'])} (MAE), and "
+            f"{percent(ours['coverage'])} of the true values lie inside their 90% range."
+        )
+    if not math.isfinite(ours.get("lift", math.nan)):
+        return None
+    return (
+        f"The tenth of the rows that it ranks likeliest holds {ours['lift'] / 10:.0%} of those "
+        f"with {positive}, {ours['lift']:.1f} times what chance would give."
+    )

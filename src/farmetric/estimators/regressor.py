@@ -1,0 +1,124 @@
+"""`FARMRegressor`: numbers from raw tables, with ranges."""
+
+from numbers import Real
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+
+from farmetric.arrays import Array
+from farmetric.estimators.checks import numeric_target
+from farmetric.estimators.predictor import Predictor
+from farmetric.model.targets import Numbers
+from farmetric.search.threads import threads
+from farmetric.tables import as_table
+
+
+class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
+    """Estimate a number by a blend of column effects and the nearest rows under a learned metric.
+
+    It takes the same raw tables as `FARMClassifier`. The target may be skewed, mostly zero or in
+    any unit. Estimates and ranges stay between the least and the greatest training value. The
+    fitted model holds the training rows' kept columns, ids and targets.
+
+    Parameters
+    ----------
+    encoding, n_neighbors, max_features, cv, n_jobs, random_state, verbose
+        As in `FARMClassifier`.
+
+    Attributes
+    ----------
+    columns_, row_ids_, encoding_, n_neighbors_, n_features_in_, feature_names_in_
+        As in `FARMClassifier`.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the rise in held-out squared error when it is shuffled.
+    path_ : dict of ndarray
+        As in `FARMClassifier`, with R² as the score and a ``"weight_alpha"`` of 0.
+    history_ : ndarray
+        The loss of each block of rows that the first fold's metric learned from.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = FARMRegressor(random_state=0).fit(X[:400], y[:400])
+    >>> lower, upper = model.predict_interval(X[400:]).T
+    >>> bool(((lower <= y[400:]) & (y[400:] <= upper)).mean() > 0.8)
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        encoding: str = "auto",
+        n_neighbors: int | str = "auto",
+        max_features: int | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.encoding = encoding
+        self.n_neighbors = n_neighbors
+        self.max_features = max_features
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the columns, learn their effects and the metric, and store the rows.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+            Finite numbers. A few that lie far beyond all the others, for no reason that the
+            columns show, are not learned from, with a warning.
+        sample_weight, groups : array of shape (n_rows,), optional
+            As in `FARMClassifier`.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, groups)
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's expected target.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            Columns are matched by name if they have names. Dropped ones may then be absent.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._predict(X)[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """Return a range around each estimate, calibrated on held-out training rows.
+
+        A range is wider where the neighbours are far or disagree, and for large estimates if
+        those missed by more in training.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+        coverage : float, default=0.9
+            The share of rows like the training rows whose target should lie in its range.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and the upper ends.
+        """
+        model = self._model()
+        if not (isinstance(coverage, Real) and 0 < coverage < 1):
+            raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+        with threads(self.n_jobs) as pool:
+            return model.predict_interval(as_table(X), float(coverage), pool)[:, 1:]
+
+    def _target(self, y: Any, weights: Array) -> Numbers:
+        return numeric_target(y, weights, type(self).__name__)

@@ -1,0 +1,119 @@
+"""Which way a column points: the training rows' target for each of its values or ranges."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.model.targets import Classes, Target
+from farmetric.tables import Table
+from farmetric.tables.cells import Floats, read_labels, read_numbers, shown
+from farmetric.tables.matrix import Indices
+from farmetric.wording import amount, stated
+
+MOST_COLUMNS = 30
+_RANGES = 5
+_MOST_VALUES = 8
+# A smaller group's mean is mostly luck.
+_FEWEST_ROWS = 10
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True, eq=False)
+class Direction:
+    """The mean target, or the share of the class ``label``, in each group of rows.
+
+    Ranges of a number are ``ordered``. Categories come from the highest mean to the lowest.
+    """
+
+    column: int
+    groups: tuple[str, ...]
+    sizes: Indices
+    means: Floats
+    label: str | None
+    ordered: bool
+
+    def texts(self) -> list[str]:
+        """The means as a person would write them."""
+        if self.label is None:
+            return [amount(mean, np.ptp(self.means)) for mean in self.means]
+        return [f"{mean:.0%}" if self.means.max() >= 0.1 else f"{mean:.1%}" for mean in self.means]
+
+    def subject(self, target: str | None) -> str:
+        """What the means are, given the target's name."""
+        if self.label is None:
+            return f"mean {'target' if target is None else target}"
+        return f"share with {stated(target, self.label)}"
+
+    def sentence(self, target: str | None = None) -> str:
+        """The two groups that differ most, such as "month-to-month: 43%; two years: 3%"."""
+        ends, texts = [int(self.means.argmax()), int(self.means.argmin())], self.texts()
+        pair = "; ".join(f"{self.groups[i]}: {texts[i]}" for i in dict.fromkeys(ends))
+        return f"{pair} ({self.subject(target)})"
+
+
+def find_directions(
+    table: Table, sources: Array, kinds: list[str], importances: Array, target: Target
+) -> tuple[Direction, ...]:
+    """For the most important columns of ``table``, whose positions in training are ``sources``."""
+    rows = np.flatnonzero(target.weights)
+    table, target, found = table.take(rows), target.take(rows), []
+    for i in np.argsort(-importances, kind="stable")[:MOST_COLUMNS].tolist():
+        codes, names, ordered = _groups(table.column(i), kinds[i])
+        sizes = np.bincount(codes, minlength=len(names))
+        enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])
+        places = np.flatnonzero(enough & (sizes > 0))
+        means, label = _means(codes, places, target)
+        order = np.arange(len(places)) if ordered else np.argsort(-means, kind="stable")
+        if len(order) > _MOST_VALUES + 1:
+            order = np.r_[order[: _MOST_VALUES // 2], order[-_MOST_VALUES // 2 :]]
+        groups = tuple(names[place] for place in places[order])
+        found.append(
+            Direction(int(sources[i]), groups, sizes[places[order]], means[order], label, ordered)
+        )
+    return tuple(found)
+
+
+def _groups(column: pd.Series, kind: str) -> tuple[Array, list[str], bool]:
+    """Each row's group, the groups' names, and whether they are in order. The last is `MISSING`."""
+    if kind in ("category", "boolean"):
+        codes, names = read_labels(column)
+        return np.where(codes < 0, len(names), codes), [*names, MISSING], False
+
+    def text(value: float) -> str:
+        return shown(pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value)
+
+    codes, names = ranges(read_numbers(column, kind)[0], text)
+    return codes, [*names, MISSING], True
+
+
+def ranges(values: Array, text: Callable[[float], str]) -> tuple[Array, list[str]]:
+    """Each value's fifth, unless there are few values, and their names. NaN comes last."""
+    known = np.sort(values[~np.isnan(values)])
+    tops = np.unique(known)
+    if len(tops) > _MOST_VALUES:
+        cuts = np.quantile(known, np.arange(1, _RANGES + 1) / _RANGES, method="lower")
+        # A value that fills a range by itself is not mixed with those below it.
+        common = cuts[1:][cuts[1:] == cuts[:-1]]
+        tops = np.union1d(cuts, tops[np.maximum(tops.searchsorted(common) - 1, 0)])
+    bottoms = known[np.r_[0, known.searchsorted(tops, "right")][: len(tops)]]
+    names = [
+        text(a) if a == b else f"{text(a)} to {text(b)}" for a, b in zip(bottoms, tops, strict=True)
+    ]
+    return tops.searchsorted(values), names
+
+
+def _means(codes: Array, places: Array, target: Target) -> tuple[Array, str | None]:
+    """Of several classes, for the one that the column says most about."""
+    totals = np.bincount(codes, target.weights)[places]
+    if not isinstance(target, Classes):
+        return np.bincount(codes, target.weights * target.values)[places] / totals, None
+    count, inside = len(target.labels), np.isin(codes, places)
+    cells = places.searchsorted(codes[inside]) * count + target.values[inside]
+    shares = np.bincount(cells, target.weights[inside], len(places) * count).reshape(-1, count)
+    shares = shares / totals[:, None]
+    spreads = totals @ (shares - totals @ shares / totals.sum()) ** 2
+    label = target.positive if count == 2 else int(spreads.argmax())
+    return shares[:, label], str(target.labels[label])

@@ -1,0 +1,81 @@
+"""Column effects: an additive model, with a curve for a number and a value for each category."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array, Rows
+from farmetric.objective.links import LINKS
+from farmetric.tables import Encoding, Table
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+
+LINE, CURVE, LEVELS = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """One term for each input of an encoding with levels, and ``sizes`` coefficients a term.
+
+    A line has a slope. A curve has a height at each of its ``knots``, is straight between them and
+    flat beyond. A category has a height for each level. Only a curve's knots mean anything.
+    """
+
+    encoding: Encoding
+    forms: Indices
+    sizes: Indices
+    knots: Floats
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each term's coefficients begin, and at the end their number."""
+        return np.append(0, np.cumsum(self.sizes))
+
+    @cached_property
+    def groups(self) -> Array:
+        """For each coefficient, the position of its column in the training table."""
+        return np.repeat(self.encoding.groups, self.sizes)
+
+    def design(self, table: Table) -> Rows:
+        """Rows by coefficients: what each coefficient is multiplied by."""
+        return self.expand(self.encoding.transform(table, quiet=True))
+
+    def expand(self, inputs: Rows) -> Rows:
+        if not self.forms.any():
+            return inputs.astype(np.float64)
+        n, width = inputs.shape
+        places, values = np.zeros((width, 2, n), np.int32), np.zeros((width, 2, n))
+        for i, column in enumerate(np.ascontiguousarray(inputs.T)):
+            if self.forms[i] == LINE:
+                values[i, 0] = column
+            elif self.forms[i] == LEVELS:
+                places[i, 0], values[i, 0] = np.maximum(column, 0), column >= 0
+            else:
+                knots = self.knots[self.starts[i] : self.starts[i + 1]]
+                left = np.searchsorted(knots[1:-1], column, "right")
+                along = ((column - knots[left]) / np.diff(knots)[left]).clip(0, 1)
+                places[i], values[i] = (left, left + 1), (1 - along, along)
+        places += self.starts[:-1, None, None].astype(np.int32)
+        cells = (each.reshape(-1, n).T.ravel() for each in (values, places))
+        design = sparse.csr_array((*cells, 2 * width * np.arange(n + 1)), (n, self.starts[-1]))
+        design.eliminate_zeros()
+        return design
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """A row's scores are its design times the coefficients, plus the intercept."""
+
+    terms: Terms
+    coefficients: Floats
+    intercept: Floats
+    link: str
+
+    def scores(self, design: Rows) -> Array:
+        return np.asarray(design @ self.coefficients + self.intercept)
+
+    def mean(self, scores: Array) -> Array:
+        """The expected outputs."""
+        return LINKS[self.link].mean(scores)

@@ -1,0 +1,68 @@
+"""Training rows in the learned space, and what the nearest of them say about a new row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.model.blend import Parts
+from farmetric.model.kriging import Kernel
+from farmetric.model.targets import Target
+from farmetric.search.exact import nearest
+from farmetric.search.threads import SERIAL, Threads
+
+# With more outputs, every row's effects would outweigh the rows themselves. They gained nothing
+# on letter's 26 classes either.
+MOST_ADJUSTED = 32
+_SCATTER_ROWS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """``voters`` are the rows that may be neighbours, in the order that breaks ties.
+
+    ``effects`` holds every row's expected outputs by its column effects, or has no columns.
+    """
+
+    points: Array
+    target: Target
+    effects: Array
+    voters: Array
+
+    @cached_property
+    def _searched(self) -> Array:
+        return np.asarray(self.points[self.voters])
+
+    def find(
+        self, queries: Array, count: int, pool: Threads = SERIAL, own: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Distances and rows. A query is not answered by its ``own`` row."""
+        if own is not None:
+            places = np.full(len(self.points), len(self.voters))
+            places[self.voters] = np.arange(len(self.voters))
+            own = places[own]
+        count = min(count, len(self.voters) - (own is not None and own.min() < len(self.voters)))
+        distances, indices = nearest(queries, self._searched, count, pool, own)
+        return distances, self.voters[indices]
+
+    def parts(
+        self, queries: Array, effects: Array, indices: Array, kernel: Kernel, pool: Threads = SERIAL
+    ) -> Parts:
+        """For queries with these expected outputs and these neighbours."""
+        weights, variances = kernel.weights(
+            queries, self.points, indices, self.target.weights, pool
+        )
+        difference, scatter = np.zeros_like(effects), np.zeros(len(effects))
+        if self.effects.shape[1]:
+            theirs = self.effects[indices]
+            difference = effects - np.einsum("ij,ijk->ik", weights, theirs)
+        if self.effects.shape[1] == 1:
+            near = indices[:, :_SCATTER_ROWS]
+            misses = self._outputs[near] - theirs[:, :_SCATTER_ROWS, 0]
+            scatter = np.abs(misses - misses.mean(axis=1, keepdims=True)).mean(axis=1)
+        return Parts(effects, self.target.average(indices, weights), difference, variances, scatter)
+
+    @cached_property
+    def _outputs(self) -> Array:
+        return self.target.outputs[:, 0]

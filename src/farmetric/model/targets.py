@@ -1,0 +1,231 @@
+"""What is to be predicted: classes or numbers. The rest of a model sees only `Target`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+
+_STRATA = 10
+_RARE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Target(ABC):
+    """A value and a weight for each row. A row of weight 0 is stored, and teaches nothing."""
+
+    # How much a block's own variance counts in its likelihood, beside that of past blocks.
+    block_share: ClassVar[float]
+
+    values: Array
+    weights: Floats
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, values=self.values[rows], weights=self.weights[rows])
+
+    @property
+    @abstractmethod
+    def outputs(self) -> Array:
+        """The rows' targets as the model learns them: numbers of order 1, rows by outputs."""
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def strata(self) -> Array:
+        """Codes from 0, which a sample or a fold should hold in proportion."""
+
+    @property
+    @abstractmethod
+    def classes(self) -> Array:
+        """The codes that a column could give away; all 0 for numbers."""
+
+    @abstractmethod
+    def is_sorted(self, order: Array) -> bool:
+        """Whether rows in this order are sorted by their target."""
+
+    @property
+    @abstractmethod
+    def links(self) -> tuple[str, ...]:
+        """The links that the column effects may have."""
+
+    @property
+    @abstractmethod
+    def attention(self) -> Array:
+        """How much there is to learn around each row."""
+
+    @abstractmethod
+    def shown(self, rows: Array) -> Array:
+        """These rows' targets as the user gave them."""
+
+    @abstractmethod
+    def average(self, indices: Array, weights: Array) -> Array:
+        """For each line of ``indices``, the weighted sum of those rows' outputs."""
+
+    @abstractmethod
+    def losses(self, predictions: Array) -> Array:
+        """Each row's loss: the log loss of its probabilities, or its squared error."""
+
+    @abstractmethod
+    def divergences(self, predictions: Array, others: Array) -> Array:
+        """How much more each row is expected to lose under ``others``, if ``predictions`` hold."""
+
+    @abstractmethod
+    def score(self, predictions: Array) -> float:
+        """One minus half the Brier score, or R²."""
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Target):
+    """``values`` index the sorted ``labels``.
+
+    The model itself counts the classes by ``places``, their order of appearance in the training
+    rows, so that their names change nothing.
+    """
+
+    block_share = 0.1
+
+    labels: Array
+    places: Indices
+    class_weights: Floats
+
+    @classmethod
+    def of(cls, labels: Array, codes: Array, weights: Array, class_weights: Array) -> Self:
+        places = np.argsort(np.argsort(np.unique(codes, return_index=True)[1]))
+        return cls(codes, weights, labels, places, class_weights)
+
+    @cached_property
+    def strata(self) -> Array:
+        return np.asarray(self.places[self.values])
+
+    @property
+    def n_outputs(self) -> int:
+        """Of two classes, the second says it all."""
+        return len(self.labels) if len(self.labels) > 2 else 1
+
+    @property
+    def outputs(self) -> Array:
+        classes = np.arange(len(self.labels))[-self.n_outputs :]
+        return np.asarray(self.strata[:, None] == classes, np.float64)
+
+    @property
+    def classes(self) -> Array:
+        return self.strata
+
+    def is_sorted(self, order: Array) -> bool:
+        # Two files that were each sorted, such as training and test rows, are often joined.
+        return bool(np.count_nonzero(np.diff(self.values[order])) < 2 * len(self.labels))
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the one that a person looks for: the second, unless the first is rare."""
+        return int(np.mean(self.values == 0) >= _RARE)
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        return ("softmax",) if self.n_outputs > 1 else ("logit",)
+
+    @property
+    def attention(self) -> Array:
+        """A row's squared distance from the mean output, so that a rare class is visited."""
+        shares = np.bincount(self.values) / len(self.values)
+        return np.asarray(1 - 2 * shares[self.values] + shares @ shares + 1e-9)
+
+    def shown(self, rows: Array) -> Array:
+        return np.asarray(self.labels[self.values[rows]])
+
+    def average(self, indices: Array, weights: Array) -> Array:
+        n, count = len(indices), len(self.labels)
+        cells = self.strata[indices] + count * np.arange(n)[:, None]
+        totals = np.bincount(cells.ravel(), weights.ravel(), n * count).reshape(n, count)
+        return totals[:, -self.n_outputs :]
+
+    def losses(self, predictions: Array) -> Array:
+        return np.asarray(-np.log(predictions[np.arange(len(predictions)), self.values]))
+
+    def divergences(self, predictions: Array, others: Array) -> Array:
+        return np.asarray(np.vecdot(predictions, np.log(predictions / others)))
+
+    def score(self, predictions: Array) -> float:
+        misses = predictions - (self.values[:, None] == np.arange(len(self.labels)))
+        return 1 - float(np.average(np.vecdot(misses, misses), weights=self.weights)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Target):
+    """The model learns ``(values - low) / unit``, which starts at 0 and has a mean of 1.
+
+    ``low`` and ``high`` bound the values that it learned from, and so its predictions.
+    """
+
+    # Numbers vary more in one place than in another, so a block mostly has its own variance.
+    block_share = 0.98
+
+    low: float
+    high: float
+    unit: float
+
+    @classmethod
+    def of(cls, values: Array, weights: Array) -> Self:
+        taught = values[weights > 0]
+        low, high = float(taught.min()), float(taught.max())
+        unit = float(np.average((taught - low) / (high - low), weights=weights[weights > 0]))
+        return cls(values, weights, low, high, unit * (high - low))
+
+    @cached_property
+    def outputs(self) -> Array:
+        return np.asarray((self.values[:, None].clip(self.low, self.high) - self.low) / self.unit)
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @cached_property
+    def strata(self) -> Array:
+        """Tenths by rank. Equal values share a stratum, and those above them get their own."""
+        cuts = np.quantile(self.values, np.arange(1, _STRATA) / _STRATA, method="lower")
+        return np.unique(np.searchsorted(cuts, self.values), return_inverse=True)[1]
+
+    @property
+    def classes(self) -> Array:
+        return np.zeros(len(self.values), np.intp)
+
+    def is_sorted(self, order: Array) -> bool:
+        steps = np.diff(self.values[order])
+        return bool(min(np.sum(steps > 0), np.sum(steps < 0)) < 2)
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        return "identity", "log"
+
+    @property
+    def attention(self) -> Array:
+        return np.ones(len(self.values))
+
+    def shown(self, rows: Array) -> Array:
+        return np.asarray(self.values[rows])
+
+    def restored(self, outputs: Array) -> Array:
+        """Outputs in the target's own unit."""
+        return np.asarray((self.low + self.unit * outputs).clip(self.low, self.high))
+
+    def average(self, indices: Array, weights: Array) -> Array:
+        return np.asarray(np.vecdot(self.outputs[indices, 0], weights)[:, None])
+
+    def losses(self, predictions: Array) -> Array:
+        return np.asarray(((predictions[:, 0] - self.values) / self.unit) ** 2)
+
+    def divergences(self, predictions: Array, others: Array) -> Array:
+        return np.asarray(((predictions - others)[:, 0] / self.unit) ** 2)
+
+    def score(self, predictions: Array) -> float:
+        mean = np.average(self.values, weights=self.weights)
+        total = self.losses(np.full_like(predictions, mean)) @ self.weights
+        return float(1 - self.losses(predictions) @ self.weights / total) if total else 0.0

@@ -1,0 +1,96 @@
+"""Files of format 1, from release 0.1.
+
+Such a file has a table estimator's fitted attributes one by one, and an encoding with all its
+numbers in one list. They become the records of today, which give the same answers: a classifier
+keeps its vote, and its importances.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from farmetric.model.directions import find_directions
+from farmetric.model.fitted import Columns, Course, Model, Selection
+from farmetric.model.targets import Classes
+from farmetric.storage.consistency import require
+from farmetric.tables import Encoding
+from farmetric.tables.categories import OneHot
+from farmetric.tables.encoders import (
+    Booleans,
+    Categories,
+    Dates,
+    Encoder,
+    Numbers,
+    Ranks,
+    SparseNumbers,
+)
+from farmetric.tables.matrix import Indices
+from farmetric.tables.numbers import Inputs
+
+
+@dataclass(frozen=True, eq=False)
+class OldEncoding:
+    """The ``columns`` of its ``numbers`` count among the columns that are not one-hot."""
+
+    n_columns: int
+    named: bool
+    sparse: bool
+    sources: Indices
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    orders: tuple[tuple[str, ...], ...]
+    numbers: tuple[Inputs, ...]
+    categories: tuple[OneHot, ...]
+
+
+def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
+    """The fitted section of format 2, from that of format 1."""
+    if estimator not in ("FARMClassifier", "FARMSelector"):
+        return fitted
+    encoding = _encoding(fitted["encoding"])
+    require(np.array_equal(fitted["kept"], encoding.sources), "the columns")
+    stand_ins = fitted.get("stand_ins", np.full(len(fitted["schema"].names), -1))
+    importances = fitted["feature_importances"]
+    columns = Columns(fitted["schema"], encoding, importances, None, stand_ins, (), fitted["path"])
+    if estimator == "FARMSelector":
+        return {"record": Selection(columns, fitted["frequencies"])}
+
+    codes, vote, labels = fitted["codes"], fitted["vote"], fitted["classes"]
+    require(fitted["n_neighbors"] == vote.n_neighbors, "the settings of the vote")
+    target = Classes(codes, np.ones(len(codes)), labels, np.arange(len(labels)), vote.class_weights)
+    course = Course(
+        fitted["history"], fitted["weight_alpha"], fitted["n_targets"], fitted["encoding_name"]
+    )
+    stored = fitted["points"], fitted["rows"], fitted["ids"]
+    return {"record": Model(columns, fitted["metric"], *stored, target, vote, course)}
+
+
+def with_directions(model: Model) -> Model:
+    """Format 1 stored none, but they follow from the rows once those are known to be sound."""
+    columns, sources = model.columns, model.columns.encoding.sources
+    kinds = [columns.schema.kinds[i] for i in sources]
+    found = find_directions(
+        model.rows.table(), sources, kinds, columns.importances[sources], model.target
+    )
+    return replace(model, columns=replace(columns, directions=found))
+
+
+def _encoding(old: OldEncoding) -> Encoding:
+    require(len(old.kinds) == len(old.orders) == len(old.sources), "the encoded columns")
+    numeric = np.flatnonzero(~np.isin(old.sources, [each.source for each in old.categories]))
+    sources, kinds = old.sources[numeric], np.array(old.kinds)[numeric]
+    for part in old.numbers:
+        require(((part.columns >= 0) & (part.columns < len(numeric))).all(), "the encoded numbers")
+    encoders: list[Encoder] = [Categories(each) for each in old.categories]
+    every = (
+        Numbers(sources, old.numbers),
+        Booleans(sources, old.numbers),
+        Dates(sources, old.numbers),
+        Ranks(sources, old.numbers, tuple(old.orders[i] for i in numeric)),
+    )
+    if old.sparse:
+        encoders.append(SparseNumbers(sources, old.numbers))
+    else:
+        encoders += [each.keep(kinds == each.kind) for each in every if each.kind in kinds]
+    return Encoding(old.n_columns, old.named, old.sources, old.names, tuple(encoders))

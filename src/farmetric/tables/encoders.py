@@ -1,0 +1,175 @@
+"""An encoder for each kind of column. A new kind is one class here, and a line in `fit_encoding`.
+
+An encoder of numbers takes all the columns of its kind at once, since a table can have 50,000.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.tables.categories import OneHot
+from farmetric.tables.cells import declared_order
+from farmetric.tables.matrix import Indices, Matrix, as_slice, read_matrix
+from farmetric.tables.numbers import Inputs, encode_sparse, fit_dense, fit_sparse, write_dense
+from farmetric.tables.table import Table
+
+# By column name, the texts that could not be encoded.
+Unread = dict[str, list[str]]
+
+
+class Encoder(ABC):
+    """Turns some columns into inputs. ``sources`` are their positions in the training table."""
+
+    # What a warning says of the texts that could not be encoded.
+    problem: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def columns(self) -> Indices:
+        """The positions of its columns in the training table, ascending."""
+
+    @property
+    @abstractmethod
+    def groups(self) -> Indices:
+        """For each of its inputs, the position of that input's column."""
+
+    @abstractmethod
+    def keep(self, wanted: Array) -> Self:
+        """With only the columns in this mask, which holds at least one."""
+
+    @abstractmethod
+    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
+        """Encode the table's columns at ``positions`` into the columns ``places`` of ``out``."""
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Encoder):
+    """A robust z-score, ramps between the quartiles or both, and a flag for missing values."""
+
+    kind: ClassVar[str] = "number"
+    problem: ClassVar[str] = "cells that are not numbers, treated as missing"
+
+    sources: Indices
+    parts: tuple[Inputs, ...]
+
+    @classmethod
+    def fit(cls, table: Table, sources: Indices, style: str) -> Self:
+        return cls(sources, ())._fitted(table, style)
+
+    @property
+    def columns(self) -> Indices:
+        return self.sources
+
+    @property
+    def groups(self) -> Indices:
+        return np.asarray(self.sources[np.concatenate([part.columns for part in self.parts])])
+
+    def keep(self, wanted: Array) -> Self:
+        renumber = np.cumsum(wanted) - 1
+        parts = (part.subset(wanted[part.columns]) for part in self.parts)
+        kept = (replace(p, columns=renumber[p.columns]) for p in parts if len(p.columns))
+        return replace(self, sources=self.sources[wanted], parts=tuple(kept))
+
+    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
+        matrix, strays = self.read(table, positions)
+        ends = np.cumsum([len(part.columns) for part in self.parts])
+        write_dense(matrix, self.parts, np.split(places, ends[:-1]), out)
+        return {matrix.names[column]: texts for column, texts in strays.items()}
+
+    def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
+        return read_matrix(table, positions, [self.kind] * len(positions))
+
+    def _fitted(self, table: Table, style: str) -> Self:
+        matrix = self.read(table, self.sources)[0]
+        return replace(self, parts=fit_dense(matrix, style, cycles=self.kind == "date"))
+
+
+class Booleans(Numbers):
+    """True and false, or yes and no, as 1 and 0."""
+
+    kind = "boolean"
+    problem = "cells that are not booleans, treated as missing"
+
+
+class Dates(Numbers):
+    """Seconds, and a sine and a cosine for each calendar cycle that the dates can show."""
+
+    kind = "date"
+    problem = "cells that are not dates, treated as missing"
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks(Numbers):
+    """Ordered categories, by their rank in ``orders``."""
+
+    kind = "category"
+    problem = "categories not seen in training, treated as neutral"
+
+    orders: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def fit(cls, table: Table, sources: Indices, style: str) -> Self:
+        orders = tuple(declared_order(table.column(source)) for source in sources.tolist())
+        return cls(sources, (), orders)._fitted(table, style)
+
+    def keep(self, wanted: Array) -> Self:
+        orders = tuple(self.orders[i] for i in np.flatnonzero(wanted))
+        return replace(super().keep(wanted), orders=orders)
+
+    def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
+        return read_matrix(table, positions, [self.kind] * len(positions), self.orders)
+
+
+class SparseNumbers(Numbers):
+    """One z-score for each column of a sparse table, moved so that zeros stay zero."""
+
+    def encode(self, table: Table, positions: Indices) -> tuple[Any, Unread]:
+        matrix, strays = self.read(table, positions)
+        unread = {matrix.names[column]: texts for column, texts in strays.items()}
+        return encode_sparse(matrix, self.parts[0]), unread
+
+    def _fitted(self, table: Table, style: str) -> Self:
+        return replace(self, parts=(fit_sparse(self.read(table, self.sources)[0]),))
+
+
+@dataclass(frozen=True, eq=False)
+class Categories(Encoder):
+    """One column of unordered categories, as centred one-hot inputs."""
+
+    problem = Ranks.problem
+
+    one_hot: OneHot
+
+    @property
+    def columns(self) -> Indices:
+        return np.array([self.one_hot.source])
+
+    @property
+    def groups(self) -> Indices:
+        return np.full(len(self.one_hot.shares), self.one_hot.source)
+
+    def keep(self, wanted: Array) -> Self:
+        return self
+
+    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
+        cells = table.column(int(positions[0]))
+        levels, unseen = self.one_hot.find(cells)
+        out[:, as_slice(places)] = self._inputs(levels)
+        return {cells.name: unseen} if unseen else {}
+
+    def _inputs(self, levels: Indices) -> Array:
+        return self.one_hot.encode(levels)
+
+
+class Levels(Categories):
+    """A category as the number of its level, or -1 if unseen, so that no rare level is pooled."""
+
+    @property
+    def groups(self) -> Indices:
+        return self.columns
+
+    def _inputs(self, levels: Indices) -> Array:
+        return levels[:, None]

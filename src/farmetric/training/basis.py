@@ -1,0 +1,96 @@
+"""The terms of the column effects, and coordinates for them that do not overlap.
+
+Within a curve the coordinates are ever wigglier waves, uncorrelated over the training rows
+(Demmler and Reinsch's basis). A prior, a test and a preconditioner are then all diagonal.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from farmetric.arrays import Array, Rows
+from farmetric.model.effects import CURVE, LEVELS, LINE, Terms
+from farmetric.tables import Encoding, Table
+from farmetric.tables.encoders import Categories
+
+# Knots times inputs times outputs. A table that is too wide for four knots a curve gets lines.
+_KNOT_BUDGET = 8192
+_FEWEST_KNOTS, _MOST_KNOTS = 4, 128
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """``rotation`` turns coordinates into the coefficients of ``terms``.
+
+    For each coordinate: its term, its rank by wiggliness from 1, and its variance over the rows.
+    """
+
+    terms: Terms
+    design: Rows
+    rotation: Any
+    owners: Array
+    ranks: Array
+    variances: Array
+
+
+def fit_basis(table: Table, encoding: Encoding, n_outputs: int) -> Basis:
+    """From a plain encoding, with about the root of the number of rows as knots."""
+    levels = {
+        each.one_hot.source: len(each.one_hot.levels)
+        for each in encoding.encoders
+        if isinstance(each, Categories)
+    }
+    encoding = encoding.with_levels()
+    inputs = encoding.transform(table, quiet=True)
+    n, width = inputs.shape
+    most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, _KNOT_BUDGET // (width * n_outputs))
+    forms, sizes, knots = np.full(width, LINE), np.ones(width, np.intp), [np.zeros(1)] * width
+    bends = most >= _FEWEST_KNOTS and not encoding.sparse
+    for i, source in enumerate(encoding.groups.tolist()):
+        if source in levels:
+            forms[i], sizes[i], knots[i] = LEVELS, levels[source], np.zeros(levels[source])
+        elif bends and len(found := _knots(inputs[:, i], most)) > 2:
+            forms[i], sizes[i], knots[i] = CURVE, len(found), found
+    terms = Terms(encoding, forms, sizes, np.concatenate(knots))
+    design = terms.expand(inputs)
+
+    curved = np.repeat(forms == CURVE, sizes)
+    # A curve's level belongs to the intercept, so it has one coordinate fewer than knots.
+    counts = sizes - (forms == CURVE)
+    owners = np.repeat(np.arange(width), counts)
+    is_wave = forms[owners] == CURVE
+    ranks = np.where(is_wave, 1 + np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners], 1)
+    variances = np.ones(len(owners))
+    spreads = (design * design).mean(axis=0) - design.mean(axis=0) ** 2
+    variances[~is_wave] = np.maximum(spreads[~curved], 0)
+    return Basis(terms, design, _rotation(terms, design), owners, ranks.astype(float), variances)
+
+
+def _knots(values: Array, most: int) -> Array:
+    """Quantiles in which a common value counts little, so that it leaves knots for the rest."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) > most:
+        running = np.cumsum(np.minimum(counts, max(1, len(values) / (8 * most))))
+        inner = np.searchsorted(running, np.linspace(0, running[-1], most)[1:-1])
+        distinct = distinct[np.unique([0, *inner, len(distinct) - 1])]
+    return np.asarray(distinct, np.float64)
+
+
+def _rotation(terms: Terms, design: Rows) -> Any:
+    if not (terms.forms == CURVE).any():
+        return sparse.eye_array(terms.starts[-1], format="csr")
+    columns, parts = design.tocsc(), []
+    for form, start, stop in zip(terms.forms, terms.starts, terms.starts[1:], strict=False):
+        if form != CURVE:
+            parts.append(sparse.eye_array(stop - start))
+            continue
+        hats = columns[:, start:stop]
+        # A step between knots costs by its length in the column's unit and in ranks alike.
+        lengths = np.diff(terms.knots[start:stop])
+        lengths = lengths / lengths.sum() + 1 / len(lengths)
+        steps = np.diff(np.eye(stop - start), axis=0)
+        overlaps = (hats.T @ hats).toarray() / hats.shape[0]
+        parts.append(linalg.eigh(steps.T @ (steps / lengths[:, None]), overlaps)[1][:, 1:])
+    return sparse.csr_array(sparse.block_diag(parts))

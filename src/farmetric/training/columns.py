@@ -1,0 +1,111 @@
+"""Which columns stay. This is decided once, before the fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import false_discovery_control
+
+from farmetric.arrays import Array, Rows
+from farmetric.model.effects import Effects
+from farmetric.model.targets import Target
+from farmetric.tables.matrix import sample_rows
+from farmetric.training.association import chances_alone, chances_beside, chances_nearby
+from farmetric.training.basis import Basis, fit_basis
+from farmetric.training.effects import fit_effects
+from farmetric.training.metrics import block_metric
+from farmetric.training.study import Study
+
+FALSE_DISCOVERIES = 0.05
+# A column with no effect of its own stays if its weight in a metric is so many times that of the
+# best shuffled column. In simulations useless columns seldom passed 2, and pairs had 3 or more.
+_MARGIN = 2.0
+_FEWEST_SHUFFLED, _MOST_SHUFFLED = 20, 200
+# Or if it sways near rows. That test is only a second chance, so it adds little to the error rate.
+_NEARBY_CHANCE, _MOST_NEARBY_ROWS = 0.01, 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """For each usable column: whether it passed, and a merit that ranks it among the others."""
+
+    passed: Array
+    merits: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """All the usable columns of some rows, ready to be tested."""
+
+    basis: Basis
+    inputs: Rows
+    # For each input, the position of its column among the usable ones.
+    columns: Array
+    target: Target
+
+    @classmethod
+    def of(cls, study: Study) -> "Screen":
+        rows = study.metric_rows(np.arange(len(study.rows)))
+        table, target = study.sample.take(rows), study.taught.take(rows)
+        basis = fit_basis(table, study.plain, target.n_outputs)
+        columns = study.plain.sources.searchsorted(study.plain.groups)
+        return cls(basis, study.plain.transform(table, quiet=True), columns, target)
+
+    def verdict(self, rows: Array, seed: int) -> Verdict:
+        """A column passes by its effect, or by its weight if it matters only with others."""
+        basis, target = self.basis, self.target.take(rows)
+        fitted = fit_effects(basis, self.target, rows, target.links[0])
+        alone = chances_alone(basis, rows, target.outputs)
+        beside = chances_beside(basis, rows, target.outputs, fitted)
+        # Simes's rule makes one p-value of the two.
+        chances = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
+        passed = false_discovery_control(chances) <= FALSE_DISCOVERIES
+        merits = -np.log(chances + 1e-300)
+        if not passed.all():
+            inputs, rng = self.inputs[rows], np.random.default_rng(seed)
+            leads, stretches = _leads(inputs, self.columns, target, ~passed, rng)
+            passed |= leads > _MARGIN
+        if passed.any() and 0 < np.sum(~passed) <= _MOST_SHUFFLED:
+            some = rows[sample_rows(len(rows), _MOST_NEARBY_ROWS)]
+            nearby = self._nearby(some, passed, stretches, fitted.effects)
+            passed[~passed] = nearby * len(nearby) <= _NEARBY_CHANCE
+        # Those that passed come first.
+        return Verdict(passed, merits + 1000 * passed)
+
+    def _nearby(self, rows: Array, passed: Array, stretches: Array, effects: Effects) -> Array:
+        """The p-values of the columns that have not passed, among rows near in those that have."""
+        inputs, known = self.inputs[rows], passed[self.columns]
+        points = inputs[:, known] * np.sqrt(stretches[known])
+        points = points.toarray() if sparse.issparse(points) else points
+        mean = effects.mean(effects.scores(self.basis.design[rows]))
+        doubted = np.unique(self.columns[~known], return_inverse=True)[1]
+        return chances_nearby(
+            points, self.target.take(rows).outputs - mean, inputs[:, ~known], doubted
+        )
+
+
+def _leads(
+    inputs: Rows, columns: Array, target: Target, doubted: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each column's weight in a metric, over that of the best shuffled copy of a doubted column.
+
+    With that metric's diagonal, by input.
+    """
+    count = np.clip(doubted.sum(), _FEWEST_SHUFFLED, _MOST_SHUFFLED)
+    copied = np.resize(rng.permutation(np.flatnonzero(doubted)), count)
+    copies = [
+        inputs[:, columns == column][rng.permutation(len(target.values))] for column in copied
+    ]
+    stack = (
+        sparse.hstack([inputs, *copies], "csr")
+        if sparse.issparse(inputs)
+        else np.hstack([inputs, *copies])
+    )
+    groups = np.append(
+        columns, len(doubted) + np.repeat(range(count), [c.shape[1] for c in copies])
+    )
+    embedding, _ = block_metric(stack, groups, target, int(rng.integers(2**31)), rank=0)
+    variances = np.asarray((stack * stack).mean(axis=0) - stack.mean(axis=0) ** 2).clip(0)
+    spreads = np.sqrt(np.bincount(groups, embedding.stretches * variances))
+    leads = spreads[: len(doubted)] / (spreads[len(doubted) :].max() + 1e-12)
+    return leads, embedding.stretches[: len(columns)]

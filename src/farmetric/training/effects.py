@@ -1,0 +1,119 @@
+"""Fit the column effects, each term as strong and as wiggly as the rows bear out.
+
+A coordinate of rank k has the prior variance strength / k^smoothness. Each term takes its mean over
+a grid of those two, weighted by the evidence of its own residuals and by what the other terms
+prefer. So a column that says nothing is shrunk to nothing, and no penalty is searched for.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array
+from farmetric.model.effects import Effects
+from farmetric.model.targets import Target
+from farmetric.objective.links import LINKS
+from farmetric.solvers.fista import Effort
+from farmetric.solvers.lbfgs import lbfgs
+from farmetric.training.basis import Basis
+
+_STRENGTHS = 10 ** np.arange(-4.5, 2.1, 0.5)
+_SMOOTHNESSES = np.arange(1.0, 5.0)
+# The grid's even prior counts as so many terms, against those of the table.
+_PRIOR_TERMS = 5
+# The fits before the last only have to show the residuals.
+_EFFORTS = Effort(15, 1e-4), Effort(15, 1e-4), Effort(40, 1e-4)
+# Rows times outputs, which bounds a fit to very many classes.
+_MOST_CELLS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEffects:
+    """With what a further fit starts from: the coordinates, then the intercept, and penalties."""
+
+    effects: Effects
+    point: Array
+    penalties: Array
+
+
+def fit_effects(
+    basis: Basis,
+    target: Target,
+    rows: Array,
+    link_name: str,
+    earlier: list[FittedEffects] | None = None,
+) -> FittedEffects:
+    """On some rows of the basis. Given ``earlier`` fits, it keeps their penalties."""
+    rows = rows[:: 1 + len(rows) * target.n_outputs // _MOST_CELLS]
+    link, design, target = LINKS[link_name], basis.design[rows], target.take(rows)
+    # Uneven weights hold less evidence than as many even ones.
+    weights = target.weights * target.weights.sum() / (target.weights @ target.weights)
+    outputs, total, rotation = target.outputs, weights.sum(), basis.rotation
+    across, back = design.T, rotation.T
+    means = back @ (across @ weights) / total
+    # Half a row keeps the start finite where a fold lacks a class.
+    average = (weights @ outputs + 0.5) / (total + 1)
+    variance = float(np.mean(weights @ (outputs - average) ** 2)) / total + 1e-12
+    unit = variance if link_name == "identity" else link.unit
+    dispersion = 1.0 if link.knows_variance else 0.3 * variance
+    curvature = float(link.curvature(average).mean())
+
+    def effects(point: Array) -> Effects:
+        intercept = point[-1] - means @ point[:-1]
+        return Effects(basis.terms, rotation @ point[:-1], intercept, link_name)
+
+    def pulls(misses: Array) -> Array:
+        totals = misses.sum(axis=0)
+        return np.vstack([back @ (across @ misses) - means[:, None] * totals, totals])
+
+    def objective(point: Array) -> tuple[float, Array]:
+        losses, mean = link.deviance(effects(point).scores(design), outputs)
+        gradient, shrinking = pulls((mean - outputs) * weights[:, None]), point[:-1] * penalties
+        gradient[:-1] += shrinking
+        return float(losses @ weights + np.vdot(shrinking, point[:-1]) / 2), gradient
+
+    if earlier:
+        point = np.mean([each.point for each in earlier], axis=0)
+        penalties = 1 / np.mean([1 / each.penalties for each in earlier], axis=0)
+    else:
+        point = np.vstack([np.zeros((len(means), len(average))), link.scores(average)])
+        priors = 2 * unit / len(basis.terms.forms) / basis.ranks**2
+        penalties = dispersion / priors[:, None]
+    for effort in _EFFORTS[-1:] if earlier else _EFFORTS:
+        stiffness = total * curvature * basis.variances[:, None] + penalties
+        point = lbfgs(
+            objective, point, 1 / np.vstack([stiffness, [total * curvature]]), effort
+        ).point
+        if effort is _EFFORTS[-1]:
+            break
+        mean = link.mean(effects(point).scores(design))
+        misses = (outputs - mean) * weights[:, None]
+        if link.knows_variance:
+            curvature = float(np.mean(weights @ link.curvature(mean))) / total + 1e-9
+        else:
+            spare = max(total - np.sum(1 - penalties / stiffness), total / 4)
+            dispersion = float(np.vdot(misses, outputs - mean)) / spare + 1e-9 * variance
+        precisions = total * curvature * basis.variances / dispersion
+        signals = precisions[:, None] * point[:-1] + pulls(misses)[:-1] / dispersion
+        penalties = dispersion / _priors(basis, signals, precisions, unit)[:, None]
+    return FittedEffects(effects(point), point, penalties)
+
+
+def _priors(basis: Basis, signals: Array, precisions: Array, unit: float) -> Array:
+    """Each coordinate's variance, given what the rows say of it with the others held still."""
+    smoothnesses = _SMOOTHNESSES[: len(_SMOOTHNESSES) if basis.ranks.max() > 1 else 1]
+    grid = unit * _STRENGTHS[:, None] / basis.ranks[:, None, None] ** smoothnesses
+    grid = grid.reshape(len(grid), -1)
+    gains = grid * precisions[:, None]
+    evidence = np.vecdot(signals, signals)[:, None] * grid / (1 + gains)
+    evidence -= signals.shape[1] * np.log1p(gains)
+    members = sparse.csc_array((np.ones(len(grid)), basis.owners, np.arange(len(grid) + 1)))
+    evidence = members @ evidence / 2
+    likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True))
+    shares = np.ones(grid.shape[1])
+    for _ in range(10):
+        beliefs = likelihoods * shares
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+        shares = beliefs.sum(axis=0) + _PRIOR_TERMS / len(shares)
+    return np.asarray(np.vecdot(beliefs[basis.owners], grid))

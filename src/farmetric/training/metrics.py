@@ -1,0 +1,95 @@
+"""The candidates for a table's metric, and their mean."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from farmetric.arrays import Array, Rows
+from farmetric.model.fitted import Course
+from farmetric.model.targets import Target
+from farmetric.objective.sources import LocalSource
+from farmetric.objective.supervision import Labels
+from farmetric.search.threads import Threads
+from farmetric.solvers.blocks import Embedding, learn_from_blocks
+from farmetric.training.triplets import NothingToLearnError, Recipe, prepare, warn_of
+
+# The rank of U in the likelihood's M.
+_BLOCK_RANK = 8
+# The most directions of a mean metric. A search and a kriging solve take time in proportion.
+_RANK = 64
+_SPREAD_ROWS = 2000
+
+
+def block_metric(
+    inputs: Rows, groups: Array, target: Target, seed: int, rank: int = _BLOCK_RANK
+) -> tuple[Embedding, Course]:
+    """From the likelihood of blocks, which suits numbers and noisy classes."""
+    outputs = target.outputs - target.outputs.mean(axis=0)
+    outputs = (outputs / (outputs.std() or 1)).astype(np.float32)
+    rng = np.random.default_rng(seed)
+    embedding, losses = learn_from_blocks(
+        inputs, groups, outputs, target.attention, target.block_share, rank, rng
+    )
+    return embedding, Course(losses)
+
+
+def triplet_metric(
+    inputs: Rows,
+    groups: Array,
+    target: Target,
+    recipe: Recipe,
+    seed: int,
+    pool: Threads,
+    warns: bool = False,
+) -> tuple[Embedding, Course]:
+    """From the paper's triplets, which suit many clean classes. It is zero if there are none."""
+    width, codes = len(groups), np.unique(target.strata, return_inverse=True)[1]
+    try:
+        training = prepare(LocalSource(inputs, pool), Labels(codes), recipe, seed, groups=groups)
+    except NothingToLearnError:
+        return Embedding(np.zeros(width), np.zeros((width, 0))), Course(np.empty(0), 0.0, 0)
+    alpha, wanted = training.settings.weight_alpha, training.problem.neighbourhood
+    [solution] = training.path([alpha])
+    if warns and solution.emptied:
+        warn_of(solution, alpha, recipe)
+    assert wanted is not None
+    largest = int(np.bincount(codes).max())
+    n_targets = min(wanted.n_targets, max(1, largest // wanted.members_per_target), largest - 1)
+    metric = training.metric(solution)
+    embedding = Embedding(np.zeros(width), metric.spread_out(metric.projection()))
+    return embedding, Course(np.array(solution.history), alpha, n_targets)
+
+
+def summed(embeddings: Sequence[Embedding]) -> Embedding:
+    """The metric whose squared distance is the sum of theirs."""
+    diagonal = np.sqrt(sum(each.diagonal**2 for each in embeddings))
+    return Embedding(diagonal, np.hstack([each.factor for each in embeddings]))
+
+
+def principal(embedding: Embedding, inputs: Rows) -> Array:
+    """A projection of the inputs onto the directions in which their embedding spreads most.
+
+    It keeps every distance among the rows unless that would take more than `_RANK` directions.
+    """
+    diagonal, factor = embedding.diagonal[:, None].astype(float), embedding.factor.astype(float)
+    width = len(diagonal)
+    inputs = inputs[:: 1 + inputs.shape[0] // _SPREAD_ROWS].astype(np.float64)
+
+    def projection(loadings: Array) -> Array:
+        """Onto the embedded directions that these mixtures of the inputs span."""
+        axes = np.linalg.qr(np.vstack([diagonal * loadings, factor.T @ loadings]))[0]
+        return np.asarray(diagonal * axes[:width] + factor @ axes[width:])
+
+    def centred(matrix: Array) -> Array:
+        points = inputs @ matrix
+        return np.asarray(points - points.mean(axis=0))
+
+    # Subspace iteration, with some spare directions.
+    matrix = projection(np.random.default_rng(0).normal(size=(width, min(width, _RANK + 16))))
+    for _ in range(2 * (matrix.shape[1] < width)):
+        matrix = projection(inputs.T @ centred(matrix))
+    points = centred(matrix)
+    variances, axes = np.linalg.eigh(points.T @ points)
+    count = np.clip(np.sum(variances > 1e-10 * variances[-1]), 1, _RANK)
+    matrix = matrix @ axes[:, ::-1][:, :count]
+    return np.asarray(matrix * np.where(matrix.max(axis=0) < -matrix.min(axis=0), -1, 1))

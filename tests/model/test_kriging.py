@@ -1,0 +1,81 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+
+from farmetric import FARMClassifier
+from farmetric.model.kriging import Kernel
+from farmetric.search.exact import nearest
+from tests.estimators.samples import quick, two_of
+
+RNG = np.random.default_rng(0)
+POINTS, QUERIES = RNG.normal(size=(200, 4)).astype("f"), RNG.normal(size=(70, 4)).astype("f")
+
+
+@pytest.mark.parametrize(
+    "kernel", [Kernel(1, 1, 1, 1), Kernel(11, 0.05, 0.6, 0.3), Kernel(48, 2, 2, 0.01)]
+)
+def test_the_weights_solve_the_system_of_ordinary_kriging(kernel):
+    trust, count = np.random.default_rng(1).uniform(0.5, 2, 200), kernel.n_neighbors
+    indices = nearest(QUERIES, POINTS, count)[1]
+    weights, variances = kernel.weights(QUERIES, POINTS, indices, trust)
+
+    def variogram(a, b):
+        return np.expm1(-((kernel.scale * cdist(a, b)) ** kernel.power)) / np.expm1(
+            -(kernel.scale**kernel.power)
+        )
+
+    for query, rows, ours, variance in zip(QUERIES, indices, weights, variances, strict=True):
+        system = np.ones((count + 1, count + 1))
+        system[:-1, :-1] = variogram(POINTS[rows], POINTS[rows]) - np.diag(
+            kernel.noise / trust[rows]
+        )
+        system[-1, -1] = 0
+        right = np.append(variogram([query], POINTS[rows]), 1)
+        solution = np.linalg.solve(system, right)
+        assert_allclose(ours, solution[:-1], atol=1e-3)
+        assert variance == pytest.approx(solution @ right + kernel.noise, rel=0.01)
+
+
+def test_with_every_row_a_neighbour_it_is_scikit_learns_gaussian_process():
+    points, y, fall = POINTS[:60], np.sin(POINTS[:60].sum(axis=1)), -np.expm1(-0.25)
+    indices = nearest(QUERIES, points, 60)[1]
+    weights, _ = Kernel(60, 0.5, 2, 0.1).weights(QUERIES, points, indices, np.ones(60))
+    process = GaussianProcessRegressor(
+        RBF(2**0.5) + ConstantKernel(1e4), alpha=0.1 * fall, optimizer=None
+    )
+    assert_allclose(
+        (weights * y[indices]).sum(axis=1),
+        process.fit(points.astype(float), y).predict(QUERIES),
+        atol=1e-3,
+    )
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-5])
+def test_twins_share_one_voice(jitter):
+    kernel, twins = Kernel(12, 0.5, 0.6, 1e-4), np.vstack([POINTS[:4], np.tile(POINTS[:1], (8, 1))])
+    twins = twins + np.random.default_rng(0).normal(0, jitter, twins.shape).astype("f")
+    shared = kernel.weights(QUERIES, twins, np.tile(np.arange(12), (70, 1)), np.ones(12))[0]
+    alone = kernel.weights(QUERIES, twins, np.tile(np.arange(4), (70, 1)), np.ones(12))[0]
+    assert_allclose(shared[:, 1:4], alone[:, 1:], atol=2e-3)
+
+
+def test_the_fitted_record_predicts_without_scikit_learn(tmp_path):
+    X, y = two_of(5)
+    model = quick(FARMClassifier).fit(X, y)
+    (tmp_path / "record").write_bytes(pickle.dumps((model._record, X)))
+    program = (
+        "import pickle, sys; from farmetric.tables import as_table\n"
+        "record, X = pickle.load(open(sys.argv[1], 'rb'))\n"
+        "print(record.predict(as_table(X))[:, 1].sum(), 'sklearn' in sys.modules)"
+    )
+    total, imported = subprocess.check_output(
+        [sys.executable, "-c", program, tmp_path / "record"]
+    ).split()
+    assert (float(total), imported) == (pytest.approx(model.predict_proba(X)[:, 1].sum()), b"False")
