@@ -29,7 +29,9 @@ def run(
     """Measure each chosen method on each chosen set, unless ``NAME.csv`` has that pair already."""
     sets, methods = list(sets), list(methods)
     parser = argparse.ArgumentParser(f"python -m benchmarks.{name}", description=description)
-    parser.add_argument("--data", type=Path, help="folder of NAME.npz files (default: OpenML)")
+    parser.add_argument(
+        "--data", type=Path, help="folder of NAME.npz files (default: OpenML) and tables/"
+    )
     parser.add_argument("--results", type=Path, default=FOLDER, help="folder for the CSV files")
     for option, choices in (("--sets", sets), ("--methods", methods)):
         listed = f"any of: {', '.join(choices)}"

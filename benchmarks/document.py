@@ -15,7 +15,8 @@ from benchmarks.isolation import ROOT
 from benchmarks.markdown import decimal, table
 from benchmarks.results import FOLDER, Results
 
-SECTIONS = ("speed", "profile", "table1", "table3", "figure1", "figure2", "figure4")
+SECTIONS = ("tables", "table_speed", "table_selector")
+SECTIONS += ("speed", "profile", "table1", "table3", "figure1", "figure2", "figure4")
 SECTIONS += ("classifier", "selector", "tuning")
 
 

@@ -75,7 +75,7 @@ class Split:
 
 
 def split(name: str, folder: Path | None, seed: int, most: int | None = MOST_ROWS) -> Split:
-    """A shuffled 70/30 split of ``folder/tables/NAME.parquet``, with at most so many rows to train."""
+    """A shuffled 70/30 split of ``folder/tables/NAME.parquet``. At most so many rows train."""
     if folder is None or not (path := folder / "tables" / f"{name}.parquet").is_file():
         raise MissingDataError(f"--data must name a folder that holds tables/{name}.parquet")
     X = pd.read_parquet(path).drop(columns=list(IDS), errors="ignore")
@@ -150,7 +150,7 @@ def _texts(X: pd.DataFrame) -> list[str]:
 
 
 def _on_numbers(model, rows: Split):
-    """Behind one-hot categories, and scaled numbers with their missing values filled and flagged."""
+    """Behind one-hot categories, and scaled numbers with missing values filled and flagged."""
     numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = ColumnTransformer([("texts", one_hot, _texts(rows.X))], remainder=numbers)

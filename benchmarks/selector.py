@@ -14,7 +14,7 @@ from benchmarks.protocol import Split, fit_euclid, scaler, split
 
 NOISY = ("autompg", "house_votes", "german", "segment")
 CURVES = ("madelon", "isolet", "tox_171")
-SETS = (*NOISY, "planted", *CURVES)
+SETS = (*NOISY, "planted", *CURVES, "basehock")
 N_NOISE = 100
 COUNTS = (5, 10, 20, 50)
 LIMITS = Limits(cap=120)
@@ -25,7 +25,7 @@ PEERS = {
     "relieff": {},
 }
 METHODS = ("farm", "all", *PEERS)
-# With max_features the resamples only fill the places that the fit leaves free.
+# With max_features the resamples only say which columns the fits start from.
 CURVE_RESAMPLES = 4
 
 
@@ -85,6 +85,8 @@ def error_after(columns: np.ndarray, train: Rows, test: Rows) -> float:
 
 
 def measure(dataset, name, folder, results):
+    if dataset == "basehock" and name in PEERS:
+        return []
     (train, test), real = task(dataset, folder)
     label = {"set": dataset, "method": name}
     try:

@@ -34,7 +34,7 @@ def quantile_ranges(rows: Split, seed: int) -> np.ndarray:
 
 
 def overlap(model, rows: Split) -> float:
-    """What the model's importances share with scikit-learn's permutation importances on test rows."""
+    """What its importances share with scikit-learn's permutation importances on test rows."""
     X, y = rows.test[:IMPORTANCE_ROWS], rows.truth[:IMPORTANCE_ROWS]
     # A wide table gets fewer shuffles, and a short one more.
     repeats = int(np.clip(IMPORTANCE_REPEATS * IMPORTANCE_ROWS * 20 // X.size, 1, 10))

@@ -10,5 +10,5 @@ farmetric fit customers.xlsx --target left -o customers.farm --report customers.
 # New rows need no cleaning either: columns are matched by name.
 farmetric predict customers.farm new-customers.csv -o predictions.csv
 
-# Why that answer for one customer? The most alike known customers, and each column's share.
+# Why that answer for one customer? Each column's points of risk, and the most alike customers.
 farmetric explain customers.farm new-customers.csv --row 0251

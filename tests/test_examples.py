@@ -22,12 +22,26 @@ def run(tmp_path, monkeypatch):
     plt.close("all")
 
 
-def test_the_spreadsheet_gives_right_predictions(run):
-    truth = run("messy_tables.py")["table"].set_index("Customer no.")[" Left "]
-    # In this process, since a new one for each command would spend its time on imports.
-    for line in (EXAMPLES / "spreadsheet.sh").read_text(encoding="utf-8").splitlines():
+def run_commands(name):
+    """In this process, since a new one for each command would spend its time on imports."""
+    for line in (EXAMPLES / name).read_text(encoding="utf-8").splitlines():
         if line.startswith("farmetric "):
             assert main(shlex.split(line)[1:]) == 0
+
+
+def test_the_valuation_is_near_the_true_worth(run, capsys):
+    worth = run("house_tables.py")["worth"][400:].to_numpy()
+    run_commands("valuation.sh")
+    estimates, comparables = pd.read_csv("estimates.csv"), pd.read_csv("comparables.csv")
+    assert ((estimates["lower"] < worth) & (worth < estimates["upper"])).all()
+    assert comparables["District"].tolist() == [estimates["District"][0]] * 5
+    assert comparables["label"].median() == pytest.approx(worth[0], rel=0.2)
+    assert "Price for a typical row" in capsys.readouterr().out
+
+
+def test_the_spreadsheet_gives_right_predictions(run):
+    truth = run("messy_tables.py")["table"].set_index("Customer no.")[" Left "]
+    run_commands("spreadsheet.sh")
 
     columns = farmetric.load("customers.farm").columns_
     assert set(columns["importance"].nlargest(3).index) == {
@@ -39,7 +53,7 @@ def test_the_spreadsheet_gives_right_predictions(run):
     assert "Support calls" in Path("customers.html").read_text(encoding="utf-8")
 
 
-def test_the_pipeline_beats_plain_neighbours(run):
+def test_the_pipeline_beats_plain_neighbours(run, shipped):
     names = run("pipeline.py")
     assert names["accuracy"]["FARM"] > names["accuracy"]["plain k-NN"] + 0.05
     assert sum(name.startswith("noise") for name in names["kept"]) < 15

@@ -74,7 +74,7 @@ def test_random_labels_are_no_finding(table, quick, said):
     model = quick().fit(X[:120], y[:120])
     text = said(model, evaluate(model, X[120:], y[120:]))
     assert "does not predict the label clearly better than guessing" in text
-    assert "It leans" not in text
+    assert not re.search("The model (leans|needs)", text)
 
 
 def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, said):

@@ -79,7 +79,7 @@ def highlight(scores: Scores, positive: str) -> str | None:
     ours = scores["scores"][FARM]
     if "coverage" in ours:
         return (
-            f"A typical estimate is off by {figure('mae', ours['mae'])} (MAE), and "
+            f"An estimate is off by {figure('mae', ours['mae'])} on average (MAE), and "
             f"{percent(ours['coverage'])} of the true values lie inside their 90% range."
         )
     if not math.isfinite(ours.get("lift", math.nan)):

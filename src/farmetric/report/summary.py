@@ -1,5 +1,6 @@
 """What the report says of the columns and of the scores."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +59,11 @@ def summarise_columns(model: Any, positive: Any) -> Columns:
         kept=sorted((line for line in lines if line.kept), key=lambda line: -line.importance),
         dropped=[line for line in usable if not line.kept],
         left_out=[line for line in lines if line.kind not in USED_KINDS],
-        remarks=[line for line in usable if line.note != line.kind],
+        remarks=[
+            line
+            for line in usable
+            if not re.fullmatch(rf"{line.kind}|[\d,]+ categories", line.note)
+        ],
         leaks=[lines[position].column for position in fitted_columns(model).schema.leaks],
         meaning=importance_meaning(model),
         drivers=[pair for pair in drivers[:_MOST_DRIVERS] if pair[0].importance >= _NOTABLE]

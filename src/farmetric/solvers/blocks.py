@@ -5,6 +5,7 @@ rows beat random ones, by 8% on california, because a prediction also uses only 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +23,6 @@ _RATE = 0.15
 _BLOCKS_A_SEARCH = 5
 # Priors on log s, U and log w, against the rows. Without them short tables overfit by 10 to 20%.
 _PRIORS = 5.0, 10.0, 0.75
-# The noise starts at its floor. Started high, it hides the faint columns of an exact function.
 _LEAST_NOISE = 1e-4
 
 
@@ -48,19 +48,21 @@ def learn_from_blocks(
     targets: Array,
     centres: Array,
     share: float,
+    noise: float,
     rank: int,
     rng: np.random.Generator,
 ) -> tuple[Embedding, Array]:
     """The metric, and the loss of each step. Inputs with equal ``groups`` share a weight.
 
     Each row is the centre of a block with its probability in ``centres``. ``share`` is that of a
-    block's own variance in `block_likelihood`.
+    block's own variance in `block_likelihood`, and ``noise`` is where the noise starts.
     """
     (n, width), groups = rows.shape, np.unique(groups, return_inverse=True)[1]
     n_groups, rank, squares = int(groups.max()) + 1, min(rank, width), rows * rows
     variance = float(squares.mean(axis=0).sum() - np.sum(rows.mean(axis=0) ** 2))
     start_weight = -np.log(max(variance, 1e-6)) / 2
-    cuts = np.cumsum([n_groups, width, width * rank, 1])
+    ends = np.cumsum([0, n_groups, width, width * rank, 1, 1]).tolist()
+    cuts = [slice(*pair) for pair in pairwise(ends)]
     priors = 2 * np.array(_PRIORS) / (n * targets.shape[1] ** 0.5)
     seeds = rng.choice(n, _STEPS, p=centres / centres.sum())
     waiting: list[Array] = []
@@ -68,7 +70,7 @@ def learn_from_blocks(
     past = 0.0
 
     def embedding(point: Array) -> Embedding:
-        log_weights, log_scales, factor, *_ = np.split(point, cuts)
+        log_weights, log_scales, factor, *_ = (point[cut] for cut in cuts)
         weights = np.exp(log_weights)[groups]
         return Embedding(
             weights * np.exp(log_scales), weights[:, None] * factor.reshape(width, rank)
@@ -76,7 +78,7 @@ def learn_from_blocks(
 
     def gradient(point: Array, step: int) -> Array:
         nonlocal past
-        log_weights, log_scales, factor, [shape], [log_noise] = np.split(point, cuts)
+        log_weights, log_scales, factor, [shape], [log_noise] = (point[cut] for cut in cuts)
         now = embedding(point)
         if not waiting:
             chosen = seeds[step : step + _BLOCKS_A_SEARCH]
@@ -84,12 +86,12 @@ def learn_from_blocks(
         block = waiting.pop()
         inputs = _dense(rows[block])
         points = np.hstack([inputs * now.diagonal, inputs @ now.factor])
-        bend, noise = float(expit(shape)), float(np.exp(log_noise))
+        bend, learned = float(expit(shape)), float(np.exp(log_noise))
         loss = block_likelihood(
             points,
             targets[block],
             0.5 + 1.5 * bend,
-            _LEAST_NOISE + noise,
+            _LEAST_NOISE + learned,
             past,
             share if step else 1,
         )
@@ -106,7 +108,7 @@ def learn_from_blocks(
             by_weights + priors[2] * drift,
             by_scales + priors[0] * log_scales,
             by_factor.ravel() + priors[1] * factor,
-            [loss.by_power * 1.5 * bend * (1 - bend), loss.by_noise * noise],
+            [loss.by_power * 1.5 * bend * (1 - bend), loss.by_noise * learned],
         ]
         return np.concatenate(slopes, dtype=np.float32)
 
@@ -114,7 +116,7 @@ def learn_from_blocks(
         np.full(n_groups, start_weight),
         np.zeros(width),
         rng.normal(0, 0.03, width * rank),
-        [0.5, np.log(_LEAST_NOISE)],
+        [0.5, np.log(_LEAST_NOISE + noise)],
     ]
     rates = (
         np.repeat(np.array([1, 0.5, 1.5], np.float32), [n_groups + width, width * rank, 2]) * _RATE

@@ -12,7 +12,7 @@ from farmetric.model.targets import Target
 from farmetric.tables.matrix import sample_rows
 from farmetric.training.association import chances_alone, chances_beside, chances_nearby
 from farmetric.training.basis import Basis, fit_basis
-from farmetric.training.effects import fit_effects
+from farmetric.training.effects import fit_effects, unexplained
 from farmetric.training.metrics import block_metric
 from farmetric.training.study import Study
 
@@ -63,7 +63,8 @@ class Screen:
         merits = -np.log(chances + 1e-300)
         if not passed.all():
             inputs, rng = self.inputs[rows], np.random.default_rng(seed)
-            leads, stretches = _leads(inputs, self.columns, target, ~passed, rng)
+            left = unexplained(fitted.effects, basis.design[rows], target)
+            leads, stretches = _leads(inputs, self.columns, target, left, ~passed, rng)
             passed |= leads > _MARGIN
         if passed.any() and 0 < np.sum(~passed) <= _MOST_SHUFFLED:
             some = rows[sample_rows(len(rows), _MOST_NEARBY_ROWS)]
@@ -85,7 +86,12 @@ class Screen:
 
 
 def _leads(
-    inputs: Rows, columns: Array, target: Target, doubted: Array, rng: np.random.Generator
+    inputs: Rows,
+    columns: Array,
+    target: Target,
+    left: float,
+    doubted: Array,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Each column's weight in a metric, over that of the best shuffled copy of a doubted column.
 
@@ -104,7 +110,7 @@ def _leads(
     groups = np.append(
         columns, len(doubted) + np.repeat(range(count), [c.shape[1] for c in copies])
     )
-    embedding, _ = block_metric(stack, groups, target, int(rng.integers(2**31)), rank=0)
+    embedding, _ = block_metric(stack, groups, target, left, int(rng.integers(2**31)), rank=0)
     variances = np.asarray((stack * stack).mean(axis=0) - stack.mean(axis=0) ** 2).clip(0)
     spreads = np.sqrt(np.bincount(groups, embedding.stretches * variances))
     leads = spreads[: len(doubted)] / (spreads[len(doubted) :].max() + 1e-12)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, Rows
 from farmetric.model.effects import Effects
 from farmetric.model.targets import Target
 from farmetric.objective.links import LINKS
@@ -98,6 +98,14 @@ def fit_effects(
         signals = precisions[:, None] * point[:-1] + pulls(misses)[:-1] / dispersion
         penalties = dispersion / _priors(basis, signals, precisions, unit)[:, None]
     return FittedEffects(effects(point), point, penalties)
+
+
+def unexplained(effects: Effects, design: Rows, target: Target) -> float:
+    """The squared error of the effects on some rows, as a share of their variance."""
+    outputs, weights = target.outputs, target.weights
+    misses = effects.mean(effects.scores(design)) - outputs
+    deviations = outputs - np.average(outputs, 0, weights)
+    return float(np.sum(weights @ misses**2) / (np.sum(weights @ deviations**2) + 1e-12))
 
 
 def _priors(basis: Basis, signals: Array, precisions: Array, unit: float) -> Array:

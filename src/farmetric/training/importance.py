@@ -20,7 +20,7 @@ _FEWEST_EACH, _USUAL_EACH, _MOST_EACH = 8, 400, 2500
 _SHUFFLED_ROWS = 256
 # How far the measured rise is thought to differ from the expected one, as a share of it.
 _DOUBT = 0.5
-_PATH_STEPS, _PATH_ROWS = 6, 1000
+_PATH_STEPS, _PATH_ROWS = 5, 750
 _BLOCK_CELLS = 1 << 22
 
 Predict = Callable[[Parts], Array]

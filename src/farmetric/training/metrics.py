@@ -21,14 +21,31 @@ _SPREAD_ROWS = 2000
 
 
 def block_metric(
-    inputs: Rows, groups: Array, target: Target, seed: int, rank: int = _BLOCK_RANK
+    inputs: Rows,
+    groups: Array,
+    target: Target,
+    unexplained: float,
+    seed: int,
+    rank: int = _BLOCK_RANK,
 ) -> tuple[Embedding, Course]:
-    """From the likelihood of blocks, which suits numbers and noisy classes."""
+    """From the likelihood of blocks, which suits numbers and noisy classes.
+
+    The noise starts from the share of the variance that the effects leave ``unexplained``. Started
+    too low, it is made up for by stretching a useless column. Started too high, it hides the faint
+    columns of an exact function.
+    """
     outputs = target.outputs - target.outputs.mean(axis=0)
     outputs = (outputs / (outputs.std() or 1)).astype(np.float32)
     rng = np.random.default_rng(seed)
     embedding, losses = learn_from_blocks(
-        inputs, groups, outputs, target.attention, target.block_share, rank, rng
+        inputs,
+        groups,
+        outputs,
+        target.attention,
+        target.block_share,
+        min(unexplained, 1) ** 2 / 2,
+        rank,
+        rng,
     )
     return embedding, Course(losses)
 

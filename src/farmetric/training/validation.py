@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from farmetric.search.threads import Threads
 from farmetric.solvers.blocks import Embedding
 from farmetric.tables import Encoding
 from farmetric.training.basis import Basis, fit_basis
-from farmetric.training.effects import FittedEffects, fit_effects
+from farmetric.training.effects import FittedEffects, fit_effects, unexplained
 from farmetric.training.metrics import block_metric, principal, summed, triplet_metric
 from farmetric.training.parallel import in_parallel
 from farmetric.training.study import Split, Study
@@ -129,36 +130,46 @@ def learn_folds(
 ) -> Learned:
     """With a ``recipe``, triplets give a second metric. ``done`` is told each task's share."""
     target, groups, n_folds = data.target, data.encoding.groups, len(study.splits)
-    tasks: list[Callable[..., Any]] = []
-    for kind in [None] if recipe is None else [recipe, None] + [None] * 0:
-        for split in study.splits:
-            rows, seed = study.metric_rows(split.train), study.seed + len(tasks)
-            tasks.append(partial(_metric, data.inputs, groups, target, rows, split, kind, seed))
-    n_metrics = len(tasks)
-    for link in target.links:
-        tasks += [partial(_effects, data.basis, target, split, link) for split in study.splits]
-    results = in_parallel(tasks, n_jobs, lambda: done(1 / len(tasks)))
+    kinds = [None] if recipe is None else [recipe, None]
 
-    by_link = [results[at : at + n_folds] for at in range(n_metrics, len(results), n_folds)]
-    best = min(by_link, key=lambda fits: sum(error for _, error in fits))
-    metrics = [[metric for metric, _ in results[fold:n_metrics:n_folds]] for fold in range(n_folds)]
-    return Learned(data, study.splits, [fit for fit, _ in best], metrics, results[0][1])
+    def run(tasks: Sequence[Callable[..., Any]]) -> list[list[Any]]:
+        """The results for each link or kind of metric, fold by fold."""
+        results = in_parallel(
+            tasks, n_jobs, lambda: done(1 / n_folds / (len(kinds) + len(target.links)))
+        )
+        return [results[at : at + n_folds] for at in range(0, len(results), n_folds)]
+
+    by_link = run(
+        [
+            partial(_effects, data.basis, target, s, link)
+            for link in target.links
+            for s in study.splits
+        ]
+    )
+    best = min(by_link, key=lambda fits: sum(left for _, left in fits))
+    fit = partial(_metric, data.inputs, groups, target, float(np.mean([left for _, left in best])))
+    jobs = enumerate(product(kinds, study.splits), study.seed)
+    by_kind = run(
+        [partial(fit, study.metric_rows(s.train), s, kind, seed) for seed, (kind, s) in jobs]
+    )
+    metrics = [[metric for metric, _ in fold] for fold in zip(*by_kind, strict=True)]
+    return Learned(data, study.splits, [fitted for fitted, _ in best], metrics, by_kind[0][0][1])
 
 
 def _effects(
     basis: Basis, target: Target, split: Split, link: str, pool: Threads
 ) -> tuple[FittedEffects, float]:
-    """With the squared error of the held-out rows, which chooses the link."""
+    """With what they leave unexplained of the held-out rows, which chooses the link."""
     fitted = fit_effects(basis, target, split.train, link)
-    mean = fitted.effects.mean(fitted.effects.scores(basis.design[split.held_out]))
-    misses = mean - target.take(split.held_out).outputs
-    return fitted, float(np.vecdot(misses, misses) @ split.weights)
+    truth = replace(target.take(split.held_out), weights=split.weights)
+    return fitted, unexplained(fitted.effects, basis.design[split.held_out], truth)
 
 
 def _metric(
     inputs: Rows,
     groups: Array,
     target: Target,
+    left: float,
     rows: Array,
     split: Split,
     recipe: Recipe | None,
@@ -167,7 +178,7 @@ def _metric(
 ) -> tuple[Embedding, Course]:
     seen, target = inputs[rows], target.take(rows)
     if recipe is None:
-        embedding, course = block_metric(seen, groups, target, seed)
+        embedding, course = block_metric(seen, groups, target, left, seed)
     else:
         embedding, course = triplet_metric(seen, groups, target, recipe, seed, pool)
     projection = principal(embedding, seen).astype(np.float32)

@@ -1,0 +1,43 @@
+"""How the table estimators' test loss moves with the seed, and with 100 shuffled columns."""
+
+import warnings
+
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import command
+from benchmarks.real_tables import CLASSES, MOST_ROWS, farm, split
+
+SHORT = "telco_churn, 2000 rows"
+SETS = (*CLASSES, SHORT, "concrete", "california")
+METHODS = ("seeds", "shuffled")
+N_SHUFFLED = 100
+
+
+def n_seeds(dataset: str) -> int:
+    return 10 if dataset.startswith("telco_churn") else 5 if dataset in CLASSES else 1
+
+
+def measure(dataset, method, folder, results):
+    rows = split(dataset.partition(",")[0], folder, 0, 2000 if dataset == SHORT else MOST_ROWS)
+    label = {"set": dataset, "method": method}
+    if method == "shuffled":
+        width, rows = rows.X.shape[1], rows.with_shuffled(N_SHUFFLED, 0)
+        model = farm(rows, 0)
+        return [
+            label
+            | {"losses": [rows.loss(model)], "noise_kept": int(model.get_support()[width:].sum())}
+        ]
+    found = {"losses": [], "aucs": []}
+    for seed in range(n_seeds(dataset)):
+        model = farm(rows, seed)
+        found["losses"].append(rows.loss(model))
+        if not rows.is_number and len(model.classes_) == 2:
+            found["aucs"].append(
+                float(roc_auc_score(rows.truth, model.predict_proba(rows.test)[:, 1]))
+            )
+    return [label | found]
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*not seen in training")
+    command.run("steadiness", __doc__, SETS, METHODS, measure)
