@@ -92,3 +92,12 @@ def test_settings_of_farm_are_passed_on():
 def test_refusals(settings, groups, message):
     with pytest.raises(ValueError, match=message):
         quick(FARMCV, **settings).fit(X, Y, groups=groups)
+
+
+def test_a_scorer_may_ask_about_some_of_the_rows():
+    X, y = two_of(5)
+
+    def on_the_positives(estimator, rows, truth):
+        return np.mean(estimator.predict(rows[truth == 1]) == 1)
+
+    assert quick(FARMCV, cv=2, scoring=on_the_positives).fit(X, y).path_["score"].max() > 0.85

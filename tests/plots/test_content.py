@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from sklearn import config_context
 from sklearn.metrics import silhouette_score
 
-from farmetric import FARM, FARMClassifier, explain, plots
+from farmetric import FARM, FARMClassifier, FARMRegressor, explain, plots
 from farmetric.plots.canvas import BLUE, ORANGE
 
 
@@ -182,3 +182,28 @@ def test_explanation_bars_add_up_to_the_contributions(models, small, max_columns
         worst = why.contributions.iloc[row].idxmin()
         assert widths[-1] < 0
         assert ticks(ax)[-1] == f"{worst} = {small[0][worst][row]:.6g}"
+
+
+def test_a_direction_is_the_share_of_a_class_by_value(ax):
+    plan = np.repeat(["monthly", "yearly"], 100)
+    left = np.r_[np.arange(100) < 43, np.arange(100) < 3]
+    model = FARMClassifier(cv=2, n_jobs=1).fit(pd.DataFrame({"plan": plan}), left)
+    assert plots.plot_direction(model, ax=ax) is ax
+    assert ticks(ax) == ["monthly", "yearly"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([0.43, 0.03])
+    with pytest.raises(ValueError, match=r"'age' has no direction.*'plan'"):
+        plots.plot_direction(model, "age")
+
+
+def test_every_plot_takes_a_regressor():
+    X = np.random.default_rng(0).normal(size=(101, 3))
+    y = X[:, 0] + X[:, 1]
+    model, axes = FARMRegressor(cv=2, n_jobs=1).fit(X[:100], y[:100]), Figure().subplots(7)
+    for name, each in zip(
+        ["importances", "metric", "path", "convergence", "direction"], axes, strict=False
+    ):
+        assert getattr(plots, f"plot_{name}")(model, ax=each).has_data()
+    assert len(plots.plot_embedding(model, X, y, ax=axes[5]).get_legend().get_texts()) == 5
+    why = explain(model, X[100:])
+    widths = [bar.get_width() for bar in plots.plot_explanation(why, ax=axes[6]).patches]
+    assert why.baseline[0] + sum(widths) == pytest.approx(model.predict(X[100:])[0])

@@ -212,3 +212,14 @@ def test_an_interrupted_save_leaves_the_old_file(models, path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         save(models["farm"], path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def test_a_classifier_of_format_1_is_whole_and_can_be_saved_again(path):
+    old = load(Path(__file__).with_name("format_1") / "classifier.farm")
+    assert (old.encoding_, old.n_targets_, old.weight_alpha_) == ("piecewise", 3, 0)
+    assert old.columns_["uncertainty"].isna().all()
+    rows = TABLE[:3].assign(size=0.1)
+    why, saved = explain(old, rows), again(old, path)
+    assert_allclose(why.baseline + why.contributions.sum(axis=1), old.predict_proba(rows)[:, 1])
+    assert_frame_equal(saved.columns_, old.columns_)
+    assert_frame_equal(explain(saved, rows).neighbors, why.neighbors)

@@ -124,7 +124,7 @@ def assess(
     except ValueError as error:
         raise ValueError(
             f"The table is too small for a held-out score: with {len(held_out):,} of its "
-            f"{table.n_rows:,} rows held out, the rest cannot be fitted. Add rows to each class."
+            f"{table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
         ) from error
     model.fit(
         training, target.shown(train), weights[train], None if groups is None else groups[train]

@@ -57,8 +57,8 @@ def split_rows(
         folds = automatic_folds(strata[leaders], rng, _ONE_IN)
         if not folds:
             raise ValueError(
-                "The table is too small for a held-out score: no class has two rows with different "
-                "ids and values. Add rows to each class."
+                "The table is too small for a held-out score: no two rows with a like target have "
+                "different ids and values. Add rows."
             )
         held_out = np.isin(leader, leaders[folds[0][1]])
         train = ~held_out

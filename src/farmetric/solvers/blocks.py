@@ -84,8 +84,11 @@ def learn_from_blocks(
             chosen = seeds[step : step + _BLOCKS_A_SEARCH]
             waiting.extend(_blocks(rows, squares, now.stretches, chosen))
         block = waiting.pop()
-        inputs = _dense(rows[block])
-        points = np.hstack([inputs * now.diagonal, inputs @ now.factor])
+        # Of a sparse table, only the inputs that occur in the block are made dense.
+        inputs = rows[block]
+        present = np.unique(inputs.indices) if sparse.issparse(inputs) else slice(None)
+        inputs = _dense(inputs[:, present])
+        points = np.hstack([inputs * now.diagonal[present], inputs @ now.factor[present]])
         bend, learned = float(expit(shape)), float(np.exp(log_noise))
         loss = block_likelihood(
             points,
@@ -98,8 +101,13 @@ def learn_from_blocks(
         past = loss.variance
         losses.append(loss.value)
 
-        by_scales = np.einsum("ij,ij->j", loss.by_points[:, :width], points[:, :width])
-        by_factor = inputs.T @ loss.by_points[:, width:]
+        by_scales, by_factor, cut = (
+            np.zeros_like(log_scales),
+            np.zeros_like(now.factor),
+            inputs.shape[1],
+        )
+        by_scales[present] = np.einsum("ij,ij->j", loss.by_points[:, :cut], points[:, :cut])
+        by_factor[present] = inputs.T @ loss.by_points[:, cut:]
         by_weights = np.bincount(groups, by_scales + np.vecdot(by_factor, now.factor))
         by_factor *= np.exp(log_weights)[groups, None]
         # The weights are held to each other, and only loosely to where they began.

@@ -30,6 +30,8 @@ class Verdict:
     """For each usable column: whether it passed, and a merit that ranks it among the others."""
 
     passed: Array
+    # Those that passed only on their second chance.
+    rescued: Array
     merits: Array
 
 
@@ -51,8 +53,11 @@ class Screen:
         columns = study.plain.sources.searchsorted(study.plain.groups)
         return cls(basis, study.plain.transform(table, quiet=True), columns, target)
 
-    def verdict(self, rows: Array, seed: int) -> Verdict:
-        """A column passes by its effect, or by its weight if it matters only with others."""
+    def verdict(self, rows: Array, seed: int, hopeful: Array | None = None) -> Verdict:
+        """A column passes by its effect, or gets a second chance if it matters only with others.
+
+        That is most of the work, and with a mask of ``hopeful`` columns only those get it.
+        """
         basis, target = self.basis, self.target.take(rows)
         fitted = fit_effects(basis, self.target, rows, target.links[0])
         alone = chances_alone(basis, rows, target.outputs)
@@ -60,29 +65,37 @@ class Screen:
         # Simes's rule makes one p-value of the two.
         chances = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
         passed = false_discovery_control(chances) <= FALSE_DISCOVERIES
-        merits = -np.log(chances + 1e-300)
-        if not passed.all():
-            inputs, rng = self.inputs[rows], np.random.default_rng(seed)
-            left = unexplained(fitted.effects, basis.design[rows], target)
-            leads, stretches = _leads(inputs, self.columns, target, left, ~passed, rng)
-            passed |= leads > _MARGIN
-        if passed.any() and 0 < np.sum(~passed) <= _MOST_SHUFFLED:
-            some = rows[sample_rows(len(rows), _MOST_NEARBY_ROWS)]
-            nearby = self._nearby(some, passed, stretches, fitted.effects)
-            passed[~passed] = nearby * len(nearby) <= _NEARBY_CHANCE
+        doubted = ~passed if hopeful is None else ~passed & hopeful
+        rescued = np.zeros_like(passed)
+        if doubted.any():
+            rescued[passed | doubted] = self._second_chance(
+                rows, passed, doubted, fitted.effects, seed
+            )
         # Those that passed come first.
-        return Verdict(passed, merits + 1000 * passed)
-
-    def _nearby(self, rows: Array, passed: Array, stretches: Array, effects: Effects) -> Array:
-        """The p-values of the columns that have not passed, among rows near in those that have."""
-        inputs, known = self.inputs[rows], passed[self.columns]
-        points = inputs[:, known] * np.sqrt(stretches[known])
-        points = points.toarray() if sparse.issparse(points) else points
-        mean = effects.mean(effects.scores(self.basis.design[rows]))
-        doubted = np.unique(self.columns[~known], return_inverse=True)[1]
-        return chances_nearby(
-            points, self.target.take(rows).outputs - mean, inputs[:, ~known], doubted
+        return Verdict(
+            passed | rescued, rescued, 1000 * (passed | rescued) - np.log(chances + 1e-300)
         )
+
+    def _second_chance(
+        self, rows: Array, passed: Array, doubted: Array, effects: Effects, seed: int
+    ) -> Array:
+        """Which doubted columns matter, as a mask of those that have passed or are doubted."""
+        tried, n_failed = passed | doubted, np.count_nonzero(~passed)
+        inputs, target, design = self.inputs[rows], self.target.take(rows), self.basis.design[rows]
+        inputs, doubted = inputs[:, tried[self.columns]], doubted[tried]
+        columns = np.unique(self.columns[tried[self.columns]], return_inverse=True)[1]
+        left, rng = unexplained(effects, design, target), np.random.default_rng(seed)
+        leads, stretches = _leads(inputs, columns, target, left, doubted, rng)
+        waiting = doubted & (leads <= _MARGIN)
+        if 0 < waiting.sum() <= _MOST_SHUFFLED and not waiting.all():
+            some, known = sample_rows(len(rows), _MOST_NEARBY_ROWS), ~waiting[columns]
+            points = inputs[some][:, known] * np.sqrt(stretches[known])
+            points = points.toarray() if sparse.issparse(points) else points
+            residuals = target.outputs[some] - effects.mean(effects.scores(design[some]))
+            tested = np.unique(columns[~known], return_inverse=True)[1]
+            nearby = chances_nearby(points, residuals, inputs[some][:, ~known], tested)
+            waiting[waiting] = nearby * n_failed > _NEARBY_CHANCE
+        return np.asarray(doubted & ~waiting)
 
 
 def _leads(

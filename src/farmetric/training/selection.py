@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from farmetric.arrays import Array
 from farmetric.model.fitted import Selection
 from farmetric.search.threads import Threads
 from farmetric.tables.table import warn
@@ -17,17 +18,24 @@ from farmetric.training.table import Options, describe, validate_best
 _SHARE_OF_ROWS = 0.8
 # The share of the resamples that a column has to pass.
 _ENOUGH = 0.5
+# After so many resamples, only a column that a second chance has rescued gets further ones.
+_SCOUTS = 4
 
 
 def select(study: Study, n_resamples: int, options: Options) -> Selection:
     screen, n_columns = Screen.of(study), len(study.table.names)
-    tasks = [partial(_resample, screen, study.seed + i) for i in range(n_resamples)]
-    verdicts = in_parallel(
-        tasks, options.n_jobs, lambda: options.advance("resampling", 2 / n_resamples)
-    )
+
+    def run(seeds: range, hopeful: Array | None) -> list[Verdict]:
+        tasks = [partial(_resample, screen, study.seed + seed, hopeful) for seed in seeds]
+        step = partial(options.advance, "resampling", 1 / n_resamples)
+        return in_parallel(tasks, options.n_jobs, step) if tasks else []
+
+    verdicts = run(range(min(_SCOUTS, n_resamples)), None)
+    hopeful = np.any([verdict.rescued for verdict in verdicts], axis=0)
+    verdicts += run(range(_SCOUTS, n_resamples), hopeful)
     often = np.mean([verdict.passed for verdict in verdicts], axis=0)
     merits = np.mean([verdict.merits for verdict in verdicts], axis=0)
-    verdict = Verdict(often >= _ENOUGH, merits + 2000 * (often >= _ENOUGH))
+    verdict = Verdict(often >= _ENOUGH, hopeful, merits + 2000 * (often >= _ENOUGH))
     if options.max_features is None and not verdict.passed.any():
         warn(
             "No column beats shuffled copies reliably, so only the strongest is kept. The "
@@ -40,7 +48,7 @@ def select(study: Study, n_resamples: int, options: Options) -> Selection:
     return Selection(columns, frequencies)
 
 
-def _resample(screen: Screen, seed: int, pool: Threads) -> Verdict:
+def _resample(screen: Screen, seed: int, hopeful: Array | None, pool: Threads) -> Verdict:
     strata = screen.target.strata
     size = round(_SHARE_OF_ROWS * len(strata))
-    return screen.verdict(sample(strata, size, np.random.default_rng(seed), quota=2), seed)
+    return screen.verdict(sample(strata, size, np.random.default_rng(seed), quota=2), seed, hopeful)
