@@ -64,7 +64,10 @@ class Screen:
         beside = chances_beside(basis, rows, target.outputs, fitted)
         # Simes's rule makes one p-value of the two.
         chances = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
-        passed = false_discovery_control(chances) <= FALSE_DISCOVERIES
+        # Only useless columns can be false discoveries, and about half of those have a p-value
+        # above a half (Storey's estimate). Where they are few, the others need less evidence.
+        useless = min(1, 2 * (1 + np.sum(chances > 0.5)) / len(chances))
+        passed = useless * false_discovery_control(chances) <= FALSE_DISCOVERIES
         doubted = ~passed if hopeful is None else ~passed & hopeful
         rescued = np.zeros_like(passed)
         if doubted.any():
