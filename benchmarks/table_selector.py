@@ -86,5 +86,7 @@ def measure(dataset, method, folder, results):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*not seen in training|X does not have valid feature names")
+    warnings.filterwarnings(
+        "ignore", ".*not seen in training|X does not have|Objective did not|The equi"
+    )
     command.run("table_selector", __doc__, (*TARGETS, SIMULATION), METHODS, measure)

@@ -36,8 +36,10 @@ def quantile_ranges(rows: Split, seed: int) -> np.ndarray:
 def overlap(model, rows: Split) -> float:
     """What its importances share with scikit-learn's permutation importances on test rows."""
     X, y = rows.test[:IMPORTANCE_ROWS], rows.truth[:IMPORTANCE_ROWS]
-    # A wide table gets fewer shuffles, and a short one more.
-    repeats = int(np.clip(IMPORTANCE_REPEATS * IMPORTANCE_ROWS * 20 // X.size, 1, 10))
+    # Few test rows get more shuffles, or the reference itself would be mostly noise.
+    repeats = int(
+        np.clip(IMPORTANCE_REPEATS * IMPORTANCE_ROWS * 20 // X.size, 5 if len(X) < 1000 else 1, 10)
+    )
     found = permutation_importance(
         model,
         X,
