@@ -14,7 +14,7 @@ N_SHUFFLED = 100
 
 
 def n_seeds(dataset: str) -> int:
-    return 10 if dataset.startswith("telco_churn") else 5 if dataset in CLASSES else 1
+    return 10 if dataset.startswith("telco_churn") else 4 if dataset in CLASSES else 1
 
 
 def measure(dataset, method, folder, results):

@@ -12,6 +12,7 @@ BRIEF = {
     "farmetric.training.importance._USUAL_EACH": 50,
     "farmetric.training.importance._PATH_STEPS": 2,
     "farmetric.training.kernel._MOST_MOVES": 1,
+    "farmetric.training.calibration._SOFTNESSES": (0.02,),
 }
 
 

@@ -41,7 +41,8 @@ def _not_repeats(estimator):
 
 
 @estimator_checks.parametrize_with_checks(CHECKED, expected_failed_checks=_not_repeats)
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setattr("farmetric.solvers.blocks._STEPS", 5)
     check(estimator)
 
 

@@ -22,12 +22,12 @@ def in_parallel(
         n_jobs, prefer="threads", return_as="generator" if streams else "list", batch_size=1
     )
     results = []
-    for result in run(delayed(_run)(task, each) for task in tasks):
+    for result in run(delayed(_run_task)(task, each) for task in tasks):
         results.append(result)
         done()
     return results
 
 
-def _run(task: Callable[..., Any], n_threads: int) -> Any:
+def _run_task(task: Callable[..., Any], n_threads: int) -> Any:
     with threads(n_threads) as pool:
         return task(pool)

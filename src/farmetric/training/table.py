@@ -103,8 +103,10 @@ def validate_best(study: Study, verdict: Verdict, count: int, options: Options) 
     kept = np.sort(study.plain.sources[best])
     encoding = _encoding(study, options.encoding, len(kept))
     quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
+    # Two folds rank the columns well enough.
+    brief = replace(study, splits=study.splits[:2])
     while len(kept) > count:
-        shares = _validate(study, Encoded.of(study, encoding, kept), quiet).importances
+        shares = _validate(brief, Encoded.of(study, encoding, kept), quiet).importances
         wanted = max(count, min(len(kept) * 2 // 3, max(2 * count, len(kept) // 4)))
         kept = np.sort(kept[np.argsort(-shares, kind="stable")[:wanted]])
     return _validate(study, Encoded.of(study, encoding, kept), options)
