@@ -53,10 +53,14 @@ class Screen:
         columns = study.plain.sources.searchsorted(study.plain.groups)
         return cls(basis, study.plain.transform(table, quiet=True), columns, target)
 
-    def verdict(self, rows: Array, seed: int, hopeful: Array | None = None) -> Verdict:
+    def verdict(
+        self, rows: Array, seed: int, hopeful: Array | None = None, rematches: int = 0
+    ) -> Verdict:
         """A column passes by its effect, or gets a second chance if it matters only with others.
 
-        That is most of the work, and with a mask of ``hopeful`` columns only those get it.
+        That is most of the work, and with a mask of ``hopeful`` columns only those get it. The
+        weights in a metric are noisy, so a column that beats every shuffled one, but not by the
+        margin, can be given ``rematches``.
         """
         basis, target = self.basis, self.target.take(rows)
         fitted = fit_effects(basis, self.target, rows, target.links[0])
@@ -72,7 +76,7 @@ class Screen:
         rescued = np.zeros_like(passed)
         if doubted.any():
             rescued[passed | doubted] = self._second_chance(
-                rows, passed, doubted, fitted.effects, seed
+                rows, passed, doubted, fitted.effects, seed, rematches
             )
         # Those that passed come first.
         return Verdict(
@@ -80,7 +84,13 @@ class Screen:
         )
 
     def _second_chance(
-        self, rows: Array, passed: Array, doubted: Array, effects: Effects, seed: int
+        self,
+        rows: Array,
+        passed: Array,
+        doubted: Array,
+        effects: Effects,
+        seed: int,
+        rematches: int,
     ) -> Array:
         """Which doubted columns matter, as a mask of those that have passed or are doubted."""
         tried, n_failed = passed | doubted, np.count_nonzero(~passed)
@@ -89,6 +99,10 @@ class Screen:
         columns = np.unique(self.columns[tried[self.columns]], return_inverse=True)[1]
         left, rng = unexplained(effects, design, target), np.random.default_rng(seed)
         leads, stretches = _leads(inputs, columns, target, left, doubted, rng)
+        for _ in range(rematches):
+            if (close := doubted & (leads > 1) & (leads <= _MARGIN)).any():
+                again = _leads(inputs, columns, target, left, doubted, rng)[0]
+                leads = np.where(close, np.maximum(leads, again), leads)
         waiting = doubted & (leads <= _MARGIN)
         if 0 < waiting.sum() <= _MOST_SHUFFLED and not waiting.all():
             some, known = sample_rows(len(rows), _MOST_NEARBY_ROWS), ~waiting[columns]

@@ -37,6 +37,8 @@ from farmetric.training.validation import Encoded, HeldOut, Learned, Trial, lear
 
 _MOST_PIECEWISE_COLUMNS = 200
 _CHECKED_ROWS, _COMPARED_ROWS, _MOST_STAND_INS = 500, 5000, 200
+# One contest misses a column that matters in about a third of the seeds, on churn among noise.
+_REMATCHES = 2
 _BLOCK_CELLS = 1 << 21
 # The progress of a fit: the columns, the folds, the kernel, the importances and the stored rows.
 STAGES = 5
@@ -78,7 +80,7 @@ class Validated:
 def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     options.advance("choosing columns", 0)
     screen = Screen.of(study)
-    verdict = screen.verdict(np.arange(len(screen.target.values)), study.seed)
+    verdict = screen.verdict(np.arange(len(screen.target.values)), study.seed, rematches=_REMATCHES)
     del screen
     count = int(verdict.passed.sum())
     if not isinstance(options.weight_alpha, str):
