@@ -23,7 +23,6 @@ def build(results, images):
     growth = [
         [
             name,
-            f"{float(row['wall']):.1f}",
             f"{float(row['seconds']):.1f}",
             f"{float(row['peak']):.2f}",
             row["kept"],
@@ -41,7 +40,5 @@ def build(results, images):
             gmean([times[n][0] / times[n][1] for n in names]) for names in (CLASSES, NUMBERS)
         ],
         "growth": growth
-        and table(
-            ["Table", "Wall seconds", "CPU seconds", "Peak GB", "Columns kept", "Test loss"], growth
-        ),
+        and table(["Table", "CPU seconds", "Peak GB", "Columns kept", "Test loss"], growth),
     }

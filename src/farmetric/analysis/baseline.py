@@ -55,7 +55,15 @@ def _plain(
     tuning, truth = neighbours(points[rows], counts[-1], rows), codes[rows]
     weights = score_weights(codes, class_weights)[truth]
     votes = [Vote(count, _UNIFORM, class_weights) for count in counts]
-    best = max(votes, key=lambda vote: weights @ (vote.probabilities(tuning).argmax(1) == truth))
+
+    def merit(vote: Vote) -> float:
+        chances = vote.probabilities(tuning)
+        if chances.shape[1] > 2:
+            return float(weights @ (chances.argmax(axis=1) == truth))
+        # Two classes are compared on their ranking, which one neighbour's yes or no would spoil.
+        return -float(class_weights[truth] @ (chances[:, 1] - truth) ** 2)
+
+    best = max(votes, key=merit)
     return calibrated(best, tuning, truth).probabilities(neighbours(queries, best.n_neighbors))
 
 

@@ -33,7 +33,7 @@ class Example:
 def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool) -> list[Example]:
     """Explained by ``model``. If it has ``learned_from_them``, no row is its own neighbour."""
     predictions, record, examples = evaluation.predictions, fitted_model(model, "write_report"), []
-    for position in _positions(predictions):
+    for position in _positions(predictions, evaluation.positive):
         [row], table = (
             predictions.loc[[position]].itertuples(),
             as_table(evaluation.rows).take([position]),
@@ -48,7 +48,7 @@ def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool)
     return examples
 
 
-def _positions(predictions: pd.DataFrame) -> list[int]:
+def _positions(predictions: pd.DataFrame, positive: Any) -> list[int]:
     if "correct" not in predictions:
         # A low and a high estimate, each with an ordinary miss.
         misses = (predictions["prediction"] - predictions["label"]).abs()
@@ -57,10 +57,11 @@ def _positions(predictions: pd.DataFrame) -> list[int]:
         return list(oddness.groupby(is_high).idxmin())
     right, wrong = (predictions[predictions["correct"] == flag] for flag in (True, False))
     typical = right.groupby("label", sort=False, observed=True)["probability"].transform("median")
-    return [
-        *_varied(right, (right["probability"] - typical).abs()),
-        *_varied(wrong, -wrong["probability"]),
-    ]
+    found = _varied(right, (right["probability"] - typical).abs())
+    if positive is not None and (cases := predictions["label"] == positive).any():
+        # A rare class is seldom predicted outright, so its clearest case is shown in any event.
+        found = [predictions["positive_probability"][cases].idxmax(), *found][:_OF_EACH]
+    return list(dict.fromkeys([*found, *_varied(wrong, -wrong["probability"])]))
 
 
 def _varied(rows: pd.DataFrame, rank: pd.Series) -> list[int]:
