@@ -1,7 +1,6 @@
 """Default FARMSelector beside the usual selectors: the noise that each keeps, and 3-NN after it."""
 
 import time
-from functools import partial
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from benchmarks.isolation import Limits, NoResultError, fit_peer
 from benchmarks.protocol import Split, fit_euclid, scaler, split
 
 NOISY = ("autompg", "house_votes", "german", "segment")
-CURVES = ("madelon", "isolet", "tox_171")
-SETS = (*NOISY, "planted", *CURVES, "basehock")
+WIDE = ("madelon", "tox_171", "basehock")
+SETS = (*NOISY, "planted", *WIDE)
 N_NOISE = 100
-COUNTS = (5, 10, 20, 50)
 LIMITS = Limits(cap=120)
 PEERS = {
     "k_best": {},
@@ -25,8 +23,6 @@ PEERS = {
     "relieff": {},
 }
 METHODS = ("farm", "all", *PEERS)
-# With max_features the resamples only say which columns the fits start from.
-CURVE_RESAMPLES = 4
 
 
 def planted(n_rows: int, seed: int) -> Rows:
@@ -52,28 +48,18 @@ def task(dataset: str, folder) -> tuple[Split, np.ndarray]:
     return split(rows, 0), real
 
 
-def select_farm(train: Rows, counts) -> tuple[float, list[np.ndarray]]:
-    """The seconds of the default fit; its columns, and then the best of each count."""
-    load_kernels()
-    selector = partial(farmetric.FARMSelector, random_state=0, n_jobs=1)
-    start = time.process_time()
-    models = [selector().fit(train.X, train.y)]
-    seconds = time.process_time() - start
-    for count in counts:
-        models.append(
-            selector(max_features=count, n_resamples=CURVE_RESAMPLES).fit(train.X, train.y)
-        )
-    return seconds, [model.get_support(indices=True) for model in models]
-
-
-def select(name: str, train: Rows, counts) -> tuple[float, list[np.ndarray]]:
+def select(name: str, train: Rows) -> tuple[float, np.ndarray]:
+    """The seconds that a method takes, and the columns that it keeps."""
     if name == "farm":
-        return select_farm(train, counts)
+        load_kernels()
+        start = time.process_time()
+        model = farmetric.FARMSelector(random_state=0, n_jobs=1).fit(train.X, train.y)
+        return time.process_time() - start, model.get_support(indices=True)
     if name == "all":
-        return 0.0, [np.arange(train.X.shape[1])]
+        return 0.0, np.arange(train.X.shape[1])
     scaled = scaler(train.X, standardize=True)(train.X)
     fit = fit_peer(f"rank_{name}", scaled, train.y, 0, LIMITS, **PEERS[name])
-    return fit["seconds"], [fit["order"][:count] for count in (fit["count"], *counts)]
+    return fit["seconds"], fit["order"][: fit["count"]]
 
 
 def error_after(columns: np.ndarray, train: Rows, test: Rows) -> float:
@@ -90,13 +76,12 @@ def measure(dataset, name, folder, results):
     (train, test), real = task(dataset, folder)
     label = {"set": dataset, "method": name}
     try:
-        seconds, choices = select(name, train, COUNTS if dataset in CURVES else ())
+        seconds, columns = select(name, train)
     except NoResultError as error:
         return [label | {"status": error.status, "note": str(error)}]
-    error, *curve = (error_after(columns, train, test) for columns in choices)
-    kept = real[choices[0]]
+    error, kept = error_after(columns, train, test), real[columns]
     counts = {"real": int(real.sum()), "real_kept": int(kept.sum()), "noise_kept": int(sum(~kept))}
-    return [label | {"status": "done", "error": error, "seconds": seconds, "curve": curve} | counts]
+    return [label | {"status": "done", "error": error, "seconds": seconds} | counts]
 
 
 if __name__ == "__main__":

@@ -8,7 +8,13 @@ from tests import reference
 
 # A fit's effort, cut for the many tests that are not about accuracy.
 BRIEF = {
-    "farmetric.solvers.blocks._STEPS": 25,
+    "farmetric.solvers.blocks._STEPS": 15,
+    "farmetric.analysis.shapley._MOST_BACKGROUND": 16,
+    "farmetric.analysis.shapley._PREDICTIONS": 500,
+    "farmetric.training.kernel._STEPS": np.array([[0, 0, 1.2]]),
+    "farmetric.training.kernel._TUNING_ROWS": 300,
+    "farmetric.training.importance._MOST_EACH": 100,
+    "farmetric.training.importance._PATH_ROWS": 300,
     "farmetric.training.importance._USUAL_EACH": 50,
     "farmetric.training.importance._PATH_STEPS": 2,
     "farmetric.training.kernel._MOST_MOVES": 1,

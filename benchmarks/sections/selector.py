@@ -1,8 +1,8 @@
 """FARMSelector beside the usual selectors."""
 
-from benchmarks import charts, selector
+from benchmarks import selector
 from benchmarks.markdown import decimal, table, target
-from benchmarks.results import Results, numbers
+from benchmarks.results import Results
 
 LABELS = {
     "farm": "FARMSelector",
@@ -12,7 +12,6 @@ LABELS = {
     "k_best": "SelectKBest",
     "all": "All columns",
 }
-MARKERS = {"farm": "o", "boruta": "s", "relieff": "^", "l1_logistic": "x", "k_best": "+"}
 MOST_NOISE = 2
 MADELON_ERROR = 0.12
 
@@ -29,7 +28,6 @@ def build(results, images):
         return table([title, *(LABELS[name] for name in methods)], lines)
 
     done = {key: row for key, row in rows.items() if row["status"] == "done"}
-    _plot(done, images / "selector.png")
     known = [*selector.NOISY, "planted", "madelon"]
     return {
         "targets": _targets(done),
@@ -73,24 +71,3 @@ def _targets(rows):
         measured = f"{row['noise_kept']}; {decimal(row['error'])}"
         found.append(target(what, f"0; at most {decimal(MADELON_ERROR)}", measured, met))
     return found
-
-
-def _plot(rows, path):
-    figure, grid = charts.panels(1, len(selector.CURVES), (9, 3.4))
-    drawn = {}
-    for axes, dataset in zip(grid.flat, selector.CURVES, strict=True):
-        for name, label in LABELS.items():
-            if not (row := rows.get((dataset, name))):
-                continue
-            style = {"color": charts.OURS if name == "farm" else charts.THEIRS, "linewidth": 1}
-            if name == "all":
-                drawn[label] = axes.axhline(float(row["error"]), linestyle=":", **style)
-            else:
-                curve = selector.COUNTS, numbers(row["curve"])
-                (drawn[label],) = axes.plot(*curve, marker=MARKERS[name], **style)
-        axes.set(title=dataset, xscale="log", xlabel="columns")
-        axes.set_xticks(selector.COUNTS, map(str, selector.COUNTS))
-        axes.minorticks_off()
-    grid[0, 0].set_ylabel("test error of 3-NN")
-    figure.legend(drawn.values(), drawn, loc="outside lower center", ncols=6, frameon=False)
-    charts.save(figure, path)

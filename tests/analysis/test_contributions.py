@@ -38,6 +38,7 @@ def test_contributions_are_the_shapley_values_of_the_real_output(quick, task, sa
         def output(rows):
             return model.predict_proba(rows)[:, 1]
 
+    monkeypatch.setattr(shapley, "_PREDICTIONS", 2600)
     monkeypatch.setattr(shapley, "_MOST_ENUMERATED", 0 if sampled else 6)
     why, background = (
         explain(model, X[300:], label=label),

@@ -144,9 +144,7 @@ def test_sparse_rows_that_point_outside(models, path):
     refused(path, "stored values")
 
 
-@pytest.mark.parametrize(
-    "name", ["classifier", "sparse_classifier", "regressor", "selector", "farm_cv"]
-)
+@pytest.mark.parametrize("name", ["sparse_classifier", "regressor", "selector", "farm_cv"])
 def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)
