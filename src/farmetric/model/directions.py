@@ -112,8 +112,8 @@ def _means(codes: Array, places: Array, target: Target) -> tuple[Array, str | No
         return np.bincount(codes, target.weights * target.values)[places] / totals, None
     count, inside = len(target.labels), np.isin(codes, places)
     cells = places.searchsorted(codes[inside]) * count + target.values[inside]
-    shares = np.bincount(cells, target.weights[inside], len(places) * count).reshape(-1, count)
-    shares = shares / totals[:, None]
+    sums = np.bincount(cells, target.weights[inside], len(places) * count).reshape(-1, count)
+    shares = sums / totals[:, None]
     spreads = totals @ (shares - totals @ shares / totals.sum()) ** 2
     label = target.positive if count == 2 else int(spreads.argmax())
     return shares[:, label], str(target.labels[label])

@@ -178,8 +178,8 @@ def _validate(study: Study, data: Encoded, options: Options) -> Validated:
     learned = learn_folds(study, data, recipe, options.n_jobs, lambda x: advance("learning", x))
     advance("tuning", 0)
     count = N_NEIGHBORS if isinstance(options.n_neighbors, str) else options.n_neighbors
-    count = min(count, np.count_nonzero(study.target.weights))
-    shares, trials, kernel = tune(learned, int(count), pool)
+    count = min(count, int(np.count_nonzero(study.target.weights)))
+    shares, trials, kernel = tune(learned, count, pool)
     held_out = HeldOut.of(trials, kernel.n_neighbors, pool)
     parts, truth = held_out.parts(kernel), held_out.truth
     calibration: Any = calibrate(parts, truth)
