@@ -1,4 +1,4 @@
-"""Rows on a Dask cluster. Nothing else in the package imports Dask.
+"""Rows on a Dask cluster. Only this and `farmetric.lazy` import Dask.
 
 Everything on the workers is made by a deterministic task, so the scheduler can make again whatever
 a dead worker held. Scattered data and actors could not be. The solver's state stays on the client.
@@ -14,7 +14,7 @@ except ImportError as error:
     ) from error
 
 from farmetric.distributed.connection import parquet_on_cluster
-from farmetric.distributed.partitions import map_rows, stand_in
+from farmetric.distributed.partitions import as_rows, float_type, map_rows, stand_in
 from farmetric.distributed.source import load
 
-__all__ = ["load", "map_rows", "parquet_on_cluster", "stand_in"]
+__all__ = ["as_rows", "float_type", "load", "map_rows", "parquet_on_cluster", "stand_in"]

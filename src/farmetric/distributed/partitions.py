@@ -3,16 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.dataframe.dispatch import make_meta
 from dask.delayed import delayed
 from scipy import sparse
 from sklearn.utils import check_array
 
 from farmetric.arrays import Array, Rows
+from farmetric.lazy import whole_rows
 from farmetric.wording import quoted
 
 
@@ -35,31 +38,30 @@ def stand_in(X: Any) -> Any:
     return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
 
 
-def row_blocks(X: Any) -> list[Any]:
-    """Delayed arrays, dense or CSR, which stack up to X."""
-    parts = _whole_rows(X).to_delayed().ravel() if isinstance(X, da.Array) else X.to_delayed()
-    return [delayed(_as_rows)(part) for part in parts]
-
-
-def map_rows(X: Any, function: Callable[[Rows, type], Array], names: Array) -> Any:
-    """Lazily, ``function(block, dtype)`` of every block, as a collection of the same kind as X."""
+def float_type(X: Any) -> type:
+    """float32 if that is what the columns have in common, as for rows in memory; else float64."""
     kinds = [X.dtype] if isinstance(X, da.Array) else X.dtypes
-    single = np.result_type(*(getattr(kind, "numpy_dtype", kind) for kind in kinds)) == np.float32
-    dtype = np.float32 if single else np.float64
-    empty = np.empty((0, len(names)), dtype)
+    common = np.result_type(*(getattr(kind, "numpy_dtype", kind) for kind in kinds))
+    return np.float32 if common == np.float32 else np.float64
+
+
+def map_rows(X: Any, function: Callable[[Any], Array], dtype: Any, names: Any) -> Any:
+    """Lazily, ``function`` of every partition, as a collection of the same kind as X.
+
+    ``names`` are those of the result's columns, or one string if it has one value a row.
+    """
+    empty = np.empty((0,) if isinstance(names, str) else (0, len(names)), dtype)
+    # As a task of its own, the function and the model in it travel to each worker only once.
+    task = partial(_of_partition, empty, names)
+    shared = delayed([function], name=f"farm-model-{uuid4().hex}", traverse=False)
     if isinstance(X, da.Array):
-        chunks = X.chunks[0], (len(names),)
-        task = partial(_of_block, function, empty)
-        return _whole_rows(X).map_blocks(task, chunks=chunks, meta=empty, token="farm-transform")
-    meta = pd.DataFrame(empty, X._meta.index, names)
-    return X.map_partitions(partial(_of_partition, function, empty, names), meta=meta)
+        chunks, dropped = (X.chunks[0], *empty.shape[1:]), None if empty.ndim == 2 else 1
+        return whole_rows(X).map_blocks(task, shared, chunks=chunks, drop_axis=dropped, meta=empty)
+    return X.map_partitions(task, shared, meta=task(make_meta(X), [function]))
 
 
-def _whole_rows(X: Any) -> Any:
-    return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
-
-
-def _as_rows(part: Any) -> Rows:
+def as_rows(part: Any) -> Rows:
+    """A computed partition as a dense or a CSR array."""
     if np.ma.isMaskedArray(part):
         # What lies under a mask is no value, and must be refused as NaN is.
         part = np.ma.filled(part.astype(np.float64), np.nan)
@@ -67,11 +69,11 @@ def _as_rows(part: Any) -> Rows:
     return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
 
-def _of_block(function: Callable[[Rows, type], Array], empty: Array, part: Any) -> Array:
-    return function(_as_rows(part), empty.dtype.type) if part.shape[0] else empty
-
-
-def _of_partition(
-    function: Callable[[Rows, type], Array], empty: Array, names: Array, part: Any
-) -> Any:
-    return pd.DataFrame(_of_block(function, empty, part), part.index, names)
+def _of_partition(empty: Array, names: Any, part: Any, shared: list[Callable[..., Array]]) -> Any:
+    values = shared[0](part) if part.shape[0] else empty
+    if not isinstance(part, pd.DataFrame):
+        return values
+    # Left to infer it, pandas would give text labels another type than an empty partition has.
+    if values.ndim == 1:
+        return pd.Series(values, part.index, values.dtype, names)
+    return pd.DataFrame(values, part.index, names)

@@ -1,20 +1,21 @@
 """The caller's rows on the workers, and their shuffle into shards."""
 
 import warnings
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from dask.base import is_dask_collection
 from dask.delayed import delayed
 from distributed import get_client
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.distributed.partitions import row_blocks
+from farmetric.distributed.partitions import as_rows
 from farmetric.distributed.shards import Bundle, ClusterShards, homes, near
+from farmetric.lazy import partitions_in_step, stacked
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.objective.sources import LocalSource
@@ -29,6 +30,7 @@ class ClusterSource:
 
     client: Any
     blocks: Sequence[Any]
+    checksums: Sequence[int]
     starts: Array
     low: Array
     high: Array
@@ -67,7 +69,8 @@ class ClusterSource:
         parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         used = [index for index, part in enumerate(parts) if len(part)]
         places = [_compact(parts[index] - self.starts[index]) for index in used]
-        return list(self.client.map(_take, [self.blocks[i] for i in used], places, pure=False))
+        blocks, checksums = ([each[i] for i in used] for each in (self.blocks, self.checksums))
+        return list(self.client.map(_take, blocks, checksums, places, pure=False))
 
 
 def load(X: Any, y: Any) -> tuple[ClusterSource, Any]:
@@ -83,41 +86,53 @@ def load(X: Any, y: Any) -> tuple[ClusterSource, Any]:
     if not client.nthreads():
         # No error, since an adaptive cluster starts its workers once it has tasks.
         warnings.warn("The cluster has no workers; the fit waits for one to join.", stacklevel=5)
-    blocks = row_blocks(X)
-    futures = client.compute([*blocks, *map(delayed(_survey), blocks)])
-    if is_dask_collection(y):
-        y = client.gather(client.compute(y))
-    surveys = client.gather(futures[len(blocks) :])
+    parts, labels = partitions_in_step(X, y)
+    blocks = [delayed(as_rows)(part) for part in parts]
+    futures = client.compute([*blocks, *map(delayed(_survey), blocks), *labels])
+    surveys = client.gather(futures[len(blocks) : 2 * len(blocks)])
+    if labels:
+        y = stacked(client.gather(futures[2 * len(blocks) :]))
     filled = [index for index, survey in enumerate(surveys) if survey]
     if not filled:
         raise ValueError("X has no rows.")
-    lengths, lows, highs, kinds = zip(*(surveys[index] for index in filled), strict=True)
+    lengths, lows, highs, kinds, checksums = zip(*(surveys[index] for index in filled), strict=True)
     if any(kinds) != all(kinds):
         raise ValueError("X mixes sparse and dense chunks. Make them all one or the other.")
     starts, low, high = np.cumsum([0, *lengths]), np.min(lows, axis=0), np.max(highs, axis=0)
-    return ClusterSource(client, [futures[i] for i in filled], starts, low, high, kinds[0]), y
+    kept = [futures[index] for index in filled]
+    return ClusterSource(client, kept, checksums, starts, low, high, kinds[0]), y
 
 
 def _compact(indices: Array) -> Array:
     return indices.astype(np.min_scalar_type(indices.max()))
 
 
-def _survey(rows: Rows) -> tuple[int, Array, Array, bool] | None:
+def _survey(rows: Rows) -> tuple[int, Array, Array, bool, int] | None:
+    if not rows.shape[0]:
+        return None
     source = LocalSource(rows, SERIAL)
-    return (rows.shape[0], *source.extremes(), source.is_sparse) if rows.shape[0] else None
+    return rows.shape[0], *source.extremes(), source.is_sparse, _checksum(rows)
 
 
-def _take(rows: Rows, places: Array) -> Rows:
+def _checksum(rows: Rows) -> int:
+    """Of some evenly spaced rows, which is enough to notice that a block's order has changed."""
+    sample = rows[:: 1 + rows.shape[0] // 256]
+    return zlib.crc32((sample.indices if sparse.issparse(sample) else sample).tobytes())
+
+
+def _take(rows: Rows, checksum: int, places: Array) -> Rows:
+    # The labels were read once, but a lost block is computed again.
+    if _checksum(rows) != checksum:
+        raise ValueError(
+            "A worker was lost, and Dask made its rows again in another order, which no longer "
+            "matches the labels. Write the frame with to_parquet, and fit on those files."
+        )
     return rows[places]
-
-
-def _stack(pieces: Sequence[Rows]) -> Rows:
-    return sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
 def _examine(function: Callable[[Rows, Threads], Result], places: Array, *pieces: Rows) -> Result:
     with threads(1) as pool:
-        return LocalSource(_stack(pieces), pool).examine(function, places)
+        return LocalSource(stacked(pieces), pool).examine(function, places)
 
 
 def _build(
@@ -125,5 +140,5 @@ def _build(
 ) -> list[Shard]:
     """One machine's own code makes the shards, so that they are the same as there."""
     hands = np.split(places.astype(np.intp), cuts)
-    source = LocalSource(_stack(pieces), SERIAL)
+    source = LocalSource(stacked(pieces), SERIAL)
     return list(source.shards(hands, labels.astype(label_type), scaling).shards)

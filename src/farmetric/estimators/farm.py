@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array
 from farmetric.estimators.checks import (
     check_parameters,
     check_triplets,
@@ -20,6 +20,7 @@ from farmetric.estimators.checks import (
 )
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
+from farmetric.lazy import in_memory, is_dask
 from farmetric.model.metric import Metric
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
@@ -183,13 +184,14 @@ class FARM(LinearMetric):
             Centred on the training rows, with the directions that count for most first. A Dask
             array or frame gives another, and nothing is computed yet.
         """
-        if not _is_dask(X):
+        if not is_dask(X):
             return super().transform(X)
-        from farmetric.distributed import map_rows, stand_in
+        from farmetric.distributed import float_type, map_rows, stand_in
 
-        embed = partial(_embed, self._fitted(), self.variant, self._names())
+        metric = self._fitted()
         self._rows(stand_in(X), reset=False)
-        return map_rows(X, embed, self.get_feature_names_out())
+        embed = partial(_embed, metric, self.variant, self._names(), float_type(X))
+        return map_rows(X, embed, float_type(X), self.get_feature_names_out())
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Learn the metric from comparisons.
@@ -206,7 +208,7 @@ class FARM(LinearMetric):
         -------
         self
         """
-        if _is_dask(X):
+        if is_dask(X):
             raise ValueError(
                 "fit_triplets runs on one machine, since a triplet can join any three rows. "
                 "Pass X.compute(), or only the rows that the triplets use."
@@ -259,11 +261,12 @@ class FARM(LinearMetric):
 
     @contextmanager
     def _training(self, X: Any, y: Any) -> Iterator[Training]:
-        if _is_dask(X):
+        if is_dask(X):
             # The solver's own products are rounded as on one machine only with BLAS held too.
             with threads(1):
                 yield self._prepare_on_cluster(X, y)
             return
+        X, y = in_memory(X, y)
         rows = self._rows(X, reset=True)
         _, codes = encode_labels(y, rows.shape[0], type(self).__name__)
         with threads(self.n_jobs) as pool:
@@ -290,13 +293,11 @@ class FARM(LinearMetric):
         return self
 
 
-def _is_dask(X: Any) -> bool:
-    """Told without importing Dask, which is slow to load and may be absent."""
-    return any(kind.__module__.partition(".")[0] == "dask" for kind in type(X).__mro__)
-
-
-def _embed(metric: Metric, variant: str, names: Any, rows: Rows, dtype: type) -> Array:
+def _embed(metric: Metric, variant: str, names: Any, dtype: type, part: Any) -> Array:
     """One partition's part of a lazy transform."""
+    from farmetric.distributed import as_rows
+
+    rows = as_rows(part)
     with threads(1) as pool:
         refuse_non_finite(*LocalSource(rows, pool).extremes(), names)
         return metric.transform(rows, variant, dtype, pool)

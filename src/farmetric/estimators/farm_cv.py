@@ -12,6 +12,7 @@ from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import checked_parameters, draw_seed, encode_labels, unboxed
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
+from farmetric.lazy import in_memory
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.sources import LocalSource, refuse_non_finite
@@ -115,6 +116,7 @@ class FARMCV(LinearMetric):
         -------
         self
         """
+        X, y, groups = in_memory(X, y, groups)
         rows = self._rows(X, reset=True)
         n_rows, width = rows.shape
         classes, codes = encode_labels(y, n_rows, type(self).__name__)
