@@ -1,4 +1,7 @@
+import sys
 import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -38,6 +41,34 @@ def test_the_last_of_overlapping_jobs_gives_blas_its_threads_back():
             first.__exit__(None, None, None)
             assert 1 in blas_threads()
         assert blas_threads() == before
+
+
+def test_jobs_that_overlap_on_two_threads_give_blas_its_threads_back():
+    # As a plain call, and from a thread that then ends, the limit belongs to no thread.
+    with ThreadPoolExecutor(1) as setter:
+        limit = setter.submit(threadpool_limits, 2, "blas").result()
+    try:
+        before, first, second = blas_threads(), threads(1), threads(1)
+        with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+            one.submit(first.__enter__).result()
+            other.submit(second.__enter__).result()
+            one.submit(first.__exit__, None, None, None).result()
+            assert 1 in blas_threads()
+            other.submit(second.__exit__, None, None, None).result()
+            assert blas_threads() == before
+    finally:
+        with limit:
+            pass
+
+
+@pytest.mark.parametrize(("platform", "n_shown"), [("darwin", 2), ("linux", 3)])
+def test_on_a_mac_only_our_own_matmul_warnings_are_hidden(monkeypatch, platform, n_shown):
+    monkeypatch.setattr(sys, "platform", platform)
+    with warnings.catch_warnings(record=True, action="always") as shown, threads(1):
+        for module, step in ("farmetric.x", "matmul"), ("farmetric.x", "log"), ("own", "matmul"):
+            message = f"divide by zero encountered in {step}"
+            warnings.warn_explicit(message, RuntimeWarning, "file.py", 1, module)
+    assert len(shown) == n_shown
 
 
 @pytest.mark.parametrize(("length", "size"), [(0, 4), (1, 4), (8, 4), (9, 4), (100, 7), (3, 1)])

@@ -5,10 +5,12 @@ the number of threads never changes a result.
 """
 
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,6 +19,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_FALSE_WARNINGS = "(divide by zero|overflow|invalid value) encountered in matmul"
 
 
 class Threads:
@@ -57,7 +61,6 @@ class _SingleThreadedBlas:
 
     def __init__(self) -> None:
         self._users = 0
-        self._restore = ExitStack()
         self.renew_lock()
 
     def renew_lock(self) -> None:
@@ -66,14 +69,23 @@ class _SingleThreadedBlas:
     def __enter__(self) -> None:
         with self._lock:
             if self._users == 0:
-                self._restore.enter_context(_libraries().limit(limits=1, user_api="blas"))
+                self._limit = _libraries().limit(limits=1)
+                self._give_up_control()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                self._restore.close()
+                self._limit.restore_original_limits()
+                self._give_up_control()
+
+    @staticmethod
+    def _give_up_control() -> None:
+        # From 3.8, threadpoolctl ignores all other threads until the one that set a limit has left
+        # a `with` block. The fit that ends last may be on another thread than the first.
+        with _libraries().limit(limits=None):
+            pass
 
 
 _single_threaded_blas = _SingleThreadedBlas()
@@ -81,8 +93,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_single_threaded_blas.renew_lock)
 
 # Both look through the file system, which takes longer than a small fit.
-_libraries = cache(ThreadpoolController)
+_libraries = cache(lambda: ThreadpoolController().select(user_api="blas"))
 _cores = cache(cpu_count)
+
+
+def _hide_false_matmul_warnings() -> None:
+    """Apple's Accelerate raises floating-point flags in correct products, and NumPy reports them.
+
+    The filter covers this package's lines only. It is renewed for each job, since a caller's
+    `catch_warnings` discards it and a later filter takes precedence.
+    """
+    first = warnings.filters[0][1] if warnings.filters else None
+    if sys.platform == "darwin" and getattr(first, "pattern", None) != _FALSE_WARNINGS:
+        warnings.filterwarnings("ignore", _FALSE_WARNINGS, RuntimeWarning, r"farmetric\.")
+
+
+_hide_false_matmul_warnings()
 
 
 @contextmanager
@@ -92,6 +118,7 @@ def threads(n_jobs: int | None) -> Iterator[Threads]:
         raise ValueError("n_jobs=0 means nothing: pass None for all cores, or a number of threads.")
     wanted = -1 if n_jobs is None else n_jobs
     count = wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
+    _hide_false_matmul_warnings()
     with _single_threaded_blas:
         if count == 1:
             yield SERIAL
