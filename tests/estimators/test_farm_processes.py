@@ -1,4 +1,4 @@
-"""Forks, threads, a read-only installation and Ctrl-C."""
+"""Forks, threads, other processes and Ctrl-C."""
 
 import multiprocessing
 import signal
@@ -6,19 +6,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
-import numba
 import numpy as np
 import pytest
-from numba.core import caching
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
-from farmetric import FARM, Loss
+from farmetric import FARM, FARMCV, Loss
 from farmetric.objective.losses import Logistic
-from farmetric.search.jit import kernel
 from tests import reference
 
 X, Y = reference.planted(900)
@@ -61,19 +58,11 @@ def test_a_grid_search_runs_in_two_processes():
     assert scores[0].min() > 0.85
 
 
-def test_kernels_work_where_no_cache_folder_is_writable(monkeypatch):
-    def read_only(self):
-        raise PermissionError(self.get_cache_path())
-
-    def double(value):
-        return 2 * value
-
-    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", read_only)
-    with pytest.raises(RuntimeError, match="no locator"):
-        numba.njit(cache=True)(double)
-    compiled = kernel(double)
-    assert compiled(21) == 42
-    assert compiled.stats.cache_path is None
+def test_folds_run_on_a_backend_that_cannot_stream_its_results():
+    model = FARMCV(cv=2, n_jobs=2, random_state=0)
+    with joblib.parallel_config("multiprocessing"):
+        scores = model.fit(X[:120], Y[:120]).path_["score"]
+    assert_array_equal(scores, model.fit(X[:120], Y[:120]).path_["score"])
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
