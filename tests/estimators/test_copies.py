@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.datasets import make_moons
 
+from farmetric import FARMClassifier
+from farmetric.objective.copies import originals
 from farmetric.training.copies import distinct_rows, find_originals
 
 ROWS = np.random.default_rng(0).normal(size=(200, 4))
@@ -19,6 +22,19 @@ def test_a_common_case_and_twins_that_disagree_are_no_copies():
     codes = np.r_[source[:-1] % 2, 1]
     expected = np.r_[:220, 1, 221]
     assert_array_equal(find_originals(ROWS[source], codes, np.arange(4)), expected)
+
+
+@pytest.mark.filterwarnings("error", "ignore:The target can be read off")
+@pytest.mark.parametrize("shape", ["line", "moons"])
+def test_rows_that_are_close_but_distinct_are_no_copies(shape):
+    if shape == "moons":
+        X, y = make_moons(1000, noise=0.02, random_state=0)
+    else:
+        X, y = np.linspace(0, 1, 600)[:, None], np.arange(600) // 100 % 2
+    assert originals(X.astype(np.float32), y) is None
+    assert len(distinct_rows(X, y, np.arange(X.shape[1]))) == len(X)
+    model = FARMClassifier(cv=2, n_jobs=1, random_state=0).fit(X, y)
+    assert_array_equal(model.kneighbors(X, 1)[1][:, 0], np.arange(len(X)))
 
 
 def test_the_rows_of_one_category_are_no_copies():

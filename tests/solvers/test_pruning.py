@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
 
 from farmetric import FARM
 from farmetric.objective.evidence import related
@@ -22,6 +23,15 @@ def test_noise_that_the_objective_has_a_use_for_is_dropped(shape):
     assert model.get_support(indices=True).tolist() == [0, 1]
     assert len(model.history_) == 2 * model.n_iter_
     assert fitted(X, y, weight_alpha=model.weight_alpha_ / 4).get_support().sum() > 4
+
+
+@pytest.mark.parametrize("max_iter", [2, 4])
+def test_a_low_max_iter_still_prunes_and_says_that_it_cut_the_fit_short(max_iter):
+    X = normal(1200, 6)
+    with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
+        model = fitted(X, X[:, 0] + X[:, 1] > 0, max_iter=max_iter)
+    assert model.get_support(indices=True).tolist() == [0, 1]
+    assert model.n_iter_ == max_iter
 
 
 def test_columns_that_matter_only_together_survive():

@@ -17,8 +17,6 @@ from farmetric.solvers.state import Settings, State
 _FEW = 12
 _MOST_INPUTS = 1000
 _PASSES = 3
-# Two rounds that mine, and one to converge.
-_REFIT_ROUNDS = 3
 # Fewer columns are as good as the best if they trail by no more standard errors than this.
 _ALLOWANCE = 2.0
 
@@ -28,11 +26,11 @@ def pruned(solution: Solution, settings: Settings) -> Solution:
     if not settings.remine or solution.emptied or settings.weight_alpha < settings.pruning_alpha:
         return solution
     for _ in range(_PASSES):
-        rounds_left = settings.max_iter - len(solution.history) // 2
-        if rounds_left < _REFIT_ROUNDS or (kept := _needed(solution.state)).all():
+        if (kept := _needed(solution.state)).all():
             break
-        state = solution.state.keep(kept)
-        refit = alternate(state, replace(settings, max_iter=rounds_left), _REFIT_ROUNDS - 1)
+        # The refits count towards max_iter, and one that runs out of rounds has not converged.
+        rounds_left = settings.max_iter - len(solution.history) // 2
+        refit = alternate(solution.state.keep(kept), replace(settings, max_iter=rounds_left), 2)
         if refit.emptied:
             break
         solution = replace(refit, history=solution.history + refit.history)

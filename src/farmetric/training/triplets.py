@@ -189,7 +189,7 @@ def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
         )
     elif not solution.converged:
         warn(
-            f"The objective was still falling after max_iter={recipe.max_iter} rounds. "
+            f"The fit had not converged after max_iter={recipe.max_iter} rounds. "
             f"Raise max_iter, or tol={recipe.tol:g}.",
             ConvergenceWarning,
         )
