@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from farmetric.objective.losses import SmoothHinge as SmoothHinge
     from farmetric.objective.penalties import Penalty as Penalty
     from farmetric.report import write_report as write_report
-    from farmetric.storage import load as load
-    from farmetric.storage import save as save
+    from farmetric.storage.model_file import load as load
+    from farmetric.storage.model_file import save as save
     from farmetric.tables import TableWarning as TableWarning
 
 __version__ = "0.1.0"
@@ -45,9 +45,9 @@ _HOMES = {
     "assess": "analysis",
     "evaluate": "analysis",
     "explain": "analysis",
-    "load": "storage",
+    "load": "storage.model_file",
     "read_table": "files",
-    "save": "storage",
+    "save": "storage.model_file",
     "similar": "analysis",
     "write_report": "report",
 }

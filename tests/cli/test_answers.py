@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric.cli import saved
+from farmetric.cli import new_rows
 from farmetric.files import limits
 
 
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(limits, "CHUNK_CHARACTERS", 600)
-    monkeypatch.setattr(saved, "_OUTPUT_CELLS", 50)
+    monkeypatch.setattr(new_rows, "_OUTPUT_CELLS", 50)
 
 
 def test_predict(run, model, csv, new):

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 import farmetric
-from farmetric.storage import set_facts
+from farmetric.storage.facts import set_facts
 from farmetric.storage.layout import FORMAT
 
 NAMES = ("farm", "farm_cv", "classifier", "sparse_classifier", "selector", "regressor")

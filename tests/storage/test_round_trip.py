@@ -19,7 +19,8 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from farmetric import FARM, FARMClassifier, Loss, explain, load, save, similar
-from farmetric.storage import get_facts, layout, set_facts
+from farmetric.storage import layout
+from farmetric.storage.facts import get_facts, set_facts
 from tests.storage import samples
 from tests.storage.samples import LABELS, NUMBERS, TABLE
 

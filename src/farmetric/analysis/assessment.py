@@ -97,7 +97,7 @@ def assess(
     if (place := positive_class(target, positive)) is not None:
         positive = target.labels[place]
 
-    schema = infer_schema(table, target.classes)
+    schema = infer_schema(table, target.classes, model.column_kinds)
     # A row number is told by its unbroken run, which a split breaks. Left in, it would give away
     # the labels of a file that is sorted by class.
     id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
@@ -112,6 +112,11 @@ def assess(
         training = frame.iloc[train].drop(columns=frame.columns[id_columns])
         rows = frame.iloc[held_out]
 
+    # The copy never sees the ids.
+    if model.column_kinds and not table.is_sparse:
+        model.set_params(
+            column_kinds={n: k for n, k in model.column_kinds.items() if n in training}
+        )
     if model.random_state is None:
         model.set_params(random_state=seed)
     if times is not None:
@@ -120,7 +125,11 @@ def assess(
         # Index pairs refer to all the rows.
         model.set_params(cv=None)
     try:
-        infer_schema(as_table(training), model._target(target.shown(train), weights[train]).classes)
+        infer_schema(
+            as_table(training),
+            model._target(target.shown(train), weights[train]).classes,
+            model.column_kinds,
+        )
     except ValueError as error:
         raise ValueError(
             f"The table is too small for a held-out score: with {len(held_out):,} of its "

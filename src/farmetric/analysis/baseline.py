@@ -31,7 +31,8 @@ def baseline_answers(
     model: Model, training: Table, held_out: Table, rng: np.random.Generator, pool: Threads
 ) -> dict[str, Array]:
     """From every usable column of ``training``, the rows that ``model`` was fitted on."""
-    encoding, target = fit_encoding(training, model.columns.schema), model.target
+    columns, target = model.columns, model.target
+    encoding = fit_encoding(training, columns.schema, known=columns.encoding)
     points, queries = (encoding.transform(each, quiet=True) for each in (training, held_out))
     answers = {LINEAR: _linear(points, target, queries, rng)}
     if isinstance(target, Classes):

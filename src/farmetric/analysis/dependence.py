@@ -40,6 +40,8 @@ def subjects(table: Table, schema: Schema, target: Target) -> list[Array]:
     """Codes of the id columns that settle the target. Lesser cases only get a warning."""
     found, outputs = [], _outputs(target)
     for position in [] if table.is_sparse else schema.used.tolist():
+        if schema.kinds[position] in ("text", "vector"):
+            continue
         name = table.names[position]
         is_named = has_id_name(name)
         if not is_named and (len(table.names) > _MOST_COLUMNS or position in schema.leaks):

@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from farmetric.storage import get_facts, set_facts
+from farmetric.storage.facts import set_facts
+from farmetric.storage.saved import Saved
 
 
 @dataclass
@@ -27,8 +28,8 @@ class Facts:
     held_out: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, model: Any) -> "Facts":
-        stored = get_facts(model)
+    def of(cls, saved: Saved) -> "Facts":
+        stored = saved.facts
         return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
     def attach(self, model: Any) -> None:

@@ -2,22 +2,23 @@
 
 import warnings
 from argparse import Namespace
-from typing import Any
 
 import pandas as pd
 
 from farmetric.analysis import Evaluation, evaluate
-from farmetric.analysis.rows import fitted_model
 from farmetric.analysis.seen import seen_share
 from farmetric.cli.messages import note
-from farmetric.cli.saved import NewRows
+from farmetric.cli.new_rows import NewRows
+from farmetric.cli.saved import open_predictor
 from farmetric.cli.training import labelled_rows
 from farmetric.files.limits import check_size
+from farmetric.storage.model_file import estimator_of
 from farmetric.tables import as_table
 
 
-def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
-    rows = NewRows(model, options, labelled=True)
+def evaluate_file(options: Namespace) -> tuple[Evaluation, NewRows]:
+    saved, record = open_predictor(options.model)
+    model, rows = estimator_of(saved), NewRows(saved, options, labelled=True)
     frames, notes = [], list[str]()
     for frame in rows.chunks():
         frames.append(frame)
@@ -26,9 +27,7 @@ def evaluate_file(model: Any, options: Namespace) -> tuple[Evaluation, NewRows]:
     note(*notes)
     rows.notes += notes
     evaluation = evaluate(model, X, y, positive=options.positive or rows.facts.positive)
-    if share := seen_share(
-        fitted_model(model, "evaluate"), as_table(X), evaluation.predictions["label"]
-    ):
+    if share := seen_share(record, as_table(X), evaluation.predictions["label"]):
         warnings.warn(
             f"About {share:.0%} of these look like the training rows, each of which votes for "
             "itself, so the scores are too good. Use other rows, or the held-out score that "

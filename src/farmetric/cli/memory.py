@@ -9,6 +9,7 @@ import pandas as pd
 
 from farmetric.tables.categories import MAX_LEVELS
 from farmetric.tables.identifiers import NEARLY_ALL
+from farmetric.tables.vectors import holds_vectors
 
 MAX_FIT_BYTES = 64 * 2**30
 _ROOT = Path("/")
@@ -18,8 +19,9 @@ def check_memory(X: pd.DataFrame) -> None:
     """Refuse a fit that cannot succeed, rather than have the system kill it later."""
     n_inputs = 0
     for position, dtype in enumerate(X.dtypes):
-        levels = X.iloc[:, position].nunique() if dtype.kind == "O" else 1
-        # Ids and free text are left out, and so cost nothing.
+        column = X.iloc[:, position]
+        levels = column.nunique() if dtype.kind == "O" and not holds_vectors(column) else 1
+        # Ids are left out, and text is encoded a sample or a block at a time.
         n_inputs += min(levels, MAX_LEVELS + 1) if levels < NEARLY_ALL * len(X) else 0
     # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
     # took a little more than this.

@@ -41,7 +41,7 @@ def add_table(parser: ArgumentParser, what: str, **more: Any) -> None:
     what += "; - is standard input"
     parser.add_argument("table", metavar="TABLE", type=expanduser, help=what, **more)
     add = parser.add_argument_group("reading the table (worked out unless set)").add_argument
-    add("--format", help="csv, tsv, excel, parquet, arff or libsvm")
+    add("--format", help="csv, tsv, excel, parquet, arff, libsvm or npy")
     add("--sheet", help="a workbook's sheet, by name or by position from 1")
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     add("--skip-rows", type=whole_number(0), metavar="N", help="the rows above the table")
@@ -55,15 +55,16 @@ def reading(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in READING}
 
 
-def add_training(parser: ArgumentParser) -> None:
+def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
     """What `fit` and `select` learn from."""
-    add_table(parser, "labelled rows: CSV, Excel, Parquet, ARFF or LIBSVM")
+    add_table(parser, "labelled rows: CSV, Excel, Parquet, ARFF, LIBSVM or .npy")
     add = parser.add_argument
     add(
         "--target",
-        required=True,
+        required=needs_target,
         metavar="COLUMN",
-        help="the column to predict, by name or position (1 is the first, -1 the last)",
+        help="the column to predict, by name or position (1 is the first, -1 the last), or a "
+        "file that holds only that column",
     )
     add(
         "--task",
@@ -77,6 +78,11 @@ def add_training(parser: ArgumentParser) -> None:
         default=[],
         metavar="COLUMN",
         help="a column to leave out; repeat it, or put commas between several",
+    )
+    add(
+        "--text-encoder",
+        metavar="MODEL",
+        help="read free text with this sentence model: a name on Hugging Face, or a folder",
     )
     add("--max-features", type=whole_number(1), metavar="N", help="keep at most N columns")
     add("--seed", type=whole_number(0), default=0, metavar="N", help="the random seed (0)")

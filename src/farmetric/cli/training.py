@@ -1,6 +1,7 @@
 """From a file and the options of `fit` or `select` to rows and labels to learn from."""
 
 import os
+import warnings
 from argparse import Namespace
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from farmetric.cli.target import read_target
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
 from farmetric.wording import (
     counted,
+    free_name,
     quote,
 )
 
@@ -50,9 +52,16 @@ class Labelled:
 
 
 def read_labelled(options: Namespace) -> Labelled:
-    names = [options.target, options.id, getattr(options, "group", None)]
+    labels = _read_labels(options.target)
+    names = [
+        options.target if labels is None else None,
+        options.id,
+        getattr(options, "group", None),
+    ]
     text = [name for name in names if name is not None]
     whole = read_table(options.table, text=text, **reading(options))
+    if labels is not None:
+        options.target = _join(whole, labels, options.target)
     facts = assign_roles(list(whole.columns), options)
     facts.conventions, notes = whole.attrs["conventions"], whole.attrs["notes"]
     as_numbers = partial(column_as_numbers, attrs=whole.attrs, decimal=options.decimal)
@@ -74,6 +83,31 @@ def read_labelled(options: Namespace) -> Labelled:
     note(*notes)
     check_memory(X)
     return Labelled(whole, X, y, facts, notes, is_number, roles)
+
+
+def _read_labels(target: str) -> pd.Series | None:
+    """The labels in a file that --target names, as a matrix of embeddings has them apart."""
+    if not (Path(target).suffix and os.path.isfile(target)):
+        return None
+    frame = read_table(target, text=[1])
+    if frame.shape[1] > 1:
+        raise ValueError(
+            f"{target} has {frame.shape[1]:,} columns. Give a file of the labels alone."
+        )
+    return frame.iloc[:, 0]
+
+
+def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
+    """Add the labels to the table, and return the name of their column."""
+    if len(labels) != len(whole):
+        raise ValueError(
+            f"The table has {len(whole):,} rows but {path} has {len(labels):,} labels. "
+            "Give one label a row, in the same order."
+        )
+    name = free_name("label" if labels.name == "column_1" else str(labels.name), whole.columns)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        whole[name] = labels
+    return name
 
 
 def assign_roles(columns: list[str], options: Namespace) -> Facts:

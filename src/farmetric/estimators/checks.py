@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,8 @@ _RULES: dict[str, list[Rule]] = {
     "max_features": [_NONE, _COUNT],
     "n_resamples": [_COUNT],
     "class_weight": [_NONE, _word(["balanced"]), ("a dict", lambda value: isinstance(value, dict))],
+    "column_kinds": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
+    "text_encoder": [_NONE, ("a model's name or folder", lambda x: isinstance(x, str | PathLike))],
     "cv": [_NONE, _FOLDS, ("a splitter or a list of index pairs", _splits)],
     "n_jobs": [_NONE, _JOBS],
     "verbose": [_AUTO, _FLAG, _AMOUNT],
@@ -230,23 +233,50 @@ def _plain(y: Any) -> Any:
 
 def check_triplets(triplets: Any, n_rows: int) -> Array:
     """An integer array of shape (n, 3), or an error that names the first bad triplet."""
+    return _check_indices(triplets, n_rows, "triplet", "ijk")
+
+
+def check_pairs(pairs: Any, scores: Any, n_rows: int) -> tuple[Array, Array]:
+    """An integer array of shape (n, 2), and how alike each pair is, from 0 to 1."""
+    array = _check_indices(pairs, n_rows, "pair", "ij")
+    if (same := array[:, 0] == array[:, 1]).all():
+        raise ValueError("Every pair names one row twice, which teaches nothing.")
     try:
-        array = np.asarray(triplets)
-    except ValueError:
-        ragged = next(i for i, triplet in enumerate(triplets) if np.shape(triplet) != (3,))
+        alike = np.ones(len(array)) if scores is None else np.asarray(scores, np.float64)
+    except (TypeError, ValueError):
         raise ValueError(
-            f"Triplet {ragged} is {triplets[ragged]}: it needs three indices."
+            "scores must hold numbers, higher for pairs that are more alike."
         ) from None
-    if array.ndim != 2 or array.shape[1] != 3 or not len(array):
-        first = f"Triplet 0 is {array[0].tolist()}. " if array.ndim in (1, 2) and len(array) else ""
+    if alike.shape != (len(array),):
+        raise ValueError(f"There are {len(array)} pairs but scores has the shape {alike.shape}.")
+    if not np.isfinite(alike).all():
+        raise ValueError(f"The score of pair {np.isfinite(alike).argmin()} is missing or infinite.")
+    array, alike = array[~same], alike[~same] - min(alike.min(), 0)
+    if not alike.any():
+        raise ValueError("No pair has a score above 0, so none is alike. Add some that are.")
+    return array, alike / alike.max()
+
+
+def _check_indices(given: Any, n_rows: int, noun: str, letters: str) -> Array:
+    size, title = len(letters), noun.capitalize()
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        ragged = next(i for i, each in enumerate(given) if np.shape(each) != (size,))
+        count = "three" if size == 3 else "two"
         raise ValueError(
-            f"{first}Triplets must have the shape (n_triplets, 3), each row holding indices "
-            f"(i, j, k) into X, but the shape is {array.shape}."
+            f"{title} {ragged} is {given[ragged]}: it needs {count} indices."
+        ) from None
+    if array.ndim != 2 or array.shape[1] != size or not len(array):
+        first = f"{title} 0 is {array[0].tolist()}. " if array.ndim in (1, 2) and len(array) else ""
+        raise ValueError(
+            f"{first}{title}s must have the shape (n_{noun}s, {size}), each row holding indices "
+            f"({', '.join(letters)}) into X, but the shape is {array.shape}."
         )
 
     def refuse(bad: Any, why: str) -> None:
         if bad.any():
-            raise ValueError(f"Triplet {bad.argmax()} is {array[bad.argmax()].tolist()}: {why}.")
+            raise ValueError(f"{title} {bad.argmax()} is {array[bad.argmax()].tolist()}: {why}.")
 
     if array.dtype.kind not in "iu":
         if array.dtype.kind == "f":

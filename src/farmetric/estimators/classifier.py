@@ -15,9 +15,9 @@ from farmetric.model.targets import Classes
 class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     """Classify by a blend of column effects and the nearest rows under a learned metric.
 
-    It takes numbers, categories, text labels, booleans, dates and missing values as they are. A
-    column is kept or dropped whole. The blend and its probabilities are calibrated on held-out
-    training rows. The fitted model holds the training rows' kept columns, ids and labels.
+    It takes numbers, categories, booleans, dates, free text, vectors and missing values as they
+    are. A column is kept or dropped whole. The blend and its probabilities are calibrated on
+    held-out training rows. The fitted model holds the training rows' kept columns, ids and labels.
 
     Parameters
     ----------
@@ -39,6 +39,12 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     cv : int, splitter or iterable of (train, test) indices, optional
         The folds that calibrate the model. By default five shuffled, stratified folds, of which a
         long table needs only the first few.
+    column_kinds : dict, optional
+        By column name, what it holds, where the guess in ``columns_`` is wrong: "number",
+        "category", "boolean", "date", "text", "vector", or "id" to leave it out.
+    text_encoder : str, optional
+        A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
+        ``farmetric[text]``. By default text is read by TF-IDF, with no download.
     n_jobs : int, optional
         Threads; all cores by default. Folds go through joblib, so its backends can spread them.
     random_state : int, RandomState or None, default=None
@@ -90,6 +96,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         max_features: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
         cv: Any = None,
+        column_kinds: dict[str, str] | None = None,
+        text_encoder: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -101,6 +109,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.max_features = max_features
         self.class_weight = class_weight
         self.cv = cv
+        self.column_kinds = column_kinds
+        self.text_encoder = text_encoder
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -11,7 +11,6 @@ from farmetric.estimators.checks import (
     check_groups,
     check_parameters,
     check_weights,
-    draw_seed,
     unboxed,
 )
 from farmetric.estimators.linear import component_names
@@ -21,7 +20,7 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.search.exact import nearest
 from farmetric.search.threads import threads
 from farmetric.tables import StoredRows, Table, as_table, store_rows
-from farmetric.training.study import Study, study_table
+from farmetric.training.study import Study
 from farmetric.training.table import train
 
 
@@ -114,8 +113,7 @@ class Predictor(TableEstimator):
         with self._fitting() as options:
             table = as_table(X)
             target = self._target(y, check_weights(sample_weight, table.n_rows))
-            groups, seed = check_groups(groups, table.n_rows), draw_seed(self.random_state)
-            study = study_table(table, target, seed, self.cv, groups)
+            study = self._study(table, target, self.cv, check_groups(groups, table.n_rows))
             self._adopt(train(study, options, _row_ids(X, study)))
         return self
 

@@ -22,7 +22,9 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
     Parameters
     ----------
-    encoding, n_neighbors, max_features, cv, n_jobs, random_state, verbose
+    encoding, n_neighbors, max_features, cv, column_kinds, text_encoder
+        As in `FARMClassifier`.
+    n_jobs, random_state, verbose
         As in `FARMClassifier`.
 
     Attributes
@@ -53,6 +55,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         n_neighbors: int | str = "auto",
         max_features: int | None = None,
         cv: Any = None,
+        column_kinds: dict[str, str] | None = None,
+        text_encoder: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -61,6 +65,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.n_neighbors = n_neighbors
         self.max_features = max_features
         self.cv = cv
+        self.column_kinds = column_kinds
+        self.text_encoder = text_encoder
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -7,13 +7,12 @@ import pandas as pd
 from sklearn.utils.validation import _check_feature_names_in
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import class_target, draw_seed, numeric_target
+from farmetric.estimators.checks import class_target, numeric_target
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.estimators.task import holds_numbers
 from farmetric.model.fitted import Selection
 from farmetric.tables import as_table
 from farmetric.training.selection import select
-from farmetric.training.study import study_table
 
 
 class FARMSelector(TableEstimator):
@@ -34,6 +33,8 @@ class FARMSelector(TableEstimator):
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" takes a target for numbers if it has fractions, or many whole numbers that do not
         repeat as classes do.
+    column_kinds, text_encoder
+        As in `FARMClassifier`.
     n_jobs : int, optional
         Threads; all cores by default. Folds and resamples go through joblib, so its backends can
         spread them.
@@ -72,6 +73,8 @@ class FARMSelector(TableEstimator):
         n_resamples: int = 20,
         encoding: str = "auto",
         task: str = "auto",
+        column_kinds: dict[str, str] | None = None,
+        text_encoder: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -80,6 +83,8 @@ class FARMSelector(TableEstimator):
         self.n_resamples = n_resamples
         self.encoding = encoding
         self.task = task
+        self.column_kinds = column_kinds
+        self.text_encoder = text_encoder
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -104,7 +109,7 @@ class FARMSelector(TableEstimator):
             target = (
                 numeric_target(y, weights, owner) if numeric else class_target(y, weights, owner)
             )
-            study = study_table(table, target, draw_seed(self.random_state))
+            study = self._study(table, target)
             self._adopt(select(study, int(self.n_resamples), options))
         return self
 

@@ -1,5 +1,6 @@
 """What the estimators for raw tables share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -11,10 +12,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import checked_parameters
+from farmetric.estimators.checks import checked_parameters, draw_seed
 from farmetric.estimators.progress import progress
 from farmetric.model.fitted import Columns, Model, Selection
+from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
+from farmetric.tables import Table, infer_schema
+from farmetric.training.study import Study, study_table
 from farmetric.training.table import STAGES, Options
 
 
@@ -24,6 +28,8 @@ class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     All that it has learned is one frozen record, from which its attributes are set.
     """
 
+    column_kinds: dict[str, str] | None
+    text_encoder: str | None
     n_jobs: int | None
     random_state: Any
     verbose: bool | str
@@ -80,6 +86,13 @@ class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         bar = progress(self.verbose, type(self).__name__, STAGES)
         with threads(self.n_jobs) as pool, bar as advance:
             yield Options(advance, pool, **given)
+
+    def _study(
+        self, table: Table, target: Classes | Numbers, cv: Any = None, groups: Array | None = None
+    ) -> Study:
+        schema = infer_schema(table, target.classes, self.column_kinds)
+        encoder = None if self.text_encoder is None else os.fspath(self.text_encoder)
+        return study_table(table, schema, target, draw_seed(self.random_state), cv, groups, encoder)
 
     def _adopt(self, record: Any) -> None:
         columns = record.columns

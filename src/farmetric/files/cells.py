@@ -14,6 +14,8 @@ from farmetric.tables.cells import MISSING_WORDS
 # the cells typed as text around it use. The character is invisible and never reaches a frame.
 STORED_NUMBER = "\u2060"
 
+VECTOR = pa.list_(pa.float32())
+
 # Nobody names a category like this, so these are missing in any column.
 BLANKS = (
     *("", "?", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
@@ -71,6 +73,9 @@ def as_text(cells: pa.Array) -> pa.Array:
     """Spell typed values as a CSV file would."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if pa.types.is_list(cells.type):
+        numbers = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
+        return pc.binary_join_element_wise("[", numbers, "]", "")
     if pa.types.is_floating(cells.type):
         cells = without(cells, pc.is_nan(cells))
         if not pc.equal(cells, pc.floor(cells)).false_count:

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farmetric.files.cells import as_text, tidy, without, without_gaps
+from farmetric.files.cells import VECTOR, as_text, tidy, without, without_gaps
 from farmetric.files.conventions import Convention
 from farmetric.files.dates import TIMESTAMP, numbered_dates, read_dates
 from farmetric.files.job import Job
@@ -72,6 +72,8 @@ class Converter:
 
     def _stored(self, name: str, cells: pa.Array) -> pa.Array | None:
         """Pass on a column that the format has typed already, if it has the wanted kind."""
+        if cells.type == VECTOR:
+            return cells
         if pa.types.is_dictionary(cells.type):
             self.kinds.setdefault(name, "category")
             return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from farmetric.wording import quote
 
-FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm")
+FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 

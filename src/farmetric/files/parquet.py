@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farmetric.files import limits
+from farmetric.files.cells import VECTOR
 from farmetric.files.dates import TIMESTAMP
 from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME
@@ -70,7 +71,7 @@ def _conform(table: pa.Table, schema: pa.Schema, part: Path) -> pa.Table:
 
 
 def _simplify(column: pa.Array) -> pa.Array | None:
-    """Reduce Arrow's many types to numbers, booleans, timestamps, categories and text."""
+    """Reduce Arrow's many types to numbers, booleans, timestamps, categories, text and vectors."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return column.dictionary_decode().cast(pa.string()).dictionary_encode()
@@ -85,6 +86,15 @@ def _simplify(column: pa.Array) -> pa.Array | None:
         return pc.divide(ticks, {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit])
     if pa.types.is_decimal(kind) and kind.scale:
         return column.cast(pa.string()).cast(pa.float64())
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return _simplify(column.storage)
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        # Lists of whole numbers are more often ids or tags than vectors, unless of one length.
+        is_even = len(pc.list_value_length(column).drop_null().unique()) <= 1
+        if pa.types.is_floating(kind.value_type) or (
+            pa.types.is_integer(kind.value_type) and is_even
+        ):
+            return column.cast(VECTOR, safe=False)
     if str(kind) == "extension<arrow.uuid>":
         return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
     with suppress(pa.ArrowException):

@@ -21,6 +21,7 @@ from farmetric.files.delimited import read_delimited
 from farmetric.files.excel import read_excel
 from farmetric.files.job import Job
 from farmetric.files.libsvm import read_libsvm
+from farmetric.files.npy import read_npy
 from farmetric.files.parquet import read_parquet, read_parquet_folder
 from farmetric.files.source import detect_format, open_bytes
 
@@ -31,6 +32,7 @@ _READERS = {
     "parquet": read_parquet,
     "arff": read_arff,
     "libsvm": read_libsvm,
+    "npy": read_npy,
 }
 
 
@@ -47,7 +49,7 @@ def read_table(
     date_order: str | None = None,
     text: Sequence[str | int] = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet, ARFF or LIBSVM file as people really save it.
+    """Read a CSV, TSV, Excel, Parquet, ARFF, LIBSVM or .npy file as people really save it.
 
     An option left as None is worked out from the file. Messages spell options as the command
     line does: ``--date-order`` is ``date_order``.
@@ -57,7 +59,7 @@ def read_table(
     source : str or path-like
         A file, which may be packed with gzip, bzip2 or xz; a folder of Parquet files; or ``"-"``
         for standard input.
-    format : {"csv", "tsv", "excel", "parquet", "arff", "libsvm"}, optional
+    format : {"csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy"}, optional
         The file's format.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 1.

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from farmetric.files import limits
+from farmetric.files import limits, npy
 from farmetric.files.job import Job
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -54,6 +54,8 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
     start = _peek(stream, _PEEK)
     if start.startswith(b"PAR1") and b"\0" in start:
         return "parquet"
+    if start.startswith(npy.MAGIC):
+        return "npy"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "excel"
     text = start.decode(_marked_encoding(start), errors="replace").lstrip()

@@ -129,7 +129,7 @@ def _write_text(
 ) -> int:
     def render(values: pa.Array) -> pa.Array:
         cells = as_text(values)
-        if values.type == pa.string():
+        if values.type == pa.string() or pa.types.is_list(values.type):
             formula = pc.and_not(
                 pc.match_substring_regex(cells, _FORMULA),
                 pc.match_substring_regex(cells, _HARMLESS),

@@ -61,6 +61,8 @@ def find_directions(
     rows = np.flatnonzero(target.weights)
     table, target, found = table.take(rows), target.take(rows), []
     for i in np.argsort(-importances, kind="stable")[:MOST_COLUMNS].tolist():
+        if kinds[i] in ("text", "vector"):
+            continue
         codes, names, ordered = _groups(table.column(i), kinds[i])
         sizes = np.bincount(codes, minlength=len(names))
         enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])

@@ -13,9 +13,8 @@ from farmetric.analysis.rows import fitted_columns, fitted_model
 from farmetric.analysis.seen import seen_share
 from farmetric.analysis.verdicts import Scores, completed, scores_of
 from farmetric.model.directions import Direction
-from farmetric.storage import get_facts
+from farmetric.storage.facts import get_facts
 from farmetric.tables import as_table
-from farmetric.tables.schema import USED_KINDS
 
 _MOST_DRIVERS, _NOTABLE = 6, 0.02
 _MOST_MISSES = 8
@@ -52,17 +51,19 @@ class Findings:
 
 def summarise_columns(model: Any, positive: Any) -> Columns:
     lines = list(model.columns_.reset_index().itertuples(index=False))
-    usable = [line for line in lines if line.kind in USED_KINDS]
+    usable = [line for line in lines if not line.note.startswith("left out")]
     drivers = [(lines[each.column], each) for each in shown_directions(model, positive)]
     return Columns(
         count=len(lines),
         kept=sorted((line for line in lines if line.kept), key=lambda line: -line.importance),
         dropped=[line for line in usable if not line.kept],
-        left_out=[line for line in lines if line.kind not in USED_KINDS],
+        left_out=[line for line in lines if line.note.startswith("left out")],
         remarks=[
             line
             for line in usable
-            if not re.fullmatch(rf"{line.kind}|[\d,]+ categories", line.note)
+            if not re.fullmatch(
+                rf"{line.kind}|[\d,]+ categories|free text|vectors of [\d,]+ numbers", line.note
+            )
         ],
         leaks=[lines[position].column for position in fitted_columns(model).schema.leaks],
         meaning=importance_meaning(model),

@@ -20,6 +20,8 @@ from farmetric.arrays import Array
 from farmetric.storage.archive import PLAIN_KINDS
 from farmetric.storage.layout import RECORDS
 
+_SHARED_BYTES = 1 << 16
+
 
 class UnstorableError(TypeError):
     """The value has no form in a model file."""
@@ -66,8 +68,11 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if kind is tuple:
         return [encode(item, arrays) for item in value]
     if isinstance(value, np.ndarray) and value.dtype.kind in PLAIN_KINDS:
-        arrays.append(value)
-        return {"type": "array", "number": len(arrays) - 1}
+        # The metric and the effects share their encoders of text, which are large.
+        known = enumerate(arrays if value.nbytes > _SHARED_BYTES else ())
+        number = next((at for at, each in known if each is value), len(arrays))
+        arrays[number : number + 1] = [value]
+        return {"type": "array", "number": number}
     if isinstance(value, np.ndarray) and value.ndim == 1:
         return {"type": "objects", "items": encode(tuple(value), arrays)}
     tag = _TAGS.get(kind)

@@ -15,19 +15,20 @@ from farmetric.model.fitted import Blend, Columns, Model, Selection
 from farmetric.model.neighbours import MOST_ADJUSTED
 from farmetric.model.targets import Classes, Numbers
 from farmetric.tables import Encoding, StoredRows, encoders
+from farmetric.tables.embedded import Texts, Vectors
+from farmetric.tables.words import Words
 
 _FORMS = ("score", "ramp", "wave", "gap")
 
 
-def check_linear(model: Any) -> None:
+def check_linear(fitted: dict[str, Any]) -> None:
     """Raise a ValueError that names the first part of a `FARM` or `FARMCV` which does not fit."""
-    width = model.n_features_in_
-    if hasattr(model, "feature_names_in_"):
-        names = model.feature_names_in_
+    width = fitted["n_features_in"]
+    if (names := fitted["feature_names_in"]) is not None:
         require(names.shape == (width,) and all(isinstance(n, str) for n in names), "the names")
-    if hasattr(model, "path_"):
-        _check_path(model.path_, width)
-    require(model._metric.n_inputs == width, "the metric's inputs")
+    if "path" in fitted:
+        _check_path(fitted["path"], width)
+    require(fitted["metric"].n_inputs == width, "the metric's inputs")
 
 
 def check_record(record: Model | Selection) -> None:
@@ -53,7 +54,10 @@ def check_record(record: Model | Selection) -> None:
     if record.ids is not None:
         require(len(record.ids.names) == 1, "the ids")
         _check_rows(record.ids, n_rows)
-    record.embed(record.rows.table([0]), quiet=True)
+    # Text is left out of this trial, which must not load a sentence model.
+    plain = [each.columns for each in encoding.encoders if not isinstance(each, Texts)]
+    if plain:
+        encoding.keep(np.concatenate(plain)).transform(record.rows.table([0]), quiet=True)
 
 
 def _check_path(path: dict[str, Array], width: int) -> None:
@@ -109,9 +113,25 @@ def _check_encoding(encoding: Encoding) -> None:
                 and np.isfinite(one_hot.gain),
                 "the encoded categories",
             )
+        if isinstance(encoder, Vectors):
+            _check_vectors(encoder)
     columns = np.sort(np.concatenate([encoder.columns for encoder in encoding.encoders]))
     covered = (np.array_equal(x, encoding.sources) for x in (columns, np.unique(encoding.groups)))
     require(all(covered), "the encoded inputs")
+
+
+def _check_vectors(encoder: Vectors) -> None:
+    width, count = len(encoder.centre), len(encoder.offset)
+    fits = _finite(encoder.centre, width) and _finite(encoder.offset, count)
+    require(fits and _finite(encoder.axes, width + 1, count), "the encoded vectors")
+    if isinstance(encoder, Texts):
+        reader = encoder.reader
+        require(
+            _finite(reader.axes, len(reader.pieces), width)
+            if isinstance(reader, Words)
+            else _finite(reader.probe, width),
+            "the encoded texts",
+        )
 
 
 def _check_target(target: Classes | Numbers, n_rows: int) -> None:
@@ -187,7 +207,7 @@ def _check_effects(effects: Effects, outputs: int, encoding: Encoding) -> None:
 
 def _check_rows(rows: StoredRows, n_rows: int) -> None:
     for column in rows.columns:
-        fits = column.values.shape == (n_rows,)
+        fits = column.values.ndim <= 2 and column.values.shape[:1] == (n_rows,)
         if column.labels is not None:
             fits = _indices(column.values + 1, len(column.labels) + 1, n_rows)
         require(fits, "the stored values")

@@ -8,11 +8,6 @@ older versions why they cannot read the file.
 from typing import Any
 
 from farmetric.arrays import Array
-from farmetric.estimators.classifier import FARMClassifier
-from farmetric.estimators.farm import FARM
-from farmetric.estimators.farm_cv import FARMCV
-from farmetric.estimators.regressor import FARMRegressor
-from farmetric.estimators.selector import FARMSelector
 from farmetric.model import blend, effects, fitted, targets
 from farmetric.model.directions import Direction
 from farmetric.model.kriging import Kernel
@@ -20,13 +15,15 @@ from farmetric.model.metric import Metric
 from farmetric.model.vote import Vote
 from farmetric.objective.losses import SmoothHinge
 from farmetric.storage.format_1 import OldEncoding
-from farmetric.tables import Encoding, Schema, StoredRows, encoders
+from farmetric.tables import Encoding, Schema, StoredRows, embedded, encoders
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats
 from farmetric.tables.numbers import Inputs
 from farmetric.tables.rows import StoredColumn
+from farmetric.tables.sentences import Sentences
+from farmetric.tables.words import Words
 
-FORMAT = 2
+APPLICATION, FORMAT = "farmetric", 2
 
 # Frozen dataclasses, stored field by field and checked against their annotations.
 RECORDS: dict[str, type] = {
@@ -35,6 +32,7 @@ RECORDS: dict[str, type] = {
     "category_encoder": encoders.Categories,
     "classes": targets.Classes,
     "columns": fitted.Columns,
+    "coordinate_encoder": embedded.Coordinates,
     "course": fitted.Course,
     "date_encoder": encoders.Dates,
     "direction": Direction,
@@ -55,12 +53,16 @@ RECORDS: dict[str, type] = {
     "rank_encoder": encoders.Ranks,
     "schema": Schema,
     "selection": fitted.Selection,
+    "sentences": Sentences,
     "smooth_hinge": SmoothHinge,
     "sparse_encoder": encoders.SparseNumbers,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
     "terms": effects.Terms,
+    "text_encoder": embedded.Texts,
+    "vector_encoder": embedded.Vectors,
     "vote": Vote,
+    "words": Words,
 }
 
 # Fitted attributes and their types. A file has the names without the underscores at either end.
@@ -73,10 +75,10 @@ _LINEAR = {
     "history_": Floats,
     "n_iter_": int,
 }
-ESTIMATORS: dict[str, tuple[type, dict[str, Any]]] = {
-    "FARM": (FARM, _LINEAR),
-    "FARMCV": (FARMCV, _LINEAR | {"path_": dict[str, Array]}),
-    "FARMClassifier": (FARMClassifier, {"_record": fitted.Model}),
-    "FARMRegressor": (FARMRegressor, {"_record": fitted.Model}),
-    "FARMSelector": (FARMSelector, {"_record": fitted.Selection}),
+ESTIMATORS: dict[str, dict[str, Any]] = {
+    "FARM": _LINEAR,
+    "FARMCV": _LINEAR | {"path_": dict[str, Array]},
+    "FARMClassifier": {"_record": fitted.Model},
+    "FARMRegressor": {"_record": fitted.Model},
+    "FARMSelector": {"_record": fitted.Selection},
 }

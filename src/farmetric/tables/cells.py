@@ -53,6 +53,8 @@ def spell(cell: Any) -> str:
 
 def shown(cell: Any, gap: str = "") -> str:
     """Return a cell as a person would write it: six digits at most, and no time of midnight."""
+    if isinstance(cell, list | np.ndarray):
+        return f"({len(cell):,} numbers)"
     if pd.isna(cell):
         return gap
     if isinstance(cell, pd.Timestamp):
@@ -69,7 +71,8 @@ def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Column {column.name!r} holds lists or dicts, but each argument must be a string, "
-            "a number, a boolean or a date. Drop the column, or give each item a column."
+            "a number, a boolean, a date or a vector of numbers. Drop the column, or "
+            "give each item a column."
         ) from error
     if uniques.dtype == np.float32:
         return codes, list(uniques.to_numpy())  # as Python floats they would gain digits

@@ -36,6 +36,11 @@ class Encoder(ABC):
     def groups(self) -> Indices:
         """For each of its inputs, the position of that input's column."""
 
+    @property
+    def is_embedding(self) -> bool:
+        """Whether its inputs are many coordinates of one vector, which each say little."""
+        return False
+
     @abstractmethod
     def keep(self, wanted: Array) -> Self:
         """With only the columns in this mask, which holds at least one."""

@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from farmetric.tables.categories import fit_one_hot
 from farmetric.tables.cells import declared_order
+from farmetric.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
 from farmetric.tables.encoders import (
     Booleans,
     Categories,
@@ -52,6 +53,17 @@ class Encoding:
     def groups(self) -> Indices:
         """For each input, the position in the training table of its column; ascending."""
         return np.sort(np.concatenate([encoder.groups for encoder in self.encoders]))
+
+    @cached_property
+    def embeddings(self) -> list[Indices]:
+        """For each text or embedding, the positions of its inputs."""
+        found = (each.columns for each in self.encoders if each.is_embedding)
+        return [np.flatnonzero(np.isin(self.groups, columns)) for columns in found]
+
+    @cached_property
+    def ordinary(self) -> NDArray[np.bool_]:
+        """A mask of the inputs that belong to no text or embedding."""
+        return ~np.isin(np.arange(len(self.groups)), np.concatenate([[], *self.embeddings]))
 
     @property
     def sparse(self) -> bool:
@@ -143,7 +155,13 @@ class Encoding:
         return out
 
 
-def fit_encoding(table: Table, schema: Schema, style: str = "plain") -> Encoding:
+def fit_encoding(
+    table: Table,
+    schema: Schema,
+    style: str = "plain",
+    text_encoder: str | None = None,
+    known: Encoding | None = None,
+) -> Encoding:
     """Fit inputs to every column that the schema uses, with a variance of about 1 a column.
 
     Parameters
@@ -154,6 +172,11 @@ def fit_encoding(table: Table, schema: Schema, style: str = "plain") -> Encoding
     style : {"plain", "piecewise", "both"}
         Give a number one robust z-score, up to four ramps between its quartiles, or both.
         A sparse table, which ramps would fill, is always plain.
+    text_encoder : str, optional
+        A sentence model for the columns of text.
+    known : Encoding, optional
+        An encoding of this table. Its encoders of text and vectors, which are slow to fit, are
+        used again.
 
     Returns
     -------
@@ -172,6 +195,14 @@ def fit_encoding(table: Table, schema: Schema, style: str = "plain") -> Encoding
             if not declared_order(column := table.column(source)):
                 encoders.append(Categories(fit_one_hot(source, column)))
                 kinds[source] = None
+        fitted = {e.source: e for e in known.encoders if isinstance(e, Vectors)} if known else {}
+        for source in np.flatnonzero(kinds == "text").tolist():
+            encoders.append(fitted.get(source) or Texts.fit(table, source, text_encoder))
+        for source in np.flatnonzero(kinds == "vector").tolist():
+            encoders.append(fitted.get(source) or Vectors.fit(table, source))
+        for columns in find_embeddings(table, np.flatnonzero(kinds == "number")):
+            encoders.append(Coordinates.fit(table, columns, style))
+            kinds[columns] = None
         for encoder in Numbers, Booleans, Dates, Ranks:
             if len(found := np.flatnonzero(kinds == encoder.kind)):
                 encoders.append(encoder.fit(table, found, style))

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from farmetric.tables.cells import as_times, distinct_cells, native_kind
 from farmetric.tables.table import Table, as_positions, is_plain_number
+from farmetric.tables.vectors import holds_vectors, read_vectors
 
 Scalar = str | int | float | bool
 
@@ -20,7 +21,8 @@ Scalar = str | int | float | bool
 class StoredColumn:
     """One column: numbers or times as they are, or with `labels` each row's index into them.
 
-    The index -1 is a gap. Dates with a `zone` are held in UTC.
+    The index -1 is a missing value. Dates with a `zone` are held in UTC. Vectors are the rows of
+    a matrix, all NaN where one is missing.
     """
 
     values: NDArray[Any]
@@ -32,6 +34,8 @@ class StoredColumn:
         values = self.values[rows]
         if self.labels is not None:
             return pd.Series(np.array([*self.labels, None], dtype=object)[values], dtype=object)
+        if values.ndim == 2:
+            return pd.Series([None if np.isnan(x[0]) else x for x in values], dtype=object)
         column = pd.Series(values)
         return column.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else column
 
@@ -94,6 +98,10 @@ def store_rows(table: Table, columns: ArrayLike) -> StoredRows:
 
 
 def _store(column: pd.Series) -> StoredColumn:
+    if holds_vectors(column):
+        vectors, missing = read_vectors(column)
+        vectors[missing] = np.nan
+        return StoredColumn(vectors)
     if column.dtype == object:
         column = column.infer_objects()
     dtype = column.dtype

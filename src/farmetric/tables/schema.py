@@ -1,6 +1,7 @@
 """Decide what each column is, and say why."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,12 @@ from farmetric.tables import cells, formulas, identifiers, leaks
 from farmetric.tables.categories import MAX_CATEGORIES, MAX_LEVELS
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
 from farmetric.tables.table import Table
+from farmetric.tables.vectors import holds_vectors, read_vectors
+from farmetric.tables.words import count_words
 from farmetric.wording import quoted
 
-USED_KINDS = frozenset({"number", "category", "boolean", "date"})
+NUMERIC_KINDS = frozenset({"number", "boolean", "date"})
+USED_KINDS = NUMERIC_KINDS | {"category", "text", "vector"}
 MAX_STRAYS = 0.05  # the share of a column of numbers or dates that may be unreadable
 FEW_VALUES = 10  # with no more, a recurring word is a category: 1, 2, 3, "4 or more"
 SENTENCE_WORDS = 4
@@ -31,8 +35,8 @@ class Schema:
     Attributes
     ----------
     names, kinds, notes : tuple of str
-        One for each column. A kind is "number", "category", "boolean" or "date", or for a
-        column that is left out "id", "constant", "text" or "empty".
+        One for each column. A kind is "number", "category", "boolean", "date", "text" or
+        "vector", or for a column that is left out "id", "constant" or "empty".
     leaks : tuple of int
         The positions of the columns that give the target away. They are still used.
     """
@@ -48,7 +52,9 @@ class Schema:
         return np.flatnonzero([kind in USED_KINDS for kind in self.kinds])
 
 
-def infer_schema(table: Table, codes: ArrayLike) -> Schema:
+def infer_schema(
+    table: Table, codes: ArrayLike, column_kinds: Mapping[str, str] | None = None
+) -> Schema:
     """Find the kind of each column, and the columns that give the target away.
 
     Parameters
@@ -56,6 +62,8 @@ def infer_schema(table: Table, codes: ArrayLike) -> Schema:
     table : Table
     codes : array-like of int
         The class of each row, counted from 0.
+    column_kinds : mapping, optional
+        By column name, a kind that overrules the guess.
 
     Returns
     -------
@@ -74,12 +82,12 @@ def infer_schema(table: Table, codes: ArrayLike) -> Schema:
     dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(table.names)
     kinds, notes = [], []
     for position, dtype in enumerate(dtypes):
-        native = cells.native_kind(dtype)
+        native = (column_kinds or {}).get(table.names[position]) or cells.native_kind(dtype)
         kind, note = (native, native) if native else _judge_cells(table, position)
         kinds.append(kind)
         notes.append("duration, in seconds" if dtype.kind == "m" else note)
 
-    numeric = np.flatnonzero([kind in USED_KINDS and kind != "category" for kind in kinds])
+    numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
     numeric_kinds = [kinds[i] for i in numeric.tolist()]
     matrix, strays = read_matrix(table, numeric, numeric_kinds)
     for column, texts in strays.items():
@@ -105,6 +113,11 @@ def infer_schema(table: Table, codes: ArrayLike) -> Schema:
 def _judge_cells(table: Table, position: int) -> tuple[str, str]:
     """Return the kind and note of a column whose dtype does not settle them."""
     column = table.column(position)
+    if holds_vectors(column):
+        rows, missing = read_vectors(column.iloc[sample_rows(len(column), formulas.SAMPLE_ROWS)])
+        if not np.ptp(rows, axis=0).any():
+            return _EMPTY if missing.all() else _CONSTANT
+        return "vector", f"vectors of {rows.shape[1]:,} numbers"
     codes, texts = cells.read_labels(column)
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)
     gaps, counts = int(counts[0]), counts[1:]
@@ -119,14 +132,14 @@ def _judge_cells(table: Table, position: int) -> tuple[str, str]:
         return kind, kind
 
     distinct = len(texts) / counts.sum()
-    words = np.mean([len(text.split()) for text in texts[:1000]])
-    if words >= SENTENCE_WORDS and distinct > 0.5 and len(texts) > FEW_VALUES:
-        return "text", "left out: it looks like free text"
-    kind = "text" if words >= SENTENCE_WORDS else "id"
+    is_wordy = np.mean([count_words(text) for text in texts[:1000]]) >= SENTENCE_WORDS
+    # A few sentences that recur, such as a form's answers, are categories.
+    if is_wordy and (len(texts) > MAX_LEVELS or (distinct > 0.5 and len(texts) > FEW_VALUES)):
+        return "text", "free text" + gap_note
     if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
-        return kind, "left out: its values hardly ever repeat"
+        return "id", "left out: its values hardly ever repeat"
     if identifiers.names_records(table, position):
-        return kind, "left out: its values repeat only where whole rows do"
+        return "id", "left out: its values repeat only where whole rows do"
     if len(texts) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {column.name!r} has {len(texts):,} categories and the limit is "

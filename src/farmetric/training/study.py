@@ -9,7 +9,7 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.targets import Classes, Numbers
-from farmetric.tables import Encoding, Schema, Table, fit_encoding, infer_schema
+from farmetric.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.tables.table import warn
 from farmetric.training.copies import find_originals
 from farmetric.training.folds import dealt_folds, sample, split_by
@@ -69,18 +69,23 @@ class Study:
 
 
 def study_table(
-    table: Table, target: Classes | Numbers, seed: int, cv: Any = None, groups: Array | None = None
+    table: Table,
+    schema: Schema,
+    target: Classes | Numbers,
+    seed: int,
+    cv: Any = None,
+    groups: Array | None = None,
+    text_encoder: str | None = None,
 ) -> Study:
     """Copies of a row hand it their weight, so that none validates another."""
     rng, active = np.random.default_rng(seed), np.flatnonzero(target.weights)
-    schema = infer_schema(table, target.classes)
     if schema.leaks:
         warn(
             f"The target can be read off {quoted([schema.names[i] for i in schema.leaks])}. "
             "If that will not be known for new rows, drop it: the scores are too good."
         )
     rows = active[sample(target.strata[active], _MOST_ROWS, rng)]
-    plain = fit_encoding(_take(table, active), schema)
+    plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder)
     if isinstance(target, Numbers):
         target = without_wild_values(target, table, plain, rows)
         rows = rows[target.weights[rows] > 0]

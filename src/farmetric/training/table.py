@@ -4,7 +4,6 @@ The saved metric is the mean of those that were validated, and is never learned 
 column effects are refitted on all the rows, which is a convex problem at the folds' penalties.
 """
 
-# Ramps multiply the inputs by five, and among so many columns they only add noise.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,6 +34,7 @@ from farmetric.training.study import Study
 from farmetric.training.triplets import Recipe
 from farmetric.training.validation import Encoded, HeldOut, Learned, Trial, learn_folds
 
+# Ramps multiply the inputs by five, and among so many columns they only add noise.
 _MOST_PIECEWISE_COLUMNS = 200
 _CHECKED_ROWS, _COMPARED_ROWS, _MOST_STAND_INS = 500, 5000, 200
 # One contest misses a column that matters in about a third of the seeds, on churn among noise.
@@ -155,7 +155,9 @@ def _encoding(study: Study, style: str, n_kept: int) -> Encoding:
     table = (
         study.table if study.target.weights.all() else study.table.take(study.target.weights > 0)
     )
-    return fit_encoding(table, study.schema, "both" if style == "auto" else style)
+    return fit_encoding(
+        table, study.schema, "both" if style == "auto" else style, known=study.plain
+    )
 
 
 def _worth_their_penalty(study: Study, options: Options) -> int:

@@ -141,7 +141,11 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
     from farmetric import FARMClassifier, FARMRegressor
     from farmetric.analysis.evaluation import find_class
 
-    settings = {"max_features": options.max_features, "random_state": options.seed}
+    settings = {
+        "max_features": options.max_features,
+        "random_state": options.seed,
+        "text_encoder": options.text_encoder,
+    }
     if table.is_number:
         if options.positive is not None or options.class_weight is not None:
             raise shared.UsageError(

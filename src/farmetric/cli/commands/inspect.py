@@ -35,11 +35,12 @@ def run(options: Namespace) -> None:
     from farmetric.cli.output import check_columns, check_outputs, print_json
     from farmetric.cli.saved import open_model
     from farmetric.cli.scores import show_held_out
+    from farmetric.storage.model_file import estimator_of
 
     check_outputs([options.columns], [options.model])
     check_columns(options.columns)
-    model = open_model(options.model)
-    description = describe(model, Facts.of(model))
+    saved = open_model(options.model)
+    description = describe(estimator_of(saved), Facts.of(saved))
     write_columns(description, options.columns)
     if options.json:
         print_json(description)

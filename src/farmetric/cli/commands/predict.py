@@ -54,12 +54,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
-    from farmetric.cli.saved import NewRows, open_predictor
+    from farmetric.cli.saved import open_predictor
+    from farmetric.storage.model_file import estimator_of
 
     check_outputs([options.output], [options.model, options.table])
-    model = open_predictor(options.model)
-    table = NewRows(model, options)
+    saved, _ = open_predictor(options.model)
+    model = estimator_of(saved)
+    table = NewRows(saved, options)
     answer, rank = _numbers(model, options) if table.estimates else _classes(model, table, options)
     chunks = table.chunks(len(getattr(model, "classes_", "..")))
     frames: Iterable[Any] = (

@@ -29,14 +29,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from farmetric.cli.labelled_file import evaluate_file
     from farmetric.cli.output import check_name, check_outputs
-    from farmetric.cli.saved import open_predictor
     from farmetric.cli.training import source_name
     from farmetric.report import write_report
 
     check_outputs([options.output], [options.model, options.table])
     check_name(options.output, "report.html")
-    model = open_predictor(options.model)
-    evaluation, rows = evaluate_file(model, options)
+    evaluation, rows = evaluate_file(options)
     source, notes = source_name(options.table), rows.notes + options.warnings
-    write_report(model, evaluation, options.output, target=rows.target, source=source, notes=notes)
+    write_report(
+        evaluation.model, evaluation, options.output, target=rows.target, source=source, notes=notes
+    )
     say(f"Wrote the report to {options.output}.")

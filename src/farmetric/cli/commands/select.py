@@ -46,7 +46,12 @@ def run(options: Namespace) -> None:
 
     status(f"Choosing among {table.X.shape[1]:,} columns")
     task = "regression" if table.is_number else "classification"
-    model = FARMSelector(max_features=options.max_features, task=task, random_state=options.seed)
+    model = FARMSelector(
+        max_features=options.max_features,
+        task=task,
+        text_encoder=options.text_encoder,
+        random_state=options.seed,
+    )
     table.adopt_id(model.fit(table.X, table.y))
     description = describe(model, table.facts)
     if options.output is not None:

@@ -46,12 +46,15 @@ def run(options: Namespace) -> None:
 
     from farmetric import similar
     from farmetric.cli.facts import Facts
+    from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, write_rows
-    from farmetric.cli.saved import NewRows, open_predictor
+    from farmetric.cli.saved import open_predictor
     from farmetric.cli.terminal import first_rows
+    from farmetric.storage.model_file import estimator_of
 
     check_outputs([options.output], [options.model, options.table])
-    model, count = open_predictor(options.model), options.n_neighbors
+    saved, _ = open_predictor(options.model)
+    model, count = estimator_of(saved), options.n_neighbors
     on_screen = options.output == "-" and sys.stdout.isatty() and not options.json
     frames: Iterable[Any]
     if options.table is None:
@@ -59,12 +62,12 @@ def run(options: Namespace) -> None:
             raise shared.UsageError("Give a TABLE or --row ID, or -o to list every training row.")
         frames = [similar(model, ids=options.row or None, n_neighbors=count)]
     else:
-        rows = NewRows(model, options)
+        rows = NewRows(saved, options)
         chunks = rows.chosen(count * (5 + len(rows.needed)))
         chunks = first_rows(chunks) if on_screen and not options.row else chunks
         frames = (similar(model, chunk, n_neighbors=count) for chunk in chunks)
     if on_screen:
-        _show(frames, model.feature_importances_[model.get_support()], Facts.of(model).target)
+        _show(frames, model.feature_importances_[model.get_support()], Facts.of(saved).target)
     else:
         write_rows(frames, options.output, options.json)
 

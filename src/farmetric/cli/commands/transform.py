@@ -29,13 +29,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     import pandas as pd
 
+    from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
-    from farmetric.cli.saved import NewRows, open_model
+    from farmetric.cli.saved import open_model
     from farmetric.estimators.tabular import TableEstimator
+    from farmetric.storage.model_file import estimator_of
 
     check_outputs([options.output], [options.model, options.table])
-    model = open_model(options.model)
-    table, names = NewRows(model, options), model.get_feature_names_out()
+    saved = open_model(options.model)
+    model = estimator_of(saved)
+    table, names = NewRows(saved, options), model.get_feature_names_out()
 
     def mapped(rows: Any) -> Any:
         X = rows[table.needed]

@@ -1,0 +1,151 @@
+"""New rows, read as a model's training rows were."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.cli.facts import Facts
+from farmetric.cli.messages import note
+from farmetric.cli.options import reading
+from farmetric.files import match_column, match_columns, read_chunks
+from farmetric.storage.saved import Saved
+from farmetric.tables.cells import spell
+from farmetric.wording import (
+    free_name,
+    quote,
+    quoted,
+)
+
+# Rows that a command answers at a time: its output can be far wider than its input.
+_OUTPUT_CELLS = 2_000_000
+# The kinds that the reader converts. It passes on the others as they are written.
+_TYPED = "number", "boolean", "date"
+
+
+class NewRows:
+    """The table of a command's options, reduced to the columns that a model needs.
+
+    A frame's index holds the rows' ids, or else their numbers from 1. ``labelled`` adds the
+    target, and whichever of the model's other columns the table has.
+    """
+
+    def __init__(self, saved: Saved, options: Namespace, labelled: bool = False) -> None:
+        self.options, self.labelled, self.facts = options, labelled, Facts.of(saved)
+        self.inputs, self.needed = list(saved.kinds), saved.needed
+        self.estimates = saved.name == "FARMRegressor"
+        self.named = saved.is_named and not _numbered(self.facts.columns)
+        self.id, self.target = self.facts.id, self.facts.target
+        self.notes: list[str] = []
+        self.carried: list[str] = []
+        self.kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
+        as_text = set(self.facts.text)
+        self.kinds |= {n: k for n, k in saved.kinds.items() if k in _TYPED and n not in as_text}
+        if not self.facts.columns and (ids := getattr(saved.record, "ids", None)) is not None:
+            self.id = ids.names[0]
+
+    def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
+        step, read_notes = max(1, _OUTPUT_CELLS // width), []
+        n_blank, is_empty = 0, np.ones(len(self.needed), bool)
+        for frame in read_chunks(
+            self.options.table,
+            kinds=self.kinds,
+            fallback=self.facts.conventions,
+            rename=self._align,
+            **reading(self.options),
+        ):
+            read_notes, frame.attrs = frame.attrs["notes"], {}
+            ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
+            columns = (
+                [*self.inputs, self.target] if self.labelled else [*self.needed, *self.carried]
+            )
+            frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
+            gaps = frame[self.needed].isna().to_numpy()
+            n_blank, is_empty = n_blank + gaps.all(axis=1).sum(), is_empty & gaps.all(axis=0)
+            yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+        self.notes[:0] = read_notes
+        if n_blank:
+            self.notes.append(f"Rows with no value in any column that the model uses: {n_blank:,}.")
+        if is_empty.any() and not is_empty.all():
+            names = quoted(compress(self.needed, is_empty))
+            self.notes.append(f"The model uses columns that are empty in every row: {names}.")
+        note(*self.notes)
+
+    def chosen(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        """Stream the rows that --row names, or else all."""
+        if not self.options.row:
+            yield from self.chunks(width)
+            return
+        wanted, parts, examples = {spell(each): each for each in self.options.row}, [], list[Any]()
+        for frame in self.chunks():
+            examples = examples or list(frame.index[:3])
+            parts.append(frame[frame.index.map(spell).isin(wanted)])
+        found = pd.concat(parts)
+        if absent := [wanted[key] for key in wanted if key not in found.index.map(spell)]:
+            raise ValueError(
+                f"The table has no row {quoted(absent)}. "
+                f"Give --row a value of {quote(found.index.name)}, such as {quoted(examples)}."
+            )
+        yield found
+
+    def _align(self, names: list[str]) -> list[str]:
+        """Give the file's columns the model's names, and settle which are the id and the target."""
+        flags = {"id": self.options.id, "target": getattr(self.options, "target", None)}
+        roles = {
+            role: match_column(names, flag) for role, flag in flags.items() if flag is not None
+        }
+        if _numbered(names) or not (self.named or set(self.needed) <= set(names)):
+            names = self._by_position(names, roles)
+        if missing := [name for name in self.needed if name not in names]:
+            raise ValueError(
+                f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
+                "Add them under these names."
+            )
+        self.carried[:] = match_columns(names, getattr(self.options, "carry", []))
+        # What the model does not need is copied as it was written.
+        self.kinds |= {name: "category" for name in self.carried if name not in self.needed}
+        self.id = roles.get("id", self.id if self.id in names else None)
+        self.target = roles.get("target", self.target)
+        if self.id is None and self.facts.id is not None:
+            self.notes.append(f"There is no {quote(self.facts.id)}, so the rows are numbered.")
+        if self.labelled and (self.target not in names or self.target in self.needed):
+            lacking = self.target is not None and self.target not in names
+            raise ValueError(
+                (f"There is no column {quote(self.target)}. " if lacking else "")
+                + "Set --target to the column that holds the true labels."
+            )
+        if self.labelled and self.estimates:
+            self.kinds[str(self.target)] = "number"
+        return names
+
+    def _by_position(self, names: list[str], roles: dict[str, str]) -> list[str]:
+        """With no names on one side, the number of columns tells which the file has."""
+        aside = {getattr(self, role) for role in roles}
+        known = [name for name in self.facts.columns or self.inputs if name not in aside]
+        rest = [name for name in names if name not in roles.values()]
+        unlabelled = [name for name in known if name != self.target]
+        layouts = [known, unlabelled, [name for name in self.inputs if name not in aside]]
+        layout = next((each for each in layouts if len(each) == len(rest)), None)
+        if layout is None:
+            raise ValueError(
+                f"Without names on both sides columns are matched by position, but this table has "
+                f"{len(rest):,} where training had {len(known):,}. Give the same columns in the "
+                "same order, with or without the target."
+            )
+        new = dict(zip(rest, layout, strict=True))
+        if rest != layout:
+            absent = [name for name in known if name not in layout]
+            lacks = f", taking {quoted(absent)} to be absent" if absent else ""
+            self.notes.append(f"The columns were matched to training's by position{lacks}.")
+        for role, name in roles.items():
+            roles[role] = new[name] = getattr(self, role) or free_name(name, self.kinds)
+        return [new[name] for name in names]
+
+
+def _numbered(names: list[str]) -> bool:
+    """Tell whether these are the names that the reader gives a file with no header."""
+    return bool(names) and all(name == f"column_{i}" for i, name in enumerate(names, 1))

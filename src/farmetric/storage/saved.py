@@ -1,0 +1,151 @@
+"""A model file's checked contents. Reading them needs no scikit-learn, which is slow to import."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import IO, Any
+from zipfile import ZipFile
+
+from farmetric import __version__
+from farmetric.model.fitted import Model, Selection
+from farmetric.model.targets import Classes
+from farmetric.storage import archive, format_1, layout
+from farmetric.storage.codec import check_type, decode
+from farmetric.storage.consistency import check_linear, check_record, require
+from farmetric.wording import one_line
+
+_ZIP_START = b"PK\x03\x04"
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """``name`` is the estimator's class, and ``fitted`` its attributes by their names in a file."""
+
+    path: str
+    name: str
+    parameters: dict[str, Any]
+    fitted: dict[str, Any]
+    output: str | None
+    facts: dict[str, Any]
+
+    @property
+    def record(self) -> Any:
+        """All that the estimator learned, unless it is a `FARM` or `FARMCV`."""
+        return self.fitted.get("record")
+
+    @property
+    def n_jobs(self) -> int | None:
+        n_jobs = self.parameters.get("n_jobs")
+        return n_jobs if isinstance(n_jobs, int) else None
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the training table had names."""
+        if isinstance(self.record, Model | Selection):
+            return self.record.columns.encoding.named
+        return self.fitted["feature_names_in"] is not None
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The training table's columns in their order, and what each was read as."""
+        if isinstance(self.record, Model | Selection):
+            schema = self.record.columns.schema
+            return dict(zip(schema.names, schema.kinds, strict=True))
+        numbered = (f"x{position}" for position in range(self.fitted["n_features_in"]))
+        return dict.fromkeys(
+            self.fitted["feature_names_in"] if self.is_named else numbered, "number"
+        )
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that the model uses."""
+        if isinstance(self.record, Model | Selection):
+            return list(self.record.columns.encoding.names)
+        names = list(self.kinds)
+        return [names[position] for position in self.fitted["metric"].inputs]
+
+
+def read(path: str | os.PathLike[str]) -> Saved:
+    name = os.fspath(path)
+    with open(path, "rb") as stream:
+        reader, manifest = _open(stream, name)
+        with damage(name):
+            return _contents(name, manifest, reader)
+
+
+@contextmanager
+def damage(path: str) -> Iterator[None]:
+    """Bad bytes raise a dozen kinds of error in zipfile, zlib, json and NumPy; all mean this."""
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:
+        why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        why = one_line(why[:120]).rstrip(". ")
+        if why == "File is not a zip file":
+            why = "its end is missing"
+        raise ValueError(
+            f"{path!r} is damaged or incomplete ({why}). Copy it again, or fit the model again."
+        ) from error
+
+
+def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]:
+    foreign = ValueError(
+        f"{path!r} is not a farmetric model file. Give one that `farmetric fit` or "
+        "farmetric.save wrote."
+    )
+    if not stream.seekable():
+        raise ValueError(f"{path!r} is a pipe, and a model cannot be read from one. Give a file.")
+    if stream.read(len(_ZIP_START)) != _ZIP_START:
+        raise foreign
+    with damage(path):
+        zipped = ZipFile(stream)
+    if archive.MANIFEST not in zipped.namelist():
+        raise foreign
+    if why := archive.excess(zipped):
+        raise ValueError(f"{path!r} is too large to load: {why}. Fit on fewer rows.")
+    reader = archive.Reader(zipped)
+    with damage(path):
+        manifest = reader.manifest()
+    if not isinstance(manifest, dict) or manifest.get("application") != layout.APPLICATION:
+        raise foreign
+    version = manifest.get("format")
+    with damage(path):
+        if type(version) is not int or version < 1:
+            raise ValueError("it has no format number")
+    if version > layout.FORMAT:
+        raise ValueError(
+            f"{path!r} has the newer format {version}, and farmetric {__version__} reads up to "
+            f"format {layout.FORMAT}. Upgrade farmetric."
+        )
+    return reader, manifest
+
+
+def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Saved:
+    # Two parts may share an array, which is then read once.
+    array = cache(reader.array)
+
+    def section(name: str) -> dict[str, Any]:
+        return {key: decode(node, array) for key, node in manifest[name].items()}
+
+    name, is_old = manifest["estimator"], manifest["format"] == 1
+    if name not in layout.ESTIMATORS:
+        raise ValueError(f"it holds an unknown estimator, {name!r}")
+    fitted = format_1.upgrade(name, section("fitted")) if is_old else section("fitted")
+    hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[name].items()}
+    fitted = {key: fitted[key] for key in hints}
+    for key, hint in hints.items():
+        check_type(fitted[key], hint, key)
+    if (record := fitted.get("record")) is None:
+        check_linear(fitted)
+    else:
+        check_record(record)
+    if isinstance(record, Model):
+        require(isinstance(record.target, Classes) == (name == "FARMClassifier"), "the targets")
+        fitted["record"] = format_1.with_directions(record) if is_old else record
+    if manifest["output"] not in (None, "default", "pandas", "polars"):
+        raise ValueError(f"it asks for an unknown output, {manifest['output']!r}")
+    return Saved(path, name, section("parameters"), fitted, manifest["output"], section("facts"))

@@ -1,0 +1,152 @@
+"""The encoders of vectors: a column of them, a column of text, or an embedding spread over columns.
+
+A vector's coordinates mean nothing apart, so they share one scale, one test and one weight.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.tables.cells import read_labels
+from farmetric.tables.encoders import Encoder, Numbers, Unread
+from farmetric.tables.matrix import Indices, as_slice, read_matrix, sample_rows
+from farmetric.tables.numbers import Inputs
+from farmetric.tables.sentences import Sentences
+from farmetric.tables.table import Table
+from farmetric.tables.vectors import read_vectors
+from farmetric.tables.words import Words
+
+# A shorter vector, such as a place or a colour, is learned from as ordinary numbers are.
+SHORTEST_EMBEDDING = 16
+# Longer vectors are cut to so many principal components, which bounds the cost of a fit.
+_MOST_INPUTS = 384
+_SAMPLE_ROWS, _SCREENED_ROWS = 20_000, 200
+# Half precision, or three decimals in a file, moves a vector's length by less than this share.
+_SAME_LENGTH = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors(Encoder):
+    """One column of vectors, as its principal components with a total variance of 1.
+
+    A missing vector counts as ``centre``, and moves by the last row of ``axes``.
+    """
+
+    problem = "cells that are not vectors"
+
+    source: int
+    centre: Array
+    axes: Array
+    offset: Array
+
+    @classmethod
+    def fit(cls, table: Table, source: int) -> "Vectors":
+        return Vectors(source, *_components(*read_vectors(_sample(table, source))))
+
+    @property
+    def columns(self) -> Indices:
+        return np.array([self.source])
+
+    @property
+    def groups(self) -> Indices:
+        return np.full(len(self.offset), self.source)
+
+    @property
+    def is_embedding(self) -> bool:
+        return len(self.offset) >= SHORTEST_EMBEDDING
+
+    def keep(self, wanted: Array) -> Self:
+        return self
+
+    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
+        rows, missing = self.read(table.column(int(positions[0])))
+        # In float64, so that a row's inputs do not depend on the size of its batch.
+        inputs = np.subtract(rows, self.centre, dtype=np.float64) @ self.axes[:-1]
+        inputs[missing] = self.axes[-1]
+        out[:, as_slice(places)] = inputs + self.offset
+        return {}
+
+    def read(self, column: pd.Series) -> tuple[Array, Array]:
+        return read_vectors(column, len(self.centre))
+
+
+@dataclass(frozen=True, eq=False)
+class Texts(Vectors):
+    """One column of free text, which its ``reader`` turns into vectors."""
+
+    reader: Words | Sentences
+
+    @classmethod
+    def fit(cls, table: Table, source: int, model: str | None = None) -> "Texts":
+        column = _sample(table, source)
+        reader = Words.fit(read_labels(column)[1]) if model is None else Sentences.fit(model)
+        return Texts(source, *_components(*_read_texts(reader, column)), reader)
+
+    def read(self, column: pd.Series) -> tuple[Array, Array]:
+        return _read_texts(self.reader, column)
+
+
+class Coordinates(Numbers):
+    """Columns of numbers that are one embedding, centred and all scaled alike."""
+
+    @property
+    def is_embedding(self) -> bool:
+        return len(self.sources) >= SHORTEST_EMBEDDING
+
+    def _fitted(self, table: Table, style: str) -> Self:
+        matrix, width = self.read(table, self.sources)[0], len(self.sources)
+        sample = matrix.block(sample_rows(matrix.n_rows, _SAMPLE_ROWS))
+        centre, spread = np.nanmean(sample, axis=0), np.sqrt(np.nanvar(sample, axis=0).sum())
+        same = (np.full(width, value) for value in (spread or 1.0, 0.0, 1.0))
+        return replace(self, parts=(Inputs("score", np.arange(width), centre, *same),))
+
+
+def find_embeddings(table: Table, numbers: Indices) -> list[Indices]:
+    """Sets of these columns that share a name but for its number, and whose rows have one length.
+
+    That is how embeddings are stored, and measurements never come out so.
+    """
+    families = defaultdict(list)
+    for position in numbers.tolist():
+        families[re.sub(r"\d+", "", table.names[position])].append(position)
+    found = []
+    for family in (np.array(x) for x in families.values() if len(x) >= SHORTEST_EMBEDDING):
+        screened = table.take(sample_rows(table.n_rows, _SCREENED_ROWS))
+        rows = read_matrix(screened, family, ["number"] * len(family))[0].block(slice(None))
+        with np.errstate(over="ignore", invalid="ignore"):
+            lengths = np.linalg.norm(rows, axis=1)
+            # Flags of one category have one length too, but they are mostly zero.
+            if np.mean(rows != 0) > 0.5 and np.ptp(lengths) < _SAME_LENGTH * lengths.mean():
+                found.append(family)
+    return found
+
+
+def _sample(table: Table, source: int) -> pd.Series:
+    column = table.column(source)
+    return column.iloc[sample_rows(len(column), _SAMPLE_ROWS)]
+
+
+def _read_texts(reader: Words | Sentences, column: pd.Series) -> tuple[Array, Array]:
+    codes, texts = read_labels(column)
+    return np.vstack([reader.read(texts), np.zeros(reader.width, np.float32)])[codes], codes < 0
+
+
+def _components(rows: Array, missing: Array) -> tuple[Array, Array, Array]:
+    """The centre, axes and offset of `Vectors`."""
+    centre = rows[~missing].sum(axis=0, dtype=np.float64) / max(1, np.sum(~missing))
+    rows = np.where(missing[:, None], 0, rows - centre)
+    # A missing vector lies as far from the centre as a usual one does.
+    reach = np.sqrt(np.vdot(rows, rows) / max(1, np.sum(~missing))) or 1.0
+    rows = np.column_stack([rows, reach * missing])
+    mean = rows.mean(axis=0)
+    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows) - np.outer(mean, mean))
+    count = int(np.clip(np.sum(variances > 1e-6 * variances[-1]), 1, _MOST_INPUTS))
+    axes = axes[:, ::-1][:, :count] / (np.sqrt(max(variances[-count:].sum(), 0)) or 1)
+    offset = -mean @ axes
+    axes[-1] *= reach
+    return centre, axes.astype(np.float32), offset

@@ -1,0 +1,93 @@
+"""Text as vectors from a pretrained sentence model, through Sentence Transformers."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.wording import one_line, quote
+
+# A fit and its held-out score read each text about ten times, and the model takes most of the
+# time. So many vectors are remembered, which is about 100 MB.
+_REMEMBERED = 100_000
+_PROBE = "Is this the model that the training rows were read with?"
+# The cosine between the probe's vectors from the same weights, on any hardware.
+_SAME = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Sentences:
+    """A model's name or folder, and its vector for a fixed sentence, which shows if it changes."""
+
+    name: str
+    probe: Array
+
+    @classmethod
+    def fit(cls, name: str) -> "Sentences":
+        return cls(name, _loaded(name).read([_PROBE])[0])
+
+    @property
+    def width(self) -> int:
+        return len(self.probe)
+
+    def read(self, texts: Sequence[str]) -> Array:
+        """Rows of unit length."""
+        if not texts:
+            return np.empty((0, self.width), np.float32)
+        model = _loaded(self.name)
+        [probe] = model.read([_PROBE])
+        if probe.shape != self.probe.shape or not probe @ self.probe > _SAME:
+            raise ValueError(
+                f"The sentence model {quote(self.name)} gives other vectors than it did in "
+                "training. Restore that version of it, or fit again."
+            )
+        return model.read(texts)
+
+
+class _Remembering:
+    """A loaded model, with the vectors of the texts that it read last."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._lock = model, threading.Lock()
+        self._vectors: OrderedDict[str, Array] = OrderedDict()
+
+    def read(self, texts: Sequence[str]) -> Array:
+        with self._lock:
+            if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+                vectors = self._model.encode(
+                    new, batch_size=64, normalize_embeddings=True, show_progress_bar=False
+                )
+                self._vectors.update(zip(new, (x.astype(np.float16) for x in vectors), strict=True))
+            rows = np.array([self._vectors[text] for text in texts], np.float32)
+            while len(self._vectors) > _REMEMBERED:
+                self._vectors.popitem(last=False)
+        return rows
+
+
+@lru_cache(maxsize=1)
+def _loaded(name: str) -> _Remembering:
+    try:
+        from sentence_transformers import SentenceTransformer
+        from transformers.utils import logging
+    except ImportError as error:
+        raise ImportError(
+            f"The sentence model {quote(name)} needs the extra farmetric[text]. In farmetric's "
+            "folder, run: pip install '.[text]'"
+        ) from error
+    has_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        return _Remembering(SentenceTransformer(name, trust_remote_code=False))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ValueError(
+            f"The sentence model {quote(name)} cannot be loaded ({one_line(error)[:200]}). Give a "
+            "folder, or a name on Hugging Face such as sentence-transformers/all-MiniLM-L6-v2."
+        ) from error
+    finally:
+        if has_bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,81 @@
+"""Columns whose cells are vectors: arrays, lists, or text such as ``[0.1, 0.2]``."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.wording import quote
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+# Three numbers or more, since "[10, 20]" is more often the name of a range.
+_WRITTEN = re.compile(rf"\[\s*{_NUMBER}(?:[,\s]+{_NUMBER}){{2,}}\s*\]")
+_SCREENED_CELLS = 50
+
+
+def holds_vectors(column: pd.Series) -> bool:
+    """Tell whether a column's first cells are lists of numbers.
+
+    As text they must also have one length and some fractions, unlike lists of tags or ids.
+    """
+    if column.dtype.kind != "O":
+        return False
+    cells = column.dropna().iloc[:_SCREENED_CELLS].tolist()
+    if cells and all(isinstance(cell, str) and _WRITTEN.fullmatch(cell) for cell in cells):
+        return len({len(_vector(cell)) for cell in cells}) == 1 and "." in "".join(cells)
+    lists = [cell for cell in cells if isinstance(cell, list | np.ndarray)]
+    # Tuples of whole numbers or words serve as categories.
+    lists += [cell for cell in cells if isinstance(cell, tuple) and float in map(type, cell)]
+    return bool(lists) and all(map(_is_numeric, lists))
+
+
+def read_vectors(column: pd.Series, width: int | None = None) -> tuple[Array, Array]:
+    """The cells as float32 rows, and a mask of the missing ones, whose rows are zero."""
+    subject, cells = f"Column {quote(column.name)}", column.to_numpy(object)
+    missing, vectors = column.isna().to_numpy(copy=True), []
+    for row in np.flatnonzero(~missing).tolist():
+        try:
+            vector = _vector(cells[row])
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{subject} holds vectors, but {quote(cells[row])} is no flat list of numbers."
+            ) from None
+        if not len(vector):
+            missing[row] = True
+            continue
+        if len(vector) != (width := width or len(vector)):
+            raise ValueError(
+                f"{subject} holds vectors of {width:,} numbers, but one has {len(vector):,}. "
+                "Give them all one length, from one embedding model, or drop the column."
+            )
+        vectors.append(vector)
+    rows = np.zeros((len(cells), width or 1), np.float32)
+    if vectors:
+        rows[~missing] = vectors
+    if not np.isfinite(rows).all():
+        blank = np.isnan(rows).all(axis=1)
+        rows[blank], missing = 0, missing | blank
+        if not np.isfinite(rows).all():
+            raise ValueError(
+                f"{subject} has a vector with NaN or infinity in it. Mend or empty it."
+            )
+    return rows, missing
+
+
+def _vector(cell: Any) -> Array:
+    if isinstance(cell, str):
+        cell = cell.strip().strip("[]{}()").replace(",", " ").split()
+    with np.errstate(over="ignore"):
+        vector = np.asarray(cell, np.float32)
+    if vector.ndim != 1:
+        raise ValueError
+    return vector
+
+
+def _is_numeric(cell: Any) -> bool:
+    try:
+        return np.asarray(cell).dtype.kind in "biuf"
+    except ValueError:
+        return False

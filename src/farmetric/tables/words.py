@@ -1,0 +1,109 @@
+"""Text as vectors without a download: TF-IDF of the pieces of its words, and a reduction."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array
+
+# Numbers and marks are words too. A script without spaces gives long words, whose pieces serve.
+_WORD = re.compile(r"\w+|[^\w\s]")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+# The reduction is stored as pieces by dimensions, which is 12 MB at these limits.
+_MOST_PIECES, _MOST_DIMENSIONS = 16_000, 384
+# With as many dimensions as texts, training texts would be described far better than new ones.
+_TEXTS_A_DIMENSION = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """``axes`` has a row for each of the ``pieces``, which includes its inverse frequency."""
+
+    pieces: tuple[str, ...]
+    axes: Array
+
+    @classmethod
+    def fit(cls, texts: Sequence[str]) -> "Words":
+        from sklearn.feature_extraction.text import TfidfTransformer
+        from sklearn.utils.extmath import randomized_svd
+
+        counts, words = _word_counts(texts)
+        holders = np.bincount(counts.indices, minlength=len(words))
+        frequencies: Counter[str] = Counter()
+        for word, count in zip(words, holders.tolist(), strict=True):
+            frequencies.update(dict.fromkeys(_pieces(word), count))
+        # A piece that one text alone holds ties it to no other.
+        ranked = sorted(frequencies, key=lambda piece: (-frequencies[piece], piece))[:_MOST_PIECES]
+        pieces = tuple(piece for piece in ranked if frequencies[piece] > 1) or tuple(ranked)
+        if not pieces:
+            return cls((), np.zeros((0, 1), np.float16))
+        counts = cls(pieces, np.empty(0))._counts(texts)
+        weighing = TfidfTransformer().fit(counts)
+        width = min(_MOST_DIMENSIONS, max(1, len(texts) // _TEXTS_A_DIMENSION), len(pieces))
+        _, _, axes = randomized_svd(weighing.transform(counts), width, n_iter=1, random_state=0)
+        return cls(pieces, (weighing.idf_[:, None] * axes.T).astype(np.float16))
+
+    @property
+    def width(self) -> int:
+        return int(self.axes.shape[1])
+
+    def read(self, texts: Sequence[str]) -> Array:
+        """Rows of unit length, or zero where no piece is known."""
+        rows = self._counts(texts) @ self._axes
+        return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {piece: place for place, piece in enumerate(self.pieces)}
+
+    @property
+    def _axes(self) -> Array:
+        return np.ascontiguousarray(self.axes, np.float32)
+
+    def _counts(self, texts: Sequence[str]) -> Any:
+        """Texts by pieces, with repeats damped. Each distinct word is cut up only once."""
+        counts, words = _word_counts(texts)
+        known = self._places
+        found = [[known[piece] for piece in _pieces(word) if piece in known] for word in words]
+        counts = counts @ _incidence(found, len(self.pieces))
+        counts.data = 1 + np.log(counts.data)
+        counts.sort_indices()
+        return counts
+
+
+def count_words(text: str) -> int:
+    """About how many words a text has. Chinese, Japanese and Thai take two characters a word."""
+    return len(text.split()) + len(_UNSPACED.findall(text)) // 2
+
+
+def _pieces(word: str) -> list[str]:
+    """Runs of three and four characters, which survive typing errors and inflection."""
+    padded, sizes = f" {word} ", (1, 2) if _UNSPACED.search(word) else (3, 4)
+    return [padded[at : at + size] for size in sizes for at in range(len(padded) - size + 1)]
+
+
+def _word_counts(texts: Sequence[str]) -> tuple[Any, list[str]]:
+    places: dict[str, int] = {}
+    found = [
+        [places.setdefault(word, len(places)) for word in _WORD.findall(text.casefold())]
+        for text in texts
+    ]
+    return _incidence(found, len(places)), list(places)
+
+
+def _incidence(lists: list[list[int]], width: int) -> Any:
+    """How often each list holds each index."""
+    starts = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    indices = np.fromiter(chain.from_iterable(lists), np.int32, starts[-1])
+    counts = sparse.csr_array(
+        (np.ones(len(indices), np.float32), indices, starts), (len(lists), width)
+    )
+    counts.sum_duplicates()
+    return counts
