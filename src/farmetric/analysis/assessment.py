@@ -14,6 +14,7 @@ from farmetric.analysis.evaluation import Evaluation, evaluate_beside, positive_
 from farmetric.analysis.rows import check_predictor, fitted_model, number_rows, row_ids
 from farmetric.analysis.split import check_times, forward_folds, split_rows
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
+from farmetric.lazy import in_memory
 from farmetric.search.threads import threads
 from farmetric.tables import TableWarning, as_table, infer_schema
 
@@ -83,6 +84,7 @@ def assess(
     ['FARM', 'plain k-NN', 'majority class', 'linear model']
     """
     check_predictor(estimator, "assess")
+    X, y, sample_weight, groups, time = in_memory(X, y, sample_weight, groups, time)
     table, seed = as_table(X), draw_seed(random_state)
     named = [each for each in (groups, time) if isinstance(each, str)]
     if absent := [name for name in named if name not in table.names]:

@@ -20,6 +20,7 @@ from farmetric.analysis.measures import (
 from farmetric.analysis.rows import distinct_labels, fitted_model, query_ids
 from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers
+from farmetric.lazy import in_memory
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
@@ -111,6 +112,7 @@ def evaluate(model: Any, X: Any, y: Any, *, positive: Any = None) -> Evaluation:
     >>> evaluate(model, X[1::2], y[1::2]).confusion.sum(axis=1).tolist()
     [25, 25, 25]
     """
+    X, y = in_memory(X, y)
     return evaluate_beside(model, X, y, positive, {})
 
 

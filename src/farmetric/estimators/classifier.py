@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
 from farmetric.estimators.checks import class_target
 from farmetric.estimators.predictor import Predictor
+from farmetric.lazy import in_memory, is_dask
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes
 
@@ -134,7 +136,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """Return each row's class.
 
         Parameters
@@ -145,11 +147,15 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n_rows,)
+            A Dask frame or array gives a lazy Dask result.
         """
+        if is_dask(X):
+            check_is_fitted(self)
+            return self._lazily(X, "predict", self.classes_.dtype, "prediction")
         codes = self._predict(X).argmax(axis=1)
         return np.asarray(self.classes_[codes])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         """Return the probability of each class.
 
         Parameters
@@ -160,8 +166,26 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         -------
         ndarray of shape (n_rows, n_classes)
             In the order of ``classes_``, and never exactly 0.
+            A Dask frame or array gives a lazy Dask result.
         """
+        if is_dask(X):
+            check_is_fitted(self)
+            return self._lazily(X, "predict_proba", float, self.classes_)
         return self._predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows whose class is predicted rightly.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+        y, sample_weight : array of shape (n_rows,)
+
+        Returns
+        -------
+        float
+        """
+        return float(super().score(*in_memory(X, y, sample_weight)))
 
     def _target(self, y: Any, weights: Array) -> Classes:
         return class_target(y, weights, type(self).__name__, self.class_weight)

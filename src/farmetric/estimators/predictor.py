@@ -1,5 +1,7 @@
 """What `FARMClassifier` and `FARMRegressor` share: a model that holds its training rows."""
 
+from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from farmetric.estimators.checks import (
 )
 from farmetric.estimators.linear import component_names
 from farmetric.estimators.tabular import TableEstimator
+from farmetric.lazy import in_memory
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.exact import nearest
@@ -110,6 +113,7 @@ class Predictor(TableEstimator):
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
         with self._fitting() as options:
             table = as_table(X)
             target = self._target(y, check_weights(sample_weight, table.n_rows))
@@ -121,6 +125,15 @@ class Predictor(TableEstimator):
         model = self._model()
         with threads(self.n_jobs) as pool:
             return model.predict(as_table(X), pool)
+
+    def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
+        """A method's result for each partition of a Dask collection, when that is computed."""
+        from farmetric.distributed import map_rows
+
+        check_is_fitted(self)
+        # The copy outlives a later fit, and leaves the cores to Dask's own threads.
+        model = copy(self).set_params(n_jobs=1, cv=None)
+        return map_rows(X, partial(getattr(model, method), **options), dtype, names)
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from farmetric.arrays import Array
 from farmetric.estimators.checks import numeric_target
 from farmetric.estimators.predictor import Predictor
+from farmetric.lazy import in_memory, is_dask
 from farmetric.model.targets import Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
@@ -89,7 +90,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         """
         return self._fit(X, y, sample_weight, groups)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """Return each row's expected target.
 
         Parameters
@@ -100,10 +101,13 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n_rows,)
+            A Dask frame or array gives a lazy Dask result.
         """
+        if is_dask(X):
+            return self._lazily(X, "predict", float, "prediction")
         return self._predict(X)[:, 0]
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Return a range around each estimate, calibrated on held-out training rows.
 
         A range is wider where the neighbours are far or disagree, and for large estimates if
@@ -119,12 +123,29 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         -------
         ndarray of shape (n_rows, 2)
             The lower and the upper ends.
+            A Dask frame or array gives a lazy Dask result.
         """
         model = self._model()
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+        if is_dask(X):
+            return self._lazily(X, "predict_interval", float, ["lower", "upper"], coverage=coverage)
         with threads(self.n_jobs) as pool:
             return model.predict_interval(as_table(X), float(coverage), pool)[:, 1:]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², the share of the target's variance that the estimates explain.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+        y, sample_weight : array of shape (n_rows,)
+
+        Returns
+        -------
+        float
+        """
+        return float(super().score(*in_memory(X, y, sample_weight)))
 
     def _target(self, y: Any, weights: Array) -> Numbers:
         return numeric_target(y, weights, type(self).__name__)

@@ -10,6 +10,7 @@ from farmetric.arrays import Array
 from farmetric.estimators.checks import class_target, numeric_target
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.estimators.task import holds_numbers
+from farmetric.lazy import in_memory
 from farmetric.model.fitted import Selection
 from farmetric.tables import as_table
 from farmetric.training.selection import select
@@ -102,6 +103,7 @@ class FARMSelector(TableEstimator):
         -------
         self
         """
+        X, y = in_memory(X, y)
         with self._fitting() as options:
             table = as_table(X)
             numeric = holds_numbers(y) if self.task == "auto" else self.task == "regression"

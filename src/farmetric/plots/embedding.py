@@ -15,6 +15,7 @@ from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers
 from farmetric.estimators.selector import FARMSelector
 from farmetric.estimators.task import holds_numbers
+from farmetric.lazy import in_memory
 from farmetric.model.directions import ranges
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
@@ -58,6 +59,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     given = [] if ax is None else list(np.ravel(ax))
     if ax is not None and not (len(given) in (1, 2) and all(isinstance(a, Axes) for a in given)):
         raise TypeError("ax must be two Matplotlib Axes (before and after), one (after), or None.")
+    X, y = in_memory(X, y)
     table = as_table(X)
     codes, classes = distinct_labels(y, table.n_rows, sort=True)
     is_number = is_regressor(model) or (isinstance(model, FARMSelector) and holds_numbers(y))
