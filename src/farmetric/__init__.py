@@ -8,12 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from farmetric.analysis import Evaluation as Evaluation
-    from farmetric.analysis import Explanation as Explanation
-    from farmetric.analysis import assess as assess
-    from farmetric.analysis import evaluate as evaluate
-    from farmetric.analysis import explain as explain
-    from farmetric.analysis import similar as similar
+    from farmetric.analysis.assessment import assess as assess
+    from farmetric.analysis.evaluation import Evaluation as Evaluation
+    from farmetric.analysis.evaluation import evaluate as evaluate
+    from farmetric.analysis.explanation import Explanation as Explanation
+    from farmetric.analysis.explanation import explain as explain
+    from farmetric.analysis.similarity import similar as similar
+    from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
@@ -31,9 +32,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Evaluation": "analysis",
-    "Explanation": "analysis",
+    "Evaluation": "analysis.evaluation",
+    "Explanation": "analysis.explanation",
     "FARM": "estimators.farm",
+    "FARMAdapter": "estimators.adapter",
     "FARMCV": "estimators.farm_cv",
     "FARMClassifier": "estimators.classifier",
     "FARMRegressor": "estimators.regressor",
@@ -42,13 +44,13 @@ _HOMES = {
     "Penalty": "objective.penalties",
     "SmoothHinge": "objective.losses",
     "TableWarning": "tables",
-    "assess": "analysis",
-    "evaluate": "analysis",
-    "explain": "analysis",
+    "assess": "analysis.assessment",
+    "evaluate": "analysis.evaluation",
+    "explain": "analysis.explanation",
     "load": "storage.model_file",
     "read_table": "files",
     "save": "storage.model_file",
-    "similar": "analysis",
+    "similar": "analysis.similarity",
     "write_report": "report",
 }
 __all__ = list(_HOMES)

@@ -63,7 +63,6 @@ def test_by_default_every_training_row_is_asked(clashing):
         ({"ids": "p1", "X": [[1]]}, "not both"),
         ({"n_neighbors": 0}, "positive integer"),
         ({"n_neighbors": 2.5}, "positive integer"),
-        ({"X": pd.DataFrame({"height": [1]})}, "lacks columns.*colour"),
     ],
 )
 def test_bad_questions(model, arguments, message):

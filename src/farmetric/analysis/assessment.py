@@ -10,11 +10,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from farmetric.analysis.baseline import baseline_answers
-from farmetric.analysis.evaluation import Evaluation, evaluate_beside, positive_class
-from farmetric.analysis.rows import check_predictor, fitted_model, number_rows, row_ids
+from farmetric.analysis.evaluation import Evaluation, evaluate_beside
+from farmetric.analysis.rows import check_predictor, fitted_model, number_rows
 from farmetric.analysis.split import check_times, forward_folds, split_rows
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
 from farmetric.lazy import in_memory
+from farmetric.model.catalogue import row_ids
+from farmetric.model.labels import positive_class
 from farmetric.search.threads import threads
 from farmetric.tables import TableWarning, as_table, infer_schema
 

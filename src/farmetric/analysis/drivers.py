@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from farmetric.analysis.evaluation import find_class
 from farmetric.analysis.rows import fitted_columns, fitted_model
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.model.directions import Direction
+from farmetric.model.labels import find_class
 from farmetric.model.targets import Classes
 
 

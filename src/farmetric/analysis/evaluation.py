@@ -1,6 +1,5 @@
 """Scores of a fitted classifier or regressor on rows whose target is known."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,17 +16,17 @@ from farmetric.analysis.measures import (
     clearly_beats,
     number_scores,
 )
-from farmetric.analysis.rows import distinct_labels, fitted_model, query_ids
+from farmetric.analysis.rows import fitted_model
 from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers
 from farmetric.lazy import in_memory
+from farmetric.model.labels import match_labels, positive_class
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
-from farmetric.tables.cells import spell
 from farmetric.tables.table import warn
 from farmetric.training.folds import score_weights
-from farmetric.wording import quote, quoted
+from farmetric.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,37 +126,18 @@ def evaluate_beside(
     return _of_classes(model, target, X, y, place, others)
 
 
-def positive_class(target: Classes | Numbers, label: Any) -> int | None:
-    """The position of the class that is looked for, if there is one."""
-    if isinstance(target, Numbers):
-        if label is not None:
-            raise ValueError(f"The model estimates a number, so it has no class {quote(label)}.")
-        return None
-    if label is None:
-        return target.positive if len(target.labels) == 2 else None
-    return find_class(target.labels, label)
-
-
-def find_class(classes: Array, label: Any) -> int:
-    """The position of a label that a person has typed."""
-    [place] = match_labels(classes, [label], 1)[1]
-    if place >= len(classes):
-        raise ValueError(f"There is no class {quote(label)}. The classes are {quoted(classes)}.")
-    return int(place)
-
-
 def _of_numbers(
     model: Any, target: Numbers, X: Any, y: Any, others: dict[str, Array]
 ) -> Evaluation:
     record, table = fitted_model(model, "evaluate"), as_table(X)
     truth = as_numbers(y, table.n_rows, "evaluate")
     with threads(model.n_jobs) as pool:
-        estimates, lower, upper = record.predict_interval(table, COVERAGE, pool).T
+        estimates, lower, upper = record.respond(table, COVERAGE, pool)[:, :3].T
     mean = np.full(len(truth), np.average(target.values, weights=target.weights))
     answers = {FARM: estimates, **others, MEAN: mean}
     scores = {method: number_scores(answer, truth) for method, answer in answers.items()}
     scores[FARM]["coverage"] = float(np.mean((lower <= truth) & (truth <= upper)))
-    ids = query_ids(record, X, table)
+    ids = record.query_ids(X, table)
     predictions = {
         "id": ids,
         "label": truth,
@@ -193,7 +173,7 @@ def _of_classes(
         counts.reshape(-1, n_classes), labels.rename("label"), pd.Index(classes, name="prediction")
     )
     predictions = {
-        "id": query_ids(fitted_model(model, "evaluate"), X, table),
+        "id": fitted_model(model, "evaluate").query_ids(X, table),
         "label": labels[truth],
         "prediction": classes[predicted],
         "probability": probabilities.max(axis=1),
@@ -230,27 +210,6 @@ def _beats(
 ) -> dict[str, bool]:
     rivals = {method: answer for method, answer in answers.items() if method != FARM}
     return {m: clearly_beats(answers[FARM], x, truth, measure, positive) for m, x in rivals.items()}
-
-
-def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:
-    """The classes followed by the labels that they lack, and each row's index into those."""
-    codes, distinct = distinct_labels(y, n_rows)
-    known = pd.Index(classes)
-    exact = {label: code for code, label in enumerate(known)}
-    spelled = {spell(label): code for label, code in exact.items()}
-    folded = Counter(text.casefold() for text in spelled)
-    loose = {
-        text.casefold(): code for text, code in spelled.items() if folded[text.casefold()] == 1
-    }
-
-    def place(label: Any) -> int:
-        text = spell(label)
-        return exact.get(label, spelled.get(text, loose.get(text.casefold(), -1)))
-
-    places = np.array([place(label) for label in distinct])
-    unseen = places < 0
-    places[unseen] = len(known) + np.arange(unseen.sum())
-    return (known.append(distinct[unseen]) if unseen.any() else known), places[codes]
 
 
 def mistakes(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.evaluation import positive_class
 from farmetric.analysis.gap import column_shares, pair_up
+from farmetric.analysis.lookup import neighbour_frame
 from farmetric.analysis.measures import COVERAGE
-from farmetric.analysis.rows import fitted_model, neighbour_frame, query_ids
+from farmetric.analysis.rows import fitted_model
 from farmetric.analysis.seen import warn_of_own_rows
 from farmetric.analysis.shapley import shapley_values
 from farmetric.arrays import Array
 from farmetric.model.blend import Estimates
 from farmetric.model.fitted import Model
+from farmetric.model.labels import positive_class
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import Threads, threads
 from farmetric.tables import Table, as_table, store_rows
@@ -114,7 +115,7 @@ def explain_rows(
     """Each row is explained without its ``own`` training row, if that is given."""
     table, target, encoding = as_table(X), model.target, model.columns.encoding
     chosen = None if label is None else positive_class(target, label)
-    ids, names = query_ids(model, X, table), list(encoding.names)
+    ids, names = model.query_ids(X, table), list(encoding.names)
     with threads(n_jobs) as pool:
         queries = model.embed(table, pool)
         distances, indices, votes = model.voters(queries, pool, own)
@@ -143,7 +144,9 @@ def explain_rows(
             np.concatenate(shares), columns=names if isinstance(target, Classes) else []
         ),
         values=stored.frame(np.arange(len(ids))).infer_objects().set_axis(names, axis=1),
-        neighbors=neighbour_frame(model, ids, distances, indices).assign(vote=votes.ravel()),
+        neighbors=neighbour_frame(model.catalogue, ids, distances, indices).assign(
+            vote=votes.ravel()
+        ),
         _compute=partial(_contributions, model, kept, np.concatenate(outputs), n_jobs, own),
     )
 

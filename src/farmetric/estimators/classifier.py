@@ -117,7 +117,9 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, carry: Any = None
+    ) -> Self:
         """Choose the columns, learn their effects and the metric, and store the rows.
 
         Parameters
@@ -129,12 +131,15 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             What each row counts. Only the ratios matter, and a row of weight 0 is only stored.
         groups : array of shape (n_rows,), optional
             Rows of one group, such as a patient's visits, stay on one side of each fold.
+        carry : list of str or frame, optional
+            Columns to store for `similar` to show and to filter by: names of columns of X, or
+            another frame with the same rows. This does not change what is learned from.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups)
+        return self._fit(X, y, sample_weight, groups, carry)
 
     def predict(self, X: Any) -> Any:
         """Return each row's class.

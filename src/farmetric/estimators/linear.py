@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import check_parameters
+from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
 from farmetric.model.metric import Metric
 from farmetric.objective.sources import LocalSource, refuse_non_finite
@@ -104,10 +105,10 @@ class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ndarray of str
         """
         metric = self._fitted()
-        names: Array = _check_feature_names_in(self, input_features)
+        names: Array = input_names(self, input_features)
         if self.variant == "weights":
             return np.asarray(names[metric.inputs])
-        return component_names(metric)
+        return output_names(metric.factor.shape[1])
 
     @property
     def weights_(self) -> Array:
@@ -192,7 +193,3 @@ def _refuse_non_numbers(X: Any) -> None:
         except (TypeError, ValueError):
             pass
         raise ValueError(f"Column {name!r} holds {column.dtype}, not numbers. {_REMEDY}") from None
-
-
-def component_names(metric: Metric) -> Array:
-    return np.array([f"farm{i}" for i in range(metric.factor.shape[1])], dtype=object)

@@ -1,29 +1,32 @@
 """What `FARMClassifier` and `FARMRegressor` share: a model that holds its training rows."""
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
 from farmetric.estimators.checks import (
+    as_numbers,
     check_groups,
     check_parameters,
     check_weights,
     unboxed,
 )
-from farmetric.estimators.linear import component_names
+from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
+from farmetric.model.additions import with_rows
+from farmetric.model.catalogue import row_ids, store_carried, store_ids
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.exact import nearest
 from farmetric.search.threads import threads
-from farmetric.tables import StoredRows, Table, as_table, store_rows
-from farmetric.training.study import Study
+from farmetric.tables import as_table
 from farmetric.training.table import train
 
 
@@ -80,6 +83,48 @@ class Predictor(TableEstimator):
             distances, indices = nearest(queries, model.points, count, pool, own)
         return (distances, indices) if return_distance else indices
 
+    def novelty(self, X: Any) -> Array:
+        """Return how unlike the training rows each row is, from 0 to 1.
+
+        That is the share of held-out training rows which lay nearer to their three nearest rows
+        than this row does. About 1% of ordinary rows are above 0.99.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        model = self._model()
+        with threads(self.n_jobs) as pool:
+            return model.novelty(model.embed(as_table(X), pool), pool)
+
+    def add_rows(self, X: Any, y: Any, *, carry: Any = None) -> Self:
+        """Store more labelled rows as neighbours, without learning anything again.
+
+        New classes are taken too, and are predicted by their neighbours alone. The columns, the
+        metric, the effects and the calibration stay, so fit again once many rows have been added.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+        y : array of shape (n_rows,)
+        carry : frame, optional
+            The columns that the model carries, if X does not hold them.
+
+        Returns
+        -------
+        self
+        """
+        model, table = self._model(), as_table(X)
+        if isinstance(model.target, Numbers):
+            y = as_numbers(y, table.n_rows, "add_rows")
+        with threads(self.n_jobs) as pool:
+            self._adopt(with_rows(model, table, y, model.query_ids(X, table), carry, pool))
+        return self
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names for the output of `transform`: ``farm0``, ``farm1``, ...
 
@@ -93,8 +138,8 @@ class Predictor(TableEstimator):
         ndarray of str
         """
         check_is_fitted(self)
-        _check_feature_names_in(self, input_features)
-        return component_names(self._record.metric)
+        input_names(self, input_features)
+        return output_names(self._record.points.shape[1])
 
     @property
     def row_ids_(self) -> pd.Index:
@@ -112,13 +157,15 @@ class Predictor(TableEstimator):
     def _target(self, y: Any, weights: Array) -> Classes | Numbers:
         raise NotImplementedError
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any) -> Self:
         X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
         with self._fitting() as options:
             table = as_table(X)
             target = self._target(y, check_weights(sample_weight, table.n_rows))
             study = self._study(table, target, self.cv, check_groups(groups, table.n_rows))
-            self._adopt(train(study, options, _row_ids(X, study)))
+            kinds, carried = study.schema.kinds, store_carried(table, carry)
+            ids = row_ids(X, table, kinds.index("id") if "id" in kinds else None)
+            self._adopt(replace(train(study, options, store_ids(ids)), carried=carried))
         return self
 
     def _predict(self, X: Any) -> Array:
@@ -139,13 +186,3 @@ class Predictor(TableEstimator):
         super()._adopt(record)
         self.encoding_ = record.course.encoding
         self.n_neighbors_, self.history_ = record.predictor.n_neighbors, record.course.history
-
-
-def _row_ids(X: Any, study: Study) -> StoredRows | None:
-    index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(study.table.n_rows)
-    if index.name is None and "id" in study.schema.kinds:
-        return store_rows(study.table, [study.schema.kinds.index("id")])
-    if index.name is None and index.equals(pd.RangeIndex(len(index))):
-        return None
-    name = "row" if index.name is None else str(index.name)
-    return store_rows(Table(pd.DataFrame({name: index.to_flat_index()}), (name,), True), [0])

@@ -72,7 +72,9 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, carry: Any = None
+    ) -> Self:
         """Choose the columns, learn their effects and the metric, and store the rows.
 
         Parameters
@@ -83,12 +85,14 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
             columns show, are not learned from, with a warning.
         sample_weight, groups : array of shape (n_rows,), optional
             As in `FARMClassifier`.
+        carry : list of str or frame, optional
+            As in `FARMClassifier`.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups)
+        return self._fit(X, y, sample_weight, groups, carry)
 
     def predict(self, X: Any) -> Any:
         """Return each row's expected target.
@@ -131,7 +135,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         if is_dask(X):
             return self._lazily(X, "predict_interval", float, ["lower", "upper"], coverage=coverage)
         with threads(self.n_jobs) as pool:
-            return model.predict_interval(as_table(X), float(coverage), pool)[:, 1:]
+            return model.respond(as_table(X), float(coverage), pool)[:, 1:3]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², the share of the target's variance that the estimates explain.

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import _check_feature_names_in
 
 from farmetric.arrays import Array
 from farmetric.estimators.checks import class_target, numeric_target
+from farmetric.estimators.names import input_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.estimators.task import holds_numbers
 from farmetric.lazy import in_memory
@@ -153,7 +153,7 @@ class FARMSelector(TableEstimator):
         ndarray of str
         """
         kept = self.get_support(indices=True)
-        return np.asarray(_check_feature_names_in(self, input_features)[kept])
+        return np.asarray(input_names(self, input_features)[kept])
 
     @property
     def columns_(self) -> pd.DataFrame:

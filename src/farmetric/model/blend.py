@@ -29,6 +29,8 @@ class Parts:
     variance: Array
     # How far the nearest rows' targets scatter around their effects.
     scatter: Array
+    # The mean distance to the nearest few rows.
+    remoteness: Array
 
     @classmethod
     def joined(cls, parts: list["Parts"]) -> "Parts":

@@ -8,11 +8,13 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.links import LINKS
+from farmetric.search.threads import blocks
 from farmetric.tables import Encoding, Table
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
 LINE, CURVE, LEVELS = range(3)
+_BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,13 @@ class Effects:
 
     def scores(self, design: Rows) -> Array:
         return np.asarray(design @ self.coefficients + self.intercept)
+
+    def expected(self, table: Table) -> Array:
+        """The rows' expected outputs, a block at a time."""
+        parts = map(
+            table.take, blocks(table.n_rows, _BLOCK_CELLS // min(len(self.terms.forms), 1000))
+        )
+        return np.vstack([self.mean(self.scores(self.terms.design(part))) for part in parts])
 
     def mean(self, scores: Array) -> Array:
         """The expected outputs."""

@@ -10,21 +10,24 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.model.blend import Estimates, Parts, Probabilities
+from farmetric.model.catalogue import ROW, Catalogue, ids_as_index, row_ids, store_ids
 from farmetric.model.directions import Direction
 from farmetric.model.effects import Effects
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
-from farmetric.model.neighbours import Neighbourhood
+from farmetric.model.neighbours import NEAREST_FEW, Neighbourhood, remoteness
 from farmetric.model.targets import Classes, Numbers
 from farmetric.model.vote import Neighbours, Vote
 from farmetric.search.exact import nearest
 from farmetric.search.threads import SERIAL, Threads, blocks
-from farmetric.tables import Encoding, Schema, StoredRows, Table, as_table, store_rows
+from farmetric.tables import Encoding, Schema, StoredRows, Table
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices
+from farmetric.tables.matrix import Indices, sample_rows
 
 # Cells held at a time, which bounds the memory of a prediction.
 _BLOCK_CELLS = 1 << 23
+# The training rows that stand in for held-out ones in a model of format 1.
+_PROBES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +96,30 @@ class Model:
     target: Classes | Numbers
     predictor: Blend | Vote
     course: Course
+    # The sorted remoteness of held-out rows, which a model of format 1 lacks.
+    usual_remoteness: Floats | None = None
+    # Columns that are stored only to be shown.
+    carried: StoredRows | None = None
 
     @property
     def row_ids(self) -> pd.Index:
-        if self.ids is None:
-            return pd.RangeIndex(len(self.points), name="row")
-        return pd.Index(self.ids.table().column(0).infer_objects())
+        return ids_as_index(self.ids, len(self.points))
+
+    @property
+    def catalogue(self) -> Catalogue:
+        labels = self.target.shown(np.arange(len(self.points)))
+        return Catalogue(self.points, self.ids, labels, self.rows, self.carried)
 
     def numbered(self, numbers: Any) -> "Model":
         """With its training rows called by these numbers, in place of their positions."""
-        return replace(self, ids=store_rows(as_table(pd.DataFrame({"row": numbers})), [0]))
+        return replace(self, ids=store_ids(pd.Index(numbers, name=ROW)))
+
+    def query_ids(self, X: Any, table: Table) -> pd.Index:
+        """Name new rows as the training rows were named."""
+        name, schema = None if self.ids is None else self.ids.names[0], self.columns.schema
+        # An unnamed index is called "row", as an ordinary column may be too.
+        is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
+        return row_ids(X, table, table.names.index(name) if is_id else None)
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
         """The rows in the learned space."""
@@ -128,17 +145,41 @@ class Model:
             return vote.probabilities(Neighbours(distances, self.target.values[rows]))
         return self.blended(self.parts(queries, scores, pool, own))
 
-    def predict_interval(self, table: Table, coverage: float, pool: Threads = SERIAL) -> Array:
-        """Rows by the estimate, its lower end and its upper end."""
-        estimates, target = self.blend.calibration, self.target
-        assert isinstance(estimates, Estimates)
-        assert isinstance(target, Numbers)
+    def respond(self, table: Table, coverage: float, pool: Threads = SERIAL) -> Array:
+        """`predict`, then for a number the two ends of its range, and last the row's novelty."""
 
         def answer(queries: Array, scores: Array, pool: Threads) -> Array:
-            parts = self.parts(queries, scores, pool)
-            return np.hstack([self.blended(parts), estimates.interval(parts, target, coverage)])
+            if isinstance(self.predictor, Vote):
+                return np.c_[self.answer(queries, scores, pool), self.novelty(queries, pool)]
+            parts, calibration = self.parts(queries, scores, pool), self.blend.calibration
+            answers = self.blended(parts)
+            if isinstance(calibration, Estimates):
+                assert isinstance(self.target, Numbers)
+                answers = np.c_[answers, calibration.interval(parts, self.target, coverage)]
+            return np.c_[answers, self._share_nearer(parts.remoteness)]
 
         return self._in_blocks(table, pool, answer)
+
+    def novelty(self, queries: Array, pool: Threads = SERIAL) -> Array:
+        """For embedded rows, the share of held-out rows that were less remote."""
+        return self._share_nearer(self.remoteness(queries, pool))
+
+    def remoteness(self, queries: Array, pool: Threads = SERIAL, own: Array | None = None) -> Array:
+        count = min(NEAREST_FEW, self.predictor.n_neighbors)
+        return remoteness(
+            queries, self.points, self.neighbourhood.find(queries, count, pool, own)[1]
+        )
+
+    def _share_nearer(self, distances: Array) -> Array:
+        # Among categories many distances are equal, and rounding must not break those ties.
+        return self._usual.searchsorted(distances * (1 - 1e-4) - 1e-4) / len(self._usual)
+
+    @cached_property
+    def _usual(self) -> Array:
+        if self.usual_remoteness is not None:
+            return self.usual_remoteness
+        own = np.arange(len(self.points))[sample_rows(len(self.points), _PROBES)]
+        return np.sort(self.remoteness(self.points[own], own=own))
 
     def voters(
         self, queries: Array, pool: Threads = SERIAL, own: Array | None = None
@@ -173,6 +214,9 @@ class Model:
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
+        if isinstance(self.predictor, Vote):
+            everyone = np.arange(len(self.points))
+            return Neighbourhood(self.points, self.target, np.empty((len(everyone), 0)), everyone)
         return Neighbourhood(self.points, self.target, self.blend.stored_effects, self.blend.voters)
 
     def _in_blocks(self, table: Table, pool: Threads, answer: Callable[..., Array]) -> Array:

@@ -59,6 +59,12 @@ class Metric:
             roots = np.sqrt(np.bincount(groups, (roots / roots.max()) ** 2, n_groups))
         return np.asarray(roots / roots.sum())
 
+    def restricted(self, wanted: Array) -> "Metric":
+        """The metric of only the inputs in this mask, as if rows agreed in all the others."""
+        kept, places = wanted[self.inputs], np.cumsum(wanted) - 1
+        parts = self.centre, self.scale, self.weights, self.factor, self.spreads
+        return Metric(int(wanted.sum()), places[self.inputs[kept]], *(x[kept] for x in parts))
+
     def spread_out(self, values: Array) -> Array:
         """Put zeros in for the inputs that were dropped, along the first axis."""
         full = np.zeros((self.n_inputs, *values.shape[1:]))

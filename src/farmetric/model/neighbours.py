@@ -16,6 +16,8 @@ from farmetric.search.threads import SERIAL, Threads
 # on letter's 26 classes either.
 MOST_ADJUSTED = 32
 _SCATTER_ROWS = 16
+# The distance to so many rows tells an unknown class best; one row, or ten, lose .01 of AUC.
+NEAREST_FEW = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,27 @@ class Neighbourhood:
             near = indices[:, :_SCATTER_ROWS]
             misses = self._outputs[near] - theirs[:, :_SCATTER_ROWS, 0]
             scatter = np.abs(misses - misses.mean(axis=1, keepdims=True)).mean(axis=1)
-        return Parts(effects, self.target.average(indices, weights), difference, variances, scatter)
+        average = self.target.average(indices, weights)
+        if average.shape[1] > effects.shape[1]:
+            effects, difference = _with_new_classes(effects, difference, average)
+        remote = remoteness(queries, self.points, indices)
+        return Parts(effects, average, difference, variances, scatter, remote)
 
     @cached_property
     def _outputs(self) -> Array:
-        return self.target.outputs[:, 0]
+        # Of two classes the effects are those of the second, even after more have been added.
+        return self.target.outputs[:, int(self.target.n_outputs > 1)]
+
+
+def remoteness(queries: Array, points: Array, indices: Array) -> Array:
+    offsets = points[indices[:, :NEAREST_FEW]] - queries[:, None]
+    return np.asarray(np.sqrt(np.vecdot(offsets, offsets)).mean(axis=1, dtype=np.float64))
+
+
+def _with_new_classes(effects: Array, difference: Array, average: Array) -> tuple[Array, Array]:
+    """A class that was added after the fit has no effects, so its neighbours stand in for them."""
+    if effects.shape[1] == 1:
+        effects, difference = np.c_[1 - effects, effects], np.c_[-difference, difference]
+    new = average[:, effects.shape[1] :].clip(0, 1)
+    rest = np.maximum(1 - new.sum(axis=1, keepdims=True), 0)
+    return np.c_[effects * rest, new], np.c_[difference * rest, np.zeros_like(new)]

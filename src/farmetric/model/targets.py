@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.objective.likeness import Likeness, NearNumber, SameClass
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
@@ -27,6 +28,9 @@ class Target(ABC):
 
     def take(self, rows: Array) -> Self:
         return replace(self, values=self.values[rows], weights=self.weights[rows])
+
+    def _more_weights(self, count: int) -> Array:
+        return np.r_[self.weights, np.full(count, np.median(self.weights[self.weights > 0]))]
 
     @property
     @abstractmethod
@@ -60,6 +64,10 @@ class Target(ABC):
     @abstractmethod
     def attention(self) -> Array:
         """How much there is to learn around each row."""
+
+    @abstractmethod
+    def likeness(self) -> Likeness:
+        """Which rows should be near each other."""
 
     @abstractmethod
     def shown(self, rows: Array) -> Array:
@@ -101,6 +109,18 @@ class Classes(Target):
         places = np.argsort(np.argsort(np.unique(codes, return_index=True)[1]))
         return cls(codes, weights, labels, places, class_weights)
 
+    def extended(self, labels: Array, codes: Array) -> Self:
+        """With more rows, whose ``codes`` index ``labels``: the old ones, and then any new ones."""
+        order, n_new = np.argsort(labels, kind="stable"), len(labels) - len(self.labels)
+        return replace(
+            self,
+            values=np.argsort(order)[np.r_[self.values, codes]].astype(self.values.dtype),
+            weights=self._more_weights(len(codes)),
+            labels=labels[order],
+            places=np.r_[self.places, len(self.labels) : len(labels)][order],
+            class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
+        )
+
     @cached_property
     def strata(self) -> Array:
         return np.asarray(self.places[self.values])
@@ -138,6 +158,9 @@ class Classes(Target):
         shares = np.bincount(self.values) / len(self.values)
         return np.asarray(1 - 2 * shares[self.values] + shares @ shares + 1e-9)
 
+    def likeness(self) -> Likeness:
+        return SameClass(np.arange(len(self.values)), self.strata)
+
     def shown(self, rows: Array) -> Array:
         return np.asarray(self.labels[self.values[rows]])
 
@@ -160,9 +183,9 @@ class Classes(Target):
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Target):
-    """The model learns ``(values - low) / unit``, which starts at 0 and has a mean of 1.
+    """The model learns ``(values - origin) / unit``, which starts at 0 and has a mean of 1.
 
-    ``low`` and ``high`` bound the values that it learned from, and so its predictions.
+    ``low`` and ``high`` bound the values of its rows, and so its predictions.
     """
 
     # Numbers vary more in one place than in another, so a block mostly has its own variance.
@@ -170,6 +193,7 @@ class Numbers(Target):
 
     low: float
     high: float
+    origin: float
     unit: float
 
     @classmethod
@@ -177,11 +201,21 @@ class Numbers(Target):
         taught = values[weights > 0]
         low, high = float(taught.min()), float(taught.max())
         unit = float(np.average((taught - low) / (high - low), weights=weights[weights > 0]))
-        return cls(values, weights, low, high, unit * (high - low))
+        return cls(values, weights, low, high, low, unit * (high - low))
+
+    def extended(self, values: Array, is_wild: Array) -> Self:
+        """With more rows, of which the wild ones are only stored."""
+        weights, tame = self._more_weights(len(values)), values[~is_wild]
+        weights[len(self.values) :][is_wild] = 0
+        low, high = float(tame.min(initial=self.low)), float(tame.max(initial=self.high))
+        values = np.r_[self.values, values]
+        return replace(self, values=values, weights=weights, low=low, high=high)
 
     @cached_property
     def outputs(self) -> Array:
-        return np.asarray((self.values[:, None].clip(self.low, self.high) - self.low) / self.unit)
+        return np.asarray(
+            (self.values[:, None].clip(self.low, self.high) - self.origin) / self.unit
+        )
 
     @property
     def n_outputs(self) -> int:
@@ -209,12 +243,15 @@ class Numbers(Target):
     def attention(self) -> Array:
         return np.ones(len(self.values))
 
+    def likeness(self) -> Likeness:
+        return NearNumber.of(np.arange(len(self.values)), self.values)
+
     def shown(self, rows: Array) -> Array:
         return np.asarray(self.values[rows])
 
     def restored(self, outputs: Array) -> Array:
         """Outputs in the target's own unit."""
-        return np.asarray((self.low + self.unit * outputs).clip(self.low, self.high))
+        return np.asarray((self.origin + self.unit * outputs).clip(self.low, self.high))
 
     def average(self, indices: Array, weights: Array) -> Array:
         return np.asarray(np.vecdot(self.outputs[indices, 0], weights)[:, None])

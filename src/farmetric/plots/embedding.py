@@ -10,13 +10,13 @@ from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.lines import Line2D
 from sklearn.base import is_regressor
 
-from farmetric.analysis.rows import distinct_labels
 from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers
 from farmetric.estimators.selector import FARMSelector
 from farmetric.estimators.task import holds_numbers
 from farmetric.lazy import in_memory
 from farmetric.model.directions import ranges
+from farmetric.model.labels import distinct_labels
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels

@@ -4,7 +4,7 @@ from numbers import Integral
 
 from matplotlib.axes import Axes
 
-from farmetric.analysis import Explanation
+from farmetric.analysis.explanation import Explanation
 from farmetric.analysis.reasons import tell
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
 from farmetric.plots.labels import LITERAL, labels

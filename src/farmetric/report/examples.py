@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis import Evaluation
+from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.explanation import explain_rows
 from farmetric.analysis.reasons import Story, tell
 from farmetric.analysis.rows import fitted_model

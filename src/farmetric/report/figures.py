@@ -10,7 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from farmetric.analysis import Evaluation
+from farmetric.analysis.evaluation import Evaluation
 from farmetric.plots import plot_embedding, plot_metric, plot_path
 from farmetric.report.charts import draw_calibration, draw_estimates, draw_gains
 

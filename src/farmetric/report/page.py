@@ -9,7 +9,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from farmetric import __version__
-from farmetric.analysis import Evaluation, verdicts
+from farmetric.analysis import verdicts
+from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, NAMES
 from farmetric.analysis.rows import fitted_model
 from farmetric.atomic import atomic_path

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from farmetric.analysis import Evaluation
 from farmetric.analysis.drivers import importance_meaning, shown_directions
+from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, MAJORITY, MEAN
 from farmetric.analysis.rows import fitted_columns, fitted_model
 from farmetric.analysis.seen import seen_share

@@ -36,6 +36,13 @@ class Embedding:
     def scaled(self, gain: float) -> "Embedding":
         return Embedding(self.diagonal * gain, self.factor * gain)
 
+    def among(self, inputs: Array, width: int) -> "Embedding":
+        """As the map of these among so many inputs, which ignores the others."""
+        diagonal = np.zeros(width, self.diagonal.dtype)
+        factor = np.zeros((width, self.factor.shape[1]), self.factor.dtype)
+        diagonal[inputs], factor[inputs] = self.diagonal, self.factor
+        return Embedding(diagonal, factor)
+
     @property
     def stretches(self) -> Array:
         """The diagonal of the metric."""

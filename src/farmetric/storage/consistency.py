@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.model.adapter import Adapter
 from farmetric.model.blend import Estimates, Probabilities
+from farmetric.model.catalogue import Catalogue
 from farmetric.model.effects import CURVE, LEVELS, LINE, Effects
 from farmetric.model.fitted import Blend, Columns, Model, Selection
 from farmetric.model.neighbours import MOST_ADJUSTED
@@ -31,8 +33,11 @@ def check_linear(fitted: dict[str, Any]) -> None:
     require(fitted["metric"].n_inputs == width, "the metric's inputs")
 
 
-def check_record(record: Model | Selection) -> None:
-    """The same for what a table estimator has learned."""
+def check_record(record: Model | Selection | Adapter) -> None:
+    """The same for what any other estimator has learned."""
+    if isinstance(record, Adapter):
+        _check_adapter(record)
+        return
     _check_columns(record.columns)
     if isinstance(record, Selection):
         require(_finite(record.frequencies, record.columns.encoding.n_columns), "the frequencies")
@@ -50,14 +55,34 @@ def check_record(record: Model | Selection) -> None:
     else:
         require(isinstance(record.target, Classes), "the labels")
     require(record.rows.names == encoding.names, "the stored columns")
-    _check_rows(record.rows, n_rows)
-    if record.ids is not None:
-        require(len(record.ids.names) == 1, "the ids")
-        _check_rows(record.ids, n_rows)
+    _check_catalogue(record.catalogue, n_rows)
+    if (usual := record.usual_remoteness) is not None:
+        require(
+            len(usual) and _finite(usual, len(usual)) and (np.diff(usual) >= 0).all(),
+            "the distances",
+        )
     # Text is left out of this trial, which must not load a sentence model.
     plain = [each.columns for each in encoding.encoders if not isinstance(each, Texts)]
     if plain:
         encoding.keep(np.concatenate(plain)).transform(record.rows.table([0]), quiet=True)
+
+
+def _check_adapter(adapter: Adapter) -> None:
+    matrix, offset = adapter.adaptation.matrix, adapter.adaptation.offset
+    count = len(offset)
+    require(count and _finite(matrix, len(matrix), count) and _finite(offset, count), "the maps")
+    require(len(adapter.names) in (0, 1, len(matrix)), "the names")
+    if (catalogue := adapter.catalogue) is not None:
+        require(_finite(catalogue.points, len(catalogue.points), count), "the stored rows")
+        _check_catalogue(catalogue, len(catalogue.points))
+
+
+def _check_catalogue(catalogue: Catalogue, n_rows: int) -> None:
+    require(catalogue.ids is None or len(catalogue.ids.names) == 1, "the ids")
+    require(catalogue.labels is None or catalogue.labels.shape == (n_rows,), "the labels")
+    for rows in catalogue.kept, catalogue.ids, catalogue.carried:
+        if rows is not None:
+            _check_rows(rows, n_rows)
 
 
 def _check_path(path: dict[str, Array], width: int) -> None:
@@ -138,6 +163,7 @@ def _check_target(target: Classes | Numbers, n_rows: int) -> None:
     require(_finite(target.weights, n_rows) and target.weights.min() >= 0, "the rows' weights")
     if isinstance(target, Numbers):
         ends = np.array([target.high - target.low, target.unit])
+        require(np.isfinite(target.origin), "the targets")
         require(
             _finite(target.values, n_rows) and _finite(ends, 2) and ends.min() > 0, "the targets"
         )
@@ -156,8 +182,14 @@ def _check_target(target: Classes | Numbers, n_rows: int) -> None:
 
 
 def _check_blend(blend: Blend, target: Classes | Numbers, encoding: Encoding) -> None:
-    n_rows, outputs, calibration = len(target.values), target.n_outputs, blend.calibration
-    require(blend.effects.link in target.links, "the effects")
+    n_rows, outputs, calibration = (
+        len(target.values),
+        len(blend.effects.intercept),
+        blend.calibration,
+    )
+    # Classes that were added after the fit have no effects.
+    links = ("logit",) if isinstance(target, Classes) and outputs == 1 else target.links
+    require(blend.effects.link in links and 0 < outputs <= target.n_outputs, "the effects")
     _check_effects(blend.effects, outputs, encoding)
     require(
         _finite(blend.stored_effects, n_rows, outputs * (outputs <= MOST_ADJUSTED))
@@ -166,7 +198,7 @@ def _check_blend(blend: Blend, target: Classes | Numbers, encoding: Encoding) ->
         "the neighbours",
     )
     if isinstance(calibration, Probabilities):
-        fits = isinstance(target, Classes) and _finite(calibration.biases, max(2, outputs))
+        fits = isinstance(target, Classes) and _finite(calibration.biases, len(target.labels))
         numbers = np.r_[calibration.gains, calibration.adjustment, np.log(calibration.softness)]
     else:
         assert isinstance(calibration, Estimates)

@@ -9,6 +9,8 @@ from typing import Any
 
 from farmetric.arrays import Array
 from farmetric.model import blend, effects, fitted, targets
+from farmetric.model.adapter import Adaptation, Adapter
+from farmetric.model.catalogue import Catalogue
 from farmetric.model.directions import Direction
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
@@ -27,8 +29,11 @@ APPLICATION, FORMAT = "farmetric", 2
 
 # Frozen dataclasses, stored field by field and checked against their annotations.
 RECORDS: dict[str, type] = {
+    "adaptation": Adaptation,
+    "adapter": Adapter,
     "blend": fitted.Blend,
     "boolean_encoder": encoders.Booleans,
+    "catalogue": Catalogue,
     "category_encoder": encoders.Categories,
     "classes": targets.Classes,
     "columns": fitted.Columns,
@@ -77,6 +82,7 @@ _LINEAR = {
 }
 ESTIMATORS: dict[str, dict[str, Any]] = {
     "FARM": _LINEAR,
+    "FARMAdapter": {"_record": Adapter},
     "FARMCV": _LINEAR | {"path_": dict[str, Array]},
     "FARMClassifier": {"_record": fitted.Model},
     "FARMRegressor": {"_record": fitted.Model},

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from farmetric import __version__
 from farmetric.arrays import Array
+from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.farm import FARM
@@ -23,7 +24,8 @@ from farmetric.storage.facts import get_facts, set_facts
 from farmetric.storage.saved import Saved, damage, read
 
 _CLASSES = {
-    kind.__name__: kind for kind in (FARM, FARMCV, FARMClassifier, FARMRegressor, FARMSelector)
+    kind.__name__: kind
+    for kind in (FARM, FARMAdapter, FARMCV, FARMClassifier, FARMRegressor, FARMSelector)
 }
 
 
@@ -36,7 +38,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
+    model : FARM, FARMAdapter, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
     path : str or path-like
         By convention it ends in ``.farm``.
 
@@ -79,7 +81,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
+    FARM, FARMAdapter, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
         Fitted, and with the same results as the model that was saved.
 
     Raises

@@ -74,6 +74,20 @@ class StoredRows:
         values = table.values.toarray() if table.is_sparse else table.values
         return pd.DataFrame(values, columns=list(self.names)).set_axis(positions)
 
+    def extended(self, table: Table) -> "StoredRows":
+        """Return these rows and then those of a table with the same columns."""
+        own = self.table()
+        if own.is_sparse:
+            new = table.values.to_numpy(float) if table.is_frame else table.values
+            values = sparse.vstack([own.values, sparse.csr_array(new)], "csr")
+        elif not own.is_frame and not table.is_frame:
+            new = table.values.toarray() if table.is_sparse else table.values
+            values = np.vstack([own.values, new])
+        else:
+            joined = (_joined(own.column(i), table.column(i)) for i in range(len(self.names)))
+            values = pd.DataFrame(dict(zip(self.names, joined, strict=True)))
+        return store_rows(Table(values, self.names, True), np.arange(len(self.names)))
+
 
 def store_rows(table: Table, columns: ArrayLike) -> StoredRows:
     """Copy the original values of some columns.
@@ -95,6 +109,13 @@ def store_rows(table: Table, columns: ArrayLike) -> StoredRows:
     values = kept.values
     arrays = (values.data, values.indices, values.indptr) if kept.is_sparse else (values,)
     return StoredRows(kept.names, tuple(np.asarray(array) for array in arrays), ())
+
+
+def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
+    """Of two types, the cells stay what they are, unless both are plain numbers."""
+    if old.dtype != new.dtype and not (old.dtype.kind in "iuf" and new.dtype.kind in "iuf"):
+        old, new = old.astype(object), new.astype(object)
+    return pd.concat([old, new], ignore_index=True)
 
 
 def _store(column: pd.Series) -> StoredColumn:

@@ -24,7 +24,8 @@ _FEWEST_KNOTS, _MOST_KNOTS = 4, 128
 class Basis:
     """``rotation`` turns coordinates into the coefficients of ``terms``.
 
-    For each coordinate: its term, its rank by wiggliness from 1, and its variance over the rows.
+    For each coordinate: its term, its rank by wiggliness from 1, its variance over the rows, and
+    its ``prior``: each term has its own, but those of an embedding share one.
     """
 
     terms: Terms
@@ -33,6 +34,7 @@ class Basis:
     owners: Array
     ranks: Array
     variances: Array
+    priors: Array
 
 
 def fit_basis(table: Table, encoding: Encoding, n_outputs: int) -> Basis:
@@ -45,13 +47,14 @@ def fit_basis(table: Table, encoding: Encoding, n_outputs: int) -> Basis:
     encoding = encoding.with_levels()
     inputs = encoding.transform(table, quiet=True)
     n, width = inputs.shape
-    most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, _KNOT_BUDGET // (width * n_outputs))
+    budget = _KNOT_BUDGET // (max(1, encoding.ordinary.sum()) * n_outputs)
+    most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, budget)
     forms, sizes, knots = np.full(width, LINE), np.ones(width, np.intp), [np.zeros(1)] * width
     bends = most >= _FEWEST_KNOTS and not encoding.sparse
     for i, source in enumerate(encoding.groups.tolist()):
         if source in levels:
             forms[i], sizes[i], knots[i] = LEVELS, levels[source], np.zeros(levels[source])
-        elif bends and len(found := _knots(inputs[:, i], most)) > 2:
+        elif bends and encoding.ordinary[i] and len(found := _knots(inputs[:, i], most)) > 2:
             forms[i], sizes[i], knots[i] = CURVE, len(found), found
     terms = Terms(encoding, forms, sizes, np.concatenate(knots))
     design = terms.expand(inputs)
@@ -65,7 +68,16 @@ def fit_basis(table: Table, encoding: Encoding, n_outputs: int) -> Basis:
     variances = np.ones(len(owners))
     spreads = (design * design).mean(axis=0) - design.mean(axis=0) ** 2
     variances[~is_wave] = np.maximum(spreads[~curved], 0)
-    return Basis(terms, design, _rotation(terms, design), owners, ranks.astype(float), variances)
+    leaders = np.arange(width)
+    for coordinates in encoding.embeddings:
+        leaders[coordinates] = coordinates[0]
+    priors, rotation = np.unique(leaders[owners], return_inverse=True)[1], _rotation(terms, design)
+    if encoding.embeddings:
+        # Products with a design that is nearly full are ten times as fast if it is dense.
+        design = (
+            design.toarray() if sparse.issparse(design) and design.shape[1] < 2 * width else design
+        )
+    return Basis(terms, design, rotation, owners, ranks.astype(float), variances, priors)
 
 
 def _knots(values: Array, most: int) -> Array:

@@ -23,6 +23,8 @@ _MARGIN = 2.0
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 20, 200
 # Or if it sways near rows. That test is only a second chance, so it adds little to the error rate.
 _NEARBY_CHANCE, _MOST_NEARBY_ROWS = 0.01, 8000
+# A useless embedding costs hundreds of inputs, so it needs more evidence than a column.
+_EMBEDDING_CHANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class Screen:
     # For each input, the position of its column among the usable ones.
     columns: Array
     target: Target
+    # The columns of each text or embedding, which pass or fail together.
+    embeddings: list[Array]
 
     @classmethod
     def of(cls, study: Study) -> "Screen":
@@ -51,7 +55,8 @@ class Screen:
         table, target = study.sample.take(rows), study.taught.take(rows)
         basis = fit_basis(table, study.plain, target.n_outputs)
         columns = study.plain.sources.searchsorted(study.plain.groups)
-        return cls(basis, study.plain.transform(table, quiet=True), columns, target)
+        embeddings = [np.unique(columns[inputs]) for inputs in study.plain.embeddings]
+        return cls(basis, study.plain.transform(table, quiet=True), columns, target, embeddings)
 
     def verdict(
         self, rows: Array, seed: int, hopeful: Array | None = None, rematches: int = 0
@@ -68,15 +73,21 @@ class Screen:
         beside = chances_beside(basis, rows, target.outputs, fitted)
         # Simes's rule makes one p-value of the two.
         chances = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
-        # Only useless columns can be false discoveries, and about half of those have a p-value
-        # above a half (Storey's estimate). Where they are few, the others need less evidence.
-        useless = min(1, 2 * (1 + np.sum(chances > 0.5)) / len(chances))
-        passed = useless * false_discovery_control(chances) <= FALSE_DISCOVERIES
-        doubted = ~passed if hopeful is None else ~passed & hopeful
+        passed, ordinary = np.zeros(len(chances), bool), np.ones(len(chances), bool)
+        for columns in self.embeddings:
+            ordinary[columns] = False
+            passed[columns] = false_discovery_control(chances[columns]).min() <= _EMBEDDING_CHANCE
+        if ordinary.any():
+            # Only useless columns can be false discoveries, and about half of those have a p-value
+            # above a half (Storey's estimate). Where they are few, the others need less evidence.
+            own = chances[ordinary]
+            useless = min(1, 2 * (1 + np.sum(own > 0.5)) / len(own))
+            passed[ordinary] = useless * false_discovery_control(own) <= FALSE_DISCOVERIES
+        doubted = ordinary & ~passed & (True if hopeful is None else hopeful)
         rescued = np.zeros_like(passed)
         if doubted.any():
-            rescued[passed | doubted] = self._second_chance(
-                rows, passed, doubted, fitted.effects, seed, rematches
+            rescued[(ordinary & passed) | doubted] = self._second_chance(
+                rows, ordinary, passed, doubted, fitted.effects, seed, rematches
             )
         # Those that passed come first.
         return Verdict(
@@ -86,14 +97,15 @@ class Screen:
     def _second_chance(
         self,
         rows: Array,
+        ordinary: Array,
         passed: Array,
         doubted: Array,
         effects: Effects,
         seed: int,
         rematches: int,
     ) -> Array:
-        """Which doubted columns matter, as a mask of those that have passed or are doubted."""
-        tried, n_failed = passed | doubted, np.count_nonzero(~passed)
+        """Which doubted columns matter, as a mask of the ordinary ones that are in the contest."""
+        tried, n_failed = (ordinary & passed) | doubted, np.count_nonzero(ordinary & ~passed)
         inputs, target, design = self.inputs[rows], self.target.take(rows), self.basis.design[rows]
         inputs, doubted = inputs[:, tried[self.columns]], doubted[tried]
         columns = np.unique(self.columns[tried[self.columns]], return_inverse=True)[1]

@@ -50,6 +50,9 @@ def fit_effects(
     # Uneven weights hold less evidence than as many even ones.
     weights = target.weights * target.weights.sum() / (target.weights @ target.weights)
     outputs, total, rotation = target.outputs, weights.sum(), basis.rotation
+    # For classes, float32 is exact enough, and halves the time of a dense product.
+    real = np.float32 if link.knows_variance and not sparse.issparse(design) else np.float64
+    design = design.astype(real, copy=False)
     across, back = design.T, rotation.T
     means = back @ (across @ weights) / total
     # Half a row keeps the start finite where a fold lacks a class.
@@ -63,12 +66,18 @@ def fit_effects(
         intercept = point[-1] - means @ point[:-1]
         return Effects(basis.terms, rotation @ point[:-1], intercept, link_name)
 
+    def scores(point: Array) -> Array:
+        now = effects(point)
+        return np.asarray(design @ now.coefficients.astype(real, copy=False) + now.intercept)
+
     def pulls(misses: Array) -> Array:
         totals = misses.sum(axis=0)
-        return np.vstack([back @ (across @ misses) - means[:, None] * totals, totals])
+        return np.vstack(
+            [back @ (across @ misses.astype(real, copy=False)) - means[:, None] * totals, totals]
+        )
 
     def objective(point: Array) -> tuple[float, Array]:
-        losses, mean = link.deviance(effects(point).scores(design), outputs)
+        losses, mean = link.deviance(scores(point), outputs)
         gradient, shrinking = pulls((mean - outputs) * weights[:, None]), point[:-1] * penalties
         gradient[:-1] += shrinking
         return float(losses @ weights + np.vdot(shrinking, point[:-1]) / 2), gradient
@@ -78,7 +87,7 @@ def fit_effects(
         penalties = 1 / np.mean([1 / each.penalties for each in earlier], axis=0)
     else:
         point = np.vstack([np.zeros((len(means), len(average))), link.scores(average)])
-        priors = 2 * unit / len(basis.terms.forms) / basis.ranks**2
+        priors = 2 * unit / (basis.priors.max() + 1) / basis.ranks**2
         penalties = dispersion / priors[:, None]
     for effort in _EFFORTS[-1:] if earlier else _EFFORTS:
         stiffness = total * curvature * basis.variances[:, None] + penalties
@@ -87,7 +96,7 @@ def fit_effects(
         ).point
         if effort is _EFFORTS[-1]:
             break
-        mean = link.mean(effects(point).scores(design))
+        mean = link.mean(scores(point))
         misses = (outputs - mean) * weights[:, None]
         if link.knows_variance:
             curvature = float(np.mean(weights @ link.curvature(mean))) / total + 1e-9
@@ -116,7 +125,7 @@ def _priors(basis: Basis, signals: Array, precisions: Array, unit: float) -> Arr
     gains = grid * precisions[:, None]
     evidence = np.vecdot(signals, signals)[:, None] * grid / (1 + gains)
     evidence -= signals.shape[1] * np.log1p(gains)
-    members = sparse.csc_array((np.ones(len(grid)), basis.owners, np.arange(len(grid) + 1)))
+    members = sparse.csc_array((np.ones(len(grid)), basis.priors, np.arange(len(grid) + 1)))
     evidence = members @ evidence / 2
     likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True))
     shares = np.ones(grid.shape[1])
@@ -124,4 +133,4 @@ def _priors(basis: Basis, signals: Array, precisions: Array, unit: float) -> Arr
         beliefs = likelihoods * shares
         beliefs /= beliefs.sum(axis=1, keepdims=True)
         shares = beliefs.sum(axis=0) + _PRIOR_TERMS / len(shares)
-    return np.asarray(np.vecdot(beliefs[basis.owners], grid))
+    return np.asarray(np.vecdot(beliefs[basis.priors], grid))

@@ -21,7 +21,7 @@ _STEPS = np.array([[0, 0, 1.2], [0, 1.5, 0], [0.8, 0, 0], [0, 0, 0.6]])
 _MOST_MOVES = 4
 # The share of the error that a move must gain, and that a candidate must gain to lead the others.
 _WORTH_A_MOVE, _WORTH_A_LEAD = 3e-4, 5e-3
-_LEAD = 25.0
+_LEAD, _SHIFT = 25.0, 5.0
 
 
 def tune(learned: Learned, count: int, pool: Threads) -> tuple[Array, list[Trial], Kernel]:
@@ -32,14 +32,27 @@ def tune(learned: Learned, count: int, pool: Threads) -> tuple[Array, list[Trial
         return shares, trials, HeldOut.of(trials, count, pool, _TUNING_ROWS)
 
     n_candidates = len(learned.metrics[0])
-    shares, trials, held_out = look(np.ones(n_candidates))
-    point, error = _search(held_out, count, _START)
-    if n_candidates > 1:
-        rivals = [look(1 + (_LEAD - 1) * leader) for leader in np.eye(n_candidates)]
+    n_ordinary = n_candidates - len(learned.data.encoding.embeddings)
+    best, ones = look(np.ones(n_candidates)), np.eye(n_candidates)
+    point, error = _search(best[2], count, _START)
+
+    def improves(options: list[Array], worth: float) -> bool:
+        nonlocal best, point, error
+        rivals = list(map(look, options))
         errors = [_error(rows, count, point) for *_, rows in rivals]
-        if min(errors) < (1 - _WORTH_A_LEAD) * error:
-            shares, trials, held_out = rivals[int(np.argmin(errors))]
-            point, _ = _search(held_out, count, point)
+        if is_better := min(errors) < (1 - worth) * error:
+            best = rivals[int(np.argmin(errors))]
+            point, error = _search(best[2], count, point)
+        return is_better
+
+    # An embedding fits its training rows too well for them to tell its weight.
+    for own in ones[max(n_ordinary, 1) :]:
+        for _ in range(_MOST_MOVES):
+            if not improves([best[0] * step**own for step in (_SHIFT, 1 / _SHIFT)], _WORTH_A_LEAD):
+                break
+    if n_ordinary > 1:
+        improves([best[0] * _LEAD**own for own in ones[:n_ordinary]], _WORTH_A_LEAD)
+    shares, trials, _ = best
     return shares, trials, _kernel(count, point)
 
 

@@ -10,6 +10,7 @@ from farmetric.model.targets import Target
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.supervision import Labels
 from farmetric.search.threads import Threads
+from farmetric.solvers.adaptation import learn_correction
 from farmetric.solvers.blocks import Embedding, learn_from_blocks
 from farmetric.training.triplets import NothingToLearnError, Recipe, prepare, warn_of
 
@@ -18,6 +19,8 @@ _BLOCK_RANK = 8
 # The most directions of a mean metric. A search and a kriging solve take time in proportion.
 _RANK = 64
 _SPREAD_ROWS = 2000
+# Four times the prior for a search, which is worth .01 of accuracy at ten rows a class.
+_EMBEDDING_PRIOR = 20.0
 
 
 def block_metric(
@@ -75,6 +78,15 @@ def triplet_metric(
     metric = training.metric(solution)
     embedding = Embedding(np.zeros(width), metric.spread_out(metric.projection()))
     return embedding, Course(np.array(solution.history), alpha, n_targets)
+
+
+def adapted_metric(inputs: Array, target: Target, seed: int) -> tuple[Embedding, Course]:
+    """From the softmax loss of blocks, for the coordinates of one embedding."""
+    width, rng = inputs.shape[1], np.random.default_rng(seed)
+    correction, losses = learn_correction(
+        inputs.__getitem__, width, target.likeness(), _EMBEDDING_PRIOR, rng
+    )
+    return Embedding(np.zeros(width), np.eye(width) + correction), Course(losses)
 
 
 def summed(embeddings: Sequence[Embedding]) -> Embedding:

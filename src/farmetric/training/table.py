@@ -16,9 +16,9 @@ from farmetric.model.directions import find_directions
 from farmetric.model.fitted import Blend, Columns, Model, embed
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
-from farmetric.model.neighbours import MOST_ADJUSTED
+from farmetric.model.neighbours import MOST_ADJUSTED, NEAREST_FEW
 from farmetric.model.targets import Classes
-from farmetric.search.threads import Threads, blocks
+from farmetric.search.threads import Threads
 from farmetric.solvers.blocks import Embedding
 from farmetric.tables import Encoding, StoredRows, fit_encoding, store_rows
 from farmetric.tables.matrix import sample_rows
@@ -39,7 +39,8 @@ _MOST_PIECEWISE_COLUMNS = 200
 _CHECKED_ROWS, _COMPARED_ROWS, _MOST_STAND_INS = 500, 5000, 200
 # One contest misses a column that matters in about a third of the seeds, on churn among noise.
 _REMATCHES = 2
-_BLOCK_CELLS = 1 << 21
+# Neighbours are about 1 apart, so a smaller distance is rounding.
+_SAME_PLACE = 1e-3
 # The progress of a fit: the columns, the folds, the kernel, the importances and the stored rows.
 STAGES = 5
 
@@ -71,8 +72,9 @@ class Validated:
     trials: list[Trial]
     kernel: Kernel
     calibration: Probabilities | Estimates
-    # The loss of each held-out row, fold after fold.
+    # Of each held-out row, fold after fold.
     losses: Array
+    remoteness: Array
     importances: Array
     errors: Array
 
@@ -96,7 +98,7 @@ def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     options.advance("storing the rows", 0)
     model = _final(study, validated, describe(study, validated, options), ids, options.pool)
     _check(model, study, validated, options.pool)
-    return model
+    return replace(model, usual_remoteness=_usual_remoteness(model, study, validated, options.pool))
 
 
 def validate_best(study: Study, verdict: Verdict, count: int, options: Options) -> Validated:
@@ -193,7 +195,9 @@ def _validate(study: Study, data: Encoded, options: Options) -> Validated:
     weighed = importances(trials, kernel, predict, study.seed, pool)
     advance("weighing columns", 1)
     losses = truth.losses(predict(parts))
-    return Validated(learned, shares, trials, kernel, calibration, losses, *weighed)
+    return Validated(
+        learned, shares, trials, kernel, calibration, losses, parts.remoteness, *weighed
+    )
 
 
 def _final(
@@ -204,10 +208,8 @@ def _final(
     metric = _metric(summed(metrics).scaled(len(metrics) ** -0.5), data)
     link, everyone = learned.effects[0].effects.link, np.arange(len(study.rows))
     effects = fit_effects(data.basis, data.target, everyone, link, learned.effects).effects
-    stored = np.empty((table.n_rows, target.n_outputs * (target.n_outputs <= MOST_ADJUSTED)))
-    if stored.size:
-        for block in blocks(table.n_rows, _BLOCK_CELLS // min(len(effects.terms.forms), 1000)):
-            stored[block] = effects.mean(effects.scores(effects.terms.design(table.take(block))))
+    is_adjusted = target.n_outputs <= MOST_ADJUSTED
+    stored = effects.expected(table) if is_adjusted else np.empty((table.n_rows, 0))
     voters = np.random.default_rng(0).permutation(np.flatnonzero(target.weights))
     blend = Blend(effects, stored, voters, validated.kernel, validated.calibration)
     points = embed(table, data.encoding, metric, pool, "farmetric", quiet=True)
@@ -229,6 +231,22 @@ def _metric(embedding: Embedding, data: Encoded) -> Metric:
     weights = np.sqrt(np.bincount(groups, np.vecdot(projection, projection)))[groups] + 1e-30
     factor = projection / weights[:, None]
     return Metric(width, np.arange(width), centre, np.ones(width), weights, factor, spreads)
+
+
+def _usual_remoteness(model: Model, study: Study, validated: Validated, pool: Threads) -> Array:
+    """That of the held-out rows, in the finished model's scale.
+
+    It has another metric than each fold, and may store more rows. How much nearer or farther that
+    puts neighbours is measured on each fold's own training rows.
+    """
+    ours, theirs = 0.0, 0.0
+    for trial in validated.trials:
+        rows = trial.split.train[sample_rows(len(trial.split.train), _CHECKED_ROWS)]
+        around, own = trial.neighbourhood, study.rows[rows]
+        count = min(NEAREST_FEW, validated.kernel.n_neighbors)
+        theirs += around.find(around.points[rows], count, pool, rows)[0].mean()
+        ours += model.remoteness(model.points[own], pool, own).mean()
+    return np.sort(validated.remoteness * (ours / theirs if theirs > _SAME_PLACE else 1))
 
 
 def _check(model: Model, study: Study, validated: Validated, pool: Threads) -> None:

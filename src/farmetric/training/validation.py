@@ -21,13 +21,22 @@ from farmetric.solvers.blocks import Embedding
 from farmetric.tables import Encoding
 from farmetric.training.basis import Basis, fit_basis
 from farmetric.training.effects import FittedEffects, fit_effects, unexplained
-from farmetric.training.metrics import block_metric, principal, summed, triplet_metric
+from farmetric.training.metrics import (
+    adapted_metric,
+    block_metric,
+    principal,
+    summed,
+    triplet_metric,
+)
 from farmetric.training.parallel import in_parallel
 from farmetric.training.study import Split, Study
 from farmetric.training.triplets import Recipe
 
 # Held-out rows whose distances to so many neighbours set a metric's scale.
 _PROBES, _PROBED_NEIGHBOURS = 100, 32
+
+# From inputs, their columns, the target, what the effects leave of it, a seed and threads.
+Learner = Callable[[Rows, Array, Target, float, int, Threads], tuple[Embedding, Course]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +109,10 @@ class HeldOut:
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """What each fold learned. Its ``metrics`` all put neighbours about 1 apart."""
+    """What each fold learned. Its ``metrics`` all put neighbours about 1 apart.
+
+    They are the candidates for the ordinary columns, and then one for each embedding.
+    """
 
     data: Encoded
     splits: list[Split]
@@ -130,7 +142,12 @@ def learn_folds(
 ) -> Learned:
     """With a ``recipe``, triplets give a second metric. ``done`` is told each task's share."""
     target, groups, n_folds = data.target, data.encoding.groups, len(study.splits)
-    kinds = [None] if recipe is None else [recipe, None]
+    # Each kind of metric, with the inputs that it sees.
+    kinds: list[tuple[Learner, Array]] = []
+    if len(ordinary := np.flatnonzero(data.encoding.ordinary)):
+        learners = [_blocks] if recipe is None else [partial(_triplets, recipe), _blocks]
+        kinds += [(learner, ordinary) for learner in learners]
+    kinds += [(_adapted, inputs) for inputs in data.encoding.embeddings]
 
     def run(tasks: Sequence[Callable[..., Any]]) -> list[list[Any]]:
         """The results for each link or kind of metric, fold by fold."""
@@ -150,7 +167,7 @@ def learn_folds(
     fit = partial(_metric, data.inputs, groups, target, float(np.mean([left for _, left in best])))
     jobs = enumerate(product(kinds, study.splits), study.seed)
     by_kind = run(
-        [partial(fit, study.metric_rows(s.train), s, kind, seed) for seed, (kind, s) in jobs]
+        [partial(fit, study.metric_rows(s.train), s, *kind, seed) for seed, (kind, s) in jobs]
     )
     metrics = [[metric for metric, _ in fold] for fold in zip(*by_kind, strict=True)]
     return Learned(data, study.splits, [fitted for fitted, _ in best], metrics, by_kind[0][0][1])
@@ -165,6 +182,30 @@ def _effects(
     return fitted, unexplained(fitted.effects, basis.design[split.held_out], truth)
 
 
+def _triplets(
+    recipe: Recipe,
+    inputs: Rows,
+    groups: Array,
+    target: Target,
+    left: float,
+    seed: int,
+    pool: Threads,
+) -> tuple[Embedding, Course]:
+    return triplet_metric(inputs, groups, target, recipe, seed, pool)
+
+
+def _blocks(
+    inputs: Rows, groups: Array, target: Target, left: float, seed: int, pool: Threads
+) -> tuple[Embedding, Course]:
+    return block_metric(inputs, groups, target, left, seed)
+
+
+def _adapted(
+    inputs: Rows, groups: Array, target: Target, left: float, seed: int, pool: Threads
+) -> tuple[Embedding, Course]:
+    return adapted_metric(inputs, target, seed)
+
+
 def _metric(
     inputs: Rows,
     groups: Array,
@@ -172,15 +213,16 @@ def _metric(
     left: float,
     rows: Array,
     split: Split,
-    recipe: Recipe | None,
+    learn: Learner,
+    chosen: Array,
     seed: int,
     pool: Threads,
 ) -> tuple[Embedding, Course]:
-    seen, target = inputs[rows], target.take(rows)
-    if recipe is None:
-        embedding, course = block_metric(seen, groups, target, left, seed)
-    else:
-        embedding, course = triplet_metric(seen, groups, target, recipe, seed, pool)
+    """The metric of the ``chosen`` inputs, which is zero for the others."""
+    seen = inputs[rows]
+    part = seen if len(chosen) == len(groups) else seen[:, chosen]
+    own, course = learn(part, groups[chosen], target.take(rows), left, seed, pool)
+    embedding = own.among(chosen, len(groups))
     projection = principal(embedding, seen).astype(np.float32)
     points, probes = seen @ projection, inputs[split.held_out[:_PROBES]] @ projection
     distances, _ = nearest(probes, points, min(_PROBED_NEIGHBOURS, len(points)), pool)

@@ -40,12 +40,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric import explain
-    from farmetric.analysis.evaluation import positive_class
     from farmetric.analysis.rows import fitted_model
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
     from farmetric.cli.saved import open_predictor
+    from farmetric.model.labels import positive_class
     from farmetric.storage.model_file import estimator_of
 
     output = options.output or "-"

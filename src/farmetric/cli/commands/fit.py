@@ -139,7 +139,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
     import numpy as np
 
     from farmetric import FARMClassifier, FARMRegressor
-    from farmetric.analysis.evaluation import find_class
+    from farmetric.model.labels import find_class
 
     settings = {
         "max_features": options.max_features,

@@ -91,7 +91,7 @@ def _numbers(model: Any, options: Namespace) -> Answers:
 
     def answer(rows: Any) -> Any:
         with threads(model.n_jobs) as pool:
-            numbers = record.predict_interval(as_table(rows), options.coverage or COVERAGE, pool)
+            numbers = record.respond(as_table(rows), options.coverage or COVERAGE, pool)[:, :3]
         return pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
 
     return answer, "prediction"
@@ -101,8 +101,8 @@ def _classes(model: Any, table: Any, options: Namespace) -> Answers:
     import numpy as np
     import pandas as pd
 
-    from farmetric.analysis.evaluation import positive_class
     from farmetric.analysis.rows import fitted_model
+    from farmetric.model.labels import positive_class
 
     if options.coverage is not None:
         raise shared.UsageError("--coverage is for numbers, and this model predicts classes.")

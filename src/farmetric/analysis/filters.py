@@ -1,0 +1,163 @@
+"""Conditions on stored rows, such as ``sold >= 2024-01-01 and region in (north, east)``.
+
+They are parsed here, and never reach Python's or pandas' `eval`.
+"""
+
+import operator
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.tables import cells
+from farmetric.wording import quote, quoted
+
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<quote>["'`])(?P<quoted>.*?)(?P=quote)|(?P<mark><=|>=|==|!=|<>|[<>=(),&|\[\]])"""
+    r"""|(?P<word>[^\s<>=!(),&|\[\]"'`][^\s<>=!(),&|\[\]]*))""",
+    re.DOTALL,
+)
+_KEYWORDS = {"and", "or", "not", "in", "is", "contains"}
+_SYNONYMS = {"&": "and", "|": "or", "==": "=", "<>": "!=", "[": "(", "]": ")"}
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_DEEPEST = 50
+_ADVICE = (
+    "Write conditions such as price < 300, team = billing, team in (a, b), text contains card or "
+    "note is missing, joined by and, or and not. Quote a name or value with a mark or keyword in it"
+)
+
+
+def matching(condition: str, column: Callable[[str], pd.Series]) -> Array:
+    """A mask of the rows that meet the condition. ``column`` gives their cells by name."""
+    return _Parser(condition, column).whole()
+
+
+class _Parser:
+    """Recursive descent, in which each rule returns its mask."""
+
+    def __init__(self, text: str, column: Callable[[str], pd.Series]) -> None:
+        self._text, self._column, self._depth = text, column, 0
+        # Each token's role, which is "word", "quoted", a keyword or a mark, and its text.
+        self._tokens: list[tuple[str, str]] = []
+        at, end = 0, len(text.rstrip())
+        while at < end:
+            if not (found := _TOKEN.match(text, at)):
+                raise self._error(f"at {quote(text[at:].strip())}")
+            at, written = found.end(), found["mark"] or found["word"]
+            if written is None:
+                self._tokens.append(("quoted", found["quoted"]))
+            elif found["mark"] or written.lower() in _KEYWORDS:
+                self._tokens.append((_SYNONYMS.get(written, written.lower()), written))
+            else:
+                self._tokens.append(("word", written))
+
+    def whole(self) -> Array:
+        mask = self._either()
+        if self._tokens:
+            raise self._error()
+        return mask
+
+    def _either(self) -> Array:
+        mask = self._both()
+        while self._take("or"):
+            mask = mask | self._both()
+        return mask
+
+    def _both(self) -> Array:
+        mask = self._single()
+        while self._take("and"):
+            mask = mask & self._single()
+        return mask
+
+    def _single(self) -> Array:
+        if not (opening := self._take("not", "(")):
+            return self._test(self._column(self._phrase()))
+        self._depth += 1
+        if self._depth > _DEEPEST:
+            raise self._error("where it is nested too deeply")
+        mask = ~self._single() if opening == "not" else self._either()
+        if opening == "(":
+            self._expect(")")
+        self._depth -= 1
+        return mask
+
+    def _test(self, column: pd.Series) -> Array:
+        """As in SQL, a missing value is neither equal nor unequal to anything."""
+        present = column.notna().to_numpy()
+        if self._take("is"):
+            wanted = bool(self._take("not"))
+            if self._phrase().lower() not in ("missing", "null"):
+                raise self._error("after 'is'")
+            return np.asarray(present == wanted)
+        is_negated = bool(self._take("not"))
+        sign = self._expect("in", "contains", *(() if is_negated else ("=", "!=", *_ORDERS)))
+        if sign == "in":
+            self._expect("(")
+            mask = _equal(column, self._phrase())
+            while self._take(","):
+                mask = mask | _equal(column, self._phrase())
+            self._expect(")")
+        elif sign == "contains":
+            part = self._phrase().casefold()
+            codes, texts = cells.read_labels(column)
+            mask = np.array([*(part in text.casefold() for text in texts), False])[codes]
+        elif sign in _ORDERS:
+            mask = _ORDERS[sign](*_as_numbers(column, self._phrase()))
+        else:
+            mask = _equal(column, self._phrase())
+        return np.asarray(present & (mask != (is_negated or sign == "!=")))
+
+    def _phrase(self) -> str:
+        """A quoted text, or the words up to the next mark or keyword."""
+        if self._tokens and self._tokens[0][0] == "quoted":
+            return self._tokens.pop(0)[1]
+        words = []
+        while self._tokens and self._tokens[0][0] == "word":
+            words.append(self._tokens.pop(0)[1])
+        if not words:
+            raise self._error()
+        return " ".join(words)
+
+    def _take(self, *roles: str) -> str | None:
+        return self._tokens.pop(0)[0] if self._tokens and self._tokens[0][0] in roles else None
+
+    def _expect(self, *roles: str) -> str:
+        if (role := self._take(*roles)) is None:
+            raise self._error()
+        return role
+
+    def _error(self, where: str | None = None) -> ValueError:
+        where = where or (f"at {quote(self._tokens[0][1])}" if self._tokens else "at its end")
+        return ValueError(f"The filter {quote(self._text)} cannot be read {where}. {_ADVICE}.")
+
+
+def _equal(column: pd.Series, value: str) -> Array:
+    if cells.native_kind(column.dtype):
+        return np.asarray(operator.eq(*_as_numbers(column, value)))
+    codes, texts = cells.read_labels(column)
+    wanted = cells.spell(value)
+    same = [text == wanted for text in texts]
+    same = same if any(same) else [text.casefold() == wanted.casefold() for text in texts]
+    return np.array([*same, False])[codes]
+
+
+def _as_numbers(column: pd.Series, value: str) -> tuple[Array, float]:
+    """The cells and the value, as numbers or as dates, whichever both are."""
+    native = cells.native_kind(column.dtype)
+    for kind in (native,) if native else ("number", "date"):
+        [number] = cells.parse([cells.spell(value)], kind)
+        if not np.isnan(number):
+            numbers, strays = cells.read_numbers(column, kind)
+            if strays:
+                raise ValueError(
+                    f"Column {quote(column.name)} holds {quoted(strays, 2)}, which cannot be "
+                    f"compared with {quote(value)}. Use =, in or contains."
+                )
+            # A 0.1 that is stored as float32 must still equal the 0.1 that was typed.
+            return numbers, float(np.float32(number) if column.dtype == np.float32 else number)
+    raise ValueError(
+        f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
+        f"{native or 'number or date'}. Write numbers as 1200.5, and dates as 2024-01-31."
+    )

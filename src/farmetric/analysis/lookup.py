@@ -1,0 +1,204 @@
+"""The stored rows nearest to some queries. The command line uses this without scikit-learn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.analysis.filters import matching
+from farmetric.analysis.seen import warn_of_own_rows
+from farmetric.arrays import Array
+from farmetric.files.names import fold
+from farmetric.model.adapter import Adapter
+from farmetric.model.catalogue import Catalogue
+from farmetric.model.fitted import Model, embed
+from farmetric.search.exact import nearest
+from farmetric.search.threads import Threads, blocks
+from farmetric.tables import Table, as_table
+from farmetric.tables.cells import spell
+from farmetric.tables.table import warn
+from farmetric.wording import free_name, quote, quoted
+
+# Further candidates that are measured again, in case float32 put them in the wrong order.
+_SPARE = 4
+_BLOCK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A search among the ``allowed`` ones of a model's stored rows."""
+
+    record: Model | Adapter
+    catalogue: Catalogue
+    allowed: Array
+
+    @classmethod
+    def of(cls, record: Model | Adapter, where: Any = None, target: str | None = None) -> "Lookup":
+        """In a filter, the labels may also go by the name of the ``target``."""
+        if (catalogue := record.catalogue) is None:
+            raise ValueError("This adapter stores no rows to search among. Add some with add_rows.")
+        mask = np.ones(len(catalogue.points), bool)
+        if isinstance(where, str):
+            mask = matching(where, lambda name: _column(catalogue, name, target))
+        elif where is not None:
+            if (given := np.asarray(where)).dtype != bool or given.shape != mask.shape:
+                raise ValueError(f"where must be text, or a mask of the {len(mask):,} stored rows.")
+            mask = given
+        if not mask.any():
+            shown = f" {quote(where)}" if isinstance(where, str) else ""
+            raise ValueError(f"No stored row passes the filter{shown}. Check its values.")
+        return cls(record, catalogue, np.flatnonzero(mask))
+
+    def of_stored(self, own: Array, count: int, pool: Threads) -> pd.DataFrame:
+        """For the stored rows at these positions, each of which is left out of its own answer."""
+        points = self.catalogue.points
+        return self._frame(self.catalogue.row_ids[own], points[own], points, count, pool, own)
+
+    def of_new(self, X: Any, count: int, pool: Threads) -> pd.DataFrame:
+        record, table, points = self.record, as_table(_framed(X)), self.catalogue.points
+        ids = record.query_ids(X, table)
+        if isinstance(record, Adapter):
+            queries = record.adaptation.transform(record.vectors(table), pool)
+            return self._frame(ids, queries, points, count, pool)
+        encoding = record.columns.encoding
+        is_given = np.isin(encoding.names, table.names)
+        if encoding.named and table.named and 0 < is_given.sum() < len(is_given):
+            queries, points = _under_some_columns(record, table, is_given, pool)
+        else:
+            queries = record.embed(table, pool)
+            warn_of_own_rows(record, ids, queries, pool)
+        return self._frame(ids, queries, points, count, pool)
+
+    def positions(self, ids: Any) -> Array:
+        """Of the stored rows with these ids."""
+        known, wanted = (
+            self.catalogue.row_ids,
+            list(ids) if pd.api.types.is_list_like(ids) else [ids],
+        )
+        if not wanted:
+            raise ValueError("ids is empty; give at least one id, or None for every training row.")
+        positions = _find(known, wanted)
+        if not all(positions):
+            # An id typed at a prompt is text, whatever it was in training.
+            spelled = _find(known.map(spell), [spell(each) for each in wanted])
+            positions = [exact or loose for exact, loose in zip(positions, spelled, strict=True)]
+        for each, found in zip(wanted, positions, strict=True):
+            if not found:
+                raise ValueError(
+                    f"No training row has the id {str(each)!r}. Ids look like {quoted(known[:3])}."
+                )
+            if len(found) > 1:
+                raise ValueError(
+                    f"{len(found):,} training rows have the id {str(each)!r}. Ask with the row's "
+                    "values instead, or fit with ids that do not repeat."
+                )
+        return np.array(positions)[:, 0]
+
+    def _frame(
+        self,
+        ids: pd.Index,
+        queries: Array,
+        points: Array,
+        count: int,
+        pool: Threads,
+        own: Array | None = None,
+    ) -> pd.DataFrame:
+        allowed = self.allowed
+        points = points if len(allowed) == len(points) else points[allowed]
+        if own is not None:
+            own = np.where(np.isin(own, allowed), allowed.searchsorted(own), len(allowed))
+        distances, indices = _ranked(queries, points, min(count, len(allowed)), pool, own)
+        found = neighbour_frame(
+            self.catalogue, ids, distances, np.where(indices < 0, -1, allowed[indices])
+        )
+        if found.empty:
+            raise ValueError("No other stored row passes the filter than the one asked about.")
+        values = stored_values(self.catalogue, allowed[indices[indices >= 0]]).set_axis(found.index)
+        taken = {*found.columns, *values.columns}
+        values.columns = [free_name(name, taken) if name in found else name for name in values]
+        return pd.concat([found, values], axis=1)
+
+
+def neighbour_frame(
+    catalogue: Catalogue, queries: pd.Index, distances: Array, indices: Array
+) -> pd.DataFrame:
+    """A line for each neighbour, indexed by the position of its query, since ids can repeat."""
+    positions, ranks = np.nonzero(indices >= 0)
+    rows = indices[positions, ranks]
+    columns = {"query": queries[positions], "rank": ranks + 1, "id": catalogue.row_ids[rows]}
+    columns |= {} if catalogue.labels is None else {"label": catalogue.labels[rows]}
+    return pd.DataFrame(columns | {"distance": distances[positions, ranks]}).set_axis(positions)
+
+
+def stored_values(catalogue: Catalogue, rows: Array) -> pd.DataFrame:
+    """The kept columns but for vectors, which nobody reads, and then the carried ones."""
+    frames = [pd.DataFrame(index=rows)]
+    if (kept := catalogue.kept) is not None:
+        vectors = [n for n, x in zip(kept.names, kept.columns, strict=False) if x.values.ndim > 1]
+        frames.append(kept.frame(rows).drop(columns=vectors))
+    if (carried := catalogue.carried) is not None:
+        frames.append(carried.frame(rows).drop(columns=frames[-1].columns, errors="ignore"))
+    return pd.concat(frames, axis=1).infer_objects()
+
+
+def _framed(X: Any) -> Any:
+    """A dict of single values is one row."""
+    if isinstance(X, dict):
+        return pd.DataFrame([X])
+    return X.to_frame() if isinstance(X, pd.Series) else X
+
+
+def _under_some_columns(
+    model: Model, table: Table, is_given: Array, pool: Threads
+) -> tuple[Array, Array]:
+    """The queries and the stored rows in the part of the learned space that these columns span."""
+    whole = model.columns.encoding
+    encoding = whole.keep(whole.sources[is_given])
+    absent = [name for name, given in zip(whole.names, is_given, strict=True) if not given]
+    warn(
+        f"The query lacks {quoted(absent)}, so rows are compared on {quoted(encoding.names)} alone."
+    )
+    metric = model.metric.restricted(np.isin(whole.groups, encoding.sources))
+    queries = embed(table, encoding, metric, pool, "similar", quiet=False)
+    return queries, embed(model.rows.table(), encoding, metric, pool, "similar", quiet=True)
+
+
+def _ranked(
+    queries: Array, points: Array, count: int, pool: Threads, own: Array | None
+) -> tuple[Array, Array]:
+    """By the distance in float64 and then by position, however the candidates were found."""
+    indices = nearest(queries, points, min(count + _SPARE, len(points)), pool, own)[1]
+    distances = np.empty(indices.shape)
+    for block in blocks(len(queries), _BLOCK_CELLS // (indices.shape[1] * points.shape[1])):
+        offsets = np.subtract(points[indices[block]], queries[block, None], dtype=np.float64)
+        distances[block] = np.sqrt(np.vecdot(offsets, offsets).astype(np.float32), dtype=np.float64)
+    distances[indices < 0] = np.inf
+    order = np.lexsort([indices, distances])[:, :count]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
+
+
+def _column(catalogue: Catalogue, name: str, target: str | None) -> pd.Series:
+    ids, stored = catalogue.row_ids, catalogue.columns
+    own: dict[str, Any] = {"id": ids, str(ids.name): ids}
+    if catalogue.labels is not None:
+        own |= dict.fromkeys(["label", target or "label"], catalogue.labels)
+    known = [*stored, *(each for each in own if each not in stored)]
+    fitting = [name] if name in known else [each for each in known if fold(each) == fold(name)]
+    if len(fitting) != 1:
+        raise ValueError(
+            f"The filter names {quote(name)}, but the model stores only {quoted(known, 30)}. "
+            "Store other columns with `fit --carry` (in Python, carry=)."
+        )
+    [name] = fitting
+    if name not in stored:
+        return pd.Series(own[name], name=name).infer_objects()
+    return stored[name].table().column(stored[name].names.index(name)).infer_objects()
+
+
+def _find(known: pd.Index, wanted: list[Any]) -> list[list[int]]:
+    found: dict[Any, list[int]] = {each: [] for each in wanted}
+    for position, name in enumerate(known.tolist()):
+        if name in found:
+            found[name].append(position)
+    return [found[each] for each in wanted]

@@ -1,0 +1,255 @@
+"""`FARMAdapter`: better search over embeddings."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from farmetric.arrays import Array
+from farmetric.estimators.checks import (
+    as_numbers,
+    check_pairs,
+    check_triplets,
+    checked_parameters,
+    draw_seed,
+)
+from farmetric.estimators.names import input_names, output_names
+from farmetric.estimators.task import holds_numbers
+from farmetric.model.adapter import Adapter, find_vectors
+from farmetric.model.labels import distinct_labels
+from farmetric.objective.likeness import Likeness, NearNumber, Pairs, SameClass, Triplets
+from farmetric.search.threads import threads
+from farmetric.tables import Table, as_table
+from farmetric.tables.table import warn
+from farmetric.training.adaptation import adapt
+
+
+class FARMAdapter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Adapt embeddings to your labels, pairs or triplets, for search by cosine.
+
+    It learns a linear map that stays near the identity, so that little is lost of what the
+    embedding knows. A fifth of the examples is searched for to choose how far to go. If that is
+    not clearly better than the raw embeddings, it warns and only scales them to unit length.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Shorten the rows to so many principal directions of the adapted ones.
+    n_jobs : int, optional
+        Threads; all cores by default.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    offset_ : ndarray of shape (n_components,)
+        `transform` is ``X @ components_.T + offset_``, with each row scaled to unit length.
+    strength_ : float
+        The multiple of the learned correction that is applied; 0 if the rows are left as they are.
+    scores_ : dict
+        The held-out search with the ``"raw"`` and with the best ``"adapted"`` rows, before
+        ``n_components`` shortens them: the mean of each query's NDCG and, for triplets and scored
+        pairs, of whether each comparison holds. NaN if there was too little to hold out.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had a name for each dimension.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> adapter = FARMAdapter(n_components=16, random_state=0).fit(X[:500], y[:500])
+    >>> adapter.transform(X[500:]).shape
+    (1297, 16)
+    >>> adapter.scores_["adapted"] > adapter.scores_["raw"]
+    True
+    """
+
+    _record: Adapter
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Bring rows with the same label, or with near numbers, together.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_features)
+            Or a column of vectors. A memory map is read in blocks.
+        y : array of shape (n_rows,)
+            Labels of any type. Fractions, or whole numbers that seldom repeat, count as numbers.
+
+        Returns
+        -------
+        self
+        """
+        if y is None:
+            raise ValueError(
+                "FARMAdapter requires y to be passed, but the target y is None. Without labels, "
+                "use fit_pairs or fit_triplets."
+            )
+        return self._fit(X, lambda n_rows: _labelled(y, n_rows))
+
+    def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
+        """Bring the rows of each pair together, such as a query and the document that was clicked.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_features)
+        pairs : array of int, of shape (n_pairs, 2)
+            Positions in X, with the query first.
+        scores : array of shape (n_pairs,), optional
+            How alike each pair is: 0 and 1, -1 and 1, or graded. By default all are alike.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, lambda n_rows: Pairs(*check_pairs(pairs, scores, n_rows), n_rows))
+
+    def fit_triplets(self, X: Any, triplets: Any) -> Self:
+        """Bring row i nearer to row j than to row k, for each triplet (i, j, k).
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_features)
+        triplets : array of int, of shape (n_triplets, 3)
+            Positions in X.
+
+        Returns
+        -------
+        self
+        """
+
+        def likeness(n_rows: int) -> Likeness:
+            lines = check_triplets(triplets, n_rows)
+            return Triplets(lines, np.ones(len(lines)), n_rows)
+
+        return self._fit(X, likeness)
+
+    def transform(self, X: Any) -> Any:
+        """Return the adapted rows, for any index by cosine, inner product or Euclidean distance.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of float32, of shape (n_rows, n_components)
+            Each row has unit length.
+        """
+        record = self._fitted()
+        with threads(self.n_jobs) as pool:
+            return record.adaptation.transform(record.vectors(_table(X)), pool)
+
+    def add_rows(self, X: Any, y: Any = None, *, carry: Any = None) -> Self:
+        """Store rows for `similar` to search among. A fit stores none.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_features)
+            A frame's index gives the rows' ids.
+        y : array of shape (n_rows,), optional
+            Labels to show.
+        carry : list of str or frame, optional
+            Other columns to show and to filter by, as in `FARMClassifier.fit`.
+
+        Returns
+        -------
+        self
+        """
+        with threads(self.n_jobs) as pool:
+            self._adopt(self._fitted().with_rows(X, _table(X), y, carry, pool))
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return names for the output of `transform`: ``farm0``, ``farm1``, ...
+
+        Parameters
+        ----------
+        input_features : array of str, optional
+            Only checked against the names seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        count = len(self._fitted().adaptation.offset)
+        input_names(self, input_features)
+        return output_names(count)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_record")
+
+    def _fitted(self) -> Adapter:
+        check_is_fitted(self)
+        return self._record
+
+    def _fit(self, X: Any, examples: Callable[[int], Likeness]) -> Self:
+        count = checked_parameters(self)["n_components"]
+        rows, names = find_vectors(_table(X))
+        if count == "auto" or (count or 0) > rows.shape[1]:
+            raise ValueError(
+                f"n_components={count!r}, but the rows have {rows.shape[1]} feature(s). Give at "
+                "most so many, or None."
+            )
+        with threads(self.n_jobs) as pool:
+            found = adapt(rows, examples(len(rows)), count, draw_seed(self.random_state), pool)
+        self._adopt(Adapter(found, names))
+        raw, adapted = found.scores
+        if np.isnan(raw):
+            warn("The examples are too few to test a search on, so the rows are left as they are.")
+        elif not found.strength:
+            warn(
+                "Adapted embeddings did not clearly beat the raw ones in a held-out search "
+                f"({adapted:.3f} against {raw:.3f}), so they are left as they are."
+            )
+        return self
+
+    def _adopt(self, record: Adapter) -> None:
+        found = record.adaptation
+        self._record, self.n_features_in_ = record, len(found.matrix)
+        self.components_, self.offset_, self.strength_ = (
+            found.matrix.T,
+            found.offset,
+            found.strength,
+        )
+        self.scores_ = dict(zip(("raw", "adapted"), found.scores, strict=True))
+        self.__dict__.pop("feature_names_in_", None)
+        if len(record.names) == self.n_features_in_:
+            self.feature_names_in_ = np.array(record.names, dtype=object)
+
+
+def _table(X: Any) -> Table:
+    return as_table(X.to_frame() if isinstance(X, pd.Series) and X.dtype.kind == "O" else X)
+
+
+def _labelled(y: Any, n_rows: int) -> Likeness:
+    if n_rows == 1:
+        raise ValueError("X has 1 sample (one row), and it takes two to be alike.")
+    if holds_numbers(y):
+        return NearNumber.of(np.arange(n_rows), as_numbers(y, n_rows, "FARMAdapter"))
+    codes, labels = distinct_labels(y, n_rows)
+    if len(labels) in (1, n_rows):
+        what = "only one class" if len(labels) == 1 else "no label twice"
+        raise ValueError(f"The target has {what}. It takes rows that are alike, and others.")
+    return SameClass(np.arange(n_rows), codes)

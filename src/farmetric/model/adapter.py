@@ -1,0 +1,148 @@
+"""What `FARMAdapter` has learned, and the rows that it was given to search among."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.model.catalogue import (
+    Catalogue,
+    more_carried,
+    more_ids,
+    row_ids,
+    store_carried,
+    store_ids,
+)
+from farmetric.model.labels import distinct_labels
+from farmetric.objective.contrast import unit_rows
+from farmetric.search.threads import SERIAL, Threads, blocks
+from farmetric.tables import StoredRows, Table
+from farmetric.tables.cells import read_numbers
+from farmetric.tables.vectors import holds_vectors, read_vectors
+from farmetric.wording import quote, quoted
+
+_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """The map from x to ``x @ matrix + offset``, scaled to unit length.
+
+    ``scores`` are those of the held-out search with the raw and with the adapted rows, or NaN if
+    there was too little to hold out. A ``strength`` of 0 leaves the rows' directions as they are.
+    """
+
+    matrix: Array
+    offset: Array
+    strength: float
+    scores: tuple[float, float]
+
+    def transform(self, rows: Array, pool: Threads = SERIAL) -> Array:
+        out, matrix = np.empty((len(rows), len(self.offset)), np.float32), self.matrix.astype(float)
+
+        def fill(block: slice) -> None:
+            # In float64, so that a row's answer does not depend on the size of its batch.
+            out[block] = unit_rows(finite(rows[block], block.start) @ matrix + self.offset)
+
+        pool.map(fill, blocks(len(rows), _BLOCK_ROWS))
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """``names`` are those of the embedding's columns, or of its one column of vectors, if any."""
+
+    adaptation: Adaptation
+    names: tuple[str, ...]
+    catalogue: Catalogue | None = None
+
+    def vectors(self, table: Table) -> Array:
+        """A table's embeddings, by name if it and the training table have names."""
+        width = len(self.adaptation.matrix)
+        if self.names and set(self.names) <= set(table.names):
+            places = {name: place for place, name in enumerate(table.names)}
+            table = (
+                table
+                if table.names == self.names
+                else table.select([places[n] for n in self.names])
+            )
+        elif table.named and len(self.names) > 1 and len(table.names) > 1:
+            absent = [name for name in self.names if name not in table.names]
+            raise ValueError(f"The table lacks columns that the model needs: {quoted(absent)}.")
+        rows, _ = find_vectors(table)
+        if rows.shape[1] != width:
+            raise ValueError(
+                f"X has {rows.shape[1]} features, but FARMAdapter is expecting {width} features as "
+                "input. Give embeddings from the model that it was fitted on."
+            )
+        return rows
+
+    def with_rows(self, X: Any, table: Table, y: Any, carry: Any, pool: Threads) -> "Adapter":
+        points, old = self.adaptation.transform(self.vectors(table), pool), self.catalogue
+        ids, labels = self.query_ids(X, table), None
+        if y is not None:
+            codes, distinct = distinct_labels(y, table.n_rows)
+            labels = distinct.to_numpy()[codes]
+        if old is None:
+            new = Catalogue(points, store_ids(ids), labels, None, store_carried(table, carry))
+            return replace(self, catalogue=new)
+        if old.labels is not None or labels is not None:
+            both = (
+                pd.Index([None] * len(rows) if each is None else each)
+                for each, rows in ((old.labels, old.points), (labels, points))
+            )
+            labels = pd.Index.append(*both).to_numpy()
+        stored = more_ids(old.ids, len(old.points), ids)
+        carried = more_carried(old.carried, table, carry)
+        new = Catalogue(np.vstack([old.points, points]), stored, labels, None, carried)
+        return replace(self, catalogue=new)
+
+    def query_ids(self, X: Any, table: Table) -> pd.Index:
+        """Name new rows as the stored rows were named."""
+        name = None if self.ids is None else self.ids.names[0]
+        return row_ids(X, table, table.names.index(name) if name in table.names else None)
+
+    @property
+    def ids(self) -> StoredRows | None:
+        return None if self.catalogue is None else self.catalogue.ids
+
+
+def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
+    """A table's one column of vectors, or else all its columns, and their names if any."""
+    names = table.names if table.named else ()
+    if table.is_sparse:
+        raise TypeError("Sparse input is not supported, since embeddings are dense. Use FARM.")
+    if not table.is_frame:
+        return table.values, names
+    objects = [i for i, dtype in enumerate(table.values.dtypes) if dtype.kind not in "biuf"]
+    if found := [i for i in objects if holds_vectors(table.column(i))]:
+        if len(found) > 1:
+            several = quoted(table.names[i] for i in found)
+            raise ValueError(f"There are several columns of vectors, {several}. Give only one.")
+        rows, missing = read_vectors(table.column(found[0]))
+        if missing.any():
+            raise ValueError(
+                f"Column {quote(table.names[found[0]])} has no vector in {missing.sum():,} of its "
+                "rows. Leave those out."
+            )
+        return rows, names[found[0] : found[0] + 1]
+    for position in objects:
+        if read_numbers(table.column(position), "number")[1]:
+            raise ValueError(
+                f"Column {quote(table.names[position])} holds neither numbers nor vectors. Give "
+                "only the embeddings, or use FARMClassifier, which takes raw tables."
+            )
+    return table.values.to_numpy(np.float64, na_value=np.nan), names
+
+
+def finite(rows: Array, first: int) -> Array:
+    """The rows as float64, or an error that names a bad one, counting from ``first``."""
+    rows = np.asarray(rows, np.float64)
+    if not (fine := np.isfinite(rows).all(axis=1)).all():
+        raise ValueError(
+            f"Input X contains NaN or infinity, first in row {first + fine.argmin()}. Leave out "
+            "the rows that have no embedding."
+        )
+    return rows

@@ -1,0 +1,44 @@
+"""Learn the map I + W for embeddings, with W held near zero.
+
+An embedding's dimensions each hold a little, so none is dropped and the rank is not cut. A step
+looks at one block of rows, so the cost does not depend on their number.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.objective.contrast import block_contrast
+from farmetric.objective.likeness import Likeness
+from farmetric.solvers.adam import adam
+
+# On sentence embeddings, blocks of 768 rows take twice as long and add under .005 to MAP@R.
+_BLOCK_ROWS = 512
+_STEPS = 60
+# Over the root of the width, so that a step moves a row equally far at any width.
+_RATE = 0.2
+
+
+def learn_correction(
+    read: Callable[[Array], Array],
+    width: int,
+    likeness: Likeness,
+    prior: float,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """W, and the loss of each step. ``read`` gives the centred float32 rows at some positions.
+
+    The penalty is ``prior`` × ‖W‖² over the number of examples.
+    """
+    pull, losses = np.float32(2 * prior / likeness.n_examples), []
+
+    def gradient(correction: Array, step: int) -> Array:
+        block = likeness.draw(_BLOCK_ROWS, rng)
+        rows = read(block.rows)
+        loss, by_points = block_contrast(rows + rows @ correction, block)
+        losses.append(loss)
+        return np.asarray(rows.T @ by_points + pull * correction)
+
+    start, rate = np.zeros((width, width), np.float32), np.array(_RATE / width**0.5, np.float32)
+    return adam(gradient, start, rate, _STEPS), np.array(losses)

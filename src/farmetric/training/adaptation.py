@@ -1,0 +1,107 @@
+"""The course of an adapter's fit: learn on most of the examples, and search for the rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.model.adapter import Adaptation, finite
+from farmetric.objective.contrast import unit_rows
+from farmetric.objective.likeness import Block, Likeness
+from farmetric.search.threads import Threads, blocks
+from farmetric.solvers.adaptation import learn_correction
+from farmetric.tables.matrix import sample_rows
+
+# Twice this prior loses .015 of MAP@R with ten labels a class.
+_PRIOR = 5.0
+# What the learned correction is multiplied by. Few examples want more than the prior lets them.
+_STRENGTHS = (0.25, 0.5, 0.75, 1.0, 1.25)
+_ONE_IN, _MOST_QUERIES, _SEARCHED_ROWS = 5, 500, 3000
+# The gain over the raw rows, in standard errors, that is believed. Noise passed it in 2% of fits.
+_BELIEVED = 2.0
+_FEWEST_QUERIES = 5
+# The correction of longer embeddings acts on so many principal directions, which bounds its cost.
+_WIDEST = 512
+_SAMPLE_ROWS, _BLOCK_ROWS = 4000, 8192
+
+
+def adapt(
+    rows: Array, likeness: Likeness, n_components: int | None, seed: int, pool: Threads
+) -> Adaptation:
+    """The rows may be a memory map, of which only blocks are held."""
+    width, rng = rows.shape[1], np.random.default_rng(seed)
+    sums = pool.map(lambda b: finite(rows[b], b.start).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
+    centre, sample = np.sum(sums, axis=0) / len(rows), rows[sample_rows(len(rows), _SAMPLE_ROWS)]
+    size = np.abs(sample - centre).max() or 1.0
+    axes = _leading_axes((sample - centre) / size, rng) if width > _WIDEST else None
+
+    def centred(positions: Array) -> Array:
+        return np.asarray((rows[positions] - centre) / size, np.float32)
+
+    def learn(examples: Likeness) -> Array:
+        own = np.random.default_rng(seed)
+        if axes is None:
+            return learn_correction(centred, width, examples, _PRIOR, own)[0]
+        inner = learn_correction(
+            lambda at: centred(at) @ axes, axes.shape[1], examples, _PRIOR, own
+        )[0]
+        return np.asarray(axes @ inner @ axes.T)
+
+    anchors = likeness.anchors
+    queries = np.sort(rng.permutation(anchors)[: min(len(anchors) // _ONE_IN, _MOST_QUERIES)])
+    rest, matrix, offset = likeness.without(queries), np.eye(width), np.zeros(width)
+    strength, scores = 0.0, (np.nan, np.nan)
+    if len(queries) >= _FEWEST_QUERIES and rest.n_examples:
+        trial, final = pool.map(learn, [rest, likeness])
+        block = likeness.around(queries, _SEARCHED_ROWS, rng)
+        raw = (rows[block.rows] / np.float64(size)).astype(np.float32)
+        strength, scores = _choose(raw, centred(block.rows), trial, _scorer(block), pool)
+    if strength:
+        matrix += strength * final
+        offset = -centre @ matrix
+    if n_components is not None and n_components < width:
+        points = unit_rows(sample @ matrix + offset)
+        leading = np.linalg.eigh(points.T @ points)[1][:, : -n_components - 1 : -1]
+        matrix, offset = matrix @ leading, offset @ leading
+    return Adaptation(matrix.astype(np.float32), offset, strength, scores)
+
+
+def _choose(
+    raw: Array, centred: Array, correction: Array, score: Callable[[Array], Array], pool: Threads
+) -> tuple[float, tuple[float, float]]:
+    """The best strength, or 0 if it is not clearly better than the raw rows, and both scores."""
+    moves = centred @ correction
+    before, *after = pool.map(score, [raw, *(centred + each * moves for each in _STRENGTHS)])
+    if len(before) < _FEWEST_QUERIES:
+        return 0.0, (np.nan, np.nan)
+    best = int(np.argmax(np.mean(after, axis=1)))
+    gains = after[best] - before
+    is_clear = gains.mean() > _BELIEVED * gains.std(ddof=1) / len(gains) ** 0.5
+    return _STRENGTHS[best] * bool(is_clear), (float(before.mean()), float(after[best].mean()))
+
+
+def _scorer(block: Block) -> Callable[[Array], Array]:
+    """From the block's points to each query's NDCG, and then whether each comparison holds."""
+    asked = np.flatnonzero(block.likeness.any(axis=1))
+    gains = block.likeness[asked]
+    discounts = 1 / np.log2(2 + np.arange(gains.shape[1], dtype=np.float32))
+    ideal = -np.sort(-gains, axis=1) @ discounts
+
+    def score(points: Array) -> Array:
+        points = unit_rows(points)
+        cosines = points[asked] @ points.T
+        cosines[np.arange(len(asked)), asked] = -2
+        found = np.take_along_axis(gains, np.argsort(-cosines, axis=1), axis=1) @ discounts
+        first, second, third, fourth = points[block.comparisons.T]
+        return np.append(found / ideal, np.vecdot(first, second) > np.vecdot(third, fourth))
+
+    return score
+
+
+def _leading_axes(sample: Array, rng: np.random.Generator) -> Array:
+    """By subspace iteration."""
+    sample = sample.astype(np.float32)
+    axes = rng.standard_normal((sample.shape[1], _WIDEST), np.float32)
+    for _ in range(2):
+        axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+    return np.asarray(axes)
