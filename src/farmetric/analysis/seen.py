@@ -33,7 +33,7 @@ def seen_share(model: Model, table: Table, truth: pd.Series) -> float:
 def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads = SERIAL) -> None:
     """Say which rows equal a training row, unless only chance ties them to one of another id."""
     equal = nearest(queries, model.points, 1, pool)[0][:, 0] < SAME_PLACE
-    if equal.any() and _usual_share(model) >= _SURPLUS:
+    if equal.any() and _usual_share(model, pool) >= _SURPLUS:
         places = pd.Series(np.arange(len(model.points)), model.row_ids.map(spell))
         own = places[~places.index.duplicated()].reindex(ids.map(spell), fill_value=-1).to_numpy()
         equal &= (own >= 0) & (np.linalg.norm(queries - model.points[own], axis=1) < SAME_PLACE)
@@ -44,7 +44,7 @@ def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads 
         )
 
 
-def _usual_share(model: Model) -> float:
+def _usual_share(model: Model, pool: Threads = SERIAL) -> float:
     """Under a few columns of categories nearly every row equals another, in training as later."""
     own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
-    return float(np.mean(nearest(model.points[own], model.points, 1, own=own)[0] < SAME_PLACE))
+    return float(np.mean(nearest(model.points[own], model.points, 1, pool, own)[0] < SAME_PLACE))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.search import scans
+from farmetric.search.plain import UNCOMPILED, nearest_squares
 from farmetric.search.threads import SERIAL, Threads, blocks
 
 # A tile of 256 x 512 scores stays in the second-level cache between the product and the scan.
@@ -34,17 +34,19 @@ def search(
     queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads = SERIAL
 ) -> list[tuple[Array, Array]]:
     """For each request, squared distances and indices; infinity and -1 where too few qualify."""
+    from farmetric.search import scans
+
     n = queries.shape[0]
     found = [
-        (np.full((n, wish.count), np.inf, np.float32), np.full((n, wish.count), -1, np.int64))
-        for wish in requests
+        (np.full((n, request.count), np.inf, np.float32), np.full((n, request.count), -1, np.int64))
+        for request in requests
     ]
     tiles = _sparse_tiles(points) if sparse.issparse(points) else _dense_tiles(points)
 
     def scan(block: slice) -> None:
         lists = [
-            (wish.spans[block], wish.floor, distances[block], indices[block])
-            for wish, (distances, indices) in zip(requests, found, strict=True)
+            (request.spans[block], request.floor, distances[block], indices[block])
+            for request, (distances, indices) in zip(requests, found, strict=True)
         ]
         for tile in tiles(queries[block]):
             for arguments in lists:
@@ -58,8 +60,11 @@ def nearest(
     queries: Array, points: Array, count: int, pool: Threads = SERIAL, own: Array | None = None
 ) -> tuple[Array, Array]:
     """Distances to the nearest points and their indices, leaving out each query's ``own`` index."""
-    spans = all_but(np.full(len(queries), len(points)) if own is None else own, len(points))
-    [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
+    if pool is UNCOMPILED:
+        squares, indices = nearest_squares(queries, points, count, own)
+    else:
+        spans = all_but(np.full(len(queries), len(points)) if own is None else own, len(points))
+        [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
     return np.sqrt(squares, dtype=np.float64), indices
 
 

@@ -14,7 +14,6 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -92,9 +91,15 @@ _single_threaded_blas = _SingleThreadedBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_single_threaded_blas.renew_lock)
 
-# Both look through the file system, which takes longer than a small fit.
+# This and counting the cores look through the file system, which takes longer than a small fit.
 _libraries = cache(lambda: ThreadpoolController().select(user_api="blas"))
-_cores = cache(cpu_count)
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def _hide_false_matmul_warnings() -> None:

@@ -1,0 +1,44 @@
+"""A few queries answered in NumPy, sooner than Numba and its kernels could be loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.search.threads import Threads, blocks, threads
+
+# Given in place of threads, it asks for the work to be done without compiled kernels.
+UNCOMPILED = Threads()
+
+# Loading takes about a second, in which NumPy gets through four times this much.
+_MOST_QUERIES, _MOST_CELLS = 500, 100_000_000
+_BLOCK_CELLS = 1 << 17
+
+
+@contextmanager
+def quickest(n_queries: int, points: Array, n_jobs: int | None) -> Iterator[Threads]:
+    """For a process that may answer nothing but these queries."""
+    if n_queries <= _MOST_QUERIES and n_queries * points.size <= _MOST_CELLS:
+        yield UNCOMPILED
+    else:
+        with threads(n_jobs) as pool:
+            yield pool
+
+
+def nearest_squares(
+    queries: Array, points: Array, count: int, own: Array | None
+) -> tuple[Array, Array]:
+    """Squared distances and indices, as the compiled search finds them."""
+    squares = np.full((len(queries), count), np.inf, np.float32)
+    indices, line = np.full(squares.shape, -1), np.empty(len(points) + 1, np.float32)
+    for q, query in enumerate(queries.astype(np.float32)):
+        for block in blocks(len(points), _BLOCK_CELLS // points.shape[1]):
+            offsets = points[block] - query
+            line[block] = np.vecdot(offsets, offsets)
+        line[[-1, -1 if own is None else own[q]]] = np.inf
+        last = min(count, len(points)) - 1
+        near = np.flatnonzero((line <= np.partition(line, last)[last]) & (line < np.inf))
+        near = near[np.argsort(line[near], kind="stable")[:count]]
+        squares[q, : len(near)], indices[q, : len(near)] = line[near], near
+    return squares, indices
