@@ -198,3 +198,49 @@ def test_a_bad_model_file_is_refused_in_one_line(run, model, csv, new, monkeypat
     assert not Path("ran").exists()
     monkeypatch.setattr(archive, "MAX_BYTES", 100)
     assert "too large" in run("inspect", model).refusal()
+
+
+def test_kind_overrules_the_guesses_and_new_rows_follow(fit, run, csv, train):
+    train = train.assign(n=range(1, 91), soil=train["soil"].map({"clay": "1.10", "grès": "1.1"}))
+    assert "--kind" in fit(csv(train), "--kind", "height=float").refusal(2)
+    assert "--task" in fit("table.csv", "--kind", "species=category").refusal(2)
+    result = fit("table.csv", "--kind", "n=number", "--kind", "Soil=category", "--json")
+    kinds = {each["column"]: each["kind"] for each in result.json["columns"]}
+    assert (kinds["n"], kinds["soil"]) == ("number", "category")
+    assert "To learn from it, set --kind" in result.err
+    assert "not seen" not in run("predict", "m.farm", "table.csv").err
+
+
+def test_another_unit_than_in_training_gets_one_warning(fit, run, csv, train, new):
+    assert fit(csv(train.assign(height=train["height"].astype(str) + " cm"))).code == 0
+    result = run("predict", "m.farm", csv(new.assign(height=new["height"].astype(str) + " in")))
+    assert (
+        result.err.count("Warning: Column 'height' is written in 'in', but training had 'cm'") == 1
+    )
+
+
+def test_bom_marks_a_csv_for_excel(run, model, csv, new):
+    assert run("predict", model, csv(new), "--bom", "-o", "out.csv").code == 0
+    assert Path("out.csv").read_text("utf-8") == "\ufeff" + run("predict", model, "table.csv").out
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("text", None),
+        ("columns", 3),
+        ("conventions", "dmy"),
+        ("id", {"type": "list", "items": []}),
+        ("n_rows", "many"),
+        ("held_out", {"type": "dict", "items": [["n_rows", 5]]}),
+    ],
+)
+def test_edited_facts_are_refused_in_one_line(run, model, key, value):
+    with zipfile.ZipFile(model) as old, zipfile.ZipFile("edited.farm", "w") as edited:
+        manifest = json.loads(old.read(archive.MANIFEST))
+        manifest["facts"][key] = value
+        for name in old.namelist():
+            edited.writestr(
+                name, json.dumps(manifest) if name == archive.MANIFEST else old.read(name)
+            )
+    assert "damaged" in run("inspect", "edited.farm").refusal()

@@ -41,6 +41,29 @@ def column(read, cells):
         ("2|3|4|5more|2|5more", ["2", "3", "4", "5more", "2", "5more"]),
         ("$1|€1", ["$1", "€1"]),
         ("1 kg|5 g", ["1 kg", "5 g"]),
+        ("124.9lbs|1lb|7 LBS", [124.9, 1, 7]),
+        ("3 days|1 day|12 days", [3, 1, 12]),
+        ("30mpg|25.5mpg", [30, 25.5]),
+        ("800 sq ft|1,200.5 sq ft", [800, 1200.5]),
+        ("1.2 M|950000", [1_200_000, 950_000]),
+        ("302.5k|17k|900", [302_500, 17_000, 900]),
+        ("$1.5bn|$20m|$3 million|$950K", [1.5e9, 2e7, 3e6, 950_000]),
+        ("1,5 Mio. €|20 k€", [1_500_000, 20_000]),
+        ("300 K|273.15 K", [300, 273.15]),
+        ("$1,234|$5,678", [1234, 5678]),
+        ("1st|2nd|3rd|4th", ["1st", "2nd", "3rd", "4th"]),
+        ("12|12B|14|14B", ["12", "12B", "14", "14B"]),
+        ("2WD|4WD", ["2WD", "4WD"]),
+        ("3pm|4pm", ["3pm", "4pm"]),
+        ("12E3|1E5|22", ["12E3", "1E5", "22"]),
+        ("20230101|20231301", [20230101, 20231301]),
+        (" $1,234.50 | $-   | $(5.00)", [1234.5, 0, -5]),
+        (" 12.00 | -   | -   | 3.00 ", [12, 0, 0, 3]),
+        (" 1,200,000 | - | 5 ", [1_200_000, 0, 5]),
+        (" 1,50 € | -   € ", [1.5, 0]),
+        (" 12 | - | 3 ", [12, None, 3]),
+        ("1.25 |-    |3.25 ", [1.25, None, 3.25]),
+        ("x|#SPILL!|#CALC!|#GETTING_DATA", ["x", None, None, None]),
         ("10.0.0.1|10.0.0.2", ["10.0.0.1", "10.0.0.2"]),
     ],
 )
@@ -57,6 +80,13 @@ def test_cells(column, written, meant):
         ("1/31/2024 1:05 PM", "2024-01-31 13:05"),
         ("1/31/2024 12:05:09 AM", "2024-01-31 00:05:09"),
         ("01.02.2024", "2024-02-01"),
+        ("Sun, 01 Jan 2023", "2023-01-01"),
+        ("Sun, 01 Jan 2023 10:00:00 +0100", "2023-01-01 09:00"),
+        ("Wednesday, August 2nd, 2023", "2023-08-02"),
+        ("1st August 2023", "2023-08-01"),
+        ("31August2023", "2023-08-31"),
+        ("Sun Jan  1 10:00:00 2023", "2023-01-01 10:00"),
+        ("20230131T103000Z", "2023-01-31 10:30"),
         ("31-JAN-24", "2024-01-31"),
         ("January 31, 2024", "2024-01-31"),
         ("2024-01-31T10:00:00.25Z", "2024-01-31 10:00:00.25"),
@@ -72,7 +102,8 @@ def test_a_stray_word_is_missing_and_noted(read, cells):
     frame = read("a,b\n1,x\nlost,y\n3,x\n4,y\n")
     assert cells(frame)["a"] == [1, None, 3, 4]
     assert frame.attrs["notes"] == [
-        "Cells of 'a' read as missing, not being numbers: 1 (such as 'lost')."
+        "Cells of 'a' read as missing, not being numbers: 1 (such as 'lost'). "
+        "For text, set --kind or column_kinds."
     ]
 
 
@@ -137,3 +168,47 @@ def test_a_model_trained_without_a_header_expects_none(read):
 def test_a_row_to_predict_is_not_taken_for_units_or_a_footer(read):
     text = "a,b,c\nlost,gone,\n1,2,x\n3,4,y\n5,6,x\nlost,,\n"
     assert len(read(text, kinds={"a": "number", "b": "number", "c": "category"})) == 5
+
+
+def test_eight_digits_are_dates_if_all_of_them_can_be(read, column):
+    assert column("20230101||20240229") == [Timestamp("2023-01-01"), None, Timestamp("2024-02-29")]
+    assert column("20230101|20240229", column_kinds={"x": "number"}) == [20230101, 20240229]
+    assert "--kind" in read("a,b\n20230101,x\n20240229,y\n").attrs["notes"][0]
+
+
+@pytest.mark.parametrize(("bare", "meaning"), [("50", "50 is read"), ("0.5", "0.5 is read")])
+def test_a_bare_number_among_percentages_gets_their_scale_and_a_note(read, bare, meaning):
+    frame = read(f"a,b\n45%,x\n{bare},y\n60%,x\n")
+    assert list(frame["a"]) == [0.45, 0.5, 0.6]
+    assert f"mixed with bare numbers in 'a' ({meaning}" in frame.attrs["notes"][0]
+
+
+def test_mixed_units_are_named(read):
+    assert "'a' (kg and lb)" in read("a,b\n1 kg,x\n2 kg,y\n5 lb,x\n6 lb,y\n").attrs["notes"][0]
+
+
+def test_two_digit_years_in_the_future_are_noted(read):
+    assert "future in 'born' (up to 2055)" in read("born,b\n13/01/55,x\n").attrs["notes"][0]
+    assert read("born,due\n13/01/99,13/01/2055\n").attrs["notes"] == []
+
+
+def test_notes_of_a_kind_are_merged_and_lost_cells_come_first(read):
+    header = ",".join(f"c{i}" for i in range(16))
+    rows = [f"{'NA,' * 16}{size}\n{'EU,' * 16}1\n" for size in ("2", "lost", "3")]
+    lost, kept = read(f"{header},size\n{''.join(rows)}").attrs["notes"]
+    assert "'size'" in lost
+    assert "'c0', 'c1', 'c2', 'c3', 'c4' and 11 more" in kept
+
+
+def test_column_kinds_overrule_the_guesses(read, cells):
+    kinds = {"zip": "category", "N": "number", 3: "boolean", "day": "date"}
+    frame = read("zip,n,ok,day\n1.10,007,y,45322\n1.1,8,n,45323\n", column_kinds=kinds)
+    assert frame["zip"].dtype == "category"
+    assert cells(frame.iloc[:1]) == {
+        "zip": ["1.10"],
+        "n": [7],
+        "ok": [True],
+        "day": [Timestamp("2024-01-31")],
+    }
+    with pytest.raises(ValueError, match="'float' is no kind"):
+        read("a\n1\n", column_kinds={"a": "float"})

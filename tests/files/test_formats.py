@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from farmetric.files import read_chunks, read_table
+from farmetric.tables import as_table, infer_schema
 
 
 @pytest.fixture
@@ -48,14 +49,6 @@ def test_excel(workbook, cells):
     assert read_table(path, sheet=2, skip_rows=2).shape == (3, 5)
     with pytest.raises(ValueError, match="'Cover', 'Data'"):
         read_table(path, sheet="Other")
-
-
-def test_a_sheet_with_a_far_cell_is_refused(tmp_path):
-    book = openpyxl.Workbook()
-    book.active["A1"] = book.active["ZZ200000"] = 1
-    book.save(tmp_path / "far.xlsx")
-    with pytest.raises(ValueError, match="ZZ200000"):
-        read_table(tmp_path / "far.xlsx")
 
 
 def test_parquet(tmp_path, cells):
@@ -141,3 +134,28 @@ def test_libsvm_for_prediction_has_the_trained_features(read, cells):
 def test_bad_libsvm(read, row, message):
     with pytest.raises(ValueError, match=message):
         read(f"1 1:1\n\n{row}\n")
+
+
+def test_labels_with_commas_are_text(read):
+    assert list(read("1,10 1:1\n1,1 2:3\n2 1:4\n")["label"]) == ["1,10", "1,1", "2"]
+
+
+def test_each_arff_date_has_its_own_pattern(read):
+    written = {
+        "dd/MM/yyyy": "01/02/2024",
+        "MM/dd/yyyy": "02/01/2024",
+        "yy-MM-dd": "24-02-01",
+        "yyyyddMM": "20240102",
+        "EEE, d MMM yyyy 'at' h:mm a Z": "Thu, 1 Feb 2024 at 1:00 AM +0100",
+        "": "2024-02-01T00:00:00",
+    }
+    header = "".join(f'@attribute a{i} date "{pattern}"\n' for i, pattern in enumerate(written))
+    row = ",".join(f'"{cell}"' for cell in written.values())
+    assert set(read(f"@relation r\n{header}@data\n{row}\n").iloc[0]) == {datetime(2024, 2, 1)}
+    with pytest.raises(ValueError, match="'ww' in its date pattern"):
+        read("@relation r\n@attribute a date yyyy-ww\n@data\n2024-05\n")
+
+
+def test_nominal_digits_stay_categories_for_a_model(read):
+    frame = read(ARFF + "1.5,1.10,1\n2.5,1.1,0\n3.5,1.1,0\n3.5,1.10,1\n")
+    assert infer_schema(as_table(frame), [0, 1, 0, 1]).kinds == ("number", "category", "category")

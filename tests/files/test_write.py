@@ -74,3 +74,11 @@ def test_refusals_leave_no_file(tmp_path, frames, name, message):
     with pytest.raises(ValueError, match=message):
         write_table(frames, tmp_path / name)
     assert os.listdir(tmp_path) == []
+
+
+def test_a_byte_order_mark_is_written_only_on_request(tmp_path):
+    frame = pd.DataFrame({"café": ["é"]})
+    write_table(frame, tmp_path / "plain.csv")
+    write_table([frame, frame], tmp_path / "excel.csv", bom=True)
+    assert (tmp_path / "plain.csv").read_bytes() == "café\né\n".encode()
+    assert (tmp_path / "excel.csv").read_bytes() == "café\né\né\n".encode("utf-8-sig")

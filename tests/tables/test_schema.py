@@ -22,10 +22,11 @@ def judge(values, name="column"):
     ("values", "kind"),
     [
         (np.arange(N), "id"),
-        (SHUFFLED.astype(float), "id"),
-        (SHUFFLED[:100] + 5000, "id"),
+        (np.delete(np.arange(1.0, N), [7, 8, 90]), "id"),
+        (SHUFFLED, "number"),
+        (SHUFFLED[:100] + 5000, "number"),
         (np.arange(N) + 100_000 * CODES, "id"),
-        ([str(i) for i in SHUFFLED], "id"),
+        ([str(i) for i in range(N)], "id"),
         ([f"P{i}" for i in range(N)], "id"),
         ([f"{i:04}" for i in range(N)], "id"),
         (np.arange(12), "number"),
@@ -60,13 +61,17 @@ def test_kinds(values, kind):
     assert result.notes[0].startswith("left out") == (0 not in result.used)
 
 
-@pytest.mark.parametrize("name", ["ID", "customerID", "order_no", "Unnamed: 0", "id_patient"])
+@pytest.mark.parametrize(
+    "name", ["ID", "customerID", "order_no", "Unnamed: 0", "id_patient", "Order Number"]
+)
 def test_a_name_marks_scattered_integers_as_ids_but_not_fractions(name):
     assert judge(np.round(NOISE * 1e6), name).kinds[0] == "id"
     assert judge(NOISE, name).kinds[0] == "number"
 
 
-@pytest.mark.parametrize("name", ["paid", "lipid", "price_index", "number of cells"])
+@pytest.mark.parametrize(
+    "name", ["paid", "lipid", "price_index", "number of cells", "reynolds_number"]
+)
 def test_other_names_do_not(name):
     assert judge(np.round(NOISE * 1e6), name).kinds[0] == "number"
 
@@ -80,8 +85,23 @@ def test_other_names_do_not(name):
         np.where(CODES, NOISE, np.nan),
         CODES + NOISE / 1000,
         np.sort(NOISE),
+        np.where(CODES, 4 + SHUFFLED % 2, 1 + SHUFFLED % 3),
+        CODES * (20 + 30 * np.abs(NOISE)),
+        np.where(CODES, [f"R{i % 60}" for i in range(N)], None),
+        np.where(CODES & (SHUFFLED % 4 > 0), NOISE, np.nan),
     ],
-    ids=["copy", "renamed", "mistyped", "filled in for one class", "jittered", "cut"],
+    ids=[
+        "copy",
+        "renamed",
+        "mistyped",
+        "filled in for one class",
+        "jittered",
+        "cut",
+        "stars",
+        "refund",
+        "code for one class",
+        "mostly filled in for one class",
+    ],
 )
 def test_a_leak_is_reported_and_kept(values):
     result = judge(values)
@@ -141,3 +161,50 @@ def test_a_category_that_decides_the_other_columns_is_no_id():
     level = np.arange(600) % 150
     X = pd.DataFrame({"product_id": [f"p{i}" for i in level], "aisle": level % 7})
     assert infer_schema(as_table(X), level % 2).kinds == ("category", "number")
+
+
+@pytest.mark.parametrize("order", [np.arange(N), SHUFFLED], ids=["sorted", "shuffled"])
+@pytest.mark.parametrize(("name", "first"), [("temperature", 20), ("rank", 1), ("year", 1800)])
+def test_distinct_whole_measurements_are_used_with_a_remark(name, first, order):
+    result = judge(first + order, name)
+    assert result.kinds[0] == "number"
+    assert "if it is an id, set --kind or column_kinds" in result.notes[0]
+
+
+def test_any_guess_can_be_overruled():
+    X = pd.DataFrame({"id": range(N), "zip": SHUFFLED % 9, "who": [f"p{i}" for i in range(N)]})
+    X = X.assign(code=["007", "12"] * 100, size=NOISE, day=20230101 + SHUFFLED % 28)
+    guessed = infer_schema(as_table(X), CODES)
+    assert guessed.kinds == ("id", "number", "id", "category", "number", "date")
+    assert all("column_kinds" in guessed.notes[position] for position in (0, 2, 5))
+    wanted = ("number", "category", "category", "number", "id", "number")
+    assert infer_schema(as_table(X), CODES, dict(zip(X, wanted, strict=True))).kinds == wanted
+    assert infer_schema(as_table(X), CODES, {1: "category"}).kinds[1] == "category"
+
+
+@pytest.mark.parametrize(
+    ("kinds", "message"),
+    [
+        ({"sise": "number"}, "'sise', which is no column"),
+        ({"size": "float"}, "'float' is no kind"),
+        ({"town": "number"}, "No cell of column 'town' is a number"),
+    ],
+)
+def test_bad_kinds_are_refused(kinds, message):
+    X = pd.DataFrame({"size": NOISE, "town": ["Rome", "Oslo"] * 100})
+    with pytest.raises(ValueError, match=message):
+        infer_schema(as_table(X), CODES, kinds)
+
+
+def test_a_code_for_one_of_three_classes_is_a_leak():
+    codes = np.arange(N) % 3
+    X = pd.DataFrame({"reason": np.where(codes == 2, "late", None), "size": NOISE})
+    assert infer_schema(as_table(X), codes).leaks == (0,)
+
+
+def test_a_numeric_target_in_another_unit_is_a_leak_but_a_good_predictor_is_not():
+    price = np.exp(NOISE) * 1000
+    X = np.column_stack(
+        [(price * 1.2).round(), -np.log(price), NOISE + SHUFFLED / 1000, SHUFFLED % 2]
+    )
+    assert infer_schema(as_table(X), np.zeros(N), numbers=price).leaks == (0, 1)

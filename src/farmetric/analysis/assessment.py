@@ -19,6 +19,7 @@ from farmetric.model.catalogue import row_ids
 from farmetric.model.labels import positive_class
 from farmetric.search.threads import threads
 from farmetric.tables import TableWarning, as_table, infer_schema
+from farmetric.tables.schema import given_kinds
 
 
 def assess(
@@ -102,6 +103,7 @@ def assess(
         positive = target.labels[place]
 
     schema = infer_schema(table, target.classes, model.column_kinds)
+    table = schema.read(table)
     # A row number is told by its unbroken run, which a split breaks. Left in, it would give away
     # the labels of a file that is sorted by class.
     id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
@@ -118,9 +120,8 @@ def assess(
 
     # The copy never sees the ids.
     if model.column_kinds and not table.is_sparse:
-        model.set_params(
-            column_kinds={n: k for n, k in model.column_kinds.items() if n in training}
-        )
+        given = given_kinds(table, model.column_kinds)
+        model.set_params(column_kinds={table.names[i]: k for i, k in given.items() if k != "id"})
     if model.random_state is None:
         model.set_params(random_state=seed)
     if times is not None:

@@ -13,7 +13,16 @@ from farmetric.wording import (
 
 
 def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
-    for name in "max_features", "report", "task", "positive", "class_weight", *ROLES, *READING:
+    for name in (
+        "max_features",
+        "report",
+        "task",
+        "positive",
+        "class_weight",
+        "kind",
+        *ROLES,
+        *READING,
+    ):
         if getattr(options, name) is not None:
             raise UsageError(
                 f"--{name.replace('_', '-')} does not go with --scheduler, which learns only the "

@@ -1,5 +1,7 @@
 """Notes, warnings and errors: one line each, on standard error."""
 
+import errno
+import os
 import re
 import sys
 import warnings
@@ -11,8 +13,20 @@ from farmetric.wording import printable
 _FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning
 
 
+@contextmanager
+def writing_to_pipe() -> Iterator[None]:
+    """Put round a write to a standard stream, since Windows reports a closed pipe as EINVAL."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL and error.filename is None:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
+
+
 def say(message: str) -> None:
-    print(printable(re.sub(r"\s*\n\s*", " ", message.strip())), file=sys.stderr, flush=True)
+    with writing_to_pipe():
+        print(printable(re.sub(r"\s*\n\s*", " ", message.strip())), file=sys.stderr, flush=True)
 
 
 def note(*sentences: str) -> None:

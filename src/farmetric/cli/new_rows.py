@@ -12,6 +12,7 @@ from farmetric.cli.facts import Facts
 from farmetric.cli.messages import note
 from farmetric.cli.options import reading
 from farmetric.files import match_column, match_columns, read_chunks
+from farmetric.kinds import NUMERIC_KINDS
 from farmetric.storage.saved import Saved
 from farmetric.tables.cells import spell
 from farmetric.wording import (
@@ -22,8 +23,6 @@ from farmetric.wording import (
 
 # Rows that a command answers at a time: its output can be far wider than its input.
 _OUTPUT_CELLS = 2_000_000
-# The kinds that the reader converts. It passes on the others as they are written.
-_TYPED = "number", "boolean", "date"
 
 
 class NewRows:
@@ -43,7 +42,9 @@ class NewRows:
         self.carried: list[str] = []
         self.kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
         as_text = set(self.facts.text)
-        self.kinds |= {n: k for n, k in saved.kinds.items() if k in _TYPED and n not in as_text}
+        self.kinds |= {
+            n: k for n, k in saved.kinds.items() if k in NUMERIC_KINDS and n not in as_text
+        }
         if not self.facts.columns and (ids := getattr(saved.record, "ids", None)) is not None:
             self.id = ids.names[0]
 
@@ -58,14 +59,15 @@ class NewRows:
             rename=self._align,
             **reading(self.options),
         ):
-            read_notes, frame.attrs = frame.attrs["notes"], {}
+            # The model compares the units with those of training.
+            read_notes, frame.attrs = frame.attrs["notes"], {"units": frame.attrs["units"]}
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
             columns = (
                 [*self.inputs, self.target] if self.labelled else [*self.needed, *self.carried]
             )
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
-            gaps = frame[self.needed].isna().to_numpy()
-            n_blank, is_empty = n_blank + gaps.all(axis=1).sum(), is_empty & gaps.all(axis=0)
+            absent = frame[self.needed].isna().to_numpy()
+            n_blank, is_empty = n_blank + absent.all(axis=1).sum(), is_empty & absent.all(axis=0)
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
         self.notes[:0] = read_notes
         if n_blank:

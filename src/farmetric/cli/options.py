@@ -6,6 +6,8 @@ from contextlib import suppress
 from os.path import expanduser
 from typing import Any
 
+from farmetric.kinds import CHOICES
+
 READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
 _MOST = 2**32 - 1  # the largest seed
 
@@ -29,6 +31,13 @@ def share(text: str) -> float:
         if 0 < (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
             return value
     raise ArgumentTypeError(f"{text!r} is not between 0 and 1, such as 0.9 or 90%")
+
+
+def _kind(text: str) -> tuple[str, str]:
+    column, _, kind = (part.strip() for part in text.rpartition("="))
+    if not column or kind.lower() not in CHOICES:
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=KIND, with one of {', '.join(CHOICES)}")
+    return column, kind.lower()
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -78,6 +87,13 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         default=[],
         metavar="COLUMN",
         help="a column to leave out; repeat it, or put commas between several",
+    )
+    add(
+        "--kind",
+        action="append",
+        type=_kind,
+        metavar="COLUMN=KIND",
+        help=f"overrule the guess for a column: {', '.join(CHOICES)}; may be repeated",
     )
     add(
         "--text-encoder",
@@ -140,6 +156,15 @@ def add_output(parser: ArgumentParser, what: str, **more: Any) -> None:
 
 def add_table_output(parser: ArgumentParser) -> None:
     add_output(parser, "write a .csv, .tsv, .parquet or .xlsx file", default="-")
+    add_bom(parser)
+
+
+def add_bom(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--bom",
+        action="store_true",
+        help="start a CSV with a byte-order mark, which Excel needs to show accents",
+    )
 
 
 def add_json(parser: ArgumentParser) -> None:

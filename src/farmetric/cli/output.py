@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.atomic import atomic_path, check_writable
-from farmetric.cli.messages import say
+from farmetric.cli.messages import say, writing_to_pipe
 from farmetric.cli.options import UsageError
 from farmetric.files import write_table
 from farmetric.files.parquet import PARQUET_SUFFIXES
@@ -86,7 +86,8 @@ def _is_part(output: str, source: str) -> bool:
 
 
 def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(_plain(result), indent=2))
+    with writing_to_pipe():
+        print(json.dumps(_plain(result), indent=2))
 
 
 def wants_json(output: str, as_json: bool) -> bool:
@@ -98,12 +99,16 @@ def wants_json(output: str, as_json: bool) -> bool:
     return as_json
 
 
-def write_rows(frames: Iterable[pd.DataFrame], output: str, as_json: bool = False) -> None:
+def write_rows(
+    frames: Iterable[pd.DataFrame], output: str, as_json: bool = False, bom: bool = False
+) -> None:
     """Write a stream of frames as one table."""
     if wants_json(output, as_json):
         write_json((item for frame in frames for item in records(frame)), output)
     else:
-        _confirm(write_table(frames, output), output)
+        with writing_to_pipe() if output == "-" else nullcontext():
+            count = write_table(frames, output, bom)
+        _confirm(count, output)
 
 
 def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
@@ -111,7 +116,9 @@ def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
     count = 0
     with ExitStack() as stack:
         stream = sys.stdout
-        if output != "-":
+        if output == "-":
+            stack.enter_context(writing_to_pipe())
+        else:
             stream = stack.enter_context(stack.enter_context(atomic_path(output)).open("w"))
         for count, item in enumerate(items, 1):
             stream.write(("[\n" if count == 1 else ",\n") + json.dumps(_plain(item)))
@@ -139,7 +146,7 @@ def _confirm(count: int, output: str) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Reduce NumPy's and pandas' values to those of strict JSON, where a gap is null."""
+    """Reduce NumPy's and pandas' values to those of strict JSON, where a missing value is null."""
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

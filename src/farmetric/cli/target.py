@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from farmetric.estimators.task import MOST_GRADES, holds_numbers
-from farmetric.files.numbers import read_numbers
-from farmetric.tables.cells import MISSING_WORDS, spell
+from farmetric.tables.cells import spell
+from farmetric.tables.written.numbers import read_numbers
+from farmetric.tables.written.text import MISSING_WORDS
 from farmetric.wording import quote, quoted
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")

@@ -1,6 +1,7 @@
 """From a file and the options of `fit` or `select` to rows and labels to learn from."""
 
 import os
+import re
 import warnings
 from argparse import Namespace
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from farmetric.cli.messages import note
 from farmetric.cli.options import UsageError, reading
 from farmetric.cli.target import read_target
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
+from farmetric.tables.notes import OVERRULE
 from farmetric.wording import (
     counted,
     free_name,
@@ -41,6 +43,7 @@ class Labelled:
     is_number: bool
     # By role, the columns that --weight, --group and --time name.
     roles: dict[str, pd.Series]
+    column_kinds: dict[str, str] | None
 
     def adopt_id(self, model: Any) -> None:
         """Without --id, the first column that the model took for an id names the rows."""
@@ -48,7 +51,11 @@ class Labelled:
         found = columns.index[columns["kind"] == "id"]
         if self.facts.id is None and len(found):
             self.facts.id = str(found[0])
-            note(f"Column {quote(found[0])} looks like an id: it is left out, and names the rows.")
+            if found[0] not in self.X.attrs["declared"]:
+                note(
+                    f"Column {quote(found[0])} looks like an id: it is left out, and names the "
+                    f"rows. To learn from it, {OVERRULE}."
+                )
 
 
 def read_labelled(options: Namespace) -> Labelled:
@@ -59,17 +66,26 @@ def read_labelled(options: Namespace) -> Labelled:
         getattr(options, "group", None),
     ]
     text = [name for name in names if name is not None]
-    whole = read_table(options.table, text=text, **reading(options))
+    given = dict(options.kind or ())
+    whole = read_table(options.table, text=text, column_kinds=given, **reading(options))
+    kinds = {match_column(whole.columns, column): kind for column, kind in given.items()}
     if labels is not None:
         options.target = _join(whole, labels, options.target)
     facts = assign_roles(list(whole.columns), options)
     facts.conventions, notes = whole.attrs["conventions"], whole.attrs["notes"]
     as_numbers = partial(column_as_numbers, attrs=whole.attrs, decimal=options.decimal)
-    whole.attrs = {}
+    if facts.target in kinds:
+        raise UsageError(f"--kind names the target {quote(facts.target)}. Use --task instead.")
+    written, whole.attrs = {key: whole.attrs[key] for key in ("units", "declared")}, {}
+    # Labels that the file declares to be categories are classes, however they look.
+    is_declared = written["declared"].get(facts.target) == "category"
+    task = options.task or ("classification" if is_declared else None)
     # Numbered before any row is left out, so that a number finds the row in the file.
     X = whole.set_axis(pd.RangeIndex(1, len(whole) + 1))
     X, y = labelled_rows(X, str(facts.target), notes)
-    y, is_number = read_target(y, options.task, as_numbers, notes)
+    on_target: list[str] = []
+    y, is_number = read_target(y, task, as_numbers, on_target)
+    notes[:0] = on_target
     X, y = labelled_rows(X.assign(**{str(facts.target): y}), str(facts.target), notes)
     roles = {role: X[name] for role, name in _roles(facts.columns, options).items()}
     if _is_by_row(facts.columns, options):
@@ -81,8 +97,12 @@ def read_labelled(options: Namespace) -> Labelled:
     facts.n_rows = len(X)
     facts.text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
     note(*notes)
+    for sentence in notes:  # the estimator finds the same in what was left as text
+        warnings.filterwarnings("ignore", re.escape(sentence))
     check_memory(X)
-    return Labelled(whole, X, y, facts, notes, is_number, roles)
+    X.attrs = written
+    kinds = {name: kind for name, kind in kinds.items() if name in X}
+    return Labelled(whole, X, y, facts, notes, is_number, roles, kinds or None)
 
 
 def _read_labels(target: str) -> pd.Series | None:

@@ -90,7 +90,9 @@ class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _study(
         self, table: Table, target: Classes | Numbers, cv: Any = None, groups: Array | None = None
     ) -> Study:
-        schema = infer_schema(table, target.classes, self.column_kinds)
+        numbers = target.values if isinstance(target, Numbers) else None
+        schema = infer_schema(table, target.classes, self.column_kinds, numbers)
+        table = schema.read(table)
         encoder = None if self.text_encoder is None else os.fspath(self.text_encoder)
         return study_table(table, schema, target, draw_seed(self.random_state), cv, groups, encoder)
 

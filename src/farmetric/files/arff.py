@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain, islice
 from typing import IO
 
@@ -18,6 +19,15 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}},]|[^\s,{{}}%]+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+# By SimpleDateFormat's letter, strptime's for a run of one, two, three, and four or more.
+_DATE_FIELDS = {
+    **dict.fromkeys("yY", "YyYY"),
+    **dict.fromkeys("ML", "mmbB"),
+    **dict.fromkeys("Hk", "H"),
+    **dict.fromkeys("hK", "I"),
+    **dict.fromkeys("ZX", "z"),
+    **{"E": "aaaA", "d": "d", "D": "j", "m": "M", "s": "S", "S": "f", "a": "p", "z": "Z"},
+}
 
 
 def read_arff(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
@@ -31,23 +41,24 @@ def read_arff(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
     parts = re.split(r"(?im)^[ \t]*@data\b.*\n", head, maxsplit=1)
     if len(parts) == 1:
         raise ValueError("The ARFF file has no @data line. Check the file, or set --format.")
-    names, defaults = _read_attributes(parts[0], job)
+    names, defaults, patterns = _read_attributes(parts[0], job)
     job.decimal = job.decimal or "."
     line = parts[0].count("\n") + 2
     for block in chain(parts[1:], blocks):
         plain = not any(mark in block for mark in "'\"{%")
         if plain and (table := parse_regular(block, ",", len(names))) is not None:
-            yield table.rename_columns(names)
+            yield _with_iso_dates(table.rename_columns(names), patterns)
         else:
             rows = _rows(block, defaults, line)
             while batch := list(islice(rows, limits.chunk_rows(len(names)))):
-                yield text_table(batch, len(names)).rename_columns(names)
+                yield _with_iso_dates(text_table(batch, len(names)).rename_columns(names), patterns)
         line += block.count("\n")
 
 
-def _read_attributes(header: str, job: Job) -> tuple[list[str], list[str]]:
-    """Give each attribute's name, and the value that a sparse row leaves out."""
-    names, defaults = [], []
+def _read_attributes(header: str, job: Job) -> tuple[list[str], list[str], dict[int, str]]:
+    """Give the names, the values that a sparse row leaves out, and each date's format."""
+    names: list[str] = []
+    defaults, patterns = [], {}
     for found in filter(None, map(_ATTRIBUTE.match, map(str.strip, header.split("\n")))):
         name, declaration = _unquote(found[1]), found[2]
         default = ""
@@ -57,10 +68,14 @@ def _read_attributes(header: str, job: Job) -> tuple[list[str], list[str]]:
         elif re.match(r"numeric|real|integer", declaration, re.I):
             job.declared[name], default = "number", "0"
         elif re.match(r"string", declaration, re.I):
-            job.declared[name] = "category"
-        elif date := re.match(r"(?i:date)\W*(dd?\W|MM?\W)?", declaration):
-            if date[1] and job.date_order is None:
-                job.date_order = "dmy" if date[1][0] == "d" else "mdy"
+            job.declared[name] = "string"
+        elif date := re.match(rf"(?i:date)\s*({_QUOTED}|[^%]*)", declaration):
+            pattern = _strptime_format(_unquote(date[1].strip()), name)
+            if re.search("%[YymbBdj]", pattern):
+                patterns[len(names)] = pattern
+            # A time of day is no date, and is left for its cells to show.
+            if len(names) in patterns or not pattern:
+                job.declared[name] = "date"
         else:
             raise ValueError(
                 f"Attribute {quote(name)} has the type {quote(declaration)}. "
@@ -71,7 +86,45 @@ def _read_attributes(header: str, job: Job) -> tuple[list[str], list[str]]:
     if not names:
         raise ValueError("The ARFF file has no @attribute lines. Check the file.")
     limits.check_size(len(names))
-    return names, defaults
+    return names, defaults, patterns
+
+
+def _strptime_format(pattern: str, name: str) -> str:
+    """Translate a pattern of Java's SimpleDateFormat."""
+
+    def translate(part: re.Match[str]) -> str:
+        if part[1] is None:
+            return (part[0].strip("'") or "'").replace("%", "%%")
+        if part[1] not in _DATE_FIELDS:
+            raise ValueError(
+                f"Attribute {quote(name)} has {quote(part[0])} in its date pattern, which cannot "
+                "be read. Write the dates as yyyy-MM-dd."
+            )
+        by_length = _DATE_FIELDS[part[1]]
+        return "%" + by_length[min(len(part[0]), len(by_length)) - 1]
+
+    return re.sub(r"([A-Za-z])\1*|'[^']*'|%", translate, pattern)
+
+
+def _with_iso_dates(table: pa.Table, patterns: dict[int, str]) -> pa.Table:
+    """Rewrite each date by its attribute's pattern. A cell that does not fit it stays as it is."""
+    for position, pattern in patterns.items():
+        coded = table.column(position).combine_chunks().dictionary_encode()
+        texts = [_iso_date(text.strip(), pattern) for text in coded.dictionary.to_pylist()]
+        cells = pa.array(texts, pa.string()).take(coded.indices)
+        table = table.set_column(position, table.column_names[position], cells)
+    return table
+
+
+def _iso_date(text: str, pattern: str) -> str:
+    try:
+        moment = datetime.strptime(text, pattern)
+        # Java puts a two-digit year within the 80 years before today and the 20 after.
+        if "%y" in pattern and moment.year > datetime.now().year + 20:
+            moment = moment.replace(year=moment.year - 100)
+    except (ValueError, re.error):  # the latter for a pattern that repeats a field
+        return text
+    return moment.isoformat()
 
 
 def _rows(block: str, defaults: list[str], first_line: int) -> Iterator[list[str]]:

@@ -1,22 +1,23 @@
-"""Giving each column its type, the same in every chunk."""
+"""From a file's chunks to frames: names, declared kinds and pandas' types."""
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farmetric.files.cells import VECTOR, as_text, tidy, without, without_gaps
-from farmetric.files.conventions import Convention
-from farmetric.files.dates import TIMESTAMP, numbered_dates, read_dates
+from farmetric.files.cells import VECTOR, as_text
 from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME, fold, match_column, respell, tidy_names
-from farmetric.files.numbers import Reading, plain_numbers, read_numbers
+from farmetric.tables.categories import MAX_LEVELS
 from farmetric.tables.cells import spell
+from farmetric.tables.notes import OVERRULE, Rank
+from farmetric.tables.written.conventions import Convention
+from farmetric.tables.written.dates import TIMESTAMP
+from farmetric.tables.written.guess import EXACT_IN_FLOAT, guess
+from farmetric.tables.written.interpreter import Interpreter
+from farmetric.tables.written.text import try_cast
 from farmetric.wording import quote
 
-_TRUE = ("true", "t", "yes", "y", "1", "1.0")
-_FALSE = ("false", "f", "no", "n", "0", "0.0")
-_EXACT_IN_FLOAT = 2**53
+_SCREENED_CELLS, _SCREENED_WORDS = 10_000, 100
 
 
 class Converter:
@@ -25,137 +26,117 @@ class Converter:
     def __init__(self, names: list[str], job: Job) -> None:
         self.job = job
         self.names = tidy_names(names, job.notes)
-        declared = zip(self.names, map(job.declared.get, names), strict=True)
-        self.kinds = {name: kind for name, kind in declared if kind}
+        pairs = list(zip(self.names, names, strict=True))
+        self.declared = {new: job.declared[old] for new, old in pairs if job.declared.get(old)}
+        self.orders = {new: job.orders[old] for new, old in pairs if old in job.orders}
+        # A declared string and an index are typed by what they hold.
+        self.kinds = {n: kind for n, kind in self.declared.items() if kind not in ("string", "id")}
         if job.kinds is not None:
             self.names = respell(self.names, job.kinds)
             self.names = job.rename(self.names) if job.rename else self.names
             self.kinds = {name: job.kinds.get(name, "category") for name in self.names}
-        self.kinds.setdefault(ROW_NAME, "category")
+        self.kinds.setdefault(ROW_NAME, "string")
+        for wanted, kind in (job.column_kinds or {}).items():
+            name = match_column(self.names, wanted)
+            self.kinds[name] = self.declared[name] = kind
         for wanted in job.text:
             try:
-                self.kinds[match_column(self.names, wanted)] = "category"
+                self.kinds[match_column(self.names, wanted)] = "string"
             except ValueError:
                 if job.kinds is None:  # a file to predict need not have the target or the id
                     raise
-        self.conventions = {
-            "number": Convention("decimal", job),
-            "date": Convention("date_order", job),
-        }
+        fallback = job.fallback or {}
+        self.conventions = [
+            Convention(option, job.notes, given, fallback.get(option), job.delimiter == ";")
+            for option, given in (("decimal", job.decimal), ("date_order", job.date_order))
+        ]
+        decimal, date_order = self.conventions
+        self.interpreter = Interpreter(job.notes, decimal, date_order, self.kinds)
 
     def convert(self, table: pa.Table) -> pd.DataFrame:
         """Type the columns of one chunk."""
-        columns, waiting = {}, {}
+        columns, texts = {}, {}
         for name, column in zip(self.names, table.columns, strict=True):
-            cells = column.combine_chunks()
-            result = self._stored(name, cells)
-            if result is None:
-                result = self._read(name, as_text(cells))
-            if isinstance(result, Reading):
-                self.conventions[self.kinds[name]].observe(name, result)
-                waiting[name] = cells
-            columns[name] = result
-        # Only now, since a later column may show how to read an earlier one.
-        for name, cells in waiting.items():
-            reading = columns[name]
-            columns[name] = self.conventions[self.kinds[name]].choose(name, reading, cells)
-            if reading.remark:
-                self.job.notes.add(f"Column {quote(name)} {reading.remark}.")
-        frame = pd.DataFrame({name: self._to_pandas(name, columns[name]) for name in self.names})
-        frame.attrs["notes"] = self.job.notes.sentences()
-        frame.attrs["conventions"] = {
-            convention.option: choice
-            for convention in self.conventions.values()
-            if (choice := convention.of_file())
+            columns[name] = cells = column.combine_chunks()
+            if not self._is_typed(name, cells):
+                texts[name] = as_text(cells)
+                if name not in self.kinds:
+                    self._keep_digits(name, texts[name])
+        for name, reading in self.interpreter.readings(texts).items():
+            columns[name] = self.interpreter.values(name, reading, texts[name])
+            if reading is None and self.job.kinds is None:
+                self._note_spellings(name, columns[name])
+        self._note_strays()
+        frame = pd.DataFrame(
+            {name: self._to_pandas(name, columns[name], name in texts) for name in self.names}
+        )
+        frame.attrs = {
+            "notes": self.job.notes.sentences(),
+            "conventions": {c.option: choice for c in self.conventions if (choice := c.of_table())},
+            "units": self.interpreter.units,
+            "declared": {
+                n: kind for n, kind in self.declared.items() if kind in ("category", "id")
+            },
         }
         return frame
 
-    def _stored(self, name: str, cells: pa.Array) -> pa.Array | None:
-        """Pass on a column that the format has typed already, if it has the wanted kind."""
+    def _is_typed(self, name: str, cells: pa.Array) -> bool:
+        """Tell whether the format has given a column the wanted kind already."""
         if cells.type == VECTOR:
-            return cells
-        if pa.types.is_dictionary(cells.type):
-            self.kinds.setdefault(name, "category")
-            return None
+            return True
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             kind = "number"
         elif cells.type in (pa.bool_(), TIMESTAMP):
             kind = "date" if cells.type == TIMESTAMP else "boolean"
         else:
-            return None
-        return cells if self.kinds.setdefault(name, kind) == kind else None
+            return False
+        return self.kinds.setdefault(name, kind) == kind
 
-    def _read(self, name: str, cells: pa.Array) -> Reading | pa.Array:
-        kind = self.kinds.get(name)
-        if kind == "category":
-            return self._category(name, cells)
-        values, reading = cells, None
-        if kind in (None, "number"):
-            reading = plain_numbers(cells)
-        if reading is None:
-            values = without_gaps(cells)
-            if kind in (None, "number"):
-                reading = plain_numbers(values)
-        if kind is None:
-            kind, reading = ("number", reading) if reading else _guess(values)
-            if reading and kind == "number" and self._are_codes(values, reading.first):
-                kind = "category"
-            self.kinds[name] = kind
-        if kind == "category":
-            return self._category(name, cells)
-        if kind == "boolean":
-            flags = _booleans(values)
-            self._note_strays(name, values, flags)
-            return flags
-        reading = reading or (read_numbers if kind == "number" else read_dates)(values)
-        if reading.first.null_count > values.null_count and self.job.kinds is not None:
-            # The same column as another program would export it.
-            other = numbered_dates(tidy(values)) if kind == "date" else _booleans(values, 1)
-            if kind == "date" and other.null_count < reading.first.null_count:
-                reading.remark = "holds dates as numbers, read as 20240131 or as Excel's days"
-            for choice, found in reading.values.items():
-                reading.values[choice] = pc.coalesce(found, other.cast(found.type))
-        self._note_strays(name, values, reading.first)
-        return reading
+    def _keep_digits(self, name: str, cells: pa.Array) -> None:
+        """Keep digits as text where the file says that they are, or a chunk's floats lose some."""
+        whole = try_cast(cells, pa.int64()) if self.job.streaming else None
+        if whole is not None and (pc.max(pc.abs(whole)).as_py() or 0) >= EXACT_IN_FLOAT:
+            self.kinds[name] = "string"
+        if self.declared.get(name) not in ("string", "id") or self.job.decimal == ",":
+            return
+        found = guess(cells)
+        is_bare = found.reading and found.reading.unit is None and found.kind == "number"
+        if is_bare and not pc.match_substring(cells, ",").true_count:
+            # With many values they are measurements after all, which a model reads from the text.
+            are_codes = len(cells.unique()) <= min(MAX_LEVELS, len(cells) / 2)
+            self.kinds[name] = "category" if are_codes else "string"
+            template = (
+                f"The file stores the digits of {{columns}} as text. For numbers, {OVERRULE}."
+            )
+            self.job.notes.about(template, name)
 
-    def _category(self, name: str, cells: pa.Array) -> pa.Array:
-        cells = tidy(cells)
-        if self.job.kinds is not None:
-            return cells
+    def _note_spellings(self, name: str, cells: pa.Array) -> None:
         spellings: dict[str, str] = {}
-        for word in cells[:10_000].unique().drop_null()[:100].to_pylist():
+        for word in cells[:_SCREENED_CELLS].unique().drop_null()[:_SCREENED_WORDS].to_pylist():
             if word in ("NA", "NULL"):
-                self.job.notes.add(f"{word!r} in column {quote(name)} is kept as text.")
+                template = f"{word!r} is kept as text, and is no missing value, in {{columns}}."
+                self.job.notes.about(template, name, rank=Rank.DETAIL)
             other = spellings.setdefault(fold(word).rstrip("."), word)
             if spell(other) != spell(word) and len(word) > 1:
-                self.job.notes.add(
-                    f"Column {quote(name)} has both {quote(other)} and {quote(word)}, "
-                    "which count as different values."
-                )
-                break
-        return cells
+                template = "Near spellings count as different values in {columns}."
+                self.job.notes.about(template, name, f"{quote(other)} and {quote(word)}")
 
-    def _are_codes(self, cells: pa.Array, numbers: pa.Array) -> bool:
-        """Tell whether digits would be lost: the zeros of 007, or the end of a long id."""
-        if pa.types.is_floating(numbers.type):
-            if (pc.max(pc.abs(numbers)).as_py() or 0) < _EXACT_IN_FLOAT:
-                return False
-            return not pc.match_substring_regex(cells, r"[.,eE]|(?i)inf").true_count
-        if self.job.streaming and (pc.max(pc.abs(numbers)).as_py() or 0) >= _EXACT_IN_FLOAT:
-            return True
-        padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-        return bool(pc.utf8_is_digit(cells.filter(padded)).true_count)
+    def _note_strays(self) -> None:
+        # New rows are read as in training, so a note on them offers no other kind.
+        advice = f" For text, {OVERRULE}." if self.job.kinds is None else ""
+        for name, cells in self.interpreter.strays.items():
+            kind = self.kinds[name]
+            template = (
+                f"Cells of {{columns}} read as missing, not being {kind}s: {{count}}.{advice}"
+            )
+            self.job.notes.about(template, name, rank=Rank.DOUBT)
+            self.job.notes.count(template, len(cells), cells[0].as_py())
 
-    def _note_strays(self, name: str, cells: pa.Array, values: pa.Array) -> None:
-        if values.null_count > cells.null_count:
-            strays = cells.filter(values.is_null()).drop_null()
-            subject = f"Cells of {quote(name)} read as missing, not being {self.kinds[name]}s"
-            self.job.notes.count(subject, len(strays), strays[0].as_py())
-
-    def _to_pandas(self, name: str, values: pa.Array) -> object:
-        nullable = self.job.streaming or values.null_count > 0
+    def _to_pandas(self, name: str, values: pa.Array, was_text: bool) -> object:
+        streaming = self.job.streaming
+        nullable = streaming or values.null_count > 0
         if pa.types.is_integer(values.type):
-            if self.job.streaming and (name in self.conventions["number"].columns):
+            if streaming and was_text:
                 # Text gives no promise that a later chunk holds no fraction.
                 return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             if nullable:
@@ -164,43 +145,13 @@ class Converter:
                 return dtype.__from_arrow__(values.cast(pa.int64()) if signed else values)
         if values.type == pa.bool_() and nullable:
             return pd.BooleanDtype().__from_arrow__(values)
-        if values.type == pa.string():
+        if values.type != pa.string():
+            return values.to_numpy(zero_copy_only=False)
+        # Chunks stay text, since their categories would differ.
+        if self.kinds[name] != "category" or self.job.kinds is not None or streaming:
             return values.to_pandas()
-        return values.to_numpy(zero_copy_only=False)
-
-
-def _guess(cells: pa.Array) -> tuple[str, Reading | None]:
-    """Choose the kind of a column that is not plainly numbers."""
-    filled = cells.drop_null()
-    if not len(filled):
-        return "category", None
-    if not pc.is_in(pc.ascii_lower(filled), pa.array(["true", "false"])).false_count:
-        return "boolean", None
-    sample = filled.take(np.linspace(0, len(filled) - 1, min(len(filled), 200), dtype=int))
-    if pc.match_substring_regex(sample, r"\p{Nd}").true_count < len(sample) / 3:
-        return "category", None
-    for kind, read in (("number", read_numbers), ("date", read_dates)):
-        if len(filled) > len(sample) and read(sample).first.null_count > 0.7 * len(sample):
-            continue
-        reading = read(cells)
-        if _mostly_read(cells, reading.first):
-            return kind, reading
-    return "category", None
-
-
-def _mostly_read(cells: pa.Array, values: pa.Array) -> bool:
-    """Tell slips among values from categories such as 2, 3, 4 and 5more."""
-    strays = cells.filter(values.is_null()).drop_null()
-    read = len(values) - values.null_count
-    share = len(strays) / (len(strays) + read)
-    if share <= 0.02 or (len(strays) == 1 and read >= 3):
-        return True
-    if len(values.unique()) <= 12:
-        return False
-    return share <= 0.1 or (share <= 0.5 and len(strays.unique()) <= 3)
-
-
-def _booleans(cells: pa.Array, spellings: int = len(_TRUE)) -> pa.Array:
-    words = pc.ascii_lower(cells)
-    known = pc.is_in(words, pa.array(_TRUE[:spellings] + _FALSE[:spellings]))
-    return without(pc.is_in(words, pa.array(_TRUE)), pc.invert(known))
+        if name not in self.orders:
+            return values.to_pandas().astype("category")
+        found = values.unique().drop_null().to_pylist()
+        levels = list(dict.fromkeys([*self.orders[name], *found]))
+        return pd.Categorical(values.to_pandas(), levels, ordered=True)

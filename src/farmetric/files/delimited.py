@@ -5,7 +5,6 @@ one goes to the slower standard library, which can pad rows and name the line at
 """
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,11 +16,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from farmetric.files import limits
-from farmetric.files.body import frame_table
+from farmetric.files.body import REMARKS, frame_table
 from farmetric.files.cells import text_table
 from farmetric.files.job import Job
 from farmetric.files.layout import SAMPLE_ROWS, Row, find_layout, is_value
 from farmetric.files.source import text_blocks
+from farmetric.tables.notes import Rank
 
 # What a cell tends to hold when a line was split at the wrong character.
 _MISSPLIT = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d +[-\d.]+ +[-\d]|\.\d+,')
@@ -92,7 +92,7 @@ def _undo_backslash(escape: re.Match[str]) -> str:
 
 def _rows(text: str, delimiter: str) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_CHARACTERS))
-    lines: Iterable[str] = io.StringIO(text)
+    lines: Iterable[str] = (line[0] for line in re.finditer(r".*\n|.+", text))
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -140,7 +140,7 @@ def _whole_records(blocks: Iterable[str], delimiter: str, line: int) -> Iterator
         block, rest = block[:end], block[end:]
         line += block.count("\n")
         if len(rest) > limits.MAX_ROW_CHARACTERS:
-            break
+            raise limits.row_too_long(f"Line {line + 1} opens a quote, and the text after it")
         if block:
             yield block
     if rest:
@@ -177,13 +177,17 @@ def _padded_rows(block: str, width: int, line: int, job: Job) -> Iterator[Row]:
     for row in reader:
         if not any(map(str.strip, row)):
             continue
+        if not any(map(str.strip, row[:width])):
+            job.notes.count(REMARKS, 1, next(filter(None, map(str.strip, row))))
+            continue
         if any(map(str.strip, row[width:])):
             raise ValueError(
                 f"Line {line + reader.line_num} has {len(row)} cells but the table has {width}. "
                 f"Quote the cells that hold {job.delimiter!r}, or set --delimiter or --skip-rows."
             )
         if 1 < len(row) < width:
+            text = f"{job.delimiter}".join(row)
             job.notes.count(
-                "Short rows, filled up with missing cells", 1, f"{job.delimiter}".join(row)
+                "Short rows, filled up with missing cells: {count}.", 1, text, Rank.DOUBT
             )
         yield row[:width] + [""] * (width - len(row))

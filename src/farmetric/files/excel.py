@@ -1,47 +1,144 @@
 """Workbooks: xlsx, xlsm, xlsb, xls and ods."""
 
-import re
-import zipfile
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import cache
 from itertools import chain, islice
 from typing import IO
+from xml.etree.ElementTree import ParseError
+from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
-from farmetric.files import limits
+from farmetric.files import limits, xlsx
 from farmetric.files.body import frame_table
-from farmetric.files.cells import STORED_NUMBER, text_table
+from farmetric.files.cells import text_table
 from farmetric.files.job import Job
-from farmetric.files.layout import SAMPLE_ROWS, find_layout
+from farmetric.files.layout import SAMPLE_ROWS, Row, find_layout
 from farmetric.files.names import match_column
+from farmetric.files.source import unsupported
+from farmetric.tables.notes import Rank
+from farmetric.tables.written.text import STORED_NUMBER
 from farmetric.wording import quote, quoted
+
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+
+# By row and then by column, the number formats that make a cell a code.
+_Codes = dict[int, dict[int, str]]
 
 
 def read_excel(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
     """Read one sheet as chunks of text columns, so that it is typed just as its CSV would be."""
-    _check_unpacked_size(stream)
-    try:
-        with CalamineWorkbook.from_filelike(stream) as book:
-            sheet = book.get_sheet_by_name(_choose_sheet(book, job))
-    except CalamineError as error:
-        raise ValueError(
-            f"The file is not a readable workbook ({error}). "
-            "Unzip it, remove its password or save it again."
-        ) from None
+    with _explaining():
+        sheet, codes = _open_sheet(stream, job)
     if sheet.start is None:
         raise ValueError(f"Sheet {quote(sheet.name)} is empty. Choose another with --sheet.")
-    rows = ([_as_text(cell) for cell in row] for row in sheet.iter_rows())
-    head = list(islice(rows, SAMPLE_ROWS + (job.skip_rows or 0) + sheet.start[0]))
+    top, left = sheet.start
+    rows = _text_rows(sheet, codes, left)
+    head = list(islice(rows, SAMPLE_ROWS + (job.skip_rows or 0) + top))
     layout = find_layout(head, job)
     width = len(head[0])
-    body = chain(head[layout.start :], rows)
+    sample = head[layout.start :]
+    if layout.header:
+        _declare_codes(
+            layout.header,
+            sample,
+            [codes.get(layout.start + i, {}) for i in range(len(sample))],
+            left,
+            job,
+        )
+    body = chain(sample, rows)
     batches = iter(lambda: list(islice(body, limits.chunk_rows(width))), [])
     yield from frame_table((text_table(batch, width) for batch in batches), layout.header, job)
 
 
-def _choose_sheet(book: CalamineWorkbook, job: Job) -> str:
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except PasswordError:
+        raise ValueError("The workbook has a password. Remove it, and save again.") from None
+    except BaseException as error:
+        # A panic in calamine is no Exception, and its class cannot be imported. zipfile raises
+        # RuntimeError for an encrypted part, and the XML parser LookupError for a bad encoding.
+        is_damage = isinstance(error, CalamineError | ParseError | RuntimeError | LookupError)
+        if not is_damage and type(error).__name__ != "PanicException":
+            raise
+        raise ValueError(
+            f"The file is not a readable workbook ({error}). Copy it again, or open and save it."
+        ) from None
+
+
+def _open_sheet(stream: IO[bytes], job: Job) -> tuple[CalamineSheet, _Codes]:
+    with ExitStack() as stack:
+        package = None
+        if is_zipfile(stream):
+            archive = stack.enter_context(ZipFile(stream))
+            _check_archive(archive)
+            package = xlsx.Package(archive) if "xl/workbook.xml" in archive.namelist() else None
+        stream.seek(0)
+        book = stack.enter_context(CalamineWorkbook.from_filelike(stream))
+        if package is None:
+            sheets = cache(book.get_sheet_by_name)
+            name = _choose_sheet(book, lambda each: sheets(each).height * sheets(each).width, job)
+            return sheets(name), {}
+
+        surveys = cache(package.survey)
+        name = _choose_sheet(book, lambda each: len(surveys(each).rows), job)
+        survey = surveys(name)
+        rows, columns = (
+            xlsx.closed_up(survey.rows, job.skip_rows or 0),
+            xlsx.closed_up(survey.columns),
+        )
+        n_cells = int(rows[-1] + 1) * int(columns[-1] + 1)
+        xlsx.check_survey(survey, name, n_cells)
+        job.notes.count(
+            "Formulas that have no stored result, read as missing: {count}. "
+            "Open the workbook in a spreadsheet and save it, so that they are computed.",
+            survey.n_uncomputed,
+            rank=Rank.DOUBT,
+        )
+        if len(rows) * len(columns) <= 2 * n_cells:
+            return book.get_sheet_by_name(name), survey.codes
+        # A stray cell far from the table would have all the empty ones between them read.
+        copy = stack.enter_context(tempfile.TemporaryFile())
+        package.write_compacted(name, rows, columns, copy)
+        codes = {
+            int(rows[row]): {int(columns[at]): code for at, code in cells.items()}
+            for row, cells in survey.codes.items()
+        }
+        book = stack.enter_context(CalamineWorkbook.from_filelike(copy))
+        return book.get_sheet_by_name(name), codes
+
+
+def _check_archive(archive: ZipFile) -> None:
+    names = archive.namelist()
+    if _WORKBOOK_PARTS.isdisjoint(name.lower().replace("\\", "/") for name in names):
+        if "manifest.json" in names and any(name.startswith("arrays/") for name in names):
+            raise ValueError("The file is a model, not a table. Check the order of the arguments.")
+        if names and all(name.endswith(".npy") for name in names):
+            raise unsupported("a NumPy archive (.npz)")
+        raise ValueError(
+            f"The file is a zip archive of {quoted(names, 3)}, not a workbook. Unzip it first."
+        )
+    if sum(item.file_size for item in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+        raise ValueError(
+            f"The workbook unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES >> 30} GiB. "
+            "Save the sheet as CSV."
+        )
+
+
+def _choose_sheet(book: CalamineWorkbook, size_of: Callable[[str], int], job: Job) -> str:
     if job.sheet is not None:
         try:
             return match_column(book.sheet_names, job.sheet)
@@ -53,15 +150,40 @@ def _choose_sheet(book: CalamineWorkbook, job: Job) -> str:
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ] or book.sheet_names
-    if len(visible) == 1:
-        return visible[0]
-    sheets = map(book.get_sheet_by_name, visible)
-    sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
+    if not visible:
+        raise ValueError("The workbook has no sheets. Save it again.")
+    sizes = {name: size_of(name) for name in visible}
     # The first sheet is the one people mean, unless it is a cover or a page of notes.
     name = next(name for name, size in sizes.items() if 4 * size >= max(sizes.values()))
     if others := [other for other, size in sizes.items() if size and other != name]:
         job.notes.add(f"Read sheet {quote(name)}; --sheet can choose {quoted(others, 30)}.")
     return name
+
+
+def _text_rows(sheet: CalamineSheet, codes: _Codes, left: int) -> Iterator[Row]:
+    """The rows from the sheet's first, and in each the cells from column ``left``."""
+    for number, cells in enumerate(sheet.iter_rows()):
+        row = [_as_text(cell) for cell in cells]
+        for column, code in codes.get(number, {}).items():
+            at = column - left
+            if code != "@" and 0 <= at < len(row) and _is_count(cells[at]):
+                row[at] = xlsx.as_shown(int(row[at]), code)
+        yield row
+
+
+def _declare_codes(
+    header: Row, rows: list[Row], formats: list[dict[int, str]], left: int, job: Job
+) -> None:
+    """Believe a column whose cells are all formatted as text, or all padded with zeros."""
+    for column in {column for each in formats for column in each}:
+        if 0 <= (at := column - left) < len(header):
+            used = {each.get(column) for each, row in zip(formats, rows, strict=True) if row[at]}
+            if None not in used:
+                job.declared[header[at]] = "string" if "@" in used else "category"
+
+
+def _is_count(cell: object) -> bool:
+    return type(cell) in (int, float) and _as_text(cell).isdigit()
 
 
 def _as_text(cell: object) -> str:
@@ -72,28 +194,3 @@ def _as_text(cell: object) -> str:
             str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else f"{STORED_NUMBER}{cell}"
         )
     return str(cell)
-
-
-def _check_unpacked_size(stream: IO[bytes]) -> None:
-    if zipfile.is_zipfile(stream):
-        with zipfile.ZipFile(stream) as archive:
-            if sum(item.file_size for item in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-                raise ValueError(
-                    f"The workbook unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES >> 30} "
-                    "GiB. Save the sheet as CSV."
-                )
-            for name in archive.namelist():
-                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                    with archive.open(name) as part:
-                        _check_range(part.read(4096).decode(errors="replace"))
-    stream.seek(0)
-
-
-def _check_range(start: str) -> None:
-    if corner := re.search(r'dimension ref="\w+:([A-Z]{1,3})(\d+)"', start):
-        width = sum(26**place * (ord(mark) - 64) for place, mark in enumerate(corner[1][::-1]))
-        if width * int(corner[2]) > limits.MAX_SHEET_CELLS:
-            raise ValueError(
-                f"A sheet reaches cell {corner[1]}{corner[2]}, over the limit of "
-                f"{limits.MAX_SHEET_CELLS:,} cells. Delete unused rows and columns, or use CSV."
-            )

@@ -1,45 +1,16 @@
 """What one reading of a file was asked for, and what it has to tell."""
 
 import codecs
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
+from farmetric.kinds import check_kind
+from farmetric.tables.notes import Notes
 from farmetric.wording import quote
 
 FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-
-
-class Notes:
-    """Remarks for the user, each made once however many chunks repeat it."""
-
-    MOST = 50
-
-    def __init__(self) -> None:
-        self._sentences: dict[str, str] = {}
-        self._counts: Counter[str] = Counter()
-
-    def add(self, sentence: str) -> None:
-        """Record a sentence."""
-        self._sentences[sentence] = sentence
-
-    def count(self, subject: str, number: int, example: str | None = None) -> None:
-        """Add to a running total."""
-        if number:
-            self._counts[subject] += number
-            ending = "." if example is None else f" (such as {quote(example)})."
-            self._sentences.setdefault(subject, ending)
-
-    def sentences(self) -> list[str]:
-        """List what has been recorded so far."""
-        lines = [
-            f"{key}: {self._counts[key]:,}{text}" if key in self._counts else text
-            for key, text in self._sentences.items()
-        ]
-        if len(lines) > self.MOST:
-            lines[self.MOST :] = [f"Further notes not shown: {len(lines) - self.MOST:,}."]
-        return lines
 
 
 @dataclass
@@ -55,6 +26,7 @@ class Job:
     encoding: str | None = None
     date_order: str | None = None
     text: Sequence[str | int] = ()
+    column_kinds: Mapping[Any, str] | None = None
     # For prediction, each column's kind in training. These get their training names back where
     # only case or spacing differs, and other columns stay text.
     kinds: Mapping[str, str] | None = None
@@ -65,8 +37,11 @@ class Job:
     streaming: bool = False
 
     notes: Notes = field(default_factory=Notes, init=False)
-    # The kinds that the file itself declares, as an ARFF header does.
+    # The kinds that the file itself declares, as an ARFF header does. A "string" is text that
+    # may still spell dates or amounts, and an "id" is what pandas saved as its index.
     declared: dict[str, str] = field(default_factory=dict, init=False)
+    # The levels of the ordered categories.
+    orders: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str | int):
@@ -76,6 +51,8 @@ class Job:
         _check_choice("--format", self.format, FORMATS)
         _check_choice("--decimal", self.decimal, (".", ","))
         _check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+        for name, kind in (self.column_kinds or {}).items():
+            check_kind(name, kind)
         if self.header is not None and not isinstance(self.header, bool):
             raise ValueError("header must be True, False or None. To pass titles, use skip_rows.")
         if self.skip_rows is not None and self.skip_rows < 0:

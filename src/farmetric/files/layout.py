@@ -2,19 +2,28 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 
-from farmetric.files.cells import STORED_NUMBER, is_gap
-from farmetric.files.dates import DAY
 from farmetric.files.job import Job
 from farmetric.files.names import fold
+from farmetric.tables.written.dates import DAY
+from farmetric.tables.written.text import STORED_NUMBER, is_missing
 
 SAMPLE_ROWS = 200
 _VALUE = re.compile(
     rf"[{STORED_NUMBER}(+\-−$€£¥ ]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?(?:[-)%€$£]|\s[^\W\d]{{1,3}})?"
-    rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)"
+    rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)|[$€£¥] *-|- *[$€£¥]"
 )
 _UNIT = re.compile(r"[(\[].+|[kmc]?[gml]|.*[%°$€£].*|\w\w+/\w+")
 _RULE = re.compile(r"[-=+:| ]*(?:---|===)[-=+:| ]*|```\w*")
+
+_ORANGE_TYPES = {
+    **dict.fromkeys(["c", "continuous", "n", "numeric"], "number"),
+    **dict.fromkeys(["d", "discrete", "categorical"], "category"),
+    **dict.fromkeys(["s", "string", "text"], "string"),
+    **dict.fromkeys(["t", "time"], ""),  # dates or times of day, which their cells show
+}
+_ORANGE_ROLES = re.compile(r"(?:(?:class|meta|ignore|weight|[cmiw]|\w+=\S*)(?: +|$))*")
 
 Row = list[str]
 
@@ -37,11 +46,24 @@ def find_layout(rows: list[Row], job: Job) -> Layout:
     ]
     if not numbered:
         raise ValueError("The file has no rows of data. Check the export and --skip-rows.")
+    if job.header is not False and (orange := _orange_layout(numbered, job)):
+        return orange
     sample = _Sample([row for _, row in numbered])
     top = sample.find_top() if job.skip_rows is None else 0
+    joined = None
+    if job.header is not False:
+        # The row that looks most like a header may be either of two that share the names.
+        for upper in range(max(top - 1, 0), top + 1):
+            if joined := sample.joined_names(upper):
+                top = upper
+                break
     if top:
         title = next(cell for cell in sample.rows[0] if cell)
-        job.notes.count("Rows skipped above the table (see --skip-rows)", numbered[top][0], title)
+        template = "Rows skipped above the table (see --skip-rows): {count}."
+        job.notes.count(template, numbered[top][0], title)
+    if joined:
+        job.notes.add("The header has two rows, so names are made from both (see --skip-rows).")
+        return Layout(numbered[top + 2][0], joined)
     if not (sample.is_header(top, job) if job.header is None else job.header):
         if job.header is None:
             job.notes.add("The first row looks like data, so columns are numbered (see --header).")
@@ -56,6 +78,36 @@ def find_layout(rows: list[Row], job: Job) -> Layout:
     return Layout(start, [cell.replace(STORED_NUMBER, "") for cell in sample.rows[top]])
 
 
+def _orange_layout(numbered: list[tuple[int, Row]], job: Job) -> Layout | None:
+    """Orange puts a row of types and a row of roles, which may be empty, under the names."""
+    if len(numbered) < 3:
+        return None
+    (_, names), (_, types), (_, roles) = numbered[:3]
+    kinds = [_ORANGE_TYPES.get(cell, "category" if " " in cell else None) for cell in types if cell]
+    named = [cell for cell in types if cell in _ORANGE_TYPES]
+    if not named or None in kinds or len(types) > len(names):
+        return None
+    has_roles = all(map(_ORANGE_ROLES.fullmatch, roles))
+    start = 2 + has_roles
+    below = [row for _, row in numbered[start:]]
+    # In a table of single letters, "c" and "d" are values.
+    recurs = any(
+        _cell(row, i) == cell for row in below for i, cell in enumerate(types) if cell in named
+    )
+    declares_numbers = any(
+        _ORANGE_TYPES.get(cell) == "number" and is_value(_cell(row, i))
+        for row in below
+        for i, cell in enumerate(types)
+    )
+    has_class = has_roles and "class" in roles
+    if not below or not (has_class or (not recurs and (has_roles or declares_numbers))):
+        return None
+    for name, kind in zip(compress(names, types), kinds, strict=True):
+        job.declared[name] = str(kind)
+    job.notes.add("Skipped Orange's rows of types and roles under the header.")
+    return Layout(numbered[start][0], names)
+
+
 class _Sample:
     """The first rows of a file, judged against the later half, which is surely data."""
 
@@ -68,12 +120,12 @@ class _Sample:
         self.probed = [index for index in range(width) if index < 100 or index >= width - 20]
         self.numeric = []
         for index in self.probed:
-            cells = [_cell(row, index) for row in body if not is_gap(_cell(row, index))]
+            cells = [_cell(row, index) for row in body if not is_missing(_cell(row, index))]
             if cells and 2 * sum(map(is_value, cells)) >= len(cells):
                 self.numeric.append(index)
 
     def _values_and_words(self, row: Row) -> tuple[list[str], int]:
-        cells = [_cell(row, index) for index in self.numeric if not is_gap(_cell(row, index))]
+        cells = [_cell(row, index) for index in self.numeric if not is_missing(_cell(row, index))]
         values = [cell for cell in cells if is_value(cell)]
         return values, len(cells) - len(values)
 
@@ -104,7 +156,7 @@ class _Sample:
         values, words = self._values_and_words(self.rows[top])
         if words > len(values) or not self.numeric:
             return top
-        # With no plain header to stop at, a row with many gaps is data and not a title.
+        # With no plain header to stop at, a row with many empty cells is data and not a title.
         for position, row in enumerate(self.rows[:top]):
             values, words = self._values_and_words(row)
             if len(row) == len(self.rows[top]) and (values or position in candidates):
@@ -142,12 +194,36 @@ class _Sample:
             return True
         below = self.rows[position + 1 :]
         heads_classes = any(
-            not is_gap(_cell(row, index))
+            not is_missing(_cell(row, index))
             and 0 < 4 * len({_cell(other, index) for other in below}) <= len(below)
             for index in set(self.probed) - set(self.numeric)
         )
         rising = sorted(values, key=lambda value: (len(value), value)) == values
-        return heads_classes and distinct and rising
+        return heads_classes and distinct and rising and below[0] != row
+
+    def joined_names(self, position: int) -> Row | None:
+        """Join a row of group names, each merged over several columns, with the row under it."""
+        if position + 2 >= len(self.rows):
+            return None
+        upper, lower = (
+            [cell.replace(STORED_NUMBER, "") for cell in row]
+            for row in self.rows[position : position + 2]
+        )
+        values, words = self._values_and_words(lower)
+        if len(upper) != len(lower) or values or not words:
+            return None
+        used = [i for i in range(len(upper)) if upper[i] or lower[i]]
+        # Either row would do alone if it had a name of its own for each column.
+        if any(len({row[i] for i in used} - {""}) == len(used) for row in (upper, lower)):
+            return None
+        repeats = count_filled(lower) > len(set(lower) - {""})
+        if count_filled(upper) < 2 or (any(map(is_value, upper)) and not repeats):
+            return None  # a title, or details of the export
+        names, group = [], ""
+        for above, below in zip(upper, lower, strict=True):
+            names.append(f"{above or (group if below else '')} {below}".strip())
+            group = (above or group) if below else ""
+        return names if len({names[i] for i in used}) == len(used) else None
 
     def is_units(self, position: int, cautious: bool) -> bool:
         """Tell whether the row under the header holds units, with nothing over text columns."""
@@ -159,7 +235,7 @@ class _Sample:
             return False
         values, words = self._values_and_words(row)
         others = [_cell(row, index) for index in set(self.probed) - set(self.numeric)]
-        bare = all(is_gap(cell) or cell[0] in "([" for cell in others)
+        bare = all(is_missing(cell) or cell[0] in "([" for cell in others)
         # One word could be a slip in a row of data, unless it is the only number column.
         enough = 1 if plain else max(1, min(2, len(self.numeric)))
         return not values and bare and words >= enough

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.files import limits
-from farmetric.files.cells import without
 from farmetric.files.job import Job
 from farmetric.files.source import text_blocks
+from farmetric.tables.written.text import without
 from farmetric.wording import quote
 
 _ENTRY = r"^\d{1,18}:[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf))$"
@@ -30,6 +30,7 @@ def read_libsvm(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
     # Zeros are not written, so a small file may never mention the model's last features.
     features = sorted(int(name[1]) for name in trained if name) or _scan(stream, job)
     names = ["label", *(f"feature_{index}" for index in features)]
+    job.decimal = job.decimal or "."
     step = limits.chunk_rows(len(names))
     wanted = np.array(features)
     for block in _blocks(stream, job):
@@ -49,6 +50,8 @@ def _scan(stream: IO[bytes], job: Job) -> list[int]:
     for block in _blocks(stream, job):
         low, high = int(block.indices.min(initial=low)), int(block.indices.max(initial=high))
         rows += len(block.labels)
+        if pc.match_substring(block.labels, ",").true_count:  # several labels a row, as in 1,10
+            job.declared["label"] = "category"
         limits.check_size(high - low + 2, 0 if job.streaming else rows)
     if high < 0:
         raise ValueError("The file has no index:value entries. Check the file, or set --format.")

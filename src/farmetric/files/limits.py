@@ -6,6 +6,8 @@ MAX_TABLE_BYTES = 8 * 2**30
 MAX_ROW_CHARACTERS = 32 * 2**20
 MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
 MAX_SHEET_CELLS = 100_000_000  # the whole used range is allocated, empty cells included
+# A workbook stores a repeated text once, but reading it makes a copy for each cell.
+MAX_REPEATED_TEXT_BYTES = 512 * 2**20
 
 # Large enough that the work per column, not per call, dominates at 5,000 columns.
 CHUNK_CHARACTERS = 16 * 2**20
@@ -23,6 +25,14 @@ def check_size(columns: int, rows: int = 0, size: int = 0) -> None:
             f"The table is over the limit of {MAX_CELLS:,} cells or {MAX_TABLE_BYTES >> 30} GiB "
             "for reading at once. Use a sample of its rows."
         )
+
+
+def row_too_long(subject: str) -> ValueError:
+    """The error for a line or a record that is longer than the limit."""
+    return ValueError(
+        f"{subject} is over the limit of {MAX_ROW_CHARACTERS:,} characters for one row. "
+        "Shorten its cells, or save the table as Parquet."
+    )
 
 
 def chunk_rows(columns: int) -> int:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from farmetric.files.job import Notes
+from farmetric.tables.notes import Notes
 from farmetric.wording import quote, quoted
 
 ROW_NAME = "row_name"
@@ -97,7 +97,7 @@ def tidy_names(names: Iterable[str], notes: Notes) -> list[str]:
             copies[name] += 1
             tidy[position] = f"{name}_{copies[name]}"
         taken.add(tidy[position])
-        notes.add(f"Renamed a repeated column {quote(name)} to {quote(tidy[position])}.")
+        notes.about("Renamed repeated columns to {columns}.", tidy[position])
     return tidy
 
 

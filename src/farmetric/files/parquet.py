@@ -1,80 +1,145 @@
-"""Parquet files, and the folders of them that Spark, Dask and pandas write."""
+"""Parquet files, with what pandas' metadata says of their columns."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import IO
-from urllib.parse import unquote
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from farmetric.files import limits
-from farmetric.files.cells import VECTOR
-from farmetric.files.dates import TIMESTAMP
+from farmetric.files.cells import VECTOR, as_text
 from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME
-from farmetric.wording import quote
+from farmetric.tables.notes import OVERRULE
+from farmetric.tables.written.dates import TIMESTAMP
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-_PANDAS_INDEXES = ("__index_level_0__", "__null_dask_index__")
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-def read_parquet(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
-    """Read one file as chunks of typed columns."""
-    file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**16)
-    width = len(file.schema_arrow)
-    limits.check_size(width, 0 if job.streaming else file.metadata.num_rows)
+@dataclass
+class _Pandas:
+    """What pandas stored beside the columns."""
+
+    # The columns that hold the levels of the index. A range is stored as its ends instead.
+    index: list[str] = field(default_factory=list)
+    numbers: range | None = None
+    numbers_name: str = ROW_NAME
+    # By column: whether its categories are ordered, and the frequency of its periods.
+    categories: dict[str, bool] = field(default_factory=dict)
+    periods: dict[str, pd.PeriodDtype] = field(default_factory=dict)
+
+
+def read_parquet(stream: IO[bytes], job: Job, is_part: bool = False) -> Iterator[pa.Table]:
+    """Read one file, which may be part of a folder, as chunks of typed columns."""
+    import pyarrow.parquet as pq
+
+    # Spark's and Hive's timestamps reach the year 9999, which nanoseconds do not.
+    file = pq.ParquetFile(
+        stream, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
+    )
+    width, n_rows = len(file.schema_arrow), file.metadata.num_rows
+    limits.check_size(width, 0 if job.streaming else n_rows)
+    pandas, start = _pandas_metadata(file.schema_arrow, n_rows), 0
+    if is_part and pandas.numbers_name == ROW_NAME:
+        pandas.numbers = None  # it only says where the table was cut
     for batch in file.iter_batches(limits.chunk_rows(width), use_threads=False):
         names, columns = [], []
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            _declare(name, column, pandas, job)
+            if name in pandas.periods:
+                column = _first_days(column, pandas.periods[name])
             if (simple := _simplify(column)) is None:
-                job.notes.add(f"Left out column {quote(name)}, which holds lists or bytes.")
+                job.notes.about("Left out, since they hold lists or bytes: {columns}.", name)
             else:
-                names.append(ROW_NAME if name in _PANDAS_INDEXES else name)
+                names.append(name)
                 columns.append(simple)
-        yield pa.table(columns, names=names)
+        yield _with_index(pa.table(columns, names=names), pandas, start, job)
+        start += len(batch)
 
 
-def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
-    """Read a folder's parts in order, with a column for each ``name=value`` folder."""
-    parts = [
-        path.relative_to(folder)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in PARQUET_SUFFIXES and path.is_file()
-    ]
-    parts = [part for part in parts if not any(name[0] in "._" for name in part.parts)]
-    if not parts:
-        raise ValueError("This is a folder with no Parquet files in it. Give a file.")
-    schema = None
-    # Part 2 comes before part 10.
-    for part in sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))):
-        keys = [unquote(name).split("=", 1) for name in part.parent.parts if "=" in name]
-        with (folder / part).open("rb") as stream:
-            for table in read_parquet(stream, job):
-                for name, value in keys:
-                    cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-                    if name not in table.column_names:
-                        cells = pa.repeat(pa.scalar(cell, pa.string()), len(table))
-                        table = table.append_column(name, cells)
-                schema = schema or table.schema
-                yield _conform(table, schema, part)
+def _pandas_metadata(schema: pa.Schema, n_rows: int) -> _Pandas:
+    """Other programs copy the metadata on to other rows, so what does not fit is ignored."""
+    found = _Pandas()
+    with suppress(AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        metadata = schema.pandas_metadata
+        for column in metadata["columns"]:
+            name = column.get("field_name", column["name"])
+            if column["pandas_type"] == "categorical":
+                found.categories[name] = column["metadata"]["ordered"]
+            elif column["numpy_type"].startswith("period["):
+                found.periods[name] = pd.PeriodDtype(column["numpy_type"])
+        for level in metadata["index_columns"]:
+            if level in schema.names:
+                found.index.append(level)
+            elif isinstance(level, dict):
+                numbers = range(level["start"], level["stop"], level["step"])
+                name = ROW_NAME if level["name"] is None else str(level["name"])
+                is_default = numbers == range(n_rows) and level["name"] is None
+                if len(numbers) == n_rows and not is_default and name not in schema.names:
+                    found.numbers, found.numbers_name = numbers, name
+    found.index = found.index or list(filter(_UNNAMED_INDEX.fullmatch, schema.names))
+    return found
 
 
-def _conform(table: pa.Table, schema: pa.Schema, part: Path) -> pa.Table:
-    if sorted(table.column_names) == sorted(schema.names):
-        with suppress(pa.ArrowException):
-            return table.select(schema.names).cast(schema)
-    raise ValueError(f"{part} has other columns or types than the first part. Read it on its own.")
+def _declare(name: str, column: pa.Array, pandas: _Pandas, job: Job) -> None:
+    if pa.types.is_dictionary(column.type) or name in pandas.categories:
+        job.declared[name] = "category"
+    elif column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        job.declared[name] = "string"
+    if getattr(column.type, "ordered", False):
+        levels = as_text(column.dictionary).to_pylist()
+        job.orders[name] = list(dict.fromkeys([*job.orders.get(name, ()), *levels]))
+    elif pandas.categories.get(name) and pa.types.is_integer(column.type):
+        # Parquet keeps the order of text alone, so numbers get their own.
+        levels = {*job.orders.get(name, ()), *as_text(column.unique().drop_null()).to_pylist()}
+        job.orders[name] = sorted(levels, key=int)
+
+
+def _first_days(column: pa.Array, period: pd.PeriodDtype) -> pa.Array:
+    """Periods are stored as their count since 1970."""
+    counts = getattr(column, "storage", column)
+    if not pa.types.is_integer(counts.type):
+        return column
+    periods = pd.PeriodIndex.from_ordinals(counts.fill_null(0).to_numpy(), freq=period.freq)
+    return pa.array(periods.to_timestamp().to_numpy(), mask=np.asarray(counts.is_null()))
+
+
+def _with_index(table: pa.Table, pandas: _Pandas, start: int, job: Job) -> pa.Table:
+    """Declare the index to be the id. Several levels, or one with no name, become `ROW_NAME`."""
+    levels = [name for name in pandas.index if name in table.column_names]
+    named = [name for name in levels if not _UNNAMED_INDEX.fullmatch(name)]
+    if pandas.numbers is not None:
+        numbers = pa.array(pandas.numbers[start : start + len(table)], pa.int64())
+        table, named = table.add_column(0, pandas.numbers_name, numbers), [pandas.numbers_name]
+    elif len(levels) > 1:
+        parts = [as_text(table[name].combine_chunks()).fill_null("") for name in levels]
+        table = table.drop_columns([name for name in levels if name not in named])
+        table = table.add_column(0, ROW_NAME, pc.binary_join_element_wise(*parts, ", "))
+        named.insert(0, ROW_NAME)
+    elif levels != named:
+        names = [ROW_NAME if name in levels else name for name in table.column_names]
+        table, named = table.rename_columns(names), [ROW_NAME]
+    for name in named:
+        job.declared[name] = "id"
+        template = (
+            f"The index that pandas saved is the id: {{columns}}. To learn from it, {OVERRULE}."
+        )
+        if job.kinds is None:
+            job.notes.about(template, name)
+    return table
 
 
 def _simplify(column: pa.Array) -> pa.Array | None:
-    """Reduce Arrow's many types to numbers, booleans, timestamps, categories, text and vectors."""
+    """Reduce Arrow's many types to numbers, booleans, timestamps, text and vectors."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return column.dictionary_decode().cast(pa.string()).dictionary_encode()
+        return as_text(column)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return column
     if pa.types.is_floating(kind):

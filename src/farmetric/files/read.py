@@ -6,10 +6,10 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -18,17 +18,24 @@ from farmetric.files import limits
 from farmetric.files.arff import read_arff
 from farmetric.files.columns import Converter
 from farmetric.files.delimited import read_delimited
-from farmetric.files.excel import read_excel
+from farmetric.files.folders import read_parquet_folder
 from farmetric.files.job import Job
 from farmetric.files.libsvm import read_libsvm
 from farmetric.files.npy import read_npy
-from farmetric.files.parquet import read_parquet, read_parquet_folder
+from farmetric.files.parquet import read_parquet
 from farmetric.files.source import detect_format, open_bytes
+
+
+def _read_excel(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
+    from farmetric.files.excel import read_excel  # loads calamine
+
+    return read_excel(stream, job)
+
 
 _READERS = {
     "csv": read_delimited,
     "tsv": read_delimited,
-    "excel": read_excel,
+    "excel": _read_excel,
     "parquet": read_parquet,
     "arff": read_arff,
     "libsvm": read_libsvm,
@@ -48,6 +55,7 @@ def read_table(
     encoding: str | None = None,
     date_order: str | None = None,
     text: Sequence[str | int] = (),
+    column_kinds: Mapping[Any, str] | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet, ARFF, LIBSVM or .npy file as people really save it.
 
@@ -78,19 +86,34 @@ def read_table(
     text : sequence of str or int, optional
         Columns to keep as text, such as the target and the id, by name or by position from 1
         (-1 is the last).
+    column_kinds : dict, optional
+        By column, given as in ``text``, a kind that overrules the guess: "number", "category",
+        "boolean", "date", or "text", "vector" or "id", which are read as text.
 
     Returns
     -------
     pandas.DataFrame
-        Integers, floats, booleans, datetimes and text under distinct names.
-        ``attrs["notes"]`` lists what was guessed or skipped.
+        Integers, floats, booleans, datetimes and text under distinct names. A column that the
+        file or ``column_kinds`` declares to be categories is a pandas categorical.
+        ``attrs["notes"]`` lists what was guessed or skipped, the most important first.
 
     Raises
     ------
     ValueError
         If the file is missing, damaged, empty, ambiguous or over a limit.
     """
-    job = Job(format, sheet, header, skip_rows, delimiter, decimal, encoding, date_order, text)
+    job = Job(
+        format,
+        sheet,
+        header,
+        skip_rows,
+        delimiter,
+        decimal,
+        encoding,
+        date_order,
+        text,
+        column_kinds,
+    )
     with _naming(source), closing(_tables(source, job)) as chunks:
         tables, rows, size = [], 0, 0
         for table in chunks:

@@ -26,6 +26,16 @@ _SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm"}
 _LIBSVM_LINE = re.compile(
     r"(?:[+-]?[\w.]+|[\d,]+|\d+:[-+.\w]+)(?:\s+(?:\d+|qid):[-+.\w]+)*\s*(?:#.*)?"
 )
+_OTHER_FORMATS = {
+    b"ARROW1\0": "an Arrow or Feather file",
+    b"\x89HDF": "an HDF5 file",
+    b"SQLite format 3\0": "an SQLite database",
+    b"Obj\x01": "an Avro file",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+}
 _PEEK = 2**20
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
@@ -58,6 +68,9 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
         return "npy"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "excel"
+    for magic, what in _OTHER_FORMATS.items():
+        if start.startswith(magic):
+            raise unsupported(what)
     text = start.decode(_marked_encoding(start), errors="replace").lstrip()
     if not text:
         raise ValueError("The file is empty. Export it again.")
@@ -76,6 +89,13 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
     return next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
 
 
+def unsupported(what: str) -> ValueError:
+    """The error for a file of a known format that has no reader."""
+    return ValueError(
+        f"The file is {what}, which cannot be read as a table. Save it as CSV, Excel or Parquet."
+    )
+
+
 def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
     """Decode the stream from its start, in blocks of whole lines that end in a line feed."""
     encoding = job.encoding or _marked_encoding(_peek(stream, 4096))
@@ -86,10 +106,7 @@ def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
         while block := reader.read(limits.CHUNK_CHARACTERS):
             rest = reader.readline(limits.MAX_ROW_CHARACTERS)
             if len(rest) == limits.MAX_ROW_CHARACTERS:
-                raise ValueError(
-                    f"A line is over the limit of {limits.MAX_ROW_CHARACTERS:,} characters. "
-                    "Check that the file is a table."
-                )
+                raise limits.row_too_long("A line")
             block += rest
             if "\0" in block and len(re.findall("[\1-\10\16-\32]", block[:4096])) > 8:
                 raise ValueError("The file is not text. Save it as CSV, Excel or Parquet.")

@@ -1,5 +1,6 @@
 """Writing a table as CSV, Parquet or xlsx, chunk by chunk."""
 
+import codecs
 import gzip
 import io
 import math
@@ -8,7 +9,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from datetime import date
 from itertools import chain
 from pathlib import Path
@@ -17,8 +18,6 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-import xlsxwriter
 
 from farmetric.atomic import atomic_path
 from farmetric.files import limits
@@ -42,7 +41,9 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 def write_table(
-    frames: pd.DataFrame | Iterable[pd.DataFrame], destination: str | os.PathLike[str] = "-"
+    frames: pd.DataFrame | Iterable[pd.DataFrame],
+    destination: str | os.PathLike[str] = "-",
+    bom: bool = False,
 ) -> int:
     """Write a frame, or a stream of frames with the same columns, without the index.
 
@@ -56,6 +57,8 @@ def write_table(
     destination : str or path-like, default "-"
         A file, or ``"-"`` for standard output. The suffix decides the format, and failing that it
         is CSV. A name that ends in ``.gz`` is gzipped.
+    bom : bool, default False
+        Start CSV or TSV with a byte-order mark, without which Excel does not take it for UTF-8.
 
     Returns
     -------
@@ -88,6 +91,8 @@ def write_table(
         elif format == "xlsx":
             rows = _write_xlsx(tables, stream)
         else:
+            if bom and not terminal:
+                stream.write(codecs.BOM_UTF8)
             rows = _write_text(tables, stream, "\t" if format == "tsv" else ",", terminal)
         stream.flush()
     return rows
@@ -160,6 +165,8 @@ def _write_text(
 
 
 def _write_parquet(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
+    import pyarrow.parquet as pq
+
     first, rows = next(tables), 0
     with pq.ParquetWriter(stream, first.schema) as writer:
         for table in chain([first], tables):
@@ -172,6 +179,8 @@ def _write_parquet(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
 
 
 def _write_xlsx(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
+    import xlsxwriter
+
     rows = 0
     with tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
@@ -179,7 +188,7 @@ def _write_xlsx(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
         book.use_zip64()
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        with closing(sheet.row_data_fh):
+        try:
             for table in tables:
                 if rows + len(table) >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
                     raise ValueError(
@@ -192,7 +201,12 @@ def _write_xlsx(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
                 for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
                     rows += 1
                     _write_row(sheet, rows, row)
-            book.close()
+        except BaseException:
+            # Only this closes the sheet's scratch file, which Windows cannot remove while open.
+            with suppress(Exception):
+                book.close()
+            raise
+        book.close()
     return rows
 
 

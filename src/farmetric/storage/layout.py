@@ -20,6 +20,7 @@ from farmetric.storage.format_1 import OldEncoding
 from farmetric.tables import Encoding, Schema, StoredRows, embedded, encoders
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats
+from farmetric.tables.notation import Notation
 from farmetric.tables.numbers import Inputs
 from farmetric.tables.rows import StoredColumn
 from farmetric.tables.sentences import Sentences
@@ -51,6 +52,7 @@ RECORDS: dict[str, type] = {
     "level_encoder": encoders.Levels,
     "metric": Metric,
     "model": fitted.Model,
+    "notation": Notation,
     "number_encoder": encoders.Numbers,
     "numbers": targets.Numbers,
     "one_hot": OneHot,

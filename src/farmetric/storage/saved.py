@@ -14,6 +14,7 @@ from farmetric.model.targets import Classes
 from farmetric.storage import archive, format_1, layout
 from farmetric.storage.codec import check_type, decode
 from farmetric.storage.consistency import check_linear, check_record, require
+from farmetric.storage.facts import check_facts
 from farmetric.wording import one_line
 
 _ZIP_START = b"PK\x03\x04"
@@ -148,4 +149,5 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
         fitted["record"] = format_1.with_directions(record) if is_old else record
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise ValueError(f"it asks for an unknown output, {manifest['output']!r}")
-    return Saved(path, name, section("parameters"), fitted, manifest["output"], section("facts"))
+    check_facts(facts := section("facts"))
+    return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from farmetric.tables.cells import Floats, read_labels
+from farmetric.tables.cells import Floats, read_labels, spell
 from farmetric.tables.formulas import unit_gain
 from farmetric.tables.matrix import Indices
 
@@ -31,13 +31,14 @@ class OneHot:
     def find(self, column: pd.Series) -> tuple[Indices, list[str]]:
         """Return each row's index into `levels`, and the unseen categories, whose index is -1.
 
-        A word that differs only in case from a known one is that one, or the commonest such.
+        A word that differs from a known one only in case, or as 1.0 does from 1, is that one, or
+        the commonest such.
         """
         codes, texts = read_labels(column)
         known = {level: index for index, level in enumerate(self.levels)}
-        if unseen := [text for text in texts if text not in known and len(text) > 1]:
-            folded = {level.casefold(): index for level, index in reversed(known.items())}
-            known |= {text: folded[key] for text in unseen if (key := text.casefold()) in folded}
+        if unseen := [text for text in texts if text not in known]:
+            folded = {_fold(level): index for level, index in reversed(known.items())}
+            known |= {text: folded[key] for text in unseen if (key := _fold(text)) in folded}
         levels = np.array([known.get(text, -1) for text in [*texts, ""]])
         return levels[codes], [text for text in texts if text not in known]
 
@@ -47,6 +48,11 @@ class OneHot:
         patterns = np.zeros((width + 1, width), dtype=np.float32)
         patterns[:-1] = (np.eye(width) - self.shares) * self.gain
         return np.asarray(patterns[np.append(self.slots, -1)[levels]])
+
+
+def _fold(text: str) -> str:
+    """Single letters keep their case, since a and A are often two grades."""
+    return spell(text).casefold() if len(text) > 1 else text
 
 
 def fit_one_hot(source: int, column: pd.Series) -> OneHot:

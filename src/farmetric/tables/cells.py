@@ -1,7 +1,7 @@
 """Read one column's cells as categories, numbers, booleans or dates, whatever their type.
 
-Cells that are not already numbers or dates go through one canonical spelling, so that 1, 1.0
-and "1" agree. The work in Python is per distinct value, not per row.
+Cells that are not already numbers or dates are spelled as text, so that 1, 1.0 and "1" agree, and
+read by the rules in `written`. The work in Python is per distinct value, not per row.
 """
 
 import datetime
@@ -13,24 +13,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
+
+from farmetric.tables.written.conventions import AmbiguityError
+from farmetric.tables.written.interpreter import Interpreter
+from farmetric.tables.written.text import STORED_NUMBER, without
 
 Floats = NDArray[np.float64]
 
-# These mean "no value" among numbers, booleans and dates. Among categories they are text.
-MISSING_WORDS = frozenset({
-    *("?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat"),
-    *("null", "(null)", "none", "nil", "missing", "0000-00-00", "0000-00-00 00:00:00"),
-})  # fmt: skip
-TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
-
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
-_CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_FRACTIONAL = ("floating", "mixed-integer-float", "decimal")
 
 
 def spell(cell: Any) -> str:
-    """Return the canonical text of a cell; an empty text is a gap."""
+    """Return the canonical text of a cell; an empty text is a missing value."""
     if isinstance(cell, str):
         text = str(cell).strip()
         if text.lower() in ("true", "false"):
@@ -51,6 +48,12 @@ def spell(cell: Any) -> str:
     return str(cell)
 
 
+def label(cell: Any) -> str:
+    """Return a cell as a category. Unlike `spell`, this keeps the codes 250.0 and 250.00 apart."""
+    text = spell(cell)
+    return cell.strip() if isinstance(cell, str) and text not in ("true", "false") else text
+
+
 def shown(cell: Any, gap: str = "") -> str:
     """Return a cell as a person would write it: six digits at most, and no time of midnight."""
     if isinstance(cell, list | np.ndarray):
@@ -65,7 +68,7 @@ def shown(cell: Any, gap: str = "") -> str:
 
 
 def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
-    """Return each row's index into the column's distinct values (-1 for a gap), and the values."""
+    """Return each row's index into the column's distinct values (-1 if missing), and the values."""
     try:
         codes, uniques = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
@@ -88,10 +91,10 @@ def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
 
 
 def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Return each row's index into the column's distinct texts (-1 for a gap), and the texts."""
+    """Return each row's index into the column's distinct texts (-1 if missing), and the texts."""
     codes, cells = distinct_cells(column)
     known: dict[str, int] = {}
-    texts = map(spell, cells)
+    texts = map(label, cells)
     merged = [known.setdefault(text, len(known)) if text else -1 for text in texts]
     return np.array([*merged, -1], dtype=np.intp)[codes], list(known)
 
@@ -99,7 +102,7 @@ def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
 def declared_order(column: pd.Series) -> tuple[str, ...]:
     """Return the levels of an ordered categorical, and nothing for any other column."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return tuple(dict.fromkeys(map(spell, column.dtype.categories)))
+        return tuple(dict.fromkeys(map(label, column.dtype.categories)))
     return ()
 
 
@@ -123,18 +126,20 @@ def as_times(column: pd.Series) -> NDArray[Any]:
     return np.asarray(column.astype("datetime64[us]"))
 
 
-def parse(texts: Sequence[str], kind: str, order: Sequence[str] = ()) -> Floats:
-    """Return the number that each canonical text stands for, or NaN where it has none."""
-    if kind == "date":
-        dates = pd.Series([text if _ISO_DATE.match(text) else None for text in texts], dtype=object)
-        dates = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce")
-        return _seconds(as_times(dates))
-    if kind == "category":
-        ranks = {level: rank for rank, level in enumerate(order)}
-        return np.array([ranks.get(text, math.nan) for text in texts], dtype=np.float64)
-    if kind == "boolean":
-        return np.array([TRUTH.get(text.lower(), math.nan) for text in texts], dtype=np.float64)
-    return np.array([_number(text) for text in texts], dtype=np.float64)
+def holds_floats(column: pd.Series) -> bool:
+    """Tell whether a column of Python objects holds numbers only, and some with fractions."""
+    return column.dtype == object and pd.api.types.infer_dtype(column) in _FRACTIONAL
+
+
+def as_cells(column: pd.Series) -> pa.Array:
+    """Return a column as a file would hold it: text, and null for a missing value."""
+    codes, cells = distinct_cells(column)
+    texts = [cell if isinstance(cell, str) else _written(cell) for cell in cells]
+    try:
+        distinct = pa.array(texts, pa.string())
+    except UnicodeError:  # half of a surrogate pair
+        distinct = pa.array([text.encode(errors="replace") for text in texts], pa.string())
+    return distinct.take(pa.array(codes, mask=codes < 0))
 
 
 def read_numbers(
@@ -142,28 +147,58 @@ def read_numbers(
 ) -> tuple[Floats, list[str]]:
     """Read a column as `kind`: dates and durations in seconds, ordered categories as ranks.
 
-    Returns the numbers, with NaN for gaps, and the distinct texts that could not be read.
+    Returns the numbers, with NaN for missing values, and the distinct texts that could not be read.
     """
-    native = native_kind(column.dtype)
+    native = "number" if holds_floats(column) else native_kind(column.dtype)
     if native == kind or (native, kind) == ("boolean", "number"):
         if kind == "date" or column.dtype.kind == "m":
             return _seconds(as_times(column)), []
         return column.to_numpy(dtype=np.float64, na_value=np.nan), []
+    if kind == "category":
+        return _ranks(column, order)
+    if (native, kind) == ("date", "number"):
+        # `read_table` makes dates of numbers such as 20240131, which a model may take as numbers.
+        days = pd.DatetimeIndex(as_times(column))
+        return np.asarray(10_000 * days.year + 100 * days.month + days.day, np.float64), []
+    values, strays, _ = read_written(column, kind)
+    numbers = values.to_numpy(zero_copy_only=False)
+    return _seconds(numbers) if kind == "date" else numbers, strays
+
+
+def read_written(
+    column: pd.Series, kind: str, convention: str | None = None
+) -> tuple[pa.Array, list[str], Interpreter]:
+    """Read text as dates or floats. Also returns the distinct texts that could not be read.
+
+    A cell that can mean two things follows the column's other cells, or else `convention`.
+    """
+    name, cells = str(column.name), as_cells(column)
+    interpreter = Interpreter.for_frame({name: kind}, convention)
+    reading = interpreter.readings({name: cells})[name]
+    assert reading is not None
+    strays = interpreter.strays.get(name, cells[:0])
+    try:
+        values = interpreter.values(name, reading, cells)
+    except AmbiguityError:
+        values = without(reading.first, reading.ambiguous())
+        strays = pa.concat_arrays([strays, cells.filter(reading.ambiguous())])
+    texts = [text.removeprefix(STORED_NUMBER) for text in strays.unique().to_pylist()]
+    return values if kind == "date" else values.cast(pa.float64(), safe=False), texts, interpreter
+
+
+def _written(cell: Any) -> str:
+    text = spell(cell)
+    is_fraction = "." in text and isinstance(cell, float | np.floating | datetime.timedelta)
+    return STORED_NUMBER + text if is_fraction else text
+
+
+def _ranks(column: pd.Series, order: Sequence[str]) -> tuple[Floats, list[str]]:
     codes, texts = read_labels(column)
-    numbers = parse(texts, kind, order)
-    unread = (texts[i] for i in np.flatnonzero(np.isnan(numbers)))
-    strays = [text for text in unread if kind == "category" or text.lower() not in MISSING_WORDS]
-    return np.append(numbers, np.nan)[codes], strays
+    known = {spell(level): rank for rank, level in enumerate(order)}
+    known |= {level: rank for rank, level in enumerate(order)}
+    ranks = np.array([known.get(text, known.get(spell(text), math.nan)) for text in texts])
+    return np.append(ranks, np.nan)[codes], [texts[i] for i in np.flatnonzero(np.isnan(ranks))]
 
 
 def _seconds(times: NDArray[Any]) -> Floats:
     return np.where(np.isnat(times), np.nan, times.view(np.int64) / 1e6)
-
-
-def _number(text: str) -> float:
-    try:
-        return math.nan if "_" in text else float(text)  # Python reads "1_2" as 12
-    except ValueError:
-        if clock := _CLOCK.fullmatch(text):
-            return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
-        return {"true": 1.0, "false": 0.0}.get(text, math.nan)

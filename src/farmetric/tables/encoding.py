@@ -21,6 +21,7 @@ from farmetric.tables.encoders import (
     SparseNumbers,
 )
 from farmetric.tables.matrix import Indices
+from farmetric.tables.notation import Notation, with_values
 from farmetric.tables.schema import Schema
 from farmetric.tables.table import Table, as_positions, warn
 from farmetric.wording import quoted
@@ -41,6 +42,8 @@ class Encoding:
     names : tuple of str
         Those of the needed columns.
     encoders : tuple of Encoder
+    notations : tuple of Notation
+        How the training table's numbers and dates were written.
     """
 
     n_columns: int
@@ -48,6 +51,7 @@ class Encoding:
     sources: Indices
     names: tuple[str, ...]
     encoders: tuple[Encoder, ...]
+    notations: tuple[Notation, ...] = ()
 
     @cached_property
     def groups(self) -> Indices:
@@ -117,6 +121,16 @@ class Encoding:
             )
         return self.sources
 
+    def read(self, table: Table, positions: Indices, quiet: bool = True) -> Table:
+        """Return the table with the text at the `locate` positions read as training's was."""
+        found = (
+            dict(zip(self.sources.tolist(), positions.tolist(), strict=True))
+            if self.notations
+            else {}
+        )
+        notations = {found[each.source]: each for each in self.notations if each.source in found}
+        return with_values(table, notations, quiet)
+
     def transform(self, table: Table, owner: str = "farmetric", quiet: bool = False) -> Any:
         """Encode the rows of a table, each independently of the others.
 
@@ -140,6 +154,7 @@ class Encoding:
             Once for each column with unseen categories or unreadable cells.
         """
         positions = self.locate(table, owner)
+        table = self.read(table, positions, quiet)
         groups = [encoder.groups for encoder in self.encoders]
         ranks = np.argsort(np.argsort(np.concatenate(groups), kind="stable"))
         places = np.split(ranks, np.cumsum([len(each) for each in groups])[:-1])
@@ -184,7 +199,7 @@ def fit_encoding(
     """
     if table.names != schema.names:
         raise ValueError("The schema describes other columns; infer it from this table.")
-    sources = schema.used
+    table, sources = schema.read(table), schema.used
     names = tuple(table.names[i] for i in sources.tolist())
     encoders: list[Encoder] = []
     if table.is_sparse:
@@ -206,4 +221,6 @@ def fit_encoding(
         for encoder in Numbers, Booleans, Dates, Ranks:
             if len(found := np.flatnonzero(kinds == encoder.kind)):
                 encoders.append(encoder.fit(table, found, style))
-    return Encoding(len(table.names), table.named, sources, names, tuple(encoders))
+    return Encoding(
+        len(table.names), table.named, sources, names, tuple(encoders), schema.notations
+    )

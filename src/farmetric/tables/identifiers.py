@@ -1,4 +1,8 @@
-"""Tell row numbers and ids from measurements that happen to be whole numbers."""
+"""Tell row numbers and ids from measurements that happen to be whole numbers.
+
+Distinct whole numbers prove nothing, since ranks, years and readings can be so too. A column of
+numbers is an id only if it is named like one, or if it counts the rows.
+"""
 
 import re
 from collections.abc import Callable
@@ -14,18 +18,26 @@ from farmetric.tables.table import Table
 
 NEARLY_ALL = 0.9  # of an id's values are distinct: real tables repeat a few records
 MIN_ROWS = 3
+MIN_COUNTED_ROWS = 17  # a shorter run is as likely the doses or the days of a small experiment
+EARLIEST_TIMESTAMP = 3e8  # 1979 in seconds; a reading a second also runs on by 1
 SCREEN_ROWS = 64
 SCREEN_COLUMNS = 50
-MIN_DENSITY = 0.05  # of the numbers in a run of ids, the share left after subsampling
-LOG_CHANCE = -14.0  # of a measurement never repeating; 17 consecutive numbers just pass
-BREAK = 10  # a gap this many times the median parts two runs, such as one for each class
-EPOCH_RANGES = ((3e8, 4e9), (3e11, 4e12))  # 1980 to 2096, in seconds and in milliseconds
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "pk", "rowid"}
-_ID_ENDINGS = {"key", "no", "nr", "number", "idx", "serial", "#"}
-_ID_NAMES = {"index", "row", "row index", "row num", "rownum", "rownames", "unnamed", "obs"}
-_TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "age"}
+_ID_ENDINGS = {"key", "no", "nr", "idx", "serial", "#"}
+_ID_NAMES = {"index", "row", "row index", "row name", "rownum", "rownames", "unnamed", "obs"}
+# An order number names a record, whereas a Reynolds number or an atomic number measures.
+_RECORDS = {
+    *("account", "application", "booking", "card", "case", "claim", "client", "code", "contract"),
+    *("customer", "employee", "entry", "invoice", "item", "line", "loan", "member", "order"),
+    *("patient", "phone", "policy", "record", "reference", "row", "sample", "serial", "student"),
+    *("subject", "ticket", "transaction", "user"),
+}
+# Rows are often sorted by these, which then run 1, 2, 3 and still say something.
+_ORDERINGS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "age", "rank"}
+# Such as n, x0 or column_1.
+_UNINFORMATIVE = re.compile(r"(?i)(?:[a-z]|col|column|var|num|number|seq|count(?:er)?)[_ ]?\d*")
 
 
 def has_id_name(name: str) -> bool:
@@ -35,6 +47,7 @@ def has_id_name(name: str) -> bool:
         words[0] in _ID_WORDS
         or words[-1] in _ID_WORDS | _ID_ENDINGS
         or " ".join(words) in _ID_NAMES
+        or (words[-1] in ("number", "num") and not _RECORDS.isdisjoint(words[-2:-1]))
     )
 
 
@@ -64,14 +77,17 @@ def names_records(table: Table, position: int) -> bool:
     return len(set(records(firsts))) >= max(MIN_ROWS, NEARLY_ALL * len(firsts))
 
 
-def find_ids(matrix: Matrix, columns: Indices, copied: Callable[[int], bool]) -> dict[int, str]:
+def find_ids(
+    matrix: Matrix, columns: Indices, copied: Callable[[int], bool]
+) -> dict[int, str | None]:
     """Return those of the matrix's `columns` that are ids, each with the reason.
 
+    A column that could be an id, but shows too little to be left out, has None for a reason.
     `copied` tells whether a column's repeats are those of whole rows.
     """
     rows = sample_rows(matrix.n_rows, SCREEN_ROWS)
     screen = Matrix(matrix.values[rows], matrix.columns, matrix.names)
-    found = {}
+    found: dict[int, str | None] = {}
     for part in cached_blocks(len(columns), SCREEN_ROWS):
         sample = np.sort(screen.block(slice(None), columns[part]), axis=0)
         whole = ~(sample > np.floor(sample)).any(axis=0)
@@ -79,28 +95,34 @@ def find_ids(matrix: Matrix, columns: Indices, copied: Callable[[int], bool]) ->
         for column in columns[part][whole & (repeats <= len(sample) / 4)].tolist():
             values = matrix.block(slice(None), np.array([column]))[:, 0]
             values, name = values[~np.isnan(values)], matrix.names[column]
-            reason = _why_id(np.unique(values), name)
-            if reason and (_why_id(values, name) or copied(column)):
+            distinct = pd.unique(values)
+            is_unique = len(distinct) >= NEARLY_ALL * len(values)
+            if (reason := _why_id(distinct, name)) and (is_unique or copied(column)):
                 found[column] = reason
+            elif len(values) == len(distinct) >= MIN_COUNTED_ROWS and _is_a_run(distinct):
+                found[column] = None
     return found
 
 
-def _why_id(values: Floats, name: str) -> str | None:
-    distinct = np.unique(values)
-    count = len(distinct)
-    if count < max(MIN_ROWS, NEARLY_ALL * len(values)) or (distinct != np.floor(distinct)).any():
+def _why_id(distinct: Floats, name: str) -> str | None:
+    """Judge a column by its distinct values, in the order of the rows."""
+    if len(distinct) < MIN_ROWS or (distinct != np.floor(distinct)).any():
         return None
     if has_id_name(name):
         return "it is named like an id, and its whole numbers hardly repeat"
-    is_time = any(low <= distinct[0] and distinct[-1] <= high for low, high in EPOCH_RANGES)
-    if count < len(values) or is_time or _TIME_WORDS.intersection(_words(name)):
+    words, steps = _words(name), np.diff(distinct)
+    # Rows that were filtered out leave some longer steps.
+    if len(distinct) < MIN_COUNTED_ROWS or steps.min() < 1 or np.median(steps) > 1:
         return None
-    # Measurements packed this densely would repeat (the birthday problem); a counter never does.
-    gaps = np.sort(np.diff(distinct))
-    room = 1 + np.minimum(gaps, BREAK * gaps[len(gaps) // 2]).sum()
-    if count >= MIN_DENSITY * room and np.log1p(-np.arange(count) / room).sum() < LOG_CHANCE:
-        return "it looks like a row number or a running id"
+    is_from_the_start = 0 <= distinct[0] <= 1 and _ORDERINGS.isdisjoint(words)
+    is_nameless = _UNINFORMATIVE.fullmatch(name) and distinct[0] < EARLIEST_TIMESTAMP
+    if is_from_the_start or is_nameless or " ".join(words) in _RECORDS:
+        return "it counts the rows"
     return None
+
+
+def _is_a_run(distinct: Floats) -> bool:
+    return bool(np.median(np.diff(np.sort(distinct))) == 1)
 
 
 def _words(name: str) -> list[str]:

@@ -1,16 +1,18 @@
 """Find columns that give the target away.
 
-Predicting well is not enough, since good measurements do that. A leak either recodes the
-classes, or is the very number that was cut to make them.
+Predicting well is not enough, since good measurements do that. A leak recodes the target,
+is the very number that was cut to make the classes, or is filled in for one class only.
 """
 
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from farmetric.arrays import Array
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices, Matrix, cached_blocks
+from farmetric.tables.matrix import Indices, Matrix, cached_blocks, sample_rows
 
 SAMPLE_ROWS = 2_000
 MIN_CLASS_ROWS = 5  # a smaller class can line up with some column by chance
@@ -20,6 +22,9 @@ AGREEMENT = 0.99  # balanced over the classes; leaves room for a few mistyped ce
 VALUES_PER_CLASS = 2  # a number with more distinct values is a measurement, not a code
 JITTER = 0.02  # a class this narrow, against the gap to the next, is a code with noise added
 TOUCHING = 0.5  # classes whose nearest rows lie within this many deviations were cut apart
+LOG_CHANCE = -14.0  # that all the filled cells fall in one class: under one in a million
+RANK_AGREEMENT = 0.9995  # with a numeric target; rounding or a change of unit stays above it
+SCREEN_ROWS = 100
 
 
 def balanced_rows(codes: Indices) -> Indices:
@@ -50,6 +55,42 @@ def recodes(values: np.ndarray, codes: Indices) -> bool:
     return bool(np.mean(np.bincount(codes, right)[sizes > 0] / sizes[sizes > 0]) >= AGREEMENT)
 
 
+def marks_one_class(filled: Array, codes: Indices) -> bool:
+    """Tell whether a column has values for most rows of one class, and for no other."""
+    sizes = np.bincount(codes)
+    counts = np.bincount(codes[filled], minlength=len(sizes))
+    top = int(counts.argmax())
+    return bool(
+        counts[top] >= max(AGREEMENT * counts.sum(), sizes[top] / 2)
+        and counts[top] * np.log(sizes[top] / len(codes)) < LOG_CHANCE
+    )
+
+
+def copies_of_target(matrix: Matrix, columns: Indices, target: Floats) -> list[int]:
+    """Return those of the matrix's `columns` that put the rows in a numeric target's order."""
+    if len(target) < MIN_ROWS:
+        return []
+    # Few rows rule out most columns of a wide table, but show a looser agreement.
+    for n_rows, least in (SCREEN_ROWS, AGREEMENT), (SAMPLE_ROWS, RANK_AGREEMENT):
+        rows = sample_rows(len(target), n_rows)
+        sample, ranks = (
+            Matrix(matrix.values[rows], matrix.columns, matrix.names),
+            _ranks(target[rows]),
+        )
+        agreement = np.zeros(len(columns))
+        for part in cached_blocks(len(columns), len(ranks)):
+            agreement[part] = np.abs(ranks[:, 0] @ _ranks(sample.block(slice(None), columns[part])))
+        columns = columns[agreement >= least]
+    return list(columns.tolist())
+
+
+def _ranks(values: Floats) -> Floats:
+    """Each column's ranks, centred and of length 1. A missing value has the middle rank."""
+    ranks = pd.DataFrame(values).rank()
+    centred = (ranks - ranks.mean()).fillna(0).to_numpy()
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12))
+
+
 def numeric_leaks(matrix: Matrix, columns: Indices, rows: Indices, codes: Indices) -> list[int]:
     """Return those of the matrix's `columns` that give away `codes`, the classes of `rows`."""
     sizes = np.bincount(codes)
@@ -67,8 +108,10 @@ def numeric_leaks(matrix: Matrix, columns: Indices, rows: Indices, codes: Indice
         block = np.ascontiguousarray(sample.block(slice(None), columns[part]).T)
         classes = codes[np.argsort(block, axis=1)]
         changes = (classes[:, 1:] != classes[:, :-1]).sum(axis=1)
-        for i in np.flatnonzero(changes <= most_changes):
-            if _gives_away(block[i], codes, n_classes):
+        for i in np.flatnonzero((changes <= most_changes) | np.isnan(block).any(axis=1)):
+            if marks_one_class(~np.isnan(block[i]), codes) or (
+                changes[i] <= most_changes and _gives_away(block[i], codes, n_classes)
+            ):
                 found.append(int(columns[part][i]))
     return found
 
@@ -81,9 +124,20 @@ def _gives_away(values: Floats, codes: Indices, n_classes: int) -> bool:
         return True
     order = np.argsort(values)[: np.count_nonzero(~missing)]
     cuts = np.flatnonzero(np.diff(codes[order])) + 1
-    if len(order) < MIN_CONTINUOUS_ROWS or len(cuts) != n_classes - 1:
+    # Such as `refund > 0`: one of two classes has a single value, and the other never has it.
+    for code in np.unique(codes) if n_classes == 2 else ():
+        if np.array_equal(values == values[np.argmax(codes == code)], codes == code):
+            return True
+    if len(cuts) != n_classes - 1:
         return False
     runs = np.split(values[order], cuts)
+    # Such as `stars >= 4`: the classes are one step of the column's scale apart.
+    steps = np.diff(np.unique(values[order]))
+    apart = np.array([above[0] - below[-1] for below, above in pairwise(runs)])
+    if len(steps) < len(order) / 2 and (np.abs(apart / np.median(steps) - 1) < 0.01).all():
+        return True
+    if len(order) < MIN_CONTINUOUS_ROWS:
+        return False
     deviation = np.mean([run.std() for run in runs])
     near = MIN_CLASS_ROWS
     gaps = [above[:near][-1] - below[-near:][0] for below, above in pairwise(runs)]

@@ -1,29 +1,30 @@
 """Decide what each column is, and say why."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from farmetric.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.tables import cells, formulas, identifiers, leaks
 from farmetric.tables.categories import MAX_CATEGORIES, MAX_LEVELS
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
+from farmetric.tables.notation import Notation, find_notations, with_values
+from farmetric.tables.notes import OVERRULE
 from farmetric.tables.table import Table
 from farmetric.tables.vectors import holds_vectors, read_vectors
 from farmetric.tables.words import count_words
-from farmetric.wording import quoted
+from farmetric.tables.written.dates import COMPACT_RANGE
+from farmetric.tables.written.guess import are_dates
+from farmetric.wording import quote, quoted
 
-NUMERIC_KINDS = frozenset({"number", "boolean", "date"})
-USED_KINDS = NUMERIC_KINDS | {"category", "text", "vector"}
-MAX_STRAYS = 0.05  # the share of a column of numbers or dates that may be unreadable
-FEW_VALUES = 10  # with no more, a recurring word is a category: 1, 2, 3, "4 or more"
+FEWEST_SENTENCES = 11  # fewer are categories, however long each is
 SENTENCE_WORDS = 4
 
-# A leading zero marks a code, and so do more digits than a float64 can tell apart.
-_CODE = re.compile(r"0\d+|\d{17,}")
 _EMPTY = "empty", "left out: it has no values"
 _CONSTANT = "constant", "left out: every row has the same value"
 
@@ -38,22 +39,32 @@ class Schema:
         One for each column. A kind is "number", "category", "boolean", "date", "text" or
         "vector", or for a column that is left out "id", "constant" or "empty".
     leaks : tuple of int
-        The positions of the columns that give the target away. They are still used.
+        The positions of the columns that give the target away.
+    notations : tuple of Notation
+        How the used columns were written, for those that came as text or with a unit.
     """
 
     names: tuple[str, ...]
     kinds: tuple[str, ...]
     notes: tuple[str, ...]
     leaks: tuple[int, ...]
+    notations: tuple[Notation, ...] = ()
 
     @property
     def used(self) -> Indices:
         """The positions of the columns that are not left out."""
         return np.flatnonzero([kind in USED_KINDS for kind in self.kinds])
 
+    def read(self, table: Table) -> Table:
+        """Return the training table with numbers and dates in place of their text."""
+        return with_values(table, {each.source: each for each in self.notations})
+
 
 def infer_schema(
-    table: Table, codes: ArrayLike, column_kinds: Mapping[str, str] | None = None
+    table: Table,
+    codes: ArrayLike,
+    column_kinds: Mapping[Any, str] | None = None,
+    numbers: cells.Floats | None = None,
 ) -> Schema:
     """Find the kind of each column, and the columns that give the target away.
 
@@ -63,7 +74,9 @@ def infer_schema(
     codes : array-like of int
         The class of each row, counted from 0.
     column_kinds : mapping, optional
-        By column name, a kind that overrules the guess.
+        By a column's name or its position from 0, a kind that overrules the guess.
+    numbers : ndarray, optional
+        The target, if it is a number.
 
     Returns
     -------
@@ -79,67 +92,133 @@ def infer_schema(
         raise ValueError(
             f"X has {table.n_rows} rows but y has {classes.size}; give one label a row."
         )
-    dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(table.names)
-    kinds, notes = [], []
-    for position, dtype in enumerate(dtypes):
-        native = (column_kinds or {}).get(table.names[position]) or cells.native_kind(dtype)
-        kind, note = (native, native) if native else _judge_cells(table, position)
-        kinds.append(kind)
-        notes.append("duration, in seconds" if dtype.kind == "m" else note)
+    given = given_kinds(table, column_kinds)
+    raw = table
+    table, kinds, notes, notations = _first_kinds(table, given)
 
     numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
     numeric_kinds = [kinds[i] for i in numeric.tolist()]
     matrix, strays = read_matrix(table, numeric, numeric_kinds)
     for column, texts in strays.items():
-        notes[numeric[column]] += f"; treated as missing: {quoted(texts, 3)}"
-    for column, (kind, note) in _judge_numbers(table, numeric, matrix, numeric_kinds).items():
-        position = numeric[column]
-        kinds[position] = kind
-        notes[position] = notes[position] + note if kind in USED_KINDS else note
+        notes[numeric[column]] += f"; treated as missing: {quoted(texts, 3)} (for text, {OVERRULE})"
+    for column, (kind, note) in _judge_numbers(
+        table, numeric, matrix, numeric_kinds, given
+    ).items():
+        position = int(numeric[column])
+        if kind == "empty" and position in given and raw.column(position).notna().any():
+            raise ValueError(
+                f"No cell of column {quote(table.names[position])} is a {given[position]}. "
+                "Give it another kind."
+            )
+        is_same = kind == kinds[position]
+        kinds[position], notes[position] = kind, notes[position] + note if is_same else note
 
     if USED_KINDS.isdisjoint(kinds):
         reasons = [f"{n!r} ({k})" for n, k in zip(table.names[:5], kinds, strict=False)]
         raise ValueError(
             f"No column is left to learn from in {table.n_rows} sample(s), after leaving out "
-            f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. "
-            "Add columns that vary and that describe the rows, not just name them."
+            f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. Add columns that vary and "
+            f"that describe the rows, not just name them, or {OVERRULE}."
         )
-    found = _find_leaks(table, kinds, matrix, numeric, classes)
+    found = _find_leaks(table, kinds, matrix, numeric, classes, numbers)
     for position in found:
         notes[position] += "; gives the target away"
-    return Schema(table.names, tuple(kinds), tuple(notes), found)
+    used = tuple(each for each in notations if kinds[each.source] in USED_KINDS)
+    return Schema(table.names, tuple(kinds), tuple(notes), found, used)
 
 
-def _judge_cells(table: Table, position: int) -> tuple[str, str]:
-    """Return the kind and note of a column whose dtype does not settle them."""
+def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[int, str]:
+    """Check a user's kinds, and key them by position. What the file calls an id is one too."""
+    if not column_kinds and not table.declared:
+        return {}
+    positions = {name: position for position, name in enumerate(table.names)}
+    given = {positions[n]: k for n, k in table.declared.items() if k == "id" and n in positions}
+    for column, kind in (column_kinds or {}).items():
+        check_kind(column, kind)
+        position = positions.get(str(column), column)
+        if not isinstance(position, int | np.integer) or not 0 <= position < len(positions):
+            raise ValueError(
+                f"column_kinds names {quote(column)}, which is no column of X. "
+                f"The columns are {quoted(table.names, 10)}."
+            )
+        if table.is_sparse and kind not in ("number", "id"):
+            raise ValueError(f"A sparse table holds only numbers, so {quote(column)} is no {kind}.")
+        given[int(position)] = kind
+    return given
+
+
+def _first_kinds(
+    table: Table, given: Mapping[int, str]
+) -> tuple[Table, list[str], list[str], list[Notation]]:
+    """Judge each column by its dtype and its text. The table comes back with that text read."""
+    dtypes = (
+        list(table.values.dtypes) if table.is_frame else [table.values.dtype] * len(table.names)
+    )
+    kinds = [given.get(i) or cells.native_kind(dtype) or "" for i, dtype in enumerate(dtypes)]
+    texts = []
+    for position in (i for i, dtype in enumerate(dtypes) if cells.native_kind(dtype) is None):
+        column, kind = table.column(position), kinds[position]
+        if not kind and holds_vectors(column):
+            kinds[position] = "vector"
+        elif kind in ("", "number") and cells.holds_floats(column):
+            kinds[position] = "number"
+        elif kind in NUMERIC_KINDS or not (kind or isinstance(column.dtype, pd.CategoricalDtype)):
+            texts.append(position)
+    found = find_notations(table, texts, given)
+    notations = {each.source: each for each in found.notations}
+    table = with_values(table, notations)
+
+    notes = []
+    for position, name in enumerate(table.names):
+        kind = note = found.kinds.get(position, kinds[position])
+        if kind == "id":
+            note = "left out: it is set to be an id"
+        elif kind == "vector":
+            kind, note = _judge_vectors(table.column(position))
+        elif kind not in NUMERIC_KINDS:
+            kind, note = _judge_words(table, position, kind)
+        elif dtypes[position].kind == "m":
+            note = "duration, in seconds"
+        elif kind == "number" and name in table.units:
+            notations.setdefault(position, Notation(position, kind, unit=table.units[name]))
+        kinds[position] = kind
+        notes.append(note + found.remarks.get(position, ""))
+    return table, kinds, notes, list(notations.values())
+
+
+def _judge_vectors(column: pd.Series) -> tuple[str, str]:
+    rows, missing = read_vectors(column.iloc[sample_rows(len(column), formulas.SAMPLE_ROWS)])
+    if not np.ptp(rows, axis=0).any():
+        return _EMPTY if missing.all() else _CONSTANT
+    return "vector", f"vectors of {rows.shape[1]:,} numbers"
+
+
+def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
+    """Tell categories from free text and ids, unless the kind is given."""
     column = table.column(position)
-    if holds_vectors(column):
-        rows, missing = read_vectors(column.iloc[sample_rows(len(column), formulas.SAMPLE_ROWS)])
-        if not np.ptp(rows, axis=0).any():
-            return _EMPTY if missing.all() else _CONSTANT
-        return "vector", f"vectors of {rows.shape[1]:,} numbers"
     codes, texts = cells.read_labels(column)
-    counts = np.bincount(codes + 1, minlength=len(texts) + 1)
-    gaps, counts = int(counts[0]), counts[1:]
+    n_missing = np.count_nonzero(codes < 0)
     if not texts:
         return _EMPTY
-    if len(texts) == 1 and not gaps:
+    if len(texts) == 1 and not n_missing:
         return _CONSTANT
-    gap_note = f"; {gaps:,} missing" if gaps else ""
+    missing = f"; {n_missing:,} missing" if n_missing else ""
+    if given == "text":
+        return "text", "free text" + missing
     if order := cells.declared_order(column):
-        return "category", f"{len(order):,} ordered categories, used by rank{gap_note}"
-    if not isinstance(column.dtype, pd.CategoricalDtype) and (kind := _written_kind(texts, counts)):
-        return kind, kind
+        return "category", f"{len(order):,} ordered categories, used by rank{missing}"
 
-    distinct = len(texts) / counts.sum()
-    is_wordy = np.mean([count_words(text) for text in texts[:1000]]) >= SENTENCE_WORDS
-    # A few sentences that recur, such as a form's answers, are categories.
-    if is_wordy and (len(texts) > MAX_LEVELS or (distinct > 0.5 and len(texts) > FEW_VALUES)):
-        return "text", "free text" + gap_note
-    if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
-        return "id", "left out: its values hardly ever repeat"
-    if identifiers.names_records(table, position):
-        return "id", "left out: its values repeat only where whole rows do"
+    if not given:
+        distinct = len(texts) / (len(codes) - n_missing)
+        is_wordy = np.mean([count_words(text) for text in texts[:1000]]) >= SENTENCE_WORDS
+        # A few sentences that recur, such as a form's answers, are categories.
+        is_varied = len(texts) > MAX_LEVELS or (distinct > 0.5 and len(texts) >= FEWEST_SENTENCES)
+        if is_wordy and is_varied:
+            return "text", "free text" + missing
+        if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
+            return _as_id("its values hardly ever repeat")
+        if identifiers.names_records(table, position):
+            return _as_id("its values repeat only where whole rows do")
     if len(texts) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {column.name!r} has {len(texts):,} categories and the limit is "
@@ -148,31 +227,17 @@ def _judge_cells(table: Table, position: int) -> tuple[str, str]:
     note = f"{len(texts):,} categories" if len(texts) > 1 else "1 category"
     if len(texts) > MAX_LEVELS + 1:
         note += f", the rarest {len(texts) - MAX_LEVELS:,} pooled for the distance"
-    return "category", note + gap_note
+    return "category", note + missing
 
 
-def _written_kind(texts: list[str], counts: Indices) -> str | None:
-    """Return "boolean", "number" or "date" if that is what the texts spell."""
-    given = [i for i, text in enumerate(texts) if text.lower() not in cells.MISSING_WORDS]
-    texts, counts = [texts[i] for i in given], counts[given]
-    if not texts or any(map(_CODE.fullmatch, texts)):
-        return None
-    words = {text.lower() for text in texts}
-    if words <= cells.TRUTH.keys() and not words <= {"0", "1"}:
-        return "boolean"
-    allowed = 1 if counts.sum() > FEW_VALUES else 0
-    if len(texts) > FEW_VALUES:
-        allowed = max(allowed, int(MAX_STRAYS * counts.sum()))
-    for kind in ("number", "date"):
-        if counts[np.isnan(cells.parse(texts, kind))].sum() <= allowed:
-            return kind
-    return None
+def _as_id(reason: str) -> tuple[str, str]:
+    return "id", f"left out: {reason} (to keep it, {OVERRULE})"
 
 
 def _judge_numbers(
-    table: Table, positions: Indices, matrix: Matrix, kinds: list[str]
+    table: Table, positions: Indices, matrix: Matrix, kinds: list[str], given: Mapping[int, str]
 ) -> dict[int, tuple[str, str]]:
-    """Return a kind and a note, or the end of a note, for the columns that call for one."""
+    """Return the end of a note, or another kind and its note, for the columns that call for one."""
     extremes = matrix.extremes()
     varies = extremes.varies
     flagged = (extremes.gaps > 0) & (not table.is_sparse)
@@ -183,29 +248,49 @@ def _judge_numbers(
             remarks[column] = f", with cycles ({', '.join(cycles)})"
     verdicts = {}
     for column, remark in remarks.items():
-        gaps = extremes.gaps[column]
-        verdicts[column] = kinds[column], remark + (f"; {gaps:,} missing" if gaps else "")
+        n_missing = extremes.gaps[column]
+        verdicts[column] = kinds[column], remark + (f"; {n_missing:,} missing" if n_missing else "")
 
-    numbers = np.flatnonzero(varies & np.array([kind == "number" for kind in kinds], dtype=bool))
+    guessed = varies & (np.array(kinds, object) == "number") & ~np.isin(positions, list(given))
+    low, high = COMPACT_RANGE
+    in_range = guessed & (extremes.low >= low) & (extremes.high <= high) & (not table.is_sparse)
+    for column in np.flatnonzero(in_range).tolist():
+        values = matrix.block(slice(None), np.array([column]))[:, 0]
+        if are_dates(pa.array(values, from_pandas=True)):
+            verdicts[column] = "date", f"date, from numbers such as 20240131 (else {OVERRULE})"
     ids = identifiers.find_ids(
-        matrix, numbers, lambda column: identifiers.names_records(table, positions[column])
+        matrix,
+        np.flatnonzero(guessed),
+        lambda column: identifiers.names_records(table, positions[column]),
     )
     for column, reason in ids.items():
-        verdicts[column] = "id", f"left out: {reason}"
-    # One value with gaps is a tick box, so it stays.
+        if reason:
+            verdicts[column] = _as_id(reason)
+        elif column not in verdicts:
+            verdicts[column] = "number", f"; no value repeats (if it is an id, {OVERRULE})"
+    # One value among missing ones is a tick box, so it stays.
     verdicts |= dict.fromkeys(np.flatnonzero(~varies & ~flagged).tolist(), _CONSTANT)
     return verdicts | dict.fromkeys(np.flatnonzero(extremes.gaps == matrix.n_rows).tolist(), _EMPTY)
 
 
 def _find_leaks(
-    table: Table, kinds: list[str], matrix: Matrix, numeric: Indices, classes: Indices
+    table: Table,
+    kinds: list[str],
+    matrix: Matrix,
+    numeric: Indices,
+    classes: Indices,
+    numbers: cells.Floats | None,
 ) -> tuple[int, ...]:
+    used = np.flatnonzero([kinds[i] in USED_KINDS for i in numeric.tolist()])
+    if numbers is not None:
+        return tuple(numeric[leaks.copies_of_target(matrix, used, numbers)].tolist())
     rows = leaks.balanced_rows(classes)
     if not len(rows):
         return ()
-    used = np.flatnonzero([kinds[i] in USED_KINDS for i in numeric.tolist()])
     found = numeric[leaks.numeric_leaks(matrix, used, rows, classes[rows])].tolist()
-    for position in (i for i, kind in enumerate(kinds) if kind == "category"):
-        if leaks.recodes(cells.read_labels(table.column(position).iloc[rows])[0], classes[rows]):
+    for position in (i for i, kind in enumerate(kinds) if kind in ("category", "text", "id")):
+        values = cells.read_labels(table.column(position).iloc[rows])[0]
+        is_recoded = kinds[position] == "category" and leaks.recodes(values, classes[rows])
+        if is_recoded or leaks.marks_one_class(values >= 0, classes[rows]):
             found.append(position)
     return tuple(sorted(found))

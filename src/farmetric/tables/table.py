@@ -3,7 +3,8 @@
 import inspect
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,11 +42,16 @@ class Table:
         ``x0``, ``x1``, ... where the input had none.
     named : bool
         Whether the names came with the input.
+    units, declared : mapping
+        What `read_table` found beside the values: by name, the unit that a column was written
+        in, and the kind that the file declared.
     """
 
     values: Any
     names: tuple[str, ...]
     named: bool
+    units: Mapping[str, str] = field(default_factory=dict)
+    declared: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -65,13 +71,13 @@ class Table:
     def take(self, rows: ArrayLike | slice) -> "Table":
         """Return the rows given by positions, a mask or a slice."""
         values = self.values.iloc[rows] if self.is_frame else self.values[rows]
-        return Table(values, self.names, self.named)
+        return replace(self, values=values)
 
     def select(self, columns: ArrayLike) -> "Table":
         """Return the columns given by positions or a mask."""
         positions = as_positions(columns)
         values = self.values.iloc[:, positions] if self.is_frame else self.values[:, positions]
-        return Table(values, tuple(self.names[i] for i in positions.tolist()), self.named)
+        return replace(self, values=values, names=tuple(self.names[i] for i in positions.tolist()))
 
     def column(self, position: int) -> pd.Series:
         """Return one column as a series that carries its name."""
@@ -114,6 +120,11 @@ def as_table(X: Any) -> Table:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"Duplicate column names: {quoted(repeated)}. Rename or drop the copies.")
 
+    found = [values.attrs.get(key) if is_frame else None for key in ("units", "declared")]
+    units, declared = (each if isinstance(each, dict) else {} for each in found)
+    if is_frame and values.attrs:
+        values = values.copy(deep=False)
+        values.attrs = {}  # or pandas copies them with every column that is taken
     if is_frame and len(dtypes) == 1 and is_plain_number(dtypes.pop()):
         values = values.to_numpy()
     elif sparse.issparse(values):
@@ -121,7 +132,7 @@ def as_table(X: Any) -> Table:
         if not values.has_canonical_format:
             values = values.copy()
             values.sum_duplicates()
-    return Table(values, names, named)
+    return Table(values, names, named, units, declared)
 
 
 def _as_array(X: Any) -> NDArray[Any] | pd.DataFrame:

@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--no-contributions", action="store_true", help="leave them out of -o and --json, for speed"
     )
     shared.add_output(parser, "write a .csv, .tsv, .parquet or .xlsx table")
+    shared.add_bom(parser)
     shared.add_json(parser)
 
 
@@ -75,7 +76,11 @@ def run(options: Namespace) -> None:
             (x for part, why in batches for x in _items(part[rows.carried], why, full)), output
         )
     elif options.output is not None:
-        write_rows((_frame(part[rows.carried], why, full) for part, why in batches), output)
+        write_rows(
+            (_frame(part[rows.carried], why, full) for part, why in batches),
+            output,
+            bom=options.bom,
+        )
     else:
         chunks = chunks if options.row else terminal.first_rows(chunks)
         for _, why in list(explained()):

@@ -145,6 +145,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
         "max_features": options.max_features,
         "random_state": options.seed,
         "text_encoder": options.text_encoder,
+        "column_kinds": table.column_kinds,
     }
     if table.is_number:
         if options.positive is not None or options.class_weight is not None:

@@ -72,7 +72,7 @@ def run(options: Namespace) -> None:
         frames = [_top(frames, str(rank), options.top)]
     if options.output == "-" and sys.stdout.isatty() and not options.json:
         frames = map(_rounded, frames)
-    write_rows(frames, options.output, options.json)
+    write_rows(frames, options.output, options.json, options.bom)
 
 
 def _numbers(model: Any, options: Namespace) -> Answers:

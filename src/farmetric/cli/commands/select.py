@@ -20,6 +20,7 @@ USAGE = "TABLE --target COLUMN"
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_training(parser)
     shared.add_output(parser, "write the table with only its id, kept columns and target")
+    shared.add_bom(parser)
     shared.add_columns(parser)
     shared.add_json(parser)
 
@@ -49,6 +50,7 @@ def run(options: Namespace) -> None:
     model = FARMSelector(
         max_features=options.max_features,
         task=task,
+        column_kinds=table.column_kinds,
         text_encoder=options.text_encoder,
         random_state=options.seed,
     )
@@ -57,7 +59,7 @@ def run(options: Namespace) -> None:
     if options.output is not None:
         wanted = [table.facts.id, table.facts.target, *description["kept"]]
         reduced = table.whole.loc[:, table.whole.columns.isin(wanted)]
-        write_rows([reduced], options.output, options.json and options.output == "-")
+        write_rows([reduced], options.output, options.json and options.output == "-", options.bom)
     write_columns(description, options.columns)
     if options.output == "-":
         return

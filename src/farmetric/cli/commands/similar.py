@@ -69,7 +69,7 @@ def run(options: Namespace) -> None:
     if on_screen:
         _show(frames, model.feature_importances_[model.get_support()], Facts.of(saved).target)
     else:
-        write_rows(frames, options.output, options.json)
+        write_rows(frames, options.output, options.json, options.bom)
 
 
 def _show(frames: Iterable[Any], importances: Any, target: str | None) -> None:

@@ -49,4 +49,4 @@ def run(options: Namespace) -> None:
         return with_ids(rows, table.carried, pd.DataFrame(model.transform(X), columns=names))
 
     chunks = table.chunks(max(len(names), len(table.inputs)))
-    write_rows(map(mapped, chunks), options.output, options.json)
+    write_rows(map(mapped, chunks), options.output, options.json, options.bom)

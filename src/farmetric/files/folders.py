@@ -1,0 +1,100 @@
+"""The folders of Parquet files that Spark, Athena, Dask and pandas write."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from farmetric.files.job import Job
+from farmetric.files.parquet import PARQUET_SUFFIXES, read_parquet
+
+# These keep the files of deleted rows in the folder, and a log that says which files count.
+_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
+
+
+def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
+    """Read a folder's parts in order, with a column for each ``name=value`` folder."""
+    parts = _live_parts(folder)
+    if not parts:
+        raise ValueError("This is a folder with no Parquet files in it. Give a file.")
+    schema = None
+    # Part 2 comes before part 10.
+    for part in sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))):
+        keys = [unquote(name).split("=", 1) for name in part.parent.parts if "=" in name]
+        with (folder / part).open("rb") as stream:
+            for table in read_parquet(stream, job, is_part=True):
+                for name, value in keys:
+                    cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+                    if name not in table.column_names:
+                        cells = pa.repeat(pa.scalar(cell, pa.string()), len(table))
+                        table = table.append_column(name, cells)
+                schema = schema or table.schema
+                yield _conform(table, schema, part)
+
+
+def _live_parts(folder: Path) -> list[Path]:
+    """The Parquet files that hold the table's rows, relative to the folder."""
+    paths = (path.relative_to(folder) for path in folder.rglob("*"))
+    visible = (path for path in paths if not any(name[0] in "._" for name in path.parts))
+    parts = [path for path in visible if _is_parquet(folder / path)]
+    # The log is further up if the folder is a table's partition, or Iceberg's "data".
+    base = top = folder.resolve()
+    roots = {base, *(base / parent for part in parts for parent in part.parents)}
+    while "=" in top.name or top.name == "data":
+        roots.add(top := top.parent)
+    for root in sorted(roots):
+        name = next((name for name, log in _LOGS.items() if any(root.glob(log))), None)
+        if name == "Delta" and (live := _delta_files(root)) is not None:
+            parts = [p for p in parts if base / p in live or not (base / p).is_relative_to(root)]
+            if lost := [path for path in live if path.is_relative_to(base) and not path.exists()]:
+                raise ValueError(f"The Delta table lacks its file {lost[0].name}. Copy it again.")
+        elif name:
+            raise ValueError(
+                f"This is a table in the {name} format, whose files may hold deleted rows, and its "
+                "log cannot be read here. Export the table as plain Parquet or CSV."
+            )
+    return parts
+
+
+def _is_parquet(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() in PARQUET_SUFFIXES:
+        return path.is_file()
+    if path.suffix.lower() in (".bak", ".tmp", ".old", ".inprogress"):
+        return False
+    with path.open("rb") as stream:  # Athena and Hive give their parts no suffix
+        return stream.read(4) == b"PAR1"
+
+
+def _delta_files(root: Path) -> set[Path] | None:
+    """Replay a Delta log. None if it is cut short, or if the files do not hold the rows as such."""
+    commits = sorted((root / "_delta_log").glob("[0-9]" * 20 + ".json"))
+    if not commits or [int(commit.stem) for commit in commits] != list(range(len(commits))):
+        return None
+    live: set[Path] = set()
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        for commit in commits:
+            for action in map(json.loads, commit.read_bytes().splitlines()):
+                settings = action.get("metaData", {}).get("configuration") or {}
+                if settings.get("delta.columnMapping.mode", "none") != "none":
+                    return None
+                if added := action.get("add"):
+                    if added.get("deletionVector") or ":/" in added["path"]:
+                        return None
+                    live.add(root / unquote(added["path"]))
+                elif removed := action.get("remove"):
+                    live.discard(root / unquote(removed["path"]))
+        return live
+    return None
+
+
+def _conform(table: pa.Table, schema: pa.Schema, part: Path) -> pa.Table:
+    if table.schema == schema:
+        return table
+    if sorted(table.column_names) == sorted(schema.names):
+        with suppress(pa.ArrowException, KeyError):  # the latter for a name that is repeated
+            return table.select(schema.names).cast(schema)
+    raise ValueError(f"{part} has other columns or types than the first part. Read it on its own.")

@@ -1,0 +1,152 @@
+"""A frame's columns of text, read as `read_table` would read them from a file.
+
+Training records how each was written, so that new rows are read in the same way, even one row
+that shows no decimal mark or order of its own.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farmetric.tables import cells
+from farmetric.tables.notes import OVERRULE, Rank
+from farmetric.tables.table import Table, warn
+from farmetric.tables.written.conventions import AmbiguityError, Reading
+from farmetric.tables.written.guess import EXACT_IN_FLOAT, FEW_VALUES
+from farmetric.tables.written.interpreter import Interpreter
+from farmetric.tables.written.text import tidy
+from farmetric.tables.written.units import same_unit
+from farmetric.wording import quote, quoted
+
+# The text of these is read from cell to cell, with no convention to remember.
+_SIMPLE = {"boolean": "boolean", "answer": "boolean", "time": "number"}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How the column at position `source` of the training table was written.
+
+    `kind` is "number", "date", or "category" for text that needed tidying. `convention` is a
+    decimal mark or an order of day and month, and `unit` what was dropped from the numbers.
+    """
+
+    source: int
+    kind: str
+    convention: str | None = None
+    unit: str | None = None
+
+
+@dataclass
+class Findings:
+    """By position: the kind of each column that spells values, and the end of a note on it."""
+
+    kinds: dict[int, str] = field(default_factory=dict)
+    remarks: dict[int, str] = field(default_factory=dict)
+    notations: list[Notation] = field(default_factory=list)
+
+
+def find_notations(table: Table, positions: Sequence[int], given: Mapping[int, str]) -> Findings:
+    """Guess what the columns of text at `positions` hold, unless their kind is `given`."""
+    texts = {table.names[i]: cells.as_cells(table.column(i)) for i in positions}
+    interpreter = Interpreter.for_frame({table.names[i]: given[i] for i in positions if i in given})
+    readings, found = interpreter.readings(texts), Findings()
+    for position in positions:
+        name = table.names[position]
+        kind, reading, text = interpreter.kinds[name], readings[name], texts[name]
+        if kind in _SIMPLE:
+            found.kinds[position] = _SIMPLE[kind]
+            continue
+        if reading and kind == "number" and position not in given:
+            found.remarks[position], are_codes = _merged_texts(text, reading)
+            reading = None if are_codes else reading
+        try:
+            values = interpreter.values(name, reading, text)
+        except AmbiguityError:
+            _warn_of_ambiguity(name, position in given)
+            reading, values = None, tidy(text)
+        if reading is not None:
+            convention = interpreter.convention(name)
+            choice = convention.of_column(name) or convention.of_table()
+            found.kinds[position] = kind
+            found.notations.append(Notation(position, kind, choice, reading.unit))
+        elif not values.equals(text):
+            found.notations.append(Notation(position, "category"))
+        if name in interpreter.strays:
+            strays = tidy(interpreter.strays[name].unique()).to_pylist()
+            remark = f"; treated as missing: {quoted(strays, 3)} (for text, {OVERRULE})"
+            found.remarks[position] = found.remarks.get(position, "") + remark
+    for sentence in interpreter.notes.sentences(Rank.DOUBT):
+        warn(sentence)
+    return found
+
+
+def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
+    """Return the table with the text at these positions read as the notations say."""
+    changed = {}
+    for position, notation in notations.items():
+        name, unit = table.names[position], table.units.get(table.names[position])
+        column = table.column(position) if table.is_frame else None
+        if column is not None and cells.native_kind(column.dtype) is None:
+            if notation.kind == "category":
+                changed[position] = tidy(cells.as_cells(column))
+                continue
+            changed[position], strays, interpreter = cells.read_written(
+                column, notation.kind, notation.convention
+            )
+            unit, doubts = interpreter.units.get(name), interpreter.notes.sentences(Rank.DOUBT)
+            if strays:
+                problem = f"cells that are not {notation.kind}s, treated as missing"
+                doubts.append(f"Column {name!r} has {problem}: {quoted(strays)}.")
+            for sentence in () if quiet else doubts:
+                warn(sentence)
+        if not quiet and unit and notation.unit is not None:
+            _compare_units(name, unit, notation.unit)
+    if not changed:
+        return table
+    frame = table.values.copy(deep=False)
+    for position, values in changed.items():
+        frame.isetitem(position, pd.Series(values.to_pandas().array, frame.index))
+    return replace(table, values=frame)
+
+
+def _compare_units(name: str, unit: str, trained: str) -> None:
+    if same_unit(unit) != same_unit(trained):
+        warn(
+            f"Column {name!r} is written in {quote(unit)}, but training had "
+            f"{quote(trained) if trained else 'no unit'}. The numbers are used as they stand, so "
+            "convert them if the units differ."
+        )
+
+
+def _warn_of_ambiguity(name: str, is_wanted: bool) -> None:
+    cause = f"The dates in column {quote(name)} could have the day first or the month first"
+    advice = "Convert them with pandas.to_datetime, or give read_table a date_order."
+    if is_wanted:
+        raise ValueError(f"{cause}. {advice}") from None
+    warn(f"{cause}, so they are taken as text. {advice}")
+
+
+def _merged_texts(text: pa.Array, reading: Reading) -> tuple[str, bool]:
+    """Remark on different texts that are one number, and tell whether they show it to be codes."""
+    numbers = reading.first.cast(pa.float64(), safe=False)
+    if (
+        pa.types.is_integer(reading.first.type)
+        and pc.max(pc.abs(numbers)).as_py() >= EXACT_IN_FLOAT
+    ):
+        return f"; too many digits for a number (else {OVERRULE})", True
+    pairs = pd.DataFrame({"text": tidy(text).to_pandas(), "number": numbers.to_pandas()})
+    distinct = pairs.dropna().drop_duplicates("text")
+    merged = distinct[distinct["number"].duplicated(keep=False)].sort_values(
+        "number", kind="stable"
+    )
+    if merged.empty or reading.unit is not None or merged["text"].str.contains(",").any():
+        return "", False
+    both = " and ".join(map(quote, merged["text"].iloc[:2]))
+    # pandas leaves a column of nothing but numbers as text only if it was told to.
+    is_bare = numbers.null_count == text.null_count
+    if is_bare and len(distinct) <= max(FEW_VALUES, len(text) / 2):
+        return f"; codes, since {both} differ (for numbers, {OVERRULE})", True
+    return f"; {both} are one number (for codes, {OVERRULE})", False

@@ -1,0 +1,73 @@
+"""Cells as text: what counts as missing, and the tidying that every text column gets."""
+
+import unicodedata
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Leads a fraction that was stored as a number: its point is a decimal point, whatever the cells
+# typed as text around it use. The character is invisible and never reaches a frame.
+STORED_NUMBER = "\u2060"
+
+# Nobody names a category like this, so these are missing in any column.
+BLANKS = (
+    *("", "?", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    *("#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!"),
+    *("#GETTING_DATA", "#PYTHON!", "#EXTERNAL!", "#TIMEOUT!", "#ERROR!"),
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#ÜBERLAUF!", "#VALEUR!", "#NOM?", "#¡VALOR!"),
+)
+# These mean "no value" among numbers, booleans and dates. Among categories they are text.
+MISSING_WORDS = frozenset({
+    *("?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat"),
+    *("null", "(null)", "none", "nil", "missing", "0000-00-00", "0000-00-00 00:00:00"),
+})  # fmt: skip
+
+
+def is_missing(cell: str) -> bool:
+    """Tell whether a cell would be missing in a number column."""
+    return cell in BLANKS or cell.lower() in MISSING_WORDS
+
+
+def without(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
+    """Make the marked cells null."""
+    if not unwanted.true_count:
+        return cells
+    return pc.if_else(unwanted, pa.scalar(None, cells.type), cells)
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Strip cells, spell their accents and spaces one way, and make the blank ones null."""
+    if pc.string_is_ascii(cells).false_count:
+        cells = pc.replace_substring(cells, STORED_NUMBER, "")
+        cells = pc.replace_substring_regex(cells, "[\u00a0\u202f]", " ")
+        cells = normalise(cells, "NFC")
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.starts_with(cells, '="').true_count:  # how exports keep Excel from dropping zeros
+        cells = pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
+    return without(cells, pc.is_in(cells, pa.array(BLANKS)))
+
+
+def without_missing(cells: pa.Array) -> pa.Array:
+    """Strip cells and make every spelling of a missing value null."""
+    cells = pc.utf8_trim_whitespace(cells)
+    words = pc.ascii_lower(pa.array([*MISSING_WORDS, *BLANKS]))
+    return without(cells, pc.is_in(pc.ascii_lower(cells), words))
+
+
+def normalise(cells: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """Bring cells to a Unicode normal form."""
+    # Arrow's own utf8_normalize leaves accents decomposed in some releases.
+    coded = cells.dictionary_encode()
+    words = [unicodedata.normalize(form, word) for word in coded.dictionary.to_pylist()]
+    return pa.array(words, cells.type).take(coded.indices)
+
+
+def try_cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
+    """Cast all the cells, or give None if one does not fit."""
+    try:
+        # A cast that fails still visits every cell, slowly, so try a few first.
+        cells[:50].cast(target)
+        return cells.cast(target)
+    except pa.ArrowInvalid:
+        return None
