@@ -21,6 +21,20 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise ValueError(f"Cannot write {given}: it is read-only. Choose another name.")
     if not os.access(target.parent, os.W_OK | os.X_OK):
         raise ValueError(f"Cannot write {given}: its folder is read-only. Choose another place.")
+    if target.exists():
+        # On Windows, only opening a file shows that another program has locked it.
+        try:
+            with open(target, "r+b"):
+                pass
+        except PermissionError as error:
+            raise _in_use(given) from error
+
+
+def _in_use(path: Path) -> ValueError:
+    return ValueError(
+        f"Cannot write {path}: it is open in another program, such as Excel, or protected. "
+        "Close it there, or choose another name."
+    )
 
 
 @contextmanager
@@ -65,7 +79,14 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
-        temporary.replace(target)
+        try:
+            temporary.replace(target)
+        except PermissionError as error:
+            raise _in_use(given) from error
+    except OSError as error:
+        if error.filename == str(temporary):  # a name that the user has never seen
+            error.filename, error.filename2 = str(given), None
+        raise
     finally:
         if os.path.lexists(temporary):
             temporary.unlink()

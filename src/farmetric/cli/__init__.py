@@ -7,8 +7,9 @@ inside the function that runs a command.
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
-from farmetric.cli.messages import say, warnings_as_notes
+from farmetric.cli.messages import say, warnings_as_notes, writing_to_pipe
 from farmetric.cli.options import UsageError
 from farmetric.cli.parser import parse
 from farmetric.cli.signals import Signals
@@ -36,7 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             try:
                 _run(sys.argv[1:] if arguments is None else arguments)
             finally:
-                sys.stdout.flush()
+                with writing_to_pipe():
+                    sys.stdout.flush()
         except (KeyboardInterrupt, Exception) as error:
             # An extension module that is interrupted may raise something else in its place.
             if signals.exit_code or isinstance(error, KeyboardInterrupt):
@@ -83,4 +85,5 @@ def _abandon_output() -> None:
         try:
             stream.flush()
         except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            with suppress(OSError):  # a stream that a caller put in its place may have no number
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

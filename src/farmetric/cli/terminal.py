@@ -10,11 +10,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from farmetric.cli.messages import note
+from farmetric.cli.messages import note, writing_to_pipe
 from farmetric.tables.cells import shown
-from farmetric.wording import (
-    printable,
-)
+from farmetric.wording import printable
 
 # In a file or a pipe, a name or a sentence is better left on one line.
 _UNBOUNDED = 10_000
@@ -22,17 +20,20 @@ _BAR, _MOST_ROWS = 12, 10
 
 
 def _console() -> Console:
-    return Console(width=None if sys.stdout.isatty() else _UNBOUNDED)
+    console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED)
+    # An old Windows console shows escape codes as text, and captured output would keep them.
+    return Console(width=console.width, color_system=None) if console.legacy_windows else console
 
 
 def _print(content: RenderableType) -> None:
     console = _console()
-    with console.capture() as captured:
+    with writing_to_pipe(), console.capture() as captured:
         console.print(content)
     text = "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
-    sys.stdout.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
-    # So that notes on standard error keep their place when both go to one log.
-    sys.stdout.flush()
+    with writing_to_pipe():
+        sys.stdout.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
+        # So that notes on standard error keep their place when both go to one log.
+        sys.stdout.flush()
 
 
 def line(text: str = "", style: str = "") -> None:
