@@ -46,7 +46,7 @@ def read_arff(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
     line = parts[0].count("\n") + 2
     for block in chain(parts[1:], blocks):
         plain = not any(mark in block for mark in "'\"{%")
-        if plain and (table := parse_regular(block, ",", len(names))) is not None:
+        if plain and (table := parse_regular(block.encode(), ",", len(names))) is not None:
             yield _with_iso_dates(table.rename_columns(names), patterns)
         else:
             rows = _rows(block, defaults, line)

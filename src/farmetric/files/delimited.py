@@ -5,6 +5,7 @@ one goes to the slower standard library, which can pad rows and name the line at
 """
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -20,7 +22,7 @@ from farmetric.files.body import REMARKS, frame_table
 from farmetric.files.cells import text_table
 from farmetric.files.job import Job
 from farmetric.files.layout import SAMPLE_ROWS, Row, find_layout, is_value
-from farmetric.files.source import text_blocks
+from farmetric.files.source import utf8_blocks
 from farmetric.tables.notes import Rank
 
 # What a cell tends to hold when a line was split at the wrong character.
@@ -29,26 +31,25 @@ _MISSPLIT = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d +[-\d.]+ +[-\d]|\.\d+,')
 
 def read_delimited(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
     """Read delimited text as chunks of text columns."""
-    blocks = text_blocks(stream, job)
-    first = next(blocks, "")
+    blocks = utf8_blocks(stream, job)
+    first = next(blocks, b"")
     line = 0
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', first, re.I):
-        job.delimiter = job.delimiter or declared[1]
+    if declared := re.match(rb'"?sep=([\t -~])"?[,;\t]*\n', first, re.I):
+        job.delimiter = job.delimiter or declared[1].decode()
         first, line = first[declared.end() :], 1
     mark = job.delimiter = job.delimiter or ("\t" if job.format == "tsv" else _sniff(first))
     blocks = chain([first], blocks)
     # MySQL and R's write.table put a backslash before a quote instead of doubling it.
-    if '\\"' in first and re.search(rf'\\"[^"\n{re.escape(mark)}]', first):
-        blocks = (re.sub(r'\\([\\"])', _undo_backslash, block) for block in blocks)
-    blocks = _whole_records(blocks, mark, line)
+    if b"\\" in first and re.search(rf'\\"[^"\n{re.escape(mark)}]'.encode(), first):
+        blocks = (re.sub(rb'\\([\\"])', _undo_backslash, block) for block in blocks)
+    records = _whole_records(blocks, mark, line)
 
-    head = next(blocks, "")
-    wanted = SAMPLE_ROWS + (job.skip_rows or 0)
-    while head.count("\n") < wanted and len(head) < limits.MAX_ROW_CHARACTERS:
-        if not (more := next(blocks, "")):
+    data, wanted = next(records, b""), SAMPLE_ROWS + (job.skip_rows or 0)
+    while _count_lines(data) < wanted and len(data) < limits.MAX_ROW_CHARACTERS:
+        if not (more := next(records, b"")):
             break
-        head += more
-    reader = _rows(head, mark)
+        data += more
+    reader = _rows(data, mark)
     rows, ends = [], [0]
     for row in islice(reader, wanted):
         limits.check_size(len(row))
@@ -58,49 +59,64 @@ def read_delimited(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
         del rows[0][0]  # NumPy's savetxt writes the header as a comment
     layout = find_layout(rows, job)
     body = [row for row in rows[layout.start :] if any(map(str.strip, row))]
-    header = layout.header and _fit_header(layout.header, body, mark, head.startswith('"'))
+    header = layout.header and _fit_header(layout.header, body, mark, data.startswith(b'"'))
     width = len(header) if header else Counter(map(len, body)).most_common(1)[0][0]
     skipped = ends[layout.start]
-    blocks = chain([head.split("\n", skipped)[-1]], blocks)
-    yield from frame_table(_parse(blocks, width, line + skipped, job), header, job)
+    records = chain([data.split(b"\n", skipped)[-1]], records)
+    yield from frame_table(_parse(records, width, line + skipped, job), header, job)
 
 
-def parse_regular(block: str, delimiter: str, width: int) -> pa.Table | None:
+def parse_regular(block: bytes, delimiter: str, width: int) -> pa.Table | None:
     """Parse a block into text columns, if each of its rows has ``width`` cells."""
     names = [str(position) for position in range(width)]
-    data = block.encode()
-    with suppress(pa.ArrowInvalid):
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=len(data) + 1, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
+    # Small pieces stay in the processor's cache, but no row may be longer than one.
+    for size in sorted({min(max(2**20, 2**10 * width), len(block) + 1), len(block) + 1}):
+        with suppress(pa.ArrowInvalid):
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in block),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
     return None
 
 
-def _undo_backslash(escape: re.Match[str]) -> str:
-    return '""' if escape[1] == '"' else "\\"
+def _count_lines(block: bytes) -> int:
+    """Several times faster than ``block.count``."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-def _rows(text: str, delimiter: str) -> Any:
+def _is_well_quoted(block: bytes, delimiter: str) -> bool:
+    """Tell whether quotes come in pairs that each enclose a whole cell."""
+    if b'"' not in block:
+        return True
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    # A block ends in a line feed, which so stands before its first character too.
+    beside = data[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    return len(quotes) % 2 == 0 and bool(np.isin(beside, list(f'{delimiter}"\n'.encode())).all())
+
+
+def _undo_backslash(escape: re.Match[bytes]) -> bytes:
+    return b'""' if escape[1] == b'"' else b"\\"
+
+
+def _rows(block: bytes, delimiter: str) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_CHARACTERS))
-    lines: Iterable[str] = (line[0] for line in re.finditer(r".*\n|.+", text))
+    lines: Iterable[str] = map(bytes.decode, io.BytesIO(block))
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _sniff(text: str) -> str:
+def _sniff(block: bytes) -> str:
     """Choose the delimiter that gives rows of one length and cells that look whole."""
-    text = text[: max(2**16, 5 * text.find("\n"))]
+    text = block[: max(2**16, 5 * block.find(b"\n"))].decode(errors="ignore")
     lines = text.splitlines()
     if "," not in text.partition("\n")[0] and all(
         re.fullmatch(r"-?[\d.]+(,\d+)?|", line) for line in lines[1:-1] or lines[1:]
@@ -108,7 +124,7 @@ def _sniff(text: str) -> str:
         return "\t" if "\t" in text else ";" if "," in text else ","  # a single column
     scores = {",": 0.2}
     for mark in "\t;|, ":
-        rows = [row for row in islice(_rows(text, mark), SAMPLE_ROWS) if row]
+        rows = [row for row in islice(_rows(text.encode(), mark), SAMPLE_ROWS) if row]
         rows = [row for row in rows if not row[0].startswith("#")] or rows
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
@@ -124,25 +140,24 @@ def _sniff(text: str) -> str:
     return max((mark for mark in "\t;|, " if mark in scores), key=scores.__getitem__)
 
 
-def _whole_records(blocks: Iterable[str], delimiter: str, line: int) -> Iterator[str]:
+def _whole_records(blocks: Iterable[bytes], delimiter: str, line: int) -> Iterator[bytes]:
     """Move the cuts between blocks out of quoted cells."""
     mark = r" \t" if delimiter == " " else re.escape(delimiter)
     opening = rf"(?:(?<![^{mark}\n])|(?<=[{mark}] ))"
     records = re.compile(
         rf'(?:(?:[^"\n]++|{opening}"(?:[^"]++|"")*+"(?= *[{mark}\n])'
-        rf'|{opening}"(?:[^"\n]++|"")*+"|(?!{opening})")*+\n)*+'
+        rf'|{opening}"(?:[^"\n]++|"")*+"|(?!{opening})")*+\n)*+'.encode()
     )
-    rest = ""
+    rest = b""
     for block in blocks:
-        block = rest + block
-        whole = records.match(block) if '"' in block else None
-        end = whole.end() if whole else len(block)
-        block, rest = block[:end], block[end:]
-        line += block.count("\n")
+        data, rest = rest + block, b""
+        if not _is_well_quoted(data, delimiter) and (whole := records.match(data)):
+            data, rest = whole[0], data[whole.end() :]
+        line += _count_lines(data)
         if len(rest) > limits.MAX_ROW_CHARACTERS:
             raise limits.row_too_long(f"Line {line + 1} opens a quote, and the text after it")
-        if block:
-            yield block
+        if data:
+            yield data
     if rest:
         raise ValueError(f"Line {line + 1} opens a quote that is not closed. Close or remove it.")
 
@@ -156,12 +171,13 @@ def _fit_header(header: Row, body: list[Row], delimiter: str, quoted: bool) -> R
     return header
 
 
-def _parse(blocks: Iterable[str], width: int, line: int, job: Job) -> Iterator[pa.Table]:
+def _parse(blocks: Iterable[bytes], width: int, line: int, job: Job) -> Iterator[pa.Table]:
     mark = job.delimiter or ","
     for block in blocks:
-        if mark == " " and '"' not in block:
-            block = "\n".join(" ".join(text.split()) for text in block.split("\n"))
-        padded = '"' in block and (mark == " " or f'{mark} "' in block)
+        if mark == " " and b'"' not in block:
+            lines = block.decode().split("\n")
+            block = "\n".join(" ".join(text.split()) for text in lines).encode()
+        padded = b'"' in block and (mark == " " or f'{mark} "'.encode() in block)
         table = None if padded else parse_regular(block, mark, width)
         if table is not None:
             yield table
@@ -169,10 +185,10 @@ def _parse(blocks: Iterable[str], width: int, line: int, job: Job) -> Iterator[p
             rows = _padded_rows(block, width, line, job)
             while batch := list(islice(rows, limits.chunk_rows(width))):
                 yield text_table(batch, width)
-        line += block.count("\n")
+        line += _count_lines(block)
 
 
-def _padded_rows(block: str, width: int, line: int, job: Job) -> Iterator[Row]:
+def _padded_rows(block: bytes, width: int, line: int, job: Job) -> Iterator[Row]:
     reader = _rows(block, job.delimiter or ",")
     for row in reader:
         if not any(map(str.strip, row)):

@@ -14,8 +14,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+
 from farmetric.files import limits, npy
 from farmetric.files.job import Job
+from farmetric.tables.written.text import try_cast
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -96,29 +99,42 @@ def unsupported(what: str) -> ValueError:
     )
 
 
-def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
-    """Decode the stream from its start, in blocks of whole lines that end in a line feed."""
+def utf8_blocks(stream: IO[bytes], job: Job) -> Iterator[bytes]:
+    """Give the stream from its start as UTF-8, in blocks of whole lines that end in a line feed."""
     encoding = job.encoding or _marked_encoding(_peek(stream, 4096))
     guessing = job.encoding is None and encoding == "utf-8-sig"
     stream.seek(0)
-    reader = io.TextIOWrapper(stream, encoding, "surrogateescape" if guessing else "strict")
+    # Latin-1 passes bytes through as they are, which is far quicker than decoding UTF-8.
+    reader = io.TextIOWrapper(stream, "latin-1" if guessing else encoding)
     try:
-        while block := reader.read(limits.CHUNK_CHARACTERS):
+        while text := reader.read(limits.CHUNK_CHARACTERS):
             rest = reader.readline(limits.MAX_ROW_CHARACTERS)
             if len(rest) == limits.MAX_ROW_CHARACTERS:
                 raise limits.row_too_long("A line")
-            block += rest
-            if "\0" in block and len(re.findall("[\1-\10\16-\32]", block[:4096])) > 8:
+            block = (text + rest).encode("latin-1" if guessing else "utf-8")
+            if b"\0" in block and len(re.findall(b"[\1-\10\16-\32]", block[:4096])) > 8:
                 raise ValueError("The file is not text. Save it as CSV, Excel or Parquet.")
-            if guessing and not block.isascii() and _UNDECODED.search(block):
-                block = _as_windows_1252(block, job)
-            block = block.replace("\0", "").replace("\ufeff", "").removesuffix("\x1a")
-            yield block if block.endswith("\n") else block + "\n"
+            if guessing and not _is_utf8(block):
+                block = _as_windows_1252(block.decode(errors="surrogateescape"), job).encode()
+            # Searching for one byte is many times quicker than a replacement that finds nothing.
+            for unwanted in b"\0", codecs.BOM_UTF8:
+                block = block.replace(unwanted, b"") if unwanted[:1] in block else block
+            block = block.removesuffix(b"\x1a")
+            yield block if block.endswith(b"\n") else block + b"\n"
     except UnicodeError:
         raise ValueError(f"The file is not {encoding} text. Set --encoding.") from None
     finally:
         if not stream.closed:
             reader.detach()
+
+
+def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
+    """The blocks of `utf8_blocks`, decoded."""
+    return map(bytes.decode, utf8_blocks(stream, job))
+
+
+def _is_utf8(block: bytes) -> bool:
+    return block.isascii() or try_cast(pa.array([block]), pa.string()) is not None
 
 
 def _peek(stream: IO[bytes], size: int) -> bytes:

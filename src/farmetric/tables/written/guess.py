@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 
 from farmetric.tables.notes import OVERRULE, Rank
 from farmetric.tables.written.conventions import Reading
-from farmetric.tables.written.dates import compact_dates, read_dates, read_times
+from farmetric.tables.written.dates import TIMESTAMP, compact_dates, read_dates, read_times
 from farmetric.tables.written.numbers import (
     MIXED_UNITS,
     plain_numbers,
     read_numbers,
     with_accounting_zeros,
 )
-from farmetric.tables.written.text import without, without_missing
+from farmetric.tables.written.text import skipping_clean, try_cast, without, without_missing
 
 # Each pair of words is less sure to mean a boolean than the one before.
 _TRUE = ("true", "yes", "1", "1.0", "t", "y")
@@ -51,17 +51,21 @@ def guess(cells: pa.Array) -> Guess:
     if len(sample) > FEW_VALUES and not has_digits and read_booleans(sample).null_count:
         return Guess("string", cells)
 
+    if (iso := try_cast(cells, TIMESTAMP)) is not None and iso.null_count < len(iso):
+        return Guess("date", cells, Reading({"dmy": iso}))
+
     values = cleaned(cells)
     if values.null_count == len(values):
         return Guess("string", cells)
     if reading := plain_numbers(values):
         return _numbers(values, reading)
-    words = pc.ascii_lower(values.unique().drop_null())
+    sample = _sample(values)
     for kind, spellings in ("boolean", 1), ("answer", 3):
-        if not read_booleans(words, spellings).null_count:
+        if not read_booleans(sample, spellings).null_count and not (
+            read_booleans(values.unique().drop_null(), spellings).null_count
+        ):
             return Guess(kind, values)
 
-    sample = _sample(values)
     mixed: tuple[tuple[str, str, Rank], ...] = ()
     for kind, read in (("number", read_numbers), ("date", read_dates), ("time", _as_times)):
         if read(sample).first.null_count > 0.7 * len(sample):
@@ -73,6 +77,7 @@ def guess(cells: pa.Array) -> Guess:
     return Guess("string", cells, remarks=mixed)
 
 
+@skipping_clean
 def cleaned(cells: pa.Array) -> pa.Array:
     """Prepare cells to be read as values: stripped, and null where they say that there is none."""
     padded = pc.match_substring_regex(cells, r"[-–—]\s*\D{0,3}$")
@@ -130,7 +135,7 @@ def _as_times(cells: pa.Array) -> Reading:
 
 
 def _sample(cells: pa.Array) -> pa.Array:
-    filled = cells.drop_null()
+    filled = cells.drop_null() if cells.null_count else cells
     return filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS), dtype=int))
 
 

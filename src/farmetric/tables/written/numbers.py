@@ -42,7 +42,9 @@ def plain_numbers(cells: pa.Array) -> Reading | None:
     if cells.null_count == len(cells):
         return None
     if (whole := try_cast(cells, pa.int64())) is not None:
-        hexadecimal = any(pc.starts_with(cells, start).true_count for start in ("0x", "0X"))
+        # Arrow also takes 0x1F. One look at all the characters rules that out in most columns.
+        has_letters = np.frombuffer(cells.buffers()[2], np.uint8).max() > ord("9")
+        hexadecimal = has_letters and pc.match_substring(cells, "x", ignore_case=True).true_count
         return None if hexadecimal else Reading({".": whole})
     for mark in ".,":
         proof = rf"(?:^[+-]?0?|\d{{4}})[{mark}]\d|[{mark}](?:\d\d?|\d{{4,}})(?:[eE]|$)"

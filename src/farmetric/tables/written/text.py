@@ -1,6 +1,8 @@
 """Cells as text: what counts as missing, and the tidying that every text column gets."""
 
 import unicodedata
+from collections.abc import Callable
+from functools import wraps
 from typing import Literal
 
 import pyarrow as pa
@@ -22,6 +24,9 @@ MISSING_WORDS = frozenset({
     *("?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat"),
     *("null", "(null)", "none", "nil", "missing", "0000-00-00", "0000-00-00 00:00:00"),
 })  # fmt: skip
+_PROBED_CELLS = 10_000
+
+Step = Callable[[pa.Array], pa.Array]
 
 
 def is_missing(cell: str) -> bool:
@@ -36,6 +41,21 @@ def without(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
     return pc.if_else(unwanted, pa.scalar(None, cells.type), cells)
 
 
+def skipping_clean(step: Step) -> Step:
+    """Have a step try a column's distinct cells first, if they are few. Most need no change."""
+
+    @wraps(step)
+    def checked(cells: pa.Array) -> pa.Array:
+        if len(cells) > _PROBED_CELLS and len(cells[:_PROBED_CELLS].unique()) < _PROBED_CELLS / 2:
+            distinct = cells.unique()
+            if step(distinct).equals(distinct):
+                return cells
+        return step(cells)
+
+    return checked
+
+
+@skipping_clean
 def tidy(cells: pa.Array) -> pa.Array:
     """Strip cells, spell their accents and spaces one way, and make the blank ones null."""
     if pc.string_is_ascii(cells).false_count:

@@ -14,10 +14,10 @@ _POWERS = {
 # Without a currency these are metres, and so on.
 _POWERS_OF_MONEY = {"m": 6, "MM": 6, "b": 9, "T": 12, "tn": 12}
 _UNIT = re.compile(r"%|°[CF]?|(?:sq\.? )?[^\W\d_][\w/]{0,11}")
-# With no space before it, a letter is more often part of a code: 12A, 2WD, 3rd, 5more.
+# With no space before it, a letter is more often part of a code: 12A, 2WD, 3rd, 1Story.
 _ATTACHED = re.compile(
     r"%|°.?|[gmlLshdyVW]|[KMGT]B|KG|LBS?|KM|CM|HP|(?:[kcm]?m|ft)[23]"
-    r"|(?!(?:st|nd|rd|th|more|plus)$)(?=.*[a-z])\D{2,}"
+    r"|(?!(?:st|nd|rd|th|more|plus)$)[a-z/]{2,8}|[a-z][A-Z][a-z]?|[A-Z]{1,2}[a-z]|mmHg"
 )
 _IRREGULAR = {"feet": "foot", "inches": "inch"}
 
