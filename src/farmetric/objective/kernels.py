@@ -74,18 +74,31 @@ def ramp_loss(
 
 
 @kernel
+def _list_active(slopes: Array, places: Array) -> int:
+    """Write where the slopes are not zero, and count them, without a branch to mispredict."""
+    count = 0
+    for p in range(len(slopes)):
+        places[count] = p
+        count += slopes[p] != 0
+    return count
+
+
+@kernel
 def add_residuals(points: Array, anchors: Array, others: Array, slopes: Array, out: Array) -> None:
     """Add slope times difference to both rows of each pair. Satisfied pairs cost nothing."""
+    own, active = np.zeros(points.shape[1], points.dtype), np.empty(others.shape[1], np.uint32)
     for a in range(others.shape[0]):
-        i = anchors[a]
-        for p in range(others.shape[1]):
-            slope = slopes[a, p]
-            if slope != 0:
-                j = others[a, p]
-                for c in range(points.shape[1]):
-                    push = slope * (points[i, c] - points[j, c])
-                    out[i, c] += push
-                    out[j, c] -= push
+        i, count = anchors[a], _list_active(slopes[a], active)
+        for place in range(count):
+            j, slope = others[a, active[place]], slopes[a, active[place]]
+            for c in range(points.shape[1]):
+                push = slope * (points[i, c] - points[j, c])
+                own[c] += push
+                out[j, c] -= push
+        if count:
+            for c in range(points.shape[1]):
+                out[i, c] += own[c]
+                own[c] = 0
 
 
 @kernel
@@ -115,12 +128,11 @@ def add_squared_differences(
     rows: Array, anchors: Array, others: Array, slopes: Array, out: Array
 ) -> None:
     """Add the gradient with respect to a diagonal metric to ``out``."""
+    active = np.empty(others.shape[1], np.uint32)
     for a in range(others.shape[0]):
         i = anchors[a]
-        for p in range(others.shape[1]):
-            slope = slopes[a, p]
-            if slope != 0:
-                j = others[a, p]
-                for c in range(rows.shape[1]):
-                    difference = rows[i, c] - rows[j, c]
-                    out[c] += slope * difference * difference
+        for place in range(_list_active(slopes[a], active)):
+            j, slope = others[a, active[place]], slopes[a, active[place]]
+            for c in range(rows.shape[1]):
+                difference = rows[i, c] - rows[j, c]
+                out[c] += slope * difference * difference

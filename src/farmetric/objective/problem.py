@@ -85,6 +85,10 @@ class Problem:
         """The mean squared target distance in the first shard, under diag(squares)."""
         return self.shards.map(1, Shard.typical_distance, squares)[0] * self.unit**2
 
+    def share_in_order(self, squares: Array) -> float:
+        """The share of the first shard's triplets that diag(squares) has the right way round."""
+        return self.shards.map(1, Shard.share_in_order, squares)[0]
+
     def agreements(self, matrices: list[Array]) -> list[Array]:
         """Under each projection, how well some rows of the first shard fare in a neighbour vote."""
         return self.shards.map(1, Shard.agreements, matrices)[0]

@@ -96,7 +96,7 @@ class Shard:
         rows = self._rows()
         width, rank = matrix.shape
         # Whole SIMD registers spare the pair kernels a slow loop over what is left.
-        padded = np.zeros((width, rank + -rank % 8 if rank > 4 else rank), matrix.dtype)
+        padded = np.zeros((width, rank + -rank % 16 if rank > 4 else rank), matrix.dtype)
         padded[:, :rank] = matrix
         points = _project(pool, rows, padded)
         measure = partial(kernels.weighted_distances, points, np.ones_like(padded[0]))
@@ -143,6 +143,11 @@ class Shard:
             for part in (slice(triplets.n_targets), slice(triplets.n_targets, None))
         )
         return near if near > 1e-6 * far else far
+
+    def share_in_order(self, pool: Threads, squares: Array) -> float:
+        """The share of the triplets whose target is the nearer, under a diagonal metric."""
+        distances = self._diagonal_distances(self._rows(), squares, slice(None))
+        return self.triplets.share_in_order(distances)
 
     def variances(self, pool: Threads) -> Array:
         rows = self._rows()

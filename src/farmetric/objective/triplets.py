@@ -35,6 +35,12 @@ class Triplets:
         filled, shares = np.ones(others.shape, bool), np.ones(len(others), np.float32)
         return cls(anchors.ravel(), others, filled, 1, shares, float(len(others)))
 
+    def share_in_order(self, distances: Array) -> float:
+        """The share of the triplets, by weight, whose target is nearer than their impostor."""
+        distances, split = np.where(self.filled, distances, np.nan), self.n_targets
+        counts = (distances[:, :split, None] < distances[:, None, split:]).sum(axis=(1, 2))
+        return float(counts @ self.shares) / self.mass
+
     def loss(self, loss: Loss, block: slice, distances: Array, slopes: Array) -> float:
         """Sum the loss over a block of anchors, and write each pair's slope into ``slopes``."""
         filled, shares, split = self.filled[block], self.shares[block], self.n_targets

@@ -41,7 +41,8 @@ def alternate(state: State, settings: Settings, mined_rounds: int | None = None)
         before, remined = state, count < mined_rounds
         if remined:
             state = _remined(state, settings, count, last=count == mined_rounds - 1)
-        outcome = _round(state, settings, first=count == 0)
+        previous = history[-1] if count >= max(mined_rounds, 1) else np.inf
+        outcome = _round(state, settings, count == 0, previous)
         if outcome is None and remined and count:
             # Among few columns, neighbours can be too close to be worth a margin. The triplets
             # from before still are.
@@ -51,10 +52,8 @@ def alternate(state: State, settings: Settings, mined_rounds: int | None = None)
             return Solution(before, tuple(history), converged=True, emptied=True)
         state, objectives = outcome
         settings.report(len(state.weights))
-        settled = count >= max(mined_rounds, 1)
-        gain = (history[-1] if settled else np.inf) - objectives[1]
         history += objectives
-        if gain <= settings.tol * objectives[1]:
+        if previous - objectives[1] <= settings.tol * objectives[1]:
             return Solution(state, tuple(history), converged=True)
     return Solution(state, tuple(history), converged=False)
 
@@ -67,7 +66,10 @@ def _remined(state: State, settings: Settings, count: int, last: bool) -> State:
     return replace(state, problem=problem) if problem.mass else state
 
 
-def _round(state: State, settings: Settings, first: bool) -> tuple[State, list[float]] | None:
+def _round(
+    state: State, settings: Settings, first: bool, previous: float
+) -> tuple[State, list[float]] | None:
+    """``previous`` is the objective after the last round, or infinity on fresh triplets."""
     state = rebalance(state, settings)
     if first:
         loss = state.problem.of_projection(state.projection, False)[0]
@@ -76,6 +78,9 @@ def _round(state: State, settings: Settings, first: bool) -> tuple[State, list[f
         survivors, after_w = update_weights(state, settings)
         if survivors is None:
             return None
+        if settings.remine and previous - after_w <= settings.tol * after_w:
+            # Mined triplets are a sample, and fitting M to it any closer helps no new row.
+            return survivors, [after_w, after_w]
         state = rebalance(survivors, settings)
     state, after_m = metric_step(settings)(state, settings)
     if np.linalg.norm(state.importances) < _VANISHED and after_m > 0.9 * state.problem.empty_loss:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.solvers.fista import Descent, Effort
+from farmetric.solvers.fista import Descent, Effort, first_step
 
 _MEMORY = 6
 
@@ -25,9 +25,7 @@ def lbfgs(
     point = start
     value, gradient = value_and_gradient(start)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    # The first trial moves the point by a fraction of its size. Backtracking corrects the guess.
-    size = _dot(start, start / scales) or 1.0
-    step = 0.2 * (size / max(_dot(gradient, gradient * scales), 1e-30)) ** 0.5
+    step = first_step(start, gradient, value, scales)
     calm = 0
     for _ in range(effort.steps):
         direction = _direction(gradient, step * scales, memory)

@@ -21,6 +21,10 @@ _FLOOR = 0.1
 # Fresh triplets reward any column a little for having helped to choose them. This much more
 # penalty than the objective's own offsets that.
 _REMINED_PENALTY = 2.4
+# Where this share of the Euclidean triplets is the right way round, the screening does as well on
+# this share of the anchors. Among many noise columns about half are, and there so few anchors
+# raised the error by up to 0.03.
+_IN_ORDER, _FEWER_ANCHORS = 0.8, 0.4
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,22 @@ class Screened:
         return replace(self, problem=self.problem.keep(kept), weights=self.weights[kept])
 
 
-def first_triplets(problem: Problem, settings: Settings) -> Problem:
-    """Mine under the Euclidean distance, unless the triplets were given."""
+def first_triplets(problem: Problem, settings: Settings) -> tuple[Problem, Settings]:
+    """Mine under the Euclidean distance, unless the triplets were given.
+
+    The settings come back with fewer anchors for the screening if that distance is good already.
+    """
     if problem.neighbourhood is None:
-        return problem
-    ones = np.ones_like(problem.variances)
-    if settings.remine:
-        return problem.mined(ones, settings.screening_shards, settings.screening_anchors)
-    return problem.mined(ones, len(problem.shards))
+        return problem, settings
+    ones, most = np.ones_like(problem.variances), settings.screening_anchors
+    if not settings.remine:
+        return problem.mined(ones, len(problem.shards)), settings
+    if most is not None:
+        few = round(_FEWER_ANCHORS * most)
+        trial = problem.mined(ones, settings.screening_shards, few)
+        if trial.mass and trial.share_in_order(ones) >= _IN_ORDER:
+            return trial, replace(settings, screening_anchors=few)
+    return problem.mined(ones, settings.screening_shards, most), settings
 
 
 def origin(problem: Problem, settings: Settings) -> Screened:

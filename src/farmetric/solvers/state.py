@@ -34,7 +34,7 @@ class Settings:
     def effort(self, steps: int) -> Effort:
         """The budget of an inner solve that gets ``steps`` at a tolerance of 0.01."""
         growth = min(max((0.01 / max(self.tol, 1e-300)) ** 0.35, 1), 100)
-        return Effort(round(steps * growth), self.tol / 10)
+        return Effort(round(steps * growth), self.tol / 5)
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,7 @@ def prepare(
         mass=sum(shards.map(1, Shard.mass)),
     )
     settings = _settings(recipe, problem, n_rows, source.is_sparse, seed)
-    problem = first_triplets(problem, settings)
+    problem, settings = first_triplets(problem, settings)
     distance = problem.typical_distance(np.ones_like(problem.variances)) if problem.mass else 0
     if not distance:
         raise NothingToLearnError(
