@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import (
+    check_pairs,
     check_parameters,
     check_triplets,
     checked_parameters,
@@ -25,7 +26,7 @@ from farmetric.model.metric import Metric
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.sources import LocalSource, Source, refuse_non_finite
-from farmetric.objective.supervision import Comparisons, Labels
+from farmetric.objective.supervision import Comparisons, Labels, Pairs
 from farmetric.search.threads import threads
 from farmetric.training.triplets import Recipe, Training, prepare
 
@@ -208,15 +209,31 @@ class FARM(LinearMetric):
         -------
         self
         """
-        if is_dask(X):
-            raise ValueError(
-                "fit_triplets runs on one machine, since a triplet can join any three rows. "
-                "Pass X.compute(), or only the rows that the triplets use."
-            )
-        rows = self._rows(X, reset=True)
-        given = Comparisons(check_triplets(triplets, rows.shape[0]))
-        with threads(self.n_jobs) as pool:
-            return self._solve(self._prepare(LocalSource(rows, pool), given))
+        rows = self._local_rows(X, "fit_triplets")
+        return self._fit_given(rows, Comparisons(check_triplets(triplets, rows.shape[0])))
+
+    def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
+        """Learn the metric from pairs of rows that are alike, or more or less so.
+
+        Each pair should be closer than the pairs with lower scores. Where pairs are only similar
+        or dissimilar, random pairs of rows make up for a shortage of dissimilar ones.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_rows, n_features)
+        pairs : integer array of shape (n_pairs, 2)
+            Row indices into X.
+        scores : array of shape (n_pairs,), optional
+            0 and 1, -1 and 1, or grades of which only the order counts: higher is more alike.
+            By default every pair is similar.
+
+        Returns
+        -------
+        self
+        """
+        rows = self._local_rows(X, "fit_pairs")
+        pairs, scores = check_pairs(pairs, scores, rows.shape[0])
+        return self._fit_given(rows, Pairs(pairs, scores, draw_seed(self.random_state)))
 
     def path(self, X: Any, y: Any, weight_alphas: Sequence[float] | None = None) -> list[Self]:
         """Fit a sequence of models from dense to sparse, each starting from the last.
@@ -271,6 +288,18 @@ class FARM(LinearMetric):
         _, codes = encode_labels(y, rows.shape[0], type(self).__name__)
         with threads(self.n_jobs) as pool:
             yield self._prepare(LocalSource(rows, pool), Labels(codes))
+
+    def _local_rows(self, X: Any, method: str) -> Rows:
+        if is_dask(X):
+            raise ValueError(
+                f"{method} runs on one machine, since its indices can join any rows. "
+                "Pass X.compute(), or only the rows that they use."
+            )
+        return self._rows(X, reset=True)
+
+    def _fit_given(self, rows: Rows, given: Comparisons) -> Self:
+        with threads(self.n_jobs) as pool:
+            return self._solve(self._prepare(LocalSource(rows, pool), given))
 
     def _prepare_on_cluster(self, X: Any, y: Any) -> Training:
         """On return the workers let go of the input, and hold only the shards."""

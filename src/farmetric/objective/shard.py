@@ -55,6 +55,12 @@ class Shard:
     def with_triplets(self, pool: Threads, triplets: Triplets) -> "Shard":
         return replace(self, triplets=triplets)
 
+    def of_differences(self, pool: Threads, pairs: Array, triplets: Triplets) -> "Shard":
+        """A shard with one row for each pair of these rows, and triplets among those."""
+        rows = self.stored[pairs[:, 0]]
+        rows -= self.stored[pairs[:, 1]]
+        return Shard(rows, np.zeros(len(pairs), np.int32), triplets)
+
     def narrowed(self, pool: Threads, inputs: Array) -> "Shard":
         return replace(self, inputs=inputs)
 

@@ -1,6 +1,7 @@
-"""Where triplets come from: mined from class labels, or given."""
+"""Where triplets come from: mined from class labels, given, or made from pairs."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,12 +13,19 @@ from farmetric.objective.shard import Shard
 from farmetric.objective.sources import Shards, Source
 from farmetric.objective.triplets import Triplets
 
+# The less alike pairs that each pair is compared with.
+_RIVALS = 8
+# A metric can learn fewer random pairs than this by heart.
+_FEWEST_RANDOM = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
     """Each row's class, counted from 0."""
 
     codes: Array
+    # A multiple of the automatic penalty.
+    strength: ClassVar[float] = 1.0
 
     def deal(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         return deal(self.codes, rng)
@@ -40,6 +48,7 @@ class Comparisons:
     """Row indices (i, j, k). A triplet can join any three rows, so they all share one shard."""
 
     indices: Array
+    strength: ClassVar[float] = 1.0
 
     def deal(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         return [np.arange(n_rows)]
@@ -50,3 +59,38 @@ class Comparisons:
 
     def neighbourhood(self, n_targets: int | str, n_impostors: int | str) -> None:
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs(Comparisons):
+    """Row indices (i, j), and how alike each pair is, from 0 to 1.
+
+    A pair should be closer than any pair with a lower score, even one of two other rows. Among the
+    pairs' differences that is a triplet, whose anchor is the origin.
+    """
+
+    scores: Array
+    seed: int
+    # Pairs are noisier than mined triplets. With 2,000 of them, 1 kept every noise column of the
+    # benchmarks and 12 dropped useful ones.
+    strength: ClassVar[float] = 4.0
+
+    def shards(self, source: Source, dealt: list[Array], scaling: Scaling) -> Shards:
+        n_rows, rng = source.shape[0], np.random.default_rng(self.seed)
+        pairs, scores = self.indices, self.scores
+        if np.isin(scores, (0, 1)).all():
+            # Two random rows are usually not alike, and make up for missing dissimilar pairs.
+            count = max(0, 2 * np.count_nonzero(scores) - len(scores))
+            count = max(count, _FEWEST_RANDOM) if scores.all() else count
+            first, gaps = rng.integers(n_rows, size=count), rng.integers(1, n_rows, count)
+            pairs = np.vstack([pairs, np.column_stack([first, (first + gaps) % n_rows])])
+            scores = np.pad(scores, (0, count))
+        order = np.argsort(scores, kind="stable")
+        n_lower = np.searchsorted(scores[order], scores[order])
+        alike = np.flatnonzero(n_lower)
+        rivals = rng.integers(n_lower[alike, None], size=(len(alike), _RIVALS))
+        triplets = Triplets.given(np.column_stack([np.full(len(alike), len(pairs)), alike, rivals]))
+        # A row paired with itself gives the origin, as the last difference.
+        pairs = np.vstack([pairs[order], [0, 0]]).astype(np.intp)
+        shards = source.shards(dealt, np.zeros(n_rows, np.int32), scaling)
+        return shards.update(1, Shard.of_differences, pairs, triplets)

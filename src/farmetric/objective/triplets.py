@@ -28,12 +28,12 @@ class Triplets:
 
     @classmethod
     def given(cls, triplets: Array) -> "Triplets":
-        """From rows (i, j, k), each saying that i is nearer to j than to k."""
+        """From rows (i, j, k), each saying that i is nearer to j than to k, or to several k."""
         anchors, others = (
             np.array(part, np.uint32, order="C") for part in np.hsplit(triplets, [1])
         )
         filled, shares = np.ones(others.shape, bool), np.ones(len(others), np.float32)
-        return cls(anchors.ravel(), others, filled, 1, shares, float(len(others)))
+        return cls(anchors.ravel(), others, filled, 1, shares, float(others[:, 1:].size))
 
     def share_in_order(self, distances: Array) -> float:
         """The share of the triplets, by weight, whose target is nearer than their impostor."""

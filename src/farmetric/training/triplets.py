@@ -162,7 +162,7 @@ def prepare(
     exact = problem.neighbourhood is None and not recipe.standardize
     unit = float(scaling.scale[0]) if exact else distance**-0.5
     n_distinct = sum(shards.map(len(shards), Shard.size))
-    strength = _automatic_strength(problem, n_distinct)
+    strength = target.strength * _automatic_strength(problem, n_distinct)
     auto_weight, degree = strength * unit * distance**0.5, settings.penalty.degree or 2.0
     # So that rebalancing moves the starting weights by the same factor for every penalty.
     auto_metric = strength * (2 / 3) ** (2 * degree + 1) / (2 * degree)
