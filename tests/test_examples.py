@@ -39,6 +39,16 @@ def test_the_valuation_is_near_the_true_worth(run, capsys):
     assert "Price for a typical row" in capsys.readouterr().out
 
 
+def test_tickets_are_routed_and_the_odd_one_is_flagged(run):
+    run("ticket_tables.py")
+    run_commands("tickets.sh")
+    routed, past = pd.read_csv("routed.csv"), pd.read_csv("past.csv")
+    assert routed["prediction"][:3].tolist() == ["billing", "delivery", "account"]
+    assert routed["unfamiliar"].tolist() == [False, False, False, True]
+    assert past["label"][:15].tolist() == routed["prediction"][:3].repeat(5).tolist()
+    assert (past["opened"] >= "2025-07-01").all()
+
+
 def test_the_spreadsheet_gives_right_predictions(run):
     truth = run("messy_tables.py")["table"].set_index("Customer no.")[" Left "]
     run_commands("spreadsheet.sh")

@@ -12,6 +12,8 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from farmetric import FARMClassifier
 from farmetric.model.kriging import Kernel
 from farmetric.search.exact import nearest
+from farmetric.search.plain import UNCOMPILED
+from farmetric.search.threads import SERIAL
 from tests.estimators.samples import quick, two_of
 
 RNG = np.random.default_rng(0)
@@ -64,6 +66,18 @@ def test_twins_share_one_voice(jitter):
     shared = kernel.weights(QUERIES, twins, np.tile(np.arange(12), (70, 1)), np.ones(12))[0]
     alone = kernel.weights(QUERIES, twins, np.tile(np.arange(4), (70, 1)), np.ones(12))[0]
     assert_allclose(shared[:, 1:4], alone[:, 1:], atol=2e-3)
+
+
+@pytest.mark.parametrize("count", [1, 48, 250])
+def test_numpy_alone_finds_and_weighs_as_the_compiled_kernels_do(count):
+    points, own = np.vstack([POINTS[:150], POINTS[:50]]), np.arange(70)
+    found = [nearest(points[own], points, count, pool, own) for pool in (SERIAL, UNCOMPILED)]
+    assert_allclose(found[0][0], found[1][0], rtol=1e-6)
+    assert np.mean(found[0][1] == found[1][1]) > 0.999
+    kernel, indices = Kernel(48, 0.3, 0.6, 1e-4), found[0][1][:, :48]
+    both = [kernel.weights(QUERIES, points, indices, np.ones(200), p) for p in (SERIAL, UNCOMPILED)]
+    for compiled, plain in zip(*both, strict=True):
+        assert_allclose(plain, compiled, atol=1e-7)
 
 
 def test_the_fitted_record_predicts_without_scikit_learn(tmp_path):

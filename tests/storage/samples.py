@@ -15,7 +15,16 @@ import farmetric
 from farmetric.storage.facts import set_facts
 from farmetric.storage.layout import FORMAT
 
-NAMES = ("farm", "farm_cv", "classifier", "sparse_classifier", "selector", "regressor")
+NAMES = (
+    "farm",
+    "farm_cv",
+    "classifier",
+    "sparse_classifier",
+    "selector",
+    "regressor",
+    "adapter",
+    "text_classifier",
+)
 
 # No random numbers, whose streams may change between releases of NumPy.
 NUMBERS = np.sin(np.arange(1, 61)[:, None] ** 2 * np.array([1.0, 2.3, 3.7]))
@@ -32,7 +41,21 @@ TABLE = pd.DataFrame(
 )
 
 
+VECTORS = (
+    np.sin(np.arange(1, 61)[:, None] ** 2 * np.linspace(1, 4, 16))
+    + np.outer(LABELS == "yes", np.arange(16) < 2) * 2
+)
+TEXTS = pd.DataFrame(
+    {
+        "text": [f"row {i % 7} says {label} and {i}" for i, label in enumerate(LABELS)],
+        "vector": list(VECTORS),
+    }
+)
+
+
 def rows(name):
+    if name in ("adapter", "text_classifier"):
+        return VECTORS if name == "adapter" else TEXTS
     if name == "sparse_classifier":
         return sparse.csr_array(np.maximum(NUMBERS, 0))
     return NUMBERS if name.startswith("farm") else TABLE
@@ -51,8 +74,14 @@ def fit(name):
         "selector": farmetric.FARMSelector(
             max_features=2, n_resamples=2, encoding="plain", **common
         ),
+        "adapter": farmetric.FARMAdapter(n_components=3, **common),
+        "text_classifier": farmetric.FARMClassifier(cv=2, **common),
         "regressor": farmetric.FARMRegressor(**common),
     }[name].fit(rows(name), np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS)
+    if name == "adapter":
+        model.add_rows(VECTORS, LABELS, carry=TABLE[["when"]])
+    if name == "text_classifier":
+        model.add_rows(TEXTS[:1].assign(text="maybe"), ["maybe"])
     set_facts(model, {"target": "answer"})
     return model
 
@@ -62,7 +91,7 @@ def results(name, model):
         return model.transform(TABLE).columns.tolist()
     if name == "regressor":
         return model.predict_interval(TABLE[:8].assign(size=0.1)).tolist()
-    method = model.transform if name.startswith("farm") else model.predict_proba
+    method = model.transform if name.startswith(("farm", "adapter")) else model.predict_proba
     return method(rows(name)[:8] if name != "classifier" else TABLE[:8].assign(size=0.1)).tolist()
 
 

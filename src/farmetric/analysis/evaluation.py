@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from farmetric.analysis.measures import (
-    COVERAGE,
     FARM,
     MAJORITY,
     MEAN,
@@ -20,6 +19,7 @@ from farmetric.analysis.rows import fitted_model
 from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers
 from farmetric.lazy import in_memory
+from farmetric.model.blend import COVERAGE
 from farmetric.model.labels import match_labels, positive_class
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads

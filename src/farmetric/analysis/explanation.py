@@ -10,12 +10,11 @@ import pandas as pd
 
 from farmetric.analysis.gap import column_shares, pair_up
 from farmetric.analysis.lookup import neighbour_frame
-from farmetric.analysis.measures import COVERAGE
 from farmetric.analysis.rows import fitted_model
 from farmetric.analysis.seen import warn_of_own_rows
 from farmetric.analysis.shapley import shapley_values
 from farmetric.arrays import Array
-from farmetric.model.blend import Estimates
+from farmetric.model.blend import COVERAGE, Estimates
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
 from farmetric.model.targets import Classes, Numbers

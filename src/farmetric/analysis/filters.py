@@ -137,9 +137,8 @@ def _equal(column: pd.Series, value: str) -> Array:
     if cells.native_kind(column.dtype):
         return np.asarray(operator.eq(*_as_numbers(column, value)))
     codes, texts = cells.read_labels(column)
-    wanted = cells.spell(value)
-    same = [text == wanted for text in texts]
-    same = same if any(same) else [text.casefold() == wanted.casefold() for text in texts]
+    wanted, same = cells.spell(value).casefold(), [text == value for text in texts]
+    same = same if any(same) else [cells.spell(text).casefold() == wanted for text in texts]
     return np.array([*same, False])[codes]
 
 
@@ -147,7 +146,7 @@ def _as_numbers(column: pd.Series, value: str) -> tuple[Array, float]:
     """The cells and the value, as numbers or as dates, whichever both are."""
     native = cells.native_kind(column.dtype)
     for kind in (native,) if native else ("number", "date"):
-        [number] = cells.parse([cells.spell(value)], kind)
+        [number] = cells.read_numbers(pd.Series([value], dtype=object), kind)[0]
         if not np.isnan(number):
             numbers, strays = cells.read_numbers(column, kind)
             if strays:

@@ -5,9 +5,9 @@ from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from farmetric.arrays import Array
+from farmetric.model.blend import COVERAGE
 
 FARM, PLAIN, LINEAR, MAJORITY, MEAN = "FARM", "plain k-NN", "linear model", "majority class", "mean"
-COVERAGE = 0.9
 # What a person calls each measure.
 NAMES = {
     "auc": "AUC",

@@ -4,9 +4,10 @@ from argparse import Namespace
 
 from farmetric import FARM
 from farmetric.cli.facts import Facts
+from farmetric.cli.labels import unlabelled_note
 from farmetric.cli.messages import note
 from farmetric.cli.options import READING, UsageError
-from farmetric.cli.training import ROLES, assign_roles, unlabelled_note
+from farmetric.cli.training import ROLES, assign_roles
 from farmetric.wording import (
     quoted,
 )

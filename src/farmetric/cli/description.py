@@ -33,6 +33,7 @@ Column = dict[str, Any]
 
 def describe(model: Any, facts: Facts) -> dict[str, Any]:
     target = fitted_model(model, "inspect").target if isinstance(model, Predictor) else None
+    carried = None if target is None else fitted_model(model, "inspect").carried
     classes = target if isinstance(target, Classes) else None
     tasks = {Classes: "classification", Numbers: "regression"}
     return {
@@ -45,6 +46,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "classes": None if classes is None else classes.labels.tolist(),
         "class_sizes": None if classes is None else np.bincount(classes.values).tolist(),
         "holds_training_rows": target is not None,
+        "carried": [] if carried is None else list(carried.names),
         "importance_is": importance_meaning(model),
         "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
@@ -192,7 +194,8 @@ def _why_not(column: Column) -> str:
 
 
 def privacy(description: dict[str, Any]) -> str:
+    carried = f", and their {quoted(description['carried'])}" if description["carried"] else ""
     return (
         f"The model file holds the ids, targets and kept columns of all {description['n_rows']:,} "
-        "training rows. Share it only as you would share that data."
+        f"training rows{carried}. Share it only as you would share that data."
     )

@@ -7,18 +7,17 @@ import pandas as pd
 
 from farmetric.analysis.evaluation import Evaluation, evaluate
 from farmetric.analysis.seen import seen_share
+from farmetric.cli.labels import labelled_rows
 from farmetric.cli.messages import note
 from farmetric.cli.new_rows import NewRows
-from farmetric.cli.saved import open_predictor
-from farmetric.cli.training import labelled_rows
+from farmetric.cli.saved import estimator, open_predictor
 from farmetric.files.limits import check_size
-from farmetric.storage.model_file import estimator_of
 from farmetric.tables import as_table
 
 
 def evaluate_file(options: Namespace) -> tuple[Evaluation, NewRows]:
     saved, record = open_predictor(options.model)
-    model, rows = estimator_of(saved), NewRows(saved, options, labelled=True)
+    model, rows = estimator(saved), NewRows(saved, options, labelled=True)
     frames, notes = [], list[str]()
     for frame in rows.chunks():
         frames.append(frame)

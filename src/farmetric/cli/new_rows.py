@@ -1,20 +1,25 @@
 """New rows, read as a model's training rows were."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import compress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from farmetric.cli.facts import Facts
+from farmetric.cli.labels import read_label_file
 from farmetric.cli.messages import note
 from farmetric.cli.options import reading
 from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.kinds import NUMERIC_KINDS
+from farmetric.model.catalogue import Catalogue
+from farmetric.model.drift import Comparison, DriftWarning
+from farmetric.model.fitted import Model
 from farmetric.storage.saved import Saved
-from farmetric.tables.cells import spell
+from farmetric.tables import as_table
+from farmetric.tables.cells import native_kind, spell
+from farmetric.tables.table import warn
 from farmetric.wording import (
     free_name,
     quote,
@@ -29,10 +34,18 @@ class NewRows:
     """The table of a command's options, reduced to the columns that a model needs.
 
     A frame's index holds the rows' ids, or else their numbers from 1. ``labelled`` adds the
-    target, and whichever of the model's other columns the table has.
+    target, and whichever of the model's other columns the table has. ``stored`` adds those that the
+    model carries. ``in_part`` lets the table lack some of the needed columns.
     """
 
-    def __init__(self, saved: Saved, options: Namespace, labelled: bool = False) -> None:
+    def __init__(
+        self,
+        saved: Saved,
+        options: Namespace,
+        labelled: bool = False,
+        stored: bool = False,
+        in_part: bool = False,
+    ) -> None:
         self.options, self.labelled, self.facts = options, labelled, Facts.of(saved)
         self.inputs, self.needed = list(saved.kinds), saved.needed
         self.estimates = saved.name == "FARMRegressor"
@@ -47,11 +60,19 @@ class NewRows:
         }
         if not self.facts.columns and (ids := getattr(saved.record, "ids", None)) is not None:
             self.id = ids.names[0]
+        self._in_part, self._is_adapter = in_part, saved.name == "FARMAdapter"
+        self._record = saved.record
+        self._labels = read_label_file(getattr(options, "target", None))
+        self._stored = _carried_kinds(saved.record.catalogue) if stored else {}
+        self.kinds |= {name: kind for name, kind in self._stored.items() if name not in self.needed}
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
         step, read_notes = max(1, _OUTPUT_CELLS // width), []
-        n_blank, is_empty = 0, np.ones(len(self.needed), bool)
+        n_rows, n_blank, comparison = 0, 0, None
+        if isinstance(self._record, Model) and self._record.profile is not None:
+            comparison = Comparison(self._record.profile)
+            warnings.simplefilter("ignore", DriftWarning)
         for frame in read_chunks(
             self.options.table,
             kinds=self.kinds,
@@ -62,19 +83,28 @@ class NewRows:
             # The model compares the units with those of training.
             read_notes, frame.attrs = frame.attrs["notes"], {"units": frame.attrs["units"]}
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
-            columns = (
-                [*self.inputs, self.target] if self.labelled else [*self.needed, *self.carried]
-            )
+            n_rows += len(frame)
+            if self._labels is not None:
+                frame = pd.concat(
+                    [frame, self._labels.reindex(frame.index).rename(self.target)], axis=1
+                )
+            columns = [*self.inputs, self.target] if self.labelled else [*self.needed]
+            columns += [*self.carried, *self._stored]
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
-            absent = frame[self.needed].isna().to_numpy()
-            n_blank, is_empty = n_blank + absent.all(axis=1).sum(), is_empty & absent.all(axis=0)
+            n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
+            if comparison is not None and len(self.needed) == len(self._record.rows.names):
+                comparison.observe(*self._record.kept_columns(as_table(frame[self.needed])))
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+        if self._labels is not None and len(self._labels) != n_rows:
+            raise ValueError(
+                f"The table has {n_rows:,} rows but {self.options.target} has "
+                f"{len(self._labels):,} labels. Give one label a row, in the same order."
+            )
         self.notes[:0] = read_notes
         if n_blank:
             self.notes.append(f"Rows with no value in any column that the model uses: {n_blank:,}.")
-        if is_empty.any() and not is_empty.all():
-            names = quoted(compress(self.needed, is_empty))
-            self.notes.append(f"The model uses columns that are empty in every row: {names}.")
+        for sentence in comparison.findings() if comparison else ():
+            warn(sentence)
         note(*self.notes)
 
     def chosen(self, width: int = 1) -> Iterator[pd.DataFrame]:
@@ -96,12 +126,17 @@ class NewRows:
 
     def _align(self, names: list[str]) -> list[str]:
         """Give the file's columns the model's names, and settle which are the id and the target."""
-        flags = {"id": self.options.id, "target": getattr(self.options, "target", None)}
+        target = getattr(self.options, "target", None) if self._labels is None else None
+        flags = {"id": self.options.id, "target": target}
         roles = {
             role: match_column(names, flag) for role, flag in flags.items() if flag is not None
         }
-        if _numbered(names) or not (self.named or set(self.needed) <= set(names)):
+        if self._is_adapter:
+            self._find_embeddings(names, {*roles.values(), self.id, self.target})
+        elif _numbered(names) or not (self.named or set(self.needed) <= set(names)):
             names = self._by_position(names, roles)
+        elif self._in_part:
+            self.needed = [name for name in self.needed if name in names] or self.needed
         if missing := [name for name in self.needed if name not in names]:
             raise ValueError(
                 f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
@@ -114,7 +149,13 @@ class NewRows:
         self.target = roles.get("target", self.target)
         if self.id is None and self.facts.id is not None:
             self.notes.append(f"There is no {quote(self.facts.id)}, so the rows are numbered.")
-        if self.labelled and (self.target not in names or self.target in self.needed):
+        if self._labels is not None:
+            self.target = free_name("label", names)
+        elif (
+            self.labelled
+            and not self._is_adapter
+            and (self.target not in names or self.target in self.needed)
+        ):
             lacking = self.target is not None and self.target not in names
             raise ValueError(
                 (f"There is no column {quote(self.target)}. " if lacking else "")
@@ -123,6 +164,14 @@ class NewRows:
         if self.labelled and self.estimates:
             self.kinds[str(self.target)] = "number"
         return names
+
+    def _find_embeddings(self, names: list[str], taken: set[str | None]) -> None:
+        """An adapter takes its own columns, or else whatever embeddings the file holds."""
+        if not set(self.needed) <= set(names) or _numbered(names):
+            carried = match_columns(names, getattr(self.options, "carry", []))
+            taken = {*taken, *carried, *self._stored}
+            self.inputs = self.needed = [name for name in names if name not in taken]
+            self.kinds |= dict.fromkeys(self.needed if _numbered(names) else (), "number")
 
     def _by_position(self, names: list[str], roles: dict[str, str]) -> list[str]:
         """With no names on one side, the number of columns tells which the file has."""
@@ -146,6 +195,14 @@ class NewRows:
         for role, name in roles.items():
             roles[role] = new[name] = getattr(self, role) or free_name(name, self.kinds)
         return [new[name] for name in names]
+
+
+def _carried_kinds(catalogue: Catalogue | None) -> dict[str, str]:
+    """What to read the carried columns as, so that new cells are like the stored ones."""
+    if catalogue is None or (carried := catalogue.carried) is None:
+        return {}
+    dtypes = carried.frame([0]).dtypes
+    return {name: native_kind(dtype) or "category" for name, dtype in dtypes.items()}
 
 
 def _numbered(names: list[str]) -> bool:

@@ -16,6 +16,14 @@ class UsageError(ValueError):
     """The command line itself is wrong, whatever the files hold."""
 
 
+def refuse_beside(flag: str, options: Namespace, *names: str) -> None:
+    for name in names:
+        if getattr(options, name):
+            raise UsageError(
+                f"--{name.replace('_', '-')} does not go with --{flag}. Leave one of them out."
+            )
+
+
 def whole_number(least: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
         if not (text.isdecimal() and least <= int(text) <= _MOST):
@@ -112,7 +120,7 @@ def add_id(parser: ArgumentParser) -> None:
 
 def add_target(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--target", metavar="COLUMN", help="the true labels or values (as in training)"
+        "--target", metavar="COLUMN", help="the true labels (as in training), or a file of them"
     )
 
 
@@ -124,13 +132,15 @@ def add_positive(parser: ArgumentParser) -> None:
     )
 
 
-def add_carry(parser: ArgumentParser) -> None:
+def add_carry(
+    parser: ArgumentParser, what: str = "copy this column of TABLE into the output"
+) -> None:
     parser.add_argument(
         "--carry",
         action="append",
         default=[],
         metavar="COLUMN",
-        help="copy this column of TABLE into the output; repeat it, or put commas between several",
+        help=f"{what}; repeat it, or put commas between several",
     )
 
 

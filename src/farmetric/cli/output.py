@@ -30,6 +30,7 @@ _OTHER_KINDS = (
     ".xlsx",
     ".arff",
     ".json",
+    ".npy",
     ".pdf",
     ".html",
     ".farm",

@@ -16,7 +16,7 @@ from farmetric.cli.options import UsageError
 
 COMMANDS = (
     *("fit", "predict", "evaluate", "select", "similar"),
-    *("explain", "transform", "inspect", "report"),
+    *("explain", "transform", "add", "inspect", "report"),
 )
 _OVERVIEW = """\
 usage: farmetric COMMAND [options]

@@ -1,16 +1,18 @@
 """Opening a model file for a command."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model
 from farmetric.storage.saved import Saved, read
 
 
 def open_model(path: str) -> Saved:
     try:
-        return replace(read(path), output="default")
+        return read(path)
     except FileNotFoundError:
         raise ValueError(
             f"{path}: There is no such model file. Check the name, or make one with "
@@ -23,12 +25,34 @@ def open_model(path: str) -> Saved:
 def open_predictor(path: str) -> tuple[Saved, Model]:
     """A classifier's or a regressor's file, and what it has learned."""
     saved = open_model(path)
-    if not isinstance(model := saved.record, Model):
+    if isinstance(saved.record, Adapter):
         raise ValueError(
-            f"{path} holds a {saved.name}, which does not predict. Run `farmetric fit` without "
-            "--scheduler or --adapter."
+            f"{path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
+            "predict, run `farmetric fit` without --adapter."
         )
-    if model.ids is None:
-        # Python counts rows from 0, and the command line from 1.
-        model = model.numbered(np.arange(1, len(model.points) + 1))
+    model = numbered_from_1(searchable(saved))
     return replace(saved, fitted={"record": model}), model
+
+
+def searchable(saved: Saved) -> Model | Adapter:
+    """What a model that can hold rows has learned."""
+    if not isinstance(record := saved.record, Model | Adapter):
+        raise ValueError(
+            f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "
+            "`transform` and `inspect`. Run `farmetric fit` without --scheduler."
+        )
+    return record
+
+
+def numbered_from_1(record: Any) -> Any:
+    """Python counts rows that have no ids from 0, and the command line from 1."""
+    if record.ids is not None or record.catalogue is None:
+        return record
+    return record.numbered(np.arange(1, len(record.catalogue.points) + 1))
+
+
+def estimator(saved: Saved) -> Any:
+    """This loads scikit-learn, which takes a second."""
+    from farmetric.storage.model_file import estimator_of
+
+    return estimator_of(replace(saved, output="default"))

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from farmetric.cli.facts import Facts
+from farmetric.cli.labels import labelled_rows, read_label_file
 from farmetric.cli.memory import check_memory
 from farmetric.cli.messages import note
 from farmetric.cli.options import UsageError, reading
@@ -19,7 +20,6 @@ from farmetric.cli.target import read_target
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
 from farmetric.tables.notes import OVERRULE
 from farmetric.wording import (
-    counted,
     free_name,
     quote,
 )
@@ -58,19 +58,21 @@ class Labelled:
                 )
 
 
-def read_labelled(options: Namespace) -> Labelled:
-    labels = _read_labels(options.target)
-    names = [
-        options.target if labels is None else None,
-        options.id,
-        getattr(options, "group", None),
-    ]
+def read_whole(options: Namespace) -> pd.DataFrame:
+    """The table, with the labels of another file as a column that ``options.target`` then names."""
+    labels = read_label_file(options.target)
+    names = options.target if labels is None else None, options.id, getattr(options, "group", None)
     text = [name for name in names if name is not None]
-    given = dict(options.kind or ())
-    whole = read_table(options.table, text=text, column_kinds=given, **reading(options))
-    kinds = {match_column(whole.columns, column): kind for column, kind in given.items()}
+    kinds = dict(options.kind or ())
+    whole = read_table(options.table, text=text, column_kinds=kinds, **reading(options))
     if labels is not None:
         options.target = _join(whole, labels, options.target)
+    return whole
+
+
+def read_labelled(options: Namespace) -> Labelled:
+    whole = read_whole(options)
+    kinds = {match_column(whole.columns, column): kind for column, kind in options.kind or ()}
     facts = assign_roles(list(whole.columns), options)
     facts.conventions, notes = whole.attrs["conventions"], whole.attrs["notes"]
     as_numbers = partial(column_as_numbers, attrs=whole.attrs, decimal=options.decimal)
@@ -103,18 +105,6 @@ def read_labelled(options: Namespace) -> Labelled:
     X.attrs = written
     kinds = {name: kind for name, kind in kinds.items() if name in X}
     return Labelled(whole, X, y, facts, notes, is_number, roles, kinds or None)
-
-
-def _read_labels(target: str) -> pd.Series | None:
-    """The labels in a file that --target names, as a matrix of embeddings has them apart."""
-    if not (Path(target).suffix and os.path.isfile(target)):
-        return None
-    frame = read_table(target, text=[1])
-    if frame.shape[1] > 1:
-        raise ValueError(
-            f"{target} has {frame.shape[1]:,} columns. Give a file of the labels alone."
-        )
-    return frame.iloc[:, 0]
 
 
 def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
@@ -174,18 +164,3 @@ def source_name(table: str) -> str:
     """What to call a table in a file that may be shared, which its folder has no place in."""
     name = "standard input" if table == "-" else Path(table).absolute().name
     return os.fsencode(name).decode(errors="replace")
-
-
-def labelled_rows(
-    frame: pd.DataFrame, target: str, notes: list[str]
-) -> tuple[pd.DataFrame, pd.Series]:
-    has_label = frame[target].notna().to_numpy()
-    notes += unlabelled_note(len(frame) - int(has_label.sum()), len(frame), target)
-    frame = frame if has_label.all() else frame[has_label]
-    return frame.drop(columns=target), frame[target]
-
-
-def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
-    if count == n_rows:
-        raise ValueError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
-    return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)

@@ -1,5 +1,7 @@
 """NumPy's .npy files, which hold embeddings or their labels."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator
 from typing import IO
 
@@ -9,6 +11,7 @@ from numpy.lib import format as npy
 
 from farmetric.files import limits
 from farmetric.files.job import Job
+from farmetric.wording import quoted
 
 MAGIC = b"\x93NUMPY"
 
@@ -40,3 +43,23 @@ def read_npy(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
         plain = np.float32 if dtype.str[1:] == "f2" else dtype.newbyteorder("=")
         columns = cells.reshape((count, width), order="F" if by_column else "C").T.astype(plain)
         yield pa.table([pa.array(column) for column in columns], names=names)
+
+
+def write_npy(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
+    """Write columns of numbers as one float32 matrix, and return the number of rows."""
+    n_rows, width = 0, 0
+    # The header needs the number of rows, and a packed stream cannot go back to it.
+    with tempfile.TemporaryFile() as body:
+        for table in tables:
+            if others := [x.name for x in table.schema if not pa.types.is_floating(x.type)]:
+                raise ValueError(
+                    f"A .npy file holds only fractions, unlike {quoted(others)}. Use csv, tsv, "
+                    "parquet or xlsx."
+                )
+            body.write(np.column_stack([x.to_numpy() for x in table.columns]).astype("<f4").data)
+            n_rows, width = n_rows + len(table), table.num_columns
+        header = {"descr": "<f4", "fortran_order": False, "shape": (n_rows, width)}
+        npy.write_array_header_1_0(stream, header)
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
+    return n_rows

@@ -22,12 +22,15 @@ import pyarrow.compute as pc
 from farmetric.atomic import atomic_path
 from farmetric.files import limits
 from farmetric.files.cells import as_text
+from farmetric.files.npy import write_npy
 from farmetric.files.parquet import PARQUET_SUFFIXES
 
-_SUFFIXES = {".tsv": "tsv", ".xlsx": "xlsx"} | dict.fromkeys(PARQUET_SUFFIXES, "parquet")
+_SUFFIXES = {".tsv": "tsv", ".xlsx": "xlsx", ".npy": "npy"} | dict.fromkeys(
+    PARQUET_SUFFIXES, "parquet"
+)
 # Whoever gives one of these expects something else than CSV.
 _UNWRITABLE = (
-    *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".jsonl", ".feather", ".npy", ".npz"),
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".jsonl", ".feather", ".npz"),
     *(".zip", ".bz2", ".xz", ".farm", ".html", ".pdf", ".png", ".svg", ".docx"),
 )
 _FORMULA = r"^\s*[=+\-@]"
@@ -88,6 +91,8 @@ def write_table(
         tables = _tables([frames] if isinstance(frames, pd.DataFrame) else frames)
         if format == "parquet":
             rows = _write_parquet(tables, stream)
+        elif format == "npy":
+            rows = write_npy(tables, stream)
         elif format == "xlsx":
             rows = _write_xlsx(tables, stream)
         else:

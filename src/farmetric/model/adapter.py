@@ -8,6 +8,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.model.catalogue import (
+    ROW,
     Catalogue,
     more_carried,
     more_ids,
@@ -15,7 +16,6 @@ from farmetric.model.catalogue import (
     store_carried,
     store_ids,
 )
-from farmetric.model.labels import distinct_labels
 from farmetric.objective.contrast import unit_rows
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import StoredRows, Table
@@ -68,9 +68,11 @@ class Adapter:
                 if table.names == self.names
                 else table.select([places[n] for n in self.names])
             )
-        elif table.named and len(self.names) > 1 and len(table.names) > 1:
+        elif table.named and len(self.names) > 1 and not _vector_columns(table):
             absent = [name for name in self.names if name not in table.names]
             raise ValueError(f"The table lacks columns that the model needs: {quoted(absent)}.")
+        elif self.catalogue is not None and len(table.names) > width:
+            table = table.select(~np.isin(table.names, list(self.catalogue.columns)))
         rows, _ = find_vectors(table)
         if rows.shape[1] != width:
             raise ValueError(
@@ -83,8 +85,13 @@ class Adapter:
         points, old = self.adaptation.transform(self.vectors(table), pool), self.catalogue
         ids, labels = self.query_ids(X, table), None
         if y is not None:
-            codes, distinct = distinct_labels(y, table.n_rows)
-            labels = distinct.to_numpy()[codes]
+            labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
+            if labels.shape != (table.n_rows,):
+                raise ValueError(f"X has {table.n_rows} rows but y has the shape {labels.shape}.")
+            absent = pd.isna(labels)
+            labels = labels.astype(object if absent.any() else labels.dtype)
+            if absent.any():
+                labels[absent] = None
         if old is None:
             new = Catalogue(points, store_ids(ids), labels, None, store_carried(table, carry))
             return replace(self, catalogue=new)
@@ -98,6 +105,12 @@ class Adapter:
         carried = more_carried(old.carried, table, carry)
         new = Catalogue(np.vstack([old.points, points]), stored, labels, None, carried)
         return replace(self, catalogue=new)
+
+    def numbered(self, numbers: Any) -> "Adapter":
+        """With its stored rows called by these numbers, in place of their positions."""
+        assert self.catalogue is not None
+        ids = store_ids(pd.Index(numbers, name=ROW))
+        return replace(self, catalogue=replace(self.catalogue, ids=ids))
 
     def query_ids(self, X: Any, table: Table) -> pd.Index:
         """Name new rows as the stored rows were named."""
@@ -116,8 +129,7 @@ def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
         raise TypeError("Sparse input is not supported, since embeddings are dense. Use FARM.")
     if not table.is_frame:
         return table.values, names
-    objects = [i for i, dtype in enumerate(table.values.dtypes) if dtype.kind not in "biuf"]
-    if found := [i for i in objects if holds_vectors(table.column(i))]:
+    if found := _vector_columns(table):
         if len(found) > 1:
             several = quoted(table.names[i] for i in found)
             raise ValueError(f"There are several columns of vectors, {several}. Give only one.")
@@ -128,13 +140,22 @@ def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
                 "rows. Leave those out."
             )
         return rows, names[found[0] : found[0] + 1]
-    for position in objects:
+    for position in _objects(table):
         if read_numbers(table.column(position), "number")[1]:
             raise ValueError(
                 f"Column {quote(table.names[position])} holds neither numbers nor vectors. Give "
                 "only the embeddings, or use FARMClassifier, which takes raw tables."
             )
     return table.values.to_numpy(np.float64, na_value=np.nan), names
+
+
+def _objects(table: Table) -> list[int]:
+    dtypes = table.values.dtypes if table.is_frame else ()
+    return [position for position, dtype in enumerate(dtypes) if dtype.kind not in "biuf"]
+
+
+def _vector_columns(table: Table) -> list[int]:
+    return [position for position in _objects(table) if holds_vectors(table.column(position))]
 
 
 def finite(rows: Array, first: int) -> Array:

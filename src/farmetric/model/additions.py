@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
-from farmetric.model.blend import Probabilities
 from farmetric.model.catalogue import more_carried, more_ids
 from farmetric.model.fitted import Blend, Model
 from farmetric.model.labels import match_labels
@@ -40,22 +39,17 @@ def with_rows(
     return replace(
         model,
         points=np.vstack([model.points, points]),
-        rows=model.rows.extended(table.select(model.columns.encoding.locate(table))),
+        rows=model.rows.extended(model.kept_columns(table)[1]),
         ids=more_ids(model.ids, len(model.points), ids),
         target=target,
         predictor=predictor,
         carried=more_carried(model.carried, table, carry),
-    )
+    ).profiled()
 
 
 def _more_voters(blend: Blend, table: Table, target: Classes | Numbers) -> Blend:
-    n_old, calibration = len(blend.stored_effects), blend.calibration
-    is_adjusted = blend.stored_effects.shape[1] > 0
+    n_old, is_adjusted = len(blend.stored_effects), blend.stored_effects.shape[1] > 0
     effects = blend.effects.expected(table) if is_adjusted else np.empty((table.n_rows, 0))
-    if isinstance(calibration, Probabilities):
-        assert isinstance(target, Classes)
-        added = np.full(len(target.labels) - len(calibration.biases), calibration.biases.mean())
-        calibration = replace(calibration, biases=np.r_[calibration.biases, added])
     # Among equally near rows the first voters win, so the new ones are dealt in among the old.
     rng, new = np.random.default_rng(0), n_old + np.flatnonzero(target.weights[n_old:])
     places = rng.integers(len(blend.voters) + 1, size=len(new))
@@ -63,7 +57,6 @@ def _more_voters(blend: Blend, table: Table, target: Classes | Numbers) -> Blend
         blend,
         stored_effects=np.vstack([blend.stored_effects, effects]),
         voters=np.insert(blend.voters, places, new),
-        calibration=calibration,
     )
 
 
@@ -73,6 +66,7 @@ def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
     old, new = target.labels, known[len(target.labels) :].tolist()
     if not new:
         return target.extended(old, codes)
+    labels: Array | None
     if isinstance(old[0], str):
         texts = [label if isinstance(label, str) else spell(label) for label in new]
         labels = np.array([*old, *texts], object if old.dtype == object else str)

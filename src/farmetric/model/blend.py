@@ -13,6 +13,8 @@ from farmetric.arrays import Array
 from farmetric.model.targets import Classes, Numbers
 from farmetric.tables.cells import Floats
 
+# The share of the targets that a range holds, unless the user asks for another.
+COVERAGE = 0.9
 # No probability is 0, so a log loss is always finite.
 _LEAST = 1e-12
 
@@ -31,6 +33,8 @@ class Parts:
     scatter: Array
     # The mean distance to the nearest few rows.
     remoteness: Array
+    # Rows by the probabilities of the classes that were added after the fit.
+    added: Array
 
     @classmethod
     def joined(cls, parts: list["Parts"]) -> "Parts":
@@ -58,6 +62,8 @@ class Probabilities:
     def predict(self, parts: Parts, target: Classes) -> Array:
         """In the order of the sorted labels."""
         chances = special.softmax(self.evidence(parts) @ self.gains + self.biases, axis=1)
+        rest = np.maximum(1 - parts.added.sum(axis=1, keepdims=True), 0)
+        chances = np.hstack([chances * rest, parts.added])
         chances = chances[:, target.places] * target.class_weights + _LEAST * (
             2 - target.places / len(target.places)
         )

@@ -1,6 +1,6 @@
 """Column effects: an additive model, with a curve for a number and a value for each category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -77,6 +77,11 @@ class Effects:
 
     def scores(self, design: Rows) -> Array:
         return np.asarray(design @ self.coefficients + self.intercept)
+
+    def ordinary(self) -> "Effects":
+        """Without the effects of text and embeddings, whose inputs are centred."""
+        kept = np.repeat(self.terms.encoding.ordinary, self.terms.sizes)
+        return replace(self, coefficients=self.coefficients * kept[:, None])
 
     def expected(self, table: Table) -> Array:
         """The rows' expected outputs, a block at a time."""

@@ -12,10 +12,11 @@ from farmetric.arrays import Array
 from farmetric.model.blend import Estimates, Parts, Probabilities
 from farmetric.model.catalogue import ROW, Catalogue, ids_as_index, row_ids, store_ids
 from farmetric.model.directions import Direction
+from farmetric.model.drift import Comparison, DriftWarning, Profile
 from farmetric.model.effects import Effects
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
-from farmetric.model.neighbours import NEAREST_FEW, Neighbourhood, remoteness
+from farmetric.model.neighbours import NEAREST_FEW, Neighbourhood, distances_to
 from farmetric.model.targets import Classes, Numbers
 from farmetric.model.vote import Neighbours, Vote
 from farmetric.search.exact import nearest
@@ -23,6 +24,7 @@ from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Encoding, Schema, StoredRows, Table
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices, sample_rows
+from farmetric.tables.table import warn
 
 # Cells held at a time, which bounds the memory of a prediction.
 _BLOCK_CELLS = 1 << 23
@@ -100,6 +102,7 @@ class Model:
     usual_remoteness: Floats | None = None
     # Columns that are stored only to be shown.
     carried: StoredRows | None = None
+    profile: Profile | None = None
 
     @property
     def row_ids(self) -> pd.Index:
@@ -122,9 +125,27 @@ class Model:
         return row_ids(X, table, table.names.index(name) if is_id else None)
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
-        """The rows in the learned space."""
+        """The rows in the learned space, with a warning for each column that has changed."""
         owner = "FARMClassifier" if isinstance(self.target, Classes) else "FARMRegressor"
-        return embed(table, self.columns.encoding, self.metric, pool, owner, quiet)
+        points = embed(table, self.columns.encoding, self.metric, pool, owner, quiet)
+        if not quiet and self.profile is not None:
+            comparison = Comparison(self.profile)
+            comparison.observe(*self.kept_columns(table))
+            for sentence in comparison.findings():
+                warn(sentence, DriftWarning)
+        return points
+
+    def kept_columns(self, table: Table) -> tuple[Table, Table]:
+        """Those columns of new rows as they are written, and with their text read as values."""
+        positions = (encoding := self.columns.encoding).locate(table)
+        if np.array_equal(positions, np.arange(len(table.names))):
+            return table, encoding.read(table, positions)
+        return table.select(positions), encoding.read(table, positions).select(positions)
+
+    def profiled(self) -> "Model":
+        """With the profile of the rows that it now stores."""
+        kinds = [self.columns.schema.kinds[i] for i in self.columns.encoding.sources]
+        return replace(self, profile=Profile.of(self.rows.table(), kinds))
 
     def scores(self, table: Table) -> Array:
         """The rows' summed column effects, of which a model of format 1 has none."""
@@ -150,13 +171,14 @@ class Model:
 
         def answer(queries: Array, scores: Array, pool: Threads) -> Array:
             if isinstance(self.predictor, Vote):
-                return np.c_[self.answer(queries, scores, pool), self.novelty(queries, pool)]
+                answers = self.answer(queries, scores, pool)
+                return np.column_stack([answers, self.novelty(queries, pool)])
             parts, calibration = self.parts(queries, scores, pool), self.blend.calibration
             answers = self.blended(parts)
             if isinstance(calibration, Estimates):
                 assert isinstance(self.target, Numbers)
                 answers = np.c_[answers, calibration.interval(parts, self.target, coverage)]
-            return np.c_[answers, self._share_nearer(parts.remoteness)]
+            return np.column_stack([answers, self._share_nearer(parts.remoteness)])
 
         return self._in_blocks(table, pool, answer)
 
@@ -166,9 +188,8 @@ class Model:
 
     def remoteness(self, queries: Array, pool: Threads = SERIAL, own: Array | None = None) -> Array:
         count = min(NEAREST_FEW, self.predictor.n_neighbors)
-        return remoteness(
-            queries, self.points, self.neighbourhood.find(queries, count, pool, own)[1]
-        )
+        indices = self.neighbourhood.find(queries, count, pool, own)[1]
+        return np.asarray(distances_to(queries, self.points, indices).mean(axis=1))
 
     def _share_nearer(self, distances: Array) -> Array:
         # Among categories many distances are equal, and rounding must not break those ties.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from farmetric.arrays import Array
 from farmetric.model.blend import Parts
@@ -18,6 +19,9 @@ MOST_ADJUSTED = 32
 _SCATTER_ROWS = 16
 # The distance to so many rows tells an unknown class best; one row, or ten, lose .01 of AUC.
 NEAREST_FEW = 3
+# An added class may have a few rows only, which a kernel tuned to the old classes would drown. So
+# its probability is its share of a sharp vote, in which neighbours are about 1 apart.
+_NEAREST_VOTERS, _TEMPERATURE = 16, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +68,18 @@ class Neighbourhood:
             misses = self._outputs[near] - theirs[:, :_SCATTER_ROWS, 0]
             scatter = np.abs(misses - misses.mean(axis=1, keepdims=True)).mean(axis=1)
         average = self.target.average(indices, weights)
+        n_old, added = max(2, effects.shape[1]), np.empty((len(effects), 0))
         if average.shape[1] > effects.shape[1]:
-            effects, difference = _with_new_classes(effects, difference, average)
-        remote = remoteness(queries, self.points, indices)
-        return Parts(effects, average, difference, variances, scatter, remote)
+            # Neighbours of a class that was added after the fit leave their say to the effects.
+            average = (
+                average[:, n_old - effects.shape[1] : n_old]
+                + average[:, n_old:].sum(axis=1, keepdims=True) * effects
+            )
+            near = indices[:, :_NEAREST_VOTERS]
+            votes = softmax(-(distances_to(queries, self.points, near) ** 2) / _TEMPERATURE, axis=1)
+            added = self.target.average(near, votes)[:, n_old:]
+        remote = distances_to(queries, self.points, indices[:, :NEAREST_FEW]).mean(axis=1)
+        return Parts(effects, average, difference, variances, scatter, remote, added)
 
     @cached_property
     def _outputs(self) -> Array:
@@ -75,15 +87,7 @@ class Neighbourhood:
         return self.target.outputs[:, int(self.target.n_outputs > 1)]
 
 
-def remoteness(queries: Array, points: Array, indices: Array) -> Array:
-    offsets = points[indices[:, :NEAREST_FEW]] - queries[:, None]
-    return np.asarray(np.sqrt(np.vecdot(offsets, offsets)).mean(axis=1, dtype=np.float64))
-
-
-def _with_new_classes(effects: Array, difference: Array, average: Array) -> tuple[Array, Array]:
-    """A class that was added after the fit has no effects, so its neighbours stand in for them."""
-    if effects.shape[1] == 1:
-        effects, difference = np.c_[1 - effects, effects], np.c_[-difference, difference]
-    new = average[:, effects.shape[1] :].clip(0, 1)
-    rest = np.maximum(1 - new.sum(axis=1, keepdims=True), 0)
-    return np.c_[effects * rest, new], np.c_[difference * rest, np.zeros_like(new)]
+def distances_to(queries: Array, points: Array, indices: Array) -> Array:
+    """Measured again, so that they do not depend on which search found the rows."""
+    offsets = points[indices] - queries[:, None]
+    return np.sqrt(np.vecdot(offsets, offsets), dtype=np.float64)

@@ -30,7 +30,7 @@ class Target(ABC):
         return replace(self, values=self.values[rows], weights=self.weights[rows])
 
     def _more_weights(self, count: int) -> Array:
-        return np.r_[self.weights, np.full(count, np.median(self.weights[self.weights > 0]))]
+        return np.append(self.weights, np.full(count, np.median(self.weights[self.weights > 0])))
 
     @property
     @abstractmethod

@@ -98,8 +98,9 @@ class SameClass(Likeness):
     def _partners(self, places: Array, rng: np.random.Generator) -> Array:
         """A row of the same class for each, since among many classes chance would give none."""
         order, ordered = self._sorted
-        ends = (ordered.searchsorted(self.values[places], side) for side in ("left", "right"))
-        return np.asarray(order[rng.integers(*ends)])
+        starts = ordered.searchsorted(self.values[places])
+        stops = ordered.searchsorted(self.values[places], "right")
+        return np.asarray(order[rng.integers(starts, stops)])
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array]:

@@ -61,6 +61,17 @@ def check_record(record: Model | Selection | Adapter) -> None:
             len(usual) and _finite(usual, len(usual)) and (np.diff(usual) >= 0).all(),
             "the distances",
         )
+    if (profile := record.profile) is not None:
+        width = len(encoding.names)
+        require(
+            profile.names == encoding.names
+            and len(profile.kinds) == width
+            and _indices(profile.missing, profile.n_rows + 1, width)
+            and profile.n_rows == n_rows
+            and profile.commonest.shape == profile.sizes.shape == (width,)
+            and profile.extremes.shape == profile.fences.shape == (2, width),
+            "the ranges of the columns",
+        )
     # Text is left out of this trial, which must not load a sentence model.
     plain = [each.columns for each in encoding.encoders if not isinstance(each, Texts)]
     if plain:
@@ -130,6 +141,8 @@ def _check_encoding(encoding: Encoding) -> None:
                 and part.width.all(),
                 "the encoded numbers",
             )
+        if isinstance(encoder, encoders.Numbers) and encoder.extremes is not None:
+            require(encoder.extremes.shape == (2, len(encoder.columns)), "the encoded numbers")
         if isinstance(encoder, encoders.Categories):
             one_hot, size = encoder.one_hot, len(encoder.one_hot.shares)
             require(
@@ -198,7 +211,7 @@ def _check_blend(blend: Blend, target: Classes | Numbers, encoding: Encoding) ->
         "the neighbours",
     )
     if isinstance(calibration, Probabilities):
-        fits = isinstance(target, Classes) and _finite(calibration.biases, len(target.labels))
+        fits = isinstance(target, Classes) and _finite(calibration.biases, max(2, outputs))
         numbers = np.r_[calibration.gains, calibration.adjustment, np.log(calibration.softness)]
     else:
         assert isinstance(calibration, Estimates)

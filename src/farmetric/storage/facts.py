@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from farmetric.model.adapter import Adapter
+
 _NAME, _NUMBER = str | None, int | float | np.integer
 # The form of each fact that the program reads: a type, or a list or a dict of one type.
 _FORMS: dict[str, Any] = {
@@ -65,4 +67,6 @@ def get_facts(model: Any) -> dict[str, Any]:
 
 def _fit(model: Any) -> object:
     """An object that every fit replaces."""
-    return model._metric if hasattr(model, "_metric") else model._record.columns
+    if hasattr(model, "_metric"):
+        return model._metric
+    return model._record.adaptation if isinstance(model._record, Adapter) else model._record.columns

@@ -66,14 +66,14 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
     return {"record": Model(columns, fitted["metric"], *stored, target, vote, course)}
 
 
-def with_directions(model: Model) -> Model:
-    """Format 1 stored none, but they follow from the rows once those are known to be sound."""
+def completed(model: Model) -> Model:
+    """With directions and a profile, which follow from the rows once those are checked."""
     columns, sources = model.columns, model.columns.encoding.sources
     kinds = [columns.schema.kinds[i] for i in sources]
     found = find_directions(
         model.rows.table(), sources, kinds, columns.importances[sources], model.target
     )
-    return replace(model, columns=replace(columns, directions=found))
+    return replace(model, columns=replace(columns, directions=found)).profiled()
 
 
 def _encoding(old: OldEncoding) -> Encoding:

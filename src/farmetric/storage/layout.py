@@ -12,6 +12,7 @@ from farmetric.model import blend, effects, fitted, targets
 from farmetric.model.adapter import Adaptation, Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.directions import Direction
+from farmetric.model.drift import Profile
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.vote import Vote
@@ -57,6 +58,7 @@ RECORDS: dict[str, type] = {
     "numbers": targets.Numbers,
     "one_hot": OneHot,
     "probabilities": blend.Probabilities,
+    "profile": Profile,
     "rank_encoder": encoders.Ranks,
     "schema": Schema,
     "selection": fitted.Selection,

@@ -7,8 +7,6 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric import __version__
-from farmetric.arrays import Array
 from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.classifier import FARMClassifier
@@ -18,10 +16,10 @@ from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes
-from farmetric.storage import archive, layout
+from farmetric.storage import layout
 from farmetric.storage.codec import UnstorableError, encode
 from farmetric.storage.facts import get_facts, set_facts
-from farmetric.storage.saved import Saved, damage, read
+from farmetric.storage.saved import Saved, damage, read, write
 
 _CLASSES = {
     kind.__name__: kind
@@ -55,21 +53,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"{type(model).__name__}. Use joblib for a pipeline or a subclass."
         )
     check_is_fitted(model)
-    arrays: list[Array] = []
-    manifest = {
-        "application": layout.APPLICATION,
-        "format": layout.FORMAT,
-        "written_by": __version__,
-        "estimator": name,
-        "parameters": _parameters(model, arrays),
-        "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
-        "facts": {key: encode(fact, arrays) for key, fact in get_facts(model).items()},
-        "fitted": {
-            attribute.strip("_"): encode(_fitted(model, attribute), arrays)
-            for attribute in layout.ESTIMATORS[name]
-        },
-    }
-    archive.write(path, manifest, arrays)
+    fitted = {key.strip("_"): _fitted(model, key) for key in layout.ESTIMATORS[name]}
+    output = getattr(model, "_sklearn_output_config", {}).get("transform")
+    write(Saved(os.fspath(path), name, _parameters(model), fitted, output, get_facts(model)), path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -97,7 +83,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 def estimator_of(saved: Saved) -> Any:
     with damage(saved.path):
         check_parameters(saved.parameters)
-        model = _CLASSES[saved.name](**saved.parameters)
+        model: Any = _CLASSES[saved.name](**saved.parameters)
         if saved.record is not None:
             model._adopt(saved.record)
         else:
@@ -110,17 +96,17 @@ def estimator_of(saved: Saved) -> Any:
     return model
 
 
-def _parameters(model: Any, arrays: list[Array]) -> dict[str, Any]:
-    given, stored = model.get_params(deep=False), {}
-    check_parameters(given)
-    for name, value in given.items():
-        before = len(arrays)
+def _parameters(model: Any) -> dict[str, Any]:
+    stored: dict[str, Any] = model.get_params(deep=False)
+    check_parameters(stored)
+    for name, value in stored.items():
         try:
-            stored[name] = encode(value, arrays)
+            encode(value, [])
         except UnstorableError as error:
-            del arrays[before:]
-            default = type(model)().get_params()[name]
-            stored[name] = encode(default, arrays)
+            if isinstance(value, os.PathLike):
+                stored[name] = os.fspath(value)
+                continue
+            default = stored[name] = type(model)().get_params()[name]
             warnings.warn(
                 f"{name} is saved as {default!r}, since {error}. The loaded model gives the same "
                 f"results; set {name} again before you refit it.",

@@ -1,4 +1,4 @@
-"""A model file's checked contents. Reading them needs no scikit-learn, which is slow to import."""
+"""A model file's checked contents. Handling them needs no scikit-learn, which is slow to import."""
 
 import os
 from collections.abc import Iterator
@@ -9,10 +9,12 @@ from typing import IO, Any
 from zipfile import ZipFile
 
 from farmetric import __version__
+from farmetric.arrays import Array
+from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model, Selection
 from farmetric.model.targets import Classes
 from farmetric.storage import archive, format_1, layout
-from farmetric.storage.codec import check_type, decode
+from farmetric.storage.codec import check_type, decode, encode
 from farmetric.storage.consistency import check_linear, check_record, require
 from farmetric.storage.facts import check_facts
 from farmetric.wording import one_line
@@ -46,6 +48,8 @@ class Saved:
         """Whether the training table had names."""
         if isinstance(self.record, Model | Selection):
             return self.record.columns.encoding.named
+        if isinstance(self.record, Adapter):
+            return bool(self.record.names)
         return self.fitted["feature_names_in"] is not None
 
     @property
@@ -54,6 +58,9 @@ class Saved:
         if isinstance(self.record, Model | Selection):
             schema = self.record.columns.schema
             return dict(zip(schema.names, schema.kinds, strict=True))
+        if isinstance(self.record, Adapter):
+            names = self.record.names or ("x0",)
+            return dict.fromkeys(names, "vector" if len(names) == 1 else "number")
         numbered = (f"x{position}" for position in range(self.fitted["n_features_in"]))
         return dict.fromkeys(
             self.fitted["feature_names_in"] if self.is_named else numbered, "number"
@@ -65,6 +72,8 @@ class Saved:
         if isinstance(self.record, Model | Selection):
             return list(self.record.columns.encoding.names)
         names = list(self.kinds)
+        if isinstance(self.record, Adapter):
+            return names
         return [names[position] for position in self.fitted["metric"].inputs]
 
 
@@ -74,6 +83,26 @@ def read(path: str | os.PathLike[str]) -> Saved:
         reader, manifest = _open(stream, name)
         with damage(name):
             return _contents(name, manifest, reader)
+
+
+def write(saved: Saved, path: str | os.PathLike[str]) -> None:
+    """In the current format, whole or not at all."""
+    arrays: list[Array] = []
+
+    def section(values: dict[str, Any]) -> dict[str, Any]:
+        return {key: encode(value, arrays) for key, value in values.items()}
+
+    manifest = {
+        "application": layout.APPLICATION,
+        "format": layout.FORMAT,
+        "written_by": __version__,
+        "estimator": saved.name,
+        "parameters": section(saved.parameters),
+        "output": saved.output,
+        "facts": section(saved.facts),
+        "fitted": section(saved.fitted),
+    }
+    archive.write(path, manifest, arrays)
 
 
 @contextmanager
@@ -146,7 +175,7 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
         check_record(record)
     if isinstance(record, Model):
         require(isinstance(record.target, Classes) == (name == "FARMClassifier"), "the targets")
-        fitted["record"] = format_1.with_directions(record) if is_old else record
+        fitted["record"] = format_1.completed(record) if is_old else record
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise ValueError(f"it asks for an unknown output, {manifest['output']!r}")
     check_facts(facts := section("facts"))

@@ -4,14 +4,14 @@ An encoder of numbers takes all the columns of its kind at once, since a table c
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.tables.categories import OneHot
-from farmetric.tables.cells import declared_order
+from farmetric.tables.cells import Floats, declared_order
 from farmetric.tables.matrix import Indices, Matrix, as_slice, read_matrix
 from farmetric.tables.numbers import Inputs, encode_sparse, fit_dense, fit_sparse, write_dense
 from farmetric.tables.table import Table
@@ -59,6 +59,8 @@ class Numbers(Encoder):
 
     sources: Indices
     parts: tuple[Inputs, ...]
+    # Each column's least and greatest training value, if some have ramps.
+    extremes: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, table: Table, sources: Indices, style: str) -> Self:
@@ -76,12 +78,13 @@ class Numbers(Encoder):
         renumber = np.cumsum(wanted) - 1
         parts = (part.subset(wanted[part.columns]) for part in self.parts)
         kept = (replace(p, columns=renumber[p.columns]) for p in parts if len(p.columns))
-        return replace(self, sources=self.sources[wanted], parts=tuple(kept))
+        extremes = None if self.extremes is None else self.extremes[:, wanted]
+        return replace(self, sources=self.sources[wanted], parts=tuple(kept), extremes=extremes)
 
     def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
         matrix, strays = self.read(table, positions)
         ends = np.cumsum([len(part.columns) for part in self.parts])
-        write_dense(matrix, self.parts, np.split(places, ends[:-1]), out)
+        write_dense(matrix, self.parts, np.split(places, ends[:-1]), out, self.extremes)
         return {matrix.names[column]: texts for column, texts in strays.items()}
 
     def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
@@ -89,7 +92,10 @@ class Numbers(Encoder):
 
     def _fitted(self, table: Table, style: str) -> Self:
         matrix = self.read(table, self.sources)[0]
-        return replace(self, parts=fit_dense(matrix, style, cycles=self.kind == "date"))
+        found = matrix.extremes()
+        parts = fit_dense(matrix, found, style, cycles=self.kind == "date")
+        extremes = None if style == "plain" else np.array([found.low, found.high])
+        return replace(self, parts=parts, extremes=extremes)
 
 
 class Booleans(Numbers):

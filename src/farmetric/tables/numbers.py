@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from farmetric.tables import formulas
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices, Matrix, as_slice, cached_blocks, sample_rows
+from farmetric.tables.matrix import Extremes, Indices, Matrix, as_slice, cached_blocks, sample_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,8 @@ class Inputs:
         return self.columns, self.start, self.width, self.mean, self.gain
 
 
-def fit_dense(matrix: Matrix, style: str, cycles: bool) -> tuple[Inputs, ...]:
+def fit_dense(matrix: Matrix, extremes: Extremes, style: str, cycles: bool) -> tuple[Inputs, ...]:
     """Fit at least one input to each column; with `cycles` they are dates, and may get waves."""
-    extremes = matrix.extremes()
     varies = extremes.varies
     rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
     parts = _fit_values(matrix, np.flatnonzero(varies), extremes.low, extremes.high, style)
@@ -85,7 +84,11 @@ def fit_sparse(matrix: Matrix) -> Inputs:
 
 
 def write_dense(
-    matrix: Matrix, parts: tuple[Inputs, ...], places: list[Indices], out: NDArray[np.float32]
+    matrix: Matrix,
+    parts: tuple[Inputs, ...],
+    places: list[Indices],
+    out: NDArray[np.float32],
+    extremes: Floats | None,
 ) -> None:
     """Encode every row, writing each part's inputs to its `places` among the columns of `out`."""
     plan = [(p, as_slice(p.columns), as_slice(at)) for p, at in zip(parts, places, strict=True)]
@@ -94,7 +97,26 @@ def write_dense(
         if (infinite := np.isinf(block)).any():
             matrix.refuse_infinity(np.flatnonzero(infinite.any(axis=0)))
         for part, columns, at in plan:
-            out[rows, at] = part.encode(block[:, columns])
+            encoded = part.encode(block[:, columns])
+            if part.form == "ramp" and extremes is not None:
+                _extend(encoded, block[:, columns], part, extremes[:, part.columns])
+            out[rows, at] = encoded
+
+
+def _extend(encoded: Floats, values: Floats, ramps: Inputs, extremes: Floats) -> None:
+    """Past the training range a column's ramps rise again, so that its distance keeps growing.
+
+    They rise ever more slowly, as a z-score does, since one wild cell must not hide the others.
+    """
+    low, high = extremes
+    if (beyond := (values < low) | (values > high)).any():
+        rows, at = beyond.nonzero()
+        with np.errstate(over="ignore"):
+            excess = (values[rows, at] - values[rows, at].clip(low[at], high[at])) / (high - low)[
+                at
+            ]
+        size = np.log1p(np.log1p(np.minimum(np.abs(excess), np.finfo(float).max)))
+        encoded[rows, at] += np.copysign(size, excess) * ramps.gain[at]
 
 
 def encode_sparse(matrix: Matrix, scores: Inputs) -> Any:

@@ -25,7 +25,7 @@ def holds_vectors(column: pd.Series) -> bool:
     cells = column.dropna().iloc[:_SCREENED_CELLS].tolist()
     if cells and all(isinstance(cell, str) and _WRITTEN.fullmatch(cell) for cell in cells):
         return len({len(_vector(cell)) for cell in cells}) == 1 and "." in "".join(cells)
-    lists = [cell for cell in cells if isinstance(cell, list | np.ndarray)]
+    lists: list[Any] = [cell for cell in cells if isinstance(cell, list | np.ndarray)]
     # Tuples of whole numbers or words serve as categories.
     lists += [cell for cell in cells if isinstance(cell, tuple) and float in map(type, cell)]
     return bool(lists) and all(map(_is_numeric, lists))

@@ -1,6 +1,8 @@
 """The course of an adapter's fit: learn on most of the examples, and search for the rest."""
 
 from collections.abc import Callable
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -17,9 +19,9 @@ _PRIOR = 5.0
 # What the learned correction is multiplied by. Few examples want more than the prior lets them.
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0, 1.25)
 _ONE_IN, _MOST_QUERIES, _SEARCHED_ROWS = 5, 500, 3000
-# The gain over the raw rows, in standard errors, that is believed. Noise passed it in 2% of fits.
+# The gain over the raw rows, in standard errors, that is believed.
 _BELIEVED = 2.0
-_FEWEST_QUERIES = 5
+_FEWEST_QUERIES, _ENOUGH_QUERIES = 10, 120
 # The correction of longer embeddings acts on so many principal directions, which bounds its cost.
 _WIDEST = 512
 _SAMPLE_ROWS, _BLOCK_ROWS = 4000, 8192
@@ -32,7 +34,7 @@ def adapt(
     width, rng = rows.shape[1], np.random.default_rng(seed)
     sums = pool.map(lambda b: finite(rows[b], b.start).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
     centre, sample = np.sum(sums, axis=0) / len(rows), rows[sample_rows(len(rows), _SAMPLE_ROWS)]
-    size = np.abs(sample - centre).max() or 1.0
+    size = np.float64(np.abs(sample - centre).max() or 1)
     axes = _leading_axes((sample - centre) / size, rng) if width > _WIDEST else None
 
     def centred(positions: Array) -> Array:
@@ -47,15 +49,22 @@ def adapt(
         )[0]
         return np.asarray(axes @ inner @ axes.T)
 
-    anchors = likeness.anchors
-    queries = np.sort(rng.permutation(anchors)[: min(len(anchors) // _ONE_IN, _MOST_QUERIES)])
-    rest, matrix, offset = likeness.without(queries), np.eye(width), np.zeros(width)
-    strength, scores = 0.0, (np.nan, np.nan)
-    if len(queries) >= _FEWEST_QUERIES and rest.n_examples:
-        trial, final = pool.map(learn, [rest, likeness])
-        block = likeness.around(queries, _SEARCHED_ROWS, rng)
-        raw = (rows[block.rows] / np.float64(size)).astype(np.float32)
-        strength, scores = _choose(raw, centred(block.rows), trial, _scorer(block), pool)
+    def trial(queries: Array) -> Array:
+        """The scores of the search for these rows: raw, and then at each strength."""
+        rest, block = (
+            likeness.without(queries),
+            likeness.around(queries, _SEARCHED_ROWS, np.random.default_rng(seed)),
+        )
+        if not rest.n_examples:
+            return np.empty((1 + len(_STRENGTHS), 0))
+        raw, start = (rows[block.rows] / size).astype(np.float32), centred(block.rows)
+        moves, score = start @ learn(rest), _scorer(block)
+        return np.array([score(raw), *(score(start + each * moves) for each in _STRENGTHS)])
+
+    tasks = [partial(trial, fold) for fold in _folds(rng.permutation(likeness.anchors))]
+    *trials, final = pool.map(call, [*tasks, partial(learn, likeness)])
+    strength, scores = _choose(np.hstack(trials))
+    matrix, offset = np.eye(width), np.zeros(width)
     if strength:
         matrix += strength * final
         offset = -centre @ matrix
@@ -66,12 +75,15 @@ def adapt(
     return Adaptation(matrix.astype(np.float32), offset, strength, scores)
 
 
-def _choose(
-    raw: Array, centred: Array, correction: Array, score: Callable[[Array], Array], pool: Threads
-) -> tuple[float, tuple[float, float]]:
+def _folds(anchors: Array) -> list[Array]:
+    """The rows to search for: a fifth of them, and further fifths while they are few."""
+    folds = [np.sort(anchors[k::_ONE_IN][:_MOST_QUERIES]) for k in range(_ONE_IN)]
+    return [fold for fold in folds[: -(-_ENOUGH_QUERIES // len(folds[0]))] if len(fold)]
+
+
+def _choose(scores: Array) -> tuple[float, tuple[float, float]]:
     """The best strength, or 0 if it is not clearly better than the raw rows, and both scores."""
-    moves = centred @ correction
-    before, *after = pool.map(score, [raw, *(centred + each * moves for each in _STRENGTHS)])
+    before, *after = scores
     if len(before) < _FEWEST_QUERIES:
         return 0.0, (np.nan, np.nan)
     best = int(np.argmax(np.mean(after, axis=1)))

@@ -109,7 +109,7 @@ class Screen:
         inputs, target, design = self.inputs[rows], self.target.take(rows), self.basis.design[rows]
         inputs, doubted = inputs[:, tried[self.columns]], doubted[tried]
         columns = np.unique(self.columns[tried[self.columns]], return_inverse=True)[1]
-        left, rng = unexplained(effects, design, target), np.random.default_rng(seed)
+        left, rng = unexplained(effects.ordinary(), design, target), np.random.default_rng(seed)
         leads, stretches = _leads(inputs, columns, target, left, doubted, rng)
         for _ in range(rematches):
             if (close := doubted & (leads > 1) & (leads <= _MARGIN)).any():

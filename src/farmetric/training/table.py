@@ -217,7 +217,7 @@ def _final(
     course = replace(
         learned.course, encoding="piecewise" if data.encoding.is_piecewise else "plain"
     )
-    return Model(columns, metric, points, rows, ids, target, blend, course)
+    return Model(columns, metric, points, rows, ids, target, blend, course).profiled()
 
 
 def _metric(embedding: Embedding, data: Encoded) -> Metric:

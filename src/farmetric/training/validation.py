@@ -145,7 +145,9 @@ def learn_folds(
     # Each kind of metric, with the inputs that it sees.
     kinds: list[tuple[Learner, Array]] = []
     if len(ordinary := np.flatnonzero(data.encoding.ordinary)):
-        learners = [_blocks] if recipe is None else [partial(_triplets, recipe), _blocks]
+        learners: list[Learner] = (
+            [_blocks] if recipe is None else [partial(_triplets, recipe), _blocks]
+        )
         kinds += [(learner, ordinary) for learner in learners]
     kinds += [(_adapted, inputs) for inputs in data.encoding.embeddings]
 
@@ -163,23 +165,28 @@ def learn_folds(
             for s in study.splits
         ]
     )
-    best = min(by_link, key=lambda fits: sum(left for _, left in fits))
-    fit = partial(_metric, data.inputs, groups, target, float(np.mean([left for _, left in best])))
+    best = min(by_link, key=lambda fits: sum(left for _, left, _ in fits))
+    fit = partial(_metric, data.inputs, groups, target, float(np.mean([left for *_, left in best])))
     jobs = enumerate(product(kinds, study.splits), study.seed)
     by_kind = run(
         [partial(fit, study.metric_rows(s.train), s, *kind, seed) for seed, (kind, s) in jobs]
     )
     metrics = [[metric for metric, _ in fold] for fold in zip(*by_kind, strict=True)]
-    return Learned(data, study.splits, [fitted for fitted, _ in best], metrics, by_kind[0][0][1])
+    return Learned(data, study.splits, [fitted for fitted, *_ in best], metrics, by_kind[0][0][1])
 
 
 def _effects(
     basis: Basis, target: Target, split: Split, link: str, pool: Threads
-) -> tuple[FittedEffects, float]:
-    """With what they leave unexplained of the held-out rows, which chooses the link."""
+) -> tuple[FittedEffects, float, float]:
+    """With what they leave unexplained of the held-out rows, and what the ordinary columns do."""
     fitted = fit_effects(basis, target, split.train, link)
     truth = replace(target.take(split.held_out), weights=split.weights)
-    return fitted, unexplained(fitted.effects, basis.design[split.held_out], truth)
+    effects, design = fitted.effects, basis.design[split.held_out]
+    return (
+        fitted,
+        unexplained(effects, design, truth),
+        unexplained(effects.ordinary(), design, truth),
+    )
 
 
 def _triplets(

@@ -45,14 +45,13 @@ def run(options: Namespace) -> None:
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
-    from farmetric.cli.saved import open_predictor
+    from farmetric.cli.saved import estimator, open_predictor
     from farmetric.model.labels import positive_class
-    from farmetric.storage.model_file import estimator_of
 
     output = options.output or "-"
     check_outputs([output], [options.model, options.table])
     saved, _ = open_predictor(options.model)
-    model = estimator_of(saved)
+    model = estimator(saved)
     rows, full = NewRows(saved, options), not options.no_contributions
     positive = positive_class(
         fitted_model(model, "explain").target, options.positive or rows.facts.positive

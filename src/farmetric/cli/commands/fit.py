@@ -2,7 +2,10 @@
 
 It prints which columns matter and which way they point, and scores on held-out
 rows beside a linear model and the trivial guess. The model file holds the
-training rows' ids, targets and kept columns.
+training rows' ids, targets, kept columns and carried columns.
+
+With --adapter it learns a better search over embeddings instead, from --target
+or from --pairs, and stores the adapted rows for `similar`.
 
 examples:
   farmetric fit train.csv --target species -o model.farm
@@ -10,8 +13,10 @@ examples:
       --drop notes,email --max-features 5 --report report.html
   farmetric fit visits.csv --target cost --group patient
   farmetric fit wine.data --no-header --target 1 -o wine.farm
+  farmetric fit vectors.npy --adapter --target labels.npy -o search.farm
 """
 
+import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack, suppress
 from os.path import expanduser
@@ -25,10 +30,11 @@ if TYPE_CHECKING:
     from farmetric.cli.training import Labelled
 
 USAGE = "TABLE --target COLUMN [-o MODEL]"
+_NOT_SAVED = "The model was not saved. Add -o model.farm to keep it."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    shared.add_training(parser)
+    shared.add_training(parser, needs_target=False)
     add = parser.add_argument
     add("--positive", metavar="LABEL", help="the class to look for (of two, the rare one)")
     add(
@@ -40,6 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--weight", metavar="COLUMN", help="what each row counts")
     add("--group", metavar="COLUMN", help="hold out rows of one group, such as a patient, together")
     add("--time", metavar="COLUMN", help="hold out the latest rows; `row` is the file's own order")
+    shared.add_carry(parser, "store this column for `similar` to show and filter by")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
     parser.add_argument(
         "--report", metavar="FILE", type=expanduser, help="also write an HTML report"
@@ -50,6 +57,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--scheduler",
         metavar="ADDRESS",
         help="learn only the metric, on a Dask cluster; TABLE is a folder of Parquet files",
+    )
+    add = parser.add_argument_group("search over embeddings").add_argument
+    add("--adapter", action="store_true", help="adapt a column of vectors, or the rows of a matrix")
+    add(
+        "--pairs",
+        metavar="FILE",
+        type=expanduser,
+        help="learn from rows that are alike: two columns of ids, and perhaps a score",
+    )
+    add(
+        "--n-components", type=shared.whole_number(1), metavar="N", help="shorten rows to N numbers"
     )
 
 
@@ -68,7 +86,13 @@ def run(options: Namespace) -> None:
     from farmetric.atomic import atomic_path
     from farmetric.cli.output import check_columns, check_name, check_outputs
 
-    check_outputs([options.output, options.report, options.columns], [options.table])
+    if not options.adapter and (options.pairs or options.n_components):
+        raise shared.UsageError("--pairs and --n-components are for embeddings. Add --adapter.")
+    if not options.adapter and options.target is None:
+        raise shared.UsageError("Missing --target. See `farmetric fit --help`.")
+    labels = options.target if os.path.isfile(options.target or "") else None
+    inputs = [options.table, options.pairs, labels]
+    check_outputs([options.output, options.report, options.columns], inputs)
     check_columns(options.columns)
     check_name(options.output, "model.farm")
     check_name(options.report, "report.html")
@@ -77,9 +101,14 @@ def run(options: Namespace) -> None:
     from farmetric.cli.cluster import fit_on_cluster
 
     evaluation = None
-    if options.scheduler is None:
+    if options.adapter:
+        from farmetric.cli.adapter import fit_adapter
+
+        model, facts, notes = fit_adapter(options)
+    elif options.scheduler is None:
         model, facts, notes, evaluation = _fit_here(options)
     else:
+        shared.refuse_beside("scheduler", options, "carry", "text_encoder")
         model, facts, notes = fit_on_cluster(options)
     notes += options.warnings
     facts.attach(model)
@@ -95,7 +124,7 @@ def run(options: Namespace) -> None:
             write_report(
                 model, evaluation, page, target=facts.target, source=facts.source, notes=notes
             )
-    _tell(model, facts, notes, options)
+    (_tell_of_adapter if options.adapter else _tell)(model, facts, notes, options)
 
 
 def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
@@ -106,14 +135,17 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     from farmetric import assess
     from farmetric.analysis.split import check_times, forward_folds
     from farmetric.analysis.verdicts import scores_of
+    from farmetric.files import match_columns
 
     model, roles = _estimator(table, options), table.roles
     weights, groups, time = (roles.get(role) for role in ("weight", "group", "time"))
     status(f"Learning from {len(table.X):,} rows")
     if (times := check_times(time, len(table.X))) is not None:
         model.set_params(cv=forward_folds(times))
+    names = match_columns(table.whole.columns, options.carry)
+    carried = table.whole[names].iloc[table.y.index - 1] if names else None
     # The folds are of this table alone, so they are not saved.
-    table.adopt_id(model.fit(table.X, table.y, weights, groups).set_params(cv=None))
+    table.adopt_id(model.fit(table.X, table.y, weights, groups, carry=carried).set_params(cv=None))
     status("Learning again with some rows held out, for the score")
     try:
         evaluation = assess(
@@ -162,6 +194,20 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
     return FARMClassifier(class_weight=weights, **settings)
 
 
+def _tell_of_adapter(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:
+    from farmetric.cli.adapter import describe_adapter, show_adapter
+    from farmetric.cli.output import print_json
+
+    description = describe_adapter(model, facts)
+    print_json(description | {"notes": notes}) if options.json else show_adapter(description)
+    if options.output is None:
+        note(_NOT_SAVED)
+    else:
+        say(
+            f"Saved {options.output}. It holds the rows, so share it only as you would share those."
+        )
+
+
 def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:
     from farmetric.cli import terminal
     from farmetric.cli.description import (
@@ -190,7 +236,7 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
     if options.report is not None:
         say(f"Wrote the report to {options.report}.")
     if options.output is None:
-        note("The model was not saved. Add -o model.farm to keep it.")
+        note(_NOT_SAVED)
     elif description["holds_training_rows"]:
         say(f"Saved {options.output}. {privacy(description)}")
     else:

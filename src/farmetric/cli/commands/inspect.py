@@ -33,14 +33,20 @@ def run(options: Namespace) -> None:
     )
     from farmetric.cli.facts import Facts
     from farmetric.cli.output import check_columns, check_outputs, print_json
-    from farmetric.cli.saved import open_model
+    from farmetric.cli.saved import estimator, open_model
     from farmetric.cli.scores import show_held_out
-    from farmetric.storage.model_file import estimator_of
 
     check_outputs([options.columns], [options.model])
     check_columns(options.columns)
     saved = open_model(options.model)
-    description = describe(estimator_of(saved), Facts.of(saved))
+    model, facts = estimator(saved), Facts.of(saved)
+    if saved.name == "FARMAdapter":
+        from farmetric.cli.adapter import describe_adapter, show_adapter
+
+        shared.refuse_beside("adapter", options, "columns")
+        (print_json if options.json else show_adapter)(describe_adapter(model, facts))
+        return
+    description = describe(model, facts)
     write_columns(description, options.columns)
     if options.json:
         print_json(description)

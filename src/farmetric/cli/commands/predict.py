@@ -1,9 +1,10 @@
 """Predict the class or the number of new rows
 
 The result is CSV: the row's id and `prediction`, then `probability_LABEL` for
-each class, or the `lower` and `upper` end of a number's range. Columns are
-matched by name, and those that the model does not need may be absent. Rows are
-streamed, so the table can be larger than memory.
+each class, or the `lower` and `upper` end of a number's range. A note names
+the rows that are unlike anything seen in training. Columns are matched by name,
+and those that the model does not need may be absent. Rows are streamed, so the
+table can be larger than memory.
 
 examples:
   farmetric predict model.farm new.csv
@@ -14,13 +15,18 @@ examples:
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from farmetric.cli import options as shared
+from farmetric.cli.messages import note
+from farmetric.wording import quoted
 
 USAGE = "MODEL TABLE"
-# From some rows to their answers, and the name of the answer that --top ranks by.
+# A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
+_UNLIKE = 0.99
+# From the model's output for some rows to their answers, and the one that --top ranks by.
 Answers = tuple[Callable[[Any], Any], str | None]
 
 
@@ -49,6 +55,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="P",
         help="how often a number's range holds it (0.9)",
     )
+    add(
+        "--novelty",
+        action="store_true",
+        help="add `novelty`, from 0 to 1, and `unfamiliar`, for rows unlike anything seen",
+    )
     shared.add_table_output(parser)
     shared.add_json(parser)
 
@@ -57,17 +68,36 @@ def run(options: Namespace) -> None:
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
     from farmetric.cli.saved import open_predictor
-    from farmetric.storage.model_file import estimator_of
+    from farmetric.model.blend import COVERAGE
+    from farmetric.search.plain import quickest
+    from farmetric.tables import as_table
 
     check_outputs([options.output], [options.model, options.table])
-    saved, _ = open_predictor(options.model)
-    model = estimator_of(saved)
+    saved, model = open_predictor(options.model)
     table = NewRows(saved, options)
-    answer, rank = _numbers(model, options) if table.estimates else _classes(model, table, options)
-    chunks = table.chunks(len(getattr(model, "classes_", "..")))
-    frames: Iterable[Any] = (
-        with_ids(rows, table.carried, answer(rows[table.needed])) for rows in chunks
-    )
+    answer, rank = _numbers(options) if table.estimates else _classes(model, table, options)
+
+    def answered() -> Iterator[Any]:
+        n_rows, n_unlike, examples = 0, 0, list[Any]()
+        for rows in table.chunks(model.target.n_outputs + 1):
+            with quickest(len(rows), model.points, saved.n_jobs) as pool:
+                found = model.respond(
+                    as_table(rows[table.needed]), options.coverage or COVERAGE, pool
+                )
+            frame, is_unlike = answer(found[:, :-1]), found[:, -1] > _UNLIKE
+            n_rows, n_unlike = n_rows + len(rows), n_unlike + int(is_unlike.sum())
+            examples += list(rows.index[is_unlike][: 5 - len(examples)])
+            if options.novelty:
+                frame = frame.assign(novelty=found[:, -1], unfamiliar=is_unlike)
+            yield with_ids(rows, table.carried, frame)
+        if n_unlike:
+            note(
+                f"Rows unlike anything seen in training, so doubt their predictions: {n_unlike:,} "
+                f"of {n_rows:,}, where {1 - _UNLIKE:.0%} is usual ({quoted(examples)}"
+                f"{', ...' * (n_unlike > 5)}).{'' if options.novelty else ' --novelty marks them.'}"
+            )
+
+    frames: Iterable[Any] = answered()
     if options.top is not None:
         frames = [_top(frames, str(rank), options.top)]
     if options.output == "-" and sys.stdout.isatty() and not options.json:
@@ -75,52 +105,36 @@ def run(options: Namespace) -> None:
     write_rows(frames, options.output, options.json, options.bom)
 
 
-def _numbers(model: Any, options: Namespace) -> Answers:
+def _numbers(options: Namespace) -> Answers:
     import pandas as pd
-
-    from farmetric.analysis.measures import COVERAGE
-    from farmetric.analysis.rows import fitted_model
-    from farmetric.search.threads import threads
-    from farmetric.tables import as_table
 
     if options.threshold is not None or options.positive is not None:
         raise shared.UsageError(
             "--threshold and --positive are for classes, and this model estimates a number."
         )
-    record = fitted_model(model, "predict")
-
-    def answer(rows: Any) -> Any:
-        with threads(model.n_jobs) as pool:
-            numbers = record.respond(as_table(rows), options.coverage or COVERAGE, pool)[:, :3]
-        return pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
-
-    return answer, "prediction"
+    return partial(pd.DataFrame, columns=["prediction", "lower", "upper"]), "prediction"
 
 
 def _classes(model: Any, table: Any, options: Namespace) -> Answers:
     import numpy as np
     import pandas as pd
 
-    from farmetric.analysis.rows import fitted_model
     from farmetric.model.labels import positive_class
 
     if options.coverage is not None:
         raise shared.UsageError("--coverage is for numbers, and this model predicts classes.")
-    names = [f"probability_{label}" for label in model.classes_]
-    positive = positive_class(
-        fitted_model(model, "predict").target, options.positive or table.facts.positive
-    )
+    names = [f"probability_{label}" for label in model.target.labels]
+    positive = positive_class(model.target, options.positive or table.facts.positive)
     if positive is None and (options.threshold or options.top):
         raise shared.UsageError(
             "Among several classes, --threshold and --top need --positive LABEL."
         )
 
-    def answer(rows: Any) -> Any:
-        probabilities = model.predict_proba(rows)
+    def answer(probabilities: Any) -> Any:
         frame, merits = pd.DataFrame(probabilities, columns=names), probabilities.copy()
         if options.threshold is not None:
             merits[:, positive] = np.where(probabilities[:, positive] >= options.threshold, 2, -1)
-        frame.insert(0, "prediction", model.classes_[merits.argmax(axis=1)])
+        frame.insert(0, "prediction", model.target.labels[merits.argmax(axis=1)])
         return frame
 
     return answer, None if positive is None else names[positive]

@@ -1,34 +1,54 @@
-"""List the training rows most like a given row
+"""List the stored rows most like a given row
 
-Ask about the rows of a table, or with no table about training rows, each of
-which is left out of its own answer. The result has a line a neighbour: `query`,
-`rank`, `id`, `label` (its target), `distance` and the kept columns. In a pipe it
-is CSV.
+Ask about the rows of a table, about one row given by --query, or with neither
+about stored rows, each of which is left out of its own answer. A query that has
+only some of the model's columns is compared on those. The result has a line a
+neighbour: `query`, `rank`, `id`, `label` (its target), `distance`, the kept
+columns and those that `fit --carry` stored. In a pipe it is CSV.
 
 examples:
   farmetric similar model.farm --row C-1042
-  farmetric similar model.farm new.csv --row 3 --n-neighbors 10
-  farmetric similar model.farm new.csv -o neighbours.xlsx
+  farmetric similar houses.farm new.csv --row 3 --where "sold >= 2024-01-01"
+  farmetric similar tickets.farm --query "text=My card has not come"
+  farmetric similar model.farm new.csv --n-neighbors 10 -o neighbours.xlsx
 """
 
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from farmetric.cli import options as shared
-from farmetric.wording import (
-    counted,
-)
+from farmetric.wording import counted
 
 USAGE = "MODEL [TABLE] [--row ID]"
+# On the screen, longer text is cut, and text counts as so wide because it wraps.
+_LONGEST, _WRAPPED = 200, 30
+# Where a stored query's label is among its cells, under a name that no column has.
+_LABEL = "\0label"
+# Some queries' own cells, and their neighbours.
+Answer = tuple[Any, Any]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
     shared.add_table(parser, "new rows to ask about", nargs="?")
     shared.add_row(parser)
-    parser.add_argument(
+    add = parser.add_argument
+    add(
+        "--query",
+        action="append",
+        type=_cell,
+        metavar="COLUMN=VALUE",
+        help="a cell of one row to ask about, in place of TABLE; may be repeated",
+    )
+    add(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="search only the rows that meet it, such as 'price < 300 and team in (a, b)'",
+    )
+    add(
         "--n-neighbors",
         type=shared.whole_number(1),
         default=5,
@@ -40,59 +60,112 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
+def _cell(text: str) -> tuple[str, str]:
+    column, is_pair, value = text.partition("=")
+    if not (is_pair and column.strip()):
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+    return column.strip(), value
+
+
 def run(options: Namespace) -> None:
+    on_screen = options.output == "-" and sys.stdout.isatty() and not options.json
     if options.table is None and options.id is not None:
         raise shared.UsageError("--id names a column of TABLE. For a training row, use --row ID.")
+    if options.query and (options.table is not None or options.row):
+        raise shared.UsageError("--query takes the place of TABLE and --row. Leave one out.")
 
-    from farmetric import similar
+    from farmetric.analysis.lookup import Lookup
     from farmetric.cli.facts import Facts
-    from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, write_rows
-    from farmetric.cli.saved import open_predictor
-    from farmetric.cli.terminal import first_rows
-    from farmetric.storage.model_file import estimator_of
+    from farmetric.cli.saved import numbered_from_1, open_model, searchable
 
     check_outputs([options.output], [options.model, options.table])
-    saved, _ = open_predictor(options.model)
-    model, count = estimator_of(saved), options.n_neighbors
-    on_screen = options.output == "-" and sys.stdout.isatty() and not options.json
-    frames: Iterable[Any]
-    if options.table is None:
-        if on_screen and not options.row:
-            raise shared.UsageError("Give a TABLE or --row ID, or -o to list every training row.")
-        frames = [similar(model, ids=options.row or None, n_neighbors=count)]
-    else:
-        rows = NewRows(saved, options)
-        chunks = rows.chosen(count * (5 + len(rows.needed)))
-        chunks = first_rows(chunks) if on_screen and not options.row else chunks
-        frames = (similar(model, chunk, n_neighbors=count) for chunk in chunks)
+    saved = open_model(options.model)
+    record, target = numbered_from_1(searchable(saved)), Facts.of(saved).target
+    if on_screen and options.table is None and not (options.row or options.query):
+        raise shared.UsageError("Give a TABLE or --row ID, or -o to list every training row.")
+    conditions = options.where or [None]
+    where = conditions[0] if len(conditions) == 1 else " and ".join(f"({x})" for x in conditions)
+    answers = _answers(saved, Lookup.of(record, where, target), options, on_screen)
     if on_screen:
-        _show(frames, model.feature_importances_[model.get_support()], Facts.of(saved).target)
+        _show(answers, record, target)
     else:
-        write_rows(frames, options.output, options.json, options.bom)
+        write_rows((found for _, found in answers), options.output, options.json, options.bom)
 
 
-def _show(frames: Iterable[Any], importances: Any, target: str | None) -> None:
-    """A table a query, with as many of the most important columns as fit across the screen."""
+def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> Iterator[Answer]:
+    import numpy as np
+    import pandas as pd
+
+    from farmetric.analysis.lookup import stored_values
+    from farmetric.cli.new_rows import NewRows
+    from farmetric.files import match_column
+    from farmetric.search.plain import quickest
+
+    count, catalogue = options.n_neighbors, lookup.catalogue
+    chunks: Iterable[Any]
+    if options.query:
+        given = {match_column(saved.needed, name): [value] for name, value in options.query}
+        chunks = [pd.DataFrame(given, pd.Index(["the query"], name="row"))]
+    elif options.table is not None:
+        rows = NewRows(saved, options, stored=True, in_part=True)
+        chunks = rows.chosen(count * (5 + len(catalogue.columns)))
+        if on_screen and not options.row:
+            from farmetric.cli.terminal import first_rows
+
+            chunks = first_rows(chunks)
+    else:
+        own = lookup.positions(options.row) if options.row else np.arange(len(catalogue.points))
+        with quickest(len(own), catalogue.points, saved.n_jobs) as pool:
+            found = lookup.of_stored(own, count, pool)
+        cells = stored_values(catalogue, own) if on_screen else None
+        if cells is not None and catalogue.labels is not None:
+            cells = cells.assign(**{_LABEL: catalogue.labels[own]})
+        yield cells, found
+        return
+    for chunk in chunks:
+        with quickest(len(chunk), catalogue.points, saved.n_jobs) as pool:
+            found = lookup.of_new(chunk, count, pool)
+        yield chunk, found
+
+
+def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
+    """A table a query, with the query first, and as many columns as fit across the screen."""
     from farmetric.cli import terminal
+    from farmetric.model.fitted import Model
     from farmetric.tables.cells import shown
+    from farmetric.wording import free_name
 
-    for frame in frames:
-        values = list(frame.columns[-len(importances) :][(-importances).argsort(kind="stable")])
-        names = ["id", "label", "distance", *values[:20]]
-        cells = frame[names].map(shown)
-        cells["distance"] = frame["distance"].map("{:.3f}".format)
-        widths = [max(map(len, [name, *cells[name]])) for name in names]
-        while len(names) > 4 and not terminal.fits(widths[: len(names)]):
+    def cut(cell: Any) -> str:
+        text = " ".join(shown(cell).split())
+        return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+
+    # What the user asked to carry comes first, and then the most important columns.
+    carried = record.catalogue.carried
+    order = [] if carried is None else list(carried.names)
+    if isinstance(record, Model):
+        encoding, importances = record.columns.encoding, record.columns.importances
+        order += [
+            encoding.names[i] for i in (-importances[encoding.sources]).argsort(kind="stable")
+        ]
+    for queries, frame in answers:
+        fixed = list(frame.columns[2 : frame.columns.get_loc("distance") + 1])
+        own = {free_name(name, [*fixed, "query", "rank"]): name for name in order}
+        values = [name for name in own if name in frame]
+        names, own["label"] = [*fixed, *values[:20]], _LABEL
+        cells = frame[names].map(cut).assign(distance=frame["distance"].map("{:.3f}".format))
+        widths = [min(max(map(len, [name, *cells[name]])), _WRAPPED) for name in names]
+        while len(names) > len(fixed) + 1 and not terminal.fits(widths[: len(names)]):
             names.pop()
-        numeric = [i for i, name in enumerate(names) if i > 1 and frame[name].dtype.kind in "iuf"]
+        header = [target or name if name == "label" else name for name in names]
+        is_number = (name not in fixed[:-1] and frame[name].dtype.kind in "iuf" for name in names)
+        numeric = [i for i, holds in enumerate(is_number) if holds]
         for position, query in frame["query"][frame["rank"] == 1].items():
+            row = queries.iloc[position]
+            first = [cut(query), *(cut(row.get(own.get(name))) for name in names[1:])]
+            first[len(fixed) - 1] = "query"
             terminal.heading(f"Training rows most like {shown(query)}")
-            terminal.table(
-                [names[0], target or "label", *names[2:]],
-                cells.loc[[position], names].to_numpy(),
-                numeric,
-            )
-        if hidden := len(values) + 3 - len(names):
+            terminal.table(header, [first, *cells.loc[[position], names].to_numpy()], numeric)
+        if hidden := len(fixed) + len(values) - len(names):
             terminal.line()
             terminal.line(f"No room for {counted(hidden, 'more column')}; -o writes all.")

@@ -1,0 +1,80 @@
+"""Store more labelled rows in a model, without fitting it again
+
+The rows become neighbours at once, and may be of new classes. The columns, the
+metric and the calibration stay, so fit again once many rows have been added.
+The model file is replaced only when the new one is whole. An adapter takes rows
+without labels too.
+
+examples:
+  farmetric add tickets.farm solved-today.csv
+  farmetric add search.farm more.npy --target more-labels.npy -o bigger.farm
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from farmetric.cli import options as shared
+from farmetric.cli.messages import note, say
+from farmetric.wording import counted, quote, quoted
+
+USAGE = "MODEL TABLE"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_model(parser)
+    shared.add_table(parser, "the rows to add")
+    shared.add_target(parser)
+    shared.add_id(parser)
+    shared.add_output(parser, "save the model here, and leave MODEL as it is")
+
+
+def run(options: Namespace) -> None:
+    from dataclasses import replace
+
+    from farmetric.cli.output import check_name, check_outputs
+    from farmetric.cli.saved import open_model, searchable
+    from farmetric.storage.saved import write
+
+    output = options.model if options.output is None else options.output
+    check_outputs([output], [options.table])
+    check_name(options.output, "model.farm")
+    saved = open_model(options.model)
+    old = searchable(saved)
+    new = _extended(saved, options)
+    write(replace(saved, fitted={"record": new}), output)
+
+    total = len(new.catalogue.points)
+    count = total - (0 if old.catalogue is None else len(old.catalogue.points))
+    say(f"Added {counted(count, 'row')}. {output} now holds {total:,}.")
+    if (before := getattr(getattr(old, "target", None), "labels", None)) is not None:
+        known = set(before.tolist())
+        if classes := [label for label in new.target.labels.tolist() if label not in known]:
+            note(f"These classes are new, so check their spelling: {quoted(classes, 20)}.")
+
+
+def _extended(saved: Any, options: Namespace) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    from farmetric.cli.labels import labelled_rows
+    from farmetric.cli.new_rows import NewRows
+    from farmetric.model.adapter import Adapter
+    from farmetric.model.additions import with_rows
+    from farmetric.model.catalogue import ROW
+    from farmetric.search.threads import SERIAL
+    from farmetric.tables import as_table
+
+    record, notes = saved.record, list[str]()
+    rows = NewRows(saved, options, labelled=True, stored=True)
+    frame = pd.concat(rows.chunks())
+    if rows.id is None and record.catalogue and (known := record.catalogue.row_ids).name == ROW:
+        start = known.max() + 1 if known.dtype.kind == "i" else len(known) + 1
+        frame.index = pd.RangeIndex(start, start + len(frame), name=ROW)
+    if isinstance(record, Adapter):
+        labels = frame.pop(rows.target) if rows.target in frame else None
+        return record.with_rows(frame, as_table(frame), labels, None, SERIAL)
+    X, y = labelled_rows(frame, str(rows.target), notes)
+    note(*notes)
+    if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
+        raise ValueError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
+    return with_rows(record, as_table(X), y, X.index, None, SERIAL)

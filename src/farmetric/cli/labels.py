@@ -1,0 +1,36 @@
+"""Labels that are in a file of their own, and rows that have none."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from farmetric.files import read_table
+from farmetric.wording import counted, quote
+
+
+def read_label_file(target: str | None) -> pd.Series | None:
+    """The labels in a file that --target names, as a matrix of embeddings has them apart."""
+    if target is None or not (Path(target).suffix and os.path.isfile(target)):
+        return None
+    frame = read_table(target, text=[1])
+    if frame.shape[1] > 1:
+        raise ValueError(
+            f"{target} has {frame.shape[1]:,} columns. Give a file of the labels alone."
+        )
+    return frame.iloc[:, 0]
+
+
+def labelled_rows(
+    frame: pd.DataFrame, target: str, notes: list[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    has_label = frame[target].notna().to_numpy()
+    notes += unlabelled_note(len(frame) - int(has_label.sum()), len(frame), target)
+    frame = frame if has_label.all() else frame[has_label]
+    return frame.drop(columns=target), frame[target]
+
+
+def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
+    if count == n_rows:
+        raise ValueError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
+    return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)

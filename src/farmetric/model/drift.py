@@ -1,0 +1,217 @@
+"""New rows beside the training rows: a changed unit, a code for missing, an empty column.
+
+Each rule is set so that ordinary rows pass it, however heavy a column's tails are.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaln
+
+from farmetric.arrays import Array
+from farmetric.kinds import NUMERIC_KINDS
+from farmetric.tables import Table, TableWarning
+from farmetric.tables.cells import Floats, read_labels, shown
+from farmetric.tables.matrix import Indices, Matrix, cached_blocks, read_matrix, sample_rows
+from farmetric.wording import counted, quote, quoted
+
+# A finding about a batch must be less likely than this among rows like the training rows.
+_CHANCE = 1e-7
+# And it must concern so many of its rows, since a large batch shows any slight change.
+_OUTSIDE_SHARE, _MISSING_SHARE, _FEWEST_OUTSIDE, _FEWEST_ALIKE = 0.1, 0.5, 3, 10
+# One value is far out at a multiple of the extreme's distance from the median. The multiple grows
+# with the tail's weight (Hill's estimate) over so many distinct values, and is set if it has fewer.
+_TAIL_VALUES, _TAIL_GAIN, _MULTIPLES, _SHORT_TAIL = 10, 8.0, (2.0, 50.0), 12.0
+# Values that are all below this share of the training median are in a larger unit.
+_SHRUNK = 0.1
+_SAMPLE_ROWS, _MOST_WARNINGS = 20_000, 10
+
+
+class DriftWarning(TableWarning):
+    """A command silences these for each chunk, and compares the whole file instead."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The training rows, with an entry for each kept column. Only numbers and dates have ends."""
+
+    n_rows: int
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    missing: Indices
+    # The share of the values that the commonest one has.
+    commonest: Floats
+    # Both are the lower and the upper ends by columns: of the values, and of what is believable.
+    extremes: Floats
+    fences: Floats
+    # The median size of the values that are not zero.
+    sizes: Floats
+
+    @classmethod
+    def of(cls, table: Table, kinds: list[str]) -> "Profile | None":
+        """None for a sparse table, whose rare columns are mostly empty in any batch."""
+        if table.is_sparse:
+            return None
+        width, sample = len(kinds), table.take(sample_rows(table.n_rows, _SAMPLE_ROWS))
+        commonest, sizes = np.ones(width), np.zeros(width)
+        extremes, fences = np.full((2, 2, width), np.nan)
+        numeric, matrix = _numbers(table, kinds)
+        found = matrix.extremes()
+        extremes[:, numeric] = found.low, found.high
+        rows = sample_rows(table.n_rows, _SAMPLE_ROWS)
+        for place, column in enumerate(numeric.tolist()):
+            values = matrix.block(rows, np.array([place]))[:, 0]
+            if len(values := values[~np.isnan(values)]):
+                distinct, counts = np.unique(values, return_counts=True)
+                commonest[column] = counts.max() / len(values)
+                sizes[column] = np.median(np.abs(values[values != 0])) if values.any() else 0
+                distinct = np.union1d(distinct, extremes[:, column])
+                fences[:, column] = _fences(distinct, np.median(values), kinds[column] == "date")
+        for column in (i for i, kind in enumerate(kinds) if kind == "category"):
+            counts = np.bincount(read_labels(sample.column(column))[0] + 1)[1:]
+            commonest[column] = counts.max() / counts.sum() if counts.any() else 1
+        missing = _missing(table)
+        return cls(
+            table.n_rows, table.names, tuple(kinds), missing, commonest, extremes, fences, sizes
+        )
+
+
+class Comparison:
+    """Counts over one or more blocks of new rows, which have the profile's columns."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self._n_rows, width = profile, 0, len(profile.names)
+        self._missing, self._outside, self._far = np.zeros((3, width), np.intp)
+        self._extremes = np.full((2, width), np.nan)
+        self._levels: dict[int, set[str]] = {}
+
+    def observe(self, written: Table, table: Table) -> None:
+        """The rows as they were given, and with their text read as values."""
+        profile = self._profile
+        self._n_rows += table.n_rows
+        self._missing += _missing(written)
+        numeric, matrix = _numbers(table, list(profile.kinds))
+        (low, high), (lowest, highest) = profile.extremes[:, numeric], profile.fences[:, numeric]
+        for rows in cached_blocks(table.n_rows, len(numeric)):
+            block, seen = matrix.block(rows), self._extremes[:, numeric]
+            self._outside[numeric] += np.sum((block < low) | (block > high), axis=0)
+            self._far[numeric] += np.sum((block < lowest) | (block > highest), axis=0)
+            self._extremes[0, numeric] = np.fmin(seen[0], np.fmin.reduce(block))
+            self._extremes[1, numeric] = np.fmax(seen[1], np.fmax.reduce(block))
+        for column in (i for i, kind in enumerate(profile.kinds) if kind == "category"):
+            if len(levels := self._levels.setdefault(column, set())) < 2:
+                # Most columns show two values in their first rows.
+                cells = table.column(column)
+                first = read_labels(cells.iloc[:100])[1]
+                levels.update((first if len(first) > 1 else read_labels(cells)[1])[:2])
+
+    def findings(self) -> list[str]:
+        """At most one sentence for each column."""
+        names = self._profile.names if self._n_rows else ()
+        found = [(name, why) for i, name in enumerate(names) if (why := self._finding(i))]
+        sentences = [f"Column {quote(name)} {why}." for name, why in found[:_MOST_WARNINGS]]
+        if rest := [name for name, _ in found[_MOST_WARNINGS:]]:
+            sentences.append(f"More columns are unlike those of training: {quoted(rest)}.")
+        return sentences
+
+    def _finding(self, column: int) -> str | None:
+        profile, n_rows, missing = self._profile, self._n_rows, int(self._missing[column])
+        kind, before, present = (
+            profile.kinds[column],
+            int(profile.missing[column]),
+            n_rows - missing,
+        )
+        usual, trained = before / profile.n_rows, profile.n_rows - before
+        is_emptied = missing == n_rows or missing > (usual + _MISSING_SHARE) * n_rows
+        if is_emptied and _chance(missing, n_rows, before + 1, trained + 1) < _CHANCE:
+            return (
+                f"is empty in {_rows(missing, n_rows)}, but in only {usual:.0%} of the training "
+                "rows. Check the export"
+            )
+        (least, greatest), outside = self._extremes[:, column].tolist(), int(self._outside[column])
+
+        def text(value: float) -> str:
+            return shown(pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value)
+
+        def span(ends: Any) -> str:
+            return " to ".join(dict.fromkeys(map(text, ends)))
+
+        # Later dates are what new rows have, and they may all be of one day.
+        is_shifted = (
+            kind == "number"
+            and outside >= max(_FEWEST_OUTSIDE, _OUTSIDE_SHARE * present)
+            and _chance(outside, present, 2, max(trained - 1, 1)) < _CHANCE
+        )
+        if count := outside if is_shifted else int(self._far[column]):
+            return (
+                f"is {'far ' * (not is_shifted)}outside its training range, "
+                f"{span(profile.extremes[:, column])}, in {_rows(count, n_rows)}: the new rows "
+                f"have {span((least, greatest))}. Check its "
+                "unit, its header and how it marks missing values"
+            )
+        if present < _FEWEST_ALIKE or kind == "date":
+            return None
+        levels = self._levels.get(column, ())
+        is_constant = least == greatest or len(levels) == 1
+        # One more row of the commonest value allows for the luck of a small training table.
+        share = min(1, profile.commonest[column] + 2 / min(trained + 1, _SAMPLE_ROWS) ** 0.5)
+        if is_constant and share ** (present - 1) < _CHANCE:
+            value = quote(next(iter(levels))) if levels else text(least)
+            return (
+                f"is {value} in {_rows(present, n_rows)}, but varied in training. Check the "
+                "export, unless the rows were chosen so"
+            )
+        if 0 < max(-least, greatest) < _SHRUNK * profile.sizes[column] and _is_varied(
+            profile, column, present
+        ):
+            return (
+                f"runs only from {span((least, greatest))} in {_rows(present, n_rows)}, but from "
+                f"{span(profile.extremes[:, column])} in training. Check its unit"
+            )
+        return None
+
+
+def _is_varied(profile: Profile, column: int, count: int) -> bool:
+    """Whether so many ordinary rows would surely hold one value of the median size."""
+    return bool(((1 + profile.commonest[column]) / 2) ** count < _CHANCE)
+
+
+def _numbers(table: Table, kinds: list[str]) -> tuple[Indices, Matrix]:
+    numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
+    return numeric, read_matrix(table, numeric, [kinds[i] for i in numeric])[0]
+
+
+def _missing(table: Table) -> Indices:
+    if table.is_sparse:
+        return np.zeros(len(table.names), np.intp)
+    return np.asarray(pd.isna(table.values).sum(axis=0), np.intp)
+
+
+def _fences(distinct: Floats, median: float, is_date: bool) -> tuple[float, float]:
+    reaches = []
+    with np.errstate(over="ignore"):
+        for side in median - distinct[::-1], distinct - median:
+            tail = side[side > 0][-_TAIL_VALUES:]
+            multiple = _SHORT_TAIL
+            if len(tail) == _TAIL_VALUES and not is_date:
+                weight = np.mean(np.log(tail[1:]) - np.log(tail[0]))
+                multiple = np.clip(_MULTIPLES[0] * np.exp(_TAIL_GAIN * weight), *_MULTIPLES)
+            # The range counts too, for a side that is short or absent.
+            reach = multiple * tail[-1] if len(tail) else 0
+            reaches.append(max(reach, side.max() + np.ptp(distinct) or np.inf))
+    return median - reaches[0], median + reaches[1]
+
+
+def _chance(count: int, n_rows: int, hits: float, misses: float) -> float:
+    """Of at least this count among so many rows, given the training rows' hits and misses."""
+    k: Array = np.arange(count, n_rows + 1)
+    logs = betaln(k + hits, n_rows - k + misses) - betaln(hits, misses)
+    return float(np.exp(logs - np.log(n_rows + 1) - betaln(k + 1, n_rows - k + 1)).sum())
+
+
+def _rows(count: int, n_rows: int) -> str:
+    if count < n_rows:
+        return f"{count:,} of {counted(n_rows, 'row')}"
+    return "the one row" if n_rows == 1 else f"all {n_rows:,} rows"
