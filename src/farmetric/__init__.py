@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from farmetric.analysis.evaluation import Evaluation as Evaluation
     from farmetric.analysis.evaluation import evaluate as evaluate
     from farmetric.analysis.explanation import Explanation as Explanation
-    from farmetric.analysis.explanation import explain as explain
-    from farmetric.analysis.similarity import similar as similar
+    from farmetric.analysis.questions import explain as explain
+    from farmetric.analysis.questions import similar as similar
     from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
@@ -46,11 +46,11 @@ _HOMES = {
     "TableWarning": "tables",
     "assess": "analysis.assessment",
     "evaluate": "analysis.evaluation",
-    "explain": "analysis.explanation",
+    "explain": "analysis.questions",
     "load": "storage.model_file",
     "read_table": "files",
     "save": "storage.model_file",
-    "similar": "analysis.similarity",
+    "similar": "analysis.questions",
     "write_report": "report",
 }
 __all__ = list(_HOMES)

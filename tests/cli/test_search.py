@@ -65,6 +65,7 @@ def test_a_parquet_column_of_vectors_is_classified_and_written(run):
     assert run("select", "t.parquet", "--target", "species", "-o", "kept.csv").code == 0
     assert run("fit", "kept.csv", "--target", "species", "-o", "m.farm").code == 0
     assert run("evaluate", "m.farm", "t.parquet", "--json").json["scores"]["FARM"]["accuracy"] > 0.8
+    assert run("report", "m.farm", "t.parquet", "-o", "r.html").code == 0
     assert run("explain", "m.farm", "t.parquet", "--row", 1).line("v = ")[2:4] == [
         "(24",
         "numbers)",

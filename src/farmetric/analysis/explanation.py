@@ -10,7 +10,6 @@ import pandas as pd
 
 from farmetric.analysis.gap import column_shares, pair_up
 from farmetric.analysis.lookup import neighbour_frame
-from farmetric.analysis.rows import fitted_model
 from farmetric.analysis.seen import warn_of_own_rows
 from farmetric.analysis.shapley import shapley_values
 from farmetric.arrays import Array
@@ -69,43 +68,6 @@ class Explanation:
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:
         return self._compute()
-
-
-def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
-    """Say which columns and which neighbours are behind each prediction.
-
-    For classes it also splits a gap by column: the mean squared distance to the runner-up's
-    nearest rows, minus that to the predicted class's. The runner-up is the second likeliest class.
-
-    Parameters
-    ----------
-    model : FARMClassifier or FARMRegressor
-        Fitted.
-    X : frame, array or sparse matrix
-    label : label, optional
-        The class whose probability the contributions add up to. By default ``classes_[1]`` of two
-        classes, and of more each row's predicted class.
-
-    Returns
-    -------
-    Explanation
-
-    Warns
-    -----
-    TableWarning
-        If rows of X are training rows, each of which is then its own nearest neighbour.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from farmetric import FARMClassifier
-    >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> why = explain(FARMClassifier(random_state=0).fit(X[::2], y[::2]), X.iloc[[61]])
-    >>> total = why.baseline[0] + why.contributions.loc[0].sum()
-    >>> bool(np.isclose(total, why.summary["probability"][0]))
-    True
-    """
-    return explain_rows(fitted_model(model, "explain"), X, label, model.n_jobs)
 
 
 def explain_rows(

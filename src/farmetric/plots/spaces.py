@@ -13,6 +13,7 @@ from farmetric.analysis.rows import fitted_columns, fitted_model
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.predictor import Predictor
+from farmetric.kinds import NUMERIC_KINDS
 from farmetric.tables import Schema, Table, fit_encoding
 from farmetric.tables.matrix import read_matrix
 
@@ -45,7 +46,7 @@ def before(model: Any, table: Table) -> View:
     table = table.select(places)
     kinds = np.array([known.kinds[i] for i in used])
     # A column that the model dropped may hold infinity, which has no place on a map.
-    numeric, drawn = np.flatnonzero(kinds != "category"), np.ones(len(kinds), bool)
+    numeric, drawn = np.flatnonzero(np.isin(kinds, list(NUMERIC_KINDS))), np.ones(len(kinds), bool)
     drawn[numeric] = read_matrix(table, numeric, kinds[numeric].tolist())[0].finite()
     table, left = table.select(drawn), tuple(kinds[drawn].tolist())
     encoding = fit_encoding(table, Schema(table.names, left, left, ()))

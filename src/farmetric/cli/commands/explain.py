@@ -40,24 +40,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from farmetric import explain
-    from farmetric.analysis.rows import fitted_model
+    from farmetric.analysis.explanation import explain_rows
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
-    from farmetric.cli.saved import estimator, open_predictor
+    from farmetric.cli.saved import open_predictor
     from farmetric.model.labels import positive_class
 
     output = options.output or "-"
     check_outputs([output], [options.model, options.table])
-    saved, _ = open_predictor(options.model)
-    model = estimator(saved)
+    saved, model = open_predictor(options.model)
     rows, full = NewRows(saved, options), not options.no_contributions
-    positive = positive_class(
-        fitted_model(model, "explain").target, options.positive or rows.facts.positive
-    )
-    label = None if positive is None else model.classes_[positive]
-    chunks = rows.chosen(3 * len(rows.needed) + 6 * model.n_neighbors_)
+    positive = positive_class(model.target, options.positive or rows.facts.positive)
+    label = None if positive is None else model.target.labels[positive]
+    chunks = rows.chosen(3 * len(rows.needed) + 6 * model.predictor.n_neighbors)
 
     def explained(size: int | None = None) -> Iterator[tuple[Any, Any]]:
         count = 0
@@ -67,7 +63,7 @@ def run(options: Namespace) -> None:
                     status(f"Explained {count:,} rows; --no-contributions is far quicker")
                 part = chunk.iloc[start : start + (size or len(chunk))]
                 count += len(part)
-                yield part, explain(model, part[rows.needed], label=label)
+                yield part, explain_rows(model, part[rows.needed], label, saved.n_jobs)
 
     batches = explained(_BATCH if full else None)
     if wants_json(output, options.json):

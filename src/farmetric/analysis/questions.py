@@ -1,4 +1,4 @@
-"""The training rows most like a given row."""
+"""`similar` and `explain`, which put their questions to the record that an estimator holds."""
 
 from numbers import Integral
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.analysis.explanation import Explanation, explain_rows
 from farmetric.analysis.lookup import Lookup
-from farmetric.analysis.rows import searchable
+from farmetric.analysis.rows import fitted_model, searchable
 from farmetric.search.threads import threads
 
 
@@ -61,3 +62,40 @@ def similar(
             return lookup.of_new(X, int(n_neighbors), pool)
         own = np.arange(len(lookup.catalogue.points)) if ids is None else lookup.positions(ids)
         return lookup.of_stored(own, int(n_neighbors), pool)
+
+
+def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
+    """Say which columns and which neighbours are behind each prediction.
+
+    For classes it also splits a gap by column: the mean squared distance to the runner-up's
+    nearest rows, minus that to the predicted class's. The runner-up is the second likeliest class.
+
+    Parameters
+    ----------
+    model : FARMClassifier or FARMRegressor
+        Fitted.
+    X : frame, array or sparse matrix
+    label : label, optional
+        The class whose probability the contributions add up to. By default ``classes_[1]`` of two
+        classes, and of more each row's predicted class.
+
+    Returns
+    -------
+    Explanation
+
+    Warns
+    -----
+    TableWarning
+        If rows of X are training rows, each of which is then its own nearest neighbour.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> why = explain(FARMClassifier(random_state=0).fit(X[::2], y[::2]), X.iloc[[61]])
+    >>> total = why.baseline[0] + why.contributions.loc[0].sum()
+    >>> bool(np.isclose(total, why.summary["probability"][0]))
+    True
+    """
+    return explain_rows(fitted_model(model, "explain"), X, label, model.n_jobs)
