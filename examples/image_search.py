@@ -1,4 +1,4 @@
-"""Re-weight image features so that a search finds what you mean, from labels or from triplets.
+"""Adapt image features so that a search finds what you mean, from labels or from triplets.
 
 The features are the pixels of scikit-learn's 8 x 8 digits, which need no download. Embeddings of
 images or sentences take their place unchanged: any array with a row for each item.
@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestNeighbors
 
-from farmetric import FARM, load, save
+from farmetric import FARMAdapter, load, save
 
 features, digits = load_digits(return_X_y=True)
 items, queries, labels, wanted = train_test_split(features, digits, train_size=700, random_state=0)
@@ -22,17 +22,17 @@ def precision(embed):
     return np.mean(labels[found] == wanted[:, None])
 
 
-# The features share a unit, so they are not standardised. 16 dimensions make a smaller index.
-settings = {"standardize": False, "n_components": 16, "random_state": 0}
-from_labels = FARM(**settings).fit(items, labels)
+# 16 dimensions make a smaller index.
+settings = {"n_components": 16, "random_state": 0}
+from_labels = FARMAdapter(**settings).fit(items, labels)
 
 # A triplet (i, j, k) says that item i is more like j than like k, as when someone who searched
 # with i chose j and passed over k. Here such choices are simulated from the labels.
 i, j, k = np.random.default_rng(0).integers(len(items), size=(3, 100_000))
 chosen = (i != j) & (labels[i] == labels[j]) & (labels[i] != labels[k])
-from_triplets = FARM(**settings).fit_triplets(items, np.column_stack([i, j, k])[chosen])
+from_triplets = FARMAdapter(**settings).fit_triplets(items, np.column_stack([i, j, k])[chosen])
 
-# The learned distance is the Euclidean one after `transform`, so any vector index can serve it.
+# `transform` gives rows of unit length, so any vector index can serve it.
 save(from_labels, "search.farm")
 precisions = {
     "raw features": precision(np.asarray),

@@ -48,6 +48,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "holds_training_rows": target is not None,
         "carried": [] if carried is None else list(carried.names),
         "importance_is": importance_meaning(model),
+        "max_features": model.get_params().get("max_features"),
         "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
@@ -143,7 +144,10 @@ def show_columns(description: dict[str, Any]) -> None:
     terminal.line(f"  Importance is {description['importance_is']}.", "dim")
     _show_directions(kept)
     if others:
-        _show_others(others, chosen)
+        is_cut = len(kept) == description["max_features"]
+        _show_others(
+            others, chosen, f"not among the best {len(kept):,}" if is_cut else "not needed"
+        )
 
 
 def _overlap(column: Column) -> str:
@@ -164,16 +168,18 @@ def _show_directions(kept: list[Column]) -> None:
         terminal.table(["", ""], rows)
 
 
-def _show_others(others: list[Column], chosen: list[str]) -> None:
+def _show_others(others: list[Column], chosen: list[str], unused: str) -> None:
     terminal.heading("Not kept")
     if len(others) <= _MOST_LISTED:
-        rows = [[column["column"], *_frequency(column), _why_not(column)] for column in others]
+        rows = [
+            [column["column"], *_frequency(column), _why_not(column, unused)] for column in others
+        ]
         terminal.table(["column", *chosen, "why"], rows, [1] * len(chosen))
         return
     groups = defaultdict(list)
     for column in others:
-        why = column["note"] if column["note"].startswith("left out") else "not needed"
-        if why == "not needed" and isinstance(column.get("stand_in"), str):
+        why = column["note"] if column["note"].startswith("left out") else unused
+        if why == unused and isinstance(column.get("stand_in"), str):
             why = "a kept column says much the same"
         groups[why].append(column["column"])
     terminal.table(["why", "columns"], [[why, quoted(names)] for why, names in groups.items()])
@@ -185,12 +191,12 @@ def _frequency(column: Column) -> list[str]:
     return ["" if column["note"].startswith("left out") else f"{column['frequency']:.0%}"]
 
 
-def _why_not(column: Column) -> str:
+def _why_not(column: Column, unused: str) -> str:
     if column["note"].startswith("left out"):
         return str(column["note"])
     if isinstance(column.get("stand_in"), str):
         return f"{quote(column['stand_in'])} says much the same; read as {column['note']}"
-    return f"not needed; read as {column['note']}"
+    return f"{unused}; read as {column['note']}"
 
 
 def privacy(description: dict[str, Any]) -> str:
