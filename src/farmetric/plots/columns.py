@@ -69,10 +69,16 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     check_model(model, "plot_direction", WITH_TABLE, "It keeps no figures on the target.")
     columns = fitted_columns(model)
     found = {columns.schema.names[each.column]: each for each in columns.directions}
-    column = next(iter(found), None) if column is None else column
+    if not found:
+        raise ValueError(
+            "The model has no directions: text and vectors have none, and nor has a selector of "
+            "release 0.1."
+        )
+    column = next(iter(found)) if column is None else column
     if column not in found:
-        known = f"Those that have one are {quoted(found)}." if found else "Fit the model again."
-        raise ValueError(f"The column {column!r} has no direction. {known}")
+        raise ValueError(
+            f"The column {column!r} has no direction. Those with one: {quoted(found)}."
+        )
     direction = found[column]
     ax = named_bars(
         ax, labels(direction.groups), direction.means.tolist(), direction.texts(), [BLUE]
