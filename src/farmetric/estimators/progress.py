@@ -12,7 +12,7 @@ _PATIENCE = 2.0
 def progress(verbose: bool | str, title: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Yield a function that advances the bar by one step, optionally with a short status."""
     if not verbose:
-        yield lambda status="": None
+        yield lambda status="", steps=1: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
