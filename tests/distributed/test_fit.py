@@ -102,10 +102,10 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, monkeypatch):
 def test_shards_are_those_dealt_and_an_update_leaves_the_old_ones(client, data, monkeypatch):
     monkeypatch.setattr(shards, "_MOST_SHARDS", 2)
     X, y = data
-    hands = dealing.deal(y, np.random.default_rng(0))
+    parts = dealing.deal(y, np.random.default_rng(0))
     scaling = Scaling(np.arange(8), np.ones(8), np.full(8, 2.0), 8.0, np.float32)
-    remote = load(da.from_array(X, (400, 8)), y)[0].shards(hands, y, scaling)
-    local = LocalSource(X, SERIAL).shards(hands, y, scaling)
+    remote = load(da.from_array(X, (400, 8)), y)[0].shards(parts, y, scaling)
+    local = LocalSource(X, SERIAL).shards(parts, y, scaling)
     assert (len(remote), len(remote.bundles)) == (6, 4)
 
     def contents(shard, pool):

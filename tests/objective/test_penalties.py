@@ -45,5 +45,5 @@ def test_the_pull_on_each_row_is_the_derivative_by_its_size(name):
         return reference.PENALTIES[name](np.outer(sizes, sizes) * (FACTOR @ FACTOR.T))
 
     expected = reference.finite_differences(resized, np.ones(5))
-    assert_allclose(PENALTIES[name]._pulls(FACTOR), expected, rtol=1e-5)
-    assert_allclose(Penalty._pulls(PENALTIES[name], FACTOR), expected, rtol=1e-5)
+    assert_allclose(PENALTIES[name]._row_slopes(FACTOR), expected, rtol=1e-5)
+    assert_allclose(Penalty._row_slopes(PENALTIES[name], FACTOR), expected, rtol=1e-5)

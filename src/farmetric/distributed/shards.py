@@ -95,8 +95,8 @@ def near(home: str | None) -> dict[str, Any]:
 
 def homes(n_threads: Mapping[str, int], n_shards: int) -> list[str | None]:
     """The worker for each bundle: the same number of bundles a thread, the workers in turn."""
-    turns = sorted((turn, worker) for worker, count in n_threads.items() for turn in range(count))
-    slots: list[str | None] = [worker for _, worker in turns] or [None]
+    order = sorted((i, worker) for worker, count in n_threads.items() for i in range(count))
+    slots: list[str | None] = [worker for _, worker in order] or [None]
     return (slots * -(-n_shards // (_MOST_SHARDS * len(slots))))[:n_shards]
 
 

@@ -50,19 +50,19 @@ class ClusterSource:
         result: Result = self.client.gather(future)
         return result
 
-    def shards(self, hands: Sequence[Array], labels: Array, scaling: Scaling) -> ClusterShards:
-        workers = homes(self.client.nthreads(), len(hands))
+    def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> ClusterShards:
+        workers = homes(self.client.nthreads(), len(shard_rows))
         bundles = []
         for index, worker in enumerate(workers):
-            own = hands[index :: len(workers)]
+            own = shard_rows[index :: len(workers)]
             wanted, places = np.unique(np.concatenate(own), return_inverse=True)
-            cuts = np.cumsum([len(hand) for hand in own])[:-1]
+            cuts = np.cumsum([len(indices) for indices in own])[:-1]
             task = partial(
                 _build, _compact(places), cuts, _compact(labels[wanted]), labels.dtype, scaling
             )
             future = self.client.submit(task, *self._pieces(wanted), pure=False, **near(worker))
             bundles.append(Bundle(worker, future))
-        return ClusterShards(self.client, tuple(bundles), len(hands), len(set(workers)))
+        return ClusterShards(self.client, tuple(bundles), len(shard_rows), len(set(workers)))
 
     def _pieces(self, rows: Array) -> list[Any]:
         """Futures that stack up to these ascending rows, each cut where its block is."""
@@ -139,6 +139,6 @@ def _build(
     places: Array, cuts: Array, labels: Array, label_type: Any, scaling: Scaling, *pieces: Rows
 ) -> list[Shard]:
     """One machine's own code makes the shards, so that they are the same as there."""
-    hands = np.split(places.astype(np.intp), cuts)
+    shard_rows = np.split(places.astype(np.intp), cuts)
     source = LocalSource(stacked(pieces), SERIAL)
-    return list(source.shards(hands, labels.astype(label_type), scaling).shards)
+    return list(source.shards(shard_rows, labels.astype(label_type), scaling).shards)

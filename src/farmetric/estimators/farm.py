@@ -73,10 +73,11 @@ class FARM(LinearMetric):
         Give the columns the same spread first, by a z-score that a wild cell cannot wreck. Turn
         it off where they share a unit, as pixels and embeddings do.
     max_iter : int, default=50
-        The most rounds, each with one update of w and one of M.
+        The most rounds, each with one update of w and one of M. Those after a pruning count too.
     tol : float, default=0.05
-        Stop when a round on the final triplets gains less than this share of the objective.
-        A smaller one also solves each update more exactly, and below 1e-4 in float64.
+        Stop when a round on the final triplets gains less than this share of the objective;
+        with ``remine``, as soon as its update of w does. A smaller one also solves each update more
+        exactly, and below 1e-4 in float64.
     n_jobs : int, optional
         Threads; all cores by default, and on a cluster the workers' own. The result does not
         depend on it.
@@ -96,7 +97,8 @@ class FARM(LinearMetric):
     feature_importances_ : ndarray of shape (n_features,)
         The root of the diagonal of diag(w) M diag(w) in standardised units, scaled to sum to 1.
     history_ : ndarray of shape (2 * n_iter_,)
-        The objective after each update of w and of M. It rises only where triplets are mined.
+        The objective after each update of w and of M. It can rise where triplets are mined
+        again or features are pruned, and nowhere else.
     n_iter_ : int
     weight_alpha_, metric_alpha_ : float
         The penalties that were used.

@@ -1,7 +1,7 @@
 """Evidence on the columns that does not come from the triplet loss."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse, special, stats
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.mining import pick_anchors, row_weights
@@ -16,7 +16,7 @@ _MOST_ROWS = 4000
 _FALSE_DISCOVERIES = 0.05
 # The chance that an independent column seems to correlate with another.
 _FALSE_ALARMS = 0.002
-# With fewer rows the tests miss too many real columns, and all get the benefit of the doubt.
+# With fewer rows the tests miss too many real columns, so every column passes.
 _ROWS_PER_GROUP = 4
 
 
@@ -32,9 +32,8 @@ def related(rows: Array, labels: Array, groups: Array) -> Array:
     explained = np.minimum((sums**2).T @ (1 / np.maximum(sizes, 1)) / totals, 1)
     # Under chance, a share of explained variance follows a beta distribution.
     chances = special.betaincc((n - spare - 1) / 2, spare / 2, explained)
-    ranked = np.sort(chances)
-    passing = ranked[ranked <= _FALSE_DISCOVERIES * np.arange(1, len(ranked) + 1) / len(ranked)]
-    found = np.isin(groups, groups[chances <= passing.max(initial=-1)])
+    differs = stats.false_discovery_control(np.nan_to_num(chances, nan=1)) <= _FALSE_DISCOVERIES
+    found = np.isin(groups, groups[differs])
     if not found.all():
         squares = (rows[:, ~found].T @ rows) ** 2 / totals
         squares[groups[~found, None] == groups] = 0
@@ -49,7 +48,7 @@ def agreements(rows: Rows, labels: Array, matrices: list[Array], pool: Threads) 
 
     Each score is multiplied by its row's weight, and those weights have a mean of 1.
     """
-    # Shuffled, since ties go to the first rows. The seed is fixed, as is the data's verdict.
+    # Shuffled, since ties go to the first rows. A fixed seed gives each table one result.
     rng, weights = np.random.default_rng(0), row_weights(labels)
     chosen = rng.permutation(pick_anchors(weights, _MOST_ROWS)[0])
     rows, labels = rows[chosen], labels[chosen]

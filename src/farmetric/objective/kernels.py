@@ -11,7 +11,7 @@ from farmetric.arrays import Array
 from farmetric.search.jit import kernel
 
 # Anchors whose triplets are worked out side by side, one in each SIMD lane.
-_ABREAST = 64
+_BATCH = 64
 # Stands in for the distance of an empty place. Infinity times a zero slope would be NaN.
 _FAR = 1e30
 
@@ -41,35 +41,36 @@ def ramp_loss(
 ) -> float:
     """The loss whose slope is ``clip(curvature * (1 - margin), 0, cap)``, over all triplets."""
     real, n_pairs = distances.dtype.type, distances.shape[1]
-    zero, bend, top, half = real(0), real(curvature), real(cap), real(0.5 / curvature)
-    turned = np.empty((n_pairs, _ABREAST), distances.dtype)
-    pulls = np.empty((n_pairs + 1, _ABREAST), distances.dtype)
+    zero, curve, top, half = real(0), real(curvature), real(cap), real(0.5 / curvature)
+    # Transposed, so that the innermost loops run over the anchors. The last line sums the loss.
+    by_pair = np.empty((n_pairs, _BATCH), distances.dtype)
+    sums = np.empty((n_pairs + 1, _BATCH), distances.dtype)
     total = 0.0
-    for first in range(0, len(distances), _ABREAST):
-        count = min(_ABREAST, len(distances) - first)
+    for first in range(0, len(distances), _BATCH):
+        count = min(_BATCH, len(distances) - first)
         for a in range(count):
             row = np.uint64(first + a)
             for p in range(n_pairs):
                 empty = real(-_FAR) if p < n_targets else real(_FAR)
-                turned[p, a] = distances[row, p] if filled[row, p] else empty
+                by_pair[p, a] = distances[row, p] if filled[row, p] else empty
         for p in range(n_pairs + 1):
-            for a in range(_ABREAST):
-                pulls[p, a] = 0
+            for a in range(_BATCH):
+                sums[p, a] = 0
         for t in range(n_targets):
-            target, pull, values = turned[t], pulls[t], pulls[n_pairs]
+            target, target_slope, values = by_pair[t], sums[t], sums[n_pairs]
             for p in range(n_targets, n_pairs):
-                impostor, push = turned[p], pulls[p]
+                impostor, impostor_slope = by_pair[p], sums[p]
                 for a in range(count):
                     shortfall = target[a] + real(1) - impostor[a]
-                    slope = min(max(bend * shortfall, zero), top)
+                    slope = min(max(curve * shortfall, zero), top)
                     values[a] += slope * (shortfall - half * slope)
-                    pull[a] += slope
-                    push[a] -= slope
+                    target_slope[a] += slope
+                    impostor_slope[a] -= slope
         for a in range(count):
             row = np.uint64(first + a)
-            total += shares[row] * pulls[n_pairs, a]
+            total += shares[row] * sums[n_pairs, a]
             for p in range(n_pairs):
-                slopes[row, p] = shares[row] * pulls[p, a]
+                slopes[row, p] = shares[row] * sums[p, a]
     return total
 
 
@@ -92,9 +93,9 @@ def add_residuals(points: Array, anchors: Array, others: Array, slopes: Array, o
         for place in range(count):
             j, slope = others[a, active[place]], slopes[a, active[place]]
             for c in range(points.shape[1]):
-                push = slope * (points[i, c] - points[j, c])
-                own[c] += push
-                out[j, c] -= push
+                term = slope * (points[i, c] - points[j, c])
+                own[c] += term
+                out[j, c] -= term
         if count:
             for c in range(points.shape[1]):
                 out[i, c] += own[c]

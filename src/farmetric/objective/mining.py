@@ -10,7 +10,7 @@ from farmetric.search.exact import Request, two_spans
 from farmetric.search.lanes import near
 from farmetric.search.threads import Threads
 
-# Fewer rows than this are as likely mislabelled as a class, and are given no louder voice.
+# A smaller class may be a few mislabelled rows, so its rows weigh no more than at this size.
 _FEW_ROWS = 20
 
 
@@ -20,7 +20,7 @@ class Neighbourhood:
 
     n_targets: int
     n_impostors: int
-    # A class gives each of its rows at most one target for so many members.
+    # A row has at most (the size of its class // this) targets, and at least one.
     members_per_target: int = 1
 
     @classmethod
@@ -28,15 +28,15 @@ class Neighbourhood:
         """The default rule.
 
         With more impostors than targets, the impostors are the farther ones in *any* column, and
-        so noise earns a weight. Many classes offer more rivals than friends, and can take a few
-        more. In a small class, a sixth target would be no neighbour.
+        so noise earns a weight. With many classes most rows are of another class, so up to half as
+        many again are still near. A small class gets fewer targets, since its sixth is far away.
         """
-        friends = float(np.sum((class_sizes / class_sizes.sum()) ** 2))
-        return cls(size, round(size * min(max((1 - friends) / friends, 1), 1.5)), 8)
+        same_class = float(np.sum((class_sizes / class_sizes.sum()) ** 2))
+        return cls(size, round(size * min(max((1 - same_class) / same_class, 1), 1.5)), 8)
 
 
 def row_weights(labels: Array) -> Array:
-    """A class counts by the root of its size, so that a rare one is heard but does not rule."""
+    """A class weighs the root of its size, so that a rare one counts but does not dominate."""
     sizes = np.maximum(np.bincount(labels), _FEW_ROWS)
     return np.asarray(1 / np.sqrt(sizes)[labels])
 
@@ -68,7 +68,7 @@ def mine(
     )
     requests = [
         Request(int(allowed.max()), two_spans(start, anchors, anchors + 1, stop)),
-        # An impostor in the anchor's very place has no gradient, and takes a useful one's turn.
+        # An impostor equal to its anchor has no gradient, and would displace a useful one.
         Request(min(neighbourhood.n_impostors, n), two_spans(0, start, stop, n), floor=0.0),
     ]
     targets, impostors = near(queries, points, requests, pool)

@@ -33,16 +33,16 @@ class Penalty(ABC):
     def prox(self, metric: Array, step: float) -> Array:
         """Return the positive semi-definite P that minimises ½‖P − M‖² + step · Ω(P)."""
 
-    def _pulls(self, factor: Array) -> Array:
+    def _row_slopes(self, factor: Array) -> Array:
         """For each row of L, the derivative of Ω(LLᵀ) by the logarithm of that row's size."""
         metric = (factor @ factor.T).astype(np.float64)
-        base, pulls = self.value(metric), np.empty(len(metric))
+        base, slopes = self.value(metric), np.empty(len(metric))
         for index, row in enumerate(metric.copy()):
             metric[index] *= 1 + _NUDGE
             metric[:, index] *= 1 + _NUDGE
-            pulls[index] = (self.value(metric) - base) / _NUDGE
+            slopes[index] = (self.value(metric) - base) / _NUDGE
             metric[index] = metric[:, index] = row
-        return pulls
+        return slopes
 
 
 class FactoredPenalty(Penalty):
@@ -54,7 +54,7 @@ class FactoredPenalty(Penalty):
     def of_factor(self, factor: Array) -> tuple[float, Array]:
         """Ω(LLᵀ) and its gradient with respect to L."""
 
-    def _pulls(self, factor: Array) -> Array:
+    def _row_slopes(self, factor: Array) -> Array:
         return np.asarray(np.einsum("ij,ij->i", self.of_factor(factor)[1], factor))
 
 
@@ -106,7 +106,7 @@ class ElementwiseL1(Penalty):
     def value(self, metric: Array) -> float:
         return float(np.abs(metric).sum())
 
-    def _pulls(self, factor: Array) -> Array:
+    def _row_slopes(self, factor: Array) -> Array:
         return np.asarray(2 * np.abs(factor @ factor.T).sum(axis=1))
 
     def prox(self, metric: Array, step: float) -> Array:

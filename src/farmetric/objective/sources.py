@@ -47,7 +47,7 @@ class Source(Protocol):
     def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
         """``function`` of the rows with these indices, in that order."""
 
-    def shards(self, hands: Sequence[Array], labels: Array, scaling: Scaling) -> Shards:
+    def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> Shards:
         """One shard for each array of row indices."""
 
 
@@ -99,13 +99,13 @@ class LocalSource:
     def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
         return function(self.rows[rows], self.pool)
 
-    def shards(self, hands: Sequence[Array], labels: Array, scaling: Scaling) -> LocalShards:
+    def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> LocalShards:
         if self.is_sparse:
             scaled = scaling.apply(self.rows)
-            return LocalShards(tuple(Shard(scaled[h], labels[h]) for h in hands), self.pool)
-        order = np.concatenate(hands)
+            return LocalShards(tuple(Shard(scaled[i], labels[i]) for i in shard_rows), self.pool)
+        order = np.concatenate(shard_rows)
         shape = len(order), len(scaling.inputs)
-        on_disk = len(hands) > 1 and _is_mapped(self.rows)
+        on_disk = len(shard_rows) > 1 and _is_mapped(self.rows)
         stored = _disk_array(shape, scaling.dtype) if on_disk else np.empty(shape, scaling.dtype)
         # The source is read once, front to back, which matters when it is a file.
         places = np.argsort(order, kind="stable")
@@ -114,8 +114,10 @@ class LocalSource:
             stored[places[block]] = scaling.apply(self.rows[order[places[block]]])
 
         self.pool.map(fill, blocks(len(order), max(8, _BLOCK_CELLS // self.shape[1])))
-        parts = np.split(stored, np.cumsum([len(hand) for hand in hands])[:-1])
-        shards = (Shard(p, labels[h], on_disk=on_disk) for p, h in zip(parts, hands, strict=True))
+        parts = np.split(stored, np.cumsum([len(indices) for indices in shard_rows])[:-1])
+        shards = (
+            Shard(p, labels[i], on_disk=on_disk) for p, i in zip(parts, shard_rows, strict=True)
+        )
         return LocalShards(tuple(shards), self.pool)
 
 
@@ -128,8 +130,8 @@ def refuse_non_finite(low: Array, high: Array, names: Any) -> None:
         more = f" (and {len(bad) - 1} more columns are not finite)" if len(bad) > 1 else ""
         if np.isnan(low[column]):
             raise ValueError(
-                f"Column {name!r} contains NaN{more}. Fill the gaps, or use FARMClassifier or "
-                "FARMSelector, which accept them."
+                f"Column {name!r} contains NaN{more}. Fill in the missing values, or use "
+                "FARMClassifier or FARMSelector, which accept them."
             )
         raise ValueError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
 

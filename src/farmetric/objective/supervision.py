@@ -14,7 +14,7 @@ from farmetric.objective.sources import Shards, Source
 from farmetric.objective.triplets import Triplets
 
 # The less alike pairs that each pair is compared with.
-_RIVALS = 8
+_COMPARISONS = 8
 # A metric can learn fewer random pairs than this by heart.
 _FEWEST_RANDOM = 2000
 
@@ -30,8 +30,8 @@ class Labels:
     def deal(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         return deal(self.codes, rng)
 
-    def shards(self, source: Source, hands: list[Array], scaling: Scaling) -> Shards:
-        shards = source.shards(hands, self.codes, scaling)
+    def shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
+        shards = source.shards(shard_rows, self.codes, scaling)
         return shards.update(len(shards), Shard.without_copies)
 
     def neighbourhood(self, n_targets: int | str, n_impostors: int | str) -> Neighbourhood:
@@ -53,8 +53,8 @@ class Comparisons:
     def deal(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         return [np.arange(n_rows)]
 
-    def shards(self, source: Source, hands: list[Array], scaling: Scaling) -> Shards:
-        shards = source.shards(hands, np.zeros(source.shape[0], np.int32), scaling)
+    def shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
+        shards = source.shards(shard_rows, np.zeros(source.shape[0], np.int32), scaling)
         return shards.update(1, Shard.with_triplets, Triplets.given(self.indices))
 
     def neighbourhood(self, n_targets: int | str, n_impostors: int | str) -> None:
@@ -75,22 +75,22 @@ class Pairs(Comparisons):
     # benchmarks and 12 dropped useful ones.
     strength: ClassVar[float] = 4.0
 
-    def shards(self, source: Source, dealt: list[Array], scaling: Scaling) -> Shards:
+    def shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
         n_rows, rng = source.shape[0], np.random.default_rng(self.seed)
         pairs, scores = self.indices, self.scores
         if np.isin(scores, (0, 1)).all():
             # Two random rows are usually not alike, and make up for missing dissimilar pairs.
-            count = max(0, 2 * np.count_nonzero(scores) - len(scores))
+            count = max(0, 2 * int(scores.sum()) - len(scores))
             count = max(count, _FEWEST_RANDOM) if scores.all() else count
-            first, gaps = rng.integers(n_rows, size=count), rng.integers(1, n_rows, count)
-            pairs = np.vstack([pairs, np.column_stack([first, (first + gaps) % n_rows])])
+            first, offsets = rng.integers(n_rows, size=count), rng.integers(1, n_rows, count)
+            pairs = np.vstack([pairs, np.column_stack([first, (first + offsets) % n_rows])])
             scores = np.pad(scores, (0, count))
         order = np.argsort(scores, kind="stable")
         n_lower = np.searchsorted(scores[order], scores[order])
         alike = np.flatnonzero(n_lower)
-        rivals = rng.integers(n_lower[alike, None], size=(len(alike), _RIVALS))
-        triplets = Triplets.given(np.column_stack([np.full(len(alike), len(pairs)), alike, rivals]))
+        others = rng.integers(n_lower[alike, None], size=(len(alike), _COMPARISONS))
+        triplets = Triplets.given(np.column_stack([np.full(len(alike), len(pairs)), alike, others]))
         # A row paired with itself gives the origin, as the last difference.
         pairs = np.vstack([pairs[order], [0, 0]]).astype(np.intp)
-        shards = source.shards(dealt, np.zeros(n_rows, np.int32), scaling)
+        shards = source.shards(shard_rows, np.zeros(n_rows, np.int32), scaling)
         return shards.update(1, Shard.of_differences, pairs, triplets)

@@ -1,9 +1,9 @@
 """Near neighbours for mining, at the speed of one matrix product.
 
-Keeping an exact list of the nearest points costs more than their distances do. Here the points
-are dealt into lanes in turn, each lane keeps its nearest, and the best lanes give the neighbours.
-Where two of the nearest share a lane, the next one takes the second's place. That befalls a few in
-a hundred, and makes no difference to a triplet's worth.
+Keeping an exact list of the nearest points costs more than their distances do. Here point i is in
+lane ``i % n_lanes``, each lane keeps only its nearest point, and the best lanes give the
+neighbours. Where two of the nearest points share a lane, the second is replaced by a farther one.
+That happens to a few neighbours in a hundred, and their triplets are as useful as the exact ones.
 """
 
 from collections.abc import Callable, Sequence
@@ -29,18 +29,20 @@ _SIGN_BIT = 1 << 31
 
 def near(queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads) -> list[Array]:
     """For each request, indices with -1 where too few qualify. A floor of 0 leaves out copies."""
-    most = max(wish.count for wish in requests)
+    most = max(request.count for request in requests)
     n_lanes = max(_FEWEST_LANES, 1 << (_LANES_PER_NEIGHBOUR * most - 1).bit_length())
-    n_laps = -(-points.shape[0] // n_lanes)
-    mask = (1 << (max(n_lanes, n_laps) - 1).bit_length()) - 1
-    fold = (_sparse_fold if sparse.issparse(points) else _dense_fold)(points, n_laps, n_lanes, mask)
-    found = [np.empty((queries.shape[0], wish.count), np.int64) for wish in requests]
+    per_lane = -(-points.shape[0] // n_lanes)
+    mask = (1 << (max(n_lanes, per_lane) - 1).bit_length()) - 1
+    fold = (_sparse_fold if sparse.issparse(points) else _dense_fold)(
+        points, per_lane, n_lanes, mask
+    )
+    found = [np.empty((queries.shape[0], request.count), np.int64) for request in requests]
     norms = _norms(queries)
-    spans = np.array([wish.spans for wish in requests])
+    spans = np.array([request.spans for request in requests])
     floors = np.full((len(requests), len(norms)), _SIGN_BIT, np.uint32)
-    for floor, wish in zip(floors, requests, strict=True):
-        if wish.floor >= 0:
-            floor[:] = (_ROUNDING * norms + np.float32(wish.floor)).view(np.uint32) + 1
+    for floor, request in zip(floors, requests, strict=True):
+        if request.floor >= 0:
+            floor[:] = (_ROUNDING * norms + np.float32(request.floor)).view(np.uint32) + 1
 
     def scan(block: slice) -> None:
         lanes = np.full((len(requests), block.stop - block.start, n_lanes), scans.EMPTY, np.uint32)
@@ -56,10 +58,10 @@ def near(queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads
 Fold = Callable[[Rows, Array, Array, Array, Array], None]
 
 
-def _dense_fold(points: Array, n_laps: int, n_lanes: int, mask: int) -> Fold:
+def _dense_fold(points: Array, per_lane: int, n_lanes: int, mask: int) -> Fold:
     n, width = points.shape
-    n_tiles = -(-n_laps // max(1, _TILE_POINTS // n_lanes))
-    right = np.zeros((n_tiles * -(-n_laps // n_tiles) * n_lanes, width + 2), np.float32)
+    n_tiles = -(-per_lane // max(1, _TILE_POINTS // n_lanes))
+    right = np.zeros((n_tiles * -(-per_lane // n_tiles) * n_lanes, width + 2), np.float32)
     right[:n, :width], right[:n, width], right[:n, width + 1] = points, _norms(points), 1
     tiles = right.reshape(n_tiles, -1, width + 2)
 
@@ -71,9 +73,9 @@ def _dense_fold(points: Array, n_laps: int, n_lanes: int, mask: int) -> Fold:
     return fold
 
 
-def _sparse_fold(points: Rows, n_laps: int, n_lanes: int, mask: int) -> Fold:
+def _sparse_fold(points: Rows, per_lane: int, n_lanes: int, mask: int) -> Fold:
     padded = points.copy()
-    padded.resize(n_laps * n_lanes, points.shape[1])
+    padded.resize(per_lane * n_lanes, points.shape[1])
     squares = sparse_squares(padded)
 
     def fold(queries: Rows, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:

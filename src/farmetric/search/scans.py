@@ -68,24 +68,24 @@ def keep_nearest(
 
 @kernel
 def fold_lanes(
-    bits: Array, first_lap: int, mask: int, spans: Array, floors: Array, lanes: Array
+    bits: Array, first_depth: int, mask: int, spans: Array, floors: Array, lanes: Array
 ) -> None:
     """Keep each lane's least key, with no branch for each point.
 
     ``bits`` are squared distances seen as unsigned integers. Subtracting the query's floor keeps
-    their order, but wraps those below it round to the far end. Point ``lap * n_lanes + lane``
-    then has its lap written into the bits of ``mask``.
+    their order, but wraps those below it round to the far end. Point ``depth * n_lanes + lane``
+    then has its depth in the lane written into the bits of ``mask``.
     """
     n_lanes, cleared = lanes.shape[1], np.uint32(EMPTY - mask)
-    n_laps = bits.shape[1] // n_lanes
+    per_lane = bits.shape[1] // n_lanes
     for q in range(bits.shape[0]):
         floor = floors[q]
         for s in range(spans.shape[1]):
-            for lap in range(n_laps):
-                start = (first_lap + lap) * n_lanes
+            for depth in range(per_lane):
+                start = (first_depth + depth) * n_lanes
                 begin, end = max(spans[q, s, 0] - start, 0), min(spans[q, s, 1] - start, n_lanes)
                 if begin < end:
-                    at, tag = np.uint64(lap * n_lanes), np.uint32(first_lap + lap)
+                    at, tag = np.uint64(depth * n_lanes), np.uint32(first_depth + depth)
                     for lane in range(np.uint64(begin), np.uint64(end)):
                         key = np.uint32(((bits[q, at + np.uint64(lane)] - floor) & cleared) | tag)
                         lanes[q, lane] = min(lanes[q, lane], key)
@@ -100,11 +100,11 @@ def fold_products(
     One call does it all, since taking the GIL back after each product stalls the other threads.
     """
     squares = np.empty((len(left), right.shape[1]), np.float32)
-    bits, n_laps = squares.view(np.uint32), right.shape[1] // lanes.shape[2]
+    bits, per_lane = squares.view(np.uint32), right.shape[1] // lanes.shape[2]
     for tile in range(len(right)):
         np.dot(left, right[tile].T, squares)
         for r in range(len(lanes)):
-            fold_lanes(bits, tile * n_laps, mask, spans[r], floors[r], lanes[r])
+            fold_lanes(bits, tile * per_lane, mask, spans[r], floors[r], lanes[r])
 
 
 @kernel

@@ -63,7 +63,7 @@ def fista(
     # Where the loss is flat every step passes, and would grow until it overflowed.
     longest = float(np.finfo(start.dtype).max) / (4 * max(1.0, float(np.max(scales))))
     ahead, value_ahead, gradient_ahead = point, value, gradient
-    momentum, calm = 0, 0
+    momentum, small_gains = 0, 0
     for count in range(effort.steps):
         for attempt in range(40):
             step = min(step, longest)
@@ -91,7 +91,7 @@ def fista(
         value_ahead = reached + float(np.vdot(new_gradient + gradient_ahead, ahead - trial)) / 2
         point, value, gradient = trial, reached, new_gradient
         objective, momentum = objective - gain, momentum + 1
-        calm = calm + 1 if gain <= effort.tol * objective else 0
-        if calm == 2:
+        small_gains = small_gains + 1 if gain <= effort.tol * objective else 0
+        if small_gains == 2:
             break
     return Descent(point, objective)

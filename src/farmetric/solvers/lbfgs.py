@@ -26,7 +26,7 @@ def lbfgs(
     value, gradient = value_and_gradient(start)
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     step = first_step(start, gradient, value, scales)
-    calm = 0
+    small_gains = 0
     for _ in range(effort.steps):
         direction = _direction(gradient, step * scales, memory)
         slope, length = _dot(gradient, direction), 1.0
@@ -48,9 +48,9 @@ def lbfgs(
         else:
             memory.clear()
             step *= 2
-        calm = calm + 1 if value - reached <= effort.tol * reached else 0
+        small_gains = small_gains + 1 if value - reached <= effort.tol * reached else 0
         point, value, gradient = trial, reached, new_gradient
-        if calm == 2:
+        if small_gains == 2:
             break
     return Descent(point, value)
 

@@ -32,7 +32,7 @@ def solve_path(
     """
     start: Screened | None = None
     solution = None
-    for alpha, wanted in _with_approach(weight_alphas, safe_alpha):
+    for alpha, wanted in _with_steps_between(weight_alphas, safe_alpha):
         step = replace(settings, weight_alpha=alpha)
         if start is None or solution is None:
             start = screen(origin(problem, step), step, _COLD_PASSES)
@@ -52,8 +52,8 @@ def solve_path(
             yield solution
 
 
-def _with_approach(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:
-    """The penalties, each marked as wanted, with unwanted ones put into gaps that are too wide."""
+def _with_steps_between(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:
+    """Each penalty and whether it was asked for. Others are inserted where the ratio is large."""
     reached = safe_alpha
     for alpha in alphas:
         while alpha > _SAFE_RATIO * reached > 0:

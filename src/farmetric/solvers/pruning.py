@@ -1,4 +1,4 @@
-"""Dropping columns by what the neighbours say without them.
+"""Dropping the columns without which the nearest neighbours classify as well.
 
 The objective itself has a use for noise: it moves neighbours apart, and so buys a margin more
 cheaply than large weights on the real columns do. A penalty strong enough to stop that also thins
@@ -22,7 +22,7 @@ _ALLOWANCE = 2.0
 
 
 def pruned(solution: Solution, settings: Settings) -> Solution:
-    """Without the columns that no plain statistic speaks for, and that the vote does not miss."""
+    """Without the columns that fail the statistical tests and that the vote does not need."""
     if not settings.remine or solution.emptied or settings.weight_alpha < settings.pruning_alpha:
         return solution
     for _ in range(_PASSES):
@@ -41,9 +41,11 @@ def at_most(solution: Solution, settings: Settings, count: int) -> Solution:
     """Cut a solution down to ``count`` groups, a few at a time so that stand-ins can take over."""
     while (size := len(solution.state.weights)) > count:
         state = solution.state
-        merits = _merits(state, np.arange(size), np.zeros(size, bool))
+        usefulness = _usefulness(state, np.arange(size), np.zeros(size, bool))
         wanted = max(count, size // 2 if size > max(8 * count, 2 * _FEW) else size * 3 // 4)
-        state = state.keep(np.isin(np.arange(size), np.argsort(-merits, kind="stable")[:wanted]))
+        state = state.keep(
+            np.isin(np.arange(size), np.argsort(-usefulness, kind="stable")[:wanted])
+        )
         last = wanted == count
         refit = alternate(state, settings if last else replace(settings, max_iter=1), 1 + last)
         solution = replace(solution, state=state) if refit.emptied else refit
@@ -58,11 +60,13 @@ def _needed(state: State) -> Array:
     if related.all():
         return related
     suspects = np.flatnonzero(~related)
-    suspects = suspects[np.argsort(_merits(state, suspects, ~related), kind="stable")][: size - 1]
-    # The strongest suspects may matter together, so the steps are finest where few are spared.
-    spared = np.unique(np.minimum([*range(6), *(8 * 2 ** np.arange(8))], len(suspects)))
-    masks = np.ones((len(spared), size), bool)
-    for mask, count in zip(masks, spared, strict=True):
+    suspects = suspects[np.argsort(_usefulness(state, suspects, ~related), kind="stable")][
+        : size - 1
+    ]
+    # The strongest suspects may matter together, so the steps are finest where few are kept.
+    n_kept = np.unique(np.minimum([*range(6), *(8 * 2 ** np.arange(8))], len(suspects)))
+    masks = np.ones((len(n_kept), size), bool)
+    for mask, count in zip(masks, n_kept, strict=True):
         mask[suspects[: len(suspects) - count]] = False
     scores = _scores(state, masks, ~related)
     behind = scores[scores.mean(axis=1).argmax()] - scores
@@ -70,8 +74,11 @@ def _needed(state: State) -> Array:
     return np.asarray(masks[np.argmax(behind.mean(axis=1) <= _ALLOWANCE * errors)])
 
 
-def _merits(state: State, groups: Array, apart: Array) -> Array:
-    """An importance is the stretch that a column needs, which is not quite what it predicts."""
+def _usefulness(state: State, groups: Array, apart: Array) -> Array:
+    """What the vote loses without each group; or, for many groups, their importances.
+
+    An importance is only how far the metric stretches a column, and so the rougher guide.
+    """
     if not 1 < len(groups) <= _FEW:
         return np.asarray(state.importances[groups])
     masks = groups[:, None] != np.arange(len(state.weights))

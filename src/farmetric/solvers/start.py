@@ -40,22 +40,15 @@ class Screened:
         return replace(self, problem=self.problem.keep(kept), weights=self.weights[kept])
 
 
-def first_triplets(problem: Problem, settings: Settings) -> tuple[Problem, Settings]:
-    """Mine under the Euclidean distance, unless the triplets were given.
-
-    The settings come back with fewer anchors for the screening if that distance is good already.
-    """
-    if problem.neighbourhood is None:
-        return problem, settings
-    ones, most = np.ones_like(problem.variances), settings.screening_anchors
-    if not settings.remine:
-        return problem.mined(ones, len(problem.shards)), settings
+def first_triplets(problem: Problem, shards: int, most: int | None) -> tuple[Problem, int | None]:
+    """Mine under the Euclidean distance, and say how many anchors the screening needs."""
+    ones = np.ones_like(problem.variances)
     if most is not None:
         few = round(_FEWER_ANCHORS * most)
-        trial = problem.mined(ones, settings.screening_shards, few)
+        trial = problem.mined(ones, shards, few)
         if trial.mass and trial.share_in_order(ones) >= _IN_ORDER:
-            return trial, replace(settings, screening_anchors=few)
-    return problem.mined(ones, settings.screening_shards, most), settings
+            return trial, few
+    return problem.mined(ones, shards, most), most
 
 
 def origin(problem: Problem, settings: Settings) -> Screened:

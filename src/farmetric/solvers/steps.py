@@ -76,17 +76,17 @@ def update_factor(state: State, settings: Settings) -> tuple[State, float]:
 
     def value_and_gradient(factor: Array) -> tuple[float, Array]:
         value, gradient = problem.of_projection(weights * factor, True)
-        cost, pull = penalty.of_factor(factor)
-        return value + alpha * cost, gradient * weights + alpha * pull
+        cost, slope = penalty.of_factor(factor)
+        return value + alpha * cost, gradient * weights + alpha * slope
 
     # Each row's curvature, from the loss and from the penalty. The weights span orders of
     # magnitude, and without this the rows of the small ones would hardly move.
-    pull, size = (
+    slope, size = (
         np.linalg.norm(part, axis=1, keepdims=True)
         for part in (penalty.of_factor(state.factor)[1], state.factor)
     )
     curvatures = (weights * problem.unit) ** 2 * problem.variances[:, None]
-    curvatures += alpha * pull / (size + _TINY) + _TINY
+    curvatures += alpha * slope / (size + _TINY) + _TINY
     scales = 1 / np.maximum(curvatures / curvatures.max(), 1e-12)
     found = lbfgs(value_and_gradient, state.factor, scales, settings.effort(_FACTOR_STEPS))
     return replace(state, factor=found.point), found.objective + weight_cost(
@@ -143,8 +143,8 @@ def rebalance(state: State, settings: Settings) -> State:
         return state
     weights, factor, degree = state.weights, state.factor, penalty.degree or 2.0
     for _ in range(4):
-        pulls = problem.by_group(penalty._pulls(factor))
-        ratios = settings.metric_alpha / settings.weight_alpha * np.maximum(pulls, 0) / weights
+        slopes = problem.by_group(penalty._row_slopes(factor))
+        ratios = settings.metric_alpha / settings.weight_alpha * np.maximum(slopes, 0) / weights
         trades = np.clip(ratios ** (1 / (2 * degree + 1)), 0.1, 10)
         weights, factor = weights * trades, factor / trades[problem.groups, None]
     before = costs[0] * trade + costs[1] / trade ** (2 * degree)

@@ -124,33 +124,15 @@ def prepare(
 
     Inputs with equal ``groups`` share a weight.
     """
-    n_rows, n_inputs = source.shape
-    low, high = source.extremes()
-    refuse_non_finite(low, high, names)
-    if not (low < high).any():
-        raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
-    hands = target.deal(n_rows, np.random.default_rng(seed))
-    dtype = np.float32 if recipe.tol >= _FLOAT32_TOL else np.float64
-    fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
-    scaling = source.examine(fit, hands[0][:: 1 + len(hands[0]) // 25_000])
-    shards = target.shards(source, hands, scaling)
-    groups = np.arange(n_inputs) if groups is None else groups
-    variances = shards.map(1, Shard.variances)[0]
-    problem = Problem(
-        shards=shards,
-        loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
-        neighbourhood=target.neighbourhood(recipe.n_targets, recipe.n_impostors),
-        inputs=np.arange(len(scaling.inputs)),
-        groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
-        # A column can be constant in the first shard alone.
-        variances=np.where(variances > 0, variances, variances.max() / n_rows + 1e-12).astype(
-            dtype
-        ),
-        active=1,
-        mass=sum(shards.map(1, Shard.mass)),
-    )
-    settings = _settings(recipe, problem, n_rows, source.is_sparse, seed)
-    problem, settings = first_triplets(problem, settings)
+    problem, scaling = _sharded(source, target, recipe, seed, names, groups)
+    penalty, factored = _metric_solver(recipe, len(problem.inputs))
+    remine = recipe.remine and problem.neighbourhood is not None
+    # A sparse column shows in few rows, and must not be judged on fewer.
+    shards, anchors = (4, None) if source.is_sparse else (1, _screening_anchors(source, problem))
+    if remine:
+        problem, anchors = first_triplets(problem, shards, anchors)
+    elif problem.neighbourhood is not None:
+        problem, _ = first_triplets(problem, len(problem.shards), None)
     distance = problem.typical_distance(np.ones_like(problem.variances)) if problem.mass else 0
     if not distance:
         raise NothingToLearnError(
@@ -161,9 +143,8 @@ def prepare(
     # triplets and units are to be taken exactly as they are.
     exact = problem.neighbourhood is None and not recipe.standardize
     unit = float(scaling.scale[0]) if exact else distance**-0.5
-    n_distinct = sum(shards.map(len(shards), Shard.size))
-    strength = target.strength * _automatic_strength(problem, n_distinct)
-    auto_weight, degree = strength * unit * distance**0.5, settings.penalty.degree or 2.0
+    strength = target.strength * _automatic_strength(problem)
+    auto_weight, degree = strength * unit * distance**0.5, penalty.degree or 2.0
     # So that rebalancing moves the starting weights by the same factor for every penalty.
     auto_metric = strength * (2 / 3) ** (2 * degree + 1) / (2 * degree)
     weight_alpha, metric_alpha = (
@@ -171,11 +152,23 @@ def prepare(
         for given, auto in [(recipe.weight_alpha, auto_weight), (recipe.metric_alpha, auto_metric)]
     )
     ratio = auto_metric / metric_alpha if metric_alpha else 1.0
-    settings = replace(settings, weight_alpha=weight_alpha, metric_alpha=metric_alpha)
     safe_alpha = auto_weight * ratio ** (1 / (2 * degree))
-    if recipe.prunes:
-        settings = replace(settings, pruning_alpha=_PRUNING_STRENGTH * safe_alpha)
-    return Training(recipe, replace(problem, unit=unit), settings, scaling, n_inputs, safe_alpha)
+    settings = Settings(
+        weight_alpha=weight_alpha,
+        metric_alpha=metric_alpha,
+        penalty=penalty,
+        factored=factored,
+        rank=AUTO_RANK if isinstance(recipe.n_components, str) else recipe.n_components,
+        remine=remine,
+        max_iter=recipe.max_iter,
+        tol=recipe.tol,
+        seed=seed,
+        pruning_alpha=_PRUNING_STRENGTH * safe_alpha if recipe.prunes else np.inf,
+        screening_shards=shards,
+        screening_anchors=anchors,
+    )
+    problem = replace(problem, unit=unit)
+    return Training(recipe, problem, settings, scaling, source.shape[1], safe_alpha)
 
 
 def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
@@ -195,13 +188,54 @@ def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
         )
 
 
-def _automatic_strength(problem: Problem, n_rows: int) -> float:
+def _sharded(
+    source: Source,
+    target: Labels | Comparisons,
+    recipe: Recipe,
+    seed: int,
+    names: Any,
+    groups: Array | None,
+) -> tuple[Problem, Scaling]:
+    n_rows, n_inputs = source.shape
+    low, high = source.extremes()
+    refuse_non_finite(low, high, names)
+    if not (low < high).any():
+        raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
+    shard_rows = target.deal(n_rows, np.random.default_rng(seed))
+    dtype = np.float32 if recipe.tol >= _FLOAT32_TOL else np.float64
+    fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
+    scaling = source.examine(fit, shard_rows[0][:: 1 + len(shard_rows[0]) // 25_000])
+    shards = target.shards(source, shard_rows, scaling)
+    groups = np.arange(n_inputs) if groups is None else groups
+    variances = shards.map(1, Shard.variances)[0]
+    # A column can be constant in the first shard alone.
+    variances = np.where(variances > 0, variances, variances.max() / n_rows + 1e-12)
+    problem = Problem(
+        shards=shards,
+        loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
+        neighbourhood=target.neighbourhood(recipe.n_targets, recipe.n_impostors),
+        inputs=np.arange(len(scaling.inputs)),
+        groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
+        variances=variances.astype(dtype),
+        active=1,
+        mass=sum(shards.map(1, Shard.mass)),
+    )
+    return problem, scaling
+
+
+def _screening_anchors(source: Source, problem: Problem) -> int:
+    """1,500, or on a long and narrow table, where more cost little, a tenth of the rows."""
+    return max(1500, min(source.shape[0] // 10, 1_500_000 // len(problem.inputs)))
+
+
+def _automatic_strength(problem: Problem) -> float:
     """Weaker with more rows, and weaker where the columns repeat each other.
 
     Independent columns are each a chance to fit noise. Columns that overlap share the credit for
     what they say, and the same penalty would thin them out until their noise no longer averages.
     """
-    variances = problem.variances
+    variances, shards = problem.variances, problem.shards
+    n_rows = sum(shards.map(len(shards), Shard.size))
     # Fixed probes, since this is a property of the data and should not move with the seed.
     probes = np.random.default_rng(0).choice([-1, 1], (len(variances), 32)).astype(variances.dtype)
     squared_norm = float(np.sum(problem.covariance_times(probes) ** 2, dtype=np.float64)) / 32
@@ -209,13 +243,11 @@ def _automatic_strength(problem: Problem, n_rows: int) -> float:
     return float(_STRENGTH * (300 / n_rows) ** _DECAY * min(1.0, dimensions / problem.n_groups))
 
 
-def _settings(
-    recipe: Recipe, problem: Problem, n_rows: int, is_sparse: bool, seed: int
-) -> Settings:
-    """Everything but the two penalties' sizes, which need the first triplets."""
+def _metric_solver(recipe: Recipe, width: int) -> tuple[Penalty, bool]:
+    """The penalty on M, and whether the factored solver applies it."""
     penalty = recipe.metric_penalty
     penalty = PENALTIES[penalty] if isinstance(penalty, str) else penalty
-    factored, width = recipe.solver != "paper", len(problem.inputs)
+    factored = recipe.solver != "paper"
     if not isinstance(penalty, FactoredPenalty):
         if recipe.solver == "factored":
             raise ValueError(
@@ -229,17 +261,4 @@ def _settings(
             f"{_MOST_PAPER_INPUTS} columns. Use the factored solver, with metric_penalty="
             "'frobenius' or 'nuclear'."
         )
-    return Settings(
-        weight_alpha=0.0,
-        metric_alpha=0.0,
-        penalty=penalty,
-        factored=factored,
-        rank=AUTO_RANK if isinstance(recipe.n_components, str) else recipe.n_components,
-        remine=recipe.remine and problem.neighbourhood is not None,
-        max_iter=recipe.max_iter,
-        tol=recipe.tol,
-        seed=seed,
-        # A sparse column shows in few rows, and must not be judged on fewer.
-        screening_shards=4 if is_sparse else 1,
-        screening_anchors=None if is_sparse else max(1500, min(n_rows // 10, 1_500_000 // width)),
-    )
+    return penalty, factored

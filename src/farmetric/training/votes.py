@@ -41,8 +41,8 @@ def choose_vote(
     available = neighbours.distances.shape[1]
     rows, scored = np.arange(len(truth)), []
     for count in sorted({min(count, available) for count in NEIGHBOUR_COUNTS}):
-        gaps = neighbours.distances[:, count - 1] ** 2 - neighbours.distances[:, 0] ** 2
-        typical = float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0
+        spans = neighbours.distances[:, count - 1] ** 2 - neighbours.distances[:, 0] ** 2
+        typical = float(np.median(spans[spans > 0])) if spans.any() else 1.0
         for multiple in _TEMPERATURES:
             vote = Vote(count, multiple * typical, class_weights)
             misses = vote.probabilities(neighbours)
