@@ -10,6 +10,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from farmetric import FARMClassifier, save
+from farmetric.cli.parser import parse
+from farmetric.cli.training import read_labelled
 from farmetric.files import limits
 from farmetric.storage import archive
 
@@ -244,3 +247,18 @@ def test_edited_facts_are_refused_in_one_line(run, model, key, value):
                 name, json.dumps(manifest) if name == archive.MANIFEST else old.read(name)
             )
     assert "damaged" in run("inspect", "edited.farm").refusal()
+
+
+def test_the_shell_reads_dates_as_a_model_from_python_did(run):
+    days = pd.date_range("2024-01-01", periods=40, freq="9D")
+    model = FARMClassifier(encoding="plain", n_targets=3, weight_alpha=1e-3, cv=2, n_jobs=1)
+    model.fit(pd.DataFrame({"sown": days.strftime("%d/%m/%Y")}), days.month > 6)
+    save(model, "m.farm")
+    Path("new.csv").write_text("sown\n02/11/2024\n11/02/2024\n")
+    assert list(run("predict", "m.farm", "new.csv").table["prediction"]) == [True, False]
+
+
+def test_labels_that_a_file_declares_are_classes_however_they_look(tmp_path):
+    (tmp_path / "t").write_text("".join(f"1,{i} 1:{i}\n" for i in range(30)))
+    table = read_labelled(parse(["fit", str(tmp_path / "t"), "--target", "label"]))
+    assert (table.is_number, table.y.nunique()) == (False, 30)

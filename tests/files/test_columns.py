@@ -214,3 +214,9 @@ def test_column_kinds_overrule_the_guesses(read, cells):
     }
     with pytest.raises(ValueError, match="'float' is no kind"):
         read("a\n1\n", column_kinds={"a": "float"})
+
+
+def test_a_few_percent_signs_do_not_change_the_scale_of_a_column(read):
+    frame = read("a,b\n45,x\n50%,y\n60,x\n")
+    assert list(frame["a"]) == [45, 50, 60]
+    assert "50% is read as 50" in frame.attrs["notes"][0]

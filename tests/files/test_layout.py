@@ -79,3 +79,8 @@ def test_a_row_over_the_limit_is_called_so(read, small_chunks, monkeypatch, cell
     monkeypatch.setattr(limits, "MAX_ROW_CHARACTERS", 500)
     with pytest.raises(ValueError, match="limit of 500 characters for one row"):
         read(f"a,b\n1,{cell}\n")
+
+
+def test_a_long_run_of_dashes_that_is_no_rule_is_data(read):
+    """A search that backtracks would take minutes over this cell."""
+    assert len(read(f"a,b\n{'-' * 200_000}x,1\ny,2\n")) == 2

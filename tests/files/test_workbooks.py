@@ -1,11 +1,15 @@
 """What a workbook holds besides its cells' values."""
 
+import zipfile
+from importlib.metadata import version
+
 import openpyxl
 import pytest
 import xlsxwriter
 
 from farmetric.files import excel, limits, read_table
 
+CALAMINE = tuple(map(int, version("python-calamine").split(".")[:2]))
 ROWS = [["a", "b", "label"], *([i, i / 2, "uv"[i % 2]] for i in range(40))]
 
 
@@ -111,3 +115,18 @@ def test_only_formulas_without_a_result_are_noted(book, tmp_path):
     edited.save(tmp_path / "edited.xlsx")
     [note] = read_table(tmp_path / "edited.xlsx").attrs["notes"]
     assert "no stored result, read as missing: 1. Open the workbook" in note
+
+
+@pytest.mark.skipif(CALAMINE < (0, 11), reason="older releases may allocate the sheet")
+def test_an_oversized_ods_sheet_is_called_so(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml",
+            '<table:table table:name="S"><table:table-row table:number-rows-repeated="1000000">'
+            '<table:table-cell table:number-columns-repeated="1000" office:value-type="float" '
+            'office:value="1"/></table:table-row></table:table>',
+        )
+    with pytest.raises(ValueError, match="A sheet is too large"):
+        read_table(tmp_path / "t.ods")

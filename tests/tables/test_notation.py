@@ -51,16 +51,10 @@ def test_pandas_and_read_table_give_the_same_inputs(file, name):
     path = file(x=cells, other=CODES + (0 if name == "comma" else 0.25))
     frames = [pd.read_csv(path), read_table(path)]
     assert [infer_schema(as_table(each), CODES).kinds[0] for each in frames] == [kind] * 2
-    with warnings.catch_warnings(action="ignore", category=TableWarning):
-        own, other = (encoding_of(each).transform(as_table(each)) for each in frames)
-        np.testing.assert_array_equal(own, other)
-        if kind != "category":
-            np.testing.assert_array_equal(
-                encoding_of(frames[0]).transform(as_table(frames[1])), own
-            )
-            np.testing.assert_array_equal(
-                encoding_of(frames[1]).transform(as_table(frames[0])), own
-            )
+    encodings = [encoding_of(each) for each in frames]
+    first, *others = (e.transform(as_table(each), quiet=True) for e in encodings for each in frames)
+    for inputs in others:
+        np.testing.assert_array_equal(inputs, first)
 
 
 def test_times_are_seconds():

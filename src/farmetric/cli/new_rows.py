@@ -15,7 +15,7 @@ from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.drift import Comparison, DriftWarning
-from farmetric.model.fitted import Model
+from farmetric.model.fitted import Model, Selection
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
 from farmetric.tables.cells import native_kind, spell
@@ -58,6 +58,7 @@ class NewRows:
         self.kinds |= {
             n: k for n, k in saved.kinds.items() if k in NUMERIC_KINDS and n not in as_text
         }
+        self.conventions = _conventions(saved) | self.facts.conventions
         if not self.facts.columns and (ids := getattr(saved.record, "ids", None)) is not None:
             self.id = ids.names[0]
         self._in_part, self._is_adapter = in_part, saved.name == "FARMAdapter"
@@ -76,7 +77,7 @@ class NewRows:
         for frame in read_chunks(
             self.options.table,
             kinds=self.kinds,
-            fallback=self.facts.conventions,
+            fallback=self.conventions,
             rename=self._align,
             **reading(self.options),
         ):
@@ -203,6 +204,18 @@ def _carried_kinds(catalogue: Catalogue | None) -> dict[str, str]:
         return {}
     dtypes = carried.frame([0]).dtypes
     return {name: native_kind(dtype) or "category" for name, dtype in dtypes.items()}
+
+
+def _conventions(saved: Saved) -> dict[str, str]:
+    """The decimal mark and date order of a model from Python, where its columns agree on them."""
+    if not isinstance(saved.record, Model | Selection):
+        return {}
+    notations, agreed = saved.record.columns.schema.notations, {}
+    for kind, option in ("number", "decimal"), ("date", "date_order"):
+        found = {each.convention for each in notations if each.kind == kind and each.convention}
+        if len(found) == 1:
+            agreed[option] = found.pop()
+    return agreed
 
 
 def _numbered(names: list[str]) -> bool:

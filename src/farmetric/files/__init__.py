@@ -1,7 +1,7 @@
 """Reading and writing table files.
 
 A reader for each format yields chunks of cells, `layout` and `body` find the table among them, and
-`columns` gives each column its type. Only `read_table` is public.
+`columns` has `tables.written` give each column its type. Only `read_table` is public.
 """
 
 from farmetric.files.names import match_column, match_columns

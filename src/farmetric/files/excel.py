@@ -2,10 +2,11 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO
 from xml.etree.ElementTree import ParseError
 from zipfile import ZipFile, is_zipfile
@@ -31,7 +32,7 @@ from farmetric.tables.notes import Rank
 from farmetric.tables.written.text import STORED_NUMBER
 from farmetric.wording import quote, quoted
 
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_SUFFIXES = {"xl/workbook.xml": ".xlsx", "xl/workbook.bin": ".xlsb", "content.xml": ".ods"}
 
 # By row and then by column, the number formats that make a cell a code.
 _Codes = dict[int, dict[int, str]]
@@ -74,6 +75,8 @@ def _explaining() -> Iterator[None]:
         is_damage = isinstance(error, CalamineError | ParseError | RuntimeError | LookupError)
         if not is_damage and type(error).__name__ != "PanicException":
             raise
+        if "limit" in str(error):
+            raise ValueError(f"A sheet is too large ({error}). Save it as CSV.") from None
         raise ValueError(
             f"The file is not a readable workbook ({error}). Copy it again, or open and save it."
         ) from None
@@ -81,13 +84,12 @@ def _explaining() -> Iterator[None]:
 
 def _open_sheet(stream: IO[bytes], job: Job) -> tuple[CalamineSheet, _Codes]:
     with ExitStack() as stack:
-        package = None
+        package, suffix = None, ".xls"
         if is_zipfile(stream):
             archive = stack.enter_context(ZipFile(stream))
-            _check_archive(archive)
+            suffix = _archive_suffix(archive)
             package = xlsx.Package(archive) if "xl/workbook.xml" in archive.namelist() else None
-        stream.seek(0)
-        book = stack.enter_context(CalamineWorkbook.from_filelike(stream))
+        book = stack.enter_context(_open_book(stream, suffix))
         if package is None:
             sheets = cache(book.get_sheet_by_name)
             name = _choose_sheet(book, lambda each: sheets(each).height * sheets(each).width, job)
@@ -121,9 +123,26 @@ def _open_sheet(stream: IO[bytes], job: Job) -> tuple[CalamineSheet, _Codes]:
         return book.get_sheet_by_name(name), codes
 
 
-def _check_archive(archive: ZipFile) -> None:
+def _open_book(stream: IO[bytes], suffix: str) -> CalamineWorkbook:
+    stream.seek(0)
+    with suppress(CalamineError):
+        return CalamineWorkbook.from_filelike(stream)
+    # Calamine tells what is wrong only if a file's name tells it the format.
+    stream.seek(0)
+    content = stream.read()
+    is_encrypted = "EncryptedPackage".encode("utf-16-le") in content
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "book.xlsx" if is_encrypted else f"book{suffix}")
+        path.write_bytes(content)
+        CalamineWorkbook.from_path(path).close()
+    raise CalamineError("its format is unknown")
+
+
+def _archive_suffix(archive: ZipFile) -> str:
+    """Name the format of a zip file that is a workbook, and refuse any other."""
     names = archive.namelist()
-    if _WORKBOOK_PARTS.isdisjoint(name.lower().replace("\\", "/") for name in names):
+    parts = _SUFFIXES.keys() & {name.lower().replace("\\", "/") for name in names}
+    if not parts:
         if "manifest.json" in names and any(name.startswith("arrays/") for name in names):
             raise ValueError("The file is a model, not a table. Check the order of the arguments.")
         if names and all(name.endswith(".npy") for name in names):
@@ -136,6 +155,7 @@ def _check_archive(archive: ZipFile) -> None:
             f"The workbook unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES >> 30} GiB. "
             "Save the sheet as CSV."
         )
+    return _SUFFIXES[max(parts)]
 
 
 def _choose_sheet(book: CalamineWorkbook, size_of: Callable[[str], int], job: Job) -> str:

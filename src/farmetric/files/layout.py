@@ -15,7 +15,7 @@ _VALUE = re.compile(
     rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)|[$€£¥] *-|- *[$€£¥]"
 )
 _UNIT = re.compile(r"[(\[].+|[kmc]?[gml]|.*[%°$€£].*|\w\w+/\w+")
-_RULE = re.compile(r"[-=+:| ]*(?:---|===)[-=+:| ]*|```\w*")
+_RULE = re.compile(r"(?=.*(?:---|===))[-=+:| ]*|```\w*")
 
 _ORANGE_TYPES = {
     **dict.fromkeys(["c", "continuous", "n", "numeric"], "number"),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from farmetric.tables.cells import Floats, read_labels, spell
 from farmetric.tables.formulas import unit_gain
 from farmetric.tables.matrix import Indices
+from farmetric.tables.written.text import BLANKS
 
 MAX_LEVELS = 100  # inputs are dense, so the categories after the commonest 100 share one
 MAX_CATEGORIES = 200_000  # a model stores their names; this is above any country's postcodes
@@ -51,7 +52,9 @@ class OneHot:
 
 
 def _fold(text: str) -> str:
-    """Single letters keep their case, since a and A are often two grades."""
+    """Cells such as "?" are missing. Single letters are often grades, and keep their case."""
+    if text in BLANKS:
+        return ""
     return spell(text).casefold() if len(text) > 1 else text
 
 

@@ -19,7 +19,7 @@ _BLOCK_CELLS = 1 << 16  # a block of float64 and its temporaries stay in the pro
 
 @dataclass(frozen=True, eq=False)
 class Extremes:
-    """Each column's least and greatest value (NaN if it has none) and its number of gaps."""
+    """Each column's least and greatest value (NaN if it has none) and how many are missing."""
 
     low: Floats
     high: Floats

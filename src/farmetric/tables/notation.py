@@ -38,6 +38,10 @@ class Notation:
     convention: str | None = None
     unit: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.kind not in ("number", "date", "category"):  # a model file can hold anything
+            raise ValueError(f"a column is written as the unknown kind {quote(self.kind)}")
+
 
 @dataclass
 class Findings:

@@ -214,7 +214,7 @@ def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
         # A few sentences that recur, such as a form's answers, are categories.
         is_varied = len(texts) > MAX_LEVELS or (distinct > 0.5 and len(texts) >= FEWEST_SENTENCES)
         if is_wordy and is_varied:
-            return "text", "free text" + missing
+            return "text", f"free text (else {OVERRULE}){missing}"
         if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
             return _as_id("its values hardly ever repeat")
         if identifiers.names_records(table, position):

@@ -107,7 +107,11 @@ def find_strays(cells: pa.Array, values: pa.Array) -> pa.Array:
 def _numbers(cells: pa.Array, reading: Reading) -> Guess:
     if (code := _first_code(cells, reading.first)) is not None:
         return Guess("string", cells, remarks=((_CODES, code, Rank.DETAIL),))
-    if reading.unit is None and are_dates(reading.first) and pc.utf8_is_digit(cells).true_count:
+    if (
+        reading.unit is None
+        and pa.types.is_integer(reading.first.type)
+        and are_dates(reading.first)
+    ):
         dates = compact_dates(reading.first.to_numpy(zero_copy_only=False))
         remarks = [(COMPACT_DATES, "", Rank.CHANGE)]
         return Guess("date", cells, Reading({"dmy": pa.array(dates)}, remarks=remarks))

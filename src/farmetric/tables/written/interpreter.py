@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.tables.notes import Notes, Rank
 from farmetric.tables.written.conventions import Convention, Reading
-from farmetric.tables.written.dates import numbered_dates, read_dates, read_times
+from farmetric.tables.written.dates import TIMESTAMP, numbered_dates, read_dates, read_times
 from farmetric.tables.written.guess import Guess, cleaned, find_strays, guess, read_booleans
 from farmetric.tables.written.numbers import plain_numbers, read_numbers
 from farmetric.tables.written.text import tidy
@@ -76,6 +76,8 @@ def _read_as(kind: str, cells: pa.Array) -> Reading:
     """Read a column whose kind is known, also in the forms that another program would export."""
     if kind == "boolean":
         return Reading({".": read_booleans(cells)})
+    if cells.null_count == len(cells):
+        return Reading({".": cells.cast(TIMESTAMP if kind == "date" else pa.float64())})
     reading = read_dates(cells) if kind == "date" else plain_numbers(cells) or read_numbers(cells)
     if reading.first.null_count == cells.null_count:
         return reading

@@ -46,6 +46,11 @@ def plain_numbers(cells: pa.Array) -> Reading | None:
         has_letters = np.frombuffer(cells.buffers()[2], np.uint8).max() > ord("9")
         hexadecimal = has_letters and pc.match_substring(cells, "x", ignore_case=True).true_count
         return None if hexadecimal else Reading({".": whole})
+    if pc.starts_with(cells[:200], STORED_NUMBER).true_count:
+        typed = cells.filter(pc.invert(pc.starts_with(cells, STORED_NUMBER)))
+        values = try_cast(pc.utf8_ltrim(cells, STORED_NUMBER), pa.float64())
+        if values is not None and try_cast(typed, pa.int64()) is not None:
+            return Reading({".": values})
     for mark in ".,":
         proof = rf"(?:^[+-]?0?|\d{{4}})[{mark}]\d|[{mark}](?:\d\d?|\d{{4,}})(?:[eE]|$)"
         if not pc.match_substring_regex(cells[:200], proof).true_count:
@@ -137,13 +142,13 @@ def _read_distinct(cells: pa.Array, counts: Array) -> Reading:
     if any(affix and affix.power for affix in fitting):
         reading.unit = unit
         reading.remarks.append((_POWERS, "", Rank.CHANGE))
+    reading.unit = unit or reading.unit
     if unit == "%":
         _as_fractions(reading, by_cell([a and a.unit == "%" for a in fitting], pa.bool_()))
     elif unit:
         reading.remarks.append((_UNITS, unit, Rank.DETAIL))
     if 1 < len(units) <= _MOST_MIXED_UNITS:
         reading.remarks.append((MIXED_UNITS, " and ".join(units), Rank.DOUBT))
-    reading.unit = unit or reading.unit
     return reading
 
 
@@ -172,6 +177,11 @@ def _as_fractions(reading: Reading, is_percentage: pa.Array) -> None:
     lacks_sign = bool(len(bare)) and np.median(bare) > (
         np.median(signed) / 10 if len(signed) else 1
     )
+    if lacks_sign and len(bare) > len(signed):
+        # New rows will be written as most of these are, so a few signs must not change the scale.
+        reading.unit = ""
+        reading.remarks.append((_MIXED_PERCENTAGES, "50% is read as 50", Rank.DOUBT))
+        return
     for mark, values in reading.values.items():
         fractions = pc.divide(values, 100)
         reading.values[mark] = (
