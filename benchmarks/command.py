@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,10 +25,13 @@ def run(
     measure: Measure,
     threads: int | None = 1,
     arguments: list[str] | None = None,
+    parents: Sequence[argparse.ArgumentParser] = (),
 ) -> None:
     """Measure each chosen method on each chosen set, unless ``NAME.csv`` has that pair already."""
     sets, methods = list(sets), list(methods)
-    parser = argparse.ArgumentParser(f"python -m benchmarks.{name}", description=description)
+    parser = argparse.ArgumentParser(
+        f"python -m benchmarks.{name}", description=description, parents=parents
+    )
     parser.add_argument(
         "--data", type=Path, help="folder of NAME.npz files (default: OpenML) and tables/"
     )

@@ -19,6 +19,9 @@ OPENML_IDS = {
     "usps": 41082,
     "waveform": 60,
 }
+# Sets that are made from ``tables/NAME.parquet``, whose column of classes is ``label``.
+_FROM_TABLES = {"aloi": "aloi", "reut8": "reuters_r8"}
+REUT8_WORDS = 500
 
 
 class MissingDataError(ValueError):
@@ -43,12 +46,28 @@ def load(name: str, folder: Path | None, dtype=np.float64) -> Rows:
     """Read ``folder/NAME.npz`` (arrays ``X`` and ``y``), or without a folder ask OpenML."""
     if folder is None:
         X, y = _fetch(name)
+    elif name in _FROM_TABLES:
+        X, y = _from_table(name, folder)
     elif (path := folder / f"{name}.npz").is_file():
         with np.load(path) as arrays:
             X, y = arrays["X"], arrays["y"]
     else:
         raise MissingDataError(f"{path} does not exist; check --data")
     return Rows(np.ascontiguousarray(X, dtype=dtype), np.unique(y, return_inverse=True)[1])
+
+
+def _from_table(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    import pandas as pd
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    if not (path := folder / "tables" / f"{_FROM_TABLES[name]}.parquet").is_file():
+        raise MissingDataError(f"{path} does not exist; check --data")
+    table = pd.read_parquet(path)
+    labels = table.pop("label").to_numpy()
+    if name == "aloi":
+        return table.to_numpy(), labels
+    words = TfidfVectorizer(max_features=REUT8_WORDS, stop_words="english")
+    return words.fit_transform(table["text"]).toarray(), labels
 
 
 def _fetch(name: str) -> tuple[np.ndarray, np.ndarray]:

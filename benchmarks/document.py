@@ -1,8 +1,8 @@
 """Write docs/benchmarks.md and its plots from the results.
 
 To add a section, put ``NAME.py`` and ``NAME.md.jinja`` in ``sections/`` and name it in `SECTIONS`.
-The module's ``build(results, images)`` takes the two folders and returns the template's values,
-among them any ``targets``; while there are no results it returns None, and the section is skipped.
+The module's ``build(results, images)`` takes the two folders and returns the template's values.
+While there are no results it returns None, and the section is skipped.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from benchmarks.isolation import ROOT
-from benchmarks.markdown import decimal, table
+from benchmarks.markdown import decimal
 from benchmarks.results import FOLDER, Results
 
 SECTIONS = ("tables", "table_speed", "table_selector")
@@ -29,21 +29,16 @@ def write(results: Path, docs: Path) -> Path:
     )
     templates.filters["decimal"] = decimal
     (docs / "images").mkdir(parents=True, exist_ok=True)
-    sections, targets = [], []
+    sections = []
     for name in SECTIONS:
         values = import_module(f"benchmarks.sections.{name}").build(results, docs / "images")
         if values is not None:
             sections.append(templates.get_template(f"{name}.md.jinja").render(values).strip())
-            targets += values.get("targets", [])
 
     machines = {}
     for row in Results("machines", results).rows():
         machines.setdefault((row["hardware"], row["software"]), []).append(row["set"])
-    text = templates.get_template("page.md.jinja").render(
-        sections=sections,
-        targets=targets and table(["What", "Target", "Measured", "Met"], targets),
-        machines=machines,
-    )
+    text = templates.get_template("page.md.jinja").render(sections=sections, machines=machines)
     (docs / "benchmarks.md").write_text(text + "\n", encoding="utf-8")
     return docs / "benchmarks.md"
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import farmetric
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits
-from benchmarks.protocol import Fit, Method, nearest_neighbours, options
+from benchmarks.protocol import Fit, Method, nearest_neighbours, options, scaler
 from benchmarks.worker import CLOCKS
 
 # The first option of each list is FARM's default. Solutions depend on the two penalties through
@@ -38,15 +38,11 @@ def method(suffix: str = "", variants=tuple(VARIANTS), **terms) -> Method:
 
 def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **settings) -> Fit:
     """Fit FARM on the unscaled columns, in this process and without a cap."""
-    load_kernels()
     model = farmetric.FARM(random_state=seed, n_jobs=limits.threads, **settings)
     if weight_scale != 1:
         weight_alpha, metric_alpha = _automatic_alphas(model, train)
         model.set_params(weight_alpha=weight_scale * weight_alpha, metric_alpha=metric_alpha)
-    now, _ = CLOCKS[limits.clock]
-    start = now()
-    model.fit(train.X, train.y)
-    seconds = now() - start
+    seconds = _timed_fit(model, train.X, train.y, limits)
 
     def transform(variant, X):
         return model.set_params(variant=variant).transform(X)
@@ -56,6 +52,31 @@ def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **set
         for name, variant in VARIANTS.items()
     }
     return Fit(seconds, predictors, model)
+
+
+def fit_classifier(train: Rows, seed: int, limits: Limits) -> Fit:
+    """Its own predictions, and 3-NN under its mean of triplet and block metrics."""
+    model = farmetric.FARMClassifier(random_state=seed, n_jobs=limits.threads, verbose=False)
+    seconds = _timed_fit(model, train.X, train.y, limits)
+    neighbours = nearest_neighbours(train, model.transform)
+    return Fit(seconds, {"Mean metric": neighbours, "FARMClassifier": model.predict}, model)
+
+
+def fit_adapter(train: Rows, seed: int, limits: Limits, standardize=True) -> Fit:
+    """3-NN under a metric from the softmax loss on blocks alone."""
+    model = farmetric.FARMAdapter(random_state=seed, n_jobs=limits.threads)
+    scale = scaler(train.X, standardize)
+    seconds = _timed_fit(model, scale(train.X), train.y, limits)
+    neighbours = nearest_neighbours(train, lambda X: model.transform(scale(X)))
+    return Fit(seconds, {"FARMAdapter": neighbours}, model)
+
+
+def _timed_fit(model, X, y, limits: Limits) -> float:
+    load_kernels()
+    now, _ = CLOCKS[limits.clock]
+    start = now()
+    model.fit(X, y)
+    return now() - start
 
 
 @cache
@@ -78,3 +99,5 @@ def _automatic_alphas(model, train: Rows) -> tuple[float, float]:
 
 
 DEFAULT = method(" untuned", ["FARM_c"])
+CLASSIFIER = Method(fit_classifier, ("Mean metric", "FARMClassifier"))
+ADAPTER = Method(fit_adapter, ("FARMAdapter",), borrows_scaling=True)

@@ -1,4 +1,4 @@
-"""Markdown for tables, error rates and targets."""
+"""Markdown for tables and error rates."""
 
 from collections.abc import Iterable
 
@@ -12,8 +12,3 @@ def table(header: Iterable, rows: Iterable[Iterable]) -> str:
 def decimal(value: float | str, places: int = 3) -> str:
     """An error rate as the paper prints it, without the leading zero."""
     return f"{float(value):.{places}f}".removeprefix("0")
-
-
-def target(what: str, goal: str, measured: str, met: bool) -> list[str]:
-    """A row of the table of targets."""
-    return [what, goal, measured, "yes" if met else "**no**"]

@@ -3,11 +3,14 @@
 Run this on a quiet machine.
 """
 
+import argparse
 import os
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks import command, farm, fresh, methods
+from benchmarks import command, farm, fresh, methods, releases
 from benchmarks.datasets import load
 from benchmarks.isolation import Limits, NoResultError
 from benchmarks.protocol import split
@@ -65,10 +68,12 @@ def time_peer(dataset: str, name: str, train, test, results: Results) -> dict:
     return {"status": "done", "seconds": fit.seconds, "error": error}
 
 
-def measure(dataset, name, folder, results):
-    if dataset not in SETS and name != "farm":
+def measure(dataset, name, folder, results, older=None):
+    if (dataset not in SETS and name != "farm") or (name == "older" and older is None):
         return []
-    if dataset == "first_fit":
+    if name == "older":
+        row = releases.compare(dataset, folder, older)
+    elif dataset == "first_fit":
         row = fresh.first_fits(split(load("segment", folder), 0)[0])
     elif dataset == "mnist":
         row = fresh.large_fit(*split(load("mnist", folder, np.float32), 0))
@@ -80,5 +85,10 @@ def measure(dataset, name, folder, results):
 
 
 if __name__ == "__main__":
-    sets, names = (*SETS, "mnist", "first_fit"), ("farm", *PEERS, *OTHER_KINDS)
-    command.run("speed", __doc__, sets, names, measure, threads=None)
+    sets, names = (*SETS, "mnist", "first_fit"), ("farm", "older", *PEERS, *OTHER_KINDS)
+    own = argparse.ArgumentParser(add_help=False)
+    own.add_argument("--older", type=Path, help="the src folder of a release to compare with")
+    older = own.parse_known_args()[0].older
+    if older is not None and not (older / "farmetric").is_dir():
+        own.error(f"--older {older} holds no package farmetric")
+    command.run("speed", __doc__, sets, names, partial(measure, older=older), None, parents=[own])

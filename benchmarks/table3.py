@@ -1,4 +1,4 @@
-"""Table 3 and Figure 3: six larger sets; tune on 40/30, refit on both, test on the last 30%."""
+"""Table 3 and Figure 3: eight larger sets; tune on 40/30, refit on both, test on the last 30%."""
 
 from benchmarks import command, farm
 from benchmarks.datasets import load
@@ -6,7 +6,7 @@ from benchmarks.isolation import Limits
 from benchmarks.methods import BASELINES, peer
 from benchmarks.protocol import compare, split
 
-SETS = ("waveform", "spambase", "optdigits", "coil20", "usps", "mnist")
+SETS = ("waveform", "spambase", "optdigits", "coil20", "usps", "mnist", "reut8", "aloi")
 LIMITS = Limits(cap=80)
 # FARM's default rank, which lets more of the peers finish.
 RANK = {"rank": farm.DEFAULT_RANK}
@@ -14,6 +14,8 @@ RANK = {"rank": farm.DEFAULT_RANK}
 METHODS = BASELINES | {
     "farm_default": farm.DEFAULT,
     "farm": farm.method(search=farm.TABLE3_SEARCH, tuned_on="FARM_c"),
+    "classifier": farm.CLASSIFIER,
+    "adapter": farm.ADAPTER,
     "dne": peer("dne"),
     "pylmnn": peer("pylmnn", settings=RANK),
     "mlpack": peer("mlpack", settings=RANK),

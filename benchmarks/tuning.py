@@ -13,8 +13,7 @@ from benchmarks import command
 from benchmarks.datasets import Rows, load
 
 SMALL = "1000x30"
-# The seconds that a fit should stay within, and how many fits are timed.
-GOALS = {SMALL: 3, "usps": 60}
+# How many fits are timed.
 REPEATS = {SMALL: 3, "usps": 1}
 METHODS = ("FARMClassifier", "FARMSelector", "FARMCV")
 
@@ -35,4 +34,4 @@ def measure(dataset, name, folder, results):
 
 
 if __name__ == "__main__":
-    command.run("tuning", __doc__, GOALS, METHODS, measure, threads=None)
+    command.run("tuning", __doc__, REPEATS, METHODS, measure, threads=None)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks import charts, figure1
-from benchmarks.markdown import decimal, table, target
+from benchmarks.markdown import decimal, table
 from benchmarks.results import Results, numbers
 
 LABELS = {
@@ -28,7 +28,6 @@ def build(results, images):
         for name, label in LABELS.items()
     ]
     return {
-        "targets": [*_targets(rows, "farm"), *_targets(rows, "farm_default")],
         "setup": figure1,
         "table": table(["Error (noise columns dropped)", *figure1.SETS], lines),
     }
@@ -43,22 +42,6 @@ def _cell(row):
         return row["status"] if row else "not run"
     dropped = numbers(row.get("noise_dropped", ""))
     return decimal(row["error"]) + (f" ({min(dropped):.0f})" if dropped else "")
-
-
-def _targets(rows, name):
-    ours = [_value(rows, dataset, name, "error") for dataset in figure1.SETS]
-    plain = [_value(rows, dataset, "euclid_clean", "error") for dataset in figure1.SETS]
-    if not all(ours + plain):
-        return []
-    dropped = [int(min(numbers(rows[each, name]["noise_dropped"]))) for each in figure1.SETS]
-    return [
-        target(
-            f"Figure 1, {LABELS[name]}: noise columns dropped; error",
-            f"at least 46 of {figure1.N_NOISE}; at most {', '.join(map(decimal, plain))}",
-            f"{', '.join(map(str, dropped))}; {', '.join(map(decimal, ours))}",
-            min(dropped) >= 46 and bool(np.all(np.array(ours, float) <= np.array(plain, float))),
-        )
-    ]
 
 
 def _plot(rows, names, path):

@@ -1,19 +1,19 @@
-"""Speed beside the peers, on MNIST, and of the first fit."""
+"""Speed beside an older release and the peers, on MNIST, and of the first fit."""
 
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks import charts, farm, speed
-from benchmarks.markdown import decimal, table, target
+from benchmarks import charts, farm, releases, speed
+from benchmarks.markdown import decimal, table
 from benchmarks.methods import LABELS
-from benchmarks.results import Results
+from benchmarks.results import Results, numbers
 
 
 def build(results, images):
     stored = Results("speed", results)
     if not stored.rows():
         return None
-    pairs = _pairs(stored, speed.PEERS)
+    pairs = _pairs(stored)
     if pairs:
         _plot(pairs, images / "speed.png")
     lines = [
@@ -25,12 +25,10 @@ def build(results, images):
         for name in (*speed.PEERS, *speed.OTHER_KINDS)
     ]
     mnist, first = (next(iter(stored.rows(set=name)), None) for name in ("mnist", "first_fit"))
-    targets = _peer_targets(pairs, "the fastest LMNN, NCA or SCML")
-    if all(stored.rows(set=each, method="itml") for each in speed.SETS):
-        with_itml = _pairs(stored, (*speed.PEERS, "itml"))
-        targets += _peer_targets(with_itml, "the fastest of those and ITML")
     return {
-        "targets": targets + _mnist_targets(mnist) + _compile_targets(first),
+        "ratio": pairs and gmean([ratio for *_, ratio in pairs.values()]),
+        "older": _older(stored.rows(method="older")),
+        "n_splits": releases.N_SPLITS,
         "setup": speed,
         "summary": lines and table(["Set", "FARM", "Fastest peer", "Peer", "Times faster"], lines),
         "everyone": table(["Peer", *speed.SETS], everyone),
@@ -39,12 +37,12 @@ def build(results, images):
     }
 
 
-def _pairs(stored, names):
+def _pairs(stored):
     """For each set: FARM's row, the fastest peer's, and the ratio of their times."""
     pairs = {}
     for dataset in speed.SETS:
         rows = stored.rows(set=dataset)
-        ours, peer = speed.fastest(rows, ["farm"]), speed.fastest(rows, names)
+        ours, peer = speed.fastest(rows, ["farm"]), speed.fastest(rows, speed.PEERS)
         if ours and peer:
             pairs[dataset] = ours, peer, float(peer["seconds"]) / float(ours["seconds"])
     return pairs
@@ -63,46 +61,31 @@ def _outcome(row=None):
     return f"{seconds}, {decimal(row['error'])}" if row["status"] == "done" else f"over {seconds}"
 
 
-def _peer_targets(pairs, rival):
-    if len(pairs) < len(speed.SETS):
-        return []
-    ours, peers, ratios = zip(*pairs.values(), strict=True)
-    error, theirs = (np.mean([float(row["error"]) for row in rows]) for rows in (ours, peers))
-    mean, least = gmean(ratios), min(ratios)
-    return [
-        target(
-            f"Times faster than {rival}: geometric mean; worst set",
-            "at least 15; at least 6",
-            f"{mean:.3g}; {least:.3g}",
-            mean >= 15 and least >= 6,
-        ),
-        target(
-            f"Mean error beside {rival}",
-            f"at most its {decimal(theirs, 4)}",
-            decimal(error, 4),
-            error <= theirs,
-        ),
-    ]
-
-
-def _mnist_targets(row):
-    if row is None:
-        return []
-    products = float(row["seconds"]) / float(row["product"])
-    error, memory = float(row["error"]), float(row["gigabytes"])
-    return [
-        target("MNIST: error", "at most .022", decimal(error, 4), error <= 0.022),
-        target("MNIST: time, in matrix products", "at most 30", f"{products:.1f}", products <= 30),
-        target("MNIST: memory beyond the input", "at most 1 GB", f"{memory:.2f} GB", memory <= 1),
-    ]
-
-
-def _compile_targets(row):
-    if row is None:
-        return []
-    first, later = float(row["compiling"]), float(row["later_compiling"])
-    what, measured = "Compiling: first fit; later processes", f"{first:.1f} s; {later:.2g} s"
-    return [target(what, "at most 10 s; none", measured, first <= 10 and later == 0)]
+def _older(rows):
+    """Each set's median times, mean errors and columns kept, in an older release and in this."""
+    if not rows:
+        return None
+    lines, ratios, errors = [], [], []
+    for row in rows:
+        times, error, kept = (
+            np.array([numbers(row[f"older_{field}"]), numbers(row[field])])
+            for field in ("times", "errors", "kept")
+        )
+        ratios.append(np.median(times[0] / times[1]))
+        errors.append(error.mean(axis=1))
+        lines.append(
+            [
+                row["set"],
+                "{:.2f}; {:.2f}".format(*np.median(times, axis=1)),
+                f"{ratios[-1]:.2f}",
+                "; ".join(decimal(each, 4) for each in errors[-1]),
+                "{:.0f}; {:.0f}".format(*kept.mean(axis=1)),
+            ]
+        )
+    means = "; ".join(decimal(each, 4) for each in np.mean(errors, axis=0))
+    lines.append(["**mean**", "", f"**{gmean(ratios):.2f}**", f"**{means}**", ""])
+    header = ["Set", "CPU seconds", "Times as fast", "Error", "Columns kept"]
+    return {"release": rows[0]["release"], "table": table(header, lines)}
 
 
 def _plot(pairs, path):

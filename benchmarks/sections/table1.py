@@ -1,7 +1,6 @@
 """Tables 1 and 2."""
 
 from benchmarks import farm, table1
-from benchmarks.markdown import decimal, target
 from benchmarks.results import Results
 from benchmarks.scores import Quoted, Scores, describe
 
@@ -17,17 +16,7 @@ def build(results, images):
     if not (rows := Results("table1", results).rows()):
         return None
     scores, paper = Scores(rows, sorted(table1.SETS)), Quoted("table1")
-    targets = []
-    if (tuned := scores.mean("FARM_c")) is not None:
-        what, quoted = "Table 1, tuned FARM_c: mean error", round(paper.mean("FARM_c"), 3)
-        goal = f"below the paper's {decimal(quoted)}"
-        targets.append(target(what, goal, decimal(tuned, 4), tuned < quoted))
-        targets.append(target(what, "aim: .155", decimal(tuned, 4), tuned <= 0.155))
-    if (untuned := scores.mean("FARM_c untuned")) is not None:
-        what = "Table 1, untuned: mean error"
-        targets.append(target(what, "at most .164", decimal(untuned, 4), untuned <= 0.164))
     return {
-        "targets": targets,
         "setup": table1,
         "search": describe(farm.TABLE1_SEARCH),
         "ours": scores.table(OURS, table1.N_SPLITS) if scores.present(OURS) else "",

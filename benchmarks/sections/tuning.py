@@ -1,7 +1,7 @@
 """The time of the self-tuning estimators."""
 
 from benchmarks import tuning
-from benchmarks.markdown import table, target
+from benchmarks.markdown import table
 from benchmarks.results import Results
 
 
@@ -10,18 +10,9 @@ def build(results, images):
     if not (seconds := {(row["set"], row["method"]): float(row["seconds"]) for row in rows}):
         return None
     shown = {key: f"{value:.1f}" for key, value in seconds.items()}
-    targets = [
-        target(
-            f"{name} with its tuning, {dataset}",
-            f"within {tuning.GOALS[dataset]} s",
-            f"{shown[dataset, name]} s",
-            value <= tuning.GOALS[dataset],
-        )
-        for (dataset, name), value in seconds.items()
-    ]
     lines = [
         [each, *(shown.get((each, name), "not run") for name in tuning.METHODS)]
-        for each in tuning.GOALS
+        for each in tuning.REPEATS
     ]
     seconds = table(["Wall seconds", *tuning.METHODS], lines)
-    return {"targets": targets, "setup": tuning, "seconds": seconds}
+    return {"setup": tuning, "seconds": seconds}

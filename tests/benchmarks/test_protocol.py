@@ -4,7 +4,6 @@ import pytest
 from benchmarks import command, document, table1
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits, NoResultError, fit_peer
-from benchmarks.markdown import decimal
 from benchmarks.protocol import Fit, Method, compare, evaluate, folds, options, split, tune
 from benchmarks.results import Results
 from benchmarks.scores import verdict
@@ -97,10 +96,20 @@ def test_verdicts_pair_the_shared_splits(theirs, expected):
     assert verdict([0.1, 0.2, 0.3], theirs) == expected
 
 
-@pytest.mark.parametrize(("error", "met"), [(0.16, "yes"), (0.17, "**no**")])
-def test_the_page_computes_targets_and_skips_empty_sections(tmp_path, error, met):
+def test_the_page_averages_the_sets_and_skips_empty_sections(tmp_path):
     row = {"method": "farm_default", "variant": "FARM_c untuned", "status": "done"}
-    Results("table1", tmp_path).add([row | {"set": s, "errors": [error] * 2} for s in table1.SETS])
+    errors = {name: [0.1, 0.3 if index % 2 else 0.1] for index, name in enumerate(table1.SETS)}
+    Results("table1", tmp_path).add([row | {"set": s, "errors": e} for s, e in errors.items()])
     page = document.write(tmp_path, tmp_path).read_text(encoding="utf-8")
-    assert f"| at most .164 | {decimal(error, 4)} | {met} |" in page
+    assert "| **mean** | **.1500** |" in page
     assert "## Speed" not in page
+
+
+def test_the_page_says_how_much_faster_than_an_older_release(tmp_path):
+    row = {"method": "older", "status": "done", "release": "0.0.9", "times": [1.0, 2.0]}
+    row |= {"errors": [0.1] * 2, "older_errors": [0.2] * 2, "kept": [3] * 2, "older_kept": [4] * 2}
+    slower = {"segment": [1.0, 2.0], "usps": [4.0, 8.0]}
+    Results("speed", tmp_path).add([row | {"set": s, "older_times": t} for s, t in slower.items()])
+    page = document.write(tmp_path, tmp_path).read_text(encoding="utf-8")
+    assert "| usps | 6.00; 1.50 | 4.00 | .2000; .1000 | 4; 3 |" in page
+    assert "| **mean** |  | **2.00** |" in page

@@ -3,7 +3,6 @@ import pytest
 
 from benchmarks import scaling, scaling_page
 from benchmarks.results import Results
-from benchmarks.sections.estimate import Line, break_even, on_workers
 from benchmarks.synthetic import Counts, Planted
 
 
@@ -41,39 +40,8 @@ def test_a_stopped_peer_is_spared_larger_inputs(tmp_path):
     assert row["status"] == "not tried"
 
 
-@pytest.mark.parametrize(
-    ("changes", "met"),
-    [
-        ({}, "yes"),
-        ({"seconds": 91.0}, "**no**"),
-        ({"extra": 1.5}, "**no**"),
-        ({"found": 9}, "**no**"),
-        ({"status": "failed"}, "**no**"),
-    ],
-)
-def test_the_page_judges_a_million_rows(tmp_path, changes, met):
-    text = page(tmp_path, [fit(1_000_000, 60.0) | changes])
-    [line] = [line for line in text.splitlines() if line.startswith("| 1,000,000 × 100")]
-    assert line.endswith(f"| {met} |")
-    assert "When it pays" not in text
-
-
-def test_the_estimate_follows_from_the_fits(tmp_path):
-    lines = {"farm": Line(1, 6e-5), "one_worker": Line(20, 1.2e-4), "two_workers": Line(20, 5e-5)}
-    rows = [fit(n, line.at(n), name) for name, line in lines.items() for n in (30_000, 300_000)]
-    text = page(tmp_path, rows)
-    # 21 s + 30 s a million meets 1 s + 60 s a million at two thirds of a million.
-    assert "| 4 workers of one thread | about 670,000 rows | 50 min |" in text
-    assert "| This machine, given the memory |  | 100 min |" in text
-    assert "are 40 GB, and their fit would need about 80 GB more" in text
-
-
 def test_a_stopped_peer_is_shown_beside_the_plot(tmp_path):
     stopped = {"set": "columns_500", "method": "nca", "status": "capped", "note": "over 10 s"}
     text = page(tmp_path, [fit(2000, 1.0), fit(200, 2.0, set="columns_500"), stopped])
     assert "| 500 | 2 s, 1.00 GB, .100 | 10 of 10, and 0 others | not run | over 10 s |" in text
     assert (tmp_path / "images" / "scaling.png").is_file()
-
-
-def test_a_cluster_with_no_more_speed_never_pays():
-    assert break_even(Line(1, 1e-4), on_workers({1: Line(5, 3e-4)}, 100, 2), 2) is None
