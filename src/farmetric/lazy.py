@@ -38,16 +38,13 @@ def in_memory(*values: Any) -> tuple[Any, ...]:
 
 
 def partitions_in_step(*values: Any) -> list[list[Any]]:
-    """Each value's delayed blocks of whole rows, to be computed in one call; none if it is local.
-
-    Values that are None or a column's name say nothing about the order of the rows.
-    """
-    by_row = [value for value in values if not isinstance(value, str | None)]
+    """Each value's delayed blocks of whole rows, to compute in one call; none if it is local."""
+    by_row = [value for value in values if _has_rows(value)]
     parts = [partitions(v, optimize=len(by_row) == 1) if is_dask(v) else [] for v in values]
     shuffles = {
         frozenset(filter(_SHUFFLE.search, map(str, each[0].__dask_graph__() if each else ())))
         for value, each in zip(values, parts, strict=True)
-        if not isinstance(value, str | None)
+        if _has_rows(value)
     }
     if len(shuffles) > 1:
         warn(
@@ -57,6 +54,13 @@ def partitions_in_step(*values: Any) -> list[list[Any]]:
             UserWarning,
         )
     return parts
+
+
+def _has_rows(value: Any) -> bool:
+    """None and names of columns say nothing about the order of the rows."""
+    if isinstance(value, list | tuple | pd.Index):
+        return not all(isinstance(each, str) for each in value)
+    return not isinstance(value, str | None)
 
 
 def partitions(collection: Any, optimize: bool) -> list[Any]:

@@ -6,7 +6,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from farmetric import FARMCV, FARMClassifier, FARMRegressor, FARMSelector, assess, evaluate
+from farmetric import (
+    FARMCV,
+    FARMAdapter,
+    FARMClassifier,
+    FARMRegressor,
+    FARMSelector,
+    assess,
+    evaluate,
+    similar,
+)
 from farmetric.distributed import load
 from farmetric.lazy import in_memory, partitions_in_step
 
@@ -44,9 +53,9 @@ def test_a_cluster_keeps_each_label_with_its_row(client, merged):
 
 @pytest.mark.filterwarnings("error:The rows of X and y")
 def test_a_merge_is_brought_into_memory_in_one_order(merged):
-    X, keys, nothing, name = in_memory(merged[NAMES], merged["key"], None, "a")
+    X, keys, nothing, name = in_memory(merged[NAMES], merged["key"], None, ["a"])
     assert_array_equal(X, TABLE[NAMES].to_numpy()[keys])
-    assert (list(X), nothing, name) == (NAMES, None, "a")
+    assert (list(X), nothing, name) == (NAMES, None, ["a"])
 
 
 @pytest.mark.filterwarnings("ignore:The target can be read off")
@@ -63,6 +72,19 @@ def test_the_other_estimators_learn_from_a_shuffled_frame(model, shuffled):
     if isinstance(model, FARMClassifier):
         for result in evaluate(model, X, y), assess(model, X, y):
             assert result.scores.loc["FARM", "accuracy"] > 0.8
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+def test_the_adapter_and_added_rows_keep_a_shuffled_frame_in_step(shuffled):
+    X, y = shuffled[NAMES], shuffled["label"]
+    adapter = FARMAdapter(random_state=0).fit(X, y)
+    assert np.linalg.norm(adapter.components_, axis=0).argmax() == 1
+    assert adapter.strength_ > 0
+    classifier = FARMClassifier(cv=2, random_state=0)
+    classifier.fit(TABLE[NAMES][:40].rename(lambda i: i + 500), TABLE["label"][:40])
+    for model in adapter, classifier:
+        found = similar(model.add_rows(X, y), TABLE[NAMES][40:], n_neighbors=1)
+        assert_array_equal(found["label"], TABLE["label"][40:])
 
 
 @pytest.mark.parametrize("method", ["p2p", "disk"])

@@ -47,7 +47,7 @@ def test_fits_in_two_threads_leave_each_other_alone(shard_rows):
 def test_a_grid_search_runs_in_two_processes():
     pipeline = make_pipeline(FARM(random_state=0), KNeighborsClassifier())
     grid = {"farm__variant": ["combined", "weights"]}
-    with joblib.parallel_config("loky", idle_worker_timeout=1):
+    with joblib.parallel_config("multiprocessing"):
         scores = [
             GridSearchCV(pipeline, grid, cv=2, n_jobs=count, error_score="raise")
             .fit(X[:300], Y[:300])

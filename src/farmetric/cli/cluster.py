@@ -8,9 +8,7 @@ from farmetric.cli.labels import unlabelled_note
 from farmetric.cli.messages import note
 from farmetric.cli.options import READING, UsageError
 from farmetric.cli.training import ROLES, assign_roles
-from farmetric.wording import (
-    quoted,
-)
+from farmetric.wording import quoted
 
 
 def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:

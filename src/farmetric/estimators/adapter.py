@@ -18,6 +18,7 @@ from farmetric.estimators.checks import (
 )
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.task import holds_numbers
+from farmetric.lazy import in_memory
 from farmetric.model.adapter import Adapter, find_vectors
 from farmetric.model.labels import distinct_labels
 from farmetric.objective.likeness import Likeness, NearNumber, Pairs, SameClass, Triplets
@@ -100,6 +101,7 @@ class FARMAdapter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 "FARMAdapter requires y to be passed, but the target y is None. Without labels, "
                 "use fit_pairs or fit_triplets."
             )
+        X, y = in_memory(X, y)
         return self._fit(X, lambda n_rows: _labelled(y, n_rows))
 
     def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
@@ -171,6 +173,7 @@ class FARMAdapter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
+        X, y, carry = in_memory(X, y, carry)
         with threads(self.n_jobs) as pool:
             self._adopt(self._fitted().with_rows(X, _table(X), y, carry, pool))
         return self

@@ -118,6 +118,7 @@ class Predictor(TableEstimator):
         -------
         self
         """
+        X, y, carry = in_memory(X, y, carry)
         model, table = self._model(), as_table(X)
         if isinstance(model.target, Numbers):
             y = as_numbers(y, table.n_rows, "add_rows")
@@ -158,7 +159,7 @@ class Predictor(TableEstimator):
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any) -> Self:
-        X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
+        X, y, sample_weight, groups, carry = in_memory(X, y, sample_weight, groups, carry)
         with self._fitting() as options:
             table = as_table(X)
             target = self._target(y, check_weights(sample_weight, table.n_rows))
