@@ -20,7 +20,8 @@ SOURCES = ("banking77_minilm", "reuters_r8")
 CASES = ("all labels", "all labels, 64 dimensions", "10 a class", "3,000 pairs", "unseen classes")
 N_SEEDS, N_PAIRS = 3, 3000
 # NCA's time grows with the square of the rows.
-NCA_ROWS, NCA_STEPS = 2000, 30
+# On rows of unit length its softmax is flat, so they are scaled up. More steps overfit.
+NCA_ROWS, NCA_STEPS, NCA_SCALE = 2000, 5, 3
 
 
 def find(folder, name):
@@ -67,8 +68,11 @@ def _estimator(method, count, seed, n_classes):
         "lda": LinearDiscriminantAnalysis(
             solver="eigen", shrinkage="auto", n_components=min(count or n_classes, n_classes - 1)
         ),
-        "nca": NeighborhoodComponentsAnalysis(
-            count, init="pca" if count else "identity", max_iter=NCA_STEPS, random_state=seed
+        "nca": make_pipeline(
+            FunctionTransformer(lambda rows: NCA_SCALE * rows),
+            NeighborhoodComponentsAnalysis(
+                count, init="pca" if count else "identity", max_iter=NCA_STEPS, random_state=seed
+            ),
         ),
     }[method]
 

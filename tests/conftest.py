@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from importlib import import_module
 
@@ -9,6 +10,7 @@ from tests import reference
 # A fit's effort, cut for the many tests that are not about accuracy.
 BRIEF = {
     "farmetric.solvers.blocks._STEPS": 15,
+    "farmetric.solvers.adaptation._BLOCK_ROWS": 128,
     "farmetric.analysis.shapley._MOST_BACKGROUND": 16,
     "farmetric.analysis.shapley._PREDICTIONS": 500,
     "farmetric.training.kernel._STEPS": np.array([[0, 0, 1.2]]),
@@ -20,6 +22,11 @@ BRIEF = {
     "farmetric.training.kernel._MOST_MOVES": 1,
     "farmetric.training.calibration._SOFTNESSES": (0.02,),
 }
+
+
+def pytest_collection_finish():
+    # Or each full collection of garbage would walk through all the imported libraries again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

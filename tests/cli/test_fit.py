@@ -42,7 +42,7 @@ def test_it_says_when_farm_is_better(fit, csv):
     frame = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("c")
     result = fit(csv(frame.assign(species=frame["c3"] * frame["c3"] > 0.5)), "--max-features", 1)
     assert "FARM beats plain k-NN" in result.out
-    assert "and 34 more" in " ".join(result.line("not needed"))
+    assert "and 34 more" in " ".join(result.line("not among the best 1"))
 
 
 @pytest.mark.parametrize(

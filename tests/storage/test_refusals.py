@@ -115,7 +115,7 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("RECORD columns fields schema fields names", [1, 2], "wrong type"),
         ("RECORD columns fields encoding fields n_columns", 30, "columns"),
         ("RECORD points", {"type": "array", "number": 999}, "missing"),
-        ("RECORD points", {"type": "array", "number": 0}, "used twice"),
+        ("RECORD points", {"type": "array", "number": 0}, "training rows"),
         ("RECORD target fields values", lambda codes: codes - 1, "labels"),
         ("RECORD target fields values", lambda codes: codes / 1, "labels"),
         ("RECORD target fields labels", lambda classes: classes[[0, 0]], "labels"),
@@ -148,11 +148,11 @@ def test_sparse_rows_that_point_outside(models, path):
 def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)
-    history = re.search(
-        rb'"history": {"type": "array", "number": (\d+)', contents.pop("manifest.json")
-    )
+    # These may have any length.
+    pattern = rb'"(?:history|usual_remoteness)": {"type": "array", "number": (\d+)'
+    free = re.findall(pattern, contents.pop("manifest.json"))
     for entry, content in contents.items():
-        if not (history and entry == f"arrays/{int(history[1])}.npy"):
+        if entry not in (f"arrays/{int(number)}.npy" for number in free):
             pack(path, whole | {entry: as_bytes(np.load(io.BytesIO(content))[:-1])})
             refused(path, "damaged")
 

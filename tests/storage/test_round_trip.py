@@ -73,8 +73,8 @@ def test_every_attribute_and_result_survives(models, name, path):
 @pytest.mark.parametrize("version", range(1, layout.FORMAT + 1))
 def test_files_of_every_format_open(version, name):
     folder = Path(__file__).with_name(f"format_{version}")
-    if (version, name) == (1, "regressor"):
-        pytest.skip("Release 0.1 had no regressor.")
+    if version == 1 and name in ("regressor", "adapter", "text_classifier"):
+        pytest.skip("Release 0.1 had no such model.")
     model = load(folder / f"{name}.farm")
     expected = json.loads((folder / "results.json").read_text())[name]
     if name == "selector":

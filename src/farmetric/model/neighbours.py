@@ -90,4 +90,4 @@ class Neighbourhood:
 def distances_to(queries: Array, points: Array, indices: Array) -> Array:
     """Measured again, so that they do not depend on which search found the rows."""
     offsets = points[indices] - queries[:, None]
-    return np.sqrt(np.vecdot(offsets, offsets), dtype=np.float64)
+    return np.asarray(np.sqrt(np.vecdot(offsets, offsets), dtype=np.float64))

@@ -55,7 +55,7 @@ def _entry(name: str, packed: Any) -> ZipInfo:
 
 
 class Reader:
-    """Reads the entries of an open zip, each at most once and no larger than it claims."""
+    """Reads the entries of an open zip, each no larger than it claims."""
 
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
@@ -82,7 +82,7 @@ class Reader:
     def _take(self, name: str) -> ZipInfo:
         entry = self._unread.pop(name, None)
         if entry is None:
-            raise ValueError(f"{name} is missing, or used twice")
+            raise ValueError(f"{name} is missing")
         # Python unpacks the other methods without a bound on the size.
         if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise ValueError(f"{name} is packed by another method than deflate")

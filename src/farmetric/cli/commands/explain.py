@@ -45,14 +45,15 @@ def run(options: Namespace) -> None:
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
     from farmetric.cli.saved import open_predictor
-    from farmetric.model.labels import positive_class
+    from farmetric.model.targets import Classes
 
     output = options.output or "-"
     check_outputs([output], [options.model, options.table])
     saved, model = open_predictor(options.model)
     rows, full = NewRows(saved, options), not options.no_contributions
-    positive = positive_class(model.target, options.positive or rows.facts.positive)
-    label = None if positive is None else model.target.labels[positive]
+    label = options.positive or rows.facts.positive
+    if label is None and isinstance(target := model.target, Classes) and len(target.labels) == 2:
+        label = target.labels[target.positive]
     chunks = rows.chosen(3 * len(rows.needed) + 6 * model.predictor.n_neighbors)
 
     def explained(size: int | None = None) -> Iterator[tuple[Any, Any]]:
