@@ -1,10 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo
+.PHONY: test thorough oldest lint demo
 
 test: .venv/dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
+
+thorough: .venv/dev
+	FARMETRIC_THOROUGH=1 $(BIN)/pytest -n 2 -k shipped_defaults tests/estimators
+
+oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) -m tests.oldest > .venv-oldest/bounds.txt
+	.venv-oldest/bin/pip install --quiet --editable '.[dev]' --constraint .venv-oldest/bounds.txt
+	.venv-oldest/bin/pytest -n 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

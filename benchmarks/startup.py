@@ -23,7 +23,9 @@ def _seconds(*arguments):
 
 
 def measure(dataset, method, folder, results):
-    frame = pd.read_parquet(find(folder, f"tables/{dataset}.parquet")).sample(frac=1, random_state=0)
+    frame = pd.read_parquet(find(folder, f"tables/{dataset}.parquet")).sample(
+        frac=1, random_state=0
+    )
     with tempfile.TemporaryDirectory() as scratch:
         table, new, model = (Path(scratch, name) for name in ("t.csv", "new.csv", "m.farm"))
         frame[2 : 2 + MOST_ROWS].to_csv(table, index=False)

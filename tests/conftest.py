@@ -5,6 +5,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
+from farmetric.solvers.fista import Effort
 from tests import reference
 
 # A fit's effort, cut for the many tests that are not about accuracy.
@@ -13,6 +14,7 @@ BRIEF = {
     "farmetric.solvers.adaptation._BLOCK_ROWS": 128,
     "farmetric.analysis.shapley._MOST_BACKGROUND": 16,
     "farmetric.analysis.shapley._PREDICTIONS": 500,
+    "farmetric.training.effects._EFFORTS": (Effort(6, 1e-3), Effort(6, 1e-3), Effort(15, 1e-3)),
     "farmetric.training.kernel._STEPS": np.array([[0, 0, 1.2]]),
     "farmetric.training.kernel._TUNING_ROWS": 300,
     "farmetric.training.importance._MOST_EACH": 100,

@@ -32,7 +32,11 @@ def build(results, images):
 
     unknown = texts.pop("banking77: unknown intents")
     lines = [
-        [name, *(mean(numbers(row[key])) for key in ("accuracies", "linear")), f"{max(numbers(row['seconds'])):.0f}"]
+        [
+            name,
+            *(mean(numbers(row[key])) for key in ("accuracies", "linear")),
+            f"{max(numbers(row['seconds'])):.0f}",
+        ]
         for name in text.SETS
         if (row := texts.get(name))
     ]
@@ -41,7 +45,10 @@ def build(results, images):
         "setup": embeddings,
         "text": text,
         "searches": [search(source) for source in embeddings.SOURCES],
-        "accuracies": table(["Set and input", "`FARMClassifier`", "Logistic regression", "Seconds of our fit"], lines),
+        "accuracies": table(
+            ["Set and input", "`FARMClassifier`", "Logistic regression", "Seconds of our fit"],
+            lines,
+        ),
         "unknown": {key: np.mean(values) for key, values in figures.items()},
         "least_lead": min(np.subtract(figures["auc"], figures["raw_auc"])),
     }

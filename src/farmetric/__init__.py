@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from farmetric.storage.model_file import save as save
     from farmetric.tables import TableWarning as TableWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Evaluation": "analysis.evaluation",

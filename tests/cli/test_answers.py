@@ -151,7 +151,7 @@ def test_rows_and_columns_with_nothing_to_go_on_are_pointed_out(run, model, csv,
     new.loc[:1, "soil"] = new["height"] = None
     notes = run("predict", model, csv(new)).err
     assert "no value in any column that the model uses: 2." in notes
-    assert "empty in every row: 'height'." in notes
+    assert "'height' is empty in all 12 rows" in notes
 
 
 def test_transform(run, model, csv, train, small_chunks):

@@ -12,7 +12,7 @@ from farmetric.training.folds import automatic_folds
 QUICK = {
     FARMCV: {},
     FARMClassifier: {"encoding": "plain", "n_targets": 5, "cv": 2},
-    FARMSelector: {"encoding": "plain", "n_resamples": 5},
+    FARMSelector: {"encoding": "plain", "n_resamples": 3},
 }
 
 

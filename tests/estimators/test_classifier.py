@@ -34,7 +34,7 @@ def test_columns_are_reported_by_name(model):
     assert columns.index.tolist() == FRAME.columns.tolist()
     assert " ".join(columns.kind) == "id number category category boolean date number constant text"
     left_out = columns.index[columns.note.str.startswith("left out: ")]
-    assert left_out.tolist() == ["patient_id", "country", "remark"]
+    assert left_out.tolist() == ["patient_id", "country"]
     assert model.row_ids_.tolist() == FRAME.patient_id.tolist()
 
 

@@ -65,7 +65,7 @@ def test_pure_noise_is_warned_of():
     assert selector.get_support().sum() == 1
 
 
-@pytest.mark.parametrize(("count", "expected"), [(1, 1), (4, 4), (50, 6)])
+@pytest.mark.parametrize(("count", "expected"), [(1, 1), (4, 4), (50, 7)])
 def test_max_features_keeps_that_many_of_the_usable_columns(count, expected):
     with short_tuning((2.0, 6.0)):
         names = quick(FARMSelector, max_features=count).fit(FRAME, LABELS).get_feature_names_out()

@@ -1,4 +1,10 @@
-"""The self-tuning estimators as citizens of scikit-learn."""
+"""The self-tuning estimators as citizens of scikit-learn.
+
+Its checks make hundreds of fits, so all of them run with the least effort, and a few with the
+shipped defaults. With FARMETRIC_THOROUGH=1, as under `make thorough`, all run with those too.
+"""
+
+import os
 
 import numpy as np
 import pytest
@@ -8,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from farmetric import FARMCV, FARMClassifier, FARMRegressor, FARMSelector
+from farmetric.solvers.fista import Effort
 from tests.estimators.samples import QUICK, mixed_frame, quick, short_tuning, two_of
 
 # The checks fit on noise, of which the selector rightly warns.
@@ -19,6 +26,7 @@ CHECKED = [
     FARMRegressor(n_jobs=1),
     FARMSelector(encoding="plain", n_resamples=1, n_jobs=1),
 ]
+DEFAULTS = [FARMCV(), FARMClassifier(), FARMRegressor(), FARMSelector()]
 LEFT_OUT_OF_THE_SUITE = [
     "check_get_feature_names_out_error",
     "check_transformer_get_feature_names_out",
@@ -29,8 +37,23 @@ LEFT_OUT_OF_THE_SUITE = [
 ]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _short_tuning():
+ON_DEFAULTS = "check_estimators_pickle", "check_methods_subset_invariance", "check_fit2d_1feature"
+LEAST_EFFORT = {
+    "farmetric.solvers.blocks._STEPS": 2,
+    "farmetric.training.effects._EFFORTS": (Effort(3, 1e-2),),
+    "farmetric.training.kernel._STEPS": (),
+    "farmetric.training.importance._PATH_STEPS": 1,
+    "farmetric.training.table._REMATCHES": 0,
+    # Only the first fold is run.
+    "farmetric.training.study._ENOUGH_ROWS": 1e-9,
+    "farmetric.training.study._ENOUGH_OF_A_CLASS": 1e-9,
+}
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    for name, value in LEAST_EFFORT.items():
+        monkeypatch.setattr(name, value)
     with short_tuning((2.0,), n_folds=1):
         yield
 
@@ -41,19 +64,26 @@ def _not_repeats(estimator):
 
 
 @estimator_checks.parametrize_with_checks(CHECKED, expected_failed_checks=_not_repeats)
-def test_estimator_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr("farmetric.solvers.blocks._STEPS", 5)
+def test_estimator_checks(estimator, check, hurried):
+    check(estimator)
+
+
+@estimator_checks.parametrize_with_checks(DEFAULTS, expected_failed_checks=_not_repeats)
+def test_estimator_checks_on_the_shipped_defaults(estimator, check, shipped):
+    is_chosen = check.func.__name__ in ON_DEFAULTS and not check.keywords
+    if not (is_chosen or os.environ.get("FARMETRIC_THOROUGH")):
+        pytest.skip("make thorough runs it")
     check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("check", LEFT_OUT_OF_THE_SUITE)
 @pytest.mark.parametrize("estimator", CHECKED, ids=lambda each: type(each).__name__)
-def test_checks_of_output(estimator, check):
+def test_checks_of_output(estimator, check, hurried):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 
 
-def test_check_of_column_names():
+def test_check_of_column_names(hurried):
     estimator_checks.check_dataframe_column_names_consistency("FARMCV", CHECKED[0])
 
 
@@ -62,7 +92,8 @@ def test_grid_search_over_a_pipeline(kind):
     X, y = two_of(6, n_rows=160)
     steps = [quick(kind)] + [KNeighborsClassifier()] * (kind is not FARMClassifier)
     grid = {f"{kind.__name__.lower()}__max_features": [1, 2]}
-    search = GridSearchCV(make_pipeline(*steps), grid, cv=2, error_score="raise").fit(X, y)
+    with short_tuning((2.0,), n_folds=1):
+        search = GridSearchCV(make_pipeline(*steps), grid, cv=2, error_score="raise").fit(X, y)
     assert search.best_estimator_[0].get_support(indices=True).tolist() == [1, 4]
     assert search.best_score_ > 0.85
 

@@ -217,13 +217,20 @@ def test_farm_cv_steps_back_from_a_final_fit_that_strays(monkeypatch):
     assert model.get_support()[[1, 4]].all()
 
 
+def _stop(study, verdict, *_):
+    raise LookupError(verdict.passed)
+
+
 def test_the_selector_meets_its_false_discovery_rate(shipped, monkeypatch):
-    monkeypatch.setattr("farmetric.training.study._FOLDS", 2)
+    # What follows the choice of the columns does not change it.
+    monkeypatch.setattr("farmetric.training.selection.validate_best", _stop)
     rng, shares = np.random.default_rng(0), []
     for seed in range(8):
         rows = rng.normal(size=(300, 40))
         y = rows[:, :8].sum(axis=1) + 2 * rng.normal(size=300)
-        kept = quick(FARMSelector, n_resamples=3, random_state=seed).fit(rows, y).get_support()
+        with pytest.raises(LookupError) as stopped:
+            quick(FARMSelector, n_resamples=3, random_state=seed).fit(rows, y)
+        [kept] = stopped.value.args
         assert kept[:8].sum() >= 7
         shares.append(kept[8:].sum() / kept.sum())
     # Eight tables measure the rate to about 0.025. The benchmarks have a longer simulation.

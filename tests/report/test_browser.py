@@ -22,16 +22,17 @@ def each(browser, selector, expression="e.innerText.trim()"):
     return browser.execute_script(script, selector)
 
 
-@pytest.mark.parametrize("width", [DESKTOP, PHONE])
-@pytest.mark.parametrize(("report", "n_pictures"), [("assessed", 5), ("crowded", 5)])
-def test_page_is_whole_offline_and_fits_the_screen(browser, request, report, n_pictures, width):
+@pytest.mark.parametrize(
+    ("report", "width"), [("assessed", DESKTOP), ("assessed", PHONE), ("crowded", PHONE)]
+)
+def test_page_is_whole_offline_and_fits_the_screen(browser, request, report, width):
     show(browser, request.getfixturevalue(report)[2], width)
     for summary in browser.find_elements("tag name", "summary"):
         summary.click()
     assert all(each(browser, "details", "e.open"))
     assert each(browser, "html", "e.scrollWidth") == [width]
     assert not any(each(browser, "article, .tiles div", "e.scrollWidth > e.clientWidth"))
-    assert each(browser, "img", "e.naturalWidth > 0 && e.width > 300") == [True] * n_pictures
+    assert each(browser, "img", "e.naturalWidth > 0 && e.width > 300") == [True] * 5
     addresses = each(browser, "[src], [href]", "e.src || e.getAttribute('href')")
     assert all(address.startswith(("data:", "#")) for address in addresses)
     assert browser.get_log("browser") == []

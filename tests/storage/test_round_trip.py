@@ -38,7 +38,9 @@ def again(model, path):
 
 
 def quick():
-    return FARMClassifier(encoding="plain", n_targets=3, weight_alpha=0.0, n_jobs=1, random_state=0)
+    return FARMClassifier(
+        encoding="plain", n_targets=3, weight_alpha=0.0, cv=2, n_jobs=1, random_state=0
+    )
 
 
 def assert_same(one, other):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric import FARMAdapter
+from farmetric.analysis.rows import searchable
 from farmetric.arrays import Array
 from farmetric.cli.facts import Facts
 from farmetric.cli.messages import note, status
@@ -101,7 +102,7 @@ def _read_pairs(path: str, ids: pd.Index, notes: list[str]) -> tuple[Array, Arra
 
 
 def describe_adapter(model: FARMAdapter, facts: Facts) -> dict[str, Any]:
-    catalogue = model._fitted().catalogue
+    catalogue = searchable(model).catalogue
     return {
         "estimator": type(model).__name__,
         "source": facts.source,

@@ -72,7 +72,7 @@ class NewRows:
         step, read_notes = max(1, _OUTPUT_CELLS // width), []
         n_rows, n_blank, comparison = 0, 0, None
         if isinstance(self._record, Model) and self._record.profile is not None:
-            comparison = Comparison(self._record.profile)
+            comparison = Comparison(self._record.profile, self._record.columns.encoding)
             warnings.simplefilter("ignore", DriftWarning)
         for frame in read_chunks(
             self.options.table,

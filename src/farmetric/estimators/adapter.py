@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
@@ -18,6 +17,7 @@ from farmetric.estimators.checks import (
 )
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.task import holds_numbers
+from farmetric.estimators.transformer import Transformer
 from farmetric.lazy import in_memory
 from farmetric.model.adapter import Adapter, find_vectors
 from farmetric.model.labels import distinct_labels
@@ -28,7 +28,7 @@ from farmetric.tables.table import warn
 from farmetric.training.adaptation import adapt
 
 
-class FARMAdapter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class FARMAdapter(Transformer):
     """Adapt embeddings to your labels, pairs or triplets, for search by cosine.
 
     It learns a linear map that stays near the identity, so that little is lost of what the

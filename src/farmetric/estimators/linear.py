@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
+from farmetric.estimators.transformer import Transformer
 from farmetric.model.metric import Metric
 from farmetric.objective.sources import LocalSource, refuse_non_finite
 from farmetric.search.threads import threads
@@ -21,7 +21,7 @@ from farmetric.training.triplets import Training, warn_of
 _REMEDY = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
 
 
-class LinearMetric(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class LinearMetric(Transformer):
     """A transformer that holds a `Metric`."""
 
     variant: str

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
 from farmetric.estimators.checks import checked_parameters, draw_seed
 from farmetric.estimators.progress import progress
+from farmetric.estimators.transformer import Transformer
 from farmetric.model.fitted import Columns, Model, Selection
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
@@ -22,7 +22,7 @@ from farmetric.training.study import Study, study_table
 from farmetric.training.table import STAGES, Options
 
 
-class TableEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TableEstimator(Transformer):
     """An estimator that decides what each column is, and reports by the user's column names.
 
     All that it has learned is one frozen record, from which its attributes are set.

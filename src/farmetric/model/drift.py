@@ -12,8 +12,9 @@ from scipy.special import betaln
 
 from farmetric.arrays import Array
 from farmetric.kinds import NUMERIC_KINDS
-from farmetric.tables import Table, TableWarning
+from farmetric.tables import Encoding, Table, TableWarning
 from farmetric.tables.cells import Floats, read_labels, shown
+from farmetric.tables.encoders import Categories
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks, read_matrix, sample_rows
 from farmetric.wording import counted, quote, quoted
 
@@ -81,7 +82,8 @@ class Profile:
 class Comparison:
     """Counts over one or more blocks of new rows, which have the profile's columns."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, encoding: Encoding) -> None:
+        self._encoding = encoding
         self._profile, self._n_rows, width = profile, 0, len(profile.names)
         self._missing, self._outside, self._far = np.zeros((3, width), np.intp)
         self._extremes = np.full((2, width), np.nan)
@@ -127,8 +129,8 @@ class Comparison:
         is_emptied = missing == n_rows or missing > (usual + _MISSING_SHARE) * n_rows
         if is_emptied and _chance(missing, n_rows, before + 1, trained + 1) < _CHANCE:
             return (
-                f"is empty in {_rows(missing, n_rows)}, but in only {usual:.0%} of the training "
-                "rows. Check the export"
+                f"is empty in {_rows(missing, n_rows)}, against {before:,} of {profile.n_rows:,} "
+                "in training. Check the export"
             )
         (least, greatest), outside = self._extremes[:, column].tolist(), int(self._outside[column])
 
@@ -158,6 +160,8 @@ class Comparison:
         # One more row of the commonest value allows for the luck of a small training table.
         share = min(1, profile.commonest[column] + 2 / min(trained + 1, _SAMPLE_ROWS) ** 0.5)
         if is_constant and share ** (present - 1) < _CHANCE:
+            if levels and not self._knows(column, next(iter(levels))):
+                return None  # it has had the warning for an unseen category
             value = quote(next(iter(levels))) if levels else text(least)
             return (
                 f"is {value} in {_rows(present, n_rows)}, but varied in training. Check the "
@@ -171,6 +175,13 @@ class Comparison:
                 f"{span(profile.extremes[:, column])} in training. Check its unit"
             )
         return None
+
+    def _knows(self, column: int, level: str) -> bool:
+        source = self._encoding.sources[column]
+        ours = (
+            x for x in self._encoding.encoders if isinstance(x, Categories) and source in x.columns
+        )
+        return not any(each.one_hot.find(pd.Series([level]))[1] for each in ours)
 
 
 def _is_varied(profile: Profile, column: int, count: int) -> bool:

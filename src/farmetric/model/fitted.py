@@ -129,7 +129,7 @@ class Model:
         owner = "FARMClassifier" if isinstance(self.target, Classes) else "FARMRegressor"
         points = embed(table, self.columns.encoding, self.metric, pool, owner, quiet)
         if not quiet and self.profile is not None:
-            comparison = Comparison(self.profile)
+            comparison = Comparison(self.profile, self.columns.encoding)
             comparison.observe(*self.kept_columns(table))
             for sentence in comparison.findings():
                 warn(sentence, DriftWarning)

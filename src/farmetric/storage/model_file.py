@@ -54,7 +54,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     check_is_fitted(model)
     fitted = {key.strip("_"): _fitted(model, key) for key in layout.ESTIMATORS[name]}
-    output = getattr(model, "_sklearn_output_config", {}).get("transform")
+    output = model._output
     write(Saved(os.fspath(path), name, _parameters(model), fitted, output, get_facts(model)), path)
 
 

@@ -19,7 +19,7 @@ MAX_CATEGORIES = 200_000  # a model stores their names; this is above any countr
 class OneHot:
     """The inputs of source column `source`.
 
-    Category ``levels[i]`` switches on input ``slots[i]``; the empty text stands for a gap.
+    Category ``levels[i]`` switches on input ``slots[i]``; the empty text is a missing value.
     `shares` holds the share of the training rows that switch on each input.
     """
 

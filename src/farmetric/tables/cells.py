@@ -54,12 +54,12 @@ def label(cell: Any) -> str:
     return cell.strip() if isinstance(cell, str) and text not in ("true", "false") else text
 
 
-def shown(cell: Any, gap: str = "") -> str:
+def shown(cell: Any, missing: str = "") -> str:
     """Return a cell as a person would write it: six digits at most, and no time of midnight."""
     if isinstance(cell, list | np.ndarray):
         return f"({len(cell):,} numbers)"
     if pd.isna(cell):
-        return gap
+        return missing
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
     if pd.api.types.is_float(cell):

@@ -1,7 +1,7 @@
 """The formulas that turn numbers into inputs, and every constant that shapes them.
 
 A sample is an array with one *row* for each column of the table, so that sorting and summing
-run along memory. Gaps are NaN. Quantiles are order statistics rounded towards the middle:
+run along memory. Missing values are NaN. Quantiles are order statistics rounded towards the middle:
 they are values that occur, and even ten rows keep one wild cell out of them.
 """
 
@@ -18,9 +18,9 @@ STEP_FENCE = 4.0  # and no nearer than this many steps, for columns that are mos
 RARE_Z = 4.0  # the most that a typical step, or a rare flag or category, is scaled up to
 SOFT_LIMIT = 4.0  # z-scores are left alone up to here
 OUTER_KNOT = 0.01  # the first ramp starts at this quantile, and the last ends at its mirror image
-GAP_DISTANCE = 2.0  # how many spreads a gap lies from a typical value
+MISSING_DISTANCE = 2.0  # how many spreads a missing value lies from a typical value
 CYCLE_VARIANCE = 0.5  # of each calendar cycle, against 1 for the time itself
-MIN_VARIANCE = 0.25  # a column that is nearly all gaps is scaled up by 2 at most
+MIN_VARIANCE = 0.25  # a column that is nearly all missing is scaled up by 2 at most
 
 DAY = 86_400.0
 CYCLES = {"yearly": 365.2425 * DAY, "weekly": 7 * DAY, "daily": DAY}
@@ -45,8 +45,8 @@ def summarise(sample: Floats, low: Floats, high: Floats) -> Summary:
     unseen = np.isnan(ordered[:, 0])
     ordered[unseen, 0] = low[unseen]
     count = np.full(len(ordered), ordered.shape[1])
-    gappy = np.isnan(ordered[:, -1])
-    count[gappy] -= np.isnan(ordered[gappy]).sum(axis=1)
+    incomplete = np.isnan(ordered[:, -1])
+    count[incomplete] -= np.isnan(ordered[incomplete]).sum(axis=1)
     each = np.arange(len(ordered))
 
     def quantiles(share: float) -> tuple[Floats, Floats]:
@@ -101,7 +101,7 @@ def summarise_rare(values: Floats, starts: np.ndarray, n_rows: int) -> tuple[Flo
 
 
 def moments(sample: Floats) -> tuple[Floats, Floats]:
-    """Return the mean and variance along the last axis, gaps aside, of values of order 1."""
+    """Return the mean and variance along the last axis, NaN aside, of values of order 1."""
     count, total = sample.shape[-1], sample.sum(axis=-1)
     if np.isnan(total).any():
         missing = np.isnan(sample)
@@ -123,7 +123,10 @@ def soften(scores: Floats) -> Floats:
 
 
 def shape(form: str, values: Floats, start: Floats, width: Floats) -> Floats:
-    """Apply a form ("score", "ramp", "wave" or "gap") to ``(values - start) / width``."""
+    """Apply a form ("score", "ramp", "wave" or "gap") to ``(values - start) / width``.
+
+    Model files call the flag of a missing value "gap".
+    """
     if form == "gap":
         return np.isnan(values).astype(np.float64)
     position = values - start
@@ -139,9 +142,9 @@ def unit_gain(variance: Floats) -> Floats:
     return 1 / np.maximum(np.sqrt(variance), 1 / RARE_Z)
 
 
-def column_gain(value_variance: Floats, gap_share: Floats) -> Floats:
-    """Return the factor that gives a column's values and gap flag together a variance of 1."""
-    variance = (1 - gap_share) * (value_variance + GAP_DISTANCE**2 * gap_share)
+def column_gain(value_variance: Floats, missing_share: Floats) -> Floats:
+    """Return the factor that gives a column's values and missing flag a variance of 1."""
+    variance = (1 - missing_share) * (value_variance + MISSING_DISTANCE**2 * missing_share)
     return 1 / np.sqrt(np.maximum(variance, MIN_VARIANCE))
 
 

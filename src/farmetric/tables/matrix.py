@@ -23,7 +23,7 @@ class Extremes:
 
     low: Floats
     high: Floats
-    gaps: Indices
+    missing: Indices
 
     @property
     def varies(self) -> NDArray[np.bool_]:
@@ -71,23 +71,23 @@ class Matrix:
         """Scan every row once, refusing infinity."""
         width = len(self.columns)
         low, high = np.full((2, width), np.nan)
-        gaps = np.zeros(width, dtype=np.intp)
+        missing = np.zeros(width, dtype=np.intp)
         if sparse.issparse(self.values):
             stored = self.compressed()
             has_zero = np.bincount(stored.indices, minlength=width) < self.n_rows
             low[has_zero] = high[has_zero] = 0
             np.fmin.at(low, stored.indices, stored.data)
             np.fmax.at(high, stored.indices, stored.data)
-            gaps += np.bincount(stored.indices[np.isnan(stored.data)], minlength=width)
-            return Extremes(low, high, gaps)
+            missing += np.bincount(stored.indices[np.isnan(stored.data)], minlength=width)
+            return Extremes(low, high, missing)
         for rows in cached_blocks(self.n_rows, width):
             block = self.block(rows)
             np.fmin(low, np.fmin.reduce(block), out=low)
             np.fmax(high, np.fmax.reduce(block), out=high)
-            if (missing := np.isnan(block)).any():
-                gaps += missing.sum(axis=0)
+            if (absent := np.isnan(block)).any():
+                missing += absent.sum(axis=0)
         self.refuse_infinity(np.flatnonzero(np.isinf(low) | np.isinf(high)))
-        return Extremes(low, high, gaps)
+        return Extremes(low, high, missing)
 
     def finite(self) -> NDArray[np.bool_]:
         """Tell which columns hold no infinity."""

@@ -13,7 +13,7 @@ from farmetric.tables.matrix import Extremes, Indices, Matrix, as_slice, cached_
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Inputs of one form, each ``(form((x - start) / width) - mean) * gain``, and 0 for a gap.
+    """Inputs of one form, each ``(form((x - start) / width) - mean) * gain``, or 0 if x is NaN.
 
     Every array has an entry per input; `columns` says which numeric column is its x.
     """
@@ -54,14 +54,16 @@ def fit_dense(matrix: Matrix, extremes: Extremes, style: str, cycles: bool) -> t
             parts.append(_waves(column, seconds, formulas.CYCLES[cycle]))
             variance[column] += formulas.CYCLE_VARIANCE
 
-    gap_share = extremes.gaps / matrix.n_rows
-    flagged = (gap_share > 0) & (gap_share < 1)
-    gaps = np.flatnonzero(flagged)
-    parts.append(_inputs("gap", gaps, mean=gap_share[gaps], gain=formulas.GAP_DISTANCE))
+    missing_share = extremes.missing / matrix.n_rows
+    flagged = (missing_share > 0) & (missing_share < 1)
+    incomplete = np.flatnonzero(flagged)
+    parts.append(
+        _inputs("gap", incomplete, mean=missing_share[incomplete], gain=formulas.MISSING_DISTANCE)
+    )
     # A column can be constant in a fold. It keeps a silent input, and so its group.
     parts.append(_inputs("gap", np.flatnonzero(~varies & ~flagged), gain=0.0))
 
-    gain = formulas.column_gain(variance, gap_share)
+    gain = formulas.column_gain(variance, missing_share)
     return tuple(replace(part, gain=part.gain * gain[part.columns]) for part in _merge(parts))
 
 
@@ -69,7 +71,7 @@ def fit_sparse(matrix: Matrix) -> Inputs:
     """Fit one z-score to each column, in time and memory that follow the stored values."""
     extremes = matrix.extremes()
     stored = matrix.compressed().tocsc()
-    is_rare = (np.diff(stored.indptr) < formulas.TAIL * matrix.n_rows) & (extremes.gaps == 0)
+    is_rare = (np.diff(stored.indptr) < formulas.TAIL * matrix.n_rows) & (extremes.missing == 0)
     rare = np.flatnonzero(extremes.varies & is_rare)
     values = stored[:, rare]
     centre, spread = formulas.summarise_rare(values.data, values.indptr, matrix.n_rows)

@@ -240,15 +240,15 @@ def _judge_numbers(
     """Return the end of a note, or another kind and its note, for the columns that call for one."""
     extremes = matrix.extremes()
     varies = extremes.varies
-    flagged = (extremes.gaps > 0) & (not table.is_sparse)
-    remarks = dict.fromkeys(np.flatnonzero(extremes.gaps).tolist(), "")
+    flagged = (extremes.missing > 0) & (not table.is_sparse)
+    remarks = dict.fromkeys(np.flatnonzero(extremes.missing).tolist(), "")
     for column in np.flatnonzero([kind == "date" for kind in kinds]).tolist():
         rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
         if cycles := formulas.supported_cycles(matrix.block(rows, np.array([column]))[:, 0]):
             remarks[column] = f", with cycles ({', '.join(cycles)})"
     verdicts = {}
     for column, remark in remarks.items():
-        n_missing = extremes.gaps[column]
+        n_missing = extremes.missing[column]
         verdicts[column] = kinds[column], remark + (f"; {n_missing:,} missing" if n_missing else "")
 
     guessed = varies & (np.array(kinds, object) == "number") & ~np.isin(positions, list(given))
@@ -270,7 +270,9 @@ def _judge_numbers(
             verdicts[column] = "number", f"; no value repeats (if it is an id, {OVERRULE})"
     # One value among missing ones is a tick box, so it stays.
     verdicts |= dict.fromkeys(np.flatnonzero(~varies & ~flagged).tolist(), _CONSTANT)
-    return verdicts | dict.fromkeys(np.flatnonzero(extremes.gaps == matrix.n_rows).tolist(), _EMPTY)
+    return verdicts | dict.fromkeys(
+        np.flatnonzero(extremes.missing == matrix.n_rows).tolist(), _EMPTY
+    )
 
 
 def _find_leaks(

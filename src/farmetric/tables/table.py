@@ -154,7 +154,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"Expected a 2D table, got {len(shape)}D input. Reshape your data with "
-            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row. "
+            "Of a frame, pass frame[[name]] for one column."
         )
     for size, what in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:
