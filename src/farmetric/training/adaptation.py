@@ -19,6 +19,9 @@ _PRIOR = 5.0
 # What the learned correction is multiplied by. Few examples want more than the prior lets them.
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0, 1.25)
 _ONE_IN, _MOST_QUERIES, _SEARCHED_ROWS = 5, 500, 3000
+# NDCG is taken over the whole ranking and over its top. The first alone would gather each class
+# of digits at the cost of the very nearest rows.
+_TOP = 3
 # The gain over the raw rows, in standard errors, that is believed.
 _BELIEVED = 2.0
 _FEWEST_QUERIES, _ENOUGH_QUERIES = 10, 120
@@ -97,6 +100,7 @@ def _scorer(block: Block) -> Callable[[Array], Array]:
     asked = np.flatnonzero(block.likeness.any(axis=1))
     gains = block.likeness[asked]
     discounts = 1 / np.log2(2 + np.arange(gains.shape[1], dtype=np.float32))
+    discounts = np.column_stack([discounts, discounts * (np.arange(len(discounts)) < _TOP)])
     ideal = -np.sort(-gains, axis=1) @ discounts
 
     def score(points: Array) -> Array:
@@ -105,7 +109,8 @@ def _scorer(block: Block) -> Callable[[Array], Array]:
         cosines[np.arange(len(asked)), asked] = -2
         found = np.take_along_axis(gains, np.argsort(-cosines, axis=1), axis=1) @ discounts
         first, second, third, fourth = points[block.comparisons.T]
-        return np.append(found / ideal, np.vecdot(first, second) > np.vecdot(third, fourth))
+        holds = np.vecdot(first, second) > np.vecdot(third, fourth)
+        return np.append((found / ideal).mean(axis=1), holds)
 
     return score
 
