@@ -12,7 +12,7 @@ thorough: .venv/dev
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	$(PYTHON) -m tests.oldest > .venv-oldest/bounds.txt
-	.venv-oldest/bin/pip install --quiet --editable '.[dev]' --constraint .venv-oldest/bounds.txt
+	.venv-oldest/bin/pip install --quiet --editable '.[test]' --constraint .venv-oldest/bounds.txt
 	.venv-oldest/bin/pytest -n 2 --dist loadfile
 
 lint: .venv/dev

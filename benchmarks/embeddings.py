@@ -57,7 +57,9 @@ def map_at_r(rows, labels):
 
 def few(labels, count, rng):
     """So many rows of each class."""
-    return pd.Series(labels).sample(frac=1, random_state=rng).groupby(labels).head(count).index
+    return np.concatenate(
+        [rng.permutation(np.flatnonzero(labels == c))[:count] for c in np.unique(labels)]
+    )
 
 
 def _estimator(method, count, seed, n_classes):
