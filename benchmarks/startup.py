@@ -1,5 +1,6 @@
 """Wall time of a command on two rows, turn about with a bare import of pandas and PyArrow."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import farmetric
 from benchmarks import command
 from benchmarks.embeddings import find
 
@@ -26,6 +28,7 @@ def measure(dataset, method, folder, results):
     frame = pd.read_parquet(find(folder, f"tables/{dataset}.parquet")).sample(
         frac=1, random_state=0
     )
+    compileall.compile_dir(Path(farmetric.__file__).parent, quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as scratch:
         table, new, model = (Path(scratch, name) for name in ("t.csv", "new.csv", "m.farm"))
         frame[2 : 2 + MOST_ROWS].to_csv(table, index=False)

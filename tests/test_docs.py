@@ -51,13 +51,20 @@ def run_shell(code):
                 assert not words, f"neither farmetric nor python -c: {line}"
 
 
+def without_figures(text):
+    """A fit's last digits depend on the processor."""
+    return re.sub(r"\d+(\.\d+)?%|± [\d.]+|█+", "#", text)
+
+
 def run_page(text, name="page"):
     names, printed = {"__name__": "__main__"}, ""
     for language, code, line in blocks(text):
         assert language in ("python", "sh", "text"), f"{name}:{line}: unknown language"
         if language == "text":
             flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-            same = doctest.OutputChecker().check_output(code, printed, flags)
+            same = doctest.OutputChecker().check_output(
+                *map(without_figures, (code, printed)), flags
+            )
             assert same, f"{name}:{line}: the block before it prints\n{printed}"
         with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as out:
             if language == "python":
@@ -102,7 +109,9 @@ def _own_folder(tmp_path, monkeypatch):
     [page for page in PAGES if any(runs(*block[:2]) for block in blocks(read(page)))],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page):
+def test_the_examples_run(page, request):
+    if page.name == "README.md":
+        request.getfixturevalue("shipped")
     run_page(read(page), str(page))
 
 

@@ -50,5 +50,7 @@ def build(results, images):
             lines,
         ),
         "unknown": {key: np.mean(values) for key, values in figures.items()},
-        "least_lead": min(np.subtract(figures["auc"], figures["raw_auc"])),
+        "closest": min(
+            zip(figures["auc"], figures["raw_auc"], strict=True), key=lambda x: x[0] - x[1]
+        ),
     }

@@ -129,7 +129,7 @@ def test_a_few_rows_load_no_slow_library(model, csv, new):
         "import sys; from farmetric.cli import main\n"
         "codes = [main([c, *sys.argv[1:], '-o', o]) for c, o in "
         "[('predict', 'p.csv'), ('similar', 's.csv'), ('add', 'm.farm')]]\n"
-        "print(codes, {'sklearn', 'numba', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
+        "print(codes, {'sklearn', 'numba', 'matplotlib', 'scipy.special'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, model, csv(new)], text=True)
     assert printed.strip() == "[0, 0, 0] set()"

@@ -52,9 +52,9 @@ class FARMAdapter(Transformer):
         The multiple of the learned correction that is applied; 0 if the rows are left as they are.
     scores_ : dict
         The held-out search with the ``"raw"`` and with the best ``"adapted"`` rows, before
-        ``n_components`` shortens them: the mean of each query's NDCG, over the whole ranking and
-        over its top three, and for triplets and scored pairs of whether each comparison holds. NaN
-        if there was too little to hold out.
+        ``n_components`` shortens them: the mean of each query's NDCG, for labels half of it over
+        the top three, and for triplets and scored pairs of whether each comparison holds. NaN if
+        there was too little to hold out.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had a name for each dimension.

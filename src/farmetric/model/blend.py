@@ -7,10 +7,10 @@ those neighbours, a share of that difference is added, as a valuer adjusts a com
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy import special
 
 from farmetric.arrays import Array
 from farmetric.model.targets import Classes, Numbers
+from farmetric.objective.links import softmax
 from farmetric.tables.cells import Floats
 
 # The share of the targets that a range holds, unless the user asks for another.
@@ -61,7 +61,7 @@ class Probabilities:
 
     def predict(self, parts: Parts, target: Classes) -> Array:
         """In the order of the sorted labels."""
-        chances = special.softmax(self.evidence(parts) @ self.gains + self.biases, axis=1)
+        chances = softmax(self.evidence(parts) @ self.gains + self.biases)
         rest = np.maximum(1 - parts.added.sum(axis=1, keepdims=True), 0)
         chances = np.hstack([chances * rest, parts.added])
         chances = chances[:, target.places] * target.class_weights + _LEAST * (

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaln
 
 from farmetric.arrays import Array
 from farmetric.kinds import NUMERIC_KINDS
@@ -102,6 +101,8 @@ class Comparison:
             self._far[numeric] += np.sum((block < lowest) | (block > highest), axis=0)
             self._extremes[0, numeric] = np.fmin(seen[0], np.fmin.reduce(block))
             self._extremes[1, numeric] = np.fmax(seen[1], np.fmax.reduce(block))
+        if self._n_rows < _FEWEST_ALIKE:
+            return
         for column in (i for i, kind in enumerate(profile.kinds) if kind == "category"):
             if len(levels := self._levels.setdefault(column, set())) < 2:
                 # Most columns show two values in their first rows.
@@ -217,6 +218,8 @@ def _fences(distinct: Floats, median: float, is_date: bool) -> tuple[float, floa
 
 def _chance(count: int, n_rows: int, hits: float, misses: float) -> float:
     """Of at least this count among so many rows, given the training rows' hits and misses."""
+    from scipy.special import betaln
+
     k: Array = np.arange(count, n_rows + 1)
     logs = betaln(k + hits, n_rows - k + misses) - betaln(hits, misses)
     return float(np.exp(logs - np.log(n_rows + 1) - betaln(k + 1, n_rows - k + 1)).sum())

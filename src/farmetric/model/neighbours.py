@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from farmetric.arrays import Array
 from farmetric.model.blend import Parts
 from farmetric.model.kriging import Kernel
 from farmetric.model.targets import Target
+from farmetric.objective.links import softmax
 from farmetric.search.exact import nearest
 from farmetric.search.threads import SERIAL, Threads
 
@@ -76,7 +76,7 @@ class Neighbourhood:
                 + average[:, n_old:].sum(axis=1, keepdims=True) * effects
             )
             near = indices[:, :_NEAREST_VOTERS]
-            votes = softmax(-(distances_to(queries, self.points, near) ** 2) / _TEMPERATURE, axis=1)
+            votes = softmax(-(distances_to(queries, self.points, near) ** 2) / _TEMPERATURE)
             added = self.target.average(near, votes)[:, n_old:]
         remote = distances_to(queries, self.points, indices[:, :NEAREST_FEW]).mean(axis=1)
         return Parts(effects, average, difference, variances, scatter, remote, added)

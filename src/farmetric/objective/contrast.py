@@ -6,10 +6,10 @@ alike than another, a logistic loss on the difference of their cosines is added.
 """
 
 import numpy as np
-from scipy.special import expit
 
 from farmetric.arrays import Array
 from farmetric.objective.likeness import Block
+from farmetric.objective.links import expit
 
 # On sentence embeddings, 7 to 10 are within .005 of the best MAP@R, and 15 loses .02.
 _SHARPNESS = 8.0

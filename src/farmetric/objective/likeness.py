@@ -31,6 +31,9 @@ class Block:
 
 
 class Likeness(ABC):
+    # Whether all the rows that are like an anchor are known. Pairs name only a few of them.
+    is_complete = True
+
     @property
     @abstractmethod
     def anchors(self) -> Array:
@@ -127,6 +130,8 @@ class NearNumber(SameClass):
 @dataclass(frozen=True, eq=False)
 class Pairs(Likeness):
     """The first two rows of each line of ``lines`` are as alike as its score."""
+
+    is_complete = False
 
     lines: Array
     scores: Array

@@ -6,9 +6,19 @@ Each link comes with its own deviance, whose slope is the mean minus the target.
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy import special
 
 from farmetric.arrays import Array
+
+
+# SciPy has these two, but importing them is a tenth of a command's time on a few rows.
+def expit(scores: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+
+
+def softmax(scores: Array) -> Array:
+    """Of each row."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 class Link(ABC):
@@ -53,8 +63,10 @@ class Log(Link):
         return np.asarray(np.log(mean))
 
     def deviance(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        from scipy.special import kl_div
+
         mean = self.mean(scores)
-        return special.kl_div(targets, mean)[:, 0], mean
+        return kl_div(targets, mean)[:, 0], mean
 
     def curvature(self, mean: Array) -> Array:
         return mean
@@ -66,10 +78,10 @@ class Logit(Link):
     knows_variance, unit = True, 4.0
 
     def mean(self, scores: Array) -> Array:
-        return np.asarray(special.expit(scores))
+        return expit(scores)
 
     def scores(self, mean: Array) -> Array:
-        return np.asarray(special.logit(mean))
+        return np.asarray(np.log(mean) - np.log1p(-mean))
 
     def deviance(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
@@ -81,7 +93,7 @@ class Logit(Link):
 
 class Softmax(Logit):
     def mean(self, scores: Array) -> Array:
-        return np.asarray(special.softmax(scores, axis=1))
+        return softmax(scores)
 
     def scores(self, mean: Array) -> Array:
         return np.asarray(np.log(mean))

@@ -20,7 +20,7 @@ _PRIOR = 5.0
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0, 1.25)
 _ONE_IN, _MOST_QUERIES, _SEARCHED_ROWS = 5, 500, 3000
 # NDCG is taken over the whole ranking and over its top. The first alone would gather each class
-# of digits at the cost of the very nearest rows.
+# of digits at the cost of the very nearest rows. With pairs the top is mostly unknown, and noise.
 _TOP = 3
 # The gain over the raw rows, in standard errors, that is believed.
 _BELIEVED = 2.0
@@ -61,7 +61,10 @@ def adapt(
         if not rest.n_examples:
             return np.empty((1 + len(_STRENGTHS), 0))
         raw, start = (rows[block.rows] / size).astype(np.float32), centred(block.rows)
-        moves, score = start @ learn(rest), _scorer(block)
+        moves, score = (
+            start @ learn(rest),
+            _scorer(block, _TOP if likeness.is_complete else len(block.rows)),
+        )
         return np.array([score(raw), *(score(start + each * moves) for each in _STRENGTHS)])
 
     tasks = [partial(trial, fold) for fold in _folds(rng.permutation(likeness.anchors))]
@@ -95,12 +98,12 @@ def _choose(scores: Array) -> tuple[float, tuple[float, float]]:
     return _STRENGTHS[best] * bool(is_clear), (float(before.mean()), float(after[best].mean()))
 
 
-def _scorer(block: Block) -> Callable[[Array], Array]:
+def _scorer(block: Block, top: int) -> Callable[[Array], Array]:
     """From the block's points to each query's NDCG, and then whether each comparison holds."""
     asked = np.flatnonzero(block.likeness.any(axis=1))
     gains = block.likeness[asked]
     discounts = 1 / np.log2(2 + np.arange(gains.shape[1], dtype=np.float32))
-    discounts = np.column_stack([discounts, discounts * (np.arange(len(discounts)) < _TOP)])
+    discounts = np.column_stack([discounts, discounts * (np.arange(len(discounts)) < top)])
     ideal = -np.sort(-gains, axis=1) @ discounts
 
     def score(points: Array) -> Array:
