@@ -15,6 +15,7 @@ BRIEF = {
     "farmetric.analysis.shapley._MOST_BACKGROUND": 16,
     "farmetric.analysis.shapley._PREDICTIONS": 500,
     "farmetric.training.effects._EFFORTS": (Effort(6, 1e-3), Effort(6, 1e-3), Effort(15, 1e-3)),
+    "farmetric.training.study._FOLDS": 3,
     "farmetric.training.kernel._STEPS": np.array([[0, 0, 1.2]]),
     "farmetric.training.kernel._TUNING_ROWS": 300,
     "farmetric.training.importance._MOST_EACH": 100,

@@ -78,7 +78,10 @@ def test_estimator_checks_on_the_shipped_defaults(estimator, check, shipped):
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("check", LEFT_OUT_OF_THE_SUITE)
-@pytest.mark.parametrize("estimator", CHECKED, ids=lambda each: type(each).__name__)
+# The classifier has these methods in common with the regressor.
+@pytest.mark.parametrize(
+    "estimator", [CHECKED[0], *CHECKED[2:]], ids=lambda each: type(each).__name__
+)
 def test_checks_of_output(estimator, check, hurried):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 

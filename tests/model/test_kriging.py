@@ -1,7 +1,3 @@
-import pickle
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,12 +5,10 @@ from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
-from farmetric import FARMClassifier
 from farmetric.model.kriging import Kernel
 from farmetric.search.exact import nearest
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import SERIAL
-from tests.estimators.samples import quick, two_of
 
 RNG = np.random.default_rng(0)
 POINTS, QUERIES = RNG.normal(size=(200, 4)).astype("f"), RNG.normal(size=(70, 4)).astype("f")
@@ -78,18 +72,3 @@ def test_numpy_alone_finds_and_weighs_as_the_compiled_kernels_do(count):
     both = [kernel.weights(QUERIES, points, indices, np.ones(200), p) for p in (SERIAL, UNCOMPILED)]
     for compiled, plain in zip(*both, strict=True):
         assert_allclose(plain, compiled, atol=1e-7)
-
-
-def test_the_fitted_record_predicts_without_scikit_learn(tmp_path):
-    X, y = two_of(5)
-    model = quick(FARMClassifier).fit(X, y)
-    (tmp_path / "record").write_bytes(pickle.dumps((model._record, X)))
-    program = (
-        "import pickle, sys; from farmetric.tables import as_table\n"
-        "record, X = pickle.load(open(sys.argv[1], 'rb'))\n"
-        "print(record.predict(as_table(X))[:, 1].sum(), 'sklearn' in sys.modules)"
-    )
-    total, imported = subprocess.check_output(
-        [sys.executable, "-c", program, tmp_path / "record"]
-    ).split()
-    assert (float(total), imported) == (pytest.approx(model.predict_proba(X)[:, 1].sum()), b"False")

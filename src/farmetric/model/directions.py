@@ -11,7 +11,7 @@ from farmetric.model.targets import Classes, Target
 from farmetric.tables import Table
 from farmetric.tables.cells import Floats, read_labels, read_numbers, shown
 from farmetric.tables.matrix import Indices
-from farmetric.wording import amount, stated
+from farmetric.wording import amount, counted, stated
 
 MOST_COLUMNS = 30
 _RANGES = 5
@@ -50,7 +50,8 @@ class Direction:
     def sentence(self, target: str | None = None) -> str:
         """The two groups that differ most, such as "month-to-month: 43%; two years: 3%"."""
         ends, texts = [int(self.means.argmax()), int(self.means.argmin())], self.texts()
-        pair = "; ".join(f"{self.groups[i]}: {texts[i]}" for i in dict.fromkeys(ends))
+        few = [f" in only {counted(n, 'row')}" * (n < _FEWEST_ROWS) for n in self.sizes.tolist()]
+        pair = "; ".join(f"{self.groups[i]}: {texts[i]}{few[i]}" for i in dict.fromkeys(ends))
         return f"{pair} ({self.subject(target)})"
 
 

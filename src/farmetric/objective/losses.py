@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from scipy.special import expit
 
 from farmetric.arrays import Array
+from farmetric.objective.links import expit
 
 
 class Loss(ABC):

@@ -154,10 +154,13 @@ def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
         values = [name for name in own if name in frame]
         names, own["label"] = [*fixed, *values[:20]], _LABEL
         cells = frame[names].map(cut).assign(distance=frame["distance"].map("{:.3f}".format))
-        widths = [min(max(map(len, [name, *cells[name]])), _WRAPPED) for name in names]
-        while len(names) > len(fixed) + 1 and not terminal.fits(widths[: len(names)]):
-            names.pop()
         header = [target or name if name == "label" else name for name in names]
+        widths = [
+            min(max(map(len, [a, *cells[b]])), _WRAPPED) for a, b in zip(header, names, strict=True)
+        ]
+        # The query's own line may be a little wider.
+        while len(names) > len(fixed) + 1 and not terminal.fits([*widths[: len(names)], 4]):
+            del names[-1], header[-1]
         is_number = (name not in fixed[:-1] and frame[name].dtype.kind in "iuf" for name in names)
         numeric = [i for i, holds in enumerate(is_number) if holds]
         for position, query in frame["query"][frame["rank"] == 1].items():
