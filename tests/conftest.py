@@ -12,8 +12,8 @@ from tests import reference
 BRIEF = {
     "farmetric.solvers.blocks._STEPS": 15,
     "farmetric.solvers.adaptation._BLOCK_ROWS": 128,
-    "farmetric.analysis.shapley._MOST_BACKGROUND": 16,
-    "farmetric.analysis.shapley._PREDICTIONS": 500,
+    "farmetric.answers.shapley._MOST_BACKGROUND": 16,
+    "farmetric.answers.shapley._PREDICTIONS": 500,
     "farmetric.training.effects._EFFORTS": (Effort(6, 1e-3), Effort(6, 1e-3), Effort(15, 1e-3)),
     "farmetric.training.study._FOLDS": 3,
     "farmetric.training.kernel._STEPS": np.array([[0, 0, 1.2]]),

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from farmetric.analysis.assessment import assess as assess
     from farmetric.analysis.evaluation import Evaluation as Evaluation
     from farmetric.analysis.evaluation import evaluate as evaluate
-    from farmetric.analysis.explanation import Explanation as Explanation
     from farmetric.analysis.questions import explain as explain
     from farmetric.analysis.questions import similar as similar
+    from farmetric.answers.explanation import Explanation as Explanation
     from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
@@ -21,19 +21,19 @@ if TYPE_CHECKING:
     from farmetric.estimators.regressor import FARMRegressor as FARMRegressor
     from farmetric.estimators.selector import FARMSelector as FARMSelector
     from farmetric.files import read_table as read_table
+    from farmetric.notes import TableWarning as TableWarning
     from farmetric.objective.losses import Loss as Loss
     from farmetric.objective.losses import SmoothHinge as SmoothHinge
     from farmetric.objective.penalties import Penalty as Penalty
     from farmetric.report import write_report as write_report
     from farmetric.storage.model_file import load as load
     from farmetric.storage.model_file import save as save
-    from farmetric.tables import TableWarning as TableWarning
 
 __version__ = "0.2.0"
 
 _HOMES = {
     "Evaluation": "analysis.evaluation",
-    "Explanation": "analysis.explanation",
+    "Explanation": "answers.explanation",
     "FARM": "estimators.farm",
     "FARMAdapter": "estimators.adapter",
     "FARMCV": "estimators.farm_cv",
@@ -43,7 +43,7 @@ _HOMES = {
     "Loss": "objective.losses",
     "Penalty": "objective.penalties",
     "SmoothHinge": "objective.losses",
-    "TableWarning": "tables",
+    "TableWarning": "notes",
     "assess": "analysis.assessment",
     "evaluate": "analysis.evaluation",
     "explain": "analysis.questions",

@@ -7,20 +7,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from farmetric.errors import InputError
+
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Raise the `ValueError` that `atomic_path` would, as far as one can tell without writing."""
     given, target = Path(path), Path(os.path.realpath(path))
     if given.is_dir():
-        raise ValueError(f"Cannot write {given}: it is a folder. Give a file name.")
+        raise InputError(f"Cannot write {given}: it is a folder. Give a file name.")
     if given.exists() and not given.is_file():
         return
     if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {given}: there is no folder {given.parent}. Create it.")
+        raise InputError(f"Cannot write {given}: there is no folder {given.parent}. Create it.")
     if target.exists() and not os.access(target, os.W_OK):
-        raise ValueError(f"Cannot write {given}: it is read-only. Choose another name.")
+        raise InputError(f"Cannot write {given}: it is read-only. Choose another name.")
     if not os.access(target.parent, os.W_OK | os.X_OK):
-        raise ValueError(f"Cannot write {given}: its folder is read-only. Choose another place.")
+        raise InputError(f"Cannot write {given}: its folder is read-only. Choose another place.")
     if target.exists():
         # On Windows, only opening a file shows that another program has locked it.
         try:
@@ -30,8 +32,8 @@ def check_writable(path: str | os.PathLike[str]) -> None:
             raise _in_use(given) from error
 
 
-def _in_use(path: Path) -> ValueError:
-    return ValueError(
+def _in_use(path: Path) -> InputError:
+    return InputError(
         f"Cannot write {path}: it is open in another program, such as Excel, or protected. "
         "Close it there, or choose another name."
     )
@@ -71,7 +73,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             # Unlike tempfile's files, which only their owner can read, this one obeys the umask.
             temporary.touch(exist_ok=False)
         except OSError as error:
-            raise ValueError(
+            raise InputError(
                 f"Cannot write {given}: {error.strerror}. Choose another place."
             ) from error
         if target.exists():

@@ -1,5 +1,6 @@
 """The kinds of columns. The command line imports this before it has loaded any library."""
 
+from farmetric.errors import InputError
 from farmetric.wording import quote
 
 NUMERIC_KINDS = frozenset({"number", "boolean", "date"})
@@ -11,6 +12,6 @@ CHOICES = ("number", "category", "boolean", "date", "text", "vector", "id")
 def check_kind(name: object, kind: object) -> None:
     """Refuse a kind that a user cannot give."""
     if not isinstance(kind, str) or kind not in CHOICES:
-        raise ValueError(
+        raise InputError(
             f"{quote(kind)} is no kind for column {quote(name)}. Use one of {', '.join(CHOICES)}."
         )

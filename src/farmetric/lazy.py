@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from farmetric.tables.table import warn
+from farmetric.notes import warn
 
 # The tasks of Dask's two shuffles that deliver rows in the order in which they happen to arrive.
 _SHUFFLE = re.compile("shuffle-barrier-|diskshuffle-")

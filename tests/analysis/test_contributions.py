@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric import FARMRegressor, TableWarning, explain, similar
-from farmetric.analysis import shapley
-from farmetric.analysis.reasons import tell
+from farmetric.answers import shapley
+from farmetric.answers.reasons import tell
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(303, 3))

@@ -134,7 +134,7 @@ def test_a_lone_row_is_outnumbered_and_twins_tie(quick):
 
 def test_blocks_column_order_and_frame_type_change_nothing(model, new, why, monkeypatch):
     monkeypatch.setattr("farmetric.model.fitted._BLOCK_CELLS", 3000)
-    monkeypatch.setattr("farmetric.analysis.gap._BLOCK_CELLS", 3000)
+    monkeypatch.setattr("farmetric.answers.gap._BLOCK_CELLS", 3000)
     again = explain(model, pl.from_pandas(new[["colour", "name", "height"]]))
     for name in ("summary", "shares", "values", "neighbors", "contributions"):
         assert_frame_equal(getattr(again, name), getattr(why, name))

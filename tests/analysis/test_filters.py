@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import farmetric
 from farmetric import FARMRegressor, TableWarning
-from farmetric.analysis.filters import matching
+from farmetric.answers.filters import matching
 from tests.estimators.samples import quick
 
 FRAME = pd.DataFrame({

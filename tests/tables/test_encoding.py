@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from farmetric.tables import TableWarning, as_table, fit_encoding, infer_schema, store_rows
+from farmetric.notes import TableWarning
+from farmetric.tables import as_table, fit_encoding, infer_schema, store_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 both_forms = pytest.mark.parametrize("piecewise", [False, True])

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMClassifier, load, read_table, save
-from farmetric.tables import TableWarning, as_table, fit_encoding, infer_schema
+from farmetric.notes import TableWarning
+from farmetric.tables import as_table, fit_encoding, infer_schema
 
 N = 40
 CODES = np.arange(N) % 2

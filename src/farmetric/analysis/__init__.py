@@ -1,1 +1,1 @@
-"""Questions to a fitted model, answered in frames: why, what is alike, how good."""
+"""Scores of an estimator, and the public questions, which take estimators in place of records."""

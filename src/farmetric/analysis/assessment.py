@@ -13,12 +13,14 @@ from farmetric.analysis.baseline import baseline_answers
 from farmetric.analysis.evaluation import Evaluation, evaluate_beside
 from farmetric.analysis.rows import check_predictor, fitted_model, number_rows
 from farmetric.analysis.split import check_times, forward_folds, split_rows
+from farmetric.errors import InputError
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
 from farmetric.lazy import in_memory
 from farmetric.model.catalogue import row_ids
 from farmetric.model.labels import positive_class
+from farmetric.notes import TableWarning
 from farmetric.search.threads import threads
-from farmetric.tables import TableWarning, as_table, infer_schema
+from farmetric.tables import as_table, infer_schema
 from farmetric.tables.schema import given_kinds
 
 
@@ -91,7 +93,7 @@ def assess(
     table, seed = as_table(X), draw_seed(random_state)
     named = [each for each in (groups, time) if isinstance(each, str)]
     if absent := [name for name in named if name not in table.names]:
-        raise ValueError(f"X has no column {absent[0]!r}. Pass a column's name, or an array.")
+        raise InputError(f"X has no column {absent[0]!r}. Pass a column's name, or an array.")
     groups, time = (
         table.column(table.names.index(x)) if isinstance(x, str) else x for x in (groups, time)
     )
@@ -136,7 +138,7 @@ def assess(
             model.column_kinds,
         )
     except ValueError as error:
-        raise ValueError(
+        raise InputError(
             f"The table is too small for a held-out score: with {len(held_out):,} of its "
             f"{table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
         ) from error

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from farmetric.arrays import Array
 from farmetric.model.targets import Target
+from farmetric.notes import warn
 from farmetric.objective.copies import first_equal
 from farmetric.search.exact import Request, all_but, search
 from farmetric.search.threads import Threads
@@ -14,7 +15,6 @@ from farmetric.tables import Encoding, Schema, Table
 from farmetric.tables.cells import read_numbers
 from farmetric.tables.identifiers import has_id_name
 from farmetric.tables.matrix import sample_rows
-from farmetric.tables.table import warn
 from farmetric.training.copies import find_originals
 from farmetric.wording import quote
 

@@ -19,12 +19,10 @@ from farmetric.analysis.rows import fitted_model
 from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers
 from farmetric.lazy import in_memory
-from farmetric.model.blend import COVERAGE
 from farmetric.model.labels import match_labels, positive_class
 from farmetric.model.targets import Classes, Numbers
-from farmetric.search.threads import threads
+from farmetric.notes import warn
 from farmetric.tables import as_table
-from farmetric.tables.table import warn
 from farmetric.training.folds import score_weights
 from farmetric.wording import quoted
 
@@ -131,8 +129,8 @@ def _of_numbers(
 ) -> Evaluation:
     record, table = fitted_model(model, "evaluate"), as_table(X)
     truth = as_numbers(y, table.n_rows, "evaluate")
-    with threads(model.n_jobs) as pool:
-        estimates, lower, upper = record.respond(table, COVERAGE, pool)[:, :3].T
+    found = model._predict(table)
+    estimates, (lower, upper) = found.values[:, 0], found.ranges.T
     mean = np.full(len(truth), np.average(target.values, weights=target.weights))
     answers = {FARM: estimates, **others, MEAN: mean}
     scores = {method: number_scores(answer, truth) for method, answer in answers.items()}

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.explanation import Explanation, explain_rows
-from farmetric.analysis.lookup import Lookup
 from farmetric.analysis.rows import fitted_model, searchable
+from farmetric.answers.explanation import Explanation, explain_rows
+from farmetric.answers.lookup import Lookup
+from farmetric.errors import InputError
 from farmetric.search.threads import threads
 
 
@@ -53,13 +54,13 @@ def similar(
     """
     record = searchable(model)
     if X is not None and ids is not None:
-        raise ValueError("Pass either new rows as X or training rows as ids, not both.")
+        raise InputError("Pass either new rows as X or training rows as ids, not both.")
     if isinstance(n_neighbors, bool) or not isinstance(n_neighbors, Integral) or n_neighbors < 1:
-        raise ValueError(f"n_neighbors must be a positive integer, not {n_neighbors!r}.")
+        raise InputError(f"n_neighbors must be a positive integer, not {n_neighbors!r}.")
     lookup = Lookup.of(record, where)
     with threads(model.n_jobs) as pool:
         if X is not None:
-            return lookup.of_new(X, int(n_neighbors), pool)
+            return lookup.of_new(X, int(n_neighbors), pool).warned()
         own = np.arange(len(lookup.catalogue.points)) if ids is None else lookup.positions(ids)
         return lookup.of_stored(own, int(n_neighbors), pool)
 
@@ -98,4 +99,4 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
     >>> bool(np.isclose(total, why.summary["probability"][0]))
     True
     """
-    return explain_rows(fitted_model(model, "explain"), X, label, model.n_jobs)
+    return explain_rows(fitted_model(model, "explain"), X, label, model.n_jobs).warned()

@@ -7,10 +7,11 @@ from scipy.sparse.csgraph import connected_components
 
 from farmetric.analysis import dependence
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.targets import Target
+from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Schema, Table, fit_encoding
-from farmetric.tables.table import warn
 from farmetric.training.folds import Fold, automatic_folds, sample
 from farmetric.wording import quote
 
@@ -56,7 +57,7 @@ def split_rows(
         leaders = np.unique(leader)
         folds = automatic_folds(strata[leaders], rng, _ONE_IN)
         if not folds:
-            raise ValueError(
+            raise InputError(
                 "The table is too small for a held-out score: no two rows with a like target have "
                 "different ids and values. Add rows."
             )
@@ -66,7 +67,7 @@ def split_rows(
         train = _earlier(times[rows], 1 - 1 / _ONE_IN)
         held_out = ~train & ~np.isin(leader, leader[train])
         if not held_out.any():
-            raise ValueError(
+            raise InputError(
                 "The table is too small for a held-out score: each of its latest rows has a copy, "
                 "or a row of its group, among the earlier ones. Split by time or by group alone."
             )
@@ -80,9 +81,9 @@ def check_times(time: object, n_rows: int) -> Array | None:
         return None
     cells = pd.Series(time.to_pandas() if hasattr(time, "to_pandas") else time)
     if len(cells) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but time has {len(cells)}; give one time a row.")
+        raise InputError(f"X has {n_rows} rows but time has {len(cells)}; give one time a row.")
     if cells.isna().any():
-        raise ValueError(
+        raise InputError(
             f"The time is missing in {cells.isna().sum():,} rows. Fill it in, or leave them out."
         )
     if pd.api.types.is_string_dtype(cells):
@@ -90,12 +91,12 @@ def check_times(time: object, n_rows: int) -> Array | None:
         try:
             cells = pd.to_datetime(cells, format="ISO8601", utc=True)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"The time must be dates or numbers, not text such as {quote(cells.iloc[0])}."
             ) from None
     ranks = np.asarray(pd.factorize(cells, sort=True)[0])
     if not ranks.any():
-        raise ValueError("The time is the same in every row, so no row is later than another.")
+        raise InputError("The time is the same in every row, so no row is later than another.")
     return ranks
 
 

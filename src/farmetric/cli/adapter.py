@@ -15,6 +15,7 @@ from farmetric.cli.messages import note, status
 from farmetric.cli.options import UsageError, refuse_beside
 from farmetric.cli.target import read_target
 from farmetric.cli.training import ROLES, read_whole, source_name
+from farmetric.errors import InputError
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
 from farmetric.tables.cells import spell
 from farmetric.tables.identifiers import has_id_name
@@ -67,7 +68,7 @@ def _embeddings(whole: pd.DataFrame, taken: set[Any], carried: list[str], notes:
     names = [name for name in free if holds_vectors(whole[name])]
     names = names or [n for n in free if whole[n].dtype.kind in "iuf" and n not in carried]
     if not names:
-        raise ValueError(
+        raise InputError(
             "The table holds no embeddings: neither a column of vectors nor columns of numbers. "
             "To search a table or its text, leave out --adapter."
         )
@@ -81,7 +82,7 @@ def _read_pairs(path: str, ids: pd.Index, notes: list[str]) -> tuple[Array, Arra
     """Each pair's positions, and its score if the file has a third column."""
     frame, is_npy = read_table(path), path.lower().endswith(".npy")
     if frame.shape[1] not in (2, 3):
-        raise ValueError(
+        raise InputError(
             f"{path} has {counted(frame.shape[1], 'column')}. Give two that name rows, and "
             "perhaps a third with a score."
         )
@@ -89,11 +90,11 @@ def _read_pairs(path: str, ids: pd.Index, notes: list[str]) -> tuple[Array, Arra
     how = f"by {quote(ids.name)}" if ids.name else "by their number from 1"
     how = "by their position from 0, as in NumPy" if is_npy else how
     if not (spelled := known.map(spell)).is_unique:
-        raise ValueError(f"Pairs name rows {how}, but some rows share one. Give each its own.")
+        raise InputError(f"Pairs name rows {how}, but some rows share one. Give each its own.")
     ends = read_table(path, text=[1, 2]).iloc[:, :2].to_numpy().ravel()
     positions = spelled.get_indexer([spell(end) for end in ends])
     if (positions < 0).any():
-        raise ValueError(
+        raise InputError(
             f"{path} names rows that the table lacks: {quoted(pd.unique(ends[positions < 0]))}. "
             f"Name them {how}."
         )

@@ -8,6 +8,7 @@ from farmetric.cli.labels import unlabelled_note
 from farmetric.cli.messages import note
 from farmetric.cli.options import READING, UsageError
 from farmetric.cli.training import ROLES, assign_roles
+from farmetric.errors import InputError
 from farmetric.wording import quoted
 
 
@@ -38,7 +39,7 @@ def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
         dtypes = frame.dtypes.drop([target, facts.id, *facts.dropped], errors="ignore")
         numbers = [name for name, dtype in dtypes.items() if dtype.kind in "biuf"]
         if not numbers:
-            raise ValueError("No column holds numbers, as a cluster needs. Leave out --scheduler.")
+            raise InputError("No column holds numbers, as a cluster needs. Leave out --scheduler.")
         if others := list(dtypes.index.difference(numbers)):
             notes.append(f"A cluster takes only numbers, so these are left out: {quoted(others)}.")
         note(*notes)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from farmetric.analysis.drivers import importance_meaning, shown_directions
 from farmetric.analysis.rows import column_names, fitted_model
+from farmetric.answers.layouts import records
 from farmetric.cli import terminal
 from farmetric.cli.facts import Facts
-from farmetric.cli.output import records, write_rows
+from farmetric.cli.output import write_rows
 from farmetric.cli.training import ROLES
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator

@@ -6,7 +6,7 @@ from argparse import Namespace
 import pandas as pd
 
 from farmetric.analysis.evaluation import Evaluation, evaluate
-from farmetric.analysis.seen import seen_share
+from farmetric.answers.seen import seen_share
 from farmetric.cli.labels import labelled_rows
 from farmetric.cli.messages import note
 from farmetric.cli.new_rows import NewRows

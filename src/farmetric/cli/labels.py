@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from farmetric.errors import InputError
 from farmetric.files import read_table
 from farmetric.wording import counted, quote
 
@@ -15,7 +16,7 @@ def read_label_file(target: str | None) -> pd.Series | None:
         return None
     frame = read_table(target, text=[1])
     if frame.shape[1] > 1:
-        raise ValueError(
+        raise InputError(
             f"{target} has {frame.shape[1]:,} columns. Give a file of the labels alone."
         )
     return frame.iloc[:, 0]
@@ -32,5 +33,5 @@ def labelled_rows(
 
 def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
     if count == n_rows:
-        raise ValueError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
+        raise InputError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
     return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)

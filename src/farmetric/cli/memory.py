@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from farmetric.errors import InputError
 from farmetric.tables.categories import MAX_LEVELS
 from farmetric.tables.identifiers import NEARLY_ALL
 from farmetric.tables.vectors import holds_vectors
@@ -32,7 +33,7 @@ def check_memory(X: pd.DataFrame) -> None:
         (_container_bytes(), "this container or job is limited to"),
     )
     if needed > limit:
-        raise ValueError(
+        raise InputError(
             f"Fitting {len(X):,} rows of {X.shape[1]:,} columns would take about "
             f"{needed / 2**30:,.1f} GiB of memory, and {whose} {limit / 2**30:,.1f} GiB. "
             "Use a sample of the rows, or --drop columns that have many categories."

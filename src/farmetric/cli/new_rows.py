@@ -7,19 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from farmetric.answers.alignment import by_position
 from farmetric.cli.facts import Facts
 from farmetric.cli.labels import read_label_file
 from farmetric.cli.messages import note
 from farmetric.cli.options import reading
+from farmetric.errors import InputError
 from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.drift import Comparison, DriftWarning
 from farmetric.model.fitted import Model, Selection
+from farmetric.notes import warn
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
 from farmetric.tables.cells import native_kind, spell
-from farmetric.tables.table import warn
 from farmetric.wording import (
     free_name,
     quote,
@@ -97,7 +99,7 @@ class NewRows:
                 comparison.observe(*self._record.kept_columns(as_table(frame[self.needed])))
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
         if self._labels is not None and len(self._labels) != n_rows:
-            raise ValueError(
+            raise InputError(
                 f"The table has {n_rows:,} rows but {self.options.target} has "
                 f"{len(self._labels):,} labels. Give one label a row, in the same order."
             )
@@ -119,7 +121,7 @@ class NewRows:
             parts.append(frame[frame.index.map(spell).isin(wanted)])
         found = pd.concat(parts)
         if absent := [wanted[key] for key in wanted if key not in found.index.map(spell)]:
-            raise ValueError(
+            raise InputError(
                 f"The table has no row {quoted(absent)}. "
                 f"Give --row a value of {quote(found.index.name)}, such as {quoted(examples)}."
             )
@@ -139,7 +141,7 @@ class NewRows:
         elif self._in_part:
             self.needed = [name for name in self.needed if name in names] or self.needed
         if missing := [name for name in self.needed if name not in names]:
-            raise ValueError(
+            raise InputError(
                 f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
                 "Add them under these names."
             )
@@ -158,7 +160,7 @@ class NewRows:
             and (self.target not in names or self.target in self.needed)
         ):
             lacking = self.target is not None and self.target not in names
-            raise ValueError(
+            raise InputError(
                 (f"There is no column {quote(self.target)}. " if lacking else "")
                 + "Set --target to the column that holds the true labels."
             )
@@ -177,22 +179,10 @@ class NewRows:
     def _by_position(self, names: list[str], roles: dict[str, str]) -> list[str]:
         """With no names on one side, the number of columns tells which the file has."""
         aside = {getattr(self, role) for role in roles}
-        known = [name for name in self.facts.columns or self.inputs if name not in aside]
         rest = [name for name in names if name not in roles.values()]
-        unlabelled = [name for name in known if name != self.target]
-        layouts = [known, unlabelled, [name for name in self.inputs if name not in aside]]
-        layout = next((each for each in layouts if len(each) == len(rest)), None)
-        if layout is None:
-            raise ValueError(
-                f"Without names on both sides columns are matched by position, but this table has "
-                f"{len(rest):,} where training had {len(known):,}. Give the same columns in the "
-                "same order, with or without the target."
-            )
-        new = dict(zip(rest, layout, strict=True))
-        if rest != layout:
-            absent = [name for name in known if name not in layout]
-            lacks = f", taking {quoted(absent)} to be absent" if absent else ""
-            self.notes.append(f"The columns were matched to training's by position{lacks}.")
+        columns = self.facts.columns or self.inputs
+        new, notes = by_position(rest, columns, self.inputs, self.target, aside)
+        self.notes += notes
         for role, name in roles.items():
             roles[role] = new[name] = getattr(self, role) or free_name(name, self.kinds)
         return [new[name] for name in names]

@@ -6,13 +6,14 @@ from contextlib import suppress
 from os.path import expanduser
 from typing import Any
 
+from farmetric.errors import InputError
 from farmetric.kinds import CHOICES
 
 READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
 _MOST = 2**32 - 1  # the largest seed
 
 
-class UsageError(ValueError):
+class UsageError(InputError):
     """The command line itself is wrong, whatever the files hold."""
 
 

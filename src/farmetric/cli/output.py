@@ -5,7 +5,7 @@ import math
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.answers.layouts import records
 from farmetric.atomic import atomic_path, check_writable
 from farmetric.cli.messages import say, writing_to_pipe
 from farmetric.cli.options import UsageError
@@ -125,11 +126,6 @@ def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
             stream.write(("[\n" if count == 1 else ",\n") + json.dumps(_plain(item)))
         stream.write("\n]\n" if count else "[]\n")
     _confirm(count, output)
-
-
-def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    names = list(frame.columns)
-    return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
 
 
 def with_ids(rows: pd.DataFrame, carried: list[str], frame: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model
 from farmetric.storage.saved import Saved, read
@@ -14,19 +15,19 @@ def open_model(path: str) -> Saved:
     try:
         return read(path)
     except FileNotFoundError:
-        raise ValueError(
+        raise InputError(
             f"{path}: There is no such model file. Check the name, or make one with "
             "`farmetric fit TABLE --target COLUMN -o MODEL`."
         ) from None
     except IsADirectoryError:
-        raise ValueError(f"{path} is a folder. Give a model file.") from None
+        raise InputError(f"{path} is a folder. Give a model file.") from None
 
 
 def open_predictor(path: str) -> tuple[Saved, Model]:
     """A classifier's or a regressor's file, and what it has learned."""
     saved = open_model(path)
     if isinstance(saved.record, Adapter):
-        raise ValueError(
+        raise InputError(
             f"{path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
             "predict, run `farmetric fit` without --adapter."
         )
@@ -37,7 +38,7 @@ def open_predictor(path: str) -> tuple[Saved, Model]:
 def searchable(saved: Saved) -> Model | Adapter:
     """What a model that can hold rows has learned."""
     if not isinstance(record := saved.record, Model | Adapter):
-        raise ValueError(
+        raise InputError(
             f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "
             "`transform` and `inspect`. Run `farmetric fit` without --scheduler."
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from farmetric.errors import InputError
 from farmetric.estimators.task import MOST_GRADES, holds_numbers
 from farmetric.tables.cells import spell
 from farmetric.tables.written.numbers import read_numbers
@@ -55,7 +56,7 @@ def read_target(
 def _refuse_other_cells(y: pd.Series, values: pd.Series) -> None:
     bad = y[~np.isfinite(values) & ~y.str.lower().isin(MISSING_WORDS)]
     if len(bad):
-        raise ValueError(
+        raise InputError(
             f"The target {quote(str(y.name))} has cells that are not finite numbers, in "
             f"{len(bad):,} of {len(y):,} rows: {quoted(bad.unique())}. Correct or empty them, or "
             "use --task classification."

@@ -17,6 +17,7 @@ from farmetric.cli.memory import check_memory
 from farmetric.cli.messages import note
 from farmetric.cli.options import UsageError, reading
 from farmetric.cli.target import read_target
+from farmetric.errors import InputError
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
 from farmetric.tables.notes import OVERRULE
 from farmetric.wording import (
@@ -110,7 +111,7 @@ def read_labelled(options: Namespace) -> Labelled:
 def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
     """Add the labels to the table, and return the name of their column."""
     if len(labels) != len(whole):
-        raise ValueError(
+        raise InputError(
             f"The table has {len(whole):,} rows but {path} has {len(labels):,} labels. "
             "Give one label a row, in the same order."
         )
@@ -131,7 +132,7 @@ def assign_roles(columns: list[str], options: Namespace) -> Facts:
         raise UsageError(f"--target and {flag} both name {quote(target)}. Change one of them.")
     dropped = [name for name in dropped if name != id_column and name not in roles]
     if not set(columns) - {target, id_column, *dropped, *roles}:
-        raise ValueError(
+        raise InputError(
             f"No column is left to learn {quote(target)} from. "
             "Check --drop and --id, or set --delimiter if the columns were not told apart."
         )
@@ -153,11 +154,11 @@ def _check_roles(roles: dict[str, pd.Series]) -> None:
     for role, column in roles.items():
         subject = f"--{role} names {quote(column.name)}, which"
         if column.isna().any():
-            raise ValueError(
+            raise InputError(
                 f"{subject} is empty in row {column.isna().idxmax():,}. Fill it in every row."
             )
         if role == "weight" and (column.dtype.kind not in "biuf" or column.min() < 0):
-            raise ValueError(f"{subject} must hold numbers from 0 up.")
+            raise InputError(f"{subject} must hold numbers from 0 up.")
 
 
 def source_name(table: str) -> str:

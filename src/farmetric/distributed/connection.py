@@ -11,6 +11,8 @@ import dask.dataframe as dd
 from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 
+from farmetric.errors import InputError
+
 # For the scheduler to answer, and then for a first worker to join.
 _PATIENCE_SECONDS = 10
 
@@ -24,25 +26,25 @@ def parquet_on_cluster(address: str, folder: str | os.PathLike[str]) -> Iterator
     # The workers have working directories of their own.
     path = Path(folder).absolute()
     if not path.exists():
-        raise ValueError(f"{folder} does not exist. Give a folder of Parquet files.")
+        raise InputError(f"{folder} does not exist. Give a folder of Parquet files.")
     with _connect(address) as client:
         frame = _open(path)
         try:
             client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError:
-            raise ValueError(
+            raise InputError(
                 f"The scheduler has no workers. Start one with: dask worker {address}"
             ) from None
         _check_workers(client, path)
         try:
             yield frame
         except KilledWorker:
-            raise ValueError(
+            raise InputError(
                 "Workers died again and again on one task, most likely for lack of memory. Give "
                 "them more, or write the data as smaller files."
             ) from None
         except (CancelledError, CommClosedError):
-            raise ValueError(
+            raise InputError(
                 f"The scheduler at {address} went away. Start it again, and repeat the command."
             ) from None
 
@@ -50,11 +52,11 @@ def parquet_on_cluster(address: str, folder: str | os.PathLike[str]) -> Iterator
 def _connect(address: str) -> Any:
     # Given no address, Dask would start a cluster of its own.
     if not address.strip():
-        raise ValueError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
+        raise InputError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
     try:
         return Client(address, timeout=_PATIENCE_SECONDS)
     except (OSError, ValueError, RuntimeError, TypeError):
-        raise ValueError(
+        raise InputError(
             f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "
             "prints, as tcp://HOST:PORT."
         ) from None
@@ -67,9 +69,9 @@ def _open(path: Path) -> Any:
     except (OSError, ValueError) as error:
         # Dask wraps the reader's error in one that says nothing in its first line.
         reason = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise ValueError(f"{path} cannot be read as Parquet: {reason}") from None
+        raise InputError(f"{path} cannot be read as Parquet: {reason}") from None
     if empty:
-        raise ValueError(f"{path} holds no Parquet files. Give a folder of them.")
+        raise InputError(f"{path} holds no Parquet files. Give a folder of them.")
     return frame
 
 
@@ -81,12 +83,12 @@ def _check_workers(client: Any, path: Path) -> None:
         return find_spec("farmetric") is not None
 
     if not (client.run_on_scheduler(has_farmetric) and all(client.run(has_farmetric).values())):
-        raise ValueError(
+        raise InputError(
             "The scheduler or a worker lacks farmetric. On each, run: pip install 'farmetric[dask]'"
         )
     for worker, sees in client.run(os.path.exists, str(path)).items():
         if not sees:
-            raise ValueError(
+            raise InputError(
                 f"The worker at {worker} cannot see {path}. Put the folder where every machine "
                 "has it under the same path."
             )

@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from farmetric.arrays import Array, Rows
+from farmetric.errors import InputError
 from farmetric.lazy import whole_rows
 from farmetric.wording import quoted
 
@@ -22,16 +23,16 @@ from farmetric.wording import quoted
 def stand_in(X: Any) -> Any:
     """One local row with the columns of X, for scikit-learn's checks of their number and names."""
     if not isinstance(X, da.Array | dd.DataFrame) or X.ndim != 2:
-        raise ValueError(
+        raise InputError(
             "X must be a Dask frame or a two-dimensional Dask array, with one row a sample."
         )
     if isinstance(X, da.Array):
         if np.isnan(X.shape[1]):
-            raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes().")
+            raise InputError("X has an unknown number of columns. Call X.compute_chunk_sizes().")
         return np.zeros((1, X.shape[1]), X.dtype)
     others = [name for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
     if others:
-        raise ValueError(
+        raise InputError(
             f"On a cluster every column must hold numbers, unlike {quoted(others)}. "
             "Leave out or encode such columns."
         )

@@ -15,6 +15,7 @@ from scipy import sparse
 from farmetric.arrays import Array, Rows
 from farmetric.distributed.partitions import as_rows
 from farmetric.distributed.shards import Bundle, ClusterShards, homes, near
+from farmetric.errors import InputError
 from farmetric.lazy import partitions_in_step, stacked
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
@@ -78,7 +79,7 @@ def load(X: Any, y: Any) -> tuple[ClusterSource, Any]:
     try:
         client = get_client()
     except ValueError:
-        raise ValueError(
+        raise InputError(
             "X is a Dask collection, but no Dask client is active. Start one first, with "
             "distributed.Client(ADDRESS) or distributed.Client() for this machine, or pass "
             "X.compute() to fit in memory."
@@ -94,10 +95,10 @@ def load(X: Any, y: Any) -> tuple[ClusterSource, Any]:
         y = stacked(client.gather(futures[2 * len(blocks) :]))
     filled = [index for index, survey in enumerate(surveys) if survey]
     if not filled:
-        raise ValueError("X has no rows.")
+        raise InputError("X has no rows.")
     lengths, lows, highs, kinds, checksums = zip(*(surveys[index] for index in filled), strict=True)
     if any(kinds) != all(kinds):
-        raise ValueError("X mixes sparse and dense chunks. Make them all one or the other.")
+        raise InputError("X mixes sparse and dense chunks. Make them all one or the other.")
     starts, low, high = np.cumsum([0, *lengths]), np.min(lows, axis=0), np.max(highs, axis=0)
     kept = [futures[index] for index in filled]
     return ClusterSource(client, kept, checksums, starts, low, high, kinds[0]), y
@@ -123,7 +124,7 @@ def _checksum(rows: Rows) -> int:
 def _take(rows: Rows, checksum: int, places: Array) -> Rows:
     # The labels were read once, but a lost block is computed again.
     if _checksum(rows) != checksum:
-        raise ValueError(
+        raise InputError(
             "A worker was lost, and Dask made its rows again in another order, which no longer "
             "matches the labels. Write the frame with to_parquet, and fit on those files."
         )

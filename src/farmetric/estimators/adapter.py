@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.estimators.checks import (
     as_numbers,
     check_pairs,
@@ -21,10 +22,10 @@ from farmetric.estimators.transformer import Transformer
 from farmetric.lazy import in_memory
 from farmetric.model.adapter import Adapter, find_vectors
 from farmetric.model.labels import distinct_labels
+from farmetric.notes import warn
 from farmetric.objective.likeness import Likeness, NearNumber, Pairs, SameClass, Triplets
 from farmetric.search.threads import threads
 from farmetric.tables import Table, as_table
-from farmetric.tables.table import warn
 from farmetric.training.adaptation import adapt
 
 
@@ -98,7 +99,7 @@ class FARMAdapter(Transformer):
         self
         """
         if y is None:
-            raise ValueError(
+            raise InputError(
                 "FARMAdapter requires y to be passed, but the target y is None. Without labels, "
                 "use fit_pairs or fit_triplets."
             )
@@ -212,7 +213,7 @@ class FARMAdapter(Transformer):
         count = checked_parameters(self)["n_components"]
         rows, names = find_vectors(_table(X))
         if count == "auto" or (count or 0) > rows.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"n_components={count!r}, but the rows have {rows.shape[1]} feature(s). Give at "
                 "most so many, or None."
             )
@@ -249,11 +250,11 @@ def _table(X: Any) -> Table:
 
 def _labelled(y: Any, n_rows: int) -> Likeness:
     if n_rows == 1:
-        raise ValueError("X has 1 sample (one row), and it takes two to be alike.")
+        raise InputError("X has 1 sample (one row), and it takes two to be alike.")
     if holds_numbers(y):
         return NearNumber.of(np.arange(n_rows), as_numbers(y, n_rows, "FARMAdapter"))
     codes, labels = distinct_labels(y, n_rows)
     if len(labels) in (1, n_rows):
         what = "only one class" if len(labels) == 1 else "no label twice"
-        raise ValueError(f"The target has {what}. It takes rows that are alike, and others.")
+        raise InputError(f"The target has {what}. It takes rows that are alike, and others.")
     return SameClass(np.arange(n_rows), codes)

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.metric import VARIANTS
 from farmetric.model.targets import Classes, Numbers
 from farmetric.objective.losses import LOSSES, Loss
@@ -77,7 +78,7 @@ def check_parameters(parameters: dict[str, Any]) -> None:
     for name, value in parameters.items():
         rules = _RULES.get(name)
         if rules and not any(allows(value) for _, allows in rules):
-            raise ValueError(
+            raise InputError(
                 f"{name} must be {' or '.join(say for say, _ in rules)}, not {value!r}."
             )
 
@@ -101,32 +102,32 @@ def draw_seed(random_state: Any) -> int:
 def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
     """The sorted classes, in the labels' own type, and each row's index into them."""
     if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     labels = column_or_1d(_plain(y), warn=True)
     if len(labels) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(labels)}; give one label a row.")
+        raise InputError(f"X has {n_rows} rows but y has {len(labels)}; give one label a row.")
     if pd.isna(labels).any():
-        raise ValueError(
+        raise InputError(
             f"Input y contains NaN or a missing label, first in row {pd.isna(labels).argmax()}. "
             "Leave out the rows without a label."
         )
     if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise ValueError("Input y contains infinity, which is no class.")
+        raise InputError("Input y contains infinity, which is no class.")
     try:
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
-        raise ValueError(
+        raise InputError(
             "The labels mix text and numbers; make them all one or the other."
         ) from None
     if len(classes) == 1:
         what = "1 sample (one row), and so one class" if n_rows == 1 else "only one class"
-        raise ValueError(f"The target has {what}. Learning a metric takes at least two classes.")
+        raise InputError(f"The target has {what}. Learning a metric takes at least two classes.")
     fractions = pd.api.types.infer_dtype(classes) in ("floating", "mixed-integer-float") and any(
         classes % 1
     )
     if fractions or len(classes) == n_rows or (n_rows > 20 and len(classes) > 0.7 * n_rows):
         why = "is continuous" if fractions else f"has {len(classes)} labels in {n_rows} rows"
-        raise ValueError(
+        raise InputError(
             f"Unknown label type: the target {why}, so it does not look like classes. "
             "For a number, use FARMRegressor."
         )
@@ -136,25 +137,25 @@ def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
 def as_numbers(y: Any, n_rows: int, owner: str) -> Array:
     """A target of finite numbers as float64, or an error that names the first cell that is none."""
     if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     cells = column_or_1d(_plain(y), warn=True)
     if len(cells) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(cells)}; give one value a row.")
+        raise InputError(f"X has {n_rows} rows but y has {len(cells)}; give one value a row.")
     if cells.dtype.kind in "mM":
-        raise ValueError(f"The target holds {cells.dtype}, not numbers. Convert it to days, say.")
+        raise InputError(f"The target holds {cells.dtype}, not numbers. Convert it to days, say.")
     if (missing := pd.isna(cells)).any():
-        raise ValueError(
+        raise InputError(
             f"Input y contains NaN or a missing value, first in row {missing.argmax()}. "
             "Leave out the rows without a target."
         )
     values = np.asarray(pd.to_numeric(cells, errors="coerce"), np.float64)
     if (text := np.isnan(values)).any():
-        raise ValueError(
+        raise InputError(
             f"The target holds text, such as {quote(cells[text.argmax()])} in row {text.argmax()}. "
             "Make it numbers, or use FARMClassifier for classes."
         )
     if (infinite := np.isinf(values)).any():
-        raise ValueError(f"Input y contains infinity, first in row {infinite.argmax()}.")
+        raise InputError(f"Input y contains infinity, first in row {infinite.argmax()}.")
     return values
 
 
@@ -163,7 +164,7 @@ def numeric_target(y: Any, weights: Array, owner: str) -> Numbers:
     taught = values[weights > 0]
     if taught.min() == taught.max():
         what = "has 1 sample (one row)" if len(taught) == 1 else f"is {taught[0]:g} in every row"
-        raise ValueError(f"The target {what}, and a constant leaves nothing to learn.")
+        raise InputError(f"The target {what}, and a constant leaves nothing to learn.")
     return Numbers.of(values, weights)
 
 
@@ -171,11 +172,11 @@ def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -
     labels, codes = encode_labels(y, len(weights), owner)
     totals = np.bincount(codes, weights)
     if np.count_nonzero(totals) < 2:
-        raise ValueError("sample_weight leaves only one class, and it takes at least two classes.")
+        raise InputError("sample_weight leaves only one class, and it takes at least two classes.")
     if isinstance(class_weight, dict):
         known = labels.tolist()
         if unknown := [str(label) for label in class_weight if label not in known]:
-            raise ValueError(f"class_weight names labels that y lacks: {quoted(unknown)}.")
+            raise InputError(f"class_weight names labels that y lacks: {quoted(unknown)}.")
         given = [class_weight.get(label, 1) for label in known]
         factors = np.array([each if isinstance(each, Real) else np.nan for each in given], float)
     else:
@@ -183,7 +184,7 @@ def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -
             np.ones(len(labels)) if class_weight is None else 1 / np.where(totals, totals, np.inf)
         )
     if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ totals > 0):
-        raise ValueError("class_weight must hold finite weights from 0 up, and not only zeros.")
+        raise InputError("class_weight must hold finite weights from 0 up, and not only zeros.")
     return Classes.of(labels, codes, weights, factors / np.average(factors, weights=totals))
 
 
@@ -194,17 +195,17 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     try:
         weights = np.asarray(sample_weight, np.float64)
     except (TypeError, ValueError):
-        raise ValueError("sample_weight must hold numbers.") from None
+        raise InputError("sample_weight must hold numbers.") from None
     weights = weights if weights.ndim else np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise ValueError(f"X has {n_rows} rows but sample_weight has the shape {weights.shape}.")
+        raise InputError(f"X has {n_rows} rows but sample_weight has the shape {weights.shape}.")
     if (bad := ~((weights >= 0) & (weights < np.inf))).any():
-        raise ValueError(
+        raise InputError(
             f"sample_weight must be finite and not negative, but row {bad.argmax()} has "
             f"{weights[bad.argmax()]}."
         )
     if not weights.any():
-        raise ValueError("sample_weight is zero in every row; give some a non-zero weight.")
+        raise InputError("sample_weight is zero in every row; give some a non-zero weight.")
     return np.asarray(weights / weights.max())
 
 
@@ -214,10 +215,10 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
         return None
     cells = np.asarray(_plain(groups))
     if cells.shape != (n_rows,):
-        raise ValueError(f"X has {n_rows} rows but groups has the shape {cells.shape}.")
+        raise InputError(f"X has {n_rows} rows but groups has the shape {cells.shape}.")
     codes = pd.factorize(cells, sort=True)[0]
     if codes.min() < 0:
-        raise ValueError(f"groups has a missing value, first in row {codes.argmin()}.")
+        raise InputError(f"groups has a missing value, first in row {codes.argmin()}.")
     return np.asarray(codes)
 
 
@@ -240,20 +241,20 @@ def check_pairs(pairs: Any, scores: Any, n_rows: int) -> tuple[Array, Array]:
     """An integer array of shape (n, 2), and how alike each pair is, from 0 to 1."""
     array = _check_indices(pairs, n_rows, "pair", "ij")
     if (same := array[:, 0] == array[:, 1]).all():
-        raise ValueError("Every pair names one row twice, which teaches nothing.")
+        raise InputError("Every pair names one row twice, which teaches nothing.")
     try:
         alike = np.ones(len(array)) if scores is None else np.asarray(scores, np.float64)
     except (TypeError, ValueError):
-        raise ValueError(
+        raise InputError(
             "scores must hold numbers, higher for pairs that are more alike."
         ) from None
     if alike.shape != (len(array),):
-        raise ValueError(f"There are {len(array)} pairs but scores has the shape {alike.shape}.")
+        raise InputError(f"There are {len(array)} pairs but scores has the shape {alike.shape}.")
     if not np.isfinite(alike).all():
-        raise ValueError(f"The score of pair {np.isfinite(alike).argmin()} is missing or infinite.")
+        raise InputError(f"The score of pair {np.isfinite(alike).argmin()} is missing or infinite.")
     array, alike = array[~same], alike[~same] - min(alike.min(), 0)
     if not alike.any():
-        raise ValueError("No pair has a score above 0, so none is alike. Add some that are.")
+        raise InputError("No pair has a score above 0, so none is alike. Add some that are.")
     return array, alike / alike.max()
 
 
@@ -264,19 +265,19 @@ def _check_indices(given: Any, n_rows: int, noun: str, letters: str) -> Array:
     except ValueError:
         ragged = next(i for i, each in enumerate(given) if np.shape(each) != (size,))
         count = "three" if size == 3 else "two"
-        raise ValueError(
+        raise InputError(
             f"{title} {ragged} is {given[ragged]}: it needs {count} indices."
         ) from None
     if array.ndim != 2 or array.shape[1] != size or not len(array):
         first = f"{title} 0 is {array[0].tolist()}. " if array.ndim in (1, 2) and len(array) else ""
-        raise ValueError(
+        raise InputError(
             f"{first}{title}s must have the shape (n_{noun}s, {size}), each row holding indices "
             f"({', '.join(letters)}) into X, but the shape is {array.shape}."
         )
 
     def refuse(bad: Any, why: str) -> None:
         if bad.any():
-            raise ValueError(f"{title} {bad.argmax()} is {array[bad.argmax()].tolist()}: {why}.")
+            raise InputError(f"{title} {bad.argmax()} is {array[bad.argmax()].tolist()}: {why}.")
 
     if array.dtype.kind not in "iu":
         if array.dtype.kind == "f":

@@ -157,7 +157,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         if is_dask(X):
             check_is_fitted(self)
             return self._lazily(X, "predict", self.classes_.dtype, "prediction")
-        codes = self._predict(X).argmax(axis=1)
+        codes = self._predict(X).values.argmax(axis=1)
         return np.asarray(self.classes_[codes])
 
     def predict_proba(self, X: Any) -> Any:
@@ -176,7 +176,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         if is_dask(X):
             check_is_fitted(self)
             return self._lazily(X, "predict_proba", float, self.classes_)
-        return self._predict(X)
+        return self._predict(X).values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the rows whose class is predicted rightly.

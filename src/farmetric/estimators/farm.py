@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from farmetric.arrays import Array, Rows
+from farmetric.errors import InputError
 from farmetric.estimators.checks import (
     check_pairs,
     check_parameters,
@@ -258,7 +259,7 @@ class FARM(LinearMetric):
         for alpha in [] if weight_alphas is None else weight_alphas:
             check_parameters({"weight_alpha": float(alpha)})
         if weight_alphas is not None and not len(weight_alphas):
-            raise ValueError("weight_alphas is empty; pass None for the default path.")
+            raise InputError("weight_alphas is empty; pass None for the default path.")
         template, models = clone(self), []
         with template._training(X, y) as training:
             default = training.safe_alpha * _PATH_STRENGTHS
@@ -293,7 +294,7 @@ class FARM(LinearMetric):
 
     def _local_rows(self, X: Any, method: str) -> Rows:
         if is_dask(X):
-            raise ValueError(
+            raise InputError(
                 f"{method} runs on one machine, since its indices can join any rows. "
                 "Pass X.compute(), or only the rows that they use."
             )

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from farmetric.arrays import Array, Rows
+from farmetric.errors import InputError
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
@@ -60,7 +61,7 @@ class LinearMetric(Transformer):
         """
         metric, array = self._fitted(), np.asarray(pairs, dtype=np.float64)
         if array.ndim != 3 or array.shape[1:] != (2, metric.n_inputs):
-            raise ValueError(
+            raise InputError(
                 f"pairs must have the shape (n_pairs, 2, {metric.n_inputs}), not {array.shape}."
             )
         refuse_non_finite(array.min((0, 1), initial=0), array.max((0, 1), initial=0), self._names())
@@ -167,7 +168,7 @@ class LinearMetric(Transformer):
             _refuse_non_numbers(X)
             raise
         if rows.dtype.kind in "mM":
-            raise ValueError(f"X holds {rows.dtype}, not numbers. {_REMEDY}")
+            raise InputError(f"X holds {rows.dtype}, not numbers. {_REMEDY}")
         return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
     def _adopt(self, training: Training, solution: Solution, weight_alpha: float) -> None:
@@ -183,7 +184,7 @@ def _refuse_non_numbers(X: Any) -> None:
     frame = X.to_pandas() if hasattr(X, "to_pandas") else X
     for name, column in frame.items() if isinstance(frame, pd.DataFrame) else ():
         if column.dtype.kind == "O" and any(map(pd.api.types.is_list_like, column.iloc[:1])):
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} holds an array in each cell. Pass np.stack(X[{name!r}])."
             ) from None
         try:
@@ -192,4 +193,4 @@ def _refuse_non_numbers(X: Any) -> None:
                 continue
         except (TypeError, ValueError):
             pass
-        raise ValueError(f"Column {name!r} holds {column.dtype}, not numbers. {_REMEDY}") from None
+        raise InputError(f"Column {name!r} holds {column.dtype}, not numbers. {_REMEDY}") from None

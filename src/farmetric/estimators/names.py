@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 
 
 def input_names(estimator: Any, given: Any = None) -> Array:
@@ -14,9 +15,9 @@ def input_names(estimator: Any, given: Any = None) -> Array:
         return np.array([f"x{i}" for i in range(count)], dtype=object) if seen is None else seen
     # scikit-learn's estimator checks look for these wordings.
     if seen is not None and not np.array_equal(seen, given):
-        raise ValueError("input_features is not equal to feature_names_in_")
+        raise InputError("input_features is not equal to feature_names_in_")
     if len(given) != count:
-        raise ValueError(
+        raise InputError(
             f"input_features should have length equal to number of features ({count}), "
             f"got {len(given)}"
         )

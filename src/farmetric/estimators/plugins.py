@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from farmetric.errors import InputError
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 
@@ -24,11 +25,11 @@ def _check_loss(loss: Loss) -> None:
     owner = f"loss: {type(loss).__name__}.value_and_slope"
     result = loss.value_and_slope(_MARGINS.copy())
     if [np.shape(part) for part in result] != [_MARGINS.shape] * 2 or not np.isfinite(result).all():
-        raise ValueError(f"{owner} must return two finite arrays in the shape of its margins.")
+        raise InputError(f"{owner} must return two finite arrays in the shape of its margins.")
     above, below = (loss.value_and_slope(_MARGINS + step)[0] for step in (_NUDGE, -_NUDGE))
     slopes = (above - below) / (2 * _NUDGE)
     if not np.allclose(result[1], slopes, rtol=0.02, atol=0.01 * np.abs(slopes).max()):
-        raise ValueError(
+        raise InputError(
             f"{owner} gives the slopes {np.ravel(result[1])} at the margins {_MARGINS.ravel()}, "
             f"where the derivatives of its values are {slopes.ravel()}."
         )
@@ -38,14 +39,14 @@ def _check_penalty(penalty: Penalty) -> None:
     owner = f"metric_penalty: {type(penalty).__name__}"
     value = penalty.value(np.eye(2))
     if np.ndim(value) or not np.isfinite(value):
-        raise ValueError(f"{owner}.value must return one finite number, not {value!r}.")
+        raise InputError(f"{owner}.value must return one finite number, not {value!r}.")
     point = penalty.prox(_INDEFINITE.copy(), 0.01)
     if (
         np.shape(point) != (2, 2)
         or not np.isfinite(point).all()
         or np.linalg.eigvalsh(point)[0] < -1e-3
     ):
-        raise ValueError(
+        raise InputError(
             f"{owner}.prox must return a positive semi-definite matrix of the size that it is "
             "given. Set the negative eigenvalues to zero."
         )

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric.answers import predictions
+from farmetric.answers.additions import with_rows
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.estimators.checks import (
     as_numbers,
     check_groups,
@@ -20,7 +23,7 @@ from farmetric.estimators.checks import (
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
-from farmetric.model.additions import with_rows
+from farmetric.model.blend import COVERAGE
 from farmetric.model.catalogue import row_ids, store_carried, store_ids
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
@@ -49,7 +52,7 @@ class Predictor(TableEstimator):
         """
         model = self._model()
         with threads(self.n_jobs) as pool:
-            return model.embed(as_table(X), pool)
+            return predictions.transform(model, X, pool).warned()
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -76,10 +79,10 @@ class Predictor(TableEstimator):
         count = min(self.n_neighbors_, available) if n_neighbors is None else unboxed(n_neighbors)
         check_parameters({"n_neighbors": count})
         if isinstance(count, str) or count > available:
-            raise ValueError(f"n_neighbors={count!r}, but there are {available} rows to find.")
+            raise InputError(f"n_neighbors={count!r}, but there are {available} rows to find.")
         own = np.arange(len(model.points)) if X is None else None
         with threads(self.n_jobs) as pool:
-            queries = model.points if X is None else model.embed(as_table(X), pool)
+            queries = model.points if X is None else predictions.transform(model, X, pool).warned()
             distances, indices = nearest(queries, model.points, count, pool, own)
         return (distances, indices) if return_distance else indices
 
@@ -99,7 +102,7 @@ class Predictor(TableEstimator):
         """
         model = self._model()
         with threads(self.n_jobs) as pool:
-            return model.novelty(model.embed(as_table(X), pool), pool)
+            return predictions.novelty(model, X, pool).warned()
 
     def add_rows(self, X: Any, y: Any, *, carry: Any = None) -> Self:
         """Store more labelled rows as neighbours, without learning anything again.
@@ -123,7 +126,7 @@ class Predictor(TableEstimator):
         if isinstance(model.target, Numbers):
             y = as_numbers(y, table.n_rows, "add_rows")
         with threads(self.n_jobs) as pool:
-            self._adopt(with_rows(model, table, y, model.query_ids(X, table), carry, pool))
+            self._adopt(with_rows(model, table, y, model.query_ids(X, table), carry, pool).warned())
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -169,10 +172,10 @@ class Predictor(TableEstimator):
             self._adopt(replace(train(study, options, store_ids(ids)), carried=carried))
         return self
 
-    def _predict(self, X: Any) -> Array:
+    def _predict(self, X: Any, coverage: float = COVERAGE) -> predictions.Predictions:
         model = self._model()
         with threads(self.n_jobs) as pool:
-            return model.predict(as_table(X), pool)
+            return predictions.predict(model, X, pool, coverage).warned()
 
     def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
         """A method's result for each partition of a Dask collection, when that is computed."""

@@ -1,17 +1,15 @@
 """`FARMRegressor`: numbers from raw tables, with ranges."""
 
-from numbers import Real
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
+from farmetric.answers.predictions import check_coverage
 from farmetric.arrays import Array
 from farmetric.estimators.checks import numeric_target
 from farmetric.estimators.predictor import Predictor
 from farmetric.lazy import in_memory, is_dask
 from farmetric.model.targets import Numbers
-from farmetric.search.threads import threads
-from farmetric.tables import as_table
 
 
 class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
@@ -109,7 +107,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         """
         if is_dask(X):
             return self._lazily(X, "predict", float, "prediction")
-        return self._predict(X)[:, 0]
+        return self._predict(X).values[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Return a range around each estimate, calibrated on held-out training rows.
@@ -129,13 +127,10 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
             The lower and the upper ends.
             A Dask frame or array gives a lazy Dask result.
         """
-        model = self._model()
-        if not (isinstance(coverage, Real) and 0 < coverage < 1):
-            raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+        check_coverage(coverage)
         if is_dask(X):
             return self._lazily(X, "predict_interval", float, ["lower", "upper"], coverage=coverage)
-        with threads(self.n_jobs) as pool:
-            return model.respond(as_table(X), float(coverage), pool)[:, 1:3]
+        return self._predict(X, coverage).ranges
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², the share of the target's variance that the estimates explain.

@@ -8,6 +8,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.cells import text_table
 from farmetric.files.delimited import parse_regular
@@ -40,7 +41,7 @@ def read_arff(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
             break
     parts = re.split(r"(?im)^[ \t]*@data\b.*\n", head, maxsplit=1)
     if len(parts) == 1:
-        raise ValueError("The ARFF file has no @data line. Check the file, or set --format.")
+        raise InputError("The ARFF file has no @data line. Check the file, or set --format.")
     names, defaults, patterns = _read_attributes(parts[0], job)
     job.decimal = job.decimal or "."
     line = parts[0].count("\n") + 2
@@ -77,14 +78,14 @@ def _read_attributes(header: str, job: Job) -> tuple[list[str], list[str], dict[
             if len(names) in patterns or not pattern:
                 job.declared[name] = "date"
         else:
-            raise ValueError(
+            raise InputError(
                 f"Attribute {quote(name)} has the type {quote(declaration)}. "
                 "Only numeric, nominal, string and date attributes can be read."
             )
         names.append(name)
         defaults.append(default)
     if not names:
-        raise ValueError("The ARFF file has no @attribute lines. Check the file.")
+        raise InputError("The ARFF file has no @attribute lines. Check the file.")
     limits.check_size(len(names))
     return names, defaults, patterns
 
@@ -96,7 +97,7 @@ def _strptime_format(pattern: str, name: str) -> str:
         if part[1] is None:
             return (part[0].strip("'") or "'").replace("%", "%%")
         if part[1] not in _DATE_FIELDS:
-            raise ValueError(
+            raise InputError(
                 f"Attribute {quote(name)} has {quote(part[0])} in its date pattern, which cannot "
                 "be read. Write the dates as yyyy-MM-dd."
             )
@@ -133,7 +134,7 @@ def _rows(block: str, defaults: list[str], first_line: int) -> Iterator[list[str
         if not tokens:
             continue
         if "{" in tokens[1:]:
-            raise ValueError(f"Line {line} has a row weight, which cannot be used. Remove it.")
+            raise InputError(f"Line {line} has a row weight, which cannot be used. Remove it.")
         if tokens[0] != "{":
             row = _cells(tokens) if "," in tokens else list(map(_unquote, tokens))
         else:
@@ -141,10 +142,10 @@ def _rows(block: str, defaults: list[str], first_line: int) -> Iterator[list[str
             for entry in filter(None, _cells(tokens[1:])):
                 index, _, value = entry.partition(" ")
                 if not index.isdecimal() or int(index) >= len(row) or tokens[-1] != "}":
-                    raise ValueError(f"Line {line} has a bad entry {quote(entry)}. Correct it.")
+                    raise InputError(f"Line {line} has a bad entry {quote(entry)}. Correct it.")
                 row[int(index)] = value
         if len(row) < len(defaults) or any(row[len(defaults) :]):
-            raise ValueError(
+            raise InputError(
                 f"Line {line} has {len(row)} values for {len(defaults)} attributes. Correct it."
             )
         yield row[: len(defaults)]

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.body import REMARKS, frame_table
 from farmetric.files.cells import text_table
@@ -159,7 +160,7 @@ def _whole_records(blocks: Iterable[bytes], delimiter: str, line: int) -> Iterat
         if data:
             yield data
     if rest:
-        raise ValueError(f"Line {line + 1} opens a quote that is not closed. Close or remove it.")
+        raise InputError(f"Line {line + 1} opens a quote that is not closed. Close or remove it.")
 
 
 def _fit_header(header: Row, body: list[Row], delimiter: str, quoted: bool) -> Row:
@@ -197,7 +198,7 @@ def _padded_rows(block: bytes, width: int, line: int, job: Job) -> Iterator[Row]
             job.notes.count(REMARKS, 1, next(filter(None, map(str.strip, row))))
             continue
         if any(map(str.strip, row[width:])):
-            raise ValueError(
+            raise InputError(
                 f"Line {line + reader.line_num} has {len(row)} cells but the table has {width}. "
                 f"Quote the cells that hold {job.delimiter!r}, or set --delimiter or --skip-rows."
             )

@@ -21,6 +21,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from farmetric.errors import InputError
 from farmetric.files import limits, xlsx
 from farmetric.files.body import frame_table
 from farmetric.files.cells import text_table
@@ -43,7 +44,7 @@ def read_excel(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
     with _explaining():
         sheet, codes = _open_sheet(stream, job)
     if sheet.start is None:
-        raise ValueError(f"Sheet {quote(sheet.name)} is empty. Choose another with --sheet.")
+        raise InputError(f"Sheet {quote(sheet.name)} is empty. Choose another with --sheet.")
     top, left = sheet.start
     rows = _text_rows(sheet, codes, left)
     head = list(islice(rows, SAMPLE_ROWS + (job.skip_rows or 0) + top))
@@ -68,7 +69,7 @@ def _explaining() -> Iterator[None]:
     try:
         yield
     except PasswordError:
-        raise ValueError("The workbook has a password. Remove it, and save again.") from None
+        raise InputError("The workbook has a password. Remove it, and save again.") from None
     except BaseException as error:
         # A panic in calamine is no Exception, and its class cannot be imported. zipfile raises
         # RuntimeError for an encrypted part, and the XML parser LookupError for a bad encoding.
@@ -76,8 +77,8 @@ def _explaining() -> Iterator[None]:
         if not is_damage and type(error).__name__ != "PanicException":
             raise
         if "limit" in str(error):
-            raise ValueError(f"A sheet is too large ({error}). Save it as CSV.") from None
-        raise ValueError(
+            raise InputError(f"A sheet is too large ({error}). Save it as CSV.") from None
+        raise InputError(
             f"The file is not a readable workbook ({error}). Copy it again, or open and save it."
         ) from None
 
@@ -144,14 +145,14 @@ def _archive_suffix(archive: ZipFile) -> str:
     parts = _SUFFIXES.keys() & {name.lower().replace("\\", "/") for name in names}
     if not parts:
         if "manifest.json" in names and any(name.startswith("arrays/") for name in names):
-            raise ValueError("The file is a model, not a table. Check the order of the arguments.")
+            raise InputError("The file is a model, not a table. Check the order of the arguments.")
         if names and all(name.endswith(".npy") for name in names):
             raise unsupported("a NumPy archive (.npz)")
-        raise ValueError(
+        raise InputError(
             f"The file is a zip archive of {quoted(names, 3)}, not a workbook. Unzip it first."
         )
     if sum(item.file_size for item in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-        raise ValueError(
+        raise InputError(
             f"The workbook unpacks to over the limit of {limits.MAX_WORKBOOK_BYTES >> 30} GiB. "
             "Save the sheet as CSV."
         )
@@ -164,14 +165,14 @@ def _choose_sheet(book: CalamineWorkbook, size_of: Callable[[str], int], job: Jo
             return match_column(book.sheet_names, job.sheet)
         except ValueError:
             names = quoted(book.sheet_names, 30)
-            raise ValueError(f"There is no sheet {job.sheet!r}. Set --sheet to: {names}.") from None
+            raise InputError(f"There is no sheet {job.sheet!r}. Set --sheet to: {names}.") from None
     visible = [
         sheet.name
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ] or book.sheet_names
     if not visible:
-        raise ValueError("The workbook has no sheets. Save it again.")
+        raise InputError("The workbook has no sheets. Save it again.")
     sizes = {name: size_of(name) for name in visible}
     # The first sheet is the one people mean, unless it is a cover or a page of notes.
     name = next(name for name, size in sizes.items() if 4 * size >= max(sizes.values()))

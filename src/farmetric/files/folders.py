@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from farmetric.errors import InputError
 from farmetric.files.job import Job
 from farmetric.files.parquet import PARQUET_SUFFIXES, read_parquet
 
@@ -20,7 +21,7 @@ def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
     """Read a folder's parts in order, with a column for each ``name=value`` folder."""
     parts = _live_parts(folder)
     if not parts:
-        raise ValueError("This is a folder with no Parquet files in it. Give a file.")
+        raise InputError("This is a folder with no Parquet files in it. Give a file.")
     schema = None
     # Part 2 comes before part 10.
     for part in sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))):
@@ -51,9 +52,9 @@ def _live_parts(folder: Path) -> list[Path]:
         if name == "Delta" and (live := _delta_files(root)) is not None:
             parts = [p for p in parts if base / p in live or not (base / p).is_relative_to(root)]
             if lost := [path for path in live if path.is_relative_to(base) and not path.exists()]:
-                raise ValueError(f"The Delta table lacks its file {lost[0].name}. Copy it again.")
+                raise InputError(f"The Delta table lacks its file {lost[0].name}. Copy it again.")
         elif name:
-            raise ValueError(
+            raise InputError(
                 f"This is a table in the {name} format, whose files may hold deleted rows, and its "
                 "log cannot be read here. Export the table as plain Parquet or CSV."
             )
@@ -97,4 +98,4 @@ def _conform(table: pa.Table, schema: pa.Schema, part: Path) -> pa.Table:
     if sorted(table.column_names) == sorted(schema.names):
         with suppress(pa.ArrowException, KeyError):  # the latter for a name that is repeated
             return table.select(schema.names).cast(schema)
-    raise ValueError(f"{part} has other columns or types than the first part. Read it on its own.")
+    raise InputError(f"{part} has other columns or types than the first part. Read it on its own.")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from farmetric.errors import InputError
 from farmetric.kinds import check_kind
 from farmetric.tables.notes import Notes
 from farmetric.wording import quote
@@ -54,18 +55,18 @@ class Job:
         for name, kind in (self.column_kinds or {}).items():
             check_kind(name, kind)
         if self.header is not None and not isinstance(self.header, bool):
-            raise ValueError("header must be True, False or None. To pass titles, use skip_rows.")
+            raise InputError("header must be True, False or None. To pass titles, use skip_rows.")
         if self.skip_rows is not None and self.skip_rows < 0:
-            raise ValueError("--skip-rows must be 0 or more.")
+            raise InputError("--skip-rows must be 0 or more.")
         if self.delimiter is not None:
             mark = self.delimiter = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
             if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
-                raise ValueError("--delimiter must be one ASCII character, 'tab' or 'space'.")
+                raise InputError("--delimiter must be one ASCII character, 'tab' or 'space'.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except LookupError:
-                raise ValueError(
+                raise InputError(
                     f"--encoding {quote(self.encoding)} is unknown. Try utf-8 or cp1252."
                 ) from None
             self.encoding = codecs.lookup(self.encoding).name
@@ -73,4 +74,4 @@ class Job:
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
-        raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import compress
 
+from farmetric.errors import InputError
 from farmetric.files.job import Job
 from farmetric.files.names import fold
 from farmetric.tables.written.dates import DAY
@@ -45,7 +46,7 @@ def find_layout(rows: list[Row], job: Job) -> Layout:
         if any(row) and not all(_RULE.fullmatch(cell) for cell in row if cell)
     ]
     if not numbered:
-        raise ValueError("The file has no rows of data. Check the export and --skip-rows.")
+        raise InputError("The file has no rows of data. Check the export and --skip-rows.")
     if job.header is not False and (orange := _orange_layout(numbered, job)):
         return orange
     sample = _Sample([row for _, row in numbered])

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.job import Job
 from farmetric.files.source import text_blocks
@@ -54,7 +55,7 @@ def _scan(stream: IO[bytes], job: Job) -> list[int]:
             job.declared["label"] = "category"
         limits.check_size(high - low + 2, 0 if job.streaming else rows)
     if high < 0:
-        raise ValueError("The file has no index:value entries. Check the file, or set --format.")
+        raise InputError("The file has no index:value entries. Check the file, or set --format.")
     return list(range(low, high + 1))
 
 
@@ -73,7 +74,7 @@ def _blocks(stream: IO[bytes], job: Job) -> Iterator[_Block]:
         tokens, rows = tokens.filter(~skip), rows[~skip]
         if (bad := pc.index(pc.match_substring_regex(tokens, _ENTRY), False).as_py()) >= 0:
             line = first_line + pc.indices_nonzero(filled)[rows[bad]].as_py()
-            raise ValueError(
+            raise InputError(
                 f"Line {line} has {quote(tokens[bad].as_py())} in place of index:value. "
                 "Correct it, or set --format."
             )

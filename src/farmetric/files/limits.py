@@ -1,5 +1,7 @@
 """How large a table may be, and how much of it is handled at a time."""
 
+from farmetric.errors import InputError
+
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000  # of a table read whole: 8 GB as numbers
 MAX_TABLE_BYTES = 8 * 2**30
@@ -17,19 +19,19 @@ CHUNK_CELLS = 4_000_000
 def check_size(columns: int, rows: int = 0, size: int = 0) -> None:
     """Refuse a table with too many columns, cells or bytes."""
     if columns > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"The table has {columns:,} columns and the limit is {MAX_COLUMNS:,}. Keep fewer."
         )
     if rows * columns > MAX_CELLS or size > MAX_TABLE_BYTES:
-        raise ValueError(
+        raise InputError(
             f"The table is over the limit of {MAX_CELLS:,} cells or {MAX_TABLE_BYTES >> 30} GiB "
             "for reading at once. Use a sample of its rows."
         )
 
 
-def row_too_long(subject: str) -> ValueError:
+def row_too_long(subject: str) -> InputError:
     """The error for a line or a record that is longer than the limit."""
-    return ValueError(
+    return InputError(
         f"{subject} is over the limit of {MAX_ROW_CHARACTERS:,} characters for one row. "
         "Shorten its cells, or save the table as Parquet."
     )

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from farmetric.errors import InputError
 from farmetric.tables.notes import Notes
 from farmetric.wording import quote, quoted
 
@@ -59,17 +60,17 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
-            raise ValueError(f"{quote(wanted)} fits {quoted(fitting, 10)}. Give the exact name.")
+            raise InputError(f"{quote(wanted)} fits {quoted(fitting, 10)}. Give the exact name.")
         if not re.fullmatch(r"-?\d+", wanted):
             folded = {fold(name): name for name in names}
             keys = difflib.get_close_matches(fold(wanted), folded, n=5)
             keys += [key for key in folded if fold(wanted) in key and key not in keys]
             near = [folded[key] for key in keys]
             hint = f"{'Near names' if near else 'The columns'}: {quoted(near or names, 10)}"
-            raise ValueError(f"There is no column {quote(wanted)}. {hint}.")
+            raise InputError(f"There is no column {quote(wanted)}. {hint}.")
     position = int(wanted)
     if not 1 <= abs(position) <= len(names):
-        raise ValueError(
+        raise InputError(
             f"There is no column {position}. Give a position from 1 to {len(names)}, "
             "or -1 for the last."
         )

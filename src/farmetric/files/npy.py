@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.job import Job
 from farmetric.wording import quoted
@@ -23,16 +24,16 @@ def read_npy(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
         header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
         shape, by_column, dtype = header(stream)
     except Exception:  # the header is Python's syntax, and fails in all of its ways
-        raise ValueError("The file is no whole .npy file. Save it again.") from None
+        raise InputError("The file is no whole .npy file. Save it again.") from None
     if dtype.kind not in "biufU" or not dtype.itemsize:
-        raise ValueError(f"The array holds {dtype}, not numbers or text. Save it with astype.")
+        raise InputError(f"The array holds {dtype}, not numbers or text. Save it with astype.")
     if len(shape) not in (1, 2) or min(shape) < 1:
-        raise ValueError(f"The array has the shape {shape}. Save it as rows by columns.")
+        raise InputError(f"The array has the shape {shape}. Save it as rows by columns.")
     n_rows, width = shape[0], shape[-1] if len(shape) == 2 else 1
     limits.check_size(width, 0 if job.streaming and not by_column else n_rows)
     start = stream.tell()
     if stream.seek(0, 2) - start < n_rows * width * dtype.itemsize:
-        raise ValueError("The file is cut short. Copy it again.")
+        raise InputError("The file is cut short. Copy it again.")
     stream.seek(start)
     # A matrix that is stored column after column has no row until its end.
     step = n_rows if by_column else max(limits.chunk_rows(width), 1024)
@@ -52,7 +53,7 @@ def write_npy(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
     with tempfile.TemporaryFile() as body:
         for table in tables:
             if others := [x.name for x in table.schema if not pa.types.is_floating(x.type)]:
-                raise ValueError(
+                raise InputError(
                     f"A .npy file holds only fractions, unlike {quoted(others)}. Use csv, tsv, "
                     "parquet or xlsx."
                 )

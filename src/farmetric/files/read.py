@@ -14,6 +14,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.arff import read_arff
 from farmetric.files.columns import Converter
@@ -175,13 +176,13 @@ def _tables(source: str | os.PathLike[str], job: Job) -> Generator[pa.Table, Non
             stream = stack.enter_context(open_bytes(path))
             job.format = job.format or detect_format(stream, path)
             if job.sheet is not None and job.format != "excel":
-                raise ValueError("The file is not a workbook, so leave out --sheet.")
+                raise InputError("The file is not a workbook, so leave out --sheet.")
             tables = _READERS[job.format](stream, job)
         for table in filter(len, tables):
             empty = False
             yield table
     if empty:
-        raise ValueError("The file has no rows of data. Check the export, or set --no-header.")
+        raise InputError("The file has no rows of data. Check the export, or set --no-header.")
 
 
 @contextmanager
@@ -191,7 +192,7 @@ def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise ValueError(f"{name}: There is no such file. Check the name and folder.") from None
+        raise InputError(f"{name}: There is no such file. Check the name and folder.") from None
     except (
         OSError,
         EOFError,
@@ -202,8 +203,8 @@ def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
         pa.ArrowException,
     ) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
-        raise ValueError(
+        raise InputError(
             f"{name}: The file cannot be read ({cause}). Check that it is whole and readable."
         ) from error
     except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+        raise InputError(f"{name}: {error}") from None

@@ -16,6 +16,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from farmetric.errors import InputError
 from farmetric.files import limits, npy
 from farmetric.files.job import Job
 from farmetric.tables.written.text import try_cast
@@ -48,7 +49,7 @@ def open_bytes(path: Path | None) -> Iterator[IO[bytes]]:
     """Open a file, or standard input for None, unpacked and able to seek."""
     with ExitStack() as stack:
         if path is None and sys.stdin.isatty():
-            raise ValueError("Nothing is piped to standard input. Give a file name.")
+            raise InputError("Nothing is piped to standard input. Give a file name.")
         stream: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
         if path is None or not stream.seekable():
             # Workbooks, Parquet and LIBSVM cannot be read in one pass, and memory must not grow.
@@ -76,9 +77,9 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
             raise unsupported(what)
     text = start.decode(_marked_encoding(start), errors="replace").lstrip()
     if not text:
-        raise ValueError("The file is empty. Export it again.")
+        raise InputError("The file is empty. Export it again.")
     if re.match(r'\{\s*"[^\n]*":|\[\s*[\[{]|<(\?xml|!doctype|html|table)|%PDF', text, re.I):
-        raise ValueError("The file is JSON, HTML, XML or PDF, not a table. Save it as CSV.")
+        raise InputError("The file is JSON, HTML, XML or PDF, not a table. Save it as CSV.")
     lines = [line.strip() for line in text.splitlines()[:1000]]
     lines = [line for line in lines if line and line[0] not in "%#"]
     if lines and lines[0].lower().startswith("@relation"):
@@ -92,9 +93,9 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
     return next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
 
 
-def unsupported(what: str) -> ValueError:
+def unsupported(what: str) -> InputError:
     """The error for a file of a known format that has no reader."""
-    return ValueError(
+    return InputError(
         f"The file is {what}, which cannot be read as a table. Save it as CSV, Excel or Parquet."
     )
 
@@ -113,7 +114,7 @@ def utf8_blocks(stream: IO[bytes], job: Job) -> Iterator[bytes]:
                 raise limits.row_too_long("A line")
             block = (text + rest).encode("latin-1" if guessing else "utf-8")
             if b"\0" in block and len(re.findall(b"[\1-\10\16-\32]", block[:4096])) > 8:
-                raise ValueError("The file is not text. Save it as CSV, Excel or Parquet.")
+                raise InputError("The file is not text. Save it as CSV, Excel or Parquet.")
             if guessing and not _is_utf8(block):
                 block = _as_windows_1252(block.decode(errors="surrogateescape"), job).encode()
             # Searching for one byte is many times quicker than a replacement that finds nothing.
@@ -122,7 +123,7 @@ def utf8_blocks(stream: IO[bytes], job: Job) -> Iterator[bytes]:
             block = block.removesuffix(b"\x1a")
             yield block if block.endswith(b"\n") else block + b"\n"
     except UnicodeError:
-        raise ValueError(f"The file is not {encoding} text. Set --encoding.") from None
+        raise InputError(f"The file is not {encoding} text. Set --encoding.") from None
     finally:
         if not stream.closed:
             reader.detach()
@@ -168,7 +169,7 @@ def _as_windows_1252(block: str, job: Job) -> str:
 
         best = from_bytes(sample).best()
         hint = f" (it may be {best.encoding})" if best else ""
-        raise ValueError(f"The text is neither UTF-8 nor Windows-1252. Set --encoding{hint}.")
+        raise InputError(f"The text is neither UTF-8 nor Windows-1252. Set --encoding{hint}.")
     job.notes.add("The file is not UTF-8, so it was read as Windows-1252 (see --encoding).")
     return _UNDECODED.sub(
         lambda run: run[0].encode(errors="surrogateescape").decode("cp1252"), block

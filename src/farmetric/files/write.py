@@ -20,6 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.atomic import atomic_path
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.cells import as_text
 from farmetric.files.npy import write_npy
@@ -107,7 +108,7 @@ def output_format(destination: str | os.PathLike[str]) -> str:
     """Name the format that `write_table` would write, or refuse one that it cannot."""
     suffix = Path(os.fspath(destination).lower().removesuffix(".gz")).suffix
     if suffix in _UNWRITABLE:
-        raise ValueError(f"Cannot write {suffix!r} files. Use csv, tsv, parquet or xlsx.")
+        raise InputError(f"Cannot write {suffix!r} files. Use csv, tsv, parquet or xlsx.")
     return _SUFFIXES.get(suffix, "csv")
 
 
@@ -116,12 +117,12 @@ def _tables(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
     names = None
     for frame in frames:
         if names not in (None, names := [str(name) for name in frame.columns]):
-            raise ValueError("The chunks of a table must all have the same columns.")
+            raise InputError("The chunks of a table must all have the same columns.")
         table = pa.table([_to_arrow(column) for _, column in frame.items()], names=names)
         step = limits.chunk_rows(len(names))
         yield from (table.slice(start, step) for start in range(0, len(table) or 1, step))
     if not names:
-        raise ValueError("There is no table to write.")
+        raise InputError("There is no table to write.")
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
@@ -178,7 +179,7 @@ def _write_parquet(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
             try:
                 writer.write_table(table.cast(first.schema))
             except pa.ArrowInvalid as error:
-                raise ValueError(f"A column changes type ({error}). Write CSV instead.") from None
+                raise InputError(f"A column changes type ({error}). Write CSV instead.") from None
             rows += len(table)
     return rows
 
@@ -196,7 +197,7 @@ def _write_xlsx(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
         try:
             for table in tables:
                 if rows + len(table) >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-                    raise ValueError(
+                    raise InputError(
                         f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns. "
                         "Write CSV or Parquet instead."
                     )
@@ -229,7 +230,7 @@ def _write_row(sheet: Any, row: int, cells: Iterable[object]) -> None:
         elif isinstance(cell, date) and cell.year > 1900:
             sheet.write_datetime(row, column, cell)
         elif len(text := str(cell)) > _CELL_CHARACTERS:
-            raise ValueError(f"Row {row} has more text than a cell holds. Write CSV instead.")
+            raise InputError(f"Row {row} has more text than a cell holds. Write CSV instead.")
         elif text.startswith("<r>") and text.endswith("</r>"):
             # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
             sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])

@@ -18,6 +18,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.wording import quote
 
@@ -153,12 +154,12 @@ def check_survey(survey: Survey, sheet: str, n_cells: int) -> None:
     """Refuse a sheet that calamine could not hold. ``n_cells`` is the size of its range."""
     if n_cells > limits.MAX_SHEET_CELLS:
         corner = f"{_column_letters(survey.columns.max()).decode()}{survey.rows.max() + 1}"
-        raise ValueError(
+        raise InputError(
             f"Sheet {quote(sheet)} reaches cell {corner}, over the limit of "
             f"{limits.MAX_SHEET_CELLS:,} cells. Keep fewer rows or columns, or save it as CSV."
         )
     if survey.text_bytes > limits.MAX_REPEATED_TEXT_BYTES:
-        raise ValueError(
+        raise InputError(
             f"The repeated texts of sheet {quote(sheet)} come to {survey.text_bytes >> 20:,} MiB, "
             f"over the limit of {limits.MAX_REPEATED_TEXT_BYTES >> 20} MiB. Shorten the texts, or "
             "delete their column."

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.catalogue import (
     ROW,
     Catalogue,
@@ -70,12 +71,12 @@ class Adapter:
             )
         elif table.named and len(self.names) > 1 and not _vector_columns(table):
             absent = [name for name in self.names if name not in table.names]
-            raise ValueError(f"The table lacks columns that the model needs: {quoted(absent)}.")
+            raise InputError(f"The table lacks columns that the model needs: {quoted(absent)}.")
         elif self.catalogue is not None and len(table.names) > width:
             table = table.select(~np.isin(table.names, list(self.catalogue.columns)))
         rows, _ = find_vectors(table)
         if rows.shape[1] != width:
-            raise ValueError(
+            raise InputError(
                 f"X has {rows.shape[1]} features, but FARMAdapter is expecting {width} features as "
                 "input. Give embeddings from the model that it was fitted on."
             )
@@ -87,7 +88,7 @@ class Adapter:
         if y is not None:
             labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
             if labels.shape != (table.n_rows,):
-                raise ValueError(f"X has {table.n_rows} rows but y has the shape {labels.shape}.")
+                raise InputError(f"X has {table.n_rows} rows but y has the shape {labels.shape}.")
             absent = pd.isna(labels)
             labels = labels.astype(object if absent.any() else labels.dtype)
             if absent.any():
@@ -132,17 +133,17 @@ def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
     if found := _vector_columns(table):
         if len(found) > 1:
             several = quoted(table.names[i] for i in found)
-            raise ValueError(f"There are several columns of vectors, {several}. Give only one.")
+            raise InputError(f"There are several columns of vectors, {several}. Give only one.")
         rows, missing = read_vectors(table.column(found[0]))
         if missing.any():
-            raise ValueError(
+            raise InputError(
                 f"Column {quote(table.names[found[0]])} has no vector in {missing.sum():,} of its "
                 "rows. Leave those out."
             )
         return rows, names[found[0] : found[0] + 1]
     for position in _objects(table):
         if read_numbers(table.column(position), "number")[1]:
-            raise ValueError(
+            raise InputError(
                 f"Column {quote(table.names[position])} holds neither numbers nor vectors. Give "
                 "only the embeddings, or use FARMClassifier, which takes raw tables."
             )
@@ -162,7 +163,7 @@ def finite(rows: Array, first: int) -> Array:
     """The rows as float64, or an error that names a bad one, counting from ``first``."""
     rows = np.asarray(rows, np.float64)
     if not (fine := np.isfinite(rows).all(axis=1)).all():
-        raise ValueError(
+        raise InputError(
             f"Input X contains NaN or infinity, first in row {first + fine.argmin()}. Leave out "
             "the rows that have no embedding."
         )

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
+from farmetric.notes import warn
 from farmetric.tables import StoredRows, Table, as_table, store_rows
 from farmetric.tables.cells import spell
-from farmetric.tables.table import warn
 from farmetric.wording import quote, quoted
 
 # What ids are called that come from an unnamed index, or that only count the rows.
@@ -66,7 +67,7 @@ def more_ids(ids: StoredRows | None, n_rows: int, new: pd.Index) -> StoredRows |
     if is_count and known.name == ROW and known.dtype.kind == "i" and new.isin(known).any():
         new = pd.RangeIndex(known.max() + 1, known.max() + 1 + len(new))
     elif is_count and known.name != ROW:
-        raise ValueError(
+        raise InputError(
             f"The stored rows are named by {quote(known.name)}, which the new rows lack. Add it."
         )
     elif len(again := new[new.map(spell).isin(known.map(spell)) & new.notna()]):
@@ -81,14 +82,14 @@ def store_carried(table: Table, carry: Any) -> StoredRows | None:
     if isinstance(carry, str | list | tuple | pd.Index):
         names = [carry] if isinstance(carry, str) else list(dict.fromkeys(map(str, carry)))
         if absent := [name for name in names if name not in table.names]:
-            raise ValueError(
+            raise InputError(
                 f"X lacks the columns to carry: {quoted(absent)}. Give carry as names of its "
                 "columns, or as a frame with the same rows."
             )
         return store_rows(table, [table.names.index(name) for name in names]) if names else None
     given = as_table(pd.DataFrame(carry) if isinstance(carry, pd.Series | dict) else carry)
     if given.n_rows != table.n_rows:
-        raise ValueError(f"X has {table.n_rows} rows but carry has {given.n_rows}.")
+        raise InputError(f"X has {table.n_rows} rows but carry has {given.n_rows}.")
     return store_rows(given, np.arange(len(given.names)))
 
 
@@ -97,7 +98,7 @@ def more_carried(carried: StoredRows | None, table: Table, carry: Any) -> Stored
     given = store_carried(table, carry)
     names = () if carried is None else carried.names
     if unknown := [name for name in (given.names if given else ()) if name not in names]:
-        raise ValueError(f"The stored rows do not carry {quoted(unknown)}, so new ones cannot.")
+        raise InputError(f"The stored rows do not carry {quoted(unknown)}, so new ones cannot.")
     if carried is None:
         return None
     sources = [table] if given is None else [table, given.table()]

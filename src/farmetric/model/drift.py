@@ -11,7 +11,8 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.kinds import NUMERIC_KINDS
-from farmetric.tables import Encoding, Table, TableWarning
+from farmetric.notes import TableWarning
+from farmetric.tables import Encoding, Table
 from farmetric.tables.cells import Floats, read_labels, shown
 from farmetric.tables.encoders import Categories
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks, read_matrix, sample_rows

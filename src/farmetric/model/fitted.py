@@ -19,12 +19,12 @@ from farmetric.model.metric import Metric
 from farmetric.model.neighbours import NEAREST_FEW, Neighbourhood, distances_to
 from farmetric.model.targets import Classes, Numbers
 from farmetric.model.vote import Neighbours, Vote
+from farmetric.notes import warn
 from farmetric.search.exact import nearest
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Encoding, Schema, StoredRows, Table
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices, sample_rows
-from farmetric.tables.table import warn
 
 # Cells held at a time, which bounds the memory of a prediction.
 _BLOCK_CELLS = 1 << 23

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.targets import Classes, Numbers
 from farmetric.tables.cells import spell
 from farmetric.wording import quote, quoted
@@ -19,12 +20,12 @@ def distinct_labels(y: Any, n_rows: int, sort: bool = False) -> tuple[Array, pd.
     given = np.asarray([] if y is None else y, object if isinstance(y, list | tuple) else None)
     given = given[:, 0] if given.shape[1:] == (1,) else given
     if given.ndim != 1:
-        raise ValueError(f"y should be a 1d array, but it has the shape {given.shape}.")
+        raise InputError(f"y should be a 1d array, but it has the shape {given.shape}.")
     if len(given) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(given)}; give one label a row.")
+        raise InputError(f"X has {n_rows} rows but y has {len(given)}; give one label a row.")
     codes, distinct = pd.factorize(pd.Index(given).infer_objects(), sort=sort)
     if codes.min() < 0:
-        raise ValueError(
+        raise InputError(
             f"y has a missing label, first in row {codes.argmin()}. "
             "Leave out the rows without a label."
         )
@@ -56,7 +57,7 @@ def find_class(classes: Array, label: Any) -> int:
     """The position of a label that a person has typed."""
     [place] = match_labels(classes, [label], 1)[1]
     if place >= len(classes):
-        raise ValueError(f"There is no class {quote(label)}. The classes are {quoted(classes)}.")
+        raise InputError(f"There is no class {quote(label)}. The classes are {quoted(classes)}.")
     return int(place)
 
 
@@ -64,7 +65,7 @@ def positive_class(target: Classes | Numbers, label: Any) -> int | None:
     """The position of the class that is looked for, if there is one."""
     if isinstance(target, Numbers):
         if label is not None:
-            raise ValueError(f"The model estimates a number, so it has no class {quote(label)}.")
+            raise InputError(f"The model estimates a number, so it has no class {quote(label)}.")
         return None
     if label is None:
         return target.positive if len(target.labels) == 2 else None

@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.objective.links import expit
 
 
@@ -56,7 +57,7 @@ class SmoothHinge(Ramp):
 
     def __post_init__(self) -> None:
         if not (isinstance(self.width, Real) and 0 < float(self.width) < np.inf):
-            raise ValueError(f"The width of SmoothHinge must be positive, not {self.width!r}.")
+            raise InputError(f"The width of SmoothHinge must be positive, not {self.width!r}.")
 
     def _shape(self) -> tuple[float, float]:
         return 1 / self.width, 1.0

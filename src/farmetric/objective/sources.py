@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
+from farmetric.errors import InputError
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.search.threads import SERIAL, Threads, blocks
@@ -129,11 +130,11 @@ def refuse_non_finite(low: Array, high: Array, names: Any) -> None:
         name = column if names is None else str(names[column])
         more = f" (and {len(bad) - 1} more columns are not finite)" if len(bad) > 1 else ""
         if np.isnan(low[column]):
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} contains NaN{more}. Fill in the missing values, or use "
                 "FARMClassifier or FARMSelector, which accept them."
             )
-        raise ValueError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
+        raise InputError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
 
 
 def _is_mapped(rows: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from farmetric.errors import InputError
 from farmetric.plots.labels import LITERAL
 
 # Blue and orange stay apart under the common kinds of colour blindness.
@@ -34,7 +35,7 @@ def open_frame(ax: Axes) -> None:
 
 def check_max_columns(value: Any) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ValueError(f"max_columns must be a positive integer, not {value!r}.")
+        raise InputError(f"max_columns must be a positive integer, not {value!r}.")
 
 
 def named_bars(

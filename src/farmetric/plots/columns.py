@@ -8,6 +8,7 @@ from matplotlib.colors import PowerNorm
 
 from farmetric.analysis.rows import column_names, fitted_columns
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.plots.canvas import BLUE, GREY, check_max_columns, named_bars, one_axes
 from farmetric.plots.fitted import WITH_METRIC, WITH_TABLE, check_model, metric_blocks, ranked
 from farmetric.plots.labels import LITERAL, WIDTH, labels
@@ -70,13 +71,13 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     columns = fitted_columns(model)
     found = {columns.schema.names[each.column]: each for each in columns.directions}
     if not found:
-        raise ValueError(
+        raise InputError(
             "The model has no directions: text and vectors have none, and nor has a selector of "
             "release 0.1."
         )
     column = next(iter(found)) if column is None else column
     if column not in found:
-        raise ValueError(
+        raise InputError(
             f"The column {column!r} has no direction. Those with one: {quoted(found)}."
         )
     direction = found[column]

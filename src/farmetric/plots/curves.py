@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 from sklearn.base import is_regressor
 
+from farmetric.errors import InputError
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
 from farmetric.plots.fitted import WITH_METRIC, WITH_PATH, check_model
 
@@ -72,7 +73,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     check_model(model, "plot_convergence", WITH_METRIC, "A selector is many fits, not one.")
     history = np.asarray(model.history_)
     if not len(history):
-        raise ValueError(
+        raise InputError(
             "The fit ended before its first round, since the penalty took every weight. "
             "Lower weight_alpha."
         )

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from sklearn.base import is_regressor
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.estimators.checks import as_numbers
 from farmetric.estimators.selector import FARMSelector
 from farmetric.estimators.task import holds_numbers
@@ -66,7 +67,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     if is_number:
         codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), shown)
     if table.n_rows < 2:
-        raise ValueError("X has one row, and it takes at least two to draw their spread.")
+        raise InputError("X has one row, and it takes at least two to draw their spread.")
     rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
     table = table.take(rows)
     views = [("After learning" if len(given) == 1 else "After", after(model, table))]

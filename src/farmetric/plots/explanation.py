@@ -4,8 +4,9 @@ from numbers import Integral
 
 from matplotlib.axes import Axes
 
-from farmetric.analysis.explanation import Explanation
-from farmetric.analysis.reasons import tell
+from farmetric.answers.explanation import Explanation
+from farmetric.answers.reasons import tell
+from farmetric.errors import InputError
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
 from farmetric.plots.labels import LITERAL, labels
 from farmetric.wording import chance
@@ -41,7 +42,7 @@ def plot_explanation(
     check_max_columns(max_columns)
     count = len(explanation.summary)
     if not isinstance(row, Integral) or isinstance(row, bool) or not -count <= row < count:
-        raise ValueError(f"row must be a position from 0 to {count - 1}, not {row!r}.")
+        raise InputError(f"row must be a position from 0 to {count - 1}, not {row!r}.")
     summary = explanation.summary.iloc[row]
     story = tell(explanation, row, max_columns)
     found = story.reasons

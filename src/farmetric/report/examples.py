@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from farmetric.analysis.evaluation import Evaluation
-from farmetric.analysis.explanation import explain_rows
-from farmetric.analysis.reasons import Story, tell
 from farmetric.analysis.rows import fitted_model
-from farmetric.analysis.seen import SAME_PLACE
+from farmetric.answers.explanation import explain_rows
+from farmetric.answers.reasons import Story, tell
+from farmetric.answers.seen import SAME_PLACE
 from farmetric.arrays import Array
 from farmetric.model.fitted import Model
 from farmetric.tables import Table, as_table
@@ -39,7 +39,7 @@ def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool)
             as_table(evaluation.rows).take([position]),
         )
         own = _own_row(record, table, row.label) if learned_from_them else None
-        why = explain_rows(record, table, evaluation.positive, model.n_jobs, own)
+        why = explain_rows(record, table, evaluation.positive, model.n_jobs, own).data
         [answer], neighbours = (
             why.summary.itertuples(),
             list(why.neighbors.head(_NEIGHBOURS).itertuples()),

@@ -14,12 +14,13 @@ from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, NAMES
 from farmetric.analysis.rows import fitted_model
 from farmetric.atomic import atomic_path
+from farmetric.errors import InputError
+from farmetric.notes import TableWarning
 from farmetric.plots.labels import labels
 from farmetric.report.confusion import summarise_confusion
 from farmetric.report.examples import choose_examples
 from farmetric.report.figures import draw_pictures
 from farmetric.report.summary import summarise_columns, summarise_scores
-from farmetric.tables import TableWarning
 from farmetric.tables.cells import shown
 from farmetric.wording import (
     amount,
@@ -103,7 +104,7 @@ def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
         or not set(scored.columns.schema.names) <= set(ours.columns.schema.names)
         or not set(getattr(evaluation.model, "classes_", ())) <= set(getattr(model, "classes_", ()))
     ):
-        raise ValueError(
+        raise InputError(
             "The evaluation is of another model. Pass evaluate(model, X, y), or "
             "assess(model, X, y) with the table that the model was fitted on."
         )

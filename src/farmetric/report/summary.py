@@ -10,8 +10,8 @@ from farmetric.analysis.drivers import importance_meaning, shown_directions
 from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, MAJORITY, MEAN
 from farmetric.analysis.rows import fitted_columns, fitted_model
-from farmetric.analysis.seen import seen_share
 from farmetric.analysis.verdicts import Scores, completed, scores_of
+from farmetric.answers.seen import seen_share
 from farmetric.model.directions import Direction
 from farmetric.storage.facts import get_facts
 from farmetric.tables import as_table

@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from farmetric.errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -120,7 +122,7 @@ _hide_false_matmul_warnings()
 def threads(n_jobs: int | None) -> Iterator[Threads]:
     """Threads for one job: ``None`` or -1 is every core, -2 all but one, and so on."""
     if n_jobs == 0:
-        raise ValueError("n_jobs=0 means nothing: pass None for all cores, or a number of threads.")
+        raise InputError("n_jobs=0 means nothing: pass None for all cores, or a number of threads.")
     wanted = -1 if n_jobs is None else n_jobs
     count = wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
     _hide_false_matmul_warnings()

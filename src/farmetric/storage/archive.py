@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 
 from farmetric.arrays import Array
 from farmetric.atomic import atomic_path
+from farmetric.errors import InputError
 
 MANIFEST = "manifest.json"
 # Unpacked. 8 GiB is about ten million training rows of 64 kept columns of numbers.
@@ -44,7 +45,7 @@ def write(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: list[A
             with archive.open(entry, "w", force_zip64=True) as stream:
                 npy.write_array(stream, whole, version=(1, 0), allow_pickle=False)
         if why := excess(archive):
-            raise ValueError(f"The model is too large to save: {why}. Fit on fewer rows.")
+            raise InputError(f"The model is too large to save: {why}. Fit on fewer rows.")
 
 
 def _entry(name: str, packed: Any) -> ZipInfo:

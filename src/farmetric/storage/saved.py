@@ -10,6 +10,7 @@ from zipfile import ZipFile
 
 from farmetric import __version__
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model, Selection
 from farmetric.model.targets import Classes
@@ -117,18 +118,18 @@ def damage(path: str) -> Iterator[None]:
         why = one_line(why[:120]).rstrip(". ")
         if why == "File is not a zip file":
             why = "its end is missing"
-        raise ValueError(
+        raise InputError(
             f"{path!r} is damaged or incomplete ({why}). Copy it again, or fit the model again."
         ) from error
 
 
 def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]:
-    foreign = ValueError(
+    foreign = InputError(
         f"{path!r} is not a farmetric model file. Give one that `farmetric fit` or "
         "farmetric.save wrote."
     )
     if not stream.seekable():
-        raise ValueError(f"{path!r} is a pipe, and a model cannot be read from one. Give a file.")
+        raise InputError(f"{path!r} is a pipe, and a model cannot be read from one. Give a file.")
     if stream.read(len(_ZIP_START)) != _ZIP_START:
         raise foreign
     with damage(path):
@@ -136,7 +137,7 @@ def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]
     if archive.MANIFEST not in zipped.namelist():
         raise foreign
     if why := archive.excess(zipped):
-        raise ValueError(f"{path!r} is too large to load: {why}. Fit on fewer rows.")
+        raise InputError(f"{path!r} is too large to load: {why}. Fit on fewer rows.")
     reader = archive.Reader(zipped)
     with damage(path):
         manifest = reader.manifest()
@@ -145,9 +146,9 @@ def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]
     version = manifest.get("format")
     with damage(path):
         if type(version) is not int or version < 1:
-            raise ValueError("it has no format number")
+            raise InputError("it has no format number")
     if version > layout.FORMAT:
-        raise ValueError(
+        raise InputError(
             f"{path!r} has the newer format {version}, and farmetric {__version__} reads up to "
             f"format {layout.FORMAT}. Upgrade farmetric."
         )
@@ -163,7 +164,7 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
 
     name, is_old = manifest["estimator"], manifest["format"] == 1
     if name not in layout.ESTIMATORS:
-        raise ValueError(f"it holds an unknown estimator, {name!r}")
+        raise InputError(f"it holds an unknown estimator, {name!r}")
     fitted = format_1.upgrade(name, section("fitted")) if is_old else section("fitted")
     hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[name].items()}
     fitted = {key: fitted[key] for key in hints}
@@ -177,6 +178,6 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
         require(isinstance(record.target, Classes) == (name == "FARMClassifier"), "the targets")
         fitted["record"] = format_1.completed(record) if is_old else record
     if manifest["output"] not in (None, "default", "pandas", "polars"):
-        raise ValueError(f"it asks for an unknown output, {manifest['output']!r}")
+        raise InputError(f"it asks for an unknown output, {manifest['output']!r}")
     check_facts(facts := section("facts"))
     return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)

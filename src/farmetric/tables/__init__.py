@@ -8,14 +8,13 @@ tuples and plain arrays, so that a model file needs no pickle.
 from farmetric.tables.encoding import Encoding, fit_encoding
 from farmetric.tables.rows import StoredRows, store_rows
 from farmetric.tables.schema import Schema, infer_schema
-from farmetric.tables.table import Table, TableWarning, as_table
+from farmetric.tables.table import Table, as_table
 
 __all__ = [
     "Encoding",
     "Schema",
     "StoredRows",
     "Table",
-    "TableWarning",
     "as_table",
     "fit_encoding",
     "infer_schema",

@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from farmetric.errors import InputError
 from farmetric.tables.written.conventions import AmbiguityError
 from farmetric.tables.written.interpreter import Interpreter
 from farmetric.tables.written.text import STORED_NUMBER, without
@@ -44,7 +45,7 @@ def spell(cell: Any) -> str:
     if isinstance(cell, bytes):
         return spell(cell.decode(errors="backslashreplace"))
     if isinstance(cell, complex | np.complexfloating):
-        raise ValueError("Complex data not supported: pass the real and imaginary parts apart.")
+        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
     return str(cell)
 
 

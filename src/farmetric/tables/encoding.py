@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from farmetric.errors import InputError
+from farmetric.notes import warn
 from farmetric.tables.categories import fit_one_hot
 from farmetric.tables.cells import declared_order
 from farmetric.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
@@ -23,7 +25,7 @@ from farmetric.tables.encoders import (
 from farmetric.tables.matrix import Indices
 from farmetric.tables.notation import Notation, with_values
 from farmetric.tables.schema import Schema
-from farmetric.tables.table import Table, as_positions, warn
+from farmetric.tables.table import Table, as_positions
 from farmetric.wording import quoted
 
 
@@ -87,7 +89,7 @@ class Encoding:
         """
         wanted = np.isin(self.sources, as_positions(sources))
         if not wanted.any():
-            raise ValueError("None of these columns is encoded; keep at least one that is.")
+            raise InputError("None of these columns is encoded; keep at least one that is.")
         masks = ((each, wanted[self.sources.searchsorted(each.columns)]) for each in self.encoders)
         return replace(
             self,
@@ -110,12 +112,12 @@ class Encoding:
             if not missing:
                 return np.array([found[name] for name in self.names], dtype=np.intp)
             if self.named:
-                raise ValueError(
+                raise InputError(
                     f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
                     "Add them under these names."
                 )
         if width != self.n_columns:
-            raise ValueError(
+            raise InputError(
                 f"X has {width} features, but {owner} is expecting {self.n_columns} features as "
                 "input. Without names on both sides, pass the training columns in their order."
             )
@@ -198,7 +200,7 @@ def fit_encoding(
     Encoding
     """
     if table.names != schema.names:
-        raise ValueError("The schema describes other columns; infer it from this table.")
+        raise InputError("The schema describes other columns; infer it from this table.")
     table, sources = schema.read(table), schema.used
     names = tuple(table.names[i] for i in sources.tolist())
     encoders: list[Encoder] = []

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from farmetric.errors import InputError
 from farmetric.search.threads import blocks
 from farmetric.tables.cells import Floats, read_numbers
 from farmetric.tables.table import Table, is_plain_number
@@ -99,7 +100,7 @@ class Matrix:
     def refuse_infinity(self, columns: Indices) -> None:
         """Raise, naming the first of these columns, if there are any."""
         if len(columns):
-            raise ValueError(
+            raise InputError(
                 f"Column {self.names[columns[0]]!r} holds infinity. Replace it with a finite "
                 "number, or with NaN for a missing value."
             )

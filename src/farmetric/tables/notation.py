@@ -11,9 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric.errors import InputError
+from farmetric.notes import warn
 from farmetric.tables import cells
 from farmetric.tables.notes import OVERRULE, Rank
-from farmetric.tables.table import Table, warn
+from farmetric.tables.table import Table
 from farmetric.tables.written.conventions import AmbiguityError, Reading
 from farmetric.tables.written.guess import EXACT_IN_FLOAT, FEW_VALUES
 from farmetric.tables.written.interpreter import Interpreter
@@ -40,7 +42,7 @@ class Notation:
 
     def __post_init__(self) -> None:
         if self.kind not in ("number", "date", "category"):  # a model file can hold anything
-            raise ValueError(f"a column is written as the unknown kind {quote(self.kind)}")
+            raise InputError(f"a column is written as the unknown kind {quote(self.kind)}")
 
 
 @dataclass
@@ -129,7 +131,7 @@ def _warn_of_ambiguity(name: str, is_wanted: bool) -> None:
     cause = f"The dates in column {quote(name)} could have the day first or the month first"
     advice = "Convert them with pandas.to_datetime, or give read_table a date_order."
     if is_wanted:
-        raise ValueError(f"{cause}. {advice}") from None
+        raise InputError(f"{cause}. {advice}") from None
     warn(f"{cause}, so they are taken as text. {advice}")
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from farmetric.errors import InputError
 from farmetric.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.tables import cells, formulas, identifiers, leaks
 from farmetric.tables.categories import MAX_CATEGORIES, MAX_LEVELS
@@ -89,7 +90,7 @@ def infer_schema(
     """
     classes = np.asarray(codes, dtype=np.intp)
     if classes.shape != (table.n_rows,):
-        raise ValueError(
+        raise InputError(
             f"X has {table.n_rows} rows but y has {classes.size}; give one label a row."
         )
     given = given_kinds(table, column_kinds)
@@ -106,7 +107,7 @@ def infer_schema(
     ).items():
         position = int(numeric[column])
         if kind == "empty" and position in given and raw.column(position).notna().any():
-            raise ValueError(
+            raise InputError(
                 f"No cell of column {quote(table.names[position])} is a {given[position]}. "
                 "Give it another kind."
             )
@@ -115,7 +116,7 @@ def infer_schema(
 
     if USED_KINDS.isdisjoint(kinds):
         reasons = [f"{n!r} ({k})" for n, k in zip(table.names[:5], kinds, strict=False)]
-        raise ValueError(
+        raise InputError(
             f"No column is left to learn from in {table.n_rows} sample(s), after leaving out "
             f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. Add columns that vary and "
             f"that describe the rows, not just name them, or {OVERRULE}."
@@ -137,12 +138,12 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
         check_kind(column, kind)
         position = positions.get(str(column), column)
         if not isinstance(position, int | np.integer) or not 0 <= position < len(positions):
-            raise ValueError(
+            raise InputError(
                 f"column_kinds names {quote(column)}, which is no column of X. "
                 f"The columns are {quoted(table.names, 10)}."
             )
         if table.is_sparse and kind not in ("number", "id"):
-            raise ValueError(f"A sparse table holds only numbers, so {quote(column)} is no {kind}.")
+            raise InputError(f"A sparse table holds only numbers, so {quote(column)} is no {kind}.")
         given[int(position)] = kind
     return given
 
@@ -220,7 +221,7 @@ def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
         if identifiers.names_records(table, position):
             return _as_id("its values repeat only where whole rows do")
     if len(texts) > MAX_CATEGORIES:
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} has {len(texts):,} categories and the limit is "
             f"{MAX_CATEGORIES:,}. Group them, or drop the column."
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.wording import one_line, quote
 
 # A fit and its held-out score read each text about ten times, and the model takes most of the
@@ -42,7 +43,7 @@ class Sentences:
         model = _loaded(self.name)
         [probe] = model.read([_PROBE])
         if probe.shape != self.probe.shape or not probe @ self.probe > _SAME:
-            raise ValueError(
+            raise InputError(
                 f"The sentence model {quote(self.name)} gives other vectors than it did in "
                 "training. Restore that version of it, or fit again."
             )
@@ -84,7 +85,7 @@ def _loaded(name: str) -> _Remembering:
     try:
         return _Remembering(SentenceTransformer(name, trust_remote_code=False))
     except (OSError, ValueError, RuntimeError) as error:
-        raise ValueError(
+        raise InputError(
             f"The sentence model {quote(name)} cannot be loaded ({one_line(error)[:200]}). Give a "
             "folder, or a name on Hugging Face such as sentence-transformers/all-MiniLM-L6-v2."
         ) from error

@@ -1,7 +1,5 @@
 """One value for every kind of table that a user may pass."""
 
-import inspect
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,21 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from farmetric.errors import InputError
 from farmetric.wording import quoted
 
 MAX_COLUMNS = 5_000_000  # above a hashed text vectoriser's 2**20; names alone take 300 MB here
-
-
-class TableWarning(UserWarning):
-    """Something in the data was worked round, and the user should know."""
-
-
-def warn(message: str, category: type[Warning] = TableWarning) -> None:
-    """Give a warning that points at the caller's own line, however deep we are."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("farmetric.", "sklearn.")):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +98,14 @@ def as_table(X: Any) -> Table:
     is_frame = isinstance(values, pd.DataFrame)
     dtypes = set(values.dtypes) if is_frame else {values.dtype}
     if any(dtype.kind == "c" for dtype in dtypes):
-        raise ValueError("Complex data not supported: pass the real and imaginary parts apart.")
+        raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
 
     width = values.shape[1]
     named = is_frame and list(values.columns) != list(range(width))
     names = tuple(map(str, values.columns)) if named else tuple(f"x{i}" for i in range(width))
     if named and len(set(names)) < width:
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise ValueError(f"Duplicate column names: {quoted(repeated)}. Rename or drop the copies.")
+        raise InputError(f"Duplicate column names: {quoted(repeated)}. Rename or drop the copies.")
 
     found = [values.attrs.get(key) if is_frame else None for key in ("units", "declared")]
     units, declared = (each if isinstance(each, dict) else {} for each in found)
@@ -141,7 +128,7 @@ def _as_array(X: Any) -> NDArray[Any] | pd.DataFrame:
     try:
         array = np.asarray(X)
     except ValueError as error:
-        raise ValueError("The rows of X differ in length; give each the same columns.") from error
+        raise InputError("The rows of X differ in length; give each the same columns.") from error
     if array.dtype.names and array.ndim == 1:
         return pd.DataFrame(array)
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
@@ -152,18 +139,18 @@ def _as_array(X: Any) -> NDArray[Any] | pd.DataFrame:
 def _check_shape(shape: tuple[int, ...]) -> None:
     # scikit-learn's estimator checks look for these wordings.
     if len(shape) != 2:
-        raise ValueError(
+        raise InputError(
             f"Expected a 2D table, got {len(shape)}D input. Reshape your data with "
             "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row. "
             "Of a frame, pass frame[[name]] for one column."
         )
     for size, what in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:
-            raise ValueError(
+            raise InputError(
                 f"Found a table with 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
             )
     if shape[1] > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"The table has {shape[1]:,} columns and the limit is {MAX_COLUMNS:,}; drop some."
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.wording import quote
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -39,14 +40,14 @@ def read_vectors(column: pd.Series, width: int | None = None) -> tuple[Array, Ar
         try:
             vector = _vector(cells[row])
         except (TypeError, ValueError):
-            raise ValueError(
+            raise InputError(
                 f"{subject} holds vectors, but {quote(cells[row])} is no flat list of numbers."
             ) from None
         if not len(vector):
             missing[row] = True
             continue
         if len(vector) != (width := width or len(vector)):
-            raise ValueError(
+            raise InputError(
                 f"{subject} holds vectors of {width:,} numbers, but one has {len(vector):,}. "
                 "Give them all one length, from one embedding model, or drop the column."
             )
@@ -58,7 +59,7 @@ def read_vectors(column: pd.Series, width: int | None = None) -> tuple[Array, Ar
         blank = np.isnan(rows).all(axis=1)
         rows[blank], missing = 0, missing | blank
         if not np.isfinite(rows).all():
-            raise ValueError(
+            raise InputError(
                 f"{subject} has a vector with NaN or infinity in it. Mend or empty it."
             )
     return rows, missing

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 
 # The rows that train, and those that validate.
 Fold = tuple[Array, Array]
@@ -57,7 +58,7 @@ def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator
         return [(np.flatnonzero(turns != k), np.flatnonzero(turns == k)) for k in np.unique(turns)]
     groups = np.unique(groups, return_inverse=True)[1]
     if not groups.any():
-        raise ValueError("Holding out a group takes at least two groups, but there is one.")
+        raise InputError("Holding out a group takes at least two groups, but there is one.")
     seed = int(rng.integers(2**31))
     splitter = GroupKFold(min(count, groups.max() + 1), shuffle=True, random_state=seed)
     return list(splitter.split(strata, groups=groups))
@@ -70,20 +71,20 @@ def split_by(cv: Any, values: Array, groups: Any) -> list[Fold]:
     try:
         return [(rows[train], rows[held_out]) for train, held_out in splits]
     except IndexError as error:
-        raise ValueError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
+        raise InputError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
 
 
 def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
     """The folds of a scikit-learn splitter, a number of folds or a list of index pairs."""
     if groups is not None and len(groups) != len(codes):
-        raise ValueError(f"X has {len(codes)} rows but groups has {len(groups)}; give one a row.")
+        raise InputError(f"X has {len(codes)} rows but groups has {len(groups)}; give one a row.")
     if groups is not None and (cv is None or isinstance(cv, int | np.integer)):
         if (n_groups := len(np.unique(groups))) < 2:
-            raise ValueError("Holding out a group takes at least two groups, but there is one.")
+            raise InputError("Holding out a group takes at least two groups, but there is one.")
         cv = GroupKFold(min(_FOLDS, n_groups) if cv is None else cv)
     folds = split_by(cv, codes, groups)
     if not folds or not all(len(held) and len(np.unique(codes[t])) > 1 for t, held in folds):
-        raise ValueError(
+        raise InputError(
             "cv must give at least one fold, each with rows to validate on and at least two "
             "classes to train on. Shuffle or stratify the splitter."
         )

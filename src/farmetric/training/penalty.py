@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from farmetric.arrays import Array, Rows
+from farmetric.errors import InputError
 from farmetric.model.metric import Metric
 from farmetric.model.vote import Neighbours, Vote
 from farmetric.objective.sources import LocalSource
@@ -179,7 +180,7 @@ class Search:
             [self.scorer(rows, partial(predict, m, train)) for m, (train, rows) in folds]
         )
         if not np.isfinite(scores).all():
-            raise ValueError(
+            raise InputError(
                 "scoring gave a value that is not finite. A fold may lack a class: use fewer "
                 "folds, or another score."
             )

@@ -6,8 +6,8 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.fitted import Selection
+from farmetric.notes import warn
 from farmetric.search.threads import Threads
-from farmetric.tables.table import warn
 from farmetric.training.columns import Screen, Verdict
 from farmetric.training.folds import sample
 from farmetric.training.parallel import in_parallel

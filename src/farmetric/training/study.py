@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.targets import Classes, Numbers
+from farmetric.notes import warn
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
-from farmetric.tables.table import warn
 from farmetric.training.copies import find_originals
 from farmetric.training.folds import dealt_folds, sample, split_by
 from farmetric.training.wild import without_wild_values
@@ -111,7 +112,7 @@ def _splits(
             (np.flatnonzero(np.isin(rows, a)), np.flatnonzero(np.isin(rows, b))) for a, b in given
         ]
     if not folds or not all(len(train) and len(held_out) for train, held_out in folds):
-        raise ValueError(
+        raise InputError(
             "cv must give at least one fold, each with rows to train and to validate on."
         )
     if cv is None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.blend import Estimates, Probabilities
 from farmetric.model.directions import find_directions
 from farmetric.model.fitted import Blend, Columns, Model, embed
@@ -18,11 +19,11 @@ from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.neighbours import MOST_ADJUSTED, NEAREST_FEW
 from farmetric.model.targets import Classes
+from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.solvers.blocks import Embedding
 from farmetric.tables import Encoding, StoredRows, fit_encoding, store_rows
 from farmetric.tables.matrix import sample_rows
-from farmetric.tables.table import warn
 from farmetric.training.calibration import calibrate
 from farmetric.training.columns import Screen, Verdict
 from farmetric.training.effects import fit_effects
@@ -147,7 +148,7 @@ def describe(study: Study, validated: Validated, options: Options) -> Columns:
 
 def _encoding(study: Study, style: str, n_kept: int) -> Encoding:
     if style == "piecewise" and study.table.is_sparse:
-        raise ValueError("encoding='piecewise' would fill a sparse matrix; use 'plain'.")
+        raise InputError("encoding='piecewise' would fill a sparse matrix; use 'plain'.")
     if (
         style == "plain"
         or study.table.is_sparse

@@ -12,7 +12,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.metric import Metric
+from farmetric.notes import warn
 from farmetric.objective.losses import LOSSES, Loss
 from farmetric.objective.penalties import PENALTIES, FactoredPenalty, Penalty
 from farmetric.objective.problem import Problem
@@ -25,7 +27,6 @@ from farmetric.solvers.path import solve_path
 from farmetric.solvers.start import first_triplets
 from farmetric.solvers.state import Settings
 from farmetric.tables.scaling import fit_scaling
-from farmetric.tables.table import warn
 
 # A higher rank gained nothing on the benchmarks, and a fit's time is proportional to it.
 AUTO_RANK = 64
@@ -40,7 +41,7 @@ _MOST_PAPER_INPUTS = 10_000
 _FLOAT32_TOL = 1e-4
 
 
-class NothingToLearnError(ValueError):
+class NothingToLearnError(InputError):
     """The rows offer no distance to learn, which a fold can do where the whole table does not."""
 
 
@@ -250,13 +251,13 @@ def _metric_solver(recipe: Recipe, width: int) -> tuple[Penalty, bool]:
     factored = recipe.solver != "paper"
     if not isinstance(penalty, FactoredPenalty):
         if recipe.solver == "factored":
-            raise ValueError(
+            raise InputError(
                 f"solver='factored' cannot apply metric_penalty={recipe.metric_penalty!r}, which "
                 "needs all of M. Use solver='auto' or 'paper'."
             )
         factored = False
     if not factored and width > _MOST_PAPER_INPUTS:
-        raise ValueError(
+        raise InputError(
             f"solver='paper' forms a matrix of {width} x {width}, and takes at most "
             f"{_MOST_PAPER_INPUTS} columns. Use the factored solver, with metric_penalty="
             "'frobenius' or 'nuclear'."

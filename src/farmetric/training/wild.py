@@ -4,8 +4,8 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.targets import Numbers
+from farmetric.notes import warn
 from farmetric.tables import Encoding, Table
-from farmetric.tables.table import warn
 from farmetric.training.association import chances_alone
 from farmetric.training.basis import fit_basis
 from farmetric.wording import counted

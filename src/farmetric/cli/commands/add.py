@@ -15,6 +15,7 @@ from typing import Any
 
 from farmetric.cli import options as shared
 from farmetric.cli.messages import note, say
+from farmetric.errors import InputError
 from farmetric.wording import counted, quote, quoted
 
 USAGE = "MODEL TABLE"
@@ -56,10 +57,10 @@ def _extended(saved: Any, options: Namespace) -> Any:
     import numpy as np
     import pandas as pd
 
+    from farmetric.answers.additions import with_rows
     from farmetric.cli.labels import labelled_rows
     from farmetric.cli.new_rows import NewRows
     from farmetric.model.adapter import Adapter
-    from farmetric.model.additions import with_rows
     from farmetric.model.catalogue import ROW
     from farmetric.search.threads import SERIAL
     from farmetric.tables import as_table
@@ -76,5 +77,5 @@ def _extended(saved: Any, options: Namespace) -> Any:
     X, y = labelled_rows(frame, str(rows.target), notes)
     note(*notes)
     if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
-        raise ValueError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
-    return with_rows(record, as_table(X), y, X.index, None, SERIAL)
+        raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
+    return with_rows(record, as_table(X), y, X.index, None, SERIAL).warned()

@@ -40,7 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from farmetric.analysis.explanation import explain_rows
+    from farmetric.answers.explanation import explain_rows
+    from farmetric.answers.layouts import explanation_frame, explanation_items
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
@@ -64,16 +65,17 @@ def run(options: Namespace) -> None:
                     status(f"Explained {count:,} rows; --no-contributions is far quicker")
                 part = chunk.iloc[start : start + (size or len(chunk))]
                 count += len(part)
-                yield part, explain_rows(model, part[rows.needed], label, saved.n_jobs)
+                yield part, explain_rows(model, part[rows.needed], label, saved.n_jobs).warned()
 
     batches = explained(_BATCH if full else None)
     if wants_json(output, options.json):
         write_json(
-            (x for part, why in batches for x in _items(part[rows.carried], why, full)), output
+            (x for part, why in batches for x in explanation_items(why, part[rows.carried], full)),
+            output,
         )
     elif options.output is not None:
         write_rows(
-            (_frame(part[rows.carried], why, full) for part, why in batches),
+            (explanation_frame(why, part[rows.carried], full) for part, why in batches),
             output,
             bom=options.bom,
         )
@@ -85,39 +87,8 @@ def run(options: Namespace) -> None:
                 _show_neighbours(why.neighbors.loc[[row]], rows.facts.target)
 
 
-def _frame(carried: Any, why: Any, full: bool) -> Any:
-    """What release 0.1 wrote keeps its place."""
-    import pandas as pd
-
-    from farmetric.wording import free_name
-
-    added = [name for name in why.summary if name == "label"]
-    parts = [why.summary.drop(columns=added), why.shares.add_prefix("share_")]
-    if full:
-        parts += [why.summary[added], why.baseline, why.contributions.add_prefix("contribution_")]
-    frame = pd.concat(parts, axis=1)
-    for name in carried:
-        frame[free_name(name, frame.columns)] = carried[name].array
-    return frame
-
-
-def _items(carried: Any, why: Any, full: bool) -> Iterator[dict[str, Any]]:
-    """One row's explanation at a time, as plain data."""
-    from farmetric.cli.output import records
-
-    neighbours = records(why.neighbors.drop(columns="query"))
-    count = len(why.neighbors) // len(why.summary)
-    frames = {"shares": why.shares, "values": why.values, "carried": carried}
-    summary = why.summary.assign(baseline=why.baseline) if full else why.summary
-    frames |= {"contributions": why.contributions} if full else {}
-    streams = {key: records(frame) for key, frame in frames.items() if frame.shape[1]}
-    for item in records(summary):
-        parts = {key: next(stream) for key, stream in streams.items()}
-        yield item | parts | {"neighbors": [next(neighbours) for _ in range(count)]}
-
-
 def _show_reasons(why: Any, row: int, target: str | None) -> None:
-    from farmetric.analysis.reasons import tell
+    from farmetric.answers.reasons import tell
     from farmetric.cli import terminal
     from farmetric.tables.cells import shown
 

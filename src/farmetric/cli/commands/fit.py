@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Any
 
 from farmetric.cli import options as shared
 from farmetric.cli.messages import note, say, status
+from farmetric.errors import InputError
 
 if TYPE_CHECKING:
     from farmetric.cli.facts import Facts
@@ -160,7 +161,7 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
         )
     except ValueError as error:
         if options.report is not None:
-            raise ValueError(f"{error} Or leave out --report, which needs that score.") from None
+            raise InputError(f"{error} Or leave out --report, which needs that score.") from None
         note(str(error))
         return model, table.facts, [*table.notes, str(error)], None
     table.facts.held_out = scores_of(evaluation)

@@ -15,19 +15,13 @@ examples:
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from farmetric.cli import options as shared
 from farmetric.cli.messages import note
-from farmetric.wording import quoted
 
 USAGE = "MODEL TABLE"
-# A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
-_UNLIKE = 0.99
-# From the model's output for some rows to their answers, and the one that --top ranks by.
-Answers = tuple[Callable[[Any], Any], str | None]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -65,79 +59,61 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from farmetric.answers.predictions import predict, ranking_column, unfamiliar_note
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
     from farmetric.cli.saved import open_predictor
     from farmetric.model.blend import COVERAGE
     from farmetric.search.plain import quickest
-    from farmetric.tables import as_table
 
     check_outputs([options.output], [options.model, options.table])
     saved, model = open_predictor(options.model)
     table = NewRows(saved, options)
-    answer, rank = _numbers(options) if table.estimates else _classes(model, table, options)
+    positive = _positive(model, table, options)
 
     def answered() -> Iterator[Any]:
-        n_rows, n_unlike, examples = 0, 0, list[Any]()
+        n_rows, n_unfamiliar, examples = 0, 0, list[Any]()
         for rows in table.chunks(model.target.n_outputs + 1):
             with quickest(len(rows), model.points, saved.n_jobs) as pool:
-                found = model.respond(
-                    as_table(rows[table.needed]), options.coverage or COVERAGE, pool
-                )
-            frame, is_unlike = answer(found[:, :-1]), found[:, -1] > _UNLIKE
-            n_rows, n_unlike = n_rows + len(rows), n_unlike + int(is_unlike.sum())
-            examples += list(rows.index[is_unlike][: 5 - len(examples)])
+                found = predict(
+                    model, rows[table.needed], pool, options.coverage or COVERAGE
+                ).warned()
+            frame, is_unfamiliar = found.frame(positive, options.threshold), found.is_unfamiliar
+            n_rows, n_unfamiliar = n_rows + len(rows), n_unfamiliar + int(is_unfamiliar.sum())
+            examples += list(rows.index[is_unfamiliar][: 5 - len(examples)])
             if options.novelty:
-                frame = frame.assign(novelty=found[:, -1], unfamiliar=is_unlike)
+                frame = frame.assign(novelty=found.novelty, unfamiliar=is_unfamiliar)
             yield with_ids(rows, table.carried, frame)
-        if n_unlike:
-            note(
-                f"Rows unlike anything seen in training, so doubt their predictions: {n_unlike:,} "
-                f"of {n_rows:,}, where {1 - _UNLIKE:.0%} is usual ({quoted(examples)}"
-                f"{', ...' * (n_unlike > 5)}).{'' if options.novelty else ' --novelty marks them.'}"
-            )
+        if n_unfamiliar:
+            hint = "" if options.novelty else " --novelty marks them."
+            note(unfamiliar_note(n_unfamiliar, n_rows, examples) + hint)
 
     frames: Iterable[Any] = answered()
     if options.top is not None:
-        frames = [_top(frames, str(rank), options.top)]
+        frames = [_top(frames, ranking_column(model.target, positive), options.top)]
     if options.output == "-" and sys.stdout.isatty() and not options.json:
         frames = map(_rounded, frames)
     write_rows(frames, options.output, options.json, options.bom)
 
 
-def _numbers(options: Namespace) -> Answers:
-    import pandas as pd
-
-    if options.threshold is not None or options.positive is not None:
-        raise shared.UsageError(
-            "--threshold and --positive are for classes, and this model estimates a number."
-        )
-    return partial(pd.DataFrame, columns=["prediction", "lower", "upper"]), "prediction"
-
-
-def _classes(model: Any, table: Any, options: Namespace) -> Answers:
-    import numpy as np
-    import pandas as pd
-
+def _positive(model: Any, table: Any, options: Namespace) -> int | None:
+    """The class that is looked for, once the options are known to suit the model."""
     from farmetric.model.labels import positive_class
 
+    if table.estimates:
+        if options.threshold is not None or options.positive is not None:
+            raise shared.UsageError(
+                "--threshold and --positive are for classes, and this model estimates a number."
+            )
+        return None
     if options.coverage is not None:
         raise shared.UsageError("--coverage is for numbers, and this model predicts classes.")
-    names = [f"probability_{label}" for label in model.target.labels]
     positive = positive_class(model.target, options.positive or table.facts.positive)
     if positive is None and (options.threshold or options.top):
         raise shared.UsageError(
             "Among several classes, --threshold and --top need --positive LABEL."
         )
-
-    def answer(probabilities: Any) -> Any:
-        frame, merits = pd.DataFrame(probabilities, columns=names), probabilities.copy()
-        if options.threshold is not None:
-            merits[:, positive] = np.where(probabilities[:, positive] >= options.threshold, 2, -1)
-        frame.insert(0, "prediction", model.target.labels[merits.argmax(axis=1)])
-        return frame
-
-    return answer, None if positive is None else names[positive]
+    return positive
 
 
 def _top(frames: Iterable[Any], rank: str, count: int) -> Any:

@@ -74,7 +74,7 @@ def run(options: Namespace) -> None:
     if options.query and (options.table is not None or options.row):
         raise shared.UsageError("--query takes the place of TABLE and --row. Leave one out.")
 
-    from farmetric.analysis.lookup import Lookup
+    from farmetric.answers.lookup import Lookup
     from farmetric.cli.facts import Facts
     from farmetric.cli.output import check_outputs, write_rows
     from farmetric.cli.saved import numbered_from_1, open_model, searchable
@@ -97,7 +97,7 @@ def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> It
     import numpy as np
     import pandas as pd
 
-    from farmetric.analysis.lookup import stored_values
+    from farmetric.answers.lookup import stored_values
     from farmetric.cli.new_rows import NewRows
     from farmetric.files import match_column
     from farmetric.search.plain import quickest
@@ -125,7 +125,7 @@ def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> It
         return
     for chunk in chunks:
         with quickest(len(chunk), catalogue.points, saved.n_jobs) as pool:
-            found = lookup.of_new(chunk, count, pool)
+            found = lookup.of_new(chunk, count, pool).warned()
         yield chunk, found
 
 

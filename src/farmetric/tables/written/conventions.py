@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric.errors import InputError
 from farmetric.tables.notes import Notes, Rank
 from farmetric.wording import quote
 
@@ -16,7 +17,7 @@ _MEANINGS = {
 }
 
 
-class AmbiguityError(ValueError):
+class AmbiguityError(InputError):
     """A cell can mean two things, and nothing tells which."""
 
 
@@ -87,7 +88,7 @@ class Convention:
         backed = [choice for choice, votes in reading.votes.items() if votes]
         self.shown.update(backed)
         if name in self.guessed and backed and self.guessed[name] not in backed:
-            raise ValueError(
+            raise InputError(
                 f"Column {quote(name)} was read with {_MEANINGS[self.guessed[name]]}, but later "
                 f"rows have {_MEANINGS[backed[0]]}. Set {self.flag} to {backed[0]!r}."
             )

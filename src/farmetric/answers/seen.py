@@ -5,12 +5,12 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.model.fitted import Model
+from farmetric.notes import warn
 from farmetric.search.exact import nearest
 from farmetric.search.threads import SERIAL, Threads
 from farmetric.tables import Table
 from farmetric.tables.cells import spell
 from farmetric.tables.matrix import sample_rows
-from farmetric.tables.table import warn
 from farmetric.wording import quoted
 
 _PROBES = 200

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.tables import cells
 from farmetric.wording import quote, quoted
 
@@ -128,9 +129,9 @@ class _Parser:
             raise self._error()
         return role
 
-    def _error(self, where: str | None = None) -> ValueError:
+    def _error(self, where: str | None = None) -> InputError:
         where = where or (f"at {quote(self._tokens[0][1])}" if self._tokens else "at its end")
-        return ValueError(f"The filter {quote(self._text)} cannot be read {where}. {_ADVICE}.")
+        return InputError(f"The filter {quote(self._text)} cannot be read {where}. {_ADVICE}.")
 
 
 def _equal(column: pd.Series, value: str) -> Array:
@@ -150,13 +151,13 @@ def _as_numbers(column: pd.Series, value: str) -> tuple[Array, float]:
         if not np.isnan(number):
             numbers, strays = cells.read_numbers(column, kind)
             if strays:
-                raise ValueError(
+                raise InputError(
                     f"Column {quote(column.name)} holds {quoted(strays, 2)}, which cannot be "
                     f"compared with {quote(value)}. Use =, in or contains."
                 )
             # A 0.1 that is stored as float32 must still equal the 0.1 that was typed.
             return numbers, float(np.float32(number) if column.dtype == np.float32 else number)
-    raise ValueError(
+    raise InputError(
         f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
         f"{native or 'number or date'}. Write numbers as 1200.5, and dates as 2024-01-31."
     )

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.gap import column_shares, pair_up
-from farmetric.analysis.lookup import neighbour_frame
-from farmetric.analysis.seen import warn_of_own_rows
-from farmetric.analysis.shapley import shapley_values
+from farmetric.answers.gap import column_shares, pair_up
+from farmetric.answers.lookup import neighbour_frame
+from farmetric.answers.seen import warn_of_own_rows
+from farmetric.answers.shapley import shapley_values
 from farmetric.arrays import Array
 from farmetric.model.blend import COVERAGE, Estimates
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
 from farmetric.model.targets import Classes, Numbers
+from farmetric.notes import with_notes
 from farmetric.search.threads import Threads, threads
 from farmetric.tables import Table, as_table, store_rows
 
@@ -70,6 +71,7 @@ class Explanation:
         return self._compute()
 
 
+@with_notes
 def explain_rows(
     model: Model, X: Any, label: Any, n_jobs: int | None, own: Array | None = None
 ) -> Explanation:

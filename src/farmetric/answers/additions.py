@@ -7,21 +7,23 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.model.catalogue import more_carried, more_ids
 from farmetric.model.fitted import Blend, Model
 from farmetric.model.labels import match_labels
 from farmetric.model.targets import Classes, Numbers
 from farmetric.model.vote import Vote
+from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads
 from farmetric.tables import Table
 from farmetric.tables.cells import spell
-from farmetric.tables.table import warn
 from farmetric.wording import counted, quoted
 
 # A new target this many times the stored targets' range beyond them is a slip, such as 9999999.
 _WILD = 3.0
 
 
+@with_notes
 def with_rows(
     model: Model, table: Table, y: Any, ids: pd.Index, carry: Any, pool: Threads
 ) -> Model:
@@ -77,7 +79,7 @@ def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
     else:
         labels = known.to_numpy() if all(type(x) is type(known[0]) for x in new) else None
     if labels is None or len(set(labels.tolist())) < len(labels):
-        raise ValueError(
+        raise InputError(
             f"The labels {quoted(new)} are not of the type of the model's classes, such as "
             f"{quoted(old[:2])}. Correct them, or fit again on all the rows."
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farmetric.analysis.explanation import Explanation
+from farmetric.answers.explanation import Explanation
 from farmetric.model.directions import MISSING
 from farmetric.tables.cells import shown
 from farmetric.wording import amount, counted, percent, signed

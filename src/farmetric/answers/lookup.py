@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.filters import matching
-from farmetric.analysis.seen import warn_of_own_rows
+from farmetric.answers.filters import matching
+from farmetric.answers.seen import warn_of_own_rows
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.files.names import fold
 from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.fitted import Model, embed
+from farmetric.notes import warn, with_notes
 from farmetric.search.exact import nearest
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
 from farmetric.tables.cells import spell
-from farmetric.tables.table import warn
 from farmetric.wording import free_name, quote, quoted
 
 # Further candidates that are measured again, in case float32 put them in the wrong order.
@@ -37,17 +38,17 @@ class Lookup:
     def of(cls, record: Model | Adapter, where: Any = None, target: str | None = None) -> "Lookup":
         """In a filter, the labels may also go by the name of the ``target``."""
         if (catalogue := record.catalogue) is None:
-            raise ValueError("This adapter stores no rows to search among. Add some with add_rows.")
+            raise InputError("This adapter stores no rows to search among. Add some with add_rows.")
         mask = np.ones(len(catalogue.points), bool)
         if isinstance(where, str):
             mask = matching(where, lambda name: _column(catalogue, name, target))
         elif where is not None:
             if (given := np.asarray(where)).dtype != bool or given.shape != mask.shape:
-                raise ValueError(f"where must be text, or a mask of the {len(mask):,} stored rows.")
+                raise InputError(f"where must be text, or a mask of the {len(mask):,} stored rows.")
             mask = given
         if not mask.any():
             shown = f" {quote(where)}" if isinstance(where, str) else ""
-            raise ValueError(f"No stored row passes the filter{shown}. Check its values.")
+            raise InputError(f"No stored row passes the filter{shown}. Check its values.")
         return cls(record, catalogue, np.flatnonzero(mask))
 
     def of_stored(self, own: Array, count: int, pool: Threads) -> pd.DataFrame:
@@ -55,6 +56,7 @@ class Lookup:
         points = self.catalogue.points
         return self._frame(self.catalogue.row_ids[own], points[own], points, count, pool, own)
 
+    @with_notes
     def of_new(self, X: Any, count: int, pool: Threads) -> pd.DataFrame:
         record, table, points = self.record, as_table(_framed(X)), self.catalogue.points
         ids = record.query_ids(X, table)
@@ -77,7 +79,7 @@ class Lookup:
             list(ids) if pd.api.types.is_list_like(ids) else [ids],
         )
         if not wanted:
-            raise ValueError("ids is empty; give at least one id, or None for every training row.")
+            raise InputError("ids is empty; give at least one id, or None for every training row.")
         positions = _find(known, wanted)
         if not all(positions):
             # An id typed at a prompt is text, whatever it was in training.
@@ -85,11 +87,11 @@ class Lookup:
             positions = [exact or loose for exact, loose in zip(positions, spelled, strict=True)]
         for each, found in zip(wanted, positions, strict=True):
             if not found:
-                raise ValueError(
+                raise InputError(
                     f"No training row has the id {str(each)!r}. Ids look like {quoted(known[:3])}."
                 )
             if len(found) > 1:
-                raise ValueError(
+                raise InputError(
                     f"{len(found):,} training rows have the id {str(each)!r}. Ask with the row's "
                     "values instead, or fit with ids that do not repeat."
                 )
@@ -113,7 +115,7 @@ class Lookup:
             self.catalogue, ids, distances, np.where(indices < 0, -1, allowed[indices])
         )
         if found.empty:
-            raise ValueError("No other stored row passes the filter than the one asked about.")
+            raise InputError("No other stored row passes the filter than the one asked about.")
         values = stored_values(self.catalogue, allowed[indices[indices >= 0]]).set_axis(found.index)
         taken = {*found.columns, *values.columns}
         values.columns = [free_name(name, taken) if name in found else name for name in values]
@@ -186,7 +188,7 @@ def _column(catalogue: Catalogue, name: str, target: str | None) -> pd.Series:
     known = [*stored, *(each for each in own if each not in stored)]
     fitting = [name] if name in known else [each for each in known if fold(each) == fold(name)]
     if len(fitting) != 1:
-        raise ValueError(
+        raise InputError(
             f"The filter names {quote(name)}, but the model stores only {quoted(known, 30)}. "
             "Store other columns with `fit --carry` (in Python, carry=)."
         )

@@ -1,0 +1,84 @@
+"""Predictions for new rows, with their ranges and their novelty."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.errors import InputError
+from farmetric.model.blend import COVERAGE
+from farmetric.model.fitted import Model
+from farmetric.model.targets import Classes, Numbers
+from farmetric.notes import with_notes
+from farmetric.search.threads import Threads
+from farmetric.tables import as_table
+from farmetric.wording import quoted
+
+# A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
+_UNFAMILIAR = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """``values`` is rows by the probabilities of the sorted classes, or by one estimate."""
+
+    target: Classes | Numbers
+    values: Array
+    # Rows by the two ends of a number's range. For classes it has no columns.
+    ranges: Array
+    novelty: Array
+
+    @property
+    def is_unfamiliar(self) -> Array:
+        return self.novelty > _UNFAMILIAR
+
+    def frame(self, positive: int | None = None, threshold: float | None = None) -> pd.DataFrame:
+        """With a ``threshold``, the ``positive`` class is predicted from that probability up."""
+        if isinstance(self.target, Numbers):
+            numbers = np.hstack([self.values, self.ranges])
+            return pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
+        merits, labels = self.values.copy(), self.target.labels
+        if threshold is not None:
+            merits[:, positive] = np.where(merits[:, positive] >= threshold, 2, -1)
+        frame = pd.DataFrame(self.values, columns=[f"probability_{label}" for label in labels])
+        frame.insert(0, "prediction", labels[merits.argmax(axis=1)])
+        return frame
+
+
+@with_notes
+def predict(model: Model, X: Any, pool: Threads, coverage: float = COVERAGE) -> Predictions:
+    check_coverage(coverage)
+    found = model.respond(as_table(X), float(coverage), pool)
+    cut = 1 if isinstance(model.target, Numbers) else -1
+    return Predictions(model.target, found[:, :cut], found[:, cut:-1], found[:, -1])
+
+
+@with_notes
+def transform(model: Model, X: Any, pool: Threads) -> Array:
+    return model.embed(as_table(X), pool)
+
+
+@with_notes
+def novelty(model: Model, X: Any, pool: Threads) -> Array:
+    return model.novelty(model.embed(as_table(X), pool), pool)
+
+
+def ranking_column(target: Classes | Numbers, positive: int | None) -> str:
+    """The column of `Predictions.frame` by which the rows that are looked for come first."""
+    return "prediction" if isinstance(target, Numbers) else f"probability_{target.labels[positive]}"
+
+
+def check_coverage(coverage: Any) -> None:
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise InputError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+
+
+def unfamiliar_note(count: int, n_rows: int, examples: list[Any]) -> str:
+    return (
+        f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
+        f"{n_rows:,}, where {1 - _UNFAMILIAR:.0%} is usual ({quoted(examples)}"
+        f"{', ...' * (count > len(examples))})."
+    )
