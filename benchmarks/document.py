@@ -15,7 +15,7 @@ from benchmarks.isolation import ROOT
 from benchmarks.markdown import decimal
 from benchmarks.results import FOLDER, Results
 
-SECTIONS = ("tables", "table_speed", "table_selector", "embeddings", "startup")
+SECTIONS = ("tabarena", "tables", "table_speed", "table_selector", "embeddings", "startup")
 SECTIONS += ("speed", "profile", "table1", "table3", "figure1", "figure2", "figure4")
 SECTIONS += ("classifier", "selector", "tuning")
 

@@ -89,9 +89,9 @@ def split(name: str, folder: Path | None, seed: int, most: int | None = MOST_ROW
     return Split(X.iloc[train], y[train], X.iloc[test], y[test], is_number)
 
 
-def farm(rows: Split, seed: int, n_jobs: int | None = 1):
+def farm(rows: Split, seed: int, n_jobs: int | None = 1, **settings):
     kind = farmetric.FARMRegressor if rows.is_number else farmetric.FARMClassifier
-    return kind(random_state=seed, n_jobs=n_jobs).fit(rows.X, rows.y)
+    return kind(random_state=seed, n_jobs=n_jobs, **settings).fit(rows.X, rows.y)
 
 
 def catboost(rows: Split, seed: int):

@@ -5,16 +5,12 @@ import warnings
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import command
-from benchmarks.real_tables import CLASSES, MOST_ROWS, farm, split
+from benchmarks.real_tables import MOST_ROWS, TARGETS, farm, split
 
 SHORT = "telco_churn, 2000 rows"
-SETS = (*CLASSES, SHORT, "concrete", "california")
+SETS = (*TARGETS, SHORT)
 METHODS = ("seeds", "shuffled")
-N_SHUFFLED = 100
-
-
-def n_seeds(dataset: str) -> int:
-    return 10 if dataset.startswith("telco_churn") else 4 if dataset in CLASSES else 1
+N_SEEDS, N_SHUFFLED = 5, 100
 
 
 def measure(dataset, method, folder, results):
@@ -28,7 +24,7 @@ def measure(dataset, method, folder, results):
             | {"losses": [rows.loss(model)], "noise_kept": int(model.get_support()[width:].sum())}
         ]
     found = {"losses": [], "aucs": []}
-    for seed in range(n_seeds(dataset)):
+    for seed in range(N_SEEDS):
         model = farm(rows, seed)
         found["losses"].append(rows.loss(model))
         if not rows.is_number and len(model.classes_) == 2:

@@ -1,30 +1,30 @@
 import gc
 import tracemalloc
-from importlib import import_module
+from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from farmetric.solvers.fista import Effort
+from farmetric.effort import Effort, current_effort, using
 from tests import reference
 
 # A fit's effort, cut for the many tests that are not about accuracy.
-BRIEF = {
-    "farmetric.solvers.blocks._STEPS": 15,
-    "farmetric.solvers.adaptation._BLOCK_ROWS": 128,
-    "farmetric.answers.shapley._MOST_BACKGROUND": 16,
-    "farmetric.answers.shapley._PREDICTIONS": 500,
-    "farmetric.training.effects._EFFORTS": (Effort(6, 1e-3), Effort(6, 1e-3), Effort(15, 1e-3)),
-    "farmetric.training.study._FOLDS": 3,
-    "farmetric.training.kernel._STEPS": np.array([[0, 0, 1.2]]),
-    "farmetric.training.kernel._TUNING_ROWS": 300,
-    "farmetric.training.importance._MOST_EACH": 100,
-    "farmetric.training.importance._PATH_ROWS": 300,
-    "farmetric.training.importance._USUAL_EACH": 50,
-    "farmetric.training.importance._PATH_STEPS": 2,
-    "farmetric.training.kernel._MOST_MOVES": 1,
-    "farmetric.training.calibration._SOFTNESSES": (0.02,),
-}
+BRIEF = Effort(
+    folds=3,
+    effects_steps=(6, 6, 15),
+    effects_tol=1e-3,
+    metric_steps=15,
+    adapter_block_rows=128,
+    tuning_rows=300,
+    tuning_predictions=600,
+    boosting_rounds=12,
+    importance_predictions=800,
+    path_steps=2,
+    path_rows=300,
+    shapley_predictions=500,
+    shapley_background=16,
+)
 
 
 def pytest_collection_finish():
@@ -34,21 +34,22 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def brief_fits():
-    """Give the shipped values of what it cuts."""
-    shipped = {}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in BRIEF.items():
-            module, _, constant = name.rpartition(".")
-            shipped[name] = getattr(import_module(module), constant)
-            patch.setattr(name, value)
-        yield shipped
+    with using(BRIEF):
+        yield
 
 
 @pytest.fixture
-def shipped(brief_fits, monkeypatch):
+def shipped():
     """Fit exactly as a user would."""
-    for name, value in brief_fits.items():
-        monkeypatch.setattr(name, value)
+    with using(Effort()):
+        yield
+
+
+@pytest.fixture
+def effort():
+    """Give a function that changes some fields of the effort, for the rest of the test."""
+    with ExitStack() as changes:
+        yield lambda **fields: changes.enter_context(using(replace(current_effort(), **fields)))
 
 
 @pytest.fixture(params=reference.LOSSES)

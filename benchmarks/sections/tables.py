@@ -75,6 +75,7 @@ def build(results, images):
             ["Table", "Covered: farmetric", "Covered: LightGBM", "Width over LightGBM's"], ranges
         ),
         "overlaps": sorted(overlaps.items(), key=lambda pair: pair[1]),
+        "n_seeds": steadiness.N_SEEDS,
         "n_shuffled": steadiness.N_SHUFFLED,
         "steadiness": _steadiness(Results("steadiness", results)),
         "wide_splits": wide.N_SPLITS,
@@ -95,12 +96,12 @@ def _steadiness(results):
             _digits(max(losses)),
             f"{max(losses) / min(losses) - 1:.1%}",
         ]
-        line = [row["set"], len(losses), *(seeds if len(losses) > 1 else [""] * 3)]
+        line = [row["set"], *seeds]
         line.append(decimal(min(aucs)) if len(aucs) else "")
         for noisy in results.rows(set=row["set"], method="shuffled"):
             line += [noisy["noise_kept"], f"{float(noisy['losses']) / np.mean(losses) - 1:+.1%}"]
         lines.append(line)
-    header = ["Table", "Seeds", "Mean loss", "Worst loss", "Worst over best", "Worst AUC"]
+    header = ["Table", "Mean loss", "Worst loss", "Worst over best", "Worst AUC"]
     return lines and table([*header, "Shuffled columns kept", "Loss with them"], lines)
 
 

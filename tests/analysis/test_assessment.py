@@ -73,9 +73,8 @@ def test_a_rare_class_is_compared_on_balanced_accuracy(quick):
     assert result.scores["balanced_accuracy"].tolist() == [1, 1, 0.5, 1]
 
 
-def test_large_sparse_tables_are_sampled(quick, monkeypatch):
-    monkeypatch.setattr("farmetric.analysis.split._MOST_TRAINING_ROWS", 150)
-    monkeypatch.setattr("farmetric.analysis.split._MOST_HELD_OUT_ROWS", 40)
+def test_large_sparse_tables_are_sampled(quick, effort):
+    effort(assessment_rows=150, scored_rows=40)
     X = sparse.random_array((1000, 4), density=0.7, random_state=0, format="csr")
     y = X.toarray()[:, :2].sum(axis=1) > 0.7
     result = assess(quick(weight_alpha=1e-4), X, y)

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from farmetric import FARMRegressor, TableWarning, explain, similar
 from farmetric.answers import shapley
 from farmetric.answers.reasons import tell
+from farmetric.effort import Effort, current_effort
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(303, 3))
@@ -25,9 +27,8 @@ def enumerated(output, row, background):
     return values / len(list(permutations(row)))
 
 
-@pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("task", ["two", "three", "number"])
-def test_contributions_are_the_shapley_values_of_the_real_output(quick, task, sampled, monkeypatch):
+def test_contributions_are_the_shapley_values_of_the_real_output(quick, task):
     if task == "number":
         model = FARMRegressor(cv=2, random_state=0, n_jobs=1).fit(X[:300], SIGNAL[:300])
         output, label = model.predict, None
@@ -38,16 +39,34 @@ def test_contributions_are_the_shapley_values_of_the_real_output(quick, task, sa
         def output(rows):
             return model.predict_proba(rows)[:, 1]
 
-    monkeypatch.setattr(shapley, "_PREDICTIONS", 2600)
-    monkeypatch.setattr(shapley, "_MOST_ENUMERATED", 0 if sampled else 6)
     why, background = (
         explain(model, X[300:], label=label),
-        X[shapley.background_rows(model._record)],
+        X[shapley.background_rows(model._record, current_effort())],
     )
     expected = [enumerated(output, row, background) for row in X[300:]]
-    assert_allclose(why.contributions, expected, atol=0.03 if sampled else 1e-3)
+    assert_allclose(why.contributions, expected, atol=1e-3)
     assert_allclose(why.baseline, output(background).mean())
     assert_allclose(why.baseline + why.contributions.sum(axis=1), output(X[300:]), rtol=1e-10)
+
+
+def test_sampled_values_are_exact_for_pairs_and_near_the_others():
+    background, row = X[:40], X[300]
+    differences = sparse.csr_array(background != row)
+
+    def sampled(output):
+        def mixtures(others, chosen):
+            mask = chosen(np.arange(len(others))[:, None], np.arange(3)[None])
+            return output(np.where(mask, row, background[others]))
+
+        return shapley.sampled(
+            differences, output(background), *output(row[None]), mixtures, Effort()
+        )
+
+    for output, tolerance in (
+        (lambda x: x[:, 0] * x[:, 1] + x[:, 2], 1e-12),
+        (lambda x: np.tanh(x.prod(axis=1) + x[:, 0]), 0.03),
+    ):
+        assert_allclose(sampled(output), enumerated(output, row, background), atol=tolerance)
 
 
 def test_among_several_classes_they_are_for_the_predicted_one(model, people):

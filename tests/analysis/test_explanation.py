@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from farmetric import FARM, TableWarning, explain
-from farmetric.model.vote import Vote
+from farmetric.model.parts.vote import Vote
+from farmetric.storage.format_1 import voting_alone
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,13 @@ def with_vote(model, **changes):
     """The model as one of format 1, which predicts by a vote alone."""
     changed, record = copy(model), model._record
     vote = Vote(model.n_neighbors_, 0.5, record.target.class_weights)
-    changed._adopt(replace(record, predictor=replace(vote, **changes)))
+    changed._adopt(
+        replace(
+            record,
+            eligible=np.arange(len(record.points)),
+            ensemble=voting_alone(replace(vote, **changes)),
+        )
+    )
     return changed
 
 
@@ -132,9 +139,8 @@ def test_a_lone_row_is_outnumbered_and_twins_tie(quick):
     assert twin[["prediction", "gap", "decided_by"]].tolist() == ["b", 0, "tie"]
 
 
-def test_blocks_column_order_and_frame_type_change_nothing(model, new, why, monkeypatch):
-    monkeypatch.setattr("farmetric.model.fitted._BLOCK_CELLS", 3000)
-    monkeypatch.setattr("farmetric.answers.gap._BLOCK_CELLS", 3000)
+def test_blocks_column_order_and_frame_type_change_nothing(model, new, why, effort):
+    effort(block_cells=3000)
     again = explain(model, pl.from_pandas(new[["colour", "name", "height"]]))
     for name in ("summary", "shares", "values", "neighbors", "contributions"):
         assert_frame_equal(getattr(again, name), getattr(why, name))

@@ -8,14 +8,13 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric.cli import new_rows
 from farmetric.files import limits
 
 
 @pytest.fixture
-def small_chunks(monkeypatch):
+def small_chunks(monkeypatch, effort):
     monkeypatch.setattr(limits, "CHUNK_CHARACTERS", 600)
-    monkeypatch.setattr(new_rows, "_OUTPUT_CELLS", 50)
+    effort(block_cells=200)
 
 
 def test_predict(run, model, csv, new):

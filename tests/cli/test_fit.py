@@ -37,6 +37,15 @@ def test_the_score_is_that_of_assess_and_the_seed_decides_it(fit, csv, train):
     assert other["held_out"]["scores"] == expected.scores.to_dict("index")
 
 
+def test_each_parts_share_is_told_and_the_trees_can_be_left_out(fit, run, csv, train):
+    assert "trees" in fit(csv(train), "--json").json["parts"]
+    assert "How much each part counts" in run("inspect", "m.farm").out
+    parts = fit(csv(train), "--no-trees", "--json").json["parts"]
+    assert set(parts) == {"neighbours", "column effects"}
+    assert sum(parts.values()) == pytest.approx(1)
+    assert farmetric.load("m.farm").trees is False
+
+
 def test_it_says_when_farm_is_better(fit, csv):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("c")
@@ -136,15 +145,14 @@ def test_a_fit_past_the_memory_limit_is_refused_before_it_starts(fit, csv, train
         ("5:cpu,cpuacct:/a\n4:memory:/docker/a", {"memory/memory.limit_in_bytes": "2000"}),
     ],
 )
-def test_a_containers_cap_is_the_limit(tmp_path, monkeypatch, groups, caps):
+def test_a_containers_cap_is_the_limit(tmp_path, groups, caps):
     files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": caps[name] for name in caps}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(memory, "_ROOT", tmp_path)
-    memory.check_memory(pd.DataFrame(np.zeros((10, 2))))
+    memory.check_memory(pd.DataFrame(np.zeros((10, 2))), tmp_path)
     with pytest.raises(ValueError, match="container or job is limited"):
-        memory.check_memory(pd.DataFrame(np.zeros((100, 2))))
+        memory.check_memory(pd.DataFrame(np.zeros((100, 2))), tmp_path)
 
 
 def test_the_estimate_counts_categories_and_not_ids(monkeypatch):

@@ -90,10 +90,8 @@ def test_similar_shows_the_query_and_takes_cells(run, model, csv, new):
     assert "compared on 'soil' alone" in run("similar", model, csv(new[["soil"]])).err
 
 
-def test_predict_flags_a_row_unlike_any_and_compares_the_whole_file(
-    run, model, csv, new, monkeypatch
-):
-    monkeypatch.setattr("farmetric.cli.new_rows._OUTPUT_CELLS", 8)
+def test_predict_flags_a_row_unlike_any_and_compares_the_whole_file(run, model, csv, new, effort):
+    effort(block_cells=32)
     result = run(
         "predict", model, csv(new.assign(height=[5e6, *new["height"][1:-1], 6e6])), "--novelty"
     )
@@ -118,10 +116,10 @@ def test_add_replaces_the_file_only_when_all_is_well(run, model, csv, new):
 
 
 @pytest.mark.parametrize("command", ["predict", "similar"])
-def test_a_few_rows_get_the_answers_of_a_large_batch(run, model, csv, new, command, monkeypatch):
+def test_a_few_rows_get_the_answers_of_a_large_batch(run, model, csv, new, command):
     few = run(command, model, csv(new)).table
-    monkeypatch.setattr("farmetric.search.plain._MOST_QUERIES", 0)
-    assert_frame_equal(few, run(command, model, csv(new)).table, rtol=1e-8, atol=1e-12)
+    many = run(command, model, csv(new.iloc[list(range(len(new))) * 50])).table
+    assert_frame_equal(few, many[: len(few)], rtol=1e-8, atol=1e-12)
 
 
 def test_a_few_rows_load_no_slow_library(model, csv, new):

@@ -40,13 +40,13 @@ def test_a_bad_folder_is_refused_in_one_line(cluster, tmp_path):
 
 
 def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder, monkeypatch):
-    monkeypatch.setattr(connection, "_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 1)
     assert "address is empty" in refusal("", folder)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert f"No Dask scheduler answers at {address}" in refusal(address, folder)
-    monkeypatch.setattr(connection, "_PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 2)
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", n_workers=0, scheduler_kwargs=quiet) as empty:
         assert "has no workers" in refusal(empty.scheduler_address, folder)

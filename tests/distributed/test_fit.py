@@ -100,7 +100,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, monkeypatch):
 
 
 def test_shards_are_those_dealt_and_an_update_leaves_the_old_ones(client, data, monkeypatch):
-    monkeypatch.setattr(shards, "_MOST_SHARDS", 2)
+    monkeypatch.setattr(shards, "MAX_BUNDLE_SHARDS", 2)
     X, y = data
     parts = dealing.deal(y, np.random.default_rng(0))
     scaling = Scaling(np.arange(8), np.ones(8), np.full(8, 2.0), 8.0, np.float32)

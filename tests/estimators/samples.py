@@ -1,12 +1,14 @@
 """Small tables whose right answer is known, and quick settings for the self-tuning estimators."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
+from farmetric.effort import current_effort, using
 from farmetric.training.folds import automatic_folds
 
 QUICK = {
@@ -27,10 +29,9 @@ def short_tuning(strengths, n_folds=2):
     def folds(codes, rng):
         return automatic_folds(codes, rng, count=2)[:n_folds]
 
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, using(replace(current_effort(), folds=2)):
         patch.setattr("farmetric.training.penalty.STRENGTHS", strengths)
         patch.setattr("farmetric.estimators.farm_cv.automatic_folds", folds)
-        patch.setattr("farmetric.training.study._FOLDS", 2)
         yield
 
 

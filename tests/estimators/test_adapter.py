@@ -68,17 +68,15 @@ def test_it_leaves_the_rows_alone_where_it_cannot_help(n_rows, message):
     assert_allclose(model.transform(3 * NEW), NEW, atol=1e-6)
 
 
-def test_long_embeddings_are_adapted_in_their_leading_directions(monkeypatch):
-    monkeypatch.setattr("farmetric.training.adaptation._WIDEST", 24)
-    wide = np.linalg.qr(np.random.default_rng(0).normal(size=(60, 24)))[0].T
+def test_long_embeddings_are_adapted_in_their_leading_directions():
+    wide = np.linalg.qr(np.random.default_rng(0).normal(size=(520, 24)))[0].T
     points = adapter().fit(X @ wide, Y).transform(NEW @ wide)
     assert precision(points, TRUTH) > precision(NEW, TRUTH) + 0.15
 
 
-def test_a_memory_map_is_not_copied(tmp_path, peak_bytes, monkeypatch):
-    monkeypatch.setattr("farmetric.solvers.adaptation._STEPS", 5)
-    monkeypatch.setattr("farmetric.training.adaptation._MOST_QUERIES", 120)
-    rows, labels = clusters(100_000, width=128)
+def test_a_memory_map_is_not_copied(tmp_path, peak_bytes, effort):
+    effort(adapter_steps=5)
+    rows, labels = clusters(150_000, width=256)
     np.save(tmp_path / "rows.npy", rows)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
     assert peak_bytes(lambda: adapter().fit(mapped, labels)) < 0.7 * rows.nbytes

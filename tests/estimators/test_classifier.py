@@ -54,10 +54,10 @@ def test_probabilities_are_smooth_and_calibrated():
     np.testing.assert_array_equal(model.classes_[probabilities.argmax(axis=1)], model.predict(new))
 
 
-def test_a_row_is_predicted_alike_in_any_batch(model, monkeypatch):
+def test_a_row_is_predicted_alike_in_any_batch(model, effort):
     whole = model.predict_proba(NEW)
     np.testing.assert_allclose(model.predict_proba(NEW.iloc[[7]]), whole[[7]], atol=1e-4)
-    monkeypatch.setattr("farmetric.model.fitted._BLOCK_CELLS", 600)
+    effort(block_cells=600)
     np.testing.assert_allclose(model.predict_proba(NEW), whole, atol=1e-4)
 
 

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from farmetric import FARMCV, FARMClassifier, FARMRegressor, FARMSelector
-from farmetric.solvers.fista import Effort
 from tests.estimators.samples import QUICK, mixed_frame, quick, short_tuning, two_of
 
 # The checks fit on noise, of which the selector rightly warns.
@@ -38,22 +37,13 @@ LEFT_OUT_OF_THE_SUITE = [
 
 
 ON_DEFAULTS = "check_estimators_pickle", "check_methods_subset_invariance", "check_fit2d_1feature"
-LEAST_EFFORT = {
-    "farmetric.solvers.blocks._STEPS": 2,
-    "farmetric.training.effects._EFFORTS": (Effort(3, 1e-2),),
-    "farmetric.training.kernel._STEPS": (),
-    "farmetric.training.importance._PATH_STEPS": 1,
-    "farmetric.training.table._REMATCHES": 0,
-    # Only the first fold is run.
-    "farmetric.training.study._ENOUGH_ROWS": 1e-9,
-    "farmetric.training.study._ENOUGH_OF_A_CLASS": 1e-9,
-}
 
 
 @pytest.fixture
-def hurried(monkeypatch):
-    for name, value in LEAST_EFFORT.items():
-        monkeypatch.setattr(name, value)
+def hurried(effort):
+    effort(
+        metric_steps=2, effects_steps=(3,), tuning_predictions=0, boosting_rounds=2, path_steps=1
+    )
     with short_tuning((2.0,), n_folds=1):
         yield
 

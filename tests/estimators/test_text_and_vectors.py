@@ -77,8 +77,7 @@ def test_a_plain_array_of_embeddings_keeps_every_dimension_and_does_as_well_as_a
     )
 
 
-def test_words_keep_the_cosines_of_scikit_learns_tf_idf(monkeypatch):
-    monkeypatch.setattr("farmetric.tables.words._TEXTS_A_DIMENSION", 1)
+def test_words_keep_the_cosines_of_scikit_learns_tf_idf():
     texts = tickets(40)[0]["text"].tolist() * 2
     theirs = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True

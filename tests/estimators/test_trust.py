@@ -13,8 +13,8 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_validate
 
-from farmetric import FARMCV, FARMClassifier, FARMSelector, TableWarning
-from farmetric.training import penalty, table
+from farmetric import FARMCV, FARMClassifier, FARMSelector
+from farmetric.training import penalty
 from tests.estimators.samples import quick, short_tuning, two_of
 
 X, Y = two_of(6, n_rows=240)
@@ -82,7 +82,7 @@ def test_renaming_the_classes_changes_no_prediction(names):
     )
 
 
-def test_a_dropped_column_has_no_say_in_either_part():
+def test_a_dropped_column_has_no_say_in_any_part():
     model, changed = quick(FARMClassifier).fit(X, Y), NEW.copy()
     changed[:, ~model.get_support()] = 1e6
     assert model.get_support().sum() < 6
@@ -180,24 +180,11 @@ def test_attributes_report_what_was_used():
     assert model.path_["n_features"][model.path_["chosen"]] == model.get_support().sum()
 
 
-def test_a_long_table_is_learned_from_a_sample_and_stored_whole(monkeypatch):
-    monkeypatch.setattr("farmetric.training.study._MOST_ROWS", 150)
+def test_a_long_table_is_learned_from_a_sample_and_stored_whole(effort):
+    effort(training_rows=150)
     model = quick(FARMClassifier).fit(NEW, TRUTH)
     assert_array_equal(model.kneighbors(NEW, 1)[1][:, 0], np.arange(400))
     assert model.score(X, Y) > 0.93
-
-
-def test_a_finished_model_that_strays_from_its_folds_is_noticed(monkeypatch):
-    final = table._final
-
-    def spoiled(study, *arguments):
-        flipped = replace(study.target, values=1 - study.target.values)
-        return final(replace(study, target=flipped), *arguments)
-
-    monkeypatch.setattr(table, "_final", spoiled)
-    rows = np.random.default_rng(0).normal(size=(400, 2))
-    with pytest.warns(TableWarning, match="where validation measured"):
-        quick(FARMClassifier, weight_alpha=0).fit(rows, rows.prod(axis=1) > 0)
 
 
 def test_farm_cv_steps_back_from_a_final_fit_that_strays(monkeypatch):
@@ -210,27 +197,20 @@ def test_farm_cv_steps_back_from_a_final_fit_that_strays(monkeypatch):
         )
 
     monkeypatch.setattr(penalty.Candidate, "refit", spoiled)
-    monkeypatch.setattr(penalty, "_sparsest_of_the_best", lambda steps: 1)
     with short_tuning((1.0, 2.0)):
         model = quick(FARMCV).fit(X, Y)
     assert model.path_["chosen"].tolist() == [True, False]
     assert model.get_support()[[1, 4]].all()
 
 
-def _stop(study, verdict, *_):
-    raise LookupError(verdict.passed)
-
-
-def test_the_selector_meets_its_false_discovery_rate(shipped, monkeypatch):
+def test_the_selector_meets_its_false_discovery_rate(shipped, effort):
     # What follows the choice of the columns does not change it.
-    monkeypatch.setattr("farmetric.training.selection.validate_best", _stop)
+    effort(folds=2, tuning_predictions=0, importance_predictions=0, path_steps=1)
     rng, shares = np.random.default_rng(0), []
     for seed in range(8):
         rows = rng.normal(size=(300, 40))
         y = rows[:, :8].sum(axis=1) + 2 * rng.normal(size=300)
-        with pytest.raises(LookupError) as stopped:
-            quick(FARMSelector, n_resamples=3, random_state=seed).fit(rows, y)
-        [kept] = stopped.value.args
+        kept = quick(FARMSelector, n_resamples=3, random_state=seed).fit(rows, y).get_support()
         assert kept[:8].sum() >= 7
         shares.append(kept[8:].sum() / kept.sum())
     # Eight tables measure the rate to about 0.025. The benchmarks have a longer simulation.

@@ -1,5 +1,7 @@
 """What a workbook holds besides its cells' values."""
 
+import cProfile
+import pstats
 import zipfile
 from importlib.metadata import version
 
@@ -7,7 +9,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from farmetric.files import excel, limits, read_table
+from farmetric.files import limits, read_table
 
 CALAMINE = tuple(map(int, version("python-calamine").split(".")[:2]))
 ROWS = [["a", "b", "label"], *([i, i / 2, "uv"[i % 2]] for i in range(40))]
@@ -29,15 +31,16 @@ def book(tmp_path):
 
 
 @pytest.mark.parametrize("place", ["Z16001", "XFD5001"])
-def test_a_far_remark_is_skipped_without_reading_the_cells_between(book, monkeypatch, place):
+def test_a_far_remark_is_skipped_without_reading_the_cells_between(book, place):
     _, sheet, read = book
     sheet.write(place, "checked")
-    visited = []
-    monkeypatch.setattr(excel, "_as_text", lambda cell: visited.append(cell) or str(cell))
     frame = read()
     assert frame.shape == (40, 3)
     assert "'checked'" in frame.attrs["notes"][0]
-    assert len(visited) < 10_000
+    # Reading a cell takes at least one call, and there are 400,000 between.
+    profile = cProfile.Profile()
+    profile.runcall(read)
+    assert pstats.Stats(profile).total_calls < 200_000
 
 
 def test_a_far_blank_cell_counts_for_nothing(book):

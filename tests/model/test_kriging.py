@@ -6,6 +6,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from farmetric.model.kriging import Kernel
+from farmetric.model.kriging_kernels import covariances
 from farmetric.search.exact import nearest
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import SERIAL
@@ -72,3 +73,11 @@ def test_numpy_alone_finds_and_weighs_as_the_compiled_kernels_do(count):
     both = [kernel.weights(QUERIES, points, indices, np.ones(200), p) for p in (SERIAL, UNCOMPILED)]
     for compiled, plain in zip(*both, strict=True):
         assert_allclose(plain, compiled, atol=1e-7)
+
+
+@pytest.mark.parametrize(("gain", "power"), [(0.5, 0.7), (0.003, 0.98), (20, 0.26), (1, 1.0)])
+def test_the_series_for_the_covariance_has_the_precision_of_float32(gain, power):
+    squares = np.exp(np.random.default_rng(0).uniform(-46, 80, 5000)).astype("f")
+    expected = np.expm1(-gain * squares.astype(float) ** power)
+    covariances(squares, float(gain), power)
+    assert_allclose(squares, expected, rtol=4e-7)

@@ -41,6 +41,7 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
         f"columns kept{model.get_support().sum()} of 6",
         "What drives it",
         "Which columns matter",
+        "How it predicts",
         "Measured on 60 rows that were set aside",
         f"{accuracy['linear model']:.1%} {accuracy['plain k-NN']:.1%}",
         "What it mixes up",

@@ -104,14 +104,27 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("fitted", {}, "it lacks"),
         ("RECORD metric type", "builtins.eval", "unknown type"),
         ("RECORD metric", None, "metric has the wrong type"),
-        ("RECORD predictor fields kernel fields n_neighbors", 2.5, "wrong type"),
-        ("RECORD predictor fields kernel fields n_neighbors", 1000, "vote"),
-        ("RECORD predictor fields kernel fields noise", -1, "kernel"),
-        ("RECORD predictor fields voters", lambda rows: rows + 1, "neighbours"),
-        ("RECORD predictor fields effects fields link", "log", "effects"),
-        ("RECORD predictor fields effects fields terms fields sizes", np.flip, "effects"),
-        ("RECORD predictor fields effects fields terms fields knots", np.negative, "knots"),
-        ("RECORD predictor fields calibration fields gains", lambda x: x * np.nan, "blend"),
+        ("VOTER kernel fields n_neighbors", 2.5, "wrong type"),
+        ("VOTER kernel fields n_neighbors", 1000, "vote"),
+        ("VOTER kernel fields noise", -1, "kernel"),
+        ("RECORD eligible", lambda rows: rows + 1, "neighbours"),
+        ("VOTER effects fields link", "log", "effects"),
+        ("VOTER effects fields terms fields sizes", np.flip, "effects"),
+        ("VOTER effects fields terms fields knots", np.negative, "knots"),
+        ("VOTER effects fields terms fields encoding", {"type": "same", "number": 999}, "lacks"),
+        ("ENSEMBLE stack fields weights 0", lambda x: x * np.nan, "stack"),
+        ("ENSEMBLE others", [], "stack"),
+        ("TREES link", "identity", "trees"),
+        ("TREES numbers", lambda places: places + 99, "trees"),
+        ("TREES forest fields n_features", 99, "trees"),
+        ("TREES forest fields n_outputs", 0, "trees"),
+        ("TREES forest fields features", lambda features: features + 99, "trees"),
+        ("TREES forest fields children", lambda children: children + 10**6, "trees"),
+        ("TREES forest fields children", np.zeros_like, "trees"),
+        ("TREES forest fields roots", lambda roots: roots - 1, "trees"),
+        ("TREES forest fields thresholds", lambda x: x * np.nan, "trees"),
+        ("TREES forest fields values", lambda x: x + 1e308, "trees"),
+        ("RECORD out_of_fold fields rows", lambda rows: rows + 60, "held-out"),
         ("RECORD columns fields schema fields names", [1, 2], "wrong type"),
         ("RECORD columns fields encoding fields n_columns", 30, "columns"),
         ("RECORD points", {"type": "array", "number": 999}, "missing"),
@@ -128,6 +141,9 @@ def test_a_changed_byte_never_changes_a_result(models, path):
 )
 def test_inconsistent_files(models, path, where, change, message):
     where = where.replace("ENCODERS", "RECORD columns fields encoding fields encoders")
+    where = where.replace("TREES", "ENSEMBLE others 1 fields")
+    where = where.replace("VOTER", "ENSEMBLE voter fields")
+    where = where.replace("ENSEMBLE", "RECORD ensemble fields")
     where = where.replace("RECORD", "fitted record fields")
     edit(models["classifier"], path, where, change)
     refused(path, message)
@@ -148,7 +164,7 @@ def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)
     # These may have any length.
-    pattern = rb'"(?:history|usual_remoteness)": {"type": "array", "number": (\d+)'
+    pattern = rb'"(?:history|usual_distances)": {"type": "array", "number": (\d+)'
     free = re.findall(pattern, contents.pop("manifest.json"))
     # A regressor's stored columns, encoders and directions repeat the same few records.
     for entry, content in list(contents.items())[:: 1 + 2 * (name == "regressor")]:

@@ -226,3 +226,12 @@ def test_a_classifier_of_format_1_is_whole_and_can_be_saved_again(path):
     assert_allclose(why.baseline + why.contributions.sum(axis=1), old.predict_proba(rows)[:, 1])
     assert_frame_equal(saved.columns_, old.columns_)
     assert_frame_equal(explain(saved, rows).neighbors, why.neighbors)
+
+
+@pytest.mark.parametrize(
+    "name", ["classifier", "sparse_classifier", "regressor", "text_classifier"]
+)
+def test_a_model_of_format_2_can_be_saved_again(path, name):
+    old = load(Path(__file__).with_name("format_2") / f"{name}.farm")
+    assert set(old._record.ensemble.shares()) == {"neighbours", "column effects"}
+    assert samples.results(name, again(old, path)) == samples.results(name, old)

@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
+from farmetric.effort import Effort
 from farmetric.model.targets import Classes, Numbers
-from farmetric.solvers.fista import Effort
 from farmetric.tables import as_table, fit_encoding, infer_schema
 from farmetric.training import effects
-from farmetric.training.association import chances_alone, chances_beside
+from farmetric.training.association import p_values_alone, p_values_beside
 from farmetric.training.basis import fit_basis
 
 N = 400
@@ -18,7 +18,8 @@ ROWS, ONES = np.arange(N), np.ones(N)
 
 def basis_of(frame):
     table = as_table(frame)
-    return fit_basis(table, fit_encoding(table, infer_schema(table, np.zeros(N, int))), 1)
+    levels = fit_encoding(table, infer_schema(table, np.zeros(N, int))).with_levels()
+    return fit_basis(levels.transform(table), levels, 1)
 
 
 def columns(seed):
@@ -36,8 +37,7 @@ SIGNAL = (np.abs(FRAME.bent) + (FRAME.kind == "b")).to_numpy()
 
 
 @pytest.mark.parametrize("link", ["identity", "log", "logit"])
-def test_at_its_penalties_the_fit_is_scikit_learns(link, monkeypatch):
-    monkeypatch.setattr(effects, "_EFFORTS", (*effects._EFFORTS[:2], Effort(500, 1e-13)))
+def test_at_its_penalties_the_fit_is_scikit_learns(link):
     rng, basis = np.random.default_rng(1), basis_of(FRAME)
     y = SIGNAL + rng.normal(0, 0.5, N)
     target = (
@@ -45,7 +45,9 @@ def test_at_its_penalties_the_fit_is_scikit_learns(link, monkeypatch):
         if link == "logit"
         else Numbers.of(y, ONES)
     )
-    fitted = effects.fit_effects(basis, target, ROWS, link)
+    fitted = effects.fit_effects(
+        basis, target, ROWS, link, Effort(effects_steps=(15, 15, 500), effects_tol=1e-13)
+    )
     scaled, outputs = (
         (basis.design @ basis.rotation).toarray() / fitted.penalties.T**0.5,
         target.outputs[:, 0],
@@ -71,8 +73,8 @@ def test_a_curve_is_found_and_useless_columns_are_shrunk_away():
         basis_of(FRAME),
         Numbers.of(SIGNAL + np.random.default_rng(1).normal(0, 0.3, N), ONES),
     )
-    found, new = effects.fit_effects(basis, target, ROWS, "identity").effects, columns(2)
-    estimates = target.restored(found.scores(found.terms.design(as_table(new))))[:, 0]
+    found, new = effects.fit_effects(basis, target, ROWS, "identity", Effort()).effects, columns(2)
+    estimates = target.restored(found.expected(found.terms.encoding.transform(as_table(new))))[:, 0]
     assert np.std(estimates - np.abs(new.bent) - (new.kind == "b")) < 0.1
     assert np.std(basis.design @ (found.coefficients[:, 0] * (found.terms.groups > 1))) < 0.02
 
@@ -81,9 +83,9 @@ def test_a_curve_is_found_and_useless_columns_are_shrunk_away():
 def test_by_chance_the_p_values_are_uniform(n_classes):
     rng, basis = np.random.default_rng(0), basis_of(FRAME)
     labels = (np.eye(n_classes)[rng.integers(n_classes, size=N)] for _ in range(500))
-    chances = np.array([chances_alone(basis, ROWS, outputs) for outputs in labels])
-    assert np.abs((chances < 0.05).mean(axis=0) - 0.05).max() < 0.03
-    assert stats.kstest(chances[:, 3], "uniform").statistic < 0.15
+    p_values = np.array([p_values_alone(basis, ROWS, outputs) for outputs in labels])
+    assert np.abs((p_values < 0.05).mean(axis=0) - 0.05).max() < 0.03
+    assert stats.kstest(p_values[:, 3], "uniform").statistic < 0.15
 
 
 def test_a_column_that_matters_only_beside_another_is_seen():
@@ -92,6 +94,6 @@ def test_a_column_that_matters_only_beside_another_is_seen():
         basis_of(pd.DataFrame({"both": signal + noise, "noise": noise})),
         Numbers.of(signal, ONES),
     )
-    fitted = effects.fit_effects(basis, target, ROWS, "identity")
-    assert chances_alone(basis, ROWS, target.outputs)[1] > 0.01
-    assert chances_beside(basis, ROWS, target.outputs, fitted)[1] < 1e-10
+    fitted = effects.fit_effects(basis, target, ROWS, "identity", Effort())
+    assert p_values_alone(basis, ROWS, target.outputs)[1] > 0.01
+    assert p_values_beside(basis, ROWS, target.outputs, fitted)[1] < 1e-10

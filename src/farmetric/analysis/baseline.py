@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from farmetric.analysis.measures import LINEAR, PLAIN
 from farmetric.arrays import Array, Rows
 from farmetric.model.fitted import Model
+from farmetric.model.parts.vote import Nearest, Vote
 from farmetric.model.targets import Classes, Numbers
-from farmetric.model.vote import Neighbours, Vote
 from farmetric.search.exact import Request, all_but, search
 from farmetric.search.threads import Threads
 from farmetric.tables import Table, fit_encoding
@@ -47,10 +47,10 @@ def _plain(
     codes, class_weights = target.values, target.class_weights
     counts = [count for count in _COUNTS if count < len(codes)]
 
-    def neighbours(queries: Rows, count: int, own: Array | None = None) -> Neighbours:
+    def neighbours(queries: Rows, count: int, own: Array | None = None) -> Nearest:
         spans = all_but(np.full(queries.shape[0], len(codes)) if own is None else own, len(codes))
         [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
-        return Neighbours(np.sqrt(squares, dtype=np.float64), codes[indices])
+        return Nearest(np.sqrt(squares, dtype=np.float64), codes[indices])
 
     rows = sample(codes, _TUNING_ROWS, rng)
     tuning, truth = neighbours(points[rows], counts[-1], rows), codes[rows]

@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from farmetric.arrays import Array
-from farmetric.model.blend import COVERAGE
+from farmetric.model.stack import COVERAGE
 
 FARM, PLAIN, LINEAR, MAJORITY, MEAN = "FARM", "plain k-NN", "linear model", "majority class", "mean"
 # What a person calls each measure.

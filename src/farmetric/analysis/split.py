@@ -7,18 +7,16 @@ from scipy.sparse.csgraph import connected_components
 
 from farmetric.analysis import dependence
 from farmetric.arrays import Array
+from farmetric.effort import current_effort
 from farmetric.errors import InputError
 from farmetric.model.targets import Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Schema, Table, fit_encoding
-from farmetric.training.folds import Fold, automatic_folds, sample
+from farmetric.training.folds import Split, automatic_folds, sample
 from farmetric.wording import quote
 
 _ONE_IN = 4
-_MOST_TRAINING_ROWS = 20_000
-# The standard error of an accuracy is then at most 0.007.
-_MOST_HELD_OUT_ROWS = 5_000
 # A model is calibrated on each of the last so many fifths of its rows, by what came before.
 _FORWARD_FOLDS = 3
 
@@ -34,7 +32,8 @@ def split_rows(
     pool: Threads,
 ) -> tuple[Array, Array]:
     """The ascending positions of the rows that train, and of those that are scored."""
-    rows = sample(target.strata, _MOST_TRAINING_ROWS * _ONE_IN // (_ONE_IN - 1), rng)
+    effort = current_effort()
+    rows = sample(target.strata, effort.assessment_rows * _ONE_IN // (_ONE_IN - 1), rng)
     part = table.take(rows) if len(rows) < table.n_rows else table
     strata, target, own = target.strata[rows], target.take(rows), np.arange(len(rows))
     encoding = fit_encoding(part, schema)
@@ -72,7 +71,7 @@ def split_rows(
                 "or a row of its group, among the earlier ones. Split by time or by group alone."
             )
     scored = np.flatnonzero(held_out & (original == own))
-    return rows[train], rows[scored[sample(strata[scored], _MOST_HELD_OUT_ROWS, rng, quota=1)]]
+    return rows[train], rows[scored[sample(strata[scored], effort.scored_rows, rng, quota=1)]]
 
 
 def check_times(time: object, n_rows: int) -> Array | None:
@@ -100,7 +99,7 @@ def check_times(time: object, n_rows: int) -> Array | None:
     return ranks
 
 
-def forward_folds(times: Array) -> list[Fold]:
+def forward_folds(times: Array) -> list[Split]:
     """Folds in which the rows that validate come after all those that train."""
     masks = [_earlier(times, 1 - fifths / 5) for fifths in range(_FORWARD_FOLDS, 0, -1)]
     pairs = zip(masks, [*masks[1:], np.ones(len(times), bool)], strict=True)

@@ -9,10 +9,9 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.model.catalogue import more_carried, more_ids
-from farmetric.model.fitted import Blend, Model
+from farmetric.model.fitted import Model
 from farmetric.model.labels import match_labels
 from farmetric.model.targets import Classes, Numbers
-from farmetric.model.vote import Vote
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads
 from farmetric.tables import Table
@@ -20,7 +19,7 @@ from farmetric.tables.cells import spell
 from farmetric.wording import counted, quoted
 
 # A new target this many times the stored targets' range beyond them is a slip, such as 9999999.
-_WILD = 3.0
+_OUTLIER_RANGES = 3.0
 
 
 @with_notes
@@ -28,38 +27,33 @@ def with_rows(
     model: Model, table: Table, y: Any, ids: pd.Index, carry: Any, pool: Threads
 ) -> Model:
     """For a regressor, ``y`` holds finite numbers."""
-    old, points = model.target, model.embed(table, pool)
+    old = model.target
     target = (
         _more_numbers(old, y) if isinstance(old, Numbers) else _more_classes(old, y, table.n_rows)
     )
-    predictor = model.predictor
-    if isinstance(predictor, Vote):
-        assert isinstance(target, Classes)
-        predictor = replace(predictor, class_weights=target.class_weights)
-    else:
-        predictor = _more_voters(predictor, table, target)
+    ensemble, points = model.ensemble, [model.points]
+    for _, rows in model.encode_blocks(table):
+        ensemble = ensemble.extended(rows, target)
+        points.append(model.metric.transform(rows.inputs, dtype=np.float32, pool=pool))
     return replace(
         model,
-        points=np.vstack([model.points, points]),
+        points=np.vstack(points),
         rows=model.rows.extended(model.kept_columns(table)[1]),
         ids=more_ids(model.ids, len(model.points), ids),
         target=target,
-        predictor=predictor,
+        eligible=_more_eligible(model.eligible, target.weights, len(model.points)),
+        ensemble=ensemble,
         carried=more_carried(model.carried, table, carry),
     ).profiled()
 
 
-def _more_voters(blend: Blend, table: Table, target: Classes | Numbers) -> Blend:
-    n_old, is_adjusted = len(blend.stored_effects), blend.stored_effects.shape[1] > 0
-    effects = blend.effects.expected(table) if is_adjusted else np.empty((table.n_rows, 0))
-    # Among equally near rows the first voters win, so the new ones are dealt in among the old.
-    rng, new = np.random.default_rng(0), n_old + np.flatnonzero(target.weights[n_old:])
-    places = rng.integers(len(blend.voters) + 1, size=len(new))
-    return replace(
-        blend,
-        stored_effects=np.vstack([blend.stored_effects, effects]),
-        voters=np.insert(blend.voters, places, new),
-    )
+def _more_eligible(eligible: Array, weights: Array, n_old: int) -> Array:
+    """Among equally near rows the first win, so in a shuffled order the new ones are dealt in."""
+    new = n_old + np.flatnonzero(weights[n_old:])
+    if (np.diff(eligible) > 0).all():
+        return np.append(eligible, new)
+    places = np.random.default_rng(0).integers(len(eligible) + 1, size=len(new))
+    return np.insert(eligible, places, new)
 
 
 def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
@@ -87,12 +81,12 @@ def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
 
 
 def _more_numbers(target: Numbers, values: Array) -> Numbers:
-    reach = _WILD * (target.high - target.low)
-    is_wild = (values < target.low - reach) | (values > target.high + reach)
-    if is_wild.any():
+    reach = _OUTLIER_RANGES * (target.high - target.low)
+    is_outlier = (values < target.low - reach) | (values > target.high + reach)
+    if is_outlier.any():
         warn(
-            f"The target is far out in {counted(int(is_wild.sum()), 'new row')}, such as "
-            f"{values[is_wild][0]:,.6g} where the stored ones run from {target.low:,.6g} to "
+            f"The target is far out in {counted(int(is_outlier.sum()), 'new row')}, such as "
+            f"{values[is_outlier][0]:,.6g} where the stored ones run from {target.low:,.6g} to "
             f"{target.high:,.6g}. Such rows are stored, but sway no prediction."
         )
-    return target.extended(values, is_wild)
+    return target.extended(values, is_outlier)

@@ -13,12 +13,14 @@ from farmetric.answers.lookup import neighbour_frame
 from farmetric.answers.seen import warn_of_own_rows
 from farmetric.answers.shapley import shapley_values
 from farmetric.arrays import Array
-from farmetric.model.blend import COVERAGE, Estimates
+from farmetric.effort import Effort, current_effort
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
+from farmetric.model.query import Query
+from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import with_notes
-from farmetric.search.threads import Threads, threads
+from farmetric.search.threads import threads
 from farmetric.tables import Table, as_table, store_rows
 
 
@@ -39,8 +41,9 @@ class Explanation:
         range. For classes ``probability``, ``runner_up``, ``gap``, ``decided_by``, and the
         ``label`` that the contributions refer to. ``decided_by`` is "distance" where the gap is
         positive beyond rounding. Otherwise the row is no nearer to its predicted class, which won
-        by its "class_weight" or by the column "effects". In a model of release 0.1 it can also win
-        by "class_size" (the runner-up has fewer rows than the winner has voters) or on a "tie".
+        by its "class_weight" or by the "effects" of its columns, alone or in the trees. In a model
+        of release 0.1 it can also win by "class_size" (the runner-up has fewer rows than the winner
+        has voters) or on a "tie".
     shares : DataFrame
         Rows by kept columns, and no columns for a number. A row's shares add up to its gap. A
         positive share draws it towards the prediction, and a negative one towards the runner-up.
@@ -80,22 +83,11 @@ def explain_rows(
     chosen = None if label is None else positive_class(target, label)
     ids, names = model.query_ids(X, table), list(encoding.names)
     with threads(n_jobs) as pool:
-        queries = model.embed(table, pool)
-        distances, indices, votes = model.voters(queries, pool, own)
+        found = [_explain(model, query, chosen) for query in model.queries(table, pool, own)]
+        summaries, *arrays = zip(*found, strict=True)
+        shares, outputs, points, distances, indices, votes = map(np.concatenate, arrays)
         if own is None:
-            warn_of_own_rows(model, ids, queries, pool)
-        parts = [
-            _summarise(
-                model,
-                table.take(cut),
-                queries[cut],
-                None if own is None else own[cut],
-                chosen,
-                pool,
-            )
-            for cut in model.blocks(table.n_rows)
-        ]
-    summaries, shares, outputs = zip(*parts, strict=True)
+            warn_of_own_rows(model, ids, points, pool)
     summary = pd.concat(summaries, ignore_index=True)
     summary.insert(0, "id", ids)
     # A copy, so that the contributions are of these rows even if X changes before they are read.
@@ -103,47 +95,46 @@ def explain_rows(
     kept = Table(stored.table().values, encoding.names, True)
     return Explanation(
         summary=summary,
-        shares=pd.DataFrame(
-            np.concatenate(shares), columns=names if isinstance(target, Classes) else []
-        ),
+        shares=pd.DataFrame(shares, columns=names if isinstance(target, Classes) else []),
         values=stored.frame(np.arange(len(ids))).infer_objects().set_axis(names, axis=1),
         neighbors=neighbour_frame(model.catalogue, ids, distances, indices).assign(
             vote=votes.ravel()
         ),
-        _compute=partial(_contributions, model, kept, np.concatenate(outputs), n_jobs, own),
+        _compute=partial(_contributions, model, kept, outputs, n_jobs, own, current_effort()),
     )
 
 
 def _contributions(
-    model: Model, table: Table, outputs: Array, n_jobs: int | None, own: Array | None
+    model: Model,
+    table: Table,
+    outputs: Array,
+    n_jobs: int | None,
+    own: Array | None,
+    effort: Effort,
 ) -> tuple[Array, Array]:
     with threads(n_jobs) as pool:
-        return shapley_values(model, table, outputs, pool, own)
+        return shapley_values(model, table, outputs, pool, effort, own)
 
 
-def _summarise(
-    model: Model, table: Table, queries: Array, own: Array | None, chosen: int | None, pool: Threads
-) -> tuple[pd.DataFrame, Array, Array]:
+def _explain(model: Model, query: Query, chosen: int | None) -> tuple[Any, ...]:
+    """`_summarise`, and then the rows' points and their neighbours' distances, rows and weights."""
+    neighbours = query.distances, query.neighbours, model.ensemble.voter.weights(query)
+    return *_summarise(model, query, chosen), query.points, *neighbours
+
+
+def _summarise(model: Model, query: Query, chosen: int | None) -> tuple[pd.DataFrame, Array, Array]:
     """Some rows' summary, their shares of the gap, and the output that each is explained for."""
-    target, n = model.target, table.n_rows
+    target, n = model.target, len(query.rows)
     if isinstance(target, Numbers):
-        parts, estimates = (
-            model.parts(queries, model.scores(table), pool, own),
-            model.blend.calibration,
-        )
-        assert isinstance(estimates, Estimates)
-        numbers = np.hstack([model.blended(parts), estimates.interval(parts, target, COVERAGE)])
-        return (
-            pd.DataFrame(numbers, columns=["prediction", "lower", "upper"]),
-            np.empty((n, 0)),
-            np.zeros(n, int),
-        )
-    probabilities = model.answer(queries, model.scores(table), pool, own)
-    pairs = pair_up(model, queries, probabilities, pool)
-    shares = column_shares(model, table, pairs)
+        numbers = np.hstack([model.ensemble.predict(query), model.ensemble.ranges(query, COVERAGE)])
+        summary = pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
+        return summary, np.empty((n, 0)), np.zeros(n, int)
+    probabilities = model.ensemble.predict(query)
+    pairs = pair_up(model, query, probabilities)
+    shares = column_shares(model, query.rows, pairs)
     chosen = 1 if chosen is None and len(target.labels) == 2 else chosen
     outputs = pairs.winner if chosen is None else np.full(n, chosen)
-    summary = {
+    columns = {
         "prediction": target.labels[pairs.winner],
         "probability": probabilities.max(axis=1),
         "runner_up": target.labels[pairs.runner_up],
@@ -151,4 +142,4 @@ def _summarise(
         "decided_by": pairs.decided_by(shares.sum(axis=1)),
         "label": target.labels[outputs],
     }
-    return pd.DataFrame(summary), shares, outputs
+    return pd.DataFrame(columns), shares, outputs

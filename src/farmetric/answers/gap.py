@@ -9,29 +9,26 @@ The gap is that sum with ω scaled to add up to 1. It has the sign of the lead, 
 lead it is linear in the squared distances, each of which is a sum over the columns.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.special import exprel
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, Rows
+from farmetric.effort import current_effort
+from farmetric.model.encoded import Encoded
 from farmetric.model.fitted import Model
-from farmetric.model.targets import Classes
-from farmetric.model.vote import Neighbours, Vote
-from farmetric.search.exact import Request, nearest, search, two_spans
-from farmetric.search.threads import Threads, blocks
-from farmetric.tables import Table
+from farmetric.model.query import Query
+from farmetric.search.exact import Request, search, two_spans
+from farmetric.search.threads import blocks
 
-_BLOCK_CELLS = 1 << 21
 # The search measures in float32, so squared distances this close may be equal.
 _ROUNDING = 1e-6
-# For kriging, whose weights follow no one curve: f falls by e over half a typical squared distance.
-_TEMPERATURE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class Contest:
     """For each query: the two classes, their nearest training rows by rank, and ω.
 
     ``leads`` tells whether the search found the winner nearer, and ``otherwise`` why it won if not.
@@ -50,14 +47,10 @@ class Pairs:
         return np.where(self.leads & (gaps > 0), "distance", self.otherwise)
 
 
-def pair_up(model: Model, queries: Array, probabilities: Array, pool: Threads) -> Pairs:
+def pair_up(model: Model, query: Query, probabilities: Array) -> Contest:
     """Find the runner-up, and weigh the pairs of rows that set it against the winner."""
-    assert isinstance(model.target, Classes)
-    vote, codes, each = model.predictor, model.target.values, np.arange(len(queries))
-    if not isinstance(vote, Vote):
-        vote = Vote(vote.n_neighbors, _TEMPERATURE, model.target.class_weights)
-    distances, indices = nearest(queries, model.points, vote.n_neighbors, pool)
-    voters = Neighbours(distances, codes[indices])
+    vote, codes, queries, pool = model.ensemble.voter, model.target.values, query.points, query.pool
+    theirs = codes[model.catalogue.index.nearest(queries, vote.n_neighbors, pool)[1]]
     # Sorted by class, the rows of a class are one span of the search.
     order = np.argsort(codes, kind="stable")
     points, ends = model.points[order], np.searchsorted(codes[order], range(codes.max() + 2))
@@ -67,28 +60,22 @@ def pair_up(model: Model, queries: Array, probabilities: Array, pool: Threads) -
     others = two_spans(0, *spans[winner].T, len(codes))
     requests = [Request(vote.n_neighbors, spans[winner, None]), Request(1, others)]
     (a, near), (_, rival) = search(queries, points, requests, pool)
-    totals = probabilities.copy()
-    if vote is model.predictor:
-        totals = replace(vote, smoothing=0.0, sharpness=1.0).probabilities(voters)
-    totals[each, winner] = 0
+    totals = vote.standings(query, probabilities)
+    totals[np.arange(len(winner)), winner] = 0
     runner_up = np.where(totals.any(axis=1), totals.argmax(axis=1), codes[order[rival[:, 0]]])
     [(b, far)] = search(queries, points, [Request(vote.n_neighbors, spans[runner_up, None])], pool)
 
     ranks = np.arange(vote.n_neighbors)
-    # The column effects can name a winner that no neighbour has.
-    a_votes = ranks < np.maximum((voters.codes == winner[:, None]).sum(axis=1, keepdims=True), 1)
-    b_votes = ranks < (voters.codes == runner_up[:, None]).sum(axis=1, keepdims=True)
+    # The other parts can name a winner that no neighbour has.
+    a_votes = ranks < np.maximum((theirs == winner[:, None]).sum(axis=1, keepdims=True), 1)
+    b_votes = ranks < (theirs == runner_up[:, None]).sum(axis=1, keepdims=True)
     complete = (near >= 0) & (far >= 0)
     a, b = (np.where(complete, x, x[:, :1]).astype(np.float64) for x in (a, b))
     weights, leads = _weigh(a, b, a_votes & complete, b_votes & complete, vote.temperature)
 
-    favoured = vote.class_weights[winner] > vote.class_weights[runner_up]
     outnumbered = (a_votes & ~complete).any(axis=1)
-    otherwise = np.select([favoured, outnumbered], ["class_weight", "class_size"], "tie")
-    if vote is not model.predictor:
-        unweighted = probabilities / np.maximum(vote.class_weights, 1e-12)
-        otherwise = np.where(unweighted.argmax(axis=1) != winner, "class_weight", "effects")
-    return Pairs(winner, runner_up, order[near], order[far], weights, leads, otherwise)
+    otherwise = vote.overruled_by(model.target, probabilities, runner_up, outnumbered)
+    return Contest(winner, runner_up, order[near], order[far], weights, leads, otherwise)
 
 
 def _weigh(
@@ -110,21 +97,23 @@ def _weigh(
     return weights / weights.sum(axis=1, keepdims=True), positive(weights)
 
 
-def column_shares(model: Model, table: Table, pairs: Pairs) -> Array:
+def column_shares(model: Model, queries: Encoded, pairs: Contest) -> Array:
     """Queries by kept columns: each column's part of the gap."""
     metric, encoding = model.metric, model.columns.encoding
     column = np.searchsorted(encoding.sources, encoding.groups[metric.inputs])
-    shares = np.zeros((table.n_rows, len(encoding.sources)))
+    shares = np.zeros((len(queries), len(encoding.sources)))
 
-    def encode(rows: Table) -> Array:
-        inputs = encoding.transform(rows, quiet=True)[:, metric.inputs]
+    def dense(inputs: Rows) -> Array:
+        inputs = inputs[:, metric.inputs]
         return np.asarray(inputs.toarray() if sparse.issparse(inputs) else inputs, np.float64)
 
-    for block in blocks(table.n_rows, _BLOCK_CELLS // (metric.n_inputs * pairs.near.shape[1])):
+    size = current_effort().block_cells // (4 * metric.n_inputs * pairs.near.shape[1])
+    for block in blocks(len(queries), size):
         query, rank = np.nonzero(pairs.weights[block])
         rows = np.stack([pairs.near[block][query, rank], pairs.far[block][query, rank]])
         distinct, places = np.unique(rows, return_inverse=True)
-        own, stored = encode(table.take(block))[query], encode(model.rows.table(distinct))
+        own = dense(queries.inputs[block])[query]
+        stored = dense(encoding.transform(model.rows.table(distinct), quiet=True))
         near, far = (metric.contributions(own - stored[at]) for at in places.reshape(2, -1))
         parts = (far - near) * pairs.weights[block][query, rank, None]
         by_input = np.add.reduceat(parts, np.flatnonzero(rank == 0))

@@ -14,8 +14,8 @@ from farmetric.files.names import fold
 from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.fitted import Model, embed
+from farmetric.model.index import Index
 from farmetric.notes import warn, with_notes
-from farmetric.search.exact import nearest
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
 from farmetric.tables.cells import spell
@@ -28,11 +28,11 @@ _BLOCK_CELLS = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A search among the ``allowed`` ones of a model's stored rows."""
+    """A search among those of a model's stored rows that are eligible in ``index``."""
 
     record: Model | Adapter
     catalogue: Catalogue
-    allowed: Array
+    index: Index
 
     @classmethod
     def of(cls, record: Model | Adapter, where: Any = None, target: str | None = None) -> "Lookup":
@@ -49,28 +49,29 @@ class Lookup:
         if not mask.any():
             shown = f" {quote(where)}" if isinstance(where, str) else ""
             raise InputError(f"No stored row passes the filter{shown}. Check its values.")
-        return cls(record, catalogue, np.flatnonzero(mask))
+        return cls(record, catalogue, catalogue.index.only(mask))
 
     def of_stored(self, own: Array, count: int, pool: Threads) -> pd.DataFrame:
         """For the stored rows at these positions, each of which is left out of its own answer."""
-        points = self.catalogue.points
-        return self._frame(self.catalogue.row_ids[own], points[own], points, count, pool, own)
+        ids, index = self.catalogue.row_ids[own], self.index
+        return self._frame(ids, index.points[own], index, count, pool, own)
 
     @with_notes
     def of_new(self, X: Any, count: int, pool: Threads) -> pd.DataFrame:
-        record, table, points = self.record, as_table(_framed(X)), self.catalogue.points
+        record, table, index = self.record, as_table(_framed(X)), self.index
         ids = record.query_ids(X, table)
         if isinstance(record, Adapter):
             queries = record.adaptation.transform(record.vectors(table), pool)
-            return self._frame(ids, queries, points, count, pool)
+            return self._frame(ids, queries, index, count, pool)
         encoding = record.columns.encoding
         is_given = np.isin(encoding.names, table.names)
         if encoding.named and table.named and 0 < is_given.sum() < len(is_given):
             queries, points = _under_some_columns(record, table, is_given, pool)
+            index = Index(points, index.eligible)
         else:
             queries = record.embed(table, pool)
             warn_of_own_rows(record, ids, queries, pool)
-        return self._frame(ids, queries, points, count, pool)
+        return self._frame(ids, queries, index, count, pool)
 
     def positions(self, ids: Any) -> Array:
         """Of the stored rows with these ids."""
@@ -101,22 +102,16 @@ class Lookup:
         self,
         ids: pd.Index,
         queries: Array,
-        points: Array,
+        index: Index,
         count: int,
         pool: Threads,
         own: Array | None = None,
     ) -> pd.DataFrame:
-        allowed = self.allowed
-        points = points if len(allowed) == len(points) else points[allowed]
-        if own is not None:
-            own = np.where(np.isin(own, allowed), allowed.searchsorted(own), len(allowed))
-        distances, indices = _ranked(queries, points, min(count, len(allowed)), pool, own)
-        found = neighbour_frame(
-            self.catalogue, ids, distances, np.where(indices < 0, -1, allowed[indices])
-        )
+        distances, indices = _ranked(queries, index, count, pool, own)
+        found = neighbour_frame(self.catalogue, ids, distances, indices)
         if found.empty:
             raise InputError("No other stored row passes the filter than the one asked about.")
-        values = stored_values(self.catalogue, allowed[indices[indices >= 0]]).set_axis(found.index)
+        values = stored_values(self.catalogue, indices[indices >= 0]).set_axis(found.index)
         taken = {*found.columns, *values.columns}
         values.columns = [free_name(name, taken) if name in found else name for name in values]
         return pd.concat([found, values], axis=1)
@@ -167,10 +162,10 @@ def _under_some_columns(
 
 
 def _ranked(
-    queries: Array, points: Array, count: int, pool: Threads, own: Array | None
+    queries: Array, index: Index, count: int, pool: Threads, own: Array | None
 ) -> tuple[Array, Array]:
     """By the distance in float64 and then by position, however the candidates were found."""
-    indices = nearest(queries, points, min(count + _SPARE, len(points)), pool, own)[1]
+    points, indices = index.points, index.nearest(queries, count + _SPARE, pool, own)[1]
     distances = np.empty(indices.shape)
     for block in blocks(len(queries), _BLOCK_CELLS // (indices.shape[1] * points.shape[1])):
         offsets = np.subtract(points[indices[block]], queries[block, None], dtype=np.float64)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.model.blend import COVERAGE
 from farmetric.model.fitted import Model
+from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import with_notes
 from farmetric.search.threads import Threads
@@ -51,9 +51,15 @@ class Predictions:
 @with_notes
 def predict(model: Model, X: Any, pool: Threads, coverage: float = COVERAGE) -> Predictions:
     check_coverage(coverage)
-    found = model.respond(as_table(X), float(coverage), pool)
-    cut = 1 if isinstance(model.target, Numbers) else -1
-    return Predictions(model.target, found[:, :cut], found[:, cut:-1], found[:, -1])
+    found = [
+        (
+            model.ensemble.predict(query),
+            model.ensemble.ranges(query, float(coverage)),
+            model.novelty(query.mean_distance()),
+        )
+        for query in model.queries(as_table(X), pool)
+    ]
+    return Predictions(model.target, *map(np.concatenate, zip(*found, strict=True)))
 
 
 @with_notes
@@ -63,7 +69,7 @@ def transform(model: Model, X: Any, pool: Threads) -> Array:
 
 @with_notes
 def novelty(model: Model, X: Any, pool: Threads) -> Array:
-    return model.novelty(model.embed(as_table(X), pool), pool)
+    return model.novelty(model.mean_distances(model.embed(as_table(X), pool), pool))
 
 
 def ranking_column(target: Classes | Numbers, positive: int | None) -> str:

@@ -6,7 +6,6 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.model.fitted import Model
 from farmetric.notes import warn
-from farmetric.search.exact import nearest
 from farmetric.search.threads import SERIAL, Threads
 from farmetric.tables import Table
 from farmetric.tables.cells import spell
@@ -23,7 +22,7 @@ _SURPLUS = 0.25
 def seen_share(model: Model, table: Table, truth: pd.Series) -> float:
     """About what share of the rows are training rows; 0 if chance explains the likeness."""
     queries = model.embed(table.take(sample_rows(table.n_rows, _PROBES)), quiet=True)
-    share = float(np.mean(nearest(queries, model.points, 1)[0] < SAME_PLACE))
+    share = float(np.mean(model.catalogue.index.nearest(queries, 1)[0] < SAME_PLACE))
     same_targets = truth.tolist() == model.target.shown(np.arange(len(model.points))).tolist()
     return (
         share if share >= _usual_share(model) + _SURPLUS or (share == 1 and same_targets) else 0.0
@@ -32,7 +31,7 @@ def seen_share(model: Model, table: Table, truth: pd.Series) -> float:
 
 def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads = SERIAL) -> None:
     """Say which rows equal a training row, unless only chance ties them to one of another id."""
-    equal = nearest(queries, model.points, 1, pool)[0][:, 0] < SAME_PLACE
+    equal = model.catalogue.index.nearest(queries, 1, pool)[0][:, 0] < SAME_PLACE
     if equal.any() and _usual_share(model, pool) >= _SURPLUS:
         places = pd.Series(np.arange(len(model.points)), model.row_ids.map(spell))
         own = places[~places.index.duplicated()].reindex(ids.map(spell), fill_value=-1).to_numpy()
@@ -47,4 +46,5 @@ def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads 
 def _usual_share(model: Model, pool: Threads = SERIAL) -> float:
     """Under a few columns of categories nearly every row equals another, in training as later."""
     own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
-    return float(np.mean(nearest(model.points[own], model.points, 1, pool, own)[0] < SAME_PLACE))
+    distances, _ = model.catalogue.index.nearest(model.points[own], 1, pool, own)
+    return float(np.mean(distances < SAME_PLACE))

@@ -22,7 +22,15 @@ from farmetric.tables.identifiers import has_id_name
 from farmetric.tables.vectors import holds_vectors
 from farmetric.wording import counted, quote, quoted
 
-_FOR_TABLES = "max_features", "report", "positive", "class_weight", "text_encoder", "columns"
+_FOR_TABLES = (
+    "no_trees",
+    "max_features",
+    "report",
+    "positive",
+    "class_weight",
+    "text_encoder",
+    "columns",
+)
 
 
 def fit_adapter(options: Namespace) -> tuple[FARMAdapter, Facts, list[str]]:

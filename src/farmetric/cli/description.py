@@ -33,8 +33,8 @@ Column = dict[str, Any]
 
 
 def describe(model: Any, facts: Facts) -> dict[str, Any]:
-    target = fitted_model(model, "inspect").target if isinstance(model, Predictor) else None
-    carried = None if target is None else fitted_model(model, "inspect").carried
+    record = fitted_model(model, "inspect") if isinstance(model, Predictor) else None
+    target, carried = (None, None) if record is None else (record.target, record.carried)
     classes = target if isinstance(target, Classes) else None
     tasks = {Classes: "classification", Numbers: "regression"}
     return {
@@ -52,6 +52,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "max_features": model.get_params().get("max_features"),
         "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
+        "parts": {} if record is None else record.ensemble.shares(),
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
         "held_out": facts.held_out,
     }
@@ -149,6 +150,14 @@ def show_columns(description: dict[str, Any]) -> None:
         _show_others(
             others, chosen, f"not among the best {len(kept):,}" if is_cut else "not needed"
         )
+
+
+def show_parts(description: dict[str, Any]) -> None:
+    parts = sorted(description["parts"].items(), key=lambda pair: -pair[1])
+    if len(parts) > 1:
+        terminal.heading("How much each part counts in a prediction")
+        rows = [[name, f"{share:.0%}", terminal.bar(share, parts[0][1])] for name, share in parts]
+        terminal.table(["", "", ""], rows, [1])
 
 
 def _overlap(column: Column) -> str:

@@ -8,29 +8,33 @@ from pathlib import Path
 import pandas as pd
 
 from farmetric.errors import InputError
-from farmetric.tables.categories import MAX_LEVELS
+from farmetric.tables.categories import CODE_BITS, ONE_HOT_LEVELS
 from farmetric.tables.identifiers import NEARLY_ALL
 from farmetric.tables.vectors import holds_vectors
 
 MAX_FIT_BYTES = 64 * 2**30
-_ROOT = Path("/")
 
 
-def check_memory(X: pd.DataFrame) -> None:
-    """Refuse a fit that cannot succeed, rather than have the system kill it later."""
+def check_memory(X: pd.DataFrame, root: Path = Path("/")) -> None:
+    """Refuse a fit that cannot succeed, rather than have the system kill it later.
+
+    A container's limits are read from the files under ``root``.
+    """
     n_inputs = 0
     for position, dtype in enumerate(X.dtypes):
         column = X.iloc[:, position]
         levels = column.nunique() if dtype.kind == "O" and not holds_vectors(column) else 1
         # Ids are left out, and text is encoded a sample or a block at a time.
-        n_inputs += min(levels, MAX_LEVELS + 1) if levels < NEARLY_ALL * len(X) else 0
+        n_inputs += (
+            min(levels, ONE_HOT_LEVELS + 1 + CODE_BITS) if levels < NEARLY_ALL * len(X) else 0
+        )
     # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
     # took a little more than this.
     needed = 3 * len(X) * (8 * X.shape[1] + 4 * n_inputs)
     limit, whose = min(
         (MAX_FIT_BYTES, "the limit is"),
         (_machine_bytes(), "this machine has"),
-        (_container_bytes(), "this container or job is limited to"),
+        (_container_bytes(root), "this container or job is limited to"),
     )
     if needed > limit:
         raise InputError(
@@ -46,11 +50,11 @@ def _machine_bytes() -> float:
     return math.inf
 
 
-def _container_bytes() -> float:
+def _container_bytes(root: Path) -> float:
     """The lowest cap of this process's control group and those above it, in version 2 or 1."""
     groups, caps = [], [math.inf]
     with suppress(OSError):
-        groups = (_ROOT / "proc/self/cgroup").read_text().splitlines()
+        groups = (root / "proc/self/cgroup").read_text().splitlines()
     for line in groups:
         _, controllers, path = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
@@ -59,7 +63,5 @@ def _container_bytes() -> float:
         group = Path(path.lstrip("/"))
         for folder in group, *group.parents:
             with suppress(OSError, ValueError):  # no cap is written "max"
-                caps.append(
-                    int((_ROOT / "sys/fs/cgroup" / controllers / folder / name).read_text())
-                )
+                caps.append(int((root / "sys/fs/cgroup" / controllers / folder / name).read_text()))
     return min(caps)

@@ -12,6 +12,7 @@ from farmetric.cli.facts import Facts
 from farmetric.cli.labels import read_label_file
 from farmetric.cli.messages import note
 from farmetric.cli.options import reading
+from farmetric.effort import current_effort
 from farmetric.errors import InputError
 from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.kinds import NUMERIC_KINDS
@@ -27,9 +28,6 @@ from farmetric.wording import (
     quote,
     quoted,
 )
-
-# Rows that a command answers at a time: its output can be far wider than its input.
-_OUTPUT_CELLS = 2_000_000
 
 
 class NewRows:
@@ -71,7 +69,8 @@ class NewRows:
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
-        step, read_notes = max(1, _OUTPUT_CELLS // width), []
+        # A cell of a frame takes about four times the memory of one in an array.
+        step, read_notes = max(1, current_effort().block_cells // (4 * width)), []
         n_rows, n_blank, comparison = 0, 0, None
         if isinstance(self._record, Model) and self._record.profile is not None:
             comparison = Comparison(self._record.profile, self._record.columns.encoding)

@@ -14,7 +14,7 @@ from distributed.comm.core import CommClosedError
 from farmetric.errors import InputError
 
 # For the scheduler to answer, and then for a first worker to join.
-_PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def parquet_on_cluster(address: str, folder: str | os.PathLike[str]) -> Iterator
     with _connect(address) as client:
         frame = _open(path)
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+            client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             raise InputError(
                 f"The scheduler has no workers. Start one with: dask worker {address}"
@@ -54,7 +54,7 @@ def _connect(address: str) -> Any:
     if not address.strip():
         raise InputError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
     try:
-        return Client(address, timeout=_PATIENCE_SECONDS)
+        return Client(address, timeout=TIMEOUT_SECONDS)
     except (OSError, ValueError, RuntimeError, TypeError):
         raise InputError(
             f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "

@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 Changes = dict[str, Any]
 
 # Bounds what a worker must hold at once, and what is made again in one piece after a loss.
-_MOST_SHARDS = 20
+MAX_BUNDLE_SHARDS = 20
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def homes(n_threads: Mapping[str, int], n_shards: int) -> list[str | None]:
     """The worker for each bundle: the same number of bundles a thread, the workers in turn."""
     order = sorted((i, worker) for worker, count in n_threads.items() for i in range(count))
     slots: list[str | None] = [worker for _, worker in order] or [None]
-    return (slots * -(-n_shards // (_MOST_SHARDS * len(slots))))[:n_shards]
+    return (slots * -(-n_shards // (MAX_BUNDLE_SHARDS * len(slots))))[:n_shards]
 
 
 def _evaluate(

@@ -58,6 +58,7 @@ _RULES: dict[str, list[Rule]] = {
     "n_neighbors": [_AUTO, _COUNT],
     "encoding": [_word(["auto", "plain", "piecewise"])],
     "task": [_word(["auto", "classification", "regression"])],
+    "trees": [_FLAG],
     "remine": [_FLAG],
     "solver": [_word(["auto", "factored", "paper"])],
     "standardize": [_FLAG],

@@ -47,6 +47,9 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     text_encoder : str, optional
         A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
         ``farmetric[text]``. By default text is read by TF-IDF, with no download.
+    trees : bool, default=True
+        Stack boosted trees on the kept columns beside the effects and the neighbours, where the
+        table suits them. Without them a fit needs no LightGBM.
     n_jobs : int, optional
         Threads; all cores by default. Folds go through joblib, so its backends can spread them.
     random_state : int, RandomState or None, default=None
@@ -100,6 +103,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         cv: Any = None,
         column_kinds: dict[str, str] | None = None,
         text_encoder: str | None = None,
+        trees: bool = True,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -113,6 +117,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.cv = cv
         self.column_kinds = column_kinds
         self.text_encoder = text_encoder
+        self.trees = trees
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -199,4 +204,4 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         super()._adopt(record)
         assert isinstance(record.target, Classes)
         self.classes_ = record.target.labels
-        self.weight_alpha_, self.n_targets_ = record.course.weight_alpha, record.course.n_targets
+        self.weight_alpha_, self.n_targets_ = record.log.weight_alpha, record.log.n_targets

@@ -23,11 +23,10 @@ from farmetric.estimators.checks import (
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
-from farmetric.model.blend import COVERAGE
 from farmetric.model.catalogue import row_ids, store_carried, store_ids
 from farmetric.model.fitted import Model
+from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes, Numbers
-from farmetric.search.exact import nearest
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
 from farmetric.training.table import train
@@ -83,7 +82,7 @@ class Predictor(TableEstimator):
         own = np.arange(len(model.points)) if X is None else None
         with threads(self.n_jobs) as pool:
             queries = model.points if X is None else predictions.transform(model, X, pool).warned()
-            distances, indices = nearest(queries, model.points, count, pool, own)
+            distances, indices = model.catalogue.index.nearest(queries, count, pool, own)
         return (distances, indices) if return_distance else indices
 
     def novelty(self, X: Any) -> Array:
@@ -188,5 +187,5 @@ class Predictor(TableEstimator):
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)
-        self.encoding_ = record.course.encoding
-        self.n_neighbors_, self.history_ = record.predictor.n_neighbors, record.course.history
+        self.encoding_ = record.log.encoding
+        self.n_neighbors_, self.history_ = record.n_neighbors, record.log.history

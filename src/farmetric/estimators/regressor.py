@@ -21,7 +21,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
     Parameters
     ----------
-    encoding, n_neighbors, max_features, cv, column_kinds, text_encoder
+    encoding, n_neighbors, max_features, cv, column_kinds, text_encoder, trees
         As in `FARMClassifier`.
     n_jobs, random_state, verbose
         As in `FARMClassifier`.
@@ -56,6 +56,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         cv: Any = None,
         column_kinds: dict[str, str] | None = None,
         text_encoder: str | None = None,
+        trees: bool = True,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -66,6 +67,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.cv = cv
         self.column_kinds = column_kinds
         self.text_encoder = text_encoder
+        self.trees = trees
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -18,8 +18,8 @@ from farmetric.model.fitted import Columns, Model, Selection
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import Table, infer_schema
+from farmetric.training.options import STAGES, Options
 from farmetric.training.study import Study, study_table
-from farmetric.training.table import STAGES, Options
 
 
 class TableEstimator(Transformer):

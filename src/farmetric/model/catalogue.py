@@ -1,6 +1,7 @@
 """Stored rows that can be looked up, and what they are called."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.model.index import Index
 from farmetric.notes import warn
 from farmetric.tables import StoredRows, Table, as_table, store_rows
 from farmetric.tables.cells import spell
@@ -30,6 +32,10 @@ class Catalogue:
     @property
     def row_ids(self) -> pd.Index:
         return ids_as_index(self.ids, len(self.points))
+
+    @cached_property
+    def index(self) -> Index:
+        return Index.of(self.points)
 
     @property
     def columns(self) -> dict[str, StoredRows]:

@@ -55,12 +55,7 @@ class Kernel:
             near = np.ascontiguousarray(indices[block, :count])
             pairs = np.empty((len(near), count * (count + 1) // 2), np.float32)
             steps.pair_squares(queries[block], points, near, _ROUNDING, _LEAST, pairs)
-            np.log(pairs, out=pairs)
-            pairs *= np.float32(self.power / 2)
-            np.exp(pairs, out=pairs)
-            pairs *= np.float32(-(self.scale**self.power))
-            # The covariance less 1 keeps float32's digits where the kernel is nearly flat.
-            np.expm1(pairs, out=pairs)
+            self._to_covariances(pairs)
             noise = self.noise / np.ascontiguousarray(trust[near].T)
             found, explained = steps.solve(pairs, 1 / fall, 1 / fall + _FREE_MEAN, noise)
             weights[block, :count] = (found / found.sum(axis=0)).T
@@ -68,6 +63,26 @@ class Kernel:
 
         pool.map(solve, blocks(len(indices), _LANES))
         return weights, variances
+
+    def _to_covariances(self, squares: Array) -> None:
+        """In place. The covariance less 1 keeps its digits where the kernel is nearly flat."""
+        np.log(squares, out=squares)
+        squares *= np.float32(self.power / 2)
+        np.exp(squares, out=squares)
+        squares *= np.float32(-(self.scale**self.power))
+        np.expm1(squares, out=squares)
+
+
+class QuickKernel(Kernel):
+    """The same in two thirds of the time, but for rounding, which a nearly exact fit magnifies.
+
+    A fit's folds use it. A saved model does not, so that it answers alike with and without Numba.
+    """
+
+    def _to_covariances(self, squares: Array) -> None:
+        from farmetric.model.kriging_kernels import covariances
+
+        covariances(squares.reshape(-1), self.scale**self.power, self.power / 2)
 
 
 def _steps(pool: Threads) -> ModuleType:

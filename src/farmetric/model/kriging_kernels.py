@@ -1,9 +1,13 @@
-"""The compiled steps of kriging. `kriging_plain` has the same functions in NumPy."""
+"""The compiled steps of kriging. `kriging_plain` has those that a saved model needs in NumPy."""
 
 import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.search.jit import kernel
+
+# Numbers that pass through all the steps while they are in the first-level cache.
+_CHUNK = 1024
+_LN2, _ROOT_HALF_BITS = 0.6931471805599453, 0x3F3504F3
 
 
 @kernel
@@ -30,6 +34,58 @@ def pair_squares(
                 square = norms[i] + norms[j] - 2 * row[j]
                 line[j] = square if square > rounding * norms[i] + least else least
             line[i] = max(norms[i], least)
+
+
+@kernel
+def covariances(squares: Array, gain: float, power: float) -> None:
+    """Replace each square s by exp(−gain · s^power) − 1, to about float32's precision.
+
+    Short series vectorise, which NumPy's expm1 does on few processors.
+    """
+    real, bits = np.float32, squares.view(np.int32)
+    work = np.empty(_CHUNK, np.float32)
+    work_bits, scales = work.view(np.int32), np.empty(_CHUNK, np.float32)
+    scale_bits, slope, by = scales.view(np.int32), real(-gain / _LN2), real(power)
+    # Few enough digits that its product with an exponent is exact.
+    coarse = real(np.rint(power * 4096) / 4096)
+    fine = real(power - coarse)
+    for start in range(0, len(squares), _CHUNK):
+        own, own_bits = squares[start : start + _CHUNK], bits[start : start + _CHUNK]
+        for i in range(len(own)):
+            # s is 2^exponent times a number between √½ and √2.
+            exponent = np.int32((own_bits[i] - _ROOT_HALF_BITS) >> 23)
+            work_bits[i], scales[i] = own_bits[i] - (exponent << 23), exponent
+        for i in range(len(own)):
+            z = (work[i] - real(1)) / (work[i] + real(1))
+            zz = z * z
+            series = real(1) + zz * (
+                real(1 / 3) + zz * (real(1 / 5) + zz * (real(1 / 7) + zz * real(1 / 9)))
+            )
+            rest, lead = by * real(2 / _LN2) * z * series + fine * scales[i], coarse * scales[i]
+            whole = np.rint(lead + rest)
+            own[i], work[i] = whole, lead - whole
+            scales[i] = rest
+        for i in range(len(own)):
+            work[i] = real(1) + _exp2m1(work[i] + scales[i])
+        for i in range(len(own)):
+            scale_bits[i] = (np.int32(min(own[i], real(100))) + 127) << 23
+        for i in range(len(own)):
+            exponent2 = max(slope * work[i] * scales[i], real(-100))
+            own[i] = np.rint(exponent2)
+            work[i] = _exp2m1(exponent2 - own[i])
+        for i in range(len(own)):
+            scale_bits[i] = (np.int32(own[i]) + 127) << 23
+        for i in range(len(own)):
+            own[i] = np.float64(scales[i]) - 1 + scales[i] * work[i]
+
+
+@kernel
+def _exp2m1(x: np.float32) -> np.float32:
+    """2^x − 1, for x within a half of 0."""
+    real = np.float32
+    t = x * real(_LN2)
+    tail = real(1 / 24) + t * (real(1 / 120) + t * (real(1 / 720) + t * real(1 / 5040)))
+    return t + t * t * (real(1 / 2) + t * (real(1 / 6) + t * tail))
 
 
 @kernel

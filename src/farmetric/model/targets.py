@@ -78,6 +78,18 @@ class Target(ABC):
         """For each line of ``indices``, the weighted sum of those rows' outputs."""
 
     @abstractmethod
+    def link_of(self, n_outputs: int) -> str:
+        """The usual link of a part with so many outputs, which are fewer once classes are added."""
+
+    def in_own_order(self, predictions: Array) -> Array:
+        """With any classes in their order of appearance, which added classes do not disturb."""
+        return predictions
+
+    @abstractmethod
+    def on_stack_scale(self, expected: Array) -> Array:
+        """Expected outputs as the stack weighs them: log probabilities, or estimates."""
+
+    @abstractmethod
     def losses(self, predictions: Array) -> Array:
         """Each row's loss: the log loss of its probabilities, or its squared error."""
 
@@ -150,7 +162,7 @@ class Classes(Target):
 
     @property
     def links(self) -> tuple[str, ...]:
-        return ("softmax",) if self.n_outputs > 1 else ("logit",)
+        return (self.link_of(self.n_outputs),)
 
     @property
     def attention(self) -> Array:
@@ -169,6 +181,15 @@ class Classes(Target):
         cells = self.strata[indices] + count * np.arange(n)[:, None]
         totals = np.bincount(cells.ravel(), weights.ravel(), n * count).reshape(n, count)
         return totals[:, -self.n_outputs :]
+
+    def link_of(self, n_outputs: int) -> str:
+        return "softmax" if n_outputs > 1 else "logit"
+
+    def in_own_order(self, predictions: Array) -> Array:
+        return predictions[:, np.argsort(self.places)]
+
+    def on_stack_scale(self, expected: Array) -> Array:
+        return np.asarray(np.log(each_class(expected) + 1e-6))
 
     def losses(self, predictions: Array) -> Array:
         return np.asarray(-np.log(predictions[np.arange(len(predictions)), self.values]))
@@ -203,11 +224,11 @@ class Numbers(Target):
         unit = float(np.average((taught - low) / (high - low), weights=weights[weights > 0]))
         return cls(values, weights, low, high, low, unit * (high - low))
 
-    def extended(self, values: Array, is_wild: Array) -> Self:
-        """With more rows, of which the wild ones are only stored."""
-        weights, tame = self._more_weights(len(values)), values[~is_wild]
-        weights[len(self.values) :][is_wild] = 0
-        low, high = float(tame.min(initial=self.low)), float(tame.max(initial=self.high))
+    def extended(self, values: Array, is_outlier: Array) -> Self:
+        """With more rows, of which the outliers are only stored."""
+        weights, usual = self._more_weights(len(values)), values[~is_outlier]
+        weights[len(self.values) :][is_outlier] = 0
+        low, high = float(usual.min(initial=self.low)), float(usual.max(initial=self.high))
         values = np.r_[self.values, values]
         return replace(self, values=values, weights=weights, low=low, high=high)
 
@@ -256,6 +277,12 @@ class Numbers(Target):
     def average(self, indices: Array, weights: Array) -> Array:
         return np.asarray(np.vecdot(self.outputs[indices, 0], weights)[:, None])
 
+    def link_of(self, n_outputs: int) -> str:
+        return "identity"
+
+    def on_stack_scale(self, expected: Array) -> Array:
+        return expected
+
     def losses(self, predictions: Array) -> Array:
         return np.asarray(((predictions[:, 0] - self.values) / self.unit) ** 2)
 
@@ -266,3 +293,8 @@ class Numbers(Target):
         mean = np.average(self.values, weights=self.weights)
         total = self.losses(np.full_like(predictions, mean)) @ self.weights
         return float(1 - self.losses(predictions) @ self.weights / total) if total else 0.0
+
+
+def each_class(outputs: Array) -> Array:
+    """With a column for each class, where of two only the second has one."""
+    return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs

@@ -80,6 +80,7 @@ def write_report(
             model=model,
             test_fit=evaluation.model if is_copy else None,
             columns=summarise_columns(model, evaluation.positive),
+            parts=fitted_model(model, "write_report").ensemble.shares(),
             findings=summarise_scores(evaluation),
             confusion=None if confusion is None else summarise_confusion(confusion),
             pictures=draw_pictures(model, evaluation),

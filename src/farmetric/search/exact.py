@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -30,8 +31,24 @@ class Request:
     floor: float = -1.0
 
 
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Dense points that are searched many times, and so are laid out for it once."""
+
+    points: Array
+
+    @cached_property
+    def extended(self) -> Array:
+        """Each point, and then its squared norm."""
+        points = np.asarray(self.points, np.float32)
+        extended = np.empty((len(points), points.shape[1] + 1), np.float32)
+        extended[:, :-1] = points
+        extended[:, -1] = _shrink(points) * np.einsum("ij,ij->i", points, points)
+        return extended
+
+
 def search(
-    queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads = SERIAL
+    queries: Rows, points: Rows | Prepared, requests: Sequence[Request], pool: Threads = SERIAL
 ) -> list[tuple[Array, Array]]:
     """For each request, squared distances and indices; infinity and -1 where too few qualify."""
     from farmetric.search import scans
@@ -41,7 +58,7 @@ def search(
         (np.full((n, request.count), np.inf, np.float32), np.full((n, request.count), -1, np.int64))
         for request in requests
     ]
-    tiles = _sparse_tiles(points) if sparse.issparse(points) else _dense_tiles(points)
+    tiles = _sparse_tiles(points) if sparse.issparse(points) else _dense_tiles(_prepared(points))
 
     def scan(block: slice) -> None:
         lists = [
@@ -57,14 +74,20 @@ def search(
 
 
 def nearest(
-    queries: Array, points: Array, count: int, pool: Threads = SERIAL, own: Array | None = None
+    queries: Array,
+    points: Array | Prepared,
+    count: int,
+    pool: Threads = SERIAL,
+    own: Array | None = None,
 ) -> tuple[Array, Array]:
     """Distances to the nearest points and their indices, leaving out each query's ``own`` index."""
+    stored = _prepared(points)
     if pool is UNCOMPILED:
-        squares, indices = nearest_squares(queries, points, count, own)
+        squares, indices = nearest_squares(queries, stored.points, count, own)
     else:
-        spans = all_but(np.full(len(queries), len(points)) if own is None else own, len(points))
-        [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
+        n_points = len(stored.points)
+        spans = all_but(np.full(len(queries), n_points) if own is None else own, n_points)
+        [(squares, indices)] = search(queries, stored, [Request(count, spans)], pool)
     return np.sqrt(squares, dtype=np.float64), indices
 
 
@@ -78,14 +101,18 @@ def all_but(own: Array, n_points: int) -> Array:
     return two_spans(0, own, own + 1, n_points)
 
 
-def _dense_tiles(points: Array) -> Callable[[Array], Iterator[Tile]]:
-    points = np.require(points, np.float32, ["C", "W"])
-    width = points.shape[1]
-    # Shrinking both norms by the product's worst rounding error makes each score a lower bound.
-    shrink = np.float32(1 - 4 * (width + 4) * np.finfo(np.float32).eps)
-    extended = np.empty((len(points), width + 1), np.float32)
-    extended[:, :width] = points
-    extended[:, width] = shrink * np.einsum("ij,ij->i", points, points)
+def _prepared(points: Array | Prepared) -> Prepared:
+    return points if isinstance(points, Prepared) else Prepared(points)
+
+
+def _shrink(points: Array) -> np.float32:
+    """Shrinking both norms by the product's worst rounding error makes a score a lower bound."""
+    return np.float32(1 - 4 * (points.shape[1] + 4) * np.finfo(np.float32).eps)
+
+
+def _dense_tiles(stored: Prepared) -> Callable[[Array], Iterator[Tile]]:
+    points, extended = np.require(stored.points, np.float32, ["C", "W"]), stored.extended
+    width, shrink = points.shape[1], _shrink(points)
 
     def tiles(queries: Array) -> Iterator[Tile]:
         queries = np.require(queries, np.float32, ["C", "W"])

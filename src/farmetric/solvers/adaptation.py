@@ -9,13 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.effort import Effort
 from farmetric.objective.contrast import block_contrast
 from farmetric.objective.likeness import Likeness
 from farmetric.solvers.adam import adam
 
-# On sentence embeddings, blocks of 768 rows take twice as long and add under .005 to MAP@R.
-_BLOCK_ROWS = 512
-_STEPS = 60
 # Over the root of the width, so that a step moves a row equally far at any width.
 _RATE = 0.2
 
@@ -26,6 +24,7 @@ def learn_correction(
     likeness: Likeness,
     prior: float,
     rng: np.random.Generator,
+    effort: Effort,
 ) -> tuple[Array, Array]:
     """W, and the loss of each step. ``read`` gives the centred float32 rows at some positions.
 
@@ -34,11 +33,11 @@ def learn_correction(
     pull, losses = np.float32(2 * prior / likeness.n_examples), []
 
     def gradient(correction: Array, step: int) -> Array:
-        block = likeness.draw(_BLOCK_ROWS, rng)
+        block = likeness.draw(effort.adapter_block_rows, rng)
         rows = read(block.rows)
         loss, by_points = block_contrast(rows + rows @ correction, block)
         losses.append(loss)
         return np.asarray(rows.T @ by_points + pull * correction)
 
     start, rate = np.zeros((width, width), np.float32), np.array(_RATE / width**0.5, np.float32)
-    return adam(gradient, start, rate, _STEPS), np.array(losses)
+    return adam(gradient, start, rate, effort.adapter_steps), np.array(losses)

@@ -17,7 +17,6 @@ from farmetric.solvers.adam import adam
 
 # A block of 256 rows costs four times as much, and was no better.
 _BLOCK_ROWS = 128
-_STEPS = 100
 _RATE = 0.15
 # Blocks that are found together, under one metric.
 _BLOCKS_A_SEARCH = 5
@@ -57,6 +56,7 @@ def learn_from_blocks(
     share: float,
     noise: float,
     rank: int,
+    steps: int,
     rng: np.random.Generator,
 ) -> tuple[Embedding, Array]:
     """The metric, and the loss of each step. Inputs with equal ``groups`` share a weight.
@@ -71,7 +71,7 @@ def learn_from_blocks(
     ends = np.cumsum([0, n_groups, width, width * rank, 1, 1]).tolist()
     cuts = [slice(*pair) for pair in pairwise(ends)]
     priors = 2 * np.array(_PRIORS) / (n * targets.shape[1] ** 0.5)
-    seeds = rng.choice(n, _STEPS, p=centres / centres.sum())
+    seeds = rng.choice(n, steps, p=centres / centres.sum())
     waiting: list[Array] = []
     losses: list[float] = []
     past = 0.0
@@ -136,7 +136,7 @@ def learn_from_blocks(
     rates = (
         np.repeat(np.array([1, 0.5, 1.5], np.float32), [n_groups + width, width * rank, 2]) * _RATE
     )
-    found = adam(gradient, np.concatenate(start, dtype=np.float32), rates, _STEPS)
+    found = adam(gradient, np.concatenate(start, dtype=np.float32), rates, steps)
     return embedding(found), np.array(losses)
 
 

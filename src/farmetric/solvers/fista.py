@@ -17,7 +17,7 @@ Smooth = Callable[[Array, bool], tuple[float, Array]]
 
 
 @dataclass(frozen=True)
-class Effort:
+class Stopping:
     """Stop after ``steps``, or once a step gains less than ``tol`` of the objective."""
 
     steps: int
@@ -46,7 +46,7 @@ def fista(
     prox: Callable[[Array, float], Array],
     start: Array,
     scales: Array | float,
-    effort: Effort,
+    effort: Stopping,
 ) -> Descent:
     """Minimise ``smooth + penalty``.
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.solvers.fista import Descent, Effort, first_step
+from farmetric.solvers.fista import Descent, Stopping, first_step
 
 _MEMORY = 6
 
@@ -19,7 +19,7 @@ def lbfgs(
     value_and_gradient: Callable[[Array], tuple[float, Array]],
     start: Array,
     scales: Array,
-    effort: Effort,
+    effort: Stopping,
 ) -> Descent:
     """Minimise a smooth function whose inverse curvature is roughly proportional to ``scales``."""
     point = start

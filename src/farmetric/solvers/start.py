@@ -10,11 +10,11 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.objective.problem import Problem
-from farmetric.solvers.fista import Effort
+from farmetric.solvers.fista import Stopping
 from farmetric.solvers.state import Settings, State
 from farmetric.solvers.steps import best_trade, lasso
 
-_EFFORT = Effort(steps=5, tol=1e-3)
+_EFFORT = Stopping(steps=5, tol=1e-3)
 # Triplets mined among noise are mostly wrong, so until the last pass no weight may fall further
 # than to this share of itself.
 _FLOOR = 0.1

@@ -8,7 +8,7 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.problem import Problem
-from farmetric.solvers.fista import Effort
+from farmetric.solvers.fista import Stopping
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Settings:
     # Told after each round how many weights survive.
     report: Callable[[int], None] = field(default=lambda _: None)
 
-    def effort(self, steps: int) -> Effort:
+    def effort(self, steps: int) -> Stopping:
         """The budget of an inner solve that gets ``steps`` at a tolerance of 0.01."""
         growth = min(max((0.01 / max(self.tol, 1e-300)) ** 0.35, 1), 100)
-        return Effort(round(steps * growth), self.tol / 5)
+        return Stopping(round(steps * growth), self.tol / 5)
 
 
 @dataclass(frozen=True)

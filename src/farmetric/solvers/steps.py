@@ -7,7 +7,7 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.objective.penalties import FactoredPenalty
-from farmetric.solvers.fista import Descent, Effort, Smooth, fista
+from farmetric.solvers.fista import Descent, Smooth, Stopping, fista
 from farmetric.solvers.lbfgs import lbfgs
 from farmetric.solvers.state import Settings, State
 
@@ -36,7 +36,7 @@ def lasso(
     weights: Array,
     alpha: float,
     curvatures: Array,
-    effort: Effort,
+    effort: Stopping,
     floor: Array | float = 0.0,
 ) -> Descent:
     """Minimise ``smooth + alpha · ‖w‖₁`` over w ≥ floor. A weight's sign can live in M."""

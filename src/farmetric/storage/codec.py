@@ -57,8 +57,11 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
 _TAGS = {entry[0]: tag for tag, entry in _SIMPLE.items()} | {k: t for t, k in RECORDS.items()}
 
 
-def encode(value: Any, arrays: list[Array]) -> Any:
-    """The JSON form of a value. Its arrays are appended to ``arrays``, and named by position."""
+def encode(value: Any, arrays: list[Array], records: dict[int, int]) -> Any:
+    """The JSON form of a value. Its arrays are appended to ``arrays``, and named by position.
+
+    ``records`` numbers those written so far, so that one which several others hold is written once.
+    """
     if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
         value = value.item()
     kind = type(value)
@@ -66,44 +69,52 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if value is None or isinstance(value, int | str) or (kind is float and math.isfinite(value)):
         return value
     if kind is tuple:
-        return [encode(item, arrays) for item in value]
+        return [encode(item, arrays, records) for item in value]
     if isinstance(value, np.ndarray) and value.dtype.kind in PLAIN_KINDS:
-        # The metric and the effects share their encoders of text, which are large.
+        # In a model of format 2, two encoders of text share their arrays, which are large.
         known = enumerate(arrays if value.nbytes > _SHARED_BYTES else ())
         number = next((at for at, each in known if each is value), len(arrays))
         arrays[number : number + 1] = [value]
         return {"type": "array", "number": number}
     if isinstance(value, np.ndarray) and value.ndim == 1:
-        return {"type": "objects", "items": encode(tuple(value), arrays)}
+        return {"type": "objects", "items": encode(tuple(value), arrays, records)}
     tag = _TAGS.get(kind)
     if tag is None:
         raise UnstorableError(f"a model file cannot hold a {kind.__name__}")
     if tag in _SIMPLE:
-        return {"type": tag, "items": encode(tuple(_SIMPLE[tag][1](value)), arrays)}
-    parts = {field.name: encode(getattr(value, field.name), arrays) for field in fields(value)}
-    return {"type": tag, "fields": parts}
+        return {"type": tag, "items": encode(tuple(_SIMPLE[tag][1](value)), arrays, records)}
+    if id(value) in records:
+        return {"type": "same", "number": records[id(value)]}
+    number = records[id(value)] = len(records)
+    parts = {
+        field.name: encode(getattr(value, field.name), arrays, records) for field in fields(value)
+    }
+    return {"type": tag, "number": number, "fields": parts}
 
 
-def decode(node: Any, array: Callable[[int], Array]) -> Any:
+def decode(node: Any, array: Callable[[int], Array], records: dict[int, Any]) -> Any:
     """The inverse of `encode`, given a function that reads an array by its number."""
     if isinstance(node, list):
-        return tuple(decode(item, array) for item in node)
+        return tuple(decode(item, array, records) for item in node)
     if not isinstance(node, dict):
         return node
     tag = node["type"]
     if tag == "array":
         return array(node["number"])
+    if tag == "same":
+        return records[node["number"]]
     if tag == "objects":
-        return np.fromiter(decode(node["items"], array), object)
+        return np.fromiter(decode(node["items"], array, records), object)
     if tag in _SIMPLE:
-        return _SIMPLE[tag][2](*decode(node["items"], array))
+        return _SIMPLE[tag][2](*decode(node["items"], array, records))
     if tag not in RECORDS:
         raise ValueError(f"it holds an unknown type, {tag!r}")
-    parts = {name: decode(part, array) for name, part in node["fields"].items()}
+    parts = {name: decode(part, array, records) for name, part in node["fields"].items()}
     for name, hint in _hints(RECORDS[tag]).items():
         if name in parts:
             check_type(parts[name], hint, f"{tag}.{name}")
-    return RECORDS[tag](**parts)
+    record = records[node.get("number", -1)] = RECORDS[tag](**parts)
+    return record
 
 
 _hints = cache(get_type_hints)

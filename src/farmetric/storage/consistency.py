@@ -10,12 +10,13 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.adapter import Adapter
-from farmetric.model.blend import Estimates, Probabilities
 from farmetric.model.catalogue import Catalogue
-from farmetric.model.effects import CURVE, LEVELS, LINE, Effects
-from farmetric.model.fitted import Blend, Columns, Model, Selection
-from farmetric.model.neighbours import MOST_ADJUSTED
+from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.model.encoded import Encoded
+from farmetric.model.fitted import Columns, Model, Selection
+from farmetric.model.query import Query
 from farmetric.model.targets import Classes, Numbers
+from farmetric.search.plain import UNCOMPILED
 from farmetric.tables import Encoding, StoredRows, encoders
 from farmetric.tables.embedded import Texts, Vectors
 from farmetric.tables.words import Words
@@ -40,25 +41,21 @@ def check_record(record: Model | Selection | Adapter) -> None:
         return
     _check_columns(record.columns)
     if isinstance(record, Selection):
-        require(_finite(record.frequencies, record.columns.encoding.n_columns), "the frequencies")
+        require(is_finite(record.frequencies, record.columns.encoding.n_columns), "the frequencies")
         return
     n_rows, encoding = len(record.target.values), record.columns.encoding
     require(
         record.metric.n_inputs == len(encoding.groups)
-        and _finite(record.points, n_rows, record.metric.factor.shape[1]),
+        and is_finite(record.points, n_rows, record.metric.factor.shape[1]),
         "the metric and the training rows",
     )
     _check_target(record.target, n_rows)
-    require(record.predictor.n_neighbors <= n_rows, "the settings of the vote")
-    if isinstance(record.predictor, Blend):
-        _check_blend(record.predictor, record.target, encoding)
-    else:
-        require(isinstance(record.target, Classes), "the labels")
+    _check_ensemble(record)
     require(record.rows.names == encoding.names, "the stored columns")
     _check_catalogue(record.catalogue, n_rows)
-    if (usual := record.usual_remoteness) is not None:
+    if (usual := record.usual_distances) is not None:
         require(
-            len(usual) and _finite(usual, len(usual)) and (np.diff(usual) >= 0).all(),
+            len(usual) and is_finite(usual, len(usual)) and (np.diff(usual) >= 0).all(),
             "the distances",
         )
     if (profile := record.profile) is not None:
@@ -66,7 +63,7 @@ def check_record(record: Model | Selection | Adapter) -> None:
         require(
             profile.names == encoding.names
             and len(profile.kinds) == width
-            and _indices(profile.missing, profile.n_rows + 1, width)
+            and are_indices(profile.missing, profile.n_rows + 1, width)
             and profile.n_rows == n_rows
             and profile.commonest.shape == profile.sizes.shape == (width,)
             and profile.extremes.shape == profile.fences.shape == (2, width),
@@ -75,16 +72,20 @@ def check_record(record: Model | Selection | Adapter) -> None:
     # Text is left out of this trial, which must not load a sentence model.
     plain = [each.columns for each in encoding.encoders if not isinstance(each, Texts)]
     if plain:
-        encoding.keep(np.concatenate(plain)).transform(record.rows.table([0]), quiet=True)
+        kept = np.concatenate(plain)
+        levels = None if record.levels is None else record.levels.keep(kept)
+        Encoded.of(record.rows.table([0]), encoding.keep(kept), levels)
 
 
 def _check_adapter(adapter: Adapter) -> None:
     matrix, offset = adapter.adaptation.matrix, adapter.adaptation.offset
     count = len(offset)
-    require(count and _finite(matrix, len(matrix), count) and _finite(offset, count), "the maps")
+    require(
+        count and is_finite(matrix, len(matrix), count) and is_finite(offset, count), "the maps"
+    )
     require(len(adapter.names) in (0, 1, len(matrix)), "the names")
     if (catalogue := adapter.catalogue) is not None:
-        require(_finite(catalogue.points, len(catalogue.points), count), "the stored rows")
+        require(is_finite(catalogue.points, len(catalogue.points), count), "the stored rows")
         _check_catalogue(catalogue, len(catalogue.points))
 
 
@@ -110,15 +111,15 @@ def _check_columns(columns: Columns) -> None:
     require(
         len(schema.names) == len(schema.kinds) == len(schema.notes) == width
         and all(0 <= leak < width for leak in schema.leaks)
-        and _finite(columns.importances, width)
-        and (columns.errors is None or _finite(columns.errors, width))
-        and _indices(columns.stand_ins + 1, width + 1, width)
+        and is_finite(columns.importances, width)
+        and (columns.errors is None or is_finite(columns.errors, width))
+        and are_indices(columns.stand_ins + 1, width + 1, width)
         and encoding.names == tuple(schema.names[i] for i in encoding.sources),
         "the columns",
     )
     for each in columns.directions:
         count = len(each.groups)
-        fits = _finite(each.means, count) and _finite(each.sizes, count)
+        fits = is_finite(each.means, count) and is_finite(each.sizes, count)
         require(fits and count and 0 <= each.column < width, "the directions")
     _check_path(columns.path, width)
 
@@ -127,7 +128,7 @@ def _check_encoding(encoding: Encoding) -> None:
     count = len(encoding.names)
     require(
         count > 0
-        and _indices(encoding.sources, encoding.n_columns, count)
+        and are_indices(encoding.sources, encoding.n_columns, count)
         and (np.diff(encoding.sources) > 0).all(),
         "the encoded columns",
     )
@@ -136,8 +137,8 @@ def _check_encoding(encoding: Encoding) -> None:
             size = len(part.columns)
             require(
                 part.form in _FORMS
-                and _indices(part.columns, len(encoder.columns), size)
-                and all(_finite(x, size) for x in (part.start, part.width, part.mean, part.gain))
+                and are_indices(part.columns, len(encoder.columns), size)
+                and all(is_finite(x, size) for x in (part.start, part.width, part.mean, part.gain))
                 and part.width.all(),
                 "the encoded numbers",
             )
@@ -146,9 +147,10 @@ def _check_encoding(encoding: Encoding) -> None:
         if isinstance(encoder, encoders.Categories):
             one_hot, size = encoder.one_hot, len(encoder.one_hot.shares)
             require(
-                _indices(one_hot.slots, size, len(one_hot.levels))
-                and _finite(one_hot.shares, size)
-                and np.isfinite(one_hot.gain),
+                are_indices(one_hot.slots, size, len(one_hot.levels))
+                and is_finite(one_hot.shares, size)
+                and np.isfinite(one_hot.gain)
+                and (one_hot.codes is None or one_hot.codes.shape == one_hot.slots.shape),
                 "the encoded categories",
             )
         if isinstance(encoder, Vectors):
@@ -160,124 +162,82 @@ def _check_encoding(encoding: Encoding) -> None:
 
 def _check_vectors(encoder: Vectors) -> None:
     width, count = len(encoder.centre), len(encoder.offset)
-    fits = _finite(encoder.centre, width) and _finite(encoder.offset, count)
-    require(fits and _finite(encoder.axes, width + 1, count), "the encoded vectors")
+    fits = is_finite(encoder.centre, width) and is_finite(encoder.offset, count)
+    require(fits and is_finite(encoder.axes, width + 1, count), "the encoded vectors")
     if isinstance(encoder, Texts):
         reader = encoder.reader
         require(
-            _finite(reader.axes, len(reader.pieces), width)
+            is_finite(reader.axes, len(reader.pieces), width)
             if isinstance(reader, Words)
-            else _finite(reader.probe, width),
+            else is_finite(reader.probe, width),
             "the encoded texts",
         )
 
 
 def _check_target(target: Classes | Numbers, n_rows: int) -> None:
-    require(_finite(target.weights, n_rows) and target.weights.min() >= 0, "the rows' weights")
+    require(is_finite(target.weights, n_rows) and target.weights.min() >= 0, "the rows' weights")
     if isinstance(target, Numbers):
         ends = np.array([target.high - target.low, target.unit])
         require(np.isfinite(target.origin), "the targets")
         require(
-            _finite(target.values, n_rows) and _finite(ends, 2) and ends.min() > 0, "the targets"
+            is_finite(target.values, n_rows) and is_finite(ends, 2) and ends.min() > 0,
+            "the targets",
         )
         return
     count = len(target.labels)
     require(
         target.labels.ndim == 1
         and len(set(target.labels.tolist())) == count > 1
-        and _indices(target.values, count, n_rows)
+        and are_indices(target.values, count, n_rows)
         and len(np.unique(target.values)) == count
         and np.array_equal(np.sort(target.places), np.arange(count)),
         "the labels",
     )
     weights = target.class_weights
-    require(_finite(weights, count) and weights.min() >= 0, "the settings of the vote")
+    require(is_finite(weights, count) and weights.min() >= 0, "the settings of the vote")
 
 
-def _check_blend(blend: Blend, target: Classes | Numbers, encoding: Encoding) -> None:
-    n_rows, outputs, calibration = (
-        len(target.values),
-        len(blend.effects.intercept),
-        blend.calibration,
-    )
-    # Classes that were added after the fit have no effects.
-    links = ("logit",) if isinstance(target, Classes) and outputs == 1 else target.links
-    require(blend.effects.link in links and 0 < outputs <= target.n_outputs, "the effects")
-    _check_effects(blend.effects, outputs, encoding)
+def _check_ensemble(model: Model) -> None:
+    encoding, levels, target = model.columns.encoding, model.levels, model.target
+    if levels is not None:
+        _check_encoding(levels)
+        same = levels.names == encoding.names and np.array_equal(levels.sources, encoding.sources)
+        require(same and levels.n_columns == encoding.n_columns, "the encoded columns")
+    require(model.n_neighbors <= len(target.values), "the settings of the vote")
     require(
-        _finite(blend.stored_effects, n_rows, outputs * (outputs <= MOST_ADJUSTED))
-        and blend.voters.dtype.kind == "i"
-        and np.array_equal(np.sort(blend.voters), np.flatnonzero(target.weights)),
+        model.eligible.ndim == 1
+        and np.array_equal(np.sort(model.eligible), np.flatnonzero(target.weights)),
         "the neighbours",
     )
-    if isinstance(calibration, Probabilities):
-        fits = isinstance(target, Classes) and _finite(calibration.biases, max(2, outputs))
-        numbers = np.r_[calibration.gains, calibration.adjustment, np.log(calibration.softness)]
-    else:
-        assert isinstance(calibration, Estimates)
-        count = len(calibration.misses)
-        fits = isinstance(target, Numbers) and count > 0
-        fits = fits and _finite(calibration.misses, count) and _finite(calibration.ranks, count)
-        numbers = np.r_[calibration.exponents, calibration.adjustment, calibration.effects_share]
-    require(fits and _finite(numbers, 5), "the settings of the blend")
-
-
-def _check_effects(effects: Effects, outputs: int, encoding: Encoding) -> None:
-    terms = effects.terms
-    _check_encoding(terms.encoding)
-    groups, size = terms.encoding.groups, len(terms.knots)
-    levels = np.zeros(encoding.n_columns, int)
-    for encoder in terms.encoding.encoders:
-        if isinstance(encoder, encoders.Levels):
-            levels[encoder.columns] = len(encoder.one_hot.levels)
-    require(
-        terms.encoding.names == encoding.names
-        and np.array_equal(terms.encoding.sources, encoding.sources)
-        and _indices(terms.forms, 3, len(groups))
-        and _indices(terms.sizes - 1, size, len(groups))
-        and terms.starts[-1] == size
-        and np.array_equal(terms.sizes * (terms.forms == LEVELS), levels[groups])
-        and (terms.sizes[terms.forms == LINE] == 1).all()
-        and (terms.sizes[terms.forms == CURVE] > 1).all()
-        and _finite(terms.knots, size)
-        and _finite(effects.coefficients, size, outputs)
-        and _finite(effects.intercept, outputs),
-        "the effects",
-    )
-    for term in np.flatnonzero(terms.forms == CURVE):
-        require(
-            np.diff(terms.knots[terms.starts[term] : terms.starts[term + 1]]).min() > 0, "the knots"
-        )
+    for part in model.ensemble.parts:
+        part.check(target, levels)
+    # A blank row with one neighbour shows what the parts give the stack, and needs no search.
+    groups = encoding.groups, encoding.groups[:0] if levels is None else levels.groups
+    inputs, values = (np.zeros((1, len(each)), np.float32) for each in groups)
+    row = Encoded(inputs, values, *(encoding.sources.searchsorted(each) for each in groups))
+    nearest = np.zeros((1, 1)), model.eligible[None, :1]
+    query = Query(model.neighbourhood, row, model.points[:1], *nearest, UNCOMPILED)
+    model.ensemble.stack.check(model.ensemble.evidence(query), target)
+    if (held_out := model.out_of_fold) is not None:
+        count, width = len(held_out.rows), query.ask(model.ensemble.voter).terms.shape[1]
+        fits = are_indices(held_out.rows, len(target.values), count)
+        require(fits and is_finite(held_out.predictions, count, width), "the held-out predictions")
 
 
 def _check_rows(rows: StoredRows, n_rows: int) -> None:
     for column in rows.columns:
         fits = column.values.ndim <= 2 and column.values.shape[:1] == (n_rows,)
         if column.labels is not None:
-            fits = _indices(column.values + 1, len(column.labels) + 1, n_rows)
+            fits = are_indices(column.values + 1, len(column.labels) + 1, n_rows)
         require(fits, "the stored values")
     if len(rows.arrays) == 3:
         data, indices, starts = rows.arrays
         require(
-            _indices(indices, len(rows.names), len(data))
-            and _indices(starts, len(data) + 1, n_rows + 1)
+            are_indices(indices, len(rows.names), len(data))
+            and are_indices(starts, len(data) + 1, n_rows + 1)
             and (np.diff(starts) >= 0).all(),
             "the stored values",
         )
     elif not rows.columns:
         require([x.shape for x in rows.arrays] == [(n_rows, len(rows.names))], "the stored values")
     rows.table([0])
-
-
-def _indices(array: Array, limit: int, length: int) -> bool:
-    plausible = array.dtype.kind == "i" and array.shape == (length,)
-    return plausible and bool(((array >= 0) & (array < limit)).all())
-
-
-def _finite(array: Array, *shape: int) -> bool:
-    return array.shape == shape and bool(np.isfinite(array).all())
-
-
-def require(holds: Any, what: str) -> None:
-    if not holds:
-        raise ValueError(f"{what} do not fit the rest of the model")

@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from farmetric.model.checks import require
 from farmetric.model.directions import find_directions
-from farmetric.model.fitted import Columns, Course, Model, Selection
+from farmetric.model.ensemble import Ensemble
+from farmetric.model.fitted import Columns, Model, Selection, TrainingLog
+from farmetric.model.parts.vote import Vote
+from farmetric.model.stack import ClassStack
 from farmetric.model.targets import Classes
-from farmetric.storage.consistency import require
 from farmetric.tables import Encoding
 from farmetric.tables.categories import OneHot
 from farmetric.tables.encoders import (
@@ -45,7 +48,7 @@ class OldEncoding:
 
 
 def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
-    """The fitted section of format 2, from that of format 1."""
+    """Today's fitted section, from that of format 1."""
     if estimator not in ("FARMClassifier", "FARMSelector"):
         return fitted
     encoding = _encoding(fitted["encoding"])
@@ -59,11 +62,17 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
     codes, vote, labels = fitted["codes"], fitted["vote"], fitted["classes"]
     require(fitted["n_neighbors"] == vote.n_neighbors, "the settings of the vote")
     target = Classes(codes, np.ones(len(codes)), labels, np.arange(len(labels)), vote.class_weights)
-    course = Course(
+    log = TrainingLog(
         fitted["history"], fitted["weight_alpha"], fitted["n_targets"], fitted["encoding_name"]
     )
-    stored = fitted["points"], fitted["rows"], fitted["ids"]
-    return {"record": Model(columns, fitted["metric"], *stored, target, vote, course)}
+    metric, stored = fitted["metric"], (fitted["points"], fitted["rows"], fitted["ids"])
+    eligible, ensemble = np.arange(len(codes)), voting_alone(vote)
+    return {"record": Model(columns, None, metric, *stored, target, eligible, ensemble, log)}
+
+
+def voting_alone(vote: Vote) -> Ensemble:
+    """The vote is calibrated and has weighed the classes, so its stack changes nothing."""
+    return Ensemble(vote, (), ClassStack((np.ones(1),), np.empty(0), np.empty(0)))
 
 
 def completed(model: Model) -> Model:

@@ -8,15 +8,20 @@ older versions why they cannot read the file.
 from typing import Any
 
 from farmetric.arrays import Array
-from farmetric.model import blend, effects, fitted, targets
+from farmetric.model import fitted, stack, targets
 from farmetric.model.adapter import Adaptation, Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.directions import Direction
 from farmetric.model.drift import Profile
+from farmetric.model.ensemble import Ensemble
+from farmetric.model.forest import Forest
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
-from farmetric.model.vote import Vote
+from farmetric.model.parts import PARTS
+from farmetric.model.parts.effects import Terms
+from farmetric.model.target_statistics import TargetStatistics
 from farmetric.objective.losses import SmoothHinge
+from farmetric.storage import format_2
 from farmetric.storage.format_1 import OldEncoding
 from farmetric.tables import Encoding, Schema, StoredRows, embedded, encoders
 from farmetric.tables.categories import OneHot
@@ -27,37 +32,35 @@ from farmetric.tables.rows import StoredColumn
 from farmetric.tables.sentences import Sentences
 from farmetric.tables.words import Words
 
-APPLICATION, FORMAT = "farmetric", 2
+APPLICATION, FORMAT = "farmetric", 3
 
 # Frozen dataclasses, stored field by field and checked against their annotations.
 RECORDS: dict[str, type] = {
     "adaptation": Adaptation,
     "adapter": Adapter,
-    "blend": fitted.Blend,
     "boolean_encoder": encoders.Booleans,
     "catalogue": Catalogue,
     "category_encoder": encoders.Categories,
+    "class_stack": stack.ClassStack,
     "classes": targets.Classes,
     "columns": fitted.Columns,
     "coordinate_encoder": embedded.Coordinates,
-    "course": fitted.Course,
+    "course": fitted.TrainingLog,
     "date_encoder": encoders.Dates,
     "direction": Direction,
-    "effects": effects.Effects,
     "encoders": Encoding,
-    # Only format 1 has this one.
-    "encoding": OldEncoding,
-    "estimates": blend.Estimates,
+    "ensemble": Ensemble,
+    "forest": Forest,
     "inputs": Inputs,
     "kernel": Kernel,
     "level_encoder": encoders.Levels,
     "metric": Metric,
-    "model": fitted.Model,
     "notation": Notation,
     "number_encoder": encoders.Numbers,
+    "number_stack": stack.NumberStack,
     "numbers": targets.Numbers,
     "one_hot": OneHot,
-    "probabilities": blend.Probabilities,
+    "out_of_fold": fitted.OutOfFold,
     "profile": Profile,
     "rank_encoder": encoders.Ranks,
     "schema": Schema,
@@ -65,13 +68,21 @@ RECORDS: dict[str, type] = {
     "sentences": Sentences,
     "smooth_hinge": SmoothHinge,
     "sparse_encoder": encoders.SparseNumbers,
+    "stacked_model": fitted.Model,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
-    "terms": effects.Terms,
+    "target_statistics": TargetStatistics,
+    "terms": Terms,
     "text_encoder": embedded.Texts,
     "vector_encoder": embedded.Vectors,
-    "vote": Vote,
     "words": Words,
+    **PARTS,
+    # Only older formats have these.
+    "blend": format_2.OldBlend,
+    "encoding": OldEncoding,
+    "estimates": format_2.OldEstimates,
+    "model": format_2.OldModel,
+    "probabilities": format_2.OldProbabilities,
 }
 
 # Fitted attributes and their types. A file has the names without the underscores at either end.

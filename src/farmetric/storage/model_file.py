@@ -101,7 +101,7 @@ def _parameters(model: Any) -> dict[str, Any]:
     check_parameters(stored)
     for name, value in stored.items():
         try:
-            encode(value, [])
+            encode(value, [], {})
         except UnstorableError as error:
             if isinstance(value, os.PathLike):
                 stored[name] = os.fspath(value)
@@ -121,7 +121,7 @@ def _fitted(model: Any, attribute: str) -> Any:
     value = getattr(model, attribute)
     if isinstance(value, Model) and isinstance(value.target, Classes):
         try:
-            encode(value.target.labels, [])
+            encode(value.target.labels, [], {})
         except UnstorableError as error:
             warnings.warn(f"The labels are saved as text, since {error}.", stacklevel=3)
             labels = value.target.labels.astype(str).astype(object)

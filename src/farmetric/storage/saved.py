@@ -12,11 +12,12 @@ from farmetric import __version__
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
+from farmetric.model.checks import require
 from farmetric.model.fitted import Model, Selection
 from farmetric.model.targets import Classes
-from farmetric.storage import archive, format_1, layout
+from farmetric.storage import archive, format_1, format_2, layout
 from farmetric.storage.codec import check_type, decode, encode
-from farmetric.storage.consistency import check_linear, check_record, require
+from farmetric.storage.consistency import check_linear, check_record
 from farmetric.storage.facts import check_facts
 from farmetric.wording import one_line
 
@@ -89,9 +90,10 @@ def read(path: str | os.PathLike[str]) -> Saved:
 def write(saved: Saved, path: str | os.PathLike[str]) -> None:
     """In the current format, whole or not at all."""
     arrays: list[Array] = []
+    records: dict[int, int] = {}
 
     def section(values: dict[str, Any]) -> dict[str, Any]:
-        return {key: encode(value, arrays) for key, value in values.items()}
+        return {key: encode(value, arrays, records) for key, value in values.items()}
 
     manifest = {
         "application": layout.APPLICATION,
@@ -157,15 +159,16 @@ def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]
 
 def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Saved:
     # Two parts may share an array, which is then read once.
-    array = cache(reader.array)
+    array, records = cache(reader.array), dict[int, Any]()
 
     def section(name: str) -> dict[str, Any]:
-        return {key: decode(node, array) for key, node in manifest[name].items()}
+        return {key: decode(node, array, records) for key, node in manifest[name].items()}
 
     name, is_old = manifest["estimator"], manifest["format"] == 1
     if name not in layout.ESTIMATORS:
         raise InputError(f"it holds an unknown estimator, {name!r}")
-    fitted = format_1.upgrade(name, section("fitted")) if is_old else section("fitted")
+    fitted = section("fitted")
+    fitted = format_1.upgrade(name, fitted) if is_old else format_2.upgrade(fitted)
     hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[name].items()}
     fitted = {key: fitted[key] for key in hints}
     for key, hint in hints.items():

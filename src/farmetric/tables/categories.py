@@ -11,7 +11,10 @@ from farmetric.tables.formulas import unit_gain
 from farmetric.tables.matrix import Indices
 from farmetric.tables.written.text import BLANKS
 
-MAX_LEVELS = 100  # inputs are dense, so the categories after the commonest 100 share one
+MAX_LEVELS = 100  # a column with more different values may be an id or free text
+# Inputs are dense, so the categories after the commonest 40 share one. Random signs, which owe
+# nothing to the target, tell those apart. With 100 and no signs, Amazon_employee_access lost 3.6%.
+ONE_HOT_LEVELS, CODE_BITS = 40, 16
 MAX_CATEGORIES = 200_000  # a model stores their names; this is above any country's postcodes
 
 
@@ -20,7 +23,8 @@ class OneHot:
     """The inputs of source column `source`.
 
     Category ``levels[i]`` switches on input ``slots[i]``; the empty text is a missing value.
-    `shares` holds the share of the training rows that switch on each input.
+    `shares` holds the share of the training rows that switch on each input. The categories
+    that share a slot have `codes`, whose bits are further inputs; the others' code is 0.
     """
 
     source: int
@@ -28,6 +32,12 @@ class OneHot:
     slots: Indices
     shares: Floats
     gain: float
+    codes: Indices | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of inputs."""
+        return len(self.shares) + (0 if self.codes is None else CODE_BITS)
 
     def find(self, column: pd.Series) -> tuple[Indices, list[str]]:
         """Return each row's index into `levels`, and the unseen categories, whose index is -1.
@@ -48,7 +58,13 @@ class OneHot:
         width = len(self.shares)
         patterns = np.zeros((width + 1, width), dtype=np.float32)
         patterns[:-1] = (np.eye(width) - self.shares) * self.gain
-        return np.asarray(patterns[np.append(self.slots, -1)[levels]])
+        inputs = patterns[np.append(self.slots, -1)[levels]]
+        if self.codes is None:
+            return np.asarray(inputs)
+        # Two codes lie about as far apart as two one-hot inputs do.
+        codes = np.append(self.codes, 0)[levels, None]
+        signs = (2 * (codes >> np.arange(CODE_BITS) & 1) - 1) * (codes > 0)
+        return np.hstack([inputs, signs * (self.gain / CODE_BITS**0.5)], dtype=np.float32)
 
 
 def _fold(text: str) -> str:
@@ -63,10 +79,16 @@ def fit_one_hot(source: int, column: pd.Series) -> OneHot:
     codes, texts = read_labels(column)
     counts = np.bincount(codes + 1, minlength=len(texts) + 1).tolist()
     ranked = sorted(zip(counts[1:], texts, strict=True), key=lambda pair: (-pair[0], pair[1]))
-    slots = [min(rank, MAX_LEVELS) for rank in range(len(ranked))]
+    slots = [min(rank, ONE_HOT_LEVELS) for rank in range(len(ranked))]
     if counts[0]:
         ranked.append((counts[0], ""))
         slots.append(max(slots, default=-1) + 1)
     shares = np.bincount(slots, [count for count, _ in ranked]) / len(codes)
-    gain = unit_gain(np.sum(shares * (1 - shares), keepdims=True)).item()
-    return OneHot(source, tuple(text for _, text in ranked), np.array(slots), shares, gain)
+    variance, signs = np.sum(shares * (1 - shares), keepdims=True), None
+    if (is_pooled := np.equal(slots, ONE_HOT_LEVELS)).sum() > 1:
+        signs = np.random.default_rng(len(slots)).integers(1, 2**CODE_BITS, len(slots)) * is_pooled
+        variance += shares[ONE_HOT_LEVELS]
+    levels = tuple(text for _, text in ranked)
+    return OneHot(
+        source, levels, np.array(slots), shares, unit_gain(np.asarray(variance)).item(), signs
+    )

@@ -41,6 +41,15 @@ class Encoder(ABC):
         """Whether its inputs are many coordinates of one vector, which each say little."""
         return False
 
+    @property
+    def origin(self) -> object:
+        """What it shares with its counterpart in an encoding with levels."""
+        return self
+
+    def from_levels(self, values: Array) -> Array:
+        """Its inputs, from those of that counterpart."""
+        return values
+
     @abstractmethod
     def keep(self, wanted: Array) -> Self:
         """With only the columns in this mask, which holds at least one."""
@@ -75,6 +84,8 @@ class Numbers(Encoder):
         return np.asarray(self.sources[np.concatenate([part.columns for part in self.parts])])
 
     def keep(self, wanted: Array) -> Self:
+        if wanted.all():
+            return self
         renumber = np.cumsum(wanted) - 1
         parts = (part.subset(wanted[part.columns]) for part in self.parts)
         kept = (replace(p, columns=renumber[p.columns]) for p in parts if len(p.columns))
@@ -160,7 +171,7 @@ class Categories(Encoder):
 
     @property
     def groups(self) -> Indices:
-        return np.full(len(self.one_hot.shares), self.one_hot.source)
+        return np.full(self.one_hot.width, self.one_hot.source)
 
     def keep(self, wanted: Array) -> Self:
         return self
@@ -170,6 +181,13 @@ class Categories(Encoder):
         levels, unseen = self.one_hot.find(cells)
         out[:, as_slice(places)] = self._inputs(levels)
         return {cells.name: unseen} if unseen else {}
+
+    @property
+    def origin(self) -> object:
+        return self.one_hot
+
+    def from_levels(self, values: Array) -> Array:
+        return self._inputs(values[:, 0].astype(np.intp))
 
     def _inputs(self, levels: Indices) -> Array:
         return self.one_hot.encode(levels)

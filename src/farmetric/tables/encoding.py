@@ -22,7 +22,7 @@ from farmetric.tables.encoders import (
     Ranks,
     SparseNumbers,
 )
-from farmetric.tables.matrix import Indices
+from farmetric.tables.matrix import Indices, as_slice
 from farmetric.tables.notation import Notation, with_values
 from farmetric.tables.schema import Schema
 from farmetric.tables.table import Table, as_positions
@@ -70,6 +70,15 @@ class Encoding:
     def ordinary(self) -> NDArray[np.bool_]:
         """A mask of the inputs that belong to no text or embedding."""
         return ~np.isin(np.arange(len(self.groups)), np.concatenate([[], *self.embeddings]))
+
+    @cached_property
+    def level_counts(self) -> Indices:
+        """For each input, its category's number of levels if it is `with_levels`, and else 0."""
+        counts = np.zeros(self.n_columns, np.intp)
+        for encoder in self.encoders:
+            if isinstance(encoder, Levels):
+                counts[encoder.columns] = len(encoder.one_hot.levels)
+        return counts[self.groups]
 
     @property
     def sparse(self) -> bool:
@@ -157,11 +166,8 @@ class Encoding:
         """
         positions = self.locate(table, owner)
         table = self.read(table, positions, quiet)
-        groups = [encoder.groups for encoder in self.encoders]
-        ranks = np.argsort(np.argsort(np.concatenate(groups), kind="stable"))
-        places = np.split(ranks, np.cumsum([len(each) for each in groups])[:-1])
-        out: Any = None if self.sparse else np.empty((table.n_rows, len(ranks)), np.float32)
-        for encoder, at in zip(self.encoders, places, strict=True):
+        out: Any = None if self.sparse else np.empty((table.n_rows, len(self.groups)), np.float32)
+        for encoder, at in zip(self.encoders, self._places, strict=True):
             found = positions[self.sources.searchsorted(encoder.columns)]
             if isinstance(encoder, SparseNumbers):
                 out, unread = encoder.encode(table, found)
@@ -170,6 +176,32 @@ class Encoding:
             for name, texts in () if quiet else unread.items():
                 warn(f"Column {name!r} has {encoder.problem}: {quoted(texts)}.")
         return out
+
+    def from_levels(self, table: Table, levels: "Encoding", values: Any) -> Any:
+        """Return `transform` of a table, given its ``values`` under an encoding `with_levels`.
+
+        A column whose encoder the two have in common is not read again.
+        """
+        if self.sparse:
+            return values
+        known, positions = {each.origin for each in levels.encoders}, self.locate(table)
+        if not all(each.origin in known for each in self.encoders):
+            table = self.read(table, positions)
+        out = np.empty((table.n_rows, len(self.groups)), np.float32)
+        for encoder, at in zip(self.encoders, self._places, strict=True):
+            if encoder.origin in known:
+                own = as_slice(np.flatnonzero(np.isin(levels.groups, encoder.columns)))
+                out[:, as_slice(np.sort(at))] = encoder.from_levels(values[:, own])
+            else:
+                encoder.write(table, positions[self.sources.searchsorted(encoder.columns)], out, at)
+        return out
+
+    @cached_property
+    def _places(self) -> list[Indices]:
+        """For each encoder, the positions of its inputs."""
+        groups = [encoder.groups for encoder in self.encoders]
+        ranks = np.argsort(np.argsort(np.concatenate(groups), kind="stable"))
+        return np.split(ranks, np.cumsum([len(each) for each in groups])[:-1])
 
 
 def fit_encoding(
@@ -192,8 +224,8 @@ def fit_encoding(
     text_encoder : str, optional
         A sentence model for the columns of text.
     known : Encoding, optional
-        An encoding of this table. Its encoders of text and vectors, which are slow to fit, are
-        used again.
+        An encoding of this table. Its encoders of categories, text and vectors, which no style
+        changes, are used again.
 
     Returns
     -------
@@ -207,12 +239,12 @@ def fit_encoding(
     if table.is_sparse:
         encoders.append(SparseNumbers.fit(table, sources, style))
     else:
-        kinds = np.array(schema.kinds, dtype=object)
+        kinds, earlier = np.array(schema.kinds, dtype=object), known.encoders if known else ()
+        fitted = {e.columns[0]: e for e in earlier if isinstance(e, Categories | Vectors)}
         for source in np.flatnonzero(kinds == "category").tolist():
             if not declared_order(column := table.column(source)):
-                encoders.append(Categories(fit_one_hot(source, column)))
+                encoders.append(fitted.get(source) or Categories(fit_one_hot(source, column)))
                 kinds[source] = None
-        fitted = {e.source: e for e in known.encoders if isinstance(e, Vectors)} if known else {}
         for source in np.flatnonzero(kinds == "text").tolist():
             encoders.append(fitted.get(source) or Texts.fit(table, source, text_encoder))
         for source in np.flatnonzero(kinds == "vector").tolist():

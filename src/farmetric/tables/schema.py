@@ -226,8 +226,6 @@ def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
             f"{MAX_CATEGORIES:,}. Group them, or drop the column."
         )
     note = f"{len(texts):,} categories" if len(texts) > 1 else "1 category"
-    if len(texts) > MAX_LEVELS + 1:
-        note += f", the rarest {len(texts) - MAX_LEVELS:,} pooled for the distance"
     return "category", note + missing
 
 

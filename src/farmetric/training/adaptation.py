@@ -7,6 +7,7 @@ from operator import call
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.effort import current_effort
 from farmetric.model.adapter import Adaptation, finite
 from farmetric.objective.contrast import unit_rows
 from farmetric.objective.likeness import Block, Likeness
@@ -34,7 +35,7 @@ def adapt(
     rows: Array, likeness: Likeness, n_components: int | None, seed: int, pool: Threads
 ) -> Adaptation:
     """The rows may be a memory map, of which only blocks are held."""
-    width, rng = rows.shape[1], np.random.default_rng(seed)
+    width, rng, effort = rows.shape[1], np.random.default_rng(seed), current_effort()
     sums = pool.map(lambda b: finite(rows[b], b.start).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
     centre, sample = np.sum(sums, axis=0) / len(rows), rows[sample_rows(len(rows), _SAMPLE_ROWS)]
     size = np.float64(np.abs(sample - centre).max() or 1)
@@ -46,9 +47,9 @@ def adapt(
     def learn(examples: Likeness) -> Array:
         own = np.random.default_rng(seed)
         if axes is None:
-            return learn_correction(centred, width, examples, _PRIOR, own)[0]
+            return learn_correction(centred, width, examples, _PRIOR, own, effort)[0]
         inner = learn_correction(
-            lambda at: centred(at) @ axes, axes.shape[1], examples, _PRIOR, own
+            lambda at: centred(at) @ axes, axes.shape[1], examples, _PRIOR, own, effort
         )[0]
         return np.asarray(axes @ inner @ axes.T)
 

@@ -8,22 +8,22 @@ by its first three moments (Liu, Tang and Zhang's approximation).
 import numpy as np
 from scipy import sparse, special
 
-from farmetric.arrays import Array, Rows
-from farmetric.model.effects import LEVELS
+from farmetric.arrays import Array
+from farmetric.model.parts.effects import LEVELS
 from farmetric.objective.links import LINKS
-from farmetric.search.exact import nearest
 from farmetric.training.basis import Basis
 from farmetric.training.effects import FittedEffects
 
-_NEARBY = 10
+# Products are tested of a curve's smoothest waves, and of the levels with this share of the rows.
+_PAIRED_WAVES, _PAIRED_SHARE = 3, 0.03
 
 
-def chances_alone(basis: Basis, rows: Array, outputs: Array) -> Array:
+def p_values_alone(basis: Basis, rows: Array, outputs: Array) -> Array:
     """For each column of the encoding, the p-value of its effect on these rows' outputs."""
-    return _chances(basis, rows, outputs, 0.0, 1.0)
+    return _p_values(basis, rows, outputs, 0.0, 1.0)
 
 
-def chances_beside(basis: Basis, rows: Array, outputs: Array, fitted: FittedEffects) -> Array:
+def p_values_beside(basis: Basis, rows: Array, outputs: Array, fitted: FittedEffects) -> Array:
     """The same, for what the other columns' effects leave unexplained."""
     effects, n = fitted.effects, len(rows)
     mean = effects.mean(effects.scores(basis.design[rows]))
@@ -31,37 +31,51 @@ def chances_beside(basis: Basis, rows: Array, outputs: Array, fitted: FittedEffe
     # The residuals are smaller than the noise by what the effects have fitted of it.
     spent = np.sum(n * curvatures / (n * curvatures + fitted.penalties))
     inflation = n / max(n - spent, n / 4)
-    return _chances(basis, rows, outputs - mean, curvatures * fitted.point[:-1], inflation)
+    return _p_values(basis, rows, outputs - mean, curvatures * fitted.point[:-1], inflation)
 
 
-def chances_nearby(points: Array, residuals: Array, inputs: Rows, columns: Array) -> Array:
-    """For each column, the p-value that near rows which agree in it have more alike residuals.
+def p_values_in_pairs(basis: Basis, rows: Array, residuals: Array, tested: Array) -> Array:
+    """For each ``tested`` column, the p-value that it acts on the residuals together with another.
 
-    That finds a column which only changes what others do. ``points`` must not depend on the
-    tested inputs, whose ``columns`` ascend from 0.
+    The statistic is the residuals' squared covariance with the products of two columns' leading
+    coordinates. Both sides are whitened, so that it is about a χ².
     """
-    own = np.arange(len(points))
-    near = nearest(points, points, min(_NEARBY, len(points) - 1), own=own)[1]
-    residuals = residuals - residuals[near].mean(axis=1)
-    first, second = np.unique(np.sort([np.repeat(own, near.shape[1]), near.ravel()], 0), axis=1)
-    likeness = np.vecdot(residuals[first], residuals[second])
-    likeness /= np.linalg.norm(likeness) or 1
-    scores = np.zeros(columns[-1] + 1)
-    for column in range(len(scores)):
-        values = inputs[:, columns == column]
-        values = values.toarray() if sparse.issparse(values) else values
-        values = values - values.mean(axis=0)
-        terms = likeness * np.vecdot(values[first], values[second])
-        scores[column] = terms.sum() / (np.linalg.norm(terms) or 1)
-    # Triangles of neighbours skew the sum, as they would a χ² with so many degrees of freedom.
-    pairs = sparse.csr_array((likeness, (first, second)), (len(own), len(own)))
-    freedom = 8 / max(6 * ((pairs @ pairs) * pairs).sum(), 0.01) ** 2
-    return np.asarray(
-        special.chdtrc(freedom, np.maximum(freedom + scores * (2 * freedom) ** 0.5, 0))
+    terms = basis.terms
+    columns = terms.encoding.sources.searchsorted(terms.encoding.groups)[basis.owners]
+    is_leading = np.where(
+        terms.forms[basis.owners] == LEVELS,
+        basis.variances >= _PAIRED_SHARE,
+        (basis.ranks <= _PAIRED_WAVES) & terms.encoding.ordinary[basis.owners],
     )
+    values, columns = basis.design[rows] @ basis.rotation[:, is_leading], columns[is_leading]
+    values = values.toarray() if sparse.issparse(values) else values
+    values = values - values.mean(axis=0)
+    # Of several outputs, the direction in which most is left to explain.
+    residual = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -1:]
+
+    def whitened(chosen: Array, scale: Array | float) -> tuple[Array, Array]:
+        """Orthonormal coordinates for each chosen column, and a mask of whose each one is."""
+        own = [_orthonormal(values[:, columns == column] * scale) for column in chosen]
+        owners = np.repeat(chosen, [each.shape[1] for each in own])
+        return np.hstack(own, dtype=np.float32), (owners == chosen[:, None]).astype(float)
+
+    partners = np.union1d(tested, columns)
+    (left, ours), (right, theirs) = whitened(tested, 1.0), whitened(partners, residual)
+    # Where two rare values meet in a few rows, the product's own scatter keeps it from counting.
+    scatter = np.maximum((left * left).T @ (right * right), 1 / len(rows))
+    statistics = ours @ ((left.T @ right) ** 2 / scatter) @ theirs.T
+    statistics[tested[:, None] == partners] = 0
+    freedom = np.maximum(np.outer(ours.sum(axis=1), theirs.sum(axis=1)), 1)
+    return np.asarray(special.chdtrc(freedom, statistics).min(axis=1) * len(partners))
 
 
-def _chances(
+def _orthonormal(values: Array) -> Array:
+    variances, axes = np.linalg.eigh(values.T @ values)
+    kept = variances > 1e-8 * variances.max(initial=0)
+    return np.asarray(values @ (axes[:, kept] / np.sqrt(variances[kept])))
+
+
+def _p_values(
     basis: Basis, rows: Array, outputs: Array, explained: Array | float, inflation: float
 ) -> Array:
     terms, n = basis.terms, len(rows)
@@ -89,6 +103,6 @@ def _chances(
     varies = (second > 0) & (third > 0)
     freedom = (second[varies] / third[varies]) ** 2 * second[varies]
     scores = (statistics - first)[varies] * np.sqrt(freedom / second[varies]) + freedom
-    chances = np.ones(len(statistics))
-    chances[varies] = special.chdtrc(freedom, np.maximum(scores, 0))
-    return chances
+    p_values = np.ones(len(statistics))
+    p_values[varies] = special.chdtrc(freedom, np.maximum(scores, 0))
+    return p_values

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.effects import CURVE, LEVELS, LINE, Terms
-from farmetric.tables import Encoding, Table
-from farmetric.tables.encoders import Categories
+from farmetric.model.parts.effects import CURVE, LEVELS, LINE, Terms
+from farmetric.tables import Encoding
 
 # Knots times inputs times outputs. A table that is too wide for four knots a curve gets lines.
 _KNOT_BUDGET = 8192
@@ -37,23 +36,16 @@ class Basis:
     priors: Array
 
 
-def fit_basis(table: Table, encoding: Encoding, n_outputs: int) -> Basis:
-    """From a plain encoding, with about the root of the number of rows as knots."""
-    levels = {
-        each.one_hot.source: len(each.one_hot.levels)
-        for each in encoding.encoders
-        if isinstance(each, Categories)
-    }
-    encoding = encoding.with_levels()
-    inputs = encoding.transform(table, quiet=True)
+def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int) -> Basis:
+    """From values and their encoding with levels, with about the root of the rows as knots."""
     n, width = inputs.shape
     budget = _KNOT_BUDGET // (max(1, encoding.ordinary.sum()) * n_outputs)
     most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, budget)
     forms, sizes, knots = np.full(width, LINE), np.ones(width, np.intp), [np.zeros(1)] * width
     bends = most >= _FEWEST_KNOTS and not encoding.sparse
-    for i, source in enumerate(encoding.groups.tolist()):
-        if source in levels:
-            forms[i], sizes[i], knots[i] = LEVELS, levels[source], np.zeros(levels[source])
+    for i, levels in enumerate(encoding.level_counts.tolist()):
+        if levels:
+            forms[i], sizes[i], knots[i] = LEVELS, levels, np.zeros(levels)
         elif bends and encoding.ordinary[i] and len(found := _knots(inputs[:, i], most)) > 2:
             forms[i], sizes[i], knots[i] = CURVE, len(found), found
     terms = Terms(encoding, forms, sizes, np.concatenate(knots))

@@ -7,34 +7,40 @@ from scipy import sparse
 from scipy.stats import false_discovery_control
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.effects import Effects
+from farmetric.effort import Effort
+from farmetric.model.encoded import Encoded
+from farmetric.model.parts.effects import Effects
 from farmetric.model.targets import Target
+from farmetric.search.exact import nearest
 from farmetric.tables.matrix import sample_rows
-from farmetric.training.association import chances_alone, chances_beside, chances_nearby
+from farmetric.training.association import p_values_alone, p_values_beside, p_values_in_pairs
 from farmetric.training.basis import Basis, fit_basis
 from farmetric.training.effects import fit_effects, unexplained
 from farmetric.training.metrics import block_metric
-from farmetric.training.study import Study
+from farmetric.training.study import Study, metric_rows
 
 FALSE_DISCOVERIES = 0.05
+# For the test of pairs, which then adds little to that rate, and for an embedding, since a useless
+# one costs hundreds of inputs.
+_STRICT_LEVEL = 0.01
 # A column with no effect of its own stays if its weight in a metric is so many times that of the
 # best shuffled column. In simulations useless columns seldom passed 2, and pairs had 3 or more.
 _MARGIN = 2.0
+# The most is also that of the columns whose pairs are tested, which takes their square in time.
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 20, 200
-# Or if it sways near rows. That test is only a second chance, so it adds little to the error rate.
-_NEARBY_CHANCE, _MOST_NEARBY_ROWS = 0.01, 8000
-# A useless embedding costs hundreds of inputs, so it needs more evidence than a column.
-_EMBEDDING_CHANCE = 0.01
+_PAIRED_ROWS, _PAIRED_NEIGHBOURS = 8000, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """For each usable column: whether it passed, and a merit that ranks it among the others."""
+    """For each usable column: whether it passed, and the evidence for an effect of its own."""
 
     passed: Array
-    # Those that passed only on their second chance.
-    rescued: Array
-    merits: Array
+    evidence: Array
+
+    def ranked(self) -> Array:
+        """Those that passed come first."""
+        return np.lexsort([-self.evidence, ~self.passed])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,118 +48,91 @@ class Screen:
     """All the usable columns of some rows, ready to be tested."""
 
     basis: Basis
-    inputs: Rows
-    # For each input, the position of its column among the usable ones.
-    columns: Array
+    rows: Encoded
     target: Target
     # The columns of each text or embedding, which pass or fail together.
     embeddings: list[Array]
+    effort: Effort
 
     @classmethod
     def of(cls, study: Study) -> "Screen":
-        rows = study.metric_rows(np.arange(len(study.rows)))
-        table, target = study.sample.take(rows), study.taught.take(rows)
-        basis = fit_basis(table, study.plain, target.n_outputs)
-        columns = study.plain.sources.searchsorted(study.plain.groups)
-        embeddings = [np.unique(columns[inputs]) for inputs in study.plain.embeddings]
-        return cls(basis, study.plain.transform(table, quiet=True), columns, target, embeddings)
+        plain, levels, target = study.plain, study.plain.with_levels(), study.sample_target
+        some = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
+        rows = Encoded.of(study.sample.take(some), plain, levels)
+        basis = fit_basis(rows.values, levels, target.n_outputs)
+        embeddings = [np.unique(rows.input_columns[inputs]) for inputs in plain.embeddings]
+        return cls(basis, rows, target.take(some), embeddings, study.effort)
 
-    def verdict(
-        self, rows: Array, seed: int, hopeful: Array | None = None, rematches: int = 0
-    ) -> Verdict:
-        """A column passes by its effect, or gets a second chance if it matters only with others.
-
-        That is most of the work, and with a mask of ``hopeful`` columns only those get it. The
-        weights in a metric are noisy, so a column that beats every shuffled one, but not by the
-        margin, can be given ``rematches``.
-        """
+    def verdict(self, seed: int, rows: Array | None = None) -> Verdict:
+        """A column passes by its effect, by its weight in a metric, or as one of a pair."""
+        rows = np.arange(len(self.rows)) if rows is None else rows
         basis, target = self.basis, self.target.take(rows)
-        fitted = fit_effects(basis, self.target, rows, target.links[0])
-        alone = chances_alone(basis, rows, target.outputs)
-        beside = chances_beside(basis, rows, target.outputs, fitted)
+        fitted = fit_effects(basis, self.target, rows, target.links[0], self.effort)
+        alone = p_values_alone(basis, rows, target.outputs)
+        beside = p_values_beside(basis, rows, target.outputs, fitted)
         # Simes's rule makes one p-value of the two.
-        chances = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
-        passed, ordinary = np.zeros(len(chances), bool), np.ones(len(chances), bool)
+        p_values = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
+        passed, ordinary = np.zeros(len(p_values), bool), np.ones(len(p_values), bool)
         for columns in self.embeddings:
             ordinary[columns] = False
-            passed[columns] = false_discovery_control(chances[columns]).min() <= _EMBEDDING_CHANCE
+            passed[columns] = false_discovery_control(p_values[columns]).min() <= _STRICT_LEVEL
         if ordinary.any():
             # Only useless columns can be false discoveries, and about half of those have a p-value
             # above a half (Storey's estimate). Where they are few, the others need less evidence.
-            own = chances[ordinary]
+            own = p_values[ordinary]
             useless = min(1, 2 * (1 + np.sum(own > 0.5)) / len(own))
             passed[ordinary] = useless * false_discovery_control(own) <= FALSE_DISCOVERIES
-        doubted = ordinary & ~passed & (True if hopeful is None else hopeful)
-        rescued = np.zeros_like(passed)
-        if doubted.any():
-            rescued[(ordinary & passed) | doubted] = self._second_chance(
-                rows, ordinary, passed, doubted, fitted.effects, seed, rematches
-            )
-        # Those that passed come first.
-        return Verdict(
-            passed | rescued, rescued, 1000 * (passed | rescued) - np.log(chances + 1e-300)
+        if (ordinary & ~passed).any():
+            leads, scales = self._leads(rows, ordinary, ordinary & ~passed, fitted.effects, seed)
+            passed |= leads > _MARGIN
+            failed = np.flatnonzero(ordinary & ~passed)
+            if len(failed) and ordinary.sum() <= _MOST_SHUFFLED:
+                scales = scales * passed[self.rows.input_columns]
+                passed[failed] = self._in_pairs(rows, failed, fitted.effects, scales)
+        return Verdict(passed, -np.log(p_values + 1e-300))
+
+    def _leads(
+        self, rows: Array, ordinary: Array, failed: Array, effects: Effects, seed: int
+    ) -> tuple[Array, Array]:
+        """Each column's weight in a metric, over that of the best shuffled copy of a failed one.
+
+        With the scale of each input in that metric, which is diagonal.
+        """
+        rng, columns, target = (
+            np.random.default_rng(seed),
+            self.rows.input_columns,
+            self.target.take(rows),
         )
+        count = np.clip(failed.sum(), _FEWEST_SHUFFLED, _MOST_SHUFFLED)
+        inputs, is_seen = self.rows.inputs[rows], ordinary[columns]
+        copied = np.resize(rng.permutation(np.flatnonzero(failed)), count)
+        copies = [inputs[:, columns == column][rng.permutation(len(rows))] for column in copied]
+        parts = [inputs[:, is_seen], *copies]
+        inputs = sparse.hstack(parts, "csr") if sparse.issparse(inputs) else np.hstack(parts)
+        shuffled = len(failed) + np.repeat(range(count), [each.shape[1] for each in copies])
+        groups = np.append(columns[is_seen], shuffled)
+        noise = unexplained(effects.ordinary(), self.basis.design[rows], target)
+        metric, _ = block_metric(inputs, groups, target, noise, seed, self.effort, rank=0)
+        variances = np.asarray((inputs * inputs).mean(axis=0) - inputs.mean(axis=0) ** 2).clip(0)
+        spreads = np.sqrt(np.bincount(groups, metric.stretches * variances))
+        scales = np.zeros(len(columns), np.float32)
+        scales[is_seen] = metric.diagonal[: is_seen.sum()]
+        return spreads[: len(failed)] / (spreads[len(failed) :].max() + 1e-12), scales
 
-    def _second_chance(
-        self,
-        rows: Array,
-        ordinary: Array,
-        passed: Array,
-        doubted: Array,
-        effects: Effects,
-        seed: int,
-        rematches: int,
-    ) -> Array:
-        """Which doubted columns matter, as a mask of the ordinary ones that are in the contest."""
-        tried, n_failed = (ordinary & passed) | doubted, np.count_nonzero(ordinary & ~passed)
-        inputs, target, design = self.inputs[rows], self.target.take(rows), self.basis.design[rows]
-        inputs, doubted = inputs[:, tried[self.columns]], doubted[tried]
-        columns = np.unique(self.columns[tried[self.columns]], return_inverse=True)[1]
-        left, rng = unexplained(effects.ordinary(), design, target), np.random.default_rng(seed)
-        leads, stretches = _leads(inputs, columns, target, left, doubted, rng)
-        for _ in range(rematches):
-            if (close := doubted & (leads > 1) & (leads <= _MARGIN)).any():
-                again = _leads(inputs, columns, target, left, doubted, rng)[0]
-                leads = np.where(close, np.maximum(leads, again), leads)
-        waiting = doubted & (leads <= _MARGIN)
-        if 0 < waiting.sum() <= _MOST_SHUFFLED and not waiting.all():
-            some, known = sample_rows(len(rows), _MOST_NEARBY_ROWS), ~waiting[columns]
-            points = inputs[some][:, known] * np.sqrt(stretches[known])
-            points = points.toarray() if sparse.issparse(points) else points
-            residuals = target.outputs[some] - effects.mean(effects.scores(design[some]))
-            tested = np.unique(columns[~known], return_inverse=True)[1]
-            nearby = chances_nearby(points, residuals, inputs[some][:, ~known], tested)
-            waiting[waiting] = nearby * n_failed > _NEARBY_CHANCE
-        return np.asarray(doubted & ~waiting)
+    def _in_pairs(self, rows: Array, failed: Array, effects: Effects, scales: Array) -> Array:
+        """Which failed columns act with another, on what the passed ones leave unexplained.
+
+        That is a row's residual less its neighbours', so that a faint pair is not drowned.
+        """
+        rows = rows[sample_rows(len(rows), _PAIRED_ROWS)]
+        residuals = self.target.take(rows).outputs - effects.expected(self.rows.values[rows])
+        if scales.any():
+            points = _dense(self.rows.inputs[rows][:, scales > 0]) * scales[scales > 0]
+            count = min(_PAIRED_NEIGHBOURS, len(rows) - 1)
+            near = nearest(points, points, count, own=np.arange(len(rows)))[1]
+            residuals = residuals - sum(residuals[each] for each in near.T) / count
+        return p_values_in_pairs(self.basis, rows, residuals, failed) * len(failed) <= _STRICT_LEVEL
 
 
-def _leads(
-    inputs: Rows,
-    columns: Array,
-    target: Target,
-    left: float,
-    doubted: Array,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """Each column's weight in a metric, over that of the best shuffled copy of a doubted column.
-
-    With that metric's diagonal, by input.
-    """
-    count = np.clip(doubted.sum(), _FEWEST_SHUFFLED, _MOST_SHUFFLED)
-    copied = np.resize(rng.permutation(np.flatnonzero(doubted)), count)
-    copies = [
-        inputs[:, columns == column][rng.permutation(len(target.values))] for column in copied
-    ]
-    stack = (
-        sparse.hstack([inputs, *copies], "csr")
-        if sparse.issparse(inputs)
-        else np.hstack([inputs, *copies])
-    )
-    groups = np.append(
-        columns, len(doubted) + np.repeat(range(count), [c.shape[1] for c in copies])
-    )
-    embedding, _ = block_metric(stack, groups, target, left, int(rng.integers(2**31)), rank=0)
-    variances = np.asarray((stack * stack).mean(axis=0) - stack.mean(axis=0) ** 2).clip(0)
-    spreads = np.sqrt(np.bincount(groups, embedding.stretches * variances))
-    leads = spreads[: len(doubted)] / (spreads[len(doubted) :].max() + 1e-12)
-    return leads, embedding.stretches[: len(columns)]
+def _dense(rows: Rows) -> Array:
+    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows)

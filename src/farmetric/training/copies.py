@@ -17,11 +17,20 @@ _CHANCE_TWINS = 0.1
 _SWAYING_SHARE = 0.15
 # More equal rows than both this count and this share are a common case, such as a blank form.
 _MOST_COPIES, _MOST_SHARE = 10, 0.01
+# The share of rows with a copy that marks a multiplied table. Fewer copies recur in new rows too.
+_JOINED_SHARE = 0.9
 
 
 def distinct_rows(rows: Rows, values: Array, groups: Array) -> Array:
     """The ascending positions of the rows that the search for a penalty should look at."""
     return np.unique(find_originals(rows, values, groups, _SWAYING_SHARE))
+
+
+def joined_originals(rows: Rows, values: Array, groups: Array) -> Array:
+    """`find_originals` if nearly every row has a copy, and otherwise each row's own position."""
+    first = find_originals(rows, values, groups, _JOINED_SHARE / 2)
+    is_joined = np.mean(np.bincount(first)[first] > 1) >= _JOINED_SHARE
+    return first if is_joined else np.arange(len(first))
 
 
 def find_originals(rows: Rows, values: Array, groups: Array, least_share: float = 0.0) -> Array:

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.effects import Effects
+from farmetric.effort import Effort
+from farmetric.model.parts.effects import Effects
 from farmetric.model.targets import Target
 from farmetric.objective.links import LINKS
-from farmetric.solvers.fista import Effort
+from farmetric.solvers.fista import Stopping
 from farmetric.solvers.lbfgs import lbfgs
 from farmetric.training.basis import Basis
 
@@ -22,8 +23,6 @@ _STRENGTHS = 10 ** np.arange(-4.5, 2.1, 0.5)
 _SMOOTHNESSES = np.arange(1.0, 5.0)
 # The grid's even prior counts as so many terms, against those of the table.
 _PRIOR_TERMS = 5
-# The fits before the last only have to show the residuals.
-_EFFORTS = Effort(15, 1e-4), Effort(15, 1e-4), Effort(40, 1e-4)
 # Rows times outputs, which bounds a fit to very many classes.
 _MOST_CELLS = 10_000_000
 
@@ -42,6 +41,7 @@ def fit_effects(
     target: Target,
     rows: Array,
     link_name: str,
+    effort: Effort,
     earlier: list[FittedEffects] | None = None,
 ) -> FittedEffects:
     """On some rows of the basis. Given ``earlier`` fits, it keeps their penalties."""
@@ -70,10 +70,10 @@ def fit_effects(
         now = effects(point)
         return np.asarray(design @ now.coefficients.astype(real, copy=False) + now.intercept)
 
-    def pulls(misses: Array) -> Array:
-        totals = misses.sum(axis=0)
+    def pulls(residuals: Array) -> Array:
+        totals = residuals.sum(axis=0)
         return np.vstack(
-            [back @ (across @ misses.astype(real, copy=False)) - means[:, None] * totals, totals]
+            [back @ (across @ residuals.astype(real, copy=False)) - means[:, None] * totals, totals]
         )
 
     def objective(point: Array) -> tuple[float, Array]:
@@ -89,22 +89,26 @@ def fit_effects(
         point = np.vstack([np.zeros((len(means), len(average))), link.scores(average)])
         priors = 2 * unit / (basis.priors.max() + 1) / basis.ranks**2
         penalties = dispersion / priors[:, None]
-    for effort in _EFFORTS[-1:] if earlier else _EFFORTS:
+    fits = effort.effects_steps[-1:] if earlier else effort.effects_steps
+    for number, steps in enumerate(fits, 1):
         stiffness = total * curvature * basis.variances[:, None] + penalties
         point = lbfgs(
-            objective, point, 1 / np.vstack([stiffness, [total * curvature]]), effort
+            objective,
+            point,
+            1 / np.vstack([stiffness, [total * curvature]]),
+            Stopping(steps, effort.effects_tol),
         ).point
-        if effort is _EFFORTS[-1]:
+        if number == len(fits):
             break
         mean = link.mean(scores(point))
-        misses = (outputs - mean) * weights[:, None]
+        residuals = (outputs - mean) * weights[:, None]
         if link.knows_variance:
             curvature = float(np.mean(weights @ link.curvature(mean))) / total + 1e-9
         else:
             spare = max(total - np.sum(1 - penalties / stiffness), total / 4)
-            dispersion = float(np.vdot(misses, outputs - mean)) / spare + 1e-9 * variance
+            dispersion = float(np.vdot(residuals, outputs - mean)) / spare + 1e-9 * variance
         precisions = total * curvature * basis.variances / dispersion
-        signals = precisions[:, None] * point[:-1] + pulls(misses)[:-1] / dispersion
+        signals = precisions[:, None] * point[:-1] + pulls(residuals)[:-1] / dispersion
         penalties = dispersion / _priors(basis, signals, precisions, unit)[:, None]
     return FittedEffects(effects(point), point, penalties)
 
@@ -112,9 +116,9 @@ def fit_effects(
 def unexplained(effects: Effects, design: Rows, target: Target) -> float:
     """The squared error of the effects on some rows, as a share of their variance."""
     outputs, weights = target.outputs, target.weights
-    misses = effects.mean(effects.scores(design)) - outputs
+    residuals = effects.mean(effects.scores(design)) - outputs
     deviations = outputs - np.average(outputs, 0, weights)
-    return float(np.sum(weights @ misses**2) / (np.sum(weights @ deviations**2) + 1e-12))
+    return float(np.sum(weights @ residuals**2) / (np.sum(weights @ deviations**2) + 1e-12))
 
 
 def _priors(basis: Basis, signals: Array, precisions: Array, unit: float) -> Array:

@@ -1,5 +1,7 @@
 """Which rows validate which, and how much each counts."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,11 @@ from sklearn.model_selection import GroupKFold, check_cv
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.model.parts.base import Fold
+from farmetric.model.targets import Target
 
 # The rows that train, and those that validate.
-Fold = tuple[Array, Array]
+Split = tuple[Array, Array]
 
 # Tuning looks at about so many rows, so that it costs a small multiple of one large fit.
 MOST_ROWS = 8000
@@ -37,12 +41,12 @@ def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = _QUOT
     return np.flatnonzero(_ranks(codes, rng) < wanted[codes])
 
 
-def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS) -> list[Fold]:
+def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS) -> list[Split]:
     """Stratified folds, down to one hold-out where rows are many. Lone rows always train."""
     sizes = np.bincount(codes)
     turns = (_ranks(codes, rng) + (np.cumsum(sizes) - sizes)[codes]) % count
     turns[sizes[codes] == 1] = -1
-    folds: list[Fold] = []
+    folds: list[Split] = []
     for turn in np.unique(turns[turns >= 0]):
         folds.append((np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)))
         seen = np.bincount(codes[(turns >= 0) & (turns <= turn)])
@@ -51,7 +55,7 @@ def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS)
     return folds
 
 
-def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Fold]:
+def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Split]:
     """Up to ``count`` shuffled folds: stratified, or with each group's rows on one side."""
     if groups is None:
         turns = (_ranks(strata, rng) + np.searchsorted(np.sort(strata), strata)) % count
@@ -64,7 +68,7 @@ def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator
     return list(splitter.split(strata, groups=groups))
 
 
-def split_by(cv: Any, values: Array, groups: Any) -> list[Fold]:
+def split_by(cv: Any, values: Array, groups: Any) -> list[Split]:
     """The folds of a scikit-learn splitter or a list of index pairs."""
     rows = np.arange(len(values))
     splits = check_cv(cv, values, classifier=True).split(rows[:, None], values, groups)
@@ -74,7 +78,7 @@ def split_by(cv: Any, values: Array, groups: Any) -> list[Fold]:
         raise InputError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
 
 
-def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
+def given_folds(cv: Any, codes: Array, groups: Any) -> list[Split]:
     """The folds of a scikit-learn splitter, a number of folds or a list of index pairs."""
     if groups is not None and len(groups) != len(codes):
         raise InputError(f"X has {len(codes)} rows but groups has {len(groups)}; give one a row.")
@@ -89,6 +93,15 @@ def given_folds(cv: Any, codes: Array, groups: Any) -> list[Fold]:
             "classes to train on. Shuffle or stratify the splitter."
         )
     return folds
+
+
+def held_out_rows(target: Target, folds: Sequence[Fold], most: int) -> tuple[list[Array], Target]:
+    """Up to so many held-out rows of the first folds, by fold, and their weighted targets."""
+    starts = np.cumsum([0, *(len(fold.held_out) for fold in folds)])
+    cuts = [(fold, slice(most - at)) for fold, at in zip(folds, starts, strict=False) if at < most]
+    rows = [fold.held_out[cut] for fold, cut in cuts]
+    weights = np.concatenate([fold.weights[cut] for fold, cut in cuts])
+    return rows, replace(target.take(np.concatenate(rows)), weights=weights)
 
 
 def score_weights(codes: Array, class_weights: Array) -> Array:

@@ -1,56 +1,48 @@
 """What each kept column is worth to the held-out rows, and how few columns would do."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from farmetric.arrays import Array, Rows
-from farmetric.model.blend import Parts
-from farmetric.model.kriging import Kernel
+from farmetric.arrays import Array
+from farmetric.model.parts.neighbours import Neighbours
 from farmetric.search.threads import Threads, blocks
-from farmetric.training.calibration import calibrate
-from farmetric.training.validation import HeldOut, Trial
+from farmetric.training.folds import held_out_rows
+from farmetric.training.neighbours import neighbourhood
+from farmetric.training.validation import FoldModel, Validation, stack_folds
 
-# Predictions of shuffled rows: in all, and the bounds for one column.
-_PREDICTIONS = 20_000
-_FEWEST_EACH, _USUAL_EACH, _MOST_EACH = 8, 400, 2500
-# Rows in which a shuffle is looked for that changes anything, which in a sparse column is rare.
-_SHUFFLED_ROWS = 256
+# However wide the table, a column is shuffled in so many rows. They are looked for among so many
+# times as many, since in a sparse column a shuffle seldom changes anything.
+_FEWEST_EACH, _SEARCHED = 8, 32
 # How far the measured rise is thought to differ from the expected one, as a share of it.
-_DOUBT = 0.5
-_PATH_STEPS, _PATH_ROWS = 5, 750
-_BLOCK_CELLS = 1 << 22
-
-Predict = Callable[[Parts], Array]
+_MISFIT = 0.5
 
 
-def importances(
-    trials: Sequence[Trial], kernel: Kernel, predict: Predict, seed: int, pool: Threads
-) -> tuple[Array, Array]:
+def importances(validation: Validation, pool: Threads) -> tuple[Array, Array]:
     """Each kept column's share of the rise in loss when it is shuffled, and its standard error.
 
     On a few hundred noisy rows the measured rise is mostly luck. The rise that the model's own
     predictions expect is far steadier, and the same if they are calibrated, so it is the prior.
     """
-    rng, n_columns = np.random.default_rng(seed), len(trials[0].data.encoding.sources)
-    n_held_out = sum(len(trial.split.held_out) for trial in trials)
-    each = int(np.clip(n_held_out, _USUAL_EACH, _MOST_EACH))
-    each = max(_FEWEST_EACH, min(each, _PREDICTIONS // n_columns))
-    trials = trials[: -(-each * len(trials) // n_held_out)]
-    shuffles = [_shuffle(t, -(-each // len(trials)), kernel, predict, rng, pool) for t in trials]
+    examples, n_held_out = validation.examples, sum(map(len, validation.predictions))
+    rng, n_columns = np.random.default_rng(examples.seed), examples.rows.n_columns
+    # Past that, a narrow table's importances gain no precision worth their time.
+    each = examples.effort.importance_predictions // max(n_columns, _FEWEST_EACH)
+    each = max(_FEWEST_EACH, min(each, 2 * n_held_out))
+    pairs = list(zip(validation.models, validation.predictions, strict=True))
+    pairs = pairs[: -(-each * len(pairs) // n_held_out)]
+    shuffles = [_shuffle(validation, *pair, -(-each // len(pairs)), rng, pool) for pair in pairs]
     columns, weights, measured, expected = map(np.concatenate, zip(*shuffles, strict=True))
 
     def mean_and_variance(rises: Array) -> tuple[Array, Array]:
-        terms, counts = weights * rises / len(trials), np.bincount(columns, minlength=n_columns)
+        terms, counts = weights * rises / len(pairs), np.bincount(columns, minlength=n_columns)
         totals = np.bincount(columns, terms, n_columns)
         scatter = np.bincount(columns, terms**2, n_columns) - totals**2 / np.maximum(counts, 1)
         return totals, np.maximum(scatter, 0)
 
     prior, prior_noise = mean_and_variance(expected)
     surprise, noise = mean_and_variance(measured - expected)
-    trust = (_DOUBT * prior) ** 2 / ((_DOUBT * prior) ** 2 + noise + 1e-300)
+    trust = (_MISFIT * prior) ** 2 / ((_MISFIT * prior) ** 2 + noise + 1e-300)
     rises = np.maximum(prior + trust * surprise, 0)
     # A kept column never has exactly 0, which marks a dropped one.
     rises = rises + 1e-9 * (rises.sum() or 1)
@@ -58,84 +50,59 @@ def importances(
 
 
 def _shuffle(
-    trial: Trial,
+    validation: Validation,
+    model: FoldModel,
+    before: Array,
     count: int,
-    kernel: Kernel,
-    predict: Predict,
     rng: np.random.Generator,
     pool: Threads,
 ) -> tuple[Array, Array, Array, Array]:
     """For up to ``count`` changed rows a column: the column, their weights and both rises."""
-    data, split, around = trial.data, trial.split, trial.neighbourhood
-    rows = split.held_out[: max(count, _SHUFFLED_ROWS)]
-    own = np.resize(np.arange(len(rows)), max(count, len(rows)))
-    donors = rng.choice(split.train, len(own))
-    inputs, design = (
-        _columnar(each[donors] - each[rows[own]]) for each in (data.inputs, data.basis.design)
-    )
-    found = []
-    for column, source in enumerate(data.encoding.sources):
-        ours, theirs = (
-            slice(*groups.searchsorted([source, source + 1]))
-            for groups in (data.encoding.groups, data.basis.terms.groups)
-        )
-        moves, shifts = (
-            _dense(inputs[:, ours]),
-            design[:, theirs] @ trial.effects.coefficients[theirs],
-        )
-        changed = np.flatnonzero(moves.any(axis=1) | shifts.any(axis=1))
-        picks = changed[:count]
-        weights = split.weights[own[picks]] * len(changed) / max(1, len(picks)) / len(own)
-        moves = moves[picks] @ trial.projection[ours]
-        found.append((np.full(len(picks), column), weights, own[picks], moves, shifts[picks]))
-    columns, weights, own, moves, shifts = map(np.concatenate, zip(*found, strict=True))
+    examples, fold = validation.examples, model.fold
+    places = np.resize(np.arange(len(fold.held_out)), max(count, _FEWEST_EACH * _SEARCHED))
+    own = examples.rows.take(fold.held_out[places])
+    donors = examples.rows.take(rng.choice(fold.train, len(places)))
+    changed = own.differences(donors).tocsc()
+    totals = np.diff(changed.indptr)
+    columns = np.repeat(np.arange(len(totals)), totals)
+    is_picked = np.arange(len(columns)) - changed.indptr[columns] < count
+    columns, picks = columns[is_picked], changed.indices[is_picked]
+    weights = fold.weights[places[picks]] * np.maximum(totals[columns] / count, 1) / len(places)
 
-    scores, truth = trial.scores(rows), data.target.take(rows)
-    before = predict(trial.ask(rows, kernel.n_neighbors, pool)(kernel))
-    measured, expected = np.zeros((2, len(own)))
-    size = _BLOCK_CELLS // (kernel.n_neighbors * min(truth.n_outputs, 32))
-    for block in blocks(len(own), size) if len(own) else ():
-        at = own[block]
-        queries = (around.points[rows[at]] + moves[block]).astype(np.float32)
-        indices = around.find(queries, kernel.n_neighbors, pool, rows[at])[1]
-        effects = trial.effects.mean(scores[at] + shifts[block])
-        after = predict(around.parts(queries, effects, indices, kernel, pool))
-        measured[block] = truth.take(at).losses(after) - truth.take(at).losses(before[at])
-        expected[block] = truth.divergences(before[at], after)
+    size = model.stored.block_rows(own, model.neighbours.n_neighbors, examples.effort)
+    measured, expected = np.zeros((2, len(picks)))
+    for cut in blocks(len(picks), size) if len(picks) else ():
+        some, at = picks[cut], places[picks[cut]]
+        rows = own.take(some).mixed(donors.take(some), lambda i, c, x=columns[cut]: x[i] == c)  # type: ignore[misc]
+        truth = examples.target.take(fold.held_out[at])
+        evidence = model.evidence(rows, fold.held_out[at], pool, size)
+        after = validation.stack.predict(evidence, truth, None)
+        measured[cut] = truth.losses(after) - truth.losses(before[at])
+        expected[cut] = truth.divergences(before[at], after)
     return columns, weights, measured, expected
 
 
-def column_path(
-    trials: Sequence[Trial], kernel: Kernel, shares: Array, pool: Threads
-) -> tuple[Array, Array]:
+def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[Array, Array]:
     """Ever fewer of the most important columns, as masks, and the held-out score with only those.
 
-    The blend is calibrated for each, but the effects and the metric are not learned again.
+    The others take the values of one central row. Only the stack is fitted again for each step.
     """
-    data, ranks = trials[0].data, np.argsort(np.argsort(-shares, kind="stable"))
-    sizes = np.unique(np.geomspace(1, len(shares), _PATH_STEPS).round())[::-1]
+    examples, ranks = validation.examples, np.argsort(np.argsort(-shares, kind="stable"))
+    effort, rows, target = examples.effort, examples.rows, examples.target
+    sizes = np.unique(np.geomspace(len(shares), 1, effort.path_steps).round())[::-1]
     masks, scores = ranks < sizes[:, None], []
-    means = np.asarray(data.basis.design.mean(axis=0))
+    needed = held_out_rows(target, [each.fold for each in validation.models], effort.path_rows)[0]
+    central = rows.take(np.full(len(rows), (rows.inputs * rows.inputs).sum(axis=1).argmin()))
     for mask in masks:
-        inputs, terms = (
-            mask[data.encoding.sources.searchsorted(groups), None]
-            for groups in (data.encoding.groups, data.basis.terms.groups)
-        )
-        narrowed = []
-        for trial in trials:
-            kept, lost = trial.effects.coefficients * terms, trial.effects.coefficients * ~terms
-            intercept = trial.effects.intercept + means @ lost
-            effects = replace(trial.effects, coefficients=kept, intercept=intercept)
-            narrowed.append(replace(trial, effects=effects, projection=trial.projection * inputs))
-        held_out = HeldOut.of(narrowed, kernel.n_neighbors, pool, _PATH_ROWS)
-        parts, truth = held_out.parts(kernel), held_out.truth
-        scores.append(truth.score(calibrate(parts, truth).predict(parts, truth)))  # type: ignore[arg-type]
+        narrowed, models = examples, validation.models[: len(needed)]
+        if not mask.all():
+            narrowed = replace(examples, rows=central.mixed(rows, lambda _, c, x=mask: x[c]))  # type: ignore[misc]
+            for i, model in enumerate(models):
+                part = Neighbours.without_rows(model.neighbours.kernel, model.neighbours.effects)
+                stored = neighbourhood(narrowed, model.stored.metric, model.fold, pool)
+                models[i] = replace(
+                    model, stored=stored, neighbours=part.extended(narrowed.rows, target)
+                )
+        _, predictions, truth = stack_folds(narrowed, models, effort.path_rows, pool)
+        scores.append(truth.score(predictions))
     return masks, np.array(scores)
-
-
-def _columnar(rows: Rows) -> Rows:
-    return rows.tocsc() if sparse.issparse(rows) else rows
-
-
-def _dense(rows: Rows) -> Array:
-    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows)

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.fitted import Course
+from farmetric.effort import Effort
+from farmetric.model.encoded import Encoded
+from farmetric.model.fitted import TrainingLog
+from farmetric.model.metric import Metric
 from farmetric.model.targets import Target
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.supervision import Labels
 from farmetric.search.threads import Threads
 from farmetric.solvers.adaptation import learn_correction
 from farmetric.solvers.blocks import Embedding, learn_from_blocks
+from farmetric.tables.matrix import sample_rows
 from farmetric.training.triplets import NothingToLearnError, Recipe, prepare, warn_of
 
 # The rank of U in the likelihood's M.
@@ -29,8 +33,9 @@ def block_metric(
     target: Target,
     unexplained: float,
     seed: int,
+    effort: Effort,
     rank: int = _BLOCK_RANK,
-) -> tuple[Embedding, Course]:
+) -> tuple[Embedding, TrainingLog]:
     """From the likelihood of blocks, which suits numbers and noisy classes.
 
     The noise starts from the share of the variance that the effects leave ``unexplained``. Started
@@ -48,9 +53,10 @@ def block_metric(
         target.block_share,
         min(unexplained, 1) ** 2 / 2,
         rank,
+        effort.metric_steps,
         rng,
     )
-    return embedding, Course(losses)
+    return embedding, TrainingLog(losses)
 
 
 def triplet_metric(
@@ -60,39 +66,51 @@ def triplet_metric(
     recipe: Recipe,
     seed: int,
     pool: Threads,
-    warns: bool = False,
-) -> tuple[Embedding, Course]:
+) -> tuple[Embedding, TrainingLog]:
     """From the paper's triplets, which suit many clean classes. It is zero if there are none."""
     width, codes = len(groups), np.unique(target.strata, return_inverse=True)[1]
     try:
         training = prepare(LocalSource(inputs, pool), Labels(codes), recipe, seed, groups=groups)
     except NothingToLearnError:
-        return Embedding(np.zeros(width), np.zeros((width, 0))), Course(np.empty(0), 0.0, 0)
+        return Embedding(np.zeros(width), np.zeros((width, 0))), TrainingLog(np.empty(0), 0.0, 0)
     alpha, wanted = training.settings.weight_alpha, training.problem.neighbourhood
     [solution] = training.path([alpha])
-    if warns and solution.emptied:
+    if recipe.prunes and solution.emptied:
         warn_of(solution, alpha, recipe)
     assert wanted is not None
     largest = int(np.bincount(codes).max())
     n_targets = min(wanted.n_targets, max(1, largest // wanted.members_per_target), largest - 1)
     metric = training.metric(solution)
     embedding = Embedding(np.zeros(width), metric.spread_out(metric.projection()))
-    return embedding, Course(np.array(solution.history), alpha, n_targets)
+    return embedding, TrainingLog(np.array(solution.history), alpha, n_targets)
 
 
-def adapted_metric(inputs: Array, target: Target, seed: int) -> tuple[Embedding, Course]:
+def adapted_metric(
+    inputs: Array, target: Target, seed: int, effort: Effort
+) -> tuple[Embedding, TrainingLog]:
     """From the softmax loss of blocks, for the coordinates of one embedding."""
     width, rng = inputs.shape[1], np.random.default_rng(seed)
     correction, losses = learn_correction(
-        inputs.__getitem__, width, target.likeness(), _EMBEDDING_PRIOR, rng
+        inputs.__getitem__, width, target.likeness(), _EMBEDDING_PRIOR, rng, effort
     )
-    return Embedding(np.zeros(width), np.eye(width) + correction), Course(losses)
+    return Embedding(np.zeros(width), np.eye(width) + correction), TrainingLog(losses)
 
 
 def summed(embeddings: Sequence[Embedding]) -> Embedding:
     """The metric whose squared distance is the sum of theirs."""
     diagonal = np.sqrt(sum(each.diagonal**2 for each in embeddings))
     return Embedding(diagonal, np.hstack([each.factor for each in embeddings]))
+
+
+def as_metric(embedding: Embedding, rows: Encoded) -> Metric:
+    """As diag(w) LLᵀ diag(w), with one weight for all the inputs of a column."""
+    inputs, groups = rows.inputs[sample_rows(len(rows), _SPREAD_ROWS)], rows.input_columns
+    projection, width = principal(embedding, inputs), len(groups)
+    centre = np.asarray(inputs.mean(axis=0, dtype=np.float64))
+    variances = np.maximum((inputs * inputs).mean(axis=0, dtype=np.float64) - centre**2, 1e-12)
+    weights = np.sqrt(np.bincount(groups, np.vecdot(projection, projection)))[groups] + 1e-30
+    factor, ones = projection / weights[:, None], np.ones(width)
+    return Metric(width, np.arange(width), centre, ones, weights, factor, np.sqrt(variances))
 
 
 def principal(embedding: Embedding, inputs: Rows) -> Array:

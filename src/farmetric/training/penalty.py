@@ -10,14 +10,14 @@ import numpy as np
 from farmetric.arrays import Array, Rows
 from farmetric.errors import InputError
 from farmetric.model.metric import Metric
-from farmetric.model.vote import Neighbours, Vote
+from farmetric.model.parts.vote import Nearest, Vote
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.supervision import Labels
 from farmetric.search.exact import nearest
 from farmetric.search.threads import Threads
 from farmetric.solvers.alternation import Solution
 from farmetric.solvers.pruning import at_most
-from farmetric.training.folds import MOST_ROWS, Fold, score_weights
+from farmetric.training.folds import MOST_ROWS, Split, score_weights
 from farmetric.training.parallel import in_parallel
 from farmetric.training.triplets import NothingToLearnError, Recipe, Training, prepare
 from farmetric.training.votes import NEIGHBOUR_COUNTS, calibrated, choose_vote
@@ -73,13 +73,13 @@ class Candidate:
         alpha = training.alpha(strengths[-1] / strengths[len(found) - 1])
         return replace(training, settings=replace(training.settings, weight_alpha=alpha)), solution
 
-    def neighbours(self, metric: Metric, queries: Rows, count: int, pool: Threads) -> Neighbours:
+    def neighbours(self, metric: Metric, queries: Rows, count: int, pool: Threads) -> Nearest:
         """Among these rows, under a metric."""
         ours, theirs = (
             metric.transform(x, dtype=np.float32, pool=pool) for x in (self.rows, queries)
         )
         distances, indices = nearest(theirs, ours, count, pool)
-        return Neighbours(distances, self.codes[indices])
+        return Nearest(distances, self.codes[indices])
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Search:
     """Validation of a candidate on given folds."""
 
     candidate: Candidate
-    folds: Sequence[Fold]
+    folds: Sequence[Split]
     scorer: Scorer | None
     pool: Threads
 
@@ -148,13 +148,13 @@ class Search:
         behind = theirs - ours
         return bool(behind.mean() <= _STRAYED * behind.std() / len(behind) ** 0.5 + 1e-3)
 
-    def _neighbours(self, metric: Metric, fold: Fold) -> Neighbours:
+    def _neighbours(self, metric: Metric, fold: Split) -> Nearest:
         train, queries = self.candidate.take(fold[0]), self.candidate.rows[fold[1]]
         return train.neighbours(metric, queries, self._count, self.pool)
 
-    def _vote(self, found: list[Neighbours]) -> tuple[Vote, Array]:
+    def _vote(self, found: list[Nearest]) -> tuple[Vote, Array]:
         codes = self.candidate.codes
-        neighbours = Neighbours(
+        neighbours = Nearest(
             *map(np.vstack, zip(*((n.distances, n.codes) for n in found), strict=True))
         )
         truth, even = (
@@ -165,7 +165,7 @@ class Search:
         vote, scores = choose_vote(neighbours, truth, weights / weights.mean(), even)
         return (vote if self.scorer is None else calibrated(vote, neighbours, truth)), scores
 
-    def _step(self, trials: list[tuple[Metric, Neighbours]]) -> Step:
+    def _step(self, trials: list[tuple[Metric, Nearest]]) -> Step:
         metrics = [metric for metric, _ in trials]
         vote, scores = self._vote([neighbours for _, neighbours in trials])
         if self.scorer is None:
@@ -188,8 +188,8 @@ class Search:
 
 
 def _run_fold(
-    candidate: Candidate, fold: Fold, count: int, pool: Threads
-) -> list[tuple[Metric, Neighbours]]:
+    candidate: Candidate, fold: Split, count: int, pool: Threads
+) -> list[tuple[Metric, Nearest]]:
     """A metric and the held-out rows' neighbours for each strength, until one is far behind."""
     train, held_out, trials = candidate.take(fold[0]), candidate.take(fold[1]), []
     chance, best = float(np.mean(np.bincount(train.codes)[train.codes])) / len(train.codes), 0.0

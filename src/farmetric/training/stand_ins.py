@@ -3,15 +3,21 @@
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array
 from farmetric.search.threads import blocks
+from farmetric.tables import Encoding, Table
+from farmetric.tables.matrix import sample_rows
 
 # A stand-in explains at least this share of the other column's variance.
 _STANDS_IN = 0.5
+# Among thousands of kept columns, only the leading ones are worth naming.
+_COMPARED_ROWS, _MOST_NAMED = 5000, 200
 
 
-def stand_ins(rows: Rows, groups: Array, kept: Array, n_columns: int) -> Array:
-    """For each column, another, kept one that explains most of it, if enough; otherwise -1."""
+def stand_ins(table: Table, encoding: Encoding, ranked: Array) -> Array:
+    """For each column, another of the ``ranked`` ones that explains enough of it; otherwise -1."""
+    rows = encoding.transform(table.take(sample_rows(table.n_rows, _COMPARED_ROWS)), quiet=True)
+    groups, kept, n_columns = encoding.groups, np.sort(ranked[:_MOST_NAMED]), encoding.n_columns
     rows = (rows.tocsc() if sparse.issparse(rows) else rows).astype(np.float64)
     mean = np.asarray(rows.mean(axis=0))
     variance = np.maximum(np.asarray((rows * rows).mean(axis=0)) - mean**2, 1e-12)

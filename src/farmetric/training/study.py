@@ -8,34 +8,23 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.effort import Effort, current_effort
 from farmetric.errors import InputError
-from farmetric.model.targets import Classes, Numbers
+from farmetric.model.parts.base import Fold
+from farmetric.model.targets import Classes, Numbers, Target
 from farmetric.notes import warn
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
-from farmetric.training.copies import find_originals
+from farmetric.training.copies import joined_originals
 from farmetric.training.folds import dealt_folds, sample, split_by
-from farmetric.training.wild import without_wild_values
+from farmetric.training.outliers import without_outliers
 from farmetric.wording import quoted
 
-# A longer table is stored whole, but learned from a sample. Its metric takes a smaller one still.
-_MOST_ROWS = 100_000
-_MOST_METRIC_ROWS = 25_000
-_FOLDS = 5
-# Further folds are skipped once so many rows are held out, and so many of each class.
-_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 2000, 100
-# More held-out rows than this, or rows times outputs, change no calibration.
-_MOST_HELD_OUT, _MOST_HELD_OUT_CELLS = 10_000, 2_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Positions among a study's rows. ``held_out`` is shuffled, and counts by ``weights``."""
-
-    train: Array
-    held_out: Array
-    weights: Array
-    # The rows that may be a held-out row's neighbours, shuffled so that ties favour no class.
-    voters: Array
+# However long the table, folds are run until so many rows of each class are held out.
+_ENOUGH_OF_A_CLASS = 100
+# Past so many, fewer rows are held out, so that their probabilities fit in memory.
+_MANY_CLASSES = 200
+# Ramps multiply the inputs by five, and among so many columns they only add noise.
+_MOST_PIECEWISE_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,26 +36,39 @@ class Study:
     plain: Encoding
     target: Classes | Numbers
     rows: Array
-    splits: list[Split]
+    folds: list[Fold]
     seed: int
+    effort: Effort
 
     @cached_property
     def sample(self) -> Table:
         return _take(self.table, self.rows)
 
     @cached_property
-    def taught(self) -> Classes | Numbers:
-        """The sample's target. Class weights apply only to the finished probabilities."""
-        taught = self.target.take(self.rows)
-        if isinstance(taught, Classes):
-            return replace(taught, class_weights=np.ones(len(taught.labels)))
-        return taught
+    def sample_target(self) -> Classes | Numbers:
+        """Class weights apply only to the finished probabilities, so it has none."""
+        target = self.target.take(self.rows)
+        if isinstance(target, Classes):
+            return replace(target, class_weights=np.ones(len(target.labels)))
+        return target
 
-    def metric_rows(self, rows: Array) -> Array:
-        """Those of some rows of the sample that a metric sees. A light row is seen less often."""
-        rng, weights = np.random.default_rng(self.seed), self.taught.weights[rows]
-        rows = rows[rng.random(len(rows)) * np.median(weights) <= weights]
-        return np.asarray(rows[sample(self.taught.strata[rows], _MOST_METRIC_ROWS, rng)])
+    def encoding(self, style: str, n_kept: int) -> Encoding:
+        """What the metric sees of each column, if so many are kept."""
+        if style == "piecewise" and self.table.is_sparse:
+            raise InputError("encoding='piecewise' would fill a sparse matrix; use 'plain'.")
+        if style == "auto":
+            style = "both" if n_kept <= _MOST_PIECEWISE_COLUMNS else "plain"
+        if style == "plain" or self.table.is_sparse:
+            return self.plain
+        table = _take(self.table, np.flatnonzero(self.target.weights))
+        return fit_encoding(table, self.schema, style, known=self.plain)
+
+
+def metric_rows(target: Target, rows: Array, most: int, seed: int) -> Array:
+    """Those of some rows that a metric sees. A light row is seen less often."""
+    rng, weights = np.random.default_rng(seed), target.weights[rows]
+    rows = rows[rng.random(len(rows)) * np.median(weights) <= weights]
+    return np.asarray(rows[sample(target.strata[rows], most, rng)])
 
 
 def study_table(
@@ -78,34 +80,47 @@ def study_table(
     groups: Array | None = None,
     text_encoder: str | None = None,
 ) -> Study:
-    """Copies of a row hand it their weight, so that none validates another."""
-    rng, active = np.random.default_rng(seed), np.flatnonzero(target.weights)
+    rng, active, effort = (
+        np.random.default_rng(seed),
+        np.flatnonzero(target.weights),
+        current_effort(),
+    )
     if schema.leaks:
         warn(
             f"The target can be read off {quoted([schema.names[i] for i in schema.leaks])}. "
             "If that will not be known for new rows, drop it: the scores are too good."
         )
-    rows = active[sample(target.strata[active], _MOST_ROWS, rng)]
+    rows = active[sample(target.strata[active], effort.training_rows, rng)]
     plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder)
     if isinstance(target, Numbers):
-        target = without_wild_values(target, table, plain, rows)
+        target = without_outliers(target, table, plain, rows)
         rows = rows[target.weights[rows] > 0]
     weights = target.weights.copy()
     if cv is None or isinstance(cv, Integral):
-        inputs = plain.transform(_take(table, rows), quiet=True)
-        originals = find_originals(inputs, target.values[rows], plain.groups)
+        # In a table that a join has multiplied, each row would validate its own copies.
+        levels = plain.with_levels()
+        values = levels.transform(_take(table, rows), quiet=True)
+        originals = joined_originals(values, target.values[rows], levels.groups)
         weights[rows] = np.bincount(originals, weights[rows], len(rows))
         rows = rows[weights[rows] > 0]
     target = replace(target, weights=weights / weights[rows].mean())
-    return Study(table, schema, plain, target, rows, _splits(target, rows, cv, groups, rng), seed)
+    folds = _folds(target, rows, cv, groups, rng, effort)
+    return Study(table, schema, plain, target, rows, folds, seed, effort)
 
 
-def _splits(
-    target: Classes | Numbers, rows: Array, cv: Any, groups: Array | None, rng: np.random.Generator
-) -> list[Split]:
+def _folds(
+    target: Classes | Numbers,
+    rows: Array,
+    cv: Any,
+    groups: Array | None,
+    rng: np.random.Generator,
+    effort: Effort,
+) -> list[Fold]:
     strata, dealt = target.strata[rows], cv is None or isinstance(cv, Integral)
     if dealt:
-        folds = dealt_folds(strata, None if groups is None else groups[rows], cv or _FOLDS, rng)
+        folds = dealt_folds(
+            strata, None if groups is None else groups[rows], cv or effort.folds, rng
+        )
     else:
         given = split_by(cv, target.values, groups)
         folds = [
@@ -115,22 +130,22 @@ def _splits(
         raise InputError(
             "cv must give at least one fold, each with rows to train and to validate on."
         )
+    most = effort.held_out_rows * _MANY_CLASSES // max(_MANY_CLASSES, target.n_outputs)
     if cv is None:
         sizes = np.bincount(strata)
-        share = max(_ENOUGH_ROWS / len(rows), _ENOUGH_OF_A_CLASS / sizes[sizes > 0].min())
+        share = max(effort.held_out_rows / len(rows), _ENOUGH_OF_A_CLASS / sizes[sizes > 0].min())
         folds = folds[: int(np.ceil(share * len(folds)))]
 
-    most = max(1, min(_MOST_HELD_OUT, _MOST_HELD_OUT_CELLS // target.n_outputs) // len(folds))
-    splits = []
+    most, found = max(1, -(-most // len(folds))), []
     for train, held_out in folds:
         quota = max(1, most // (2 * (strata.max() + 1)))
         chosen = rng.permutation(held_out[sample(strata[held_out], most, rng, quota)])
         totals, taken = (np.bincount(strata[each]) for each in (held_out, chosen))
         weights = target.weights[rows[chosen]] * totals[strata[chosen]] / taken[strata[chosen]]
-        # Unless rows belong together, every other row may vote, as it will in the saved model.
-        voters = np.arange(len(rows)) if dealt and groups is None else train
-        splits.append(Split(train, chosen, weights / weights.mean(), rng.permutation(voters)))
-    return splits
+        # Unless rows belong together, any other row may be a neighbour, as in the saved model.
+        eligible = np.arange(len(rows)) if dealt and groups is None else train
+        found.append(Fold(train, chosen, weights / weights.mean(), rng.permutation(eligible)))
+    return found
 
 
 def _take(table: Table, rows: Array) -> Table:

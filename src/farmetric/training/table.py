@@ -1,90 +1,45 @@
 """The course of a fit to a raw table, from its study to the fitted record.
 
-The saved metric is the mean of those that were validated, and is never learned again. Only the
-column effects are refitted on all the rows, which is a convex problem at the folds' penalties.
+The saved metric is the mean of those that were validated, and is never learned again. The other
+parts are refitted on all the rows, at the folds' penalties or for the folds' number of rounds.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import astuple, replace
+from functools import partial
 
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.errors import InputError
-from farmetric.model.blend import Estimates, Probabilities
 from farmetric.model.directions import find_directions
-from farmetric.model.fitted import Blend, Columns, Model, embed
+from farmetric.model.encoded import Encoded
+from farmetric.model.ensemble import Ensemble
+from farmetric.model.fitted import Columns, Model, OutOfFold, encoded_blocks
 from farmetric.model.kriging import Kernel
-from farmetric.model.metric import Metric
-from farmetric.model.neighbours import MOST_ADJUSTED, NEAREST_FEW
-from farmetric.model.targets import Classes
+from farmetric.model.parts.base import Part
+from farmetric.model.parts.neighbours import Neighbours
+from farmetric.model.targets import Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
-from farmetric.solvers.blocks import Embedding
-from farmetric.tables import Encoding, StoredRows, fit_encoding, store_rows
+from farmetric.tables import StoredRows, store_rows
 from farmetric.tables.matrix import sample_rows
-from farmetric.training.calibration import calibrate
 from farmetric.training.columns import Screen, Verdict
 from farmetric.training.effects import fit_effects
 from farmetric.training.importance import column_path, importances
-from farmetric.training.kernel import N_NEIGHBORS, tune
-from farmetric.training.metrics import principal, summed, triplet_metric
+from farmetric.training.metrics import as_metric, summed, triplet_metric
+from farmetric.training.options import Options
 from farmetric.training.stand_ins import stand_ins
-from farmetric.training.study import Study
-from farmetric.training.triplets import Recipe
-from farmetric.training.validation import Encoded, HeldOut, Learned, Trial, learn_folds
+from farmetric.training.study import Study, metric_rows
+from farmetric.training.validation import Validation, validate
 
-# Ramps multiply the inputs by five, and among so many columns they only add noise.
-_MOST_PIECEWISE_COLUMNS = 200
-_CHECKED_ROWS, _COMPARED_ROWS, _MOST_STAND_INS = 500, 5000, 200
-# One contest misses a column that matters in about a third of the seeds, on churn among noise.
-_REMATCHES = 2
+# Rows of each fold on which its scale is compared with the finished model's.
+_PROBES = 500
 # Neighbours are about 1 apart, so a smaller distance is rounding.
 _SAME_PLACE = 1e-3
-# The progress of a fit: the columns, the folds, the kernel, the importances and the stored rows.
-STAGES = 5
-
-
-@dataclass(frozen=True)
-class Options:
-    """An estimator's parameters that shape the fit, and how it reports progress."""
-
-    advance: Callable[..., None]
-    pool: Threads
-    n_jobs: int | None = None
-    encoding: str = "auto"
-    max_features: int | None = None
-    n_neighbors: int | str = "auto"
-    weight_alpha: float | str = "auto"
-    n_targets: int | str = "auto"
-
-    def recipe(self, prunes: bool = False) -> Recipe:
-        # The encoder has scaled each column as a whole, which its inputs must not undo.
-        return Recipe(self.weight_alpha, n_targets=self.n_targets, standardize=False, prunes=prunes)
-
-
-@dataclass(frozen=True, eq=False)
-class Validated:
-    """All that the held-out rows settled."""
-
-    learned: Learned
-    shares: Array
-    trials: list[Trial]
-    kernel: Kernel
-    calibration: Probabilities | Estimates
-    # Of each held-out row, fold after fold.
-    losses: Array
-    remoteness: Array
-    importances: Array
-    errors: Array
 
 
 def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     options.advance("choosing columns", 0)
-    screen = Screen.of(study)
-    verdict = screen.verdict(np.arange(len(screen.target.values)), study.seed, rematches=_REMATCHES)
-    del screen
+    verdict = Screen.of(study).verdict(study.seed)
     count = int(verdict.passed.sum())
     if not isinstance(options.weight_alpha, str):
         count = _worth_their_penalty(study, options)
@@ -95,31 +50,29 @@ def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
         )
     count = min(max(count, 1), options.max_features or len(verdict.passed))
     options.advance("learning", 1)
-    validated = validate_best(study, verdict, count, options)
-    options.advance("storing the rows", 0)
-    model = _final(study, validated, describe(study, validated, options), ids, options.pool)
-    _check(model, study, validated, options.pool)
-    return replace(model, usual_remoteness=_usual_remoteness(model, study, validated, options.pool))
+    validation = validate_best(study, verdict, count, options)
+    columns = describe(study, validation, options)
+    options.advance("storing the rows", 1)
+    model = _final(study, validation, columns, ids, options)
+    return replace(model, usual_distances=_usual_distances(model, study, validation, options.pool))
 
 
-def validate_best(study: Study, verdict: Verdict, count: int, options: Options) -> Validated:
-    """With the best ``count`` columns. They go in rounds, so that a stand-in can take over."""
-    best = np.argsort(-verdict.merits, kind="stable")[: max(count, verdict.passed.sum())]
+def validate_best(study: Study, verdict: Verdict, count: int, options: Options) -> Validation:
+    """With the best ``count`` columns. If more passed, a fit to all of those ranks them."""
+    best = verdict.ranked()[: max(count, verdict.passed.sum())]
     kept = np.sort(study.plain.sources[best])
-    encoding = _encoding(study, options.encoding, len(kept))
-    quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
-    # Two folds rank the columns well enough.
-    brief = replace(study, splits=study.splits[:2])
-    while len(kept) > count:
-        shares = _validate(brief, Encoded.of(study, encoding, kept), quiet).importances
-        wanted = max(count, min(len(kept) * 2 // 3, max(2 * count, len(kept) // 4)))
-        kept = np.sort(kept[np.argsort(-shares, kind="stable")[:wanted]])
-    return _validate(study, Encoded.of(study, encoding, kept), options)
+    encoding = study.encoding(options.encoding, len(kept))
+    if len(kept) > count:
+        quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
+        shares, _ = importances(validate(study, encoding.keep(kept), quiet), options.pool)
+        kept = np.sort(kept[np.argsort(-shares, kind="stable")[:count]])
+    return validate(study, encoding.keep(kept), options)
 
 
-def describe(study: Study, validated: Validated, options: Options) -> Columns:
-    encoding, shares = validated.learned.data.encoding, validated.importances
-    masks, scores = column_path(validated.trials, validated.kernel, shares, options.pool)
+def describe(study: Study, validation: Validation, options: Options) -> Columns:
+    options.advance("weighing columns", 1)
+    encoding, (shares, errors) = validation.encoding, importances(validation, options.pool)
+    masks, scores = column_path(validation, shares, options.pool)
 
     def spread_out(values: Array) -> Array:
         full = np.zeros((*values.shape[:-1], encoding.n_columns))
@@ -131,139 +84,99 @@ def describe(study: Study, validated: Validated, options: Options) -> Columns:
         "n_features": masks.sum(axis=1).astype(float),
         "importances": spread_out(masks * shares / (masks @ shares)[:, None]),
         "chosen": masks.all(axis=1),
+        "weight_alpha": np.full(len(scores), validation.log.weight_alpha or 0.0),
     }
-    alpha = validated.learned.course.weight_alpha
-    path["weight_alpha"] = np.full(len(scores), alpha or 0.0)
     kept, kinds = encoding.sources, [study.schema.kinds[i] for i in encoding.sources]
-    directions = find_directions(study.sample.select(kept), kept, kinds, shares, study.taught)
-    some = study.plain.transform(
-        study.sample.take(sample_rows(len(study.rows), _COMPARED_ROWS)), quiet=True
+    directions = find_directions(
+        study.sample.select(kept), kept, kinds, shares, study.sample_target
     )
-    # Among thousands of kept columns, only the leading ones are worth naming.
-    leading = np.sort(kept[np.argsort(-shares, kind="stable")[:_MOST_STAND_INS]])
-    twins = stand_ins(some, study.plain.groups, leading, encoding.n_columns)
-    errors = spread_out(validated.errors)
-    return Columns(study.schema, encoding, spread_out(shares), errors, twins, directions, path)
-
-
-def _encoding(study: Study, style: str, n_kept: int) -> Encoding:
-    if style == "piecewise" and study.table.is_sparse:
-        raise InputError("encoding='piecewise' would fill a sparse matrix; use 'plain'.")
-    if (
-        style == "plain"
-        or study.table.is_sparse
-        or (style == "auto" and n_kept > _MOST_PIECEWISE_COLUMNS)
-    ):
-        return study.plain
-    table = (
-        study.table if study.target.weights.all() else study.table.take(study.target.weights > 0)
-    )
-    return fit_encoding(
-        table, study.schema, "both" if style == "auto" else style, known=study.plain
-    )
+    twins = stand_ins(study.sample, study.plain, kept[np.argsort(-shares, kind="stable")])
+    shares, errors = spread_out(shares), spread_out(errors)
+    return Columns(study.schema, encoding, shares, errors, twins, directions, path)
 
 
 def _worth_their_penalty(study: Study, options: Options) -> int:
     """How many columns the triplets keep at the caller's ``weight_alpha``."""
-    rows, groups = study.metric_rows(np.arange(len(study.rows))), study.plain.groups
     if not options.weight_alpha:
         return len(study.plain.sources)
-    inputs, target = (
+    target, groups = study.sample_target, study.plain.groups
+    rows = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
+    inputs, recipe = (
         study.plain.transform(study.sample.take(rows), quiet=True),
-        study.taught.take(rows),
+        options.recipe(True),
     )
-    recipe = options.recipe(prunes=True)
-    metric, _ = triplet_metric(inputs, groups, target, recipe, study.seed, options.pool, warns=True)
+    metric, _ = triplet_metric(inputs, groups, target.take(rows), recipe, study.seed, options.pool)
     return len(np.unique(groups[metric.stretches > 0]))
 
 
-def _validate(study: Study, data: Encoded, options: Options) -> Validated:
-    pool, advance = options.pool, options.advance
-    recipe = options.recipe() if isinstance(data.target, Classes) else None
-    learned = learn_folds(study, data, recipe, options.n_jobs, lambda x: advance("learning", x))
-    advance("tuning", 0)
-    count = N_NEIGHBORS if isinstance(options.n_neighbors, str) else options.n_neighbors
-    count = min(count, int(np.count_nonzero(study.target.weights)))
-    shares, trials, kernel = tune(learned, count, pool)
-    held_out = HeldOut.of(trials, kernel.n_neighbors, pool)
-    parts, truth = held_out.parts(kernel), held_out.truth
-    calibration: Any = calibrate(parts, truth)
-
-    def predict(parts: Any) -> Array:
-        return np.asarray(calibration.predict(parts, truth))
-
-    advance("weighing columns", 1)
-    weighed = importances(trials, kernel, predict, study.seed, pool)
-    advance("weighing columns", 1)
-    losses = truth.losses(predict(parts))
-    return Validated(
-        learned, shares, trials, kernel, calibration, losses, parts.remoteness, *weighed
-    )
-
-
 def _final(
-    study: Study, validated: Validated, columns: Columns, ids: StoredRows | None, pool: Threads
+    study: Study, validation: Validation, columns: Columns, ids: StoredRows | None, options: Options
 ) -> Model:
-    learned, table, target = validated.learned, study.table, study.target
-    data, metrics = learned.data, learned.mean_metrics(validated.shares)
-    metric = _metric(summed(metrics).scaled(len(metrics) ** -0.5), data)
-    link, everyone = learned.effects[0].effects.link, np.arange(len(study.rows))
-    effects = fit_effects(data.basis, data.target, everyone, link, learned.effects).effects
-    is_adjusted = target.n_outputs <= MOST_ADJUSTED
-    stored = effects.expected(table) if is_adjusted else np.empty((table.n_rows, 0))
-    voters = np.random.default_rng(0).permutation(np.flatnonzero(target.weights))
-    blend = Blend(effects, stored, voters, validated.kernel, validated.calibration)
-    points = embed(table, data.encoding, metric, pool, "farmetric", quiet=True)
-    rows = store_rows(table, data.encoding.sources)
-    course = replace(
-        learned.course, encoding="piecewise" if data.encoding.is_piecewise else "plain"
-    )
-    return Model(columns, metric, points, rows, ids, target, blend, course).profiled()
+    examples, encoding, models = validation.examples, validation.encoding, validation.models
+    mean = summed([each.embedding for each in models]).scaled(len(models) ** -0.5)
+    metric, table, target = as_metric(mean, examples.rows), study.table, study.target
+
+    ensemble, points = _refitted(validation, study.target, options), []
+    for cut in encoded_blocks(table, encoding, metric):
+        is_sample = len(examples.rows) == table.n_rows
+        rows = (
+            examples.rows.take(cut)
+            if is_sample
+            else Encoded.of(table.take(cut), encoding, examples.levels)
+        )
+        points.append(metric.transform(rows.inputs, dtype=np.float32, pool=options.pool))
+        ensemble = ensemble.extended(rows, target)
+
+    # With a splitter a row can be held out twice, and keeps its first prediction.
+    held_out = np.concatenate([each.fold.held_out for each in models])
+    held_out, first = np.unique(study.rows[held_out], return_index=True)
+    predictions = target.in_own_order(np.concatenate(validation.predictions)[first])
+    return Model(
+        columns=columns,
+        levels=examples.levels,
+        metric=metric,
+        points=np.vstack(points),
+        rows=store_rows(table, encoding.sources),
+        ids=ids,
+        target=target,
+        eligible=np.random.default_rng(0).permutation(np.flatnonzero(target.weights)),
+        ensemble=ensemble,
+        log=validation.log,
+        out_of_fold=OutOfFold(held_out, predictions),
+    ).profiled()
 
 
-def _metric(embedding: Embedding, data: Encoded) -> Metric:
-    """As diag(w) LLᵀ diag(w), with one weight for all the inputs of a column."""
-    inputs, groups = data.inputs, data.encoding.groups
-    projection, width = principal(embedding, inputs), len(groups)
-    centre = np.asarray(inputs.mean(axis=0, dtype=np.float64))
-    spreads = np.sqrt(
-        np.maximum((inputs * inputs).mean(axis=0, dtype=np.float64) - centre**2, 1e-12)
-    )
-    weights = np.sqrt(np.bincount(groups, np.vecdot(projection, projection)))[groups] + 1e-30
-    factor = projection / weights[:, None]
-    return Metric(width, np.arange(width), centre, np.ones(width), weights, factor, spreads)
+def _refitted(validation: Validation, target: Target, options: Options) -> Ensemble:
+    """From all the examples, and with no stored rows yet. A learner of no weight is left out."""
+    examples, models, stack = validation.examples, validation.models, validation.stack
+    earlier, rows = [each.effects for each in models], np.arange(len(examples.rows))
+    fit = partial(fit_effects, validation.basis, examples.target, rows, earlier[0].effects.link)
+    effects = fit(examples.effort, earlier).effects
+    neighbours = Neighbours.without_rows(Kernel(*astuple(models[0].neighbours.kernel)), effects)
+    parts: list[Part] = [effects]
+    weights = list(stack.weights[:2])
+    for i, own in enumerate(stack.weights[2:]):
+        if own.any():
+            parts.append(models[0].learned[i].refit(examples, [each.learned[i] for each in models]))
+            weights.append(own)
+    stack = replace(stack, weights=tuple(weights)).weighted(target)
+    return Ensemble(neighbours, tuple(parts), stack)
 
 
-def _usual_remoteness(model: Model, study: Study, validated: Validated, pool: Threads) -> Array:
-    """That of the held-out rows, in the finished model's scale.
+def _usual_distances(model: Model, study: Study, validation: Validation, pool: Threads) -> Array:
+    """Those of the held-out rows to their nearest few, in the finished model's scale.
 
     It has another metric than each fold, and may store more rows. How much nearer or farther that
     puts neighbours is measured on each fold's own training rows.
     """
-    ours, theirs = 0.0, 0.0
-    for trial in validated.trials:
-        rows = trial.split.train[sample_rows(len(trial.split.train), _CHECKED_ROWS)]
-        around, own = trial.neighbourhood, study.rows[rows]
-        count = min(NEAREST_FEW, validated.kernel.n_neighbors)
-        theirs += around.find(around.points[rows], count, pool, rows)[0].mean()
-        ours += model.remoteness(model.points[own], pool, own).mean()
-    return np.sort(validated.remoteness * (ours / theirs if theirs > _SAME_PLACE else 1))
-
-
-def _check(model: Model, study: Study, validated: Validated, pool: Threads) -> None:
-    """The finished model answers some held-out rows again, each without its own vote."""
-    data, rows = validated.learned.data, study.splits[0].held_out[:_CHECKED_ROWS]
-    scores, own = model.blend.effects.scores(data.basis.design[rows]), study.rows[rows]
-    truth, calibration = data.target.take(rows), validated.calibration
-    parts = model.parts(model.points[own], scores, pool, own)
-    before = validated.losses[: len(rows)]
-    rises = truth.losses(calibration.predict(parts, truth)) - before  # type: ignore[arg-type]
-    # It has learned from these rows, so any clear loss against its folds is a fault.
-    if (
-        not rises.mean()
-        <= 0.1 * validated.losses.mean() + 3 * rises.std() / max(1, len(rows) - 1) ** 0.5 + 1e-3
-    ):
-        warn(
-            f"The finished model has a loss of {before.mean() + rises.mean():.3g} on rows where "
-            f"validation measured {before.mean():.3g}. Score it on other rows before you use it."
+    ours, theirs, distances, count = 0.0, 0.0, [], _PROBES // len(validation.models) or 1
+    for each in validation.models:
+        rows = each.fold.train[sample_rows(len(each.fold.train), count)]
+        both, own = np.append(rows, each.fold.held_out), study.rows[rows]
+        found = each.stored.mean_distances(
+            each.stored.index.points[both], model.n_neighbors, pool, both
         )
+        theirs += found[: len(rows)].mean()
+        ours += model.mean_distances(model.points[own], pool, own).mean()
+        distances.append(found[len(rows) :])
+    return np.sort(np.concatenate(distances) * (ours / theirs if theirs > _SAME_PLACE else 1))

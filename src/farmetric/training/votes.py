@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.vote import Neighbours, Vote
+from farmetric.model.parts.vote import Nearest, Vote
 
 NEIGHBOUR_COUNTS = (3, 6, 12, 24, 48)
 # Multiples of the typical difference between the first and the last neighbour's squared distance.
@@ -14,7 +14,7 @@ _SHARPNESSES = (0.7, 1.0, 1.4, 2.0, 3.0)
 _SMOOTHINGS = (0.003, 0.01, 0.03, 0.1, 0.3)
 
 
-def calibrated(vote: Vote, neighbours: Neighbours, truth: Array) -> Vote:
+def calibrated(vote: Vote, neighbours: Nearest, truth: Array) -> Vote:
     """With the calibration that has the least log loss on these validation rows."""
     totals, rows = vote.probabilities(neighbours), np.arange(len(truth))
 
@@ -29,7 +29,7 @@ def calibrated(vote: Vote, neighbours: Neighbours, truth: Array) -> Vote:
 
 
 def choose_vote(
-    neighbours: Neighbours,
+    neighbours: Nearest,
     truth: Array,
     row_weights: Array,
     class_weights: Array,

@@ -55,7 +55,7 @@ def run(options: Namespace) -> None:
     label = options.positive or rows.facts.positive
     if label is None and isinstance(target := model.target, Classes) and len(target.labels) == 2:
         label = target.labels[target.positive]
-    chunks = rows.chosen(3 * len(rows.needed) + 6 * model.predictor.n_neighbors)
+    chunks = rows.chosen(3 * len(rows.needed) + 6 * model.n_neighbors)
 
     def explained(size: int | None = None) -> Iterator[tuple[Any, Any]]:
         count = 0

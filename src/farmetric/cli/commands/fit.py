@@ -19,6 +19,7 @@ examples:
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from os.path import expanduser
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--weight", metavar="COLUMN", help="what each row counts")
     add("--group", metavar="COLUMN", help="hold out rows of one group, such as a patient, together")
     add("--time", metavar="COLUMN", help="hold out the latest rows; `row` is the file's own order")
+    add("--no-trees", action="store_true", help="predict by column effects and neighbours alone")
     shared.add_carry(parser, "store this column for `similar` to show and filter by")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
     parser.add_argument(
@@ -136,6 +138,7 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     from farmetric import assess
     from farmetric.analysis.split import check_times, forward_folds
     from farmetric.analysis.verdicts import scores_of
+    from farmetric.effort import current_effort, using
     from farmetric.files import match_columns
 
     model, roles = _estimator(table, options), table.roles
@@ -148,17 +151,20 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     # The folds are of this table alone, so they are not saved.
     table.adopt_id(model.fit(table.X, table.y, weights, groups, carry=carried).set_params(cv=None))
     status("Learning again with some rows held out, for the score")
+    # Only the test fit's predictions are looked at, so it weighs no columns.
+    scoring = replace(current_effort(), importance_predictions=0, path_steps=1)
     try:
-        evaluation = assess(
-            model,
-            table.X,
-            table.y,
-            random_state=options.seed,
-            sample_weight=weights,
-            groups=groups,
-            time=time,
-            positive=options.positive,
-        )
+        with using(current_effort() if options.max_features else scoring):
+            evaluation = assess(
+                model,
+                table.X,
+                table.y,
+                random_state=options.seed,
+                sample_weight=weights,
+                groups=groups,
+                time=time,
+                positive=options.positive,
+            )
     except ValueError as error:
         if options.report is not None:
             raise InputError(f"{error} Or leave out --report, which needs that score.") from None
@@ -179,6 +185,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
         "random_state": options.seed,
         "text_encoder": options.text_encoder,
         "column_kinds": table.column_kinds,
+        "trees": not options.no_trees,
     }
     if table.is_number:
         if options.positive is not None or options.class_weight is not None:
@@ -217,6 +224,7 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
         privacy,
         show_classes,
         show_columns,
+        show_parts,
         write_columns,
     )
     from farmetric.cli.output import print_json
@@ -231,6 +239,7 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
         if description["classes"]:
             show_classes(description)
         show_columns(description)
+        show_parts(description)
         show_held_out(facts.held_out, facts.target)
         terminal.line()
     write_columns(description, options.columns)

@@ -1,6 +1,7 @@
 """Show what a model file holds
 
-Its columns, classes, settings and held-out score, and whether it holds rows.
+Its columns, parts, classes, settings and held-out score, and
+whether it holds rows.
 
 examples:
   farmetric inspect model.farm
@@ -29,6 +30,7 @@ def run(options: Namespace) -> None:
         privacy,
         show_classes,
         show_columns,
+        show_parts,
         write_columns,
     )
     from farmetric.cli.facts import Facts
@@ -63,6 +65,7 @@ def run(options: Namespace) -> None:
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")
     show_columns(description)
+    show_parts(description)
     if description["settings"]:
         terminal.heading("Settings")
         terminal.table(["", ""], description["settings"].items())

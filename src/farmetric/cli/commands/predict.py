@@ -63,7 +63,7 @@ def run(options: Namespace) -> None:
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
     from farmetric.cli.saved import open_predictor
-    from farmetric.model.blend import COVERAGE
+    from farmetric.model.stack import COVERAGE
     from farmetric.search.plain import quickest
 
     check_outputs([options.output], [options.model, options.table])

@@ -6,18 +6,18 @@ from farmetric.arrays import Array
 from farmetric.model.targets import Numbers
 from farmetric.notes import warn
 from farmetric.tables import Encoding, Table
-from farmetric.training.association import chances_alone
+from farmetric.training.association import p_values_alone
 from farmetric.training.basis import fit_basis
 from farmetric.wording import counted
 
-# Wild values are among this share of the rows, and so many times as far out as all the others.
+# Outliers are among this share of the rows, and so many times as far out as all the others.
 _OUTER_SHARE = 0.05
 _BREAK = 3.0
 # So many far values that a column tells apart at this level are a real kind of row.
 _FEWEST_REAL, _REAL_CHANCE = 4, 1e-6
 
 
-def without_wild_values(target: Numbers, table: Table, plain: Encoding, rows: Array) -> Numbers:
+def without_outliers(target: Numbers, table: Table, plain: Encoding, rows: Array) -> Numbers:
     """Give no weight to values beyond a wide break, unless the columns foretell them."""
     values, active = target.values, target.weights > 0
     distances = np.abs(values - np.median(values[active]))
@@ -26,16 +26,17 @@ def without_wild_values(target: Numbers, table: Table, plain: Encoding, rows: Ar
     outer = ordered[int((1 - _OUTER_SHARE) * len(ordered)) - 1 :]
     if not len(breaks := np.flatnonzero(outer[1:] > _BREAK * outer[:-1])) or len(ordered) < 20:
         return target
-    wild = active & (distances > outer[breaks[0]])
-    if wild[rows].sum() >= _FEWEST_REAL:
-        basis = fit_basis(table.take(rows), plain, 1)
-        chances = chances_alone(basis, np.arange(len(rows)), wild[rows, None].astype(float))
-        if chances.min() * len(chances) < _REAL_CHANCE:
+    is_outlier = active & (distances > outer[breaks[0]])
+    if is_outlier[rows].sum() >= _FEWEST_REAL:
+        levels = plain.with_levels()
+        basis = fit_basis(levels.transform(table.take(rows), quiet=True), levels, 1)
+        p_values = p_values_alone(basis, np.arange(len(rows)), is_outlier[rows, None].astype(float))
+        if p_values.min() * len(p_values) < _REAL_CHANCE:
             return target
-    tame = Numbers.of(values, np.where(wild, 0, target.weights))
+    usual = Numbers.of(values, np.where(is_outlier, 0, target.weights))
     warn(
-        f"The target is far out in {counted(int(wild.sum()), 'row')}, such as "
-        f"{values[wild][0]:,.6g} where the others run from {tame.low:,.6g} to {tame.high:,.6g}. "
-        "Such rows are not learned from."
+        f"The target is far out in {counted(int(is_outlier.sum()), 'row')}, such as "
+        f"{values[is_outlier][0]:,.6g} where the others run from {usual.low:,.6g} to "
+        f"{usual.high:,.6g}. Such rows are not learned from."
     )
-    return tame
+    return usual

@@ -7,9 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
+from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.model.parts.base import Evidence, Part
+from farmetric.model.query import Query
+from farmetric.model.targets import Classes, Target
 from farmetric.objective.links import LINKS
 from farmetric.search.threads import blocks
-from farmetric.tables import Encoding, Table
+from farmetric.tables import Encoding
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
@@ -40,11 +44,8 @@ class Terms:
         """For each coefficient, the position of its column in the training table."""
         return np.repeat(self.encoding.groups, self.sizes)
 
-    def design(self, table: Table) -> Rows:
-        """Rows by coefficients: what each coefficient is multiplied by."""
-        return self.expand(self.encoding.transform(table, quiet=True))
-
     def expand(self, inputs: Rows) -> Rows:
+        """From values to the design: rows by what each coefficient is multiplied by."""
         if not self.forms.any():
             return inputs.astype(np.float64)
         n, width = inputs.shape
@@ -67,8 +68,10 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class Effects(Part):
     """A row's scores are its design times the coefficients, plus the intercept."""
+
+    name = "column effects"
 
     terms: Terms
     coefficients: Floats
@@ -83,13 +86,38 @@ class Effects:
         kept = np.repeat(self.terms.encoding.ordinary, self.terms.sizes)
         return replace(self, coefficients=self.coefficients * kept[:, None])
 
-    def expected(self, table: Table) -> Array:
-        """The rows' expected outputs, a block at a time."""
-        parts = map(
-            table.take, blocks(table.n_rows, _BLOCK_CELLS // min(len(self.terms.forms), 1000))
-        )
-        return np.vstack([self.mean(self.scores(self.terms.design(part))) for part in parts])
+    def predict(self, query: Query) -> Evidence:
+        return Evidence.of(self.expected(query.rows.values), query.stored.target)
+
+    def expected(self, values: Rows) -> Array:
+        """The expected outputs of rows with these values, a block at a time."""
+        cuts = blocks(values.shape[0], _BLOCK_CELLS // min(len(self.terms.forms), 1000))
+        return np.vstack([self.mean(self.scores(self.terms.expand(values[cut]))) for cut in cuts])
 
     def mean(self, scores: Array) -> Array:
         """The expected outputs."""
         return LINKS[self.link].mean(scores)
+
+    def check(self, target: Target, levels: Encoding | None) -> None:
+        terms, outputs, size = self.terms, len(self.intercept), len(self.terms.knots)
+        width = len(terms.encoding.groups)
+        # Classes that were added after the fit have no effects.
+        links = ("logit",) if isinstance(target, Classes) and outputs == 1 else target.links
+        require(
+            terms.encoding is levels
+            and self.link in links
+            and 0 < outputs <= target.n_outputs
+            and are_indices(terms.forms, 3, width)
+            and are_indices(terms.sizes - 1, size, width)
+            and terms.starts[-1] == size
+            and np.array_equal(terms.sizes * (terms.forms == LEVELS), terms.encoding.level_counts)
+            and (terms.sizes[terms.forms == LINE] == 1).all()
+            and (terms.sizes[terms.forms == CURVE] > 1).all()
+            and is_finite(terms.knots, size)
+            and is_finite(self.coefficients, size, outputs)
+            and is_finite(self.intercept, outputs),
+            "the effects",
+        )
+        for term in np.flatnonzero(terms.forms == CURVE):
+            knots = terms.knots[terms.starts[term] : terms.starts[term + 1]]
+            require(np.diff(knots).min() > 0, "the knots")

@@ -3,23 +3,33 @@
 It is how a classifier of format 1 predicts, and how `FARMCV` and plain k-NN are scored.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.model.checks import is_finite, require
+from farmetric.model.encoded import Encoded
+from farmetric.model.parts.base import Evidence, Voter
+from farmetric.model.query import Query
+from farmetric.model.targets import Classes, Target
+from farmetric.tables import Encoding
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours:
+class Nearest:
     """For some rows: the distances to their nearest training rows, and those rows' classes."""
 
     distances: Array
     codes: Array
 
+    @classmethod
+    def of(cls, query: Query) -> "Nearest":
+        return cls(query.distances, query.stored.target.values[query.neighbours])
+
 
 @dataclass(frozen=True, eq=False)
-class Vote:
+class Vote(Voter):
     """A neighbour counts exp(−d² / temperature) times the weight of its class.
 
     ``smoothing`` and ``sharpness`` calibrate the probabilities, and never change the winner.
@@ -36,7 +46,7 @@ class Vote:
         if not (np.isfinite(numbers).all() and numbers.min() > 0 and self.smoothing >= 0):
             raise ValueError("The settings of the vote must be finite and positive.")
 
-    def shares(self, neighbours: Neighbours) -> Array:
+    def shares(self, neighbours: Nearest) -> Array:
         """Each of the first ``n_neighbors`` neighbours' share of its row's vote."""
         squares = neighbours.distances[:, : self.n_neighbors] ** 2
         weights = np.exp(np.maximum((squares[:, :1] - squares) / self.temperature, -500))
@@ -45,7 +55,7 @@ class Vote:
         weights *= np.maximum(self.class_weights, 1e-30)[neighbours.codes[:, : self.n_neighbors]]
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
-    def probabilities(self, neighbours: Neighbours) -> Array:
+    def probabilities(self, neighbours: Nearest) -> Array:
         shares, n_classes = self.shares(neighbours), len(self.class_weights)
         cells = neighbours.codes[:, : shares.shape[1]] + n_classes * np.arange(len(shares))[:, None]
         totals = np.bincount(cells.ravel(), shares.ravel(), len(shares) * n_classes)
@@ -56,3 +66,28 @@ class Vote:
             return totals
         odds = (totals + self.smoothing / totals.shape[1]) ** self.sharpness
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def predict(self, query: Query) -> Evidence:
+        target = query.stored.target
+        expected = target.in_own_order(self.probabilities(Nearest.of(query)))
+        return Evidence(expected, np.log(expected + np.finfo(float).tiny)[..., None])
+
+    def extended(self, rows: Encoded, target: Target) -> "Vote":
+        assert isinstance(target, Classes)
+        return replace(self, class_weights=target.class_weights)
+
+    def weights(self, query: Query) -> Array:
+        return self.shares(Nearest.of(query))
+
+    def standings(self, query: Query, probabilities: Array) -> Array:
+        return replace(self, smoothing=0.0, sharpness=1.0).probabilities(Nearest.of(query))
+
+    def overruled_by(
+        self, target: Target, probabilities: Array, runner_up: Array, outnumbered: Array
+    ) -> Array:
+        favoured = self.class_weights[probabilities.argmax(axis=1)] > self.class_weights[runner_up]
+        return np.select([favoured, outnumbered], ["class_weight", "class_size"], "tie")
+
+    def check(self, target: Target, levels: Encoding | None) -> None:
+        fits = isinstance(target, Classes) and is_finite(self.class_weights, len(target.labels))
+        require(fits and self.class_weights.min() >= 0, "the settings of the vote")

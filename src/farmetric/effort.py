@@ -1,0 +1,62 @@
+"""How much work a fit or an explanation does. Less of it is quicker, and less accurate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The defaults are what users get. Tests pass a smaller one to `using`."""
+
+    folds: int = 5
+    # A longer table is stored whole, but learned from a sample. Its metric takes a smaller one.
+    training_rows: int = 100_000
+    metric_rows: int = 25_000
+    # Further folds are skipped once so many rows have an out-of-fold prediction.
+    held_out_rows: int = 10_000
+    # Of L-BFGS in each fit of the column effects. Those before the last only show the residuals.
+    effects_steps: tuple[int, ...] = (15, 15, 40)
+    effects_tol: float = 1e-4
+    # Of Adam, each on one block of rows.
+    metric_steps: int = 100
+    adapter_steps: int = 60
+    # On sentence embeddings, blocks of 768 rows take twice as long and add under .005 to MAP@R.
+    adapter_block_rows: int = 512
+    # Held-out rows that choose the kernel, and their predictions under all the kernels tried.
+    tuning_rows: int = 1500
+    tuning_predictions: int = 24_000
+    boosting_rounds: int = 300
+    # Predictions of shuffled rows, for all the importances together.
+    importance_predictions: int = 12_000
+    # The points of `path_`, and the held-out rows that score each.
+    path_steps: int = 5
+    path_rows: int = 750
+    # For one explained row: its predictions, and the most rows in its background.
+    shapley_predictions: int = 2600
+    shapley_background: int = 64
+    # Rows that `assess` learns from, and that it scores: an accuracy's standard error is then
+    # at most 0.007.
+    assessment_rows: int = 20_000
+    scored_rows: int = 5000
+    # Cells held at a time, which bounds the memory of a prediction and changes no result.
+    block_cells: int = 1 << 23
+
+
+_SHIPPED = Effort()
+_current = ContextVar("effort", default=_SHIPPED)
+
+
+def current_effort() -> Effort:
+    """Read it where a job starts, since the job's own threads do not inherit it."""
+    return _current.get()
+
+
+@contextmanager
+def using(effort: Effort) -> Iterator[None]:
+    token = _current.set(effort)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,21 @@
+"""What a record asks of its arrays when it is loaded."""
+
+from typing import Any
+
+import numpy as np
+
+from farmetric.arrays import Array
+
+
+def are_indices(array: Array, limit: int, length: int) -> bool:
+    plausible = array.dtype.kind == "i" and array.shape == (length,)
+    return plausible and bool(((array >= 0) & (array < limit)).all())
+
+
+def is_finite(array: Array, *shape: int) -> bool:
+    return array.shape == shape and bool(np.isfinite(array).all())
+
+
+def require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{what} do not fit the rest of the model")

@@ -1,0 +1,117 @@
+"""Decision trees as plain arrays, which predict without the library that grew them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array, Rows
+from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.search.plain import UNCOMPILED
+from farmetric.search.threads import Threads, blocks
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+
+# Rows that go down a tree side by side, so that the processor waits for none of them.
+_BLOCK_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The nodes of all trees in one list, in which a tree starts at its entry of ``roots``.
+
+    A row whose feature is above a node's threshold goes on to its ``children[2 * node + 1]``, and
+    otherwise to the one before. Children come after their parent, and a leaf is its own child.
+    The trees take turns among the outputs.
+    """
+
+    n_features: int
+    n_outputs: int
+    roots: Indices
+    features: Indices
+    thresholds: Floats
+    children: Indices
+    values: Floats
+
+    def __post_init__(self) -> None:
+        # The compiled walk checks no bounds, and would follow a cycle for ever.
+        count, roots = len(self.values), self.roots
+        require(
+            self.n_outputs > 0
+            and len(roots) > 0
+            and len(roots) % self.n_outputs == 0
+            and are_indices(roots, count, len(roots))
+            and roots[0] == 0
+            and (np.diff(roots) > 0).all()
+            and are_indices(self.features, self.n_features, count)
+            and are_indices(self.children, count, 2 * count)
+            and is_finite(self.thresholds, count)
+            and is_finite(self.values, count)
+            and np.abs(self.values).max() < np.finfo(np.float32).max,
+            "the trees",
+        )
+        nodes, children = np.arange(count), self.children.reshape(-1, 2).T
+        ends = np.repeat(np.r_[roots[1:], count], np.diff(roots, append=count))
+        is_split = ((children > nodes) & (children < ends)).all(axis=0)
+        is_leaf = (children == nodes).all(axis=0)
+        require(
+            (is_split | is_leaf).all() and len(roots) + 2 * is_split.sum() == count, "the trees"
+        )
+
+    @classmethod
+    def mean(cls, forests: Sequence["Forest"]) -> "Forest":
+        """Of forests with the same features."""
+        starts = np.cumsum([0, *(len(each.values) for each in forests)])
+        arrays = [
+            (
+                each.roots + start,
+                each.features,
+                each.thresholds,
+                each.children + start,
+                each.values / len(forests),
+            )
+            for each, start in zip(forests, starts, strict=False)
+        ]
+        joined = map(np.concatenate, zip(*arrays, strict=True))
+        return cls(forests[0].n_features, forests[0].n_outputs, *joined)
+
+    def predict(self, rows: Rows, pool: Threads) -> Array:
+        """Rows by outputs: the sum of the leaves that each row reaches."""
+        if pool is UNCOMPILED:
+            walk = _walk
+        else:
+            from farmetric.model.forest_kernel import walk
+        (used, features), out = self._used, np.zeros((rows.shape[0], self.n_outputs))
+        rows, arrays = rows[:, used], (self.thresholds, self.children, self.values)
+
+        def fill(cut: slice) -> None:
+            block = rows[cut].toarray() if sparse.issparse(rows) else rows[cut]
+            walk(np.require(block, np.float32, ["C", "W"]), self.roots, features, *arrays, out[cut])
+
+        pool.map(fill, blocks(len(out), _BLOCK_ROWS))
+        return out
+
+    @cached_property
+    def _used(self) -> tuple[Array, Array]:
+        """The features that some node splits on, and each node's place among those."""
+        return np.unique(self.features, return_inverse=True)
+
+
+def _walk(
+    rows: Array,
+    roots: Array,
+    features: Array,
+    thresholds: Array,
+    children: Array,
+    values: Array,
+    out: Array,
+) -> None:
+    """The compiled walk in NumPy, which answers a few rows before Numba has loaded."""
+    nodes, each = np.tile(roots, (len(rows), 1)), np.arange(len(rows))[:, None]
+    while True:
+        last, nodes = nodes, children[2 * nodes + (rows[each, features[nodes]] > thresholds[nodes])]
+        if np.array_equal(last, nodes):
+            break
+    out += values[nodes].reshape(len(rows), -1, out.shape[1]).sum(axis=1)

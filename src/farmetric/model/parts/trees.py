@@ -1,0 +1,120 @@
+"""Boosted trees on the kept columns, which find the thresholds that a smooth distance blurs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from farmetric.arrays import Array, Rows
+from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.model.forest import Forest
+from farmetric.model.parts.base import Evidence, Examples, Fold, Learner
+from farmetric.model.query import Query
+from farmetric.model.target_statistics import TargetStatistics, cross_fit
+from farmetric.model.targets import Target
+from farmetric.notes import warn
+from farmetric.objective.links import LINKS
+from farmetric.solvers.boosting import LEAF_ROWS, boost, why_unavailable
+from farmetric.tables import Encoding
+from farmetric.tables.matrix import Indices
+
+# Each class has its own trees. With seven they cut the log loss by 17%, and with ten they tripled
+# the time for nothing. Text and embeddings are left to the other parts for the same reason.
+_MOST_OUTPUTS = 8
+# The refit has a quarter more rows than a fold, and bears so many times its rounds.
+_MORE_ROUNDS = 1.15
+# One forest on a short table moves with the seed, so it is the mean of several, up to these rows.
+_BAGGED_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(Learner):
+    """The forest's features are the values at ``numbers``, and then those of the ``categories``."""
+
+    name = "trees"
+
+    numbers: Indices
+    categories: tuple[TargetStatistics, ...]
+    forest: Forest
+    link: str
+
+    def predict(self, query: Query) -> Evidence:
+        features = _features(query.rows.values, self.numbers, self.categories)
+        expected = LINKS[self.link].mean(self.forest.predict(features, query.pool))
+        return Evidence.of(expected, query.stored.target)
+
+    def prior(self, target: Target) -> Array:
+        return np.array([1.5])
+
+    def check(self, target: Target, levels: Encoding | None) -> None:
+        counts, outputs = (
+            np.empty(0) if levels is None else levels.level_counts,
+            self.forest.n_outputs,
+        )
+        require(
+            self.link == target.link_of(outputs)
+            and self.forest.n_features == len(self.numbers) + (outputs + 1) * len(self.categories)
+            and are_indices(self.numbers, len(counts), len(self.numbers))
+            and all(
+                0 <= each.position < len(counts)
+                and counts[each.position] > 0
+                and is_finite(each.table, counts[each.position] + 1, outputs + 1)
+                for each in self.categories
+            ),
+            "the trees",
+        )
+
+    @classmethod
+    def suits(cls, examples: Examples, folds: Sequence[Fold]) -> bool:
+        if not examples.levels.ordinary.any() or examples.target.n_outputs > _MOST_OUTPUTS:
+            return False
+        if min(len(fold.train) for fold in folds) < 2 * LEAF_ROWS:
+            return False
+        if why := why_unavailable():
+            warn(
+                f"The model has no trees, since {why}; or do without them by --no-trees (in "
+                "Python, trees=False).",
+                UserWarning,
+            )
+        return not why
+
+    @classmethod
+    def fit(cls, examples: Examples, fold: Fold) -> "Trees":
+        return cls._grown(examples, fold.train, examples.effort.boosting_rounds, fold)
+
+    @classmethod
+    def refit(cls, examples: Examples, folds: Sequence["Trees"]) -> "Trees":
+        rounds = np.mean([len(each.forest.roots) / each.forest.n_outputs for each in folds])
+        rows, rounds = np.arange(len(examples.rows)), round(_MORE_ROUNDS * rounds)
+        count = int(np.clip(_BAGGED_ROWS // len(rows), 1, examples.effort.folds))
+        seeds = range(examples.seed, examples.seed + count)
+        bag = [cls._grown(replace(examples, seed=seed), rows, rounds) for seed in seeds]
+        return replace(bag[0], forest=Forest.mean([each.forest for each in bag]))
+
+    @classmethod
+    def _grown(
+        cls, examples: Examples, rows: Array, rounds: int, fold: Fold | None = None
+    ) -> "Trees":
+        levels, values, target = examples.levels, examples.rows.values, examples.target.take(rows)
+        counts, rng = levels.level_counts, np.random.default_rng([examples.seed, int(rows.sum())])
+        # One split tells two levels apart as they are.
+        numbers, own = np.flatnonzero(levels.ordinary & (counts <= 2)), values[rows]
+        fits = [cross_fit(own, int(i), counts[i], target, rng) for i in np.flatnonzero(counts > 2)]
+        categories = tuple(statistics for statistics, _ in fits)
+        features = _joined(own[:, numbers], [each for _, each in fits])
+        held_out, link = None, target.link_of(target.n_outputs)
+        if fold is not None:
+            outputs = examples.target.take(fold.held_out).outputs
+            held_out = _features(values[fold.held_out], numbers, categories), outputs, fold.weights
+        train = features, target.outputs, target.weights
+        arrays = boost(link, rounds, int(rng.integers(2**31)), train, held_out)
+        return cls(numbers, categories, Forest(features.shape[1], target.n_outputs, **arrays), link)
+
+
+def _features(values: Rows, numbers: Indices, categories: Sequence[TargetStatistics]) -> Rows:
+    return _joined(values[:, numbers], [each.transform(values) for each in categories])
+
+
+def _joined(numbers: Rows, statistics: list[Array]) -> Rows:
+    """A sparse table has no categories, and stays sparse."""
+    return np.hstack([numbers, *statistics], dtype=np.float32) if statistics else numbers

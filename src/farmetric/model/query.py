@@ -1,0 +1,75 @@
+"""Some rows as a model's parts are asked about them: encoded, placed, and with their neighbours."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.effort import Effort
+from farmetric.model.encoded import Encoded
+from farmetric.model.index import Index
+from farmetric.model.metric import Metric
+from farmetric.model.targets import Target
+from farmetric.search.threads import Threads
+
+if TYPE_CHECKING:
+    from farmetric.model.parts.base import Evidence, Part
+
+# The distance to so many rows tells an unknown class best; one row, or ten, lose .01 of AUC.
+_NOVELTY_NEIGHBOURS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """The stored rows that a model predicts from, and the metric that places a new row."""
+
+    metric: Metric
+    index: Index
+    target: Target
+
+    def query(
+        self, rows: Encoded, count: int, pool: Threads, exclude: Array | None = None
+    ) -> "Query":
+        """With so many neighbours each, none of which is the row's entry in ``exclude``."""
+        points = self.metric.transform(rows.inputs, dtype=np.float32, pool=pool)
+        count = min(count, self.index.available(exclude))
+        return Query(self, rows, points, *self.index.nearest(points, count, pool, exclude), pool)
+
+    def mean_distances(
+        self, points: Array, count: int, pool: Threads, exclude: Array | None = None
+    ) -> Array:
+        """`Query.mean_distance`, without the search for the rest of so many neighbours."""
+        count = min(count, _NOVELTY_NEIGHBOURS, self.index.available(exclude))
+        rows = self.index.nearest(points, count, pool, exclude)[1]
+        return np.asarray(self.index.distances(points, rows).mean(axis=1))
+
+    def block_rows(self, rows: Encoded, count: int, effort: Effort) -> int:
+        """How many rows like these, with so many neighbours, to predict at a time."""
+        outputs, width = self.target.n_outputs, int(rows.inputs.size) // len(rows)
+        return effort.block_cells // (count * min(outputs, 32) + 12 * outputs + 2 * width)
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    stored: Neighbourhood
+    rows: Encoded
+    points: Array
+    # Rows by their nearest stored rows.
+    distances: Array
+    neighbours: Array
+    pool: Threads
+    _answers: dict["Part", "Evidence"] = field(default_factory=dict, init=False)
+
+    def ask(self, part: "Part") -> "Evidence":
+        """A part answers once, however many others build on it."""
+        if part not in self._answers:
+            self._answers[part] = part.predict(self)
+        return self._answers[part]
+
+    def nearest_distances(self, count: int) -> Array:
+        return self.stored.index.distances(self.points, self.neighbours[:, :count])
+
+    def mean_distance(self) -> Array:
+        """To the nearest few rows, which is what novelty ranks."""
+        return np.asarray(self.nearest_distances(_NOVELTY_NEIGHBOURS).mean(axis=1))

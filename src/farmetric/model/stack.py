@@ -1,0 +1,153 @@
+"""Weights over the terms of any number of parts, which make one prediction of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.model.checks import is_finite, require
+from farmetric.model.parts.base import Evidence
+from farmetric.model.query import Query
+from farmetric.model.targets import Classes, Numbers, Target
+from farmetric.objective.links import softmax
+from farmetric.tables.cells import Floats
+
+# The share of the targets that a range holds, unless the user asks for another.
+COVERAGE = 0.9
+# No probability is 0, so a log loss is always finite.
+_LEAST = 1e-12
+# An added class may have a few rows only, which a kernel tuned to the old classes would drown. So
+# its probability is its share of a sharp vote, in which neighbours are about 1 apart.
+_ADDED_NEIGHBOURS, _ADDED_TEMPERATURE = 16, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Stack(ABC):
+    """``weights`` has an array for each part, with an entry for each of its terms."""
+
+    weights: tuple[Floats, ...]
+
+    def scores(self, evidence: Sequence[Evidence]) -> Array:
+        pairs = zip(evidence, self.weights, strict=True)
+        return np.asarray(sum(each.terms @ weights for each, weights in pairs))
+
+    def shares(self) -> Array:
+        """Each part's share of the weight."""
+        totals = np.array([max(each.sum(), 0) for each in self.weights])
+        return np.asarray(totals / (totals.sum() or 1))
+
+    def weighted(self, target: Target) -> "Stack":
+        """With the target's class weights, which a fit leaves to the very end."""
+        return self
+
+    @abstractmethod
+    def predict(self, evidence: Sequence[Evidence], target: Target, query: Query | None) -> Array:
+        """Rows by the probabilities of the sorted classes, or by one estimate.
+
+        The ``query`` is needed only for classes that were added after the fit.
+        """
+
+    @abstractmethod
+    def ranges(self, evidence: Sequence[Evidence], target: Target, coverage: float) -> Array:
+        """Rows by the two ends of a number's range. For classes it has no columns."""
+
+    @abstractmethod
+    def check(self, evidence: Sequence[Evidence], target: Target) -> None:
+        """Raise a ValueError if, as loaded, it does not fit what the parts say of a row."""
+        pairs = list(zip(evidence, self.weights, strict=False))
+        require(
+            len(evidence) == len(self.weights)
+            and len({each.terms.shape[1] for each in evidence}) == 1
+            and all(is_finite(weights, each.terms.shape[2]) for each, weights in pairs),
+            "the weights of the stack",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStack(Stack):
+    """A softmax of the weighted terms plus ``biases``, with odds multiplied by ``class_weights``.
+
+    Both count the classes of the fit in their order of appearance.
+    """
+
+    biases: Floats
+    class_weights: Floats
+
+    def weighted(self, target: Target) -> "Stack":
+        assert isinstance(target, Classes)
+        weights = target.in_own_order(target.class_weights[None])[0]
+        return replace(self, class_weights=weights[: len(self.biases)])
+
+    def predict(self, evidence: Sequence[Evidence], target: Target, query: Query | None) -> Array:
+        assert isinstance(target, Classes)
+        scores, count = self.scores(evidence), len(self.biases)
+        scores[:, :count] += self.biases
+        odds, known = softmax(scores), scores.shape[1]
+        if known < len(target.labels):
+            assert query is not None
+            votes = softmax(-(query.nearest_distances(_ADDED_NEIGHBOURS) ** 2) / _ADDED_TEMPERATURE)
+            added = target.average(query.neighbours[:, :_ADDED_NEIGHBOURS], votes)[:, known:]
+            odds = np.hstack([odds * np.maximum(1 - added.sum(axis=1, keepdims=True), 0), added])
+        odds[:, :count] *= self.class_weights
+        odds = odds[:, target.places] + _LEAST * (2 - target.places / len(target.places))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def ranges(self, evidence: Sequence[Evidence], target: Target, coverage: float) -> Array:
+        return np.empty((len(evidence[0].terms), 0))
+
+    def check(self, evidence: Sequence[Evidence], target: Target) -> None:
+        super().check(evidence, target)
+        count = len(self.biases)
+        require(
+            isinstance(target, Classes)
+            and count in (0, evidence[0].terms.shape[1])
+            and is_finite(self.biases, count)
+            and is_finite(self.class_weights, count)
+            and (self.class_weights >= 0).all(),
+            "the weights of the stack",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class NumberStack(Stack):
+    """The weighted mean of the estimates.
+
+    A row's range is its spread times quantiles of ``residuals``: the sorted errors of held-out
+    rows, each over its own spread. ``ranks`` is the share of the weight up to each of those.
+    """
+
+    # The spread is a product of powers of the parts' signs of error and of the estimate's size.
+    exponents: Floats
+    residuals: Floats
+    ranks: Floats
+
+    def log_spreads(self, evidence: Sequence[Evidence]) -> Array:
+        size = np.maximum(self.scores(evidence)[:, 0], 0)
+        signs = [spread for each in evidence for spread in each.spreads]
+        return np.asarray(np.log([*signs, size + 0.05]).T)
+
+    def predict(self, evidence: Sequence[Evidence], target: Target, query: Query | None) -> Array:
+        assert isinstance(target, Numbers)
+        return target.restored(self.scores(evidence))
+
+    def ranges(self, evidence: Sequence[Evidence], target: Target, coverage: float) -> Array:
+        assert isinstance(target, Numbers)
+        tail = (1 - coverage) / 2
+        # A range always holds its estimate, however narrow it is asked to be.
+        below, above = np.interp([tail, 1 - tail], self.ranks, self.residuals)
+        spread = np.exp(self.log_spreads(evidence) @ self.exponents)[:, None]
+        return target.restored(self.scores(evidence) + spread * [min(below, 0), max(above, 0)])
+
+    def check(self, evidence: Sequence[Evidence], target: Target) -> None:
+        super().check(evidence, target)
+        count = len(self.residuals)
+        require(
+            isinstance(target, Numbers)
+            and count > 0
+            and is_finite(self.residuals, count)
+            and is_finite(self.ranks, count)
+            and is_finite(self.exponents, self.log_spreads(evidence).shape[1]),
+            "the weights of the stack",
+        )

@@ -1,0 +1,102 @@
+"""Gradient-boosted trees, grown by LightGBM and taken out of it as plain arrays."""
+
+import re
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from farmetric.arrays import Array, Rows
+
+LEAF_ROWS = 5
+# Under a stack the trees hardly care: a rate of 0.06 for five times the rounds gained nothing.
+_SETTINGS = {
+    "learning_rate": 0.1,
+    "min_data_in_leaf": LEAF_ROWS,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "lambda_l2": 2.0,
+    "max_bin": 127,
+    # Folds run side by side already, and OpenMP's own threads would hang a forked child.
+    "num_threads": 1,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+# The leaves of a tree on a short table, and on one with more rows than this.
+_LEAVES, _LONG = (24, 48), 10_000
+# The share of the features that a split chooses from. A tree draws them once, which is quicker,
+# but not fewer than ten: it would lack those that act together. The cap bounds a wide table's time.
+_FEATURE_SHARE, _FEWEST_FEATURES, _MOST_FEATURES = 0.6, 10, 50
+# Rounds without a gain on the held-out rows, after which a fit stops.
+_PATIENCE = 20
+_OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
+
+# Features, outputs and weights.
+Sample = tuple[Rows, Array, Array]
+
+
+def why_unavailable() -> str | None:
+    """What to install, if LightGBM cannot load."""
+    try:
+        import lightgbm  # noqa: F401
+    except ImportError:
+        return "LightGBM is not installed. Run `pip install lightgbm`"
+    except OSError:
+        return (
+            "LightGBM cannot load without OpenMP. Run `brew install libomp` on a Mac, or "
+            "`apt install libgomp1` on Debian"
+        )
+    return None
+
+
+def boost(
+    link: str, rounds: int, seed: int, train: Sample, held_out: Sample | None = None
+) -> dict[str, Array]:
+    """The arrays of a `Forest` of at most so many rounds, or as many as help ``held_out`` rows."""
+    import lightgbm
+
+    def dataset(rows: Rows, outputs: Array, weights: Array, **more: Any) -> Any:
+        labels = outputs.argmax(axis=1) if link == "softmax" else outputs[:, 0]
+        rows = sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
+        return lightgbm.Dataset(rows, labels, weight=weights if np.ptp(weights) else None, **more)
+
+    settings = _SETTINGS | {"objective": _OBJECTIVES[link], "num_class": train[1].shape[1]}
+    n_rows, width = train[0].shape
+    settings["num_leaves"] = _LEAVES[n_rows > _LONG]
+    seen = min(width, np.clip(_FEATURE_SHARE * width, _FEWEST_FEATURES, _MOST_FEATURES))
+    settings["feature_fraction"] = seen / width
+    settings["feature_fraction_bynode"] = min(1, _FEATURE_SHARE * width / seen)
+    rows = dataset(*train)
+    booster = lightgbm.train(
+        settings | {"seed": seed},
+        rows,
+        rounds,
+        valid_sets=None if held_out is None else [dataset(*held_out, reference=rows)],
+        callbacks=[] if held_out is None else [lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        keep_training_booster=True,
+    )
+    return read_trees(booster.model_to_string())
+
+
+def read_trees(text: str) -> dict[str, Array]:
+    """From LightGBM's text format, which is ten times as quick to get as its JSON.
+
+    There a tree's splits and its leaves are counted apart, and leaf i is the child ~i.
+    """
+
+    def numbers(key: str, kind: type) -> list[Array]:
+        return [np.array(line.split(), kind) for line in re.findall(f"\n{key}=(.*)", text)]
+
+    splits = numbers("split_feature", int), numbers("threshold", float)
+    branches = numbers("left_child", int), numbers("right_child", int), numbers("leaf_value", float)
+    trees, start = [], 0
+    for feature, threshold, left, right, values in zip(*splits, *branches, strict=True):
+        n_splits, blank = len(feature), np.zeros(len(values), int)
+        children = np.column_stack([left, right]).ravel()
+        leaves = np.repeat(n_splits + np.arange(len(values)), 2)
+        children = np.append(np.where(children < 0, n_splits + ~children, children), leaves)
+        nodes = np.append(feature, blank), np.append(threshold, blank), start + children
+        trees.append(([start], *nodes, np.append(np.zeros(n_splits), values)))
+        start += n_splits + len(values)
+    names = "roots", "features", "thresholds", "children", "values"
+    return dict(zip(names, map(np.concatenate, zip(*trees, strict=True)), strict=True))

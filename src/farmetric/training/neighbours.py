@@ -1,0 +1,166 @@
+"""Learn each fold's metric, and settle its candidates' shares and the kernel on held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.model.fitted import TrainingLog
+from farmetric.model.index import Index
+from farmetric.model.metric import Metric
+from farmetric.model.parts.base import Examples, Fold
+from farmetric.model.parts.neighbours import Neighbours
+from farmetric.model.query import Neighbourhood
+from farmetric.model.targets import Classes
+from farmetric.search.exact import nearest
+from farmetric.search.threads import Threads
+from farmetric.solvers.blocks import Embedding
+from farmetric.tables import Encoding
+from farmetric.tables.matrix import sample_rows
+from farmetric.training import kernel
+from farmetric.training.folds import held_out_rows
+from farmetric.training.metrics import (
+    adapted_metric,
+    as_metric,
+    block_metric,
+    principal,
+    summed,
+    triplet_metric,
+)
+from farmetric.training.options import Options
+from farmetric.training.study import metric_rows
+from farmetric.training.triplets import Recipe
+
+# 32 neighbours lose up to 3% on smooth tables, and 64 gain nothing that pays for their solve.
+_N_NEIGHBORS = 48
+# Held-out rows whose distances to so many neighbours set a metric's scale.
+_PROBES, _PROBED_NEIGHBOURS = 100, 32
+# Rows of a class for the triplets of all folds together. More were no better.
+_TRIPLET_ROWS = 7500
+# How many times another's share a candidate gets if it leads, and the share of the error that this
+# must gain. Equal shares cost 19% on letter, and a lead that gains less is mostly luck.
+_LEAD, _WORTH_A_LEAD = 25.0, 0.01
+
+Task = Callable[[Threads], tuple[Embedding, TrainingLog]]
+
+
+def n_neighbors(options: Options, n_rows: int) -> int:
+    return min(
+        _N_NEIGHBORS if isinstance(options.n_neighbors, str) else options.n_neighbors, n_rows
+    )
+
+
+def metric_tasks(
+    examples: Examples,
+    encoding: Encoding,
+    fold: Fold,
+    n_folds: int,
+    unexplained: float,
+    options: Options,
+) -> list[Task]:
+    """For each candidate, a function that learns it, with neighbours about 1 apart.
+
+    Those for the ordinary columns come first, and then one for each embedding.
+    """
+    learn = partial(
+        _candidate, examples, encoding.groups, fold, n_folds, unexplained, options.recipe()
+    )
+    kinds = ["triplets", "likelihood"] if isinstance(examples.target, Classes) else ["likelihood"]
+    ordinary = np.flatnonzero(encoding.ordinary)
+    tasks: list[Task] = [partial(learn, kind, ordinary) for kind in kinds if len(ordinary)]
+    return tasks + [partial(learn, "adapter", inputs) for inputs in encoding.embeddings]
+
+
+def _candidate(
+    examples: Examples,
+    groups: Array,
+    fold: Fold,
+    n_folds: int,
+    unexplained: float,
+    recipe: Recipe,
+    kind: str,
+    chosen: Array,
+    pool: Threads,
+) -> tuple[Embedding, TrainingLog]:
+    """The metric of the ``chosen`` inputs, which is zero for the others."""
+    effort, seed, most = (
+        examples.effort,
+        examples.seed + int(fold.held_out[0]),
+        examples.effort.metric_rows,
+    )
+    if kind == "triplets":
+        # Only the triplets' cost follows the rows, so the folds share theirs out.
+        most = min(most, _TRIPLET_ROWS * max(2, examples.target.n_outputs) // n_folds)
+    rows, inputs = metric_rows(examples.target, fold.train, most, seed), examples.rows.inputs
+    seen, target = inputs[rows], examples.target.take(rows)
+    part = seen if len(chosen) == len(groups) else seen[:, chosen]
+    if kind == "triplets":
+        own, log = triplet_metric(part, groups[chosen], target, recipe, seed, pool)
+    elif kind == "likelihood":
+        own, log = block_metric(part, groups[chosen], target, unexplained, seed, effort)
+    else:
+        own, log = adapted_metric(part, target, seed, effort)
+    embedding = own.among(chosen, len(groups))
+    projection = principal(embedding, seen).astype(np.float32)
+    points = inputs[fold.train[sample_rows(len(fold.train), effort.metric_rows)]] @ projection
+    probes = inputs[fold.held_out[:_PROBES]] @ projection
+    distances, _ = nearest(probes, points, min(_PROBED_NEIGHBOURS, len(points)), pool)
+    # Among few categories every neighbour is a tie, and the spread of all rows sets the scale.
+    size = np.mean(distances**2) + 1e-3 * points.var(axis=0).sum()
+    return embedding.scaled(size**-0.5 if size else 1.0), log
+
+
+def neighbourhood(examples: Examples, metric: Metric, fold: Fold, pool: Threads) -> Neighbourhood:
+    points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=pool)
+    return Neighbourhood(metric, Index(points, fold.eligible), examples.target)
+
+
+def tune(
+    examples: Examples,
+    folds: Sequence[Fold],
+    candidates: Sequence[Sequence[Embedding]],
+    parts: Sequence[Neighbours],
+    n_embeddings: int,
+    pool: Threads,
+) -> tuple[list[Embedding], list[Neighbours]]:
+    """Each fold's weighted mean of its candidates, and its part with the best kernel.
+
+    The candidates count alike, unless another share for one of them is clearly better. An embedding
+    fits its training rows too well for them to tell its weight, so it has more shares to try.
+    """
+    rows, truth = held_out_rows(examples.target, folds, examples.effort.tuning_rows)
+    trials, ones = (
+        examples.effort.tuning_predictions // len(truth.values),
+        np.eye(len(candidates[0])),
+    )
+
+    def means(shares: Array) -> list[Embedding]:
+        gains = np.sqrt(shares / shares.sum())
+        return [summed(list(map(Embedding.scaled, each, gains))) for each in candidates]
+
+    def ask(shares: Array) -> kernel.Asked:
+        asked = []
+        for fold, mean, part, some in zip(folds, means(shares), parts, rows, strict=False):
+            stored = neighbourhood(examples, as_metric(mean, examples.rows), fold, pool)
+            asked.append(
+                (part, stored.query(examples.rows.take(some), part.n_neighbors, pool, some))
+            )
+        return asked
+
+    shares = np.ones(len(ones))
+    point, error = kernel.search(ask(shares), truth, kernel.START, trials)
+    if len(ones) > 1:
+        n_ordinary = len(ones) - n_embeddings
+        rivals = [_LEAD**own for own in ones[:n_ordinary]]
+        rivals += [
+            _LEAD ** (power * own) for own in ones[n_ordinary:] for power in (-1, -0.5, 0.5, 1)
+        ]
+        asked = list(map(ask, rivals))
+        errors = [kernel.squared_error(each, truth, point) for each in asked]
+        if min(errors) < (1 - _WORTH_A_LEAD) * error:
+            best = int(np.argmin(errors))
+            shares, (point, _) = rivals[best], kernel.search(asked[best], truth, point, trials // 2)
+    found = kernel.kernel_at(point, parts[0].n_neighbors)
+    return means(shares), [replace(part, kernel=found) for part in parts]
