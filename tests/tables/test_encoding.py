@@ -172,9 +172,12 @@ def test_true_and_one_stay_apart_in_one_batch():
     assert_array_equal(together, encoding.transform(as_table([["1"], ["true"]])))
 
 
-def test_rare_categories_share_an_input():
-    cells = [[f"c{i}"] for i in range(150)] * 2
-    assert encode(cells).shape == (300, 101)
+def test_rare_categories_share_their_inputs_and_still_lie_apart():
+    inputs = encode([[f"c{i}"] for i in range(150)] * 2)
+    assert inputs.shape == (300, 57)
+    assert np.array_equal(inputs[:150], inputs[150:])
+    assert len(np.unique(inputs, axis=0)) == 150
+    assert inputs.var(axis=0).sum() == pytest.approx(1, abs=0.03)
 
 
 def test_unseen_categories_and_stray_words_are_neutral_and_reported(frame):

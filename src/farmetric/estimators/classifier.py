@@ -15,10 +15,10 @@ from farmetric.model.targets import Classes
 
 
 class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
-    """Classify by a blend of column effects and the nearest rows under a learned metric.
+    """Classify by the nearest rows under a learned metric, column effects and boosted trees.
 
     It takes numbers, categories, booleans, dates, free text, vectors and missing values as they
-    are. A column is kept or dropped whole. The blend and its probabilities are calibrated on
+    are. A column is kept or dropped whole. The parts are weighed and calibrated on
     held-out training rows. The fitted model holds the training rows' kept columns, ids and labels.
 
     Parameters

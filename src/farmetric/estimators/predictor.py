@@ -107,7 +107,7 @@ class Predictor(TableEstimator):
         """Store more labelled rows as neighbours, without learning anything again.
 
         New classes are taken too, and are predicted by their neighbours alone. The columns, the
-        metric, the effects and the calibration stay, so fit again once many rows have been added.
+        metric, the effects and the trees stay, so fit again once many rows have been added.
 
         Parameters
         ----------

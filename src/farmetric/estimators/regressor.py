@@ -13,7 +13,7 @@ from farmetric.model.targets import Numbers
 
 
 class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
-    """Estimate a number by a blend of column effects and the nearest rows under a learned metric.
+    """Estimate a number by the nearest rows under a learned metric, column effects and trees.
 
     It takes the same raw tables as `FARMClassifier`. The target may be skewed, mostly zero or in
     any unit. Estimates and ranges stay between the least and the greatest training value. The

@@ -20,9 +20,9 @@ class FARMSelector(TableEstimator):
     """Keep the columns that say more about the target than shuffled columns do.
 
     In each resample a column passes if it has an effect, alone or beside the others, at a false
-    discovery rate of 5%, or if it outweighs shuffled columns in a learned metric. So columns that
-    matter only together are found. One that passes in half of the resamples is kept. It takes the
-    same raw tables as `FARMClassifier`, and classes or numbers as the target.
+    discovery rate of 5%, if it outweighs shuffled columns in a learned metric, or if it acts in a
+    pair. So columns that matter only together are found. One that passes in half of the resamples
+    is kept. It takes the same raw tables as `FARMClassifier`, for classes or numbers.
 
     Parameters
     ----------
@@ -50,7 +50,7 @@ class FARMSelector(TableEstimator):
     frequencies_ : ndarray of shape (n_features,)
         The share of the resamples in which each column passed.
     feature_importances_ : ndarray of shape (n_features,)
-        As in `FARMClassifier` or `FARMRegressor`, of a model on the kept columns.
+        As in `FARMClassifier` or `FARMRegressor`, of a model without trees on the kept columns.
     path_ : dict of ndarray
         As in that model.
     n_features_in_ : int
