@@ -98,11 +98,9 @@ class Screen:
 
         With the scale of each input in that metric, which is diagonal.
         """
-        rng, columns, target = (
-            np.random.default_rng(seed),
-            self.rows.input_columns,
-            self.target.take(rows),
-        )
+        rng = np.random.default_rng(seed)
+        columns = self.rows.input_columns
+        target = self.target.take(rows)
         count = np.clip(failed.sum(), _FEWEST_SHUFFLED, _MOST_SHUFFLED)
         inputs, is_seen = self.rows.inputs[rows], ordinary[columns]
         copied = np.resize(rng.permutation(np.flatnonzero(failed)), count)

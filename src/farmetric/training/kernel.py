@@ -17,6 +17,8 @@ from farmetric.model.query import Query
 from farmetric.model.targets import Target
 from farmetric.training.stack import least_squares
 
+# 32 neighbours lose up to 3% on smooth tables, and 64 gain nothing that pays for their solve.
+_N_NEIGHBORS = 48
 # The search runs over the log of the scale, the logit of the power and the log of the noise.
 START, _LOW, _HIGH = np.array([[-0.7, 0.5, -1.0], [-3.2, -2.6, -9.0], [1.8, 5.1, 5.0]])
 # The first moves, which span most of the kernels that real tables choose.
@@ -24,6 +26,11 @@ _MOVES = np.diag([-1.0, 2.0, -2.0])
 
 # For each fold, its neighbours and some of its held-out rows.
 Asked = Sequence[tuple[Neighbours, Query]]
+
+
+def first_kernel(n_neighbors: int | str, target: Target) -> Kernel:
+    count = _N_NEIGHBORS if isinstance(n_neighbors, str) else n_neighbors
+    return kernel_at(START, min(count, int(np.count_nonzero(target.weights))))
 
 
 def kernel_at(point: Array, count: int) -> Kernel:

@@ -33,8 +33,6 @@ from farmetric.training.options import Options
 from farmetric.training.study import metric_rows
 from farmetric.training.triplets import Recipe
 
-# 32 neighbours lose up to 3% on smooth tables, and 64 gain nothing that pays for their solve.
-_N_NEIGHBORS = 48
 # Held-out rows whose distances to so many neighbours set a metric's scale.
 _PROBES, _PROBED_NEIGHBOURS = 100, 32
 # Rows of a class for the triplets of all folds together. More were no better.
@@ -46,27 +44,14 @@ _LEAD, _WORTH_A_LEAD = 25.0, 0.01
 Task = Callable[[Threads], tuple[Embedding, TrainingLog]]
 
 
-def n_neighbors(options: Options, n_rows: int) -> int:
-    return min(
-        _N_NEIGHBORS if isinstance(options.n_neighbors, str) else options.n_neighbors, n_rows
-    )
-
-
 def metric_tasks(
-    examples: Examples,
-    encoding: Encoding,
-    fold: Fold,
-    n_folds: int,
-    unexplained: float,
-    options: Options,
+    examples: Examples, encoding: Encoding, n_folds: int, noise: float, options: Options, fold: Fold
 ) -> list[Task]:
     """For each candidate, a function that learns it, with neighbours about 1 apart.
 
     Those for the ordinary columns come first, and then one for each embedding.
     """
-    learn = partial(
-        _candidate, examples, encoding.groups, fold, n_folds, unexplained, options.recipe()
-    )
+    learn = partial(_candidate, examples, encoding.groups, fold, n_folds, noise, options.recipe())
     kinds = ["triplets", "likelihood"] if isinstance(examples.target, Classes) else ["likelihood"]
     ordinary = np.flatnonzero(encoding.ordinary)
     tasks: list[Task] = [partial(learn, kind, ordinary) for kind in kinds if len(ordinary)]
@@ -78,18 +63,15 @@ def _candidate(
     groups: Array,
     fold: Fold,
     n_folds: int,
-    unexplained: float,
+    noise: float,
     recipe: Recipe,
     kind: str,
     chosen: Array,
     pool: Threads,
 ) -> tuple[Embedding, TrainingLog]:
     """The metric of the ``chosen`` inputs, which is zero for the others."""
-    effort, seed, most = (
-        examples.effort,
-        examples.seed + int(fold.held_out[0]),
-        examples.effort.metric_rows,
-    )
+    effort, seed = examples.effort, examples.seed + int(fold.held_out[0])
+    most = effort.metric_rows
     if kind == "triplets":
         # Only the triplets' cost follows the rows, so the folds share theirs out.
         most = min(most, _TRIPLET_ROWS * max(2, examples.target.n_outputs) // n_folds)
@@ -99,7 +81,7 @@ def _candidate(
     if kind == "triplets":
         own, log = triplet_metric(part, groups[chosen], target, recipe, seed, pool)
     elif kind == "likelihood":
-        own, log = block_metric(part, groups[chosen], target, unexplained, seed, effort)
+        own, log = block_metric(part, groups[chosen], target, noise, seed, effort)
     else:
         own, log = adapted_metric(part, target, seed, effort)
     embedding = own.among(chosen, len(groups))
@@ -131,10 +113,8 @@ def tune(
     fits its training rows too well for them to tell its weight, so it has more shares to try.
     """
     rows, truth = held_out_rows(examples.target, folds, examples.effort.tuning_rows)
-    trials, ones = (
-        examples.effort.tuning_predictions // len(truth.values),
-        np.eye(len(candidates[0])),
-    )
+    trials = examples.effort.tuning_predictions // len(truth.values)
+    ones = np.eye(len(candidates[0]))
 
     def means(shares: Array) -> list[Embedding]:
         gains = np.sqrt(shares / shares.sum())
@@ -144,9 +124,8 @@ def tune(
         asked = []
         for fold, mean, part, some in zip(folds, means(shares), parts, rows, strict=False):
             stored = neighbourhood(examples, as_metric(mean, examples.rows), fold, pool)
-            asked.append(
-                (part, stored.query(examples.rows.take(some), part.n_neighbors, pool, some))
-            )
+            query = stored.query(examples.rows.take(some), part.n_neighbors, pool, some)
+            asked.append((part, query))
         return asked
 
     shares = np.ones(len(ones))

@@ -80,11 +80,9 @@ def study_table(
     groups: Array | None = None,
     text_encoder: str | None = None,
 ) -> Study:
-    rng, active, effort = (
-        np.random.default_rng(seed),
-        np.flatnonzero(target.weights),
-        current_effort(),
-    )
+    rng = np.random.default_rng(seed)
+    active = np.flatnonzero(target.weights)
+    effort = current_effort()
     if schema.leaks:
         warn(
             f"The target can be read off {quoted([schema.names[i] for i in schema.leaks])}. "

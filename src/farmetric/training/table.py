@@ -101,10 +101,8 @@ def _worth_their_penalty(study: Study, options: Options) -> int:
         return len(study.plain.sources)
     target, groups = study.sample_target, study.plain.groups
     rows = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
-    inputs, recipe = (
-        study.plain.transform(study.sample.take(rows), quiet=True),
-        options.recipe(True),
-    )
+    inputs = study.plain.transform(study.sample.take(rows), quiet=True)
+    recipe = options.recipe(True)
     metric, _ = triplet_metric(inputs, groups, target.take(rows), recipe, study.seed, options.pool)
     return len(np.unique(groups[metric.stretches > 0]))
 
@@ -118,12 +116,10 @@ def _final(
 
     ensemble, points = _refitted(validation, study.target, options), []
     for cut in encoded_blocks(table, encoding, metric):
-        is_sample = len(examples.rows) == table.n_rows
-        rows = (
-            examples.rows.take(cut)
-            if is_sample
-            else Encoded.of(table.take(cut), encoding, examples.levels)
-        )
+        if len(examples.rows) == table.n_rows:
+            rows = examples.rows.take(cut)
+        else:
+            rows = Encoded.of(table.take(cut), encoding, examples.levels)
         points.append(metric.transform(rows.inputs, dtype=np.float32, pool=options.pool))
         ensemble = ensemble.extended(rows, target)
 
@@ -173,9 +169,8 @@ def _usual_distances(model: Model, study: Study, validation: Validation, pool: T
     for each in validation.models:
         rows = each.fold.train[sample_rows(len(each.fold.train), count)]
         both, own = np.append(rows, each.fold.held_out), study.rows[rows]
-        found = each.stored.mean_distances(
-            each.stored.index.points[both], model.n_neighbors, pool, both
-        )
+        stored = each.stored
+        found = stored.mean_distances(stored.index.points[both], model.n_neighbors, pool, both)
         theirs += found[: len(rows)].mean()
         ours += model.mean_distances(model.points[own], pool, own).mean()
         distances.append(found[len(rows) :])

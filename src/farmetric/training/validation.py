@@ -18,12 +18,12 @@ from farmetric.model.targets import Target
 from farmetric.search.threads import Threads, blocks
 from farmetric.solvers.blocks import Embedding
 from farmetric.tables import Encoding
-from farmetric.training import kernel
 from farmetric.training.basis import Basis, fit_basis
 from farmetric.training.effects import FittedEffects, fit_effects, unexplained
 from farmetric.training.folds import held_out_rows
+from farmetric.training.kernel import first_kernel
 from farmetric.training.metrics import as_metric
-from farmetric.training.neighbours import metric_tasks, n_neighbors, neighbourhood, tune
+from farmetric.training.neighbours import metric_tasks, neighbourhood, tune
 from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.stack import fit_stack
@@ -70,11 +70,7 @@ class Validation:
 
 def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
     """For the columns of this encoding."""
-    levels, folds, pool = (
-        study.plain.keep(encoding.sources).with_levels(),
-        study.folds,
-        options.pool,
-    )
+    levels, folds = study.plain.keep(encoding.sources).with_levels(), study.folds
     rows = Encoded.of(study.sample, encoding, levels)
     examples = Examples(rows, study.sample_target, levels, study.seed, study.effort)
     target, basis = examples.target, fit_basis(rows.values, levels, study.target.n_outputs)
@@ -87,42 +83,26 @@ def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
         return [results[at : at + count] for at in range(0, len(flat), count)]
 
     # The effects come first, since the metric's noise starts from what they leave unexplained.
-    fits = run(
-        [[partial(_effects, examples, basis, f, x) for x in target.links] for f in folds], 0.2
-    )
+    tasks = [[partial(_effects, examples, basis, f, link) for link in target.links] for f in folds]
+    fits = run(tasks, 0.2)
     best = min(zip(*fits, strict=True), key=lambda each: sum(error for _, error, _ in each))
     effects, noise = [each[0] for each in best], float(np.mean([each[2] for each in best]))
 
     learners = [kind for kind in options.learners if kind.suits(examples, folds)]
-    tasks = [
-        [partial(_learn, kind, examples, fold) for kind in learners]
-        + metric_tasks(examples, encoding, fold, len(folds), noise, options)
-        for fold in folds
-    ]
-    results = run(tasks, 0.8)
+    learn = partial(metric_tasks, examples, encoding, len(folds), noise, options)
+    jobs = [[partial(_learn, x, examples, f) for x in learners] + learn(f) for f in folds]
+    results = run(jobs, 0.8)
     candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
 
     options.advance("tuning", 0)
-    start = kernel.kernel_at(
-        kernel.START, n_neighbors(options, int(np.count_nonzero(study.target.weights)))
-    )
-    parts = [
-        Neighbours.without_rows(start, each.effects).extended(rows, target) for each in effects
-    ]
+    start, pool = first_kernel(options.n_neighbors, study.target), options.pool
+    parts = [Neighbours.without_rows(start, x.effects).extended(rows, target) for x in effects]
     means, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
-    models = [
-        FoldModel(
-            fold,
-            mean,
-            neighbourhood(examples, as_metric(mean, rows), fold, pool),
-            fitted,
-            part,
-            tuple(found[: len(learners)]),
-        )
-        for fold, mean, fitted, part, found in zip(
-            folds, means, effects, parts, results, strict=True
-        )
-    ]
+    models = []
+    for i, fold in enumerate(folds):
+        stored = neighbourhood(examples, as_metric(means[i], rows), fold, pool)
+        learned = tuple(results[i][: len(learners)])
+        models.append(FoldModel(fold, means[i], stored, effects[i], parts[i], learned))
     stack, predictions, _ = stack_folds(examples, models, len(rows) * len(folds), pool)
     cuts = np.cumsum([len(fold.held_out) for fold in folds])[:-1]
     log = results[0][len(learners)][1]
