@@ -81,7 +81,8 @@ def measure(dataset, method, folder, results, older=None):
     label["seconds"] = seconds(farm, dataset, folder)
     if older is not None:
         label["older"] = older_seconds(older, dataset, folder)
-    return [label | {fit.__name__: seconds(fit, dataset, folder) for fit in (catboost, lightgbm)}]
+    peers = () if dataset in ARENA else (catboost, lightgbm)
+    return [label | {fit.__name__: seconds(fit, dataset, folder) for fit in peers}]
 
 
 if __name__ == "__main__":

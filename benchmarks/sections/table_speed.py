@@ -21,17 +21,15 @@ def build(results, images):
     groups = {"classes": CLASSES, "numbers": NUMBERS, "TabArena": table_speed.ARENA}
     if not all(name in rows for names in groups.values() for name in names):
         return None
-    fields = [key for key in METHODS if all(rows[name].get(key) for name in CLASSES)]
     lines = []
     for group, names in groups.items():
-        times = np.array([[float(rows[name][key]) for key in fields] for name in names])
-        ratios = times[:, :1] / times[:, 1:]
-        title = f"{len(names)} tables of {group}"
-        lines.append([f"{title}: seconds in all", *(f"{x:,.1f}" for x in times.sum(axis=0))])
-        lines.append(
-            ["farmetric's over theirs: geometric mean", "", *(decimal(x, 2) for x in gmean(ratios))]
-        )
-        lines.append(["and at worst", "", *(decimal(x, 2) for x in ratios.max(axis=0))])
+        fields = [key for key in METHODS if all(rows[name].get(key) for name in names)]
+        times = {key: np.array([float(rows[name][key]) for name in names]) for key in fields}
+        cells = {key: f"{each.sum():,.1f}" for key, each in times.items()}
+        for key in fields[1:]:
+            ratios = times["seconds"] / times[key]
+            cells[key] += f" ({decimal(gmean(ratios), 2)}; {decimal(ratios.max(), 2)})"
+        lines.append([f"{len(names)} of {group}", *(cells.get(key, "") for key in METHODS)])
     growth = [
         [
             name,
@@ -45,7 +43,7 @@ def build(results, images):
     ]
     return {
         "setup": table_speed,
-        "seconds": table(["", *(METHODS[key] for key in fields)], lines),
+        "seconds": table(["Tables", *METHODS.values()], lines),
         "growth": growth
         and table(["Table", "CPU seconds", "Peak GB", "Columns kept", "Test loss"], growth),
     }
