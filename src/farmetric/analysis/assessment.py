@@ -13,6 +13,7 @@ from farmetric.analysis.baseline import baseline_answers
 from farmetric.analysis.evaluation import Evaluation, evaluate_beside
 from farmetric.analysis.rows import check_predictor, fitted_model, number_rows
 from farmetric.analysis.split import check_times, forward_folds, split_rows
+from farmetric.effort import current_effort, using
 from farmetric.errors import InputError
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
 from farmetric.lazy import in_memory
@@ -22,6 +23,9 @@ from farmetric.notes import TableWarning
 from farmetric.search.threads import threads
 from farmetric.tables import as_table, infer_schema
 from farmetric.tables.schema import given_kinds
+
+# The copy is tuned on fewer folds than a model that is kept, which saves a third of its time.
+_FOLDS, _HELD_OUT_ROWS = 3, 2000
 
 
 def assess(
@@ -40,7 +44,8 @@ def assess(
     Beside it stand the trivial guess, a linear model and, for classes, plain k-NN. Those get every
     usable column, scaled, and the penalty or the k that does best on the training rows. The split
     is stratified, and a class's only row always trains. Of a large table about 20,000 rows train
-    and 5,000 are scored, so a model that is fitted on all of it will tend to do better.
+    and 5,000 are scored, and the copy has at most three folds, so a model that is fitted on all of
+    the table will tend to do better.
 
     Copies of a row stay on one side of the split, since a held-out row would find its own target
     among them, and they are scored once. So do rows that differ in one column alone, such as the
@@ -142,9 +147,11 @@ def assess(
             f"The table is too small for a held-out score: with {len(held_out):,} of its "
             f"{table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
         ) from error
-    model.fit(
-        training, target.shown(train), weights[train], None if groups is None else groups[train]
-    )
+    effort = current_effort()
+    folds, most = min(effort.folds, _FOLDS), min(effort.held_out_rows, _HELD_OUT_ROWS)
+    with using(replace(effort, folds=folds, held_out_rows=most)):
+        own_groups = None if groups is None else groups[train]
+        model.fit(training, target.shown(train), weights[train], own_groups)
     if table.is_sparse:
         number_rows(model, train)
     with warnings.catch_warnings(), threads(model.n_jobs) as pool:

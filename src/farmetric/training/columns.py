@@ -1,6 +1,7 @@
 """Which columns stay. This is decided once, before the fits."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -63,8 +64,12 @@ class Screen:
         embeddings = [np.unique(rows.input_columns[inputs]) for inputs in plain.embeddings]
         return cls(basis, rows, target.take(some), embeddings, study.effort)
 
-    def verdict(self, seed: int, rows: Array | None = None) -> Verdict:
-        """A column passes by its effect, by its weight in a metric, or as one of a pair."""
+    def verdict(self, seed: int, rows: Array | None = None, tries: int = 1) -> Verdict:
+        """A column passes by its effect, by its weight in a metric, or as one of a pair.
+
+        The metric is learned up to ``tries`` times, while a column beats every shuffled one but
+        not by the margin.
+        """
         rows = np.arange(len(self.rows)) if rows is None else rows
         basis, target = self.basis, self.target.take(rows)
         fitted = fit_effects(basis, self.target, rows, target.links[0], self.effort)
@@ -83,7 +88,11 @@ class Screen:
             useless = min(1, 2 * (1 + np.sum(own > 0.5)) / len(own))
             passed[ordinary] = useless * false_discovery_control(own) <= FALSE_DISCOVERIES
         if (ordinary & ~passed).any():
-            leads, scales = self._leads(rows, ordinary, ordinary & ~passed, fitted.effects, seed)
+            learn = partial(self._leads, rows, ordinary, ordinary & ~passed, fitted.effects)
+            leads, scales = learn(seed)
+            for again in range(1, tries):
+                if (close := ~passed & (leads > 1) & (leads <= _MARGIN)).any():
+                    leads = np.where(close, learn(seed + again)[0], leads)
             passed |= leads > _MARGIN
             failed = np.flatnonzero(ordinary & ~passed)
             if len(failed) and ordinary.sum() <= _MOST_SHUFFLED:

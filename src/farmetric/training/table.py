@@ -31,6 +31,8 @@ from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study, metric_rows
 from farmetric.training.validation import Validation, validate
 
+# Among 100 shuffled columns, one try missed two of churn's and cost 30% of its log loss.
+_TRIES = 3
 # Rows of each fold on which its scale is compared with the finished model's.
 _PROBES = 500
 # Neighbours are about 1 apart, so a smaller distance is rounding.
@@ -39,7 +41,7 @@ _SAME_PLACE = 1e-3
 
 def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     options.advance("choosing columns", 0)
-    verdict = Screen.of(study).verdict(study.seed)
+    verdict = Screen.of(study).verdict(study.seed, tries=_TRIES)
     count = int(verdict.passed.sum())
     if not isinstance(options.weight_alpha, str):
         count = _worth_their_penalty(study, options)
