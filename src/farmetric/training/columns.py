@@ -67,8 +67,8 @@ class Screen:
     def verdict(self, seed: int, rows: Array | None = None, tries: int = 1) -> Verdict:
         """A column passes by its effect, by its weight in a metric, or as one of a pair.
 
-        The metric is learned up to ``tries`` times, while a column beats every shuffled one but
-        not by the margin.
+        The metric is learned up to ``tries`` times, while a column is within the margin of the best
+        shuffled one, on either side. A true column's lead can be 1 in one try and 3 in the next.
         """
         rows = np.arange(len(self.rows)) if rows is None else rows
         basis, target = self.basis, self.target.take(rows)
@@ -91,7 +91,7 @@ class Screen:
             learn = partial(self._leads, rows, ordinary, ordinary & ~passed, fitted.effects)
             leads, scales = learn(seed)
             for again in range(1, tries):
-                if (close := ~passed & (leads > 1) & (leads <= _MARGIN)).any():
+                if (close := ~passed & (leads > 1 / _MARGIN) & (leads <= _MARGIN)).any():
                     leads = np.where(close, learn(seed + again)[0], leads)
             passed |= leads > _MARGIN
             failed = np.flatnonzero(ordinary & ~passed)
