@@ -122,7 +122,7 @@ def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, fo
     with pytest.warns(TableWarning, match="nearly equal" if jitter else "copies of others"):
         result = assess(quick(weight_alpha=1e-4), form(X), source % 2)
     held_out, trained = source[result.predictions["id"]], source[result.model.row_ids_]
-    assert len(set(held_out)) == len(held_out) / (4 if jitter else 1) == 30
+    assert len(set(held_out)) == len(held_out) == 30
     assert set(trained) == set(range(120)) - set(held_out)
     assert result.scores["accuracy"].max() < 0.8  # the labels are noise
 

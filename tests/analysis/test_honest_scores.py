@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from farmetric import FARMRegressor, TableWarning, assess, evaluate
 from farmetric.analysis.measures import clearly_beats, gains
+from farmetric.analysis.rows import fitted_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column says", "ignore:The target can be read")
 PATIENT = np.repeat(np.arange(100), 4)
@@ -44,7 +45,7 @@ def test_the_scores_of_a_rare_class_are_scikit_learns(quick):
 
 
 def test_tied_rows_are_found_together():
-    rows, found = gains(np.array([0.9, 0.5, 0.5, 0.1]), np.array([True, True, False, False]))
+    rows, found = gains(np.array([0.9, 0.5, 0.5, 0.1]), np.arange(4) < 2, np.ones(4))
     assert (rows.tolist(), found.tolist()) == ([0, 0.25, 0.75, 1], [0, 0.5, 1, 1])
 
 
@@ -133,8 +134,8 @@ def test_labels_in_runs_of_time_are_warned_of_and_time_settles_it(quick, shuffle
         assess(quick(), X, y[X.index])
     result = assess(quick(), X, y[X.index], time="day" if shuffled else np.arange(600))
     assert sorted(result.predictions["id"]) == list(range(450, 600))
-    days = X.index.to_numpy()[X.index < 450]
-    assert all(days[train].max() < days[check].min() for train, check in result.model.cv)
+    record = fitted_model(result.model, "test")
+    assert X.index[X.index < 450][record.out_of_fold.rows].min() >= 450 * 2 // 5 - 1
 
 
 def test_independent_rows_get_no_warning_even_when_sorted_by_class(quick, recwarn):

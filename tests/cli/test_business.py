@@ -117,7 +117,7 @@ def test_several_classes_need_to_be_told_which_is_looked_for(run, model, csv, ne
     ) == {"fir"}
 
 
-def test_weights_groups_and_time_reach_the_fit_and_are_not_learned_from(fit, csv):
+def test_weights_groups_and_time_reach_the_fit_and_only_time_is_learned_from(fit, csv):
     frame, y, _ = customers(300, 0)
     table = csv(
         frame.assign(
@@ -127,9 +127,9 @@ def test_weights_groups_and_time_reach_the_fit_and_are_not_learned_from(fit, csv
     roles = "--weight", "worth", "--group", "home", "--time", "day"
     result = fit(table, *roles, "--class-weight", "1=3", "--json", target="left").json
     notes = {column["column"]: column["note"] for column in result["columns"]}
-    assert [notes[name].split()[3] for name in roles[1::2]] == ["weighs", "groups", "orders"]
+    assert [notes[name].split()[3] for name in roles[1:4:2]] == ["weighs", "groups"]
     model = farmetric.load("m.farm")
-    assert (model.class_weight, model.cv, model.n_features_in_) == ({1: 3}, None, 4)
+    assert (model.class_weight, model.cv, model.n_features_in_) == ({1: 3}, None, 5)
     assert np.ptp(model._record.target.weights) > 0
     assert fit(table, "--time", "row", "--json", target="left").json["held_out"]["n_rows"] == 75
     assert "must hold numbers" in fit(table, "--weight", "contract", target="left").refusal()

@@ -5,7 +5,7 @@ from sklearn.datasets import make_moons
 
 from farmetric import FARMClassifier
 from farmetric.objective.copies import originals
-from farmetric.training.copies import distinct_rows, find_originals
+from farmetric.training.copies import distinct_rows, find_twins, undisputed
 
 ROWS = np.random.default_rng(0).normal(size=(200, 4))
 
@@ -13,7 +13,7 @@ ROWS = np.random.default_rng(0).normal(size=(200, 4))
 @pytest.mark.parametrize(("n_copies", "n_left"), [(10, 210), (50, 200), (800, 200)])
 def test_copies_are_traced_and_many_are_kept_from_tuning(n_copies, n_left):
     source = np.arange(200 + n_copies) % 200
-    assert_array_equal(find_originals(ROWS[source], source % 2, np.arange(4)), source)
+    assert_array_equal(undisputed(find_twins(ROWS[source], np.arange(4)), source % 2), source)
     assert len(distinct_rows(ROWS[source], source % 2, np.arange(4))) == n_left
 
 
@@ -21,7 +21,7 @@ def test_a_common_case_and_twins_that_disagree_are_no_copies():
     source = np.r_[:200, [0] * 20, 1, 2]
     codes = np.r_[source[:-1] % 2, 1]
     expected = np.r_[:220, 1, 221]
-    assert_array_equal(find_originals(ROWS[source], codes, np.arange(4)), expected)
+    assert_array_equal(undisputed(find_twins(ROWS[source], np.arange(4)), codes), expected)
 
 
 @pytest.mark.filterwarnings("error", "ignore:The target can be read off")

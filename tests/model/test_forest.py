@@ -47,7 +47,7 @@ def test_no_row_of_a_rare_category_sees_its_own_target():
     rng = np.random.default_rng(0)
     levels, y = rng.integers(1000, size=(3000, 1)), rng.normal(size=3000)
     target = Numbers.of(y, np.ones(3000))
-    statistics, own = cross_fit(levels, 0, 1000, target, rng)
+    statistics, own = cross_fit(levels, 0, 1000, target, np.arange(len(levels)), rng)
     assert abs(np.corrcoef(own[:, 0], y)[0, 1]) < 0.06
     assert np.corrcoef(statistics.transform(levels)[:, 0], y)[0, 1] > 0.4
     # A row's count leaves it out, as a new row's does.

@@ -135,7 +135,7 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("RECORD points", lambda points: points * np.nan, "training rows"),
         ("RECORD points", lambda points: points.astype(object), "not a plain array"),
         ("ENCODERS 1 fields parts 0 fields form", "cube", "encoded numbers"),
-        ("ENCODERS 0 fields one_hot fields slots", lambda s: s - 1, "categories"),
+        ("ENCODERS 0 fields one_hot fields slots", lambda s: s - 2, "categories"),
         ("RECORD ids fields columns 0 fields values", lambda codes: codes + 9, "stored values"),
     ],
 )

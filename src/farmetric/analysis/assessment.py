@@ -12,7 +12,7 @@ from sklearn.base import clone
 from farmetric.analysis.baseline import baseline_answers
 from farmetric.analysis.evaluation import Evaluation, evaluate_beside
 from farmetric.analysis.rows import check_predictor, fitted_model, number_rows
-from farmetric.analysis.split import check_times, forward_folds, split_rows
+from farmetric.analysis.split import split_rows
 from farmetric.effort import current_effort, using
 from farmetric.errors import InputError
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
@@ -23,6 +23,9 @@ from farmetric.notes import TableWarning
 from farmetric.search.threads import threads
 from farmetric.tables import as_table, infer_schema
 from farmetric.tables.schema import given_kinds
+from farmetric.tables.special import given_special
+from farmetric.training.dependence import Given
+from farmetric.training.timing import check_times
 
 # The copy is tuned on fewer folds than a model that is kept, which saves a third of its time.
 _FOLDS, _HELD_OUT_ROWS = 3, 2000
@@ -61,12 +64,12 @@ def assess(
     random_state : int, RandomState or None, default=0
         Seeds the split, and the fit if the estimator has no seed of its own.
     sample_weight : array of shape (n_rows,), optional
-        For the fit. Each scored row counts once.
+        What each row counts, in the fit and in the scores.
     groups : array of shape (n_rows,) or column name, optional
         A group's rows stay on one side of the split, and of the fit's own folds.
     time : array of shape (n_rows,) or column name, optional
         Dates or numbers. The latest quarter is scored, and the fit too validates on later rows
-        than it learns from. A column that ``groups`` or ``time`` names is not learned from.
+        than it learns from. A column that ``groups`` names is not learned from.
     positive : label, optional
         As in `evaluate`.
 
@@ -96,27 +99,37 @@ def assess(
     check_predictor(estimator, "assess")
     X, y, sample_weight, groups, time = in_memory(X, y, sample_weight, groups, time)
     table, seed = as_table(X), draw_seed(random_state)
-    named = [each for each in (groups, time) if isinstance(each, str)]
-    if absent := [name for name in named if name not in table.names]:
-        raise InputError(f"X has no column {absent[0]!r}. Pass a column's name, or an array.")
-    groups, time = (
-        table.column(table.names.index(x)) if isinstance(x, str) else x for x in (groups, time)
-    )
-    table = table.select(~np.isin(table.names, named)) if named else table
-    groups, times = check_groups(groups, table.n_rows), check_times(time, table.n_rows)
+    if isinstance(groups, str):
+        if groups not in table.names:
+            raise InputError(f"X has no column {groups!r}. Pass a column's name, or an array.")
+        name, groups = groups, table.column(table.names.index(groups))
+    else:
+        name = None
+    groups = check_groups(groups, table.n_rows)
     weights, model = check_weights(sample_weight, table.n_rows), clone(estimator)
     target, rng = model._target(y, weights), np.random.default_rng(seed)
     if (place := positive_class(target, positive)) is not None:
         positive = target.labels[place]
 
-    schema = infer_schema(table, target.classes, model.column_kinds)
+    # By name, since the copy gets a frame without the groups and the ids.
+    kinds = {table.names[i]: kind for i, kind in given_kinds(table, model.column_kinds).items()}
+    special = {table.names[i]: codes for i, codes in given_special(table, model.special_values)}
+    if name is not None and name != time:
+        table = table.select(np.array(table.names) != name)
+        kinds.pop(name, None)
+        special.pop(name, None)
+    model.set_params(column_kinds=kinds or None, special_values=special or None)
+    schema = model._schema(table, target, time)
     table = schema.read(table)
+    times = check_times(
+        table.column(table.names.index(time)) if isinstance(time, str) else time, table.n_rows
+    )
     # A row number is told by its unbroken run, which a split breaks. Left in, it would give away
     # the labels of a file that is sorted by class.
     id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     ids = row_ids(X, table, id_columns[0] if id_columns else None)
     with threads(model.n_jobs) as pool:
-        train, held_out = split_rows(table, schema, target, ids, groups, times, rng, pool)
+        train, held_out = split_rows(table, schema, target, Given(groups, times, ids), rng, pool)
     if table.is_sparse:
         training, rows = table.values[train], table.values[held_out]
     else:
@@ -126,14 +139,15 @@ def assess(
         rows = frame.iloc[held_out]
 
     # The copy never sees the ids.
-    if model.column_kinds and not table.is_sparse:
-        given = given_kinds(table, model.column_kinds)
-        model.set_params(column_kinds={table.names[i]: k for i, k in given.items() if k != "id"})
+    if not table.is_sparse:
+        kinds = {name: kind for name, kind in kinds.items() if kind != "id"}
+        special = {name: codes for name, codes in special.items() if name in training}
+        model.set_params(column_kinds=kinds or None, special_values=special or None)
     if model.random_state is None:
         model.set_params(random_state=seed)
-    if times is not None:
-        model.set_params(cv=forward_folds(times[train]))
-    elif not (model.cv is None or isinstance(model.cv, Integral) or hasattr(model.cv, "split")):
+    if times is not None or not (
+        model.cv is None or isinstance(model.cv, Integral) or hasattr(model.cv, "split")
+    ):
         # Index pairs refer to all the rows.
         model.set_params(cv=None)
     try:
@@ -151,7 +165,8 @@ def assess(
     folds, most = min(effort.folds, _FOLDS), min(effort.held_out_rows, _HELD_OUT_ROWS)
     with using(replace(effort, folds=folds, held_out_rows=most)):
         own_groups = None if groups is None else groups[train]
-        model.fit(training, target.shown(train), weights[train], own_groups)
+        own_times = None if times is None else times[train]
+        model.fit(training, target.shown(train), weights[train], own_groups, time=own_times)
     if table.is_sparse:
         number_rows(model, train)
     with warnings.catch_warnings(), threads(model.n_jobs) as pool:
@@ -160,5 +175,7 @@ def assess(
         others = baseline_answers(
             fitted_model(model, "assess"), as_table(training), as_table(rows), rng, pool
         )
-        result = evaluate_beside(model, rows, target.shown(held_out), positive, others)
+        result = evaluate_beside(
+            model, rows, target.shown(held_out), positive, others, weights[held_out]
+        )
     return replace(result, predictions=result.predictions.assign(id=ids[held_out]))

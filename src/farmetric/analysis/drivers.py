@@ -1,5 +1,6 @@
 """What a person is told of a model's columns, in the terminal and in the report alike."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,12 @@ def importance_meaning(estimator: Any) -> str:
             "each column's share of the spread in the learned space, as release 0.1 stored it. "
             "That can differ widely from its effect on predictions, which a new fit measures"
         )
+    if (
+        isinstance(estimator, Predictor)
+        and (found := fitted_model(estimator, "farmetric").dependence)
+        and found.times is not None
+    ):
+        return "each column's share of the rise in the latest rows' loss when it is shuffled"
     return "each column's share of the rise in held-out loss when it is shuffled"
 
 
@@ -34,3 +41,14 @@ def shown_directions(estimator: TableEstimator, positive: Any) -> list[Direction
     return [
         x if x.label == label else replace(x, means=1 - x.means, label=label) for x in directions
     ]
+
+
+def tied_leaders(ranked: list[tuple[str, float, float | None]]) -> list[str]:
+    """Of names with their importances and margins, the first ones if none clearly leads."""
+    _, top, margin = ranked[0]
+    tied = [
+        name
+        for name, share, own in ranked
+        if margin and own and top - share < math.hypot(margin, own)
+    ]
+    return tied if len(tied) > 1 else []

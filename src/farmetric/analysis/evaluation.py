@@ -1,6 +1,6 @@
 """Scores of a fitted classifier or regressor on rows whose target is known."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,18 @@ from farmetric.analysis.measures import (
 )
 from farmetric.analysis.rows import fitted_model
 from farmetric.arrays import Array
-from farmetric.estimators.checks import as_numbers
+from farmetric.estimators.checks import as_numbers, check_weights
 from farmetric.lazy import in_memory
 from farmetric.model.labels import match_labels, positive_class
+from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import warn
 from farmetric.tables import as_table
 from farmetric.training.folds import score_weights
 from farmetric.wording import quoted
+
+# A coverage below this, or a calibration error above that, gets a warning unless it is chance.
+_POOR, _MISCALIBRATED = 0.85, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,8 @@ class Evaluation:
     predictions : DataFrame
         Indexed by the position in ``rows``: ``id``, ``label`` (the true target) and ``prediction``.
         Then ``probability``, ``correct`` and with a ``positive`` class ``positive_probability``; or
-        ``lower`` and ``upper``. A row without an id has its position, from 0.
+        ``lower`` and ``upper``. A row without an id has its position, from 0. If the rows' weights
+        differ, ``weight`` has them, with a mean of 1.
     model : FARMClassifier or FARMRegressor
         The model that was scored.
     rows : frame, array or sparse matrix
@@ -81,7 +86,9 @@ class Evaluation:
     beats: dict[str, bool] = field(default_factory=dict)
 
 
-def evaluate(model: Any, X: Any, y: Any, *, positive: Any = None) -> Evaluation:
+def evaluate(
+    model: Any, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None
+) -> Evaluation:
     """Score a fitted model beside the trivial guess.
 
     Parameters
@@ -95,10 +102,17 @@ def evaluate(model: Any, X: Any, y: Any, *, positive: Any = None) -> Evaluation:
     positive : label, optional
         The class that is looked for. Of two classes it is by default the second, or the first if
         that has under 40% of the training rows.
+    sample_weight : array of shape (n_rows,), optional
+        What each row counts in the scores.
 
     Returns
     -------
     Evaluation
+
+    Warns
+    -----
+    TableWarning
+        If the ranges hold clearly too few rows, or the probabilities are clearly off.
 
     Examples
     --------
@@ -109,32 +123,66 @@ def evaluate(model: Any, X: Any, y: Any, *, positive: Any = None) -> Evaluation:
     >>> evaluate(model, X[1::2], y[1::2]).confusion.sum(axis=1).tolist()
     [25, 25, 25]
     """
-    X, y = in_memory(X, y)
-    return evaluate_beside(model, X, y, positive, {})
+    X, y, sample_weight = in_memory(X, y, sample_weight)
+    weights = check_weights(sample_weight, as_table(X).n_rows)
+    evaluation = evaluate_beside(model, X, y, positive, {}, weights)
+    warn_if_off(evaluation)
+    return evaluation
+
+
+def warn_if_off(evaluation: Evaluation) -> None:
+    ours, weights = evaluation.scores.loc[FARM], weights_of(evaluation)
+    # So many standard errors of a rate of a half, with uneven weights counted as fewer rows.
+    chance = 1.5 * np.linalg.norm(weights) / weights.sum()
+    cause = "They differ from the training rows, as later rows can: fit again with some of them."
+    if (held := ours.get("coverage", 1)) < min(COVERAGE - 0.6 * chance, _POOR):
+        warn(f"The {COVERAGE:.0%} ranges held only {held:.0%} of these rows. {cause}")
+    target = fitted_model(evaluation.model, "evaluate").target
+    is_plain = isinstance(target, Classes) and not np.ptp(target.class_weights)
+    if is_plain and (off := ours["calibration_error"]) > _MISCALIBRATED + 1.5 * chance:
+        warn(f"The probabilities are off by {100 * off:.0f} points on these rows. {cause}")
+
+
+def weights_of(evaluation: Evaluation) -> Array:
+    predictions = evaluation.predictions
+    return np.asarray(predictions.get("weight", np.ones(len(predictions))))
 
 
 def evaluate_beside(
-    model: Any, X: Any, y: Any, positive: Any, others: dict[str, Array]
+    model: Any, X: Any, y: Any, positive: Any, others: dict[str, Array], weights: Array
 ) -> Evaluation:
     """``others`` holds other methods' answers for the same rows."""
     target = fitted_model(model, "evaluate").target
     place = positive_class(target, positive)
+    weights = weights / weights.mean()
     if isinstance(target, Numbers):
-        return _of_numbers(model, target, X, y, others)
-    return _of_classes(model, target, X, y, place, others)
+        found = _of_numbers(model, target, X, y, others, weights)
+    else:
+        found = _of_classes(model, target, X, y, place, others, weights)
+    return (
+        replace(found, predictions=found.predictions.assign(weight=weights))
+        if np.ptp(weights)
+        else found
+    )
 
 
 def _of_numbers(
-    model: Any, target: Numbers, X: Any, y: Any, others: dict[str, Array]
+    model: Any, target: Numbers, X: Any, y: Any, others: dict[str, Array], weights: Array
 ) -> Evaluation:
     record, table = fitted_model(model, "evaluate"), as_table(X)
     truth = as_numbers(y, table.n_rows, "evaluate")
-    found = model._predict(table)
+    found = model._predict(table, COVERAGE)
     estimates, (lower, upper) = found.values[:, 0], found.ranges.T
     mean = np.full(len(truth), np.average(target.values, weights=target.weights))
     answers = {FARM: estimates, **others, MEAN: mean}
-    scores = {method: number_scores(answer, truth) for method, answer in answers.items()}
-    scores[FARM]["coverage"] = float(np.mean((lower <= truth) & (truth <= upper)))
+    scored = weights > 0
+    answers = {method: answer[scored] for method, answer in answers.items()}
+    scores = {
+        m: number_scores(answer, truth[scored], weights[scored]) for m, answer in answers.items()
+    }
+    scores[FARM]["coverage"] = float(
+        np.average((lower <= truth) & (truth <= upper), weights=weights)
+    )
     ids = record.query_ids(X, table)
     predictions = {
         "id": ids,
@@ -143,14 +191,20 @@ def _of_numbers(
         "lower": lower,
         "upper": upper,
     }
-    beats = _beats(answers, truth, "rmse", None)
+    beats = _beats(answers, truth[scored], "rmse", None, weights[scored])
     return Evaluation(
         _by_method(scores), None, pd.DataFrame(predictions), model, X, headline="rmse", beats=beats
     )
 
 
 def _of_classes(
-    model: Any, target: Classes, X: Any, y: Any, positive: int | None, others: dict[str, Array]
+    model: Any,
+    target: Classes,
+    X: Any,
+    y: Any,
+    positive: int | None,
+    others: dict[str, Array],
+    weights: Array,
 ) -> Evaluation:
     table, classes, n_classes = as_table(X), target.labels, len(target.labels)
     labels, truth = match_labels(classes, y, table.n_rows)
@@ -161,11 +215,16 @@ def _of_classes(
         )
     probabilities = model.predict_proba(table)
     predicted = probabilities.argmax(axis=1)
-    prior = np.broadcast_to(np.bincount(target.values) / len(target.values), probabilities.shape)
+    sizes = np.bincount(target.values, target.weights) + 1e-9
+    prior = np.broadcast_to(sizes / sizes.sum(), probabilities.shape)
     # The lines that release 0.1 had keep their places.
     first = {method: others[method] for method in others.keys() & {PLAIN}}
     answers = {FARM: probabilities, **first, MAJORITY: prior, **others}
-    scores = {method: class_scores(answer, truth, positive) for method, answer in answers.items()}
+    scored = weights > 0
+    answers, known = {m: answer[scored] for m, answer in answers.items()}, truth[scored]
+    scores = {
+        m: class_scores(answer, known, positive, weights[scored]) for m, answer in answers.items()
+    }
     counts = np.bincount(truth * n_classes + predicted, minlength=len(labels) * n_classes)
     confusion = pd.DataFrame(
         counts.reshape(-1, n_classes), labels.rename("label"), pd.Index(classes, name="prediction")
@@ -182,7 +241,7 @@ def _of_classes(
     if positive is not None:
         predictions["positive_probability"] = probabilities[:, positive]
         headline = "auc" if np.isfinite(scores[FARM]["auc"]) else headline
-    plain = others.get(PLAIN)
+    plain = answers.get(PLAIN)
     return Evaluation(
         scores=_by_method(scores),
         confusion=confusion,
@@ -191,11 +250,11 @@ def _of_classes(
         rows=X,
         plain_is_as_good=None
         if plain is None
-        else not clearly_beats(probabilities, plain, truth, accuracy, None),
+        else not clearly_beats(answers[FARM], plain, known, accuracy, None, weights[scored]),
         compared_on=None if plain is None else accuracy,
         positive=None if positive is None else classes.tolist()[positive],
         headline=headline,
-        beats=_beats(answers, truth, headline, positive),
+        beats=_beats(answers, known, headline, positive, weights[scored]),
     )
 
 
@@ -204,10 +263,13 @@ def _by_method(scores: dict[str, dict[str, float]]) -> pd.DataFrame:
 
 
 def _beats(
-    answers: dict[str, Array], truth: Array, measure: str, positive: int | None
+    answers: dict[str, Array], truth: Array, measure: str, positive: int | None, weights: Array
 ) -> dict[str, bool]:
     rivals = {method: answer for method, answer in answers.items() if method != FARM}
-    return {m: clearly_beats(answers[FARM], x, truth, measure, positive) for m, x in rivals.items()}
+    return {
+        m: clearly_beats(answers[FARM], x, truth, measure, positive, weights)
+        for m, x in rivals.items()
+    }
 
 
 def mistakes(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:

@@ -11,6 +11,7 @@ from farmetric.errors import InputError
 from farmetric.model.catalogue import more_carried, more_ids
 from farmetric.model.fitted import Model
 from farmetric.model.labels import match_labels
+from farmetric.model.surprise import ENOUGH
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads
@@ -43,6 +44,7 @@ def with_rows(
         target=target,
         eligible=_more_eligible(model.eligible, target.weights, len(model.points)),
         ensemble=ensemble,
+        dependence=model.dependence and model.dependence.extended(table.n_rows),
         carried=more_carried(model.carried, table, carry),
     ).profiled()
 
@@ -83,6 +85,8 @@ def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
 def _more_numbers(target: Numbers, values: Array) -> Numbers:
     reach = _OUTLIER_RANGES * (target.high - target.low)
     is_outlier = (values < target.low - reach) | (values > target.high + reach)
+    # So many far values are a kind of row, and no slips.
+    is_outlier &= is_outlier.sum() < ENOUGH
     if is_outlier.any():
         warn(
             f"The target is far out in {counted(int(is_outlier.sum()), 'new row')}, such as "

@@ -10,10 +10,12 @@ import pandas as pd
 
 from farmetric.answers.gap import column_shares, pair_up
 from farmetric.answers.lookup import neighbour_frame
+from farmetric.answers.ranges import ranges
 from farmetric.answers.seen import warn_of_own_rows
 from farmetric.answers.shapley import shapley_values
 from farmetric.arrays import Array
 from farmetric.effort import Effort, current_effort
+from farmetric.model.directions import MISSING, as_code
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
 from farmetric.model.query import Query
@@ -22,6 +24,8 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import with_notes
 from farmetric.search.threads import threads
 from farmetric.tables import Table, as_table, store_rows
+from farmetric.tables.cells import shown
+from farmetric.tables.special import which_code
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,8 @@ class Explanation:
     values: pd.DataFrame
     neighbors: pd.DataFrame
     _compute: Callable[[], tuple[Array, Array]] = field(repr=False)
+    # By column, the codes among its numbers.
+    _special: dict[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
 
     @property
     def contributions(self) -> pd.DataFrame:
@@ -68,6 +74,19 @@ class Explanation:
     @property
     def baseline(self) -> pd.Series:
         return pd.Series(self._shapley[1], name="baseline")
+
+    def _cell(self, row: int, column: int) -> str:
+        """As a person is shown it."""
+        cell, codes = (
+            self.values.iat[row, column],
+            self._special.get(self.values.columns[column], ()),
+        )
+        place = (
+            which_code(pd.to_numeric(pd.Series([cell]), errors="coerce").to_numpy(float), codes)[0]
+            if codes
+            else -1
+        )
+        return shown(cell, MISSING) if place < 0 else as_code(codes[place])
 
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:
@@ -79,7 +98,8 @@ def explain_rows(
     model: Model, X: Any, label: Any, n_jobs: int | None, own: Array | None = None
 ) -> Explanation:
     """Each row is explained without its ``own`` training row, if that is given."""
-    table, target, encoding = as_table(X), model.target, model.columns.encoding
+    table, target = model.completed(as_table(X), quiet=False), model.target
+    encoding, schema = model.columns.encoding, model.columns.schema
     chosen = None if label is None else positive_class(target, label)
     ids, names = model.query_ids(X, table), list(encoding.names)
     with threads(n_jobs) as pool:
@@ -101,6 +121,7 @@ def explain_rows(
             vote=votes.ravel()
         ),
         _compute=partial(_contributions, model, kept, outputs, n_jobs, own, current_effort()),
+        _special={schema.names[position]: codes for position, codes in schema.special},
     )
 
 
@@ -126,7 +147,7 @@ def _summarise(model: Model, query: Query, chosen: int | None) -> tuple[pd.DataF
     """Some rows' summary, their shares of the gap, and the output that each is explained for."""
     target, n = model.target, len(query.rows)
     if isinstance(target, Numbers):
-        numbers = np.hstack([model.ensemble.predict(query), model.ensemble.ranges(query, COVERAGE)])
+        numbers = np.hstack([model.ensemble.predict(query), ranges(model, query, COVERAGE)])
         summary = pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
         return summary, np.empty((n, 0)), np.zeros(n, int)
     probabilities = model.ensemble.predict(query)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.answers.ranges import ranges, warn_if_unsupported
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.model.fitted import Model
-from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import with_notes
 from farmetric.search.threads import Threads
@@ -49,17 +49,22 @@ class Predictions:
 
 
 @with_notes
-def predict(model: Model, X: Any, pool: Threads, coverage: float = COVERAGE) -> Predictions:
-    check_coverage(coverage)
+def predict(model: Model, X: Any, pool: Threads, coverage: float | None = None) -> Predictions:
+    """Without a ``coverage``, the ranges have no columns."""
+    if coverage is not None:
+        check_coverage(coverage)
+        warn_if_unsupported(model, float(coverage))
+    table = as_table(X)
     found = [
         (
             model.ensemble.predict(query),
-            model.ensemble.ranges(query, float(coverage)),
-            model.novelty(query.mean_distance()),
+            query.points[:, :0] if coverage is None else ranges(model, query, float(coverage)),
+            query.mean_distance(),
         )
-        for query in model.queries(as_table(X), pool)
+        for query in model.queries(table, pool)
     ]
-    return Predictions(model.target, *map(np.concatenate, zip(*found, strict=True)))
+    values, ends, distances = map(np.concatenate, zip(*found, strict=True))
+    return Predictions(model.target, values, ends, model.novelty(table, distances))
 
 
 @with_notes
@@ -69,7 +74,8 @@ def transform(model: Model, X: Any, pool: Threads) -> Array:
 
 @with_notes
 def novelty(model: Model, X: Any, pool: Threads) -> Array:
-    return model.novelty(model.mean_distances(model.embed(as_table(X), pool), pool))
+    table = as_table(X)
+    return model.novelty(table, model.mean_distances(model.embed(table, pool), pool))
 
 
 def ranking_column(target: Classes | Numbers, positive: int | None) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.answers.explanation import Explanation
-from farmetric.model.directions import MISSING
 from farmetric.tables.cells import shown
 from farmetric.wording import amount, counted, percent, signed
 
@@ -45,7 +44,7 @@ def tell(explanation: Explanation, row: int, max_columns: int, minus: str = "−
     order = np.argsort(-np.abs(sizes), kind="stable")
     max_columns += len(sizes) == max_columns + 1
     found: list[tuple[str, str | None, float]] = [
-        (str(cells.columns[i]), shown(cells.iat[row, i], MISSING), sizes[i])
+        (str(cells.columns[i]), explanation._cell(row, i), sizes[i])
         for i in sorted(order[:max_columns], key=lambda i: -sizes[i])
     ]
     if len(rest := order[max_columns:]):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.drivers import importance_meaning, shown_directions
+from farmetric.analysis.drivers import importance_meaning, shown_directions, tied_leaders
 from farmetric.analysis.rows import column_names, fitted_model
 from farmetric.answers.layouts import records
 from farmetric.cli import terminal
@@ -144,6 +144,10 @@ def show_columns(description: dict[str, Any]) -> None:
         ["column", *chosen, "importance", "", "", "read as"], rows, range(1, 2 + len(chosen))
     )
     terminal.line(f"  Importance is {description['importance_is']}.", "dim")
+    if tied := tied_leaders(
+        [(each["column"], each["importance"], each.get("uncertainty")) for each in kept]
+    ):
+        terminal.line(f"  Another seed could put any of {quoted(tied)} first.", "dim")
     _show_directions(kept)
     if others:
         is_cut = len(kept) == description["max_features"]

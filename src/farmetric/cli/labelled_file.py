@@ -13,6 +13,7 @@ from farmetric.cli.new_rows import NewRows
 from farmetric.cli.saved import estimator, open_predictor
 from farmetric.files.limits import check_size
 from farmetric.tables import as_table
+from farmetric.wording import quote
 
 
 def evaluate_file(options: Namespace) -> tuple[Evaluation, NewRows]:
@@ -25,7 +26,16 @@ def evaluate_file(options: Namespace) -> tuple[Evaluation, NewRows]:
     X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
     note(*notes)
     rows.notes += notes
-    evaluation = evaluate(model, X, y, positive=options.positive or rows.facts.positive)
+    weights = next((X.pop(name) for name in rows.weights if name in X), None)
+    if rows.weights:
+        how = (
+            "is not in the table, so each row counts once"
+            if weights is None
+            else "weighs the scores"
+        )
+        note(f"Column {quote(rows.weights[0])} {how}.")
+    positive = options.positive or rows.facts.positive
+    evaluation = evaluate(model, X, y, positive=positive, sample_weight=weights)
     if share := seen_share(record, as_table(X), evaluation.predictions["label"]):
         warnings.warn(
             f"About {share:.0%} of these look like the training rows, each of which votes for "

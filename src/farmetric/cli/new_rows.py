@@ -52,12 +52,14 @@ class NewRows:
         self.named = saved.is_named and not _numbered(self.facts.columns)
         self.id, self.target = self.facts.id, self.facts.target
         self.notes: list[str] = []
+        self.weights = [name for name, role in self.facts.roles.items() if role == "weight"]
         self.carried: list[str] = []
         self.kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
         as_text = set(self.facts.text)
         self.kinds |= {
             n: k for n, k in saved.kinds.items() if k in NUMERIC_KINDS and n not in as_text
         }
+        self.kinds |= dict.fromkeys(self.weights if labelled else (), "number")
         self.conventions = _conventions(saved) | self.facts.conventions
         if not self.facts.columns and (ids := getattr(saved.record, "ids", None)) is not None:
             self.id = ids.names[0]
@@ -73,7 +75,7 @@ class NewRows:
         step, read_notes = max(1, current_effort().block_cells // (4 * width)), []
         n_rows, n_blank, comparison = 0, 0, None
         if isinstance(self._record, Model) and self._record.profile is not None:
-            comparison = Comparison(self._record.profile, self._record.columns.encoding)
+            comparison = Comparison(self._record.profile, self._record)
             warnings.simplefilter("ignore", DriftWarning)
         for frame in read_chunks(
             self.options.table,
@@ -86,11 +88,15 @@ class NewRows:
             read_notes, frame.attrs = frame.attrs["notes"], {"units": frame.attrs["units"]}
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
             n_rows += len(frame)
+            if comparison is not None:
+                comparison.observe_constants(as_table(frame))
             if self._labels is not None:
                 frame = pd.concat(
                     [frame, self._labels.reindex(frame.index).rename(self.target)], axis=1
                 )
-            columns = [*self.inputs, self.target] if self.labelled else [*self.needed]
+            columns = (
+                [*self.inputs, self.target, *self.weights] if self.labelled else [*self.needed]
+            )
             columns += [*self.carried, *self._stored]
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
@@ -133,6 +139,9 @@ class NewRows:
         roles = {
             role: match_column(names, flag) for role, flag in flags.items() if flag is not None
         }
+        if isinstance(self._record, Model) and self.named and not _numbered(names):
+            # The model stands in for a time that is not given.
+            self.needed = [n for n in self.needed if n in names or n != self._record.clock]
         if self._is_adapter:
             self._find_embeddings(names, {*roles.values(), self.id, self.target})
         elif _numbered(names) or not (self.named or set(self.needed) <= set(names)):

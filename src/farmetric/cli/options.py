@@ -49,6 +49,14 @@ def _kind(text: str) -> tuple[str, str]:
     return column, kind.lower()
 
 
+def _special(text: str) -> tuple[str, list[float]]:
+    column, _, codes = text.replace("\N{MINUS SIGN}", "-").rpartition("=")
+    with suppress(ValueError):
+        if column:
+            return text[: len(column)].strip(), [float(code) for code in codes.split(",")]
+    raise ArgumentTypeError(f"{text!r} is not a column and its codes, such as age=-7,-8")
+
+
 def add_model(parser: ArgumentParser) -> None:
     what = "a model file, as `farmetric fit` writes"
     parser.add_argument("model", metavar="MODEL", type=expanduser, help=what)
@@ -103,6 +111,13 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         type=_kind,
         metavar="COLUMN=KIND",
         help=f"overrule the guess for a column: {', '.join(CHOICES)}; may be repeated",
+    )
+    add(
+        "--special",
+        action="append",
+        type=_special,
+        metavar="COLUMN=CODES",
+        help="codes among a column's numbers, such as age=-7,-8; may be repeated",
     )
     add(
         "--text-encoder",

@@ -45,6 +45,7 @@ class Labelled:
     # By role, the columns that --weight, --group and --time name.
     roles: dict[str, pd.Series]
     column_kinds: dict[str, str] | None
+    special_values: dict[str, list[float]] | None
 
     def adopt_id(self, model: Any) -> None:
         """Without --id, the first column that the model took for an id names the rows."""
@@ -96,7 +97,10 @@ def read_labelled(options: Namespace) -> Labelled:
     _check_roles(roles)
     if facts.id is not None:
         X = X.set_index(facts.id)
-    X = X.drop(columns=[*facts.dropped, *facts.roles])
+    # The time is learned from, for its trend and its seasons.
+    X = X.drop(
+        columns=[*facts.dropped, *(name for name, role in facts.roles.items() if role != "time")]
+    )
     facts.n_rows = len(X)
     facts.text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
     note(*notes)
@@ -105,7 +109,13 @@ def read_labelled(options: Namespace) -> Labelled:
     check_memory(X)
     X.attrs = written
     kinds = {name: kind for name, kind in kinds.items() if name in X}
-    return Labelled(whole, X, y, facts, notes, is_number, roles, kinds or None)
+    special: dict[str, list[float]] = {}
+    for column, codes in options.special or ():
+        if (name := match_column(whole.columns, column)) == facts.target:
+            raise UsageError(f"--special names the target {quote(name)}. Remove such rows instead.")
+        if name in X:
+            special.setdefault(name, []).extend(codes)
+    return Labelled(whole, X, y, facts, notes, is_number, roles, kinds or None, special or None)
 
 
 def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
@@ -127,6 +137,8 @@ def assign_roles(columns: list[str], options: Namespace) -> Facts:
     id_column = None if options.id is None else match_column(columns, options.id)
     dropped = match_columns(columns, options.drop)
     roles = {name: role for role, name in _roles(columns, options).items() if name != id_column}
+    # With --drop as well, the time only orders the rows.
+    roles = {name: role for name, role in roles.items() if role != "time" or name not in dropped}
     if target == id_column or target in dropped or target in roles:
         flag = "--id" if target == id_column else f"--{roles.get(target, 'drop')}"
         raise UsageError(f"--target and {flag} both name {quote(target)}. Change one of them.")

@@ -68,6 +68,7 @@ _RULES: dict[str, list[Rule]] = {
     "n_resamples": [_COUNT],
     "class_weight": [_NONE, _word(["balanced"]), ("a dict", lambda value: isinstance(value, dict))],
     "column_kinds": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
+    "special_values": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
     "text_encoder": [_NONE, ("a model's name or folder", lambda x: isinstance(x, str | PathLike))],
     "cv": [_NONE, _FOLDS, ("a splitter or a list of index pairs", _splits)],
     "n_jobs": [_NONE, _JOBS],

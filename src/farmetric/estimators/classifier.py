@@ -40,10 +40,13 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         What a row of each class counts. The odds of a class are multiplied by it.
     cv : int, splitter or iterable of (train, test) indices, optional
         The folds that calibrate the model. By default five shuffled, stratified folds, of which a
-        long table needs only the first few.
+        long table needs only the first few. With ``time``, a number is that of the forward folds.
     column_kinds : dict, optional
         By column name, what it holds, where the guess in ``columns_`` is wrong: "number",
         "category", "boolean", "date", "text", "vector", or "id" to leave it out.
+    special_values : dict, optional
+        By column name, the codes among its numbers, such as ``[-7, -8]``. Each is a category of its
+        own, and no amount.
     text_encoder : str, optional
         A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
         ``farmetric[text]``. By default text is read by TF-IDF, with no download.
@@ -60,7 +63,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     ----------
     columns_ : DataFrame
         By column name: its ``kind``, whether it is ``kept``, its ``importance``, a ``note`` of
-        what was done with it, the importance's standard error as ``uncertainty``, a kept column
+        what was done with it, the importance's margin of error as ``uncertainty``, a kept column
         that explains at least half of its variance as ``stand_in``, and for the 30 most important
         a ``direction``: how the target differs by its values among the training rows.
     feature_importances_ : ndarray of shape (n_features,)
@@ -102,6 +105,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         class_weight: dict[Any, float] | str | None = None,
         cv: Any = None,
         column_kinds: dict[str, str] | None = None,
+        special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
         trees: bool = True,
         n_jobs: int | None = None,
@@ -116,6 +120,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.class_weight = class_weight
         self.cv = cv
         self.column_kinds = column_kinds
+        self.special_values = special_values
         self.text_encoder = text_encoder
         self.trees = trees
         self.n_jobs = n_jobs
@@ -123,7 +128,14 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, carry: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        carry: Any = None,
+        time: Any = None,
     ) -> Self:
         """Choose the columns, learn their effects and the metric, and store the rows.
 
@@ -139,12 +151,16 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         carry : list of str or frame, optional
             Columns to store for `similar` to show and to filter by: names of columns of X, or
             another frame with the same rows. This does not change what is learned from.
+        time : array of shape (n_rows,) or column name, optional
+            Dates or numbers, for a model that will predict later rows. It is then tuned and
+            calibrated on rows later than those that it learns from. If a column of X tells the
+            time, the model follows its trend as far as the latest rows bear that out.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups, carry)
+        return self._fit(X, y, sample_weight, groups, carry, time)
 
     def predict(self, X: Any) -> Any:
         """Return each row's class.

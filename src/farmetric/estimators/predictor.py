@@ -10,12 +10,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.answers import predictions
-from farmetric.answers.additions import with_rows
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.estimators.additions import add_rows
 from farmetric.estimators.checks import (
     as_numbers,
-    check_groups,
     check_parameters,
     check_weights,
     unboxed,
@@ -23,9 +22,8 @@ from farmetric.estimators.checks import (
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
-from farmetric.model.catalogue import row_ids, store_carried, store_ids
+from farmetric.model.catalogue import store_carried, store_ids
 from farmetric.model.fitted import Model
-from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
@@ -36,6 +34,7 @@ class Predictor(TableEstimator):
     """A table estimator that predicts, and that can find a row's nearest training rows."""
 
     cv: Any
+    trees: bool
     _record: Model
 
     def transform(self, X: Any) -> Any:
@@ -104,10 +103,11 @@ class Predictor(TableEstimator):
             return predictions.novelty(model, X, pool).warned()
 
     def add_rows(self, X: Any, y: Any, *, carry: Any = None) -> Self:
-        """Store more labelled rows as neighbours, without learning anything again.
+        """Store more labelled rows as neighbours. The kept columns and the metric stay.
 
-        New classes are taken too, and are predicted by their neighbours alone. The columns, the
-        metric, the effects and the trees stay, so fit again once many rows have been added.
+        New classes are taken too. Once a new class or category has 20 rows, or if the model misses
+        the new rows by far more than usual, the column effects, the trees and the calibration are
+        learned again. A warning says so if the model needs a whole new fit.
 
         Parameters
         ----------
@@ -125,7 +125,9 @@ class Predictor(TableEstimator):
         if isinstance(model.target, Numbers):
             y = as_numbers(y, table.n_rows, "add_rows")
         with threads(self.n_jobs) as pool:
-            self._adopt(with_rows(model, table, y, model.query_ids(X, table), carry, pool).warned())
+            self._adopt(
+                add_rows(model, table, y, model.query_ids(X, table), carry, pool, self.trees)
+            )
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -160,18 +162,19 @@ class Predictor(TableEstimator):
     def _target(self, y: Any, weights: Array) -> Classes | Numbers:
         raise NotImplementedError
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any) -> Self:
-        X, y, sample_weight, groups, carry = in_memory(X, y, sample_weight, groups, carry)
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any, time: Any) -> Self:
+        X, y, sample_weight, groups, carry, time = in_memory(
+            X, y, sample_weight, groups, carry, time
+        )
         with self._fitting() as options:
             table = as_table(X)
             target = self._target(y, check_weights(sample_weight, table.n_rows))
-            study = self._study(table, target, self.cv, check_groups(groups, table.n_rows))
-            kinds, carried = study.schema.kinds, store_carried(table, carry)
-            ids = row_ids(X, table, kinds.index("id") if "id" in kinds else None)
+            study, ids = self._study(X, table, target, options, self.cv, groups, time)
+            carried = store_carried(table, carry)
             self._adopt(replace(train(study, options, store_ids(ids)), carried=carried))
         return self
 
-    def _predict(self, X: Any, coverage: float = COVERAGE) -> predictions.Predictions:
+    def _predict(self, X: Any, coverage: float | None = None) -> predictions.Predictions:
         model = self._model()
         with threads(self.n_jobs) as pool:
             return predictions.predict(model, X, pool, coverage).warned()

@@ -16,12 +16,12 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     """Estimate a number by the nearest rows under a learned metric, column effects and trees.
 
     It takes the same raw tables as `FARMClassifier`. The target may be skewed, mostly zero or in
-    any unit. Estimates and ranges stay between the least and the greatest training value. The
-    fitted model holds the training rows' kept columns, ids and targets.
+    any unit. Estimates stay between the least and the greatest training value, unless they follow
+    a trend in ``time``. The fitted model holds the training rows' kept columns, ids and targets.
 
     Parameters
     ----------
-    encoding, n_neighbors, max_features, cv, column_kinds, text_encoder, trees
+    encoding, n_neighbors, max_features, cv, column_kinds, special_values, text_encoder, trees
         As in `FARMClassifier`.
     n_jobs, random_state, verbose
         As in `FARMClassifier`.
@@ -55,6 +55,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         max_features: int | None = None,
         cv: Any = None,
         column_kinds: dict[str, str] | None = None,
+        special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
         trees: bool = True,
         n_jobs: int | None = None,
@@ -66,6 +67,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.max_features = max_features
         self.cv = cv
         self.column_kinds = column_kinds
+        self.special_values = special_values
         self.text_encoder = text_encoder
         self.trees = trees
         self.n_jobs = n_jobs
@@ -73,7 +75,14 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, carry: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        carry: Any = None,
+        time: Any = None,
     ) -> Self:
         """Choose the columns, learn their effects and the metric, and store the rows.
 
@@ -81,18 +90,18 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         ----------
         X : frame, array or sparse matrix of shape (n_rows, n_features)
         y : array of shape (n_rows,)
-            Finite numbers. A few that lie far beyond all the others, for no reason that the
-            columns show, are not learned from, with a warning.
+            Finite numbers. Up to four that lie ten times as far out as all the others
+            are not learned from, with a warning.
         sample_weight, groups : array of shape (n_rows,), optional
             As in `FARMClassifier`.
-        carry : list of str or frame, optional
+        carry, time : optional
             As in `FARMClassifier`.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups, carry)
+        return self._fit(X, y, sample_weight, groups, carry, time)
 
     def predict(self, X: Any) -> Any:
         """Return each row's expected target.
@@ -114,8 +123,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Return a range around each estimate, calibrated on held-out training rows.
 
-        A range is wider where the neighbours are far or disagree, and for large estimates if
-        those missed by more in training.
+        A range is wider where the neighbours are far or disagree, for the kinds of row that
+        were missed by more in training, and where a cell is empty that training always had.
 
         Parameters
         ----------

@@ -34,7 +34,7 @@ class FARMSelector(TableEstimator):
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" takes a target for numbers if it has fractions, or many whole numbers that do not
         repeat as classes do.
-    column_kinds, text_encoder
+    column_kinds, special_values, text_encoder
         As in `FARMClassifier`.
     n_jobs : int, optional
         Threads; all cores by default. Folds and resamples go through joblib, so its backends can
@@ -75,6 +75,7 @@ class FARMSelector(TableEstimator):
         encoding: str = "auto",
         task: str = "auto",
         column_kinds: dict[str, str] | None = None,
+        special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -85,12 +86,13 @@ class FARMSelector(TableEstimator):
         self.encoding = encoding
         self.task = task
         self.column_kinds = column_kinds
+        self.special_values = special_values
         self.text_encoder = text_encoder
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose the columns.
 
         Parameters
@@ -98,12 +100,14 @@ class FARMSelector(TableEstimator):
         X : frame, array or sparse matrix of shape (n_rows, n_features)
         y : array of shape (n_rows,)
             Class labels of any type, or numbers.
+        groups : array of shape (n_rows,), optional
+            Rows of one group, such as a patient's visits, count as evidence together.
 
         Returns
         -------
         self
         """
-        X, y = in_memory(X, y)
+        X, y, groups = in_memory(X, y, groups)
         with self._fitting() as options:
             table = as_table(X)
             numeric = holds_numbers(y) if self.task == "auto" else self.task == "regression"
@@ -111,7 +115,7 @@ class FARMSelector(TableEstimator):
             target = (
                 numeric_target(y, weights, owner) if numeric else class_target(y, weights, owner)
             )
-            study = self._study(table, target)
+            study, _ = self._study(X, table, target, options, groups=groups)
             self._adopt(select(study, int(self.n_resamples), options))
         return self
 

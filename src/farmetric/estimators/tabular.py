@@ -11,15 +11,20 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import checked_parameters, draw_seed
+from farmetric.errors import InputError
+from farmetric.estimators.checks import check_groups, checked_parameters, draw_seed
 from farmetric.estimators.progress import progress
 from farmetric.estimators.transformer import Transformer
+from farmetric.model.catalogue import row_ids
 from farmetric.model.fitted import Columns, Model, Selection
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
-from farmetric.tables import Table, infer_schema
+from farmetric.tables import Schema, Table, infer_schema
+from farmetric.tables.schema import given_kinds
+from farmetric.training.dependence import Given
 from farmetric.training.options import STAGES, Options
 from farmetric.training.study import Study, study_table
+from farmetric.training.timing import check_times
 
 
 class TableEstimator(Transformer):
@@ -29,6 +34,7 @@ class TableEstimator(Transformer):
     """
 
     column_kinds: dict[str, str] | None
+    special_values: dict[str, Any] | None
     text_encoder: str | None
     n_jobs: int | None
     random_state: Any
@@ -88,13 +94,37 @@ class TableEstimator(Transformer):
             yield Options(advance, pool, **given)
 
     def _study(
-        self, table: Table, target: Classes | Numbers, cv: Any = None, groups: Array | None = None
-    ) -> Study:
-        numbers = target.values if isinstance(target, Numbers) else None
-        schema = infer_schema(table, target.classes, self.column_kinds, numbers)
-        table = schema.read(table)
+        self,
+        X: Any,
+        table: Table,
+        target: Classes | Numbers,
+        options: Options,
+        cv: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> tuple[Study, pd.Index]:
+        """With the names of the rows."""
+        schema = self._schema(table, target, time)
+        read, kinds = schema.read(table), schema.kinds
+        ids = row_ids(X, table, kinds.index("id") if "id" in kinds else None)
+        time = read.column(table.names.index(time)) if isinstance(time, str) else time
+        given = Given(check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids)
         encoder = None if self.text_encoder is None else os.fspath(self.text_encoder)
-        return study_table(table, schema, target, draw_seed(self.random_state), cv, groups, encoder)
+        seed = draw_seed(self.random_state)
+        return study_table(read, schema, target, seed, given, options.pool, cv, encoder), ids
+
+    def _schema(self, table: Table, target: Classes | Numbers, time: Any = None) -> Schema:
+        kinds = self.column_kinds
+        if isinstance(time, str):
+            if time not in table.names:
+                raise InputError(f"X has no column {time!r}. Pass a column's name, or an array.")
+            # A count of the days would be taken for an id.
+            position = table.names.index(time)
+            cells = table.column(position)
+            if cells.dtype.kind in "iuf" and (cells.diff() == 1).mean() > 0.5 and cells.max() < 1e7:
+                kinds = {position: "number"} | given_kinds(table, kinds)  # type: ignore[assignment]
+        numbers = target.values if isinstance(target, Numbers) else None
+        return infer_schema(table, target.classes, kinds, numbers, self.special_values)
 
     def _adopt(self, record: Any) -> None:
         columns = record.columns

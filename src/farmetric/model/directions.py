@@ -1,6 +1,6 @@
 """Which way a column points: the training rows' target for each of its values or ranges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from farmetric.model.targets import Classes, Target
 from farmetric.tables import Table
 from farmetric.tables.cells import Floats, read_labels, read_numbers, shown
 from farmetric.tables.matrix import Indices
+from farmetric.tables.special import which_code
 from farmetric.wording import amount, counted, stated
 
 MOST_COLUMNS = 30
@@ -56,7 +57,12 @@ class Direction:
 
 
 def find_directions(
-    table: Table, sources: Array, kinds: list[str], importances: Array, target: Target
+    table: Table,
+    sources: Array,
+    kinds: list[str],
+    importances: Array,
+    target: Target,
+    special: Mapping[int, tuple[float, ...]],
 ) -> tuple[Direction, ...]:
     """For the most important columns of ``table``, whose positions in training are ``sources``."""
     rows = np.flatnonzero(target.weights)
@@ -64,13 +70,13 @@ def find_directions(
     for i in np.argsort(-importances, kind="stable")[:MOST_COLUMNS].tolist():
         if kinds[i] in ("text", "vector"):
             continue
-        codes, names, ordered = _groups(table.column(i), kinds[i])
+        codes, names, ordered = _groups(table.column(i), kinds[i], special.get(sources[i], ()))
         sizes = np.bincount(codes, minlength=len(names))
         enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])
         places = np.flatnonzero(enough & (sizes > 0))
         means, label = _means(codes, places, target)
         order = np.arange(len(places)) if ordered else np.argsort(-means, kind="stable")
-        if len(order) > _MOST_VALUES + 1:
+        if len(order) > _MOST_VALUES + 1 and not ordered:
             order = np.r_[order[: _MOST_VALUES // 2], order[-_MOST_VALUES // 2 :]]
         groups = tuple(names[place] for place in places[order])
         found.append(
@@ -79,7 +85,9 @@ def find_directions(
     return tuple(found)
 
 
-def _groups(column: pd.Series, kind: str) -> tuple[Array, list[str], bool]:
+def _groups(
+    column: pd.Series, kind: str, special: tuple[float, ...]
+) -> tuple[Array, list[str], bool]:
     """Each row's group, the groups' names, and whether they are in order. The last is `MISSING`."""
     if kind in ("category", "boolean"):
         codes, names = read_labels(column)
@@ -88,8 +96,15 @@ def _groups(column: pd.Series, kind: str) -> tuple[Array, list[str], bool]:
     def text(value: float) -> str:
         return shown(pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value)
 
-    codes, names = ranges(read_numbers(column, kind)[0], text)
-    return codes, [*names, MISSING], True
+    values = read_numbers(column, kind)[0]
+    places = which_code(values, special)
+    codes, names = ranges(np.where(places < 0, values, np.nan), text)
+    codes = np.where(places >= 0, len(names) + places, codes + len(special) * np.isnan(values))
+    return codes, [*names, *map(as_code, special), MISSING], True
+
+
+def as_code(value: float) -> str:
+    return f"code {shown(value)}"
 
 
 def ranges(values: Array, text: Callable[[float], str]) -> tuple[Array, list[str]]:
@@ -114,9 +129,14 @@ def _means(codes: Array, places: Array, target: Target) -> tuple[Array, str | No
     if not isinstance(target, Classes):
         return np.bincount(codes, target.weights * target.values)[places] / totals, None
     count, inside = len(target.labels), np.isin(codes, places)
-    cells = places.searchsorted(codes[inside]) * count + target.values[inside]
-    sums = np.bincount(cells, target.weights[inside], len(places) * count).reshape(-1, count)
-    shares = sums / totals[:, None]
-    spreads = totals @ (shares - totals @ shares / totals.sum()) ** 2
+    groups, values, weights = (
+        places.searchsorted(codes[inside]),
+        target.values[inside],
+        target.weights[inside],
+    )
+    cells, pairs = np.unique(groups * count + values, return_inverse=True)
+    squares = np.bincount(pairs, weights) ** 2 / totals[cells // count]
+    spreads = np.bincount(cells % count, squares) - np.bincount(values, weights) ** 2 / totals.sum()
     label = target.positive if count == 2 else int(spreads.argmax())
-    return shares[:, label], str(target.labels[label])
+    sums = np.bincount(groups, weights * (values == label), len(places))
+    return sums / totals, str(target.labels[label])

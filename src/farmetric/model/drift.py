@@ -3,8 +3,9 @@
 Each rule is set so that ordinary rows pass it, however heavy a column's tails are.
 """
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.notes import TableWarning
-from farmetric.tables import Encoding, Table
-from farmetric.tables.cells import Floats, read_labels, shown
+from farmetric.tables import Schema, Table
+from farmetric.tables.cells import Floats, read_labels, shown, spell
 from farmetric.tables.encoders import Categories
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks, read_matrix, sample_rows
 from farmetric.wording import counted, quote, quoted
+
+if TYPE_CHECKING:
+    from farmetric.model.fitted import Model
 
 # A finding about a batch must be less likely than this among rows like the training rows.
 _CHANCE = 1e-7
@@ -27,7 +31,9 @@ _OUTSIDE_SHARE, _MISSING_SHARE, _FEWEST_OUTSIDE, _FEWEST_ALIKE = 0.1, 0.5, 3, 10
 _TAIL_VALUES, _TAIL_GAIN, _MULTIPLES, _SHORT_TAIL = 10, 8.0, (2.0, 50.0), 12.0
 # Values that are all below this share of the training median are in a larger unit.
 _SHRUNK = 0.1
-_SAMPLE_ROWS, _MOST_WARNINGS = 20_000, 10
+# The importance from which a column's first empty cell is worth a note.
+_MAIN = 0.05
+_SAMPLE_ROWS, _MOST_WARNINGS, _MOST_CONSTANTS = 20_000, 10, 100
 
 
 class DriftWarning(TableWarning):
@@ -82,8 +88,11 @@ class Profile:
 class Comparison:
     """Counts over one or more blocks of new rows, which have the profile's columns."""
 
-    def __init__(self, profile: Profile, encoding: Encoding) -> None:
-        self._encoding = encoding
+    def __init__(self, profile: Profile, model: "Model") -> None:
+        columns, self._clock = model.columns, model.clock
+        self._encoding, self._constants = columns.encoding, columns.constants or {}
+        self._importances = columns.importances[columns.encoding.sources]
+        self._changed: Counter[str] = Counter()
         self._profile, self._n_rows, width = profile, 0, len(profile.names)
         self._missing, self._outside, self._far = np.zeros((3, width), np.intp)
         self._extremes = np.full((2, width), np.nan)
@@ -111,10 +120,30 @@ class Comparison:
                 first = read_labels(cells.iloc[:100])[1]
                 levels.update((first if len(first) > 1 else read_labels(cells)[1])[:2])
 
+    def observe_constants(self, table: Table) -> None:
+        """The same rows with all their columns, for those that never varied in training."""
+        for name in self._constants.keys() & set(table.names):
+            codes, texts = read_labels(table.column(table.names.index(name)))
+            before, now = self._constants[name], pd.Series(texts, dtype=object)
+            if np.isnan(number := pd.to_numeric(before, errors="coerce")):
+                differs = now.str.casefold() != before.casefold()
+            else:
+                differs = (pd.to_numeric(now, errors="coerce") - number).abs() > 1e-6 * abs(number)
+            self._changed[name] += int(np.append(differs, False)[codes].sum())
+
     def findings(self) -> list[str]:
         """At most one sentence for each column."""
         names = self._profile.names if self._n_rows else ()
         found = [(name, why) for i, name in enumerate(names) if (why := self._finding(i))]
+        found += [
+            (
+                name,
+                f"was {quote(self._constants[name])} in every training row, and is not in "
+                f"{_rows(count, self._n_rows)}. The model cannot know what that changes",
+            )
+            for name, count in sorted(self._changed.items())
+            if 2 * count > self._n_rows
+        ]
         sentences = [f"Column {quote(name)} {why}." for name, why in found[:_MOST_WARNINGS]]
         if rest := [name for name, _ in found[_MOST_WARNINGS:]]:
             sentences.append(f"More columns are unlike those of training: {quoted(rest)}.")
@@ -134,6 +163,11 @@ class Comparison:
                 f"is empty in {_rows(missing, n_rows)}, against {before:,} of {profile.n_rows:,} "
                 "in training. Check the export"
             )
+        if missing and not before and self._importances[column] >= _MAIN:
+            return (
+                f"is empty in {_rows(missing, n_rows)}, and never was in training. The model leans "
+                "on it, so those predictions are less sure"
+            )
         (least, greatest), outside = self._extremes[:, column].tolist(), int(self._outside[column])
 
         def text(value: float) -> str:
@@ -142,9 +176,11 @@ class Comparison:
         def span(ends: Any) -> str:
             return " to ".join(dict.fromkeys(map(text, ends)))
 
+        is_clock = profile.names[column] == self._clock
         # Later dates are what new rows have, and they may all be of one day.
         is_shifted = (
             kind == "number"
+            and not is_clock
             and outside >= max(_FEWEST_OUTSIDE, _OUTSIDE_SHARE * present)
             and _chance(outside, present, 2, max(trained - 1, 1)) < _CHANCE
         )
@@ -155,7 +191,7 @@ class Comparison:
                 f"have {span((least, greatest))}. Check its "
                 "unit, its header and how it marks missing values"
             )
-        if present < _FEWEST_ALIKE or kind == "date":
+        if present < _FEWEST_ALIKE or kind == "date" or is_clock:
             return None
         levels = self._levels.get(column, ())
         is_constant = least == greatest or len(levels) == 1
@@ -230,3 +266,14 @@ def _rows(count: int, n_rows: int) -> str:
     if count < n_rows:
         return f"{count:,} of {counted(n_rows, 'row')}"
     return "the one row" if n_rows == 1 else f"all {n_rows:,} rows"
+
+
+def find_constants(table: Table, schema: Schema) -> dict[str, str]:
+    """The words and numbers that never vary. A date is left out, since it moves with the export."""
+    found = {}
+    constant = [i for i, kind in enumerate(schema.kinds) if kind == "constant"]
+    for position in [] if table.is_sparse or not table.named else constant[:_MOST_CONSTANTS]:
+        column = table.column(position).iloc[:1]
+        if pd.api.types.infer_dtype(column) in ("string", "categorical", "integer", "floating"):
+            found[table.names[position]] = spell(column.iloc[0])
+    return found

@@ -1,6 +1,8 @@
 """Parts and their stack. No code outside asks which parts they are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.encoded import Encoded
@@ -8,6 +10,7 @@ from farmetric.model.parts.base import Evidence, Part, Voter
 from farmetric.model.query import Query
 from farmetric.model.stack import Stack
 from farmetric.model.targets import Target
+from farmetric.model.twins import Twins
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +18,7 @@ class Ensemble:
     voter: Voter
     others: tuple[Part, ...]
     stack: Stack
+    twins: Twins | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -26,16 +30,29 @@ class Ensemble:
 
     def predict(self, query: Query) -> Array:
         """Rows by the probabilities of the sorted classes, or by one estimate."""
-        return self.stack.predict(self.evidence(query), query.stored.target, query)
+        target = query.stored.target
+        predictions = self.stack.predict(self.evidence(query), target, query)
+        if self.twins is None:
+            return predictions
+        return self.twins.update(predictions, target, query.neighbours, self.twins.found(query))
 
     def ranges(self, query: Query, coverage: float) -> Array:
-        return self.stack.ranges(self.evidence(query), query.stored.target, coverage)
+        ranges = self.stack.ranges(self.evidence(query), query.stored.target, coverage)
+        if self.twins is not None and ranges.size:
+            estimates = self.predict(query)[:, 0]
+            ranges = np.column_stack(
+                [np.fmin(ranges[:, 0], estimates), np.fmax(ranges[:, 1], estimates)]
+            )
+        return ranges
 
     def shares(self) -> dict[str, float]:
-        """By name, how much each part counts."""
-        names = (part.name for part in self.parts)
-        return dict(zip(names, self.stack.shares().tolist(), strict=True))
+        """By name, each predicting part's share of the weight."""
+        pairs = zip(self.parts, self.stack.weights, strict=True)
+        totals = {part.name: max(float(own.sum()), 0) for part, own in pairs if part.predicts}
+        return {name: total / (sum(totals.values()) or 1) for name, total in totals.items()}
 
     def extended(self, rows: Encoded, target: Target) -> "Ensemble":
-        others = tuple(part.extended(rows, target) for part in self.others)
-        return replace(self, voter=self.voter.extended(rows, target), others=others)
+        voter, *others = (part.extended(rows, target) for part in self.parts)
+        assert isinstance(voter, Voter)
+        twins = self.twins and self.twins.extended(len(rows))
+        return Ensemble(voter, tuple(others), self.stack, twins)

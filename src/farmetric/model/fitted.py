@@ -22,11 +22,16 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import warn
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Encoding, Schema, StoredRows, Table
+from farmetric.tables.categories import ONE_HOT_LEVELS
 from farmetric.tables.cells import Floats
+from farmetric.tables.embedded import Texts
 from farmetric.tables.matrix import Indices, sample_rows
+from farmetric.wording import quote
 
 # The training rows that stand in for held-out ones in a model of format 1.
 _PROBES = 1000
+# From fewer empty cells of a column, a model has not learned what one means.
+_ENOUGH_MISSING = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,8 @@ class Columns:
     stand_ins: Indices
     directions: tuple[Direction, ...]
     path: dict[str, Array]
+    # By name, the one value of columns that were left out for having no other.
+    constants: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +72,31 @@ class OutOfFold:
 
     rows: Indices
     predictions: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """How the rows of a fit depend on each other, which says who may validate whom.
+
+    Rows of one of the ``families`` stay on one side of a fold. With ``times``, which are ranks, the
+    held-out rows come after the others. ``clock`` is the position of a column that tells the time.
+    """
+
+    families: Indices | None = None
+    times: Indices | None = None
+    clock: int | None = None
+
+    def take(self, rows: Array) -> "Dependence":
+        families, times = (None if x is None else x[rows] for x in (self.families, self.times))
+        return Dependence(families, times, self.clock)
+
+    def extended(self, count: int) -> "Dependence":
+        """With so many more rows, each later than the last and a family of its own."""
+        families, times = (
+            None if x is None else np.append(x, x.max() + 1 + np.arange(count))
+            for x in (self.families, self.times)
+        )
+        return Dependence(families, times, self.clock)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +131,7 @@ class Model:
     usual_distances: Floats | None = None
     # Models of formats 1 and 2 lack these.
     out_of_fold: OutOfFold | None = None
+    dependence: Dependence | None = None
     # Columns that are stored only to be shown.
     carried: StoredRows | None = None
     profile: Profile | None = None
@@ -133,16 +166,19 @@ class Model:
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
         """The rows in the learned space, with a warning for each column that has changed."""
+        table = self.completed(table, quiet)
         points = embed(table, self.columns.encoding, self.metric, pool, self._owner, quiet)
         if not quiet:
             self._warn_of_drift(table)
         return points
 
     def encode(self, table: Table, quiet: bool = True) -> Encoded:
+        table = self.completed(table)
         return Encoded.of(table, self.columns.encoding, self.levels, self._owner, quiet)
 
     def encode_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Encoded]]:
         """As many rows at a time as fit in memory, with the warnings of `embed`."""
+        table = self.completed(table, quiet)
         for cut in encoded_blocks(table, self.columns.encoding, self.metric):
             yield cut, self.encode(table.take(cut), quiet)
         if not quiet:
@@ -155,20 +191,50 @@ class Model:
         """For all the rows of a table, as many at a time as can be predicted."""
         for cut, rows in self.encode_blocks(table):
             size = self.neighbourhood.block_rows(rows, self.n_neighbors, current_effort())
+            unknown = self._unknown(table.take(cut), rows)
             for block in blocks(len(rows), size):
                 own = None if exclude is None else exclude[cut][block]
-                yield self.query(rows.take(block), pool, own)
+                query = self.query(rows.take(block), pool, own)
+                yield query if unknown is None else replace(query, unknown=unknown[block])
 
-    def novelty(self, distances: Array) -> Array:
-        """The share of held-out rows whose `mean_distances` were smaller than each of these."""
+    @property
+    def clock(self) -> str | None:
+        """The name of the kept column that tells the time."""
+        position = None if self.dependence is None else self.dependence.clock
+        if position is None or position not in self.columns.encoding.sources:
+            return None
+        return self.columns.schema.names[position]
+
+    def completed(self, table: Table, quiet: bool = True) -> Table:
+        """Rows that do not say when they are get the latest stored time."""
+        if (name := self.clock) is None or name in table.names or not table.named:
+            return table
+        assert self.dependence is not None
+        assert self.dependence.times is not None
+        latest = self.rows.table(self.dependence.times.argmax(keepdims=True))
+        times = latest.column(self.rows.names.index(name)).repeat(table.n_rows)
+        if not quiet:
+            warn(f"There is no column {quote(name)}, so the rows get its latest training value.")
+        frame = pd.DataFrame(table.values).set_axis(table.names, axis=1)
+        values = frame.assign(**{name: times.set_axis(frame.index)})
+        return replace(table, values=values, names=(*table.names, name))
+
+    def novelty(self, table: Table, distances: Array) -> Array:
+        """The share of held-out rows whose `mean_distances` were smaller than these rows'."""
         # Among categories many distances are equal, and rounding must not break those ties.
-        return self._usual.searchsorted(distances * (1 - 1e-4) - 1e-4) / len(self._usual)
+        novelty = self._usual.searchsorted(distances * (1 - 1e-4) - 1e-4) / len(self._usual)
+        encoding = self.columns.encoding
+        for each in (encoder for encoder in encoding.encoders if isinstance(encoder, Texts)):
+            position = int(encoding.sources.searchsorted(each.source))
+            novelty[each.is_foreign(self.kept_columns(table)[0].column(position))] = 1
+        return novelty
 
     def mean_distances(self, points: Array, pool: Threads, exclude: Array | None = None) -> Array:
         return self.neighbourhood.mean_distances(points, self.n_neighbors, pool, exclude)
 
     def kept_columns(self, table: Table) -> tuple[Table, Table]:
         """Those columns of new rows as they are written, and with their text read as values."""
+        table = self.completed(table)
         positions = (encoding := self.columns.encoding).locate(table)
         if np.array_equal(positions, np.arange(len(table.names))):
             return table, encoding.read(table, positions)
@@ -190,9 +256,25 @@ class Model:
         own = np.arange(len(self.points))[sample_rows(len(self.points), _PROBES)]
         return np.sort(self.mean_distances(self.points[own], SERIAL, own))
 
+    def _unknown(self, table: Table, rows: Encoded) -> Array | None:
+        """`Query.unknown`, or None if there is no such cell. The older formats look for none."""
+        if self.out_of_fold is None or self.profile is None or self.levels is None:
+            return None
+        counts = self.levels.level_counts
+        # Where levels are many, the held-out rows had new ones too.
+        is_new = (rows.values < 0) & (counts > 0) & (counts <= ONE_HOT_LEVELS)
+        unknown = np.zeros((len(rows), rows.n_columns), bool)
+        unknown[is_new.nonzero()[0], rows.value_columns[is_new.nonzero()[1]]] = True
+        # A missing number is encoded as 0, so most tables need no second reading.
+        if not rows.values[:, counts == 0].all():
+            is_rare = self.profile.missing < _ENOUGH_MISSING
+            unknown |= np.asarray(pd.isna(self.kept_columns(table)[1].values)) & is_rare
+        return unknown if unknown.any() else None
+
     def _warn_of_drift(self, table: Table) -> None:
         if self.profile is not None:
-            comparison = Comparison(self.profile, self.columns.encoding)
+            comparison = Comparison(self.profile, self)
+            comparison.observe_constants(table)
             comparison.observe(*self.kept_columns(table))
             for sentence in comparison.findings():
                 warn(sentence, DriftWarning)

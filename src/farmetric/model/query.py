@@ -59,6 +59,8 @@ class Query:
     distances: Array
     neighbours: Array
     pool: Threads
+    # Rows by kept columns: the cells that are empty or new where training had next to none such.
+    unknown: Array | None = None
     _answers: dict["Part", "Evidence"] = field(default_factory=dict, init=False)
 
     def ask(self, part: "Part") -> "Evidence":

@@ -33,11 +33,6 @@ class Stack(ABC):
         pairs = zip(evidence, self.weights, strict=True)
         return np.asarray(sum(each.terms @ weights for each, weights in pairs))
 
-    def shares(self) -> Array:
-        """Each part's share of the weight."""
-        totals = np.array([max(each.sum(), 0) for each in self.weights])
-        return np.asarray(totals / (totals.sum() or 1))
-
     def weighted(self, target: Target) -> "Stack":
         """With the target's class weights, which a fit leaves to the very end."""
         return self
@@ -122,6 +117,15 @@ class NumberStack(Stack):
     exponents: Floats
     residuals: Floats
     ranks: Floats
+    # The ends that no range passes, which the older formats take from the stored targets.
+    limits: Floats | None = None
+    # Whether an estimate may pass the stored targets too, as far as those limits.
+    is_forecast: bool = False
+
+    @property
+    def most_coverage(self) -> float:
+        """A new error can be the least or the greatest, so few held-out rows promise no more."""
+        return (len(self.residuals) - 1) / (len(self.residuals) + 1)
 
     def log_spreads(self, evidence: Sequence[Evidence]) -> Array:
         size = np.maximum(self.scores(evidence)[:, 0], 0)
@@ -130,7 +134,7 @@ class NumberStack(Stack):
 
     def predict(self, evidence: Sequence[Evidence], target: Target, query: Query | None) -> Array:
         assert isinstance(target, Numbers)
-        return target.restored(self.scores(evidence))
+        return target.restored(self.scores(evidence), self.limits if self.is_forecast else None)
 
     def ranges(self, evidence: Sequence[Evidence], target: Target, coverage: float) -> Array:
         assert isinstance(target, Numbers)
@@ -138,7 +142,13 @@ class NumberStack(Stack):
         # A range always holds its estimate, however narrow it is asked to be.
         below, above = np.interp([tail, 1 - tail], self.ranks, self.residuals)
         spread = np.exp(self.log_spreads(evidence) @ self.exponents)[:, None]
-        return target.restored(self.scores(evidence) + spread * [min(below, 0), max(above, 0)])
+        ends = self.scores(evidence) + spread * [min(below, 0), max(above, 0)]
+        if self.limits is None:
+            return target.restored(ends)
+        # Rows that were added after the fit can lie beyond its limits.
+        limits = np.array([min(self.limits[0], target.low), max(self.limits[1], target.high)])
+        ends, estimates = target.restored(ends, limits), self.predict(evidence, target, None)
+        return np.hstack([np.minimum(ends[:, :1], estimates), np.maximum(ends[:, 1:], estimates)])
 
     def check(self, evidence: Sequence[Evidence], target: Target) -> None:
         super().check(evidence, target)
@@ -148,6 +158,7 @@ class NumberStack(Stack):
             and count > 0
             and is_finite(self.residuals, count)
             and is_finite(self.ranks, count)
+            and (self.limits is None or (self.limits.shape == (2,) and np.diff(self.limits) > 0))
             and is_finite(self.exponents, self.log_spreads(evidence).shape[1]),
             "the weights of the stack",
         )

@@ -29,15 +29,22 @@ class TargetStatistics:
 
 
 def cross_fit(
-    values: Array, position: int, n_levels: int, target: Target, rng: np.random.Generator
+    values: Array,
+    position: int,
+    n_levels: int,
+    target: Target,
+    families: Array,
+    rng: np.random.Generator,
 ) -> tuple[TargetStatistics, Array]:
     """The statistics for new rows, and those of these rows.
 
     Among many levels no row sees its own target: it takes its means from the other inner folds.
     Leaving out only the row itself would give that target away, as its difference from the others.
+    The rows of a family share an inner fold.
     """
     levels, size = values[:, position].astype(np.intp) % (n_levels + 1), n_levels + 1
-    inner, weights = rng.integers(_INNER_FOLDS, size=len(levels)), target.weights
+    families, weights = np.unique(families, return_inverse=True)[1], target.weights
+    inner = rng.integers(_INNER_FOLDS, size=families.max() + 1)[families]
     terms = [*(target.outputs.T * weights), weights]
     sums = np.stack([np.bincount(inner * size + levels, x, _INNER_FOLDS * size) for x in terms], 1)
     sums = sums.reshape(_INNER_FOLDS, size, -1)

@@ -14,6 +14,8 @@ from farmetric.tables.matrix import Indices
 
 _STRATA = 10
 _RARE = 0.4
+# Tests of columns merge the classes into so many, so that their cost follows the rows alone.
+_COARSE_CLASSES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,13 @@ class Target(ABC):
 
     def take(self, rows: Array) -> Self:
         return replace(self, values=self.values[rows], weights=self.weights[rows])
+
+    def coarse(self) -> "Target":
+        """With very many classes merged at random into fewer, which a test or a metric can afford.
+
+        A column that tells the classes apart tells those apart too.
+        """
+        return self
 
     def _more_weights(self, count: int) -> Array:
         return np.append(self.weights, np.full(count, np.median(self.weights[self.weights > 0])))
@@ -132,6 +141,13 @@ class Classes(Target):
             places=np.r_[self.places, len(self.labels) : len(labels)][order],
             class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
         )
+
+    def coarse(self) -> "Classes":
+        if len(self.labels) <= _COARSE_CLASSES:
+            return self
+        merged = np.arange(_COARSE_CLASSES)
+        codes = self.strata % _COARSE_CLASSES
+        return Classes(codes, self.weights, merged, merged, np.ones(_COARSE_CLASSES))
 
     @cached_property
     def strata(self) -> Array:
@@ -270,9 +286,10 @@ class Numbers(Target):
     def shown(self, rows: Array) -> Array:
         return np.asarray(self.values[rows])
 
-    def restored(self, outputs: Array) -> Array:
-        """Outputs in the target's own unit."""
-        return np.asarray((self.origin + self.unit * outputs).clip(self.low, self.high))
+    def restored(self, outputs: Array, limits: Array | None = None) -> Array:
+        """Outputs in the target's own unit, within the values of its rows or the ``limits``."""
+        low, high = (self.low, self.high) if limits is None else limits
+        return np.asarray((self.origin + self.unit * outputs).clip(low, high))
 
     def average(self, indices: Array, weights: Array) -> Array:
         return np.asarray(np.vecdot(self.outputs[indices, 0], weights)[:, None])

@@ -1,14 +1,21 @@
-"""Rows that are exactly equal."""
+"""Rows that are equal, or nearly so."""
 
 import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
+from farmetric.search.exact import Request, all_but, search
+from farmetric.search.threads import SERIAL, Threads
 
 # So many columns tell most tables without copies from the others.
 _PROBED_COLUMNS = 64
 # Where more rows than this have a twin of another class, the counts are the evidence.
 _DISPUTED = 0.15
+# A row's near twins end where the squared distance to its next neighbour jumps by this factor.
+# Along one continuous column that befalls a tenth of the rows by chance, and among more hardly any.
+_JUMP, _AROUND = 100.0, 32
+# So many rows show whether a table has near twins, which this share of them must have.
+_PROBES, _TWINNED = 48, 1 / 3
 
 
 def first_equal(rows: Rows) -> Array:
@@ -19,8 +26,60 @@ def first_equal(rows: Rows) -> Array:
         # A dense product may round equal rows differently, so they are compared as bytes.
         rows = np.ascontiguousarray(rows + 0)
         keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    return first_same(keys)
+
+
+def first_near(rows: Rows, pool: Threads = SERIAL) -> Array | None:
+    """For each row, the first of those that nearly equal it, as a remeasured sample would.
+
+    None unless many rows have such a twin.
+    """
+    own, count = np.arange(rows.shape[0]), min(_AROUND, rows.shape[0] // 4)
+
+    def twins(some: Array) -> tuple[Array, Array]:
+        [(squares, found)] = search(
+            rows[some], rows, [Request(count, all_but(some, len(own)))], pool
+        )
+        # Equal rows are no sign of it, since few values make them by chance.
+        jumps = (squares[:, 1:] > _JUMP * squares[:, :-1]) & (squares[:, :-1] > 0)
+        return np.logical_or.accumulate(jumps[:, ::-1], axis=1)[:, ::-1], found[:, :-1]
+
+    if rows.shape[1] < 3 or count < 2:
+        return None
+    if twins(own[:: 1 + len(own) // _PROBES])[0][:, 0].mean() < _TWINNED:
+        return None
+    is_twin, found = twins(own)
+    return first_linked(len(own), is_twin.nonzero()[0], found[is_twin])
+
+
+def first_linked(n_rows: int, left: Array, right: Array) -> Array:
+    """For each row, the first of those that these pairs tie it to, directly or through others."""
+    from scipy.sparse.csgraph import connected_components
+
+    ties = sparse.csr_array((np.ones(len(left)), (left, right)), (n_rows, n_rows))
+    return first_same(connected_components(ties, directed=False)[1])
+
+
+def first_same(keys: Array) -> Array:
     _, first, places = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(first[places])
+
+
+def first_copy(rows: Rows) -> Array | None:
+    """Each row's first exact or near copy, or None unless most rows have one."""
+    # Comparing a few columns first spares a wide table the work on its whole rows.
+    first = None
+    for part in rows[:, :: 1 + rows.shape[1] // _PROBED_COLUMNS], rows:
+        first = first_equal(part)
+        if not _are_mostly_copies(first):
+            first = first_near(part)
+            if first is None or not _are_mostly_copies(first):
+                return None
+    return first
+
+
+def _are_mostly_copies(first: Array) -> bool:
+    return bool(np.mean(np.bincount(first)[first] > 1) >= 0.5)
 
 
 def originals(rows: Rows, labels: Array) -> Array | None:
@@ -29,11 +88,8 @@ def originals(rows: Rows, labels: Array) -> Array | None:
     A target that is a copy of its anchor teaches nothing. A table with a handful of distinct rows
     is left whole, since there would be too few neighbours to mine.
     """
-    # Comparing a few columns first spares a wide table the sort of its whole rows.
-    for part in rows[:, :: 1 + rows.shape[1] // _PROBED_COLUMNS], rows:
-        first = first_equal(part)
-        if np.mean(np.bincount(first)[first] > 1) < 0.5:
-            return None
+    if (first := first_copy(rows)) is None:
+        return None
     disputed = np.isin(first, first[labels[first] != labels])
     kept: Array = disputed | (first == np.arange(len(first)))
     enough = kept.sum() >= 8 * len(np.unique(labels))

@@ -14,9 +14,9 @@ from farmetric.wording import amount
 _MOST_POINTS = 1500
 
 
-def draw_gains(ax: Axes, risks: Array, hits: Array) -> Axes:
+def draw_gains(ax: Axes, risks: Array, hits: Array, weights: Array) -> Axes:
     grid = np.linspace(0, 1, 201)
-    found = np.interp(grid, *gains(risks, hits))
+    found = np.interp(grid, *gains(risks, hits, weights))
     ax.plot(grid, found, color=BLUE, label="the model")
     ax.plot([0, 1], [0, 1], "--", color=GREY, label="at random")
     ax.plot(grid[20], found[20], "o", color=BLUE)
@@ -25,8 +25,8 @@ def draw_gains(ax: Axes, risks: Array, hits: Array) -> Axes:
     return _in_percent(ax)
 
 
-def draw_calibration(ax: Axes, risks: Array, hits: Array) -> Axes:
-    sizes, said, seen = reliability(risks, hits)
+def draw_calibration(ax: Axes, risks: Array, hits: Array, weights: Array) -> Axes:
+    sizes, said, seen = reliability(risks, hits, weights)
     errors = 1.96 * np.sqrt(said * (1 - said) / sizes)
     ends = [min(said.min(), seen.min()), max(said.max(), seen.max())]
     ax.fill_between(

@@ -10,7 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from farmetric.analysis.evaluation import Evaluation
+from farmetric.analysis.evaluation import Evaluation, weights_of
 from farmetric.plots import plot_embedding, plot_metric, plot_path
 from farmetric.report.charts import draw_calibration, draw_estimates, draw_gains
 
@@ -53,7 +53,8 @@ def draw_pictures(model: Any, evaluation: Evaluation) -> Pictures:
 
 
 def _draw_scores(pictures: Pictures, evaluation: Evaluation) -> None:
-    rows = evaluation.predictions
+    weights = weights_of(evaluation)
+    rows, weights = evaluation.predictions[weights > 0], weights[weights > 0]
     if evaluation.confusion is None:
         pictures.estimates = _address(draw_estimates(_axes(), rows))
         return
@@ -63,8 +64,8 @@ def _draw_scores(pictures: Pictures, evaluation: Evaluation) -> None:
             rows["positive_probability"].to_numpy(),
             (rows["label"] == evaluation.positive).to_numpy(),
         )
-        pictures.gains = _address(draw_gains(_axes(), risks, hits))
-    pictures.calibration = _address(draw_calibration(_axes(), risks, hits))
+        pictures.gains = _address(draw_gains(_axes(), risks, hits, weights))
+    pictures.calibration = _address(draw_calibration(_axes(), risks, hits, weights))
 
 
 def _axes() -> Axes:

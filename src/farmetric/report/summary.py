@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from farmetric.analysis.drivers import importance_meaning, shown_directions
+from farmetric.analysis.drivers import importance_meaning, shown_directions, tied_leaders
 from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, MAJORITY, MEAN
 from farmetric.analysis.rows import fitted_columns, fitted_model
@@ -32,6 +32,8 @@ class Columns:
     remarks: list[Any]
     leaks: list[str]
     meaning: str
+    # The first columns, if none of them clearly leads.
+    tied: list[str]
     drivers: list[tuple[Any, Direction]]
 
 
@@ -53,9 +55,11 @@ def summarise_columns(model: Any, positive: Any) -> Columns:
     lines = list(model.columns_.reset_index().itertuples(index=False))
     usable = [line for line in lines if not line.note.startswith("left out")]
     drivers = [(lines[each.column], each) for each in shown_directions(model, positive)]
+    kept = sorted((line for line in lines if line.kept), key=lambda line: -line.importance)
     return Columns(
         count=len(lines),
-        kept=sorted((line for line in lines if line.kept), key=lambda line: -line.importance),
+        kept=kept,
+        tied=tied_leaders([(line.column, line.importance, line.uncertainty) for line in kept]),
         dropped=[line for line in usable if not line.kept],
         left_out=[line for line in lines if line.note.startswith("left out")],
         remarks=[

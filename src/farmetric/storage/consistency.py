@@ -19,6 +19,7 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.search.plain import UNCOMPILED
 from farmetric.tables import Encoding, StoredRows, encoders
 from farmetric.tables.embedded import Texts, Vectors
+from farmetric.tables.special import Coded
 from farmetric.tables.words import Words
 
 _FORMS = ("score", "ramp", "wave", "gap")
@@ -133,6 +134,9 @@ def _check_encoding(encoding: Encoding) -> None:
         "the encoded columns",
     )
     for encoder in encoding.encoders:
+        if isinstance(encoder, Coded):
+            require(len(encoder.numbers.sources) == 1 + len(encoder.codes), "the special values")
+            encoder = encoder.numbers
         for part in encoder.parts if isinstance(encoder, encoders.Numbers) else ():
             size = len(part.columns)
             require(
@@ -147,7 +151,7 @@ def _check_encoding(encoding: Encoding) -> None:
         if isinstance(encoder, encoders.Categories):
             one_hot, size = encoder.one_hot, len(encoder.one_hot.shares)
             require(
-                are_indices(one_hot.slots, size, len(one_hot.levels))
+                are_indices(one_hot.slots + 1, size + 1, len(one_hot.levels))
                 and is_finite(one_hot.shares, size)
                 and np.isfinite(one_hot.gain)
                 and (one_hot.codes is None or one_hot.codes.shape == one_hot.slots.shape),
@@ -211,6 +215,15 @@ def _check_ensemble(model: Model) -> None:
     )
     for part in model.ensemble.parts:
         part.check(target, levels)
+    if model.ensemble.twins is not None:
+        model.ensemble.twins.check(target)
+    if (dependence := model.dependence) is not None:
+        given = [x for x in (dependence.families, dependence.times) if x is not None]
+        require(
+            all(each.shape == target.values.shape for each in given)
+            and (dependence.clock is None or dependence.times is not None),
+            "the groups and times",
+        )
     # A blank row with one neighbour shows what the parts give the stack, and needs no search.
     groups = encoding.groups, encoding.groups[:0] if levels is None else levels.groups
     inputs, values = (np.zeros((1, len(each)), np.float32) for each in groups)

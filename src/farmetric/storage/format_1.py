@@ -80,7 +80,7 @@ def completed(model: Model) -> Model:
     columns, sources = model.columns, model.columns.encoding.sources
     kinds = [columns.schema.kinds[i] for i in sources]
     found = find_directions(
-        model.rows.table(), sources, kinds, columns.importances[sources], model.target
+        model.rows.table(), sources, kinds, columns.importances[sources], model.target, {}
     )
     return replace(model, columns=replace(columns, directions=found)).profiled()
 

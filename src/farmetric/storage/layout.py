@@ -20,6 +20,7 @@ from farmetric.model.metric import Metric
 from farmetric.model.parts import PARTS
 from farmetric.model.parts.effects import Terms
 from farmetric.model.target_statistics import TargetStatistics
+from farmetric.model.twins import Twins
 from farmetric.objective.losses import SmoothHinge
 from farmetric.storage import format_2
 from farmetric.storage.format_1 import OldEncoding
@@ -30,6 +31,7 @@ from farmetric.tables.notation import Notation
 from farmetric.tables.numbers import Inputs
 from farmetric.tables.rows import StoredColumn
 from farmetric.tables.sentences import Sentences
+from farmetric.tables.special import Coded
 from farmetric.tables.words import Words
 
 APPLICATION, FORMAT = "farmetric", 3
@@ -43,10 +45,12 @@ RECORDS: dict[str, type] = {
     "category_encoder": encoders.Categories,
     "class_stack": stack.ClassStack,
     "classes": targets.Classes,
+    "coded_encoder": Coded,
     "columns": fitted.Columns,
     "coordinate_encoder": embedded.Coordinates,
     "course": fitted.TrainingLog,
     "date_encoder": encoders.Dates,
+    "dependence": fitted.Dependence,
     "direction": Direction,
     "encoders": Encoding,
     "ensemble": Ensemble,
@@ -74,6 +78,7 @@ RECORDS: dict[str, type] = {
     "target_statistics": TargetStatistics,
     "terms": Terms,
     "text_encoder": embedded.Texts,
+    "twins": Twins,
     "vector_encoder": embedded.Vectors,
     "words": Words,
     **PARTS,

@@ -1,6 +1,6 @@
 """One-hot inputs for a column of categories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,8 @@ MAX_CATEGORIES = 200_000  # a model stores their names; this is above any countr
 class OneHot:
     """The inputs of source column `source`.
 
-    Category ``levels[i]`` switches on input ``slots[i]``; the empty text is a missing value.
+    Category ``levels[i]`` switches on input ``slots[i]``; the empty text is a missing value. The
+    slot -1 is none.
     `shares` holds the share of the training rows that switch on each input. The categories
     that share a slot have `codes`, whose bits are further inputs; the others' code is 0.
     """
@@ -38,6 +39,13 @@ class OneHot:
     def width(self) -> int:
         """The number of inputs."""
         return len(self.shares) + (0 if self.codes is None else CODE_BITS)
+
+    def with_neutral(self, levels: list[str]) -> "OneHot":
+        """Return it with more levels, whose inputs stay those of an unseen one."""
+        blank = np.zeros(len(levels), np.intp)
+        codes = None if self.codes is None else np.append(self.codes, blank)
+        slots = np.append(self.slots, blank - 1)
+        return replace(self, levels=(*self.levels, *levels), slots=slots, codes=codes)
 
     def find(self, column: pd.Series) -> tuple[Indices, list[str]]:
         """Return each row's index into `levels`, and the unseen categories, whose index is -1.

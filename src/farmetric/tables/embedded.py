@@ -90,6 +90,15 @@ class Texts(Vectors):
     def read(self, column: pd.Series) -> tuple[Array, Array]:
         return _read_texts(self.reader, column)
 
+    def is_foreign(self, column: pd.Series) -> Array:
+        """Which texts are mostly of unknown words, which are passed over and so look bland."""
+        if not isinstance(self.reader, Words):
+            return np.zeros(len(column), bool)
+        codes, texts = read_labels(column)
+        return np.asarray(
+            np.append(self.reader.unknown_shares(texts) > self.reader.most_unknown, False)[codes]
+        )
+
 
 class Coordinates(Numbers):
     """Columns of numbers that are one embedding, centred and all scaled alike."""

@@ -25,6 +25,7 @@ from farmetric.tables.encoders import (
 from farmetric.tables.matrix import Indices, as_slice
 from farmetric.tables.notation import Notation, with_values
 from farmetric.tables.schema import Schema
+from farmetric.tables.special import Coded
 from farmetric.tables.table import Table, as_positions
 from farmetric.wording import quoted
 
@@ -249,6 +250,9 @@ def fit_encoding(
             encoders.append(fitted.get(source) or Texts.fit(table, source, text_encoder))
         for source in np.flatnonzero(kinds == "vector").tolist():
             encoders.append(fitted.get(source) or Vectors.fit(table, source))
+        for source, codes in schema.special:
+            encoders.append(Coded.fit(table, source, np.array(codes), style))
+            kinds[source] = None
         for columns in find_embeddings(table, np.flatnonzero(kinds == "number")):
             encoders.append(Coordinates.fit(table, columns, style))
             kinds[columns] = None

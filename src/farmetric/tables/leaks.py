@@ -73,13 +73,19 @@ def copies_of_target(matrix: Matrix, columns: Indices, target: Floats) -> list[i
     # Few rows rule out most columns of a wide table, but show a looser agreement.
     for n_rows, least in (SCREEN_ROWS, AGREEMENT), (SAMPLE_ROWS, RANK_AGREEMENT):
         rows = sample_rows(len(target), n_rows)
-        sample, ranks = (
+        sample, agreement = (
             Matrix(matrix.values[rows], matrix.columns, matrix.names),
-            _ranks(target[rows]),
+            np.zeros(len(columns)),
         )
-        agreement = np.zeros(len(columns))
-        for part in cached_blocks(len(columns), len(ranks)):
-            agreement[part] = np.abs(ranks[:, 0] @ _ranks(sample.block(slice(None), columns[part])))
+        for part in cached_blocks(len(columns), len(target[rows])):
+            block = sample.block(slice(None), columns[part])
+            filled = ~np.isnan(block)
+            # A copy can have gaps, so each column is compared on the rows that it has.
+            ranks = _ranks(
+                target[rows, None] if filled.all() else np.where(filled, target[rows, None], np.nan)
+            )
+            enough = filled.sum(axis=0) >= MIN_ROWS
+            agreement[part] = np.abs(np.sum(ranks * _ranks(block), axis=0)) * enough
         columns = columns[agreement >= least]
     return list(columns.tolist())
 

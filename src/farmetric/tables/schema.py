@@ -16,6 +16,7 @@ from farmetric.tables.categories import MAX_CATEGORIES, MAX_LEVELS
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
 from farmetric.tables.notation import Notation, find_notations, with_values
 from farmetric.tables.notes import OVERRULE
+from farmetric.tables.special import Special, apparent_codes, given_special
 from farmetric.tables.table import Table
 from farmetric.tables.vectors import holds_vectors, read_vectors
 from farmetric.tables.words import count_words
@@ -25,6 +26,9 @@ from farmetric.wording import quote, quoted
 
 FEWEST_SENTENCES = 11  # fewer are categories, however long each is
 SENTENCE_WORDS = 4
+# A wider table holds measurements of one kind, and is not searched for codes.
+_MOST_SEARCHED = 300
+_CODES = "some values look like codes: if so, use --special"
 
 _EMPTY = "empty", "left out: it has no values"
 _CONSTANT = "constant", "left out: every row has the same value"
@@ -43,6 +47,8 @@ class Schema:
         The positions of the columns that give the target away.
     notations : tuple of Notation
         How the used columns were written, for those that came as text or with a unit.
+    special : tuple
+        For some columns of numbers, the position and the codes that are no amounts.
     """
 
     names: tuple[str, ...]
@@ -50,11 +56,18 @@ class Schema:
     notes: tuple[str, ...]
     leaks: tuple[int, ...]
     notations: tuple[Notation, ...] = ()
+    special: Special = ()
 
     @property
     def used(self) -> Indices:
         """The positions of the columns that are not left out."""
         return np.flatnonzero([kind in USED_KINDS for kind in self.kinds])
+
+    @property
+    def coded(self) -> list[int]:
+        """The columns that seem to hold negative codes. Nines could as well be a cap."""
+        pairs = enumerate(zip(self.names, self.notes, strict=True))
+        return [i for i, (name, note) in pairs if f"{_CODES} {name}=-" in note]
 
     def read(self, table: Table) -> Table:
         """Return the training table with numbers and dates in place of their text."""
@@ -66,6 +79,7 @@ def infer_schema(
     codes: ArrayLike,
     column_kinds: Mapping[Any, str] | None = None,
     numbers: cells.Floats | None = None,
+    special_values: Mapping[Any, Any] | None = None,
 ) -> Schema:
     """Find the kind of each column, and the columns that give the target away.
 
@@ -78,6 +92,8 @@ def infer_schema(
         By a column's name or its position from 0, a kind that overrules the guess.
     numbers : ndarray, optional
         The target, if it is a number.
+    special_values : mapping, optional
+        By a column's name or position, the codes among its numbers.
 
     Returns
     -------
@@ -93,6 +109,7 @@ def infer_schema(
         raise InputError(
             f"X has {table.n_rows} rows but y has {classes.size}; give one label a row."
         )
+    special = given_special(table, special_values)
     given = given_kinds(table, column_kinds)
     raw = table
     table, kinds, notes, notations = _first_kinds(table, given)
@@ -121,11 +138,12 @@ def infer_schema(
             f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. Add columns that vary and "
             f"that describe the rows, not just name them, or {OVERRULE}."
         )
+    special = _note_special(table, kinds, notes, special, matrix, numeric)
     found = _find_leaks(table, kinds, matrix, numeric, classes, numbers)
     for position in found:
         notes[position] += "; gives the target away"
     used = tuple(each for each in notations if kinds[each.source] in USED_KINDS)
-    return Schema(table.names, tuple(kinds), tuple(notes), found, used)
+    return Schema(table.names, tuple(kinds), tuple(notes), found, used, special)
 
 
 def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[int, str]:
@@ -272,6 +290,34 @@ def _judge_numbers(
     return verdicts | dict.fromkeys(
         np.flatnonzero(extremes.missing == matrix.n_rows).tolist(), _EMPTY
     )
+
+
+def _note_special(
+    table: Table,
+    kinds: list[str],
+    notes: list[str],
+    special: Special,
+    matrix: Matrix,
+    numeric: Indices,
+) -> Special:
+    """Add to the notes which codes are set apart, and which might be. Return those that apply."""
+    declared = {position: codes for position, codes in special if kinds[position] in USED_KINDS}
+    for position, codes in declared.items():
+        if kinds[position] != "number":
+            raise InputError(
+                f"Special values are for numbers, and column {quote(table.names[position])} is "
+                f"read as {kinds[position]}. Leave them out, or {OVERRULE}."
+            )
+        notes[position] += f"; special values: {', '.join(map(cells.spell, codes))}"
+    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+    is_searched = len(numeric) <= _MOST_SEARCHED and not table.is_sparse
+    for column, position in enumerate(numeric.tolist() if is_searched else ()):
+        if kinds[position] != "number" or position in declared:
+            continue
+        if found := apparent_codes(matrix.block(rows, np.array([column]))[:, 0]):
+            flag = f"{table.names[position]}={','.join(found)}"
+            notes[position] += f"; {_CODES} {flag} (in Python, special_values=)"
+    return tuple(declared.items())
 
 
 def _find_leaks(

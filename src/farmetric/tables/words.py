@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -20,14 +20,19 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _MOST_PIECES, _MOST_DIMENSIONS = 16_000, 384
 # With as many dimensions as texts, training texts would be described far better than new ones.
 _TEXTS_A_DIMENSION = 2
+_SAMPLE_TEXTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """``axes`` has a row for each of the ``pieces``, which includes its inverse frequency."""
+    """``axes`` has a row for each of the ``pieces``, which includes its inverse frequency.
+
+    Hardly any training text had a greater share of unknown pieces than ``most_unknown``.
+    """
 
     pieces: tuple[str, ...]
     axes: Array
+    most_unknown: float = 1.0
 
     @classmethod
     def fit(cls, texts: Sequence[str]) -> "Words":
@@ -48,7 +53,9 @@ class Words:
         weighing = TfidfTransformer().fit(counts)
         width = min(_MOST_DIMENSIONS, max(1, len(texts) // _TEXTS_A_DIMENSION), len(pieces))
         _, _, axes = randomized_svd(weighing.transform(counts), width, n_iter=1, random_state=0)
-        return cls(pieces, (weighing.idf_[:, None] * axes.T).astype(np.float16))
+        fitted = cls(pieces, (weighing.idf_[:, None] * axes.T).astype(np.float16))
+        shares = fitted.unknown_shares(texts[:: 1 + len(texts) // _SAMPLE_TEXTS])
+        return replace(fitted, most_unknown=float(np.clip(np.quantile(shares, 0.999), 0.5, 0.9)))
 
     @property
     def width(self) -> int:
@@ -58,6 +65,14 @@ class Words:
         """Rows of unit length, or zero where no piece is known."""
         rows = self._counts(texts) @ self._axes
         return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+
+    def unknown_shares(self, texts: Sequence[str]) -> Array:
+        """The share of each text's pieces that `read` passes over."""
+        counts, words = _word_counts(texts)
+        known = self._places
+        sizes = [(sum(piece not in known for piece in x), len(x)) for x in map(_pieces, words)]
+        unknown, whole = (counts @ np.reshape(sizes, (-1, 2))).T
+        return np.asarray(unknown / np.maximum(whole, 1))
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -10,6 +10,7 @@ from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.model.adapter import Adaptation, finite
 from farmetric.objective.contrast import unit_rows
+from farmetric.objective.copies import first_equal, first_near
 from farmetric.objective.likeness import Block, Likeness
 from farmetric.search.threads import Threads, blocks
 from farmetric.solvers.adaptation import learn_correction
@@ -28,6 +29,7 @@ _BELIEVED = 2.0
 _FEWEST_QUERIES, _ENOUGH_QUERIES = 10, 120
 # The correction of longer embeddings acts on so many principal directions, which bounds its cost.
 _WIDEST = 512
+_COMPARED_ROWS, _COMPARED_COLUMNS = 50_000, 64
 _SAMPLE_ROWS, _BLOCK_ROWS = 4000, 8192
 
 
@@ -38,6 +40,7 @@ def adapt(
     width, rng, effort = rows.shape[1], np.random.default_rng(seed), current_effort()
     sums = pool.map(lambda b: finite(rows[b], b.start).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
     centre, sample = np.sum(sums, axis=0) / len(rows), rows[sample_rows(len(rows), _SAMPLE_ROWS)]
+    likeness = _without_copies(rows, likeness, pool) if likeness.is_complete else likeness
     size = np.float64(np.abs(sample - centre).max() or 1)
     axes = _leading_axes((sample - centre) / size, rng) if width > _WIDEST else None
 
@@ -80,6 +83,23 @@ def adapt(
         leading = np.linalg.eigh(points.T @ points)[1][:, : -n_components - 1 : -1]
         matrix, offset = matrix @ leading, offset @ leading
     return Adaptation(matrix.astype(np.float32), offset, strength, scores)
+
+
+def _without_copies(rows: Array, likeness: Likeness, pool: Threads) -> Likeness:
+    """A row whose copy was learned from would bear out any labels, even random ones."""
+    anchors = np.sort(likeness.anchors)[sample_rows(len(likeness.anchors), _COMPARED_ROWS)]
+    # A few of an embedding's coordinates tell copies as well as all of them.
+    part = np.asarray(rows[anchors, :: 1 + rows.shape[1] // _COMPARED_COLUMNS], np.float32)
+    near = first_near(part, pool)
+    first = first_equal(part) if near is None else near
+    copies = np.flatnonzero(first != np.arange(len(first)))
+    if near is None:
+        copies = copies[(rows[anchors[copies]] == rows[anchors[first[copies]]]).all(axis=1)]
+    return (
+        likeness.without(anchors[copies])
+        if 0 < len(copies) <= len(first) - _FEWEST_QUERIES
+        else likeness
+    )
 
 
 def _folds(anchors: Array) -> list[Array]:

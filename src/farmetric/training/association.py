@@ -2,7 +2,8 @@
 
 The statistic sums the squared covariances of the target with a column's coordinates, the smooth
 ones counting most. Under chance it is a weighted sum of χ² variables, which is matched to one χ²
-by its first three moments (Liu, Tang and Zhang's approximation).
+by its first three moments (Liu, Tang and Zhang's approximation). Where rows go together in
+clusters, it is first divided by the factor that this adds to its mean (as Rao and Scott do).
 """
 
 import numpy as np
@@ -12,18 +13,41 @@ from farmetric.arrays import Array
 from farmetric.model.parts.effects import LEVELS
 from farmetric.objective.links import LINKS
 from farmetric.training.basis import Basis
+from farmetric.training.clusters import Clusters
 from farmetric.training.effects import FittedEffects
 
 # Products are tested of a curve's smoothest waves, and of the levels with this share of the rows.
 _PAIRED_WAVES, _PAIRED_SHARE = 3, 0.03
 
 
-def p_values_alone(basis: Basis, rows: Array, outputs: Array) -> Array:
-    """For each column of the encoding, the p-value of its effect on these rows' outputs."""
-    return _p_values(basis, rows, outputs, 0.0, 1.0)
+def crowding(basis: Basis, rows: Array, clusters: Clusters) -> Array:
+    """For each column, how many others of a row's cluster share its value, in effect.
+
+    That is all of them for a column that is constant within a cluster, and none for a free one.
+    """
+    design, terms = basis.design[rows], basis.terms
+    means = np.asarray(design.mean(axis=0)).ravel() @ basis.rotation
+    sums = (clusters.members @ design) @ basis.rotation
+    squares = np.asarray((sums * sums).sum(axis=0)).ravel() - 2 * means * (clusters.sizes @ sums)
+    squares += means**2 * (clusters.sizes @ clusters.sizes)
+    columns = terms.encoding.sources.searchsorted(terms.encoding.groups)[basis.owners]
+    between, alone = (
+        np.bincount(columns, x * basis.ranks**-1.5) for x in (squares / len(rows), basis.variances)
+    )
+    return np.asarray(np.maximum(between / np.maximum(alone, 1e-12) - 1, 0))
 
 
-def p_values_beside(basis: Basis, rows: Array, outputs: Array, fitted: FittedEffects) -> Array:
+def p_values_alone(basis: Basis, rows: Array, outputs: Array, shared: Array | float = 0.0) -> Array:
+    """For each column of the encoding, the p-value of its effect on these rows' outputs.
+
+    ``shared`` is each column's `crowding` times the covariance of two rows of a cluster.
+    """
+    return _p_values(basis, rows, outputs, 0.0, 1.0, shared)
+
+
+def p_values_beside(
+    basis: Basis, rows: Array, outputs: Array, fitted: FittedEffects, shared: Array | float = 0.0
+) -> Array:
     """The same, for what the other columns' effects leave unexplained."""
     effects, n = fitted.effects, len(rows)
     mean = effects.mean(effects.scores(basis.design[rows]))
@@ -31,14 +55,17 @@ def p_values_beside(basis: Basis, rows: Array, outputs: Array, fitted: FittedEff
     # The residuals are smaller than the noise by what the effects have fitted of it.
     spent = np.sum(n * curvatures / (n * curvatures + fitted.penalties))
     inflation = n / max(n - spent, n / 4)
-    return _p_values(basis, rows, outputs - mean, curvatures * fitted.point[:-1], inflation)
+    return _p_values(basis, rows, outputs - mean, curvatures * fitted.point[:-1], inflation, shared)
 
 
-def p_values_in_pairs(basis: Basis, rows: Array, residuals: Array, tested: Array) -> Array:
+def p_values_in_pairs(
+    basis: Basis, rows: Array, residuals: Array, tested: Array, factors: Array
+) -> Array:
     """For each ``tested`` column, the p-value that it acts on the residuals together with another.
 
     The statistic is the residuals' squared covariance with the products of two columns' leading
-    coordinates. Both sides are whitened, so that it is about a χ².
+    coordinates. Both sides are whitened, so that it is about a χ². Clusters multiply a column's
+    statistic by its entry of ``factors``, and a pair's by the lesser of the two.
     """
     terms = basis.terms
     columns = terms.encoding.sources.searchsorted(terms.encoding.groups)[basis.owners]
@@ -65,6 +92,7 @@ def p_values_in_pairs(basis: Basis, rows: Array, residuals: Array, tested: Array
     scatter = np.maximum((left * left).T @ (right * right), 1 / len(rows))
     statistics = ours @ ((left.T @ right) ** 2 / scatter) @ theirs.T
     statistics[tested[:, None] == partners] = 0
+    statistics /= np.minimum.outer(factors[tested], factors[partners])
     freedom = np.maximum(np.outer(ours.sum(axis=1), theirs.sum(axis=1)), 1)
     return np.asarray(special.chdtrc(freedom, statistics).min(axis=1) * len(partners))
 
@@ -76,7 +104,12 @@ def _orthonormal(values: Array) -> Array:
 
 
 def _p_values(
-    basis: Basis, rows: Array, outputs: Array, explained: Array | float, inflation: float
+    basis: Basis,
+    rows: Array,
+    outputs: Array,
+    explained: Array | float,
+    inflation: float,
+    shared: Array | float,
 ) -> Array:
     terms, n = basis.terms, len(rows)
     outputs = outputs - outputs.mean(axis=0)
@@ -97,6 +130,7 @@ def _p_values(
         powers[1][term] = s2 - 2 * s3 + s2**2
         powers[2][term] = s3 - 3 * s4 + 3 * s2 * s3 - s2**3
     spectrum = inflation * np.linalg.eigvalsh(outputs.T @ outputs / n).clip(0)
+    statistics = statistics / (1 + shared / (spectrum.sum() or 1))
     first, second, third = (
         np.bincount(columns, each) * np.sum(spectrum**k) for k, each in enumerate(powers, 1)
     )

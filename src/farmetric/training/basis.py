@@ -11,12 +11,14 @@ import numpy as np
 from scipy import linalg, sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.parts.effects import CURVE, LEVELS, LINE, Terms
+from farmetric.model.parts.effects import CURVE, FLAT, LEVELS, LINE, Terms
 from farmetric.tables import Encoding
 
 # Knots times inputs times outputs. A table that is too wide for four knots a curve gets lines.
 _KNOT_BUDGET = 8192
 _FEWEST_KNOTS, _MOST_KNOTS = 4, 128
+# Levels times outputs. A fit holds many copies of these, so a larger category is left out.
+_MOST_HEIGHTS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +38,24 @@ class Basis:
     priors: Array
 
 
-def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int) -> Basis:
-    """From values and their encoding with levels, with about the root of the rows as knots."""
+def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int, clock: int | None = None) -> Basis:
+    """From values and their encoding with levels, with about the root of the rows as knots.
+
+    The ``clock`` gets one straight piece. A curve would take the last season for the trend.
+    """
     n, width = inputs.shape
     budget = _KNOT_BUDGET // (max(1, encoding.ordinary.sum()) * n_outputs)
     most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, budget)
     forms, sizes, knots = np.full(width, LINE), np.ones(width, np.intp), [np.zeros(1)] * width
     bends = most >= _FEWEST_KNOTS and not encoding.sparse
     for i, levels in enumerate(encoding.level_counts.tolist()):
-        if levels:
+        if levels * n_outputs > _MOST_HEIGHTS:
+            forms[i] = FLAT
+        elif levels:
             forms[i], sizes[i], knots[i] = LEVELS, levels, np.zeros(levels)
+        elif i == clock and np.ptp(inputs[:, i]):
+            ends = np.array([inputs[:, i].min(), inputs[:, i].max()], float)
+            forms[i], sizes[i], knots[i] = CURVE, 2, ends
         elif bends and encoding.ordinary[i] and len(found := _knots(inputs[:, i], most)) > 2:
             forms[i], sizes[i], knots[i] = CURVE, len(found), found
     terms = Terms(encoding, forms, sizes, np.concatenate(knots))

@@ -5,17 +5,23 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, rankdata
 
 from farmetric.arrays import Array, Rows
 from farmetric.effort import Effort
 from farmetric.model.encoded import Encoded
 from farmetric.model.parts.effects import Effects
-from farmetric.model.targets import Target
+from farmetric.model.targets import Numbers, Target
 from farmetric.search.exact import nearest
 from farmetric.tables.matrix import sample_rows
-from farmetric.training.association import p_values_alone, p_values_beside, p_values_in_pairs
+from farmetric.training.association import (
+    crowding,
+    p_values_alone,
+    p_values_beside,
+    p_values_in_pairs,
+)
 from farmetric.training.basis import Basis, fit_basis
+from farmetric.training.clusters import Clusters
 from farmetric.training.effects import fit_effects, unexplained
 from farmetric.training.metrics import block_metric
 from farmetric.training.study import Study, metric_rows
@@ -29,6 +35,10 @@ _STRICT_LEVEL = 0.01
 _MARGIN = 2.0
 # The most is also that of the columns whose pairs are tested, which takes their square in time.
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 20, 200
+# For a column's effect on the size of the errors. One that matters to a range is far below this.
+_SPREAD_LEVEL = 1e-4
+# With fewer others in a row's cluster, no statistic is a tenth too large.
+_FEW_OTHERS = 0.1
 _PAIRED_ROWS, _PAIRED_NEIGHBOURS = 8000, 10
 
 
@@ -54,15 +64,27 @@ class Screen:
     # The columns of each text or embedding, which pass or fail together.
     embeddings: list[Array]
     effort: Effort
+    # Each row's code in `Study.clusters`, and the column that tells the time.
+    clusters: Array
+    clock: int | None
 
     @classmethod
     def of(cls, study: Study) -> "Screen":
-        plain, levels, target = study.plain, study.plain.with_levels(), study.sample_target
+        plain, levels, target = study.plain, study.plain.with_levels(), study.sample_target.coarse()
         some = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
         rows = Encoded.of(study.sample.take(some), plain, levels)
-        basis = fit_basis(rows.values, levels, target.n_outputs)
+        clock = study.clock(levels)
+        basis = fit_basis(rows.values, levels, target.n_outputs, clock)
         embeddings = [np.unique(rows.input_columns[inputs]) for inputs in plain.embeddings]
-        return cls(basis, rows, target.take(some), embeddings, study.effort)
+        return cls(
+            basis,
+            rows,
+            target.take(some),
+            embeddings,
+            study.effort,
+            study.clusters[some],
+            None if clock is None else rows.value_columns[clock],
+        )
 
     def verdict(self, seed: int, rows: Array | None = None, tries: int = 1) -> Verdict:
         """A column passes by its effect, by its weight in a metric, or as one of a pair.
@@ -73,8 +95,10 @@ class Screen:
         rows = np.arange(len(self.rows)) if rows is None else rows
         basis, target = self.basis, self.target.take(rows)
         fitted = fit_effects(basis, self.target, rows, target.links[0], self.effort)
-        alone = p_values_alone(basis, rows, target.outputs)
-        beside = p_values_beside(basis, rows, target.outputs, fitted)
+        clusters = Clusters.of(self.clusters[rows])
+        of_outputs, of_errors, crowds = self._shared(rows, clusters)
+        alone = p_values_alone(basis, rows, target.outputs, crowds * of_outputs)
+        beside = p_values_beside(basis, rows, target.outputs, fitted, crowds * of_errors)
         # Simes's rule makes one p-value of the two.
         p_values = np.minimum(2 * np.minimum(alone, beside), np.maximum(alone, beside))
         passed, ordinary = np.zeros(len(p_values), bool), np.ones(len(p_values), bool)
@@ -87,8 +111,18 @@ class Screen:
             own = p_values[ordinary]
             useless = min(1, 2 * (1 + np.sum(own > 0.5)) / len(own))
             passed[ordinary] = useless * false_discovery_control(own) <= FALSE_DISCOVERIES
+        if isinstance(target, Numbers) and (left := ordinary & ~passed).any():
+            # A column that only tells how far off an estimate is belongs in the ranges.
+            sizes = np.abs(
+                target.outputs - fitted.effects.mean(fitted.effects.scores(basis.design[rows]))
+            )
+            sizes = rankdata(sizes, axis=0) / len(sizes)
+            spreads = p_values_alone(basis, rows, sizes, crowds * clusters.covariance(sizes))
+            passed |= left & (spreads * left.sum() <= _SPREAD_LEVEL)
         if (ordinary & ~passed).any():
-            learn = partial(self._leads, rows, ordinary, ordinary & ~passed, fitted.effects)
+            learn = partial(
+                self._leads, rows, clusters, ordinary, ordinary & ~passed, fitted.effects
+            )
             leads, scales = learn(seed)
             for again in range(1, tries):
                 if (close := ~passed & (leads > 1 / _MARGIN) & (leads <= _MARGIN)).any():
@@ -97,11 +131,41 @@ class Screen:
             failed = np.flatnonzero(ordinary & ~passed)
             if len(failed) and ordinary.sum() <= _MOST_SHUFFLED:
                 scales = scales * passed[self.rows.input_columns]
-                passed[failed] = self._in_pairs(rows, failed, fitted.effects, scales)
+                passed[failed] = self._in_pairs(
+                    rows, failed, fitted.effects, scales, crowds * of_errors
+                )
         return Verdict(passed, -np.log(p_values + 1e-300))
 
+    def _shared(self, rows: Array, clusters: Clusters) -> tuple[float, float, Array]:
+        """The covariance within a cluster of the outputs and of the errors, and the `crowding`.
+
+        The errors are of clusters that the effects have not seen, which they could learn by heart.
+        """
+        crowds, outputs = np.zeros(self.rows.n_columns), self.target.take(rows).outputs
+        if clusters.n_others < _FEW_OTHERS or len(clusters.sizes) < 2:
+            return 0.0, 0.0, crowds
+        crowds, errors = crowding(self.basis, rows, clusters), np.empty_like(outputs)
+        for half in clusters.codes % 2 == 0, clusters.codes % 2 == 1:
+            effects = fit_effects(
+                self.basis, self.target, rows[~half], self.target.links[0], self.effort
+            ).effects
+            errors[half] = outputs[half] - effects.mean(
+                effects.scores(self.basis.design[rows[half]])
+            )
+        if self.clock is not None:
+            # Whether its trend holds is for the latest rows to say.
+            crowds[self.clock] = 0
+        of_outputs = clusters.covariance(outputs)
+        return of_outputs, min(clusters.covariance(errors), of_outputs), crowds
+
     def _leads(
-        self, rows: Array, ordinary: Array, failed: Array, effects: Effects, seed: int
+        self,
+        rows: Array,
+        clusters: Clusters,
+        ordinary: Array,
+        failed: Array,
+        effects: Effects,
+        seed: int,
     ) -> tuple[Array, Array]:
         """Each column's weight in a metric, over that of the best shuffled copy of a failed one.
 
@@ -113,7 +177,7 @@ class Screen:
         count = np.clip(failed.sum(), _FEWEST_SHUFFLED, _MOST_SHUFFLED)
         inputs, is_seen = self.rows.inputs[rows], ordinary[columns]
         copied = np.resize(rng.permutation(np.flatnonzero(failed)), count)
-        copies = [inputs[:, columns == column][rng.permutation(len(rows))] for column in copied]
+        copies = [inputs[:, columns == column][clusters.shuffled(rng)] for column in copied]
         parts = [inputs[:, is_seen], *copies]
         inputs = sparse.hstack(parts, "csr") if sparse.issparse(inputs) else np.hstack(parts)
         shuffled = len(failed) + np.repeat(range(count), [each.shape[1] for each in copies])
@@ -126,7 +190,9 @@ class Screen:
         scales[is_seen] = metric.diagonal[: is_seen.sum()]
         return spreads[: len(failed)] / (spreads[len(failed) :].max() + 1e-12), scales
 
-    def _in_pairs(self, rows: Array, failed: Array, effects: Effects, scales: Array) -> Array:
+    def _in_pairs(
+        self, rows: Array, failed: Array, effects: Effects, scales: Array, shared: Array
+    ) -> Array:
         """Which failed columns act with another, on what the passed ones leave unexplained.
 
         That is a row's residual less its neighbours', so that a faint pair is not drowned.
@@ -138,7 +204,9 @@ class Screen:
             count = min(_PAIRED_NEIGHBOURS, len(rows) - 1)
             near = nearest(points, points, count, own=np.arange(len(rows)))[1]
             residuals = residuals - sum(residuals[each] for each in near.T) / count
-        return p_values_in_pairs(self.basis, rows, residuals, failed) * len(failed) <= _STRICT_LEVEL
+        factors = 1 + shared / (residuals.var(axis=0).sum() or 1)
+        p_values = p_values_in_pairs(self.basis, rows, residuals, failed, factors)
+        return p_values * len(failed) <= _STRICT_LEVEL
 
 
 def _dense(rows: Rows) -> Array:

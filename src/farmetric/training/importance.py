@@ -9,6 +9,7 @@ from farmetric.model.parts.neighbours import Neighbours
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.folds import held_out_rows
 from farmetric.training.neighbours import neighbourhood
+from farmetric.training.study import Study
 from farmetric.training.validation import FoldModel, Validation, stack_folds
 
 # However wide the table, a column is shuffled in so many rows. They are looked for among so many
@@ -16,10 +17,14 @@ from farmetric.training.validation import FoldModel, Validation, stack_folds
 _FEWEST_EACH, _SEARCHED = 8, 32
 # How far the measured rise is thought to differ from the expected one, as a share of it.
 _MISFIT = 0.5
+# Two seeds differ by less than so many standard errors nine times in ten: 1.645 times √2.
+_MARGIN = 2.33
+# The folds of one fit share their columns and their stack, which another seed changes too.
+_UNSEEN = 0.015
 
 
-def importances(validation: Validation, pool: Threads) -> tuple[Array, Array]:
-    """Each kept column's share of the rise in loss when it is shuffled, and its standard error.
+def importances(study: Study, validation: Validation, pool: Threads) -> tuple[Array, Array]:
+    """Each kept column's share of the rise in loss when it is shuffled, and its margin of error.
 
     On a few hundred noisy rows the measured rise is mostly luck. The rise that the model's own
     predictions expect is far steadier, and the same if they are calibrated, so it is the prior.
@@ -30,7 +35,10 @@ def importances(validation: Validation, pool: Threads) -> tuple[Array, Array]:
     each = examples.effort.importance_predictions // max(n_columns, _FEWEST_EACH)
     each = max(_FEWEST_EACH, min(each, 2 * n_held_out))
     pairs = list(zip(validation.models, validation.predictions, strict=True))
-    pairs = pairs[: -(-each * len(pairs) // n_held_out)]
+    if study.dependence.times is not None:
+        # A model of the first year knows nothing of the second, so only the latest one is asked.
+        pairs = pairs[:1]
+    pairs = pairs[: each // _FEWEST_EACH]
     shuffles = [_shuffle(validation, *pair, -(-each // len(pairs)), rng, pool) for pair in pairs]
     columns, weights, measured, expected = map(np.concatenate, zip(*shuffles, strict=True))
 
@@ -46,7 +54,14 @@ def importances(validation: Validation, pool: Threads) -> tuple[Array, Array]:
     rises = np.maximum(prior + trust * surprise, 0)
     # A kept column never has exactly 0, which marks a dropped one.
     rises = rises + 1e-9 * (rises.sum() or 1)
-    return rises / rises.sum(), np.minimum(np.sqrt(prior_noise + trust * noise) / rises.sum(), 1)
+    shares, variances = rises / rises.sum(), (prior_noise + trust * noise) / rises.sum() ** 2
+    if len(pairs) > 1:
+        # Each fold's model divides the credit among overlapping columns in its own way.
+        by_fold = np.array([np.bincount(c, w * e, n_columns) for c, w, _, e in shuffles])
+        by_fold = by_fold / (by_fold.sum(axis=1, keepdims=True) + 1e-300)
+        variances = np.maximum(variances, by_fold.var(axis=0, ddof=1) / len(pairs))
+    variances += _UNSEEN**2 * shares * (1 - shares)
+    return shares, np.minimum(_MARGIN * np.sqrt(variances), 1)
 
 
 def _shuffle(
@@ -103,6 +118,6 @@ def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[A
                 models[i] = replace(
                     model, stored=stored, neighbours=part.extended(narrowed.rows, target)
                 )
-        _, predictions, truth = stack_folds(narrowed, models, effort.path_rows, pool)
-        scores.append(truth.score(predictions))
+        stack, evidence, truth = stack_folds(narrowed, models, effort.path_rows, pool)
+        scores.append(truth.score(stack.predict(evidence, truth, None)))
     return masks, np.array(scores)

@@ -42,7 +42,8 @@ def block_metric(
     too low, it is made up for by stretching a useless column. Started too high, it hides the faint
     columns of an exact function.
     """
-    outputs = target.outputs - target.outputs.mean(axis=0)
+    outputs = target.coarse().outputs
+    outputs = outputs - outputs.mean(axis=0)
     outputs = (outputs / (outputs.std() or 1)).astype(np.float32)
     rng = np.random.default_rng(seed)
     embedding, losses = learn_from_blocks(

@@ -10,13 +10,16 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.effort import Effort, current_effort
 from farmetric.errors import InputError
+from farmetric.model.fitted import Dependence
 from farmetric.model.parts.base import Fold
 from farmetric.model.targets import Classes, Numbers, Target
 from farmetric.notes import warn
+from farmetric.search.threads import Threads
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
-from farmetric.training.copies import joined_originals
+from farmetric.training.dependence import Given, find_kinship, warn_of_runs
 from farmetric.training.folds import dealt_folds, sample, split_by
 from farmetric.training.outliers import without_outliers
+from farmetric.training.timing import FORWARD_FOLDS, find_clock, forward_folds, periods
 from farmetric.wording import quoted
 
 # However long the table, folds are run until so many rows of each class are held out.
@@ -29,7 +32,10 @@ _MOST_PIECEWISE_COLUMNS = 200
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """``rows`` are the positions of the rows that are learned from."""
+    """``rows`` are the positions of the rows that are learned from.
+
+    A row's copies hand it their say in training. ``counts`` is how many rows each one stands for.
+    """
 
     table: Table
     schema: Schema
@@ -39,6 +45,26 @@ class Study:
     folds: list[Fold]
     seed: int
     effort: Effort
+    dependence: Dependence
+    counts: Array
+
+    @cached_property
+    def families(self) -> Array:
+        """For each of the ``rows``, a code that it shares with those that give it away."""
+        families = self.dependence.families
+        return np.arange(len(self.rows)) if families is None else families[self.rows]
+
+    @cached_property
+    def clusters(self) -> Array:
+        """The same for rows whose errors go together, as those of one period do too."""
+        times = self.dependence.times
+        codes = self.families if times is None else periods(times[self.rows])
+        return np.unique(codes, return_inverse=True)[1]
+
+    def clock(self, levels: Encoding) -> int | None:
+        """The value of this encoding that tells the time."""
+        found = np.flatnonzero(levels.groups == self.dependence.clock)
+        return int(found[0]) if len(found) else None
 
     @cached_property
     def sample(self) -> Table:
@@ -76,62 +102,96 @@ def study_table(
     schema: Schema,
     target: Classes | Numbers,
     seed: int,
+    given: Given,
+    pool: Threads,
     cv: Any = None,
-    groups: Array | None = None,
     text_encoder: str | None = None,
 ) -> Study:
-    rng = np.random.default_rng(seed)
+    rng, effort = np.random.default_rng(seed), current_effort()
     active = np.flatnonzero(target.weights)
-    effort = current_effort()
     if schema.leaks:
         warn(
             f"The target can be read off {quoted([schema.names[i] for i in schema.leaks])}. "
             "If that will not be known for new rows, drop it: the scores are too good."
         )
+    if coded := [schema.names[i] for i in schema.coded]:
+        warn(
+            f"Some negative values of {quoted(coded)} look like codes, and are read as amounts. To "
+            "set them apart, use --special COLUMN=-7,-8 (in Python, special_values=)."
+        )
     rows = active[sample(target.strata[active], effort.training_rows, rng)]
     plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder)
+    families, counts = given.groups, np.ones(table.n_rows, np.intp)
+    if _is_dealt(cv):
+        part, own = _take(table, rows), target.take(rows)
+        kinship = find_kinship(part, schema, plain, own, given.take(rows), pool)
+        if given.groups is None and given.times is None:
+            warn_of_runs(part, schema, own, by_position=False)
+        if len(np.unique(kinship.families)) < len(rows):
+            families = np.arange(table.n_rows)
+            families[rows] = rows[kinship.families]
+        counts[rows] = np.bincount(kinship.originals, minlength=len(rows))
+        totals = np.bincount(kinship.originals, own.weights, len(rows))
+        weights = target.weights.copy()
+        weights[rows] = totals / np.maximum(counts[rows], 1)
+        target = replace(target, weights=weights)
     if isinstance(target, Numbers):
-        target = without_outliers(target, table, plain, rows)
-        rows = rows[target.weights[rows] > 0]
-    weights = target.weights.copy()
-    if cv is None or isinstance(cv, Integral):
-        # In a table that a join has multiplied, each row would validate its own copies.
-        levels = plain.with_levels()
-        values = levels.transform(_take(table, rows), quiet=True)
-        originals = joined_originals(values, target.values[rows], levels.groups)
-        weights[rows] = np.bincount(originals, weights[rows], len(rows))
-        rows = rows[weights[rows] > 0]
-    target = replace(target, weights=weights / weights[rows].mean())
-    folds = _folds(target, rows, cv, groups, rng, effort)
-    return Study(table, schema, plain, target, rows, folds, seed, effort)
+        target = without_outliers(target)
+    rows = rows[target.weights[rows] > 0]
+    target = replace(target, weights=target.weights / target.weights[rows].mean())
+    clock = None if given.times is None else find_clock(table, schema, given.times)
+    dependence = Dependence(families, given.times, clock)
+    folds = make_folds(target, rows, cv, dependence, given.groups, rng, effort)
+    return Study(table, schema, plain, target, rows, folds, seed, effort, dependence, counts)
 
 
-def _folds(
+def make_folds(
     target: Classes | Numbers,
     rows: Array,
     cv: Any,
+    dependence: Dependence,
     groups: Array | None,
     rng: np.random.Generator,
     effort: Effort,
 ) -> list[Fold]:
-    strata, dealt = target.strata[rows], cv is None or isinstance(cv, Integral)
-    if dealt:
-        folds = dealt_folds(
-            strata, None if groups is None else groups[rows], cv or effort.folds, rng
-        )
-    else:
+    """Among these rows. ``groups`` are the caller's own, which the families hold too."""
+    strata, own = target.strata[rows], dependence.take(rows)
+    families = np.arange(len(rows)) if own.families is None else own.families
+    _, leaders, places, members = np.unique(
+        families, return_index=True, return_inverse=True, return_counts=True
+    )
+    # A row without kin may be any held-out row's neighbour, as in the saved model.
+    free = np.empty(0, np.intp)
+    if not _is_dealt(cv):
         given = split_by(cv, target.values, groups)
         folds = [
             (np.flatnonzero(np.isin(rows, a)), np.flatnonzero(np.isin(rows, b))) for a, b in given
+        ]
+    elif own.times is not None:
+        folds = forward_folds(own.times, cv or FORWARD_FOLDS)
+        # Where every group goes on through time, new rows will be of the same groups.
+        apart = [(a, b[~np.isin(families[b], families[a])]) for a, b in folds]
+        folds = apart if all(len(held_out) for _, held_out in apart) else folds
+    elif groups is not None:
+        folds = dealt_folds(strata, families, cv or effort.folds, rng)
+    else:
+        dealt, free = (
+            dealt_folds(strata[leaders], None, cv or effort.folds, rng),
+            np.flatnonzero(members[places] == 1),
+        )
+        folds = [
+            (np.flatnonzero(np.isin(places, a)), np.flatnonzero(np.isin(places, b)))
+            for a, b in dealt
         ]
     if not folds or not all(len(train) and len(held_out) for train, held_out in folds):
         raise InputError(
             "cv must give at least one fold, each with rows to train and to validate on."
         )
     most = effort.held_out_rows * _MANY_CLASSES // max(_MANY_CLASSES, target.n_outputs)
-    if cv is None:
+    if cv is None and own.times is None:
         sizes = np.bincount(strata)
-        share = max(effort.held_out_rows / len(rows), _ENOUGH_OF_A_CLASS / sizes[sizes > 0].min())
+        enough = min(_ENOUGH_OF_A_CLASS, most / len(sizes))
+        share = max(most / len(rows), enough / sizes[sizes > 0].min())
         folds = folds[: int(np.ceil(share * len(folds)))]
 
     most, found = max(1, -(-most // len(folds))), []
@@ -140,10 +200,13 @@ def _folds(
         chosen = rng.permutation(held_out[sample(strata[held_out], most, rng, quota)])
         totals, taken = (np.bincount(strata[each]) for each in (held_out, chosen))
         weights = target.weights[rows[chosen]] * totals[strata[chosen]] / taken[strata[chosen]]
-        # Unless rows belong together, any other row may be a neighbour, as in the saved model.
-        eligible = np.arange(len(rows)) if dealt and groups is None else train
+        eligible = np.union1d(train, free)
         found.append(Fold(train, chosen, weights / weights.mean(), rng.permutation(eligible)))
     return found
+
+
+def _is_dealt(cv: Any) -> bool:
+    return cv is None or isinstance(cv, Integral)
 
 
 def _take(table: Table, rows: Array) -> Table:

@@ -11,13 +11,17 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.directions import find_directions
+from farmetric.model.drift import find_constants
 from farmetric.model.encoded import Encoded
 from farmetric.model.ensemble import Ensemble
 from farmetric.model.fitted import Columns, Model, OutOfFold, encoded_blocks
 from farmetric.model.kriging import Kernel
+from farmetric.model.metric import Metric
 from farmetric.model.parts.base import Part
 from farmetric.model.parts.neighbours import Neighbours
-from farmetric.model.targets import Target
+from farmetric.model.parts.trend import Trend
+from farmetric.model.targets import Numbers
+from farmetric.model.twins import SAME_PLACE
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import StoredRows, store_rows
@@ -27,16 +31,16 @@ from farmetric.training.effects import fit_effects
 from farmetric.training.importance import column_path, importances
 from farmetric.training.metrics import as_metric, summed, triplet_metric
 from farmetric.training.options import Options
+from farmetric.training.ranges import warn_if_miscalibrated, with_ranges
 from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study, metric_rows
+from farmetric.training.twins import fit_twins
 from farmetric.training.validation import Validation, validate
 
 # Among 100 shuffled columns, one try missed two of churn's and cost 30% of its log loss.
 _TRIES = 3
 # Rows of each fold on which its scale is compared with the finished model's.
 _PROBES = 500
-# Neighbours are about 1 apart, so a smaller distance is rounding.
-_SAME_PLACE = 1e-3
 
 
 def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
@@ -55,7 +59,23 @@ def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     validation = validate_best(study, verdict, count, options)
     columns = describe(study, validation, options)
     options.advance("storing the rows", 1)
-    model = _final(study, validation, columns, ids, options)
+    embeddings = [each.embedding for each in validation.models if each.embedding is not None]
+    metric = as_metric(summed(embeddings).scaled(len(embeddings) ** -0.5), validation.examples.rows)
+    ensemble, out_of_fold, points = refitted(study, validation, metric, options)
+    model = Model(
+        columns=columns,
+        levels=validation.examples.levels,
+        metric=metric,
+        points=points,
+        rows=store_rows(study.table, validation.encoding.sources),
+        ids=ids,
+        target=study.target,
+        eligible=np.random.default_rng(0).permutation(np.flatnonzero(study.target.weights)),
+        ensemble=ensemble,
+        log=validation.log,
+        out_of_fold=out_of_fold,
+        dependence=study.dependence,
+    ).profiled()
     return replace(model, usual_distances=_usual_distances(model, study, validation, options.pool))
 
 
@@ -66,14 +86,14 @@ def validate_best(study: Study, verdict: Verdict, count: int, options: Options) 
     encoding = study.encoding(options.encoding, len(kept))
     if len(kept) > count:
         quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
-        shares, _ = importances(validate(study, encoding.keep(kept), quiet), options.pool)
+        shares, _ = importances(study, validate(study, encoding.keep(kept), quiet), options.pool)
         kept = np.sort(kept[np.argsort(-shares, kind="stable")[:count]])
     return validate(study, encoding.keep(kept), options)
 
 
 def describe(study: Study, validation: Validation, options: Options) -> Columns:
     options.advance("weighing columns", 1)
-    encoding, (shares, errors) = validation.encoding, importances(validation, options.pool)
+    encoding, (shares, errors) = validation.encoding, importances(study, validation, options.pool)
     masks, scores = column_path(validation, shares, options.pool)
 
     def spread_out(values: Array) -> Array:
@@ -90,11 +110,17 @@ def describe(study: Study, validation: Validation, options: Options) -> Columns:
     }
     kept, kinds = encoding.sources, [study.schema.kinds[i] for i in encoding.sources]
     directions = find_directions(
-        study.sample.select(kept), kept, kinds, shares, study.sample_target
+        study.sample.select(kept),
+        kept,
+        kinds,
+        shares,
+        study.sample_target,
+        dict(study.schema.special),
     )
     twins = stand_ins(study.sample, study.plain, kept[np.argsort(-shares, kind="stable")])
     shares, errors = spread_out(shares), spread_out(errors)
-    return Columns(study.schema, encoding, shares, errors, twins, directions, path)
+    constants = find_constants(study.table, study.schema)
+    return Columns(study.schema, encoding, shares, errors, twins, directions, path, constants)
 
 
 def _worth_their_penalty(study: Study, options: Options) -> int:
@@ -109,14 +135,17 @@ def _worth_their_penalty(study: Study, options: Options) -> int:
     return len(np.unique(groups[metric.stretches > 0]))
 
 
-def _final(
-    study: Study, validation: Validation, columns: Columns, ids: StoredRows | None, options: Options
-) -> Model:
-    examples, encoding, models = validation.examples, validation.encoding, validation.models
-    mean = summed([each.embedding for each in models]).scaled(len(models) ** -0.5)
-    metric, table, target = as_metric(mean, examples.rows), study.table, study.target
-
-    ensemble, points = _refitted(validation, study.target, options), []
+def refitted(
+    study: Study, validation: Validation, metric: Metric, options: Options
+) -> tuple[Ensemble, OutOfFold, Array]:
+    """The parts for all the table's rows, the folds' predictions, and those rows' points."""
+    examples, encoding, table, target = (
+        validation.examples,
+        validation.encoding,
+        study.table,
+        study.target,
+    )
+    ensemble, points = _stacked(study, validation), []
     for cut in encoded_blocks(table, encoding, metric):
         if len(examples.rows) == table.n_rows:
             rows = examples.rows.take(cut)
@@ -126,25 +155,13 @@ def _final(
         ensemble = ensemble.extended(rows, target)
 
     # With a splitter a row can be held out twice, and keeps its first prediction.
-    held_out = np.concatenate([each.fold.held_out for each in models])
-    held_out, first = np.unique(study.rows[held_out], return_index=True)
+    held_out, first = np.unique(study.rows[validation.held_out], return_index=True)
     predictions = target.in_own_order(np.concatenate(validation.predictions)[first])
-    return Model(
-        columns=columns,
-        levels=examples.levels,
-        metric=metric,
-        points=np.vstack(points),
-        rows=store_rows(table, encoding.sources),
-        ids=ids,
-        target=target,
-        eligible=np.random.default_rng(0).permutation(np.flatnonzero(target.weights)),
-        ensemble=ensemble,
-        log=validation.log,
-        out_of_fold=OutOfFold(held_out, predictions),
-    ).profiled()
+    ensemble = replace(ensemble, twins=fit_twins(study, validation, options.pool))
+    return ensemble, OutOfFold(held_out, predictions), np.vstack(points)
 
 
-def _refitted(validation: Validation, target: Target, options: Options) -> Ensemble:
+def _stacked(study: Study, validation: Validation) -> Ensemble:
     """From all the examples, and with no stored rows yet. A learner of no weight is left out."""
     examples, models, stack = validation.examples, validation.models, validation.stack
     earlier, rows = [each.effects for each in models], np.arange(len(examples.rows))
@@ -153,11 +170,21 @@ def _refitted(validation: Validation, target: Target, options: Options) -> Ensem
     neighbours = Neighbours.without_rows(Kernel(*astuple(models[0].neighbours.kernel)), effects)
     parts: list[Part] = [effects]
     weights = list(stack.weights[:2])
-    for i, own in enumerate(stack.weights[2:]):
+    learned = [each.learned for each in models]
+    for kind, own in zip(zip(*learned, strict=True), stack.weights[2:], strict=False):
         if own.any():
-            parts.append(models[0].learned[i].refit(examples, [each.learned[i] for each in models]))
+            parts.append(kind[0].refit(examples, kind))
             weights.append(own)
-    stack = replace(stack, weights=tuple(weights)).weighted(target)
+    if examples.clock is not None:
+        parts.append(Trend(effects, examples.clock))
+        weights.append(stack.weights[-1])
+    if isinstance(study.target, Numbers):
+        stack, spread = with_ranges(study, validation)
+        parts.append(spread)
+        weights.append(stack.weights[-1])
+    elif study.dependence.times is not None:
+        warn_if_miscalibrated(validation)
+    stack = replace(stack, weights=tuple(weights)).weighted(study.target)
     return Ensemble(neighbours, tuple(parts), stack)
 
 
@@ -176,4 +203,4 @@ def _usual_distances(model: Model, study: Study, validation: Validation, pool: T
         theirs += found[: len(rows)].mean()
         ours += model.mean_distances(model.points[own], pool, own).mean()
         distances.append(found[len(rows) :])
-    return np.sort(np.concatenate(distances) * (ours / theirs if theirs > _SAME_PLACE else 1))
+    return np.sort(np.concatenate(distances) * (ours / theirs if theirs > SAME_PLACE else 1))

@@ -1,7 +1,7 @@
 """Learn every part on each fold, and stack them by their out-of-fold predictions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.encoded import Encoded
-from farmetric.model.fitted import TrainingLog
+from farmetric.model.fitted import Model, TrainingLog
+from farmetric.model.kriging import QuickKernel
 from farmetric.model.parts.base import Evidence, Examples, Fold, Learner, Part
 from farmetric.model.parts.neighbours import Neighbours
+from farmetric.model.parts.trend import Trend
 from farmetric.model.query import Neighbourhood
 from farmetric.model.stack import Stack
 from farmetric.model.targets import Target
@@ -35,15 +37,17 @@ class FoldModel:
     """What one fold learned, which can answer that fold's held-out rows."""
 
     fold: Fold
-    embedding: Embedding
+    # None where the metric was not learned again.
+    embedding: Embedding | None
     stored: Neighbourhood
     effects: FittedEffects
     neighbours: Neighbours
     learned: tuple[Learner, ...]
+    trend: tuple[Trend, ...] = ()
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return self.neighbours, self.effects.effects, *self.learned
+        return self.neighbours, self.neighbours.effects, *self.learned, *self.trend
 
     def evidence(self, rows: Encoded, own: Array, pool: Threads, size: int) -> list[Evidence]:
         """By part, for so many rows at a time. No row finds its ``own`` stored one."""
@@ -65,55 +69,82 @@ class Validation:
     stack: Stack
     # Of each fold's held-out rows.
     predictions: list[Array]
+    # Of all of those together.
+    evidence: list[Evidence]
+    truth: Target
     log: TrainingLog
 
+    @property
+    def held_out(self) -> Array:
+        return np.concatenate([each.fold.held_out for each in self.models])
 
-def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
-    """For the columns of this encoding."""
+
+def validate(
+    study: Study, encoding: Encoding, options: Options, earlier: Model | None = None
+) -> Validation:
+    """For the columns of this encoding. An ``earlier`` model lends its metric and its kernel."""
     levels, folds = study.plain.keep(encoding.sources).with_levels(), study.folds
-    rows = Encoded.of(study.sample, encoding, levels)
-    examples = Examples(rows, study.sample_target, levels, study.seed, study.effort)
-    target, basis = examples.target, fit_basis(rows.values, levels, study.target.n_outputs)
+    rows, clock = Encoded.of(study.sample, encoding, levels), study.clock(levels)
+    target = study.sample_target
+    examples = Examples(rows, target, levels, study.seed, study.effort, study.families, clock)
+    basis = fit_basis(rows.values, levels, target.n_outputs, clock)
 
     def run(tasks: Sequence[Sequence[Callable[[Threads], Any]]], share: float) -> list[list[Any]]:
         """A list of tasks for each fold, which together are this share of the progress."""
         flat, count = [task for each in tasks for task in each], len(tasks[0])
-        step = partial(options.advance, "learning", share / len(flat))
-        results = in_parallel(flat, options.n_jobs, step)
-        return [results[at : at + count] for at in range(0, len(flat), count)]
+        step = partial(options.advance, "learning", share / max(len(flat), 1))
+        results = in_parallel(flat, options.n_jobs, step) if flat else []
+        return [results[i * count : (i + 1) * count] for i in range(len(tasks))]
 
     # The effects come first, since the metric's noise starts from what they leave unexplained.
     tasks = [[partial(_effects, examples, basis, f, link) for link in target.links] for f in folds]
     fits = run(tasks, 0.2)
     best = min(zip(*fits, strict=True), key=lambda each: sum(error for _, error, _ in each))
     effects, noise = [each[0] for each in best], float(np.mean([each[2] for each in best]))
+    flat = [
+        x.effects if clock is None else x.effects.until(clock, rows.values[f.train, clock].max())
+        for x, f in zip(effects, folds, strict=True)
+    ]
 
     learners = [kind for kind in options.learners if kind.suits(examples, folds)]
     learn = partial(metric_tasks, examples, encoding, len(folds), noise, options)
-    jobs = [[partial(_learn, x, examples, f) for x in learners] + learn(f) for f in folds]
-    results = run(jobs, 0.8)
-    candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
+    jobs = [[partial(_learn, x, examples, f) for x in learners] for f in folds]
+    results = run(
+        jobs if earlier else [x + learn(f) for x, f in zip(jobs, folds, strict=True)], 0.8
+    )
 
     options.advance("tuning", 0)
     start, pool = first_kernel(options.n_neighbors, study.target), options.pool
-    parts = [Neighbours.without_rows(start, x.effects).extended(rows, target) for x in effects]
-    means, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
+    if earlier and isinstance(voter := earlier.ensemble.voter, Neighbours):
+        start = QuickKernel(*astuple(voter.kernel))
+    parts = [Neighbours.without_rows(start, each).extended(rows, target) for each in flat]
+    means: Sequence[Embedding | None]
+    if earlier:
+        means, metrics, log = [None] * len(folds), [earlier.metric] * len(folds), earlier.log
+    else:
+        candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
+        tuned, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
+        means, metrics = tuned, [as_metric(each, rows) for each in tuned]
+        style = "piecewise" if encoding.is_piecewise else "plain"
+        log = replace(results[0][len(learners)][1], encoding=style)
     models = []
     for i, fold in enumerate(folds):
-        stored = neighbourhood(examples, as_metric(means[i], rows), fold, pool)
-        learned = tuple(results[i][: len(learners)])
-        models.append(FoldModel(fold, means[i], stored, effects[i], parts[i], learned))
-    stack, predictions, _ = stack_folds(examples, models, len(rows) * len(folds), pool)
+        stored = neighbourhood(examples, metrics[i], fold, pool)
+        learned, trend = (
+            tuple(results[i][: len(learners)]),
+            () if clock is None else (Trend(flat[i], clock),),
+        )
+        models.append(FoldModel(fold, means[i], stored, effects[i], parts[i], learned, trend))
+    stack, evidence, truth = stack_folds(examples, models, len(rows) * len(folds), pool)
     cuts = np.cumsum([len(fold.held_out) for fold in folds])[:-1]
-    log = results[0][len(learners)][1]
-    log = replace(log, encoding="piecewise" if encoding.is_piecewise else "plain")
-    return Validation(examples, encoding, basis, models, stack, np.split(predictions, cuts), log)
+    predictions = np.split(stack.predict(evidence, truth, None), cuts)
+    return Validation(examples, encoding, basis, models, stack, predictions, evidence, truth, log)
 
 
 def stack_folds(
     examples: Examples, models: Sequence[FoldModel], most: int, pool: Threads
-) -> tuple[Stack, Array, Target]:
-    """The stack for up to so many held-out rows, its predictions for them, and their targets."""
+) -> tuple[Stack, list[Evidence], Target]:
+    """The stack for up to so many held-out rows, the parts' evidence of them, and their targets."""
     rows, truth = held_out_rows(examples.target, [each.fold for each in models], most)
     size = models[0].stored.block_rows(
         examples.rows, models[0].neighbours.n_neighbors, examples.effort
@@ -123,8 +154,7 @@ def stack_folds(
         for model, some in zip(models, rows, strict=False)
     ]
     evidence = [Evidence.joined(each) for each in zip(*found, strict=True)]
-    stack = fit_stack(models[0].parts, evidence, truth)
-    return stack, stack.predict(evidence, truth, None), truth
+    return fit_stack(models[0].parts, evidence, truth), evidence, truth
 
 
 def _effects(

@@ -1,7 +1,7 @@
-"""Store more labelled rows in a model, without fitting it again
+"""Store more labelled rows in a model, without a whole new fit
 
-The rows become neighbours at once, and may be of new classes. The columns, the
-metric and the calibration stay, so fit again once many rows have been added.
+The rows become neighbours at once, and may be of new classes. The columns and
+the metric stay. The rest is learned again if the rows are of a new kind.
 The model file is replaced only when the new one is whole. An adapter takes rows
 without labels too.
 
@@ -57,9 +57,9 @@ def _extended(saved: Any, options: Namespace) -> Any:
     import numpy as np
     import pandas as pd
 
-    from farmetric.answers.additions import with_rows
     from farmetric.cli.labels import labelled_rows
     from farmetric.cli.new_rows import NewRows
+    from farmetric.estimators.additions import add_rows
     from farmetric.model.adapter import Adapter
     from farmetric.model.catalogue import ROW
     from farmetric.search.threads import SERIAL
@@ -78,4 +78,6 @@ def _extended(saved: Any, options: Namespace) -> Any:
     note(*notes)
     if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
         raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
-    return with_rows(record, as_table(X), y, X.index, None, SERIAL).warned()
+    return add_rows(
+        record, as_table(X), y, X.index, None, SERIAL, saved.parameters.get("trees", True)
+    )

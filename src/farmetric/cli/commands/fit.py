@@ -12,6 +12,7 @@ examples:
   farmetric fit sales.xlsx --sheet 2024 --target churned --id customer \\
       --drop notes,email --max-features 5 --report report.html
   farmetric fit visits.csv --target cost --group patient
+  farmetric fit sales.csv --target price --time sold --special floor=-9
   farmetric fit wine.data --no-header --target 1 -o wine.farm
   farmetric fit vectors.npy --adapter --target labels.npy -o search.farm
 """
@@ -47,7 +48,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--weight", metavar="COLUMN", help="what each row counts")
     add("--group", metavar="COLUMN", help="hold out rows of one group, such as a patient, together")
-    add("--time", metavar="COLUMN", help="hold out the latest rows; `row` is the file's own order")
+    add(
+        "--time",
+        metavar="COLUMN",
+        help="tune and score on the latest rows, and follow a trend; `row` is the file's order",
+    )
     add("--no-trees", action="store_true", help="predict by column effects and neighbours alone")
     shared.add_carry(parser, "store this column for `similar` to show and filter by")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
@@ -111,7 +116,7 @@ def run(options: Namespace) -> None:
     elif options.scheduler is None:
         model, facts, notes, evaluation = _fit_here(options)
     else:
-        shared.refuse_beside("scheduler", options, "carry", "text_encoder")
+        shared.refuse_beside("scheduler", options, "carry", "text_encoder", "special")
         model, facts, notes = fit_on_cluster(options)
     notes += options.warnings
     facts.attach(model)
@@ -136,7 +141,6 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     table = read_labelled(options)
 
     from farmetric import assess
-    from farmetric.analysis.split import check_times, forward_folds
     from farmetric.analysis.verdicts import scores_of
     from farmetric.effort import current_effort, using
     from farmetric.files import match_columns
@@ -144,12 +148,10 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     model, roles = _estimator(table, options), table.roles
     weights, groups, time = (roles.get(role) for role in ("weight", "group", "time"))
     status(f"Learning from {len(table.X):,} rows")
-    if (times := check_times(time, len(table.X))) is not None:
-        model.set_params(cv=forward_folds(times))
+    time = time.name if time is not None and time.name in table.X else time
     names = match_columns(table.whole.columns, options.carry)
     carried = table.whole[names].iloc[table.y.index - 1] if names else None
-    # The folds are of this table alone, so they are not saved.
-    table.adopt_id(model.fit(table.X, table.y, weights, groups, carry=carried).set_params(cv=None))
+    table.adopt_id(model.fit(table.X, table.y, weights, groups, carry=carried, time=time))
     status("Learning again with some rows held out, for the score")
     # Only the test fit's predictions are looked at, so it weighs no columns.
     scoring = replace(current_effort(), importance_predictions=0, path_steps=1)
@@ -185,6 +187,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
         "random_state": options.seed,
         "text_encoder": options.text_encoder,
         "column_kinds": table.column_kinds,
+        "special_values": table.special_values,
         "trees": not options.no_trees,
     }
     if table.is_number:

@@ -19,6 +19,9 @@ USAGE = "TABLE --target COLUMN"
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_training(parser)
+    parser.add_argument(
+        "--group", metavar="COLUMN", help="count rows of one group, such as a patient, together"
+    )
     shared.add_output(parser, "write the table with only its id, kept columns and target")
     shared.add_bom(parser)
     shared.add_columns(parser)
@@ -51,13 +54,14 @@ def run(options: Namespace) -> None:
         max_features=options.max_features,
         task=task,
         column_kinds=table.column_kinds,
+        special_values=table.special_values,
         text_encoder=options.text_encoder,
         random_state=options.seed,
     )
-    table.adopt_id(model.fit(table.X, table.y))
+    table.adopt_id(model.fit(table.X, table.y, table.roles.get("group")))
     description = describe(model, table.facts)
     if options.output is not None:
-        wanted = [table.facts.id, table.facts.target, *description["kept"]]
+        wanted = [table.facts.id, table.facts.target, *table.facts.roles, *description["kept"]]
         reduced = table.whole.loc[:, table.whole.columns.isin(wanted)]
         write_rows([reduced], options.output, options.json and options.output == "-", options.bom)
     write_columns(description, options.columns)

@@ -47,6 +47,8 @@ class Part(ABC):
 
     # What a person is told that it is.
     name: ClassVar[str]
+    # False if it only corrects what the others predict, and so has no share of their weight.
+    predicts: ClassVar[bool] = True
 
     @abstractmethod
     def predict(self, query: Query) -> Evidence: ...
@@ -93,13 +95,19 @@ class Voter(Part):
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """The rows that a fit learns from. ``levels`` is the encoding of their values."""
+    """The rows that a fit learns from. ``levels`` is the encoding of their values.
+
+    Rows of one of the ``families`` give each other away. The ``clock`` is the value that tells the
+    time, if the folds run forward in it.
+    """
 
     rows: Encoded
     target: Target
     levels: Encoding
     seed: int
     effort: Effort
+    families: Array
+    clock: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from farmetric.tables import Encoding
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
-LINE, CURVE, LEVELS = range(3)
+LINE, CURVE, LEVELS, FLAT = range(4)
 _BLOCK_CELLS = 1 << 21
 
 
@@ -26,7 +26,8 @@ class Terms:
     """One term for each input of an encoding with levels, and ``sizes`` coefficients a term.
 
     A line has a slope. A curve has a height at each of its ``knots``, is straight between them and
-    flat beyond. A category has a height for each level. Only a curve's knots mean anything.
+    flat beyond. A category has a height for each level, or is flat and has no effect. Only a
+    curve's knots mean anything.
     """
 
     encoding: Encoding
@@ -55,7 +56,7 @@ class Terms:
                 values[i, 0] = column
             elif self.forms[i] == LEVELS:
                 places[i, 0], values[i, 0] = np.maximum(column, 0), column >= 0
-            else:
+            elif self.forms[i] == CURVE:
                 knots = self.knots[self.starts[i] : self.starts[i + 1]]
                 left = np.searchsorted(knots[1:-1], column, "right")
                 along = ((column - knots[left]) / np.diff(knots)[left]).clip(0, 1)
@@ -86,6 +87,21 @@ class Effects(Part):
         kept = np.repeat(self.terms.encoding.ordinary, self.terms.sizes)
         return replace(self, coefficients=self.coefficients * kept[:, None])
 
+    def until(self, term: int, end: float) -> "Effects":
+        """With a curve of one straight piece made flat from ``end`` on."""
+        at, knots, heights = (
+            self.terms.starts[term],
+            self.terms.knots.copy(),
+            self.coefficients.copy(),
+        )
+        if end > knots[at]:
+            share = (end - knots[at]) / (knots[at + 1] - knots[at])
+            knots[at + 1] = end
+        else:
+            share = 0
+        heights[at + 1] = heights[at] + share * (heights[at + 1] - heights[at])
+        return replace(self, terms=replace(self.terms, knots=knots), coefficients=heights)
+
     def predict(self, query: Query) -> Evidence:
         return Evidence.of(self.expected(query.rows.values), query.stored.target)
 
@@ -103,15 +119,17 @@ class Effects(Part):
         width = len(terms.encoding.groups)
         # Classes that were added after the fit have no effects.
         links = ("logit",) if isinstance(target, Classes) and outputs == 1 else target.links
+        require(len(terms.forms) == width, "the effects")
+        levels_with_effects = terms.encoding.level_counts * (terms.forms != FLAT)
         require(
             terms.encoding is levels
             and self.link in links
             and 0 < outputs <= target.n_outputs
-            and are_indices(terms.forms, 3, width)
+            and are_indices(terms.forms, 4, width)
             and are_indices(terms.sizes - 1, size, width)
             and terms.starts[-1] == size
-            and np.array_equal(terms.sizes * (terms.forms == LEVELS), terms.encoding.level_counts)
-            and (terms.sizes[terms.forms == LINE] == 1).all()
+            and np.array_equal(terms.sizes * (terms.forms == LEVELS), levels_with_effects)
+            and (terms.sizes[np.isin(terms.forms, [LINE, FLAT])] == 1).all()
             and (terms.sizes[terms.forms == CURVE] > 1).all()
             and is_finite(terms.knots, size)
             and is_finite(self.coefficients, size, outputs)

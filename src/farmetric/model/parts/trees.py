@@ -99,7 +99,8 @@ class Trees(Learner):
         counts, rng = levels.level_counts, np.random.default_rng([examples.seed, int(rows.sum())])
         # One split tells two levels apart as they are.
         numbers, own = np.flatnonzero(levels.ordinary & (counts <= 2)), values[rows]
-        fits = [cross_fit(own, int(i), counts[i], target, rng) for i in np.flatnonzero(counts > 2)]
+        families, many = examples.families[rows], np.flatnonzero(counts > 2).tolist()
+        fits = [cross_fit(own, i, counts[i], target, families, rng) for i in many]
         categories = tuple(statistics for statistics, _ in fits)
         features = _joined(own[:, numbers], [each for _, each in fits])
         held_out, link = None, target.link_of(target.n_outputs)

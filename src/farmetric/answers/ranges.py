@@ -1,0 +1,53 @@
+"""A number's range, with what a row's unknown cells add to it."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.model.fitted import Model
+from farmetric.model.query import Query
+from farmetric.model.stack import NumberStack
+from farmetric.notes import warn
+
+# Stored rows that lend their cells. So many give the spread that they cause to about a fifth.
+_DONORS = 16
+
+
+def ranges(model: Model, query: Query, coverage: float) -> Array:
+    """Rows by the two ends. For classes it has no columns."""
+    ends, stack, unknown = (
+        model.ensemble.ranges(query, coverage),
+        model.ensemble.stack,
+        query.unknown,
+    )
+    if unknown is None or not unknown.any() or not isinstance(stack, NumberStack):
+        return ends
+    some = np.flatnonzero(unknown.any(axis=1))
+    rows, estimates = query.rows.take(some), model.ensemble.predict(query)[some]
+    # Spread evenly over the targets, the donors show what an important column can do.
+    order = model.eligible[np.argsort(model.target.values[model.eligible], kind="stable")]
+    donors = model.encode(
+        model.rows.table(order[len(order) * np.arange(1, 2 * _DONORS, 2) // (2 * _DONORS)])
+    )
+    shifts = []
+    for donor in range(_DONORS):
+        filled = rows.mixed(
+            donors.take(np.full(len(some), donor)), lambda i, c: unknown[some[i], c]
+        )
+        shifts.append(model.ensemble.predict(model.query(filled, query.pool)) - estimates)
+    doubt = NormalDist().inv_cdf((1 + coverage) / 2) * np.hypot.reduce(shifts) / _DONORS**0.5
+    wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, doubt)
+    low, high = (-np.inf, np.inf) if stack.limits is None else stack.limits
+    ends[some] = wider.clip(np.minimum(low, ends[some, :1]), np.maximum(high, ends[some, 1:]))
+    return ends
+
+
+def warn_if_unsupported(model: Model, coverage: float) -> None:
+    stack = model.ensemble.stack
+    if isinstance(stack, NumberStack) and coverage > stack.most_coverage:
+        warn(
+            f"The ranges were calibrated on {len(stack.residuals):,} held-out rows, which support "
+            f"a coverage of {stack.most_coverage:.1%} at most, not {100 * coverage:g}%. Ask for "
+            "less, or fit on more rows."
+        )

@@ -1,0 +1,110 @@
+"""Codes among a column's numbers, such as -9 for "not asked", which are categories of their own."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.errors import InputError
+from farmetric.tables.cells import Floats, spell
+from farmetric.tables.encoders import Encoder, Numbers, Unread
+from farmetric.tables.matrix import Indices, read_matrix
+from farmetric.tables.table import Table, as_table
+from farmetric.wording import quote, quoted
+
+# By the position of its column, the codes.
+Special = tuple[tuple[int, tuple[float, ...]], ...]
+
+# Negative codes are few, and lie at least so many of the real values' least steps below those.
+_MOST_CODES, _FEWEST_VALUES, _STEPS = 4, 5, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Coded(Encoder):
+    """One column of numbers. ``numbers`` encodes its real values, and then a flag for each code."""
+
+    problem = Numbers.problem
+
+    source: int
+    codes: Floats
+    numbers: Numbers
+
+    @classmethod
+    def fit(cls, table: Table, source: int, codes: Floats, style: str) -> Self:
+        apart = _apart(table, source, codes)[0]
+        return cls(source, codes, Numbers.fit(apart, np.arange(1 + len(codes)), style))
+
+    @property
+    def columns(self) -> Indices:
+        return np.array([self.source])
+
+    @property
+    def groups(self) -> Indices:
+        return np.full(len(self.numbers.groups), self.source)
+
+    def keep(self, wanted: Array) -> Self:
+        return self
+
+    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
+        apart, unread = _apart(table, int(positions[0]), self.codes)
+        self.numbers.write(apart, self.numbers.sources, out, places)
+        return unread
+
+
+def _apart(table: Table, position: int, codes: Floats) -> tuple[Table, Unread]:
+    matrix, strays = read_matrix(table, np.array([position]), ["number"])
+    values = matrix.block(slice(None))
+    if np.isinf(values).any():
+        matrix.refuse_infinity(np.zeros(1, np.intp))
+    flags = which_code(values[:, 0], codes)[:, None] == np.arange(len(codes))
+    apart = as_table(np.hstack([np.where(flags.any(axis=1, keepdims=True), np.nan, values), flags]))
+    return apart, {matrix.names[0]: strays[0]} if strays else {}
+
+
+def which_code(values: Array, codes: Iterable[float]) -> Indices:
+    """Each value's place among the codes, or -1. A column of float32 holds -9.9 only nearly."""
+    places = np.full(len(values), -1)
+    for place, code in enumerate(codes):
+        places[(values == code) | (values == np.float64(np.float32(code)))] = place
+    return places
+
+
+def given_special(table: Table, special_values: Mapping[Any, Any] | None) -> Special:
+    """Check a user's codes, and key them by position."""
+    found = {}
+    for column, given in (special_values or {}).items():
+        position = table.names.index(str(column)) if str(column) in table.names else column
+        if not isinstance(position, int | np.integer) or not 0 <= position < len(table.names):
+            raise InputError(
+                f"special_values names {quote(column)}, which is no column of X. "
+                f"The columns are {quoted(table.names, 10)}."
+            )
+        codes = (
+            list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        )
+        if not all(isinstance(code, Real) and np.isfinite(float(code)) for code in codes):
+            raise InputError(
+                f"The special values of {quote(column)} must be numbers, not {given!r}."
+            )
+        if table.is_sparse:
+            raise InputError("special_values would fill a sparse matrix; make it dense.")
+        found[int(position)] = tuple(sorted(set(map(float, codes))))
+    return tuple((position, codes) for position, codes in sorted(found.items()) if codes)
+
+
+def apparent_codes(values: Array) -> list[str]:
+    """A few negative whole numbers well below a column of amounts, or nines well above it."""
+    distinct = np.unique(values[~np.isnan(values)])
+    codes, real = distinct[distinct < 0], distinct[distinct >= 0]
+    if len(real) < _FEWEST_VALUES or len(codes) > _MOST_CODES or (codes % 1).any():
+        return []
+    is_apart = (
+        len(codes) and codes[-1] <= -_STEPS and real[0] - codes[-1] >= _STEPS * np.diff(real).min()
+    )
+    is_nines = real[-1] > max(9, 2 * real[-2]) and np.log10(real[-1] + 1) % 1 == 0
+    return [
+        spell(code) for code in (*(codes if is_apart else ()), *(real[-1:] if is_nines else ()))
+    ]

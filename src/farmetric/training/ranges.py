@@ -1,0 +1,139 @@
+"""Calibrate a number's ranges on the held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+
+from farmetric.arrays import Array
+from farmetric.model.parts.base import Evidence
+from farmetric.model.parts.spread import Spread
+from farmetric.model.stack import COVERAGE, NumberStack
+from farmetric.model.targets import Numbers
+from farmetric.notes import warn
+from farmetric.training.clusters import Clusters
+from farmetric.training.effects import fit_effects
+from farmetric.training.stack import forecast_limits
+from farmetric.training.study import Study
+from farmetric.training.validation import Validation
+
+# The powers in a range's spread start from this one, under a prior of this precision.
+_EXPONENT, _PRECISION = 0.3, 10.0
+# The held-out rows chose the columns, the kernel and the stack, and so are missed by a little less
+# than new ones. With n independent rows, errors count as 1 + this / n times their size.
+_OPTIMISM = 4.0
+# An error teaches the spread at most so many times a typical one, or a few rows would rule it.
+_MOST_SIZE = 8.0
+# A range may pass the extreme target by the distance from that to the so manieth.
+_OUTER_ROWS = 5
+# Ranges that hold less than this on the latest rows get a warning.
+_POOR = 0.85
+# And so does a class whose rate in a period is so far from its mean probability.
+_MISCALIBRATED = 0.03
+
+
+def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spread]:
+    """The stack with a place for one more part, and that part."""
+    stack, truth, evidence = validation.stack, validation.truth, validation.evidence
+    assert isinstance(stack, NumberStack)
+    assert isinstance(truth, Numbers)
+    rows, errors = validation.held_out, (truth.outputs - stack.scores(evidence))[:, 0]
+    sizes = np.abs(_standardised(stack, evidence, errors, truth.weights)[1])
+    sizes = np.minimum(sizes / (sizes.mean() or 1), _MOST_SIZE)
+    spread, expected = _fit_spread(study, validation, sizes)
+
+    evidence = [*evidence, Spread.of_sizes(expected)]
+    stack = replace(stack, weights=(*stack.weights, np.empty(0)))
+    exponents, residuals = _standardised(stack, evidence, errors, truth.weights)
+    if study.dependence.times is not None:
+        _check_latest(residuals, len(validation.predictions[0]))
+    residuals *= 1 + _OPTIMISM / Clusters.of(study.clusters[rows]).effective_rows(residuals)
+    order, weights = np.argsort(residuals), truth.weights
+    # The k-th of n stands at k / (n + 1), as in conformal prediction.
+    ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
+    limits = _limits(validation.examples.target.values)
+    limits = limits if study.dependence.times is None else forecast_limits(truth)
+    calibrated = replace(stack, exponents=exponents, residuals=residuals[order], ranks=ranks)
+    return replace(calibrated, limits=limits), spread
+
+
+def _standardised(
+    stack: NumberStack, evidence: Sequence[Evidence], errors: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The powers that fit the scale of a Laplace distribution, and each error over its spread."""
+    signs = stack.log_spreads(evidence)
+    centred = signs - np.average(signs, 0, weights)
+    # The last sign is the size of the estimate, which counts only if the errors show it.
+    prior = np.append(np.full(signs.shape[1] - 1, _EXPONENT), 0)
+
+    def objective(exponents: Array) -> tuple[float, Array]:
+        sizes = weights * (np.abs(errors) + 1e-9) * np.exp(-centred @ exponents)
+        pull = _PRECISION * (exponents - prior)
+        value = weights.sum() * np.log(sizes.sum()) + pull @ (exponents - prior) / 2
+        return float(value), pull - weights.sum() * (sizes @ centred) / sizes.sum()
+
+    exponents = optimize.minimize(objective, prior, jac=True, bounds=[(0, 2)] * len(prior)).x
+    return exponents, errors * np.exp(-signs @ exponents)
+
+
+def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spread, Array]:
+    """The mean of the effects on two halves of the held-out rows, and each half's by the other."""
+    rows, basis, count = validation.held_out, validation.basis, len(validation.examples.rows)
+    values, weights = np.zeros((2, count))
+    values[rows], weights[rows] = sizes, validation.truth.weights
+    target = Numbers(values, weights, 0.0, _MOST_SIZE, 0.0, 1.0)
+    clusters = Clusters.of(study.clusters[rows]).codes
+    is_first = (clusters if clusters.any() else np.arange(len(rows))) % 2 == 0
+    expected, fits = np.ones((len(rows), 1)), []
+    for half in is_first, ~is_first:
+        own = rows[half] if half.any() else rows
+        fits.append(fit_effects(basis, target, own, "log", study.effort).effects)
+        expected[~half] = fits[-1].mean(fits[-1].scores(basis.design[rows[~half]]))
+    first, second = fits
+    coefficients = (first.coefficients + second.coefficients) / 2
+    mean = replace(
+        first, coefficients=coefficients, intercept=(first.intercept + second.intercept) / 2
+    )
+    return Spread(mean), expected
+
+
+def _limits(values: Array) -> Array:
+    """An end that several rows sit on is a bound. A new row can pass any other, but not 0."""
+    ordered, count = np.sort(values), min(_OUTER_ROWS, len(values))
+    low, high = 2 * ordered[[0, -1]] - ordered[[count - 1, -count]]
+    return np.array(
+        [max(low, 0) if ordered[0] >= 0 else low, min(high, 0) if ordered[-1] <= 0 else high]
+    )
+
+
+def _check_latest(residuals: Array, n_latest: int) -> None:
+    """Warn if ranges from the earlier periods alone would have failed on the latest one."""
+    latest, before = np.split(residuals, [n_latest])
+    if not len(before):
+        return
+    low, high = np.quantile(before, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+    held = np.mean((min(low, 0) <= latest) & (latest <= max(high, 0)))
+    if held < _POOR:
+        warn(
+            f"The target moves over time in ways that earlier rows do not foretell: {COVERAGE:.0%} "
+            f"ranges from those held {held:.0%} of the latest rows. Later rows may fall outside "
+            "their ranges as often, so fit again as they come."
+        )
+
+
+def warn_if_miscalibrated(validation: Validation) -> None:
+    """The like for classes: if a class's rate in some period was far from what was predicted."""
+    gaps = []
+    for model, predictions in zip(validation.models, validation.predictions, strict=True):
+        codes, weights = validation.examples.target.values[model.fold.held_out], model.fold.weights
+        seen = np.bincount(codes, weights, predictions.shape[1]) / weights.sum()
+        said = np.average(predictions, 0, weights)
+        chance = np.sqrt(said * (1 - said) / len(codes))
+        gaps.append(np.max(np.abs(seen - said) * (np.abs(seen - said) > 3 * chance)))
+    if max(gaps) > _MISCALIBRATED:
+        warn(
+            "The classes move over time in ways that earlier rows do not foretell: in one period a "
+            f"class's rate was {100 * max(gaps):.0f} points from the predicted one. The "
+            "probabilities of later rows may be as far off, so fit again as they come."
+        )
