@@ -107,18 +107,24 @@ def catboost(rows: Split, seed: int):
     return _After(fill.transform, model)
 
 
-def lightgbm(rows: Split, seed: int, **settings):
-    from lightgbm import LGBMClassifier, LGBMRegressor
-
+def coder(rows: Split):
+    """A function from these rows, or new ones, to numbers, with a code for each category."""
     levels = {name: pd.Index(rows.X[name].dropna().unique()) for name in _texts(rows.X)}
 
     def coded(X: pd.DataFrame) -> np.ndarray:
         codes = {name: known.get_indexer(X[name]) for name, known in levels.items()}
         return X[rows.X.columns].assign(**codes).to_numpy(float)
 
+    return coded
+
+
+def lightgbm(rows: Split, seed: int, **settings):
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    coded = coder(rows)
     kind = LGBMRegressor if rows.is_number else LGBMClassifier
     model = kind(n_jobs=1, verbose=-1, random_state=seed, **settings)
-    places = rows.X.columns.get_indexer(list(levels)).tolist()
+    places = rows.X.columns.get_indexer(_texts(rows.X)).tolist()
     return _After(coded, model.fit(coded(rows.X), rows.y, categorical_feature=places))
 
 
