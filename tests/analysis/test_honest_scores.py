@@ -60,7 +60,8 @@ def test_a_lead_by_chance_is_seldom_called_clear(measure):
             if measure == "rmse"
             else [np.c_[1 - p, p] for p in stats.norm.cdf(guesses - 0.5)]
         )
-        calls.append([clearly_beats(answers[i], answers[0], truth, measure, 1) for i in (1, 2)])
+        even = np.ones(len(truth))
+        calls.append([clearly_beats(x, answers[0], truth, measure, 1, even) for x in answers[1:3]])
     by_chance, real = np.mean(calls, axis=0)
     assert 0.005 < by_chance < 0.05
     assert real > 0.95

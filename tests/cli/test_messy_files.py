@@ -140,7 +140,8 @@ def test_unseen_and_stray_cells_get_one_note_each(run, model, csv, train, monkey
     train.loc[[5, 85], "height"] = "tall", "short"
     result = run("predict", model, csv(train))
     assert len(result.table) == 90
-    assert result.err.count("'soil'") == result.err.count("'height'") == 1
+    assert result.err.count("'soil'") == result.err.count("'tall'") == 1
+    assert result.err.count("'height' lacks a value in 2 of 90 rows") == 1
 
 
 def test_a_missing_column_is_named(run, model, csv, new):

@@ -53,7 +53,7 @@ def test_bars_are_as_long_as_the_importances(browser, assessed):
     show(browser, assessed[2], DESKTOP)
     columns = assessed[0].columns_.query("kept").sort_values("importance", ascending=False)
     assert each(browser, "#columns > table th > bdi") == list(columns.index)
-    widths = each(browser, "#columns > table .bar", "e.getBoundingClientRect().width")
+    widths = each(browser, "#columns > table:first-of-type .bar", "e.getBoundingClientRect().width")
     expected = columns["importance"] / columns["importance"].max() * widths[0]
     assert widths[0] > 300
     assert widths == pytest.approx(list(expected), abs=1.5)

@@ -168,8 +168,9 @@ def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     free = re.findall(pattern, contents.pop("manifest.json"))
     # A regressor's stored columns, encoders and directions repeat the same few records.
     for entry, content in list(contents.items())[:: 1 + 2 * (name == "regressor")]:
-        if entry not in (f"arrays/{int(number)}.npy" for number in free):
-            pack(path, whole | {entry: as_bytes(np.load(io.BytesIO(content))[:-1])})
+        array = np.load(io.BytesIO(content))
+        if len(array) and entry not in (f"arrays/{int(number)}.npy" for number in free):
+            pack(path, whole | {entry: as_bytes(array[:-1])})
             refused(path, "damaged")
 
 

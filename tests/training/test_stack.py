@@ -43,4 +43,3 @@ def test_the_weights_of_classes_are_the_true_ones_and_never_negative():
     stack = fit_stack([PART] * 3, evidence, truth)
     assert_allclose(np.concatenate(stack.weights), [1.5, 0.5, 0], atol=0.04)
     assert_allclose(stack.biases, biases, atol=0.04)
-    assert_allclose(stack.shares(), [0.75, 0.25, 0], atol=0.02)

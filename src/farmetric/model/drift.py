@@ -165,8 +165,8 @@ class Comparison:
             )
         if missing and not before and self._importances[column] >= _MAIN:
             return (
-                f"is empty in {_rows(missing, n_rows)}, and never was in training. The model leans "
-                "on it, so those predictions are less sure"
+                f"lacks a value in {_rows(missing, n_rows)}, and never did in training. The model "
+                "leans on it, so those predictions are less sure"
             )
         (least, greatest), outside = self._extremes[:, column].tolist(), int(self._outside[column])
 

@@ -40,8 +40,11 @@ def first_near(rows: Rows, pool: Threads = SERIAL) -> Array | None:
         [(squares, found)] = search(
             rows[some], rows, [Request(count, all_but(some, len(own)))], pool
         )
-        # Equal rows are no sign of it, since few values make them by chance.
-        jumps = (squares[:, 1:] > _JUMP * squares[:, :-1]) & (squares[:, :-1] > 0)
+        jumps = squares[:, 1:] > _JUMP * squares[:, :-1]
+        if jumps.any():
+            # Equal rows are no sign of it, since few values make them by chance.
+            first = first_equal(rows)
+            jumps &= first[found[:, :-1]] != first[some, None]
         return np.logical_or.accumulate(jumps[:, ::-1], axis=1)[:, ::-1], found[:, :-1]
 
     if rows.shape[1] < 3 or count < 2:
