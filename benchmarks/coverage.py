@@ -86,7 +86,14 @@ def measure(dataset, method, folder, results):
 
 def _is_about_trust(message: str) -> bool:
     """Whether a warning says that ranges or probabilities may not hold, and why."""
-    causes = "over time", "is empty in", "lacks a value", "too few", "support a coverage", "fit again"
+    causes = (
+        "over time",
+        "is empty in",
+        "lacks a value",
+        "too few",
+        "support a coverage",
+        "fit again",
+    )
     return any(cause in message for cause in causes)
 
 

@@ -66,7 +66,7 @@ def _describe_object(thing):
     if inspect.isclass(thing):
         names = documented(thing, "Attributes")
         names += [field.name for field in fields(thing)] if is_dataclass(thing) else []
-        entry |= {f".{name}": "attribute" for name in names}
+        entry |= {f".{name}": "attribute" for name in names if not name.startswith("_")}
         # A new abstract method would break every user's subclass.
         entry |= {f".{name}()": REQUIRED for name in getattr(thing, "__abstractmethods__", ())}
     return entry

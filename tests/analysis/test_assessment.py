@@ -105,8 +105,8 @@ def test_too_few_rows_say_so(quick):
 
 def test_a_category_that_is_only_held_out_gives_no_warning(quick):
     rng = np.random.default_rng(0)
-    y = np.arange(80) % 2
-    kinds = np.where(rng.random(80) < 0.9, y, 1 - y).astype(str).astype(object) + "x"
+    y = np.arange(160) % 2
+    kinds = np.where(rng.random(160) < 0.9, y, 1 - y).astype(str).astype(object) + "x"
     kinds[:16] = [f"once{i}" for i in range(16)]
     with warnings.catch_warnings(action="error"):
         result = assess(quick(), pd.DataFrame({"kind": kinds}), y)

@@ -58,3 +58,24 @@ def mixed_frame(n_rows=300, seed=0):
         "remark": [" ".join(rng.choice(words, 7)) for _ in range(n_rows)],
     })  # fmt: skip
     return frame, np.where(dose + np.where(clinic == "south", 1, -0.6) > 0, "ill", "well")
+
+
+def seeded(kind, **settings):
+    return kind(random_state=0, n_jobs=1, **settings)
+
+
+def linear(n_rows, seed=0, noise=1.0):
+    """``a`` and ``b`` make the target, and three columns are noise."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 5)), columns=["a", "b", "n0", "n1", "n2"])
+    return X, (3 * X["a"] + X["b"]).to_numpy() + noise * rng.normal(size=n_rows)
+
+
+def held(model, X, y):
+    """The share of the rows inside their 90% range."""
+    lower, upper = model.predict_interval(X).T
+    return np.mean((lower <= y) & (y <= upper))
+
+
+def rmse(model, X, y):
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2))

@@ -24,6 +24,7 @@ NAMES = (
     "regressor",
     "adapter",
     "text_classifier",
+    "forecaster",
 )
 
 # No random numbers, whose streams may change between releases of NumPy.
@@ -56,6 +57,8 @@ TEXTS = pd.DataFrame(
 def rows(name):
     if name in ("adapter", "text_classifier"):
         return VECTORS if name == "adapter" else TEXTS
+    if name == "forecaster":
+        return TABLE.assign(day=np.arange(60) * 7, size=TABLE["size"].fillna(-9))
     if name == "sparse_classifier":
         return sparse.csr_array(np.maximum(NUMBERS, 0))
     return NUMBERS if name.startswith("farm") else TABLE
@@ -64,6 +67,10 @@ def rows(name):
 def fit(name):
     common = {"n_jobs": 1, "random_state": 0}
     dense = {"weight_alpha": 0.0, "n_targets": 3, **common}
+    y = np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS
+    given = (
+        {"y": y} if name != "forecaster" else {"y": NUMBERS[:, 0] + np.arange(60), "time": "day"}
+    )
     model = {
         "farm": farmetric.FARM(loss=farmetric.SmoothHinge(0.5), **common),
         "farm_cv": farmetric.FARMCV(cv=2, scoring="accuracy", **common),
@@ -77,7 +84,8 @@ def fit(name):
         "adapter": farmetric.FARMAdapter(n_components=3, **common),
         "text_classifier": farmetric.FARMClassifier(cv=2, **common),
         "regressor": farmetric.FARMRegressor(**common),
-    }[name].fit(rows(name), np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS)
+        "forecaster": farmetric.FARMRegressor(special_values={"size": [-9]}, **common),
+    }[name].fit(rows(name), **given)
     if name == "adapter":
         model.add_rows(VECTORS, LABELS, carry=TABLE[["when"]])
     if name == "text_classifier":
@@ -91,6 +99,8 @@ def results(name, model):
         return model.transform(TABLE).columns.tolist()
     if name == "regressor":
         return model.predict_interval(TABLE[:8].assign(size=0.1)).tolist()
+    if name == "forecaster":
+        return model.predict_interval(rows(name)[:8].assign(day=450)).tolist()
     method = model.transform if name.startswith(("farm", "adapter")) else model.predict_proba
     return method(rows(name)[:8] if name != "classifier" else TABLE[:8].assign(size=0.1)).tolist()
 

@@ -25,6 +25,8 @@ _TUNING_ROWS = 2000
 _UNIFORM = 1e300
 # Ridge penalties on inputs of variance 1, among which a fifth of the training rows choose.
 _PENALTIES = (1000.0, 100.0, 10.0, 1.0)
+# Rows times classes. A logistic regression holds several arrays of that size.
+_MOST_CELLS = 20_000_000
 
 
 def baseline_answers(
@@ -87,7 +89,7 @@ def _linear(
     if sparse.issparse(points):
         # scikit-learn's solvers take only 32-bit indices.
         points, queries = (sparse.csr_matrix(each) for each in (points, queries))
-    rows = rng.permutation(np.flatnonzero(target.weights))
+    rows = rng.permutation(np.flatnonzero(target.weights))[: _MOST_CELLS // target.n_outputs]
     check, train = np.split(rows, [max(1, len(rows) // 5)])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -220,7 +220,8 @@ def _of_classes(
     # The lines that release 0.1 had keep their places.
     first = {method: others[method] for method in others.keys() & {PLAIN}}
     answers = {FARM: probabilities, **first, MAJORITY: prior, **others}
-    scored = weights > 0
+    # A slice spares the copies, which are large for thousands of classes.
+    scored = slice(None) if weights.all() else weights > 0
     answers, known = {m: answer[scored] for m, answer in answers.items()}, truth[scored]
     scores = {
         m: class_scores(answer, known, positive, weights[scored]) for m, answer in answers.items()

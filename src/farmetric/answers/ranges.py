@@ -1,7 +1,5 @@
 """A number's range, with what a row's unknown cells add to it."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from farmetric.arrays import Array
@@ -10,8 +8,8 @@ from farmetric.model.query import Query
 from farmetric.model.stack import NumberStack
 from farmetric.notes import warn
 
-# Stored rows that lend their cells. So many give the spread that they cause to about a fifth.
-_DONORS = 16
+# Stored rows that lend their cells. A 90% range needs 19, and the rest steady its ends.
+_DONORS = 32
 
 
 def ranges(model: Model, query: Query, coverage: float) -> Array:
@@ -36,8 +34,9 @@ def ranges(model: Model, query: Query, coverage: float) -> Array:
             donors.take(np.full(len(some), donor)), lambda i, c: unknown[some[i], c]
         )
         shifts.append(model.ensemble.predict(model.query(filled, query.pool)) - estimates)
-    doubt = NormalDist().inv_cdf((1 + coverage) / 2) * np.hypot.reduce(shifts) / _DONORS**0.5
-    wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, doubt)
+    tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+    doubts = np.quantile(np.hstack(shifts), tails, axis=1, method="weibull").T * [-1, 1]
+    wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, doubts.clip(0))
     low, high = (-np.inf, np.inf) if stack.limits is None else stack.limits
     ends[some] = wider.clip(np.minimum(low, ends[some, :1]), np.maximum(high, ends[some, 1:]))
     return ends

@@ -211,7 +211,7 @@ class Model:
             return table
         assert self.dependence is not None
         assert self.dependence.times is not None
-        latest = self.rows.table(self.dependence.times.argmax(keepdims=True))
+        latest = self.rows.table([int(self.dependence.times.argmax())])
         times = latest.column(self.rows.names.index(name)).repeat(table.n_rows)
         if not quiet:
             warn(f"There is no column {quote(name)}, so the rows get its latest training value.")

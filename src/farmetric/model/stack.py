@@ -114,6 +114,7 @@ class NumberStack(Stack):
     """
 
     # The spread is a product of powers of the parts' signs of error and of the estimate's size.
+    # There is a column of them for each end, or in the older formats one set for both.
     exponents: Floats
     residuals: Floats
     ranks: Floats
@@ -141,7 +142,8 @@ class NumberStack(Stack):
         tail = (1 - coverage) / 2
         # A range always holds its estimate, however narrow it is asked to be.
         below, above = np.interp([tail, 1 - tail], self.ranks, self.residuals)
-        spread = np.exp(self.log_spreads(evidence) @ self.exponents)[:, None]
+        signs = self.log_spreads(evidence)
+        spread = np.exp(signs @ self.exponents).reshape(len(signs), -1)
         ends = self.scores(evidence) + spread * [min(below, 0), max(above, 0)]
         if self.limits is None:
             return target.restored(ends)
@@ -152,13 +154,13 @@ class NumberStack(Stack):
 
     def check(self, evidence: Sequence[Evidence], target: Target) -> None:
         super().check(evidence, target)
-        count = len(self.residuals)
+        count, n_signs = len(self.residuals), self.log_spreads(evidence).shape[1]
         require(
             isinstance(target, Numbers)
             and count > 0
             and is_finite(self.residuals, count)
             and is_finite(self.ranks, count)
             and (self.limits is None or (self.limits.shape == (2,) and np.diff(self.limits) > 0))
-            and is_finite(self.exponents, self.log_spreads(evidence).shape[1]),
+            and is_finite(self.exponents, n_signs, *[2] * (self.exponents.ndim > 1)),
             "the weights of the stack",
         )

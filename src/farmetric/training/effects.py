@@ -24,7 +24,7 @@ _SMOOTHNESSES = np.arange(1.0, 5.0)
 # The grid's even prior counts as so many terms, against those of the table.
 _PRIOR_TERMS = 5
 # Rows times outputs, which bounds a fit to very many classes.
-_MOST_CELLS = 10_000_000
+_MOST_CELLS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)

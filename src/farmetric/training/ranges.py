@@ -9,9 +9,9 @@ from scipy import optimize
 from farmetric.arrays import Array
 from farmetric.model.parts.base import Evidence
 from farmetric.model.parts.spread import Spread
-from farmetric.model.stack import COVERAGE, NumberStack
+from farmetric.model.stack import NumberStack
 from farmetric.model.targets import Numbers
-from farmetric.notes import warn
+from farmetric.training.caveats import warn_if_uncovered
 from farmetric.training.clusters import Clusters
 from farmetric.training.effects import fit_effects
 from farmetric.training.stack import forecast_limits
@@ -22,15 +22,11 @@ from farmetric.training.validation import Validation
 _EXPONENT, _PRECISION = 0.3, 10.0
 # The held-out rows chose the columns, the kernel and the stack, and so are missed by a little less
 # than new ones. With n independent rows, errors count as 1 + this / n times their size.
-_OPTIMISM = 4.0
+_OPTIMISM = 6.0
 # An error teaches the spread at most so many times a typical one, or a few rows would rule it.
 _MOST_SIZE = 8.0
 # A range may pass the extreme target by the distance from that to the so manieth.
 _OUTER_ROWS = 5
-# Ranges that hold less than this on the latest rows get a warning.
-_POOR = 0.85
-# And so does a class whose rate in a period is so far from its mean probability.
-_MISCALIBRATED = 0.03
 
 
 def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spread]:
@@ -39,15 +35,14 @@ def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spre
     assert isinstance(stack, NumberStack)
     assert isinstance(truth, Numbers)
     rows, errors = validation.held_out, (truth.outputs - stack.scores(evidence))[:, 0]
-    sizes = np.abs(_standardised(stack, evidence, errors, truth.weights)[1])
-    sizes = np.minimum(sizes / (sizes.mean() or 1), _MOST_SIZE)
+    sizes = np.minimum(np.abs(errors) / (np.abs(errors).mean() or 1), _MOST_SIZE)
     spread, expected = _fit_spread(study, validation, sizes)
 
     evidence = [*evidence, Spread.of_sizes(expected)]
     stack = replace(stack, weights=(*stack.weights, np.empty(0)))
     exponents, residuals = _standardised(stack, evidence, errors, truth.weights)
     if study.dependence.times is not None:
-        _check_latest(residuals, len(validation.predictions[0]))
+        warn_if_uncovered(residuals, len(validation.predictions[0]))
     residuals *= 1 + _OPTIMISM / Clusters.of(study.clusters[rows]).effective_rows(residuals)
     order, weights = np.argsort(residuals), truth.weights
     # The k-th of n stands at k / (n + 1), as in conformal prediction.
@@ -61,20 +56,33 @@ def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spre
 def _standardised(
     stack: NumberStack, evidence: Sequence[Evidence], errors: Array, weights: Array
 ) -> tuple[Array, Array]:
-    """The powers that fit the scale of a Laplace distribution, and each error over its spread."""
-    signs = stack.log_spreads(evidence)
+    """The signs' powers below an estimate and above it, and each error over its side's spread.
+
+    Errors can be skewed in one kind of row and even in another, so each side has its own.
+    """
+    signs, is_above = stack.log_spreads(evidence), errors > 0
+    exponents = np.column_stack(
+        [_exponents(signs[x], np.abs(errors[x]), weights[x]) for x in (~is_above, is_above)]
+    )
+    return exponents, errors * np.exp(-np.vecdot(signs, exponents.T[is_above.astype(int)]))
+
+
+def _exponents(signs: Array, sizes: Array, weights: Array) -> Array:
+    """Those that fit the scale of an exponential distribution."""
+    # The last two signs are the expected size of the error, and the size of the estimate, which
+    # counts only if the errors show it.
+    prior = np.append(np.full(signs.shape[1] - 2, _EXPONENT), [1, 0])
+    if not len(sizes):
+        return prior
     centred = signs - np.average(signs, 0, weights)
-    # The last sign is the size of the estimate, which counts only if the errors show it.
-    prior = np.append(np.full(signs.shape[1] - 1, _EXPONENT), 0)
 
     def objective(exponents: Array) -> tuple[float, Array]:
-        sizes = weights * (np.abs(errors) + 1e-9) * np.exp(-centred @ exponents)
+        scaled = weights * (sizes + 1e-9) * np.exp(-centred @ exponents)
         pull = _PRECISION * (exponents - prior)
-        value = weights.sum() * np.log(sizes.sum()) + pull @ (exponents - prior) / 2
-        return float(value), pull - weights.sum() * (sizes @ centred) / sizes.sum()
+        value = weights.sum() * np.log(scaled.sum()) + pull @ (exponents - prior) / 2
+        return float(value), pull - weights.sum() * (scaled @ centred) / scaled.sum()
 
-    exponents = optimize.minimize(objective, prior, jac=True, bounds=[(0, 2)] * len(prior)).x
-    return exponents, errors * np.exp(-signs @ exponents)
+    return np.asarray(optimize.minimize(objective, prior, jac=True, bounds=[(0, 2)] * len(prior)).x)
 
 
 def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spread, Array]:
@@ -85,6 +93,9 @@ def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spr
     target = Numbers(values, weights, 0.0, _MOST_SIZE, 0.0, 1.0)
     clusters = Clusters.of(study.clusters[rows]).codes
     is_first = (clusters if clusters.any() else np.arange(len(rows))) % 2 == 0
+    if study.dependence.times is not None:
+        # The latest period is judged by the earlier ones alone, as a new one will be.
+        is_first = np.arange(len(rows)) < len(validation.predictions[0])
     expected, fits = np.ones((len(rows), 1)), []
     for half in is_first, ~is_first:
         own = rows[half] if half.any() else rows
@@ -105,35 +116,3 @@ def _limits(values: Array) -> Array:
     return np.array(
         [max(low, 0) if ordered[0] >= 0 else low, min(high, 0) if ordered[-1] <= 0 else high]
     )
-
-
-def _check_latest(residuals: Array, n_latest: int) -> None:
-    """Warn if ranges from the earlier periods alone would have failed on the latest one."""
-    latest, before = np.split(residuals, [n_latest])
-    if not len(before):
-        return
-    low, high = np.quantile(before, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
-    held = np.mean((min(low, 0) <= latest) & (latest <= max(high, 0)))
-    if held < _POOR:
-        warn(
-            f"The target moves over time in ways that earlier rows do not foretell: {COVERAGE:.0%} "
-            f"ranges from those held {held:.0%} of the latest rows. Later rows may fall outside "
-            "their ranges as often, so fit again as they come."
-        )
-
-
-def warn_if_miscalibrated(validation: Validation) -> None:
-    """The like for classes: if a class's rate in some period was far from what was predicted."""
-    gaps = []
-    for model, predictions in zip(validation.models, validation.predictions, strict=True):
-        codes, weights = validation.examples.target.values[model.fold.held_out], model.fold.weights
-        seen = np.bincount(codes, weights, predictions.shape[1]) / weights.sum()
-        said = np.average(predictions, 0, weights)
-        chance = np.sqrt(said * (1 - said) / len(codes))
-        gaps.append(np.max(np.abs(seen - said) * (np.abs(seen - said) > 3 * chance)))
-    if max(gaps) > _MISCALIBRATED:
-        warn(
-            "The classes move over time in ways that earlier rows do not foretell: in one period a "
-            f"class's rate was {100 * max(gaps):.0f} points from the predicted one. The "
-            "probabilities of later rows may be as far off, so fit again as they come."
-        )

@@ -26,6 +26,8 @@ from farmetric.wording import quoted
 _ENOUGH_OF_A_CLASS = 100
 # Past so many, fewer rows are held out, so that their probabilities fit in memory.
 _MANY_CLASSES = 200
+# Every prediction holds a probability for each class.
+_MOST_CLASSES = 10_000
 # Ramps multiply the inputs by five, and among so many columns they only add noise.
 _MOST_PIECEWISE_COLUMNS = 200
 
@@ -107,6 +109,11 @@ def study_table(
     cv: Any = None,
     text_encoder: str | None = None,
 ) -> Study:
+    if target.n_outputs > _MOST_CLASSES:
+        raise InputError(
+            f"The target has {target.n_outputs:,} classes, and the limit is {_MOST_CLASSES:,}. "
+            "Merge rare ones. To search embeddings by class, use the adapter."
+        )
     rng, effort = np.random.default_rng(seed), current_effort()
     active = np.flatnonzero(target.weights)
     if schema.leaks:
@@ -133,7 +140,9 @@ def study_table(
         counts[rows] = np.bincount(kinship.originals, minlength=len(rows))
         totals = np.bincount(kinship.originals, own.weights, len(rows))
         weights = target.weights.copy()
-        weights[rows] = totals / np.maximum(counts[rows], 1)
+        # Repeats count as far as they come by nature, which leaves many rows without any.
+        lone = np.mean(np.bincount(kinship.families)[kinship.families] == 1)
+        weights[rows] = totals * (lone + (1 - lone) / np.maximum(counts[rows], 1))
         target = replace(target, weights=weights)
     if isinstance(target, Numbers):
         target = without_outliers(target)

@@ -26,12 +26,13 @@ from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import StoredRows, store_rows
 from farmetric.tables.matrix import sample_rows
+from farmetric.training.caveats import warn_if_miscalibrated
 from farmetric.training.columns import Screen, Verdict
 from farmetric.training.effects import fit_effects
 from farmetric.training.importance import column_path, importances
 from farmetric.training.metrics import as_metric, summed, triplet_metric
 from farmetric.training.options import Options
-from farmetric.training.ranges import warn_if_miscalibrated, with_ranges
+from farmetric.training.ranges import with_ranges
 from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study, metric_rows
 from farmetric.training.twins import fit_twins
@@ -182,8 +183,8 @@ def _stacked(study: Study, validation: Validation) -> Ensemble:
         stack, spread = with_ranges(study, validation)
         parts.append(spread)
         weights.append(stack.weights[-1])
-    elif study.dependence.times is not None:
-        warn_if_miscalibrated(validation)
+    else:
+        warn_if_miscalibrated(study, validation)
     stack = replace(stack, weights=tuple(weights)).weighted(study.target)
     return Ensemble(neighbours, tuple(parts), stack)
 

@@ -154,7 +154,7 @@ def stack_folds(
         for model, some in zip(models, rows, strict=False)
     ]
     evidence = [Evidence.joined(each) for each in zip(*found, strict=True)]
-    return fit_stack(models[0].parts, evidence, truth), evidence, truth
+    return fit_stack(models[0].parts, evidence, truth, len(examples.rows)), evidence, truth
 
 
 def _effects(

@@ -1,0 +1,60 @@
+"""Warnings for ranges and probabilities that the training rows cannot vouch for."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from farmetric.arrays import Array
+from farmetric.model.stack import COVERAGE
+from farmetric.notes import warn
+from farmetric.training.study import Study
+from farmetric.training.validation import Validation
+
+# The least that a user expects of a 90% range.
+_POOR = 0.85
+# How often a table that does not change over time may get a warning.
+_FALSE_ALARMS = 0.01
+# On real tables of so many rows, probabilities were often more than 5 points off.
+_FEW_ROWS = 100
+
+
+def warn_if_uncovered(residuals: Array, n_latest: int) -> None:
+    """If ranges from the earlier periods alone would have failed on the latest one."""
+    latest, before = np.split(residuals, [n_latest])
+    if not len(before):
+        return
+    low, high = np.quantile(before, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+    held = np.mean((min(low, 0) <= latest) & (latest <= max(high, 0)))
+    chance = np.sqrt(COVERAGE * (1 - COVERAGE) * (1 / len(latest) + 1 / len(before)))
+    if held < min(_POOR, COVERAGE + ndtri(_FALSE_ALARMS) * chance):
+        warn(
+            f"The target moves over time in ways that earlier rows do not foretell: {COVERAGE:.0%} "
+            f"ranges from those held {held:.0%} of the latest rows. Later rows may fall outside "
+            "their ranges as often, so fit again as they come."
+        )
+
+
+def warn_if_miscalibrated(study: Study, validation: Validation) -> None:
+    """If the rows are few, or a class's rate in some period was far from what was predicted."""
+    if (count := len(np.unique(study.families))) <= _FEW_ROWS:
+        what = "rows" if count == len(study.rows) else "groups of rows"
+        warn(
+            f"{count} {what} are too few to calibrate the probabilities, which can be off by "
+            f"{100 / count**0.5:.0f} points. Trust their order more than their size."
+        )
+    if study.dependence.times is None:
+        return
+    rates = []
+    for model, predictions in zip(validation.models, validation.predictions, strict=True):
+        codes, weights = validation.examples.target.values[model.fold.held_out], model.fold.weights
+        seen = np.bincount(codes, weights, predictions.shape[1]) / weights.sum()
+        said = np.average(predictions, 0, weights)
+        # One more row keeps a class that is nearly absent from counting.
+        rates.append([seen, said, np.sqrt((said * (1 - said) + 1 / len(codes)) / len(codes))])
+    seen, said, chance = np.hstack(rates)
+    worst = np.argmax(np.abs(seen - said) / chance)
+    if abs(seen - said)[worst] > -ndtri(_FALSE_ALARMS / (2 * len(seen))) * chance[worst]:
+        warn(
+            "The classes move over time in ways that earlier rows do not foretell: in one period a "
+            f"class had {seen[worst]:.1%} of the rows where {said[worst]:.1%} were predicted. The "
+            "probabilities of later rows may be further off, so fit again as they come."
+        )
