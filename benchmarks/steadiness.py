@@ -1,7 +1,9 @@
 """How the table estimators' test loss moves with the seed, and with 100 shuffled columns."""
 
 import warnings
+from itertools import permutations
 
+import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import command
@@ -23,15 +25,20 @@ def measure(dataset, method, folder, results):
             label
             | {"losses": [rows.loss(model)], "noise_kept": int(model.get_support()[width:].sum())}
         ]
-    found = {"losses": [], "aucs": []}
+    found, rankings = {"losses": [], "aucs": []}, []
     for seed in range(N_SEEDS):
         model = farm(rows, seed)
         found["losses"].append(rows.loss(model))
+        rankings.append(model.columns_)
         if not rows.is_number and len(model.classes_) == 2:
             found["aucs"].append(
                 float(roc_auc_score(rows.truth, model.predict_proba(rows.test)[:, 1]))
             )
-    return [label | found]
+    covered = [
+        ((a["importance"] - b["importance"]).abs() <= a["uncertainty"])[a["kept"]].mean()
+        for a, b in permutations(rankings, 2)
+    ]
+    return [label | found | {"covered": float(np.mean(covered))}]
 
 
 if __name__ == "__main__":

@@ -97,11 +97,11 @@ def _steadiness(results):
             f"{max(losses) / min(losses) - 1:.1%}",
         ]
         line = [row["set"], *seeds]
-        line.append(decimal(min(aucs)) if len(aucs) else "")
+        line += [decimal(min(aucs)) if len(aucs) else "", f"{float(row['covered']):.0%}"]
         for noisy in results.rows(set=row["set"], method="shuffled"):
             line += [noisy["noise_kept"], f"{float(noisy['losses']) / np.mean(losses) - 1:+.1%}"]
         lines.append(line)
-    header = ["Table", "Mean loss", "Worst loss", "Worst over best", "Worst AUC"]
+    header = ["Table", "Mean loss", "Worst loss", "Worst over best", "Worst AUC", "Inside the ±"]
     return lines and table([*header, "Shuffled columns kept", "Loss with them"], lines)
 
 

@@ -29,10 +29,10 @@ class Effort:
     tuning_predictions: int = 24_000
     boosting_rounds: int = 300
     # Predictions of shuffled rows, for all the importances together.
-    importance_predictions: int = 12_000
+    importance_predictions: int = 8000
     # The points of `path_`, and the held-out rows that score each.
     path_steps: int = 5
-    path_rows: int = 750
+    path_rows: int = 500
     # For one explained row: its predictions, and the most rows in its background.
     shapley_predictions: int = 2600
     shapley_background: int = 64

@@ -19,8 +19,9 @@ _FEWEST_EACH, _SEARCHED = 8, 32
 _MISFIT = 0.5
 # Two seeds differ by less than so many standard errors nine times in ten: 1.645 times √2.
 _MARGIN = 2.33
-# The folds of one fit share their columns and their stack, which another seed changes too.
-_UNSEEN = 0.015
+# The folds of one fit share their columns and their stack, which another seed changes too. With
+# this much added for that, the margin covers another seed nine times in ten on real tables.
+_UNSEEN = 0.025
 
 
 def importances(study: Study, validation: Validation, pool: Threads) -> tuple[Array, Array]:
