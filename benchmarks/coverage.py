@@ -17,8 +17,8 @@ COVERAGE = 0.9
 
 
 def n_seeds(condition: str) -> int:
-    """A model of a few rows is mostly luck, and quick."""
-    return 8 if condition[0].isdigit() else 3
+    """A model of a few rows is mostly luck, and quick. A series has three cuts."""
+    return 8 if condition[0].isdigit() else 3 if condition == "later rows" else 5
 
 
 def farm(case: Case, seed: int):
@@ -90,7 +90,7 @@ def _is_about_trust(message: str) -> bool:
         "over time",
         "is empty in",
         "lacks a value",
-        "too few",
+        "too few to calibrate",
         "support a coverage",
         "fit again",
     )

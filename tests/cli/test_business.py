@@ -149,3 +149,38 @@ def test_a_model_of_format_1_says_what_its_importances_are(run):
     result = run("inspect", Path(__file__).parents[1] / "storage/format_1/classifier.farm")
     assert "as release 0.1 stored it" in result.out
     assert "Which way they point" in result.out
+
+
+def test_special_values_are_shown_apart(run, csv):
+    rng = np.random.default_rng(0)
+    months = np.where(np.arange(300) % 4, rng.integers(60, size=300), -9)
+    frame = pd.DataFrame(
+        {"months": months, "debt": np.where(months < 0, 500, months) + rng.random(300)}
+    )
+    table = csv(frame)
+    assert "--special" in run("fit", table, "--target", "debt").err
+    result = run("fit", table, "--target", "debt", "--special", "months=-9", "-o", "m.farm")
+    assert "code -9: 50" in result.out
+    assert "--special" not in result.err
+    assert "code -9" in run("explain", "m.farm", table, "--row", 1).out
+    assert "names the target" in run(
+        "fit", table, "--target", "debt", "--special", "debt=1"
+    ).refusal(2)
+
+
+def test_select_takes_groups_and_keeps_them_in_its_table(run, csv):
+    rng, home = np.random.default_rng(0), np.arange(240) // 12
+    frame = pd.DataFrame(
+        {"home": home, "luck": rng.normal(size=20)[home], "dose": rng.normal(size=240)}
+    )
+    table = csv(frame.assign(y=frame["dose"] + rng.normal(size=20)[home]))
+    assert run("select", table, "--target", "y", "--group", "home", "-o", "few.csv").code == 0
+    assert list(pd.read_csv("few.csv")) == ["home", "dose", "y"]
+
+
+def test_no_single_leader_is_named_among_ties(run, csv):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 2)), columns=["a", "b"])
+    for weight, is_tied in (1, True), (3, False):
+        table = csv(frame.assign(y=weight * frame["a"] + frame["b"] + rng.normal(size=200)))
+        assert ("Another seed could put" in run("fit", table, "--target", "y").out) == is_tied

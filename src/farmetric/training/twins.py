@@ -1,14 +1,17 @@
 """What a stored twin is worth, measured on the held-out rows that have one."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from farmetric.arrays import Array
 from farmetric.model.index import Index
+from farmetric.model.query import Query
 from farmetric.model.twins import Twins
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.study import Study
-from farmetric.training.validation import Validation
+from farmetric.training.validation import FoldModel, Validation
 
 _PRIORS = np.geomspace(0.03, 30, 13)
 # Fewer rows with a twin say too little.
@@ -32,40 +35,47 @@ def fit_twins(study: Study, validation: Validation, pool: Threads) -> Twins | No
         stored = replace(model.stored, index=Index(model.stored.index.points, everyone))
         count, held_out = model.neighbours.n_neighbors, model.fold.held_out
         size = stored.block_rows(examples.rows, count, examples.effort)
-        # A row that stands for several finds itself, as each of its copies would.
-        for finds_itself, rows in (False, held_out), (True, held_out[counts[held_out] > 1]):
-            for own in (rows[cut] for cut in blocks(len(rows), size) if len(rows)):
-                asked = stored.query(
-                    examples.rows.take(own), count, pool, None if finds_itself else own
-                )
-                found = twins.found(asked) - (asked.neighbours == own[:, None])
-                if not (some := found.any(axis=1)).any():
-                    continue
-                own, found, near = own[some], found[some].clip(0), asked.neighbours[some]
-                asked = replace(
-                    asked,
-                    rows=asked.rows.take(some),
-                    points=asked.points[some],
-                    distances=asked.distances[some],
-                    neighbours=near,
-                )
-                truth = examples.target.take(own)
-                base = validation.stack.predict([asked.ask(x) for x in model.parts], truth, None)
-                cases = [(found, lone * counts[own] * (finds_itself | (counts[own] == 1)))]
-                if not finds_itself:
-                    cases.append(
-                        (found * (families[near] != families[own, None]), np.ones(len(own)))
-                    )
-                for evidence, weights in cases:
-                    updated = [
-                        replace(twins, prior=x).update(base, examples.target, near, evidence)
-                        for x in _PRIORS
-                    ]
-                    losses += [truth.losses(each) @ weights for each in (*updated, base)]
+        score = partial(_losses, validation, model, twins)
+        for own in (held_out[cut] for cut in blocks(len(held_out), size)):
+            query = stored.query(examples.rows.take(own), count, pool, own)
+            found = twins.found(query)
+            by_chance = found * (families[query.neighbours] != families[own, None])
+            losses += score(query, own, by_chance, np.ones(len(own)))
+            losses += score(query, own, found, lone * (counts[own] == 1))
+            total += found.any(axis=1).sum()
+            if len(own := own[counts[own] > 1]):
+                # A row that stands for several finds itself, as each of its copies would.
+                query = stored.query(examples.rows.take(own), count, pool)
+                found = (twins.found(query) - (query.neighbours == own[:, None])).clip(0)
+                losses += score(query, own, found, lone * counts[own])
                 total += len(own)
     best = int(losses.argmin())
-    return (
-        Twins(float(_PRIORS[best]), study.counts)
-        if total >= _FEWEST and best < len(_PRIORS)
-        else None
+    if total < _FEWEST or best == len(_PRIORS):
+        return None
+    return Twins(float(_PRIORS[best]), study.counts)
+
+
+def _losses(
+    validation: Validation,
+    model: FoldModel,
+    twins: Twins,
+    query: Query,
+    own: Array,
+    found: Array,
+    weights: Array,
+) -> Array:
+    """Of the rows that have twins: under each of the priors, and then without the twins."""
+    if not (some := found.any(axis=1) & (weights > 0)).any():
+        return np.zeros(len(_PRIORS) + 1)
+    target, near = validation.examples.target, query.neighbours[some]
+    query = replace(
+        query,
+        rows=query.rows.take(some),
+        points=query.points[some],
+        distances=query.distances[some],
+        neighbours=near,
     )
+    truth = target.take(own[some])
+    base = validation.stack.predict([query.ask(part) for part in model.parts], truth, None)
+    updated = [replace(twins, prior=x).update(base, target, near, found[some]) for x in _PRIORS]
+    return np.array([truth.losses(each) @ weights[some] for each in (*updated, base)])
