@@ -130,3 +130,12 @@ def test_the_adapter_learns_nothing_from_copies_with_random_labels(jitter):
     rng, source = np.random.default_rng(0), np.repeat(np.arange(150), 4)
     X = rng.normal(size=(150, 32))[source] + jitter * rng.normal(size=(600, 32))
     assert FARMAdapter(random_state=0).fit(X, rng.integers(5, size=150)[source]).strength_ == 0
+
+
+def test_groups_count_as_few_rows_only_if_they_share_their_errors():
+    (X, y), groups = linear(400), np.arange(400) // 20
+    with warnings.catch_warnings(action="error", category=TableWarning):
+        seeded(FARMClassifier).fit(X, y > 0, groups=groups)
+    luck = 4 * np.random.default_rng(0).normal(size=20)[groups]
+    with pytest.warns(TableWarning, match=r"Rows that count as \d+ are too few"):
+        seeded(FARMClassifier).fit(X, y + luck > 0, groups=groups)

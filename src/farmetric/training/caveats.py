@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from farmetric.arrays import Array
 from farmetric.model.stack import COVERAGE
 from farmetric.notes import warn
+from farmetric.training.clusters import Clusters
 from farmetric.training.study import Study
 from farmetric.training.validation import Validation
 
@@ -35,10 +36,15 @@ def warn_if_uncovered(residuals: Array, n_latest: int) -> None:
 
 def warn_if_miscalibrated(study: Study, validation: Validation) -> None:
     """If the rows are few, or a class's rate in some period was far from what was predicted."""
-    if (count := len(np.unique(study.families))) <= _FEW_ROWS:
-        what = "rows" if count == len(study.rows) else "groups of rows"
+    truth, families = validation.truth, Clusters.of(study.families[validation.held_out])
+    hits = truth.values[:, None] == np.arange(validation.predictions[0].shape[1])
+    errors = hits - np.concatenate(validation.predictions)
+    # Rows of a family count as fewer, as far as they are missed alike.
+    count = round(len(study.rows) * families.effective_rows(errors) / len(errors))
+    if count <= _FEW_ROWS:
+        what = f"{count} rows" if count == len(study.rows) else f"Rows that count as {count}"
         warn(
-            f"{count} {what} are too few to calibrate the probabilities, which can be off by "
+            f"{what} are too few to calibrate the probabilities, which can be off by "
             f"{100 / count**0.5:.0f} points. Trust their order more than their size."
         )
     if study.dependence.times is None:
