@@ -56,7 +56,7 @@ def _timed_fit(train: Rows):
     return model, time.perf_counter() - start
 
 
-def _gigabytes(field: str) -> float:
+def gigabytes(field: str) -> float:
     lines = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(lines[field].split()[0]) * 1024 / 1e9
 
@@ -64,9 +64,9 @@ def _gigabytes(field: str) -> float:
 def _large(folder: str) -> dict:
     train = _read(folder, "train")
     _timed_fit(train[:500])  # loads the kernels
-    before = _gigabytes("VmRSS")
+    before = gigabytes("VmRSS")
     model, seconds = _timed_fit(train)
-    extra = _gigabytes("VmHWM") - before
+    extra = gigabytes("VmHWM") - before
 
     square = np.random.default_rng(0).standard_normal(2 * train.X.shape[1:], dtype=np.float32)
     products = timeit.repeat(lambda: train.X @ square, number=1, repeat=7)

@@ -5,7 +5,6 @@ They take turns, on one thread each. Run this on a quiet machine with Linux.
 
 import argparse
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -20,6 +19,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import command, tabarena
+from benchmarks.fresh import gigabytes
 from benchmarks.isolation import ROOT
 from benchmarks.real_tables import TARGETS, Split, catboost, farm, lightgbm, split
 
@@ -48,7 +48,8 @@ def grow(is_number: bool, n_rows: int) -> dict:
     start, cpu = time.perf_counter(), time.process_time()
     model = farm(rows, 0, n_jobs=None)
     found = {"wall": time.perf_counter() - start, "seconds": time.process_time() - cpu}
-    found["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    # Unlike getrusage's peak, this one does not carry over from the parent process.
+    found["peak"] = gigabytes("VmHWM")
     return found | {"loss": rows.loss(model), "kept": int(model.get_support().sum())}
 
 

@@ -134,7 +134,7 @@ def test_a_new_part_is_a_class_and_a_line(monkeypatch):
             )
 
         @classmethod
-        def refit(cls, examples, folds):
+        def refit(cls, examples, folds, pool):
             return cls(np.mean([each.means for each in folds], axis=0))
 
     rows = X[:, :1]

@@ -85,19 +85,22 @@ def read_trees(text: str) -> dict[str, Array]:
     There a tree's splits and its leaves are counted apart, and leaf i is the child ~i.
     """
 
-    def numbers(key: str, kind: type) -> list[Array]:
-        return [np.array(line.split(), kind) for line in re.findall(f"\n{key}=(.*)", text)]
+    def numbers(key: str, kind: type) -> Array:
+        return np.array(" ".join(re.findall(f"\n{key}=(.*)", text)).split(), kind)
 
-    splits = numbers("split_feature", int), numbers("threshold", float)
-    branches = numbers("left_child", int), numbers("right_child", int), numbers("leaf_value", float)
-    trees, start = [], 0
-    for feature, threshold, left, right, values in zip(*splits, *branches, strict=True):
-        n_splits, blank = len(feature), np.zeros(len(values), int)
-        children = np.column_stack([left, right]).ravel()
-        leaves = np.repeat(n_splits + np.arange(len(values)), 2)
-        children = np.append(np.where(children < 0, n_splits + ~children, children), leaves)
-        nodes = np.append(feature, blank), np.append(threshold, blank), start + children
-        trees.append(([start], *nodes, np.append(np.zeros(n_splits), values)))
-        start += n_splits + len(values)
+    n_splits = numbers("num_leaves", int) - 1
+    sizes = 2 * n_splits + 1
+    roots = np.cumsum(sizes) - sizes
+    nodes, first_leaves = np.arange(sizes.sum()), np.repeat(roots + n_splits, sizes)
+    is_split = nodes < first_leaves
+    features, thresholds, values = np.zeros_like(nodes), *np.zeros((2, len(nodes)))
+    features[is_split] = numbers("split_feature", int)
+    thresholds[is_split] = numbers("threshold", float)
+    values[~is_split] = numbers("leaf_value", float)
+    own = np.array([numbers("left_child", int), numbers("right_child", int)])
+    children = np.column_stack([nodes, nodes])
+    children[is_split] = np.where(
+        own < 0, first_leaves[is_split] + ~own, np.repeat(roots, n_splits) + own
+    ).T
     names = "roots", "features", "thresholds", "children", "values"
-    return dict(zip(names, map(np.concatenate, zip(*trees, strict=True)), strict=True))
+    return dict(zip(names, (roots, features, thresholds, children.ravel(), values), strict=True))

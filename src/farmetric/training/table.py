@@ -146,7 +146,7 @@ def refitted(
         study.table,
         study.target,
     )
-    ensemble, points = _stacked(study, validation), []
+    ensemble, points = _stacked(study, validation, options.pool), []
     for cut in encoded_blocks(table, encoding, metric):
         if len(examples.rows) == table.n_rows:
             rows = examples.rows.take(cut)
@@ -162,7 +162,7 @@ def refitted(
     return ensemble, OutOfFold(held_out, predictions), np.vstack(points)
 
 
-def _stacked(study: Study, validation: Validation) -> Ensemble:
+def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
     """From all the examples, and with no stored rows yet. A learner of no weight is left out."""
     examples, models, stack = validation.examples, validation.models, validation.stack
     earlier, rows = [each.effects for each in models], np.arange(len(examples.rows))
@@ -174,7 +174,7 @@ def _stacked(study: Study, validation: Validation) -> Ensemble:
     learned = [each.learned for each in models]
     for kind, own in zip(zip(*learned, strict=True), stack.weights[2:], strict=False):
         if own.any():
-            parts.append(kind[0].refit(examples, kind))
+            parts.append(kind[0].refit(examples, kind, pool))
             weights.append(own)
     if examples.clock is not None:
         parts.append(Trend(effects, examples.clock))

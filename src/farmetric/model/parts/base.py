@@ -12,6 +12,7 @@ from farmetric.effort import Effort
 from farmetric.model.encoded import Encoded
 from farmetric.model.query import Query
 from farmetric.model.targets import Target
+from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
 
 
@@ -136,5 +137,5 @@ class Learner(Part):
 
     @classmethod
     @abstractmethod
-    def refit(cls, examples: Examples, folds: Sequence[Self]) -> Self:
+    def refit(cls, examples: Examples, folds: Sequence[Self], pool: Threads) -> Self:
         """From all the rows, given what the folds learned."""

@@ -14,6 +14,7 @@ from farmetric.model.target_statistics import TargetStatistics, cross_fit
 from farmetric.model.targets import Target
 from farmetric.notes import warn
 from farmetric.objective.links import LINKS
+from farmetric.search.threads import Threads
 from farmetric.solvers.boosting import LEAF_ROWS, boost, why_unavailable
 from farmetric.tables import Encoding
 from farmetric.tables.matrix import Indices
@@ -83,12 +84,12 @@ class Trees(Learner):
         return cls._grown(examples, fold.train, examples.effort.boosting_rounds, fold)
 
     @classmethod
-    def refit(cls, examples: Examples, folds: Sequence["Trees"]) -> "Trees":
+    def refit(cls, examples: Examples, folds: Sequence["Trees"], pool: Threads) -> "Trees":
         rounds = np.mean([len(each.forest.roots) / each.forest.n_outputs for each in folds])
         rows, rounds = np.arange(len(examples.rows)), round(_MORE_ROUNDS * rounds)
         count = int(np.clip(_BAGGED_ROWS // len(rows), 1, examples.effort.folds))
         seeds = range(examples.seed, examples.seed + count)
-        bag = [cls._grown(replace(examples, seed=seed), rows, rounds) for seed in seeds]
+        bag = pool.map(lambda seed: cls._grown(replace(examples, seed=seed), rows, rounds), seeds)
         return replace(bag[0], forest=Forest.mean([each.forest for each in bag]))
 
     @classmethod
