@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import command, farm
 from benchmarks.datasets import Rows, load
 from benchmarks.isolation import Limits
-from benchmarks.methods import BASELINES, peer
+from benchmarks.methods import BASELINES, RMLR_SEARCH, peer
 from benchmarks.protocol import Fit, compare, folds, scaler, split
 
 SETS = ("autompg", "segment", "mfeat_fourier")
@@ -20,6 +20,7 @@ METHODS = {
     "euclid": BASELINES["euclid"],
     "farm_default": farm.DEFAULT,
     "farm": farm.method(variants=["FARM_c"], search=[[farm.PENALTY]]),
+    "rmlr": peer("rmlr", search=RMLR_SEARCH),
     "dne": peer("dne"),
     "pylmnn": peer("pylmnn"),
     "itml": peer("itml", settings={"max_iter": 100}),

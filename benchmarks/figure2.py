@@ -10,7 +10,7 @@ import farmetric
 from benchmarks import command, farm
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits
-from benchmarks.methods import BASELINES, peer
+from benchmarks.methods import BASELINES, RMLR_SEARCH, peer
 from benchmarks.protocol import folds, options, split, tune
 
 # The paper's columns 5, 9, 21, 29 and 37, which it counts from one.
@@ -20,6 +20,7 @@ LIMITS = Limits(cap=30)
 METHODS = {
     "euclid": BASELINES["euclid"],
     "lasso": peer("lasso", search=[[options(alpha=[0.001, 0.01, 0.03, 0.1])]], tuned_on="LASSO"),
+    "rmlr": peer("rmlr", search=RMLR_SEARCH),
     "farm": farm.method(variants=["FARM_c"], search=[[farm.PENALTY]]),
 }
 
@@ -57,6 +58,9 @@ def measure(dataset, name, folder, results):
     row = {"variant": variant, "error": fit.error(variant, test), "note": json.dumps(settings)}
     if name == "lasso":
         row["weights"] = np.linalg.norm(fit.model["coef"], axis=0).tolist()
+    elif name == "rmlr":
+        components = fit.model["components"]
+        row["weights"] = np.linalg.norm(components.T @ components, axis=0).tolist()
     elif name == "farm":
         row["weights"] = _importances(fit.model)
     return [label | row]

@@ -6,7 +6,15 @@ import numpy as np
 
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits, NoResultError, fit_peer
-from benchmarks.protocol import BEST_SCALING, Fit, Method, fit_euclid, nearest_neighbours, scaler
+from benchmarks.protocol import (
+    BEST_SCALING,
+    Fit,
+    Method,
+    fit_euclid,
+    nearest_neighbours,
+    options,
+    scaler,
+)
 
 LABELS = {
     "dne": "DNE",
@@ -16,6 +24,7 @@ LABELS = {
     "itml": "ITML",
     "scml": "SCML",
     "nca": "NCA",
+    "rmlr": "rMLR (ours)",
     "lasso": "LASSO",
     "l1_svm": "ℓ1 SVM",
     "l1_logistic": "ℓ1 LR",
@@ -24,6 +33,7 @@ LABELS = {
 CLASSIFIERS = ("lasso", "l1_svm", "l1_logistic")
 
 BASELINES = {"euclid": Method(fit_euclid, ("Euclid",)), "euclid_best": BEST_SCALING}
+RMLR_SEARCH = [[options(C=[1000, 100, 10_000])], [options(sparsity=[1, 10, 0.1])]]
 
 
 def peer(name: str, **terms) -> Method:

@@ -19,6 +19,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import NearestNeighbors, NeighborhoodComponentsAnalysis
 from sklearn.svm import LinearSVC
 
+from benchmarks.rmlr import solve as solve_rmlr
+
 # These peers run in the environment of peers.txt, and the rest in the project's own.
 PACKAGES = {
     "lmnn": "metric_learn",
@@ -102,6 +104,12 @@ def dne(X, y, seed, n_neighbors=3):
     graph = sparse.csr_matrix((signs, tuple(np.hstack(edges))), shape=(len(y), len(y)))
     values, vectors = np.linalg.eigh(X.T @ (laplacian((graph + graph.T).sign()) @ X))
     return {"components": vectors[:, : max(1, np.sum(values < 0))].T}
+
+
+def rmlr(X, y, seed, C, sparsity):
+    W = solve_rmlr(X, y, seed, C, sparsity)
+    values, vectors = np.linalg.eigh(W)
+    return {"components": (vectors * np.sqrt(np.maximum(values, 0))).T * W.any(axis=0)}
 
 
 def relieff(X, y, seed):

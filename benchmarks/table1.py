@@ -3,7 +3,7 @@
 from benchmarks import command, farm
 from benchmarks.datasets import load
 from benchmarks.isolation import Limits
-from benchmarks.methods import BASELINES, peer
+from benchmarks.methods import BASELINES, RMLR_SEARCH, peer
 from benchmarks.protocol import compare, folds, options, split
 
 # Small to large, so that a peer that is capped on one set is spared the larger ones.
@@ -41,6 +41,7 @@ METHODS = BASELINES | {
     "itml": peer("itml", settings={"max_iter": 100}, budget=BUDGET),
     "scml": peer("scml", budget=BUDGET),
     "nca": peer("nca", budget=BUDGET),
+    "rmlr": peer("rmlr", search=RMLR_SEARCH, budget=LONG_BUDGET),
     "relieff": peer("relieff", budget=BUDGET),
 }
 

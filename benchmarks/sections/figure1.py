@@ -11,6 +11,7 @@ LABELS = {
     "euclid": "Euclid",
     "farm": "FARM, tuned",
     "farm_default": "FARM, untuned",
+    "rmlr": "rMLR (ours)",
     "pylmnn": "PyLMNN",
     "itml": "ITML",
     "dne": "DNE",

@@ -7,8 +7,14 @@ from benchmarks.figure2 import RELEVANT
 from benchmarks.markdown import decimal, table
 from benchmarks.results import Results, numbers
 
-LABELS = {"truth": "True impact", "farm": "FARM", "lasso": "LASSO", "euclid": "Euclid"}
-QUOTED_ERRORS = {"farm": ".380", "lasso": ".526"}
+LABELS = {
+    "truth": "True impact",
+    "farm": "FARM",
+    "rmlr": "rMLR (ours)",
+    "lasso": "LASSO",
+    "euclid": "Euclid",
+}
+QUOTED_ERRORS = {"farm": ".380", "rmlr": ".386", "lasso": ".526"}
 
 
 def build(results, images):
@@ -16,7 +22,7 @@ def build(results, images):
     rows, path = {row["method"]: row for row in stored.rows()}, stored.rows(method="farm_path")
     if not path or not rows.keys() >= LABELS.keys():
         return None
-    weights = {name: _relative(rows[name]) for name in ("truth", "farm", "lasso")}
+    weights = {name: _relative(rows[name]) for name in ("truth", "farm", "rmlr", "lasso")}
     _plot(weights, path, images / "figure2.png")
     lines = []
     for name, label in LABELS.items():
@@ -40,6 +46,7 @@ def _plot(weights, path, file):
     columns = np.arange(1, len(weights["truth"]) + 1)
     left.bar(columns, weights["truth"], color="0.85", label=LABELS["truth"])
     left.plot(columns, weights["lasso"], "x", color=charts.THEIRS, label=LABELS["lasso"])
+    left.plot(columns, weights["rmlr"], "+", color="0.3", label=LABELS["rmlr"])
     left.plot(columns, weights["farm"], ".", color=charts.OURS, label=LABELS["farm"])
     left.set(xlabel="column", ylabel="weight, relative to the largest")
     alphas = [float(row["weight_alpha"]) for row in path]
@@ -47,6 +54,6 @@ def _plot(weights, path, file):
         noise = {"color": "0.8", "linewidth": 0.7, "zorder": 1}
         right.plot(alphas, line, **({"label": column + 1} if column in RELEVANT else noise))
     right.set(xscale="log", xlabel="weight_alpha")
-    left.legend(frameon=False, fontsize="small", ncols=3, loc=(0, 1))
+    left.legend(frameon=False, fontsize="small", ncols=4, loc=(0, 1))
     right.legend(frameon=False, fontsize="small", ncols=5, loc=(0, 1))
     charts.save(figure, file)

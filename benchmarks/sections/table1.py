@@ -7,7 +7,7 @@ from benchmarks.scores import Quoted, Scores, describe
 OURS = ["FARM_c", "FARM_f", "FARM_w", "FARM_c fixed", "FARM_f fixed", "FARM_w fixed"]
 OURS += ["FARM_c untuned"]
 LEARNERS = ["Euclid", "Euclid, best scaling", "PyLMNN", "mlpack LMNN", "metric-learn LMNN"]
-LEARNERS += ["ITML", "SCML", "NCA", "DNE"]
+LEARNERS += ["ITML", "SCML", "NCA", "DNE", "rMLR (ours)"]
 SELECTORS = ["LASSO + NN", "LASSO", "ℓ1 SVM + NN", "ℓ1 SVM", "ℓ1 LR + NN", "ℓ1 LR", "ReliefF"]
 MARGIN = 0.01
 
