@@ -164,8 +164,8 @@ def test_far_more_columns_than_rows(kind, peak_bytes):
 
 
 def test_a_rare_class_is_learned(kind):
-    rng, y = np.random.default_rng(0), np.arange(1200) % 100 == 0
-    train, new = rng.normal(size=(2, 1200, 5)) + 3 * np.outer(y, [0, 1, 0, 0, 1])
+    rng, y = np.random.default_rng(0), np.arange(2400) % 100 == 0
+    train, new = rng.normal(size=(2, 2400, 5)) + 3 * np.outer(y, [0, 1, 0, 0, 1])
     model = quick(kind).fit(train, y)
     assert {1, 4} <= set(kept(model))
     predicted = predict(model, train, y, new)

@@ -25,7 +25,7 @@ def test_noise_that_the_objective_has_a_use_for_is_dropped(shape):
     assert fitted(X, y, weight_alpha=model.weight_alpha_ / 4).get_support().sum() > 4
 
 
-@pytest.mark.parametrize("max_iter", [2, 4])
+@pytest.mark.parametrize("max_iter", [1, 2])
 def test_a_low_max_iter_still_prunes_and_says_that_it_cut_the_fit_short(max_iter):
     X = normal(1200, 6)
     with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
@@ -65,4 +65,6 @@ def test_a_correlation_counts_only_between_different_columns():
 
 
 def test_few_rows_give_every_column_the_benefit_of_the_doubt():
-    assert related(normal(30, 10), np.arange(30) % 2, np.arange(10)).all()
+    X = normal(39, 10)
+    assert fitted(X, np.arange(39) % 2).get_support().sum() > 3
+    assert fitted(X[:, :9], np.arange(39) % 2).get_support().sum() <= 3

@@ -38,7 +38,7 @@ def objective(state, loss="smooth_hinge", penalty="frobenius"):
 
 def assert_step_in_m_is_optimal(state, settings, loss, penalty):
     least, metric = reference.best_metric(X, TRIPLETS, WEIGHTS, ALPHAS[1], loss, penalty)
-    state, reported = metric_step(settings)(state, settings)
+    state, _, reported = metric_step(settings)(state, settings)
     assert reported == pytest.approx(objective(state, loss, penalty), rel=1e-8)
     assert reported == pytest.approx(least + ALPHAS[0] * WEIGHTS.sum(), rel=1e-6)
     assert_allclose(state.factor @ state.factor.T, metric, atol=2e-3)
@@ -59,7 +59,7 @@ def test_the_step_in_m_agrees_with_cvxpy_for_each_loss(any_loss, solver):
 @pytest.mark.parametrize("groups", [None, np.array([0, 0, 1, 2, 2])])
 def test_the_step_in_w_drops_noise_and_ends_stationary(groups):
     before, settings = start(groups)
-    state, reported = update_weights(before, settings)
+    state, _, reported = update_weights(before, settings)
     assert state.problem.inputs.tolist() == [0, 1, 2]
     assert reported == pytest.approx(objective(state))
     assert reported < objective(before)

@@ -16,14 +16,10 @@ _MOST_ROWS = 4000
 _FALSE_DISCOVERIES = 0.05
 # The chance that an independent column seems to correlate with another.
 _FALSE_ALARMS = 0.002
-# With fewer rows the tests miss too many real columns, so every column passes.
-_ROWS_PER_GROUP = 4
 
 
 def related(rows: Array, labels: Array, groups: Array) -> Array:
     """A mask of the groups whose mean differs by class, or that correlate with another."""
-    if len(labels) < _ROWS_PER_GROUP * (groups[-1] + 1):
-        return np.ones(groups[-1] + 1, bool)
     rows = rows - rows.mean(axis=0)
     n, sizes = len(labels), np.bincount(labels)
     spare = n - np.count_nonzero(sizes)

@@ -12,6 +12,11 @@ from farmetric.search.threads import Threads
 
 # A smaller class may be a few mislabelled rows, so its rows weigh no more than at this size.
 _FEW_ROWS = 20
+# A sample of anchors finds as useful neighbours among so many rows as among all.
+_ROWS_PER_ANCHOR, _ROWS_PER_CLASS = 3, 64
+# The faintest directions, with this share of the variance, only slow the search. A few always stay,
+# since one far class can hold nearly all of it.
+_FAINT, _FEWEST_DIRECTIONS = 0.03, 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,33 @@ def pick_anchors(weights: Array, most: int | None) -> tuple[Array, Array]:
     running = np.cumsum(weights)
     picks = np.searchsorted(running, (np.arange(most) + 0.5) * running[-1] / most)
     return np.unique(picks, return_counts=True)
+
+
+def sample_for(labels: Array, most: int | None) -> Array | None:
+    """The rows among which so many anchors look for neighbours; None for all."""
+    if most is None:
+        return None
+    n, sizes = len(labels), np.bincount(labels)
+    wanted = np.clip(sizes * _ROWS_PER_ANCHOR * most // n, _ROWS_PER_CLASS, sizes)
+    if wanted.sum() == n:
+        return None
+    # Evenly spaced in each class, since the rows are sorted by label.
+    classes = np.repeat(np.arange(len(sizes)), wanted)
+    ranks = np.arange(len(classes)) - (np.cumsum(wanted) - wanted)[classes]
+    return np.asarray(
+        (np.cumsum(sizes) - sizes)[classes] + ranks * sizes[classes] // wanted[classes]
+    )
+
+
+def leading_directions(points: Array) -> Array:
+    """The points without the directions that hardly change who is near."""
+    if points.shape[1] <= _FEWEST_DIRECTIONS:
+        return points
+    some = points[:: 1 + len(points) // 1000]
+    some = some - some.mean(axis=0)
+    variances, axes = np.linalg.eigh(some.T @ some)
+    faint = np.sum(np.cumsum(variances) < _FAINT * variances.sum())
+    return np.asarray(points @ axes[:, min(faint, len(axes) - _FEWEST_DIRECTIONS) :])
 
 
 def mine(

@@ -18,7 +18,13 @@ from farmetric.objective import kernels
 from farmetric.objective.copies import originals
 from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
-from farmetric.objective.mining import Neighbourhood, mine, row_weights
+from farmetric.objective.mining import (
+    Neighbourhood,
+    leading_directions,
+    mine,
+    row_weights,
+    sample_for,
+)
 from farmetric.objective.overlaps import Overlaps
 from farmetric.objective.triplets import Triplets
 from farmetric.search.threads import Threads, blocks
@@ -72,16 +78,28 @@ class Shard:
         most: int | None,
     ) -> "Shard":
         """With triplets mined under a projection, or under one weight an input."""
-        rows = self._rows()
+        among, labels, weights = (
+            sample_for(self.labels, most),
+            self.labels,
+            row_weights(self.labels),
+        )
+        if among is not None:
+            # A sampled row stands for the others of its class.
+            labels = labels[among]
+            weights = (
+                weights[among] * np.bincount(self.labels)[labels] / np.bincount(labels)[labels]
+            )
+        rows = self._rows() if among is None else self._take(self.stored[among])
         if mapping.ndim == 2:
-            points = _project(pool, rows, mapping)
+            points = leading_directions(_project(pool, rows, mapping))
         else:
             points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
-        weights = row_weights(self.labels)
-        triplets = mine(points, self.labels, weights, neighbourhood, pool, most)
-        following = replace(self, triplets=triplets)
+        triplets = mine(points, labels, weights, neighbourhood, pool, most)
+        following = replace(self, triplets=replace(triplets, among=among))
         if "_surviving" in vars(self):
-            vars(following)["_surviving"] = rows
+            vars(following)["_surviving"] = self._surviving
+        if among is not None:
+            vars(following)["_sample"] = rows
         return following
 
     def agreements(self, pool: Threads, matrices: list[Array]) -> list[Array]:
@@ -99,7 +117,7 @@ class Shard:
 
     def of_projection(self, pool: Threads, loss: Loss, matrix: Array, gradient: bool) -> Valued:
         """The summed loss under the metric AAᵀ, and half its gradient with respect to A."""
-        rows = self._rows()
+        rows = self._paired_rows()
         width, rank = matrix.shape
         # Whole SIMD registers spare the pair kernels a slow loop over what is left.
         padded = np.zeros((width, rank + -rank % 16 if rank > 4 else rank), matrix.dtype)
@@ -111,14 +129,14 @@ class Shard:
 
     def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Valued:
         """The summed loss under any symmetric matrix, and its gradient with respect to that."""
-        rows = self._rows()
+        rows = self._paired_rows()
         rows = rows.toarray() if sparse.issparse(rows) else rows
         measure = partial(kernels.pair_products, rows, _project(pool, rows, metric))
         return self._of_pairs(pool, loss, rows, rows, measure, gradient)
 
     def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Valued:
         """The summed loss under a diagonal metric, and its gradient with respect to that."""
-        rows, triplets = self._rows(), self.triplets
+        rows, triplets = self._paired_rows(), self.triplets
 
         def part(block: slice) -> tuple[float, Array]:
             distances = self._diagonal_distances(rows, squares, block)
@@ -142,7 +160,7 @@ class Shard:
         Where ties put the targets next to nothing, the impostors set the scale.
         """
         triplets = self.triplets
-        distances = self._diagonal_distances(self._rows(), squares, slice(None))
+        distances = self._diagonal_distances(self._paired_rows(), squares, slice(None))
         filled = triplets.filled
         near, far = (
             float(distances[:, part].sum(dtype=np.float64)) / max(1, int(filled[:, part].sum()))
@@ -152,7 +170,7 @@ class Shard:
 
     def share_in_order(self, pool: Threads, squares: Array) -> float:
         """The share of the triplets whose target is the nearer, under a diagonal metric."""
-        distances = self._diagonal_distances(self._rows(), squares, slice(None))
+        distances = self._diagonal_distances(self._paired_rows(), squares, slice(None))
         return self.triplets.share_in_order(distances)
 
     def variances(self, pool: Threads) -> Array:
@@ -176,16 +194,27 @@ class Shard:
             return self.stored.take(self.inputs, axis=1)
         return self._surviving
 
+    def _paired_rows(self) -> Rows:
+        """Those that the triplets count."""
+        return self._rows() if self.triplets.among is None else self._sample
+
+    @cached_property
+    def _sample(self) -> Rows:
+        return self._take(self.stored[self.triplets.among])
+
     @cached_property
     def _surviving(self) -> Rows:
         # Made on first use, when the wider copy that it replaces has been let go.
-        if sparse.issparse(self.stored):
-            return self.stored[:, self.inputs]
-        return self.stored.take(self.inputs, axis=1)
+        return self._take(self.stored)
+
+    def _take(self, rows: Rows) -> Rows:
+        if self.inputs is None:
+            return rows
+        return rows[:, self.inputs] if sparse.issparse(rows) else rows.take(self.inputs, axis=1)
 
     @cached_property
     def _overlaps(self) -> Overlaps:
-        return Overlaps(self._rows(), self.triplets)
+        return Overlaps(self._paired_rows(), self.triplets)
 
     def _diagonal_distances(self, rows: Rows, squares: Array, block: slice) -> Array:
         anchors, others = self.triplets.anchors[block], self.triplets.others[block]

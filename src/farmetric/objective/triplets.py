@@ -25,6 +25,8 @@ class Triplets:
     shares: Array
     # The sum of the weights of all the triplets.
     mass: float
+    # The rows of the shard that those indices count, if it is not all of them.
+    among: Array | None = None
 
     @classmethod
     def given(cls, triplets: Array) -> "Triplets":

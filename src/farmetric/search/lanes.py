@@ -63,7 +63,7 @@ def _dense_fold(points: Array, per_lane: int, n_lanes: int, mask: int) -> Fold:
     n_tiles = -(-per_lane // max(1, _TILE_POINTS // n_lanes))
     right = np.zeros((n_tiles * -(-per_lane // n_tiles) * n_lanes, width + 2), np.float32)
     right[:n, :width], right[:n, width], right[:n, width + 1] = points, _norms(points), 1
-    tiles = right.reshape(n_tiles, -1, width + 2)
+    tiles = right.reshape(n_tiles, -1, width + 2).transpose(0, 2, 1).copy()
 
     def fold(queries: Array, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
         left = np.ones((len(queries), width + 2), np.float32)

@@ -95,14 +95,14 @@ def fold_lanes(
 def fold_products(
     left: Array, right: Array, mask: int, spans: Array, floors: Array, lanes: Array
 ) -> None:
-    """`fold_lanes` for several requests, over the tiles ``left @ right[tile].T`` in turn.
+    """`fold_lanes` for several requests, over the tiles ``left @ right[tile]`` in turn.
 
     One call does it all, since taking the GIL back after each product stalls the other threads.
     """
-    squares = np.empty((len(left), right.shape[1]), np.float32)
-    bits, per_lane = squares.view(np.uint32), right.shape[1] // lanes.shape[2]
+    squares = np.empty((len(left), right.shape[2]), np.float32)
+    bits, per_lane = squares.view(np.uint32), right.shape[2] // lanes.shape[2]
     for tile in range(len(right)):
-        np.dot(left, right[tile].T, squares)
+        np.dot(left, right[tile], squares)
         for r in range(len(lanes)):
             fold_lanes(bits, tile * per_lane, mask, spans[r], floors[r], lanes[r])
 

@@ -28,6 +28,8 @@ class Stopping:
 class Descent:
     point: Array
     objective: float
+    # The objective at the start.
+    initial: float
 
 
 def first_step(start: Array, gradient: Array, objective: float, scales: Array | float) -> float:
@@ -55,7 +57,7 @@ def fista(
     """
     point = start
     value, gradient = smooth(start, True)
-    objective = value + penalty(start)
+    objective = initial = value + penalty(start)
     # The slope of the whole objective, which a short step reveals where the prox blocks or pulls.
     short = 0.01 * first_step(start, gradient, objective, scales)
     slope = (start - prox(start - short * scales * gradient, short)) / (short * scales)
@@ -94,4 +96,4 @@ def fista(
         small_gains = small_gains + 1 if gain <= effort.tol * objective else 0
         if small_gains == 2:
             break
-    return Descent(point, objective)
+    return Descent(point, objective, initial)

@@ -24,6 +24,7 @@ def lbfgs(
     """Minimise a smooth function whose inverse curvature is roughly proportional to ``scales``."""
     point = start
     value, gradient = value_and_gradient(start)
+    initial = value
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     step = first_step(start, gradient, value, scales)
     small_gains = 0
@@ -52,7 +53,7 @@ def lbfgs(
         point, value, gradient = trial, reached, new_gradient
         if small_gains == 2:
             break
-    return Descent(point, value)
+    return Descent(point, value, initial)
 
 
 def _direction(gradient: Array, scales: Array, memory: deque[tuple[Array, Array, float]]) -> Array:

@@ -11,13 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from farmetric.objective.problem import Problem
-from farmetric.solvers.alternation import Solution, alternate
-from farmetric.solvers.pruning import pruned
+from farmetric.solvers.alternation import Solution, alternate, sketch
+from farmetric.solvers.pruning import can_prune, pruned
 from farmetric.solvers.start import Screened, first_factor, origin, screen
 from farmetric.solvers.state import Settings
 
-_COLD_PASSES = 3
-_WARM_PASSES = 2
 # How far above the automatic penalty a cold start is safe, and the ratio of the steps beyond.
 _SAFE_RATIO = 3.0
 
@@ -35,11 +33,11 @@ def solve_path(
     for alpha, wanted in _with_steps_between(weight_alphas, safe_alpha):
         step = replace(settings, weight_alpha=alpha)
         if start is None or solution is None:
-            start = screen(origin(problem, step), step, _COLD_PASSES)
+            start = screen(origin(problem, step), step)
         else:
             survivors = np.isin(start.problem.inputs, solution.state.problem.inputs)
-            start = screen(start.keep(start.problem.by_group(survivors) > 0), step, _WARM_PASSES)
-        last, solution = solution, pruned(alternate(first_factor(start, step), step), step)
+            start = screen(start.keep(start.problem.by_group(survivors) > 0), step)
+        last, solution = solution, _solve(Solution(first_factor(start, step)), step)
         if solution.emptied:
             # Ranked by the last fit that had something to rank.
             source = last or solution
@@ -50,6 +48,13 @@ def solve_path(
             return
         if wanted:
             yield solution
+
+
+def _solve(start: Solution, settings: Settings) -> Solution:
+    """Most of the pruning comes before the rounds on all the rows, where a refit is cheap."""
+    rough = pruned(sketch(start, settings), settings, sketch)
+    solution = alternate(rough, settings)
+    return solution if can_prune(rough.state) else pruned(solution, settings, alternate)
 
 
 def _with_steps_between(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:

@@ -5,36 +5,46 @@ cheaply than large weights on the real columns do. A penalty strong enough to st
 out real columns that help a little each. A vote of fresh neighbours can tell the two apart.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.solvers.alternation import Solution, alternate
+from farmetric.objective.shard import Shard
+from farmetric.solvers.alternation import Solution, alternate, sketch
 from farmetric.solvers.state import Settings, State
 
 # Up to so many columns are each left out in turn. More are ranked by their importance.
 _FEW = 12
 _MOST_INPUTS = 1000
+# With fewer rows the tests miss too many real columns.
+_ROWS_PER_GROUP = 4
 _PASSES = 3
 # Fewer columns are as good as the best if they trail by no more standard errors than this.
 _ALLOWANCE = 2.0
 
+Refit = Callable[[Solution, Settings], Solution]
 
-def pruned(solution: Solution, settings: Settings) -> Solution:
+
+def pruned(solution: Solution, settings: Settings, refit: Refit) -> Solution:
     """Without the columns that fail the statistical tests and that the vote does not need."""
     if not settings.remine or solution.emptied or settings.weight_alpha < settings.pruning_alpha:
         return solution
     for _ in range(_PASSES):
         if (kept := _needed(solution.state)).all():
             break
-        # The refits count towards max_iter, and one that runs out of rounds has not converged.
-        rounds_left = settings.max_iter - len(solution.history) // 2
-        refit = alternate(solution.state.keep(kept), replace(settings, max_iter=rounds_left), 2)
-        if refit.emptied:
+        smaller = refit(replace(solution, state=solution.state.keep(kept)), settings)
+        if smaller.emptied:
             break
-        solution = replace(refit, history=solution.history + refit.history)
+        solution = smaller
     return solution
+
+
+def can_prune(state: State) -> bool:
+    """Whether the columns are few enough to be tested."""
+    n_rows = state.problem.shards.map(1, Shard.size)[0]
+    return len(state.factor) <= _MOST_INPUTS and n_rows >= _ROWS_PER_GROUP * len(state.weights)
 
 
 def at_most(solution: Solution, settings: Settings, count: int) -> Solution:
@@ -46,15 +56,16 @@ def at_most(solution: Solution, settings: Settings, count: int) -> Solution:
         state = state.keep(
             np.isin(np.arange(size), np.argsort(-usefulness, kind="stable")[:wanted])
         )
-        last = wanted == count
-        refit = alternate(state, settings if last else replace(settings, max_iter=1), 1 + last)
+        refit = sketch(Solution(state), settings)
+        if wanted == count or not settings.remine:
+            refit = alternate(refit, settings)
         solution = replace(solution, state=state) if refit.emptied else refit
     return solution
 
 
 def _needed(state: State) -> Array:
     size = len(state.weights)
-    if size == 1 or len(state.factor) > _MOST_INPUTS:
+    if size == 1 or not can_prune(state):
         return np.ones(size, bool)
     related = state.problem.related()
     if related.all():
@@ -79,7 +90,7 @@ def _usefulness(state: State, groups: Array, apart: Array) -> Array:
 
     An importance is only how far the metric stretches a column, and so the rougher guide.
     """
-    if not 1 < len(groups) <= _FEW:
+    if not 1 < len(groups) <= _FEW or state.problem.neighbourhood is None:
         return np.asarray(state.importances[groups])
     masks = groups[:, None] != np.arange(len(state.weights))
     return np.asarray(-_scores(state, masks, apart).mean(axis=1))

@@ -17,7 +17,7 @@ from farmetric.solvers.steps import best_trade, lasso
 _EFFORT = Stopping(steps=5, tol=1e-3)
 # Triplets mined among noise are mostly wrong, so until the last pass no weight may fall further
 # than to this share of itself.
-_FLOOR = 0.1
+_FLOOR, _MOST_PASSES = 0.1, 3
 # Fresh triplets reward any column a little for having helped to choose them. This much more
 # penalty than the objective's own offsets that.
 _REMINED_PENALTY = 2.4
@@ -59,19 +59,23 @@ def origin(problem: Problem, settings: Settings) -> Screened:
     return Screened(problem, weights, identity_cost / float(weights.sum()))
 
 
-def screen(start: Screened, settings: Settings, passes: int) -> Screened:
+def screen(start: Screened, settings: Settings) -> Screened:
     """Lower the objective over w at M = I, mining again between the passes."""
     alpha = settings.weight_alpha * best_trade(
         settings.weight_alpha, settings.metric_alpha * start.balance, settings.penalty.degree
     )
     if not settings.remine:
         return _one_pass(start, alpha, 0.0)
-    for count in range(passes):
-        if count or np.ptp(start.weights) > 0:
-            start = _remined(start, settings)
-        start = _one_pass(start, alpha * _REMINED_PENALTY, _FLOOR if count < passes - 1 else 0.0)
+    for _ in range(_MOST_PASSES - 1):
+        before = _remined(start, settings)
+        start = _one_pass(before, alpha * _REMINED_PENALTY, _FLOOR)
         settings.report(len(start.weights))
-    return start
+        if start is before:
+            return start
+        # Unless most columns look useless, a further pass only thins out weak real ones.
+        if np.mean(start.weights <= _FLOOR * before.weights) < 0.5:
+            break
+    return _one_pass(_remined(start, settings), alpha * _REMINED_PENALTY, 0.0)
 
 
 def first_factor(start: Screened, settings: Settings) -> State:
@@ -89,6 +93,8 @@ def first_factor(start: Screened, settings: Settings) -> State:
 
 
 def _remined(start: Screened, settings: Settings) -> Screened:
+    if not np.ptp(start.weights):
+        return start
     weights = start.weights[start.problem.groups]
     problem = start.problem.mined(weights, settings.screening_shards, settings.screening_anchors)
     if not problem.mass:
@@ -107,7 +113,7 @@ def _one_pass(start: Screened, alpha: float, floor: float) -> Screened:
 
     curvatures = problem.by_group(problem.variances)
     weights = lasso(smooth, start.weights, alpha, curvatures, _EFFORT, start.weights * floor).point
-    if not weights.any():
+    if (weights <= start.weights * floor).all():
         # No column helps alone, but M may yet find some that help together.
         return start
     return replace(start, weights=weights).keep(weights > 0)

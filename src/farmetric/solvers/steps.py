@@ -1,4 +1,7 @@
-"""The moves of the alternation. None of them raises the objective."""
+"""The moves of the alternation. None of them raises the objective.
+
+An update returns the new state, and the objective before and after it.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,9 +16,11 @@ from farmetric.solvers.state import Settings, State
 
 # Steps at the default tolerance. The triplets are about to change, so more would be wasted.
 _WEIGHT_STEPS = 3
-_FACTOR_STEPS = 10
+_FACTOR_STEPS = 6
 _METRIC_STEPS = 30
 _TINY = 1e-20
+
+Update = tuple[State, float, float]
 
 
 def metric_cost(factor: Array, settings: Settings) -> float:
@@ -51,8 +56,8 @@ def lasso(
     )
 
 
-def update_weights(state: State, settings: Settings) -> tuple[State | None, float]:
-    """FISTA on w. Returns the survivors, or None if there are none, and the objective."""
+def update_weights(state: State, settings: Settings) -> tuple[State | None, float, float]:
+    """FISTA on w. The state has only the survivors, and is None if there are none."""
     problem, factor = state.problem, state.factor
 
     def smooth(weights: Array, wanted: bool) -> tuple[float, Array]:
@@ -62,13 +67,14 @@ def update_weights(state: State, settings: Settings) -> tuple[State | None, floa
     curvatures = problem.by_group(np.einsum("ij,ij->i", factor, factor) * problem.variances)
     effort = settings.effort(_WEIGHT_STEPS)
     found = lasso(smooth, state.weights, settings.weight_alpha, curvatures + _TINY, effort)
+    before = found.initial + metric_cost(factor, settings)
     if not found.point.any():
-        return None, found.objective
+        return None, before, found.objective
     state = replace(state, weights=found.point).keep(found.point > 0)
-    return state, found.objective + metric_cost(state.factor, settings)
+    return state, before, found.objective + metric_cost(state.factor, settings)
 
 
-def update_factor(state: State, settings: Settings) -> tuple[State, float]:
+def update_factor(state: State, settings: Settings) -> Update:
     """L-BFGS on L, where M = LLᵀ."""
     problem, penalty, alpha = state.problem, settings.penalty, settings.metric_alpha
     assert isinstance(penalty, FactoredPenalty)
@@ -89,12 +95,11 @@ def update_factor(state: State, settings: Settings) -> tuple[State, float]:
     curvatures += alpha * slope / (size + _TINY) + _TINY
     scales = 1 / np.maximum(curvatures / curvatures.max(), 1e-12)
     found = lbfgs(value_and_gradient, state.factor, scales, settings.effort(_FACTOR_STEPS))
-    return replace(state, factor=found.point), found.objective + weight_cost(
-        state.weights, settings
-    )
+    cost = weight_cost(state.weights, settings)
+    return replace(state, factor=found.point), found.initial + cost, found.objective + cost
 
 
-def update_metric(state: State, settings: Settings) -> tuple[State, float]:
+def update_metric(state: State, settings: Settings) -> Update:
     """The paper's step: accelerated gradient on M, with projection onto the PSD cone."""
     problem, penalty, alpha = state.problem, settings.penalty, settings.metric_alpha
     weights = state.weights[problem.groups]
@@ -114,10 +119,11 @@ def update_metric(state: State, settings: Settings) -> tuple[State, float]:
     )
     values, vectors = np.linalg.eigh(found.point)
     factor = np.ascontiguousarray(vectors * np.sqrt(np.maximum(values, 0)))
-    return replace(state, factor=factor), found.objective + weight_cost(state.weights, settings)
+    cost = weight_cost(state.weights, settings)
+    return replace(state, factor=factor), found.initial + cost, found.objective + cost
 
 
-def metric_step(settings: Settings) -> Callable[[State, Settings], tuple[State, float]]:
+def metric_step(settings: Settings) -> Callable[[State, Settings], Update]:
     return update_factor if settings.factored else update_metric
 
 

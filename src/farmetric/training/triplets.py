@@ -37,6 +37,9 @@ _DECAY = 0.3
 _PRUNING_STRENGTH = 0.4
 # The paper's step holds about ten d x d arrays, and decomposes one at every trial.
 _MOST_PAPER_INPUTS = 10_000
+# So many rows give a column's spread to about 2%, and its weight makes up for the rest. A sparse
+# column may show in none of those.
+_SCALING_ROWS, _SPARSE_SCALING_ROWS = 2500, 25_000
 # float32 cannot see smaller changes in the objective.
 _FLOAT32_TOL = 1e-4
 
@@ -205,7 +208,8 @@ def _sharded(
     shard_rows = target.deal(n_rows, np.random.default_rng(seed))
     dtype = np.float32 if recipe.tol >= _FLOAT32_TOL else np.float64
     fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
-    scaling = source.examine(fit, shard_rows[0][:: 1 + len(shard_rows[0]) // 25_000])
+    most = _SPARSE_SCALING_ROWS if source.is_sparse else _SCALING_ROWS
+    scaling = source.examine(fit, shard_rows[0][:: 1 + len(shard_rows[0]) // most])
     shards = target.shards(source, shard_rows, scaling)
     groups = np.arange(n_inputs) if groups is None else groups
     variances = shards.map(1, Shard.variances)[0]
