@@ -18,6 +18,7 @@ from farmetric.solvers.state import Settings
 
 # How far above the automatic penalty a cold start is safe, and the ratio of the steps beyond.
 _SAFE_RATIO = 3.0
+_FEW_COLUMNS = 64
 
 
 def solve_path(
@@ -51,10 +52,14 @@ def solve_path(
 
 
 def _solve(start: Solution, settings: Settings) -> Solution:
-    """Most of the pruning comes before the rounds on all the rows, where a refit is cheap."""
-    rough = pruned(sketch(start, settings), settings, sketch)
-    solution = alternate(rough, settings)
-    return solution if can_prune(rough.state) else pruned(solution, settings, alternate)
+    """Few columns are pruned before the round on all the rows, while a refit is cheap.
+
+    Many wait for the steps in w to thin them out, or some would pass the tests by chance.
+    """
+    rough = sketch(start, settings)
+    if len(rough.state.weights) <= _FEW_COLUMNS and can_prune(rough.state):
+        return alternate(pruned(rough, settings, sketch), settings)
+    return pruned(alternate(rough, settings), settings, alternate)
 
 
 def _with_steps_between(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:
