@@ -20,7 +20,7 @@ from farmetric.objective import kernels, mining, shard
 SETS = ("segment", "optdigits", "usps", "mnist")
 
 
-def _product(pool, rows, matrix):
+def _product(pool, rows, matrix, out=None):
     return 2 * rows.size * matrix.shape[1]
 
 

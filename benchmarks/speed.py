@@ -14,27 +14,15 @@ from benchmarks import command, farm, fresh, methods, releases
 from benchmarks.datasets import load
 from benchmarks.isolation import Limits, NoResultError
 from benchmarks.protocol import split
-from benchmarks.results import Results
 
 SETS = ("segment", "optdigits", "spambase", "isolet", "usps")
 CORES = os.cpu_count() or 1
 REPEATS = 5
-FIRST_CAP = 120
-# Only the fastest peer's time is needed, so the others are stopped just after it.
-MARGIN = 1.1
-
-# Likely fastest first. NAME_rank is NAME at FARM's rank. NAME_single is that on one thread,
-# so that a peer which threads slow down does not flatter FARM.
-PEERS = ("pylmnn_single", "pylmnn_rank", "pylmnn", "mlpack_single", "mlpack_rank", "mlpack")
-PEERS += ("nca_rank", "nca", "scml", "lmnn_rank", "lmnn")
-# These take no gradient steps over each row's neighbours, so their times are given apart and
-# never cut the others short.
+CAP = 120
+# Each is at FARM's rank. Threads can slow a small fit down, so the quickest is tried on one too.
+PEERS = ("pylmnn", "pylmnn_single", "mlpack", "nca")
+# These take no gradient steps over each row's neighbours.
 OTHER_KINDS = ("itml", "dne")
-
-
-def fastest(rows: list[dict], names) -> dict | None:
-    finished = [row for row in rows if row["method"] in names and row["status"] == "done"]
-    return min(finished, key=lambda row: float(row["seconds"]), default=None)
 
 
 def time_farm(train, test) -> dict:
@@ -44,18 +32,10 @@ def time_farm(train, test) -> dict:
     return {"status": "done", "seconds": seconds, "error": fits[0].error("FARM_c", test)}
 
 
-def time_peer(dataset: str, name: str, train, test, results: Results) -> dict:
-    peer, _, form = name.partition("_")
-    here = results.rows(set=dataset)
-    if form == "rank" and train.X.shape[1] <= farm.DEFAULT_RANK:
-        return {"status": "not tried", "note": "the rank is no reduction"}
-    if results.rows(set=dataset, method=f"{name}_rank", status="slower"):
-        return {"status": "not tried", "note": "slower even at the reduced rank"}
-
-    leader = fastest(here, PEERS)
-    cap = MARGIN * float(leader["seconds"]) if leader else FIRST_CAP
-    limits = Limits(cap, "wall", 1 if form == "single" else CORES)
-    settings = {"rank": farm.DEFAULT_RANK} if form else {}
+def time_peer(name: str, train, test) -> dict:
+    peer, _, is_single = name.partition("_")
+    limits = Limits(CAP, "wall", 1 if is_single else CORES)
+    settings = {"rank": farm.DEFAULT_RANK} if name in PEERS else {}
     if peer == "pylmnn":
         settings["n_jobs"] = limits.threads
     try:
@@ -80,7 +60,7 @@ def measure(dataset, name, folder, results, older=None):
     elif name == "farm":
         row = time_farm(*split(load(dataset, folder), 0))
     else:
-        row = time_peer(dataset, name, *split(load(dataset, folder), 0), results)
+        row = time_peer(name, *split(load(dataset, folder), 0))
     return [{"set": dataset, "method": name} | row]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks import charts, farm, releases, speed
+from benchmarks import releases, speed
 from benchmarks.markdown import decimal, table
 from benchmarks.methods import LABELS
 from benchmarks.results import Results, numbers
@@ -13,50 +13,36 @@ def build(results, images):
     stored = Results("speed", results)
     if not stored.rows():
         return None
-    pairs = _pairs(stored)
-    if pairs:
-        _plot(pairs, images / "speed.png")
-    lines = [
-        [dataset, _outcome(ours), _label(peer["method"]), _outcome(peer), f"{ratio:.1f}"]
-        for dataset, (ours, peer, ratio) in pairs.items()
-    ]
-    everyone = [
-        [_label(name), *(_outcome(*stored.rows(set=each, method=name)) for each in speed.SETS)]
-        for name in (*speed.PEERS, *speed.OTHER_KINDS)
-    ]
     mnist, first = (next(iter(stored.rows(set=name)), None) for name in ("mnist", "first_fit"))
     return {
-        "ratio": pairs and gmean([ratio for *_, ratio in pairs.values()]),
         "older": _older(stored.rows(method="older")),
         "n_splits": releases.N_SPLITS,
         "setup": speed,
-        "summary": lines and table(["Set", "FARM", "Fastest peer", "Peer", "Times faster"], lines),
-        "everyone": table(["Peer", *speed.SETS], everyone),
+        "peers": _peers(stored),
         "mnist": mnist,
         "first": first,
     }
 
 
-def _pairs(stored):
-    """For each set: FARM's row, the fastest peer's, and the ratio of their times."""
-    pairs = {}
-    for dataset in speed.SETS:
-        rows = stored.rows(set=dataset)
-        ours, peer = speed.fastest(rows, ["farm"]), speed.fastest(rows, speed.PEERS)
-        if ours and peer:
-            pairs[dataset] = ours, peer, float(peer["seconds"]) / float(ours["seconds"])
-    return pairs
+def _peers(stored):
+    """A line for each method, with its time over FARM's as a geometric mean."""
+    rows = {(row["method"], row["set"]): row for row in stored.rows()}
+    lines = []
+    for name in "farm", *speed.PEERS, *speed.OTHER_KINDS:
+        pairs = [(rows.get((name, each)), rows.get(("farm", each))) for each in speed.SETS]
+        if not all(map(all, pairs)):
+            continue
+        timed = [(theirs, ours) for theirs, ours in pairs if theirs["seconds"]]
+        ratio = gmean([float(a["seconds"]) / float(b["seconds"]) for a, b in timed])
+        over = "over " * any(theirs["status"] == "slower" for theirs, _ in timed)
+        label = LABELS.get(name.partition("_")[0], "FARM") + ", one thread" * ("_" in name)
+        lines.append([label, *(_outcome(theirs) for theirs, _ in pairs), f"{over}{ratio:.3g}"])
+    return lines and table(["", *speed.SETS, "Time over FARM's"], lines)
 
 
-def _label(name):
-    peer, _, form = name.partition("_")
-    forms = {"": "", "rank": f", rank {farm.DEFAULT_RANK}", "single": ", one thread"}
-    return LABELS[peer] + forms[form]
-
-
-def _outcome(row=None):
-    if row is None or row["status"] not in ("done", "slower"):
-        return row["status"] if row else "not run"
+def _outcome(row):
+    if not row["seconds"]:
+        return row["status"]
     seconds = f"{float(row['seconds']):.3g} s"
     return f"{seconds}, {decimal(row['error'])}" if row["status"] == "done" else f"over {seconds}"
 
@@ -86,22 +72,3 @@ def _older(rows):
     lines.append(["**mean**", "", f"**{gmean(ratios):.2f}**", f"**{means}**", ""])
     header = ["Set", "CPU seconds", "Times as fast", "Error", "Columns kept"]
     return {"release": rows[0]["release"], "table": table(header, lines)}
-
-
-def _plot(pairs, path):
-    figure, ((axes,),) = charts.panels(1, 1, (8, 3.2))
-    ours, peers, ratios = zip(*pairs.values(), strict=True)
-    places = np.arange(len(pairs))
-    faster = [f"FARM, {ratio:.1f} times faster" for ratio in ratios]
-    names = [_label(row["method"]) for row in peers]
-    sides = (ours, faster, -0.2, charts.OURS), (peers, names, 0.2, charts.THEIRS)
-    for rows, labels, shift, colour in sides:
-        bars = axes.barh(
-            places + shift, [float(row["seconds"]) for row in rows], 0.38, color=colour
-        )
-        axes.bar_label(bars, labels, padding=4, fontsize="small")
-    axes.set(yticks=places, yticklabels=list(pairs))
-    axes.set_xlabel("seconds for one fit, beside the fastest LMNN, NCA or SCML")
-    axes.margins(x=0.25)
-    axes.invert_yaxis()
-    charts.save(figure, path)

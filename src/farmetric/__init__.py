@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from farmetric.analysis.evaluation import evaluate as evaluate
     from farmetric.analysis.questions import explain as explain
     from farmetric.analysis.questions import similar as similar
+    from farmetric.analysis.relations import relations as relations
     from farmetric.answers.explanation import Explanation as Explanation
     from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
+    from farmetric.estimators.metric import FARMMetric as FARMMetric
     from farmetric.estimators.regressor import FARMRegressor as FARMRegressor
     from farmetric.estimators.selector import FARMSelector as FARMSelector
     from farmetric.files import read_table as read_table
@@ -38,6 +40,7 @@ _HOMES = {
     "FARMAdapter": "estimators.adapter",
     "FARMCV": "estimators.farm_cv",
     "FARMClassifier": "estimators.classifier",
+    "FARMMetric": "estimators.metric",
     "FARMRegressor": "estimators.regressor",
     "FARMSelector": "estimators.selector",
     "Loss": "objective.losses",
@@ -49,6 +52,7 @@ _HOMES = {
     "explain": "analysis.questions",
     "load": "storage.model_file",
     "read_table": "files",
+    "relations": "analysis.relations",
     "save": "storage.model_file",
     "similar": "analysis.questions",
     "write_report": "report",

@@ -13,19 +13,22 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from farmetric import FARMCV, FARMClassifier, FARMRegressor, FARMSelector
+from farmetric import FARMCV, FARMClassifier, FARMMetric, FARMRegressor, FARMSelector
 from tests.estimators.samples import QUICK, mixed_frame, quick, short_tuning, two_of
 
 # The checks fit on noise, of which the selector rightly warns.
-pytestmark = pytest.mark.filterwarnings("ignore:No column", "ignore:The target can be read")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:No column", "ignore:On held-out", "ignore:The target can be read"
+)
 
 CHECKED = [
     FARMCV(n_jobs=1),
     FARMClassifier(n_jobs=1),
     FARMRegressor(n_jobs=1),
+    FARMMetric(n_jobs=1),
     FARMSelector(encoding="plain", n_resamples=1, n_jobs=1),
 ]
-DEFAULTS = [FARMCV(), FARMClassifier(), FARMRegressor(), FARMSelector()]
+DEFAULTS = [FARMCV(), FARMClassifier(), FARMRegressor(), FARMMetric(), FARMSelector()]
 LEFT_OUT_OF_THE_SUITE = [
     "check_get_feature_names_out_error",
     "check_transformer_get_feature_names_out",

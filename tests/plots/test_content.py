@@ -46,19 +46,46 @@ def test_importances_account_for_the_columns_without_a_bar(wide, ax):
     assert f"{model.get_support().sum() - 3:,} more not shown: {rest:.1%}" in ax.get_xlabel()
 
 
+def shown_order(ax, X):
+    return [X.columns.get_loc(label.get_text()) for label in ax.get_yticklabels()]
+
+
+def test_metric_puts_related_columns_side_by_side_and_dropped_ones_last(ax):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 6)), columns=list("abcdef"))
+    model = FARM(random_state=0).fit(X, 2 * (X["a"] + X["d"] > 0) + (X["b"] > X["f"]))
+    order = "".join(X.columns[shown_order(plots.plot_metric(model, ax=ax), X)])
+    assert {"".join(sorted(order[at : at + 2])) for at in (0, 2)} == {"ad", "bf"}
+    entries = pd.DataFrame(np.asarray(ax.images[0].get_array()), list(order), list(order))
+    assert entries["a"]["d"] > 0.3 > -0.3 > entries["b"]["f"]
+    red, _, blue, _ = ax.images[0].to_rgba(np.array([entries["a"]["d"], entries["b"]["f"]])).T
+    assert (blue > red).tolist() == [True, False]
+
+
+def test_a_map_of_training_rows_says_that_it_flatters(models, small, ax):
+    def caption(kind, X):
+        return plots.plot_embedding(models[kind], X, small[1], ax=ax).get_xlabel()
+
+    assert "These are training rows, so the map flatters" in caption("FARMClassifier", small[0])
+    assert "flatters" not in caption("FARMClassifier", small[0] + 0.1)
+    for kind in "FARM", "FARMCV", "FARMSelector":
+        assert "If these are training rows" in caption(kind, small[0])
+
+
 @pytest.mark.parametrize("variant", ["combined", "full", "weights"])
 def test_metric_is_the_mahalanobis_matrix_in_standard_units(small, variant, ax):
     X, y = small[0] * [1, 1000, 0.01, 1, 1], small[1]
     model = FARM(variant=variant, random_state=0).fit(X, y)
-    expected = np.abs(model.get_mahalanobis_matrix()) * np.outer(X.std(), X.std())
+    expected = model.get_mahalanobis_matrix() * np.outer(X.std(), X.std())
     assert plots.plot_metric(model, ax=ax) is ax
+    expected = expected[np.ix_(*[shown_order(ax, X)] * 2)]
     np.testing.assert_allclose(ax.images[0].get_array(), expected / expected.max(), atol=1e-3)
 
 
-def test_metric_joins_the_inputs_of_a_column(models, ax):
+def test_metric_joins_the_inputs_of_a_column(models, small, ax):
     model = models["FARMClassifier"]
     sizes = np.asarray(plots.plot_metric(model, ax=ax).images[0].get_array())
-    assert sizes.shape == (5, 5)
+    order = np.argsort(shown_order(ax, small[0]))
+    sizes = sizes[np.ix_(order, order)]
     np.testing.assert_allclose(sizes, sizes.T)
     np.testing.assert_array_equal(np.diag(sizes) > 0, model.get_support())
     assert np.corrcoef(np.sqrt(np.diag(sizes)), model.feature_importances_)[0, 1] > 0.9

@@ -8,7 +8,6 @@ from farmetric import FARMCV, explain, plots
 @pytest.mark.parametrize(
     ("plot", "kind", "message"),
     [
-        (plots.plot_metric, "FARMSelector", "no metric"),
         (plots.plot_convergence, "FARMSelector", "many fits"),
         (plots.plot_path, "FARM", "FARMCV scores its path"),
         (plots.plot_explanation, "FARMClassifier", r"result of farmetric\.explain"),

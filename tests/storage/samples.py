@@ -25,6 +25,7 @@ NAMES = (
     "adapter",
     "text_classifier",
     "forecaster",
+    "metric",
 )
 
 # No random numbers, whose streams may change between releases of NumPy.
@@ -81,6 +82,7 @@ def fit(name):
         "selector": farmetric.FARMSelector(
             max_features=2, n_resamples=2, encoding="plain", **common
         ),
+        "metric": farmetric.FARMMetric(n_resamples=2, **common),
         "adapter": farmetric.FARMAdapter(n_components=3, **common),
         "text_classifier": farmetric.FARMClassifier(cv=2, **common),
         "regressor": farmetric.FARMRegressor(**common),
@@ -101,7 +103,9 @@ def results(name, model):
         return model.predict_interval(TABLE[:8].assign(size=0.1)).tolist()
     if name == "forecaster":
         return model.predict_interval(rows(name)[:8].assign(day=450)).tolist()
-    method = model.transform if name.startswith(("farm", "adapter")) else model.predict_proba
+    method = (
+        model.transform if name.startswith(("farm", "adapter", "metric")) else model.predict_proba
+    )
     return method(rows(name)[:8] if name != "classifier" else TABLE[:8].assign(size=0.1)).tolist()
 
 

@@ -159,7 +159,7 @@ def test_sparse_rows_that_point_outside(models, path):
     refused(path, "stored values")
 
 
-@pytest.mark.parametrize("name", ["sparse_classifier", "regressor", "farm_cv"])
+@pytest.mark.parametrize("name", ["sparse_classifier", "regressor", "farm_cv", "metric"])
 def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)
@@ -167,7 +167,7 @@ def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     pattern = rb'"(?:history|usual_distances)": {"type": "array", "number": (\d+)'
     free = re.findall(pattern, contents.pop("manifest.json"))
     # A regressor's stored columns, encoders and directions repeat the same few records.
-    for entry, content in list(contents.items())[:: 1 + 2 * (name == "regressor")]:
+    for entry, content in list(contents.items())[:: 1 + 2 * (name in ("regressor", "metric"))]:
         array = np.load(io.BytesIO(content))
         if len(array) and entry not in (f"arrays/{int(number)}.npy" for number in free):
             pack(path, whole | {entry: as_bytes(array[:-1])})

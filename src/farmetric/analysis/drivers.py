@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from farmetric.analysis.rows import fitted_columns, fitted_model
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.model.directions import Direction
@@ -13,7 +14,7 @@ from farmetric.model.targets import Classes
 
 
 def importance_meaning(estimator: Any) -> str:
-    if not isinstance(estimator, TableEstimator):
+    if isinstance(estimator, FARMMetric) or not isinstance(estimator, TableEstimator):
         return "each column's share of the spread in the learned space"
     if fitted_columns(estimator).errors is None:
         return (

@@ -20,7 +20,7 @@ def similar(
 
     Parameters
     ----------
-    model : FARMClassifier, FARMRegressor or FARMAdapter
+    model : FARMClassifier, FARMRegressor, FARMMetric or FARMAdapter
         Fitted. An adapter searches among the rows that its ``add_rows`` stored.
     X : frame, array, sparse matrix or dict, optional
         New rows to ask about; a dict is one row. If they have only some of the model's columns,

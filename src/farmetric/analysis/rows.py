@@ -2,12 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
+from farmetric.arrays import Array
 from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Columns, Model
+from farmetric.model.table_metric import TableMetric
 
 
 def check_predictor(model: Any, function: str) -> None:
@@ -28,17 +33,15 @@ def fitted_model(estimator: Any, function: str) -> Model:
     return model
 
 
-def searchable(estimator: Any) -> Model | Adapter:
+def searchable(estimator: Any) -> Model | Adapter | TableMetric:
     """What `similar` searches."""
-    return (
-        estimator._fitted()
-        if isinstance(estimator, FARMAdapter)
-        else fitted_model(estimator, "similar")
-    )
+    if isinstance(estimator, FARMAdapter | FARMMetric):
+        return estimator._fitted()
+    return fitted_model(estimator, "similar")
 
 
 def fitted_columns(estimator: TableEstimator) -> Columns:
-    """What a classifier, regressor or selector made of its table's columns."""
+    """What a table estimator made of its table's columns."""
     return estimator._columns()
 
 
@@ -46,6 +49,12 @@ def column_names(model: Any) -> list[str]:
     """Of any of the estimators; ``x0``, ``x1``, ... if it was fitted without names."""
     numbered = (f"x{position}" for position in range(model.n_features_in_))
     return [str(name) for name in getattr(model, "feature_names_in_", numbered)]
+
+
+def ranked_columns(model: Any) -> Array:
+    """The positions of the kept columns, the most important first."""
+    kept = model.get_support(indices=True)
+    return np.asarray(kept[np.argsort(-model.feature_importances_[kept], kind="stable")])
 
 
 def number_rows(model: Predictor, numbers: Any) -> None:

@@ -15,6 +15,7 @@ from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.fitted import Model, embed
 from farmetric.model.index import Index
+from farmetric.model.table_metric import TableMetric
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
@@ -30,12 +31,14 @@ _BLOCK_CELLS = 1 << 22
 class Lookup:
     """A search among those of a model's stored rows that are eligible in ``index``."""
 
-    record: Model | Adapter
+    record: Model | Adapter | TableMetric
     catalogue: Catalogue
     index: Index
 
     @classmethod
-    def of(cls, record: Model | Adapter, where: Any = None, target: str | None = None) -> "Lookup":
+    def of(
+        cls, record: Model | Adapter | TableMetric, where: Any = None, target: str | None = None
+    ) -> "Lookup":
         """In a filter, the labels may also go by the name of the ``target``."""
         if (catalogue := record.catalogue) is None:
             raise InputError("This adapter stores no rows to search among. Add some with add_rows.")
@@ -147,7 +150,7 @@ def _framed(X: Any) -> Any:
 
 
 def _under_some_columns(
-    model: Model, table: Table, is_given: Array, pool: Threads
+    model: Model | TableMetric, table: Table, is_given: Array, pool: Threads
 ) -> tuple[Array, Array]:
     """The queries and the stored rows in the part of the learned space that these columns span."""
     whole = model.columns.encoding

@@ -5,6 +5,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.model.fitted import Model
+from farmetric.model.table_metric import TableMetric
 from farmetric.notes import warn
 from farmetric.search.threads import SERIAL, Threads
 from farmetric.tables import Table
@@ -17,19 +18,30 @@ _PROBES = 200
 SAME_PLACE = 1e-4
 # Of 200 rows, chance does not put so much larger a share on top of training rows.
 _SURPLUS = 0.25
+# From this `training_share`, a map or a score is noticeably too good.
+MANY_SEEN = 0.1
 
 
-def seen_share(model: Model, table: Table, truth: pd.Series) -> float:
+def seen_share(model: Model | TableMetric, table: Table, truth: pd.Series) -> float:
     """About what share of the rows are training rows; 0 if chance explains the likeness."""
     queries = model.embed(table.take(sample_rows(table.n_rows, _PROBES)), quiet=True)
     share = float(np.mean(model.catalogue.index.nearest(queries, 1)[0] < SAME_PLACE))
-    same_targets = truth.tolist() == model.target.shown(np.arange(len(model.points))).tolist()
+    same_targets = np.array_equal(truth, np.asarray(model.catalogue.labels, object))
     return (
         share if share >= _usual_share(model) + _SURPLUS or (share == 1 and same_targets) else 0.0
     )
 
 
-def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads = SERIAL) -> None:
+def training_share(model: Model | TableMetric, points: Array) -> float | None:
+    """The share of these points that are training rows, or None if equal rows are too usual."""
+    distances, _ = model.catalogue.index.nearest(points[sample_rows(len(points), _PROBES)], 1)
+    share, usual = float(np.mean(distances < SAME_PLACE)), _usual_share(model)
+    return None if usual >= _SURPLUS else max(share - usual, 0)
+
+
+def warn_of_own_rows(
+    model: Model | TableMetric, ids: pd.Index, queries: Array, pool: Threads = SERIAL
+) -> None:
     """Say which rows equal a training row, unless only chance ties them to one of another id."""
     equal = model.catalogue.index.nearest(queries, 1, pool)[0][:, 0] < SAME_PLACE
     if equal.any() and _usual_share(model, pool) >= _SURPLUS:
@@ -43,7 +55,7 @@ def warn_of_own_rows(model: Model, ids: pd.Index, queries: Array, pool: Threads 
         )
 
 
-def _usual_share(model: Model, pool: Threads = SERIAL) -> float:
+def _usual_share(model: Model | TableMetric, pool: Threads = SERIAL) -> float:
     """Under a few columns of categories nearly every row equals another, in training as later."""
     own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
     distances, _ = model.catalogue.index.nearest(model.points[own], 1, pool, own)

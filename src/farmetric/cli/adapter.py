@@ -9,18 +9,17 @@ import pandas as pd
 
 from farmetric import FARMAdapter
 from farmetric.analysis.rows import searchable
-from farmetric.arrays import Array
+from farmetric.cli.comparisons import read_pairs
 from farmetric.cli.facts import Facts
 from farmetric.cli.messages import note, status
 from farmetric.cli.options import UsageError, refuse_beside
 from farmetric.cli.target import read_target
 from farmetric.cli.training import ROLES, read_whole, source_name
 from farmetric.errors import InputError
-from farmetric.files import column_as_numbers, match_column, match_columns, read_table
-from farmetric.tables.cells import spell
+from farmetric.files import column_as_numbers, match_column, match_columns
 from farmetric.tables.identifiers import has_id_name
 from farmetric.tables.vectors import holds_vectors
-from farmetric.wording import counted, quote, quoted
+from farmetric.wording import counted, quoted
 
 _FOR_TABLES = (
     "no_trees",
@@ -60,8 +59,8 @@ def fit_adapter(options: Namespace) -> tuple[FARMAdapter, Facts, list[str]]:
         y, is_number = read_target(given.dropna(), options.task, as_numbers, notes)
         y = y.dropna()
         labels = y if len(y) == len(X) else y.astype(object).reindex(given.index)
-    pairs = None if options.pairs is None else _read_pairs(options.pairs, X.index, notes)
     note(*notes)
+    pairs = None if options.pairs is None else read_pairs(options.pairs, X.index, notes)
     status(f"Learning from {len(X):,} rows")
     if pairs is not None:
         model.fit_pairs(X, *pairs)
@@ -84,30 +83,6 @@ def _embeddings(whole: pd.DataFrame, taken: set[Any], carried: list[str], notes:
     if unused := [name for name in free if name not in used]:
         notes.append(f"Not stored: {quoted(unused)}. To see them in `similar`, use --carry.")
     return whole[names]
-
-
-def _read_pairs(path: str, ids: pd.Index, notes: list[str]) -> tuple[Array, Array | None]:
-    """Each pair's positions, and its score if the file has a third column."""
-    frame, is_npy = read_table(path), path.lower().endswith(".npy")
-    if frame.shape[1] not in (2, 3):
-        raise InputError(
-            f"{path} has {counted(frame.shape[1], 'column')}. Give two that name rows, and "
-            "perhaps a third with a score."
-        )
-    known = pd.RangeIndex(len(ids)) if is_npy else ids
-    how = f"by {quote(ids.name)}" if ids.name else "by their number from 1"
-    how = "by their position from 0, as in NumPy" if is_npy else how
-    if not (spelled := known.map(spell)).is_unique:
-        raise InputError(f"Pairs name rows {how}, but some rows share one. Give each its own.")
-    ends = read_table(path, text=[1, 2]).iloc[:, :2].to_numpy().ravel()
-    positions = spelled.get_indexer([spell(end) for end in ends])
-    if (positions < 0).any():
-        raise InputError(
-            f"{path} names rows that the table lacks: {quoted(pd.unique(ends[positions < 0]))}. "
-            f"Name them {how}."
-        )
-    notes.append(f"The {len(frame):,} pairs name rows {how}.")
-    return positions.reshape(-1, 2), np.asarray(frame.iloc[:, 2]) if frame.shape[1] > 2 else None
 
 
 def describe_adapter(model: FARMAdapter, facts: Facts) -> dict[str, Any]:

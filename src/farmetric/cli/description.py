@@ -1,4 +1,4 @@
-"""What `fit`, `select` and `inspect` say of a model: first as plain data, then for a person."""
+"""What the commands say of a model: first as plain data, then for a person."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,16 +7,20 @@ import numpy as np
 import pandas as pd
 
 from farmetric.analysis.drivers import importance_meaning, shown_directions, tied_leaders
-from farmetric.analysis.rows import column_names, fitted_model
+from farmetric.analysis.relations import strongest_relations
+from farmetric.analysis.rows import column_names
 from farmetric.answers.layouts import records
 from farmetric.cli import terminal
 from farmetric.cli.facts import Facts
 from farmetric.cli.output import write_rows
 from farmetric.cli.training import ROLES
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator
+from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.wording import (
+    amount,
     counted,
     percent,
     quote,
@@ -28,34 +32,40 @@ _MOST_LISTED = 30
 _MOST_CLASSES = 12
 _MOST_DIRECTIONS, _NOTABLE = 8, 0.02
 _SETTINGS = "weight_alpha", "metric_alpha", "encoding", "n_targets", "n_neighbors"
+_METRIC_SETTINGS = "variant", "metric_penalty", "tune", "n_resamples"
 
 Column = dict[str, Any]
 
 
 def describe(model: Any, facts: Facts) -> dict[str, Any]:
-    record = fitted_model(model, "inspect") if isinstance(model, Predictor) else None
+    record = model._record if isinstance(model, Predictor | FARMMetric) else None
     target, carried = (None, None) if record is None else (record.target, record.carried)
     classes = target if isinstance(target, Classes) else None
     tasks = {Classes: "classification", Numbers: "regression"}
-    return {
+    description = {
         "estimator": type(model).__name__,
         "task": None if target is None else tasks[type(target)],
         "source": facts.source,
         "target": facts.target,
         "id": facts.id,
-        "n_rows": facts.n_rows if target is None else len(target.values),
+        "n_rows": facts.n_rows if record is None else len(record.points),
         "classes": None if classes is None else classes.labels.tolist(),
         "class_sizes": None if classes is None else np.bincount(classes.values).tolist(),
-        "holds_training_rows": target is not None,
+        "holds_training_rows": record is not None,
         "carried": [] if carried is None else list(carried.names),
         "importance_is": importance_meaning(model),
         "max_features": model.get_params().get("max_features"),
         "kept": np.array(column_names(model))[model.get_support()].tolist(),
         "columns": _columns(model, facts),
-        "parts": {} if record is None else record.ensemble.shares(),
+        "parts": record.ensemble.shares() if isinstance(record, Model) else {},
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
         "held_out": facts.held_out,
     }
+    if isinstance(model, FARMMetric):
+        settings = {name: getattr(model, name) for name in _METRIC_SETTINGS}
+        relations = strongest_relations(model)
+        description |= {"settings": settings, "relations": relations, "held_out": model.held_out_}
+    return description
 
 
 def _columns(model: Any, facts: Facts) -> list[Column]:
@@ -83,7 +93,7 @@ def _columns(model: Any, facts: Facts) -> list[Column]:
 
 def origin(description: dict[str, Any]) -> str:
     """Such as ``'species' (3 classes) from 150 rows of iris.csv``, as far as that is known."""
-    words = [quote(description["target"])]
+    words = [] if description["target"] is None else [quote(description["target"])]
     if description["classes"]:
         words.append(f"({len(description['classes']):,} classes)")
     elif description["task"]:
@@ -116,11 +126,14 @@ def show_columns(description: dict[str, Any]) -> None:
     others.sort(key=lambda column: column["note"].startswith("left out"))
     terminal.heading(f"Kept {len(kept):,} of {counted(len(columns), 'column')}")
     longest = max(column["importance"] for column in kept)
-    chosen = ["chosen"] if "frequency" in kept[0] else []
+    is_metric = "weight" in kept[0]
+    chosen = ["kept in" if is_metric else "chosen"] if "frequency" in kept[0] else []
+    weighed, heaviest = ["weight"] * is_metric, max(column.get("weight", 0) for column in kept)
     rows = [
         [
             column["column"],
             *_frequency(column),
+            *(amount(column["weight"], heaviest) for _ in weighed),
             percent(column["importance"]),
             "" if pd.isna(error := column.get("uncertainty")) else f"± {100 * error:.1f}",
             terminal.bar(column["importance"], longest),
@@ -133,22 +146,25 @@ def show_columns(description: dict[str, Any]) -> None:
         rows.append(
             [
                 f"{len(rest):,} more",
-                *[""] * len(chosen),
+                *[""] * len(chosen + weighed),
                 share,
                 "",
                 "",
                 "--columns FILE or --json lists all",
             ]
         )
-    terminal.table(
-        ["column", *chosen, "importance", "", "", "read as"], rows, range(1, 2 + len(chosen))
-    )
+    figures = [*chosen, *weighed, "importance"]
+    terminal.table(["column", *figures, "", "", "read as"], rows, range(1, 1 + len(figures)))
     terminal.line(f"  Importance is {description['importance_is']}.", "dim")
+    if is_metric and chosen:
+        fits = counted(description["settings"]["n_resamples"], "fit")
+        terminal.line(f"  Kept in: the share of {fits} to a random half that kept it.", "dim")
     if tied := tied_leaders(
         [(each["column"], each["importance"], each.get("uncertainty")) for each in kept]
     ):
         terminal.line(f"  Another seed could put any of {quoted(tied)} first.", "dim")
-    _show_directions(kept)
+    if not is_metric:
+        _show_directions(kept)
     if others:
         is_cut = len(kept) == description["max_features"]
         _show_others(
@@ -215,7 +231,8 @@ def _why_not(column: Column, unused: str) -> str:
 
 def privacy(description: dict[str, Any]) -> str:
     carried = f", and their {quoted(description['carried'])}" if description["carried"] else ""
+    targets = ", targets" if description["task"] else ""
     return (
-        f"The model file holds the ids, targets and kept columns of all {description['n_rows']:,} "
+        f"The model file holds the ids{targets} and kept columns of all {description['n_rows']:,} "
         f"training rows{carried}. Share it only as you would share that data."
     )

@@ -10,22 +10,27 @@ from farmetric.answers.seen import seen_share
 from farmetric.cli.labels import labelled_rows
 from farmetric.cli.messages import note
 from farmetric.cli.new_rows import NewRows
-from farmetric.cli.saved import estimator, open_predictor
+from farmetric.cli.saved import as_predictor, estimator
 from farmetric.files.limits import check_size
+from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
 from farmetric.wording import quote
 
 
-def evaluate_file(options: Namespace) -> tuple[Evaluation, NewRows]:
-    saved, record = open_predictor(options.model)
-    model, rows = estimator(saved), NewRows(saved, options, labelled=True)
-    frames, notes = [], list[str]()
+def read_labelled_file(saved: Saved, options: Namespace) -> tuple[pd.DataFrame, pd.Series, NewRows]:
+    rows, frames, notes = NewRows(saved, options, labelled=True), [], list[str]()
     for frame in rows.chunks():
         frames.append(frame)
         check_size(frame.shape[1], sum(map(len, frames)))
     X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
     note(*notes)
     rows.notes += notes
+    return X, y, rows
+
+
+def evaluate_file(saved: Saved, options: Namespace) -> tuple[Evaluation, NewRows]:
+    saved, record = as_predictor(saved)
+    model, (X, y, rows) = estimator(saved), read_labelled_file(saved, options)
     weights = next((X.pop(name) for name in rows.weights if name in X), None)
     if rows.weights:
         how = (

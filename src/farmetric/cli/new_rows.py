@@ -19,6 +19,8 @@ from farmetric.kinds import NUMERIC_KINDS
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.drift import Comparison, DriftWarning
 from farmetric.model.fitted import Model, Selection
+from farmetric.model.table_metric import TableMetric
+from farmetric.model.targets import Numbers
 from farmetric.notes import warn
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
@@ -48,7 +50,7 @@ class NewRows:
     ) -> None:
         self.options, self.labelled, self.facts = options, labelled, Facts.of(saved)
         self.inputs, self.needed = list(saved.kinds), saved.needed
-        self.estimates = saved.name == "FARMRegressor"
+        self.estimates = isinstance(getattr(saved.record, "target", None), Numbers)
         self.named = saved.is_named and not _numbered(self.facts.columns)
         self.id, self.target = self.facts.id, self.facts.target
         self.notes: list[str] = []
@@ -206,7 +208,7 @@ def _carried_kinds(catalogue: Catalogue | None) -> dict[str, str]:
 
 def _conventions(saved: Saved) -> dict[str, str]:
     """The decimal mark and date order of a model from Python, where its columns agree on them."""
-    if not isinstance(saved.record, Model | Selection):
+    if not isinstance(saved.record, Model | Selection | TableMetric):
         return {}
     notations, agreed = saved.record.columns.schema.notations, {}
     for kind, option in ("number", "decimal"), ("date", "date_order"):

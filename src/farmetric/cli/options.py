@@ -10,6 +10,7 @@ from farmetric.errors import InputError
 from farmetric.kinds import CHOICES
 
 READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
+NOT_SAVED = "The model was not saved. Add -o model.farm to keep it."
 _MOST = 2**32 - 1  # the largest seed
 
 
@@ -58,7 +59,7 @@ def _special(text: str) -> tuple[str, list[float]]:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    what = "a model file, as `farmetric fit` writes"
+    what = "a model file, as `farmetric fit` or `metric` writes"
     parser.add_argument("model", metavar="MODEL", type=expanduser, help=what)
 
 
@@ -82,7 +83,7 @@ def reading(options: Namespace) -> dict[str, Any]:
 
 
 def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
-    """What `fit` and `select` learn from."""
+    """What `fit`, `metric` and `select` learn from."""
     add_table(parser, "labelled rows: CSV, Excel, Parquet, ARFF, LIBSVM or .npy")
     add = parser.add_argument
     add(

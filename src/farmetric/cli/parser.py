@@ -15,7 +15,7 @@ from farmetric import __version__
 from farmetric.cli.options import UsageError
 
 COMMANDS = (
-    *("fit", "predict", "evaluate", "select", "similar"),
+    *("metric", "fit", "predict", "evaluate", "select", "similar"),
     *("explain", "transform", "add", "inspect", "report"),
 )
 _OVERVIEW = """\
@@ -31,6 +31,7 @@ options:
   --version   show the version
 
 examples:
+  farmetric metric genes.csv --target tumour --report report.html
   farmetric fit train.csv --target species -o model.farm --report report.html
   farmetric predict model.farm new.csv -o predictions.csv
   farmetric explain model.farm new.csv --row 3"""

@@ -8,6 +8,7 @@ import numpy as np
 from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model
+from farmetric.model.table_metric import TableMetric
 from farmetric.storage.saved import Saved, read
 
 
@@ -24,20 +25,32 @@ def open_model(path: str) -> Saved:
 
 
 def open_predictor(path: str) -> tuple[Saved, Model]:
+    return as_predictor(open_model(path))
+
+
+def as_predictor(saved: Saved) -> tuple[Saved, Model]:
     """A classifier's or a regressor's file, and what it has learned."""
-    saved = open_model(path)
     if isinstance(saved.record, Adapter):
         raise InputError(
-            f"{path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
+            f"{saved.path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
             "predict, run `farmetric fit` without --adapter."
         )
+    refuse_metric(saved)
     model = numbered_from_1(searchable(saved))
     return replace(saved, fitted={"record": model}), model
 
 
-def searchable(saved: Saved) -> Model | Adapter:
+def refuse_metric(saved: Saved) -> None:
+    if isinstance(saved.record, TableMetric):
+        raise InputError(
+            f"{saved.path} holds a metric alone, which serves `transform`, `similar`, `inspect` "
+            "and `report`. To predict or to add rows, make the model with `farmetric fit`."
+        )
+
+
+def searchable(saved: Saved) -> Model | Adapter | TableMetric:
     """What a model that can hold rows has learned."""
-    if not isinstance(record := saved.record, Model | Adapter):
+    if not isinstance(record := saved.record, Model | Adapter | TableMetric):
         raise InputError(
             f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "
             "`transform` and `inspect`. Run `farmetric fit` without --scheduler."

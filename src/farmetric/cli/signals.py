@@ -8,6 +8,11 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 
+class _Stop(KeyboardInterrupt):
+    """Once a plain KeyboardInterrupt has passed through `exec`, as it can in an import, Python ends
+    by killing itself, whatever the exit code."""
+
+
 class Signals(ExitStack):
     """While this is entered, SIGINT and SIGTERM raise `KeyboardInterrupt` and set `exit_code`."""
 
@@ -28,7 +33,7 @@ class Signals(ExitStack):
     def _stop(self, number: int, _: object) -> None:
         self.exit_code = self.exit_code or 128 + number
         self._number = signal.Signals(number)
-        raise KeyboardInterrupt
+        raise _Stop
 
     def _unraisable(self, unraisable: Any) -> None:
         """Python drops what a callback from C raises, and Numba's compiler makes many of those."""

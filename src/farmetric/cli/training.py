@@ -1,4 +1,4 @@
-"""From a file and the options of `fit` or `select` to rows and labels to learn from."""
+"""From a file and the options of a command that learns to rows and labels to learn from."""
 
 import os
 import re
@@ -19,6 +19,7 @@ from farmetric.cli.options import UsageError, reading
 from farmetric.cli.target import read_target
 from farmetric.errors import InputError
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
+from farmetric.tables.identifiers import has_id_name
 from farmetric.tables.notes import OVERRULE
 from farmetric.wording import (
     free_name,
@@ -34,7 +35,7 @@ ROLES = {
 
 @dataclass
 class Labelled:
-    """``whole`` is the table as read; X and y are its labelled rows."""
+    """``whole`` is the table as read; X and y are its labelled rows, or all without a target."""
 
     whole: pd.DataFrame
     X: pd.DataFrame
@@ -46,6 +47,10 @@ class Labelled:
     roles: dict[str, pd.Series]
     column_kinds: dict[str, str] | None
     special_values: dict[str, list[float]] | None
+
+    def carried(self, flags: list[str]) -> pd.DataFrame | None:
+        names = match_columns(self.whole.columns, flags)
+        return self.whole[names].iloc[self.y.index - 1] if names else None
 
     def adopt_id(self, model: Any) -> None:
         """Without --id, the first column that the model took for an id names the rows."""
@@ -86,11 +91,17 @@ def read_labelled(options: Namespace) -> Labelled:
     task = options.task or ("classification" if is_declared else None)
     # Numbered before any row is left out, so that a number finds the row in the file.
     X = whole.set_axis(pd.RangeIndex(1, len(whole) + 1))
-    X, y = labelled_rows(X, str(facts.target), notes)
-    on_target: list[str] = []
-    y, is_number = read_target(y, task, as_numbers, on_target)
-    notes[:0] = on_target
-    X, y = labelled_rows(X.assign(**{str(facts.target): y}), str(facts.target), notes)
+    y, is_number = pd.Series(None, X.index), False
+    if facts.target is not None:
+        X, y = labelled_rows(X, facts.target, notes)
+        on_target: list[str] = []
+        y, is_number = read_target(y, task, as_numbers, on_target)
+        notes[:0] = on_target
+        X, y = labelled_rows(X.assign(**{facts.target: y}), facts.target, notes)
+    elif facts.id is None:
+        # Comparisons name the rows, so the id cannot wait for the model to find it.
+        free = (name for name in X if name not in (*kinds, *facts.roles, *facts.dropped))
+        facts.id = next((name for name in free if has_id_name(name) and X[name].is_unique), None)
     roles = {role: X[name] for role, name in _roles(facts.columns, options).items()}
     if _is_by_row(facts.columns, options):
         roles["time"] = X.index.to_series()
@@ -133,19 +144,19 @@ def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
 
 def assign_roles(columns: list[str], options: Namespace) -> Facts:
     """Find the columns that --target, --id, --drop and the other roles name."""
-    target = match_column(columns, options.target)
+    target = None if options.target is None else match_column(columns, options.target)
     id_column = None if options.id is None else match_column(columns, options.id)
     dropped = match_columns(columns, options.drop)
     roles = {name: role for role, name in _roles(columns, options).items() if name != id_column}
     # With --drop as well, the time only orders the rows.
     roles = {name: role for name, role in roles.items() if role != "time" or name not in dropped}
-    if target == id_column or target in dropped or target in roles:
+    if target is not None and (target == id_column or target in dropped or target in roles):
         flag = "--id" if target == id_column else f"--{roles.get(target, 'drop')}"
         raise UsageError(f"--target and {flag} both name {quote(target)}. Change one of them.")
     dropped = [name for name in dropped if name != id_column and name not in roles]
     if not set(columns) - {target, id_column, *dropped, *roles}:
         raise InputError(
-            f"No column is left to learn {quote(target)} from. "
+            f"No column is left to learn {'a metric' if target is None else quote(target)} from. "
             "Check --drop and --id, or set --delimiter if the columns were not told apart."
         )
     return Facts(source_name(options.table), None, target, id_column, columns, dropped, roles=roles)

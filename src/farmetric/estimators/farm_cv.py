@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
@@ -13,13 +14,15 @@ from farmetric.estimators.checks import checked_parameters, draw_seed, encode_la
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
 from farmetric.lazy import in_memory
+from farmetric.notes import warn
 from farmetric.objective.losses import Loss
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.sources import LocalSource, refuse_non_finite
 from farmetric.search.threads import threads
+from farmetric.training.chance import NO_BETTER, vote_beats_chance
 from farmetric.training.copies import distinct_rows
 from farmetric.training.folds import MOST_ROWS, automatic_folds, given_folds, sample
-from farmetric.training.penalty import Candidate, Scorer, Search
+from farmetric.training.penalty import HAS_STRAYED, Candidate, Scorer, Search
 from farmetric.training.triplets import Recipe
 
 
@@ -29,6 +32,7 @@ class FARMCV(LinearMetric):
     Each penalty is scored by a neighbour vote on held-out rows. Among penalties whose scores
     cannot be told apart, the one that keeps the fewest features wins. If the fit to all the rows
     then scores clearly worse than the folds did, the next weaker penalty takes its place.
+    It warns if the held-out vote is no better than chance.
 
     Parameters
     ----------
@@ -133,8 +137,16 @@ class FARMCV(LinearMetric):
             folds = given_folds(self.cv, codes, groups)
         with threads(self.n_jobs) as pool, progress(self.verbose, "FARMCV", len(folds) + 1) as done:
             search = Search(part, folds, self._scorer(part.rows, classes, part.codes), pool)
-            training, solution, self.path_ = search.run(whole, self.n_jobs, done)
-        self._adopt(training, replace(solution, emptied=False), training.settings.weight_alpha)
+            tuned = search.run(whole, self.n_jobs, done)
+        training, rows, self.path_ = tuned.training, tuned.held_out, tuned.path
+        self._adopt(
+            training, replace(tuned.solution, emptied=False), training.settings.weight_alpha
+        )
+        clusters = rows if groups is None else pd.factorize(np.asarray(groups))[0][rows] + 1
+        if not vote_beats_chance(tuned.neighbours, part.codes[rows], clusters):
+            warn(NO_BETTER, UserWarning)
+        elif not tuned.holds:
+            warn(HAS_STRAYED, UserWarning)
         return self
 
     def _scorer(self, rows: Rows, classes: Array, codes: Array) -> Scorer | None:

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
-from farmetric.estimators.checks import class_target, numeric_target
+from farmetric.errors import InputError
 from farmetric.estimators.names import input_names
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.estimators.task import holds_numbers
 from farmetric.lazy import in_memory
 from farmetric.model.fitted import Selection
 from farmetric.tables import as_table
@@ -108,13 +107,11 @@ class FARMSelector(TableEstimator):
         self
         """
         X, y, groups = in_memory(X, y, groups)
+        if self.n_resamples is None:
+            raise InputError("n_resamples must be a positive integer, not None.")
         with self._fitting() as options:
             table = as_table(X)
-            numeric = holds_numbers(y) if self.task == "auto" else self.task == "regression"
-            weights, owner = np.ones(table.n_rows), type(self).__name__
-            target = (
-                numeric_target(y, weights, owner) if numeric else class_target(y, weights, owner)
-            )
+            target = self._either_target(y, table, self.task)
             study, _ = self._study(X, table, target, options, groups=groups)
             self._adopt(select(study, int(self.n_resamples), options))
         return self

@@ -12,11 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.estimators.checks import check_groups, checked_parameters, draw_seed
+from farmetric.estimators.checks import (
+    check_groups,
+    checked_parameters,
+    class_target,
+    draw_seed,
+    numeric_target,
+)
 from farmetric.estimators.progress import progress
+from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
 from farmetric.model.catalogue import row_ids
 from farmetric.model.fitted import Columns, Model, Selection
+from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import Schema, Table, infer_schema
@@ -39,7 +47,7 @@ class TableEstimator(Transformer):
     n_jobs: int | None
     random_state: Any
     verbose: bool | str
-    _record: Model | Selection
+    _record: Model | Selection | TableMetric
 
     def get_support(self, indices: bool = False) -> Array:
         """Return the columns that are kept.
@@ -105,13 +113,24 @@ class TableEstimator(Transformer):
     ) -> tuple[Study, pd.Index]:
         """With the names of the rows."""
         schema = self._schema(table, target, time)
-        read, kinds = schema.read(table), schema.kinds
-        ids = row_ids(X, table, kinds.index("id") if "id" in kinds else None)
+        read, ids = schema.read(table), self._ids(X, table, schema)
         time = read.column(table.names.index(time)) if isinstance(time, str) else time
         given = Given(check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids)
-        encoder = None if self.text_encoder is None else os.fspath(self.text_encoder)
-        seed = draw_seed(self.random_state)
+        encoder, seed = self._text_encoder(), draw_seed(self.random_state)
         return study_table(read, schema, target, seed, given, options.pool, cv, encoder), ids
+
+    def _either_target(self, y: Any, table: Table, task: str) -> Classes | Numbers:
+        """For an estimator that takes both."""
+        is_number = holds_numbers(y) if task == "auto" else task == "regression"
+        read = numeric_target if is_number else class_target
+        return read(y, np.ones(table.n_rows), type(self).__name__)
+
+    def _text_encoder(self) -> str | None:
+        return None if self.text_encoder is None else os.fspath(self.text_encoder)
+
+    @staticmethod
+    def _ids(X: Any, table: Table, schema: Schema) -> pd.Index:
+        return row_ids(X, table, schema.kinds.index("id") if "id" in schema.kinds else None)
 
     def _schema(self, table: Table, target: Classes | Numbers, time: Any = None) -> Schema:
         kinds = self.column_kinds

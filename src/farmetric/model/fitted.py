@@ -53,6 +53,13 @@ class Columns:
     # By name, the one value of columns that were left out for having no other.
     constants: dict[str, str] | None = None
 
+    def query_ids(self, stored: StoredRows | None, X: Any, table: Table) -> pd.Index:
+        """Name new rows as the ``stored`` ids name the training rows."""
+        name, schema = None if stored is None else stored.names[0], self.schema
+        # An unnamed index is called "row", as an ordinary column may be too.
+        is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
+        return row_ids(X, table, table.names.index(name) if is_id else None)
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -60,6 +67,8 @@ class Selection:
 
     columns: Columns
     frequencies: Floats
+    # Of the model that ranked the kept columns. Formats 1 and 2 lack it.
+    metric: Metric | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,11 +167,7 @@ class Model:
         return replace(self, ids=store_ids(pd.Index(numbers, name=ROW)))
 
     def query_ids(self, X: Any, table: Table) -> pd.Index:
-        """Name new rows as the training rows were named."""
-        name, schema = None if self.ids is None else self.ids.names[0], self.columns.schema
-        # An unnamed index is called "row", as an ordinary column may be too.
-        is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
-        return row_ids(X, table, table.names.index(name) if is_id else None)
+        return self.columns.query_ids(self.ids, X, table)
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
         """The rows in the learned space, with a warning for each column that has changed."""

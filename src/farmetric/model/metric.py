@@ -1,6 +1,6 @@
 """The learned metric as a value: plain arrays, and what follows from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -64,6 +64,12 @@ class Metric:
         kept, places = wanted[self.inputs], np.cumsum(wanted) - 1
         parts = self.centre, self.scale, self.weights, self.factor, self.spreads
         return Metric(int(wanted.sum()), places[self.inputs[kept]], *(x[kept] for x in parts))
+
+    def as_variant(self, variant: str) -> "Metric":
+        """The metric whose combined distance is this one's under a variant."""
+        if variant == "weights":
+            return replace(self, factor=np.eye(len(self.inputs)))
+        return replace(self, weights=np.ones(len(self.inputs))) if variant == "full" else self
 
     def spread_out(self, values: Array) -> Array:
         """Put zeros in for the inputs that were dropped, along the first axis."""

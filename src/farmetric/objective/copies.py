@@ -41,7 +41,7 @@ def first_near(rows: Rows, pool: Threads = SERIAL) -> Array | None:
             rows[some], rows, [Request(count, all_but(some, len(own)))], pool
         )
         jumps = squares[:, 1:] > _JUMP * squares[:, :-1]
-        if jumps.any():
+        if jumps.any(axis=1).mean() >= _TWINNED or len(some) == len(own):
             # Equal rows are no sign of it, since few values make them by chance.
             first = first_equal(rows)
             jumps &= first[found[:, :-1]] != first[some, None]
@@ -73,8 +73,13 @@ def first_copy(rows: Rows) -> Array | None:
     # Comparing a few columns first spares a wide table the work on its whole rows.
     first = None
     for part in rows[:, :: 1 + rows.shape[1] // _PROBED_COLUMNS], rows:
-        first = first_equal(part)
-        if not _are_mostly_copies(first):
+        weights = np.random.default_rng(0).random(part.shape[1]).astype(part.dtype)
+        # Equal rows have equal sums, which are far quicker to compare.
+        sums = np.sort(
+            part @ weights if sparse.issparse(part) else np.einsum("ij,j", part, weights)
+        )
+        first = first_equal(part) if np.mean(sums[1:] == sums[:-1]) >= 0.2 else None
+        if first is None or not _are_mostly_copies(first):
             first = first_near(part)
             if first is None or not _are_mostly_copies(first):
                 return None

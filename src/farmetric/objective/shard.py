@@ -122,9 +122,14 @@ class Shard:
         # Whole SIMD registers spare the pair kernels a slow loop over what is left.
         padded = np.zeros((width, rank + -rank % 16 if rank > 4 else rank), matrix.dtype)
         padded[:, :rank] = matrix
-        points = _project(pool, rows, padded)
+        # In one piece, since malloc would hand two back to the system after each evaluation, and
+        # touching fresh pages took a tenth of a fit.
+        points, residuals = np.empty((2, rows.shape[0], padded.shape[1]), matrix.dtype)
+        points = _project(pool, rows, padded, points)
         measure = partial(kernels.weighted_distances, points, np.ones_like(padded[0]))
-        value, half = self._of_pairs(pool, loss, rows, points, measure, gradient)
+        value, half = self._of_pairs(
+            pool, loss, rows, points, measure, residuals if gradient else None
+        )
         return value, half[:, :rank] if gradient else None
 
     def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Valued:
@@ -132,7 +137,9 @@ class Shard:
         rows = self._paired_rows()
         rows = rows.toarray() if sparse.issparse(rows) else rows
         measure = partial(kernels.pair_products, rows, _project(pool, rows, metric))
-        return self._of_pairs(pool, loss, rows, rows, measure, gradient)
+        return self._of_pairs(
+            pool, loss, rows, rows, measure, np.empty_like(rows) if gradient else None
+        )
 
     def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Valued:
         """The summed loss under a diagonal metric, and its gradient with respect to that."""
@@ -225,8 +232,15 @@ class Shard:
         return distances
 
     def _of_pairs(
-        self, pool: Threads, loss: Loss, rows: Rows, points: Array, measure: Measure, gradient: bool
+        self,
+        pool: Threads,
+        loss: Loss,
+        rows: Rows,
+        points: Array,
+        measure: Measure,
+        residuals: Array | None,
     ) -> Valued:
+        """The gradient is worked out if there is room for the ``residuals``."""
         triplets = self.triplets
         distances, slopes = np.empty((2, *triplets.others.shape), points.dtype)
 
@@ -236,9 +250,9 @@ class Shard:
             return triplets.loss(loss, block, distances[block], slopes[block])
 
         value = sum(pool.map(part, self._anchor_blocks(points.shape[1])))
-        if not gradient:
+        if residuals is None:
             return value, None
-        residuals = np.zeros_like(points)
+        residuals[:] = 0
         kernels.add_residuals(points, triplets.anchors, triplets.others, slopes, residuals)
         return value, _project_back(pool, rows, residuals)
 
@@ -247,10 +261,10 @@ class Shard:
         return _cut(n, _PAIR_COST * pairs * (width + 64))
 
 
-def _project(pool: Threads, rows: Rows, matrix: Array) -> Array:
+def _project(pool: Threads, rows: Rows, matrix: Array, out: Array | None = None) -> Array:
     if sparse.issparse(rows):
         return np.asarray(rows @ matrix)
-    points = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
+    points = np.empty((len(rows), matrix.shape[1]), matrix.dtype) if out is None else out
     cuts = _cut(len(rows), matrix.size)
     pool.map(lambda block: np.matmul(rows[block], matrix, out=points[block]), cuts)
     return points

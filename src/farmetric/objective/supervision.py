@@ -1,7 +1,7 @@
 """Where triplets come from: mined from class labels, given, or made from pairs."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -60,6 +60,14 @@ class Comparisons:
     def neighbourhood(self, n_targets: int | str, n_impostors: int | str) -> None:
         return None
 
+    def take(self, mask: Array) -> Self:
+        return replace(self, indices=self.indices[mask])
+
+    def compared(self, n_rows: int) -> tuple[Array, Array]:
+        """Pairs of rows, and lines of their positions: a pair, and those that should be farther."""
+        pairs = self.indices[:, [0, 1, 0, 2]].reshape(-1, 2)
+        return pairs, np.arange(len(pairs)).reshape(-1, 2)
+
 
 @dataclass(frozen=True, eq=False)
 class Pairs(Comparisons):
@@ -75,8 +83,11 @@ class Pairs(Comparisons):
     # benchmarks and 12 dropped useful ones.
     strength: ClassVar[float] = 4.0
 
-    def shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
-        n_rows, rng = source.shape[0], np.random.default_rng(self.seed)
+    def take(self, mask: Array) -> Self:
+        return replace(self, indices=self.indices[mask], scores=self.scores[mask])
+
+    def compared(self, n_rows: int) -> tuple[Array, Array]:
+        rng = np.random.default_rng(self.seed)
         pairs, scores = self.indices, self.scores
         if np.isin(scores, (0, 1)).all():
             # Two random rows are usually not alike, and make up for missing dissimilar pairs.
@@ -89,8 +100,12 @@ class Pairs(Comparisons):
         n_lower = np.searchsorted(scores[order], scores[order])
         alike = np.flatnonzero(n_lower)
         others = rng.integers(n_lower[alike, None], size=(len(alike), _COMPARISONS))
-        triplets = Triplets.given(np.column_stack([np.full(len(alike), len(pairs)), alike, others]))
+        return pairs[order], np.column_stack([alike, others])
+
+    def shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
+        pairs, lines = self.compared(source.shape[0])
+        triplets = Triplets.given(np.column_stack([np.full(len(lines), len(pairs)), lines]))
         # A row paired with itself gives the origin, as the last difference.
-        pairs = np.vstack([pairs[order], [0, 0]]).astype(np.intp)
-        shards = source.shards(shard_rows, np.zeros(n_rows, np.int32), scaling)
+        pairs = np.vstack([pairs, [0, 0]]).astype(np.intp)
+        shards = source.shards(shard_rows, np.zeros(source.shape[0], np.int32), scaling)
         return shards.update(1, Shard.of_differences, pairs, triplets)

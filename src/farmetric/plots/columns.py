@@ -1,23 +1,16 @@
-"""Which columns matter, and how they relate."""
+"""Which columns matter, and which way they point."""
 
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
 
-from farmetric.analysis.rows import column_names, fitted_columns
+from farmetric.analysis.rows import column_names, fitted_columns, ranked_columns
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.plots.canvas import BLUE, GREY, check_max_columns, named_bars, one_axes
-from farmetric.plots.fitted import WITH_METRIC, WITH_TABLE, check_model, metric_blocks, ranked
-from farmetric.plots.labels import LITERAL, WIDTH, labels
+from farmetric.plots.canvas import BLUE, check_max_columns, named_bars
+from farmetric.plots.fitted import WITH_TABLE, check_model
+from farmetric.plots.labels import LITERAL, labels
 from farmetric.wording import counted, quoted
-
-# More names than this overlap along the side of a heat map.
-_MOST_TICKS = 30
-# Longer names, turned on end, would take the heat map's room.
-_SHORT_NAME = 8
 
 
 def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:
@@ -25,7 +18,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
+    model : fitted FARM, FARMCV, FARMMetric, FARMClassifier, FARMRegressor or FARMSelector
     max_columns : int, default=20
         The most bars. The axis says how much the kept columns without a bar hold together.
     ax : Axes, optional
@@ -37,7 +30,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     """
     check_model(model, "plot_importances")
     check_max_columns(max_columns)
-    kept, importances = ranked(model), model.feature_importances_
+    kept, importances = ranked_columns(model), model.feature_importances_
     shown, rest = kept[:max_columns], kept[max_columns:]
     shares = importances[shown].tolist()
     texts = [f"{share:.1%}" if share >= 0.001 else f"{share:.3%}" for share in shares]
@@ -57,7 +50,7 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
 
     Parameters
     ----------
-    model : fitted FARMClassifier, FARMRegressor or FARMSelector
+    model : fitted FARMMetric, FARMClassifier, FARMRegressor or FARMSelector
     column : str, optional
         One of the 30 most important columns. By default the most important.
     ax : Axes, optional
@@ -72,8 +65,8 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     found = {columns.schema.names[each.column]: each for each in columns.directions}
     if not found:
         raise InputError(
-            "The model has no directions: text and vectors have none, and nor has a selector of "
-            "release 0.1."
+            "The model has no directions: text and vectors have none, and nor has a metric from "
+            "comparisons or a selector of release 0.1."
         )
     column = next(iter(found)) if column is None else column
     if column not in found:
@@ -95,52 +88,6 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     return ax
 
 
-def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:
-    """Draw the size of the metric's entries as a heat map, in standardised units.
-
-    The diagonal shows what each column counts alone. A dark cell elsewhere marks two columns
-    that the distance combines. Sizes are relative to the largest.
-
-    Parameters
-    ----------
-    model : fitted FARM, FARMCV, FARMClassifier or FARMRegressor
-    max_columns : int, default=20
-        A table with no more columns is shown whole and in order, with the dropped ones blank.
-        Of a wider one, the most important kept columns are shown.
-    ax : Axes, optional
-        By default those of a new figure.
-
-    Returns
-    -------
-    Axes
-    """
-    check_model(model, "plot_metric", WITH_METRIC, "A selector keeps columns, and no metric.")
-    check_max_columns(max_columns)
-    kept, width = ranked(model), model.n_features_in_
-    shown = np.arange(width) if width <= max_columns else kept[:max_columns]
-    sizes = metric_blocks(model, shown)
-    ax = one_axes(ax, (7.4, 5.4))
-    # Entries are squares of importances, so the root gives a weak column its due.
-    image = ax.imshow(sizes / sizes.max(), "Blues", PowerNorm(0.5, 0, 1), interpolation="none")
-    scale = ax.inset_axes((1.04, 0, 0.04, 1))
-    ax.figure.colorbar(image, cax=scale, ticks=[0, 0.1, 0.5, 1], format="%g")
-    scale.tick_params(labelsize="small")
-
-    places = np.arange(0, len(shown), -(-len(shown) // _MOST_TICKS))
-    names = _labels(model, shown[places], 24)
-    below, turn = names, 90
-    if max(map(len, names)) > _SHORT_NAME:
-        below, turn = [str(place + 1) for place in places], 0 if len(places) <= 10 else 90
-        names = [f"{name} [{number}]" for name, number in zip(names, below, strict=True)]
-    ax.set_xticks(places, below, rotation=turn, fontsize="small", **LITERAL)
-    ax.set_yticks(places, names, fontsize="small", **LITERAL)
-    ax.tick_params(length=0)
-    ax.spines[:].set_color(GREY)
-    part = f"top {len(shown):,} of " if len(shown) < len(kept) else ""
-    ax.set_title(f"Metric: {part}{counted(len(kept), 'kept column')}")
-    return ax
-
-
-def _labels(model: Any, positions: Array, width: int = WIDTH) -> list[str]:
+def _labels(model: Any, positions: Array) -> list[str]:
     names = column_names(model)
-    return labels((names[i] for i in positions), width)
+    return labels(names[i] for i in positions)

@@ -9,7 +9,7 @@ from sklearn.base import is_regressor
 
 from farmetric.errors import InputError
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
-from farmetric.plots.fitted import WITH_METRIC, WITH_PATH, check_model
+from farmetric.plots.fitted import WITH_HISTORY, WITH_PATH, check_model
 
 
 def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -28,7 +28,7 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    check_model(model, "plot_path", WITH_PATH, "FARM validates nothing; FARMCV scores its path.")
+    check_model(model, "plot_path", WITH_PATH, "It keeps no path; FARMCV scores its path.")
     sizes, scores, chosen = (model.path_[key] for key in ("n_features", "score", "chosen"))
     ax = one_axes(ax)
     counts = np.unique(sizes)
@@ -70,7 +70,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    check_model(model, "plot_convergence", WITH_METRIC, "A selector is many fits, not one.")
+    check_model(model, "plot_convergence", WITH_HISTORY, "It is many fits, not one.")
     history = np.asarray(model.history_)
     if not len(history):
         raise InputError(

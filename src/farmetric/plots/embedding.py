@@ -13,11 +13,14 @@ from sklearn.base import is_regressor
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.estimators.checks import as_numbers
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.selector import FARMSelector
 from farmetric.estimators.task import holds_numbers
 from farmetric.lazy import in_memory
 from farmetric.model.directions import ranges
 from farmetric.model.labels import distinct_labels
+from farmetric.model.table_metric import TableMetric
+from farmetric.model.targets import Numbers
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels
@@ -35,16 +38,20 @@ _STYLES = list(product("o^sD", map(str, TABLEAU_COLORS.values())))
 _POOLED = ".", "#c3c9d2"
 _LEGEND_ROWS = 20
 
+# The legend's names and styles, and each row's place in it.
+Key = tuple[list[str], list[tuple[str, str]], Array]
+
 
 def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     """Draw the rows by class, before and after learning, on two principal components.
 
     Before, every usable column counts the same. After, the rows are in the learned space, or for
-    a selector in that of the kept columns. Training rows look better separated than new ones.
+    a selector in that of the kept columns. Training rows look better separated than new ones,
+    even under shuffled labels. The map says so, unless the model can tell that these are new.
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
+    model : fitted FARM, FARMCV, FARMMetric, FARMClassifier, FARMRegressor or FARMSelector
     X : frame, array or sparse matrix
         Of more than 1,500 rows a sample is drawn, which keeps rare classes.
     y : array of shape (n_rows,)
@@ -64,6 +71,9 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     table = as_table(X)
     codes, classes = distinct_labels(y, table.n_rows, sort=True)
     is_number = is_regressor(model) or (isinstance(model, FARMSelector) and holds_numbers(y))
+    if isinstance(model, FARMMetric):
+        target = model._record.target
+        is_number = holds_numbers(y) if target is None else isinstance(target, Numbers)
     if is_number:
         codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), shown)
     if table.n_rows < 2:
@@ -74,7 +84,25 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     if len(given) != 1:
         views.insert(0, ("Before", before(model, table)))
 
-    names, styles, groups = _key(codes, classes)
+    axes = _draw(given, views, _key(codes, classes), rows, is_number)
+    return ax if isinstance(ax, Axes) else np.array(axes)
+
+
+def draw_held_out(record: TableMetric, ax: Axes) -> Axes:
+    """A metric's stored rows, each where a fit without it put it."""
+    assert record.held_out is not None
+    assert record.target is not None
+    y, is_number = record.target.shown(record.held_out.rows), isinstance(record.target, Numbers)
+    codes, classes = ranges(y, shown) if is_number else distinct_labels(y, len(y), sort=True)
+    rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
+    view = View(record.held_out.points[rows], None, len(record.columns.encoding.names))
+    return _draw([ax], [("Held-out rows", view)], _key(codes, classes), rows, is_number)[0]
+
+
+def _draw(
+    given: list[Axes], views: list[tuple[str, View]], key: Key, rows: Array, is_number: bool
+) -> list[Axes]:
+    names, styles, groups = key
     if is_number:
         styles = [("o", to_hex(colormaps["viridis"](x))) for x in np.linspace(0, 0.9, len(names))]
     n_lists = -(-len(names) // _LEGEND_ROWS)
@@ -98,11 +126,10 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     # Named afterwards, since older Matplotlib leaves out a label that starts with an underscore.
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **LITERAL)
-    return ax if isinstance(ax, Axes) else np.array(axes)
+    return axes
 
 
-def _key(codes: Array, classes: Any) -> tuple[list[str], list[tuple[str, str]], Array]:
-    """The legend's names and styles, and each row's place in it."""
+def _key(codes: Array, classes: Any) -> Key:
     if len(classes) <= len(_STYLES):
         return labels(classes, 22), _STYLES[: len(classes)], codes
     count = len(_STYLES) - 1
@@ -115,7 +142,9 @@ def _key(codes: Array, classes: Any) -> tuple[list[str], list[tuple[str, str]], 
 
 def _scatter(ax: Axes, view: View, groups: Array, styles: list[tuple[str, str]]) -> None:
     across, up = view.points[:, 0], view.points[:, -1]
-    caption = f"Two directions, with {view.variance:.0%} of the spread"
+    caption = "Two directions"
+    if view.variance is not None:
+        caption += f", with {view.variance:.0%} of the spread"
     if view.points.shape[1] == 1:
         up = np.random.default_rng(0).random(len(across))
         caption = "One direction; the height is random"
@@ -134,5 +163,5 @@ def _scatter(ax: Axes, view: View, groups: Array, styles: list[tuple[str, str]])
         rows = groups == group
         ax.scatter(across[rows], up[rows], size, color=colour, marker=mark, alpha=0.75, lw=0)
     ax.set(xticks=[], yticks=[])
-    ax.set_xlabel(caption, fontsize="small")
+    ax.set_xlabel(f"{caption}\n{view.caveat}".strip(), fontsize="small")
     ax.spines[:].set_color(GREY)

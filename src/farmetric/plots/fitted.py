@@ -2,22 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.analysis.rows import fitted_model
-from farmetric.arrays import Array
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
-from farmetric.estimators.predictor import Predictor
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
 
-WITH_METRIC = FARM, FARMCV, FARMClassifier, FARMRegressor
+WITH_HISTORY = FARM, FARMCV, FARMClassifier, FARMRegressor
 WITH_PATH = FARMCV, FARMClassifier, FARMRegressor, FARMSelector
-WITH_TABLE = FARMClassifier, FARMRegressor, FARMSelector
-EVERY = (*WITH_METRIC, FARMSelector)
+WITH_TABLE = FARMMetric, FARMClassifier, FARMRegressor, FARMSelector
+EVERY = FARM, FARMCV, *WITH_TABLE
 
 
 def check_model(model: Any, plot: str, kinds: tuple[type, ...] = EVERY, lack: str = "") -> None:
@@ -30,28 +27,3 @@ def check_model(model: Any, plot: str, kinds: tuple[type, ...] = EVERY, lack: st
             f"not {type(model).__name__}. {hint}"
         )
     check_is_fitted(model)
-
-
-def ranked(model: Any) -> Array:
-    """The positions of the kept columns, the most important first."""
-    kept = model.get_support(indices=True)
-    return np.asarray(kept[np.argsort(-model.feature_importances_[kept], kind="stable")])
-
-
-def metric_blocks(model: Any, columns: Array) -> Array:
-    """The size of the metric's entry for each pair of these columns, in standardised units.
-
-    A column can be several inputs, and the size is then the norm of their block.
-    """
-    if isinstance(model, Predictor):
-        record = fitted_model(model, "plot_metric")
-        metric = record.metric
-        owners, projection = record.columns.encoding.groups[metric.inputs], metric.projection()
-    else:
-        metric = model._metric
-        owners, projection = metric.inputs, metric.projection(model.variant)
-    shown = np.isin(owners, columns)
-    rows = np.diag(projection[shown]) if projection.ndim == 1 else projection[shown]
-    rows = rows * (metric.scale * metric.spreads)[shown, None]
-    members = (owners[shown] == columns[:, None]).astype(np.float64)
-    return np.asarray(np.sqrt(members @ (rows @ rows.T) ** 2 @ members.T))

@@ -1,6 +1,6 @@
 """Rows as points on a page, in the space of all the columns and in the learned one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from farmetric.analysis.rows import fitted_columns, fitted_model
+from farmetric.analysis.rows import fitted_columns
+from farmetric.answers.seen import MANY_SEEN, training_share
 from farmetric.arrays import Array, Rows
 from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.tables import Schema, Table, fit_encoding
@@ -23,8 +25,10 @@ class View:
     """Up to two principal components, and the share of the variance that they hold."""
 
     points: Array
-    variance: float
+    variance: float | None
     n_columns: int
+    # What the reader should know about the rows.
+    caveat: str = ""
 
 
 def before(model: Any, table: Table) -> View:
@@ -55,16 +59,20 @@ def before(model: Any, table: Table) -> View:
 
 def after(model: Any, table: Table) -> View:
     """The learned space. For a selector, that of the kept columns, each with the same spread."""
+    caveat = "If these are training rows, the map flatters"
     if isinstance(model, LinearMetric):
         given = table.values
         if hasattr(model, "feature_names_in_") and table.named:
             given = pd.DataFrame(given, columns=table.names)
         rows = np.asarray(model.transform(given))
-    elif isinstance(model, Predictor):
-        rows = fitted_model(model, "plot_embedding").embed(table)
+    elif isinstance(model, Predictor | FARMMetric):
+        rows = model._record.embed(table)
+        # Rows of few values equal training rows by chance, and then it cannot be told.
+        if (share := training_share(model._record, rows)) is not None:
+            caveat = "These are training rows, so the map flatters" if share > MANY_SEEN else ""
     else:
         rows = fitted_columns(model).encoding.transform(table, type(model).__name__)
-    return _view(rows, len(model.get_support(indices=True)))
+    return replace(_view(rows, len(model.get_support(indices=True))), caveat=caveat)
 
 
 def _view(rows: Rows, n_columns: int) -> View:

@@ -2,6 +2,8 @@
 
 import warnings
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
@@ -11,12 +13,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from farmetric.analysis.evaluation import Evaluation, weights_of
+from farmetric.analysis.metric import Trial
+from farmetric.estimators.metric import FARMMetric
 from farmetric.plots import plot_embedding, plot_metric, plot_path
+from farmetric.plots.embedding import draw_held_out
 from farmetric.report.charts import draw_calibration, draw_estimates, draw_gains
 
 # Text is left to the browser, which has the fonts of every language. The salt fixes the ids.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "farmetric", "axes.titlesize": "medium"}
 _METRIC_COLUMNS = 10
+_LARGE = 6.2, 4.6
 
 
 @dataclass
@@ -36,20 +42,46 @@ class Pictures:
 
 def draw_pictures(model: Any, evaluation: Evaluation) -> Pictures:
     pictures, n_kept = Pictures(), len(model.get_support(indices=True))
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+    with _styled():
         if len(evaluation.predictions) > 1:
             _draw_scores(pictures, evaluation)
-            labels, pair = evaluation.predictions["label"], [_axes(), _axes()]
-            plot_embedding(model, evaluation.rows, labels, ax=pair)
-            pictures.key = _take_key(pair[1].get_legend())
-            pictures.before, pictures.after = map(_address, pair)
+            # After `assess`, the scored rows are new only to the test fit.
+            _draw_maps(pictures, evaluation.model, evaluation.rows, evaluation.predictions["label"])
         if n_kept > 1:
             ax = plot_metric(model, max_columns=min(n_kept, _METRIC_COLUMNS), ax=_axes())
             pictures.metric = _address(ax)
         if len(model.path_["score"]) > 1:
             pictures.path = _address(plot_path(model, ax=_axes()))
     return pictures
+
+
+def draw_metric_pictures(model: FARMMetric, trial: Trial | None) -> Pictures:
+    pictures, record = Pictures(), model._fitted()
+    with _styled():
+        if trial is not None and len(trial.y) > 1:
+            _draw_maps(pictures, model, trial.X, trial.y)
+        elif record.target is not None and record.held_out is not None:
+            ax = draw_held_out(record, _axes(_LARGE))
+            pictures.key = _take_key(ax.get_legend())
+            pictures.after = _address(ax)
+        if (n_kept := len(record.columns.encoding.names)) > 1:
+            ax = plot_metric(model, max_columns=min(n_kept, 2 * _METRIC_COLUMNS), ax=_axes(_LARGE))
+            pictures.metric = _address(ax)
+    return pictures
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
+
+
+def _draw_maps(pictures: Pictures, model: Any, X: Any, y: Any) -> None:
+    pair = [_axes(), _axes()]
+    plot_embedding(model, X, y, ax=pair)
+    pictures.key = _take_key(pair[1].get_legend())
+    pictures.before, pictures.after = map(_address, pair)
 
 
 def _draw_scores(pictures: Pictures, evaluation: Evaluation) -> None:
@@ -68,8 +100,8 @@ def _draw_scores(pictures: Pictures, evaluation: Evaluation) -> None:
     pictures.calibration = _address(draw_calibration(_axes(), risks, hits, weights))
 
 
-def _axes() -> Axes:
-    return Figure(figsize=(4.2, 3.2), layout="compressed").add_subplot()
+def _axes(size: tuple[float, float] = (4.2, 3.2)) -> Axes:
+    return Figure(figsize=size, layout="compressed").add_subplot()
 
 
 def _take_key(legend: Any) -> list[tuple[str, str, str]]:

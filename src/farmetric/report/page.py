@@ -12,14 +12,17 @@ from farmetric import __version__
 from farmetric.analysis import verdicts
 from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, NAMES
+from farmetric.analysis.metric import Trial, verdict
+from farmetric.analysis.relations import strongest_relations, written_strength
 from farmetric.analysis.rows import fitted_model
 from farmetric.atomic import atomic_path
 from farmetric.errors import InputError
+from farmetric.estimators.metric import FARMMetric
 from farmetric.notes import TableWarning
 from farmetric.plots.labels import labels
 from farmetric.report.confusion import summarise_confusion
 from farmetric.report.examples import choose_examples
-from farmetric.report.figures import draw_pictures
+from farmetric.report.figures import draw_metric_pictures, draw_pictures
 from farmetric.report.summary import summarise_columns, summarise_scores
 from farmetric.tables.cells import shown
 from farmetric.wording import (
@@ -34,7 +37,7 @@ from farmetric.wording import (
 
 def write_report(
     model: Any,
-    evaluation: Evaluation,
+    evaluation: Evaluation | None,
     path: str | os.PathLike[str],
     *,
     target: str | None = None,
@@ -48,10 +51,11 @@ def write_report(
 
     Parameters
     ----------
-    model : FARMClassifier or FARMRegressor
+    model : FARMClassifier, FARMRegressor or FARMMetric
         Fitted.
-    evaluation : Evaluation
-        From `evaluate` of this model, or from `assess` on the table that it was fitted on.
+    evaluation : Evaluation or None
+        From `evaluate` of this model, or from `assess` on the table that it was fitted on. None
+        for a `FARMMetric`, whose page has its own held-out score and shows no cells.
     path : str or path-like
     target : str, optional
         What is predicted, such as the name of their column.
@@ -65,7 +69,16 @@ def write_report(
     ValueError
         If the evaluation is of another model, or the file cannot be written.
     """
+    notes = list(dict.fromkeys([notes] if isinstance(notes, str) else notes))
+    if isinstance(model, FARMMetric) and evaluation is None:
+        write_metric_report(model, None, path, target, source, notes)
+        return
     fitted_model(model, "write_report")
+    if not isinstance(evaluation, Evaluation):
+        raise TypeError(
+            "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
+            f"not {type(evaluation).__name__}."
+        )
     is_copy = _scores_a_copy(model, evaluation)
     confusion = evaluation.confusion
     with atomic_path(path) as temporary, warnings.catch_warnings():
@@ -76,7 +89,7 @@ def write_report(
             version=__version__,
             target=target,
             source=source,
-            notes=list(dict.fromkeys([notes] if isinstance(notes, str) else notes)),
+            notes=notes,
             model=model,
             test_fit=evaluation.model if is_copy else None,
             columns=summarise_columns(model, evaluation.positive),
@@ -89,13 +102,37 @@ def write_report(
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
+def write_metric_report(
+    model: FARMMetric,
+    trial: Trial | None,
+    path: str | os.PathLike[str],
+    target: str | None,
+    source: str | None,
+    notes: list[str],
+) -> None:
+    """With a ``trial``, its rows are scored and mapped too."""
+    score = model._fitted().score
+    with atomic_path(path) as temporary, warnings.catch_warnings():
+        warnings.simplefilter("ignore", TableWarning)
+        template = _environment().get_template("metric.html.jinja")
+        page = template.render(
+            version=__version__,
+            target=target,
+            source=source,
+            notes=notes,
+            model=model,
+            columns=summarise_columns(model, None),
+            score=score,
+            verdict=score and verdict(score),
+            trial=trial,
+            relations=strongest_relations(model),
+            pictures=draw_metric_pictures(model, trial),
+        )
+        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
 def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
     """Whether `assess` scored a fit on part of the rows, in place of the model itself."""
-    if not isinstance(evaluation, Evaluation):
-        raise TypeError(
-            "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
-            f"not {type(evaluation).__name__}."
-        )
     ours, scored = (fitted_model(each, "write_report") for each in (model, evaluation.model))
     if np.array_equal(scored.points, ours.points):
         return False
@@ -123,6 +160,7 @@ def _environment() -> Environment:
     environment.globals.update(NAMES=NAMES, stated=stated, verdicts=verdicts)
     environment.filters.update(
         amount=amount,
+        strength=written_strength,
         shown=shown,
         chance=chance,
         counted=counted,

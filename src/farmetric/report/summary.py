@@ -59,7 +59,9 @@ def summarise_columns(model: Any, positive: Any) -> Columns:
     return Columns(
         count=len(lines),
         kept=kept,
-        tied=tied_leaders([(line.column, line.importance, line.uncertainty) for line in kept]),
+        tied=tied_leaders(
+            [(line.column, line.importance, getattr(line, "uncertainty", None)) for line in kept]
+        ),
         dropped=[line for line in usable if not line.kept],
         left_out=[line for line in lines if line.note.startswith("left out")],
         remarks=[

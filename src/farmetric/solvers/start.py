@@ -72,8 +72,9 @@ def screen(start: Screened, settings: Settings) -> Screened:
         settings.report(len(start.weights))
         if start is before:
             return start
-        # Unless most columns look useless, a further pass only thins out weak real ones.
-        if np.mean(start.weights <= _FLOOR * before.weights) < 0.5:
+        # Unless most columns look useless, a further pass only thins out weak real ones. But the
+        # paper's step in M takes the cube of the survivors.
+        if settings.factored and np.mean(start.weights <= _FLOOR * before.weights) < 0.5:
             break
     return _one_pass(_remined(start, settings), alpha * _REMINED_PENALTY, 0.0)
 
@@ -82,7 +83,7 @@ def first_factor(start: Screened, settings: Settings) -> State:
     """The identity if the rank allows it, otherwise the weighted rows' principal components."""
     problem, dtype = start.problem, start.weights.dtype
     width = len(problem.inputs)
-    if not settings.factored or settings.rank is None or settings.rank >= width:
+    if settings.rank is None or settings.rank >= width:
         return State(problem, start.weights, np.eye(width, dtype=dtype))
     weights = start.weights[problem.groups, None] / start.weights.max()
     # Two rounds of subspace iteration are enough for a start.

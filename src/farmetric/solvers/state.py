@@ -17,7 +17,8 @@ class Settings:
     metric_alpha: float
     penalty: Penalty
     factored: bool
-    # The most columns of the factor L; None for as many as there are inputs.
+    # The most columns of the factor L; None for as many as there are inputs. The paper's solver
+    # only starts from so many.
     rank: int | None
     remine: bool
     max_iter: int

@@ -15,6 +15,7 @@ from farmetric.model.checks import are_indices, is_finite, require
 from farmetric.model.encoded import Encoded
 from farmetric.model.fitted import Columns, Model, Selection
 from farmetric.model.query import Query
+from farmetric.model.table_metric import MEASURES, TableMetric
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.plain import UNCOMPILED
 from farmetric.tables import Encoding, StoredRows, encoders
@@ -35,25 +36,52 @@ def check_linear(fitted: dict[str, Any]) -> None:
     require(fitted["metric"].n_inputs == width, "the metric's inputs")
 
 
-def check_record(record: Model | Selection | Adapter) -> None:
+def check_record(record: Model | Selection | Adapter | TableMetric) -> None:
     """The same for what any other estimator has learned."""
     if isinstance(record, Adapter):
         _check_adapter(record)
         return
     _check_columns(record.columns)
+    encoding = record.columns.encoding
+    require(record.metric is None or record.metric.n_inputs == len(encoding.groups), "the metric")
     if isinstance(record, Selection):
-        require(is_finite(record.frequencies, record.columns.encoding.n_columns), "the frequencies")
+        require(is_finite(record.frequencies, encoding.n_columns), "the frequencies")
         return
-    n_rows, encoding = len(record.target.values), record.columns.encoding
+    n_rows = len(record.points)
     require(
-        record.metric.n_inputs == len(encoding.groups)
-        and is_finite(record.points, n_rows, record.metric.factor.shape[1]),
+        is_finite(record.points, n_rows, record.metric.factor.shape[1]),
         "the metric and the training rows",
     )
-    _check_target(record.target, n_rows)
-    _check_ensemble(record)
+    if record.target is not None:
+        _check_target(record.target, n_rows)
     require(record.rows.names == encoding.names, "the stored columns")
     _check_catalogue(record.catalogue, n_rows)
+    if isinstance(record, TableMetric):
+        _check_table_metric(record)
+    else:
+        _check_predictor(record)
+    # Text is left out of this trial, which must not load a sentence model.
+    plain = [each.columns for each in encoding.encoders if not isinstance(each, Texts)]
+    if plain:
+        kept = np.concatenate(plain)
+        levels = record.levels if isinstance(record, Model) else None
+        Encoded.of(record.rows.table([0]), encoding.keep(kept), levels and levels.keep(kept))
+
+
+def _check_table_metric(record: TableMetric) -> None:
+    width = record.columns.encoding.n_columns
+    by_column = (each for each in (record.weights, record.frequencies) if each is not None)
+    require(all(is_finite(each, width) for each in by_column), "the weights")
+    require(record.score is None or record.score.measure in MEASURES, "the score")
+    if (held_out := record.held_out) is not None:
+        count, flat = len(held_out.rows), min(2, held_out.points.shape[-1])
+        fits = are_indices(held_out.rows, len(record.points), count)
+        require(fits and count and flat and is_finite(held_out.points, count, flat), "the map")
+
+
+def _check_predictor(record: Model) -> None:
+    n_rows, encoding = len(record.points), record.columns.encoding
+    _check_ensemble(record)
     if (usual := record.usual_distances) is not None:
         require(
             len(usual) and is_finite(usual, len(usual)) and (np.diff(usual) >= 0).all(),
@@ -70,12 +98,6 @@ def check_record(record: Model | Selection | Adapter) -> None:
             and profile.extremes.shape == profile.fences.shape == (2, width),
             "the ranges of the columns",
         )
-    # Text is left out of this trial, which must not load a sentence model.
-    plain = [each.columns for each in encoding.encoders if not isinstance(each, Texts)]
-    if plain:
-        kept = np.concatenate(plain)
-        levels = None if record.levels is None else record.levels.keep(kept)
-        Encoded.of(record.rows.table([0]), encoding.keep(kept), levels)
 
 
 def _check_adapter(adapter: Adapter) -> None:

@@ -19,6 +19,7 @@ from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.parts import PARTS
 from farmetric.model.parts.effects import Terms
+from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
 from farmetric.model.target_statistics import TargetStatistics
 from farmetric.model.twins import Twins
 from farmetric.objective.losses import SmoothHinge
@@ -55,6 +56,7 @@ RECORDS: dict[str, type] = {
     "encoders": Encoding,
     "ensemble": Ensemble,
     "forest": Forest,
+    "held_out_map": HeldOutMap,
     "inputs": Inputs,
     "kernel": Kernel,
     "level_encoder": encoders.Levels,
@@ -68,6 +70,7 @@ RECORDS: dict[str, type] = {
     "profile": Profile,
     "rank_encoder": encoders.Ranks,
     "schema": Schema,
+    "score": Score,
     "selection": fitted.Selection,
     "sentences": Sentences,
     "smooth_hinge": SmoothHinge,
@@ -75,6 +78,7 @@ RECORDS: dict[str, type] = {
     "stacked_model": fitted.Model,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
+    "table_metric": TableMetric,
     "target_statistics": TargetStatistics,
     "terms": Terms,
     "text_encoder": embedded.Texts,
@@ -105,6 +109,7 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "FARMAdapter": {"_record": Adapter},
     "FARMCV": _LINEAR | {"path_": dict[str, Array]},
     "FARMClassifier": {"_record": fitted.Model},
+    "FARMMetric": {"_record": TableMetric},
     "FARMRegressor": {"_record": fitted.Model},
     "FARMSelector": {"_record": fitted.Selection},
 }

@@ -12,9 +12,11 @@ from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
+from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
 from farmetric.model.fitted import Model
+from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
 from farmetric.storage import layout
 from farmetric.storage.codec import UnstorableError, encode
@@ -23,20 +25,20 @@ from farmetric.storage.saved import Saved, damage, read, write
 
 _CLASSES = {
     kind.__name__: kind
-    for kind in (FARM, FARMAdapter, FARMCV, FARMClassifier, FARMRegressor, FARMSelector)
+    for kind in (FARM, FARMAdapter, FARMCV, FARMClassifier, FARMMetric, FARMRegressor, FARMSelector)
 }
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that holds no code, and that later versions can open.
 
-    A classifier's or regressor's file holds its training rows' kept columns, ids and targets:
-    share it as you would share those. If the save fails or is interrupted, an existing file stays
-    as it was.
+    The file of a classifier, a regressor or a `FARMMetric` holds its training rows' kept columns,
+    ids and targets: share it as you would share those. If the save fails or is interrupted, an
+    existing file stays as it was.
 
     Parameters
     ----------
-    model : FARM, FARMAdapter, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
+    model : FARM, FARMAdapter, FARMCV, FARMClassifier, FARMMetric, FARMRegressor or FARMSelector
     path : str or path-like
         By convention it ends in ``.farm``.
 
@@ -67,7 +69,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    FARM, FARMAdapter, FARMCV, FARMClassifier, FARMRegressor or FARMSelector
+    FARM, FARMAdapter, FARMCV, FARMClassifier, FARMMetric, FARMRegressor or FARMSelector
         Fitted, and with the same results as the model that was saved.
 
     Raises
@@ -119,7 +121,7 @@ def _fitted(model: Any, attribute: str) -> Any:
     if attribute == "feature_names_in_":
         return getattr(model, attribute, None)
     value = getattr(model, attribute)
-    if isinstance(value, Model) and isinstance(value.target, Classes):
+    if isinstance(value, Model | TableMetric) and isinstance(value.target, Classes):
         try:
             encode(value.target.labels, [], {})
         except UnstorableError as error:

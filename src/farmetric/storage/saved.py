@@ -14,6 +14,7 @@ from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
 from farmetric.model.checks import require
 from farmetric.model.fitted import Model, Selection
+from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
 from farmetric.storage import archive, format_1, format_2, layout
 from farmetric.storage.codec import check_type, decode, encode
@@ -48,7 +49,7 @@ class Saved:
     @property
     def is_named(self) -> bool:
         """Whether the training table had names."""
-        if isinstance(self.record, Model | Selection):
+        if isinstance(self.record, Model | Selection | TableMetric):
             return self.record.columns.encoding.named
         if isinstance(self.record, Adapter):
             return bool(self.record.names)
@@ -57,7 +58,7 @@ class Saved:
     @property
     def kinds(self) -> dict[str, str]:
         """The training table's columns in their order, and what each was read as."""
-        if isinstance(self.record, Model | Selection):
+        if isinstance(self.record, Model | Selection | TableMetric):
             schema = self.record.columns.schema
             return dict(zip(schema.names, schema.kinds, strict=True))
         if isinstance(self.record, Adapter):
@@ -71,7 +72,7 @@ class Saved:
     @property
     def needed(self) -> list[str]:
         """The columns that the model uses."""
-        if isinstance(self.record, Model | Selection):
+        if isinstance(self.record, Model | Selection | TableMetric):
             return list(self.record.columns.encoding.names)
         names = list(self.kinds)
         if isinstance(self.record, Adapter):

@@ -42,6 +42,11 @@ class Encoder(ABC):
         return False
 
     @property
+    def rising(self) -> Array:
+        """A mask of the inputs that rise with their column's value."""
+        return np.zeros(len(self.groups), bool)
+
+    @property
     def origin(self) -> object:
         """What it shares with its counterpart in an encoding with levels."""
         return self
@@ -82,6 +87,11 @@ class Numbers(Encoder):
     @property
     def groups(self) -> Indices:
         return np.asarray(self.sources[np.concatenate([part.columns for part in self.parts])])
+
+    @property
+    def rising(self) -> Array:
+        sizes = [len(part.columns) for part in self.parts]
+        return np.repeat([part.form in ("score", "ramp") for part in self.parts], sizes)
 
     def keep(self, wanted: Array) -> Self:
         if wanted.all():

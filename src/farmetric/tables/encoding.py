@@ -73,6 +73,13 @@ class Encoding:
         return ~np.isin(np.arange(len(self.groups)), np.concatenate([[], *self.embeddings]))
 
     @cached_property
+    def rising(self) -> NDArray[np.bool_]:
+        """A mask of the inputs that rise with their column's value."""
+        mask = np.zeros(len(self.groups), bool)
+        mask[np.concatenate(self._places)] = np.concatenate([e.rising for e in self.encoders])
+        return mask
+
+    @cached_property
     def level_counts(self) -> Indices:
         """For each input, its category's number of levels if it is `with_levels`, and else 0."""
         counts = np.zeros(self.n_columns, np.intp)

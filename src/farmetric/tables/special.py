@@ -45,6 +45,10 @@ class Coded(Encoder):
     def groups(self) -> Indices:
         return np.full(len(self.numbers.groups), self.source)
 
+    @property
+    def rising(self) -> Array:
+        return np.asarray(self.numbers.rising & (self.numbers.groups == 0))
+
     def keep(self, wanted: Array) -> Self:
         return self
 

@@ -1,6 +1,5 @@
 """`FARMCV`'s search: the penalty along the path from dense to sparse, each scored by a vote."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,9 +27,26 @@ STRENGTHS = (0.3, *2.0 ** np.arange(8))
 _EQUAL = 0.5
 # A final fit has strayed if it trails the validated ones by so many, on rows that it learned from.
 _STRAYED = 2.0
+HAS_STRAYED = (
+    "The fit to all the rows scores clearly worse than the fits that were validated, at every "
+    "penalty up to the chosen one. Score it on other rows before you use it."
+)
 
 # A fold's score, from its held-out rows and a function that gives any rows' probabilities.
 Scorer = Callable[[Array, Callable[[Rows], Array]], float]
+
+
+def along_path(
+    training: Training, strengths: Sequence[float], max_features: int | None
+) -> Iterator[tuple[Training, Solution]]:
+    """Solutions at multiples of the automatic penalty, until one column is left."""
+    alphas = [training.alpha(strength) for strength in strengths]
+    for alpha, solution in zip(alphas, training.path(alphas), strict=False):
+        settings = replace(training.settings, weight_alpha=alpha)
+        cut = at_most(solution, settings, max_features or training.n_inputs)
+        yield replace(training, settings=settings), cut
+        if len(solution.state.weights) == 1:
+            return
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +58,8 @@ class Candidate:
     recipe: Recipe
     max_features: int | None
     seed: int
+    # Inputs with equal groups share a weight.
+    groups: Array | None = None
 
     def take(self, rows: Array) -> "Candidate":
         return replace(self, rows=self.rows[rows], codes=self.codes[rows])
@@ -49,16 +67,10 @@ class Candidate:
     def path(
         self, strengths: Sequence[float], pool: Threads
     ) -> Iterator[tuple[Training, Solution]]:
-        """Solutions at multiples of the automatic penalty, until one column is left."""
         labels = Labels(np.unique(self.codes, return_inverse=True)[1])
-        training = prepare(LocalSource(self.rows, pool), labels, self.recipe, self.seed)
-        alphas = [training.alpha(strength) for strength in strengths]
-        for alpha, solution in zip(alphas, training.path(alphas), strict=False):
-            settings = replace(training.settings, weight_alpha=alpha)
-            cut = at_most(solution, settings, self.max_features or self.rows.shape[1])
-            yield replace(training, settings=settings), cut
-            if len(solution.state.weights) == 1:
-                return
+        source = LocalSource(self.rows, pool)
+        training = prepare(source, labels, self.recipe, self.seed, groups=self.groups)
+        return along_path(training, strengths, self.max_features)
 
     def refit(self, strengths: Sequence[float], pool: Threads) -> tuple[Training, Solution]:
         """At the last of the strengths.
@@ -91,6 +103,20 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
+class Tuned:
+    """The fit to all the rows at the best penalty, and the public record of the path."""
+
+    training: Training
+    solution: Solution
+    path: dict[str, Array]
+    # Whether it scores as well as the fits that were validated.
+    holds: bool
+    # The folds' held-out rows, and their neighbours' classes under that penalty.
+    held_out: Array
+    neighbours: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Search:
     """Validation of a candidate on given folds."""
 
@@ -99,10 +125,7 @@ class Search:
     scorer: Scorer | None
     pool: Threads
 
-    def run(
-        self, whole: Candidate, n_jobs: int | None, done: Callable[[], None]
-    ) -> tuple[Training, Solution, dict[str, Array]]:
-        """The fit to all the rows at the best penalty, and the public record of the path."""
+    def run(self, whole: Candidate, n_jobs: int | None, done: Callable[[], None]) -> Tuned:
         tasks = [partial(_run_fold, self.candidate, fold, self._count) for fold in self.folds]
         paths = in_parallel(tasks, n_jobs, done)
         # A path that ended early stays at its last model.
@@ -110,17 +133,11 @@ class Search:
             self._step([path[min(i, len(path) - 1)] for path in paths])
             for i in range(max(map(len, paths)))
         ]
-        wanted = _sparsest_of_the_best(steps)
+        wanted = sparsest_of_the_best(steps)
         for best in range(wanted, -1, -1):
             training, solution = whole.refit(STRENGTHS[: best + 1], self.pool)
             if holds := self._holds(training.metric(solution), steps[best]):
                 break
-        if not holds:
-            warnings.warn(
-                "The fit to all the rows scores clearly worse than the fits that were validated, "
-                "at every penalty up to the chosen one. Score it on other rows before you use it.",
-                stacklevel=3,
-            )
         strengths = np.array(STRENGTHS[: len(steps)])
         path = {
             "weight_alpha": training.settings.weight_alpha * strengths / strengths[best],
@@ -131,7 +148,9 @@ class Search:
             "importances": np.mean([[m.importances() for m in s.metrics] for s in steps], axis=1),
             "chosen": np.arange(len(steps)) == best,
         }
-        return training, solution, path
+        held_out = np.concatenate([rows for _, rows in self.folds])
+        neighbours = np.vstack([each[min(best, len(each) - 1)][1].codes for each in paths])
+        return Tuned(training, solution, path, holds, held_out, neighbours)
 
     @property
     def _count(self) -> int:
@@ -213,7 +232,7 @@ def _metrics(train: Candidate, pool: Threads) -> Iterator[Metric]:
         yield Metric(train.rows.shape[1], np.zeros(1, np.intp), one, one, one, one[:, None], one)
 
 
-def _sparsest_of_the_best(steps: Sequence[Step]) -> int:
+def sparsest_of_the_best(steps: Sequence[Step]) -> int:
     leader = max(steps, key=lambda step: step.scores.mean()).scores
     equals = [
         index

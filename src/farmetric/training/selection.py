@@ -12,7 +12,7 @@ from farmetric.training.folds import sample
 from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.study import Study
-from farmetric.training.table import describe, validate_best
+from farmetric.training.table import describe, mean_metric, validate_best
 
 # A column that fits the target by luck does so less well in a part of the rows.
 _SHARE_OF_ROWS = 0.8
@@ -35,10 +35,10 @@ def select(study: Study, n_resamples: int, options: Options) -> Selection:
             "columns may say nothing about the target, or the rows may be too few to tell."
         )
     count = options.max_features or max(1, int(verdict.passed.sum()))
-    columns = describe(study, validate_best(study, verdict, count, options), options)
+    validation = validate_best(study, verdict, count, options)
     frequencies = np.zeros(n_columns)
     frequencies[study.plain.sources] = often
-    return Selection(columns, frequencies)
+    return Selection(describe(study, validation, options), frequencies, mean_metric(validation))
 
 
 def _resample(screen: Screen, seed: int, pool: Threads) -> Verdict:

@@ -60,8 +60,7 @@ def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     validation = validate_best(study, verdict, count, options)
     columns = describe(study, validation, options)
     options.advance("storing the rows", 1)
-    embeddings = [each.embedding for each in validation.models if each.embedding is not None]
-    metric = as_metric(summed(embeddings).scaled(len(embeddings) ** -0.5), validation.examples.rows)
+    metric = mean_metric(validation)
     ensemble, out_of_fold, points = refitted(study, validation, metric, options)
     model = Model(
         columns=columns,
@@ -78,6 +77,11 @@ def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
         dependence=study.dependence,
     ).profiled()
     return replace(model, usual_distances=_usual_distances(model, study, validation, options.pool))
+
+
+def mean_metric(validation: Validation) -> Metric:
+    embeddings = [each.embedding for each in validation.models if each.embedding is not None]
+    return as_metric(summed(embeddings).scaled(len(embeddings) ** -0.5), validation.examples.rows)
 
 
 def validate_best(study: Study, verdict: Verdict, count: int, options: Options) -> Validation:

@@ -157,12 +157,13 @@ def prepare(
     )
     ratio = auto_metric / metric_alpha if metric_alpha else 1.0
     safe_alpha = auto_weight * ratio ** (1 / (2 * degree))
+    rank = recipe.n_components
     settings = Settings(
         weight_alpha=weight_alpha,
         metric_alpha=metric_alpha,
         penalty=penalty,
         factored=factored,
-        rank=AUTO_RANK if isinstance(recipe.n_components, str) else recipe.n_components,
+        rank=AUTO_RANK if isinstance(rank, str) or (rank and not factored) else rank,
         remine=remine,
         max_iter=recipe.max_iter,
         tol=recipe.tol,

@@ -33,13 +33,14 @@ def run(options: Namespace) -> None:
     from dataclasses import replace
 
     from farmetric.cli.output import check_name, check_outputs
-    from farmetric.cli.saved import open_model, searchable
+    from farmetric.cli.saved import open_model, refuse_metric, searchable
     from farmetric.storage.saved import write
 
     output = options.model if options.output is None else options.output
     check_outputs([output], [options.table])
     check_name(options.output, "model.farm")
     saved = open_model(options.model)
+    refuse_metric(saved)
     old = searchable(saved)
     new = _extended(saved, options)
     write(replace(saved, fitted={"record": new}), output)

@@ -32,9 +32,10 @@ def run(options: Namespace) -> None:
     from farmetric.analysis.verdicts import scores_of
     from farmetric.cli.labelled_file import evaluate_file
     from farmetric.cli.output import print_json
+    from farmetric.cli.saved import open_model
     from farmetric.cli.scores import show_confusion, show_scores
 
-    evaluation, rows = evaluate_file(options)
+    evaluation, rows = evaluate_file(open_model(options.model), options)
     result, confusion = scores_of(evaluation), evaluation.confusion
     if options.json:
         if confusion is not None:

@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from farmetric.cli.training import Labelled
 
 USAGE = "TABLE --target COLUMN [-o MODEL]"
-_NOT_SAVED = "The model was not saved. Add -o model.farm to keep it."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -143,14 +142,12 @@ def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     from farmetric import assess
     from farmetric.analysis.verdicts import scores_of
     from farmetric.effort import current_effort, using
-    from farmetric.files import match_columns
 
     model, roles = _estimator(table, options), table.roles
     weights, groups, time = (roles.get(role) for role in ("weight", "group", "time"))
     status(f"Learning from {len(table.X):,} rows")
     time = time.name if time is not None and time.name in table.X else time
-    names = match_columns(table.whole.columns, options.carry)
-    carried = table.whole[names].iloc[table.y.index - 1] if names else None
+    carried = table.carried(options.carry)
     table.adopt_id(model.fit(table.X, table.y, weights, groups, carry=carried, time=time))
     status("Learning again with some rows held out, for the score")
     # Only the test fit's predictions are looked at, so it weighs no columns.
@@ -212,7 +209,7 @@ def _tell_of_adapter(model: Any, facts: "Facts", notes: list[str], options: Name
     description = describe_adapter(model, facts)
     print_json(description | {"notes": notes}) if options.json else show_adapter(description)
     if options.output is None:
-        note(_NOT_SAVED)
+        note(shared.NOT_SAVED)
     else:
         say(
             f"Saved {options.output}. It holds the rows, so share it only as you would share those."
@@ -249,7 +246,7 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
     if options.report is not None:
         say(f"Wrote the report to {options.report}.")
     if options.output is None:
-        note(_NOT_SAVED)
+        note(shared.NOT_SAVED)
     elif description["holds_training_rows"]:
         say(f"Saved {options.output}. {privacy(description)}")
     else:

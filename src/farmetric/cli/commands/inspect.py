@@ -34,6 +34,7 @@ def run(options: Namespace) -> None:
         write_columns,
     )
     from farmetric.cli.facts import Facts
+    from farmetric.cli.metric import show_metric
     from farmetric.cli.output import check_columns, check_outputs, print_json
     from farmetric.cli.saved import estimator, open_model
     from farmetric.cli.scores import show_held_out
@@ -53,7 +54,7 @@ def run(options: Namespace) -> None:
     if options.json:
         print_json(description)
         return
-    if description["target"] is None:
+    if description["source"] is None and description["target"] is None:
         width = counted(len(description["columns"]), "column")
         terminal.line(f"A {description['estimator']} on {width}, saved from Python.")
     else:
@@ -64,9 +65,9 @@ def run(options: Namespace) -> None:
         terminal.line(privacy(description))
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")
-    show_columns(description)
+    (show_metric if saved.name == "FARMMetric" else show_columns)(description)
     show_parts(description)
     if description["settings"]:
         terminal.heading("Settings")
         terminal.table(["", ""], description["settings"].items())
-    show_held_out(description["held_out"], description["target"])
+    show_held_out(facts.held_out, facts.target)

@@ -3,23 +3,25 @@
 One file that works offline, for a colleague who does not know the method. It
 shows some of the rows. Use rows that the model was not fitted on; if you have
 none, `farmetric fit --report` holds some out. The comparison with simpler
-models is the one that `fit` made.
+models is the one that `fit` made. A model from `farmetric metric` needs no table.
 
 examples:
   farmetric report model.farm test.csv -o report.html
+  farmetric report metric.farm -o report.html
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import say
+from farmetric.cli.messages import note, say
 
-USAGE = "MODEL TABLE -o FILE"
+USAGE = "MODEL [TABLE] -o FILE"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
-    shared.add_table(parser, "labelled rows")
+    shared.add_table(parser, "labelled rows", nargs="?")
     shared.add_output(parser, "the HTML file to write", required=True)
     shared.add_target(parser)
     shared.add_positive(parser)
@@ -29,14 +31,46 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from farmetric.cli.labelled_file import evaluate_file
     from farmetric.cli.output import check_name, check_outputs
+    from farmetric.cli.saved import open_model
     from farmetric.cli.training import source_name
     from farmetric.report import write_report
 
     check_outputs([options.output], [options.model, options.table])
     check_name(options.output, "report.html")
-    evaluation, rows = evaluate_file(options)
-    source, notes = source_name(options.table), rows.notes + options.warnings
-    write_report(
-        evaluation.model, evaluation, options.output, target=rows.target, source=source, notes=notes
-    )
+    saved = open_model(options.model)
+    if saved.name == "FARMMetric":
+        _report_metric(saved, options)
+    elif options.table is None:
+        raise shared.UsageError("Missing TABLE. See `farmetric report --help`.")
+    else:
+        evaluation, rows = evaluate_file(saved, options)
+        source, notes = source_name(options.table), rows.notes + options.warnings
+        write_report(
+            evaluation.model,
+            evaluation,
+            options.output,
+            target=rows.target,
+            source=source,
+            notes=notes,
+        )
     say(f"Wrote the report to {options.output}.")
+
+
+def _report_metric(saved: Any, options: Namespace) -> None:
+    from farmetric.analysis.metric import trial
+    from farmetric.cli.facts import Facts
+    from farmetric.cli.labelled_file import read_labelled_file
+    from farmetric.cli.saved import estimator
+    from farmetric.cli.training import source_name
+    from farmetric.report.page import write_metric_report
+
+    facts = Facts.of(saved)
+    tried, target, source, notes = None, facts.target, facts.source, []
+    if options.table is not None and saved.record.target is None:
+        note("A metric from comparisons has no labels to score the table by, so it is not read.")
+    elif options.table is not None:
+        X, y, rows = read_labelled_file(saved, options)
+        tried, target, notes = trial(saved.record, X, y), rows.target, rows.notes
+        source = source_name(options.table)
+    notes += options.warnings
+    write_metric_report(estimator(saved), tried, options.output, target, source, notes)

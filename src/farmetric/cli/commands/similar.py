@@ -132,7 +132,7 @@ def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> It
 def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
     """A table a query, with the query first, and as many columns as fit across the screen."""
     from farmetric.cli import terminal
-    from farmetric.model.fitted import Model
+    from farmetric.model.adapter import Adapter
     from farmetric.tables.cells import shown
     from farmetric.wording import free_name
 
@@ -143,7 +143,7 @@ def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
     # What the user asked to carry comes first, and then the most important columns.
     carried = record.catalogue.carried
     order = [] if carried is None else list(carried.names)
-    if isinstance(record, Model):
+    if not isinstance(record, Adapter):
         encoding, importances = record.columns.encoding, record.columns.importances
         order += [
             encoding.names[i] for i in (-importances[encoding.sources]).argsort(kind="stable")

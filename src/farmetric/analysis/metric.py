@@ -1,0 +1,71 @@
+"""What a person is told of a `FARMMetric`'s score, in the terminal and in the report alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from farmetric.answers.seen import MANY_SEEN, training_share
+from farmetric.estimators.checks import as_numbers
+from farmetric.model.table_metric import MEASURES, N_NEIGHBORS, Score, TableMetric, vote
+from farmetric.model.targets import Numbers
+from farmetric.tables import as_table
+from farmetric.tables.cells import spell
+from farmetric.wording import amount, counted, percent
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """``figures`` are the learned metric's, the Euclidean one's and guessing's, as text."""
+
+    title: str
+    figures: tuple[str, str, str]
+    standard_error: str
+    sentence: str
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Other labelled rows, each judged by its nearest stored ones."""
+
+    X: Any
+    y: Any
+    figure: str
+    are_training_rows: bool
+
+
+def verdict(score: Score) -> Verdict:
+    what = counted(score.count, "held-out " + ("comparison" if score.measure == "order" else "row"))
+    values, margin = (score.learned, score.euclidean, score.guessing), 2 * score.standard_error
+    learned, euclidean, guessing = (_figure(score.measure, each) for each in values)
+    if not score.beats_chance:
+        sentence = "The learned metric does no better than chance."
+    elif abs(score.learned - score.euclidean) <= margin:
+        sentence = "The learned metric does about as well as the Euclidean one."
+    else:
+        better = "better" if score.learned < score.euclidean else "worse"
+        sentence = f"The learned metric does {better} than the Euclidean one."
+    if score.beats_chance and score.learned >= score.guessing:
+        sentence += " Its neighbours say something, but a vote of three does not beat guessing."
+    error = score.standard_error
+    spread = amount(error, score.learned) if score.measure == "rmse" else f"{100 * error:.1f}"
+    title = f"{MEASURES[score.measure]}, on {what}"
+    return Verdict(title[0].upper() + title[1:], (learned, euclidean, guessing), spread, sentence)
+
+
+def trial(record: TableMetric, X: Any, y: Any) -> Trial:
+    target = record.target
+    assert target is not None
+    points = record.embed(as_table(X))
+    guesses = vote(target, record.catalogue.index.nearest(points, N_NEIGHBORS)[1])
+    if isinstance(target, Numbers):
+        misses = guesses - as_numbers(y, len(points), "report")
+        figure = _figure("rmse", float(np.sqrt(np.mean(misses**2))))
+    else:
+        wrong = [spell(a) != spell(b) for a, b in zip(target.labels[guesses], y, strict=True)]
+        figure = _figure("error", float(np.mean(wrong)))
+    return Trial(X, y, figure, (training_share(record, points) or 0) > MANY_SEEN)
+
+
+def _figure(measure: str, value: float) -> str:
+    return amount(value) if measure == "rmse" else percent(value)

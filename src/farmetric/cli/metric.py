@@ -1,0 +1,24 @@
+"""What `metric` and `inspect` print of a `FARMMetric`."""
+
+from typing import Any
+
+from farmetric.analysis.metric import verdict
+from farmetric.analysis.relations import written_strength
+from farmetric.cli import terminal
+from farmetric.cli.description import show_columns
+from farmetric.model.table_metric import Score
+
+
+def show_metric(description: dict[str, Any]) -> None:
+    show_columns(description)
+    if relations := description["relations"]:
+        terminal.heading("Strongest relations")
+        rows = [[x["first"], x["second"], written_strength(x), x["reads"]] for x in relations]
+        terminal.table(["", "", "strength", "the distance reads"], rows, [2])
+    if description["held_out"] is not None:
+        found = verdict(Score(**description["held_out"]))
+        terminal.heading(found.title)
+        methods = "learned metric", "Euclidean, on all columns", "guessing"
+        errors = f"± {found.standard_error} (standard error)", "", ""
+        terminal.table(["", "", ""], zip(methods, found.figures, errors, strict=True), [1])
+        terminal.line(found.sentence)

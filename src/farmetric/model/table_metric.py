@@ -1,0 +1,94 @@
+"""What `FARMMetric` has learned: the paper's metric for a raw table, its rows and its score."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.model.catalogue import ROW, Catalogue, store_ids
+from farmetric.model.fitted import Columns, embed
+from farmetric.model.metric import Metric
+from farmetric.model.targets import Classes, Numbers, Target
+from farmetric.search.threads import SERIAL, Threads
+from farmetric.tables import StoredRows, Table
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+
+# The paper's.
+N_NEIGHBORS = 3
+MEASURES = {
+    "error": "3-NN error",
+    "rmse": "3-NN RMSE",
+    "order": "share in the wrong order",
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    """One of the `MEASURES` on ``count`` held-out rows or comparisons. Lower is better."""
+
+    measure: str
+    count: int
+    learned: float
+    standard_error: float
+    euclidean: float
+    guessing: float
+    beats_chance: bool
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutMap:
+    """Some stored rows, each placed by a metric that had not learned from it."""
+
+    rows: Indices
+    points: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class TableMetric:
+    """``metric`` is that of the chosen variant. ``weights`` is w, for each column of the table."""
+
+    columns: Columns
+    metric: Metric
+    weights: Floats
+    # The training rows: in the learned space, as they were given, and their names if they had any.
+    points: Floats
+    rows: StoredRows
+    ids: StoredRows | None
+    # None where it learned from comparisons.
+    target: Classes | Numbers | None
+    # None where there was too little to hold out.
+    score: Score | None
+    held_out: HeldOutMap | None
+    # The share of the resamples that kept each column, if there were any.
+    frequencies: Floats | None
+    carried: StoredRows | None = None
+
+    @property
+    def row_ids(self) -> pd.Index:
+        return self.catalogue.row_ids
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        labels = None if self.target is None else self.target.shown(np.arange(len(self.points)))
+        return Catalogue(self.points, self.ids, labels, self.rows, self.carried)
+
+    def numbered(self, numbers: Any) -> "TableMetric":
+        return replace(self, ids=store_ids(pd.Index(numbers, name=ROW)))
+
+    def query_ids(self, X: Any, table: Table) -> pd.Index:
+        return self.columns.query_ids(self.ids, X, table)
+
+    def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
+        return embed(table, self.columns.encoding, self.metric, pool, "FARMMetric", quiet)
+
+
+def vote(target: Target, neighbours: Array) -> Array:
+    """The nearest three rows' mean or commonest class. The nearest row breaks a tie."""
+    values = target.values[neighbours[:, :N_NEIGHBORS]]
+    if isinstance(target, Numbers):
+        return np.asarray(values.mean(axis=1))
+    return np.where(values[:, -1] == values[:, values.shape[1] // 2], values[:, -1], values[:, 0])

@@ -1,0 +1,195 @@
+"""The paper's metric for a raw table: the fit, the same on each fold, and the same on resamples."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from farmetric.arrays import Array, Rows
+from farmetric.errors import InputError
+from farmetric.model.directions import find_directions
+from farmetric.model.fitted import Columns, embed
+from farmetric.model.metric import Metric
+from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
+from farmetric.notes import warn
+from farmetric.objective.supervision import Comparisons
+from farmetric.search.threads import Threads
+from farmetric.tables import Encoding, Schema, StoredRows, Table, store_rows
+from farmetric.tables.matrix import sample_rows
+from farmetric.training.chance import NO_BETTER
+from farmetric.training.folds import Split
+from farmetric.training.options import STAGES, Options
+from farmetric.training.parallel import in_parallel
+from farmetric.training.stand_ins import stand_ins
+from farmetric.training.study import Study
+from farmetric.training.supervision import Compared, Labelled, Supervision
+from farmetric.training.triplets import NothingToLearnError, Recipe
+
+# With w alone, each stored row has a coordinate for every kept input.
+_MOST_WEIGHTED_INPUTS = 4000
+_ALIGNING_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class MetricOptions:
+    """The parameters of `FARMMetric` that the other table estimators lack."""
+
+    recipe: Recipe
+    variant: str
+    tune: bool
+    n_resamples: int
+
+
+def from_study(
+    study: Study, ids: StoredRows | None, own: MetricOptions, options: Options
+) -> TableMetric:
+    # The order of a fold's eligible rows is shuffled, so that ties favour no class.
+    folds = [(x.eligible[np.isin(x.eligible, x.train)], x.held_out) for x in study.folds]
+    weights = np.concatenate([fold.weights for fold in study.folds])
+    inputs, target = study.plain.transform(study.sample, quiet=True), study.sample_target
+    shared = study.plain.groups, study.families, own.recipe, options.max_features, study.seed
+    known = Labelled(inputs, *shared, folds, target, weights)
+    record = _train(study.table, study.schema, study.plain, known, ids, own, options)
+    kept, columns = record.columns.encoding.sources, record.columns
+    kinds, special = [study.schema.kinds[i] for i in kept], dict(study.schema.special)
+    sample = study.sample.select(kept)
+    directions = find_directions(sample, kept, kinds, columns.importances[kept], target, special)
+    return replace(
+        record,
+        columns=replace(columns, directions=directions),
+        target=study.target,
+        held_out=record.held_out
+        and replace(record.held_out, rows=study.rows[record.held_out.rows]),
+    )
+
+
+def from_comparisons(
+    table: Table,
+    schema: Schema,
+    encoding: Encoding,
+    given: Comparisons,
+    families: Array,
+    seed: int,
+    ids: StoredRows | None,
+    own: MetricOptions,
+    options: Options,
+) -> TableMetric:
+    shared = encoding.groups, families, own.recipe, options.max_features, seed
+    known = Compared(encoding.transform(table, quiet=True), *shared, [], given).with_folds()
+    return _train(table, schema, encoding, known, ids, own, options)
+
+
+def _train(
+    table: Table,
+    schema: Schema,
+    whole: Encoding,
+    known: Supervision,
+    ids: StoredRows | None,
+    own: MetricOptions,
+    options: Options,
+) -> TableMetric:
+    step = partial(options.advance, "learning", STAGES / (1 + len(known.folds) + own.n_resamples))
+    options.advance("learning", 0)
+    learned, strengths = _fit(known, np.arange(len(known.families)), own, options.pool)
+    step()
+    owners, weights = whole.groups[learned.inputs], np.zeros(whole.n_columns)
+    weights[owners] = learned.weights
+    metric, encoding = _as_variant(learned, own.variant), whole.keep(np.unique(owners))
+    importances = metric.importances(whole.groups, whole.n_columns)
+
+    score, held_out, frequencies = None, None, None
+    if known.folds:
+        plane = _leading_plane(metric, known.inputs)
+        tasks = [partial(_run_fold, known, fold, plane, own) for fold in known.folds]
+        ours, plain, places = zip(*in_parallel(tasks, options.n_jobs, step), strict=True)
+        score = known.score(np.vstack(ours), np.vstack(plain))
+        held_out = HeldOutMap(np.concatenate([rows for _, rows in known.folds]), np.vstack(places))
+    _warn_of(score)
+    if own.n_resamples:
+        resamples = [partial(_resample, known, strengths, i) for i in range(own.n_resamples)]
+        kept = np.concatenate(in_parallel(resamples, options.n_jobs, step))
+        frequencies = np.bincount(kept, minlength=whole.n_columns) / own.n_resamples
+
+    ranked = encoding.sources[np.argsort(-importances[encoding.sources], kind="stable")]
+    path = dict.fromkeys(("weight_alpha", "score", "n_features", "chosen"), np.empty(0))
+    path["importances"] = np.empty((0, whole.n_columns))
+    columns = Columns(
+        schema, encoding, importances, None, stand_ins(table, whole, ranked), (), path
+    )
+    metric = metric.restricted(np.isin(whole.groups, owners))
+    points = embed(table, encoding, metric, options.pool, "FARMMetric", quiet=True)
+    rows = store_rows(table, encoding.sources)
+    return TableMetric(
+        columns, metric, weights, points, rows, ids, None, score, held_out, frequencies
+    )
+
+
+def _fit(
+    known: Supervision, rows: Array, own: MetricOptions, pool: Threads
+) -> tuple[Metric, tuple[float, ...]]:
+    return known.tune(rows, pool) if own.tune else (known.learn(rows, (1.0,), pool), (1.0,))
+
+
+def _as_variant(metric: Metric, variant: str) -> Metric:
+    if variant == "weights" and len(metric.inputs) > _MOST_WEIGHTED_INPUTS:
+        raise InputError(
+            f"The variant 'weights' would store {len(metric.inputs):,} numbers for each row, and "
+            f"the limit is {_MOST_WEIGHTED_INPUTS:,}. Keep fewer columns, or use another variant."
+        )
+    return metric.as_variant(variant)
+
+
+def _run_fold(
+    known: Supervision, fold: Split, plane: Array, own: MetricOptions, pool: Threads
+) -> tuple[Array, Array, Array]:
+    """How the held-out rows fare under the fold's metric and the Euclidean one, and their places.
+
+    The fold repeats the whole fit, tuning and all, so nothing that it does has seen those rows.
+    """
+    try:
+        metric = _as_variant(_fit(known, np.sort(fold[0]), own, pool)[0], own.variant)
+        points = metric.transform(known.inputs, dtype=np.float32, pool=pool)
+    except NothingToLearnError:
+        # A fold of a tiny table can lack what the whole has, and then knows no distance.
+        points = np.zeros((len(known.families), 1), np.float32)
+    some = fold[0][sample_rows(len(fold[0]), _ALIGNING_ROWS)]
+    places = _aligned(points[fold[1]], points[some], plane[some])
+    return known.judge(points, fold, pool), known.judge(known.inputs, fold, pool), places
+
+
+def _leading_plane(metric: Metric, inputs: Rows) -> Array:
+    """The rows on the first two principal components of their learned space."""
+    points = metric.transform(inputs, dtype=np.float32)
+    some = points[sample_rows(len(points), _ALIGNING_ROWS)]
+    return np.asarray(points @ randomized_svd(some - some.mean(axis=0), 2, random_state=0)[2].T)
+
+
+def _aligned(points: Array, anchors: Array, goals: Array) -> Array:
+    """Turned and scaled so that the ``anchors`` lie near their ``goals``.
+
+    Each fold has a space of its own, and this puts them all on one plane.
+    """
+    start, end = anchors.mean(axis=0), goals.mean(axis=0)
+    left, _, right = np.linalg.svd((anchors - start).T @ (goals - end), full_matrices=False)
+    turn = left @ right
+    scale = np.linalg.norm(goals - end) / (np.linalg.norm((anchors - start) @ turn) or 1)
+    return np.asarray((points - start) @ turn * scale + end)
+
+
+def _resample(
+    known: Supervision, strengths: tuple[float, ...], number: int, pool: Threads
+) -> Array:
+    """The columns that half of the evidence keeps. Larger parts would share the table's luck."""
+    try:
+        metric = known.resample(np.random.default_rng([known.seed, number]), strengths, pool)
+    except NothingToLearnError:
+        return np.empty(0, np.intp)
+    return np.unique(known.groups[metric.inputs])
+
+
+def _warn_of(score: Score | None) -> None:
+    if score is None:
+        warn("There are too few comparisons to hold any out, so the metric has no score.")
+    elif not score.beats_chance:
+        warn(NO_BETTER)
