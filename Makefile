@@ -23,6 +23,8 @@ lint: .venv/dev
 
 demo: .venv/installed
 	$(BIN)/python examples/demo_tables.py demo
+	cd demo && ../$(BIN)/python ../examples/method.py
+	$(BIN)/farmetric metric demo/tumours.csv --target diagnosis --report demo/metric.html -o demo/metric.farm
 	$(BIN)/farmetric fit demo/tumours.csv --target diagnosis --max-features 8 --seed 0 -o demo/tumours.farm
 	$(BIN)/farmetric predict demo/tumours.farm demo/new-tumours.csv -o demo/predictions.csv
 	@head -n 6 demo/predictions.csv
@@ -30,6 +32,9 @@ demo: .venv/installed
 
 docs/images/report.png: demo .venv/dev
 	$(BIN)/python -m tests.report.browser demo/report.html $@
+
+docs/images/metric.png: demo
+	cp demo/metric.png $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

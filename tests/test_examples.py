@@ -29,6 +29,13 @@ def run_commands(name):
             assert main(shlex.split(line)[1:]) == 0
 
 
+def test_the_method_drops_the_noise_and_beats_the_euclidean_distance(run):
+    names = run("method.py")
+    assert names["errors"]["FARM"] < names["errors"]["Euclidean"]
+    assert sum(name.startswith("noise") for name in names["kept"]) <= 1
+    assert plt.imread("metric.png").std() > 0
+
+
 def test_the_valuation_is_near_the_true_worth(run, capsys):
     worth = run("house_tables.py")["worth"][400:].to_numpy()
     run_commands("valuation.sh")

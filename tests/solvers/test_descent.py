@@ -26,7 +26,7 @@ def by_fista(function, start, effort):
 
 
 def by_lbfgs(function, start, effort):
-    return lbfgs(function, start, np.ones_like(start), effort)
+    return lbfgs(lambda point, _: function(point), start, np.ones_like(start), effort)
 
 
 @SCALES

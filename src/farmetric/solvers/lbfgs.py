@@ -5,42 +5,38 @@ more than the objective does.
 """
 
 from collections import deque
-from collections.abc import Callable
 
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.solvers.fista import Descent, Stopping, first_step
+from farmetric.solvers.fista import Descent, Smooth, Stopping, first_step
 
 _MEMORY = 6
 
 
-def lbfgs(
-    value_and_gradient: Callable[[Array], tuple[float, Array]],
-    start: Array,
-    scales: Array,
-    effort: Stopping,
-) -> Descent:
+def lbfgs(smooth: Smooth, start: Array, scales: Array, effort: Stopping) -> Descent:
     """Minimise a smooth function whose inverse curvature is roughly proportional to ``scales``."""
     point = start
-    value, gradient = value_and_gradient(start)
+    value, gradient = smooth(start, True)
     initial = value
     memory: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     step = first_step(start, gradient, value, scales)
     small_gains = 0
-    for _ in range(effort.steps):
+    for steps_left in reversed(range(effort.steps)):
         direction = _direction(gradient, step * scales, memory)
         slope, length = _dot(gradient, direction), 1.0
         if not slope < 0:
             break
         for _ in range(20):
             trial = point + length * direction
-            reached, new_gradient = value_and_gradient(trial)
+            reached, new_gradient = smooth(trial, steps_left > 0)
             if reached <= value + 1e-4 * length * slope:
                 break
             length *= min(0.5, max(0.1, -0.5 * length * slope / (reached - value - length * slope)))
         else:
             break
+        if not steps_left:
+            return Descent(trial, reached, initial)
         move, change = trial - point, new_gradient - gradient
         curvature, stiffness = _dot(move, change), _dot(change, change * scales)
         if curvature > 0 and stiffness > 0:

@@ -80,8 +80,8 @@ def update_factor(state: State, settings: Settings) -> Update:
     assert isinstance(penalty, FactoredPenalty)
     weights = state.weights[problem.groups, None]
 
-    def value_and_gradient(factor: Array) -> tuple[float, Array]:
-        value, gradient = problem.of_projection(weights * factor, True)
+    def smooth(factor: Array, wanted: bool) -> tuple[float, Array]:
+        value, gradient = problem.of_projection(weights * factor, wanted)
         cost, slope = penalty.of_factor(factor)
         return value + alpha * cost, gradient * weights + alpha * slope
 
@@ -94,7 +94,7 @@ def update_factor(state: State, settings: Settings) -> Update:
     curvatures = (weights * problem.unit) ** 2 * problem.variances[:, None]
     curvatures += alpha * slope / (size + _TINY) + _TINY
     scales = 1 / np.maximum(curvatures / curvatures.max(), 1e-12)
-    found = lbfgs(value_and_gradient, state.factor, scales, settings.effort(_FACTOR_STEPS))
+    found = lbfgs(smooth, state.factor, scales, settings.effort(_FACTOR_STEPS))
     cost = weight_cost(state.weights, settings)
     return replace(state, factor=found.point), found.initial + cost, found.objective + cost
 

@@ -93,7 +93,7 @@ def fit_effects(
     for number, steps in enumerate(fits, 1):
         stiffness = total * curvature * basis.variances[:, None] + penalties
         point = lbfgs(
-            objective,
+            lambda point, _: objective(point),
             point,
             1 / np.vstack([stiffness, [total * curvature]]),
             Stopping(steps, effort.effects_tol),
