@@ -104,6 +104,7 @@ def test_triplets_name_rows_by_id(learn, run, csv, triplets, header):
     path = csv(triplets.set_axis(["row", "near", "far"], axis=1), "t.csv", header=header)
     result = learn("--triplets", path, "--drop", "kind", "--report", "a.html")
     assert "The 600 triplets name rows by 'id'" in result.err
+    assert ("'row' is nearer to 'near' than to 'far'" in result.err) == header
     assert "Share in the wrong order, on 600 held-out comparisons" in result.out
     assert farmetric.load("m.farm").columns_["importance"].idxmax() == "c"
     assert "that learned from 240 rows of table.csv" in run("inspect", "m.farm").out
@@ -132,3 +133,9 @@ def test_mistakes_are_refused_by_name(learn, run, csv, triplets, model):
     )
     assert not Path("m.farm").exists()
     assert "Missing TABLE" in run("report", model, "-o", "a.html").refusal(2)
+
+
+def test_the_column_that_holds_the_names_is_found_whatever_it_is_called(run, csv, table, triplets):
+    path = csv(table.rename(columns={"id": "specimen"}))
+    result = run("metric", path, "--triplets", csv(triplets.add_prefix("x"), "t.csv"), "--json")
+    assert result.json["id"] == "specimen"

@@ -1,5 +1,7 @@
 """Files of pairs and of triplets, which name the rows of a table."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,16 @@ from farmetric.cli.messages import note
 from farmetric.errors import InputError
 from farmetric.files import read_table
 from farmetric.tables.cells import spell
+from farmetric.tables.identifiers import has_id_name
 from farmetric.wording import counted, quote, quoted
+
+
+def find_id(path: str, table: pd.DataFrame) -> str | None:
+    """A column of text that holds the file's last name, or else one that is called like an id."""
+    name = spell(read_table(path, text=[1]).iloc[-1, 0])
+    texts = (n for n, dtype in table.dtypes.items() if dtype.kind == "O" and not name.isdecimal())
+    named = chain((n for n in texts if table[n].isin([name]).any()), filter(has_id_name, table))
+    return next((str(n) for n in named if table[n].is_unique), None)
 
 
 def read_pairs(path: str, ids: pd.Index, notes: list[str]) -> tuple[Array, Array | None]:
@@ -44,6 +55,8 @@ def _read(
             f"{path} names rows that the table lacks: {quoted(pd.unique(ends[positions < 0]))}. "
             f"Name them {how}, or give --id the column that holds those names."
         )
-    notes.append(f"The {len(frame):,} {noun} name rows {how}.")
+    # The columns go by position, so a header in another order should show.
+    order = ": {} is nearer to {} than to {}".format(*map(quote, frame)) if count == 3 else ""
+    notes.append(f"The {len(frame):,} {noun} name rows {how}{order}.")
     note(notes[-1])
     return positions.reshape(-1, count), frame.iloc[:, count:]

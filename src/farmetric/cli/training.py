@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from farmetric.cli.comparisons import find_id
 from farmetric.cli.facts import Facts
 from farmetric.cli.labels import labelled_rows, read_label_file
 from farmetric.cli.memory import check_memory
@@ -19,7 +20,6 @@ from farmetric.cli.options import UsageError, reading
 from farmetric.cli.target import read_target
 from farmetric.errors import InputError
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
-from farmetric.tables.identifiers import has_id_name
 from farmetric.tables.notes import OVERRULE
 from farmetric.wording import (
     free_name,
@@ -100,8 +100,8 @@ def read_labelled(options: Namespace) -> Labelled:
         X, y = labelled_rows(X.assign(**{facts.target: y}), facts.target, notes)
     elif facts.id is None:
         # Comparisons name the rows, so the id cannot wait for the model to find it.
-        free = (name for name in X if name not in (*kinds, *facts.roles, *facts.dropped))
-        facts.id = next((name for name in free if has_id_name(name) and X[name].is_unique), None)
+        free = [name for name in X if name not in (*kinds, *facts.roles, *facts.dropped)]
+        facts.id = find_id(options.triplets or options.pairs, X[free])
     roles = {role: X[name] for role, name in _roles(facts.columns, options).items()}
     if _is_by_row(facts.columns, options):
         roles["time"] = X.index.to_series()

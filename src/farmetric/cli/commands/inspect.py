@@ -69,5 +69,5 @@ def run(options: Namespace) -> None:
     show_parts(description)
     if description["settings"]:
         terminal.heading("Settings")
-        terminal.table(["", ""], description["settings"].items())
+        terminal.table(["", ""], (x for x in description["settings"].items() if x[1] is not None))
     show_held_out(facts.held_out, facts.target)
