@@ -14,9 +14,9 @@ from farmetric.solvers.fista import Descent, Smooth, Stopping, fista
 from farmetric.solvers.lbfgs import lbfgs
 from farmetric.solvers.state import Settings, State
 
-# Steps at the default tolerance. The triplets are about to change, so more would be wasted.
+# Steps at the default tolerance. Mined triplets are about to change, so more would be wasted.
 _WEIGHT_STEPS = 3
-_FACTOR_STEPS = 6
+_FACTOR_STEPS, _FIXED_FACTOR_STEPS = 6, 10
 _METRIC_STEPS = 30
 _TINY = 1e-20
 
@@ -94,7 +94,8 @@ def update_factor(state: State, settings: Settings) -> Update:
     curvatures = (weights * problem.unit) ** 2 * problem.variances[:, None]
     curvatures += alpha * slope / (size + _TINY) + _TINY
     scales = 1 / np.maximum(curvatures / curvatures.max(), 1e-12)
-    found = lbfgs(smooth, state.factor, scales, settings.effort(_FACTOR_STEPS))
+    effort = settings.effort(_FACTOR_STEPS if settings.remine else _FIXED_FACTOR_STEPS)
+    found = lbfgs(smooth, state.factor, scales, effort)
     cost = weight_cost(state.weights, settings)
     return replace(state, factor=found.point), found.initial + cost, found.objective + cost
 
