@@ -17,6 +17,8 @@ from farmetric.notes import warn
 _MOST_COLUMNS = 1000
 # An entry is at most the product of its columns' sizes, so the largest lie among the leaders.
 _LEADERS, _LISTED = 200, 8
+# Columns with no planted relation show about half of this by chance.
+_NOTABLE = 0.1
 _READS = np.array(["both together", "their difference", "their sum"], object)
 
 
@@ -66,7 +68,7 @@ def relations(model: Any) -> pd.DataFrame:
 def strongest_relations(model: Any) -> list[dict[str, Any]]:
     """The first few for a person, each with what the distance ``reads``."""
     frame = _frame(model, ranked_columns(model)[:_LEADERS])
-    return list(frame[frame["strength"] != 0][:_LISTED].to_dict("records"))
+    return list(frame[frame["strength"].abs() >= _NOTABLE][:_LISTED].to_dict("records"))
 
 
 def written_strength(relation: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """What the commands say of a model: first as plain data, then for a person."""
 
+from argparse import Namespace
 from collections import defaultdict
 from typing import Any
 
@@ -12,6 +13,8 @@ from farmetric.analysis.rows import column_names
 from farmetric.answers.layouts import records
 from farmetric.cli import terminal
 from farmetric.cli.facts import Facts
+from farmetric.cli.messages import note, say
+from farmetric.cli.options import NOT_SAVED
 from farmetric.cli.output import write_rows
 from farmetric.cli.training import ROLES
 from farmetric.estimators.metric import FARMMetric
@@ -227,6 +230,19 @@ def _why_not(column: Column, unused: str) -> str:
     if isinstance(column.get("stand_in"), str):
         return f"{quote(column['stand_in'])} says much the same; read as {column['note']}"
     return f"{unused}; read as {column['note']}"
+
+
+def tell_of_files(description: dict[str, Any], options: Namespace) -> None:
+    """After a fit, write --columns and say what became of the report and the model."""
+    write_columns(description, options.columns)
+    if options.report is not None:
+        say(f"Wrote the report to {options.report}.")
+    if options.output is None:
+        note(NOT_SAVED)
+    elif description["holds_training_rows"]:
+        say(f"Saved {options.output}. {privacy(description)}")
+    else:
+        say(f"Saved {options.output}. It serves `transform` and `inspect`, and holds no rows.")
 
 
 def privacy(description: dict[str, Any]) -> str:

@@ -74,7 +74,8 @@ def first_copy(rows: Rows) -> Array | None:
     first = None
     for part in rows[:, :: 1 + rows.shape[1] // _PROBED_COLUMNS], rows:
         weights = np.random.default_rng(0).random(part.shape[1]).astype(part.dtype)
-        # Equal rows have equal sums, which are far quicker to compare.
+        # Equal rows have equal sums, which are far quicker to compare. Where half of the rows have
+        # a copy, at least a quarter of the sums repeat.
         sums = np.sort(
             part @ weights if sparse.issparse(part) else np.einsum("ij,j", part, weights)
         )

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -81,12 +82,8 @@ def write_report(
         )
     is_copy = _scores_a_copy(model, evaluation)
     confusion = evaluation.confusion
-    with atomic_path(path) as temporary, warnings.catch_warnings():
-        # Scoring these rows has already warned of all that is odd in them.
-        warnings.simplefilter("ignore", TableWarning)
-        template = _environment().get_template("report.html.jinja")
-        page = template.render(
-            version=__version__,
+    with _writing("report", path) as render:
+        render(
             target=target,
             source=source,
             notes=notes,
@@ -99,7 +96,6 @@ def write_report(
             pictures=draw_pictures(model, evaluation),
             examples=choose_examples(model, evaluation, is_copy),
         )
-        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
 def write_metric_report(
@@ -112,11 +108,8 @@ def write_metric_report(
 ) -> None:
     """With a ``trial``, its rows are scored and mapped too."""
     score = model._fitted().score
-    with atomic_path(path) as temporary, warnings.catch_warnings():
-        warnings.simplefilter("ignore", TableWarning)
-        template = _environment().get_template("metric.html.jinja")
-        page = template.render(
-            version=__version__,
+    with _writing("metric", path) as render:
+        render(
             target=target,
             source=source,
             notes=notes,
@@ -128,7 +121,21 @@ def write_metric_report(
             relations=strongest_relations(model),
             pictures=draw_metric_pictures(model, trial),
         )
-        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[..., None]]:
+    """Yield a function that fills the template. The file is replaced only once that has worked."""
+    with atomic_path(path) as temporary, warnings.catch_warnings():
+        # Scoring these rows has already warned of all that is odd in them.
+        warnings.simplefilter("ignore", TableWarning)
+
+        def render(**values: Any) -> None:
+            page = _environment().get_template(f"{template}.html.jinja")
+            text = page.render(version=__version__, **values)
+            temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+        yield render
 
 
 def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:

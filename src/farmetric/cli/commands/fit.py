@@ -221,11 +221,10 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
     from farmetric.cli.description import (
         describe,
         origin,
-        privacy,
         show_classes,
         show_columns,
         show_parts,
-        write_columns,
+        tell_of_files,
     )
     from farmetric.cli.output import print_json
     from farmetric.cli.scores import show_held_out
@@ -242,12 +241,4 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
         show_parts(description)
         show_held_out(facts.held_out, facts.target)
         terminal.line()
-    write_columns(description, options.columns)
-    if options.report is not None:
-        say(f"Wrote the report to {options.report}.")
-    if options.output is None:
-        note(shared.NOT_SAVED)
-    elif description["holds_training_rows"]:
-        say(f"Saved {options.output}. {privacy(description)}")
-    else:
-        say(f"Saved {options.output}. It serves `transform` and `inspect`, and holds no rows.")
+    tell_of_files(description, options)

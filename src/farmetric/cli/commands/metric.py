@@ -18,7 +18,7 @@ from os.path import expanduser
 from typing import TYPE_CHECKING, Any
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import note, say, status
+from farmetric.cli.messages import status
 
 if TYPE_CHECKING:
     from farmetric.cli.training import Labelled
@@ -133,7 +133,7 @@ def _fit(table: "Labelled", options: Namespace) -> Any:
 
 def _tell(model: Any, table: "Labelled", notes: list[str], options: Namespace) -> None:
     from farmetric.cli import terminal
-    from farmetric.cli.description import describe, origin, privacy, show_classes, write_columns
+    from farmetric.cli.description import describe, origin, show_classes, tell_of_files
     from farmetric.cli.metric import show_metric
     from farmetric.cli.output import print_json
 
@@ -146,10 +146,4 @@ def _tell(model: Any, table: "Labelled", notes: list[str], options: Namespace) -
             show_classes(description)
         show_metric(description)
         terminal.line()
-    write_columns(description, options.columns)
-    if options.report is not None:
-        say(f"Wrote the report to {options.report}.")
-    if options.output is None:
-        note(shared.NOT_SAVED)
-    else:
-        say(f"Saved {options.output}. {privacy(description)}")
+    tell_of_files(description, options)
