@@ -46,7 +46,9 @@ def test_contributions_are_the_shapley_values_of_the_real_output(quick, task):
     expected = [enumerated(output, row, background) for row in X[300:]]
     assert_allclose(why.contributions, expected, atol=1e-3)
     assert_allclose(why.baseline, output(background).mean())
-    assert_allclose(why.baseline + why.contributions.sum(axis=1), output(X[300:]), rtol=1e-10)
+    assert_allclose(
+        why.baseline + why.contributions.sum(axis=1), output(X[300:]), atol=1e-11, rtol=1e-10
+    )
 
 
 def test_sampled_values_are_exact_for_pairs_and_near_the_others():

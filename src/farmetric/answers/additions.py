@@ -39,7 +39,7 @@ def with_rows(
     return replace(
         model,
         points=np.vstack(points),
-        rows=model.rows.extended(model.kept_columns(table)[1]),
+        rows=model.rows.extended(model.kept_columns(table)),
         ids=more_ids(model.ids, len(model.points), ids),
         target=target,
         eligible=_more_eligible(model.eligible, target.weights, len(model.points)),

@@ -143,9 +143,6 @@ def stored_values(catalogue: Catalogue, rows: Array) -> pd.DataFrame:
 
 
 def _framed(X: Any) -> Any:
-    """A dict of single values is one row."""
-    if isinstance(X, dict):
-        return pd.DataFrame([X])
     return X.to_frame() if isinstance(X, pd.Series) else X
 
 

@@ -29,10 +29,13 @@ class Predictions:
     values: Array
     # Rows by the two ends of a number's range. For classes it has no columns.
     ranges: Array
-    novelty: Array
+    # None unless it was asked for, and the model has stored rows to measure it by.
+    novelty: Array | None = None
 
     @property
     def is_unfamiliar(self) -> Array:
+        if self.novelty is None:
+            return np.zeros(len(self.values), bool)
         return self.novelty > _UNFAMILIAR
 
     def frame(self, positive: int | None = None, threshold: float | None = None) -> pd.DataFrame:
@@ -49,7 +52,9 @@ class Predictions:
 
 
 @with_notes
-def predict(model: Model, X: Any, pool: Threads, coverage: float | None = None) -> Predictions:
+def predict(
+    model: Model, X: Any, pool: Threads, coverage: float | None = None, novelty: bool = False
+) -> Predictions:
     """Without a ``coverage``, the ranges have no columns."""
     if coverage is not None:
         check_coverage(coverage)
@@ -59,12 +64,14 @@ def predict(model: Model, X: Any, pool: Threads, coverage: float | None = None) 
         (
             model.ensemble.predict(query),
             query.points[:, :0] if coverage is None else ranges(model, query, float(coverage)),
-            query.mean_distance(),
+            query.mean_distance() if novelty else query.points[:, :0],
         )
-        for query in model.queries(table, pool)
+        for query in model.queries(table, pool, ranges=coverage is not None)
     ]
     values, ends, distances = map(np.concatenate, zip(*found, strict=True))
-    return Predictions(model.target, values, ends, model.novelty(table, distances))
+    return Predictions(
+        model.target, values, ends, model.novelty(table, distances) if novelty else None
+    )
 
 
 @with_notes

@@ -14,7 +14,7 @@ import numpy as np
 
 from farmetric.arrays import Array, Rows
 from farmetric.effort import Effort
-from farmetric.model.encoded import Cells, Encoded
+from farmetric.model.encoded import Choice, Encoded
 from farmetric.model.fitted import Model
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Table
@@ -23,7 +23,7 @@ _LEAST_BACKGROUND = 4
 _MOST_ENUMERATED = 6
 
 # The output for these background rows, with the chosen cells taken from the explained row.
-Mixtures = Callable[[Array, Cells], Array]
+Mixtures = Callable[[Array, Choice], Array]
 
 
 def background_rows(model: Model, effort: Effort) -> Array:
@@ -60,7 +60,7 @@ def shapley_values(
             exclude = None if own is None else np.repeat(own[first + place], len(mixed))
             return model.ensemble.predict(model.query(mixed, SERIAL, exclude))[:, output]
 
-        def mixtures(others: Array, chosen: Cells) -> Array:
+        def mixtures(others: Array, chosen: Choice) -> Array:
             def block(cut: slice) -> Array:
                 base = background.take(others[cut])
                 copies = row.take(np.zeros(len(base), int))

@@ -77,7 +77,7 @@ class NewRows:
         step, read_notes = max(1, current_effort().block_cells // (4 * width)), []
         n_rows, n_blank, comparison = 0, 0, None
         if isinstance(self._record, Model) and self._record.profile is not None:
-            comparison = Comparison(self._record.profile, self._record)
+            comparison = Comparison(self._record.profile, self._record.columns, self._record.clock)
             warnings.simplefilter("ignore", DriftWarning)
         for frame in read_chunks(
             self.options.table,
@@ -102,8 +102,10 @@ class NewRows:
             columns += [*self.carried, *self._stored]
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
-            if comparison is not None and len(self.needed) == len(self._record.rows.names):
-                comparison.observe(*self._record.kept_columns(as_table(frame[self.needed])))
+            if comparison is not None and len(self.needed) == len(self._record.profile.names):
+                comparison.observe(
+                    self._record.columns.encoding.cells(as_table(frame[self.needed]))
+                )
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
         if self._labels is not None and len(self._labels) != n_rows:
             raise InputError(

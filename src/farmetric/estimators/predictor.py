@@ -156,7 +156,9 @@ class Predictor(TableEstimator):
         return tags
 
     def _model(self) -> Model:
-        check_is_fitted(self)
+        # scikit-learn's own check takes a tenth of the time of one row.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._record
 
     def _target(self, y: Any, weights: Array) -> Classes | Numbers:
@@ -175,9 +177,9 @@ class Predictor(TableEstimator):
         return self
 
     def _predict(self, X: Any, coverage: float | None = None) -> predictions.Predictions:
-        model = self._model()
-        with threads(self.n_jobs) as pool:
-            return predictions.predict(model, X, pool, coverage).warned()
+        model, table = self._model(), as_table(X)
+        with threads(self.n_jobs, table.n_rows) as pool:
+            return predictions.predict(model, table, pool, coverage).warned()
 
     def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
         """A method's result for each partition of a Dask collection, when that is computed."""

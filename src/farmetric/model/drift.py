@@ -15,12 +15,12 @@ from farmetric.kinds import NUMERIC_KINDS
 from farmetric.notes import TableWarning
 from farmetric.tables import Schema, Table
 from farmetric.tables.cells import Floats, read_labels, shown, spell
-from farmetric.tables.encoders import Categories
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks, read_matrix, sample_rows
+from farmetric.tables.reader import Cells
 from farmetric.wording import counted, quote, quoted
 
 if TYPE_CHECKING:
-    from farmetric.model.fitted import Model
+    from farmetric.model.fitted import Columns
 
 # A finding about a batch must be less likely than this among rows like the training rows.
 _CHANCE = 1e-7
@@ -79,7 +79,7 @@ class Profile:
         for column in (i for i, kind in enumerate(kinds) if kind == "category"):
             counts = np.bincount(read_labels(sample.column(column))[0] + 1)[1:]
             commonest[column] = counts.max() / counts.sum() if counts.any() else 1
-        missing = _missing(table)
+        missing = np.asarray(pd.isna(table.values).sum(axis=0), np.intp)
         return cls(
             table.n_rows, table.names, tuple(kinds), missing, commonest, extremes, fences, sizes
         )
@@ -88,41 +88,33 @@ class Profile:
 class Comparison:
     """Counts over one or more blocks of new rows, which have the profile's columns."""
 
-    def __init__(self, profile: Profile, model: "Model") -> None:
-        columns, self._clock = model.columns, model.clock
+    def __init__(self, profile: Profile, columns: "Columns", clock: str | None) -> None:
+        self._clock = clock
         self._encoding, self._constants = columns.encoding, columns.constants or {}
-        self._importances = columns.importances[columns.encoding.sources]
+        self._importances = columns.importances
         self._changed: Counter[str] = Counter()
         self._profile, self._n_rows, width = profile, 0, len(profile.names)
-        self._missing, self._outside, self._far = np.zeros((3, width), np.intp)
+        self._missing, self._outside, self._far = (np.zeros(width, np.intp) for _ in range(3))
         self._extremes = np.full((2, width), np.nan)
-        self._levels: dict[int, set[str]] = {}
 
-    def observe(self, written: Table, table: Table) -> None:
-        """The rows as they were given, and with their text read as values."""
-        profile = self._profile
-        self._n_rows += table.n_rows
-        self._missing += _missing(written)
-        numeric, matrix = _numbers(table, list(profile.kinds))
-        (low, high), (lowest, highest) = profile.extremes[:, numeric], profile.fences[:, numeric]
-        for rows in cached_blocks(table.n_rows, len(numeric)):
-            block, seen = matrix.block(rows), self._extremes[:, numeric]
-            self._outside[numeric] += np.sum((block < low) | (block > high), axis=0)
-            self._far[numeric] += np.sum((block < lowest) | (block > highest), axis=0)
-            self._extremes[0, numeric] = np.fmin(seen[0], np.fmin.reduce(block))
-            self._extremes[1, numeric] = np.fmax(seen[1], np.fmax.reduce(block))
-        if self._n_rows < _FEWEST_ALIKE:
-            return
-        for column in (i for i, kind in enumerate(profile.kinds) if kind == "category"):
-            if len(levels := self._levels.setdefault(column, set())) < 2:
-                # Most columns show two values in their first rows.
-                cells = table.column(column)
-                first = read_labels(cells.iloc[:100])[1]
-                levels.update((first if len(first) > 1 else read_labels(cells)[1])[:2])
+    def observe(self, cells: Cells) -> None:
+        profile, matrix = self._profile, cells.matrix
+        self._n_rows += matrix.n_rows
+        self._missing -= cells.n_unread
+        low, high, seen = profile.extremes[0], profile.extremes[1], self._extremes
+        for rows in cached_blocks(matrix.n_rows, len(profile.names)):
+            block = matrix.block(rows)
+            self._missing += np.isnan(block).sum(axis=0)
+            if np.count_nonzero(outside := (block < low) | (block > high)):
+                lowest, highest = profile.fences
+                self._outside += outside.sum(axis=0)
+                self._far += ((block < lowest) | (block > highest)).sum(axis=0)
+            np.fmin(seen[0], np.fmin.reduce(block), out=seen[0])
+            np.fmax(seen[1], np.fmax.reduce(block), out=seen[1])
 
     def observe_constants(self, table: Table) -> None:
         """The same rows with all their columns, for those that never varied in training."""
-        for name in self._constants.keys() & set(table.names):
+        for name in self._constants and self._constants.keys() & set(table.names):
             codes, texts = read_labels(table.column(table.names.index(name)))
             before, now = self._constants[name], pd.Series(texts, dtype=object)
             if np.isnan(number := pd.to_numeric(before, errors="coerce")):
@@ -133,8 +125,9 @@ class Comparison:
 
     def findings(self) -> list[str]:
         """At most one sentence for each column."""
-        names = self._profile.names if self._n_rows else ()
-        found = [(name, why) for i, name in enumerate(names) if (why := self._finding(i))]
+        doubtful = np.flatnonzero(self._missing + self._outside + (self._n_rows >= _FEWEST_ALIKE))
+        names = self._profile.names
+        found = [(names[i], why) for i in doubtful.tolist() if (why := self._finding(i))]
         found += [
             (
                 name,
@@ -163,7 +156,7 @@ class Comparison:
                 f"is empty in {_rows(missing, n_rows)}, against {before:,} of {profile.n_rows:,} "
                 "in training. Check the export"
             )
-        if missing and not before and self._importances[column] >= _MAIN:
+        if missing and not before and self._importances[self._encoding.sources[column]] >= _MAIN:
             return (
                 f"lacks a value in {_rows(missing, n_rows)}, and never did in training. The model "
                 "leans on it, so those predictions are less sure"
@@ -191,16 +184,15 @@ class Comparison:
                 f"have {span((least, greatest))}. Check its "
                 "unit, its header and how it marks missing values"
             )
-        if present < _FEWEST_ALIKE or kind == "date" or is_clock:
+        if present < _FEWEST_ALIKE or kind in ("date", "text", "vector") or is_clock:
             return None
-        levels = self._levels.get(column, ())
-        is_constant = least == greatest or len(levels) == 1
+        levels = self._encoding.reader.columns[column].levels
         # One more row of the commonest value allows for the luck of a small training table.
         share = min(1, profile.commonest[column] + 2 / min(trained + 1, _SAMPLE_ROWS) ** 0.5)
-        if is_constant and share ** (present - 1) < _CHANCE:
-            if levels and not self._knows(column, next(iter(levels))):
+        if least == greatest and share ** (present - 1) < _CHANCE:
+            if levels and not least >= 0:
                 return None  # it has had the warning for an unseen category
-            value = quote(next(iter(levels))) if levels else text(least)
+            value = quote(levels[int(least)]) if levels else text(least)
             return (
                 f"is {value} in {_rows(present, n_rows)}, but varied in training. Check the "
                 "export, unless the rows were chosen so"
@@ -214,13 +206,6 @@ class Comparison:
             )
         return None
 
-    def _knows(self, column: int, level: str) -> bool:
-        source = self._encoding.sources[column]
-        ours = (
-            x for x in self._encoding.encoders if isinstance(x, Categories) and source in x.columns
-        )
-        return not any(each.one_hot.find(pd.Series([level]))[1] for each in ours)
-
 
 def _is_varied(profile: Profile, column: int, count: int) -> bool:
     """Whether so many ordinary rows would surely hold one value of the median size."""
@@ -230,12 +215,6 @@ def _is_varied(profile: Profile, column: int, count: int) -> bool:
 def _numbers(table: Table, kinds: list[str]) -> tuple[Indices, Matrix]:
     numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
     return numeric, read_matrix(table, numeric, [kinds[i] for i in numeric])[0]
-
-
-def _missing(table: Table) -> Indices:
-    if table.is_sparse:
-        return np.zeros(len(table.names), np.intp)
-    return np.asarray(pd.isna(table.values).sum(axis=0), np.intp)
 
 
 def _fences(distinct: Floats, median: float, is_date: bool) -> tuple[float, float]:

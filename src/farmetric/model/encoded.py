@@ -8,9 +8,10 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.tables import Encoding, Table
+from farmetric.tables.reader import Cells
 
 # From the positions of rows and of kept columns, which broadcast, to a mask of those cells.
-Cells = Callable[[Array, Array], Array]
+Choice = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +27,18 @@ class Encoded:
     value_columns: Array
 
     @classmethod
-    def of(
-        cls,
-        table: Table,
-        encoding: Encoding,
-        levels: Encoding | None,
-        owner: str = "farmetric",
-        quiet: bool = True,
-    ) -> "Encoded":
+    def of(cls, table: Table, encoding: Encoding, levels: Encoding | None) -> "Encoded":
+        return cls.of_cells(encoding.cells(table), encoding, levels)
+
+    @classmethod
+    def of_cells(cls, cells: Cells, encoding: Encoding, levels: Encoding | None) -> "Encoded":
         """``levels`` is the encoding of the values, which a model of format 1 does without."""
         columns = encoding.sources.searchsorted(encoding.groups)
         if levels is None:
-            inputs = encoding.transform(table, owner, quiet)
+            inputs = encoding.encode(cells)
             return cls(inputs, inputs[:, :0], columns, columns[:0])
-        values = levels.transform(table, owner, quiet)
-        inputs = encoding.from_levels(table, levels, values)
+        values = levels.encode(cells)
+        inputs = encoding.encode(cells, levels, values)
         return cls(inputs, values, columns, encoding.sources.searchsorted(levels.groups))
 
     def __len__(self) -> int:
@@ -51,9 +49,9 @@ class Encoded:
         return int(self.input_columns[-1]) + 1
 
     def take(self, rows: Array | slice) -> "Encoded":
-        return replace(self, inputs=self.inputs[rows], values=self.values[rows])
+        return Encoded(self.inputs[rows], self.values[rows], self.input_columns, self.value_columns)
 
-    def mixed(self, others: "Encoded", chosen: Cells) -> "Encoded":
+    def mixed(self, others: "Encoded", chosen: Choice) -> "Encoded":
         """With the chosen cells taken from as many other rows."""
         if sparse.issparse(self.inputs):
             inputs = _where(chosen, self.input_columns, others.inputs, self.inputs)
@@ -75,7 +73,7 @@ class Encoded:
         return sparse.csr_array(cells, (len(self), self.n_columns))
 
 
-def _where(chosen: Cells, columns: Array, first: Rows, second: Rows) -> Rows:
+def _where(chosen: Choice, columns: Array, first: Rows, second: Rows) -> Rows:
     parts = []
     for cells, wanted in (sparse.coo_array(first), True), (sparse.coo_array(second), False):
         kept = chosen(cells.row, columns[cells.col]) == wanted

@@ -26,6 +26,7 @@ from farmetric.tables.categories import ONE_HOT_LEVELS
 from farmetric.tables.cells import Floats
 from farmetric.tables.embedded import Texts
 from farmetric.tables.matrix import Indices, sample_rows
+from farmetric.tables.reader import Cells
 from farmetric.wording import quote
 
 # The training rows that stand in for held-out ones in a model of format 1.
@@ -59,6 +60,27 @@ class Columns:
         # An unnamed index is called "row", as an ordinary column may be too.
         is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
         return row_ids(X, table, table.names.index(name) if is_id else None)
+
+    def read(
+        self,
+        table: Table,
+        cuts: list[slice],
+        owner: str,
+        quiet: bool,
+        profile: Profile | None,
+        clock: str | None,
+    ) -> Iterator[tuple[slice, Cells]]:
+        """Unless ``quiet``, with a warning at the end for each column that has changed."""
+        comparison = None if quiet or profile is None else Comparison(profile, self, clock)
+        for cut in cuts:
+            cells = self.encoding.cells(table.take(cut), owner, quiet)
+            yield cut, cells
+            if comparison is not None:
+                comparison.observe(cells)
+        if comparison is not None:
+            comparison.observe_constants(table)
+            for sentence in comparison.findings():
+                warn(sentence, DriftWarning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,32 +193,41 @@ class Model:
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
         """The rows in the learned space, with a warning for each column that has changed."""
-        table = self.completed(table, quiet)
-        points = embed(table, self.columns.encoding, self.metric, pool, self._owner, quiet)
-        if not quiet:
-            self._warn_of_drift(table)
+        points = np.empty((table.n_rows, self.metric.factor.shape[1]), np.float32)
+        for cut, cells in self.read_blocks(table, quiet):
+            inputs = self.columns.encoding.encode(cells)
+            points[cut] = self.metric.transform(inputs, dtype=np.float32, pool=pool)
         return points
 
-    def encode(self, table: Table, quiet: bool = True) -> Encoded:
-        table = self.completed(table)
-        return Encoded.of(table, self.columns.encoding, self.levels, self._owner, quiet)
+    def encode(self, table: Table) -> Encoded:
+        return self.encode_cells(self.columns.encoding.cells(self.completed(table), self._owner))
 
-    def encode_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Encoded]]:
+    def encode_cells(self, cells: Cells) -> Encoded:
+        return Encoded.of_cells(cells, self.columns.encoding, self.levels)
+
+    def read_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Cells]]:
         """As many rows at a time as fit in memory, with the warnings of `embed`."""
         table = self.completed(table, quiet)
-        for cut in encoded_blocks(table, self.columns.encoding, self.metric):
-            yield cut, self.encode(table.take(cut), quiet)
-        if not quiet:
-            self._warn_of_drift(table)
+        cuts = encoded_blocks(table, self.columns.encoding, self.metric)
+        return self.columns.read(table, cuts, self._owner, quiet, self.profile, self.clock)
+
+    def encode_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Encoded]]:
+        return ((cut, self.encode_cells(cells)) for cut, cells in self.read_blocks(table, quiet))
 
     def query(self, rows: Encoded, pool: Threads, exclude: Array | None = None) -> Query:
         return self.neighbourhood.query(rows, self.n_neighbors, pool, exclude)
 
-    def queries(self, table: Table, pool: Threads, exclude: Array | None = None) -> Iterator[Query]:
-        """For all the rows of a table, as many at a time as can be predicted."""
-        for cut, rows in self.encode_blocks(table):
+    def queries(
+        self, table: Table, pool: Threads, exclude: Array | None = None, ranges: bool = True
+    ) -> Iterator[Query]:
+        """For all the rows of a table, as many at a time as can be predicted.
+
+        Only ``ranges`` need to know which cells are unknown.
+        """
+        for cut, cells in self.read_blocks(table):
+            rows = self.encode_cells(cells)
             size = self.neighbourhood.block_rows(rows, self.n_neighbors, current_effort())
-            unknown = self._unknown(table.take(cut), rows)
+            unknown = self.unknown(cells) if ranges and isinstance(self.target, Numbers) else None
             for block in blocks(len(rows), size):
                 own = None if exclude is None else exclude[cut][block]
                 query = self.query(rows.take(block), pool, own)
@@ -231,19 +262,17 @@ class Model:
         encoding = self.columns.encoding
         for each in (encoder for encoder in encoding.encoders if isinstance(encoder, Texts)):
             position = int(encoding.sources.searchsorted(each.source))
-            novelty[each.is_foreign(self.kept_columns(table)[0].column(position))] = 1
+            novelty[each.is_foreign(self.kept_columns(table).column(position))] = 1
         return novelty
 
     def mean_distances(self, points: Array, pool: Threads, exclude: Array | None = None) -> Array:
         return self.neighbourhood.mean_distances(points, self.n_neighbors, pool, exclude)
 
-    def kept_columns(self, table: Table) -> tuple[Table, Table]:
-        """Those columns of new rows as they are written, and with their text read as values."""
+    def kept_columns(self, table: Table) -> Table:
+        """Those columns of new rows, with their text read as values."""
         table = self.completed(table)
         positions = (encoding := self.columns.encoding).locate(table)
-        if np.array_equal(positions, np.arange(len(table.names))):
-            return table, encoding.read(table, positions)
-        return table.select(positions), encoding.read(table, positions).select(positions)
+        return encoding.read(table, positions).select(positions)
 
     def profiled(self) -> "Model":
         """With the profile of the rows that it now stores."""
@@ -261,28 +290,20 @@ class Model:
         own = np.arange(len(self.points))[sample_rows(len(self.points), _PROBES)]
         return np.sort(self.mean_distances(self.points[own], SERIAL, own))
 
-    def _unknown(self, table: Table, rows: Encoded) -> Array | None:
+    def unknown(self, cells: Cells) -> Array | None:
         """`Query.unknown`, or None if there is no such cell. The older formats look for none."""
-        if self.out_of_fold is None or self.profile is None or self.levels is None:
+        if self.out_of_fold is None or self.profile is None:
             return None
-        counts = self.levels.level_counts
-        # Where levels are many, the held-out rows had new ones too.
-        is_new = (rows.values < 0) & (counts > 0) & (counts <= ONE_HOT_LEVELS)
-        unknown = np.zeros((len(rows), rows.n_columns), bool)
-        unknown[is_new.nonzero()[0], rows.value_columns[is_new.nonzero()[1]]] = True
-        # A missing number is encoded as 0, so most tables need no second reading.
-        if not rows.values[:, counts == 0].all():
-            is_rare = self.profile.missing < _ENOUGH_MISSING
-            unknown |= np.asarray(pd.isna(self.kept_columns(table)[1].values)) & is_rare
+        numbers = cells.matrix.block(slice(None))
+        unknown = np.isnan(numbers) & (self.profile.missing < _ENOUGH_MISSING)
+        unknown |= (numbers < 0) & self._has_few_levels
         return unknown if unknown.any() else None
 
-    def _warn_of_drift(self, table: Table) -> None:
-        if self.profile is not None:
-            comparison = Comparison(self.profile, self)
-            comparison.observe_constants(table)
-            comparison.observe(*self.kept_columns(table))
-            for sentence in comparison.findings():
-                warn(sentence, DriftWarning)
+    @cached_property
+    def _has_few_levels(self) -> Array:
+        """Where levels are many, the held-out rows had new ones too."""
+        one_hots = (each.one_hot for each in self.columns.encoding.reader.columns)
+        return np.array([x is not None and len(x.levels) <= ONE_HOT_LEVELS for x in one_hots])
 
 
 def embed(

@@ -7,15 +7,17 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, for_kernel
 from farmetric.model.checks import are_indices, is_finite, require
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
-# Rows that go down a tree side by side, so that the processor waits for none of them.
-_BLOCK_ROWS = 256
+# Rows that go down the trees side by side, and the fewest that repay putting them into bins.
+_BLOCK_ROWS, _FEWEST_SWEPT = 1024, 64
+# Of trees whose Shapley values are wanted, so that a set of a path's columns fits in a byte.
+MOST_DEPTH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,19 +81,40 @@ class Forest:
 
     def predict(self, rows: Rows, pool: Threads) -> Array:
         """Rows by outputs: the sum of the leaves that each row reaches."""
-        if pool is UNCOMPILED:
-            walk = _walk
-        else:
-            from farmetric.model.forest_kernel import walk
         (used, features), out = self._used, np.zeros((rows.shape[0], self.n_outputs))
         rows, arrays = rows[:, used], (self.thresholds, self.children, self.values)
 
         def fill(cut: slice) -> None:
             block = rows[cut].toarray() if sparse.issparse(rows) else rows[cut]
-            walk(np.require(block, np.float32, ["C", "W"]), self.roots, features, *arrays, out[cut])
+            block = for_kernel(block)
+            if pool is UNCOMPILED:
+                _walk(block, self.roots, features, *arrays, out[cut])
+                return
+            from farmetric.model.forest_kernel import sweep, walk
+
+            if len(block) < _FEWEST_SWEPT:
+                walk(block, self.roots, features, *arrays, out[cut])
+                return
+            edges, splits = self._binned
+            bins = [own.searchsorted(column) for own, column in zip(edges, block.T, strict=True)]
+            sweep(np.array(bins, splits.dtype), self.roots, features, splits, self.values, out[cut])
 
         pool.map(fill, blocks(len(out), _BLOCK_ROWS))
         return out
+
+    @cached_property
+    def _binned(self) -> tuple[list[Array], Array]:
+        """Each used feature's thresholds, and the splits of `sweep` in the smallest type."""
+        (used, features), count = self._used, len(self.values)
+        nodes, bins, edges = np.arange(count), np.zeros(count, np.intp), []
+        order = np.argsort(features, kind="stable")
+        for own in np.split(order, features[order].searchsorted(np.arange(1, len(used)))):
+            own = own[self.children[2 * own] != own]
+            distinct, bins[own] = np.unique(self.thresholds[own], return_inverse=True)
+            edges.append(distinct)
+        firsts = np.repeat(self.roots, np.diff(self.roots, append=count))[:, None]
+        splits = np.c_[bins, np.c_[nodes, self.children.reshape(-1, 2)] - firsts]
+        return edges, splits.astype(np.min_scalar_type(max(splits.max(), bins.max() + 1)))
 
     @cached_property
     def _used(self) -> tuple[Array, Array]:

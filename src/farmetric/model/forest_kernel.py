@@ -1,4 +1,4 @@
-"""The compiled walk down a `Forest`."""
+"""The compiled ways down a `Forest`: a walk for a few rows, and a sweep for many."""
 
 import numpy as np
 
@@ -37,3 +37,34 @@ def walk(
         output = tree % out.shape[1]
         for row in range(count):
             out[row, output] += values[nodes[row]]
+
+
+@kernel
+def sweep(
+    bins: Array, roots: Array, features: Array, splits: Array, values: Array, out: Array
+) -> None:
+    """Put every split to all the rows, which the vector unit does sooner than they could walk.
+
+    ``bins`` is features by rows. A line of ``splits`` has a node's bin, and then its own number and
+    its children's, counted from the root.
+    """
+    nodes, sums = np.empty(bins.shape[1], bins.dtype), np.zeros((out.shape[1], len(out)))
+    for tree in range(len(roots)):
+        start, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(values)
+        nodes[:] = 0
+        for node in range(start, end):
+            most, own, left, right = (
+                splits[node, 0],
+                splits[node, 1],
+                splits[node, 2],
+                splits[node, 3],
+            )
+            if left != own:
+                line = bins[features[node]]
+                for row in range(len(nodes)):
+                    child, at = right if line[row] > most else left, nodes[row]
+                    nodes[row] = child if at == own else at
+        leaves, total = values[start:end], sums[tree % len(sums)]
+        for row in range(len(nodes)):
+            total[row] += leaves[nodes[row]]
+    out += sums.T

@@ -4,12 +4,13 @@ Unlike weights that only fall with distance, these let neighbours that repeat ea
 voice, and follow a slope past the last of them. So a weight can be negative.
 """
 
+import math
 from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, for_kernel
 from farmetric.model import kriging_plain
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import SERIAL, Threads, blocks
@@ -46,9 +47,9 @@ class Kernel:
 
         A point's noise is divided by its ``trust``.
         """
-        queries, points = (np.require(each, np.float32, ["C", "W"]) for each in (queries, points))
+        queries, points = for_kernel(queries), for_kernel(points)
         weights, variances = np.zeros(indices.shape), np.empty(len(indices))
-        count, fall = min(indices.shape[1], MOST_WEIGHED), -np.expm1(-(self.scale**self.power))
+        count, fall = min(indices.shape[1], MOST_WEIGHED), -math.expm1(-(self.scale**self.power))
         steps = _steps(pool)
 
         def solve(block: slice) -> None:

@@ -7,6 +7,8 @@ from farmetric.search.jit import kernel
 
 # Numbers that pass through all the steps while they are in the first-level cache.
 _CHUNK = 1024
+# Rows of a triangle that one product gives. For 48 neighbours that spares a third of the square.
+_STRIP = 16
 _LN2, _ROOT_HALF_BITS = 0.6931471805599453, 0x3F3504F3
 
 
@@ -20,20 +22,23 @@ def pair_squares(
     first, so that rounding follows the size of the neighbourhood.
     """
     count, width = indices.shape[1], points.shape[1]
-    offsets, products, norms = np.empty((count, width)), np.empty((count, count)), np.empty(count)
+    offsets, products, norms = np.empty((count, width)), np.empty(_STRIP * count), np.empty(count)
     for q in range(len(queries)):
         for i in range(count):
             point, query, offset = points[indices[q, i]], queries[q], offsets[i]
             for c in range(width):
                 offset[c] = np.float64(point[c]) - query[c]
-        np.dot(offsets, offsets.T, products)
-        for i in range(count):
-            norms[i] = products[i, i]
-            line, row = out[q, i * (i + 1) // 2 :], products[i]
-            for j in range(i):
-                square = norms[i] + norms[j] - 2 * row[j]
-                line[j] = square if square > rounding * norms[i] + least else least
-            line[i] = max(norms[i], least)
+        for start in range(0, count, _STRIP):
+            end = min(start + _STRIP, count)
+            strip = products[: (end - start) * end].reshape(end - start, end)
+            np.dot(offsets[start:end], offsets[:end].T, strip)
+            for i in range(start, end):
+                line, row = out[q, i * (i + 1) // 2 :], strip[i - start]
+                norms[i] = norm = row[i]
+                for j in range(i):
+                    square = norm + norms[j] - 2 * row[j]
+                    line[j] = square if square > rounding * norm + least else least
+                line[i] = max(norm, least)
 
 
 @kernel
@@ -95,6 +100,8 @@ def solve(pairs: Array, gain: float, sill: float, noise: Array) -> tuple[Array, 
     The last axis runs over the queries, which vectorises where one short system would not.
     """
     count, lanes = noise.shape
+    if lanes == 1:
+        return _solve_one(pairs[0], gain, sill, noise[:, 0])
     factor, solved = np.empty((pairs.shape[1], lanes)), np.empty((count, lanes))
     rest, explained = np.empty(lanes), np.zeros(lanes)
     for entry in range(pairs.shape[1]):
@@ -127,6 +134,32 @@ def solve(pairs: Array, gain: float, sill: float, noise: Array) -> tuple[Array, 
             for q in range(lanes):
                 solved[c, q] -= factor[row + c, q] * solved[i, q]
     return solved, explained
+
+
+@kernel
+def _solve_one(pairs: Array, gain: float, sill: float, noise: Array) -> tuple[Array, Array]:
+    """`solve` for one query, which vectorises along the factor's columns. The last row is k."""
+    count = len(noise)
+    factor, reciprocals = np.empty((count, count + 1)), np.zeros(count)
+    for i in range(count):
+        for j in range(i):
+            factor[j, i] = sill + gain * pairs[i * (i + 1) // 2 + j]
+        factor[i, i], factor[i, count] = sill + noise[i], sill + gain * pairs[i * (i + 3) // 2]
+    for c in range(count):
+        column = factor[c]
+        reciprocals[c] = 1 / np.sqrt(column[c]) if column[c] > noise[c] / 2 else 0
+        column *= reciprocals[c]
+        for i in range(c + 1, count):
+            share = column[i]
+            for j in range(np.uint64(i), np.uint64(count + 1)):
+                factor[i, j] -= share * column[j]
+    solved = factor[:, count].copy()
+    explained = np.sum(solved * solved)
+    for c in range(count - 1, -1, -1):
+        for j in range(c + 1, count):
+            solved[c] -= factor[c, j] * solved[j]
+        solved[c] *= reciprocals[c]
+    return solved.reshape(count, 1), np.full(1, explained)
 
 
 @kernel

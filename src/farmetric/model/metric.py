@@ -1,6 +1,7 @@
 """The learned metric as a value: plain arrays, and what follows from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -49,8 +50,13 @@ class Metric:
         """The map from surviving inputs to the learned space, which is 1-D if it is diagonal."""
         if variant == "weights":
             return np.asarray(self.weights / self.scale)
-        gains = 1 / self.scale if variant == "full" else self.weights / self.scale
-        return np.asarray(gains[:, None] * self.factor)
+        return (
+            (1 / self.scale)[:, None] * self.factor if variant == "full" else self._combined.copy()
+        )
+
+    @cached_property
+    def _combined(self) -> Array:
+        return np.asarray((self.weights / self.scale)[:, None] * self.factor)
 
     def importances(self, groups: Array | None = None, n_groups: int = 0) -> Array:
         """sqrt(diag(M̂)) in standardised units, by input or by group of them, summing to 1."""
@@ -85,7 +91,7 @@ class Metric:
         pool: Threads = SERIAL,
     ) -> Array:
         """Centred rows in the learned space. Whatever ``dtype``, the arithmetic is float64."""
-        projection = self.projection(variant)
+        projection = self._combined if variant == "combined" else self.projection(variant)
         multiply = np.multiply if projection.ndim == 1 else np.matmul
         out = np.empty((rows.shape[0], projection.shape[-1]), dtype)
         columns = slice(None) if len(self.inputs) == self.n_inputs else self.inputs

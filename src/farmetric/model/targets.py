@@ -289,7 +289,7 @@ class Numbers(Target):
     def restored(self, outputs: Array, limits: Array | None = None) -> Array:
         """Outputs in the target's own unit, within the values of its rows or the ``limits``."""
         low, high = (self.low, self.high) if limits is None else limits
-        return np.asarray((self.origin + self.unit * outputs).clip(low, high))
+        return np.asarray(np.minimum(np.maximum(self.origin + self.unit * outputs, low), high))
 
     def average(self, indices: Array, weights: Array) -> Array:
         return np.asarray(np.vecdot(self.outputs[indices, 0], weights)[:, None])
@@ -314,4 +314,4 @@ class Numbers(Target):
 
 def each_class(outputs: Array) -> Array:
     """With a column for each class, where of two only the second has one."""
-    return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs
+    return np.concatenate([1 - outputs, outputs], 1) if outputs.shape[1] == 1 else outputs

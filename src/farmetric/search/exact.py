@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, for_kernel
 from farmetric.search.plain import UNCOMPILED, nearest_squares
 from farmetric.search.threads import SERIAL, Threads, blocks
 
-# A tile of 256 x 512 scores stays in the second-level cache between the product and the scan.
-_TILE_QUERIES = 256
-_TILE_SCORES = 256 * 512
+# The more points a query sees at once, the tighter its first bound. On 8,000 points, tiles of
+# 256 x 512 that stay in the second-level cache took a third longer.
+_TILE_QUERIES = 128
+_TILE_SCORES = 128 * 8192
 
 # The leading arguments of scans.keep_nearest.
 Tile = tuple[Array, int, Array, Array, Array]
@@ -84,6 +85,11 @@ def nearest(
     stored = _prepared(points)
     if pool is UNCOMPILED:
         squares, indices = nearest_squares(queries, stored.points, count, own)
+    elif len(queries) == 1 and own is None:
+        from farmetric.search.scans import nearest_to_one
+
+        points = for_kernel(stored.points)
+        squares, indices = nearest_to_one(for_kernel(queries), points, count, _shrink(points))
     else:
         n_points = len(stored.points)
         spans = all_but(np.full(len(queries), n_points) if own is None else own, n_points)
@@ -107,15 +113,15 @@ def _prepared(points: Array | Prepared) -> Prepared:
 
 def _shrink(points: Array) -> np.float32:
     """Shrinking both norms by the product's worst rounding error makes a score a lower bound."""
-    return np.float32(1 - 4 * (points.shape[1] + 4) * np.finfo(np.float32).eps)
+    return np.float32(1 - 4 * (points.shape[1] + 4) * 2.0**-23)
 
 
 def _dense_tiles(stored: Prepared) -> Callable[[Array], Iterator[Tile]]:
-    points, extended = np.require(stored.points, np.float32, ["C", "W"]), stored.extended
+    points, extended = for_kernel(stored.points), stored.extended
     width, shrink = points.shape[1], _shrink(points)
 
     def tiles(queries: Array) -> Iterator[Tile]:
-        queries = np.require(queries, np.float32, ["C", "W"])
+        queries = for_kernel(queries)
         left = np.ones((len(queries), width + 1), np.float32)
         left[:, :width] = -2 * queries
         offsets = -shrink * np.einsum("ij,ij->i", queries, queries)

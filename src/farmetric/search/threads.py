@@ -119,10 +119,15 @@ _hide_false_matmul_warnings()
 
 
 @contextmanager
-def threads(n_jobs: int | None) -> Iterator[Threads]:
+def threads(n_jobs: int | None, n_rows: int | None = None) -> Iterator[Threads]:
     """Threads for one job: ``None`` or -1 is every core, -2 all but one, and so on."""
     if n_jobs == 0:
         raise InputError("n_jobs=0 means nothing: pass None for all cores, or a number of threads.")
+    if n_rows == 1:
+        # Setting them up would take as long as answering the row, whose products BLAS never splits.
+        _hide_false_matmul_warnings()
+        yield SERIAL
+        return
     wanted = -1 if n_jobs is None else n_jobs
     count = wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
     _hide_false_matmul_warnings()
@@ -136,5 +141,7 @@ def threads(n_jobs: int | None) -> Iterator[Threads]:
 
 def blocks(length: int, size: int) -> list[slice]:
     """Cut ``range(length)`` into equal slices of at most ``size``."""
+    if length <= size:
+        return [slice(0, length)]
     count = max(1, -(-length // max(1, size)))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]

@@ -1,6 +1,7 @@
 """One-hot inputs for a column of categories."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,11 @@ class OneHot:
         """The number of inputs."""
         return len(self.shares) + (0 if self.codes is None else CODE_BITS)
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each level's index."""
+        return {level: index for index, level in enumerate(self.levels)}
+
     def with_neutral(self, levels: list[str]) -> "OneHot":
         """Return it with more levels, whose inputs stay those of an unseen one."""
         blank = np.zeros(len(levels), np.intp)
@@ -53,26 +59,31 @@ class OneHot:
         A word that differs from a known one only in case, or as 1.0 does from 1, is that one, or
         the commonest such.
         """
-        codes, texts = read_labels(column)
-        known = {level: index for index, level in enumerate(self.levels)}
+        (codes, texts), known = read_labels(column), self.places
         if unseen := [text for text in texts if text not in known]:
             folded = {_fold(level): index for level, index in reversed(known.items())}
-            known |= {text: folded[key] for text in unseen if (key := _fold(text)) in folded}
+            known = known | {text: folded[key] for text in unseen if (key := _fold(text)) in folded}
         levels = np.array([known.get(text, -1) for text in [*texts, ""]])
         return levels[codes], [text for text in texts if text not in known]
 
     def encode(self, levels: Indices) -> NDArray[np.float32]:
         """Return the inputs of these levels, which are all 0 for an unseen one."""
-        width = len(self.shares)
-        patterns = np.zeros((width + 1, width), dtype=np.float32)
-        patterns[:-1] = (np.eye(width) - self.shares) * self.gain
-        inputs = patterns[np.append(self.slots, -1)[levels]]
+        patterns, slots = self._patterns
+        inputs = patterns[slots[levels]]
         if self.codes is None:
             return np.asarray(inputs)
         # Two codes lie about as far apart as two one-hot inputs do.
         codes = np.append(self.codes, 0)[levels, None]
         signs = (2 * (codes >> np.arange(CODE_BITS) & 1) - 1) * (codes > 0)
         return np.hstack([inputs, signs * (self.gain / CODE_BITS**0.5)], dtype=np.float32)
+
+    @cached_property
+    def _patterns(self) -> tuple[NDArray[np.float32], Indices]:
+        """The inputs of each slot, and each level's slot. The last are those of an unseen level."""
+        width = len(self.shares)
+        patterns = np.zeros((width + 1, width), dtype=np.float32)
+        patterns[:-1] = (np.eye(width) - self.shares) * self.gain
+        return patterns, np.append(self.slots, -1)
 
 
 def _fold(text: str) -> str:

@@ -6,16 +6,17 @@ A vector's coordinates mean nothing apart, so they share one scale, one test and
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.tables.cells import read_labels
-from farmetric.tables.encoders import Encoder, Numbers, Unread
-from farmetric.tables.matrix import Indices, as_slice, read_matrix, sample_rows
+from farmetric.tables.encoders import Encoder, Numbers
+from farmetric.tables.matrix import Indices, read_matrix, sample_rows
 from farmetric.tables.numbers import Inputs
+from farmetric.tables.reader import Cells, Column
 from farmetric.tables.sentences import Sentences
 from farmetric.tables.table import Table
 from farmetric.tables.vectors import read_vectors
@@ -37,7 +38,7 @@ class Vectors(Encoder):
     A missing vector counts as ``centre``, and moves by the last row of ``axes``.
     """
 
-    problem = "cells that are not vectors"
+    kind: ClassVar[str] = "vector"
 
     source: int
     centre: Array
@@ -63,13 +64,16 @@ class Vectors(Encoder):
     def keep(self, wanted: Array) -> Self:
         return self
 
-    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
-        rows, missing = self.read(table.column(int(positions[0])))
+    @property
+    def readings(self) -> list[Column]:
+        return [Column(self.kind)]
+
+    def encode(self, cells: Cells, own: Indices) -> Array:
+        rows, missing = self.read(cells.table.column(int(cells.positions[own[0]])))
         # In float64, so that a row's inputs do not depend on the size of its batch.
         inputs = np.subtract(rows, self.centre, dtype=np.float64) @ self.axes[:-1]
         inputs[missing] = self.axes[-1]
-        out[:, as_slice(places)] = inputs + self.offset
-        return {}
+        return np.asarray(inputs + self.offset)
 
     def read(self, column: pd.Series) -> tuple[Array, Array]:
         return read_vectors(column, len(self.centre))
@@ -78,6 +82,8 @@ class Vectors(Encoder):
 @dataclass(frozen=True, eq=False)
 class Texts(Vectors):
     """One column of free text, which its ``reader`` turns into vectors."""
+
+    kind = "text"
 
     reader: Words | Sentences
 

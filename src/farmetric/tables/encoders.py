@@ -3,8 +3,10 @@
 An encoder of numbers takes all the columns of its kind at once, since a table can have 50,000.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,19 +14,21 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats, declared_order
-from farmetric.tables.matrix import Indices, Matrix, as_slice, read_matrix
-from farmetric.tables.numbers import Inputs, encode_sparse, fit_dense, fit_sparse, write_dense
+from farmetric.tables.matrix import Indices, Matrix, read_matrix
+from farmetric.tables.numbers import (
+    Inputs,
+    Straight,
+    encode_dense,
+    encode_sparse,
+    fit_dense,
+    fit_sparse,
+)
+from farmetric.tables.reader import Cells, Column
 from farmetric.tables.table import Table
-
-# By column name, the texts that could not be encoded.
-Unread = dict[str, list[str]]
 
 
 class Encoder(ABC):
     """Turns some columns into inputs. ``sources`` are their positions in the training table."""
-
-    # What a warning says of the texts that could not be encoded.
-    problem: ClassVar[str]
 
     @property
     @abstractmethod
@@ -47,21 +51,17 @@ class Encoder(ABC):
         return np.zeros(len(self.groups), bool)
 
     @property
-    def origin(self) -> object:
-        """What it shares with its counterpart in an encoding with levels."""
-        return self
-
-    def from_levels(self, values: Array) -> Array:
-        """Its inputs, from those of that counterpart."""
-        return values
+    @abstractmethod
+    def readings(self) -> list[Column]:
+        """How each of its columns is read."""
 
     @abstractmethod
     def keep(self, wanted: Array) -> Self:
         """With only the columns in this mask, which holds at least one."""
 
     @abstractmethod
-    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
-        """Encode the table's columns at ``positions`` into the columns ``places`` of ``out``."""
+    def encode(self, cells: Cells, own: Indices) -> Array:
+        """Its inputs, in the order of `groups`, from the columns ``own`` of the cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,6 @@ class Numbers(Encoder):
     """A robust z-score, ramps between the quartiles or both, and a flag for missing values."""
 
     kind: ClassVar[str] = "number"
-    problem: ClassVar[str] = "cells that are not numbers, treated as missing"
 
     sources: Indices
     parts: tuple[Inputs, ...]
@@ -102,11 +101,18 @@ class Numbers(Encoder):
         extremes = None if self.extremes is None else self.extremes[:, wanted]
         return replace(self, sources=self.sources[wanted], parts=tuple(kept), extremes=extremes)
 
-    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
-        matrix, strays = self.read(table, positions)
-        ends = np.cumsum([len(part.columns) for part in self.parts])
-        write_dense(matrix, self.parts, np.split(places, ends[:-1]), out, self.extremes)
-        return {matrix.names[column]: texts for column, texts in strays.items()}
+    @property
+    def readings(self) -> list[Column]:
+        return [Column(self.kind)] * len(self.sources)
+
+    def encode(self, cells: Cells, own: Indices) -> Array:
+        if cells.matrix.n_rows == 1 and (row := self._straight.encode(cells.row[own])) is not None:
+            return row
+        return encode_dense(cells.matrix.select(own), self.parts, self.extremes)
+
+    @cached_property
+    def _straight(self) -> Straight:
+        return Straight.of(self.parts, self.extremes)
 
     def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
         return read_matrix(table, positions, [self.kind] * len(positions))
@@ -123,14 +129,12 @@ class Booleans(Numbers):
     """True and false, or yes and no, as 1 and 0."""
 
     kind = "boolean"
-    problem = "cells that are not booleans, treated as missing"
 
 
 class Dates(Numbers):
     """Seconds, and a sine and a cosine for each calendar cycle that the dates can show."""
 
     kind = "date"
-    problem = "cells that are not dates, treated as missing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +142,6 @@ class Ranks(Numbers):
     """Ordered categories, by their rank in ``orders``."""
 
     kind = "category"
-    problem = "categories not seen in training, treated as neutral"
 
     orders: tuple[tuple[str, ...], ...]
 
@@ -151,6 +154,10 @@ class Ranks(Numbers):
         orders = tuple(self.orders[i] for i in np.flatnonzero(wanted))
         return replace(super().keep(wanted), orders=orders)
 
+    @property
+    def readings(self) -> list[Column]:
+        return [Column(self.kind, order=order) for order in self.orders]
+
     def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
         return read_matrix(table, positions, [self.kind] * len(positions), self.orders)
 
@@ -158,10 +165,8 @@ class Ranks(Numbers):
 class SparseNumbers(Numbers):
     """One z-score for each column of a sparse table, moved so that zeros stay zero."""
 
-    def encode(self, table: Table, positions: Indices) -> tuple[Any, Unread]:
-        matrix, strays = self.read(table, positions)
-        unread = {matrix.names[column]: texts for column, texts in strays.items()}
-        return encode_sparse(matrix, self.parts[0]), unread
+    def encode(self, cells: Cells, own: Indices) -> Any:
+        return encode_sparse(cells.matrix.select(own), self.parts[0])
 
     def _fitted(self, table: Table, style: str) -> Self:
         return replace(self, parts=(fit_sparse(self.read(table, self.sources)[0]),))
@@ -170,8 +175,6 @@ class SparseNumbers(Numbers):
 @dataclass(frozen=True, eq=False)
 class Categories(Encoder):
     """One column of unordered categories, as centred one-hot inputs."""
-
-    problem = Ranks.problem
 
     one_hot: OneHot
 
@@ -186,18 +189,15 @@ class Categories(Encoder):
     def keep(self, wanted: Array) -> Self:
         return self
 
-    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
-        cells = table.column(int(positions[0]))
-        levels, unseen = self.one_hot.find(cells)
-        out[:, as_slice(places)] = self._inputs(levels)
-        return {cells.name: unseen} if unseen else {}
-
     @property
-    def origin(self) -> object:
-        return self.one_hot
+    def readings(self) -> list[Column]:
+        return [Column("category", self.one_hot)]
 
-    def from_levels(self, values: Array) -> Array:
-        return self._inputs(values[:, 0].astype(np.intp))
+    def encode(self, cells: Cells, own: Indices) -> Array:
+        levels, missing = cells.matrix.values[:, own[0]], self.one_hot.places.get("", -1)
+        if len(levels) == 1:
+            return self._inputs(np.array([missing if math.isnan(levels[0]) else int(levels[0])]))
+        return self._inputs(np.where(np.isnan(levels), missing, levels).astype(np.intp))
 
     def _inputs(self, levels: Indices) -> Array:
         return self.one_hot.encode(levels)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from farmetric.errors import InputError
-from farmetric.notes import warn
 from farmetric.tables.categories import fit_one_hot
 from farmetric.tables.cells import declared_order
 from farmetric.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
@@ -24,6 +23,7 @@ from farmetric.tables.encoders import (
 )
 from farmetric.tables.matrix import Indices, as_slice
 from farmetric.tables.notation import Notation, with_values
+from farmetric.tables.reader import Cells, Reader
 from farmetric.tables.schema import Schema
 from farmetric.tables.special import Coded
 from farmetric.tables.table import Table, as_positions
@@ -172,37 +172,37 @@ class Encoding:
         TableWarning
             Once for each column with unseen categories or unreadable cells.
         """
-        positions = self.locate(table, owner)
-        table = self.read(table, positions, quiet)
-        out: Any = None if self.sparse else np.empty((table.n_rows, len(self.groups)), np.float32)
-        for encoder, at in zip(self.encoders, self._places, strict=True):
-            found = positions[self.sources.searchsorted(encoder.columns)]
-            if isinstance(encoder, SparseNumbers):
-                out, unread = encoder.encode(table, found)
-            else:
-                unread = encoder.write(table, found, out, at)
-            for name, texts in () if quiet else unread.items():
-                warn(f"Column {name!r} has {encoder.problem}: {quoted(texts)}.")
-        return out
+        return self.encode(self.cells(table, owner, quiet))
 
-    def from_levels(self, table: Table, levels: "Encoding", values: Any) -> Any:
-        """Return `transform` of a table, given its ``values`` under an encoding `with_levels`.
+    def cells(self, table: Table, owner: str = "farmetric", quiet: bool = True) -> Cells:
+        """Read the needed columns, with the warnings of `transform`."""
+        return self.reader.read(table, self.locate(table, owner), quiet)
 
-        A column whose encoder the two have in common is not read again.
-        """
+    def encode(self, cells: Cells, levels: "Encoding | None" = None, values: Any = None) -> Any:
+        """Return the inputs. Text and vectors are copied from the ``values`` under ``levels``."""
         if self.sparse:
-            return values
-        known, positions = {each.origin for each in levels.encoders}, self.locate(table)
-        if not all(each.origin in known for each in self.encoders):
-            table = self.read(table, positions)
-        out = np.empty((table.n_rows, len(self.groups)), np.float32)
-        for encoder, at in zip(self.encoders, self._places, strict=True):
-            if encoder.origin in known:
-                own = as_slice(np.flatnonzero(np.isin(levels.groups, encoder.columns)))
-                out[:, as_slice(np.sort(at))] = encoder.from_levels(values[:, own])
+            return self.encoders[0].encode(cells, self._plan[0][0]) if levels is None else values
+        out = np.empty((cells.matrix.n_rows, len(self.groups)), np.float32)
+        for encoder, (own, at) in zip(self.encoders, self._plan, strict=True):
+            if levels is not None and isinstance(encoder, Vectors) and encoder in levels.encoders:
+                out[:, at] = values[:, levels._plan[levels.encoders.index(encoder)][1]]
             else:
-                encoder.write(table, positions[self.sources.searchsorted(encoder.columns)], out, at)
+                out[:, at] = encoder.encode(cells, own)
         return out
+
+    @cached_property
+    def reader(self) -> Reader:
+        places = np.concatenate([own for own, _ in self._plan]).argsort().tolist()
+        columns = [column for encoder in self.encoders for column in encoder.readings]
+        kept = (each for each in self.notations if each.source in self.sources)
+        notations = {int(self.sources.searchsorted(each.source)): each for each in kept}
+        return Reader(self.names, tuple(columns[i] for i in places), notations)
+
+    @cached_property
+    def _plan(self) -> list[tuple[Indices, Indices | slice]]:
+        """For each encoder, its columns among the needed ones, and its inputs."""
+        pairs = zip(self.encoders, self._places, strict=True)
+        return [(self.sources.searchsorted(each.columns), as_slice(at)) for each, at in pairs]
 
     @cached_property
     def _places(self) -> list[Indices]:

@@ -39,15 +39,24 @@ class Matrix:
     values: Any
     columns: Indices
     names: Sequence[str]
+    # Whether the columns are known to be in their order, which spares a check.
+    ascends: bool = False
 
     @property
     def n_rows(self) -> int:
         """The number of rows."""
         return int(self.values.shape[0])
 
+    def select(self, columns: Indices) -> "Matrix":
+        """Return the matrix of some of its columns, which ascend."""
+        if len(columns) == len(self.columns):
+            return self
+        return Matrix(self.values, self.columns[columns], [self.names[i] for i in columns.tolist()])
+
     def block(self, rows: Indices | slice, columns: Indices | slice = slice(None)) -> Floats:
         """Return a dense block, which may be a view of the caller's data."""
-        chosen = as_slice(self.columns[columns])
+        is_whole = isinstance(columns, slice) and len(self.columns) == self.values.shape[1]
+        chosen = columns if is_whole and self.ascends else as_slice(self.columns[columns])
         if sparse.issparse(self.values):
             block = self.values[rows][:, chosen].toarray()
         elif isinstance(rows, slice) or isinstance(chosen, slice):
@@ -137,7 +146,8 @@ def read_matrix(
 
 def as_slice(indices: Indices) -> Indices | slice:
     """Return consecutive indices as a slice, which NumPy serves without a copy."""
-    if len(indices) and (np.diff(indices) == 1).all():
+    is_span = len(indices) and indices[-1] - indices[0] == len(indices) - 1
+    if is_span and (indices[1:] > indices[:-1]).all():
         return slice(int(indices[0]), int(indices[-1]) + 1)
     return indices
 

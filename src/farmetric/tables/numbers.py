@@ -1,6 +1,7 @@
 """Fit and apply the inputs of numeric columns, dense or sparse."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ class Inputs:
     mean: Floats
     gain: Floats
 
+    @cached_property
+    def cut(self) -> Indices | slice:
+        return as_slice(self.columns)
+
     def subset(self, chosen: NDArray[Any]) -> "Inputs":
         """Return the inputs given by positions or a mask."""
         return Inputs(self.form, *(array[chosen] for array in self._arrays()))
@@ -39,6 +44,46 @@ class Inputs:
 
     def _arrays(self) -> tuple[NDArray[Any], ...]:
         return self.columns, self.start, self.width, self.mean, self.gain
+
+
+@dataclass(frozen=True, eq=False)
+class Straight:
+    """All the parts of `encode_dense` as one clipped line, for one row in a few array operations.
+
+    That holds for values from ``least`` to ``most``. A missing value gives ``blank``.
+    """
+
+    inputs: Inputs
+    floor: Floats
+    ceiling: Floats
+    least: Floats
+    most: Floats
+    blank: Floats
+
+    @classmethod
+    def of(cls, parts: tuple[Inputs, ...], extremes: Floats | None) -> "Straight":
+        inputs = Inputs("", *map(np.concatenate, zip(*(x._arrays() for x in parts), strict=True)))
+        forms = np.repeat([part.form for part in parts], [len(part.columns) for part in parts])
+        is_score, is_ramp, is_gap = (forms == form for form in ("score", "ramp", "gap"))
+        # A little inside the limit, so that rounding cannot carry a score over it.
+        reach = 0.99 * formulas.SOFT_LIMIT * inputs.width * [[-1], [1]]
+        everything = np.finfo(float).max * np.array([[-1], [1]])
+        ends = np.select([is_score, is_gap], [inputs.start + reach, everything], -everything)
+        if extremes is not None:
+            ends = np.where(is_ramp, extremes[:, inputs.columns], ends)
+        floor, ceiling = np.where(is_score, -np.inf, 0), np.where(is_score, np.inf, is_ramp)
+        blank = is_gap * (1 - inputs.mean) * inputs.gain
+        return cls(inputs, floor, ceiling, ends[0], ends[1], blank)
+
+    def encode(self, row: Floats) -> Floats | None:
+        """None if a value is out of its range."""
+        inputs, values = self.inputs, row[self.inputs.columns]
+        if np.count_nonzero((values < self.least) | (values > self.most)):
+            return None
+        line = np.minimum(
+            np.maximum((values - inputs.start) / inputs.width, self.floor), self.ceiling
+        )
+        return np.where(np.isnan(values), self.blank, (line - inputs.mean) * inputs.gain)[None]
 
 
 def fit_dense(matrix: Matrix, extremes: Extremes, style: str, cycles: bool) -> tuple[Inputs, ...]:
@@ -85,24 +130,22 @@ def fit_sparse(matrix: Matrix) -> Inputs:
     return scores.subset(np.argsort(scores.columns))
 
 
-def write_dense(
-    matrix: Matrix,
-    parts: tuple[Inputs, ...],
-    places: list[Indices],
-    out: NDArray[np.float32],
-    extremes: Floats | None,
-) -> None:
-    """Encode every row, writing each part's inputs to its `places` among the columns of `out`."""
-    plan = [(p, as_slice(p.columns), as_slice(at)) for p, at in zip(parts, places, strict=True)]
-    for rows in cached_blocks(matrix.n_rows, sum(map(len, places))):
-        block = matrix.block(rows)
+def encode_dense(
+    matrix: Matrix, parts: tuple[Inputs, ...], extremes: Floats | None
+) -> NDArray[np.float32]:
+    """Encode every row, with the parts' inputs side by side."""
+    out = np.empty((matrix.n_rows, sum(len(part.columns) for part in parts)), np.float32)
+    for rows in cached_blocks(*out.shape):
+        block, at = matrix.block(rows), 0
         if (infinite := np.isinf(block)).any():
             matrix.refuse_infinity(np.flatnonzero(infinite.any(axis=0)))
-        for part, columns, at in plan:
-            encoded = part.encode(block[:, columns])
+        for part in parts:
+            values = block[:, part.cut]
+            encoded = part.encode(values)
             if part.form == "ramp" and extremes is not None:
-                _extend(encoded, block[:, columns], part, extremes[:, part.columns])
-            out[rows, at] = encoded
+                _extend(encoded, values, part, extremes[:, part.cut])
+            out[rows, at : (at := at + len(part.columns))] = encoded
+    return out
 
 
 def _extend(encoded: Floats, values: Floats, ramps: Inputs, extremes: Floats) -> None:

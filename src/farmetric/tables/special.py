@@ -10,8 +10,10 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.tables.cells import Floats, spell
-from farmetric.tables.encoders import Encoder, Numbers, Unread
-from farmetric.tables.matrix import Indices, read_matrix
+from farmetric.tables.encoders import Encoder, Numbers
+from farmetric.tables.matrix import Indices, Matrix, read_matrix
+from farmetric.tables.numbers import encode_dense
+from farmetric.tables.reader import Cells, Column
 from farmetric.tables.table import Table, as_table
 from farmetric.wording import quote, quoted
 
@@ -26,15 +28,13 @@ _MOST_CODES, _FEWEST_VALUES, _STEPS = 4, 5, 5
 class Coded(Encoder):
     """One column of numbers. ``numbers`` encodes its real values, and then a flag for each code."""
 
-    problem = Numbers.problem
-
     source: int
     codes: Floats
     numbers: Numbers
 
     @classmethod
     def fit(cls, table: Table, source: int, codes: Floats, style: str) -> Self:
-        apart = _apart(table, source, codes)[0]
+        apart = as_table(_apart(read_matrix(table, np.array([source]), ["number"])[0], codes))
         return cls(source, codes, Numbers.fit(apart, np.arange(1 + len(codes)), style))
 
     @property
@@ -52,20 +52,22 @@ class Coded(Encoder):
     def keep(self, wanted: Array) -> Self:
         return self
 
-    def write(self, table: Table, positions: Indices, out: Array, places: Indices) -> Unread:
-        apart, unread = _apart(table, int(positions[0]), self.codes)
-        self.numbers.write(apart, self.numbers.sources, out, places)
-        return unread
+    @property
+    def readings(self) -> list[Column]:
+        return [Column("number")]
+
+    def encode(self, cells: Cells, own: Indices) -> Array:
+        apart, numbers = _apart(cells.matrix.select(own), self.codes), self.numbers
+        return encode_dense(Matrix(apart, numbers.sources, ()), numbers.parts, numbers.extremes)
 
 
-def _apart(table: Table, position: int, codes: Floats) -> tuple[Table, Unread]:
-    matrix, strays = read_matrix(table, np.array([position]), ["number"])
+def _apart(matrix: Matrix, codes: Floats) -> Floats:
+    """The real values of its one column, and then a flag for each code."""
     values = matrix.block(slice(None))
     if np.isinf(values).any():
         matrix.refuse_infinity(np.zeros(1, np.intp))
     flags = which_code(values[:, 0], codes)[:, None] == np.arange(len(codes))
-    apart = as_table(np.hstack([np.where(flags.any(axis=1, keepdims=True), np.nan, values), flags]))
-    return apart, {matrix.names[0]: strays[0]} if strays else {}
+    return np.hstack([np.where(flags.any(axis=1, keepdims=True), np.nan, values), flags])
 
 
 def which_code(values: Array, codes: Iterable[float]) -> Indices:

@@ -13,6 +13,8 @@ from scipy import sparse
 from farmetric.errors import InputError
 from farmetric.wording import quoted
 
+# So few rows are quicker to read cell by cell than column by column.
+FEW_ROWS, _NARROW = 32, 100
 MAX_COLUMNS = 5_000_000  # above a hashed text vectoriser's 2**20; names alone take 300 MB here
 
 
@@ -57,6 +59,8 @@ class Table:
 
     def take(self, rows: ArrayLike | slice) -> "Table":
         """Return the rows given by positions, a mask or a slice."""
+        if isinstance(rows, slice) and rows == slice(0, self.n_rows):
+            return self
         values = self.values.iloc[rows] if self.is_frame else self.values[rows]
         return replace(self, values=values)
 
@@ -69,7 +73,8 @@ class Table:
     def column(self, position: int) -> pd.Series:
         """Return one column as a series that carries its name."""
         if self.is_frame:
-            return self.values.iloc[:, position].rename(self.names[position])
+            column, name = self.values.iloc[:, position], self.names[position]
+            return column if column.name == name else column.rename(name)
         values = self.values[:, [position]]
         values = values.toarray() if self.is_sparse else values
         return pd.Series(values[:, 0], name=self.names[position])
@@ -80,8 +85,8 @@ def as_table(X: Any) -> Table:
 
     Parameters
     ----------
-    X : frame, array, list of lists or sparse matrix
-        Frames may come from pandas, polars or pyarrow.
+    X : frame, array, list of lists, sparse matrix, dict or list of dicts
+        Frames may come from pandas, polars or pyarrow. A dict is one row.
 
     Returns
     -------
@@ -89,20 +94,28 @@ def as_table(X: Any) -> Table:
     """
     if isinstance(X, Table):
         return X
-    values = X.to_pandas() if hasattr(X, "to_pandas") else X
+    rows = [X] if isinstance(X, Mapping) and not sparse.issparse(X) else X
+    if isinstance(rows, list) and rows and all(isinstance(row, Mapping) for row in rows):
+        return _of_dicts(rows)
+    values = X.to_pandas() if hasattr(type(X), "to_pandas") else X
     if not isinstance(values, pd.DataFrame) and not sparse.issparse(values):
         values = _as_array(values)
     _check_shape(values.shape)
     if isinstance(values, np.ndarray) and values.dtype.kind not in "biufc":
         values = pd.DataFrame(values)
     is_frame = isinstance(values, pd.DataFrame)
-    dtypes = set(values.dtypes) if is_frame else {values.dtype}
+    if not is_frame:
+        dtypes = {values.dtype}
+    else:
+        # One row is read cell by cell, in less time than pandas takes to list its types.
+        is_short = len(values) == 1 and values.shape[1] <= _NARROW
+        dtypes = set() if is_short else set(values.dtypes.tolist())
     if any(dtype.kind == "c" for dtype in dtypes):
         raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
 
     width = values.shape[1]
-    named = is_frame and list(values.columns) != list(range(width))
-    names = tuple(map(str, values.columns)) if named else tuple(f"x{i}" for i in range(width))
+    named = is_frame and (given := values.columns.tolist()) != list(range(width))
+    names = tuple(map(str, given)) if named else tuple(f"x{i}" for i in range(width))
     if named and len(set(names)) < width:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"Duplicate column names: {quoted(repeated)}. Rename or drop the copies.")
@@ -120,6 +133,17 @@ def as_table(X: Any) -> Table:
             values = values.copy()
             values.sum_duplicates()
     return Table(values, names, named, units, declared)
+
+
+def _of_dicts(rows: list[Mapping[Any, Any]]) -> Table:
+    """A key that a row lacks is a missing value."""
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    _check_shape((len(rows), len(keys)))
+    cells = np.fromiter((row.get(key) for row in rows for key in keys), object)
+    frame = pd.DataFrame(cells.reshape(len(rows), -1), dtype=object, copy=False)
+    if len(rows) > FEW_ROWS:
+        frame = frame.infer_objects()
+    return Table(frame, tuple(map(str, keys)), True)
 
 
 def _as_array(X: Any) -> NDArray[Any] | pd.DataFrame:

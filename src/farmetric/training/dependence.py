@@ -63,7 +63,7 @@ def find_kinship(
 ) -> Kinship:
     """Subjects are guessed only where neither groups nor times are given."""
     levels, own, findings = encoding.with_levels(), np.arange(table.n_rows), []
-    values = levels.transform(table, quiet=True)
+    values = levels.encode(cells := levels.cells(table))
     twins, stamps = find_stamped_twins(values, levels.groups, target)
 
     def tell(before: Array, after: Array, what: str) -> None:
@@ -73,7 +73,7 @@ def find_kinship(
     but = f" but for {quoted([table.names[i] for i in stamps])}" if len(stamps) else ""
     tell(own, twins, f"are copies of others{but}")
     if len(encoding.sources) > 2:
-        near = first_near(encoding.from_levels(table, levels, values), pool)
+        near = first_near(encoding.encode(cells, levels, values), pool)
         if near is not None:
             tell(twins, near := _tied([twins, near]), "nearly equal another row")
             twins = near

@@ -76,7 +76,7 @@ def run(options: Namespace) -> None:
         for rows in table.chunks(model.target.n_outputs + 1):
             with quickest(len(rows), model.points, saved.n_jobs) as pool:
                 found = predict(
-                    model, rows[table.needed], pool, options.coverage or COVERAGE
+                    model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
                 ).warned()
             frame, is_unfamiliar = found.frame(positive, options.threshold), found.is_unfamiliar
             n_rows, n_unfamiliar = n_rows + len(rows), n_unfamiliar + int(is_unfamiliar.sum())

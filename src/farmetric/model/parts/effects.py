@@ -1,7 +1,9 @@
 """Column effects: an additive model, with a curve for a number and a value for each category."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +21,8 @@ from farmetric.tables.matrix import Indices
 
 LINE, CURVE, LEVELS, FLAT = range(4)
 _BLOCK_CELLS = 1 << 21
+# Up to so many, plain Python is quicker for one row than a sparse design.
+_FEW_TERMS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,25 @@ class Terms:
         design.eliminate_zeros()
         return design
 
+    def of_row(self, inputs: Array) -> tuple[list[float], list[int]]:
+        """The entries of one row's design, and their columns."""
+        sizes, places = list[float](), list[int]()
+        for value, (form, start, knots) in zip(inputs[0].tolist(), self._listed, strict=True):
+            if form == CURVE:
+                left = bisect_right(knots, value, 1, len(knots) - 1) - 1
+                along = min(max((value - knots[left]) / (knots[left + 1] - knots[left]), 0), 1)
+                sizes += 1 - along, along
+                places += start + left, start + left + 1
+            elif form == LINE or (form == LEVELS and value >= 0):
+                sizes.append(value if form == LINE else 1)
+                places.append(start if form == LINE else start + int(value))
+        return sizes, places
+
+    @cached_property
+    def _listed(self) -> list[tuple[int, int, list[float]]]:
+        terms = zip(self.forms.tolist(), pairwise(self.starts.tolist()), strict=True)
+        return [(form, a, self.knots[a:b].tolist() * (form == CURVE)) for form, (a, b) in terms]
+
 
 @dataclass(frozen=True, eq=False)
 class Effects(Part):
@@ -107,6 +130,11 @@ class Effects(Part):
 
     def expected(self, values: Rows) -> Array:
         """The expected outputs of rows with these values, a block at a time."""
+        if values.shape[0] == 1 and len(self.terms.forms) <= _FEW_TERMS:
+            sizes, places = self.terms.of_row(
+                values.toarray() if sparse.issparse(values) else values
+            )
+            return self.mean((np.array(sizes) @ self.coefficients[places] + self.intercept)[None])
         cuts = blocks(values.shape[0], _BLOCK_CELLS // min(len(self.terms.forms), 1000))
         return np.vstack([self.mean(self.scores(self.terms.expand(values[cut]))) for cut in cuts])
 

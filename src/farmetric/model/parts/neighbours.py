@@ -53,14 +53,14 @@ class Neighbours(Voter):
 
     def predict(self, query: Query) -> Evidence:
         mean, difference, spreads = self.estimates(query)
-        votes = [mean + share * difference for share in self.adjustments]
-        expected = np.mean(votes, axis=0)
+        votes = mean[..., None] + difference[..., None] * self.adjustments
+        expected = votes.sum(axis=-1) / len(self.adjustments)
         if not isinstance(query.stored.target, Classes):
-            return Evidence(expected, np.stack(votes, axis=-1), spreads)
-        bent = (np.logaddexp(0, each_class(vote) / self.softness) + 0.1 for vote in votes)
+            return Evidence(expected, votes, spreads)
+        bent = np.logaddexp(0, each_class(votes) / self.softness) + 0.1
         # Near a half, twice a probability moves the odds as its logarithm does.
-        terms = [*(np.log(self.softness * each) for each in bent), 2 * each_class(expected)]
-        return Evidence(expected, np.stack(terms, axis=-1))
+        terms = np.log(self.softness * bent), 2 * each_class(expected)[..., None]
+        return Evidence(expected, np.concatenate(terms, -1))
 
     def estimates(self, query: Query) -> tuple[Array, Array, tuple[Array, ...]]:
         """The neighbours' mean, the row's effects less theirs, and the signs of a large error.
@@ -69,9 +69,9 @@ class Neighbours(Voter):
         """
         target, rows = query.stored.target, query.neighbours
         effects, (weights, variances) = query.ask(self.effects).expected, self._kriging(query)
-        mean, difference = target.average(rows, weights), np.zeros_like(effects)
+        mean, difference = target.average(rows, weights), np.zeros(effects.shape)
         if self.stored_effects.shape[1]:
-            difference = effects - np.einsum("ij,ijk->ik", weights, self.stored_effects[rows])
+            difference = effects - (weights[:, None] @ self.stored_effects[rows])[:, 0]
         if isinstance(target, Classes):
             if mean.shape[1] > effects.shape[1]:
                 # Neighbours of a class that was added after the fit leave their say to the effects.
@@ -81,7 +81,8 @@ class Neighbours(Voter):
             return mean, difference, ()
         near = rows[:, :_SCATTER_ROWS]
         residuals = target.outputs[near, 0] - self.stored_effects[near, 0]
-        scatter = np.abs(residuals - residuals.mean(axis=1, keepdims=True)).mean(axis=1)
+        residuals -= residuals.sum(axis=1, keepdims=True) / near.shape[1]
+        scatter = np.abs(residuals).sum(axis=1) / near.shape[1]
         return mean, difference, (variances, scatter + 0.01)
 
     def prior(self, target: Target) -> Array:

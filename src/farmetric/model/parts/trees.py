@@ -119,4 +119,4 @@ def _features(values: Rows, numbers: Indices, categories: Sequence[TargetStatist
 
 def _joined(numbers: Rows, statistics: list[Array]) -> Rows:
     """A sparse table has no categories, and stays sparse."""
-    return np.hstack([numbers, *statistics], dtype=np.float32) if statistics else numbers
+    return np.concatenate([numbers, *statistics], 1, dtype=np.float32) if statistics else numbers

@@ -20,6 +20,7 @@ from farmetric.tables.written.text import skipping_clean, try_cast, without, wit
 # Each pair of words is less sure to mean a boolean than the one before.
 _TRUE = ("true", "yes", "1", "1.0", "t", "y")
 _FALSE = ("false", "no", "0", "0.0", "f", "n")
+BOOLEANS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys(_FALSE, 0.0)
 EXACT_IN_FLOAT = 2**53
 _SAMPLE_CELLS = 200
 FEW_VALUES = 12  # with no more, a recurring word is a category: 1, 2, 3, "4 or more"
