@@ -24,6 +24,8 @@ BRIEF = Effort(
     path_rows=300,
     shapley_predictions=500,
     shapley_background=16,
+    mixtures=1500,
+    student_rounds=25,
 )
 
 

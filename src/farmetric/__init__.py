@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from farmetric.answers.explanation import Explanation as Explanation
     from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
+    from farmetric.estimators.compact import CompactModel as CompactModel
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
     from farmetric.estimators.metric import FARMMetric as FARMMetric
     from farmetric.estimators.regressor import FARMRegressor as FARMRegressor
     from farmetric.estimators.selector import FARMSelector as FARMSelector
+    from farmetric.exports import compact as compact
+    from farmetric.exports import export as export
     from farmetric.files import read_table as read_table
     from farmetric.notes import TableWarning as TableWarning
     from farmetric.objective.losses import Loss as Loss
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _HOMES = {
+    "CompactModel": "estimators.compact",
     "Evaluation": "analysis.evaluation",
     "Explanation": "answers.explanation",
     "FARM": "estimators.farm",
@@ -48,8 +52,10 @@ _HOMES = {
     "SmoothHinge": "objective.losses",
     "TableWarning": "notes",
     "assess": "analysis.assessment",
+    "compact": "exports",
     "evaluate": "analysis.evaluation",
     "explain": "analysis.questions",
+    "export": "exports",
     "load": "storage.model_file",
     "read_table": "files",
     "relations": "analysis.relations",

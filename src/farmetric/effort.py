@@ -36,6 +36,9 @@ class Effort:
     # For one explained row: its predictions, and the most rows in its background.
     shapley_predictions: int = 2600
     shapley_background: int = 64
+    # Mixtures of training rows whose answers teach a compact model, and the most trees it gets.
+    mixtures: int = 100_000
+    student_rounds: int = 600
     # Rows that `assess` learns from, and that it scores: an accuracy's standard error is then
     # at most 0.007.
     assessment_rows: int = 20_000

@@ -19,6 +19,14 @@ class TableWarning(UserWarning):
     """Something in the data was worked round, and the user should know."""
 
 
+class UnreadWarning(TableWarning):
+    """A cell is not of its column's kind. The server refuses such a row."""
+
+
+class OwnRowWarning(TableWarning):
+    """A row is a stored one. The server says so only to those who may see stored rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Answer(Generic[Data]):
     data: Data

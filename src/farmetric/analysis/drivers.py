@@ -4,23 +4,26 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from farmetric.analysis.rows import fitted_columns, fitted_model
+from farmetric.analysis.rows import fitted_columns, fitted_model, fitted_record
+from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
-from farmetric.estimators.tabular import TableEstimator
+from farmetric.estimators.tabular import WithColumns
 from farmetric.model.directions import Direction
 from farmetric.model.labels import find_class
 from farmetric.model.targets import Classes
 
 
 def importance_meaning(estimator: Any) -> str:
-    if isinstance(estimator, FARMMetric) or not isinstance(estimator, TableEstimator):
+    if isinstance(estimator, FARMMetric) or not isinstance(estimator, WithColumns):
         return "each column's share of the spread in the learned space"
     if fitted_columns(estimator).errors is None:
         return (
             "each column's share of the spread in the learned space, as release 0.1 stored it. "
             "That can differ widely from its effect on predictions, which a new fit measures"
         )
+    if isinstance(estimator, CompactModel):
+        return "each column's share of the rise in the full model's loss when it is shuffled"
     if (
         isinstance(estimator, Predictor)
         and (found := fitted_model(estimator, "farmetric").dependence)
@@ -30,12 +33,12 @@ def importance_meaning(estimator: Any) -> str:
     return "each column's share of the rise in held-out loss when it is shuffled"
 
 
-def shown_directions(estimator: TableEstimator, positive: Any) -> list[Direction]:
+def shown_directions(estimator: WithColumns, positive: Any) -> list[Direction]:
     """The most important first. Of two classes, they are for the one that is looked for."""
     directions = list(fitted_columns(estimator).directions)
-    if positive is None or not isinstance(estimator, Predictor):
+    if positive is None or not isinstance(estimator, Predictor | CompactModel):
         return directions
-    target = fitted_model(estimator, "farmetric").target
+    target = fitted_record(estimator, "farmetric").target
     if not isinstance(target, Classes) or len(target.labels) != 2:
         return directions
     label = str(target.labels[find_class(target.labels, positive)])

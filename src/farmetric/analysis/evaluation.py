@@ -15,7 +15,7 @@ from farmetric.analysis.measures import (
     clearly_beats,
     number_scores,
 )
-from farmetric.analysis.rows import fitted_model
+from farmetric.analysis.rows import fitted_record
 from farmetric.arrays import Array
 from farmetric.estimators.checks import as_numbers, check_weights
 from farmetric.lazy import in_memory
@@ -93,15 +93,14 @@ def evaluate(
 
     Parameters
     ----------
-    model : FARMClassifier or FARMRegressor
+    model : FARMClassifier, FARMRegressor or CompactModel
         Fitted. Its own training rows would flatter it; `assess` holds rows out.
     X : frame, array or sparse matrix
     y : array of shape (n_rows,)
         The true targets. As labels 1, 1.0 and "1" are the same, and case may differ if only one
         class fits. A label that was not seen in training counts as an error, with a warning.
     positive : label, optional
-        The class that is looked for. Of two classes it is by default the second, or the first if
-        that has under 40% of the training rows.
+        The class that is looked for. By default the model's ``positive_``.
     sample_weight : array of shape (n_rows,), optional
         What each row counts in the scores.
 
@@ -137,7 +136,7 @@ def warn_if_off(evaluation: Evaluation) -> None:
     cause = "They differ from the training rows, as later rows can: fit again with some of them."
     if (held := ours.get("coverage", 1)) < min(COVERAGE - 0.6 * chance, _POOR):
         warn(f"The {COVERAGE:.0%} ranges held only {held:.0%} of these rows. {cause}")
-    target = fitted_model(evaluation.model, "evaluate").target
+    target = fitted_record(evaluation.model, "evaluate").target
     is_plain = isinstance(target, Classes) and not np.ptp(target.class_weights)
     if is_plain and (off := ours["calibration_error"]) > _MISCALIBRATED + 1.5 * chance:
         warn(f"The probabilities are off by {100 * off:.0f} points on these rows. {cause}")
@@ -152,7 +151,7 @@ def evaluate_beside(
     model: Any, X: Any, y: Any, positive: Any, others: dict[str, Array], weights: Array
 ) -> Evaluation:
     """``others`` holds other methods' answers for the same rows."""
-    target = fitted_model(model, "evaluate").target
+    target = fitted_record(model, "evaluate").target
     place = positive_class(target, positive)
     weights = weights / weights.mean()
     if isinstance(target, Numbers):
@@ -169,7 +168,7 @@ def evaluate_beside(
 def _of_numbers(
     model: Any, target: Numbers, X: Any, y: Any, others: dict[str, Array], weights: Array
 ) -> Evaluation:
-    record, table = fitted_model(model, "evaluate"), as_table(X)
+    record, table = fitted_record(model, "evaluate"), as_table(X)
     truth = as_numbers(y, table.n_rows, "evaluate")
     found = model._predict(table, COVERAGE)
     estimates, (lower, upper) = found.values[:, 0], found.ranges.T
@@ -231,13 +230,14 @@ def _of_classes(
         counts.reshape(-1, n_classes), labels.rename("label"), pd.Index(classes, name="prediction")
     )
     predictions = {
-        "id": fitted_model(model, "evaluate").query_ids(X, table),
+        "id": fitted_record(model, "evaluate").query_ids(X, table),
         "label": labels[truth],
         "prediction": classes[predicted],
         "probability": probabilities.max(axis=1),
         "correct": predicted == truth,
     }
-    is_uneven = np.ptp(score_weights(target.values, target.class_weights)) > 0
+    codes = np.repeat(np.arange(n_classes), fitted_record(model, "evaluate").sizes)
+    is_uneven = np.ptp(score_weights(codes, target.class_weights)) > 0
     accuracy = headline = "balanced_accuracy" if is_uneven else "accuracy"
     if positive is not None:
         predictions["positive_probability"] = probabilities[:, positive]

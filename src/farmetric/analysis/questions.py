@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.rows import fitted_model, searchable
+from farmetric.analysis.fast import student_of
+from farmetric.analysis.rows import fitted_record, searchable
 from farmetric.answers.explanation import Explanation, explain_rows
 from farmetric.answers.lookup import Lookup
 from farmetric.errors import InputError
@@ -65,7 +66,7 @@ def similar(
         return lookup.of_stored(own, int(n_neighbors), pool)
 
 
-def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
+def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Explanation:
     """Say which columns and which neighbours are behind each prediction.
 
     For classes it also splits a gap by column: the mean squared distance to the runner-up's
@@ -73,12 +74,17 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
 
     Parameters
     ----------
-    model : FARMClassifier or FARMRegressor
+    model : FARMClassifier, FARMRegressor or CompactModel
         Fitted.
-    X : frame, array or sparse matrix
+    X : frame, array, sparse matrix or dict
     label : label, optional
         The class whose probability the contributions add up to. By default ``classes_[1]`` of two
-        classes, and of more each row's predicted class.
+        classes, and of more each row's predicted class. `Explanation.reasons` are by default for
+        the class that the model looks for.
+    fast : bool, default=False
+        Take the contributions from trees that follow the model, which are taught in some seconds
+        at the first call. They still add up to the model's own answer. A compact model is always
+        explained by its own trees.
 
     Returns
     -------
@@ -99,4 +105,6 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanation:
     >>> bool(np.isclose(total, why.summary["probability"][0]))
     True
     """
-    return explain_rows(fitted_model(model, "explain"), X, label, model.n_jobs).warned()
+    record = fitted_record(model, "explain")
+    student = student_of(record, model.n_jobs) if fast else None
+    return explain_rows(record, X, label, model.n_jobs, student=student).warned()

@@ -6,11 +6,13 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.estimators.adapter import FARMAdapter
+from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
-from farmetric.estimators.tabular import TableEstimator
+from farmetric.estimators.tabular import TableEstimator, WithColumns
 from farmetric.model.adapter import Adapter
+from farmetric.model.compact import Compact
 from farmetric.model.fitted import Columns, Model
 from farmetric.model.table_metric import TableMetric
 
@@ -18,6 +20,8 @@ from farmetric.model.table_metric import TableMetric
 def check_predictor(model: Any, function: str) -> None:
     if not isinstance(model, Predictor):
         remedy = "From a pipeline or a search, pass that step, and the rows as they reach it."
+        if isinstance(model, CompactModel):
+            remedy = "It holds no rows and no metric, so pass the full model."
         if isinstance(model, LinearMetric | TableEstimator):
             remedy = "Fit one, or give the result of `transform` to NearestNeighbors or any model."
         raise TypeError(
@@ -33,6 +37,13 @@ def fitted_model(estimator: Any, function: str) -> Model:
     return model
 
 
+def fitted_record(estimator: Any, function: str) -> Model | Compact:
+    """The same, or all that a compact model holds."""
+    if isinstance(estimator, CompactModel):
+        return estimator._model()
+    return fitted_model(estimator, function)
+
+
 def searchable(estimator: Any) -> Model | Adapter | TableMetric:
     """What `similar` searches."""
     if isinstance(estimator, FARMAdapter | FARMMetric):
@@ -40,7 +51,7 @@ def searchable(estimator: Any) -> Model | Adapter | TableMetric:
     return fitted_model(estimator, "similar")
 
 
-def fitted_columns(estimator: TableEstimator) -> Columns:
+def fitted_columns(estimator: WithColumns) -> Columns:
     """What a table estimator made of its table's columns."""
     return estimator._columns()
 

@@ -1,6 +1,6 @@
 """Why a row got its prediction: each column's contribution, and the neighbours behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -9,34 +9,48 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.gap import column_shares, pair_up
+from farmetric.answers.layouts import check_reasons, reason_columns
 from farmetric.answers.lookup import neighbour_frame
-from farmetric.answers.ranges import ranges
+from farmetric.answers.predictions import Predictions, predict
 from farmetric.answers.seen import warn_of_own_rows
-from farmetric.answers.shapley import shapley_values
+from farmetric.answers.shapley import background_answers, shapley_values, tree_values
 from farmetric.arrays import Array
 from farmetric.effort import Effort, current_effort
+from farmetric.model.compact import Compact
 from farmetric.model.directions import MISSING, as_code
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
 from farmetric.model.query import Query
+from farmetric.model.ranges import ranges
 from farmetric.model.stack import COVERAGE
+from farmetric.model.student import Student
 from farmetric.model.targets import Classes, Numbers
-from farmetric.notes import with_notes
-from farmetric.search.threads import threads
+from farmetric.notes import warn, with_notes
+from farmetric.search.threads import Threads, threads
 from farmetric.tables import Table, as_table, store_rows
 from farmetric.tables.cells import shown
 from farmetric.tables.special import which_code
 
+# Beyond so many rows, sampling takes longer than it does to teach the trees.
+MANY_ROWS = 200
+LONG_WAIT = (
+    "Sampling the contributions takes up to a minute or two for each thousand rows. With {} they "
+    "come from trees that follow the model, a hundred times as quickly."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """The result of `explain`. Every frame is indexed by the row's position in X.
+    """The result of `explain`.
+
+    The frames have the index of X under ``fast=True`` and for a compact model. Otherwise they are
+    indexed by the row's position, as in every release. `reasons` always has the index of X.
 
     Attributes
     ----------
     contributions : DataFrame
         Rows by kept columns: Shapley values, in probability or in the target's unit. They are
-        computed when first asked for, at about a tenth of a second a row.
+        computed when first asked for, and unless they are fast take 20 to 100 ms a row.
     baseline : Series
         The model's mean output for typical training rows. With a row's contributions it adds up to
         that row's probability of ``summary["label"]``, or to its estimate.
@@ -47,7 +61,8 @@ class Explanation:
         positive beyond rounding. Otherwise the row is no nearer to its predicted class, which won
         by its "class_weight" or by the "effects" of its columns, alone or in the trees. In a model
         of release 0.1 it can also win by "class_size" (the runner-up has fewer rows than the winner
-        has voters) or on a "tie".
+        has voters) or on a "tie". A compact model has no ``gap`` or ``decided_by``, and its
+        ``shares`` and ``neighbors`` are empty.
     shares : DataFrame
         Rows by kept columns, and no columns for a number. A row's shares add up to its gap. A
         positive share draws it towards the prediction, and a negative one towards the runner-up.
@@ -63,17 +78,54 @@ class Explanation:
     shares: pd.DataFrame
     values: pd.DataFrame
     neighbors: pd.DataFrame
-    _compute: Callable[[], tuple[Array, Array]] = field(repr=False)
+    # From each row's output to the contributions and the baselines.
+    _compute: Callable[[Array], tuple[Array, Array]] = field(repr=False)
+    _predictions: Predictions = field(repr=False)
+    # Each row's output for the contributions, and for the reasons.
+    _outputs: Array = field(repr=False)
+    _sought: Array = field(repr=False)
+    _index: pd.Index = field(repr=False)
     # By column, the codes among its numbers.
     _special: dict[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
 
     @property
     def contributions(self) -> pd.DataFrame:
-        return pd.DataFrame(self._shapley[0], columns=self.values.columns)
+        return pd.DataFrame(self._shapley[0], self.summary.index, self.values.columns)
 
     @property
     def baseline(self) -> pd.Series:
-        return pd.Series(self._shapley[1], name="baseline")
+        return pd.Series(self._shapley[1], self.summary.index, name="baseline")
+
+    def reasons(self, n: int = 4, wording: Mapping[str, str] | None = None) -> pd.DataFrame:
+        """List each row's strongest reasons, on one line that a letter can be written from.
+
+        For classes they are the columns that raise the probability of one class most: the one that
+        ``label`` named, or else the one that the model looks for, or else the row's predicted
+        class. A column that lowers it is no reason, so a row can have fewer than ``n``. For a
+        number they are the largest contributions either way.
+
+        Parameters
+        ----------
+        n : int, default=4
+        wording : dict, optional
+            By column, the words to give in place of its name.
+
+        Returns
+        -------
+        DataFrame
+            With the index of X: ``id``, then ``label`` and its ``probability``, or a number's
+            ``prediction``. Then ``reason_1`` (the column), ``value_1`` (the row's own cell) and
+            ``points_1`` (in points of probability, or in the target's unit), and so on.
+        """
+        target, answers = self._predictions.target, self._predictions.values
+        head = {"id": self.summary["id"].array, "prediction": answers[:, 0]}
+        if isinstance(target, Classes):
+            own = answers[np.arange(len(answers)), self._sought]
+            head = {"id": head["id"], "label": target.labels[self._sought], "probability": own}
+        check_reasons(n, wording)
+        sizes = self._sought_sizes * (100 if isinstance(target, Classes) else 1)
+        columns = reason_columns(sizes, self.values, n, isinstance(target, Classes), wording or {})
+        return pd.DataFrame(head | columns).set_axis(self._index)
 
     def _cell(self, row: int, column: int) -> str:
         """As a person is shown it."""
@@ -90,77 +142,154 @@ class Explanation:
 
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:
-        return self._compute()
+        return self._compute(self._outputs)
+
+    @cached_property
+    def _sought_sizes(self) -> Array:
+        if np.array_equal(self._sought, self._outputs):
+            return self._shapley[0]
+        # Of two classes, what raises one lowers the other.
+        is_pair = self._predictions.values.shape[1] == 2
+        return -self._shapley[0] if is_pair else self._compute(self._sought)[0]
 
 
 @with_notes
 def explain_rows(
-    model: Model, X: Any, label: Any, n_jobs: int | None, own: Array | None = None
+    model: Model | Compact,
+    X: Any,
+    label: Any,
+    n_jobs: int | None,
+    own: Array | None = None,
+    student: Student | None = None,
 ) -> Explanation:
-    """Each row is explained without its ``own`` training row, if that is given."""
+    """Each row is explained without its ``own`` training row, if that is given.
+
+    With a ``student`` of a full model, the contributions are those of its trees.
+    """
     table, target = model.completed(as_table(X), quiet=False), model.target
     encoding, schema = model.columns.encoding, model.columns.schema
-    chosen = None if label is None else positive_class(target, label)
-    ids, names = model.query_ids(X, table), list(encoding.names)
+    sought, ids = positive_class(target, label), model.query_ids(X, table)
     with threads(n_jobs) as pool:
-        found = [_explain(model, query, chosen) for query in model.queries(table, pool, own)]
-        summaries, *arrays = zip(*found, strict=True)
-        shares, outputs, points, distances, indices, votes = map(np.concatenate, arrays)
-        if own is None:
-            warn_of_own_rows(model, ids, points, pool)
-    summary = pd.concat(summaries, ignore_index=True)
+        if isinstance(model, Compact):
+            found, student = _of_trees(model, table, pool), model.student
+        else:
+            found = _of_neighbours(model, table, ids, own, pool)
+    answers, summary = found.predictions.values, found.summary
+    winners = answers.argmax(axis=1)
+    # Unless a class is named, the contributions keep the sign that they have in every release.
+    chosen = sought if label is not None else 1 if answers.shape[1] == 2 else None
+    outputs, sought_outputs = (
+        winners if x is None else np.full(len(ids), x) for x in (chosen, sought)
+    )
     summary.insert(0, "id", ids)
+    if isinstance(target, Classes):
+        summary["label"] = target.labels[outputs]
     # A copy, so that the contributions are of these rows even if X changes before they are read.
     stored = store_rows(table, encoding.locate(table))
     kept = Table(stored.table().values, encoding.names, True)
+    values = stored.frame(np.arange(len(ids))).infer_objects().set_axis(encoding.names, axis=1)
+    index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(ids))
+    frames: tuple[Any, ...] = summary, found.shares, values, found.neighbours
+    if student is not None:
+        frames = tuple(each.set_axis(index[each.index]) for each in frames)
     return Explanation(
-        summary=summary,
-        shares=pd.DataFrame(shares, columns=names if isinstance(target, Classes) else []),
-        values=stored.frame(np.arange(len(ids))).infer_objects().set_axis(names, axis=1),
-        neighbors=neighbour_frame(model.catalogue, ids, distances, indices).assign(
-            vote=votes.ravel()
+        frames[0],
+        frames[1],
+        frames[2],
+        frames[3],
+        _compute=partial(
+            _contributions, model, student, kept, answers, n_jobs, own, current_effort()
         ),
-        _compute=partial(_contributions, model, kept, outputs, n_jobs, own, current_effort()),
+        _predictions=found.predictions,
+        _outputs=outputs,
+        _sought=sought_outputs,
+        _index=index,
         _special={schema.names[position]: codes for position, codes in schema.special},
     )
 
 
 def _contributions(
-    model: Model,
+    model: Model | Compact,
+    student: Student | None,
     table: Table,
-    outputs: Array,
+    answers: Array,
     n_jobs: int | None,
     own: Array | None,
     effort: Effort,
+    outputs: Array,
 ) -> tuple[Array, Array]:
     with threads(n_jobs) as pool:
-        return shapley_values(model, table, outputs, pool, effort, own)
+        if isinstance(model, Compact):
+            student, starts = model.student, model.predict(model.student.background, pool)
+        elif student is not None:
+            starts = background_answers(model, effort, pool)
+        else:
+            if table.n_rows > MANY_ROWS:
+                warn(LONG_WAIT.format("fast=True"), UserWarning)
+            return shapley_values(model, table, outputs, pool, effort, own)
+        totals = answers[np.arange(len(answers)), outputs]
+        return tree_values(student, starts, table, outputs, totals, pool)
 
 
-def _explain(model: Model, query: Query, chosen: int | None) -> tuple[Any, ...]:
-    """`_summarise`, and then the rows' points and their neighbours' distances, rows and weights."""
-    neighbours = query.distances, query.neighbours, model.ensemble.voter.weights(query)
-    return *_summarise(model, query, chosen), query.points, *neighbours
+@dataclass(frozen=True, eq=False)
+class _Findings:
+    predictions: Predictions
+    summary: pd.DataFrame
+    shares: pd.DataFrame
+    neighbours: pd.DataFrame
 
 
-def _summarise(model: Model, query: Query, chosen: int | None) -> tuple[pd.DataFrame, Array, Array]:
-    """Some rows' summary, their shares of the gap, and the output that each is explained for."""
-    target, n = model.target, len(query.rows)
+def _of_trees(model: Compact, table: Table, pool: Threads) -> _Findings:
+    found = predict(model, table, pool, COVERAGE).warned()
+    summary = found.frame()
+    if isinstance(target := model.target, Classes):
+        runner_up = target.labels[np.argsort(-found.values, axis=1, kind="stable")[:, 1]]
+        best = found.values.max(axis=1)
+        summary = summary[["prediction"]].assign(probability=best, runner_up=runner_up)
+    nobody = pd.DataFrame(
+        [], pd.RangeIndex(0), ["query", "rank", "id", "label", "distance", "vote"]
+    )
+    return _Findings(found, summary, pd.DataFrame(index=summary.index), nobody)
+
+
+def _of_neighbours(
+    model: Model, table: Table, ids: pd.Index, own: Array | None, pool: Threads
+) -> _Findings:
+    found = [
+        (
+            *_summarise(model, x),
+            x.points,
+            x.distances,
+            x.neighbours,
+            model.ensemble.voter.weights(x),
+        )
+        for x in model.queries(table, pool, own)
+    ]
+    summaries, *arrays = zip(*found, strict=True)
+    shares, answers, points, distances, indices, votes = map(np.concatenate, arrays)
+    if own is None:
+        warn_of_own_rows(model, ids, points, pool)
+    return _Findings(
+        Predictions(model.target, answers, answers[:, :0]),
+        pd.concat(summaries, ignore_index=True),
+        pd.DataFrame(shares, columns=model.columns.encoding.names[: shares.shape[1]]),
+        neighbour_frame(model.catalogue, ids, distances, indices).assign(vote=votes.ravel()),
+    )
+
+
+def _summarise(model: Model, query: Query) -> tuple[pd.DataFrame, Array, Array]:
+    """Some rows' summary, their shares of the gap, and their predictions."""
+    target, answers = model.target, model.ensemble.predict(query)
     if isinstance(target, Numbers):
-        numbers = np.hstack([model.ensemble.predict(query), ranges(model, query, COVERAGE)])
-        summary = pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
-        return summary, np.empty((n, 0)), np.zeros(n, int)
-    probabilities = model.ensemble.predict(query)
-    pairs = pair_up(model, query, probabilities)
+        summary = Predictions(target, answers, ranges(model, query, COVERAGE)).frame()
+        return summary, answers[:, :0], answers
+    pairs = pair_up(model, query, answers)
     shares = column_shares(model, query.rows, pairs)
-    chosen = 1 if chosen is None and len(target.labels) == 2 else chosen
-    outputs = pairs.winner if chosen is None else np.full(n, chosen)
     columns = {
         "prediction": target.labels[pairs.winner],
-        "probability": probabilities.max(axis=1),
+        "probability": answers.max(axis=1),
         "runner_up": target.labels[pairs.runner_up],
         "gap": shares.sum(axis=1),
         "decided_by": pairs.decided_by(shares.sum(axis=1)),
-        "label": target.labels[outputs],
     }
-    return pd.DataFrame(columns), shares, outputs
+    return pd.DataFrame(columns), shares, answers

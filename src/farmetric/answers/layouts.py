@@ -1,14 +1,47 @@
 """Answers as one table, or as plain data a row, for a program to read."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.wording import free_name
 
 if TYPE_CHECKING:
     from farmetric.answers.explanation import Explanation
+
+
+def check_reasons(n: Any, wording: Any) -> None:
+    if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+        raise InputError(f"The number of reasons must be a positive integer, not {n!r}.")
+    if not isinstance(wording, Mapping | None):
+        raise InputError("wording must be a dict from a column's name to the words for it.")
+
+
+def reason_columns(
+    sizes: Array, values: pd.DataFrame, count: int, only_raising: bool, wording: Mapping[str, str]
+) -> dict[str, Array]:
+    """Three for each rank, up to the number of kept columns."""
+    names = np.array([wording.get(name, name) for name in values.columns], object)
+    merits, each = sizes if only_raising else np.abs(sizes), np.arange(len(sizes))
+    cells, columns = values.astype(object).to_numpy(), {}
+    for rank, own in enumerate(np.argsort(-merits, axis=1, kind="stable").T[:count], 1):
+        is_reason = merits[each, own] > 0
+        columns[f"reason_{rank}"] = np.where(is_reason, names[own], np.array(None))
+        columns[f"value_{rank}"] = np.where(is_reason, cells[each, own], np.array(None))
+        columns[f"points_{rank}"] = np.where(is_reason, sizes[each, own], np.nan)
+    return columns
+
+
+def with_carried(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
+    for name in carried:
+        frame[free_name(name, frame.columns)] = carried[name].array
+    return frame
 
 
 def explanation_frame(
@@ -19,10 +52,7 @@ def explanation_frame(
     parts = [why.summary.drop(columns=added), why.shares.add_prefix("share_")]
     if contributions:
         parts += [why.summary[added], why.baseline, why.contributions.add_prefix("contribution_")]
-    frame = pd.concat(parts, axis=1)
-    for name in carried:
-        frame[free_name(name, frame.columns)] = carried[name].array
-    return frame
+    return with_carried(pd.concat([x.reset_index(drop=True) for x in parts], axis=1), carried)
 
 
 def explanation_items(
@@ -43,3 +73,20 @@ def explanation_items(
 def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
     names = list(frame.columns)
     return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
+
+
+def plain(value: Any) -> Any:
+    """Reduce NumPy's and pandas' values to those of strict JSON, where a missing value is null."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        return plain(value.tolist())
+    if pd.isna(value):
+        return None
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

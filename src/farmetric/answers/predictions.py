@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.answers.ranges import ranges, warn_if_unsupported
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.model.compact import Compact
 from farmetric.model.fitted import Model
+from farmetric.model.ranges import ranges, warn_if_unsupported
+from farmetric.model.stack import NumberStack
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import with_notes
 from farmetric.search.threads import Threads
-from farmetric.tables import as_table
+from farmetric.tables import Table, as_table
 from farmetric.wording import quoted
 
 # A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
@@ -39,27 +41,36 @@ class Predictions:
         return self.novelty > _UNFAMILIAR
 
     def frame(self, positive: int | None = None, threshold: float | None = None) -> pd.DataFrame:
+        return pd.DataFrame(self.columns(positive, threshold))
+
+    def columns(self, positive: int | None, threshold: float | None) -> dict[str, Array]:
         """With a ``threshold``, the ``positive`` class is predicted from that probability up."""
         if isinstance(self.target, Numbers):
-            numbers = np.hstack([self.values, self.ranges])
-            return pd.DataFrame(numbers, columns=["prediction", "lower", "upper"])
+            numbers = *self.values.T, *self.ranges.T
+            return dict(zip(["prediction", "lower", "upper"], numbers, strict=True))
         merits, labels = self.values.copy(), self.target.labels
         if threshold is not None:
             merits[:, positive] = np.where(merits[:, positive] >= threshold, 2, -1)
-        frame = pd.DataFrame(self.values, columns=[f"probability_{label}" for label in labels])
-        frame.insert(0, "prediction", labels[merits.argmax(axis=1)])
-        return frame
+        shares = zip((f"probability_{label}" for label in labels), self.values.T, strict=True)
+        return {"prediction": labels[merits.argmax(axis=1)], **dict(shares)}
 
 
 @with_notes
 def predict(
-    model: Model, X: Any, pool: Threads, coverage: float | None = None, novelty: bool = False
+    model: Model | Compact,
+    X: Any,
+    pool: Threads,
+    coverage: float | None = None,
+    novelty: bool = False,
 ) -> Predictions:
     """Without a ``coverage``, the ranges have no columns."""
     if coverage is not None:
         check_coverage(coverage)
-        warn_if_unsupported(model, float(coverage))
     table = as_table(X)
+    if isinstance(model, Compact):
+        return _by_trees(model, table, pool, coverage)
+    if coverage is not None and isinstance(stack := model.ensemble.stack, NumberStack):
+        warn_if_unsupported(len(stack.residuals), float(coverage))
     found = [
         (
             model.ensemble.predict(query),
@@ -72,6 +83,18 @@ def predict(
     return Predictions(
         model.target, values, ends, model.novelty(table, distances) if novelty else None
     )
+
+
+def _by_trees(model: Compact, table: Table, pool: Threads, coverage: float | None) -> Predictions:
+    found, spans = [], None if coverage is None else model.ranges
+    for _, cells in model.read_blocks(table):
+        values = model.predict(bins := model.student.bins(cells), pool)
+        ends = spans.around(values, bins, coverage, pool) if spans and coverage else values[:, :0]
+        found.append((values, ends))
+    if spans and coverage:
+        warn_if_unsupported(spans.n_rows, coverage)
+    values, ends = map(np.concatenate, zip(*found, strict=True))
+    return Predictions(model.target, values, ends)
 
 
 @with_notes

@@ -6,7 +6,7 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
-from farmetric.notes import warn
+from farmetric.notes import OwnRowWarning, warn
 from farmetric.search.threads import SERIAL, Threads
 from farmetric.tables import Table
 from farmetric.tables.cells import spell
@@ -51,7 +51,8 @@ def warn_of_own_rows(
     if equal.any():
         warn(
             f"Rows that equal a training row: {quoted(ids[equal], 3)}. A training row is its own "
-            "nearest neighbour, so its known target sways its prediction and its reasons."
+            "nearest neighbour, so its known target sways its prediction and its reasons.",
+            OwnRowWarning,
         )
 
 

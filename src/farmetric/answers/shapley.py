@@ -13,9 +13,10 @@ from math import comb
 import numpy as np
 
 from farmetric.arrays import Array, Rows
-from farmetric.effort import Effort
+from farmetric.effort import Effort, current_effort
 from farmetric.model.encoded import Choice, Encoded
 from farmetric.model.fitted import Model
+from farmetric.model.student import Student
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Table
 
@@ -37,6 +38,11 @@ def background_rows(model: Model, effort: Effort) -> Array:
     return np.asarray(order[running.searchsorted((np.arange(count) + 0.5) * running[-1] / count)])
 
 
+def background_answers(model: Model, effort: Effort, pool: Threads) -> Array:
+    background = model.encode(model.rows.table(background_rows(model, effort)))
+    return model.ensemble.predict(model.query(background, pool))
+
+
 def shapley_values(
     model: Model,
     table: Table,
@@ -50,7 +56,7 @@ def shapley_values(
     A row is never answered by its ``own`` training row.
     """
     background = model.encode(model.rows.table(background_rows(model, effort)))
-    starts = model.ensemble.predict(model.query(background, pool))
+    starts = background_answers(model, effort, pool)
     size = model.neighbourhood.block_rows(background, model.n_neighbors, effort)
 
     def explain(rows: Encoded, first: int, place: int) -> Array:
@@ -124,3 +130,24 @@ def sampled(
     ):
         values[order] += np.diff(np.r_[starts[background], between, end])[: len(order)]
     return values / len(walks)
+
+
+def tree_values(
+    student: Student, starts: Array, table: Table, outputs: Array, answers: Array, pool: Threads
+) -> tuple[Array, Array]:
+    """As `shapley_values`, from trees. Each row's values add up to its entry in ``answers``.
+
+    ``starts`` has the answers for the background. What the trees miss of the difference is shared
+    among the columns by the size of their values.
+    """
+    values, is_pair = np.empty((table.n_rows, len(student.encoding.names))), starts.shape[1] == 2
+    for cut in blocks(table.n_rows, current_effort().block_cells // len(student.features)):
+        bins = student.bins(student.encoding.cells(table.take(cut)))
+        for output in np.unique(outputs[cut]).tolist():
+            own = outputs[cut] == output
+            found = student.shapley_values(bins[own], 0 if is_pair else output, pool)
+            values[cut][own] = -found if is_pair and output == 0 else found
+    baselines, sizes = starts.mean(axis=0)[outputs], np.abs(values)
+    sizes[~sizes.any(axis=1)] = 1
+    missed = answers - baselines - values.sum(axis=1)
+    return values + sizes * (missed / sizes.sum(axis=1))[:, None], baselines

@@ -17,9 +17,11 @@ from farmetric.cli.messages import note, say
 from farmetric.cli.options import NOT_SAVED
 from farmetric.cli.output import write_rows
 from farmetric.cli.training import ROLES
+from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
-from farmetric.estimators.tabular import TableEstimator
+from farmetric.estimators.tabular import WithColumns
+from farmetric.model.compact import Compact
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.wording import (
@@ -41,20 +43,24 @@ Column = dict[str, Any]
 
 
 def describe(model: Any, facts: Facts) -> dict[str, Any]:
-    record = model._record if isinstance(model, Predictor | FARMMetric) else None
-    target, carried = (None, None) if record is None else (record.target, record.carried)
+    record = model._record if isinstance(model, Predictor | FARMMetric | CompactModel) else None
+    target, carried = getattr(record, "target", None), getattr(record, "carried", None)
+    is_compact = isinstance(record, Compact)
+    sizes = record.sizes if isinstance(record, Compact) else target and target.summary()[1]
+    n_rows = record.n_rows if isinstance(record, Compact) else record and len(record.points)
     classes = target if isinstance(target, Classes) else None
-    tasks = {Classes: "classification", Numbers: "regression"}
+    tasks: dict[type, str] = {Classes: "classification", Numbers: "regression"}
     description = {
         "estimator": type(model).__name__,
         "task": None if target is None else tasks[type(target)],
         "source": facts.source,
         "target": facts.target,
         "id": facts.id,
-        "n_rows": facts.n_rows if record is None else len(record.points),
+        "n_rows": n_rows or facts.n_rows,
         "classes": None if classes is None else classes.labels.tolist(),
-        "class_sizes": None if classes is None else np.bincount(classes.values).tolist(),
-        "holds_training_rows": record is not None,
+        "class_sizes": None if classes is None else np.asarray(sizes).tolist(),
+        "positive": getattr(model, "positive_", None),
+        "holds_training_rows": record is not None and not is_compact,
         "carried": [] if carried is None else list(carried.names),
         "importance_is": importance_meaning(model),
         "max_features": model.get_params().get("max_features"),
@@ -64,6 +70,8 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
         "held_out": facts.held_out,
     }
+    if is_compact:
+        description |= {"fidelity": model.fidelity_, "monotone": model.monotone_}
     if isinstance(model, FARMMetric):
         settings = {name: getattr(model, name) for name in _METRIC_SETTINGS}
         relations = strongest_relations(model)
@@ -73,7 +81,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
 
 def _columns(model: Any, facts: Facts) -> list[Column]:
     """Every column but the target, the kept ones first and by importance."""
-    if isinstance(model, TableEstimator):
+    if isinstance(model, WithColumns):
         frame = model.columns_.reset_index()
         frame["direction"] = None
         for each in shown_directions(model, facts.positive):

@@ -12,6 +12,7 @@ from farmetric.cli.messages import note
 from farmetric.cli.new_rows import NewRows
 from farmetric.cli.saved import as_predictor, estimator
 from farmetric.files.limits import check_size
+from farmetric.model.fitted import Model
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
 from farmetric.wording import quote
@@ -39,9 +40,10 @@ def evaluate_file(saved: Saved, options: Namespace) -> tuple[Evaluation, NewRows
             else "weighs the scores"
         )
         note(f"Column {quote(rows.weights[0])} {how}.")
-    positive = options.positive or rows.facts.positive
-    evaluation = evaluate(model, X, y, positive=positive, sample_weight=weights)
-    if share := seen_share(record, as_table(X), evaluation.predictions["label"]):
+    evaluation = evaluate(model, X, y, positive=options.positive, sample_weight=weights)
+    if isinstance(record, Model) and (
+        share := seen_share(record, as_table(X), evaluation.predictions["label"])
+    ):
         warnings.warn(
             f"About {share:.0%} of these look like the training rows, each of which votes for "
             "itself, so the scores are too good. Use other rows, or the held-out score that "

@@ -17,6 +17,7 @@ from farmetric.errors import InputError
 from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.model.catalogue import Catalogue
+from farmetric.model.compact import Compact
 from farmetric.model.drift import Comparison, DriftWarning
 from farmetric.model.fitted import Model, Selection
 from farmetric.model.table_metric import TableMetric
@@ -65,6 +66,8 @@ class NewRows:
         self.conventions = _conventions(saved) | self.facts.conventions
         if not self.facts.columns and (ids := getattr(saved.record, "ids", None)) is not None:
             self.id = ids.names[0]
+        elif not self.facts.columns and isinstance(saved.record, Compact):
+            self.id = saved.record.id_name
         self._in_part, self._is_adapter = in_part, saved.name == "FARMAdapter"
         self._record = saved.record
         self._labels = read_label_file(getattr(options, "target", None))
@@ -76,7 +79,7 @@ class NewRows:
         # A cell of a frame takes about four times the memory of one in an array.
         step, read_notes = max(1, current_effort().block_cells // (4 * width)), []
         n_rows, n_blank, comparison = 0, 0, None
-        if isinstance(self._record, Model) and self._record.profile is not None:
+        if isinstance(self._record, Model | Compact) and self._record.profile is not None:
             comparison = Comparison(self._record.profile, self._record.columns, self._record.clock)
             warnings.simplefilter("ignore", DriftWarning)
         for frame in read_chunks(
@@ -143,7 +146,7 @@ class NewRows:
         roles = {
             role: match_column(names, flag) for role, flag in flags.items() if flag is not None
         }
-        if isinstance(self._record, Model) and self.named and not _numbered(names):
+        if isinstance(self._record, Model | Compact) and self.named and not _numbered(names):
             # The model stands in for a time that is not given.
             self.needed = [n for n in self.needed if n in names or n != self._record.clock]
         if self._is_adapter:
@@ -210,7 +213,7 @@ def _carried_kinds(catalogue: Catalogue | None) -> dict[str, str]:
 
 def _conventions(saved: Saved) -> dict[str, str]:
     """The decimal mark and date order of a model from Python, where its columns agree on them."""
-    if not isinstance(saved.record, Model | Selection | TableMetric):
+    if not isinstance(saved.record, Model | Compact | Selection | TableMetric):
         return {}
     notations, agreed = saved.record.columns.schema.notations, {}
     for kind, option in ("number", "decimal"), ("date", "date_order"):

@@ -1,7 +1,6 @@
 """Results for a program to read: where they may go, and as a table or as JSON."""
 
 import json
-import math
 import os
 import stat
 import sys
@@ -10,10 +9,9 @@ from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from farmetric.answers.layouts import records
+from farmetric.answers.layouts import plain, records
 from farmetric.atomic import atomic_path, check_writable
 from farmetric.cli.messages import say, writing_to_pipe
 from farmetric.cli.options import UsageError
@@ -89,7 +87,7 @@ def _is_part(output: str, source: str) -> bool:
 
 def print_json(result: dict[str, Any]) -> None:
     with writing_to_pipe():
-        print(json.dumps(_plain(result), indent=2))
+        print(json.dumps(plain(result), indent=2))
 
 
 def wants_json(output: str, as_json: bool) -> bool:
@@ -123,7 +121,7 @@ def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
         else:
             stream = stack.enter_context(stack.enter_context(atomic_path(output)).open("w"))
         for count, item in enumerate(items, 1):
-            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(_plain(item)))
+            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(plain(item)))
         stream.write("\n]\n" if count else "[]\n")
     _confirm(count, output)
 
@@ -140,20 +138,3 @@ def with_ids(rows: pd.DataFrame, carried: list[str], frame: pd.DataFrame) -> pd.
 def _confirm(count: int, output: str) -> None:
     if output != "-":
         say(f"Wrote {counted(count, 'row')} to {output}.")
-
-
-def _plain(value: Any) -> Any:
-    """Reduce NumPy's and pandas' values to those of strict JSON, where a missing value is null."""
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, np.ndarray | np.number | np.bool_):
-        return _plain(value.tolist())
-    if pd.isna(value):
-        return None
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)

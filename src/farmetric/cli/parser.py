@@ -16,7 +16,7 @@ from farmetric.cli.options import UsageError
 
 COMMANDS = (
     *("metric", "fit", "predict", "evaluate", "select", "similar"),
-    *("explain", "transform", "add", "inspect", "report"),
+    *("explain", "transform", "add", "remove", "inspect", "report", "export", "serve"),
 )
 _OVERVIEW = """\
 usage: farmetric COMMAND [options]

@@ -7,6 +7,7 @@ import numpy as np
 
 from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
+from farmetric.model.compact import Compact
 from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 from farmetric.storage.saved import Saved, read
@@ -24,12 +25,14 @@ def open_model(path: str) -> Saved:
         raise InputError(f"{path} is a folder. Give a model file.") from None
 
 
-def open_predictor(path: str) -> tuple[Saved, Model]:
+def open_predictor(path: str) -> tuple[Saved, Model | Compact]:
     return as_predictor(open_model(path))
 
 
-def as_predictor(saved: Saved) -> tuple[Saved, Model]:
+def as_predictor(saved: Saved) -> tuple[Saved, Model | Compact]:
     """A classifier's or a regressor's file, and what it has learned."""
+    if isinstance(saved.record, Compact):
+        return saved, saved.record
     if isinstance(saved.record, Adapter):
         raise InputError(
             f"{saved.path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
@@ -48,8 +51,17 @@ def refuse_metric(saved: Saved) -> None:
         )
 
 
+def stored_rows(saved: Saved, what: str) -> None:
+    if isinstance(saved.record, Compact):
+        raise InputError(
+            f"{saved.path} holds a compact model, which has no rows and no metric. For {what}, "
+            "give the full model."
+        )
+
+
 def searchable(saved: Saved) -> Model | Adapter | TableMetric:
     """What a model that can hold rows has learned."""
+    stored_rows(saved, "this command")
     if not isinstance(record := saved.record, Model | Adapter | TableMetric):
         raise InputError(
             f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "

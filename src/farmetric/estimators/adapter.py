@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric.answers.removal import without_rows
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.estimators.checks import (
@@ -178,6 +179,20 @@ class FARMAdapter(Transformer):
         X, y, carry = in_memory(X, y, carry)
         with threads(self.n_jobs) as pool:
             self._adopt(self._fitted().with_rows(X, _table(X), y, carry, pool))
+        return self
+
+    def remove_rows(self, ids: Any) -> Self:
+        """Delete stored rows, as `FARMClassifier.remove_rows` does.
+
+        Parameters
+        ----------
+        ids : id or list of ids
+
+        Returns
+        -------
+        self
+        """
+        self._adopt(without_rows(self._fitted(), ids))
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

@@ -11,6 +11,7 @@ from farmetric.estimators.checks import class_target
 from farmetric.estimators.predictor import Predictor
 from farmetric.lazy import in_memory, is_dask
 from farmetric.model.fitted import Model
+from farmetric.model.labels import looking_for, positive_label
 from farmetric.model.targets import Classes
 
 
@@ -38,6 +39,9 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         Find the best model with at most so many columns.
     class_weight : dict or "balanced", optional
         What a row of each class counts. The odds of a class are multiplied by it.
+    positive : label, optional
+        The class that is looked for, which scores, reasons and monotone columns refer to. Of two
+        classes it is by default the second, or the first if that has under 40% of the rows.
     cv : int, splitter or iterable of (train, test) indices, optional
         The folds that calibrate the model. By default five shuffled, stratified folds, of which a
         long table needs only the first few. With ``time``, a number is that of the forward folds.
@@ -70,6 +74,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         Each column's share of the rise in held-out log loss when it is shuffled. A model that
         release 0.1 saved holds each column's spread in the learned space instead.
     classes_ : ndarray
+    positive_ : label or None
+        The class that is looked for; None among several, unless one was named.
     row_ids_ : Index
         The names of the training rows: the frame's index if it has a name, or else the first
         id-like column, or else the index or the positions.
@@ -103,6 +109,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         n_neighbors: int | str = "auto",
         max_features: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        positive: Any = None,
         cv: Any = None,
         column_kinds: dict[str, str] | None = None,
         special_values: dict[str, Any] | None = None,
@@ -118,6 +125,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.n_neighbors = n_neighbors
         self.max_features = max_features
         self.class_weight = class_weight
+        self.positive = positive
         self.cv = cv
         self.column_kinds = column_kinds
         self.special_values = special_values
@@ -214,10 +222,12 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         return float(super().score(*in_memory(X, y, sample_weight)))
 
     def _target(self, y: Any, weights: Array) -> Classes:
-        return class_target(y, weights, type(self).__name__, self.class_weight)
+        target = class_target(y, weights, type(self).__name__, self.class_weight)
+        return looking_for(target, self.positive)
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)
         assert isinstance(record.target, Classes)
         self.classes_ = record.target.labels
+        self.positive_ = positive_label(record.target)
         self.weight_alpha_, self.n_targets_ = record.log.weight_alpha, record.log.n_targets

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric.answers.removal import without_rows
 from farmetric.arrays import Array
 from farmetric.estimators.checks import (
     check_groups,
@@ -191,6 +192,20 @@ class FARMMetric(TableEstimator):
         record = self._fitted()
         with threads(self.n_jobs) as pool:
             return record.embed(as_table(in_memory(X)[0]), pool)
+
+    def remove_rows(self, ids: Any) -> Self:
+        """Delete stored rows, as `FARMClassifier.remove_rows` does.
+
+        Parameters
+        ----------
+        ids : id or list of ids
+
+        Returns
+        -------
+        self
+        """
+        self._adopt(without_rows(self._fitted(), ids))
+        return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names for the output: ``farm0``, ``farm1``, ...

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.answers import predictions
+from farmetric.answers.removal import without_rows
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.estimators.additions import add_rows
@@ -30,7 +31,33 @@ from farmetric.tables import as_table
 from farmetric.training.table import train
 
 
-class Predictor(TableEstimator):
+class Answering:
+    """Puts rows to the record of a full or a compact model."""
+
+    n_jobs: int | None
+
+    def _model(self) -> Any:
+        raise NotImplementedError
+
+    def _predict(self, X: Any, coverage: float | None = None) -> predictions.Predictions:
+        model, table = self._model(), as_table(X)
+        with threads(self.n_jobs, table.n_rows) as pool:
+            return predictions.predict(model, table, pool, coverage).warned()
+
+    def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
+        """A method's result for each partition of a Dask collection, when that is computed."""
+        from farmetric.distributed import map_rows
+
+        self._model()
+        # The copy outlives a later fit, and leaves the cores to Dask's own threads.
+        model = copy(self)
+        model.n_jobs = 1
+        if hasattr(model, "cv"):
+            model.cv = None
+        return map_rows(X, partial(getattr(model, method), **options), dtype, names)
+
+
+class Predictor(Answering, TableEstimator):
     """A table estimator that predicts, and that can find a row's nearest training rows."""
 
     cv: Any
@@ -130,6 +157,25 @@ class Predictor(TableEstimator):
             )
         return self
 
+    def remove_rows(self, ids: Any) -> Self:
+        """Delete stored rows, with their ids, cells, targets and any category that only they had.
+
+        What the metric, the column effects and the trees learned from them stays until the next
+        fit. If an id is unknown, nothing is removed.
+
+        Parameters
+        ----------
+        ids : id or list of ids
+            From ``row_ids_``; "7" finds 7. Every row with such an id goes, and the others keep
+            their ids.
+
+        Returns
+        -------
+        self
+        """
+        self._adopt(without_rows(self._model(), ids))
+        return self
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return names for the output of `transform`: ``farm0``, ``farm1``, ...
 
@@ -175,20 +221,6 @@ class Predictor(TableEstimator):
             carried = store_carried(table, carry)
             self._adopt(replace(train(study, options, store_ids(ids)), carried=carried))
         return self
-
-    def _predict(self, X: Any, coverage: float | None = None) -> predictions.Predictions:
-        model, table = self._model(), as_table(X)
-        with threads(self.n_jobs, table.n_rows) as pool:
-            return predictions.predict(model, table, pool, coverage).warned()
-
-    def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
-        """A method's result for each partition of a Dask collection, when that is computed."""
-        from farmetric.distributed import map_rows
-
-        check_is_fitted(self)
-        # The copy outlives a later fit, and leaves the cores to Dask's own threads.
-        model = copy(self).set_params(n_jobs=1, cv=None)
-        return map_rows(X, partial(getattr(model, method), **options), dtype, names)
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)

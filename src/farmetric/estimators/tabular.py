@@ -35,19 +35,10 @@ from farmetric.training.study import Study, study_table
 from farmetric.training.timing import check_times
 
 
-class TableEstimator(Transformer):
-    """An estimator that decides what each column is, and reports by the user's column names.
+class WithColumns:
+    """Reports by the user's column names, from the one frozen record that it holds."""
 
-    All that it has learned is one frozen record, from which its attributes are set.
-    """
-
-    column_kinds: dict[str, str] | None
-    special_values: dict[str, Any] | None
-    text_encoder: str | None
-    n_jobs: int | None
-    random_state: Any
-    verbose: bool | str
-    _record: Model | Selection | TableMetric
+    _record: Any
 
     def get_support(self, indices: bool = False) -> Array:
         """Return the columns that are kept.
@@ -79,18 +70,39 @@ class TableEstimator(Transformer):
         }
         return pd.DataFrame(facts, pd.Index(columns.schema.names, name="column"))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")
 
     def _columns(self) -> Columns:
         check_is_fitted(self)
-        return self._record.columns
+        columns: Columns = self._record.columns
+        return columns
+
+    def _adopt(self, record: Any) -> None:
+        columns = record.columns
+        self._record, self.n_features_in_ = record, columns.encoding.n_columns
+        self.feature_importances_, self.path_ = columns.importances, columns.path
+        self.__dict__.pop("feature_names_in_", None)
+        if columns.encoding.named:
+            self.feature_names_in_ = np.array(columns.schema.names, dtype=object)
+
+
+class TableEstimator(WithColumns, Transformer):
+    """An estimator that decides what each column is."""
+
+    column_kinds: dict[str, str] | None
+    special_values: dict[str, Any] | None
+    text_encoder: str | None
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool | str
+    _record: Model | Selection | TableMetric
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
 
     @contextmanager
     def _fitting(self) -> Iterator[Options]:
@@ -144,11 +156,3 @@ class TableEstimator(Transformer):
                 kinds = {position: "number"} | given_kinds(table, kinds)  # type: ignore[assignment]
         numbers = target.values if isinstance(target, Numbers) else None
         return infer_schema(table, target.classes, kinds, numbers, self.special_values)
-
-    def _adopt(self, record: Any) -> None:
-        columns = record.columns
-        self._record, self.n_features_in_ = record, columns.encoding.n_columns
-        self.feature_importances_, self.path_ = columns.importances, columns.path
-        self.__dict__.pop("feature_names_in_", None)
-        if columns.encoding.named:
-            self.feature_names_in_ = np.array(columns.schema.names, dtype=object)

@@ -31,13 +31,18 @@ class Encoded:
         return cls.of_cells(encoding.cells(table), encoding, levels)
 
     @classmethod
-    def of_cells(cls, cells: Cells, encoding: Encoding, levels: Encoding | None) -> "Encoded":
-        """``levels`` is the encoding of the values, which a model of format 1 does without."""
+    def of_cells(
+        cls, cells: Cells, encoding: Encoding, levels: Encoding | None, known: Array | None = None
+    ) -> "Encoded":
+        """``levels`` is the encoding of the values, which a model of format 1 does without.
+
+        Text and vectors are copied from the ``known`` values, if there are any.
+        """
         columns = encoding.sources.searchsorted(encoding.groups)
         if levels is None:
             inputs = encoding.encode(cells)
             return cls(inputs, inputs[:, :0], columns, columns[:0])
-        values = levels.encode(cells)
+        values = levels.encode(cells, None if known is None else levels, known)
         inputs = encoding.encode(cells, levels, values)
         return cls(inputs, values, columns, encoding.sources.searchsorted(levels.groups))
 

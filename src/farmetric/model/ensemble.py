@@ -1,6 +1,6 @@
 """Parts and their stack. No code outside asks which parts they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,13 @@ class Ensemble:
         pairs = zip(self.parts, self.stack.weights, strict=True)
         totals = {part.name: max(float(own.sum()), 0) for part, own in pairs if part.predicts}
         return {name: total / (sum(totals.values()) or 1) for name, total in totals.items()}
+
+    def only(self, rows: Array) -> "Ensemble":
+        """For a model that keeps only these of its stored rows."""
+        twins = self.twins and replace(
+            self.twins, counts=self.twins.counts[rows].clip(0, len(rows))
+        )
+        return replace(self, voter=self.voter.only(rows), twins=twins)
 
     def extended(self, rows: Encoded, target: Target) -> "Ensemble":
         voter, *others = (part.extended(rows, target) for part in self.parts)

@@ -172,6 +172,20 @@ class Model:
         return ids_as_index(self.ids, len(self.points))
 
     @property
+    def n_rows(self) -> int:
+        return len(self.points)
+
+    @property
+    def cost(self) -> int:
+        """About how many cells a prediction visits."""
+        return self.points.size
+
+    @property
+    def sizes(self) -> Array:
+        """The rows of each class."""
+        return self.target.summary()[1]
+
+    @property
     def n_neighbors(self) -> int:
         return self.ensemble.voter.n_neighbors
 
@@ -248,12 +262,7 @@ class Model:
         assert self.dependence is not None
         assert self.dependence.times is not None
         latest = self.rows.table([int(self.dependence.times.argmax())])
-        times = latest.column(self.rows.names.index(name)).repeat(table.n_rows)
-        if not quiet:
-            warn(f"There is no column {quote(name)}, so the rows get its latest training value.")
-        frame = pd.DataFrame(table.values).set_axis(table.names, axis=1)
-        values = frame.assign(**{name: times.set_axis(frame.index)})
-        return replace(table, values=values, names=(*table.names, name))
+        return with_time(table, name, latest.column(self.rows.names.index(name)), quiet)
 
     def novelty(self, table: Table, distances: Array) -> Array:
         """The share of held-out rows whose `mean_distances` were smaller than these rows'."""
@@ -304,6 +313,14 @@ class Model:
         """Where levels are many, the held-out rows had new ones too."""
         one_hots = (each.one_hot for each in self.columns.encoding.reader.columns)
         return np.array([x is not None and len(x.levels) <= ONE_HOT_LEVELS for x in one_hots])
+
+
+def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
+    if not quiet:
+        warn(f"There is no column {quote(name)}, so the rows get its latest training value.")
+    frame = pd.DataFrame(table.values).set_axis(table.names, axis=1)
+    values = frame.assign(**{name: latest.repeat(table.n_rows).set_axis(frame.index)})
+    return replace(table, values=values, names=(*table.names, name))
 
 
 def embed(

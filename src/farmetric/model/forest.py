@@ -1,7 +1,7 @@
 """Decision trees as plain arrays, which predict without the library that grew them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,11 @@ class Forest:
     @classmethod
     def mean(cls, forests: Sequence["Forest"]) -> "Forest":
         """Of forests with the same features."""
+        total = cls.sum(forests)
+        return replace(total, values=total.values / len(forests))
+
+    @classmethod
+    def sum(cls, forests: Sequence["Forest"]) -> "Forest":
         starts = np.cumsum([0, *(len(each.values) for each in forests)])
         arrays = [
             (
@@ -72,12 +77,17 @@ class Forest:
                 each.features,
                 each.thresholds,
                 each.children + start,
-                each.values / len(forests),
+                each.values,
             )
             for each, start in zip(forests, starts, strict=False)
         ]
         joined = map(np.concatenate, zip(*arrays, strict=True))
         return cls(forests[0].n_features, forests[0].n_outputs, *joined)
+
+    def shifted(self, offset: float) -> "Forest":
+        """With this added to the first output."""
+        end = self.roots[1] if len(self.roots) > 1 else len(self.values)
+        return replace(self, values=self.values + offset * (np.arange(len(self.values)) < end))
 
     def predict(self, rows: Rows, pool: Threads) -> Array:
         """Rows by outputs: the sum of the leaves that each row reaches."""

@@ -1,6 +1,7 @@
 """Finding a model's classes by labels that a person gives, however those are typed."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,5 +69,14 @@ def positive_class(target: Classes | Numbers, label: Any) -> int | None:
             raise InputError(f"The model estimates a number, so it has no class {quote(label)}.")
         return None
     if label is None:
-        return target.positive if len(target.labels) == 2 else None
+        return target.positive if len(target.labels) == 2 else target.looked_for
     return find_class(target.labels, label)
+
+
+def positive_label(target: Classes | Numbers) -> Any:
+    place = positive_class(target, None)
+    return target.labels[place] if isinstance(target, Classes) and place is not None else None
+
+
+def looking_for(target: Classes, label: Any) -> Classes:
+    return target if label is None else replace(target, looked_for=find_class(target.labels, label))

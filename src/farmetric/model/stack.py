@@ -123,11 +123,6 @@ class NumberStack(Stack):
     # Whether an estimate may pass the stored targets too, as far as those limits.
     is_forecast: bool = False
 
-    @property
-    def most_coverage(self) -> float:
-        """A new error can be the least or the greatest, so few held-out rows promise no more."""
-        return (len(self.residuals) - 1) / (len(self.residuals) + 1)
-
     def log_spreads(self, evidence: Sequence[Evidence]) -> Array:
         size = np.maximum(self.scores(evidence)[:, 0], 0)
         signs = [spread for each in evidence for spread in each.spreads]

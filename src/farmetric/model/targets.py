@@ -124,6 +124,8 @@ class Classes(Target):
     labels: Array
     places: Indices
     class_weights: Floats
+    # The position of the class that the user named as the one to look for.
+    looked_for: int | None = None
 
     @classmethod
     def of(cls, labels: Array, codes: Array, weights: Array, class_weights: Array) -> Self:
@@ -140,7 +142,18 @@ class Classes(Target):
             labels=labels[order],
             places=np.r_[self.places, len(self.labels) : len(labels)][order],
             class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
+            looked_for=None if self.looked_for is None else int(np.argsort(order)[self.looked_for]),
         )
+
+    def summary(self) -> tuple["Classes", Indices]:
+        """With one line a class, which has all its weight; and the rows that each stands for."""
+        chosen = self.positive if len(self.labels) == 2 else self.looked_for
+        each, weights = (
+            np.arange(len(self.labels)),
+            np.bincount(self.values, self.weights).astype(float),
+        )
+        summary = replace(self, values=each, weights=weights, places=each, looked_for=chosen)
+        return summary, np.bincount(self.values)
 
     def coarse(self) -> "Classes":
         if len(self.labels) <= _COARSE_CLASSES:
@@ -174,6 +187,8 @@ class Classes(Target):
     @property
     def positive(self) -> int:
         """Of two classes, the one that a person looks for: the second, unless the first is rare."""
+        if self.looked_for is not None:
+            return self.looked_for
         return int(np.mean(self.values == 0) >= _RARE)
 
     @property
@@ -247,6 +262,11 @@ class Numbers(Target):
         low, high = float(usual.min(initial=self.low)), float(usual.max(initial=self.high))
         values = np.r_[self.values, values]
         return replace(self, values=values, weights=weights, low=low, high=high)
+
+    def summary(self) -> tuple["Numbers", Indices]:
+        """With one line, for the mean; and the rows that it stands for."""
+        mean = np.average(self.values, weights=self.weights, keepdims=True)
+        return replace(self, values=mean, weights=np.ones(1)), np.array([len(self.values)])
 
     @cached_property
     def outputs(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.analysis.evaluation import Evaluation
-from farmetric.analysis.rows import fitted_model
+from farmetric.analysis.rows import fitted_record
 from farmetric.answers.explanation import explain_rows
 from farmetric.answers.reasons import Story, tell
 from farmetric.answers.seen import SAME_PLACE
@@ -32,13 +32,14 @@ class Example:
 
 def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool) -> list[Example]:
     """Explained by ``model``. If it has ``learned_from_them``, no row is its own neighbour."""
-    predictions, record, examples = evaluation.predictions, fitted_model(model, "write_report"), []
+    predictions, record, examples = evaluation.predictions, fitted_record(model, "write_report"), []
     for position in _positions(predictions, evaluation.positive):
         [row], table = (
             predictions.loc[[position]].itertuples(),
             as_table(evaluation.rows).take([position]),
         )
-        own = _own_row(record, table, row.label) if learned_from_them else None
+        is_stored = learned_from_them and isinstance(record, Model)
+        own = _own_row(record, table, row.label) if is_stored else None
         why = explain_rows(record, table, evaluation.positive, model.n_jobs, own).data
         [answer], neighbours = (
             why.summary.itertuples(),
@@ -71,7 +72,7 @@ def _varied(rows: pd.DataFrame, rank: pd.Series) -> list[int]:
     return list(repeated.index[:_OF_EACH])
 
 
-def _own_row(model: Model, table: Table, label: Any) -> Array | None:
+def _own_row(model: Any, table: Table, label: Any) -> Array | None:
     distances = np.linalg.norm(model.points - model.embed(table, quiet=True), axis=1)
     equal = np.flatnonzero((distances < SAME_PLACE) & (model.target.weights > 0))
     equal = equal[model.target.shown(equal) == label]

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from farmetric.analysis.evaluation import Evaluation, weights_of
 from farmetric.analysis.metric import Trial
+from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.plots import plot_embedding, plot_metric, plot_path
 from farmetric.plots.embedding import draw_held_out
@@ -45,6 +46,9 @@ def draw_pictures(model: Any, evaluation: Evaluation) -> Pictures:
     with _styled():
         if len(evaluation.predictions) > 1:
             _draw_scores(pictures, evaluation)
+        if isinstance(model, CompactModel):
+            return pictures
+        if len(evaluation.predictions) > 1:
             # After `assess`, the scored rows are new only to the test fit.
             _draw_maps(pictures, evaluation.model, evaluation.rows, evaluation.predictions["label"])
         if n_kept > 1:

@@ -15,10 +15,13 @@ from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, NAMES
 from farmetric.analysis.metric import Trial, verdict
 from farmetric.analysis.relations import strongest_relations, written_strength
-from farmetric.analysis.rows import fitted_model
+from farmetric.analysis.rows import fitted_record
+from farmetric.arrays import Array
 from farmetric.atomic import atomic_path
 from farmetric.errors import InputError
 from farmetric.estimators.metric import FARMMetric
+from farmetric.model.compact import Compact
+from farmetric.model.fitted import Model
 from farmetric.notes import TableWarning
 from farmetric.plots.labels import labels
 from farmetric.report.confusion import summarise_confusion
@@ -52,7 +55,7 @@ def write_report(
 
     Parameters
     ----------
-    model : FARMClassifier, FARMRegressor or FARMMetric
+    model : FARMClassifier, FARMRegressor, CompactModel or FARMMetric
         Fitted.
     evaluation : Evaluation or None
         From `evaluate` of this model, or from `assess` on the table that it was fitted on. None
@@ -74,7 +77,7 @@ def write_report(
     if isinstance(model, FARMMetric) and evaluation is None:
         write_metric_report(model, None, path, target, source, notes)
         return
-    fitted_model(model, "write_report")
+    record = fitted_record(model, "write_report")
     if not isinstance(evaluation, Evaluation):
         raise TypeError(
             "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
@@ -90,7 +93,9 @@ def write_report(
             model=model,
             test_fit=evaluation.model if is_copy else None,
             columns=summarise_columns(model, evaluation.positive),
-            parts=fitted_model(model, "write_report").ensemble.shares(),
+            n_rows=record.n_rows,
+            compact=record if isinstance(record, Compact) else None,
+            parts={} if isinstance(record, Compact) else record.ensemble.shares(),
             findings=summarise_scores(evaluation),
             confusion=None if confusion is None else summarise_confusion(confusion),
             pictures=draw_pictures(model, evaluation),
@@ -140,8 +145,8 @@ def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[.
 
 def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
     """Whether `assess` scored a fit on part of the rows, in place of the model itself."""
-    ours, scored = (fitted_model(each, "write_report") for each in (model, evaluation.model))
-    if np.array_equal(scored.points, ours.points):
+    ours, scored = (fitted_record(each, "write_report") for each in (model, evaluation.model))
+    if np.array_equal(_fingerprint(scored), _fingerprint(ours)):
         return False
     if (
         LINEAR not in evaluation.beats
@@ -154,6 +159,10 @@ def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
             "assess(model, X, y) with the table that the model was fitted on."
         )
     return True
+
+
+def _fingerprint(record: Model | Compact) -> Array:
+    return record.student.forests[0].values if isinstance(record, Compact) else record.points
 
 
 def _environment() -> Environment:

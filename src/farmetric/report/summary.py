@@ -9,10 +9,11 @@ import numpy as np
 from farmetric.analysis.drivers import importance_meaning, shown_directions, tied_leaders
 from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, MAJORITY, MEAN
-from farmetric.analysis.rows import fitted_columns, fitted_model
+from farmetric.analysis.rows import fitted_columns, fitted_record
 from farmetric.analysis.verdicts import Scores, completed, scores_of
 from farmetric.answers.seen import seen_share
 from farmetric.model.directions import Direction
+from farmetric.model.fitted import Model
 from farmetric.storage.facts import get_facts
 from farmetric.tables import as_table
 
@@ -84,7 +85,7 @@ def summarise_scores(evaluation: Evaluation) -> Findings:
         MEAN if evaluation.confusion is None else MAJORITY,
         LINEAR in evaluation.beats,
     )
-    record, stored = fitted_model(model, "write_report"), get_facts(model).get("held_out")
+    record, stored = fitted_record(model, "write_report"), get_facts(model).get("held_out")
     if evaluation.confusion is None:
         order = np.argsort(-np.abs(predictions["prediction"] - predictions["label"]), kind="stable")
         misses = list(predictions.iloc[order[:_MOST_MISSES]].itertuples())
@@ -93,7 +94,7 @@ def summarise_scores(evaluation: Evaluation) -> Findings:
         guess=guess,
         beats_guessing=evaluation.beats[guess],
         seen=0
-        if is_held_out
+        if is_held_out or not isinstance(record, Model)
         else seen_share(record, as_table(evaluation.rows), predictions["label"]),
         at_fit=None if is_held_out or stored is None else completed(stored),
         misses=misses,

@@ -17,9 +17,9 @@ _BLOCK_CELLS = 1 << 17
 
 
 @contextmanager
-def quickest(n_queries: int, points: Array, n_jobs: int | None) -> Iterator[Threads]:
-    """For a process that may answer nothing but these queries."""
-    if n_queries <= _MOST_QUERIES and n_queries * points.size <= _MOST_CELLS:
+def quickest(n_queries: int, cost: int, n_jobs: int | None) -> Iterator[Threads]:
+    """For a process that may answer nothing but these queries, of ``cost`` cells each."""
+    if n_queries <= _MOST_QUERIES and n_queries * cost <= _MOST_CELLS:
         yield UNCOMPILED
     else:
         with threads(n_jobs) as pool:

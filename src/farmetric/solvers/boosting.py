@@ -30,6 +30,18 @@ _FEATURE_SHARE, _FEWEST_FEATURES, _MOST_FEATURES = 0.6, 10, 50
 # Rounds without a gain on the held-out rows, after which a fit stops.
 _PATIENCE = 20
 _OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
+# A rate of 0.08 or 0.25, or twice the leaves, followed the full model no better.
+_STUDENT = {
+    "learning_rate": 0.15,
+    "min_data_in_leaf": 10,
+    "min_data_in_bin": 1,
+    "lambda_l2": 1.0,
+    "num_threads": 1,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+_STUDENT_LEAVES, _STUDENT_FEATURES = 63, 150
+_STUDENT_OBJECTIVES = {"identity": "l2", "logit": "cross_entropy", "log": "poisson"}
 
 # Features, outputs and weights.
 Sample = tuple[Rows, Array, Array]
@@ -74,6 +86,50 @@ def boost(
         rounds,
         valid_sets=None if held_out is None else [dataset(*held_out, reference=rows)],
         callbacks=[] if held_out is None else [lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        keep_training_booster=True,
+    )
+    return read_trees(booster.model_to_string())
+
+
+def imitate(
+    link: str,
+    rounds: int,
+    sample: Sample,
+    sums: Array | None,
+    stops: Array,
+    tolerance: float,
+    depth: int,
+    signs: list[int],
+) -> dict[str, Array]:
+    """The arrays of a `Forest` for one output that has no noise, from features that are bins.
+
+    It starts from any ``sums``, and ends once the loss of the rows in the mask ``stops`` falls by
+    less than the ``tolerance``. ``signs`` has 1 for a feature that may only raise the sum, -1 for
+    one that may only lower it, and else 0.
+    """
+    import lightgbm
+
+    settings = _STUDENT | {"objective": _STUDENT_OBJECTIVES[link], "max_depth": depth}
+    settings |= {"num_leaves": min(_STUDENT_LEAVES, 2**depth)}
+    settings["feature_fraction"] = min(1, _STUDENT_FEATURES / len(signs))
+    if any(signs):
+        settings |= {"monotone_constraints": signs, "monotone_constraints_method": "intermediate"}
+
+    def dataset(mask: Array, **more: Any) -> Any:
+        bins, answers, weights = (each[mask] for each in sample)
+        weights, starts = (
+            weights if np.ptp(sample[2]) else None,
+            None if sums is None else sums[mask],
+        )
+        return lightgbm.Dataset(bins, answers, weight=weights, init_score=starts, **more)
+
+    rows = dataset(~stops)
+    booster = lightgbm.train(
+        settings,
+        rows,
+        rounds,
+        valid_sets=[dataset(stops, reference=rows)],
+        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=tolerance)],
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())

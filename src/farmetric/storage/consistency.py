@@ -12,6 +12,7 @@ from farmetric.arrays import Array
 from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.model.compact import Compact
 from farmetric.model.encoded import Encoded
 from farmetric.model.fitted import Columns, Model, Selection
 from farmetric.model.query import Query
@@ -36,13 +37,18 @@ def check_linear(fitted: dict[str, Any]) -> None:
     require(fitted["metric"].n_inputs == width, "the metric's inputs")
 
 
-def check_record(record: Model | Selection | Adapter | TableMetric) -> None:
+def check_record(record: Model | Compact | Selection | Adapter | TableMetric) -> None:
     """The same for what any other estimator has learned."""
     if isinstance(record, Adapter):
         _check_adapter(record)
         return
     _check_columns(record.columns)
     encoding = record.columns.encoding
+    if isinstance(record, Compact):
+        _check_target(record.target, len(record.sizes))
+        _check_profile(record)
+        record.check()
+        return
     require(record.metric is None or record.metric.n_inputs == len(encoding.groups), "the metric")
     if isinstance(record, Selection):
         require(is_finite(record.frequencies, encoding.n_columns), "the frequencies")
@@ -80,13 +86,17 @@ def _check_table_metric(record: TableMetric) -> None:
 
 
 def _check_predictor(record: Model) -> None:
-    n_rows, encoding = len(record.points), record.columns.encoding
     _check_ensemble(record)
+    _check_profile(record)
     if (usual := record.usual_distances) is not None:
         require(
             len(usual) and is_finite(usual, len(usual)) and (np.diff(usual) >= 0).all(),
             "the distances",
         )
+
+
+def _check_profile(record: Model | Compact) -> None:
+    n_rows, encoding = record.n_rows, record.columns.encoding
     if (profile := record.profile) is not None:
         width = len(encoding.names)
         require(
@@ -216,7 +226,8 @@ def _check_target(target: Classes | Numbers, n_rows: int) -> None:
         and len(set(target.labels.tolist())) == count > 1
         and are_indices(target.values, count, n_rows)
         and len(np.unique(target.values)) == count
-        and np.array_equal(np.sort(target.places), np.arange(count)),
+        and np.array_equal(np.sort(target.places), np.arange(count))
+        and target.looked_for in (None, *range(count)),
         "the labels",
     )
     weights = target.class_weights

@@ -69,4 +69,5 @@ def _fit(model: Any) -> object:
     """An object that every fit replaces."""
     if hasattr(model, "_metric"):
         return model._metric
-    return model._record.adaptation if isinstance(model._record, Adapter) else model._record.columns
+    record = model._record
+    return record.adaptation if isinstance(record, Adapter) else record.columns.importances

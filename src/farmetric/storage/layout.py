@@ -11,14 +11,17 @@ from farmetric.arrays import Array
 from farmetric.model import fitted, stack, targets
 from farmetric.model.adapter import Adaptation, Adapter
 from farmetric.model.catalogue import Catalogue
+from farmetric.model.compact import Compact, Fidelity, Ranges
 from farmetric.model.directions import Direction
 from farmetric.model.drift import Profile
 from farmetric.model.ensemble import Ensemble
+from farmetric.model.features import Feature
 from farmetric.model.forest import Forest
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.parts import PARTS
 from farmetric.model.parts.effects import Terms
+from farmetric.model.student import Student
 from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
 from farmetric.model.target_statistics import TargetStatistics
 from farmetric.model.twins import Twins
@@ -48,6 +51,7 @@ RECORDS: dict[str, type] = {
     "classes": targets.Classes,
     "coded_encoder": Coded,
     "columns": fitted.Columns,
+    "compact": Compact,
     "coordinate_encoder": embedded.Coordinates,
     "course": fitted.TrainingLog,
     "date_encoder": encoders.Dates,
@@ -55,6 +59,8 @@ RECORDS: dict[str, type] = {
     "direction": Direction,
     "encoders": Encoding,
     "ensemble": Ensemble,
+    "feature": Feature,
+    "fidelity": Fidelity,
     "forest": Forest,
     "held_out_map": HeldOutMap,
     "inputs": Inputs,
@@ -68,6 +74,7 @@ RECORDS: dict[str, type] = {
     "one_hot": OneHot,
     "out_of_fold": fitted.OutOfFold,
     "profile": Profile,
+    "ranges": Ranges,
     "rank_encoder": encoders.Ranks,
     "schema": Schema,
     "score": Score,
@@ -78,6 +85,7 @@ RECORDS: dict[str, type] = {
     "stacked_model": fitted.Model,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
+    "student": Student,
     "table_metric": TableMetric,
     "target_statistics": TargetStatistics,
     "terms": Terms,
@@ -105,6 +113,7 @@ _LINEAR = {
     "n_iter_": int,
 }
 ESTIMATORS: dict[str, dict[str, Any]] = {
+    "CompactModel": {"_record": Compact},
     "FARM": _LINEAR,
     "FARMAdapter": {"_record": Adapter},
     "FARMCV": _LINEAR | {"path_": dict[str, Array]},

@@ -10,11 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.classifier import FARMClassifier
+from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
+from farmetric.model.compact import Compact
 from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
@@ -25,7 +27,16 @@ from farmetric.storage.saved import Saved, damage, read, write
 
 _CLASSES = {
     kind.__name__: kind
-    for kind in (FARM, FARMAdapter, FARMCV, FARMClassifier, FARMMetric, FARMRegressor, FARMSelector)
+    for kind in (
+        CompactModel,
+        FARM,
+        FARMAdapter,
+        FARMCV,
+        FARMClassifier,
+        FARMMetric,
+        FARMRegressor,
+        FARMSelector,
+    )
 }
 
 
@@ -38,7 +49,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : FARM, FARMAdapter, FARMCV, FARMClassifier, FARMMetric, FARMRegressor or FARMSelector
+    model : estimator
+        Any of this package's, or a `CompactModel`.
     path : str or path-like
         By convention it ends in ``.farm``.
 
@@ -56,7 +68,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     check_is_fitted(model)
     fitted = {key.strip("_"): _fitted(model, key) for key in layout.ESTIMATORS[name]}
-    output = model._output
+    output = getattr(model, "_output", None)
     write(Saved(os.fspath(path), name, _parameters(model), fitted, output, get_facts(model)), path)
 
 
@@ -69,7 +81,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    FARM, FARMAdapter, FARMCV, FARMClassifier, FARMMetric, FARMRegressor or FARMSelector
+    estimator
         Fitted, and with the same results as the model that was saved.
 
     Raises
@@ -92,7 +104,8 @@ def estimator_of(saved: Saved) -> Any:
             for attribute in layout.ESTIMATORS[saved.name]:
                 if (value := saved.fitted[attribute.strip("_")]) is not None:
                     setattr(model, attribute, value)
-        model.set_output(transform=saved.output)
+        if hasattr(model, "set_output"):
+            model.set_output(transform=saved.output)
     if saved.facts:
         set_facts(model, saved.facts)
     return model
@@ -121,7 +134,7 @@ def _fitted(model: Any, attribute: str) -> Any:
     if attribute == "feature_names_in_":
         return getattr(model, attribute, None)
     value = getattr(model, attribute)
-    if isinstance(value, Model | TableMetric) and isinstance(value.target, Classes):
+    if isinstance(value, Model | Compact | TableMetric) and isinstance(value.target, Classes):
         try:
             encode(value.target.labels, [], {})
         except UnstorableError as error:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import IO, Any
 from zipfile import ZipFile
@@ -13,7 +13,9 @@ from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
 from farmetric.model.checks import require
+from farmetric.model.compact import Compact
 from farmetric.model.fitted import Model, Selection
+from farmetric.model.labels import looking_for
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
 from farmetric.storage import archive, format_1, format_2, layout
@@ -23,6 +25,7 @@ from farmetric.storage.facts import check_facts
 from farmetric.wording import one_line
 
 _ZIP_START = b"PK\x03\x04"
+_WITH_COLUMNS = Model, Compact, Selection, TableMetric
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ class Saved:
     @property
     def is_named(self) -> bool:
         """Whether the training table had names."""
-        if isinstance(self.record, Model | Selection | TableMetric):
+        if isinstance(self.record, _WITH_COLUMNS):
             return self.record.columns.encoding.named
         if isinstance(self.record, Adapter):
             return bool(self.record.names)
@@ -58,7 +61,7 @@ class Saved:
     @property
     def kinds(self) -> dict[str, str]:
         """The training table's columns in their order, and what each was read as."""
-        if isinstance(self.record, Model | Selection | TableMetric):
+        if isinstance(self.record, _WITH_COLUMNS):
             schema = self.record.columns.schema
             return dict(zip(schema.names, schema.kinds, strict=True))
         if isinstance(self.record, Adapter):
@@ -72,7 +75,7 @@ class Saved:
     @property
     def needed(self) -> list[str]:
         """The columns that the model uses."""
-        if isinstance(self.record, Model | Selection | TableMetric):
+        if isinstance(self.record, _WITH_COLUMNS):
             return list(self.record.columns.encoding.names)
         names = list(self.kinds)
         if isinstance(self.record, Adapter):
@@ -184,4 +187,7 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise InputError(f"it asks for an unknown output, {manifest['output']!r}")
     check_facts(facts := section("facts"))
+    # The older formats have the class that is looked for among the facts alone.
+    if name == "FARMClassifier" and (model := fitted["record"]).target.looked_for is None:
+        fitted["record"] = replace(model, target=looking_for(model.target, facts.get("positive")))
     return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)

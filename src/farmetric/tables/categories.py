@@ -16,6 +16,8 @@ MAX_LEVELS = 100  # a column with more different values may be an id or free tex
 # Inputs are dense, so the categories after the commonest 40 share one. Random signs, which owe
 # nothing to the target, tell those apart. With 100 and no signs, Amazon_employee_access lost 3.6%.
 ONE_HOT_LEVELS, CODE_BITS = 40, 16
+# With its number, the name of a level whose rows were all removed.
+FORGOTTEN = "\ufffdremoved "
 MAX_CATEGORIES = 200_000  # a model stores their names; this is above any country's postcodes
 
 
@@ -26,7 +28,8 @@ class OneHot:
     Category ``levels[i]`` switches on input ``slots[i]``; the empty text is a missing value. The
     slot -1 is none.
     `shares` holds the share of the training rows that switch on each input. The categories
-    that share a slot have `codes`, whose bits are further inputs; the others' code is 0.
+    that share a slot have `codes`, whose bits are further inputs; the others' code is 0. A compact
+    model leaves out the categories of under `fewest` rows.
     """
 
     source: int
@@ -35,6 +38,7 @@ class OneHot:
     shares: Floats
     gain: float
     codes: Indices | None = None
+    fewest: int = 1
 
     @property
     def width(self) -> int:

@@ -55,8 +55,8 @@ def label(cell: Any) -> str:
     return cell.strip() if isinstance(cell, str) and text not in ("true", "false") else text
 
 
-def shown(cell: Any, missing: str = "") -> str:
-    """Return a cell as a person would write it: six digits at most, and no time of midnight."""
+def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
+    """Return a cell as a person would write it: so many digits at most, and no time of midnight."""
     if isinstance(cell, list | np.ndarray):
         return f"({len(cell):,} numbers)"
     if pd.isna(cell):
@@ -64,7 +64,7 @@ def shown(cell: Any, missing: str = "") -> str:
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
     if pd.api.types.is_float(cell):
-        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.6g}"
+        return f"{cell:.0f}" if 10 ** (digits - 1) <= abs(cell) < 1e15 else f"{cell:.{digits}g}"
     return str(cell)
 
 

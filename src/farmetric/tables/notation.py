@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.errors import InputError
-from farmetric.notes import warn
+from farmetric.notes import UnreadWarning, warn
 from farmetric.tables import cells
 from farmetric.tables.notes import OVERRULE, Rank
 from farmetric.tables.table import Table
@@ -103,11 +103,11 @@ def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = T
                 column, notation.kind, notation.convention
             )
             unit, doubts = interpreter.units.get(name), interpreter.notes.sentences(Rank.DOUBT)
-            if strays:
-                problem = f"cells that are not {notation.kind}s, treated as missing"
-                doubts.append(f"Column {name!r} has {problem}: {quoted(strays)}.")
             for sentence in () if quiet else doubts:
                 warn(sentence)
+            if strays and not quiet:
+                problem = f"cells that are not {notation.kind}s, treated as missing"
+                warn(f"Column {name!r} has {problem}: {quoted(strays)}.", UnreadWarning)
         if not quiet and unit and notation.unit is not None:
             _compare_units(name, unit, notation.unit)
     if not changed:

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
-from farmetric.notes import warn
+from farmetric.notes import TableWarning, UnreadWarning, warn
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats, distinct_cells, label, read_numbers
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks
@@ -29,7 +29,6 @@ from farmetric.wording import quoted
 
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII)
 _EPOCH = datetime.datetime(1970, 1, 1)
-_PROBLEMS = {"category": "categories not seen in training, treated as neutral"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +42,15 @@ class Column:
     @property
     def levels(self) -> tuple[str, ...]:
         return self.order if self.one_hot is None else self.one_hot.levels
+
+    @property
+    def problem(self) -> str:
+        """What a warning says of the cells that could not be read."""
+        if self.kind != "category":
+            return f"cells that are not {self.kind}s, treated as missing"
+        fewest = 1 if self.one_hot is None else self.one_hot.fewest
+        often = f"{fewest} times " * (fewest > 1)
+        return f"categories not seen {often}in training, treated as neutral"
 
     @cached_property
     def _known(self) -> dict[str, float]:
@@ -127,9 +135,8 @@ class Reader:
                     np.isnan(numbers[:, i]).sum() - table.column(positions[i]).isna().sum()
                 )
             if unread and not quiet:
-                usual = f"cells that are not {column.kind}s, treated as missing"
-                problem = _PROBLEMS.get(column.kind, usual)
-                warn(f"Column {cells.name!r} has {problem}: {quoted(unread)}.")
+                kind = TableWarning if column.kind == "category" else UnreadWarning
+                warn(f"Column {cells.name!r} has {column.problem}: {quoted(unread)}.", kind)
         return Cells(Matrix(numbers, self._each, self.names, True), read, positions, n_unread)
 
     @cached_property

@@ -74,6 +74,10 @@ class StoredRows:
         values = table.values.toarray() if table.is_sparse else table.values
         return pd.DataFrame(values, columns=list(self.names)).set_axis(positions)
 
+    def take(self, rows: NDArray[Any]) -> "StoredRows":
+        """Return only these rows, without the labels that the others alone had."""
+        return store_rows(self.table(rows), np.arange(len(self.names)))
+
     def extended(self, table: Table) -> "StoredRows":
         """Return these rows and then those of a table with the same columns."""
         own = self.table()

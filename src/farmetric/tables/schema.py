@@ -1,7 +1,8 @@
 """Decide what each column is, and say why."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ SENTENCE_WORDS = 4
 # A wider table holds measurements of one kind, and is not searched for codes.
 _MOST_SEARCHED = 300
 _CODES = "some values look like codes: if so, use --special"
+
+_UNQUOTED = re.compile(r"[\d,]+ missing|gives the target away|special values: [-\d., e+]+")
 
 _EMPTY = "empty", "left out: it has no values"
 _CONSTANT = "constant", "left out: every row has the same value"
@@ -68,6 +71,12 @@ class Schema:
         """The columns that seem to hold negative codes. Nines could as well be a cap."""
         pairs = enumerate(zip(self.names, self.notes, strict=True))
         return [i for i, (name, note) in pairs if f"{_CODES} {name}=-" in note]
+
+    def unquoted(self) -> "Schema":
+        """Without those clauses of its notes that quote a cell."""
+        clauses = (note.split("; ") for note in self.notes)
+        notes = ("; ".join([x[0], *filter(_UNQUOTED.fullmatch, x[1:])]) for x in clauses)
+        return replace(self, notes=tuple(notes))
 
     def read(self, table: Table) -> Table:
         """Return the training table with numbers and dates in place of their text."""

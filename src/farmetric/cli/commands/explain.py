@@ -2,26 +2,26 @@
 
 Each column's contribution leads from a typical row's probability, or estimate,
 to this row's. Without --row the first 10 rows are shown; -o and --json cover
-every row, at about ten a second. For classes they also hold each column's
-share of how much nearer the row is to its class than to the runner-up.
+every row. --reasons gives one line a row, from which a letter can be written.
+For more than a few hundred rows, add --fast.
 
 examples:
   farmetric explain model.farm new.csv --row C-1042
-  farmetric explain model.farm new.csv -o reasons.csv
+  farmetric explain model.farm new.csv --reasons 4 --fast -o reasons.xlsx
 """
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from os.path import expanduser
 from typing import Any
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import status
-from farmetric.wording import amount, percent, stated
+from farmetric.cli.messages import note, status
+from farmetric.errors import InputError
+from farmetric.wording import amount, percent, quoted, stated
 
 USAGE = "MODEL TABLE [--row ID]"
 _MOST_COLUMNS, _MOST_NEIGHBOURS = 10, 5
-# Rows between two reports of progress.
-_BATCH = 200
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +31,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_id(parser)
     shared.add_carry(parser)
     shared.add_positive(parser)
-    parser.add_argument(
+    add = parser.add_argument
+    add(
+        "--reasons",
+        type=shared.whole_number(1),
+        metavar="N",
+        help="a table of each row's N strongest reasons, for the class that is looked for",
+    )
+    add(
+        "--wording",
+        metavar="FILE",
+        type=expanduser,
+        help="for --reasons, a table of two columns: a column's name, and your words for it",
+    )
+    add(
+        "--fast",
+        action="store_true",
+        help="take the contributions from trees that follow the model",
+    )
+    add(
         "--no-contributions", action="store_true", help="leave them out of -o and --json, for speed"
     )
     shared.add_output(parser, "write a .csv, .tsv, .parquet or .xlsx table")
@@ -40,35 +58,48 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from farmetric.answers.explanation import explain_rows
+    from farmetric.answers.explanation import LONG_WAIT, MANY_ROWS, explain_rows
     from farmetric.answers.layouts import explanation_frame, explanation_items
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
-    from farmetric.cli.output import check_outputs, wants_json, write_json, write_rows
+    from farmetric.cli.output import check_outputs, wants_json, with_ids, write_json, write_rows
     from farmetric.cli.saved import open_predictor
-    from farmetric.model.targets import Classes
+    from farmetric.model.fitted import Model
+    from farmetric.model.labels import positive_label
 
     output = options.output or "-"
-    check_outputs([output], [options.model, options.table])
+    check_outputs([output], [options.model, options.table, options.wording])
     saved, model = open_predictor(options.model)
     rows, full = NewRows(saved, options), not options.no_contributions
-    label = options.positive or rows.facts.positive
-    if label is None and isinstance(target := model.target, Classes) and len(target.labels) == 2:
-        label = target.labels[target.positive]
-    chunks = rows.chosen(3 * len(rows.needed) + 6 * model.n_neighbors)
+    if options.wording is not None and options.reasons is None:
+        raise shared.UsageError("--wording is for the table of reasons. Add --reasons N.")
+    if options.reasons:
+        shared.refuse_beside("reasons", options, "no_contributions")
+    wording = options.wording and _read_wording(options.wording, list(saved.kinds))
+    label = options.positive or positive_label(model.target)
+    is_sampled = isinstance(model, Model) and full and not options.fast
+    chunks = rows.chosen(3 * len(rows.needed) + 6 * getattr(model, "n_neighbors", 0))
 
     def explained(size: int | None = None) -> Iterator[tuple[Any, Any]]:
         count = 0
         for chunk in chunks:
+            if size and not count and len(chunk) > size:
+                note(LONG_WAIT.format("--fast"))
+            student = _student(model, saved.n_jobs) if options.fast and full else None
             for start in range(0, len(chunk), size or len(chunk)):
                 if count and size:
-                    status(f"Explained {count:,} rows; --no-contributions is far quicker")
+                    status(f"Explained {count:,} rows")
                 part = chunk.iloc[start : start + (size or len(chunk))]
                 count += len(part)
-                yield part, explain_rows(model, part[rows.needed], label, saved.n_jobs).warned()
+                why = explain_rows(model, part[rows.needed], label, saved.n_jobs, student=student)
+                yield part, why.warned()
 
-    batches = explained(_BATCH if full else None)
-    if wants_json(output, options.json):
+    batches = explained(MANY_ROWS if is_sampled else None)
+    if options.reasons:
+        tables = ((part, why.reasons(options.reasons, wording)) for part, why in batches)
+        frames = (with_ids(part, rows.carried, _as_written(x)) for part, x in tables)
+        write_rows(frames, output, options.json, options.bom)
+    elif wants_json(output, options.json):
         write_json(
             (x for part, why in batches for x in explanation_items(why, part[rows.carried], full)),
             output,
@@ -84,7 +115,45 @@ def run(options: Namespace) -> None:
         for _, why in list(explained()):
             for row in range(len(why.summary)):
                 _show_reasons(why, row, rows.facts.target)
-                _show_neighbours(why.neighbors.loc[[row]], rows.facts.target)
+                if count := len(why.neighbors) // len(why.summary):
+                    _show_neighbours(why.neighbors.iloc[row * count :][:count], rows.facts.target)
+
+
+def _student(model: Any, n_jobs: int | None) -> Any:
+    from farmetric.analysis.fast import student_of
+
+    status("Teaching trees to follow the model")
+    return student_of(model, n_jobs)
+
+
+def _read_wording(path: str, names: list[str]) -> dict[str, str]:
+    from farmetric.files import read_table
+
+    frame = read_table(path, header=False, text=[1, -1]).dropna()
+    if frame.shape[1] != 2:
+        raise InputError(f"{path} should have two columns: a column's name, and the words for it.")
+    wording = dict(zip(frame.iloc[:, 0], frame.iloc[:, 1], strict=True))
+    if not wording.keys() & set(names):
+        raise InputError(f"{path} names none of the model's columns, such as {quoted(names, 3)}.")
+    # The first line can be a header.
+    if unknown := [name for name in frame.iloc[1:, 0] if name not in names]:
+        note(f"The model has no column {quoted(unknown)}, which {path} names.")
+    return wording
+
+
+def _as_written(reasons: Any) -> Any:
+    """A column of a file has one type, and the cells of a rank come from any column."""
+    from farmetric.model.directions import MISSING
+    from farmetric.tables.cells import shown
+
+    for name in (name for name in reasons if name.startswith("reason_")):
+        own, is_reason = name.replace("reason", "value"), reasons[name].notna()
+        texts = reasons[own].map(lambda cell: shown(cell, MISSING, digits=15))
+        reasons[name], reasons[own] = (
+            reasons[name].astype("string"),
+            texts.where(is_reason).astype("string"),
+        )
+    return reasons.drop(columns="id")
 
 
 def _show_reasons(why: Any, row: int, target: str | None) -> None:

@@ -199,7 +199,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
         table.facts.positive = str(labels[find_class(labels, options.positive)])
     if isinstance(weights, dict):
         weights = {labels.tolist()[find_class(labels, label)]: x for label, x in weights.items()}
-    return FARMClassifier(class_weight=weights, **settings)
+    return FARMClassifier(class_weight=weights, positive=table.facts.positive, **settings)
 
 
 def _tell_of_adapter(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:

@@ -63,6 +63,10 @@ def run(options: Namespace) -> None:
         show_classes(description)
     if description["holds_training_rows"]:
         terminal.line(privacy(description))
+    elif saved.name == "CompactModel":
+        terminal.line(f"It holds no training rows. {saved.record.fidelity.sentence()}")
+        for sentence in saved.record.promises(facts.target):
+            terminal.line(sentence)
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")
     (show_metric if saved.name == "FARMMetric" else show_columns)(description)

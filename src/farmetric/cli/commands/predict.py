@@ -62,7 +62,7 @@ def run(options: Namespace) -> None:
     from farmetric.answers.predictions import predict, ranking_column, unfamiliar_note
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
-    from farmetric.cli.saved import open_predictor
+    from farmetric.cli.saved import open_predictor, stored_rows
     from farmetric.model.stack import COVERAGE
     from farmetric.search.plain import quickest
 
@@ -70,11 +70,13 @@ def run(options: Namespace) -> None:
     saved, model = open_predictor(options.model)
     table = NewRows(saved, options)
     positive = _positive(model, table, options)
+    if options.novelty:
+        stored_rows(saved, "--novelty")
 
     def answered() -> Iterator[Any]:
         n_rows, n_unfamiliar, examples = 0, 0, list[Any]()
         for rows in table.chunks(model.target.n_outputs + 1):
-            with quickest(len(rows), model.points, saved.n_jobs) as pool:
+            with quickest(len(rows), model.cost, saved.n_jobs) as pool:
                 found = predict(
                     model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
                 ).warned()
@@ -108,7 +110,7 @@ def _positive(model: Any, table: Any, options: Namespace) -> int | None:
         return None
     if options.coverage is not None:
         raise shared.UsageError("--coverage is for numbers, and this model predicts classes.")
-    positive = positive_class(model.target, options.positive or table.facts.positive)
+    positive = positive_class(model.target, options.positive)
     if positive is None and (options.threshold or options.top):
         raise shared.UsageError(
             "Among several classes, --threshold and --top need --positive LABEL."

@@ -116,7 +116,7 @@ def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> It
             chunks = first_rows(chunks)
     else:
         own = lookup.positions(options.row) if options.row else np.arange(len(catalogue.points))
-        with quickest(len(own), catalogue.points, saved.n_jobs) as pool:
+        with quickest(len(own), catalogue.points.size, saved.n_jobs) as pool:
             found = lookup.of_stored(own, count, pool)
         cells = stored_values(catalogue, own) if on_screen else None
         if cells is not None and catalogue.labels is not None:
@@ -124,7 +124,7 @@ def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> It
         yield cells, found
         return
     for chunk in chunks:
-        with quickest(len(chunk), catalogue.points, saved.n_jobs) as pool:
+        with quickest(len(chunk), catalogue.points.size, saved.n_jobs) as pool:
             found = lookup.of_new(chunk, count, pool).warned()
         yield chunk, found
 

@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
 
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, with_ids, write_rows
-    from farmetric.cli.saved import estimator, open_model
+    from farmetric.cli.saved import estimator, open_model, stored_rows
 
     check_outputs([options.output], [options.model, options.table])
     is_matrix = options.output.lower().endswith(".npy")
@@ -42,6 +42,7 @@ def run(options: Namespace) -> None:
             "A .npy file holds only numbers. For --carry, write Parquet or CSV."
         )
     saved = open_model(options.model)
+    stored_rows(saved, "`transform`")
     model = estimator(saved)
     table, names = NewRows(saved, options), model.get_feature_names_out()
 

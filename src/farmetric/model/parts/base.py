@@ -76,6 +76,10 @@ class Voter(Part):
     temperature: float
 
     @abstractmethod
+    def only(self, rows: Array) -> Self:
+        """For a model that keeps only these of its stored rows."""
+
+    @abstractmethod
     def weights(self, query: Query) -> Array:
         """Rows by their neighbours. Each row's add up to 1."""
 

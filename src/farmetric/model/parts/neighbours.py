@@ -94,6 +94,10 @@ class Neighbours(Voter):
         new = self.effects.expected(rows.values) if is_adjusted else np.empty((len(rows), 0))
         return replace(self, stored_effects=np.vstack([self.stored_effects, new]))
 
+    def only(self, rows: Array) -> "Neighbours":
+        kernel = replace(self.kernel, n_neighbors=min(self.n_neighbors, len(rows)))
+        return replace(self, kernel=kernel, stored_effects=self.stored_effects[rows])
+
     def weights(self, query: Query) -> Array:
         return self._kriging(query)[0]
 

@@ -76,6 +76,9 @@ class Vote(Voter):
         assert isinstance(target, Classes)
         return replace(self, class_weights=target.class_weights)
 
+    def only(self, rows: Array) -> "Vote":
+        return replace(self, n_neighbors=min(self.n_neighbors, len(rows)))
+
     def weights(self, query: Query) -> Array:
         return self.shares(Nearest.of(query))
 

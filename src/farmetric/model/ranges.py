@@ -42,11 +42,10 @@ def ranges(model: Model, query: Query, coverage: float) -> Array:
     return ends
 
 
-def warn_if_unsupported(model: Model, coverage: float) -> None:
-    stack = model.ensemble.stack
-    if isinstance(stack, NumberStack) and coverage > stack.most_coverage:
+def warn_if_unsupported(n_held_out: int, coverage: float) -> None:
+    """A new error can be the least or the greatest, so few held-out rows promise little."""
+    if coverage > (most := (n_held_out - 1) / (n_held_out + 1)):
         warn(
-            f"The ranges were calibrated on {len(stack.residuals):,} held-out rows, which support "
-            f"a coverage of {stack.most_coverage:.1%} at most, not {100 * coverage:g}%. Ask for "
-            "less, or fit on more rows."
+            f"The ranges were calibrated on {n_held_out:,} held-out rows, which support a coverage "
+            f"of {most:.1%} at most, not {100 * coverage:g}%. Ask for less, or fit on more rows."
         )

@@ -1,0 +1,55 @@
+"""Answer over HTTP: predict, explain, similar, and the model's description
+
+Open /docs for the routes. A replaced model file is picked up within a second,
+and a bad one is ignored. On any address but this machine's own it needs a
+token, in the variable FARMETRIC_TOKEN, which clients send as
+`Authorization: Bearer TOKEN`; and it shows stored rows only with --show-rows.
+
+examples:
+  farmetric serve model.farm
+  FARMETRIC_TOKEN=... farmetric serve small.farm --host 0.0.0.0 --port 8080
+"""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from farmetric.cli import options as shared
+from farmetric.cli.messages import say
+
+USAGE = "MODEL"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_model(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
+    add(
+        "--port",
+        type=shared.whole_number(0),
+        default=8000,
+        metavar="N",
+        help="0 is any free one (8000)",
+    )
+    add("--token", help="in place of FARMETRIC_TOKEN; other users of the machine can see it")
+    add("--show-rows", action="store_true", help="show stored rows on another address too")
+
+
+def run(options: Namespace) -> None:
+    from farmetric.cli.saved import open_predictor
+    from farmetric.server.guards import Access, is_loopback
+
+    token, is_local = options.token or os.environ.get("FARMETRIC_TOKEN"), is_loopback(options.host)
+    if not is_local and not token:
+        raise shared.UsageError(
+            f"Other machines can reach {options.host}, so it needs a token. Set FARMETRIC_TOKEN to "
+            "a long random text, or leave out --host."
+        )
+    if options.port >= 2**16:
+        raise shared.UsageError(f"There is no port {options.port}. The last is {2**16 - 1}.")
+
+    from farmetric.server import serve
+    from farmetric.server.current import Current
+
+    current = Current(options.model, lambda path: open_predictor(path)[0], say)
+    access = Access(is_local, token or None, is_local or options.show_rows)
+    serve(current, access, options.host, options.port, say)

@@ -1,0 +1,136 @@
+"""`compact` and `export`: a model without its training rows, and that as a file, SQL or ONNX."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from farmetric.analysis.rows import fitted_model, fitted_record
+from farmetric.atomic import atomic_path, check_writable
+from farmetric.errors import InputError
+from farmetric.estimators.compact import CompactModel
+from farmetric.exports.cells import check_columns, warn_of_notations
+from farmetric.exports.sql import as_sql, identifier
+from farmetric.notes import warn
+from farmetric.search.threads import threads
+from farmetric.storage.facts import get_facts, set_facts
+from farmetric.storage.model_file import save
+from farmetric.training.compact import distil
+
+FORMATS = {".farm": "a model file", ".onnx": "ONNX", ".sql": "SQL"}
+# On the real tables, no compact model without a constraint was below this.
+_POOR_R2 = 0.9
+
+
+def compact(model: Any, monotone: Mapping[Any, int] | None = None) -> CompactModel:
+    """Teach boosted trees to answer as a model does. They hold no training row, id or text.
+
+    Parameters
+    ----------
+    model : FARMClassifier or FARMRegressor
+        Fitted.
+    monotone : dict, optional
+        By column, 1 if a greater value may never lower the answer, or -1 if it may never raise
+        it. That is the estimate, or of two classes the probability of ``model.positive_``.
+
+    Returns
+    -------
+    CompactModel
+        Its ``fidelity_`` says how closely it follows.
+
+    Warns
+    -----
+    UserWarning
+        If it follows the model poorly.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from farmetric import FARMRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> small = compact(FARMRegressor(random_state=0).fit(X, y), monotone={"bmi": 1})
+    >>> bool((small.predict(X.assign(bmi=X["bmi"] + 0.01)) >= small.predict(X)).all())
+    True
+    """
+    record = fitted_model(model, "compact")
+    if not isinstance(monotone, Mapping | None):
+        raise InputError("monotone must be a dict from a column's name to 1 or -1.")
+    small, facts = CompactModel(n_jobs=model.n_jobs), get_facts(model)
+    with threads(model.n_jobs) as pool:
+        small._adopt(distil(record, monotone or {}, pool))
+    if facts:
+        # The held-out scores are the full model's.
+        set_facts(small, facts | {"held_out": None})
+    if (r2 := small._record.fidelity.r2) < _POOR_R2:
+        cause = "Check the directions of the monotone columns, and c" if small.monotone_ else "C"
+        warn(
+            f"The compact model follows the full one poorly, with an R² of {r2:.2f}. {cause}ompare "
+            "the two with `evaluate` before you use it.",
+            UserWarning,
+        )
+    return small
+
+
+def export(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    monotone: Mapping[Any, int] | None = None,
+    table: str = "input",
+) -> CompactModel:
+    """Write a compact model as a model file, as ONNX or as one SQL SELECT.
+
+    Parameters
+    ----------
+    model : CompactModel, FARMClassifier or FARMRegressor
+        A full model is first given to `compact`.
+    path : str or path-like
+        It ends in ``.farm``, ``.onnx`` or ``.sql``. A failure leaves an existing file as it was.
+    monotone : dict, optional
+        As in `compact`, for a full model.
+    table : str, default="input"
+        The table that the SQL reads. A dot sets a schema's name apart.
+
+    Returns
+    -------
+    CompactModel
+        The one that was written.
+
+    Raises
+    ------
+    ValueError
+        If ONNX or SQL is asked of a model that reads free text or vectors.
+    """
+    record, suffix = fitted_record(model, "export"), Path(path).suffix.lower()
+    if suffix not in FORMATS:
+        raise InputError(f"Cannot tell what to write to {path}. End it in {', '.join(FORMATS)}.")
+    check_writable(path)
+    if suffix != ".farm":
+        check_columns(record.columns.encoding, FORMATS[suffix])
+    source = ".".join(map(identifier, str(table).split(".")))
+    if not isinstance(model, CompactModel):
+        model = compact(model, monotone)
+    elif monotone and dict(monotone) != model.monotone_:
+        raise InputError("A compact model's monotone columns are fixed. Export the full model.")
+    small: CompactModel = model
+    if suffix == ".farm":
+        save(small, path)
+        return small
+    warn_of_notations(small._record.columns.encoding, FORMATS[suffix])
+    if suffix == ".sql":
+        content = as_sql(small._record, source, _id_column(small)).encode()
+    else:
+        from farmetric.exports.onnx_graph import as_onnx
+
+        content = as_onnx(small._record)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+    return small
+
+
+def _id_column(model: CompactModel) -> str | None:
+    """Only a column of the training table: a frame's index is in no database."""
+    record, facts = model._record, get_facts(model)
+    if facts:
+        return facts.get("id")
+    return record.id_name if record.id_name in record.columns.schema.names else None

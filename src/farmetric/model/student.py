@@ -1,0 +1,100 @@
+"""Boosted trees that were taught a full model's answers, and their Shapley values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.model.checks import is_finite, require
+from farmetric.model.features import Feature, bins_of, coordinates_of
+from farmetric.model.forest import MOST_DEPTH, Forest
+from farmetric.objective.links import expit
+from farmetric.search.threads import Threads
+from farmetric.tables import Encoding
+from farmetric.tables.cells import Floats
+from farmetric.tables.reader import Cells
+
+# Log odds become points of probability at a rate of its own for each of so many parts of the
+# background. One rate for all tripled the error against the full model's values.
+_STRATA = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Student:
+    """Each forest's sum is an estimate or a probability, which is cut to the ``limits``.
+
+    Of two classes only the second has a forest. Without limits the sums are each class's log odds
+    against the rest. The ``background`` holds bins, from which left-out columns take their values.
+    """
+
+    encoding: Encoding
+    features: tuple[Feature, ...]
+    forests: tuple[Forest, ...]
+    limits: Floats | None
+    background: Array
+
+    def bins(self, cells: Cells) -> Array:
+        numbers = cells.matrix.block(slice(None))
+        cells.matrix.refuse_infinity(np.flatnonzero(np.isinf(numbers).any(axis=0)))
+        return bins_of(self.features, numbers, coordinates_of(cells, self.encoding))
+
+    def predict(self, bins: Array, pool: Threads) -> Array:
+        """Rows by forests."""
+        sums = np.concatenate([forest.predict(bins, pool) for forest in self.forests], axis=1)
+        if self.limits is not None:
+            return np.asarray(np.minimum(np.maximum(sums, self.limits[0]), self.limits[1]))
+        odds = expit(sums)
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def shapley_values(self, bins: Array, output: int, pool: Threads) -> Array:
+        """Rows by kept columns, for the sum of one forest, or for its probability."""
+        paths, forest, width = self._paths(output), self.forests[output], len(self.encoding.names)
+        if self.limits is not None:
+            return np.asarray(paths.shapley_values(bins, self.background, width, pool))
+        own, others = forest.predict(bins, pool), forest.predict(self.background, pool)[:, 0]
+        values = np.zeros((len(bins), width))
+        for part in np.array_split(np.argsort(others, kind="stable"), min(_STRATA, len(others))):
+            gaps = own - others[part]
+            gaps[np.abs(gaps) < 1e-6] = 1e-6
+            rates = ((expit(others[part] + gaps) - expit(others[part])) / gaps).sum(axis=1)
+            values += rates[:, None] * paths.shapley_values(
+                bins, self.background[part], width, pool
+            )
+        return values / len(others)
+
+    def check(self) -> None:
+        for feature in self.features:
+            feature.check(self.encoding)
+        for forest in self.forests:
+            self.check_forest(forest)
+        count, limits = len(self.background), self.limits
+        require(
+            count
+            and is_finite(self.background, count, len(self.features))
+            and (limits is None or (is_finite(limits, 2) and limits[0] <= limits[1])),
+            "the trees",
+        )
+
+    def check_forest(self, forest: Forest) -> None:
+        require(forest.n_outputs == 1 and forest.n_features == len(self.features), "the trees")
+        nodes = forest.roots
+        for _ in range(MOST_DEPTH):
+            nodes = np.unique(forest.children.reshape(-1, 2)[nodes])
+        is_split = forest.children[::2] != np.arange(len(forest.values))
+        counts = np.array([len(each.edges) for each in self.features])[forest.features]
+        is_edge = (forest.thresholds >= 0) & (forest.thresholds < counts)
+        require(not is_split[nodes].any() and is_edge[is_split].all(), "the trees")
+
+    def _paths(self, output: int) -> Any:
+        from farmetric.model.tree_shapley import Paths
+
+        if output not in self._known_paths:
+            groups = np.array([feature.column for feature in self.features])
+            self._known_paths[output] = Paths.of(self.forests[output], groups)
+        return self._known_paths[output]
+
+    @cached_property
+    def _known_paths(self) -> dict[int, Any]:
+        return {}

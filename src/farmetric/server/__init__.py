@@ -1,0 +1,38 @@
+"""`farmetric serve`: the layer of answers behind HTTP."""
+
+import socket
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from farmetric.errors import InputError
+
+if TYPE_CHECKING:
+    from farmetric.server.current import Current
+    from farmetric.server.guards import Access
+
+
+def serve(
+    current: "Current", access: "Access", host: str, port: int, say: Callable[[str], None]
+) -> None:
+    """Until a signal stops it."""
+    import uvicorn
+
+    from farmetric.search.threads import threads
+    from farmetric.server.app import create_app
+
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        why = str(error.strerror).partition(" (")[0]
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {why}. Change --port or --host."
+        ) from None
+    # Or a reply's body would wait 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    config = uvicorn.Config(create_app(current, access), log_level="warning", server_header=False)
+    # Requests run side by side, so BLAS keeps to one thread throughout.
+    with listener, threads(1), current.watching():
+        say(f"Serving {current.path} at {address}. See {address}/docs; Ctrl-C stops it.")
+        uvicorn.Server(config).run([listener])

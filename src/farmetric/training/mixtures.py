@@ -1,0 +1,125 @@
+"""Mixtures of a model's stored rows, and its answers to them, from which trees can learn it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.effort import current_effort
+from farmetric.model.encoded import Encoded
+from farmetric.model.fitted import Model
+from farmetric.model.index import Index
+from farmetric.model.parts.trend import Trend
+from farmetric.model.ranges import ranges
+from farmetric.model.stack import COVERAGE
+from farmetric.search.threads import Threads, blocks
+from farmetric.tables.matrix import Matrix
+from farmetric.tables.reader import Cells
+
+_NEIGHBOURS = 10
+# The share of the mixtures with one cell empty or unseen, as new rows can have.
+_BLANKED = 0.02
+# A trend is taught up to this share of the training span ahead, on this share of the mixtures.
+_HORIZON, _LATER = 0.5, 0.25
+# This share of a mixture's numbers lie between the two rows', if their column has so many values.
+# That cut the test error by 2% on concrete and 9% on ames.
+_BETWEEN, _MANY_VALUES = 1 / 3, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """A model, and the ``numbers`` of its stored rows at ``rows``.
+
+    The cell of a text or a vector is the place among those rows of the one that holds it.
+    """
+
+    model: Model
+    rows: Array
+    cells: Cells
+    numbers: Array
+    encoded: Encoded | None
+    pool: Threads
+
+    @classmethod
+    def of(cls, model: Model, rows: Array, pool: Threads) -> "Teacher":
+        cells = model.columns.encoding.cells(model.rows.table(rows))
+        numbers, embedded = cells.matrix.block(slice(None)).copy(), _embedded(model)
+        numbers[:, embedded] = np.arange(len(rows))[:, None]
+        encoded = model.encode_cells(cells) if embedded.any() else None
+        return cls(model, rows, cells, numbers, encoded, pool)
+
+    def neighbours(self, places: Array) -> Array:
+        """For each of these rows, the nearest among them, with itself."""
+        points = self.model.points[self.rows[places]]
+        return np.asarray(places[Index.of(points).nearest(points, _NEIGHBOURS + 1, self.pool)[1]])
+
+    def mixed(self, first: Array, second: Array, rng: np.random.Generator) -> Array:
+        """Each cell from one row or the other, in a share that is uniform as Shapley's are."""
+        is_second = rng.random((len(first), self.numbers.shape[1])) < rng.random((len(first), 1))
+        ours, theirs, shape = self.numbers[first], self.numbers[second], is_second.shape
+        between = ours + rng.random(shape) * (theirs - ours)
+        is_between = self._are_amounts & np.isfinite(between) & (rng.random(shape) < _BETWEEN)
+        return np.where(is_between, between, np.where(is_second, theirs, ours))
+
+    @cached_property
+    def _are_amounts(self) -> Array:
+        encoding, coded = self.model.columns.encoding, dict(self.model.columns.schema.special)
+        columns = zip(encoding.reader.columns, encoding.sources, self.numbers.T, strict=True)
+        return np.array(
+            [
+                column.kind == "number"
+                and source not in coded
+                and len(np.unique(own)) > _MANY_VALUES
+                for column, source, own in columns
+            ]
+        )
+
+    def unsettled(self, numbers: Array, rng: np.random.Generator) -> None:
+        """Give some mixtures what only new rows have: an unknown cell, or a later time."""
+        model, rows = self.model, np.flatnonzero(rng.random(len(numbers)) < _BLANKED)
+        if len(plain := np.flatnonzero(~_embedded(model))):
+            columns, kinds = rng.choice(plain, len(rows)), model.columns.encoding.reader.columns
+            has_levels = np.array([each.one_hot is not None for each in kinds])
+            is_unseen = has_levels[columns] & (rng.random(len(rows)) < 0.5)
+            numbers[rows, columns] = np.where(is_unseen, -1, np.nan)
+        if model.clock and any(isinstance(part, Trend) for part in model.ensemble.parts):
+            column = model.columns.encoding.names.index(model.clock)
+            start, end = np.nanmin(self.numbers[:, column]), np.nanmax(self.numbers[:, column])
+            rows = np.flatnonzero(rng.random(len(numbers)) < _LATER)
+            numbers[rows, column] = end + _HORIZON * (end - start) * rng.random(len(rows)) ** 2
+
+    def answers(self, numbers: Array, own: Array | None = None, with_ranges: bool = False) -> Array:
+        """Rows by the predictions, and then any ends of the usual range.
+
+        ``own`` has for each row a stored one that it may not find.
+        """
+        model, found = self.model, []
+        width = max(model.metric.n_inputs, model.n_neighbors * min(model.target.n_outputs, 32))
+        for cut in blocks(len(numbers), current_effort().block_cells // (4 * width)):
+            cells, known = self._cells(numbers[cut]), self._known(numbers[cut])
+            rows = Encoded.of_cells(cells, model.columns.encoding, model.levels, known)
+            query = model.query(rows, self.pool, None if own is None else own[cut])
+            found.append(model.ensemble.predict(query))
+            if with_ranges:
+                query = replace(query, unknown=model.unknown(cells))
+                found[-1] = np.hstack([found[-1], ranges(model, query, COVERAGE)])
+        return np.vstack(found)
+
+    def _cells(self, numbers: Array) -> Cells:
+        matrix = Matrix(numbers, np.arange(numbers.shape[1]), self.cells.matrix.names, True)
+        return replace(self.cells, matrix=matrix)
+
+    def _known(self, numbers: Array) -> Array | None:
+        """The values of the rows' texts and vectors, which are slow to read again."""
+        if self.encoded is None:
+            return None
+        stored, values = self.encoded, np.empty((len(numbers), self.encoded.values.shape[1]), "f")
+        for column in np.flatnonzero(_embedded(self.model)):
+            own = np.flatnonzero(stored.value_columns == column)
+            values[:, own] = stored.values[np.ix_(numbers[:, column].astype(np.intp), own)]
+        return values
+
+
+def _embedded(model: Model) -> Array:
+    return np.array([x.kind in ("text", "vector") for x in model.columns.encoding.reader.columns])
