@@ -147,6 +147,7 @@ class _After:
     """A fitted model behind a function of the rows."""
 
     def __init__(self, prepare, model):
+        self.prepare, self.model = prepare, model
         self.predict = lambda X: model.predict(prepare(X))
         self.predict_proba = lambda X: model.predict_proba(prepare(X))
 

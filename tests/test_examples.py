@@ -46,6 +46,15 @@ def test_the_valuation_is_near_the_true_worth(run, capsys):
     assert "Price for a typical row" in capsys.readouterr().out
 
 
+def test_declined_loans_have_reasons_and_the_scores_of_the_sql(run):
+    names, declines = run("loans.py"), pd.read_csv("declines.csv")
+    assert (
+        names["made_up"].set_index("loan_id")["outcome"][declines["id"]] == "default"
+    ).mean() > 0.6
+    assert declines["reason_1"].isin(names["wording"].values()).all()
+    assert names["difference"] < 1e-9
+
+
 def test_tickets_are_routed_and_the_odd_one_is_flagged(run):
     run("ticket_tables.py")
     run_commands("tickets.sh")

@@ -109,15 +109,17 @@ def enumerated(predict, row, background, groups):
     ]
 
 
-def test_contributions_are_the_exact_shapley_values_of_the_trees():
-    student, X = small("number")._record.student, new_rows()[:4]
+@pytest.mark.parametrize("task", ["number", "two"])
+def test_contributions_are_the_exact_shapley_values_of_the_trees(task):
+    student, own = small(task)._record.student, answers(small(task), new_rows())[:, -1]
+    X = new_rows()[(student.limits[0] < own) & (own < student.limits[1])][:3]
     groups = np.array([feature.column for feature in student.features])
     expected = [
         enumerated(lambda x: student.forests[0].predict(x, SERIAL), row, student.background, groups)
         for row in student.bins(student.encoding.cells(as_table(X)))
     ]
     assert len(set(groups)) < len(groups)
-    assert_allclose(farmetric.explain(small("number"), X).contributions, expected, atol=1e-8)
+    assert_allclose(farmetric.explain(small(task), X).contributions, expected, atol=1e-8)
 
 
 def test_the_values_of_deep_trees_are_those_of_shap():

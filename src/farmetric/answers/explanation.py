@@ -220,7 +220,7 @@ def _contributions(
 ) -> tuple[Array, Array]:
     with threads(n_jobs) as pool:
         if isinstance(model, Compact):
-            student, starts = model.student, model.predict(model.student.background, pool)
+            student, starts = model.student, model.starts(pool)
         elif student is not None:
             starts = background_answers(model, effort, pool)
         else:

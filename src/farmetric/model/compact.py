@@ -22,7 +22,7 @@ from farmetric.tables import Table
 from farmetric.tables.cells import Floats, shown
 from farmetric.tables.matrix import Indices
 from farmetric.tables.reader import Cells
-from farmetric.wording import amount, counted, quoted, stated
+from farmetric.wording import amount, counted, quote, stated
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Compact:
             )
         by_sign = ((x, [n for n, y in self.monotone.items() if y == x]) for x in (1, -1))
         return [
-            f"A greater {quoted(names, 20)} never {'lowers' if sign > 0 else 'raises'} {what}."
+            f"A greater {' or '.join(map(quote, names))} never {'lowers' if sign > 0 else 'raises'} {what}."
             for sign, names in by_sign
             if names
         ]
@@ -140,6 +140,14 @@ class Compact:
         """Rows by the probabilities of the sorted classes, or by one estimate."""
         outputs = self.student.predict(bins, pool)
         return each_class(outputs) if isinstance(self.target, Classes) else outputs
+
+    def starts(self, pool: Threads) -> Array:
+        """`predict` for the background, but uncut, so that a row's Shapley values stay exact."""
+        student = self.student
+        if student.limits is None:
+            return self.predict(student.background, pool)
+        sums = student.forests[0].predict(student.background, pool)
+        return each_class(sums) if isinstance(self.target, Classes) else sums
 
     def check(self) -> None:
         student, ranges, count = self.student, self.ranges, len(self.target.values)

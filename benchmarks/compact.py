@@ -1,0 +1,37 @@
+"""How closely compact models and fast reasons follow the full model on the real tables."""
+
+import time
+import warnings
+
+import numpy as np
+
+import farmetric
+from benchmarks import command
+from benchmarks.real_tables import TARGETS, farm, split
+
+SEEDS, EXPLAINED = (0, 1, 2), 30
+
+
+def measure(dataset, method, folder, results):
+    seed = int(method.removeprefix("seed "))
+    rows = split(dataset, folder, seed)
+    with warnings.catch_warnings(action="ignore"):
+        full = farm(rows, seed)
+        start = time.process_time()
+        small = farmetric.compact(full)
+        found = {"seconds": time.process_time() - start, "r2": small.fidelity_["r2"]}
+        found["ratio"] = rows.loss(small) / rows.loss(full)
+        for name, model in (("full", full), ("compact", small)) if rows.is_number else ():
+            lower, upper = model.predict_interval(rows.test).T
+            found[f"{name}_coverage"] = np.mean((lower <= rows.truth) & (rows.truth <= upper))
+            found[f"{name}_width"] = np.mean(upper - lower)
+        sampled, fast = (
+            farmetric.explain(full, rows.test[:EXPLAINED], fast=x).contributions.to_numpy()
+            for x in (False, True)
+        )
+    found["reasons"] = np.linalg.norm(fast - sampled) / np.linalg.norm(sampled)
+    return [{"set": dataset, "method": method} | found]
+
+
+if __name__ == "__main__":
+    command.run("compact", __doc__, TARGETS, [f"seed {seed}" for seed in SEEDS], measure)
