@@ -15,7 +15,8 @@ from benchmarks.isolation import ROOT
 from benchmarks.markdown import decimal
 from benchmarks.results import FOLDER, Results
 
-SECTIONS = ("tabarena", "tables", "coverage", "table_speed", "table_selector", "embeddings")
+SECTIONS = ("tabarena", "tables", "coverage", "table_speed", "compact", "answers")
+SECTIONS += ("table_selector", "embeddings")
 SECTIONS += ("startup", "speed", "profile", "table1", "table3", "figure1", "figure2", "figure4")
 SECTIONS += ("classifier", "selector", "tuning")
 

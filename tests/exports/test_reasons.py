@@ -66,3 +66,12 @@ def test_a_number_has_its_largest_reasons_either_way():
     assert why.reasons(1)["points_1"].min() < 0
     with pytest.raises(ValueError, match="positive integer"):
         why.reasons(0)
+
+
+@pytest.mark.parametrize("task", ["number", "two", "three"])
+def test_a_dict_is_a_row_and_gets_the_answer_that_it_gets_in_a_batch(task):
+    rows = new_rows().to_dict("records")
+    for model in full(task), small(task):
+        expected = answers(model, new_rows())
+        assert_allclose(answers(model, rows), expected, 1e-9)
+        assert_allclose(np.vstack([answers(model, row) for row in rows[:40]]), expected[:40], 1e-6)

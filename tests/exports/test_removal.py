@@ -8,6 +8,17 @@ import pytest
 import farmetric
 from tests.loans import N_TRAIN, answers, full, new_rows, table
 
+STORING = (
+    "classifier",
+    "sparse_classifier",
+    "text_classifier",
+    "regressor",
+    "forecaster",
+    "adapter",
+    "metric",
+)
+SAMPLES = sorted(x for x in Path(__file__).parents[1].glob("storage/*/*.farm") if x.stem in STORING)
+
 
 def content(model, path):
     farmetric.save(model, path)
@@ -49,13 +60,11 @@ def test_a_refused_removal_changes_nothing():
 
 @pytest.mark.parametrize(
     "path",
-    sorted(Path(__file__).parents[1].glob("storage/*/*.farm")),
+    SAMPLES,
     ids=lambda x: f"{x.parent.name}/{x.stem}",
 )
 def test_every_model_that_stores_rows_can_lose_some_and_keeps_the_others_ids(path, tmp_path):
     model = farmetric.load(path)
-    if getattr(getattr(model, "_record", None), "catalogue", None) is None:
-        return
     ids = list(model._record.catalogue.row_ids)
     farmetric.save(model.remove_rows(ids[1]), tmp_path / "m.farm")
     found = farmetric.similar(farmetric.load(tmp_path / "m.farm"), ids=ids[2], n_neighbors=10**6)

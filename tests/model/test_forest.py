@@ -32,6 +32,7 @@ def test_the_arrays_predict_as_lightgbm_does(settings, y, pool):
     forest = Forest(5, settings.get("num_class", 1), **read_trees(booster.model_to_string()))
     theirs = booster.predict(X, raw_score=True, num_threads=1).reshape(900, -1)
     assert_allclose(forest.predict(X, pool), theirs, atol=1e-12)
+    assert_allclose(forest.predict(X[:9], pool), theirs[:9], atol=1e-12)
 
 
 def test_boosting_keeps_only_the_rounds_that_help_held_out_rows():

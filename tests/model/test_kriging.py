@@ -81,3 +81,14 @@ def test_the_series_for_the_covariance_has_the_precision_of_float32(gain, power)
     expected = np.expm1(-gain * squares.astype(float) ** power)
     covariances(squares, float(gain), power)
     assert_allclose(squares, expected, rtol=4e-7)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 0.3])
+def test_one_query_alone_gets_the_weights_that_it_gets_in_a_batch(noise):
+    points, kernel = np.vstack([POINTS[:150], POINTS[:50]]), Kernel(48, 0.3, 0.6, noise)
+    indices, trust = nearest(QUERIES, points, 48)[1], np.linspace(0.5, 2, 200)
+    weights, variances = kernel.weights(QUERIES, points, indices, trust)
+    for q in range(5):
+        alone = kernel.weights(QUERIES[[q]], points, indices[[q]], trust)
+        assert_allclose(alone[0], weights[[q]], atol=1e-7)
+        assert_allclose(alone[1], variances[[q]], atol=1e-7)

@@ -41,6 +41,7 @@ def test_requests_agree_with_the_reference(container, seed):
 def test_neighbours_are_exact_even_far_from_the_origin(offset):
     points = (np.random.default_rng(0).normal(size=(700, 6)) + offset).astype(np.float32)
     distances, indices = nearest(points[:60], points[60:], 5)
+    assert_array_equal(nearest(points[:1], points[60:], 5)[1], indices[:1])
     for q in range(60):
         order, squares = reference.ranked(points[q], points[60:], range(640))
         assert_array_equal(indices[q], order[:5])

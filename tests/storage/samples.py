@@ -5,6 +5,7 @@ format. The folder of a released format is never written again.
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 import farmetric
+from farmetric.effort import current_effort, using
 from farmetric.storage.facts import set_facts
 from farmetric.storage.layout import FORMAT
 
@@ -26,6 +28,8 @@ NAMES = (
     "text_classifier",
     "forecaster",
     "metric",
+    "compact_classifier",
+    "compact_forecaster",
 )
 
 # No random numbers, whose streams may change between releases of NumPy.
@@ -56,6 +60,7 @@ TEXTS = pd.DataFrame(
 
 
 def rows(name):
+    name = name.removeprefix("compact_")
     if name in ("adapter", "text_classifier"):
         return VECTORS if name == "adapter" else TEXTS
     if name == "forecaster":
@@ -66,6 +71,9 @@ def rows(name):
 
 
 def fit(name):
+    if name.startswith("compact_"):
+        with using(replace(current_effort(), mixtures=500, student_rounds=6)):
+            return farmetric.compact(fit(name.removeprefix("compact_")), {"size": 1})
     common = {"n_jobs": 1, "random_state": 0}
     dense = {"weight_alpha": 0.0, "n_targets": 3, **common}
     y = np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS
@@ -97,6 +105,7 @@ def fit(name):
 
 
 def results(name, model):
+    name = name.removeprefix("compact_")
     if name == "selector":
         return model.transform(TABLE).columns.tolist()
     if name == "regressor":

@@ -77,8 +77,8 @@ def test_files_of_every_format_open(version, name):
     folder = Path(__file__).with_name(f"format_{version}")
     if version == 1 and name in ("regressor", "adapter", "text_classifier"):
         pytest.skip("Release 0.1 had no such model.")
-    if version < 3 and name in ("forecaster", "metric"):
-        pytest.skip("Only format 3 holds a trend, special values or a table's metric.")
+    if version < 3 and name in ("forecaster", "metric", "compact_classifier", "compact_forecaster"):
+        pytest.skip("Only format 3 holds a trend, special values, a table's metric or trees.")
     model = load(folder / f"{name}.farm")
     expected = json.loads((folder / "results.json").read_text())[name]
     if name == "selector":

@@ -1,7 +1,7 @@
 """The model that `compact` returns."""
 
 from dataclasses import asdict
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -49,12 +49,13 @@ class CompactModel(Answering, WithColumns, BaseEstimator):  # type: ignore[misc]
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any = None, y: Any = None) -> NoReturn:
+    def fit(self, X: Any, y: Any) -> None:
         """Refuse, since a compact model learns from a full one.
 
         Parameters
         ----------
-        X, y : ignored
+        X : table
+        y : array
         """
         raise TypeError("Fit a FARMClassifier or FARMRegressor, and give it to farmetric.compact.")
 

@@ -60,7 +60,7 @@ def compact(model: Any, monotone: Mapping[Any, int] | None = None) -> CompactMod
         small._adopt(distil(record, monotone or {}, pool))
     if facts:
         # The held-out scores are the full model's.
-        set_facts(small, facts | {"held_out": None})
+        set_facts(small, {key: each for key, each in facts.items() if key != "held_out"})
     if (r2 := small._record.fidelity.r2) < _POOR_R2:
         cause = "Check the directions of the monotone columns, and c" if small.monotone_ else "C"
         warn(

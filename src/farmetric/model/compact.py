@@ -114,10 +114,11 @@ class Compact:
             what = (
                 f"the chance of {stated(target, shown(self.target.labels[self.target.positive]))}"
             )
-        by_sign = ((x, [n for n, y in self.monotone.items() if y == x]) for x in (1, -1))
+        verbs = {"lowers": 1, "raises": -1}.items()
+        by_verb = ((x, [n for n, own in self.monotone.items() if own == sign]) for x, sign in verbs)
         return [
-            f"A greater {' or '.join(map(quote, names))} never {'lowers' if sign > 0 else 'raises'} {what}."
-            for sign, names in by_sign
+            f"A greater {' or '.join(map(quote, names))} never {verb} {what}."
+            for verb, names in by_verb
             if names
         ]
 

@@ -119,6 +119,7 @@ def write_metric_report(
             source=source,
             notes=notes,
             model=model,
+            n_rows=len(model.row_ids_),
             columns=summarise_columns(model, None),
             score=score,
             verdict=score and verdict(score),

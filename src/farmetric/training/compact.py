@@ -191,7 +191,7 @@ def _ranges(lessons: Lessons, mixtures: Array, held_out: Array) -> Ranges:
     ends = np.r_[limits, limits if stack.limits is None else stack.limits]
     residuals, limits = (
         np.interp(ranks, stack.ranks, stack.residuals),
-        np.array([min(ends), max(ends)]),
+        np.nan_to_num([min(ends), max(ends)]),
     )
     ranges = Ranges(forests[0], forests[1], residuals, ranks, limits, len(stack.residuals))
     count = len(held_out)

@@ -62,6 +62,11 @@ class Teacher:
         is_between = self._are_amounts & np.isfinite(between) & (rng.random(shape) < _BETWEEN)
         return np.where(is_between, between, np.where(is_second, theirs, ours))
 
+    def pushed(self, numbers: Array, rows: Array, others: Array, rng: np.random.Generator) -> Array:
+        """Moved away from the ``others``, by up to as much as the ``rows`` differ from those."""
+        moved = numbers + rng.random((len(rows), 1)) * (self.numbers[rows] - self.numbers[others])
+        return np.where(self._are_amounts & np.isfinite(moved), moved, numbers)
+
     @cached_property
     def _are_amounts(self) -> Array:
         encoding, coded = self.model.columns.encoding, dict(self.model.columns.schema.special)
@@ -77,6 +82,12 @@ class Teacher:
 
     def unsettled(self, numbers: Array, rng: np.random.Generator) -> None:
         """Give some mixtures what only new rows have: an unknown cell, or a later time."""
+        # A category that one stored row has stands for those that no stored row has.
+        for column, reading in enumerate(self.model.columns.encoding.reader.columns):
+            if reading.one_hot is not None:
+                levels, counts = np.unique(self.numbers[:, column], return_counts=True)
+                is_lone = np.isin(numbers[:, column], levels[counts == 1])
+                numbers[is_lone & (rng.random(len(numbers)) < 0.5), column] = -1
         model, rows = self.model, np.flatnonzero(rng.random(len(numbers)) < _BLANKED)
         if len(plain := np.flatnonzero(~_embedded(model))):
             columns, kinds = rng.choice(plain, len(rows)), model.columns.encoding.reader.columns
