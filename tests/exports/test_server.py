@@ -70,6 +70,8 @@ def test_notes_come_with_the_answer_that_they_belong_to(client):
         ("predict", {"rows": [ROW | {"income": [1.0]}]}, "'income'"),
         ("predict", {"rows": [ROW | {"income": float("inf")}]}, "'income'"),
         ("predict", {"rows": [ROW | {"income": 10**400}]}, "'income'"),
+        ("predict", {"rows": [ROW | {"income": False}]}, "'income' must be a number"),
+        ("similar", {"rows": [{"income": 1}, ROW]}, "rows.0 lacks"),
         ("predict", {"rows": []}, "rows"),
         ("predict", {"rows": [{}] * 10_001}, "at most 10000"),
         ("predict", {"rows": [ROW], "coverage": 0.5}, "coverage"),
@@ -98,6 +100,8 @@ def test_a_large_body_and_a_foreign_host_are_refused(client):
 
 def test_the_page_of_the_routes_needs_no_network(client):
     addresses = re.findall(r'(?:src|href)="([^"]*)"', client.get("/docs").text)
+    [example] = client.get("/openapi.json").json()["components"]["schemas"]["Predict"]["examples"]
+    assert client.post("/predict", json=example).is_success
     assert len(addresses) >= 2
     assert all(each.startswith("/static/") and client.get(each).is_success for each in addresses)
 
@@ -107,6 +111,7 @@ def test_another_address_needs_a_token_and_shows_no_stored_row(tmp_path, capsys,
     for headers in {}, {"authorization": "Bearer sesam"}, {"authorization": b"Bearer \xe9"}:
         assert public.get("/model", headers=headers).status_code == 401
     assert public.get("/health").is_success
+    assert "income" not in public.get("/openapi.json").text
     public.headers["authorization"] = "Bearer sesame"
     assert public.post("/similar", json={"rows": [ROW]}).status_code == 403
     stored = json.loads(table()[0][:1].to_json(orient="records", date_format="iso"))

@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.estimators.classifier import FARMClassifier
+from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
 from farmetric.estimators.metric import FARMMetric
@@ -22,6 +23,7 @@ def check_model(model: Any, plot: str, kinds: tuple[type, ...] = EVERY, lack: st
     if not isinstance(model, kinds):
         *first, last = (kind.__name__ for kind in kinds)
         hint = lack if isinstance(model, EVERY) else "From a pipeline or a search, pass that step."
+        hint = "Plot the full model." if isinstance(model, CompactModel) else hint
         raise TypeError(
             f"{plot} takes a fitted {', '.join(first)} or {last}, "
             f"not {type(model).__name__}. {hint}"

@@ -16,6 +16,7 @@ from farmetric.errors import InputError
 from farmetric.server import bodies, questions
 from farmetric.server.current import Current
 from farmetric.server.guards import MOST_BYTES, Access, Guard
+from farmetric.server.schema import narrowed
 from farmetric.tables.table import FEW_ROWS
 from farmetric.wording import one_line
 
@@ -87,6 +88,10 @@ def create_app(current: Current, access: Access) -> FastAPI:
         """It answers once a model is ready, and needs no token."""
         return _json({"status": "ok", "stale": current.is_stale})
 
+    # The description is open to all, so behind a token it says nothing of the model.
+    if access.token is None:
+        general = app.openapi()
+        app.openapi = lambda: narrowed(general, current.saved)  # type: ignore[method-assign]
     return app
 
 

@@ -2,14 +2,20 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-MOST_ROWS, MOST_EXPLAINED, MOST_SAMPLED, MOST_NEIGHBOURS = 10_000, 1000, 20, 100
+MOST_ROWS, MOST_EXPLAINED, MOST_SAMPLED, MOST_LISTED = 10_000, 1000, 20, 100
 
 Name = str | bool | int | float
 # A list is a vector.
 Row = dict[str, Name | list[float] | None]
 Share = Annotated[float, Field(gt=0, lt=1)]
+# To JSON, 4.0 is a whole number too.
+Count = Annotated[
+    int,
+    Field(ge=1, le=MOST_LISTED),
+    BeforeValidator(lambda x: int(x) if isinstance(x, float) and x.is_integer() else x),
+]
 _ROWS = "Each has every column that GET /model lists, with null for a missing value."
 
 
@@ -28,7 +34,7 @@ class Predict(Question):
 class Explain(Question):
     rows: list[Row] = Field(min_length=1, max_length=MOST_EXPLAINED, description=_ROWS)
     label: Name | None = Field(None, description="By default the class that is looked for.")
-    reasons: int = Field(4, ge=1, le=MOST_NEIGHBOURS)
+    reasons: Count = 4
     fast: bool = Field(True, description=f"Sampling instead takes at most {MOST_SAMPLED} rows.")
 
 
@@ -37,7 +43,7 @@ class Similar(Question):
     ids: list[Name] | None = Field(
         None, min_length=1, max_length=MOST_EXPLAINED, description="Stored rows, in place of rows."
     )
-    n_neighbors: int = Field(5, ge=1, le=MOST_NEIGHBOURS)
+    n_neighbors: Count = 5
     where: str | None = Field(None, max_length=2000, description="Such as `sold >= 2024-01-01`.")
 
 

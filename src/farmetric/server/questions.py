@@ -107,21 +107,23 @@ def similar_rows(saved: Saved, body: bodies.Similar) -> dict[str, Any]:
 def _rows(saved: Saved, rows: list[bodies.Row], in_part: bool = False) -> list[bodies.Row]:
     """A key that is left out is likelier a slip than a missing value."""
     kinds, needed = saved.kinds, saved.needed
-    optional = {saved.record.clock}
-    if in_part and saved.is_named and rows[0].keys() & needed:
-        optional |= set(needed) - rows[0].keys()
+    # Only these are read, so that stray keys cannot widen the table.
+    known = [*needed, *(saved.record.columns.constants or ()), *_id_names(saved)]
+    given = [name for name in known if any(name in row for row in rows)]
+    is_partial = in_part and saved.is_named and set(given) & set(needed)
+    required = [x for x in needed if x in given or not (is_partial or x == saved.record.clock)]
     for place, row in enumerate(rows):
-        if absent := [x for x in needed if x not in row and (x not in optional or x in rows[0])]:
+        if absent := [name for name in required if name not in row]:
             raise InputError(f"rows.{place} lacks {quoted(absent)}. Give null for a missing value.")
-        for name, cell in row.items():
-            if isinstance(cell, list) and name in needed and kinds[name] != "vector":
-                raise InputError(f"rows.{place}: {quote(name)} must be one value, not a list.")
+        for name in given:
+            cell, kind = row.get(name), kinds[name] if name in required else None
+            is_odd = isinstance(cell, list) != (kind == "vector")
+            if cell is not None and (is_odd or (kind == "number" and isinstance(cell, bool))):
+                form = {"vector": "a list of numbers", "number": "a number"}.get(str(kind))
+                raise InputError(f"rows.{place}: {quote(name)} must be {form or 'one value'}.")
             if isinstance(cell, str) and not cell.isascii():
                 row[name] = cell.encode(errors="replace").decode()
-    # Only these are read, so that stray keys cannot widen the table.
-    known = {*needed, *(saved.record.columns.constants or ()), *_id_names(saved)} & rows[0].keys()
-    keys = [name for name in rows[0] if name in known] if saved.is_named else list(kinds)
-    return [{key: row.get(key) for key in keys} for row in rows]
+    return [{key: row.get(key) for key in (given if saved.is_named else kinds)} for row in rows]
 
 
 def _id_names(saved: Saved) -> list[str]:

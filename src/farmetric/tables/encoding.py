@@ -184,8 +184,8 @@ class Encoding:
             return self.encoders[0].encode(cells, self._plan[0][0]) if levels is None else values
         out = np.empty((cells.matrix.n_rows, len(self.groups)), np.float32)
         for encoder, (own, at) in zip(self.encoders, self._plan, strict=True):
-            if levels is not None and isinstance(encoder, Vectors) and encoder in levels.encoders:
-                out[:, at] = values[:, levels._plan[levels.encoders.index(encoder)][1]]
+            if levels is not None and isinstance(encoder, Vectors):
+                out[:, at] = values[:, as_slice(np.flatnonzero(levels.groups == encoder.source))]
             else:
                 out[:, at] = encoder.encode(cells, own)
         return out
