@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.answers.gap import column_shares, pair_up
+from farmetric.answers.grounds import of_neighbours, of_trees
 from farmetric.answers.layouts import check_reasons, reason_columns
-from farmetric.answers.lookup import neighbour_frame
-from farmetric.answers.predictions import Predictions, predict
-from farmetric.answers.seen import warn_of_own_rows
+from farmetric.answers.predictions import Predictions
 from farmetric.answers.shapley import background_answers, shapley_values, tree_values
 from farmetric.arrays import Array
 from farmetric.effort import Effort, current_effort
@@ -20,13 +18,10 @@ from farmetric.model.compact import Compact
 from farmetric.model.directions import MISSING, as_code
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
-from farmetric.model.query import Query
-from farmetric.model.ranges import ranges
-from farmetric.model.stack import COVERAGE
 from farmetric.model.student import Student
-from farmetric.model.targets import Classes, Numbers
+from farmetric.model.targets import Classes
 from farmetric.notes import warn, with_notes
-from farmetric.search.threads import Threads, threads
+from farmetric.search.threads import threads
 from farmetric.tables import Table, as_table, store_rows
 from farmetric.tables.cells import shown
 from farmetric.tables.special import which_code
@@ -171,9 +166,9 @@ def explain_rows(
     sought, ids = positive_class(target, label), model.query_ids(X, table)
     with threads(n_jobs) as pool:
         if isinstance(model, Compact):
-            found, student = _of_trees(model, table, pool), model.student
+            found, student = of_trees(model, table, pool), model.student
         else:
-            found = _of_neighbours(model, table, ids, own, pool)
+            found = of_neighbours(model, table, ids, own, pool)
     answers, summary = found.predictions.values, found.summary
     winners = answers.argmax(axis=1)
     # Unless a class is named, the contributions keep the sign that they have in every release.
@@ -229,67 +224,3 @@ def _contributions(
             return shapley_values(model, table, outputs, pool, effort, own)
         totals = answers[np.arange(len(answers)), outputs]
         return tree_values(student, starts, table, outputs, totals, pool)
-
-
-@dataclass(frozen=True, eq=False)
-class _Findings:
-    predictions: Predictions
-    summary: pd.DataFrame
-    shares: pd.DataFrame
-    neighbours: pd.DataFrame
-
-
-def _of_trees(model: Compact, table: Table, pool: Threads) -> _Findings:
-    found = predict(model, table, pool, COVERAGE).warned()
-    summary = found.frame()
-    if isinstance(target := model.target, Classes):
-        runner_up = target.labels[np.argsort(-found.values, axis=1, kind="stable")[:, 1]]
-        best = found.values.max(axis=1)
-        summary = summary[["prediction"]].assign(probability=best, runner_up=runner_up)
-    nobody = pd.DataFrame(
-        [], pd.RangeIndex(0), ["query", "rank", "id", "label", "distance", "vote"]
-    )
-    return _Findings(found, summary, pd.DataFrame(index=summary.index), nobody)
-
-
-def _of_neighbours(
-    model: Model, table: Table, ids: pd.Index, own: Array | None, pool: Threads
-) -> _Findings:
-    found = [
-        (
-            *_summarise(model, x),
-            x.points,
-            x.distances,
-            x.neighbours,
-            model.ensemble.voter.weights(x),
-        )
-        for x in model.queries(table, pool, own)
-    ]
-    summaries, *arrays = zip(*found, strict=True)
-    shares, answers, points, distances, indices, votes = map(np.concatenate, arrays)
-    if own is None:
-        warn_of_own_rows(model, ids, points, pool)
-    return _Findings(
-        Predictions(model.target, answers, answers[:, :0]),
-        pd.concat(summaries, ignore_index=True),
-        pd.DataFrame(shares, columns=model.columns.encoding.names[: shares.shape[1]]),
-        neighbour_frame(model.catalogue, ids, distances, indices).assign(vote=votes.ravel()),
-    )
-
-
-def _summarise(model: Model, query: Query) -> tuple[pd.DataFrame, Array, Array]:
-    """Some rows' summary, their shares of the gap, and their predictions."""
-    target, answers = model.target, model.ensemble.predict(query)
-    if isinstance(target, Numbers):
-        summary = Predictions(target, answers, ranges(model, query, COVERAGE)).frame()
-        return summary, answers[:, :0], answers
-    pairs = pair_up(model, query, answers)
-    shares = column_shares(model, query.rows, pairs)
-    columns = {
-        "prediction": target.labels[pairs.winner],
-        "probability": answers.max(axis=1),
-        "runner_up": target.labels[pairs.runner_up],
-        "gap": shares.sum(axis=1),
-        "decided_by": pairs.decided_by(shares.sum(axis=1)),
-    }
-    return pd.DataFrame(columns), shares, answers

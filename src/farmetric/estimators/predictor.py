@@ -202,7 +202,7 @@ class Predictor(Answering, TableEstimator):
         return tags
 
     def _model(self) -> Model:
-        # scikit-learn's own check takes a tenth of the time of one row.
+        # scikit-learn's own check builds the tags, which is slow beside one row.
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._record

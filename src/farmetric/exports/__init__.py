@@ -110,7 +110,11 @@ def export(
     source = ".".join(map(identifier, str(table).split(".")))
     if not isinstance(model, CompactModel):
         model = compact(model, monotone)
-    elif monotone and dict(monotone) != model.monotone_:
+    elif any(
+        model.monotone_.get(name) != sign
+        for name, sign in (monotone or {}).items()
+        if name in record.columns.encoding.names or name not in record.columns.schema.names
+    ):
         raise InputError("A compact model's monotone columns are fixed. Export the full model.")
     small: CompactModel = model
     if suffix == ".farm":

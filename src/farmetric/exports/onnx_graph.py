@@ -14,8 +14,9 @@ from farmetric.model.targets import Classes
 from farmetric.tables.reader import Column
 from farmetric.wording import free_name
 
-# The first with operators that split text, and with trees that answer in double precision.
-_OPSETS, _IR_VERSION = {"": 21, "ai.onnx.ml": 5}, 10
+# The first with operators that split text. The newer operator for trees would answer in double
+# precision, but ONNX Runtime up to 1.23 takes some of its branches wrongly.
+_OPSETS, _IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 9
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:\d\d)?)?)?"
 _EPOCH_DAYS = 719_469
 
@@ -31,7 +32,7 @@ class _Graph:
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         outputs = [self._name() for _ in range(1 + (operator == "StringSplit"))]
-        domain = "ai.onnx.ml" if operator in ("LabelEncoder", "TreeEnsemble") else ""
+        domain = "ai.onnx.ml" if operator in ("LabelEncoder", "TreeEnsembleRegressor") else ""
         self.nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
         return outputs[0]
 
@@ -180,26 +181,33 @@ def _sum(
     graph: _Graph, matrix: str, forest: Forest, features: tuple[Feature, ...], used: list[int]
 ) -> str:
     is_split, edges = splits(forest, features)
-    # ONNX counts splits and leaves apart, and a tree of one leaf needs a split that leads to it.
-    is_node = is_split | np.isin(np.arange(len(is_split)), forest.roots)
-    nodes, leaves = np.cumsum(is_node) - 1, np.cumsum(~is_split) - 1
-    left, right = forest.children.reshape(-1, 2)[is_node].T
+    trees = np.repeat(np.arange(len(forest.roots)), np.diff(forest.roots, append=len(edges)))
+    nodes, leaves = np.arange(len(edges)) - forest.roots[trees], forest.values[~is_split]
+    left, right = nodes[forest.children.reshape(-1, 2).T] * is_split
+    # The sums come out as float32. So one is of coarse parts, which that holds exactly, and a second
+    # of what is left.
+    reach = np.maximum.reduceat(np.abs(forest.values), forest.roots).sum()
+    step = 2.0 ** (np.frexp(reach)[1] - 22)
+    coarse = np.round(leaves / step)
     sums = graph(
-        "TreeEnsemble",
+        "TreeEnsembleRegressor",
         matrix,
-        n_targets=1,
-        tree_roots=nodes[forest.roots].tolist(),
-        nodes_featureids=(np.searchsorted(used, forest.features) * is_split)[is_node].tolist(),
-        nodes_modes=numpy_helper.from_array(np.zeros(len(left), np.uint8)),
-        nodes_splits=numpy_helper.from_array(edges[is_node]),
-        nodes_truenodeids=np.where(is_split, nodes, leaves)[left].tolist(),
-        nodes_trueleafs=(1 - is_split[left]).tolist(),
-        nodes_falsenodeids=np.where(is_split, nodes, leaves)[right].tolist(),
-        nodes_falseleafs=(1 - is_split[right]).tolist(),
-        leaf_targetids=[0] * int(np.sum(~is_split)),
-        leaf_weights=numpy_helper.from_array(forest.values[~is_split]),
+        n_targets=2,
+        nodes_treeids=trees.tolist(),
+        nodes_nodeids=nodes.tolist(),
+        nodes_featureids=(np.searchsorted(used, forest.features) * is_split).tolist(),
+        nodes_modes=np.where(is_split, "BRANCH_LEQ", "LEAF").tolist(),
+        nodes_values_as_tensor=numpy_helper.from_array(edges),
+        nodes_truenodeids=left.tolist(),
+        nodes_falsenodeids=right.tolist(),
+        target_treeids=trees[~is_split].repeat(2).tolist(),
+        target_nodeids=nodes[~is_split].repeat(2).tolist(),
+        target_ids=[0, 1] * len(leaves),
+        target_weights_as_tensor=numpy_helper.from_array(
+            np.c_[coarse, leaves / step - coarse].ravel()
+        ),
     )
-    return graph("Gather", sums, 0, axis=1)
+    return graph("MatMul", graph("Cast", sums, to=TensorProto.DOUBLE), np.full(2, step))
 
 
 def _answers(graph: _Graph, model: Compact, sums: list[str]) -> list[str]:

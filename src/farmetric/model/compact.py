@@ -104,7 +104,7 @@ class Compact:
 
     @property
     def cost(self) -> int:
-        """As `Model.cost`. In NumPy a step down a tree takes as long as twenty cells."""
+        """As `Model.cost`. In NumPy a step down a tree costs many times what a cell does."""
         return 20 * MOST_DEPTH * sum(len(forest.roots) for forest in self.student.forests)
 
     def promises(self, target: str | None) -> list[str]:

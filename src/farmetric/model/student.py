@@ -17,7 +17,7 @@ from farmetric.tables.cells import Floats
 from farmetric.tables.reader import Cells
 
 # Log odds become points of probability at a rate of its own for each of so many parts of the
-# background. One rate for all tripled the error against the full model's values.
+# background. One rate for all put the values further from the full model's on most tables.
 _STRATA = 8
 
 
