@@ -184,8 +184,8 @@ def _sum(
     trees = np.repeat(np.arange(len(forest.roots)), np.diff(forest.roots, append=len(edges)))
     nodes, leaves = np.arange(len(edges)) - forest.roots[trees], forest.values[~is_split]
     left, right = nodes[forest.children.reshape(-1, 2).T] * is_split
-    # The sums come out as float32. So one is of coarse parts, which that holds exactly, and a second
-    # of what is left.
+    # The sums come out as float32. So one is of coarse parts, which that holds exactly, and a
+    # second of what is left.
     reach = np.maximum.reduceat(np.abs(forest.values), forest.roots).sum()
     step = 2.0 ** (np.frexp(reach)[1] - 22)
     coarse = np.round(leaves / step)
