@@ -213,7 +213,7 @@ def _sum(
 def _answers(graph: _Graph, model: Compact, sums: list[str]) -> list[str]:
     target, limits = model.target, model.student.limits
     if limits is None:
-        odds = [graph("Sigmoid", each) for each in sums]
+        odds = [graph("Exp", each) for each in sums]
         shares = [graph("Div", each, graph("Sum", *odds)) for each in odds]
     else:
         answer = graph("Clip", sums[0], *limits.tolist())

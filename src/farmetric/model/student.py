@@ -10,7 +10,7 @@ from farmetric.arrays import Array
 from farmetric.model.checks import is_finite, require
 from farmetric.model.features import Feature, bins_of, coordinates_of
 from farmetric.model.forest import MOST_DEPTH, Forest
-from farmetric.objective.links import expit
+from farmetric.objective.links import expit, softmax
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
 from farmetric.tables.cells import Floats
@@ -45,8 +45,8 @@ class Student:
         sums = np.concatenate([forest.predict(bins, pool) for forest in self.forests], axis=1)
         if self.limits is not None:
             return np.asarray(np.minimum(np.maximum(sums, self.limits[0]), self.limits[1]))
-        odds = expit(sums)
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        # Sharing out the probabilities in place of the odds cost letter a fifth more log loss.
+        return softmax(sums)
 
     def shapley_values(self, bins: Array, output: int, pool: Threads) -> Array:
         """Rows by kept columns, for the sum of one forest, or for its probability."""

@@ -33,12 +33,20 @@ _QUANTILES = 201
 def distil(model: Model, monotone: Mapping[Any, Any], pool: Threads) -> Compact:
     named, rng, target = checked_monotone(model, monotone), np.random.default_rng(0), model.target
     teacher = Teacher.of(model, parents(model, rng), pool)
-    places, count = np.arange(len(teacher.rows)), n_mixtures(model)
+    # Each class's forest sees a part of the mixtures. With three times as many, the log loss on 26
+    # letters fell from 1.45 to 1.23 times the full model's.
+    places, count = (
+        np.arange(len(teacher.rows)),
+        n_mixtures(model, np.clip(target.n_outputs / 8, 1, 3)),
+    )
     near, (first, second) = teacher.neighbours(places), rng.integers(len(places), size=(2, count))
     # Neighbours mix into rows like real ones, and strangers show what each column does by itself.
-    n_near = count // 2
+    n_near = 2 * count // 3
     second[:n_near] = near[first[:n_near], rng.integers(near.shape[1], size=n_near)]
     mixtures = teacher.mixed(first, second, rng)
+    pushed = slice(n_near // 2, n_near)
+    others = near[first[pushed], rng.integers(near.shape[1], size=len(first[pushed]))]
+    mixtures[pushed] = teacher.pushed(mixtures[pushed], first[pushed], others, rng)
     teacher.unsettled(mixtures, rng)
     # No stored row is its own neighbour, so the trees do not learn its target by heart.
     stored = teacher.answers(teacher.numbers, teacher.rows)
@@ -57,7 +65,9 @@ def distil(model: Model, monotone: Mapping[Any, Any], pool: Threads) -> Compact:
     ours = trial.predict(lessons.bins(teacher.numbers[:n_held_out]), pool)
     ours = each_class(ours) if isinstance(target, Classes) else ours
     student = _student(lessons, stored, near, rounds // 3, np.ones_like(is_taught), trial.forests)
-    ranges = _ranges(lessons, mixtures[:n_near], ours) if isinstance(target, Numbers) else None
+    ranges = (
+        _ranges(lessons, mixtures[: pushed.start], ours) if isinstance(target, Numbers) else None
+    )
     summary, sizes = target.summary()
     encoding, schema = model.columns.encoding, model.columns.schema
     id_name = None if model.ids is None else model.ids.names[0]

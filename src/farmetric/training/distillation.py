@@ -44,8 +44,10 @@ def parents(model: Model, rng: np.random.Generator) -> Array:
     return rng.permutation(np.flatnonzero(model.target.weights))[:_PARENTS]
 
 
-def n_mixtures(model: Model) -> int:
-    return min(current_effort().mixtures, _MIXED_CELLS // len(model.columns.encoding.names))
+def n_mixtures(model: Model, multiple: float = 1) -> int:
+    return min(
+        int(multiple * current_effort().mixtures), _MIXED_CELLS // len(model.columns.encoding.names)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +150,7 @@ def explainer(model: Model, background: Array, pool: Threads) -> Student:
     teacher = Teacher.of(model, np.append(background, parents(model, rng)), pool)
     count, places = n_mixtures(model), np.arange(len(teacher.rows))
     rows, near = rng.choice(places, count), teacher.neighbours(places)
-    # New rows lie between the stored ones, and beyond them too. Teaching that cut the error of
+    # New rows lie between the stored ones, and to their other side too. Teaching that cut the error of
     # the values by up to a quarter.
     first, second = near[rows, rng.integers(near.shape[1], size=(2, count))]
     first[::3] = rng.choice(places, len(first[::3]))

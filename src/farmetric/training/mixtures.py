@@ -58,14 +58,20 @@ class Teacher:
         """Each cell from one row or the other, in a share that is uniform as Shapley's are."""
         is_second = rng.random((len(first), self.numbers.shape[1])) < rng.random((len(first), 1))
         ours, theirs, shape = self.numbers[first], self.numbers[second], is_second.shape
-        between = ours + rng.random(shape) * (theirs - ours)
+        between = self._plausible(ours + rng.random(shape) * (theirs - ours))
         is_between = self._are_amounts & np.isfinite(between) & (rng.random(shape) < _BETWEEN)
         return np.where(is_between, between, np.where(is_second, theirs, ours))
 
     def pushed(self, numbers: Array, rows: Array, others: Array, rng: np.random.Generator) -> Array:
         """Moved away from the ``others``, by up to as much as the ``rows`` differ from those."""
         moved = numbers + rng.random((len(rows), 1)) * (self.numbers[rows] - self.numbers[others])
-        return np.where(self._are_amounts & np.isfinite(moved), moved, numbers)
+        return np.where(self._are_amounts & np.isfinite(moved), self._plausible(moved), numbers)
+
+    def _plausible(self, numbers: Array) -> Array:
+        """Within the stored rows' range, and whole in a column of whole numbers."""
+        are_whole, stored = ~(self.numbers % 1 > 0).any(axis=0), self.numbers
+        numbers = np.where(are_whole, numbers.round(), numbers)
+        return np.asarray(numbers.clip(np.fmin.reduce(stored), np.fmax.reduce(stored)))
 
     @cached_property
     def _are_amounts(self) -> Array:
