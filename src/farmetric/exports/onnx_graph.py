@@ -213,7 +213,8 @@ def _sum(
 def _answers(graph: _Graph, model: Compact, sums: list[str]) -> list[str]:
     target, limits = model.target, model.student.limits
     if limits is None:
-        odds = [graph("Exp", each) for each in sums]
+        odds, damping = [graph("Exp", each) for each in sums], float(model.student.damping)
+        odds = [graph("Div", x, graph("Pow", graph("Add", x, 1.0), damping)) for x in odds]
         shares = [graph("Div", each, graph("Sum", *odds)) for each in odds]
     else:
         answer = graph("Clip", sums[0], *limits.tolist())

@@ -195,7 +195,8 @@ def _answers(model: Compact) -> list[Level]:
         ]
     labels, each = target.labels.tolist(), [f"t.p{i}" for i in range(len(target.labels))]
     if limits is None:
-        odds = {f"p{i}": f"EXP(s{i})" for i in range(len(labels))}
+        damping = _number(model.student.damping)
+        odds = {f"p{i}": f"EXP(s{i} - {damping} * LN(1 + EXP(s{i})))" for i in range(len(labels))}
     else:
         odds = {"p0": f"1 - {_within('s0', limits)}", "p1": _within("s0", limits)}
     leads = (" AND ".join(f"{p} >= {x}" for x in each[i + 1 :]) for i, p in enumerate(each[:-1]))

@@ -34,6 +34,8 @@ class Student:
     forests: tuple[Forest, ...]
     limits: Floats | None
     background: Array
+    # The classes share in proportion to their odds at 0, and to their probabilities at 1.
+    damping: float = 1.0
 
     def bins(self, cells: Cells) -> Array:
         numbers = cells.matrix.block(slice(None))
@@ -45,8 +47,7 @@ class Student:
         sums = np.concatenate([forest.predict(bins, pool) for forest in self.forests], axis=1)
         if self.limits is not None:
             return np.asarray(np.minimum(np.maximum(sums, self.limits[0]), self.limits[1]))
-        # Sharing out the probabilities in place of the odds cost letter a fifth more log loss.
-        return softmax(sums)
+        return shared_out(sums, self.damping)
 
     def shapley_values(self, bins: Array, output: int, pool: Threads) -> Array:
         """Rows by kept columns, for the sum of one forest, or for its probability."""
@@ -72,6 +73,7 @@ class Student:
         count, limits = len(self.background), self.limits
         require(
             count
+            and 0 <= self.damping <= 1
             and is_finite(self.background, count, len(self.features))
             and (limits is None or (is_finite(limits, 2) and limits[0] <= limits[1])),
             "the trees",
@@ -98,3 +100,8 @@ class Student:
     @cached_property
     def _known_paths(self) -> dict[int, Any]:
         return {}
+
+
+def shared_out(log_odds: Array, damping: float) -> Array:
+    """Probabilities that add up to 1, from each class's log odds against the rest."""
+    return softmax(log_odds - damping * np.logaddexp(0, log_odds))

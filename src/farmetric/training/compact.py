@@ -13,7 +13,7 @@ from farmetric.model.compact import Compact, Fidelity, Ranges
 from farmetric.model.fitted import Columns, Model
 from farmetric.model.forest import Forest
 from farmetric.model.stack import COVERAGE, NumberStack
-from farmetric.model.student import Student
+from farmetric.model.student import Student, shared_out
 from farmetric.model.targets import Classes, Numbers, each_class
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
@@ -62,9 +62,13 @@ def distil(model: Model, monotone: Mapping[Any, Any], pool: Threads) -> Compact:
     n_held_out, rounds = np.clip(len(places) // 10, 1, _HELD_OUT), current_effort().student_rounds
     is_taught = np.r_[places, np.minimum(first, second)] >= n_held_out
     trial = _student(lessons, stored, near, rounds - rounds // 3, is_taught)
-    ours = trial.predict(lessons.bins(teacher.numbers[:n_held_out]), pool)
+    held_out = lessons.bins(teacher.numbers[:n_held_out])
+    if trial.limits is None:
+        trial = replace(trial, damping=_damping(trial, held_out, stored[:n_held_out], pool))
+    ours = trial.predict(held_out, pool)
     ours = each_class(ours) if isinstance(target, Classes) else ours
     student = _student(lessons, stored, near, rounds // 3, np.ones_like(is_taught), trial.forests)
+    student = replace(student, damping=trial.damping)
     ranges = (
         _ranges(lessons, mixtures[: pushed.start], ours) if isinstance(target, Numbers) else None
     )
@@ -155,6 +159,16 @@ def _student(
     ]
     background = lessons.bins(teacher.numbers[donors, np.arange(width)])
     return Student(lessons.encoding, tuple(lessons.features), forests, limits, background)
+
+
+def _damping(trial: Student, bins: Array, answers: Array, pool: Threads) -> float:
+    """The one under which held-out rows come nearest to the full model's probabilities.
+
+    Trees that follow closely need 1. Those that fall short are too unsure, and need less.
+    """
+    sums = np.hstack([forest.predict(bins, pool) for forest in trial.forests])
+    choices = np.linspace(0, 1, 11).tolist()
+    return float(max(choices, key=lambda x: np.vdot(answers, np.log(shared_out(sums, x) + 1e-12))))
 
 
 def _floor(sums: Array, probabilities: Array) -> float:
