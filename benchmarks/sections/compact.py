@@ -36,5 +36,5 @@ def build(results, images):
         "table": table(header, lines),
         "mean": gmean(frame["ratio"]),
         "worst": worst,
-        "others": gmean(frame["ratio"].drop(worst)),
+        "others": gmean(frame["ratio"].drop(worst, level="set")),
     }
