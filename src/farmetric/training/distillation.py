@@ -150,8 +150,7 @@ def explainer(model: Model, background: Array, pool: Threads) -> Student:
     teacher = Teacher.of(model, np.append(background, parents(model, rng)), pool)
     count, places = n_mixtures(model), np.arange(len(teacher.rows))
     rows, near = rng.choice(places, count), teacher.neighbours(places)
-    # New rows lie between the stored ones, and to their other side too. Teaching that cut the
-    # error of the values by up to a quarter.
+    # New rows lie between the stored ones, and to their other side too.
     first, second = near[rows, rng.integers(near.shape[1], size=(2, count))]
     first[::3] = rng.choice(places, len(first[::3]))
     between = teacher.pushed(teacher.mixed(rows, first, rng), rows, second, rng)
