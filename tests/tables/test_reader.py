@@ -52,3 +52,15 @@ def test_a_plain_cell_is_read_as_the_rules_read_it(kind, cells):
     ruled = [column.numbers(pd.Series([cell], dtype=object, name="x"))[0][0] for cell in cells]
     assert_array_equal([column.plain(cell) for cell in cells], ruled)
     assert [column.plain(odd) for odd in ("2023-02-29", "1,5", [1])] == [None] * 3
+
+
+def test_a_few_rows_and_many_are_warned_of_the_same_unseen_words():
+    table = as_table(FRAME[["town", "count"]])
+    encoding = fit_encoding(table, infer_schema(table, np.zeros(N, int)), "plain")
+    for towns in ["Lima", "Oslo", "Lima", "TRUE"], ["Lima", "oslo", " Quito", "?"]:
+        new, found = pd.DataFrame({"town": towns, "count": 1}), []
+        for rows in new, pd.concat([new] * 50):
+            with pytest.warns(UserWarning, match="'town' has categories not seen") as caught:
+                inputs = encoding.transform(as_table(rows))[:4].tolist()
+            found.append((inputs, [str(each.message) for each in caught]))
+        assert found[0] == found[1]

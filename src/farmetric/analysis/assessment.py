@@ -22,7 +22,7 @@ from farmetric.model.labels import positive_class
 from farmetric.notes import TableWarning
 from farmetric.search.threads import threads
 from farmetric.tables import as_table, infer_schema
-from farmetric.tables.schema import given_kinds
+from farmetric.tables.inference import given_kinds
 from farmetric.tables.special import given_special
 from farmetric.training.dependence import Given
 from farmetric.training.timing import check_times

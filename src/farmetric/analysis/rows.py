@@ -12,8 +12,9 @@ from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import TableEstimator, WithColumns
 from farmetric.model.adapter import Adapter
+from farmetric.model.columns import Columns
 from farmetric.model.compact import Compact
-from farmetric.model.fitted import Columns, Model
+from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 
 

@@ -13,7 +13,8 @@ from farmetric.errors import InputError
 from farmetric.files.names import fold
 from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
-from farmetric.model.fitted import Model, embed
+from farmetric.model.columns import embed
+from farmetric.model.fitted import Model
 from farmetric.model.index import Index
 from farmetric.model.table_metric import TableMetric
 from farmetric.notes import warn, with_notes

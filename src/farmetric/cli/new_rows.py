@@ -17,9 +17,10 @@ from farmetric.errors import InputError
 from farmetric.files import match_column, match_columns, read_chunks
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.model.catalogue import Catalogue
+from farmetric.model.columns import Selection
 from farmetric.model.compact import Compact
 from farmetric.model.drift import Comparison, DriftWarning
-from farmetric.model.fitted import Model, Selection
+from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Numbers
 from farmetric.notes import warn

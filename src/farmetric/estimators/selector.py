@@ -10,7 +10,7 @@ from farmetric.errors import InputError
 from farmetric.estimators.names import input_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
-from farmetric.model.fitted import Selection
+from farmetric.model.columns import Selection
 from farmetric.tables import as_table
 from farmetric.training.selection import select
 

@@ -23,12 +23,13 @@ from farmetric.estimators.progress import progress
 from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
 from farmetric.model.catalogue import row_ids
-from farmetric.model.fitted import Columns, Model, Selection
+from farmetric.model.columns import Columns, Selection
+from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import Schema, Table, infer_schema
-from farmetric.tables.schema import given_kinds
+from farmetric.tables.inference import given_kinds
 from farmetric.training.dependence import Given
 from farmetric.training.options import STAGES, Options
 from farmetric.training.study import Study, study_table

@@ -11,8 +11,8 @@ from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.model.catalogue import row_ids
 from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.model.columns import Columns, with_time
 from farmetric.model.drift import Profile
-from farmetric.model.fitted import Columns, with_time
 from farmetric.model.forest import MOST_DEPTH, Forest
 from farmetric.model.stack import COVERAGE
 from farmetric.model.student import Student

@@ -20,7 +20,7 @@ from farmetric.tables.reader import Cells
 from farmetric.wording import counted, quote, quoted
 
 if TYPE_CHECKING:
-    from farmetric.model.fitted import Columns
+    from farmetric.model.columns import Columns
 
 # A finding about a batch must be less likely than this among rows like the training rows.
 _CHANCE = 1e-7

@@ -9,7 +9,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.model.catalogue import ROW, Catalogue, store_ids
-from farmetric.model.fitted import Columns, embed
+from farmetric.model.columns import Columns, embed
 from farmetric.model.metric import Metric
 from farmetric.model.targets import Classes, Numbers, Target
 from farmetric.search.threads import SERIAL, Threads

@@ -12,9 +12,10 @@ from farmetric.arrays import Array
 from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.model.columns import Columns, Selection
 from farmetric.model.compact import Compact
 from farmetric.model.encoded import Encoded
-from farmetric.model.fitted import Columns, Model, Selection
+from farmetric.model.fitted import Model
 from farmetric.model.query import Query
 from farmetric.model.table_metric import MEASURES, TableMetric
 from farmetric.model.targets import Classes, Numbers

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from farmetric.model.checks import require
+from farmetric.model.columns import Columns, Selection
 from farmetric.model.directions import find_directions
 from farmetric.model.ensemble import Ensemble
-from farmetric.model.fitted import Columns, Model, Selection, TrainingLog
+from farmetric.model.fitted import Model
 from farmetric.model.parts.vote import Vote
+from farmetric.model.provenance import TrainingLog
 from farmetric.model.stack import ClassStack
 from farmetric.model.targets import Classes
 from farmetric.tables import Encoding

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from farmetric.model.checks import is_finite, require
+from farmetric.model.columns import Columns
 from farmetric.model.drift import Profile
 from farmetric.model.ensemble import Ensemble
-from farmetric.model.fitted import Columns, Model, TrainingLog
+from farmetric.model.fitted import Model
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.parts.effects import Effects
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.vote import Vote
+from farmetric.model.provenance import TrainingLog
 from farmetric.model.stack import ClassStack, NumberStack
 from farmetric.model.targets import Classes, Numbers
 from farmetric.storage.format_1 import voting_alone

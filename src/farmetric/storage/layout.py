@@ -8,7 +8,7 @@ older versions why they cannot read the file.
 from typing import Any
 
 from farmetric.arrays import Array
-from farmetric.model import fitted, stack, targets
+from farmetric.model import columns, fitted, provenance, stack, targets
 from farmetric.model.adapter import Adaptation, Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.compact import Compact, Fidelity, Ranges
@@ -50,12 +50,12 @@ RECORDS: dict[str, type] = {
     "class_stack": stack.ClassStack,
     "classes": targets.Classes,
     "coded_encoder": Coded,
-    "columns": fitted.Columns,
+    "columns": columns.Columns,
     "compact": Compact,
     "coordinate_encoder": embedded.Coordinates,
-    "course": fitted.TrainingLog,
+    "course": provenance.TrainingLog,
     "date_encoder": encoders.Dates,
-    "dependence": fitted.Dependence,
+    "dependence": provenance.Dependence,
     "direction": Direction,
     "encoders": Encoding,
     "ensemble": Ensemble,
@@ -72,13 +72,13 @@ RECORDS: dict[str, type] = {
     "number_stack": stack.NumberStack,
     "numbers": targets.Numbers,
     "one_hot": OneHot,
-    "out_of_fold": fitted.OutOfFold,
+    "out_of_fold": provenance.OutOfFold,
     "profile": Profile,
     "ranges": Ranges,
     "rank_encoder": encoders.Ranks,
     "schema": Schema,
     "score": Score,
-    "selection": fitted.Selection,
+    "selection": columns.Selection,
     "sentences": Sentences,
     "smooth_hinge": SmoothHinge,
     "sparse_encoder": encoders.SparseNumbers,
@@ -120,5 +120,5 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "FARMClassifier": {"_record": fitted.Model},
     "FARMMetric": {"_record": TableMetric},
     "FARMRegressor": {"_record": fitted.Model},
-    "FARMSelector": {"_record": fitted.Selection},
+    "FARMSelector": {"_record": columns.Selection},
 }

@@ -13,8 +13,9 @@ from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
 from farmetric.model.checks import require
+from farmetric.model.columns import Selection
 from farmetric.model.compact import Compact
-from farmetric.model.fitted import Model, Selection
+from farmetric.model.fitted import Model
 from farmetric.model.labels import looking_for
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes

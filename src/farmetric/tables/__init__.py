@@ -6,8 +6,9 @@ tuples and plain arrays, so that a model file needs no pickle.
 """
 
 from farmetric.tables.encoding import Encoding, fit_encoding
+from farmetric.tables.inference import infer_schema
 from farmetric.tables.rows import StoredRows, store_rows
-from farmetric.tables.schema import Schema, infer_schema
+from farmetric.tables.schema import Schema
 from farmetric.tables.table import Table, as_table
 
 __all__ = [

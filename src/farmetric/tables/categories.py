@@ -63,12 +63,16 @@ class OneHot:
         A word that differs from a known one only in case, or as 1.0 does from 1, is that one, or
         the commonest such.
         """
-        (codes, texts), known = read_labels(column), self.places
-        if unseen := [text for text in texts if text not in known]:
-            folded = {_fold(level): index for level, index in reversed(known.items())}
-            known = known | {text: folded[key] for text in unseen if (key := _fold(text)) in folded}
-        levels = np.array([known.get(text, -1) for text in [*texts, ""]])
-        return levels[codes], [text for text in texts if text not in known]
+        codes, texts = read_labels(column)
+        levels = np.array([self.place(text) for text in [*texts, ""]])
+        return levels[codes], [text for text, at in zip(texts, levels, strict=False) if at < 0]
+
+    def place(self, text: str) -> int:
+        return self.places[text] if text in self.places else self._folded.get(_fold(text), -1)
+
+    @cached_property
+    def _folded(self) -> dict[str, int]:
+        return {_fold(level): index for level, index in reversed(self.places.items())}
 
     def encode(self, levels: Indices) -> NDArray[np.float32]:
         """Return the inputs of these levels, which are all 0 for an unseen one."""

@@ -25,6 +25,7 @@ from farmetric.tables.matrix import Indices, Matrix, cached_blocks
 from farmetric.tables.notation import Notation, with_values
 from farmetric.tables.table import FEW_ROWS, Table, is_plain_number
 from farmetric.tables.written.guess import BOOLEANS
+from farmetric.tables.written.text import is_tidy
 from farmetric.wording import quoted
 
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII)
@@ -75,6 +76,11 @@ class Column:
             return self._known.get(cell)
         return self._known.get(label(cell)) if kind in (int, float, bool) else None
 
+    def is_unseen(self, cell: Any) -> bool:
+        """Whether it is a category that no rule for written values could make a known one."""
+        is_word = type(cell) is str and is_tidy(cell)
+        return is_word and self.one_hot is not None and self.one_hot.place(label(cell)) < 0
+
     def numbers(self, cells: pd.Series) -> tuple[Floats, list[str]]:
         """By the rules for written values, with the distinct texts that could not be read."""
         if self.kind in ("text", "vector"):
@@ -120,23 +126,27 @@ class Reader:
         if not table.is_frame and not table.units and self._are_numbers:
             return Cells(Matrix(table.values, positions, self.names), table, positions, n_unread)
         numbers = np.empty((table.n_rows, len(positions)), order="F")
-        odd = (self._by_cell if table.n_rows <= FEW_ROWS else self._by_column)(
-            table, positions, numbers
-        )
+        unread: dict[int, list[str]] = {}
+        if table.is_frame and table.n_rows <= FEW_ROWS:
+            odd = self._by_cell(table, positions, numbers, unread)
+        else:
+            odd = self._by_column(table, positions, numbers)
         # A number's unit is compared with that of training, even where its cells are plain.
         noted = {*odd, *(i for i in self.notations if table.names[positions[i]] in table.units)}
         notations = {int(positions[i]): x for i, x in self.notations.items() if i in noted}
         read = with_values(table, notations, quiet)
         for i in odd:
             column, cells = self.columns[i], read.column(positions[i])
-            numbers[:, i], unread = column.numbers(cells)
+            numbers[:, i], unread[i] = column.numbers(cells)
             if column.one_hot is None:
                 n_unread[i] = (
                     np.isnan(numbers[:, i]).sum() - table.column(positions[i]).isna().sum()
                 )
-            if unread and not quiet:
+        for i, texts in sorted(unread.items()):
+            if texts and not quiet:
+                column, name = self.columns[i], table.names[positions[i]]
                 kind = TableWarning if column.kind == "category" else UnreadWarning
-                warn(f"Column {cells.name!r} has {column.problem}: {quoted(unread)}.", kind)
+                warn(f"Column {name!r} has {column.problem}: {quoted(texts)}.", kind)
         return Cells(Matrix(numbers, self._each, self.names, True), read, positions, n_unread)
 
     @cached_property
@@ -147,16 +157,24 @@ class Reader:
     def _each(self) -> Indices:
         return np.arange(len(self.columns))
 
-    def _by_cell(self, table: Table, positions: Indices, out: Floats) -> list[int]:
-        """Fill in the plain columns, and return the places of the others."""
-        if not table.is_frame:
-            return self._by_column(table, positions, out)
+    def _by_cell(
+        self, table: Table, positions: Indices, out: Floats, unseen: dict[int, list[str]]
+    ) -> list[int]:
+        """Fill in the plain columns and their ``unseen`` words. Return the others' places."""
         frame = table.values
         rows = [frame.iloc[0].tolist()] if table.n_rows == 1 else frame.to_numpy(object).tolist()
         places = list(zip(self.columns, positions.tolist(), strict=True))
         numbers = [[column.plain(row[at]) for column, at in places] for row in rows]
+        odd: set[int] = set()
+        for row, found in zip(rows, numbers, strict=True):
+            for i, (column, at) in enumerate(places if None in found else ()):
+                if found[i] is None and column.is_unseen(row[at]):
+                    found[i], words = -1, unseen.setdefault(i, [])
+                    words += {label(row[at])}.difference(words)
+                elif found[i] is None:
+                    odd.add(i)
         out[:] = numbers
-        return sorted({i for row in numbers if None in row for i, x in enumerate(row) if x is None})
+        return sorted(odd)
 
     def _by_column(self, table: Table, positions: Indices, out: Floats) -> list[int]:
         kinds = [each.kind for each in self.columns]

@@ -9,8 +9,9 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
+from farmetric.model.columns import Columns
 from farmetric.model.compact import Compact, Fidelity, Ranges
-from farmetric.model.fitted import Columns, Model
+from farmetric.model.fitted import Model
 from farmetric.model.forest import Forest
 from farmetric.model.stack import COVERAGE, NumberStack
 from farmetric.model.student import Student, shared_out

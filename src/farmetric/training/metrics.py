@@ -7,8 +7,8 @@ import numpy as np
 from farmetric.arrays import Array, Rows
 from farmetric.effort import Effort
 from farmetric.model.encoded import Encoded
-from farmetric.model.fitted import TrainingLog
 from farmetric.model.metric import Metric
+from farmetric.model.provenance import TrainingLog
 from farmetric.model.targets import Target
 from farmetric.objective.sources import LocalSource
 from farmetric.objective.supervision import Labels

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.fitted import TrainingLog
 from farmetric.model.index import Index
 from farmetric.model.metric import Metric
 from farmetric.model.parts.base import Examples, Fold
 from farmetric.model.parts.neighbours import Neighbours
+from farmetric.model.provenance import TrainingLog
 from farmetric.model.query import Neighbourhood
 from farmetric.model.targets import Classes
 from farmetric.search.exact import nearest

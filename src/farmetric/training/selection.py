@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from farmetric.model.fitted import Selection
+from farmetric.model.columns import Selection
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.training.columns import Screen, Verdict

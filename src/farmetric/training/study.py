@@ -10,8 +10,8 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.effort import Effort, current_effort
 from farmetric.errors import InputError
-from farmetric.model.fitted import Dependence
 from farmetric.model.parts.base import Fold
+from farmetric.model.provenance import Dependence
 from farmetric.model.targets import Classes, Numbers, Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads

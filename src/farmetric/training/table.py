@@ -10,16 +10,18 @@ from functools import partial
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.model.columns import Columns, encoded_blocks
 from farmetric.model.directions import find_directions
 from farmetric.model.drift import find_constants
 from farmetric.model.encoded import Encoded
 from farmetric.model.ensemble import Ensemble
-from farmetric.model.fitted import Columns, Model, OutOfFold, encoded_blocks
+from farmetric.model.fitted import Model
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.parts.base import Part
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trend import Trend
+from farmetric.model.provenance import OutOfFold
 from farmetric.model.targets import Numbers
 from farmetric.model.twins import SAME_PLACE
 from farmetric.notes import warn

@@ -8,8 +8,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from farmetric.arrays import Array, Rows
 from farmetric.errors import InputError
+from farmetric.model.columns import Columns, embed
 from farmetric.model.directions import find_directions
-from farmetric.model.fitted import Columns, embed
 from farmetric.model.metric import Metric
 from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
 from farmetric.notes import warn

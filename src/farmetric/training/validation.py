@@ -9,11 +9,12 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.encoded import Encoded
-from farmetric.model.fitted import Model, TrainingLog
+from farmetric.model.fitted import Model
 from farmetric.model.kriging import QuickKernel
 from farmetric.model.parts.base import Evidence, Examples, Fold, Learner, Part
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trend import Trend
+from farmetric.model.provenance import TrainingLog
 from farmetric.model.query import Neighbourhood
 from farmetric.model.stack import Stack
 from farmetric.model.targets import Target

@@ -68,6 +68,11 @@ def tidy(cells: pa.Array) -> pa.Array:
     return without(cells, pc.is_in(cells, pa.array(BLANKS)))
 
 
+def is_tidy(cell: str) -> bool:
+    """Tell, without Arrow's cost for one cell, that `tidy` would leave it alone."""
+    return cell.isascii() and cell == cell.strip() and cell not in BLANKS and cell[:2] != '="'
+
+
 def without_missing(cells: pa.Array) -> pa.Array:
     """Strip cells and make every spelling of a missing value null."""
     cells = pc.utf8_trim_whitespace(cells)

@@ -1,0 +1,104 @@
+"""What a fit made of a table's columns, and how new rows are read by it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric.arrays import Array
+from farmetric.effort import current_effort
+from farmetric.model.catalogue import row_ids
+from farmetric.model.directions import Direction
+from farmetric.model.drift import Comparison, DriftWarning, Profile
+from farmetric.model.metric import Metric
+from farmetric.notes import warn
+from farmetric.search.threads import Threads, blocks
+from farmetric.tables import Encoding, Schema, StoredRows, Table
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+from farmetric.tables.reader import Cells
+from farmetric.wording import quote
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What was made of a table's columns. The encoding has only the kept ones.
+
+    ``errors`` are the standard errors of the importances. A model of format 1 has none, and its
+    importances are each column's spread in the learned space.
+    """
+
+    schema: Schema
+    encoding: Encoding
+    importances: Floats
+    errors: Floats | None
+    # For each column, a kept one that says much the same, or -1.
+    stand_ins: Indices
+    directions: tuple[Direction, ...]
+    path: dict[str, Array]
+    # By name, the one value of columns that were left out for having no other.
+    constants: dict[str, str] | None = None
+
+    def query_ids(self, stored: StoredRows | None, X: Any, table: Table) -> pd.Index:
+        """Name new rows as the ``stored`` ids name the training rows."""
+        name, schema = None if stored is None else stored.names[0], self.schema
+        # An unnamed index is called "row", as an ordinary column may be too.
+        is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
+        return row_ids(X, table, table.names.index(name) if is_id else None)
+
+    def read(
+        self,
+        table: Table,
+        cuts: list[slice],
+        owner: str,
+        quiet: bool,
+        profile: Profile | None,
+        clock: str | None,
+    ) -> Iterator[tuple[slice, Cells]]:
+        """Unless ``quiet``, with a warning at the end for each column that has changed."""
+        comparison = None if quiet or profile is None else Comparison(profile, self, clock)
+        for cut in cuts:
+            cells = self.encoding.cells(table.take(cut), owner, quiet)
+            yield cut, cells
+            if comparison is not None:
+                comparison.observe(cells)
+        if comparison is not None:
+            comparison.observe_constants(table)
+            for sentence in comparison.findings():
+                warn(sentence, DriftWarning)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A selector's choice, and the share of its resamples that each column passed."""
+
+    columns: Columns
+    frequencies: Floats
+    # Of the model that ranked the kept columns. Formats 1 and 2 lack it.
+    metric: Metric | None = None
+
+
+def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
+    if not quiet:
+        warn(f"There is no column {quote(name)}, so the rows get its latest training value.")
+    frame = pd.DataFrame(table.values).set_axis(table.names, axis=1)
+    values = frame.assign(**{name: latest.repeat(table.n_rows).set_axis(frame.index)})
+    return replace(table, values=values, names=(*table.names, name))
+
+
+def embed(
+    table: Table, encoding: Encoding, metric: Metric, pool: Threads, owner: str, quiet: bool
+) -> Array:
+    """Encode and project rows, a block at a time."""
+    points = np.empty((table.n_rows, metric.factor.shape[1]), np.float32)
+    for block in encoded_blocks(table, encoding, metric):
+        inputs = encoding.transform(table.take(block), owner, quiet)
+        points[block] = metric.transform(inputs, dtype=np.float32, pool=pool)
+    return points
+
+
+def encoded_blocks(table: Table, encoding: Encoding, metric: Metric) -> list[slice]:
+    width = metric.factor.shape[1] if encoding.sparse else metric.n_inputs
+    return blocks(table.n_rows, 2 * current_effort().block_cells // width)

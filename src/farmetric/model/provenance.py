@@ -1,0 +1,57 @@
+"""What a model remembers of its own fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Some stored rows, and what a model that had not learned from each predicted for it.
+
+    That is an estimate, or the probabilities before any class weights, with the classes of the fit
+    in their order of appearance.
+    """
+
+    rows: Indices
+    predictions: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """How the rows of a fit depend on each other, which says who may validate whom.
+
+    Rows of one of the ``families`` stay on one side of a fold. With ``times``, which are ranks, the
+    held-out rows come after the others. ``clock`` is the position of a column that tells the time.
+    """
+
+    families: Indices | None = None
+    times: Indices | None = None
+    clock: int | None = None
+
+    def take(self, rows: Array) -> "Dependence":
+        families, times = (None if x is None else x[rows] for x in (self.families, self.times))
+        return Dependence(families, times, self.clock)
+
+    def extended(self, count: int) -> "Dependence":
+        """With so many more rows, each later than the last and a family of its own."""
+        families, times = (
+            None if x is None else np.append(x, x.max() + 1 + np.arange(count))
+            for x in (self.families, self.times)
+        )
+        return Dependence(families, times, self.clock)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingLog:
+    """How the metric was learned. Without triplets, ``history`` is the loss of each block."""
+
+    history: Floats
+    weight_alpha: float | None = None
+    n_targets: int | None = None
+    # "piecewise" if it saw ramps.
+    encoding: str = "plain"
