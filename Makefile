@@ -20,6 +20,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.3.8 ci --error-on-warnings
 
 demo: .venv/installed
 	$(BIN)/python examples/demo_tables.py demo
@@ -29,6 +30,8 @@ demo: .venv/installed
 	$(BIN)/farmetric predict demo/tumours.farm demo/new-tumours.csv -o demo/predictions.csv
 	@head -n 6 demo/predictions.csv
 	$(BIN)/farmetric report demo/tumours.farm demo/new-tumours.csv -o demo/report.html
+	@echo "To explore the model in your browser, run:"
+	@echo "  $(BIN)/farmetric explore demo/tumours.farm"
 
 docs/images/report.png: demo .venv/dev
 	$(BIN)/python -m tests.report.browser demo/report.html $@

@@ -11,9 +11,13 @@ if TYPE_CHECKING:
     from farmetric.analysis.assessment import assess as assess
     from farmetric.analysis.evaluation import Evaluation as Evaluation
     from farmetric.analysis.evaluation import evaluate as evaluate
+    from farmetric.analysis.questions import counterfactuals as counterfactuals
     from farmetric.analysis.questions import explain as explain
     from farmetric.analysis.questions import similar as similar
+    from farmetric.analysis.questions import suspects as suspects
     from farmetric.analysis.relations import relations as relations
+    from farmetric.analysis.segments import Segments as Segments
+    from farmetric.analysis.segments import segments as segments
     from farmetric.answers.explanation import Explanation as Explanation
     from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
@@ -49,10 +53,12 @@ _HOMES = {
     "FARMSelector": "estimators.selector",
     "Loss": "objective.losses",
     "Penalty": "objective.penalties",
+    "Segments": "analysis.segments",
     "SmoothHinge": "objective.losses",
     "TableWarning": "notes",
     "assess": "analysis.assessment",
     "compact": "exports",
+    "counterfactuals": "analysis.questions",
     "evaluate": "analysis.evaluation",
     "explain": "analysis.questions",
     "export": "exports",
@@ -60,7 +66,9 @@ _HOMES = {
     "read_table": "files",
     "relations": "analysis.relations",
     "save": "storage.model_file",
+    "segments": "analysis.segments",
     "similar": "analysis.questions",
+    "suspects": "analysis.questions",
     "write_report": "report",
 }
 __all__ = list(_HOMES)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Generic, ParamSpec, TypeVar
 
+from farmetric.errors import InputError
+
 Data = TypeVar("Data")
 Arguments = ParamSpec("Arguments")
 
@@ -20,7 +22,7 @@ class TableWarning(UserWarning):
 
 
 class UnreadWarning(TableWarning):
-    """A cell is not of its column's kind. The server refuses such a row."""
+    """A cell is not of its column's kind."""
 
 
 class OwnRowWarning(TableWarning):
@@ -37,6 +39,13 @@ class Answer(Generic[Data]):
         for note in self.notes:
             warn(str(note), type(note))
         return self.data
+
+
+def refuse_unread(notes: tuple[Warning, ...]) -> None:
+    """A cell that someone has just typed or sent is better corrected than taken for missing."""
+    for note in notes:
+        if isinstance(note, UnreadWarning):
+            raise InputError(str(note).replace(", treated as missing", ""))
 
 
 def with_notes(question: Callable[Arguments, Data]) -> Callable[Arguments, Answer[Data]]:

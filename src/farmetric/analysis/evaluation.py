@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.analysis.decisions import cutoff_table
 from farmetric.analysis.measures import (
     FARM,
     MAJORITY,
@@ -16,7 +17,10 @@ from farmetric.analysis.measures import (
     number_scores,
 )
 from farmetric.analysis.rows import fitted_record
+from farmetric.analysis.subgroups import subgroup_scores
+from farmetric.answers.predictions import Predictions
 from farmetric.arrays import Array
+from farmetric.errors import InputError
 from farmetric.estimators.checks import as_numbers, check_weights
 from farmetric.lazy import in_memory
 from farmetric.model.labels import match_labels, positive_class
@@ -72,6 +76,16 @@ class Evaluation:
         otherwise as ``compared_on``.
     beats : dict of bool
         For each other method, whether FARM's lead on the headline is too large to be chance.
+    subgroups : DataFrame or None
+        With ``by``, a line for each of its values, or for each fifth of a number or a date:
+        ``n_rows``, and for classes ``accuracy``. With a ``positive`` class also its ``rate``, its
+        ``mean_probability``, the share ``flagged`` as it, ``auc``, ``precision`` and ``recall``.
+        For numbers the ``mean`` target, the ``bias`` (estimate less truth), ``mae``, ``rmse`` and
+        ``coverage``. Each has its 95% interval beside it, as ``auc_low`` and ``auc_high``.
+    cutoffs : DataFrame or None
+        With a ``positive`` class, what flagging the rows from each ``threshold`` of 0.01 to 0.99 up
+        would do: the rows ``flagged``, those ``caught``, the ``false_alarms``, those ``missed``,
+        ``precision`` and ``recall``.
     """
 
     scores: pd.DataFrame
@@ -84,10 +98,15 @@ class Evaluation:
     positive: Any = None
     headline: str = "accuracy"
     beats: dict[str, bool] = field(default_factory=dict)
+    subgroups: pd.DataFrame | None = None
+
+    @property
+    def cutoffs(self) -> pd.DataFrame | None:
+        return None if self.positive is None else cutoff_table(self.predictions, self.positive)
 
 
 def evaluate(
-    model: Any, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None
+    model: Any, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None, by: Any = None
 ) -> Evaluation:
     """Score a fitted model beside the trivial guess.
 
@@ -103,6 +122,8 @@ def evaluate(
         The class that is looked for. By default the model's ``positive_``.
     sample_weight : array of shape (n_rows,), optional
         What each row counts in the scores.
+    by : column name, or array of shape (n_rows,), optional
+        What parts the rows into ``subgroups``. The model need not know this column.
 
     Returns
     -------
@@ -122,11 +143,29 @@ def evaluate(
     >>> evaluate(model, X[1::2], y[1::2]).confusion.sum(axis=1).tolist()
     [25, 25, 25]
     """
-    X, y, sample_weight = in_memory(X, y, sample_weight)
-    weights = check_weights(sample_weight, as_table(X).n_rows)
+    X, y, sample_weight, by = in_memory(X, y, sample_weight, by)
+    weights, groups = check_weights(sample_weight, as_table(X).n_rows), _grouping(X, by)
     evaluation = evaluate_beside(model, X, y, positive, {}, weights)
     warn_if_off(evaluation)
-    return evaluation
+    if groups is None:
+        return evaluation
+    scores = subgroup_scores(evaluation.predictions, evaluation.positive, groups)
+    return replace(evaluation, subgroups=scores)
+
+
+def _grouping(X: Any, by: Any) -> pd.Series | None:
+    if by is None:
+        return None
+    table = as_table(X)
+    if not pd.api.types.is_list_like(by):
+        if str(by) not in table.names:
+            raise InputError(f"X has no column {by!r} to group by. Pass a name, or an array.")
+        return table.column(table.names.index(str(by)))
+    if np.shape(by) != (table.n_rows,):
+        raise InputError(
+            f"by must be one column's name, or a value for each of the {table.n_rows} rows."
+        )
+    return pd.Series(by).rename(getattr(by, "name", None) or "subgroup")
 
 
 def warn_if_off(evaluation: Evaluation) -> None:
@@ -182,18 +221,9 @@ def _of_numbers(
     scores[FARM]["coverage"] = float(
         np.average((lower <= truth) & (truth <= upper), weights=weights)
     )
-    ids = record.query_ids(X, table)
-    predictions = {
-        "id": ids,
-        "label": truth,
-        "prediction": estimates,
-        "lower": lower,
-        "upper": upper,
-    }
+    predictions = scored_rows(record.query_ids(X, table), truth, found)
     beats = _beats(answers, truth[scored], "rmse", None, weights[scored])
-    return Evaluation(
-        _by_method(scores), None, pd.DataFrame(predictions), model, X, headline="rmse", beats=beats
-    )
+    return Evaluation(_by_method(scores), None, predictions, model, X, headline="rmse", beats=beats)
 
 
 def _of_classes(
@@ -229,24 +259,20 @@ def _of_classes(
     confusion = pd.DataFrame(
         counts.reshape(-1, n_classes), labels.rename("label"), pd.Index(classes, name="prediction")
     )
-    predictions = {
-        "id": fitted_record(model, "evaluate").query_ids(X, table),
-        "label": labels[truth],
-        "prediction": classes[predicted],
-        "probability": probabilities.max(axis=1),
-        "correct": predicted == truth,
-    }
+    ids, found = (
+        fitted_record(model, "evaluate").query_ids(X, table),
+        Predictions(target, probabilities, probabilities[:, :0]),
+    )
     codes = np.repeat(np.arange(n_classes), fitted_record(model, "evaluate").sizes)
     is_uneven = np.ptp(score_weights(codes, target.class_weights)) > 0
     accuracy = headline = "balanced_accuracy" if is_uneven else "accuracy"
     if positive is not None:
-        predictions["positive_probability"] = probabilities[:, positive]
         headline = "auc" if np.isfinite(scores[FARM]["auc"]) else headline
     plain = answers.get(PLAIN)
     return Evaluation(
         scores=_by_method(scores),
         confusion=confusion,
-        predictions=pd.DataFrame(predictions),
+        predictions=scored_rows(ids, truth, found, positive, labels),
         model=model,
         rows=X,
         plain_is_as_good=None
@@ -257,6 +283,24 @@ def _of_classes(
         headline=headline,
         beats=_beats(answers, known, headline, positive, weights[scored]),
     )
+
+
+def scored_rows(
+    ids: pd.Index, truth: Array, found: Predictions, positive: int | None = None, labels: Any = None
+) -> pd.DataFrame:
+    """`Evaluation.predictions`. A true class is a position in ``labels``, or among the model's."""
+    if isinstance(target := found.target, Numbers):
+        return pd.DataFrame({"id": ids, "label": truth} | found.columns(None, None))
+    predicted = found.values.argmax(axis=1)
+    columns = {
+        "id": ids,
+        "label": (target.labels if labels is None else labels)[truth],
+        "prediction": target.labels[predicted],
+        "probability": found.values.max(axis=1),
+        "correct": predicted == truth,
+    }
+    sought = {} if positive is None else {"positive_probability": found.values[:, positive]}
+    return pd.DataFrame(columns | sought)
 
 
 def _by_method(scores: dict[str, dict[str, float]]) -> pd.DataFrame:

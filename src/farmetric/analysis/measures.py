@@ -23,7 +23,7 @@ NAMES = {
     "r2": "R²",
     "coverage": f"inside the {COVERAGE:.0%} range",
 }
-_STANDARD_ERRORS = 1.96
+STANDARD_ERRORS = 1.96
 _TENTHS = 10
 
 
@@ -99,7 +99,7 @@ def clearly_beats(
         hits = truth == positive
         if hits.all() or not hits.any():
             return False
-        wins = _placements(ours[:, positive], hits, weights) - _placements(
+        wins = placements(ours[:, positive], hits, weights) - placements(
             theirs[:, positive], hits, weights
         )
         lead = _mean(wins[hits], weights[hits])
@@ -110,7 +110,7 @@ def clearly_beats(
             / max(1, side.sum() - 1)
             for side in (hits, ~hits)
         )
-        return bool(lead > _STANDARD_ERRORS * variance**0.5 + 1e-12)
+        return bool(lead > STANDARD_ERRORS * variance**0.5 + 1e-12)
     if measure == "rmse":
         unit = np.abs(theirs - truth).max() or 1.0
         wins = ((theirs - truth) / unit) ** 2 - ((ours - truth) / unit) ** 2
@@ -118,10 +118,10 @@ def clearly_beats(
         wins = (ours.argmax(axis=1) == truth).astype(float) - (theirs.argmax(axis=1) == truth)
         if measure == "balanced_accuracy":
             wins /= np.bincount(truth, weights)[truth]
-    return bool(wins @ weights > _STANDARD_ERRORS * np.linalg.norm(wins * weights))
+    return bool(wins @ weights > STANDARD_ERRORS * np.linalg.norm(wins * weights))
 
 
-def _placements(risks: Array, hits: Array, weights: Array) -> Array:
+def placements(risks: Array, hits: Array, weights: Array) -> Array:
     """For each row, the share of the other class's rows that it is rightly ranked against."""
     places, below = np.unique(risks, return_inverse=True)[1], np.empty(len(risks))
     for side in hits, ~hits:

@@ -1,4 +1,4 @@
-"""`similar` and `explain`, which put their questions to the record that an estimator holds."""
+"""The public questions, which are put to the record that an estimator holds."""
 
 from numbers import Integral
 from typing import Any
@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 
 from farmetric.analysis.fast import student_of
-from farmetric.analysis.rows import fitted_record, searchable
+from farmetric.analysis.rows import fitted_model, fitted_record, searchable
+from farmetric.answers.counterfactuals import as_frame, find_alternatives
 from farmetric.answers.explanation import Explanation, explain_rows
+from farmetric.answers.goals import Goal, freedoms
+from farmetric.answers.held_out import held_out
 from farmetric.answers.lookup import Lookup
+from farmetric.answers.suspects import rank_suspects
 from farmetric.errors import InputError
 from farmetric.search.threads import threads
+from farmetric.tables import as_table
 
 
 def similar(
@@ -56,8 +61,7 @@ def similar(
     record = searchable(model)
     if X is not None and ids is not None:
         raise InputError("Pass either new rows as X or training rows as ids, not both.")
-    if isinstance(n_neighbors, bool) or not isinstance(n_neighbors, Integral) or n_neighbors < 1:
-        raise InputError(f"n_neighbors must be a positive integer, not {n_neighbors!r}.")
+    _check_count("n_neighbors", n_neighbors)
     lookup = Lookup.of(record, where)
     with threads(model.n_jobs) as pool:
         if X is not None:
@@ -108,3 +112,112 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     record = fitted_record(model, "explain")
     student = student_of(record, model.n_jobs) if fast else None
     return explain_rows(record, X, label, model.n_jobs, student=student).warned()
+
+
+def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
+    """Rank the training rows by how much the rest of the table contradicts their targets.
+
+    Each row is judged by its out-of-fold prediction. A hard row looks like a wrong one, so check
+    the first lines against their source before you change anything.
+
+    Parameters
+    ----------
+    model : FARMClassifier or FARMRegressor
+        Fitted.
+    n : int, optional
+        The rows to list. By default all.
+
+    Returns
+    -------
+    DataFrame
+        The most doubtful first, indexed by the position among the training rows: ``id``, the
+        ``given`` and the ``expected`` target, ``doubt``, and in ``neighbors`` the ids of those of
+        its five nearest rows that disagree with it. Then its kept and carried columns. For classes
+        the doubt is the probability of any other class than the given one. For a number it is the
+        miss over half the width of the 90% range, so about a tenth of sound rows are above 1.
+
+    Warns
+    -----
+    TableWarning
+        If the fit held only some of the rows out, as it does of a long table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[7] = 2
+    >>> suspects(FARMClassifier(random_state=0).fit(X, y), 1)[["id", "expected"]].values.tolist()
+    [[7, 0]]
+    """
+    record = fitted_model(model, "suspects")
+    _check_count("n", 1 if n is None else n)
+    with threads(model.n_jobs) as pool:
+        return rank_suspects(record, held_out(record, pool), n, pool)
+
+
+def counterfactuals(
+    model: Any,
+    X: Any,
+    want: Any,
+    fixed: Any = (),
+    *,
+    increase_only: Any = (),
+    decrease_only: Any = (),
+    n: int = 3,
+) -> pd.DataFrame:
+    """Find small sets of changes that would give each row a wanted prediction.
+
+    New values come from near training rows, and no result is unfamiliar to the model. The changes
+    describe the model, and are no causes: making them need not change the outcome.
+
+    Parameters
+    ----------
+    model : FARMClassifier or FARMRegressor
+        Fitted.
+    X : frame, array, sparse matrix or dict
+    want : label, or pair of numbers
+        A class, or the ends of a range for the estimate, of which one may be None.
+    fixed : column name or list of them, default=()
+        Columns that may not change.
+    increase_only, decrease_only : column name or list of them, default=()
+        Numbers, dates, booleans or ordered categories that may change only that way.
+    n : int, default=3
+        The most sets for a row. None changes all the columns that another does.
+
+    Returns
+    -------
+    DataFrame
+        A line a set, fewest changes first, indexed by the position of its row: ``query`` (its id),
+        ``rank`` (from 1), the new ``prediction`` and for classes its ``probability``,
+        ``n_changes``, the ``changes`` in words, and then the kept columns.
+
+    Warns
+    -----
+    TableWarning
+        Naming the rows for which none was found, which have no line, and those that get the wanted
+        prediction already, which have one line with no change.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = FARMClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> counterfactuals(model, X.iloc[[61]], want=2, n=1)["prediction"].tolist()
+    [2]
+    """
+    record = fitted_model(model, "counterfactuals")
+    _check_count("n", n)
+    goal, limits = (
+        Goal.of(record.target, want),
+        freedoms(record, fixed, increase_only, decrease_only),
+    )
+    with threads(model.n_jobs) as pool:
+        found = find_alternatives(record, X, goal, limits, n, pool).warned()
+    return as_frame(record, record.query_ids(X, as_table(X)), found)
+
+
+def _check_count(name: str, count: Any) -> None:
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise InputError(f"{name} must be a positive integer, not {count!r}.")

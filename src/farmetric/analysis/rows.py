@@ -45,11 +45,11 @@ def fitted_record(estimator: Any, function: str) -> Model | Compact:
     return fitted_model(estimator, function)
 
 
-def searchable(estimator: Any) -> Model | Adapter | TableMetric:
-    """What `similar` searches."""
+def searchable(estimator: Any, function: str = "similar") -> Model | Adapter | TableMetric:
+    """A record that can hold rows."""
     if isinstance(estimator, FARMAdapter | FARMMetric):
         return estimator._fitted()
-    return fitted_model(estimator, "similar")
+    return fitted_model(estimator, function)
 
 
 def fitted_columns(estimator: WithColumns) -> Columns:

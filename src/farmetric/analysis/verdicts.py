@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import pandas as pd
+
 from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
 from farmetric.wording import amount, percent
@@ -14,6 +16,13 @@ _RIVALS = {
     MEAN: "always giving the mean",
 }
 _SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "coverage", "calibration_error"}
+_SUBGROUP_NAMES = {
+    "rate": "true rate",
+    "mean_probability": "predicted rate",
+    "flagged": "flagged",
+    "mean": "mean target",
+    "bias": "estimate less truth",
+} | NAMES
 
 # Scores as plain data, which a model file can hold.
 Scores = dict[str, Any]
@@ -88,3 +97,27 @@ def highlight(scores: Scores, positive: str) -> str | None:
         f"The tenth of the rows that it ranks likeliest holds {ours['lift'] / 10:.0%} of those "
         f"with {positive}, {ours['lift']:.1f} times what chance would give."
     )
+
+
+def written_subgroups(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
+    """A header and its lines, with each figure's interval in brackets."""
+    names = [name for name in subgroups if f"{name}_low" in subgroups]
+
+    def cell(line: pd.Series, name: str) -> str:
+        value, low, high = line[[name, f"{name}_low", f"{name}_high"]]
+        if name in ("mean", "bias", "mae", "rmse"):
+            scale = subgroups["mae"].median()
+            texts = [amount(x, scale) for x in (value, low, high)]
+        elif name == "auc":
+            texts = [f"{x:.2f}" for x in (value, low, high)]
+        else:
+            texts = [f"{value:.0%}", f"{100 * low:.0f}", f"{100 * high:.0f}"]
+        return (
+            "" if pd.isna(value) else texts[0] if pd.isna(low) else "{} ({} to {})".format(*texts)
+        )
+
+    lines = [
+        [str(group), f"{line['n_rows']:,.0f}", *(cell(line, name) for name in names)]
+        for group, line in subgroups.iterrows()
+    ]
+    return [str(subgroups.index.name), "rows", *(_SUBGROUP_NAMES[name] for name in names)], lines

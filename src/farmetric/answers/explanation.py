@@ -15,7 +15,7 @@ from farmetric.answers.shapley import background_answers, shapley_values, tree_v
 from farmetric.arrays import Array
 from farmetric.effort import Effort, current_effort
 from farmetric.model.compact import Compact
-from farmetric.model.directions import MISSING, as_code
+from farmetric.model.directions import as_code
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
 from farmetric.model.student import Student
@@ -23,7 +23,7 @@ from farmetric.model.targets import Classes
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import threads
 from farmetric.tables import Table, as_table, store_rows
-from farmetric.tables.cells import shown
+from farmetric.tables.cells import readable
 from farmetric.tables.special import which_code
 
 # Beyond so many rows, sampling takes longer than it does to teach the trees.
@@ -133,7 +133,7 @@ class Explanation:
             if codes
             else -1
         )
-        return shown(cell, MISSING) if place < 0 else as_code(codes[place])
+        return readable(cell) if place < 0 else as_code(codes[place])
 
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:

@@ -10,6 +10,8 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.model.directions import MISSING
+from farmetric.tables.cells import shown
 from farmetric.wording import free_name
 
 if TYPE_CHECKING:
@@ -38,10 +40,22 @@ def reason_columns(
     return columns
 
 
+def reasons_as_written(reasons: pd.DataFrame) -> pd.DataFrame:
+    """A column of a file has one type, and the cells of a rank come from any column."""
+    for name in (name for name in reasons if name.startswith("reason_")):
+        own, is_reason = name.replace("reason", "value"), reasons[name].notna()
+        texts = reasons[own].map(lambda cell: shown(cell, MISSING, digits=15))
+        reasons[name], reasons[own] = (
+            reasons[name].astype("string"),
+            texts.where(is_reason).astype("string"),
+        )
+    return reasons.drop(columns="id")
+
+
 def with_carried(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
-    for name in carried:
-        frame[free_name(name, frame.columns)] = carried[name].array
-    return frame
+    taken = {*frame.columns, *carried.columns}
+    names = [free_name(name, taken) if name in frame else name for name in carried]
+    return pd.concat([frame, carried.set_axis(names, axis=1).set_axis(frame.index)], axis=1)
 
 
 def explanation_frame(
@@ -85,6 +99,8 @@ def plain(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.number | np.bool_):
         return plain(value.tolist())
     if pd.isna(value):

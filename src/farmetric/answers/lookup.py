@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.filters import matching
+from farmetric.answers.layouts import with_carried
 from farmetric.answers.seen import warn_of_own_rows
 from farmetric.arrays import Array
 from farmetric.errors import InputError
@@ -21,7 +22,7 @@ from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
 from farmetric.tables.cells import spell
-from farmetric.wording import free_name, quote, quoted
+from farmetric.wording import quote, quoted
 
 # Further candidates that are measured again, in case float32 put them in the wrong order.
 _SPARE = 4
@@ -65,8 +66,7 @@ class Lookup:
         record, table, index = self.record, as_table(_framed(X)), self.index
         ids = record.query_ids(X, table)
         if isinstance(record, Adapter):
-            queries = record.adaptation.transform(record.vectors(table), pool)
-            return self._frame(ids, queries, index, count, pool)
+            return self._frame(ids, placed(record, table, pool), index, count, pool)
         encoding = record.columns.encoding
         is_given = np.isin(encoding.names, table.names)
         if encoding.named and table.named and 0 < is_given.sum() < len(is_given):
@@ -115,10 +115,14 @@ class Lookup:
         found = neighbour_frame(self.catalogue, ids, distances, indices)
         if found.empty:
             raise InputError("No other stored row passes the filter than the one asked about.")
-        values = stored_values(self.catalogue, indices[indices >= 0]).set_axis(found.index)
-        taken = {*found.columns, *values.columns}
-        values.columns = [free_name(name, taken) if name in found else name for name in values]
-        return pd.concat([found, values], axis=1)
+        return with_carried(found, stored_values(self.catalogue, indices[indices >= 0]))
+
+
+def placed(record: Model | Adapter | TableMetric, table: Table, pool: Threads) -> Array:
+    """New rows in the learned space."""
+    if isinstance(record, Adapter):
+        return record.adaptation.transform(record.vectors(table), pool)
+    return record.embed(table, pool)
 
 
 def neighbour_frame(

@@ -20,7 +20,7 @@ from farmetric.tables import Table, as_table
 from farmetric.wording import quoted
 
 # A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
-_UNFAMILIAR = 0.99
+UNFAMILIAR = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Predictions:
     def is_unfamiliar(self) -> Array:
         if self.novelty is None:
             return np.zeros(len(self.values), bool)
-        return self.novelty > _UNFAMILIAR
+        return self.novelty > UNFAMILIAR
 
     def frame(self, positive: int | None = None, threshold: float | None = None) -> pd.DataFrame:
         return pd.DataFrame(self.columns(positive, threshold))
@@ -121,6 +121,6 @@ def check_coverage(coverage: Any) -> None:
 def unfamiliar_note(count: int, n_rows: int, examples: list[Any]) -> str:
     return (
         f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
-        f"{n_rows:,}, where {1 - _UNFAMILIAR:.0%} is usual ({quoted(examples)}"
+        f"{n_rows:,}, where {1 - UNFAMILIAR:.0%} is usual ({quoted(examples)}"
         f"{', ...' * (count > len(examples))})."
     )

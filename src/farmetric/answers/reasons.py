@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.answers.explanation import Explanation
+from farmetric.answers.shapley import adding_up
 from farmetric.tables.cells import shown
 from farmetric.wording import amount, counted, percent, signed
 
@@ -34,12 +35,20 @@ class Story:
         return "" if self.label is None else " points"
 
 
-def tell(explanation: Explanation, row: int, max_columns: int, minus: str = "−") -> Story:
+def tell(
+    explanation: Explanation,
+    row: int,
+    max_columns: int,
+    minus: str = "−",
+    total: float | None = None,
+) -> Story:
     """The contributions that are largest either way, and then the rest, so that they still add up.
 
-    A rest of one column is shown by name.
+    A rest of one column is shown by name. With a ``total``, they are made to add up to that.
     """
     sizes, baseline = explanation.contributions.iloc[row].to_numpy(), explanation.baseline.iloc[row]
+    if total is not None:
+        [sizes] = adding_up(sizes[None], np.array([total - baseline]))
     total, cells = baseline + sizes.sum(), explanation.values
     order = np.argsort(-np.abs(sizes), kind="stable")
     max_columns += len(sizes) == max_columns + 1

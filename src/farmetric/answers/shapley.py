@@ -137,8 +137,7 @@ def tree_values(
 ) -> tuple[Array, Array]:
     """As `shapley_values`, from trees. Each row's values add up to its entry in ``answers``.
 
-    ``starts`` has the answers for the background. What the trees miss of the difference is shared
-    among the columns by the size of their values.
+    ``starts`` has the answers for the background.
     """
     values, is_pair = np.empty((table.n_rows, len(student.encoding.names))), starts.shape[1] == 2
     for cut in blocks(table.n_rows, current_effort().block_cells // len(student.features)):
@@ -147,7 +146,12 @@ def tree_values(
             own = outputs[cut] == output
             found = student.shapley_values(bins[own], 0 if is_pair else output, pool)
             values[cut][own] = -found if is_pair and output == 0 else found
-    baselines, sizes = starts.mean(axis=0)[outputs], np.abs(values)
+    baselines = starts.mean(axis=0)[outputs]
+    return adding_up(values, answers - baselines), baselines
+
+
+def adding_up(values: Array, totals: Array) -> Array:
+    """With what each row lacks of its total shared among its columns, by their values' sizes."""
+    sizes = np.abs(values)
     sizes[~sizes.any(axis=1)] = 1
-    missed = answers - baselines - values.sum(axis=1)
-    return values + sizes * (missed / sizes.sum(axis=1))[:, None], baselines
+    return np.asarray(values + sizes * ((totals - values.sum(axis=1)) / sizes.sum(axis=1))[:, None])

@@ -15,6 +15,8 @@ from farmetric.files.limits import check_size
 from farmetric.model.fitted import Model
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
+from farmetric.tables.cells import native_kind
+from farmetric.tables.notation import find_notations, with_values
 from farmetric.wording import quote
 
 
@@ -40,7 +42,8 @@ def evaluate_file(saved: Saved, options: Namespace) -> tuple[Evaluation, NewRows
             else "weighs the scores"
         )
         note(f"Column {quote(rows.weights[0])} {how}.")
-    evaluation = evaluate(model, X, y, positive=options.positive, sample_weight=weights)
+    by = None if rows.by is None else _subgroups(X, y, weights, rows)
+    evaluation = evaluate(model, X, y, positive=options.positive, sample_weight=weights, by=by)
     if isinstance(record, Model) and (
         share := seen_share(record, as_table(X), evaluation.predictions["label"])
     ):
@@ -51,3 +54,18 @@ def evaluate_file(saved: Saved, options: Namespace) -> tuple[Evaluation, NewRows
             stacklevel=1,
         )
     return evaluation, rows
+
+
+def _subgroups(
+    X: pd.DataFrame, y: pd.Series, weights: pd.Series | None, rows: NewRows
+) -> pd.Series:
+    """A column that the model does not know was read as text, and may be numbers or dates."""
+    if rows.by == rows.target:
+        return y
+    if weights is not None and rows.by == weights.name:
+        return weights
+    column = X[rows.by]
+    if native_kind(column.dtype):
+        return column
+    table = as_table(column.to_frame().reset_index(drop=True))
+    return with_values(table, dict(enumerate(find_notations(table, [0], {}).notations))).column(0)

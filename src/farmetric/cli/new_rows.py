@@ -58,6 +58,7 @@ class NewRows:
         self.notes: list[str] = []
         self.weights = [name for name, role in self.facts.roles.items() if role == "weight"]
         self.carried: list[str] = []
+        self.by: str | None = None
         self.kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
         as_text = set(self.facts.text)
         self.kinds |= {
@@ -103,7 +104,7 @@ class NewRows:
             columns = (
                 [*self.inputs, self.target, *self.weights] if self.labelled else [*self.needed]
             )
-            columns += [*self.carried, *self._stored]
+            columns += [*self.carried, *self._stored, self.by]
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
             if comparison is not None and len(self.needed) == len(self._record.profile.names):
@@ -162,8 +163,12 @@ class NewRows:
                 "Add them under these names."
             )
         self.carried[:] = match_columns(names, getattr(self.options, "carry", []))
+        by = getattr(self.options, "by", None)
+        self.by = None if by is None else match_column(names, by)
         # What the model does not need is copied as it was written.
         self.kinds |= {name: "category" for name in self.carried if name not in self.needed}
+        if self.by is not None:
+            self.kinds.setdefault(self.by, "category")
         self.id = roles.get("id", self.id if self.id in names else None)
         self.target = roles.get("target", self.target)
         if self.id is None and self.facts.id is not None:

@@ -177,6 +177,33 @@ def add_row(parser: ArgumentParser) -> None:
     )
 
 
+def _cell(text: str) -> tuple[str, str]:
+    column, is_pair, value = text.partition("=")
+    if not (is_pair and column.strip()):
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+    return column.strip(), value
+
+
+def add_query(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--query",
+        action="append",
+        type=_cell,
+        metavar="COLUMN=VALUE",
+        help="a cell of one row to ask about, in place of TABLE; may be repeated",
+    )
+
+
+def add_port(parser: ArgumentParser, default: int) -> None:
+    def port(text: str) -> int:
+        if (number := whole_number(0)(text)) >= 2**16:
+            raise ArgumentTypeError(f"there is no port {number}; the last is {2**16 - 1}")
+        return number
+
+    what = f"0 is any free one ({default})"
+    parser.add_argument("--port", type=port, default=default, metavar="N", help=what)
+
+
 def add_output(parser: ArgumentParser, what: str, **more: Any) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", type=expanduser, help=what, **more)
 

@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
@@ -97,6 +98,11 @@ def wants_json(output: str, as_json: bool) -> bool:
     if output_format(output) != "csv" and as_json:
         raise UsageError(f"--json does not fit the name {output}. Leave it out, or end in .json.")
     return as_json
+
+
+def is_on_screen(options: Namespace) -> bool:
+    """Whether a person will read the result, and no program."""
+    return options.output == "-" and sys.stdout.isatty() and not options.json
 
 
 def write_rows(

@@ -16,7 +16,8 @@ from farmetric.cli.options import UsageError
 
 COMMANDS = (
     *("metric", "fit", "predict", "evaluate", "select", "similar"),
-    *("explain", "transform", "add", "remove", "inspect", "report", "export", "serve"),
+    *("explain", "counterfactuals", "suspects", "segments", "explore", "transform"),
+    *("add", "remove", "inspect", "report", "export", "serve"),
 )
 _OVERVIEW = """\
 usage: farmetric COMMAND [options]
@@ -31,6 +32,7 @@ options:
   --version   show the version
 
 examples:
+  farmetric explore table.csv
   farmetric metric genes.csv --target tumour --report report.html
   farmetric fit train.csv --target species -o model.farm --report report.html
   farmetric predict model.farm new.csv -o predictions.csv
@@ -52,7 +54,7 @@ def parse(arguments: Sequence[str]) -> Namespace | None:
     modules = {key: import_module(f"farmetric.cli.commands.{key}") for key in COMMANDS}
     helps = {key: module.__doc__ or "\n" for key, module in modules.items()}
     if name in ("-h", "--help"):
-        lines = [f"  {key:<12}{text.splitlines()[0]}" for key, text in helps.items()]
+        lines = [f"  {key:<17}{text.splitlines()[0]}" for key, text in helps.items()]
         print(_OVERVIEW.format(commands="\n".join(lines)))
         return None
     if name not in modules:

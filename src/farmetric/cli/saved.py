@@ -29,6 +29,14 @@ def open_predictor(path: str) -> tuple[Saved, Model | Compact]:
     return as_predictor(open_model(path))
 
 
+def open_full(path: str) -> tuple[Saved, Model]:
+    """A classifier or regressor that holds its rows."""
+    saved, model = open_predictor(path)
+    stored_rows(saved, "this command")
+    assert isinstance(model, Model)
+    return saved, model
+
+
 def as_predictor(saved: Saved) -> tuple[Saved, Model | Compact]:
     """A classifier's or a regressor's file, and what it has learned."""
     if isinstance(saved.record, Compact):

@@ -6,11 +6,19 @@ from rich.text import Text
 
 from farmetric.analysis.evaluation import mistakes
 from farmetric.analysis.measures import NAMES
-from farmetric.analysis.verdicts import Scores, completed, figure, highlight, measures, verdicts
+from farmetric.analysis.verdicts import (
+    Scores,
+    completed,
+    figure,
+    highlight,
+    measures,
+    verdicts,
+    written_subgroups,
+)
 from farmetric.cli import terminal
 from farmetric.wording import counted, percent, stated
 
-_MOST_MISTAKES = 20
+_MOST_MISTAKES, _MOST_SUBGROUPS = 20, 30
 # On fewer rows, an accuracy can be off by over a tenth.
 _FEW_ROWS = 100
 
@@ -70,3 +78,37 @@ def show_confusion(confusion: pd.DataFrame) -> None:
     if rows:
         terminal.table(["true label", "prediction", "rows"], rows[:_MOST_MISTAKES], [2])
     terminal.line("The confusion matrix is too wide to show; --json gives it.")
+
+
+def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
+    """Every tenth, and the low ones that a rare class needs."""
+    lines = cutoffs.loc[[0.02, 0.05, *(step / 10 for step in range(1, 10))]].drop_duplicates(
+        "flagged", keep="last"
+    )
+    rows = [
+        [
+            f"{x.Index:.0%}",
+            *(f"{n:,}" for n in x[1:5]),
+            figure("precision", x.precision),
+            figure("recall", x.recall),
+        ]
+        for x in lines.itertuples()
+    ]
+    terminal.heading(f"Flagging the rows from a chance of {positive} up")
+    header = ["cut-off", "flagged", "caught", "false alarms", "missed", "precision", "recall"]
+    terminal.table(header, rows, range(len(header)))
+
+
+def show_subgroups(subgroups: pd.DataFrame) -> None:
+    """Rates and scores go three to a table, which fits across a screen."""
+    header, lines = written_subgroups(subgroups[:_MOST_SUBGROUPS])
+    terminal.heading(f"By {subgroups.index.name}, with 95% intervals")
+    for start in range(2, len(header), 3):
+        places = [0, 1, *range(len(header))[start : start + 3]]
+        if start > 2:
+            terminal.line()
+        terminal.table(
+            [header[i] for i in places], [[x[i] for i in places] for x in lines], range(1, 5)
+        )
+    if len(subgroups) > _MOST_SUBGROUPS:
+        terminal.line(f"These are the largest of {len(subgroups):,} subgroups; --json gives all.")

@@ -3,14 +3,20 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 # With ``verbose="auto"``, a fit shows its bar once it has run for so many seconds.
 _PATIENCE = 2.0
+# In place of any bar, this is told each status and the share of a fit that it adds.
+watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher", default=None)
 
 
 @contextmanager
 def progress(verbose: bool | str, title: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Yield a function that advances the bar by one step, optionally with a short status."""
+    if (tell := watcher.get()) is not None and total:
+        yield lambda status="", steps=1: tell(status, steps / total)
+        return
     if not verbose:
         yield lambda status="", steps=1: None
         return

@@ -9,7 +9,7 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.model.targets import Classes, Target
 from farmetric.tables import Table
-from farmetric.tables.cells import Floats, read_labels, read_numbers, shown
+from farmetric.tables.cells import Floats, read_labels, read_numbers, readable, shown
 from farmetric.tables.matrix import Indices
 from farmetric.tables.special import which_code
 from farmetric.wording import amount, counted, stated
@@ -70,7 +70,7 @@ def find_directions(
     for i in np.argsort(-importances, kind="stable")[:MOST_COLUMNS].tolist():
         if kinds[i] in ("text", "vector"):
             continue
-        codes, names, ordered = _groups(table.column(i), kinds[i], special.get(sources[i], ()))
+        codes, names, ordered = value_groups(table.column(i), kinds[i], special.get(sources[i], ()))
         sizes = np.bincount(codes, minlength=len(names))
         enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])
         places = np.flatnonzero(enough & (sizes > 0))
@@ -85,12 +85,14 @@ def find_directions(
     return tuple(found)
 
 
-def _groups(
+def value_groups(
     column: pd.Series, kind: str, special: tuple[float, ...]
 ) -> tuple[Array, list[str], bool]:
     """Each row's group, the groups' names, and whether they are in order. The last is `MISSING`."""
     if kind in ("category", "boolean"):
         codes, names = read_labels(column)
+        if column.dtype.kind == "b":
+            names = [readable(name == "true") for name in names]
         return np.where(codes < 0, len(names), codes), [*names, MISSING], False
 
     def text(value: float) -> str:

@@ -125,13 +125,18 @@ class Model:
         return self.neighbourhood.query(rows, self.n_neighbors, pool, exclude)
 
     def queries(
-        self, table: Table, pool: Threads, exclude: Array | None = None, ranges: bool = True
+        self,
+        table: Table,
+        pool: Threads,
+        exclude: Array | None = None,
+        ranges: bool = True,
+        quiet: bool = False,
     ) -> Iterator[Query]:
         """For all the rows of a table, as many at a time as can be predicted.
 
         Only ``ranges`` need to know which cells are unknown.
         """
-        for cut, cells in self.read_blocks(table):
+        for cut, cells in self.read_blocks(table, quiet):
             rows = self.encode_cells(cells)
             size = self.neighbourhood.block_rows(rows, self.n_neighbors, current_effort())
             unknown = self.unknown(cells) if ranges and isinstance(self.target, Numbers) else None
@@ -166,6 +171,10 @@ class Model:
             position = int(encoding.sources.searchsorted(each.source))
             novelty[each.is_foreign(self.kept_columns(table).column(position))] = 1
         return novelty
+
+    def usual_distance(self, novelty: float) -> float:
+        """The greatest of the `mean_distances` that has no more novelty than this."""
+        return float(self._usual[int(novelty * len(self._usual))])
 
     def mean_distances(self, points: Array, pool: Threads, exclude: Array | None = None) -> Array:
         return self.neighbourhood.mean_distances(points, self.n_neighbors, pool, exclude)

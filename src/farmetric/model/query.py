@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, Rows
 from farmetric.effort import Effort
 from farmetric.model.encoded import Encoded
 from farmetric.model.index import Index
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from farmetric.model.parts.base import Evidence, Part
 
 # The distance to so many rows tells an unknown class best; one row, or ten, lose .01 of AUC.
-_NOVELTY_NEIGHBOURS = 3
+NOVELTY_NEIGHBOURS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Neighbourhood:
         self, points: Array, count: int, pool: Threads, exclude: Array | None = None
     ) -> Array:
         """`Query.mean_distance`, without the search for the rest of so many neighbours."""
-        count = min(count, _NOVELTY_NEIGHBOURS, self.index.available(exclude))
+        count = min(count, NOVELTY_NEIGHBOURS, self.index.available(exclude))
         rows = self.index.nearest(points, count, pool, exclude)[1]
         return np.asarray(self.index.distances(points, rows).mean(axis=1))
 
@@ -61,6 +61,8 @@ class Query:
     pool: Threads
     # Rows by kept columns: the cells that are empty or new where training had next to none such.
     unknown: Array | None = None
+    # By their terms, the design that several parts multiply out.
+    designs: dict[object, list[Rows]] = field(default_factory=dict, init=False)
     _answers: dict["Part", "Evidence"] = field(default_factory=dict, init=False)
 
     def ask(self, part: "Part") -> "Evidence":
@@ -74,4 +76,4 @@ class Query:
 
     def mean_distance(self) -> Array:
         """To the nearest few rows, which is what novelty ranks."""
-        return np.asarray(self.nearest_distances(_NOVELTY_NEIGHBOURS).mean(axis=1))
+        return np.asarray(self.nearest_distances(NOVELTY_NEIGHBOURS).mean(axis=1))

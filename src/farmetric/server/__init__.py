@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from farmetric.errors import InputError
 
@@ -15,24 +15,36 @@ def serve(
     current: "Current", access: "Access", host: str, port: int, say: Callable[[str], None]
 ) -> None:
     """Until a signal stops it."""
+    from farmetric.server.app import create_app
+
+    listener, address = listen(host, port)
+    with listener, current.watching():
+        greeting = f"Serving {current.path} at {address}. See {address}/docs; Ctrl-C stops it."
+        run(create_app(current, access), listener, lambda: say(greeting))
+
+
+def run(app: Any, listener: socket.socket, ready: Callable[[], None], **options: Any) -> None:
     import uvicorn
 
     from farmetric.search.threads import threads
-    from farmetric.server.app import create_app
 
+    config = uvicorn.Config(app, log_level="warning", server_header=False, **options)
+    # Requests run side by side, so BLAS keeps to one thread throughout.
+    with threads(1):
+        ready()
+        uvicorn.Server(config).run([listener])
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """With the address for a browser."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         why = str(error.strerror).partition(" (")[0]
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {why}. Change --port or --host."
+            f"Cannot listen on {host}, port {port}: {why}. Choose another --port."
         ) from None
     # Or a reply's body would wait 40 ms for its header to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    config = uvicorn.Config(create_app(current, access), log_level="warning", server_header=False)
-    # Requests run side by side, so BLAS keeps to one thread throughout.
-    with listener, threads(1), current.watching():
-        say(f"Serving {current.path} at {address}. See {address}/docs; Ctrl-C stops it.")
-        uvicorn.Server(config).run([listener])
+    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

@@ -13,7 +13,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 MOST_BYTES = 10_000_000
 # They say nothing of the model, and a browser or a probe cannot send a token.
 _OPEN = re.compile(r"/(health|docs|openapi\.json|static/[\w.-]+)")
-_TOO_LARGE = f"The body is over the limit of {MOST_BYTES:,} bytes. Send fewer rows at a time."
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Guard:
 
     app: ASGIApp
     access: Access
+    most_bytes: int = MOST_BYTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(scope)):
@@ -48,8 +48,8 @@ class Guard:
             """A chunked body states no length."""
             nonlocal size
             message = await receive()
-            if (size := size + len(message.get("body", b""))) > MOST_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+            if (size := size + len(message.get("body", b""))) > self.most_bytes:
+                raise HTTPException(*self._too_large)
             return message
 
         await self.app(scope, counted, send)
@@ -65,4 +65,11 @@ class Guard:
             is_right = secrets.compare_digest(given.encode("latin-1"), token.encode())
             if scheme.lower() != "bearer" or not is_right:
                 return 401, "The Authorization header must be `Bearer` and the server's token."
-        return (413, _TOO_LARGE) if int(headers.get("content-length", 0)) > MOST_BYTES else None
+        return self._too_large if int(headers.get("content-length", 0)) > self.most_bytes else None
+
+    @property
+    def _too_large(self) -> tuple[int, str]:
+        return (
+            413,
+            f"The body is over the limit of {self.most_bytes:,} bytes. Send fewer rows at a time.",
+        )

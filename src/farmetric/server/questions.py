@@ -13,7 +13,7 @@ from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class, positive_label
 from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes
-from farmetric.notes import OwnRowWarning, UnreadWarning
+from farmetric.notes import OwnRowWarning, refuse_unread
 from farmetric.search.threads import SERIAL
 from farmetric.server import bodies
 from farmetric.storage.saved import Saved
@@ -138,7 +138,5 @@ def _ids(saved: Saved, rows: list[bodies.Row]) -> dict[str, Any]:
 
 
 def _notes(notes: tuple[Warning, ...], shows_rows: bool = True) -> list[str]:
-    for note in notes:
-        if isinstance(note, UnreadWarning):
-            raise InputError(str(note).replace(", treated as missing", ""))
+    refuse_unread(notes)
     return [str(note) for note in notes if shows_rows or not isinstance(note, OwnRowWarning)]

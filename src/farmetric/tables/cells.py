@@ -68,6 +68,13 @@ def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
     return str(cell)
 
 
+def readable(cell: Any) -> str:
+    """Return a cell as `shown` does, for a sentence or a page, where none may look empty."""
+    return (
+        ("no", "yes")[int(cell)] if isinstance(cell, bool | np.bool_) else shown(cell, "(missing)")
+    )
+
+
 def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     """Return each row's index into the column's distinct values (-1 if missing), and the values."""
     try:

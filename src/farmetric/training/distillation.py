@@ -29,6 +29,13 @@ _TOLERANCE = 5e-4
 _LIKELY, _UNLIKELY = 0.02, 4
 
 
+def can_teach(model: Model) -> bool:
+    is_small = (
+        len(model.columns.encoding.names) <= MOST_COLUMNS and model.target.n_outputs <= MOST_CLASSES
+    )
+    return is_small and not why_unavailable()
+
+
 def parents(model: Model, rng: np.random.Generator) -> Array:
     """Stored rows to mix, shuffled. A model past the limits is refused."""
     if why := why_unavailable():

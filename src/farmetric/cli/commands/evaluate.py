@@ -3,18 +3,18 @@
 Use rows that the model was not fitted on. AUC is the chance that a row of the
 class looked for outranks another row. Balanced accuracy counts every class the
 same, however rare. Log loss scores the probabilities; lower is better.
+For a class that is looked for, a table shows what each cut-off would catch.
 
 examples:
   farmetric evaluate model.farm test.csv
   farmetric evaluate model.farm test.csv --target outcome --json
+  farmetric evaluate model.farm test.csv --by region -o mistakes.xlsx
 """
 
 from argparse import ArgumentParser, Namespace
 
 from farmetric.cli import options as shared
-from farmetric.wording import (
-    counted,
-)
+from farmetric.wording import counted, stated
 
 USAGE = "MODEL TABLE"
 
@@ -24,19 +24,39 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_table(parser, "labelled rows")
     shared.add_target(parser)
     shared.add_positive(parser)
+    parser.add_argument("--by", metavar="COLUMN", help="also score each subgroup of this column")
+    shared.add_id(parser)
+    shared.add_output(parser, "write the mistakes: wrong classes, or numbers outside their range")
+    shared.add_bom(parser)
     shared.add_json(parser)
-    parser.set_defaults(id=None)
 
 
 def run(options: Namespace) -> None:
+    from farmetric.analysis.decisions import wrong_rows
     from farmetric.analysis.verdicts import scores_of
+    from farmetric.answers.layouts import records, with_carried
     from farmetric.cli.labelled_file import evaluate_file
-    from farmetric.cli.output import print_json
+    from farmetric.cli.output import check_outputs, print_json, wants_json, write_rows
     from farmetric.cli.saved import open_model
-    from farmetric.cli.scores import show_confusion, show_scores
+    from farmetric.cli.scores import show_confusion, show_cutoffs, show_scores, show_subgroups
 
+    check_outputs([options.output], [options.model, options.table, options.target])
+    if options.output is not None:
+        wants_json(options.output, False)
     evaluation, rows = evaluate_file(open_model(options.model), options)
     result, confusion = scores_of(evaluation), evaluation.confusion
+    if options.output is not None:
+        wrong = wrong_rows(evaluation.predictions)
+        cells = evaluation.rows.iloc[wrong.index].drop(columns=rows.id, errors="ignore")
+        write_rows(
+            [with_carried(wrong, cells)],
+            options.output,
+            options.json and options.output == "-",
+            options.bom,
+        )
+        if options.output == "-":
+            return
+    subgroups, cutoffs = evaluation.subgroups, evaluation.cutoffs
     if options.json:
         if confusion is not None:
             result["confusion"] = {
@@ -44,8 +64,17 @@ def run(options: Namespace) -> None:
                 "predictions": confusion.columns.tolist(),
                 "counts": confusion.to_numpy(),
             }
+        if subgroups is not None:
+            lines = records(subgroups.reset_index(names="subgroup"))
+            result |= {"by": subgroups.index.name, "subgroups": list(lines)}
+        if cutoffs is not None:
+            result["cutoffs"] = list(records(cutoffs.reset_index()))
         print_json(result | {"notes": rows.notes + options.warnings})
         return
     show_scores(result, f"Scores on {counted(result['n_rows'], 'row')}", rows.target)
     if confusion is not None:
         show_confusion(confusion)
+    if cutoffs is not None:
+        show_cutoffs(cutoffs, stated(rows.target, evaluation.positive))
+    if subgroups is not None:
+        show_subgroups(subgroups)

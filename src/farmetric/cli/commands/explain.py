@@ -59,7 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.answers.explanation import LONG_WAIT, MANY_ROWS, explain_rows
-    from farmetric.answers.layouts import explanation_frame, explanation_items
+    from farmetric.answers.layouts import explanation_frame, explanation_items, reasons_as_written
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import check_outputs, wants_json, with_ids, write_json, write_rows
@@ -97,7 +97,7 @@ def run(options: Namespace) -> None:
     batches = explained(MANY_ROWS if is_sampled else None)
     if options.reasons:
         tables = ((part, why.reasons(options.reasons, wording)) for part, why in batches)
-        frames = (with_ids(part, rows.carried, _as_written(x)) for part, x in tables)
+        frames = (with_ids(part, rows.carried, reasons_as_written(x)) for part, x in tables)
         write_rows(frames, output, options.json, options.bom)
     elif wants_json(output, options.json):
         write_json(
@@ -139,21 +139,6 @@ def _read_wording(path: str, names: list[str]) -> dict[str, str]:
     if unknown := [name for name in frame.iloc[1:, 0] if name not in names]:
         note(f"The model has no column {quoted(unknown)}, which {path} names.")
     return wording
-
-
-def _as_written(reasons: Any) -> Any:
-    """A column of a file has one type, and the cells of a rank come from any column."""
-    from farmetric.model.directions import MISSING
-    from farmetric.tables.cells import shown
-
-    for name in (name for name in reasons if name.startswith("reason_")):
-        own, is_reason = name.replace("reason", "value"), reasons[name].notna()
-        texts = reasons[own].map(lambda cell: shown(cell, MISSING, digits=15))
-        reasons[name], reasons[own] = (
-            reasons[name].astype("string"),
-            texts.where(is_reason).astype("string"),
-        )
-    return reasons.drop(columns="id")
 
 
 def _show_reasons(why: Any, row: int, target: str | None) -> None:

@@ -10,10 +10,10 @@ examples:
   farmetric predict model.farm new.csv
   farmetric predict churn.farm new.xlsx --top 200 --carry phone -o call.xlsx
   farmetric predict price.farm new.csv --coverage 80%
+  farmetric predict price.farm --query area=120 --query town=Bern
   gunzip -c new.csv.gz | farmetric predict model.farm - --json
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -26,7 +26,8 @@ USAGE = "MODEL TABLE"
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
-    shared.add_table(parser, "the rows to predict")
+    shared.add_table(parser, "the rows to predict", nargs="?")
+    shared.add_query(parser)
     shared.add_id(parser)
     shared.add_carry(parser)
     shared.add_positive(parser)
@@ -60,15 +61,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.answers.predictions import predict, ranking_column, unfamiliar_note
-    from farmetric.cli.new_rows import NewRows
-    from farmetric.cli.output import check_outputs, with_ids, write_rows
+    from farmetric.cli.output import check_outputs, is_on_screen, with_ids, write_rows
     from farmetric.cli.saved import open_predictor, stored_rows
+    from farmetric.cli.typed_row import rows_to_ask
     from farmetric.model.stack import COVERAGE
     from farmetric.search.plain import quickest
 
     check_outputs([options.output], [options.model, options.table])
     saved, model = open_predictor(options.model)
-    table = NewRows(saved, options)
+    table = rows_to_ask(saved, options)
     positive = _positive(model, table, options)
     if options.novelty:
         stored_rows(saved, "--novelty")
@@ -93,7 +94,7 @@ def run(options: Namespace) -> None:
     frames: Iterable[Any] = answered()
     if options.top is not None:
         frames = [_top(frames, ranking_column(model.target, positive), options.top)]
-    if options.output == "-" and sys.stdout.isatty() and not options.json:
+    if is_on_screen(options):
         frames = map(_rounded, frames)
     write_rows(frames, options.output, options.json, options.bom)
 

@@ -23,13 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
     add = parser.add_argument
     add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
-    add(
-        "--port",
-        type=shared.whole_number(0),
-        default=8000,
-        metavar="N",
-        help="0 is any free one (8000)",
-    )
+    shared.add_port(parser, 8000)
     add("--token", help="in place of FARMETRIC_TOKEN; other users of the machine can see it")
     add("--show-rows", action="store_true", help="show stored rows on another address too")
 
@@ -44,8 +38,6 @@ def run(options: Namespace) -> None:
             f"Other machines can reach {options.host}, so it needs a token. Set FARMETRIC_TOKEN to "
             "a long random text, or leave out --host."
         )
-    if options.port >= 2**16:
-        raise shared.UsageError(f"There is no port {options.port}. The last is {2**16 - 1}.")
 
     from farmetric.server import serve
     from farmetric.server.current import Current

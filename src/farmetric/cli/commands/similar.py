@@ -14,7 +14,7 @@ examples:
 """
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -34,14 +34,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_model(parser)
     shared.add_table(parser, "new rows to ask about", nargs="?")
     shared.add_row(parser)
+    shared.add_query(parser)
     add = parser.add_argument
-    add(
-        "--query",
-        action="append",
-        type=_cell,
-        metavar="COLUMN=VALUE",
-        help="a cell of one row to ask about, in place of TABLE; may be repeated",
-    )
     add(
         "--where",
         action="append",
@@ -58,13 +52,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_id(parser)
     shared.add_table_output(parser)
     shared.add_json(parser)
-
-
-def _cell(text: str) -> tuple[str, str]:
-    column, is_pair, value = text.partition("=")
-    if not (is_pair and column.strip()):
-        raise ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
-    return column.strip(), value
 
 
 def run(options: Namespace) -> None:

@@ -1,6 +1,7 @@
 """Column effects: an additive model, with a curve for a number and a value for each category."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -126,17 +127,23 @@ class Effects(Part):
         return replace(self, terms=replace(self.terms, knots=knots), coefficients=heights)
 
     def predict(self, query: Query) -> Evidence:
-        return Evidence.of(self.expected(query.rows.values), query.stored.target)
+        return Evidence.of(self.expected(query.rows.values, query.designs), query.stored.target)
 
-    def expected(self, values: Rows) -> Array:
-        """The expected outputs of rows with these values, a block at a time."""
+    def expected(self, values: Rows, designs: dict[object, list[Rows]] | None = None) -> Array:
+        """The expected outputs of rows with these values, a block at a time.
+
+        ``designs`` keeps their design for other effects with the same terms.
+        """
         if values.shape[0] == 1 and len(self.terms.forms) <= _FEW_TERMS:
             sizes, places = self.terms.of_row(
                 values.toarray() if sparse.issparse(values) else values
             )
             return self.mean((np.array(sizes) @ self.coefficients[places] + self.intercept)[None])
         cuts = blocks(values.shape[0], _BLOCK_CELLS // min(len(self.terms.forms), 1000))
-        return np.vstack([self.mean(self.scores(self.terms.expand(values[cut]))) for cut in cuts])
+        expanded: Iterable[Rows] = (self.terms.expand(values[cut]) for cut in cuts)
+        if designs is not None:
+            expanded = designs[self.terms] = designs.get(self.terms) or list(expanded)
+        return np.vstack([self.mean(self.scores(design)) for design in expanded])
 
     def mean(self, scores: Array) -> Array:
         """The expected outputs."""

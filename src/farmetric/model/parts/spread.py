@@ -21,7 +21,7 @@ class Spread(Part):
     effects: Effects
 
     def predict(self, query: Query) -> Evidence:
-        return self.of_sizes(self.effects.expected(query.rows.values))
+        return self.of_sizes(self.effects.expected(query.rows.values, query.designs))
 
     @staticmethod
     def of_sizes(sizes: Array) -> Evidence:

@@ -1,0 +1,47 @@
+"""One row that --query gives in place of a table."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+import pandas as pd
+
+from farmetric.cli.new_rows import NewRows
+from farmetric.cli.options import UsageError, refuse_beside
+from farmetric.errors import InputError
+from farmetric.files import match_column
+from farmetric.notes import refuse_unread, warn, with_notes
+from farmetric.storage.saved import Saved
+from farmetric.tables import as_table
+from farmetric.wording import quote, quoted
+
+
+def rows_to_ask(saved: Saved, options: Namespace) -> NewRows:
+    if (options.table is None) == (options.query is None):
+        raise UsageError(
+            "Missing TABLE, or --query COLUMN=VALUE in its place."
+            if options.table is None
+            else "--query takes the place of TABLE. Leave one out."
+        )
+    return (_TypedRow if options.query else NewRows)(saved, options)
+
+
+class _TypedRow(NewRows):
+    def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        refuse_beside("query", self.options, *{"id", "carry", "row"} & vars(self.options).keys())
+        cells: dict[str, str | None] = {}
+        for column, value in self.options.query:
+            if (name := match_column(self.inputs, column)) in cells:
+                raise InputError(f"--query gives {quote(name)} twice. Give it one value.")
+            cells[name] = value.strip() or None
+        if self._record.clock not in cells:
+            self.needed = [name for name in self.needed if name != self._record.clock]
+        if not cells.keys() & self.needed:
+            raise InputError(
+                f"--query gives no column that the model uses: {quoted(self.needed, 10)}."
+            )
+        if absent := [name for name in self.needed if name not in cells]:
+            warn(f"The query lacks {quoted(absent, 10)}, which count as missing values.")
+        index = pd.Index(["the query"], name="row")
+        frame = pd.DataFrame({name: [cells.get(name)] for name in self.needed}, index, dtype=object)
+        refuse_unread(with_notes(list)(self._record.read_blocks(as_table(frame))).notes)
+        yield frame

@@ -1,0 +1,1 @@
+"""Each screen's data, in words and figures that are ready to show."""
