@@ -1,4 +1,5 @@
 import gc
+import os
 import tracemalloc
 from contextlib import ExitStack
 from dataclasses import replace
@@ -87,3 +88,15 @@ def peak_bytes():
             tracemalloc.stop()
 
     return measure
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.report.browser import start
+
+    try:
+        chromium = start()
+    except FileNotFoundError as error:
+        (pytest.fail if os.environ.get("FARMETRIC_REQUIRE_BROWSER") else pytest.skip)(str(error))
+    with chromium:
+        yield chromium

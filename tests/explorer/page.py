@@ -25,8 +25,8 @@ def exploring(*arguments):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = process.stderr.readline()
-            assert (found := re.search(r"http://\S+", line)), line
-            yield found[0]
+            assert "http://" in line, line
+            yield re.search(r"http://\S+", line)[0]
         finally:
             process.terminate()
             print(process.communicate()[1], end="", file=sys.stderr)
@@ -116,7 +116,9 @@ class Page:
 
     def download(self, text, name):
         (path := Path(self.downloads, name)).unlink(missing_ok=True)
-        self.press(text).until(lambda: (path.exists() and path.stat().st_size) or self.all(".toast.failed"))
+        self.press(text).until(
+            lambda: (path.exists() and path.stat().st_size) or self.all(".toast.failed")
+        )
         assert not self.all(".toast.failed"), self.text(".toast")
         return path
 

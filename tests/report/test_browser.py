@@ -1,20 +1,8 @@
 """The report as Chromium shows it."""
 
-import os
-
 import pytest
 
-from tests.report.browser import DESKTOP, PHONE, show, start
-
-
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        chromium = start()
-    except FileNotFoundError as error:
-        (pytest.fail if os.environ.get("FARMETRIC_REQUIRE_BROWSER") else pytest.skip)(str(error))
-    with chromium:
-        yield chromium
+from tests.report.browser import DESKTOP, PHONE, show
 
 
 def each(browser, selector, expression="e.innerText.trim()"):

@@ -26,6 +26,8 @@ from farmetric.tables import as_table
 MOST_SEGMENTS = 100
 # The numbers of segments that are tried, the rows that place the centres, and those that score.
 _TRIED, _FITTED_ROWS, _SCORED_ROWS = range(2, 11), 5000, 2000
+# Two near groups among far ones can score as well merged as apart, so more segments win a tie.
+_TIE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +146,9 @@ def _centres(points: Array, count: int | None) -> Array:
                 silhouette_score(distances, labels, metric="precomputed") if np.ptp(labels) else -1
             )
 
-        return max(map(fitted, tried), key=apartness)
+        found = list(map(fitted, tried))
+        scores = np.array(list(map(apartness, found)))
+    return found[np.flatnonzero(scores >= scores.max() - _TIE * abs(scores.max()))[-1]]
 
 
 def _nearest(points: Array, centres: Array) -> Array:

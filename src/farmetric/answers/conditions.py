@@ -96,9 +96,10 @@ def _of(column: pd.Series) -> Iterator[Conditions]:
         return
     texts = [{"true": "yes", "false": "no"}[x] for x in texts] if kind == "boolean" else texts
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS]
-    yield group("=", {texts[i]: codes == i for i in common}, True)
-    if len(texts) > 3:
+    # This comes first, to win against a list of all the other values.
+    if len(texts) > 2:
         yield group("is not", {texts[i]: (codes != i) & ~is_missing for i in common})
+    yield group("=", {texts[i]: codes == i for i in common}, True)
 
 
 def is_prose(texts: list[str], n_rows: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.answers.as_stored import as_stored
 from farmetric.answers.changes import Search
 from farmetric.answers.goals import DOWN, FIXED, UP, Goal
 from farmetric.answers.layouts import with_carried
@@ -14,7 +15,7 @@ from farmetric.model.fitted import Model
 from farmetric.model.index import Index
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import SERIAL, Threads
-from farmetric.tables import Table, as_table, store_rows
+from farmetric.tables import Table, as_table
 from farmetric.tables.cells import readable
 from farmetric.wording import quoted
 
@@ -57,8 +58,7 @@ def find_alternatives(
     """``own`` is a stored row that neither lends a cell nor is a neighbour."""
     table, encoding = model.completed(as_table(X), quiet=False), model.columns.encoding
     ids, points = model.query_ids(X, table), model.embed(table, pool)
-    kept = store_rows(model.kept_columns(table), np.arange(len(encoding.names)))
-    originals = kept.frame(np.arange(table.n_rows)).set_axis(encoding.names, axis=1)
+    originals = as_stored(model, table)
     examples = goal.examples(model.target) & (model.target.weights > 0)
     index = model.neighbourhood.index.only(examples & (np.arange(model.n_rows) != own))
 

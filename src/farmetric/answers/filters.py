@@ -35,6 +35,14 @@ def matching(condition: str, column: Callable[[str], pd.Series]) -> Array:
     return _Parser(condition, column).whole()
 
 
+def as_phrase(text: str) -> str:
+    """A name or a value, in quotes if a condition needs them."""
+    if re.fullmatch(r"[\w.: -]+", text) and _KEYWORDS.isdisjoint(text.lower().split()):
+        return text
+    mark = next((each for each in "\"'" if each not in text), "`")
+    return f"{mark}{text}{mark}"
+
+
 class _Parser:
     """Recursive descent, in which each rule returns its mask."""
 

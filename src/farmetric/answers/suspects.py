@@ -20,8 +20,8 @@ def rank_suspects(model: Model, found: HeldOut, count: int | None, pool: Threads
     target, ids = model.target, model.row_ids
     if n_seen := int(np.sum(~found.is_out_of_fold)):
         warn(
-            f"{n_seen:,} of the {model.n_rows:,} rows have no out-of-fold prediction. Each is left "
-            "out of its own neighbours instead, which can hide a wrong target."
+            f"{n_seen:,} of the {model.n_rows:,} rows were not held out in the fit. Each is only "
+            "left out of its own neighbours, which can hide a wrong target."
         )
     doubts = found.doubts(target.values)
     rows = np.argsort(-doubts, kind="stable")[:count]

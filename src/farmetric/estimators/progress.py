@@ -15,7 +15,14 @@ watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher",
 def progress(verbose: bool | str, title: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Yield a function that advances the bar by one step, optionally with a short status."""
     if (tell := watcher.get()) is not None and total:
-        yield lambda status="", steps=1: tell(status, steps / total)
+        shares: list[float] = []
+
+        def report(status: str = "", steps: float = 1) -> None:
+            shares.append(share := steps / total)
+            tell(status, share)
+
+        yield report
+        tell("finishing", 1 - sum(shares))
         return
     if not verbose:
         yield lambda status="", steps=1: None

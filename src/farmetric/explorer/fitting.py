@@ -51,7 +51,7 @@ class Fit:
         threading.Thread(target=self._watch, args=[arguments, adopt], daemon=True).start()
 
     def state(self) -> dict[str, Any]:
-        doing = self._doing if self._done < 1.001 else "testing it on held-out rows"
+        doing = self._doing if self._done < 0.999 else "testing it on held-out rows"
         return {
             "status": self._status,
             "doing": (doing if self._done < 1.999 else "writing the report").capitalize(),

@@ -38,8 +38,8 @@ def grid(fields: list[Field], rows: Iterable[int] | None = None) -> Json:
     return {"columns": columns, "rows": None if rows is None else list(rows)}
 
 
-def cut(text: str) -> str:
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+def cut(text: str, most: int = _LONGEST) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def figure(number: Any) -> str:

@@ -32,7 +32,7 @@ class Layout:
         offsets, axes = sample - centre, np.zeros((points.shape[1], 2))
         leading = np.linalg.eigh(offsets.T @ offsets)[1][:, ::-1][:, :2]
         axes[:, : leading.shape[1]] = leading / (np.ptp(offsets @ leading[:, 0]) or 1)
-        distinct = ~pd.Index((offsets @ axes[:, 0]).round(7)).duplicated()
+        distinct = np.sort(np.unique(sample, axis=0, return_index=True)[1])
         return cls(Index.of(sample[distinct]), centre, axes)
 
     def arranged(self) -> "Layout":
@@ -60,10 +60,12 @@ class Layout:
         weights = np.exp(-2 * (squares - squares[:, :1]) / (squares[:, :1] + 1e-12) - apart)
         weights /= weights.sum(axis=1, keepdims=True)
         # Without what the landmarks do not explain, a long table's rows would lie on threads.
-        flat = (self.landmarks.points @ self.axes)[nearest]
-        rest = points @ self.axes - (weights[:, None] @ flat)[:, 0]
-        scale = np.sqrt(flat.var(axis=1).sum(axis=1) + np.square(rest).sum(axis=1)) + 1e-12
-        return np.asarray((weights[:, None] @ places)[:, 0] + self.spacing * rest / scale[:, None])
+        shadow = np.random.default_rng(0).normal(size=self.axes.shape)
+        rest = (
+            points @ shadow - (weights[:, None] @ (self.landmarks.points @ shadow)[nearest])[:, 0]
+        )
+        offsets = self.spacing / 2 * rest / (distances.mean(axis=1, keepdims=True) + 1e-12)
+        return np.asarray((weights[:, None] @ places)[:, 0] + offsets)
 
     def spread(self, points: Array) -> Array:
         """`place`, with equal rows fanned out so that each can be seen and picked."""

@@ -1,5 +1,6 @@
 """An open model, and all that is worked out once for it."""
 
+import re
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.conditions import Conditions, conditions_of, ranked_names, readable_columns
+from farmetric.answers.filters import as_phrase
 from farmetric.answers.groups import has_numbers
 from farmetric.answers.held_out import HeldOut, held_out
 from farmetric.answers.predictions import Predictions
@@ -24,6 +26,7 @@ from farmetric.model.targets import Classes
 from farmetric.search.threads import threads
 from farmetric.storage.saved import Saved
 from farmetric.tables.cells import shown
+from farmetric.tables.inference import SENTENCE_WORDS
 from farmetric.wording import counted, stated
 
 if TYPE_CHECKING:
@@ -133,6 +136,7 @@ class Workspace:
 
     def overview(self) -> dict[str, Any]:
         record, is_model = self.record, isinstance(self.record, Model)
+        kinds = self.saved.kinds
         labels = getattr(record.target, "labels", []) if isinstance(record, Model) else []
         purpose = (
             "Predicts"
@@ -147,15 +151,25 @@ class Workspace:
             "title": self.saved.facts.get("source") or Path(self.saved.path).name,
             "facts": " · ".join(facts[::-1]),
             "target": self.target or ("target" if has_numbers(record) else "label"),
+            "example": self._example(),
             "size": len(self.ids),
             "predicts": is_model,
             "hasColumns": not isinstance(record, Adapter),
             "hasLabels": self.catalogue.labels is not None,
             "classes": [shown(label) for label in labels],
             "positive": self.positive,
-            "columns": list(self.cells.columns[:1000]),
+            "columns": [name for name in self.cells.columns[:1000] if kinds.get(name) != "text"],
             "kept": ranked_names(record)[:1000],
             "arranged": self.is_arranged,
             "isNew": self.report is not None,
             "notes": self.notes,
         }
+
+    def _example(self) -> str:
+        """A filter on the most important column."""
+        cells = self.cells.iloc[:100, :1].dropna()
+        name, cell = ("id", self.ids[0]) if cells.empty else (cells.columns[0], cells.iat[0, 0])
+        sign, value = ">=" if isinstance(cell, float | np.number) else "=", shown(cell)
+        if len(words := re.findall(r"\w+", value)) >= SENTENCE_WORDS and isinstance(cell, str):
+            sign, value = "contains", max(words, key=len)
+        return f"{as_phrase(name)} {sign} {as_phrase(value)}"

@@ -10,6 +10,7 @@ examples:
   farmetric counterfactuals loans.farm new.csv --want good --row A-17 \\
       --increase-only tenure -o options.xlsx
   farmetric counterfactuals price.farm new.csv --want 200000..250000
+  farmetric counterfactuals profit.farm new.csv --want=-500..
 """
 
 from argparse import ArgumentParser, Namespace

@@ -10,6 +10,7 @@ from farmetric.explorer.bodies import Nothing
 from farmetric.explorer.grid import Field, Json, grid
 from farmetric.explorer.workspace import Workspace
 from farmetric.model.adapter import Adapter
+from farmetric.wording import counted
 
 _RANKED, _DIRECTIONS, _RELATED, _MOST_DROPPED = 20, 9, 12, 200
 
@@ -34,7 +35,7 @@ def columns(space: Workspace, _: Nothing) -> Json:
 
     listed = dropped[:_MOST_DROPPED]
     return {
-        "count": f"The model keeps {len(ranked):,} of {len(names):,} columns"
+        "count": f"The model keeps {len(ranked):,} of {counted(len(names), 'column')}"
         + f"; these are the first {len(top)}" * (len(ranked) > len(top)),
         "meaning": importance_meaning(estimator),
         "names": names[top],

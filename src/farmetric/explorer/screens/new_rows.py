@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from farmetric.answers.as_stored import as_stored
 from farmetric.answers.conditions import ranked_names
 from farmetric.answers.explanation import MANY_ROWS, explain_rows
 from farmetric.answers.layouts import reasons_as_written, with_carried
@@ -45,9 +46,7 @@ def read(session: Session, reading: Reading) -> Json:
         )
     if not isinstance(record, Adapter):
         table = record.completed(as_table(cells)) if isinstance(record, Model) else as_table(cells)
-        encoding = record.columns.encoding
-        kept = encoding.read(table, encoding.locate(table)).select(encoding.locate(table))
-        cells = pd.DataFrame(kept.values).set_axis(encoding.names, axis=1).set_axis(cells.index)
+        cells = as_stored(record, table).set_axis(cells.index)
     notes = list(dict.fromkeys([*notes, *map(str, found.notes + points.notes)]))
     space.batch = Batch(path.name, cells, points.data, predictions, is_unfamiliar, notes)
     return {}

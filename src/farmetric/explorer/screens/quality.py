@@ -9,6 +9,7 @@ from farmetric.analysis.evaluation import scored_rows
 from farmetric.analysis.measures import NAMES
 from farmetric.analysis.metric import verdict
 from farmetric.analysis.subgroups import estimates, subgroup_scores
+from farmetric.answers.groups import has_numbers
 from farmetric.answers.layouts import records
 from farmetric.answers.predictions import Predictions
 from farmetric.arrays import Array
@@ -20,6 +21,7 @@ from farmetric.explorer.workspace import Workspace
 from farmetric.model.adapter import Adapter
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
+from farmetric.tables.cells import shown
 from farmetric.tables.matrix import sample_rows
 from farmetric.wording import counted, quote
 
@@ -29,7 +31,7 @@ _TILES = {
     "accuracy": ("Accuracy", "rows whose likeliest class is the right one"),
     "mae": ("Average miss", "between an estimate and the truth (MAE)"),
     "rmse": ("RMSE", "counts large misses more"),
-    "coverage": ("Inside the 90% range", "true values that their range holds"),
+    "coverage": ("In range", "true values in their 90% range, which these rows also set"),
 }
 
 
@@ -76,15 +78,23 @@ def scores(space: Workspace, _: Nothing) -> Json:
 
 
 def subgroups(space: Workspace, body: Scoring) -> Json:
-    if body.by not in space.cells:
-        raise InputError(f"The model stores no column {quote(body.by)}. Choose from the list.")
+    name = (body.by or "").removeprefix("column:")
+    if body.by == "segment":
+        by = pd.Series(space.segments(None).labels + 1, name="segment").map("Segment {}".format)
+    elif body.by == "target":
+        by = pd.Series(space.catalogue.labels, name=space.target or "target")
+        by = by if has_numbers(space.record) else by.map(shown)
+    elif name in space.cells:
+        by = space.cells[name]
+    else:
+        raise InputError(f"The model stores no column {quote(name)}. Choose from the list.")
     scored, positive = _scored(space), _positive(space)
     if positive is not None:
         is_flagged = scored["positive_probability"] >= body.cutoff / 100
         scored = scored.assign(
             prediction=np.where(is_flagged, np.array(positive, object), np.array(None))
         )
-    found = subgroup_scores(scored, positive, space.cells[body.by].iloc[scored.index])
+    found = subgroup_scores(scored, positive, by.iloc[scored.index])
     header, lines = verdicts.written_subgroups(
         found.drop(columns="accuracy" if positive is not None else [])
     )

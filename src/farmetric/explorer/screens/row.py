@@ -182,13 +182,21 @@ def _headline(space: Workspace, body: Row, row: pd.DataFrame) -> Json:
     else:
         headline = {"figure": amount(values[0]), "subject": f"estimated {space.target or 'target'}"}
         detail = "90% range: {} to {}".format(*(amount(x, values[0]) for x in found.ranges[0]))
-        wish = f"{float(f'{found.ranges[0, 1]:.3g}'):.15g}"
+        # About the range's upper end, as a round number.
+        wish = shown(float(f"{found.ranges[0, 1]:.3g}"), digits=15)
     source = "" if body.new else "Predicted without knowing this row's own target."
     if body.edits:
         before = _asked(space, body, original(space, body)).values[0, output]
         was = percent(before) if isinstance(target, Classes) else amount(before)
-        source = f"Without your edits, the finished model gives {was}."
-    return headline | {"detail": detail, "source": source, "wish": wish}
+        source = f"Your edits moved it from {was}."
+        if not body.new:
+            source += " Both come from the finished model, which has learned from this row."
+    return headline | {
+        "detail": detail,
+        "source": source,
+        "wish": wish,
+        "predicted": str(values.argmax()),
+    }
 
 
 def _side_by_side(space: Workspace, body: Row, row: pd.DataFrame, nearest: Array) -> Json:

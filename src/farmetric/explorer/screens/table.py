@@ -31,9 +31,7 @@ def preview(session: Session, plan: Plan) -> Json:
             "name": names[i],
             "kind": schema.kinds[i],
             "note": "; ".join(_without_advice(schema.notes[i])),
-            "examples": cut(
-                ", ".join(list(dict.fromkeys(map(readable, firsts.iloc[:, i].dropna())))[:4])
-            ),
+            "examples": _examples(firsts.iloc[:, i]),
         }
         for i in listed
     ]
@@ -88,6 +86,10 @@ def _distinct(path: Path, reading: str, target: str) -> list[str] | None:
     options = Reading.model_validate_json(reading).model_dump()
     counts = read_table(path, text=[target], **options)[target].value_counts()
     return list(map(str, counts.index)) if len(counts) <= _MOST_CLASSES else None
+
+
+def _examples(column: pd.Series) -> str:
+    return cut(" · ".join(list(dict.fromkeys(map(readable, column.dropna())))[:4]), 100)
 
 
 def _without_advice(note: str) -> list[str]:

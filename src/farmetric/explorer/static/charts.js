@@ -34,6 +34,7 @@ function chart(description, height, traces, { x, y, ...rest }) {
     automargin: true,
     fixedrange: true,
     zeroline: false,
+    ticks: "",
     gridcolor: "#e9edf2",
     ticklabelstandoff: 6,
   };
@@ -96,7 +97,9 @@ export function bars(names, values, texts, errors) {
 export function relations({ names, strengths, signed }) {
   const below = (i, j, value) => (j < i ? value : null);
   const isSigned = (i, j) => signed[i] && signed[j];
-  const layer = (wanted, colorscale, zmin) => ({
+  // Weak relations are the rule, and would all look blank on a scale up to 1.
+  const most = Math.max(0.3, ...strengths.flatMap((line, i) => line.slice(0, i).map(Math.abs)));
+  const layer = (wanted, colorscale, least) => ({
     type: "heatmap",
     z: strengths.map((line, i) =>
       line.map((value, j) => (isSigned(i, j) === wanted ? below(i, j, value) : null)),
@@ -108,8 +111,8 @@ export function relations({ names, strengths, signed }) {
     xgap: 2,
     ygap: 2,
     colorscale,
-    zmin,
-    zmax: 1,
+    zmin: least * most,
+    zmax: most,
   });
   const traces = [
     layer(

@@ -79,7 +79,7 @@ export const tiles = (items) =>
       h(
         "div",
         h("dt", name),
-        h("dd.figure", figure, interval && h("small", ` ${interval[0]} to ${interval[1]}`)),
+        h("dd.figure", figure, interval && h("small", `likely ${interval[0]} to ${interval[1]}`)),
         detail && h("dd.hint", detail),
       ),
     ),

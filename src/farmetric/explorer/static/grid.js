@@ -29,7 +29,14 @@ export function grid({ columns, rows }, { linked = 0, isNew = false, extra, sort
   function cell({ texts, numbers }, line, isLinked) {
     const address = isLinked && rows && link("row", { row: rows[line], new: isNew ? 1 : null });
     const text = address ? h("a", { href: address }, texts[line]) : texts[line];
-    return h(numbers ? "td.number" : texts[line].length > 28 ? "td.long" : "td", text);
+    return h(
+      numbers
+        ? "td.number"
+        : texts[line].length > 28 && texts[line].includes(" ")
+          ? "td.long"
+          : "td",
+      text,
+    );
   }
 
   function turn(i) {

@@ -40,3 +40,22 @@ export async function colourAsUsual(scatter, model) {
   const legend = await remembered(model, "colours/legend", { by: usualColouring(model) });
   scatter.set({ codes: legend.codes, colours: palette(legend) });
 }
+
+/** Each colour's name, at its row that lies nearest to the median of its rows. */
+export function labelsOf({ items, codes }, { x, y }) {
+  const members = items.map(() => []);
+  for (const [row, code] of codes.entries())
+    if (members[code].length < 500) members[code].push(row);
+  return members.flatMap((rows, i) => {
+    if (!rows.length || items[i].muted) return [];
+    const [midX, midY] = [x, y].map(
+      (values) => rows.map((row) => values[row]).sort((a, b) => a - b)[rows.length >> 1],
+    );
+    const distance = (row) => Math.hypot(x[row] - midX, y[row] - midY);
+    const { name } = items[i];
+    return {
+      text: name.length > 26 ? `${name.slice(0, 25)}…` : name,
+      row: rows.reduce((a, b) => (distance(b) < distance(a) ? b : a)),
+    };
+  });
+}

@@ -140,11 +140,13 @@ export class Scatter {
     );
     context.putImageData(this.#image, 0, 0);
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
-    const placed = (labels ?? []).map(({ text, row }) => ({
-      text,
-      x: this.#spots[2 * row] / ratio,
-      y: this.#spots[2 * row + 1] / ratio,
-    }));
+    const placed = (labels ?? [])
+      .filter(({ row }) => this.state.active?.[row] !== 0)
+      .map(({ text, row }) => ({
+        text,
+        x: this.#spots[2 * row] / ratio,
+        y: this.#spots[2 * row + 1] / ratio,
+      }));
     paintLabels(context, placed, 2 * midX, getComputedStyle(this.element).fontFamily);
     for (const [x, y] of (crosses ?? []).map(spot)) {
       const arms = [

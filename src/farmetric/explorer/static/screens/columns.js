@@ -21,7 +21,7 @@ export function mount(root) {
         "div.halves",
         card(
           "Which columns matter",
-          `${found.count}. A bar is ${found.meaning}.`,
+          `${found.count}. A bar is ${found.meaning}.${found.errors ? " Its line shows how unsure that is." : ""}`,
           bars(found.names, found.importances, shares, found.errors),
         ),
         found.names.length > 1 &&

@@ -3,7 +3,7 @@ import { ask } from "../api.js";
 import { palette, repeats } from "../colours.js";
 import { button, count, field, h, notes, prompt, select } from "../dom.js";
 import { steer } from "../gestures.js";
-import { placeRows, remembered, usualColouring } from "../places.js";
+import { labelsOf, placeRows, remembered, usualColouring } from "../places.js";
 import { Scatter } from "../scatter.js";
 import { aside, Panel } from "../waiting.js";
 import { describeGroup, describeRow } from "./group.js";
@@ -29,7 +29,7 @@ export function mount(root, { model }) {
     ...model.columns.map((name) => [`column:${name}`, name]),
   ];
   const colourMenu = select(colourings, null, (by) => change({ by, only: null }), { name: "by" });
-  const filter = prompt("Filter", model.example ?? "column = value", (where) => change({ where }));
+  const filter = prompt("Filter", `such as ${model.example}`, (where) => change({ where }));
   let [legend, ids, zoom] = [];
 
   root.append(
@@ -60,10 +60,10 @@ export function mount(root, { model }) {
   steer(scatter, {
     picked: (row) => change({ row }),
     drawn: (rows) =>
-      rows.length &&
-      aside("Selecting", async () =>
-        change({ drawn: (await ask("map/remember", { rows })).drawn, only: null, row: null }),
-      ),
+      aside("Selecting", async () => {
+        if (!rows.length) throw new Error("No row lies there. Draw round some dots.");
+        change({ drawn: (await ask("map/remember", { rows })).drawn, only: null, row: null });
+      }),
     zoomed: (now) => {
       zoom =
         now[0] === 1 && !now[1] && !now[2]
@@ -145,23 +145,4 @@ function legendOf(legend) {
     repeats(legend) && h("p.hint", "Colours repeat. Pick one to see it alone."),
     h("ul.legend", legend.items.map(item)),
   ];
-}
-
-/** Each colour's name, at its row that lies nearest to the median of its rows. */
-function labelsOf({ items, codes }, { x, y }) {
-  const members = items.map(() => []);
-  for (const [row, code] of codes.entries())
-    if (members[code].length < 500) members[code].push(row);
-  return members.flatMap((rows, i) => {
-    if (!rows.length || items[i].muted) return [];
-    const [midX, midY] = [x, y].map(
-      (values) => rows.map((row) => values[row]).sort((a, b) => a - b)[rows.length >> 1],
-    );
-    const distance = (row) => Math.hypot(x[row] - midX, y[row] - midY);
-    const { name } = items[i];
-    return {
-      text: name.length > 26 ? `${name.slice(0, 25)}…` : name,
-      row: rows.reduce((a, b) => (distance(b) < distance(a) ? b : a)),
-    };
-  });
 }

@@ -10,7 +10,12 @@ const cutoffOf = (view) => Math.min(Math.max(Math.round(Number(view.cutoff)) || 
 
 export function mount(root, { model }) {
   const [scores, chosen, subgroups] = [new Panel(), new Panel(), new Panel()];
-  const menu = select([["", "choose a column…"], ...model.columns], "", (by) => change({ by }), {
+  const splits = [
+    ...model.columns.map((name) => [`column:${name}`, name]),
+    ["target", model.target],
+    ["segment", "segment"],
+  ];
+  const menu = select(splits, "", (by) => change({ by }), {
     name: "by",
   });
   const body = () => ({ cutoff: cutoffOf(current().view) });
@@ -21,12 +26,12 @@ export function mount(root, { model }) {
   root.append(h("h1.unseen", "Quality"), scores.element);
   if (model.predicts) {
     const [title, text, name] = isSought
-      ? ["The last rows that this cut-off flags", "Download all flagged rows", "flagged.csv"]
+      ? ["Flagged rows just above the cut-off", "Download all flagged rows", "flagged.csv"]
       : ["The worst mistakes", "Download all mistakes", "mistakes.csv"];
     root.append(
       card(
         "By subgroup",
-        "In brackets is where each figure is 95% likely to lie.",
+        `In brackets is each figure's 95% interval.${isSought ? " Precision is the share of the flags that are right, and recall the share caught." : ""}`,
         h("div.controls", field("Split by", menu)),
         subgroups.element,
       ),
@@ -75,17 +80,11 @@ export function mount(root, { model }) {
 
   return (view) => {
     if (!model.predicts) return;
-    menu.value = view.by ?? "";
+    const by = view.by ?? splits[0][0];
+    menu.value = by;
     showCutoff?.(cutoffOf(view));
     chosen.show("Listing the rows", "quality/chosen", body(), grid);
-    if (view.by)
-      subgroups.show(
-        "Scoring the subgroups",
-        "quality/subgroups",
-        { ...body(), by: view.by },
-        grid,
-      );
-    else subgroups.put();
+    subgroups.show("Scoring the subgroups", "quality/subgroups", { ...body(), by }, grid);
   };
 }
 

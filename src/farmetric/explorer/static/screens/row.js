@@ -30,7 +30,7 @@ export function mount(root, { model }) {
         model.hasColumns ? "What if" : "Its columns",
         model.hasColumns &&
           `Edit a cell, and its ${model.predicts ? "answer and its " : ""}place follow.`,
-        undo,
+        model.hasColumns && undo,
         form.element,
       ),
     ),
@@ -66,7 +66,7 @@ export function mount(root, { model }) {
 
   function showEdits() {
     const { edits } = questionOf(current().view);
-    undo.hidden = !packed(edits);
+    undo.disabled = !packed(edits);
     for (const [name, { input, value }] of inputs) {
       const isEdited = Object.hasOwn(edits, name);
       const text = isEdited ? edits[name] : value;
@@ -184,21 +184,31 @@ function weighedWords({ name, words, sizes, figures }) {
 }
 
 function sideBySide({ rows, ids, lines }) {
-  const heads = ids.map((id, i) =>
-    h("th", { scope: "col" }, h("a", { href: link("row", { row: rows[i] }) }, id)),
-  );
-  const line = ([name, own, ...theirs]) =>
+  const names = [
+    "this row",
+    ...ids.map((id, i) => h("a", { href: link("row", { row: rows[i] }) }, id)),
+  ];
+  const cell = ([, own, ...theirs], i) => {
+    const text = [own, ...theirs][i];
+    return h(
+      `td${i ? "" : ".own"}${own && text !== own ? ".differs" : ""}${text.length > 40 ? ".long" : ""}`,
+      text,
+    );
+  };
+  const columns = lines.map(([name]) => name);
+  // Sentences need the width, so then each row gets a line.
+  const hasProse = lines.some((line) => line.some((text) => text.length > 40));
+  const [across, down] = hasProse ? [columns, names] : [names, columns];
+  const line = (name, i) =>
     h(
       "tr",
       h("th", { scope: "row" }, name),
-      h("td.own", own),
-      theirs.map((cell) => h(own && cell !== own ? "td.differs" : "td", cell)),
+      across.map((_, j) => (hasProse ? cell(lines[j], i) : cell(lines[i], j))),
     );
-  return scrolling(
-    h(
-      "table.compared",
-      h("thead", h("tr", h("td"), h("th", { scope: "col" }, "this row"), heads)),
-      h("tbody", lines.map(line)),
-    ),
+  const heads = h(
+    "tr",
+    h("td"),
+    across.map((name) => h("th", { scope: "col" }, name)),
   );
+  return scrolling(h("table.compared", h("thead", heads), h("tbody", down.map(line))));
 }

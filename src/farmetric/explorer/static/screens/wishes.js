@@ -66,6 +66,8 @@ export function wishes(model, question) {
 
     /** For another row, start from a wish that it does not get already. */
     suggest(answer, { row, new: isNew }) {
+      // An edit can make the wanted class the predicted one.
+      if (label.value === answer.predicted) label.value = answer.wish;
       if (suggestedFor === `${row} ${isNew}`) return;
       suggestedFor = `${row} ${isNew}`;
       found.put();
