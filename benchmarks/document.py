@@ -16,7 +16,7 @@ from benchmarks.markdown import decimal
 from benchmarks.results import FOLDER, Results
 
 SECTIONS = ("tabarena", "tables", "coverage", "table_speed", "compact", "answers")
-SECTIONS += ("serving", "table_selector", "embeddings")
+SECTIONS += ("serving", "questions", "explorer", "table_selector", "embeddings")
 SECTIONS += ("startup", "speed", "profile", "table1", "table3", "figure1", "figure2", "figure4")
 SECTIONS += ("classifier", "selector", "tuning")
 

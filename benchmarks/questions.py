@@ -57,7 +57,7 @@ def suspects(dataset, folder):
 
 
 def segments(dataset, folder):
-    rows = split(dataset, folder, 0)
+    rows = split(dataset, folder, 1)
     first, second = (farmetric.segments(farm(rows, seed)) for seed in SEEDS)
     summary = first.summary
     fits = 2 / (1 / summary["precision"] + 1 / summary["recall"])
@@ -142,7 +142,7 @@ def dice(rows: Split, model):
 
 
 def counterfactuals(dataset, folder):
-    rows = split(dataset, folder, 0)
+    rows = split(dataset, folder, 1)
     model = farm(rows, 0)
     asked = wishes(rows, model)
     farmetric.counterfactuals(model, *asked[0])  # loads the kernels

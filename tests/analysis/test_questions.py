@@ -11,6 +11,8 @@ from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 import farmetric
 from farmetric import counterfactuals, segments, suspects
+from farmetric.answers.conditions import Conditions, conditions_of, packed
+from farmetric.answers.rules import Rule, find_rule
 from tests import loans
 from tests.loans import DEBTS, N_TRAIN, TOWN
 
@@ -167,3 +169,18 @@ def test_it_says_where_there_is_none_and_where_none_is_needed():
 def test_refusals(ask, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ask(loans.full("number"))
+
+
+def test_a_group_of_nearly_all_the_rows_gets_a_rule():
+    members = (X[TOWN][:N_TRAIN] != "Lonelyville").to_numpy()
+    conditions = [Conditions(TOWN, "town is not", ["Lonelyville"], packed(members)[None])]
+    assert find_rule(conditions, members) == Rule("town is not Lonelyville", 1, 1)
+
+
+def test_a_rule_can_part_zero_from_the_rest():
+    debts = np.where(np.arange(600) % 12, 0, 150 + 40 * np.arange(600))
+    model = farmetric.FARMMetric(random_state=0).fit(
+        pd.DataFrame({"debts": debts, "x": PLANTED[:, 9]}), debts > 0
+    )
+    conditions = conditions_of(model._record)
+    assert find_rule(conditions, debts > 0) == Rule("debts at least 150", 1, 1)

@@ -75,7 +75,11 @@ def test_predict_one_typed_row(run):
     assert run("predict", "number.farm", *cells).table["prediction"][0] == pytest.approx(
         model.predict(row.to_dict())[0]
     )
-    assert "lacks 'income'" in run("predict", "number.farm", *cells[1:]).err
+    filled = run("predict", "number.farm", *cells[1:])
+    income = float(filled.err.split("income = ")[1].splitlines()[0].rstrip("."))
+    assert 10_000 < income < 40_000
+    likely = model.predict(row.to_dict() | {"income": income})[0]
+    assert filled.table["prediction"][0] == pytest.approx(likely, rel=1e-3)
     assert (
         "not numbers: 'lots'" in run("predict", "number.farm", "--query", "income=lots").refusal()
     )

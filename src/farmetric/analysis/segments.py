@@ -148,7 +148,7 @@ def _centres(points: Array, count: int | None) -> Array:
 
         found = list(map(fitted, tried))
         scores = np.array(list(map(apartness, found)))
-    return found[np.flatnonzero(scores >= scores.max() - _TIE * abs(scores.max()))[-1]]
+    return found[int(np.flatnonzero(scores >= scores.max() - _TIE * abs(scores.max()))[-1])]
 
 
 def _nearest(points: Array, centres: Array) -> Array:

@@ -113,12 +113,15 @@ def _cuts(values: Array, distinct: Array, kind: str) -> dict[str, float]:
     """Round numbers that part the values evenly, by their text."""
     cuts = distinct[1:]
     if len(cuts) > _CUTS:
-        cuts = np.quantile(values, np.arange(1, _CUTS) / _CUTS, method="higher")
+        marks = np.quantile(values, np.arange(_CUTS + 1) / _CUTS, method="higher")
+        marks, counts = np.unique(marks, return_counts=True)
         # No coarser than the gap to the next cut.
-        steps = 10 ** np.floor(np.log10(np.maximum(np.gradient(cuts), np.diff(distinct).min())))
+        steps = 10 ** np.floor(np.log10(np.gradient(marks)))
         if kind == "date":
             steps = np.where(steps > 86_400 / 10, 86_400, 1)
-        cuts = np.round(cuts / steps) * steps
+        # A common value, such as 0, can also be parted from those just above it.
+        above = distinct[distinct.searchsorted(marks[:-1][counts[:-1] > 1], "right")]
+        cuts = np.union1d((np.round(marks / steps) * steps)[1:], above)
     if kind == "date":
         return {shown(pd.Timestamp(np.datetime64(int(x), "s"))): float(x) for x in cuts}
     # A float32's further digits are noise, and the rule must hold as it is written.

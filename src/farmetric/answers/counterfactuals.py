@@ -22,8 +22,8 @@ from farmetric.wording import quoted
 NO_CAUSE = (
     "These changes describe the model, and are no causes: making them need not change the outcome."
 )
-# The near rows that lend their cells, and the nearest so many, among which further ones are spread.
-_DONORS, _REGION = 32, 512
+# The nearest rows that lend their cells, and after those every fourth of a wider region.
+_DONORS, _STRIDE, _REGION = 32, 4, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,4 +125,4 @@ def _donors(model: Model, index: Index, point: Array, row: pd.DataFrame, freedom
         limits = [freedoms == FIXED, freedoms == UP, freedoms == DOWN]
         broken = np.select(limits, [theirs != ours, theirs < ours, theirs > ours], False)
         near = near[np.argsort(broken.sum(axis=1), kind="stable")]
-    return np.asarray(np.append(near[:_DONORS], near[_DONORS :: _REGION // _DONORS]))
+    return np.asarray(np.append(near[:_DONORS], near[_DONORS::_STRIDE]))

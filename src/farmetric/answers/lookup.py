@@ -21,12 +21,12 @@ from farmetric.model.table_metric import TableMetric
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
-from farmetric.tables.cells import spell
+from farmetric.tables.cells import native_kind, shown, spell
 from farmetric.wording import quote, quoted
 
 # Further candidates that are measured again, in case float32 put them in the wrong order.
 _SPARE = 4
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS, _TYPICAL_OF = 1 << 22, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class Lookup:
                 raise InputError(f"where must be text, or a mask of the {len(mask):,} stored rows.")
             mask = given
         if not mask.any():
-            shown = f" {quote(where)}" if isinstance(where, str) else ""
-            raise InputError(f"No stored row passes the filter{shown}. Check its values.")
+            named = f" {quote(where)}" if isinstance(where, str) else ""
+            raise InputError(f"No stored row passes the filter{named}. Check its values.")
         return cls(record, catalogue, catalogue.index.only(mask))
 
     def of_stored(self, own: Array, count: int, pool: Threads) -> pd.DataFrame:
@@ -145,6 +145,23 @@ def stored_values(catalogue: Catalogue, rows: Array) -> pd.DataFrame:
     if (carried := catalogue.carried) is not None:
         frames.append(carried.frame(rows).drop(columns=frames[-1].columns, errors="ignore"))
     return pd.concat(frames, axis=1).infer_objects()
+
+
+def likely_cells(model: Model, table: Table, pool: Threads) -> dict[str, Any]:
+    """For each kept column that one row lacks, what is typical among the rows most like it."""
+    is_given = np.isin(model.columns.encoding.names, table.names)
+    query, points = with_notes(_under_some_columns)(model, table, is_given, pool).data
+    near = model.rows.frame(Index.of(points).nearest(query, _TYPICAL_OF, pool)[1][0])
+    found = {}
+    for name in near.columns[~is_given]:
+        cells = near[name].dropna()
+        if native_kind(cells.dtype) in ("number", "date"):
+            found[name] = next(iter(cells.sort_values().iloc[len(cells) // 2 :]), None)
+        else:
+            # Vectors cannot be counted.
+            texts = cells.map(shown)
+            found[name] = cells[texts == texts.mode()[0]].iloc[0] if len(cells) else None
+    return found
 
 
 def _framed(X: Any) -> Any:

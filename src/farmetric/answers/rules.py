@@ -40,7 +40,7 @@ def find_rule(conditions: Sequence[Conditions], members: Array) -> Rule:
         found = (_best_clause(each, covered, group) for each in conditions)
         # Of equal clauses the first wins, whose column is the more important.
         fit, text, narrowed = max(found, key=lambda each: each[0])
-        if fit < _f1(covered, group) + _GAIN:
+        if not _is_better(fit, float(_f1(covered, group))):
             break
         covered, clauses = narrowed, [*clauses, text]
     hits = _count(covered & group)
@@ -71,11 +71,16 @@ def _best_clause(each: Conditions, covered: Array, group: Array) -> tuple[float,
     for _ in range(_MOST_ITEMS if each.alternatives else 1):
         candidates = (each.bits | met) & covered
         best = int((fits := _f1(candidates, group)).argmax())
-        if fits[best] < fit + _GAIN:
+        if not _is_better(fits[best], fit):
             break
         fit, items, met = float(fits[best]), [*items, each.items[best]], candidates[best]
     listed = " or ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
     return fit, f"{each.lead} {listed}", met
+
+
+def _is_better(fit: float, before: float) -> bool:
+    """For a group of nearly all the rows, no rule at all fits nearly perfectly."""
+    return fit > before + min(_GAIN, (1 - before) / 3)
 
 
 def _lead(difference: Difference) -> float:

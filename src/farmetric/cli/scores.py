@@ -100,11 +100,12 @@ def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
 
 
 def show_subgroups(subgroups: pd.DataFrame) -> None:
-    """Rates and scores go three to a table, which fits across a screen."""
+    """In as many tables as it takes to fit across a screen."""
     header, lines = written_subgroups(subgroups[:_MOST_SUBGROUPS])
     terminal.heading(f"By {subgroups.index.name}, with 95% intervals")
-    for start in range(2, len(header), 3):
-        places = [0, 1, *range(len(header))[start : start + 3]]
+    step = 3 if max(len(cell) for line in lines for cell in line[2:]) <= 20 else 2
+    for start in range(2, len(header), step):
+        places = [0, 1, *range(len(header))[start : start + step]]
         if start > 2:
             terminal.line()
         terminal.table(

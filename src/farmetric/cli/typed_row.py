@@ -5,14 +5,18 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from farmetric.answers.lookup import likely_cells
 from farmetric.cli.new_rows import NewRows
 from farmetric.cli.options import UsageError, refuse_beside
 from farmetric.errors import InputError
 from farmetric.files import match_column
+from farmetric.model.fitted import Model
 from farmetric.notes import refuse_unread, warn, with_notes
+from farmetric.search.plain import UNCOMPILED
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
-from farmetric.wording import quote, quoted
+from farmetric.tables.cells import readable
+from farmetric.wording import counted, quote, quoted
 
 
 def rows_to_ask(saved: Saved, options: Namespace) -> NewRows:
@@ -39,9 +43,20 @@ class _TypedRow(NewRows):
             raise InputError(
                 f"--query gives no column that the model uses: {quoted(self.needed, 10)}."
             )
-        if absent := [name for name in self.needed if name not in cells]:
+        index, given = pd.Index(["the query"], name="row"), [x for x in self.needed if x in cells]
+        frame = pd.DataFrame({name: [cells[name]] for name in given}, index, dtype=object)
+        absent, likely = [name for name in self.needed if name not in cells], {}
+        if absent and isinstance(self._record, Model):
+            # To the model, a missing value can mean something that the user does not intend.
+            likely = likely_cells(self._record, as_table(frame), UNCOMPILED)
+            taken = ", ".join(f"{name} = {readable(likely[name])}" for name in absent[:20])
+            warn(
+                f"The query lacks {counted(len(absent), 'column')}, filled as is typical of the "
+                f"training rows most like it: {taken}{', ...' * (len(absent) > 20)}."
+            )
+        elif absent:
             warn(f"The query lacks {quoted(absent, 10)}, which count as missing values.")
-        index = pd.Index(["the query"], name="row")
-        frame = pd.DataFrame({name: [cells.get(name)] for name in self.needed}, index, dtype=object)
+        row = {name: [(likely | cells).get(name)] for name in self.needed}
+        frame = pd.DataFrame(row, index, dtype=object)
         refuse_unread(with_notes(list)(self._record.read_blocks(as_table(frame))).notes)
         yield frame

@@ -90,5 +90,6 @@ def _show(summary: Any, target: str | None) -> None:
         ]
         terminal.heading(f"Segment {line['segment']}: {', '.join(filter(None, facts))}")
         terminal.line(f"  {line['rule'] or 'No short rule fits it.'}")
-        fit = fit_in_words(line["precision"], line["recall"]) + " " if line["rule"] else ""
-        terminal.line(f"  {fit}Typical row: {shown(line['typical'])}.", "dim")
+        if line["rule"]:
+            terminal.line(f"  {fit_in_words(line['precision'], line['recall'])}", "dim")
+        terminal.line(f"  Typical row: {shown(line['typical'])}", "dim")

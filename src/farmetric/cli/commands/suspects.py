@@ -56,7 +56,9 @@ def _show(found: Any, is_classes: bool) -> None:
         meaning = "the chance that the model gives to any other class than the given one"
     else:
         found = found.assign(
-            expected=found["expected"].map(amount), doubt=found["doubt"].map("{:.1f}".format)
+            given=found["given"].map(lambda x: f"{x:,.15g}"),
+            expected=found["expected"].map(amount),
+            doubt=found["doubt"].map("{:.1f}".format),
         )
         meaning = "the miss over the reach of the 90% range; a tenth of sound rows are above 1"
     header = ["id", "given", "expected", "doubt", "near rows that disagree"]
