@@ -19,13 +19,14 @@ from farmetric.tables.cells import readable
 from farmetric.wording import counted, quote, quoted
 
 
+def check_source(options: Namespace) -> None:
+    if options.table is None and options.query is None:
+        raise UsageError("Missing TABLE, or --query COLUMN=VALUE in its place.")
+    if options.table is not None and options.query is not None:
+        raise UsageError("--query takes the place of TABLE. Leave one out.")
+
+
 def rows_to_ask(saved: Saved, options: Namespace) -> NewRows:
-    if (options.table is None) == (options.query is None):
-        raise UsageError(
-            "Missing TABLE, or --query COLUMN=VALUE in its place."
-            if options.table is None
-            else "--query takes the place of TABLE. Leave one out."
-        )
     return (_TypedRow if options.query else NewRows)(saved, options)
 
 

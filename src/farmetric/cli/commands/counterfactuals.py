@@ -22,7 +22,7 @@ from farmetric.cli.messages import note
 from farmetric.wording import amount, percent, stated
 
 USAGE = "MODEL TABLE --want GOAL"
-_LIMITS = {"fixed": "not change", "increase_only": "only rise", "decrease_only": "only fall"}
+_LIMITS = {"--fixed": "not change", "--increase-only": "only rise", "--decrease-only": "only fall"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     for name, limit in _LIMITS.items():
         what = f"a column that may {limit}; repeat it, or put commas between several"
-        add(f"--{name.replace('_', '-')}", action="append", default=[], metavar="COLUMN", help=what)
+        add(name, action="append", default=[], metavar="COLUMN", help=what)
     add(
         "-n",
         type=shared.whole_number(1),
@@ -58,15 +58,17 @@ def run(options: Namespace) -> None:
     from farmetric.cli import terminal
     from farmetric.cli.output import check_outputs, is_on_screen, write_rows
     from farmetric.cli.saved import open_full
-    from farmetric.cli.typed_row import rows_to_ask
+    from farmetric.cli.typed_row import check_source, rows_to_ask
     from farmetric.files import match_columns
     from farmetric.search.threads import threads
 
+    check_source(options)
     check_outputs([options.output], [options.model, options.table])
     saved, model = open_full(options.model)
     rows = rows_to_ask(saved, options)
     goal = Goal.of(model.target, _range(options.want) if rows.estimates else options.want)
-    limits = freedoms(model, *(match_columns(rows.inputs, getattr(options, x)) for x in _LIMITS))
+    named = options.fixed, options.increase_only, options.decrease_only
+    limits = freedoms(model, *(match_columns(rows.inputs, each) for each in named))
     chunks = rows.chosen(options.n * len(rows.needed))
     if is_on_screen(options) and not options.row:
         chunks = terminal.first_rows(chunks)

@@ -63,10 +63,11 @@ def run(options: Namespace) -> None:
     from farmetric.answers.predictions import predict, ranking_column, unfamiliar_note
     from farmetric.cli.output import check_outputs, is_on_screen, with_ids, write_rows
     from farmetric.cli.saved import open_predictor, stored_rows
-    from farmetric.cli.typed_row import rows_to_ask
+    from farmetric.cli.typed_row import check_source, rows_to_ask
     from farmetric.model.stack import COVERAGE
     from farmetric.search.plain import quickest
 
+    check_source(options)
     check_outputs([options.output], [options.model, options.table])
     saved, model = open_predictor(options.model)
     table = rows_to_ask(saved, options)
