@@ -45,7 +45,13 @@ ON_DEFAULTS = "check_estimators_pickle", "check_methods_subset_invariance", "che
 @pytest.fixture
 def hurried(effort):
     effort(
-        metric_steps=2, effects_steps=(3,), tuning_predictions=0, boosting_rounds=2, path_steps=1
+        metric_steps=2,
+        effects_steps=(3,),
+        tuning_predictions=0,
+        boosting_rounds=2,
+        path_steps=1,
+        folds=2,
+        importance_predictions=100,
     )
     with short_tuning((2.0,), n_folds=1):
         yield

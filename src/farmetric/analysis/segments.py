@@ -20,7 +20,7 @@ from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model
 from farmetric.model.index import Index
 from farmetric.model.table_metric import TableMetric
-from farmetric.search.threads import threads
+from farmetric.search.threads import openmp_threads, threads
 from farmetric.tables import as_table
 
 MOST_SEGMENTS = 100
@@ -134,7 +134,7 @@ def _centres(points: Array, count: int | None) -> Array:
 
     # A silhouette needs more rows than groups.
     tried = [count] if count else [k for k in _TRIED if k <= min(most, len(sample) - 1)] or [1]
-    with threads(1):
+    with threads(1), openmp_threads(1):
         if len(tried) == 1:
             return fitted(tried[0])
         scored = sample[:_SCORED_ROWS]

@@ -18,7 +18,7 @@ from farmetric.tables.words import count_words
 
 # These bound the memory: a condition takes a bit a row.
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_WORDS, _CUTS = 100, 200, 2000, 40
-_WORD = re.compile(r"[^\W\d_]{3,}")
+_WORD = re.compile(r"[^\W\d_]{3,}(?:'[^\W\d_]+)?")
 
 
 @dataclass(frozen=True, eq=False)

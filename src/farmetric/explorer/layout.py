@@ -7,6 +7,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.model.index import Index
+from farmetric.search.threads import openmp_threads
 
 # The rows that t-SNE arranges, in some seconds. Any other row is placed among its nearest of them.
 _LANDMARKS, _NEAREST, _STEPS = 3000, 8, 450
@@ -36,6 +37,7 @@ class Layout:
         return cls(Index.of(sample[distinct]), centre, axes)
 
     def arranged(self) -> "Layout":
+        from joblib import cpu_count
         from sklearn.manifold import TSNE
 
         points = self.landmarks.points
@@ -46,7 +48,8 @@ class Layout:
         )
         perplexity = min(30, (len(points) - 1) / 3)
         tsne = TSNE(perplexity=perplexity, init=start, max_iter=_STEPS, angle=0.7, random_state=0)
-        places = tsne.set_output(transform="default").fit_transform(points)
+        with openmp_threads(max(1, cpu_count() // 2)):
+            places = tsne.set_output(transform="default").fit_transform(points)
         places = (places - places.mean(axis=0)) / np.ptp(places, axis=0).max()
         spacing = np.median(Index.of(places).nearest(places, _NEAREST)[0][:, -1])
         return replace(self, places=places, spacing=float(spacing))

@@ -17,8 +17,8 @@ from farmetric.explorer.workspace import Workspace
 from farmetric.storage.archive import MANIFEST
 from farmetric.storage.saved import Saved, read
 
-# From a model, a file, its reading options and a limit, to the rows and the notes on them.
-ReadRows = Callable[[Saved, str, dict[str, Any], int], tuple[pd.DataFrame, list[str]]]
+# From a model, a file, its reading options and a limit, to needed columns, carried ones and notes.
+ReadRows = Callable[[Saved, str, dict[str, Any], int], tuple[pd.DataFrame, pd.DataFrame, list[str]]]
 
 
 class Session:

@@ -41,6 +41,8 @@ class Batch:
 
     name: str
     cells: pd.DataFrame
+    # Those columns that a person can read.
+    shown: pd.DataFrame
     points: Array
     predictions: Predictions | None
     is_unfamiliar: Array

@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -137,6 +137,14 @@ def threads(n_jobs: int | None, n_rows: int | None = None) -> Iterator[Threads]:
         else:
             with ThreadPoolExecutor(count - 1, thread_name_prefix="farmetric") as executor:
                 yield Threads(executor, count)
+
+
+def openmp_threads(count: int) -> AbstractContextManager[object]:
+    """For a call to scikit-learn, whose threads spin, and crawl when other work takes a core."""
+    limit: AbstractContextManager[object] = (
+        ThreadpoolController().select(user_api="openmp").limit(limits=count)
+    )
+    return limit
 
 
 def blocks(length: int, size: int) -> list[slice]:

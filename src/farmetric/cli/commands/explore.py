@@ -36,19 +36,20 @@ def run(options: Namespace) -> None:
 
 def read_new_rows(
     saved: Any, path: str, reading: dict[str, Any], most: int
-) -> tuple[Any, list[str]]:
-    """As `predict` reads them."""
+) -> tuple[Any, Any, list[str]]:
+    """As `predict` reads them. An adapter's rows are known by their carried columns alone."""
     import pandas as pd
 
     from farmetric.cli.new_rows import NewRows
     from farmetric.errors import InputError
 
     options = Namespace(table=path, id=None, **dict.fromkeys(shared.READING) | reading)
-    rows, frames = NewRows(saved, options), []
+    rows, frames = NewRows(saved, options, stored=saved.name == "FARMAdapter"), []
     for frame in rows.chunks():
         frames.append(frame)
         if sum(map(len, frames)) > most:
             raise InputError(
                 f"The explorer takes up to {most:,} new rows. For more, run `farmetric predict`."
             )
-    return pd.concat(frames)[rows.needed], rows.notes
+    whole = pd.concat(frames)
+    return whole[rows.needed], whole.drop(columns=rows.needed), rows.notes

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.as_stored import as_stored
-from farmetric.answers.conditions import ranked_names
 from farmetric.answers.explanation import MANY_ROWS, explain_rows
 from farmetric.answers.layouts import reasons_as_written, with_carried
 from farmetric.answers.lookup import Lookup, placed
@@ -36,7 +35,7 @@ def read(session: Session, reading: Reading) -> Json:
         raise InputError("Choose a file of new rows first.")
     space = session.workspace
     found = with_notes(session.read_rows)(space.saved, str(path), reading.model_dump(), MOST_ROWS)
-    (cells, notes), record, predictions = found.data, space.record, None
+    (cells, shown, notes), record, predictions = found.data, space.record, None
     with threads(None) as pool:
         points = with_notes(placed)(record, as_table(cells), pool)
         if isinstance(record, Model):
@@ -47,8 +46,9 @@ def read(session: Session, reading: Reading) -> Json:
     if not isinstance(record, Adapter):
         table = record.completed(as_table(cells)) if isinstance(record, Model) else as_table(cells)
         cells = as_stored(record, table).set_axis(cells.index)
+        shown = cells[[name for name in space.cells if name in cells]]
     notes = list(dict.fromkeys([*notes, *map(str, found.notes + points.notes)]))
-    space.batch = Batch(path.name, cells, points.data, predictions, is_unfamiliar, notes)
+    space.batch = Batch(path.name, cells, shown, points.data, predictions, is_unfamiliar, notes)
     return {}
 
 
@@ -60,13 +60,13 @@ def listed(space: Workspace, _: Nothing) -> Json:
         if (positive := space.positive) is not None:
             rows, order = np.argsort(-found.values[:, positive], kind="stable"), "likeliest"
         answers = prediction_fields(space, found, rows[:_LISTED])
-    rows, names = rows[:_LISTED], [x for x in ranked_names(space.record) if x in space.cells][:4]
+    rows = rows[:_LISTED]
     odd = Field("unfamiliar", batch.is_unfamiliar[rows], lambda is_odd: "yes" * bool(is_odd))
     fields = [
         id_field(batch.cells.index[rows]),
         *answers,
         odd,
-        *cell_fields(batch.cells[names].iloc[rows]),
+        *cell_fields(batch.shown.iloc[rows, :4]),
     ]
     count, n_odd = len(batch.cells), int(batch.is_unfamiliar.sum())
     return {

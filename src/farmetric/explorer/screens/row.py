@@ -42,7 +42,7 @@ def form(space: Workspace, body: Row) -> Json:
     actual = (
         None if body.new or labels is None else [space.target or "target", figure(labels[body.row])]
     )
-    cells = {} if body.new else space.cells.iloc[[body.row], :_GLANCED]
+    cells = _readable(space, body).iloc[:, :_GLANCED]
     glance = [[name, cut(readable(cells[name].iloc[0]))] for name in cells]
     return {
         "id": shown(row.index[0]),
@@ -134,6 +134,10 @@ def changes(space: Workspace, body: Wish) -> Json:
     return {"options": options, "caveat": NO_CAUSE}
 
 
+def _readable(space: Workspace, body: Row) -> pd.DataFrame:
+    return (space.batch.shown if body.new and space.batch else space.cells).iloc[[body.row]]
+
+
 def _own(body: Row, count: int = 1) -> Array | None:
     return None if body.new else np.full(count, body.row)
 
@@ -201,8 +205,9 @@ def _headline(space: Workspace, body: Row, row: pd.DataFrame) -> Json:
 
 def _side_by_side(space: Workspace, body: Row, row: pd.DataFrame, nearest: Array) -> Json:
     labels, cells = space.catalogue.labels, space.cells.iloc[:, :_COMPARED]
-    own = {} if body.new else {name: cells[name].iloc[body.row] for name in cells}
-    own |= {name: row[name].iloc[0] for name in cells if name in row}
+    own = {
+        name: x[name].iloc[0] for x in (_readable(space, body), row) for name in cells if name in x
+    }
     lines = [
         [
             name,
