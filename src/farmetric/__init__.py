@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from farmetric.analysis.assessment import assess as assess
-    from farmetric.analysis.evaluation import Evaluation as Evaluation
     from farmetric.analysis.evaluation import evaluate as evaluate
     from farmetric.analysis.questions import counterfactuals as counterfactuals
     from farmetric.analysis.questions import explain as explain
     from farmetric.analysis.questions import similar as similar
     from farmetric.analysis.questions import suspects as suspects
     from farmetric.analysis.relations import relations as relations
+    from farmetric.analysis.scored import Evaluation as Evaluation
     from farmetric.analysis.segments import Segments as Segments
     from farmetric.analysis.segments import segments as segments
     from farmetric.answers.explanation import Explanation as Explanation
@@ -42,7 +42,7 @@ __version__ = "0.2.0"
 
 _HOMES = {
     "CompactModel": "estimators.compact",
-    "Evaluation": "analysis.evaluation",
+    "Evaluation": "analysis.scored",
     "Explanation": "answers.explanation",
     "FARM": "estimators.farm",
     "FARMAdapter": "estimators.adapter",

@@ -10,8 +10,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from farmetric.analysis.baseline import baseline_answers
-from farmetric.analysis.evaluation import Evaluation, evaluate_beside
+from farmetric.analysis.evaluation import evaluate_beside
 from farmetric.analysis.rows import check_predictor, fitted_model, number_rows
+from farmetric.analysis.scored import Evaluation
 from farmetric.analysis.split import split_rows
 from farmetric.effort import current_effort, using
 from farmetric.errors import InputError

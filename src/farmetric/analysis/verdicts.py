@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
+from farmetric.analysis.scored import Evaluation
 from farmetric.wording import amount, percent
 
 _RIVALS = {

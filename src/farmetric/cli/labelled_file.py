@@ -5,7 +5,8 @@ from argparse import Namespace
 
 import pandas as pd
 
-from farmetric.analysis.evaluation import Evaluation, evaluate
+from farmetric.analysis.evaluation import evaluate
+from farmetric.analysis.scored import Evaluation
 from farmetric.answers.seen import seen_share
 from farmetric.cli.labels import labelled_rows
 from farmetric.cli.messages import note

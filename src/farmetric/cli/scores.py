@@ -4,8 +4,8 @@ import pandas as pd
 from rich.cells import cell_len
 from rich.text import Text
 
-from farmetric.analysis.evaluation import mistakes
 from farmetric.analysis.measures import NAMES
+from farmetric.analysis.scored import mistakes
 from farmetric.analysis.verdicts import (
     Scores,
     completed,

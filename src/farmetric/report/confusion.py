@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.evaluation import mistakes
+from farmetric.analysis.scored import mistakes
 
 MOST_CLASSES = 30
 _MIX_UPS = 3

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.rows import fitted_record
+from farmetric.analysis.scored import Evaluation
 from farmetric.answers.explanation import explain_rows
 from farmetric.answers.reasons import Story, tell
 from farmetric.answers.seen import SAME_PLACE

@@ -12,8 +12,8 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from farmetric.analysis.evaluation import Evaluation, weights_of
 from farmetric.analysis.metric import Trial
+from farmetric.analysis.scored import Evaluation, weights_of
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.plots import plot_embedding, plot_metric, plot_path

@@ -11,11 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from farmetric import __version__
 from farmetric.analysis import verdicts
-from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, NAMES
 from farmetric.analysis.metric import Trial, verdict
 from farmetric.analysis.relations import strongest_relations, written_strength
 from farmetric.analysis.rows import fitted_record
+from farmetric.analysis.scored import Evaluation
 from farmetric.arrays import Array
 from farmetric.atomic import atomic_path
 from farmetric.errors import InputError

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from farmetric.analysis.drivers import importance_meaning, shown_directions, tied_leaders
-from farmetric.analysis.evaluation import Evaluation
 from farmetric.analysis.measures import LINEAR, MAJORITY, MEAN
 from farmetric.analysis.rows import fitted_columns, fitted_record
+from farmetric.analysis.scored import Evaluation
 from farmetric.analysis.verdicts import Scores, completed, scores_of
 from farmetric.answers.seen import seen_share
 from farmetric.model.directions import Direction

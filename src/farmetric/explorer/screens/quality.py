@@ -5,9 +5,9 @@ import pandas as pd
 
 from farmetric.analysis import verdicts
 from farmetric.analysis.decisions import cutoff_table, wrong_rows
-from farmetric.analysis.evaluation import scored_rows
 from farmetric.analysis.measures import NAMES
 from farmetric.analysis.metric import verdict
+from farmetric.analysis.scored import scored_rows
 from farmetric.analysis.subgroups import estimates, subgroup_scores
 from farmetric.answers.groups import has_numbers
 from farmetric.answers.layouts import records

@@ -14,7 +14,7 @@ from farmetric.model.fitted import Model
 from farmetric.storage.saved import write
 
 if TYPE_CHECKING:
-    from farmetric.analysis.evaluation import Evaluation
+    from farmetric.analysis.scored import Evaluation
 
 _ON_KEPT_COLUMNS = (
     "The test fit had only the columns that the model keeps. Those were chosen on all the rows, so "
