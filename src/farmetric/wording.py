@@ -57,6 +57,11 @@ def percent(share: float) -> str:
     return ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}".replace("100.0", "100")
 
 
+def whole_percent(share: float) -> str:
+    """Never all through rounding alone."""
+    return f"{min(share, 0.99) if share < 1 else share:.0%}"
+
+
 def chance(probability: float) -> str:
     """A prediction is never certain, so it is not rounded up to 100%."""
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"

@@ -90,3 +90,9 @@ def test_predict_one_typed_row(run):
 
 def test_explore_refuses_a_missing_file_before_it_listens(run):
     assert "no such file" in run("explore", "absent.csv").refusal()
+
+
+def test_reasons_are_rounded_on_the_screen_alone(run):
+    ask = "explain", "two.farm", "new.csv", "--row", "L-7401", "--reasons", 1
+    exact, shown = (run(*ask, terminal=x).table["probability"][0] for x in (False, True))
+    assert shown == round(exact, 4) != exact

@@ -33,7 +33,8 @@ def page(browser, tmp_path_factory):
         assert page.text(".problem").startswith("empty.csv: ")
         page.press("Open").drop(folder / "customers.csv")
         page.choose("kind:zone", "category").choose("target", "left").control("Learn").click()
-        page.press("Cancel").browser.refresh()
+        assert "Cancelled" in page.press("Cancel").text(".fit")
+        page.browser.refresh()
         assert page.settled().named("kind:zone").get_attribute("value") == "category"
         page.control("Learn").click()
         page.find("canvas[data-rows='160']")
@@ -89,9 +90,9 @@ def test_lists_sort_and_lead_to_rows_and_the_cut_off_moves(page):
     first = page.text("tbody a")
     assert page.press(first).text("h1") == f"Row {first}"
     assert "What sets them apart" in page.press("Segments").press("On the map").text("aside")
-    usual = len(pd.read_csv(page.press("Quality").download("Download all flagged", "flagged.csv")))
+    usual = len(pd.read_csv(page.press("Quality").download("Download the flagged", "flagged.csv")))
     page.named("cutoff").send_keys(Keys.HOME)
-    flagged = len(pd.read_csv(page.settled().download("Download all flagged", "flagged.csv")))
+    flagged = len(pd.read_csv(page.settled().download("Download the flagged", "flagged.csv")))
     assert f"Flagged\n{flagged}\n" in page.text()
     assert flagged > usual
 

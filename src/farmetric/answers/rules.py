@@ -7,6 +7,7 @@ import numpy as np
 
 from farmetric.answers.conditions import Conditions, packed
 from farmetric.arrays import Array
+from farmetric.wording import whole_percent
 
 # A rule is read at a glance, so a further clause or item must raise its F1 by this much.
 _MOST_CLAUSES, _MOST_ITEMS, _GAIN = 3, 3, 0.02
@@ -48,7 +49,8 @@ def find_rule(conditions: Sequence[Conditions], members: Array) -> Rule:
 
 
 def fit_in_words(precision: float, recall: float) -> str:
-    return f"{recall:.0%} of these rows fit the rule, and {precision:.0%} of all that fit are here."
+    ours, theirs = whole_percent(recall), whole_percent(precision)
+    return f"{ours} of these rows fit the rule, and {theirs} of all that fit are here."
 
 
 def differences(conditions: Sequence[Conditions], members: Array) -> list[Difference]:

@@ -102,7 +102,18 @@ def wants_json(output: str, as_json: bool) -> bool:
 
 def is_on_screen(options: Namespace) -> bool:
     """Whether a person will read the result, and no program."""
-    return options.output == "-" and sys.stdout.isatty() and not options.json
+    return options.output in ("-", None) and sys.stdout.isatty() and not options.json
+
+
+def rounded(frame: pd.DataFrame, first: str) -> pd.DataFrame:
+    """For the screen: the columns from ``first`` on, to four decimals or five digits."""
+    for name in frame.columns[frame.columns.get_loc(first) :]:
+        if frame[name].dtype.kind == "f":
+            is_chance = name.startswith("probability")
+            frame[name] = frame[name].map(
+                lambda x, p=is_chance: round(x, 4) if p else float(f"{x:.5g}")
+            )
+    return frame
 
 
 def write_rows(

@@ -111,5 +111,8 @@ def _show(frame: Any, target: str | None, is_number: bool) -> None:
             answers = [
                 f"{stated(target, shown(label))} ({percent(share)})" for label, share in pairs
             ]
-        changes = (each or "as it is" for each in lines["changes"])
-        terminal.table(["", "", ""], zip(lines["rank"], changes, answers, strict=True))
+        rows = []
+        for rank, changes, answer in zip(lines["rank"], lines["changes"], answers, strict=True):
+            first, *rest = (changes or "as it is").split("; ")
+            rows += [[rank, first, answer], *(["", each, ""] for each in rest)]
+        terminal.table(["", "", ""], rows)

@@ -62,7 +62,15 @@ def run(options: Namespace) -> None:
     from farmetric.answers.layouts import explanation_frame, explanation_items, reasons_as_written
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
-    from farmetric.cli.output import check_outputs, wants_json, with_ids, write_json, write_rows
+    from farmetric.cli.output import (
+        check_outputs,
+        is_on_screen,
+        rounded,
+        wants_json,
+        with_ids,
+        write_json,
+        write_rows,
+    )
     from farmetric.cli.saved import open_predictor
     from farmetric.model.fitted import Model
     from farmetric.model.labels import positive_label
@@ -98,6 +106,8 @@ def run(options: Namespace) -> None:
     if options.reasons:
         tables = ((part, why.reasons(options.reasons, wording)) for part, why in batches)
         frames = (with_ids(part, rows.carried, reasons_as_written(x)) for part, x in tables)
+        if is_on_screen(options):
+            frames = (rounded(x, "prediction" if rows.estimates else "probability") for x in frames)
         write_rows(frames, output, options.json, options.bom)
     elif wants_json(output, options.json):
         write_json(

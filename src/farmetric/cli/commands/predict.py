@@ -61,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.answers.predictions import predict, ranking_column, unfamiliar_note
-    from farmetric.cli.output import check_outputs, is_on_screen, with_ids, write_rows
+    from farmetric.cli.output import check_outputs, is_on_screen, rounded, with_ids, write_rows
     from farmetric.cli.saved import open_predictor, stored_rows
     from farmetric.cli.typed_row import check_source, rows_to_ask
     from farmetric.model.stack import COVERAGE
@@ -96,7 +96,7 @@ def run(options: Namespace) -> None:
     if options.top is not None:
         frames = [_top(frames, ranking_column(model.target, positive), options.top)]
     if is_on_screen(options):
-        frames = map(_rounded, frames)
+        frames = (rounded(frame, "prediction") for frame in frames)
     write_rows(frames, options.output, options.json, options.bom)
 
 
@@ -128,14 +128,3 @@ def _top(frames: Iterable[Any], rank: str, count: int) -> Any:
     for frame in frames:
         best = pd.concat([best, frame]).sort_values(rank, ascending=False, kind="stable")[:count]
     return best
-
-
-def _rounded(frame: Any) -> Any:
-    """For the screen: the answers, which come last, to four decimals or five digits."""
-    for name in frame.columns[frame.columns.get_loc("prediction") :]:
-        if frame[name].dtype.kind == "f":
-            is_chance = name.startswith("probability_")
-            frame[name] = frame[name].map(
-                lambda x, p=is_chance: round(x, 4) if p else float(f"{x:.5g}")
-            )
-    return frame

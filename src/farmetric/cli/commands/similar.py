@@ -13,7 +13,6 @@ examples:
   farmetric similar model.farm new.csv --n-neighbors 10 -o neighbours.xlsx
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -55,7 +54,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    on_screen = options.output == "-" and sys.stdout.isatty() and not options.json
     if options.table is None and options.id is not None:
         raise shared.UsageError("--id names a column of TABLE. For a training row, use --row ID.")
     if options.query and (options.table is not None or options.row):
@@ -63,9 +61,10 @@ def run(options: Namespace) -> None:
 
     from farmetric.answers.lookup import Lookup
     from farmetric.cli.facts import Facts
-    from farmetric.cli.output import check_outputs, write_rows
+    from farmetric.cli.output import check_outputs, is_on_screen, write_rows
     from farmetric.cli.saved import numbered_from_1, open_model, searchable
 
+    on_screen = is_on_screen(options)
     check_outputs([options.output], [options.model, options.table])
     saved = open_model(options.model)
     record, target = numbered_from_1(searchable(saved)), Facts.of(saved).target

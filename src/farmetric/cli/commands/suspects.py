@@ -60,7 +60,7 @@ def _show(found: Any, is_classes: bool) -> None:
             expected=found["expected"].map(amount),
             doubt=found["doubt"].map("{:.1f}".format),
         )
-        meaning = "the miss over the reach of the 90% range; a tenth of sound rows are above 1"
+        meaning = "1 for a miss of half the 90% range's width, which one correct row in ten exceeds"
     header = ["id", "given", "expected", "doubt", "near rows that disagree"]
     terminal.table(
         header, found.iloc[:, :5].itertuples(index=False), [3] if is_classes else [1, 2, 3]

@@ -13,7 +13,7 @@ from farmetric.explorer.workspace import Workspace
 from farmetric.model.targets import Classes
 from farmetric.search.threads import threads
 from farmetric.tables.cells import shown
-from farmetric.wording import amount, percent, stated
+from farmetric.wording import amount, percent, stated, whole_percent
 
 _LISTED = 200
 
@@ -76,4 +76,4 @@ def _ranked(space: Workspace, count: int | None) -> pd.DataFrame:
 
 
 def _share(share: float) -> str:
-    return "" if pd.isna(share) else f"{share:.0%}"
+    return "" if pd.isna(share) else whole_percent(share)

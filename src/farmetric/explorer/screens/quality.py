@@ -54,8 +54,11 @@ def scores(space: Workspace, _: Nothing) -> Json:
     how = "each predicted by a model that had not learned from it"
     if not space.held_out.is_out_of_fold.any():
         how = "each left out of its own neighbours, which flatters the model somewhat"
+    rows = counted(len(space.ids), "row")
+    is_sample = len(scored) < len(space.ids)
     found = {
-        "title": f"On {counted(len(scored), 'row')}, {how}.",
+        "title": f"On {f'{len(scored):,} of the ' * is_sample}{rows}, {how}."
+        + " The counts and downloads below cover only those." * is_sample,
         "tiles": tiles,
         "rivals": _rivals(space),
     }

@@ -26,8 +26,8 @@ export function mount(root, { model }) {
   root.append(h("h1.unseen", "Quality"), scores.element);
   if (model.predicts) {
     const [title, text, name] = isSought
-      ? ["Flagged rows just above the cut-off", "Download all flagged rows", "flagged.csv"]
-      : ["The worst mistakes", "Download all mistakes", "mistakes.csv"];
+      ? ["Flagged rows just above the cut-off", "Download the flagged rows", "flagged.csv"]
+      : ["The worst mistakes", "Download the mistakes", "mistakes.csv"];
     root.append(
       card(
         "By subgroup",

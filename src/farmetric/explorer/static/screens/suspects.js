@@ -6,7 +6,7 @@ export function mount(root, { model }) {
   const panel = new Panel();
   const doubt = model.classes.length
     ? "Doubt is the chance that the model gives to any other class than the given one."
-    : "Doubt is the miss over the reach of the 90% range: a tenth of sound rows are above 1.";
+    : "A doubt of 1 is a miss of half the width of the row's 90% range. About one correct row in ten is above 1.";
   const hint = `Each row is judged by a model that had not learned from it. ${doubt} A surprising row looks just like a wrong one, so check the source.`;
   const all = downloader(
     "Download all rows, ranked",
