@@ -1,6 +1,8 @@
 """A fit on worker processes of this machine: its time, its round trips and its traffic."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import dask.array as da
 import numpy as np
@@ -23,8 +25,8 @@ class CountingClient(Client):
         return super().gather(*arguments, **settings)
 
 
-def fit(data: Planted, n_workers: int) -> dict:
-    """The clock starts with the rows in the workers' memory, and the kernels loaded."""
+@contextmanager
+def local_client(n_workers: int) -> Iterator[CountingClient]:
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
@@ -32,6 +34,12 @@ def fit(data: Planted, n_workers: int) -> dict:
         ) as cluster,
         CountingClient(cluster) as client,
     ):
+        yield client
+
+
+def fit(data: Planted, n_workers: int) -> dict:
+    """The clock starts with the rows in the workers' memory, and the kernels loaded."""
+    with local_client(n_workers) as client:
         client.run(load_kernels)
         load_kernels()
         blocks = [
@@ -40,20 +48,20 @@ def fit(data: Planted, n_workers: int) -> dict:
         ]
         X, y = da.concatenate(blocks).persist(), data.labels(range(data.n_rows))
         wait(X)
-        client.round_trips, before, start = 0, _traffic(client), time.perf_counter()
+        client.round_trips, before, start = 0, traffic(client), time.perf_counter()
         model = farmetric.FARM(random_state=0).fit(X, y)
         seconds = time.perf_counter() - start
-        traffic, shuffled = _traffic(client) - before
+        sent, shuffled = traffic(client) - before
         return summary(model, data) | {
             "seconds": seconds,
             "input": X.nbytes / 1e9,
             "round_trips": client.round_trips,
-            "traffic": traffic,
+            "traffic": sent,
             "shuffled": shuffled,
         }
 
 
-def _traffic(client: Client) -> np.ndarray:
+def traffic(client: Client) -> np.ndarray:
     """GB so far over the loopback interface, and from worker to worker."""
     between = client.run(
         lambda dask_worker: sum(entry["total"] for entry in dask_worker.transfer_incoming_log)

@@ -95,7 +95,7 @@ def fit_peer(data: Planted, name: str, cap: float) -> dict:
     double = Rows(train.X.astype(np.float64), train.y)
     result = methods.fit(name, double, 0, limits, rank=farm.DEFAULT_RANK)
     [worker] = psutil.Process().children()
-    peak, error = _memory("VmHWM", worker.pid), result.error(methods.LABELS[name], test)
+    peak, error = memory("VmHWM", worker.pid), result.error(methods.LABELS[name], test)
     return {"status": "done", "seconds": result.seconds, "peak": peak, "error": error}
 
 
@@ -115,7 +115,7 @@ def search(data: Planted) -> dict:
     row["similar"] = min(timeit.repeat(similar, number=1, repeat=3))
     tracemalloc.start()
     _, ours = model.kneighbors(queries)
-    row["extra"] = tracemalloc.get_traced_memory()[1] / 1e9
+    row["extra"] = tracemalloc.get_tracedmemory()[1] / 1e9
     tracemalloc.stop()
     return row | {"agreement": float(np.mean(ours == brute.kneighbors(embedded)[1]))}
 
@@ -123,16 +123,16 @@ def search(data: Planted) -> dict:
 def _fit(train: Rows, test, name: str, cap: float = 0, data: Planted | None = None) -> dict:
     """``test`` makes the test rows, which must not count towards the peak."""
     load_kernels(sparse.issparse(train.X))
-    before = _memory("VmRSS")
+    before = memory("VmRSS")
     model, seconds = _timed(name, train, cap)
-    peak = _memory("VmHWM")
+    peak = memory("VmHWM")
     row = {"seconds": seconds, "input": _size(train.X), "peak": peak, "extra": peak - before}
     return summary(model, data) | row | {"error": _error(train, test(), model.transform)}
 
 
 def _timed(name: str, train: Rows, cap: float = 0):
     def stop(*_):
-        raise NoResultError("capped", f"over {cap:.3g} s, {_memory('VmHWM'):.2f} GB so far")
+        raise NoResultError("capped", f"over {cap:.3g} s, {memory('VmHWM'):.2f} GB so far")
 
     model = getattr(farmetric, ESTIMATORS[name])(random_state=0, verbose=False)
     signal.signal(signal.SIGALRM, stop)
@@ -153,7 +153,7 @@ def _size(X) -> float:
     return sum(part.nbytes for part in parts) / 1e9
 
 
-def _memory(field: str, process: int | str = "self") -> float:
+def memory(field: str, process: int | str = "self") -> float:
     """In GB."""
     status = Path(f"/proc/{process}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e9

@@ -11,8 +11,9 @@ class Effort:
     """The defaults are what users get. Tests pass a smaller one to `using`."""
 
     folds: int = 5
-    # A longer table is stored whole, but learned from a sample. Its metric takes a smaller one.
-    training_rows: int = 100_000
+    # Only the trees learn from all of a longer table. With 60 columns, twice the sample takes over
+    # 1 GB. The metric takes a smaller one.
+    training_rows: int = 50_000
     metric_rows: int = 25_000
     # Further folds are skipped once so many rows have an out-of-fold prediction.
     held_out_rows: int = 10_000
@@ -43,6 +44,9 @@ class Effort:
     # at most 0.007.
     assessment_rows: int = 20_000
     scored_rows: int = 5000
+    # Up to so many stored rows are searched exactly. Among more, an index is quicker even for a
+    # batch, and one row's exact search in 64 dimensions takes over 5 ms.
+    exact_rows: int = 200_000
     # Cells held at a time, which bounds the memory of a prediction and changes no result.
     block_cells: int = 1 << 23
 

@@ -39,12 +39,12 @@ def in_memory(*values: Any) -> tuple[Any, ...]:
 
 def partitions_in_step(*values: Any) -> list[list[Any]]:
     """Each value's delayed blocks of whole rows, to compute in one call; none if it is local."""
-    by_row = [value for value in values if _has_rows(value)]
+    by_row = [value for value in values if has_rows(value)]
     parts = [partitions(v, optimize=len(by_row) == 1) if is_dask(v) else [] for v in values]
     shuffles = {
         frozenset(filter(_SHUFFLE.search, map(str, each[0].__dask_graph__() if each else ())))
         for value, each in zip(values, parts, strict=True)
-        if _has_rows(value)
+        if has_rows(value)
     }
     if len(shuffles) > 1:
         warn(
@@ -56,7 +56,7 @@ def partitions_in_step(*values: Any) -> list[list[Any]]:
     return parts
 
 
-def _has_rows(value: Any) -> bool:
+def has_rows(value: Any) -> bool:
     """None and names of columns say nothing about the order of the rows."""
     if isinstance(value, list | tuple | pd.Index):
         return not all(isinstance(each, str) for each in value)
@@ -78,10 +78,12 @@ def whole_rows(array: Any) -> Any:
 def stacked(parts: Any) -> Any:
     """Computed blocks of rows as one."""
     if isinstance(parts[0], pd.DataFrame | pd.Series):
-        from dask.dataframe.dispatch import concat
-
-        # Unlike pandas, it keeps a column categorical whose partitions differ in their categories.
-        return concat(list(parts))
+        whole = pd.concat([part for part in parts if len(part)] or parts)
+        # pandas gives up a column's categories where the blocks differ in them.
+        if isinstance(whole, pd.Series):
+            return whole.astype("category") if parts[0].dtype == "category" else whole
+        kinds = parts[0].dtypes
+        return whole.astype(dict.fromkeys(kinds.index[kinds == "category"], "category"))
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, "csr")
     return (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts)

@@ -6,6 +6,7 @@ import pytest
 
 import farmetric
 from farmetric.cli import memory
+from farmetric.cli.facts import Facts
 from farmetric.cli.scores import show_held_out
 
 
@@ -63,7 +64,7 @@ def test_a_poor_score_is_called_so(capsys, farm, verdicts):
     methods = {"FARM": farm, "plain k-NN": 0.8, "majority class": 0.7}
     scores = {m: {"accuracy": a, "balanced_accuracy": a, "log_loss": 1} for m, a in methods.items()}
     verdict = {"plain_is_as_good": True, "compared_on": "accuracy"}
-    show_held_out({"n_rows": 500, "scores": scores} | verdict, None)
+    show_held_out(Facts(held_out={"n_rows": 500, "scores": scores} | verdict))
     said = capsys.readouterr().out.split("\n\n")[-1].splitlines()
     assert all(words in line for words, line in zip(verdicts, said, strict=True))
 

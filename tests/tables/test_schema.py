@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_iris, make_blobs
 
-from farmetric.tables import as_table, infer_schema, inference
+from farmetric.tables import as_table, infer_schema
 
 N = 200
 CODES = np.repeat([0, 1], N // 2)
@@ -143,7 +143,7 @@ def test_dict_cells_get_the_error_that_scikit_learn_expects():
 
 
 def test_too_many_categories_are_refused(monkeypatch):
-    monkeypatch.setattr(inference, "MAX_CATEGORIES", 3)
+    monkeypatch.setattr("farmetric.tables.categories.MAX_CATEGORIES", 3)
     with pytest.raises(ValueError, match="'column' has 4 categories and the limit is 3"):
         judge(list("abcd") * 5)
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.filters import matching
-from farmetric.answers.layouts import with_carried
 from farmetric.answers.seen import warn_of_own_rows
 from farmetric.arrays import Array
 from farmetric.errors import InputError
@@ -22,7 +21,7 @@ from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
 from farmetric.tables.cells import native_kind, shown, spell
-from farmetric.wording import quote, quoted
+from farmetric.wording import free_name, quote, quoted
 
 # Further candidates that are measured again, in case float32 put them in the wrong order.
 _SPARE = 4
@@ -44,13 +43,13 @@ class Lookup:
         """In a filter, the labels may also go by the name of the ``target``."""
         if (catalogue := record.catalogue) is None:
             raise InputError("This adapter stores no rows to search among. Add some with add_rows.")
-        mask = np.ones(len(catalogue.points), bool)
+        if where is None:
+            return cls(record, catalogue, catalogue.index)
+        count = len(catalogue.points)
         if isinstance(where, str):
             mask = matching(where, lambda name: _column(catalogue, name, target))
-        elif where is not None:
-            if (given := np.asarray(where)).dtype != bool or given.shape != mask.shape:
-                raise InputError(f"where must be text, or a mask of the {len(mask):,} stored rows.")
-            mask = given
+        elif (mask := np.asarray(where)).dtype != bool or mask.shape != (count,):
+            raise InputError(f"where must be text, or a mask of the {count:,} stored rows.")
         if not mask.any():
             named = f" {quote(where)}" if isinstance(where, str) else ""
             raise InputError(f"No stored row passes the filter{named}. Check its values.")
@@ -71,11 +70,13 @@ class Lookup:
         is_given = np.isin(encoding.names, table.names)
         if encoding.named and table.named and 0 < is_given.sum() < len(is_given):
             queries, points = _under_some_columns(record, table, is_given, pool)
-            index = Index(points, index.eligible)
-        else:
-            queries = record.embed(table, pool)
-            warn_of_own_rows(record, ids, queries, pool)
-        return self._frame(ids, queries, index, count, pool)
+            return self._frame(ids, queries, Index(points, index.eligible), count, pool)
+        found = self._frame(ids, queries := record.embed(table, pool), index, count, pool)
+        nearest = found["distance"].to_numpy()[:: min(count, len(index.eligible))]
+        warn_of_own_rows(
+            record, ids, queries, pool, nearest if index is self.catalogue.index else None
+        )
+        return found
 
     def positions(self, ids: Any) -> Array:
         """Of the stored rows with these ids."""
@@ -112,10 +113,10 @@ class Lookup:
         own: Array | None = None,
     ) -> pd.DataFrame:
         distances, indices = _ranked(queries, index, count, pool, own)
-        found = neighbour_frame(self.catalogue, ids, distances, indices)
-        if found.empty:
+        if indices.max() < 0:
             raise InputError("No other stored row passes the filter than the one asked about.")
-        return with_carried(found, stored_values(self.catalogue, indices[indices >= 0]))
+        cells = _stored_cells(self.catalogue, indices[indices >= 0])
+        return neighbour_frame(self.catalogue, ids, distances, indices, cells)
 
 
 def placed(record: Model | Adapter | TableMetric, table: Table, pool: Threads) -> Array:
@@ -126,25 +127,44 @@ def placed(record: Model | Adapter | TableMetric, table: Table, pool: Threads) -
 
 
 def neighbour_frame(
-    catalogue: Catalogue, queries: pd.Index, distances: Array, indices: Array
+    catalogue: Catalogue,
+    queries: pd.Index,
+    distances: Array,
+    indices: Array,
+    cells: dict[str, Any] | None = None,
 ) -> pd.DataFrame:
     """A line for each neighbour, indexed by the position of its query, since ids can repeat."""
     positions, ranks = np.nonzero(indices >= 0)
     rows = indices[positions, ranks]
     columns = {"query": queries[positions], "rank": ranks + 1, "id": catalogue.row_ids[rows]}
     columns |= {} if catalogue.labels is None else {"label": catalogue.labels[rows]}
-    return pd.DataFrame(columns | {"distance": distances[positions, ranks]}).set_axis(positions)
+    columns |= {"distance": distances[positions, ranks]}
+    taken = {*columns, *(cells or ())}
+    for name, values in (cells or {}).items():
+        columns[free_name(name, taken) if name in columns else name] = values
+    return pd.DataFrame(columns, positions, copy=False)
 
 
 def stored_values(catalogue: Catalogue, rows: Array) -> pd.DataFrame:
+    return pd.DataFrame(_stored_cells(catalogue, rows), rows)
+
+
+def _stored_cells(catalogue: Catalogue, rows: Array) -> dict[str, Any]:
     """The kept columns but for vectors, which nobody reads, and then the carried ones."""
-    frames = [pd.DataFrame(index=rows)]
+    cells: dict[str, Any] = {}
     if (kept := catalogue.kept) is not None:
         vectors = [n for n, x in zip(kept.names, kept.columns, strict=False) if x.values.ndim > 1]
-        frames.append(kept.frame(rows).drop(columns=vectors))
+        cells = {name: each for name, each in kept.cells(rows).items() if name not in vectors}
     if (carried := catalogue.carried) is not None:
-        frames.append(carried.frame(rows).drop(columns=frames[-1].columns, errors="ignore"))
-    return pd.concat(frames, axis=1).infer_objects()
+        cells |= {name: each for name, each in carried.cells(rows).items() if name not in cells}
+    return {name: _typed(each) for name, each in cells.items()}
+
+
+def _typed(cells: Any) -> Any:
+    """A frame finds the type of text by itself, but not that of other objects."""
+    if cells.dtype != object or (len(cells) and isinstance(cells[0], str)):
+        return cells
+    return pd.Series(cells).infer_objects().array
 
 
 def likely_cells(model: Model, table: Table, pool: Threads) -> dict[str, Any]:
@@ -216,6 +236,9 @@ def _column(catalogue: Catalogue, name: str, target: str | None) -> pd.Series:
 
 
 def _find(known: pd.Index, wanted: list[Any]) -> list[list[int]]:
+    # The hash table of such an index is built once, and a date is not looked up by its beginning.
+    if known.is_unique and (known.dtype.kind == "i" or known.dtype == "str"):
+        return [[known.get_loc(each)] if each in known else [] for each in wanted]
     found: dict[Any, list[int]] = {each: [] for each in wanted}
     for position, name in enumerate(known.tolist()):
         if name in found:

@@ -47,8 +47,9 @@ def without_rows(record: Record, ids: Any) -> Record:
     stored |= {"rows": _taken(record.rows, kept), "target": target}
     if isinstance(record, TableMetric):
         held_out = _renumbered(record.held_out, "points", places)
-        return _forgetting(replace(record, held_out=held_out, **stored))
+        return _forgetting(record, replace(record, held_out=held_out, **stored))
     return _forgetting(
+        record,
         replace(
             record,
             eligible=places[record.eligible[places[record.eligible] >= 0]],
@@ -56,7 +57,7 @@ def without_rows(record: Record, ids: Any) -> Record:
             out_of_fold=_renumbered(record.out_of_fold, "predictions", places),
             dependence=record.dependence and record.dependence.take(kept),
             **stored,
-        ).profiled()
+        ).profiled(),
     )
 
 
@@ -97,21 +98,34 @@ def _fewer_targets(old: Classes | Numbers, kept: Array) -> Classes | Numbers:
         raise InputError("That would leave rows of only one target. Fit again without those rows.")
     if isinstance(target, Classes):
         return target
-    return replace(target, low=float(taught.min()), high=float(taught.max()))
+    before = old.values[old.weights > 0]
+    low, high = _narrowed(
+        [target.low, target.high], [before.min(), before.max()], [taught.min(), taught.max()]
+    )
+    return replace(target, low=float(low), high=float(high))
 
 
-def _forgetting(record: Learned) -> Learned:
+def _narrowed(ends: Any, before: Any, after: Any) -> Array:
+    """An end stays unless the removed rows moved it, since it can be that of a longer table."""
+    return np.asarray(np.where(np.equal(before, after), ends, after))
+
+
+def _forgetting(old: Learned, record: Learned) -> Learned:
     """Without the names and the extremes that only the removed rows had."""
     columns, table = record.columns, record.rows.table()
     encoding, schema = columns.encoding, columns.schema
-    matrix = encoding.cells(table).matrix
+    before, matrix = (encoding.cells(each).matrix for each in (old.rows.table(), table))
 
     def forget(part: Any) -> Any:
         if isinstance(part, OneHot):
-            own = matrix.block(slice(None), encoding.sources.searchsorted([part.source]))
-            used = set(np.unique(own).tolist())
+            place = encoding.sources.searchsorted([part.source])
+            gone = set(
+                np.setdiff1d(
+                    before.block(slice(None), place), matrix.block(slice(None), place)
+                ).tolist()
+            )
             levels = (
-                x if i in used or not x else f"{FORGOTTEN}{i}" for i, x in enumerate(part.levels)
+                f"{FORGOTTEN}{i}" if i in gone and x else x for i, x in enumerate(part.levels)
             )
             return replace(part, levels=tuple(levels))
         if (
@@ -119,10 +133,10 @@ def _forgetting(record: Learned) -> Learned:
             and part in encoding.encoders
             and part.extremes is not None
         ):
-            found = matrix.select(encoding.sources.searchsorted(part.sources)).extremes()
-            return replace(
-                part, extremes=np.where(found.varies, [found.low, found.high], part.extremes)
-            )
+            places = encoding.sources.searchsorted(part.sources)
+            had, has = (each.select(places).extremes() for each in (before, matrix))
+            ends = _narrowed(part.extremes, [had.low, had.high], [has.low, has.high])
+            return replace(part, extremes=np.where(has.varies, ends, part.extremes))
         return part
 
     directions = columns.directions

@@ -1,5 +1,7 @@
 """Whether rows are training rows, which would flatter a score and be their own evidence."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +23,8 @@ _SURPLUS = 0.25
 # From this `training_share`, a map or a score is noticeably too good.
 MANY_SEEN = 0.1
 
+_usual: WeakKeyDictionary[Model | TableMetric, float] = WeakKeyDictionary()
+
 
 def seen_share(model: Model | TableMetric, table: Table, truth: pd.Series) -> float:
     """About what share of the rows are training rows; 0 if chance explains the likeness."""
@@ -40,13 +44,22 @@ def training_share(model: Model | TableMetric, points: Array) -> float | None:
 
 
 def warn_of_own_rows(
-    model: Model | TableMetric, ids: pd.Index, queries: Array, pool: Threads = SERIAL
+    model: Model | TableMetric,
+    ids: pd.Index,
+    queries: Array,
+    pool: Threads = SERIAL,
+    nearest: Array | None = None,
 ) -> None:
-    """Say which rows equal a training row, unless only chance ties them to one of another id."""
-    equal = model.catalogue.index.nearest(queries, 1, pool)[0][:, 0] < SAME_PLACE
+    """Say which rows equal a training row, unless only chance ties them to one of another id.
+
+    ``nearest`` are their distances to the nearest training row, if those are known already.
+    """
+    nearest = (
+        model.catalogue.index.nearest(queries, 1, pool)[0][:, 0] if nearest is None else nearest
+    )
+    equal = nearest < SAME_PLACE
     if equal.any() and _usual_share(model, pool) >= _SURPLUS:
-        places = pd.Series(np.arange(len(model.points)), model.row_ids.map(spell))
-        own = places[~places.index.duplicated()].reindex(ids.map(spell), fill_value=-1).to_numpy()
+        own = model.catalogue.places.reindex(ids.map(spell), fill_value=-1).to_numpy()
         equal &= (own >= 0) & (np.linalg.norm(queries - model.points[own], axis=1) < SAME_PLACE)
     if equal.any():
         warn(
@@ -58,6 +71,8 @@ def warn_of_own_rows(
 
 def _usual_share(model: Model | TableMetric, pool: Threads = SERIAL) -> float:
     """Under a few columns of categories nearly every row equals another, in training as later."""
-    own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
-    distances, _ = model.catalogue.index.nearest(model.points[own], 1, pool, own)
-    return float(np.mean(distances < SAME_PLACE))
+    if model not in _usual:
+        own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
+        distances, _ = model.catalogue.index.nearest(model.points[own], 1, pool, own)
+        _usual[model] = float(np.mean(distances < SAME_PLACE))
+    return _usual[model]

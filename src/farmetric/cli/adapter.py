@@ -33,7 +33,7 @@ _FOR_TABLES = (
 
 
 def fit_adapter(options: Namespace) -> tuple[FARMAdapter, Facts, list[str]]:
-    refuse_beside("adapter", options, *_FOR_TABLES, "scheduler", "special", *ROLES)
+    refuse_beside("adapter", options, *_FOR_TABLES, "scheduler", "max_rows", "special", *ROLES)
     if options.target is None and options.pairs is None:
         raise UsageError("An adapter learns from --target COLUMN or from --pairs FILE. Give one.")
     whole = read_whole(options)

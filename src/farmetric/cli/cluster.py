@@ -11,22 +11,18 @@ from farmetric.cli.training import ROLES, assign_roles
 from farmetric.errors import InputError
 from farmetric.wording import quoted
 
+_FOR_PREDICTORS = (
+    *("max_features", "max_rows", "report", "task", "positive", "class_weight"),
+    *("kind", "carry", "text_encoder", "special"),
+)
+
 
 def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
-    for name in (
-        "max_features",
-        "report",
-        "task",
-        "positive",
-        "class_weight",
-        "kind",
-        *ROLES,
-        *READING,
-    ):
-        if getattr(options, name) is not None:
+    for name in (*_FOR_PREDICTORS, *ROLES, *READING):
+        if getattr(options, name) not in (None, []):
             raise UsageError(
-                f"--{name.replace('_', '-')} does not go with --scheduler, which learns only the "
-                "metric, from Parquet files. Leave one of them out."
+                f"--{name.replace('_', '-')} does not go with --scheduler alone, which learns only "
+                "the metric. For the whole model, add --predictor."
             )
     # Without Dask this raises the command that installs it.
     from farmetric.distributed import parquet_on_cluster

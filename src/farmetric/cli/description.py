@@ -56,7 +56,8 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "source": facts.source,
         "target": facts.target,
         "id": facts.id,
-        "n_rows": n_rows or facts.n_rows,
+        "n_rows": (isinstance(record, Model) and record.log.n_rows) or n_rows or facts.n_rows,
+        "n_stored_rows": None if is_compact else n_rows,
         "classes": None if classes is None else classes.labels.tolist(),
         "class_sizes": None if classes is None else np.asarray(sizes).tolist(),
         "positive": getattr(model, "positive_", None),
@@ -122,7 +123,8 @@ def show_classes(description: dict[str, Any]) -> None:
     parts = [f"{quote(label)} {size:,}" for label, size in sorted(pairs, key=lambda pair: -pair[1])]
     if len(parts) > _MOST_CLASSES:
         parts[_MOST_CLASSES // 2 : -_MOST_CLASSES // 2] = ["..."]
-    terminal.line(f"Rows by class: {', '.join(parts)}.")
+    rows = "Rows" if sum(description["class_sizes"]) == description["n_rows"] else "Stored rows"
+    terminal.line(f"{rows} by class: {', '.join(parts)}.")
 
 
 def write_columns(description: dict[str, Any], output: str | None) -> None:
@@ -256,7 +258,9 @@ def tell_of_files(description: dict[str, Any], options: Namespace) -> None:
 def privacy(description: dict[str, Any]) -> str:
     carried = f", and their {quoted(description['carried'])}" if description["carried"] else ""
     targets = ", targets" if description["task"] else ""
+    count = description["n_stored_rows"]
     return (
-        f"The model file holds the ids{targets} and kept columns of all {description['n_rows']:,} "
+        f"The model file holds the ids{targets} and kept columns of "
+        f"{'all ' * (count >= description['n_rows'])}{count:,} "
         f"training rows{carried}. Share it only as you would share that data."
     )

@@ -10,11 +10,12 @@ import pandas as pd
 from farmetric.answers.alignment import by_position
 from farmetric.cli.facts import Facts
 from farmetric.cli.labels import read_label_file
-from farmetric.cli.messages import note
 from farmetric.cli.options import reading
+from farmetric.cli.tally import Tally
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
 from farmetric.files import match_column, match_columns, read_chunks
+from farmetric.files.folders import Piece
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.columns import Selection
@@ -23,7 +24,6 @@ from farmetric.model.drift import Comparison, DriftWarning
 from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Numbers
-from farmetric.notes import warn
 from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
 from farmetric.tables.cells import native_kind, spell
@@ -75,14 +75,19 @@ class NewRows:
         self._labels = read_label_file(getattr(options, "target", None))
         self._stored = _carried_kinds(saved.record.catalogue) if stored else {}
         self.kinds |= {name: kind for name, kind in self._stored.items() if name not in self.needed}
+        record, comparison = saved.record, None
+        if isinstance(record, Model | Compact) and record.profile is not None:
+            comparison = Comparison(record.profile, record.columns, record.clock)
+        self.tally = Tally(comparison, self.notes)
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
         # A cell of a frame takes about four times the memory of one in an array.
         step, read_notes = max(1, current_effort().block_cells // (4 * width)), []
-        n_rows, n_blank, comparison = 0, 0, None
-        if isinstance(self._record, Model | Compact) and self._record.profile is not None:
-            comparison = Comparison(self._record.profile, self._record.columns, self._record.clock)
+        tally, comparison = self.tally, self.tally.comparison
+        # A piece is read on a worker, and its tally is added to those of the others.
+        is_whole = not isinstance(self.options.table, Piece)
+        if comparison is not None and is_whole:
             warnings.simplefilter("ignore", DriftWarning)
         for frame in read_chunks(
             self.options.table,
@@ -94,7 +99,7 @@ class NewRows:
             # The model compares the units with those of training.
             read_notes, frame.attrs = frame.attrs["notes"], {"units": frame.attrs["units"]}
             ids = (frame.index + 1).rename("row") if self.id is None else pd.Index(frame[self.id])
-            n_rows += len(frame)
+            tally.n_rows += len(frame)
             if comparison is not None:
                 comparison.observe_constants(as_table(frame))
             if self._labels is not None:
@@ -106,23 +111,23 @@ class NewRows:
             )
             columns += [*self.carried, *self._stored, self.by]
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
-            n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
+            tally.n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
             if comparison is not None and len(self.needed) == len(self._record.profile.names):
                 comparison.observe(
                     self._record.columns.encoding.cells(as_table(frame[self.needed]))
                 )
             yield from (frame.iloc[start : start + step] for start in range(0, len(frame), step))
-        if self._labels is not None and len(self._labels) != n_rows:
+        if self._labels is not None and len(self._labels) != tally.n_rows:
             raise InputError(
-                f"The table has {n_rows:,} rows but {self.options.target} has "
+                f"The table has {tally.n_rows:,} rows but {self.options.target} has "
                 f"{len(self._labels):,} labels. Give one label a row, in the same order."
             )
         self.notes[:0] = read_notes
-        if n_blank:
-            self.notes.append(f"Rows with no value in any column that the model uses: {n_blank:,}.")
-        for sentence in comparison.findings() if comparison else ():
-            warn(sentence)
-        note(*self.notes)
+        if is_whole:
+            self.tell()
+
+    def tell(self) -> None:
+        self.tally.tell(getattr(self.options, "novelty", False))
 
     def chosen(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Stream the rows that --row names, or else all."""

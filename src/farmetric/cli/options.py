@@ -213,6 +213,14 @@ def add_table_output(parser: ArgumentParser) -> None:
     add_bom(parser)
 
 
+def add_scheduler(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="answer on a Dask cluster; TABLE and -o are folders of Parquet files",
+    )
+
+
 def add_bom(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--bom",

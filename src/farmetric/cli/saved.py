@@ -73,7 +73,7 @@ def searchable(saved: Saved) -> Model | Adapter | TableMetric:
     if not isinstance(record := saved.record, Model | Adapter | TableMetric):
         raise InputError(
             f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "
-            "`transform` and `inspect`. Run `farmetric fit` without --scheduler."
+            "`transform` and `inspect`. Fit without --scheduler, or with --predictor."
         )
     return record
 

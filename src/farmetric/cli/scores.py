@@ -16,6 +16,8 @@ from farmetric.analysis.verdicts import (
     written_subgroups,
 )
 from farmetric.cli import terminal
+from farmetric.cli.facts import Facts
+from farmetric.effort import current_effort
 from farmetric.wording import counted, percent, stated
 
 _MOST_MISTAKES, _MOST_SUBGROUPS = 20, 30
@@ -44,10 +46,16 @@ def show_scores(scores: Scores, title: str, target: str | None) -> None:
         terminal.line(f"With only {counted(scores['n_rows'], 'row')}, take these scores as rough.")
 
 
-def show_held_out(held_out: Scores | None, target: str | None) -> None:
-    if held_out is not None:
-        count = counted(held_out["n_rows"], "row")
-        show_scores(completed(held_out), f"Scores on {count} held out from a test fit", target)
+def show_held_out(facts: Facts) -> None:
+    if (held_out := facts.held_out) is None:
+        return
+    count, effort = counted(held_out["n_rows"], "row"), current_effort()
+    show_scores(completed(held_out), f"Scores on {count} held out from a test fit", facts.target)
+    if (facts.n_rows or 0) > effort.training_rows:
+        terminal.line(
+            f"The test fit had about {effort.assessment_rows:,} rows, so expect the model to do "
+            "better. For its own score, run `evaluate` on rows that you kept aside."
+        )
 
 
 def show_confusion(confusion: pd.DataFrame) -> None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from farmetric.errors import InputError
 from farmetric.estimators.task import MOST_GRADES, holds_numbers
+from farmetric.model.targets import MOST_CLASSES
 from farmetric.tables.cells import spell
 from farmetric.tables.written.numbers import read_numbers
 from farmetric.tables.written.text import MISSING_WORDS
@@ -30,7 +31,9 @@ def read_target(
     could_be = len(numbers) > max(MOST_GRADES, _MOSTLY * len(labels)) and not any(
         map(_CODE.fullmatch, labels)
     )
-    subject = f"The target {quote(str(y.name))} has {len(numbers):,} different numbers"
+    # Of a long table, no more are counted.
+    count = f"{len(numbers):,}" if len(labels) <= MOST_CLASSES else "thousands of"
+    subject = f"The target {quote(str(y.name))} has {count} different numbers"
     if task == "regression" or (task is None and could_be):
         values = as_numbers(y)
         if task or holds_numbers(values.dropna()):

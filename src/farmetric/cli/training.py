@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -26,6 +26,9 @@ from farmetric.wording import (
     quote,
 )
 
+if TYPE_CHECKING:
+    from farmetric.training.drawing import Drawn
+
 ROLES = {
     "weight": "it weighs the rows",
     "group": "it groups the rows",
@@ -35,7 +38,10 @@ ROLES = {
 
 @dataclass
 class Labelled:
-    """``whole`` is the table as read; X and y are its labelled rows, or all without a target."""
+    """``whole`` is the table as read; X and y are its labelled rows, or all without a target.
+
+    Of a table that was not read whole they are a sample, and a fit takes what was ``drawn``.
+    """
 
     whole: pd.DataFrame
     X: pd.DataFrame
@@ -47,6 +53,7 @@ class Labelled:
     roles: dict[str, pd.Series]
     column_kinds: dict[str, str] | None
     special_values: dict[str, list[float]] | None
+    drawn: "Drawn | None" = None
 
     def carried(self, flags: list[str]) -> pd.DataFrame | None:
         names = match_columns(self.whole.columns, flags)
@@ -79,12 +86,10 @@ def read_whole(options: Namespace) -> pd.DataFrame:
 
 def read_labelled(options: Namespace) -> Labelled:
     whole = read_whole(options)
-    kinds = {match_column(whole.columns, column): kind for column, kind in options.kind or ()}
     facts = assign_roles(list(whole.columns), options)
+    kinds, special = column_settings(facts, options)
     facts.conventions, notes = whole.attrs["conventions"], whole.attrs["notes"]
     as_numbers = partial(column_as_numbers, attrs=whole.attrs, decimal=options.decimal)
-    if facts.target in kinds:
-        raise UsageError(f"--kind names the target {quote(facts.target)}. Use --task instead.")
     written, whole.attrs = {key: whole.attrs[key] for key in ("units", "declared")}, {}
     # Labels that the file declares to be categories are classes, however they look.
     is_declared = written["declared"].get(facts.target) == "category"
@@ -102,16 +107,7 @@ def read_labelled(options: Namespace) -> Labelled:
         # Comparisons name the rows, so the id cannot wait for the model to find it.
         free = [name for name in X if name not in (*kinds, *facts.roles, *facts.dropped)]
         facts.id = find_id(options.triplets or options.pairs, X[free])
-    roles = {role: X[name] for role, name in _roles(facts.columns, options).items()}
-    if _is_by_row(facts.columns, options):
-        roles["time"] = X.index.to_series()
-    _check_roles(roles)
-    if facts.id is not None:
-        X = X.set_index(facts.id)
-    # The time is learned from, for its trend and its seasons.
-    X = X.drop(
-        columns=[*facts.dropped, *(name for name, role in facts.roles.items() if role != "time")]
-    )
+    X, roles = without_roles(X, facts, options)
     facts.n_rows = len(X)
     facts.text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
     note(*notes)
@@ -119,14 +115,41 @@ def read_labelled(options: Namespace) -> Labelled:
         warnings.filterwarnings("ignore", re.escape(sentence))
     check_memory(X)
     X.attrs = written
-    kinds = {name: kind for name, kind in kinds.items() if name in X}
+    return Labelled(whole, X, y, facts, notes, is_number, roles, among(kinds, X), among(special, X))
+
+
+def column_settings(
+    facts: Facts, options: Namespace
+) -> tuple[dict[str, str], dict[str, list[float]]]:
+    """By column, what --kind and --special say."""
+    kinds = {match_column(facts.columns, column): kind for column, kind in options.kind or ()}
+    if facts.target in kinds:
+        raise UsageError(f"--kind names the target {quote(facts.target)}. Use --task instead.")
     special: dict[str, list[float]] = {}
     for column, codes in options.special or ():
-        if (name := match_column(whole.columns, column)) == facts.target:
+        if (name := match_column(facts.columns, column)) == facts.target:
             raise UsageError(f"--special names the target {quote(name)}. Remove such rows instead.")
-        if name in X:
-            special.setdefault(name, []).extend(codes)
-    return Labelled(whole, X, y, facts, notes, is_number, roles, kinds or None, special or None)
+        special.setdefault(name, []).extend(codes)
+    return kinds, special
+
+
+def among(settings: dict[str, Any], X: pd.DataFrame) -> dict[str, Any] | None:
+    return {name: each for name, each in settings.items() if name in X} or None
+
+
+def without_roles(
+    X: pd.DataFrame, facts: Facts, options: Namespace
+) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
+    """The columns to learn from, and by their role those that weigh, group and order the rows."""
+    roles = {role: X[name] for role, name in _roles(facts.columns, options).items()}
+    if _is_by_row(facts.columns, options):
+        roles["time"] = X.index.to_series()
+    _check_roles(roles)
+    if facts.id is not None:
+        X = X.set_index(facts.id)
+    # The time is learned from, for its trend and its seasons.
+    aside = (name for name, role in facts.roles.items() if role != "time")
+    return X.drop(columns=[*facts.dropped, *aside]), roles
 
 
 def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from farmetric.answers.lookup import likely_cells
 from farmetric.cli.new_rows import NewRows
 from farmetric.cli.options import UsageError, refuse_beside
+from farmetric.cli.tally import Tally
 from farmetric.errors import InputError
 from farmetric.files import match_column
 from farmetric.model.fitted import Model
@@ -60,4 +61,6 @@ class _TypedRow(NewRows):
         row = {name: [(likely | cells).get(name)] for name in self.needed}
         frame = pd.DataFrame(row, index, dtype=object)
         refuse_unread(with_notes(list)(self._record.read_blocks(as_table(frame))).notes)
+        self.tally = Tally(None, n_rows=1)
         yield frame
+        self.tell()

@@ -13,8 +13,20 @@ except ImportError as error:
         "Working on a cluster needs Dask. Install it with: pip install 'farmetric[dask]'"
     ) from error
 
-from farmetric.distributed.connection import parquet_on_cluster
+from farmetric.distributed.chunks import ClusterPartitions
+from farmetric.distributed.connection import connected, parquet_on_cluster
+from farmetric.distributed.frames import partitioned
 from farmetric.distributed.partitions import as_rows, float_type, map_rows, stand_in
 from farmetric.distributed.source import load
 
-__all__ = ["as_rows", "float_type", "load", "map_rows", "parquet_on_cluster", "stand_in"]
+__all__ = [
+    "ClusterPartitions",
+    "as_rows",
+    "connected",
+    "float_type",
+    "load",
+    "map_rows",
+    "parquet_on_cluster",
+    "partitioned",
+    "stand_in",
+]

@@ -1,7 +1,7 @@
 """The command line's way to a cluster, and to the Parquet files that its workers share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +11,7 @@ import dask.dataframe as dd
 from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 
+from farmetric.distributed.waiting import KILLED
 from farmetric.errors import InputError
 
 # For the scheduler to answer, and then for a first worker to join.
@@ -19,30 +20,30 @@ TIMEOUT_SECONDS = 10
 
 @contextmanager
 def parquet_on_cluster(address: str, folder: str | os.PathLike[str]) -> Iterator[Any]:
-    """Connect to a scheduler, and yield the folder as a Dask frame while that client is active.
-
-    What the user can put right is raised as a `ValueError` of one line.
-    """
+    """Yield the folder as a Dask frame, while a client of that scheduler is active."""
     # The workers have working directories of their own.
     path = Path(folder).absolute()
     if not path.exists():
         raise InputError(f"{folder} does not exist. Give a folder of Parquet files.")
+    with connected(address, path):
+        yield _open(path)
+
+
+@contextmanager
+def connected(address: str, *paths: Path) -> Iterator[Any]:
+    """A client whose workers see these paths. A fault of the cluster is an error of one line."""
     with _connect(address) as client:
-        frame = _open(path)
         try:
             client.wait_for_workers(1, timeout=TIMEOUT_SECONDS)
         except TimeoutError:
             raise InputError(
                 f"The scheduler has no workers. Start one with: dask worker {address}"
             ) from None
-        _check_workers(client, path)
+        _check_workers(client, paths)
         try:
-            yield frame
+            yield client
         except KilledWorker:
-            raise InputError(
-                "Workers died again and again on one task, most likely for lack of memory. Give "
-                "them more, or write the data as smaller files."
-            ) from None
+            raise InputError(KILLED) from None
         except (CancelledError, CommClosedError):
             raise InputError(
                 f"The scheduler at {address} went away. Start it again, and repeat the command."
@@ -75,7 +76,7 @@ def _open(path: Path) -> Any:
     return frame
 
 
-def _check_workers(client: Any, path: Path) -> None:
+def _check_workers(client: Any, paths: Sequence[Path]) -> None:
     # Local functions travel by value, and so also run where farmetric is missing.
     def has_farmetric() -> bool:
         from importlib.util import find_spec
@@ -86,9 +87,10 @@ def _check_workers(client: Any, path: Path) -> None:
         raise InputError(
             "The scheduler or a worker lacks farmetric. On each, run: pip install 'farmetric[dask]'"
         )
-    for worker, sees in client.run(os.path.exists, str(path)).items():
-        if not sees:
-            raise InputError(
-                f"The worker at {worker} cannot see {path}. Put the folder where every machine "
-                "has it under the same path."
-            )
+    for path in paths:
+        for worker, sees in client.run(os.path.exists, str(path)).items():
+            if not sees:
+                raise InputError(
+                    f"The worker at {worker} cannot see {path}. Put the folder where every machine "
+                    "has it under the same path."
+                )

@@ -20,6 +20,13 @@ def add_rows(
     if model.out_of_fold is None:
         return new
     surprised = is_surprised(model, new, pool)
+    if model.log.n_rows is not None:
+        if surprised or has_new_kind(new):
+            warn(
+                "The added rows are of a kind that the model has not learned. They serve as "
+                "neighbours, but its trees need the whole long table: fit again on all the rows."
+            )
+        return new
     # Text and vectors are told apart by the metric, and reading them again is most of a fit.
     if not model.columns.encoding.embeddings and (surprised or has_new_kind(new)):
         # Only now, since it loads scikit-learn.

@@ -65,6 +65,7 @@ _RULES: dict[str, list[Rule]] = {
     "max_iter": [_COUNT],
     "tol": [_AMOUNT],
     "max_features": [_NONE, _COUNT],
+    "max_rows": [_NONE, _COUNT],
     "n_resamples": [_NONE, _COUNT],
     "tune": [_FLAG],
     "class_weight": [_NONE, _word(["balanced"]), ("a dict", lambda value: isinstance(value, dict))],

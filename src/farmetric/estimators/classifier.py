@@ -57,6 +57,10 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     trees : bool, default=True
         Stack boosted trees on the kept columns beside the effects and the neighbours, where the
         table suits them. Without them a fit needs no LightGBM.
+    max_rows : int, optional
+        Store at most so many rows as neighbours, drawn at random with rare classes kept. The trees
+        still learn from every row. By default all are stored, and a Dask table that is too long
+        for that is refused.
     n_jobs : int, optional
         Threads; all cores by default. Folds go through joblib, so its backends can spread them.
     random_state : int, RandomState or None, default=None
@@ -77,7 +81,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     positive_ : label or None
         The class that is looked for; None among several, unless one was named.
     row_ids_ : Index
-        The names of the training rows: the frame's index if it has a name, or else the first
+        The names of the stored rows: the frame's index if it has a name, or else the first
         id-like column, or else the index or the positions.
     weight_alpha_, encoding_, n_targets_, n_neighbors_
         What was used.
@@ -115,6 +119,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
         trees: bool = True,
+        max_rows: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -131,6 +136,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.special_values = special_values
         self.text_encoder = text_encoder
         self.trees = trees
+        self.max_rows = max_rows
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -150,6 +156,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         Parameters
         ----------
         X : frame, array or sparse matrix of shape (n_rows, n_features)
+            A Dask frame or array stays on the active client's workers; see ``max_rows``.
         y : array of shape (n_rows,)
             Class labels of any type.
         sample_weight : array of shape (n_rows,), optional

@@ -1,33 +1,42 @@
 """What `FARMClassifier` and `FARMRegressor` share: a model that holds its training rows."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.answers import predictions
 from farmetric.answers.removal import without_rows
 from farmetric.arrays import Array
+from farmetric.effort import current_effort
 from farmetric.errors import InputError
 from farmetric.estimators.additions import add_rows
 from farmetric.estimators.checks import (
     as_numbers,
     check_parameters,
     check_weights,
+    draw_seed,
     unboxed,
 )
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.lazy import in_memory
+from farmetric.lazy import in_memory, is_dask
 from farmetric.model.catalogue import store_carried, store_ids
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
+from farmetric.training.drawing import Drawn, at_hand, draw
+from farmetric.training.options import Options
+from farmetric.training.study import study_table
 from farmetric.training.table import train
 
 
@@ -62,6 +71,7 @@ class Predictor(Answering, TableEstimator):
 
     cv: Any
     trees: bool
+    max_rows: int | None
     _record: Model
 
     def transform(self, X: Any) -> Any:
@@ -134,7 +144,8 @@ class Predictor(Answering, TableEstimator):
 
         New classes are taken too. Once a new class or category has 20 rows, or if the model misses
         the new rows by far more than usual, the column effects, the trees and the calibration are
-        learned again. A warning says so if the model needs a whole new fit.
+        learned again, unless the table had over 50,000 rows or was not stored whole. A warning
+        says so if the model needs a whole new fit.
 
         Parameters
         ----------
@@ -211,16 +222,73 @@ class Predictor(Answering, TableEstimator):
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any, time: Any) -> Self:
-        X, y, sample_weight, groups, carry, time = in_memory(
-            X, y, sample_weight, groups, carry, time
-        )
-        with self._fitting() as options:
-            table = as_table(X)
-            target = self._target(y, check_weights(sample_weight, table.n_rows))
-            study, ids = self._study(X, table, target, options, self.cv, groups, time)
-            carried = store_carried(table, carry)
-            self._adopt(replace(train(study, options, store_ids(ids)), carried=carried))
+        given = {
+            "y": y,
+            "sample_weight": sample_weight,
+            "groups": groups,
+            "carry": carry,
+            "time": time,
+        }
+        with self._fitting() as options, self._drawn(X, given, options) as (X, given, whole):
+            self._adopt(self._learn(X, given, whole, options))
         return self
+
+    @contextmanager
+    def _drawn(
+        self, X: Any, given: dict[str, Any], options: Options
+    ) -> Iterator[tuple[Any, dict[str, Any], Drawn | None]]:
+        """The rows that are needed here. Of a partitioned table, the rest stay within reach."""
+        with ExitStack() as stack:
+            if is_dask(X):
+                from farmetric.distributed import partitioned
+
+                if given["y"] is None:
+                    self._target(None, np.ones(1))
+                options.advance("reading the partitions", 0)
+                parts = stack.enter_context(partitioned(X, given, self.max_rows, options.pool))
+                X = draw(parts, is_classifier(self), draw_seed(self.random_state), self.max_rows)
+            if not isinstance(X, Drawn):
+                X, *values = in_memory(X, *given.values())
+                yield X, dict(zip(given, values, strict=True)), None
+                return
+            if not (
+                X.is_whole or isinstance(self.cv, Integral | None) or hasattr(self.cv, "split")
+            ):
+                raise InputError(
+                    "Lists of indices as cv do not go with a Dask table that is longer than "
+                    "max_rows. Give a number of folds or a splitter, or use groups or time."
+                )
+            yield X.batch.X, given | X.batch.given, X
+
+    def _learn(self, X: Any, given: dict[str, Any], whole: Drawn | None, options: Options) -> Model:
+        table, time = as_table(X), given["time"]
+        target = self._target(given["y"], check_weights(given["sample_weight"], table.n_rows))
+        schema = self._schema(table, target, time, () if whole is None else whole.counters)
+        read, known = self._read(X, table, schema, given["groups"], time)
+        if whole is not None:
+            seed, whole = whole.seed, replace(whole, time=time if isinstance(time, str) else None)
+        else:
+            seed = draw_seed(self.random_state)
+            if table.n_rows > current_effort().training_rows:
+                whole = at_hand(X, table, target, known, seed, options.pool)
+        carried, encoder = store_carried(table, given["carry"]), self._text_encoder()
+        study = study_table(
+            read,
+            schema,
+            target,
+            seed,
+            known,
+            options.pool,
+            self.cv,
+            encoder,
+            whole,
+            unboxed(self.max_rows),
+        )
+        ids = known.ids
+        if study.stored is not None:
+            assert ids is not None
+            ids, carried = ids[study.stored], carried and carried.take(study.stored)
+        return replace(train(study, options), ids=store_ids(ids), carried=carried)
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)

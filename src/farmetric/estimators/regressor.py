@@ -23,7 +23,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     ----------
     encoding, n_neighbors, max_features, cv, column_kinds, special_values, text_encoder, trees
         As in `FARMClassifier`.
-    n_jobs, random_state, verbose
+    max_rows, n_jobs, random_state, verbose
         As in `FARMClassifier`.
 
     Attributes
@@ -58,6 +58,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
         trees: bool = True,
+        max_rows: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -70,6 +71,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.special_values = special_values
         self.text_encoder = text_encoder
         self.trees = trees
+        self.max_rows = max_rows
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -89,6 +91,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         Parameters
         ----------
         X : frame, array or sparse matrix of shape (n_rows, n_features)
+            A Dask frame or array stays on the active client's workers; see ``max_rows``.
         y : array of shape (n_rows,)
             Finite numbers. Up to four that lie ten times as far out as all the others
             are not learned from, with a warning.

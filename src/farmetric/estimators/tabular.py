@@ -1,7 +1,7 @@
 """What the estimators for raw tables share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
@@ -120,17 +120,23 @@ class TableEstimator(WithColumns, Transformer):
         table: Table,
         target: Classes | Numbers,
         options: Options,
-        cv: Any = None,
         groups: Any = None,
-        time: Any = None,
     ) -> tuple[Study, pd.Index]:
         """With the names of the rows."""
-        schema = self._schema(table, target, time)
+        schema = self._schema(table, target)
+        read, given = self._read(X, table, schema, groups)
+        encoder, seed = self._text_encoder(), draw_seed(self.random_state)
+        return study_table(
+            read, schema, target, seed, given, options.pool, None, encoder
+        ), given.ids
+
+    def _read(
+        self, X: Any, table: Table, schema: Schema, groups: Any, time: Any = None
+    ) -> tuple[Table, Given]:
+        """The table with values in place of their text, and what is known of its rows."""
         read, ids = schema.read(table), self._ids(X, table, schema)
         time = read.column(table.names.index(time)) if isinstance(time, str) else time
-        given = Given(check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids)
-        encoder, seed = self._text_encoder(), draw_seed(self.random_state)
-        return study_table(read, schema, target, seed, given, options.pool, cv, encoder), ids
+        return read, Given(check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids)
 
     def _either_target(self, y: Any, table: Table, task: str) -> Classes | Numbers:
         """For an estimator that takes both."""
@@ -145,8 +151,17 @@ class TableEstimator(WithColumns, Transformer):
     def _ids(X: Any, table: Table, schema: Schema) -> pd.Index:
         return row_ids(X, table, schema.kinds.index("id") if "id" in schema.kinds else None)
 
-    def _schema(self, table: Table, target: Classes | Numbers, time: Any = None) -> Schema:
+    def _schema(
+        self,
+        table: Table,
+        target: Classes | Numbers,
+        time: Any = None,
+        counters: Sequence[str] = (),
+    ) -> Schema:
+        """``counters`` are columns that count the rows of a table, of which this is a sample."""
         kinds = self.column_kinds
+        if ids := {table.names.index(name): "id" for name in counters if name != time}:
+            kinds = ids | given_kinds(table, kinds)  # type: ignore[assignment]
         if isinstance(time, str):
             if time not in table.names:
                 raise InputError(f"X has no column {time!r}. Pass a column's name, or an array.")

@@ -5,14 +5,22 @@ A reader for each format yields chunks of cells, `layout` and `body` find the ta
 """
 
 from farmetric.files.names import match_column, match_columns
-from farmetric.files.read import column_as_numbers, read_chunks, read_table
+from farmetric.files.read import (
+    column_as_numbers,
+    parquet_pieces,
+    read_chunks,
+    read_piece,
+    read_table,
+)
 from farmetric.files.write import write_table
 
 __all__ = [
     "column_as_numbers",
     "match_column",
     "match_columns",
+    "parquet_pieces",
     "read_chunks",
+    "read_piece",
     "read_table",
     "write_table",
 ]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,30 +12,84 @@ import pyarrow as pa
 
 from farmetric.errors import InputError
 from farmetric.files.job import Job
+from farmetric.files.limits import chunk_rows
 from farmetric.files.parquet import PARQUET_SUFFIXES, read_parquet
 
 # These keep the files of deleted rows in the folder, and a log that says which files count.
 _LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
+# A file packs a cell that repeats into a few bits, and memory does not.
+_CELL_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some row groups of one file of a Parquet table, which any machine can read by itself."""
+
+    # The file is ``table`` itself, or lies in that folder.
+    table: Path
+    part: Path
+    groups: range
+    # Its rows among those of the whole table, and about how much memory they take.
+    rows: range
+    n_bytes: int
+
+    def __fspath__(self) -> str:
+        return str(self.table / self.part)
+
+    def read(self, job: Job) -> Iterator[pa.Table]:
+        return _read_part(self.table, self.part, job, self.groups)
+
+
+def find_pieces(table: Path) -> list[Piece]:
+    """Of a folder or a file, by the files' footers alone. None is empty."""
+    import pyarrow.parquet as pq
+
+    pieces: list[Piece] = []
+    for part in _ordered_parts(table) if table.is_dir() else [Path()]:
+        footer, first, n_rows, n_bytes = pq.read_metadata(table / part), 0, 0, 0
+        for stop in range(1, footer.num_row_groups + 1):
+            group = footer.row_group(stop - 1)
+            n_rows += group.num_rows
+            n_bytes += max(group.total_byte_size, _CELL_BYTES * group.num_rows * group.num_columns)
+            if n_rows and (
+                stop == footer.num_row_groups or n_rows >= chunk_rows(group.num_columns)
+            ):
+                start = pieces[-1].rows.stop if pieces else 0
+                rows = range(start, start + n_rows)
+                pieces.append(Piece(table, part, range(first, stop), rows, n_bytes))
+                first, n_rows, n_bytes = stop, 0, 0
+    return pieces
 
 
 def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
-    """Read a folder's parts in order, with a column for each ``name=value`` folder."""
-    parts = _live_parts(folder)
-    if not parts:
-        raise InputError("This is a folder with no Parquet files in it. Give a file.")
+    """Read a folder's parts in order."""
     schema = None
-    # Part 2 comes before part 10.
-    for part in sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))):
-        keys = [unquote(name).split("=", 1) for name in part.parent.parts if "=" in name]
-        with (folder / part).open("rb") as stream:
-            for table in read_parquet(stream, job, is_part=True):
-                for name, value in keys:
-                    cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-                    if name not in table.column_names:
-                        cells = pa.repeat(pa.scalar(cell, pa.string()), len(table))
-                        table = table.append_column(name, cells)
-                schema = schema or table.schema
-                yield _conform(table, schema, part)
+    for part in _ordered_parts(folder):
+        for table in _read_part(folder, part, job):
+            schema = schema or table.schema
+            yield _conform(table, schema, part)
+
+
+def _read_part(
+    folder: Path, part: Path, job: Job, groups: range | None = None
+) -> Iterator[pa.Table]:
+    """With a column for each ``name=value`` folder."""
+    keys = [unquote(name).split("=", 1) for name in part.parent.parts if "=" in name]
+    with (folder / part).open("rb") as stream:
+        for table in read_parquet(stream, job, bool(part.name), groups):
+            for name, value in keys:
+                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+                if name not in table.column_names:
+                    cells = pa.repeat(pa.scalar(cell, pa.string()), len(table))
+                    table = table.append_column(name, cells)
+            yield table
+
+
+def _ordered_parts(folder: Path) -> list[Path]:
+    """Part 2 comes before part 10."""
+    if not (parts := _live_parts(folder)):
+        raise InputError("This is a folder with no Parquet files in it. Give a file.")
+    return sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)))
 
 
 def _live_parts(folder: Path) -> list[Path]:

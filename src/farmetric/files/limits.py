@@ -25,7 +25,7 @@ def check_size(columns: int, rows: int = 0, size: int = 0) -> None:
     if rows * columns > MAX_CELLS or size > MAX_TABLE_BYTES:
         raise InputError(
             f"The table is over the limit of {MAX_CELLS:,} cells or {MAX_TABLE_BYTES >> 30} GiB "
-            "for reading at once. Use a sample of its rows."
+            "for reading at once. Use a sample of its rows, or fit Parquet files with --max-rows."
         )
 
 

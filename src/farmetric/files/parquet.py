@@ -35,8 +35,10 @@ class _Pandas:
     periods: dict[str, pd.PeriodDtype] = field(default_factory=dict)
 
 
-def read_parquet(stream: IO[bytes], job: Job, is_part: bool = False) -> Iterator[pa.Table]:
-    """Read one file, which may be part of a folder, as chunks of typed columns."""
+def read_parquet(
+    stream: IO[bytes], job: Job, is_part: bool = False, groups: range | None = None
+) -> Iterator[pa.Table]:
+    """Read one file, which may be part of a folder, or some of its row groups, as typed chunks."""
     import pyarrow.parquet as pq
 
     # Spark's and Hive's timestamps reach the year 9999, which nanoseconds do not.
@@ -45,10 +47,11 @@ def read_parquet(stream: IO[bytes], job: Job, is_part: bool = False) -> Iterator
     )
     width, n_rows = len(file.schema_arrow), file.metadata.num_rows
     limits.check_size(width, 0 if job.streaming else n_rows)
-    pandas, start = _pandas_metadata(file.schema_arrow, n_rows), 0
+    pandas = _pandas_metadata(file.schema_arrow, n_rows)
+    start = sum(file.metadata.row_group(i).num_rows for i in range(groups.start if groups else 0))
     if is_part and pandas.numbers_name == ROW_NAME:
         pandas.numbers = None  # it only says where the table was cut
-    for batch in file.iter_batches(limits.chunk_rows(width), use_threads=False):
+    for batch in file.iter_batches(limits.chunk_rows(width), groups, use_threads=False):
         names, columns = [], []
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             _declare(name, column, pandas, job)

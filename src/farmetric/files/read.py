@@ -19,9 +19,10 @@ from farmetric.files import limits
 from farmetric.files.arff import read_arff
 from farmetric.files.columns import Converter
 from farmetric.files.delimited import read_delimited
-from farmetric.files.folders import read_parquet_folder
+from farmetric.files.folders import Piece, find_pieces, read_parquet_folder
 from farmetric.files.job import Job
 from farmetric.files.libsvm import read_libsvm
+from farmetric.files.names import match_column, tidy_names
 from farmetric.files.npy import read_npy
 from farmetric.files.parquet import read_parquet
 from farmetric.files.source import detect_format, open_bytes
@@ -143,7 +144,7 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
     Parameters
     ----------
     source : str or path-like
-        As for `read_table`. A workbook's sheet is held in memory whole.
+        As for `read_table`, or one of the `parquet_pieces`. A workbook's sheet is held whole.
     **options
         The options of `read_table`, and for prediction the ``kinds``, ``fallback`` and ``rename``
         of `Job`. Without ``kinds``, the first chunk decides each column's kind.
@@ -156,7 +157,7 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
         the last frame's list is the one to show.
     """
     job = Job(**options, streaming=True)
-    converter, start = None, 0
+    converter, start = None, source.rows.start if isinstance(source, Piece) else 0
     with _naming(source), closing(_tables(source, job)) as chunks:
         for table in chunks:
             converter = converter or Converter(table.column_names, job)
@@ -166,11 +167,46 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
             yield frame
 
 
+def parquet_pieces(source: str) -> list[Piece]:
+    """The pieces of a Parquet file or folder."""
+    with _naming(source):
+        if not (pieces := find_pieces(Path(source).expanduser().absolute())):
+            raise InputError("The table has no rows of data. Check the export.")
+        return pieces
+
+
+def read_piece(piece: Piece, **options: Any) -> Iterator[pd.DataFrame]:
+    """Frames as `read_table` makes them, but with text left as text.
+
+    What a column of text holds is for a model to settle, from rows of all the pieces.
+    """
+    job, start = Job(**options, streaming=True), piece.rows.start
+    wanted = job.text
+    with _naming(piece), closing(_tables(piece, job)) as chunks:
+        for table in chunks:
+            names = tidy_names(table.column_names, job.notes)
+            given = {match_column(names, each) for each in job.column_kinds or ()}
+            texts = (
+                name
+                for name, field in zip(names, table.schema, strict=True)
+                if field.type == pa.string()
+                and job.declared.get(field.name) != "category"
+                and name not in given
+            )
+            job.text, job.streaming = [*wanted, *texts], False
+            frame = Converter(table.column_names, job).convert(table)
+            frame.index += start
+            start += len(frame)
+            yield frame
+
+
 def _tables(source: str | os.PathLike[str], job: Job) -> Generator[pa.Table, None, None]:
     path = None if source == "-" else Path(source).expanduser()
     empty = True
     with ExitStack() as stack:
-        if path and path.is_dir():
+        if isinstance(source, Piece):
+            tables = source.read(job)
+        elif path and path.is_dir():
             tables = read_parquet_folder(path, job)
         else:
             stream = stack.enter_context(open_bytes(path))

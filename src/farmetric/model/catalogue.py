@@ -29,13 +29,19 @@ class Catalogue:
     kept: StoredRows | None
     carried: StoredRows | None
 
-    @property
+    @cached_property
     def row_ids(self) -> pd.Index:
         return ids_as_index(self.ids, len(self.points))
 
     @cached_property
+    def places(self) -> pd.Series:
+        """By each id as it is spelled, the first row that has it."""
+        places = pd.Series(np.arange(len(self.points)), self.row_ids.map(spell))
+        return places[~places.index.duplicated()]
+
+    @cached_property
     def index(self) -> Index:
-        return Index.of(self.points)
+        return Index.lasting(self.points, np.arange(len(self.points)))
 
     @property
     def columns(self) -> dict[str, StoredRows]:

@@ -101,4 +101,4 @@ def embed(
 
 def encoded_blocks(table: Table, encoding: Encoding, metric: Metric) -> list[slice]:
     width = metric.factor.shape[1] if encoding.sparse else metric.n_inputs
-    return blocks(table.n_rows, 2 * current_effort().block_cells // width)
+    return blocks(table.n_rows, current_effort().block_cells // (2 * width))

@@ -123,6 +123,21 @@ class Comparison:
                 differs = (pd.to_numeric(now, errors="coerce") - number).abs() > 1e-6 * abs(number)
             self._changed[name] += int(np.append(differs, False)[codes].sum())
 
+    def counts(self) -> tuple[Any, ...]:
+        """What it has seen, for another to `absorb`."""
+        return self._n_rows, self._missing, self._outside, self._far, self._extremes, self._changed
+
+    def absorb(self, counts: tuple[Any, ...]) -> None:
+        n_rows, missing, outside, far, (low, high), changed = counts
+        self._n_rows += n_rows
+        self._missing += missing
+        self._outside += outside
+        self._far += far
+        self._extremes = np.array(
+            [np.fmin(self._extremes[0], low), np.fmax(self._extremes[1], high)]
+        )
+        self._changed.update(changed)
+
     def findings(self) -> list[str]:
         """At most one sentence for each column."""
         doubtful = np.flatnonzero(self._missing + self._outside + (self._n_rows >= _FEWEST_ALIKE))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
-from farmetric.model.catalogue import ROW, Catalogue, ids_as_index, store_ids
+from farmetric.model.catalogue import ROW, Catalogue, store_ids
 from farmetric.model.columns import Columns, encoded_blocks, with_time
 from farmetric.model.drift import Profile
 from farmetric.model.encoded import Encoded
@@ -62,7 +62,7 @@ class Model:
 
     @property
     def row_ids(self) -> pd.Index:
-        return ids_as_index(self.ids, len(self.points))
+        return self.catalogue.row_ids
 
     @property
     def n_rows(self) -> int:
@@ -84,7 +84,7 @@ class Model:
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        return Neighbourhood(self.metric, Index(self.points, self.eligible), self.target)
+        return Neighbourhood(self.metric, Index.lasting(self.points, self.eligible), self.target)
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.effort import current_effort
 from farmetric.search.exact import Prepared, nearest
-from farmetric.search.threads import SERIAL, Threads
+from farmetric.search.plain import UNCOMPILED
+from farmetric.search.threads import SERIAL, Threads, threads
+
+if TYPE_CHECKING:
+    from farmetric.search.approximate import Cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,12 @@ class Index:
     @classmethod
     def of(cls, points: Array) -> "Index":
         return cls(points, np.arange(len(points)))
+
+    @staticmethod
+    def lasting(points: Array, eligible: Array) -> "Index":
+        """For rows that are searched again and again, which repays an index of many."""
+        is_large = len(eligible) > current_effort().exact_rows
+        return (ApproximateIndex if is_large else Index)(points, eligible)
 
     def only(self, mask: Array) -> "Index":
         return self if mask.all() else Index(self.points, self.eligible[mask[self.eligible]])
@@ -39,13 +50,19 @@ class Index:
         """
         own = None if exclude is None else self._places[exclude]
         count = min(count, len(self.eligible))
-        distances, found = nearest(queries, self._prepared, count, pool, own)
+        distances, found = self._search(queries, count, pool, own)
         return distances, np.where(found < 0, -1, self.eligible[found])
 
     def distances(self, queries: Array, rows: Array) -> Array:
         """Measured again, so that they do not depend on which search found the rows."""
         offsets = self.points[rows] - queries[:, None]
         return np.asarray(np.sqrt(np.vecdot(offsets, offsets), dtype=np.float64))
+
+    def _search(
+        self, queries: Array, count: int, pool: Threads, own: Array | None
+    ) -> tuple[Array, Array]:
+        """Among the eligible rows, by their places."""
+        return nearest(queries, self._prepared, count, pool, own)
 
     @cached_property
     def _prepared(self) -> Prepared:
@@ -60,4 +77,31 @@ class Index:
 
     def __reduce__(self) -> Any:
         # What is cached would triple the size of a pickle.
-        return Index, (self.points, self.eligible)
+        return type(self), (self.points, self.eligible)
+
+
+class ApproximateIndex(Index):
+    """It is built at the first search. A filtered search is exact: its rows may lie in any cell."""
+
+    def _search(
+        self, queries: Array, count: int, pool: Threads, own: Array | None
+    ) -> tuple[Array, Array]:
+        # A command that answers a row or two has done so before the index could be built.
+        if pool is UNCOMPILED:
+            return super()._search(queries, count, pool, own)
+        from farmetric.search.approximate import MOST_NEIGHBOURS
+
+        if count > MOST_NEIGHBOURS or self._cells is None:
+            return super()._search(queries, count, pool, own)
+        distances, found = self._cells.nearest(queries, count, pool, own)
+        if (short := np.isinf(distances).any(axis=1)).any():
+            own = None if own is None else own[short]
+            distances[short], found[short] = super()._search(queries[short], count, pool, own)
+        return distances, found
+
+    @cached_property
+    def _cells(self) -> "Cells | None":
+        from farmetric.search.approximate import build
+
+        with threads(None) as pool:
+            return build(self._prepared.points, pool)

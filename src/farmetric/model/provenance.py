@@ -55,3 +55,5 @@ class TrainingLog:
     n_targets: int | None = None
     # "piecewise" if it saw ramps.
     encoding: str = "plain"
+    # The rows of the table, unless the stored ones are all that it takes to learn the parts again.
+    n_rows: int | None = None

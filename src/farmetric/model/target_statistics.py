@@ -10,7 +10,7 @@ from farmetric.tables.cells import Floats
 
 # A level's mean counts so many rows of the overall mean too. Twenty were no better.
 _PRIOR_ROWS = 5.0
-_INNER_FOLDS = 5
+INNER_FOLDS = 5
 # Means only put so few levels in an order. Cross-fitting them would blur which level a row has,
 # and cost .004 of the error on TabArena.
 _FEW_LEVELS = 16
@@ -42,19 +42,31 @@ def cross_fit(
     Leaving out only the row itself would give that target away, as its difference from the others.
     The rows of a family share an inner fold.
     """
-    levels, size = values[:, position].astype(np.intp) % (n_levels + 1), n_levels + 1
-    families, weights = np.unique(families, return_inverse=True)[1], target.weights
-    inner = rng.integers(_INNER_FOLDS, size=families.max() + 1)[families]
-    terms = [*(target.outputs.T * weights), weights]
-    sums = np.stack([np.bincount(inner * size + levels, x, _INNER_FOLDS * size) for x in terms], 1)
-    sums = sums.reshape(_INNER_FOLDS, size, -1)
-    whole, counts = sums.sum(axis=0), np.bincount(levels, minlength=size)
-    prior = _PRIOR_ROWS * whole.sum(axis=0) / weights.sum()
+    levels = values[:, position].astype(np.intp) % (n_levels + 1)
+    families = np.unique(families, return_inverse=True)[1]
+    inner = rng.integers(INNER_FOLDS, size=families.max() + 1)[families]
+    statistics, by_fold = from_tally(position, tally(levels, n_levels, target, inner))
+    return statistics, by_fold[inner, levels]
+
+
+def tally(levels: Array, n_levels: int, target: Target, inner: Array) -> Array:
+    """By inner fold and level, the sums of the weighted outputs, the weights and the rows."""
+    size, weights = n_levels + 1, target.weights
+    terms = [*(target.outputs.T * weights), weights, None]
+    sums = np.stack([np.bincount(inner * size + levels, x, INNER_FOLDS * size) for x in terms], 1)
+    return sums.reshape(INNER_FOLDS, size, -1)
+
+
+def from_tally(position: int, tallies: Array) -> tuple[TargetStatistics, Array]:
+    """The statistics for new rows, and by inner fold and level those for the tallied ones."""
+    sums, counts = tallies[..., :-1], tallies[..., -1:].sum(axis=0)
+    whole = sums.sum(axis=0)
+    prior = _PRIOR_ROWS * whole.sum(axis=0) / whole[:, -1].sum()
 
     def means(totals: Array) -> Array:
         return np.asarray((totals + prior)[..., :-1] / (totals + prior)[..., -1:])
 
-    statistics = TargetStatistics(position, np.column_stack([means(whole), counts]))
-    if n_levels <= _FEW_LEVELS:
-        return statistics, statistics.table[levels]
-    return statistics, np.column_stack([means(whole - sums)[inner, levels], counts[levels] - 1])
+    statistics = TargetStatistics(position, np.hstack([means(whole), counts]))
+    if len(counts) - 1 <= _FEW_LEVELS:
+        return statistics, np.stack([statistics.table] * INNER_FOLDS)
+    return statistics, np.dstack([means(whole - sums), np.stack([counts - 1] * INNER_FOLDS)])

@@ -12,6 +12,8 @@ from farmetric.objective.likeness import Likeness, NearNumber, SameClass
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
+# Every prediction holds a probability for each class.
+MOST_CLASSES = 10_000
 _STRATA = 10
 _RARE = 0.4
 # Tests of columns merge the classes into so many, so that their cost follows the rows alone.

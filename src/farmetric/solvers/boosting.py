@@ -28,7 +28,7 @@ _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 500, 24, 128
 # but not fewer than ten: it would lack those that act together. The cap bounds a wide table's time.
 _FEATURE_SHARE, _FEWEST_FEATURES, _MOST_FEATURES = 0.6, 10, 50
 # Rounds without a gain on the held-out rows, after which a fit stops.
-_PATIENCE = 20
+PATIENCE = 20
 _OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
 # A rate of 0.08 or 0.25, or twice the leaves, followed the full model no better.
 _STUDENT = {
@@ -61,6 +61,20 @@ def why_unavailable() -> str | None:
     return None
 
 
+def settings_for(link: str, n_outputs: int, n_rows: int, width: int) -> dict[str, Any]:
+    settings = _SETTINGS | {"objective": _OBJECTIVES[link], "num_class": n_outputs}
+    leaves = min(max(n_rows // _ROWS_A_LEAF, _FEWEST_LEAVES), _MOST_LEAVES)
+    settings |= {"num_leaves": leaves, "bagging_freq": int(leaves == _FEWEST_LEAVES)}
+    seen = min(width, np.clip(_FEATURE_SHARE * width, _FEWEST_FEATURES, _MOST_FEATURES))
+    settings["feature_fraction"] = seen / width
+    settings["feature_fraction_bynode"] = min(1, _FEATURE_SHARE * width / seen)
+    return settings
+
+
+def as_labels(outputs: Array) -> Array:
+    return np.asarray(outputs.argmax(axis=1) if outputs.shape[1] > 1 else outputs[:, 0])
+
+
 def boost(
     link: str, rounds: int, seed: int, train: Sample, held_out: Sample | None = None
 ) -> dict[str, Array]:
@@ -68,24 +82,17 @@ def boost(
     import lightgbm
 
     def dataset(rows: Rows, outputs: Array, weights: Array, **more: Any) -> Any:
-        labels = outputs.argmax(axis=1) if link == "softmax" else outputs[:, 0]
         rows = sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
+        labels = as_labels(outputs)
         return lightgbm.Dataset(rows, labels, weight=weights if np.ptp(weights) else None, **more)
 
-    settings = _SETTINGS | {"objective": _OBJECTIVES[link], "num_class": train[1].shape[1]}
-    n_rows, width = train[0].shape
-    leaves = min(max(n_rows // _ROWS_A_LEAF, _FEWEST_LEAVES), _MOST_LEAVES)
-    settings |= {"num_leaves": leaves, "bagging_freq": int(leaves == _FEWEST_LEAVES)}
-    seen = min(width, np.clip(_FEATURE_SHARE * width, _FEWEST_FEATURES, _MOST_FEATURES))
-    settings["feature_fraction"] = seen / width
-    settings["feature_fraction_bynode"] = min(1, _FEATURE_SHARE * width / seen)
     rows = dataset(*train)
     booster = lightgbm.train(
-        settings | {"seed": seed},
+        settings_for(link, train[1].shape[1], *train[0].shape) | {"seed": seed},
         rows,
         rounds,
         valid_sets=None if held_out is None else [dataset(*held_out, reference=rows)],
-        callbacks=[] if held_out is None else [lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        callbacks=[] if held_out is None else [lightgbm.early_stopping(PATIENCE, verbose=False)],
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())
@@ -129,7 +136,7 @@ def imitate(
         rows,
         rounds,
         valid_sets=[dataset(stops, reference=rows)],
-        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=tolerance)],
+        callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=tolerance)],
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())

@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 from farmetric.arrays import Array
 from farmetric.atomic import atomic_path
 from farmetric.errors import InputError
+from farmetric.memory import FEWER_ROWS
 
 MANIFEST = "manifest.json"
 # Unpacked. 8 GiB is about ten million training rows of 64 kept columns of numbers.
@@ -45,7 +46,7 @@ def write(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: list[A
             with archive.open(entry, "w", force_zip64=True) as stream:
                 npy.write_array(stream, whole, version=(1, 0), allow_pickle=False)
         if why := excess(archive):
-            raise InputError(f"The model is too large to save: {why}. Fit on fewer rows.")
+            raise InputError(f"The model is too large to save: {why}. {FEWER_ROWS}.")
 
 
 def _entry(name: str, packed: Any) -> ZipInfo:

@@ -1,5 +1,6 @@
 """One-hot inputs for a column of categories."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from farmetric.errors import InputError
 from farmetric.tables.cells import Floats, read_labels, spell
 from farmetric.tables.formulas import unit_gain
 from farmetric.tables.matrix import Indices
@@ -101,16 +103,30 @@ def _fold(text: str) -> str:
     return spell(text).casefold() if len(text) > 1 else text
 
 
-def fit_one_hot(source: int, column: pd.Series) -> OneHot:
-    """Fit centred one-hot inputs with a total variance of 1."""
+def count_levels(column: pd.Series) -> Counter[str]:
+    """The rows of each category. The empty text is a missing value."""
     codes, texts = read_labels(column)
     counts = np.bincount(codes + 1, minlength=len(texts) + 1).tolist()
-    ranked = sorted(zip(counts[1:], texts, strict=True), key=lambda pair: (-pair[0], pair[1]))
+    return Counter(dict(zip(["", *texts], counts, strict=True)))
+
+
+def check_levels(name: str, count: int) -> None:
+    if count > MAX_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has at least {count:,} categories and the limit is "
+            f"{MAX_CATEGORIES:,}. Group them, or drop the column."
+        )
+
+
+def fit_one_hot(source: int, counts: Counter[str]) -> OneHot:
+    """Fit centred one-hot inputs with a total variance of 1."""
+    pairs = ((count, text) for text, count in counts.items() if text)
+    ranked = sorted(pairs, key=lambda pair: (-pair[0], pair[1]))
     slots = [min(rank, ONE_HOT_LEVELS) for rank in range(len(ranked))]
-    if counts[0]:
-        ranked.append((counts[0], ""))
+    if counts[""]:
+        ranked.append((counts[""], ""))
         slots.append(max(slots, default=-1) + 1)
-    shares = np.bincount(slots, [count for count, _ in ranked]) / len(codes)
+    shares = np.bincount(slots, [count for count, _ in ranked]) / counts.total()
     variance, signs = np.sum(shares * (1 - shares), keepdims=True), None
     if (is_pooled := np.equal(slots, ONE_HOT_LEVELS)).sum() > 1:
         signs = np.random.default_rng(len(slots)).integers(1, 2**CODE_BITS, len(slots)) * is_pooled

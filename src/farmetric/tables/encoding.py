@@ -1,5 +1,7 @@
 """A fitted map from a table's columns to centred, scaled inputs."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from farmetric.errors import InputError
-from farmetric.tables.categories import fit_one_hot
+from farmetric.tables.categories import count_levels, fit_one_hot
 from farmetric.tables.cells import declared_order
 from farmetric.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
 from farmetric.tables.encoders import (
@@ -218,6 +220,7 @@ def fit_encoding(
     style: str = "plain",
     text_encoder: str | None = None,
     known: Encoding | None = None,
+    counts: Mapping[int, Counter[str]] | None = None,
 ) -> Encoding:
     """Fit inputs to every column that the schema uses, with a variance of about 1 a column.
 
@@ -234,6 +237,8 @@ def fit_encoding(
     known : Encoding, optional
         An encoding of this table. Its encoders of categories, text and vectors, which no style
         changes, are used again.
+    counts : mapping, optional
+        By position, the rows of each category in a longer table, of which this is a sample.
 
     Returns
     -------
@@ -249,9 +254,12 @@ def fit_encoding(
     else:
         kinds, earlier = np.array(schema.kinds, dtype=object), known.encoders if known else ()
         fitted = {e.columns[0]: e for e in earlier if isinstance(e, Categories | Vectors)}
+        fitted |= {i: Categories(fit_one_hot(i, each)) for i, each in (counts or {}).items()}
         for source in np.flatnonzero(kinds == "category").tolist():
             if not declared_order(column := table.column(source)):
-                encoders.append(fitted.get(source) or Categories(fit_one_hot(source, column)))
+                encoders.append(
+                    fitted.get(source) or Categories(fit_one_hot(source, count_levels(column)))
+                )
                 kinds[source] = None
         for source in np.flatnonzero(kinds == "text").tolist():
             encoders.append(fitted.get(source) or Texts.fit(table, source, text_encoder))

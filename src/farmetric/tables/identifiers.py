@@ -22,6 +22,7 @@ MIN_COUNTED_ROWS = 17  # a shorter run is as likely the doses or the days of a s
 EARLIEST_TIMESTAMP = 3e8  # 1979 in seconds; a reading a second also runs on by 1
 SCREEN_ROWS = 64
 SCREEN_COLUMNS = 50
+COUNTS_ROWS = "it counts the rows"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "pk", "rowid"}
@@ -104,6 +105,17 @@ def find_ids(
     return found
 
 
+def counts_rows(table: Table) -> list[str]:
+    """Return the names of the columns that count these consecutive rows."""
+    columns = () if table.is_sparse else map(table.column, range(len(table.names)))
+    numbers = (each.dropna() for each in columns if each.dtype.kind in "iuf")
+    return [
+        each.name
+        for each in numbers
+        if each.is_unique and _why_id(each.to_numpy(float), each.name) == COUNTS_ROWS
+    ]
+
+
 def _why_id(distinct: Floats, name: str) -> str | None:
     """Judge a column by its distinct values, in the order of the rows."""
     if len(distinct) < MIN_ROWS or (distinct != np.floor(distinct)).any():
@@ -117,7 +129,7 @@ def _why_id(distinct: Floats, name: str) -> str | None:
     is_from_the_start = 0 <= distinct[0] <= 1 and _ORDERINGS.isdisjoint(words)
     is_nameless = _UNINFORMATIVE.fullmatch(name) and distinct[0] < EARLIEST_TIMESTAMP
     if is_from_the_start or is_nameless or " ".join(words) in _RECORDS:
-        return "it counts the rows"
+        return COUNTS_ROWS
     return None
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from farmetric.errors import InputError
 from farmetric.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.tables import cells, formulas, identifiers, leaks
-from farmetric.tables.categories import MAX_CATEGORIES, MAX_LEVELS
+from farmetric.tables.categories import MAX_LEVELS, check_levels
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
 from farmetric.tables.notation import Notation, find_notations, with_values
 from farmetric.tables.notes import OVERRULE
@@ -194,19 +194,15 @@ def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
         if is_wordy and is_varied:
             return "text", f"free text (else {OVERRULE}){missing}"
         if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
-            return _as_id("its values hardly ever repeat")
+            return as_id("its values hardly ever repeat")
         if identifiers.names_records(table, position):
-            return _as_id("its values repeat only where whole rows do")
-    if len(texts) > MAX_CATEGORIES:
-        raise InputError(
-            f"Column {column.name!r} has {len(texts):,} categories and the limit is "
-            f"{MAX_CATEGORIES:,}. Group them, or drop the column."
-        )
+            return as_id("its values repeat only where whole rows do")
+    check_levels(table.names[position], len(texts))
     note = f"{len(texts):,} categories" if len(texts) > 1 else "1 category"
     return "category", note + missing
 
 
-def _as_id(reason: str) -> tuple[str, str]:
+def as_id(reason: str) -> tuple[str, str]:
     return "id", f"left out: {reason} (to keep it, {OVERRULE})"
 
 
@@ -241,7 +237,7 @@ def _judge_numbers(
     )
     for column, reason in ids.items():
         if reason:
-            verdicts[column] = _as_id(reason)
+            verdicts[column] = as_id(reason)
         elif column not in verdicts:
             verdicts[column] = "number", f"; no value repeats (if it is an id, {OVERRULE})"
     # One value among missing ones is a tick box, so it stays.

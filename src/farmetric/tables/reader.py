@@ -29,6 +29,7 @@ from farmetric.tables.written.text import is_tidy
 from farmetric.wording import quoted
 
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII)
+_EXACT = {np.float64, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -61,7 +62,8 @@ class Column:
 
     def plain(self, cell: Any) -> float | None:
         """The cell's number, or None if it takes the rules for written values to tell."""
-        if (kind := type(cell)) in (np.float64, np.int64, np.bool_):
+        # As a category, a float32 would gain digits.
+        if (kind := type(cell)) in _EXACT or (kind is np.float32 and self.kind == "number"):
             kind = type(cell := cell.item())
         if cell is None or cell is pd.NA or cell is pd.NaT or (kind is float and cell != cell):
             return math.nan

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,21 @@ class StoredColumn:
 
     def take(self, rows: Any) -> pd.Series:
         """Return the values of these rows."""
+        cells = self.cells(rows)
+        return pd.Series(cells, dtype=cells.dtype)
+
+    def cells(self, rows: Any) -> Any:
+        """Return them as an array."""
         values = self.values[rows]
         if self.labels is not None:
-            return pd.Series(np.array([*self.labels, None], dtype=object)[values], dtype=object)
+            return self._objects[values]
         if values.ndim == 2:
-            return pd.Series([None if np.isnan(x[0]) else x for x in values], dtype=object)
-        column = pd.Series(values)
-        return column.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else column
+            return np.fromiter((None if np.isnan(x[0]) else x for x in values), object)
+        return pd.array(values).tz_localize("UTC").tz_convert(self.zone) if self.zone else values
+
+    @cached_property
+    def _objects(self) -> NDArray[Any]:
+        return np.array([*(self.labels or ()), None], dtype=object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +82,14 @@ class StoredRows:
         table = self.table(positions)
         values = table.values.toarray() if table.is_sparse else table.values
         return pd.DataFrame(values, columns=list(self.names)).set_axis(positions)
+
+    def cells(self, rows: NDArray[Any]) -> dict[str, Any]:
+        """Return an array for each column, which is far quicker for a few rows than a frame."""
+        if self.columns:
+            return {name: x.cells(rows) for name, x in zip(self.names, self.columns, strict=True)}
+        table = self.table(rows)
+        values = table.values.toarray() if table.is_sparse else table.values
+        return dict(zip(self.names, values.T, strict=True))
 
     def take(self, rows: NDArray[Any]) -> "StoredRows":
         """Return only these rows, without the labels that the others alone had."""

@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.model.parts.effects import CURVE, FLAT, LEVELS, LINE, Terms
+from farmetric.search.threads import blocks
 from farmetric.tables import Encoding
 
 # Knots times inputs times outputs. A table that is too wide for four knots a curve gets lines.
@@ -19,6 +20,7 @@ _KNOT_BUDGET = 8192
 _FEWEST_KNOTS, _MOST_KNOTS = 4, 128
 # Levels times outputs. A fit holds many copies of these, so a larger category is left out.
 _MOST_HEIGHTS = 2_000_000
+_BLOCK_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int, clock: int | Non
     is_wave = forms[owners] == CURVE
     ranks = np.where(is_wave, 1 + np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners], 1)
     variances = np.ones(len(owners))
-    spreads = (design * design).mean(axis=0) - design.mean(axis=0) ** 2
+    spreads = _mean_squares(design) - (np.ones(n) @ design / n) ** 2
     variances[~is_wave] = np.maximum(spreads[~curved], 0)
     leaders = np.arange(width)
     for coordinates in encoding.embeddings:
@@ -80,6 +82,13 @@ def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int, clock: int | Non
             design.toarray() if sparse.issparse(design) and design.shape[1] < 2 * width else design
         )
     return Basis(terms, design, rotation, owners, ranks.astype(float), variances, priors)
+
+
+def _mean_squares(design: Rows) -> Array:
+    cuts = blocks(design.shape[0], _BLOCK_ROWS)
+    return np.asarray(
+        sum((x * x).sum(axis=0) for x in (design[cut] for cut in cuts)) / design.shape[0]
+    )
 
 
 def _knots(values: Array, most: int) -> Array:

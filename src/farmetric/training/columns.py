@@ -24,6 +24,7 @@ from farmetric.training.basis import Basis, fit_basis
 from farmetric.training.clusters import Clusters
 from farmetric.training.effects import fit_effects, unexplained
 from farmetric.training.metrics import block_metric
+from farmetric.training.sampling import within_classes
 from farmetric.training.study import Study, metric_rows
 
 FALSE_DISCOVERIES = 0.05
@@ -70,7 +71,11 @@ class Screen:
 
     @classmethod
     def of(cls, study: Study) -> "Screen":
-        plain, levels, target = study.plain, study.plain.with_levels(), study.sample_target.coarse()
+        plain, levels, target = (
+            study.plain,
+            study.plain.with_levels(),
+            within_classes(study.sample_target).coarse(),
+        )
         some = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
         rows = Encoded.of(study.sample.take(some), plain, levels)
         clock = study.clock(levels)

@@ -50,12 +50,14 @@ class Given:
 class Kinship:
     """For each row, the first of its family, and the first of its copies, which share its target.
 
-    Each of the ``findings`` says in words what ties many rows.
+    Each of the ``findings`` says in words what ties many rows. ``subjects`` are the positions of
+    the columns that do.
     """
 
     families: Array
     originals: Array
     findings: list[str]
+    subjects: list[int]
 
 
 def find_kinship(
@@ -80,17 +82,20 @@ def find_kinship(
     for known in given.groups, given.times:
         # An equal row of another group or time is what a new row will be too.
         twins = twins if known is None else first_same(twins * (known.max() + 1) + known)
-    links = [twins]
+    links, subjects = [twins], {}
     if given.groups is not None:
         links.append(given.groups)
     elif given.times is None:
-        links += _subjects(table, schema, target, findings)
+        subjects = _subjects(table, schema, target, findings)
+        links += subjects.values()
         if (same := _same_id(given.ids)) is not None:
             tell(twins, _tied([twins, same]), "repeat another row's id")
             links.append(same)
         if len(np.unique(_tied(links))) < _FEWEST_IDS:
-            return Kinship(own, own, [])
-    return Kinship(_tied(links), first_with_same_target(twins, target.values), findings)
+            return Kinship(own, own, [], [])
+    return Kinship(
+        _tied(links), first_with_same_target(twins, target.values), findings, list(subjects)
+    )
 
 
 def _tied(links: list[Array]) -> Array:
@@ -107,12 +112,14 @@ def _same_id(ids: pd.Index | None) -> Array | None:
     return _own_where_missing(places) if len(distinct) >= _FEWEST_IDS else None
 
 
-def _subjects(table: Table, schema: Schema, target: Target, findings: list[str]) -> list[Array]:
-    """Codes of the columns that are named like ids, and that settle the target."""
-    found = []
+def _subjects(
+    table: Table, schema: Schema, target: Target, findings: list[str]
+) -> dict[int, Array]:
+    """By position, codes of the columns that are named like ids, and that settle the target."""
+    found = {}
     for position, codes, is_settled in _repeating(table, schema, target, named_only=True):
         if is_settled:
-            found.append(codes)
+            found[position] = codes
             findings.append(
                 f"Rows with the same {quote(table.names[position])} share their target. If it "
                 f"names subjects, say so with {GROUP_OPTION}"

@@ -21,14 +21,14 @@ MOST_ROWS = 8000
 _ENOUGH_ROWS = 800
 _FOLDS = 5
 # A sample keeps at least so many rows of a class.
-_QUOTA = 40
+QUOTA = 40
 # From this ratio of the largest class to the smallest, every class counts the same in a score.
 _IMBALANCE = 10
 # Fewer rows than this say too little about a class to be given a whole class's say.
 _TINY_CLASS = 5
 
 
-def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = _QUOTA) -> Array:
+def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = QUOTA) -> Array:
     """About ``size`` ascending rows, each class in proportion but not below its quota."""
     if size >= len(codes):
         return np.arange(len(codes))

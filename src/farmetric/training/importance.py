@@ -1,14 +1,16 @@
 """What each kept column is worth to the held-out rows, and how few columns would do."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.model.encoded import Encoded
+from farmetric.model.index import Index
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.folds import held_out_rows
-from farmetric.training.neighbours import neighbourhood
 from farmetric.training.study import Study
 from farmetric.training.validation import FoldModel, Validation, stack_folds
 
@@ -108,17 +110,29 @@ def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[A
     sizes = np.unique(np.geomspace(len(shares), 1, effort.path_steps).round())[::-1]
     masks, scores = ranks < sizes[:, None], []
     needed = held_out_rows(target, [each.fold for each in validation.models], effort.path_rows)[0]
-    central = rows.take(np.full(len(rows), (rows.inputs * rows.inputs).sum(axis=1).argmin()))
+    cuts = blocks(len(rows), effort.block_cells // (4 * max(1, rows.inputs.size // len(rows))))
+    norms = [(each * each).sum(axis=1) for each in (rows.inputs[cut] for cut in cuts)]
+    central = np.concatenate(norms).argmin()
     for mask in masks:
-        narrowed, models = examples, validation.models[: len(needed)]
+        models = validation.models[: len(needed)]
+
+        def narrowed(some: Array | slice, mask: Array = mask) -> Encoded:
+            own = rows.take(some)
+            return rows.take(np.full(len(own), central)).mixed(own, lambda _, c: mask[c])
+
         if not mask.all():
-            narrowed = replace(examples, rows=central.mixed(rows, lambda _, c, x=mask: x[c]))  # type: ignore[misc]
-            for i, model in enumerate(models):
-                part = Neighbours.without_rows(model.neighbours.kernel, model.neighbours.effects)
-                stored = neighbourhood(narrowed, model.stored.metric, model.fold, pool)
-                models[i] = replace(
-                    model, stored=stored, neighbours=part.extended(narrowed.rows, target)
-                )
-        stack, evidence, truth = stack_folds(narrowed, models, effort.path_rows, pool)
+            models = [_seeing(each, map(narrowed, cuts), pool) for each in models]
+        stack, evidence, truth = stack_folds(examples, models, effort.path_rows, pool, narrowed)
         scores.append(truth.score(stack.predict(evidence, truth, None)))
     return masks, np.array(scores)
+
+
+def _seeing(model: FoldModel, rows: Iterable[Encoded], pool: Threads) -> FoldModel:
+    """With these blocks of rows in the place of those that it stores."""
+    stored, points = model.stored, []
+    part = Neighbours.without_rows(model.neighbours.kernel, model.neighbours.effects)
+    for block in rows:
+        points.append(stored.metric.transform(block.inputs, dtype=np.float32, pool=pool))
+        part = part.extended(block, stored.target)
+    index = Index(np.vstack(points), stored.index.eligible)
+    return replace(model, stored=replace(stored, index=index), neighbours=part)

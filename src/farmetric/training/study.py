@@ -1,5 +1,6 @@
 """A labelled table made ready for a fit: its columns, the rows to learn from, and their folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -12,13 +13,15 @@ from farmetric.effort import Effort, current_effort
 from farmetric.errors import InputError
 from farmetric.model.parts.base import Fold
 from farmetric.model.provenance import Dependence
-from farmetric.model.targets import Classes, Numbers, Target
+from farmetric.model.targets import MOST_CLASSES, Classes, Numbers, Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.training.dependence import Given, find_kinship, warn_of_runs
-from farmetric.training.folds import dealt_folds, sample, split_by
+from farmetric.training.drawing import Drawn
+from farmetric.training.folds import QUOTA, dealt_folds, sample, split_by
 from farmetric.training.outliers import without_outliers
+from farmetric.training.sampling import Lottery, least_of_a_class, standing_for_all, within_classes
 from farmetric.training.timing import FORWARD_FOLDS, find_clock, forward_folds, periods
 from farmetric.wording import quoted
 
@@ -26,8 +29,6 @@ from farmetric.wording import quoted
 _ENOUGH_OF_A_CLASS = 100
 # Past so many, fewer rows are held out, so that their probabilities fit in memory.
 _MANY_CLASSES = 200
-# Every prediction holds a probability for each class.
-_MOST_CLASSES = 10_000
 # Ramps multiply the inputs by five, and among so many columns they only add noise.
 _MOST_PIECEWISE_COLUMNS = 200
 
@@ -37,6 +38,7 @@ class Study:
     """``rows`` are the positions of the rows that are learned from.
 
     A row's copies hand it their say in training. ``counts`` is how many rows each one stands for.
+    ``stored`` are the rows that a model keeps, unless it keeps all.
     """
 
     table: Table
@@ -49,6 +51,12 @@ class Study:
     effort: Effort
     dependence: Dependence
     counts: Array
+    stored: Array | None = None
+    # All the rows of a table that is longer than ``rows``, and the columns that name its subjects.
+    whole: Drawn | None = None
+    subjects: Sequence[int] = ()
+    # Whether the caller chose the folds.
+    has_given_folds: bool = False
 
     @cached_property
     def families(self) -> Array:
@@ -75,10 +83,16 @@ class Study:
     @cached_property
     def sample_target(self) -> Classes | Numbers:
         """Class weights apply only to the finished probabilities, so it has none."""
-        target = self.target.take(self.rows)
+        target = standing_for_all(self.target, self.rows).take(self.rows)
         if isinstance(target, Classes):
             return replace(target, class_weights=np.ones(len(target.labels)))
         return target
+
+    @cached_property
+    def stored_target(self) -> Classes | Numbers:
+        if self.stored is None:
+            return self.target
+        return standing_for_all(self.target, self.stored).take(self.stored)
 
     def encoding(self, style: str, n_kept: int) -> Encoding:
         """What the metric sees of each column, if so many are kept."""
@@ -93,10 +107,11 @@ class Study:
 
 
 def metric_rows(target: Target, rows: Array, most: int, seed: int) -> Array:
-    """Those of some rows that a metric sees. A light row is seen less often."""
-    rng, weights = np.random.default_rng(seed), target.weights[rows]
+    """Those of some rows that a metric sees. A light row is seen less often, a rare class more."""
+    rng, weights = np.random.default_rng(seed), within_classes(target.take(rows)).weights
     rows = rows[rng.random(len(rows)) * np.median(weights) <= weights]
-    return np.asarray(rows[sample(target.strata[rows], most, rng)])
+    quota = max(QUOTA, least_of_a_class(most, target.strata.max() + 1))
+    return np.asarray(rows[sample(target.strata[rows], most, rng, quota)])
 
 
 def study_table(
@@ -108,12 +123,18 @@ def study_table(
     pool: Threads,
     cv: Any = None,
     text_encoder: str | None = None,
+    whole: Drawn | None = None,
+    max_rows: int | None = None,
 ) -> Study:
-    if target.n_outputs > _MOST_CLASSES:
+    """The table can be the rows that were drawn from a ``whole`` one."""
+    if target.n_outputs > MOST_CLASSES:
         raise InputError(
-            f"The target has {target.n_outputs:,} classes, and the limit is {_MOST_CLASSES:,}. "
+            f"The target has {target.n_outputs:,} classes, and the limit is {MOST_CLASSES:,}. "
             "Merge rare ones. To search embeddings by class, use the adapter."
         )
+    if max_rows is not None and max_rows < max(2, target.n_outputs):
+        least = max(2, target.n_outputs)
+        raise InputError(f"max_rows must be at least {least:,} for this target, not {max_rows}.")
     rng, effort = np.random.default_rng(seed), current_effort()
     active = np.flatnonzero(target.weights)
     if schema.leaks:
@@ -126,12 +147,18 @@ def study_table(
             f"Some negative values of {quoted(coded)} look like codes, and are read as amounts. To "
             "set them apart, use --special COLUMN=-7,-8 (in Python, special_values=)."
         )
-    rows = active[sample(target.strata[active], effort.training_rows, rng)]
-    plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder)
-    families, counts = given.groups, np.ones(table.n_rows, np.intp)
+    lottery, levels = Lottery.of(target, seed) if whole is None else whole.lottery, None
+    if whole is not None and not whole.is_whole:
+        schema, levels = whole.recount(table, schema)
+    rows = np.intersect1d(lottery.sample(target.weights, effort.training_rows), active, True)
+    if lottery.sizes.sum() <= effort.training_rows:
+        whole = None
+    plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder, counts=levels)
+    families, counts, subjects = given.groups, np.ones(table.n_rows, np.intp), list[int]()
     if _is_dealt(cv):
         part, own = _take(table, rows), target.take(rows)
         kinship = find_kinship(part, schema, plain, own, given.take(rows), pool)
+        subjects = kinship.subjects
         if given.groups is None and given.times is None:
             warn_of_runs(part, schema, own, by_position=False)
         if len(np.unique(kinship.families)) < len(rows):
@@ -150,8 +177,20 @@ def study_table(
     target = replace(target, weights=target.weights / target.weights[rows].mean())
     clock = None if given.times is None else find_clock(table, schema, given.times)
     dependence = Dependence(families, given.times, clock)
-    folds = make_folds(target, rows, cv, dependence, given.groups, rng, effort)
-    return Study(table, schema, plain, target, rows, folds, seed, effort, dependence, counts)
+    folds = make_folds(
+        standing_for_all(target, rows), rows, cv, dependence, given.groups, rng, effort
+    )
+    stored = None
+    if max_rows is not None and max_rows < table.n_rows:
+        stored = lottery.sample(target.weights, max_rows)
+        folds = [_thinned(fold, len(stored) / len(rows)) for fold in folds]
+    known = table, schema, plain, target, rows, folds, seed, effort, dependence, counts
+    return Study(*known, stored, whole, subjects, not _is_dealt(cv))
+
+
+def _thinned(fold: Fold, share: float) -> Fold:
+    """Its held-out rows must find their neighbours among as few rows as new ones will."""
+    return replace(fold, eligible=fold.eligible[: max(2, round(share * len(fold.eligible)))])
 
 
 def make_folds(

@@ -16,17 +16,19 @@ from farmetric.model.drift import find_constants
 from farmetric.model.encoded import Encoded
 from farmetric.model.ensemble import Ensemble
 from farmetric.model.fitted import Model
+from farmetric.model.index import Index
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.parts.base import Part
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trend import Trend
 from farmetric.model.provenance import OutOfFold
+from farmetric.model.query import Neighbourhood
 from farmetric.model.targets import Numbers
 from farmetric.model.twins import SAME_PLACE
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
-from farmetric.tables import StoredRows, store_rows
+from farmetric.tables import store_rows
 from farmetric.tables.matrix import sample_rows
 from farmetric.training.caveats import warn_if_miscalibrated
 from farmetric.training.columns import Screen, Verdict
@@ -46,7 +48,8 @@ _TRIES = 3
 _PROBES = 500
 
 
-def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
+def train(study: Study, options: Options) -> Model:
+    """Its stored rows have no ids yet."""
     options.advance("choosing columns", 0)
     verdict = Screen.of(study).verdict(study.seed, tries=_TRIES)
     count = int(verdict.passed.sum())
@@ -64,19 +67,21 @@ def train(study: Study, options: Options, ids: StoredRows | None) -> Model:
     options.advance("storing the rows", 1)
     metric = mean_metric(validation)
     ensemble, out_of_fold, points = refitted(study, validation, metric, options)
+    stored = slice(0, study.table.n_rows) if study.stored is None else study.stored
+    n_rows = None if study.stored is None else study.table.n_rows
     model = Model(
         columns=columns,
         levels=validation.examples.levels,
         metric=metric,
         points=points,
-        rows=store_rows(study.table, validation.encoding.sources),
-        ids=ids,
-        target=study.target,
-        eligible=np.random.default_rng(0).permutation(np.flatnonzero(study.target.weights)),
+        rows=store_rows(study.table.take(stored), validation.encoding.sources),
+        ids=None,
+        target=study.stored_target,
+        eligible=np.random.default_rng(0).permutation(np.flatnonzero(study.stored_target.weights)),
         ensemble=ensemble,
-        log=validation.log,
+        log=replace(validation.log, n_rows=n_rows if study.whole is None else study.whole.n_rows),
         out_of_fold=out_of_fold,
-        dependence=study.dependence,
+        dependence=study.dependence.take(np.arange(study.table.n_rows)[stored]),
     ).profiled()
     return replace(model, usual_distances=_usual_distances(model, study, validation, options.pool))
 
@@ -92,8 +97,9 @@ def validate_best(study: Study, verdict: Verdict, count: int, options: Options) 
     kept = np.sort(study.plain.sources[best])
     encoding = study.encoding(options.encoding, len(kept))
     if len(kept) > count:
+        short = study if study.whole is None else replace(study, whole=None)
         quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
-        shares, _ = importances(study, validate(study, encoding.keep(kept), quiet), options.pool)
+        shares, _ = importances(study, validate(short, encoding.keep(kept), quiet), options.pool)
         kept = np.sort(kept[np.argsort(-shares, kind="stable")[:count]])
     return validate(study, encoding.keep(kept), options)
 
@@ -144,17 +150,13 @@ def _worth_their_penalty(study: Study, options: Options) -> int:
 
 def refitted(
     study: Study, validation: Validation, metric: Metric, options: Options
-) -> tuple[Ensemble, OutOfFold, Array]:
-    """The parts for all the table's rows, the folds' predictions, and those rows' points."""
-    examples, encoding, table, target = (
-        validation.examples,
-        validation.encoding,
-        study.table,
-        study.target,
-    )
+) -> tuple[Ensemble, OutOfFold | None, Array]:
+    """The parts for the stored rows, the folds' predictions of those, and their points."""
+    examples, encoding, target = validation.examples, validation.encoding, study.stored_target
+    table = study.table if study.stored is None else study.table.take(study.stored)
     ensemble, points = _stacked(study, validation, options.pool), []
     for cut in encoded_blocks(table, encoding, metric):
-        if len(examples.rows) == table.n_rows:
+        if len(examples.rows) == study.table.n_rows == table.n_rows:
             rows = examples.rows.take(cut)
         else:
             rows = Encoded.of(table.take(cut), encoding, examples.levels)
@@ -164,8 +166,24 @@ def refitted(
     # With a splitter a row can be held out twice, and keeps its first prediction.
     held_out, first = np.unique(study.rows[validation.held_out], return_index=True)
     predictions = target.in_own_order(np.concatenate(validation.predictions)[first])
-    ensemble = replace(ensemble, twins=fit_twins(study, validation, options.pool))
-    return ensemble, OutOfFold(held_out, predictions), np.vstack(points)
+    twins = fit_twins(study, validation, options.pool)
+    if study.stored is not None:
+        counts = study.counts[study.stored].clip(0, table.n_rows)
+        ensemble, twins = (
+            ensemble.only(np.arange(table.n_rows)),
+            twins and replace(twins, counts=counts),
+        )
+    is_stored, places = _among_stored(study, held_out)
+    out_of_fold = OutOfFold(places, predictions[is_stored]) if len(places) else None
+    return replace(ensemble, twins=twins), out_of_fold, np.vstack(points)
+
+
+def _among_stored(study: Study, rows: Array) -> tuple[Array, Array]:
+    """A mask of those rows of the table that are stored, and their places there."""
+    if study.stored is None:
+        return np.ones(len(rows), bool), rows
+    mask = np.isin(rows, study.stored)
+    return mask, study.stored.searchsorted(rows[mask])
 
 
 def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
@@ -180,7 +198,8 @@ def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
     learned = [each.learned for each in models]
     for kind, own in zip(zip(*learned, strict=True), stack.weights[2:], strict=False):
         if own.any():
-            parts.append(kind[0].refit(examples, kind, pool))
+            finished = validation.finished.get(type(kind[0]))
+            parts.append(finished or kind[0].refit(examples, kind, pool))
             weights.append(own)
     if examples.clock is not None:
         parts.append(Trend(effects, examples.clock))
@@ -198,16 +217,20 @@ def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
 def _usual_distances(model: Model, study: Study, validation: Validation, pool: Threads) -> Array:
     """Those of the held-out rows to their nearest few, in the finished model's scale.
 
-    It has another metric than each fold, and may store more rows. How much nearer or farther that
+    It has another metric than each fold, and may store other rows. How much nearer or farther that
     puts neighbours is measured on each fold's own training rows.
     """
     ours, theirs, distances, count = 0.0, 0.0, [], _PROBES // len(validation.models) or 1
+    # So few searches would not repay an index.
+    final = Neighbourhood(model.metric, Index(model.points, model.eligible), model.target)
     for each in validation.models:
-        rows = each.fold.train[sample_rows(len(each.fold.train), count)]
-        both, own = np.append(rows, each.fold.held_out), study.rows[rows]
-        stored = each.stored
+        is_stored, own = _among_stored(study, study.rows[each.fold.train])
+        probes = sample_rows(len(own), count)
+        rows, own, stored = each.fold.train[is_stored][probes], own[probes], each.stored
+        both = np.append(rows, each.fold.held_out)
         found = stored.mean_distances(stored.index.points[both], model.n_neighbors, pool, both)
-        theirs += found[: len(rows)].mean()
-        ours += model.mean_distances(model.points[own], pool, own).mean()
+        if len(rows):
+            theirs += found[: len(rows)].mean()
+            ours += final.mean_distances(model.points[own], model.n_neighbors, pool, own).mean()
         distances.append(found[len(rows) :])
     return np.sort(np.concatenate(distances) * (ours / theirs if theirs > SAME_PLACE else 1))

@@ -28,18 +28,22 @@ def check_times(time: object, n_rows: int) -> Array | None:
         raise InputError(
             f"The time is missing in {cells.isna().sum():,} rows. Fill it in, or leave them out."
         )
-    if pd.api.types.is_string_dtype(cells):
-        # As text, 10/01/2024 would come before 2/01/2023.
-        try:
-            cells = pd.to_datetime(cells, format="ISO8601", utc=True)
-        except ValueError:
-            raise InputError(
-                f"The time must be dates or numbers, not text such as {quote(cells.iloc[0])}."
-            ) from None
-    ranks = np.asarray(pd.factorize(cells, sort=True)[0])
+    ranks = np.asarray(pd.factorize(as_times(cells), sort=True)[0])
     if not ranks.any():
         raise InputError("The time is the same in every row, so no row is later than another.")
     return ranks
+
+
+def as_times(cells: pd.Series) -> pd.Series:
+    """Values that sort as the times do. As text, 10/01/2024 would come before 2/01/2023."""
+    if not pd.api.types.is_string_dtype(cells):
+        return cells
+    try:
+        return pd.to_datetime(cells, format="ISO8601", utc=True)
+    except ValueError:
+        raise InputError(
+            f"The time must be dates or numbers, not text such as {quote(cells.iloc[0])}."
+        ) from None
 
 
 def find_clock(table: Table, schema: Schema, times: Array) -> int | None:

@@ -12,8 +12,8 @@ from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
 from farmetric.tables.categories import OneHot
 from farmetric.tables.encoders import Categories
-from farmetric.training.folds import sample
 from farmetric.training.options import Options
+from farmetric.training.sampling import Lottery, standing_for_all
 from farmetric.training.study import Study, make_folds
 from farmetric.training.table import refitted
 from farmetric.training.validation import validate
@@ -29,11 +29,13 @@ def relearn(model: Model, n_old: int, pool: Threads, trees: bool) -> tuple[Model
     encoding, levels = _with_levels(model, model.levels)
     effort, rng = replace(current_effort(), held_out_rows=_HELD_OUT_ROWS), np.random.default_rng(0)
     target, active = model.target, np.flatnonzero(model.target.weights)
-    rows, twins = (
-        active[sample(target.strata[active], effort.training_rows, rng)],
-        model.ensemble.twins,
+    rows = np.intersect1d(
+        Lottery.of(target, 0).sample(target.weights, effort.training_rows), active
     )
-    folds = make_folds(target, rows, None, model.dependence, None, rng, effort)
+    twins = model.ensemble.twins
+    folds = make_folds(
+        standing_for_all(target, rows), rows, None, model.dependence, None, rng, effort
+    )
     counts = np.ones(len(model.points), np.intp) if twins is None else twins.counts
     schema, table = model.columns.schema, model.rows.table()
     study = Study(table, schema, levels, target, rows, folds, 0, effort, model.dependence, counts)

@@ -13,6 +13,7 @@ from farmetric.model.fitted import Model
 from farmetric.model.kriging import QuickKernel
 from farmetric.model.parts.base import Evidence, Examples, Fold, Learner, Part
 from farmetric.model.parts.neighbours import Neighbours
+from farmetric.model.parts.trees import MOST_LONG_OUTPUTS, Trees
 from farmetric.model.parts.trend import Trend
 from farmetric.model.provenance import TrainingLog
 from farmetric.model.query import Neighbourhood
@@ -25,6 +26,7 @@ from farmetric.training.basis import Basis, fit_basis
 from farmetric.training.effects import FittedEffects, fit_effects, unexplained
 from farmetric.training.folds import held_out_rows
 from farmetric.training.kernel import first_kernel
+from farmetric.training.long_trees import from_every_row
 from farmetric.training.metrics import as_metric
 from farmetric.training.neighbours import metric_tasks, neighbourhood, tune
 from farmetric.training.options import Options
@@ -74,6 +76,8 @@ class Validation:
     evidence: list[Evidence]
     truth: Target
     log: TrainingLog
+    # By their kind, the finished parts that have learned from every row of a long table.
+    finished: dict[type, Part]
 
     @property
     def held_out(self) -> Array:
@@ -107,7 +111,12 @@ def validate(
         for x, f in zip(effects, folds, strict=True)
     ]
 
-    learners = [kind for kind in options.learners if kind.suits(examples, folds)]
+    learners, finished, grown = options.learners, dict[type, Part](), list[Trees]()
+    if study.whole is not None and Trees in learners:
+        learners.remove(Trees)
+        if Trees.suits(examples, folds, MOST_LONG_OUTPUTS):
+            grown, finished[Trees] = from_every_row(study, examples, options.advance)
+    learners = [kind for kind in learners if kind.suits(examples, folds)]
     learn = partial(metric_tasks, examples, encoding, len(folds), noise, options)
     jobs = [[partial(_learn, x, examples, f) for x in learners] for f in folds]
     results = run(
@@ -132,26 +141,35 @@ def validate(
     for i, fold in enumerate(folds):
         stored = neighbourhood(examples, metrics[i], fold, pool)
         learned, trend = (
-            tuple(results[i][: len(learners)]),
+            (*results[i][: len(learners)], *grown[i : i + 1]),
             () if clock is None else (Trend(flat[i], clock),),
         )
         models.append(FoldModel(fold, means[i], stored, effects[i], parts[i], learned, trend))
     stack, evidence, truth = stack_folds(examples, models, len(rows) * len(folds), pool)
     cuts = np.cumsum([len(fold.held_out) for fold in folds])[:-1]
     predictions = np.split(stack.predict(evidence, truth, None), cuts)
-    return Validation(examples, encoding, basis, models, stack, predictions, evidence, truth, log)
+    return Validation(
+        examples, encoding, basis, models, stack, predictions, evidence, truth, log, finished
+    )
 
 
 def stack_folds(
-    examples: Examples, models: Sequence[FoldModel], most: int, pool: Threads
+    examples: Examples,
+    models: Sequence[FoldModel],
+    most: int,
+    pool: Threads,
+    take: Callable[[Array], Encoded] | None = None,
 ) -> tuple[Stack, list[Evidence], Target]:
-    """The stack for up to so many held-out rows, the parts' evidence of them, and their targets."""
+    """The stack for up to so many held-out rows, the parts' evidence of them, and their targets.
+
+    ``take`` gives the rows at some positions, if those are not to be the examples' own.
+    """
     rows, truth = held_out_rows(examples.target, [each.fold for each in models], most)
     size = models[0].stored.block_rows(
         examples.rows, models[0].neighbours.n_neighbors, examples.effort
     )
     found = [
-        model.evidence(examples.rows.take(some), some, pool, size)
+        model.evidence((take or examples.rows.take)(some), some, pool, size)
         for model, some in zip(models, rows, strict=False)
     ]
     evidence = [Evidence.joined(each) for each in zip(*found, strict=True)]

@@ -12,6 +12,8 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os.path import expanduser
 from typing import Any
 
@@ -55,11 +57,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_output(parser, "write a .csv, .tsv, .parquet or .xlsx table")
     shared.add_bom(parser)
     shared.add_json(parser)
+    shared.add_scheduler(parser)
 
 
 def run(options: Namespace) -> None:
-    from farmetric.answers.explanation import LONG_WAIT, MANY_ROWS, explain_rows
-    from farmetric.answers.layouts import explanation_frame, explanation_items, reasons_as_written
+    from farmetric.answers.layouts import explanation_items
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import (
@@ -67,66 +69,112 @@ def run(options: Namespace) -> None:
         is_on_screen,
         rounded,
         wants_json,
-        with_ids,
         write_json,
         write_rows,
     )
     from farmetric.cli.saved import open_predictor
-    from farmetric.model.fitted import Model
-    from farmetric.model.labels import positive_label
+    from farmetric.cli.scoring import check_folder, write_folder
 
     output = options.output or "-"
-    check_outputs([output], [options.model, options.table, options.wording])
+    if options.scheduler is None:
+        check_outputs([output], [options.model, options.table, options.wording])
+    else:
+        check_folder(options)
     saved, model = open_predictor(options.model)
-    rows, full = NewRows(saved, options), not options.no_contributions
+    rows = NewRows(saved, options)
     if options.wording is not None and options.reasons is None:
         raise shared.UsageError("--wording is for the table of reasons. Add --reasons N.")
     if options.reasons:
         shared.refuse_beside("reasons", options, "no_contributions")
     wording = options.wording and _read_wording(options.wording, list(saved.kinds))
-    label = options.positive or positive_label(model.target)
-    is_sampled = isinstance(model, Model) and full and not options.fast
-    chunks = rows.chosen(3 * len(rows.needed) + 6 * getattr(model, "n_neighbors", 0))
+    explainer = _Explainer(model, options, saved.n_jobs, wording)
 
-    def explained(size: int | None = None) -> Iterator[tuple[Any, Any]]:
-        count = 0
-        for chunk in chunks:
+    if options.scheduler is not None:
+        if explainer.is_slow:
+            raise shared.UsageError("--scheduler is for many rows, which need --fast. Add that.")
+        write_folder(saved, options, explainer.for_workers)
+    elif not options.reasons and wants_json(output, options.json):
+        full, batches = not options.no_contributions, explainer.batches(rows)
+        write_json(
+            (x for part, why in batches for x in explanation_items(why, part[rows.carried], full)),
+            output,
+        )
+    elif options.reasons or options.output is not None:
+        frames = explainer.frames(rows)
+        if options.reasons and is_on_screen(options):
+            frames = (rounded(x, "prediction" if rows.estimates else "probability") for x in frames)
+        write_rows(frames, output, options.json, options.bom)
+    else:
+        chunks = explainer.chunks(rows)
+        chunks = chunks if options.row else terminal.first_rows(chunks)
+        for why in [explainer.explain(chunk[rows.needed]) for chunk in chunks]:
+            for row in range(len(why.summary)):
+                _show_reasons(why, row, rows.facts.target)
+                if count := len(why.neighbors) // len(why.summary):
+                    _show_neighbours(why.neighbors.iloc[row * count :][:count], rows.facts.target)
+
+
+@dataclass
+class _Explainer:
+    model: Any
+    options: Namespace
+    n_jobs: int | None
+    wording: dict[str, str] | None
+
+    @property
+    def is_slow(self) -> bool:
+        from farmetric.model.fitted import Model
+
+        options = self.options
+        return isinstance(self.model, Model) and not (options.fast or options.no_contributions)
+
+    @cached_property
+    def student(self) -> Any:
+        is_wanted = self.options.fast and not self.options.no_contributions
+        return _student(self.model, self.n_jobs) if is_wanted else None
+
+    def for_workers(self) -> Any:
+        """The trees are taught here, once."""
+        copy = replace(self, n_jobs=1)
+        copy.student = self.student
+        return copy.frames
+
+    def explain(self, X: Any) -> Any:
+        from farmetric.answers.explanation import explain_rows
+        from farmetric.model.labels import positive_label
+
+        label = self.options.positive or positive_label(self.model.target)
+        return explain_rows(self.model, X, label, self.n_jobs, student=self.student).warned()
+
+    def chunks(self, rows: Any) -> Any:
+        return rows.chosen(3 * len(rows.needed) + 6 * getattr(self.model, "n_neighbors", 0))
+
+    def batches(self, rows: Any) -> Iterator[tuple[Any, Any]]:
+        """Some of the rows, and their explanation."""
+        from farmetric.answers.explanation import LONG_WAIT, MANY_ROWS
+
+        size, count = MANY_ROWS if self.is_slow else None, 0
+        for chunk in self.chunks(rows):
             if size and not count and len(chunk) > size:
                 note(LONG_WAIT.format("--fast"))
-            student = _student(model, saved.n_jobs) if options.fast and full else None
             for start in range(0, len(chunk), size or len(chunk)):
                 if count and size:
                     status(f"Explained {count:,} rows")
                 part = chunk.iloc[start : start + (size or len(chunk))]
                 count += len(part)
-                why = explain_rows(model, part[rows.needed], label, saved.n_jobs, student=student)
-                yield part, why.warned()
+                yield part, self.explain(part[rows.needed])
 
-    batches = explained(MANY_ROWS if is_sampled else None)
-    if options.reasons:
-        tables = ((part, why.reasons(options.reasons, wording)) for part, why in batches)
-        frames = (with_ids(part, rows.carried, reasons_as_written(x)) for part, x in tables)
-        if is_on_screen(options):
-            frames = (rounded(x, "prediction" if rows.estimates else "probability") for x in frames)
-        write_rows(frames, output, options.json, options.bom)
-    elif wants_json(output, options.json):
-        write_json(
-            (x for part, why in batches for x in explanation_items(why, part[rows.carried], full)),
-            output,
-        )
-    elif options.output is not None:
-        write_rows(
-            (explanation_frame(why, part[rows.carried], full) for part, why in batches),
-            output,
-            bom=options.bom,
-        )
-    else:
-        chunks = chunks if options.row else terminal.first_rows(chunks)
-        for _, why in list(explained()):
-            for row in range(len(why.summary)):
-                _show_reasons(why, row, rows.facts.target)
-                if count := len(why.neighbors) // len(why.summary):
-                    _show_neighbours(why.neighbors.iloc[row * count :][:count], rows.facts.target)
+    def frames(self, rows: Any) -> Iterator[Any]:
+        from farmetric.answers.layouts import explanation_frame, reasons_as_written
+        from farmetric.cli.output import with_ids
+
+        for part, why in self.batches(rows):
+            if count := self.options.reasons:
+                yield with_ids(
+                    part, rows.carried, reasons_as_written(why.reasons(count, self.wording))
+                )
+            else:
+                yield explanation_frame(why, part[rows.carried], not self.options.no_contributions)
 
 
 def _student(model: Any, n_jobs: int | None) -> Any:

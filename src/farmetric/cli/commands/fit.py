@@ -4,6 +4,9 @@ It prints which columns matter and which way they point, and scores on held-out
 rows beside a linear model and the trivial guess. The model file holds the
 training rows' ids, targets, kept columns and carried columns.
 
+With --max-rows it stores only so many rows, and a Parquet file or folder may be
+larger than memory. With --predictor, a Dask cluster reads it and grows the trees.
+
 With --adapter it learns a better search over embeddings instead, from --target
 or from --pairs, and stores the adapted rows for `similar`.
 
@@ -14,12 +17,15 @@ examples:
   farmetric fit visits.csv --target cost --group patient
   farmetric fit sales.csv --target price --time sold --special floor=-9
   farmetric fit wine.data --no-header --target 1 -o wine.farm
+  farmetric fit orders/ --target late --max-rows 100000 -o orders.farm
+  farmetric fit /shared/orders --target late --max-rows 100000 \\
+      --scheduler tcp://10.0.0.1:8786 --predictor -o orders.farm
   farmetric fit vectors.npy --adapter --target labels.npy -o search.farm
 """
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
 from os.path import expanduser
 from typing import TYPE_CHECKING, Any
@@ -60,11 +66,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     shared.add_columns(parser)
     shared.add_json(parser)
-    parser.add_argument(
+    add = parser.add_argument_group("long tables").add_argument
+    add(
+        "--max-rows",
+        type=shared.whole_number(2),
+        metavar="N",
+        help="store at most N rows as neighbours; the trees still learn from all",
+    )
+    add(
         "--scheduler",
         metavar="ADDRESS",
-        help="learn only the metric, on a Dask cluster; TABLE is a folder of Parquet files",
+        help="learn the metric alone on a Dask cluster, from Parquet",
     )
+    add("--predictor", action="store_true", help="with --scheduler, learn the whole model instead")
     add = parser.add_argument_group("search over embeddings").add_argument
     add("--adapter", action="store_true", help="adapt a column of vectors, or the rows of a matrix")
     add(
@@ -97,6 +111,8 @@ def run(options: Namespace) -> None:
         raise shared.UsageError("--pairs and --n-components are for embeddings. Add --adapter.")
     if not options.adapter and options.target is None:
         raise shared.UsageError("Missing --target. See `farmetric fit --help`.")
+    if options.predictor and options.scheduler is None:
+        raise shared.UsageError("--predictor is for a cluster. Add --scheduler, or leave it out.")
     labels = options.target if os.path.isfile(options.target or "") else None
     inputs = [options.table, options.pairs, labels]
     check_outputs([options.output, options.report, options.columns], inputs)
@@ -112,10 +128,9 @@ def run(options: Namespace) -> None:
         from farmetric.cli.adapter import fit_adapter
 
         model, facts, notes = fit_adapter(options)
-    elif options.scheduler is None:
-        model, facts, notes, evaluation = _fit_here(options)
+    elif options.scheduler is None or options.predictor:
+        model, facts, notes, evaluation = _fit_predictor(options)
     else:
-        shared.refuse_beside("scheduler", options, "carry", "text_encoder", "special")
         model, facts, notes = fit_on_cluster(options)
     notes += options.warnings
     facts.attach(model)
@@ -134,28 +149,40 @@ def run(options: Namespace) -> None:
     (_tell_of_adapter if options.adapter else _tell)(model, facts, notes, options)
 
 
-def _fit_here(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
+def _fit_predictor(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
+    from farmetric.cli.long_table import pieces_to_stream, read_long
     from farmetric.cli.training import read_labelled
 
-    table = read_labelled(options)
+    pieces = pieces_to_stream(options)
+    with read_long(pieces, options) if pieces else nullcontext(read_labelled(options)) as table:
+        model = _estimator(table, options)
+        weights, groups, time = (table.roles.get(role) for role in ("weight", "group", "time"))
+        status(f"Learning from {table.facts.n_rows:,} rows")
+        time = time.name if time is not None and time.name in table.X else time
+        if table.drawn is None:
+            model.fit(
+                table.X, table.y, weights, groups, carry=table.carried(options.carry), time=time
+            )
+        else:
+            # LightGBM prints a line of its own on a cluster, which would spoil --json.
+            with redirect_stdout(None):
+                model.fit(table.drawn, None, time=time)
+            # The sample's gaps would hide a column that counts the rows.
+            ids = model.columns_.index[model.columns_["kind"] == "id"]
+            table.column_kinds = dict.fromkeys(ids, "id") | (table.column_kinds or {})
+    table.adopt_id(model)
 
     from farmetric import assess
     from farmetric.analysis.verdicts import scores_of
     from farmetric.effort import current_effort, using
 
-    model, roles = _estimator(table, options), table.roles
-    weights, groups, time = (roles.get(role) for role in ("weight", "group", "time"))
-    status(f"Learning from {len(table.X):,} rows")
-    time = time.name if time is not None and time.name in table.X else time
-    carried = table.carried(options.carry)
-    table.adopt_id(model.fit(table.X, table.y, weights, groups, carry=carried, time=time))
     status("Learning again with some rows held out, for the score")
     # Only the test fit's predictions are looked at, so it weighs no columns.
     scoring = replace(current_effort(), importance_predictions=0, path_steps=1)
     try:
         with using(current_effort() if options.max_features else scoring):
             evaluation = assess(
-                model,
+                _estimator(table, options),
                 table.X,
                 table.y,
                 random_state=options.seed,
@@ -186,6 +213,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
         "column_kinds": table.column_kinds,
         "special_values": table.special_values,
         "trees": not options.no_trees,
+        "max_rows": options.max_rows,
     }
     if table.is_number:
         if options.positive is not None or options.class_weight is not None:
@@ -233,12 +261,12 @@ def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> N
     if options.json:
         print_json(description | {"notes": notes})
     else:
-        what = "to predict" if options.scheduler is None else "a metric for"
+        what = "to predict" if description["task"] else "a metric for"
         terminal.line(f"Learned {what} {origin(description)}.")
         if description["classes"]:
             show_classes(description)
         show_columns(description)
         show_parts(description)
-        show_held_out(facts.held_out, facts.target)
+        show_held_out(facts)
         terminal.line()
     tell_of_files(description, options)

@@ -74,4 +74,4 @@ def run(options: Namespace) -> None:
     if description["settings"]:
         terminal.heading("Settings")
         terminal.table(["", ""], (x for x in description["settings"].items() if x[1] is not None))
-    show_held_out(facts.held_out, facts.target)
+    show_held_out(facts)

@@ -11,15 +11,17 @@ examples:
   farmetric predict churn.farm new.xlsx --top 200 --carry phone -o call.xlsx
   farmetric predict price.farm new.csv --coverage 80%
   farmetric predict price.farm --query area=120 --query town=Bern
+  farmetric predict model.farm /shared/new --scheduler tcp://10.0.0.1:8786 \\
+      -o /shared/scores
   gunzip -c new.csv.gz | farmetric predict model.farm - --json
 """
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from farmetric.cli import options as shared
-from farmetric.cli.messages import note
 
 USAGE = "MODEL TABLE"
 
@@ -57,47 +59,54 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     shared.add_table_output(parser)
     shared.add_json(parser)
+    shared.add_scheduler(parser)
 
 
 def run(options: Namespace) -> None:
-    from farmetric.answers.predictions import predict, ranking_column, unfamiliar_note
-    from farmetric.cli.output import check_outputs, is_on_screen, rounded, with_ids, write_rows
+    from farmetric.answers.predictions import ranking_column
+    from farmetric.cli.output import check_outputs, is_on_screen, rounded, write_rows
     from farmetric.cli.saved import open_predictor, stored_rows
+    from farmetric.cli.scoring import check_folder, write_folder
     from farmetric.cli.typed_row import check_source, rows_to_ask
-    from farmetric.model.stack import COVERAGE
-    from farmetric.search.plain import quickest
 
     check_source(options)
-    check_outputs([options.output], [options.model, options.table])
+    if options.scheduler is None:
+        check_outputs([options.output], [options.model, options.table])
+    else:
+        check_folder(options)
     saved, model = open_predictor(options.model)
     table = rows_to_ask(saved, options)
     positive = _positive(model, table, options)
     if options.novelty:
         stored_rows(saved, "--novelty")
-
-    def answered() -> Iterator[Any]:
-        n_rows, n_unfamiliar, examples = 0, 0, list[Any]()
-        for rows in table.chunks(model.target.n_outputs + 1):
-            with quickest(len(rows), model.cost, saved.n_jobs) as pool:
-                found = predict(
-                    model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
-                ).warned()
-            frame, is_unfamiliar = found.frame(positive, options.threshold), found.is_unfamiliar
-            n_rows, n_unfamiliar = n_rows + len(rows), n_unfamiliar + int(is_unfamiliar.sum())
-            examples += list(rows.index[is_unfamiliar][: 5 - len(examples)])
-            if options.novelty:
-                frame = frame.assign(novelty=found.novelty, unfamiliar=is_unfamiliar)
-            yield with_ids(rows, table.carried, frame)
-        if n_unfamiliar:
-            hint = "" if options.novelty else " --novelty marks them."
-            note(unfamiliar_note(n_unfamiliar, n_rows, examples) + hint)
-
-    frames: Iterable[Any] = answered()
+    if options.scheduler is not None:
+        write_folder(saved, options, lambda: partial(_answered, model, positive, 1))
+        return
+    frames: Iterable[Any] = _answered(model, positive, saved.n_jobs, table)
     if options.top is not None:
         frames = [_top(frames, ranking_column(model.target, positive), options.top)]
     if is_on_screen(options):
         frames = (rounded(frame, "prediction") for frame in frames)
     write_rows(frames, options.output, options.json, options.bom)
+
+
+def _answered(model: Any, positive: int | None, n_jobs: int | None, table: Any) -> Iterator[Any]:
+    from farmetric.answers.predictions import predict
+    from farmetric.cli.output import with_ids
+    from farmetric.model.stack import COVERAGE
+    from farmetric.search.plain import quickest
+
+    options = table.options
+    for rows in table.chunks(model.target.n_outputs + 1):
+        with quickest(len(rows), model.cost, n_jobs) as pool:
+            found = predict(
+                model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
+            ).warned()
+        frame = found.frame(positive, options.threshold)
+        table.tally.add_unfamiliar(rows.index[found.is_unfamiliar])
+        if options.novelty:
+            frame = frame.assign(novelty=found.novelty, unfamiliar=found.is_unfamiliar)
+        yield with_ids(rows, table.carried, frame)
 
 
 def _positive(model: Any, table: Any, options: Namespace) -> int | None:

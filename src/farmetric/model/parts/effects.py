@@ -21,7 +21,7 @@ from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
 LINE, CURVE, LEVELS, FLAT = range(4)
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS = 1 << 19
 # Up to so many, plain Python is quicker for one row than a sparse design.
 _FEW_TERMS = 300
 
@@ -55,6 +55,8 @@ class Terms:
         if not self.forms.any():
             return inputs.astype(np.float64)
         n, width = inputs.shape
+        if len(cuts := blocks(n, max(1, _BLOCK_CELLS // width))) > 1:
+            return sparse.vstack([self.expand(inputs[cut]) for cut in cuts], "csr")
         places, values = np.zeros((width, 2, n), np.int32), np.zeros((width, 2, n))
         for i, column in enumerate(np.ascontiguousarray(inputs.T)):
             if self.forms[i] == LINE:
@@ -68,7 +70,8 @@ class Terms:
                 places[i], values[i] = (left, left + 1), (1 - along, along)
         places += self.starts[:-1, None, None].astype(np.int32)
         cells = (each.reshape(-1, n).T.ravel() for each in (values, places))
-        design = sparse.csr_array((*cells, 2 * width * np.arange(n + 1)), (n, self.starts[-1]))
+        starts = np.arange(n + 1, dtype=np.int32 if places.size < 2**31 else np.intp) * (2 * width)
+        design = sparse.csr_array((*cells, starts), (n, self.starts[-1]))
         design.eliminate_zeros()
         return design
 

@@ -22,6 +22,8 @@ from farmetric.tables.matrix import Indices
 # Each class has its own trees. With seven they cut the log loss by 17%, and with ten they tripled
 # the time for nothing. Text and embeddings are left to the other parts for the same reason.
 _MOST_OUTPUTS = 8
+# Of a long table only the trees see every row, which is worth more of their time.
+MOST_LONG_OUTPUTS = 32
 # The refit has a quarter more rows than a fold, and bears so many times its rounds.
 _MORE_ROUNDS = 1.15
 # One forest on a short table moves with the seed, so it is the mean of several, up to these rows.
@@ -66,8 +68,8 @@ class Trees(Learner):
         )
 
     @classmethod
-    def suits(cls, examples: Examples, folds: Sequence[Fold]) -> bool:
-        if not examples.levels.ordinary.any() or examples.target.n_outputs > _MOST_OUTPUTS:
+    def suits(cls, examples: Examples, folds: Sequence[Fold], most: int = _MOST_OUTPUTS) -> bool:
+        if not examples.levels.ordinary.any() or examples.target.n_outputs > most:
             return False
         if min(len(fold.train) for fold in folds) < 2 * LEAF_ROWS:
             return False
@@ -85,8 +87,7 @@ class Trees(Learner):
 
     @classmethod
     def refit(cls, examples: Examples, folds: Sequence["Trees"], pool: Threads) -> "Trees":
-        rounds = np.mean([len(each.forest.roots) / each.forest.n_outputs for each in folds])
-        rows, rounds = np.arange(len(examples.rows)), round(_MORE_ROUNDS * rounds)
+        rows, rounds = np.arange(len(examples.rows)), refit_rounds(folds)
         count = int(np.clip(_BAGGED_ROWS // len(rows), 1, examples.effort.folds))
         seeds = range(examples.seed, examples.seed + count)
         bag = pool.map(lambda seed: cls._grown(replace(examples, seed=seed), rows, rounds), seeds)
@@ -98,9 +99,7 @@ class Trees(Learner):
     ) -> "Trees":
         levels, values, target = examples.levels, examples.rows.values, examples.target.take(rows)
         counts, rng = levels.level_counts, np.random.default_rng([examples.seed, int(rows.sum())])
-        # One split tells two levels apart as they are.
-        numbers, own = np.flatnonzero(levels.ordinary & (counts <= 2)), values[rows]
-        families, many = examples.families[rows], np.flatnonzero(counts > 2).tolist()
+        (numbers, many), own, families = tree_columns(levels), values[rows], examples.families[rows]
         fits = [cross_fit(own, i, counts[i], target, families, rng) for i in many]
         categories = tuple(statistics for statistics, _ in fits)
         features = _joined(own[:, numbers], [each for _, each in fits])
@@ -111,6 +110,18 @@ class Trees(Learner):
         train = features, target.outputs, target.weights
         arrays = boost(link, rounds, int(rng.integers(2**31)), train, held_out)
         return cls(numbers, categories, Forest(features.shape[1], target.n_outputs, **arrays), link)
+
+
+def refit_rounds(folds: Sequence[Trees]) -> int:
+    rounds = np.mean([len(each.forest.roots) / each.forest.n_outputs for each in folds])
+    return round(_MORE_ROUNDS * float(rounds))
+
+
+def tree_columns(levels: Encoding) -> tuple[Array, list[int]]:
+    """The values that are features as they are, and those that get statistics."""
+    # One split tells two levels apart.
+    counts = levels.level_counts
+    return np.flatnonzero(levels.ordinary & (counts <= 2)), np.flatnonzero(counts > 2).tolist()
 
 
 def _features(values: Rows, numbers: Indices, categories: Sequence[TargetStatistics]) -> Rows:

@@ -1,0 +1,256 @@
+"""Bring a sample of a partitioned table here, with what only all of its rows can tell."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from farmetric.arrays import Array
+from farmetric.effort import current_effort
+from farmetric.errors import InputError
+from farmetric.memory import check_room
+from farmetric.model.targets import MOST_CLASSES, Target
+from farmetric.search.threads import Threads
+from farmetric.tables import Schema, Table, as_table
+from farmetric.tables.categories import check_levels, count_levels
+from farmetric.tables.cells import declared_order, native_kind
+from farmetric.tables.identifiers import COUNTS_ROWS, counts_rows
+from farmetric.tables.inference import as_id
+from farmetric.tables.partitions import Batch, LocalPartitions, Partitions
+from farmetric.tables.vectors import holds_vectors
+from farmetric.training.dependence import Given
+from farmetric.training.sampling import Lottery, allot, lots, reweighted
+from farmetric.wording import quote
+
+# So many of a number's least and greatest targets are drawn, so that a far one is judged beside
+# those that come next. Beside a sample's, the end of any long tail would look like a slip.
+_TAIL_ROWS = 1000
+_HEAD_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """One look at every row. ``classes`` has the rows that count, and their weight, by label."""
+
+    n_rows: int
+    n_bytes: int
+    classes: pd.DataFrame
+    tails: Array
+    # The rows that show each column's extremes and gaps, and one of each class.
+    witnesses: Batch
+    # The names of the columns that count the rows, which a sample's gaps would hide.
+    counters: list[str]
+
+    def merged(self, other: "Survey", by_class: bool) -> "Survey":
+        classes = pd.concat([self.classes, other.classes]).groupby(level=0, sort=False).sum()
+        return Survey(
+            self.n_rows + other.n_rows,
+            self.n_bytes + other.n_bytes,
+            _checked(classes),
+            _ends(np.append(self.tails, other.tails)),
+            _witnesses(Batch.joined([self.witnesses, other.witnesses]), by_class),
+            (self if self.n_rows >= min(other.n_rows, _HEAD_ROWS) else other).counters,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """The ``batch`` holds all the rows that a fit learns from or stores, and some more.
+
+    Its weights give each class the total that it has in the whole table.
+    """
+
+    batch: Batch
+    lottery: Lottery
+    partitions: Partitions[Batch]
+    n_rows: int
+    seed: int
+    counters: Sequence[str] = ()
+    # The name of the column that holds the time, if that was not given apart.
+    time: str | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.batch) == self.n_rows
+
+    def sample(self, count: int) -> tuple[Batch, Array]:
+        """Up to so many of its rows, with weights that make them stand for all."""
+        rows = self.lottery.sample(weights := self.batch.weights, count)
+        return self.batch.take(rows), reweighted(weights, self.lottery.classes, rows)[rows]
+
+    def recount(self, table: Table, schema: Schema) -> tuple[Schema, dict[int, Counter[str]]]:
+        """The schema with notes that are true of all rows, and the rows of each category."""
+        positions = [i for i, kind in enumerate(schema.kinds) if kind == "category"]
+        counts = {i: Counter[str]() for i in positions if not declared_order(table.column(i))}
+        missing = np.zeros(len(schema.names), np.intp)
+        for gaps, found in self.partitions.each(partial(_count, schema, list(counts))):
+            missing += gaps
+            for position, own in zip(counts, found, strict=True):
+                counts[position].update(own)
+                check_levels(schema.names[position], len(counts[position]) - 1)
+        notes = list(schema.notes)
+        for i, name in enumerate(schema.names):
+            if name in self.counters and schema.kinds[i] == "id":
+                notes[i] = as_id(COUNTS_ROWS)[1]
+            if i in counts:
+                missing[i] = counts[i][""]
+                notes[i] = re.sub(r"^[\d,]+(?= categories)", f"{len(counts[i]) - 1:,}", notes[i])
+            notes[i] = re.sub(r"; [\d,]+ missing", f"; {missing[i]:,} missing", notes[i])
+        return replace(schema, notes=tuple(notes)), counts
+
+
+def at_hand(X: Any, table: Table, target: Target, given: Given, seed: int, pool: Threads) -> Drawn:
+    """A long table that is in memory, all of which counts as drawn."""
+    positions = np.arange(table.n_rows)
+    known = {"y": target.shown(positions), "sample_weight": target.weights}
+    known |= {
+        name: x for name, x in (("groups", given.groups), ("time", given.times)) if x is not None
+    }
+    batch = Batch(
+        X if isinstance(X, pd.DataFrame) else table,
+        positions,
+        {name: pd.Series(each) for name, each in known.items()},
+    )
+    return Drawn(
+        batch, Lottery.of(target, seed), LocalPartitions(batch.chunks, pool), len(batch), seed
+    )
+
+
+def draw(partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int | None) -> Drawn:
+    """Enough rows to learn from, and to store so many, or all."""
+    survey, n_learned = None, current_effort().training_rows
+    for found in partitions.each(partial(_survey, by_class)):
+        survey = found if survey is None else survey.merged(found, by_class)
+    if survey is None:
+        raise InputError("X has no rows.")
+    n_rows, labels, sizes = survey.n_rows, survey.classes.index, survey.classes["rows"].to_numpy()
+    check_room(min(n_rows, n_stored or n_rows), survey.n_bytes / n_rows)
+    if n_stored is None or max(n_learned, n_stored) >= n_rows:
+        batch = Batch.joined(list(partitions.each(_same)))
+    else:
+        wanted = np.maximum(allot(sizes, n_learned), allot(sizes, n_stored))
+        # Five standard deviations more, so that chance leaves no class short.
+        rates = pd.Series((wanted + 5 * np.sqrt(wanted) + 10) / np.maximum(sizes, 1), labels)
+        tail = len(survey.tails) // 2
+        usual = None if by_class else survey.tails[[tail - 1, -tail]]
+        pick = partial(_pick, rates, usual, seed, survey.witnesses.positions)
+        batch = _named(Batch.joined(list(partitions.each(pick))))
+    classes = labels.get_indexer(_labels(batch, by_class))
+    if len(batch) < n_rows:
+        totals = np.bincount(classes, batch.weights)
+        factors = survey.classes["weight"].to_numpy() / np.where(totals, totals, 1)
+        weights = pd.Series(batch.weights * factors[classes])
+        batch = replace(batch, given=batch.given | {"sample_weight": weights})
+    lottery = Lottery(lots(batch.positions, seed), classes, sizes)
+    return Drawn(batch, lottery, partitions, n_rows, seed, survey.counters)
+
+
+def _survey(by_class: bool, batch: Batch) -> Survey:
+    _check_given(batch, by_class)
+    table, weights = as_table(batch.X), batch.weights
+    rows = pd.DataFrame({"rows": weights > 0, "weight": weights})
+    classes = _checked(rows.groupby(_labels(batch, by_class), sort=False).sum())
+    tails = np.empty(0) if by_class else _ends(_numbers(batch)[weights > 0])
+    head = table.take(slice(min(table.n_rows, _HEAD_ROWS)))
+    return Survey(
+        len(batch), _size(table), classes, tails, _witnesses(batch, by_class), counts_rows(head)
+    )
+
+
+def _check_given(batch: Batch, by_class: bool) -> None:
+    """Here, since a sample would seldom hold the one bad row."""
+    for name, cells in batch.given.items():
+        if name == "carry":
+            continue
+        if cells.ndim > 1 and cells.shape[1] > 1:
+            raise InputError(f"{name} has {cells.shape[1]} columns; give it one value a row.")
+        cells, wanted = cells.iloc[:, 0] if cells.ndim > 1 else cells, "a value"
+        is_bad = cells.isna().to_numpy()
+        if name == "sample_weight" or (name == "y" and not by_class):
+            numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+            is_bad = ~np.isfinite(numbers) | ((numbers < 0) & (name != "y"))
+            wanted = "a finite number" if name == "y" else "a finite number from 0 up"
+        if is_bad.any():
+            cell = cells.iloc[at := int(is_bad.argmax())]
+            raise InputError(
+                f"{name} {'is missing' if pd.isna(cell) else f'is {quote(cell)}'} in row "
+                f"{batch.positions[at]:,}, and needs {wanted} in every row. Leave out such rows."
+            )
+
+
+def _checked(classes: pd.DataFrame) -> pd.DataFrame:
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"The target has over {MOST_CLASSES:,} classes, which is the limit. Merge rare ones. "
+            "For a number, use --task regression (in Python, FARMRegressor)."
+        )
+    return classes
+
+
+def _labels(batch: Batch, by_class: bool) -> Array:
+    return np.ravel(batch.given["y"].to_numpy()) if by_class else np.zeros(len(batch), int)
+
+
+def _numbers(batch: Batch) -> Array:
+    return np.asarray(pd.to_numeric(_labels(batch, True)), np.float64)
+
+
+def _ends(values: Array) -> Array:
+    values = np.sort(values)
+    return np.delete(values, slice(_TAIL_ROWS, -_TAIL_ROWS))
+
+
+def _witnesses(batch: Batch, by_class: bool) -> Batch:
+    """Among these, a column is empty, constant or infinite only if it is among all the rows."""
+    table, found = as_table(batch.X), [pd.Series(_labels(batch, by_class)).drop_duplicates().index]
+    columns = [] if table.is_sparse else list(map(table.column, range(len(table.names))))
+    for column in (each.reset_index(drop=True) for each in columns):
+        is_missing = column.isna()
+        found.append([is_missing.argmax(), is_missing.argmin()])
+        if native_kind(column.dtype) and not is_missing.all():
+            found.append([column.argmin(), column.argmax()])
+        elif not holds_vectors(column):
+            found.append(column.dropna().drop_duplicates().index[:2])
+    return batch.take(np.unique(np.concatenate(found).astype(np.intp)))
+
+
+def _size(table: Table) -> int:
+    if table.is_frame:
+        return int(table.values.memory_usage(deep=True).sum())
+    return int(2 * table.values.data.nbytes if table.is_sparse else table.values.nbytes)
+
+
+def _same(batch: Batch) -> Batch:
+    return batch
+
+
+def _pick(
+    rates: pd.Series, usual: Array | None, seed: int, witnesses: Array, batch: Batch
+) -> Batch:
+    places = rates.index.get_indexer(_labels(batch, usual is None))
+    is_drawn = lots(batch.positions, seed) < rates.to_numpy()[places]
+    if usual is not None:
+        is_drawn |= (_numbers(batch) < usual[0]) | (_numbers(batch) > usual[1])
+    is_drawn &= batch.weights > 0
+    return batch.take(np.flatnonzero(is_drawn | np.isin(batch.positions, witnesses)))
+
+
+def _named(batch: Batch) -> Batch:
+    """Rows go by their positions where each partition counts its own from 0."""
+    X = batch.X
+    if isinstance(X, pd.DataFrame) and X.index.name is None and X.index.has_duplicates:
+        return replace(batch, X=X.set_axis(batch.positions))
+    return batch
+
+
+def _count(schema: Schema, positions: list[int], batch: Batch) -> tuple[Array, list[Counter[str]]]:
+    """Each column's missing cells, and the rows of each category at these positions."""
+    table = schema.read(as_table(batch.X))
+    missing = 0 if sparse.issparse(table.values) else pd.isna(table.values).sum(axis=0)
+    return np.asarray(missing, np.intp), [count_levels(table.column(i)) for i in positions]

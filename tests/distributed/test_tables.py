@@ -1,0 +1,65 @@
+import os
+import signal
+
+import dask.dataframe as dd
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.metrics import log_loss
+
+from farmetric import FARMClassifier, FARMRegressor
+from farmetric.distributed import boosting, waiting
+from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
+
+TRAIN, NEW = orders(), orders(1000, 1)
+
+
+@pytest.fixture(autouse=True)
+def _short_sample(effort):
+    effort(training_rows=SAMPLE, held_out_rows=SAMPLE // 5, boosting_rounds=30)
+
+
+def test_classes_that_are_sorted_into_partitions_give_one_machines_loss(client):
+    def grades(frame):
+        return (frame["cost"] > -1) * 1 + (frame["cost"] > 2)
+
+    table = TRAIN.sort_values("cost")
+    frame, losses = dd.from_pandas(table, 4, sort=False), []
+    for rows in frame, table:
+        model = FARMClassifier(max_rows=200, **QUICK).fit(inputs(rows), grades(rows))
+        losses.append(log_loss(grades(NEW), model.predict_proba(inputs(NEW))))
+        assert rows_in_trees(model) == len(TRAIN)
+    assert losses[0] == pytest.approx(losses[1], 0.03)
+    assert losses[0] < 0.5
+
+
+def test_a_worker_that_dies_among_the_trees_is_replaced(client, monkeypatch):
+    submit, killed = boosting._Watched.submit, []
+
+    def die(progress):
+        if progress.iteration == 3:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def with_a_death(watched, *arguments, **options):
+        if "list_of_parts" in options and not killed:
+            killed.extend(options["workers"])
+            options["callbacks"] = [die]
+        return submit(watched, *arguments, **options)
+
+    monkeypatch.setattr(boosting._Watched, "submit", with_a_death)
+    frame = dd.from_pandas(TRAIN, 4)
+    with pytest.warns(UserWarning, match="trees grown again"):
+        model = FARMRegressor(max_rows=200, **QUICK).fit(inputs(frame), frame["cost"])
+    assert killed[0] not in client.nthreads()
+    assert rows_in_trees(model) == len(TRAIN)
+    assert rmse(model, NEW) < 0.75
+
+
+def test_a_cluster_that_loses_its_last_worker_gives_an_error(monkeypatch):
+    monkeypatch.setattr(waiting, "PATIENCE_SECONDS", 1)
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(host="127.0.0.1", n_workers=0, scheduler_kwargs=quiet) as empty,
+        Client(empty) as alone,
+        pytest.raises(ValueError, match="All the workers are gone"),
+    ):
+        waiting.awaited(alone, alone.submit(int))
