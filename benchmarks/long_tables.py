@@ -5,6 +5,7 @@ Run this on a quiet machine with Linux. The real tables need the package rdatase
 
 import contextlib
 import io
+import resource
 import tempfile
 import time
 import warnings
@@ -22,6 +23,7 @@ import farmetric
 from benchmarks import command
 from benchmarks.large import memory
 from benchmarks.long_data import PART_ROWS, REAL, made_up, real
+from benchmarks.synthetic import Planted
 from farmetric.cli import main
 from farmetric.effort import Effort, using
 
@@ -30,6 +32,7 @@ MADE_UP = {
     f"{task}_{n}": (task, n) for task in ("classes", "rare", "number") for n in (200_000, 2_000_000)
 }
 SEARCHED = {f"stored_{n}": n for n in (100_000, 200_000, 1_000_000)}
+BEYOND, MEMORY_CAP = Planted(5_000_000, 200, n_classes=2, spread=0.3), 2.5
 _QUERIES, _SINGLES = 5000, 200
 
 
@@ -83,6 +86,18 @@ def from_the_shell(folder: Path, test: pd.DataFrame) -> dict:
         code, row = watched(partial(main, words))
     assert not code
     return row | {"loss": loss(farmetric.load(path), test)}
+
+
+def under_a_cap(folder: Path) -> dict:
+    """The process may allocate less than the table's numbers take."""
+    size, cap = BEYOND.n_rows * BEYOND.n_columns * 4 / 1e9, MEMORY_CAP
+    resource.setrlimit(resource.RLIMIT_DATA, (int(cap * 1e9),) * 2)
+    test = BEYOND.test(10_000)
+    return from_the_shell(folder, _labelled(test.X, test.y)) | {"input": size, "cap": cap}
+
+
+def _labelled(X: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(X).add_prefix("x").assign(y=y)
 
 
 def on_a_cluster(folder: Path, test: pd.DataFrame) -> dict:
@@ -148,20 +163,25 @@ METHODS = {"shell": from_the_shell, "cluster": on_a_cluster, "lightgbm": lightgb
 
 
 def measure(dataset, method, data, results):
-    if (dataset in SEARCHED) != (method == "search"):
+    if (dataset in SEARCHED) != (method == "search") or (dataset == "beyond" and method != "shell"):
         return []
     with (
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(1, get_context("spawn"), warnings.simplefilter, ("ignore",)) as process,
     ):
+        (folder := Path(scratch, "rows")).mkdir()
         if dataset in SEARCHED:
             call = partial(search, SEARCHED[dataset])
+        elif dataset == "beyond":
+            for rows in BEYOND.blocks():
+                part = _labelled(BEYOND.values(rows), BEYOND.labels(rows))
+                part.to_parquet(folder / f"{rows.start}.parquet", use_dictionary=False)
+            call = partial(under_a_cap, folder)
         else:
-            (folder := Path(scratch, "rows")).mkdir()
             call = partial(METHODS[method], folder, write_parts(dataset, data, folder))
         return [{"set": dataset, "method": method} | process.submit(call).result()]
 
 
 if __name__ == "__main__":
-    sets, methods = (*MADE_UP, *REAL, *SEARCHED), (*METHODS, "search")
+    sets, methods = (*MADE_UP, *REAL, "beyond", *SEARCHED), (*METHODS, "search")
     command.run("long_tables", __doc__, sets, methods, measure, threads=None)

@@ -19,7 +19,8 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape):
+def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, effort):
+    effort(exact_rows=1000)
     points, queries = np.split(SHAPES[shape].astype(np.float32), [6000])
     eligible = _rng.permutation(6000)[:5500]
     index, exact = ApproximateIndex(points, eligible), Index(points, eligible)

@@ -56,7 +56,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "source": facts.source,
         "target": facts.target,
         "id": facts.id,
-        "n_rows": (isinstance(record, Model) and record.log.n_rows) or n_rows or facts.n_rows,
+        "n_rows": record.n_learned if isinstance(record, Model) else n_rows or facts.n_rows,
         "n_stored_rows": None if is_compact else n_rows,
         "classes": None if classes is None else classes.labels.tolist(),
         "class_sizes": None if classes is None else np.asarray(sizes).tolist(),

@@ -48,6 +48,12 @@ class _Watched:
         self.futures.append(self._client.submit(*arguments, **options))
         return self.futures[-1]
 
+    def compute(self, parts: list[Any]) -> list[Any]:
+        futures: list[Any] = self._client.compute(parts)
+        for each in futures:
+            awaited(self._client, self._client.submit(len, each, pure=False))
+        return futures
+
     def gather(self, futures: Any) -> Any:
         listed = list(futures.values()) if isinstance(futures, dict) else futures
         while True:
@@ -58,8 +64,8 @@ class _Watched:
                     return (
                         dict(zip(futures, results, strict=True)) if listed != futures else results
                     )
-            if lost := self.workers - self._client.nthreads().keys():
-                raise _InterruptedError(f"the worker at {min(lost)} was lost")
+            if not self.workers <= self._client.nthreads().keys():
+                raise _InterruptedError("a worker was lost")
             for each in (each for each in listed if each.status == "error"):
                 raise _InterruptedError(f"a worker failed ({each.exception()!r})")
 
@@ -70,18 +76,22 @@ def boost_on_workers(
     """``examples`` gives futures of lists of them."""
     for number in range(1, _TRIES + 1):
         watched: Any = _Watched(client)
+        workers = sorted(client.nthreads())
         # The classifier would number the classes anew on each worker.
         model = DaskLGBMRegressor(client=watched, n_estimators=job.rounds, **job.settings)
         try:
             with warnings.catch_warnings():
                 # It says so of its own default.
                 warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
-                booster = model.fit(*_dealt(client, examples(), job)).booster_
+                booster = model.fit(*_dealt(client, workers, examples(), job)).booster_
         except BaseException as error:
-            could_restart = _stop(client, watched)
-            if not isinstance(error, _InterruptedError):
+            lost, could_restart = set(workers) - client.nthreads().keys(), _stop(client, watched)
+            # LightGBM stumbles in several ways over a worker that goes while it prepares.
+            is_final = isinstance(error, InputError) or not isinstance(error, Exception)
+            if is_final or not (lost or isinstance(error, _InterruptedError)):
                 raise
-            cause = f"While the trees were grown, {error}"
+            what = f"the worker at {min(lost)} was lost" if lost else error
+            cause = f"While the trees were grown, {what}"
             if not could_restart:
                 raise InputError(
                     f"{cause}. The others may still be waiting for it, and have no nanny to start "
@@ -108,12 +118,12 @@ def _stop(client: Any, watched: _Watched) -> bool:
     return True
 
 
-def _dealt(client: Any, examples: list[Any], job: Boosting) -> list[Any]:
+def _dealt(client: Any, workers: list[Any], examples: list[Any], job: Boosting) -> list[Any]:
     """Features, labels and weights as Dask arrays, with a random share on each worker.
 
     LightGBM takes each worker's rows to be like the others', which sorted partitions are not.
     """
-    workers = sorted(client.nthreads())[: 1 + job.n_rows // _FEWEST_ROWS] or [None]
+    workers = workers[: 1 + job.n_rows // _FEWEST_ROWS] or [None]
     columns = []
     for place, worker in enumerate(workers):
         shares = [
@@ -124,16 +134,13 @@ def _dealt(client: Any, examples: list[Any], job: Boosting) -> list[Any]:
         columns.append(
             [client.submit(getitem, bundle, i, pure=False, **near(worker)) for i in range(3)]
         )
-    lengths = [awaited(client, client.submit(len, labels, pure=False)) for _, labels, _ in columns]
-    tails = job.sample.shape[1:], (), ()
+    shapes = (np.nan, job.sample.shape[1]), (np.nan,), (np.nan,)
     return [
         da.concatenate(
-            [
-                da.from_delayed(delayed(each), (length, *tail), np.float32)
-                for each, length in zip(futures, lengths, strict=True)
-            ]
+            [da.from_delayed(delayed(each), shape, np.float32) for each in futures],
+            allow_unknown_chunksizes=True,
         )
-        for futures, tail in zip(zip(*columns, strict=True), tails, strict=True)
+        for futures, shape in zip(zip(*columns, strict=True), shapes, strict=True)
     ]
 
 

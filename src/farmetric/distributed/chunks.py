@@ -1,5 +1,6 @@
 """The chunks of a long table on a cluster's workers."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -48,7 +49,9 @@ class ClusterPartitions(Partitions[Chunk]):
 
     def _submit(self, function: Callable[[Chunk], Any]) -> list[Any]:
         # As a task of its own, the function and all that it holds travel to each worker only once.
-        shared = self.client.submit(partial(_same, function), key=_key("function"))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = self.client.submit(partial(_same, function), key=_key("function"))
         return [
             self.client.submit(partial(_apply, read), shared, *futures, key=_key("chunks"))
             for read, futures in self.parts

@@ -41,6 +41,10 @@ def partitioned(
     X: Any, given: dict[str, Any], max_rows: int | None, pool: Threads
 ) -> Iterator[Partitions[Batch]]:
     """They are computed once, and kept on the active client's workers, or in temporary files."""
+    if X.ndim != 2:
+        raise InputError(
+            f"Expected a 2D table, got {X.ndim}D input. For one column, pass frame[[name]]."
+        )
     values = {"X": X} | {name: each for name, each in given.items() if _is_by_row(name, each)}
     parts = dict(zip(values, partitions_in_step(*values.values()), strict=True))
     local = {name: by_row(each) for name, each in values.items() if not is_dask(each)}

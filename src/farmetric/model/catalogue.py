@@ -9,7 +9,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.model.index import Index
+from farmetric.model.index import ApproximateIndex, Index
 from farmetric.notes import warn
 from farmetric.tables import StoredRows, Table, as_table, store_rows
 from farmetric.tables.cells import spell
@@ -41,7 +41,7 @@ class Catalogue:
 
     @cached_property
     def index(self) -> Index:
-        return Index.lasting(self.points, np.arange(len(self.points)))
+        return ApproximateIndex.of(self.points)
 
     @property
     def columns(self) -> dict[str, StoredRows]:

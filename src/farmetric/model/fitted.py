@@ -15,7 +15,7 @@ from farmetric.model.columns import Columns, encoded_blocks, with_time
 from farmetric.model.drift import Profile
 from farmetric.model.encoded import Encoded
 from farmetric.model.ensemble import Ensemble
-from farmetric.model.index import Index
+from farmetric.model.index import ApproximateIndex
 from farmetric.model.metric import Metric
 from farmetric.model.provenance import Dependence, OutOfFold, TrainingLog
 from farmetric.model.query import Neighbourhood, Query
@@ -69,6 +69,11 @@ class Model:
         return len(self.points)
 
     @property
+    def n_learned(self) -> int:
+        """The rows that it has learned from, which can be more than it stores."""
+        return max(self.log.n_rows or 0, self.n_rows)
+
+    @property
     def cost(self) -> int:
         """About how many cells a prediction visits."""
         return self.points.size
@@ -84,7 +89,7 @@ class Model:
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        return Neighbourhood(self.metric, Index.lasting(self.points, self.eligible), self.target)
+        return Neighbourhood(self.metric, ApproximateIndex(self.points, self.eligible), self.target)
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -9,7 +9,6 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.search.exact import Prepared, nearest
-from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import SERIAL, Threads, threads
 
 if TYPE_CHECKING:
@@ -26,12 +25,6 @@ class Index:
     @classmethod
     def of(cls, points: Array) -> "Index":
         return cls(points, np.arange(len(points)))
-
-    @staticmethod
-    def lasting(points: Array, eligible: Array) -> "Index":
-        """For rows that are searched again and again, which repays an index of many."""
-        is_large = len(eligible) > current_effort().exact_rows
-        return (ApproximateIndex if is_large else Index)(points, eligible)
 
     def only(self, mask: Array) -> "Index":
         return self if mask.all() else Index(self.points, self.eligible[mask[self.eligible]])
@@ -81,13 +74,15 @@ class Index:
 
 
 class ApproximateIndex(Index):
-    """It is built at the first search. A filtered search is exact: its rows may lie in any cell."""
+    """For rows that are searched again and again. If they are many, the first search indexes them.
+
+    A filtered search stays exact, since its rows may lie in any cell.
+    """
 
     def _search(
         self, queries: Array, count: int, pool: Threads, own: Array | None
     ) -> tuple[Array, Array]:
-        # A command that answers a row or two has done so before the index could be built.
-        if pool is UNCOMPILED:
+        if len(self.eligible) <= current_effort().exact_rows:
             return super()._search(queries, count, pool, own)
         from farmetric.search.approximate import MOST_NEIGHBOURS
 

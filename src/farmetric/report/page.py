@@ -93,7 +93,7 @@ def write_report(
             model=model,
             test_fit=evaluation.model if is_copy else None,
             columns=summarise_columns(model, evaluation.positive),
-            n_rows=record.n_rows,
+            n_rows=record.n_rows if isinstance(record, Compact) else record.n_learned,
             compact=record if isinstance(record, Compact) else None,
             parts={} if isinstance(record, Compact) else record.ensemble.shares(),
             findings=summarise_scores(evaluation),

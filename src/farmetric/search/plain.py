@@ -1,11 +1,14 @@
 """A few queries answered in NumPy, sooner than Numba and its kernels could be loaded."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.effort import current_effort, using
 from farmetric.search.threads import Threads, blocks, threads
 
 # Given in place of threads, it asks for the work to be done without compiled kernels.
@@ -13,17 +16,21 @@ UNCOMPILED = Threads()
 
 # Loading takes about a second, in which NumPy gets through four times this much.
 _MOST_QUERIES, _MOST_CELLS = 500, 100_000_000
+# Fewer are searched exactly in less time than an index takes to build.
+_INDEXED_QUERIES = 5000
 _BLOCK_CELLS = 1 << 17
 
 
 @contextmanager
 def quickest(n_queries: int, cost: int, n_jobs: int | None) -> Iterator[Threads]:
     """For a process that may answer nothing but these queries, of ``cost`` cells each."""
-    if n_queries <= _MOST_QUERIES and n_queries * cost <= _MOST_CELLS:
-        yield UNCOMPILED
-    else:
-        with threads(n_jobs) as pool:
-            yield pool
+    effort = current_effort()
+    with using(replace(effort, exact_rows=sys.maxsize) if n_queries < _INDEXED_QUERIES else effort):
+        if n_queries <= _MOST_QUERIES and n_queries * cost <= _MOST_CELLS:
+            yield UNCOMPILED
+        else:
+            with threads(n_jobs) as pool:
+                yield pool
 
 
 def nearest_squares(

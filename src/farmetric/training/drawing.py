@@ -19,7 +19,7 @@ from farmetric.model.targets import MOST_CLASSES, Target
 from farmetric.search.threads import Threads
 from farmetric.tables import Schema, Table, as_table
 from farmetric.tables.categories import check_levels, count_levels
-from farmetric.tables.cells import declared_order, native_kind
+from farmetric.tables.cells import declared_order, distinct_cells, native_kind
 from farmetric.tables.identifiers import COUNTS_ROWS, counts_rows
 from farmetric.tables.inference import as_id
 from farmetric.tables.partitions import Batch, LocalPartitions, Partitions
@@ -148,7 +148,8 @@ def draw(partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int
         weights = pd.Series(batch.weights * factors[classes])
         batch = replace(batch, given=batch.given | {"sample_weight": weights})
     lottery = Lottery(lots(batch.positions, seed), classes, sizes)
-    return Drawn(batch, lottery, partitions, n_rows, seed, survey.counters)
+    counters = survey.counters if len(batch) < n_rows else []
+    return Drawn(batch, lottery, partitions, n_rows, seed, counters)
 
 
 def _survey(by_class: bool, batch: Batch) -> Survey:
@@ -216,7 +217,7 @@ def _witnesses(batch: Batch, by_class: bool) -> Batch:
         if native_kind(column.dtype) and not is_missing.all():
             found.append([column.argmin(), column.argmax()])
         elif not holds_vectors(column):
-            found.append(column.dropna().drop_duplicates().index[:2])
+            found.append([(distinct_cells(column)[0] == 1).argmax()])
     return batch.take(np.unique(np.concatenate(found).astype(np.intp)))
 
 
