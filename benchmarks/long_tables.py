@@ -5,6 +5,7 @@ Run this on a quiet machine with Linux. The real tables need the package rdatase
 
 import contextlib
 import io
+import os
 import resource
 import tempfile
 import time
@@ -14,6 +15,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -32,7 +34,7 @@ MADE_UP = {
     f"{task}_{n}": (task, n) for task in ("classes", "rare", "number") for n in (200_000, 2_000_000)
 }
 SEARCHED = {f"stored_{n}": n for n in (100_000, 200_000, 1_000_000)}
-BEYOND, MEMORY_CAP = Planted(5_000_000, 200, n_classes=2, spread=0.3), 2.5
+BEYOND, MEMORY_CAP = Planted(5_000_000, 200, n_classes=2, spread=0.3), 2.0
 _QUERIES, _SINGLES = 5000, 200
 
 
@@ -166,6 +168,7 @@ def measure(dataset, method, data, results):
     if (dataset in SEARCHED) != (method == "search") or (dataset == "beyond" and method != "shell"):
         return []
     with (
+        contextlib.ExitStack() as scope,
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(1, get_context("spawn"), warnings.simplefilter, ("ignore",)) as process,
     ):
@@ -176,6 +179,8 @@ def measure(dataset, method, data, results):
             for rows in BEYOND.blocks():
                 part = _labelled(BEYOND.values(rows), BEYOND.labels(rows))
                 part.to_parquet(folder / f"{rows.start}.parquet", use_dictionary=False)
+            # Arrow's own allocator reserves 1 GB that it does not use, which the cap would count.
+            scope.enter_context(patch.dict(os.environ, ARROW_DEFAULT_MEMORY_POOL="system"))
             call = partial(under_a_cap, folder)
         else:
             call = partial(METHODS[method], folder, write_parts(dataset, data, folder))

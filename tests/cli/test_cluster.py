@@ -7,7 +7,6 @@ import pytest
 from distributed import LocalCluster
 
 import farmetric
-from farmetric import memory
 from tests.long_rows import SAMPLE, inputs, orders, rows_in_trees
 
 
@@ -98,7 +97,7 @@ def test_a_long_folder_is_learned_from_whole_and_stored_in_part(run, effort, add
 
 
 def test_a_folder_that_is_too_long_to_store_is_refused(run, train, monkeypatch):
-    monkeypatch.setattr(memory, "_machine_bytes", lambda: 10_000)
+    monkeypatch.setattr("os.sysconf", lambda name: 100)
     assert "--max-rows" in run("fit", in_parts(train, "parts"), "--target", "species").refusal()
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from farmetric.tables.categories import MAX_LEVELS
 from farmetric.tables.cells import Floats
-from farmetric.tables.matrix import Indices, Matrix, cached_blocks, sample_rows
+from farmetric.tables.matrix import Indices, Matrix, cached_blocks, read_matrix, sample_rows
 from farmetric.tables.table import Table
 
 NEARLY_ALL = 0.9  # of an id's values are distinct: real tables repeat a few records
@@ -107,13 +107,13 @@ def find_ids(
 
 def counts_rows(table: Table) -> list[str]:
     """Return the names of the columns that count these consecutive rows."""
-    columns = () if table.is_sparse else map(table.column, range(len(table.names)))
-    numbers = (each.dropna() for each in columns if each.dtype.kind in "iuf")
-    return [
-        each.name
-        for each in numbers
-        if each.is_unique and _why_id(each.to_numpy(float), each.name) == COUNTS_ROWS
-    ]
+    if table.is_sparse:
+        return []
+    dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(table.names)
+    numeric = np.flatnonzero([dtype.kind in "iuf" for dtype in dtypes])
+    matrix = read_matrix(table, numeric, ["number"] * len(numeric))[0]
+    found = find_ids(matrix, np.arange(len(numeric)), lambda _: False)
+    return [matrix.names[column] for column, reason in found.items() if reason == COUNTS_ROWS]
 
 
 def _why_id(distinct: Floats, name: str) -> str | None:

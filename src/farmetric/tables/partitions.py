@@ -14,6 +14,7 @@ import pandas as pd
 
 from farmetric.arrays import Array
 from farmetric.lazy import stacked
+from farmetric.memory import require_memory
 from farmetric.search.threads import Threads, blocks
 from farmetric.solvers.long_boosting import Binned, Boosting, boost_in_chunks
 from farmetric.tables.table import Table
@@ -22,6 +23,8 @@ Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
 
 _CHUNK_CELLS = 4_000_000
+# Beside a byte a feature, LightGBM holds a row's score, its slopes and its place in the leaves.
+_ROW_BYTES = 30
 CHANGED = (
     "The table's rows changed during the fit. If Dask makes them at random, or its files are being "
     "written to, save them first with to_parquet and fit on those files."
@@ -127,4 +130,7 @@ class LocalPartitions(Partitions[Chunk]):
             yield LocalPartitions(read, self.pool)
 
     def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
+        needed = job.n_rows * (job.sample.size / job.sample.shape[0] + _ROW_BYTES * job.n_outputs)
+        advice = "Keep fewer columns with --max-features, or fit on a cluster with --scheduler"
+        require_memory(needed, f"Growing trees on {job.n_rows:,} rows", advice)
         return boost_in_chunks(lambda: self.each(function), job, self.pool.count)

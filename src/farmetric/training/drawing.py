@@ -23,6 +23,7 @@ from farmetric.tables.cells import declared_order, distinct_cells, native_kind
 from farmetric.tables.identifiers import COUNTS_ROWS, counts_rows
 from farmetric.tables.inference import as_id
 from farmetric.tables.partitions import Batch, LocalPartitions, Partitions
+from farmetric.tables.table import is_plain_number
 from farmetric.tables.vectors import holds_vectors
 from farmetric.training.dependence import Given
 from farmetric.training.sampling import Lottery, allot, lots, reweighted
@@ -31,7 +32,9 @@ from farmetric.wording import quote
 # So many of a number's least and greatest targets are drawn, so that a far one is judged beside
 # those that come next. Beside a sample's, the end of any long tail would look like a slip.
 _TAIL_ROWS = 1000
-_HEAD_ROWS = 1000
+_MISSING = re.compile(r"; [\d,]+ missing")
+# The rows that show a column to count, and the surveys that are held before they are merged.
+_HEAD_ROWS, _HELD = 1000, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,16 @@ class Survey:
     # The names of the columns that count the rows, which a sample's gaps would hide.
     counters: list[str]
 
-    def merged(self, other: "Survey", by_class: bool) -> "Survey":
-        classes = pd.concat([self.classes, other.classes]).groupby(level=0, sort=False).sum()
-        return Survey(
-            self.n_rows + other.n_rows,
-            self.n_bytes + other.n_bytes,
+    @classmethod
+    def merged(cls, surveys: Sequence["Survey"], by_class: bool) -> "Survey":
+        classes = pd.concat([each.classes for each in surveys]).groupby(level=0, sort=False).sum()
+        return cls(
+            sum(each.n_rows for each in surveys),
+            sum(each.n_bytes for each in surveys),
             _checked(classes),
-            _ends(np.append(self.tails, other.tails)),
-            _witnesses(Batch.joined([self.witnesses, other.witnesses]), by_class),
-            (self if self.n_rows >= min(other.n_rows, _HEAD_ROWS) else other).counters,
+            _ends(np.concatenate([each.tails for each in surveys])),
+            _witnesses(Batch.joined([each.witnesses for each in surveys]), by_class),
+            max(surveys, key=lambda each: min(each.n_rows, _HEAD_ROWS)).counters,
         )
 
 
@@ -89,7 +93,10 @@ class Drawn:
         positions = [i for i, kind in enumerate(schema.kinds) if kind == "category"]
         counts = {i: Counter[str]() for i in positions if not declared_order(table.column(i))}
         missing = np.zeros(len(schema.names), np.intp)
-        for gaps, found in self.partitions.each(partial(_count, schema, list(counts))):
+        is_needed = counts or any(map(_MISSING.search, schema.notes))
+        for gaps, found in (
+            self.partitions.each(partial(_count, schema, list(counts))) if is_needed else ()
+        ):
             missing += gaps
             for position, own in zip(counts, found, strict=True):
                 counts[position].update(own)
@@ -101,7 +108,7 @@ class Drawn:
             if i in counts:
                 missing[i] = counts[i][""]
                 notes[i] = re.sub(r"^[\d,]+(?= categories)", f"{len(counts[i]) - 1:,}", notes[i])
-            notes[i] = re.sub(r"; [\d,]+ missing", f"; {missing[i]:,} missing", notes[i])
+            notes[i] = _MISSING.sub(f"; {missing[i]:,} missing", notes[i])
         return replace(schema, notes=tuple(notes)), counts
 
 
@@ -124,11 +131,13 @@ def at_hand(X: Any, table: Table, target: Target, given: Given, seed: int, pool:
 
 def draw(partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int | None) -> Drawn:
     """Enough rows to learn from, and to store so many, or all."""
-    survey, n_learned = None, current_effort().training_rows
+    surveys, n_learned = list[Survey](), current_effort().training_rows
     for found in partitions.each(partial(_survey, by_class)):
-        survey = found if survey is None else survey.merged(found, by_class)
-    if survey is None:
+        surveys.append(found)
+        surveys = [Survey.merged(surveys, by_class)] if len(surveys) == _HELD else surveys
+    if not surveys:
         raise InputError("X has no rows.")
+    survey = Survey.merged(surveys, by_class)
     n_rows, labels, sizes = survey.n_rows, survey.classes.index, survey.classes["rows"].to_numpy()
     check_room(min(n_rows, n_stored or n_rows), survey.n_bytes / n_rows)
     if n_stored is None or max(n_learned, n_stored) >= n_rows:
@@ -210,8 +219,15 @@ def _ends(values: Array) -> Array:
 def _witnesses(batch: Batch, by_class: bool) -> Batch:
     """Among these, a column is empty, constant or infinite only if it is among all the rows."""
     table, found = as_table(batch.X), [pd.Series(_labels(batch, by_class)).drop_duplicates().index]
-    columns = [] if table.is_sparse else list(map(table.column, range(len(table.names))))
-    for column in (each.reset_index(drop=True) for each in columns):
+    dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(table.names)
+    is_plain = np.array([is_plain_number(each) for each in dtypes])
+    if is_plain.any() and not table.is_sparse:
+        numbers = np.asarray(table.select(is_plain).values, float)
+        is_missing = np.isnan(numbers)
+        found += [is_missing.argmax(axis=0), is_missing.argmin(axis=0)]
+        found += [(numbers == end.reduce(numbers)).argmax(axis=0) for end in (np.fmin, np.fmax)]
+    for position in np.flatnonzero(~is_plain).tolist():
+        column = table.column(position)
         is_missing = column.isna()
         found.append([is_missing.argmax(), is_missing.argmin()])
         if native_kind(column.dtype) and not is_missing.all():
