@@ -1,19 +1,15 @@
-"""Fits and searches on one machine. Each needs a new process, whose peak memory it reads."""
+"""Fits on one machine. Each needs a new process, whose peak memory it reads."""
 
 import os
 import resource
 import signal
 import tempfile
 import time
-import timeit
-import tracemalloc
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 from scipy import sparse
-from sklearn.neighbors import KNeighborsClassifier
 
 import farmetric
 from benchmarks import farm, methods
@@ -29,8 +25,6 @@ ESTIMATORS = {
     "classifier": "FARMClassifier",
     "selector": "FARMSelector",
 }
-QUERIES = 10_000
-NEIGHBOURS = 10
 
 
 def load_kernels(is_sparse: bool = False) -> None:
@@ -97,27 +91,6 @@ def fit_peer(data: Planted, name: str, cap: float) -> dict:
     [worker] = psutil.Process().children()
     peak, error = memory("VmHWM", worker.pid), result.error(methods.LABELS[name], test)
     return {"status": "done", "seconds": result.seconds, "peak": peak, "error": error}
-
-
-def search(data: Planted) -> dict:
-    """Our times include the embedding of the queries; scikit-learn is handed it."""
-    train, queries = data.train(), data.test(QUERIES).X
-    fixed = {"weight_alpha": 1e-5, "encoding": "plain", "n_targets": 6, "n_neighbors": NEIGHBOURS}
-    model = farmetric.FARMClassifier(**fixed, random_state=0, verbose=False).fit(train.X, train.y)
-    points, embedded = model.transform(train.X), model.transform(queries)
-    brute = KNeighborsClassifier(NEIGHBOURS, algorithm="brute", n_jobs=-1).fit(points, train.y)
-    row = {"status": "done", "dimensions": points.shape[1]}
-    for call in ("kneighbors", "predict"):
-        for prefix, each, rows in (("", model, queries), ("brute_", brute, embedded)):
-            timings = timeit.repeat(partial(getattr(each, call), rows), number=1, repeat=3)
-            row[prefix + call] = min(timings)
-    similar = partial(farmetric.similar, model, queries, n_neighbors=NEIGHBOURS)
-    row["similar"] = min(timeit.repeat(similar, number=1, repeat=3))
-    tracemalloc.start()
-    _, ours = model.kneighbors(queries)
-    row["extra"] = tracemalloc.get_tracedmemory()[1] / 1e9
-    tracemalloc.stop()
-    return row | {"agreement": float(np.mean(ours == brute.kneighbors(embedded)[1]))}
 
 
 def _fit(train: Rows, test, name: str, cap: float = 0, data: Planted | None = None) -> dict:

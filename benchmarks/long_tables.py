@@ -30,9 +30,8 @@ from farmetric.cli import main
 from farmetric.effort import Effort, using
 
 MAX_ROWS, WORKERS = 100_000, 2
-MADE_UP = {
-    f"{task}_{n}": (task, n) for task in ("classes", "rare", "number") for n in (200_000, 2_000_000)
-}
+MADE_UP = {f"{task}_{n}": (task, n) for task in ("classes", "number") for n in (200_000, 2_000_000)}
+MADE_UP["rare_200000"] = "rare", 200_000
 SEARCHED = {f"stored_{n}": n for n in (100_000, 200_000, 1_000_000)}
 BEYOND, MEMORY_CAP = Planted(5_000_000, 200, n_classes=2, spread=0.3), 2.0
 _QUERIES, _SINGLES = 5000, 200

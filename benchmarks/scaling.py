@@ -1,4 +1,4 @@
-"""Time and memory against rows and columns, on files, sparse input and a cluster, and of search.
+"""`FARM`'s time and memory against rows and columns, on files, sparse input and a cluster.
 
 Run this on a quiet machine with Linux.
 """
@@ -30,8 +30,7 @@ CLASSES = {
     "many_classes": Planted(100_000, 128, n_classes=1000, spread=3),
     "rare_class": Rare(50_000, planted=11),
 }
-SEARCHES = {f"search_{d}": Planted(30_000, d, planted=d, spread=0.5) for d in (10, 64)}
-SETS = (*ROWS, *COLUMNS, "file", "basehock", "sparse", *CLASSES, *SEARCHES)
+SETS = (*ROWS, *COLUMNS, "file", "basehock", "sparse", *CLASSES)
 
 
 def job(dataset, name, folder):
@@ -50,8 +49,6 @@ def job(dataset, name, folder):
         return partial(large.fit_file, FILE, MEMORY_CAP)
     if dataset in CLASSES:
         return partial(large.fit_beside_euclid, CLASSES[dataset])
-    if dataset in SEARCHES:
-        return partial(large.search, SEARCHES[dataset])
     return partial(large.fit, data)
 
 

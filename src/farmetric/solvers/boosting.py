@@ -28,7 +28,7 @@ _ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 500, 24, 128
 # but not fewer than ten: it would lack those that act together. The cap bounds a wide table's time.
 _FEATURE_SHARE, _FEWEST_FEATURES, _MOST_FEATURES = 0.6, 10, 50
 # Rounds without a gain on the held-out rows, after which a fit stops.
-PATIENCE = 20
+_PATIENCE = 20
 _OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
 # A rate of 0.08 or 0.25, or twice the leaves, followed the full model no better.
 _STUDENT = {
@@ -92,7 +92,7 @@ def boost(
         rows,
         rounds,
         valid_sets=None if held_out is None else [dataset(*held_out, reference=rows)],
-        callbacks=[] if held_out is None else [lightgbm.early_stopping(PATIENCE, verbose=False)],
+        callbacks=[] if held_out is None else [lightgbm.early_stopping(_PATIENCE, verbose=False)],
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())
@@ -136,7 +136,7 @@ def imitate(
         rows,
         rounds,
         valid_sets=[dataset(stops, reference=rows)],
-        callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=tolerance)],
+        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=tolerance)],
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())

@@ -15,9 +15,11 @@ from scipy import sparse
 
 from farmetric.arrays import Array, Rows
 from farmetric.objective.links import LINKS
-from farmetric.solvers.boosting import PATIENCE, Sample, as_labels, read_trees, settings_for
+from farmetric.solvers.boosting import Sample, as_labels, read_trees, settings_for
 
 _BINS = 250
+# Late rounds gain less than the held-out rows' noise. At 20, a fit that stopped by chance lost 2%.
+_PATIENCE = 60
 
 # Features, LightGBM's labels and weights. The features are bins, unless they are sparse.
 Binned = tuple[Rows, Array, Array]
@@ -81,7 +83,7 @@ class Boosting:
         for at in range(booster.current_iteration()):
             scores += booster.predict(features, at, 1, True, num_threads=1).reshape(scores.shape)
             losses.append(LINKS[self.link].deviance(scores, outputs)[0] @ weights)
-            if at - np.argmin(losses) >= PATIENCE:
+            if at - np.argmin(losses) >= _PATIENCE:
                 break
         return int(np.argmin(losses)) + 1
 
@@ -103,7 +105,7 @@ def boost_in_chunks(
         if job.held_out is not None:
             features, outputs, weights = job.held_out
             checks = [rows.create_valid(_for_lightgbm(features), as_labels(outputs), weights)]
-            callbacks.append(lightgbm.early_stopping(PATIENCE, verbose=False))
+            callbacks.append(lightgbm.early_stopping(_PATIENCE, verbose=False))
         booster = lightgbm.train(
             settings, rows, job.rounds, checks, callbacks=callbacks, keep_training_booster=True
         )

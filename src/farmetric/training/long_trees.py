@@ -135,10 +135,12 @@ class LongTrees:
     def learn(self, folds: Sequence[Fold]) -> tuple[list[Trees], Trees]:
         """Each fold's trees, and those from every row. The first fold chooses the penalty."""
         most, penalty = self.examples.effort.boosting_rounds, _LIGHT
-        first, loss = self._grown(most, penalty, folds[0])
+        first, losses = self._grown(most, penalty, folds[0])
         if refit_rounds([first]) < _SOON * most:
-            other, other_loss = self._grown(most, _HEAVY, folds[0])
-            if other_loss < loss:
+            other, other_losses = self._grown(most, _HEAVY, folds[0])
+            # Its gain is often too small for the held-out rows to show, unlike its harm.
+            rises = other_losses - losses
+            if rises.sum() <= 2 * rises.std() * len(rises) ** 0.5:
                 first, penalty = other, _HEAVY
         grown = [first, *(self._grown(most, penalty, fold)[0] for fold in folds[1:])]
         return grown, self.refit(grown, penalty)
@@ -151,8 +153,8 @@ class LongTrees:
         keys = [np.setdiff1d(each[fold.held_out], each[fold.train]) for each in self.sample.keys]
         return Barred(keys, self.sample.times[fold.train].max() if self.runs_forward else None)
 
-    def _grown(self, rounds: int, penalty: float, fold: Fold | None = None) -> tuple[Trees, float]:
-        """With their loss on the fold's held-out rows."""
+    def _grown(self, rounds: int, penalty: float, fold: Fold | None = None) -> tuple[Trees, Array]:
+        """With their weighted loss on each of the fold's held-out rows."""
         barred = Barred() if fold is None else self._barred(fold)
         examples, (numbers, many) = self.examples, tree_columns(self.examples.levels)
         counts, target = examples.levels.level_counts[many], examples.target
@@ -180,15 +182,15 @@ class LongTrees:
             link, target.n_outputs, n_rows, rounds, penalty, examples.seed, sample, held_out
         )
         arrays = self.blocks.boost(partial(_examples, barred, by_fold, scale), job)
-        loss = 0.0
+        losses = np.empty(0)
         if held_out is not None:
             scores = Forest(sample.shape[1], target.n_outputs, **arrays).predict(
                 held_out[0], SERIAL
             )
-            loss = float(LINKS[link].deviance(scores, held_out[1])[0] @ held_out[2])
+            losses = LINKS[link].deviance(scores, held_out[1])[0] * held_out[2]
         arrays = arrays if self.packer.edges is None else to_thresholds(arrays, edges)
         forest = Forest(sample.shape[1], target.n_outputs, **arrays)
-        return Trees(numbers, tuple(statistics for statistics, _ in fits), forest, link), loss
+        return Trees(numbers, tuple(statistics for statistics, _ in fits), forest, link), losses
 
 
 def from_every_row(
