@@ -4,6 +4,8 @@ from benchmarks import charts, large, scaling
 from benchmarks.markdown import decimal, table
 from benchmarks.methods import LABELS
 from benchmarks.results import Results
+from benchmarks.sections import long_tables
+from farmetric.effort import Effort
 from farmetric.objective.dealing import SHARD_ROWS
 
 NAMES = large.ESTIMATORS | {name: LABELS[name] for name in scaling.PEERS}
@@ -18,7 +20,8 @@ def build(results, images):
         _plot(done, images / "scaling.png")
     return {
         "setup": scaling,
-        "large": large,
+        "long": long_tables.build(results),
+        "effort": Effort(),
         "shard_rows": SHARD_ROWS,
         "machine": next(iter(Results("machines", results).rows(set="scaling")), None),
         "plotted": plotted,
@@ -27,7 +30,6 @@ def build(results, images):
         "file": ours.get("file"),
         "sparse": _sparse(rows),
         "classes": _classes(ours),
-        "searches": _searches(ours),
         "cluster": _cluster(done),
     }
 
@@ -91,22 +93,6 @@ def _classes(ours):
     ]
     header = ["Classes", "FARM", "Planted columns kept", "Euclid", "Euclid, planted columns only"]
     return _table(header, lines)
-
-
-def _searches(ours):
-    lines = [
-        [
-            f"{row['dimensions']:.0f}",
-            *(f"{row[c]:.2f} s; {row['brute_' + c]:.2f} s" for c in ("kneighbors", "predict")),
-            f"{row['similar']:.2f} s",
-            f"{row['extra']:.3f} GB",
-            f"{row['agreement']:.2%}",
-        ]
-        for dataset in scaling.SEARCHES
-        if (row := ours.get(dataset))
-    ]
-    calls = [f"`{call}`: ours; scikit-learn" for call in ("kneighbors", "predict")]
-    return _table(["Dimensions", *calls, "`similar`", "Our memory", "Same neighbours"], lines)
 
 
 def _cluster(done):

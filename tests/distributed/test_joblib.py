@@ -27,10 +27,10 @@ def test_folds_run_on_the_workers(client):
     assert_allclose(remote.components_, model.components_)
 
 
-def test_resamples_run_on_the_workers(client, shipped):
+def test_resamples_run_on_the_workers(client):
     model = FARMSelector(n_resamples=6, encoding="plain", random_state=0)
     remote, calls = spread(client, model)
-    # The resamples, and for each of five folds the effects and two metrics.
-    assert (len(calls), calls.total()) == (2, 6 + 5 * 3)
+    # The resamples, and for each of three folds the effects and two metrics.
+    assert (len(calls), calls.total()) == (2, 6 + 3 * 3)
     assert_array_equal(remote.frequencies_, model.fit(X, y).frequencies_)
     assert list(remote.get_support(indices=True)) == [1, 3]

@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster
 from sklearn.metrics import log_loss
 
 from farmetric import FARMClassifier, FARMRegressor
-from farmetric.distributed import boosting, waiting
+from farmetric.distributed import waiting
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
 
 TRAIN, NEW = orders(), orders(1000, 1)
@@ -33,19 +33,19 @@ def test_classes_that_are_sorted_into_partitions_give_one_machines_loss(client):
 
 
 def test_a_worker_that_dies_among_the_trees_is_replaced(client, monkeypatch):
-    submit, killed = boosting._Watched.submit, []
+    submit, killed = client.submit, []
 
     def die(progress):
         if progress.iteration == 3:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def with_a_death(watched, *arguments, **options):
+    def with_a_death(*arguments, **options):
         if "list_of_parts" in options and not killed:
             killed.extend(options["workers"])
             options["callbacks"] = [die]
-        return submit(watched, *arguments, **options)
+        return submit(*arguments, **options)
 
-    monkeypatch.setattr(boosting._Watched, "submit", with_a_death)
+    monkeypatch.setattr(client, "submit", with_a_death)
     frame = dd.from_pandas(TRAIN, 4)
     with pytest.warns(UserWarning, match="trees grown again"):
         model = FARMRegressor(max_rows=200, **QUICK).fit(inputs(frame), frame["cost"])

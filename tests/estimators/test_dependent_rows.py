@@ -63,7 +63,8 @@ def grouped(seed):
 
 @pytest.mark.parametrize("kind", [FARMRegressor, FARMSelector])
 def test_noise_that_is_constant_within_a_group_is_dropped(kind):
-    kept = [seeded(kind).fit(X, y, groups=g).get_support() for X, y, g in map(grouped, range(3))]
+    model = seeded(kind, n_resamples=5) if kind is FARMSelector else seeded(kind)
+    kept = [model.fit(X, y, groups=g).get_support() for X, y, g in map(grouped, range(3))]
     assert np.array(kept)[:, 8].all()
     assert np.array(kept)[:, :8].sum() <= 3
 

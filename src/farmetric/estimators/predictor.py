@@ -1,16 +1,12 @@
 """What `FARMClassifier` and `FARMRegressor` share: a model that holds its training rows."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.answers import predictions
@@ -27,14 +23,15 @@ from farmetric.estimators.checks import (
     unboxed,
 )
 from farmetric.estimators.names import input_names, output_names
+from farmetric.estimators.partitioned import rows_to_fit
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.lazy import in_memory, is_dask
+from farmetric.lazy import in_memory
 from farmetric.model.catalogue import store_carried, store_ids
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
-from farmetric.training.drawing import Drawn, at_hand, draw
+from farmetric.training.drawing import Drawn, at_hand
 from farmetric.training.options import Options
 from farmetric.training.study import study_table
 from farmetric.training.table import train
@@ -229,36 +226,12 @@ class Predictor(Answering, TableEstimator):
             "carry": carry,
             "time": time,
         }
-        with self._fitting() as options, self._drawn(X, given, options) as (X, given, whole):
+        with (
+            self._fitting() as options,
+            rows_to_fit(self, X, given, options) as (X, given, whole),
+        ):
             self._adopt(self._learn(X, given, whole, options))
         return self
-
-    @contextmanager
-    def _drawn(
-        self, X: Any, given: dict[str, Any], options: Options
-    ) -> Iterator[tuple[Any, dict[str, Any], Drawn | None]]:
-        """The rows that are needed here. Of a partitioned table, the rest stay within reach."""
-        with ExitStack() as stack:
-            if is_dask(X):
-                from farmetric.distributed import partitioned
-
-                if given["y"] is None:
-                    self._target(None, np.ones(1))
-                options.advance("reading the partitions", 0)
-                parts = stack.enter_context(partitioned(X, given, self.max_rows, options.pool))
-                X = draw(parts, is_classifier(self), draw_seed(self.random_state), self.max_rows)
-            if not isinstance(X, Drawn):
-                X, *values = in_memory(X, *given.values())
-                yield X, dict(zip(given, values, strict=True)), None
-                return
-            if not (
-                X.is_whole or isinstance(self.cv, Integral | None) or hasattr(self.cv, "split")
-            ):
-                raise InputError(
-                    "Lists of indices as cv do not go with a Dask table that is longer than "
-                    "max_rows. Give a number of folds or a splitter, or use groups or time."
-                )
-            yield X.batch.X, given | X.batch.given, X
 
     def _learn(self, X: Any, given: dict[str, Any], whole: Drawn | None, options: Options) -> Model:
         table, time = as_table(X), given["time"]
