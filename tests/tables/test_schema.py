@@ -144,7 +144,7 @@ def test_dict_cells_get_the_error_that_scikit_learn_expects():
 
 def test_too_many_categories_are_refused(monkeypatch):
     monkeypatch.setattr("farmetric.tables.categories.MAX_CATEGORIES", 3)
-    with pytest.raises(ValueError, match="'column' has 4 categories and the limit is 3"):
+    with pytest.raises(ValueError, match="'column' has at least 4 categories and the limit is 3"):
         judge(list("abcd") * 5)
 
 
