@@ -82,10 +82,9 @@ def _index(points: Array, rng: np.random.Generator, pool: Threads) -> Any:
         with _one_thread():
             return index.sa_encode(points[cut])
 
-    cuts = blocks(len(points), _BLOCK_ROWS)
     with _one_thread():
-        for cut, codes in zip(cuts, pool.map(encode, cuts), strict=True):
-            index.add_sa_codes(codes, np.arange(cut.start, cut.stop))
+        for codes in pool.map(encode, blocks(len(points), _BLOCK_ROWS)):
+            index.add_sa_codes(codes)
         return faiss.IndexIVFPQFastScan(index)
 
 
