@@ -25,7 +25,8 @@ def is_dask(value: Any) -> bool:
 
 
 def in_memory(*values: Any) -> tuple[Any, ...]:
-    """The values, each with one entry a row, with the Dask collections among them computed."""
+    """The values, each with one entry a row, with those of Dask and Polars computed."""
+    values = tuple(x.collect() if type(x).__name__ == "LazyFrame" else x for x in values)
     if not any(map(is_dask, values)):
         return values
     from dask.base import compute

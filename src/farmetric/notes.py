@@ -1,6 +1,7 @@
 """What the user should know about an answer: collected beside it, or else given as a warning."""
 
 import inspect
+import traceback
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -72,3 +73,10 @@ def warn(message: str, category: type[Warning] = TableWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(("farmetric.", "sklearn.")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def is_called_from(package: str) -> bool:
+    return any(
+        frame.f_globals.get("__name__", "").startswith(package)
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )

@@ -10,7 +10,9 @@ from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
-from farmetric import TableWarning, assess, explain
+import farmetric
+from farmetric import FARMRegressor, TableWarning, assess, explain
+from tests.estimators.samples import linear, quick
 
 
 def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, people):
@@ -150,3 +152,12 @@ def test_columns_that_agree_make_equal_rows_that_are_no_copies(quick):
     votes = party[:, None] ^ (rng.random((200, 16)) < 0.1)
     assert len(np.unique(votes, axis=0)) < 160
     assert len(assess(quick(weight_alpha=1e-4), votes, party).rows) == 50
+
+
+def test_kinds_stay_with_their_columns_beside_groups_and_a_time():
+    X, y = linear(120)
+    X = X[["a"]].assign(day=np.arange(120), code=np.arange(120) % 4, b=X["b"])
+    X.insert(0, "g", np.arange(120) // 3)
+    model = quick(FARMRegressor, column_kinds={3: "category", "day": "number"})
+    kinds = farmetric.assess(model, X, y, groups="g", time="day").model.columns_["kind"]
+    assert kinds.to_dict() == {"a": "number", "day": "number", "code": "category", "b": "number"}

@@ -10,9 +10,11 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from farmetric import FARM, TableWarning, explain
+import farmetric
+from farmetric import FARM, FARMClassifier, TableWarning, explain
 from farmetric.model.parts.vote import Vote
 from farmetric.storage.format_1 import voting_alone
+from tests.estimators.samples import quick, two_of
 
 
 @pytest.fixture(scope="module")
@@ -170,3 +172,13 @@ def test_wrong_models_are_refused(quick, new):
         explain(FARM(), new)
     with pytest.raises(NotFittedError):
         explain(quick(), new)
+
+
+def test_rows_of_weight_0_have_no_part_in_the_gap():
+    X, y = two_of(5)
+    model, new = quick(FARMClassifier).fit(X[20:], y[20:]), X[:20] + 1e-3
+    before = farmetric.explain(model, new)
+    model.add_rows(np.vstack([X[:20], [[9] * 5]]), [*(1 - y[:20]), 1], sample_weight=[0] * 20 + [1])
+    after = farmetric.explain(model, new)
+    pd.testing.assert_frame_equal(after.shares, before.shares, atol=1e-5)
+    pd.testing.assert_frame_equal(after.summary, before.summary, atol=1e-3)

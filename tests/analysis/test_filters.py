@@ -14,7 +14,12 @@ FRAME = pd.DataFrame({
     "Sale type": ["New build", "resale", "rent or buy", None],
     "code": ["007", "7", "12", "12"],
     "garage": [True, False, True, False],
+    "acct": pd.array([10**18 + 6, 10**18 + 7, 10**18 + 8, None], "Int64"),
+    "seen": pd.Timestamp("2024-01-31") + pd.to_timedelta([-1, 0, 23.5, 24], "h"),
 })  # fmt: skip
+FRAME["digits"] = FRAME["acct"].astype("string")
+FRAME["local"] = FRAME["seen"].dt.tz_localize("America/New_York")
+FRAME["written"] = FRAME["local"].astype(str)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +28,23 @@ FRAME = pd.DataFrame({
         ("price>100", [1, 3]),
         ("price == 250.5", [1]),
         ("price != 100", [1, 3]),
-        ("not price = 100", [1, 2, 3]),
+        ("not price = 100", [1, 3]),
+        ("not (price < 200 or garage = no)", []),
+        ("not (price < 200 and garage = no)", [0, 1, 2, 3]),
+        ("not not Sale type = resale", [1]),
+        ("acct = 1000000000000000007", [1]),
+        ("acct > 1000000000000000007", [2]),
+        ("digits <= 1000000000000000007", [0, 1]),
+        ("acct not in (1000000000000000006, 1000000000000000008)", [1]),
+        ("seen <= 2024-01-31", [0, 1, 2]),
+        ("seen = 31 Jan 2024", [1, 2]),
+        ("seen > 2024-01-31", [3]),
+        ("seen > 2024-01-31 00:00", [2, 3]),
+        ("local = 2024-01-31", [1, 2]),
+        ("written = 2024-01-31", [1, 2]),
+        ("local >= 2024-01-31 23:30", [2, 3]),
+        ("local >= 2024-01-31T04:00Z", [0, 1, 2, 3]),
+        ("local > 2024-01-31T05:00Z", [2, 3]),
         ("sold >= 2024-01-01", [1, 2]),
         ("Sale type = new build", [0]),
         ("`Sale type` in ('rent or buy', resale)", [1, 2]),
@@ -96,3 +117,10 @@ def test_a_query_with_some_columns_is_compared_on_those_alone(houses):
 def test_no_answer_is_empty_in_silence(houses, arguments, message):
     with pytest.raises(ValueError, match=message):
         farmetric.similar(houses[1], **arguments)
+
+
+def test_long_ids_and_zones_are_as_exact_once_they_are_stored():
+    X = pd.DataFrame({"a": np.arange(40.0) % 7})
+    model = quick(FARMRegressor).fit(X, X["a"], carry=pd.concat([FRAME] * 10))
+    for condition, count in ("acct = 1000000000000000007", 10), ("local = 2024-01-31", 20):
+        assert len(farmetric.similar(model, X[:1], n_neighbors=40, where=condition)) == count

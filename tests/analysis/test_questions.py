@@ -87,6 +87,9 @@ def test_a_rule_fits_as_well_as_it_says(count):
     assert_array_equal(found.summary["size"], np.bincount(found.labels))
     assert_array_equal(found.assign(X[:N_TRAIN]), found.labels)
     for segment, line in found.summary.iterrows():
+        if not line["rule"]:
+            assert np.isnan(line["precision"])
+            continue
         met, members = meets(line["rule"], X[:N_TRAIN]), found.labels == segment
         assert (line["precision"], line["recall"]) == pytest.approx(
             (members[met].mean(), met[members].mean())

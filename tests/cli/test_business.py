@@ -38,7 +38,7 @@ def test_a_number_is_recognised_scored_and_reported(valuer):
     assert "'price' (a number)" in result.out
     assert "--task classification" in result.err
     assert float(result.line("R²")[1]) > 0.8
-    assert "(mean price)" in result.out
+    assert "mean price is" in result.out
     assert pd.read_csv(model.with_name("columns.csv"))["kept"].tolist() == [True, True, False]
     page = model.with_name("r.html").read_text("utf-8")
     assert "Predicted against actual" in page
@@ -160,7 +160,7 @@ def test_special_values_are_shown_apart(run, csv):
     table = csv(frame)
     assert "--special" in run("fit", table, "--target", "debt").err
     result = run("fit", table, "--target", "debt", "--special", "months=-9", "-o", "m.farm")
-    assert "code -9: 50" in result.out
+    assert "where it is code -9" in result.out
     assert "--special" not in result.err
     assert "code -9" in run("explain", "m.farm", table, "--row", 1).out
     assert "names the target" in run(

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 from distributed import LocalCluster
 
 import farmetric
@@ -135,3 +137,12 @@ def test_without_dask_the_install_command_is_given(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     line = run("fit", "parts", "--target", "y", "--scheduler", "").refusal()
     assert "pip install 'farmetric[dask]'" in line
+
+
+def test_a_cluster_learns_from_a_delta_tables_live_rows(run, train, address):
+    write_deltalake("table", pa.table(train))
+    write_deltalake("table", pa.table(train[:60]), mode="overwrite")
+    assert (
+        run("fit", "table", "--target", "species", "--scheduler", address, "--json").json["n_rows"]
+        == 60
+    )

@@ -15,7 +15,7 @@ def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
     kept, others = result.out.split("Not kept")
     assert "'species' (3 classes) from 90 rows of train.csv" in kept
     assert "Rows by class: 'fir' 30, 'oak' 30, 'palm' 30." in kept
-    assert "Kept 2 of 4 columns" in kept
+    assert "Kept 2 of 3 columns" in kept
     shares = [float(result.line(name)[1].rstrip("%")) for name in ("height", "soil")]
     assert sum(shares) == pytest.approx(100, abs=0.11)
     assert "noise" in others
@@ -23,7 +23,7 @@ def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
     farm, _, majority, _ = (float(cell.rstrip("%")) for cell in result.line("accuracy")[1:])
     assert farm > 90 > 40 > majority
     assert "plain k-NN: accuracy" in result.out
-    assert "(share with species = fir)" in result.out
+    assert "species = fir in 100% where it is" in result.out
     assert "all 90 training rows" in result.err
 
 

@@ -36,7 +36,7 @@ def learn(run, csv, table):
 def test_it_prints_weights_relations_and_the_held_out_error(learn, run):
     result = learn("--target", "kind", "--resamples", 3, "--columns", "columns.csv")
     model = farmetric.load("m.farm")
-    assert "Kept 2 of 7 columns" in result.out
+    assert "Kept 2 of 6 columns" in result.out
     assert result.line("<b>a")[1] == "100%"
     assert float(result.line("<b>a")[2]) == pytest.approx(model.weights_[1], rel=0.01)
     assert "their difference" in result.out

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster, get_client
 
-from farmetric.distributed import connection, parquet_on_cluster
+from farmetric.distributed import connected, connection
 
 
 def refusal(address, folder):
-    with pytest.raises(ValueError, match=r"\A.*\Z") as caught, parquet_on_cluster(address, folder):
+    with pytest.raises(ValueError, match=r"\A.*\Z") as caught, connected(address, folder):
         pass
     return str(caught.value)
 
@@ -22,21 +22,12 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_a_relative_folder_is_read_by_the_workers(cluster, folder, monkeypatch):
-    monkeypatch.chdir(folder.parent)
-    with parquet_on_cluster(cluster.scheduler_address, folder.name) as frame:
+def test_the_client_is_active_for_the_block_alone(cluster, folder):
+    with connected(cluster.scheduler_address, folder):
         assert get_client().scheduler.address == cluster.scheduler_address
-        assert frame.a.compute().tolist() == [0, 2, 1, 3]
     with pytest.raises(ValueError, match="No global client"):
         get_client()
-
-
-def test_a_bad_folder_is_refused_in_one_line(cluster, tmp_path):
-    address = cluster.scheduler_address
-    assert "does not exist" in refusal(address, tmp_path / "absent")
-    assert "Parquet: No files" in refusal(address, tmp_path)
-    (tmp_path / "broken.parquet").write_text("a,b\n1,2\n")
-    assert "cannot be read as Parquet" in refusal(address, tmp_path)
+    assert "cannot see" in refusal(cluster.scheduler_address, folder / "absent")
 
 
 def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder, monkeypatch):

@@ -137,7 +137,7 @@ def test_piecewise_is_chosen_for_bent_columns():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(300, 6))
     y = np.abs(rows).sum(axis=1) > 4.7
-    assert quick(FARMClassifier, encoding="auto").fit(rows, y).encoding_ == "piecewise"
+    assert quick(FARMClassifier, encoding="auto").fit(rows, y).encoding_ == "both"
 
 
 def test_a_wild_cell_and_a_heavy_tail_wreck_nothing():

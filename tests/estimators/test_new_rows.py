@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.inspection import partial_dependence
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
-from tests.estimators.samples import quick
+from farmetric.answers.predictions import unfamiliar_notes
+from tests.estimators.samples import linear, quick
 from tests.storage.samples import TABLE
 
 
@@ -64,7 +66,6 @@ def test_ordinary_rows_have_an_even_novelty_and_no_warning(regressor):
         (lambda f: f.assign(weight=np.nan), "'weight' is empty in all 300"),
         (lambda f: f.assign(ward=f["ward"].mask(np.arange(300) < 200)), "'ward' is empty in 200"),
         (lambda f: f.assign(weight=80.0), "'weight' is 80 in all 300"),
-        (lambda f: f.assign(ward="b"), "'ward' is 'b' in all 300"),
     ],
 )  # fmt: skip
 def test_a_changed_column_gets_one_warning(regressor, change, message):
@@ -74,9 +75,8 @@ def test_a_changed_column_gets_one_warning(regressor, change, message):
 
 
 def test_swapped_headers_are_both_named(classifier):
-    with pytest.warns(TableWarning) as caught:
+    with pytest.warns(TableWarning, match="Column 'weight'.* Column 'share'|'share'.*'weight'"):
         classifier.predict(NEW.rename(columns={"weight": "share", "share": "weight"}))
-    assert [str(each.message).split()[1] for each in caught] == ["'weight'", "'share'"]
 
 
 @pytest.mark.filterwarnings("ignore:Column 'weight'")
@@ -152,3 +152,31 @@ def test_a_model_of_format_1_has_novelty_and_takes_rows(tmp_path):
     assert model.novelty(odd) == np.mean(usual < own) > 0.5
     farmetric.save(model.add_rows(odd, ["maybe"]), tmp_path / "m.farm")
     assert farmetric.load(tmp_path / "m.farm").predict(odd).tolist() == ["maybe"]
+
+
+def test_rows_that_were_chosen_or_changed_on_purpose_get_no_warning():
+    X, y = linear(300)
+    X = X[["a", "b"]].assign(year=2015 + np.arange(300) % 8, shop=np.resize(list("pqrst"), 300))
+    X.iloc[0, :] = None
+    model = quick(FARMRegressor).fit(X[:200], (y + np.arange(300) % 8 + np.arange(300) % 5)[:200])
+    new = X[200:]
+    with warnings.catch_warnings(action="error"):
+        partial_dependence(model, new, ["a"], grid_resolution=5)
+        for rows in new[new["year"] == 2020], new[new["shop"] == "q"]:
+            model.predict(pd.concat([rows] * 3))
+    with pytest.warns(TableWarning) as caught:
+        model.predict(new.assign(a=0.37, b=1000 * new["b"], year=0, shop=None))
+    assert len(caught) == 1
+    assert all(f"'{name}'" in str(caught[0].message) for name in X)
+    with warnings.catch_warnings(action="error"):
+        farmetric.similar(model, X[:1].set_axis([999]))
+    with pytest.warns(TableWarning, match="equal a training row"):
+        farmetric.similar(model, X[1:2].set_axis([999]))
+
+
+def test_unfamiliar_rows_at_the_usual_rate_raise_no_alarm():
+    told = [
+        bool(unfamiliar_notes(count, n, [7]))
+        for count, n in ((1, 3558), (45, 3558), (1, 1), (200, 3558))
+    ]
+    assert told == [False, False, True, True]

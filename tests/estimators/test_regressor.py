@@ -7,7 +7,7 @@ from sklearn.datasets import make_friedman1
 
 from farmetric import FARMRegressor, FARMSelector, TableWarning
 from farmetric.estimators.task import holds_numbers
-from tests.estimators.samples import quick
+from tests.estimators.samples import linear, quick
 
 
 def houses(n, seed):
@@ -34,7 +34,7 @@ def model():
 def test_prices_are_estimated_and_a_useless_column_is_dropped(model):
     assert np.median(np.abs(model.predict(NEW) / WORTH - 1)) < 0.03
     assert model.columns_.kept.tolist() == [True, True, False]
-    assert model.columns_.direction["district"].startswith("hill: ")
+    assert model.columns_.direction["district"].endswith("where it is vale")
     assert model.kneighbors(NEW[:3], 4)[0].shape == (3, 4)
 
 
@@ -158,3 +158,12 @@ DRAW = np.random.default_rng(0)
 )
 def test_numbers_are_told_from_classes(y, expected):
     assert holds_numbers(y) is expected
+
+
+@pytest.mark.parametrize(("asked", "used"), [("auto", "both"), ("piecewise",) * 2, ("plain",) * 2])
+def test_the_encoding_that_it_names_gives_the_same_model(asked, used):
+    X, y = linear(80)
+    first = quick(FARMRegressor, encoding=asked).fit(X, y)
+    again = quick(FARMRegressor, encoding=first.encoding_).fit(X, y)
+    assert first.encoding_ == used
+    np.testing.assert_array_equal(first.transform(X), again.transform(X))

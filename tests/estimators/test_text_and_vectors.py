@@ -89,17 +89,29 @@ def test_words_keep_the_cosines_of_scikit_learns_tf_idf():
 def test_a_sentence_model_is_stored_by_name_and_must_not_change(tmp_path, monkeypatch):
     class Model:
         words = Words.fit([*tickets()[0]["text"], sentences._PROBE, f"{sentences._PROBE}!"])
-        sign = 1
+        sign, max_seq_length, read = 1, 12, ()
+
+        def tokenizer(self, texts, **_):
+            return {"input_ids": [text.split() for text in texts]}
 
         def encode(self, texts, **_):
+            Model.read = texts
             return self.sign * self.words.read(texts)
 
     monkeypatch.setattr(
         sentences, "_loaded", lambda name: sentences._Remembering({"mine": Model}[name]())
     )
     new, truth = tickets(30, seed=1)
-    farmetric.save(quick(FARMClassifier, text_encoder="mine").fit(*tickets()), tmp_path / "m.farm")
+    farmetric.save(
+        quick(FARMClassifier, text_encoder="mine", text_prefix="q: ").fit(*tickets()),
+        tmp_path / "m.farm",
+    )
     assert farmetric.load(tmp_path / "m.farm").score(new, truth) == 1
+    with pytest.warns(UserWarning, match="'text' has 2 texts of over 12 tokens"):
+        farmetric.load(tmp_path / "m.farm").predict(
+            new[:3].assign(text=["a " * 12] * 2 + ["a " * 11])
+        )
+    assert Model.read[0].startswith("q: a")
     Model.sign = -1
     with pytest.raises(ValueError, match="'mine' gives other vectors"):
         farmetric.load(tmp_path / "m.farm").predict(new)
@@ -131,5 +143,7 @@ def test_a_real_sentence_model_knows_words_that_training_never_had(tmp_path):
             "billing",
         ]
         assert (tmp_path / "m.farm").stat().st_size < 2e6
+    with pytest.warns(UserWarning, match="1 text of over 256 tokens"):
+        model.predict(pd.DataFrame({"text": ["my box " * 120, "my box " * 130]}))
     with pytest.raises(ValueError, match="cannot be loaded"):
         quick(FARMClassifier, text_encoder=str(tmp_path / "none")).fit(frame, team)

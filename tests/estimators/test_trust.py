@@ -49,8 +49,8 @@ def test_noisy_labels_give_nearly_the_true_risks_and_the_true_importances(shippe
     assert columns.importance["phone"] < 0.01
     assert 0 < columns.uncertainty["tenure"] < columns.importance["tenure"] / 2
     rates = pd.Series(y).groupby(frame.contract).mean()
-    assert columns.direction["contract"].startswith(
-        f"monthly: {rates.max():.0%}; {rates.idxmin()}: {rates.min():.0%}"
+    assert columns.direction["contract"].endswith(
+        f"{rates.max():.0%} where it is monthly, and {rates.min():.0%} where it is {rates.idxmin()}"
     )
 
 

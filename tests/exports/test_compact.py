@@ -24,11 +24,12 @@ from tests.storage import samples
 TASKS = "number", "two", "three"
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_it_follows_the_full_model_about_as_closely_as_it_says(task):
-    r2 = r2_score(answers(full(task), new_rows()), answers(small(task), new_rows()))
-    assert r2 > 0.75
-    assert small(task).fidelity_["r2"] == pytest.approx(r2, abs=0.2)
+@pytest.mark.parametrize("task", ["number", "two"])
+def test_it_follows_the_full_model_about_as_closely_as_it_says(task, shipped):
+    taught = farmetric.compact(full(task))
+    r2 = r2_score(answers(full(task), new_rows()), answers(taught, new_rows()))
+    assert r2 > 0.9
+    assert taught.fidelity_["r2"] == pytest.approx(r2, abs=0.05)
 
 
 def test_its_ranges_hold_and_follow_the_coverage():

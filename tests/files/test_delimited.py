@@ -7,7 +7,7 @@ import unicodedata
 import pandas as pd
 import pytest
 
-from farmetric.files import limits, read_table
+from farmetric.files import limits, read_chunks, read_table
 
 CLEAN = "city,size,count,label\nZürich,1.5,10,yes\nSan José,-2.25,20,no\nRome,1300.5,30,yes\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -131,6 +131,37 @@ def test_row_names_from_pandas_and_r(read, cells, text):
     assert cells(read(text)) == {"row_name": ["7", "3"], "a": [1, 2], "b": ["x", "y"]}
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "words"),
+    [
+        ("cp1252", "Windows-1252", "España"),
+        ("cp1252", "Windows-1252", "Orléans año 5µg “é”"),
+        ("cp1251", "Windows-1251", "Москва Иванов"),
+        ("cp932", "CP932", "東京の顧客は、大阪に住んでいます"),
+        ("utf-16-be", "UTF-16-BE", "Paris"),
+        ("utf-8", None, "20°C ½ ™ 😀"),
+        ("utf-8", None, "<meta charset=windows-1252> é"),
+    ],
+)
+def test_the_encoding_is_found_and_named(read, cells, encoding, name, words):
+    frame = read(f"a,b\n1,{words}\n2,{words}\n".encode(encoding))
+    assert cells(frame) == {"a": [1, 2], "b": [words] * 2}
+    assert [name in note for note in frame.attrs["notes"]] == [True] * bool(name)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_one_accent_after_megabytes_of_ascii(read, encoding):
+    text = "a,b\n" + f"1,{'x' * 200}\n" * 8000 + "2,José\n"
+    assert read(text.encode(encoding))["b"].iloc[-1] == "José"
+
+
+@pytest.mark.parametrize("units", ["-,-,-", "[-],,-", "-,years,-"])
+def test_a_row_of_units_with_dashes_is_skipped_in_new_rows_too(save, units):
+    path = save(f"id,age,plan\n{units}\nA,31,x\nB,45,y\nC,52,x\n")
+    [new] = read_chunks(path, kinds={"age": "number", "plan": "category"})
+    assert new["age"].tolist() == read_table(path)["age"].tolist() == [31, 45, 52]
+
+
 def test_quotes(read, cells):
     text = 'a,b\n1,"two\nlines, ""quoted"""\n2,5" disk\n3,x\n'
     assert cells(read(text))["b"] == ['two\nlines, "quoted"', '5" disk', "x"]
@@ -152,7 +183,6 @@ def test_short_rows_are_filled_in_place(read, cells):
         ("a,b\n1,2,5\n3,4,5\n", {}, "Line 2 has 3 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n', {}, "Line 3 opens a quote"),
         ('a,b\n1,"x\n2,"y\n3,z\n', {}, "Line 2 opens a quote"),
-        ("a\nМосква\n".encode("cp1251"), {}, "--encoding"),
         ("a\né\n".encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
         (bytes(range(256)), {}, "not text"),
         ('[{"a": 1}]', {}, "JSON"),

@@ -1,6 +1,5 @@
 """What Parquet files and their folders declare."""
 
-import json
 from datetime import datetime
 
 import numpy as np
@@ -85,23 +84,6 @@ def test_parts_need_no_suffix(tmp_path):
     FRAME.to_parquet(tmp_path / "20240701_144951_00037")
     (tmp_path / "manifest").write_text("a list of the parts")
     assert read_table(tmp_path).shape == (4, 2)
-
-
-def test_a_delta_table_gives_its_live_rows_or_is_refused_by_name(tmp_path):
-    def commit(number, *actions):
-        (tmp_path / "_delta_log" / f"{number:020}.json").write_text(
-            "\n".join(map(json.dumps, actions))
-        )
-
-    (tmp_path / "_delta_log").mkdir()
-    FRAME.to_parquet(tmp_path / "old.parquet")
-    FRAME[:1].to_parquet(tmp_path / "new one.parquet")
-    commit(0, {"add": {"path": "old.parquet"}})
-    commit(1, {"remove": {"path": "old.parquet"}}, {"add": {"path": "new%20one.parquet"}})
-    assert len(read_table(tmp_path)) == 1
-    commit(2, {"add": {"path": "new%20one.parquet", "deletionVector": {"cardinality": 1}}})
-    with pytest.raises(ValueError, match="Delta format"):
-        read_table(tmp_path)
 
 
 @pytest.mark.parametrize("inside", ["", "data"])

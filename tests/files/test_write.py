@@ -68,6 +68,7 @@ def test_an_interrupted_stream_leaves_the_old_file(tmp_path, monkeypatch, name):
         (FRAME, "t.xls", "Use csv"),
         (FRAME, "t.npy", "Use csv"),
         (pd.DataFrame({"a": ["x" * 40_000]}), "t.xlsx", "more text than a cell"),
+        (pd.DataFrame({"a": ["x" * 32_700 + "😀" * 60]}), "t.xlsx", "more text than a cell"),
     ],
 )
 def test_refusals_leave_no_file(tmp_path, frames, name, message):

@@ -38,7 +38,7 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
     text, accuracy = words(path), evaluation.scores["accuracy"]
     parts = [
         f"gets <u>kind right for {accuracy['FARM']:.1%}",
-        f"columns kept{model.get_support().sum()} of 6",
+        f"columns kept{model.get_support().sum()} of 5",
         "What drives it",
         "Which columns matter",
         "How it predicts",
@@ -118,7 +118,7 @@ def test_one_row_of_an_unknown_class(assessed, table, tmp_path):
     text = words(path)
     for part in (
         "on 1 row.",
-        "The table says label = new",
+        "but the table says new",
         "in 1 scored row",
         r"One\x00 note \udc80.",
     ):

@@ -61,3 +61,17 @@ def test_kernels_work_where_no_folder_is_writable(protect, tmp_path, monkeypatch
     monkeypatch.undo()
     assert compiled(21) == 42
     assert compiled.stats.cache_path is None
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("length", [0, 100])
+def test_a_damaged_cache_is_made_anew(tmp_path, monkeypatch, suffix, length):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "before"))
+    kernel(double)(1)
+    [path] = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:length])
+    # A process looks at each folder once.
+    monkeypatch.setattr(
+        numba.config, "CACHE_DIR", str((tmp_path / "before").rename(tmp_path / "after"))
+    )
+    assert kernel(double)(21) == 42

@@ -15,6 +15,7 @@ from farmetric.answers.held_out import held_out
 from farmetric.answers.lookup import Lookup
 from farmetric.answers.suspects import rank_suspects
 from farmetric.errors import InputError
+from farmetric.lazy import in_memory
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
 
@@ -62,7 +63,7 @@ def similar(
     if X is not None and ids is not None:
         raise InputError("Pass either new rows as X or training rows as ids, not both.")
     _check_count("n_neighbors", n_neighbors)
-    lookup = Lookup.of(record, where)
+    lookup, [X] = Lookup.of(record, where), in_memory(X)
     with threads(model.n_jobs) as pool:
         if X is not None:
             return lookup.of_new(X, int(n_neighbors), pool).warned()
@@ -109,7 +110,7 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     >>> bool(np.isclose(total, why.summary["probability"][0]))
     True
     """
-    record = fitted_record(model, "explain")
+    record, [X] = fitted_record(model, "explain"), in_memory(X)
     student = student_of(record, model.n_jobs) if fast else None
     return explain_rows(record, X, label, model.n_jobs, student=student).warned()
 
@@ -207,7 +208,7 @@ def counterfactuals(
     >>> counterfactuals(model, X.iloc[[61]], want=2, n=1)["prediction"].tolist()
     [2]
     """
-    record = fitted_model(model, "counterfactuals")
+    record, [X] = fitted_model(model, "counterfactuals"), in_memory(X)
     _check_count("n", n)
     goal, limits = (
         Goal.of(record.target, want),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from farmetric.analysis.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
 from farmetric.analysis.scored import Evaluation
-from farmetric.wording import amount, percent
+from farmetric.wording import amount, percent, whole_percent
 
 _RIVALS = {
     LINEAR: "a linear model",
@@ -93,10 +93,23 @@ def highlight(scores: Scores, positive: str) -> str | None:
         )
     if not math.isfinite(ours.get("lift", math.nan)):
         return None
+    ranks, share = "the tenth of the rows that it ranks likeliest", common_share(scores)
+    if share is not None:
+        return (
+            f"In {ranks}, {whole_percent(min(1, ours['lift'] * share))} have {positive}, against "
+            f"{share:.0%} of all the rows."
+        )
     return (
-        f"The tenth of the rows that it ranks likeliest holds {ours['lift'] / 10:.0%} of those "
-        f"with {positive}, {ours['lift']:.1f} times what chance would give."
+        f"{ranks.capitalize()} holds {ours['lift'] / 10:.0%} of those with {positive}, "
+        f"{ours['lift']:.1f} times what chance would give."
     )
+
+
+def common_share(scores: Scores) -> float | None:
+    """That of the class that is looked for, if a tenth of the rows is too few to hold it all."""
+    # A guess ranks all rows alike, so its precision is the class's share.
+    share = scores["scores"].get(MAJORITY, {}).get("average_precision", 0)
+    return share if share > 0.1 else None
 
 
 def written_subgroups(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str]]]:

@@ -25,12 +25,22 @@ _OUTLIER_RANGES = 3.0
 
 @with_notes
 def with_rows(
-    model: Model, table: Table, y: Any, ids: pd.Index, carry: Any, pool: Threads
+    model: Model,
+    table: Table,
+    y: Any,
+    weights: Array | None,
+    ids: pd.Index,
+    carry: Any,
+    pool: Threads,
 ) -> Model:
-    """For a regressor, ``y`` holds finite numbers."""
+    """For a regressor, ``y`` holds finite numbers. The ``weights`` are as the fit's were given."""
     old = model.target
+    if weights is not None:
+        weights = weights / (model.log.mean_weight or weights[weights > 0].mean())
     target = (
-        _more_numbers(old, y) if isinstance(old, Numbers) else _more_classes(old, y, table.n_rows)
+        _more_numbers(old, y, weights)
+        if isinstance(old, Numbers)
+        else _more_classes(old, y, table.n_rows, weights)
     )
     ensemble, points = model.ensemble, [model.points]
     for _, rows in model.encode_blocks(table):
@@ -58,12 +68,12 @@ def _more_eligible(eligible: Array, weights: Array, n_old: int) -> Array:
     return np.insert(eligible, places, new)
 
 
-def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
+def _more_classes(target: Classes, y: Any, n_rows: int, weights: Array | None) -> Classes:
     """New labels take the type of the old ones, so that all can be sorted."""
     known, codes = match_labels(target.labels, y, n_rows)
     old, new = target.labels, known[len(target.labels) :].tolist()
     if not new:
-        return target.extended(old, codes)
+        return target.extended(old, codes, weights)
     labels: Array | None
     if isinstance(old[0], str):
         texts = [label if isinstance(label, str) else spell(label) for label in new]
@@ -79,10 +89,10 @@ def _more_classes(target: Classes, y: Any, n_rows: int) -> Classes:
             f"The labels {quoted(new)} are not of the type of the model's classes, such as "
             f"{quoted(old[:2])}. Correct them, or fit again on all the rows."
         )
-    return target.extended(labels, codes)
+    return target.extended(labels, codes, weights)
 
 
-def _more_numbers(target: Numbers, values: Array) -> Numbers:
+def _more_numbers(target: Numbers, values: Array, weights: Array | None) -> Numbers:
     reach = _OUTLIER_RANGES * (target.high - target.low)
     is_outlier = (values < target.low - reach) | (values > target.high + reach)
     # So many far values are a kind of row, and no slips.
@@ -93,4 +103,4 @@ def _more_numbers(target: Numbers, values: Array) -> Numbers:
             f"{values[is_outlier][0]:,.6g} where the stored ones run from {target.low:,.6g} to "
             f"{target.high:,.6g}. Such rows are stored, but sway no prediction."
         )
-    return target.extended(values, is_outlier)
+    return target.extended(values, is_outlier, weights)

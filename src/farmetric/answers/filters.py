@@ -10,10 +10,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from farmetric.answers.comparing import compare, equal
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.tables import cells
-from farmetric.wording import quote, quoted
+from farmetric.wording import quote
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<quote>["'`])(?P<quoted>.*?)(?P=quote)|(?P<mark><=|>=|==|!=|<>|[<>=(),&|\[\]])"""
@@ -23,6 +24,8 @@ _TOKEN = re.compile(
 _KEYWORDS = {"and", "or", "not", "in", "is", "contains"}
 _SYNONYMS = {"&": "and", "|": "or", "==": "=", "<>": "!=", "[": "(", "]": ")"}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+# Unknown is 0, which lies between them and is its own negation.
+_TRUE, _FALSE = 1, -1
 _DEEPEST = 50
 _ADVICE = (
     "Write conditions such as price < 300, team = billing, team in (a, b), text contains card or "
@@ -44,7 +47,7 @@ def as_phrase(text: str) -> str:
 
 
 class _Parser:
-    """Recursive descent, in which each rule returns its mask."""
+    """Recursive descent. Each rule returns every row's truth, which as in SQL can be unknown."""
 
     def __init__(self, text: str, column: Callable[[str], pd.Series]) -> None:
         self._text, self._column, self._depth = text, column, 0
@@ -63,22 +66,22 @@ class _Parser:
                 self._tokens.append(("word", written))
 
     def whole(self) -> Array:
-        mask = self._either()
+        truths = self._either()
         if self._tokens:
             raise self._error()
-        return mask
+        return np.asarray(truths == _TRUE)
 
     def _either(self) -> Array:
-        mask = self._both()
+        truths = self._both()
         while self._take("or"):
-            mask = mask | self._both()
-        return mask
+            truths = np.maximum(truths, self._both())
+        return truths
 
     def _both(self) -> Array:
-        mask = self._single()
+        truths = self._single()
         while self._take("and"):
-            mask = mask & self._single()
-        return mask
+            truths = np.minimum(truths, self._single())
+        return truths
 
     def _single(self) -> Array:
         if not (opening := self._take("not", "(")):
@@ -86,37 +89,37 @@ class _Parser:
         self._depth += 1
         if self._depth > _DEEPEST:
             raise self._error("where it is nested too deeply")
-        mask = ~self._single() if opening == "not" else self._either()
+        truths = -self._single() if opening == "not" else self._either()
         if opening == "(":
             self._expect(")")
         self._depth -= 1
-        return mask
+        return truths
 
     def _test(self, column: pd.Series) -> Array:
-        """As in SQL, a missing value is neither equal nor unequal to anything."""
+        """A missing value is neither equal nor unequal to anything."""
         present = column.notna().to_numpy()
         if self._take("is"):
             wanted = bool(self._take("not"))
             if self._phrase().lower() not in ("missing", "null"):
                 raise self._error("after 'is'")
-            return np.asarray(present == wanted)
+            return np.where(present == wanted, _TRUE, _FALSE)
         is_negated = bool(self._take("not"))
         sign = self._expect("in", "contains", *(() if is_negated else ("=", "!=", *_ORDERS)))
         if sign == "in":
             self._expect("(")
-            mask = _equal(column, self._phrase())
+            mask = equal(column, self._phrase())
             while self._take(","):
-                mask = mask | _equal(column, self._phrase())
+                mask = mask | equal(column, self._phrase())
             self._expect(")")
         elif sign == "contains":
-            part = self._phrase().casefold()
+            part = cells.spell(f"<{self._phrase()}>")[1:-1].casefold()
             codes, texts = cells.read_labels(column)
             mask = np.array([*(part in text.casefold() for text in texts), False])[codes]
         elif sign in _ORDERS:
-            mask = _ORDERS[sign](*_as_numbers(column, self._phrase()))
+            mask = _ORDERS[sign](compare(column, self._phrase()), 0)
         else:
-            mask = _equal(column, self._phrase())
-        return np.asarray(present & (mask != (is_negated or sign == "!=")))
+            mask = equal(column, self._phrase())
+        return np.asarray(present * np.where(mask != (is_negated or sign == "!="), _TRUE, _FALSE))
 
     def _phrase(self) -> str:
         """A quoted text, or the words up to the next mark or keyword."""
@@ -140,32 +143,3 @@ class _Parser:
     def _error(self, where: str | None = None) -> InputError:
         where = where or (f"at {quote(self._tokens[0][1])}" if self._tokens else "at its end")
         return InputError(f"The filter {quote(self._text)} cannot be read {where}. {_ADVICE}.")
-
-
-def _equal(column: pd.Series, value: str) -> Array:
-    if cells.native_kind(column.dtype):
-        return np.asarray(operator.eq(*_as_numbers(column, value)))
-    codes, texts = cells.read_labels(column)
-    wanted, same = cells.spell(value).casefold(), [text == value for text in texts]
-    same = same if any(same) else [cells.spell(text).casefold() == wanted for text in texts]
-    return np.array([*same, False])[codes]
-
-
-def _as_numbers(column: pd.Series, value: str) -> tuple[Array, float]:
-    """The cells and the value, as numbers or as dates, whichever both are."""
-    native = cells.native_kind(column.dtype)
-    for kind in (native,) if native else ("number", "date"):
-        [number] = cells.read_numbers(pd.Series([value], dtype=object), kind)[0]
-        if not np.isnan(number):
-            numbers, strays = cells.read_numbers(column, kind)
-            if strays:
-                raise InputError(
-                    f"Column {quote(column.name)} holds {quoted(strays, 2)}, which cannot be "
-                    f"compared with {quote(value)}. Use =, in or contains."
-                )
-            # A 0.1 that is stored as float32 must still equal the 0.1 that was typed.
-            return numbers, float(np.float32(number) if column.dtype == np.float32 else number)
-    raise InputError(
-        f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
-        f"{native or 'number or date'}. Write numbers as 1200.5, and dates as 2024-01-31."
-    )

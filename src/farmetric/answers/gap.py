@@ -50,14 +50,16 @@ class Contest:
 def pair_up(model: Model, query: Query, probabilities: Array) -> Contest:
     """Find the runner-up, and weigh the pairs of rows that set it against the winner."""
     vote, codes, queries, pool = model.ensemble.voter, model.target.values, query.points, query.pool
-    theirs = codes[model.catalogue.index.nearest(queries, vote.n_neighbors, pool)[1]]
+    eligible = np.sort(model.eligible)
+    index = model.catalogue.index if len(eligible) == len(codes) else model.neighbourhood.index
+    theirs = codes[index.nearest(queries, min(vote.n_neighbors, len(eligible)), pool)[1]]
     # Sorted by class, the rows of a class are one span of the search.
-    order = np.argsort(codes, kind="stable")
+    order = eligible[np.argsort(codes[eligible], kind="stable")]
     points, ends = model.points[order], np.searchsorted(codes[order], range(codes.max() + 2))
     spans = np.column_stack([ends[:-1], ends[1:]])
 
     winner = probabilities.argmax(axis=1)
-    others = two_spans(0, *spans[winner].T, len(codes))
+    others = two_spans(0, *spans[winner].T, len(order))
     requests = [Request(vote.n_neighbors, spans[winner, None]), Request(1, others)]
     (a, near), (_, rival) = search(queries, points, requests, pool)
     totals = vote.standings(query, probabilities)

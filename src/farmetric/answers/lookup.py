@@ -231,8 +231,12 @@ def _column(catalogue: Catalogue, name: str, target: str | None) -> pd.Series:
         )
     [name] = fitting
     if name not in stored:
-        return pd.Series(own[name], name=name).infer_objects()
-    return stored[name].table().column(stored[name].names.index(name)).infer_objects()
+        column = pd.Series(own[name], name=name)
+    else:
+        column = stored[name].table().column(stored[name].names.index(name))
+    # Beside a missing value, whole numbers would become floats and lose digits.
+    is_whole = column.dtype == object and pd.api.types.infer_dtype(column) == "integer"
+    return column.astype("string") if is_whole and column.hasnans else column.infer_objects()
 
 
 def _find(known: pd.Index, wanted: list[Any]) -> list[list[int]]:

@@ -118,9 +118,12 @@ def check_coverage(coverage: Any) -> None:
         raise InputError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
 
 
-def unfamiliar_note(count: int, n_rows: int, examples: list[Any]) -> str:
-    return (
+def unfamiliar_notes(count: int, n_rows: int, examples: list[Any]) -> list[str]:
+    """None unless such rows are over twice as many as among ordinary ones."""
+    if count <= 2 * (1 - UNFAMILIAR) * n_rows:
+        return []
+    return [
         f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
         f"{n_rows:,}, where {1 - UNFAMILIAR:.0%} is usual ({quoted(examples)}"
         f"{', ...' * (count > len(examples))})."
-    )
+    ]

@@ -27,7 +27,13 @@ Learned = TypeVar("Learned", Model, TableMetric)
 def without_rows(record: Record, ids: Any) -> Record:
     if (catalogue := record.catalogue) is None:
         raise InputError("This adapter stores no rows.")
-    kept = np.flatnonzero(~_named(catalogue, ids))
+    return with_only(record, np.flatnonzero(~_named(catalogue, ids)))
+
+
+def with_only(record: Record, kept: Array) -> Record:
+    """With the stored rows at these ascending positions."""
+    catalogue = record.catalogue
+    assert catalogue is not None
     names = catalogue.row_ids[kept]
     stored: dict[str, Any] = {
         "points": catalogue.points[kept],
@@ -87,20 +93,20 @@ def _renumbered(held_out: Any, field: str, places: Array) -> Any:
 
 
 def _fewer_targets(old: Classes | Numbers, kept: Array) -> Classes | Numbers:
-    target = old.take(kept)
-    taught = target.values[target.weights > 0]
+    target = (old.settled() if isinstance(old, Classes) else old).take(kept)
+    counted = target.values[target.weights > 0]
     if isinstance(target, Classes) and len(lost := np.setdiff1d(old.values, target.values)):
         raise InputError(
             f"That would leave no row of the class {quoted(target.labels[lost])}, which the model "
             "would still predict. Fit again without those rows."
         )
-    if len(np.unique(taught)) < 2:
+    if len(np.unique(counted)) < 2:
         raise InputError("That would leave rows of only one target. Fit again without those rows.")
     if isinstance(target, Classes):
         return target
     before = old.values[old.weights > 0]
     low, high = _narrowed(
-        [target.low, target.high], [before.min(), before.max()], [taught.min(), taught.max()]
+        [target.low, target.high], [before.min(), before.max()], [counted.min(), counted.max()]
     )
     return replace(target, low=float(low), high=float(high))
 

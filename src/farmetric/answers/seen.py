@@ -58,15 +58,25 @@ def warn_of_own_rows(
         model.catalogue.index.nearest(queries, 1, pool)[0][:, 0] if nearest is None else nearest
     )
     equal = nearest < SAME_PLACE
-    if equal.any() and _usual_share(model, pool) >= _SURPLUS:
+    if equal.any():
         own = model.catalogue.places.reindex(ids.map(spell), fill_value=-1).to_numpy()
-        equal &= (own >= 0) & (np.linalg.norm(queries - model.points[own], axis=1) < SAME_PLACE)
+        is_own = (own >= 0) & (np.linalg.norm(queries - model.points[own], axis=1) < SAME_PLACE)
+        equal[equal] = is_own[equal] | ~_are_common(model, queries[equal], pool)
     if equal.any():
         warn(
             f"Rows that equal a training row: {quoted(ids[equal], 3)}. A training row is its own "
             "nearest neighbour, so its known target sways its prediction and its reasons.",
             OwnRowWarning,
         )
+
+
+def _are_common(model: Model | TableMetric, points: Array, pool: Threads) -> Array:
+    """Whether rows of other subjects lie at these stored points too, as blank records do."""
+    if _usual_share(model, pool) >= _SURPLUS:
+        return np.ones(len(points), bool)
+    distances, rows = model.catalogue.index.nearest(points, 2, pool)
+    is_blank = model.rows.frame(rows[:, 0]).isna().all(axis=1)
+    return np.asarray((distances[:, 1] < SAME_PLACE) | is_blank)
 
 
 def _usual_share(model: Model | TableMetric, pool: Threads = SERIAL) -> float:

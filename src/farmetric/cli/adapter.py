@@ -18,7 +18,7 @@ from farmetric.cli.training import ROLES, read_whole, source_name
 from farmetric.errors import InputError
 from farmetric.files import column_as_numbers, match_column, match_columns
 from farmetric.tables.identifiers import has_id_name
-from farmetric.tables.vectors import holds_vectors
+from farmetric.tables.vectors import holds_vectors, is_cut_short
 from farmetric.wording import counted, quoted
 
 _FOR_TABLES = (
@@ -28,6 +28,7 @@ _FOR_TABLES = (
     "positive",
     "class_weight",
     "text_encoder",
+    "text_prefix",
     "columns",
 )
 
@@ -72,7 +73,7 @@ def fit_adapter(options: Namespace) -> tuple[FARMAdapter, Facts, list[str]]:
 def _embeddings(whole: pd.DataFrame, taken: set[Any], carried: list[str], notes: list[str]) -> Any:
     """The column of vectors, or else the columns of numbers that have no other role."""
     free = [name for name in whole if name not in taken]
-    names = [name for name in free if holds_vectors(whole[name])]
+    names = [name for name in free if holds_vectors(whole[name]) or is_cut_short(whole[name])]
     names = names or [n for n in free if whole[n].dtype.kind in "iuf" and n not in carried]
     if not names:
         raise InputError(

@@ -57,6 +57,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "target": facts.target,
         "id": facts.id,
         "n_rows": record.n_learned if isinstance(record, Model) else n_rows or facts.n_rows,
+        "n_fitted_rows": facts.n_rows,
         "n_stored_rows": None if is_compact else n_rows,
         "classes": None if classes is None else classes.labels.tolist(),
         "class_sizes": None if classes is None else np.asarray(sizes).tolist(),
@@ -110,8 +111,8 @@ def origin(description: dict[str, Any]) -> str:
         words.append(f"({len(description['classes']):,} classes)")
     elif description["task"]:
         words.append("(a number)")
-    if description["n_rows"]:
-        words.append(f"from {description['n_rows']:,} rows")
+    if n_rows := description["n_fitted_rows"] or description["n_rows"]:
+        words.append(f"from {n_rows:,} rows")
     if description["source"]:
         words.append(f"of {description['source']}")
     return " ".join(words)
@@ -123,7 +124,10 @@ def show_classes(description: dict[str, Any]) -> None:
     parts = [f"{quote(label)} {size:,}" for label, size in sorted(pairs, key=lambda pair: -pair[1])]
     if len(parts) > _MOST_CLASSES:
         parts[_MOST_CLASSES // 2 : -_MOST_CLASSES // 2] = ["..."]
-    rows = "Rows" if sum(description["class_sizes"]) == description["n_rows"] else "Stored rows"
+    is_all = sum(description["class_sizes"]) == (
+        description["n_fitted_rows"] or description["n_rows"]
+    )
+    rows = "Rows" if is_all else "Stored rows"
     terminal.line(f"{rows} by class: {', '.join(parts)}.")
 
 
@@ -137,7 +141,8 @@ def show_columns(description: dict[str, Any]) -> None:
     kept = [column for column in columns if column["kept"]]
     others = [column for column in columns if not column["kept"]]
     others.sort(key=lambda column: column["note"].startswith("left out"))
-    terminal.heading(f"Kept {len(kept):,} of {counted(len(columns), 'column')}")
+    count = sum(each["kind"] not in ("id", "dropped") for each in columns)
+    terminal.heading(f"Kept {len(kept):,} of {counted(count, 'column')}")
     longest = max(column["importance"] for column in kept)
     is_metric = "weight" in kept[0]
     chosen = ["kept in" if is_metric else "chosen"] if "frequency" in kept[0] else []
@@ -207,7 +212,7 @@ def _show_directions(kept: list[Column]) -> None:
         if isinstance(each.get("direction"), str)
     ]
     if rows:
-        terminal.heading("Which way they point, among the training rows")
+        terminal.heading("Which way they point, among the rows learned from")
         terminal.table(["", ""], rows)
 
 

@@ -18,7 +18,6 @@ from farmetric.storage.saved import Saved
 from farmetric.tables import as_table
 from farmetric.tables.cells import native_kind
 from farmetric.tables.notation import find_notations, with_values
-from farmetric.wording import quote
 
 
 def read_labelled_file(saved: Saved, options: Namespace) -> tuple[pd.DataFrame, pd.Series, NewRows]:
@@ -35,14 +34,7 @@ def read_labelled_file(saved: Saved, options: Namespace) -> tuple[pd.DataFrame, 
 def evaluate_file(saved: Saved, options: Namespace) -> tuple[Evaluation, NewRows]:
     saved, record = as_predictor(saved)
     model, (X, y, rows) = estimator(saved), read_labelled_file(saved, options)
-    weights = next((X.pop(name) for name in rows.weights if name in X), None)
-    if rows.weights:
-        how = (
-            "is not in the table, so each row counts once"
-            if weights is None
-            else "weighs the scores"
-        )
-        note(f"Column {quote(rows.weights[0])} {how}.")
+    weights = rows.take_weights(X, "weighs the scores")
     by = None if rows.by is None else _subgroups(X, y, weights, rows)
     evaluation = evaluate(model, X, y, positive=options.positive, sample_weight=weights, by=by)
     if isinstance(record, Model) and (

@@ -10,6 +10,7 @@ import pandas as pd
 from farmetric.answers.alignment import by_position
 from farmetric.cli.facts import Facts
 from farmetric.cli.labels import read_label_file
+from farmetric.cli.messages import note
 from farmetric.cli.options import reading
 from farmetric.cli.tally import Tally
 from farmetric.effort import current_effort
@@ -125,6 +126,14 @@ class NewRows:
         self.notes[:0] = read_notes
         if is_whole:
             self.tell()
+
+    def take_weights(self, X: pd.DataFrame, use: str) -> pd.Series | None:
+        """Take the column that --weight named in the fit out of X, and say what becomes of it."""
+        for name in self.weights:
+            how = use if name in X else "is not in the table, so all rows count alike"
+            note(f"Column {quote(name)} {how}.")
+            return X.pop(name) if name in X else None
+        return None
 
     def tell(self) -> None:
         self.tally.tell(getattr(self.options, "novelty", False))

@@ -125,6 +125,7 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         metavar="MODEL",
         help="read free text with this sentence model: a name on Hugging Face, or a folder",
     )
+    add("--text-prefix", metavar="TEXT", help="what that model wants first, such as 'query: '")
     add("--max-features", type=whole_number(1), metavar="N", help="keep at most N columns")
     add("--seed", type=whole_number(0), default=0, metavar="N", help="the random seed (0)")
 

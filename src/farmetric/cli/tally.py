@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric.answers.predictions import unfamiliar_note
+from farmetric.answers.predictions import unfamiliar_notes
 from farmetric.cli.messages import note
 from farmetric.model.drift import Comparison
 from farmetric.notes import warn
@@ -47,9 +47,8 @@ class Tally:
             self.notes.append(
                 f"Rows with no value in any column that the model uses: {self.n_blank:,}."
             )
-        for sentence in self.comparison.findings() if self.comparison else ():
-            warn(sentence)
+        if self.comparison and (finding := self.comparison.finding()):
+            warn(finding)
         note(*self.notes)
-        if self.n_unfamiliar:
-            hint = "" if is_marked else " --novelty marks them."
-            note(unfamiliar_note(self.n_unfamiliar, self.n_rows, self.unfamiliar) + hint)
+        for sentence in unfamiliar_notes(self.n_unfamiliar, self.n_rows, self.unfamiliar):
+            note(sentence if is_marked else f"{sentence} --novelty marks them.")

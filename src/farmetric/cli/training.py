@@ -57,7 +57,11 @@ class Labelled:
 
     def carried(self, flags: list[str]) -> pd.DataFrame | None:
         names = match_columns(self.whole.columns, flags)
-        return self.whole[names].iloc[self.y.index - 1] if names else None
+        if not names:
+            return None
+        frame = self.whole[names].iloc[self.y.index - 1]
+        frame.attrs = {"units": self.X.attrs["units"]}
+        return frame
 
     def adopt_id(self, model: Any) -> None:
         """Without --id, the first column that the model took for an id names the rows."""

@@ -5,16 +5,16 @@ a dead worker held. Scattered data and actors could not be. The solver's state s
 """
 
 try:
-    import dask.array
-    import dask.dataframe  # noqa: F401
+    import dask.array  # noqa: F401
     import distributed  # noqa: F401
+    from dask.dataframe import from_map
 except ImportError as error:
     raise ImportError(
         "Working on a cluster needs Dask. Install it with: pip install 'farmetric[dask]'"
     ) from error
 
 from farmetric.distributed.chunks import ClusterPartitions
-from farmetric.distributed.connection import connected, parquet_on_cluster
+from farmetric.distributed.connection import connected
 from farmetric.distributed.frames import partitioned
 from farmetric.distributed.partitions import as_rows, float_type, map_rows, stand_in
 from farmetric.distributed.source import load
@@ -24,9 +24,9 @@ __all__ = [
     "as_rows",
     "connected",
     "float_type",
+    "from_map",
     "load",
     "map_rows",
-    "parquet_on_cluster",
     "partitioned",
     "stand_in",
 ]

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import dask.dataframe as dd
 from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 
@@ -16,17 +15,6 @@ from farmetric.errors import InputError
 
 # For the scheduler to answer, and then for a first worker to join.
 TIMEOUT_SECONDS = 10
-
-
-@contextmanager
-def parquet_on_cluster(address: str, folder: str | os.PathLike[str]) -> Iterator[Any]:
-    """Yield the folder as a Dask frame, while a client of that scheduler is active."""
-    # The workers have working directories of their own.
-    path = Path(folder).absolute()
-    if not path.exists():
-        raise InputError(f"{folder} does not exist. Give a folder of Parquet files.")
-    with connected(address, path):
-        yield _open(path)
 
 
 @contextmanager
@@ -61,19 +49,6 @@ def _connect(address: str) -> Any:
             f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` "
             "prints, as tcp://HOST:PORT."
         ) from None
-
-
-def _open(path: Path) -> Any:
-    try:
-        frame = dd.read_parquet(path)
-        empty = not len(frame.columns)
-    except (OSError, ValueError) as error:
-        # Dask wraps the reader's error in one that says nothing in its first line.
-        reason = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise InputError(f"{path} cannot be read as Parquet: {reason}") from None
-    if empty:
-        raise InputError(f"{path} holds no Parquet files. Give a folder of them.")
-    return frame
 
 
 def _check_workers(client: Any, paths: Sequence[Path]) -> None:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from farmetric.answers.removal import without_rows
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.estimators.additions import Addition, add_rows
 from farmetric.estimators.checks import (
     as_numbers,
     check_pairs,
@@ -49,7 +50,8 @@ class FARMAdapter(Transformer):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     offset_ : ndarray of shape (n_components,)
-        `transform` is ``X @ components_.T + offset_``, with each row scaled to unit length.
+        `transform` is ``X @ components_.T + offset_``, with each row scaled to unit length. A
+        row of a far other length than the training rows is first scaled to theirs, with a warning.
     strength_ : float
         The multiple of the learned correction that is applied; 0 if the rows are left as they are.
     scores_ : dict
@@ -160,7 +162,7 @@ class FARMAdapter(Transformer):
         with threads(self.n_jobs) as pool:
             return record.adaptation.transform(record.vectors(_table(X)), pool)
 
-    def add_rows(self, X: Any, y: Any = None, *, carry: Any = None) -> Self:
+    def add_rows(self, X: Any, y: Any = None, *, carry: Any = None, existing: str = "skip") -> Self:
         """Store rows for `similar` to search among. A fit stores none.
 
         Parameters
@@ -171,14 +173,18 @@ class FARMAdapter(Transformer):
             Labels to show.
         carry : list of str or frame, optional
             Other columns to show and to filter by, as in `FARMClassifier.fit`.
+        existing : {"skip", "replace", "keep"}, default="skip"
+            As in `FARMClassifier.add_rows`.
 
         Returns
         -------
         self
         """
         X, y, carry = in_memory(X, y, carry)
+        record, table = self._fitted(), _table(X)
+        rows = Addition(table, record.query_ids(X, table), y, None, carry)
         with threads(self.n_jobs) as pool:
-            self._adopt(self._fitted().with_rows(X, _table(X), y, carry, pool))
+            self._adopt(add_rows(record, rows, existing, pool))
         return self
 
     def remove_rows(self, ids: Any) -> Self:

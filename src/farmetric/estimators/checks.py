@@ -56,7 +56,7 @@ _RULES: dict[str, list[Rule]] = {
     "n_targets": [_AUTO, _COUNT],
     "n_impostors": [_AUTO, _COUNT],
     "n_neighbors": [_AUTO, _COUNT],
-    "encoding": [_word(["auto", "plain", "piecewise"])],
+    "encoding": [_word(["auto", "plain", "piecewise", "both"])],
     "task": [_word(["auto", "classification", "regression"])],
     "trees": [_FLAG],
     "remine": [_FLAG],
@@ -72,6 +72,7 @@ _RULES: dict[str, list[Rule]] = {
     "column_kinds": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
     "special_values": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
     "text_encoder": [_NONE, ("a model's name or folder", lambda x: isinstance(x, str | PathLike))],
+    "text_prefix": [("text", lambda value: isinstance(value, str))],
     "cv": [_NONE, _FOLDS, ("a splitter or a list of index pairs", _splits)],
     "n_jobs": [_NONE, _JOBS],
     "verbose": [_AUTO, _FLAG, _AMOUNT],
@@ -194,6 +195,11 @@ def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
     """A weight for each row, at most 1."""
+    weights = read_weights(sample_weight, n_rows)
+    return np.asarray(weights / weights.max())
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
     try:
@@ -210,7 +216,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
         )
     if not weights.any():
         raise InputError("sample_weight is zero in every row; give some a non-zero weight.")
-    return np.asarray(weights / weights.max())
+    return weights
 
 
 def check_groups(groups: Any, n_rows: int) -> Array | None:

@@ -28,9 +28,9 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         The penalty on the columns' weights in the metric that triplets teach. A number also sets
         how many columns stay, which is as many as that metric keeps: more keeps fewer, and 0
         keeps all. Under "auto", a test of each column decides.
-    encoding : {"auto", "plain", "piecewise"}, default="auto"
-        What the metric sees of a number: its z-score, a ramp between each two quartiles, or under
-        "auto" both, unless the table is very wide.
+    encoding : {"auto", "plain", "piecewise", "both"}, default="auto"
+        What the metric sees of a number: its z-score, a ramp between each two quartiles, or both.
+        "auto" is both, unless the table is very wide.
     n_targets : int or "auto", default="auto"
         The rows of its own class in each row's triplets, as in `FARM`.
     n_neighbors : int or "auto", default="auto"
@@ -54,6 +54,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     text_encoder : str, optional
         A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
         ``farmetric[text]``. By default text is read by TF-IDF, with no download.
+    text_prefix : str, default=""
+        What that model's card asks for before each text, such as ``"query: "`` for E5.
     trees : bool, default=True
         Stack boosted trees on the kept columns beside the effects and the neighbours, where the
         table suits them. Without them a fit needs no LightGBM.
@@ -118,6 +120,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         column_kinds: dict[str, str] | None = None,
         special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
+        text_prefix: str = "",
         trees: bool = True,
         max_rows: int | None = None,
         n_jobs: int | None = None,
@@ -135,6 +138,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.column_kinds = column_kinds
         self.special_values = special_values
         self.text_encoder = text_encoder
+        self.text_prefix = text_prefix
         self.trees = trees
         self.max_rows = max_rows
         self.n_jobs = n_jobs

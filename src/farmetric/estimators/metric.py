@@ -48,7 +48,7 @@ class FARMMetric(TableEstimator):
         Fit again on so many random halves of the rows, to see how often each column is kept.
     task : {"auto", "classification", "regression"}, default="auto"
         As in `FARMSelector`. A number is cut into fifths, which are learned as classes.
-    column_kinds, special_values, text_encoder, n_jobs, random_state, verbose
+    column_kinds, special_values, text_encoder, text_prefix, n_jobs, random_state, verbose
         As in `FARMClassifier`.
 
     Attributes
@@ -94,6 +94,7 @@ class FARMMetric(TableEstimator):
         column_kinds: dict[str, str] | None = None,
         special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
+        text_prefix: str = "",
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -107,6 +108,7 @@ class FARMMetric(TableEstimator):
         self.column_kinds = column_kinds
         self.special_values = special_values
         self.text_encoder = text_encoder
+        self.text_prefix = text_prefix
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

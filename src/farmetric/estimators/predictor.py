@@ -14,12 +14,13 @@ from farmetric.answers.removal import without_rows
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
-from farmetric.estimators.additions import add_rows
+from farmetric.estimators.additions import Addition, add_rows
 from farmetric.estimators.checks import (
     as_numbers,
     check_parameters,
     check_weights,
     draw_seed,
+    read_weights,
     unboxed,
 )
 from farmetric.estimators.names import input_names, output_names
@@ -136,7 +137,15 @@ class Predictor(Answering, TableEstimator):
         with threads(self.n_jobs) as pool:
             return predictions.novelty(model, X, pool).warned()
 
-    def add_rows(self, X: Any, y: Any, *, carry: Any = None) -> Self:
+    def add_rows(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        carry: Any = None,
+        sample_weight: Any = None,
+        existing: str = "skip",
+    ) -> Self:
         """Store more labelled rows as neighbours. The kept columns and the metric stay.
 
         New classes are taken too. Once a new class or category has 20 rows, or if the model misses
@@ -150,19 +159,25 @@ class Predictor(Answering, TableEstimator):
         y : array of shape (n_rows,)
         carry : frame, optional
             The columns that the model carries, if X does not hold them.
+        sample_weight : array of shape (n_rows,), optional
+            In the unit of the fit's weights. By default a row counts as a usual stored one.
+        existing : {"skip", "replace", "keep"}, default="skip"
+            What becomes of a row whose id is stored already: it is left out with a warning, takes
+            the place of the stored rows with that id, or is stored beside them. Where most ids
+            repeat, as a patient's do, only a row that equals a stored one is skipped.
 
         Returns
         -------
         self
         """
-        X, y, carry = in_memory(X, y, carry)
+        X, y, carry, sample_weight = in_memory(X, y, carry, sample_weight)
         model, table = self._model(), as_table(X)
         if isinstance(model.target, Numbers):
             y = as_numbers(y, table.n_rows, "add_rows")
+        weights = None if sample_weight is None else read_weights(sample_weight, table.n_rows)
+        rows = Addition(table, model.query_ids(X, table), y, weights, carry)
         with threads(self.n_jobs) as pool:
-            self._adopt(
-                add_rows(model, table, y, model.query_ids(X, table), carry, pool, self.trees)
-            )
+            self._adopt(add_rows(model, rows, existing, pool, self.trees))
         return self
 
     def remove_rows(self, ids: Any) -> Self:
@@ -261,7 +276,12 @@ class Predictor(Answering, TableEstimator):
         if study.stored is not None:
             assert ids is not None
             ids, carried = ids[study.stored], carried and carried.take(study.stored)
-        return replace(train(study, options), ids=store_ids(ids), carried=carried)
+        # The rows that were drawn from a longer table carry the weight of all.
+        weights = read_weights(given["sample_weight"], table.n_rows)
+        count = np.count_nonzero(weights) if whole is None else whole.lottery.sizes.sum()
+        model = train(study, options)
+        log = replace(model.log, mean_weight=float(np.sum(weights / count)))
+        return replace(model, ids=store_ids(ids), carried=carried, log=log)
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)

@@ -21,9 +21,9 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
     Parameters
     ----------
-    encoding, n_neighbors, max_features, cv, column_kinds, special_values, text_encoder, trees
+    encoding, n_neighbors, max_features, cv, column_kinds, special_values, text_encoder, text_prefix
         As in `FARMClassifier`.
-    max_rows, n_jobs, random_state, verbose
+    trees, max_rows, n_jobs, random_state, verbose
         As in `FARMClassifier`.
 
     Attributes
@@ -57,6 +57,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         column_kinds: dict[str, str] | None = None,
         special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
+        text_prefix: str = "",
         trees: bool = True,
         max_rows: int | None = None,
         n_jobs: int | None = None,
@@ -70,6 +71,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         self.column_kinds = column_kinds
         self.special_values = special_values
         self.text_encoder = text_encoder
+        self.text_prefix = text_prefix
         self.trees = trees
         self.max_rows = max_rows
         self.n_jobs = n_jobs

@@ -28,12 +28,12 @@ class FARMSelector(TableEstimator):
     max_features : int, optional
         Keep the best so many columns, instead of deciding how many.
     n_resamples : int, default=20
-    encoding : {"auto", "plain", "piecewise"}, default="auto"
+    encoding : {"auto", "plain", "piecewise", "both"}, default="auto"
         As in `FARMClassifier`, for the model that ranks the kept columns.
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" takes a target for numbers if it has fractions, or many whole numbers that do not
         repeat as classes do.
-    column_kinds, special_values, text_encoder
+    column_kinds, special_values, text_encoder, text_prefix
         As in `FARMClassifier`.
     n_jobs : int, optional
         Threads; all cores by default. Folds and resamples go through joblib, so its backends can
@@ -76,6 +76,7 @@ class FARMSelector(TableEstimator):
         column_kinds: dict[str, str] | None = None,
         special_values: dict[str, Any] | None = None,
         text_encoder: str | None = None,
+        text_prefix: str = "",
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -87,6 +88,7 @@ class FARMSelector(TableEstimator):
         self.column_kinds = column_kinds
         self.special_values = special_values
         self.text_encoder = text_encoder
+        self.text_prefix = text_prefix
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

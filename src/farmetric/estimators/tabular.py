@@ -30,6 +30,7 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import Schema, Table, infer_schema
 from farmetric.tables.inference import given_kinds
+from farmetric.tables.sentences import SentenceModel
 from farmetric.training.dependence import Given
 from farmetric.training.options import STAGES, Options
 from farmetric.training.study import Study, study_table
@@ -94,6 +95,7 @@ class TableEstimator(WithColumns, Transformer):
     column_kinds: dict[str, str] | None
     special_values: dict[str, Any] | None
     text_encoder: str | None
+    text_prefix: str
     n_jobs: int | None
     random_state: Any
     verbose: bool | str
@@ -144,8 +146,12 @@ class TableEstimator(WithColumns, Transformer):
         read = numeric_target if is_number else class_target
         return read(y, np.ones(table.n_rows), type(self).__name__)
 
-    def _text_encoder(self) -> str | None:
-        return None if self.text_encoder is None else os.fspath(self.text_encoder)
+    def _text_encoder(self) -> SentenceModel | None:
+        if self.text_encoder is not None:
+            return SentenceModel(os.fspath(self.text_encoder), self.text_prefix)
+        if self.text_prefix:
+            raise InputError("--text-prefix (text_prefix=) is for a sentence model. Name one too.")
+        return None
 
     @staticmethod
     def _ids(X: Any, table: Table, schema: Schema) -> pd.Index:

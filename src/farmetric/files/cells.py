@@ -34,5 +34,5 @@ def as_text(cells: pa.Array) -> pa.Array:
                 cells = cells.cast(pa.int64())
     text = cells.cast(pa.string())
     if pa.types.is_timestamp(cells.type):
-        return pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$|\.0+$", "")
+        return pc.replace_substring_regex(text, r" 00:00:00(?:\.0+)?$|\.0+(Z|[+-]\d+)?$", r"\1")
     return pc.ascii_capitalize(text) if cells.type == pa.bool_() else text

@@ -29,6 +29,7 @@ class Converter:
         pairs = list(zip(self.names, names, strict=True))
         self.declared = {new: job.declared[old] for new, old in pairs if job.declared.get(old)}
         self.orders = {new: job.orders[old] for new, old in pairs if old in job.orders}
+        self.zones = [job.zones.get(name, "") for name in names]
         # A declared string and an index are typed by what they hold.
         self.kinds = {n: kind for n, kind in self.declared.items() if kind not in ("string", "id")}
         if job.kinds is not None:
@@ -70,10 +71,12 @@ class Converter:
         frame = pd.DataFrame(
             {name: self._to_pandas(name, columns[name], name in texts) for name in self.names}
         )
+        typed = zip(self.names, self.zones, table.schema.types, strict=True)
+        zones = {name: zone for name, zone, kind in typed if kind == TIMESTAMP}
         frame.attrs = {
             "notes": self.job.notes.sentences(),
             "conventions": {c.option: choice for c in self.conventions if (choice := c.of_table())},
-            "units": self.interpreter.units,
+            "units": zones | self.interpreter.units,
             "declared": {
                 n: kind for n, kind in self.declared.items() if kind in ("category", "id")
             },

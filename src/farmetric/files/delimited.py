@@ -26,6 +26,8 @@ from farmetric.files.layout import SAMPLE_ROWS, Row, find_layout, is_value
 from farmetric.files.source import utf8_blocks
 from farmetric.tables.notes import Rank
 
+# A number with a decimal comma, or a date with its time, holds what could be a delimiter.
+_LONE_CELL = re.compile(r"-?[\d.]+(,\d+)?|[\d/.-]{8,10} \d\d?:[\d:.+-]+( ?[A-Z]{1,3})?|")
 # What a cell tends to hold when a line was split at the wrong character.
 _MISSPLIT = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d +[-\d.]+ +[-\d]|\.\d+,')
 
@@ -120,7 +122,7 @@ def _sniff(block: bytes) -> str:
     text = block[: max(2**16, 5 * block.find(b"\n"))].decode(errors="ignore")
     lines = text.splitlines()
     if "," not in text.partition("\n")[0] and all(
-        re.fullmatch(r"-?[\d.]+(,\d+)?|", line) for line in lines[1:-1] or lines[1:]
+        _LONE_CELL.fullmatch(line) for line in lines[1:-1] or lines[1:]
     ):
         return "\t" if "\t" in text else ";" if "," in text else ","  # a single column
     scores = {",": 0.2}

@@ -1,22 +1,20 @@
 """The folders of Parquet files that Spark, Athena, Dask and pandas write."""
 
-import json
-import re
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
 from farmetric.errors import InputError
+from farmetric.files.cells import as_text
 from farmetric.files.job import Job
 from farmetric.files.limits import chunk_rows
-from farmetric.files.parquet import PARQUET_SUFFIXES, read_parquet
+from farmetric.files.parquet import read_parquet, simple_type, simplify
+from farmetric.files.parts import Part, find_parts
 
-# These keep the files of deleted rows in the folder, and a log that says which files count.
-_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 # A file packs a cell that repeats into a few bits, and memory does not.
 _CELL_BYTES = 4
 
@@ -27,17 +25,19 @@ class Piece:
 
     # The file is ``table`` itself, or lies in that folder.
     table: Path
-    part: Path
+    part: Part
+    # For the columns whose type differs among the files, one that holds them all.
+    types: dict[str, pa.DataType]
     groups: range
     # Its rows among those of the whole table, and about how much memory they take.
     rows: range
     n_bytes: int
 
     def __fspath__(self) -> str:
-        return str(self.table / self.part)
+        return str(self.table / self.part.path)
 
     def read(self, job: Job) -> Iterator[pa.Table]:
-        return _read_part(self.table, self.part, job, self.groups)
+        return _read_part(self.table, self.part, self.types, job, self.groups)
 
 
 def find_pieces(table: Path) -> list[Piece]:
@@ -45,8 +45,10 @@ def find_pieces(table: Path) -> list[Piece]:
     import pyarrow.parquet as pq
 
     pieces: list[Piece] = []
-    for part in _ordered_parts(table) if table.is_dir() else [Path()]:
-        footer, first, n_rows, n_bytes = pq.read_metadata(table / part), 0, 0, 0
+    parts = find_parts(table) if table.is_dir() else [Part(Path())]
+    types = _widest_types(table, parts)
+    for part in parts:
+        footer, first, n_rows, n_bytes = pq.read_metadata(table / part.path), 0, 0, 0
         for stop in range(1, footer.num_row_groups + 1):
             group = footer.row_group(stop - 1)
             n_rows += group.num_rows
@@ -56,101 +58,55 @@ def find_pieces(table: Path) -> list[Piece]:
             ):
                 start = pieces[-1].rows.stop if pieces else 0
                 rows = range(start, start + n_rows)
-                pieces.append(Piece(table, part, range(first, stop), rows, n_bytes))
+                pieces.append(Piece(table, part, types, range(first, stop), rows, n_bytes))
                 first, n_rows, n_bytes = stop, 0, 0
     return pieces
 
 
 def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
     """Read a folder's parts in order."""
-    schema = None
-    for part in _ordered_parts(folder):
-        for table in _read_part(folder, part, job):
-            schema = schema or table.schema
-            yield _conform(table, schema, part)
+    parts, first = find_parts(folder), None
+    types = _widest_types(folder, parts)
+    for part in parts:
+        for table in _read_part(folder, part, types, job):
+            first = first or table.schema
+            if sorted(table.column_names) != sorted(first.names):
+                raise InputError(
+                    f"{part.path} has other columns than the first part. Read it on its own."
+                )
+            yield table if table.schema == first else table.select(first.names).cast(first)
 
 
 def _read_part(
-    folder: Path, part: Path, job: Job, groups: range | None = None
+    folder: Path, part: Part, types: dict[str, pa.DataType], job: Job, groups: range | None = None
 ) -> Iterator[pa.Table]:
-    """With a column for each ``name=value`` folder."""
-    keys = [unquote(name).split("=", 1) for name in part.parent.parts if "=" in name]
-    with (folder / part).open("rb") as stream:
-        for table in read_parquet(stream, job, bool(part.name), groups):
-            for name, value in keys:
-                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-                if name not in table.column_names:
-                    cells = pa.repeat(pa.scalar(cell, pa.string()), len(table))
-                    table = table.append_column(name, cells)
-            yield table
+    with (folder / part.path).open("rb") as stream:
+        for table in read_parquet(stream, job, bool(part.path.name), groups):
+            for name, cell in part.constants.items():
+                if name not in table.column_names and simple_type(cell.type) is not None:
+                    table = table.append_column(name, simplify(pa.repeat(cell, len(table))))
+            for name in types.keys() & set(table.column_names):
+                cells = table[name].combine_chunks()
+                cells = as_text(cells) if types[name] == pa.string() else cells.cast(types[name])
+                table = table.set_column(table.column_names.index(name), name, cells)
+            ranks = {name: rank for rank, name in enumerate(part.names)}
+            order = np.argsort([ranks.get(name, -1) for name in table.column_names], stable=True)
+            yield table.select(order.tolist())
 
 
-def _ordered_parts(folder: Path) -> list[Path]:
-    """Part 2 comes before part 10."""
-    if not (parts := _live_parts(folder)):
-        raise InputError("This is a folder with no Parquet files in it. Give a file.")
-    return sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)))
+def _widest_types(folder: Path, parts: list[Part]) -> dict[str, pa.DataType]:
+    """Text, where no type of number holds every part's values."""
+    import pyarrow.parquet as pq
 
-
-def _live_parts(folder: Path) -> list[Path]:
-    """The Parquet files that hold the table's rows, relative to the folder."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*"))
-    visible = (path for path in paths if not any(name[0] in "._" for name in path.parts))
-    parts = [path for path in visible if _is_parquet(folder / path)]
-    # The log is further up if the folder is a table's partition, or Iceberg's "data".
-    base = top = folder.resolve()
-    roots = {base, *(base / parent for part in parts for parent in part.parents)}
-    while "=" in top.name or top.name == "data":
-        roots.add(top := top.parent)
-    for root in sorted(roots):
-        name = next((name for name, log in _LOGS.items() if any(root.glob(log))), None)
-        if name == "Delta" and (live := _delta_files(root)) is not None:
-            parts = [p for p in parts if base / p in live or not (base / p).is_relative_to(root)]
-            if lost := [path for path in live if path.is_relative_to(base) and not path.exists()]:
-                raise InputError(f"The Delta table lacks its file {lost[0].name}. Copy it again.")
-        elif name:
-            raise InputError(
-                f"This is a table in the {name} format, whose files may hold deleted rows, and its "
-                "log cannot be read here. Export the table as plain Parquet or CSV."
-            )
-    return parts
-
-
-def _is_parquet(path: Path) -> bool:
-    if not path.is_file() or path.suffix.lower() in PARQUET_SUFFIXES:
-        return path.is_file()
-    if path.suffix.lower() in (".bak", ".tmp", ".old", ".inprogress"):
-        return False
-    with path.open("rb") as stream:  # Athena and Hive give their parts no suffix
-        return stream.read(4) == b"PAR1"
-
-
-def _delta_files(root: Path) -> set[Path] | None:
-    """Replay a Delta log. None if it is cut short, or if the files do not hold the rows as such."""
-    commits = sorted((root / "_delta_log").glob("[0-9]" * 20 + ".json"))
-    if not commits or [int(commit.stem) for commit in commits] != list(range(len(commits))):
-        return None
-    live: set[Path] = set()
-    with suppress(AttributeError, LookupError, TypeError, ValueError):
-        for commit in commits:
-            for action in map(json.loads, commit.read_bytes().splitlines()):
-                settings = action.get("metaData", {}).get("configuration") or {}
-                if settings.get("delta.columnMapping.mode", "none") != "none":
-                    return None
-                if added := action.get("add"):
-                    if added.get("deletionVector") or ":/" in added["path"]:
-                        return None
-                    live.add(root / unquote(added["path"]))
-                elif removed := action.get("remove"):
-                    live.discard(root / unquote(removed["path"]))
-        return live
-    return None
-
-
-def _conform(table: pa.Table, schema: pa.Schema, part: Path) -> pa.Table:
-    if table.schema == schema:
-        return table
-    if sorted(table.column_names) == sorted(schema.names):
-        with suppress(pa.ArrowException, KeyError):  # the latter for a name that is repeated
-            return table.select(schema.names).cast(schema)
-    raise InputError(f"{part} has other columns or types than the first part. Read it on its own.")
+    found, widest = defaultdict(set), {}
+    for schema in {pq.read_schema(folder / part.path).remove_metadata() for part in parts}:
+        for each in schema:
+            found[each.name].add(each.type)
+    for name, types in ((name, types) for name, types in found.items() if len(types) > 1):
+        simple = {simple_type(each) for each in types - {pa.null()}} - {None} or {pa.string()}
+        try:
+            schemas = [pa.schema({name: each}) for each in simple]
+            widest[name] = pa.unify_schemas(schemas, promote_options="permissive")[0].type
+        except pa.ArrowTypeError:
+            widest[name] = pa.string()
+    return widest

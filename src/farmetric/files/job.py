@@ -43,6 +43,8 @@ class Job:
     declared: dict[str, str] = field(default_factory=dict, init=False)
     # The levels of the ordered categories.
     orders: dict[str, list[str]] = field(default_factory=dict, init=False)
+    # The time zones of typed columns, which are read in UTC.
+    zones: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str | int):

@@ -16,6 +16,7 @@ _VALUE = re.compile(
     rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)|[$€£¥] *-|- *[$€£¥]"
 )
 _UNIT = re.compile(r"[(\[].+|[kmc]?[gml]|.*[%°$€£].*|\w\w+/\w+")
+_NO_UNIT = {"-", "–", "—", "[-]", "(-)"}
 _RULE = re.compile(r"(?=.*(?:---|===))[-=+:| ]*|```\w*")
 
 _ORANGE_TYPES = {
@@ -231,8 +232,10 @@ class _Sample:
         if position >= len(self.rows) - 1:
             return False
         row = self.rows[position]
+        if all(cell in ("", *_NO_UNIT) for cell in row):
+            return True
         plain = any(map(_UNIT.fullmatch, row))
-        if cautious and not plain:  # rather than lose a row to predict
+        if cautious and not plain and _NO_UNIT.isdisjoint(row):  # rather than lose a row to predict
             return False
         values, words = self._values_and_words(row)
         others = [_cell(row, index) for index in set(self.probed) - set(self.numeric)]

@@ -57,7 +57,7 @@ def read_parquet(
             _declare(name, column, pandas, job)
             if name in pandas.periods:
                 column = _first_days(column, pandas.periods[name])
-            if (simple := _simplify(column)) is None:
+            if (simple := simplify(column)) is None:
                 job.notes.about("Left out, since they hold lists or bytes: {columns}.", name)
             else:
                 names.append(name)
@@ -95,6 +95,8 @@ def _declare(name: str, column: pa.Array, pandas: _Pandas, job: Job) -> None:
         job.declared[name] = "category"
     elif column.type in (pa.string(), pa.large_string(), pa.string_view()):
         job.declared[name] = "string"
+    elif zone := getattr(column.type, "tz", None):
+        job.zones[name] = zone
     if getattr(column.type, "ordered", False):
         levels = as_text(column.dictionary).to_pylist()
         job.orders[name] = list(dict.fromkeys([*job.orders.get(name, ()), *levels]))
@@ -138,7 +140,12 @@ def _with_index(table: pa.Table, pandas: _Pandas, start: int, job: Job) -> pa.Ta
     return table
 
 
-def _simplify(column: pa.Array) -> pa.Array | None:
+def simple_type(kind: pa.DataType) -> pa.DataType | None:
+    """That of a column once it is simplified, or None if it is left out."""
+    return getattr(simplify(pa.nulls(1, kind)), "type", None)
+
+
+def simplify(column: pa.Array) -> pa.Array | None:
     """Reduce Arrow's many types to numbers, booleans, timestamps, text and vectors."""
     kind = column.type
     if pa.types.is_dictionary(kind):
@@ -155,7 +162,7 @@ def _simplify(column: pa.Array) -> pa.Array | None:
     if pa.types.is_decimal(kind) and kind.scale:
         return column.cast(pa.string()).cast(pa.float64())
     if isinstance(kind, pa.FixedShapeTensorType):
-        return _simplify(column.storage)
+        return simplify(column.storage)
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         # Lists of whole numbers are more often ids or tags than vectors, unless of one length.
         is_even = len(pc.list_value_length(column).drop_null().unique()) <= 1

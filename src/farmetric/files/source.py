@@ -11,15 +11,14 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
-
-import pyarrow as pa
 
 from farmetric.errors import InputError
 from farmetric.files import limits, npy
 from farmetric.files.job import Job
-from farmetric.tables.written.text import try_cast
+from farmetric.wording import quote
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -41,7 +40,13 @@ _OTHER_FORMATS = {
     b"\x80\x05\x95": "a Python pickle",
 }
 _PEEK = 2**20
-_UNDECODED = re.compile("[\udc80-\udcff]+")
+# Further code pages for Latin letters would be mistaken for Windows-1252, and it for them.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
+)
+# A few Western accents look like another script to chardet, but only with less confidence.
+_CONFIDENT = 0.025
 
 
 @contextmanager
@@ -75,7 +80,8 @@ def detect_format(stream: IO[bytes], path: Path | None) -> str:
     for magic, what in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise unsupported(what)
-    text = start.decode(_marked_encoding(start), errors="replace").lstrip()
+    # The marks of every format are in ASCII, however that is encoded.
+    text = start.replace(b"\0", b"").decode("latin-1").lstrip("ï»¿ÿþ").lstrip()
     if not text:
         raise InputError("The file is empty. Export it again.")
     if re.match(r'\{\s*"[^\n]*":|\[\s*[\[{]|<(\?xml|!doctype|html|table)|%PDF', text, re.I):
@@ -102,28 +108,26 @@ def unsupported(what: str) -> InputError:
 
 def utf8_blocks(stream: IO[bytes], job: Job) -> Iterator[bytes]:
     """Give the stream from its start as UTF-8, in blocks of whole lines that end in a line feed."""
-    encoding = job.encoding or _marked_encoding(_peek(stream, 4096))
-    guessing = job.encoding is None and encoding == "utf-8-sig"
+    encoding = job.encoding or _find_encoding(stream, job)
     stream.seek(0)
-    # Latin-1 passes bytes through as they are, which is far quicker than decoding UTF-8.
-    reader = io.TextIOWrapper(stream, "latin-1" if guessing else encoding)
+    reader = io.TextIOWrapper(stream, encoding)
     try:
         while text := reader.read(limits.CHUNK_CHARACTERS):
             rest = reader.readline(limits.MAX_ROW_CHARACTERS)
             if len(rest) == limits.MAX_ROW_CHARACTERS:
                 raise limits.row_too_long("A line")
-            block = (text + rest).encode("latin-1" if guessing else "utf-8")
+            block = (text + rest).encode()
             if b"\0" in block and len(re.findall(b"[\1-\10\16-\32]", block[:4096])) > 8:
                 raise InputError("The file is not text. Save it as CSV, Excel or Parquet.")
-            if guessing and not _is_utf8(block):
-                block = _as_windows_1252(block.decode(errors="surrogateescape"), job).encode()
             # Searching for one byte is many times quicker than a replacement that finds nothing.
             for unwanted in b"\0", codecs.BOM_UTF8:
                 block = block.replace(unwanted, b"") if unwanted[:1] in block else block
             block = block.removesuffix(b"\x1a")
             yield block if block.endswith(b"\n") else block + b"\n"
     except UnicodeError:
-        raise InputError(f"The file is not {encoding} text. Set --encoding.") from None
+        raise InputError(
+            f"The file is not text in {encoding}. Set --encoding, or save it as CSV in UTF-8."
+        ) from None
     finally:
         if not stream.closed:
             reader.detach()
@@ -134,10 +138,6 @@ def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
     return map(bytes.decode, utf8_blocks(stream, job))
 
 
-def _is_utf8(block: bytes) -> bool:
-    return block.isascii() or try_cast(pa.array([block]), pa.string()) is not None
-
-
 def _peek(stream: IO[bytes], size: int) -> bytes:
     stream.seek(0)
     start = stream.read(size)
@@ -145,32 +145,21 @@ def _peek(stream: IO[bytes], size: int) -> bytes:
     return start
 
 
-def _marked_encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 50:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8-sig"
+def _find_encoding(stream: IO[bytes], job: Job) -> str:
+    """By the first stretch that is not ASCII, since one accent can come late in a long file."""
+    start, blocks = _peek(stream, _PEEK), iter(partial(stream.read, _PEEK), b"")
+    sample = next((each for each in blocks if not each.isascii()), start)
+    if sample.isascii() and b"\0" not in sample:
+        return "utf-8"
+    import chardet
 
-
-def _as_windows_1252(block: str, job: Job) -> str:
-    """Decode the bytes that are not UTF-8, if they look like accents in Western text."""
-    start = max(0, next(_UNDECODED.finditer(block)).start() - 1000)
-    sample = block[start : start + 100_000].encode(errors="surrogateescape")
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
-    # Accents come one or two at a time; other scripts fill whole words.
-    if sum(run for run in runs if run > 3) > sum(runs) / 3 or re.search(
-        "[\udc81\udc8d\udc8f\udc90\udc9d]", block
-    ):
-        from charset_normalizer import from_bytes
-
-        best = from_bytes(sample).best()
-        hint = f" (it may be {best.encoding})" if best else ""
-        raise InputError(f"The text is neither UTF-8 nor Windows-1252. Set --encoding{hint}.")
-    job.notes.add("The file is not UTF-8, so it was read as Windows-1252 (see --encoding).")
-    return _UNDECODED.sub(
-        lambda run: run[0].encode(errors="surrogateescape").decode("cp1252"), block
+    found = chardet.detect(
+        sample, max_bytes=_PEEK, include_encodings=_ENCODINGS, compat_names=False
     )
+    encoding = (found["encoding"] or "utf-8") if found["confidence"] > _CONFIDENT else "cp1252"
+    if not encoding.startswith("utf-8"):
+        name = re.sub("^CP(?=125)", "Windows-", encoding.upper())
+        word = re.search(r"\b\w{0,20}[^\0-\x7f]+\w*", sample.decode(encoding, "ignore"))
+        shown = f", which gives {quote(word[0])}" if word else ""
+        job.notes.add(f"The file is not UTF-8. It was read as {name}{shown} (see --encoding).")
+    return encoding

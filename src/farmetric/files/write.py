@@ -229,7 +229,8 @@ def _write_row(sheet: Any, row: int, cells: Iterable[object]) -> None:
             sheet.write_number(row, column, cell)
         elif isinstance(cell, date) and cell.year > 1900:
             sheet.write_datetime(row, column, cell)
-        elif len(text := str(cell)) > _CELL_CHARACTERS:
+        # It counts an emoji as two characters.
+        elif len((text := str(cell)).encode("utf-16-le")) > 2 * _CELL_CHARACTERS:
             raise InputError(f"Row {row} has more text than a cell holds. Write CSV instead.")
         elif text.startswith("<r>") and text.endswith("</r>"):
             # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import is_finite, require
 from farmetric.errors import InputError
 from farmetric.model.catalogue import (
     ROW,
@@ -21,7 +22,8 @@ from farmetric.objective.contrast import unit_rows
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import StoredRows, Table
 from farmetric.tables.cells import read_numbers
-from farmetric.tables.vectors import holds_vectors, read_vectors
+from farmetric.tables.lengths import Lengths
+from farmetric.tables.vectors import holds_vectors, is_cut_short, read_vectors
 from farmetric.wording import quote, quoted
 
 _BLOCK_ROWS = 1024
@@ -39,15 +41,28 @@ class Adaptation:
     offset: Array
     strength: float
     scores: tuple[float, float]
+    # The offset suits rows of these lengths alone. Without one, and in format 2, there are none.
+    lengths: Lengths | None = None
+
+    def __post_init__(self) -> None:
+        count = len(self.offset)
+        fits = is_finite(self.matrix, len(self.matrix), count) and is_finite(self.offset, count)
+        require(count and fits, "the maps")
 
     def transform(self, rows: Array, pool: Threads = SERIAL) -> Array:
         out, matrix = np.empty((len(rows), len(self.offset)), np.float32), self.matrix.astype(float)
 
-        def fill(block: slice) -> None:
+        def fill(block: slice) -> Array:
             # In float64, so that a row's answer does not depend on the size of its batch.
-            out[block] = unit_rows(finite(rows[block], block.start) @ matrix + self.offset)
+            own, odd = finite(rows[block], block.start), np.empty(0)
+            if self.lengths is not None:
+                own, odd = self.lengths.applied(own)
+            out[block] = unit_rows(own @ matrix + self.offset)
+            return odd
 
-        pool.map(fill, blocks(len(rows), _BLOCK_ROWS))
+        odd = np.concatenate(pool.map(fill, blocks(len(rows), _BLOCK_ROWS)))
+        if self.lengths is not None:
+            self.lengths.tell(odd, "The table")
         return out
 
 
@@ -58,6 +73,11 @@ class Adapter:
     adaptation: Adaptation
     names: tuple[str, ...]
     catalogue: Catalogue | None = None
+
+    def check(self) -> None:
+        require(len(self.names) in (0, 1, len(self.adaptation.matrix)), "the names")
+        if self.catalogue is not None:
+            self.catalogue.check(len(self.adaptation.offset))
 
     def vectors(self, table: Table) -> Array:
         """A table's embeddings, by name if it and the training table have names."""
@@ -82,9 +102,11 @@ class Adapter:
             )
         return rows
 
-    def with_rows(self, X: Any, table: Table, y: Any, carry: Any, pool: Threads) -> "Adapter":
+    def with_rows(
+        self, table: Table, y: Any, ids: pd.Index, carry: Any, pool: Threads
+    ) -> "Adapter":
         points, old = self.adaptation.transform(self.vectors(table), pool), self.catalogue
-        ids, labels = self.query_ids(X, table), None
+        labels = None
         if y is not None:
             labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
             if labels.shape != (table.n_rows,):
@@ -156,7 +178,11 @@ def _objects(table: Table) -> list[int]:
 
 
 def _vector_columns(table: Table) -> list[int]:
-    return [position for position in _objects(table) if holds_vectors(table.column(position))]
+    return [
+        position
+        for position in _objects(table)
+        if holds_vectors(table.column(position)) or is_cut_short(table.column(position))
+    ]
 
 
 def finite(rows: Array, first: int) -> Array:

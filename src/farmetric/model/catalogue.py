@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import is_finite, require
 from farmetric.errors import InputError
 from farmetric.model.index import ApproximateIndex, Index
 from farmetric.notes import warn
@@ -28,6 +29,15 @@ class Catalogue:
     labels: Array | None
     kept: StoredRows | None
     carried: StoredRows | None
+
+    def check(self, width: int) -> None:
+        """Raise a ValueError unless all its parts have the same rows, with points of this width."""
+        n_rows = len(self.points)
+        require(is_finite(self.points, n_rows, width), "the metric and the training rows")
+        require(self.ids is None or len(self.ids.names) == 1, "the ids")
+        require(self.labels is None or self.labels.shape == (n_rows,), "the labels")
+        for rows in filter(None, (self.kept, self.ids, self.carried)):
+            rows.check(n_rows)
 
     @cached_property
     def row_ids(self) -> pd.Index:
@@ -72,18 +82,21 @@ def store_ids(ids: pd.Index) -> StoredRows | None:
     return store_rows(Table(pd.DataFrame({name: ids}), (name,), True), [0])
 
 
+def are_numbers(ids: pd.Index) -> bool:
+    """Whether they only count the rows, and so name none that was seen before."""
+    return ids.name in (None, ROW) and ids.dtype.kind == "i"
+
+
 def more_ids(ids: StoredRows | None, n_rows: int, new: pd.Index) -> StoredRows | None:
     """The ids of so many stored rows, and then those of new ones. Row numbers are counted on."""
     known = ids_as_index(ids, n_rows)
-    is_count = new.name in (None, ROW) and new.dtype.kind == "i"
+    is_count = are_numbers(new)
     if is_count and known.name == ROW and known.dtype.kind == "i" and new.isin(known).any():
         new = pd.RangeIndex(known.max() + 1, known.max() + 1 + len(new))
     elif is_count and known.name != ROW:
         raise InputError(
             f"The stored rows are named by {quote(known.name)}, which the new rows lack. Add it."
         )
-    elif len(again := new[new.map(spell).isin(known.map(spell)) & new.notna()]):
-        warn(f"Rows with these ids were stored already, and are now there twice: {quoted(again)}.")
     return store_ids(known.append(new).rename(None if ids is None else known.name))
 
 

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.effort import current_effort
-from farmetric.model.catalogue import row_ids
+from farmetric.model.catalogue import Catalogue, row_ids
 from farmetric.model.directions import Direction
 from farmetric.model.drift import Comparison, DriftWarning, Profile
 from farmetric.model.metric import Metric
-from farmetric.notes import warn
+from farmetric.notes import is_called_from, warn
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Encoding, Schema, StoredRows, Table
 from farmetric.tables.cells import Floats
+from farmetric.tables.embedded import Texts
 from farmetric.tables.matrix import Indices
 from farmetric.tables.reader import Cells
 from farmetric.wording import quote
@@ -41,6 +43,33 @@ class Columns:
     # By name, the one value of columns that were left out for having no other.
     constants: dict[str, str] | None = None
 
+    def __post_init__(self) -> None:
+        schema, encoding, width = self.schema, self.encoding, self.encoding.n_columns
+        encoding.check()
+        require(
+            len(schema.names) == len(schema.kinds) == len(schema.notes) == width
+            and all(0 <= leak < width for leak in schema.leaks)
+            and all(0 <= each.column < width for each in self.directions)
+            and is_finite(self.importances, width)
+            and (self.errors is None or is_finite(self.errors, width))
+            and are_indices(self.stand_ins + 1, width + 1, width)
+            and encoding.names == tuple(schema.names[i] for i in encoding.sources),
+            "the columns",
+        )
+        check_path(self.path, width)
+
+    def check_stored(self, metric: Metric, catalogue: Catalogue, *others: Encoding) -> None:
+        """Raise a ValueError unless these belong to it, and its encodings can read a stored row."""
+        rows, encoding = catalogue.kept, self.encoding
+        require(metric.n_inputs == len(encoding.groups), "the metric")
+        catalogue.check(metric.factor.shape[1])
+        assert rows is not None
+        require(rows.names == encoding.names, "the stored columns")
+        # Text is left out of this trial, which must not load a sentence model.
+        if plain := [each.columns for each in encoding.encoders if not isinstance(each, Texts)]:
+            for each in encoding, *others:
+                each.keep(np.concatenate(plain)).transform(rows.table([0]), quiet=True)
+
     def query_ids(self, stored: StoredRows | None, X: Any, table: Table) -> pd.Index:
         """Name new rows as the ``stored`` ids name the training rows."""
         name, schema = None if stored is None else stored.names[0], self.schema
@@ -57,7 +86,10 @@ class Columns:
         profile: Profile | None,
         clock: str | None,
     ) -> Iterator[tuple[slice, Cells]]:
-        """Unless ``quiet``, with a warning at the end for each column that has changed."""
+        """Unless ``quiet``, with a warning at the end if columns have changed.
+
+        scikit-learn's partial dependence changes them on purpose, a hundred times over.
+        """
         comparison = None if quiet or profile is None else Comparison(profile, self, clock)
         for cut in cuts:
             cells = self.encoding.cells(table.take(cut), owner, quiet)
@@ -66,8 +98,8 @@ class Columns:
                 comparison.observe(cells)
         if comparison is not None:
             comparison.observe_constants(table)
-            for sentence in comparison.findings():
-                warn(sentence, DriftWarning)
+            if (finding := comparison.finding()) and not is_called_from("sklearn.inspection."):
+                warn(finding, DriftWarning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +110,18 @@ class Selection:
     frequencies: Floats
     # Of the model that ranked the kept columns. Formats 1 and 2 lack it.
     metric: Metric | None = None
+
+    def check(self) -> None:
+        encoding = self.columns.encoding
+        require(self.metric is None or self.metric.n_inputs == len(encoding.groups), "the metric")
+        require(is_finite(self.frequencies, encoding.n_columns), "the frequencies")
+
+
+def check_path(path: dict[str, Array], width: int) -> None:
+    steps = len(path["weight_alpha"])
+    shapes = {path[key].shape for key in ("score", "n_features", "chosen")}
+    fits = shapes == {(steps,)} and path["importances"].shape == (steps, width)
+    require(fits, "the path's arrays")
 
 
 def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:

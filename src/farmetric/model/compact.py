@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.effort import current_effort
 from farmetric.model.catalogue import row_ids
-from farmetric.model.checks import are_indices, is_finite, require
 from farmetric.model.columns import Columns, with_time
 from farmetric.model.drift import Profile
 from farmetric.model.forest import MOST_DEPTH, Forest
@@ -152,6 +152,9 @@ class Compact:
 
     def check(self) -> None:
         student, ranges, count = self.student, self.ranges, len(self.target.values)
+        self.target.check(len(self.sizes))
+        if self.profile is not None:
+            self.profile.check(self.columns.encoding.names, self.n_rows)
         student.check()
         require(
             student.encoding is self.columns.encoding

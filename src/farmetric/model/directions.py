@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import is_finite, require
 from farmetric.model.targets import Classes, Target
 from farmetric.tables import Table
 from farmetric.tables.cells import Floats, read_labels, read_numbers, readable, shown
@@ -19,7 +20,7 @@ _RANGES = 5
 _MOST_VALUES = 8
 # A smaller group's mean is mostly luck.
 _FEWEST_ROWS = 10
-MISSING = "(missing)"
+MISSING, RARE = "(missing)", "(a rare value)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Direction:
     label: str | None
     ordered: bool
 
+    def __post_init__(self) -> None:
+        count = len(self.groups)
+        fits = is_finite(self.means, count) and is_finite(self.sizes, count)
+        require(count and fits, "the directions")
+
     def texts(self) -> list[str]:
         """The means as a person would write them."""
         if self.label is None:
@@ -49,11 +55,12 @@ class Direction:
         return f"share with {stated(target, self.label)}"
 
     def sentence(self, target: str | None = None) -> str:
-        """The two groups that differ most, such as "month-to-month: 43%; two years: 3%"."""
+        """The two groups that differ most, in words."""
         ends, texts = [int(self.means.argmax()), int(self.means.argmin())], self.texts()
-        few = [f" in only {counted(n, 'row')}" * (n < _FEWEST_ROWS) for n in self.sizes.tolist()]
-        pair = "; ".join(f"{self.groups[i]}: {texts[i]}{few[i]}" for i in dict.fromkeys(ends))
-        return f"{pair} ({self.subject(target)})"
+        few = [f" (only {counted(n, 'row')})" * (n < _FEWEST_ROWS) for n in self.sizes.tolist()]
+        parts = [f"{texts[i]} where it is {self.groups[i]}{few[i]}" for i in dict.fromkeys(ends)]
+        subject = self.subject(target) if self.label is None else stated(target, self.label)
+        return f"{subject} {'is' if self.label is None else 'in'} {', and '.join(parts)}"
 
 
 def find_directions(
@@ -72,8 +79,18 @@ def find_directions(
             continue
         codes, names, ordered = value_groups(table.column(i), kinds[i], special.get(sources[i], ()))
         sizes = np.bincount(codes, minlength=len(names))
-        enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])
-        places = np.flatnonzero(enough & (sizes > 0))
+        if ordered:
+            enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])
+        else:
+            # Among hundreds of small categories, some would stand out by luck alone.
+            is_rare = sizes < np.clip(len(rows) // 100, _FEWEST_ROWS, 5 * _FEWEST_ROWS)
+            if np.count_nonzero(sizes[:-1][is_rare[:-1]]) > 1:
+                is_rare[-1] = False
+                codes, names = np.where(is_rare[codes], len(names), codes), [*names, RARE]
+                sizes = np.bincount(codes, minlength=len(names))
+            enough = sizes >= _FEWEST_ROWS
+        if len(places := np.flatnonzero(enough & (sizes > 0))) < 2:
+            continue
         means, label = _means(codes, places, target)
         order = np.arange(len(places)) if ordered else np.argsort(-means, kind="stable")
         if len(order) > _MOST_VALUES + 1 and not ordered:

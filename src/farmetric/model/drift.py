@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, require
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.notes import TableWarning
 from farmetric.tables import Schema, Table
@@ -31,9 +32,11 @@ _OUTSIDE_SHARE, _MISSING_SHARE, _FEWEST_OUTSIDE, _FEWEST_ALIKE = 0.1, 0.5, 3, 10
 _TAIL_VALUES, _TAIL_GAIN, _MULTIPLES, _SHORT_TAIL = 10, 8.0, (2.0, 50.0), 12.0
 # Values that are all below this share of the training median are in a larger unit.
 _SHRUNK = 0.1
+# The least share of the training rows that the commonest value of a column such as a month has.
+_SHARED = 0.05
 # The importance from which a column's first empty cell is worth a note.
 _MAIN = 0.05
-_SAMPLE_ROWS, _MOST_WARNINGS, _MOST_CONSTANTS = 20_000, 10, 100
+_SAMPLE_ROWS, _MOST_TOLD, _MOST_CONSTANTS = 20_000, 3, 100
 
 
 class DriftWarning(TableWarning):
@@ -55,6 +58,19 @@ class Profile:
     fences: Floats
     # The median size of the values that are not zero.
     sizes: Floats
+
+    def __post_init__(self) -> None:
+        width = len(self.names)
+        require(
+            len(self.kinds) == width
+            and are_indices(self.missing, self.n_rows + 1, width)
+            and self.commonest.shape == self.sizes.shape == (width,)
+            and self.extremes.shape == self.fences.shape == (2, width),
+            "the ranges of the columns",
+        )
+
+    def check(self, names: tuple[str, ...], n_rows: int) -> None:
+        require((self.names, self.n_rows) == (names, n_rows), "the ranges of the columns")
 
     @classmethod
     def of(cls, table: Table, kinds: list[str]) -> "Profile | None":
@@ -138,10 +154,11 @@ class Comparison:
         )
         self._changed.update(changed)
 
-    def findings(self) -> list[str]:
-        """At most one sentence for each column."""
+    def finding(self) -> str:
+        """A sentence each for the most important of the columns that have changed, if any."""
         doubtful = np.flatnonzero(self._missing + self._outside + (self._n_rows >= _FEWEST_ALIKE))
-        names = self._profile.names
+        names, shares = self._profile.names, self._importances[self._encoding.sources]
+        doubtful = doubtful[np.argsort(-shares[doubtful], kind="stable")]
         found = [(names[i], why) for i in doubtful.tolist() if (why := self._finding(i))]
         found += [
             (
@@ -152,10 +169,10 @@ class Comparison:
             for name, count in sorted(self._changed.items())
             if 2 * count > self._n_rows
         ]
-        sentences = [f"Column {quote(name)} {why}." for name, why in found[:_MOST_WARNINGS]]
-        if rest := [name for name, _ in found[_MOST_WARNINGS:]]:
-            sentences.append(f"More columns are unlike those of training: {quoted(rest)}.")
-        return sentences
+        sentences = [f"Column {quote(name)} {why}." for name, why in found[:_MOST_TOLD]]
+        if rest := [name for name, _ in found[_MOST_TOLD:]]:
+            sentences.append(f"More columns are unlike those of training: {quoted(rest, 10)}.")
+        return " ".join(sentences)
 
     def _finding(self, column: int) -> str | None:
         profile, n_rows, missing = self._profile, self._n_rows, int(self._missing[column])
@@ -199,17 +216,18 @@ class Comparison:
                 f"have {span((least, greatest))}. Check its "
                 "unit, its header and how it marks missing values"
             )
-        if present < _FEWEST_ALIKE or kind in ("date", "text", "vector") or is_clock:
+        if min(present, trained) < _FEWEST_ALIKE or kind != "number" or is_clock:
             return None
-        levels = self._encoding.reader.columns[column].levels
-        # One more row of the commonest value allows for the luck of a small training table.
-        share = min(1, profile.commonest[column] + 2 / min(trained + 1, _SAMPLE_ROWS) ** 0.5)
-        if least == greatest and share ** (present - 1) < _CHANCE:
-            if levels and not least >= 0:
-                return None  # it has had the warning for an unseen category
-            value = quote(levels[int(least)]) if levels else text(least)
+        if least == greatest:
+            # Rows are often chosen by a value that many share, such as their year. A 0 can also
+            # stand for a value that the export lost.
+            share = profile.commonest[column]
+            is_year = least.is_integer() and 1900 <= least <= 2100 and share > 1 / trained
+            is_chosen = share > 0.5 or is_year or (least and share >= max(_SHARED, 3 / trained))
+            if is_chosen or (share + 2 / (trained + 1) ** 0.5) ** (present - 1) > _CHANCE:
+                return None
             return (
-                f"is {value} in {_rows(present, n_rows)}, but varied in training. Check the "
+                f"is {text(least)} in {_rows(present, n_rows)}, but varied in training. Check the "
                 "export, unless the rows were chosen so"
             )
         if 0 < max(-least, greatest) < _SHRUNK * profile.sizes[column] and _is_varied(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.checks import is_finite, require
+from farmetric.checks import is_finite, require
 from farmetric.tables import Encoding
 from farmetric.tables.cells import Floats
 from farmetric.tables.embedded import Vectors

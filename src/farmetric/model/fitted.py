@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.effort import current_effort
 from farmetric.model.catalogue import ROW, Catalogue, store_ids
 from farmetric.model.columns import Columns, encoded_blocks, with_time
@@ -20,6 +21,7 @@ from farmetric.model.metric import Metric
 from farmetric.model.provenance import Dependence, OutOfFold, TrainingLog
 from farmetric.model.query import Neighbourhood, Query
 from farmetric.model.targets import Classes, Numbers
+from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Encoding, StoredRows, Table
 from farmetric.tables.categories import ONE_HOT_LEVELS
@@ -59,6 +61,46 @@ class Model:
     # Columns that are stored only to be shown.
     carried: StoredRows | None = None
     profile: Profile | None = None
+
+    def check(self) -> None:
+        """Raise a ValueError that names the first part which does not fit the others."""
+        encoding, levels, target = self.columns.encoding, self.levels, self.target
+        target.check(n_rows := len(self.points))
+        if levels is not None:
+            levels.check()
+            same = (levels.names, levels.n_columns) == (encoding.names, encoding.n_columns)
+            require(same and np.array_equal(levels.sources, encoding.sources), "the columns")
+        self.columns.check_stored(self.metric, self.catalogue, *filter(None, [levels]))
+        require(self.n_neighbors <= n_rows, "the settings of the vote")
+        eligible = np.flatnonzero(target.weights)
+        fits = are_indices(self.eligible, n_rows, len(eligible))
+        require(fits and np.array_equal(np.sort(self.eligible), eligible), "the neighbours")
+        if self.profile is not None:
+            self.profile.check(encoding.names, n_rows)
+        if self.dependence is not None:
+            self.dependence.check(n_rows)
+        if (usual := self.usual_distances) is not None:
+            fits = is_finite(usual, len(usual) or 1)
+            require(fits and (np.diff(usual) >= 0).all(), "the distances")
+        self._check_parts()
+
+    def _check_parts(self) -> None:
+        encoding, levels, ensemble = self.columns.encoding, self.levels, self.ensemble
+        for part in ensemble.parts:
+            part.check(self.target, levels)
+        if ensemble.twins is not None:
+            ensemble.twins.check(self.target)
+        # A blank row with one neighbour shows what the parts give the stack, and needs no search.
+        groups = encoding.groups, encoding.groups[:0] if levels is None else levels.groups
+        inputs, values = (np.zeros((1, len(each)), np.float32) for each in groups)
+        row = Encoded(inputs, values, *(encoding.sources.searchsorted(each) for each in groups))
+        nearest = np.zeros((1, 1)), self.eligible[None, :1]
+        query = Query(self.neighbourhood, row, self.points[:1], *nearest, UNCOMPILED)
+        ensemble.stack.check(ensemble.evidence(query), self.target)
+        if (held_out := self.out_of_fold) is not None:
+            count, width = len(held_out.rows), query.ask(ensemble.voter).terms.shape[1]
+            fits = are_indices(held_out.rows, self.n_rows, count)
+            require(fits and is_finite(held_out.predictions, count, width), "the held-out rows")
 
     @property
     def row_ids(self) -> pd.Index:
@@ -104,7 +146,7 @@ class Model:
         return self.columns.query_ids(self.ids, X, table)
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
-        """The rows in the learned space, with a warning for each column that has changed."""
+        """The rows in the learned space, with a warning if columns have changed."""
         points = np.empty((table.n_rows, self.metric.factor.shape[1]), np.float32)
         for cut, cells in self.read_blocks(table, quiet):
             inputs = self.columns.encoding.encode(cells)

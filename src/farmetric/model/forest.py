@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows, for_kernel
-from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables.cells import Floats

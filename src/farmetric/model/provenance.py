@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.checks import require
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
@@ -33,6 +34,10 @@ class Dependence:
     times: Indices | None = None
     clock: int | None = None
 
+    def check(self, n_rows: int) -> None:
+        fits = all(x is None or x.shape == (n_rows,) for x in (self.families, self.times))
+        require(fits and (self.clock is None or self.times is not None), "the groups and times")
+
     def take(self, rows: Array) -> "Dependence":
         families, times = (None if x is None else x[rows] for x in (self.families, self.times))
         return Dependence(families, times, self.clock)
@@ -53,7 +58,9 @@ class TrainingLog:
     history: Floats
     weight_alpha: float | None = None
     n_targets: int | None = None
-    # "piecewise" if it saw ramps.
+    # Release 0.2 stored "piecewise" for "both" too.
     encoding: str = "plain"
     # The rows of the table, unless the stored ones are all that it takes to learn the parts again.
     n_rows: int | None = None
+    # Of the weights that the fit was given, which the stored ones are multiples of.
+    mean_weight: float | None = None

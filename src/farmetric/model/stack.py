@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.checks import is_finite, require
+from farmetric.checks import is_finite, require
 from farmetric.model.parts.base import Evidence
 from farmetric.model.query import Query
 from farmetric.model.targets import Classes, Numbers, Target

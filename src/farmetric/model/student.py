@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.checks import is_finite, require
+from farmetric.checks import is_finite, require
 from farmetric.model.features import Feature, bins_of, coordinates_of
 from farmetric.model.forest import MOST_DEPTH, Forest
 from farmetric.objective.links import expit, softmax

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.model.catalogue import ROW, Catalogue, store_ids
 from farmetric.model.columns import Columns, embed
 from farmetric.model.metric import Metric
@@ -66,6 +67,19 @@ class TableMetric:
     # The share of the resamples that kept each column, if there were any.
     frequencies: Floats | None
     carried: StoredRows | None = None
+
+    def check(self) -> None:
+        n_rows, width = len(self.points), self.columns.encoding.n_columns
+        if self.target is not None:
+            self.target.check(n_rows)
+        self.columns.check_stored(self.metric, self.catalogue)
+        by_column = (each for each in (self.weights, self.frequencies) if each is not None)
+        require(all(is_finite(each, width) for each in by_column), "the weights")
+        require(self.score is None or self.score.measure in MEASURES, "the score")
+        if (held_out := self.held_out) is not None:
+            count, flat = len(held_out.rows), min(2, held_out.points.shape[-1])
+            fits = count and flat and are_indices(held_out.rows, n_rows, count)
+            require(fits and is_finite(held_out.points, count, flat), "the map")
 
     @property
     def row_ids(self) -> pd.Index:

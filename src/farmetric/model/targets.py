@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.objective.likeness import Likeness, NearNumber, SameClass
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
@@ -33,6 +34,10 @@ class Target(ABC):
     def take(self, rows: Array) -> Self:
         return replace(self, values=self.values[rows], weights=self.weights[rows])
 
+    def check(self, n_rows: int) -> None:
+        """Raise a ValueError unless it is the whole target of so many rows."""
+        require(is_finite(self.weights, n_rows) and self.weights.min() >= 0, "the rows' weights")
+
     def coarse(self) -> "Target":
         """With very many classes merged at random into fewer, which a test or a metric can afford.
 
@@ -40,8 +45,9 @@ class Target(ABC):
         """
         return self
 
-    def _more_weights(self, count: int) -> Array:
-        return np.append(self.weights, np.full(count, np.median(self.weights[self.weights > 0])))
+    def _more_weights(self, count: int, given: Array | None) -> Array:
+        usual = np.median(self.weights[self.weights > 0])
+        return np.append(self.weights, np.full(count, usual) if given is None else given)
 
     @property
     @abstractmethod
@@ -134,27 +140,46 @@ class Classes(Target):
         places = np.argsort(np.argsort(np.unique(codes, return_index=True)[1]))
         return cls(codes, weights, labels, places, class_weights)
 
-    def extended(self, labels: Array, codes: Array) -> Self:
+    def check(self, n_rows: int) -> None:
+        super().check(n_rows)
+        count = len(self.labels)
+        require(
+            self.labels.ndim == 1
+            and len(set(self.labels.tolist())) == count > 1
+            and are_indices(self.values, count, n_rows)
+            and len(np.unique(self.values)) == count
+            and np.array_equal(np.sort(self.places), np.arange(count))
+            and self.looked_for in (None, *range(count)),
+            "the labels",
+        )
+        weights = self.class_weights
+        require(is_finite(weights, count) and weights.min() >= 0, "the weights of the classes")
+
+    def settled(self) -> Self:
+        """Still looking for the same class once rows come or go."""
+        return replace(self, looked_for=self.positive) if len(self.labels) == 2 else self
+
+    def extended(self, labels: Array, codes: Array, weights: Array | None) -> Self:
         """With more rows, whose ``codes`` index ``labels``: the old ones, and then any new ones."""
         order, n_new = np.argsort(labels, kind="stable"), len(labels) - len(self.labels)
+        sought = self.settled().looked_for if len(labels) == 2 else self.looked_for
         return replace(
             self,
             values=np.argsort(order)[np.r_[self.values, codes]].astype(self.values.dtype),
-            weights=self._more_weights(len(codes)),
+            weights=self._more_weights(len(codes), weights),
             labels=labels[order],
             places=np.r_[self.places, len(self.labels) : len(labels)][order],
             class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
-            looked_for=None if self.looked_for is None else int(np.argsort(order)[self.looked_for]),
+            looked_for=None if sought is None else int(np.argsort(order)[sought]),
         )
 
     def summary(self) -> tuple["Classes", Indices]:
         """With one line a class, which has all its weight; and the rows that each stands for."""
-        chosen = self.positive if len(self.labels) == 2 else self.looked_for
         each, weights = (
             np.arange(len(self.labels)),
             np.bincount(self.values, self.weights).astype(float),
         )
-        summary = replace(self, values=each, weights=weights, places=each, looked_for=chosen)
+        summary = replace(self.settled(), values=each, weights=weights, places=each)
         return summary, np.bincount(self.values)
 
     def coarse(self) -> "Classes":
@@ -252,15 +277,22 @@ class Numbers(Target):
 
     @classmethod
     def of(cls, values: Array, weights: Array) -> Self:
-        taught = values[weights > 0]
-        low, high = float(taught.min()), float(taught.max())
-        unit = float(np.average((taught - low) / (high - low), weights=weights[weights > 0]))
+        counted = values[weights > 0]
+        low, high = float(counted.min()), float(counted.max())
+        unit = float(np.average((counted - low) / (high - low), weights=weights[weights > 0]))
         return cls(values, weights, low, high, low, unit * (high - low))
 
-    def extended(self, values: Array, is_outlier: Array) -> Self:
+    def check(self, n_rows: int) -> None:
+        super().check(n_rows)
+        ends = np.array([self.high - self.low, self.unit, self.origin])
+        fits = is_finite(self.values, n_rows) and is_finite(ends, 3)
+        require(fits and ends[:2].min() > 0, "the targets")
+
+    def extended(self, values: Array, is_outlier: Array, weights: Array | None) -> Self:
         """With more rows, of which the outliers are only stored."""
-        weights, usual = self._more_weights(len(values)), values[~is_outlier]
+        weights = self._more_weights(len(values), weights)
         weights[len(self.values) :][is_outlier] = 0
+        usual = values[weights[len(self.values) :] > 0]
         low, high = float(usual.min(initial=self.low)), float(usual.max(initial=self.high))
         values = np.r_[self.values, values]
         return replace(self, values=values, weights=weights, low=low, high=high)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.checks import are_indices, require
+from farmetric.checks import are_indices, require
 from farmetric.model.query import Query
 from farmetric.model.targets import Classes, Target
 from farmetric.tables.matrix import Indices

@@ -36,6 +36,7 @@ from farmetric.wording import (
     one_line,
     percent,
     stated,
+    whole_percent,
 )
 
 
@@ -183,6 +184,7 @@ def _environment() -> Environment:
         counted=counted,
         number="{:,}".format,
         percent=percent,
+        whole_percent=whole_percent,
         printable=one_line,
         short=lambda names: labels(names, 48),
     )

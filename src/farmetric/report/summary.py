@@ -58,7 +58,7 @@ def summarise_columns(model: Any, positive: Any) -> Columns:
     drivers = [(lines[each.column], each) for each in shown_directions(model, positive)]
     kept = sorted((line for line in lines if line.kept), key=lambda line: -line.importance)
     return Columns(
-        count=len(lines),
+        count=sum(line.kind != "id" for line in lines),
         kept=kept,
         tied=tied_leaders(
             [(line.column, line.importance, getattr(line, "uncertainty", None)) for line in kept]

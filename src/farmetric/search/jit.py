@@ -6,8 +6,11 @@ OpenMP and aborts when two threads enter its work queue, so parallel work goes t
 """
 
 import os
+import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import uuid4
@@ -33,12 +36,23 @@ def kernel(function: Function) -> Function:
     # Numba reads this setting when it decorates, so other packages' kernels are not moved.
     config.CACHE_DIR = folder or ""
     try:
-        return cast(Function, numba.njit(cache=folder is not None, **_OPTIONS)(function))
+        compiled = numba.njit(cache=folder is not None, **_OPTIONS)(function)
+        _drop_damaged(compiled.stats.cache_path)
+        return cast(Function, compiled)
     except RuntimeError:
         # Numba caches only functions that have a source file, which a frozen program lacks.
         return cast(Function, numba.njit(**_OPTIONS)(function))
     finally:
         config.CACHE_DIR = configured
+
+
+@cache
+def _drop_damaged(folder: str | None) -> None:
+    """Numba fails on a file that a power cut emptied or cut short, but makes a missing one anew."""
+    for path in Path(folder).glob("*.nb[ic]") if folder else ():
+        with suppress(OSError):
+            if not path.read_bytes().endswith(pickle.STOP):
+                path.unlink()
 
 
 def _cache_folder(configured: str, package: Path) -> str | None:

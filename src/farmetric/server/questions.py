@@ -7,7 +7,7 @@ import numpy as np
 from farmetric.answers.explanation import explain_rows
 from farmetric.answers.layouts import explanation_items, records
 from farmetric.answers.lookup import Lookup
-from farmetric.answers.predictions import predict, unfamiliar_note
+from farmetric.answers.predictions import predict, unfamiliar_notes
 from farmetric.errors import InputError
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class, positive_label
@@ -50,8 +50,8 @@ def predictions(saved: Saved, body: bodies.Predict) -> dict[str, Any]:
     columns = _ids(saved, rows) | found.columns(positive, body.threshold)
     if found.novelty is not None:
         columns |= {"novelty": found.novelty, "unfamiliar": found.is_unfamiliar}
-    if len(odd := np.flatnonzero(found.is_unfamiliar)):
-        notes.append(unfamiliar_note(len(odd), len(rows), [f"rows.{i}" for i in odd[:5]]))
+    odd = np.flatnonzero(found.is_unfamiliar)
+    notes += unfamiliar_notes(len(odd), len(rows), [f"rows.{i}" for i in odd[:5]])
     lines = zip(*(each.tolist() for each in columns.values()), strict=True)
     return {"results": [dict(zip(columns, line, strict=True)) for line in lines], "notes": notes}
 

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from dataclasses import fields
 from decimal import Decimal
 from functools import cache
-from types import UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 import pandas as pd
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from farmetric.arrays import Array
 from farmetric.storage.archive import PLAIN_KINDS
@@ -121,28 +121,13 @@ _hints = cache(get_type_hints)
 
 
 def check_type(value: Any, hint: Any, name: str) -> None:
-    if not _matches(value, hint):
-        raise ValueError(f"{name} has the wrong type")
+    try:
+        _validator(hint).validate_python((value,))
+    except ValidationError:
+        raise ValueError(f"{name} has the wrong type") from None
 
 
-def _matches(value: Any, hint: Any) -> bool:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if hasattr(origin, "__value__"):  # newer NumPy declares NDArray with a type statement
-        return _matches(value, origin.__value__[arguments])
-    if origin in (Union, UnionType):
-        return any(_matches(value, option) for option in arguments)
-    if origin is None:
-        return hint is Any or isinstance(value, int | float if hint is float else hint)
-    if not isinstance(value, origin):
-        return False
-    if origin is np.ndarray:
-        # Sizes vary with the platform, so only integer or float is asked for.
-        [scalar] = get_args(arguments[1])
-        return scalar not in (np.intp, np.float64) or value.dtype.kind == np.dtype(scalar).kind
-    if origin is dict:
-        return all(_matches(item, arguments[1]) for item in value.values())
-    if arguments[-1] is not Ellipsis:
-        return len(value) == len(arguments) and all(map(_matches, value, arguments))
-    # Of a million names, one of each plain type is enough to look at.
-    samples = {type(x) if isinstance(x, str | int | float) else id(x): x for x in value}
-    return all(_matches(item, arguments[0]) for item in samples.values())
+@cache
+def _validator(hint: Any) -> TypeAdapter[Any]:
+    # In a tuple, since pydantic takes no settings for a bare dataclass.
+    return TypeAdapter(tuple[hint], config=ConfigDict(strict=True, arbitrary_types_allowed=True))

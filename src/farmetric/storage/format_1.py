@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from farmetric.model.checks import require
+from farmetric.checks import require
 from farmetric.model.columns import Columns, Selection
 from farmetric.model.directions import find_directions
 from farmetric.model.ensemble import Ensemble

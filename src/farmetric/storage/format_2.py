@@ -4,12 +4,12 @@ Their model has a fixed blend of column effects and neighbours, or the vote of a
 first saved in format 1. Those become parts under a stack, which give the same answers.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from farmetric.model.checks import is_finite, require
+from farmetric.checks import is_finite, require
 from farmetric.model.columns import Columns
 from farmetric.model.drift import Profile
 from farmetric.model.ensemble import Ensemble
@@ -81,7 +81,8 @@ def upgrade(fitted: dict[str, Any]) -> dict[str, Any]:
     else:
         levels, eligible = blend.effects.terms.encoding, blend.voters
         ensemble = _stacked(blend, old.target)
-    renamed: dict[str, Any] = {"log": old.course, "usual_distances": old.usual_remoteness}
+    log = replace(old.course, encoding=old.columns.encoding.style)
+    renamed: dict[str, Any] = {"log": log, "usual_distances": old.usual_remoteness}
     return {"record": Model(levels=levels, eligible=eligible, ensemble=ensemble, **same | renamed)}
 
 

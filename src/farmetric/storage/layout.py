@@ -31,6 +31,7 @@ from farmetric.storage.format_1 import OldEncoding
 from farmetric.tables import Encoding, Schema, StoredRows, embedded, encoders
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats
+from farmetric.tables.lengths import Lengths
 from farmetric.tables.notation import Notation
 from farmetric.tables.numbers import Inputs
 from farmetric.tables.rows import StoredColumn
@@ -65,6 +66,7 @@ RECORDS: dict[str, type] = {
     "held_out_map": HeldOutMap,
     "inputs": Inputs,
     "kernel": Kernel,
+    "lengths": Lengths,
     "level_encoder": encoders.Levels,
     "metric": Metric,
     "notation": Notation,

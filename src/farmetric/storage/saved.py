@@ -10,10 +10,10 @@ from zipfile import ZipFile
 
 from farmetric import __version__
 from farmetric.arrays import Array
+from farmetric.checks import require
 from farmetric.errors import InputError
 from farmetric.model.adapter import Adapter
-from farmetric.model.checks import require
-from farmetric.model.columns import Selection
+from farmetric.model.columns import Selection, check_path
 from farmetric.model.compact import Compact
 from farmetric.model.fitted import Model
 from farmetric.model.labels import looking_for
@@ -21,7 +21,6 @@ from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
 from farmetric.storage import archive, format_1, format_2, layout
 from farmetric.storage.codec import check_type, decode, encode
-from farmetric.storage.consistency import check_linear, check_record
 from farmetric.storage.facts import check_facts
 from farmetric.wording import one_line
 
@@ -179,9 +178,9 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
     for key, hint in hints.items():
         check_type(fitted[key], hint, key)
     if (record := fitted.get("record")) is None:
-        check_linear(fitted)
+        _check_linear(fitted)
     else:
-        check_record(record)
+        record.check()
     if isinstance(record, Model):
         require(isinstance(record.target, Classes) == (name == "FARMClassifier"), "the targets")
         fitted["record"] = format_1.completed(record) if is_old else record
@@ -192,3 +191,13 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Sa
     if name == "FARMClassifier" and (model := fitted["record"]).target.looked_for is None:
         fitted["record"] = replace(model, target=looking_for(model.target, facts.get("positive")))
     return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)
+
+
+def _check_linear(fitted: dict[str, Any]) -> None:
+    """A `FARM` or `FARMCV` has its attributes in place of a record."""
+    width = fitted["n_features_in"]
+    if (names := fitted["feature_names_in"]) is not None:
+        require(names.shape == (width,) and all(isinstance(n, str) for n in names), "the names")
+    if "path" in fitted:
+        check_path(fitted["path"], width)
+    require(fitted["metric"].n_inputs == width, "the metric's inputs")

@@ -7,6 +7,7 @@ read by the rules in `written`. The work in Python is per distinct value, not pe
 import datetime
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -30,7 +31,7 @@ _FRACTIONAL = ("floating", "mixed-integer-float", "decimal")
 def spell(cell: Any) -> str:
     """Return the canonical text of a cell; an empty text is a missing value."""
     if isinstance(cell, str):
-        text = str(cell).strip()
+        text = _composed(cell)
         if text.lower() in ("true", "false"):
             return text.lower()
         whole = _WHOLE.fullmatch(text)
@@ -52,7 +53,14 @@ def spell(cell: Any) -> str:
 def label(cell: Any) -> str:
     """Return a cell as a category. Unlike `spell`, this keeps the codes 250.0 and 250.00 apart."""
     text = spell(cell)
-    return cell.strip() if isinstance(cell, str) and text not in ("true", "false") else text
+    return _composed(cell) if isinstance(cell, str) and text not in ("true", "false") else text
+
+
+def _composed(text: str) -> str:
+    """With accents and spaces spelled one way, as those of a file are."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+    return str(text).strip()
 
 
 def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
@@ -123,13 +131,25 @@ def native_kind(dtype: Any) -> str | None:
     return "number" if dtype.kind in "iufm" else None
 
 
+def zone_of(dtype: Any) -> str | None:
+    """Return the name of the time zone that a dtype has, if any."""
+    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+    if zone is None:
+        return None
+    try:
+        pd.Timestamp(0, tz=str(zone))
+    except (KeyError, ValueError):  # a zone object whose text is not its name
+        return "UTC"
+    return str(zone)
+
+
 def as_times(column: pd.Series) -> NDArray[Any]:
     """Return a column of dates (in UTC) or durations as a NumPy array of microseconds."""
     if column.dtype.kind == "m":
         return np.asarray(column.astype("timedelta64[us]"))
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    elif getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None) is not None:
+    elif zone_of(column.dtype):
         column = column.dt.tz_convert("UTC").dt.tz_localize(None)
     return np.asarray(column.astype("datetime64[us]"))
 
@@ -174,14 +194,16 @@ def read_numbers(
 
 
 def read_written(
-    column: pd.Series, kind: str, convention: str | None = None
+    column: pd.Series, kind: str, convention: str | None = None, zone: str | None = None
 ) -> tuple[pa.Array, list[str], Interpreter]:
     """Read text as dates or floats. Also returns the distinct texts that could not be read.
 
-    A cell that can mean two things follows the column's other cells, or else `convention`.
+    A cell that can mean two things follows the column's other cells, or else `convention`. A time
+    without an offset is in the `zone`.
     """
     name, cells = str(column.name), as_cells(column)
     interpreter = Interpreter.for_frame({name: kind}, convention)
+    interpreter.zone = zone
     reading = interpreter.readings({name: cells})[name]
     assert reading is not None
     strays = interpreter.strays.get(name, cells[:0])

@@ -5,30 +5,33 @@ A vector's coordinates mean nothing apart, so they share one scale, one test and
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import is_finite, require
 from farmetric.tables.cells import read_labels
 from farmetric.tables.encoders import Encoder, Numbers
+from farmetric.tables.lengths import SHORTEST_EMBEDDING, Lengths
 from farmetric.tables.matrix import Indices, read_matrix, sample_rows
 from farmetric.tables.numbers import Inputs
 from farmetric.tables.reader import Cells, Column
-from farmetric.tables.sentences import Sentences
+from farmetric.tables.sentences import SentenceModel, Sentences
 from farmetric.tables.table import Table
 from farmetric.tables.vectors import read_vectors
 from farmetric.tables.words import Words
+from farmetric.wording import quote
 
-# A shorter vector, such as a place or a colour, is learned from as ordinary numbers are.
-SHORTEST_EMBEDDING = 16
 # Longer vectors are cut to so many principal components, which bounds the cost of a fit.
 _MOST_INPUTS = 384
 _SAMPLE_ROWS, _SCREENED_ROWS = 20_000, 200
 # Half precision, or three decimals in a file, moves a vector's length by less than this share.
 _SAME_LENGTH = 0.005
+# A few rows may be blank, or filled with a code such as -999.
+_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +47,15 @@ class Vectors(Encoder):
     centre: Array
     axes: Array
     offset: Array
+    lengths: Lengths | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, table: Table, source: int) -> "Vectors":
-        return Vectors(source, *_components(*read_vectors(_sample(table, source))))
+        rows, missing = read_vectors(_sample(table, source))
+        if (lengths := Lengths.of(rows)) is not None:
+            rows, odd = lengths.applied(rows)
+            lengths.tell(odd, f"Column {quote(table.names[source])}")
+        return Vectors(source, *_components(rows, missing), lengths=lengths)
 
     @property
     def columns(self) -> Indices:
@@ -69,14 +77,24 @@ class Vectors(Encoder):
         return [Column(self.kind)]
 
     def encode(self, cells: Cells, own: Indices) -> Array:
-        rows, missing = self.read(cells.table.column(int(cells.positions[own[0]])))
+        rows, missing = self.read(cells.table.column(int(cells.positions[own[0]])), cells.quiet)
         # In float64, so that a row's inputs do not depend on the size of its batch.
         inputs = np.subtract(rows, self.centre, dtype=np.float64) @ self.axes[:-1]
         inputs[missing] = self.axes[-1]
         return np.asarray(inputs + self.offset)
 
-    def read(self, column: pd.Series) -> tuple[Array, Array]:
-        return read_vectors(column, len(self.centre))
+    def read(self, column: pd.Series, quiet: bool) -> tuple[Array, Array]:
+        rows, missing = read_vectors(column, len(self.centre))
+        if self.lengths is not None:
+            rows, odd = self.lengths.applied(rows)
+            if not quiet:
+                self.lengths.tell(odd, f"Column {quote(column.name)}")
+        return rows, missing
+
+    def check(self) -> None:
+        width, count = len(self.centre), len(self.offset)
+        fits = is_finite(self.centre, width) and is_finite(self.offset, count)
+        require(fits and is_finite(self.axes, width + 1, count), "the encoded vectors")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +106,20 @@ class Texts(Vectors):
     reader: Words | Sentences
 
     @classmethod
-    def fit(cls, table: Table, source: int, model: str | None = None) -> "Texts":
+    def fit(cls, table: Table, source: int, model: SentenceModel | None = None) -> "Texts":
         column = _sample(table, source)
         reader = Words.fit(read_labels(column)[1]) if model is None else Sentences.fit(model)
+        reader.tell_of_long(table.column(source))
         return Texts(source, *_components(*_read_texts(reader, column)), reader)
 
-    def read(self, column: pd.Series) -> tuple[Array, Array]:
+    def read(self, column: pd.Series, quiet: bool) -> tuple[Array, Array]:
+        if not quiet:
+            self.reader.tell_of_long(column)
         return _read_texts(self.reader, column)
+
+    def check(self) -> None:
+        super().check()
+        require(self.reader.is_sound(len(self.centre)), "the encoded texts")
 
     def is_foreign(self, column: pd.Series) -> Array:
         """Which texts are mostly of unknown words, which are passed over and so look bland."""
@@ -116,6 +141,7 @@ class Coordinates(Numbers):
     def _fitted(self, table: Table, style: str) -> Self:
         matrix, width = self.read(table, self.sources)[0], len(self.sources)
         sample = matrix.block(sample_rows(matrix.n_rows, _SAMPLE_ROWS))
+        sample = sample[_has_usual_length(sample) | np.isnan(sample).any(axis=1)]
         centre, spread = np.nanmean(sample, axis=0), np.sqrt(np.nanvar(sample, axis=0).sum())
         same = (np.full(width, value) for value in (spread or 1.0, 0.0, 1.0))
         return replace(self, parts=(Inputs("score", np.arange(width), centre, *same),))
@@ -133,12 +159,16 @@ def find_embeddings(table: Table, numbers: Indices) -> list[Indices]:
     for family in (np.array(x) for x in families.values() if len(x) >= SHORTEST_EMBEDDING):
         screened = table.take(sample_rows(table.n_rows, _SCREENED_ROWS))
         rows = read_matrix(screened, family, ["number"] * len(family))[0].block(slice(None))
-        with np.errstate(over="ignore", invalid="ignore"):
-            lengths = np.linalg.norm(rows, axis=1)
-            # Flags of one category have one length too, but they are mostly zero.
-            if np.mean(rows != 0) > 0.5 and np.ptp(lengths) < _SAME_LENGTH * lengths.mean():
-                found.append(family)
+        # Flags of one category have one length too, but they are mostly zero.
+        if np.mean(rows != 0) > 0.5 and _has_usual_length(rows).mean() >= _NEARLY_ALL:
+            found.append(family)
     return found
+
+
+def _has_usual_length(rows: Array) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        lengths = np.nan_to_num(np.linalg.norm(rows, axis=1))
+        return np.asarray(np.abs(lengths - np.median(lengths)) < _SAME_LENGTH * np.median(lengths))
 
 
 def _sample(table: Table, source: int) -> pd.Series:

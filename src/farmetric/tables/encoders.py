@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.tables.categories import OneHot
 from farmetric.tables.cells import Floats, declared_order
 from farmetric.tables.matrix import Indices, Matrix, read_matrix
@@ -63,6 +64,10 @@ class Encoder(ABC):
     def encode(self, cells: Cells, own: Indices) -> Array:
         """Its inputs, in the order of `groups`, from the columns ``own`` of the cells."""
 
+    @abstractmethod
+    def check(self) -> None:
+        """Raise a ValueError unless its arrays fit together."""
+
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Encoder):
@@ -109,6 +114,11 @@ class Numbers(Encoder):
         if cells.matrix.n_rows == 1 and (row := self._straight.encode(cells.row[own])) is not None:
             return row
         return encode_dense(cells.matrix.select(own), self.parts, self.extremes)
+
+    def check(self) -> None:
+        count = len(self.sources)
+        fits = self.extremes is None or self.extremes.shape == (2, count)
+        require(fits and all(part.is_sound(count) for part in self.parts), "the encoded numbers")
 
     @cached_property
     def _straight(self) -> Straight:
@@ -198,6 +208,16 @@ class Categories(Encoder):
         if len(levels) == 1:
             return self._inputs(np.array([missing if math.isnan(levels[0]) else int(levels[0])]))
         return self._inputs(np.where(np.isnan(levels), missing, levels).astype(np.intp))
+
+    def check(self) -> None:
+        one_hot, size = self.one_hot, len(self.one_hot.shares)
+        require(
+            are_indices(one_hot.slots + 1, size + 1, len(one_hot.levels))
+            and is_finite(one_hot.shares, size)
+            and np.isfinite(one_hot.gain)
+            and (one_hot.codes is None or one_hot.codes.shape == one_hot.slots.shape),
+            "the encoded categories",
+        )
 
     def _inputs(self, levels: Indices) -> Array:
         return self.one_hot.encode(levels)

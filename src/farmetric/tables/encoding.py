@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from farmetric.checks import are_indices, require
 from farmetric.errors import InputError
 from farmetric.tables.categories import count_levels, fit_one_hot
-from farmetric.tables.cells import declared_order
+from farmetric.tables.cells import declared_order, spell
 from farmetric.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
 from farmetric.tables.encoders import (
     Booleans,
@@ -27,6 +28,7 @@ from farmetric.tables.matrix import Indices, as_slice
 from farmetric.tables.notation import Notation, with_values
 from farmetric.tables.reader import Cells, Reader
 from farmetric.tables.schema import Schema
+from farmetric.tables.sentences import SentenceModel
 from farmetric.tables.special import Coded
 from farmetric.tables.table import Table, as_positions
 from farmetric.wording import quoted
@@ -96,10 +98,26 @@ class Encoding:
         return isinstance(self.encoders[0], SparseNumbers)
 
     @property
-    def is_piecewise(self) -> bool:
-        """Whether some number is encoded as ramps."""
-        numbers = (each for each in self.encoders if isinstance(each, Numbers))
-        return any(part.form == "ramp" for each in numbers for part in each.parts)
+    def style(self) -> str:
+        """The one of `fit_encoding` that gives its numbers these inputs."""
+        numbers = (x.numbers if isinstance(x, Coded) else x for x in self.encoders)
+        parts = [(x, part) for x in numbers if isinstance(x, Numbers) for part in x.parts]
+        ramps, scores = (
+            {(id(x), i) for x, part in parts if part.form == form for i in part.columns.tolist()}
+            for form in ("ramp", "score")
+        )
+        return "both" if ramps & scores else "piecewise" if ramps else "plain"
+
+    def check(self) -> None:
+        """Raise a ValueError unless its arrays fit together."""
+        count = len(self.names)
+        fits = count and are_indices(self.sources, self.n_columns, count)
+        require(fits and (np.diff(self.sources) > 0).all(), "the encoded columns")
+        for encoder in self.encoders:
+            encoder.check()
+        columns = np.sort(np.concatenate([encoder.columns for encoder in self.encoders]))
+        covered = (np.array_equal(x, self.sources) for x in (columns, np.unique(self.groups)))
+        require(all(covered), "the encoded inputs")
 
     def keep(self, sources: ArrayLike) -> "Encoding":
         """Return the encoding of only these columns of the training table (positions or a mask).
@@ -127,6 +145,9 @@ class Encoding:
         width = len(table.names)
         if table.named and (self.named or width != self.n_columns):
             found = {name: position for position, name in enumerate(table.names)}
+            if not all(name in found for name in self.names):
+                spelled = {spell(name): position for name, position in found.items()}
+                found = {x: spelled[spell(x)] for x in self.names if spell(x) in spelled} | found
             missing = [name for name in self.names if name not in found]
             if not missing:
                 return np.array([found[name] for name in self.names], dtype=np.intp)
@@ -198,7 +219,10 @@ class Encoding:
         columns = [column for encoder in self.encoders for column in encoder.readings]
         kept = (each for each in self.notations if each.source in self.sources)
         notations = {int(self.sources.searchsorted(each.source)): each for each in kept}
-        return Reader(self.names, tuple(columns[i] for i in places), notations)
+        ordered = [columns[i] for i in places]
+        for place, each in notations.items():
+            ordered[place] = replace(ordered[place], zone=each.zone)
+        return Reader(self.names, tuple(ordered), notations)
 
     @cached_property
     def _plan(self) -> list[tuple[Indices, Indices | slice]]:
@@ -218,7 +242,7 @@ def fit_encoding(
     table: Table,
     schema: Schema,
     style: str = "plain",
-    text_encoder: str | None = None,
+    text_encoder: SentenceModel | None = None,
     known: Encoding | None = None,
     counts: Mapping[int, Counter[str]] | None = None,
 ) -> Encoding:
@@ -232,7 +256,7 @@ def fit_encoding(
     style : {"plain", "piecewise", "both"}
         Give a number one robust z-score, up to four ramps between its quartiles, or both.
         A sparse table, which ramps would fill, is always plain.
-    text_encoder : str, optional
+    text_encoder : SentenceModel, optional
         A sentence model for the columns of text.
     known : Encoding, optional
         An encoding of this table. Its encoders of categories, text and vectors, which no style

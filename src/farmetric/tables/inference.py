@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from farmetric.errors import InputError
 from farmetric.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
+from farmetric.notes import warn
 from farmetric.tables import cells, formulas, identifiers, leaks
 from farmetric.tables.categories import MAX_LEVELS, check_levels
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
@@ -18,8 +19,8 @@ from farmetric.tables.notes import OVERRULE
 from farmetric.tables.schema import CODES_HINT, Schema
 from farmetric.tables.special import Special, apparent_codes, given_special
 from farmetric.tables.table import Table
-from farmetric.tables.vectors import holds_vectors, read_vectors
-from farmetric.tables.words import count_words
+from farmetric.tables.vectors import CUT_SHORT, holds_vectors, is_cut_short, read_vectors
+from farmetric.tables.words import count_words, words_tell
 from farmetric.tables.written.dates import COMPACT_RANGE
 from farmetric.tables.written.guess import are_dates
 from farmetric.wording import quote, quoted
@@ -71,7 +72,9 @@ def infer_schema(
     special = given_special(table, special_values)
     given = given_kinds(table, column_kinds)
     raw = table
-    table, kinds, notes, notations = _first_kinds(table, given)
+    table, kinds, notes, notations = _first_kinds(
+        table, given, classes if numbers is None else _fifths(numbers)
+    )
 
     numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
     numeric_kinds = [kinds[i] for i in numeric.tolist()]
@@ -126,7 +129,7 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
 
 
 def _first_kinds(
-    table: Table, given: Mapping[int, str]
+    table: Table, given: Mapping[int, str], strata: Indices
 ) -> tuple[Table, list[str], list[str], list[Notation]]:
     """Judge each column by its dtype and its text. The table comes back with that text read."""
     dtypes = (
@@ -136,7 +139,12 @@ def _first_kinds(
     texts = []
     for position in (i for i, dtype in enumerate(dtypes) if cells.native_kind(dtype) is None):
         column, kind = table.column(position), kinds[position]
-        if not kind and holds_vectors(column):
+        if kind in ("", "vector") and is_cut_short(column):
+            if kind:
+                raise InputError(f"Column {quote(column.name)} {CUT_SHORT}.")
+            warn(f"Column {quote(column.name)} is left out. It {CUT_SHORT}.")
+            kinds[position] = "empty"
+        elif not kind and holds_vectors(column):
             kinds[position] = "vector"
         elif kind in ("", "number") and cells.holds_floats(column):
             kinds[position] = "number"
@@ -151,17 +159,26 @@ def _first_kinds(
         kind = note = found.kinds.get(position, kinds[position])
         if kind == "id":
             note = "left out: it is set to be an id"
+        elif kind == "empty":
+            note = "left out: its vectors were cut short at '...'"
         elif kind == "vector":
             kind, note = _judge_vectors(table.column(position))
         elif kind not in NUMERIC_KINDS:
-            kind, note = _judge_words(table, position, kind)
+            kind, note = _judge_words(table, position, kind, strata)
         elif dtypes[position].kind == "m":
             note = "duration, in seconds"
         elif kind == "number" and name in table.units:
             notations.setdefault(position, Notation(position, kind, unit=table.units[name]))
+        elif kind == "date" and dtypes[position].kind == "M":
+            zone, in_utc = cells.zone_of(dtypes[position]) or "", bool(table.units.get(name))
+            notations[position] = Notation(position, kind, zone=zone, in_utc=in_utc)
         kinds[position] = kind
         notes.append(note + found.remarks.get(position, ""))
     return table, kinds, notes, list(notations.values())
+
+
+def _fifths(numbers: cells.Floats) -> Indices:
+    return np.searchsorted(np.quantile(numbers, [0.2, 0.4, 0.6, 0.8]), numbers)
 
 
 def _judge_vectors(column: pd.Series) -> tuple[str, str]:
@@ -171,7 +188,7 @@ def _judge_vectors(column: pd.Series) -> tuple[str, str]:
     return "vector", f"vectors of {rows.shape[1]:,} numbers"
 
 
-def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
+def _judge_words(table: Table, position: int, given: str, strata: Indices) -> tuple[str, str]:
     """Tell categories from free text and ids, unless the kind is given."""
     column = table.column(position)
     codes, texts = cells.read_labels(column)
@@ -191,7 +208,7 @@ def _judge_words(table: Table, position: int, given: str) -> tuple[str, str]:
         is_wordy = np.mean([count_words(text) for text in texts[:1000]]) >= SENTENCE_WORDS
         # A few sentences that recur, such as a form's answers, are categories.
         is_varied = len(texts) > MAX_LEVELS or (distinct > 0.5 and len(texts) >= FEWEST_SENTENCES)
-        if is_wordy and is_varied:
+        if is_varied and (is_wordy or (distinct > 0.5 and words_tell(codes, texts, strata))):
             return "text", f"free text (else {OVERRULE}){missing}"
         if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
             return as_id("its values hardly ever repeat")

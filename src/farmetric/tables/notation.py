@@ -17,14 +17,20 @@ from farmetric.tables import cells
 from farmetric.tables.notes import OVERRULE, Rank
 from farmetric.tables.table import Table
 from farmetric.tables.written.conventions import AmbiguityError, Reading
+from farmetric.tables.written.dates import IN_ZONE
 from farmetric.tables.written.guess import EXACT_IN_FLOAT, FEW_VALUES
 from farmetric.tables.written.interpreter import Interpreter
 from farmetric.tables.written.text import tidy
 from farmetric.tables.written.units import same_unit
+from farmetric.tables.written.zones import in_zone
 from farmetric.wording import quote, quoted
 
 # The text of these is read from cell to cell, with no convention to remember.
 _SIMPLE = {"boolean": "boolean", "answer": "boolean", "time": "number"}
+_IN_UTC = (
+    "Times without an offset were taken to be in UTC, as read_table gives them. If they are local, "
+    "give them their zone: {columns}."
+)
 
 
 @dataclass(frozen=True)
@@ -32,13 +38,17 @@ class Notation:
     """How the column at position `source` of the training table was written.
 
     `kind` is "number", "date", or "category" for text that needed tidying. `convention` is a
-    decimal mark or an order of day and month, and `unit` what was dropped from the numbers.
+    decimal mark or an order of day and month, and `unit` what was dropped from the numbers. The
+    `zone` of dates is "" if they had none, and None if the model does not know. They came `in_utc`
+    if `read_table` gave them, which drops the zone.
     """
 
     source: int
     kind: str
     convention: str | None = None
     unit: str | None = None
+    zone: str | None = None
+    in_utc: bool = False
 
     def __post_init__(self) -> None:
         if self.kind not in ("number", "date", "category"):  # a model file can hold anything
@@ -77,7 +87,8 @@ def find_notations(table: Table, positions: Sequence[int], given: Mapping[int, s
             convention = interpreter.convention(name)
             choice = convention.of_column(name) or convention.of_table()
             found.kinds[position] = kind
-            found.notations.append(Notation(position, kind, choice, reading.unit))
+            unit, zone = (None, reading.unit or "") if kind == "date" else (reading.unit, None)
+            found.notations.append(Notation(position, kind, choice, unit, zone))
         elif not values.equals(text):
             found.notations.append(Notation(position, "category"))
         if name in interpreter.strays:
@@ -92,34 +103,61 @@ def find_notations(table: Table, positions: Sequence[int], given: Mapping[int, s
 def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
     """Return the table with the text at these positions read as the notations say."""
     changed = {}
-    for position, notation in notations.items():
-        name, unit = table.names[position], table.units.get(table.names[position])
-        column = table.column(position) if table.is_frame else None
-        if column is not None and cells.native_kind(column.dtype) is None:
-            if notation.kind == "category":
-                changed[position] = tidy(cells.as_cells(column))
-                continue
-            changed[position], strays, interpreter = cells.read_written(
-                column, notation.kind, notation.convention
-            )
-            unit, doubts = interpreter.units.get(name), interpreter.notes.sentences(Rank.DOUBT)
-            for sentence in () if quiet else doubts:
-                warn(sentence)
-            if strays and not quiet:
-                problem = f"cells that are not {notation.kind}s, treated as missing"
-                warn(f"Column {name!r} has {problem}: {quoted(strays)}.", UnreadWarning)
-        if not quiet and unit and notation.unit is not None:
-            _compare_units(name, unit, notation.unit)
+    for position, notation in notations.items() if table.is_frame else ():
+        column, unit = table.column(position), table.units.get(table.names[position])
+        if (values := _read(column, notation, unit, quiet)) is not column:
+            changed[position] = values
+    for position, notation in () if table.is_frame or quiet else notations.items():
+        _compare_units(table.names[position], table.units.get(table.names[position]), notation)
     if not changed:
         return table
     frame = table.values.copy(deep=False)
     for position, values in changed.items():
-        frame.isetitem(position, pd.Series(values.to_pandas().array, frame.index))
+        frame.isetitem(position, pd.Series(values.array, frame.index))
     return replace(table, values=frame)
 
 
-def _compare_units(name: str, unit: str, trained: str) -> None:
-    if same_unit(unit) != same_unit(trained):
+def _read(column: pd.Series, notation: Notation, unit: str | None, quiet: bool) -> pd.Series:
+    """The ``unit`` is what its file had. Dates come back in training's zone, if that had one."""
+    name, zone, notes = str(column.name), notation.zone, list[str]()
+    if cells.native_kind(column.dtype) is None:
+        if notation.kind == "category":
+            return tidy(cells.as_cells(column)).to_pandas()
+        values, strays, interpreter = cells.read_written(
+            column, notation.kind, notation.convention, zone
+        )
+        column, unit = values.to_pandas(), interpreter.units.get(name)
+        column = in_zone(column, zone, is_local=False) if zone else column
+        notes = interpreter.notes.sentences(Rank.DOUBT)
+        if strays and not quiet:
+            problem = f"cells that are not {notation.kind}s, treated as missing"
+            warn(f"Column {name!r} has {problem}: {quoted(strays)}.", UnreadWarning)
+    elif column.dtype.kind == "M":
+        own = cells.zone_of(column.dtype)
+        if zone and own:
+            column = column.astype(pd.DatetimeTZDtype("us", zone))
+        elif zone:
+            is_local = unit == "" or not notation.in_utc
+            column = in_zone(column.astype("datetime64[us]"), zone, is_local)
+            if column.notna().any():
+                notes = [
+                    (IN_ZONE if is_local else _IN_UTC).format(columns=f"{quote(name)} ({zone})")
+                ]
+        unit = own
+    if zone == "" and unit and unit != "UTC":
+        notes.append(
+            f"Column {name!r} has times in {unit}, which were converted to UTC, since training's "
+            "had no zone. If those were local times, give these without their offset too."
+        )
+    if not quiet:
+        for sentence in notes:
+            warn(sentence)
+        _compare_units(name, unit, notation)
+    return column
+
+
+def _compare_units(name: str, unit: str | None, notation: Notation) -> None:
+    if unit and (trained := notation.unit) is not None and same_unit(unit) != same_unit(trained):
         warn(
             f"Column {name!r} is written in {quote(unit)}, but training had "
             f"{quote(trained) if trained else 'no unit'}. The numbers are used as they stand, so "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from farmetric.checks import are_indices, is_finite
 from farmetric.tables import formulas
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Extremes, Indices, Matrix, as_slice, cached_blocks, sample_rows
@@ -41,6 +42,15 @@ class Inputs:
         encoded *= self.gain
         encoded[np.isnan(encoded)] = 0.0
         return encoded
+
+    def is_sound(self, n_columns: int) -> bool:
+        size = len(self.columns)
+        return (
+            self.form in ("score", "ramp", "wave", "gap")
+            and are_indices(self.columns, n_columns, size)
+            and all(is_finite(each, size) for each in self._arrays())
+            and bool(self.width.all())
+        )
 
     def _arrays(self) -> tuple[NDArray[Any], ...]:
         return self.columns, self.start, self.width, self.mean, self.gain

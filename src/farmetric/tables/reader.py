@@ -40,6 +40,8 @@ class Column:
     kind: str
     one_hot: OneHot | None = None
     order: tuple[str, ...] = ()
+    # As in a `Notation`.
+    zone: str | None = None
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -70,10 +72,13 @@ class Column:
         if self.kind == "number":
             return cell if kind is float or (kind is int and abs(cell) < 2**63) else None
         if self.kind == "date":
-            if kind is str and _ISO_DATE.fullmatch(cell):
+            if kind is str and not self.zone and _ISO_DATE.fullmatch(cell):
                 with suppress(ValueError):
                     return (datetime.datetime.fromisoformat(cell) - _EPOCH).total_seconds()
-            return cell.timestamp() if kind is pd.Timestamp else None
+            is_alike = kind is pd.Timestamp and (
+                self.zone is None or (cell.tz is None) != bool(self.zone)
+            )
+            return cell.timestamp() if is_alike else None
         if kind is str:
             return self._known.get(cell)
         return self._known.get(label(cell)) if kind in (int, float, bool) else None
@@ -107,6 +112,8 @@ class Cells:
     positions: Indices
     # For each column, how many of its NaN stand for cells that could not be read.
     n_unread: Indices
+    # Whether an encoder is to give no warnings.
+    quiet: bool = True
 
     @cached_property
     def row(self) -> Floats:
@@ -149,7 +156,9 @@ class Reader:
                 column, name = self.columns[i], table.names[positions[i]]
                 kind = TableWarning if column.kind == "category" else UnreadWarning
                 warn(f"Column {name!r} has {column.problem}: {quoted(texts)}.", kind)
-        return Cells(Matrix(numbers, self._each, self.names, True), read, positions, n_unread)
+        return Cells(
+            Matrix(numbers, self._each, self.names, True), read, positions, n_unread, quiet
+        )
 
     @cached_property
     def _are_numbers(self) -> bool:

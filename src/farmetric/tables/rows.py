@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from farmetric.tables.cells import as_times, distinct_cells, native_kind
+from farmetric.checks import are_indices, require
+from farmetric.tables.cells import as_times, distinct_cells, native_kind, zone_of
 from farmetric.tables.table import Table, as_positions, is_plain_number
 from farmetric.tables.vectors import holds_vectors, read_vectors
 
@@ -65,6 +66,23 @@ class StoredRows:
     names: tuple[str, ...]
     arrays: tuple[NDArray[Any], ...]
     columns: tuple[StoredColumn, ...]
+
+    def check(self, n_rows: int) -> None:
+        """Raise a ValueError unless it holds so many rows."""
+        for column in self.columns:
+            fits = column.values.ndim <= 2 and column.values.shape[:1] == (n_rows,)
+            if column.labels is not None:
+                fits = are_indices(column.values + 1, len(column.labels) + 1, n_rows)
+            require(fits, "the stored values")
+        if len(self.arrays) == 3:
+            data, indices, starts = self.arrays
+            fits = are_indices(indices, len(self.names), len(data))
+            fits = fits and are_indices(starts, len(data) + 1, n_rows + 1)
+            require(fits and (np.diff(starts) >= 0).all(), "the stored values")
+        elif not self.columns:
+            shapes = [each.shape for each in self.arrays]
+            require(shapes == [(n_rows, len(self.names))], "the stored values")
+        self.table([0])
 
     def table(self, rows: ArrayLike | slice = slice(None)) -> Table:
         """Return the rows as a table that `Encoding.transform` accepts; sparse stays sparse."""
@@ -152,20 +170,9 @@ def _store(column: pd.Series) -> StoredColumn:
     if dtype.kind == "f":
         return StoredColumn(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))
     if dtype.kind == "m" or native_kind(dtype) == "date":
-        return StoredColumn(as_times(column).copy(), zone=_zone(dtype))
+        return StoredColumn(as_times(column).copy(), zone=zone_of(dtype))
     codes, cells = distinct_cells(column)
     return StoredColumn(codes.astype(np.int32), tuple(map(_scalar, cells)))
-
-
-def _zone(dtype: Any) -> str | None:
-    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
-    if zone is None:
-        return None
-    try:
-        pd.Timestamp(0, tz=str(zone))
-    except (KeyError, ValueError):  # a zone object whose text is not its name
-        return "UTC"
-    return str(zone)
 
 
 def _scalar(cell: Any) -> Scalar:

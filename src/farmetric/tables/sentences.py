@@ -1,17 +1,23 @@
 """Text as vectors from a pretrained sentence model, through Sentence Transformers."""
 
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from farmetric.arrays import Array
+from farmetric.checks import is_finite
 from farmetric.errors import InputError
-from farmetric.wording import one_line, quote
+from farmetric.notes import warn
+from farmetric.tables.cells import read_labels
+from farmetric.wording import counted, one_line, quote
 
 # A fit and its held-out score read each text about ten times, and the model takes most of the
 # time. So many vectors are remembered, which is about 100 MB.
@@ -21,20 +27,42 @@ _PROBE = "Is this the model that the training rows were read with?"
 _SAME = 0.99
 
 
+class SentenceModel(NamedTuple):
+    """Its name or folder, and what it wants to have before each text."""
+
+    name: str
+    prefix: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Sentences:
-    """A model's name or folder, and its vector for a fixed sentence, which shows if it changes."""
+    """A `SentenceModel`, and its vector for a fixed sentence, which shows if it changes."""
 
     name: str
     probe: Array
+    prefix: str = ""
 
     @classmethod
-    def fit(cls, name: str) -> "Sentences":
-        return cls(name, _loaded(name).read([_PROBE])[0])
+    def fit(cls, model: SentenceModel) -> "Sentences":
+        return cls(model.name, _loaded(model.name).read([_PROBE])[0], model.prefix)
+
+    def tell_of_long(self, column: pd.Series) -> None:
+        codes, texts = read_labels(column)
+        model = _loaded(self.name)
+        is_long = model.are_too_long([self.prefix + text for text in texts])
+        if count := np.append(is_long, False)[codes].sum():
+            warn(
+                f"Column {quote(column.name)} has {counted(count, 'text')} of over {model.limit:,} "
+                "tokens, where the sentence model stops reading. Shorten them, or choose a model "
+                "that reads more."
+            )
 
     @property
     def width(self) -> int:
         return len(self.probe)
+
+    def is_sound(self, width: int) -> bool:
+        return is_finite(self.probe, width)
 
     def read(self, texts: Sequence[str]) -> Array:
         """Rows of unit length."""
@@ -47,7 +75,7 @@ class Sentences:
                 f"The sentence model {quote(self.name)} gives other vectors than it did in "
                 "training. Restore that version of it, or fit again."
             )
-        return model.read(texts)
+        return model.read([self.prefix + text for text in texts])
 
 
 class _Remembering:
@@ -56,6 +84,16 @@ class _Remembering:
     def __init__(self, model: Any) -> None:
         self._model, self._lock = model, threading.Lock()
         self._vectors: OrderedDict[str, Array] = OrderedDict()
+        self.limit = model.max_seq_length or math.inf
+
+    def are_too_long(self, texts: Sequence[str]) -> Array:
+        # A token has at least one byte, but for those that mark the start and the end.
+        mask = np.array([len(text.encode()) + 2 > self.limit for text in texts], bool)
+        if mask.any():
+            with self._lock:
+                found = self._model.tokenizer(list(compress(texts, mask)), verbose=False)
+            mask[mask] = [len(tokens) > self.limit for tokens in found["input_ids"]]
+        return mask
 
     def read(self, texts: Sequence[str]) -> Array:
         with self._lock:

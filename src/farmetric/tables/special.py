@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.checks import require
 from farmetric.errors import InputError
 from farmetric.tables.cells import Floats, spell
 from farmetric.tables.encoders import Encoder, Numbers
@@ -59,6 +60,10 @@ class Coded(Encoder):
     def encode(self, cells: Cells, own: Indices) -> Array:
         apart, numbers = _apart(cells.matrix.select(own), self.codes), self.numbers
         return encode_dense(Matrix(apart, numbers.sources, ()), numbers.parts, numbers.extremes)
+
+    def check(self) -> None:
+        require(len(self.numbers.sources) == 1 + len(self.codes), "the special values")
+        self.numbers.check()
 
 
 def _apart(matrix: Matrix, codes: Floats) -> Floats:

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from farmetric.errors import InputError
+from farmetric.lazy import in_memory
+from farmetric.tables.written.zones import in_zone
 from farmetric.wording import quoted
 
 # So few rows are quicker to read cell by cell than column by column.
@@ -33,7 +36,7 @@ class Table:
         Whether the names came with the input.
     units, declared : mapping
         What `read_table` found beside the values: by name, the unit that a column was written
-        in, and the kind that the file declared.
+        in, and the kind that the file declared. The unit of dates is their time zone, or "".
     """
 
     values: Any
@@ -86,7 +89,7 @@ def as_table(X: Any) -> Table:
     Parameters
     ----------
     X : frame, array, list of lists, sparse matrix, dict or list of dicts
-        Frames may come from pandas, polars or pyarrow. A dict is one row.
+        Frames may come from pandas, Polars, PyArrow or Dask. A dict is one row.
 
     Returns
     -------
@@ -94,6 +97,7 @@ def as_table(X: Any) -> Table:
     """
     if isinstance(X, Table):
         return X
+    [X] = in_memory(X)
     rows = [X] if isinstance(X, Mapping) and not sparse.issparse(X) else X
     if isinstance(rows, list) and rows and all(isinstance(row, Mapping) for row in rows):
         return _of_dicts(rows)
@@ -125,6 +129,8 @@ def as_table(X: Any) -> Table:
     if is_frame and values.attrs:
         values = values.copy(deep=False)
         values.attrs = {}  # or pandas copies them with every column that is taken
+    if is_frame and (any(units.values()) or any(isinstance(x, pd.ArrowDtype) for x in dtypes)):
+        values = _retyped(values, [units.get(name) for name in names])
     if is_frame and len(dtypes) == 1 and is_plain_number(dtypes.pop()):
         values = values.to_numpy()
     elif sparse.issparse(values):
@@ -133,6 +139,17 @@ def as_table(X: Any) -> Table:
             values = values.copy()
             values.sum_duplicates()
     return Table(values, names, named, units, declared)
+
+
+def _retyped(frame: pd.DataFrame, units: list[str | None]) -> pd.DataFrame:
+    """With Arrow's categories as pandas' own, and a file's times back in the zone it gave them."""
+    frame = frame.copy(deep=False)
+    for position, (dtype, unit) in enumerate(zip(frame.dtypes, units, strict=True)):
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+            frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
+        elif unit and isinstance(dtype, np.dtype) and dtype.kind == "M":
+            frame.isetitem(position, in_zone(frame.iloc[:, position], unit, is_local=False))
+    return frame
 
 
 def _of_dicts(rows: list[Mapping[Any, Any]]) -> Table:

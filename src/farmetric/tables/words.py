@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array
+from farmetric.checks import is_finite
 
 # Numbers and marks are words too. A script without spaces gives long words, whose pieces serve.
 _WORD = re.compile(r"\w+|[^\w\s]")
@@ -21,6 +22,9 @@ _MOST_PIECES, _MOST_DIMENSIONS = 16_000, 384
 # With as many dimensions as texts, training texts would be described far better than new ones.
 _TEXTS_A_DIMENSION = 2
 _SAMPLE_TEXTS = 2000
+_LETTERS = re.compile(r"[^\W\d_]{2,}")
+# In standard errors. Pairs that share a row are not independent, so chance reaches beyond three.
+_TELLING = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +65,16 @@ class Words:
     def width(self) -> int:
         return int(self.axes.shape[1])
 
+    def is_sound(self, width: int) -> bool:
+        return is_finite(self.axes, len(self.pieces), width)
+
     def read(self, texts: Sequence[str]) -> Array:
         """Rows of unit length, or zero where no piece is known."""
         rows = self._counts(texts) @ self._axes
         return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+
+    def tell_of_long(self, column: Any) -> None:
+        """Every word is read, however long the text."""
 
     def unknown_shares(self, texts: Sequence[str]) -> Array:
         """The share of each text's pieces that `read` passes over."""
@@ -96,6 +106,28 @@ class Words:
 def count_words(text: str) -> int:
     """About how many words a text has. Chinese, Japanese and Thai take two characters a word."""
     return len(text.split()) + len(_UNSPACED.findall(text)) // 2
+
+
+def words_tell(codes: Array, texts: Sequence[str], strata: Array) -> bool:
+    """Whether short texts that share a word share a stratum, as shops do and people's names do not.
+
+    ``codes`` index the ``texts``. One without a space is a code, whatever it gives away.
+    """
+    rows = np.unique(codes, return_index=True)[1][-len(texts) :]
+    rows = rows[:: 1 + len(rows) // _SAMPLE_TEXTS]
+    own = [texts[code] for code in codes[rows]]
+    if np.mean([" " in text for text in own]) < 0.5:
+        return False
+    counts = _word_counts([" ".join(_LETTERS.findall(text)) for text in own])[0].astype(bool)
+    # A rare word counts for more, and one that most texts hold for nothing.
+    holders = counts.sum(axis=0)
+    weights = (holders < len(own) / 2) / holders
+    pairs = sparse.triu(counts.multiply(weights) @ counts.T, 1).tocoo()
+    classes = np.unique(strata[rows], return_inverse=True)[1]
+    shares = np.bincount(classes) / len(rows)
+    first, second = classes[pairs.row], classes[pairs.col]
+    agreement = (first == second) - shares[first] - shares[second] + shares @ shares
+    return bool(pairs.data @ agreement > _TELLING * np.linalg.norm(pairs.data * agreement))
 
 
 def _pieces(word: str) -> list[str]:

@@ -5,6 +5,7 @@ from functools import partial
 from operator import call
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
@@ -14,6 +15,7 @@ from farmetric.objective.copies import first_equal, first_near
 from farmetric.objective.likeness import Block, Likeness
 from farmetric.search.threads import Threads, blocks
 from farmetric.solvers.adaptation import learn_correction
+from farmetric.tables.lengths import Lengths
 from farmetric.tables.matrix import sample_rows
 
 # Twice this prior loses .015 of MAP@R with ten labels a class.
@@ -38,14 +40,24 @@ def adapt(
 ) -> Adaptation:
     """The rows may be a memory map, of which only blocks are held."""
     width, rng, effort = rows.shape[1], np.random.default_rng(seed), current_effort()
-    sums = pool.map(lambda b: finite(rows[b], b.start).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
-    centre, sample = np.sum(sums, axis=0) / len(rows), rows[sample_rows(len(rows), _SAMPLE_ROWS)]
+    pool.map(lambda b: len(finite(rows[b], b.start)), blocks(len(rows), _BLOCK_ROWS))
+    sampled = sample_rows(len(rows), _SAMPLE_ROWS)
+    lengths = Lengths.of(np.asarray(rows[sampled], np.float64))
+
+    def read(positions: Array | slice) -> Array:
+        own = np.asarray(rows[positions], np.float64)
+        return own if lengths is None else lengths.applied(own)[0]
+
+    if lengths is not None:
+        lengths.tell(lengths.applied(rows[sampled])[1], "The table")
+    sums = pool.map(lambda block: read(block).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
+    centre, sample = np.sum(sums, axis=0) / len(rows), read(sampled)
     likeness = _without_copies(rows, likeness, pool) if likeness.is_complete else likeness
     size = np.float64(np.abs(sample - centre).max() or 1)
-    axes = _leading_axes((sample - centre) / size, rng) if width > _WIDEST else None
+    axes = _leading_axes((sample - centre) / size, seed) if width > _WIDEST else None
 
     def centred(positions: Array) -> Array:
-        return np.asarray((rows[positions] - centre) / size, np.float32)
+        return np.asarray((read(positions) - centre) / size, np.float32)
 
     def learn(examples: Likeness) -> Array:
         own = np.random.default_rng(seed)
@@ -64,7 +76,7 @@ def adapt(
         )
         if not rest.n_examples:
             return np.empty((1 + len(_STRENGTHS), 0))
-        raw, start = (rows[block.rows] / size).astype(np.float32), centred(block.rows)
+        raw, start = (read(block.rows) / size).astype(np.float32), centred(block.rows)
         moves, score = (
             start @ learn(rest),
             _scorer(block, _TOP if likeness.is_complete else len(block.rows)),
@@ -82,7 +94,9 @@ def adapt(
         points = unit_rows(sample @ matrix + offset)
         leading = np.linalg.eigh(points.T @ points)[1][:, : -n_components - 1 : -1]
         matrix, offset = matrix @ leading, offset @ leading
-    return Adaptation(matrix.astype(np.float32), offset, strength, scores)
+    return Adaptation(
+        matrix.astype(np.float32), offset, strength, scores, lengths if strength else None
+    )
 
 
 def _without_copies(rows: Array, likeness: Likeness, pool: Threads) -> Likeness:
@@ -139,10 +153,8 @@ def _scorer(block: Block, top: int) -> Callable[[Array], Array]:
     return score
 
 
-def _leading_axes(sample: Array, rng: np.random.Generator) -> Array:
-    """By subspace iteration."""
-    sample = sample.astype(np.float32)
-    axes = rng.standard_normal((sample.shape[1], _WIDEST), np.float32)
-    for _ in range(2):
-        axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
-    return np.asarray(axes)
+def _leading_axes(sample: Array, seed: int) -> Array:
+    found = randomized_svd(
+        sample.astype(np.float32), _WIDEST, n_iter=1, n_oversamples=0, random_state=seed
+    )
+    return np.asarray(found[2].T)

@@ -26,7 +26,7 @@ from farmetric.tables.partitions import Batch, LocalPartitions, Partitions
 from farmetric.tables.table import is_plain_number
 from farmetric.tables.vectors import holds_vectors
 from farmetric.training.dependence import Given
-from farmetric.training.sampling import Lottery, allot, lots, reweighted
+from farmetric.training.sampling import Lottery, allot, lots, reweighted, with_totals
 from farmetric.wording import quote
 
 # So many of a number's least and greatest targets are drawn, so that a far one is judged beside
@@ -152,9 +152,8 @@ def draw(partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int
         batch = _named(Batch.joined(list(partitions.each(pick))))
     classes = labels.get_indexer(_labels(batch, by_class))
     if len(batch) < n_rows:
-        totals = np.bincount(classes, batch.weights)
-        factors = survey.classes["weight"].to_numpy() / np.where(totals, totals, 1)
-        weights = pd.Series(batch.weights * factors[classes])
+        totals = survey.classes["weight"].to_numpy()
+        weights = pd.Series(with_totals(batch.weights, classes, totals))
         batch = replace(batch, given=batch.given | {"sample_weight": weights})
     lottery = Lottery(lots(batch.positions, seed), classes, sizes)
     counters = survey.counters if len(batch) < n_rows else []

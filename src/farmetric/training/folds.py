@@ -43,9 +43,8 @@ def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = QUOTA
 
 def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS) -> list[Split]:
     """Stratified folds, down to one hold-out where rows are many. Lone rows always train."""
-    sizes = np.bincount(codes)
-    turns = (_ranks(codes, rng) + (np.cumsum(sizes) - sizes)[codes]) % count
-    turns[sizes[codes] == 1] = -1
+    turns = _turns(codes, count, rng)
+    turns[np.bincount(codes)[codes] == 1] = -1
     folds: list[Split] = []
     for turn in np.unique(turns[turns >= 0]):
         folds.append((np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)))
@@ -58,7 +57,7 @@ def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS)
 def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Split]:
     """Up to ``count`` shuffled folds: stratified, or with each group's rows on one side."""
     if groups is None:
-        turns = (_ranks(strata, rng) + np.searchsorted(np.sort(strata), strata)) % count
+        turns = _turns(strata, count, rng)
         return [(np.flatnonzero(turns != k), np.flatnonzero(turns == k)) for k in np.unique(turns)]
     groups = np.unique(groups, return_inverse=True)[1]
     if not groups.any():
@@ -114,6 +113,11 @@ def score_weights(codes: Array, class_weights: Array) -> Array:
 
 def _rare(sizes: Array) -> bool:
     return bool(sizes.max() >= _IMBALANCE * max(sizes[sizes > 0].min(), _TINY_CLASS))
+
+
+def _turns(codes: Array, count: int, rng: np.random.Generator) -> Array:
+    """Each row's fold. StratifiedKFold would refuse a table of many small classes."""
+    return np.asarray((_ranks(codes, rng) + np.searchsorted(np.sort(codes), codes)) % count)
 
 
 def _ranks(codes: Array, rng: np.random.Generator) -> Array:

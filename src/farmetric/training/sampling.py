@@ -68,16 +68,20 @@ def standing_for_all(target: AnyTarget, rows: Array) -> AnyTarget:
     return replace(target, weights=reweighted(target.weights, target.classes, rows))
 
 
+def with_totals(
+    weights: Array, classes: Array, totals: Array, rows: Array | slice = slice(None)
+) -> Array:
+    """Scaled so that each class has its total among these rows."""
+    found = np.bincount(classes[rows], weights[rows], len(totals))
+    return np.asarray(weights * (totals / np.where(found, found, 1))[classes])
+
+
 def reweighted(weights: Array, classes: Array, rows: Array) -> Array:
-    whole = np.bincount(classes, weights)
-    drawn = np.bincount(classes[rows], weights[rows], len(whole))
-    weights = weights * (whole / np.where(drawn, drawn, 1))[classes]
+    weights = with_totals(weights, classes, np.bincount(classes, weights), rows)
     return np.asarray(weights * np.count_nonzero(weights[rows]) / weights[rows].sum())
 
 
 def within_classes(target: AnyTarget) -> AnyTarget:
     """Without what a class weighs as a whole, which says nothing of the columns that tell it."""
     counts = np.bincount(target.classes, target.weights > 0)
-    totals = np.bincount(target.classes, target.weights)
-    factors = counts / np.where(totals, totals, 1)
-    return replace(target, weights=target.weights * factors[target.classes])
+    return replace(target, weights=with_totals(target.weights, target.classes, counts))

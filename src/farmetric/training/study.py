@@ -17,6 +17,7 @@ from farmetric.model.targets import MOST_CLASSES, Classes, Numbers, Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
+from farmetric.tables.sentences import SentenceModel
 from farmetric.training.dependence import Given, find_kinship, warn_of_runs
 from farmetric.training.drawing import Drawn
 from farmetric.training.folds import QUOTA, dealt_folds, sample, split_by
@@ -96,8 +97,8 @@ class Study:
 
     def encoding(self, style: str, n_kept: int) -> Encoding:
         """What the metric sees of each column, if so many are kept."""
-        if style == "piecewise" and self.table.is_sparse:
-            raise InputError("encoding='piecewise' would fill a sparse matrix; use 'plain'.")
+        if style in ("piecewise", "both") and self.table.is_sparse:
+            raise InputError(f"encoding={style!r} would fill a sparse matrix; use 'plain'.")
         if style == "auto":
             style = "both" if n_kept <= _MOST_PIECEWISE_COLUMNS else "plain"
         if style == "plain" or self.table.is_sparse:
@@ -122,7 +123,7 @@ def study_table(
     given: Given,
     pool: Threads,
     cv: Any = None,
-    text_encoder: str | None = None,
+    text_encoder: SentenceModel | None = None,
     whole: Drawn | None = None,
     max_rows: int | None = None,
 ) -> Study:

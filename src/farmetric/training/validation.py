@@ -135,8 +135,7 @@ def validate(
         candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
         tuned, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
         means, metrics = tuned, [as_metric(each, rows) for each in tuned]
-        style = "piecewise" if encoding.is_piecewise else "plain"
-        log = replace(results[0][len(learners)][1], encoding=style)
+        log = replace(results[0][len(learners)][1], encoding=encoding.style)
     models = []
     for i, fold in enumerate(folds):
         stored = neighbourhood(examples, metrics[i], fold, pool)

@@ -26,41 +26,50 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_table(parser, "the rows to add")
     shared.add_target(parser)
     shared.add_id(parser)
+    parser.add_argument(
+        "--existing",
+        choices=["skip", "replace", "keep"],
+        default="skip",
+        help="for a row whose id is stored: leave it out (skip), put it in that row's place "
+        "(replace), or store both (keep)",
+    )
     shared.add_output(parser, "save the model here, and leave MODEL as it is")
 
 
 def run(options: Namespace) -> None:
     from dataclasses import replace
 
-    from farmetric.cli.output import check_name, check_outputs
+    from farmetric.cli.editing import editing
     from farmetric.cli.saved import open_model, refuse_metric, searchable
     from farmetric.storage.saved import write
 
-    output = options.model if options.output is None else options.output
-    check_outputs([output], [options.table])
-    check_name(options.output, "model.farm")
-    saved = open_model(options.model)
-    refuse_metric(saved)
-    old = searchable(saved)
-    new = _extended(saved, options)
-    write(replace(saved, fitted={"record": new}), output)
+    with editing(options, options.table) as output:
+        saved = open_model(options.model)
+        refuse_metric(saved)
+        old = searchable(saved)
+        new, n_given = _extended(saved, options)
+        write(replace(saved, fitted={"record": new}), output)
 
     total = len(new.catalogue.points)
     count = total - (0 if old.catalogue is None else len(old.catalogue.points))
-    say(f"Added {counted(count, 'row')}. {output} now holds {total:,}.")
+    done = f"Added {counted(count, 'row')}"
+    if options.existing == "replace" and count < n_given:
+        done = f"Added {counted(n_given, 'row')} in place of {n_given - count:,}"
+    say(f"{done}. {output} now holds {total:,}.")
     if (before := getattr(getattr(old, "target", None), "labels", None)) is not None:
         known = set(before.tolist())
         if classes := [label for label in new.target.labels.tolist() if label not in known]:
             note(f"These classes are new, so check their spelling: {quoted(classes, 20)}.")
 
 
-def _extended(saved: Any, options: Namespace) -> Any:
+def _extended(saved: Any, options: Namespace) -> tuple[Any, int]:
+    """The new record, and the number of rows that it was given."""
     import numpy as np
     import pandas as pd
 
     from farmetric.cli.labels import labelled_rows
     from farmetric.cli.new_rows import NewRows
-    from farmetric.estimators.additions import add_rows
+    from farmetric.estimators.additions import Addition, add_rows
     from farmetric.model.adapter import Adapter
     from farmetric.model.catalogue import ROW
     from farmetric.search.threads import SERIAL
@@ -72,13 +81,20 @@ def _extended(saved: Any, options: Namespace) -> Any:
     if rows.id is None and record.catalogue and (known := record.catalogue.row_ids).name == ROW:
         start = known.max() + 1 if known.dtype.kind == "i" else len(known) + 1
         frame.index = pd.RangeIndex(start, start + len(frame), name=ROW)
+    weights = None
     if isinstance(record, Adapter):
-        labels = frame.pop(rows.target) if rows.target in frame else None
-        return record.with_rows(frame, as_table(frame), labels, None, SERIAL)
-    X, y = labelled_rows(frame, str(rows.target), notes)
-    note(*notes)
-    if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
-        raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
-    return add_rows(
-        record, as_table(X), y, X.index, None, SERIAL, saved.parameters.get("trees", True)
-    )
+        X, y = frame, frame.pop(rows.target) if rows.target in frame else None
+    else:
+        X, y = labelled_rows(frame, str(rows.target), notes)
+        note(*notes)
+        if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
+            raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
+        if (column := rows.take_weights(X, "weighs the added rows")) is not None:
+            weights = column.to_numpy(float, na_value=np.nan)
+            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+                raise InputError(
+                    f"Column {quote(column.name)} weighs the rows, so it needs a number from 0 up "
+                    "in each, and not only zeros."
+                )
+    new, trees = Addition(as_table(X), X.index, y, weights), saved.parameters.get("trees", True)
+    return add_rows(record, new, options.existing, SERIAL, trees), len(X)

@@ -215,6 +215,10 @@ def _show_reasons(why: Any, row: int, target: str | None) -> None:
     else:
         what = f"chance of {stated(target, story.label)}"
         answer = f"{stated(target, shown(summary.prediction))} ({percent(summary.probability)})"
+        if shown(summary.prediction) != story.label:
+            answer = (
+                f"{stated(target, shown(summary.prediction))}, since the {what} is {story.total}"
+            )
     terminal.heading(f"Row {shown(summary.id)}: {answer}")
     longest = max(abs(reason.size) for reason in story.reasons)
     cells = [

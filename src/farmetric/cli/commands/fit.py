@@ -210,6 +210,7 @@ def _estimator(table: "Labelled", options: Namespace) -> Any:
         "max_features": options.max_features,
         "random_state": options.seed,
         "text_encoder": options.text_encoder,
+        "text_prefix": options.text_prefix or "",
         "column_kinds": table.column_kinds,
         "special_values": table.special_values,
         "trees": not options.no_trees,

@@ -59,6 +59,12 @@ def run(options: Namespace) -> None:
         terminal.line(f"A {description['estimator']} on {width}, saved from Python.")
     else:
         terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
+    if (
+        facts.n_rows
+        and description["holds_training_rows"]
+        and description["n_rows"] != facts.n_rows
+    ):
+        terminal.line("Rows have been added or removed since.")
     if description["classes"]:
         show_classes(description)
     if description["holds_training_rows"]:

@@ -117,6 +117,7 @@ def _fit(table: "Labelled", options: Namespace) -> Any:
         column_kinds=table.column_kinds,
         special_values=table.special_values,
         text_encoder=options.text_encoder,
+        text_prefix=options.text_prefix or "",
         random_state=options.seed,
     )
     X, more = table.X, {"groups": table.roles.get("group"), "carry": table.carried(options.carry)}

@@ -22,6 +22,8 @@ from functools import partial
 from typing import Any
 
 from farmetric.cli import options as shared
+from farmetric.cli.messages import note
+from farmetric.wording import stated
 
 USAGE = "MODEL TABLE"
 
@@ -126,6 +128,9 @@ def _positive(model: Any, table: Any, options: Namespace) -> int | None:
         raise shared.UsageError(
             "Among several classes, --threshold and --top need --positive LABEL."
         )
+    if options.threshold or options.top:
+        sought = stated(table.facts.target, model.target.labels[positive])
+        note(f"Looking for {sought}. For another class, set --positive.")
     return positive
 
 

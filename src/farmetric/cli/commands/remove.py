@@ -38,20 +38,20 @@ def run(options: Namespace) -> None:
     from dataclasses import replace
 
     from farmetric.answers.removal import without_rows
-    from farmetric.cli.output import check_name, check_outputs
+    from farmetric.cli.editing import editing
     from farmetric.cli.saved import numbered_from_1, open_model, searchable
     from farmetric.storage.saved import write
 
     if not options.rows and options.ids is None:
         raise shared.UsageError("Missing the ids. See `farmetric remove --help`.")
-    output = options.model if options.output is None else options.output
-    check_outputs([output], [options.ids])
-    check_name(options.output, "model.farm")
-    saved = open_model(options.model)
-    old = numbered_from_1(searchable(saved))
-    listed = [] if options.ids is None or old.ids is None else _read(options.ids, old.ids.names[0])
-    new = without_rows(old, [*options.rows, *listed])
-    write(replace(saved, fitted={"record": new}), output)
+    with editing(options, options.ids) as output:
+        saved = open_model(options.model)
+        old = numbered_from_1(searchable(saved))
+        listed = (
+            [] if options.ids is None or old.ids is None else _read(options.ids, old.ids.names[0])
+        )
+        new = without_rows(old, [*options.rows, *listed])
+        write(replace(saved, fitted={"record": new}), output)
     total = 0 if new.catalogue is None else len(new.catalogue.points)
     count = len(old.catalogue.points) - total
     say(

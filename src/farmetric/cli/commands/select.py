@@ -56,6 +56,7 @@ def run(options: Namespace) -> None:
         column_kinds=table.column_kinds,
         special_values=table.special_values,
         text_encoder=options.text_encoder,
+        text_prefix=options.text_prefix or "",
         random_state=options.seed,
     )
     table.adopt_id(model.fit(table.X, table.y, table.roles.get("group")))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.model.parts.base import Evidence, Part
 from farmetric.model.query import Query
 from farmetric.model.targets import Classes, Target

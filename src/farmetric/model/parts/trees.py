@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric.arrays import Array, Rows
-from farmetric.model.checks import are_indices, is_finite, require
+from farmetric.checks import are_indices, is_finite, require
 from farmetric.model.forest import Forest
 from farmetric.model.parts.base import Evidence, Examples, Fold, Learner
 from farmetric.model.query import Query

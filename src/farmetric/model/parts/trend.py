@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.checks import require
+from farmetric.checks import require
 from farmetric.model.parts.base import Evidence, Part
 from farmetric.model.parts.effects import CURVE, Effects
 from farmetric.model.query import Query

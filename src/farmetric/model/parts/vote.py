@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric.arrays import Array
-from farmetric.model.checks import is_finite, require
+from farmetric.checks import is_finite, require
 from farmetric.model.encoded import Encoded
 from farmetric.model.parts.base import Evidence, Voter
 from farmetric.model.query import Query

@@ -30,7 +30,7 @@ class Reading:
 
     values: dict[str, pa.Array]
     votes: dict[str, int] = field(default_factory=dict)
-    # What was dropped from each number, or None if the numbers were bare.
+    # What was dropped from each number, or None if the numbers were bare. Of dates, their zone.
     unit: str | None = None
     # For notes on the column: a template, a detail and a rank.
     remarks: list[tuple[str, str, Rank]] = field(default_factory=list)

@@ -12,6 +12,7 @@ from farmetric.arrays import Array
 from farmetric.tables.notes import Rank
 from farmetric.tables.written.conventions import Reading
 from farmetric.tables.written.text import try_cast, without
+from farmetric.tables.written.zones import find_zone, in_zone
 
 TIMESTAMP = pa.timestamp("us")
 _ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
@@ -25,7 +26,7 @@ _SECONDS = r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
 _HALF = r"[ \x{202f}]?(?:(?P<half>[AaPp])\.?[Mm]\.?)?"
 _PARTS = (
     rf"^(?P<day>{DAY})(?:(?:[T ,:]+| at )(?P<hour>[01]?\d|2[0-3])(?::(?P<minute>[0-5]\d))?"
-    rf"{_SECONDS}{_HALF} ?(?:Z|UTC|GMT)?"
+    rf"{_SECONDS}{_HALF} ?(?P<utc>Z|UTC|GMT)?"
     r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _CLOCK = rf"^(?P<hour>\d{{1,3}})(?::(?P<minute>[0-5]\d))?{_SECONDS}{_HALF}$"
@@ -41,16 +42,21 @@ _MONTHS = (
 _DAYS_FROM_EXCEL_TO_UNIX = 25_569
 # Eight digits are taken for a date only within these years.
 COMPACT_RANGE = 1900_01_01, 2100_12_31
+IN_ZONE = "Times without an offset were taken to be in their column's usual zone: {columns}."
 _FUTURE = (
     "Two-digit years land in the future in {columns}, since they are read as 1969 to 2068. "
     "If they are meant for the last century, write four digits."
 )
 
 
-def read_dates(cells: pa.Array) -> Reading:
-    """Read dates day first and month first, in UTC if they have a zone. Others become null."""
-    if (iso := try_cast(cells, TIMESTAMP)) is not None:
-        return Reading({"dmy": iso})
+def read_dates(cells: pa.Array, zone: str | None = None) -> Reading:
+    """Read dates day first and month first. Other cells become null.
+
+    Those with an offset come in UTC, and the reading's unit is then their zone. So do the others,
+    which are taken to be in the ``zone`` or in that of the rest, if there is either.
+    """
+    if not zone and (iso := try_cast(cells, TIMESTAMP)) is not None:
+        return Reading({"dmy": iso}, unit="")
     coded = cells.dictionary_encode()
     distinct = coded.dictionary
     for pattern, replacement in _REORDERINGS:
@@ -58,15 +64,25 @@ def read_dates(cells: pa.Array) -> Reading:
             distinct = pc.replace_substring_regex(distinct, pattern, replacement)
     found = pc.extract_regex(distinct, _PARTS)
     west = _flags(pc.equal(pc.struct_field(found, "sign"), "-"))
-    zone = (1 - 2 * west) * (60 * _number(found, "zone_hour") + _number(found, "zone_minute"))
-    time = pa.array(((_seconds(found) - 60 * zone) * 1e6).round().astype("timedelta64[us]"))
+    offsets = (1 - 2 * west) * (60 * _number(found, "zone_hour") + _number(found, "zone_minute"))
+    time = pa.array(((_seconds(found) - 60 * offsets) * 1e6).round().astype("timedelta64[us]"))
 
     days = pc.struct_field(found, "day").dictionary_encode()
     texts, strict = days.dictionary.to_pylist(), {}
     for order in ("dmy", "mdy"):
         dates = pa.array([_day(text, order) for text in texts], TIMESTAMP)
         strict[order] = pc.add(dates.take(days.indices), time)
-    reading = Reading.either(strict)
+    reading, own = Reading.either(strict), ""
+    is_read = np.asarray(reading.first.is_valid())
+    is_bare = ~(_has(found, "sign") | _has(found, "utc"))
+    if (zoned := is_read & ~is_bare).any():
+        own = find_zone(reading.first.to_numpy(zero_copy_only=False)[zoned], offsets[zoned])
+    reading.unit, zone = own, zone or own
+    if zone and (is_read & is_bare).any():
+        reading.remarks.append((IN_ZONE, zone, Rank.DOUBT))
+        for order, values in reading.values.items():
+            local = pa.array(in_zone(values.to_pandas(), zone, is_local=True)).cast(TIMESTAMP)
+            reading.values[order] = pc.if_else(is_bare, local, values)
     is_short = pc.invert(pc.match_substring_regex(pc.struct_field(found, "day"), r"\d{4}"))
     if (latest := pc.max(reading.first.filter(is_short)).as_py()) and latest > datetime.now():
         reading.remarks.append((_FUTURE, f"up to {latest.year}", Rank.DOUBT))
@@ -76,8 +92,8 @@ def read_dates(cells: pa.Array) -> Reading:
 def read_times(cells: pa.Array) -> pa.Array:
     """Read 15:53, 3:53 PM or a duration such as 100:05:00 as seconds. Others become null."""
     found = pc.extract_regex(cells, _CLOCK)
-    is_time = _flags(pc.not_equal(pc.struct_field(found, "minute"), ""))
-    has_half = _flags(pc.not_equal(pc.struct_field(found, "half"), ""))
+    is_time = _has(found, "minute")
+    has_half = _has(found, "half")
     return pa.array(
         _seconds(found), mask=~np.where(has_half, _number(found, "hour") <= 12, is_time)
     )
@@ -115,6 +131,10 @@ def _number(found: pa.Array, name: str) -> Array:
     digits = pc.replace_substring(pc.struct_field(found, name), ",", ".")
     numbers = without(digits, pc.equal(digits, "")).cast(pa.float64())
     return np.asarray(numbers.fill_null(0))
+
+
+def _has(found: pa.Array, name: str) -> Array:
+    return _flags(pc.not_equal(pc.struct_field(found, name), ""))
 
 
 def _flags(mask: pa.Array) -> Array:

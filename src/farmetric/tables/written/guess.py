@@ -53,7 +53,7 @@ def guess(cells: pa.Array) -> Guess:
         return Guess("string", cells)
 
     if (iso := try_cast(cells, TIMESTAMP)) is not None and iso.null_count < len(iso):
-        return Guess("date", cells, Reading({"dmy": iso}))
+        return Guess("date", cells, Reading({"dmy": iso}, unit=""))
 
     values = cleaned(cells)
     if values.null_count == len(values):
@@ -115,7 +115,7 @@ def _numbers(cells: pa.Array, reading: Reading) -> Guess:
     ):
         dates = compact_dates(reading.first.to_numpy(zero_copy_only=False))
         remarks = [(COMPACT_DATES, "", Rank.CHANGE)]
-        return Guess("date", cells, Reading({"dmy": pa.array(dates)}, remarks=remarks))
+        return Guess("date", cells, Reading({"dmy": pa.array(dates)}, unit="", remarks=remarks))
     return Guess("number", cells, reading)
 
 

@@ -25,6 +25,8 @@ class Interpreter:
     decimal: Convention
     date_order: Convention
     kinds: dict[str, str] = field(default_factory=dict)
+    # That of times without an offset.
+    zone: str | None = None
     # By column of the latest chunk, the unit of its numbers and the cells that gave no value.
     units: dict[str, str] = field(default_factory=dict)
     strays: dict[str, pa.Array] = field(default_factory=dict)
@@ -65,20 +67,22 @@ class Interpreter:
         cells, reading = found.cells, found.reading
         if is_known and not (kind == "number" and (reading := plain_numbers(cells))):
             cells = cleaned(cells)
-        reading = reading or _read_as(kind, cells)
+        reading = reading or _read_as(kind, cells, self.zone)
         if reading.first.null_count > cells.null_count:
             self.strays[name] = find_strays(cells, reading.first)
         self.convention(name).observe(name, reading)
         return reading
 
 
-def _read_as(kind: str, cells: pa.Array) -> Reading:
+def _read_as(kind: str, cells: pa.Array, zone: str | None) -> Reading:
     """Read a column whose kind is known, also in the forms that another program would export."""
     if kind == "boolean":
         return Reading({".": read_booleans(cells)})
     if cells.null_count == len(cells):
         return Reading({".": cells.cast(TIMESTAMP if kind == "date" else pa.float64())})
-    reading = read_dates(cells) if kind == "date" else plain_numbers(cells) or read_numbers(cells)
+    reading = (
+        read_dates(cells, zone) if kind == "date" else plain_numbers(cells) or read_numbers(cells)
+    )
     if reading.first.null_count == cells.null_count:
         return reading
     if kind == "date":

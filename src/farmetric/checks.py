@@ -1,4 +1,8 @@
-"""What a record asks of its arrays when it is loaded."""
+"""What a record asks of its arrays, since a model file can hold anything.
+
+The compiled search checks no bounds, and NumPy would broadcast or wrap round many a wrong shape
+or index into a wrong answer.
+"""
 
 from typing import Any
 
