@@ -4,16 +4,16 @@ BIN := .venv/bin
 .PHONY: test thorough oldest lint demo
 
 test: .venv/dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 thorough: .venv/dev
-	FARMETRIC_THOROUGH=1 $(BIN)/pytest -n 2 -k shipped_defaults tests/estimators
+	$(BIN)/pytest -n 2 -m thorough tests/estimators
 
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	$(PYTHON) -m tests.oldest > .venv-oldest/bounds.txt
 	.venv-oldest/bin/pip install --quiet --editable '.[test]' --constraint .venv-oldest/bounds.txt
-	.venv-oldest/bin/pytest -n 2 --dist loadfile
+	.venv-oldest/bin/pytest -n 2 --dist loadgroup
 
 lint: .venv/dev
 	$(BIN)/ruff check .

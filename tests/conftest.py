@@ -30,6 +30,16 @@ BRIEF = Effort(
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process and so their fixtures, as do all that need the cluster."""
+    for item in items:
+        group = "cluster" if item.path.parent.name == "distributed" else item.nodeid.split("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    # A worker that is started again has to import and compile everything again.
+    items.sort(key=lambda item: "worker_killed" in item.name or "worker_that_dies" in item.name)
+
+
 def pytest_collection_finish():
     # Or each full collection of garbage would walk through all the imported libraries again.
     gc.freeze()

@@ -1,8 +1,7 @@
 """`add` and `remove` lose no row, double none, and leave a model that says what it is."""
 
 import shutil
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 import pytest
 
 import farmetric
+from farmetric.cli import main
 
 
 @pytest.fixture
@@ -19,9 +19,8 @@ def own(model):
 
 def test_commands_that_run_at_once_keep_each_others_changes(own, new, csv):
     commands = [("add", own, csv(new[:5], "a.csv")), ("add", own, csv(new[5:], "b.csv"))]
-    commands.append(("remove", own, "T0-001"))
-    running = [subprocess.Popen([sys.executable, "-m", "farmetric", *x]) for x in commands]
-    assert [each.wait(100) for each in running] == [0, 0, 0]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(main, [*commands, ("remove", own, "T0-001")])) == [0, 0, 0]
     assert len(farmetric.load(own).row_ids_) == 90 + 12 - 1
     assert not list(Path().glob(".*"))
 

@@ -2,6 +2,7 @@ import os
 import signal
 
 import dask.dataframe as dd
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.metrics import log_loss
@@ -30,6 +31,18 @@ def test_classes_that_are_sorted_into_partitions_give_one_machines_loss(client):
         assert rows_in_trees(model) == len(TRAIN)
     assert losses[0] == pytest.approx(losses[1], 0.03)
     assert losses[0] < 0.5
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+def test_groups_and_times_can_be_columns_of_the_frame(client, role):
+    table = TRAIN[:2000].assign(week=np.arange(2000) // 20)
+    errors = []
+    for rows in dd.from_pandas(table, 3), table:
+        model = FARMRegressor(max_rows=200, **QUICK)
+        model.fit(inputs(rows).drop(columns="week"), rows["cost"], **{role: rows["week"]})
+        errors.append(rmse(model, NEW))
+        assert rows_in_trees(model) == 2000
+    assert errors[0] == pytest.approx(errors[1], 0.05)
 
 
 def test_a_worker_that_dies_among_the_trees_is_replaced(client, monkeypatch):

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import log_loss, roc_auc_score
 
 from farmetric import FARMClassifier, TableWarning
+from farmetric.effort import Effort, using
 from tests.estimators.samples import mixed_frame, quick, two_of
 
 FRAME, LABELS = mixed_frame()
@@ -19,7 +20,8 @@ def fixed(**settings):
 
 @pytest.fixture(scope="module")
 def model():
-    return FARMClassifier(random_state=0, n_jobs=1).fit(FRAME, LABELS)
+    with using(Effort()):
+        return FARMClassifier(random_state=0, n_jobs=1).fit(FRAME, LABELS)
 
 
 def test_a_raw_frame_with_defaults(model):
@@ -38,12 +40,12 @@ def test_columns_are_reported_by_name(model):
     assert model.row_ids_.tolist() == FRAME.patient_id.tolist()
 
 
-def test_probabilities_are_smooth_and_calibrated():
+def test_probabilities_are_smooth_and_calibrated(shipped):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(900, 3))
     chance = 1 / (1 + np.exp(-2 * rows[:, 0]))
     y = rng.random(900) < chance
-    model = quick(FARMClassifier).fit(rows[:400], y[:400])
+    model = FARMClassifier(random_state=0, n_jobs=1).fit(rows[:400], y[:400])
     new, truth, best = rows[400:], y[400:], chance[400:]
     probabilities = model.predict_proba(new)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)

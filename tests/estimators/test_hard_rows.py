@@ -42,7 +42,7 @@ def test_one_value_mistyped_a_thousandfold_costs_little(regressor):
 
 def test_the_ranges_of_25_rows_hold_and_promise_no_more_than_they_can():
     models = [seeded(FARMRegressor).fit(*linear(25, seed)) for seed in range(10)]
-    assert np.mean([held(model, *NEW) for model in models]) > 0.86
+    assert np.mean([held(model, *NEW) for model in models]) >= 0.9
     with pytest.warns(TableWarning, match="support a coverage of 92.3% at most, not 99%"):
         models[0].predict_interval(NEW[0], 0.99)
 
@@ -120,7 +120,7 @@ def test_the_margin_of_an_importance_covers_another_seed():
     covered = [
         abs(a["importance"] - b["importance"]) <= a["uncertainty"] for a, b in pairwise(found)
     ]
-    assert np.mean(covered) >= 0.85
+    assert np.mean(covered) >= 0.9
 
 
 def coded(n_rows=1200):

@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.datasets import make_friedman1
 
 from farmetric import FARMRegressor, FARMSelector, TableWarning
+from farmetric.effort import Effort, using
 from farmetric.estimators.task import holds_numbers
 from tests.estimators.samples import linear, quick
 
@@ -28,6 +29,12 @@ NEW, TRUTH, WORTH = houses(2000, 1)
 
 @pytest.fixture(scope="module")
 def model():
+    with using(Effort()):
+        return quick(FARMRegressor, cv=None).fit(FRAME, PRICE)
+
+
+@pytest.fixture(scope="module")
+def brief():
     return quick(FARMRegressor, cv=None).fit(FRAME, PRICE)
 
 
@@ -43,7 +50,10 @@ def test_ranges_cover_what_they_promise_for_cheap_and_dear_alike(model, coverage
     (lower, upper), estimates = model.predict_interval(NEW, coverage).T, model.predict(NEW)
     inside, dear = (lower <= TRUTH) & (upper >= TRUTH), np.median(WORTH) < WORTH
     assert ((lower <= estimates) & (estimates <= upper)).all()
-    assert_allclose([inside[dear].mean(), inside[~dear].mean()], coverage, atol=0.07)
+    # The 500 training rows measure a coverage to within this, two times in three.
+    error = (coverage * (1 - coverage) / len(PRICE)) ** 0.5
+    assert inside.mean() == pytest.approx(coverage, abs=2 * error)
+    assert_allclose([inside[dear].mean(), inside[~dear].mean()], coverage, atol=3 * error)
     assert np.median((upper - lower)[dear]) > 1.7 * np.median((upper - lower)[~dear])
 
 
@@ -67,10 +77,10 @@ def test_columns_that_act_together_are_learned(shipped):
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1e-30, 0), (1e150, 0), (1, -1e9)])
-def test_the_unit_and_the_offset_change_nothing(model, factor, offset):
+def test_the_unit_and_the_offset_change_nothing(brief, factor, offset):
     moved = quick(FARMRegressor, cv=None).fit(FRAME, PRICE * factor + offset)
     assert_allclose(
-        (moved.predict_interval(NEW) - offset) / factor, model.predict_interval(NEW), rtol=1e-3
+        (moved.predict_interval(NEW) - offset) / factor, brief.predict_interval(NEW), rtol=1e-3
     )
 
 

@@ -1,10 +1,8 @@
 """The self-tuning estimators as citizens of scikit-learn.
 
-Its checks make hundreds of fits, so all of them run with the least effort, and a few with the
-shipped defaults. With FARMETRIC_THOROUGH=1, as under `make thorough`, all run with those too.
+Its checks make hundreds of fits, so `make test` runs them with the least effort, and
+`make thorough` with the shipped defaults.
 """
-
-import os
 
 import numpy as np
 import pytest
@@ -39,9 +37,6 @@ LEFT_OUT_OF_THE_SUITE = [
 ]
 
 
-ON_DEFAULTS = "check_estimators_pickle", "check_methods_subset_invariance", "check_fit2d_1feature"
-
-
 @pytest.fixture
 def hurried(effort):
     effort(
@@ -67,20 +62,16 @@ def test_estimator_checks(estimator, check, hurried):
     check(estimator)
 
 
+@pytest.mark.thorough
 @estimator_checks.parametrize_with_checks(DEFAULTS, expected_failed_checks=_not_repeats)
 def test_estimator_checks_on_the_shipped_defaults(estimator, check, shipped):
-    is_chosen = check.func.__name__ in ON_DEFAULTS and not check.keywords
-    if not (is_chosen or os.environ.get("FARMETRIC_THOROUGH")):
-        pytest.skip("make thorough runs it")
     check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("check", LEFT_OUT_OF_THE_SUITE)
-# The classifier has these methods in common with the regressor.
-@pytest.mark.parametrize(
-    "estimator", [CHECKED[0], *CHECKED[2:]], ids=lambda each: type(each).__name__
-)
+# The classifier and the metric have these methods in common with the regressor.
+@pytest.mark.parametrize("estimator", CHECKED[::2], ids=lambda each: type(each).__name__)
 def test_checks_of_output(estimator, check, hurried):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 

@@ -1,6 +1,5 @@
 """A column of text or vectors is one column, beside numbers and categories."""
 
-import os
 import sys
 
 import numpy as np
@@ -123,7 +122,7 @@ def test_without_the_extra_a_sentence_model_names_it(monkeypatch):
         quick(FARMClassifier, text_encoder="absent").fit(*tickets())
 
 
-@pytest.mark.skipif(not os.environ.get("FARMETRIC_DOWNLOADS"), reason="downloads a model")
+@pytest.mark.downloads
 def test_a_real_sentence_model_knows_words_that_training_never_had(tmp_path):
     from sentence_transformers import SentenceTransformer
 

@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_validate
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
 from farmetric.training import penalty
-from tests.estimators.samples import quick, short_tuning, two_of
+from tests.estimators.samples import quick, seeded, short_tuning, two_of
 
 X, Y = two_of(6, n_rows=240)
 NEW, TRUTH = two_of(6, n_rows=400, seed=1)
@@ -54,22 +54,22 @@ def test_noisy_labels_give_nearly_the_true_risks_and_the_true_importances(shippe
     )
 
 
-def test_a_class_of_one_in_a_hundred_is_calibrated():
+def test_a_class_of_one_in_a_hundred_is_calibrated(shipped):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(15_000, 3))
     risk = expit(1.5 * rows[:, 0] - 5.7)
-    model = quick(FARMClassifier).fit(rows[:5000], rng.random(5000) < risk[:5000])
+    model = seeded(FARMClassifier).fit(rows[:5000], rng.random(5000) < risk[:5000])
     said, risk = model.predict_proba(rows[5000:])[:, 1], risk[5000:]
     assert said.mean() == pytest.approx(risk.mean(), rel=0.25)
     assert said[said > 0.1].mean() == pytest.approx(risk[said > 0.1].mean(), rel=0.35)
 
 
-def test_five_hundred_product_codes_keep_their_signal():
+def test_five_hundred_product_codes_keep_their_signal(shipped):
     rng = np.random.default_rng(0)
     code = rng.integers(500, size=6000)
     y = (rng.random(500) < 0.5)[code] ^ (rng.random(6000) < 0.1)
     frame = pd.DataFrame({"product": [f"P{each}" for each in code], "price": rng.normal(size=6000)})
-    model = quick(FARMClassifier).fit(frame[:5000], y[:5000])
+    model = seeded(FARMClassifier).fit(frame[:5000], y[:5000])
     assert model.score(frame[5000:], y[5000:]) > 0.87
 
 
@@ -205,13 +205,12 @@ def test_farm_cv_steps_back_from_a_final_fit_that_strays(monkeypatch):
 
 def test_the_selector_meets_its_false_discovery_rate(shipped, effort):
     # What follows the choice of the columns does not change it.
-    effort(folds=2, tuning_predictions=0, importance_predictions=0, path_steps=1)
+    effort(folds=2, metric_steps=1, tuning_predictions=0, importance_predictions=0, path_steps=1)
     rng, shares = np.random.default_rng(0), []
-    for seed in range(8):
-        rows = rng.normal(size=(300, 40))
-        y = rows[:, :8].sum(axis=1) + 2 * rng.normal(size=300)
-        kept = quick(FARMSelector, n_resamples=3, random_state=seed).fit(rows, y).get_support()
-        assert kept[:8].sum() >= 7
-        shares.append(kept[8:].sum() / kept.sum())
-    # Eight tables measure the rate to about 0.025. The benchmarks have a longer simulation.
-    assert np.mean(shares) <= 0.08
+    for seed in range(6):
+        rows = rng.normal(size=(400, 60))
+        y = rows[:, :20].sum(axis=1) + 2 * rng.normal(size=400)
+        kept = FARMSelector(random_state=seed, n_jobs=1).fit(rows, y).get_support()
+        assert kept[:20].sum() >= 18
+        shares.append(kept[20:].sum() / kept.sum())
+    assert np.mean(shares) <= 0.05

@@ -24,18 +24,23 @@ from tests.storage import samples
 TASKS = "number", "two", "three"
 
 
-@pytest.mark.parametrize("task", ["number", "two"])
-def test_it_follows_the_full_model_about_as_closely_as_it_says(task, shipped):
-    taught = farmetric.compact(full(task))
-    r2 = r2_score(answers(full(task), new_rows()), answers(taught, new_rows()))
-    assert r2 > 0.9
-    assert taught.fidelity_["r2"] == pytest.approx(r2, abs=0.05)
+def test_it_follows_the_full_model_about_as_closely_as_it_says(shipped):
+    taught, X, truth = farmetric.compact(full("number")), new_rows(), table()[1]["number"][N_TRAIN:]
+    r2 = r2_score(full("number").predict(X), taught.predict(X))
+    assert r2 > 0.95
+    assert taught.fidelity_["r2"] == pytest.approx(r2, abs=0.03)
+    lower, upper = taught.predict_interval(X).T
+    assert np.mean((lower <= truth) & (truth <= upper)) == pytest.approx(0.9, abs=0.06)
 
 
-def test_its_ranges_hold_and_follow_the_coverage():
-    X, truth = new_rows(), table()[1]["number"][N_TRAIN:]
+@pytest.mark.parametrize("task", TASKS)
+def test_it_follows_the_full_model_for_each_task(task):
+    assert r2_score(answers(full(task), new_rows()), answers(small(task), new_rows())) > 0.7
+
+
+def test_its_ranges_follow_the_coverage():
+    X = new_rows()
     half, usual = (small("number").predict_interval(X, x) for x in (0.5, 0.9))
-    assert 0.82 < np.mean((usual[:, 0] <= truth) & (truth <= usual[:, 1])) < 0.99
     assert (
         np.diff(np.c_[usual[:, 0], half[:, 0], small("number").predict(X), half[:, 1], usual[:, 1]])
         >= 0

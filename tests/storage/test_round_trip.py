@@ -71,14 +71,16 @@ def test_every_attribute_and_result_survives(models, name, path):
     assert path.read_bytes() == first
 
 
-@pytest.mark.parametrize("name", samples.NAMES)
-@pytest.mark.parametrize("version", range(1, layout.FORMAT + 1))
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        (version, name)
+        for version, count in samples.COUNTS.items()
+        for name in samples.NAMES[:count]
+    ],
+)
 def test_files_of_every_format_open(version, name):
     folder = Path(__file__).with_name(f"format_{version}")
-    if version == 1 and name in ("regressor", "adapter", "text_classifier"):
-        pytest.skip("Release 0.1 had no such model.")
-    if version < 3 and name in ("forecaster", "metric", "compact_classifier", "compact_forecaster"):
-        pytest.skip("Only format 3 holds a trend, special values, a table's metric or trees.")
     model = load(folder / f"{name}.farm")
     expected = json.loads((folder / "results.json").read_text())[name]
     if name == "selector":
