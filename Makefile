@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test thorough oldest lint demo
+.PHONY: test system thorough oldest lint demo
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+system: .venv/dev
+	$(BIN)/pytest -n 2 --dist loadgroup -m system
 
 thorough: .venv/dev
 	$(BIN)/pytest -n 2 -m thorough tests/estimators
@@ -13,7 +16,7 @@ oldest:
 	$(PYTHON) -m venv .venv-oldest
 	$(PYTHON) -m tests.oldest > .venv-oldest/bounds.txt
 	.venv-oldest/bin/pip install --quiet --editable '.[test]' --constraint .venv-oldest/bounds.txt
-	.venv-oldest/bin/pytest -n 2 --dist loadgroup
+	.venv-oldest/bin/pytest -n 2 --dist loadgroup -m 'not thorough and not downloads'
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -36,8 +36,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "cluster" if item.path.parent.name == "distributed" else item.nodeid.split("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
+        if {"browser", "cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.system)
     # A worker that is started again has to import and compile everything again.
     items.sort(key=lambda item: "worker_killed" in item.name or "worker_that_dies" in item.name)
+
+
+def pytest_report_header(config):
+    if "not system" in config.option.markexpr:
+        return "left out: `make system` (browser, processes, manual) and `make thorough`"
+    return None
 
 
 def pytest_collection_finish():

@@ -104,6 +104,7 @@ def _own_folder(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if any(runs(*block[:2]) for block in blocks(read(page)))],

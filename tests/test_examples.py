@@ -11,6 +11,7 @@ import pytest
 import farmetric
 from farmetric.cli import main
 
+pytestmark = pytest.mark.system
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

@@ -26,6 +26,7 @@ def test_only_the_planted_columns_differ_between_the_classes(data):
     assert set(np.argsort(means.std(axis=0))[-5:]) == set(range(5))
 
 
+@pytest.mark.system
 def test_a_job_is_measured_in_its_own_process(tmp_path):
     [row] = scaling.measure("rows_2000", "farm", None, Results("scaling", tmp_path))
     assert (row["status"], row["input"]) == ("done", 2000 * 100 * 4 / 1e9)

@@ -15,6 +15,7 @@ import farmetric
 from farmetric.cli import parser
 from farmetric.files import limits
 
+pytestmark = pytest.mark.system
 COMMAND = [sys.executable, "-m", "farmetric"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and devices")
 

@@ -30,6 +30,7 @@ def test_the_client_is_active_for_the_block_alone(cluster, folder):
     assert "cannot see" in refusal(cluster.scheduler_address, folder / "absent")
 
 
+@pytest.mark.system
 def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder, monkeypatch):
     monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 1)
     assert "address is empty" in refusal("", folder)
@@ -43,6 +44,7 @@ def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder, monk
         assert "has no workers" in refusal(empty.scheduler_address, folder)
 
 
+@pytest.mark.system
 def test_without_dask_a_fit_works_and_a_cluster_gives_the_install_command():
     script = """
 import sys

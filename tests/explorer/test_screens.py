@@ -208,6 +208,7 @@ def test_a_table_can_be_read_again_with_other_options(explorer):
     )
 
 
+@pytest.mark.system
 def test_a_fit_that_fails_says_why_and_keeps_the_model(explorer):
     model = explorer.open(loans.full("two"))
     explorer.upload("t.csv", FEW.assign(y="same").to_csv(index=False).encode())

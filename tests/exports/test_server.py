@@ -149,6 +149,7 @@ def test_schemathesis_and_any_cells_find_no_fault(client):
     check()
 
 
+@pytest.mark.system
 def test_a_running_server_changes_its_model_without_dropping_a_request(tmp_path):
     farmetric.save(small("two"), path := tmp_path / "m.farm")
     command = [sys.executable, "-m", "farmetric", "serve", str(path), "--port", "0"]
