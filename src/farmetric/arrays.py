@@ -15,3 +15,7 @@ def for_kernel(array: Array) -> Array:
     """As float32, contiguous and writable, since any other layout would be compiled anew."""
     array = np.ascontiguousarray(array, np.float32)
     return array if array.flags.writeable else array.copy()
+
+
+def dense(rows: Rows) -> Array:
+    return np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import farmetric
-from farmetric.explorer.layout import Layout
+from farmetric.explorer.layout import MapLayout
 from farmetric.wording import percent
 from tests import loans
 from tests.loans import DEBTS, TOWN
@@ -149,7 +149,7 @@ def test_a_drawn_group_is_described_and_downloaded(explorer):
 def test_the_map_keeps_near_rows_near_and_fans_out_equal_ones():
     groups = np.arange(200) % 4
     points = (np.random.default_rng(0).normal(size=(200, 6)) + 9 * np.eye(6)[groups]).astype("f")
-    layout = Layout.quick(points[:120]).arranged()
+    layout = MapLayout.quick(points[:120]).arranged()
     places = layout.place(points)
     gaps = np.linalg.norm(places[120:, None] - places[:120], axis=2)
     assert (groups[gaps.argmin(axis=1)] == groups[120:]).all()

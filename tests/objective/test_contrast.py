@@ -3,15 +3,15 @@ import pytest
 from scipy.special import log_softmax
 
 from farmetric.objective import contrast
-from farmetric.objective.likeness import NearNumber, Pairs, SameClass, Triplets
+from farmetric.objective.likeness import AlikePairs, NearNumber, OrderedTriplets, SameClass
 
 RNG = np.random.default_rng(0)
 LINES = np.array([RNG.permutation(12)[:3] for _ in range(9)])
 KINDS = {
     "classes": SameClass(np.arange(12), np.array([0, 0, 0, 1, 1, 2, 2, 2, 2, 3, 4, 4])),
     "numbers": NearNumber.of(np.arange(12), RNG.normal(size=12)),
-    "pairs": Pairs(LINES[:, :2], np.linspace(0, 1, 9), 12),
-    "triplets": Triplets(LINES, np.ones(9), 12),
+    "pairs": AlikePairs(LINES[:, :2], np.linspace(0, 1, 9), 12),
+    "triplets": OrderedTriplets(LINES, np.ones(9), 12),
 }
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
-from farmetric.objective.mining import Neighbourhood, leading_directions, mine, sample_for
+from farmetric.objective.mining import NeighbourCounts, leading_directions, mine, sample_for
 from farmetric.search.threads import SERIAL
 from tests import reference
 
@@ -22,7 +22,7 @@ def mined(points, labels, neighbourhood, weights=None, most=None):
 def test_triplets_agree_with_the_reference(container, sizes):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     points = np.random.default_rng(0).integers(0, 6, (len(labels), 3)).astype(np.float32)
-    rows, _ = mined(container(points), labels, Neighbourhood(3, 4))
+    rows, _ = mined(container(points), labels, NeighbourCounts(3, 4))
     assert sorted(rows.tolist()) == sorted(reference.mine(points, labels, 3, 4).tolist())
 
 
@@ -31,7 +31,7 @@ def test_triplets_agree_with_the_reference(container, sizes):
 def test_many_rows_get_sound_triplets_that_are_mostly_the_nearest(container, most):
     labels = np.repeat([0, 1, 2], [290, 4, 300])
     points = np.random.default_rng(0).normal(size=(594, 3)).astype(np.float32)
-    rows, _ = mined(container(points), labels, Neighbourhood(3, 4), most=most)
+    rows, _ = mined(container(points), labels, NeighbourCounts(3, 4), most=most)
     anchors, targets, impostors = rows.T
     assert ((labels[anchors] == labels[targets]) & (anchors != targets)).all()
     assert (labels[anchors] != labels[impostors]).all()
@@ -42,7 +42,7 @@ def test_many_rows_get_sound_triplets_that_are_mostly_the_nearest(container, mos
 
 def test_an_anchor_keeps_its_weight_however_few_its_triplets():
     labels, points = np.array([0, 1, 1, 2, 2, 2]), np.float32([[0], [1], [2], [4], [8], [16]])
-    rows, shares = mined(points, labels, Neighbourhood(3, 10), np.arange(1.0, 7))
+    rows, shares = mined(points, labels, NeighbourCounts(3, 10), np.arange(1.0, 7))
     assert np.bincount(rows[:, 0]).tolist() == [0, 4, 4, 6, 6, 6]
     assert_allclose(np.bincount(rows[:, 0], shares), [0, 2, 3, 4, 5, 6], rtol=1e-6)
     # The lone row anchors nothing, but is everyone's impostor.
@@ -52,7 +52,7 @@ def test_an_anchor_keeps_its_weight_however_few_its_triplets():
 def test_a_sample_of_anchors_follows_the_weights():
     labels = np.repeat([0, 1], [290, 10])
     points = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
-    rows, shares = mined(points, labels, Neighbourhood(2, 2), 1 / np.bincount(labels)[labels], 40)
+    rows, shares = mined(points, labels, NeighbourCounts(2, 2), 1 / np.bincount(labels)[labels], 40)
     assert len(set(rows[:, 0])) <= 40
     assert shares[labels[rows[:, 0]] == 1].sum() / shares.sum() == pytest.approx(0.5, abs=0.05)
 

@@ -59,14 +59,14 @@ def _plain(
     weights = score_weights(codes, class_weights)[truth]
     votes = [Vote(count, _UNIFORM, class_weights) for count in counts]
 
-    def merit(vote: Vote) -> float:
-        chances = vote.probabilities(tuning)
-        if chances.shape[1] > 2:
-            return float(weights @ (chances.argmax(axis=1) == truth))
+    def score(vote: Vote) -> float:
+        probabilities = vote.probabilities(tuning)
+        if probabilities.shape[1] > 2:
+            return float(weights @ (probabilities.argmax(axis=1) == truth))
         # Two classes are compared on their ranking, which one neighbour's yes or no would spoil.
-        return -float(class_weights[truth] @ (chances[:, 1] - truth) ** 2)
+        return -float(class_weights[truth] @ (probabilities[:, 1] - truth) ** 2)
 
-    best = max(votes, key=merit)
+    best = max(votes, key=score)
     return calibrated(best, tuning, truth).probabilities(neighbours(queries, best.n_neighbors))
 
 
@@ -79,12 +79,12 @@ def _linear(
         if isinstance(target, Numbers):
             ridge = Ridge(penalty).fit(points[rows], target.outputs[rows, 0], target.weights[rows])
             return target.restored(ridge.predict(asked).astype(float)[:, None])
-        chances = np.full((asked.shape[0], len(target.labels)), 1e-6)
+        probabilities = np.full((asked.shape[0], len(target.labels)), 1e-6)
         if np.ptp(target.values[rows]):
             logistic = LogisticRegression(C=1 / penalty, tol=1e-3)
             logistic.fit(points[rows], target.values[rows], target.weights[rows])
-            chances[:, logistic.classes_] += logistic.predict_proba(asked)
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+            probabilities[:, logistic.classes_] += logistic.predict_proba(asked)
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
     if sparse.issparse(points):
         # scikit-learn's solvers take only 32-bit indices.

@@ -11,7 +11,7 @@ from farmetric.model.student import Student
 from farmetric.search.threads import threads
 from farmetric.training.distillation import explainer
 
-_taught: WeakKeyDictionary[Model, tuple[Effort, Student]] = WeakKeyDictionary()
+_students: WeakKeyDictionary[Model, tuple[Effort, Student]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -20,7 +20,7 @@ def student_of(model: Model | Compact, n_jobs: int | None) -> Student:
         return model.student
     effort = current_effort()
     with _lock:
-        if model not in _taught or _taught[model][0] != effort:
+        if model not in _students or _students[model][0] != effort:
             with threads(n_jobs) as pool:
-                _taught[model] = effort, explainer(model, background_rows(model, effort), pool)
-        return _taught[model][1]
+                _students[model] = effort, explainer(model, background_rows(model, effort), pool)
+        return _students[model][1]

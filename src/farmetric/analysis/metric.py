@@ -15,7 +15,7 @@ from farmetric.wording import amount, counted, percent
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ScoreSummary:
     """``figures`` are the learned metric's, the Euclidean one's and guessing's, as text."""
 
     title: str
@@ -25,7 +25,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class NewRowsScore:
     """Other labelled rows, each judged by its nearest stored ones."""
 
     X: Any
@@ -34,7 +34,7 @@ class Trial:
     are_training_rows: bool
 
 
-def verdict(score: Score) -> Verdict:
+def summarise(score: Score) -> ScoreSummary:
     what = counted(score.count, "held-out " + ("comparison" if score.measure == "order" else "row"))
     values, margin = (score.learned, score.euclidean, score.guessing), 2 * score.standard_error
     learned, euclidean, guessing = (_figure(score.measure, each) for each in values)
@@ -50,10 +50,12 @@ def verdict(score: Score) -> Verdict:
     error = score.standard_error
     spread = amount(error, score.learned) if score.measure == "rmse" else f"{100 * error:.1f}"
     title = f"{MEASURES[score.measure]}, on {what}"
-    return Verdict(title[0].upper() + title[1:], (learned, euclidean, guessing), spread, sentence)
+    return ScoreSummary(
+        title[0].upper() + title[1:], (learned, euclidean, guessing), spread, sentence
+    )
 
 
-def trial(record: TableMetric, X: Any, y: Any) -> Trial:
+def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
     target = record.target
     assert target is not None
     points = record.embed(as_table(X))
@@ -64,7 +66,7 @@ def trial(record: TableMetric, X: Any, y: Any) -> Trial:
     else:
         wrong = [spell(a) != spell(b) for a, b in zip(target.labels[guesses], y, strict=True)]
         figure = _figure("error", float(np.mean(wrong)))
-    return Trial(X, y, figure, (training_share(record, points) or 0) > MANY_SEEN)
+    return NewRowsScore(X, y, figure, (training_share(record, points) or 0) > MANY_SEEN)
 
 
 def _figure(measure: str, value: float) -> str:

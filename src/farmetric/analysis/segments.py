@@ -140,14 +140,14 @@ def _centres(points: Array, count: int | None) -> Array:
         scored = sample[:_SCORED_ROWS]
         distances = pairwise_distances(scored)
 
-        def apartness(centres: Array) -> float:
+        def silhouette(centres: Array) -> float:
             labels = _nearest(scored, centres)
             return (
                 silhouette_score(distances, labels, metric="precomputed") if np.ptp(labels) else -1
             )
 
         found = list(map(fitted, tried))
-        scores = np.array(list(map(apartness, found)))
+        scores = np.array(list(map(silhouette, found)))
     return found[int(np.flatnonzero(scores >= scores.max() - _TIE * abs(scores.max()))[-1])]
 
 

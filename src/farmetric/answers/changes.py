@@ -11,7 +11,7 @@ from scipy import sparse
 
 from farmetric.answers.goals import FIXED, Goal
 from farmetric.answers.predictions import UNFAMILIAR
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, dense
 from farmetric.model.encoded import Encoded
 from farmetric.model.fitted import Model
 from farmetric.search.threads import Threads
@@ -25,7 +25,7 @@ _MARGIN = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class BeamSearch:
     """``rows`` and their ``numbers`` are the row's and then its donors', the nearest first."""
 
     model: Model
@@ -151,11 +151,11 @@ class Search:
 
     @cached_property
     def _inputs(self) -> Array:
-        return _dense(self.rows.inputs)
+        return dense(self.rows.inputs)
 
     @cached_property
     def _values(self) -> Array:
-        return _dense(self.rows.values)
+        return dense(self.rows.values)
 
     @cached_property
     def _start(self) -> Array:
@@ -164,10 +164,6 @@ class Search:
     @cached_property
     def _farthest(self) -> float:
         return self.model.usual_distance(UNFAMILIAR) + 1e-5
-
-
-def _dense(rows: Rows) -> Array:
-    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows)
 
 
 def _gather(cells: Array, sources: Array, like: Rows) -> Rows:

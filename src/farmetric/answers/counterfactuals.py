@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.as_stored import as_stored
-from farmetric.answers.changes import Search
+from farmetric.answers.changes import BeamSearch
 from farmetric.answers.goals import DOWN, FIXED, UP, Goal
 from farmetric.answers.layouts import with_carried
 from farmetric.arrays import Array
@@ -68,7 +68,7 @@ def find_alternatives(
         frame = pd.concat([first.astype(object), model.rows.frame(donors).astype(object)])
         cells = encoding.cells(Table(frame.infer_objects(), encoding.names, True))
         numbers, rows = cells.matrix.block(slice(None)), model.encode_cells(cells)
-        found = Search(model, goal, freedoms, rows, numbers, own, SERIAL).best(count)
+        found = BeamSearch(model, goal, freedoms, rows, numbers, own, SERIAL).best(count)
         return pd.DataFrame(
             np.take_along_axis(frame.to_numpy(), found, axis=0), dtype=object
         ), found > 0

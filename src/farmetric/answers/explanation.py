@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.answers.grounds import of_neighbours, of_trees
+from farmetric.answers.context import of_neighbours, of_trees
 from farmetric.answers.layouts import check_reasons, reason_columns
 from farmetric.answers.predictions import Predictions
 from farmetric.answers.shapley import background_answers, shapley_values, tree_values

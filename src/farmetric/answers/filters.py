@@ -35,7 +35,7 @@ _ADVICE = (
 
 def matching(condition: str, column: Callable[[str], pd.Series]) -> Array:
     """A mask of the rows that meet the condition. ``column`` gives their cells by name."""
-    return _Parser(condition, column).whole()
+    return _FilterParser(condition, column).whole()
 
 
 def as_phrase(text: str) -> str:
@@ -46,7 +46,7 @@ def as_phrase(text: str) -> str:
     return f"{mark}{text}{mark}"
 
 
-class _Parser:
+class _FilterParser:
     """Recursive descent. Each rule returns every row's truth, which as in SQL can be unknown."""
 
     def __init__(self, text: str, column: Callable[[str], pd.Series]) -> None:

@@ -30,10 +30,10 @@ def reason_columns(
 ) -> dict[str, Array]:
     """Three for each rank, up to the number of kept columns."""
     names = np.array([wording.get(name, name) for name in values.columns], object)
-    merits, each = sizes if only_raising else np.abs(sizes), np.arange(len(sizes))
+    keys, each = sizes if only_raising else np.abs(sizes), np.arange(len(sizes))
     cells, columns = values.astype(object).to_numpy(), {}
-    for rank, own in enumerate(np.argsort(-merits, axis=1, kind="stable").T[:count], 1):
-        is_reason = merits[each, own] > 0
+    for rank, own in enumerate(np.argsort(-keys, axis=1, kind="stable").T[:count], 1):
+        is_reason = keys[each, own] > 0
         columns[f"reason_{rank}"] = np.where(is_reason, names[own], np.array(None))
         columns[f"value_{rank}"] = np.where(is_reason, cells[each, own], np.array(None))
         columns[f"points_{rank}"] = np.where(is_reason, sizes[each, own], np.nan)

@@ -48,11 +48,11 @@ class Predictions:
         if isinstance(self.target, Numbers):
             numbers = *self.values.T, *self.ranges.T
             return dict(zip(["prediction", "lower", "upper"], numbers, strict=True))
-        merits, labels = self.values.copy(), self.target.labels
+        scores, labels = self.values.copy(), self.target.labels
         if threshold is not None:
-            merits[:, positive] = np.where(merits[:, positive] >= threshold, 2, -1)
+            scores[:, positive] = np.where(scores[:, positive] >= threshold, 2, -1)
         shares = zip((f"probability_{label}" for label in labels), self.values.T, strict=True)
-        return {"prediction": labels[merits.argmax(axis=1)], **dict(shares)}
+        return {"prediction": labels[scores.argmax(axis=1)], **dict(shares)}
 
 
 @with_notes

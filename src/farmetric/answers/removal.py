@@ -135,7 +135,7 @@ def _forgetting(old: Learned, record: Learned) -> Learned:
             )
             return replace(part, levels=tuple(levels))
         if (
-            isinstance(part, encoders.Numbers)
+            isinstance(part, encoders.NumberEncoder)
             and part in encoding.encoders
             and part.extremes is not None
         ):

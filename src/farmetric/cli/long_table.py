@@ -17,7 +17,13 @@ from farmetric.cli.labels import read_label_file, unlabelled_note
 from farmetric.cli.messages import note, status
 from farmetric.cli.options import reading
 from farmetric.cli.target import read_target
-from farmetric.cli.training import Labelled, among, assign_roles, column_settings, without_roles
+from farmetric.cli.training import (
+    LabelledTable,
+    among,
+    assign_roles,
+    column_settings,
+    without_roles,
+)
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
 from farmetric.estimators.checks import draw_seed
@@ -100,7 +106,7 @@ class _Reader:
 
 
 @contextmanager
-def read_long(pieces: list[Piece], options: Namespace) -> Iterator[Labelled]:
+def read_long(pieces: list[Piece], options: Namespace) -> Iterator[LabelledTable]:
     first = next(_frames(pieces[0], options))
     facts, notes = assign_roles(list(first.columns), options), list(first.attrs["notes"])
     kinds, special = column_settings(facts, options)
@@ -122,7 +128,9 @@ def read_long(pieces: list[Piece], options: Namespace) -> Iterator[Labelled]:
         facts.n_rows, facts.conventions = drawn.n_rows, first.attrs["conventions"]
         facts.text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
         settings = among(kinds, X), among(special, X)
-        yield Labelled(X, X, sample.given["y"], facts, notes, is_number, roles, *settings, drawn)
+        yield LabelledTable(
+            X, X, sample.given["y"], facts, notes, is_number, roles, *settings, drawn
+        )
 
 
 def _frames(piece: Piece, options: Namespace) -> Iterator[pd.DataFrame]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from farmetric.analysis.metric import verdict
+from farmetric.analysis.metric import summarise
 from farmetric.analysis.relations import written_strength
 from farmetric.cli import terminal
 from farmetric.cli.description import show_columns
@@ -16,7 +16,7 @@ def show_metric(description: dict[str, Any]) -> None:
         rows = [[x["first"], x["second"], written_strength(x), x["reads"]] for x in relations]
         terminal.table(["", "", "strength", "the distance reads"], rows, [2])
     if description["held_out"] is not None:
-        found = verdict(Score(**description["held_out"]))
+        found = summarise(Score(**description["held_out"]))
         terminal.heading(found.title)
         methods = "learned metric", "Euclidean, on all columns", "guessing"
         errors = f"± {found.standard_error} (standard error)", "", ""

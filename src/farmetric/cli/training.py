@@ -27,7 +27,7 @@ from farmetric.wording import (
 )
 
 if TYPE_CHECKING:
-    from farmetric.training.drawing import Drawn
+    from farmetric.training.drawing import LongSample
 
 ROLES = {
     "weight": "it weighs the rows",
@@ -37,7 +37,7 @@ ROLES = {
 
 
 @dataclass
-class Labelled:
+class LabelledTable:
     """``whole`` is the table as read; X and y are its labelled rows, or all without a target.
 
     Of a table that was not read whole they are a sample, and a fit takes what was ``drawn``.
@@ -53,7 +53,7 @@ class Labelled:
     roles: dict[str, pd.Series]
     column_kinds: dict[str, str] | None
     special_values: dict[str, list[float]] | None
-    drawn: "Drawn | None" = None
+    drawn: "LongSample | None" = None
 
     def carried(self, flags: list[str]) -> pd.DataFrame | None:
         names = match_columns(self.whole.columns, flags)
@@ -88,7 +88,7 @@ def read_whole(options: Namespace) -> pd.DataFrame:
     return whole
 
 
-def read_labelled(options: Namespace) -> Labelled:
+def read_labelled(options: Namespace) -> LabelledTable:
     whole = read_whole(options)
     facts = assign_roles(list(whole.columns), options)
     kinds, special = column_settings(facts, options)
@@ -119,7 +119,9 @@ def read_labelled(options: Namespace) -> Labelled:
         warnings.filterwarnings("ignore", re.escape(sentence))
     check_memory(X)
     X.attrs = written
-    return Labelled(whole, X, y, facts, notes, is_number, roles, among(kinds, X), among(special, X))
+    return LabelledTable(
+        whole, X, y, facts, notes, is_number, roles, among(kinds, X), among(special, X)
+    )
 
 
 def column_settings(

@@ -25,7 +25,13 @@ from farmetric.lazy import in_memory
 from farmetric.model.adapter import Adapter, find_vectors
 from farmetric.model.labels import distinct_labels
 from farmetric.notes import warn
-from farmetric.objective.likeness import Likeness, NearNumber, Pairs, SameClass, Triplets
+from farmetric.objective.likeness import (
+    AlikePairs,
+    Likeness,
+    NearNumber,
+    OrderedTriplets,
+    SameClass,
+)
 from farmetric.search.threads import threads
 from farmetric.tables import Table, as_table
 from farmetric.training.adaptation import adapt
@@ -124,7 +130,7 @@ class FARMAdapter(Transformer):
         -------
         self
         """
-        return self._fit(X, lambda n_rows: Pairs(*check_pairs(pairs, scores, n_rows), n_rows))
+        return self._fit(X, lambda n_rows: AlikePairs(*check_pairs(pairs, scores, n_rows), n_rows))
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Bring row i nearer to row j than to row k, for each triplet (i, j, k).
@@ -142,7 +148,7 @@ class FARMAdapter(Transformer):
 
         def likeness(n_rows: int) -> Likeness:
             lines = check_triplets(triplets, n_rows)
-            return Triplets(lines, np.ones(len(lines)), n_rows)
+            return OrderedTriplets(lines, np.ones(len(lines)), n_rows)
 
         return self._fit(X, likeness)
 

@@ -166,9 +166,11 @@ def as_numbers(y: Any, n_rows: int, owner: str) -> Array:
 
 def numeric_target(y: Any, weights: Array, owner: str) -> Numbers:
     values = as_numbers(y, len(weights), owner)
-    taught = values[weights > 0]
-    if taught.min() == taught.max():
-        what = "has 1 sample (one row)" if len(taught) == 1 else f"is {taught[0]:g} in every row"
+    weighted = values[weights > 0]
+    if weighted.min() == weighted.max():
+        what = (
+            "has 1 sample (one row)" if len(weighted) == 1 else f"is {weighted[0]:g} in every row"
+        )
         raise InputError(f"The target {what}, and a constant leaves nothing to learn.")
     return Numbers.of(values, weights)
 

@@ -71,7 +71,7 @@ class FARM(LinearMetric):
         "factored" learns L in M = LLᵀ and forms no d x d array. "paper" projects M onto the
         positive semi-definite cone at every step. "auto" is "factored" if the penalty allows.
     standardize : bool, default=True
-        Give the columns the same spread first, by a z-score that a wild cell cannot wreck. Turn
+        Give the columns the same spread first, by a z-score that an outlier cannot wreck. Turn
         it off where they share a unit, as pixels and embeddings do.
     max_iter : int, default=50
         The most rounds, each with one update of w and one of M. Those after a pruning count too.

@@ -22,7 +22,7 @@ from farmetric.search.threads import threads
 from farmetric.training.chance import NO_BETTER, vote_beats_chance
 from farmetric.training.copies import distinct_rows
 from farmetric.training.folds import MOST_ROWS, automatic_folds, given_folds, sample
-from farmetric.training.penalty import HAS_STRAYED, Candidate, Scorer, Search
+from farmetric.training.penalty import HAS_STRAYED, Candidate, PenaltySearch, Scorer
 from farmetric.training.triplets import Recipe
 
 
@@ -136,7 +136,7 @@ class FARMCV(LinearMetric):
         else:
             folds = given_folds(self.cv, codes, groups)
         with threads(self.n_jobs) as pool, progress(self.verbose, "FARMCV", len(folds) + 1) as done:
-            search = Search(part, folds, self._scorer(part.rows, classes, part.codes), pool)
+            search = PenaltySearch(part, folds, self._scorer(part.rows, classes, part.codes), pool)
             tuned = search.run(whole, self.n_jobs, done)
         training, rows, self.path_ = tuned.training, tuned.held_out, tuned.path
         self._adopt(

@@ -10,14 +10,14 @@ from sklearn.base import is_classifier
 from farmetric.errors import InputError
 from farmetric.estimators.checks import draw_seed, unboxed
 from farmetric.lazy import in_memory, is_dask
-from farmetric.training.drawing import Drawn, draw
+from farmetric.training.drawing import LongSample, draw
 from farmetric.training.options import Options
 
 
 @contextmanager
 def rows_to_fit(
     model: Any, X: Any, given: dict[str, Any], options: Options
-) -> Iterator[tuple[Any, dict[str, Any], Drawn | None]]:
+) -> Iterator[tuple[Any, dict[str, Any], LongSample | None]]:
     """X, the other arguments of `fit`, and for a partitioned table the way to all of its rows."""
     with ExitStack() as stack:
         if is_dask(X):
@@ -30,7 +30,7 @@ def rows_to_fit(
             max_rows = unboxed(model.max_rows)
             parts = stack.enter_context(partitioned(X, given, max_rows, options.pool))
             X = draw(parts, is_classifier(model), draw_seed(model.random_state), max_rows)
-        if not isinstance(X, Drawn):
+        if not isinstance(X, LongSample):
             X, *values = in_memory(X, *given.values())
             yield X, dict(zip(given, values, strict=True)), None
             return

@@ -32,7 +32,7 @@ from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
 from farmetric.tables import as_table
-from farmetric.training.drawing import Drawn, at_hand
+from farmetric.training.drawing import LongSample, at_hand
 from farmetric.training.options import Options
 from farmetric.training.study import study_table
 from farmetric.training.table import train
@@ -248,7 +248,9 @@ class Predictor(Answering, TableEstimator):
             self._adopt(self._learn(X, given, whole, options))
         return self
 
-    def _learn(self, X: Any, given: dict[str, Any], whole: Drawn | None, options: Options) -> Model:
+    def _learn(
+        self, X: Any, given: dict[str, Any], whole: LongSample | None, options: Options
+    ) -> Model:
         table, time = as_table(X), given["time"]
         target = self._target(given["y"], check_weights(given["sample_weight"], table.n_rows))
         schema = self._schema(table, target, time, () if whole is None else whole.counters)
@@ -278,7 +280,7 @@ class Predictor(Answering, TableEstimator):
             ids, carried = ids[study.stored], carried and carried.take(study.stored)
         # The rows that were drawn from a longer table carry the weight of all.
         weights = read_weights(given["sample_weight"], table.n_rows)
-        count = np.count_nonzero(weights) if whole is None else whole.lottery.sizes.sum()
+        count = np.count_nonzero(weights) if whole is None else whole.sampler.sizes.sum()
         model = train(study, options)
         log = replace(model.log, mean_weight=float(np.sum(weights / count)))
         return replace(model, ids=store_ids(ids), carried=carried, log=log)

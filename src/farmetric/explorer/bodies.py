@@ -13,7 +13,7 @@ class Nothing(Body):
     pass
 
 
-class Reading(Body):
+class ReadOptions(Body):
     """Options of `read_table`."""
 
     sheet: str | None = None
@@ -26,7 +26,7 @@ class Reading(Body):
 
 
 class Plan(Body):
-    reading: Reading = Reading()
+    reading: ReadOptions = ReadOptions()
     # By column, a kind or "drop".
     kinds: dict[str, str] = {}
     target: str | None = None
@@ -45,7 +45,7 @@ class Colouring(Body):
     segments: int | None = None
 
 
-class Selection(Colouring):
+class Subset(Colouring):
     """The rows that meet the filter, have the colour ``only``, and were ``drawn`` round."""
 
     where: str | None = Field(None, max_length=2000)
@@ -53,7 +53,7 @@ class Selection(Colouring):
     drawn: str | None = None
 
 
-class Drawn(Body):
+class Lasso(Body):
     rows: list[int] = Field(min_length=1)
 
 

@@ -17,7 +17,7 @@ _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class MapLayout:
     """Two principal components, and once it is arranged the ``places`` of its ``landmarks``."""
 
     landmarks: Index
@@ -27,7 +27,7 @@ class Layout:
     spacing: float = 0.0
 
     @classmethod
-    def quick(cls, points: Array) -> "Layout":
+    def quick(cls, points: Array) -> "MapLayout":
         sample = points[np.random.default_rng(0).permutation(len(points))[:_LANDMARKS]]
         centre = sample.mean(axis=0)
         offsets, axes = sample - centre, np.zeros((points.shape[1], 2))
@@ -36,7 +36,7 @@ class Layout:
         distinct = np.sort(np.unique(sample, axis=0, return_index=True)[1])
         return cls(Index.of(sample[distinct]), centre, axes)
 
-    def arranged(self) -> "Layout":
+    def arranged(self) -> "MapLayout":
         from joblib import cpu_count
         from sklearn.manifold import TSNE
 

@@ -17,7 +17,7 @@ from farmetric.answers.held_out import HeldOut, held_out
 from farmetric.answers.predictions import Predictions
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.explorer.layout import Layout
+from farmetric.explorer.layout import MapLayout
 from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class
@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class UploadedRows:
     """New rows, indexed by their ids. Only a classifier or regressor has ``predictions``."""
 
     name: str
@@ -66,7 +66,7 @@ class Workspace:
         self.saved, self.catalogue, self.ids = saved, record.catalogue, record.catalogue.row_ids
         self.stamp, self.report, self.notes = stamp, report, notes
         self.target: str | None = saved.facts.get("target")
-        self.batch: Batch | None = None
+        self.batch: UploadedRows | None = None
         self.drawn: dict[str, Array] = {}
         self._results: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -128,8 +128,8 @@ class Workspace:
 
         return self.once(("segments", count), lambda: segments_of(self.record, count))
 
-    def layout(self, quick: bool) -> Layout:
-        first = self.once("quick layout", lambda: Layout.quick(self.catalogue.points))
+    def layout(self, quick: bool) -> MapLayout:
+        first = self.once("quick layout", lambda: MapLayout.quick(self.catalogue.points))
         return first if quick else self.once("layout", first.arranged)
 
     @property

@@ -16,6 +16,9 @@ from farmetric.tables.sentences import Sentences
 from farmetric.tables.written.guess import BOOLEANS
 from farmetric.wording import quote, quoted
 
+# What the formula for the days since March of the year 0 gives for 1970-01-01.
+EPOCH_DAYS = 719_469
+
 
 def check_columns(encoding: Encoding, language: str) -> None:
     for encoder in (each for each in encoding.encoders if isinstance(each, Vectors)):

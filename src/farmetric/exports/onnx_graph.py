@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from farmetric import __version__
-from farmetric.exports.cells import forests_of, lookup, splits, used_features
+from farmetric.exports.cells import EPOCH_DAYS, forests_of, lookup, splits, used_features
 from farmetric.model.compact import Compact
 from farmetric.model.features import Feature
 from farmetric.model.forest import Forest
@@ -18,7 +18,6 @@ from farmetric.wording import free_name
 # precision, but ONNX Runtime up to 1.23 takes some of its branches wrongly.
 _OPSETS, _IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 9
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:\d\d)?)?)?"
-_EPOCH_DAYS = 719_469
 
 
 class _Graph:
@@ -140,7 +139,7 @@ def _seconds(graph: _Graph, name: str, _: Column) -> str:
             (1, whole(years, 400.0)),
         ),
         (1, whole(graph("Sub", graph("Mul", months, 153.0), 3 * 153.0 - 2), 5.0)),
-        (1, graph("Sub", date, float(_EPOCH_DAYS))),
+        (1, graph("Sub", date, float(EPOCH_DAYS))),
     )
     clocks = [
         (sign * unit, number)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from farmetric.errors import InputError
-from farmetric.exports.cells import forests_of, lookup, splits, used_features
+from farmetric.exports.cells import EPOCH_DAYS, forests_of, lookup, splits, used_features
 from farmetric.model.compact import Compact
 from farmetric.model.features import Feature
 from farmetric.model.forest import Forest
@@ -22,7 +22,6 @@ Level = dict[str, str]
 _FENCE = "LIMIT 1000000000000000 OFFSET 0"
 # Terms in a pair of brackets, since either engine limits the depth of an expression to 1,000.
 _TERMS = 40
-_EPOCH_DAYS = 719_469
 
 
 def as_sql(model: Compact, source: str, id_name: str | None) -> str:
@@ -138,7 +137,7 @@ def _seconds(name: str) -> Level:
 
     years, months = f"{name}y", whole(f"(153 * {name}m + 2)", 5)
     leaps = f"{whole(years, 4)} - {whole(years, 100)} + {whole(years, 400)}"
-    return {name: f"86400 * (365 * {years} + {leaps} + {months} - {_EPOCH_DAYS}) + {name}"}
+    return {name: f"86400 * (365 * {years} + {leaps} + {months} - {EPOCH_DAYS}) + {name}"}
 
 
 def _feature(feature: Feature, column: Column) -> str:

@@ -13,7 +13,7 @@ from farmetric.files.cells import as_text
 from farmetric.files.job import Job
 from farmetric.files.limits import chunk_rows
 from farmetric.files.parquet import read_parquet, simple_type, simplify
-from farmetric.files.parts import Part, find_parts
+from farmetric.files.parts import DataFile, find_parts
 
 # A file packs a cell that repeats into a few bits, and memory does not.
 _CELL_BYTES = 4
@@ -25,7 +25,7 @@ class Piece:
 
     # The file is ``table`` itself, or lies in that folder.
     table: Path
-    part: Part
+    part: DataFile
     # For the columns whose type differs among the files, one that holds them all.
     types: dict[str, pa.DataType]
     groups: range
@@ -45,7 +45,7 @@ def find_pieces(table: Path) -> list[Piece]:
     import pyarrow.parquet as pq
 
     pieces: list[Piece] = []
-    parts = find_parts(table) if table.is_dir() else [Part(Path())]
+    parts = find_parts(table) if table.is_dir() else [DataFile(Path())]
     types = _widest_types(table, parts)
     for part in parts:
         footer, first, n_rows, n_bytes = pq.read_metadata(table / part.path), 0, 0, 0
@@ -78,7 +78,11 @@ def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
 
 
 def _read_part(
-    folder: Path, part: Part, types: dict[str, pa.DataType], job: Job, groups: range | None = None
+    folder: Path,
+    part: DataFile,
+    types: dict[str, pa.DataType],
+    job: Job,
+    groups: range | None = None,
 ) -> Iterator[pa.Table]:
     with (folder / part.path).open("rb") as stream:
         for table in read_parquet(stream, job, bool(part.path.name), groups):
@@ -94,7 +98,7 @@ def _read_part(
             yield table.select(order.tolist())
 
 
-def _widest_types(folder: Path, parts: list[Part]) -> dict[str, pa.DataType]:
+def _widest_types(folder: Path, parts: list[DataFile]) -> dict[str, pa.DataType]:
     """Text, where no type of number holds every part's values."""
     import pyarrow.parquet as pq
 

@@ -16,7 +16,7 @@ _LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": 
 
 
 @dataclass(frozen=True)
-class Part:
+class DataFile:
     """A file, with the one value of each column that it may lack. A log gives all the ``names``."""
 
     path: Path
@@ -24,7 +24,7 @@ class Part:
     names: tuple[str, ...] = ()
 
 
-def find_parts(folder: Path) -> list[Part]:
+def find_parts(folder: Path) -> list[DataFile]:
     """Part 2 comes before part 10. The paths are relative to the folder."""
     paths = (path.relative_to(folder) for path in folder.rglob("*"))
     files = [x for x in paths if not any(map(_is_hidden, x.parts)) and _is_parquet(folder / x)]
@@ -62,7 +62,7 @@ def _is_parquet(path: Path) -> bool:
         return stream.read(4) == b"PAR1"
 
 
-def _in_hive_folders(files: list[Path]) -> list[Part]:
+def _in_hive_folders(files: list[Path]) -> list[DataFile]:
     """The values are text, since Arrow's own guess would make 7 of the code 007."""
     from pyarrow import dataset
 
@@ -71,11 +71,13 @@ def _in_hive_folders(files: list[Path]) -> list[Part]:
     hive, parts = dataset.HivePartitioning(pa.schema(names)), []
     for each in files:
         found = dataset.get_partition_keys(hive.parse(each.as_posix()))
-        parts.append(Part(each, {name: pa.scalar(found.get(name), pa.string()) for name in names}))
+        parts.append(
+            DataFile(each, {name: pa.scalar(found.get(name), pa.string()) for name in names})
+        )
     return parts
 
 
-def _in_delta_log(root: Path, base: Path) -> list[Part]:
+def _in_delta_log(root: Path, base: Path) -> list[DataFile]:
     """The live files of the table at ``root`` that lie under ``base``."""
     from deltalake import DeltaTable
     from deltalake.exceptions import DeltaError
@@ -98,7 +100,7 @@ def _in_delta_log(root: Path, base: Path) -> list[Part]:
             raise InputError(f"The Delta table lacks its file {path.name}. Copy it again.")
         if path.is_relative_to(base):
             values = {name: actions[f"partition.{name}"][row] for name in keys}
-            parts.append(Part(path.relative_to(base), blank | values, tuple(schema.names)))
+            parts.append(DataFile(path.relative_to(base), blank | values, tuple(schema.names)))
     return parts
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from farmetric.arrays import Array, Rows, for_kernel
+from farmetric.arrays import Array, Rows, dense, for_kernel
 from farmetric.checks import are_indices, is_finite, require
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import Threads, blocks
@@ -95,7 +94,7 @@ class Forest:
         rows, arrays = rows[:, used], (self.thresholds, self.children, self.values)
 
         def fill(cut: slice) -> None:
-            block = rows[cut].toarray() if sparse.issparse(rows) else rows[cut]
+            block = dense(rows[cut])
             block = for_kernel(block)
             if pool is UNCOMPILED:
                 _walk(block, self.roots, features, *arrays, out[cut])

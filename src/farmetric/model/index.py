@@ -12,7 +12,7 @@ from farmetric.search.exact import Prepared, nearest
 from farmetric.search.threads import SERIAL, Threads, threads
 
 if TYPE_CHECKING:
-    from farmetric.search.approximate import Cells
+    from farmetric.search.approximate import InvertedIndex
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class ApproximateIndex(Index):
         return distances, found
 
     @cached_property
-    def _cells(self) -> "Cells | None":
+    def _cells(self) -> "InvertedIndex | None":
         from farmetric.search.approximate import build
 
         with threads(None) as pool:

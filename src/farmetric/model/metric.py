@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, dense
 from farmetric.search.threads import SERIAL, Threads, blocks
 
 VARIANTS = ("combined", "full", "weights")
@@ -101,7 +101,7 @@ class Metric:
             if sparse.issparse(part) and projection.ndim == 2:
                 out[block] = part @ projection - self.centre @ projection
             else:
-                part = part.toarray() if sparse.issparse(part) else part
+                part = dense(part)
                 out[block] = multiply(np.subtract(part, self.centre, dtype=np.float64), projection)
 
         width = out.shape[1] if sparse.issparse(rows) else self.n_inputs

@@ -35,8 +35,8 @@ def ranges(model: Model, query: Query, coverage: float) -> Array:
         )
         shifts.append(model.ensemble.predict(model.query(filled, query.pool)) - estimates)
     tails = [(1 - coverage) / 2, (1 + coverage) / 2]
-    doubts = np.quantile(np.hstack(shifts), tails, axis=1, method="weibull").T * [-1, 1]
-    wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, doubts.clip(0))
+    extra = np.quantile(np.hstack(shifts), tails, axis=1, method="weibull").T * [-1, 1]
+    wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, extra.clip(0))
     low, high = (-np.inf, np.inf) if stack.limits is None else stack.limits
     ends[some] = wider.clip(np.minimum(low, ends[some, :1]), np.maximum(high, ends[some, 1:]))
     return ends

@@ -10,7 +10,7 @@ from farmetric.model.stack import ClassStack
 from farmetric.model.targets import Classes
 from farmetric.search.threads import Threads
 from farmetric.tables.cells import read_labels
-from farmetric.tables.encoders import Categories
+from farmetric.tables.encoders import CategoryEncoder
 from farmetric.tables.matrix import sample_rows
 
 # With fewer rows, a new kind is better told by its nearest rows than by effects and trees.
@@ -32,7 +32,7 @@ def has_new_kind(model: Model) -> bool:
 def new_levels(model: Model) -> dict[int, list[str]]:
     """By their column's position, the unseen categories that enough stored rows have."""
     encoding, table, found = model.columns.encoding, model.rows.table(), {}
-    for encoder in (each for each in encoding.encoders if isinstance(each, Categories)):
+    for encoder in (each for each in encoding.encoders if isinstance(each, CategoryEncoder)):
         source = encoder.one_hot.source
         cells = table.column(int(encoding.sources.searchsorted(source)))
         codes, texts = read_labels(cells[encoder.one_hot.find(cells)[0] < 0])

@@ -9,7 +9,7 @@ from farmetric.search.exact import Request, all_but
 from farmetric.search.lanes import near
 from farmetric.search.threads import SERIAL, Threads
 
-_VOTERS = 12
+_N_NEIGHBOURS = 12
 _MOST_ANCHORS = 1000
 _MOST_ROWS = 4000
 # Benjamini and Hochberg's rule: the more columns differ by class, the less each has to.
@@ -27,8 +27,8 @@ def related(rows: Array, labels: Array, groups: Array) -> Array:
     totals = np.einsum("ij,ij->j", rows, rows) + 1e-30
     explained = np.minimum((sums**2).T @ (1 / np.maximum(sizes, 1)) / totals, 1)
     # Under chance, a share of explained variance follows a beta distribution.
-    chances = special.betaincc((n - spare - 1) / 2, spare / 2, explained)
-    differs = stats.false_discovery_control(np.nan_to_num(chances, nan=1)) <= _FALSE_DISCOVERIES
+    p_values = special.betaincc((n - spare - 1) / 2, spare / 2, explained)
+    differs = stats.false_discovery_control(np.nan_to_num(p_values, nan=1)) <= _FALSE_DISCOVERIES
     found = np.isin(groups, groups[differs])
     if not found.all():
         squares = (rows[:, ~found].T @ rows) ** 2 / totals
@@ -49,14 +49,14 @@ def agreements(rows: Rows, labels: Array, matrices: list[Array], pool: Threads) 
     chosen = rng.permutation(pick_anchors(weights, _MOST_ROWS)[0])
     rows, labels = rows[chosen], labels[chosen]
     anchors, weights = pick_anchors(row_weights(labels), _MOST_ANCHORS)
-    count = min(_VOTERS, len(labels) - 1)
+    count = min(_N_NEIGHBOURS, len(labels) - 1)
     request = Request(count, all_but(anchors, len(labels)))
     votes = np.arange(count, 0, -1) / (count * (count + 1) / 2)
 
     def judge(matrix: Array) -> Array:
         points = rows @ matrix
-        [voters] = near(points[anchors], points, [request], SERIAL)
-        against = (labels[voters] != labels[anchors, None]) @ votes
+        [neighbours] = near(points[anchors], points, [request], SERIAL)
+        against = (labels[neighbours] != labels[anchors, None]) @ votes
         return np.asarray((1 - against**2) * weights / weights.mean())
 
     return pool.map(judge, matrices)

@@ -128,7 +128,7 @@ class NearNumber(SameClass):
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs(Likeness):
+class AlikePairs(Likeness):
     """The first two rows of each line of ``lines`` are as alike as its score."""
 
     is_complete = False
@@ -187,7 +187,7 @@ class Pairs(Likeness):
         return totals.multiply(counts.power(-1)).tocsr()
 
 
-class Triplets(Pairs):
+class OrderedTriplets(AlikePairs):
     """The first row of each line is more like the second than like the third."""
 
     def _comparisons(self, lines: Array, scores: Array, rng: np.random.Generator) -> Array:

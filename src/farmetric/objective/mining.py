@@ -20,7 +20,7 @@ _FAINT, _FEWEST_DIRECTIONS = 0.03, 8
 
 
 @dataclass(frozen=True)
-class Neighbourhood:
+class NeighbourCounts:
     """How many of the nearest rows of its own class, and of the others, each anchor gets."""
 
     n_targets: int
@@ -29,7 +29,7 @@ class Neighbourhood:
     members_per_target: int = 1
 
     @classmethod
-    def suited_to(cls, class_sizes: Array, size: int = 6) -> "Neighbourhood":
+    def suited_to(cls, class_sizes: Array, size: int = 6) -> "NeighbourCounts":
         """The default rule.
 
         With more impostors than targets, the impostors are the farther ones in *any* column, and
@@ -86,7 +86,7 @@ def mine(
     points: Rows,
     labels: Array,
     weights: Array,
-    neighbourhood: Neighbourhood,
+    neighbourhood: NeighbourCounts,
     pool: Threads,
     most: int | None = None,
 ) -> Triplets:

@@ -12,7 +12,7 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.objective.losses import Loss
-from farmetric.objective.mining import Neighbourhood
+from farmetric.objective.mining import NeighbourCounts
 from farmetric.objective.shard import Shard, Valued
 from farmetric.objective.sources import Shards
 
@@ -24,7 +24,7 @@ class Problem:
     shards: Shards
     loss: Loss
     # None when the triplets were given.
-    neighbourhood: Neighbourhood | None
+    neighbourhood: NeighbourCounts | None
     # The surviving columns of the shards, the weight that each answers to, and their variances.
     inputs: Array
     groups: Array

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, dense
 from farmetric.objective import kernels
 from farmetric.objective.copies import originals
 from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
 from farmetric.objective.mining import (
-    Neighbourhood,
+    NeighbourCounts,
     leading_directions,
     mine,
     row_weights,
@@ -74,7 +74,7 @@ class Shard:
         self,
         pool: Threads,
         mapping: Array,
-        neighbourhood: Neighbourhood,
+        neighbourhood: NeighbourCounts,
         most: int | None,
     ) -> "Shard":
         """With triplets mined under a projection, or under one weight an input."""
@@ -107,7 +107,7 @@ class Shard:
 
     def related(self, pool: Threads, groups: Array) -> Array:
         rows = self._rows()
-        return related(rows.toarray() if sparse.issparse(rows) else rows, self.labels, groups)
+        return related(dense(rows), self.labels, groups)
 
     def size(self, pool: Threads) -> int:
         return len(self.labels)
@@ -135,7 +135,7 @@ class Shard:
     def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Valued:
         """The summed loss under any symmetric matrix, and its gradient with respect to that."""
         rows = self._paired_rows()
-        rows = rows.toarray() if sparse.issparse(rows) else rows
+        rows = dense(rows)
         measure = partial(kernels.pair_products, rows, _project(pool, rows, metric))
         return self._of_pairs(
             pool, loss, rows, rows, measure, np.empty_like(rows) if gradient else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.objective.dealing import deal
-from farmetric.objective.mining import Neighbourhood
+from farmetric.objective.mining import NeighbourCounts
 from farmetric.objective.scaling import Scaling
 from farmetric.objective.shard import Shard
 from farmetric.objective.sources import Shards, Source
@@ -34,12 +34,12 @@ class Labels:
         shards = source.shards(shard_rows, self.codes, scaling)
         return shards.update(len(shards), Shard.without_copies)
 
-    def neighbourhood(self, n_targets: int | str, n_impostors: int | str) -> Neighbourhood:
+    def neighbourhood(self, n_targets: int | str, n_impostors: int | str) -> NeighbourCounts:
         sizes = np.bincount(self.codes)
         if isinstance(n_targets, str):
-            chosen = Neighbourhood.suited_to(sizes)
+            chosen = NeighbourCounts.suited_to(sizes)
         else:
-            chosen = replace(Neighbourhood.suited_to(sizes, n_targets), members_per_target=1)
+            chosen = replace(NeighbourCounts.suited_to(sizes, n_targets), members_per_target=1)
         return chosen if isinstance(n_impostors, str) else replace(chosen, n_impostors=n_impostors)
 
 

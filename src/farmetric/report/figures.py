@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from farmetric.analysis.metric import Trial
+from farmetric.analysis.metric import NewRowsScore
 from farmetric.analysis.scored import Evaluation, weights_of
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
@@ -59,7 +59,7 @@ def draw_pictures(model: Any, evaluation: Evaluation) -> Pictures:
     return pictures
 
 
-def draw_metric_pictures(model: FARMMetric, trial: Trial | None) -> Pictures:
+def draw_metric_pictures(model: FARMMetric, trial: NewRowsScore | None) -> Pictures:
     pictures, record = Pictures(), model._fitted()
     with _styled():
         if trial is not None and len(trial.y) > 1:

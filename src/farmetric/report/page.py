@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from farmetric import __version__
 from farmetric.analysis import verdicts
 from farmetric.analysis.measures import LINEAR, NAMES
-from farmetric.analysis.metric import Trial, verdict
+from farmetric.analysis.metric import NewRowsScore, summarise
 from farmetric.analysis.relations import strongest_relations, written_strength
 from farmetric.analysis.rows import fitted_record
 from farmetric.analysis.scored import Evaluation
@@ -106,7 +106,7 @@ def write_report(
 
 def write_metric_report(
     model: FARMMetric,
-    trial: Trial | None,
+    trial: NewRowsScore | None,
     path: str | os.PathLike[str],
     target: str | None,
     source: str | None,
@@ -123,7 +123,7 @@ def write_metric_report(
             n_rows=len(model.row_ids_),
             columns=summarise_columns(model, None),
             score=score,
-            verdict=score and verdict(score),
+            verdict=score and summarise(score),
             trial=trial,
             relations=strongest_relations(model),
             pictures=draw_metric_pictures(model, trial),

@@ -22,7 +22,7 @@ _MOST_MISSES = 8
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnLines:
     """Lines of ``columns_``. The kept ones come by importance, the others in the table's order."""
 
     count: int
@@ -52,12 +52,12 @@ class Findings:
     misses: list[Any]
 
 
-def summarise_columns(model: Any, positive: Any) -> Columns:
+def summarise_columns(model: Any, positive: Any) -> ColumnLines:
     lines = list(model.columns_.reset_index().itertuples(index=False))
     usable = [line for line in lines if not line.note.startswith("left out")]
     drivers = [(lines[each.column], each) for each in shown_directions(model, positive)]
     kept = sorted((line for line in lines if line.kept), key=lambda line: -line.importance)
-    return Columns(
+    return ColumnLines(
         count=sum(line.kind != "id" for line in lines),
         kept=kept,
         tied=tied_leaders(

@@ -28,7 +28,7 @@ _BLOCK_ROWS, _BLOCK_QUERIES = 20_000, 64
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class InvertedIndex:
     """FAISS's index of the ``points``, and how many candidates it is asked for."""
 
     points: Array
@@ -55,13 +55,13 @@ class Cells:
         return np.sqrt(squares, dtype=np.float64), indices
 
 
-def build(points: Array, pool: Threads) -> Cells | None:
+def build(points: Array, pool: Threads) -> InvertedIndex | None:
     """It scans as few cells as reach the recall. None if no number of them does."""
     points, rng = np.ascontiguousarray(points, np.float32), np.random.default_rng(0)
     index = _index(points, rng, pool)
     own = rng.choice(len(points), _PROBES)
     truth, _ = exact.nearest(points[own], points, MOST_NEIGHBOURS, pool, own)
-    for cells in (Cells(points, index, count) for count in _CANDIDATES):
+    for cells in (InvertedIndex(points, index, count) for count in _CANDIDATES):
         for share in np.geomspace(1 / 128, 1, 22):
             index.nprobe = int(np.ceil(share * index.nlist))
             found, _ = cells.nearest(points[own], MOST_NEIGHBOURS, pool, own)

@@ -21,7 +21,7 @@ from farmetric.tables.table import FEW_ROWS
 from farmetric.wording import one_line
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    code: {"model": bodies.Problem, "description": meaning}
+    code: {"model": bodies.Refusal, "description": meaning}
     for code, meaning in {
         400: "The Host header names another machine, or the body is no text.",
         401: "The token is wrong or absent.",

@@ -74,5 +74,5 @@ class Health(BaseModel):
     stale: bool = Field(description="The file was replaced by a bad one, or is gone.")
 
 
-class Problem(BaseModel):
+class Refusal(BaseModel):
     detail: str

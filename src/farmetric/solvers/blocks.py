@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, dense
 from farmetric.objective.likelihood import block_likelihood
 from farmetric.solvers.adam import adam
 
@@ -94,7 +94,7 @@ def learn_from_blocks(
         # Of a sparse table, only the inputs that occur in the block are made dense.
         inputs = rows[block]
         present = np.unique(inputs.indices) if sparse.issparse(inputs) else slice(None)
-        inputs = _dense(inputs[:, present])
+        inputs = dense(inputs[:, present])
         points = np.hstack([inputs * now.diagonal[present], inputs @ now.factor[present]])
         bend, learned = float(expit(shape)), float(np.exp(log_noise))
         loss = block_likelihood(
@@ -144,9 +144,5 @@ def _blocks(rows: Rows, squares: Rows, stretches: Array, centres: Array) -> list
     """The rows nearest to each centre, under the diagonal of the metric."""
     if rows.shape[0] <= _BLOCK_ROWS:
         return [np.arange(rows.shape[0])] * len(centres)
-    distances = (rows @ (-2 * _dense(rows[centres]) * stretches).T).T + squares @ stretches
+    distances = (rows @ (-2 * dense(rows[centres]) * stretches).T).T + squares @ stretches
     return list(np.argpartition(distances, _BLOCK_ROWS, axis=1)[:, :_BLOCK_ROWS])
-
-
-def _dense(rows: Rows) -> Array:
-    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows)

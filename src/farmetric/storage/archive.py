@@ -56,7 +56,7 @@ def _entry(name: str, packed: Any) -> ZipInfo:
     return entry
 
 
-class Reader:
+class ArchiveReader:
     """Reads the entries of an open zip, each no larger than it claims."""
 
     def __init__(self, archive: ZipFile) -> None:

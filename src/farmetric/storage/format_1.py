@@ -22,13 +22,13 @@ from farmetric.model.targets import Classes
 from farmetric.tables import Encoding
 from farmetric.tables.categories import OneHot
 from farmetric.tables.encoders import (
-    Booleans,
-    Categories,
-    Dates,
+    BooleanEncoder,
+    CategoryEncoder,
+    DateEncoder,
     Encoder,
-    Numbers,
-    Ranks,
-    SparseNumbers,
+    NumberEncoder,
+    RankEncoder,
+    SparseEncoder,
 )
 from farmetric.tables.matrix import Indices
 from farmetric.tables.numbers import Inputs
@@ -93,15 +93,15 @@ def _encoding(old: OldEncoding) -> Encoding:
     sources, kinds = old.sources[numeric], np.array(old.kinds)[numeric]
     for part in old.numbers:
         require(((part.columns >= 0) & (part.columns < len(numeric))).all(), "the encoded numbers")
-    encoders: list[Encoder] = [Categories(each) for each in old.categories]
+    encoders: list[Encoder] = [CategoryEncoder(each) for each in old.categories]
     every = (
-        Numbers(sources, old.numbers),
-        Booleans(sources, old.numbers),
-        Dates(sources, old.numbers),
-        Ranks(sources, old.numbers, tuple(old.orders[i] for i in numeric)),
+        NumberEncoder(sources, old.numbers),
+        BooleanEncoder(sources, old.numbers),
+        DateEncoder(sources, old.numbers),
+        RankEncoder(sources, old.numbers, tuple(old.orders[i] for i in numeric)),
     )
     if old.sparse:
-        encoders.append(SparseNumbers(sources, old.numbers))
+        encoders.append(SparseEncoder(sources, old.numbers))
     else:
         encoders += [each.keep(kinds == each.kind) for each in every if each.kind in kinds]
     return Encoding(old.n_columns, old.named, old.sources, old.names, tuple(encoders))

@@ -129,7 +129,7 @@ def damage(path: str) -> Iterator[None]:
         ) from error
 
 
-def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]:
+def _open(stream: IO[bytes], path: str) -> tuple[archive.ArchiveReader, dict[str, Any]]:
     foreign = InputError(
         f"{path!r} is not a farmetric model file. Give one that `farmetric fit` or "
         "farmetric.save wrote."
@@ -144,7 +144,7 @@ def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]
         raise foreign
     if why := archive.excess(zipped):
         raise InputError(f"{path!r} is too large to load: {why}. Fit on fewer rows.")
-    reader = archive.Reader(zipped)
+    reader = archive.ArchiveReader(zipped)
     with damage(path):
         manifest = reader.manifest()
     if not isinstance(manifest, dict) or manifest.get("application") != layout.APPLICATION:
@@ -161,7 +161,7 @@ def _open(stream: IO[bytes], path: str) -> tuple[archive.Reader, dict[str, Any]]
     return reader, manifest
 
 
-def _contents(path: str, manifest: dict[str, Any], reader: archive.Reader) -> Saved:
+def _contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader) -> Saved:
     # Two parts may share an array, which is then read once.
     array, records = cache(reader.array), dict[int, Any]()
 

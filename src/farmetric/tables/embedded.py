@@ -14,7 +14,7 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.checks import is_finite, require
 from farmetric.tables.cells import read_labels
-from farmetric.tables.encoders import Encoder, Numbers
+from farmetric.tables.encoders import Encoder, NumberEncoder
 from farmetric.tables.lengths import SHORTEST_EMBEDDING, Lengths
 from farmetric.tables.matrix import Indices, read_matrix, sample_rows
 from farmetric.tables.numbers import Inputs
@@ -131,7 +131,7 @@ class Texts(Vectors):
         )
 
 
-class Coordinates(Numbers):
+class Coordinates(NumberEncoder):
     """Columns of numbers that are one embedding, centred and all scaled alike."""
 
     @property

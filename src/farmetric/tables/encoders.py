@@ -70,7 +70,7 @@ class Encoder(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Encoder):
+class NumberEncoder(Encoder):
     """A robust z-score, ramps between the quartiles or both, and a flag for missing values."""
 
     kind: ClassVar[str] = "number"
@@ -135,20 +135,20 @@ class Numbers(Encoder):
         return replace(self, parts=parts, extremes=extremes)
 
 
-class Booleans(Numbers):
+class BooleanEncoder(NumberEncoder):
     """True and false, or yes and no, as 1 and 0."""
 
     kind = "boolean"
 
 
-class Dates(Numbers):
+class DateEncoder(NumberEncoder):
     """Seconds, and a sine and a cosine for each calendar cycle that the dates can show."""
 
     kind = "date"
 
 
 @dataclass(frozen=True, eq=False)
-class Ranks(Numbers):
+class RankEncoder(NumberEncoder):
     """Ordered categories, by their rank in ``orders``."""
 
     kind = "category"
@@ -172,7 +172,7 @@ class Ranks(Numbers):
         return read_matrix(table, positions, [self.kind] * len(positions), self.orders)
 
 
-class SparseNumbers(Numbers):
+class SparseEncoder(NumberEncoder):
     """One z-score for each column of a sparse table, moved so that zeros stay zero."""
 
     def encode(self, cells: Cells, own: Indices) -> Any:
@@ -183,7 +183,7 @@ class SparseNumbers(Numbers):
 
 
 @dataclass(frozen=True, eq=False)
-class Categories(Encoder):
+class CategoryEncoder(Encoder):
     """One column of unordered categories, as centred one-hot inputs."""
 
     one_hot: OneHot
@@ -223,7 +223,7 @@ class Categories(Encoder):
         return self.one_hot.encode(levels)
 
 
-class Levels(Categories):
+class LevelEncoder(CategoryEncoder):
     """A category as the number of its level, or -1 if unseen, so that no rare level is pooled."""
 
     @property

@@ -15,14 +15,14 @@ from farmetric.tables.categories import count_levels, fit_one_hot
 from farmetric.tables.cells import declared_order, spell
 from farmetric.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
 from farmetric.tables.encoders import (
-    Booleans,
-    Categories,
-    Dates,
+    BooleanEncoder,
+    CategoryEncoder,
+    DateEncoder,
     Encoder,
-    Levels,
-    Numbers,
-    Ranks,
-    SparseNumbers,
+    LevelEncoder,
+    NumberEncoder,
+    RankEncoder,
+    SparseEncoder,
 )
 from farmetric.tables.matrix import Indices, as_slice
 from farmetric.tables.notation import Notation, with_values
@@ -88,20 +88,20 @@ class Encoding:
         """For each input, its category's number of levels if it is `with_levels`, and else 0."""
         counts = np.zeros(self.n_columns, np.intp)
         for encoder in self.encoders:
-            if isinstance(encoder, Levels):
+            if isinstance(encoder, LevelEncoder):
                 counts[encoder.columns] = len(encoder.one_hot.levels)
         return counts[self.groups]
 
     @property
     def sparse(self) -> bool:
         """Whether the training table was sparse."""
-        return isinstance(self.encoders[0], SparseNumbers)
+        return isinstance(self.encoders[0], SparseEncoder)
 
     @property
     def style(self) -> str:
         """The one of `fit_encoding` that gives its numbers these inputs."""
         numbers = (x.numbers if isinstance(x, Coded) else x for x in self.encoders)
-        parts = [(x, part) for x in numbers if isinstance(x, Numbers) for part in x.parts]
+        parts = [(x, part) for x in numbers if isinstance(x, NumberEncoder) for part in x.parts]
         ramps, scores = (
             {(id(x), i) for x, part in parts if part.form == form for i in part.columns.tolist()}
             for form in ("ramp", "score")
@@ -137,7 +137,9 @@ class Encoding:
 
     def with_levels(self) -> "Encoding":
         """Return this encoding with each category as one input: the number of its level."""
-        encoders = (Levels(e.one_hot) if isinstance(e, Categories) else e for e in self.encoders)
+        encoders = (
+            LevelEncoder(e.one_hot) if isinstance(e, CategoryEncoder) else e for e in self.encoders
+        )
         return replace(self, encoders=tuple(encoders))
 
     def locate(self, table: Table, owner: str = "farmetric") -> Indices:
@@ -274,15 +276,15 @@ def fit_encoding(
     names = tuple(table.names[i] for i in sources.tolist())
     encoders: list[Encoder] = []
     if table.is_sparse:
-        encoders.append(SparseNumbers.fit(table, sources, style))
+        encoders.append(SparseEncoder.fit(table, sources, style))
     else:
         kinds, earlier = np.array(schema.kinds, dtype=object), known.encoders if known else ()
-        fitted = {e.columns[0]: e for e in earlier if isinstance(e, Categories | Vectors)}
-        fitted |= {i: Categories(fit_one_hot(i, each)) for i, each in (counts or {}).items()}
+        fitted = {e.columns[0]: e for e in earlier if isinstance(e, CategoryEncoder | Vectors)}
+        fitted |= {i: CategoryEncoder(fit_one_hot(i, each)) for i, each in (counts or {}).items()}
         for source in np.flatnonzero(kinds == "category").tolist():
             if not declared_order(column := table.column(source)):
                 encoders.append(
-                    fitted.get(source) or Categories(fit_one_hot(source, count_levels(column)))
+                    fitted.get(source) or CategoryEncoder(fit_one_hot(source, count_levels(column)))
                 )
                 kinds[source] = None
         for source in np.flatnonzero(kinds == "text").tolist():
@@ -295,7 +297,7 @@ def fit_encoding(
         for columns in find_embeddings(table, np.flatnonzero(kinds == "number")):
             encoders.append(Coordinates.fit(table, columns, style))
             kinds[columns] = None
-        for encoder in Numbers, Booleans, Dates, Ranks:
+        for encoder in NumberEncoder, BooleanEncoder, DateEncoder, RankEncoder:
             if len(found := np.flatnonzero(kinds == encoder.kind)):
                 encoders.append(encoder.fit(table, found, style))
     return Encoding(

@@ -2,7 +2,7 @@
 
 A sample is an array with one *row* for each column of the table, so that sorting and summing
 run along memory. Missing values are NaN. Quantiles are order statistics rounded towards the middle:
-they are values that occur, and even ten rows keep one wild cell out of them.
+they are values that occur, and even ten rows keep one outlier out of them.
 """
 
 from dataclasses import dataclass
@@ -116,9 +116,9 @@ def soften(scores: Floats) -> Floats:
     """Compress z-scores past `SOFT_LIMIT` in place, keeping their order: 1e9 becomes about 7."""
     far = np.abs(scores) > SOFT_LIMIT
     if far.any():
-        wild = scores[far]
-        excess = np.minimum(np.abs(wild), np.finfo(np.float64).max) - SOFT_LIMIT
-        scores[far] = np.copysign(SOFT_LIMIT + np.log1p(np.log1p(excess)), wild)
+        outliers = scores[far]
+        excess = np.minimum(np.abs(outliers), np.finfo(np.float64).max) - SOFT_LIMIT
+        scores[far] = np.copysign(SOFT_LIMIT + np.log1p(np.log1p(excess)), outliers)
     return scores
 
 

@@ -101,7 +101,7 @@ def infer_schema(
             f"that describe the rows, not just name them, or {OVERRULE}."
         )
     special = _note_special(table, kinds, notes, special, matrix, numeric)
-    found = _find_leaks(table, kinds, matrix, numeric, classes, numbers)
+    found = leaks.find_leaks(table, kinds, matrix, numeric, classes, numbers)
     for position in found:
         notes[position] += "; gives the target away"
     used = tuple(each for each in notations if kinds[each.source] in USED_KINDS)
@@ -290,26 +290,3 @@ def _note_special(
             flag = f"{table.names[position]}={','.join(found)}"
             notes[position] += f"; {CODES_HINT} {flag} (in Python, special_values=)"
     return tuple(declared.items())
-
-
-def _find_leaks(
-    table: Table,
-    kinds: list[str],
-    matrix: Matrix,
-    numeric: Indices,
-    classes: Indices,
-    numbers: cells.Floats | None,
-) -> tuple[int, ...]:
-    used = np.flatnonzero([kinds[i] in USED_KINDS for i in numeric.tolist()])
-    if numbers is not None:
-        return tuple(numeric[leaks.copies_of_target(matrix, used, numbers)].tolist())
-    rows = leaks.balanced_rows(classes)
-    if not len(rows):
-        return ()
-    found = numeric[leaks.numeric_leaks(matrix, used, rows, classes[rows])].tolist()
-    for position in (i for i, kind in enumerate(kinds) if kind in ("category", "text", "id")):
-        values = cells.read_labels(table.column(position).iloc[rows])[0]
-        is_recoded = kinds[position] == "category" and leaks.recodes(values, classes[rows])
-        if is_recoded or leaks.marks_one_class(values >= 0, classes[rows]):
-            found.append(position)
-    return tuple(sorted(found))

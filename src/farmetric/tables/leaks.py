@@ -11,8 +11,10 @@ import pandas as pd
 from scipy import sparse
 
 from farmetric.arrays import Array
-from farmetric.tables.cells import Floats
+from farmetric.kinds import USED_KINDS
+from farmetric.tables.cells import Floats, read_labels
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks, sample_rows
+from farmetric.tables.table import Table
 
 SAMPLE_ROWS = 2_000
 MIN_CLASS_ROWS = 5  # a smaller class can line up with some column by chance
@@ -148,3 +150,26 @@ def _gives_away(values: Floats, codes: Indices, n_classes: int) -> bool:
     near = MIN_CLASS_ROWS
     gaps = [above[:near][-1] - below[-near:][0] for below, above in pairwise(runs)]
     return bool(max(gaps) < TOUCHING * deviation or deviation < JITTER * min(gaps))
+
+
+def find_leaks(
+    table: Table,
+    kinds: list[str],
+    matrix: Matrix,
+    numeric: Indices,
+    classes: Indices,
+    numbers: Floats | None,
+) -> tuple[int, ...]:
+    used = np.flatnonzero([kinds[i] in USED_KINDS for i in numeric.tolist()])
+    if numbers is not None:
+        return tuple(numeric[copies_of_target(matrix, used, numbers)].tolist())
+    rows = balanced_rows(classes)
+    if not len(rows):
+        return ()
+    found = numeric[numeric_leaks(matrix, used, rows, classes[rows])].tolist()
+    for position in (i for i, kind in enumerate(kinds) if kind in ("category", "text", "id")):
+        values = read_labels(table.column(position).iloc[rows])[0]
+        is_recoded = kinds[position] == "category" and recodes(values, classes[rows])
+        if is_recoded or marks_one_class(values >= 0, classes[rows]):
+            found.append(position)
+    return tuple(sorted(found))

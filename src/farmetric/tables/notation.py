@@ -56,7 +56,7 @@ class Notation:
 
 
 @dataclass
-class Findings:
+class FoundNotations:
     """By position: the kind of each column that spells values, and the end of a note on it."""
 
     kinds: dict[int, str] = field(default_factory=dict)
@@ -64,11 +64,13 @@ class Findings:
     notations: list[Notation] = field(default_factory=list)
 
 
-def find_notations(table: Table, positions: Sequence[int], given: Mapping[int, str]) -> Findings:
+def find_notations(
+    table: Table, positions: Sequence[int], given: Mapping[int, str]
+) -> FoundNotations:
     """Guess what the columns of text at `positions` hold, unless their kind is `given`."""
     texts = {table.names[i]: cells.as_cells(table.column(i)) for i in positions}
     interpreter = Interpreter.for_frame({table.names[i]: given[i] for i in positions if i in given})
-    readings, found = interpreter.readings(texts), Findings()
+    readings, found = interpreter.readings(texts), FoundNotations()
     for position in positions:
         name = table.names[position]
         kind, reading, text = interpreter.kinds[name], readings[name], texts[name]

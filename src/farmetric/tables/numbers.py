@@ -161,7 +161,7 @@ def encode_dense(
 def _extend(encoded: Floats, values: Floats, ramps: Inputs, extremes: Floats) -> None:
     """Past the training range a column's ramps rise again, so that its distance keeps growing.
 
-    They rise ever more slowly, as a z-score does, since one wild cell must not hide the others.
+    They rise ever more slowly, as a z-score does, since one outlier must not hide the others.
     """
     low, high = extremes
     if (beyond := (values < low) | (values > high)).any():

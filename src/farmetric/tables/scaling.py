@@ -8,7 +8,7 @@ from farmetric.objective.scaling import Scaling
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import formulas
 
-# A linear map cannot tame a wild cell, but training can refuse to be led by it.
+# A linear map cannot tame an outlier, but training can refuse to be led by it.
 _TRAINING_LIMIT = 8.0
 _BLOCK_CELLS = 1 << 17
 

@@ -11,7 +11,7 @@ from farmetric.arrays import Array
 from farmetric.checks import require
 from farmetric.errors import InputError
 from farmetric.tables.cells import Floats, spell
-from farmetric.tables.encoders import Encoder, Numbers
+from farmetric.tables.encoders import Encoder, NumberEncoder
 from farmetric.tables.matrix import Indices, Matrix, read_matrix
 from farmetric.tables.numbers import encode_dense
 from farmetric.tables.reader import Cells, Column
@@ -31,12 +31,12 @@ class Coded(Encoder):
 
     source: int
     codes: Floats
-    numbers: Numbers
+    numbers: NumberEncoder
 
     @classmethod
     def fit(cls, table: Table, source: int, codes: Floats, style: str) -> Self:
         apart = as_table(_apart(read_matrix(table, np.array([source]), ["number"])[0], codes))
-        return cls(source, codes, Numbers.fit(apart, np.arange(1 + len(codes)), style))
+        return cls(source, codes, NumberEncoder.fit(apart, np.arange(1 + len(codes)), style))
 
     @property
     def columns(self) -> Indices:

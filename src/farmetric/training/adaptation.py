@@ -1,4 +1,4 @@
-"""The course of an adapter's fit: learn on most of the examples, and search for the rest."""
+"""An adapter's fit: learn on most of the examples, and search for the rest."""
 
 from collections.abc import Callable
 from functools import partial

@@ -7,9 +7,9 @@ clusters, it is first divided by the factor that this adds to its mean (as Rao a
 """
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, dense
 from farmetric.model.parts.effects import LEVELS
 from farmetric.objective.links import LINKS
 from farmetric.training.basis import Basis
@@ -75,7 +75,7 @@ def p_values_in_pairs(
         (basis.ranks <= _PAIRED_WAVES) & terms.encoding.ordinary[basis.owners],
     )
     values, columns = basis.design[rows] @ basis.rotation[:, is_leading], columns[is_leading]
-    values = values.toarray() if sparse.issparse(values) else values
+    values = dense(values)
     values = values - values.mean(axis=0)
     # Of several outputs, the direction in which most is left to explain.
     residual = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -1:]

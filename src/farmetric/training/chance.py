@@ -7,7 +7,7 @@ from farmetric.arrays import Array
 # Two rows are often each other's neighbours, and a tuned fit is the best of several, so shuffled
 # labels pass the usual two standard errors too often.
 _STANDARD_ERRORS = 3.0
-VOTERS = 12
+N_NEIGHBOURS = 12
 
 NO_BETTER = (
     "On held-out rows the learned metric does no better than chance, so the kept columns and "
@@ -21,7 +21,7 @@ def vote_beats_chance(neighbours: Array, truth: Array, clusters: Array) -> bool:
 
     An error rate cannot tell: with a rare class, a useful vote still errs more than guessing does.
     """
-    neighbours, count = neighbours[:, :VOTERS], max(neighbours.max(), truth.max()) + 1
+    neighbours, count = neighbours[:, :N_NEIGHBOURS], max(neighbours.max(), truth.max()) + 1
     say = 1 / np.arange(1, neighbours.shape[1] + 1)
     actual = np.bincount(truth, minlength=count) / len(truth)
     voted = np.bincount(neighbours.ravel(), np.tile(say, len(truth)), count) / len(truth)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import false_discovery_control, rankdata
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, dense
 from farmetric.effort import Effort
 from farmetric.model.encoded import Encoded
 from farmetric.model.parts.effects import Effects
@@ -44,7 +44,7 @@ _PAIRED_ROWS, _PAIRED_NEIGHBOURS = 8000, 10
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Screening:
     """For each usable column: whether it passed, and the evidence for an effect of its own."""
 
     passed: Array
@@ -91,7 +91,7 @@ class Screen:
             None if clock is None else rows.value_columns[clock],
         )
 
-    def verdict(self, seed: int, rows: Array | None = None, tries: int = 1) -> Verdict:
+    def verdict(self, seed: int, rows: Array | None = None, tries: int = 1) -> Screening:
         """A column passes by its effect, by its weight in a metric, or as one of a pair.
 
         The metric is learned up to ``tries`` times, while a column is within the margin of the best
@@ -139,7 +139,7 @@ class Screen:
                 passed[failed] = self._in_pairs(
                     rows, failed, fitted.effects, scales, crowds * of_errors
                 )
-        return Verdict(passed, -np.log(p_values + 1e-300))
+        return Screening(passed, -np.log(p_values + 1e-300))
 
     def _shared(self, rows: Array, clusters: Clusters) -> tuple[float, float, Array]:
         """The covariance within a cluster of the outputs and of the errors, and the `crowding`.
@@ -205,14 +205,10 @@ class Screen:
         rows = rows[sample_rows(len(rows), _PAIRED_ROWS)]
         residuals = self.target.take(rows).outputs - effects.expected(self.rows.values[rows])
         if scales.any():
-            points = _dense(self.rows.inputs[rows][:, scales > 0]) * scales[scales > 0]
+            points = dense(self.rows.inputs[rows][:, scales > 0]) * scales[scales > 0]
             count = min(_PAIRED_NEIGHBOURS, len(rows) - 1)
             near = nearest(points, points, count, own=np.arange(len(rows)))[1]
             residuals = residuals - sum(residuals[each] for each in near.T) / count
         factors = 1 + shared / (residuals.var(axis=0).sum() or 1)
         p_values = p_values_in_pairs(self.basis, rows, residuals, failed, factors)
         return p_values * len(failed) <= _STRICT_LEVEL
-
-
-def _dense(rows: Rows) -> Array:
-    return np.asarray(rows.toarray() if sparse.issparse(rows) else rows)

@@ -1,4 +1,4 @@
-"""The course from a full model to a compact one."""
+"""Distil a full model into a compact one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +18,7 @@ from farmetric.model.student import Student, shared_out
 from farmetric.model.targets import Classes, Numbers, each_class
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
-from farmetric.training.distillation import Lessons, grown, n_mixtures, parents
+from farmetric.training.distillation import TransferSet, grown, n_mixtures, parents
 from farmetric.training.mixtures import Teacher
 from farmetric.wording import quote, quoted
 
@@ -57,21 +57,23 @@ def distil(model: Model, monotone: Mapping[Any, Any], pool: Threads) -> Compact:
     # The one forest of two classes is for the second.
     flip = -1 if isinstance(target, Classes) and target.positive == 0 else 1
     signs = {model.columns.encoding.names.index(name): flip * x for name, x in named.items()}
-    lessons = Lessons.of(teacher, numbers, answers, FEWEST_ROWS, signs)
+    transfer = TransferSet.of(teacher, numbers, answers, FEWEST_ROWS, signs)
     # The trees are tried on rows that are in none of their mixtures. Their last third learns from
     # those too, without which a short table's error was 2 to 8% greater.
     n_held_out, rounds = np.clip(len(places) // 10, 1, _HELD_OUT), current_effort().student_rounds
-    is_taught = np.r_[places, np.minimum(first, second)] >= n_held_out
-    trial = _student(lessons, stored, near, rounds - rounds // 3, is_taught)
-    held_out = lessons.bins(teacher.numbers[:n_held_out])
+    is_training = np.r_[places, np.minimum(first, second)] >= n_held_out
+    trial = _student(transfer, stored, near, rounds - rounds // 3, is_training)
+    held_out = transfer.bins(teacher.numbers[:n_held_out])
     if trial.limits is None:
         trial = replace(trial, damping=_damping(trial, held_out, stored[:n_held_out], pool))
     ours = trial.predict(held_out, pool)
     ours = each_class(ours) if isinstance(target, Classes) else ours
-    student = _student(lessons, stored, near, rounds // 3, np.ones_like(is_taught), trial.forests)
+    student = _student(
+        transfer, stored, near, rounds // 3, np.ones_like(is_training), trial.forests
+    )
     student = replace(student, damping=trial.damping)
     ranges = (
-        _ranges(lessons, mixtures[: pushed.start], ours) if isinstance(target, Numbers) else None
+        _ranges(transfer, mixtures[: pushed.start], ours) if isinstance(target, Numbers) else None
     )
     summary, sizes = target.summary()
     encoding, schema = model.columns.encoding, model.columns.schema
@@ -128,24 +130,24 @@ def checked_monotone(model: Model, monotone: Mapping[Any, Any]) -> dict[str, int
 
 
 def _student(
-    lessons: Lessons,
+    transfer: TransferSet,
     stored: Array,
     near: Array,
     rounds: int,
-    taught: Array,
+    is_training: Array,
     earlier: tuple[Forest, ...] = (),
 ) -> Student:
-    teacher, target = lessons.teacher, lessons.teacher.model.target
+    teacher, target = transfer.teacher, transfer.teacher.model.target
     if target.n_outputs > 1:
         # As a sum of probabilities, 26 letters had four times the full model's log loss.
         stake = target.take(teacher.rows).losses(stored + 1e-12).mean()
-        forests, limits = lessons.forests("logit", 2 * stake, rounds, taught, earlier), None
+        forests, limits = transfer.forests("logit", 2 * stake, rounds, is_training, earlier), None
     else:
         stake = min(_squared_error(teacher, stored), stored[:, -1].var())
-        forests = lessons.forests("identity", stake, rounds, taught, earlier)
-        limits = np.array([lessons.answers.min(), lessons.answers.max()])
+        forests = transfer.forests("identity", stake, rounds, is_training, earlier)
+        limits = np.array([transfer.answers.min(), transfer.answers.max()])
         if isinstance(target, Classes):
-            sums = forests[0].predict(lessons.bins(teacher.numbers), teacher.pool)[:, 0]
+            sums = forests[0].predict(transfer.bins(teacher.numbers), teacher.pool)[:, 0]
             limits = np.array([_floor(sums, stored[:, 1]), 1 - _floor(1 - sums, stored[:, 0])])
     # The background is spread evenly over the answers. Each cell is from another of a row's
     # neighbours, and is kept only as its bin.
@@ -158,8 +160,8 @@ def _student(
     donors = near[
         rows[:, None], np.random.default_rng(0).integers(near.shape[1], size=(count, width))
     ]
-    background = lessons.bins(teacher.numbers[donors, np.arange(width)])
-    return Student(lessons.encoding, tuple(lessons.features), forests, limits, background)
+    background = transfer.bins(teacher.numbers[donors, np.arange(width)])
+    return Student(transfer.encoding, tuple(transfer.features), forests, limits, background)
 
 
 def _damping(trial: Student, bins: Array, answers: Array, pool: Threads) -> float:
@@ -194,16 +196,19 @@ def _squared_error(teacher: Teacher, stored: Array) -> float:
     return float(np.mean((estimates[:, 0] - model.target.values[rows]) ** 2)) or 1.0
 
 
-def _ranges(lessons: Lessons, mixtures: Array, held_out: Array) -> Ranges:
+def _ranges(transfer: TransferSet, mixtures: Array, held_out: Array) -> Ranges:
     """``held_out`` has the trees' estimates for the first stored rows, before they saw those."""
-    teacher, model, pool = lessons.teacher, lessons.teacher.model, lessons.teacher.pool
+    teacher, model, pool = transfer.teacher, transfer.teacher.model, transfer.teacher.pool
     stack, target = model.ensemble.stack, model.target
     assert isinstance(stack, NumberStack)
     assert isinstance(target, Numbers)
     stored, mixtures = teacher.numbers[:_RANGE_ROWS], mixtures[:_RANGE_ROWS]
     own = teacher.answers(stored, teacher.rows[:_RANGE_ROWS], True)
     answers = np.vstack([own, teacher.answers(mixtures, None, True)])
-    bins, rounds = lessons.bins(np.vstack([stored, mixtures])), current_effort().student_rounds // 4
+    bins, rounds = (
+        transfer.bins(np.vstack([stored, mixtures])),
+        current_effort().student_rounds // 4,
+    )
     # Each kind counts as much as the other.
     weights = np.repeat([len(mixtures) / len(stored), 1], [len(stored), len(mixtures)])
     forests = []

@@ -47,7 +47,7 @@ class Given:
 
 
 @dataclass(frozen=True, eq=False)
-class Kinship:
+class Families:
     """For each row, the first of its family, and the first of its copies, which share its target.
 
     Each of the ``findings`` says in words what ties many rows. ``subjects`` are the positions of
@@ -60,9 +60,9 @@ class Kinship:
     subjects: list[int]
 
 
-def find_kinship(
+def find_families(
     table: Table, schema: Schema, encoding: Encoding, target: Target, given: Given, pool: Threads
-) -> Kinship:
+) -> Families:
     """Subjects are guessed only where neither groups nor times are given."""
     levels, own, findings = encoding.with_levels(), np.arange(table.n_rows), []
     values = levels.encode(cells := levels.cells(table))
@@ -92,8 +92,8 @@ def find_kinship(
             tell(twins, _tied([twins, same]), "repeat another row's id")
             links.append(same)
         if len(np.unique(_tied(links))) < _FEWEST_IDS:
-            return Kinship(own, own, [], [])
-    return Kinship(
+            return Families(own, own, [], [])
+    return Families(
         _tied(links), first_with_same_target(twins, target.values), findings, list(subjects)
     )
 

@@ -29,7 +29,7 @@ _TOLERANCE = 5e-4
 _LIKELY, _UNLIKELY = 0.02, 4
 
 
-def can_teach(model: Model) -> bool:
+def can_distil(model: Model) -> bool:
     is_small = (
         len(model.columns.encoding.names) <= MOST_COLUMNS and model.target.n_outputs <= MOST_CLASSES
     )
@@ -58,7 +58,7 @@ def n_mixtures(model: Model, multiple: float = 1) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class TransferSet:
     """The ``numbers`` of some rows, as the teacher holds them, and its ``answers`` a forest each.
 
     ``levels`` and ``signs`` go by a column's place: its levels' new numbers, and its direction.
@@ -74,7 +74,7 @@ class Lessons:
     @classmethod
     def of(
         cls, teacher: Teacher, numbers: Array, answers: Array, fewest: int, signs: Mapping[int, int]
-    ) -> "Lessons":
+    ) -> "TransferSet":
         outputs = answers[:, -teacher.model.target.n_outputs :]
         return cls(teacher, *student_encoding(teacher, fewest), numbers, outputs, signs)
 
@@ -89,9 +89,14 @@ class Lessons:
         return bins_of(self.features, *self._read(numbers))
 
     def forests(
-        self, link: str, stake: float, rounds: int, taught: Array, earlier: Sequence[Forest] = ()
+        self,
+        link: str,
+        stake: float,
+        rounds: int,
+        is_training: Array,
+        earlier: Sequence[Forest] = (),
     ) -> tuple[Forest, ...]:
-        """From the rows in the mask ``taught``, and on top of any ``earlier`` ones.
+        """From the rows in the mask ``is_training``, and on top of any ``earlier`` ones.
 
         ``stake`` is the loss, over all the outputs, that the trees' error is small beside.
         """
@@ -106,7 +111,7 @@ class Lessons:
                 if count > 2
                 else np.ones(len(bins))
             )
-            rows = np.flatnonzero(taught & (draws < shares))
+            rows = np.flatnonzero(is_training & (draws < shares))
             sample, start = (bins[rows], answers[rows], 1 / shares[rows]), earlier[output:][:1]
             return grown(link, rounds, sample, tolerance, MOST_DEPTH, signs, *start)
 
@@ -164,10 +169,10 @@ def explainer(model: Model, background: Array, pool: Threads) -> Student:
     teacher.unsettled(between, rng)
     others = teacher.numbers[rng.integers(len(background), size=count)]
     numbers = np.where(rng.random(others.shape) < rng.random((count, 1)), others, between)
-    lessons = Lessons.of(teacher, numbers, teacher.answers(numbers), 1, {})
+    transfer = TransferSet.of(teacher, numbers, teacher.answers(numbers), 1, {})
     # A contribution is a small part of the answers' spread, and should be right by itself.
-    stake, rounds = lessons.answers.var(axis=0).sum() / 5, current_effort().student_rounds
-    forests = lessons.forests("identity", stake, rounds, np.ones(count, bool))
-    limits = np.array([lessons.answers.min(), lessons.answers.max()])
-    bins = lessons.bins(teacher.numbers[: len(background)])
-    return Student(lessons.encoding, tuple(lessons.features), forests, limits, bins)
+    stake, rounds = transfer.answers.var(axis=0).sum() / 5, current_effort().student_rounds
+    forests = transfer.forests("identity", stake, rounds, np.ones(count, bool))
+    limits = np.array([transfer.answers.min(), transfer.answers.max()])
+    bins = transfer.bins(teacher.numbers[: len(background)])
+    return Student(transfer.encoding, tuple(transfer.features), forests, limits, bins)

@@ -26,19 +26,19 @@ from farmetric.tables.partitions import Batch, LocalPartitions, Partitions
 from farmetric.tables.table import is_plain_number
 from farmetric.tables.vectors import holds_vectors
 from farmetric.training.dependence import Given
-from farmetric.training.sampling import Lottery, allot, lots, reweighted, with_totals
+from farmetric.training.sampling import Sampler, allot, priorities, reweighted, with_totals
 from farmetric.wording import quote
 
 # So many of a number's least and greatest targets are drawn, so that a far one is judged beside
 # those that come next. Beside a sample's, the end of any long tail would look like a slip.
 _TAIL_ROWS = 1000
 _MISSING = re.compile(r"; [\d,]+ missing")
-# The rows that show a column to count, and the surveys that are held before they are merged.
+# The rows that show a column to count, and the summaries that are held before they are merged.
 _HEAD_ROWS, _HELD = 1000, 16
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class TableSummary:
     """One look at every row. ``classes`` has the rows that count, and their weight, by label."""
 
     n_rows: int
@@ -46,32 +46,32 @@ class Survey:
     classes: pd.DataFrame
     tails: Array
     # The rows that show each column's extremes and gaps, and one of each class.
-    witnesses: Batch
+    extreme_rows: Batch
     # The names of the columns that count the rows, which a sample's gaps would hide.
     counters: list[str]
 
     @classmethod
-    def merged(cls, surveys: Sequence["Survey"], by_class: bool) -> "Survey":
-        classes = pd.concat([each.classes for each in surveys]).groupby(level=0, sort=False).sum()
+    def merged(cls, summaries: Sequence["TableSummary"], by_class: bool) -> "TableSummary":
+        classes = pd.concat([each.classes for each in summaries]).groupby(level=0, sort=False).sum()
         return cls(
-            sum(each.n_rows for each in surveys),
-            sum(each.n_bytes for each in surveys),
+            sum(each.n_rows for each in summaries),
+            sum(each.n_bytes for each in summaries),
             _checked(classes),
-            _ends(np.concatenate([each.tails for each in surveys])),
-            _witnesses(Batch.joined([each.witnesses for each in surveys]), by_class),
-            max(surveys, key=lambda each: min(each.n_rows, _HEAD_ROWS)).counters,
+            _ends(np.concatenate([each.tails for each in summaries])),
+            _extreme_rows(Batch.joined([each.extreme_rows for each in summaries]), by_class),
+            max(summaries, key=lambda each: min(each.n_rows, _HEAD_ROWS)).counters,
         )
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class LongSample:
     """The ``batch`` holds all the rows that a fit learns from or stores, and some more.
 
     Its weights give each class the total that it has in the whole table.
     """
 
     batch: Batch
-    lottery: Lottery
+    sampler: Sampler
     partitions: Partitions[Batch]
     n_rows: int
     seed: int
@@ -85,8 +85,8 @@ class Drawn:
 
     def sample(self, count: int) -> tuple[Batch, Array]:
         """Up to so many of its rows, with weights that make them stand for all."""
-        rows = self.lottery.sample(weights := self.batch.weights, count)
-        return self.batch.take(rows), reweighted(weights, self.lottery.classes, rows)[rows]
+        rows = self.sampler.sample(weights := self.batch.weights, count)
+        return self.batch.take(rows), reweighted(weights, self.sampler.classes, rows)[rows]
 
     def recount(self, table: Table, schema: Schema) -> tuple[Schema, dict[int, Counter[str]]]:
         """The schema with notes that are true of all rows, and the rows of each category."""
@@ -112,7 +112,9 @@ class Drawn:
         return replace(schema, notes=tuple(notes)), counts
 
 
-def at_hand(X: Any, table: Table, target: Target, given: Given, seed: int, pool: Threads) -> Drawn:
+def at_hand(
+    X: Any, table: Table, target: Target, given: Given, seed: int, pool: Threads
+) -> LongSample:
     """A long table that is in memory, all of which counts as drawn."""
     positions = np.arange(table.n_rows)
     known = {"y": target.shown(positions), "sample_weight": target.weights}
@@ -124,51 +126,59 @@ def at_hand(X: Any, table: Table, target: Target, given: Given, seed: int, pool:
         positions,
         {name: pd.Series(each) for name, each in known.items()},
     )
-    return Drawn(
-        batch, Lottery.of(target, seed), LocalPartitions(batch.chunks, pool), len(batch), seed
+    return LongSample(
+        batch, Sampler.of(target, seed), LocalPartitions(batch.chunks, pool), len(batch), seed
     )
 
 
-def draw(partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int | None) -> Drawn:
+def draw(
+    partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int | None
+) -> LongSample:
     """Enough rows to learn from, and to store so many, or all."""
-    surveys, n_learned = list[Survey](), current_effort().training_rows
-    for found in partitions.each(partial(_survey, by_class)):
-        surveys.append(found)
-        surveys = [Survey.merged(surveys, by_class)] if len(surveys) == _HELD else surveys
-    if not surveys:
+    summaries, n_learned = list[TableSummary](), current_effort().training_rows
+    for found in partitions.each(partial(_summarise, by_class)):
+        summaries.append(found)
+        summaries = (
+            [TableSummary.merged(summaries, by_class)] if len(summaries) == _HELD else summaries
+        )
+    if not summaries:
         raise InputError("X has no rows.")
-    survey = Survey.merged(surveys, by_class)
-    n_rows, labels, sizes = survey.n_rows, survey.classes.index, survey.classes["rows"].to_numpy()
-    check_room(min(n_rows, n_stored or n_rows), survey.n_bytes / n_rows)
+    summary = TableSummary.merged(summaries, by_class)
+    n_rows, labels, sizes = (
+        summary.n_rows,
+        summary.classes.index,
+        summary.classes["rows"].to_numpy(),
+    )
+    check_room(min(n_rows, n_stored or n_rows), summary.n_bytes / n_rows)
     if n_stored is None or max(n_learned, n_stored) >= n_rows:
         batch = Batch.joined(list(partitions.each(_same)))
     else:
         wanted = np.maximum(allot(sizes, n_learned), allot(sizes, n_stored))
         # Five standard deviations more, so that chance leaves no class short.
         rates = pd.Series((wanted + 5 * np.sqrt(wanted) + 10) / np.maximum(sizes, 1), labels)
-        tail = len(survey.tails) // 2
-        usual = None if by_class else survey.tails[[tail - 1, -tail]]
-        pick = partial(_pick, rates, usual, seed, survey.witnesses.positions)
+        tail = len(summary.tails) // 2
+        usual = None if by_class else summary.tails[[tail - 1, -tail]]
+        pick = partial(_pick, rates, usual, seed, summary.extreme_rows.positions)
         batch = _named(Batch.joined(list(partitions.each(pick))))
     classes = labels.get_indexer(_labels(batch, by_class))
     if len(batch) < n_rows:
-        totals = survey.classes["weight"].to_numpy()
+        totals = summary.classes["weight"].to_numpy()
         weights = pd.Series(with_totals(batch.weights, classes, totals))
         batch = replace(batch, given=batch.given | {"sample_weight": weights})
-    lottery = Lottery(lots(batch.positions, seed), classes, sizes)
-    counters = survey.counters if len(batch) < n_rows else []
-    return Drawn(batch, lottery, partitions, n_rows, seed, counters)
+    sampler = Sampler(priorities(batch.positions, seed), classes, sizes)
+    counters = summary.counters if len(batch) < n_rows else []
+    return LongSample(batch, sampler, partitions, n_rows, seed, counters)
 
 
-def _survey(by_class: bool, batch: Batch) -> Survey:
+def _summarise(by_class: bool, batch: Batch) -> TableSummary:
     _check_given(batch, by_class)
     table, weights = as_table(batch.X), batch.weights
     rows = pd.DataFrame({"rows": weights > 0, "weight": weights})
     classes = _checked(rows.groupby(_labels(batch, by_class), sort=False).sum())
     tails = np.empty(0) if by_class else _ends(_numbers(batch)[weights > 0])
     head = table.take(slice(min(table.n_rows, _HEAD_ROWS)))
-    return Survey(
-        len(batch), _size(table), classes, tails, _witnesses(batch, by_class), counts_rows(head)
+    return TableSummary(
+        len(batch), _size(table), classes, tails, _extreme_rows(batch, by_class), counts_rows(head)
     )
 
 
@@ -215,7 +225,7 @@ def _ends(values: Array) -> Array:
     return np.delete(values, slice(_TAIL_ROWS, -_TAIL_ROWS))
 
 
-def _witnesses(batch: Batch, by_class: bool) -> Batch:
+def _extreme_rows(batch: Batch, by_class: bool) -> Batch:
     """Among these, a column is empty, constant or infinite only if it is among all the rows."""
     table, found = as_table(batch.X), [pd.Series(_labels(batch, by_class)).drop_duplicates().index]
     dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(table.names)
@@ -247,14 +257,14 @@ def _same(batch: Batch) -> Batch:
 
 
 def _pick(
-    rates: pd.Series, usual: Array | None, seed: int, witnesses: Array, batch: Batch
+    rates: pd.Series, usual: Array | None, seed: int, extreme_rows: Array, batch: Batch
 ) -> Batch:
     places = rates.index.get_indexer(_labels(batch, usual is None))
-    is_drawn = lots(batch.positions, seed) < rates.to_numpy()[places]
+    is_drawn = priorities(batch.positions, seed) < rates.to_numpy()[places]
     if usual is not None:
         is_drawn |= (_numbers(batch) < usual[0]) | (_numbers(batch) > usual[1])
     is_drawn &= batch.weights > 0
-    return batch.take(np.flatnonzero(is_drawn | np.isin(batch.positions, witnesses)))
+    return batch.take(np.flatnonzero(is_drawn | np.isin(batch.positions, extreme_rows)))
 
 
 def _named(batch: Batch) -> Batch:

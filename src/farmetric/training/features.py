@@ -11,7 +11,7 @@ from farmetric.model.fitted import Model
 from farmetric.tables import Encoding
 from farmetric.tables.categories import OneHot
 from farmetric.tables.embedded import Vectors
-from farmetric.tables.encoders import Categories, Dates, Levels
+from farmetric.tables.encoders import CategoryEncoder, DateEncoder, LevelEncoder
 from farmetric.tables.special import which_code
 from farmetric.training.mixtures import Teacher
 
@@ -29,7 +29,7 @@ def student_encoding(teacher: Teacher, fewest: int) -> tuple[Encoding, dict[int,
     encoding = model.levels or model.columns.encoding.with_levels()
     for encoder in encoding.encoders:
         place = int(encoding.sources.searchsorted(encoder.columns[0]))
-        if isinstance(encoder, Categories):
+        if isinstance(encoder, CategoryEncoder):
             old = encoder.one_hot
             found = teacher.numbers[:, place]
             kept = (
@@ -43,7 +43,7 @@ def student_encoding(teacher: Teacher, fewest: int) -> tuple[Encoding, dict[int,
                 old.source, levels, np.full(len(levels), -1), np.empty(0), 1.0, None, fewest
             )
             encoder, numbers[place] = (
-                Levels(bare),
+                LevelEncoder(bare),
                 np.append(np.where(kept, kept.cumsum() - 1, -1), -1),
             )
         elif isinstance(encoder, Vectors):
@@ -101,7 +101,7 @@ def _ranks(levels: Array, count: int, answers: Array) -> Array:
 
 
 def _periods(encoding: Encoding, source: int) -> Iterator[int]:
-    for encoder in (each for each in encoding.encoders if isinstance(each, Dates)):
+    for encoder in (each for each in encoding.encoders if isinstance(each, DateEncoder)):
         for part in (each for each in encoder.parts if each.form == "wave"):
             yield from map(round, np.unique(part.width[encoder.sources[part.columns] == source]))
 

@@ -32,7 +32,7 @@ _LIGHT, _HEAVY, _SOON = 2.0, 100.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class BinnedRows:
     """A chunk of rows as the trees see it: numbers in bins, and categories by their levels.
 
     ``keys`` has a line for each way in which rows give each other away: by their position, their
@@ -46,8 +46,8 @@ class Block:
     families: Array
     times: Array
 
-    def take(self, rows: Array) -> "Block":
-        return Block(
+    def take(self, rows: Array) -> "BinnedRows":
+        return BinnedRows(
             self.numbers[rows],
             self.levels[rows],
             self.target.take(rows),
@@ -58,8 +58,8 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Packer:
-    """Makes a batch a `Block`. The ``encoding`` has no text or vectors, and the target no rows."""
+class Binner:
+    """Bins a batch. The ``encoding`` has no text or vectors, and the target no rows."""
 
     encoding: Encoding
     edges: list[Array] | None
@@ -71,7 +71,7 @@ class Packer:
     # Whether equal rows are equal by chance, and so are not of one family.
     recur: bool
 
-    def __call__(self, batch: Batch) -> Block:
+    def __call__(self, batch: Batch) -> BinnedRows:
         table, (numbers, many) = as_table(batch.X), tree_columns(self.encoding)
         values = self.encoding.transform(table, quiet=True)
         keys = [_hashed(batch.positions), _of_rows(values), *self._ties(batch, table)]
@@ -84,7 +84,7 @@ class Packer:
         time = batch.given.get("time")
         time = time if self.time is None else self.schema.read(table).column(self.time)
         times = np.zeros(len(batch), np.int8) if time is None else _ordered(time)
-        return Block(features, levels, self._target(batch), np.array(keys), families, times)
+        return BinnedRows(features, levels, self._target(batch), np.array(keys), families, times)
 
     def _ties(self, batch: Batch, table: Table) -> list[Array]:
         if "groups" in batch.given:
@@ -106,16 +106,16 @@ class Packer:
 
 
 @dataclass(frozen=True, eq=False)
-class Barred:
+class Excluded:
     """The rows that a fold's trees may not see: by their keys, and those after a time."""
 
     keys: Sequence[Array] = ()
     latest: Any = None
 
-    def allowed(self, block: Block) -> Block:
+    def allowed(self, block: BinnedRows) -> BinnedRows:
         mask = block.target.weights > 0
-        for own, barred in zip(block.keys, self.keys, strict=False):
-            mask &= ~pd.Index(own).isin(barred)
+        for own, excluded in zip(block.keys, self.keys, strict=False):
+            mask &= ~pd.Index(own).isin(excluded)
         if self.latest is not None:
             mask &= block.times <= self.latest
         return block if mask.all() else block.take(np.flatnonzero(mask))
@@ -125,9 +125,9 @@ class Barred:
 class LongTrees:
     """Learns `Trees` as that class does, from the ``blocks``. The examples are the ``sample``."""
 
-    blocks: Partitions[Block]
-    sample: Block
-    packer: Packer
+    blocks: Partitions[BinnedRows]
+    sample: BinnedRows
+    binner: Binner
     examples: Examples
     n_rows: int
     runs_forward: bool
@@ -148,18 +148,18 @@ class LongTrees:
     def refit(self, folds: Sequence[Trees], penalty: float = _LIGHT) -> Trees:
         return self._grown(refit_rounds(folds), penalty)[0]
 
-    def _barred(self, fold: Fold) -> Barred:
+    def _excluded(self, fold: Fold) -> Excluded:
         """The rows that are tied to a held-out row, and to no training row."""
         keys = [np.setdiff1d(each[fold.held_out], each[fold.train]) for each in self.sample.keys]
-        return Barred(keys, self.sample.times[fold.train].max() if self.runs_forward else None)
+        return Excluded(keys, self.sample.times[fold.train].max() if self.runs_forward else None)
 
     def _grown(self, rounds: int, penalty: float, fold: Fold | None = None) -> tuple[Trees, Array]:
         """With their weighted loss on each of the fold's held-out rows."""
-        barred = Barred() if fold is None else self._barred(fold)
+        excluded = Excluded() if fold is None else self._excluded(fold)
         examples, (numbers, many) = self.examples, tree_columns(self.examples.levels)
         counts, target = examples.levels.level_counts[many], examples.target
         sizes, tallies = np.zeros(3), [np.zeros(1)] * len(many)
-        for size, found in self.blocks.each(partial(_tallies, barred, counts)):
+        for size, found in self.blocks.each(partial(_tallies, excluded, counts)):
             sizes, tallies = sizes + size, list(map(np.add, tallies, found))
         if sizes[0] != self.n_rows:
             raise InputError(CHANGED)
@@ -167,7 +167,7 @@ class LongTrees:
         for each in tallies:
             each[..., :-1] *= scale
         fits = list(map(from_tally, many, tallies))
-        edges, by_fold, for_new = list(self.packer.edges or ()), [], []
+        edges, by_fold, for_new = list(self.binner.edges or ()), [], []
         for levels, (statistics, table) in zip(self.sample.levels.T, fits, strict=True):
             table = table.astype(np.float32)
             edges += (own := [find_edges(x) for x in table[_inner(self.sample), levels].T])
@@ -181,14 +181,14 @@ class LongTrees:
         job = Boosting(
             link, target.n_outputs, n_rows, rounds, penalty, examples.seed, sample, held_out
         )
-        arrays = self.blocks.boost(partial(_examples, barred, by_fold, scale), job)
+        arrays = self.blocks.boost(partial(_examples, excluded, by_fold, scale), job)
         losses = np.empty(0)
         if held_out is not None:
             scores = Forest(sample.shape[1], target.n_outputs, **arrays).predict(
                 held_out[0], SERIAL
             )
             losses = LINKS[link].deviance(scores, held_out[1])[0] * held_out[2]
-        arrays = arrays if self.packer.edges is None else to_thresholds(arrays, edges)
+        arrays = arrays if self.binner.edges is None else to_thresholds(arrays, edges)
         forest = Forest(sample.shape[1], target.n_outputs, **arrays)
         return Trees(numbers, tuple(statistics for statistics, _ in fits), forest, link), losses
 
@@ -208,14 +208,14 @@ def from_every_row(
     time = None if whole.time is None else schema.names.index(whole.time)
     n_distinct = len(np.unique(_of_rows(values[:, np.flatnonzero(levels.ordinary)])))
     recur = n_distinct < len(np.unique(examples.families))
-    packer = Packer(encoding, edges, target, schema, ids, time, recur)
+    binner = Binner(encoding, edges, target, schema, ids, time, recur)
     advance(f"growing trees on {whole.n_rows:,} rows", 0)
-    with whole.partitions.kept(packer) as blocks:
+    with whole.partitions.kept(binner) as blocks:
         sample, runs_forward = (
-            packer(whole.batch.take(study.rows)),
+            binner(whole.batch.take(study.rows)),
             study.dependence.times is not None,
         )
-        learner = LongTrees(blocks, sample, packer, examples, whole.n_rows, runs_forward)
+        learner = LongTrees(blocks, sample, binner, examples, whole.n_rows, runs_forward)
         if not study.has_given_folds:
             return learner.learn(study.folds)
         # Only the caller knows which other rows the held-out ones of their own folds must not meet.
@@ -223,28 +223,28 @@ def from_every_row(
         return folds, learner.refit(folds)
 
 
-def _tallies(barred: Barred, counts: Array, block: Block) -> tuple[Array, list[Array]]:
+def _tallies(excluded: Excluded, counts: Array, block: BinnedRows) -> tuple[Array, list[Array]]:
     """Its rows, those that are allowed and their weight; and a tally for each category."""
-    own = barred.allowed(block)
+    own = excluded.allowed(block)
     sizes = np.array([len(block.levels), len(own.levels), own.target.weights.sum()])
     pairs = zip(own.levels.T, counts, strict=True)
     return sizes, [tally(levels, count, own.target, _inner(own)) for levels, count in pairs]
 
 
-def _examples(barred: Barred, tables: list[Array], scale: float, block: Block) -> Binned:
-    own = barred.allowed(block)
+def _examples(excluded: Excluded, tables: list[Array], scale: float, block: BinnedRows) -> Binned:
+    own = excluded.allowed(block)
     labels, weights = as_labels(own.target.outputs), scale * own.target.weights
     return _features(own, tables), labels.astype(np.float32), weights.astype(np.float32)
 
 
-def _features(block: Block, tables: list[Array]) -> Rows:
+def _features(block: BinnedRows, tables: list[Array]) -> Rows:
     """Each category has a table of bins by inner fold and level, or one for all the folds."""
     pairs, inner = zip(tables, block.levels.T, strict=True), _inner(block)
     statistics = [table[inner % len(table), levels] for table, levels in pairs]
     return np.hstack([block.numbers, *statistics]) if statistics else block.numbers
 
 
-def _inner(block: Block) -> Array:
+def _inner(block: BinnedRows) -> Array:
     return (block.families % INNER_FOLDS).astype(np.intp)
 
 

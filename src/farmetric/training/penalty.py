@@ -117,7 +117,7 @@ class Tuned:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class PenaltySearch:
     """Validation of a candidate on given folds."""
 
     candidate: Candidate
@@ -191,8 +191,8 @@ class Search:
             return Step(metrics, scores)
 
         def predict(metric: Metric, train: Array, rows: Rows) -> Array:
-            voters = self.candidate.take(train).neighbours(metric, rows, self._count, self.pool)
-            return vote.probabilities(voters)
+            found = self.candidate.take(train).neighbours(metric, rows, self._count, self.pool)
+            return vote.probabilities(found)
 
         folds = zip(metrics, self.folds, strict=True)
         scores = np.array(

@@ -19,7 +19,7 @@ AnyTarget = TypeVar("AnyTarget", bound=Target)
 _EVEN_PART = 4
 
 
-def lots(positions: Array, seed: int) -> Array:
+def priorities(positions: Array, seed: int) -> Array:
     """For each row a number from 0 to 1. Those with the least are drawn."""
     return np.asarray(pd.util.hash_array(positions.astype(np.int64) + (seed << 32)) / 2.0**64)
 
@@ -41,22 +41,22 @@ def allot(sizes: Array, total: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Lottery:
-    """The rows at hand with their lots and classes, and each class's rows in the whole table."""
+class Sampler:
+    """The priorities and classes of the rows at hand, and each class's size in the whole table."""
 
-    lots: Array
+    priorities: Array
     classes: Array
     sizes: Array
 
     @classmethod
-    def of(cls, target: Target, seed: int) -> "Lottery":
+    def of(cls, target: Target, seed: int) -> "Sampler":
         """For a table that is all at hand."""
         sizes = np.bincount(target.classes, target.weights > 0).astype(np.intp)
-        return cls(lots(np.arange(len(target.values)), seed), target.classes, sizes)
+        return cls(priorities(np.arange(len(target.values)), seed), target.classes, sizes)
 
     def sample(self, weights: Array, total: int) -> Array:
         """The ascending rows. One of weight 0 is drawn only if its class has no other."""
-        order = np.lexsort([self.lots + (weights == 0), self.classes])
+        order = np.lexsort([self.priorities + (weights == 0), self.classes])
         classes = self.classes[order]
         ranks = np.arange(len(order)) - classes.searchsorted(classes)
         is_wanted = (weights[order] > 0) | (ranks == 0)

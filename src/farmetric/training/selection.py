@@ -7,7 +7,7 @@ import numpy as np
 from farmetric.model.columns import Selection
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
-from farmetric.training.columns import Screen, Verdict
+from farmetric.training.columns import Screen, Screening
 from farmetric.training.folds import sample
 from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
@@ -28,7 +28,7 @@ def select(study: Study, n_resamples: int, options: Options) -> Selection:
     often = np.mean([verdict.passed for verdict in verdicts], axis=0)
     # A column that passes more often ranks higher, whatever the evidence for its own effect.
     evidence = np.mean([verdict.evidence for verdict in verdicts], axis=0)
-    verdict = Verdict(often >= _ENOUGH, np.argsort(np.lexsort([evidence, often])))
+    verdict = Screening(often >= _ENOUGH, np.argsort(np.lexsort([evidence, often])))
     if options.max_features is None and not verdict.passed.any():
         warn(
             "No column beats shuffled copies reliably, so only the strongest is kept. The "
@@ -41,7 +41,7 @@ def select(study: Study, n_resamples: int, options: Options) -> Selection:
     return Selection(describe(study, validation, options), frequencies, mean_metric(validation))
 
 
-def _resample(screen: Screen, seed: int, pool: Threads) -> Verdict:
+def _resample(screen: Screen, seed: int, pool: Threads) -> Screening:
     strata = screen.target.strata
     size = round(_SHARE_OF_ROWS * len(strata))
     return screen.verdict(seed, sample(strata, size, np.random.default_rng(seed), quota=2))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array
+from farmetric.arrays import Array, dense
 from farmetric.search.threads import blocks
 from farmetric.tables import Encoding, Table
 from farmetric.tables.matrix import sample_rows
@@ -29,7 +29,7 @@ def stand_ins(table: Table, encoding: Encoding, ranked: Array) -> Array:
     for block in blocks(len(columns), 1_000_000 // len(theirs)):
         ours = slice(firsts[block.start], firsts[block.stop])
         products = rows[:, ours].T @ right / rows.shape[0]
-        products = products.toarray() if sparse.issparse(products) else products
+        products = dense(products)
         explained = (products - np.outer(mean[ours], mean[theirs])) ** 2 / variance[theirs]
         explained = np.maximum.reduceat(explained, starts, axis=1)
         cuts = firsts[block] - ours.start

@@ -18,11 +18,11 @@ from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.tables.sentences import SentenceModel
-from farmetric.training.dependence import Given, find_kinship, warn_of_runs
-from farmetric.training.drawing import Drawn
+from farmetric.training.dependence import Given, find_families, warn_of_runs
+from farmetric.training.drawing import LongSample
 from farmetric.training.folds import QUOTA, dealt_folds, sample, split_by
 from farmetric.training.outliers import without_outliers
-from farmetric.training.sampling import Lottery, least_of_a_class, standing_for_all, within_classes
+from farmetric.training.sampling import Sampler, least_of_a_class, standing_for_all, within_classes
 from farmetric.training.timing import FORWARD_FOLDS, find_clock, forward_folds, periods
 from farmetric.wording import quoted
 
@@ -54,7 +54,7 @@ class Study:
     counts: Array
     stored: Array | None = None
     # All the rows of a table that is longer than ``rows``, and the columns that name its subjects.
-    whole: Drawn | None = None
+    whole: LongSample | None = None
     subjects: Sequence[int] = ()
     # Whether the caller chose the folds.
     has_given_folds: bool = False
@@ -124,7 +124,7 @@ def study_table(
     pool: Threads,
     cv: Any = None,
     text_encoder: SentenceModel | None = None,
-    whole: Drawn | None = None,
+    whole: LongSample | None = None,
     max_rows: int | None = None,
 ) -> Study:
     """The table can be the rows that were drawn from a ``whole`` one."""
@@ -148,28 +148,28 @@ def study_table(
             f"Some negative values of {quoted(coded)} look like codes, and are read as amounts. To "
             "set them apart, use --special COLUMN=-7,-8 (in Python, special_values=)."
         )
-    lottery, levels = Lottery.of(target, seed) if whole is None else whole.lottery, None
+    sampler, levels = Sampler.of(target, seed) if whole is None else whole.sampler, None
     if whole is not None and not whole.is_whole:
         schema, levels = whole.recount(table, schema)
-    rows = np.intersect1d(lottery.sample(target.weights, effort.training_rows), active, True)
-    if lottery.sizes.sum() <= effort.training_rows:
+    rows = np.intersect1d(sampler.sample(target.weights, effort.training_rows), active, True)
+    if sampler.sizes.sum() <= effort.training_rows:
         whole = None
     plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder, counts=levels)
     families, counts, subjects = given.groups, np.ones(table.n_rows, np.intp), list[int]()
     if _is_dealt(cv):
         part, own = _take(table, rows), target.take(rows)
-        kinship = find_kinship(part, schema, plain, own, given.take(rows), pool)
-        subjects = kinship.subjects
+        tied = find_families(part, schema, plain, own, given.take(rows), pool)
+        subjects = tied.subjects
         if given.groups is None and given.times is None:
             warn_of_runs(part, schema, own, by_position=False)
-        if len(np.unique(kinship.families)) < len(rows):
+        if len(np.unique(tied.families)) < len(rows):
             families = np.arange(table.n_rows)
-            families[rows] = rows[kinship.families]
-        counts[rows] = np.bincount(kinship.originals, minlength=len(rows))
-        totals = np.bincount(kinship.originals, own.weights, len(rows))
+            families[rows] = rows[tied.families]
+        counts[rows] = np.bincount(tied.originals, minlength=len(rows))
+        totals = np.bincount(tied.originals, own.weights, len(rows))
         weights = target.weights.copy()
         # Repeats count as far as they come by nature, which leaves many rows without any.
-        lone = np.mean(np.bincount(kinship.families)[kinship.families] == 1)
+        lone = np.mean(np.bincount(tied.families)[tied.families] == 1)
         weights[rows] = totals * (lone + (1 - lone) / np.maximum(counts[rows], 1))
         target = replace(target, weights=weights)
     if isinstance(target, Numbers):
@@ -183,7 +183,7 @@ def study_table(
     )
     stored = None
     if max_rows is not None and max_rows < table.n_rows:
-        stored = lottery.sample(target.weights, max_rows)
+        stored = sampler.sample(target.weights, max_rows)
         folds = [_thinned(fold, len(stored) / len(rows)) for fold in folds]
     known = table, schema, plain, target, rows, folds, seed, effort, dependence, counts
     return Study(*known, stored, whole, subjects, not _is_dealt(cv))

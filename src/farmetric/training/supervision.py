@@ -17,7 +17,7 @@ from farmetric.objective.supervision import Comparisons
 from farmetric.search.exact import Request, all_but, search
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.chance import (
-    VOTERS,
+    N_NEIGHBOURS,
     is_clearly_positive,
     standard_error,
     vote_beats_chance,
@@ -27,7 +27,7 @@ from farmetric.training.penalty import (
     HAS_STRAYED,
     STRENGTHS,
     Candidate,
-    Search,
+    PenaltySearch,
     Step,
     along_path,
     sparsest_of_the_best,
@@ -85,7 +85,7 @@ class Supervision(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled(Supervision):
+class ByTarget(Supervision):
     """A number is learned by its fifths, and judged as it is."""
 
     target: Classes | Numbers
@@ -112,7 +112,7 @@ class Labelled(Supervision):
             folds = self._dealt(rows[some], part.codes, _FOLDS, rng)
         elif not (folds := automatic_folds(part.codes, rng)):
             raise NothingToLearnError("No class has two rows, so there is nothing to tune on.")
-        tuned = Search(part, folds, None, pool).run(whole, pool.count, lambda: None)
+        tuned = PenaltySearch(part, folds, None, pool).run(whole, pool.count, lambda: None)
         if not tuned.holds and len(rows) == len(self.codes):
             warn(HAS_STRAYED)
         return tuned.training.metric(tuned.solution), STRENGTHS[: tuned.path["chosen"].argmax() + 1]
@@ -126,7 +126,7 @@ class Labelled(Supervision):
         """The positions of the nearest training rows."""
         train, held_out = fold
         spans = all_but(np.full(len(held_out), len(train)), len(train))
-        request = Request(min(VOTERS, *(len(each) for each, _ in self.folds)), spans)
+        request = Request(min(N_NEIGHBOURS, *(len(each) for each, _ in self.folds)), spans)
         return np.asarray(train[search(points[held_out], points[train], [request], pool)[0][1]])
 
     def score(self, learned: Array, euclidean: Array) -> Score:
@@ -156,7 +156,7 @@ class Labelled(Supervision):
 
 
 @dataclass(frozen=True, eq=False)
-class Compared(Supervision):
+class ByComparisons(Supervision):
     """A fold learns from the comparisons that name none of its held-out rows, and is judged on
     those that begin with one. Among many columns a metric can learn rows by heart, so holding out
     comparisons of the same rows would flatter it.
@@ -164,7 +164,7 @@ class Compared(Supervision):
 
     given: Comparisons
 
-    def with_folds(self) -> "Compared":
+    def with_folds(self) -> "ByComparisons":
         rows = np.arange(self.inputs.shape[0])
         return replace(self, folds=self._folds(rows))
 

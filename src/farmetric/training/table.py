@@ -1,4 +1,4 @@
-"""The course of a fit to a raw table, from its study to the fitted record.
+"""The steps of a fit to a raw table, from its study to the fitted record.
 
 The saved metric is the mean of those that were validated, and is never learned again. The other
 parts are refitted on all the rows, at the folds' penalties or for the folds' number of rounds.
@@ -31,7 +31,7 @@ from farmetric.search.threads import Threads
 from farmetric.tables import store_rows
 from farmetric.tables.matrix import sample_rows
 from farmetric.training.caveats import warn_if_miscalibrated
-from farmetric.training.columns import Screen, Verdict
+from farmetric.training.columns import Screen, Screening
 from farmetric.training.effects import fit_effects
 from farmetric.training.importance import column_path, importances
 from farmetric.training.metrics import as_metric, summed, triplet_metric
@@ -91,7 +91,7 @@ def mean_metric(validation: Validation) -> Metric:
     return as_metric(summed(embeddings).scaled(len(embeddings) ** -0.5), validation.examples.rows)
 
 
-def validate_best(study: Study, verdict: Verdict, count: int, options: Options) -> Validation:
+def validate_best(study: Study, verdict: Screening, count: int, options: Options) -> Validation:
     """With the best ``count`` columns. If more passed, a fit to all of those ranks them."""
     best = verdict.ranked()[: max(count, verdict.passed.sum())]
     kept = np.sort(study.plain.sources[best])

@@ -23,7 +23,7 @@ from farmetric.training.options import STAGES, Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study
-from farmetric.training.supervision import Compared, Labelled, Supervision
+from farmetric.training.supervision import ByComparisons, ByTarget, Supervision
 from farmetric.training.triplets import NothingToLearnError, Recipe
 
 # With w alone, each stored row has a coordinate for every kept input.
@@ -49,7 +49,7 @@ def from_study(
     weights = np.concatenate([fold.weights for fold in study.folds])
     inputs, target = study.plain.transform(study.sample, quiet=True), study.sample_target
     shared = study.plain.groups, study.families, own.recipe, options.max_features, study.seed
-    known = Labelled(inputs, *shared, folds, target, weights)
+    known = ByTarget(inputs, *shared, folds, target, weights)
     record = _train(study.table, study.schema, study.plain, known, ids, own, options)
     kept, columns = record.columns.encoding.sources, record.columns
     kinds, special = [study.schema.kinds[i] for i in kept], dict(study.schema.special)
@@ -76,7 +76,7 @@ def from_comparisons(
     options: Options,
 ) -> TableMetric:
     shared = encoding.groups, families, own.recipe, options.max_features, seed
-    known = Compared(encoding.transform(table, quiet=True), *shared, [], given).with_folds()
+    known = ByComparisons(encoding.transform(table, quiet=True), *shared, [], given).with_folds()
     return _train(table, schema, encoding, known, ids, own, options)
 
 

@@ -11,9 +11,9 @@ from farmetric.model.targets import Numbers
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
 from farmetric.tables.categories import OneHot
-from farmetric.tables.encoders import Categories
+from farmetric.tables.encoders import CategoryEncoder
 from farmetric.training.options import Options
-from farmetric.training.sampling import Lottery, standing_for_all
+from farmetric.training.sampling import Sampler, standing_for_all
 from farmetric.training.study import Study, make_folds
 from farmetric.training.table import refitted
 from farmetric.training.validation import validate
@@ -30,7 +30,7 @@ def relearn(model: Model, n_old: int, pool: Threads, trees: bool) -> tuple[Model
     effort, rng = replace(current_effort(), held_out_rows=_HELD_OUT_ROWS), np.random.default_rng(0)
     target, active = model.target, np.flatnonzero(model.target.weights)
     rows = np.intersect1d(
-        Lottery.of(target, 0).sample(target.weights, effort.training_rows), active
+        Sampler.of(target, 0).sample(target.weights, effort.training_rows), active
     )
     twins = model.ensemble.twins
     folds = make_folds(
@@ -61,12 +61,12 @@ def _with_levels(model: Model, levels: Encoding) -> tuple[Encoding, Encoding]:
     known: dict[int, OneHot] = {
         each.one_hot.source: each.one_hot.with_neutral(more.get(each.one_hot.source, []))
         for each in encoding.encoders
-        if isinstance(each, Categories)
+        if isinstance(each, CategoryEncoder)
     }
 
     def extended(old: Encoding) -> Encoding:
         encoders = (
-            replace(x, one_hot=known[x.one_hot.source]) if isinstance(x, Categories) else x
+            replace(x, one_hot=known[x.one_hot.source]) if isinstance(x, CategoryEncoder) else x
             for x in old.encoders
         )
         return replace(old, encoders=tuple(encoders))

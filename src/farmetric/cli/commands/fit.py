@@ -36,7 +36,7 @@ from farmetric.errors import InputError
 
 if TYPE_CHECKING:
     from farmetric.cli.facts import Facts
-    from farmetric.cli.training import Labelled
+    from farmetric.cli.training import LabelledTable
 
 USAGE = "TABLE --target COLUMN [-o MODEL]"
 
@@ -200,7 +200,7 @@ def _fit_predictor(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     return model, table.facts, table.notes, evaluation
 
 
-def _estimator(table: "Labelled", options: Namespace) -> Any:
+def _estimator(table: "LabelledTable", options: Namespace) -> Any:
     import numpy as np
 
     from farmetric import FARMClassifier, FARMRegressor

@@ -21,7 +21,7 @@ from farmetric.cli import options as shared
 from farmetric.cli.messages import status
 
 if TYPE_CHECKING:
-    from farmetric.cli.training import Labelled
+    from farmetric.cli.training import LabelledTable
 
 USAGE = "TABLE --target COLUMN [-o MODEL]"
 
@@ -103,7 +103,7 @@ def run(options: Namespace) -> None:
     _tell(model, table, notes, options)
 
 
-def _fit(table: "Labelled", options: Namespace) -> Any:
+def _fit(table: "LabelledTable", options: Namespace) -> Any:
     from farmetric import FARMMetric
     from farmetric.cli.comparisons import read_pairs, read_triplets
 
@@ -132,7 +132,7 @@ def _fit(table: "Labelled", options: Namespace) -> Any:
     return model
 
 
-def _tell(model: Any, table: "Labelled", notes: list[str], options: Namespace) -> None:
+def _tell(model: Any, table: "LabelledTable", notes: list[str], options: Namespace) -> None:
     from farmetric.cli import terminal
     from farmetric.cli.description import describe, origin, show_classes, tell_of_files
     from farmetric.cli.metric import show_metric

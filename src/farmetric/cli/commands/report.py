@@ -57,7 +57,7 @@ def run(options: Namespace) -> None:
 
 
 def _report_metric(saved: Any, options: Namespace) -> None:
-    from farmetric.analysis.metric import trial
+    from farmetric.analysis.metric import score_rows
     from farmetric.cli.facts import Facts
     from farmetric.cli.labelled_file import read_labelled_file
     from farmetric.cli.saved import estimator
@@ -70,7 +70,7 @@ def _report_metric(saved: Any, options: Namespace) -> None:
         note("A metric from comparisons has no labels to score the table by, so it is not read.")
     elif options.table is not None:
         X, y, rows = read_labelled_file(saved, options)
-        tried, target, notes = trial(saved.record, X, y), rows.target, rows.notes
+        tried, target, notes = score_rows(saved.record, X, y), rows.target, rows.notes
         source = source_name(options.table)
     notes += options.warnings
     write_metric_report(estimator(saved), tried, options.output, target, source, notes)

@@ -11,7 +11,7 @@ from farmetric.answers.lookup import Lookup
 from farmetric.answers.rules import differences, find_rule, fit_in_words
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.explorer.bodies import Arrangement, Drawn, Nothing, Selection
+from farmetric.explorer.bodies import Arrangement, Lasso, Nothing, Subset
 from farmetric.explorer.grid import Json, grid, stored_fields
 from farmetric.explorer.screens.colours import colours
 from farmetric.explorer.workspace import Workspace
@@ -34,7 +34,7 @@ def ids(space: Workspace, _: Nothing) -> Json:
     return {"ids": [shown(each) for each in space.ids]}
 
 
-def remember(space: Workspace, body: Drawn) -> Json:
+def remember(space: Workspace, body: Lasso) -> Json:
     """A name for rows that were drawn round, which is short enough for the page's address."""
     if not 0 <= min(body.rows) <= max(body.rows) < len(space.ids):
         raise InputError("These are not rows of the model.")
@@ -44,7 +44,7 @@ def remember(space: Workspace, body: Drawn) -> Json:
     return {"drawn": name}
 
 
-def group(space: Workspace, body: Selection) -> Json:
+def group(space: Workspace, body: Subset) -> Json:
     mask, record, everyone = _members(space, body), space.record, np.arange(len(space.ids))
     rows = np.flatnonzero(mask)
     rule, ours = find_rule(space.conditions, mask), mean_target(record, rows)
@@ -65,7 +65,7 @@ def group(space: Workspace, body: Selection) -> Json:
     }
 
 
-def group_file(space: Workspace, body: Selection) -> pd.DataFrame:
+def group_file(space: Workspace, body: Subset) -> pd.DataFrame:
     return stored_file(space, np.flatnonzero(_members(space, body)))
 
 
@@ -80,7 +80,7 @@ def stored_file(space: Workspace, rows: Array) -> pd.DataFrame:
     return with_carried(with_carried(first, frame), space.cells.iloc[rows])
 
 
-def _members(space: Workspace, body: Selection) -> Array:
+def _members(space: Workspace, body: Subset) -> Array:
     mask = np.zeros(len(space.ids), bool)
     mask[Lookup.of(space.record, body.where, space.target).index.eligible] = True
     if body.only is not None:

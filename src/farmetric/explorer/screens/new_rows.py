@@ -10,11 +10,11 @@ from farmetric.answers.lookup import Lookup, placed
 from farmetric.answers.predictions import UNFAMILIAR, predict
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.explorer.bodies import Arrangement, Nothing, Reading
+from farmetric.explorer.bodies import Arrangement, Nothing, ReadOptions
 from farmetric.explorer.grid import Field, Json, cell_fields, grid, id_field, prediction_fields
 from farmetric.explorer.screens.map import as_points
 from farmetric.explorer.session import Session
-from farmetric.explorer.workspace import Batch, Workspace
+from farmetric.explorer.workspace import UploadedRows, Workspace
 from farmetric.model.adapter import Adapter
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_label
@@ -29,7 +29,7 @@ from farmetric.wording import counted
 MOST_ROWS, _LISTED = 100_000, 200
 
 
-def read(session: Session, reading: Reading) -> Json:
+def read(session: Session, reading: ReadOptions) -> Json:
     """The file that was last dropped. If it is bad, the rows before it stay."""
     if (path := session.new_rows) is None:
         raise InputError("Choose a file of new rows first.")
@@ -48,7 +48,9 @@ def read(session: Session, reading: Reading) -> Json:
         cells = as_stored(record, table).set_axis(cells.index)
         shown = cells[[name for name in space.cells if name in cells]]
     notes = list(dict.fromkeys([*notes, *map(str, found.notes + points.notes)]))
-    space.batch = Batch(path.name, cells, shown, points.data, predictions, is_unfamiliar, notes)
+    space.batch = UploadedRows(
+        path.name, cells, shown, points.data, predictions, is_unfamiliar, notes
+    )
     return {}
 
 
@@ -93,11 +95,11 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
             found = Lookup.of(space.record).of_new(batch.cells, 5, pool).data
         return with_carried(found, pd.DataFrame({"unfamiliar": batch.is_unfamiliar[found.index]}))
     from farmetric.analysis.fast import student_of
-    from farmetric.training.distillation import can_teach
+    from farmetric.training.distillation import can_distil
 
     model = space.model
     # One column's contribution is the whole answer, and needs no sampling.
-    is_fast = len(batch.cells) > MANY_ROWS and batch.cells.shape[1] > 1 and can_teach(model)
+    is_fast = len(batch.cells) > MANY_ROWS and batch.cells.shape[1] > 1 and can_distil(model)
     student = student_of(model, None) if is_fast else None
     why = explain_rows(model, batch.cells, positive_label(model.target), None, student=student).data
     reasons = reasons_as_written(why.reasons()).filter(regex=r"^(reason|value|points)_")
@@ -105,7 +107,7 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
     return with_carried(batch.cells.index.to_frame(index=False), with_carried(answers, reasons))
 
 
-def _batch(space: Workspace) -> Batch:
+def _batch(space: Workspace) -> UploadedRows:
     if space.batch is None:
         raise InputError("Choose a file of new rows first.")
     return space.batch

@@ -6,7 +6,7 @@ import pandas as pd
 from farmetric.analysis import verdicts
 from farmetric.analysis.decisions import cutoff_table, wrong_rows
 from farmetric.analysis.measures import NAMES
-from farmetric.analysis.metric import verdict
+from farmetric.analysis.metric import summarise
 from farmetric.analysis.scored import scored_rows
 from farmetric.analysis.subgroups import estimates, subgroup_scores
 from farmetric.answers.groups import has_numbers
@@ -188,7 +188,7 @@ def _of_metric(record: TableMetric) -> Json:
     if record.score is None:
         return {"title": "The table was too small to hold any rows out.", "tiles": []}
     found, names = (
-        verdict(record.score),
+        summarise(record.score),
         ("Learned metric", "Euclidean, on all columns", "Guessing"),
     )
     tiles = [{"name": a, "figure": b} for a, b in zip(names, found.figures, strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.errors import InputError
-from farmetric.explorer.bodies import Plan, Reading
+from farmetric.explorer.bodies import Plan, ReadOptions
 from farmetric.explorer.grid import Json, cut
 from farmetric.explorer.session import Session
 from farmetric.files import read_table
@@ -67,7 +67,7 @@ def _read(session: Session, plan: Plan) -> tuple[pd.DataFrame, Schema, list[str]
 def _schema(
     path: Path, reading: str, kinds: tuple[Any, ...]
 ) -> tuple[pd.DataFrame, Schema, list[str]]:
-    options = Reading.model_validate_json(reading).model_dump()
+    options = ReadOptions.model_validate_json(reading).model_dump()
     frame = read_table(path, column_kinds=dict(kinds), **options)
     found = with_notes(infer_schema)(as_table(frame), np.zeros(len(frame), int), dict(kinds))
     return frame, found.data, list(dict.fromkeys([*frame.attrs["notes"], *map(str, found.notes)]))
@@ -83,7 +83,7 @@ def _labels(session: Session, plan: Plan, names: list[str]) -> list[str] | None:
 
 @lru_cache(8)
 def _distinct(path: Path, reading: str, target: str) -> list[str] | None:
-    options = Reading.model_validate_json(reading).model_dump()
+    options = ReadOptions.model_validate_json(reading).model_dump()
     counts = read_table(path, text=[target], **options)[target].value_counts()
     return list(map(str, counts.index)) if len(counts) <= _MOST_CLASSES else None
 

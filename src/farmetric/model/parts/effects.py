@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric.arrays import Array, Rows, dense
 from farmetric.checks import are_indices, is_finite, require
 from farmetric.model.parts.base import Evidence, Part
 from farmetric.model.query import Query
@@ -138,9 +138,7 @@ class Effects(Part):
         ``designs`` keeps their design for other effects with the same terms.
         """
         if values.shape[0] == 1 and len(self.terms.forms) <= _FEW_TERMS:
-            sizes, places = self.terms.of_row(
-                values.toarray() if sparse.issparse(values) else values
-            )
+            sizes, places = self.terms.of_row(dense(values))
             return self.mean((np.array(sizes) @ self.coefficients[places] + self.intercept)[None])
         cuts = blocks(values.shape[0], _BLOCK_CELLS // min(len(self.terms.forms), 1000))
         expanded: Iterable[Rows] = (self.terms.expand(values[cut]) for cut in cuts)

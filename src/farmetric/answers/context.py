@@ -21,14 +21,14 @@ from farmetric.tables import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Grounds:
+class Context:
     predictions: Predictions
     summary: pd.DataFrame
     shares: pd.DataFrame
     neighbours: pd.DataFrame
 
 
-def of_trees(model: Compact, table: Table, pool: Threads) -> Grounds:
+def of_trees(model: Compact, table: Table, pool: Threads) -> Context:
     found = predict(model, table, pool, COVERAGE).warned()
     summary = found.frame()
     if isinstance(target := model.target, Classes):
@@ -38,12 +38,12 @@ def of_trees(model: Compact, table: Table, pool: Threads) -> Grounds:
     nobody = pd.DataFrame(
         [], pd.RangeIndex(0), ["query", "rank", "id", "label", "distance", "vote"]
     )
-    return Grounds(found, summary, pd.DataFrame(index=summary.index), nobody)
+    return Context(found, summary, pd.DataFrame(index=summary.index), nobody)
 
 
 def of_neighbours(
     model: Model, table: Table, ids: pd.Index, own: Array | None, pool: Threads
-) -> Grounds:
+) -> Context:
     found = [
         (
             *_summarise(model, x),
@@ -58,7 +58,7 @@ def of_neighbours(
     shares, answers, points, distances, indices, votes = map(np.concatenate, arrays)
     if own is None:
         warn_of_own_rows(model, ids, points, pool)
-    return Grounds(
+    return Context(
         Predictions(model.target, answers, answers[:, :0]),
         pd.concat(summaries, ignore_index=True),
         pd.DataFrame(shares, columns=model.columns.encoding.names[: shares.shape[1]]),
