@@ -9,7 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn.neighbors import KNeighborsClassifier
 
+from benchmarks.synthetic import Rare
 from farmetric import FARM
 from tests import reference
 
@@ -78,6 +80,14 @@ def test_a_rare_class_in_shards_gets_its_own_column(shard_rows):
     y[rare] = 3
     rows[rare, 6] += 6
     assert strongest(fit(rows, y), 3) == {1, 4, 6}
+
+
+def test_a_rare_class_is_found_though_its_column_holds_little_of_the_variance():
+    data = Rare(50_000, planted=11)
+    train, rare = data.train(), data.test(500)
+    model = fit(train.X, train.y)
+    vote = KNeighborsClassifier(3).fit(model.transform(train.X), train.y)
+    assert vote.score(model.transform(rare.X), rare.y) > 0.75
 
 
 @pytest.mark.parametrize("remine", [True, False])

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.spatial.distance import pdist
 
-from farmetric.objective.mining import NeighbourCounts, leading_directions, mine, sample_for
+from farmetric.objective.mining import NeighbourCounts, mine, sample_for
 from farmetric.search.threads import SERIAL
 from tests import reference
 
@@ -63,14 +62,3 @@ def test_a_sample_for_some_anchors_keeps_small_classes_whole():
     assert (np.diff(among) > 0).all()
     assert np.bincount(labels[among]).tolist() == [994, 497, 0, 40]
     assert sample_for(labels, None) is sample_for(labels, 3000) is None
-
-
-def test_mining_leaves_out_only_faint_directions_and_keeps_some_beside_a_dominant_one():
-    rng = np.random.default_rng(0)
-    rotation = np.linalg.qr(rng.normal(size=(30, 30)))[0]
-    points = rng.normal(size=(400, 30)) * np.repeat([1, 0.01], [12, 18]) @ rotation
-    kept = leading_directions(points)
-    assert kept.shape[1] == 12
-    assert np.allclose(pdist(kept), pdist(points), rtol=0.01)
-    points[:200] += 100
-    assert leading_directions(points).shape[1] == 8

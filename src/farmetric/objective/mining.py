@@ -14,9 +14,6 @@ from farmetric.search.threads import Threads
 _FEW_ROWS = 20
 # A sample of anchors finds as useful neighbours among so many rows as among all.
 _ROWS_PER_ANCHOR, _ROWS_PER_CLASS = 3, 64
-# The faintest directions, with this share of the variance, only slow the search. A few always stay,
-# since one far class can hold nearly all of it.
-_FAINT, _FEWEST_DIRECTIONS = 0.03, 8
 
 
 @dataclass(frozen=True)
@@ -69,17 +66,6 @@ def sample_for(labels: Array, most: int | None) -> Array | None:
     return np.asarray(
         (np.cumsum(sizes) - sizes)[classes] + ranks * sizes[classes] // wanted[classes]
     )
-
-
-def leading_directions(points: Array) -> Array:
-    """The points without the directions that hardly change who is near."""
-    if points.shape[1] <= _FEWEST_DIRECTIONS:
-        return points
-    some = points[:: 1 + len(points) // 1000]
-    some = some - some.mean(axis=0)
-    variances, axes = np.linalg.eigh(some.T @ some)
-    faint = np.sum(np.cumsum(variances) < _FAINT * variances.sum())
-    return np.asarray(points @ axes[:, min(faint, len(axes) - _FEWEST_DIRECTIONS) :])
 
 
 def mine(

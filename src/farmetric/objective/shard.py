@@ -20,7 +20,6 @@ from farmetric.objective.evidence import agreements, related
 from farmetric.objective.losses import Loss
 from farmetric.objective.mining import (
     NeighbourCounts,
-    leading_directions,
     mine,
     row_weights,
     sample_for,
@@ -91,7 +90,7 @@ class Shard:
             )
         rows = self._rows() if among is None else self._take(self.stored[among])
         if mapping.ndim == 2:
-            points = leading_directions(_project(pool, rows, mapping))
+            points = _project(pool, rows, mapping)
         else:
             points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
         triplets = mine(points, labels, weights, neighbourhood, pool, most)
