@@ -1,21 +1,14 @@
-"""The time of predictions and reasons, beside CatBoost's, LightGBM's and an older release's.
+"""The time of predictions and reasons, beside CatBoost's and LightGBM's.
 
 They take turns, on one thread each, and each has its least time. Run this on a quiet machine.
 """
 
-import argparse
-import os
-import subprocess
-import sys
 import time
 import warnings
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import farmetric
 from benchmarks import command
-from benchmarks.isolation import ROOT
 from benchmarks.real_tables import TARGETS, catboost, coder, farm, lightgbm, split
 
 BATCH, EXPLAINED, TURNS, CALLS = 3000, 2000, 9, 30
@@ -39,41 +32,12 @@ def answer(model, rows):
     return model.predict if rows.is_number else model.predict_proba
 
 
-def time_batches(dataset: str, folder: str) -> None:
-    """For the older release's process: one batch for each line that it reads."""
-    rows = split(dataset, Path(folder), 0)
-    with warnings.catch_warnings(action="ignore"):
-        call = partial(answer(farm(rows, 0), rows), rows.test[:BATCH])
-        for _ in sys.stdin:
-            print(seconds(call), flush=True)
-
-
-def older_timer(source: Path, dataset: str, folder: Path, stack: ExitStack):
-    program = "import sys; from benchmarks.answers import time_batches; time_batches(*sys.argv[1:])"
-    process = subprocess.Popen(
-        [sys.executable, "-c", program, dataset, str(folder)],
-        cwd=ROOT,
-        env=os.environ | {"PYTHONPATH": str(source.resolve())},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    stack.enter_context(process)
-
-    def timer() -> float:
-        print(file=process.stdin, flush=True)
-        return float(process.stdout.readline())
-
-    timer()  # waits for its fit
-    return timer
-
-
-def measure(dataset, method, folder, results, older=None):
+def measure(dataset, method, folder, results):
     from catboost import Pool
 
     rows = split(dataset, folder, 0)
     batch, one, some = rows.test[:BATCH], rows.test[:1], rows.test[:EXPLAINED]
-    with warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+    with warnings.catch_warnings(action="ignore"):
         full, cat, light = farm(rows, 0), catboost(rows, 0), lightgbm(rows, 0)
         small, ours = farmetric.compact(full), answer(full, rows)
         # The peers get their rows ready-made, with categories filled or coded.
@@ -91,8 +55,6 @@ def measure(dataset, method, folder, results, older=None):
                 seconds, partial(answer(light.model, rows), coder(rows)(batch))
             ),
         }
-        if older is not None:
-            timers["older_batch"] = older_timer(older, dataset, folder, stack)
         found |= {name: each / len(batch) for name, each in in_turns(timers).items()}
 
         def reasons(model, X):
@@ -110,7 +72,4 @@ def measure(dataset, method, folder, results, older=None):
 
 
 if __name__ == "__main__":
-    own = argparse.ArgumentParser(add_help=False)
-    own.add_argument("--older", type=Path, help="the src folder of an older release, to time too")
-    timed = partial(measure, older=own.parse_known_args()[0].older)
-    command.run("answers", __doc__, TARGETS, ["farm"], timed, parents=[own])
+    command.run("answers", __doc__, TARGETS, ["farm"], measure)

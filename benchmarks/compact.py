@@ -1,6 +1,5 @@
 """How closely compact models and fast reasons follow the full model on the real tables."""
 
-import time
 import warnings
 
 import numpy as np
@@ -17,14 +16,11 @@ def measure(dataset, method, folder, results):
     rows = split(dataset, folder, seed)
     with warnings.catch_warnings(action="ignore"):
         full = farm(rows, seed)
-        start = time.process_time()
         small = farmetric.compact(full)
-        found = {"seconds": time.process_time() - start, "r2": small.fidelity_["r2"]}
-        found["ratio"] = rows.loss(small) / rows.loss(full)
-        for name, model in (("full", full), ("compact", small)) if rows.is_number else ():
-            lower, upper = model.predict_interval(rows.test).T
-            found[f"{name}_coverage"] = np.mean((lower <= rows.truth) & (rows.truth <= upper))
-            found[f"{name}_width"] = np.mean(upper - lower)
+        found = {"r2": small.fidelity_["r2"], "ratio": rows.loss(small) / rows.loss(full)}
+        if rows.is_number:
+            lower, upper = small.predict_interval(rows.test).T
+            found["coverage"] = np.mean((lower <= rows.truth) & (rows.truth <= upper))
         sampled, fast = (
             farmetric.explain(full, rows.test[:EXPLAINED], fast=x).contributions.to_numpy()
             for x in (False, True)

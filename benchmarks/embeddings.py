@@ -1,6 +1,5 @@
 """Search over embeddings: MAP@R among the test rows, raw and after each method."""
 
-import time
 import warnings
 
 import numpy as np
@@ -18,6 +17,7 @@ from benchmarks.datasets import MissingDataError
 
 SOURCES = ("banking77_minilm", "reuters_r8")
 CASES = ("all labels", "all labels, 64 dimensions", "10 a class", "3,000 pairs", "unseen classes")
+SETS = [f"{source}: {case}" for source in SOURCES for case in CASES]
 N_SEEDS, N_PAIRS = 3, 3000
 # NCA's time grows with the square of the rows.
 # On rows of unit length its softmax is flat, so they are scaled up. More steps overfit.
@@ -65,8 +65,7 @@ def few(labels, count, rng):
 def _estimator(method, count, seed, n_classes):
     return {
         "raw": TruncatedSVD(count, random_state=seed) if count else FunctionTransformer(),
-        "adapter": farmetric.FARMAdapter(n_components=count, random_state=seed),
-        "farm": farmetric.FARM(standardize=False, n_components=count or "auto", random_state=seed),
+        "adapter": farmetric.FARMAdapter(n_components=count, n_jobs=1, random_state=seed),
         "lda": LinearDiscriminantAnalysis(
             solver="eigen", shrinkage="auto", n_components=min(count or n_classes, n_classes - 1)
         ),
@@ -95,27 +94,23 @@ def _trial(data, case, method, seed):
         rows = rng.permutation(rows)[:NCA_ROWS]
     count = 64 if case.endswith("64 dimensions") else None
     model = _estimator(method, count, seed, len(np.unique(y[rows])))
-    start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         model.fit(X[rows], y[rows]) if pairs is None else model.fit_pairs(X, pairs)
-    seconds = time.perf_counter() - start
     points = model.transform(queries)
     if method == "lda":
         points -= model.transform(X[rows]).mean(axis=0)  # its transform does not centre the rows
-    return map_at_r(points, labels), seconds
+    return map_at_r(points, labels)
 
 
 def measure(dataset, method, folder, results):
     source, case = dataset.split(": ")
     if case == "3,000 pairs" and method in ("lda", "nca"):
-        return [{"set": dataset, "method": method}]
+        return []
     case = "all labels" if (case, method) == ("3,000 pairs", "raw") else case
     data, n_seeds = load(source, folder), 1 if method == "nca" and "all" in case else N_SEEDS
-    scores, seconds = zip(*(_trial(data, case, method, s) for s in range(n_seeds)), strict=True)
-    return [{"set": dataset, "method": method, "scores": list(scores), "seconds": list(seconds)}]
+    scores = [_trial(data, case, method, seed) for seed in range(n_seeds)]
+    return [{"set": dataset, "method": method, "scores": scores}]
 
 
 if __name__ == "__main__":
-    sets = [f"{source}: {case}" for source in SOURCES for case in CASES]
-    methods = "raw", "adapter", "lda", "nca", "farm"
-    command.run("embeddings", __doc__, sets, methods, measure, threads=None)
+    command.run("embeddings", __doc__, SETS, ("raw", "adapter", "lda", "nca"), measure)

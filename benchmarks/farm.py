@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import farmetric
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits
-from benchmarks.protocol import Fit, Method, nearest_neighbours, options, scaler
+from benchmarks.protocol import Fit, Method, nearest_neighbours, options
 from benchmarks.worker import CLOCKS
 
 # The first option of each list is FARM's default. Solutions depend on the two penalties through
@@ -54,23 +54,6 @@ def fit(train: Rows, seed: int, limits: Limits, weight_scale=1, suffix="", **set
     return Fit(seconds, predictors, model)
 
 
-def fit_classifier(train: Rows, seed: int, limits: Limits) -> Fit:
-    """Its own predictions, and 3-NN under its mean of triplet and block metrics."""
-    model = farmetric.FARMClassifier(random_state=seed, n_jobs=limits.threads, verbose=False)
-    seconds = _timed_fit(model, train.X, train.y, limits)
-    neighbours = nearest_neighbours(train, model.transform)
-    return Fit(seconds, {"Mean metric": neighbours, "FARMClassifier": model.predict}, model)
-
-
-def fit_adapter(train: Rows, seed: int, limits: Limits, standardize=True) -> Fit:
-    """3-NN under a metric from the softmax loss on blocks alone."""
-    model = farmetric.FARMAdapter(random_state=seed, n_jobs=limits.threads)
-    scale = scaler(train.X, standardize)
-    seconds = _timed_fit(model, scale(train.X), train.y, limits)
-    neighbours = nearest_neighbours(train, lambda X: model.transform(scale(X)))
-    return Fit(seconds, {"FARMAdapter": neighbours}, model)
-
-
 def _timed_fit(model, X, y, limits: Limits) -> float:
     load_kernels()
     now, _ = CLOCKS[limits.clock]
@@ -99,5 +82,3 @@ def _automatic_alphas(model, train: Rows) -> tuple[float, float]:
 
 
 DEFAULT = method(" untuned", ["FARM_c"])
-CLASSIFIER = Method(fit_classifier, ("Mean metric", "FARMClassifier"))
-ADAPTER = Method(fit_adapter, ("FARMAdapter",), borrows_scaling=True)

@@ -25,6 +25,16 @@ METHODS = {
     "pylmnn": peer("pylmnn"),
     "itml": peer("itml", settings={"max_iter": 100}),
 }
+LABELS = {
+    "euclid_clean": "Euclid, no noise",
+    "euclid": "Euclid",
+    "farm": "FARM, tuned",
+    "farm_default": "FARM, untuned",
+    "rmlr": "rMLR (ours)",
+    "pylmnn": "PyLMNN",
+    "itml": "ITML",
+    "dne": "DNE",
+}
 
 
 def with_noise(rows: Rows) -> Rows:

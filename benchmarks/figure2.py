@@ -10,7 +10,7 @@ import farmetric
 from benchmarks import command, farm
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits
-from benchmarks.methods import BASELINES, RMLR_SEARCH, peer
+from benchmarks.methods import RMLR_SEARCH, peer
 from benchmarks.protocol import folds, options, split, tune
 
 # The paper's columns 5, 9, 21, 29 and 37, which it counts from one.
@@ -18,11 +18,11 @@ RELEVANT = [4, 8, 20, 28, 36]
 LIMITS = Limits(cap=30)
 
 METHODS = {
-    "euclid": BASELINES["euclid"],
     "lasso": peer("lasso", search=[[options(alpha=[0.001, 0.01, 0.03, 0.1])]], tuned_on="LASSO"),
     "rmlr": peer("rmlr", search=RMLR_SEARCH),
     "farm": farm.method(variants=["FARM_c"], search=[[farm.PENALTY]]),
 }
+LABELS = {"truth": "True impact", "farm": "FARM", "rmlr": "rMLR (ours)", "lasso": "LASSO"}
 
 
 def synthetic() -> Rows:

@@ -39,8 +39,8 @@ def made_up(part: int, task: str, n_rows: int = PART_ROWS) -> pd.DataFrame:
         frame[f"category_{i}"] = pd.array([f"c{k}" for k in range(count)], "str").take(own)
     if task == "number":
         return frame.assign(y=signal + rng.standard_normal(n_rows))
-    chances = expit(signal - 9 * (task == "rare"))
-    return frame.assign(y=(rng.random(n_rows) < chances).astype(int))
+    probabilities = expit(signal - 9 * (task == "rare"))
+    return frame.assign(y=(rng.random(n_rows) < probabilities).astype(int))
 
 
 def real(name: str, folder: Path | None) -> tuple[pd.DataFrame, pd.DataFrame]:

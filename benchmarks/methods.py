@@ -20,7 +20,6 @@ LABELS = {
     "dne": "DNE",
     "pylmnn": "PyLMNN",
     "mlpack": "mlpack LMNN",
-    "lmnn": "metric-learn LMNN",
     "itml": "ITML",
     "scml": "SCML",
     "nca": "NCA",

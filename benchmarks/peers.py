@@ -1,20 +1,15 @@
 """The methods that FARM is compared with, each as ``function(X, y, seed, **settings)``.
 
 A function returns ``components``, a map whose rows span the learned space, and a linear classifier
-returns ``coef`` and ``intercept`` too. A ``rank_`` function instead returns ``order``, the columns
-with the best first, and the ``count`` of them that it would keep. This file also runs under the old
-libraries of peers.txt, so a peer's package is imported in its function, and `PACKAGES` names it for
-import beforehand.
+returns ``coef`` and ``intercept`` too. This file also runs under the old libraries of peers.txt,
+so a peer's package is imported in its function, and `PACKAGES` names it for import beforehand.
 """
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import laplacian
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, MultiTaskLasso
-from sklearn.model_selection import train_test_split
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import NearestNeighbors, NeighborhoodComponentsAnalysis
 from sklearn.svm import LinearSVC
@@ -23,29 +18,18 @@ from benchmarks.rmlr import solve as solve_rmlr
 
 # These peers run in the environment of peers.txt, and the rest in the project's own.
 PACKAGES = {
-    "lmnn": "metric_learn",
     "itml": "metric_learn",
     "scml": "metric_learn",
     "pylmnn": "pylmnn",
     "mlpack": "mlpack",
     "relieff": "skrebate",
     "l1_logistic": "sklearn",
-    "rank_boruta": "boruta",
-    "rank_relieff": "skrebate",
-    "rank_l1_logistic": "sklearn",
 }
 
 
 def _reduced(X, rank):
     """The rank to ask for, or None where it would be no reduction."""
     return rank if rank is not None and rank < X.shape[1] else None
-
-
-def lmnn(X, y, seed, rank=None):
-    from metric_learn import LMNN
-
-    model = LMNN(n_components=_reduced(X, rank), random_state=seed)
-    return {"components": model.fit(X, y).components_}
 
 
 def pylmnn(X, y, seed, rank=None, n_jobs=1):
@@ -144,45 +128,3 @@ def l1_logistic(X, y, seed, C):
         np.vstack([model.coef_ for model in models]),
         np.hstack([model.intercept_ for model in models]),
     )
-
-
-def rank_boruta(X, y, seed, n_trees, depth, n_rounds):
-    from boruta import BorutaPy
-
-    forest = RandomForestClassifier(max_depth=depth)
-    model = BorutaPy(forest, n_trees, max_iter=n_rounds + 1, random_state=seed).fit(X, y)
-    # The confirmed columns share the first rank.
-    order = np.lexsort([-np.nanmean(model.importance_history_[1:], axis=0), model.ranking_])
-    return {"order": order, "count": int(model.n_features_)}
-
-
-def rank_relieff(X, y, seed):
-    """A score below zero is chance, so one that is as far above zero may be chance too."""
-    from skrebate import ReliefF
-
-    # Left to itself, skrebate takes more than ten classes for a continuous target.
-    model = ReliefF(n_neighbors=10, label_type="multiclass" if y.max() > 1 else "binary")
-    scores = model.fit(X, y).feature_importances_
-    return {"order": np.argsort(-scores), "count": int(np.sum(scores > max(0, -scores.min())))}
-
-
-def rank_l1_logistic(X, y, seed, costs):
-    """Columns by how early they enter the path, and then by their coefficients."""
-    train, held_out, labels, truth = train_test_split(X, y, stratify=y, random_state=seed)
-    accuracies = []
-    for cost in costs:
-        model = l1_logistic(train, labels, seed, cost)
-        predicted = np.argmax(held_out @ model["coef"].T + model["intercept"], axis=1)
-        accuracies.append(np.mean(predicted == truth))
-    best = int(np.argmax(accuracies))
-    sizes = np.array([np.abs(l1_logistic(X, y, seed, cost)["coef"]).sum(axis=0) for cost in costs])
-    order = np.lexsort(-sizes[::-1])
-    kept = sizes[best, order] > 0
-    return {"order": np.concatenate([order[kept], order[~kept]]), "count": int(kept.sum())}
-
-
-def rank_k_best(X, y, seed):
-    """The F test; k is the number of columns that pass it at 5% after Bonferroni's correction."""
-    model = SelectKBest(k="all").fit(X, y)
-    order = np.argsort(-np.nan_to_num(model.scores_))
-    return {"order": order, "count": int(np.sum(model.pvalues_ < 0.05 / X.shape[1]))}

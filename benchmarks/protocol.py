@@ -186,9 +186,6 @@ def compare(
     n_rows, n_columns = rows.X.shape
     label = {"set": dataset, "rows": n_rows, "columns": n_columns, "method": name}
     try:
-        for earlier in results.rows(method=name, status="capped"):
-            if int(earlier["rows"]) <= n_rows and int(earlier["columns"]) <= n_columns:
-                raise NoResultError("not tried", f"capped on {earlier['set']}")
         scaling = _scaling(dataset, tuning, limits, results) if method.borrows_scaling else {}
         chosen = tune(replace(method, settings=method.settings | scaling), tuning, limits)
         return [label | row for row in evaluate(method, chosen, splits, limits)]

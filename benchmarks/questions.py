@@ -1,6 +1,5 @@
 """Suspect targets beside cleanlab, counterfactuals beside DiCE, and the steadiness of segments."""
 
-import time
 import warnings
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
@@ -81,11 +80,9 @@ def wishes(rows: Split, model) -> list[tuple[pd.DataFrame, object]]:
 
 def judged(model, asked, propose) -> dict:
     """Each row's best proposal, by the model's own answer to it."""
-    changes, familiar, seconds, kept = [], [], [], model.get_support()
+    changes, familiar, kept = [], [], model.get_support()
     for row, want in asked:
-        start = time.perf_counter()
         found = propose(row, want)[row.columns[kept]]
-        seconds.append(time.perf_counter() - start)
         if len(found):
             guesses = model.predict(found)
             found = found[
@@ -102,7 +99,6 @@ def judged(model, asked, propose) -> dict:
         "valid": len(changes) / len(asked),
         "changes": np.median(changes),
         "familiar": np.mean(familiar),
-        "seconds": np.mean(seconds),
     }
 
 
@@ -145,7 +141,6 @@ def counterfactuals(dataset, folder):
     rows = split(dataset, folder, 1)
     model = farm(rows, 0)
     asked = wishes(rows, model)
-    farmetric.counterfactuals(model, *asked[0])  # loads the kernels
     found = judged(model, asked, lambda row, want: farmetric.counterfactuals(model, row, want))
     # DiCE takes no missing value, in its table or in a row.
     fills = rows.X.mode().iloc[0].to_dict()

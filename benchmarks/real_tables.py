@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -59,8 +57,8 @@ class Split:
         """The RMSE or the log loss of the test rows."""
         if self.is_number:
             return float(np.sqrt(np.mean((model.predict(self.test) - self.truth) ** 2)))
-        chances = model.predict_proba(self.test)[np.arange(len(self.truth)), self.truth]
-        return float(-np.log(np.maximum(chances, FLOOR)).mean())
+        probabilities = model.predict_proba(self.test)[np.arange(len(self.truth)), self.truth]
+        return float(-np.log(np.maximum(probabilities, FLOOR)).mean())
 
     def with_shuffled(self, count: int, seed: int) -> "Split":
         """With so many shuffled copies of the columns, taken in turn, after the real ones."""
@@ -128,19 +126,9 @@ def lightgbm(rows: Split, seed: int, **settings):
     return _After(coded, model.fit(coded(rows.X), rows.y, categorical_feature=places))
 
 
-def forest(rows: Split, seed: int):
-    kind = RandomForestRegressor if rows.is_number else RandomForestClassifier
-    return _on_numbers(kind(random_state=seed), rows)
-
-
 def linear(rows: Split, seed: int):
     ridge = RidgeCV(np.logspace(-2, 4, 13))
     return _on_numbers(ridge if rows.is_number else LogisticRegression(max_iter=1000), rows)
-
-
-def knn(rows: Split, seed: int):
-    grid = {"n_neighbors": [1, 3, 5, 10, 20, 40], "weights": ["uniform", "distance"]}
-    return _on_numbers(GridSearchCV(KNeighborsRegressor(), grid, cv=3), rows)
 
 
 class _After:

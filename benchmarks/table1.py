@@ -6,7 +6,6 @@ from benchmarks.isolation import Limits
 from benchmarks.methods import BASELINES, RMLR_SEARCH, peer
 from benchmarks.protocol import compare, folds, options, split
 
-# Small to large, so that a peer that is capped on one set is spared the larger ones.
 SETS = (
     "hayes_roth",
     "glass",
@@ -31,13 +30,11 @@ METHODS = BASELINES | {
     "farm_default": farm.DEFAULT,
     "farm": farm.method(search=farm.TABLE1_SEARCH),
     "farm_fixed": farm.method(" fixed", search=farm.TABLE1_SEARCH, settings={"remine": False}),
-    "dne": peer("dne", search=[[options(n_neighbors=[3, 1, 5])]]),
     "lasso": peer("lasso", search=[[options(alpha=[0.001, 0.01, 0.03, 0.1])]]),
     "l1_svm": peer("l1_svm", search=COSTS, budget=LONG_BUDGET),
     "l1_logistic": peer("l1_logistic", search=COSTS, budget=LONG_BUDGET),
     "pylmnn": peer("pylmnn", budget=LONG_BUDGET),
     "mlpack": peer("mlpack", budget=BUDGET),
-    "lmnn": peer("lmnn", budget=BUDGET),
     "itml": peer("itml", settings={"max_iter": 100}, budget=BUDGET),
     "scml": peer("scml", budget=BUDGET),
     "nca": peer("nca", budget=BUDGET),

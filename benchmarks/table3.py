@@ -1,4 +1,7 @@
-"""Table 3 and Figure 3: eight larger sets; tune on 40/30, refit on both, test on the last 30%."""
+"""Table 3 and Figure 3: eight larger sets; tune on 40/30, refit on both, test on the last 30%.
+
+Run this on a quiet machine.
+"""
 
 from benchmarks import command, farm
 from benchmarks.datasets import load
@@ -7,6 +10,8 @@ from benchmarks.methods import BASELINES, peer
 from benchmarks.protocol import compare, split
 
 SETS = ("waveform", "spambase", "optdigits", "coil20", "usps", "mnist", "reut8", "aloi")
+# The peers are too slow for the others.
+COMPARED = SETS[:5]
 LIMITS = Limits(cap=80)
 # FARM's default rank, which lets more of the peers finish.
 RANK = {"rank": farm.DEFAULT_RANK}
@@ -14,12 +19,7 @@ RANK = {"rank": farm.DEFAULT_RANK}
 METHODS = BASELINES | {
     "farm_default": farm.DEFAULT,
     "farm": farm.method(search=farm.TABLE3_SEARCH, tuned_on="FARM_c"),
-    "classifier": farm.CLASSIFIER,
-    "adapter": farm.ADAPTER,
-    "dne": peer("dne"),
     "pylmnn": peer("pylmnn", settings=RANK),
-    "mlpack": peer("mlpack", settings=RANK),
-    "lmnn": peer("lmnn", settings=RANK),
     "itml": peer("itml", settings={"max_iter": 100}),
     "scml": peer("scml"),
     "nca": peer("nca", settings=RANK),
@@ -27,6 +27,8 @@ METHODS = BASELINES | {
 
 
 def measure(dataset, name, folder, results, methods=METHODS):
+    if methods[name].borrows_scaling and dataset not in COMPARED:
+        return []
     rows = load(dataset, folder)
     train, test = split(rows, 0)
     tuning = [split(train, 0, share=4 / 7)]

@@ -1,6 +1,5 @@
 """FARMSelector on the real tables with 50 shuffled columns added, and its false discovery rate."""
 
-import time
 import warnings
 from dataclasses import replace
 
@@ -9,15 +8,13 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import farmetric
 from benchmarks import command
-from benchmarks.farm import load_kernels
 from benchmarks.real_tables import TARGETS, Split, lightgbm, split
 
 N_SHUFFLED = 50
-# The peers are too slow for the others.
+# Boruta is too slow for the others.
 COMPARED = ("titanic", "churn", "hpc_jobs", "concrete", "insurance")
 SIMULATION = "simulation"
 N_SIMULATED, SIMULATED_ROWS, SIMULATED_COLUMNS, SIMULATED_REAL = 40, 300, 40, 8
-FALSE_DISCOVERIES = 0.1
 
 
 def farm(rows: Split, seed: int = 0) -> np.ndarray:
@@ -36,15 +33,7 @@ def boruta(rows: Split) -> np.ndarray:
     return BorutaPy(forest, "auto", random_state=0).fit(_numbers(rows), rows.y).support_
 
 
-def knockoffs(rows: Split) -> np.ndarray:
-    from hidimstat import ModelXKnockoff
-
-    model = ModelXKnockoff(random_state=0)
-    model.fit_importance(_numbers(rows), rows.y.astype(float))
-    return np.asarray(model.fdr_selection(FALSE_DISCOVERIES), bool)
-
-
-METHODS = {method.__name__: method for method in (farm, boruta, knockoffs)}
+METHODS = {method.__name__: method for method in (farm, boruta)}
 
 
 def _numbers(rows: Split) -> np.ndarray:
@@ -63,7 +52,7 @@ def simulate() -> dict:
         kept = farm(Split(X, y if seed % 2 else y > 0, X, y, bool(seed % 2)), seed)
         shares.append(float(kept[SIMULATED_REAL:].sum() / kept.sum()))
         found.append(kept[:SIMULATED_REAL].mean())
-    return {"status": "done", "false_shares": shares, "power": float(np.mean(found))}
+    return {"false_shares": shares, "power": float(np.mean(found))}
 
 
 def measure(dataset, method, folder, results):
@@ -74,10 +63,8 @@ def measure(dataset, method, folder, results):
         return [label | simulate()]
     real = split(dataset, folder, 0)
     rows, width = real.with_shuffled(N_SHUFFLED, 0), real.X.shape[1]
-    load_kernels()
-    start = time.process_time()
     kept = METHODS[method](rows)
-    label |= {"status": "done", "seconds": time.process_time() - start, "real": width}
+    label |= {"real": width}
     label |= {"real_kept": int(kept[:width].sum()), "noise_kept": int(kept[width:].sum())}
     if kept.any():
         chosen = replace(rows, X=rows.X.loc[:, kept])
@@ -86,7 +73,5 @@ def measure(dataset, method, folder, results):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings(
-        "ignore", ".*not seen in training|X does not have|Objective did not|The equi"
-    )
+    warnings.filterwarnings("ignore", ".*not seen in training|X does not have")
     command.run("table_selector", __doc__, (*TARGETS, SIMULATION), METHODS, measure)

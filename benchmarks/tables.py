@@ -7,30 +7,12 @@ import numpy as np
 from sklearn.inspection import permutation_importance
 
 from benchmarks import command, real_tables
-from benchmarks.real_tables import MOST_ROWS, NUMBERS, TARGETS, Split, split
+from benchmarks.real_tables import TARGETS, Split, split
 
 N_SPLITS = 3
-# These are also run once with all their training rows.
-WHOLE = ("adult", "bank_marketing")
-SETS = (*TARGETS, *(f"{name}, all rows" for name in WHOLE))
-METHODS = ("farm", "catboost", "lightgbm", "forest", "linear", "knn", "quantiles")
+METHODS = ("farm", "catboost", "lightgbm", "linear")
 COVERAGE = 0.9
 IMPORTANCE_ROWS, IMPORTANCE_REPEATS = 2000, 2
-
-
-def quantile_ranges(rows: Split, seed: int) -> np.ndarray:
-    """LightGBM's quantile regression, conformally corrected on a quarter of the training rows."""
-    cut, tail = len(rows.y) * 3 // 4, (1 - COVERAGE) / 2
-    part = replace(rows, X=rows.X[:cut], y=rows.y[:cut])
-    ends = [
-        real_tables.lightgbm(part, seed, objective="quantile", alpha=a) for a in (tail, 1 - tail)
-    ]
-    lower, upper = (end.predict(rows.X[cut:]) for end in ends)
-    misses = np.sort(np.maximum(lower - rows.y[cut:], rows.y[cut:] - upper))
-    margin = misses[int(np.ceil(COVERAGE * (len(misses) + 1))) - 1]
-    return np.column_stack(
-        [ends[0].predict(rows.test) - margin, ends[1].predict(rows.test) + margin]
-    )
 
 
 def overlap(model, rows: Split) -> float:
@@ -55,35 +37,19 @@ def overlap(model, rows: Split) -> float:
 
 
 def measure(dataset, method, folder, results):
-    name, _, whole = dataset.partition(",")
-    label = {"set": dataset, "method": method}
-    if (method in ("knn", "quantiles") and name not in NUMBERS) or (
-        whole and method not in METHODS[:2]
-    ):
-        return [label | {"status": "not tried"}]
-    found = {"losses": [], "coverages": [], "widths": []}
-    for seed in range(1 if whole else N_SPLITS):
-        rows = split(name, folder, seed, None if whole else MOST_ROWS)
-        if method == "quantiles":
-            ranges = quantile_ranges(rows, seed)
-        else:
-            model = getattr(real_tables, method)(rows, seed)
-            found["losses"].append(rows.loss(model))
-            ranges = (
-                model.predict_interval(rows.test, COVERAGE)
-                if hasattr(model, "predict_interval")
-                else None
-            )
-        if ranges is not None:
-            found["coverages"].append(
-                float(np.mean((ranges[:, 0] <= rows.truth) & (rows.truth <= ranges[:, 1])))
-            )
-            found["widths"].append(float(np.mean(ranges[:, 1] - ranges[:, 0])))
-        if method == "farm" and not (seed or whole):
+    label, found = {"set": dataset, "method": method}, {"losses": [], "coverages": []}
+    for seed in range(N_SPLITS):
+        rows = split(dataset, folder, seed)
+        model = getattr(real_tables, method)(rows, seed)
+        found["losses"].append(rows.loss(model))
+        if hasattr(model, "predict_interval"):
+            lower, upper = model.predict_interval(rows.test, COVERAGE).T
+            found["coverages"].append(float(np.mean((lower <= rows.truth) & (rows.truth <= upper))))
+        if method == "farm" and not seed:
             label["overlap"] = overlap(model, rows)
-    return [label | {"status": "done", "rows": len(rows.y), "columns": rows.X.shape[1]} | found]
+    return [label | {"rows": len(rows.y), "columns": rows.X.shape[1]} | found]
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*not seen in training|X does not have valid feature names")
-    command.run("tables", __doc__, SETS, METHODS, measure)
+    command.run("tables", __doc__, TARGETS, METHODS, measure)

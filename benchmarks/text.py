@@ -3,8 +3,6 @@
 The sentence model needs the extra farmetric[text], and a download.
 """
 
-import time
-
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -41,13 +39,11 @@ def _accuracy(source, case, folder):
     is_text = not case.startswith("vectors")
     X, y, new, truth = _texts(source, folder) if is_text else load(f"{source}_minilm", folder)
     encoder = SENTENCE_MODEL if case == "sentence model" else None
-    found = {"accuracies": [], "linear": [], "seconds": []}
+    found = {"accuracies": [], "linear": []}
     for seed in range(N_SEEDS if "a class" in case else 1):
         rows = few(y, 10, np.random.default_rng(seed)) if "a class" in case else slice(None)
-        start = time.perf_counter()
-        model = farmetric.FARMClassifier(text_encoder=encoder, random_state=seed)
+        model = farmetric.FARMClassifier(text_encoder=encoder, n_jobs=1, random_state=seed)
         model.fit(X[rows], y[rows])
-        found["seconds"].append(time.perf_counter() - start)
         found["accuracies"].append(model.score(new, truth))
         linear = LogisticRegression(C=30, max_iter=200)
         if case == "text":
@@ -67,14 +63,12 @@ def _unknown(folder):
     for seed in range(N_SEEDS):
         absent = np.random.default_rng(seed).choice(np.unique(y), N_UNKNOWN, replace=False)
         known, is_unknown = ~np.isin(y, absent), np.isin(truth, absent)
-        start = time.perf_counter()
-        model = farmetric.FARMClassifier(random_state=seed).fit(X[known], y[known])
-        seconds, novelty = time.perf_counter() - start, model.novelty(new)
+        model = farmetric.FARMClassifier(n_jobs=1, random_state=seed).fit(X[known], y[known])
+        novelty = model.novelty(new)
         raw = NearestNeighbors(n_neighbors=1).fit(X[known]).kneighbors(new)[0][:, 0]
         before = model.score(new[~is_unknown], truth[~is_unknown])
-        start = time.perf_counter()
         model.add_rows(X[~known], y[~known])
-        adding, right = time.perf_counter() - start, model.predict(new) == truth
+        right = model.predict(new) == truth
         found.append({
             "auc": roc_auc_score(is_unknown, novelty),
             "raw_auc": roc_auc_score(is_unknown, raw),
@@ -83,8 +77,6 @@ def _unknown(folder):
             "old_before": before,
             "old_after": right[~is_unknown].mean(),
             "added": right[is_unknown].mean(),
-            "seconds": seconds,
-            "adding": adding,
         })  # fmt: skip
     return pd.DataFrame(found).to_dict("list")
 
@@ -96,4 +88,4 @@ def measure(dataset, method, folder, results):
 
 
 if __name__ == "__main__":
-    command.run("text", __doc__, SETS, ["farm"], measure, threads=None)
+    command.run("text", __doc__, SETS, ["farm"], measure)

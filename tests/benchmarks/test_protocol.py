@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from benchmarks import command, document, table1
+from benchmarks import command, table1
 from benchmarks.datasets import Rows
 from benchmarks.isolation import Limits, NoResultError, fit_peer
 from benchmarks.protocol import Fit, Method, compare, evaluate, folds, options, split, tune
 from benchmarks.results import Results
-from benchmarks.scores import verdict
+from benchmarks.summaries.paper import verdict
 
 
 def numbered(n_rows=40, n_columns=1):
@@ -53,15 +53,13 @@ def test_a_budget_cuts_the_splits(budget, n_splits):
     assert row["errors"] == [0] * n_splits
 
 
-def test_a_capped_method_is_spared_only_larger_sets(tmp_path):
+def test_a_method_without_a_result_says_why():
     def slow(train, seed, limits):
         raise NoResultError("capped", "too slow")
 
-    results, method = Results("toy", tmp_path), Method(slow, ("slow",))
-    for shape in [(40, 2), (60, 2), (60, 1)]:
-        rows = numbered(*shape)
-        results.add(compare("toy", "slow", method, rows, [], [split(rows, 0)], Limits(), results))
-    assert [row["status"] for row in results.rows()] == ["capped", "not tried", "capped"]
+    rows, method = numbered(), Method(slow, ("slow",))
+    [row] = compare("toy", "slow", method, rows, [], [split(rows, 0)], Limits(), None)
+    assert (row["status"], row["note"]) == ("capped", "too slow")
 
 
 def test_the_cap_stops_a_peer():
@@ -94,22 +92,3 @@ def test_a_run_resumes_and_redoes_only_what_is_chosen(tmp_path):
 )
 def test_verdicts_pair_the_shared_splits(theirs, expected):
     assert verdict([0.1, 0.2, 0.3], theirs) == expected
-
-
-def test_the_page_averages_the_sets_and_skips_empty_sections(tmp_path):
-    row = {"method": "farm_default", "variant": "FARM_c untuned", "status": "done"}
-    errors = {name: [0.1, 0.3 if index % 2 else 0.1] for index, name in enumerate(table1.SETS)}
-    Results("table1", tmp_path).add([row | {"set": s, "errors": e} for s, e in errors.items()])
-    page = document.write(tmp_path, tmp_path).read_text(encoding="utf-8")
-    assert "| **mean** | **.1500** |" in page
-    assert "## Speed" not in page
-
-
-def test_the_page_says_how_much_faster_than_an_older_release(tmp_path):
-    row = {"method": "older", "status": "done", "release": "0.0.9", "times": [1.0, 2.0]}
-    row |= {"errors": [0.1] * 2, "older_errors": [0.2] * 2, "kept": [3] * 2, "older_kept": [4] * 2}
-    slower = {"segment": [1.0, 2.0], "usps": [4.0, 8.0]}
-    Results("speed", tmp_path).add([row | {"set": s, "older_times": t} for s, t in slower.items()])
-    page = document.write(tmp_path, tmp_path).read_text(encoding="utf-8")
-    assert "| usps | 6.00; 1.50 | 4.00 | .2000; .1000 | 4; 3 |" in page
-    assert "| **mean** |  | **2.00** |" in page

@@ -1,1 +1,0 @@
-"""The sections of docs/benchmarks.md: a module and a template for each."""
