@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from farmetric.storage.model_file import load as load
     from farmetric.storage.model_file import save as save
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "CompactModel": "estimators.compact",
