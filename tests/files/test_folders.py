@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from farmetric.files import parquet_pieces, read_piece, read_table
 
@@ -33,7 +33,7 @@ def test_a_delta_table_gives_what_delta_rs_reads(tmp_path, keys):
     table.delete("v = 2")
     table.create_checkpoint()
     (tmp_path / "_delta_log" / f"{0:020}.json").unlink()
-    expected = pa.table(table.scan()).to_pandas()
+    expected = pa.table(QueryBuilder().register("t", table).execute("SELECT * FROM t")).to_pandas()
     assert list(both_ways(tmp_path)) == list(expected)
     assert by_v(read_table(tmp_path)) == by_v(expected)
     assert by_v(expected)["v"] == [1, 3, 4]

@@ -86,7 +86,8 @@ def readable(cell: Any) -> str:
 def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     """Return each row's index into the column's distinct values (-1 if missing), and the values."""
     try:
-        codes, uniques = pd.factorize(column)
+        # Given a Series of objects, pandas 2 guesses their type, and fails on a huge integer.
+        codes, uniques = pd.factorize(column.to_numpy() if column.dtype == object else column)
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Column {column.name!r} holds lists or dicts, but each argument must be a string, "
