@@ -32,7 +32,7 @@ NAMES = (
     "compact_forecaster",
 )
 # By format, how many of them it can hold.
-COUNTS = {1: 5, 2: 8, FORMAT: len(NAMES)}
+COUNTS = {1: 5, 2: 8, 3: len(NAMES)}
 
 # No random numbers, whose streams may change between releases of NumPy.
 NUMBERS = np.sin(np.arange(1, 61)[:, None] ** 2 * np.array([1.0, 2.3, 3.7]))

@@ -39,7 +39,7 @@ from farmetric.tables.sentences import Sentences
 from farmetric.tables.special import Coded
 from farmetric.tables.words import Words
 
-APPLICATION, FORMAT = "farmetric", 3
+APPLICATION, FORMAT = "farmetric", 4
 
 # Frozen dataclasses, stored field by field and checked against their annotations.
 RECORDS: dict[str, type] = {

@@ -25,6 +25,8 @@ class Options:
     weight_alpha: float | str = "auto"
     n_targets: int | str = "auto"
     trees: bool = False
+    # A refit keeps every usable column, since the first fit has chosen them.
+    selects_columns: bool = True
 
     @property
     def learners(self) -> list[type[Learner]]:

@@ -49,20 +49,13 @@ _PROBES = 500
 
 
 def train(study: Study, options: Options) -> Model:
-    """Its stored rows have no ids yet."""
-    options.advance("choosing columns", 0)
-    verdict = Screen.of(study).verdict(study.seed, tries=_TRIES)
-    count = int(verdict.passed.sum())
-    if not isinstance(options.weight_alpha, str):
-        count = _worth_their_penalty(study, options)
-    elif not count:
-        warn(
-            "No column says more about the target than shuffled columns do, so only the strongest "
-            "is kept. The columns may say nothing about it, or the rows may be too few to tell."
-        )
-    count = min(max(count, 1), options.max_features or len(verdict.passed))
-    options.advance("learning", 1)
-    validation = validate_best(study, verdict, count, options)
+    """Fit a classifier or a regressor to a training set. The caller adds the rows' ids."""
+    if options.selects_columns:
+        validation = _validate_selected(study, options)
+    else:
+        options.advance("learning", 1)
+        encoding = study.encoding(options.encoding, len(study.plain.sources))
+        validation = validate(study, encoding, options)
     columns = describe(study, validation, options)
     options.advance("storing the rows", 1)
     metric = mean_metric(validation)
@@ -84,6 +77,23 @@ def train(study: Study, options: Options) -> Model:
         dependence=study.dependence.take(np.arange(study.table.n_rows)[stored]),
     ).profiled()
     return replace(model, usual_distances=_usual_distances(model, study, validation, options.pool))
+
+
+def _validate_selected(study: Study, options: Options) -> Validation:
+    """Test the columns, and cross-validate the parts on those that pass."""
+    options.advance("choosing columns", 0)
+    verdict = Screen.of(study).verdict(study.seed, tries=_TRIES)
+    count = int(verdict.passed.sum())
+    if not isinstance(options.weight_alpha, str):
+        count = _worth_their_penalty(study, options)
+    elif not count:
+        warn(
+            "No column says more about the target than shuffled columns do, so only the strongest "
+            "is kept. The columns may say nothing about it, or the rows may be too few to tell."
+        )
+    count = min(max(count, 1), options.max_features or len(verdict.passed))
+    options.advance("learning", 1)
+    return validate_best(study, verdict, count, options)
 
 
 def mean_metric(validation: Validation) -> Metric:
