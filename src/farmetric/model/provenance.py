@@ -6,6 +6,7 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.checks import require
+from farmetric.model.fit_arguments import FitArguments
 from farmetric.tables.cells import Floats
 from farmetric.tables.matrix import Indices
 
@@ -60,7 +61,9 @@ class TrainingLog:
     n_targets: int | None = None
     # Release 0.2 stored "piecewise" for "both" too.
     encoding: str = "plain"
-    # The rows of the table, unless the stored ones are all that it takes to learn the parts again.
+    # The number of rows of a long table, or of one that is not stored whole.
     n_rows: int | None = None
-    # Of the weights that the fit was given, which the stored ones are multiples of.
+    # Only format 3 has the mean of the given weights, which the stored ones are multiples of.
     mean_weight: float | None = None
+    # Formats 1 to 3 lack these.
+    arguments: FitArguments | None = None

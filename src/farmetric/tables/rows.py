@@ -31,6 +31,18 @@ class StoredColumn:
     labels: tuple[Scalar, ...] | None = None
     zone: str | None = None
 
+    @staticmethod
+    def of(column: pd.Series) -> "StoredColumn":
+        """Copy the values of a column."""
+        return _store(column)
+
+    def check(self, n_rows: int) -> None:
+        """Raise a ValueError unless it holds so many rows."""
+        fits = self.values.ndim <= 2 and self.values.shape[:1] == (n_rows,)
+        if self.labels is not None:
+            fits = are_indices(self.values + 1, len(self.labels) + 1, n_rows)
+        require(fits, "the stored values")
+
     def take(self, rows: Any) -> pd.Series:
         """Return the values of these rows."""
         cells = self.cells(rows)
@@ -70,10 +82,7 @@ class StoredRows:
     def check(self, n_rows: int) -> None:
         """Raise a ValueError unless it holds so many rows."""
         for column in self.columns:
-            fits = column.values.ndim <= 2 and column.values.shape[:1] == (n_rows,)
-            if column.labels is not None:
-                fits = are_indices(column.values + 1, len(column.labels) + 1, n_rows)
-            require(fits, "the stored values")
+            column.check(n_rows)
         if len(self.arrays) == 3:
             data, indices, starts = self.arrays
             fits = are_indices(indices, len(self.names), len(data))

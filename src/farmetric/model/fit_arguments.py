@@ -1,0 +1,70 @@
+"""What a fit was given beside the table and the target, kept so that it can be repeated."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from farmetric.arrays import Array
+from farmetric.checks import is_finite, require
+from farmetric.tables.cells import Floats
+from farmetric.tables.matrix import Indices
+from farmetric.tables.rows import StoredColumn
+
+
+@dataclass(frozen=True, eq=False)
+class FitArguments:
+    """The arguments of a fit as they were given, with one entry for each stored row.
+
+    Attributes
+    ----------
+    seed : int or None
+        None for a file of formats 1 to 3, whose seed is drawn from ``random_state`` again.
+    has_all_rows : bool
+        Whether the model stores every row that it learned from. Only then can it be refitted.
+    weights : ndarray or None
+    groups : StoredColumn or None
+    group_column, time_column : str or None
+        The columns in which new rows have their group and their time, if those are known.
+    has_group_labels : bool
+        False if the groups were recovered from a file of format 3, which has only their codes.
+    times : ndarray or None
+        Numbers, dates as seconds, or ranks.
+    time_kind : {"number", "date", "rank"}
+    checksums : ndarray of uint32 or None
+        For each row, a hash of its cells in the `checksum_columns`, or 0 if it lacked them.
+    checksum_columns : ndarray of int
+        The positions of the columns that the fit was given and does not store.
+    next_number : int or None
+        Once a row has been removed, the least row number that is known to be unused.
+    """
+
+    seed: int | None = None
+    has_all_rows: bool = True
+    weights: Floats | None = None
+    groups: StoredColumn | None = None
+    group_column: str | None = None
+    has_group_labels: bool = True
+    times: Floats | None = None
+    time_column: str | None = None
+    time_kind: Literal["number", "date", "rank"] = "number"
+    checksums: Array | None = None
+    checksum_columns: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    next_number: int | None = None
+
+    def check(self, n_rows: int) -> None:
+        """Raise a ValueError unless it describes so many rows."""
+        for values in self.weights, self.times, self.checksums:
+            require(values is None or is_finite(values, n_rows), "the arguments of the fit")
+        if self.groups is not None:
+            self.groups.check(n_rows)
+
+    def take(self, rows: Array) -> "FitArguments":
+        """Return the arguments of the rows at these positions."""
+        return replace(
+            self,
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else StoredColumn.of(self.groups.take(rows)),
+            times=None if self.times is None else self.times[rows],
+            checksums=None if self.checksums is None else self.checksums[rows],
+        )
