@@ -50,7 +50,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str]) -> None:
     if options := parse(arguments):
-        with warnings_as_notes() as options.warnings:
+        from farmetric.cli.writing import writing
+
+        with warnings_as_notes() as options.warnings, writing(options):
             options.run(options)
 
 

@@ -58,6 +58,16 @@ def _special(text: str) -> tuple[str, list[float]]:
     raise ArgumentTypeError(f"{text!r} is not a column and its codes, such as age=-7,-8")
 
 
+def output_path(text: str) -> str:
+    """Be the type of an argument that names something to write. See `cli.paths`."""
+    return expanduser(text)
+
+
+def column_or_path(text: str) -> str:
+    """Be the type of an argument that names a column, or else a file to read."""
+    return text
+
+
 def add_model(parser: ArgumentParser) -> None:
     what = "a model file, as `farmetric fit` or `metric` writes"
     parser.add_argument("model", metavar="MODEL", type=expanduser, help=what)
@@ -89,6 +99,7 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
     add(
         "--target",
         required=needs_target,
+        type=column_or_path,
         metavar="COLUMN",
         help="the column to predict, by name or position (1 is the first, -1 the last), or a "
         "file that holds only that column",
@@ -138,7 +149,10 @@ def add_id(parser: ArgumentParser) -> None:
 
 def add_target(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--target", metavar="COLUMN", help="the true labels (as in training), or a file of them"
+        "--target",
+        metavar="COLUMN",
+        type=column_or_path,
+        help="the true labels (as in training), or a file of them",
     )
 
 
@@ -164,7 +178,7 @@ def add_carry(
 
 def add_columns(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--columns", metavar="FILE", type=expanduser, help="write the ranked columns as a table"
+        "--columns", metavar="FILE", type=output_path, help="write the ranked columns as a table"
     )
 
 
@@ -206,7 +220,13 @@ def add_port(parser: ArgumentParser, default: int) -> None:
 
 
 def add_output(parser: ArgumentParser, what: str, **more: Any) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE", type=expanduser, help=what, **more)
+    parser.add_argument("-o", "--output", metavar="FILE", type=output_path, help=what, **more)
+
+
+def add_edited_output(parser: ArgumentParser) -> None:
+    """Add -o to a command that changes MODEL. Without it, ``options.output`` is MODEL."""
+    add_output(parser, "save the model here, and leave MODEL as it is")
+    parser.set_defaults(edits_model=True)
 
 
 def add_table_output(parser: ArgumentParser) -> None:
@@ -215,6 +235,7 @@ def add_table_output(parser: ArgumentParser) -> None:
 
 
 def add_scheduler(parser: ArgumentParser) -> None:
+    parser.set_defaults(cluster_writes_folder=True)
     parser.add_argument(
         "--scheduler",
         metavar="ADDRESS",

@@ -1,19 +1,18 @@
 """Results for a program to read: where they may go, and as a table or as JSON."""
 
+import codecs
 import json
-import os
-import stat
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from farmetric.answers.layouts import plain, records
-from farmetric.atomic import atomic_path, check_writable
+from farmetric.atomic import descriptor_of, output_stream
 from farmetric.cli.messages import say, writing_to_pipe
 from farmetric.cli.options import UsageError
 from farmetric.files import write_table
@@ -39,19 +38,7 @@ _OTHER_KINDS = (
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Before any work, refuse an output that cannot be written or that would replace an input."""
-    sources = [source for source in inputs if source is not None]
-    taken = set()
-    for output in (output for output in outputs if output is not None):
-        for source in sources:
-            if _same_file(output, source) or _is_part(output, source):
-                name = "Standard output" if output == "-" else output
-                raise UsageError(f"{name} is also an input. Write to another file.")
-        if output != "-":
-            if (path := os.path.realpath(output)) in taken:
-                raise UsageError(f"{output} is given for two outputs. Give each its own name.")
-            taken.add(path)
-            check_writable(output)
+    """Do nothing: `cli.paths` has checked every path before a command runs."""
 
 
 def check_columns(output: str | None) -> None:
@@ -72,20 +59,6 @@ def check_name(output: str | None, example: str) -> None:
         raise UsageError(f"A {kind} cannot go to {where}. Give a name such as {example}.")
 
 
-def _same_file(output: str, source: str) -> bool:
-    with suppress(OSError, ValueError):
-        written = os.stat(sys.stdout.fileno() if output == "-" else output)
-        read = os.stat(sys.stdin.fileno() if source == "-" else source)
-        return stat.S_ISREG(read.st_mode) and os.path.samestat(written, read)
-    return False
-
-
-def _is_part(output: str, source: str) -> bool:
-    """Tell whether the output would be read as part of a folder of Parquet files."""
-    inside = Path(os.path.realpath(output)).is_relative_to(os.path.realpath(source))
-    return inside and os.path.isdir(source) and output.lower().endswith(PARQUET_SUFFIXES)
-
-
 def print_json(result: dict[str, Any]) -> None:
     with writing_to_pipe():
         print(json.dumps(plain(result), indent=2))
@@ -98,6 +71,11 @@ def wants_json(output: str, as_json: bool) -> bool:
     if output_format(output) != "csv" and as_json:
         raise UsageError(f"--json does not fit the name {output}. Leave it out, or end in .json.")
     return as_json
+
+
+def is_standard_output(output: str | None) -> bool:
+    """Tell whether rows go to standard output, where no summary may follow them."""
+    return output is not None and (output == "-" or descriptor_of(output) == 1)
 
 
 def is_on_screen(options: Namespace) -> bool:
@@ -132,11 +110,11 @@ def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
     """Write an array with one item a line, holding one at a time."""
     count = 0
     with ExitStack() as stack:
-        stream = sys.stdout
+        stream: Any = sys.stdout
         if output == "-":
             stack.enter_context(writing_to_pipe())
         else:
-            stream = stack.enter_context(stack.enter_context(atomic_path(output)).open("w"))
+            stream = codecs.getwriter("utf-8")(stack.enter_context(output_stream(output)))
         for count, item in enumerate(items, 1):
             stream.write(("[\n" if count == 1 else ",\n") + json.dumps(plain(item)))
         stream.write("\n]\n" if count else "[]\n")

@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from farmetric import __version__
 from farmetric.cli.options import UsageError
+from farmetric.cli.paths import declared_paths
 
 COMMANDS = (
     *("metric", "fit", "predict", "evaluate", "select", "similar"),
@@ -46,7 +47,10 @@ class _Parser(ArgumentParser):
 
 
 def parse(arguments: Sequence[str]) -> Namespace | None:
-    """Return the options, with the function to call as ``run``; None if help was all to give."""
+    """Return the options, or None if help was all to give.
+
+    Among them are ``run``, the function to call, and the ``paths`` that it reads and writes.
+    """
     name, *rest = arguments or ["--help"]
     if name == "--version":
         print(f"farmetric {__version__}")
@@ -82,6 +86,9 @@ def parse(arguments: Sequence[str]) -> Namespace | None:
         hint = _nearest(word.partition("=")[0], [flag.rstrip(",.;") for flag in flags])
         hint = hint or f" See `{parser.prog} --help`."
         raise UsageError(f"{word!r} is not an argument of `{parser.prog}`.{hint}")
+    if getattr(options, "edits_model", False) and options.output is None:
+        options.output = options.model
+    options.paths = declared_paths(parser, options)
     return options
 
 

@@ -2,8 +2,6 @@
 
 import os
 import re
-import secrets
-import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from farmetric.atomic import reserved
 from farmetric.cli.messages import say, status
 from farmetric.cli.new_rows import NewRows
 from farmetric.cli.options import UsageError, refuse_beside
@@ -21,6 +20,7 @@ from farmetric.files import parquet_pieces, write_table
 from farmetric.files.folders import Piece
 from farmetric.model.drift import DriftWarning
 from farmetric.notes import warn, with_notes
+from farmetric.permissions import copy_permissions, derived_from, new_mode
 from farmetric.storage.saved import Saved
 from farmetric.wording import counted
 
@@ -82,27 +82,34 @@ def _write_piece(
 ) -> tuple[Any, list[Warning]]:
     number, piece = numbered
     rows = NewRows(saved, Namespace(**vars(options) | {"table": piece}))
-    written = with_notes(write_table)(answer(rows), folder / f"farmetric-{number:06}.parquet")
+    with derived_from([os.fspath(piece)]):
+        written = with_notes(write_table)(answer(rows), folder / f"farmetric-{number:06}.parquet")
     # One piece can be all of one day or region, so only the whole is compared with training.
     return rows.tally.counts(), [x for x in written.notes if not isinstance(x, DriftWarning)]
 
 
 @contextmanager
 def _atomic_folder(options: Namespace) -> Iterator[Path]:
-    """A hidden folder that takes the output's name if the block succeeds."""
-    folder, token = check_folder(options), secrets.token_hex(8)
-    new, old = (folder.with_name(f".farmetric-{token}-{age}") for age in ("new", "old"))
-    new.mkdir()
-    try:
-        yield new
-        # What a worker that died had begun to write.
-        for stray in new.glob(".*"):
-            stray.unlink()
-        if check_folder(options).exists():
-            folder.rename(old)
-        new.rename(folder)
-    finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        for each in new, old:
-            shutil.rmtree(each, ignore_errors=True)
+    """Give a hidden folder that takes the output's name if the block succeeds."""
+    folder = check_folder(options)
+    with reserved(folder) as scratch:
+        new = scratch / "new"
+        old = scratch / "old"
+        scratch.mkdir()
+        mode = new_mode(scratch, holds_rows=True)
+        scratch.chmod(mode)
+        new.mkdir(mode)
+        if folder.exists():
+            copy_permissions(folder, scratch)
+            copy_permissions(folder, new)
+        try:
+            yield new
+            # What a worker that died had begun to write.
+            for stray in new.glob(".*"):
+                stray.unlink()
+            if check_folder(options).exists():
+                folder.rename(old)
+            new.rename(folder)
+        finally:
+            if old.exists() and not folder.exists():
+                old.rename(folder)

@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farmetric.atomic import atomic_path
+from farmetric.atomic import output_stream
 from farmetric.errors import InputError
 from farmetric.files import limits
 from farmetric.files.cells import as_text
@@ -80,7 +80,7 @@ def write_table(
     with ExitStack() as stack:
         stream: Any
         if path:
-            stream = stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
+            stream = stack.enter_context(output_stream(path))
         else:
             sys.stdout.flush()
             stream = sys.stdout.buffer

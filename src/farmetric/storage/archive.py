@@ -33,10 +33,15 @@ def excess(archive: ZipFile) -> str | None:
     return None
 
 
-def write(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: list[Array]) -> None:
+def write(
+    path: str | os.PathLike[str],
+    manifest: dict[str, Any],
+    arrays: list[Array],
+    holds_rows: bool = True,
+) -> None:
     """Write all of it or nothing. Entries carry no date, so equal models give equal bytes."""
     text = json.dumps(manifest, allow_nan=False)
-    with atomic_path(path) as temporary, ZipFile(temporary, "w") as archive:
+    with atomic_path(path, holds_rows) as temporary, ZipFile(temporary, "w") as archive:
         archive.writestr(_entry(MANIFEST, packed=True), text)
         for number, array in enumerate(arrays):
             # The order in memory decides how a matrix product rounds, so it is kept.

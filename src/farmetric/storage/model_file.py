@@ -44,8 +44,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that holds no code, and that later versions can open.
 
     The file of a classifier, a regressor or a `FARMMetric` holds its training rows' kept columns,
-    ids and targets: share it as you would share those. If the save fails or is interrupted, an
-    existing file stays as it was.
+    ids and targets: share it as you would share those. Only its owner can read a new file that
+    holds rows, and a file that is replaced keeps its permissions. If the save fails or is
+    interrupted, an existing file stays as it was.
 
     Parameters
     ----------

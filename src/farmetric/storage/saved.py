@@ -109,7 +109,8 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
         "facts": section(saved.facts),
         "fitted": section(saved.fitted),
     }
-    archive.write(path, manifest, arrays)
+    holds_rows = isinstance(saved.record, Model | Adapter | TableMetric)
+    archive.write(path, manifest, arrays, holds_rows)
 
 
 @contextmanager

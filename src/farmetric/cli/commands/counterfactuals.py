@@ -56,14 +56,13 @@ def run(options: Namespace) -> None:
     from farmetric.answers.counterfactuals import NO_CAUSE, as_frame, find_alternatives
     from farmetric.answers.goals import Goal, freedoms
     from farmetric.cli import terminal
-    from farmetric.cli.output import check_outputs, is_on_screen, write_rows
+    from farmetric.cli.output import is_on_screen, write_rows
     from farmetric.cli.saved import open_full
     from farmetric.cli.typed_row import check_source, rows_to_ask
     from farmetric.files import match_columns
     from farmetric.search.threads import threads
 
     check_source(options)
-    check_outputs([options.output], [options.model, options.table])
     saved, model = open_full(options.model)
     rows = rows_to_ask(saved, options)
     goal = Goal.of(model.target, _range(options.want) if rows.estimates else options.want)

@@ -36,11 +36,10 @@ def run(options: Namespace) -> None:
     from farmetric.analysis.verdicts import scores_of
     from farmetric.answers.layouts import records, with_carried
     from farmetric.cli.labelled_file import evaluate_file
-    from farmetric.cli.output import check_outputs, print_json, wants_json, write_rows
+    from farmetric.cli.output import is_standard_output, print_json, wants_json, write_rows
     from farmetric.cli.saved import open_model
     from farmetric.cli.scores import show_confusion, show_cutoffs, show_scores, show_subgroups
 
-    check_outputs([options.output], [options.model, options.table, options.target])
     if options.output is not None:
         wants_json(options.output, False)
     evaluation, rows = evaluate_file(open_model(options.model), options)
@@ -51,10 +50,10 @@ def run(options: Namespace) -> None:
         write_rows(
             [with_carried(wrong, cells)],
             options.output,
-            options.json and options.output == "-",
+            options.json and is_standard_output(options.output),
             options.bom,
         )
-        if options.output == "-":
+        if is_standard_output(options.output):
             return
     subgroups, cutoffs = evaluation.subgroups, evaluation.cutoffs
     if options.json:

@@ -23,7 +23,6 @@ examples:
   farmetric fit vectors.npy --adapter --target labels.npy -o search.farm
 """
 
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import ExitStack, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
@@ -62,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_carry(parser, "store this column for `similar` to show and filter by")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
     parser.add_argument(
-        "--report", metavar="FILE", type=expanduser, help="also write an HTML report"
+        "--report", metavar="FILE", type=shared.output_path, help="also write an HTML report"
     )
     shared.add_columns(parser)
     shared.add_json(parser)
@@ -105,7 +104,7 @@ def _class_weight(text: str) -> str | dict[str, float]:
 
 def run(options: Namespace) -> None:
     from farmetric.atomic import atomic_path
-    from farmetric.cli.output import check_columns, check_name, check_outputs
+    from farmetric.cli.output import check_columns, check_name
 
     if not options.adapter and (options.pairs or options.n_components):
         raise shared.UsageError("--pairs and --n-components are for embeddings. Add --adapter.")
@@ -113,9 +112,6 @@ def run(options: Namespace) -> None:
         raise shared.UsageError("Missing --target. See `farmetric fit --help`.")
     if options.predictor and options.scheduler is None:
         raise shared.UsageError("--predictor is for a cluster. Add --scheduler, or leave it out.")
-    labels = options.target if os.path.isfile(options.target or "") else None
-    inputs = [options.table, options.pairs, labels]
-    check_outputs([options.output, options.report, options.columns], inputs)
     check_columns(options.columns)
     check_name(options.output, "model.farm")
     check_name(options.report, "report.html")

@@ -35,11 +35,10 @@ def run(options: Namespace) -> None:
     )
     from farmetric.cli.facts import Facts
     from farmetric.cli.metric import show_metric
-    from farmetric.cli.output import check_columns, check_outputs, print_json
+    from farmetric.cli.output import check_columns, print_json
     from farmetric.cli.saved import estimator, open_model
     from farmetric.cli.scores import show_held_out
 
-    check_outputs([options.columns], [options.model])
     check_columns(options.columns)
     saved = open_model(options.model)
     model, facts = estimator(saved), Facts.of(saved)

@@ -11,7 +11,6 @@ examples:
   farmetric metric wines.csv --id name --triplets tastings.csv --penalty l1
 """
 
-import os
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from os.path import expanduser
@@ -63,23 +62,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     shared.add_carry(parser, "store this column for `similar` to show and filter by")
     shared.add_output(parser, "save the model, by convention as NAME.farm")
-    add("--report", metavar="FILE", type=expanduser, help="also write an HTML report")
+    add("--report", metavar="FILE", type=shared.output_path, help="also write an HTML report")
     shared.add_columns(parser)
     shared.add_json(parser)
 
 
 def run(options: Namespace) -> None:
     from farmetric.atomic import atomic_path
-    from farmetric.cli.output import check_columns, check_name, check_outputs
+    from farmetric.cli.output import check_columns, check_name
 
     sources = options.target, options.triplets, options.pairs
     if sum(each is not None for each in sources) != 1:
         raise shared.UsageError("Give one of --target COLUMN, --triplets FILE and --pairs FILE.")
     if options.target is None and options.task is not None:
         raise shared.UsageError("--task describes a target, and there is none. Leave it out.")
-    labels = options.target if os.path.isfile(options.target or "") else None
-    inputs = [options.table, options.triplets, options.pairs, labels]
-    check_outputs([options.output, options.report, options.columns], inputs)
     check_columns(options.columns)
     check_name(options.output, "model.farm")
     check_name(options.report, "report.html")

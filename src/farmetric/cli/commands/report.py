@@ -30,12 +30,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.cli.labelled_file import evaluate_file
-    from farmetric.cli.output import check_name, check_outputs
+    from farmetric.cli.output import check_name
     from farmetric.cli.saved import open_model
     from farmetric.cli.training import source_name
     from farmetric.report import write_report
 
-    check_outputs([options.output], [options.model, options.table])
     check_name(options.output, "report.html")
     saved = open_model(options.model)
     if saved.name == "FARMMetric":

@@ -11,7 +11,6 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from os.path import expanduser
 from typing import Any
 
 from farmetric.cli import options as shared
@@ -30,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="by default from 2 to 10, as the rows fall",
     )
-    add("--summary", metavar="FILE", type=expanduser, help="write the line of each segment")
+    add("--summary", metavar="FILE", type=shared.output_path, help="write the line of each segment")
     shared.add_id(parser)
     shared.add_carry(parser)
     shared.add_output(parser, "write each row's segment, as .csv, .tsv, .parquet or .xlsx")
@@ -43,13 +42,12 @@ def run(options: Namespace) -> None:
 
     from farmetric.analysis.segments import segments_of
     from farmetric.cli.new_rows import NewRows
-    from farmetric.cli.output import check_outputs, wants_json, with_ids, write_rows
+    from farmetric.cli.output import wants_json, with_ids, write_rows
     from farmetric.cli.saved import numbered_from_1, open_model, searchable
 
     if options.table is None and (options.id or options.carry):
         raise shared.UsageError("--id and --carry name columns of TABLE, and there is none.")
     output = options.output or ("-" if options.table else None)
-    check_outputs([output, options.summary], [options.model, options.table])
     for name in filter(None, [output, options.summary]):
         wants_json(name, False)
     saved = open_model(options.model)

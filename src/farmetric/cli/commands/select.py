@@ -31,14 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from farmetric.cli.output import (
         check_columns,
-        check_outputs,
+        is_standard_output,
         print_json,
         wants_json,
         write_rows,
     )
     from farmetric.cli.training import read_labelled
 
-    check_outputs([options.output, options.columns], [options.table])
     check_columns(options.columns)
     if options.output is not None:
         wants_json(options.output, False)
@@ -64,9 +63,14 @@ def run(options: Namespace) -> None:
     if options.output is not None:
         wanted = [table.facts.id, table.facts.target, *table.facts.roles, *description["kept"]]
         reduced = table.whole.loc[:, table.whole.columns.isin(wanted)]
-        write_rows([reduced], options.output, options.json and options.output == "-", options.bom)
+        write_rows(
+            [reduced],
+            options.output,
+            options.json and is_standard_output(options.output),
+            options.bom,
+        )
     write_columns(description, options.columns)
-    if options.output == "-":
+    if is_standard_output(options.output):
         return
     if options.json:
         print_json(description | {"notes": table.notes + options.warnings})

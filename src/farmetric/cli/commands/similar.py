@@ -61,11 +61,10 @@ def run(options: Namespace) -> None:
 
     from farmetric.answers.lookup import Lookup
     from farmetric.cli.facts import Facts
-    from farmetric.cli.output import check_outputs, is_on_screen, write_rows
+    from farmetric.cli.output import is_on_screen, write_rows
     from farmetric.cli.saved import numbered_from_1, open_model, searchable
 
     on_screen = is_on_screen(options)
-    check_outputs([options.output], [options.model, options.table])
     saved = open_model(options.model)
     record, target = numbered_from_1(searchable(saved)), Facts.of(saved).target
     if on_screen and options.table is None and not (options.row or options.query):

@@ -32,11 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from farmetric.answers.held_out import held_out
     from farmetric.answers.suspects import as_written, rank_suspects
-    from farmetric.cli.output import check_outputs, is_on_screen, wants_json, write_rows
+    from farmetric.cli.output import is_on_screen, wants_json, write_rows
     from farmetric.cli.saved import open_full
     from farmetric.search.threads import threads
 
-    check_outputs([options.output], [options.model])
     as_json = wants_json(options.output, options.json)
     saved, model = open_full(options.model)
     count = options.top or (_ON_SCREEN if is_on_screen(options) else None)

@@ -32,10 +32,9 @@ def run(options: Namespace) -> None:
     import pandas as pd
 
     from farmetric.cli.new_rows import NewRows
-    from farmetric.cli.output import check_outputs, with_ids, write_rows
+    from farmetric.cli.output import with_ids, write_rows
     from farmetric.cli.saved import estimator, open_model, stored_rows
 
-    check_outputs([options.output], [options.model, options.table])
     is_matrix = options.output.lower().endswith(".npy")
     if is_matrix and options.carry:
         raise shared.UsageError(
