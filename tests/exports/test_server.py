@@ -103,7 +103,7 @@ def test_the_page_of_the_routes_needs_no_network(client):
     [example] = client.get("/openapi.json").json()["components"]["schemas"]["Predict"]["examples"]
     assert client.post("/predict", json=example).is_success
     assert len(addresses) >= 2
-    assert all(each.startswith("/static/") and client.get(each).is_success for each in addresses)
+    assert all(each.startswith("static/") and client.get(each).is_success for each in addresses)
 
 
 def test_another_address_needs_a_token_and_shows_no_stored_row(tmp_path, capsys, monkeypatch):

@@ -23,12 +23,17 @@ def serve(
         run(create_app(current, access), listener, lambda: say(greeting))
 
 
-def run(app: Any, listener: socket.socket, ready: Callable[[], None], **options: Any) -> None:
+def run(
+    app: Any, listener: socket.socket, ready: Callable[[], None], grace_seconds: int = 5
+) -> None:
+    """Serve an app until a signal comes. Open requests then get `grace_seconds` to finish."""
     import uvicorn
 
     from farmetric.search.threads import threads
 
-    config = uvicorn.Config(app, log_level="warning", server_header=False, **options)
+    config = uvicorn.Config(
+        app, log_level="warning", server_header=False, timeout_graceful_shutdown=grace_seconds
+    )
     # Requests run side by side, so BLAS keeps to one thread throughout.
     with threads(1):
         ready()

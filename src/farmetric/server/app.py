@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
@@ -23,9 +24,9 @@ from farmetric.wording import one_line
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     code: {"model": bodies.Refusal, "description": meaning}
     for code, meaning in {
-        400: "The Host header names another machine, or the body is no text.",
+        400: "There is no token and the Host header names another machine, or the body is no text.",
         401: "The token is wrong or absent.",
-        403: "Stored rows are not shown on this address.",
+        403: "Stored rows are shown only with --show-rows.",
         413: f"The body is over {MOST_BYTES:,} bytes.",
         422: "A field is wrong, and the detail names it.",
     }.items()
@@ -36,10 +37,10 @@ def create_app(current: Current, access: Access) -> FastAPI:
     app = FastAPIOffline(
         title="farmetric",
         version=__version__,
+        docs_url=None,
         redoc_url=None,
         static_url="/static",
-        # The page would otherwise ask a public service to validate it.
-        swagger_ui_parameters={"validatorUrl": None},
+        servers=[{"url": "."}],
     )
     app.add_middleware(Guard, access=access)
     # The guard checks the token. This gives the page a field for it.
@@ -59,9 +60,9 @@ def create_app(current: Current, access: Access) -> FastAPI:
         """The columns of `farmetric predict`, and for a full model each row's novelty."""
         saved = current.saved
         if len(body.rows) > FEW_ROWS or saved.record.columns.encoding.embeddings:
-            return await _aside(questions.predictions, saved, body)
+            return await _aside(questions.predictions, saved, body, access.shows_rows)
         # Handing so little work to a thread takes longer than the work.
-        return _json(questions.predictions(saved, body))
+        return _json(questions.predictions(saved, body, access.shows_rows))
 
     @app.post("/explain", response_model=bodies.Results, **guarded)
     async def explain(body: bodies.Explain) -> Response:
@@ -88,10 +89,23 @@ def create_app(current: Current, access: Access) -> FastAPI:
         """It answers once a model is ready, and needs no token."""
         return _json({"status": "ok", "stale": current.is_stale})
 
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        # Relative addresses also work under a proxy's path prefix.
+        return get_swagger_ui_html(
+            title=app.title,
+            openapi_url="openapi.json",
+            swagger_js_url="static/swagger-ui-bundle.js",
+            swagger_css_url="static/swagger-ui.css",
+            swagger_favicon_url="static/favicon.png",
+            # The page would otherwise ask a public service to validate it.
+            swagger_ui_parameters={"validatorUrl": None},
+        )
+
     # The description is open to all, so behind a token it says nothing of the model.
     if access.token is None:
         general = app.openapi()
-        app.openapi = lambda: narrowed(general, current.saved)  # type: ignore[method-assign]
+        app.openapi = lambda: narrowed(general, current.saved, access.shows_rows)  # type: ignore[method-assign]
     return app
 
 

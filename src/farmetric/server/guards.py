@@ -56,13 +56,17 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers, token = Headers(scope=scope), self.access.token
-        # A web page can point its own name at this machine, but cannot change this header.
+        # A web page can point its own name at this machine, but cannot change this header. It lacks
+        # the token too, so with one any name will do, such as a proxy's public one.
         host = re.sub(r":\d+$", "", headers.get("host", "")).removeprefix("[").removesuffix("]")
-        if self.access.is_local and not is_loopback(host):
-            return 400, "The Host header must name this machine, as localhost or 127.0.0.1 does."
+        if self.access.is_local and token is None and not is_loopback(host):
+            return 400, (
+                "The Host header must name this machine, as localhost or 127.0.0.1 does. "
+                "Behind a proxy, `farmetric serve` needs FARMETRIC_TOKEN."
+            )
         if token is not None and not _OPEN.fullmatch(scope["path"]):
             scheme, _, given = headers.get("authorization", "").partition(" ")
-            is_right = secrets.compare_digest(given.encode("latin-1"), token.encode())
+            is_right = secrets.compare_digest(given.encode("latin-1").strip(), token.encode())
             if scheme.lower() != "bearer" or not is_right:
                 return 401, "The Authorization header must be `Bearer` and the server's token."
         return self._too_large if int(headers.get("content-length", 0)) > self.most_bytes else None

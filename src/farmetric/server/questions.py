@@ -1,5 +1,6 @@
 """From a request's body to plain data, through the layer of answers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from farmetric.answers.layouts import explanation_items, records
 from farmetric.answers.lookup import Lookup
 from farmetric.answers.predictions import predict, unfamiliar_notes
 from farmetric.errors import InputError
+from farmetric.model.drift import DriftWarning
 from farmetric.model.fitted import Model
 from farmetric.model.labels import positive_class, positive_label
 from farmetric.model.stack import COVERAGE
@@ -37,7 +39,7 @@ def describe(saved: Saved) -> dict[str, Any]:
     }
 
 
-def predictions(saved: Saved, body: bodies.Predict) -> dict[str, Any]:
+def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[str, Any]:
     model, positive = saved.record, positive_class(saved.record.target, None)
     if body.threshold is not None and positive is None:
         raise InputError("threshold: The model looks for no one class.")
@@ -46,7 +48,8 @@ def predictions(saved: Saved, body: bodies.Predict) -> dict[str, Any]:
         raise InputError("coverage: It is for numbers, and this model predicts classes.")
     coverage, rows = None if is_classes else body.coverage or COVERAGE, _rows(saved, body.rows)
     answer = predict(model, rows, SERIAL, coverage, novelty=True)
-    found, notes = answer.data, _notes(answer.notes)
+    found = answer.data
+    notes = _notes(saved, answer.notes, shows_rows)
     columns = _ids(saved, rows) | found.columns(positive, body.threshold)
     if found.novelty is not None:
         columns |= {"novelty": found.novelty, "unfamiliar": found.is_unfamiliar}
@@ -70,7 +73,11 @@ def explanations(saved: Saved, body: bodies.Explain, shows_rows: bool) -> dict[s
         raise InputError(f"rows: Without fast, the limit is {bodies.MOST_SAMPLED}.")
     label = positive_label(model.target) if body.label is None else body.label
     answer = explain_rows(model, rows, label, 1, student=student)
-    why, notes = answer.data, _notes(answer.notes, shows_rows)
+    why = answer.data
+    notes = _notes(saved, answer.notes, shows_rows)
+    if not shows_rows and (clock := model.clock) is not None and clock not in rows[0]:
+        # The model filled it in from its latest stored row.
+        why = replace(why, values=why.values.assign(**{clock: None}))
     results = list(explanation_items(why, why.values[[]], True))
     for item, line in zip(results, records(why.reasons(body.reasons)), strict=True):
         ranks = (i for i in range(1, body.reasons + 1) if isinstance(line.get(f"reason_{i}"), str))
@@ -96,7 +103,7 @@ def similar_rows(saved: Saved, body: bodies.Similar) -> dict[str, Any]:
         found = lookup.of_stored(lookup.positions(body.ids), body.n_neighbors, SERIAL)
     else:
         answer = lookup.of_new(_rows(saved, body.rows, True), body.n_neighbors, SERIAL)
-        found, notes = answer.data, _notes(answer.notes)
+        found, notes = answer.data, _notes(saved, answer.notes, shows_rows=True)
     results: list[dict[str, Any]] = [{"neighbors": []} for _ in body.rows or body.ids or ()]
     for place, line in zip(found.index, records(found), strict=True):
         results[place]["id"] = line.pop("query")
@@ -137,6 +144,18 @@ def _ids(saved: Saved, rows: list[bodies.Row]) -> dict[str, Any]:
     return {"id": np.fromiter((row[names[0]] for row in rows), object)} if names else {}
 
 
-def _notes(notes: tuple[Warning, ...], shows_rows: bool = True) -> list[str]:
+def _notes(saved: Saved, notes: tuple[Warning, ...], shows_rows: bool) -> list[str]:
+    """Return the notes as text, without what they tell of stored rows unless those are shown."""
     refuse_unread(notes)
-    return [str(note) for note in notes if shows_rows or not isinstance(note, OwnRowWarning)]
+    texts = []
+    for note in notes:
+        if shows_rows or not isinstance(note, DriftWarning | OwnRowWarning):
+            texts.append(str(note))
+        elif isinstance(note, DriftWarning):
+            # It quotes the training range, whose ends are cells of stored rows.
+            names = [name for name in saved.kinds if quote(name) in str(note)]
+            texts.append(
+                f"These columns are unlike those of training: {quoted(names, 10)}. Check their "
+                "units and how they mark missing values."
+            )
+    return texts

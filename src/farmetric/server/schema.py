@@ -24,7 +24,7 @@ _CELLS: dict[str, dict[str, Any]] = {
 }
 
 
-def narrowed(general: dict[str, Any], saved: Saved) -> dict[str, Any]:
+def narrowed(general: dict[str, Any], saved: Saved, shows_rows: bool) -> dict[str, Any]:
     """With the model's own columns and an example, and without what does not apply to it."""
     whole, model = deepcopy(general), saved.record
     bodies, target = whole["components"]["schemas"], model.target
@@ -35,7 +35,9 @@ def narrowed(general: dict[str, Any], saved: Saved) -> dict[str, Any]:
         "required": [name for name in columns if name != model.clock],
         "additionalProperties": _ANY_CELL,
     }
-    example = {"rows": [{name: _example(each) for name, each in columns.items()}]}
+    # Even the commonest category can be one person's email address.
+    cells = {name: _example(each) if shows_rows else None for name, each in columns.items()}
+    example = {"rows": [cells]}
     for name in "Predict", "Explain":
         bodies[name]["properties"]["rows"]["items"] = row
     for name in "Predict", "Explain", "Similar":

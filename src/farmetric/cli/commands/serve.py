@@ -3,7 +3,8 @@
 Open /docs for the routes. A replaced model file is picked up within a second,
 and a bad one is ignored. On any address but this machine's own it needs a
 token, in the variable FARMETRIC_TOKEN, which clients send as
-`Authorization: Bearer TOKEN`; and it shows stored rows only with --show-rows.
+`Authorization: Bearer TOKEN`. So does a proxy that passes on its public name.
+It shows stored rows only with --show-rows.
 
 examples:
   farmetric serve model.farm
@@ -25,14 +26,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
     shared.add_port(parser, 8000)
     add("--token", help="in place of FARMETRIC_TOKEN; other users of the machine can see it")
-    add("--show-rows", action="store_true", help="show stored rows on another address too")
+    add("--show-rows", action="store_true", help="let clients see the stored training rows")
 
 
 def run(options: Namespace) -> None:
     from farmetric.cli.saved import open_predictor
     from farmetric.server.guards import Access, is_loopback
 
-    token, is_local = options.token or os.environ.get("FARMETRIC_TOKEN"), is_loopback(options.host)
+    given = options.token or os.environ.get("FARMETRIC_TOKEN", "")
+    # A token that was read from a file often ends in a newline, which no header can hold.
+    token = given.strip()
+    if given and not token:
+        raise shared.UsageError("The token is only white space. Set it to a long random text.")
+    is_local = is_loopback(options.host)
     if not is_local and not token:
         raise shared.UsageError(
             f"Other machines can reach {options.host}, so it needs a token. Set FARMETRIC_TOKEN to "
@@ -43,5 +49,5 @@ def run(options: Namespace) -> None:
     from farmetric.server.current import Current
 
     current = Current(options.model, lambda path: open_predictor(path)[0], say)
-    access = Access(is_local, token or None, is_local or options.show_rows)
+    access = Access(is_local, token or None, options.show_rows)
     serve(current, access, options.host, options.port, say)
