@@ -7,6 +7,9 @@ import threading
 from contextlib import ExitStack
 from typing import Any, Self
 
+# Closing the terminal sends SIGHUP, which Windows lacks.
+_STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
 
 class _Stop(KeyboardInterrupt):
     """Once a plain KeyboardInterrupt has passed through `exec`, as it can in an import, Python ends
@@ -14,7 +17,7 @@ class _Stop(KeyboardInterrupt):
 
 
 class Signals(ExitStack):
-    """While this is entered, SIGINT and SIGTERM raise `KeyboardInterrupt` and set `exit_code`."""
+    """While this is entered, a stopping signal raises `KeyboardInterrupt` and sets `exit_code`."""
 
     exit_code = 0
     # The signal to repeat if it is dropped. A background job would ignore a SIGINT in its place.
@@ -22,7 +25,7 @@ class Signals(ExitStack):
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGINT, signal.SIGTERM:
+            for number in _STOPPING:
                 # A shell has its background jobs ignore Ctrl-C.
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     self.callback(signal.signal, number, signal.signal(number, self._stop))

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from farmetric.explorer.app import create_app
+from farmetric.explorer.gate import TokenGate
 from farmetric.explorer.session import ReadRows, Session
 from farmetric.server import listen, run
 
@@ -22,10 +23,13 @@ def explore(
         if path is not None:
             session.open(Path(path))
 
+        gate = TokenGate(create_app(session))
+
         def ready() -> None:
-            say(f"Exploring at {address}/ (Ctrl-C stops it; save any new model first).")
+            say(f"Exploring at {address}{gate.path} (Ctrl-C stops it; save any new model first).")
             if opens:
                 # A browser in the terminal would keep this thread until it ends.
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+                launch = address + gate.launch_path
+                threading.Thread(target=webbrowser.open, args=[launch], daemon=True).start()
 
-        run(create_app(session), listener, ready, timeout_graceful_shutdown=1)
+        run(gate, listener, ready, grace_seconds=1)

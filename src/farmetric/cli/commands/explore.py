@@ -3,7 +3,8 @@
 With a table, or nothing, you choose the target there and watch the fit. Then
 come a map of the rows, each row's reasons and what-ifs, the columns, segments,
 suspect labels, held-out scores and predictions for new rows. It runs on this
-machine alone, and loads nothing from the network. Ctrl-C stops it.
+machine alone, and loads nothing from the network. Its address holds a random
+token, which keeps other users out. Ctrl-C stops it.
 
 examples:
   farmetric explore

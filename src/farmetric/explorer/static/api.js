@@ -15,6 +15,7 @@ async function post(path, body) {
     throw new Error("The explorer does not answer. Check that it still runs in its terminal.");
   }
   if (reply.ok) return reply;
+  if (reply.status === 403) throw new Error("Open the address that the explorer printed last.");
   const problem = await reply.json().catch(() => ({}));
   throw new Error(
     problem.detail ?? "This is a fault in farmetric. Its terminal shows the details.",
