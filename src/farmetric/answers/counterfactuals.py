@@ -84,7 +84,8 @@ def find_alternatives(
     if len(done := queries[~changed.any(axis=1)]):
         warn(f"Rows that get the wanted prediction as they are: {quoted(ids[done])}.")
     if len(lacking := np.setdiff1d(np.arange(table.n_rows), queries)):
-        hint = " Free more columns, or ask for less." if freedoms.any() else ""
+        limited = [encoding.names[place] for place in np.flatnonzero(freedoms)]
+        hint = f" Free more columns ({quoted(limited)}), or ask for less." if limited else ""
         warn(
             f"No counterfactual was found for {len(lacking):,} of {table.n_rows:,} rows: "
             f"{quoted(ids[lacking])}. No allowed change that was tried gives the wanted prediction "

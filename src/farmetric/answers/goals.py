@@ -13,6 +13,7 @@ from farmetric.errors import InputError
 from farmetric.model.fitted import Model
 from farmetric.model.labels import find_class
 from farmetric.model.targets import Classes, Target
+from farmetric.tables.subjects import subject_columns
 from farmetric.wording import quote, quoted
 
 # Each kept column's freedom.
@@ -66,27 +67,64 @@ class Goal:
         return np.asarray(misses <= max(0, np.quantile(misses, 0.05)))
 
 
-def freedoms(model: Model, fixed: Any, up: Any, down: Any) -> Array:
-    """A column that the model does not keep never changes, so it may be named in vain."""
-    encoding, known = model.columns.encoding, model.columns.schema.names
-    found = np.full(len(encoding.names), FREE)
-    for names, freedom in (up, UP), (down, DOWN), (fixed, FIXED):
-        for name in names if pd.api.types.is_list_like(names) else [names] * (names is not None):
-            if str(name) not in known:
-                raise InputError(
-                    f"There is no column {quote(name)}. Kept are {quoted(encoding.names, 10)}."
-                )
-            if str(name) not in encoding.names:
-                continue
-            place = encoding.names.index(str(name))
-            if freedom != FIXED and not is_ordered(model, place):
-                raise InputError(
-                    f"Column {quote(name)} has no order, so it can only be fixed or free."
-                )
-            found[place] = freedom if found[place] in (FREE, freedom) else FIXED
-    if (found == FIXED).all():
-        raise InputError("Every column that the model keeps is fixed, so nothing can change.")
-    return found
+def freedoms(model: Model, fixed: Any, up: Any, down: Any, free: Any = ()) -> Array:
+    """Return each kept column's freedom, from the user's limits and `fixed_by_default`.
+
+    To name a column in ``up``, ``down`` or ``free`` lifts that default.
+    """
+    names = model.columns.encoding.names
+    rising = _kept_places(model, up)
+    falling = _kept_places(model, down)
+    for place in rising + falling:
+        if not is_ordered(model, place):
+            raise InputError(
+                f"Column {quote(names[place])} has no order, so it can only be fixed or free."
+            )
+    defaults = fixed_by_default(model)
+    limits = np.full(len(names), FREE)
+    limits[_kept_places(model, defaults)] = FIXED
+    limits[_kept_places(model, free)] = FREE
+    limits[rising] = UP
+    limits[falling] = DOWN
+    limits[[place for place in rising if place in falling]] = FIXED
+    limits[_kept_places(model, fixed)] = FIXED
+    if (limits == FIXED).all():
+        hint = f" Fixed unless you free them (--free, or free=): {quoted(defaults)}."
+        raise InputError(
+            "Every column that the model keeps is fixed, so nothing can change."
+            + (hint if defaults else "")
+        )
+    return limits
+
+
+def fixed_by_default(model: Model) -> list[str]:
+    """Return the kept columns that a counterfactual changes only if the user frees them.
+
+    A new cell is copied from a training row. A text, a vector or a subject's name would disclose
+    that row, and nobody can change a date or the time.
+    """
+    encoding = model.columns.encoding
+    kinds = [model.columns.schema.kinds[source] for source in encoding.sources]
+    subjects = subject_columns(model.rows.table(), kinds)
+    return [
+        name
+        for name, kind in zip(encoding.names, kinds, strict=True)
+        if kind in ("text", "vector", "date") or name in subjects or name == model.clock
+    ]
+
+
+def _kept_places(model: Model, given: Any) -> list[int]:
+    """Find some columns among the kept ones. Any other never changes, and may be named in vain."""
+    if given is None:
+        return []
+    kept = model.columns.encoding.names
+    places = []
+    for name in given if pd.api.types.is_list_like(given) else [given]:
+        if str(name) not in model.columns.schema.names:
+            raise InputError(f"There is no column {quote(name)}. Kept are {quoted(kept, 10)}.")
+        if str(name) in kept:
+            places.append(kept.index(str(name)))
+    return places
 
 
 def is_ordered(model: Model, place: int) -> bool:

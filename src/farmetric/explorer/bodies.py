@@ -75,7 +75,7 @@ class Wish(Row):
     label: int | None = Field(None, ge=0)
     low: str | None = None
     high: str | None = None
-    limits: dict[str, Literal["fixed", "up", "down"]] = {}
+    limits: dict[str, Literal["fixed", "up", "down", "free"]] = {}
 
 
 class Count(Body):

@@ -2,6 +2,8 @@
 
 For each row it lists a few different sets of changes, the fewest first. New
 values come from near training rows. They describe the model, and are no causes.
+Text, vectors, dates, the time column and columns that identify subjects are
+fixed unless you name them, since a new value would be another person's.
 The result has `query`, `rank`, the new `prediction`, the `changes` in words and
 the kept columns. A row for which none is found is named, and has no line.
 
@@ -22,7 +24,12 @@ from farmetric.cli.messages import note
 from farmetric.wording import amount, percent, stated
 
 USAGE = "MODEL TABLE --want GOAL"
-_LIMITS = {"--fixed": "not change", "--increase-only": "only rise", "--decrease-only": "only fall"}
+_LIMITS = {
+    "--fixed": "not change",
+    "--increase-only": "only rise",
+    "--decrease-only": "only fall",
+    "--free": "change, though it is fixed by default",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -66,7 +73,7 @@ def run(options: Namespace) -> None:
     saved, model = open_full(options.model)
     rows = rows_to_ask(saved, options)
     goal = Goal.of(model.target, _range(options.want) if rows.estimates else options.want)
-    named = options.fixed, options.increase_only, options.decrease_only
+    named = options.fixed, options.increase_only, options.decrease_only, options.free
     limits = freedoms(model, *(match_columns(rows.inputs, each) for each in named))
     chunks = rows.chosen(options.n * len(rows.needed))
     if is_on_screen(options) and not options.row:

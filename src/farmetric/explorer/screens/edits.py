@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.conditions import ranked_names
-from farmetric.answers.goals import is_ordered
+from farmetric.answers.goals import fixed_by_default, is_ordered
 from farmetric.errors import InputError
 from farmetric.explorer.bodies import Row
 from farmetric.explorer.grid import Json
@@ -43,7 +43,11 @@ def edited(space: Workspace, body: Row) -> pd.DataFrame:
 
 
 def fields(space: Workspace, row: pd.DataFrame) -> list[Json]:
-    record, found = space.record, []
+    record = space.record
+    fixed = []
+    if isinstance(record, Model):
+        fixed = space.once("fixed by default", lambda: fixed_by_default(space.model))
+    found = []
     for name, kind in list(_kinds(space).items())[:_MOST_FIELDS]:
         value, options = as_typed(row[name].iloc[0]), None
         if kind in ("category", "boolean") and len(known := _options(space, name)) <= _MOST_OPTIONS:
@@ -52,7 +56,14 @@ def fields(space: Workspace, row: pd.DataFrame) -> list[Json]:
             record, record.columns.encoding.names.index(name)
         )
         found.append(
-            {"name": name, "kind": kind, "value": value, "options": options, "ordered": ordered}
+            {
+                "name": name,
+                "kind": kind,
+                "value": value,
+                "options": options,
+                "ordered": ordered,
+                "limit": "fixed" if name in fixed else "free",
+            }
         )
     return found
 

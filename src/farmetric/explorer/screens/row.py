@@ -114,7 +114,8 @@ def changes(space: Workspace, body: Wish) -> Json:
             raise InputError("Choose the class that is wanted.")
         want = target.labels[body.label]
     limits = (
-        [name for name, own in body.limits.items() if own == x] for x in ("fixed", "up", "down")
+        [name for name, own in body.limits.items() if own == limit]
+        for limit in ("fixed", "up", "down", "free")
     )
     own = None if body.new else body.row
     found = find_alternatives(

@@ -5,7 +5,7 @@ import { button, card, field, fill, h, select } from "../dom.js";
 import { Panel } from "../waiting.js";
 
 const ANY_COLUMN = [
-  ["", "may change"],
+  ["free", "may change"],
   ["fixed", "is fixed"],
 ];
 const ORDERED = [...ANY_COLUMN, ["up", "may only rise"], ["down", "may only fall"]];
@@ -24,14 +24,13 @@ export function wishes(model, question) {
   function find(event) {
     event.preventDefault();
     const asked = question();
-    const chosen = [...limits].filter(([, limit]) => limit);
     const wish = model.classes.length
       ? { label: Number(label.value) }
       : { low: low.value, high: high.value };
     found.show(
       "Searching",
       "row/changes",
-      { ...asked, ...wish, limits: Object.fromEntries(chosen) },
+      { ...asked, ...wish, limits: Object.fromEntries(limits) },
       ({ options, caveat }) => {
         if (!options.length)
           return h(
@@ -76,11 +75,11 @@ export function wishes(model, question) {
     },
 
     limit(fields) {
-      const menu = ({ name, ordered }) =>
+      const menu = ({ name, ordered, limit }) =>
         field(
           name,
-          select(ordered ? ORDERED : ANY_COLUMN, limits.get(name), (limit) =>
-            limits.set(name, limit),
+          select(ordered ? ORDERED : ANY_COLUMN, limits.get(name) ?? limit, (chosen) =>
+            limits.set(name, chosen),
           ),
         );
       fill(menus, fields.map(menu));
