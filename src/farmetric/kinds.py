@@ -5,7 +5,7 @@ from farmetric.wording import quote
 
 NUMERIC_KINDS = frozenset({"number", "boolean", "date"})
 USED_KINDS = NUMERIC_KINDS | {"category", "text", "vector"}
-# Those that a user can give a column. "constant" and "empty" are only ever found.
+# Those that a user can give a column. "constant", "empty" and "leak" are only ever found.
 CHOICES = ("number", "category", "boolean", "date", "text", "vector", "id")
 
 

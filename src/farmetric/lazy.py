@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import sparse
 
 from farmetric.notes import warn
+from farmetric.row_order import check_row_order
 
 # The tasks of Dask's two shuffles that deliver rows in the order in which they happen to arrive.
 _SHUFFLE = re.compile("shuffle-barrier-|diskshuffle-")
@@ -25,7 +26,11 @@ def is_dask(value: Any) -> bool:
 
 
 def in_memory(*values: Any) -> tuple[Any, ...]:
-    """The values, each with one entry a row, with those of Dask and Polars computed."""
+    """Return the values, each with one entry a row, with those of Dask and Polars computed.
+
+    Raise an InputError if their pandas indexes list the same rows in different orders.
+    """
+    check_row_order(*values)
     values = tuple(x.collect() if type(x).__name__ == "LazyFrame" else x for x in values)
     if not any(map(is_dask, values)):
         return values

@@ -117,8 +117,9 @@ def test_a_row_number_that_follows_the_classes_only_names_the_rows(fit, run, csv
     assert set(run("similar", "m.farm", "--row", 590).table["label"]) == {"palm"}
 
 
-def test_a_copy_of_the_target_is_kept_with_one_warning(fit, csv, train):
-    result = fit(csv(train.assign(code=train["species"].str[0])), "--json")
+def test_a_declared_copy_of_the_target_is_kept_with_one_warning(fit, csv, train):
+    table = csv(train.assign(code=train["species"].str[0]))
+    result = fit(table, "--kind", "code=category", "--json")
     assert "code" in result.json["kept"]
     assert result.err.count("Warning: The target can be read off 'code'") == 1
     assert any("read off 'code'" in note for note in result.json["notes"])

@@ -77,9 +77,10 @@ def test_an_unseen_category_is_named_once(model):
     assert caught[0].filename == __file__
 
 
-def test_a_leak_is_kept_with_a_warning():
+def test_a_declared_leak_is_kept_with_a_warning():
+    frame = FRAME.assign(bill=np.where(LABELS == "ill", "due", "none"))
     with pytest.warns(TableWarning, match="read off 'bill'") as caught:
-        leaky = fixed().fit(FRAME.assign(bill=np.where(LABELS == "ill", "due", "none")), LABELS)
+        leaky = fixed(column_kinds={"bill": "category"}).fit(frame, LABELS)
     assert leaky.columns_.kept["bill"]
     assert caught[0].filename == __file__
 

@@ -104,9 +104,9 @@ def test_new_rows_that_equal_old_ones_by_chance_are_not_called_out(table, quick,
 def test_a_column_that_copies_the_target_is_called_out_before_the_scores(table, quick, said):
     X, y = table[0].assign(answer=table[1]), table[1]
     with pytest.warns(TableWarning, match="read off"):
-        model, evaluation = quick().fit(X, y), assess(quick(), X, y)
-    text = said(model, evaluation)
-    assert text.index("can be read off answer") < text.index("How good it is")
+        model = quick(column_kinds={"answer": "category"}).fit(X, y)
+    text = said(model, assess(model, X, y))
+    assert text.index("can be read off 'answer'") < text.index("How good it is")
     assert "It made no mistake" in text
 
 

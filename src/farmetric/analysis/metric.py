@@ -11,6 +11,7 @@ from farmetric.model.table_metric import MEASURES, N_NEIGHBORS, Score, TableMetr
 from farmetric.model.targets import Numbers
 from farmetric.tables import as_table
 from farmetric.tables.cells import spell
+from farmetric.training.outliers import scoring_weights
 from farmetric.wording import amount, counted, percent
 
 
@@ -61,8 +62,10 @@ def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
     points = record.embed(as_table(X))
     guesses = vote(target, record.catalogue.index.nearest(points, N_NEIGHBORS)[1])
     if isinstance(target, Numbers):
-        misses = guesses - as_numbers(y, len(points), "report")
-        figure = _figure("rmse", float(np.sqrt(np.mean(misses**2))))
+        truth = as_numbers(y, len(points), "report")
+        weights = scoring_weights(target, truth, np.ones(len(truth)))
+        mean_square = np.average((guesses - truth) ** 2, weights=weights)
+        figure = _figure("rmse", float(np.sqrt(mean_square)))
     else:
         wrong = [spell(a) != spell(b) for a, b in zip(target.labels[guesses], y, strict=True)]
         figure = _figure("error", float(np.mean(wrong)))

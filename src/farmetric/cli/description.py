@@ -71,6 +71,7 @@ def describe(model: Any, facts: Facts) -> dict[str, Any]:
         "parts": record.ensemble.shares() if isinstance(record, Model) else {},
         "settings": {n: getattr(model, f"{n}_") for n in _SETTINGS if hasattr(model, f"{n}_")},
         "held_out": facts.held_out,
+        "warnings": [] if record is None else record.columns.score_warnings,
     }
     if is_compact:
         description |= {"fidelity": model.fidelity_, "monotone": model.monotone_}

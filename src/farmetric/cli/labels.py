@@ -1,13 +1,21 @@
 """Labels that are in a file of their own, and rows that have none."""
 
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from farmetric.errors import InputError
 from farmetric.files import read_table
+from farmetric.model.labels import MULTILABEL
 from farmetric.wording import counted, quote
+
+_BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
+# NumPy writes an array of words without commas.
+_SEPARATOR = re.compile(r",|' '")
+# A bin, such as [0, 10], is one label.
+_INTERVAL = re.compile(r"\[[-+.\de]+, ?[-+.\de]+\]")
 
 
 def read_label_file(target: str | None) -> pd.Series | None:
@@ -28,7 +36,21 @@ def labelled_rows(
     has_label = frame[target].notna().to_numpy()
     notes += unlabelled_note(len(frame) - int(has_label.sum()), len(frame), target)
     frame = frame if has_label.all() else frame[has_label]
+    refuse_written_lists(frame[target])
     return frame.drop(columns=target), frame[target]
+
+
+def refuse_written_lists(y: pd.Series) -> None:
+    """Raise an InputError if the labels, read as text, are lists such as ``[billing, refund]``."""
+    labels = y.unique()
+    if not all(isinstance(label, str) and _BRACKETED.fullmatch(label) for label in labels):
+        return
+    several = [label for label in labels if _SEPARATOR.search(label)]
+    if several and not all(map(_INTERVAL.fullmatch, labels)):
+        raise InputError(
+            f"The target {quote(str(y.name))} holds lists of values, such as {quote(several[0])}, "
+            f"and must hold one value a row. {MULTILABEL}"
+        )
 
 
 def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:

@@ -22,3 +22,5 @@ def show_metric(description: dict[str, Any]) -> None:
         errors = f"± {found.standard_error} (standard error)", "", ""
         terminal.table(["", "", ""], zip(methods, found.figures, errors, strict=True), [1])
         terminal.line(found.sentence)
+        for warning in description["warnings"]:
+            terminal.line(warning)

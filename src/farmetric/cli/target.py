@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from farmetric.cli.labels import refuse_written_lists
 from farmetric.errors import InputError
 from farmetric.estimators.task import MOST_GRADES, holds_numbers
 from farmetric.model.targets import MOST_CLASSES
@@ -25,6 +26,7 @@ def read_target(
     y: pd.Series, task: str | None, as_numbers: Callable[[pd.Series], pd.Series], notes: list[str]
 ) -> tuple[pd.Series, bool]:
     """The target, and whether it is a number. One that is missing in a row is NaN there."""
+    refuse_written_lists(y)
     labels = pd.Series(y.unique())
     numbers = read_numbers(pa.array(labels, pa.string())).first.drop_null().to_numpy()
     # Release 0.1 took a few fractions, such as half stars, for classes.

@@ -12,10 +12,13 @@ from sklearn.utils.validation import column_or_1d
 
 from farmetric.arrays import Array
 from farmetric.errors import InputError
+from farmetric.model.labels import refuse_collections
 from farmetric.model.metric import VARIANTS
 from farmetric.model.targets import Classes, Numbers
 from farmetric.objective.losses import LOSSES, Loss
 from farmetric.objective.penalties import PENALTIES, Penalty
+from farmetric.row_order import check_row_order
+from farmetric.training.outliers import without_sentinels
 from farmetric.wording import quote, quoted
 
 Rule = tuple[str, Callable[[Any], bool]]
@@ -108,6 +111,7 @@ def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
     """The sorted classes, in the labels' own type, and each row's index into them."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+    refuse_collections(y)
     labels = column_or_1d(_plain(y), warn=True)
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(labels)}; give one label a row.")
@@ -143,6 +147,7 @@ def as_numbers(y: Any, n_rows: int, owner: str) -> Array:
     """A target of finite numbers as float64, or an error that names the first cell that is none."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+    refuse_collections(y)
     cells = column_or_1d(_plain(y), warn=True)
     if len(cells) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(cells)}; give one value a row.")
@@ -172,7 +177,7 @@ def numeric_target(y: Any, weights: Array, owner: str) -> Numbers:
             "has 1 sample (one row)" if len(weighted) == 1 else f"is {weighted[0]:g} in every row"
         )
         raise InputError(f"The target {what}, and a constant leaves nothing to learn.")
-    return Numbers.of(values, weights)
+    return without_sentinels(values, weights)
 
 
 def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -> Classes:
@@ -228,7 +233,10 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     cells = np.asarray(_plain(groups))
     if cells.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows but groups has the shape {cells.shape}.")
-    codes = pd.factorize(cells, sort=True)[0]
+    try:
+        codes = pd.factorize(cells, sort=True)[0]
+    except TypeError as error:
+        raise InputError(f"groups must hold one name or number a row: {error}.") from None
     if codes.min() < 0:
         raise InputError(f"groups has a missing value, first in row {codes.argmin()}.")
     return np.asarray(codes)
@@ -251,6 +259,7 @@ def check_triplets(triplets: Any, n_rows: int) -> Array:
 
 def check_pairs(pairs: Any, scores: Any, n_rows: int) -> tuple[Array, Array]:
     """An integer array of shape (n, 2), and how alike each pair is, from 0 to 1."""
+    check_row_order(pairs, scores)
     array = _check_indices(pairs, n_rows, "pair", "ij")
     if (same := array[:, 0] == array[:, 1]).all():
         raise InputError("Every pair names one row twice, which teaches nothing.")

@@ -11,7 +11,7 @@ from farmetric.estimators.checks import class_target
 from farmetric.estimators.predictor import Predictor
 from farmetric.lazy import in_memory, is_dask
 from farmetric.model.fitted import Model
-from farmetric.model.labels import looking_for, positive_label
+from farmetric.model.labels import looking_for, positive_label, refuse_collections
 from farmetric.model.targets import Classes
 
 
@@ -230,6 +230,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         -------
         float
         """
+        refuse_collections(y)
         return float(super().score(*in_memory(X, y, sample_weight)))
 
     def _target(self, y: Any, weights: Array) -> Classes:

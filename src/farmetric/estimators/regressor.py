@@ -6,10 +6,12 @@ from sklearn.base import RegressorMixin
 
 from farmetric.answers.predictions import check_coverage
 from farmetric.arrays import Array
-from farmetric.estimators.checks import numeric_target
+from farmetric.estimators.checks import as_numbers, numeric_target, read_weights
 from farmetric.estimators.predictor import Predictor
 from farmetric.lazy import in_memory, is_dask
 from farmetric.model.targets import Numbers
+from farmetric.tables import as_table
+from farmetric.training.outliers import scoring_weights
 
 
 class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
@@ -95,8 +97,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         X : frame, array or sparse matrix of shape (n_rows, n_features)
             A Dask frame or array stays on the active client's workers; see ``max_rows``.
         y : array of shape (n_rows,)
-            Finite numbers. Up to four that lie ten times as far out as all the others
-            are not learned from, with a warning.
+            Finite numbers. Sentinel values such as -9, -200 or 9999, and up to four values that
+            lie ten times as far out as all the others, are not learned from, with a warning.
         sample_weight, groups : array of shape (n_rows,), optional
             As in `FARMClassifier`.
         carry, time : optional
@@ -160,7 +162,13 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         -------
         float
         """
-        return float(super().score(*in_memory(X, y, sample_weight)))
+        X, y, sample_weight = in_memory(X, y, sample_weight)
+        target = self._model().target
+        assert isinstance(target, Numbers)
+        n_rows = as_table(X).n_rows
+        truth = as_numbers(y, n_rows, "score")
+        weights = scoring_weights(target, truth, read_weights(sample_weight, n_rows))
+        return float(super().score(X, truth, weights))
 
     def _target(self, y: Any, weights: Array) -> Numbers:
         return numeric_target(y, weights, type(self).__name__)

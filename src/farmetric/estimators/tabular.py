@@ -177,4 +177,5 @@ class TableEstimator(WithColumns, Transformer):
             if cells.dtype.kind in "iuf" and (cells.diff() == 1).mean() > 0.5 and cells.max() < 1e7:
                 kinds = {position: "number"} | given_kinds(table, kinds)  # type: ignore[assignment]
         numbers = target.values if isinstance(target, Numbers) else None
-        return infer_schema(table, target.classes, kinds, numbers, self.special_values)
+        time_name = time if isinstance(time, str) else None
+        return infer_schema(table, target.classes, kinds, numbers, self.special_values, time_name)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.model.labels import refuse_collections
+
 # With no more distinct whole numbers than this, a target is a grade or a code.
 MOST_GRADES = 12
 # Classes that are numbered use nearly every number in their range, and nearly all of them recur.
@@ -16,6 +18,7 @@ _SMOOTH = 0.5
 
 def holds_numbers(y: Any) -> bool:
     """Whether the target has fractions, or many whole numbers that do not repeat as classes do."""
+    refuse_collections(y)
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     cells = np.ravel(np.asarray([] if y is None else y))
     is_numeric = pd.api.types.infer_dtype(cells) in (

@@ -70,6 +70,11 @@ class Columns:
             for each in encoding, *others:
                 each.keep(np.concatenate(plain)).transform(rows.table([0]), quiet=True)
 
+    @property
+    def score_warnings(self) -> list[str]:
+        """The warnings that belong beside every score of the model."""
+        return self.schema.leak_warnings(self.encoding.sources)
+
     def query_ids(self, stored: StoredRows | None, X: Any, table: Table) -> pd.Index:
         """Name new rows as the ``stored`` ids name the training rows."""
         name, schema = None if stored is None else stored.names[0], self.schema

@@ -13,9 +13,36 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.tables.cells import spell
 from farmetric.wording import quote, quoted
 
+MULTILABEL = (
+    "Multilabel data is not supported: choose one value a row, or fit one model for each label."
+)
+
+
+def refuse_collections(values: Any) -> None:
+    """Raise an InputError if a row has a list, or another collection, in place of one value."""
+    values = values.to_pandas() if hasattr(values, "to_pandas") else values
+    if isinstance(values, pd.DataFrame):
+        values = values.squeeze(axis="columns")
+    if isinstance(values, list | tuple):
+        # Lists of one value each are a column vector.
+        if all(isinstance(each, list | np.ndarray) and np.size(each) == 1 for each in values):
+            return
+    elif getattr(values, "ndim", 0) != 1 or values.dtype.kind != "O":
+        return
+    cells = pd.Series(values, dtype=object)
+    if pd.api.types.infer_dtype(cells) not in ("mixed", "mixed-integer", "unknown-array"):
+        return
+    for row, cell in enumerate(cells):
+        if pd.api.types.is_list_like(cell):
+            raise InputError(
+                f"y holds a list of values in row {row} ({type(cell).__name__}), and must "
+                f"hold one value a row. {MULTILABEL}"
+            )
+
 
 def distinct_labels(y: Any, n_rows: int, sort: bool = False) -> tuple[Array, pd.Index]:
     """Each row's index into the distinct labels, and those. Unlike in training, one is enough."""
+    refuse_collections(y)
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     # Among text in a list, NumPy would spell a missing label as "nan".
     given = np.asarray([] if y is None else y, object if isinstance(y, list | tuple) else None)

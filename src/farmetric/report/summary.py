@@ -31,7 +31,7 @@ class ColumnLines:
     left_out: list[Any]
     # Usable columns with more to say than their kind.
     remarks: list[Any]
-    leaks: list[str]
+    warnings: list[str]
     meaning: str
     # The first columns, if none of them clearly leads.
     tied: list[str]
@@ -72,7 +72,7 @@ def summarise_columns(model: Any, positive: Any) -> ColumnLines:
                 rf"{line.kind}|[\d,]+ categories|free text|vectors of [\d,]+ numbers", line.note
             )
         ],
-        leaks=[lines[position].column for position in fitted_columns(model).schema.leaks],
+        warnings=fitted_columns(model).score_warnings,
         meaning=importance_meaning(model),
         drivers=[pair for pair in drivers[:_MOST_DRIVERS] if pair[0].importance >= _NOTABLE]
         or drivers[:2],

@@ -16,9 +16,11 @@ from farmetric.tables.categories import MAX_LEVELS, check_levels
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
 from farmetric.tables.notation import Notation, find_notations, with_values
 from farmetric.tables.notes import OVERRULE
-from farmetric.tables.schema import CODES_HINT, Schema
-from farmetric.tables.special import Special, apparent_codes, given_special
+from farmetric.tables.schema import Schema
+from farmetric.tables.sentinels import find_sentinels
+from farmetric.tables.special import Special, given_special
 from farmetric.tables.table import Table
+from farmetric.tables.target_copies import find_target_copies
 from farmetric.tables.vectors import CUT_SHORT, holds_vectors, is_cut_short, read_vectors
 from farmetric.tables.words import count_words, words_tell
 from farmetric.tables.written.dates import COMPACT_RANGE
@@ -40,8 +42,11 @@ def infer_schema(
     column_kinds: Mapping[Any, str] | None = None,
     numbers: cells.Floats | None = None,
     special_values: Mapping[Any, Any] | None = None,
+    time: str | None = None,
 ) -> Schema:
-    """Find the kind of each column, and the columns that give the target away.
+    """Find the kind of each column, and the columns that leak the target.
+
+    A copy of the target is left out, unless its kind is given or no other column is usable.
 
     Parameters
     ----------
@@ -53,7 +58,10 @@ def infer_schema(
     numbers : ndarray, optional
         The target, if it is a number.
     special_values : mapping, optional
-        By a column's name or position, the codes among its numbers.
+        By a column's name or position, the codes among its numbers. They are guessed for the
+        columns that neither this nor ``column_kinds`` names.
+    time : str, optional
+        The name of the time column, which is never taken for a copy of the target.
 
     Returns
     -------
@@ -69,7 +77,7 @@ def infer_schema(
         raise InputError(
             f"X has {table.n_rows} rows but y has {classes.size}; give one label a row."
         )
-    special = given_special(table, special_values)
+    declared_special = dict(given_special(table, special_values))
     given = given_kinds(table, column_kinds)
     raw = table
     table, kinds, notes, notations = _first_kinds(
@@ -100,10 +108,18 @@ def infer_schema(
             f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. Add columns that vary and "
             f"that describe the rows, not just name them, or {OVERRULE}."
         )
-    special = _note_special(table, kinds, notes, special, matrix, numeric)
-    found = leaks.find_leaks(table, kinds, matrix, numeric, classes, numbers)
+    copies = find_target_copies(table, kinds, matrix, numeric, classes, numbers)
+    if sum(kind in USED_KINDS for kind in kinds) > len(copies):
+        for position in copies:
+            if position not in given and table.names[position] != time:
+                kinds[position] = "leak"
+                notes[position] = f"left out: it is a copy of the target (to keep it, {OVERRULE})"
+    guessed_special = _guess_special(table, kinds, matrix, numeric, given)
+    special = _note_special(table, kinds, notes, guessed_special | declared_special)
+    suspected = {*copies, *leaks.find_leaks(table, kinds, matrix, numeric, classes, numbers)}
+    found = tuple(sorted(position for position in suspected if kinds[position] in USED_KINDS))
     for position in found:
-        notes[position] += "; gives the target away"
+        notes[position] += "; may leak the target"
     used = tuple(each for each in notations if kinds[each.source] in USED_KINDS)
     return Schema(table.names, tuple(kinds), tuple(notes), found, used, special)
 
@@ -264,29 +280,33 @@ def _judge_numbers(
     )
 
 
+def _guess_special(
+    table: Table, kinds: list[str], matrix: Matrix, numeric: Indices, given: Mapping[int, str]
+) -> dict[int, tuple[float, ...]]:
+    """Return by position the sentinel values of the numeric columns whose kind was not given."""
+    if len(numeric) > _MOST_SEARCHED or table.is_sparse:
+        return {}
+    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+    guessed = {}
+    for column, position in enumerate(numeric.tolist()):
+        if kinds[position] == "number" and position not in given:
+            sentinels = find_sentinels(matrix.block(rows, np.array([column]))[:, 0])
+            if sentinels:
+                guessed[position] = sentinels
+    return guessed
+
+
 def _note_special(
-    table: Table,
-    kinds: list[str],
-    notes: list[str],
-    special: Special,
-    matrix: Matrix,
-    numeric: Indices,
+    table: Table, kinds: list[str], notes: list[str], special: dict[int, tuple[float, ...]]
 ) -> Special:
-    """Add to the notes which codes are set apart, and which might be. Return those that apply."""
-    declared = {position: codes for position, codes in special if kinds[position] in USED_KINDS}
-    for position, codes in declared.items():
+    """Add to the notes which codes are set apart, and return those of the used columns."""
+    used = [(position, special[position]) for position in sorted(special)]
+    used = [(position, codes) for position, codes in used if kinds[position] in USED_KINDS]
+    for position, codes in used:
         if kinds[position] != "number":
             raise InputError(
                 f"Special values are for numbers, and column {quote(table.names[position])} is "
                 f"read as {kinds[position]}. Leave them out, or {OVERRULE}."
             )
         notes[position] += f"; special values: {', '.join(map(cells.spell, codes))}"
-    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
-    is_searched = len(numeric) <= _MOST_SEARCHED and not table.is_sparse
-    for column, position in enumerate(numeric.tolist() if is_searched else ()):
-        if kinds[position] != "number" or position in declared:
-            continue
-        if found := apparent_codes(matrix.block(rows, np.array([column]))[:, 0]):
-            flag = f"{table.names[position]}={','.join(found)}"
-            notes[position] += f"; {CODES_HINT} {flag} (in Python, special_values=)"
-    return tuple(declared.items())
+    return tuple(used)

@@ -1,4 +1,4 @@
-"""Find columns that give the target away.
+"""Find columns that may leak the target. They stay, with a warning beside every score.
 
 Predicting well is not enough, since good measurements do that. A leak recodes the target,
 is the very number that was cut to make the classes, or is filled in for one class only.
@@ -29,14 +29,14 @@ RANK_AGREEMENT = 0.9995  # with a numeric target; rounding or a change of unit s
 SCREEN_ROWS = 100
 
 
-def balanced_rows(codes: Indices) -> Indices:
+def balanced_rows(codes: Indices, size: int = SAMPLE_ROWS) -> Indices:
     """Sample each class alike, in random order; give no rows if there are too few to judge."""
-    shuffled = np.random.default_rng(0).permutation(len(codes))
     sizes = np.bincount(codes)
     judged = sizes >= MIN_CLASS_ROWS
     if judged.sum() < 2 or sizes[judged].sum() < MIN_ROWS:
-        return shuffled[:0]
-    quota = max(MIN_CLASS_ROWS, SAMPLE_ROWS // int(judged.sum()))
+        return np.empty(0, np.intp)
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    quota = max(MIN_CLASS_ROWS, size // int(judged.sum()))
     order = np.argsort(codes[shuffled], kind="stable")
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -68,7 +68,7 @@ def marks_one_class(filled: Array, codes: Indices) -> bool:
     )
 
 
-def copies_of_target(matrix: Matrix, columns: Indices, target: Floats) -> list[int]:
+def ranked_like_target(matrix: Matrix, columns: Indices, target: Floats) -> list[int]:
     """Return those of the matrix's `columns` that put the rows in a numeric target's order."""
     if len(target) < MIN_ROWS:
         return []
@@ -162,7 +162,7 @@ def find_leaks(
 ) -> tuple[int, ...]:
     used = np.flatnonzero([kinds[i] in USED_KINDS for i in numeric.tolist()])
     if numbers is not None:
-        return tuple(numeric[copies_of_target(matrix, used, numbers)].tolist())
+        return tuple(numeric[ranked_like_target(matrix, used, numbers)].tolist())
     rows = balanced_rows(classes)
     if not len(rows):
         return ()

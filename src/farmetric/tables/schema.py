@@ -8,11 +8,12 @@ import numpy as np
 from farmetric.kinds import USED_KINDS
 from farmetric.tables.matrix import Indices
 from farmetric.tables.notation import Notation, with_values
+from farmetric.tables.notes import OVERRULE
 from farmetric.tables.special import Special
 from farmetric.tables.table import Table
+from farmetric.wording import quoted
 
-CODES_HINT = "some values look like codes: if so, use --special"
-_UNQUOTED = re.compile(r"[\d,]+ missing|gives the target away|special values: [-\d., e+]+")
+_UNQUOTED = re.compile(r"[\d,]+ missing|may leak the target|special values: [-\d., e+]+")
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,10 @@ class Schema:
     ----------
     names, kinds, notes : tuple of str
         One for each column. A kind is "number", "category", "boolean", "date", "text" or
-        "vector", or for a column that is left out "id", "constant" or "empty".
+        "vector", or for a column that is left out "id", "constant", "empty" or "leak", which
+        is a copy of the target.
     leaks : tuple of int
-        The positions of the columns that give the target away.
+        The positions of the used columns that may leak the target.
     notations : tuple of Notation
         How the used columns were written, for those that came as text or with a unit.
     special : tuple
@@ -46,9 +48,28 @@ class Schema:
 
     @property
     def coded(self) -> list[int]:
-        """The columns that seem to hold negative codes. Nines could as well be a cap."""
-        pairs = enumerate(zip(self.names, self.notes, strict=True))
-        return [i for i, (name, note) in pairs if f"{CODES_HINT} {name}=-" in note]
+        return []
+
+    def leak_warnings(self, positions: Indices) -> list[str]:
+        """Return the warning that belongs beside a score of these columns, if they need one."""
+        names = [self.names[position] for position in self.leaks if position in positions]
+        if not names:
+            return []
+        return [
+            f"The target can be read off {quoted(names)}, which may be leakage. If that will not "
+            "be known for new rows, drop it: the scores are too good."
+        ]
+
+    def fit_warnings(self) -> list[str]:
+        """Return what a fit says of the columns that are copies of the target, or may leak it."""
+        copies = [name for name, kind in zip(self.names, self.kinds, strict=True) if kind == "leak"]
+        sentences = self.leak_warnings(self.used)
+        if copies:
+            sentences.append(
+                f"Left out {quoted(copies)} as leakage: a copy or a one-to-one recoding of the "
+                f"target. To learn from it, {OVERRULE}."
+            )
+        return sentences
 
     def unquoted(self) -> "Schema":
         """Without those clauses of its notes that quote a cell."""

@@ -10,7 +10,7 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.checks import require
 from farmetric.errors import InputError
-from farmetric.tables.cells import Floats, spell
+from farmetric.tables.cells import Floats
 from farmetric.tables.encoders import Encoder, NumberEncoder
 from farmetric.tables.matrix import Indices, Matrix, read_matrix
 from farmetric.tables.numbers import encode_dense
@@ -20,9 +20,6 @@ from farmetric.wording import quote, quoted
 
 # By the position of its column, the codes.
 Special = tuple[tuple[int, tuple[float, ...]], ...]
-
-# Negative codes are few, and lie at least so many of the real values' least steps below those.
-_MOST_CODES, _FEWEST_VALUES, _STEPS = 4, 5, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,18 +101,3 @@ def given_special(table: Table, special_values: Mapping[Any, Any] | None) -> Spe
             raise InputError("special_values would fill a sparse matrix; make it dense.")
         found[int(position)] = tuple(sorted(set(map(float, codes))))
     return tuple((position, codes) for position, codes in sorted(found.items()) if codes)
-
-
-def apparent_codes(values: Array) -> list[str]:
-    """A few negative whole numbers well below a column of amounts, or nines well above it."""
-    distinct = np.unique(values[~np.isnan(values)])
-    codes, real = distinct[distinct < 0], distinct[distinct >= 0]
-    if len(real) < _FEWEST_VALUES or len(codes) > _MOST_CODES or (codes % 1).any():
-        return []
-    is_apart = (
-        len(codes) and codes[-1] <= -_STEPS and real[0] - codes[-1] >= _STEPS * np.diff(real).min()
-    )
-    is_nines = real[-1] > max(9, 2 * real[-2]) and np.log10(real[-1] + 1) % 1 == 0
-    return [
-        spell(code) for code in (*(codes if is_apart else ()), *(real[-1:] if is_nines else ()))
-    ]

@@ -15,6 +15,7 @@ from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
 from farmetric.memory import check_room
+from farmetric.model.labels import refuse_collections
 from farmetric.model.targets import MOST_CLASSES, Target
 from farmetric.search.threads import Threads
 from farmetric.tables import Schema, Table, as_table
@@ -190,6 +191,8 @@ def _check_given(batch: Batch, by_class: bool) -> None:
         if cells.ndim > 1 and cells.shape[1] > 1:
             raise InputError(f"{name} has {cells.shape[1]} columns; give it one value a row.")
         cells, wanted = cells.iloc[:, 0] if cells.ndim > 1 else cells, "a value"
+        if name == "y":
+            refuse_collections(cells)
         is_bad = cells.isna().to_numpy()
         if name == "sample_weight" or (name == "y" and not by_class):
             numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)

@@ -29,13 +29,15 @@ class Numbers(Target):
     high: float
     origin: float
     unit: float
+    # Values that stand for "unknown". Their rows have no weight, in a fit or in a score.
+    sentinels: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, values: Array, weights: Array) -> Self:
+    def of(cls, values: Array, weights: Array, sentinels: tuple[float, ...] = ()) -> Self:
         counted = values[weights > 0]
         low, high = float(counted.min()), float(counted.max())
         unit = float(np.average((counted - low) / (high - low), weights=weights[weights > 0]))
-        return cls(values, weights, low, high, low, unit * (high - low))
+        return cls(values, weights, low, high, low, unit * (high - low), sentinels)
 
     def check(self, n_rows: int) -> None:
         super().check(n_rows)
@@ -46,7 +48,7 @@ class Numbers(Target):
     def extended(self, values: Array, is_outlier: Array, weights: Array | None) -> Self:
         """With more rows, of which the outliers are only stored."""
         weights = self._more_weights(len(values), weights)
-        weights[len(self.values) :][is_outlier] = 0
+        weights[len(self.values) :][is_outlier | np.isin(values, self.sentinels)] = 0
         usual = values[weights[len(self.values) :] > 0]
         low, high = float(usual.min(initial=self.low)), float(usual.max(initial=self.high))
         values = np.r_[self.values, values]
