@@ -107,7 +107,9 @@ def test_a_leak_is_reported_and_kept(values):
 
 def test_a_leak_is_found_in_sparse_input_and_for_a_rare_class():
     codes = (np.arange(5000) < 50).astype(int)
-    X = np.column_stack([np.arange(5000) % 7 == 0, codes * (1 + np.arange(5000) % 2), np.arange(5000) == 99])
+    X = np.column_stack(
+        [np.arange(5000) % 7 == 0, codes * (1 + np.arange(5000) % 2), np.arange(5000) == 99]
+    )
     assert infer_schema(as_table(X), codes).leaks == (1,)
     assert infer_schema(as_table(sparse.csr_array(X)), codes).leaks == (1,)
 

@@ -28,8 +28,14 @@ def cutoff_table(predictions: pd.DataFrame, positive: object) -> pd.DataFrame:
     return pd.DataFrame(columns).set_axis(pd.Index(cuts, name="threshold"))
 
 
+def weighted_rows(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that count in the scores. One whose target is a sentinel value does not."""
+    return predictions[predictions["weight"] > 0] if "weight" in predictions else predictions
+
+
 def wrong_rows(predictions: pd.DataFrame) -> pd.DataFrame:
     """Wrong classes, the surest first; or numbers outside their ranges, the largest miss first."""
+    predictions = weighted_rows(predictions)
     if "correct" in predictions:
         wrong = predictions[~predictions["correct"]].drop(columns="correct")
         return wrong.sort_values("probability", ascending=False, kind="stable")

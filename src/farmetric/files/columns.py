@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric.errors import InputError
 from farmetric.files.cells import VECTOR, as_text
 from farmetric.files.job import Job
 from farmetric.files.names import ROW_NAME, fold, match_column, respell, tidy_names
@@ -41,6 +42,11 @@ class Converter:
             name = match_column(self.names, wanted)
             self.kinds[name] = self.declared[name] = kind
         for wanted in job.text:
+            if wanted in job.nested:
+                raise InputError(
+                    f"Column {quote(wanted)} holds lists of values or bytes, and must hold one "
+                    "value a row."
+                )
             try:
                 self.kinds[match_column(self.names, wanted)] = "string"
             except ValueError:

@@ -45,6 +45,8 @@ class Job:
     orders: dict[str, list[str]] = field(default_factory=dict, init=False)
     # The time zones of typed columns, which are read in UTC.
     zones: dict[str, str] = field(default_factory=dict, init=False)
+    # The columns that were left out because they hold lists or bytes.
+    nested: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str | int):

@@ -59,6 +59,7 @@ def read_parquet(
                 column = _first_days(column, pandas.periods[name])
             if (simple := simplify(column)) is None:
                 job.notes.about("Left out, since they hold lists or bytes: {columns}.", name)
+                job.nested.add(name)
             else:
                 names.append(name)
                 columns.append(simple)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from farmetric.analysis.decisions import weighted_rows
 from farmetric.analysis.rows import fitted_record
 from farmetric.analysis.scored import Evaluation
 from farmetric.answers.explanation import explain_rows
@@ -33,7 +34,7 @@ class Example:
 def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool) -> list[Example]:
     """Explained by ``model``. If it has ``learned_from_them``, no row is its own neighbour."""
     predictions, record, examples = evaluation.predictions, fitted_record(model, "write_report"), []
-    for position in _positions(predictions, evaluation.positive):
+    for position in _positions(weighted_rows(predictions), evaluation.positive):
         [row], table = (
             predictions.loc[[position]].itertuples(),
             as_table(evaluation.rows).take([position]),

@@ -133,7 +133,7 @@ def write_metric_report(
 @contextmanager
 def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[..., None]]:
     """Yield a function that fills the template. The file is replaced only once that has worked."""
-    with atomic_path(path) as temporary, warnings.catch_warnings():
+    with atomic_path(path, holds_rows=True) as temporary, warnings.catch_warnings():
         # Scoring these rows has already warned of all that is odd in them.
         warnings.simplefilter("ignore", TableWarning)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from farmetric.analysis.decisions import weighted_rows
 from farmetric.analysis.drivers import importance_meaning, shown_directions, tied_leaders
 from farmetric.analysis.measures import LINEAR, MAJORITY, MEAN
 from farmetric.analysis.rows import fitted_columns, fitted_record
@@ -87,8 +88,9 @@ def summarise_scores(evaluation: Evaluation) -> Findings:
     )
     record, stored = fitted_record(model, "write_report"), get_facts(model).get("held_out")
     if evaluation.confusion is None:
-        order = np.argsort(-np.abs(predictions["prediction"] - predictions["label"]), kind="stable")
-        misses = list(predictions.iloc[order[:_MOST_MISSES]].itertuples())
+        scored = weighted_rows(predictions)
+        order = np.argsort(-np.abs(scored["prediction"] - scored["label"]), kind="stable")
+        misses = list(scored.iloc[order[:_MOST_MISSES]].itertuples())
     return Findings(
         scores=scores_of(evaluation),
         guess=guess,

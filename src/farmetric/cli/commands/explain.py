@@ -65,7 +65,6 @@ def run(options: Namespace) -> None:
     from farmetric.cli import terminal
     from farmetric.cli.new_rows import NewRows
     from farmetric.cli.output import (
-        check_outputs,
         is_on_screen,
         rounded,
         wants_json,
@@ -73,13 +72,9 @@ def run(options: Namespace) -> None:
         write_rows,
     )
     from farmetric.cli.saved import open_predictor
-    from farmetric.cli.scoring import check_folder, write_folder
+    from farmetric.cli.scoring import write_folder
 
     output = options.output or "-"
-    if options.scheduler is None:
-        check_outputs([output], [options.model, options.table, options.wording])
-    else:
-        check_folder(options)
     saved, model = open_predictor(options.model)
     rows = NewRows(saved, options)
     if options.wording is not None and options.reasons is None:

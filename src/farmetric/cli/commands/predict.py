@@ -66,16 +66,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from farmetric.answers.predictions import ranking_column
-    from farmetric.cli.output import check_outputs, is_on_screen, rounded, write_rows
+    from farmetric.cli.output import is_on_screen, rounded, write_rows
     from farmetric.cli.saved import open_predictor, stored_rows
-    from farmetric.cli.scoring import check_folder, write_folder
+    from farmetric.cli.scoring import write_folder
     from farmetric.cli.typed_row import check_source, rows_to_ask
 
     check_source(options)
-    if options.scheduler is None:
-        check_outputs([options.output], [options.model, options.table])
-    else:
-        check_folder(options)
     saved, model = open_predictor(options.model)
     table = rows_to_ask(saved, options)
     positive = _positive(model, table, options)
