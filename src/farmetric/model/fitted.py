@@ -75,6 +75,8 @@ class Model:
         eligible = np.flatnonzero(target.weights)
         fits = are_indices(self.eligible, n_rows, len(eligible))
         require(fits and np.array_equal(np.sort(self.eligible), eligible), "the neighbours")
+        if self.log.arguments is not None:
+            self.log.arguments.check(n_rows)
         if self.profile is not None:
             self.profile.check(encoding.names, n_rows)
         if self.dependence is not None:

@@ -16,6 +16,7 @@ from farmetric.model.directions import Direction
 from farmetric.model.drift import Profile
 from farmetric.model.ensemble import Ensemble
 from farmetric.model.features import Feature
+from farmetric.model.fit_arguments import FitArguments
 from farmetric.model.forest import Forest
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
@@ -62,6 +63,7 @@ RECORDS: dict[str, type] = {
     "ensemble": Ensemble,
     "feature": Feature,
     "fidelity": Fidelity,
+    "fit_arguments": FitArguments,
     "forest": Forest,
     "held_out_map": HeldOutMap,
     "inputs": Inputs,
