@@ -109,6 +109,8 @@ def assess(
     groups = check_groups(groups, table.n_rows)
     weights, model = check_weights(sample_weight, table.n_rows), clone(estimator)
     target, rng = model._target(y, weights), np.random.default_rng(seed)
+    # Rows whose target is a sentinel value have lost their weight.
+    weights = np.where(target.weights > 0, weights, 0)
     if (place := positive_class(target, positive)) is not None:
         positive = target.labels[place]
 
@@ -142,6 +144,8 @@ def assess(
     # The copy never sees the ids.
     if not table.is_sparse:
         kinds = {name: kind for name, kind in kinds.items() if kind != "id"}
+        # A near copy of the target can be an exact one among fewer rows, and must still be used.
+        kinds |= {schema.names[position]: schema.kinds[position] for position in schema.leaks}
         special = {name: codes for name, codes in special.items() if name in training}
         model.set_params(column_kinds=kinds or None, special_values=special or None)
     if model.random_state is None:

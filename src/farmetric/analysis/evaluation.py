@@ -29,6 +29,7 @@ from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import warn
 from farmetric.tables import as_table
 from farmetric.training.folds import score_weights
+from farmetric.training.outliers import scoring_weights
 from farmetric.wording import quoted
 
 # A coverage below this, or a calibration error above that, gets a warning unless it is chance.
@@ -75,7 +76,13 @@ def evaluate(
     """
     X, y, sample_weight, by = in_memory(X, y, sample_weight, by)
     weights, groups = check_weights(sample_weight, as_table(X).n_rows), _grouping(X, by)
+    record = fitted_record(model, "evaluate")
+    if isinstance(record.target, Numbers):
+        truth = as_numbers(y, len(weights), "evaluate")
+        weights = scoring_weights(record.target, truth, weights)
     evaluation = evaluate_beside(model, X, y, positive, {}, weights)
+    for sentence in record.columns.score_warnings:
+        warn(sentence)
     warn_if_off(evaluation)
     if groups is None:
         return evaluation

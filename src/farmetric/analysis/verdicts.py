@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from farmetric.analysis.decisions import weighted_rows
 from farmetric.analysis.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
+from farmetric.analysis.rows import fitted_columns
 from farmetric.analysis.scored import Evaluation
 from farmetric.wording import amount, percent, whole_percent
 
@@ -30,7 +32,7 @@ Scores = dict[str, Any]
 
 def scores_of(evaluation: Evaluation) -> Scores:
     rows = evaluation.scores.to_dict("index")
-    result = {"n_rows": len(evaluation.predictions), "scores": rows}
+    result = {"n_rows": len(weighted_rows(evaluation.predictions)), "scores": rows}
     if evaluation.plain_is_as_good is not None:
         result["plain_is_as_good"] = evaluation.plain_is_as_good
         result["compared_on"] = evaluation.compared_on
@@ -38,6 +40,7 @@ def scores_of(evaluation: Evaluation) -> Scores:
         "headline": evaluation.headline,
         "beats": evaluation.beats,
         "positive": evaluation.positive,
+        "warnings": fitted_columns(evaluation.model).score_warnings,
     }
 
 

@@ -37,6 +37,8 @@ def show_scores(scores: Scores, title: str, target: str | None) -> None:
     terminal.line()
     for sentence in filter(None, [highlight(scores, positive), *verdicts(scores)]):
         terminal.line(sentence)
+    for warning in scores.get("warnings", ()):
+        terminal.line(warning)
     if scores["scores"]["FARM"].get("recall", 1) < 0.25:
         terminal.line(
             f"It seldom predicts {positive} outright. Rank the rows with `predict --top N`, or set "

@@ -46,10 +46,6 @@ class Schema:
         """The positions of the columns that are not left out."""
         return np.flatnonzero([kind in USED_KINDS for kind in self.kinds])
 
-    @property
-    def coded(self) -> list[int]:
-        return []
-
     def leak_warnings(self, positions: Indices) -> list[str]:
         """Return the warning that belongs beside a score of these columns, if they need one."""
         names = [self.names[position] for position in self.leaks if position in positions]

@@ -24,7 +24,6 @@ from farmetric.training.folds import QUOTA, dealt_folds, sample, split_by
 from farmetric.training.outliers import without_outliers
 from farmetric.training.sampling import Sampler, least_of_a_class, standing_for_all, within_classes
 from farmetric.training.timing import FORWARD_FOLDS, find_clock, forward_folds, periods
-from farmetric.wording import quoted
 
 # However long the table, folds are run until so many rows of each class are held out.
 _ENOUGH_OF_A_CLASS = 100
@@ -138,16 +137,8 @@ def study_table(
         raise InputError(f"max_rows must be at least {least:,} for this target, not {max_rows}.")
     rng, effort = np.random.default_rng(seed), current_effort()
     active = np.flatnonzero(target.weights)
-    if schema.leaks:
-        warn(
-            f"The target can be read off {quoted([schema.names[i] for i in schema.leaks])}. "
-            "If that will not be known for new rows, drop it: the scores are too good."
-        )
-    if coded := [schema.names[i] for i in schema.coded]:
-        warn(
-            f"Some negative values of {quoted(coded)} look like codes, and are read as amounts. To "
-            "set them apart, use --special COLUMN=-7,-8 (in Python, special_values=)."
-        )
+    for sentence in schema.fit_warnings():
+        warn(sentence)
     sampler, levels = Sampler.of(target, seed) if whole is None else whole.sampler, None
     if whole is not None and not whole.is_whole:
         schema, levels = whole.recount(table, schema)
