@@ -33,22 +33,21 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="for a row whose id is stored: leave it out (skip), put it in that row's place "
         "(replace), or store both (keep)",
     )
-    shared.add_output(parser, "save the model here, and leave MODEL as it is")
+    shared.add_edited_output(parser)
 
 
 def run(options: Namespace) -> None:
     from dataclasses import replace
 
-    from farmetric.cli.editing import editing
     from farmetric.cli.saved import open_model, refuse_metric, searchable
     from farmetric.storage.saved import write
 
-    with editing(options, options.table) as output:
-        saved = open_model(options.model)
-        refuse_metric(saved)
-        old = searchable(saved)
-        new, n_given = _extended(saved, options)
-        write(replace(saved, fitted={"record": new}), output)
+    output = options.output
+    saved = open_model(options.model)
+    refuse_metric(saved)
+    old = searchable(saved)
+    new, n_given = _extended(saved, options)
+    write(replace(saved, fitted={"record": new}), output)
 
     total = len(new.catalogue.points)
     count = total - (0 if old.catalogue is None else len(old.catalogue.points))

@@ -31,27 +31,24 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=expanduser,
         help="a table with the model's id column, or a bare list of ids",
     )
-    shared.add_output(parser, "save the model here, and leave MODEL as it is")
+    shared.add_edited_output(parser)
 
 
 def run(options: Namespace) -> None:
     from dataclasses import replace
 
     from farmetric.answers.removal import without_rows
-    from farmetric.cli.editing import editing
     from farmetric.cli.saved import numbered_from_1, open_model, searchable
     from farmetric.storage.saved import write
 
     if not options.rows and options.ids is None:
         raise shared.UsageError("Missing the ids. See `farmetric remove --help`.")
-    with editing(options, options.ids) as output:
-        saved = open_model(options.model)
-        old = numbered_from_1(searchable(saved))
-        listed = (
-            [] if options.ids is None or old.ids is None else _read(options.ids, old.ids.names[0])
-        )
-        new = without_rows(old, [*options.rows, *listed])
-        write(replace(saved, fitted={"record": new}), output)
+    output = options.output
+    saved = open_model(options.model)
+    old = numbered_from_1(searchable(saved))
+    listed = [] if options.ids is None or old.ids is None else _read(options.ids, old.ids.names[0])
+    new = without_rows(old, [*options.rows, *listed])
+    write(replace(saved, fitted={"record": new}), output)
     total = 0 if new.catalogue is None else len(new.catalogue.points)
     count = len(old.catalogue.points) - total
     say(
