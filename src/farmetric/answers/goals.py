@@ -80,20 +80,16 @@ def freedoms(model: Model, fixed: Any, up: Any, down: Any, free: Any = ()) -> Ar
             raise InputError(
                 f"Column {quote(names[place])} has no order, so it can only be fixed or free."
             )
-    defaults = fixed_by_default(model)
     limits = np.full(len(names), FREE)
-    limits[_kept_places(model, defaults)] = FIXED
+    limits[_kept_places(model, fixed_by_default(model))] = FIXED
     limits[_kept_places(model, free)] = FREE
     limits[rising] = UP
     limits[falling] = DOWN
     limits[[place for place in rising if place in falling]] = FIXED
-    limits[_kept_places(model, fixed)] = FIXED
-    if (limits == FIXED).all():
-        hint = f" Fixed unless you free them (--free, or free=): {quoted(defaults)}."
-        raise InputError(
-            "Every column that the model keeps is fixed, so nothing can change."
-            + (hint if defaults else "")
-        )
+    chosen = _kept_places(model, fixed)
+    if len(set(chosen)) == len(names):
+        raise InputError("Every column that the model keeps is fixed, so nothing can change.")
+    limits[chosen] = FIXED
     return limits
 
 
