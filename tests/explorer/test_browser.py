@@ -109,6 +109,9 @@ def test_new_rows_get_the_saved_models_predictions(page):
     )
     assert written["unfamiliar"][0]
     assert model.columns_.loc["zone", "kind"] == "category"
+    assert model._record.carried is None
+    whole = farmetric.load(page.download("Save with unused", "customers.farm"))
+    assert "zone" in whole._record.carried.names
     assert "<html" in page.download("Save report", "customers.html").read_text()
 
 

@@ -41,7 +41,11 @@ _QUESTIONS = {
     "quality": ("scores", "subgroups", "chosen", "chosen_file"),
     "new_rows": ("read", "listed", "places", "results_file"),
 }
-_KEPT = {"model": saving.write_model, "report": saving.write_page}
+_KEPT = {
+    "model": saving.write_model,
+    "model-with-all-columns": saving.write_model_with_all_columns,
+    "report": saving.write_page,
+}
 
 
 def create_app(session: Session) -> FastAPI:

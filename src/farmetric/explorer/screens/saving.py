@@ -1,6 +1,7 @@
 """The model and its report, as files to keep."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,14 @@ _ON_KEPT_COLUMNS = (
 
 
 def write_model(space: Workspace, path: Path) -> None:
+    """Save the model. One that was fitted here leaves out the columns carried only for the map."""
+    saved = space.saved
+    if space.report is not None:
+        saved = replace(saved, fitted={"record": replace(saved.record, carried=None)})
+    write(saved, path)
+
+
+def write_model_with_all_columns(space: Workspace, path: Path) -> None:
     write(space.saved, path)
 
 

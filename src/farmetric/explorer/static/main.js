@@ -52,6 +52,13 @@ function showSubject() {
         `${name}.farm`,
         model.isNew ? "primary" : "plain",
       ),
+    model?.isNew &&
+      downloader(
+        "Save with unused columns",
+        "save/model-with-all-columns",
+        () => ({}),
+        `${name}.farm`,
+      ),
     (model || app.table) && h("a.button", { href: link("open") }, "Open…"),
   );
 }
