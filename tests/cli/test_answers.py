@@ -114,7 +114,8 @@ def test_the_contributions_shown_add_up(run, model, csv, new):
     assert second["prediction"] == "palm"
     assert sum(first["shares"].values()) == pytest.approx(first["gap"])
     assert first["values"] == {"height": 2300, "soil": "clay"}
-    assert sum(voter["vote"] for voter in second["neighbors"]) == pytest.approx(1)
+    share = run("inspect", model, "--json").json["parts"]["neighbours"]
+    assert sum(voter["vote"] for voter in second["neighbors"]) == pytest.approx(share)
     assert second["neighbors"][0]["label"] == "palm"
     assert first["baseline"] + sum(first["contributions"].values()) == pytest.approx(
         first["probability"]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric.answers.gap import column_shares, pair_up
+from farmetric.answers.influence import neighbour_weights
 from farmetric.answers.lookup import neighbour_frame
 from farmetric.answers.predictions import Predictions, predict
 from farmetric.answers.seen import warn_of_own_rows
@@ -50,7 +51,7 @@ def of_neighbours(
             x.points,
             x.distances,
             x.neighbours,
-            model.ensemble.voter.weights(x),
+            neighbour_weights(model, x),
         )
         for x in model.queries(table, pool, own)
     ]

@@ -52,8 +52,9 @@ class Explanation:
     summary : DataFrame
         A line a row: ``id`` and ``prediction``. For a number then ``lower`` and ``upper``, its 90%
         range. For classes ``probability``, ``runner_up``, ``gap``, ``decided_by``, and the
-        ``label`` that the contributions refer to. ``decided_by`` is "distance" where the gap is
-        positive beyond rounding. Otherwise the row is no nearer to its predicted class, which won
+        ``label`` that the contributions refer to, which is the positive class if there is one.
+        ``decided_by`` is "distance" where the gap is positive and the neighbours give most of the
+        prediction's lead over the runner-up, in log odds. Otherwise the predicted class won
         by its "class_weight" or by the "effects" of its columns, alone or in the trees. In a model
         of release 0.1 it can also win by "class_size" (the runner-up has fewer rows than the winner
         has voters) or on a "tie". A compact model has no ``gap`` or ``decided_by``, and its
@@ -65,8 +66,9 @@ class Explanation:
         The rows' own cells in the kept columns.
     neighbors : DataFrame
         A line a neighbour: ``query`` (the row's id), ``rank`` (from 1), ``id``, ``label`` (its
-        target), ``distance``, and ``vote``, its weight. A row's weights add up to 1, and that of a
-        neighbour which nearer ones stand in front of can be negative.
+        target), ``distance``, and ``vote``, its share in the whole prediction. A row's votes add up
+        to the neighbours' share, and the column effects and the trees have the rest. Kriging
+        down-weights redundant neighbours (the screening effect), so a vote can be negative.
     """
 
     summary: pd.DataFrame
@@ -76,9 +78,8 @@ class Explanation:
     # From each row's output to the contributions and the baselines.
     _compute: Callable[[Array], tuple[Array, Array]] = field(repr=False)
     _predictions: Predictions = field(repr=False)
-    # Each row's output for the contributions, and for the reasons.
+    # Each row's output that the contributions refer to.
     _outputs: Array = field(repr=False)
-    _sought: Array = field(repr=False)
     _index: pd.Index = field(repr=False)
     # By column, the codes among its numbers.
     _special: dict[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
@@ -95,8 +96,8 @@ class Explanation:
         """List each row's strongest reasons, on one line that a letter can be written from.
 
         For classes they are the columns that raise the probability of one class most: the one that
-        ``label`` named, or else the one that the model looks for, or else the row's predicted
-        class. A column that lowers it is no reason, so a row can have fewer than ``n``. For a
+        ``label`` named, or else the positive class, or else the row's predicted class.
+        A column that lowers it is no reason, so a row can have fewer than ``n``. For a
         number they are the largest contributions either way.
 
         Parameters
@@ -115,10 +116,10 @@ class Explanation:
         target, answers = self._predictions.target, self._predictions.values
         head = {"id": self.summary["id"].array, "prediction": answers[:, 0]}
         if isinstance(target, Classes):
-            own = answers[np.arange(len(answers)), self._sought]
-            head = {"id": head["id"], "label": target.labels[self._sought], "probability": own}
+            own = answers[np.arange(len(answers)), self._outputs]
+            head = {"id": head["id"], "label": target.labels[self._outputs], "probability": own}
         check_reasons(n, wording)
-        sizes = self._sought_sizes * (100 if isinstance(target, Classes) else 1)
+        sizes = self._shapley[0] * (100 if isinstance(target, Classes) else 1)
         columns = reason_columns(sizes, self.values, n, isinstance(target, Classes), wording or {})
         return pd.DataFrame(head | columns).set_axis(self._index)
 
@@ -138,14 +139,6 @@ class Explanation:
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:
         return self._compute(self._outputs)
-
-    @cached_property
-    def _sought_sizes(self) -> Array:
-        if np.array_equal(self._sought, self._outputs):
-            return self._shapley[0]
-        # Of two classes, what raises one lowers the other.
-        is_pair = self._predictions.values.shape[1] == 2
-        return -self._shapley[0] if is_pair else self._compute(self._sought)[0]
 
 
 @with_notes
@@ -171,11 +164,7 @@ def explain_rows(
             found = of_neighbours(model, table, ids, own, pool)
     answers, summary = found.predictions.values, found.summary
     winners = answers.argmax(axis=1)
-    # Unless a class is named, the contributions keep the sign that they have in every release.
-    chosen = sought if label is not None else 1 if answers.shape[1] == 2 else None
-    outputs, sought_outputs = (
-        winners if x is None else np.full(len(ids), x) for x in (chosen, sought)
-    )
+    outputs = winners if sought is None else np.full(len(ids), sought)
     summary.insert(0, "id", ids)
     if isinstance(target, Classes):
         summary["label"] = target.labels[outputs]
@@ -197,7 +186,6 @@ def explain_rows(
         ),
         _predictions=found.predictions,
         _outputs=outputs,
-        _sought=sought_outputs,
         _index=index,
         _special={schema.names[position]: codes for position, codes in schema.special},
     )

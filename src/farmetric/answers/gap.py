@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import exprel
 
+from farmetric.answers.influence import neighbours_decide
 from farmetric.arrays import Array, Rows
 from farmetric.effort import current_effort
 from farmetric.model.encoded import Encoded
@@ -31,7 +32,8 @@ _ROUNDING = 1e-6
 class Contest:
     """For each query: the two classes, their nearest training rows by rank, and ω.
 
-    ``leads`` tells whether the search found the winner nearer, and ``otherwise`` why it won if not.
+    ``leads`` tells whether the winner is nearer and won by that, and ``otherwise`` why it won if
+    not.
     """
 
     winner: Array
@@ -74,6 +76,8 @@ def pair_up(model: Model, query: Query, probabilities: Array) -> Contest:
     complete = (near >= 0) & (far >= 0)
     a, b = (np.where(complete, x, x[:, :1]).astype(np.float64) for x in (a, b))
     weights, leads = _weigh(a, b, a_votes & complete, b_votes & complete, vote.temperature)
+    if model.ensemble.others:
+        leads &= neighbours_decide(model, query, probabilities, winner, runner_up)
 
     outnumbered = (a_votes & ~complete).any(axis=1)
     otherwise = vote.overruled_by(model.target, probabilities, runner_up, outnumbered)

@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--reasons",
         type=shared.whole_number(1),
         metavar="N",
-        help="a table of each row's N strongest reasons, for the class that is looked for",
+        help="a table of each row's N strongest reasons, for the positive class",
     )
     add(
         "--wording",
@@ -136,9 +136,8 @@ class _Explainer:
 
     def explain(self, X: Any) -> Any:
         from farmetric.answers.explanation import explain_rows
-        from farmetric.model.labels import positive_label
 
-        label = self.options.positive or positive_label(self.model.target)
+        label = self.options.positive
         return explain_rows(self.model, X, label, self.n_jobs, student=self.student).warned()
 
     def chunks(self, rows: Any) -> Any:
@@ -243,3 +242,9 @@ def _show_neighbours(neighbours: Any, target: str | None) -> None:
         cells.append([f"{len(rest):,} more", "", "", f"{rest['vote'].sum():z.1%}"])
     terminal.line()
     terminal.table(["nearest rows", target or "label", "distance", "weight"], cells, [2, 3])
+    share = neighbours["vote"].sum()
+    if round(share, 2) < 1:
+        terminal.line(
+            f"The neighbours count for {share:z.0%} of this prediction, and the column effects and "
+            "any trees for the rest."
+        )
