@@ -83,9 +83,8 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
         Fitted.
     X : frame, array, sparse matrix or dict
     label : label, optional
-        The class whose probability the contributions add up to. By default ``classes_[1]`` of two
-        classes, and of more each row's predicted class. `Explanation.reasons` are by default for
-        the class that the model looks for.
+        The class whose probability the contributions add up to. By default the model's
+        ``positive_``, or if it has none each row's predicted class.
     fast : bool, default=False
         Take the contributions from trees that follow the model, which are taught in some seconds
         at the first call. They still add up to the model's own answer. A compact model is always
@@ -165,6 +164,7 @@ def counterfactuals(
     *,
     increase_only: Any = (),
     decrease_only: Any = (),
+    free: Any = (),
     n: int = 3,
 ) -> pd.DataFrame:
     """Find small sets of changes that would give each row a wanted prediction.
@@ -183,6 +183,9 @@ def counterfactuals(
         Columns that may not change.
     increase_only, decrease_only : column name or list of them, default=()
         Numbers, dates, booleans or ordered categories that may change only that way.
+    free : column name or list of them, default=()
+        Columns that may change though they are fixed by default. Those are text, vectors, dates,
+        the time column, and columns that identify subjects, such as an email address.
     n : int, default=3
         The most sets for a row. None changes all the columns that another does.
 
@@ -212,7 +215,7 @@ def counterfactuals(
     _check_count("n", n)
     goal, limits = (
         Goal.of(record.target, want),
-        freedoms(record, fixed, increase_only, decrease_only),
+        freedoms(record, fixed, increase_only, decrease_only, free),
     )
     with threads(model.n_jobs) as pool:
         found = find_alternatives(record, X, goal, limits, n, pool).warned()

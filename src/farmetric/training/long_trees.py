@@ -204,7 +204,7 @@ def from_every_row(
         edges = [find_edges(values[:, i]) for i in tree_columns(levels)[0]]
     encoding = levels.keep(np.unique(levels.groups[levels.ordinary]))
     schema, target = study.schema, study.target.take(np.arange(0))
-    ids = [*(i for i, kind in enumerate(schema.kinds) if kind == "id"), *study.subjects]
+    ids = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     time = None if whole.time is None else schema.names.index(whole.time)
     n_distinct = len(np.unique(_of_rows(values[:, np.flatnonzero(levels.ordinary)])))
     recur = n_distinct < len(np.unique(examples.families))
