@@ -13,10 +13,10 @@ from farmetric.errors import InputError
 from farmetric.files.names import fold
 from farmetric.model.adapter import Adapter
 from farmetric.model.catalogue import Catalogue
-from farmetric.model.columns import embed
 from farmetric.model.fitted import Model
 from farmetric.model.index import Index
 from farmetric.model.table_metric import TableMetric
+from farmetric.model.unseen import embed
 from farmetric.notes import warn, with_notes
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables import Table, as_table
@@ -199,8 +199,8 @@ def _under_some_columns(
         f"The query lacks {quoted(absent)}, so rows are compared on {quoted(encoding.names)} alone."
     )
     metric = model.metric.restricted(np.isin(whole.groups, encoding.sources))
-    queries = embed(table, encoding, metric, pool, "similar", quiet=False)
-    return queries, embed(model.rows.table(), encoding, metric, pool, "similar", quiet=True)
+    queries = embed(table, encoding, metric, None, pool, quiet=False)
+    return queries, embed(model.rows.table(), encoding, metric, None, pool, quiet=True)
 
 
 def _ranked(

@@ -1,6 +1,6 @@
 """Predictions for new rows, with their ranges and their novelty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.errors import InputError
 from farmetric.model.compact import Compact
+from farmetric.model.drift import name_far_rows
 from farmetric.model.fitted import Model
 from farmetric.model.ranges import ranges, warn_if_unsupported
 from farmetric.model.stack import NumberStack
@@ -33,12 +34,26 @@ class Predictions:
     ranges: Array
     # None unless it was asked for, and the model has stored rows to measure it by.
     novelty: Array | None = None
+    # For each row, a column that is far outside its training range, or None.
+    far_columns: Array | None = None
 
     @property
     def is_unfamiliar(self) -> Array:
-        if self.novelty is None:
-            return np.zeros(len(self.values), bool)
-        return self.novelty > UNFAMILIAR
+        if self.novelty is not None:
+            return self.novelty > UNFAMILIAR
+        if self.far_columns is not None:
+            return np.asarray(pd.notna(self.far_columns))
+        return np.zeros(len(self.values), bool)
+
+    def novelty_columns(self) -> dict[str, Array]:
+        """Return the output columns that mark unfamiliar rows, if the novelty is known."""
+        if self.novelty is None or self.far_columns is None:
+            return {}
+        return {
+            "novelty": self.novelty,
+            "unfamiliar": self.is_unfamiliar,
+            "unfamiliar_column": self.far_columns,
+        }
 
     def frame(self, positive: int | None = None, threshold: float | None = None) -> pd.DataFrame:
         return pd.DataFrame(self.columns(positive, threshold))
@@ -68,7 +83,10 @@ def predict(
         check_coverage(coverage)
     table = as_table(X)
     if isinstance(model, Compact):
-        return _by_trees(model, table, pool, coverage)
+        predictions = _by_trees(model, table, pool, coverage)
+        return (
+            replace(predictions, far_columns=far_columns(model, table)) if novelty else predictions
+        )
     if coverage is not None and isinstance(stack := model.ensemble.stack, NumberStack):
         warn_if_unsupported(len(stack.residuals), float(coverage))
     found = [
@@ -80,9 +98,26 @@ def predict(
         for query in model.queries(table, pool, ranges=coverage is not None)
     ]
     values, ends, distances = map(np.concatenate, zip(*found, strict=True))
-    return Predictions(
-        model.target, values, ends, model.novelty(table, distances) if novelty else None
-    )
+    if not novelty:
+        return Predictions(model.target, values, ends)
+    return Predictions(model.target, values, ends, *novelty_and_causes(model, table, distances))
+
+
+def novelty_and_causes(model: Model, table: Table, distances: Array) -> tuple[Array, Array]:
+    """Return each row's novelty, and the name of a column that is far out of range in it, or None.
+
+    The encoding clips a number, so distances miss a wrong unit. Such a row has a novelty of 1.
+    """
+    causes = far_columns(model, table)
+    return np.where(pd.notna(causes), 1.0, model.novelty(table, distances)), causes
+
+
+def far_columns(model: Model | Compact, table: Table) -> Array:
+    """Return for each row the name of a column that is far outside its training range, or None."""
+    causes = np.full(table.n_rows, None, object)
+    for rows, cells in model.read_blocks(table, quiet=True):
+        causes[rows] = model.columns.far_columns(cells, model.profile, model.clock)
+    return causes
 
 
 def _by_trees(model: Compact, table: Table, pool: Threads, coverage: float | None) -> Predictions:
@@ -105,7 +140,8 @@ def transform(model: Model, X: Any, pool: Threads) -> Array:
 @with_notes
 def novelty(model: Model, X: Any, pool: Threads) -> Array:
     table = as_table(X)
-    return model.novelty(table, model.mean_distances(model.embed(table, pool), pool))
+    distances = model.mean_distances(model.embed(table, pool), pool)
+    return novelty_and_causes(model, table, distances)[0]
 
 
 def ranking_column(target: Classes | Numbers, positive: int | None) -> str:
@@ -126,4 +162,14 @@ def unfamiliar_notes(count: int, n_rows: int, examples: list[Any]) -> list[str]:
         f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
         f"{n_rows:,}, where {1 - UNFAMILIAR:.0%} is usual ({quoted(examples)}"
         f"{', ...' * (count > len(examples))})."
+    ]
+
+
+def far_row_notes(count: int, rows: list[Any], columns: list[str]) -> list[str]:
+    """Return a note that names the first of so many rows with a cell far out of range, if any."""
+    if not count:
+        return []
+    return [
+        "Rows with a value far outside its column's training range, so doubt their predictions: "
+        f"{count:,}, such as {name_far_rows(rows, columns)}."
     ]

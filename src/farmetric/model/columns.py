@@ -12,10 +12,10 @@ from farmetric.checks import are_indices, is_finite, require
 from farmetric.effort import current_effort
 from farmetric.model.catalogue import Catalogue, row_ids
 from farmetric.model.directions import Direction
-from farmetric.model.drift import Comparison, DriftWarning, Profile
+from farmetric.model.drift import Comparison, DriftWarning, Profile, name_far_rows
 from farmetric.model.metric import Metric
 from farmetric.notes import is_called_from, warn
-from farmetric.search.threads import Threads, blocks
+from farmetric.search.threads import blocks
 from farmetric.tables import Encoding, Schema, StoredRows, Table
 from farmetric.tables.cells import Floats
 from farmetric.tables.embedded import Texts
@@ -96,15 +96,27 @@ class Columns:
         scikit-learn's partial dependence changes them on purpose, a hundred times over.
         """
         comparison = None if quiet or profile is None else Comparison(profile, self, clock)
+        causes = np.full(table.n_rows, None, object)
         for cut in cuts:
             cells = self.encoding.cells(table.take(cut), owner, quiet)
             yield cut, cells
             if comparison is not None:
                 comparison.observe(cells)
+                if comparison.has_far_cells:
+                    causes[cut] = self.far_columns(cells, profile, clock)
         if comparison is not None:
             comparison.observe_constants(table)
             if (finding := comparison.finding()) and not is_called_from("sklearn.inspection."):
+                if len(rows := np.flatnonzero(pd.notna(causes))):
+                    named = name_far_rows(rows.tolist(), causes[rows].tolist())
+                    finding += f" The first unfamiliar rows, by position: {named}."
                 warn(finding, DriftWarning)
+
+    def far_columns(self, cells: Cells, profile: Profile | None, clock: str | None) -> Array:
+        """Return for each row the name of a column that is far out of range in it, or None."""
+        if profile is None:
+            return np.full(cells.matrix.n_rows, None, object)
+        return profile.far_columns(cells, self.importances[self.encoding.sources], clock)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,17 +147,6 @@ def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
     frame = pd.DataFrame(table.values).set_axis(table.names, axis=1)
     values = frame.assign(**{name: latest.repeat(table.n_rows).set_axis(frame.index)})
     return replace(table, values=values, names=(*table.names, name))
-
-
-def embed(
-    table: Table, encoding: Encoding, metric: Metric, pool: Threads, owner: str, quiet: bool
-) -> Array:
-    """Encode and project rows, a block at a time."""
-    points = np.empty((table.n_rows, metric.factor.shape[1]), np.float32)
-    for block in encoded_blocks(table, encoding, metric):
-        inputs = encoding.transform(table.take(block), owner, quiet)
-        points[block] = metric.transform(inputs, dtype=np.float32, pool=pool)
-    return points
 
 
 def encoded_blocks(table: Table, encoding: Encoding, metric: Metric) -> list[slice]:

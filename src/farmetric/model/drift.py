@@ -4,7 +4,9 @@ Each rule is set so that ordinary rows pass it, however heavy a column's tails a
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +32,8 @@ _OUTSIDE_SHARE, _MISSING_SHARE, _FEWEST_OUTSIDE, _FEWEST_ALIKE = 0.1, 0.5, 3, 10
 # One value is far out at a multiple of the extreme's distance from the median. The multiple grows
 # with the tail's weight (Hill's estimate) over so many distinct values, and is set if it has fewer.
 _TAIL_VALUES, _TAIL_GAIN, _MULTIPLES, _SHORT_TAIL = 10, 8.0, (2.0, 50.0), 12.0
+# However heavy the tail, a number is far out at so many training ranges beyond the extreme.
+_MOST_RANGES = 10
 # Values that are all below this share of the training median are in a larger unit.
 _SHRUNK = 0.1
 # The least share of the training rows that the commonest value of a column such as a month has.
@@ -37,6 +41,8 @@ _SHARED = 0.05
 # The importance from which a column's first empty cell is worth a note.
 _MAIN = 0.05
 _SAMPLE_ROWS, _MOST_TOLD, _MOST_CONSTANTS = 20_000, 3, 100
+# A note names so many rows.
+NAMED_ROWS = 5
 
 
 class DriftWarning(TableWarning):
@@ -71,6 +77,36 @@ class Profile:
 
     def check(self, names: tuple[str, ...], n_rows: int) -> None:
         require((self.names, self.n_rows) == (names, n_rows), "the ranges of the columns")
+
+    @cached_property
+    def _limits(self) -> Floats:
+        """The lower and the upper ends, by columns, beyond which a cell is far out."""
+        low, high = self.extremes
+        with np.errstate(over="ignore"):
+            is_capped = (np.array(self.kinds) == "number") & (high > low)
+            reach = np.where(is_capped, _MOST_RANGES * (high - low), np.inf)
+            return np.array(
+                [np.fmax(self.fences[0], low - reach), np.fmin(self.fences[1], high + reach)]
+            )
+
+    def is_far(self, block: Floats) -> Array:
+        """Return a mask of the cells that lie far outside their column's training range."""
+        return np.asarray((block < self._limits[0]) | (block > self._limits[1]))
+
+    def far_columns(self, cells: Cells, importances: Floats, clock: str | None) -> Array:
+        """Return for each row the name of its most important column that is far out, or None.
+
+        The ``clock`` is passed over, since later times are what new rows have.
+        """
+        names = np.array(self.names, object)
+        ranked = np.argsort(-importances, kind="stable")
+        found = np.full(cells.matrix.n_rows, None, object)
+        for rows in cached_blocks(cells.matrix.n_rows, len(names)):
+            is_far = (self.is_far(cells.matrix.block(rows)) & (names != clock))[:, ranked]
+            found[rows] = np.where(
+                is_far.any(axis=1), names[ranked[is_far.argmax(axis=1)]], found[rows]
+            )
+        return found
 
     @classmethod
     def of(cls, table: Table, kinds: list[str]) -> "Profile | None":
@@ -122,9 +158,8 @@ class Comparison:
             block = matrix.block(rows)
             self._missing += np.isnan(block).sum(axis=0)
             if np.count_nonzero(outside := (block < low) | (block > high)):
-                lowest, highest = profile.fences
                 self._outside += outside.sum(axis=0)
-                self._far += ((block < lowest) | (block > highest)).sum(axis=0)
+                self._far += profile.is_far(block).sum(axis=0)
             np.fmin(seen[0], np.fmin.reduce(block), out=seen[0])
             np.fmax(seen[1], np.fmax.reduce(block), out=seen[1])
 
@@ -138,6 +173,10 @@ class Comparison:
             else:
                 differs = (pd.to_numeric(now, errors="coerce") - number).abs() > 1e-6 * abs(number)
             self._changed[name] += int(np.append(differs, False)[codes].sum())
+
+    @property
+    def has_far_cells(self) -> bool:
+        return bool(self._far.any())
 
     def counts(self) -> tuple[Any, ...]:
         """What it has seen, for another to `absorb`."""
@@ -238,6 +277,12 @@ class Comparison:
                 f"{span(profile.extremes[:, column])} in training. Check its unit"
             )
         return None
+
+
+def name_far_rows(rows: Sequence[Any], columns: Sequence[str]) -> str:
+    """Return such as ``7 ('minutes'), 9 ('fee')``, for the first few of these rows."""
+    pairs = zip(rows[:NAMED_ROWS], columns, strict=False)
+    return ", ".join(f"{quote(row)} ({quote(column)})" for row, column in pairs)
 
 
 def _is_varied(profile: Profile, column: int, count: int) -> bool:

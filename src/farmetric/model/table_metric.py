@@ -10,9 +10,11 @@ import pandas as pd
 from farmetric.arrays import Array
 from farmetric.checks import are_indices, is_finite, require
 from farmetric.model.catalogue import ROW, Catalogue, store_ids
-from farmetric.model.columns import Columns, embed
+from farmetric.model.columns import Columns
+from farmetric.model.fit_arguments import FitArguments
 from farmetric.model.metric import Metric
 from farmetric.model.targets import Classes, Numbers, Target
+from farmetric.model.unseen import embed
 from farmetric.search.threads import SERIAL, Threads
 from farmetric.tables import StoredRows, Table
 from farmetric.tables.cells import Floats
@@ -67,14 +69,22 @@ class TableMetric:
     # The share of the resamples that kept each column, if there were any.
     frequencies: Floats | None
     carried: StoredRows | None = None
+    # For each kept column, how far an unseen value lies from the centre. Formats 1 to 3 lack it.
+    unseen_radii: Floats | None = None
+    # Formats 1 to 3 lack these too.
+    arguments: FitArguments | None = None
 
     def check(self) -> None:
         n_rows, width = len(self.points), self.columns.encoding.n_columns
         if self.target is not None:
             self.target.check(n_rows)
+        if self.arguments is not None:
+            self.arguments.check(n_rows)
         self.columns.check_stored(self.metric, self.catalogue)
         by_column = (each for each in (self.weights, self.frequencies) if each is not None)
         require(all(is_finite(each, width) for each in by_column), "the weights")
+        radii = self.unseen_radii
+        require(radii is None or is_finite(radii, len(self.columns.encoding.names)), "the metric")
         require(self.score is None or self.score.measure in MEASURES, "the score")
         if (held_out := self.held_out) is not None:
             count, flat = len(held_out.rows), min(2, held_out.points.shape[-1])
@@ -97,7 +107,7 @@ class TableMetric:
         return self.columns.query_ids(self.ids, X, table)
 
     def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
-        return embed(table, self.columns.encoding, self.metric, pool, "FARMMetric", quiet)
+        return embed(table, self.columns.encoding, self.metric, self.unseen_radii, pool, quiet)
 
 
 def vote(target: Target, neighbours: Array) -> Array:

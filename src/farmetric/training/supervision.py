@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from farmetric.arrays import Array, Rows
 from farmetric.model.metric import Metric
@@ -13,7 +15,7 @@ from farmetric.model.table_metric import Score, vote
 from farmetric.model.targets import Classes, Numbers
 from farmetric.notes import warn
 from farmetric.objective.sources import LocalSource
-from farmetric.objective.supervision import Comparisons
+from farmetric.objective.supervision import Comparisons, Pairs
 from farmetric.search.exact import Request, all_but, search
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.chance import (
@@ -36,6 +38,8 @@ from farmetric.training.triplets import NothingToLearnError, Recipe, prepare
 
 _FOLDS, _RANGES = 5, 5
 _BLOCK_CELLS = 1 << 22
+# More linked rows than this are a class or a chain of judgements, and not one entity's records.
+_MOST_RECORDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +172,13 @@ class ByComparisons(Supervision):
         rows = np.arange(self.inputs.shape[0])
         return replace(self, folds=self._folds(rows))
 
+    def only(self, rows: Array, inputs: Rows, groups: Array) -> "ByComparisons":
+        """Return the comparisons among these ascending rows, which are encoded as ``inputs``."""
+        among = self._among(rows)
+        given = replace(among, indices=rows.searchsorted(among.indices))
+        families = self.families[rows]
+        return replace(self, inputs=inputs, groups=groups, families=families, folds=[], given=given)
+
     def learn(self, rows: Array, strengths: tuple[float, ...], pool: Threads) -> Metric:
         return self._path(self._among(rows), strengths, pool)[-1]
 
@@ -241,3 +252,18 @@ class ByComparisons(Supervision):
         source = LocalSource(self.inputs, pool)
         training = prepare(source, given, self.recipe, self.seed, groups=self.groups)
         return [each.metric(x) for each, x in along_path(training, strengths, self.max_features)]
+
+
+def linked_rows(given: Comparisons, groups: Array) -> Array:
+    """Return codes that join the ``groups`` of matching records, which are held out together."""
+    links = given.indices[:, :2]
+    if isinstance(given, Pairs):
+        links = links[given.scores == given.scores.max()]
+    n_groups = int(groups.max()) + 1
+    graph = sparse.coo_array((np.ones(len(links)), tuple(groups[links].T)), (n_groups, n_groups))
+    components = connected_components(graph, directed=False)[1]
+    # A fold must have room for more than one entity.
+    most = min(_MOST_RECORDS, n_groups // (2 * _FOLDS))
+    is_entity = np.bincount(components)[components] <= most
+    leaders = np.unique(components, return_index=True)[1][components]
+    return np.asarray(np.where(is_entity, leaders, np.arange(n_groups))[groups])

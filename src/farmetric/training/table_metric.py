@@ -1,5 +1,6 @@
 """The paper's metric for a raw table: the fit, the same on each fold, and the same on resamples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,22 +9,26 @@ from sklearn.utils.extmath import randomized_svd
 
 from farmetric.arrays import Array, Rows
 from farmetric.errors import InputError
-from farmetric.model.columns import Columns, embed
+from farmetric.model.columns import Columns
 from farmetric.model.directions import find_directions
 from farmetric.model.metric import Metric
 from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
+from farmetric.model.unseen import embed, with_spare_dimensions
 from farmetric.notes import warn
 from farmetric.objective.supervision import Comparisons
 from farmetric.search.threads import Threads
-from farmetric.tables import Encoding, Schema, StoredRows, Table, store_rows
+from farmetric.tables import Encoding, Schema, StoredRows, Table, fit_encoding, store_rows
+from farmetric.tables.embedded import Texts
+from farmetric.tables.encoders import CategoryEncoder, Encoder
 from farmetric.tables.matrix import sample_rows
+from farmetric.tables.words import Words
 from farmetric.training.chance import NO_BETTER
 from farmetric.training.folds import Split
 from farmetric.training.options import STAGES, Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study
-from farmetric.training.supervision import ByComparisons, ByTarget, Supervision
+from farmetric.training.supervision import ByComparisons, ByTarget, Supervision, linked_rows
 from farmetric.training.triplets import NothingToLearnError, Recipe
 
 # With w alone, each stored row has a coordinate for every kept input.
@@ -75,7 +80,7 @@ def from_comparisons(
     own: MetricOptions,
     options: Options,
 ) -> TableMetric:
-    shared = encoding.groups, families, own.recipe, options.max_features, seed
+    shared = encoding.groups, linked_rows(given, families), own.recipe, options.max_features, seed
     known = ByComparisons(encoding.transform(table, quiet=True), *shared, [], given).with_folds()
     return _train(table, schema, encoding, known, ids, own, options)
 
@@ -101,7 +106,8 @@ def _train(
     score, held_out, frequencies = None, None, None
     if known.folds:
         plane = _leading_plane(metric, known.inputs)
-        tasks = [partial(_run_fold, known, fold, plane, own) for fold in known.folds]
+        place = partial(_place_by_fold, table, schema, whole, known, own)
+        tasks = [partial(_run_fold, known, fold, plane, place) for fold in known.folds]
         ours, plain, places = zip(*in_parallel(tasks, options.n_jobs, step), strict=True)
         score = known.score(np.vstack(ours), np.vstack(plain))
         held_out = HeldOutMap(np.concatenate([rows for _, rows in known.folds]), np.vstack(places))
@@ -118,10 +124,11 @@ def _train(
         schema, encoding, importances, None, stand_ins(table, whole, ranked), (), path
     )
     metric = metric.restricted(np.isin(whole.groups, owners))
-    points = embed(table, encoding, metric, options.pool, "FARMMetric", quiet=True)
+    metric, radii = with_spare_dimensions(metric, encoding, table)
+    points = embed(table, encoding, metric, radii, options.pool, quiet=True)
     rows = store_rows(table, encoding.sources)
     return TableMetric(
-        columns, metric, weights, points, rows, ids, None, score, held_out, frequencies
+        columns, metric, weights, points, rows, ids, None, score, held_out, frequencies, None, radii
     )
 
 
@@ -140,16 +147,51 @@ def _as_variant(metric: Metric, variant: str) -> Metric:
     return metric.as_variant(variant)
 
 
+def _place_by_fold(
+    table: Table,
+    schema: Schema,
+    whole: Encoding,
+    known: Supervision,
+    own: MetricOptions,
+    train: Array,
+    pool: Threads,
+) -> Array:
+    """Return all the rows in the space of a metric that is learned from the ``train`` rows.
+
+    Comparisons often link records by their names, and a new record's name is unseen. So for them
+    the categories and the vocabulary come from the ``train`` rows too.
+    """
+    if isinstance(known, ByComparisons) and any(map(_has_vocabulary, whole.encoders)):
+        reused = tuple(each for each in whole.encoders if not _has_vocabulary(each))
+        training = table.take(train)
+        encoding = fit_encoding(training, schema, known=replace(whole, encoders=reused))
+        inputs = encoding.transform(training, quiet=True)
+        part = known.only(train, inputs, encoding.groups)
+        metric = _as_variant(_fit(part, np.arange(len(train)), own, pool)[0], own.variant)
+        metric, radii = with_spare_dimensions(metric, encoding, training)
+        return embed(table, encoding, metric, radii, pool, quiet=True)
+    metric = _as_variant(_fit(known, train, own, pool)[0], own.variant)
+    return metric.transform(known.inputs, dtype=np.float32, pool=pool)
+
+
+def _has_vocabulary(encoder: Encoder) -> bool:
+    is_words = isinstance(encoder, Texts) and isinstance(encoder.reader, Words)
+    return is_words or isinstance(encoder, CategoryEncoder)
+
+
 def _run_fold(
-    known: Supervision, fold: Split, plane: Array, own: MetricOptions, pool: Threads
+    known: Supervision,
+    fold: Split,
+    plane: Array,
+    place: Callable[[Array, Threads], Array],
+    pool: Threads,
 ) -> tuple[Array, Array, Array]:
     """How the held-out rows fare under the fold's metric and the Euclidean one, and their places.
 
     The fold repeats the whole fit, tuning and all, so nothing that it does has seen those rows.
     """
     try:
-        metric = _as_variant(_fit(known, np.sort(fold[0]), own, pool)[0], own.variant)
-        points = metric.transform(known.inputs, dtype=np.float32, pool=pool)
+        points = place(np.sort(fold[0]), pool)
     except NothingToLearnError:
         # A fold of a tiny table can lack what the whole has, and then knows no distance.
         points = np.zeros((len(known.families), 1), np.float32)

@@ -57,7 +57,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--novelty",
         action="store_true",
-        help="add `novelty`, from 0 to 1, and `unfamiliar`, for rows unlike anything seen",
+        help="add `novelty`, from 0 to 1; `unfamiliar`, for rows unlike anything seen; and "
+        "`unfamiliar_column`, which is far out of range",
     )
     shared.add_table_output(parser)
     shared.add_json(parser)
@@ -101,9 +102,11 @@ def _answered(model: Any, positive: int | None, n_jobs: int | None, table: Any) 
                 model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
             ).warned()
         frame = found.frame(positive, options.threshold)
-        table.tally.add_unfamiliar(rows.index[found.is_unfamiliar])
+        table.tally.add_unfamiliar(rows.index, found)
         if options.novelty:
-            frame = frame.assign(novelty=found.novelty, unfamiliar=found.is_unfamiliar)
+            frame = frame.assign(**found.novelty_columns())
+            # Or a chunk without such a row would give the column no type.
+            frame = frame.astype({"unfamiliar_column": "string"})
         yield with_ids(rows, table.carried, frame)
 
 
