@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from farmetric.notes import warn
+from farmetric.errors import InputError
 from farmetric.row_order import check_row_order
 
 # The tasks of Dask's two shuffles that deliver rows in the order in which they happen to arrive.
@@ -53,11 +53,10 @@ def partitions_in_step(*values: Any) -> list[list[Any]]:
         if has_rows(value)
     }
     if len(shuffles) > 1:
-        warn(
+        raise InputError(
             "The rows of X and y may not match: Dask shuffles one of them apart from the other, "
             "and a shuffle's order changes each time it runs. Pass columns of one Dask frame, such "
-            'as frame[columns] and frame["label"], or call frame.persist() before you take them.',
-            UserWarning,
+            'as frame[columns] and frame["label"], or call frame.persist() before you take them.'
         )
     return parts
 

@@ -216,11 +216,21 @@ def test_kind_overrules_the_guesses_and_new_rows_follow(fit, run, csv, train):
     assert "not seen" not in run("predict", "m.farm", "table.csv").err
 
 
-def test_another_unit_than_in_training_gets_one_warning(fit, run, csv, train, new):
+def test_another_known_unit_gives_the_same_answers(fit, run, csv, train, new):
     assert fit(csv(train.assign(height=train["height"].astype(str) + " cm"))).code == 0
-    result = run("predict", "m.farm", csv(new.assign(height=new["height"].astype(str) + " in")))
+    csv(new, "cm.csv")
+    csv(new.assign(height=(new["height"] / 100).astype(str) + " m"), "m.csv")
+    for command, *flags in ["predict"], ["explain", "-o", "-"]:
+        expected, found = (run(command, "m.farm", name, *flags) for name in ("cm.csv", "m.csv"))
+        pd.testing.assert_frame_equal(found.table, expected.table, atol=1e-4)
+        assert "Warning" not in found.err
+
+
+def test_an_unknown_unit_gets_one_warning(fit, run, csv, train, new):
+    assert fit(csv(train.assign(height=train["height"].astype(str) + " cm"))).code == 0
+    result = run("predict", "m.farm", csv(new.assign(height=new["height"].astype(str) + " kg")))
     assert (
-        result.err.count("Warning: Column 'height' is written in 'in', but training had 'cm'") == 1
+        result.err.count("Warning: Column 'height' is written in 'kg', but training had 'cm'") == 1
     )
 
 

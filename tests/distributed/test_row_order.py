@@ -88,10 +88,10 @@ def test_the_adapter_and_added_rows_keep_a_shuffled_frame_in_step(shuffled):
 
 
 @pytest.mark.parametrize("method", ["p2p", "disk"])
-def test_rows_that_were_shuffled_apart_get_a_warning(method):
+def test_rows_that_were_shuffled_apart_are_refused(method):
     frame = dd.from_pandas(TABLE, npartitions=2).shuffle("key", shuffle_method=method)
     for X, y in (frame[NAMES].values, frame["label"].values), (frame[NAMES], TABLE["label"]):
-        with pytest.warns(UserWarning, match="may not match.*persist"):
+        with pytest.raises(ValueError, match=r"may not match.*persist"):
             partitions_in_step(X, y)
 
 

@@ -91,10 +91,22 @@ def test_a_mix_of_percentages_and_numbers_is_a_warning():
 
 
 @pytest.mark.parametrize("read", [pd.read_csv, read_table])
-def test_another_unit_than_in_training_is_a_warning(file, read):
+def test_another_known_unit_than_in_training_is_converted(file, read):
     encoding = encoding_of(read(file(weight=[f"{size} kg" for size in SIZES], n=CODES)))
-    with pytest.warns(TableWarning, match="'weight' is written in 'lb', but training had 'kg'"):
-        encoding.transform(as_table(read(file(weight=["5000 lb"], n=[1]))))
+    expected = encoding.transform(as_table(read(file(weight=[2267.96185], n=[1]))))
+    for cell in "5000 lbs", "2267961.85 g", "2267.96185 kilos":
+        table = as_table(read(file(weight=[cell], n=[1])))
+        with warnings.catch_warnings(action="error"):
+            np.testing.assert_allclose(encoding.transform(table), expected, rtol=1e-6)
+        read_already = encoding.read(table, encoding.locate(table))
+        np.testing.assert_allclose(encoding.transform(read_already), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, read_table])
+def test_an_unknown_unit_is_a_warning(file, read):
+    encoding = encoding_of(read(file(weight=[f"{size} kg" for size in SIZES], n=CODES)))
+    with pytest.warns(TableWarning, match="'weight' is written in 'ft', but training had 'kg'"):
+        encoding.transform(as_table(read(file(weight=["5000 ft"], n=[1]))))
     with warnings.catch_warnings(action="error"):
         for cell in "5000 KG", "5000":
             encoding.transform(as_table(read(file(weight=[cell], n=[1]))))

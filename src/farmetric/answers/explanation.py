@@ -170,7 +170,7 @@ def explain_rows(
         summary["label"] = target.labels[outputs]
     # A copy, so that the contributions are of these rows even if X changes before they are read.
     stored = store_rows(table, encoding.locate(table))
-    kept = Table(stored.table().values, encoding.names, True)
+    kept = Table(stored.table().values, encoding.names, True, table.units)
     values = stored.frame(np.arange(len(ids))).infer_objects().set_axis(encoding.names, axis=1)
     index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(ids))
     frames: tuple[Any, ...] = summary, found.shares, values, found.neighbours

@@ -145,7 +145,7 @@ def novelty(model: Model, X: Any, pool: Threads) -> Array:
 
 
 def ranking_column(target: Classes | Numbers, positive: int | None) -> str:
-    """The column of `Predictions.frame` by which the rows that are looked for come first."""
+    """The column of `Predictions.frame` that ranks the rows for ``--top``."""
     return "prediction" if isinstance(target, Numbers) else f"probability_{target.labels[positive]}"
 
 

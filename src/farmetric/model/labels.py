@@ -90,7 +90,7 @@ def find_class(classes: Array, label: Any) -> int:
 
 
 def positive_class(target: Classes | Numbers, label: Any) -> int | None:
-    """The position of the class that is looked for, if there is one."""
+    """The position of the positive class, if there is one."""
     if isinstance(target, Numbers):
         if label is not None:
             raise InputError(f"The model estimates a number, so it has no class {quote(label)}.")

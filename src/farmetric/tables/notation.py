@@ -17,6 +17,7 @@ from farmetric.tables import cells
 from farmetric.tables.notes import OVERRULE, Rank
 from farmetric.tables.table import Table
 from farmetric.tables.written.conventions import AmbiguityError, Reading
+from farmetric.tables.written.conversions import conversion_factor
 from farmetric.tables.written.dates import IN_ZONE
 from farmetric.tables.written.guess import EXACT_IN_FLOAT, FEW_VALUES
 from farmetric.tables.written.interpreter import Interpreter
@@ -103,7 +104,17 @@ def find_notations(
 
 
 def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
-    """Return the table with the text at these positions read as the notations say."""
+    """Return the table with the text at these positions read as the notations say.
+
+    Amounts in another known unit than training's are converted to that one.
+    """
+    converted = {
+        table.names[position]: notation.unit or ""
+        for position, notation in notations.items()
+        if conversion_factor(table.units.get(table.names[position]), notation.unit)
+    }
+    if converted and not table.is_frame:
+        table = replace(table, values=pd.DataFrame(table.values))
     changed = {}
     for position, notation in notations.items() if table.is_frame else ():
         column, unit = table.column(position), table.units.get(table.names[position])
@@ -116,7 +127,7 @@ def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = T
     frame = table.values.copy(deep=False)
     for position, values in changed.items():
         frame.isetitem(position, pd.Series(values.array, frame.index))
-    return replace(table, values=frame)
+    return replace(table, values=frame, units={**table.units, **converted})
 
 
 def _read(column: pd.Series, notation: Notation, unit: str | None, quiet: bool) -> pd.Series:
@@ -151,6 +162,9 @@ def _read(column: pd.Series, notation: Notation, unit: str | None, quiet: bool) 
             f"Column {name!r} has times in {unit}, which were converted to UTC, since training's "
             "had no zone. If those were local times, give these without their offset too."
         )
+    if factor := conversion_factor(unit, notation.unit):
+        column = column.astype(float) * factor
+        unit = notation.unit
     if not quiet:
         for sentence in notes:
             warn(sentence)
@@ -162,8 +176,8 @@ def _compare_units(name: str, unit: str | None, notation: Notation) -> None:
     if unit and (trained := notation.unit) is not None and same_unit(unit) != same_unit(trained):
         warn(
             f"Column {name!r} is written in {quote(unit)}, but training had "
-            f"{quote(trained) if trained else 'no unit'}. The numbers are used as they stand, so "
-            "convert them if the units differ."
+            f"{quote(trained) if trained else 'no unit'}. No conversion between those is known, "
+            "so the numbers are used as they stand."
         )
 
 

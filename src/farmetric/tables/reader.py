@@ -144,7 +144,11 @@ class Reader:
         noted = {*odd, *(i for i in self.notations if table.names[positions[i]] in table.units)}
         notations = {int(positions[i]): x for i, x in self.notations.items() if i in noted}
         read = with_values(table, notations, quiet)
-        for i in odd:
+        names = {i: table.names[positions[i]] for i in noted}
+        converted = [
+            i for i, name in names.items() if read.units.get(name) != table.units.get(name)
+        ]
+        for i in {*odd, *converted}:
             column, cells = self.columns[i], read.column(positions[i])
             numbers[:, i], unread[i] = column.numbers(cells)
             if column.one_hot is None:

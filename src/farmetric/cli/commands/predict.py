@@ -111,7 +111,7 @@ def _answered(model: Any, positive: int | None, n_jobs: int | None, table: Any) 
 
 
 def _positive(model: Any, table: Any, options: Namespace) -> int | None:
-    """The class that is looked for, once the options are known to suit the model."""
+    """The positive class, once the options are known to suit the model."""
     from farmetric.model.labels import positive_class
 
     if table.estimates:
