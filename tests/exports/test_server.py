@@ -177,3 +177,10 @@ def test_a_running_server_changes_its_model_without_dropping_a_request(tmp_path)
                 assert found["prediction"] == pytest.approx(small("number").predict(ROW)[0])
         finally:
             server.terminate()
+
+
+def test_a_row_far_out_of_range_is_marked_with_its_column(client):
+    reply = client.post("/predict", json={"rows": [ROW, ROW | {"income": 1e9}]}).json()
+    marks = [(each["unfamiliar"], each["unfamiliar_column"]) for each in reply["results"]]
+    assert marks == [(False, None), (True, "income")]
+    assert "'rows.1' ('income')" in " ".join(reply["notes"])

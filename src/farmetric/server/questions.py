@@ -8,7 +8,7 @@ import numpy as np
 from farmetric.answers.explanation import explain_rows
 from farmetric.answers.layouts import explanation_items, records
 from farmetric.answers.lookup import Lookup
-from farmetric.answers.predictions import predict, unfamiliar_notes
+from farmetric.answers.predictions import far_row_notes, predict, unfamiliar_notes
 from farmetric.errors import InputError
 from farmetric.model.drift import DriftWarning
 from farmetric.model.fitted import Model
@@ -51,10 +51,13 @@ def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[st
     found = answer.data
     notes = _notes(saved, answer.notes, shows_rows)
     columns = _ids(saved, rows) | found.columns(positive, body.threshold)
-    if found.novelty is not None:
-        columns |= {"novelty": found.novelty, "unfamiliar": found.is_unfamiliar}
+    columns |= found.novelty_columns()
+    assert found.far_columns is not None
+    causes = {f"rows.{i}": name for i, name in enumerate(found.far_columns) if name is not None}
+    notes += far_row_notes(len(causes), list(causes), list(causes.values()))
     odd = np.flatnonzero(found.is_unfamiliar)
-    notes += unfamiliar_notes(len(odd), len(rows), [f"rows.{i}" for i in odd[:5]])
+    if len(odd) > len(causes):
+        notes += unfamiliar_notes(len(odd), len(rows), [f"rows.{i}" for i in odd[:5]])
     lines = zip(*(each.tolist() for each in columns.values()), strict=True)
     return {"results": [dict(zip(columns, line, strict=True)) for line in lines], "notes": notes}
 

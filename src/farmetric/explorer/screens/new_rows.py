@@ -103,7 +103,9 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
     student = student_of(model, None) if is_fast else None
     why = explain_rows(model, batch.cells, positive_label(model.target), None, student=student).data
     reasons = reasons_as_written(why.reasons()).filter(regex=r"^(reason|value|points)_")
-    answers = batch.predictions.frame().assign(unfamiliar=batch.is_unfamiliar)
+    answers = batch.predictions.frame().assign(
+        unfamiliar=batch.is_unfamiliar, unfamiliar_column=batch.predictions.far_columns
+    )
     return with_carried(batch.cells.index.to_frame(index=False), with_carried(answers, reasons))
 
 

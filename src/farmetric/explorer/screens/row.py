@@ -14,7 +14,7 @@ from farmetric.answers.explanation import explain_rows
 from farmetric.answers.goals import Goal, freedoms
 from farmetric.answers.held_out import held_out
 from farmetric.answers.lookup import placed
-from farmetric.answers.predictions import UNFAMILIAR, Predictions
+from farmetric.answers.predictions import UNFAMILIAR, Predictions, novelty_and_causes
 from farmetric.answers.reasons import tell
 from farmetric.arrays import Array
 from farmetric.errors import InputError
@@ -32,7 +32,7 @@ from farmetric.notes import refuse_unread, with_notes
 from farmetric.search.threads import SERIAL
 from farmetric.tables import as_table
 from farmetric.tables.cells import readable, shown
-from farmetric.wording import amount, percent, signed
+from farmetric.wording import amount, percent, quote, signed
 
 _NEAREST, _GLANCED, _COMPARED, _REASONS, _MOST_WORDS = 5, 6, 12, 8, 80
 
@@ -69,10 +69,14 @@ def answer(space: Workspace, body: Placed) -> Json:
         "notes": notes,
     }
     if isinstance(record, Model):
-        if (
-            record.novelty(as_table(row), record.mean_distances(point, SERIAL, _own(body)))[0]
-            > UNFAMILIAR
-        ):
+        distances = record.mean_distances(point, SERIAL, _own(body))
+        [novelty], [cause] = novelty_and_causes(record, as_table(row), distances)
+        if cause is not None:
+            notes.append(
+                f"This row is unlike the training rows: {quote(cause)} is far outside their "
+                "range, so doubt its prediction."
+            )
+        elif novelty > UNFAMILIAR:
             notes.append("This row is unlike the training rows, so doubt its prediction.")
         found["answer"] = _headline(space, body, row)
     return found
