@@ -146,3 +146,14 @@ def test_a_cluster_learns_from_a_delta_tables_live_rows(run, train, address):
         run("fit", "table", "--target", "species", "--scheduler", address, "--json").json["n_rows"]
         == 60
     )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="modes are POSIX")
+def test_a_folder_of_answers_is_no_more_open_than_its_source(run, model, new, address):
+    command = "predict", model, in_parts(new, "new"), "--scheduler", address, "-o", "scores"
+    Path("new/2.parquet").chmod(0o600)
+    assert run(*command).code == 0
+    assert Path("scores").stat().st_mode & 0o777 == 0o700
+    Path("scores").chmod(0o750)
+    assert run(*command).code == 0
+    assert Path("scores").stat().st_mode & 0o777 == 0o750

@@ -179,3 +179,16 @@ def test_the_longest_name_can_be_written(run, own, csv, new):
     name = "n" * 251 + ".csv"
     assert run("predict", own, csv(new), "-o", name).code == 0
     assert len(pd.read_csv(name)) == len(new)
+
+
+def test_add_reads_the_model_only_once_it_has_the_lock(own, fit, csv, train, new, monkeypatch):
+    is_waiting = threading.Event()
+    monkeypatch.setattr("farmetric.cli.writing.say", lambda _: is_waiting.set())
+    fit(csv(train[::2]))
+    with ThreadPoolExecutor(1) as pool:
+        with reserved(own):
+            command = pool.submit(main, ["add", own, csv(new)])
+            assert is_waiting.wait(60)
+            farmetric.save(farmetric.load("m.farm"), own)
+        assert command.result() == 0
+    assert len(farmetric.load(own).row_ids_) == 45 + len(new)
