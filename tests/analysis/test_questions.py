@@ -48,7 +48,7 @@ def test_a_copy_does_not_vouch_for_its_original_and_added_rows_are_named():
         np.tile(PLANTED[:150, :4], (2, 1)), np.tile(y, 2)
     )
     assert set(suspects(model, 2)["id"]) == {5, 155}
-    model.add_rows(PLANTED[150:153, :4], (GROUPS[150:153] + np.array([1, 0, 0])) % 4)
+    model.add_rows(PLANTED[150:153, :4], (GROUPS[150:153] + np.array([1, 0, 0])) % 4, relearn=False)
     with pytest.warns(farmetric.TableWarning, match="3 of the 303 rows were not held out"):
         assert set(suspects(model, 3)["id"]) == {5, 155, 300}
 

@@ -96,7 +96,7 @@ def test_predict_flags_a_row_unlike_any_and_compares_the_whole_file(run, model, 
         "predict", model, csv(new.assign(height=[5e6, *new["height"][1:-1], 6e6])), "--novelty"
     )
     assert result.table["unfamiliar"].tolist() == [True, *[False] * 10, True]
-    assert "2 of 12, where 1% is usual ('T1-000', 'T1-011')" in result.err
+    assert "2, such as 'T1-000' ('height'), 'T1-011' ('height')" in result.err
     assert result.err.count("Column 'height'") == 1
     assert "2 of 12 rows" in result.err
 
@@ -125,8 +125,8 @@ def test_a_few_rows_get_the_answers_of_a_large_batch(run, model, csv, new, comma
 def test_a_few_rows_load_no_slow_library(model, csv, new):
     program = (
         "import sys; from farmetric.cli import main\n"
-        "codes = [main([c, *sys.argv[1:], '-o', o]) for c, o in "
-        "[('predict', 'p.csv'), ('similar', 's.csv'), ('add', 'm.farm')]]\n"
+        "codes = [main([*c.split(), *sys.argv[1:], '-o', o]) for c, o in "
+        "[('predict', 'p.csv'), ('similar', 's.csv'), ('add --store-only', 'm.farm')]]\n"
         "print(codes, {'sklearn', 'numba', 'matplotlib', 'scipy.special'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, model, csv(new)], text=True)

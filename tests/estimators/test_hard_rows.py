@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
@@ -89,7 +88,7 @@ def test_added_rows_of_a_new_town_are_learned():
 
 def test_added_rows_that_differ_in_a_dropped_column_get_a_warning():
     model = seeded(FARMRegressor).fit(*towns(600, 0, "A"))
-    with pytest.warns(TableWarning, match="fit again on all the rows"):
+    with pytest.warns(TableWarning, match="'town' was 'A' in every training row"):
         model.add_rows(*towns(300, 1, "C"))
 
 
@@ -99,16 +98,6 @@ def test_added_rows_of_a_new_plan_get_its_rate():
     y = rng.random(1500) < X["plan"].map({"basic": 0.3, "plus": 0.06, "trial": 0.94})
     model = seeded(FARMClassifier).fit(X[:1000], y[:1000]).add_rows(X[1000:1300], y[1000:1300])
     assert model.predict_proba(X[1300:])[:, 1].mean() == pytest.approx(0.94, abs=0.04)
-
-
-def test_an_added_class_is_as_well_known_as_after_a_fit():
-    (X, y), (new, truth) = (
-        (X, np.digitize(y, [-2, 0.5, 3])) for X, y in (linear(900), NEW)
-    )  # fmt: skip
-    model = seeded(FARMClassifier).fit(X[y != 2], y[y != 2]).add_rows(X[y == 2], y[y == 2])
-    again = seeded(FARMClassifier).fit(X, y)
-    ours, best = (log_loss(truth, each.predict_proba(new)) for each in (model, again))
-    assert ours < 1.25 * best
 
 
 def test_the_margin_of_an_importance_covers_another_seed():

@@ -47,11 +47,11 @@ def test_the_trees_learn_from_every_row_and_few_are_stored(tmp_path):
     # Neither may cost the trees what they know from the rows that are not stored.
     before = rmse(model, NEW)
     assert rmse(model.remove_rows(model.row_ids_[0]), NEW) < 1.05 * before
-    with pytest.warns(TableWarning, match="not seen|fit again") as caught:
+    with pytest.warns(TableWarning, match="cannot be refitted") as caught:
         model.add_rows(
             inputs(NEW[:30]).assign(shop="new"), NEW["cost"][:30], carry=NEW[["late"]][:30]
         )
-    assert "whole long table" in str(caught[-1].message)
+    assert "only a sample" in str(caught[-1].message)
     assert rows_in_trees(model) == len(TRAIN)
 
 

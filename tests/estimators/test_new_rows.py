@@ -89,8 +89,8 @@ def test_the_distance_keeps_growing_beyond_the_range(classifier):
     assert classifier.novelty(rows[2:]).tolist() == [1, 1]
 
 
-def test_added_rows_are_neighbours_and_nothing_is_learned_again(regressor, tmp_path):
-    model = copy(regressor).add_rows(NEW[:50].assign(note="new"), NEW_RISK[:50] + 3)
+def test_rows_that_are_only_stored_are_neighbours(regressor, tmp_path):
+    model = copy(regressor).add_rows(NEW[:50].assign(note="new"), NEW_RISK[:50] + 3, relearn=False)
     farmetric.save(model, tmp_path / "m.farm")
     model = farmetric.load(tmp_path / "m.farm")
     assert_array_equal(model.transform(NEW), regressor.transform(NEW))
@@ -103,7 +103,7 @@ def test_added_rows_are_neighbours_and_nothing_is_learned_again(regressor, tmp_p
 
 def test_a_wild_added_target_sways_nothing(regressor):
     with pytest.warns(TableWarning, match="far out in 1 new row"):
-        model = copy(regressor).add_rows(NEW[:1].assign(note=""), [9_999_999])
+        model = copy(regressor).add_rows(NEW[:1].assign(note=""), [9_999_999], relearn=False)
     assert_allclose(model.predict(NEW), regressor.predict(NEW))
 
 
@@ -111,7 +111,7 @@ def test_a_new_class_is_predicted_near_its_few_rows_and_nowhere_else(classifier,
     odd = NEW[:4].assign(
         weight=[44, 45, 46, 45], share=0.19, cost=[9000, 9100, 9200, 9050], ward="a"
     )
-    model = copy(classifier).add_rows(odd[:3], ["critical"] * 3)
+    model = copy(classifier).add_rows(odd[:3], ["critical"] * 3, relearn=False)
     farmetric.save(model, tmp_path / "m.farm")
     model = farmetric.load(tmp_path / "m.farm")
     assert model.classes_.tolist() == ["critical", "ill", "well"]
@@ -141,8 +141,8 @@ def test_arrays_are_added_to_and_labels_keep_their_type(form):
 def test_ids_are_not_lost_or_repeated_in_silence(classifier):
     with pytest.raises(ValueError, match="named by 'patient'"):
         copy(classifier).add_rows(NEW[:2].reset_index(drop=True), ["ill"] * 2)
-    with pytest.warns(TableWarning, match="'p0-0'"):
-        copy(classifier).add_rows(X[:1], ["ill"])
+    with pytest.raises(ValueError, match="'p0-0'"):
+        copy(classifier).add_rows(X[:1], ["unwell"])
 
 
 def test_a_model_of_format_1_has_novelty_and_takes_rows(tmp_path):
@@ -150,7 +150,7 @@ def test_a_model_of_format_1_has_novelty_and_takes_rows(tmp_path):
     odd = TABLE[:1].assign(id="odd", size=2.5, when=pd.Timestamp("2026-01-01", tz="UTC"))
     usual, own = (model.kneighbors(rows, 3)[0].mean(axis=1) for rows in (None, odd))
     assert model.novelty(odd) == np.mean(usual < own) > 0.5
-    farmetric.save(model.add_rows(odd, ["maybe"]), tmp_path / "m.farm")
+    farmetric.save(model.add_rows(odd, ["maybe"], relearn=False), tmp_path / "m.farm")
     assert farmetric.load(tmp_path / "m.farm").predict(odd).tolist() == ["maybe"]
 
 

@@ -39,10 +39,14 @@ def test_a_removed_row_leaves_no_trace_in_the_file(task, tmp_path):
     loaded = farmetric.load(path)
     assert list(loaded.row_ids_) == list(X["loan_id"][:N_TRAIN].drop([3, 100]))
     assert farmetric.similar(loaded, X[101:102])["id"].iloc[0] == "L-7101"
-    # A row is answered as before, unless it had either as a neighbour or is past the extremes.
-    far = new_rows()[~np.isin(full(task).kneighbors(new_rows())[1], [3, 100]).any(axis=1)]
-    assert np.isclose(answers(loaded, far), answers(full(task), far), 1e-4).mean() > 0.98
-    assert not np.allclose(answers(loaded, X[100:101]), answers(full(task), X[100:101]), 1e-4, 0)
+
+
+def test_without_a_refit_only_the_removed_rows_neighbours_change():
+    model = copy.copy(full("number")).remove_rows(["L-7100"], relearn=False)
+    far = new_rows()[~(full("number").kneighbors(new_rows())[1] == 100).any(axis=1)]
+    assert np.allclose(answers(model, far), answers(full("number"), far), 1e-4)
+    own = table()[0][100:101]
+    assert not np.allclose(answers(model, own), answers(full("number"), own), 1e-4, 0)
 
 
 def test_a_refused_removal_changes_nothing():
@@ -54,7 +58,7 @@ def test_a_refused_removal_changes_nothing():
         (ids, "fewer than two"),
     ]:
         with pytest.raises(ValueError, match=message):
-            model.remove_rows(wanted)
+            model.remove_rows(wanted, relearn=False)
     assert model._record is full("two")._record
 
 
@@ -63,9 +67,10 @@ def test_a_refused_removal_changes_nothing():
     SAMPLES,
     ids=lambda x: f"{x.parent.name}/{x.stem}",
 )
-def test_every_model_that_stores_rows_can_lose_some_and_keeps_the_others_ids(path, tmp_path):
+@pytest.mark.parametrize("relearn", [True, False])
+def test_every_model_can_lose_rows_and_keeps_the_others_ids(path, relearn, tmp_path):
     model = farmetric.load(path)
     ids = list(model._record.catalogue.row_ids)
-    farmetric.save(model.remove_rows(ids[1]), tmp_path / "m.farm")
+    farmetric.save(model.remove_rows(ids[1], relearn=relearn), tmp_path / "m.farm")
     found = farmetric.similar(farmetric.load(tmp_path / "m.farm"), ids=ids[2], n_neighbors=10**6)
     assert set(found["id"]) == set(ids) - {ids[1], ids[2]}

@@ -1,79 +1,118 @@
-"""More stored rows for a fitted model, with nothing learned again."""
+"""Read the rows that are to be added to a model, in the form of those that it stores."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from farmetric.answers.arguments import new_groups, new_times, row_checksums
+from farmetric.answers.labelled_rows import LabelledRows, as_cells
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.model.catalogue import more_carried, more_ids
+from farmetric.model.adapter import Adapter
+from farmetric.model.catalogue import new_carried, store_carried
+from farmetric.model.drift import DriftWarning
+from farmetric.model.fit_arguments import FitArguments
 from farmetric.model.fitted import Model
 from farmetric.model.labels import match_labels
-from farmetric.model.surprise import ENOUGH
-from farmetric.model.targets import Classes, Numbers
-from farmetric.notes import warn, with_notes
+from farmetric.model.row_numbers import are_row_numbers
+from farmetric.model.targets import Classes
+from farmetric.notes import UnreadWarning, warn, with_notes
 from farmetric.search.threads import Threads
-from farmetric.tables import Table
+from farmetric.tables import Table, store_rows
 from farmetric.tables.cells import spell
-from farmetric.wording import counted, quoted
-
-# A new target this many times the stored targets' range beyond them is a slip, such as 9999999.
-_OUTLIER_RANGES = 3.0
+from farmetric.tables.notation import with_values
+from farmetric.wording import quoted
 
 
-@with_notes
-def with_rows(
-    model: Model,
-    table: Table,
-    y: Any,
-    weights: Array | None,
-    ids: pd.Index,
-    carry: Any,
-    pool: Threads,
-) -> Model:
-    """For a regressor, ``y`` holds finite numbers. The ``weights`` are as the fit's were given."""
-    old = model.target
-    if weights is not None:
-        weights = weights / (model.log.mean_weight or weights[weights > 0].mean())
-    target = (
-        _more_numbers(old, y, weights)
-        if isinstance(old, Numbers)
-        else _more_classes(old, y, table.n_rows, weights)
+@dataclass(frozen=True, eq=False)
+class Addition:
+    """New rows, and the arguments that came with them. A regressor's ``y`` holds finite numbers.
+
+    ``unread_columns`` are those of the rows' file that are not in the table.
+    """
+
+    table: Table
+    ids: pd.Index
+    y: Any
+    weights: Array | None = None
+    carry: Any = None
+    groups: Any = None
+    time: Any = None
+    unread_columns: tuple[str, ...] = ()
+
+
+def read_for_model(model: Model, stored: FitArguments, addition: Addition) -> LabelledRows:
+    """Return new rows as a classifier or regressor stores them."""
+    table = addition.table
+    labels = addition.y
+    if isinstance(model.target, Classes):
+        classes, codes = extended_classes(model.target, addition.y, table.n_rows)
+        labels = classes[codes]
+    encoding = model.columns.encoding
+    arguments = FitArguments(
+        weights=addition.weights, checksums=row_checksums(stored, model.columns, table)
     )
-    ensemble, points = model.ensemble, [model.points]
-    for _, rows in model.encode_blocks(table):
-        ensemble = ensemble.extended(rows, target)
-        points.append(model.metric.transform(rows.inputs, dtype=np.float32, pool=pool))
-    return replace(
-        model,
-        points=np.vstack(points),
-        rows=model.rows.extended(model.kept_columns(table)),
-        ids=more_ids(model.ids, len(model.points), ids),
-        target=target,
-        eligible=_more_eligible(model.eligible, target.weights, len(model.points)),
-        ensemble=ensemble,
-        dependence=model.dependence and model.dependence.extended(table.n_rows),
-        carried=more_carried(model.carried, table, carry),
-    ).profiled()
+    if stored.has_all_rows:
+        times = new_times(stored, addition.time, _with_values(model, table), addition.ids)
+        groups = new_groups(stored, addition.groups, table, addition.ids)
+        arguments = replace(arguments, groups=groups, times=times)
+        # Before a refit, the latest training time must not stand in for a missing column.
+        encoding.locate(table)
+    table = model.completed(table, quiet=False)
+    cells = store_rows(_kept_columns(model, table), np.arange(len(encoding.names)))
+    carried = new_carried(model.carried, table, addition.carry)
+    return LabelledRows(
+        replace(cells, names=encoding.names), addition.ids, labels, carried, arguments
+    )
 
 
-def _more_eligible(eligible: Array, weights: Array, n_old: int) -> Array:
-    """Among equally near rows the first win, so in a shuffled order the new ones are dealt in."""
-    new = n_old + np.flatnonzero(weights[n_old:])
-    if (np.diff(eligible) > 0).all():
-        return np.append(eligible, new)
-    places = np.random.default_rng(0).integers(len(eligible) + 1, size=len(new))
-    return np.insert(eligible, places, new)
+def read_for_adapter(adapter: Adapter, addition: Addition, pool: Threads) -> LabelledRows:
+    """Return new rows as an adapter stores them. Some or all of them may lack a label."""
+    table = addition.table
+    points = adapter.adaptation.transform(adapter.vectors(table), pool)
+    labels = None
+    if addition.y is not None:
+        labels = np.asarray(addition.y, object if isinstance(addition.y, list | tuple) else None)
+        if labels.shape != (table.n_rows,):
+            raise InputError(f"X has {table.n_rows} rows but y has the shape {labels.shape}.")
+        is_missing = pd.isna(labels)
+        labels = labels.astype(object if is_missing.any() else labels.dtype)
+        if is_missing.any():
+            labels[is_missing] = None
+    if adapter.catalogue is None:
+        carried = store_carried(table, addition.carry)
+    else:
+        carried = new_carried(adapter.catalogue.carried, table, addition.carry)
+    return LabelledRows(as_cells(points), addition.ids, labels, carried, FitArguments())
 
 
-def _more_classes(target: Classes, y: Any, n_rows: int, weights: Array | None) -> Classes:
-    """New labels take the type of the old ones, so that all can be sorted."""
+def unknown_columns(model: Model, stored: FitArguments, addition: Addition) -> list[str]:
+    """Return the new rows' columns of which the model holds neither the cells nor a checksum."""
+    table = addition.table
+    if not (table.named and model.columns.encoding.named):
+        return list(addition.unread_columns)
+    known = {*model.catalogue.columns, addition.ids.name, stored.group_column, stored.time_column}
+    known.update(model.columns.schema.names[source] for source in stored.checksum_columns)
+    names = [
+        name
+        for position, name in enumerate(table.names)
+        if name not in known and not are_row_numbers(table.column(position))
+    ]
+    return [*names, *addition.unread_columns]
+
+
+def extended_classes(target: Classes, y: Any, n_rows: int) -> tuple[Array, Array]:
+    """Return the classes followed by any new ones, and each row's index into those.
+
+    New labels take the type of the old ones, so that all can be sorted.
+    """
     known, codes = match_labels(target.labels, y, n_rows)
-    old, new = target.labels, known[len(target.labels) :].tolist()
+    old = target.labels
+    new = known[len(old) :].tolist()
     if not new:
-        return target.extended(old, codes, weights)
+        return old, codes
     labels: Array | None
     if isinstance(old[0], str):
         texts = [label if isinstance(label, str) else spell(label) for label in new]
@@ -89,18 +128,26 @@ def _more_classes(target: Classes, y: Any, n_rows: int, weights: Array | None) -
             f"The labels {quoted(new)} are not of the type of the model's classes, such as "
             f"{quoted(old[:2])}. Correct them, or fit again on all the rows."
         )
-    return target.extended(labels, codes, weights)
+    return labels, codes
 
 
-def _more_numbers(target: Numbers, values: Array, weights: Array | None) -> Numbers:
-    reach = _OUTLIER_RANGES * (target.high - target.low)
-    is_outlier = (values < target.low - reach) | (values > target.high + reach)
-    # So many far values are a kind of row, and no slips.
-    is_outlier &= is_outlier.sum() < ENOUGH
-    if is_outlier.any():
-        warn(
-            f"The target is far out in {counted(int(is_outlier.sum()), 'new row')}, such as "
-            f"{values[is_outlier][0]:,.6g} where the stored ones run from {target.low:,.6g} to "
-            f"{target.high:,.6g}. Such rows are stored, but sway no prediction."
-        )
-    return target.extended(values, is_outlier, weights)
+def _with_values(model: Model, table: Table) -> Table:
+    """Return the table with its numbers and dates read as the training table's were."""
+    schema = model.columns.schema
+    notations = {
+        table.names.index(schema.names[notation.source]): notation
+        for notation in schema.notations
+        if notation.kind != "category" and schema.names[notation.source] in table.names
+    }
+    return with_values(table, notations)
+
+
+def _kept_columns(model: Model, table: Table) -> Table:
+    """Return the kept columns as values, with a prediction's warnings except of new categories."""
+    encoding = model.columns.encoding
+    positions = encoding.locate(table)
+    read = encoding.read(table, positions, quiet=False)
+    for note in with_notes(lambda: sum(1 for _ in model.read_blocks(read)))().notes:
+        if isinstance(note, DriftWarning | UnreadWarning):
+            warn(str(note), type(note))
+    return read.select(positions)

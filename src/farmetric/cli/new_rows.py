@@ -22,6 +22,7 @@ from farmetric.model.catalogue import Catalogue
 from farmetric.model.columns import Selection
 from farmetric.model.compact import Compact
 from farmetric.model.drift import Comparison, DriftWarning
+from farmetric.model.fit_arguments import FitArguments
 from farmetric.model.fitted import Model
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Numbers
@@ -40,7 +41,8 @@ class NewRows:
 
     A frame's index holds the rows' ids, or else their numbers from 1. ``labelled`` adds the
     target, and whichever of the model's other columns the table has. ``stored`` adds those that the
-    model carries. ``in_part`` lets the table lack some of the needed columns.
+    model carries. ``in_part`` lets the table lack some of the needed columns. The ``arguments`` of
+    the fit add the columns of the groups and the times, for rows that are to be added.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class NewRows:
         labelled: bool = False,
         stored: bool = False,
         in_part: bool = False,
+        arguments: FitArguments | None = None,
     ) -> None:
         self.options, self.labelled, self.facts = options, labelled, Facts.of(saved)
         self.inputs, self.needed = list(saved.kinds), saved.needed
@@ -76,6 +79,12 @@ class NewRows:
         self._labels = read_label_file(getattr(options, "target", None))
         self._stored = _carried_kinds(saved.record.catalogue) if stored else {}
         self.kinds |= {name: kind for name, kind in self._stored.items() if name not in self.needed}
+        self._arguments = arguments
+        # By role, the columns of the groups and the times; and the columns that are not read.
+        self.roles: dict[str, str] = {}
+        self.unread: list[str] = []
+        if arguments is not None:
+            self.kinds |= self._checksum_kinds(arguments)
         record, comparison = saved.record, None
         if isinstance(record, Model | Compact) and record.profile is not None:
             comparison = Comparison(record.profile, record.columns, record.clock)
@@ -110,7 +119,9 @@ class NewRows:
             columns = (
                 [*self.inputs, self.target, *self.weights] if self.labelled else [*self.needed]
             )
-            columns += [*self.carried, *self._stored, self.by]
+            columns += [*self.carried, *self._stored, *self.roles.values(), self.by]
+            if self._arguments is not None:
+                self.unread = frame.columns.difference([*filter(None, columns)]).tolist()
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             tally.n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
             if comparison is not None and len(self.needed) == len(self._record.profile.names):
@@ -201,7 +212,33 @@ class NewRows:
             )
         if self.labelled and self.estimates:
             self.kinds[str(self.target)] = "number"
+        if self._arguments is not None and self._arguments.has_all_rows:
+            self._find_roles(names, self._arguments)
         return names
+
+    def _checksum_kinds(self, stored: FitArguments) -> dict[str, str]:
+        """Return what to read the left-out columns as, so that equal rows get equal checksums."""
+        pairs = zip(stored.checksum_columns.tolist(), stored.checksum_kinds, strict=True)
+        kinds = {self.inputs[position]: kind for position, kind in pairs if kind in NUMERIC_KINDS}
+        return {name: kind for name, kind in kinds.items() if name not in self.facts.text}
+
+    def _find_roles(self, names: list[str], stored: FitArguments) -> None:
+        """Find the columns of the groups and the times: those of the flags, or else of the fit."""
+        fitted = {"group": stored.group_column, "time": stored.time_column}
+        fitted |= {role: name for name, role in self.facts.roles.items() if role in fitted}
+        for role, name in fitted.items():
+            if (flag := getattr(self.options, role)) is not None:
+                self.roles[role] = match_column(names, flag)
+            elif name in names:
+                self.roles[role] = name
+            elif name is not None:
+                raise InputError(
+                    f"The model was fitted with the {role} in column {quote(name)}, which the "
+                    f"table lacks. Add it, or name another with --{role}."
+                )
+        time = self.roles.get("time")
+        if time is not None and time not in self.inputs and stored.time_kind in NUMERIC_KINDS:
+            self.kinds[time] = stored.time_kind
 
     def _find_embeddings(self, names: list[str], taken: set[str | None]) -> None:
         """An adapter takes its own columns, or else whatever embeddings the file holds."""

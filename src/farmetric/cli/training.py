@@ -20,6 +20,7 @@ from farmetric.cli.options import UsageError, reading
 from farmetric.cli.target import read_target
 from farmetric.errors import InputError
 from farmetric.files import column_as_numbers, match_column, match_columns, read_table
+from farmetric.model.row_numbers import id_columns
 from farmetric.tables.notes import OVERRULE
 from farmetric.wording import (
     free_name,
@@ -65,9 +66,9 @@ class LabelledTable:
 
     def adopt_id(self, model: Any) -> None:
         """Without --id, the first column that the model took for an id names the rows."""
-        columns = model.columns_
-        found = columns.index[columns["kind"] == "id"]
-        if self.facts.id is None and len(found):
+        schema = model._record.columns.schema
+        found = [schema.names[position] for position in id_columns(schema)]
+        if self.facts.id is None and found:
             self.facts.id = str(found[0])
             if found[0] not in self.X.attrs["declared"]:
                 note(

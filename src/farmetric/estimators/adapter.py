@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.answers.removal import without_rows
+from farmetric.answers.additions import Addition
+from farmetric.answers.edits import plan_addition, plan_removal
 from farmetric.arrays import Array
 from farmetric.errors import InputError
-from farmetric.estimators.additions import Addition, add_rows
 from farmetric.estimators.checks import (
     as_numbers,
     check_pairs,
@@ -18,6 +18,7 @@ from farmetric.estimators.checks import (
     checked_parameters,
     draw_seed,
 )
+from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
@@ -168,7 +169,9 @@ class FARMAdapter(Transformer):
         with threads(self.n_jobs) as pool:
             return record.adaptation.transform(record.vectors(_table(X)), pool)
 
-    def add_rows(self, X: Any, y: Any = None, *, carry: Any = None, existing: str = "skip") -> Self:
+    def add_rows(
+        self, X: Any, y: Any = None, *, carry: Any = None, existing: str | None = None
+    ) -> Self:
         """Store rows for `similar` to search among. A fit stores none.
 
         Parameters
@@ -179,7 +182,7 @@ class FARMAdapter(Transformer):
             Labels to show.
         carry : list of str or frame, optional
             Other columns to show and to filter by, as in `FARMClassifier.fit`.
-        existing : {"skip", "replace", "keep"}, default="skip"
+        existing : {"skip", "replace", "keep"}, optional
             As in `FARMClassifier.add_rows`.
 
         Returns
@@ -190,21 +193,24 @@ class FARMAdapter(Transformer):
         record, table = self._fitted(), _table(X)
         rows = Addition(table, record.query_ids(X, table), y, None, carry)
         with threads(self.n_jobs) as pool:
-            self._adopt(add_rows(record, rows, existing, pool))
+            edit = plan_addition(record, rows, existing, pool)
+        apply_edit(self, edit, relearn=False)
         return self
 
-    def remove_rows(self, ids: Any) -> Self:
-        """Delete stored rows, as `FARMClassifier.remove_rows` does.
+    def remove_rows(self, ids: Any, *, relearn: bool = True) -> Self:
+        """Delete stored rows. The map stays, since an adapter does not store its examples.
 
         Parameters
         ----------
         ids : id or list of ids
+        relearn : bool, default=True
+            If False, give no warning that the map stays.
 
         Returns
         -------
         self
         """
-        self._adopt(without_rows(self._fitted(), ids))
+        apply_edit(self, plan_removal(self._fitted(), ids), relearn)
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.answers.removal import without_rows
+from farmetric.answers.arguments import with_groups
+from farmetric.answers.edits import plan_removal
 from farmetric.arrays import Array
 from farmetric.estimators.checks import (
     check_groups,
@@ -16,16 +17,21 @@ from farmetric.estimators.checks import (
     check_triplets,
     draw_seed,
 )
+from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
+from farmetric.estimators.refit import Refit
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
 from farmetric.model.catalogue import store_carried, store_ids
+from farmetric.model.fit_arguments import FitArguments
 from farmetric.model.table_metric import TableMetric
+from farmetric.model.targets import Numbers
 from farmetric.objective.penalties import Penalty
 from farmetric.objective.supervision import Comparisons, Pairs
 from farmetric.search.threads import threads
 from farmetric.tables import as_table, fit_encoding, infer_schema
+from farmetric.training.study import study_table
 from farmetric.training.table_metric import MetricOptions, from_comparisons, from_study
 from farmetric.training.triplets import Recipe
 
@@ -136,7 +142,10 @@ class FARMMetric(TableEstimator):
             target, carried = self._either_target(y, table, self.task), store_carried(table, carry)
             study, ids = self._study(X, table, target, options, groups=groups)
             record = from_study(study, store_ids(ids), self._own_options(), options)
-        self._adopt(replace(record, carried=carried))
+        arguments = FitArguments(study.seed)
+        if groups is not None:
+            arguments = with_groups(arguments, groups, table, ids)
+        self._adopt(replace(record, carried=carried, arguments=arguments))
         return self
 
     def fit_triplets(self, X: Any, triplets: Any, groups: Any = None, *, carry: Any = None) -> Self:
@@ -195,18 +204,21 @@ class FARMMetric(TableEstimator):
         with threads(self.n_jobs) as pool:
             return record.embed(as_table(in_memory(X)[0]), pool)
 
-    def remove_rows(self, ids: Any) -> Self:
-        """Delete stored rows, as `FARMClassifier.remove_rows` does.
+    def remove_rows(self, ids: Any, *, relearn: bool = True) -> Self:
+        """Delete stored rows and refit, as `FARMClassifier.remove_rows` does.
+
+        A metric that learned from pairs or triplets does not store those, so it is not refitted.
 
         Parameters
         ----------
         ids : id or list of ids
+        relearn : bool, default=True
 
         Returns
         -------
         self
         """
-        self._adopt(without_rows(self._fitted(), ids))
+        apply_edit(self, plan_removal(self._fitted(), ids), relearn)
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -241,6 +253,25 @@ class FARMMetric(TableEstimator):
     def _fitted(self) -> TableMetric:
         check_is_fitted(self)
         return self._record
+
+    def _refit(self, refit: Refit) -> TableMetric:
+        given = refit.fit_arguments()
+        task = "regression" if isinstance(self._record.target, Numbers) else "classification"
+        target = self._either_target(given["y"], refit.table, task)
+        schema = refit.schema(self, target)
+        table, known = self._read(refit.table, refit.table, schema, given["groups"])
+        known = replace(known, ids=refit.ids)
+        seed = refit.seed(self.random_state)
+        encoder = self._text_encoder()
+        with self._fitting() as options:
+            study = study_table(table, schema, target, seed, known, options.pool, None, encoder)
+            record = from_study(study, store_ids(refit.stored_ids), self._own_options(), options)
+        return replace(
+            record,
+            columns=refit.with_left_out(record.columns),
+            carried=refit.rows.carried,
+            arguments=replace(refit.rows.arguments, seed=seed),
+        )
 
     def _own_options(self) -> MetricOptions:
         check_plugins({"metric_penalty": self.metric_penalty})

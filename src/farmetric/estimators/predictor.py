@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.answers import predictions
-from farmetric.answers.removal import without_rows
+from farmetric.answers.additions import Addition
+from farmetric.answers.edits import plan_addition, plan_removal
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
-from farmetric.estimators.additions import Addition, add_rows
 from farmetric.estimators.checks import (
     as_numbers,
     check_parameters,
@@ -23,14 +23,17 @@ from farmetric.estimators.checks import (
     read_weights,
     unboxed,
 )
+from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.partitioned import rows_to_fit
+from farmetric.estimators.recording import for_sample, record_arguments
+from farmetric.estimators.refit import Refit, folds_for_refit
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.lazy import in_memory
 from farmetric.model.catalogue import store_carried, store_ids
 from farmetric.model.fitted import Model
 from farmetric.model.targets import Classes, Numbers
-from farmetric.search.threads import threads
+from farmetric.search.threads import SERIAL, threads
 from farmetric.tables import as_table
 from farmetric.training.drawing import LongSample, at_hand
 from farmetric.training.options import Options
@@ -144,14 +147,16 @@ class Predictor(Answering, TableEstimator):
         *,
         carry: Any = None,
         sample_weight: Any = None,
-        existing: str = "skip",
+        groups: Any = None,
+        time: Any = None,
+        existing: str | None = None,
+        relearn: bool = True,
     ) -> Self:
-        """Store more labelled rows as neighbours. The kept columns and the metric stay.
+        """Add labelled rows, and refit the model to all its rows on the kept columns.
 
-        New classes are taken too. Once a new class or category has 20 rows, or if the model misses
-        the new rows by far more than usual, the column effects, the trees and the calibration are
-        learned again, unless the table had over 50,000 rows or was not stored whole. A warning
-        says so if the model needs a whole new fit.
+        The refit has the first fit's groups, times, weights, seed and parameters. The rows may be
+        of new classes. A model that stores only a sample of its training rows cannot be refitted,
+        so it stores the new rows and warns. If anything is refused, the model stays as it was.
 
         Parameters
         ----------
@@ -160,43 +165,57 @@ class Predictor(Answering, TableEstimator):
         carry : frame, optional
             The columns that the model carries, if X does not hold them.
         sample_weight : array of shape (n_rows,), optional
-            In the unit of the fit's weights. By default a row counts as a usual stored one.
-        existing : {"skip", "replace", "keep"}, default="skip"
-            What becomes of a row whose id is stored already: it is left out with a warning, takes
-            the place of the stored rows with that id, or is stored beside them. Where most ids
-            repeat, as a patient's do, only a row that equals a stored one is skipped.
+            In the unit of the fit's weights. By default a row has their median.
+        groups : array of shape (n_rows,), optional
+            Needed if the fit had groups, unless X has the column that they came from.
+        time : array of shape (n_rows,) or column name, optional
+            Likewise for times. If those only counted the rows, the new rows follow in order.
+        existing : {"skip", "replace", "keep"}, optional
+            By default, a row that equals a stored one in every cell and the target is skipped,
+            and a unique id that returns with other cells raises a ValueError. "skip" leaves such
+            a row out, and "replace" puts it in the stored row's place. "keep" adds every row.
+            Where ids repeat, as a patient's do, a row with other cells is simply a new row.
+        relearn : bool, default=True
+            If False, only store the rows as neighbours, which is quick and enough for search.
 
         Returns
         -------
         self
         """
-        X, y, carry, sample_weight = in_memory(X, y, carry, sample_weight)
-        model, table = self._model(), as_table(X)
+        X, y, carry, sample_weight, groups, time = in_memory(
+            X, y, carry, sample_weight, groups, time
+        )
+        model = self._model()
+        table = as_table(X)
         if isinstance(model.target, Numbers):
             y = as_numbers(y, table.n_rows, "add_rows")
         weights = None if sample_weight is None else read_weights(sample_weight, table.n_rows)
-        rows = Addition(table, model.query_ids(X, table), y, weights, carry)
-        with threads(self.n_jobs) as pool:
-            self._adopt(add_rows(model, rows, existing, pool, self.trees))
+        ids = model.query_ids(X, table)
+        addition = Addition(table, ids, y, weights, carry, groups, time)
+        apply_edit(self, plan_addition(model, addition, existing, SERIAL), relearn)
         return self
 
-    def remove_rows(self, ids: Any) -> Self:
-        """Delete stored rows, with their ids, cells, targets and any category that only they had.
+    def remove_rows(self, ids: Any, *, relearn: bool = True) -> Self:
+        """Delete stored rows, and refit the model to the others on the kept columns.
 
-        What the metric, the column effects and the trees learned from them stays until the next
-        fit. If an id is unknown, nothing is removed.
+        The model is then as if it had never seen those rows, apart from the choice of columns. One
+        that stores only a sample of its training rows cannot be refitted, so it deletes the rows
+        and warns of what remains. If an id is unknown, nothing is removed.
 
         Parameters
         ----------
         ids : id or list of ids
             From ``row_ids_``; "7" finds 7. Every row with such an id goes, and the others keep
             their ids.
+        relearn : bool, default=True
+            If False, only delete the stored rows. That is quick, but what was learned from them
+            remains.
 
         Returns
         -------
         self
         """
-        self._adopt(without_rows(self._model(), ids))
+        apply_edit(self, plan_removal(self._model(), ids), relearn)
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -248,20 +267,46 @@ class Predictor(Answering, TableEstimator):
             self._adopt(self._learn(X, given, whole, options))
         return self
 
+    def _refit(self, refit: Refit) -> Model:
+        learner = copy(self)
+        learner.cv = folds_for_refit(self.cv)
+        with self._fitting() as options:
+            options = replace(options, selects_columns=False)
+            model = learner._learn(refit.table, refit.fit_arguments(), None, options, refit)
+        return replace(
+            model,
+            columns=refit.with_left_out(model.columns),
+            target=refit.with_positive_class(model.target),
+        )
+
     def _learn(
-        self, X: Any, given: dict[str, Any], whole: LongSample | None, options: Options
+        self,
+        X: Any,
+        given: dict[str, Any],
+        whole: LongSample | None,
+        options: Options,
+        refit: Refit | None = None,
     ) -> Model:
-        table, time = as_table(X), given["time"]
+        """Fit the rows. A refit supplies the schema, the seed, the ids and the carried cells."""
+        table = as_table(X)
+        time = given["time"]
         target = self._target(given["y"], check_weights(given["sample_weight"], table.n_rows))
-        schema = self._schema(table, target, time, () if whole is None else whole.counters)
-        read, known = self._read(X, table, schema, given["groups"], time)
-        if whole is not None:
-            seed, whole = whole.seed, replace(whole, time=time if isinstance(time, str) else None)
+        if refit is None:
+            schema = self._schema(table, target, time, () if whole is None else whole.counters)
+            seed = draw_seed(self.random_state) if whole is None else whole.seed
+            carried = store_carried(table, given["carry"])
         else:
-            seed = draw_seed(self.random_state)
-            if table.n_rows > current_effort().training_rows:
-                whole = at_hand(X, table, target, known, seed, options.pool)
-        carried, encoder = store_carried(table, given["carry"]), self._text_encoder()
+            schema = refit.schema(self, target, time)
+            seed = refit.seed(self.random_state)
+            carried = refit.rows.carried
+        read, known = self._read(X, table, schema, given["groups"], time)
+        ids = known.ids if refit is None else refit.ids
+        assert ids is not None
+        known = replace(known, ids=ids)
+        if whole is not None:
+            whole = replace(whole, time=time if isinstance(time, str) else None)
+        elif table.n_rows > current_effort().training_rows:
+            whole = at_hand(X, table, target, known, seed, options.pool)
         study = study_table(
             read,
             schema,
@@ -270,19 +315,23 @@ class Predictor(Answering, TableEstimator):
             known,
             options.pool,
             self.cv,
-            encoder,
+            self._text_encoder(),
             whole,
             unboxed(self.max_rows),
         )
-        ids = known.ids
-        if study.stored is not None:
-            assert ids is not None
-            ids, carried = ids[study.stored], carried and carried.take(study.stored)
-        # The rows that were drawn from a longer table carry the weight of all.
-        weights = read_weights(given["sample_weight"], table.n_rows)
-        count = np.count_nonzero(weights) if whole is None else whole.sampler.sizes.sum()
         model = train(study, options)
-        log = replace(model.log, mean_weight=float(np.sum(weights / count)))
+
+        if refit is None:
+            arguments = record_arguments(model, read, ids, given, seed)
+        else:
+            arguments = replace(refit.rows.arguments, seed=seed)
+            ids = refit.stored_ids
+        if study.stored is not None:
+            n_rows = table.n_rows if whole is None else whole.n_rows
+            arguments = for_sample(arguments, study.stored, ids, n_rows)
+            ids = ids[study.stored]
+            carried = carried and carried.take(study.stored)
+        log = replace(model.log, arguments=arguments)
         return replace(model, ids=store_ids(ids), carried=carried, log=log)
 
     def _adopt(self, record: Model) -> None:

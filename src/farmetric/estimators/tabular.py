@@ -25,6 +25,7 @@ from farmetric.estimators.transformer import Transformer
 from farmetric.model.catalogue import row_ids
 from farmetric.model.columns import Columns, Selection
 from farmetric.model.fitted import Model
+from farmetric.model.row_numbers import id_columns
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.threads import threads
@@ -155,7 +156,7 @@ class TableEstimator(WithColumns, Transformer):
 
     @staticmethod
     def _ids(X: Any, table: Table, schema: Schema) -> pd.Index:
-        return row_ids(X, table, schema.kinds.index("id") if "id" in schema.kinds else None)
+        return row_ids(X, table, next(iter(id_columns(schema)), None))
 
     def _schema(
         self,

@@ -12,10 +12,7 @@ from farmetric.errors import InputError
 from farmetric.model.catalogue import (
     ROW,
     Catalogue,
-    more_carried,
-    more_ids,
     row_ids,
-    store_carried,
     store_ids,
 )
 from farmetric.objective.contrast import unit_rows
@@ -73,6 +70,8 @@ class Adapter:
     adaptation: Adaptation
     names: tuple[str, ...]
     catalogue: Catalogue | None = None
+    # As in `FitArguments`.
+    next_number: int | None = None
 
     def check(self) -> None:
         require(len(self.names) in (0, 1, len(self.adaptation.matrix)), "the names")
@@ -101,33 +100,6 @@ class Adapter:
                 "input. Give embeddings from the model that it was fitted on."
             )
         return rows
-
-    def with_rows(
-        self, table: Table, y: Any, ids: pd.Index, carry: Any, pool: Threads
-    ) -> "Adapter":
-        points, old = self.adaptation.transform(self.vectors(table), pool), self.catalogue
-        labels = None
-        if y is not None:
-            labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
-            if labels.shape != (table.n_rows,):
-                raise InputError(f"X has {table.n_rows} rows but y has the shape {labels.shape}.")
-            absent = pd.isna(labels)
-            labels = labels.astype(object if absent.any() else labels.dtype)
-            if absent.any():
-                labels[absent] = None
-        if old is None:
-            new = Catalogue(points, store_ids(ids), labels, None, store_carried(table, carry))
-            return replace(self, catalogue=new)
-        if old.labels is not None or labels is not None:
-            both = (
-                pd.Index([None] * len(rows) if each is None else each)
-                for each, rows in ((old.labels, old.points), (labels, points))
-            )
-            labels = pd.Index.append(*both).to_numpy()
-        stored = more_ids(old.ids, len(old.points), ids)
-        carried = more_carried(old.carried, table, carry)
-        new = Catalogue(np.vstack([old.points, points]), stored, labels, None, carried)
-        return replace(self, catalogue=new)
 
     def numbered(self, numbers: Any) -> "Adapter":
         """With its stored rows called by these numbers, in place of their positions."""

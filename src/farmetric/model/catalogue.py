@@ -11,13 +11,11 @@ from farmetric.arrays import Array
 from farmetric.checks import is_finite, require
 from farmetric.errors import InputError
 from farmetric.model.index import ApproximateIndex, Index
+from farmetric.model.row_numbers import ROW as ROW
 from farmetric.notes import warn
 from farmetric.tables import StoredRows, Table, as_table, store_rows
 from farmetric.tables.cells import spell
-from farmetric.wording import quote, quoted
-
-# What ids are called that come from an unnamed index, or that only count the rows.
-ROW = "row"
+from farmetric.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,24 +80,6 @@ def store_ids(ids: pd.Index) -> StoredRows | None:
     return store_rows(Table(pd.DataFrame({name: ids}), (name,), True), [0])
 
 
-def are_numbers(ids: pd.Index) -> bool:
-    """Whether they only count the rows, and so name none that was seen before."""
-    return ids.name in (None, ROW) and ids.dtype.kind == "i"
-
-
-def more_ids(ids: StoredRows | None, n_rows: int, new: pd.Index) -> StoredRows | None:
-    """The ids of so many stored rows, and then those of new ones. Row numbers are counted on."""
-    known = ids_as_index(ids, n_rows)
-    is_count = are_numbers(new)
-    if is_count and known.name == ROW and known.dtype.kind == "i" and new.isin(known).any():
-        new = pd.RangeIndex(known.max() + 1, known.max() + 1 + len(new))
-    elif is_count and known.name != ROW:
-        raise InputError(
-            f"The stored rows are named by {quote(known.name)}, which the new rows lack. Add it."
-        )
-    return store_ids(known.append(new).rename(None if ids is None else known.name))
-
-
 def store_carried(table: Table, carry: Any) -> StoredRows | None:
     """The columns of the table that ``carry`` names, or those that it holds."""
     if carry is None:
@@ -118,18 +98,23 @@ def store_carried(table: Table, carry: Any) -> StoredRows | None:
     return store_rows(given, np.arange(len(given.names)))
 
 
-def more_carried(carried: StoredRows | None, table: Table, carry: Any) -> StoredRows | None:
-    """With the new rows' cells in the same columns, from ``carry`` or else from the table."""
+def new_carried(stored: StoredRows | None, table: Table, carry: Any) -> StoredRows | None:
+    """Return those of the carried columns that new rows have, in ``carry`` or in their table."""
     given = store_carried(table, carry)
-    names = () if carried is None else carried.names
+    names = () if stored is None else stored.names
     if unknown := [name for name in (given.names if given else ()) if name not in names]:
         raise InputError(f"The stored rows do not carry {quoted(unknown)}, so new ones cannot.")
-    if carried is None:
-        return None
-    sources = [table] if given is None else [table, given.table()]
-    found = {n: x.column(x.names.index(n)) for x in sources for n in names if n in x.names}
-    if absent := [name for name in names if name not in found]:
+    columns = {}
+    for source in [table] if given is None else [table, given.table()]:
+        for name in filter(source.names.__contains__, names):
+            columns[name] = source.column(source.names.index(name)).array
+    return store_carried(table, pd.DataFrame(columns)) if columns else None
+
+
+def append_carried(stored: StoredRows, new: StoredRows | None, n_new: int) -> StoredRows:
+    """Return the carried columns of both, with missing cells where the new rows lack a column."""
+    frame = pd.DataFrame(index=range(n_new)) if new is None else new.frame(np.arange(n_new))
+    if absent := [name for name in stored.names if name not in frame]:
         warn(f"The new rows lack {quoted(absent)}, which is stored as missing for them.")
-    blank = [None] * table.n_rows
-    frame = pd.DataFrame({name: found[name].array if name in found else blank for name in names})
-    return carried.extended(Table(frame, names, True))
+    frame = frame.assign(**dict.fromkeys(absent))
+    return stored.extended(Table(frame[list(stored.names)], stored.names, True))

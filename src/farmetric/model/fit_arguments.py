@@ -26,8 +26,9 @@ class FitArguments:
     groups : StoredColumn or None
     group_column, time_column : str or None
         The columns in which new rows have their group and their time, if those are known.
-    has_group_labels : bool
-        False if the groups were recovered from a file of format 3, which has only their codes.
+    is_recovered : bool
+        Whether the groups and weights were worked out from a file of formats 1 to 3. Its groups
+        are then codes, which no new row's label can match.
     times : ndarray or None
         Numbers, dates as seconds, or ranks.
     time_kind : {"number", "date", "rank"}
@@ -35,8 +36,10 @@ class FitArguments:
         For each row, a hash of its cells in the `checksum_columns`, or 0 if it lacked them.
     checksum_columns : ndarray of int
         The positions of the columns that the fit was given and does not store.
+    checksum_kinds : tuple of str
+        The kind that each of those is read as.
     next_number : int or None
-        Once a row has been removed, the least row number that is known to be unused.
+        Where rows were removed or not stored, the least row number that is surely unused.
     """
 
     seed: int | None = None
@@ -44,18 +47,20 @@ class FitArguments:
     weights: Floats | None = None
     groups: StoredColumn | None = None
     group_column: str | None = None
-    has_group_labels: bool = True
+    is_recovered: bool = False
     times: Floats | None = None
     time_column: str | None = None
     time_kind: Literal["number", "date", "rank"] = "number"
     checksums: Array | None = None
     checksum_columns: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    checksum_kinds: tuple[str, ...] = ()
     next_number: int | None = None
 
     def check(self, n_rows: int) -> None:
         """Raise a ValueError unless it describes so many rows."""
         for values in self.weights, self.times, self.checksums:
             require(values is None or is_finite(values, n_rows), "the arguments of the fit")
+        require(len(self.checksum_kinds) == len(self.checksum_columns), "the checksums")
         if self.groups is not None:
             self.groups.check(n_rows)
 

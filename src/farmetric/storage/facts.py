@@ -4,8 +4,10 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from farmetric.model.adapter import Adapter
+from farmetric.estimators.facts import get_facts, set_facts
 from farmetric.storage.codec import check_type
+
+__all__ = ["check_facts", "get_facts", "set_facts"]
 
 
 class _Scores(TypedDict):
@@ -51,22 +53,3 @@ def check_facts(facts: dict[str, Any]) -> None:
         and all(each.keys() >= ours for each in scores.values())
     ):
         raise ValueError("the held-out scores are incomplete")
-
-
-def set_facts(model: Any, facts: dict[str, Any]) -> None:
-    """Attach JSON-like facts to a fitted model. They are saved and loaded with it."""
-    model._facts = _fit(model), facts
-
-
-def get_facts(model: Any) -> dict[str, Any]:
-    """The facts of a model; none once it has been fitted again, since they would be stale."""
-    fit, facts = getattr(model, "_facts", (None, {}))
-    return facts if fit is _fit(model) else {}
-
-
-def _fit(model: Any) -> object:
-    """An object that every fit replaces."""
-    if hasattr(model, "_metric"):
-        return model._metric
-    record = model._record
-    return record.adaptation if isinstance(record, Adapter) else record.columns.importances

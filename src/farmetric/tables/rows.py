@@ -132,7 +132,7 @@ class StoredRows:
             new = table.values.toarray() if table.is_sparse else table.values
             values = np.vstack([own.values, new])
         else:
-            joined = (_joined(own.column(i), table.column(i)) for i in range(len(self.names)))
+            joined = (join_columns(own.column(i), table.column(i)) for i in range(len(self.names)))
             values = pd.DataFrame(dict(zip(self.names, joined, strict=True)))
         return store_rows(Table(values, self.names, True), np.arange(len(self.names)))
 
@@ -159,8 +159,8 @@ def store_rows(table: Table, columns: ArrayLike) -> StoredRows:
     return StoredRows(kept.names, tuple(np.asarray(array) for array in arrays), ())
 
 
-def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
-    """Of two types, the cells stay what they are, unless both are plain numbers."""
+def join_columns(old: pd.Series, new: pd.Series) -> pd.Series:
+    """Return the cells of both. They keep their types, unless both columns are plain numbers."""
     if old.dtype != new.dtype and not (old.dtype.kind in "iuf" and new.dtype.kind in "iuf"):
         old, new = old.astype(object), new.astype(object)
     return pd.concat([old, new], ignore_index=True)

@@ -1,22 +1,31 @@
-"""Store more labelled rows in a model, without a whole new fit
+"""Add labelled rows to a model, and refit it
 
-The rows become neighbours at once, and may be of new classes. The columns and
-the metric stay. The rest is learned again if the rows are of a new kind.
-The model file is replaced only when the new one is whole. An adapter takes rows
-without labels too.
+The model is refitted to all its rows, on the kept columns and with the groups,
+time, weights and options of its fit. The rows may be of new classes. A row that
+equals a stored one in every cell is skipped. The model file is replaced only
+when the new one is whole. An adapter only stores rows, and needs no labels.
 
 examples:
   farmetric add tickets.farm solved-today.csv
+  farmetric add loans.farm corrections.csv --existing replace
   farmetric add search.farm more.npy --target more-labels.npy -o bigger.farm
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from farmetric.cli import options as shared
 from farmetric.cli.messages import note, say
 from farmetric.errors import InputError
 from farmetric.wording import counted, quote, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from farmetric.answers.additions import Addition
+    from farmetric.arrays import Array
+    from farmetric.cli.new_rows import NewRows
+    from farmetric.storage.saved import Saved
 
 USAGE = "MODEL TABLE"
 
@@ -26,74 +35,99 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_table(parser, "the rows to add")
     shared.add_target(parser)
     shared.add_id(parser)
-    parser.add_argument(
+    add = parser.add_argument
+    add("--group", metavar="COLUMN", help="the rows' groups, if not in the column of the fit")
+    add("--time", metavar="COLUMN", help="the rows' times, if not in the column of the fit")
+    add(
         "--existing",
         choices=["skip", "replace", "keep"],
-        default="skip",
-        help="for a row whose id is stored: leave it out (skip), put it in that row's place "
-        "(replace), or store both (keep)",
+        help="for a stored id that returns with other cells: leave the new row out (skip), put it "
+        "in the stored row's place (replace), or store both (keep)",
     )
+    add("--store-only", action="store_true", help="only store the rows, for search; do not refit")
     shared.add_edited_output(parser)
 
 
 def run(options: Namespace) -> None:
-    from dataclasses import replace
+    from farmetric.answers.edits import plan_addition
+    from farmetric.cli.edits import open_to_edit, save_edited
+    from farmetric.cli.saved import refuse_metric
+    from farmetric.search.threads import SERIAL
 
-    from farmetric.cli.saved import open_model, refuse_metric, searchable
-    from farmetric.storage.saved import write
-
-    output = options.output
-    saved = open_model(options.model)
+    saved = open_to_edit(options.model)
     refuse_metric(saved)
-    old = searchable(saved)
-    new, n_given = _extended(saved, options)
-    write(replace(saved, fitted={"record": new}), output)
+    edit = plan_addition(saved.record, _read(saved, options), options.existing, SERIAL)
+    outcome = save_edited(saved, edit, options)
 
-    total = len(new.catalogue.points)
-    count = total - (0 if old.catalogue is None else len(old.catalogue.points))
-    done = f"Added {counted(count, 'row')}"
-    if options.existing == "replace" and count < n_given:
-        done = f"Added {counted(n_given, 'row')} in place of {n_given - count:,}"
-    say(f"{done}. {output} now holds {total:,}.")
-    if (before := getattr(getattr(old, "target", None), "labels", None)) is not None:
-        known = set(before.tolist())
-        if classes := [label for label in new.target.labels.tolist() if label not in known]:
-            note(f"These classes are new, so check their spelling: {quoted(classes, 20)}.")
+    done = f"Added {counted(edit.n_added, 'row')}"
+    if len(edit.removed):
+        done += f" in place of {len(edit.removed):,}"
+    if edit.n_skipped:
+        done += f", and skipped {edit.n_skipped:,} stored already"
+    say(f"{done}. {outcome}")
+    classes = getattr(getattr(saved.record, "target", None), "labels", None)
+    if classes is not None and edit.rows.labels is not None:
+        new_classes = sorted(set(edit.rows.labels.tolist()) - set(classes.tolist()))
+        if new_classes:
+            note(f"These classes are new, so check their spelling: {quoted(new_classes, 20)}.")
 
 
-def _extended(saved: Any, options: Namespace) -> tuple[Any, int]:
-    """The new record, and the number of rows that it was given."""
+def _read(saved: "Saved", options: Namespace) -> "Addition":
+    """Read the table of new rows, with their targets, weights, groups and times."""
     import numpy as np
     import pandas as pd
 
+    from farmetric.answers.additions import Addition
+    from farmetric.answers.labelled_rows import stored_arguments
     from farmetric.cli.labels import labelled_rows
     from farmetric.cli.new_rows import NewRows
-    from farmetric.estimators.additions import Addition, add_rows
     from farmetric.model.adapter import Adapter
-    from farmetric.model.catalogue import ROW
-    from farmetric.search.threads import SERIAL
+    from farmetric.model.row_numbers import ROW, are_row_numbers, first_unused
     from farmetric.tables import as_table
 
-    record, notes = saved.record, list[str]()
-    rows = NewRows(saved, options, labelled=True, stored=True)
+    record = saved.record
+    arguments = stored_arguments(record)
+    rows = NewRows(saved, options, labelled=True, stored=True, arguments=arguments)
     frame = pd.concat(rows.chunks())
-    if rows.id is None and record.catalogue and (known := record.catalogue.row_ids).name == ROW:
-        start = known.max() + 1 if known.dtype.kind == "i" else len(known) + 1
-        frame.index = pd.RangeIndex(start, start + len(frame), name=ROW)
-    weights = None
+    if rows.id is None and record.catalogue is not None:
+        known = record.catalogue.row_ids
+        if known.name == ROW or are_row_numbers(known):
+            start = max(first_unused(known, arguments.next_number), 1)
+            frame.index = pd.RangeIndex(start, start + len(frame), name=ROW)
     if isinstance(record, Adapter):
-        X, y = frame, frame.pop(rows.target) if rows.target in frame else None
-    else:
-        X, y = labelled_rows(frame, str(rows.target), notes)
-        note(*notes)
-        if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
-            raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
-        if (column := rows.take_weights(X, "weighs the added rows")) is not None:
-            weights = column.to_numpy(float, na_value=np.nan)
-            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-                raise InputError(
-                    f"Column {quote(column.name)} weighs the rows, so it needs a number from 0 up "
-                    "in each, and not only zeros."
-                )
-    new, trees = Addition(as_table(X), X.index, y, weights), saved.parameters.get("trees", True)
-    return add_rows(record, new, options.existing, SERIAL, trees), len(X)
+        shared.refuse_beside("adapter", options, "group", "time")
+        labels = frame.pop(rows.target) if rows.target in frame else None
+        return Addition(as_table(frame), frame.index, labels)
+
+    notes: list[str] = []
+    X, y = labelled_rows(frame, str(rows.target), notes)
+    note(*notes)
+    if rows.estimates and not np.isfinite(y := y.to_numpy(float)).all():
+        raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
+    weights = _weights(rows, X)
+    roles = {role: X[name] for role, name in rows.roles.items()}
+    aside = set(rows.roles.values()) - {*rows.inputs, *record.catalogue.columns}
+    return Addition(
+        as_table(X.drop(columns=list(aside))),
+        X.index,
+        y,
+        weights,
+        groups=roles.get("group"),
+        time=roles.get("time"),
+        unread_columns=tuple(name for name in rows.unread if name != rows.id),
+    )
+
+
+def _weights(rows: "NewRows", X: "pd.DataFrame") -> "Array | None":
+    """Take the column of weights out of X, if it has one."""
+    import numpy as np
+
+    if (column := rows.take_weights(X, "weighs the added rows")) is None:
+        return None
+    weights: Array = column.to_numpy(float, na_value=np.nan)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError(
+            f"Column {quote(column.name)} weighs the rows, so it needs a number from 0 up in each, "
+            "and not only zeros."
+        )
+    return weights

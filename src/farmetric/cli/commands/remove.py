@@ -1,9 +1,8 @@
-"""Delete stored rows from a model
+"""Remove rows from a model, and refit it
 
-Their ids, cells and targets go, and so does a category that only they had. What
-the metric, the effects and the trees learned from them stays until the next
-fit. If an id is unknown nothing is removed, and the model file is replaced only
-when the new one is whole.
+The model is refitted to the other rows, so the file is as if it had never seen
+the removed ones, apart from the choice of columns. If an id is unknown nothing
+is removed, and the model file is replaced only when the new one is whole.
 
 examples:
   farmetric remove loans.farm C-1042 C-2077
@@ -31,30 +30,27 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=expanduser,
         help="a table with the model's id column, or a bare list of ids",
     )
+    add(
+        "--store-only",
+        action="store_true",
+        help="only delete the stored rows; what was learned from them remains",
+    )
     shared.add_edited_output(parser)
 
 
 def run(options: Namespace) -> None:
-    from dataclasses import replace
-
-    from farmetric.answers.removal import without_rows
-    from farmetric.cli.saved import numbered_from_1, open_model, searchable
-    from farmetric.storage.saved import write
+    from farmetric.answers.edits import plan_removal
+    from farmetric.cli.edits import open_to_edit, save_edited
 
     if not options.rows and options.ids is None:
         raise shared.UsageError("Missing the ids. See `farmetric remove --help`.")
-    output = options.output
-    saved = open_model(options.model)
-    old = numbered_from_1(searchable(saved))
-    listed = [] if options.ids is None or old.ids is None else _read(options.ids, old.ids.names[0])
-    new = without_rows(old, [*options.rows, *listed])
-    write(replace(saved, fitted={"record": new}), output)
-    total = 0 if new.catalogue is None else len(new.catalogue.points)
-    count = len(old.catalogue.points) - total
-    say(
-        f"Removed {counted(count, 'row')}. {output} now holds {total:,}. What it learned from "
-        "them stays until it is fitted again."
-    )
+    saved = open_to_edit(options.model)
+    ids = list(options.rows)
+    if options.ids is not None and saved.record.ids is not None:
+        ids += _read(options.ids, saved.record.ids.names[0])
+    edit = plan_removal(saved.record, ids)
+    outcome = save_edited(saved, edit, options)
+    say(f"Removed {counted(len(edit.removed), 'row')}. {outcome}")
 
 
 def _read(path: str, name: str) -> list[str]:

@@ -1,0 +1,32 @@
+"""Attach to an estimator what the command line knows about its fit, such as the target's name."""
+
+from typing import Any
+
+from farmetric.model.adapter import Adapter
+
+
+def set_facts(model: Any, facts: dict[str, Any]) -> None:
+    """Attach JSON-like facts to a fitted model. They are saved and loaded with it."""
+    model._facts = _fit(model), facts
+
+
+def get_facts(model: Any) -> dict[str, Any]:
+    """Return the facts of a model; none once it has been fitted again, since they are stale."""
+    fit, facts = getattr(model, "_facts", (None, {}))
+    return facts if fit is _fit(model) else {}
+
+
+def refitted_facts(facts: dict[str, Any], n_rows: int, has_new_rows: bool) -> dict[str, Any]:
+    """Return the facts that hold after a refit. The held-out scores were another model's."""
+    if not facts:
+        return {}
+    source = None if has_new_rows else facts.get("source")
+    return facts | {"held_out": None, "n_rows": n_rows, "source": source}
+
+
+def _fit(model: Any) -> object:
+    """Return an object that every fit replaces."""
+    if hasattr(model, "_metric"):
+        return model._metric
+    record = model._record
+    return record.adaptation if isinstance(record, Adapter) else record.columns.importances

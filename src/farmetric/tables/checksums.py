@@ -1,0 +1,87 @@
+"""Hash rows by their values, so that equal rows match whatever types their cells came in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+
+from farmetric.arrays import Array
+from farmetric.kinds import NUMERIC_KINDS
+from farmetric.tables.cells import read_labels, read_numbers, spell
+from farmetric.tables.matrix import cached_blocks
+from farmetric.tables.table import Table
+from farmetric.tables.vectors import holds_vectors, read_vectors
+
+
+def hash_rows(table: Table, kinds: Sequence[str]) -> Array:
+    """Return a 64-bit hash of each row, reading each column as its kind.
+
+    The number 3 and the text "3" hash alike, and so do a sparse table and its dense copy.
+    """
+    if not table.is_frame and "date" not in kinds:
+        return hash_matrix(table.values)
+    columns = (hash_column(table.column(position), kind) for position, kind in enumerate(kinds))
+    hashes = np.zeros(table.n_rows, np.uint64)
+    for column, multiplier in zip(columns, _multipliers(len(kinds)), strict=True):
+        hashes += column * multiplier
+    return hashes
+
+
+def hash_matrix(matrix: Array) -> Array:
+    """Return a hash of each row of a dense or sparse matrix of numbers."""
+    n_rows, n_columns = matrix.shape
+    multipliers = _multipliers(n_columns)
+    if not isinstance(matrix, np.ndarray):
+        # Zero hashes to zero, so the cells that are not stored add nothing.
+        cells = matrix.tocoo()
+        hashes = np.zeros(n_rows, np.uint64)
+        np.add.at(hashes, cells.row, _hash_numbers(cells.data) * multipliers[cells.col])
+        return hashes
+    blocks = cached_blocks(n_rows, n_columns)
+    return np.concatenate([_hash_numbers(matrix[rows]) @ multipliers for rows in blocks])
+
+
+def hash_column(column: pd.Series, kind: str = "category") -> Array:
+    """Return a hash of each cell."""
+    if kind in NUMERIC_KINDS:
+        return _hash_numbers(read_numbers(column, kind)[0])
+    if column.dtype == np.float64:
+        return _hash_numbers(column.to_numpy())
+    if kind == "vector" or (kind != "id" and holds_vectors(column)):
+        vectors, is_missing = read_vectors(column)
+        return np.where(is_missing, np.uint64(0), hash_matrix(vectors))
+    if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) in ("mixed", "unknown-array"):
+        # A column that is left out may hold lists or dicts, which cannot be factorized.
+        column = column.astype(object).map(str, na_action="ignore")
+    codes, labels = read_labels(column)
+    return np.append(_hash_labels(labels), _hash_numbers(np.array([np.nan])))[codes]
+
+
+def combine_hashes(hashes: Sequence[Array]) -> Array:
+    """Return one hash a row from several, whose order matters."""
+    return np.asarray(np.column_stack(hashes) @ _multipliers(len(hashes)))
+
+
+def _hash_labels(labels: list[str]) -> Array:
+    encoded = np.array([label.encode(errors="replace") for label in labels], dtype=object)
+    hashes = hash_array(encoded, categorize=False)
+    parsed = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
+    numbers = np.full(len(labels), np.nan)
+    for position in np.flatnonzero(parsed.notna()).tolist():
+        # "007" is a code, and not the number 7.
+        if spell(number := float(labels[position])) == spell(labels[position]):
+            numbers[position] = number
+    return np.where(np.isnan(numbers), hashes, _hash_numbers(numbers))
+
+
+def _hash_numbers(numbers: Array) -> Array:
+    # NaN has many bit patterns, and adding zero turns -0.0 into 0.0.
+    floats = np.asarray(numbers, np.float64)
+    canonical = np.where(np.isnan(floats), np.nan, floats + 0.0)
+    return np.asarray(hash_array(canonical.ravel()).reshape(canonical.shape))
+
+
+def _multipliers(count: int) -> Array:
+    """Return an odd number for each position, so that swapping two cells changes a sum."""
+    return np.asarray(hash_array(np.arange(1, count + 1)) | np.uint64(1))
