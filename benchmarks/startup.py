@@ -35,7 +35,8 @@ def measure(dataset, method, folder, results):
         frame[:2].to_csv(new, index=False)
         fit = _seconds("-m", "farmetric", "fit", table, "--target", TARGETS[dataset], "-o", model)
         runs = {name: ("-m", "farmetric", name, model, new) for name in COMMANDS}
-        runs["add"] = "-m", "farmetric", "add", model, new, "-o", Path(scratch, "more.farm")
+        add = "-m", "farmetric", "add", "--store-only"
+        runs["add"] = *add, model, new, "-o", Path(scratch, "more.farm")
         runs["import"] = "-c", "import pandas, pyarrow"
         turns = [[_seconds(*arguments) for arguments in runs.values()] for _ in range(N_TURNS)]
     medians = dict(zip(runs, np.median(turns, axis=0).tolist(), strict=True))

@@ -125,8 +125,10 @@ def test_the_file_does_not_depend_on_what_a_removed_row_held(kind, tmp_path):
         table.loc["S-9", ["area", "floor", "noise"]] = f"{number} m2", number // 300, np.nan
         price = PRICE.mask(X.index == "S-9", number / 1000)
         groups = np.where(X.index == "S-9", secret, ARGUMENTS["groups"]["groups"])
-        model = kind(random_state=0, n_jobs=1, max_features=3 if kind is FARMRegressor else 2)
-        model.fit(table.drop(columns="remark"), price, groups=groups, carry=table[["remark"]])
+        # The choice of columns may depend on the row, so it is left no room to.
+        inputs = table[["town", "spare"]] if kind is FARMMetric else table.drop(columns="remark")
+        model = kind(random_state=0, n_jobs=1, max_features=1 if kind is FARMMetric else 3)
+        model.fit(inputs, price, groups=groups, carry=table[["remark"]])
         assert secret.encode() in content(model, tmp_path / "m.farm")
         return content(model.remove_rows("S-9"), tmp_path / "m.farm")
 

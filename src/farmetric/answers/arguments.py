@@ -92,11 +92,11 @@ def row_checksums(arguments: FitArguments, columns: Columns, table: Table) -> Ar
     elif all(schema.names[source] in by_name for source in sources):
         positions = [by_name[schema.names[source]] for source in sources]
     else:
-        return np.zeros(table.n_rows, np.uint32)
+        return np.zeros(table.n_rows, np.int32)
     notations = {notation.source: notation for notation in schema.notations}
     written = {at: notations[source] for at, source in enumerate(sources) if source in notations}
     hashes = hash_rows(with_values(table.select(positions), written), arguments.checksum_kinds)
-    return np.asarray(hashes >> np.uint64(32), np.uint32) | np.uint32(1)
+    return np.asarray(hashes >> np.uint64(33), np.int32) | np.int32(1)
 
 
 def new_groups(

@@ -22,7 +22,7 @@ def recover_arguments(record: Model | TableMetric) -> FitArguments:
         return arguments
     arguments = with_checksum_columns(arguments, record.columns, None, record.row_ids.name)
     if len(arguments.checksum_columns):
-        arguments = replace(arguments, checksums=np.zeros(record.n_rows, np.uint32))
+        arguments = replace(arguments, checksums=np.zeros(record.n_rows, np.int32))
     kinds = [record.columns.schema.kinds[source] for source in record.columns.encoding.sources]
     cells = hash_rows(record.rows.table(), kinds)
     arguments = replace(arguments, weights=_weights(record, cells))

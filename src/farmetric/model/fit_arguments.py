@@ -32,7 +32,7 @@ class FitArguments:
     times : ndarray or None
         Numbers, dates as seconds, or ranks.
     time_kind : {"number", "date", "rank"}
-    checksums : ndarray of uint32 or None
+    checksums : ndarray of int32 or None
         For each row, a hash of its cells in the `checksum_columns`, or 0 if it lacked them.
     checksum_columns : ndarray of int
         The positions of the columns that the fit was given and does not store.
