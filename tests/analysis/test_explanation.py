@@ -178,7 +178,12 @@ def test_rows_of_weight_0_have_no_part_in_the_gap():
     X, y = two_of(5)
     model, new = quick(FARMClassifier).fit(X[20:], y[20:]), X[:20] + 1e-3
     before = farmetric.explain(model, new)
-    model.add_rows(np.vstack([X[:20], [[9] * 5]]), [*(1 - y[:20]), 1], sample_weight=[0] * 20 + [1])
+    model.add_rows(
+        np.vstack([X[:20], [[9] * 5]]),
+        [*(1 - y[:20]), 1],
+        sample_weight=[0] * 20 + [1],
+        relearn=False,
+    )
     after = farmetric.explain(model, new)
     pd.testing.assert_frame_equal(after.shares, before.shares, atol=1e-5)
     pd.testing.assert_frame_equal(after.summary, before.summary, atol=1e-3)

@@ -55,7 +55,7 @@ def test_the_warning_of_a_near_copy_stands_beside_every_score(run, csv):
 def test_a_code_in_the_target_is_left_out_of_the_fit_and_the_scores(run, csv, code):
     table = readings(code)
     result = run("fit", csv(table), "--target", "gas", "-o", "m.farm", "--json")
-    assert result.err.count(f"The target is {code} in") == 1
+    assert result.err.count(f"The target 'gas' is {code} in") == 1
     assert result.json["held_out"]["scores"]["FARM"]["rmse"] < 0.4
     assert run("predict", "m.farm", "table.csv").table["lower"].min() > 0
     scored = run("evaluate", "m.farm", csv(table[:12], "few.csv"), "--json")

@@ -87,3 +87,8 @@ def test_a_copy_of_a_rare_class_is_found_in_a_matrix(form):
     classes = (np.arange(5000) < 6).astype(int)
     X = np.column_stack([np.arange(5000) % 7 == 0, classes, np.arange(5000) == 99])
     assert infer_schema(as_table(form(X)), classes).used.tolist() == [0, 2]
+
+
+def test_duplicate_rows_do_not_make_a_measurement_a_copy():
+    rows = np.arange(N_ROWS) % 50
+    assert infer(NOISE[rows], PRICE[rows]).used.tolist() == [0, 1]

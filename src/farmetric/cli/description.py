@@ -268,5 +268,6 @@ def privacy(description: dict[str, Any]) -> str:
     return (
         f"The model file holds the ids{targets} and kept columns of "
         f"{'all ' * (count >= description['n_rows'])}{count:,} "
-        f"training rows{carried}. Share it only as you would share that data."
+        f"training rows{carried}, with any groups, times and weights that the fit was given. "
+        "Share it only as you would share that data."
     )

@@ -177,7 +177,7 @@ def numeric_target(y: Any, weights: Array, owner: str) -> Numbers:
             "has 1 sample (one row)" if len(weighted) == 1 else f"is {weighted[0]:g} in every row"
         )
         raise InputError(f"The target {what}, and a constant leaves nothing to learn.")
-    return without_sentinels(values, weights)
+    return without_sentinels(values, weights, getattr(y, "name", None))
 
 
 def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -> Classes:

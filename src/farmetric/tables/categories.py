@@ -1,7 +1,7 @@
 """One-hot inputs for a column of categories."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ MAX_LEVELS = 100  # a column with more different values may be an id or free tex
 # Inputs are dense, so the categories after the commonest 40 share one. Random signs, which owe
 # nothing to the target, tell those apart. With 100 and no signs, Amazon_employee_access lost 3.6%.
 ONE_HOT_LEVELS, CODE_BITS = 40, 16
-# With its number, the name of a level whose rows were all removed.
+# In format 3, with its number, the name of a level whose rows were all removed.
 FORGOTTEN = "\ufffdremoved "
 MAX_CATEGORIES = 200_000  # a model stores their names; this is above any country's postcodes
 
@@ -51,13 +51,6 @@ class OneHot:
     def places(self) -> dict[str, int]:
         """Each level's index."""
         return {level: index for index, level in enumerate(self.levels)}
-
-    def with_neutral(self, levels: list[str]) -> "OneHot":
-        """Return it with more levels, whose inputs stay those of an unseen one."""
-        blank = np.zeros(len(levels), np.intp)
-        codes = None if self.codes is None else np.append(self.codes, blank)
-        slots = np.append(self.slots, blank - 1)
-        return replace(self, levels=(*self.levels, *levels), slots=slots, codes=codes)
 
     def find(self, column: pd.Series) -> tuple[Indices, list[str]]:
         """Return each row's index into `levels`, and the unseen categories, whose index is -1.

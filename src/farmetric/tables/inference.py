@@ -13,6 +13,7 @@ from farmetric.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.notes import warn
 from farmetric.tables import cells, formulas, identifiers, leaks
 from farmetric.tables.categories import MAX_LEVELS, check_levels
+from farmetric.tables.embedded import find_embeddings
 from farmetric.tables.matrix import Indices, Matrix, read_matrix, sample_rows
 from farmetric.tables.notation import Notation, find_notations, with_values
 from farmetric.tables.notes import OVERRULE
@@ -293,6 +294,11 @@ def _guess_special(
             sentinels = find_sentinels(matrix.block(rows, np.array([column]))[:, 0])
             if sentinels:
                 guessed[position] = sentinels
+    if guessed:
+        # The coordinates of an embedding are encoded together, which handles such rows.
+        numbers = np.flatnonzero([kind == "number" for kind in kinds])
+        for coordinates in find_embeddings(table, numbers):
+            guessed = {key: codes for key, codes in guessed.items() if key not in coordinates}
     return guessed
 
 

@@ -14,6 +14,10 @@ from farmetric.tables.leaks import SCREEN_ROWS, balanced_rows, ranked_like_targe
 from farmetric.tables.matrix import Indices, Matrix, cached_blocks
 from farmetric.tables.table import Table
 
+# A numeric target of so few values can also be recoded as words, or in another order. With more,
+# duplicate rows would make every measurement one-to-one with it.
+_MOST_GRADES = 12
+
 
 def find_target_copies(
     table: Table,
@@ -36,8 +40,9 @@ def find_target_copies(
             is_time = kinds[numeric[column]] == "date" or _counts_rows(values)
             if not is_time and _is_monotone(values, numbers):
                 copies.add(int(numeric[column]))
-        # Grades can also be recoded as words, or in another order.
-        classes = np.unique(numbers, return_inverse=True)[1]
+        grades, classes = np.unique(numbers, return_inverse=True)
+        if len(grades) > _MOST_GRADES:
+            return sorted(copies)
 
     screened = balanced_rows(classes, SCREEN_ROWS)
     if not len(screened):

@@ -10,7 +10,7 @@ from farmetric.model.targets import Numbers
 from farmetric.notes import warn
 from farmetric.tables.cells import spell
 from farmetric.tables.sentinels import find_sentinels, is_nines
-from farmetric.wording import counted
+from farmetric.wording import counted, quote
 
 # An outlier is so many times as far out as all the others. Even Pareto's tail of index 1.5 does
 # that in only one table of thirty.
@@ -21,7 +21,7 @@ _MOST_SHARE = 0.01
 _FEWEST_ROWS = 20
 
 
-def without_sentinels(values: Array, weights: Array) -> Numbers:
+def without_sentinels(values: Array, weights: Array, name: object = None) -> Numbers:
     """Return the target in which rows with a sentinel value, such as -200, have no weight."""
     sentinels = set(find_sentinels(values))
     # Nines beyond a wide break are a sentinel even in one row.
@@ -36,7 +36,7 @@ def without_sentinels(values: Array, weights: Array) -> Numbers:
     target = Numbers.of(values, np.where(is_sentinel, 0, weights), tuple(sorted(sentinels)))
     if weights[is_sentinel].any():
         warn(
-            f"{_describe(values[is_sentinel & (weights > 0)])}, where the others run from "
+            f"{_describe(values[is_sentinel & (weights > 0)], name)}, where the others run from "
             f"{target.low:,.6g} to {target.high:,.6g}. That is taken as a code for a missing "
             "value, and such rows are left out of the fit and its scores."
         )
@@ -90,6 +90,7 @@ def _beyond_breaks(values: Array) -> Iterator[Array]:
         yield distances > last
 
 
-def _describe(sentinel_cells: Array) -> str:
+def _describe(sentinel_cells: Array, name: object = None) -> str:
     codes = " or ".join(spell(code) for code in np.unique(sentinel_cells).tolist())
-    return f"The target is {codes} in {counted(len(sentinel_cells), 'row')}"
+    subject = "The target" if name is None else f"The target {quote(name)}"
+    return f"{subject} is {codes} in {counted(len(sentinel_cells), 'row')}"
