@@ -1,4 +1,5 @@
 import pickle
+import warnings
 import zipfile
 from dataclasses import replace
 from itertools import product
@@ -10,9 +11,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.metrics import r2_score
 
 import farmetric
+from farmetric.effort import current_effort
 from farmetric.model.forest import Forest
 from farmetric.model.tree_shapley import Paths
 from farmetric.search.threads import SERIAL
@@ -36,6 +39,15 @@ def test_it_follows_the_full_model_about_as_closely_as_it_says(shipped):
 @pytest.mark.parametrize("task", TASKS)
 def test_it_follows_the_full_model_for_each_task(task):
     assert r2_score(answers(full(task), new_rows()), answers(small(task), new_rows())) > 0.7
+
+
+def test_ten_classes_have_trees_small_enough_to_plan_as_sql():
+    X, y = load_digits(return_X_y=True)
+    model = farmetric.FARMClassifier(random_state=0, n_jobs=1).fit(X[:300, 16:32], y[:300])
+    with warnings.catch_warnings(action="ignore"):
+        forests = farmetric.compact(model)._record.student.forests
+    n_splits = sum(len(forest.values) - len(forest.roots) for forest in forests) / 2
+    assert n_splits / current_effort().student_rounds <= 110
 
 
 def test_its_ranges_follow_the_coverage():
@@ -82,8 +94,7 @@ def test_it_saves_loads_and_holds_no_row(task, tmp_path):
     for held in content, pickle.dumps(small(task)):
         assert b"L-7" not in held
         assert b"Lonelyville" not in held
-        # The least and the greatest are kept, for the warning of a changed unit.
-        assert sum(each.tobytes() in held for each in incomes) <= 3
+        assert not any(each.tobytes() in held for each in incomes)
     loaded = farmetric.load(path)
     assert_array_equal(answers(loaded, new_rows()), answers(small(task), new_rows()))
     evaluation = farmetric.evaluate(loaded, new_rows(), table()[1][task][N_TRAIN:])
@@ -127,7 +138,9 @@ def test_contributions_are_the_exact_shapley_values_of_the_trees(task):
         for row in student.bins(student.encoding.cells(as_table(X)))
     ]
     assert len(set(groups)) < len(groups)
-    assert_allclose(farmetric.explain(small(task), X).contributions, expected, atol=1e-8)
+    # The trees are for the second class, and the positive one is the first.
+    sign = -1 if task == "two" else 1
+    assert_allclose(sign * farmetric.explain(small(task), X).contributions, expected, atol=1e-8)
 
 
 def test_the_values_of_deep_trees_are_those_of_shap():

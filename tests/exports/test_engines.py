@@ -1,21 +1,17 @@
-"""The exports, run in the engines themselves."""
+"""Whole exports, run in the engines themselves."""
 
-import sqlite3
-from contextlib import closing
+from functools import cache
 
-import duckdb
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import farmetric
-from farmetric.exports import onnx_graph, sql
+from farmetric.cli import main
+from farmetric.exports.sql.query import identifier
+from tests.exports.engines import ENGINES, SQL_ENGINES, TABLE, run_onnx, run_sql
 from tests.loans import DEBTS, TOWN, answers, new_rows, small
-
-TABLE = 'new "loans"'
 
 
 def odd_rows():
@@ -27,40 +23,22 @@ def odd_rows():
     return X
 
 
-def in_duckdb(X, path):
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.register("frame", X)
-        database.execute(f"CREATE TABLE {sql.identifier(TABLE)} AS SELECT * FROM frame")
-        return database.execute(path.read_text("utf-8")).df()
-
-
-def in_sqlite(X, path):
-    with closing(sqlite3.connect(":memory:")) as database:
-        X.to_sql(TABLE, database)
-        return pd.read_sql(path.read_text("utf-8"), database)
-
-
-def in_onnx(X, path):
-    onnx.checker.check_model(path, full_check=True)
-    session = onnxruntime.InferenceSession(path)
-    feed = {
-        each.name: X[each.name].to_numpy(float)
-        if each.type == "tensor(double)"
-        else X[each.name].map(lambda cell: "" if pd.isna(cell) else str(cell)).to_numpy(object)
-        for each in session.get_inputs()
-    }
-    names = [each.name for each in session.get_outputs()]
-    return pd.DataFrame(dict(zip(names, session.run(None, feed), strict=True)))
+def exported(engine, model, X, folder, types=None):
+    path = folder / ("m.onnx" if engine == "onnx" else "m.sql")
+    farmetric.export(model, path, table=TABLE)
+    if engine == "onnx":
+        return run_onnx(path.read_bytes(), X)
+    return run_sql(engine, path.read_text("utf-8"), X, types)
 
 
 @pytest.mark.parametrize("task", ["number", "two", "three"])
-@pytest.mark.parametrize("run", [in_duckdb, in_sqlite, in_onnx])
-def test_an_engine_gives_what_predict_gives(task, run, tmp_path):
-    model, X, path = small(task), odd_rows(), tmp_path / ("m.onnx" if run is in_onnx else "m.sql")
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_engine_gives_what_predict_gives(task, engine, tmp_path):
+    model = small(task)
+    X = odd_rows()
     assert {TOWN, DEBTS, "opened", "owner", "grade"} <= set(X.columns[model.get_support()])
-    farmetric.export(model, path, table=TABLE)
-    found = run(X, path)
-    if run is not in_onnx:
+    found = exported(engine, model, X, tmp_path)
+    if engine != "onnx":
         assert list(found.pop("loan_id")) == list(X["loan_id"])
     if task == "number":
         assert list(found) == ["prediction", "lower", "upper"]
@@ -71,41 +49,99 @@ def test_an_engine_gives_what_predict_gives(task, run, tmp_path):
         assert_allclose(found, answers(model, X), 0, 1e-9)
 
 
-def test_each_engine_reads_any_iso_date_to_the_second():
+@pytest.mark.parametrize("task", ["number", "three"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_no_rows_give_no_answers(task, engine, tmp_path):
+    found = exported(engine, small(task), new_rows()[:0], tmp_path)
+    assert len(found) == 0
+    assert "prediction" in found
+
+
+def with_an_unreadable_date():
+    X = new_rows()[:3].astype({"opened": str})
+    X.loc[X.index[1], "opened"] = "the first of May"
+    return X
+
+
+@pytest.mark.parametrize(
+    ("task", "engine"),
+    [*((task, each) for task in ("number", "two") for each in SQL_ENGINES), ("number", "onnx")],
+)
+def test_only_the_row_with_an_unreadable_cell_has_no_answer(task, engine, tmp_path):
+    found = exported(engine, small(task), with_an_unreadable_date(), tmp_path)
+    is_null = found.drop(columns="loan_id", errors="ignore").isna()
+    assert is_null.to_numpy().tolist() == [[False] * 3, [True] * 3, [False] * 3]
+
+
+def test_onnx_names_the_unreadable_column_where_it_cannot_give_a_null_label(tmp_path):
+    with pytest.raises(Exception, match="Column 'opened' has a cell that this export cannot parse"):
+        exported("onnx", small("two"), with_an_unreadable_date(), tmp_path)
+
+
+@cache
+def german_sales():
+    """Return a table of text, as a German spreadsheet writes it."""
     rng = np.random.default_rng(0)
-    times = pd.to_datetime(rng.integers(-4e9, 8e9, 300), unit="s", utc=True)
-    forms = [
-        "%Y-%m-%d",
-        "%Y-%m-%d %H:%M",
-        "%Y-%m-%dT%H:%M:%SZ",
-        "%Y-%m-%d %H:%M:%S.000+02",
-        "%Y-%m-%dT%H:%M-03:30",
-    ]
-    texts = ["2000-02-29", "1900-03-01", *(x.strftime(rng.choice(forms)) for x in times)]
-    expected = [pd.Timestamp(text).timestamp() for text in texts]
-    query = sql._select(sql._seconds("d"), f"({sql._select(sql._date_parts('d'), 'days')})")
-    for database in duckdb.connect(), sqlite3.connect(":memory:"):
-        with closing(database):
-            database.execute("CREATE TABLE days (d TEXT)")
-            database.execute("INSERT INTO days VALUES " + ",".join(f"('{x}')" for x in texts))
-            assert [seconds for (seconds,) in database.execute(query).fetchall()] == expected
-    graph, helper = onnx_graph._Graph([]), onnx.helper
-    result = helper.make_empty_tensor_value_info(onnx_graph._seconds(graph, "d", None))
-    given = helper.make_tensor_value_info("d", onnx.TensorProto.STRING, ["rows"])
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "dates", [given], [result], graph.constants),
-        opset_imports=[helper.make_opsetid("", 21)],
-        ir_version=10,
+    share = rng.random((4, 300))
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta((300 * share[1]).astype(int), "D")
+    return pd.DataFrame(
+        {
+            "NetPrice": [f"{1 + 8 * x:.3f}" if x > 0.1 else "950,5" for x in share[0]],
+            "SoldOn": days.strftime("%d/%m/%Y"),
+            "Opens": [f"{int(24 * x):02}:30" for x in share[2]],
+            "Discount": [f"{40 * x:.1f}%".replace(".", ",") for x in share[3]],
+            "Margin": [f"{x:.3f}".replace(".", ",") for x in share.sum(axis=0)],
+        }
     )
-    feed = {"d": np.array([*texts, "", "soon"], object)}
-    [seconds] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
-    assert_allclose(seconds, [*expected, np.nan, np.nan], 0, 0)
+
+
+@pytest.fixture(scope="module")
+def shell_export(tmp_path_factory):
+    """Give a folder with the table, its SQL, and the output of `predict`."""
+    folder = tmp_path_factory.mktemp("sales")
+    sales, full, compact = (str(folder / name) for name in ("sales.csv", "full.farm", "small.farm"))
+    german_sales().to_csv(sales, sep=";", index=False)
+    assert main(["fit", sales, "--target", "Margin", "--seed", "0", "-o", full]) == 0
+    assert main(["export", full, "-o", compact]) == 0
+    assert main(["export", compact, "-o", str(folder / "m.sql"), "--table", TABLE]) == 0
+    assert main(["predict", compact, sales, "-o", str(folder / "answers.parquet")]) == 0
+    return folder
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_the_sql_reads_the_training_file_as_the_shell_does(engine, shell_export):
+    found = run_sql(engine, (shell_export / "m.sql").read_text("utf-8"), german_sales())
+    assert_allclose(found, pd.read_parquet(shell_export / "answers.parquet"), 0, 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "price", "opens"),
+    [
+        ("t.sql", "a number, or text such as 1.234,5", "TIME, a number of seconds"),
+        ("t.onnx", "double", "double, in seconds"),
+    ],
+)
+def test_export_prints_the_type_that_each_column_needs(name, price, opens, shell_export, capsys):
+    assert main(["export", str(shell_export / "small.farm"), "-o", str(shell_export / name)]) == 0
+    printed = capsys.readouterr().err
+    assert f"Column 'NetPrice' needs the type: {price}" in printed
+    assert f"Column 'Opens' needs the type: {opens}" in printed
+    assert "31/01/2024" in printed
+    assert "0.5 for 50%" in printed
+
+
+def test_postgresql_does_not_start_its_jit_compiler_for_a_long_table(tmp_path):
+    farmetric.export(small("three"), tmp_path / "m.sql", table="many")
+    sql = (tmp_path / "m.sql").read_text("utf-8").replace("WITH ", "", 1)
+    many = f"many AS (SELECT * FROM {identifier(TABLE)}, generate_series(1, 100000) AS copies)"
+    plan = run_sql("postgresql", f"EXPLAIN (FORMAT JSON) WITH {many},\n{sql}", new_rows())
+    # The default of jit_above_cost.
+    assert plan.iloc[0, 0][0]["Plan"]["Total Cost"] < 100_000
 
 
 def test_sqlite_names_a_column_that_the_table_lacks(tmp_path):
-    farmetric.export(small("two"), tmp_path / "m.sql", table=TABLE)
     with pytest.raises(Exception, match=r"no such column: t\.income"):
-        in_sqlite(new_rows().drop(columns="income"), tmp_path / "m.sql")
+        exported("sqlite", small("two"), new_rows().drop(columns="income"), tmp_path)
 
 
 def test_a_refused_export_leaves_the_file_alone(tmp_path):

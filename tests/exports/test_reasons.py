@@ -15,7 +15,7 @@ def test_fast_contributions_add_up_and_are_near_the_sampled_ones_in_any_batch(ta
     X = new_rows()
     for model in small(task), full(task):
         why, real = farmetric.explain(model, X, fast=True), answers(model, X)
-        real = real.max(axis=1) if task == "three" else real[:, -1]
+        real = real.max(axis=1) if task == "three" else real[:, 0]
         assert why.contributions.index.equals(X.index)
         assert_allclose(why.baseline + why.contributions.sum(axis=1), real, atol=1e-9)
         alone = farmetric.explain(model, X.iloc[5].to_dict(), fast=True).contributions
@@ -28,11 +28,11 @@ def test_fast_contributions_add_up_and_are_near_the_sampled_ones_in_any_batch(ta
 
 
 @pytest.mark.parametrize("kind", [full, small])
-def test_reasons_are_for_the_class_that_is_looked_for_and_contributions_keep_their_sign(kind):
+def test_reasons_and_contributions_are_for_the_positive_class(kind):
     X, model = new_rows(), kind("two")
     why = farmetric.explain(model, X, fast=True)
-    reasons, points = why.reasons(3, {"income": "Low pay"}), -100 * why.contributions
-    assert set(why.summary["label"]) == {"it's good"}
+    reasons, points = why.reasons(3, {"income": "Low pay"}), 100 * why.contributions
+    assert set(why.summary["label"]) == {"bad"}
     assert set(reasons["label"]) == {"bad"}
     assert list(reasons["id"]) == list(X["loan_id"])
     assert_allclose(reasons["probability"], model.predict_proba(X)[:, 0])

@@ -95,8 +95,10 @@ class Compact:
     id_name: str | None = None
     clock: str | None = None
     latest: Any = None
-    # The booleans that training had as words.
+    # The booleans that training had as words, and the numbers that it had as clock times.
     worded: tuple[str, ...] = ()
+    # The full model's columns that it lacks because they identify subjects. Format 3 lacks none.
+    left_out: tuple[str, ...] | None = None
 
     @property
     def n_rows(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from farmetric.model.targets import Classes, Target
 from farmetric.tables import Table
 from farmetric.tables.cells import Floats, read_labels, read_numbers, readable, shown
 from farmetric.tables.matrix import Indices
+from farmetric.tables.rounding import rounded_outward, rounded_up
 from farmetric.tables.special import which_code
 from farmetric.wording import amount, counted, stated
 
@@ -70,14 +72,19 @@ def find_directions(
     importances: Array,
     target: Target,
     special: Mapping[int, tuple[float, ...]],
+    rounded: bool = False,
 ) -> tuple[Direction, ...]:
-    """For the most important columns of ``table``, whose positions in training are ``sources``."""
+    """Describe the most important columns of ``table``, at the positions ``sources`` in training.
+
+    If ``rounded``, ranges end at round numbers, and so quote no row's cell.
+    """
     rows = np.flatnonzero(target.weights)
     table, target, found = table.take(rows), target.take(rows), []
     for i in np.argsort(-importances, kind="stable")[:MOST_COLUMNS].tolist():
         if kinds[i] in ("text", "vector"):
             continue
-        codes, names, ordered = value_groups(table.column(i), kinds[i], special.get(sources[i], ()))
+        own_codes = special.get(sources[i], ())
+        codes, names, ordered = value_groups(table.column(i), kinds[i], own_codes, rounded)
         sizes = np.bincount(codes, minlength=len(names))
         if ordered:
             enough = sizes >= min(_FEWEST_ROWS, np.sort(sizes)[-2:][0])
@@ -103,7 +110,7 @@ def find_directions(
 
 
 def value_groups(
-    column: pd.Series, kind: str, special: tuple[float, ...]
+    column: pd.Series, kind: str, special: tuple[float, ...], rounded: bool = False
 ) -> tuple[Array, list[str], bool]:
     """Each row's group, the groups' names, and whether they are in order. The last is `MISSING`."""
     if kind in ("category", "boolean"):
@@ -117,7 +124,11 @@ def value_groups(
 
     values = read_numbers(column, kind)[0]
     places = which_code(values, special)
-    codes, names = ranges(np.where(places < 0, values, np.nan), text)
+    amounts = np.where(places < 0, values, np.nan)
+    if rounded and len(np.unique(amounts[~np.isnan(amounts)])) > _MOST_VALUES:
+        codes, names = _rounded_ranges(amounts, text, kind == "date")
+    else:
+        codes, names = ranges(amounts, text)
     codes = np.where(places >= 0, len(names) + places, codes + len(special) * np.isnan(values))
     return codes, [*names, *map(as_code, special), MISSING], True
 
@@ -139,6 +150,20 @@ def ranges(values: Array, text: Callable[[float], str]) -> tuple[Array, list[str
     names = [
         text(a) if a == b else f"{text(a)} to {text(b)}" for a, b in zip(bottoms, tops, strict=True)
     ]
+    return tops.searchsorted(values), names
+
+
+def _rounded_ranges(
+    values: Array, text: Callable[[float], str], is_date: bool
+) -> tuple[Array, list[str]]:
+    """Return each value's range, of about a fifth of the values, and their names. NaN is last."""
+    cuts = np.unique(np.nanquantile(values, np.linspace(0, 1, _RANGES + 1), method="lower"))
+    gaps = np.diff(cuts)
+    spans = 2 * np.minimum(gaps[:-1], gaps[1:])
+    inner = [rounded_up(cut, span, is_date) for cut, span in zip(cuts[1:-1], spans, strict=True)]
+    low, high = rounded_outward(cuts[0], cuts[-1], is_date)
+    tops = np.unique([*inner, high])
+    names = [f"{text(bottom)} to {text(top)}" for bottom, top in pairwise([low, *tops])]
     return tops.searchsorted(values), names
 
 

@@ -1,6 +1,7 @@
 """Gradient-boosted trees, grown by LightGBM and taken out of it as plain arrays."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,7 @@ _FEATURE_SHARE, _FEWEST_FEATURES, _MOST_FEATURES = 0.6, 10, 50
 # Rounds without a gain on the held-out rows, after which a fit stops.
 _PATIENCE = 20
 _OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
-# A rate of 0.08 or 0.25, or twice the leaves, followed the full model no better.
 _STUDENT = {
-    "learning_rate": 0.15,
     "min_data_in_leaf": 10,
     "min_data_in_bin": 1,
     "lambda_l2": 1.0,
@@ -40,7 +39,7 @@ _STUDENT = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-_STUDENT_LEAVES, _STUDENT_FEATURES = 63, 150
+_STUDENT_FEATURES = 150
 _STUDENT_OBJECTIVES = {"identity": "l2", "logit": "cross_entropy", "log": "poisson"}
 
 # Features, outputs and weights.
@@ -98,6 +97,18 @@ def boost(
     return read_trees(booster.model_to_string())
 
 
+@dataclass(frozen=True)
+class TreeShape:
+    """The size of the trees of `imitate`, and their shrinkage.
+
+    A rate of 0.08 or 0.25, or twice the leaves, followed the full model no better.
+    """
+
+    depth: int
+    n_leaves: int = 63
+    learning_rate: float = 0.15
+
+
 def imitate(
     link: str,
     rounds: int,
@@ -105,7 +116,7 @@ def imitate(
     sums: Array | None,
     stops: Array,
     tolerance: float,
-    depth: int,
+    shape: TreeShape,
     signs: list[int],
 ) -> dict[str, Array]:
     """The arrays of a `Forest` for one output that has no noise, from features that are bins.
@@ -116,8 +127,8 @@ def imitate(
     """
     import lightgbm
 
-    settings = _STUDENT | {"objective": _STUDENT_OBJECTIVES[link], "max_depth": depth}
-    settings |= {"num_leaves": min(_STUDENT_LEAVES, 2**depth)}
+    settings = _STUDENT | {"objective": _STUDENT_OBJECTIVES[link], "max_depth": shape.depth}
+    settings |= {"num_leaves": shape.n_leaves, "learning_rate": shape.learning_rate}
     settings["feature_fraction"] = min(1, _STUDENT_FEATURES / len(signs))
     if any(signs):
         settings |= {"monotone_constraints": signs, "monotone_constraints_method": "intermediate"}

@@ -219,8 +219,8 @@ def read_written(
 
 def _written(cell: Any) -> str:
     text = spell(cell)
-    is_fraction = "." in text and isinstance(cell, float | np.floating | datetime.timedelta)
-    return STORED_NUMBER + text if is_fraction else text
+    is_number = isinstance(cell, float | np.floating | Decimal | datetime.timedelta)
+    return STORED_NUMBER + text if is_number and "." in text else text
 
 
 def _ranks(column: pd.Series, order: Sequence[str]) -> tuple[Floats, list[str]]:

@@ -1,6 +1,6 @@
 """Distil a full model into a compact one."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.effort import current_effort
 from farmetric.errors import InputError
-from farmetric.model.columns import Columns
 from farmetric.model.compact import Compact, Fidelity, Ranges
 from farmetric.model.fitted import Model
 from farmetric.model.forest import Forest
@@ -17,23 +16,40 @@ from farmetric.model.stack import COVERAGE, NumberStack
 from farmetric.model.student import Student, shared_out
 from farmetric.model.targets import Classes, Numbers, each_class
 from farmetric.search.threads import Threads
-from farmetric.tables import Encoding
+from farmetric.solvers.boosting import TreeShape
+from farmetric.tables.rounding import rounded_outward
+from farmetric.training.disclosure import (
+    FEWEST_ROWS,
+    disclosed_columns,
+    disclosed_latest_time,
+    disclosed_numbers,
+    disclosed_profile,
+    disclosed_student,
+)
 from farmetric.training.distillation import TransferSet, grown, n_mixtures, parents
 from farmetric.training.mixtures import Teacher
 from farmetric.wording import quote, quoted
 
-# The name of a category with fewer rows would point to those rows.
-FEWEST_ROWS = 3
 # A tenth of the rows, up to so many, show how closely the trees follow.
 _HELD_OUT = 2000
 # A range's reach is smooth, and its errors matter less than the estimate's.
-_RANGE_ROWS, _RANGE_DEPTH, _RANGE_TOLERANCE = 20_000, 4, 1e-3
+_RANGE_ROWS = 20_000
+_RANGE_TREES = TreeShape(depth=4, n_leaves=16)
+_RANGE_TOLERANCE = 1e-3
 _QUANTILES = 201
 
 
-def distil(model: Model, monotone: Mapping[Any, Any], pool: Threads) -> Compact:
-    named, rng, target = checked_monotone(model, monotone), np.random.default_rng(0), model.target
-    teacher = Teacher.of(model, parents(model, rng), pool)
+def distil(
+    model: Model, monotone: Mapping[Any, Any], left_out: Collection[str], pool: Threads
+) -> Compact:
+    """Teach trees the model's answers for rows whose ``left_out`` columns have new values."""
+    encoding = model.columns.encoding
+    schema = model.columns.schema
+    target = model.target
+    named = {k: sign for k, sign in checked_monotone(model, monotone).items() if k not in left_out}
+    rng = np.random.default_rng(0)
+    masked = tuple(encoding.names.index(name) for name in left_out)
+    teacher = Teacher.of(model, parents(model, rng), pool, masked)
     # Each class's forest sees a part of the mixtures. With three times as many, the log loss on 26
     # letters fell from 1.45 to 1.23 times the full model's.
     places, count = (
@@ -76,28 +92,37 @@ def distil(model: Model, monotone: Mapping[Any, Any], pool: Threads) -> Compact:
         _ranges(transfer, mixtures[: pushed.start], ours) if isinstance(target, Numbers) else None
     )
     summary, sizes = target.summary()
-    encoding, schema = model.columns.encoding, model.columns.schema
+    student = disclosed_student(student, left_out)
+    kept_names = student.encoding.names
     id_name = None if model.ids is None else model.ids.names[0]
-    row = model.completed(model.rows.table([0]).select([x != model.clock for x in encoding.names]))
-    words = zip(encoding.names, encoding.reader.columns, model.rows.columns, strict=False)
     return Compact(
-        columns=_without_cells(model.columns, student.encoding),
+        columns=disclosed_columns(model, student.encoding),
         student=student,
         ranges=ranges,
-        target=summary,
+        target=disclosed_numbers(summary) if isinstance(summary, Numbers) else summary,
         sizes=sizes,
-        profile=model.profile,
+        profile=model.profile and disclosed_profile(model.profile, kept_names),
         fidelity=_fidelity(ours, stored[:n_held_out], stored),
         monotone=named,
         id_name=None if id_name in [schema.names[i] for i in schema.used] else id_name,
         clock=model.clock,
-        latest=model.clock and row.column(len(row.names) - 1).tolist()[0],
-        worded=tuple(
-            name
-            for name, column, cells in words
-            if column.kind == "boolean" and any(isinstance(x, str) for x in cells.labels or ())
-        ),
+        latest=disclosed_latest_time(model),
+        worded=tuple(name for name in _worded(model) if name in kept_names),
+        left_out=tuple(left_out),
     )
+
+
+def _worded(model: Model) -> list[str]:
+    """Name the booleans and numbers that are stored as text, which no notation converts."""
+    reader = model.columns.encoding.reader
+    return [
+        name
+        for name, column, cells in zip(
+            reader.names, reader.columns, model.rows.columns, strict=False
+        )
+        if column.kind in ("boolean", "number")
+        and any(isinstance(label, str) for label in cells.labels or ())
+    ]
 
 
 def checked_monotone(model: Model, monotone: Mapping[Any, Any]) -> dict[str, int]:
@@ -145,7 +170,8 @@ def _student(
     else:
         stake = min(_squared_error(teacher, stored), stored[:, -1].var())
         forests = transfer.forests("identity", stake, rounds, is_training, earlier)
-        limits = np.array([transfer.answers.min(), transfer.answers.max()])
+        # An estimate can be cut to the least or the greatest target, which is one row's.
+        limits = np.array(rounded_outward(transfer.answers.min(), transfer.answers.max()))
         if isinstance(target, Classes):
             sums = forests[0].predict(transfer.bins(teacher.numbers), teacher.pool)[:, 0]
             limits = np.array([_floor(sums, stored[:, 1]), 1 - _floor(1 - sums, stored[:, 0])])
@@ -215,13 +241,13 @@ def _ranges(transfer: TransferSet, mixtures: Array, held_out: Array) -> Ranges:
     for reach in np.abs(answers[:, 1:] - answers[:, :1]).T:
         unit = reach.mean() or 1e-9 * target.unit
         sample = bins, reach / unit + 1e-6, weights
-        forest = grown("log", rounds, sample, _RANGE_TOLERANCE, _RANGE_DEPTH, [0] * bins.shape[1])
+        forest = grown("log", rounds, sample, _RANGE_TOLERANCE, _RANGE_TREES, [0] * bins.shape[1])
         forests.append(forest.shifted(np.log(unit)))
     ranks, limits = np.linspace(0, 1, _QUANTILES), np.array([target.low, target.high])
     ends = np.r_[limits, limits if stack.limits is None else stack.limits]
     residuals, limits = (
         np.interp(ranks, stack.ranks, stack.residuals),
-        np.nan_to_num([min(ends), max(ends)]),
+        np.nan_to_num([_outer_limit(min(ends), target), _outer_limit(max(ends), target)]),
     )
     ranges = Ranges(forests[0], forests[1], residuals, ranks, limits, len(stack.residuals))
     count = len(held_out)
@@ -260,11 +286,7 @@ def _fidelity(ours: Array, theirs: Array, every: Array) -> Fidelity:
     )
 
 
-def _without_cells(columns: Columns, encoding: Encoding) -> Columns:
-    """A note can quote cells, and a direction can rest on a row or two."""
-    return replace(
-        columns,
-        schema=columns.schema.unquoted(),
-        encoding=encoding,
-        directions=tuple(x for x in columns.directions if x.sizes.min() >= FEWEST_ROWS),
-    )
+def _outer_limit(limit: float, target: Numbers) -> float:
+    """Round a limit of the ranges away from the targets."""
+    low, high = rounded_outward(min(limit, target.low), max(limit, target.high))
+    return low if limit <= target.low else high

@@ -14,7 +14,7 @@ from farmetric.model.fitted import Model
 from farmetric.model.forest import MOST_DEPTH, Forest
 from farmetric.model.student import Student
 from farmetric.search.threads import SERIAL, Threads
-from farmetric.solvers.boosting import imitate, why_unavailable
+from farmetric.solvers.boosting import TreeShape, imitate, why_unavailable
 from farmetric.tables import Encoding
 from farmetric.training.features import fit_features, student_encoding
 from farmetric.training.mixtures import Teacher
@@ -27,6 +27,8 @@ _TOLERANCE = 5e-4
 # Of several classes, a forest sees every row that gives its class this probability, and a sample
 # of the others that is as large as so many classes.
 _LIKELY, _UNLIKELY = 0.02, 4
+_LEAVES_OF_ALL_CLASSES = 120
+_FEWEST_LEAVES = 12
 
 
 def can_distil(model: Model) -> bool:
@@ -81,9 +83,10 @@ class TransferSet:
     @cached_property
     def features(self) -> list[Feature]:
         special = dict(self.teacher.model.columns.schema.special)
-        return fit_features(
+        features = fit_features(
             self.encoding, special, *self._read(self.numbers), self.answers, self.signs
         )
+        return [feature for feature in features if feature.column not in self.teacher.masked]
 
     def bins(self, numbers: Array) -> Array:
         return bins_of(self.features, *self._read(numbers))
@@ -103,6 +106,7 @@ class TransferSet:
         bins, count = self._bins, self.answers.shape[1]
         draws = np.random.default_rng(len(earlier)).random(len(bins))
         signs = [self.signs.get(x.column, 0) * (x.form == "value") for x in self.features]
+        shape = _class_tree_shape(count) if link == "logit" else TreeShape(MOST_DEPTH)
 
         def grow(output: int) -> Forest:
             answers, tolerance = self.answers[:, output], _TOLERANCE * stake / count
@@ -113,7 +117,7 @@ class TransferSet:
             )
             rows = np.flatnonzero(is_training & (draws < shares))
             sample, start = (bins[rows], answers[rows], 1 / shares[rows]), earlier[output:][:1]
-            return grown(link, rounds, sample, tolerance, MOST_DEPTH, signs, *start)
+            return grown(link, rounds, sample, tolerance, shape, signs, *start)
 
         return tuple(self.teacher.pool.map(grow, range(count)))
 
@@ -135,12 +139,24 @@ class TransferSet:
         return coordinates_of(self.teacher.cells, self.encoding)
 
 
+def _class_tree_shape(n_classes: int) -> TreeShape:
+    """Share a number of leaves among the classes, since SQL takes time to plan each of them.
+
+    With ten classes, trees of 12 leaves at twice the rate had a quarter of the splits of those
+    with 63, and followed the full model about as closely.
+    """
+    usual = TreeShape(MOST_DEPTH)
+    n_leaves = max(_LEAVES_OF_ALL_CLASSES // n_classes, _FEWEST_LEAVES)
+    gain = min((usual.n_leaves / n_leaves) ** 0.5, 2)
+    return TreeShape(MOST_DEPTH, n_leaves, gain * usual.learning_rate)
+
+
 def grown(
     link: str,
     rounds: int,
     sample: tuple[Array, Array, Array],
     tolerance: float,
-    depth: int,
+    shape: TreeShape,
     signs: list[int],
     start: Forest | None = None,
 ) -> Forest:
@@ -150,7 +166,7 @@ def grown(
     centre, unit = (answers.mean(), answers.std() or 1.0) if link == "identity" else (0.0, 1.0)
     sums = None if start is None else (start.predict(bins, SERIAL)[:, 0] - centre) / unit
     sample, stops = (bins, (answers - centre) / unit, weights), np.arange(len(bins)) % 20 == 0
-    arrays = imitate(link, rounds, sample, sums, stops, tolerance / unit**2, depth, signs)
+    arrays = imitate(link, rounds, sample, sums, stops, tolerance / unit**2, shape, signs)
     forest = Forest(bins.shape[1], 1, **arrays)
     forest = replace(forest, values=forest.values * unit)
     return forest.shifted(centre) if start is None else Forest.sum([start, forest])

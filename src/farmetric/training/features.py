@@ -17,8 +17,10 @@ from farmetric.training.mixtures import Teacher
 
 # LightGBM's own limit.
 _MOST_EDGES = 254
-# An edge lies just off the middle between two values, where no rounded value of a new row falls.
-_MIDDLE = 0.4987
+# An edge lies this share of a step past a round number, where no rounded value of a new row falls.
+_OFF_ROUND = 0.0137
+# Amounts that agree in so many bits are one, since SQLite hands over only 15 digits of a double.
+_BITS = 44
 # The directions of a text or a vector that trees see: those that count most in the metric.
 _DIRECTIONS = 32
 
@@ -107,10 +109,15 @@ def _periods(encoding: Encoding, source: int) -> Iterator[int]:
 
 
 def _edges(amounts: Array) -> Array:
-    """Between distinct amounts, and spread evenly over those and over the rows alike."""
-    distinct, counts = np.unique(amounts.astype(float), return_counts=True)
+    """Cut between distinct amounts, and spread the cuts evenly over those and over the rows."""
+    mantissas, exponents = np.frexp(amounts.astype(float))
+    shortened = np.ldexp(np.round(mantissas * 2**_BITS), exponents - _BITS)
+    distinct, counts = np.unique(shortened, return_counts=True)
     below = np.arange(len(distinct) - 1)
     if len(below) > _MOST_EDGES:
         running = np.cumsum(counts + counts.mean())[:-1]
         below = np.unique(running.searchsorted(np.linspace(running[0], running[-1], _MOST_EDGES)))
-    return np.unique(distinct[below] * (1 - _MIDDLE) + distinct[below + 1] * _MIDDLE)
+    # The exact middles of consecutive gaps would give the amounts away, so each is rounded.
+    half_gaps = distinct[below + 1] / 2 - distinct[below] / 2
+    steps = 10.0 ** np.floor(np.log10(half_gaps))
+    return np.unique((np.round((distinct[below] + half_gaps) / steps) + _OFF_ROUND) * steps)

@@ -31,7 +31,9 @@ _BETWEEN, _MANY_VALUES = 1 / 3, 12
 class Teacher:
     """A model, and the ``numbers`` of its stored rows at ``rows``.
 
-    The cell of a text or a vector is the place among those rows of the one that holds it.
+    The cell of a text or a vector is the place among those rows of the one that holds it. In
+    the ``masked`` columns every row looks like a new subject: a category is unseen, and any other
+    cell is missing.
     """
 
     model: Model
@@ -40,14 +42,24 @@ class Teacher:
     numbers: Array
     encoded: Encoded | None
     pool: Threads
+    masked: tuple[int, ...]
 
     @classmethod
-    def of(cls, model: Model, rows: Array, pool: Threads) -> "Teacher":
-        cells = model.columns.encoding.cells(model.rows.table(rows))
-        numbers, embedded = cells.matrix.block(slice(None)).copy(), _embedded(model)
+    def of(
+        cls, model: Model, rows: Array, pool: Threads, masked: tuple[int, ...] = ()
+    ) -> "Teacher":
+        encoding = model.columns.encoding
+        table = model.rows.table(rows)
+        embedded = _embedded(model)
+        if texts := [encoding.names[place] for place in masked if embedded[place]]:
+            table = replace(table, values=table.values.assign(**dict.fromkeys(texts)))
+        cells = encoding.cells(table)
+        numbers = cells.matrix.block(slice(None)).copy()
+        for place in masked:
+            numbers[:, place] = np.nan if encoding.reader.columns[place].one_hot is None else -1
         numbers[:, embedded] = np.arange(len(rows))[:, None]
         encoded = model.encode_cells(cells) if embedded.any() else None
-        return cls(model, rows, cells, numbers, encoded, pool)
+        return cls(model, rows, cells, numbers, encoded, pool, masked)
 
     def neighbours(self, places: Array) -> Array:
         """For each of these rows, the nearest among them, with itself."""
@@ -100,6 +112,7 @@ class Teacher:
             has_levels = np.array([each.one_hot is not None for each in kinds])
             is_unseen = has_levels[columns] & (rng.random(len(rows)) < 0.5)
             numbers[rows, columns] = np.where(is_unseen, -1, np.nan)
+        numbers[:, list(self.masked)] = self.numbers[0, list(self.masked)]
         if model.clock and any(isinstance(part, Trend) for part in model.ensemble.parts):
             column = model.columns.encoding.names.index(model.clock)
             start, end = np.nanmin(self.numbers[:, column]), np.nanmax(self.numbers[:, column])

@@ -35,7 +35,7 @@ _REORDERINGS = (
     (r"^[A-Z]\w\w ([A-Z]\w\w) +(\d\d?) ([\d:]+(?: UTC| GMT| [+-]\d{4})?) (\d{4})$", r"\2 \1 \4 \3"),
     (r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
 )
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
     *("october", "november", "december"),
 )
@@ -153,7 +153,7 @@ def _day(text: str, order: str) -> datetime | None:
     else:
         day, month = first, second
     if month.isalpha():
-        month = next((str(n) for n, full in enumerate(_MONTHS, 1) if full.startswith(month)), "0")
+        month = next((str(n) for n, full in enumerate(MONTHS, 1) if full.startswith(month)), "0")
     with suppress(ValueError):
         # Two-digit years turn at 69, as in POSIX.
         century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000

@@ -77,7 +77,9 @@ class Interpreter:
 def _read_as(kind: str, cells: pa.Array, zone: str | None) -> Reading:
     """Read a column whose kind is known, also in the forms that another program would export."""
     if kind == "boolean":
-        return Reading({".": read_booleans(cells)})
+        # A DECIMAL column writes 1.00.
+        whole = pc.replace_substring_regex(cells, r"^([01])\.0+$", r"\1")
+        return Reading({".": read_booleans(whole)})
     if cells.null_count == len(cells):
         return Reading({".": cells.cast(TIMESTAMP if kind == "date" else pa.float64())})
     reading = (

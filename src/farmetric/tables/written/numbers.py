@@ -22,7 +22,7 @@ _PARTS = (
 _WITH_POINT = r"^(?:(?:[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ ']\d{3})+)|\d+)(?:\.\d*)?|\.\d+)$"
 _WITH_COMMA = r"^(?:(?:[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ ']\d{3})+)|\d+)(?:,\d+)?|,\d+)$"
 # Where these lead the amount, $1,234 is never a price to three decimals.
-_POINT_CURRENCIES = ("$", "£", "¥", "US$")
+POINT_CURRENCIES = ("$", "£", "¥", "US$")
 _DASH_IN_MONEY = rf"^\s*(?:(?:{CURRENCY})\s*[-–—]|[-–—]\s*(?:{CURRENCY}))\s*$"
 _MOST_MIXED_UNITS = 4  # more suffixes than this are parts of codes
 
@@ -124,7 +124,7 @@ def _read_distinct(cells: pa.Array, counts: Array) -> Reading:
     digits = without(part["digits"], pc.invert(fits))
     sign = pc.if_else(pc.is_in(signs, pa.array(["-", "()"])), "-", "")
     thousands = pc.and_(
-        pc.is_in(part["prefix"], pa.array(_POINT_CURRENCIES)),
+        pc.is_in(part["prefix"], pa.array(POINT_CURRENCIES)),
         pc.match_substring_regex(digits, r"^[1-9]\d{0,2},\d{3}$"),
     )
 
