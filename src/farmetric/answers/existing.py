@@ -106,10 +106,11 @@ def _are_unique(stored: LabelledRows) -> bool:
 def _skipped(matches: _Matches, new: LabelledRows, existing: str | None) -> Array:
     """Return the rows to skip where no id settles it. Unverified ones need the caller's choice."""
     if matches.unverified.any() and existing is None:
+        which = "" if are_row_numbers(new.ids) else f": {quoted(new.ids[matches.unverified])}"
         raise InputError(
             f"Nothing was added, since {counted(matches.unverified.sum(), 'new row')} may be "
-            f"stored already: {quoted(new.ids[matches.unverified])}. The stored columns are equal, "
-            f"but the others cannot be compared. Set {_OPTION} to skip or to keep them."
+            f"stored already{which}. The stored columns are equal, but the others cannot be "
+            f"compared. Set {_OPTION} to skip or to keep them."
         )
     return np.asarray(matches.equal | matches.unverified)
 

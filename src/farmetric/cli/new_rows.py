@@ -24,6 +24,7 @@ from farmetric.model.compact import Compact
 from farmetric.model.drift import Comparison, DriftWarning
 from farmetric.model.fit_arguments import FitArguments
 from farmetric.model.fitted import Model
+from farmetric.model.row_numbers import are_row_numbers
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Numbers
 from farmetric.storage.saved import Saved
@@ -121,7 +122,8 @@ class NewRows:
             )
             columns += [*self.carried, *self._stored, *self.roles.values(), self.by]
             if self._arguments is not None:
-                self.unread = frame.columns.difference([*filter(None, columns)]).tolist()
+                others = frame.columns.difference([*filter(None, [*columns, self.id])])
+                self.unread = [name for name in others if not are_row_numbers(frame[name])]
             frame = frame[[name for name in dict.fromkeys(columns) if name in frame]].set_axis(ids)
             tally.n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
             if comparison is not None and len(self.needed) == len(self._record.profile.names):

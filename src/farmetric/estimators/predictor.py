@@ -326,11 +326,12 @@ class Predictor(Answering, TableEstimator):
         else:
             arguments = replace(refit.rows.arguments, seed=seed)
             ids = refit.stored_ids
-        if study.stored is not None:
-            n_rows = table.n_rows if whole is None else whole.n_rows
-            arguments = for_sample(arguments, study.stored, ids, n_rows)
-            ids = ids[study.stored]
-            carried = carried and carried.take(study.stored)
+        n_rows = table.n_rows if whole is None else whole.n_rows
+        if model.n_rows < n_rows:
+            stored = np.arange(table.n_rows) if study.stored is None else study.stored
+            arguments = for_sample(arguments, stored, ids, n_rows)
+            ids = ids[stored]
+            carried = carried and carried.take(stored)
         log = replace(model.log, arguments=arguments)
         return replace(model, ids=store_ids(ids), carried=carried, log=log)
 

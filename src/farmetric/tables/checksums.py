@@ -1,6 +1,7 @@
 """Hash rows by their values, so that equal rows match whatever types their cells came in."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from farmetric.arrays import Array
 from farmetric.kinds import NUMERIC_KINDS
 from farmetric.tables.cells import read_labels, read_numbers, spell
 from farmetric.tables.matrix import cached_blocks
-from farmetric.tables.table import Table
+from farmetric.tables.table import Table, is_plain_number
 from farmetric.tables.vectors import holds_vectors, read_vectors
 
 
@@ -19,38 +20,35 @@ def hash_rows(table: Table, kinds: Sequence[str]) -> Array:
 
     The number 3 and the text "3" hash alike, and so do a sparse table and its dense copy.
     """
-    if not table.is_frame and "date" not in kinds:
-        return hash_matrix(table.values)
-    columns = (hash_column(table.column(position), kind) for position, kind in enumerate(kinds))
+    multipliers = _multipliers(len(kinds))
+    dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(kinds)
+    # Plain numbers are hashed together, since a table can have 50,000 columns of them.
+    is_plain = np.array(
+        [
+            is_plain_number(dtype) and (kind == "number" or (dtype.kind == "f" and kind != "date"))
+            for dtype, kind in zip(dtypes, kinds, strict=True)
+        ]
+    )
     hashes = np.zeros(table.n_rows, np.uint64)
-    for column, multiplier in zip(columns, _multipliers(len(kinds)), strict=True):
-        hashes += column * multiplier
+    if is_plain.any():
+        values = (table if is_plain.all() else table.select(is_plain)).values
+        numbers = values.to_numpy(np.float64) if table.is_frame else values
+        hashes += _hash_matrix(numbers, multipliers[is_plain])
+    for position in np.flatnonzero(~is_plain).tolist():
+        hashes += hash_column(table.column(position), kinds[position]) * multipliers[position]
     return hashes
-
-
-def hash_matrix(matrix: Array) -> Array:
-    """Return a hash of each row of a dense or sparse matrix of numbers."""
-    n_rows, n_columns = matrix.shape
-    multipliers = _multipliers(n_columns)
-    if not isinstance(matrix, np.ndarray):
-        # Zero hashes to zero, so the cells that are not stored add nothing.
-        cells = matrix.tocoo()
-        hashes = np.zeros(n_rows, np.uint64)
-        np.add.at(hashes, cells.row, _hash_numbers(cells.data) * multipliers[cells.col])
-        return hashes
-    blocks = cached_blocks(n_rows, n_columns)
-    return np.concatenate([_hash_numbers(matrix[rows]) @ multipliers for rows in blocks])
 
 
 def hash_column(column: pd.Series, kind: str = "category") -> Array:
     """Return a hash of each cell."""
     if kind in NUMERIC_KINDS:
         return _hash_numbers(read_numbers(column, kind)[0])
-    if column.dtype == np.float64:
+    if is_plain_number(column.dtype) and column.dtype.kind == "f":
         return _hash_numbers(column.to_numpy())
     if kind == "vector" or (kind != "id" and holds_vectors(column)):
         vectors, is_missing = read_vectors(column)
-        return np.where(is_missing, np.uint64(0), hash_matrix(vectors))
+        hashes = _hash_matrix(vectors, _multipliers(vectors.shape[1]))
+        return np.where(is_missing, np.uint64(0), hashes)
     if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) in ("mixed", "unknown-array"):
         # A column that is left out may hold lists or dicts, which cannot be factorized.
         column = column.astype(object).map(str, na_action="ignore")
@@ -61,6 +59,19 @@ def hash_column(column: pd.Series, kind: str = "category") -> Array:
 def combine_hashes(hashes: Sequence[Array]) -> Array:
     """Return one hash a row from several, whose order matters."""
     return np.asarray(np.column_stack(hashes) @ _multipliers(len(hashes)))
+
+
+def _hash_matrix(matrix: Any, multipliers: Array) -> Array:
+    """Return a hash of each row of a dense or sparse matrix of numbers."""
+    n_rows, n_columns = matrix.shape
+    if not isinstance(matrix, np.ndarray):
+        # Zero hashes to zero, so the cells that are not stored add nothing.
+        cells = matrix.tocoo()
+        hashes = np.zeros(n_rows, np.uint64)
+        np.add.at(hashes, cells.row, _hash_numbers(cells.data) * multipliers[cells.col])
+        return hashes
+    blocks = cached_blocks(n_rows, n_columns)
+    return np.concatenate([_hash_numbers(matrix[rows]) @ multipliers for rows in blocks])
 
 
 def _hash_labels(labels: list[str]) -> Array:

@@ -114,7 +114,7 @@ def _read(saved: "Saved", options: Namespace) -> "Addition":
         weights,
         groups=roles.get("group"),
         time=roles.get("time"),
-        unread_columns=tuple(name for name in rows.unread if name != rows.id),
+        unread_columns=tuple(rows.unread),
     )
 
 
