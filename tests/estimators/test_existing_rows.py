@@ -73,6 +73,8 @@ def test_row_counters_are_no_ids_and_are_never_reused(counter):
     model.remove_rows(119, relearn=False)
     model.add_rows(numbered(slice(100, 160)), y[100:], relearn=False)
     assert list(model.row_ids_) == [*range(119), *range(120, 161)]
+    with pytest.warns(TableWarning, match="replace no stored row"):
+        assert n_added(model, numbered(slice(5)), y[:5] + 1, existing="replace") == 5
 
 
 def test_a_left_out_column_may_hold_lists():

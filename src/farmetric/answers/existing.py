@@ -59,6 +59,8 @@ def sort_out(
     if existing == "keep":
         return np.zeros(len(new), bool), nothing
     if are_row_numbers(new.ids):
+        if existing == "replace":
+            warn("The new rows have row numbers and no ids, so they replace no stored row.")
         matches = _match(stored, new, kinds, has_unknown_columns, has_ids=False, are_unique=False)
         return _skipped(matches, new, existing), nothing
 
