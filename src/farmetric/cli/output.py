@@ -37,10 +37,6 @@ _OTHER_KINDS = (
 )
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Do nothing: `cli.paths` has checked every path before a command runs."""
-
-
 def check_columns(output: str | None) -> None:
     """Refuse a name for --columns that no table can be written to."""
     if output == "-":
