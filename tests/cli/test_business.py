@@ -158,7 +158,7 @@ def test_special_values_are_shown_apart(run, csv):
         {"months": months, "debt": np.where(months < 0, 500, months) + rng.random(300)}
     )
     table = csv(frame)
-    assert "--special" in run("fit", table, "--target", "debt").err
+    assert "where it is code -9" in run("fit", table, "--target", "debt").out
     result = run("fit", table, "--target", "debt", "--special", "months=-9", "-o", "m.farm")
     assert "where it is code -9" in result.out
     assert "--special" not in result.err

@@ -38,6 +38,7 @@ COPIES = {
     "negated logarithm": (-np.log(PRICE), PRICE),
     "written amount": ([f"${price:,.2f}" for price in PRICE], PRICE),
     "amount with gaps": (np.where(IS_GAP, np.nan, PRICE), PRICE),
+    "amount with another code": (np.where(IS_GAP, 0, PRICE), np.where(IS_GAP, -200, PRICE)),
     "grades as words": (np.array(list("-EDCBA"))[GRADES.astype(int)], GRADES),
 }
 

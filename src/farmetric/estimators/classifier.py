@@ -40,17 +40,18 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     class_weight : dict or "balanced", optional
         What a row of each class counts. The odds of a class are multiplied by it.
     positive : label, optional
-        The class that is looked for, which scores, reasons and monotone columns refer to. Of two
+        The positive class, which scores, reasons and monotone columns refer to. Of two
         classes it is by default the second, or the first if that has under 40% of the rows.
     cv : int, splitter or iterable of (train, test) indices, optional
         The folds that calibrate the model. By default five shuffled, stratified folds, of which a
         long table needs only the first few. With ``time``, a number is that of the forward folds.
     column_kinds : dict, optional
         By column name, what it holds, where the guess in ``columns_`` is wrong: "number",
-        "category", "boolean", "date", "text", "vector", or "id" to leave it out.
+        "category", "boolean", "date", "text", "vector", or "id" to leave it out. A copy of the
+        target is left out unless it is named here.
     special_values : dict, optional
         By column name, the codes among its numbers, such as ``[-7, -8]``. Each is a category of its
-        own, and no amount.
+        own, and no amount. They are guessed for columns that neither dict names.
     text_encoder : str, optional
         A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
         ``farmetric[text]``. By default text is read by TF-IDF, with no download.
@@ -81,7 +82,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         release 0.1 saved holds each column's spread in the learned space instead.
     classes_ : ndarray
     positive_ : label or None
-        The class that is looked for; None among several, unless one was named.
+        The positive class; None among several, unless one was named.
     row_ids_ : Index
         The names of the stored rows: the frame's index if it has a name, or else the first
         id-like column, or else the index or the positions.

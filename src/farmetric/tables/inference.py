@@ -109,7 +109,7 @@ def infer_schema(
             f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. Add columns that vary and "
             f"that describe the rows, not just name them, or {OVERRULE}."
         )
-    copies = find_target_copies(table, kinds, matrix, numeric, classes, numbers)
+    copies, suspected = _find_leakage(table, kinds, matrix, numeric, classes, numbers)
     if sum(kind in USED_KINDS for kind in kinds) > len(copies):
         for position in copies:
             if position not in given and table.names[position] != time:
@@ -117,7 +117,6 @@ def infer_schema(
                 notes[position] = f"left out: it is a copy of the target (to keep it, {OVERRULE})"
     guessed_special = _guess_special(table, kinds, matrix, numeric, given)
     special = _note_special(table, kinds, notes, guessed_special | declared_special)
-    suspected = {*copies, *leaks.find_leaks(table, kinds, matrix, numeric, classes, numbers)}
     found = tuple(sorted(position for position in suspected if kinds[position] in USED_KINDS))
     for position in found:
         notes[position] += "; may leak the target"
@@ -279,6 +278,28 @@ def _judge_numbers(
     return verdicts | dict.fromkeys(
         np.flatnonzero(extremes.missing == matrix.n_rows).tolist(), _EMPTY
     )
+
+
+def _find_leakage(
+    table: Table,
+    kinds: list[str],
+    matrix: Matrix,
+    numeric: Indices,
+    classes: Indices,
+    numbers: cells.Floats | None,
+) -> tuple[list[int], set[int]]:
+    """Return the positions of the target's copies, and those of all the columns that may leak it.
+
+    Rows whose target is a sentinel value are passed over, since a copy may mark them otherwise.
+    """
+    if numbers is not None and (sentinels := find_sentinels(numbers)):
+        rows = np.flatnonzero(~np.isin(numbers, sentinels))
+        table = table.take(rows)
+        matrix = Matrix(matrix.values[rows], matrix.columns, matrix.names)
+        classes = classes[rows]
+        numbers = numbers[rows]
+    copies = find_target_copies(table, kinds, matrix, numeric, classes, numbers)
+    return copies, {*copies, *leaks.find_leaks(table, kinds, matrix, numeric, classes, numbers)}
 
 
 def _guess_special(
