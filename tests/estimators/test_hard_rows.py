@@ -138,9 +138,9 @@ def test_special_values_are_categories_of_their_own(tmp_path):
     assert "code -8" in (tmp_path / "r.html").read_text("utf-8")
 
 
-def test_values_that_look_like_codes_get_a_note():
-    with pytest.warns(TableWarning, match="'months' look like codes.*special_values="):
-        seeded(FARMClassifier).fit(*coded(400))
+def test_values_that_look_like_codes_are_special():
+    model = seeded(FARMClassifier).fit(*coded(400))
+    assert model.columns_.loc["months", "note"] == "number; special values: -8, -7"
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_text_of_unknown_words_is_novel():
 
 def test_a_copy_of_a_numeric_target_with_gaps_is_a_leak():
     X, y = linear(300)
-    with pytest.warns(TableWarning, match="can be read off 'paid'"):
+    with pytest.warns(TableWarning, match="Left out 'paid' as leakage"):
         seeded(FARMRegressor).fit(X.assign(paid=np.where(np.arange(300) % 20, y, np.nan)), y)
 
 
