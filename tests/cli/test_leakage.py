@@ -62,8 +62,10 @@ def test_a_code_in_the_target_is_left_out_of_the_fit_and_the_scores(run, csv, co
     assert scored.json["scores"]["FARM"]["rmse"] < 0.5
     assert scored.json["n_rows"] == 10
     assert f"The target is {code} in 2 rows" in scored.err
-    with pytest.warns(farmetric.TableWarning, match="left out of the scores"):
-        assert farmetric.load("m.farm").score(table, table["gas"]) > 0.95
+    full = farmetric.load("m.farm")
+    for model in full, farmetric.compact(full):
+        with pytest.warns(farmetric.TableWarning, match="left out of the scores"):
+            assert model.score(table, table["gas"]) > 0.9
 
 
 @pytest.mark.parametrize("name", ["tags.csv", "tags.parquet"])

@@ -81,6 +81,7 @@ WRITTEN = {
 }
 TRAINED = WRITTEN | {
     "floats": _amounts,
+    "floats of a wide table": _amounts,
     "zoned times": lambda rng: _times(rng).tz_localize("UTC").tz_convert("Australia/Sydney"),
     "codes": lambda rng: pd.Categorical(_words(np.nan, 10, 20, -3, 1.5, 1e-5, 0.1 + 0.2)(rng)),
     "boolean categories": lambda rng: pd.Categorical(_words("", "true", "false", "maybe")(rng)),

@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 import zlib
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,7 +18,7 @@ from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.scoring import read_column
 from farmetric.exports.sql import SqlEngine
 from farmetric.exports.sql.query import Query, identifier
-from farmetric.exports.values import where
+from farmetric.exports.values import pairwise, where
 from farmetric.tables import as_table, fit_encoding, infer_schema
 from tests.exports.engines import ENGINES, SQL_ENGINES, TABLE, run_onnx, run_sql
 from tests.exports.notations import ODD_CELLS, TRAINED, WRITTEN, mutated, typed_columns
@@ -39,7 +40,7 @@ def trained(notation):
             table, infer_schema(table, generator().integers(2, size=table.n_rows))
         )
     [source] = inputs_of(encoding, ["x"], {})
-    return encoding, source
+    return encoding, replace(source, is_plain=notation == "floats of a wide table")
 
 
 def as_predict_reads(notation, cells):
@@ -118,6 +119,7 @@ def test_no_text_is_read_as_another_number(engine, notation):
     ("notation", "other"),
     [
         ("thousands", "three decimals after a comma"),
+        ("floats of a wide table", "three decimals after a comma"),
         ("decimal comma", "plain"),
         ("day first", "month first"),
         ("month first", "day first"),
@@ -138,7 +140,15 @@ def test_a_batch_in_another_notation_is_not_misread(engine, notation, other):
 @pytest.mark.parametrize(
     "notation",
     [
-        *("floats", "decimal comma", "percent", "iso day", "day first", "summer time"),
+        *(
+            "floats",
+            "floats of a wide table",
+            "decimal comma",
+            "percent",
+            "iso day",
+            "day first",
+            "summer time",
+        ),
         *("yes and no", "towns", "codes", "boolean categories", "grades"),
     ],
 )
@@ -147,6 +157,17 @@ def test_typed_columns_are_all_read(engine, notation):
     columns = typed_columns(trained(notation)[1].kind, generator(notation, "typed"))
     for sql_type, cells in columns.items():
         assert check(engine, notation, cells, as_predict_reads(notation, cells), sql_type) == []
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+def test_hundreds_of_written_columns_stay_within_an_engines_limits(engine):
+    query = Query(identifier(TABLE))
+    sources = [replace(trained("decimal comma")[1], name=f"x{i}") for i in range(300)]
+    cells = [read_column(source, SqlEngine(query)) for source in sources]
+    total = pairwise("Add", [where(cell.is_readable, cell.value, np.nan) for cell in cells])
+    text = query.text({"total": total}, order=query.sql("ROW_NUMBER() OVER ()", is_column=True))
+    frame = pd.DataFrame({source.name: ["1.000,5"] for source in sources})
+    assert run_sql(engine, text, frame)["total"].tolist() == [300_150]
 
 
 @pytest.mark.parametrize("engine", SQL_ENGINES)

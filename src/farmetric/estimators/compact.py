@@ -11,12 +11,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric.answers import predictions
+from farmetric.estimators.checks import as_numbers, read_weights
 from farmetric.estimators.predictor import Answering
 from farmetric.estimators.tabular import WithColumns
 from farmetric.lazy import in_memory, is_dask
 from farmetric.model.compact import Compact
-from farmetric.model.labels import positive_label
-from farmetric.model.targets import Classes
+from farmetric.model.labels import positive_label, refuse_collections
+from farmetric.model.targets import Classes, Numbers
+from farmetric.training.outliers import scoring_weights
 
 
 class CompactModel(Answering, WithColumns, BaseEstimator):  # type: ignore[misc]
@@ -127,6 +129,10 @@ class CompactModel(Answering, WithColumns, BaseEstimator):  # type: ignore[misc]
         float
         """
         X, y, sample_weight = in_memory(X, y, sample_weight)
+        refuse_collections(y)
+        if isinstance(target := self._model().target, Numbers):
+            y = as_numbers(y, len(y), "score")
+            sample_weight = scoring_weights(target, y, read_weights(sample_weight, len(y)))
         measure = accuracy_score if hasattr(self, "classes_") else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
 

@@ -11,6 +11,10 @@ from farmetric.tables.reader import Column
 from farmetric.tables.sentences import Sentences
 from farmetric.wording import quote
 
+# DuckDB takes about 50 ms to plan the whole grammar of one column of numbers. In a model with more
+# of them, only those get it that training shows to need it.
+_MANY_NUMBERS = 50
+
 
 @dataclass(frozen=True)
 class Input:
@@ -18,12 +22,14 @@ class Input:
 
     The ``notation`` is never absent, and has the convention of the training file if the column has
     none of its own. ``was_text`` marks booleans that were words and numbers that were clock times.
+    SQL parses the text of an ``is_plain`` number only as a program would print it.
     """
 
     name: str
     column: Column
     notation: Notation
     was_text: bool
+    is_plain: bool
 
     @property
     def kind(self) -> str:
@@ -54,6 +60,8 @@ class Input:
             return f"{types}, or text such as {self._date_example()}"
         if self.was_text:
             return "TIME, a number of seconds, or text such as 13:00"
+        if self.is_plain:
+            return "a number, or text such as 1234.5"
         example = "1.234,5" if self.notation.convention == "," else "1,234.5"
         if self.notation.unit:
             example += f" with or without {self.notation.unit}"
@@ -89,13 +97,16 @@ def inputs_of(
 ) -> list[Input]:
     """List the kept columns, given the decimal mark and date order of the training file."""
     reader = encoding.reader
+    is_wide = sum(column.kind == "number" for column in reader.columns) > _MANY_NUMBERS
     inputs = []
     for place, (name, column) in enumerate(zip(reader.names, reader.columns, strict=True)):
         is_date = column.kind == "date"
         own = reader.notations.get(place) or Notation(place, "date" if is_date else "number")
         convention = own.convention or conventions.get("date_order" if is_date else "decimal")
         notation = replace(own, convention=convention)
-        inputs.append(Input(name, column, notation, name in worded))
+        shows_notation = place in reader.notations or name in worded or convention == ","
+        is_plain = is_wide and not shows_notation
+        inputs.append(Input(name, column, notation, name in worded, is_plain))
     return inputs
 
 

@@ -31,7 +31,6 @@ class _Written:
 
     value: Value
     has_affix: Value
-    # The other decimal mark would give another number, as for 1,234 and 1.234.
     is_ambiguous: Value
     # The other decimal mark is the only one that could give a number, as a comma is for 2,5.
     shows_other_mark: Value
@@ -47,6 +46,11 @@ def read_number(query: Query, source: Input) -> Cell:
     is_missing = is_missing_word(query, text) & ~is_padded_dash
 
     plain = _plain_number(query, text)
+    if source.is_plain:
+        has_comma = query.sql("({0} LIKE '%,%')", text)
+        is_doubtful = _is_ambiguous(query, query.sql("LTRIM({0}, '+-')", text))
+        return _cell(query, plain, is_missing, is_doubtful & (query.total(has_comma) > 0))
+
     written = _written_number(query, text, notation)
     is_doubtful = written.is_ambiguous & (query.total(written.shows_other_mark) > 0)
     if notation.unit and not is_currency(notation.unit):
@@ -63,8 +67,21 @@ def read_number(query: Query, source: Input) -> Cell:
         is_typed = _is_typed_number(query, cell) & ~plain.is_missing()
         value = where(is_typed, plain, value)
         is_doubtful &= ~is_typed
+    return _cell(query, value, is_missing, is_doubtful)
+
+
+def _cell(query: Query, value: Value, is_missing: Value, is_doubtful: Value) -> Cell:
     is_finite = query.sql("(ABS({0}) < {1})", value, _LARGEST)
-    return Cell(value, is_missing | (is_finite & ~is_doubtful))
+    is_readable = is_missing | (is_finite & ~is_doubtful)
+    # As a column of its own, it spares later steps from handing on its parts.
+    return Cell(value, query.sql("{0}", is_readable, is_column=True))
+
+
+def _is_ambiguous(query: Query, figures: Value) -> Value:
+    """Tell whether the two decimal marks could give different numbers, as for 1,234 and 1.234."""
+    return query.sql(
+        "(REPLACE({0}, ',', '.') LIKE '%.___' AND LENGTH({0}) <= 7 AND {0} NOT LIKE '0%')", figures
+    )
 
 
 def _plain_number(query: Query, text: Value) -> Value:
@@ -130,10 +147,7 @@ def _written_number(query: Query, text: Value, notation: Notation) -> _Written:
     return _Written(
         value=amount * factor,
         has_affix=query.sql("(RTRIM({0}, ')') <> '')", suffix),
-        is_ambiguous=query.sql(
-            "(REPLACE({0}, ',', '.') LIKE '%.___' AND LENGTH({0}) <= 7 AND {0} NOT LIKE '0%')",
-            figures,
-        ),
+        is_ambiguous=_is_ambiguous(query, figures),
         shows_other_mark=query.sql("({0} LIKE {1})", figures, f"%{other_mark}%") & ~is_number,
     )
 

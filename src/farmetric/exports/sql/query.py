@@ -43,8 +43,11 @@ _NO_LIMIT = 10**15
 _OPAQUE_LIMITS = 7
 # SQLite's parser has a small stack.
 _MOST_NESTING = 8
-# New columns in one step, so that a wide table stays within PostgreSQL's 1,664 columns.
-_MOST_NEW_COLUMNS = 200
+# PostgreSQL allows 1,664 columns in a step, and parsing one cell takes a dozen. So a step has only
+# so many new ones, and the table's columns are parsed in groups, each some steps after the last.
+_MOST_NEW_COLUMNS = 400
+_COLUMNS_IN_A_GROUP = 64
+_STEPS_BETWEEN_GROUPS = 6
 
 
 @dataclass(frozen=True)
@@ -184,13 +187,16 @@ class Query(Program):
 
 def _schedule(inputs: Mapping[str, set[str]]) -> dict[str, int]:
     """Give each column the first step after its inputs that has room. The first reads the table."""
-    steps: dict[str, int] = {}
+    steps = {}
+    usable_from: dict[str, int] = {}
     sizes: Counter[int] = Counter()
     for name, needed in inputs.items():
-        step = max((steps[other] + 1 for other in needed), default=0)
+        step = max((usable_from[other] for other in needed), default=0)
         while step and sizes[step] >= _MOST_NEW_COLUMNS:
             step += 1
+        delay = 0 if step else sizes[0] // _COLUMNS_IN_A_GROUP * _STEPS_BETWEEN_GROUPS
         steps[name] = step
+        usable_from[name] = step + 1 + delay
         sizes[step] += 1
     return steps
 
