@@ -144,6 +144,17 @@ class Compact:
         outputs = self.student.predict(bins, pool)
         return each_class(outputs) if isinstance(self.target, Classes) else outputs
 
+    def answer(self, cells: Cells, coverage: float | None, pool: Threads) -> tuple[Array, Array]:
+        """Return the predictions, and the ends of their ranges.
+
+        For classes, or without a ``coverage``, the ranges have no columns.
+        """
+        bins = self.student.bins(cells)
+        values = self.predict(bins, pool)
+        if self.ranges is None or coverage is None:
+            return values, values[:, :0]
+        return values, self.ranges.around(values, bins, coverage, pool)
+
     def starts(self, pool: Threads) -> Array:
         """`predict` for the background, but uncut, so that a row's Shapley values stay exact."""
         student = self.student
