@@ -9,7 +9,7 @@ from farmetric.model.targets import Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Schema, Table, fit_encoding
-from farmetric.training.dependence import Given, find_families, warn_of_runs, warn_of_subjects
+from farmetric.training.dependence import Given, find_families
 from farmetric.training.folds import automatic_folds, sample
 from farmetric.training.timing import earlier
 
@@ -29,12 +29,9 @@ def split_rows(
     rows = sample(target.strata, effort.assessment_rows * _ONE_IN // (_ONE_IN - 1), rng)
     part = table.take(rows) if len(rows) < table.n_rows else table
     strata, target, given = target.strata[rows], target.take(rows), given.take(rows)
-    tied = find_families(part, schema, fit_encoding(part, schema), target, given, pool)
+    tied = find_families(part, fit_encoding(part, schema), target, given, pool)
     for finding in tied.findings:
         warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
-    if given.groups is None and given.times is None:
-        warn_of_subjects(part, schema, target)
-        warn_of_runs(part, schema, target, by_position=True)
     family = tied.families
 
     if given.times is None:

@@ -7,7 +7,9 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.model.encoded import Encoded
 from farmetric.model.parts.base import Evidence, Part, Voter
+from farmetric.model.parts.trend import Trend
 from farmetric.model.query import Query
+from farmetric.model.shifts import Shift
 from farmetric.model.stack import Stack
 from farmetric.model.targets import Target
 from farmetric.model.twins import Twins
@@ -15,15 +17,22 @@ from farmetric.model.twins import Twins
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
+    """``stack`` answers rows like the held-out ones, and the ``shifts`` those with less support."""
+
     voter: Voter
     others: tuple[Part, ...]
     stack: Stack
     twins: Twins | None = None
+    shifts: tuple[Shift, ...] = ()
 
     @property
     def parts(self) -> tuple[Part, ...]:
         """In the order of the stack's weights."""
         return self.voter, *self.others
+
+    @property
+    def trend(self) -> Trend | None:
+        return next((part for part in self.others if isinstance(part, Trend)), None)
 
     def evidence(self, query: Query) -> list[Evidence]:
         return [query.ask(part) for part in self.parts]
@@ -31,19 +40,34 @@ class Ensemble:
     def predict(self, query: Query) -> Array:
         """Rows by the probabilities of the sorted classes, or by one estimate."""
         target = query.stored.target
-        predictions = self.stack.predict(self.evidence(query), target, query)
+        evidence = self.evidence(query)
+        predictions = self.stack.predict(evidence, target, query)
+        for stack, membership in self._shifted(query):
+            predictions += membership * (stack.predict(evidence, target, query) - predictions)
         if self.twins is None:
             return predictions
         return self.twins.update(predictions, target, query.neighbours, self.twins.found(query))
 
     def ranges(self, query: Query, coverage: float) -> Array:
-        ranges = self.stack.ranges(self.evidence(query), query.stored.target, coverage)
-        if self.twins is not None and ranges.size:
-            estimates = self.predict(query)[:, 0]
-            ranges = np.column_stack(
-                [np.fmin(ranges[:, 0], estimates), np.fmax(ranges[:, 1], estimates)]
-            )
-        return ranges
+        """Return the ends of each row's range, which for a row in several shifts holds them all."""
+        target = query.stored.target
+        evidence = self.evidence(query)
+        ranges = self.stack.ranges(evidence, target, coverage)
+        shifted = self._shifted(query) if ranges.size else []
+        if not ranges.size or not (shifted or self.twins):
+            return ranges
+        usual = ranges
+        widest = np.full(usual.shape, np.nan)
+        for stack, membership in shifted:
+            own = usual + membership * (stack.ranges(evidence, target, coverage) - usual)
+            widest = _union(widest, np.where(membership > 0, own, np.nan))
+        ranges = np.where(np.isnan(widest), usual, widest)
+        return _union(ranges, self.predict(query)[:, [0, 0]])
+
+    def _shifted(self, query: Query) -> list[tuple[Stack, Array]]:
+        """Return the stack of each shift that any row is in, with a column of the memberships."""
+        found = ((each.stack, each.condition.membership(query)) for each in self.shifts)
+        return [(stack, membership[:, None]) for stack, membership in found if membership.any()]
 
     def shares(self) -> dict[str, float]:
         """By name, each predicting part's share of the weight."""
@@ -62,4 +86,11 @@ class Ensemble:
         voter, *others = (part.extended(rows, target) for part in self.parts)
         assert isinstance(voter, Voter)
         twins = self.twins and self.twins.extended(len(rows))
-        return Ensemble(voter, tuple(others), self.stack, twins)
+        return replace(self, voter=voter, others=tuple(others), twins=twins)
+
+
+def _union(ranges: Array, others: Array) -> Array:
+    """Return the narrowest ranges that hold both. A missing range holds nothing."""
+    lower = np.fmin(ranges[:, 0], others[:, 0])
+    upper = np.fmax(ranges[:, 1], others[:, 1])
+    return np.column_stack([lower, upper])

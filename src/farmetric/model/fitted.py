@@ -92,6 +92,9 @@ class Model:
             part.check(self.target, levels)
         if ensemble.twins is not None:
             ensemble.twins.check(self.target)
+        if (ceilings := self.neighbourhood.ceilings) is not None:
+            fits = ceilings.shape == encoding.groups.shape and not np.isnan(ceilings).any()
+            require(fits, "the trend")
         # A blank row with one neighbour shows what the parts give the stack, and needs no search.
         groups = encoding.groups, encoding.groups[:0] if levels is None else levels.groups
         inputs, values = (np.zeros((1, len(each)), np.float32) for each in groups)
@@ -99,6 +102,9 @@ class Model:
         nearest = np.zeros((1, 1)), self.eligible[None, :1]
         query = Query(self.neighbourhood, row, self.points[:1], *nearest, UNCOMPILED)
         ensemble.stack.check(ensemble.evidence(query), self.target)
+        for shift in ensemble.shifts:
+            shift.condition.check(values.shape[1])
+            shift.stack.check(ensemble.evidence(query), self.target)
         if (held_out := self.out_of_fold) is not None:
             count, width = len(held_out.rows), query.ask(ensemble.voter).terms.shape[1]
             fits = are_indices(held_out.rows, self.n_rows, count)
@@ -133,7 +139,9 @@ class Model:
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        return Neighbourhood(self.metric, ApproximateIndex(self.points, self.eligible), self.target)
+        index = ApproximateIndex(self.points, self.eligible)
+        trend = self.ensemble.trend
+        return Neighbourhood(self.metric, index, self.target, trend and trend.ceilings)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -151,7 +159,7 @@ class Model:
         """The rows in the learned space, with a warning if columns have changed."""
         points = np.empty((table.n_rows, self.metric.factor.shape[1]), np.float32)
         for cut, cells in self.read_blocks(table, quiet):
-            inputs = self.columns.encoding.encode(cells)
+            inputs = self.neighbourhood.capped(self.columns.encoding.encode(cells))
             points[cut] = self.metric.transform(inputs, dtype=np.float32, pool=pool)
         return points
 
@@ -264,3 +272,8 @@ class Model:
         """Where levels are many, the held-out rows had new ones too."""
         one_hots = (each.one_hot for each in self.columns.encoding.reader.columns)
         return np.array([x is not None and len(x.levels) <= ONE_HOT_LEVELS for x in one_hots])
+
+    def source_of(self, position: int) -> int:
+        """Return the position in the training table of the column that has this encoded value."""
+        assert self.levels is not None
+        return int(self.levels.groups[position])

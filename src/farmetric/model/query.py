@@ -1,6 +1,6 @@
 """Some rows as a model's parts are asked about them: encoded, placed, and with their neighbours."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,16 +22,26 @@ NOVELTY_NEIGHBOURS = 3
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """The stored rows that a model predicts from, and the metric that places a new row."""
+    """The stored rows that a model predicts from, and the metric that places a new row.
+
+    A later row's inputs are cut off at the ``ceilings``, so it is placed as if time had stopped.
+    """
 
     metric: Metric
     index: Index
     target: Target
+    ceilings: Array | None = None
+
+    def capped(self, inputs: Rows) -> Rows:
+        """Return the inputs with the time held at the end of the training period."""
+        return inputs if self.ceilings is None else np.minimum(inputs, self.ceilings)
 
     def query(
         self, rows: Encoded, count: int, pool: Threads, exclude: Array | None = None
     ) -> "Query":
         """With so many neighbours each, none of which is the row's entry in ``exclude``."""
+        if self.ceilings is not None:
+            rows = replace(rows, inputs=self.capped(rows.inputs))
         points = self.metric.transform(rows.inputs, dtype=np.float32, pool=pool)
         count = min(count, self.index.available(exclude))
         return Query(self, rows, points, *self.index.nearest(points, count, pool, exclude), pool)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -79,6 +80,9 @@ class ClassStack(Stack):
         assert isinstance(target, Classes)
         scores, count = self.scores(evidence), len(self.biases)
         scores[:, :count] += self.biases
+        for variances in (drift for each in evidence for drift in each.drifts):
+            # This approximates the mean probability over normal changes of the log odds (MacKay).
+            scores /= np.sqrt(1 + np.pi * variances / 8)[:, None]
         odds, known = softmax(scores), scores.shape[1]
         if known < len(target.labels):
             assert query is not None
@@ -139,7 +143,10 @@ class NumberStack(Stack):
         below, above = np.interp([tail, 1 - tail], self.ranks, self.residuals)
         signs = self.log_spreads(evidence)
         spread = np.exp(signs @ self.exponents).reshape(len(signs), -1)
-        ends = self.scores(evidence) + spread * [min(below, 0), max(above, 0)]
+        reaches = spread * [-min(below, 0), max(above, 0)]
+        for variances in (drift for each in evidence for drift in each.drifts):
+            reaches = np.hypot(reaches, -NormalDist().inv_cdf(tail) * np.sqrt(variances)[:, None])
+        ends = self.scores(evidence) + reaches * [-1, 1]
         if self.limits is None:
             return target.restored(ends)
         # Rows that were added after the fit can lie beyond its limits.

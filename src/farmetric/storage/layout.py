@@ -8,7 +8,7 @@ older versions why they cannot read the file.
 from typing import Any
 
 from farmetric.arrays import Array
-from farmetric.model import columns, fitted, provenance, stack, targets
+from farmetric.model import columns, fitted, provenance, shifts, stack, targets
 from farmetric.model.adapter import Adaptation, Adapter
 from farmetric.model.catalogue import Catalogue
 from farmetric.model.compact import Compact, Fidelity, Ranges
@@ -22,12 +22,13 @@ from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
 from farmetric.model.parts import PARTS
 from farmetric.model.parts.effects import Terms
+from farmetric.model.parts.trend import TimeAxis
 from farmetric.model.student import Student
 from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
 from farmetric.model.target_statistics import TargetStatistics
 from farmetric.model.twins import Twins
 from farmetric.objective.losses import SmoothHinge
-from farmetric.storage import format_2
+from farmetric.storage import format_2, format_3
 from farmetric.storage.format_1 import OldEncoding
 from farmetric.tables import Encoding, Schema, StoredRows, embedded, encoders
 from farmetric.tables.categories import OneHot
@@ -46,6 +47,7 @@ APPLICATION, FORMAT = "farmetric", 4
 RECORDS: dict[str, type] = {
     "adaptation": Adaptation,
     "adapter": Adapter,
+    "after_training": shifts.AfterTraining,
     "boolean_encoder": encoders.BooleanEncoder,
     "catalogue": Catalogue,
     "category_encoder": encoders.CategoryEncoder,
@@ -61,6 +63,7 @@ RECORDS: dict[str, type] = {
     "direction": Direction,
     "encoders": Encoding,
     "ensemble": Ensemble,
+    "far_from_rows": shifts.FarFromRows,
     "feature": Feature,
     "fidelity": Fidelity,
     "fit_arguments": FitArguments,
@@ -84,6 +87,7 @@ RECORDS: dict[str, type] = {
     "score": Score,
     "selection": columns.Selection,
     "sentences": Sentences,
+    "shift": shifts.Shift,
     "smooth_hinge": SmoothHinge,
     "sparse_encoder": encoders.SparseEncoder,
     "stacked_model": fitted.Model,
@@ -94,7 +98,9 @@ RECORDS: dict[str, type] = {
     "target_statistics": TargetStatistics,
     "terms": Terms,
     "text_encoder": embedded.Texts,
+    "time_axis": TimeAxis,
     "twins": Twins,
+    "unseen_value": shifts.UnseenValue,
     "vector_encoder": embedded.Vectors,
     "words": Words,
     **PARTS,
@@ -104,6 +110,7 @@ RECORDS: dict[str, type] = {
     "estimates": format_2.OldEstimates,
     "model": format_2.OldModel,
     "probabilities": format_2.OldProbabilities,
+    "trend": format_3.OldTrend,
 }
 
 # Fitted attributes and their types. A file has the names without the underscores at either end.

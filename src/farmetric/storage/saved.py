@@ -19,7 +19,7 @@ from farmetric.model.fitted import Model
 from farmetric.model.labels import looking_for
 from farmetric.model.table_metric import TableMetric
 from farmetric.model.targets import Classes
-from farmetric.storage import archive, format_1, format_2, layout
+from farmetric.storage import archive, format_1, format_2, format_3, layout
 from farmetric.storage.codec import check_type, decode, encode
 from farmetric.storage.facts import check_facts
 from farmetric.wording import one_line
@@ -174,6 +174,7 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader
         raise InputError(f"it holds an unknown estimator, {name!r}")
     fitted = section("fitted")
     fitted = format_1.upgrade(name, fitted) if is_old else format_2.upgrade(fitted)
+    fitted = format_3.upgrade(fitted)
     hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[name].items()}
     fitted = {key: fitted[key] for key in hints}
     for key, hint in hints.items():

@@ -122,6 +122,13 @@ def soften(scores: Floats) -> Floats:
     return scores
 
 
+def unsoften(scores: Floats) -> Floats:
+    """Undo `soften`, for z-scores of up to about a thousand."""
+    excess = (np.abs(scores) - SOFT_LIMIT).clip(0, 2)
+    restored = np.copysign(SOFT_LIMIT + np.expm1(np.expm1(excess)), scores)
+    return np.where(excess > 0, restored, scores)
+
+
 def shape(form: str, values: Floats, start: Floats, width: Floats) -> Floats:
     """Apply a form ("score", "ramp", "wave" or "gap") to ``(values - start) / width``.
 

@@ -36,7 +36,8 @@ _RECORDS = {
     *("subject", "ticket", "transaction", "user"),
 }
 # Rows are often sorted by these, which then run 1, 2, 3 and still say something.
-_ORDERINGS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "age", "rank"}
+_TIMES = {"time", "timestamp", "date", "year", "month", "week", "day", "hour"}
+_ORDERINGS = _TIMES | {"age", "rank"}
 # Such as n, x0 or column_1.
 _UNINFORMATIVE = re.compile(r"(?i)(?:[a-z]|col|column|var|num|number|seq|count(?:er)?)[_ ]?\d*")
 
@@ -50,6 +51,15 @@ def has_id_name(name: str) -> bool:
         or " ".join(words) in _ID_NAMES
         or (words[-1] in ("number", "num") and not _RECORDS.isdisjoint(words[-2:-1]))
     )
+
+
+def has_time_name(name: str) -> bool:
+    """Tell whether a name reads like ``year``, ``sale_date`` or ``week_number``.
+
+    A count such as ``day_calls`` or ``hours_per_week`` does not.
+    """
+    words = [word for word in _words(name) if word not in ("number", "num", "no", "index")]
+    return bool(words) and words[-1] in _TIMES | {"period", "quarter"} and "per" not in words
 
 
 def names_records(table: Table, position: int) -> bool:

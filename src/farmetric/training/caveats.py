@@ -1,37 +1,17 @@
-"""Warnings for ranges and probabilities that the training rows cannot vouch for."""
+"""Warnings for probabilities that the training rows cannot vouch for."""
 
 import numpy as np
 from scipy.special import ndtri
 
-from farmetric.arrays import Array
-from farmetric.model.stack import COVERAGE
 from farmetric.notes import warn
 from farmetric.training.clusters import Clusters
 from farmetric.training.study import Study
 from farmetric.training.validation import Validation
 
-# The least that a user expects of a 90% range.
-_POOR = 0.85
 # How often a table that does not change over time may get a warning.
 _FALSE_ALARMS = 0.01
 # On real tables of so many rows, probabilities were often more than 5 points off.
 _FEW_ROWS = 100
-
-
-def warn_if_uncovered(residuals: Array, n_latest: int) -> None:
-    """If ranges from the earlier periods alone would have failed on the latest one."""
-    latest, before = np.split(residuals, [n_latest])
-    if not len(before):
-        return
-    low, high = np.quantile(before, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
-    held = np.mean((min(low, 0) <= latest) & (latest <= max(high, 0)))
-    chance = np.sqrt(COVERAGE * (1 - COVERAGE) * (1 / len(latest) + 1 / len(before)))
-    if held < min(_POOR, COVERAGE + ndtri(_FALSE_ALARMS) * chance):
-        warn(
-            f"The target moves over time in ways that earlier rows do not foretell: {COVERAGE:.0%} "
-            f"ranges from those held {held:.0%} of the latest rows. Later rows may fall outside "
-            "their ranges as often, so fit again as they come."
-        )
 
 
 def warn_if_miscalibrated(study: Study, validation: Validation) -> None:

@@ -31,6 +31,7 @@ from farmetric.training.metrics import (
 )
 from farmetric.training.options import Options
 from farmetric.training.study import metric_rows
+from farmetric.training.trend import time_ceilings
 from farmetric.training.triplets import Recipe
 
 # Held-out rows whose distances to so many neighbours set a metric's scale.
@@ -96,7 +97,9 @@ def _candidate(
 
 def neighbourhood(examples: Examples, metric: Metric, fold: Fold, pool: Threads) -> Neighbourhood:
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=pool)
-    return Neighbourhood(metric, Index(points, fold.eligible), examples.target)
+    clock = examples.clock
+    ceilings = None if clock is None else time_ceilings(examples, clock, fold.train)
+    return Neighbourhood(metric, Index(points, fold.eligible), examples.target, ceilings)
 
 
 def tune(

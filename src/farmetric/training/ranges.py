@@ -10,8 +10,7 @@ from farmetric.arrays import Array
 from farmetric.model.parts.base import Evidence
 from farmetric.model.parts.spread import Spread
 from farmetric.model.stack import NumberStack
-from farmetric.model.targets import Numbers
-from farmetric.training.caveats import warn_if_uncovered
+from farmetric.model.targets import Numbers, Target
 from farmetric.training.clusters import Clusters
 from farmetric.training.effects import fit_effects
 from farmetric.training.stack import forecast_limits
@@ -40,17 +39,27 @@ def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spre
 
     evidence = [*evidence, Spread.of_sizes(expected)]
     stack = replace(stack, weights=(*stack.weights, np.empty(0)))
-    exponents, residuals = _standardised(stack, evidence, errors, truth.weights)
     if study.dependence.times is not None:
-        warn_if_uncovered(residuals, len(validation.predictions[0]))
-    residuals *= 1 + _OPTIMISM / Clusters.of(study.clusters[rows]).effective_rows(residuals)
-    order, weights = np.argsort(residuals), truth.weights
+        stack = replace(stack, limits=forecast_limits(truth))
+    groups = Clusters.of(study.clusters[rows])
+    return calibrated(stack, evidence, truth, groups, validation.examples.target), spread
+
+
+def calibrated(
+    stack: NumberStack, evidence: Sequence[Evidence], truth: Target, groups: Clusters, whole: Target
+) -> NumberStack:
+    """Return the stack with ranges, from held-out rows in these groups of the ``whole`` target."""
+    weights = truth.weights
+    errors = (truth.outputs - stack.scores(evidence))[:, 0]
+    exponents, residuals = _standardised(stack, evidence, errors, weights)
+    residuals *= 1 + _OPTIMISM / groups.effective_rows(residuals)
+    order = np.argsort(residuals)
     # The k-th of n stands at k / (n + 1), as in conformal prediction.
     ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
-    limits = _limits(validation.examples.target.values)
-    limits = limits if study.dependence.times is None else forecast_limits(truth)
-    calibrated = replace(stack, exponents=exponents, residuals=residuals[order], ranks=ranks)
-    return replace(calibrated, limits=limits), spread
+    limits = _limits(whole.values) if stack.limits is None else stack.limits
+    return replace(
+        stack, exponents=exponents, residuals=residuals[order], ranks=ranks, limits=limits
+    )
 
 
 def _standardised(

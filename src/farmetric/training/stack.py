@@ -23,7 +23,7 @@ _DOUBTED_ROWS = 32
 
 
 def fit_stack(
-    parts: Sequence[Part], evidence: Sequence[Evidence], truth: Target, n_rows: int
+    parts: Sequence[Part], evidence: Sequence[Evidence], truth: Target, n_rows: float
 ) -> Stack:
     """No weight is negative, so that no part counts against what it says.
 

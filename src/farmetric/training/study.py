@@ -1,6 +1,5 @@
 """A labelled table made ready for a fit: its columns, the rows to learn from, and their folds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -18,9 +17,9 @@ from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.tables.sentences import SentenceModel
-from farmetric.training.dependence import Given, find_families, warn_of_runs
+from farmetric.training.dependence import Given, find_families
 from farmetric.training.drawing import LongSample
-from farmetric.training.folds import QUOTA, dealt_folds, sample, split_by
+from farmetric.training.folds import QUOTA, Split, dealt_folds, sample, split_by
 from farmetric.training.outliers import without_outliers
 from farmetric.training.sampling import Sampler, least_of_a_class, standing_for_all, within_classes
 from farmetric.training.timing import FORWARD_FOLDS, find_clock, forward_folds, periods
@@ -52,9 +51,8 @@ class Study:
     dependence: Dependence
     counts: Array
     stored: Array | None = None
-    # All the rows of a table that is longer than ``rows``, and the columns that name its subjects.
+    # All the rows of a table that is longer than ``rows``.
     whole: LongSample | None = None
-    subjects: Sequence[int] = ()
     # Whether the caller chose the folds.
     has_given_folds: bool = False
 
@@ -93,6 +91,18 @@ class Study:
         if self.stored is None:
             return self.target
         return standing_for_all(self.target, self.stored).take(self.stored)
+
+    def apart(self, splits: list[Split]) -> list[Split]:
+        """Return forward splits without the later rows that an earlier one gives away."""
+        return _apart(splits, self.families)
+
+    def sampled_folds(self, splits: list[Split], most: int) -> list[Fold]:
+        """Turn further splits of the ``rows`` into folds, with about so many held-out rows."""
+        rng = np.random.default_rng(self.seed)
+        folds = _sampled(splits, self.sample_target, most, np.empty(0, np.intp), rng)
+        if self.stored is None:
+            return folds
+        return [_thinned(fold, len(self.stored) / len(self.rows)) for fold in folds]
 
     def encoding(self, style: str, n_kept: int) -> Encoding:
         """What the metric sees of each column, if so many are kept."""
@@ -146,13 +156,11 @@ def study_table(
     if sampler.sizes.sum() <= effort.training_rows:
         whole = None
     plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder, counts=levels)
-    families, counts, subjects = given.groups, np.ones(table.n_rows, np.intp), list[int]()
+    families = given.groups
+    counts = np.ones(table.n_rows, np.intp)
     if _is_dealt(cv):
         part, own = _take(table, rows), target.take(rows)
-        tied = find_families(part, schema, plain, own, given.take(rows), pool)
-        subjects = tied.subjects
-        if given.groups is None and given.times is None:
-            warn_of_runs(part, schema, own, by_position=False)
+        tied = find_families(part, plain, own, given.take(rows), pool)
         if len(np.unique(tied.families)) < len(rows):
             families = np.arange(table.n_rows)
             families[rows] = rows[tied.families]
@@ -177,7 +185,7 @@ def study_table(
         stored = sampler.sample(target.weights, max_rows)
         folds = [_thinned(fold, len(stored) / len(rows)) for fold in folds]
     known = table, schema, plain, target, rows, folds, seed, effort, dependence, counts
-    return Study(*known, stored, whole, subjects, not _is_dealt(cv))
+    return Study(*known, stored, whole, not _is_dealt(cv))
 
 
 def _thinned(fold: Fold, share: float) -> Fold:
@@ -208,10 +216,7 @@ def make_folds(
             (np.flatnonzero(np.isin(rows, a)), np.flatnonzero(np.isin(rows, b))) for a, b in given
         ]
     elif own.times is not None:
-        folds = forward_folds(own.times, cv or FORWARD_FOLDS)
-        # Where every group goes on through time, new rows will be of the same groups.
-        apart = [(a, b[~np.isin(families[b], families[a])]) for a, b in folds]
-        folds = apart if all(len(held_out) for _, held_out in apart) else folds
+        folds = _apart(forward_folds(own.times, cv or FORWARD_FOLDS), families)
     elif groups is not None:
         folds = dealt_folds(strata, families, cv or effort.folds, rng)
     else:
@@ -233,13 +238,30 @@ def make_folds(
         enough = min(_ENOUGH_OF_A_CLASS, most / len(sizes))
         share = max(most / len(rows), enough / sizes[sizes > 0].min())
         folds = folds[: int(np.ceil(share * len(folds)))]
+    return _sampled(folds, target.take(rows), most, free, rng)
 
-    most, found = max(1, -(-most // len(folds))), []
-    for train, held_out in folds:
+
+def _apart(splits: list[Split], families: Array) -> list[Split]:
+    """Leave out the later rows whose family is among the earlier ones.
+
+    Where every family goes on through time, new rows will be of the same families, and all stay.
+    """
+    apart = [(a, b[~np.isin(families[b], families[a])]) for a, b in splits]
+    return apart if all(len(held_out) for _, held_out in apart) else splits
+
+
+def _sampled(
+    splits: list[Split], target: Target, most: int, free: Array, rng: np.random.Generator
+) -> list[Fold]:
+    """Make folds with about ``most`` held-out rows in all. Any ``free`` row may be a neighbour."""
+    strata = target.strata
+    most = max(1, -(-most // len(splits)))
+    found = []
+    for train, held_out in splits:
         quota = max(1, most // (2 * (strata.max() + 1)))
         chosen = rng.permutation(held_out[sample(strata[held_out], most, rng, quota)])
         totals, taken = (np.bincount(strata[each]) for each in (held_out, chosen))
-        weights = target.weights[rows[chosen]] * totals[strata[chosen]] / taken[strata[chosen]]
+        weights = target.weights[chosen] * totals[strata[chosen]] / taken[strata[chosen]]
         eligible = np.union1d(train, free)
         found.append(Fold(train, chosen, weights / weights.mean(), rng.permutation(eligible)))
     return found

@@ -37,8 +37,11 @@ from farmetric.training.importance import column_path, importances
 from farmetric.training.metrics import as_metric, summed, triplet_metric
 from farmetric.training.options import Options
 from farmetric.training.ranges import with_ranges
+from farmetric.training.shift_columns import likely_time
+from farmetric.training.shifts import with_shifts
 from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study, metric_rows
+from farmetric.training.trend import fit_trend
 from farmetric.training.twins import fit_twins
 from farmetric.training.validation import Validation, validate
 
@@ -164,7 +167,9 @@ def refitted(
     """The parts for the stored rows, the folds' predictions of those, and their points."""
     examples, encoding, target = validation.examples, validation.encoding, study.stored_target
     table = study.table if study.stored is None else study.table.take(study.stored)
-    ensemble, points = _stacked(study, validation, options.pool), []
+    ensemble = _stacked(study, validation, options.pool)
+    ensemble = with_shifts(study, validation, ensemble, metric, options)
+    points = []
     for cut in encoded_blocks(table, encoding, metric):
         if len(examples.rows) == study.table.n_rows == table.n_rows:
             rows = examples.rows.take(cut)
@@ -211,11 +216,20 @@ def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
             finished = validation.finished.get(type(kind[0]))
             parts.append(finished or kind[0].refit(examples, kind, pool))
             weights.append(own)
+    evidence = validation.evidence
     if examples.clock is not None:
-        parts.append(Trend(effects, examples.clock))
+        parts.append(fit_trend(examples, effects, examples.clock, rows))
         weights.append(stack.weights[-1])
+    elif study.dependence.times is None:
+        time = likely_time(study, examples)
+        if time is not None:
+            # Shuffled folds give it no weight. The shift of later rows will.
+            parts.append(fit_trend(examples, effects, time, rows))
+            weights.append(np.zeros(1))
+            stack = replace(stack, weights=(*stack.weights, weights[-1]))
+            evidence = [*evidence, Trend.within_training(evidence[0])]
     if isinstance(study.target, Numbers):
-        stack, spread = with_ranges(study, validation)
+        stack, spread = with_ranges(study, replace(validation, stack=stack, evidence=evidence))
         parts.append(spread)
         weights.append(stack.weights[-1])
     else:

@@ -33,6 +33,7 @@ from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.stack import fit_stack
 from farmetric.training.study import Study
+from farmetric.training.trend import fit_trend
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +142,7 @@ def validate(
         stored = neighbourhood(examples, metrics[i], fold, pool)
         learned, trend = (
             (*results[i][: len(learners)], *grown[i : i + 1]),
-            () if clock is None else (Trend(flat[i], clock),),
+            () if clock is None else (fit_trend(examples, flat[i], clock, fold.train),),
         )
         models.append(FoldModel(fold, means[i], stored, effects[i], parts[i], learned, trend))
     stack, evidence, truth = stack_folds(examples, models, len(rows) * len(folds), pool)

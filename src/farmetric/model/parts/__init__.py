@@ -11,9 +11,9 @@ from farmetric.model.parts.vote import Vote
 # By their tags in a model file, which never change. A fit learns each `Learner` among them.
 PARTS: dict[str, type[Part]] = {
     "effects": Effects,
+    "forecast": Trend,
     "neighbours": Neighbours,
     "spread": Spread,
     "trees": Trees,
-    "trend": Trend,
     "vote": Vote,
 }

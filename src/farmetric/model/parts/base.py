@@ -22,12 +22,14 @@ class Evidence:
 
     ``expected`` is rows by outputs. ``terms`` is what the stack weighs: rows by classes by terms on
     the scale of log probabilities, or rows by 1 by estimates. ``spreads`` are signs of a large
-    error, each a positive number a row, from which a number's range is made.
+    error, each a positive number a row, from which a number's range is made. ``drifts`` are
+    variances, on the scale of the terms, of errors that held-out rows are too recent to show.
     """
 
     expected: Array
     terms: Array
     spreads: tuple[Array, ...] = ()
+    drifts: tuple[Array, ...] = ()
 
     @classmethod
     def of(cls, expected: Array, target: Target) -> "Evidence":
@@ -40,6 +42,7 @@ class Evidence:
             np.concatenate([each.expected for each in blocks]),
             np.concatenate([each.terms for each in blocks]),
             tuple(map(np.concatenate, zip(*(each.spreads for each in blocks), strict=True))),
+            tuple(map(np.concatenate, zip(*(each.drifts for each in blocks), strict=True))),
         )
 
 

@@ -115,19 +115,18 @@ class Effects(Part):
         return replace(self, coefficients=self.coefficients * kept[:, None])
 
     def until(self, term: int, end: float) -> "Effects":
-        """With a curve of one straight piece made flat from ``end`` on."""
-        at, knots, heights = (
-            self.terms.starts[term],
-            self.terms.knots.copy(),
-            self.coefficients.copy(),
-        )
-        if end > knots[at]:
-            share = (end - knots[at]) / (knots[at + 1] - knots[at])
-            knots[at + 1] = end
-        else:
-            share = 0
-        heights[at + 1] = heights[at] + share * (heights[at + 1] - heights[at])
-        return replace(self, terms=replace(self.terms, knots=knots), coefficients=heights)
+        """Return the effects with this term's curve flat from ``end`` on."""
+        if self.terms.forms[term] != CURVE:
+            return self
+        knots = self.terms.knots.copy()
+        coefficients = self.coefficients.copy()
+        own = slice(self.terms.starts[term], self.terms.starts[term + 1])
+        is_later = knots[own] > end
+        height = [np.interp(end, knots[own], heights) for heights in coefficients[own].T]
+        coefficients[own][is_later] = height
+        if is_later.any() and end not in knots[own]:
+            knots[own][is_later.argmax()] = end
+        return replace(self, terms=replace(self.terms, knots=knots), coefficients=coefficients)
 
     def predict(self, query: Query) -> Evidence:
         return Evidence.of(self.expected(query.rows.values, query.designs), query.stored.target)

@@ -28,5 +28,8 @@ class Spread(Part):
         # The constant keeps a range open where no held-out row happened to be missed.
         return Evidence(sizes, np.empty((len(sizes), 1, 0)), (sizes[:, 0] + 0.01,))
 
+    def prior(self, target: Target) -> Array:
+        return np.empty(0)
+
     def check(self, target: Target, levels: Encoding | None) -> None:
         self.effects.check(target, levels)

@@ -1,52 +1,128 @@
-"""The trend of the column that tells the time, carried on past the last training row.
+"""The trend of the time column, carried on past the last training row.
 
-Every other part answers for a later row as if time had stopped. Their error on the latest held-out
-rows decides how much of this correction the stack adds.
+Every other part answers for a later row as if time had stopped. The error on held-out later rows
+decides how much of this correction the stack adds. The part also says how uncertain the target's
+level has become by then, which no held-out row can show for a long horizon.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from farmetric.arrays import Array
-from farmetric.checks import require
+from farmetric.arrays import Array, Rows, dense
+from farmetric.checks import is_finite, require
 from farmetric.model.parts.base import Evidence, Part
-from farmetric.model.parts.effects import CURVE, Effects
+from farmetric.model.parts.effects import Effects
 from farmetric.model.query import Query
-from farmetric.model.targets import Target
+from farmetric.model.targets import Classes, Target
 from farmetric.objective.links import LINKS
 from farmetric.tables import Encoding
+from farmetric.tables.cells import Floats
+from farmetric.tables.formulas import unsoften
 
-# A range may widen with the time since training. This share of the training span is no time yet.
+# The spread is a power of the horizon plus this, so that it stays positive at the horizon 0.
 _PRESENT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Trend(Part):
-    """The term ``clock`` of the effects is one straight piece, from the first time to the last."""
+class TimeAxis:
+    """The training period, on the encoded value that holds the time.
 
-    name, predicts = "trend", False
+    Attributes
+    ----------
+    position : int
+        The value's position among a row's values.
+    start, end : float
+        Its least and its greatest training value.
+    gain : float
+        The value is a z-score with compressed outliers, times this. With an infinite gain the
+        compression is not undone, so that a far horizon counts as a shorter one.
+    """
+
+    position: int
+    start: float
+    end: float
+    gain: float
+
+    def horizons(self, values: Rows) -> Array:
+        """Return how far each row lies past the training period, in lengths of that period."""
+        times = dense(values[:, [self.position]])[:, 0].astype(np.float64)
+        if np.isfinite(self.gain):
+            times = self.gain * unsoften(times / self.gain)
+        return np.asarray(np.maximum(times - self.end, 0) / (self.end - self.start))
+
+
+@dataclass(frozen=True, eq=False)
+class Trend(Part):
+    """A straight line that continues the column effects in time.
+
+    Attributes
+    ----------
+    effects : Effects
+    axis : TimeAxis
+    slope : ndarray
+        How much the effects' scores rise over one training period.
+    ceilings : ndarray or None
+        For each of the metric's inputs, its greatest training value if it encodes the time, and
+        otherwise infinity.
+    drift : float
+        The variance that the target's level gains in one training period, as a random walk.
+    unused : float
+        The share of the trend that the stack leaves out. It may come true all the same.
+    bend : float
+        The standard error of the growth near the horizon 0, as a share of that growth. A trend
+        that bends strays ever faster, so the share rises with the horizon.
+    """
+
+    name = "trend"
+    predicts = False
 
     effects: Effects
-    clock: int
+    axis: TimeAxis
+    slope: Floats
+    ceilings: Floats | None = None
+    drift: float = 0.0
+    unused: float = 0.0
+    bend: float = 0.0
 
     def predict(self, query: Query) -> Evidence:
-        effects, target = self.effects, query.stored.target
-        at, link = effects.terms.starts[self.clock], LINKS[effects.link]
-        start, end = effects.terms.knots[at : at + 2]
-        spans = np.maximum(query.rows.values[:, self.clock] - end, 0) / (end - start)
-        rise = spans[:, None] * (effects.coefficients[at + 1] - effects.coefficients[at])
-        scores = effects.scores(effects.terms.expand(query.rows.values))
-        now, later = link.mean(scores), link.mean(scores + rise)
+        target = query.stored.target
+        link = LINKS[self.effects.link]
+        horizons = self.axis.horizons(query.rows.values)
+        now = later = query.ask(self.effects).expected
+        if horizons.any():
+            scores = self.effects.scores(self.effects.terms.expand(query.rows.values))
+            now = link.mean(scores)
+            later = link.mean(scores + horizons[:, None] * self.slope)
         growth = target.on_stack_scale(later) - target.on_stack_scale(now)
-        return Evidence(later, growth[..., None], (spans + _PRESENT,))
+        # That of a random walk whose own slope was estimated from one training period.
+        variance = self.drift * horizons * (1 + horizons)
+        if not isinstance(target, Classes):
+            variance += growth[:, 0] ** 2 * (self.unused**2 + (self.bend * (1 + horizons)) ** 2)
+        return Evidence(later, growth[..., None], (horizons + _PRESENT,), (variance,))
+
+    @staticmethod
+    def horizons_in(evidence: Evidence) -> Array:
+        """Return the horizons of the rows of which a trend gave this evidence."""
+        return np.asarray(evidence.spreads[0] - _PRESENT)
+
+    @staticmethod
+    def within_training(other: Evidence) -> Evidence:
+        """Return what any trend says of rows within its training period, given another part's."""
+        growth = np.zeros((*other.terms.shape[:2], 1))
+        return Evidence(other.expected, growth, (np.full(len(growth), _PRESENT),))
 
     def prior(self, target: Target) -> Array:
         return np.zeros(1)
 
     def check(self, target: Target, levels: Encoding | None) -> None:
         self.effects.check(target, levels)
-        terms = self.effects.terms
+        axis = self.axis
         require(
-            0 <= self.clock < len(terms.forms) and terms.forms[self.clock] == CURVE, "the trend"
+            0 <= axis.position < len(self.effects.terms.forms)
+            and -np.inf < axis.start < axis.end < np.inf
+            and axis.gain > 0
+            and is_finite(self.slope, len(self.effects.intercept))
+            and all(0 <= each < np.inf for each in (self.drift, self.unused, self.bend)),
+            "the trend",
         )

@@ -1,0 +1,149 @@
+"""Folds whose held-out rows have less support than shuffled ones.
+
+They hold out the latest rows, whole subjects, or whole regions of the learned space.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+
+from farmetric.arrays import Array
+from farmetric.model.index import Index
+from farmetric.model.parts.base import Examples, Fold
+from farmetric.model.shifts import AfterTraining, Condition, FarFromRows, UnseenValue
+from farmetric.model.twins import SAME_PLACE
+from farmetric.objective.copies import first_same
+from farmetric.search.threads import Threads
+from farmetric.tables.matrix import sample_rows
+from farmetric.training.folds import Split
+from farmetric.training.study import Study
+from farmetric.training.timing import forward_folds, periods
+
+_FOLDS = 3
+# Further folds are skipped once so many rows of so many groups are held out.
+_ENOUGH_ROWS = 500
+_ENOUGH_GROUPS = 60
+# A row is far from the stored ones as its distance passes these quantiles of the held-out rows'.
+_FAR_QUANTILES = 0.95, 0.99
+_PROBES = 1000
+# The learned space is cut into the most regions that leave held-out rows far from all others.
+_REGIONS = 256, 96, 36, 12
+_REGION_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftFolds:
+    """Splits of the examples in which every held-out row meets the ``condition``.
+
+    Examples with the same code in ``groups`` tend to be missed alike.
+    """
+
+    condition: Condition
+    splits: list[Split]
+    groups: Array
+
+
+def later_folds(study: Study, examples: Examples, condition: AfterTraining) -> ShiftFolds:
+    """Predict each of the latest periods from the rows before it."""
+    times = examples.rows.values[:, condition.axis.position]
+    return ShiftFolds(condition, study.apart(forward_folds(times)), periods(times))
+
+
+def subject_folds(study: Study, examples: Examples, position: int) -> ShiftFolds:
+    """Hold out all the rows that share a value, which is the one at ``position``."""
+    values = examples.rows.values[:, position]
+    seen, codes = np.unique(values, return_inverse=True)
+    turns = _turns(study, codes)
+    everything = np.arange(len(codes))
+    splits = []
+    for turn in range(_FOLDS):
+        train = held_out = everything
+        if study.dependence.times is not None:
+            fold = study.folds[turn % len(study.folds)]
+            train = fold.train
+            held_out = fold.held_out
+        train = train[turns[train] != turn]
+        held_out = held_out[turns[held_out] == turn]
+        splits.append((train, held_out[~np.isin(codes[held_out], codes[train])]))
+    condition = UnseenValue(position, seen.astype(np.float64))
+    return ShiftFolds(condition, _until_enough(splits, codes), codes)
+
+
+def region_folds(
+    study: Study, points: Array, subjects: Sequence[ShiftFolds], pool: Threads
+) -> ShiftFolds | None:
+    """Hold out rows together with all their near neighbours.
+
+    The result is None if folds of whole ``subjects`` do that already, or if not even large regions
+    take a row farther from the others than shuffled rows often are.
+    """
+    usual = np.concatenate([_distances(points, _probed(fold), pool) for fold in study.folds])
+    near, far = np.quantile(usual, _FAR_QUANTILES).tolist()
+    near = max(near, SAME_PLACE)
+    condition = FarFromRows(near, max(far, 1.1 * near))
+
+    def far_rows(train: Array, held_out: Array) -> Array:
+        distances = _distances(points, (train, held_out), pool)
+        return np.asarray(held_out[condition.of_distances(distances) >= 0.5])
+
+    def are_mostly_far(train: Array, held_out: Array) -> bool:
+        probes = held_out[sample_rows(len(held_out), _PROBES)]
+        return 2 * len(far_rows(train, probes)) >= len(probes)
+
+    if any(are_mostly_far(*folds.splits[0]) for folds in subjects if folds.splits):
+        return None
+    for regions in _regions(points, study.seed, pool):
+        turns = _turns(study, regions)
+        masks = (turns == turn for turn in np.unique(turns))
+        splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
+        if len(splits) > 1 and are_mostly_far(*splits[0]):
+            far_splits = ((train, far_rows(train, held_out)) for train, held_out in splits)
+            return ShiftFolds(condition, _until_enough(far_splits, regions), regions)
+    return None
+
+
+def _turns(study: Study, groups: Array) -> Array:
+    """Deal groups of rows to the folds. Duplicates and the caller's groups stay together too."""
+    turns = np.random.default_rng(study.seed).permutation(groups.max() + 1) % _FOLDS
+    return np.asarray(turns[groups][first_same(study.families)])
+
+
+def _until_enough(splits: Iterable[Split], groups: Array) -> list[Split]:
+    """Take splits until their held-out rows are enough to calibrate on."""
+    taken: list[Split] = []
+    for train, held_out in splits:
+        if len(train) and len(held_out):
+            taken.append((train, held_out))
+            rows = np.concatenate([each for _, each in taken])
+            n_groups = len(np.unique(groups[rows]))
+            if len(rows) >= _ENOUGH_ROWS and n_groups >= _ENOUGH_GROUPS:
+                break
+    return taken
+
+
+def _regions(points: Array, seed: int, pool: Threads) -> Iterator[Array]:
+    """Cut the points into ever larger regions, and give each point's region.
+
+    The centres are those of k-means++, which seldom puts two into one tight cluster.
+    """
+    counts = [count for count in _REGIONS if count <= len(points) // 4]
+    if not counts:
+        return
+    some = points[sample_rows(len(points), _REGION_ROWS)]
+    centres = kmeans_plusplus(some, counts[0], random_state=seed % 2**32, n_local_trials=1)[0]
+    for count in counts:
+        yield Index.of(centres[:count]).nearest(points, 1, pool)[1][:, 0]
+
+
+def _probed(fold: Fold) -> Split:
+    return fold.eligible, fold.held_out[:_PROBES]
+
+
+def _distances(points: Array, split: Split, pool: Threads) -> Array:
+    """Return the distance from each held-out row to the nearest other row that may be found."""
+    eligible, held_out = split
+    index = Index(points, eligible)
+    nearest = index.nearest(points[held_out], 1, pool, held_out)[1]
+    return index.distances(points[held_out], nearest)[:, 0]
