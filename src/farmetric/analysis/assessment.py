@@ -1,7 +1,8 @@
 """An honest score: from rows that neither the fit nor its tuning saw."""
 
 import warnings
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,22 +11,25 @@ import pandas as pd
 from sklearn.base import clone
 
 from farmetric.analysis.baseline import baseline_answers
+from farmetric.analysis.cases import case_scores, harder_cases
 from farmetric.analysis.evaluation import evaluate_beside
 from farmetric.analysis.rows import check_predictor, fitted_model, number_rows
 from farmetric.analysis.scored import Evaluation
-from farmetric.analysis.split import split_rows
+from farmetric.analysis.split import HoldOut, split_rows
+from farmetric.arrays import Array
 from farmetric.effort import current_effort, using
 from farmetric.errors import InputError
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
 from farmetric.lazy import in_memory
 from farmetric.model.catalogue import row_ids
 from farmetric.model.labels import positive_class
+from farmetric.model.targets import Target
 from farmetric.notes import TableWarning
 from farmetric.search.threads import threads
-from farmetric.tables import as_table, infer_schema
+from farmetric.tables import Schema, Table, as_table, infer_schema
 from farmetric.tables.inference import given_kinds
 from farmetric.tables.special import given_special
-from farmetric.training.dependence import Given
+from farmetric.training.dependence import Given, warn_of_runs
 from farmetric.training.timing import check_times
 
 # The copy is tuned on fewer folds than a model that is kept, which saves a third of its time.
@@ -50,6 +54,9 @@ def assess(
     is stratified, and a class's only row always trains. Of a large table about 20,000 rows train
     and 5,000 are scored, and the copy has at most three folds, so a model that is fitted on all of
     the table will tend to do better.
+
+    Where new subjects or later rows are much harder to predict than shuffled ones, a second copy is
+    fitted with those held out, and gives the scores. ``cases`` then has the score of each kind.
 
     Copies of a row stay on one side of the split, since a held-out row would find its own target
     among them, and they are scored once. So do rows that differ in one column alone, such as the
@@ -88,7 +95,7 @@ def assess(
     -----
     TableWarning
         If a tenth of the rows or more are copies of others, or repeat another's id. Without
-        ``groups`` and ``time``, also if a column seems to name subjects, or targets come in runs.
+        ``groups`` and ``time``, also if targets come in runs and no column tells their time.
 
     Examples
     --------
@@ -131,22 +138,13 @@ def assess(
     # the labels of a file that is sorted by class.
     id_columns = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     ids = row_ids(X, table, id_columns[0] if id_columns else None)
-    with threads(model.n_jobs) as pool:
-        train, held_out = split_rows(table, schema, target, Given(groups, times, ids), rng, pool)
-    if table.is_sparse:
-        training, rows = table.values[train], table.values[held_out]
-    else:
-        frame = pd.DataFrame(table.values, copy=False).set_axis(list(table.names), axis=1)
-        frame = frame.set_axis(ids.rename("row" if ids.name is None else ids.name))
-        training = frame.iloc[train].drop(columns=frame.columns[id_columns])
-        rows = frame.iloc[held_out]
-
     # The copy never sees the ids.
     if not table.is_sparse:
         kinds = {name: kind for name, kind in kinds.items() if kind != "id"}
         # A near copy of the target can be an exact one among fewer rows, and must still be used.
         kinds |= {schema.names[position]: schema.kinds[position] for position in schema.leaks}
-        special = {name: codes for name, codes in special.items() if name in training}
+        id_names = {table.names[position] for position in id_columns}
+        special = {name: codes for name, codes in special.items() if name not in id_names}
         model.set_params(column_kinds=kinds or None, special_values=special or None)
     if model.random_state is None:
         model.set_params(random_state=seed)
@@ -155,32 +153,89 @@ def assess(
     ):
         # Index pairs refer to all the rows.
         model.set_params(cv=None)
-    try:
-        infer_schema(
-            as_table(training),
-            model._target(target.shown(train), weights[train]).classes,
-            model.column_kinds,
-        )
-    except ValueError as error:
-        raise InputError(
-            f"The table is too small for a held-out score: with {len(held_out):,} of its "
-            f"{table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
-        ) from error
-    effort = current_effort()
-    folds, most = min(effort.folds, _FOLDS), min(effort.held_out_rows, _HELD_OUT_ROWS)
-    with using(replace(effort, folds=folds, held_out_rows=most)):
-        own_groups = None if groups is None else groups[train]
-        own_times = None if times is None else times[train]
-        model.fit(training, target.shown(train), weights[train], own_groups, time=own_times)
-    if table.is_sparse:
-        number_rows(model, train)
-    with warnings.catch_warnings(), threads(model.n_jobs) as pool:
-        # A category that only the held-out rows have is our doing, and no fault in the data.
-        warnings.simplefilter("ignore", TableWarning)
-        others = baseline_answers(
-            fitted_model(model, "assess"), as_table(training), as_table(rows), rng, pool
-        )
-        result = evaluate_beside(
-            model, rows, target.shown(held_out), positive, others, weights[held_out]
-        )
-    return replace(result, predictions=result.predictions.assign(id=ids[held_out]))
+
+    given = Given(groups, times, ids)
+    test = _TestFit(model, table, schema, replace(target, weights=weights), given, positive, rng)
+    return _with_cases(test, test.run(given))
+
+
+@dataclass(frozen=True, eq=False)
+class _TestFit:
+    """An unfitted estimator, and the labelled rows that a copy of it is fitted and scored on."""
+
+    estimator: Any
+    table: Table
+    schema: Schema
+    target: Target
+    given: Given
+    positive: Any
+    rng: np.random.Generator
+
+    def run(self, held_out_by: Given) -> Evaluation:
+        """Split the rows by these groups or times, fit a copy on one side and score the other."""
+        model = clone(self.estimator)
+        with threads(model.n_jobs) as pool:
+            split = split_rows(self.table, self.schema, self.target, held_out_by, self.rng, pool)
+        training = self._rows(split.train, with_ids=False)
+        rows = self._rows(split.held_out, with_ids=True)
+        self._fit(model, training, split)
+        with warnings.catch_warnings(), threads(model.n_jobs) as pool:
+            # A category that only the held-out rows have is our doing, and no fault in the data.
+            warnings.simplefilter("ignore", TableWarning)
+            record = fitted_model(model, "assess")
+            others = baseline_answers(record, as_table(training), as_table(rows), self.rng, pool)
+            truth = self.target.shown(split.held_out)
+            weights = split.held_out_weights
+            result = evaluate_beside(model, rows, truth, self.positive, others, weights)
+        return replace(result, predictions=result.predictions.assign(id=self._ids[split.held_out]))
+
+    @property
+    def _ids(self) -> pd.Index:
+        assert self.given.ids is not None
+        return self.given.ids
+
+    def _rows(self, positions: Array, with_ids: bool) -> Any:
+        table = self.table
+        if table.is_sparse:
+            return table.values[positions]
+        index = self._ids.rename("row" if self._ids.name is None else self._ids.name)
+        frame = pd.DataFrame(table.values, copy=False).set_axis(list(table.names), axis=1)
+        frame = frame.set_axis(index).iloc[positions]
+        return frame if with_ids else frame.loc[:, np.array(self.schema.kinds) != "id"]
+
+    def _fit(self, model: Any, training: Any, split: HoldOut) -> None:
+        labels = self.target.shown(split.train)
+        weights = split.train_weights
+        try:
+            classes = model._target(labels, weights).classes
+            infer_schema(as_table(training), classes, model.column_kinds)
+        except ValueError as error:
+            raise InputError(
+                f"The table is too small for a held-out score: with {len(split.held_out):,} of its "
+                f"{self.table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
+            ) from error
+        effort = current_effort()
+        folds = min(effort.folds, _FOLDS)
+        held_out_rows = min(effort.held_out_rows, _HELD_OUT_ROWS)
+        given = self.given.take(split.train)
+        with using(replace(effort, folds=folds, held_out_rows=held_out_rows)):
+            model.fit(training, labels, weights, given.groups, time=given.times)
+        if self.table.is_sparse:
+            number_rows(model, split.train)
+
+
+def _with_cases(test: _TestFit, shuffled: Evaluation) -> Evaluation:
+    """Add the scores of harder kinds of row. If new rows are likely of such a kind, score that."""
+    record = fitted_model(shuffled.model, "assess")
+    cases = harder_cases(record)
+    if test.given.times is not None:
+        return replace(shuffled, cases=case_scores(cases, shuffled, None))
+    if test.given.groups is None and not any(case.column for case in cases):
+        warn_of_runs(test.target)
+    expected = next((case for case in cases if case.is_expected(test.table, test.schema)), None)
+    if expected is not None:
+        # The first fit has given the table's warnings. Too few rows leave the case cross-validated.
+        with warnings.catch_warnings(action="ignore", category=TableWarning), suppress(InputError):
+            harder = test.run(expected.held_out_by(test.table, test.schema, test.given))
+            return replace(harder, cases=case_scores(cases, shuffled, (expected, harder)))
+    return replace(shuffled, cases=case_scores(cases, shuffled, None))

@@ -59,6 +59,11 @@ class Evaluation:
         ``mean_probability``, the share ``flagged`` as it, ``auc``, ``precision`` and ``recall``.
         For numbers the ``mean`` target, the ``bias`` (estimate less truth), ``mae``, ``rmse`` and
         ``coverage``. Each has its 95% interval beside it, as ``auc_low`` and ``auc_high``.
+    cases : DataFrame or None
+        From `assess`, if some kinds of new row are clearly harder than others: a line for each,
+        the scored ``rows`` first. Its ``kind`` is "new_values" or "known_values" of a ``column``,
+        "later" or "within_period" by one, "far" from all training rows, or "usual". Then come
+        ``n_rows`` and the scores, which are the copy's own if the line is ``cross_validated``.
     cutoffs : DataFrame or None
         With a ``positive`` class, what flagging the rows from each ``threshold`` of 0.01 to 0.99 up
         would do: the rows ``flagged``, those ``caught``, the ``false_alarms``, those ``missed``,
@@ -76,6 +81,7 @@ class Evaluation:
     headline: str = "accuracy"
     beats: dict[str, bool] = field(default_factory=dict)
     subgroups: pd.DataFrame | None = None
+    cases: pd.DataFrame | None = None
 
     @property
     def cutoffs(self) -> pd.DataFrame | None:

@@ -1,5 +1,7 @@
 """The quarter of the rows that `assess` holds out, with nothing left behind to give them away."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from farmetric.arrays import Array
@@ -9,11 +11,22 @@ from farmetric.model.targets import Target
 from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Schema, Table, fit_encoding
+from farmetric.training.counts import case_counts
 from farmetric.training.dependence import Given, find_families
 from farmetric.training.folds import automatic_folds, sample
 from farmetric.training.timing import earlier
 
 _ONE_IN = 4
+
+
+@dataclass(frozen=True, eq=False)
+class HoldOut:
+    """The ascending positions of the rows that train and of those that are scored, with weights."""
+
+    train: Array
+    train_weights: Array
+    held_out: Array
+    held_out_weights: Array
 
 
 def split_rows(
@@ -23,13 +36,21 @@ def split_rows(
     given: Given,
     rng: np.random.Generator,
     pool: Threads,
-) -> tuple[Array, Array]:
-    """The ascending positions of the rows that train, and of those that are scored."""
+) -> HoldOut:
+    """Hold out the latest rows if the times are given, and otherwise shuffled ones."""
+    weights = target.weights
     effort = current_effort()
     rows = sample(target.strata, effort.assessment_rows * _ONE_IN // (_ONE_IN - 1), rng)
     part = table.take(rows) if len(rows) < table.n_rows else table
     strata, target, given = target.strata[rows], target.take(rows), given.take(rows)
-    tied = find_families(part, fit_encoding(part, schema), target, given, pool)
+    encoding = fit_encoding(part, schema)
+    active = np.flatnonzero(target.weights)
+    if given.groups is None and given.times is None and np.ptp(target.weights[active]):
+        values = encoding.with_levels().transform(part.take(active), quiet=True)
+        cases = case_counts(values, target.take(active), Given(), effort.training_rows)
+        if cases is not None:
+            return _split_cases(rows[active], cases, rng)
+    tied = find_families(part, encoding, target, given, pool)
     for finding in tied.findings:
         warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
     family = tied.families
@@ -54,4 +75,12 @@ def split_rows(
             )
     is_original = tied.originals == np.arange(len(rows))
     scored = np.flatnonzero(held_out & is_original & (target.weights > 0))
-    return rows[train], rows[scored[sample(strata[scored], effort.scored_rows, rng, quota=1)]]
+    scored = rows[scored[sample(strata[scored], effort.scored_rows, rng, quota=1)]]
+    return HoldOut(rows[train], weights[rows[train]], scored, weights[scored])
+
+
+def _split_cases(rows: Array, cases: Array, rng: np.random.Generator) -> HoldOut:
+    """Hold out a quarter of the cases that each row counts."""
+    held_out = rng.binomial(cases, 1 / _ONE_IN).astype(float)
+    train = cases - held_out
+    return HoldOut(rows[train > 0], train[train > 0], rows[held_out > 0], held_out[held_out > 0])

@@ -9,8 +9,16 @@ from farmetric.analysis.decisions import weighted_rows
 from farmetric.analysis.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
 from farmetric.analysis.rows import fitted_columns
 from farmetric.analysis.scored import Evaluation
-from farmetric.wording import amount, percent, whole_percent
+from farmetric.wording import amount, percent, quote, whole_percent
 
+_CASES = {
+    "usual": "rows like the training rows",
+    "known_values": "rows whose {} was seen in training",
+    "new_values": "rows whose {} is new",
+    "within_period": "rows whose {} is within the training period",
+    "later": "rows whose {} is after the training period",
+    "far": "rows far from all the training rows",
+}
 _RIVALS = {
     LINEAR: "a linear model",
     PLAIN: "plain k-NN",
@@ -41,7 +49,13 @@ def scores_of(evaluation: Evaluation) -> Scores:
         "beats": evaluation.beats,
         "positive": evaluation.positive,
         "warnings": fitted_columns(evaluation.model).score_warnings,
+        "cases": [] if evaluation.cases is None else _records(evaluation.cases),
     }
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    lines = frame.to_dict("records")
+    return [{key: value for key, value in line.items() if pd.notna(value)} for line in lines]
 
 
 def completed(scores: Scores) -> Scores:
@@ -83,6 +97,20 @@ def verdicts(scores: Scores, subject: str = FARM) -> list[str]:
             sentences.append(f"{subject}'s lead over {rival} could be chance: {pair}.")
         elif method in (LINEAR, PLAIN):
             sentences.append(f"{subject} beats {rival}: {pair}.")
+    return sentences + _by_case(scores)
+
+
+def _by_case(scores: Scores) -> list[str]:
+    """Say which rows were scored, and give the score of each other kind of row."""
+    sentences = []
+    for number, case in enumerate(scores.get("cases", ())):
+        rows = _CASES[case["kind"]].format(quote(case.get("column", "")))
+        if number == 0:
+            sentences.append(f"These scores are for {rows}.")
+            continue
+        measure = scores["headline"] if scores["headline"] in case else "accuracy"
+        method = " in cross-validation" if case["cross_validated"] else ""
+        sentences.append(f"For {rows}: {NAMES[measure]} {figure(measure, case[measure])}{method}.")
     return sentences
 
 

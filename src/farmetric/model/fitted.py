@@ -141,7 +141,8 @@ class Model:
     def neighbourhood(self) -> Neighbourhood:
         index = ApproximateIndex(self.points, self.eligible)
         trend = self.ensemble.trend
-        return Neighbourhood(self.metric, index, self.target, trend and trend.ceilings)
+        ceilings = None if trend is None else trend.ceilings
+        return Neighbourhood(self.metric, index, self.target, ceilings)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -273,7 +274,7 @@ class Model:
         one_hots = (each.one_hot for each in self.columns.encoding.reader.columns)
         return np.array([x is not None and len(x.levels) <= ONE_HOT_LEVELS for x in one_hots])
 
-    def source_of(self, position: int) -> int:
-        """Return the position in the training table of the column that has this encoded value."""
+    def column_of(self, position: int) -> str:
+        """Return the name of the column that has the encoded value at this position."""
         assert self.levels is not None
-        return int(self.levels.groups[position])
+        return self.columns.schema.names[int(self.levels.groups[position])]

@@ -11,7 +11,7 @@ from scipy import sparse
 from farmetric.arrays import Array, Rows
 from farmetric.model.targets import Numbers, Target
 from farmetric.objective.copies import first_equal, first_linked, first_near, first_same
-from farmetric.search.exact import nearest
+from farmetric.search.exact import Request, all_but, search
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding
 from farmetric.tables.matrix import sample_rows
@@ -78,7 +78,7 @@ def first_remeasured(rows: Rows, target: Target, pool: Threads) -> Array | None:
         return None
 
     def matches(some: Array) -> tuple[Array, Array]:
-        found = nearest(rows[some], rows, count, pool, some)[1]
+        [(_, found)] = search(rows[some], rows, [Request(count, all_but(some, len(own)))], pool)
         return target.values[found] == target.values[some, None], found
 
     probes = own[sample_rows(len(own), _REMEASURED_PROBES)]

@@ -100,7 +100,7 @@ def _same_id(ids: pd.Index | None) -> Array | None:
     if ids is None or ids.name is None:
         return None
     places, distinct = pd.factorize(ids)
-    return _own_where_missing(places) if len(distinct) >= _FEWEST_IDS else None
+    return own_where_missing(places) if len(distinct) >= _FEWEST_IDS else None
 
 
 def warn_of_runs(target: Target) -> None:
@@ -120,7 +120,7 @@ def warn_of_runs(target: Target) -> None:
         )
 
 
-def _own_where_missing(codes: Array) -> Array:
+def own_where_missing(codes: Array) -> Array:
     """Codes from 0, in which a row without a value belongs with no other."""
     return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
 

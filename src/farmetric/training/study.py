@@ -17,11 +17,18 @@ from farmetric.notes import warn
 from farmetric.search.threads import Threads
 from farmetric.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.tables.sentences import SentenceModel
+from farmetric.training.counts import case_counts
 from farmetric.training.dependence import Given, find_families
 from farmetric.training.drawing import LongSample
 from farmetric.training.folds import QUOTA, Split, dealt_folds, sample, split_by
 from farmetric.training.outliers import without_outliers
-from farmetric.training.sampling import Sampler, least_of_a_class, standing_for_all, within_classes
+from farmetric.training.sampling import (
+    AnyTarget,
+    Sampler,
+    least_of_a_class,
+    standing_for_all,
+    within_classes,
+)
 from farmetric.training.timing import FORWARD_FOLDS, find_clock, forward_folds, periods
 
 # However long the table, folds are run until so many rows of each class are held out.
@@ -36,6 +43,7 @@ _MOST_PIECEWISE_COLUMNS = 200
 class Study:
     """``rows`` are the positions of the rows that are learned from.
 
+    A row that is a count of cases is among them once for each case.
     A row's copies hand it their say in training. ``counts`` is how many rows each one stands for.
     ``stored`` are the rows that a model keeps, unless it keeps all.
     """
@@ -69,6 +77,11 @@ class Study:
         codes = self.families if times is None else periods(times[self.rows])
         return np.unique(codes, return_inverse=True)[1]
 
+    @property
+    def has_counts(self) -> bool:
+        """Whether the weights are counts of cases."""
+        return bool((np.diff(self.rows) == 0).any())
+
     def clock(self, levels: Encoding) -> int | None:
         """The value of this encoding that tells the time."""
         found = np.flatnonzero(levels.groups == self.dependence.clock)
@@ -81,7 +94,7 @@ class Study:
     @cached_property
     def sample_target(self) -> Classes | Numbers:
         """Class weights apply only to the finished probabilities, so it has none."""
-        target = standing_for_all(self.target, self.rows).take(self.rows)
+        target = _by_example(self.target, self.rows).take(self.rows)
         if isinstance(target, Classes):
             return replace(target, class_weights=np.ones(len(target.labels)))
         return target
@@ -158,8 +171,15 @@ def study_table(
     plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder, counts=levels)
     families = given.groups
     counts = np.ones(table.n_rows, np.intp)
-    if _is_dealt(cv):
-        part, own = _take(table, rows), target.take(rows)
+    part = _take(table, rows)
+    own = target.take(rows)
+    cases = None
+    if _is_dealt(cv) and whole is None and np.ptp(own.weights):
+        values = plain.with_levels().transform(part, quiet=True)
+        cases = case_counts(values, own, given.take(rows), effort.training_rows)
+    if cases is not None:
+        rows = np.repeat(rows, cases)
+    elif _is_dealt(cv):
         tied = find_families(part, plain, own, given.take(rows), pool)
         if len(np.unique(tied.families)) < len(rows):
             families = np.arange(table.n_rows)
@@ -174,18 +194,25 @@ def study_table(
     if isinstance(target, Numbers):
         target = without_outliers(target)
     rows = rows[target.weights[rows] > 0]
-    target = replace(target, weights=target.weights / target.weights[rows].mean())
+    mean_weight = target.weights[np.unique(rows)].sum() / len(rows)
+    target = replace(target, weights=target.weights / mean_weight)
     clock = None if given.times is None else find_clock(table, schema, given.times)
     dependence = Dependence(families, given.times, clock)
-    folds = make_folds(
-        standing_for_all(target, rows), rows, cv, dependence, given.groups, rng, effort
-    )
+    folds = make_folds(_by_example(target, rows), rows, cv, dependence, given.groups, rng, effort)
     stored = None
     if max_rows is not None and max_rows < table.n_rows:
         stored = sampler.sample(target.weights, max_rows)
         folds = [_thinned(fold, len(stored) / len(rows)) for fold in folds]
     known = table, schema, plain, target, rows, folds, seed, effort, dependence, counts
     return Study(*known, stored, whole, not _is_dealt(cv))
+
+
+def _by_example(target: AnyTarget, rows: Array) -> AnyTarget:
+    """Return the target with the weights of these rows. One that repeats shares its weight out."""
+    distinct, repeats = np.unique(rows, return_counts=True)
+    weights = standing_for_all(target, distinct).weights
+    weights[distinct] *= len(rows) / len(distinct) / repeats
+    return replace(target, weights=weights)
 
 
 def _thinned(fold: Fold, share: float) -> Fold:
@@ -272,4 +299,4 @@ def _is_dealt(cv: Any) -> bool:
 
 
 def _take(table: Table, rows: Array) -> Table:
-    return table.take(rows) if len(rows) < table.n_rows else table
+    return table if np.array_equal(rows, np.arange(table.n_rows)) else table.take(rows)

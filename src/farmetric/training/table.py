@@ -100,7 +100,7 @@ def _validate_selected(study: Study, options: Options) -> Validation:
 
 
 def mean_metric(validation: Validation) -> Metric:
-    embeddings = [each.embedding for each in validation.models if each.embedding is not None]
+    embeddings = [each.embedding for each in validation.models]
     return as_metric(summed(embeddings).scaled(len(embeddings) ** -0.5), validation.examples.rows)
 
 
@@ -171,7 +171,7 @@ def refitted(
     ensemble = with_shifts(study, validation, ensemble, metric, options)
     points = []
     for cut in encoded_blocks(table, encoding, metric):
-        if len(examples.rows) == study.table.n_rows == table.n_rows:
+        if study.sample is table:
             rows = examples.rows.take(cut)
         else:
             rows = Encoded.of(table.take(cut), encoding, examples.levels)
@@ -247,6 +247,11 @@ def _usual_distances(model: Model, study: Study, validation: Validation, pool: T
     ours, theirs, distances, count = 0.0, 0.0, [], _PROBES // len(validation.models) or 1
     # So few searches would not repay an index.
     final = Neighbourhood(model.metric, Index(model.points, model.eligible), model.target)
+    if study.has_counts:
+        # A new case has the values of stored rows as often as an old one does.
+        cases = _among_stored(study, study.rows[validation.held_out[:_PROBES]])[1]
+        if len(cases):
+            return np.sort(final.mean_distances(model.points[cases], model.n_neighbors, pool))
     for each in validation.models:
         is_stored, own = _among_stored(study, study.rows[each.fold.train])
         probes = sample_rows(len(own), count)

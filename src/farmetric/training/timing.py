@@ -73,5 +73,6 @@ def earlier(times: Array, share: float) -> Array:
     return np.asarray(times < cut if cut > times.min() else times <= cut)
 
 
-def periods(times: Array) -> Array:
-    return np.asarray(np.sort(times).searchsorted(times) * _PERIODS // len(times))
+def periods(times: Array, count: int = _PERIODS) -> Array:
+    """Cut the rows into about so many periods of equal size, and return each row's period."""
+    return np.asarray(np.sort(times).searchsorted(times) * count // len(times))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
 
 from farmetric.arrays import Array
 from farmetric.model.parts.base import Evidence, Examples
@@ -15,12 +16,13 @@ from farmetric.objective.links import LINKS
 from farmetric.tables.encoders import NumberEncoder
 from farmetric.training.timing import periods
 
-# The drift is measured between periods that lie at most this share of the training period apart.
-# Over longer lags, taking out the trend hides it.
-_LONGEST_LAG = 0.25
-# So few lags are independent that the drift has about six degrees of freedom. This is the squared
-# ratio of Student's 95% quantile to the normal one.
-_FEW_LAGS = 1.4
+# The drift is estimated from the levels of so many periods.
+_PERIODS = 40
+# The ratios of the drift to a level's own variance that are equally likely beforehand.
+_DRIFT_RATIOS = np.geomspace(0.1, 1e4, 21)
+# All later rows share one course of the level, so ranges that hold on average fail together. With
+# this factor on the drift, 90% ranges held 85% of the rows in nine of ten simulated random walks.
+_SHARED_FUTURE = 1.5
 # Even a trend that held in every fold may bend. With this, a 90% range one training period ahead
 # allows for two thirds less growth, or more.
 _BEND = 0.2
@@ -54,6 +56,8 @@ def with_uncertainty(trend: Trend, examples: Examples, weight: float, growth: fl
     """Add what widens a forecast, given the trend's weight and `error_growth` on later rows."""
     # At a horizon of one training period, a drift adds twice its variance.
     drift = max(_drift(trend, examples), growth / 2)
+    if isinstance(examples.target, Numbers):
+        drift *= _SHARED_FUTURE
     return replace(trend, drift=drift, unused=max(1 - weight, 0.0), bend=_BEND)
 
 
@@ -100,8 +104,7 @@ def _drift(trend: Trend, examples: Examples) -> float:
     """Estimate how much variance the target's level gains in one training period.
 
     The level of a period is its rows' mean residual, with the straight line in place of the time's
-    own curve. In a random walk, the squared difference of two levels grows in step with their lag.
-    The levels' sampling variance is taken off. For classes they are on the scale of log odds.
+    own curve. For classes it is on the scale of log odds.
     """
     effects = trend.effects
     axis = trend.axis
@@ -116,19 +119,27 @@ def _drift(trend: Trend, examples: Examples) -> float:
     if link.knows_variance:
         residuals = residuals / link.curvature(expected).mean()
 
-    codes = np.unique(periods(times), return_inverse=True)[1]
+    codes = np.unique(periods(times, _PERIODS), return_inverse=True)[1]
     sizes = np.bincount(codes)
-    if len(sizes) < 3:
-        return 0.0
     levels = np.column_stack([np.bincount(codes, output) / sizes for output in residuals.T])
-    noises = np.mean((residuals - levels[codes]) ** 2) / sizes
-    centres = np.bincount(codes, shares) / sizes
-    earlier, later = np.triu_indices(len(sizes), 1)
-    lags = centres[later] - centres[earlier]
-    changes = np.mean((levels[later] - levels[earlier]) ** 2, axis=1)
-    changes -= noises[later] + noises[earlier]
-    is_short = (lags <= _LONGEST_LAG) | (later == earlier + 1)
-    # The means of two periods differ by less than two moments do, and the line takes a part too.
-    expected_changes = (lags - 1 / (3 * len(sizes))).clip(lags / 2) * (1 - lags)
-    drift = changes[is_short].sum() / expected_changes[is_short].sum()
-    return max(_FEW_LAGS * float(drift), 0.0)
+    return local_level_drift(np.bincount(codes, shares) / sizes, levels)
+
+
+def local_level_drift(times: Array, levels: Array) -> float:
+    """Return the posterior mean of the variance that a random walk gains in one unit of time.
+
+    The ``levels`` are times by series. Each series is taken to be a straight line, plus the walk,
+    plus independent noise (the local level model). The line is projected out, as in REML.
+    """
+    # The mean of a variance is finite only with more than two degrees of freedom.
+    freedom = (len(times) - 2) * levels.shape[1]
+    if len(times) < 3 or freedom <= 2:
+        return 0.0
+    contrasts = linalg.null_space(np.array([np.ones(len(times)), times]))
+    walk_variances, axes = np.linalg.eigh(contrasts.T @ np.minimum.outer(times, times) @ contrasts)
+    squares = np.sum((axes.T @ contrasts.T @ levels) ** 2, axis=1)
+    variances = 1 + np.outer(_DRIFT_RATIOS, walk_variances)
+    totals = np.sum(squares / variances, axis=1) + 1e-300
+    deviances = levels.shape[1] * np.log(variances).sum(axis=1) + freedom * np.log(totals)
+    posterior = np.exp((deviances.min() - deviances) / 2)
+    return float(np.average(_DRIFT_RATIOS * totals / (freedom - 2), weights=posterior))

@@ -1,7 +1,7 @@
 """Learn every part on each fold, and stack them by their out-of-fold predictions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,6 @@ import numpy as np
 
 from farmetric.arrays import Array
 from farmetric.model.encoded import Encoded
-from farmetric.model.fitted import Model
-from farmetric.model.kriging import QuickKernel
 from farmetric.model.parts.base import Evidence, Examples, Fold, Learner, Part
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trees import MOST_LONG_OUTPUTS, Trees
@@ -41,8 +39,7 @@ class FoldModel:
     """What one fold learned, which can answer that fold's held-out rows."""
 
     fold: Fold
-    # None where the metric was not learned again.
-    embedding: Embedding | None
+    embedding: Embedding
     stored: Neighbourhood
     effects: FittedEffects
     neighbours: Neighbours
@@ -85,10 +82,8 @@ class Validation:
         return np.concatenate([each.fold.held_out for each in self.models])
 
 
-def validate(
-    study: Study, encoding: Encoding, options: Options, earlier: Model | None = None
-) -> Validation:
-    """For the columns of this encoding. An ``earlier`` model lends its metric and its kernel."""
+def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
+    """Cross-validate every part on the columns of this encoding."""
     levels, folds = study.plain.keep(encoding.sources).with_levels(), study.folds
     rows, clock = Encoded.of(study.sample, encoding, levels), study.clock(levels)
     target = study.sample_target
@@ -120,23 +115,15 @@ def validate(
     learners = [kind for kind in learners if kind.suits(examples, folds)]
     learn = partial(metric_tasks, examples, encoding, len(folds), noise, options)
     jobs = [[partial(_learn, x, examples, f) for x in learners] for f in folds]
-    results = run(
-        jobs if earlier else [x + learn(f) for x, f in zip(jobs, folds, strict=True)], 0.8
-    )
+    results = run([x + learn(f) for x, f in zip(jobs, folds, strict=True)], 0.8)
 
     options.advance("tuning", 0)
     start, pool = first_kernel(options.n_neighbors, study.target), options.pool
-    if earlier and isinstance(voter := earlier.ensemble.voter, Neighbours):
-        start = QuickKernel(*astuple(voter.kernel))
     parts = [Neighbours.without_rows(start, each).extended(rows, target) for each in flat]
-    means: Sequence[Embedding | None]
-    if earlier:
-        means, metrics, log = [None] * len(folds), [earlier.metric] * len(folds), earlier.log
-    else:
-        candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
-        tuned, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
-        means, metrics = tuned, [as_metric(each, rows) for each in tuned]
-        log = replace(results[0][len(learners)][1], encoding=encoding.style)
+    candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
+    means, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
+    metrics = [as_metric(each, rows) for each in means]
+    log = replace(results[0][len(learners)][1], encoding=encoding.style)
     models = []
     for i, fold in enumerate(folds):
         stored = neighbourhood(examples, metrics[i], fold, pool)
