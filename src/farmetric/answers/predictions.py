@@ -121,13 +121,9 @@ def far_columns(model: Model | Compact, table: Table) -> Array:
 
 
 def _by_trees(model: Compact, table: Table, pool: Threads, coverage: float | None) -> Predictions:
-    found, spans = [], None if coverage is None else model.ranges
-    for _, cells in model.read_blocks(table):
-        values = model.predict(bins := model.student.bins(cells), pool)
-        ends = spans.around(values, bins, coverage, pool) if spans and coverage else values[:, :0]
-        found.append((values, ends))
-    if spans and coverage:
-        warn_if_unsupported(spans.n_rows, coverage)
+    found = [model.answer(cells, coverage, pool) for _, cells in model.read_blocks(table)]
+    if model.ranges is not None and coverage is not None:
+        warn_if_unsupported(model.ranges.n_rows, coverage)
     values, ends = map(np.concatenate, zip(*found, strict=True))
     return Predictions(model.target, values, ends)
 
