@@ -17,6 +17,7 @@ from farmetric.model.drift import Profile
 from farmetric.model.ensemble import Ensemble
 from farmetric.model.features import Feature
 from farmetric.model.fit_arguments import FitArguments
+from farmetric.model.forecast import ClassForecast, Horizon, NumberForecast
 from farmetric.model.forest import Forest
 from farmetric.model.kriging import Kernel
 from farmetric.model.metric import Metric
@@ -51,6 +52,7 @@ RECORDS: dict[str, type] = {
     "boolean_encoder": encoders.BooleanEncoder,
     "catalogue": Catalogue,
     "category_encoder": encoders.CategoryEncoder,
+    "class_forecast": ClassForecast,
     "class_stack": stack.ClassStack,
     "classes": targets.Classes,
     "coded_encoder": Coded,
@@ -69,6 +71,7 @@ RECORDS: dict[str, type] = {
     "fit_arguments": FitArguments,
     "forest": Forest,
     "held_out_map": HeldOutMap,
+    "horizon": Horizon,
     "inputs": Inputs,
     "kernel": Kernel,
     "lengths": Lengths,
@@ -76,6 +79,7 @@ RECORDS: dict[str, type] = {
     "metric": Metric,
     "notation": Notation,
     "number_encoder": encoders.NumberEncoder,
+    "number_forecast": NumberForecast,
     "number_stack": stack.NumberStack,
     "numbers": targets.Numbers,
     "one_hot": OneHot,

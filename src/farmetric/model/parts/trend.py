@@ -21,7 +21,7 @@ from farmetric.tables.cells import Floats
 from farmetric.tables.formulas import unsoften
 
 # The spread is a power of the horizon plus this, so that it stays positive at the horizon 0.
-_PRESENT = 0.1
+PRESENT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,18 +99,18 @@ class Trend(Part):
         variance = self.drift * horizons * (1 + horizons)
         if not isinstance(target, Classes):
             variance += growth[:, 0] ** 2 * (self.unused**2 + (self.bend * (1 + horizons)) ** 2)
-        return Evidence(later, growth[..., None], (horizons + _PRESENT,), (variance,))
+        return Evidence(later, growth[..., None], (horizons + PRESENT,), (variance,))
 
     @staticmethod
     def horizons_in(evidence: Evidence) -> Array:
         """Return the horizons of the rows of which a trend gave this evidence."""
-        return np.asarray(evidence.spreads[0] - _PRESENT)
+        return np.asarray(evidence.spreads[0] - PRESENT)
 
     @staticmethod
     def within_training(other: Evidence) -> Evidence:
         """Return what any trend says of rows within its training period, given another part's."""
         growth = np.zeros((*other.terms.shape[:2], 1))
-        return Evidence(other.expected, growth, (np.full(len(growth), _PRESENT),))
+        return Evidence(other.expected, growth, (np.full(len(growth), PRESENT),))
 
     def prior(self, target: Target) -> Array:
         return np.zeros(1)
