@@ -56,6 +56,8 @@ def test_without_its_subject_column_a_model_is_sound_for_new_subjects(column, ef
     assert f'"{column}"' not in (tmp_path / "m.sql").read_text("utf-8")
     assert small.columns_.loc[column, "note"] == "left out: it identifies subjects"
     X, y = visits(column, np.arange(100, 300), 1)
+    lower, upper = small.predict_interval(X[["dose"]]).T
+    assert np.mean((lower <= y) & (y <= upper)) >= 0.85
     # The dose alone explains 0.79.
     assert r2_score(y, small.predict(X[["dose"]])) > 0.7
 

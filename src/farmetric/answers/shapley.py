@@ -17,6 +17,7 @@ from farmetric.effort import Effort, current_effort
 from farmetric.model.encoded import Choice, Encoded
 from farmetric.model.fitted import Model
 from farmetric.model.student import Student
+from farmetric.model.targets import each_class
 from farmetric.search.threads import SERIAL, Threads, blocks
 from farmetric.tables import Table
 
@@ -140,14 +141,23 @@ def tree_values(
     ``starts`` has the answers for the background.
     """
     values, is_pair = np.empty((table.n_rows, len(student.encoding.names))), starts.shape[1] == 2
+    # What a forecast adds to the trees' answer is due to the time alone.
+    growth = np.zeros(table.n_rows)
     for cut in blocks(table.n_rows, current_effort().block_cells // len(student.features)):
         bins = student.bins(student.encoding.cells(table.take(cut)))
+        if student.forecast is not None:
+            levels = student.predict(bins, pool)
+            levels = each_class(levels) if is_pair else levels
+            growth[cut] = answers[cut] - levels[np.arange(len(levels)), outputs[cut]]
         for output in np.unique(outputs[cut]).tolist():
             own = outputs[cut] == output
             found = student.shapley_values(bins[own], 0 if is_pair else output, pool)
             values[cut][own] = -found if is_pair and output == 0 else found
     baselines = starts.mean(axis=0)[outputs]
-    return adding_up(values, answers - baselines), baselines
+    values = adding_up(values, answers - growth - baselines)
+    if student.forecast is not None:
+        values[:, student.forecast.horizon.column] += growth
+    return values, baselines
 
 
 def adding_up(values: Array, totals: Array) -> Array:

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric.arrays import Array
+from farmetric.exports import values
 from farmetric.exports.grammar.dates import DateFields, seconds_since_1970
 from farmetric.exports.grammar.words import UNREADABLE, Words, words_of
 from farmetric.exports.inputs import Input
-from farmetric.exports.values import Cell, Value, pairwise, where
+from farmetric.exports.values import Cell, Value, clip, exp, log, pairwise, where
 from farmetric.model.compact import Compact
 from farmetric.model.features import Feature
+from farmetric.model.forecast import ClassForecast, NumberForecast
 from farmetric.model.forest import Forest
+from farmetric.model.stack import COVERAGE
 from farmetric.model.targets import Classes
 
 
@@ -90,11 +93,18 @@ def score(model: Compact, inputs: list[Input], engine: Engine) -> Scores:
             cells[feature.column] = read_column(inputs[feature.column], engine, feature)
         amounts[number] = _amounts(feature, cells[feature.column].value)
 
+    horizons = None
+    if (forecast := model.student.forecast) is not None:
+        place = forecast.horizon.column
+        if place not in cells:
+            cells[place] = read_column(inputs[place], engine)
+        horizons = forecast.horizon.of(cells[place].value, values)
+
     sums = [engine.forest_sum(each, amounts) for each in splits]
     if isinstance(model.target, Classes):
-        columns = _probabilities(model, sums)
+        columns = _probabilities(model, sums, horizons)
     else:
-        columns = _estimate_and_range(model, sums)
+        columns = _estimate_and_range(model, sums, horizons)
     return Scores(
         columns=dict(zip(score_names(model), columns, strict=True)),
         readable={inputs[place].name: cell.is_readable for place, cell in cells.items()},
@@ -139,22 +149,29 @@ def _is_code(cell: Value, code: float) -> Value:
     return pairwise("Or", [cell.equals(form) for form in forms])
 
 
-def _probabilities(model: Compact, sums: list[Value]) -> list[Value]:
+def _probabilities(model: Compact, sums: list[Value], horizons: Value | None) -> list[Value]:
     student = model.student
     if student.limits is not None:
-        second = sums[0].clip(*student.limits.tolist())
-        return [1 - second, second]
-    odds = [(each - (each.exp() + 1).log() * student.damping).exp() for each in sums]
-    total = pairwise("Add", odds)
-    return [each / total for each in odds]
+        second = clip(sums[0], *student.limits.tolist())
+        shares = [1 - second, second]
+    else:
+        odds = [exp(each - log(exp(each) + 1) * student.damping) for each in sums]
+        total = pairwise("Add", odds)
+        shares = [each / total for each in odds]
+    if isinstance(student.forecast, ClassForecast):
+        return student.forecast.probabilities(shares, horizons, values)
+    return shares
 
 
-def _estimate_and_range(model: Compact, sums: list[Value]) -> list[Value]:
+def _estimate_and_range(model: Compact, sums: list[Value], horizons: Value | None) -> list[Value]:
     assert model.student.limits is not None
     assert model.ranges is not None
-    total, log_below, log_above = sums
-    estimate = total.clip(*model.student.limits.tolist())
-    limits = model.ranges.limits.tolist()
-    lower = (estimate - log_below.exp()).clip(*limits)
-    upper = (estimate + log_above.exp()).clip(*limits)
-    return [estimate, lower, upper]
+    level = clip(sums[0], *model.student.limits.tolist())
+    below, above = map(exp, sums[1:])
+    ends = [clip(end, *model.ranges.limits.tolist()) for end in (level - below, level + above)]
+    forecast = model.student.forecast
+    if not isinstance(forecast, NumberForecast) or horizons is None:
+        return [level, *ends]
+    later_ends = forecast.ends(level, [below, above], horizons, COVERAGE, values)
+    ends = [where(horizons > 0, *pair) for pair in zip(later_ends, ends, strict=True)]
+    return [forecast.estimates(level, horizons, values), *ends]

@@ -90,15 +90,6 @@ class Value:
     def floor(self) -> "Value":
         return self.program.apply("Floor", self)
 
-    def exp(self) -> "Value":
-        return self.program.apply("Exp", self)
-
-    def log(self) -> "Value":
-        return self.program.apply("Log", self)
-
-    def clip(self, low: "Operand", high: "Operand") -> "Value":
-        return where(self < low, low, where(self > high, high, self))
-
 
 Operand = Value | float
 
@@ -114,6 +105,27 @@ class Cell:
 def where(condition: Value, if_true: Operand, if_false: Operand) -> Value:
     """Choose between two numbers in each row."""
     return condition.program.apply("Where", condition, if_true, if_false)
+
+
+# These and `where` are the namespace that stands in for NumPy in the formulas of a forecast.
+def isnan(value: Value) -> Value:
+    return value.is_missing()
+
+
+def exp(value: Value) -> Value:
+    return value.program.apply("Exp", value)
+
+
+def log(value: Value) -> Value:
+    return value.program.apply("Log", value)
+
+
+def sqrt(value: Value) -> Value:
+    return value.program.apply("Sqrt", value)
+
+
+def clip(value: Value, low: float, high: float) -> Value:
+    return where(value < low, low, where(value > high, high, value))
 
 
 def pairwise(operator: str, values: Sequence[Value]) -> Value:

@@ -13,6 +13,7 @@ from farmetric.effort import current_effort
 from farmetric.model.catalogue import row_ids
 from farmetric.model.columns import Columns, with_time
 from farmetric.model.drift import Profile
+from farmetric.model.forecast import ClassForecast
 from farmetric.model.forest import MOST_DEPTH, Forest
 from farmetric.model.stack import COVERAGE
 from farmetric.model.student import Student
@@ -67,14 +68,15 @@ class Ranges:
     # The held-out rows that calibrated the full model.
     n_rows: int
 
-    def around(self, estimates: Array, bins: Array, coverage: float, pool: Threads) -> Array:
+    def reaches(self, bins: Array, coverage: float, pool: Threads) -> Array:
+        """Return how far each row's range reaches below and above its estimate."""
         ours, usual = (
             np.interp([(1 - x) / 2, (1 + x) / 2], self.ranks, self.residuals) * [-1, 1]
             for x in (coverage, COVERAGE)
         )
-        gains = np.divide(ours.clip(0), usual, out=np.ones(2), where=usual > 0) * [-1, 1]
+        gains = np.divide(ours.clip(0), usual, out=np.ones(2), where=usual > 0)
         logs = np.concatenate([x.predict(bins, pool) for x in (self.below, self.above)], axis=1)
-        return np.asarray((estimates + gains * np.exp(logs)).clip(*self.limits))
+        return np.asarray(gains * np.exp(logs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,7 @@ class Compact:
         return self.columns.read(table, cuts, "CompactModel", quiet, self.profile, self.clock)
 
     def predict(self, bins: Array, pool: Threads) -> Array:
-        """Rows by the probabilities of the sorted classes, or by one estimate."""
+        """Return the trees' probabilities of the sorted classes, or their one estimate."""
         outputs = self.student.predict(bins, pool)
         return each_class(outputs) if isinstance(self.target, Classes) else outputs
 
@@ -151,9 +153,21 @@ class Compact:
         """
         bins = self.student.bins(cells)
         values = self.predict(bins, pool)
-        if self.ranges is None or coverage is None:
-            return values, values[:, :0]
-        return values, self.ranges.around(values, bins, coverage, pool)
+        ends = reaches = values[:, :0]
+        if self.ranges is not None and coverage is not None:
+            reaches = self.ranges.reaches(bins, coverage, pool)
+            ends = (values + reaches * [-1, 1]).clip(*self.ranges.limits)
+        if (forecast := self.student.forecast) is None:
+            return values, ends
+
+        times = cells.matrix.block(slice(None))[:, forecast.horizon.column]
+        horizons = forecast.horizon.of(times)
+        if isinstance(forecast, ClassForecast):
+            return np.column_stack(forecast.probabilities(list(values.T), horizons)), ends
+        if coverage is not None:
+            later = forecast.ends(values[:, 0], list(reaches.T), horizons, coverage)
+            ends = np.where(horizons[:, None] > 0, np.column_stack(later), ends)
+        return forecast.estimates(values[:, 0], horizons)[:, None], ends
 
     def starts(self, pool: Threads) -> Array:
         """`predict` for the background, but uncut, so that a row's Shapley values stay exact."""
@@ -169,6 +183,8 @@ class Compact:
         if self.profile is not None:
             self.profile.check(self.columns.encoding.names, self.n_rows)
         student.check()
+        if student.forecast is not None:
+            student.forecast.check(len(student.encoding.names), count)
         require(
             student.encoding is self.columns.encoding
             and len(student.forests) == self.target.n_outputs

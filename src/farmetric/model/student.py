@@ -9,6 +9,7 @@ import numpy as np
 from farmetric.arrays import Array
 from farmetric.checks import is_finite, require
 from farmetric.model.features import Feature, bins_of, coordinates_of
+from farmetric.model.forecast import ClassForecast, NumberForecast
 from farmetric.model.forest import MOST_DEPTH, Forest
 from farmetric.objective.links import expit, softmax
 from farmetric.search.threads import Threads
@@ -36,6 +37,8 @@ class Student:
     background: Array
     # The classes share in proportion to their odds at 0, and to their probabilities at 1.
     damping: float = 1.0
+    # What is added to the trees' answer for a row dated after training. Format 3 has none.
+    forecast: NumberForecast | ClassForecast | None = None
 
     def bins(self, cells: Cells) -> Array:
         numbers = cells.matrix.block(slice(None))

@@ -27,6 +27,7 @@ from farmetric.training.disclosure import (
     disclosed_student,
 )
 from farmetric.training.distillation import TransferSet, grown, n_mixtures, parents
+from farmetric.training.forecast import fit_forecast, frozen_in_time
 from farmetric.training.mixtures import Teacher
 from farmetric.wording import quote, quoted
 
@@ -49,7 +50,7 @@ def distil(
     named = {k: sign for k, sign in checked_monotone(model, monotone).items() if k not in left_out}
     rng = np.random.default_rng(0)
     masked = tuple(encoding.names.index(name) for name in left_out)
-    teacher = Teacher.of(model, parents(model, rng), pool, masked)
+    teacher = Teacher.of(frozen_in_time(model), parents(model, rng), pool, masked)
     # Each class's forest sees a part of the mixtures. With three times as many, the log loss on 26
     # letters fell from 1.45 to 1.23 times the full model's.
     places, count = (
@@ -74,6 +75,7 @@ def distil(
     flip = -1 if isinstance(target, Classes) and target.positive == 0 else 1
     signs = {model.columns.encoding.names.index(name): flip * x for name, x in named.items()}
     transfer = TransferSet.of(teacher, numbers, answers, FEWEST_ROWS, signs)
+    transfer = replace(transfer, period=teacher.period)
     # The trees are tried on rows that are in none of their mixtures. Their last third learns from
     # those too, without which a short table's error was 2 to 8% greater.
     n_held_out, rounds = np.clip(len(places) // 10, 1, _HELD_OUT), current_effort().student_rounds
@@ -91,7 +93,14 @@ def distil(
     ranges = (
         _ranges(transfer, mixtures[: pushed.start], ours) if isinstance(target, Numbers) else None
     )
+    if ranges is not None and student.limits is not None:
+        # A range always holds its estimate.
+        both = np.r_[ranges.limits, student.limits]
+        ranges = replace(ranges, limits=np.array([both.min(), both.max()]))
     summary, sizes = target.summary()
+    if (period := teacher.period) is not None:
+        forecast = fit_forecast(model, teacher, period, signs.get(period.column, 0))
+        student = replace(student, forecast=forecast)
     student = disclosed_student(student, left_out)
     kept_names = student.encoding.names
     id_name = None if model.ids is None else model.ids.names[0]

@@ -20,15 +20,14 @@ from farmetric.model.targets import Numbers
 from farmetric.tables import Encoding
 from farmetric.tables.encoders import Encoder, NumberEncoder
 from farmetric.tables.numbers import Inputs
-from farmetric.tables.rounding import rounded_outward, rounded_up
+from farmetric.tables.rounding import rounded_outward
 from farmetric.tables.special import Coded
 from farmetric.tables.subjects import subject_columns
+from farmetric.training.period import Period
 from farmetric.wording import quote, quoted
 
 # The name of a category with fewer rows would point to those rows.
 FEWEST_ROWS = 3
-# Rows without a time get the latest one, so that is rounded as if its span were this much less.
-_LATEST_SPAN = 1 / 50
 
 
 def columns_to_leave_out(model: Model, included: Collection[str]) -> list[str]:
@@ -64,7 +63,11 @@ def disclosed_student(student: Student, left_out: Collection[str]) -> Student:
     encoders = tuple(_without_statistics(encoder) for encoder in encoding.encoders)
     places = (np.cumsum(is_kept) - 1).tolist()
     features = tuple(replace(each, column=places[each.column]) for each in student.features)
-    return replace(student, encoding=replace(encoding, encoders=encoders), features=features)
+    if (forecast := student.forecast) is not None:
+        horizon = replace(forecast.horizon, column=places[forecast.horizon.column])
+        forecast = replace(forecast, horizon=horizon)
+    encoding = replace(encoding, encoders=encoders)
+    return replace(student, encoding=encoding, features=features, forecast=forecast)
 
 
 def _without_statistics(encoder: Encoder) -> Encoder:
@@ -143,10 +146,7 @@ def disclosed_latest_time(model: Model) -> pd.Timestamp | float | None:
     encoding = model.columns.encoding
     place = encoding.names.index(model.clock)
     column = encoding.reader.columns[place]
-    times = column.numbers(model.rows.table().column(place))[0]
-    first = np.nanmin(times)
-    last = np.nanmax(times)
-    latest = rounded_up(last, (last - first) * _LATEST_SPAN, column.kind == "date")
+    latest = Period.of(model, place).end
     if column.kind != "date":
         return latest
     return pd.Timestamp(latest, unit="s", tz=column.zone or None)

@@ -18,6 +18,7 @@ from farmetric.solvers.boosting import TreeShape, imitate, why_unavailable
 from farmetric.tables import Encoding
 from farmetric.training.features import fit_features, student_encoding
 from farmetric.training.mixtures import Teacher
+from farmetric.training.period import Period
 
 MOST_COLUMNS, MOST_CLASSES = 2000, 100
 # Stored rows that are mixed, and the cells of all the mixtures, which bound a wide table's time.
@@ -72,6 +73,8 @@ class TransferSet:
     numbers: Array
     answers: Array
     signs: Mapping[int, int]
+    # With this, the trees tell no two rows after its end apart by their time.
+    period: Period | None = None
 
     @classmethod
     def of(
@@ -86,6 +89,8 @@ class TransferSet:
         features = fit_features(
             self.encoding, special, *self._read(self.numbers), self.answers, self.signs
         )
+        if self.period is not None:
+            features = [_ending_with(self.period, feature) for feature in features]
         return [feature for feature in features if feature.column not in self.teacher.masked]
 
     def bins(self, numbers: Array) -> Array:
@@ -137,6 +142,15 @@ class TransferSet:
     @cached_property
     def _coordinates(self) -> Coordinates:
         return coordinates_of(self.teacher.cells, self.encoding)
+
+
+def _ending_with(period: Period, feature: Feature) -> Feature:
+    """Give all later times one bin, so that the trees learn their seasons from the phases."""
+    if feature.column != period.column or feature.form != "value":
+        return feature
+    # Just past the end, where no rounded time falls.
+    last_edge = period.end + 1e-9 * period.length
+    return replace(feature, edges=np.append(feature.edges[feature.edges < period.end], last_edge))
 
 
 def _class_tree_shape(n_classes: int) -> TreeShape:

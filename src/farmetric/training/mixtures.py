@@ -10,18 +10,18 @@ from farmetric.effort import current_effort
 from farmetric.model.encoded import Encoded
 from farmetric.model.fitted import Model
 from farmetric.model.index import Index
-from farmetric.model.parts.trend import Trend
 from farmetric.model.ranges import ranges
 from farmetric.model.stack import COVERAGE
 from farmetric.search.threads import Threads, blocks
 from farmetric.tables.matrix import Matrix
 from farmetric.tables.reader import Cells
+from farmetric.training.period import Period
 
 _NEIGHBOURS = 10
 # The share of the mixtures with one cell empty or unseen, as new rows can have.
 _BLANKED = 0.02
-# A trend is taught up to this share of the training span ahead, on this share of the mixtures.
-_HORIZON, _LATER = 0.5, 0.25
+# The share of the mixtures that are dated after training, by up to one training period.
+_LATER = 0.25
 # This share of a mixture's numbers lie between the two rows', if their column has so many values.
 # That cut the test error by 2% on concrete and 9% on ames.
 _BETWEEN, _MANY_VALUES = 1 / 3, 12
@@ -113,11 +113,15 @@ class Teacher:
             is_unseen = has_levels[columns] & (rng.random(len(rows)) < 0.5)
             numbers[rows, columns] = np.where(is_unseen, -1, np.nan)
         numbers[:, list(self.masked)] = self.numbers[0, list(self.masked)]
-        if model.clock and any(isinstance(part, Trend) for part in model.ensemble.parts):
-            column = model.columns.encoding.names.index(model.clock)
-            start, end = np.nanmin(self.numbers[:, column]), np.nanmax(self.numbers[:, column])
+        if (period := self.period) is not None:
             rows = np.flatnonzero(rng.random(len(numbers)) < _LATER)
-            numbers[rows, column] = end + _HORIZON * (end - start) * rng.random(len(rows)) ** 2
+            numbers[rows, period.column] = period.end + period.length * rng.random(len(rows)) ** 2
+
+    @cached_property
+    def period(self) -> Period | None:
+        """The training period, if the model follows a trend in a column that is not masked."""
+        period = Period.of_trend(self.model)
+        return None if period is None or period.column in self.masked else period
 
     def answers(self, numbers: Array, own: Array | None = None, with_ranges: bool = False) -> Array:
         """Rows by the predictions, and then any ends of the usual range.
@@ -127,14 +131,24 @@ class Teacher:
         model, found = self.model, []
         width = max(model.metric.n_inputs, model.n_neighbors * min(model.target.n_outputs, 32))
         for cut in blocks(len(numbers), current_effort().block_cells // (4 * width)):
-            cells, known = self._cells(numbers[cut]), self._known(numbers[cut])
-            rows = Encoded.of_cells(cells, model.columns.encoding, model.levels, known)
+            rows = self.encode(numbers[cut])
             query = model.query(rows, self.pool, None if own is None else own[cut])
             found.append(model.ensemble.predict(query))
             if with_ranges:
-                query = replace(query, unknown=model.unknown(cells))
+                query = replace(query, unknown=self._unknown(numbers[cut]))
                 found[-1] = np.hstack([found[-1], ranges(model, query, COVERAGE)])
         return np.vstack(found)
+
+    def encode(self, numbers: Array) -> Encoded:
+        encoding = self.model.columns.encoding
+        known = self._known(numbers)
+        return Encoded.of_cells(self._cells(numbers), encoding, self.model.levels, known)
+
+    def _unknown(self, numbers: Array) -> Array | None:
+        """Return `Query.unknown`. A masked text is missing, though its cell here is a place."""
+        is_masked = np.isin(np.arange(numbers.shape[1]), self.masked)
+        is_blank = is_masked & _embedded(self.model)
+        return self.model.unknown(self._cells(np.where(is_blank, np.nan, numbers)))
 
     def _cells(self, numbers: Array) -> Cells:
         matrix = Matrix(numbers, np.arange(numbers.shape[1]), self.cells.matrix.names, True)

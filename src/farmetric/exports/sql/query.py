@@ -33,6 +33,7 @@ _TEMPLATES = {
     "Where": "CASE WHEN {0} THEN {1} ELSE {2} END",
     "Exp": "EXP({0})",
     "Log": "LN({0})",
+    "Sqrt": "SQRT({0})",
     # SQLite may be built without FLOOR. Its cast truncates, and those of the others round.
     "Floor": "(CAST({0} AS BIGINT) - CASE WHEN CAST({0} AS BIGINT) > {0} THEN 1 ELSE 0 END)",
 }
