@@ -130,7 +130,7 @@ def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, fo
 
 
 def test_rows_that_are_equal_by_chance_are_no_copies(quick):
-    level = np.arange(240) % 30
+    level = np.arange(240) % 6
     X = pd.DataFrame({"product": [f"p{i}" for i in level]})
     with pytest.warns(TableWarning, match="read off"):
         result = assess(quick(weight_alpha=1e-4), X, level % 2)

@@ -85,21 +85,17 @@ def test_a_regressor_stands_beside_the_mean_and_a_linear_model():
 
 def test_a_repeated_whole_number_id_is_held_out_whole(quick):
     X, y = visits()
-    with pytest.warns(TableWarning, match="same 'patient_id'.*--group"):
-        result = assess(quick(), X, y)
+    result = assess(quick(), X, y)
     assert set(result.rows["patient_id"]).isdisjoint(X["patient_id"][result.model.row_ids_])
     assert result.scores["accuracy"]["FARM"] < 0.75
 
 
-def test_subjects_under_any_name_are_warned_of_and_groups_settle_it(quick, recwarn):
+def test_a_column_of_groups_is_held_out_whole_and_not_learned_from(quick):
     X, y = visits()
     X = X.rename(columns={"patient_id": "person"})
     result = assess(quick(), X, y, groups="person")
-    assert not [each for each in recwarn if "--group" in str(each.message)]
     assert "person" not in result.model.columns_.index
     assert set(X["person"][result.predictions["id"]]).isdisjoint(X["person"][result.model.row_ids_])
-    with pytest.warns(TableWarning, match="'person' repeat.*--group"):
-        assess(quick(), X, y)
 
 
 def test_copies_that_differ_by_an_export_time_stay_together(quick):
@@ -124,15 +120,16 @@ def test_rows_linked_through_ids_and_copies_together_stay_on_one_side(quick):
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
-def test_labels_in_runs_of_time_are_warned_of_and_time_settles_it(quick, shuffled):
+def test_labels_in_runs_are_scored_on_later_rows_if_anything_tells_the_time(quick, shuffled):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(600, 3)).cumsum(axis=0)).add_prefix("x")
     X["day"], y = pd.date_range("2020", periods=600), pd.Series(np.repeat(rng.random(30) < 0.5, 20))
     X = X.sample(frac=1, random_state=0) if shuffled else X.drop(columns="day")
-    with pytest.warns(
-        TableWarning, match=f"follow each other {'by .day.' if shuffled else 'in the'}.*--time"
-    ):
-        assess(quick(), X, y[X.index])
+    if shuffled:
+        assert sorted(assess(quick(), X, y[X.index]).predictions["id"]) == list(range(450, 600))
+    else:
+        with pytest.warns(TableWarning, match="follow each other in the table.*--time row"):
+            assess(quick(), X, y)
     result = assess(quick(), X, y[X.index], time="day" if shuffled else np.arange(600))
     assert sorted(result.predictions["id"]) == list(range(450, 600))
     record = fitted_model(result.model, "test")

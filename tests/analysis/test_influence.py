@@ -31,7 +31,8 @@ def with_share(model, share, twins=None):
     weights[1][0] = 1 - share
     stack = replace(ensemble.stack, weights=tuple(weights))
     changed = copy(model)
-    changed._adopt(replace(model._record, ensemble=replace(ensemble, stack=stack, twins=twins)))
+    ensemble = replace(ensemble, stack=stack, twins=twins, shifts=())
+    changed._adopt(replace(model._record, ensemble=ensemble))
     return changed
 
 

@@ -95,11 +95,12 @@ def test_a_rise_that_has_ended_is_not_carried_on():
     assert abs(np.mean(model.predict(X[800:]) - y[800:])) < 1
 
 
-def test_a_jump_in_the_latest_rows_gets_a_warning_with_their_coverage():
-    X, y = sales(600, rise=0)
+def test_after_a_jump_the_ranges_allow_for_another():
+    X, y = sales(750, rise=0)
     y[520:] += 10
-    with pytest.warns(TableWarning, match=r"moves over time.* held \d+% of the latest rows"):
-        seeded(FARMRegressor).fit(X, y, time="sold")
+    y[680:] += 10
+    assert held(seeded(FARMRegressor).fit(X[:600], y[:600], time="sold"), X[600:], y[600:]) > 0.85
+    X, y = X[:600], y[:600]
     with pytest.warns(TableWarning, match="classes move over time"):
         seeded(FARMClassifier).fit(X, y > 52, time="sold")
 

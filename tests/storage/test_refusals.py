@@ -113,7 +113,7 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("VOTER effects fields terms fields knots", np.negative, "knots"),
         ("VOTER effects fields terms fields encoding", {"type": "same", "number": 999}, "lacks"),
         ("ENSEMBLE stack fields weights 0", lambda x: x * np.nan, "stack"),
-        ("ENSEMBLE others", [], "stack"),
+        ("ENSEMBLE stack fields weights", [], "stack"),
         ("TREES link", "identity", "trees"),
         ("TREES numbers", lambda places: places + 99, "trees"),
         ("TREES forest fields n_features", 99, "trees"),

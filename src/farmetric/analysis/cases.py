@@ -65,7 +65,7 @@ class Case:
 def harder_cases(model: Model) -> list[Case]:
     """Return the model's shifts that differ from shuffled rows, the hardest first."""
     cases = []
-    for shift in reversed(model.ensemble.shifts):
+    for shift in sorted(model.ensemble.shifts, key=lambda each: -each.relative_loss):
         condition = shift.condition
         if shift.relative_loss < _DIFFERENT:
             continue

@@ -15,7 +15,9 @@ def neighbour_weights(model: Model, query: Query) -> Array:
     the row also has the share that the duplicates take from the stack.
     """
     ensemble = model.ensemble
-    weights = ensemble.voter.weights(query) * ensemble.shares()[ensemble.voter.name]
+    voter = ensemble.voter
+    among_neighbours = voter.weights(query)
+    weights = ensemble.blended(query, lambda x: among_neighbours * ensemble.shares(x)[voter.name])
     if ensemble.twins is None:
         return weights
     duplicates = ensemble.twins.found(query)
@@ -37,10 +39,10 @@ def neighbours_decide(
         return np.asarray(log_odds[rows, winner] - log_odds[rows, runner_up])
 
     evidence = ensemble.evidence(query)
-    stacked = np.log(ensemble.stack.predict(evidence, target, query))
+    stacked = np.log(ensemble.blended(query, lambda stack: stack.predict(evidence, target, query)))
     # A class that was stored after the fit has no score, since only the neighbours predict it.
     voter_scores = target.in_own_order(stacked).copy()
-    known_scores = evidence[0].terms @ ensemble.stack.weights[0]
+    known_scores = ensemble.blended(query, lambda stack: evidence[0].terms @ stack.weights[0])
     voter_scores[:, : known_scores.shape[1]] = known_scores
     lead_of_the_rest = lead(stacked) - lead(voter_scores[:, target.places])
     return np.asarray(lead(np.log(probabilities)) >= 2 * lead_of_the_rest)

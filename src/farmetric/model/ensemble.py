@@ -1,5 +1,6 @@
 """Parts and their stack. No code outside asks which parts they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,13 +38,18 @@ class Ensemble:
     def evidence(self, query: Query) -> list[Evidence]:
         return [query.ask(part) for part in self.parts]
 
+    def blended(self, query: Query, ask: Callable[[Stack], Array]) -> Array:
+        """Ask the stacks for a line a row, and mix their answers by each row's memberships."""
+        answers = ask(self.stack)
+        for stack, membership in self._shifted(query):
+            answers = answers + membership * (ask(stack) - answers)
+        return answers
+
     def predict(self, query: Query) -> Array:
-        """Rows by the probabilities of the sorted classes, or by one estimate."""
+        """Return rows by the probabilities of the sorted classes, or by one estimate."""
         target = query.stored.target
         evidence = self.evidence(query)
-        predictions = self.stack.predict(evidence, target, query)
-        for stack, membership in self._shifted(query):
-            predictions += membership * (stack.predict(evidence, target, query) - predictions)
+        predictions = self.blended(query, lambda stack: stack.predict(evidence, target, query))
         if self.twins is None:
             return predictions
         return self.twins.update(predictions, target, query.neighbours, self.twins.found(query))
@@ -69,10 +75,13 @@ class Ensemble:
         found = ((each.stack, each.condition.membership(query)) for each in self.shifts)
         return [(stack, membership[:, None]) for stack, membership in found if membership.any()]
 
-    def shares(self) -> dict[str, float]:
-        """By name, each predicting part's share of the weight."""
-        pairs = zip(self.parts, self.stack.weights, strict=True)
-        totals = {part.name: max(float(own.sum()), 0) for part, own in pairs if part.predicts}
+    def shares(self, stack: Stack | None = None) -> dict[str, float]:
+        """Return each predicting part's share of a stack's weight, by default the usual one's."""
+        pairs = zip(self.parts, (stack or self.stack).weights, strict=True)
+        totals: dict[str, float] = {}
+        for part, weights in pairs:
+            if part.predicts:
+                totals[part.name] = totals.get(part.name, 0) + max(float(weights.sum()), 0)
         return {name: total / (sum(totals.values()) or 1) for name, total in totals.items()}
 
     def only(self, rows: Array) -> "Ensemble":

@@ -95,6 +95,12 @@ def _candidate(
     return embedding.scaled(size**-0.5 if size else 1.0), log
 
 
+def weighted_mean(candidates: Sequence[Embedding], shares: Array) -> Embedding:
+    """Return the embedding whose squared distance is the weighted mean of the candidates'."""
+    gains = np.sqrt(shares / shares.sum())
+    return summed(list(map(Embedding.scaled, candidates, gains)))
+
+
 def neighbourhood(examples: Examples, metric: Metric, fold: Fold, pool: Threads) -> Neighbourhood:
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=pool)
     clock = examples.clock
@@ -109,8 +115,8 @@ def tune(
     parts: Sequence[Neighbours],
     n_embeddings: int,
     pool: Threads,
-) -> tuple[list[Embedding], list[Neighbours]]:
-    """Each fold's weighted mean of its candidates, and its part with the best kernel.
+) -> tuple[Array, list[Neighbours]]:
+    """Return the shares of the candidates, and each fold's part with the best kernel.
 
     The candidates count alike, unless another share for one of them is clearly better. An embedding
     fits its training rows too well for them to tell its weight, so it has more shares to try.
@@ -119,14 +125,11 @@ def tune(
     trials = examples.effort.tuning_predictions // len(truth.values)
     ones = np.eye(len(candidates[0]))
 
-    def means(shares: Array) -> list[Embedding]:
-        gains = np.sqrt(shares / shares.sum())
-        return [summed(list(map(Embedding.scaled, each, gains))) for each in candidates]
-
     def ask(shares: Array) -> kernel.Asked:
         asked = []
-        for fold, mean, part, some in zip(folds, means(shares), parts, rows, strict=False):
-            stored = neighbourhood(examples, as_metric(mean, examples.rows), fold, pool)
+        for fold, own, part, some in zip(folds, candidates, parts, rows, strict=False):
+            metric = as_metric(weighted_mean(own, shares), examples.rows)
+            stored = neighbourhood(examples, metric, fold, pool)
             query = stored.query(examples.rows.take(some), part.n_neighbors, pool, some)
             asked.append((part, query))
         return asked
@@ -145,4 +148,4 @@ def tune(
             best = int(np.argmin(errors))
             shares, (point, _) = rivals[best], kernel.search(asked[best], truth, point, trials // 2)
     found = kernel.kernel_at(point, parts[0].n_neighbors)
-    return means(shares), [replace(part, kernel=found) for part in parts]
+    return shares, [replace(part, kernel=found) for part in parts]

@@ -16,6 +16,7 @@ from farmetric.model.shifts import AfterTraining, Condition, FarFromRows, Unseen
 from farmetric.model.twins import SAME_PLACE
 from farmetric.objective.copies import first_same
 from farmetric.search.threads import Threads
+from farmetric.tables import Encoding
 from farmetric.tables.matrix import sample_rows
 from farmetric.training.folds import Split
 from farmetric.training.study import Study
@@ -53,8 +54,7 @@ def later_folds(study: Study, examples: Examples, condition: AfterTraining) -> S
 
 def subject_folds(study: Study, examples: Examples, position: int) -> ShiftFolds:
     """Hold out all the rows that share a value, which is the one at ``position``."""
-    values = examples.rows.values[:, position]
-    seen, codes = np.unique(values, return_inverse=True)
+    codes = np.unique(examples.rows.values[:, position], return_inverse=True)[1]
     turns = _turns(study, codes)
     everything = np.arange(len(codes))
     splits = []
@@ -67,8 +67,17 @@ def subject_folds(study: Study, examples: Examples, position: int) -> ShiftFolds
         train = train[turns[train] != turn]
         held_out = held_out[turns[held_out] == turn]
         splits.append((train, held_out[~np.isin(codes[held_out], codes[train])]))
-    condition = UnseenValue(position, seen.astype(np.float64))
+    condition = UnseenValue(position, _seen_values(study, examples.levels, position))
     return ShiftFolds(condition, _until_enough(splits, codes), codes)
+
+
+def _seen_values(study: Study, levels: Encoding, position: int) -> Array:
+    """Return the values of the whole table, since the trees learn from more than the examples."""
+    if count := levels.level_counts[position]:
+        return np.arange(count, dtype=np.float64)
+    column = levels.keep(levels.groups[[position]])
+    table = study.table.take(np.flatnonzero(study.target.weights))
+    return np.unique(column.transform(table, quiet=True)[:, 0]).astype(np.float64)
 
 
 def region_folds(
@@ -83,10 +92,14 @@ def region_folds(
     near, far = np.quantile(usual, _FAR_QUANTILES).tolist()
     near = max(near, SAME_PLACE)
     condition = FarFromRows(near, max(far, 1.1 * near))
+    classes = study.sample_target.classes
+    sizes = np.bincount(classes)
 
     def far_rows(train: Array, held_out: Array) -> Array:
-        distances = _distances(points, (train, held_out), pool)
-        return np.asarray(held_out[condition.of_distances(distances) >= 0.5])
+        is_far = condition.of_distances(_distances(points, (train, held_out), pool)) >= 0.5
+        # A class can be one region. Without its rows, a fold says nothing of that class's far rows.
+        shares = np.bincount(classes[train], minlength=len(sizes)) / np.maximum(sizes, 1)
+        return np.asarray(held_out[is_far & (shares[classes[held_out]] >= 1 / _FOLDS)])
 
     def are_mostly_far(train: Array, held_out: Array) -> bool:
         probes = held_out[sample_rows(len(held_out), _PROBES)]

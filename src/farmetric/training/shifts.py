@@ -2,12 +2,14 @@
 
 For each shift, the effects and the trees are fitted again to each fold's training rows, with the
 finished model's settings. Hiding neighbours alone would not do, since those parts memorise a
-subject too. The metric and the kernel, which have few parameters, are not learned again.
+subject too. The metric has fewer parameters, and is learned again only where the shift turns out
+to be hard.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -22,12 +24,14 @@ from farmetric.model.parts.effects import Effects
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trend import Trend
 from farmetric.model.query import Neighbourhood
-from farmetric.model.shifts import AfterTraining, Shift
+from farmetric.model.shifts import AfterTraining, FarFromRows, Shift, UnseenValue
 from farmetric.model.stack import NumberStack
 from farmetric.model.targets import Numbers, Target
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.clusters import Clusters
 from farmetric.training.effects import fit_effects
+from farmetric.training.metrics import as_metric
+from farmetric.training.neighbours import weighted_mean
 from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.ranges import calibrated
@@ -46,6 +50,9 @@ from farmetric.training.validation import Validation
 # Fewer held-out rows cannot calibrate a 90% range, and more than the most add nothing.
 _FEWEST_ROWS = 30
 _MOST_ROWS = 2400
+# From this loss over that of shuffled rows, the model rests on memorising. Its metric has then been
+# fitted to the held-out subjects too: that alone made an AUC of .71 where new subjects got .6.
+_HARD = 3.0
 
 
 def with_shifts(
@@ -55,19 +62,49 @@ def with_shifts(
     examples = validation.examples
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=options.pool)
     wanted = _shift_folds(study, examples, ensemble, points, options.pool)
-    refitter = _Refitter(study, validation, ensemble, metric, points)
+    ensemble, anonymised = _with_anonymous_effects(validation, ensemble, wanted)
+    refitter = _Refitter(study, validation, ensemble, metric, points, anonymised)
 
-    tasks = [partial(refitter.parts, train) for each in wanted for train, _ in each.splits]
-    fitted = iter(in_parallel(tasks, options.n_jobs, lambda: None) if tasks else [])
-    held_out = [
-        refitter.predicted(each, [next(fitted) for _ in each.splits], options.pool)
-        for each in wanted
-    ]
-    shifts = [refitter.shift(*pair) for pair in zip(wanted, held_out, strict=True)]
+    def run(tasks: Sequence[Callable[[Threads], Any]]) -> Iterator[Any]:
+        return iter(in_parallel(tasks, options.n_jobs, lambda: None) if tasks else [])
+
+    fitted = run([partial(refitter.parts, train) for each in wanted for train, _ in each.splits])
+    shifts = []
+    held_out = []
+    for folds in wanted:
+        parts = [next(fitted) for _ in folds.splits]
+        rows = refitter.predicted(folds, parts, [metric] * len(parts), options.pool)
+        shift = refitter.shift(folds, rows)
+        if shift.relative_loss >= _HARD and not isinstance(folds.condition, AfterTraining):
+            metrics = run([partial(refitter.own_metric, train) for train, _ in folds.splits])
+            rows = refitter.predicted(folds, parts, list(metrics), options.pool)
+            shift = refitter.shift(folds, rows)
+        shifts.append(shift)
+        held_out.append(rows)
     if ensemble.trend is not None:
         ensemble, shifts = _with_forecast(validation, ensemble, shifts, held_out)
-    # Where a row is in several shifts, the last one answers it.
-    return replace(ensemble, shifts=tuple(sorted(shifts, key=lambda shift: shift.relative_loss)))
+    # A row in several shifts is answered by the last: the hardest of those that a column tells.
+    shifts.sort(key=lambda x: (not isinstance(x.condition, FarFromRows), x.relative_loss))
+    return replace(ensemble, shifts=tuple(shifts))
+
+
+def _with_anonymous_effects(
+    validation: Validation, ensemble: Ensemble, wanted: Sequence[ShiftFolds]
+) -> tuple[Ensemble, dict[Part, int]]:
+    """Add the effects without each subject's number as a part, of no weight in the usual stack.
+
+    An unseen category has no effect, but an unseen number has that of the nearest seen one, which
+    for an id is a stranger's. With the ensemble comes each new part's column.
+    """
+    assert isinstance(ensemble.voter, Neighbours)
+    levels = validation.examples.levels
+    added: dict[Part, int] = {}
+    for condition in (each.condition for each in wanted):
+        if isinstance(condition, UnseenValue) and not levels.level_counts[condition.position]:
+            source = int(levels.groups[condition.position])
+            added[ensemble.voter.effects.without(source, validation.basis.design)] = source
+    stack = replace(ensemble.stack, weights=(*ensemble.stack.weights, *np.zeros((len(added), 1))))
+    return replace(ensemble, others=(*ensemble.others, *added), stack=stack), added
 
 
 def _shift_folds(
@@ -108,6 +145,8 @@ class _Refitter:
     ensemble: Ensemble
     metric: Metric
     points: Array
+    # The effects that leave a column out, each with that column's position.
+    anonymised: dict[Part, int]
 
     def parts(self, train: Array, pool: Threads) -> list[Part]:
         """Return the parts as they would be with only these training rows."""
@@ -117,7 +156,9 @@ class _Refitter:
         neighbours = Neighbours.without_rows(kernel, effects)
         parts: list[Part] = [neighbours.extended(examples.rows, examples.target)]
         for part in self.ensemble.others:
-            if isinstance(part, Effects):
+            if part in self.anonymised:
+                parts.append(effects.without(self.anonymised[part], self.validation.basis.design))
+            elif isinstance(part, Effects):
                 parts.append(effects)
             elif isinstance(part, Learner):
                 parts.append(self._learner(part, train, pool))
@@ -127,14 +168,27 @@ class _Refitter:
                 parts.append(part)
         return parts
 
+    def own_metric(self, train: Array, pool: Threads) -> Metric:
+        """Learn the metric from only these training rows."""
+        # Probes among those rows give it the scale that the usual folds gave theirs.
+        probes = np.random.default_rng(self.study.seed).permutation(train)
+        tasks = self.validation.metric_tasks(Fold(train, probes, np.ones(len(train)), train))
+        mean = weighted_mean([task(pool)[0] for task in tasks], self.validation.shares)
+        return as_metric(mean, self.validation.examples.rows)
+
     def predicted(
-        self, folds: ShiftFolds, parts: Sequence[Sequence[Part]], pool: Threads
+        self,
+        folds: ShiftFolds,
+        parts: Sequence[Sequence[Part]],
+        metrics: Sequence[Metric],
+        pool: Threads,
     ) -> _HeldOut:
-        """Ask each fold's parts about its held-out rows."""
+        """Ask each fold's parts about its held-out rows, under that fold's metric."""
         examples = self.validation.examples
         sampled = self.study.sampled_folds(folds.splits, _MOST_ROWS)
-        pairs = zip(sampled, parts, strict=True)
-        found = [block for fold, own in pairs for block in self._evidence(fold, own, pool)]
+        found = []
+        for fold, own_parts, metric in zip(sampled, parts, metrics, strict=True):
+            found += self._evidence(fold, own_parts, metric, pool)
         evidence = [Evidence.joined(each) for each in zip(*found, strict=True)]
         rows = np.concatenate([fold.held_out for fold in sampled])
         weights = np.concatenate([fold.weights for fold in sampled])
@@ -185,12 +239,16 @@ class _Refitter:
         )
         return finished.refit(some, folds, pool)
 
-    def _evidence(self, fold: Fold, parts: Sequence[Part], pool: Threads) -> list[list[Evidence]]:
+    def _evidence(
+        self, fold: Fold, parts: Sequence[Part], metric: Metric, pool: Threads
+    ) -> list[list[Evidence]]:
         """Return what each part says of the held-out rows, for a block of those at a time."""
         examples = self.validation.examples
         ceilings = next((part.ceilings for part in parts if isinstance(part, Trend)), None)
-        index = Index(self.points, fold.eligible)
-        stored = Neighbourhood(self.metric, index, examples.target, ceilings)
+        points = self.points
+        if metric is not self.metric:
+            points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=pool)
+        stored = Neighbourhood(metric, Index(points, fold.eligible), examples.target, ceilings)
         count = self.ensemble.voter.n_neighbors
         size = stored.block_rows(examples.rows, count, examples.effort)
         found = []

@@ -26,7 +26,7 @@ from farmetric.training.folds import held_out_rows
 from farmetric.training.kernel import first_kernel
 from farmetric.training.long_trees import from_every_row
 from farmetric.training.metrics import as_metric
-from farmetric.training.neighbours import metric_tasks, neighbourhood, tune
+from farmetric.training.neighbours import Task, metric_tasks, neighbourhood, tune, weighted_mean
 from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
 from farmetric.training.stack import fit_stack
@@ -76,6 +76,9 @@ class Validation:
     log: TrainingLog
     # By their kind, the finished parts that have learned from every row of a long table.
     finished: dict[type, Part]
+    # For any fold, the tasks that learn the metric's candidates; and the candidates' tuned shares.
+    metric_tasks: Callable[[Fold], list[Task]]
+    shares: Array
 
     @property
     def held_out(self) -> Array:
@@ -121,7 +124,8 @@ def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
     start, pool = first_kernel(options.n_neighbors, study.target), options.pool
     parts = [Neighbours.without_rows(start, each).extended(rows, target) for each in flat]
     candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
-    means, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
+    shares, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
+    means = [weighted_mean(each, shares) for each in candidates]
     metrics = [as_metric(each, rows) for each in means]
     log = replace(results[0][len(learners)][1], encoding=encoding.style)
     models = []
@@ -136,7 +140,18 @@ def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
     cuts = np.cumsum([len(fold.held_out) for fold in folds])[:-1]
     predictions = np.split(stack.predict(evidence, truth, None), cuts)
     return Validation(
-        examples, encoding, basis, models, stack, predictions, evidence, truth, log, finished
+        examples,
+        encoding,
+        basis,
+        models,
+        stack,
+        predictions,
+        evidence,
+        truth,
+        log,
+        finished,
+        learn,
+        shares,
     )
 
 

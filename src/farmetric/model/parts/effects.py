@@ -114,6 +114,13 @@ class Effects(Part):
         kept = np.repeat(self.terms.encoding.ordinary, self.terms.sizes)
         return replace(self, coefficients=self.coefficients * kept[:, None])
 
+    def without(self, source: int, design: Rows) -> "Effects":
+        """Return the effects with one column's held at its mean over the rows of a design."""
+        is_own = self.terms.groups == source
+        mean = np.asarray(design.mean(axis=0)).ravel()[is_own] @ self.coefficients[is_own]
+        coefficients = self.coefficients * ~is_own[:, None]
+        return replace(self, coefficients=coefficients, intercept=self.intercept + mean)
+
     def until(self, term: int, end: float) -> "Effects":
         """Return the effects with this term's curve flat from ``end`` on."""
         if self.terms.forms[term] != CURVE:

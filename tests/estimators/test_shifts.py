@@ -1,0 +1,145 @@
+"""Ranges and probabilities for rows with less support than shuffled ones, with nothing declared."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss
+
+import farmetric
+from farmetric import FARMClassifier, FARMRegressor
+from farmetric.training.trend import local_level_drift
+from tests.estimators.samples import held, linear, rmse, seeded
+
+pytestmark = pytest.mark.usefixtures("shipped")
+RISKS, HEIGHTS = np.random.default_rng(0).normal(size=(2, 400))
+LOOKS = np.random.default_rng(1).normal(size=(400, 8))
+
+
+def width(model, X):
+    return np.diff(model.predict_interval(X)).mean()
+
+
+def visits(patients, told_by, seed):
+    """A patient's own risk is most of the target. Only ``told_by`` says whose visit it is."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"dose": rng.normal(size=len(patients))})
+    y = 3 * RISKS[patients] + X["dose"].to_numpy() + 0.3 * rng.normal(size=len(patients))
+    if told_by == "similar measurements":
+        X[list("abcdefgh")] = LOOKS[patients] + 0.15 * rng.normal(size=(len(patients), 8))
+    elif told_by == "a constant measurement":
+        X["height"] = HEIGHTS[patients]
+    else:
+        X["who"] = patients if told_by == "a number" else [f"P{each}" for each in patients]
+    return X, y
+
+
+def patients_of(told_by):
+    """Give the training rows, further rows of the same patients, and rows of other patients."""
+    known = np.repeat(np.arange(100), 6)
+    return (
+        visits(known, told_by, 0),
+        visits(known, told_by, 1),
+        visits(np.repeat(np.arange(100, 400), 2), told_by, 2),
+    )
+
+
+WAYS = ["a name", "a number", "a constant measurement", "similar measurements"]
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+@pytest.mark.parametrize("told_by", WAYS)
+def test_ranges_hold_for_known_and_for_new_subjects(told_by):
+    training, known, new = patients_of(told_by)
+    model = seeded(FARMRegressor).fit(*training)
+    assert held(model, *known) > 0.85
+    assert held(model, *new) > 0.85
+    assert width(model, known[0]) < 0.7 * width(model, new[0])
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+@pytest.mark.parametrize("told_by", WAYS)
+def test_probabilities_are_sure_only_for_known_subjects(told_by):
+    (X, y), known, new = patients_of(told_by)
+    model = seeded(FARMClassifier).fit(X, y > 0)
+    assert log_loss(known[1] > 0, model.predict_proba(known[0])) < 0.55
+    # A coin's log loss is 0.69.
+    assert log_loss(new[1] > 0, model.predict_proba(new[0])) < 0.75
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+def test_shifts_are_saved_and_one_row_is_answered_as_in_a_batch(tmp_path):
+    training, known, new = patients_of("a constant measurement")
+    model = seeded(FARMRegressor).fit(*training)
+    farmetric.save(model, tmp_path / "model.farm")
+    loaded = farmetric.load(tmp_path / "model.farm")
+    rows = pd.concat([known[0][:12], new[0][:12]])
+    singly = np.vstack([loaded.predict_interval(rows[i : i + 1]) for i in range(len(rows))])
+    assert_allclose(singly, model.predict_interval(rows), rtol=1e-3, atol=1e-3)
+
+
+def with_natural_repeats(n_rows, seed):
+    X, _ = linear(n_rows, seed)
+    X.iloc[: n_rows // 8] = X.iloc[-(n_rows // 8) :].to_numpy()
+    noise = np.random.default_rng(seed + 9).normal(size=n_rows)
+    return X, (3 * X["a"] + X["b"] * X["n0"] + X["n1"] + X["n2"]).to_numpy() + noise
+
+
+@pytest.mark.parametrize("joined_share", [1, 0.5])
+def test_a_join_of_a_table_with_natural_repeats_changes_nothing(joined_share):
+    rng = np.random.default_rng(0)
+    X, y = with_natural_repeats(600, 0)
+    new, truth = with_natural_repeats(1000, 1)
+    new["batch"] = rng.random(len(new))
+    rows = np.append(np.arange(600), rng.permutation(600)[: int(600 * joined_share)])
+    model = seeded(FARMRegressor).fit(X.iloc[rows].assign(batch=rng.random(len(rows))), y[rows])
+    assert 0.85 < held(model, new, truth) < 0.96
+    assert rmse(model, new, truth) < 1.05 * rmse(seeded(FARMRegressor).fit(X, y), new, truth)
+
+
+def test_noisy_copies_with_one_target_are_duplicates():
+    X, y = linear(300)
+    copies = pd.concat([X] * 4) + 0.1 * np.random.default_rng(0).normal(size=(1200, 5))
+    assert 0.85 < held(seeded(FARMRegressor).fit(copies, np.tile(y, 4)), *linear(1000, 1)) < 0.96
+
+
+def sales(days, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"area": rng.uniform(50, 150, len(days)), "day": days})
+    return X, 20 * X["area"].to_numpy() + 3 * days + rng.normal(0, 40, len(days))
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+@pytest.mark.parametrize("time", ["day", None])
+def test_a_trend_is_followed_and_the_range_grows_with_the_horizon(time):
+    days = np.random.default_rng(0).permutation(400)
+    model = seeded(FARMRegressor).fit(*sales(days, 0), time=time)
+    near, far, farthest = (sales(np.arange(start, start + 100), 1) for start in (400, 800, 2000))
+    for X, y in near, far, farthest:
+        assert held(model, X, y) > 0.85
+        assert abs(np.mean(model.predict(X) - y)) < 0.15 * 3 * (X["day"].mean() - 400)
+    assert 2 * width(model, near[0]) < width(model, far[0]) < width(model, farthest[0]) / 2
+
+
+def test_a_random_walk_widens_the_ranges_of_later_rows_only():
+    coverages = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"sold": pd.date_range("2022", periods=600), "x": rng.normal(size=600)})
+        y = 2 * rng.normal(size=600).cumsum() + 5 * X["x"].to_numpy() + rng.normal(size=600)
+        is_later = np.arange(600) >= 500
+        is_within = ~is_later & (rng.random(600) < 0.2)
+        trains = ~is_later & ~is_within
+        model = seeded(FARMRegressor).fit(X[trains], y[trains])
+        coverages.append([held(model, X[rows], y[rows]) for rows in (is_within, is_later)])
+        assert width(model, X[is_within]) < 12 < width(model, X[is_later]) / 2
+    assert (np.mean(coverages, axis=0) > 0.85).all()
+
+
+def test_the_drift_of_a_random_walk_is_recovered_beside_a_line_and_noise():
+    rng = np.random.default_rng(0)
+    times = np.linspace(0, 1, 40)
+    walks = np.sqrt(9 / 39) * rng.normal(size=(40, 200)).cumsum(axis=0)
+    others = 50 * times[:, None] + 0.5 * rng.normal(size=(40, 200))
+    assert local_level_drift(times, walks + others) == pytest.approx(9, rel=0.2)
+    assert local_level_drift(times, others) < 0.1
