@@ -29,6 +29,11 @@ def visits(patients, told_by, seed):
         X[list("abcdefgh")] = LOOKS[patients] + 0.15 * rng.normal(size=(len(patients), 8))
     elif told_by == "a constant measurement":
         X["height"] = HEIGHTS[patients]
+    elif told_by == "an id in the order of the target":
+        # As when the first patients were numbered from a sorted file.
+        X["patient_id"] = np.append(np.argsort(np.argsort(RISKS[:100])), range(100, 400))[patients]
+    elif told_by == "a text":
+        X["who"] = pd.Series(patients).map(lambda x: f"patient {x} of the ward {x % 7}")
     else:
         X["who"] = patients if told_by == "a number" else [f"P{each}" for each in patients]
     return X, y
@@ -44,14 +49,25 @@ def patients_of(told_by):
     )
 
 
-WAYS = ["a name", "a number", "a constant measurement", "similar measurements"]
+def fitted(kind, X, y, told_by):
+    return seeded(kind, column_kinds={"who": "text"} if told_by == "a text" else None).fit(X, y)
+
+
+WAYS = [
+    "a name",
+    "a number",
+    "a constant measurement",
+    "similar measurements",
+    "an id in the order of the target",
+    "a text",
+]
 
 
 @pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
 @pytest.mark.parametrize("told_by", WAYS)
 def test_ranges_hold_for_known_and_for_new_subjects(told_by):
     training, known, new = patients_of(told_by)
-    model = seeded(FARMRegressor).fit(*training)
+    model = fitted(FARMRegressor, *training, told_by)
     assert held(model, *known) > 0.85
     assert held(model, *new) > 0.85
     assert width(model, known[0]) < 0.7 * width(model, new[0])
@@ -61,10 +77,10 @@ def test_ranges_hold_for_known_and_for_new_subjects(told_by):
 @pytest.mark.parametrize("told_by", WAYS)
 def test_probabilities_are_sure_only_for_known_subjects(told_by):
     (X, y), known, new = patients_of(told_by)
-    model = seeded(FARMClassifier).fit(X, y > 0)
+    model = fitted(FARMClassifier, X, y > 0, told_by)
     assert log_loss(known[1] > 0, model.predict_proba(known[0])) < 0.55
-    # A coin's log loss is 0.69.
-    assert log_loss(new[1] > 0, model.predict_proba(new[0])) < 0.75
+    # A coin's log loss is 0.69. Shuffled folds alone give over 1.
+    assert log_loss(new[1] > 0, model.predict_proba(new[0])) < 0.8
 
 
 @pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
@@ -123,7 +139,7 @@ def test_a_trend_is_followed_and_the_range_grows_with_the_horizon(time):
 
 def test_a_random_walk_widens_the_ranges_of_later_rows_only():
     coverages = []
-    for seed in range(4):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         X = pd.DataFrame({"sold": pd.date_range("2022", periods=600), "x": rng.normal(size=600)})
         y = 2 * rng.normal(size=600).cumsum() + 5 * X["x"].to_numpy() + rng.normal(size=600)

@@ -41,11 +41,18 @@ class Kernel:
             raise ValueError("The settings of the kernel must be finite and positive.")
 
     def weights(
-        self, queries: Array, points: Array, indices: Array, trust: Array, pool: Threads = SERIAL
+        self,
+        queries: Array,
+        points: Array,
+        indices: Array,
+        trust: Array,
+        pool: Threads = SERIAL,
+        squares: dict[int, Array] | None = None,
     ) -> tuple[Array, Array]:
         """The weights of the points at ``indices``, and the variance of each estimate.
 
-        A point's noise is divided by its ``trust``.
+        A point's noise is divided by its ``trust``. ``squares`` keeps the squared distances among
+        the neighbours, for a caller that tries other kernels on the same queries.
         """
         queries, points = for_kernel(queries), for_kernel(points)
         weights, variances = np.zeros(indices.shape), np.empty(len(indices))
@@ -54,8 +61,13 @@ class Kernel:
 
         def solve(block: slice) -> None:
             near = np.ascontiguousarray(indices[block, :count])
-            pairs = np.empty((len(near), count * (count + 1) // 2), np.float32)
-            steps.pair_squares(queries[block], points, near, _ROUNDING, _LEAST, pairs)
+            if squares is not None and block.start in squares:
+                pairs = squares[block.start].copy()
+            else:
+                pairs = np.empty((len(near), count * (count + 1) // 2), np.float32)
+                steps.pair_squares(queries[block], points, near, _ROUNDING, _LEAST, pairs)
+                if squares is not None:
+                    squares[block.start] = pairs.copy()
             self._to_covariances(pairs)
             noise = self.noise / np.ascontiguousarray(trust[near].T)
             found, explained = steps.solve(pairs, 1 / fall, 1 / fall + _FREE_MEAN, noise)

@@ -71,6 +71,8 @@ class Query:
     pool: Threads
     # Rows by kept columns: the cells that are empty or new where training had next to none such.
     unknown: Array | None = None
+    # A cache for `Kernel.weights`, if several kernels are tried on these rows.
+    squares: dict[int, Array] | None = None
     # By their terms, the design that several parts multiply out.
     designs: dict[object, list[Rows]] = field(default_factory=dict, init=False)
     _answers: dict["Part", "Evidence"] = field(default_factory=dict, init=False)

@@ -36,7 +36,7 @@ _RECORDS = {
     *("subject", "ticket", "transaction", "user"),
 }
 # Rows are often sorted by these, which then run 1, 2, 3 and still say something.
-_TIMES = {"time", "timestamp", "date", "year", "month", "week", "day", "hour"}
+_TIMES = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "period", "quarter"}
 _ORDERINGS = _TIMES | {"age", "rank"}
 # Such as n, x0 or column_1.
 _UNINFORMATIVE = re.compile(r"(?i)(?:[a-z]|col|column|var|num|number|seq|count(?:er)?)[_ ]?\d*")
@@ -59,7 +59,7 @@ def has_time_name(name: str) -> bool:
     A count such as ``day_calls`` or ``hours_per_week`` does not.
     """
     words = [word for word in _words(name) if word not in ("number", "num", "no", "index")]
-    return bool(words) and words[-1] in _TIMES | {"period", "quarter"} and "per" not in words
+    return bool(words) and words[-1] in _TIMES and "per" not in words
 
 
 def names_records(table: Table, position: int) -> bool:

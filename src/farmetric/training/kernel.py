@@ -50,6 +50,7 @@ def squared_error(asked: Asked, truth: Target, point: Array) -> float:
 
 def search(asked: Asked, truth: Target, start: Array, trials: int) -> tuple[Array, float]:
     """The best of at most so many points, by Nelder and Mead's method, and its error."""
+    asked = [(part, replace(query, squares={})) for part, query in asked]
     simplex = start + np.vstack([np.zeros(3), _MOVES])
     options = {"initial_simplex": simplex, "maxfev": max(trials, 1), "xatol": 0.3, "fatol": np.inf}
     found = optimize.minimize(

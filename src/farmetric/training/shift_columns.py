@@ -54,7 +54,8 @@ def likely_time(study: Study, examples: Examples) -> int | None:
             # A table can be sorted by its subjects too, whose targets do not follow their order.
             outputs = examples.target.coarse().outputs
             is_sorted = _contrast(examples.rows.values[:, position], outputs) < _LEAST_CONTRAST
-        is_named = has_time_name(table.names[source])
+        # An hour, a month or a day of the month comes round again.
+        is_named = has_time_name(table.names[source]) and values.max() > 31
         if kind == "date" or is_sorted or is_named:
             ranks[position] = kind == "date", is_named, is_sorted, np.median(values)
     return max(ranks, key=ranks.__getitem__, default=None)
@@ -73,7 +74,9 @@ def subject_positions(
     if sparse.issparse(values):
         return []
     firsts = np.unique(levels.groups, return_index=True)[1]
-    firsts = firsts[levels.ordinary[firsts] & (firsts != time)]
+    # One coordinate of a text or a vector tells whether it was seen before.
+    is_one_column = np.isin(np.array(study.schema.kinds)[levels.sources], ["text", "vector"])
+    firsts = firsts[(levels.ordinary[firsts] | is_one_column) & (firsts != time)]
     is_category = levels.level_counts[firsts] > 0
     candidates = [*firsts[is_category].tolist(), *firsts[~is_category][:_MOST_NUMBERS].tolist()]
     candidates = [each for each in candidates if _recurs(examples, each, study.folds[0])]

@@ -11,12 +11,11 @@ from sklearn.cluster import kmeans_plusplus
 
 from farmetric.arrays import Array
 from farmetric.model.index import Index
-from farmetric.model.parts.base import Examples, Fold
+from farmetric.model.parts.base import Examples
 from farmetric.model.shifts import AfterTraining, Condition, FarFromRows, UnseenValue
 from farmetric.model.twins import SAME_PLACE
 from farmetric.objective.copies import first_same
 from farmetric.search.threads import Threads
-from farmetric.tables import Encoding
 from farmetric.tables.matrix import sample_rows
 from farmetric.training.folds import Split
 from farmetric.training.study import Study
@@ -24,14 +23,18 @@ from farmetric.training.timing import forward_folds, periods
 
 _FOLDS = 3
 # Further folds are skipped once so many rows of so many groups are held out.
-_ENOUGH_ROWS = 500
-_ENOUGH_GROUPS = 60
+_ENOUGH_ROWS = 300
+_ENOUGH_GROUPS = 50
 # A row is far from the stored ones as its distance passes these quantiles of the held-out rows'.
-_FAR_QUANTILES = 0.95, 0.99
-_PROBES = 1000
+_FAR_QUANTILES = 0.97, 0.995
+# Held-out rows that set those quantiles, and that show whether a fold's rows are far.
+_USUAL_ROWS = 2000
+_PROBES = 200
+# The most rows that a fold of regions holds out to be scored.
+_SCORED_ROWS = 1200
 # The learned space is cut into the most regions that leave held-out rows far from all others.
 _REGIONS = 256, 96, 36, 12
-_REGION_ROWS = 5000
+_REGION_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +70,17 @@ def subject_folds(study: Study, examples: Examples, position: int) -> ShiftFolds
         train = train[turns[train] != turn]
         held_out = held_out[turns[held_out] == turn]
         splits.append((train, held_out[~np.isin(codes[held_out], codes[train])]))
-    condition = UnseenValue(position, _seen_values(study, examples.levels, position))
+    condition = UnseenValue(position, _seen_values(study, examples, position))
     return ShiftFolds(condition, _until_enough(splits, codes), codes)
 
 
-def _seen_values(study: Study, levels: Encoding, position: int) -> Array:
+def _seen_values(study: Study, examples: Examples, position: int) -> Array:
     """Return the values of the whole table, since the trees learn from more than the examples."""
+    levels = examples.levels
     if count := levels.level_counts[position]:
         return np.arange(count, dtype=np.float64)
+    if study.whole is None:
+        return np.unique(examples.rows.values[:, position]).astype(np.float64)
     column = levels.keep(levels.groups[[position]])
     table = study.table.take(np.flatnonzero(study.target.weights))
     return np.unique(column.transform(table, quiet=True)[:, 0]).astype(np.float64)
@@ -88,7 +94,9 @@ def region_folds(
     The result is None if folds of whole ``subjects`` do that already, or if not even large regions
     take a row farther from the others than shuffled rows often are.
     """
-    usual = np.concatenate([_distances(points, _probed(fold), pool) for fold in study.folds])
+    count = _USUAL_ROWS // len(study.folds) + 1
+    probes = ((fold.eligible, fold.held_out[:count]) for fold in study.folds)
+    usual = np.concatenate([_distances(points, split, pool) for split in probes])
     near, far = np.quantile(usual, _FAR_QUANTILES).tolist()
     near = max(near, SAME_PLACE)
     condition = FarFromRows(near, max(far, 1.1 * near))
@@ -96,14 +104,15 @@ def region_folds(
     sizes = np.bincount(classes)
 
     def far_rows(train: Array, held_out: Array) -> Array:
+        held_out = held_out[sample_rows(len(held_out), _SCORED_ROWS)]
         is_far = condition.of_distances(_distances(points, (train, held_out), pool)) >= 0.5
         # A class can be one region. Without its rows, a fold says nothing of that class's far rows.
         shares = np.bincount(classes[train], minlength=len(sizes)) / np.maximum(sizes, 1)
         return np.asarray(held_out[is_far & (shares[classes[held_out]] >= 1 / _FOLDS)])
 
     def are_mostly_far(train: Array, held_out: Array) -> bool:
-        probes = held_out[sample_rows(len(held_out), _PROBES)]
-        return 2 * len(far_rows(train, probes)) >= len(probes)
+        some = held_out[sample_rows(len(held_out), _PROBES)]
+        return 2 * len(far_rows(train, some)) >= len(some)
 
     if any(are_mostly_far(*folds.splits[0]) for folds in subjects if folds.splits):
         return None
@@ -144,14 +153,11 @@ def _regions(points: Array, seed: int, pool: Threads) -> Iterator[Array]:
     counts = [count for count in _REGIONS if count <= len(points) // 4]
     if not counts:
         return
-    some = points[sample_rows(len(points), _REGION_ROWS)]
+    some = points[sample_rows(len(points), _REGION_ROWS)].astype(np.float64)
     centres = kmeans_plusplus(some, counts[0], random_state=seed % 2**32, n_local_trials=1)[0]
+    centres = centres.astype(points.dtype)
     for count in counts:
         yield Index.of(centres[:count]).nearest(points, 1, pool)[1][:, 0]
-
-
-def _probed(fold: Fold) -> Split:
-    return fold.eligible, fold.held_out[:_PROBES]
 
 
 def _distances(points: Array, split: Split, pool: Threads) -> Array:

@@ -25,7 +25,7 @@ from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trend import Trend
 from farmetric.model.query import Neighbourhood
 from farmetric.model.shifts import AfterTraining, FarFromRows, Shift, UnseenValue
-from farmetric.model.stack import NumberStack
+from farmetric.model.stack import NumberStack, Stack
 from farmetric.model.targets import Numbers, Target
 from farmetric.search.threads import Threads, blocks
 from farmetric.training.clusters import Clusters
@@ -49,10 +49,13 @@ from farmetric.training.validation import Validation
 
 # Fewer held-out rows cannot calibrate a 90% range, and more than the most add nothing.
 _FEWEST_ROWS = 30
-_MOST_ROWS = 2400
+_MOST_ROWS = 1200
 # From this loss over that of shuffled rows, the model rests on memorising. Its metric has then been
 # fitted to the held-out subjects too: that alone made an AUC of .71 where new subjects got .6.
 _HARD = 3.0
+_NOTABLE_SHARE = 0.25
+# A shift on which the usual stack loses less than this is no shift.
+_HARDER = 1.1
 
 
 def with_shifts(
@@ -74,8 +77,12 @@ def with_shifts(
     for folds in wanted:
         parts = [next(fitted) for _ in folds.splits]
         rows = refitter.predicted(folds, parts, [metric] * len(parts), options.pool)
+        is_later = isinstance(folds.condition, AfterTraining)
+        if not is_later and refitter.relative_loss(ensemble.stack, rows) < _HARDER:
+            continue
         shift = refitter.shift(folds, rows)
-        if shift.relative_loss >= _HARD and not isinstance(folds.condition, AfterTraining):
+        leans_on_metric = ensemble.shares(shift.stack)[ensemble.voter.name] > _NOTABLE_SHARE
+        if shift.relative_loss >= _HARD and leans_on_metric and not is_later:
             metrics = run([partial(refitter.own_metric, train) for train, _ in folds.splits])
             rows = refitter.predicted(folds, parts, list(metrics), options.pool)
             shift = refitter.shift(folds, rows)
@@ -206,11 +213,17 @@ class _Refitter:
         stack = fit_stack(self.ensemble.parts, evidence, truth, independent * len(examples.rows))
         if isinstance(stack, NumberStack):
             stack = calibrated(stack, evidence, truth, groups, examples.target)
-        predictions = stack.predict(evidence, truth, None)
-        usual = _loss(self.validation.truth, np.concatenate(self.validation.predictions))
-        relative_loss = _loss(truth, predictions) / (usual + 1e-12)
+        scores = _scores(truth, stack.predict(evidence, truth, None))
+        relative_loss = self.relative_loss(stack, held_out)
         stack = stack.weighted(self.study.target)
-        return Shift(folds.condition, stack, relative_loss, _scores(truth, predictions), len(rows))
+        return Shift(folds.condition, stack, relative_loss, scores, len(rows))
+
+    def relative_loss(self, stack: Stack, held_out: _HeldOut) -> float:
+        """Return a stack's loss on these rows, over the loss on the usual held-out rows."""
+        truth = held_out.truth
+        predictions = stack.weighted(truth).predict(held_out.evidence, truth, None)
+        usual = _loss(self.validation.truth, np.concatenate(self.validation.predictions))
+        return _loss(truth, predictions) / (usual + 1e-12)
 
     def _effects(self, train: Array) -> Effects:
         examples = self.validation.examples
@@ -220,7 +233,8 @@ class _Refitter:
         earlier = [replace(each, point=each.point * is_intercept) for each in earlier]
         link = earlier[0].effects.link
         basis = self.validation.basis
-        effects = fit_effects(basis, examples.target, train, link, examples.effort, earlier).effects
+        effort = replace(examples.effort, effects_steps=examples.effort.effects_steps[:1])
+        effects = fit_effects(basis, examples.target, train, link, effort, earlier).effects
         if (trend := self.ensemble.trend) is None:
             return effects
         position = trend.axis.position

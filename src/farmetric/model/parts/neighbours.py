@@ -126,6 +126,8 @@ class Neighbours(Voter):
 
     def _kriging(self, query: Query) -> tuple[Array, Array]:
         stored = query.stored
+        points = stored.index.points
+        trust = stored.target.weights
         return self.kernel.weights(
-            query.points, stored.index.points, query.neighbours, stored.target.weights, query.pool
+            query.points, points, query.neighbours, trust, query.pool, query.squares
         )
