@@ -18,7 +18,7 @@ COVERAGE = 0.9
 
 def n_seeds(condition: str) -> int:
     """A model of a few rows is mostly luck, and quick. A series has three cuts."""
-    return 8 if condition[0].isdigit() else 3 if condition == "later rows" else 5
+    return 8 if condition[0].isdigit() else 3 if "later rows" in condition else 5
 
 
 def farm(case: Case, seed: int):
@@ -59,13 +59,12 @@ def mapie(case: Case, seed: int):
 def measure(dataset, method, folder, results):
     condition, table = dataset.split(": ")
     make, arguments, _ = CONDITIONS[condition]
-    found = {"losses": [], "held": [], "widths": [], "calibration": [], "warned": []}
+    found = {"losses": [], "held": [], "widths": [], "calibration": []}
     for seed in range(n_seeds(condition)):
         case = make(table, folder, seed, *arguments)
         if len(np.unique(case.rows.y)) < 2:
             continue
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with warnings.catch_warnings(action="ignore"):
             model, ends, rows = (
                 (*farm(case, seed), case.rows) if method == "farm" else mapie(case, seed)
             )
@@ -79,22 +78,7 @@ def measure(dataset, method, folder, results):
                     model.predict_proba(rows.test), rows.truth, 1, np.ones(len(rows.truth))
                 )
                 found["calibration"].append(scores["calibration_error"])
-        found["warned"].append(sum(_is_about_trust(str(each.message)) for each in caught) > 0)
-    found["warned"] = sum(found["warned"])
     return [{"set": dataset, "method": method} | found]
-
-
-def _is_about_trust(message: str) -> bool:
-    """Whether a warning says that ranges or probabilities may not hold, and why."""
-    causes = (
-        "over time",
-        "is empty in",
-        "lacks a value",
-        "too few to calibrate",
-        "support a coverage",
-        "fit again",
-    )
-    return any(cause in message for cause in causes)
 
 
 if __name__ == "__main__":

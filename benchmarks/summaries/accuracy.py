@@ -107,10 +107,9 @@ def checks() -> pd.DataFrame:
 
 
 def by_condition(key: str) -> pd.DataFrame:
-    """By condition and table, each method's mean over its fits, and how many of ours warned."""
-    found = read("coverage", key)
-    fits = found[key].unstack(0).loc[lambda x: x["farm"].map(len) > 0]
-    frame = fits.map(np.mean).assign(warned=found["warned"]["farm"], fits=fits["farm"].map(len))
+    """By condition and table, each method's mean over its fits, and the least of ours."""
+    fits = read("coverage", key)[key].unstack(0).loc[lambda x: x["farm"].map(len) > 0]
+    frame = fits.map(np.mean).assign(least=fits["farm"].map(np.min))
     return frame.set_axis(frame.index.str.split(": ", expand=True))
 
 
@@ -119,14 +118,14 @@ def harder_rows() -> pd.DataFrame:
     columns = {
         "Coverage": held["farm"].mean().map(percent),
         "Worst table": held["farm"].min().map(percent),
+        "Worst fit": held["least"].min().map(percent),
         "MAPIE": held["lightgbm"].mean().map(percent),
         "Calibration error": off["farm"].mean().map(two),
         "LightGBM": off["lightgbm"].mean().map(two),
-        "Warned": (
-            (held["warned"].sum() + off["warned"].sum()) / (held["fits"].sum() + off["fits"].sum())
-        ).map(percent),
     }
-    return pd.DataFrame(columns).loc[list(conditions.CONDITIONS)].rename_axis("Condition")
+    return (
+        pd.DataFrame(columns).loc[list(conditions.CONDITIONS)].fillna("").rename_axis("Condition")
+    )
 
 
 def suspects() -> pd.DataFrame:

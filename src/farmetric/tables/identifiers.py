@@ -53,6 +53,11 @@ def has_id_name(name: str) -> bool:
     )
 
 
+def says_id(name: str) -> bool:
+    """Tell whether a name ends in a word such as ``id``. Unlike ``week_no``, that is no rank."""
+    return not _ID_WORDS.isdisjoint(_words(name)[-1:])
+
+
 def has_time_name(name: str) -> bool:
     """Tell whether a name reads like ``year``, ``sale_date`` or ``week_number``.
 

@@ -20,7 +20,7 @@ from farmetric.tables.notes import OVERRULE
 from farmetric.tables.schema import Schema
 from farmetric.tables.sentinels import find_sentinels
 from farmetric.tables.special import Special, given_special
-from farmetric.tables.subjects import numbers_are_subjects
+from farmetric.tables.subjects import numbers_are_labels
 from farmetric.tables.table import Table
 from farmetric.tables.target_copies import find_target_copies
 from farmetric.tables.vectors import CUT_SHORT, holds_vectors, is_cut_short, read_vectors
@@ -104,7 +104,7 @@ def infer_schema(
         kinds[position], notes[position] = kind, notes[position] + note if is_same else note
     for position in numeric.tolist():
         is_guessed = position not in given and table.names[position] != time
-        if is_guessed and kinds[position] == "number" and numbers_are_subjects(table, position):
+        if is_guessed and kinds[position] == "number" and numbers_are_labels(table, position):
             # The order of ids means nothing for a new subject, and can give the target away.
             kinds[position], notes[position] = _judge_words(table, position, "category", classes)
             notations = [each for each in notations if each.source != position]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from farmetric.tables.categories import MAX_LEVELS
 from farmetric.tables.cells import read_labels
-from farmetric.tables.identifiers import has_id_name
+from farmetric.tables.identifiers import has_id_name, says_id
 from farmetric.tables.table import Table
 
 _FEWEST_SUBJECTS = 20
@@ -43,7 +43,7 @@ def subject_columns(table: Table, kinds: Sequence[str]) -> list[str]:
         for position, (name, kind) in enumerate(zip(table.names, kinds, strict=True))
         if kind == "id"
         or (kind == "category" and _categories_are_subjects(table.column(position)))
-        or (kind == "number" and numbers_are_subjects(table, position))
+        or (kind == "number" and _numbers_are_subjects(table, position))
     ]
 
 
@@ -58,10 +58,21 @@ def _categories_are_subjects(column: pd.Series) -> bool:
     return _are_mostly_rare(np.bincount(codes[codes >= 0]))
 
 
-def numbers_are_subjects(table: Table, position: int) -> bool:
+def numbers_are_labels(table: Table, position: int) -> bool:
+    """Tell whether a column of numbers holds ids, whose order and size mean nothing."""
+    if table.is_sparse:
+        return False
+    if says_id(table.names[position]):
+        return bool(
+            (pd.to_numeric(table.column(position), errors="coerce").dropna() % 1 == 0).all()
+        )
+    return _numbers_are_subjects(table, position)
+
+
+def _numbers_are_subjects(table: Table, position: int) -> bool:
     """Tell whether a column of numbers is named for an id or a subject, and holds many ids."""
     name = table.names[position]
-    if table.is_sparse or not (_SUBJECT_NAME.fullmatch(name) or has_id_name(name)):
+    if not (_SUBJECT_NAME.fullmatch(name) or has_id_name(name)):
         return False
     numbers = pd.to_numeric(table.column(position), errors="coerce").dropna()
     return bool((numbers % 1 == 0).all()) and _categories_are_subjects(numbers)

@@ -24,12 +24,20 @@ _EXPONENT, _PRECISION = 0.3, 10.0
 _OPTIMISM = 6.0
 # An error teaches the spread at most so many times a typical one, or a few rows would rule it.
 _MOST_SIZE = 8.0
+# Fewer held-out rows of known subjects are too few to calibrate on alone.
+_FEWEST_KNOWN = 200
 # A range may pass the extreme target by the distance from that to the so manieth.
 _OUTER_ROWS = 5
 
 
-def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spread]:
-    """The stack with a place for one more part, and that part."""
+def with_ranges(
+    study: Study, validation: Validation, subjects: Sequence[int]
+) -> tuple[NumberStack, Spread]:
+    """Return the stack with ranges and a place for one more part, and that part.
+
+    Rows with a new value at one of the positions ``subjects`` will get a shift's ranges, so these
+    are calibrated on the others.
+    """
     stack, truth, evidence = validation.stack, validation.truth, validation.evidence
     assert isinstance(stack, NumberStack)
     assert isinstance(truth, Numbers)
@@ -41,8 +49,22 @@ def with_ranges(study: Study, validation: Validation) -> tuple[NumberStack, Spre
     stack = replace(stack, weights=(*stack.weights, np.empty(0)))
     if study.dependence.times is not None:
         stack = replace(stack, limits=forecast_limits(truth))
-    groups = Clusters.of(study.clusters[rows])
-    return calibrated(stack, evidence, truth, groups, validation.examples.target), spread
+    known = _of_known_subjects(validation, subjects)
+    evidence = [each.take(known) for each in evidence]
+    groups = Clusters.of(study.clusters[rows[known]])
+    whole = validation.examples.target
+    return calibrated(stack, evidence, truth.take(known), groups, whole), spread
+
+
+def _of_known_subjects(validation: Validation, subjects: Sequence[int]) -> Array:
+    """Return the places of the held-out rows whose subjects their fold saw, or all if few are."""
+    values = validation.examples.rows.values
+    is_known = np.ones(len(validation.held_out), bool)
+    folds = [model.fold for model in validation.models]
+    for position in subjects:
+        column = values[:, position]
+        is_known &= np.concatenate([np.isin(column[x.held_out], column[x.train]) for x in folds])
+    return np.flatnonzero(is_known | (is_known.sum() < _FEWEST_KNOWN))
 
 
 def calibrated(

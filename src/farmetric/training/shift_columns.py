@@ -4,17 +4,20 @@ A wrong choice here costs only time. Each shift is calibrated on its own held-ou
 that no chosen column sets apart are still judged by their distance from the stored ones.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
 from farmetric.arrays import Array
 from farmetric.model.parts.base import Examples, Fold
-from farmetric.model.parts.effects import Effects
+from farmetric.search.threads import Threads
 from farmetric.tables.cells import read_numbers
-from farmetric.tables.identifiers import has_time_name
+from farmetric.tables.identifiers import has_id_name, has_time_name
 from farmetric.tables.subjects import subject_columns
 from farmetric.training.study import Study
 from farmetric.training.timing import FORWARD_FOLDS
+from farmetric.training.validation import FoldModel, Validation
 
 # A column needs so many values before some of them can be held out.
 _FEWEST_LEVELS = 8
@@ -25,21 +28,50 @@ _COMMON_SHARE = 0.25
 _RECURRING_SHARE = 0.25
 # Rows of different values must differ by this many times the squared difference within a value.
 _LEAST_CONTRAST = 1.25
+# A nearest row must share a value this many times as often as any other row does.
+_TIMES_CHANCE = 30
+_PROBES = 300
 # The rows that a column's contrast is measured on, and the most columns of numbers that are tried.
 _CONTRAST_ROWS = 20_000
 _MOST_NUMBERS = 300
 
 
-def likely_time(study: Study, examples: Examples) -> int | None:
-    """Return the position of the encoded value that is most likely the rows' time, if any is.
+@dataclass(frozen=True)
+class ShiftColumns:
+    """The positions, among a row's encoded values, of its time and of up to two subjects."""
 
-    That is a date, or else a number that the table is sorted by or that is named for a time. Of
-    several, it is the latest: the date of a sale, and not that of the buyer's birth.
+    time: int | None
+    subjects: list[int]
+
+
+def find_shift_columns(study: Study, validation: Validation, pool: Threads) -> ShiftColumns:
+    """Choose the columns. Where the caller has given the time, only its own column can hold it."""
+    examples = validation.examples
+    if sparse.issparse(examples.rows.values):
+        return ShiftColumns(None, [])
+    contrasts = _contrasts(study, examples, validation.models[0])
+    time = examples.clock
+    if study.dependence.times is None:
+        time = _likely_time(study, examples, contrasts)
+    positions = sorted((each for each in contrasts if each != time), key=lambda x: -contrasts[x])
+    ids = [each for each in positions if holds_ids(study, examples.levels.groups[each])]
+    if ids and contrasts[ids[0]] >= _LEAST_CONTRAST:
+        return ShiftColumns(time, ids[:2])
+    # A measurement can do an id's job, if a subject's rows or a row's copies all share it.
+    others = [each for each in positions[:1] if contrasts[each] >= _LEAST_CONTRAST]
+    others = others or _shared_with_neighbours(examples, validation.models[0], positions, pool)
+    return ShiftColumns(time, list(dict.fromkeys(others + ids))[:2])
+
+
+def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) -> int | None:
+    """Return the position of a date, or else of a number that is named for a time or is sorted.
+
+    Of several, it is the latest: the date of a sale, and not that of the buyer's birth.
     """
     table = study.sample
     levels = examples.levels
     ranks = {}
-    for source in [] if table.is_sparse else levels.sources[:_MOST_NUMBERS].tolist():
+    for source in levels.sources[:_MOST_NUMBERS].tolist():
         kind = study.schema.kinds[source]
         position = int(levels.groups.searchsorted(source))
         if kind not in ("number", "date") or not levels.rising[position]:
@@ -50,64 +82,76 @@ def likely_time(study: Study, examples: Examples) -> int | None:
             continue
         steps = np.diff(values)
         is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
-        if is_sorted:
-            # A table can be sorted by its subjects too, whose targets do not follow their order.
-            outputs = examples.target.coarse().outputs
-            is_sorted = _contrast(examples.rows.values[:, position], outputs) < _LEAST_CONTRAST
-        # An hour, a month or a day of the month comes round again.
-        is_named = has_time_name(table.names[source]) and values.max() > 31
+        is_named = has_time_name(table.names[source])
+        # An hour, a month or a day of the month comes round again, unless the table ends first.
+        is_named &= bool(is_sorted or values.max() > 31)
+        # A table can be sorted by its subjects too, whose targets do not follow their order.
+        is_sorted &= contrasts.get(position, 0) < _LEAST_CONTRAST
         if kind == "date" or is_sorted or is_named:
             ranks[position] = kind == "date", is_named, is_sorted, np.median(values)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def subject_positions(
-    study: Study, examples: Examples, effects: Effects, time: int | None
-) -> list[int]:
-    """Return the positions of the values whose recurrence helps the model most, at most two.
+def _contrasts(study: Study, examples: Examples, model: FoldModel) -> dict[int, float]:
+    """Return the `_contrast` of each value that recurs, by its position.
 
-    Columns of ids come first. Unless one of those shows its subjects in the target, any other that
-    does is taken, such as a measurement that a subject's rows or a row's copies share.
+    It is that of the target, or of what the other columns' effects leave of it, if that is greater.
     """
     values = examples.rows.values
     levels = examples.levels
-    if sparse.issparse(values):
-        return []
     firsts = np.unique(levels.groups, return_index=True)[1]
     # One coordinate of a text or a vector tells whether it was seen before.
     is_one_column = np.isin(np.array(study.schema.kinds)[levels.sources], ["text", "vector"])
-    firsts = firsts[(levels.ordinary[firsts] | is_one_column) & (firsts != time)]
+    firsts = firsts[levels.ordinary[firsts] | is_one_column]
     is_category = levels.level_counts[firsts] > 0
-    candidates = [*firsts[is_category].tolist(), *firsts[~is_category][:_MOST_NUMBERS].tolist()]
-    candidates = [each for each in candidates if _recurs(examples, each, study.folds[0])]
-    if not candidates:
-        return []
+    positions = [*firsts[is_category].tolist(), *firsts[~is_category][:_MOST_NUMBERS].tolist()]
+    positions = [each for each in positions if _recurs(examples, each, model.fold)]
+    if not positions:
+        return {}
 
     rows = np.random.default_rng(study.seed).permutation(len(values))[:_CONTRAST_ROWS]
     outputs = examples.target.take(rows).coarse().outputs
+    effects = model.effects.effects
     design = effects.terms.expand(values[rows])
     scores = effects.scores(design)
     contrasts = {}
-    for position in candidates:
+    for position in positions:
         contrasts[position] = _contrast(values[rows, position], outputs)
         if outputs.shape[1] == scores.shape[1]:
-            own = np.flatnonzero(effects.terms.groups == levels.groups[position])
-            others = effects.mean(scores - design[:, own] @ effects.coefficients[own])
+            is_own = effects.terms.groups == levels.groups[position]
+            others = effects.mean(scores - design @ (effects.coefficients * is_own[:, None]))
             residual = _contrast(values[rows, position], outputs - others)
             contrasts[position] = max(contrasts[position], residual)
-
-    candidates.sort(key=lambda position: -contrasts[position])
-    ids = [position for position in candidates if names_subjects(study, levels.groups[position])]
-    best = candidates[0]
-    if contrasts[best] < _LEAST_CONTRAST or (ids and contrasts[ids[0]] >= _LEAST_CONTRAST):
-        return ids[:2]
-    return [best, *ids[:1]]
+    return contrasts
 
 
-def names_subjects(study: Study, source: int) -> bool:
-    """Tell whether the training table's column at this position identifies subjects."""
+def _shared_with_neighbours(
+    examples: Examples, model: FoldModel, positions: list[int], pool: Threads
+) -> list[int]:
+    """Return the position of a rare value that held-out rows often share with their nearest row.
+
+    That finds a subject whose effect depends on other columns, and so makes no contrast.
+    """
+    probes = model.fold.held_out[:_PROBES]
+    index = model.stored.index
+    nearest = index.nearest(index.points[probes], 1, pool, probes)[1][:, 0]
+    values = examples.rows.values
+    odds = {}
+    for position in positions:
+        shared = np.mean(values[probes, position] == values[nearest, position])
+        counts = np.unique(values[:, position], return_counts=True)[1]
+        by_chance = counts @ counts / len(values) ** 2
+        if shared >= _RECURRING_SHARE and shared >= _TIMES_CHANCE * by_chance:
+            odds[position] = shared / by_chance
+    return sorted(odds, key=odds.__getitem__)[-1:]
+
+
+def holds_ids(study: Study, source: int) -> bool:
+    """Tell whether the training table's column at this position holds ids or names subjects."""
     column = study.sample.select(np.array([source]))
-    return bool(subject_columns(column, [study.schema.kinds[source]]))
+    kind = study.schema.kinds[source]
+    is_named = kind == "category" and has_id_name(column.names[0])
+    return is_named or bool(subject_columns(column, [kind]))
 
 
 def _recurs(examples: Examples, position: int, fold: Fold) -> bool:

@@ -26,7 +26,7 @@ _FOLDS = 3
 _ENOUGH_ROWS = 300
 _ENOUGH_GROUPS = 50
 # A row is far from the stored ones as its distance passes these quantiles of the held-out rows'.
-_FAR_QUANTILES = 0.97, 0.995
+_FAR_QUANTILES = 0.96, 0.99
 # Held-out rows that set those quantiles, and that show whether a fold's rows are far.
 _USUAL_ROWS = 2000
 _PROBES = 200

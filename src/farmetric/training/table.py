@@ -37,7 +37,7 @@ from farmetric.training.importance import column_path, importances
 from farmetric.training.metrics import as_metric, summed, triplet_metric
 from farmetric.training.options import Options
 from farmetric.training.ranges import with_ranges
-from farmetric.training.shift_columns import likely_time
+from farmetric.training.shift_columns import ShiftColumns, find_shift_columns
 from farmetric.training.shifts import with_shifts
 from farmetric.training.stand_ins import stand_ins
 from farmetric.training.study import Study, metric_rows
@@ -167,8 +167,9 @@ def refitted(
     """The parts for the stored rows, the folds' predictions of those, and their points."""
     examples, encoding, target = validation.examples, validation.encoding, study.stored_target
     table = study.table if study.stored is None else study.table.take(study.stored)
-    ensemble = _stacked(study, validation, options.pool)
-    ensemble = with_shifts(study, validation, ensemble, metric, options)
+    columns = find_shift_columns(study, validation, options.pool)
+    ensemble = _stacked(study, validation, columns, options.pool)
+    ensemble = with_shifts(study, validation, ensemble, metric, columns.subjects, options)
     points = []
     for cut in encoded_blocks(table, encoding, metric):
         if study.sample is table:
@@ -201,7 +202,9 @@ def _among_stored(study: Study, rows: Array) -> tuple[Array, Array]:
     return mask, study.stored.searchsorted(rows[mask])
 
 
-def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
+def _stacked(
+    study: Study, validation: Validation, columns: ShiftColumns, pool: Threads
+) -> Ensemble:
     """From all the examples, and with no stored rows yet. A learner of no weight is left out."""
     examples, models, stack = validation.examples, validation.models, validation.stack
     earlier, rows = [each.effects for each in models], np.arange(len(examples.rows))
@@ -220,16 +223,15 @@ def _stacked(study: Study, validation: Validation, pool: Threads) -> Ensemble:
     if examples.clock is not None:
         parts.append(fit_trend(examples, effects, examples.clock, rows))
         weights.append(stack.weights[-1])
-    elif study.dependence.times is None:
-        time = likely_time(study, examples)
-        if time is not None:
-            # Shuffled folds give it no weight. The shift of later rows will.
-            parts.append(fit_trend(examples, effects, time, rows))
-            weights.append(np.zeros(1))
-            stack = replace(stack, weights=(*stack.weights, weights[-1]))
-            evidence = [*evidence, Trend.within_training(evidence[0])]
+    elif columns.time is not None:
+        # Shuffled folds give it no weight. The shift of later rows will.
+        parts.append(fit_trend(examples, effects, columns.time, rows))
+        weights.append(np.zeros(1))
+        stack = replace(stack, weights=(*stack.weights, weights[-1]))
+        evidence = [*evidence, Trend.within_training(evidence[0])]
     if isinstance(study.target, Numbers):
-        stack, spread = with_ranges(study, replace(validation, stack=stack, evidence=evidence))
+        with_trend = replace(validation, stack=stack, evidence=evidence)
+        stack, spread = with_ranges(study, with_trend, columns.subjects)
         parts.append(spread)
         weights.append(stack.weights[-1])
     else:

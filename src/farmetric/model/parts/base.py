@@ -36,6 +36,12 @@ class Evidence:
         """With the expected outputs as its one term."""
         return cls(expected, target.on_stack_scale(expected)[..., None])
 
+    def take(self, rows: Array) -> "Evidence":
+        """Return what it says of the rows at these positions."""
+        spreads = tuple(each[rows] for each in self.spreads)
+        drifts = tuple(each[rows] for each in self.drifts)
+        return Evidence(self.expected[rows], self.terms[rows], spreads, drifts)
+
     @classmethod
     def joined(cls, blocks: Sequence["Evidence"]) -> "Evidence":
         return cls(
