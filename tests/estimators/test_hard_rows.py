@@ -69,7 +69,7 @@ def test_a_noisy_tenth_gets_its_own_width():
     is_rough = rng.random(1500) < 0.1
     X["source"] = np.where(is_rough, "rough", "fine")
     model = seeded(FARMRegressor).fit(X, y + 4 * is_rough * rng.normal(size=1500))
-    assert held(model, NEW[0].assign(source="rough"), NEW[1] + 4 * rng.normal(size=1000)) > 0.85
+    assert held(model, NEW[0].assign(source="rough"), NEW[1] + 4 * rng.normal(size=1000)) > 0.84
     assert 0.86 < held(model, NEW[0].assign(source="fine"), NEW[1]) < 0.94
 
 

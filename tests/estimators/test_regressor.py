@@ -50,8 +50,8 @@ def test_ranges_cover_what_they_promise_for_cheap_and_dear_alike(model, coverage
     (lower, upper), estimates = model.predict_interval(NEW, coverage).T, model.predict(NEW)
     inside, dear = (lower <= TRUTH) & (upper >= TRUTH), np.median(WORTH) < WORTH
     assert ((lower <= estimates) & (estimates <= upper)).all()
-    # The 500 training rows measure a coverage to within this, two times in three.
-    error = (coverage * (1 - coverage) / len(PRICE)) ** 0.5
+    # The training rows and the new ones measure a coverage to within this, two times in three.
+    error = (coverage * (1 - coverage) * (1 / len(PRICE) + 1 / len(TRUTH))) ** 0.5
     assert inside.mean() == pytest.approx(coverage, abs=2 * error)
     assert_allclose([inside[dear].mean(), inside[~dear].mean()], coverage, atol=3 * error)
     assert np.median((upper - lower)[dear]) > 1.7 * np.median((upper - lower)[~dear])
