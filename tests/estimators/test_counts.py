@@ -71,3 +71,17 @@ def test_survey_weights_are_no_counts(n_values):
     rng = np.random.default_rng(0)
     values = rng.integers(n_values, size=(300, 4))
     assert counts_of(values, rng.integers(2, size=300), rng.integers(500, 9000, 300) / 1) is None
+
+
+def test_counts_stay_counts_when_rows_are_added(shipped):
+    table = policies()
+    model = seeded(FARMClassifier).fit(table[COLUMNS], table["claim"], table["count"])
+    more = table[:6].assign(area="t")
+    model.add_rows(more[COLUMNS], more["claim"], sample_weight=more["count"])
+    assert np.abs(model.predict_proba(table[COLUMNS])[:, 1] - table["rate"]).mean() < 0.05
+
+
+def test_counts_are_recognised_without_one_of_their_columns():
+    table = policies()
+    values = np.column_stack([pd.factorize(table[name])[0] for name in COLUMNS[:2]])
+    assert counts_of(values, table["claim"].to_numpy(), table["count"].to_numpy() / 1) is not None

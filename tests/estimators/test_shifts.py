@@ -161,3 +161,29 @@ def test_the_drift_of_a_random_walk_is_recovered_beside_a_line_and_noise():
     others = 50 * times[:, None] + 0.5 * rng.normal(size=(40, 200))
     assert local_level_drift(times, walks + others) == pytest.approx(9, rel=0.2)
     assert local_level_drift(times, others) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+def test_crossed_ids_each_get_a_shift_and_a_blank_id_is_a_new_subject():
+    def ratings(users, items, seed):
+        rng = np.random.default_rng(seed)
+        user, item = rng.choice(users, 1500), rng.choice(items, 1500)
+        X = pd.DataFrame({"buyer": [f"b{x}" for x in user], "film": [f"f{x}" for x in item]})
+        return X, 2 * RISKS[user] + 2 * HEIGHTS[item] + 0.5 * rng.normal(size=1500)
+
+    X, y = ratings(range(80), range(60), 0)
+    model = seeded(FARMRegressor).fit(X.assign(buyer=X["buyer"].mask(X.index % 7 == 0)), y)
+    assert held(model, *ratings(range(80), range(60, 400), 1)) > 0.85
+    assert held(model, *ratings(range(80, 400), range(60, 400), 1)) > 0.85
+    new_users, truth = ratings(range(80, 400), range(60), 1)
+    assert held(model, new_users, truth) > 0.85
+    assert held(model, new_users.assign(buyer=None), truth) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+def test_a_numbered_subject_is_neither_taken_for_the_time_nor_exported(effort):
+    effort(mixtures=3000, student_rounds=40)
+    training, _, new = patients_of("a number")
+    model = seeded(FARMRegressor).fit(*training)
+    assert model._record.ensemble.trend is None
+    assert held(farmetric.compact(model), new[0][["dose"]], new[1]) > 0.85

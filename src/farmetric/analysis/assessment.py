@@ -230,9 +230,12 @@ def _with_cases(test: _TestFit, shuffled: Evaluation) -> Evaluation:
     cases = harder_cases(record)
     if test.given.times is not None:
         return replace(shuffled, cases=case_scores(cases, shuffled, None))
-    if test.given.groups is None and not any(case.column for case in cases):
+    # The order of a table of counts is that of its GROUP BY.
+    has_counts = record.log.arguments is not None and record.log.arguments.has_counts
+    if test.given.groups is None and not has_counts and not any(case.column for case in cases):
         warn_of_runs(test.target)
-    expected = next((case for case in cases if case.is_expected(test.table, test.schema)), None)
+    likely = (case for case in cases if case.is_expected(record, test.table, test.schema))
+    expected = next(likely, None)
     if expected is not None:
         # The first fit has given the table's warnings. Too few rows leave the case cross-validated.
         with warnings.catch_warnings(action="ignore", category=TableWarning), suppress(InputError):

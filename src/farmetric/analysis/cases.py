@@ -9,7 +9,7 @@ import pandas as pd
 from farmetric.analysis.measures import FARM
 from farmetric.analysis.scored import Evaluation
 from farmetric.model.fitted import Model
-from farmetric.model.shifts import AfterTraining, Shift, UnseenValue
+from farmetric.model.shifts import MUCH_HARDER, ROWS_OF_A_SUBJECT, AfterTraining, Shift, UnseenValue
 from farmetric.objective.copies import first_same
 from farmetric.tables import Schema, Table
 from farmetric.tables.cells import read_numbers
@@ -20,11 +20,8 @@ Kind = Literal["usual", "known_values", "new_values", "within_period", "later", 
 
 # A shift's loss, over that of shuffled rows, from which its score is listed.
 _DIFFERENT = 1.15
-# From this on it gives the main score, if new rows are likely to be of that kind.
-_MUCH_HARDER = 1.5
-# A column that is no id must matter this much, and have so few rows a value, to count as one.
+# A column that is no id must be this much harder, and have few rows a value, to count as one.
 _DECISIVE = 3.0
-_ROWS_OF_A_SUBJECT = 30
 
 
 @dataclass(frozen=True)
@@ -35,17 +32,19 @@ class Case:
     kind: Kind
     column: str | None
 
-    def is_expected(self, table: Table, schema: Schema) -> bool:
+    def is_expected(self, model: Model, table: Table, schema: Schema) -> bool:
         """Tell whether new rows are likely to be like this, and shuffled ones would mislead."""
         loss = self.shift.relative_loss
-        if self.column is None or loss < _MUCH_HARDER:
+        if self.column is None or loss < MUCH_HARDER:
             return False
         position = table.names.index(self.column)
         column = table.select(np.array([position]))
         if self.kind == "later" or subject_columns(column, [schema.kinds[position]]):
             return True
+        if self.column in model.numbered_subjects():
+            return True
         n_values = table.column(position).nunique()
-        return bool(loss >= _DECISIVE and table.n_rows <= _ROWS_OF_A_SUBJECT * n_values)
+        return bool(loss >= _DECISIVE and table.n_rows <= ROWS_OF_A_SUBJECT * n_values)
 
     def held_out_by(self, table: Table, schema: Schema, given: Given) -> Given:
         """Return the groups or the times by which a split holds out such rows."""
@@ -75,7 +74,8 @@ def harder_cases(model: Model) -> list[Case]:
             cases.append(Case(shift, "later", model.column_of(condition.axis.position)))
         else:
             cases.append(Case(shift, "far", None))
-    return cases
+    # Rows of a new subject or a later date are far from the others too, and say it more plainly.
+    return [case for case in cases if case.column is not None] or cases
 
 
 def case_scores(

@@ -49,7 +49,7 @@ def split_rows(
         values = encoding.with_levels().transform(part.take(active), quiet=True)
         cases = case_counts(values, target.take(active), Given(), effort.training_rows)
         if cases is not None:
-            return _split_cases(rows[active], cases, rng)
+            return _split_cases(rows[active], cases, effort.scored_rows, rng)
     tied = find_families(part, encoding, target, given, pool)
     for finding in tied.findings:
         warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
@@ -79,8 +79,9 @@ def split_rows(
     return HoldOut(rows[train], weights[rows[train]], scored, weights[scored])
 
 
-def _split_cases(rows: Array, cases: Array, rng: np.random.Generator) -> HoldOut:
-    """Hold out a quarter of the cases that each row counts."""
-    held_out = rng.binomial(cases, 1 / _ONE_IN).astype(float)
-    train = cases - held_out
-    return HoldOut(rows[train > 0], train[train > 0], rows[held_out > 0], held_out[held_out > 0])
+def _split_cases(rows: Array, cases: Array, most: int, rng: np.random.Generator) -> HoldOut:
+    """Hold out a quarter of the cases that each row counts. A scored row comes once a case."""
+    held_out = rng.binomial(cases, 1 / _ONE_IN)
+    train = (cases - held_out).astype(float)
+    scored = np.sort(rng.permutation(np.repeat(rows, held_out))[:most])
+    return HoldOut(rows[train > 0], train[train > 0], scored, np.ones(len(scored)))

@@ -17,7 +17,7 @@ _CASES = {
     "new_values": "rows whose {} is new",
     "within_period": "rows whose {} is within the training period",
     "later": "rows whose {} is after the training period",
-    "far": "rows far from all the training rows",
+    "far": "rows that have no similar training row",
 }
 _RIVALS = {
     LINEAR: "a linear model",
@@ -97,7 +97,7 @@ def verdicts(scores: Scores, subject: str = FARM) -> list[str]:
             sentences.append(f"{subject}'s lead over {rival} could be chance: {pair}.")
         elif method in (LINEAR, PLAIN):
             sentences.append(f"{subject} beats {rival}: {pair}.")
-    return sentences + _by_case(scores)
+    return _by_case(scores) + sentences
 
 
 def _by_case(scores: Scores) -> list[str]:

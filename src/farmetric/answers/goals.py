@@ -101,7 +101,7 @@ def fixed_by_default(model: Model) -> list[str]:
     """
     encoding = model.columns.encoding
     kinds = [model.columns.schema.kinds[source] for source in encoding.sources]
-    subjects = subject_columns(model.rows.table(), kinds)
+    subjects = subject_columns(model.rows.table(), kinds) + model.numbered_subjects()
     return [
         name
         for name, kind in zip(encoding.names, kinds, strict=True)

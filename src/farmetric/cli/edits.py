@@ -31,7 +31,7 @@ def save_edited(saved: Saved, edit: Edit, options: Namespace) -> str:
         model = estimator(saved)
         apply_edit(model, edit, relearn=True)
         if saved.facts.get("held_out"):
-            note("The scores of the first fit no longer apply. To score it, run `evaluate`.")
+            note("The stored scores were of the earlier model. To score this one, run `evaluate`.")
         saved = replace(saved, fitted={"record": model._record}, facts=get_facts(model))
     elif edit.changes_rows:
         edited = store_only(record, edit, SERIAL, was_refit_wanted=not options.store_only)

@@ -302,7 +302,8 @@ class Predictor(Answering, TableEstimator):
         read, known = self._read(X, table, schema, given["groups"], time)
         ids = known.ids if refit is None else refit.ids
         assert ids is not None
-        known = replace(known, ids=ids)
+        has_counts = refit is not None and refit.rows.arguments.has_counts
+        known = replace(known, ids=ids, has_counts=has_counts)
         if whole is not None:
             whole = replace(whole, time=time if isinstance(time, str) else None)
         elif table.n_rows > current_effort().training_rows:
@@ -332,7 +333,7 @@ class Predictor(Answering, TableEstimator):
             arguments = for_sample(arguments, stored, ids, n_rows)
             ids = ids[stored]
             carried = carried and carried.take(stored)
-        log = replace(model.log, arguments=arguments)
+        log = replace(model.log, arguments=replace(arguments, has_counts=study.has_counts))
         return replace(model, ids=store_ids(ids), carried=carried, log=log)
 
     def _adopt(self, record: Model) -> None:

@@ -10,8 +10,8 @@ from farmetric.model.encoded import Encoded
 from farmetric.model.parts.base import Evidence, Part, Voter
 from farmetric.model.parts.trend import Trend
 from farmetric.model.query import Query
-from farmetric.model.shifts import Shift
-from farmetric.model.stack import Stack
+from farmetric.model.shifts import Shift, UnseenValue
+from farmetric.model.stack import NumberStack, Stack
 from farmetric.model.targets import Target
 from farmetric.model.twins import Twins
 
@@ -41,8 +41,8 @@ class Ensemble:
     def blended(self, query: Query, ask: Callable[[Stack], Array]) -> Array:
         """Ask the stacks for a line a row, and mix their answers by each row's memberships."""
         answers = ask(self.stack)
-        for stack, membership in self._shifted(query):
-            answers = answers + membership * (ask(stack) - answers)
+        for shift, membership in self._shifted(query):
+            answers = answers + membership * (ask(shift.stack) - answers)
         return answers
 
     def predict(self, query: Query) -> Array:
@@ -63,17 +63,37 @@ class Ensemble:
         if not ranges.size or not (shifted or self.twins):
             return ranges
         usual = ranges
+        estimates = self.predict(query)
         widest = np.full(usual.shape, np.nan)
-        for stack, membership in shifted:
-            own = usual + membership * (stack.ranges(evidence, target, coverage) - usual)
-            widest = _union(widest, np.where(membership > 0, own, np.nan))
+        of_new_subjects = []
+        for shift, membership in shifted:
+            own = usual + membership * (shift.stack.ranges(evidence, target, coverage) - usual)
+            own[membership[:, 0] == 0] = np.nan
+            widest = _union(widest, own)
+            if isinstance(shift.condition, UnseenValue):
+                of_new_subjects.append(own)
+        if len(of_new_subjects) == 2:
+            widest = _union(widest, self._of_both(estimates, usual, *of_new_subjects))
         ranges = np.where(np.isnan(widest), usual, widest)
-        return _union(ranges, self.predict(query)[:, [0, 0]])
+        return _union(ranges, estimates[:, [0, 0]])
 
-    def _shifted(self, query: Query) -> list[tuple[Stack, Array]]:
-        """Return the stack of each shift that any row is in, with a column of the memberships."""
-        found = ((each.stack, each.condition.membership(query)) for each in self.shifts)
-        return [(stack, membership[:, None]) for stack, membership in found if membership.any()]
+    def _of_both(self, estimates: Array, usual: Array, first: Array, second: Array) -> Array:
+        """Return the ranges of rows with two new subjects, such as a user and an item.
+
+        Each adds its own variance to the usual one. The other rows' ranges are missing.
+        """
+        usual_square, first_square, second_square = (
+            (np.diff(each) / 2) ** 2 for each in (usual, first, second)
+        )
+        reach = np.sqrt(np.maximum(first_square + second_square - usual_square, 0))
+        limits = self.stack.limits if isinstance(self.stack, NumberStack) else None
+        ranges: Array = estimates + reach * [-1, 1]
+        return ranges if limits is None else ranges.clip(*limits)
+
+    def _shifted(self, query: Query) -> list[tuple[Shift, Array]]:
+        """Return each shift that any row is in, with a column of the rows' memberships."""
+        found = ((shift, shift.condition.membership(query)) for shift in self.shifts)
+        return [(shift, membership[:, None]) for shift, membership in found if membership.any()]
 
     def shares(self, stack: Stack | None = None) -> dict[str, float]:
         """Return each predicting part's share of a stack's weight, by default the usual one's."""

@@ -23,6 +23,8 @@ class FitArguments:
     has_all_rows : bool
         Whether the model stores every row that it learned from. Only then can it be refitted.
     weights : ndarray or None
+    has_counts : bool
+        Whether the weights are counts of cases. The kept columns alone may not show that.
     groups : StoredColumn or None
     group_column, time_column : str or None
         The columns in which new rows have their group and their time, if those are known.
@@ -55,6 +57,7 @@ class FitArguments:
     checksum_columns: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     checksum_kinds: tuple[str, ...] = ()
     next_number: int | None = None
+    has_counts: bool = False
 
     def check(self, n_rows: int) -> None:
         """Raise a ValueError unless it describes so many rows."""

@@ -20,6 +20,7 @@ from farmetric.model.index import ApproximateIndex
 from farmetric.model.metric import Metric
 from farmetric.model.provenance import Dependence, OutOfFold, TrainingLog
 from farmetric.model.query import Neighbourhood, Query
+from farmetric.model.shifts import MUCH_HARDER, ROWS_OF_A_SUBJECT, UnseenValue
 from farmetric.model.targets import Classes, Numbers
 from farmetric.search.plain import UNCOMPILED
 from farmetric.search.threads import SERIAL, Threads, blocks
@@ -273,6 +274,21 @@ class Model:
         """Where levels are many, the held-out rows had new ones too."""
         one_hots = (each.one_hot for each in self.columns.encoding.reader.columns)
         return np.array([x is not None and len(x.levels) <= ONE_HOT_LEVELS for x in one_hots])
+
+    def numbered_subjects(self) -> list[str]:
+        """Return the kept columns of whole numbers that proved to be ids, whatever their names.
+
+        Each of their values has few rows, and a row with an unseen one is much harder to predict.
+        """
+        names = []
+        for shift in self.ensemble.shifts:
+            if isinstance(shift.condition, UnseenValue) and shift.relative_loss >= MUCH_HARDER:
+                name = self.column_of(shift.condition.position)
+                cells = self.rows.table().column(self.rows.names.index(name)).dropna()
+                are_whole = cells.dtype.kind in "iuf" and (cells % 1 == 0).all()
+                if are_whole and len(cells) <= ROWS_OF_A_SUBJECT * cells.nunique():
+                    names.append(name)
+        return names
 
     def column_of(self, position: int) -> str:
         """Return the name of the column that has the encoded value at this position."""

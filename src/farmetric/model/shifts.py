@@ -18,6 +18,10 @@ from farmetric.model.query import Query
 from farmetric.model.stack import Stack
 from farmetric.tables.cells import Floats
 
+# From this loss over that of shuffled rows, a shuffled score would mislead about a shift's rows.
+MUCH_HARDER = 1.5
+# With more rows a value, a column more likely holds kinds of row than subjects.
+ROWS_OF_A_SUBJECT = 30
 # Encoded values that differ by less than this are one value, apart from rounding.
 _ROUNDING = 1e-6
 

@@ -15,34 +15,45 @@ from farmetric.training.dependence import Given
 
 # The share of the rows that must have the values of another row.
 _SHARING = 0.25
-# So many of those rows would have the other's target too, were the table not grouped.
-_EXPECTED_DUPLICATES = 2
+# Such rows must share their target less often than chance would have it, by so many deviations.
+_DEVIATIONS = 2.3
 
 
 def case_counts(values: Rows, target: Target, given: Given, most: int) -> Array | None:
     """Return the number of cases in each row, or None if the weights are no counts.
 
-    Weights are counts if rows often share their values, and yet no two share their target too.
-    Survey weights, whose rows are single cases, do not look like that. The counts are scaled down
-    to about ``most`` in all.
+    The counts are scaled down to about ``most`` in all.
     """
-    weights = target.weights
+    if not (given.has_counts or _is_grouped(values, target, given)):
+        return None
+    ratios = target.weights / target.weights.min()
+    counts = ratios / _unit(ratios, most)
+    counts *= min(1, most / counts.sum())
+    return np.asarray(counts.round().clip(1), np.intp)
+
+
+def _is_grouped(values: Rows, target: Target, given: Given) -> bool:
+    """Tell whether rows often share their values, and then share their target too seldom.
+
+    Single cases with equal values, as in a weighted survey, agree at least as often as any two do.
+    """
     twins = first_equal(values)
     for known in given.groups, given.times:
         if known is not None:
             twins = first_same(twins * (known.max() + 1) + known)
-    n_rows = len(twins)
-    shares = np.unique(target.values, return_counts=True)[1] / n_rows
-    expected_duplicates = (n_rows - len(np.unique(twins))) * (shares @ shares)
-    if (
-        np.mean(np.bincount(twins)[twins] > 1) < _SHARING
-        or expected_duplicates < _EXPECTED_DUPLICATES
-        or len(np.unique(first_with_same_target(twins, target.values))) < n_rows
-    ):
-        return None
-    counts = weights / _unit(weights / weights.min(), most) / weights.min()
-    counts *= min(1, most / counts.sum())
-    return np.asarray(counts.round().clip(1), np.intp)
+    if np.mean(np.bincount(twins)[twins] > 1) < _SHARING:
+        return False
+    shares = np.unique(target.values, return_counts=True)[1] / len(twins)
+    chance = shares @ shares
+    n_pairs = _count_pairs(twins)
+    n_agreeing = _count_pairs(first_with_same_target(twins, target.values))
+    deviation = np.sqrt(n_pairs * chance * (1 - chance))
+    return bool(n_agreeing < n_pairs * chance - _DEVIATIONS * deviation)
+
+
+def _count_pairs(groups: Array) -> float:
+    sizes = np.bincount(groups)
+    return float(sizes @ (sizes - 1) / 2)
 
 
 def _unit(ratios: Array, most: int) -> float:

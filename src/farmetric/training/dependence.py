@@ -32,12 +32,14 @@ class Given:
     groups: Array | None = None
     times: Array | None = None
     ids: pd.Index | None = None
+    # Whether an earlier fit found the weights to be counts of cases.
+    has_counts: bool = False
 
     def take(self, rows: Array) -> "Given":
         groups, times, ids = (
             None if x is None else x[rows] for x in (self.groups, self.times, self.ids)
         )
-        return Given(groups, times, ids)
+        return Given(groups, times, ids, self.has_counts)
 
 
 @dataclass(frozen=True, eq=False)

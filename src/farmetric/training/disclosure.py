@@ -46,7 +46,8 @@ def columns_to_leave_out(model: Model, included: Collection[str]) -> list[str]:
         # Names and addresses can be read as free text, but unlike notes they recur.
         if kind == "text" and table.column(place).nunique() <= table.column(place).count() / 2:
             kinds[place] = "category"
-    left_out = [name for name in subject_columns(table, kinds) if name not in included]
+    subjects = {*subject_columns(table, kinds), *model.numbered_subjects()}
+    left_out = [name for name in encoding.names if name in subjects and name not in included]
     if len(left_out) == len(encoding.names):
         raise InputError(
             f"The model uses only columns that identify subjects: {quoted(left_out)}. Without them "

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from farmetric.arrays import Array
 from farmetric.model.parts.base import Examples, Fold
+from farmetric.objective.copies import first_same
 from farmetric.search.threads import Threads
 from farmetric.tables.cells import read_numbers
 from farmetric.tables.identifiers import has_id_name, has_time_name
@@ -28,6 +29,9 @@ _COMMON_SHARE = 0.25
 _RECURRING_SHARE = 0.25
 # Rows of different values must differ by this many times the squared difference within a value.
 _LEAST_CONTRAST = 1.25
+# A second subject's column must show this much, unless it holds ids.
+_CROSSED_CONTRAST = 1.5
+_FEWEST_UNNAMED_TIMES = 60
 # A nearest row must share a value this many times as often as any other row does.
 _TIMES_CHANCE = 30
 _PROBES = 300
@@ -47,20 +51,40 @@ class ShiftColumns:
 def find_shift_columns(study: Study, validation: Validation, pool: Threads) -> ShiftColumns:
     """Choose the columns. Where the caller has given the time, only its own column can hold it."""
     examples = validation.examples
-    if sparse.issparse(examples.rows.values):
+    values = examples.rows.values
+    if sparse.issparse(values):
         return ShiftColumns(None, [])
     contrasts = _contrasts(study, examples, validation.models[0])
     time = examples.clock
     if study.dependence.times is None:
         time = _likely_time(study, examples, contrasts)
     positions = sorted((each for each in contrasts if each != time), key=lambda x: -contrasts[x])
-    ids = [each for each in positions if holds_ids(study, examples.levels.groups[each])]
-    if ids and contrasts[ids[0]] >= _LEAST_CONTRAST:
-        return ShiftColumns(time, ids[:2])
+    ids = [
+        each
+        for each in positions
+        if holds_ids(study, examples.levels.groups[each]) or _is_grouped(values[:, each])
+    ]
+    strong = [each for each in positions if contrasts[each] >= _LEAST_CONTRAST]
     # A measurement can do an id's job, if a subject's rows or a row's copies all share it.
-    others = [each for each in positions[:1] if contrasts[each] >= _LEAST_CONTRAST]
-    others = others or _shared_with_neighbours(examples, validation.models[0], positions, pool)
-    return ShiftColumns(time, list(dict.fromkeys(others + ids))[:2])
+    subjects = [each for each in ids if each in strong][:1] or strong[:1]
+    subjects = subjects or _shared_with_neighbours(examples, validation.models[0], positions, pool)
+    # Users and items cross, while a patient's height only repeats what the patient's id tells.
+    for other in [*ids, *(each for each in strong if contrasts[each] >= _CROSSED_CONTRAST)]:
+        rivals = [each for each in subjects if each in ids or other not in ids]
+        is_told = any(_determines(values[:, each], values[:, other]) for each in rivals)
+        if not is_told:
+            subjects.append(other)
+    return ShiftColumns(time, subjects[:2])
+
+
+def _is_grouped(values: Array) -> bool:
+    """Tell whether the table lists the rows of each value together, as it does a subject's."""
+    return bool(np.count_nonzero(np.diff(values)) + 1 == len(np.unique(values)))
+
+
+def _determines(values: Array, others: Array) -> bool:
+    """Tell whether rows with one of the values nearly always share their other value too."""
+    return bool(np.mean(others[first_same(values)] == others) > 0.9)
 
 
 def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) -> int | None:
@@ -85,7 +109,9 @@ def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) 
         is_named = has_time_name(table.names[source])
         # An hour, a month or a day of the month comes round again, unless the table ends first.
         is_named &= bool(is_sorted or values.max() > 31)
-        # A table can be sorted by its subjects too, whose targets do not follow their order.
+        # A table can be sorted by its subjects too, which are fewer, and whose targets do not
+        # follow their order.
+        is_sorted &= len(np.unique(values)) >= _FEWEST_UNNAMED_TIMES
         is_sorted &= contrasts.get(position, 0) < _LEAST_CONTRAST
         if kind == "date" or is_sorted or is_named:
             ranks[position] = kind == "date", is_named, is_sorted, np.median(values)
@@ -158,7 +184,8 @@ def _recurs(examples: Examples, position: int, fold: Fold) -> bool:
     """Tell whether a column has many values, and held-out rows often have one that training saw."""
     values = examples.rows.values[:, position]
     seen = np.unique(values[fold.train])
-    fewest = _FEWEST_LEVELS if examples.levels.level_counts[position] else _FEWEST_NUMBERS
+    are_labels = examples.levels.level_counts[position] or _is_grouped(values)
+    fewest = _FEWEST_LEVELS if are_labels else _FEWEST_NUMBERS
     share = np.isin(values[fold.held_out], seen).mean()
     return bool(len(seen) >= fewest and share >= _RECURRING_SHARE)
 

@@ -78,7 +78,10 @@ def _seen_values(study: Study, examples: Examples, position: int) -> Array:
     """Return the values of the whole table, since the trees learn from more than the examples."""
     levels = examples.levels
     if count := levels.level_counts[position]:
-        return np.arange(count, dtype=np.float64)
+        # Rows without an id are no one subject's.
+        one_hot = levels.keep(levels.groups[[position]]).reader.columns[0].one_hot
+        assert one_hot is not None
+        return np.setdiff1d(np.arange(count), one_hot.places.get("", -1)).astype(np.float64)
     if study.whole is None:
         return np.unique(examples.rows.values[:, position]).astype(np.float64)
     column = levels.keep(levels.groups[[position]])
