@@ -155,3 +155,16 @@ def test_independent_rows_get_no_warning_even_when_sorted_by_class(quick, recwar
 def test_a_bad_time_is_refused(quick, time, message):
     with pytest.raises(ValueError, match=message):
         assess(quick(), *visits(), time=time)
+
+
+def test_a_column_of_groups_goes_with_an_array_of_times(quick):
+    X, y = visits()
+    order = np.argsort(X["patient_id"].to_numpy(), kind="stable")
+    X, y = X.iloc[order].reset_index(drop=True), y[order]
+    result = assess(quick(), X, y, groups="patient_id", time=np.arange(400))
+    assert result.predictions["id"].min() >= 300
+
+
+def test_held_out_rows_without_weight_are_refused_by_name(quick):
+    with pytest.raises(ValueError, match="weight of 0"):
+        assess(quick(), *visits(), time=np.arange(400), sample_weight=np.arange(400) < 280)

@@ -187,3 +187,24 @@ def test_a_numbered_subject_is_neither_taken_for_the_time_nor_exported(effort):
     model = seeded(FARMRegressor).fit(*training)
     assert model._record.ensemble.trend is None
     assert held(farmetric.compact(model), new[0][["dose"]], new[1]) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+@pytest.mark.parametrize("n_rows", [16, 45])
+def test_a_short_series_follows_its_trend(n_rows):
+    days = pd.DataFrame({"day": pd.date_range("2024", periods=2 * n_rows)})
+    y = 10 + np.arange(2 * n_rows) + np.random.default_rng(0).normal(size=2 * n_rows)
+    model = seeded(FARMRegressor).fit(days[:n_rows], y[:n_rows])
+    assert held(model, days[n_rows:], y[n_rows:]) > 0.85
+    assert model.predict(days[-1:])[0] > y[:n_rows].max() + n_rows / 3
+
+
+@pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
+def test_the_time_is_the_date_of_a_sale_and_not_that_of_a_birth():
+    X, y = sales(np.arange(500), 0)
+    ages = np.random.default_rng(1).integers(7000, 25000, 500)
+    X["sold"] = pd.Timestamp("2022") + pd.to_timedelta(X.pop("day"), "D")
+    X["birth_date"] = pd.Timestamp("2022") - pd.to_timedelta(ages, "D")
+    y = y + ages / 20
+    model = seeded(FARMRegressor).fit(X[:400], y[:400])
+    assert abs(np.mean(model.predict(X[400:]) - y[400:])) < 40

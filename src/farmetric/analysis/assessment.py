@@ -59,7 +59,7 @@ def assess(
     fitted with those held out, and gives the scores. ``cases`` then has the score of each kind.
 
     Copies of a row stay on one side of the split, since a held-out row would find its own target
-    among them, and they are scored once. So do rows that differ in one column alone, such as the
+    among them, and they are scored once. So do rows that differ in a few columns alone, such as the
     time of an export. Rows that nearly equal each other stay on one side too, and so do rows with
     the same id, such as one patient's visits. An index gives ids only if it has a name.
 
@@ -124,7 +124,7 @@ def assess(
     # By name, since the copy gets a frame without the groups and the ids.
     kinds = {table.names[i]: kind for i, kind in given_kinds(table, model.column_kinds).items()}
     special = {table.names[i]: codes for i, codes in given_special(table, model.special_values)}
-    if name is not None and name != time:
+    if name is not None and not (isinstance(time, str) and time == name):
         table = table.select(np.array(table.names) != name)
         kinds.pop(name, None)
         special.pop(name, None)

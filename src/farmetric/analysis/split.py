@@ -1,4 +1,4 @@
-"""The quarter of the rows that `assess` holds out, with nothing left behind to give them away."""
+"""The quarter of the rows that `assess` holds out, without leakage into the training rows."""
 
 from dataclasses import dataclass
 
@@ -75,6 +75,8 @@ def split_rows(
             )
     is_original = tied.originals == np.arange(len(rows))
     scored = np.flatnonzero(held_out & is_original & (target.weights > 0))
+    if not len(scored):
+        raise InputError("No held-out score is possible: all the held-out rows have a weight of 0.")
     scored = rows[scored[sample(strata[scored], effort.scored_rows, rng, quota=1)]]
     return HoldOut(rows[train], weights[rows[train]], scored, weights[scored])
 

@@ -1,4 +1,4 @@
-"""Parts and their stack. No code outside asks which parts they are."""
+"""A model's parts, and the stacks that weigh them for each kind of row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class Ensemble:
         return [query.ask(part) for part in self.parts]
 
     def blended(self, query: Query, ask: Callable[[Stack], Array]) -> Array:
-        """Ask the stacks for a line a row, and mix their answers by each row's memberships."""
+        """Blend what each stack gives for the rows, by the rows' memberships of the shifts."""
         answers = ask(self.stack)
         for shift, membership in self._shifted(query):
             answers = answers + membership * (ask(shift.stack) - answers)
@@ -67,11 +67,11 @@ class Ensemble:
         widest = np.full(usual.shape, np.nan)
         of_new_subjects = []
         for shift, membership in shifted:
-            own = usual + membership * (shift.stack.ranges(evidence, target, coverage) - usual)
-            own[membership[:, 0] == 0] = np.nan
-            widest = _union(widest, own)
+            of_shift = usual + membership * (shift.stack.ranges(evidence, target, coverage) - usual)
+            of_shift[membership[:, 0] == 0] = np.nan
+            widest = _union(widest, of_shift)
             if isinstance(shift.condition, UnseenValue):
-                of_new_subjects.append(own)
+                of_new_subjects.append(of_shift)
         if len(of_new_subjects) == 2:
             widest = _union(widest, self._of_both(estimates, usual, *of_new_subjects))
         ranges = np.where(np.isnan(widest), usual, widest)
@@ -80,7 +80,7 @@ class Ensemble:
     def _of_both(self, estimates: Array, usual: Array, first: Array, second: Array) -> Array:
         """Return the ranges of rows with two new subjects, such as a user and an item.
 
-        Each adds its own variance to the usual one. The other rows' ranges are missing.
+        Each adds its of_shift variance to the usual one. The other rows' ranges are missing.
         """
         usual_square, first_square, second_square = (
             (np.diff(each) / 2) ** 2 for each in (usual, first, second)

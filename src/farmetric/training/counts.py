@@ -24,7 +24,7 @@ def case_counts(values: Rows, target: Target, given: Given, most: int) -> Array 
 
     The counts are scaled down to about ``most`` in all.
     """
-    if not (given.has_counts or _is_grouped(values, target, given)):
+    if not (given.has_counts or _is_aggregated(values, target, given)):
         return None
     ratios = target.weights / target.weights.min()
     counts = ratios / _unit(ratios, most)
@@ -32,8 +32,8 @@ def case_counts(values: Rows, target: Target, given: Given, most: int) -> Array 
     return np.asarray(counts.round().clip(1), np.intp)
 
 
-def _is_grouped(values: Rows, target: Target, given: Given) -> bool:
-    """Tell whether rows often share their values, and then share their target too seldom.
+def _is_aggregated(values: Rows, target: Target, given: Given) -> bool:
+    """Tell whether many rows have identical values, and differ in their target beyond chance.
 
     Single cases with equal values, as in a weighted survey, agree at least as often as any two do.
     """

@@ -1,7 +1,7 @@
 """Which columns may hold a row's time or its subject, where the caller has named neither.
 
-A wrong choice here costs only time. Each shift is calibrated on its own held-out rows, and rows
-that no chosen column sets apart are still judged by their distance from the stored ones.
+Each shift is calibrated on its own held-out rows, so a needless choice costs only time. Rows that
+no chosen column sets apart are still judged by their distance from the stored ones.
 """
 
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def find_shift_columns(study: Study, validation: Validation, pool: Threads) -> S
     ids = [
         each
         for each in positions
-        if holds_ids(study, examples.levels.groups[each]) or _is_grouped(values[:, each])
+        if holds_ids(study, examples.levels.groups[each]) or _is_contiguous(values[:, each])
     ]
     strong = [each for each in positions if contrasts[each] >= _LEAST_CONTRAST]
     # A measurement can do an id's job, if a subject's rows or a row's copies all share it.
@@ -71,13 +71,13 @@ def find_shift_columns(study: Study, validation: Validation, pool: Threads) -> S
     # Users and items cross, while a patient's height only repeats what the patient's id tells.
     for other in [*ids, *(each for each in strong if contrasts[each] >= _CROSSED_CONTRAST)]:
         rivals = [each for each in subjects if each in ids or other not in ids]
-        is_told = any(_determines(values[:, each], values[:, other]) for each in rivals)
-        if not is_told:
+        is_redundant = any(_determines(values[:, each], values[:, other]) for each in rivals)
+        if not is_redundant:
             subjects.append(other)
     return ShiftColumns(time, subjects[:2])
 
 
-def _is_grouped(values: Array) -> bool:
+def _is_contiguous(values: Array) -> bool:
     """Tell whether the table lists the rows of each value together, as it does a subject's."""
     return bool(np.count_nonzero(np.diff(values)) + 1 == len(np.unique(values)))
 
@@ -113,8 +113,10 @@ def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) 
         # follow their order.
         is_sorted &= len(np.unique(values)) >= _FEWEST_UNNAMED_TIMES
         is_sorted &= contrasts.get(position, 0) < _LEAST_CONTRAST
-        if kind == "date" or is_sorted or is_named:
-            ranks[position] = kind == "date", is_named, is_sorted, np.median(values)
+        if kind == "date":
+            ranks[position] = True, True, True, np.median(values)
+        elif is_sorted or is_named:
+            ranks[position] = False, is_named, is_sorted, np.median(values)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
@@ -184,7 +186,7 @@ def _recurs(examples: Examples, position: int, fold: Fold) -> bool:
     """Tell whether a column has many values, and held-out rows often have one that training saw."""
     values = examples.rows.values[:, position]
     seen = np.unique(values[fold.train])
-    are_labels = examples.levels.level_counts[position] or _is_grouped(values)
+    are_labels = examples.levels.level_counts[position] or _is_contiguous(values)
     fewest = _FEWEST_LEVELS if are_labels else _FEWEST_NUMBERS
     share = np.isin(values[fold.held_out], seen).mean()
     return bool(len(seen) >= fewest and share >= _RECURRING_SHARE)

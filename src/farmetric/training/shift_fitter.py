@@ -140,7 +140,7 @@ class ShiftFitter:
     def _effects(self, train: Array) -> Effects:
         examples = self.validation.examples
         earlier = [model.effects for model in self.validation.models]
-        # The folds lend their penalties and intercept. Their coefficients know the held-out rows.
+        # Reuse the folds' penalties and intercept. Their coefficients saw the held-out rows.
         is_intercept = np.arange(len(earlier[0].point))[:, None] == len(earlier[0].point) - 1
         earlier = [replace(each, point=each.point * is_intercept) for each in earlier]
         link = earlier[0].effects.link

@@ -58,17 +58,17 @@ def later_folds(study: Study, examples: Examples, condition: AfterTraining) -> S
 def subject_folds(study: Study, examples: Examples, position: int) -> ShiftFolds:
     """Hold out all the rows that share a value, which is the one at ``position``."""
     codes = np.unique(examples.rows.values[:, position], return_inverse=True)[1]
-    turns = _turns(study, codes)
+    fold_numbers = _fold_numbers(study, codes)
     everything = np.arange(len(codes))
     splits = []
-    for turn in range(_FOLDS):
+    for number in range(_FOLDS):
         train = held_out = everything
         if study.dependence.times is not None:
-            fold = study.folds[turn % len(study.folds)]
+            fold = study.folds[number % len(study.folds)]
             train = fold.train
             held_out = fold.held_out
-        train = train[turns[train] != turn]
-        held_out = held_out[turns[held_out] == turn]
+        train = train[fold_numbers[train] != number]
+        held_out = held_out[fold_numbers[held_out] == number]
         splits.append((train, held_out[~np.isin(codes[held_out], codes[train])]))
     condition = UnseenValue(position, _seen_values(study, examples, position))
     return ShiftFolds(condition, _until_enough(splits, codes), codes)
@@ -120,8 +120,8 @@ def region_folds(
     if any(are_mostly_far(*folds.splits[0]) for folds in subjects if folds.splits):
         return None
     for regions in _regions(points, study.seed, pool):
-        turns = _turns(study, regions)
-        masks = (turns == turn for turn in np.unique(turns))
+        fold_numbers = _fold_numbers(study, regions)
+        masks = (fold_numbers == number for number in np.unique(fold_numbers))
         splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
         if len(splits) > 1 and are_mostly_far(*splits[0]):
             far_splits = ((train, far_rows(train, held_out)) for train, held_out in splits)
@@ -129,10 +129,10 @@ def region_folds(
     return None
 
 
-def _turns(study: Study, groups: Array) -> Array:
+def _fold_numbers(study: Study, groups: Array) -> Array:
     """Deal groups of rows to the folds. Duplicates and the caller's groups stay together too."""
-    turns = np.random.default_rng(study.seed).permutation(groups.max() + 1) % _FOLDS
-    return np.asarray(turns[groups][first_same(study.families)])
+    fold_numbers = np.random.default_rng(study.seed).permutation(groups.max() + 1) % _FOLDS
+    return np.asarray(fold_numbers[groups][first_same(study.families)])
 
 
 def _until_enough(splits: Iterable[Split], groups: Array) -> list[Split]:

@@ -33,8 +33,10 @@ from farmetric.training.study import Study
 from farmetric.training.trend import error_growth, with_uncertainty
 from farmetric.training.validation import Validation
 
-# Fewer held-out rows cannot calibrate a 90% range.
+# Fewer held-out rows cannot calibrate a 90% range. A short series needs its shift all the same,
+# since without one its trend is not followed.
 _FEWEST_ROWS = 30
+_FEWEST_LATER_ROWS = 6
 # Losses over that of shuffled rows. Below the first, the usual stack serves the shift's rows too.
 _NO_SHIFT = 1.1
 # From the second on, the model rests on memorising, and its metric is fitted to the held-out
@@ -57,17 +59,18 @@ def with_shifts(
     """
     examples = validation.examples
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=options.pool)
-    wanted = _shift_folds(study, examples, ensemble.trend, subjects, points, options.pool)
-    ensemble, anonymised = _with_anonymous_effects(validation, ensemble, wanted)
+    shift_folds = _shift_folds(study, examples, ensemble.trend, subjects, points, options.pool)
+    usual = ensemble
+    ensemble, anonymised = _with_anonymous_effects(validation, usual, shift_folds)
     fitter = ShiftFitter(study, validation, ensemble, metric, points, anonymised)
 
     def run(tasks: Sequence[Callable[[Threads], Any]]) -> Iterator[Any]:
         return iter(in_parallel(tasks, options.n_jobs, lambda: None) if tasks else [])
 
-    fitted = run([partial(fitter.parts, train) for each in wanted for train, _ in each.splits])
+    fitted = run([partial(fitter.parts, train) for each in shift_folds for train, _ in each.splits])
     shifts = []
     held_out = []
-    for folds in wanted:
+    for folds in shift_folds:
         parts = [next(fitted) for _ in folds.splits]
         rows = fitter.predicted(folds, parts, [metric] * len(parts), options.pool)
         is_later = isinstance(folds.condition, AfterTraining)
@@ -83,13 +86,16 @@ def with_shifts(
         held_out.append(rows)
     if ensemble.trend is not None:
         ensemble, shifts = _with_forecast(validation, ensemble, shifts, held_out)
-    # A row in several shifts is answered by the last: the hardest of those that a column tells.
+    # A row in several shifts is answered by the last: the hardest shift of a subject or a time.
     shifts.sort(key=lambda x: (not isinstance(x.condition, FarFromRows), x.relative_loss))
+    if not shifts:
+        # Only a shift can give weight to the effects without a subject.
+        return replace(usual, others=ensemble.others[: len(usual.others)])
     return replace(ensemble, shifts=tuple(shifts))
 
 
 def _with_anonymous_effects(
-    validation: Validation, ensemble: Ensemble, wanted: Sequence[ShiftFolds]
+    validation: Validation, ensemble: Ensemble, shift_folds: Sequence[ShiftFolds]
 ) -> tuple[Ensemble, dict[Part, int]]:
     """Add the effects without each subject's number as a part, of no weight in the usual stack.
 
@@ -99,7 +105,7 @@ def _with_anonymous_effects(
     assert isinstance(ensemble.voter, Neighbours)
     levels = validation.examples.levels
     added: dict[Part, int] = {}
-    for condition in (each.condition for each in wanted):
+    for condition in (each.condition for each in shift_folds):
         if isinstance(condition, UnseenValue) and not levels.level_counts[condition.position]:
             source = int(levels.groups[condition.position])
             added[ensemble.voter.effects.without(source, validation.basis.design)] = source
@@ -126,7 +132,12 @@ def _shift_folds(
             found.append(regions)
         if trend is not None:
             found.append(later_folds(study, examples, AfterTraining(trend.axis)))
-    return [each for each in found if sum(len(rows) for _, rows in each.splits) >= _FEWEST_ROWS]
+    return [each for each in found if _has_enough_rows(each)]
+
+
+def _has_enough_rows(folds: ShiftFolds) -> bool:
+    fewest = _FEWEST_LATER_ROWS if isinstance(folds.condition, AfterTraining) else _FEWEST_ROWS
+    return sum(len(held_out) for _, held_out in folds.splits) >= fewest
 
 
 def _with_forecast(
@@ -153,8 +164,8 @@ def _with_forecast(
     settled = with_uncertainty(trend, examples, float(weight[0]), growth)
     others = tuple(settled if part is trend else part for part in ensemble.others)
 
-    def following(shift: Shift) -> Shift:
+    def with_trend_weight(shift: Shift) -> Shift:
         weights = *shift.stack.weights[:place], weight, *shift.stack.weights[place + 1 :]
         return replace(shift, stack=replace(shift.stack, weights=weights))
 
-    return replace(ensemble, others=others), [following(shift) for shift in shifts]
+    return replace(ensemble, others=others), [with_trend_weight(shift) for shift in shifts]

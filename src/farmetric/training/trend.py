@@ -16,7 +16,7 @@ from farmetric.objective.links import LINKS
 from farmetric.tables.encoders import NumberEncoder
 from farmetric.training.timing import periods
 
-# The drift is estimated from the levels of so many periods.
+# The drift is estimated from the target's mean level in so many periods.
 _PERIODS = 40
 # The ratios of the drift to a level's own variance that are equally likely beforehand.
 _DRIFT_RATIOS = np.geomspace(0.1, 1e4, 21)
