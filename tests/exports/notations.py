@@ -72,6 +72,9 @@ WRITTEN = {
     "month's name": _dates("%d %b %Y"),
     "month's name first": _dates("%B %d, %Y"),
     "month in capitals": lambda rng: [x.upper() for x in _dates("%d-%b-%y %H:%M:%S")(rng)],
+    "year and month": _dates("%Y-%m"),
+    "month and year": _dates("%m/%Y"),
+    "month's name and year": _dates("%B %Y"),
     "utc": _dates("%Y-%m-%d %H:%M:%S UTC"),
     "offset": _dates("%Y-%m-%dT%H:%M:%S+0930"),
     "summer time": _dates("%Y-%m-%d %H:%M:%S %z", "America/Los_Angeles"),
@@ -124,6 +127,7 @@ ODD_CELLS = [
     *("1,234", "1.234", "2,5", "12B", "0x1F", "1_000", "１２", "1e5", "5.", ".5", "007", "1.00"),
     *("45322", "20240230", "20240131.0", "2023-02-29", "01/02/2024", "2024-13-01", "25:00"),
     *("2024-03-10 02:30", "2024-11-03 01:30", "1950-06-01", "2024-01-31 24:00", "13:00 PM"),
+    *("2012-13", "1234-05", "2022-00", "2022-1", "2022-12 09:30", "2022Q4", "OCT-2022", "1/2022"),
     *("12:15 AM", "2024-10-06 02:30", '="b"', "t", "B", "é", "ß", "Nowhere", "Zürich", "Киев"),
 ]
 

@@ -13,6 +13,7 @@ from farmetric.arrays import Array
 from farmetric.exports.inputs import Input
 from farmetric.exports.values import Cell, Value, where
 from farmetric.tables.written.dates import MONTHS
+from farmetric.tables.written.periods import FIRST_YEAR, LAST_YEAR
 from farmetric.tables.written.zones import in_zone
 
 MONTH_NUMBERS = {
@@ -32,7 +33,7 @@ _EPOCH_DAYS = 719_469
 
 
 class Layout(IntEnum):
-    """The order of a day's three fields."""
+    """The order of a date's fields."""
 
     YEAR_FIRST = 1
     DAY_FIRST = 2
@@ -41,6 +42,9 @@ class Layout(IntEnum):
     EITHER = 4
     # One field, as in 20240131.
     COMPACT = 5
+    # Two fields, as in 2022-12 and Dec 2022, which stand for the first day of the month.
+    YEAR_AND_MONTH = 6
+    MONTH_AND_YEAR = 7
 
 
 def _shapes() -> dict[str, Layout]:
@@ -59,6 +63,12 @@ def _shapes() -> dict[str, Layout]:
         shapes[f"M {day} 9999"] = Layout.MONTH_FIRST
         shapes[f"M {day}, 9999"] = Layout.MONTH_FIRST
         shapes[f"9999-M-{day}"] = Layout.YEAR_FIRST
+    for mark in "-/":
+        shapes[f"9999{mark}99"] = Layout.YEAR_AND_MONTH
+        for month in short:
+            shapes[f"{month}{mark}9999"] = Layout.MONTH_AND_YEAR
+    for mark in " -":
+        shapes[f"M{mark}9999"] = Layout.MONTH_AND_YEAR
     return shapes
 
 
@@ -138,9 +148,18 @@ def _days(fields: DateFields, source: Input) -> Cell:
     day = where(is_year_first, fields.last, where(is_month_first, middle, first))
     day = where(is_compact, first % 100, day)
 
+    is_year_and_month = fields.layout.equals(Layout.YEAR_AND_MONTH)
+    is_period = is_year_and_month | fields.layout.equals(Layout.MONTH_AND_YEAR)
+    # An engine gives the second of two fields as either the middle or the last, and the other as 0.
+    second = middle + fields.last
+    year = where(is_period, where(is_year_and_month, first, second), year)
+    month = where(is_period, where(is_year_and_month, second, first), month)
+    day = where(is_period, 1, day)
+
     days = _days_since_1970(year, month) + day
     exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1)
     exists &= days <= _days_since_1970(year, month + 1)
+    exists &= ~is_period | ((year >= FIRST_YEAR) & (year <= LAST_YEAR) & ~fields.has_time)
     # A float column writes 20240131.0. `predict` gives a compact date neither a time nor a zone.
     is_plain = middle.equals(0) & fields.last.equals(0) & ~fields.has_time
     is_valid = ~is_compact if source.notation.zone else ~is_compact | is_plain

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from farmetric.arrays import Array
 from farmetric.tables.notes import Rank
 from farmetric.tables.written.conventions import Reading
+from farmetric.tables.written.periods import with_first_days
 from farmetric.tables.written.text import try_cast, without
 from farmetric.tables.written.zones import find_zone, in_zone
 
@@ -50,7 +51,7 @@ _FUTURE = (
 
 
 def read_dates(cells: pa.Array, zone: str | None = None) -> Reading:
-    """Read dates day first and month first. Other cells become null.
+    """Read dates day first and month first, and periods as their first day. Others become null.
 
     Those with an offset come in UTC, and the reading's unit is then their zone. So do the others,
     which are taken to be in the ``zone`` or in that of the rest, if there is either.
@@ -58,7 +59,7 @@ def read_dates(cells: pa.Array, zone: str | None = None) -> Reading:
     if not zone and (iso := try_cast(cells, TIMESTAMP)) is not None:
         return Reading({"dmy": iso}, unit="")
     coded = cells.dictionary_encode()
-    distinct = coded.dictionary
+    distinct = with_first_days(coded.dictionary)
     for pattern, replacement in _REORDERINGS:
         if pc.match_substring_regex(distinct[:200], pattern).true_count:
             distinct = pc.replace_substring_regex(distinct, pattern, replacement)

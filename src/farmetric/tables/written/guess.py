@@ -15,6 +15,7 @@ from farmetric.tables.written.numbers import (
     read_numbers,
     with_accounting_zeros,
 )
+from farmetric.tables.written.periods import are_seasons, has_period_form
 from farmetric.tables.written.text import skipping_clean, try_cast, without, without_missing
 
 # Each pair of words is less sure to mean a boolean than the one before.
@@ -33,7 +34,8 @@ class Guess(NamedTuple):
     """A kind, the cells without missing values, and their reading if that is done already.
 
     Besides a schema's kinds there are "time" for times of day, which are numbers to a model,
-    "answer" for yes and no, which are booleans to it, and "string" for any other text.
+    "answer" for yes and no, which are booleans to it, "period" for months and quarters, which are
+    dates to it, and "string" for any other text.
     """
 
     kind: str
@@ -66,6 +68,9 @@ def guess(cells: pa.Array) -> Guess:
             read_booleans(values.unique().drop_null(), spellings).null_count
         ):
             return Guess(kind, values)
+
+    if 2 * has_period_form(sample).true_count >= len(sample):
+        return Guess("period", values) if _are_periods(values) else Guess("string", cells)
 
     mixed: tuple[tuple[str, str, Rank], ...] = ()
     for kind, read in (("number", read_numbers), ("date", read_dates), ("time", _as_times)):
@@ -133,6 +138,14 @@ def _first_code(cells: pa.Array, numbers: pa.Array) -> str | None:
             pattern = r"\d{16}"
     codes = suspects.filter(pc.match_substring_regex(suspects, pattern))
     return str(codes[0].as_py()[:20]) if len(codes) else None
+
+
+def _are_periods(cells: pa.Array) -> bool:
+    """Tell months and quarters from the seasons, week numbers and codes that look like them."""
+    candidates = cells.filter(has_period_form(cells)).unique()
+    if are_seasons(candidates) or read_dates(candidates).first.null_count:
+        return False
+    return _mostly_read(cells, read_dates(cells).first)
 
 
 def _as_times(cells: pa.Array) -> Reading:

@@ -27,6 +27,9 @@ class Interpreter:
     kinds: dict[str, str] = field(default_factory=dict)
     # That of times without an offset.
     zone: str | None = None
+    # A model reads 2022-12 as a date. `read_table` keeps the text, which a model may have learned
+    # as a category, and which may be an id or a label.
+    periods_are_dates: bool = False
     # By column of the latest chunk, the unit of its numbers and the cells that gave no value.
     units: dict[str, str] = field(default_factory=dict)
     strays: dict[str, pa.Array] = field(default_factory=dict)
@@ -36,7 +39,8 @@ class Interpreter:
         """For text in a frame. Had its decimal mark been a comma, pandas would have read 1,234."""
         notes = Notes()
         decimal = Convention("decimal", notes, fallback=convention or ".")
-        return cls(notes, decimal, Convention("date_order", notes, fallback=convention), kinds)
+        date_order = Convention("date_order", notes, fallback=convention)
+        return cls(notes, decimal, date_order, kinds, periods_are_dates=True)
 
     def convention(self, name: str) -> Convention:
         return self.date_order if self.kinds[name] == "date" else self.decimal
@@ -59,6 +63,8 @@ class Interpreter:
 
     def _reading(self, name: str, cells: pa.Array) -> Reading | None:
         found = guess(cells) if name not in self.kinds else Guess(self.kinds[name], cells)
+        if found.kind == "period" and self.periods_are_dates:
+            found = found._replace(kind="date")
         is_known, kind = name in self.kinds, self.kinds.setdefault(name, found.kind)
         for template, detail, rank in found.remarks:
             self.notes.about(template, name, detail, rank)
