@@ -138,6 +138,18 @@ def test_a_batch_in_another_notation_is_not_misread(engine, notation, other):
 
 
 @pytest.mark.parametrize(
+    ("cells", "unreadable"),
+    [
+        (["5 kg", "6 kg", "7 kg", "300 g", "8"], ["300 g"]),
+        (["300 g", "400 g", "8"], ["300 g", "400 g", "8"]),
+    ],
+)
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_a_batch_in_mixed_units_is_not_misread(engine, cells, unreadable):
+    assert check(engine, "unit", cells, as_predict_reads("unit", cells)) == unreadable
+
+
+@pytest.mark.parametrize(
     "notation",
     [
         *(

@@ -35,6 +35,12 @@ def test_notes_add_up_over_the_chunks(save):
     assert ": 20 (such as 'lost')" in last.attrs["notes"][0]
 
 
+def test_a_later_chunk_is_converted_to_the_unit_of_the_first(save):
+    chunks = list(read_chunks(save("a,b\n" + "2 kg,x\n" * 500 + "500 g,x\n" * 500)))
+    assert list(pd.concat(chunks)["a"]) == [2] * 500 + [0.5] * 500
+    assert {chunk.attrs["units"]["a"] for chunk in chunks} == {"kg"}
+
+
 def test_a_later_chunk_keeps_the_decimal_mark(save):
     *_, last = read_chunks(save("a;b\n2,5;x\n" + "1.234;x\n" * 900))
     assert set(last["a"]) == {1234}

@@ -40,7 +40,9 @@ def column(read, cells):
         ("123456789012345678901|1", ["123456789012345678901", "1"]),
         ("2|3|4|5more|2|5more", ["2", "3", "4", "5more", "2", "5more"]),
         ("$1|€1", ["$1", "€1"]),
-        ("1 kg|5 g", ["1 kg", "5 g"]),
+        ("1 kg|500 g|2 kg|3", [1, 0.5, 2, 3]),
+        ("90 min|1,5 h|30 min|2 Hours|5 min", [90, 90, 30, 120, 5]),
+        ("1 kg|5 m", ["1 kg", "5 m"]),
         ("124.9lbs|1lb|7 LBS", [124.9, 1, 7]),
         ("3 days|1 day|12 days", [3, 1, 12]),
         ("30mpg|25.5mpg", [30, 25.5]),
@@ -186,7 +188,13 @@ def test_a_bare_number_among_percentages_gets_their_scale_and_a_note(read, bare,
 
 
 def test_mixed_units_are_named(read):
-    assert "'a' (kg and lb)" in read("a,b\n1 kg,x\n2 kg,y\n5 lb,x\n6 lb,y\n").attrs["notes"][0]
+    assert "'a' (kg and ft)" in read("a,b\n1 kg,x\n2 kg,y\n5 ft,x\n6 ft,y\n").attrs["notes"][0]
+
+
+def test_converted_units_are_named(read):
+    notes = " ".join(read("a,b\n1 kg,x\n2 kg,y\n5 lb,x\n").attrs["notes"])
+    assert "converted in 'a' (lb to kg)" in notes
+    assert "mixed" not in notes
 
 
 def test_two_digit_years_in_the_future_are_noted(read):

@@ -103,6 +103,14 @@ def test_another_known_unit_than_in_training_is_converted(file, read):
 
 
 @pytest.mark.parametrize("read", [pd.read_csv, read_table])
+def test_new_rows_in_mixed_units_are_converted_to_that_of_training(file, read):
+    encoding = encoding_of(read(file(weight=[f"{size} kg" for size in SIZES], n=CODES)))
+    table = as_table(read(file(weight=["300 g", "5 kg", "700 g", "10 lb"], n=[1] * 4)))
+    weights = encoding.cells(table).matrix.block(slice(None))[:, 0]
+    np.testing.assert_allclose(weights, [0.3, 5, 0.7, 4.5359237])
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, read_table])
 def test_an_unknown_unit_is_a_warning(file, read):
     encoding = encoding_of(read(file(weight=[f"{size} kg" for size in SIZES], n=CODES)))
     with pytest.warns(TableWarning, match="'weight' is written in 'ft', but training had 'kg'"):

@@ -157,7 +157,8 @@ def _depends_on_mixed_units(
 ) -> Value:
     """Mark the cells that `predict` would read by the rest of a column that mixes units.
 
-    There a rare word is no unit, and a bare 50 among percentages may mean 50%.
+    There a rare word is no unit, a bare number is in the commonest unit, and a bare 50 among
+    percentages may mean 50%.
     """
     has_unit = written.has_affix & ~written.value.is_missing()
     lacks_unit = ~has_unit & ~is_missing
@@ -167,6 +168,10 @@ def _depends_on_mixed_units(
     is_doubtful = has_unit & (n_with_unit <= query.total(lacks_unit))
     if notation.unit == "%":
         is_doubtful |= lacks_unit & (n_with_unit > 0)
+    else:
+        has_other_unit = written.has_affix & written.value.is_missing() & plain.is_missing()
+        n_with_other = query.total(has_other_unit & ~is_missing)
+        is_doubtful |= lacks_unit & (n_with_other > 0) & (n_with_other >= n_with_unit)
     return is_doubtful
 
 

@@ -1,4 +1,4 @@
-"""Factors between units of one quantity, for new rows that are not in training's unit."""
+"""Factors between units of one quantity, for cells that are not in their column's unit."""
 
 from farmetric.tables.written.units import same_unit
 

@@ -30,6 +30,8 @@ class Interpreter:
     # A model reads 2022-12 as a date. `read_table` keeps the text, which a model may have learned
     # as a category, and which may be an id or a label.
     periods_are_dates: bool = False
+    # By column, the first unit that a chunk had, to which later chunks are converted.
+    first_units: dict[str, str] = field(default_factory=dict)
     # By column of the latest chunk, the unit of its numbers and the cells that gave no value.
     units: dict[str, str] = field(default_factory=dict)
     strays: dict[str, pa.Array] = field(default_factory=dict)
@@ -59,6 +61,8 @@ class Interpreter:
             self.notes.about(template, name, detail, rank)
         if reading.unit is not None:
             self.units[name] = reading.unit
+        if reading.unit:
+            self.first_units.setdefault(name, reading.unit)
         return values
 
     def _reading(self, name: str, cells: pa.Array) -> Reading | None:
@@ -73,14 +77,14 @@ class Interpreter:
         cells, reading = found.cells, found.reading
         if is_known and not (kind == "number" and (reading := plain_numbers(cells))):
             cells = cleaned(cells)
-        reading = reading or _read_as(kind, cells, self.zone)
+        reading = reading or _read_as(kind, cells, self.zone, self.first_units.get(name))
         if reading.first.null_count > cells.null_count:
             self.strays[name] = find_strays(cells, reading.first)
         self.convention(name).observe(name, reading)
         return reading
 
 
-def _read_as(kind: str, cells: pa.Array, zone: str | None) -> Reading:
+def _read_as(kind: str, cells: pa.Array, zone: str | None, unit: str | None) -> Reading:
     """Read a column whose kind is known, also in the forms that another program would export."""
     if kind == "boolean":
         # A DECIMAL column writes 1.00.
@@ -88,9 +92,10 @@ def _read_as(kind: str, cells: pa.Array, zone: str | None) -> Reading:
         return Reading({".": read_booleans(whole)})
     if cells.null_count == len(cells):
         return Reading({".": cells.cast(TIMESTAMP if kind == "date" else pa.float64())})
-    reading = (
-        read_dates(cells, zone) if kind == "date" else plain_numbers(cells) or read_numbers(cells)
-    )
+    if kind == "date":
+        reading = read_dates(cells, zone)
+    else:
+        reading = plain_numbers(cells) or read_numbers(cells, unit)
     if reading.first.null_count == cells.null_count:
         return reading
     if kind == "date":

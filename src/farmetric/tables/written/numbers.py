@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from farmetric.arrays import Array
 from farmetric.tables.notes import OVERRULE, Rank
 from farmetric.tables.written.conventions import Reading
+from farmetric.tables.written.conversions import conversion_factor
 from farmetric.tables.written.text import STORED_NUMBER, normalise, try_cast, without
 from farmetric.tables.written.units import CURRENCY, Affix, is_symbol, read_affixes, same_unit
 
@@ -27,6 +28,7 @@ _DASH_IN_MONEY = rf"^\s*(?:(?:{CURRENCY})\s*[-–—]|[-–—]\s*(?:{CURRENCY})
 _MOST_MIXED_UNITS = 4  # more suffixes than this are parts of codes
 
 MIXED_UNITS = "Units are mixed in {columns}. Convert the cells to one unit."
+_CONVERTED = "Cells in other units are converted in {columns}."
 _PERCENTAGES = "Percentages are read as fractions, so that 50% is 0.5: {columns}."
 _MIXED_PERCENTAGES = (
     "Percentages are mixed with bare numbers in {columns}. Write every cell with % or none."
@@ -82,14 +84,17 @@ def with_accounting_zeros(cells: pa.Array) -> pa.Array:
     return pc.if_else(zeros, "0", cells) if zeros.true_count else cells
 
 
-def read_numbers(cells: pa.Array) -> Reading:
-    """Read numbers with separators, signs and units. Other cells become null."""
+def read_numbers(cells: pa.Array, into: str | None = None) -> Reading:
+    """Read numbers with separators, signs and units. Other cells become null.
+
+    Known units are converted to the commonest one, or to ``into`` if it measures the same quantity.
+    """
     coded = cells.dictionary_encode()
     counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(coded.dictionary))
-    return _read_distinct(coded.dictionary.cast(pa.string()), counts).take(coded.indices)
+    return _read_distinct(coded.dictionary.cast(pa.string()), counts, into).take(coded.indices)
 
 
-def _read_distinct(cells: pa.Array, counts: Array) -> Reading:
+def _read_distinct(cells: pa.Array, counts: Array, into: str | None) -> Reading:
     stored = pc.starts_with(cells, STORED_NUMBER)
     exact = pc.utf8_ltrim(without(cells, pc.invert(stored)), STORED_NUMBER)
     is_float = pc.match_substring_regex(exact, r"^-?(\d+(\.\d+)?(e[+-]\d+)?|inf)$")
@@ -109,11 +114,14 @@ def _read_distinct(cells: pa.Array, counts: Array) -> Reading:
     matched = around.indices.is_valid().to_numpy(zero_copy_only=False)
     sizes = np.bincount(around.indices.drop_null().to_numpy(), counts[matched], len(pairs))
     unit, units = _commonest_unit(affixes, sizes)
+    if into and conversion_factor(unit, into):
+        unit = into
+    factors = [_factor(affix, unit) for affix in affixes]
 
     def by_cell(items: list[object], kind: pa.DataType) -> pa.Array:
         return pa.array(items, kind).take(around.indices)
 
-    fitting = [a if a and same_unit(a.unit) in ("", same_unit(unit)) else None for a in affixes]
+    fitting = [affix if factor else None for affix, factor in zip(affixes, factors, strict=True)]
     powers = by_cell([a and (f"e{a.power}" if a.power else "") for a in fitting], pa.string())
     exponent = _join(part["exponent"], powers)
     signs = _join(*(part[name] for name in ("open", "sign", "inner", "minus", "close")))
@@ -138,6 +146,12 @@ def _read_distinct(cells: pa.Array, counts: Array) -> Reading:
     for mark, text in reading.values.items():
         values = None if unit == "%" else try_cast(text, pa.int64())
         reading.values[mark] = text.cast(pa.float64()) if values is None else values
+    if converted := [other for other in units if conversion_factor(other, unit)]:
+        # A workbook's stored numbers have no affix, and so no factor.
+        scales = by_cell([*factors], pa.float64()).fill_null(1)
+        for mark, values in reading.values.items():
+            reading.values[mark] = pc.multiply(values.cast(pa.float64(), safe=False), scales)
+        reading.remarks.append((_CONVERTED, f"{' and '.join(converted)} to {unit}", Rank.CHANGE))
 
     if any(affix and affix.power for affix in fitting):
         reading.unit = unit
@@ -147,9 +161,19 @@ def _read_distinct(cells: pa.Array, counts: Array) -> Reading:
         _as_fractions(reading, by_cell([a and a.unit == "%" for a in fitting], pa.bool_()))
     elif unit:
         reading.remarks.append((_UNITS, unit, Rank.DETAIL))
-    if 1 < len(units) <= _MOST_MIXED_UNITS:
-        reading.remarks.append((MIXED_UNITS, " and ".join(units), Rank.DOUBT))
+    unconverted = [other for other in units if not _factor(Affix(other), unit)]
+    if 0 < len(unconverted) < _MOST_MIXED_UNITS:
+        reading.remarks.append((MIXED_UNITS, " and ".join([unit, *unconverted]), Rank.DOUBT))
     return reading
+
+
+def _factor(affix: Affix | None, unit: str) -> float | None:
+    """Return what turns an amount with this affix into the unit, or None if nothing does."""
+    if affix is None:
+        return None
+    if same_unit(affix.unit) in ("", same_unit(unit)):
+        return 1.0
+    return conversion_factor(affix.unit, unit)
 
 
 def _commonest_unit(affixes: list[Affix | None], sizes: Array) -> tuple[str, list[str]]:
