@@ -45,15 +45,28 @@ def test_prices_are_estimated_and_a_useless_column_is_dropped(model):
     assert model.kneighbors(NEW[:3], 4)[0].shape == (3, 4)
 
 
+@pytest.fixture(scope="module")
+def models(model):
+    """Fits to four samples of houses, since the coverage of one fit scatters with its sample."""
+    samples = [houses(len(PRICE), seed) for seed in (2, 3, 4)]
+    with using(Effort()):
+        others = [quick(FARMRegressor, cv=None).fit(frame, prices) for frame, prices, _ in samples]
+    return [model, *others]
+
+
 @pytest.mark.parametrize("coverage", [0.5, 0.9])
-def test_ranges_cover_what_they_promise_for_cheap_and_dear_alike(model, coverage):
-    (lower, upper), estimates = model.predict_interval(NEW, coverage).T, model.predict(NEW)
-    inside, dear = (lower <= TRUTH) & (upper >= TRUTH), np.median(WORTH) < WORTH
+def test_ranges_cover_what_they_promise_for_cheap_and_dear_alike(models, coverage):
+    lower, upper = np.array([model.predict_interval(NEW, coverage) for model in models]).T
+    estimates = np.array([model.predict(NEW) for model in models]).T
     assert ((lower <= estimates) & (estimates <= upper)).all()
-    # The training rows and the new ones measure a coverage to within this, two times in three.
-    error = (coverage * (1 - coverage) * (1 / len(PRICE) + 1 / len(TRUTH))) ** 0.5
-    assert inside.mean() == pytest.approx(coverage, abs=2 * error)
-    assert_allclose([inside[dear].mean(), inside[~dear].mean()], coverage, atol=3 * error)
+    inside = (lower <= TRUTH[:, None]) & (TRUTH[:, None] <= upper)
+    dear = np.median(WORTH) < WORTH
+    # The standard error of a coverage, from the finite numbers of training rows and of new ones.
+    n_training_rows = len(models) * len(PRICE)
+    error = (coverage * (1 - coverage) * (1 / n_training_rows + 1 / len(TRUTH))) ** 0.5
+    error_of_half = 2**0.5 * error
+    assert inside.mean() == pytest.approx(coverage, abs=3 * error)
+    assert_allclose([inside[dear].mean(), inside[~dear].mean()], coverage, atol=3 * error_of_half)
     assert np.median((upper - lower)[dear]) > 1.7 * np.median((upper - lower)[~dear])
 
 
