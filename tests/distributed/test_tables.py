@@ -23,14 +23,20 @@ def test_classes_that_are_sorted_into_partitions_give_one_machines_loss(client):
     def grades(frame):
         return (frame["cost"] > -1) * 1 + (frame["cost"] > 2)
 
+    def mean_loss(rows):
+        """Average over seeds, since a cluster grows other trees, which moves a loss by some 3%."""
+        losses = []
+        for seed in range(4):
+            model = FARMClassifier(max_rows=200, n_jobs=1, random_state=seed)
+            model.fit(inputs(rows), grades(rows))
+            assert rows_in_trees(model) == len(TRAIN)
+            losses.append(log_loss(grades(NEW), model.predict_proba(inputs(NEW))))
+        return np.mean(losses)
+
     table = TRAIN.sort_values("cost")
-    frame, losses = dd.from_pandas(table, 4, sort=False), []
-    for rows in frame, table:
-        model = FARMClassifier(max_rows=200, **QUICK).fit(inputs(rows), grades(rows))
-        losses.append(log_loss(grades(NEW), model.predict_proba(inputs(NEW))))
-        assert rows_in_trees(model) == len(TRAIN)
-    assert losses[0] == pytest.approx(losses[1], 0.03)
-    assert losses[0] < 0.5
+    cluster_loss = mean_loss(dd.from_pandas(table, 4, sort=False))
+    assert cluster_loss == pytest.approx(mean_loss(table), 0.03)
+    assert cluster_loss < 0.5
 
 
 @pytest.mark.parametrize("role", ["groups", "time"])
