@@ -9,7 +9,14 @@ import pandas as pd
 from farmetric.analysis.measures import FARM
 from farmetric.analysis.scored import Evaluation
 from farmetric.model.fitted import Model
-from farmetric.model.shifts import MUCH_HARDER, ROWS_OF_A_SUBJECT, AfterTraining, Shift, UnseenValue
+from farmetric.model.shifts import (
+    HARDER,
+    MUCH_HARDER,
+    ROWS_OF_A_SUBJECT,
+    AfterTraining,
+    Shift,
+    UnseenValue,
+)
 from farmetric.objective.copies import first_same
 from farmetric.tables import Schema, Table
 from farmetric.tables.cells import read_numbers
@@ -18,8 +25,6 @@ from farmetric.training.dependence import Given, own_where_missing
 
 Kind = Literal["usual", "known_values", "new_values", "within_period", "later", "far"]
 
-# A shift's loss, over that of shuffled rows, from which its score is listed.
-_DIFFERENT = 1.15
 # A column that is no id must be this much harder, and have few rows a value, to count as one.
 _DECISIVE = 3.0
 
@@ -66,7 +71,7 @@ def harder_cases(model: Model) -> list[Case]:
     cases = []
     for shift in sorted(model.ensemble.shifts, key=lambda each: -each.relative_loss):
         condition = shift.condition
-        if shift.relative_loss < _DIFFERENT:
+        if shift.relative_loss < HARDER:
             continue
         if isinstance(condition, UnseenValue):
             cases.append(Case(shift, "new_values", model.column_of(condition.position)))

@@ -45,7 +45,7 @@ class Edit:
 
     @property
     def changes_rows(self) -> bool:
-        """Whether any row comes or goes."""
+        """Tell whether any row is added or removed."""
         return bool(self.n_added or len(self.removed))
 
 

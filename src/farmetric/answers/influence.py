@@ -1,4 +1,4 @@
-"""How much the neighbours count in a prediction, of which they are only one part."""
+"""Measure the neighbours' share in a prediction, of which they are only one part."""
 
 import numpy as np
 

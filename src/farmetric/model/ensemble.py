@@ -80,7 +80,7 @@ class Ensemble:
     def _of_both(self, estimates: Array, usual: Array, first: Array, second: Array) -> Array:
         """Return the ranges of rows with two new subjects, such as a user and an item.
 
-        Each adds its of_shift variance to the usual one. The other rows' ranges are missing.
+        Each adds its own variance to the usual one. The other rows' ranges are missing.
         """
         usual_square, first_square, second_square = (
             (np.diff(each) / 2) ** 2 for each in (usual, first, second)

@@ -1,4 +1,4 @@
-"""What a fit was given beside the table and the target, kept so that it can be repeated."""
+"""A model keeps the other arguments of its fit, so that the fit can be repeated."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal

@@ -1,4 +1,4 @@
-"""How a compact model answers rows dated after training, where trees alone would be flat.
+"""A compact model extrapolates to rows dated after training, where trees alone would be flat.
 
 The trees give such a row the level at the end of training, with its season. This adds the full
 model's trend, and the uncertainty that grows with the horizon.
@@ -26,7 +26,7 @@ _LEAST_PROBABILITY = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Horizon:
-    """How far a row lies past the training period, in lengths of that period.
+    """A horizon is how far a row lies past the training period, in lengths of that period.
 
     It is piecewise linear in the kept column at ``column``: ``heights`` are its values at the
     ascending ``times``. The first of those is the end of training.

@@ -18,7 +18,9 @@ from farmetric.model.query import Query
 from farmetric.model.stack import Stack
 from farmetric.tables.cells import Floats
 
-# From this loss over that of shuffled rows, a shuffled score would mislead about a shift's rows.
+# Losses over that of shuffled rows. From the first, a shift has its own stack and a listed score.
+HARDER = 1.1
+# From the second, a shuffled score would mislead about the shift's rows.
 MUCH_HARDER = 1.5
 # With more rows a value, a column more likely holds kinds of row than subjects.
 ROWS_OF_A_SUBJECT = 30
@@ -27,7 +29,7 @@ _ROUNDING = 1e-6
 
 
 class Condition(ABC):
-    """What sets the rows of a shift apart."""
+    """A condition tells the rows of a shift from the others."""
 
     @abstractmethod
     def membership(self, query: Query) -> Array:

@@ -67,7 +67,7 @@ def find_twins(rows: Rows, groups: Array) -> Array:
 
 
 def first_remeasured(rows: Rows, target: Target, pool: Threads) -> Array | None:
-    """For each row, the first of those that are nearest to it and have exactly its target.
+    """Return, for each row, the first of its nearest rows that has exactly its target.
 
     Near rows of one class are usual, but near rows with one number are noisy copies of a record.
     The result is None unless many rows have such a neighbour, and farther rows seldom match.

@@ -1,4 +1,4 @@
-"""Which columns may hold a row's time or its subject, where the caller has named neither.
+"""Find the columns that may hold a row's time or subject, where the caller has named neither.
 
 Each shift is calibrated on its own held-out rows, so a needless choice costs only time. Rows that
 no chosen column sets apart are still judged by their distance from the stored ones.

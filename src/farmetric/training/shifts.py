@@ -17,7 +17,7 @@ from farmetric.model.metric import Metric
 from farmetric.model.parts.base import Examples, Part
 from farmetric.model.parts.neighbours import Neighbours
 from farmetric.model.parts.trend import Trend
-from farmetric.model.shifts import AfterTraining, FarFromRows, Shift, UnseenValue
+from farmetric.model.shifts import HARDER, AfterTraining, FarFromRows, Shift, UnseenValue
 from farmetric.search.threads import Threads
 from farmetric.training.options import Options
 from farmetric.training.parallel import in_parallel
@@ -37,10 +37,8 @@ from farmetric.training.validation import Validation
 # since without one its trend is not followed.
 _FEWEST_ROWS = 30
 _FEWEST_LATER_ROWS = 6
-# Losses over that of shuffled rows. Below the first, the usual stack serves the shift's rows too.
-_NO_SHIFT = 1.1
-# From the second on, the model rests on memorising, and its metric is fitted to the held-out
-# subjects too. If the neighbours have a notable share of the stack, that flatters the shift.
+# From this loss over that of shuffled rows, the model rests on memorising, and its metric is fitted
+# to the held-out subjects too. If the neighbours have a notable share, that flatters the shift.
 _MEMORISED = 3.0
 _NOTABLE_SHARE = 0.25
 
@@ -74,7 +72,7 @@ def with_shifts(
         parts = [next(fitted) for _ in folds.splits]
         rows = fitter.predicted(folds, parts, [metric] * len(parts), options.pool)
         is_later = isinstance(folds.condition, AfterTraining)
-        if not is_later and fitter.relative_loss(ensemble.stack, rows) < _NO_SHIFT:
+        if not is_later and fitter.relative_loss(ensemble.stack, rows) < HARDER:
             continue
         shift = fitter.shift(folds, rows)
         leans_on_metric = ensemble.shares(shift.stack)[ensemble.voter.name] > _NOTABLE_SHARE

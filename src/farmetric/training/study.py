@@ -79,7 +79,7 @@ class Study:
 
     @property
     def has_counts(self) -> bool:
-        """Whether the weights are counts of cases."""
+        """Tell whether the weights are counts of cases."""
         return bool((np.diff(self.rows) == 0).any())
 
     def clock(self, levels: Encoding) -> int | None:

@@ -96,7 +96,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class DateFields:
-    """What an engine has cut from a text. Where it is not well formed, they may be any numbers."""
+    """These fields are parsed from a date's text. For malformed text they may be any numbers."""
 
     is_missing: Value
     is_well_formed: Value

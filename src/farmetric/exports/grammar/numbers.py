@@ -1,4 +1,4 @@
-"""What may stand around the digits of a number: a sign, training's unit, or a power such as k."""
+"""A number's digits may stand between a sign, the training unit, or a power such as k."""
 
 from itertools import product
 
