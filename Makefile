@@ -37,7 +37,7 @@ demo: .venv/installed
 	@echo "  $(BIN)/farmetric explore demo/tumours.farm"
 
 docs/images/report.png: demo .venv/dev
-	$(BIN)/python -m tests.report.browser demo/report.html $@
+	$(BIN)/python -m tests.apps.report.browser demo/report.html $@
 
 docs/images/metric.png: demo
 	cp demo/metric.png $@

@@ -12,8 +12,8 @@ import pandas as pd
 import farmetric
 from benchmarks import command
 from benchmarks.real_tables import Split, farm, split
-from tests.explorer.page import Page, exploring
-from tests.report.browser import start
+from tests.apps.explorer.page import Page, exploring
+from tests.apps.report.browser import start
 
 LONG, STARTS, EDITS = 100_000, 3, 20
 # The table, and a number to edit.

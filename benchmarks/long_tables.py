@@ -26,8 +26,8 @@ from benchmarks import command
 from benchmarks.large import memory
 from benchmarks.long_data import PART_ROWS, REAL, made_up, real
 from benchmarks.synthetic import Planted
-from farmetric.cli import main
-from farmetric.effort import Effort, using
+from farmetric._core.effort import Effort, using
+from farmetric.apps.cli import main
 
 MAX_ROWS, WORKERS = 100_000, 2
 MADE_UP = {f"{task}_{n}": (task, n) for task in ("classes", "number") for n in (200_000, 2_000_000)}

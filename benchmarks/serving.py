@@ -31,7 +31,7 @@ def serve_catboost(path: str) -> None:
     from catboost import CatBoost
     from fastapi import FastAPI, Response
 
-    from farmetric.server.bodies import Predict
+    from farmetric.apps.server.bodies import Predict
 
     model, app = CatBoost().load_model(path), FastAPI()
     names, texts = model.feature_names_, set(model.get_cat_feature_indices())

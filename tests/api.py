@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 import farmetric
-from farmetric.cli.parser import COMMANDS
+from farmetric.apps.cli.parser import COMMANDS
 
 SNAPSHOT = Path(__file__).with_name("api.json")
 REQUIRED = "required"
@@ -74,7 +74,7 @@ def _describe_object(thing):
 
 def _describe_command(name):
     parser = argparse.ArgumentParser(add_help=False)
-    import_module(f"farmetric.cli.commands.{name}").add_arguments(parser)
+    import_module(f"farmetric.apps.cli.commands.{name}").add_arguments(parser)
     entry, position = {}, 0
     for action in parser._actions:
         need = REQUIRED if action.required else f"default {action.default!r}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farmetric.effort import Effort, current_effort, using
+from farmetric._core.effort import Effort, current_effort, using
 from tests import reference
 
 # A fit's effort, cut for the many tests that are not about accuracy.
@@ -34,7 +34,7 @@ BRIEF = Effort(
 def pytest_collection_modifyitems(items):
     """A file's tests share a process and so their fixtures, as do all that need the cluster."""
     for item in items:
-        group = "cluster" if item.path.parent.name == "distributed" else item.nodeid.split("::")[0]
+        group = "cluster" if item.path.parent.name == "cluster" else item.nodeid.split("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
         if {"browser", "cluster"} & set(item.fixturenames):
             item.add_marker(pytest.mark.system)
@@ -76,7 +76,7 @@ def effort():
 @pytest.fixture(params=reference.LOSSES)
 def any_loss(request):
     """Give the reference's name for a loss, and the library's object. One is a user's own."""
-    from farmetric.objective.losses import LOSSES, Loss, SmoothHinge
+    from farmetric.metric.triplets.losses import LOSSES, Loss, SmoothHinge
 
     class Exponential(Loss):
         def value_and_slope(self, margins):
@@ -90,7 +90,9 @@ def any_loss(request):
 @pytest.fixture
 def shard_rows(monkeypatch):
     """Set the size of a shard, so that a small input is cut into several."""
-    return lambda size: monkeypatch.setattr("farmetric.objective.dealing.SHARD_ROWS", size)
+    return lambda size: monkeypatch.setattr(
+        "farmetric.metric.triplets.shards.assignment.SHARD_ROWS", size
+    )
 
 
 @pytest.fixture
@@ -110,7 +112,7 @@ def peak_bytes():
 
 @pytest.fixture(scope="module")
 def browser():
-    from tests.report.browser import start
+    from tests.apps.report.browser import start
 
     try:
         chromium = start()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import farmetric
-from farmetric.effort import current_effort, using
+from farmetric._core.effort import current_effort, using
 
 N_TRAIN = 400
 # Enough effort for trees to follow a model of this table.

@@ -16,7 +16,7 @@ import pytest
 from matplotlib import pyplot
 
 import farmetric
-from farmetric.cli import main
+from farmetric.apps.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

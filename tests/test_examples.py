@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric.cli import main
+from farmetric.apps.cli import main
 
 pytestmark = pytest.mark.system
 EXAMPLES = Path(__file__).parents[1] / "examples"

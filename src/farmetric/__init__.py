@@ -8,33 +8,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from farmetric.analysis.assessment import assess as assess
-    from farmetric.analysis.evaluation import evaluate as evaluate
-    from farmetric.analysis.questions import counterfactuals as counterfactuals
-    from farmetric.analysis.questions import explain as explain
-    from farmetric.analysis.questions import similar as similar
-    from farmetric.analysis.questions import suspects as suspects
-    from farmetric.analysis.relations import relations as relations
-    from farmetric.analysis.scored import Evaluation as Evaluation
-    from farmetric.analysis.segments import Segments as Segments
-    from farmetric.analysis.segments import segments as segments
-    from farmetric.answers.explanation import Explanation as Explanation
+    from farmetric._core.notes import TableWarning as TableWarning
+    from farmetric.apps.report import write_report as write_report
+    from farmetric.data.files import read_table as read_table
     from farmetric.estimators.adapter import FARMAdapter as FARMAdapter
     from farmetric.estimators.classifier import FARMClassifier as FARMClassifier
     from farmetric.estimators.compact import CompactModel as CompactModel
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
     from farmetric.estimators.metric import FARMMetric as FARMMetric
+    from farmetric.estimators.questions.functions import counterfactuals as counterfactuals
+    from farmetric.estimators.questions.functions import explain as explain
+    from farmetric.estimators.questions.functions import similar as similar
+    from farmetric.estimators.questions.functions import suspects as suspects
+    from farmetric.estimators.questions.relations import relations as relations
+    from farmetric.estimators.questions.segments import Segments as Segments
+    from farmetric.estimators.questions.segments import segments as segments
     from farmetric.estimators.regressor import FARMRegressor as FARMRegressor
     from farmetric.estimators.selector import FARMSelector as FARMSelector
     from farmetric.exports import compact as compact
     from farmetric.exports import export as export
-    from farmetric.files import read_table as read_table
-    from farmetric.notes import TableWarning as TableWarning
-    from farmetric.objective.losses import Loss as Loss
-    from farmetric.objective.losses import SmoothHinge as SmoothHinge
-    from farmetric.objective.penalties import Penalty as Penalty
-    from farmetric.report import write_report as write_report
+    from farmetric.metric.triplets.losses import Loss as Loss
+    from farmetric.metric.triplets.losses import SmoothHinge as SmoothHinge
+    from farmetric.metric.triplets.penalties import Penalty as Penalty
+    from farmetric.questions.explain.explanation import Explanation as Explanation
+    from farmetric.scoring.assessment import assess as assess
+    from farmetric.scoring.evaluation import evaluate as evaluate
+    from farmetric.scoring.scored import Evaluation as Evaluation
     from farmetric.storage.model_file import load as load
     from farmetric.storage.model_file import save as save
 
@@ -42,8 +42,8 @@ __version__ = "0.3.0"
 
 _HOMES = {
     "CompactModel": "estimators.compact",
-    "Evaluation": "analysis.scored",
-    "Explanation": "answers.explanation",
+    "Evaluation": "scoring.scored",
+    "Explanation": "questions.explain.explanation",
     "FARM": "estimators.farm",
     "FARMAdapter": "estimators.adapter",
     "FARMCV": "estimators.farm_cv",
@@ -51,25 +51,25 @@ _HOMES = {
     "FARMMetric": "estimators.metric",
     "FARMRegressor": "estimators.regressor",
     "FARMSelector": "estimators.selector",
-    "Loss": "objective.losses",
-    "Penalty": "objective.penalties",
-    "Segments": "analysis.segments",
-    "SmoothHinge": "objective.losses",
-    "TableWarning": "notes",
-    "assess": "analysis.assessment",
+    "Loss": "metric.triplets.losses",
+    "Penalty": "metric.triplets.penalties",
+    "Segments": "estimators.questions.segments",
+    "SmoothHinge": "metric.triplets.losses",
+    "TableWarning": "_core.notes",
+    "assess": "scoring.assessment",
     "compact": "exports",
-    "counterfactuals": "analysis.questions",
-    "evaluate": "analysis.evaluation",
-    "explain": "analysis.questions",
+    "counterfactuals": "estimators.questions.functions",
+    "evaluate": "scoring.evaluation",
+    "explain": "estimators.questions.functions",
     "export": "exports",
     "load": "storage.model_file",
-    "read_table": "files",
-    "relations": "analysis.relations",
+    "read_table": "data.files",
+    "relations": "estimators.questions.relations",
     "save": "storage.model_file",
-    "segments": "analysis.segments",
-    "similar": "analysis.questions",
-    "suspects": "analysis.questions",
-    "write_report": "report",
+    "segments": "estimators.questions.segments",
+    "similar": "estimators.questions.functions",
+    "suspects": "estimators.questions.functions",
+    "write_report": "apps.report",
 }
 __all__ = list(_HOMES)
 

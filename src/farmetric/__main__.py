@@ -2,7 +2,7 @@
 
 import sys
 
-from farmetric.cli import main
+from farmetric.apps.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

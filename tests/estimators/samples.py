@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
-from farmetric.effort import current_effort, using
-from farmetric.training.folds import automatic_folds
+from farmetric._core.effort import current_effort, using
+from farmetric.predictor.fitting.rows.folds import automatic_folds
 
 QUICK = {
     FARMCV: {},
@@ -30,7 +30,7 @@ def short_tuning(strengths, n_folds=2):
         return automatic_folds(codes, rng, count=2)[:n_folds]
 
     with pytest.MonkeyPatch.context() as patch, using(replace(current_effort(), folds=2)):
-        patch.setattr("farmetric.training.penalty.STRENGTHS", strengths)
+        patch.setattr("farmetric.table_metric.penalty_search.STRENGTHS", strengths)
         patch.setattr("farmetric.estimators.farm_cv.automatic_folds", folds)
         yield
 

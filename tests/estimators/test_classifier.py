@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import log_loss, roc_auc_score
 
 from farmetric import FARMClassifier, TableWarning
-from farmetric.effort import Effort, using
+from farmetric._core.effort import Effort, using
 from tests.estimators.samples import mixed_frame, quick, two_of
 
 FRAME, LABELS = mixed_frame()

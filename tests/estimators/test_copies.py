@@ -4,8 +4,8 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import make_moons
 
 from farmetric import FARMClassifier
-from farmetric.objective.copies import originals
-from farmetric.training.copies import distinct_rows, find_twins, undisputed
+from farmetric.predictor.fitting.rows.duplicates import distinct_rows, find_twins, undisputed
+from farmetric.search.duplicates import originals
 
 ROWS = np.random.default_rng(0).normal(size=(200, 4))
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMClassifier, FARMRegressor, assess
-from farmetric.model.targets import Classes
-from farmetric.training.counts import case_counts
-from farmetric.training.dependence import Given
+from farmetric.predictor.fitting.rows.frequency_weights import case_counts
+from farmetric.predictor.fitting.rows.groups import Given
+from farmetric.predictor.targets import Classes
 from tests.estimators.samples import seeded
 
 COLUMNS = ["area", "car", "pay"]

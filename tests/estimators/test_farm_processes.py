@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from farmetric import FARM, FARMCV, Loss
-from farmetric.objective.losses import Logistic
+from farmetric.metric.triplets.losses import Logistic
 from tests import reference
 
 X, Y = reference.planted(900)

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import farmetric
 from farmetric import FARMAdapter, FARMClassifier, FARMRegressor, TableWarning
-from farmetric.tables import as_table, infer_schema
-from farmetric.tables.vectors import read_vectors
+from farmetric.data.tables import as_table, infer_schema
+from farmetric.data.tables.vectors import read_vectors
 from tests.embeddings import clusters, precision
 from tests.estimators.samples import linear, quick
 

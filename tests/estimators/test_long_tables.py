@@ -12,8 +12,8 @@ from sklearn.metrics import log_loss
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
-from farmetric.solvers.long_boosting import find_edges, to_bins, to_thresholds
-from farmetric.training.sampling import allot
+from farmetric.numerics.trees.long_boosting import find_edges, to_bins, to_thresholds
+from farmetric.predictor.fitting.rows.sampling import allot
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
 
 TRAIN, NEW = orders(), orders(1000, 1)

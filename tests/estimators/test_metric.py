@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
 from farmetric import FARM, FARMCV, FARMMetric, similar
-from farmetric.training.chance import vote_beats_chance
+from farmetric.table_metric.permutation_test import vote_beats_chance
 
 pytestmark = pytest.mark.filterwarnings("error")
 

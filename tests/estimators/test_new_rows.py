@@ -13,7 +13,7 @@ from sklearn.inspection import partial_dependence
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
-from farmetric.answers.predictions import unfamiliar_notes
+from farmetric.questions.predictions import unfamiliar_notes
 from tests.estimators.samples import linear, quick
 from tests.storage.samples import TABLE
 

@@ -14,13 +14,13 @@ from scipy import sparse
 from sklearn.metrics import log_loss, roc_auc_score
 
 from farmetric import FARMClassifier, FARMRegressor, FARMSelector, explain
-from farmetric.answers.predictions import predict
-from farmetric.errors import InputError
-from farmetric.model.parts import PARTS
-from farmetric.model.parts.base import Evidence, Learner
-from farmetric.notes import warn, with_notes
-from farmetric.search.threads import SERIAL
-from farmetric.tables import as_table
+from farmetric._core.errors import InputError
+from farmetric._core.notes import warn, with_notes
+from farmetric.data.tables import as_table
+from farmetric.numerics.threads import SERIAL
+from farmetric.predictor.parts import PARTS
+from farmetric.predictor.parts.base import Evidence, Learner
+from farmetric.questions.predictions import predict
 from tests.estimators.samples import quick, two_of
 
 X, Y = two_of(6, n_rows=240)

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import make_friedman1
 
 from farmetric import FARMRegressor, FARMSelector, TableWarning
-from farmetric.effort import Effort, using
+from farmetric._core.effort import Effort, using
 from farmetric.estimators.task import holds_numbers
 from tests.estimators.samples import linear, quick
 

@@ -14,8 +14,8 @@ from farmetric import (
     FARMRegressor,
     FARMSelector,
 )
+from farmetric.data.row_order import check_row_order
 from farmetric.plots import plot_embedding
-from farmetric.row_order import check_row_order
 
 N_ROWS = 120
 INDEX = pd.Index([f"C{i}" for i in range(N_ROWS)], name="customer")

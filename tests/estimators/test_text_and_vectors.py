@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, FARMSelector
-from farmetric.tables import sentences
-from farmetric.tables.words import Words
+from farmetric.data.tables import sentences
+from farmetric.data.tables.words import Words
 from tests.embeddings import clusters, tickets
 from tests.estimators.samples import quick
 
@@ -126,7 +126,7 @@ def test_without_the_extra_a_sentence_model_names_it(monkeypatch):
 def test_a_real_sentence_model_knows_words_that_training_never_had(tmp_path):
     from sentence_transformers import SentenceTransformer
 
-    from farmetric.cli import main
+    from farmetric.apps.cli import main
 
     frame, team = tickets()
     frame.assign(team=team).to_csv(tmp_path / "t.csv", index=False)

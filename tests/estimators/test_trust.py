@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_validate
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
-from farmetric.training import penalty
+from farmetric.table_metric import penalty_search as penalty
 from tests.estimators.samples import quick, seeded, short_tuning, two_of
 
 X, Y = two_of(6, n_rows=240)

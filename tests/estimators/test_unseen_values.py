@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist, pdist
 
 import farmetric
 from farmetric import FARMMetric
-from farmetric.objective.supervision import Pairs
-from farmetric.training.supervision import linked_rows
+from farmetric.metric.triplets.supervision import Pairs
+from farmetric.table_metric.supervision import linked_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import farmetric
-from farmetric.cli import main
+from farmetric.apps.cli import main
 from tests.loans import DEBTS, N_TRAIN, TAUGHT, full, new_rows, small, table
 
 
@@ -79,7 +79,7 @@ def test_reasons_in_the_users_own_words(run, tmp_path):
 
 
 def test_the_default_names_fast_before_a_long_wait(run, monkeypatch):
-    monkeypatch.setattr("farmetric.answers.explanation.MANY_ROWS", 2)
+    monkeypatch.setattr("farmetric.questions.explain.explanation.MANY_ROWS", 2)
     new_rows()[:3].to_csv("new.csv", index=False)
     assert run("explain", "full.farm", "new.csv", "-o", "why.csv").err.count("With --fast") == 1
     with pytest.warns(UserWarning, match="With fast=True"):

@@ -15,12 +15,12 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import r2_score
 
 import farmetric
-from farmetric.effort import current_effort
-from farmetric.model.forest import Forest
-from farmetric.model.tree_shapley import Paths
-from farmetric.search.threads import SERIAL
-from farmetric.solvers.boosting import read_trees
-from farmetric.tables import as_table
+from farmetric._core.effort import current_effort
+from farmetric.data.tables import as_table
+from farmetric.numerics.threads import SERIAL
+from farmetric.numerics.trees.boosting import read_trees
+from farmetric.numerics.trees.forest import Forest
+from farmetric.numerics.trees.shapley import Paths
 from tests.loans import DEBTS, N_TRAIN, TOWN, answers, full, new_rows, small, table
 from tests.storage import samples
 

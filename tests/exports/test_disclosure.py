@@ -12,8 +12,8 @@ import pytest
 from sklearn.metrics import r2_score
 
 import farmetric
-from farmetric.cli import main
-from farmetric.tables.rounding import rounded_outward
+from farmetric.apps.cli import main
+from farmetric.data.tables.rounding import rounded_outward
 from tests.loans import TAUGHT
 
 NAMES = {

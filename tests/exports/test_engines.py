@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import farmetric
-from farmetric.cli import main
+from farmetric.apps.cli import main
 from farmetric.exports.sql.query import identifier
 from tests.exports.engines import ENGINES, SQL_ENGINES, TABLE, run_onnx, run_sql
 from tests.loans import DEBTS, TOWN, answers, new_rows, small

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from farmetric.data.tables import as_table, fit_encoding, infer_schema
 from farmetric.exports.inputs import inputs_of
 from farmetric.exports.onnx_graph import OnnxEngine
 from farmetric.exports.onnx_graph.graph import Graph
@@ -19,7 +20,6 @@ from farmetric.exports.scoring import read_column
 from farmetric.exports.sql import SqlEngine
 from farmetric.exports.sql.query import Query, identifier
 from farmetric.exports.values import pairwise, where
-from farmetric.tables import as_table, fit_encoding, infer_schema
 from tests.exports.engines import ENGINES, SQL_ENGINES, TABLE, run_onnx, run_sql
 from tests.exports.notations import ODD_CELLS, TRAINED, WRITTEN, mutated, typed_columns
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import farmetric
 from farmetric import FARM, FARMCV, FARMClassifier, FARMSelector, Loss, plots
-from farmetric.cli import main
+from farmetric.apps.cli import main
 
 
 class Exponential(Loss):

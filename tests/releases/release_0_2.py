@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.datasets import load_diabetes, load_digits
 
 import farmetric
-from farmetric.cli import main
+from farmetric.apps.cli import main
 
 
 def run(line):

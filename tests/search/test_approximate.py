@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import farmetric
-from farmetric.model.index import ApproximateIndex, Index
+from farmetric.search.index import ApproximateIndex, Index
 from tests.long_rows import QUICK, inputs, orders, rmse
 
 _rng = np.random.default_rng(0)

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from farmetric.numerics.threads import threads
 from farmetric.search.exact import Request, nearest, search
-from farmetric.search.threads import threads
 from tests import reference
 
 

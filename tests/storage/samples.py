@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 import farmetric
-from farmetric.effort import current_effort, using
+from farmetric._core.effort import current_effort, using
 from farmetric.storage.facts import set_facts
 from farmetric.storage.layout import FORMAT
 

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.answers.additions import Addition
-from farmetric.answers.edits import plan_addition, plan_removal
-from farmetric.arrays import Array
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.notes import warn
+from farmetric.data.lazy import in_memory
+from farmetric.data.tables import Table, as_table
+from farmetric.embeddings.fit import adapt
+from farmetric.embeddings.model import Adapter, find_vectors
 from farmetric.estimators.checks import (
     as_numbers,
     check_pairs,
@@ -22,20 +25,17 @@ from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
-from farmetric.lazy import in_memory
-from farmetric.model.adapter import Adapter, find_vectors
-from farmetric.model.labels import distinct_labels
-from farmetric.notes import warn
-from farmetric.objective.likeness import (
+from farmetric.metric.adapter.supervision import (
     AlikePairs,
     Likeness,
     NearNumber,
     OrderedTriplets,
     SameClass,
 )
-from farmetric.search.threads import threads
-from farmetric.tables import Table, as_table
-from farmetric.training.adaptation import adapt
+from farmetric.numerics.threads import threads
+from farmetric.predictor.targets.labels import distinct_labels
+from farmetric.questions.editing.additions import Addition
+from farmetric.questions.editing.plan import plan_addition, plan_removal
 
 
 class FARMAdapter(Transformer):

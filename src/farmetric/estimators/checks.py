@@ -10,16 +10,16 @@ import pandas as pd
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
-from farmetric.arrays import Array
-from farmetric.errors import InputError
-from farmetric.model.labels import refuse_collections
-from farmetric.model.metric import VARIANTS
-from farmetric.model.targets import Classes, Numbers
-from farmetric.objective.losses import LOSSES, Loss
-from farmetric.objective.penalties import PENALTIES, Penalty
-from farmetric.row_order import check_row_order
-from farmetric.training.outliers import without_sentinels
-from farmetric.wording import quote, quoted
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.wording import quote, quoted
+from farmetric.data.row_order import check_row_order
+from farmetric.metric.distance import VARIANTS
+from farmetric.metric.triplets.losses import LOSSES, Loss
+from farmetric.metric.triplets.penalties import PENALTIES, Penalty
+from farmetric.predictor.fitting.rows.outliers import without_sentinels
+from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets.labels import refuse_collections
 
 Rule = tuple[str, Callable[[Any], bool]]
 

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric.data.lazy import in_memory, is_dask
 from farmetric.estimators.checks import class_target
 from farmetric.estimators.predictor import Predictor
-from farmetric.lazy import in_memory, is_dask
-from farmetric.model.fitted import Model
-from farmetric.model.labels import looking_for, positive_label, refuse_collections
-from farmetric.model.targets import Classes
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes
+from farmetric.predictor.targets.labels import looking_for, positive_label, refuse_collections
 
 
 class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]

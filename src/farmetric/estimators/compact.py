@@ -10,15 +10,15 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.answers import predictions
+from farmetric.data.lazy import in_memory, is_dask
+from farmetric.distillation.model import Compact
 from farmetric.estimators.checks import as_numbers, read_weights
 from farmetric.estimators.predictor import Answering
 from farmetric.estimators.tabular import WithColumns
-from farmetric.lazy import in_memory, is_dask
-from farmetric.model.compact import Compact
-from farmetric.model.labels import positive_label, refuse_collections
-from farmetric.model.targets import Classes, Numbers
-from farmetric.training.outliers import scoring_weights
+from farmetric.predictor.fitting.rows.outliers import scoring_weights
+from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets.labels import positive_label, refuse_collections
+from farmetric.questions import predictions
 
 
 class CompactModel(Answering, WithColumns, BaseEstimator):  # type: ignore[misc]

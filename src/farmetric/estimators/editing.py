@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from farmetric.answers.edits import Edit, why_no_refit
-from farmetric.answers.store_only import store_only
 from farmetric.estimators.facts import get_facts, refitted_facts, set_facts
 from farmetric.estimators.refit import Refit
-from farmetric.search.threads import threads
+from farmetric.numerics.threads import threads
+from farmetric.questions.editing.plan import Edit, why_no_refit
+from farmetric.questions.editing.store_only import store_only
 
 
 def apply_edit(estimator: Any, edit: Edit, relearn: bool) -> None:

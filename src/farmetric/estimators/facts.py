@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from farmetric.model.adapter import Adapter
+from farmetric.embeddings.model import Adapter
 
 
 def set_facts(model: Any, facts: dict[str, Any]) -> None:

@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from farmetric.arrays import Array, Rows
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array, Rows
+from farmetric._core.errors import InputError
+from farmetric.data.lazy import in_memory, is_dask
 from farmetric.estimators.checks import (
     check_pairs,
     check_parameters,
@@ -22,14 +23,13 @@ from farmetric.estimators.checks import (
 )
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
-from farmetric.lazy import in_memory, is_dask
-from farmetric.model.metric import Metric
-from farmetric.objective.losses import Loss
-from farmetric.objective.penalties import Penalty
-from farmetric.objective.sources import LocalSource, Source, refuse_non_finite
-from farmetric.objective.supervision import Comparisons, Labels, Pairs
-from farmetric.search.threads import threads
-from farmetric.training.triplets import Recipe, Training, prepare
+from farmetric.metric.distance import Metric
+from farmetric.metric.triplets.fit import Recipe, Training, prepare
+from farmetric.metric.triplets.losses import Loss
+from farmetric.metric.triplets.penalties import Penalty
+from farmetric.metric.triplets.shards.sources import LocalSource, Source, refuse_non_finite
+from farmetric.metric.triplets.supervision import Comparisons, Labels, Pairs
+from farmetric.numerics.threads import threads
 
 # Multiples of the automatic penalty. The default path ends at one feature, long before these do.
 _PATH_STRENGTHS = 2.0 ** np.arange(-3, 37)
@@ -190,7 +190,7 @@ class FARM(LinearMetric):
         """
         if not is_dask(X):
             return super().transform(X)
-        from farmetric.distributed import float_type, map_rows, stand_in
+        from farmetric.cluster import float_type, map_rows, stand_in
 
         metric = self._fitted()
         self._rows(stand_in(X), reset=False)
@@ -306,7 +306,7 @@ class FARM(LinearMetric):
 
     def _prepare_on_cluster(self, X: Any, y: Any) -> Training:
         """On return the workers let go of the input, and hold only the shards."""
-        from farmetric.distributed import load, stand_in
+        from farmetric.cluster import load, stand_in
 
         self._rows(stand_in(X), reset=True)
         source, labels = load(X, y)
@@ -327,7 +327,7 @@ class FARM(LinearMetric):
 
 def _embed(metric: Metric, variant: str, names: Any, dtype: type, part: Any) -> Array:
     """One partition's part of a lazy transform."""
-    from farmetric.distributed import as_rows
+    from farmetric.cluster import as_rows
 
     rows = as_rows(part)
     with threads(1) as pool:

@@ -9,21 +9,21 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
-from farmetric.arrays import Array, Rows
+from farmetric._core.arrays import Array, Rows
+from farmetric._core.notes import warn
+from farmetric.data.lazy import in_memory
 from farmetric.estimators.checks import checked_parameters, draw_seed, encode_labels, unboxed
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
-from farmetric.lazy import in_memory
-from farmetric.notes import warn
-from farmetric.objective.losses import Loss
-from farmetric.objective.penalties import Penalty
-from farmetric.objective.sources import LocalSource, refuse_non_finite
-from farmetric.search.threads import threads
-from farmetric.training.chance import NO_BETTER, vote_beats_chance
-from farmetric.training.copies import distinct_rows
-from farmetric.training.folds import MOST_ROWS, automatic_folds, given_folds, sample
-from farmetric.training.penalty import HAS_STRAYED, Candidate, PenaltySearch, Scorer
-from farmetric.training.triplets import Recipe
+from farmetric.metric.triplets.fit import Recipe
+from farmetric.metric.triplets.losses import Loss
+from farmetric.metric.triplets.penalties import Penalty
+from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
+from farmetric.numerics.threads import threads
+from farmetric.predictor.fitting.rows.duplicates import distinct_rows
+from farmetric.predictor.fitting.rows.folds import MOST_ROWS, automatic_folds, given_folds, sample
+from farmetric.table_metric.penalty_search import HAS_STRAYED, Candidate, PenaltySearch, Scorer
+from farmetric.table_metric.permutation_test import NO_BETTER, vote_beats_chance
 
 
 class FARMCV(LinearMetric):

@@ -7,17 +7,17 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from farmetric.arrays import Array, Rows
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array, Rows
+from farmetric._core.errors import InputError
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
 from farmetric.estimators.transformer import Transformer
-from farmetric.model.metric import Metric
-from farmetric.objective.sources import LocalSource, refuse_non_finite
-from farmetric.search.threads import threads
-from farmetric.solvers.alternation import Solution
-from farmetric.training.triplets import Training, warn_of
+from farmetric.metric.distance import Metric
+from farmetric.metric.triplets.fit import Training, warn_of
+from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
+from farmetric.metric.triplets.solver.alternation import Solution
+from farmetric.numerics.threads import threads
 
 _REMEDY = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
 

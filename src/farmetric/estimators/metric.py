@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.answers.arguments import with_groups
-from farmetric.answers.edits import plan_removal
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric.data.fit_arguments import FitArguments
+from farmetric.data.lazy import in_memory
+from farmetric.data.row_store import store_carried, store_ids
+from farmetric.data.tables import as_table, fit_encoding, infer_schema
 from farmetric.estimators.checks import (
     check_groups,
     check_pairs,
@@ -22,18 +24,16 @@ from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
 from farmetric.estimators.refit import Refit
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.lazy import in_memory
-from farmetric.model.catalogue import store_carried, store_ids
-from farmetric.model.fit_arguments import FitArguments
-from farmetric.model.table_metric import TableMetric
-from farmetric.model.targets import Numbers
-from farmetric.objective.penalties import Penalty
-from farmetric.objective.supervision import Comparisons, Pairs
-from farmetric.search.threads import threads
-from farmetric.tables import as_table, fit_encoding, infer_schema
-from farmetric.training.study import study_table
-from farmetric.training.table_metric import MetricOptions, from_comparisons, from_study
-from farmetric.training.triplets import Recipe
+from farmetric.metric.triplets.fit import Recipe
+from farmetric.metric.triplets.penalties import Penalty
+from farmetric.metric.triplets.supervision import Comparisons, Pairs
+from farmetric.numerics.threads import threads
+from farmetric.predictor.fitting.rows.training_set import study_table
+from farmetric.predictor.targets import Numbers
+from farmetric.questions.editing.arguments import with_groups
+from farmetric.questions.editing.plan import plan_removal
+from farmetric.table_metric.fit import MetricOptions, from_comparisons, from_study
+from farmetric.table_metric.model import TableMetric
 
 
 class FARMMetric(TableEstimator):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
 
 
 def input_names(estimator: Any, given: Any = None) -> Array:

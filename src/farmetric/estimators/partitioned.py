@@ -7,11 +7,11 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from farmetric.errors import InputError
+from farmetric._core.errors import InputError
+from farmetric.data.lazy import in_memory, is_dask
 from farmetric.estimators.checks import draw_seed, unboxed
-from farmetric.lazy import in_memory, is_dask
-from farmetric.training.drawing import LongSample, draw
-from farmetric.training.options import Options
+from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.rows.long_table import LongSample, draw
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def rows_to_fit(
     """X, the other arguments of `fit`, and for a partitioned table the way to all of its rows."""
     with ExitStack() as stack:
         if is_dask(X):
-            from farmetric.distributed import partitioned
+            from farmetric.cluster import partitioned
 
             if given["y"] is None:
                 name = type(model).__name__

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from farmetric.errors import InputError
-from farmetric.objective.losses import Loss
-from farmetric.objective.penalties import Penalty
+from farmetric._core.errors import InputError
+from farmetric.metric.triplets.losses import Loss
+from farmetric.metric.triplets.penalties import Penalty
 
 # In the shape that the solver passes, and away from the round numbers where losses have corners.
 _MARGINS = np.array([[[-1.37, 0.41, 1.73]]])

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.answers import predictions
-from farmetric.answers.additions import Addition
-from farmetric.answers.edits import plan_addition, plan_removal
-from farmetric.arrays import Array
-from farmetric.effort import current_effort
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.effort import current_effort
+from farmetric._core.errors import InputError
+from farmetric.data.lazy import in_memory
+from farmetric.data.row_store import store_carried, store_ids
+from farmetric.data.tables import as_table
 from farmetric.estimators.checks import (
     as_numbers,
     check_parameters,
@@ -29,16 +29,16 @@ from farmetric.estimators.partitioned import rows_to_fit
 from farmetric.estimators.recording import for_sample, record_arguments
 from farmetric.estimators.refit import Refit, folds_for_refit
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.lazy import in_memory
-from farmetric.model.catalogue import store_carried, store_ids
-from farmetric.model.fitted import Model
-from farmetric.model.targets import Classes, Numbers
-from farmetric.search.threads import SERIAL, threads
-from farmetric.tables import as_table
-from farmetric.training.drawing import LongSample, at_hand
-from farmetric.training.options import Options
-from farmetric.training.study import study_table
-from farmetric.training.table import train
+from farmetric.numerics.threads import SERIAL, threads
+from farmetric.predictor.fitting.fit import train
+from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.rows.long_table import LongSample, at_hand
+from farmetric.predictor.fitting.rows.training_set import study_table
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes, Numbers
+from farmetric.questions import predictions
+from farmetric.questions.editing.additions import Addition
+from farmetric.questions.editing.plan import plan_addition, plan_removal
 
 
 class Answering:
@@ -56,7 +56,7 @@ class Answering:
 
     def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
         """A method's result for each partition of a Dask collection, when that is computed."""
-        from farmetric.distributed import map_rows
+        from farmetric.cluster import map_rows
 
         self._model()
         # The copy outlives a later fit, and leaves the cores to Dask's own threads.

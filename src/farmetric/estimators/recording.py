@@ -5,18 +5,18 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric.answers.arguments import (
+from farmetric._core.arrays import Array
+from farmetric.data.fit_arguments import FitArguments
+from farmetric.data.row_numbers import are_row_numbers, first_unused
+from farmetric.data.tables import Table
+from farmetric.estimators.checks import read_weights
+from farmetric.predictor.model import Model
+from farmetric.questions.editing.arguments import (
     row_checksums,
     with_checksum_columns,
     with_groups,
     with_times,
 )
-from farmetric.arrays import Array
-from farmetric.estimators.checks import read_weights
-from farmetric.model.fit_arguments import FitArguments
-from farmetric.model.fitted import Model
-from farmetric.model.row_numbers import are_row_numbers, first_unused
-from farmetric.tables import Table
 
 
 def record_arguments(

@@ -16,19 +16,19 @@ import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import PredefinedSplit
 
-from farmetric.answers.edits import Edit
-from farmetric.answers.labelled_rows import LabelledRows, ids_to_store
+from farmetric._core.notes import warn, with_notes
+from farmetric.data.kinds import USED_KINDS
+from farmetric.data.row_numbers import ROW, are_row_numbers
+from farmetric.data.tables import Schema, Table
+from farmetric.data.tables.cells import distinct_cells, label, read_labels, read_numbers
+from farmetric.data.tables.encoders import RankEncoder
 from farmetric.estimators.checks import draw_seed
-from farmetric.kinds import USED_KINDS
-from farmetric.model.columns import Columns
-from farmetric.model.fitted import Model
-from farmetric.model.row_numbers import ROW, are_row_numbers
-from farmetric.model.table_metric import TableMetric
-from farmetric.model.targets import Classes, Numbers
-from farmetric.notes import warn, with_notes
-from farmetric.tables import Schema, Table
-from farmetric.tables.cells import distinct_cells, label, read_labels, read_numbers
-from farmetric.tables.encoders import RankEncoder
+from farmetric.predictor.columns.record import Columns
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes, Numbers
+from farmetric.questions.editing.labelled_rows import LabelledRows, ids_to_store
+from farmetric.questions.editing.plan import Edit
+from farmetric.table_metric.model import TableMetric
 
 # The kinds that a kept column can turn into once rows are removed.
 _WITHOUT_VARIATION = "constant", "empty"

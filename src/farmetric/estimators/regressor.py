@@ -4,14 +4,14 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
-from farmetric.answers.predictions import check_coverage
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric.data.lazy import in_memory, is_dask
+from farmetric.data.tables import as_table
 from farmetric.estimators.checks import as_numbers, numeric_target, read_weights
 from farmetric.estimators.predictor import Predictor
-from farmetric.lazy import in_memory, is_dask
-from farmetric.model.targets import Numbers
-from farmetric.tables import as_table
-from farmetric.training.outliers import scoring_weights
+from farmetric.predictor.fitting.rows.outliers import scoring_weights
+from farmetric.predictor.targets import Numbers
+from farmetric.questions.predictions import check_coverage
 
 
 class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]

@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from farmetric.arrays import Array
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric.data.lazy import in_memory
+from farmetric.data.tables import as_table
 from farmetric.estimators.names import input_names
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.lazy import in_memory
-from farmetric.model.columns import Selection
-from farmetric.tables import as_table
-from farmetric.training.selection import select
+from farmetric.predictor.columns.record import Selection
+from farmetric.predictor.fitting.selection.stability import select
 
 
 class FARMSelector(TableEstimator):

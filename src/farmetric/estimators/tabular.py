@@ -10,8 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.arrays import Array
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric.data.row_numbers import id_columns
+from farmetric.data.row_store import row_ids
+from farmetric.data.tables import Schema, Table, infer_schema
+from farmetric.data.tables.inference import given_kinds
+from farmetric.data.tables.sentences import SentenceModel
 from farmetric.estimators.checks import (
     check_groups,
     checked_parameters,
@@ -22,20 +27,15 @@ from farmetric.estimators.checks import (
 from farmetric.estimators.progress import progress
 from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
-from farmetric.model.catalogue import row_ids
-from farmetric.model.columns import Columns, Selection
-from farmetric.model.fitted import Model
-from farmetric.model.row_numbers import id_columns
-from farmetric.model.table_metric import TableMetric
-from farmetric.model.targets import Classes, Numbers
-from farmetric.search.threads import threads
-from farmetric.tables import Schema, Table, infer_schema
-from farmetric.tables.inference import given_kinds
-from farmetric.tables.sentences import SentenceModel
-from farmetric.training.dependence import Given
-from farmetric.training.options import STAGES, Options
-from farmetric.training.study import Study, study_table
-from farmetric.training.timing import check_times
+from farmetric.numerics.threads import threads
+from farmetric.predictor.columns.record import Columns, Selection
+from farmetric.predictor.fitting.options import STAGES, Options
+from farmetric.predictor.fitting.rows.groups import Given
+from farmetric.predictor.fitting.rows.time_order import check_times
+from farmetric.predictor.fitting.rows.training_set import Study, study_table
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes, Numbers
+from farmetric.table_metric.model import TableMetric
 
 
 class WithColumns:

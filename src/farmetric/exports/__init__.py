@@ -7,22 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric.analysis.rows import fitted_model, fitted_record
-from farmetric.atomic import atomic_path, check_writable
-from farmetric.errors import InputError
+from farmetric._core.atomic import atomic_path, check_writable
+from farmetric._core.errors import InputError
+from farmetric._core.notes import warn
+from farmetric._core.wording import quoted
+from farmetric.data.tables import as_table
+from farmetric.data.tables.subjects import subject_columns
+from farmetric.distillation.fitting.disclosure import columns_to_leave_out
+from farmetric.distillation.fitting.fit import distil
+from farmetric.distillation.model import Compact
 from farmetric.estimators.compact import CompactModel
+from farmetric.estimators.questions.records import fitted_model, fitted_record
 from farmetric.exports.inputs import Input, inputs_of, refuse_text_and_vectors
 from farmetric.exports.sql import as_sql, table_identifier
-from farmetric.model.compact import Compact
-from farmetric.notes import warn
-from farmetric.search.threads import threads
+from farmetric.numerics.threads import threads
 from farmetric.storage.facts import get_facts, set_facts
 from farmetric.storage.model_file import save
-from farmetric.tables import as_table
-from farmetric.tables.subjects import subject_columns
-from farmetric.training.compact import distil
-from farmetric.training.disclosure import columns_to_leave_out
-from farmetric.wording import quoted
 
 FORMATS = {".farm": "a model file", ".onnx": "ONNX", ".sql": "SQL"}
 # On the real tables, no compact model without a constraint was below this.

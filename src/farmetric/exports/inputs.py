@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from farmetric.errors import InputError
-from farmetric.tables import Encoding
-from farmetric.tables.embedded import Texts, Vectors
-from farmetric.tables.notation import Notation
-from farmetric.tables.reader import Column
-from farmetric.tables.sentences import Sentences
-from farmetric.wording import quote
+from farmetric._core.errors import InputError
+from farmetric._core.wording import quote
+from farmetric.data.tables import Encoding
+from farmetric.data.tables.embedded import Texts, Vectors
+from farmetric.data.tables.notation import Notation
+from farmetric.data.tables.reader import Column
+from farmetric.data.tables.sentences import Sentences
 
 # DuckDB takes about 50 ms to plan the whole grammar of one column of numbers. In a model with more
 # of them, only those get it that training shows to need it.

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric.distillation.features import Feature
+from farmetric.distillation.forecast import ClassForecast, NumberForecast
+from farmetric.distillation.model import Compact
 from farmetric.exports import values
 from farmetric.exports.grammar.dates import DateFields, seconds_since_1970
 from farmetric.exports.grammar.words import UNREADABLE, Words, words_of
 from farmetric.exports.inputs import Input
 from farmetric.exports.values import Cell, Value, clip, exp, log, pairwise, where
-from farmetric.model.compact import Compact
-from farmetric.model.features import Feature
-from farmetric.model.forecast import ClassForecast, NumberForecast
-from farmetric.model.forest import Forest
-from farmetric.model.stack import COVERAGE
-from farmetric.model.targets import Classes
+from farmetric.numerics.trees.forest import Forest
+from farmetric.predictor.stack import COVERAGE
+from farmetric.predictor.targets import Classes
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
 
 
 class Program(ABC):

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from farmetric.errors import InputError
+from farmetric._core.errors import InputError
 from farmetric.plots.labels import LITERAL
 
 # Blue and orange stay apart under the common kinds of colour blindness.

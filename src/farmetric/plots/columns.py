@@ -4,13 +4,13 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from farmetric.analysis.rows import column_names, fitted_columns, ranked_columns
-from farmetric.arrays import Array
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.wording import counted, quoted
+from farmetric.estimators.questions.records import column_names, fitted_columns, ranked_columns
 from farmetric.plots.canvas import BLUE, check_max_columns, named_bars
 from farmetric.plots.fitted import WITH_TABLE, check_model
 from farmetric.plots.labels import LITERAL, labels
-from farmetric.wording import counted, quoted
 
 
 def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 from sklearn.base import is_regressor
 
-from farmetric.errors import InputError
+from farmetric._core.errors import InputError
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
 from farmetric.plots.fitted import WITH_HISTORY, WITH_PATH, check_model
 

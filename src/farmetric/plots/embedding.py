@@ -10,27 +10,27 @@ from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.lines import Line2D
 from sklearn.base import is_regressor
 
-from farmetric.arrays import Array
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.wording import (
+    counted,
+)
+from farmetric.data.lazy import in_memory
+from farmetric.data.tables import as_table
+from farmetric.data.tables.cells import shown
 from farmetric.estimators.checks import as_numbers
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.selector import FARMSelector
 from farmetric.estimators.task import holds_numbers
-from farmetric.lazy import in_memory
-from farmetric.model.directions import ranges
-from farmetric.model.labels import distinct_labels
-from farmetric.model.table_metric import TableMetric
-from farmetric.model.targets import Numbers
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels
 from farmetric.plots.spaces import View, after, before
-from farmetric.tables import as_table
-from farmetric.tables.cells import shown
-from farmetric.training.folds import sample
-from farmetric.wording import (
-    counted,
-)
+from farmetric.predictor.columns.directions import ranges
+from farmetric.predictor.fitting.rows.folds import sample
+from farmetric.predictor.targets import Numbers
+from farmetric.predictor.targets.labels import distinct_labels
+from farmetric.table_metric.model import TableMetric
 
 # More points only hide each other.
 MOST_POINTS = 1500

@@ -4,12 +4,12 @@ from numbers import Integral
 
 from matplotlib.axes import Axes
 
-from farmetric.answers.explanation import Explanation
-from farmetric.answers.reasons import tell
-from farmetric.errors import InputError
+from farmetric._core.errors import InputError
+from farmetric._core.wording import chance
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
 from farmetric.plots.labels import LITERAL, labels
-from farmetric.wording import chance
+from farmetric.questions.explain.explanation import Explanation
+from farmetric.questions.explain.reasons import tell
 
 
 def plot_explanation(

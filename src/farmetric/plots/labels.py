@@ -7,7 +7,7 @@ from itertools import accumulate
 from operator import eq
 from typing import Any
 
-from farmetric.wording import one_line
+from farmetric._core.wording import one_line
 
 # Without these Matplotlib reads `$x$` as a formula, or hands the name to LaTeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

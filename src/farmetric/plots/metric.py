@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import FuncNorm, LinearSegmentedColormap, PowerNorm
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from farmetric.analysis.relations import relations_among
-from farmetric.analysis.rows import column_names, ranked_columns
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric._core.wording import counted
+from farmetric.estimators.questions.records import column_names, ranked_columns
+from farmetric.estimators.questions.relations import relations_among
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, check_max_columns, one_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels
-from farmetric.wording import counted
 
 # More names than this overlap along the side of a heat map.
 _MOST_TICKS = 30

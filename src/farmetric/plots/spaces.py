@@ -9,15 +9,15 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from farmetric.analysis.rows import fitted_columns
-from farmetric.answers.seen import MANY_SEEN, training_share
-from farmetric.arrays import Array, Rows
+from farmetric._core.arrays import Array, Rows
+from farmetric.data.kinds import NUMERIC_KINDS
+from farmetric.data.tables import Schema, Table, fit_encoding
+from farmetric.data.tables.matrix import read_matrix
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
-from farmetric.kinds import NUMERIC_KINDS
-from farmetric.tables import Schema, Table, fit_encoding
-from farmetric.tables.matrix import read_matrix
+from farmetric.estimators.questions.records import fitted_columns
+from farmetric.questions.training_rows import MANY_SEEN, training_share
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,9 @@ from typing import Any
 import faiss
 import numpy as np
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric.numerics.threads import Threads, blocks
 from farmetric.search import exact
-from farmetric.search.threads import Threads, blocks
 
 # A larger count is searched exactly, since the recall is measured for about so many.
 MOST_NEIGHBOURS = 64

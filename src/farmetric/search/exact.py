@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows, for_kernel
-from farmetric.search.plain import UNCOMPILED, nearest_squares
-from farmetric.search.threads import SERIAL, Threads, blocks
+from farmetric._core.arrays import Array, Rows, for_kernel
+from farmetric.numerics.threads import SERIAL, UNCOMPILED, Threads, blocks
+from farmetric.search.plain import nearest_squares
 
 # The more points a query sees at once, the tighter its first bound. On 8,000 points, tiles of
 # 256 x 512 that stay in the second-level cache took a third longer.

@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from farmetric.arrays import Array, Rows
+from farmetric._core.arrays import Array, Rows
+from farmetric.numerics.threads import Threads, blocks
 from farmetric.search import scans
 from farmetric.search.exact import Request, sparse_squares
-from farmetric.search.threads import Threads, blocks
 
 _FEWEST_LANES = 128
 _LANES_PER_NEIGHBOUR = 12

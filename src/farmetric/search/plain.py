@@ -7,12 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from farmetric.arrays import Array
-from farmetric.effort import current_effort, using
-from farmetric.search.threads import Threads, blocks, threads
-
-# Given in place of threads, it asks for the work to be done without compiled kernels.
-UNCOMPILED = Threads()
+from farmetric._core.arrays import Array
+from farmetric._core.effort import current_effort, using
+from farmetric.numerics.threads import UNCOMPILED, Threads, blocks, threads
 
 # Loading takes about a second, in which NumPy gets through four times this much.
 _MOST_QUERIES, _MOST_CELLS = 500, 100_000_000

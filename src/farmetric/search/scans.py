@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from farmetric.arrays import Array
-from farmetric.search.jit import kernel
+from farmetric._core.arrays import Array
+from farmetric.numerics.jit import kernel
 
 # Sets of points whose nearest give a first bound. For 48 neighbours about 60 points then pass.
 _LANES = 128

@@ -9,10 +9,10 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy
 
-from farmetric.arrays import Array
-from farmetric.atomic import atomic_path
-from farmetric.errors import InputError
-from farmetric.memory import FEWER_ROWS
+from farmetric._core.arrays import Array
+from farmetric._core.atomic import atomic_path
+from farmetric._core.errors import InputError
+from farmetric._core.memory import FEWER_ROWS
 
 MANIFEST = "manifest.json"
 # Unpacked. 8 GiB is about ten million training rows of 64 kept columns of numbers.

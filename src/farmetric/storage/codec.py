@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
 from farmetric.storage.archive import PLAIN_KINDS
 from farmetric.storage.layout import RECORDS
 

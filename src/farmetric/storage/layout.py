@@ -7,40 +7,41 @@ older versions why they cannot read the file.
 
 from typing import Any
 
-from farmetric.arrays import Array
-from farmetric.model import columns, fitted, provenance, shifts, stack, targets
-from farmetric.model.adapter import Adaptation, Adapter
-from farmetric.model.catalogue import Catalogue
-from farmetric.model.compact import Compact, Fidelity, Ranges
-from farmetric.model.directions import Direction
-from farmetric.model.drift import Profile
-from farmetric.model.ensemble import Ensemble
-from farmetric.model.features import Feature
-from farmetric.model.fit_arguments import FitArguments
-from farmetric.model.forecast import ClassForecast, Horizon, NumberForecast
-from farmetric.model.forest import Forest
-from farmetric.model.kriging import Kernel
-from farmetric.model.metric import Metric
-from farmetric.model.parts import PARTS
-from farmetric.model.parts.effects import Terms
-from farmetric.model.parts.trend import TimeAxis
-from farmetric.model.student import Student
-from farmetric.model.table_metric import HeldOutMap, Score, TableMetric
-from farmetric.model.target_statistics import TargetStatistics
-from farmetric.model.twins import Twins
-from farmetric.objective.losses import SmoothHinge
-from farmetric.storage import format_2, format_3
-from farmetric.storage.format_1 import OldEncoding
-from farmetric.tables import Encoding, Schema, StoredRows, embedded, encoders
-from farmetric.tables.categories import OneHot
-from farmetric.tables.cells import Floats
-from farmetric.tables.lengths import Lengths
-from farmetric.tables.notation import Notation
-from farmetric.tables.numbers import Inputs
-from farmetric.tables.rows import StoredColumn
-from farmetric.tables.sentences import Sentences
-from farmetric.tables.special import Coded
-from farmetric.tables.words import Words
+from farmetric._core.arrays import Array, Floats
+from farmetric.data.fit_arguments import FitArguments
+from farmetric.data.row_store import Catalogue
+from farmetric.data.tables import Encoding, Schema, StoredRows, embedded, encoders
+from farmetric.data.tables.categories import OneHot
+from farmetric.data.tables.lengths import Lengths
+from farmetric.data.tables.notation import Notation
+from farmetric.data.tables.numbers import Inputs
+from farmetric.data.tables.rows import StoredColumn
+from farmetric.data.tables.sentences import Sentences
+from farmetric.data.tables.special import Coded
+from farmetric.data.tables.words import Words
+from farmetric.distillation.features import Feature
+from farmetric.distillation.forecast import ClassForecast, Horizon, NumberForecast
+from farmetric.distillation.model import Compact, Fidelity, Ranges
+from farmetric.distillation.student import Student
+from farmetric.embeddings.model import Adaptation, Adapter
+from farmetric.metric.distance import Metric
+from farmetric.metric.triplets.losses import SmoothHinge
+from farmetric.numerics.trees.forest import Forest
+from farmetric.predictor import model as fitted
+from farmetric.predictor import provenance, shifts, stack, targets
+from farmetric.predictor.columns import record as columns
+from farmetric.predictor.columns.directions import Direction
+from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.duplicates import Twins
+from farmetric.predictor.ensemble import Ensemble
+from farmetric.predictor.parts import PARTS
+from farmetric.predictor.parts.effects.part import Terms
+from farmetric.predictor.parts.neighbours.kriging import Kernel
+from farmetric.predictor.parts.trees.target_statistics import TargetStatistics
+from farmetric.predictor.parts.trend import TimeAxis
+from farmetric.storage.migrations import format_2, format_3
+from farmetric.storage.migrations.format_1 import OldEncoding
+from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
 
 APPLICATION, FORMAT = "farmetric", 4
 

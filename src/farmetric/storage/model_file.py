@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric.distillation.model import Compact
 from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.classifier import FARMClassifier
@@ -16,14 +17,13 @@ from farmetric.estimators.farm_cv import FARMCV
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
-from farmetric.model.compact import Compact
-from farmetric.model.fitted import Model
-from farmetric.model.table_metric import TableMetric
-from farmetric.model.targets import Classes
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes
 from farmetric.storage import layout
 from farmetric.storage.codec import UnstorableError, encode
 from farmetric.storage.facts import get_facts, set_facts
 from farmetric.storage.saved import Saved, damage, read, write
+from farmetric.table_metric.model import TableMetric
 
 _CLASSES = {
     kind.__name__: kind

@@ -9,20 +9,21 @@ from typing import IO, Any
 from zipfile import ZipFile
 
 from farmetric import __version__
-from farmetric.arrays import Array
-from farmetric.checks import require
-from farmetric.errors import InputError
-from farmetric.model.adapter import Adapter
-from farmetric.model.columns import Selection, check_path
-from farmetric.model.compact import Compact
-from farmetric.model.fitted import Model
-from farmetric.model.labels import looking_for
-from farmetric.model.table_metric import TableMetric
-from farmetric.model.targets import Classes
-from farmetric.storage import archive, format_1, format_2, format_3, layout
+from farmetric._core.array_checks import require
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.wording import one_line
+from farmetric.distillation.model import Compact
+from farmetric.embeddings.model import Adapter
+from farmetric.predictor.columns.record import Selection, check_path
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes
+from farmetric.predictor.targets.labels import looking_for
+from farmetric.storage import archive, layout
 from farmetric.storage.codec import check_type, decode, encode
 from farmetric.storage.facts import check_facts
-from farmetric.wording import one_line
+from farmetric.storage.migrations import format_1, format_2, format_3
+from farmetric.table_metric.model import TableMetric
 
 _ZIP_START = b"PK\x03\x04"
 _WITH_COLUMNS = Model, Compact, Selection, TableMetric

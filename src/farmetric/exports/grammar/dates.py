@@ -9,12 +9,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric.data.tables.written.dates import MONTHS
+from farmetric.data.tables.written.periods import FIRST_YEAR, LAST_YEAR
+from farmetric.data.tables.written.zones import in_zone
 from farmetric.exports.inputs import Input
 from farmetric.exports.values import Cell, Value, where
-from farmetric.tables.written.dates import MONTHS
-from farmetric.tables.written.periods import FIRST_YEAR, LAST_YEAR
-from farmetric.tables.written.zones import in_zone
 
 MONTH_NUMBERS = {
     name: float(number)

@@ -2,9 +2,9 @@
 
 from itertools import product
 
-from farmetric.tables.notation import Notation
-from farmetric.tables.written.numbers import POINT_CURRENCIES
-from farmetric.tables.written.units import is_symbol, read_affixes, same_unit
+from farmetric.data.tables.notation import Notation
+from farmetric.data.tables.written.numbers import POINT_CURRENCIES
+from farmetric.data.tables.written.units import is_symbol, read_affixes, same_unit
 
 # Stands for the digits, with their separators, in a pattern such as "-$#k".
 DIGITS = "#"

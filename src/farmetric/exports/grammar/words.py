@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from farmetric.data.tables.cells import spell
+from farmetric.data.tables.reader import Column
+from farmetric.data.tables.written.guess import BOOLEANS
+from farmetric.data.tables.written.text import BLANKS, MISSING_WORDS, STORED_NUMBER
 from farmetric.exports.inputs import Input
-from farmetric.tables.cells import spell
-from farmetric.tables.reader import Column
-from farmetric.tables.written.guess import BOOLEANS
-from farmetric.tables.written.text import BLANKS, MISSING_WORDS, STORED_NUMBER
 
 # What a lookup gives for a cell that is not readable. Levels start at -1, for an unseen one.
 UNREADABLE = -2.0

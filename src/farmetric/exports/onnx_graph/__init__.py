@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import helper, numpy_helper
 
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric._core.wording import free_name, quote
+from farmetric.distillation.model import Compact
 from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import UNREADABLE, Words
 from farmetric.exports.inputs import Input
@@ -15,9 +17,7 @@ from farmetric.exports.onnx_graph.text import stripped
 from farmetric.exports.onnx_graph.words import look_up
 from farmetric.exports.scoring import Engine, Scores, Splits, score, score_names
 from farmetric.exports.values import Cell, Value, where
-from farmetric.model.compact import Compact
-from farmetric.model.targets import Classes
-from farmetric.wording import free_name, quote
+from farmetric.predictor.targets import Classes
 
 
 class OnnxEngine(Engine):

@@ -7,9 +7,9 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from farmetric import __version__
-from farmetric.arrays import Array
+from farmetric._core.arrays import Array
+from farmetric._core.wording import free_name
 from farmetric.exports.values import Program, Value
-from farmetric.wording import free_name
 
 # The first with operators that split text. The newer operator for trees would answer in double
 # precision, but ONNX Runtime up to 1.23 takes some of its branches wrongly.

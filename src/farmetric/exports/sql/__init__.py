@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from farmetric.errors import InputError
+from farmetric._core.errors import InputError
+from farmetric._core.wording import free_name, quoted
+from farmetric.distillation.model import Compact
 from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import Words
 from farmetric.exports.inputs import Input
@@ -15,9 +17,7 @@ from farmetric.exports.sql.query import Query, identifier, literal
 from farmetric.exports.sql.text import stripped
 from farmetric.exports.sql.words import look_up
 from farmetric.exports.values import Cell, Value, pairwise, where
-from farmetric.model.compact import Compact
-from farmetric.model.targets import Classes
-from farmetric.wording import free_name, quoted
+from farmetric.predictor.targets import Classes
 
 # The trees that are added up in one expression. DuckDB plans a long sum slowly.
 _TREES_IN_A_SUM = 8

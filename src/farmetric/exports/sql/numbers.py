@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from string import digits
 
+from farmetric.data.tables.notation import Notation
 from farmetric.exports.grammar.numbers import DIGITS, is_currency, patterns_of
 from farmetric.exports.inputs import Input
 from farmetric.exports.sql.query import Query
@@ -18,7 +19,6 @@ from farmetric.exports.sql.text import (
     to_number,
 )
 from farmetric.exports.values import Cell, Value, where
-from farmetric.tables.notation import Notation
 
 _LARGEST = 1e308
 # For LIKE, the longest whole part that has thousands separators.

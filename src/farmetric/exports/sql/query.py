@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from string import Formatter
 from typing import Any
 
-from farmetric.arrays import Array
-from farmetric.errors import InputError
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.wording import quote
 from farmetric.exports.values import Program, Value
-from farmetric.wording import quote
 
 _TEMPLATES = {
     "Add": "({0} + {1})",

@@ -1,0 +1,91 @@
+"""The command line: it parses, calls the library and prints.
+
+So that ``--help`` answers at once, this module and those in ``commands`` import the library only
+inside the function that runs a command.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from farmetric.apps.cli.messages import say, warnings_as_notes, writing_to_pipe
+from farmetric.apps.cli.options import UsageError
+from farmetric.apps.cli.parser import parse
+from farmetric.apps.cli.signals import Signals
+
+__all__ = ["main"]
+
+_BAD_INPUT, _BAD_USAGE, _OUR_FAULT, _CLOSED_PIPE = 1, 2, 70, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command.
+
+    Parameters
+    ----------
+    arguments : sequence of str, optional
+        By default those of the process.
+
+    Returns
+    -------
+    int
+        The exit code.
+    """
+    with Signals() as signals:
+        try:
+            try:
+                _run(sys.argv[1:] if arguments is None else arguments)
+            finally:
+                with writing_to_pipe():
+                    sys.stdout.flush()
+        except (KeyboardInterrupt, Exception) as error:
+            # An extension module that is interrupted may raise something else in its place.
+            if signals.exit_code or isinstance(error, KeyboardInterrupt):
+                say("Stopped.")
+                return signals.exit_code or 130
+            return _fail(error)
+    return 0
+
+
+def _run(arguments: Sequence[str]) -> None:
+    if options := parse(arguments):
+        from farmetric.apps.cli.writing import writing
+
+        with warnings_as_notes() as options.warnings, writing(options):
+            options.run(options)
+
+
+def _fail(error: Exception) -> int:
+    if isinstance(error, BrokenPipeError):
+        _abandon_output()
+        return _CLOSED_PIPE
+    code, message = _BAD_INPUT, str(error)
+    if isinstance(error, UsageError):
+        code = _BAD_USAGE
+    elif isinstance(error, MemoryError):
+        message = "The machine ran out of memory. Use fewer rows or columns."
+    elif isinstance(error, OSError):
+        _abandon_output()
+        place = f"{error.filename}: " if error.filename else ""
+        message = f"{place}{error.strerror or error}. Check the disk's space and permissions."
+    elif not isinstance(error, ValueError | ImportError):
+        if sys.flags.dev_mode:
+            raise error
+        code = _OUR_FAULT
+        message = (
+            f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it, "
+            "with what the same command prints under `python -X dev -m farmetric`."
+        )
+    say(f"Error: {message}")
+    return code
+
+
+def _abandon_output() -> None:
+    """Python flushes again as it exits, and would complain of what cannot be written."""
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):  # a stream that a caller put in its place may have no number
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

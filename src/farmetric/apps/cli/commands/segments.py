@@ -1,0 +1,93 @@
+"""Find groups of rows that are alike, each with a short rule
+
+It prints a line a segment, numbered from 1. -o writes the segment of every
+training row, or with TABLE of each of its rows. A rule only describes its
+segment: a row belongs to the one whose centre is nearest in the learned space.
+
+examples:
+  farmetric segments model.farm
+  farmetric segments model.farm --n-segments 5 -o rows.csv --summary rules.xlsx
+  farmetric segments model.farm new.csv -o assigned.csv
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from farmetric._core.wording import counted
+from farmetric.apps.cli import options as shared
+
+USAGE = "MODEL [TABLE]"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_model(parser)
+    shared.add_table(parser, "new rows to assign", nargs="?")
+    add = parser.add_argument
+    add(
+        "--n-segments",
+        type=shared.whole_number(1),
+        metavar="N",
+        help="by default from 2 to 10, as the rows fall",
+    )
+    add("--summary", metavar="FILE", type=shared.output_path, help="write the line of each segment")
+    shared.add_id(parser)
+    shared.add_carry(parser)
+    shared.add_output(parser, "write each row's segment, as .csv, .tsv, .parquet or .xlsx")
+    shared.add_bom(parser)
+    shared.add_json(parser)
+
+
+def run(options: Namespace) -> None:
+    import pandas as pd
+
+    from farmetric.apps.cli.new_rows import NewRows
+    from farmetric.apps.cli.output import wants_json, with_ids, write_rows
+    from farmetric.apps.cli.saved import numbered_from_1, open_model, searchable
+    from farmetric.estimators.questions.segments import segments_of
+
+    if options.table is None and (options.id or options.carry):
+        raise shared.UsageError("--id and --carry name columns of TABLE, and there is none.")
+    output = options.output or ("-" if options.table else None)
+    for name in filter(None, [output, options.summary]):
+        wants_json(name, False)
+    saved = open_model(options.model)
+    record = numbered_from_1(searchable(saved))
+    found = segments_of(record, options.n_segments)
+    summary = found.summary.rename(lambda place: place + 1).reset_index()
+
+    def lines(rows: Any, labels: Any, carried: list[str]) -> Any:
+        return with_ids(rows, carried, summary[["segment", "rule"]].iloc[labels])
+
+    if options.table is not None:
+        new = NewRows(saved, options)
+        frames = (lines(x, found.assign(x[new.needed]), new.carried) for x in new.chunks())
+        write_rows(frames, str(output), options.json, options.bom)
+    elif output is not None:
+        stored = pd.DataFrame(index=record.catalogue.row_ids)
+        write_rows([lines(stored, found.labels, [])], output, options.json, options.bom)
+    if options.summary is not None:
+        write_rows([summary], options.summary, bom=options.bom)
+    if options.json and output is None and options.summary != "-":
+        write_rows([summary], "-", True)
+    elif "-" not in (output, options.summary):
+        _show(summary, saved.facts.get("target"))
+
+
+def _show(summary: Any, target: str | None) -> None:
+    from farmetric.apps.cli import terminal
+    from farmetric.data.tables.cells import shown
+    from farmetric.questions.layouts import records
+    from farmetric.questions.segments.groups import mean_in_words
+    from farmetric.questions.segments.rules import fit_in_words
+
+    terminal.line(f"{counted(len(summary), 'segment')} of {summary['size'].sum():,} rows.")
+    for line in records(summary):
+        facts = [
+            f"{counted(line['size'], 'row')} ({line['share']:.0%})",
+            mean_in_words(line, target),
+        ]
+        terminal.heading(f"Segment {line['segment']}: {', '.join(filter(None, facts))}")
+        terminal.line(f"  {line['rule'] or 'No short rule fits it.'}")
+        if line["rule"]:
+            terminal.line(f"  {fit_in_words(line['precision'], line['recall'])}", "dim")
+        terminal.line(f"  Typical row: {shown(line['typical'])}", "dim")

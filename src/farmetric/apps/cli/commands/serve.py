@@ -1,0 +1,53 @@
+"""Answer over HTTP: predict, explain, similar, and the model's description
+
+Open /docs for the routes. A replaced model file is picked up within a second,
+and a bad one is ignored. On any address but this machine's own it needs a
+token, in the variable FARMETRIC_TOKEN, which clients send as
+`Authorization: Bearer TOKEN`. So does a proxy that passes on its public name.
+It shows stored rows only with --show-rows.
+
+examples:
+  farmetric serve model.farm
+  FARMETRIC_TOKEN=... farmetric serve small.farm --host 0.0.0.0 --port 8080
+"""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from farmetric.apps.cli import options as shared
+from farmetric.apps.cli.messages import say
+
+USAGE = "MODEL"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_model(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (127.0.0.1)")
+    shared.add_port(parser, 8000)
+    add("--token", help="in place of FARMETRIC_TOKEN; other users of the machine can see it")
+    add("--show-rows", action="store_true", help="let clients see the stored training rows")
+
+
+def run(options: Namespace) -> None:
+    from farmetric.apps.cli.saved import open_predictor
+    from farmetric.apps.server.guards import Access, is_loopback
+
+    given = options.token or os.environ.get("FARMETRIC_TOKEN", "")
+    # A token that was read from a file often ends in a newline, which no header can hold.
+    token = given.strip()
+    if given and not token:
+        raise shared.UsageError("The token is only white space. Set it to a long random text.")
+    is_local = is_loopback(options.host)
+    if not is_local and not token:
+        raise shared.UsageError(
+            f"Other machines can reach {options.host}, so it needs a token. Set FARMETRIC_TOKEN to "
+            "a long random text, or leave out --host."
+        )
+
+    from farmetric.apps.server import serve
+    from farmetric.apps.server.current import Current
+
+    current = Current(options.model, lambda path: open_predictor(path)[0], say)
+    access = Access(is_local, token or None, options.show_rows)
+    serve(current, access, options.host, options.port, say)

@@ -1,0 +1,59 @@
+"""Labels that are in a file of their own, and rows that have none."""
+
+import os
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from farmetric._core.errors import InputError
+from farmetric._core.wording import counted, quote
+from farmetric.data.files import read_table
+from farmetric.predictor.targets.labels import MULTILABEL
+
+_BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
+# NumPy writes an array of words without commas.
+_SEPARATOR = re.compile(r",|' '")
+# A bin, such as [0, 10], is one label.
+_INTERVAL = re.compile(r"\[[-+.\de]+, ?[-+.\de]+\]")
+
+
+def read_label_file(target: str | None) -> pd.Series | None:
+    """The labels in a file that --target names, as a matrix of embeddings has them apart."""
+    if target is None or not (Path(target).suffix and os.path.isfile(target)):
+        return None
+    frame = read_table(target, text=[1])
+    if frame.shape[1] > 1:
+        raise InputError(
+            f"{target} has {frame.shape[1]:,} columns. Give a file of the labels alone."
+        )
+    return frame.iloc[:, 0]
+
+
+def labelled_rows(
+    frame: pd.DataFrame, target: str, notes: list[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    has_label = frame[target].notna().to_numpy()
+    notes += unlabelled_note(len(frame) - int(has_label.sum()), len(frame), target)
+    frame = frame if has_label.all() else frame[has_label]
+    refuse_written_lists(frame[target])
+    return frame.drop(columns=target), frame[target]
+
+
+def refuse_written_lists(y: pd.Series) -> None:
+    """Raise an InputError if the labels, read as text, are lists such as ``[billing, refund]``."""
+    labels = y.unique()
+    if not all(isinstance(label, str) and _BRACKETED.fullmatch(label) for label in labels):
+        return
+    several = [label for label in labels if _SEPARATOR.search(label)]
+    if several and not all(map(_INTERVAL.fullmatch, labels)):
+        raise InputError(
+            f"The target {quote(str(y.name))} holds lists of values, such as {quote(several[0])}, "
+            f"and must hold one value a row. {MULTILABEL}"
+        )
+
+
+def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
+    if count == n_rows:
+        raise InputError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
+    return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)

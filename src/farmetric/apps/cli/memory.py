@@ -1,0 +1,33 @@
+"""What a fit to a table that was read whole will need."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from farmetric._core.memory import require_memory
+from farmetric.data.tables.categories import CODE_BITS, ONE_HOT_LEVELS
+from farmetric.data.tables.identifiers import NEARLY_ALL
+from farmetric.data.tables.vectors import holds_vectors
+
+MAX_FIT_BYTES = 64 * 2**30
+
+
+def check_memory(X: pd.DataFrame, root: Path = Path("/")) -> None:
+    n_inputs = 0
+    for position, dtype in enumerate(X.dtypes):
+        column = X.iloc[:, position]
+        levels = column.nunique() if dtype.kind == "O" and not holds_vectors(column) else 1
+        # Ids are left out, and text is encoded a sample or a block at a time.
+        n_inputs += (
+            min(levels, ONE_HOT_LEVELS + 1 + CODE_BITS) if levels < NEARLY_ALL * len(X) else 0
+        )
+    # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
+    # took a little more than this.
+    needed = 3 * len(X) * (8 * X.shape[1] + 4 * n_inputs)
+    require_memory(
+        needed,
+        f"Fitting {len(X):,} rows of {X.shape[1]:,} columns",
+        "Save the table as Parquet and set --max-rows, or --drop columns that have many categories",
+        MAX_FIT_BYTES,
+        root,
+    )

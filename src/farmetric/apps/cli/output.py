@@ -1,0 +1,131 @@
+"""Results for a program to read: where they may go, and as a table or as JSON."""
+
+import codecs
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from farmetric._core.atomic import descriptor_of, output_stream
+from farmetric._core.wording import (
+    counted,
+    free_name,
+)
+from farmetric.apps.cli.messages import say, writing_to_pipe
+from farmetric.apps.cli.options import UsageError
+from farmetric.data.files import write_table
+from farmetric.data.files.parquet import PARQUET_SUFFIXES
+from farmetric.data.files.write import output_format
+from farmetric.questions.layouts import plain, records
+
+_OTHER_KINDS = (
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".arff",
+    ".json",
+    ".npy",
+    ".pdf",
+    ".html",
+    ".farm",
+    *PARQUET_SUFFIXES,
+)
+
+
+def check_columns(output: str | None) -> None:
+    """Refuse a name for --columns that no table can be written to."""
+    if output == "-":
+        raise UsageError("--columns needs a file's name. For standard output, use --json.")
+    if output is not None:
+        wants_json(output, False)
+
+
+def check_name(output: str | None, example: str) -> None:
+    """Refuse a name that shows that the user expects another kind of file, or means an input."""
+    if output is None:
+        return
+    kind, suffix = Path(example).stem, Path(output).suffix.lower()
+    if output == "-" or (suffix in _OTHER_KINDS and suffix != Path(example).suffix):
+        where = "standard output" if output == "-" else f"a {suffix} file"
+        raise UsageError(f"A {kind} cannot go to {where}. Give a name such as {example}.")
+
+
+def print_json(result: dict[str, Any]) -> None:
+    with writing_to_pipe():
+        print(json.dumps(plain(result), indent=2))
+
+
+def wants_json(output: str, as_json: bool) -> bool:
+    """Tell whether rows go out as JSON, and refuse a name whose format cannot be written."""
+    if output.lower().endswith(".json"):
+        return True
+    if output_format(output) != "csv" and as_json:
+        raise UsageError(f"--json does not fit the name {output}. Leave it out, or end in .json.")
+    return as_json
+
+
+def is_standard_output(output: str | None) -> bool:
+    """Tell whether rows go to standard output, where no summary may follow them."""
+    return output is not None and (output == "-" or descriptor_of(output) == 1)
+
+
+def is_on_screen(options: Namespace) -> bool:
+    """Whether a person will read the result, and no program."""
+    return options.output in ("-", None) and sys.stdout.isatty() and not options.json
+
+
+def rounded(frame: pd.DataFrame, first: str) -> pd.DataFrame:
+    """For the screen: the columns from ``first`` on, to four decimals or five digits."""
+    for name in frame.columns[frame.columns.get_loc(first) :]:
+        if frame[name].dtype.kind == "f":
+            is_chance = name.startswith("probability")
+            frame[name] = frame[name].map(
+                lambda x, p=is_chance: round(x, 4) if p else float(f"{x:.5g}")
+            )
+    return frame
+
+
+def write_rows(
+    frames: Iterable[pd.DataFrame], output: str, as_json: bool = False, bom: bool = False
+) -> None:
+    """Write a stream of frames as one table."""
+    if wants_json(output, as_json):
+        write_json((item for frame in frames for item in records(frame)), output)
+    else:
+        with writing_to_pipe() if output == "-" else nullcontext():
+            count = write_table(frames, output, bom)
+        _confirm(count, output)
+
+
+def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
+    """Write an array with one item a line, holding one at a time."""
+    count = 0
+    with ExitStack() as stack:
+        stream: Any = sys.stdout
+        if output == "-":
+            stack.enter_context(writing_to_pipe())
+        else:
+            stream = codecs.getwriter("utf-8")(stack.enter_context(output_stream(output)))
+        for count, item in enumerate(items, 1):
+            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(plain(item)))
+        stream.write("\n]\n" if count else "[]\n")
+    _confirm(count, output)
+
+
+def with_ids(rows: pd.DataFrame, carried: list[str], frame: pd.DataFrame) -> pd.DataFrame:
+    """Put the rows' ids and carried columns first, under their names unless those are taken."""
+    frame = frame.reset_index(drop=True)
+    given = [rows.index, *(rows[name] for name in carried if name != rows.index.name)]
+    for place, column in enumerate(given):
+        frame.insert(place, free_name(str(column.name), frame.columns), column.array)
+    return frame
+
+
+def _confirm(count: int, output: str) -> None:
+    if output != "-":
+        say(f"Wrote {counted(count, 'row')} to {output}.")

@@ -1,0 +1,117 @@
+"""The one path by which commands write: check the outputs against the inputs, and lock them."""
+
+import os
+import stat
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from farmetric._core.atomic import check_writable, is_stream, reserved
+from farmetric._core.permissions import derived_from
+from farmetric.apps.cli.messages import say
+from farmetric.apps.cli.options import UsageError
+
+
+@contextmanager
+def writing(options: Namespace) -> Iterator[None]:
+    """Refuse bad outputs before any work, and keep the others locked while the command runs.
+
+    The lock is taken before anything is read, so that a command which changes a model cannot undo
+    what another wrote meanwhile. New files get no wider permissions than the inputs have.
+    """
+    files = [output for output in options.paths.outputs if output != "-"]
+    _check_distinct(options.paths.outputs)
+    if getattr(options, "edits_model", False) and options.output != options.model:
+        from farmetric.apps.cli.output import check_name
+
+        check_name(options.output, "model.farm")
+    if getattr(options, "cluster_writes_folder", False) and options.scheduler is not None:
+        from farmetric.apps.cli.scoring import check_folder
+
+        check_folder(options)
+    else:
+        for output in files:
+            check_writable(output)
+    _check_inputs_survive(options)
+
+    with ExitStack() as stack:
+        # Commands that take their locks in one order cannot deadlock.
+        for output in sorted(files, key=os.path.realpath):
+            if not is_stream(output):
+                message = f"Waiting for another process to finish writing {output}."
+                stack.enter_context(reserved(output, partial(say, message)))
+        if files:
+            given = [source for sources in options.paths.inputs.values() for source in sources]
+            stack.enter_context(derived_from([file for path in given for file in _files_of(path)]))
+        yield
+
+
+def _check_inputs_survive(options: Namespace) -> None:
+    # A shell can point standard output at an input, whatever the command.
+    for output in [*options.paths.outputs, "-"]:
+        inputs = dict(options.paths.inputs)
+        if getattr(options, "edits_model", False) and output != "-" and not is_stream(output):
+            del inputs["model"]
+        if any(_overwrites(output, source) for sources in inputs.values() for source in sources):
+            shown = "Standard output" if output == "-" else output
+            raise UsageError(f"{shown} is also an input. Write to another file.")
+
+
+def _check_distinct(outputs: list[str]) -> None:
+    for place, output in enumerate(outputs):
+        for other in outputs[:place]:
+            if "-" in (output, other):
+                is_same = output != other and _is_same_file(_status(output), _status(other))
+            else:
+                is_same = os.path.realpath(output) == os.path.realpath(other)
+            if is_same:
+                shown = other if output == "-" else output
+                raise UsageError(f"{shown} is given for two outputs. Give each its own name.")
+
+
+def _overwrites(output: str, source: str) -> bool:
+    """Tell whether writing the output would change what the source holds."""
+    if source != "-" and output != "-":
+        written = Path(os.path.realpath(output))
+        read = Path(os.path.realpath(source))
+        if written.is_dir() and not read.is_dir() and read.is_relative_to(written):
+            return True
+        if read.is_dir() and written.is_relative_to(read) and _is_named_as_part(written):
+            return True
+    status = _status(output)
+    if status is None or not stat.S_ISREG(status.st_mode):
+        return False
+    return any(_is_same_file(status, _status(file, "stdin")) for file in _files_of(source))
+
+
+def _files_of(source: str) -> list[str]:
+    """Return the source itself, or for a folder the files that hold its rows."""
+    if source == "-" or not os.path.isdir(source):
+        return [source]
+    from farmetric.data.files.parts import find_parts
+
+    try:
+        return [os.path.join(source, part.path) for part in find_parts(Path(source))]
+    except ValueError:  # the command reports that, when it reads the folder
+        return [source]
+
+
+def _is_named_as_part(path: Path) -> bool:
+    from farmetric.data.files.parquet import PARQUET_SUFFIXES
+
+    return path.suffix.lower() in PARQUET_SUFFIXES
+
+
+def _status(path: str, standard_stream: str = "stdout") -> os.stat_result | None:
+    with suppress(OSError, ValueError):
+        return os.stat(getattr(sys, standard_stream).fileno() if path == "-" else path)
+    return None
+
+
+def _is_same_file(first: os.stat_result | None, second: os.stat_result | None) -> bool:
+    if first is None or second is None:
+        return False
+    return stat.S_ISREG(first.st_mode) and os.path.samestat(first, second)

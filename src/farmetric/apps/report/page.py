@@ -1,0 +1,191 @@
+"""Fill the templates and write the file."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from farmetric import __version__
+from farmetric._core.arrays import Array
+from farmetric._core.atomic import atomic_path
+from farmetric._core.errors import InputError
+from farmetric._core.notes import TableWarning
+from farmetric._core.wording import (
+    amount,
+    chance,
+    counted,
+    one_line,
+    percent,
+    stated,
+    whole_percent,
+)
+from farmetric.apps.report.confusion import summarise_confusion
+from farmetric.apps.report.examples import choose_examples
+from farmetric.apps.report.figures import draw_metric_pictures, draw_pictures
+from farmetric.apps.report.summary import summarise_columns, summarise_scores
+from farmetric.data.tables.cells import shown
+from farmetric.distillation.model import Compact
+from farmetric.estimators.metric import FARMMetric
+from farmetric.estimators.questions.records import fitted_record
+from farmetric.estimators.questions.relations import strongest_relations, written_strength
+from farmetric.plots.labels import labels
+from farmetric.predictor.model import Model
+from farmetric.scoring.measures import LINEAR, NAMES
+from farmetric.scoring.scored import Evaluation
+from farmetric.workflows.summaries import verdicts
+from farmetric.workflows.summaries.metric import NewRowsScore, summarise
+
+
+def write_report(
+    model: Any,
+    evaluation: Evaluation | None,
+    path: str | os.PathLike[str],
+    *,
+    target: str | None = None,
+    source: str | None = None,
+    notes: Iterable[str] = (),
+) -> None:
+    """Write one HTML file that works offline, for a reader who does not know the method.
+
+    It shows cells of up to four scored rows, the ids and targets of their nearest training
+    rows, and for a number those of the largest misses. A failure leaves an existing file as it was.
+
+    Parameters
+    ----------
+    model : FARMClassifier, FARMRegressor, CompactModel or FARMMetric
+        Fitted.
+    evaluation : Evaluation or None
+        From `evaluate` of this model, or from `assess` on the table that it was fitted on. None
+        for a `FARMMetric`, whose page has its own held-out score and shows no cells.
+    path : str or path-like
+    target : str, optional
+        What is predicted, such as the name of their column.
+    source : str, optional
+        What the table is, such as the name of its file.
+    notes : iterable of str, default=()
+        Plain sentences to add to the notes on the data.
+
+    Raises
+    ------
+    ValueError
+        If the evaluation is of another model, or the file cannot be written.
+    """
+    notes = list(dict.fromkeys([notes] if isinstance(notes, str) else notes))
+    if isinstance(model, FARMMetric) and evaluation is None:
+        write_metric_report(model, None, path, target, source, notes)
+        return
+    record = fitted_record(model, "write_report")
+    if not isinstance(evaluation, Evaluation):
+        raise TypeError(
+            "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
+            f"not {type(evaluation).__name__}."
+        )
+    is_copy = _scores_a_copy(model, evaluation)
+    confusion = evaluation.confusion
+    with _writing("report", path) as render:
+        render(
+            target=target,
+            source=source,
+            notes=notes,
+            model=model,
+            test_fit=evaluation.model if is_copy else None,
+            columns=summarise_columns(model, evaluation.positive),
+            n_rows=record.n_rows if isinstance(record, Compact) else record.n_learned,
+            compact=record if isinstance(record, Compact) else None,
+            parts={} if isinstance(record, Compact) else record.ensemble.shares(),
+            findings=summarise_scores(evaluation),
+            confusion=None if confusion is None else summarise_confusion(confusion),
+            pictures=draw_pictures(model, evaluation),
+            examples=choose_examples(model, evaluation, is_copy),
+        )
+
+
+def write_metric_report(
+    model: FARMMetric,
+    trial: NewRowsScore | None,
+    path: str | os.PathLike[str],
+    target: str | None,
+    source: str | None,
+    notes: list[str],
+) -> None:
+    """With a ``trial``, its rows are scored and mapped too."""
+    score = model._fitted().score
+    with _writing("metric", path) as render:
+        render(
+            target=target,
+            source=source,
+            notes=notes,
+            model=model,
+            n_rows=len(model.row_ids_),
+            columns=summarise_columns(model, None),
+            score=score,
+            verdict=score and summarise(score),
+            trial=trial,
+            relations=strongest_relations(model),
+            pictures=draw_metric_pictures(model, trial),
+        )
+
+
+@contextmanager
+def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[..., None]]:
+    """Yield a function that fills the template. The file is replaced only once that has worked."""
+    with atomic_path(path, holds_rows=True) as temporary, warnings.catch_warnings():
+        # Scoring these rows has already warned of all that is odd in them.
+        warnings.simplefilter("ignore", TableWarning)
+
+        def render(**values: Any) -> None:
+            page = _environment().get_template(f"{template}.html.jinja")
+            text = page.render(version=__version__, **values)
+            temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+        yield render
+
+
+def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
+    """Whether `assess` scored a fit on part of the rows, in place of the model itself."""
+    ours, scored = (fitted_record(each, "write_report") for each in (model, evaluation.model))
+    if np.array_equal(_fingerprint(scored), _fingerprint(ours)):
+        return False
+    if (
+        LINEAR not in evaluation.beats
+        or type(model) is not type(evaluation.model)
+        or not set(scored.columns.schema.names) <= set(ours.columns.schema.names)
+        or not set(getattr(evaluation.model, "classes_", ())) <= set(getattr(model, "classes_", ()))
+    ):
+        raise InputError(
+            "The evaluation is of another model. Pass evaluate(model, X, y), or "
+            "assess(model, X, y) with the table that the model was fitted on."
+        )
+    return True
+
+
+def _fingerprint(record: Model | Compact) -> Array:
+    return record.student.forests[0].values if isinstance(record, Compact) else record.points
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("farmetric.apps.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(NAMES=NAMES, stated=stated, verdicts=verdicts)
+    environment.filters.update(
+        amount=amount,
+        strength=written_strength,
+        shown=shown,
+        chance=chance,
+        counted=counted,
+        number="{:,}".format,
+        percent=percent,
+        whole_percent=whole_percent,
+        printable=one_line,
+        short=lambda names: labels(names, 48),
+    )
+    return environment

@@ -1,0 +1,42 @@
+"""How large a table may be, and how much of it is handled at a time."""
+
+from farmetric._core.errors import InputError
+
+MAX_COLUMNS = 100_000
+MAX_CELLS = 1_000_000_000  # of a table read whole: 8 GB as numbers
+MAX_TABLE_BYTES = 8 * 2**30
+MAX_ROW_CHARACTERS = 32 * 2**20
+MAX_WORKBOOK_BYTES = 2 * 2**30  # unpacked
+MAX_SHEET_CELLS = 100_000_000  # the whole used range is allocated, empty cells included
+# A workbook stores a repeated text once, but reading it makes a copy for each cell.
+MAX_REPEATED_TEXT_BYTES = 512 * 2**20
+
+# Large enough that the work per column, not per call, dominates at 5,000 columns.
+CHUNK_CHARACTERS = 16 * 2**20
+CHUNK_CELLS = 4_000_000
+
+
+def check_size(columns: int, rows: int = 0, size: int = 0) -> None:
+    """Refuse a table with too many columns, cells or bytes."""
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {columns:,} columns and the limit is {MAX_COLUMNS:,}. Keep fewer."
+        )
+    if rows * columns > MAX_CELLS or size > MAX_TABLE_BYTES:
+        raise InputError(
+            f"The table is over the limit of {MAX_CELLS:,} cells or {MAX_TABLE_BYTES >> 30} GiB "
+            "for reading at once. Use a sample of its rows, or fit Parquet files with --max-rows."
+        )
+
+
+def row_too_long(subject: str) -> InputError:
+    """The error for a line or a record that is longer than the limit."""
+    return InputError(
+        f"{subject} is over the limit of {MAX_ROW_CHARACTERS:,} characters for one row. "
+        "Shorten its cells, or save the table as Parquet."
+    )
+
+
+def chunk_rows(columns: int) -> int:
+    """Give the number of rows in a chunk of this width."""
+    return max(1, CHUNK_CELLS // max(columns, 16))

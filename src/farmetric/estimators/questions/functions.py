@@ -1,0 +1,227 @@
+"""The public questions, which are put to the record that an estimator holds."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.errors import InputError
+from farmetric.data.lazy import in_memory
+from farmetric.data.tables import as_table
+from farmetric.estimators.questions.fast import student_of
+from farmetric.estimators.questions.records import fitted_model, fitted_record, searchable
+from farmetric.numerics.threads import threads
+from farmetric.questions.counterfactuals.find import as_frame, find_alternatives
+from farmetric.questions.counterfactuals.goals import Goal, freedoms
+from farmetric.questions.explain.explanation import Explanation, explain_rows
+from farmetric.questions.out_of_fold import held_out
+from farmetric.questions.similar.lookup import Lookup
+from farmetric.questions.suspects import rank_suspects
+
+
+def similar(
+    model: Any, X: Any = None, *, ids: Any = None, n_neighbors: int = 5, where: Any = None
+) -> pd.DataFrame:
+    """List the training rows that are nearest under the learned metric.
+
+    Parameters
+    ----------
+    model : FARMClassifier, FARMRegressor, FARMMetric or FARMAdapter
+        Fitted. An adapter searches among the rows that its ``add_rows`` stored.
+    X : frame, array, sparse matrix or dict, optional
+        New rows to ask about; a dict is one row. If they have only some of the model's columns,
+        rows are compared on those alone, with a warning.
+    ids : id or list of ids, optional
+        Training rows to ask about, from ``model.row_ids_``; "7" finds 7. Each is left out of its
+        own answer, and its duplicates stay. With neither X nor ids, every training row is asked.
+        Rows without ids go by position, from 0; a model from the command line counts from 1.
+    n_neighbors : int, default=5
+        The rows to list for each query, or all if there are fewer.
+    where : str or array of bool, optional
+        Search only the training rows that meet a condition, such as ``"sold >= 2024-01-01 and
+        region in (north, east)"``, or that a mask picks. A condition can name kept and carried
+        columns, ``id`` and ``label``. It is parsed, and never run as code.
+
+    Returns
+    -------
+    DataFrame
+        A line a neighbour, indexed by the position of the query: ``query`` (its id), ``rank``
+        (from 1), ``id``, ``label`` (its target), ``distance``, and then the kept and the
+        carried columns as they were in training, but for vectors. One that is called ``label``,
+        say, becomes ``label (column)``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> model = FARMClassifier(random_state=0).fit(*load_iris(return_X_y=True, as_frame=True))
+    >>> similar(model, ids=7, n_neighbors=3)["label"].tolist()
+    [0, 0, 0]
+    """
+    record = searchable(model)
+    if X is not None and ids is not None:
+        raise InputError("Pass either new rows as X or training rows as ids, not both.")
+    _check_count("n_neighbors", n_neighbors)
+    lookup, [X] = Lookup.of(record, where), in_memory(X)
+    with threads(model.n_jobs) as pool:
+        if X is not None:
+            return lookup.of_new(X, int(n_neighbors), pool).warned()
+        own = np.arange(len(lookup.catalogue.points)) if ids is None else lookup.positions(ids)
+        return lookup.of_stored(own, int(n_neighbors), pool)
+
+
+def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Explanation:
+    """Say which columns and which neighbours are behind each prediction.
+
+    For classes it also splits a gap by column: the mean squared distance to the runner-up's
+    nearest rows, minus that to the predicted class's. The runner-up is the second likeliest class.
+
+    Parameters
+    ----------
+    model : FARMClassifier, FARMRegressor or CompactModel
+        Fitted.
+    X : frame, array, sparse matrix or dict
+    label : label, optional
+        The class whose probability the contributions add up to. By default the model's
+        ``positive_``, or if it has none each row's predicted class.
+    fast : bool, default=False
+        Take the contributions from trees that follow the model, which are taught in some seconds
+        at the first call. They still add up to the model's own answer. A compact model is always
+        explained by its own trees.
+
+    Returns
+    -------
+    Explanation
+
+    Warns
+    -----
+    TableWarning
+        If rows of X are training rows, each of which is then its own nearest neighbour.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> why = explain(FARMClassifier(random_state=0).fit(X[::2], y[::2]), X.iloc[[61]])
+    >>> total = why.baseline[0] + why.contributions.loc[0].sum()
+    >>> bool(np.isclose(total, why.summary["probability"][0]))
+    True
+    """
+    record, [X] = fitted_record(model, "explain"), in_memory(X)
+    student = student_of(record, model.n_jobs) if fast else None
+    return explain_rows(record, X, label, model.n_jobs, student=student).warned()
+
+
+def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
+    """Rank the training rows by how much the rest of the table contradicts their targets.
+
+    Each row is judged by its out-of-fold prediction. A hard row looks like a wrong one, so check
+    the first lines against their source before you change anything.
+
+    Parameters
+    ----------
+    model : FARMClassifier or FARMRegressor
+        Fitted.
+    n : int, optional
+        The rows to list. By default all.
+
+    Returns
+    -------
+    DataFrame
+        The most doubtful first, indexed by the position among the training rows: ``id``, the
+        ``given`` and the ``expected`` target, ``doubt``, and in ``neighbors`` the ids of those of
+        its five nearest rows that disagree with it. Then its kept and carried columns. For classes
+        the doubt is the probability of any other class than the given one. For a number it is the
+        miss over half the width of the 90% range, so about a tenth of sound rows are above 1.
+
+    Warns
+    -----
+    TableWarning
+        If the fit held only some of the rows out, as it does of a long table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[7] = 2
+    >>> suspects(FARMClassifier(random_state=0).fit(X, y), 1)[["id", "expected"]].values.tolist()
+    [[7, 0]]
+    """
+    record = fitted_model(model, "suspects")
+    _check_count("n", 1 if n is None else n)
+    with threads(model.n_jobs) as pool:
+        return rank_suspects(record, held_out(record, pool), n, pool)
+
+
+def counterfactuals(
+    model: Any,
+    X: Any,
+    want: Any,
+    fixed: Any = (),
+    *,
+    increase_only: Any = (),
+    decrease_only: Any = (),
+    free: Any = (),
+    n: int = 3,
+) -> pd.DataFrame:
+    """Find small sets of changes that would give each row a wanted prediction.
+
+    New values come from near training rows, and no result is unfamiliar to the model. The changes
+    describe the model, and are no causes: making them need not change the outcome.
+
+    Parameters
+    ----------
+    model : FARMClassifier or FARMRegressor
+        Fitted.
+    X : frame, array, sparse matrix or dict
+    want : label, or pair of numbers
+        A class, or the ends of a range for the estimate, of which one may be None.
+    fixed : column name or list of them, default=()
+        Columns that may not change.
+    increase_only, decrease_only : column name or list of them, default=()
+        Numbers, dates, booleans or ordered categories that may change only that way.
+    free : column name or list of them, default=()
+        Columns that may change though they are fixed by default. Those are text, vectors, dates,
+        the time column, and columns that identify subjects, such as an email address.
+    n : int, default=3
+        The most sets for a row. None changes all the columns that another does.
+
+    Returns
+    -------
+    DataFrame
+        A line a set, fewest changes first, indexed by the position of its row: ``query`` (its id),
+        ``rank`` (from 1), the new ``prediction`` and for classes its ``probability``,
+        ``n_changes``, the ``changes`` in words, and then the kept columns.
+
+    Warns
+    -----
+    TableWarning
+        Naming the rows for which none was found, which have no line, and those that get the wanted
+        prediction already, which have one line with no change.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from farmetric import FARMClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = FARMClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> counterfactuals(model, X.iloc[[61]], want=2, n=1)["prediction"].tolist()
+    [2]
+    """
+    record, [X] = fitted_model(model, "counterfactuals"), in_memory(X)
+    _check_count("n", n)
+    goal, limits = (
+        Goal.of(record.target, want),
+        freedoms(record, fixed, increase_only, decrease_only, free),
+    )
+    with threads(model.n_jobs) as pool:
+        found = find_alternatives(record, X, goal, limits, n, pool).warned()
+    return as_frame(record, record.query_ids(X, as_table(X)), found)
+
+
+def _check_count(name: str, count: Any) -> None:
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise InputError(f"{name} must be a positive integer, not {count!r}.")

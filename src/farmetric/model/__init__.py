@@ -1,1 +1,0 @@
-"""A fitted model as frozen records of plain arrays. Nothing here imports scikit-learn."""

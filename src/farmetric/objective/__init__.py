@@ -1,1 +1,0 @@
-"""The objective: rows in shards, their triplets, losses, penalties and kernels."""

@@ -1,0 +1,125 @@
+"""A model's parts, and the stacks that weigh them for each kind of row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from farmetric._core.arrays import Array
+from farmetric.data.tables.encoded import Encoded
+from farmetric.predictor.duplicates import Twins
+from farmetric.predictor.parts.base import Evidence, Part, Voter
+from farmetric.predictor.parts.trend import Trend
+from farmetric.predictor.query import Query
+from farmetric.predictor.shifts import Shift, UnseenValue
+from farmetric.predictor.stack import NumberStack, Stack
+from farmetric.predictor.targets import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """``stack`` answers rows like the held-out ones, and the ``shifts`` those with less support."""
+
+    voter: Voter
+    others: tuple[Part, ...]
+    stack: Stack
+    twins: Twins | None = None
+    shifts: tuple[Shift, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """In the order of the stack's weights."""
+        return self.voter, *self.others
+
+    @property
+    def trend(self) -> Trend | None:
+        return next((part for part in self.others if isinstance(part, Trend)), None)
+
+    def evidence(self, query: Query) -> list[Evidence]:
+        return [query.ask(part) for part in self.parts]
+
+    def blended(self, query: Query, ask: Callable[[Stack], Array]) -> Array:
+        """Blend what each stack gives for the rows, by the rows' memberships of the shifts."""
+        answers = ask(self.stack)
+        for shift, membership in self._shifted(query):
+            answers = answers + membership * (ask(shift.stack) - answers)
+        return answers
+
+    def predict(self, query: Query) -> Array:
+        """Return rows by the probabilities of the sorted classes, or by one estimate."""
+        target = query.stored.target
+        evidence = self.evidence(query)
+        predictions = self.blended(query, lambda stack: stack.predict(evidence, target, query))
+        if self.twins is None:
+            return predictions
+        return self.twins.update(predictions, target, query.neighbours, self.twins.found(query))
+
+    def ranges(self, query: Query, coverage: float) -> Array:
+        """Return the ends of each row's range, which for a row in several shifts holds them all."""
+        target = query.stored.target
+        evidence = self.evidence(query)
+        ranges = self.stack.ranges(evidence, target, coverage)
+        shifted = self._shifted(query) if ranges.size else []
+        if not ranges.size or not (shifted or self.twins):
+            return ranges
+        usual = ranges
+        estimates = self.predict(query)
+        widest = np.full(usual.shape, np.nan)
+        of_new_subjects = []
+        for shift, membership in shifted:
+            of_shift = usual + membership * (shift.stack.ranges(evidence, target, coverage) - usual)
+            of_shift[membership[:, 0] == 0] = np.nan
+            widest = _union(widest, of_shift)
+            if isinstance(shift.condition, UnseenValue):
+                of_new_subjects.append(of_shift)
+        if len(of_new_subjects) == 2:
+            widest = _union(widest, self._of_both(estimates, usual, *of_new_subjects))
+        ranges = np.where(np.isnan(widest), usual, widest)
+        return _union(ranges, estimates[:, [0, 0]])
+
+    def _of_both(self, estimates: Array, usual: Array, first: Array, second: Array) -> Array:
+        """Return the ranges of rows with two new subjects, such as a user and an item.
+
+        Each adds its own variance to the usual one. The other rows' ranges are missing.
+        """
+        usual_square, first_square, second_square = (
+            (np.diff(each) / 2) ** 2 for each in (usual, first, second)
+        )
+        reach = np.sqrt(np.maximum(first_square + second_square - usual_square, 0))
+        limits = self.stack.limits if isinstance(self.stack, NumberStack) else None
+        ranges: Array = estimates + reach * [-1, 1]
+        return ranges if limits is None else ranges.clip(*limits)
+
+    def _shifted(self, query: Query) -> list[tuple[Shift, Array]]:
+        """Return each shift that any row is in, with a column of the rows' memberships."""
+        found = ((shift, shift.condition.membership(query)) for shift in self.shifts)
+        return [(shift, membership[:, None]) for shift, membership in found if membership.any()]
+
+    def shares(self, stack: Stack | None = None) -> dict[str, float]:
+        """Return each predicting part's share of a stack's weight, by default the usual one's."""
+        pairs = zip(self.parts, (stack or self.stack).weights, strict=True)
+        totals: dict[str, float] = {}
+        for part, weights in pairs:
+            if part.predicts:
+                totals[part.name] = totals.get(part.name, 0) + max(float(weights.sum()), 0)
+        return {name: total / (sum(totals.values()) or 1) for name, total in totals.items()}
+
+    def only(self, rows: Array) -> "Ensemble":
+        """For a model that keeps only these of its stored rows."""
+        twins = self.twins and replace(
+            self.twins, counts=self.twins.counts[rows].clip(0, len(rows))
+        )
+        return replace(self, voter=self.voter.only(rows), twins=twins)
+
+    def extended(self, rows: Encoded, target: Target) -> "Ensemble":
+        voter, *others = (part.extended(rows, target) for part in self.parts)
+        assert isinstance(voter, Voter)
+        twins = self.twins and self.twins.extended(len(rows))
+        return replace(self, voter=voter, others=tuple(others), twins=twins)
+
+
+def _union(ranges: Array, others: Array) -> Array:
+    """Return the narrowest ranges that hold both. A missing range holds nothing."""
+    lower = np.fmin(ranges[:, 0], others[:, 0])
+    upper = np.fmax(ranges[:, 1], others[:, 1])
+    return np.column_stack([lower, upper])

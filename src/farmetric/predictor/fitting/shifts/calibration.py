@@ -1,0 +1,169 @@
+"""Calibrate a fitted ensemble for rows with less support than its held-out rows had.
+
+`shift_columns` chooses the columns that may hold a time or a subject, `shift_folds` holds out rows
+by those or by region, and `shift_fitter` fits a stack to each kind. This module runs the three.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from farmetric._core.arrays import Array
+from farmetric.metric.distance import Metric
+from farmetric.numerics.parallel import in_parallel
+from farmetric.numerics.threads import Threads
+from farmetric.predictor.ensemble import Ensemble
+from farmetric.predictor.fitting.cross_validation import Validation
+from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.shifts.columns import holds_ids
+from farmetric.predictor.fitting.shifts.fitter import HeldOutRows, ShiftFitter
+from farmetric.predictor.fitting.shifts.folds import (
+    ShiftFolds,
+    later_folds,
+    region_folds,
+    subject_folds,
+)
+from farmetric.predictor.fitting.trend import error_growth, with_uncertainty
+from farmetric.predictor.parts.base import Examples, Part
+from farmetric.predictor.parts.neighbours.part import Neighbours
+from farmetric.predictor.parts.trend import Trend
+from farmetric.predictor.shifts import HARDER, AfterTraining, FarFromRows, Shift, UnseenValue
+
+# Fewer held-out rows cannot calibrate a 90% range. A short series needs its shift all the same,
+# since without one its trend is not followed.
+_FEWEST_ROWS = 30
+_FEWEST_LATER_ROWS = 6
+# From this loss over that of shuffled rows, the model rests on memorising, and its metric is fitted
+# to the held-out subjects too. If the neighbours have a notable share, that flatters the shift.
+_MEMORISED = 3.0
+_NOTABLE_SHARE = 0.25
+
+
+def with_shifts(
+    study: Study,
+    validation: Validation,
+    ensemble: Ensemble,
+    metric: Metric,
+    subjects: list[int],
+    options: Options,
+) -> Ensemble:
+    """Return the ensemble with a stack for each shift, and with its trend's uncertainty.
+
+    ``subjects`` are the positions of the values that may tell a row's subject.
+    """
+    examples = validation.examples
+    points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=options.pool)
+    shift_folds = _shift_folds(study, examples, ensemble.trend, subjects, points, options.pool)
+    usual = ensemble
+    ensemble, anonymised = _with_anonymous_effects(validation, usual, shift_folds)
+    fitter = ShiftFitter(study, validation, ensemble, metric, points, anonymised)
+
+    def run(tasks: Sequence[Callable[[Threads], Any]]) -> Iterator[Any]:
+        return iter(in_parallel(tasks, options.n_jobs, lambda: None) if tasks else [])
+
+    fitted = run([partial(fitter.parts, train) for each in shift_folds for train, _ in each.splits])
+    shifts = []
+    held_out = []
+    for folds in shift_folds:
+        parts = [next(fitted) for _ in folds.splits]
+        rows = fitter.predicted(folds, parts, [metric] * len(parts), options.pool)
+        is_later = isinstance(folds.condition, AfterTraining)
+        if not is_later and fitter.relative_loss(ensemble.stack, rows) < HARDER:
+            continue
+        shift = fitter.shift(folds, rows)
+        leans_on_metric = ensemble.shares(shift.stack)[ensemble.voter.name] > _NOTABLE_SHARE
+        if shift.relative_loss >= _MEMORISED and leans_on_metric and not is_later:
+            metrics = run([partial(fitter.own_metric, train) for train, _ in folds.splits])
+            rows = fitter.predicted(folds, parts, list(metrics), options.pool)
+            shift = fitter.shift(folds, rows)
+        shifts.append(shift)
+        held_out.append(rows)
+    if ensemble.trend is not None:
+        ensemble, shifts = _with_forecast(validation, ensemble, shifts, held_out)
+    # A row in several shifts is answered by the last: the hardest shift of a subject or a time.
+    shifts.sort(key=lambda x: (not isinstance(x.condition, FarFromRows), x.relative_loss))
+    if not shifts:
+        # Only a shift can give weight to the effects without a subject.
+        return replace(usual, others=ensemble.others[: len(usual.others)])
+    return replace(ensemble, shifts=tuple(shifts))
+
+
+def _with_anonymous_effects(
+    validation: Validation, ensemble: Ensemble, shift_folds: Sequence[ShiftFolds]
+) -> tuple[Ensemble, dict[Part, int]]:
+    """Add the effects without each subject's number as a part, of no weight in the usual stack.
+
+    An unseen category has no effect, but an unseen number has that of the nearest seen one, which
+    for an id is a stranger's. With the ensemble comes each new part's column.
+    """
+    assert isinstance(ensemble.voter, Neighbours)
+    levels = validation.examples.levels
+    added: dict[Part, int] = {}
+    for condition in (each.condition for each in shift_folds):
+        if isinstance(condition, UnseenValue) and not levels.level_counts[condition.position]:
+            source = int(levels.groups[condition.position])
+            added[ensemble.voter.effects.without(source, validation.basis.design)] = source
+    stack = replace(ensemble.stack, weights=(*ensemble.stack.weights, *np.zeros((len(added), 1))))
+    return replace(ensemble, others=(*ensemble.others, *added), stack=stack), added
+
+
+def _shift_folds(
+    study: Study,
+    examples: Examples,
+    trend: Trend | None,
+    positions: list[int],
+    points: Array,
+    pool: Threads,
+) -> list[ShiftFolds]:
+    """Return the folds of each shift that has enough rows to be calibrated."""
+    found = [subject_folds(study, examples, position) for position in positions]
+    # Given the time, the usual folds already hold out later rows, which are far from the others.
+    if study.dependence.times is None:
+        # A new subject can share a measurement with a known one by chance, but not an id.
+        sources = examples.levels.groups[positions]
+        ids = [each for each, x in zip(found, sources, strict=True) if holds_ids(study, x)]
+        if regions := region_folds(study, points, ids, pool):
+            found.append(regions)
+        if trend is not None:
+            found.append(later_folds(study, examples, AfterTraining(trend.axis)))
+    return [each for each in found if _has_enough_rows(each)]
+
+
+def _has_enough_rows(folds: ShiftFolds) -> bool:
+    fewest = _FEWEST_LATER_ROWS if isinstance(folds.condition, AfterTraining) else _FEWEST_ROWS
+    return sum(len(held_out) for _, held_out in folds.splits) >= fewest
+
+
+def _with_forecast(
+    validation: Validation,
+    ensemble: Ensemble,
+    shifts: Sequence[Shift],
+    held_out: Sequence[HeldOutRows],
+) -> tuple[Ensemble, list[Shift]]:
+    """Settle the trend by the held-out later rows, and give all the shifts its weight."""
+    trend = ensemble.trend
+    assert trend is not None
+    examples = validation.examples
+    place = ensemble.parts.index(trend)
+    weight = ensemble.stack.weights[place]
+    growth = 0.0
+    if examples.clock is not None:
+        # The usual folds run forward, and the trend is the last of their parts.
+        evidence = validation.evidence
+        growth = error_growth(validation.stack, evidence, evidence[-1], validation.truth)
+    for shift, rows in zip(shifts, held_out, strict=True):
+        if isinstance(shift.condition, AfterTraining):
+            weight = shift.stack.weights[place]
+            growth = error_growth(shift.stack, rows.evidence, rows.evidence[place], rows.truth)
+    settled = with_uncertainty(trend, examples, float(weight[0]), growth)
+    others = tuple(settled if part is trend else part for part in ensemble.others)
+
+    def with_trend_weight(shift: Shift) -> Shift:
+        weights = *shift.stack.weights[:place], weight, *shift.stack.weights[place + 1 :]
+        return replace(shift, stack=replace(shift.stack, weights=weights))
+
+    return replace(ensemble, others=others), [with_trend_weight(shift) for shift in shifts]

@@ -1,0 +1,67 @@
+"""What a model remembers of its own fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farmetric._core.array_checks import require
+from farmetric._core.arrays import Array, Floats, Indices
+from farmetric.data.fit_arguments import FitArguments
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Some stored rows, and what a model that had not learned from each predicted for it.
+
+    That is an estimate, or the probabilities before any class weights, with the classes of the fit
+    in their order of appearance.
+    """
+
+    rows: Indices
+    predictions: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """How the rows of a fit depend on each other, which says who may validate whom.
+
+    Rows of one of the ``families`` stay on one side of a fold. With ``times``, which are ranks, the
+    held-out rows come after the others. ``clock`` is the position of a column that tells the time.
+    """
+
+    families: Indices | None = None
+    times: Indices | None = None
+    clock: int | None = None
+
+    def check(self, n_rows: int) -> None:
+        fits = all(x is None or x.shape == (n_rows,) for x in (self.families, self.times))
+        require(fits and (self.clock is None or self.times is not None), "the groups and times")
+
+    def take(self, rows: Array) -> "Dependence":
+        families, times = (None if x is None else x[rows] for x in (self.families, self.times))
+        return Dependence(families, times, self.clock)
+
+    def extended(self, count: int) -> "Dependence":
+        """With so many more rows, each later than the last and a family of its own."""
+        families, times = (
+            None if x is None else np.append(x, x.max() + 1 + np.arange(count))
+            for x in (self.families, self.times)
+        )
+        return Dependence(families, times, self.clock)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingLog:
+    """How the metric was learned. Without triplets, ``history`` is the loss of each block."""
+
+    history: Floats
+    weight_alpha: float | None = None
+    n_targets: int | None = None
+    # Release 0.2 stored "piecewise" for "both" too.
+    encoding: str = "plain"
+    # The number of rows of a long table, or of one that is not stored whole.
+    n_rows: int | None = None
+    # Only format 3 has the mean of the given weights, which the stored ones are multiples of.
+    mean_weight: float | None = None
+    # Formats 1 to 3 lack these.
+    arguments: FitArguments | None = None

@@ -1,0 +1,165 @@
+"""A target of classes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from farmetric._core.array_checks import are_indices, is_finite, require
+from farmetric._core.arrays import Array, Floats, Indices
+from farmetric.metric.adapter.supervision import Likeness, SameClass
+from farmetric.predictor.targets.base import Target
+
+# Every prediction holds a probability for each class.
+MOST_CLASSES = 10_000
+# The first of two classes is the one to look for if it has less than this share of the rows.
+_RARE = 0.4
+# Tests of columns merge the classes into so many, so that their cost follows the rows alone.
+_COARSE_CLASSES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Target):
+    """``values`` index the sorted ``labels``.
+
+    The model itself counts the classes by ``places``, their order of appearance in the training
+    rows, so that their names change nothing.
+    """
+
+    block_share = 0.1
+
+    labels: Array
+    places: Indices
+    class_weights: Floats
+    # The position of the class that the user named as the one to look for.
+    looked_for: int | None = None
+
+    @classmethod
+    def of(cls, labels: Array, codes: Array, weights: Array, class_weights: Array) -> Self:
+        places = np.argsort(np.argsort(np.unique(codes, return_index=True)[1]))
+        return cls(codes, weights, labels, places, class_weights)
+
+    def check(self, n_rows: int) -> None:
+        super().check(n_rows)
+        count = len(self.labels)
+        require(
+            self.labels.ndim == 1
+            and len(set(self.labels.tolist())) == count > 1
+            and are_indices(self.values, count, n_rows)
+            and len(np.unique(self.values)) == count
+            and np.array_equal(np.sort(self.places), np.arange(count))
+            and self.looked_for in (None, *range(count)),
+            "the labels",
+        )
+        weights = self.class_weights
+        require(is_finite(weights, count) and weights.min() >= 0, "the weights of the classes")
+
+    def settled(self) -> Self:
+        """Still looking for the same class once rows come or go."""
+        return replace(self, looked_for=self.positive) if len(self.labels) == 2 else self
+
+    def extended(self, labels: Array, codes: Array, weights: Array | None) -> Self:
+        """With more rows, whose ``codes`` index ``labels``: the old ones, and then any new ones."""
+        order, n_new = np.argsort(labels, kind="stable"), len(labels) - len(self.labels)
+        sought = self.settled().looked_for if len(labels) == 2 else self.looked_for
+        return replace(
+            self,
+            values=np.argsort(order)[np.r_[self.values, codes]].astype(self.values.dtype),
+            weights=self._more_weights(len(codes), weights),
+            labels=labels[order],
+            places=np.r_[self.places, len(self.labels) : len(labels)][order],
+            class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
+            looked_for=None if sought is None else int(np.argsort(order)[sought]),
+        )
+
+    def summary(self) -> tuple["Classes", Indices]:
+        """With one line a class, which has all its weight; and the rows that each stands for."""
+        each, weights = (
+            np.arange(len(self.labels)),
+            np.bincount(self.values, self.weights).astype(float),
+        )
+        summary = replace(self.settled(), values=each, weights=weights, places=each)
+        return summary, np.bincount(self.values)
+
+    def coarse(self) -> "Classes":
+        if len(self.labels) <= _COARSE_CLASSES:
+            return self
+        merged = np.arange(_COARSE_CLASSES)
+        codes = self.strata % _COARSE_CLASSES
+        return Classes(codes, self.weights, merged, merged, np.ones(_COARSE_CLASSES))
+
+    @cached_property
+    def strata(self) -> Array:
+        return np.asarray(self.places[self.values])
+
+    @property
+    def n_outputs(self) -> int:
+        """Of two classes, the second says it all."""
+        return len(self.labels) if len(self.labels) > 2 else 1
+
+    @property
+    def outputs(self) -> Array:
+        classes = np.arange(len(self.labels))[-self.n_outputs :]
+        return np.asarray(self.strata[:, None] == classes, np.float64)
+
+    @property
+    def classes(self) -> Array:
+        return self.strata
+
+    def is_sorted(self, order: Array) -> bool:
+        # Two files that were each sorted, such as training and test rows, are often joined.
+        return bool(np.count_nonzero(np.diff(self.values[order])) < 2 * len(self.labels))
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the one that a person looks for: the second, unless the first is rare."""
+        if self.looked_for is not None:
+            return self.looked_for
+        return int(np.mean(self.values == 0) >= _RARE)
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        return (self.link_of(self.n_outputs),)
+
+    @property
+    def attention(self) -> Array:
+        """A row's squared distance from the mean output, so that a rare class is visited."""
+        shares = np.bincount(self.values) / len(self.values)
+        return np.asarray(1 - 2 * shares[self.values] + shares @ shares + 1e-9)
+
+    def likeness(self) -> Likeness:
+        return SameClass(np.arange(len(self.values)), self.strata)
+
+    def shown(self, rows: Array) -> Array:
+        return np.asarray(self.labels[self.values[rows]])
+
+    def average(self, indices: Array, weights: Array) -> Array:
+        n, count = len(indices), len(self.labels)
+        cells = self.strata[indices] + count * np.arange(n)[:, None]
+        totals = np.bincount(cells.ravel(), weights.ravel(), n * count).reshape(n, count)
+        return totals[:, -self.n_outputs :]
+
+    def link_of(self, n_outputs: int) -> str:
+        return "softmax" if n_outputs > 1 else "logit"
+
+    def in_own_order(self, predictions: Array) -> Array:
+        return predictions[:, np.argsort(self.places)]
+
+    def on_stack_scale(self, expected: Array) -> Array:
+        return np.asarray(np.log(each_class(expected) + 1e-6))
+
+    def losses(self, predictions: Array) -> Array:
+        return np.asarray(-np.log(predictions[np.arange(len(predictions)), self.values]))
+
+    def divergences(self, predictions: Array, others: Array) -> Array:
+        return np.asarray(np.vecdot(predictions, np.log(predictions / others)))
+
+    def score(self, predictions: Array) -> float:
+        misses = predictions - (self.values[:, None] == np.arange(len(self.labels)))
+        return 1 - float(np.average(np.vecdot(misses, misses), weights=self.weights)) / 2
+
+
+def each_class(outputs: Array) -> Array:
+    """With a column for each class, where of two only the second has one."""
+    return np.concatenate([1 - outputs, outputs], 1) if outputs.shape[1] == 1 else outputs

@@ -1,0 +1,211 @@
+"""Decide which new rows are stored already, as when one file is added twice.
+
+Rows are compared by their ids, targets and stored cells, and by a checksum of the columns that the
+model left out. What equality means depends on the ids:
+
+- A unique id names a record. An equal row is skipped, and a changed one is a conflict.
+- A repeating id names a subject. An equal row is skipped, and any other is a new row.
+- Without ids, an equal row can be a natural duplicate. It is skipped only within a copied run.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric._core.notes import warn
+from farmetric._core.wording import counted, quoted
+from farmetric.data.row_numbers import are_row_numbers
+from farmetric.data.tables import StoredRows
+from farmetric.data.tables.cells import native_kind
+from farmetric.data.tables.checksums import combine_hashes, hash_column, hash_rows
+from farmetric.data.tables.identifiers import NEARLY_ALL
+from farmetric.questions.editing.labelled_rows import LabelledRows
+
+CHOICES = "skip", "replace", "keep"
+_OPTION = "--existing (in Python, existing=)"
+
+
+@dataclass(frozen=True, eq=False)
+class _Matches:
+    """Masks of the new rows that equal a stored row, and of those that may, as far as is known."""
+
+    equal: Array
+    unverified: Array
+
+
+def sort_out(
+    stored: LabelledRows,
+    new: LabelledRows,
+    kinds: list[str],
+    has_unknown_columns: bool,
+    existing: str | None,
+) -> tuple[Array, Array]:
+    """Return a mask of the new rows to skip, and the positions of the stored rows to replace.
+
+    Parameters
+    ----------
+    stored, new : LabelledRows
+    kinds : list of str
+        The kind of each stored column.
+    has_unknown_columns : bool
+        Whether the new rows have columns that cannot be compared.
+    existing : {"skip", "replace", "keep"} or None
+        None raises an InputError wherever the choice matters.
+    """
+    nothing = np.empty(0, np.intp)
+    if existing == "keep":
+        return np.zeros(len(new), bool), nothing
+    if are_row_numbers(new.ids):
+        if existing == "replace":
+            warn("The new rows have row numbers and no ids, so they replace no stored row.")
+        matches = _match(stored, new, kinds, has_unknown_columns, has_ids=False, are_unique=False)
+        return _skipped(matches, new, existing), nothing
+
+    stored_ids = hash_column(stored.ids.to_series(), "id")
+    new_ids = hash_column(new.ids.to_series(), "id")
+    is_returning = np.isin(new_ids, stored_ids) & np.asarray(new.ids.notna())
+    if not is_returning.any():
+        return is_returning, nothing
+    are_unique = _are_unique(stored)
+    if existing == "replace":
+        replaced = np.flatnonzero(np.isin(stored_ids, new_ids[is_returning]))
+        if not are_unique:
+            raise InputError(
+                f"The stored ids repeat, so replacing would delete all "
+                f"{counted(len(replaced), 'row')} of {quoted(new.ids[is_returning].unique())}. To "
+                f"add new rows, leave out {_OPTION}. To correct old ones, remove their ids first."
+            )
+        return np.zeros(len(new), bool), replaced
+
+    matches = _match(stored, new, kinds, has_unknown_columns, has_ids=True, are_unique=are_unique)
+    if not are_unique:
+        return _skipped(matches, new, existing) & is_returning, nothing
+    is_changed = is_returning & ~matches.equal & ~matches.unverified
+    if is_changed.any() and existing is None:
+        raise InputError(
+            f"Nothing was added, since the model stores other cells or another target under the "
+            f"id of {counted(is_changed.sum(), 'new row')}: {quoted(new.ids[is_changed])}. Set "
+            f"{_OPTION} to replace the stored rows, to skip the new ones, or to keep both."
+        )
+    if (is_told := is_returning & ~matches.equal).any():
+        warn(
+            f"Skipped {counted(is_told.sum(), 'row')} whose id is stored already: "
+            f"{quoted(new.ids[is_told])}. To store such rows, set {_OPTION} to replace or keep."
+        )
+    return is_returning, nothing
+
+
+def _are_unique(stored: LabelledRows) -> bool:
+    """Tell whether the ids name records, of which a real table repeats a few, and not subjects."""
+    ids = stored.ids.dropna()
+    are_groups = ids.name == stored.arguments.group_column
+    return not are_groups and bool(ids.nunique() >= NEARLY_ALL * len(ids))
+
+
+def _skipped(matches: _Matches, new: LabelledRows, existing: str | None) -> Array:
+    """Return the rows to skip where no id settles it. Unverified ones need the caller's choice."""
+    if matches.unverified.any() and existing is None:
+        which = "" if are_row_numbers(new.ids) else f": {quoted(new.ids[matches.unverified])}"
+        raise InputError(
+            f"Nothing was added, since {counted(matches.unverified.sum(), 'new row')} may be "
+            f"stored already{which}. The stored columns are equal, but the others cannot be "
+            f"compared. Set {_OPTION} to skip or to keep them."
+        )
+    return np.asarray(matches.equal | matches.unverified)
+
+
+def _match(
+    stored: LabelledRows,
+    new: LabelledRows,
+    kinds: list[str],
+    has_unknown_columns: bool,
+    has_ids: bool,
+    are_unique: bool,
+) -> _Matches:
+    stored_keys, new_keys = _visible_keys(stored, new, kinds, has_ids)
+    stored_checksums = _checksums(stored)
+    new_checksums = _checksums(new)
+    stored_whole = combine_hashes([stored_keys, stored_checksums])
+    new_whole = combine_hashes([new_keys, new_checksums])
+
+    # A checksum of 0 is unknown, and may equal any other.
+    may_be_equal = np.isin(new_whole, stored_whole)
+    is_equal = may_be_equal & (new_checksums > 0) & (not has_unknown_columns)
+    may_be_equal |= np.isin(new_keys, stored_keys[stored_checksums == 0])
+    may_be_equal |= np.isin(new_keys, stored_keys) & (new_checksums == 0)
+    is_unverified = may_be_equal & ~is_equal
+    if not has_ids and is_equal.any():
+        is_equal &= _in_copied_runs(stored_whole, new_whole)
+    if not are_unique and is_unverified.any():
+        is_unverified &= _in_copied_runs(stored_keys, new_keys)
+    n_kept = int(np.count_nonzero(may_be_equal & ~is_equal & ~is_unverified))
+    if 2 * n_kept > len(new):
+        warn(
+            f"The new rows include {counted(n_kept, 'duplicate')} of stored rows. They are added "
+            "as further observations, since no unique id says that they are the same records."
+        )
+    return _Matches(is_equal, is_unverified)
+
+
+def _checksums(rows: LabelledRows) -> Array:
+    checksums = rows.arguments.checksums
+    return np.ones(len(rows), np.uint64) if checksums is None else checksums.astype(np.uint64)
+
+
+def _visible_keys(
+    stored: LabelledRows, new: LabelledRows, kinds: list[str], has_ids: bool
+) -> tuple[Array, Array]:
+    """Hash the stored rows and the new rows by all that is known of both."""
+    carried = {}
+    if stored.carried is not None and new.carried is not None:
+        dtypes = stored.carried.frame([0]).dtypes
+        carried = {name: native_kind(dtypes[name]) or "category" for name in new.carried.names}
+    has_labels = stored.labels is not None and new.labels is not None
+    # Those of a sample or of an older file are not as the caller gave them.
+    are_as_given = stored.arguments.has_all_rows and not stored.arguments.is_recovered
+
+    def keys(rows: LabelledRows) -> Array:
+        arguments = rows.arguments
+        hashes = [hash_rows(rows.cells.table(), kinds)]
+        hashes += [hash_column(_column(rows.carried, name), kind) for name, kind in carried.items()]
+        if has_ids:
+            hashes.append(hash_column(rows.ids.to_series(), "id"))
+        if has_labels:
+            hashes.append(hash_column(pd.Series(rows.labels).infer_objects()))
+        if are_as_given and new.arguments.times is not None:
+            hashes.append(hash_column(pd.Series(arguments.times)))
+        if are_as_given and new.arguments.weights is not None:
+            weights = np.ones(len(rows)) if arguments.weights is None else arguments.weights
+            hashes.append(hash_column(pd.Series(weights)))
+        if are_as_given and arguments.groups is not None:
+            hashes.append(hash_column(arguments.groups.take(slice(None))))
+        return combine_hashes(hashes)
+
+    return keys(stored), keys(new)
+
+
+def _column(rows: StoredRows | None, name: str) -> pd.Series:
+    assert rows is not None
+    return rows.table().column(rows.names.index(name))
+
+
+def _in_copied_runs(stored: Array, new: Array) -> Array:
+    """Return a mask of the new rows that repeat stored rows for longer than chance would.
+
+    The tables are their own control. Windows of consecutive rows are doubled in length until none
+    occurs twice within either table. A copied run is then two adjacent windows that are stored.
+    """
+    n_rows = len(new)
+    length = 1
+    while not (pd.Index(stored).is_unique and pd.Index(new).is_unique):
+        stored = combine_hashes([stored[:-length], stored[length:]])
+        new = combine_hashes([new[:-length], new[length:]])
+        length *= 2
+    is_stored = np.isin(new, stored)
+    starts = np.flatnonzero(is_stored[:-length] & is_stored[length:])
+    opened = np.bincount(starts, minlength=n_rows + 1)
+    closed = np.bincount(starts + 2 * length, minlength=n_rows + 1)
+    return np.asarray(np.cumsum(opened - closed)[:n_rows] > 0)

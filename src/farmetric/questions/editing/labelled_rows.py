@@ -1,0 +1,113 @@
+"""The rows that a model stores, or that are added to it, as the caller gave them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.arrays import Array
+from farmetric.data.fit_arguments import FitArguments
+from farmetric.data.row_numbers import ROW, append_ids, are_row_numbers, first_unused
+from farmetric.data.row_store import append_carried
+from farmetric.data.tables import StoredRows
+from farmetric.embeddings.model import Adapter
+from farmetric.predictor.model import Model
+from farmetric.questions.editing.arguments import append_arguments
+from farmetric.questions.editing.recovery import recover_arguments
+from farmetric.table_metric.model import TableMetric
+
+Record = Model | TableMetric | Adapter
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """Rows with all that a fit is given about them.
+
+    Attributes
+    ----------
+    cells : StoredRows
+        The kept columns; for an adapter, the adapted vectors.
+    ids : Index
+    labels : ndarray or None
+    carried : StoredRows or None
+    arguments : FitArguments
+    """
+
+    cells: StoredRows
+    ids: pd.Index
+    labels: Array | None
+    carried: StoredRows | None
+    arguments: FitArguments
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Array) -> "LabelledRows":
+        """Return the rows at these ascending positions."""
+        if len(rows) == len(self):
+            return self
+        return LabelledRows(
+            self.cells.take(rows),
+            self.ids[rows],
+            None if self.labels is None else self.labels[rows],
+            self.carried and self.carried.take(rows),
+            self.arguments.take(rows),
+        )
+
+    def without(self, rows: Array) -> "LabelledRows":
+        """Return the other rows. The numbers of these are not given out again."""
+        if not len(rows):
+            return self
+        remaining = self.take(np.delete(np.arange(len(self)), rows))
+        if not are_row_numbers(self.ids) and self.ids.name != ROW:
+            return remaining
+        next_number = first_unused(self.ids, self.arguments.next_number)
+        return replace(remaining, arguments=replace(remaining.arguments, next_number=next_number))
+
+    def append(self, new: "LabelledRows") -> "LabelledRows":
+        """Return these rows and then the new ones."""
+        labels = None
+        if self.labels is not None or new.labels is not None:
+            labels = _labels_or_missing(self).append(_labels_or_missing(new)).to_numpy()
+        return LabelledRows(
+            self.cells.extended(new.cells.table()),
+            append_ids(self.ids, new.ids, self.arguments.next_number),
+            labels,
+            self.carried and append_carried(self.carried, new.carried, len(new)),
+            append_arguments(self.arguments, len(self), new.arguments, len(new)),
+        )
+
+
+def stored_rows(record: Record) -> LabelledRows | None:
+    """Return the rows that a record stores; None for an adapter that stores none."""
+    catalogue = record.catalogue
+    if catalogue is None:
+        return None
+    cells = catalogue.kept or as_cells(catalogue.points)
+    arguments = stored_arguments(record)
+    return LabelledRows(cells, catalogue.row_ids, catalogue.labels, catalogue.carried, arguments)
+
+
+def stored_arguments(record: Record) -> FitArguments:
+    """Return the arguments of the fit that made a record."""
+    if isinstance(record, Adapter):
+        return FitArguments(has_all_rows=False, next_number=record.next_number)
+    arguments = record.log.arguments if isinstance(record, Model) else record.arguments
+    return arguments or recover_arguments(record)
+
+
+def ids_to_store(record: Record, rows: LabelledRows) -> pd.Index:
+    """Return the ids of a record's edited rows. Positions stay unnamed until a row is removed."""
+    ids = rows.ids
+    if rows.arguments.next_number is not None:
+        return ids.rename(ids.name or ROW)
+    return ids.rename(None) if record.ids is None and ids.name == ROW else ids
+
+
+def as_cells(points: Array) -> StoredRows:
+    """Wrap an adapter's vectors as columns, without a copy."""
+    return StoredRows(tuple(f"x{column}" for column in range(points.shape[1])), (points,), ())
+
+
+def _labels_or_missing(rows: LabelledRows) -> pd.Index:
+    return pd.Index([None] * len(rows) if rows.labels is None else rows.labels)

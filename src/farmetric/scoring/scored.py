@@ -1,0 +1,122 @@
+"""Scored rows, as `evaluate` and `assess` return them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.arrays import Array
+from farmetric.predictor.targets import Numbers
+from farmetric.questions.predictions import Predictions
+from farmetric.scoring.decisions import cutoff_table
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The result of `evaluate` or `assess`.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        A line a method: "FARM", the trivial guess ("majority class" or "mean" of the training
+        rows), and from `assess` also "linear model" and, for classes, "plain k-NN".
+
+        For classes: ``accuracy``, ``balanced_accuracy``, ``log_loss`` (without rows whose label
+        was not seen in training) and ``calibration_error``, the mean difference between stated and
+        observed rates over tenths of the rows. With a ``positive`` class also ``auc``,
+        ``average_precision``, ``precision``, ``recall`` and ``lift``, its rate in the likeliest
+        tenth of the rows over its rate in all.
+
+        For numbers: ``rmse``, ``mae``, ``r2`` and the ``coverage`` of the 90% ranges.
+    confusion : DataFrame or None
+        Counts, with a line for each true label and a column for each class. None for numbers.
+    predictions : DataFrame
+        Indexed by the position in ``rows``: ``id``, ``label`` (the true target) and ``prediction``.
+        Then ``probability``, ``correct`` and with a ``positive`` class ``positive_probability``; or
+        ``lower`` and ``upper``. A row without an id has its position, from 0. If the rows' weights
+        differ, ``weight`` has them, with a mean of 1.
+    model : FARMClassifier or FARMRegressor
+        The model that was scored.
+    rows : frame, array or sparse matrix
+        The rows that it was scored on.
+    plain_is_as_good : bool or None
+        Whether FARM fails to beat plain k-NN by more than the noise of a paired comparison. On
+        few rows that noise is large. None from `evaluate`, and for numbers.
+    compared_on : str or None
+        The score behind that verdict: "accuracy", or "balanced_accuracy" where a class is rare
+        or the classes have weights.
+    positive : label or None
+        The class that AUC, precision, recall and lift refer to.
+    headline : str
+        The score that suits the task: "auc" with a ``positive`` class, "rmse" for numbers, and
+        otherwise as ``compared_on``.
+    beats : dict of bool
+        For each other method, whether FARM's lead on the headline is too large to be chance.
+    subgroups : DataFrame or None
+        With ``by``, a line for each of its values, or for each fifth of a number or a date:
+        ``n_rows``, and for classes ``accuracy``. With a ``positive`` class also its ``rate``, its
+        ``mean_probability``, the share ``flagged`` as it, ``auc``, ``precision`` and ``recall``.
+        For numbers the ``mean`` target, the ``bias`` (estimate less truth), ``mae``, ``rmse`` and
+        ``coverage``. Each has its 95% interval beside it, as ``auc_low`` and ``auc_high``.
+    cases : DataFrame or None
+        From `assess`, if some kinds of new row are clearly harder than others: a line for each,
+        the scored ``rows`` first. Its ``kind`` is "new_values" or "known_values" of a ``column``,
+        "later" or "within_period" by one, "far" from all training rows, or "usual". Then come
+        ``n_rows`` and the scores, which are the copy's own if the line is ``cross_validated``.
+    cutoffs : DataFrame or None
+        With a ``positive`` class, what flagging the rows from each ``threshold`` of 0.01 to 0.99 up
+        would do: the rows ``flagged``, those ``caught``, the ``false_alarms``, those ``missed``,
+        ``precision`` and ``recall``.
+    """
+
+    scores: pd.DataFrame
+    confusion: pd.DataFrame | None
+    predictions: pd.DataFrame = field(repr=False)
+    model: Any = field(repr=False)
+    rows: Any = field(repr=False)
+    plain_is_as_good: bool | None = None
+    compared_on: str | None = None
+    positive: Any = None
+    headline: str = "accuracy"
+    beats: dict[str, bool] = field(default_factory=dict)
+    subgroups: pd.DataFrame | None = None
+    cases: pd.DataFrame | None = None
+
+    @property
+    def cutoffs(self) -> pd.DataFrame | None:
+        return None if self.positive is None else cutoff_table(self.predictions, self.positive)
+
+
+def scored_rows(
+    ids: pd.Index, truth: Array, found: Predictions, positive: int | None = None, labels: Any = None
+) -> pd.DataFrame:
+    """`Evaluation.predictions`. A true class is a position in ``labels``, or among the model's."""
+    if isinstance(target := found.target, Numbers):
+        return pd.DataFrame({"id": ids, "label": truth} | found.columns(None, None))
+    predicted = found.values.argmax(axis=1)
+    columns = {
+        "id": ids,
+        "label": (target.labels if labels is None else labels)[truth],
+        "prediction": target.labels[predicted],
+        "probability": found.values.max(axis=1),
+        "correct": predicted == truth,
+    }
+    sought = {} if positive is None else {"positive_probability": found.values[:, positive]}
+    return pd.DataFrame(columns | sought)
+
+
+def weights_of(evaluation: Evaluation) -> Array:
+    predictions = evaluation.predictions
+    return np.asarray(predictions.get("weight", np.ones(len(predictions))))
+
+
+def mistakes(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:
+    """The true label, the prediction and the count of each kind of mistake, the commonest first."""
+    counts = confusion.to_numpy()
+    found = [
+        (confusion.index[i], confusion.columns[j], int(counts[i, j]))
+        for i, j in zip(*counts.nonzero(), strict=True)
+        if i != j
+    ]
+    return sorted(found, key=lambda mistake: -mistake[2])

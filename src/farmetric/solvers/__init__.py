@@ -1,1 +1,0 @@
-"""Solvers. They see values, gradients and proxes, and never where the rows live."""

@@ -1,0 +1,124 @@
+"""Where a metric for tables puts the categories and texts that its fit never saw.
+
+An encoding gives all of them its column's centre, so two strangers' names would be at distance 0.
+The learned space therefore ends in a few spare dimensions, in which every known value is 0. There
+an unseen value moves in a direction given by its hash, as far as a typical known value lies from
+the centre. Equal values coincide, different ones are about as far apart as two known values, and
+none is drawn towards any known value.
+"""
+
+from dataclasses import replace
+from hashlib import blake2b
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.arrays import Array, Floats
+from farmetric.data.tables import Encoding, Table
+from farmetric.data.tables.cells import read_labels, spell
+from farmetric.data.tables.embedded import Texts
+from farmetric.data.tables.encoders import CategoryEncoder, Encoder, RankEncoder
+from farmetric.data.tables.matrix import sample_rows
+from farmetric.data.tables.reader import Cells
+from farmetric.metric.distance import Metric
+from farmetric.numerics.threads import Threads
+from farmetric.predictor.columns.record import encoded_blocks
+
+# Most new names or texts are unseen, and their distances must be even. Among a few categories an
+# unseen one is the exception.
+_DIMENSIONS_FOR_MANY = 16
+_DIMENSIONS_FOR_FEW = 4
+_SAMPLE_ROWS = 2000
+
+
+def with_spare_dimensions(
+    metric: Metric, encoding: Encoding, table: Table
+) -> tuple[Metric, Floats | None]:
+    """Return the metric padded with zeros, and each kept column's radius in the learned space.
+
+    The table holds the training rows. If no kept column can have an unseen value, the metric is
+    returned as it is, with None.
+    """
+    n_spare = _count_spare_dimensions(encoding)
+    if not n_spare:
+        return metric, None
+    sample = table.take(sample_rows(table.n_rows, _SAMPLE_ROWS))
+    inputs = encoding.transform(sample, quiet=True)
+    projection = metric.spread_out(metric.projection())
+    radii = np.zeros(len(encoding.sources))
+    for place, _ in _open_columns(encoding):
+        is_own = encoding.groups == encoding.sources[place]
+        moves = inputs[:, is_own] @ projection[is_own]
+        radii[place] = np.sqrt(moves.var(axis=0).sum())
+    return replace(metric, factor=np.pad(metric.factor, [(0, 0), (0, n_spare)])), radii
+
+
+def embed(
+    table: Table,
+    encoding: Encoding,
+    metric: Metric,
+    radii: Floats | None,
+    pool: Threads,
+    quiet: bool,
+) -> Array:
+    """Encode and project rows, a block at a time. Without ``radii``, unseen values coincide."""
+    points = np.empty((table.n_rows, metric.factor.shape[1]), np.float32)
+    for block in encoded_blocks(table, encoding, metric):
+        cells = encoding.cells(table.take(block), "FARMMetric", quiet)
+        points[block] = metric.transform(encoding.encode(cells), dtype=np.float32, pool=pool)
+        if radii is not None:
+            offsets = _offsets(cells, encoding, radii)
+            points[block, -offsets.shape[1] :] = offsets
+    return points
+
+
+def _open_columns(encoding: Encoding) -> list[tuple[int, Encoder]]:
+    """Return the kept columns that can hold an unseen value: each one's place, and its encoder."""
+    return [
+        (int(encoding.sources.searchsorted(source)), encoder)
+        for encoder in encoding.encoders
+        if isinstance(encoder, CategoryEncoder | RankEncoder | Texts)
+        for source in encoder.columns
+    ]
+
+
+def _count_spare_dimensions(encoding: Encoding) -> int:
+    count = 0
+    for _, encoder in _open_columns(encoding):
+        has_many = isinstance(encoder, CategoryEncoder) and encoder.one_hot.codes is not None
+        if has_many or isinstance(encoder, Texts):
+            return _DIMENSIONS_FOR_MANY
+        count = _DIMENSIONS_FOR_FEW
+    return count
+
+
+def _offsets(cells: Cells, encoding: Encoding, radii: Floats) -> Floats:
+    """Return the rows' coordinates in the spare dimensions, as a sum over their unseen values."""
+    offsets = np.zeros((cells.matrix.n_rows, _count_spare_dimensions(encoding)))
+    for place, encoder in _open_columns(encoding):
+        column = cells.table.column(cells.positions[place])
+        levels = cells.matrix.block(slice(None), np.array([place]))[:, 0]
+        rows = np.flatnonzero(_is_unseen(encoder, column, levels))
+        if not len(rows):
+            continue
+        codes, texts = read_labels(column.iloc[rows])
+        directions = [_direction(encoding.names[place], text, offsets.shape[1]) for text in texts]
+        # The code of an empty cell is -1, and it does not move.
+        directions.append(np.zeros(offsets.shape[1]))
+        offsets[rows] += radii[place] * np.array(directions)[codes]
+    return offsets
+
+
+def _is_unseen(encoder: Encoder, column: pd.Series, levels: Floats) -> Array:
+    if isinstance(encoder, Texts):
+        return encoder.is_foreign(column)
+    # An ordered category without a rank is read as missing.
+    return np.asarray(np.isnan(levels) if isinstance(encoder, RankEncoder) else levels < 0)
+
+
+def _direction(column_name: str, text: str, n_dimensions: int) -> Floats:
+    """Return a unit vector that depends on nothing but the column's name and the value."""
+    key = f"{column_name}\0{spell(text).casefold()}".encode(errors="replace")
+    digest = blake2b(key, digest_size=n_dimensions).digest()
+    vector = np.frombuffer(digest, np.uint8) - 127.5
+    return np.asarray(vector / np.linalg.norm(vector))

@@ -1,0 +1,96 @@
+"""Folders of Parquet files, against what delta-rs reads and against the rows that were written."""
+
+import json
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+
+from farmetric.data.files import parquet_pieces, read_piece, read_table
+
+ROWS = pa.table({"_day": ["a b/%", "mon", None], "v": [1, 2, 3], "n": [7, 7, 8]})
+
+
+def by_v(frame):
+    return frame.sort_values("v").astype(object).where(frame.notna(), None).to_dict("list")
+
+
+def both_ways(folder):
+    pieces = pd.concat(frame for x in parquet_pieces(str(folder)) for frame in read_piece(x))
+    whole = read_table(folder)
+    assert by_v(pieces) == by_v(whole)
+    return whole
+
+
+@pytest.mark.parametrize("keys", [[], ["_day"], ["n", "_day"]])
+def test_a_delta_table_gives_what_delta_rs_reads(tmp_path, keys):
+    write_deltalake(tmp_path, ROWS, partition_by=keys)
+    more = pa.table({"_day": ["tue"], "v": [4], "n": [9], "added": [0.5]})
+    write_deltalake(tmp_path, more, mode="append", schema_mode="merge")
+    table = DeltaTable(tmp_path)
+    table.delete("v = 2")
+    table.create_checkpoint()
+    (tmp_path / "_delta_log" / f"{0:020}.json").unlink()
+    expected = pa.table(QueryBuilder().register("t", table).execute("SELECT * FROM t")).to_pandas()
+    assert list(both_ways(tmp_path)) == list(expected)
+    assert by_v(read_table(tmp_path)) == by_v(expected)
+    assert by_v(expected)["v"] == [1, 3, 4]
+    table.delete()
+    with pytest.raises(ValueError, match="Delta table has no rows"):
+        read_table(tmp_path)
+
+
+def test_partition_values_come_from_the_log(tmp_path):
+    write_deltalake(tmp_path, ROWS, partition_by=["n"])
+    assert len(read_table(tmp_path / "n=7")) == 2
+    log = tmp_path / "_delta_log" / f"{0:020}.json"
+    log.write_text(log.read_text().replace("n=7/", "aB/"))
+    (tmp_path / "n=7").rename(tmp_path / "aB")
+    assert by_v(both_ways(tmp_path))["n"] == [7, 7, 8]
+
+
+def test_a_delta_table_that_its_files_do_not_tell_is_refused_by_name(tmp_path):
+    write_deltalake(tmp_path, ROWS, configuration={"delta.enableDeletionVectors": "true"})
+    assert len(read_table(tmp_path)) == 3
+    log = tmp_path / "_delta_log" / f"{0:020}.json"
+    actions = [json.loads(line) for line in log.read_text().splitlines()]
+    [added] = (each["add"] for each in actions if "add" in each)
+    added["deletionVector"] = {
+        "storageType": "u",
+        "pathOrInlineDv": "0" * 20,
+        "offset": 1,
+        "sizeInBytes": 34,
+        "cardinality": 1,
+    }
+    for text in "\n".join(map(json.dumps, actions)), "{":
+        log.write_text(text)
+        with pytest.raises(ValueError, match="Delta format"):
+            read_table(tmp_path)
+
+
+def test_hive_folders_keep_codes_and_may_begin_with_an_underscore(tmp_path):
+    pq.write_to_dataset(
+        ROWS.append_column("zip", [["007", "010", "007"]]), tmp_path, ["_day", "zip"]
+    )
+    found = by_v(both_ways(tmp_path))
+    assert (found["_day"], found["zip"]) == (["a b/%", "mon", None], ["007", "010", "007"])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (pa.array([1.5], pa.float32()), [1700000001.25], [1.5, 1700000001.25]),
+        ([1], [4.5], [1, 4.5]),
+        (pa.array([1], pa.int8()), [2**60 + 1], [1, 2**60 + 1]),
+        ([2**24 + 1], pa.array([0.5], pa.float32()), [2**24 + 1, 0.5]),
+        (pa.nulls(1), [2.5], [None, 2.5]),
+        ([12], ["12b"], ["12", "12b"]),
+    ],
+)
+def test_parts_get_the_wider_type(tmp_path, first, second, expected, step):
+    for number, (v, cells) in enumerate(list(enumerate([first, second]))[::step]):
+        pq.write_table(pa.table({"v": [v], "k": cells}), tmp_path / f"{number}.parquet")
+    assert by_v(both_ways(tmp_path))["k"] == expected

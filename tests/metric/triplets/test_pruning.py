@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+
+from farmetric import FARM
+from farmetric.metric.triplets.column_scores import related
+
+
+def normal(n_rows, n_columns, seed=0):
+    return np.random.default_rng(seed).normal(size=(n_rows, n_columns))
+
+
+def fitted(X, y, **settings):
+    return FARM(random_state=0, n_jobs=1, **settings).fit(X, y)
+
+
+@pytest.mark.parametrize("shape", [(1200, 6), (1000, 16)])
+def test_noise_that_the_objective_has_a_use_for_is_dropped(shape):
+    X = normal(*shape)
+    y = X[:, 0] + X[:, 1] > 0
+    model = fitted(X, y)
+    assert model.get_support(indices=True).tolist() == [0, 1]
+    assert len(model.history_) == 2 * model.n_iter_
+    assert fitted(X, y, weight_alpha=model.weight_alpha_ / 4).get_support().sum() > 4
+
+
+@pytest.mark.parametrize("max_iter", [1, 2])
+def test_a_low_max_iter_still_prunes_and_says_that_it_cut_the_fit_short(max_iter):
+    X = normal(1200, 6)
+    with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
+        model = fitted(X, X[:, 0] + X[:, 1] > 0, max_iter=max_iter)
+    assert model.get_support(indices=True).tolist() == [0, 1]
+    assert model.n_iter_ == max_iter
+
+
+def test_columns_that_matter_only_together_survive():
+    X = normal(1000, 10)
+    model = fitted(X, X[:, 0] + 2 * X[:, 3] * X[:, 4] > 0)
+    assert {0, 3, 4} <= set(model.get_support(indices=True))
+    assert model.get_support().sum() <= 4
+
+
+def test_an_unrelated_flag_is_dropped():
+    X = normal(60, 2)
+    X[:, 1] = X[:, 1] > 0
+    assert fitted(X, X[:, 0] > 0, n_targets=3).get_support().tolist() == [True, False]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_class_means_are_judged_as_by_an_analysis_of_variance(seed):
+    X, labels = normal(300, 8, seed), np.arange(300) % 3
+    X += np.outer(labels, np.linspace(0, 0.25, 8))
+    chances = stats.f_oneway(*(X[labels == label] for label in range(3))).pvalue
+    expected = stats.false_discovery_control(chances) <= 0.05
+    assert 0 < expected.sum() < 8
+    assert related(X, labels, np.arange(8)).tolist() == expected.tolist()
+
+
+def test_a_correlation_counts_only_between_different_columns():
+    X, labels = normal(400, 4), np.arange(400) % 2
+    X[:, 1] += X[:, 0]
+    assert related(X, labels, np.arange(4)).tolist() == [True, True, False, False]
+    assert not related(X, labels, np.array([0, 0, 1, 2])).any()
+
+
+def test_few_rows_give_every_column_the_benefit_of_the_doubt():
+    X = normal(39, 10)
+    assert fitted(X, np.arange(39) % 2).get_support().sum() > 3
+    assert fitted(X[:, :9], np.arange(39) % 2).get_support().sum() <= 3

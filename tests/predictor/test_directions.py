@@ -1,0 +1,25 @@
+import numpy as np
+import pandas as pd
+
+from farmetric.data.tables import as_table
+from farmetric.predictor.columns.directions import Direction, find_directions
+from farmetric.predictor.targets import Classes
+
+
+def test_a_mean_of_a_few_rows_says_so():
+    direction = Direction(0, ("0", "555"), np.array([699, 1]), np.array([180.0, 745.0]), None, True)
+    assert (
+        direction.sentence("price")
+        == "mean price is 745 where it is 555 (only 1 row), and 180 where it is 0"
+    )
+
+
+def test_small_categories_are_pooled_and_never_quoted():
+    cabins = [f"B{i // 4}" for i in range(80)] + [None] * 120
+    y = np.r_[np.arange(80) < 60, np.arange(120) < 30].astype(int)
+    target = Classes.of(np.array(["no", "yes"]), y, np.ones(200), np.ones(2))
+    table = as_table(pd.DataFrame({"cabin": cabins}))
+    [found] = find_directions(table, np.zeros(1, int), ["category"], np.ones(1), target, {})
+    assert found.sentence("lived") == (
+        "lived = yes in 75% where it is (a rare value), and 25% where it is (missing)"
+    )
