@@ -7,27 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farmetric._core.effort import Effort, current_effort, using
+from farmetric._core.effort import Effort
 from tests import reference
-
-# A fit's effort, cut for the many tests that are not about accuracy.
-BRIEF = Effort(
-    folds=3,
-    effects_steps=(6, 6, 15),
-    effects_tol=1e-3,
-    metric_steps=15,
-    adapter_block_rows=128,
-    tuning_rows=300,
-    tuning_predictions=600,
-    boosting_rounds=12,
-    importance_predictions=800,
-    path_steps=2,
-    path_rows=300,
-    shapley_predictions=500,
-    shapley_background=16,
-    mixtures=1500,
-    student_rounds=25,
-)
+from tests.efforts import BRIEF, current_effort, using
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -71,6 +53,12 @@ def effort():
     """Give a function that changes some fields of the effort, for the rest of the test."""
     with ExitStack() as changes:
         yield lambda **fields: changes.enter_context(using(replace(current_effort(), **fields)))
+
+
+@pytest.fixture
+def block_cells(monkeypatch):
+    """Set the size of a block of rows, so that a small input is cut into several."""
+    return lambda size: monkeypatch.setattr("farmetric._core.memory.BLOCK_CELLS", size)
 
 
 @pytest.fixture(params=reference.LOSSES)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import farmetric
-from farmetric._core.effort import current_effort, using
+from tests.efforts import current_effort, keeping_all, using
 
 N_TRAIN = 400
 # Enough effort for trees to follow a model of this table.
@@ -55,7 +55,7 @@ def full(task):
     options = {"special_values": {DEBTS: [-9]}, "random_state": 0, "n_jobs": 1}
     if task == "number":
         return farmetric.FARMRegressor(**options).fit(X[:N_TRAIN], targets[task][:N_TRAIN])
-    model = farmetric.FARMClassifier(weight_alpha=0, **options)
+    model = keeping_all(farmetric.FARMClassifier(**options))
     return model.fit(X[:N_TRAIN], targets[task][:N_TRAIN])
 
 

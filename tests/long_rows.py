@@ -32,5 +32,5 @@ def rmse(model, frame):
 
 def rows_in_trees(model):
     """By the count that the trees keep of each category."""
-    [trees] = (part for part in model._record.ensemble.parts if part.name == "trees")
+    trees = model._record.ensemble.parts["trees"]
     return trees.categories[0].table[:, -1].sum()

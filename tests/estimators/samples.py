@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
-from farmetric._core.effort import current_effort, using
 from farmetric.predictor.fitting.rows.folds import automatic_folds
+from tests.efforts import current_effort, using
 
 QUICK = {
     FARMCV: {},
-    FARMClassifier: {"encoding": "plain", "n_targets": 5, "cv": 2},
+    FARMClassifier: {"encoding": "plain", "cv": 2},
     FARMSelector: {"encoding": "plain", "n_resamples": 3},
 }
 

@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import log_loss, roc_auc_score
 
 from farmetric import FARMClassifier, TableWarning
-from farmetric._core.effort import Effort, using
+from farmetric._core.effort import Effort
+from tests.efforts import using
 from tests.estimators.samples import mixed_frame, quick, two_of
 
 FRAME, LABELS = mixed_frame()
@@ -15,7 +16,7 @@ X, Y = two_of(5, n_rows=100)
 
 
 def fixed(**settings):
-    return quick(FARMClassifier, **{"weight_alpha": 1e-3} | settings)
+    return quick(FARMClassifier, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +57,10 @@ def test_probabilities_are_smooth_and_calibrated(shipped):
     np.testing.assert_array_equal(model.classes_[probabilities.argmax(axis=1)], model.predict(new))
 
 
-def test_a_row_is_predicted_alike_in_any_batch(model, effort):
+def test_a_row_is_predicted_alike_in_any_batch(model, block_cells):
     whole = model.predict_proba(NEW)
     np.testing.assert_allclose(model.predict_proba(NEW.iloc[[7]]), whole[[7]], atol=1e-4)
-    effort(block_cells=600)
+    block_cells(600)
     np.testing.assert_allclose(model.predict_proba(NEW), whole, atol=1e-4)
 
 
@@ -122,9 +123,8 @@ def test_labels_come_back_in_their_own_type(labels):
 
 
 def test_choices_can_be_fixed():
-    model = fixed(encoding="piecewise", n_targets=4, n_neighbors=7).fit(X, Y)
-    used = model.weight_alpha_, model.encoding_, model.n_targets_, model.n_neighbors_
-    assert used == (1e-3, "piecewise", 4, 7)
+    model = fixed(encoding="piecewise", n_neighbors=7).fit(X, Y)
+    assert (model.encoding_, model.n_neighbors_) == ("piecewise", 7)
     assert fixed(n_neighbors=500).fit(X, Y).n_neighbors_ == 100
 
 
@@ -180,14 +180,6 @@ def test_a_class_of_weight_zero_is_not_predicted_where_others_are_near():
 def test_bad_class_weight(weight):
     with pytest.raises(ValueError, match=r"^class_weight"):
         fixed(class_weight=weight).fit(X, Y)
-
-
-def test_too_strong_a_penalty_warns_and_keeps_a_column():
-    with pytest.warns(UserWarning, match="weight_alpha=1e\\+03") as caught:
-        model = fixed(weight_alpha=1000).fit(X, Y)
-    assert model.get_support(indices=True).tolist() in ([1], [4])
-    assert model.score(X, Y) > 0.7
-    assert caught[0].filename == __file__
 
 
 def test_the_model_does_not_follow_later_changes_to_the_callers_array():

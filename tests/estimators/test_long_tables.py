@@ -14,6 +14,7 @@ import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
 from farmetric.numerics.trees.long_boosting import find_edges, to_bins, to_thresholds
 from farmetric.predictor.fitting.rows.sampling import allot
+from tests.efforts import keeping_all
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
 
 TRAIN, NEW = orders(), orders(1000, 1)
@@ -118,7 +119,7 @@ def test_a_weight_counts_in_the_trees():
 def test_a_long_sparse_table_stays_sparse():
     X = sparse.random_array((3000, 8), density=0.4, random_state=0, format="csr")
     y = (X[:, [1]].toarray()[:, 0] > 0.5) ^ (X[:, [4]].toarray()[:, 0] > 0)
-    model = FARMClassifier(max_rows=50, weight_alpha=0, **QUICK).fit(X[:2500], y[:2500])
+    model = keeping_all(FARMClassifier(max_rows=50, **QUICK)).fit(X[:2500], y[:2500])
     assert model.score(X[2500:], y[2500:]) > 0.97
 
 

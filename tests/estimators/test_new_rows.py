@@ -2,7 +2,6 @@
 
 import warnings
 from copy import copy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
 from farmetric.questions.predictions import unfamiliar_notes
 from tests.estimators.samples import linear, quick
-from tests.storage.samples import TABLE
 
 
 def patients(n_rows, seed):
@@ -143,15 +141,6 @@ def test_ids_are_not_lost_or_repeated_in_silence(classifier):
         copy(classifier).add_rows(NEW[:2].reset_index(drop=True), ["ill"] * 2)
     with pytest.raises(ValueError, match="'p0-0'"):
         copy(classifier).add_rows(X[:1], ["unwell"])
-
-
-def test_a_model_of_format_1_has_novelty_and_takes_rows(tmp_path):
-    model = farmetric.load(Path(__file__).parents[1] / "storage/format_1/classifier.farm")
-    odd = TABLE[:1].assign(id="odd", size=2.5, when=pd.Timestamp("2026-01-01", tz="UTC"))
-    usual, own = (model.kneighbors(rows, 3)[0].mean(axis=1) for rows in (None, odd))
-    assert model.novelty(odd) == np.mean(usual < own) > 0.5
-    farmetric.save(model.add_rows(odd, ["maybe"], relearn=False), tmp_path / "m.farm")
-    assert farmetric.load(tmp_path / "m.farm").predict(odd).tolist() == ["maybe"]
 
 
 def test_rows_that_were_chosen_or_changed_on_purpose_get_no_warning():

@@ -4,7 +4,6 @@ import builtins
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,8 +17,6 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import warn, with_notes
 from farmetric.data.tables import as_table
 from farmetric.numerics.threads import SERIAL
-from farmetric.predictor.parts import PARTS
-from farmetric.predictor.parts.base import Evidence, Learner
 from farmetric.questions.predictions import predict
 from tests.estimators.samples import quick, two_of
 
@@ -94,9 +91,12 @@ def test_thousands_of_categories_keep_their_signal_in_every_part():
     record = quick(FARMClassifier, n_neighbors=16).fit(frame[:8000], y[:8000])._record
     [query] = record.queries(as_table(frame[8000:][np.isin(code[8000:], code[:8000])]), SERIAL)
     truth = y[8000:][np.isin(code[8000:], code[:8000])] != y[0]
-    for part in record.ensemble.parts:
+    for part in record.ensemble.parts.values():
         assert roc_auc_score(truth, query.ask(part).expected[:, 0]) > 0.9, part.name
-    assert {part.name for part in record.ensemble.parts} >= {"neighbours", "column effects"}
+    assert {part.name for part in record.ensemble.parts.values()} >= {
+        "neighbours",
+        "column effects",
+    }
 
 
 def test_out_of_fold_predictions_are_kept_and_are_as_good_as_those_of_new_rows(shipped):
@@ -108,46 +108,6 @@ def test_out_of_fold_predictions_are_kept_and_are_as_good_as_those_of_new_rows(s
     assert_array_equal(kept.rows, np.arange(1000))
     ours = log_loss(y[:1000], kept.predictions[:, model._record.target.places])
     assert ours == pytest.approx(log_loss(y[1000:], model.predict_proba(rows[1000:])), rel=0.08)
-
-
-def test_a_new_part_is_a_class_and_a_line(monkeypatch):
-    @dataclass(frozen=True, eq=False)
-    class Stripes(Learner):
-        name = "stripes"
-        means: np.ndarray
-
-        @staticmethod
-        def stripe(rows):
-            return (rows.values[:, 0] * 200).astype(int) % 2
-
-        def predict(self, query):
-            return Evidence.of(self.means[self.stripe(query.rows), None], query.stored.target)
-
-        def check(self, target, levels):
-            assert self.means.shape == (2,)
-
-        @classmethod
-        def fit(cls, examples, fold):
-            stripes = cls.stripe(examples.rows.take(fold.train))
-            return cls(
-                np.bincount(stripes, examples.target.outputs[fold.train, 0]) / np.bincount(stripes)
-            )
-
-        @classmethod
-        def refit(cls, examples, folds, pool):
-            return cls(np.mean([each.means for each in folds], axis=0))
-
-    rows = X[:, :1]
-    plain = quick(FARMRegressor).fit(rows, rows[:, 0])._record
-    y = Stripes.stripe(plain.encode(as_table(rows))) + 0.1 * X[:, 1]
-    monkeypatch.setitem(PARTS, "stripes", Stripes)
-    with pytest.warns(UserWarning, match="No column says more"):
-        model = quick(FARMRegressor).fit(rows, y)
-    assert shares(model)["stripes"] > 0.9
-    assert model.add_rows(rows[:3], y[:3]).path_["score"][0] > 0.9
-    with warnings.catch_warnings(action="ignore"):
-        why = explain(model, rows[:2])
-    assert_allclose(why.baseline + why.contributions.sum(axis=1), y[:2], atol=0.3)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,12 +1,11 @@
 """After `add_rows` or `remove_rows`, a model is the one that a fit to the resulting rows gives."""
 
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import farmetric
@@ -180,21 +179,3 @@ def test_folds_that_list_rows_give_way_to_the_default_ones():
     with pytest.warns(TableWarning, match="default folds"):
         model.remove_rows(119)
     assert len(model.row_ids_) == 119
-
-
-@pytest.mark.parametrize(
-    "name", ["format_1/classifier", "format_2/regressor", "format_3/forecaster"]
-)
-def test_a_file_of_an_earlier_format_is_refitted(name):
-    model = farmetric.load(Path(samples.__file__).parent / f"{name}.farm")
-    table = samples.rows(name.split("/")[1])
-    labels = model._record.catalogue.labels
-    new = table[:20].assign(id=[f"new{row}" for row in range(20)], size=np.arange(20) / 21)
-    kept = model.get_support()
-    importances = model.feature_importances_
-    model.add_rows(new, labels[:20])
-    assert_array_equal(model.get_support(), kept)
-    assert len(model.row_ids_) == 80
-    assert not np.allclose(model.feature_importances_, importances)
-    if "day" in table:
-        assert_array_equal(model._record.log.arguments.times, [*table["day"], *new["day"]])

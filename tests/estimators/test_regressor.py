@@ -6,8 +6,9 @@ from scipy import sparse
 from sklearn.datasets import make_friedman1
 
 from farmetric import FARMRegressor, FARMSelector, TableWarning
-from farmetric._core.effort import Effort, using
+from farmetric._core.effort import Effort
 from farmetric.estimators.task import holds_numbers
+from tests.efforts import using
 from tests.estimators.samples import linear, quick
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor
-from farmetric.predictor.fitting.trend import local_level_drift
+from farmetric.predictor.parts.trend.learner import local_level_drift
 from tests.estimators.samples import held, linear, rmse, seeded
 
 pytestmark = pytest.mark.usefixtures("shipped")

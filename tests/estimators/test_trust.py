@@ -15,6 +15,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_validate
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
 from farmetric.table_metric import penalty_search as penalty
+from tests.efforts import keeping_all
 from tests.estimators.samples import quick, seeded, short_tuning, two_of
 
 X, Y = two_of(6, n_rows=240)
@@ -131,9 +132,9 @@ def test_bad_weights_and_groups(given, message):
 def test_groups_keep_a_patients_visits_from_vouching_for_each_other(cv):
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 5)
     rows = rng.normal(size=(60, 4))[patient] + 0.1 * rng.normal(size=(300, 4))
-    y, settings = (rng.random(60) < 0.5)[patient], {"weight_alpha": 0}
-    assert quick(FARMClassifier, **settings).fit(rows, y).path_["score"][0] > 0.9
-    model = quick(FARMClassifier, cv=cv, **settings).fit(rows, y, groups=patient.astype(str))
+    y = (rng.random(60) < 0.5)[patient]
+    assert keeping_all(quick(FARMClassifier)).fit(rows, y).path_["score"][0] > 0.9
+    model = keeping_all(quick(FARMClassifier, cv=cv)).fit(rows, y, groups=patient.astype(str))
     assert model.path_["score"][0] < 0.8
     assert np.median(model.predict_proba(rng.normal(size=(200, 4))).max(axis=1)) < 0.7
 
@@ -174,8 +175,7 @@ def test_threads_and_processes_change_no_result():
 
 
 def test_attributes_report_what_was_used():
-    model = quick(FARMClassifier, n_targets=50, cv=[(range(24), range(24, 40))]).fit(X[:40], Y[:40])
-    assert model.n_targets_ == np.bincount(Y[:24]).max() - 1
+    model = quick(FARMClassifier, cv=[(range(24), range(24, 40))]).fit(X[:40], Y[:40])
     assert (model.n_neighbors_, model.encoding_) == (40, "plain")
     assert model.path_["n_features"][model.path_["chosen"]] == model.get_support().sum()
 

@@ -4,7 +4,6 @@ import zipfile
 from dataclasses import replace
 from itertools import product
 from math import comb
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,13 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import r2_score
 
 import farmetric
-from farmetric._core.effort import current_effort
 from farmetric.data.tables import as_table
 from farmetric.numerics.threads import SERIAL
 from farmetric.numerics.trees.boosting import read_trees
 from farmetric.numerics.trees.forest import Forest
 from farmetric.numerics.trees.shapley import Paths
+from tests.efforts import current_effort
 from tests.loans import DEBTS, N_TRAIN, TOWN, answers, full, new_rows, small, table
-from tests.storage import samples
 
 TASKS = "number", "two", "three"
 
@@ -174,15 +172,6 @@ def test_it_takes_text_vectors_and_sparse_rows_but_sql_and_onnx_refuse_the_first
             with pytest.raises(ValueError, match=f"Column 'note' holds {what}"):
                 farmetric.export(model, tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["small.farm"]
-
-
-@pytest.mark.parametrize(
-    ("version", "name"), [(1, "classifier"), (2, "regressor"), (2, "text_classifier")]
-)
-def test_a_model_of_an_earlier_release_can_be_made_compact(version, name):
-    model = farmetric.load(Path(samples.__file__).with_name(f"format_{version}") / f"{name}.farm")
-    X = samples.rows(name)
-    assert r2_score(*(answers(each, X)[:, -1] for each in (model, farmetric.compact(model)))) > 0.6
 
 
 def test_it_follows_a_trend_past_the_last_date():

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import farmetric
-from farmetric._core.effort import current_effort, using
+from tests.efforts import current_effort, using
 from tests.exports.engines import ENGINES, TABLE, run_onnx, run_sql
 from tests.loans import TAUGHT, answers
 

@@ -23,7 +23,7 @@ def models(small):
     estimators = [
         FARM(**common),
         FARMCV(cv=2, **common),
-        FARMClassifier(encoding="piecewise", n_targets=3, cv=5, **common),
+        FARMClassifier(encoding="piecewise", cv=5, **common),
         FARMSelector(encoding="plain", n_resamples=2, max_features=3, **common),
     ]
     return {type(estimator).__name__: estimator.fit(*small) for estimator in estimators}

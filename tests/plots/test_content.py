@@ -101,7 +101,7 @@ def test_path_marks_the_chosen_step(models, kind, ax):
     np.testing.assert_array_equal(best.get_ydata(), pd.DataFrame(expected).groupby(0)[1].max())
 
 
-@pytest.mark.parametrize("kind", ["FARM", "FARMCV", "FARMClassifier"])
+@pytest.mark.parametrize("kind", ["FARM", "FARMCV"])
 def test_convergence_tells_the_two_updates_apart(models, kind, ax):
     history = models[kind].history_
     lines = {line.get_label(): line for line in plots.plot_convergence(models[kind], ax=ax).lines}
@@ -182,7 +182,7 @@ def test_embedding_samples_rows_and_pools_small_classes(models, small, ax):
 
 def test_embedding_of_one_column_or_of_equal_rows_says_that_height_means_nothing(models, small):
     X, y = small
-    model = FARMClassifier(encoding="plain", n_targets=3, weight_alpha=1e-3, random_state=0)
+    model = FARMClassifier(encoding="plain", random_state=0)
     model.fit(X.iloc[:, :1], y)
     for axes in (
         plots.plot_embedding(model, X, y, ax=pair()),
@@ -204,7 +204,7 @@ def test_explanation_bars_add_up_to_the_contributions(models, small, max_columns
     assert [bar.get_facecolor() for bar in ax.patches] == colours
     assert f"probability of {why.summary['label'][row]}" in ax.get_xlabel()
     if max_columns == 1:
-        assert ticks(ax)[1] == f"{why.shares.shape[1] - 1} other columns"
+        assert ticks(ax)[1] == f"{why.values.shape[1] - 1} other columns"
     else:
         worst = why.contributions.iloc[row].idxmin()
         assert widths[-1] < 0
@@ -227,7 +227,7 @@ def test_every_plot_takes_a_regressor():
     y = X[:, 0] + X[:, 1]
     model, axes = FARMRegressor(cv=2, n_jobs=1).fit(X[:100], y[:100]), Figure().subplots(7)
     for name, each in zip(
-        ["importances", "metric", "path", "convergence", "direction"], axes, strict=False
+        ["importances", "metric", "path", "direction"], axes, strict=False
     ):
         assert getattr(plots, f"plot_{name}")(model, ax=each).has_data()
     assert len(plots.plot_embedding(model, X, y, ax=axes[5]).get_legend().get_texts()) == 5

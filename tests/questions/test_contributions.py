@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from farmetric import FARMRegressor, TableWarning, explain, similar
-from farmetric._core.effort import Effort, current_effort
+from farmetric._core.effort import Effort
 from farmetric.questions.explain import shapley
 from farmetric.questions.explain.reasons import tell
+from tests.efforts import current_effort, keeping_all
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(303, 3))
@@ -34,7 +35,7 @@ def test_contributions_are_the_shapley_values_of_the_real_output(quick, task):
         output, label = model.predict, None
     else:
         y = np.digitize(SIGNAL, [0] if task == "two" else [-1, 1])
-        model, label = quick(weight_alpha=0).fit(X[:300], y[:300]), None if task == "two" else "1"
+        model, label = keeping_all(quick()).fit(X[:300], y[:300]), None if task == "two" else "1"
 
         def output(rows):
             return model.predict_proba(rows)[:, 1]
@@ -80,7 +81,7 @@ def test_among_several_classes_they_are_for_the_predicted_one(model, people):
 
 
 def test_they_are_of_the_rows_as_they_were_when_explained(quick):
-    model, rows = quick(weight_alpha=0).fit(X[:300], SIGNAL[:300] > 0), X[300:].copy()
+    model, rows = keeping_all(quick()).fit(X[:300], SIGNAL[:300] > 0), X[300:].copy()
     why = explain(model, rows)
     rows[:] = 0
     assert why.contributions.equals(explain(model, X[300:]).contributions)
@@ -88,7 +89,7 @@ def test_they_are_of_the_rows_as_they_were_when_explained(quick):
 
 def test_the_lesser_columns_are_summed_so_that_a_story_adds_up(quick):
     rows = np.random.default_rng(1).normal(size=(201, 9))
-    model = quick(weight_alpha=0).fit(rows[:200], rows[:200].sum(axis=1) > 0)
+    model = keeping_all(quick()).fit(rows[:200], rows[:200].sum(axis=1) > 0)
     why = explain(model, rows[200:])
     story = tell(why, 0, 3)
     assert story.reasons[-1].name == "6 other columns"

@@ -26,10 +26,10 @@ def model():
 def with_share(model, share, twins=None):
     """Return the model with this share of its stack on the neighbours, and the rest on effects."""
     ensemble = model._record.ensemble
-    weights = [np.zeros_like(each) for each in ensemble.stack.weights]
-    weights[0][0] = share
-    weights[1][0] = 1 - share
-    stack = replace(ensemble.stack, weights=tuple(weights))
+    weights = {key: np.zeros_like(each) for key, each in ensemble.stack.weights.items()}
+    weights["neighbours"][0] = share
+    weights["effects"][0] = 1 - share
+    stack = ensemble.stack.with_weights(weights)
     changed = copy(model)
     ensemble = replace(ensemble, stack=stack, twins=twins, shifts=())
     changed._adopt(replace(model._record, ensemble=ensemble))
@@ -53,14 +53,6 @@ def test_a_weight_is_how_far_the_estimate_follows_that_neighbours_target(row):
     changed._adopt(replace(model._record, target=raised))
     slope = (changed.predict(X.loc[[row]]) - model.predict(X.loc[[row]]))[0] / 0.01
     assert nearest["vote"] == pytest.approx(slope, abs=1e-4)
-
-
-def test_distance_decides_only_where_the_neighbours_do(model):
-    def share_by_distance(share):
-        return np.mean(explain(with_share(model, share), NEW).summary["decided_by"] == "distance")
-
-    assert share_by_distance(0.03) < 0.05
-    assert share_by_distance(1.0) > 0.6
 
 
 @pytest.mark.parametrize("fast", [False, True])

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,5 +79,3 @@ def test_what_has_no_metric_is_refused():
         relations(FARM())
     with pytest.raises(TypeError, match="not FARMAdapter"):
         relations(farmetric.FARMAdapter())
-    with pytest.raises(ValueError, match="Fit it again"):
-        relations(farmetric.load(Path(__file__).parents[1] / "storage/format_2/selector.farm"))

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from farmetric import similar
+from tests.efforts import keeping_all
 
 
 @pytest.fixture(scope="module")
@@ -12,7 +13,7 @@ def clashing(quick):
     values = np.random.default_rng(0).normal(size=(60, 4))
     values[[3, 30]] = values[7]
     X = pd.DataFrame(values, range(100, 160), ["label", "label (column)", "distance", "row"])
-    return quick(weight_alpha=0.0).fit(X, values.sum(axis=1) > 0), X
+    return keeping_all(quick()).fit(X, values.sum(axis=1) > 0), X
 
 
 def test_new_rows_get_their_nearest_with_the_original_values(model, people):

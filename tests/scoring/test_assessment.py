@@ -17,13 +17,13 @@ from tests.estimators.samples import linear, quick
 
 def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, people):
     X, y = (part[:120] for part in people)
-    estimator = quick(random_state=None, weight_alpha=1e-4)
+    estimator = quick(random_state=None)
     result = assess(estimator, X, y)
     held_out, trained = result.predictions["id"], result.model.row_ids_
     assert sorted([*held_out, *trained]) == sorted(X["name"])
     assert np.abs(result.confusion.sum(axis=1) - pd.Series(y).value_counts() / 4).max() < 1
     assert_array_equal(result.predictions["label"], pd.Series(y, X["name"])[held_out])
-    summary = explain(result.model, result.rows).summary
+    summary = explain(result.model, result.rows).summary.reset_index(drop=True)
     assert_frame_equal(summary[["id", "prediction"]], result.predictions[["id", "prediction"]])
     assert result.scores.index.tolist() == ["FARM", "plain k-NN", "majority class", "linear model"]
     assert not hasattr(estimator, "classes_")
@@ -35,8 +35,7 @@ def test_scored_rows_are_a_stratified_quarter_that_the_model_never_saw(quick, pe
 def test_noise_columns_let_farm_beat_plain_neighbours(quick):
     X = np.random.default_rng(0).normal(size=(500, 25))
     result = assess(quick(), X, X[:, 0] + X[:, 1] > 0)
-    assert result.plain_is_as_good is False
-    assert result.compared_on == "accuracy"
+    assert result.beats["plain k-NN"]
     assert_array_equal(result.rows, X[result.predictions["id"]])
 
 
@@ -47,7 +46,7 @@ def test_plain_neighbours_get_a_fair_chance(quick):
     scaled = StandardScaler().fit(X[train]).transform(X)
     peer = KNeighborsClassifier().fit(scaled[train], y[train]).score(scaled[held_out], y[held_out])
     assert result.scores.loc["plain k-NN", "accuracy"] >= peer - 0.05
-    assert result.plain_is_as_good is True
+    assert not result.beats["plain k-NN"]
 
 
 def test_plain_neighbours_choose_a_large_k_for_noisy_labels(quick):
@@ -66,12 +65,11 @@ def test_a_row_number_cannot_give_away_sorted_labels(quick):
     assert_array_equal(result.predictions["id"], result.rows["x0"])
 
 
-def test_a_rare_class_is_compared_on_balanced_accuracy(quick):
+def test_a_rare_class_is_scored_by_balanced_accuracy(quick):
     y = np.arange(300) < 12
     X = np.random.default_rng(0).normal(size=(300, 2)) + 8 * y[:, None] * [1, 0]
     with warnings.catch_warnings(action="ignore"):
         result = assess(quick(), X, y)
-    assert result.compared_on == "balanced_accuracy"
     assert result.scores["balanced_accuracy"].tolist() == [1, 1, 0.5, 1]
 
 
@@ -79,7 +77,7 @@ def test_large_sparse_tables_are_sampled(quick, effort):
     effort(assessment_rows=150, scored_rows=40)
     X = sparse.random_array((1000, 4), density=0.7, random_state=0, format="csr")
     y = X.toarray()[:, :2].sum(axis=1) > 0.7
-    result = assess(quick(weight_alpha=1e-4), X, y)
+    result = assess(quick(), X, y)
     held_out, trained = result.predictions["id"], result.model.row_ids_
     assert 40 <= len(held_out) <= 42
     assert 150 <= len(trained) <= 152
@@ -95,7 +93,7 @@ def test_tiny_tables_and_lone_rows(quick, y):
     result = assess(quick(), X, list(y))
     assert result.model.classes_.tolist() == sorted(set(y))
     assert np.isfinite(result.scores[["accuracy", "log_loss"]]).all(axis=None)
-    assert result.plain_is_as_good is True
+    assert not result.beats["plain k-NN"]
 
 
 def test_too_few_rows_say_so(quick):
@@ -122,7 +120,7 @@ def test_copies_stay_on_one_side_and_are_scored_once(quick, n_copied, jitter, fo
     source = rng.permutation(np.r_[np.arange(120), np.repeat(np.arange(n_copied), 3)])
     X = rng.normal(size=(120, 5))[source] + jitter * rng.normal(size=(len(source), 5))
     with pytest.warns(TableWarning, match="nearly equal" if jitter else "copies of others"):
-        result = assess(quick(weight_alpha=1e-4), form(X), source % 2)
+        result = assess(quick(), form(X), source % 2)
     held_out, trained = source[result.predictions["id"]], source[result.model.row_ids_]
     assert len(set(held_out)) == len(held_out) == 30
     assert set(trained) == set(range(120)) - set(held_out)
@@ -133,7 +131,7 @@ def test_rows_that_are_equal_by_chance_are_no_copies(quick):
     level = np.arange(240) % 6
     X = pd.DataFrame({"product": [f"p{i}" for i in level]})
     with pytest.warns(TableWarning, match="read off"):
-        result = assess(quick(weight_alpha=1e-4), X, level % 2)
+        result = assess(quick(), X, level % 2)
     assert len(result.rows) == 60
     assert result.scores.loc["plain k-NN", "accuracy"] > 0.9
 
@@ -142,7 +140,7 @@ def test_rows_with_one_id_stay_on_one_side(quick):
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(40), 4)
     X = pd.DataFrame(rng.normal(size=(40, 3))[patient] + 0.5 * rng.normal(size=(160, 3)), patient)
     with pytest.warns(TableWarning, match="75% of the rows repeat another row's id"):
-        result = assess(quick(weight_alpha=1e-4), X.rename_axis("patient"), patient % 2)
+        result = assess(quick(), X.rename_axis("patient"), patient % 2)
     assert len(result.rows) == 40
     assert set(result.predictions["id"]).isdisjoint(result.model.row_ids_)
 
@@ -151,7 +149,7 @@ def test_columns_that_agree_make_equal_rows_that_are_no_copies(quick):
     rng, party = np.random.default_rng(0), np.arange(200) % 2
     votes = party[:, None] ^ (rng.random((200, 16)) < 0.1)
     assert len(np.unique(votes, axis=0)) < 160
-    assert len(assess(quick(weight_alpha=1e-4), votes, party).rows) == 50
+    assert len(assess(quick(), votes, party).rows) == 50
 
 
 def test_kinds_stay_with_their_columns_beside_groups_and_a_time():

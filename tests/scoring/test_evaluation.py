@@ -28,7 +28,7 @@ def test_scores_agree_with_scikit_learn(model, people):
     assert_array_equal(result.predictions["correct"], model.predict(X) == y)
     assert result.model is model
     assert result.rows is X
-    assert result.plain_is_as_good is None
+    assert list(result.beats) == ["majority class"]
 
 
 def test_unseen_labels_are_errors(quick):

@@ -13,9 +13,9 @@ import pandas as pd
 from scipy import sparse
 
 import farmetric
-from farmetric._core.effort import current_effort, using
 from farmetric.storage.facts import set_facts
 from farmetric.storage.layout import FORMAT
+from tests.efforts import current_effort, keeping_all, using
 
 NAMES = (
     "farm",
@@ -77,7 +77,6 @@ def fit(name):
         with using(replace(current_effort(), mixtures=500, student_rounds=6)):
             return farmetric.compact(fit(name.removeprefix("compact_")), {"size": 1})
     common = {"n_jobs": 1, "random_state": 0}
-    dense = {"weight_alpha": 0.0, "n_targets": 3, **common}
     y = np.exp(NUMBERS.sum(axis=1)) if name == "regressor" else LABELS
     given = (
         {"y": y} if name != "forecaster" else {"y": NUMBERS[:, 0] + np.arange(60), "time": "day"}
@@ -85,10 +84,10 @@ def fit(name):
     model = {
         "farm": farmetric.FARM(loss=farmetric.SmoothHinge(0.5), **common),
         "farm_cv": farmetric.FARMCV(cv=2, scoring="accuracy", **common),
-        "classifier": farmetric.FARMClassifier(
-            encoding="piecewise", class_weight={"no": 2}, **dense
+        "classifier": keeping_all(
+            farmetric.FARMClassifier(encoding="piecewise", class_weight={"no": 2}, **common)
         ),
-        "sparse_classifier": farmetric.FARMClassifier(**dense),
+        "sparse_classifier": keeping_all(farmetric.FARMClassifier(**common)),
         "selector": farmetric.FARMSelector(
             max_features=2, n_resamples=2, encoding="plain", **common
         ),
@@ -102,6 +101,7 @@ def fit(name):
         model.add_rows(VECTORS, LABELS, carry=TABLE[["when"]])
     if name == "text_classifier":
         model.add_rows(TEXTS[:1].assign(text="maybe"), ["maybe"])
+    vars(model).pop("effort", None)
     set_facts(model, {"target": "answer"})
     return model
 

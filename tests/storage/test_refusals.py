@@ -112,8 +112,9 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("VOTER effects fields terms fields sizes", np.flip, "effects"),
         ("VOTER effects fields terms fields knots", np.negative, "knots"),
         ("VOTER effects fields terms fields encoding", {"type": "same", "number": 999}, "lacks"),
-        ("ENSEMBLE stack fields weights 0", lambda x: x * np.nan, "stack"),
-        ("ENSEMBLE stack fields weights", [], "stack"),
+        ("ENSEMBLE stack fields weights items 0 1", lambda x: x * np.nan, "stack"),
+        ("ENSEMBLE stack fields weights items", [], "stack"),
+        ("ENSEMBLE parts items 0 0", "trend", "parts"),
         ("TREES link", "identity", "trees"),
         ("TREES numbers", lambda places: places + 99, "trees"),
         ("TREES forest fields n_features", 99, "trees"),
@@ -141,8 +142,8 @@ def test_a_changed_byte_never_changes_a_result(models, path):
 )
 def test_inconsistent_files(models, path, where, change, message):
     where = where.replace("ENCODERS", "RECORD columns fields encoding fields encoders")
-    where = where.replace("TREES", "ENSEMBLE others 1 fields")
-    where = where.replace("VOTER", "ENSEMBLE voter fields")
+    where = where.replace("TREES", "ENSEMBLE parts items 2 1 fields")
+    where = where.replace("VOTER", "ENSEMBLE parts items 0 1 fields")
     where = where.replace("ENSEMBLE", "RECORD ensemble fields")
     where = where.replace("RECORD", "fitted record fields")
     edit(models["classifier"], path, where, change)

@@ -7,12 +7,11 @@ from copy import deepcopy
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from enum import IntEnum
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
@@ -21,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from farmetric import FARM, FARMClassifier, Loss, explain, load, save, similar
 from farmetric.storage import layout
 from farmetric.storage.facts import get_facts, set_facts
+from tests.efforts import keeping_all
 from tests.storage import samples
 from tests.storage.samples import LABELS, NUMBERS, TABLE
 
@@ -38,9 +38,7 @@ def again(model, path):
 
 
 def quick():
-    return FARMClassifier(
-        encoding="plain", n_targets=3, weight_alpha=0.0, cv=2, n_jobs=1, random_state=0
-    )
+    return keeping_all(FARMClassifier(encoding="plain", cv=2, n_jobs=1, random_state=0))
 
 
 def assert_same(one, other):
@@ -71,35 +69,16 @@ def test_every_attribute_and_result_survives(models, name, path):
     assert path.read_bytes() == first
 
 
-@pytest.mark.parametrize(
-    ("version", "name"),
-    [
-        (version, name)
-        for version, count in samples.COUNTS.items()
-        for name in samples.NAMES[:count]
-    ],
-)
-def test_files_of_every_format_open(version, name):
-    folder = Path(__file__).with_name(f"format_{version}")
-    model = load(folder / f"{name}.farm")
-    expected = json.loads((folder / "results.json").read_text())[name]
-    if name == "selector":
-        assert samples.results(name, model) == expected
-    else:
-        assert_allclose(samples.results(name, model), expected, atol=1e-4)
-    assert get_facts(model) == {"target": "answer"}
-
-
 def test_a_loaded_classifier_explains_and_finds_the_same(models, path):
     model, loaded = models["classifier"], again(models["classifier"], path)
     assert_frame_equal(similar(loaded, ids="r7"), similar(model, ids="r7"))
-    assert_frame_equal(explain(loaded, TABLE).shares, explain(model, TABLE).shares)
+    assert_frame_equal(explain(loaded, TABLE).contributions, explain(model, TABLE).contributions)
 
 
 def test_the_file_is_json_and_plain_arrays_without_the_dropped_values(path):
     X = pd.DataFrame({"a": np.where(NUMBERS[:, 0] > 0, "ulcer", "gout")})
     X["b"] = np.where(NUMBERS[:, 1] > 0, "asthma", "flu")
-    model = quick().set_params(max_features=1).fit(X, LABELS)
+    model = FARMClassifier(max_features=1, cv=2, n_jobs=1, random_state=0).fit(X, LABELS)
     save(model, path)
     with zipfile.ZipFile(path) as archive:
         manifest, *arrays = archive.namelist()
@@ -219,23 +198,3 @@ def test_an_interrupted_save_leaves_the_old_file(models, path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         save(models["farm"], path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
-
-
-def test_a_classifier_of_format_1_is_whole_and_can_be_saved_again(path):
-    old = load(Path(__file__).with_name("format_1") / "classifier.farm")
-    assert (old.encoding_, old.n_targets_, old.weight_alpha_) == ("piecewise", 3, 0)
-    assert old.columns_["uncertainty"].isna().all()
-    rows = TABLE[:3].assign(size=0.1)
-    why, saved = explain(old, rows), again(old, path)
-    assert_allclose(why.baseline + why.contributions.sum(axis=1), old.predict_proba(rows)[:, 1])
-    assert_frame_equal(saved.columns_, old.columns_)
-    assert_frame_equal(explain(saved, rows).neighbors, why.neighbors)
-
-
-@pytest.mark.parametrize(
-    "name", ["classifier", "sparse_classifier", "regressor", "text_classifier"]
-)
-def test_a_model_of_format_2_can_be_saved_again(path, name):
-    old = load(Path(__file__).with_name("format_2") / f"{name}.farm")
-    assert set(old._record.ensemble.shares()) == {"neighbours", "column effects"}
-    assert samples.results(name, again(old, path)) == samples.results(name, old)

@@ -1,4 +1,8 @@
-"""How much work a fit or an explanation does. Less of it is quicker, and less accurate."""
+"""An `Effort` says how much work a fit or an explanation does. Less is quicker and less accurate.
+
+It is not a parameter for users, since the defaults are what the benchmarks measure. Each entry
+point, which is an estimator or a job, has one as its attribute ``effort``, and passes it down.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +12,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Effort:
-    """The defaults are what users get. Tests pass a smaller one to `using`."""
+    """The defaults are what users get. The tests use smaller ones."""
 
     folds: int = 5
+    # A refit keeps every usable column, since the first fit has selected them.
+    selects_columns: bool = True
     # Only the trees learn from all of a longer table. With 60 columns, twice the sample takes over
     # 1 GB. The metric takes a smaller one.
     training_rows: int = 50_000
@@ -47,8 +53,12 @@ class Effort:
     # Up to so many stored rows are searched exactly. Among more, an index is quicker even for a
     # batch, and one row's exact search in 64 dimensions takes over 5 ms.
     exact_rows: int = 200_000
-    # Cells held at a time, which bounds the memory of a prediction and changes no result.
-    block_cells: int = 1 << 23
+
+
+class HasEffort:
+    """An entry point has the default effort, unless another is assigned to it."""
+
+    effort: Effort = Effort()
 
 
 _SHIPPED = Effort()

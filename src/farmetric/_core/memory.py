@@ -65,3 +65,12 @@ def _container_bytes(root: Path) -> float:
             with suppress(OSError, ValueError):  # no cap is written "max"
                 caps.append(int((root / "sys/fs/cgroup" / controllers / folder / name).read_text()))
     return min(caps)
+
+
+def rows_per_block(cells_per_row: int) -> int:
+    """Return how many rows to handle at a time, so that a block has at most `BLOCK_CELLS` cells."""
+    return max(1, BLOCK_CELLS // cells_per_row)
+
+
+# This bounds the memory of a prediction, and changes no result.
+BLOCK_CELLS = 1 << 23

@@ -9,7 +9,7 @@ import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric._core.effort import current_effort
+from farmetric._core.memory import rows_per_block
 from farmetric._core.wording import amount, counted, quote, stated
 from farmetric.data.row_store import row_ids
 from farmetric.data.tables import Table
@@ -137,7 +137,7 @@ class Compact:
     def read_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Cells]]:
         width = len(self.columns.encoding.groups) + len(self.student.features) + len(self.sizes)
         table = self.completed(table, quiet)
-        cuts = blocks(table.n_rows, current_effort().block_cells // width)
+        cuts = blocks(table.n_rows, rows_per_block(width))
         return self.columns.read(table, cuts, "CompactModel", quiet, self.profile, self.clock)
 
     def predict(self, bins: Array, pool: Threads) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import Effort
 from farmetric.data.tables.lengths import Lengths
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.embeddings.model import Adaptation, finite
@@ -36,10 +36,16 @@ _SAMPLE_ROWS, _BLOCK_ROWS = 4000, 8192
 
 
 def adapt(
-    rows: Array, likeness: Likeness, n_components: int | None, seed: int, pool: Threads
+    rows: Array,
+    likeness: Likeness,
+    n_components: int | None,
+    seed: int,
+    pool: Threads,
+    effort: Effort,
 ) -> Adaptation:
     """The rows may be a memory map, of which only blocks are held."""
-    width, rng, effort = rows.shape[1], np.random.default_rng(seed), current_effort()
+    width = rows.shape[1]
+    rng = np.random.default_rng(seed)
     pool.map(lambda b: len(finite(rows[b], b.start)), blocks(len(rows), _BLOCK_ROWS))
     sampled = sample_rows(len(rows), _SAMPLE_ROWS)
     lengths = Lengths.of(np.asarray(rows[sampled], np.float64))

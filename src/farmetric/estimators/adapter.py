@@ -33,7 +33,7 @@ from farmetric.metric.adapter.supervision import (
     SameClass,
 )
 from farmetric.numerics.threads import threads
-from farmetric.predictor.targets.labels import distinct_labels
+from farmetric.predictor.targets.classes.labels import distinct_labels
 from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.plan import plan_addition, plan_removal
 
@@ -251,7 +251,9 @@ class FARMAdapter(Transformer):
                 "most so many, or None."
             )
         with threads(self.n_jobs) as pool:
-            found = adapt(rows, examples(len(rows)), count, draw_seed(self.random_state), pool)
+            found = adapt(
+                rows, examples(len(rows)), count, draw_seed(self.random_state), pool, self.effort
+            )
         self._adopt(Adapter(found, names))
         raw, adapted = found.scores
         if np.isnan(raw):

@@ -17,9 +17,9 @@ from farmetric.data.row_order import check_row_order
 from farmetric.metric.distance import VARIANTS
 from farmetric.metric.triplets.losses import LOSSES, Loss
 from farmetric.metric.triplets.penalties import PENALTIES, Penalty
-from farmetric.predictor.fitting.rows.outliers import without_sentinels
 from farmetric.predictor.targets import Classes, Numbers
-from farmetric.predictor.targets.labels import refuse_collections
+from farmetric.predictor.targets.classes.labels import refuse_collections
+from farmetric.predictor.targets.numbers.outliers import without_sentinels
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -61,6 +61,7 @@ _RULES: dict[str, list[Rule]] = {
     "n_neighbors": [_AUTO, _COUNT],
     "encoding": [_word(["auto", "plain", "piecewise", "both"])],
     "task": [_word(["auto", "classification", "regression"])],
+    "metric": [_word(["auto", "triplets", "likelihood", "euclidean"])],
     "trees": [_FLAG],
     "remine": [_FLAG],
     "solver": [_word(["auto", "factored", "paper"])],

@@ -12,7 +12,9 @@ from farmetric.estimators.checks import class_target
 from farmetric.estimators.predictor import Predictor
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import looking_for, positive_label, refuse_collections
+from farmetric.predictor.targets.classes.labels import (
+    refuse_collections,
+)
 
 
 class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
@@ -24,15 +26,13 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
 
     Parameters
     ----------
-    weight_alpha : float or "auto", default="auto"
-        The penalty on the columns' weights in the metric that triplets teach. A number also sets
-        how many columns stay, which is as many as that metric keeps: more keeps fewer, and 0
-        keeps all. Under "auto", a test of each column decides.
+    metric : {"auto", "triplets", "likelihood", "euclidean"}, default="auto"
+        How the neighbours' distance is learned: from the paper's triplets, from the likelihood of
+        a Gaussian process, or not at all. "auto" is a tuned mean of the first two, and is the most
+        accurate. The others show what each contributes.
     encoding : {"auto", "plain", "piecewise", "both"}, default="auto"
         What the metric sees of a number: its z-score, a ramp between each two quartiles, or both.
         "auto" is both, unless the table is very wide.
-    n_targets : int or "auto", default="auto"
-        The rows of its own class in each row's triplets, as in `FARM`.
     n_neighbors : int or "auto", default="auto"
         The neighbours behind a prediction; 48 by default. Only the nearest 128 get a weight.
     max_features : int, optional
@@ -86,14 +86,12 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     row_ids_ : Index
         The names of the stored rows: the frame's index if it has a name, or else the first
         id-like column, or else the index or the positions.
-    weight_alpha_, encoding_, n_targets_, n_neighbors_
+    encoding_, n_neighbors_
         What was used.
     path_ : dict of ndarray
         The held-out ``"score"`` (one minus half the Brier score) with only the ``"n_features"``
         most important columns, their ``"importances"``, and the mask ``"chosen"`` of the model
-        itself. ``"weight_alpha"`` is the same at every step.
-    history_ : ndarray
-        As in `FARM`, of the first fold's triplets.
+        itself.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had names.
@@ -110,9 +108,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        weight_alpha: float | str = "auto",
+        metric: str = "auto",
         encoding: str = "auto",
-        n_targets: int | str = "auto",
         n_neighbors: int | str = "auto",
         max_features: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -128,9 +125,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         random_state: Any = None,
         verbose: bool | str = "auto",
     ) -> None:
-        self.weight_alpha = weight_alpha
+        self.metric = metric
         self.encoding = encoding
-        self.n_targets = n_targets
         self.n_neighbors = n_neighbors
         self.max_features = max_features
         self.class_weight = class_weight
@@ -236,11 +232,10 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
 
     def _target(self, y: Any, weights: Array) -> Classes:
         target = class_target(y, weights, type(self).__name__, self.class_weight)
-        return looking_for(target, self.positive)
+        return target.with_positive(self.positive)
 
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)
         assert isinstance(record.target, Classes)
         self.classes_ = record.target.labels
-        self.positive_ = positive_label(record.target)
-        self.weight_alpha_, self.n_targets_ = record.log.weight_alpha, record.log.n_targets
+        self.positive_ = record.target.positive_label()

@@ -10,18 +10,19 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric._core.effort import HasEffort
 from farmetric.data.lazy import in_memory, is_dask
 from farmetric.distillation.model import Compact
 from farmetric.estimators.checks import as_numbers, read_weights
 from farmetric.estimators.predictor import Answering
 from farmetric.estimators.tabular import WithColumns
-from farmetric.predictor.fitting.rows.outliers import scoring_weights
 from farmetric.predictor.targets import Classes, Numbers
-from farmetric.predictor.targets.labels import positive_label, refuse_collections
+from farmetric.predictor.targets.classes.labels import refuse_collections
+from farmetric.predictor.targets.numbers.outliers import scoring_weights
 from farmetric.questions import predictions
 
 
-class CompactModel(Answering, WithColumns, BaseEstimator):  # type: ignore[misc]
+class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: ignore[misc]
     """Boosted trees that answer as a classifier or regressor does, and hold none of its rows.
 
     `compact` makes one. It saves, exports, and goes through `evaluate`, `explain` and
@@ -154,4 +155,4 @@ class CompactModel(Answering, WithColumns, BaseEstimator):  # type: ignore[misc]
         super()._adopt(record)
         self.fidelity_, self.monotone_ = asdict(record.fidelity), dict(record.monotone)
         if isinstance(record.target, Classes):
-            self.classes_, self.positive_ = record.target.labels, positive_label(record.target)
+            self.classes_, self.positive_ = record.target.labels, record.target.positive_label()

@@ -264,7 +264,9 @@ class FARMMetric(TableEstimator):
         seed = refit.seed(self.random_state)
         encoder = self._text_encoder()
         with self._fitting() as options:
-            study = study_table(table, schema, target, seed, known, options.pool, None, encoder)
+            study = study_table(
+                table, schema, target, seed, known, options.pool, self.effort, None, encoder
+            )
             record = from_study(study, store_ids(refit.stored_ids), self._own_options(), options)
         return replace(
             record,

@@ -29,7 +29,13 @@ def rows_to_fit(
             options.advance("reading the partitions", 0)
             max_rows = unboxed(model.max_rows)
             parts = stack.enter_context(partitioned(X, given, max_rows, options.pool))
-            X = draw(parts, is_classifier(model), draw_seed(model.random_state), max_rows)
+            X = draw(
+                parts,
+                is_classifier(model),
+                draw_seed(model.random_state),
+                options.effort.training_rows,
+                max_rows,
+            )
         if not isinstance(X, LongSample):
             X, *values = in_memory(X, *given.values())
             yield X, dict(zip(given, values, strict=True)), None

@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
 from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import store_carried, store_ids
@@ -29,13 +28,14 @@ from farmetric.estimators.partitioned import rows_to_fit
 from farmetric.estimators.recording import for_sample, record_arguments
 from farmetric.estimators.refit import Refit, folds_for_refit
 from farmetric.estimators.tabular import TableEstimator
+from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import SERIAL, threads
 from farmetric.predictor.fitting.fit import train
 from farmetric.predictor.fitting.options import Options
 from farmetric.predictor.fitting.rows.long_table import LongSample, at_hand
 from farmetric.predictor.fitting.rows.training_set import study_table
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets import Numbers, Target
 from farmetric.questions import predictions
 from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.plan import plan_addition, plan_removal
@@ -71,6 +71,7 @@ class Predictor(Answering, TableEstimator):
     """A table estimator that predicts, and that can find a row's nearest training rows."""
 
     cv: Any
+    metric: str
     trees: bool
     max_rows: int | None
     _record: Model
@@ -249,8 +250,11 @@ class Predictor(Answering, TableEstimator):
             check_is_fitted(self)
         return self._record
 
-    def _target(self, y: Any, weights: Array) -> Classes | Numbers:
+    def _target(self, y: Any, weights: Array) -> Target:
         raise NotImplementedError
+
+    def _metric_learners(self) -> MetricLearners:
+        return MetricLearners.named(self.metric, self.effort)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any, time: Any) -> Self:
         given = {
@@ -271,7 +275,7 @@ class Predictor(Answering, TableEstimator):
         learner = copy(self)
         learner.cv = folds_for_refit(self.cv)
         with self._fitting() as options:
-            options = replace(options, selects_columns=False)
+            options = replace(options, effort=replace(options.effort, selects_columns=False))
             model = learner._learn(refit.table, refit.fit_arguments(), None, options, refit)
         return replace(
             model,
@@ -306,7 +310,7 @@ class Predictor(Answering, TableEstimator):
         known = replace(known, ids=ids, has_counts=has_counts)
         if whole is not None:
             whole = replace(whole, time=time if isinstance(time, str) else None)
-        elif table.n_rows > current_effort().training_rows:
+        elif table.n_rows > options.effort.training_rows:
             whole = at_hand(X, table, target, known, seed, options.pool)
         study = study_table(
             read,
@@ -315,6 +319,7 @@ class Predictor(Answering, TableEstimator):
             seed,
             known,
             options.pool,
+            options.effort,
             self.cv,
             self._text_encoder(),
             whole,
@@ -339,4 +344,4 @@ class Predictor(Answering, TableEstimator):
     def _adopt(self, record: Model) -> None:
         super()._adopt(record)
         self.encoding_ = record.log.encoding
-        self.n_neighbors_, self.history_ = record.n_neighbors, record.log.history
+        self.n_neighbors_ = record.n_neighbors

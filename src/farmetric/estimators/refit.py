@@ -25,7 +25,7 @@ from farmetric.data.tables.encoders import RankEncoder
 from farmetric.estimators.checks import draw_seed
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets import Classes, Target
 from farmetric.questions.editing.labelled_rows import LabelledRows, ids_to_store
 from farmetric.questions.editing.plan import Edit
 from farmetric.table_metric.model import TableMetric
@@ -92,7 +92,7 @@ class Refit:
         seed = self.rows.arguments.seed
         return draw_seed(random_state) if seed is None else seed
 
-    def schema(self, estimator: Any, target: Classes | Numbers, time: Any = None) -> Schema:
+    def schema(self, estimator: Any, target: Target, time: Any = None) -> Schema:
         """Infer the schema from the rows, with each kept column of the kind that it had."""
         old = self.earlier.columns.schema
         kept = {at: old.kinds[at] for at in self.earlier.columns.encoding.sources.tolist()}
@@ -144,7 +144,7 @@ class Refit:
             constants=(old.constants or {}) | constants,
         )
 
-    def with_positive_class(self, target: Classes | Numbers) -> Classes | Numbers:
+    def with_positive_class(self, target: Target) -> Target:
         """Keep the positive class, which by default depends on the sizes of the classes."""
         old = self.earlier.target
         if not isinstance(old, Classes) or not isinstance(target, Classes):

@@ -5,12 +5,14 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 
 from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory, is_dask
 from farmetric.data.tables import as_table
 from farmetric.estimators.checks import as_numbers, numeric_target, read_weights
 from farmetric.estimators.predictor import Predictor
-from farmetric.predictor.fitting.rows.outliers import scoring_weights
+from farmetric.metric.learners import MetricLearners
 from farmetric.predictor.targets import Numbers
+from farmetric.predictor.targets.numbers.outliers import scoring_weights
 from farmetric.questions.predictions import check_coverage
 
 
@@ -23,6 +25,8 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
     Parameters
     ----------
+    metric : {"auto", "likelihood", "euclidean"}, default="auto"
+        As in `FARMClassifier`. Triplets need classes, so "auto" is the likelihood.
     encoding, n_neighbors, max_features, cv, column_kinds, special_values, text_encoder, text_prefix
         As in `FARMClassifier`.
     trees, max_rows, n_jobs, random_state, verbose
@@ -35,9 +39,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the rise in held-out squared error when it is shuffled.
     path_ : dict of ndarray
-        As in `FARMClassifier`, with R² as the score and a ``"weight_alpha"`` of 0.
-    history_ : ndarray
-        The loss of each block of rows that the first fold's metric learned from.
+        As in `FARMClassifier`, with R² as the score.
 
     Examples
     --------
@@ -52,6 +54,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        metric: str = "auto",
         encoding: str = "auto",
         n_neighbors: int | str = "auto",
         max_features: int | None = None,
@@ -66,6 +69,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         random_state: Any = None,
         verbose: bool | str = "auto",
     ) -> None:
+        self.metric = metric
         self.encoding = encoding
         self.n_neighbors = n_neighbors
         self.max_features = max_features
@@ -169,6 +173,11 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         truth = as_numbers(y, n_rows, "score")
         weights = scoring_weights(target, truth, read_weights(sample_weight, n_rows))
         return float(super().score(X, truth, weights))
+
+    def _metric_learners(self) -> MetricLearners:
+        if self.metric == "triplets":
+            raise InputError("metric='triplets' needs classes. For a number, use 'likelihood'.")
+        return super()._metric_learners()
 
     def _target(self, y: Any, weights: Array) -> Numbers:
         return numeric_target(y, weights, type(self).__name__)

@@ -27,6 +27,7 @@ from farmetric.estimators.checks import (
 from farmetric.estimators.progress import progress
 from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
+from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import threads
 from farmetric.predictor.columns.record import Columns, Selection
 from farmetric.predictor.fitting.options import STAGES, Options
@@ -34,7 +35,8 @@ from farmetric.predictor.fitting.rows.groups import Given
 from farmetric.predictor.fitting.rows.time_order import check_times
 from farmetric.predictor.fitting.rows.training_set import Study, study_table
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.parts.learner import Learner
+from farmetric.predictor.targets import Target
 from farmetric.table_metric.model import TableMetric
 
 
@@ -113,15 +115,24 @@ class TableEstimator(WithColumns, Transformer):
         """The checked parameters, with threads and a progress bar for as long as the fit runs."""
         parameters = checked_parameters(self)
         given = {f.name: parameters[f.name] for f in fields(Options) if f.name in parameters}
+        learners = self._metric_learners()
         bar = progress(self.verbose, type(self).__name__, STAGES)
         with threads(self.n_jobs) as pool, bar as advance:
-            yield Options(advance, pool, **given)
+            yield Options(advance, pool, self.effort, learners, self._extra_learners(), **given)
+
+    def _metric_learners(self) -> MetricLearners:
+        """Return the learners of the distance. A subclass may give its own."""
+        return MetricLearners.named("auto", self.effort)
+
+    def _extra_learners(self) -> tuple[Learner, ...]:
+        """Return the learners of any parts that a subclass stacks beside the built-in ones."""
+        return ()
 
     def _study(
         self,
         X: Any,
         table: Table,
-        target: Classes | Numbers,
+        target: Target,
         options: Options,
         groups: Any = None,
     ) -> tuple[Study, pd.Index]:
@@ -130,7 +141,7 @@ class TableEstimator(WithColumns, Transformer):
         read, given = self._read(X, table, schema, groups)
         encoder, seed = self._text_encoder(), draw_seed(self.random_state)
         return study_table(
-            read, schema, target, seed, given, options.pool, None, encoder
+            read, schema, target, seed, given, options.pool, options.effort, None, encoder
         ), given.ids
 
     def _read(
@@ -141,7 +152,7 @@ class TableEstimator(WithColumns, Transformer):
         time = read.column(table.names.index(time)) if isinstance(time, str) else time
         return read, Given(check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids)
 
-    def _either_target(self, y: Any, table: Table, task: str) -> Classes | Numbers:
+    def _either_target(self, y: Any, table: Table, task: str) -> Target:
         """For an estimator that takes both."""
         is_number = holds_numbers(y) if task == "auto" else task == "regression"
         read = numeric_target if is_number else class_target
@@ -161,7 +172,7 @@ class TableEstimator(WithColumns, Transformer):
     def _schema(
         self,
         table: Table,
-        target: Classes | Numbers,
+        target: Target,
         time: Any = None,
         counters: Sequence[str] = (),
     ) -> Schema:
@@ -177,6 +188,6 @@ class TableEstimator(WithColumns, Transformer):
             cells = table.column(position)
             if cells.dtype.kind in "iuf" and (cells.diff() == 1).mean() > 0.5 and cells.max() < 1e7:
                 kinds = {position: "number"} | given_kinds(table, kinds)  # type: ignore[assignment]
-        numbers = target.values if isinstance(target, Numbers) else None
+        numbers = None if target.has_classes else target.values
         time_name = time if isinstance(time, str) else None
         return infer_schema(table, target.classes, kinds, numbers, self.special_values, time_name)

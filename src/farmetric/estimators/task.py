@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.predictor.targets.labels import refuse_collections
+from farmetric.predictor.targets.classes.labels import refuse_collections
 
 # With no more distinct whole numbers than this, a target is a grade or a code.
 MOST_GRADES = 12

@@ -4,8 +4,10 @@ from typing import Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from farmetric._core.effort import HasEffort
 
-class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+
+class Transformer(HasEffort, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """It remembers the choice of `set_output` for the model file, since scikit-learn hides it."""
 
     _output: str | None = None
@@ -29,4 +31,6 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         copy: Self = super().__sklearn_clone__()
+        if "effort" in vars(self):
+            copy.effort = self.effort
         return copy.set_output(transform=self._output)

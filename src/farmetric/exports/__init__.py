@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ def compact(
     small, facts = CompactModel(n_jobs=model.n_jobs), get_facts(model)
     left_out = columns_to_leave_out(record, _names(include))
     with threads(model.n_jobs) as pool:
-        small._adopt(distil(record, monotone or {}, left_out, pool))
+        small._adopt(distil(record, monotone or {}, left_out, pool, model.effort))
     if left_out:
         warn(
             f"Left out {quoted(left_out)}, whose values identify subjects. The compact model "
@@ -138,6 +139,8 @@ def export(
         left_out = columns_to_leave_out(fitted_model(model, "export"), _names(include))
     if suffix != ".farm":
         refuse_text_and_vectors(record.columns.encoding, FORMATS[suffix], left_out)
+    if suffix == ".onnx" and find_spec("onnx") is None:
+        raise ImportError("Writing ONNX needs onnx. Install it with: pip install 'farmetric[onnx]'")
     source = table_identifier(str(table))
     if not isinstance(model, CompactModel):
         model = compact(model, monotone, include=include)

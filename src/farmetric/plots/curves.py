@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
-from sklearn.base import is_regressor
 
 from farmetric._core.errors import InputError
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
@@ -57,12 +56,11 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
 def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the objective after each update of the weights w and of the matrix M.
 
-    It can rise only where the triplets are mined again, which is before an update of w. For a
-    regressor it is the loss of each block of rows, which differs from block to block.
+    It can rise only where the triplets are mined again, which is before an update of w.
 
     Parameters
     ----------
-    model : fitted FARM, FARMCV, FARMClassifier or FARMRegressor
+    model : fitted FARM or FARMCV
     ax : Axes, optional
         By default those of a new figure.
 
@@ -70,7 +68,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    check_model(model, "plot_convergence", WITH_HISTORY, "It is many fits, not one.")
+    check_model(model, "plot_convergence", WITH_HISTORY, "It is made of many fits, not one.")
     history = np.asarray(model.history_)
     if not len(history):
         raise InputError(
@@ -80,10 +78,6 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     updates = np.arange(1, len(history) + 1)
     ax = one_axes(ax)
     ax.plot(updates, history, color=GREY)
-    if is_regressor(model):
-        ax.set(xlabel="Step", ylabel="Loss of the step's block of rows")
-        open_frame(ax)
-        return ax
     ax.plot(updates[::2], history[::2], "o", color=BLUE, markersize=5, label="after w")
     ax.plot(updates[1::2], history[1::2], "s", color=ORANGE, markersize=5, label="after M")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

@@ -29,7 +29,7 @@ from farmetric.plots.spaces import View, after, before
 from farmetric.predictor.columns.directions import ranges
 from farmetric.predictor.fitting.rows.folds import sample
 from farmetric.predictor.targets import Numbers
-from farmetric.predictor.targets.labels import distinct_labels
+from farmetric.predictor.targets.classes.labels import distinct_labels
 from farmetric.table_metric.model import TableMetric
 
 # More points only hide each other.

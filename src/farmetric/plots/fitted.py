@@ -12,7 +12,7 @@ from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
 
-WITH_HISTORY = FARM, FARMCV, FARMClassifier, FARMRegressor
+WITH_HISTORY = FARM, FARMCV
 WITH_PATH = FARMCV, FARMClassifier, FARMRegressor, FARMSelector
 WITH_TABLE = FARMMetric, FARMClassifier, FARMRegressor, FARMSelector
 EVERY = FARM, FARMCV, *WITH_TABLE

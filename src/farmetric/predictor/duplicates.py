@@ -11,7 +11,7 @@ import numpy as np
 from farmetric._core.array_checks import are_indices, require
 from farmetric._core.arrays import Array, Indices
 from farmetric.predictor.query import Query
-from farmetric.predictor.targets import Classes, Target
+from farmetric.predictor.targets import Target
 
 # Neighbours are about 1 apart, so a smaller distance is rounding.
 SAME_PLACE = 1e-3
@@ -34,17 +34,7 @@ class Twins:
 
     def update(self, predictions: Array, target: Target, neighbours: Array, counts: Array) -> Array:
         """The mean of each prediction and of its twins' targets."""
-        if not isinstance(target, Classes):
-            totals = np.vecdot(target.values[neighbours], counts)[:, None]
-            return np.asarray(
-                (self.prior * predictions + totals) / (self.prior + counts.sum(axis=1))[:, None]
-            )
-        # The probabilities have had the class weights, so the twins get them too.
-        weights, totals = np.maximum(target.class_weights, 1e-12), np.zeros_like(predictions)
-        np.add.at(totals, (np.arange(len(counts))[:, None], target.values[neighbours]), counts)
-        plain = predictions / weights
-        odds = (self.prior * plain / plain.sum(axis=1, keepdims=True) + totals) * weights
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return target.with_duplicates(predictions, self.prior, neighbours, counts)
 
     def extended(self, n_rows: int) -> "Twins":
         return replace(self, counts=np.append(self.counts, np.ones(n_rows, self.counts.dtype)))

@@ -1,42 +1,72 @@
 """A model's parts, and the stacks that weigh them for each kind of row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
+from farmetric._core.array_checks import require
 from farmetric._core.arrays import Array
 from farmetric.data.tables.encoded import Encoded
 from farmetric.predictor.duplicates import Twins
-from farmetric.predictor.parts.base import Evidence, Part, Voter
-from farmetric.predictor.parts.trend import Trend
+from farmetric.predictor.parts.base import (
+    NEIGHBOURS,
+    TREND,
+    Outputs,
+    Part,
+    Voter,
+    ask_all,
+)
+from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.query import Query
 from farmetric.predictor.shifts import Shift, UnseenValue
-from farmetric.predictor.stack import NumberStack, Stack
+from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """``stack`` answers rows like the held-out ones, and the ``shifts`` those with less support."""
+    """An ensemble holds the fitted parts, and the stacks that combine them.
 
-    voter: Voter
-    others: tuple[Part, ...]
+    Attributes
+    ----------
+    parts : dict of Part
+        By their keys, which each stack's weights have too.
+    stack : Stack
+        It answers rows that are like the held-out ones.
+    twins : Twins or None
+        The weight of a stored duplicate of the row, if duplicates add anything.
+    shifts : tuple of Shift
+        Their stacks answer rows with less support. Of several, the last has the final say.
+    """
+
+    parts: dict[str, Part]
     stack: Stack
     twins: Twins | None = None
     shifts: tuple[Shift, ...] = ()
 
     @property
-    def parts(self) -> tuple[Part, ...]:
-        """In the order of the stack's weights."""
-        return self.voter, *self.others
+    def voter(self) -> Voter:
+        """The part that predicts from the stored rows."""
+        return cast(Voter, self.parts[NEIGHBOURS])
 
     @property
     def trend(self) -> Trend | None:
-        return next((part for part in self.others if isinstance(part, Trend)), None)
+        return cast(Trend | None, self.parts.get(TREND))
 
-    def evidence(self, query: Query) -> list[Evidence]:
-        return [query.ask(part) for part in self.parts]
+    def check(self) -> None:
+        """Raise a ValueError if, as loaded, a part is not of the kind that its key says."""
+        is_trend = self.trend is None or isinstance(self.trend, Trend)
+        require(isinstance(self.parts.get(NEIGHBOURS), Voter) and is_trend, "the parts")
+
+    def with_parts(self, parts: Mapping[str, Part]) -> "Ensemble":
+        """Return the ensemble with these parts replaced, or added after the others."""
+        return replace(self, parts={**self.parts, **parts})
+
+    def evidence(self, query: Query) -> Outputs:
+        """Return what each part says of the rows of a query."""
+        return ask_all(self.parts, query)
 
     def blended(self, query: Query, ask: Callable[[Stack], Array]) -> Array:
         """Blend what each stack gives for the rows, by the rows' memberships of the shifts."""
@@ -86,9 +116,8 @@ class Ensemble:
             (np.diff(each) / 2) ** 2 for each in (usual, first, second)
         )
         reach = np.sqrt(np.maximum(first_square + second_square - usual_square, 0))
-        limits = self.stack.limits if isinstance(self.stack, NumberStack) else None
         ranges: Array = estimates + reach * [-1, 1]
-        return ranges if limits is None else ranges.clip(*limits)
+        return ranges.clip(*self.stack.range_limits())
 
     def _shifted(self, query: Query) -> list[tuple[Shift, Array]]:
         """Return each shift that any row is in, with a column of the rows' memberships."""
@@ -97,9 +126,9 @@ class Ensemble:
 
     def shares(self, stack: Stack | None = None) -> dict[str, float]:
         """Return each predicting part's share of a stack's weight, by default the usual one's."""
-        pairs = zip(self.parts, (stack or self.stack).weights, strict=True)
         totals: dict[str, float] = {}
-        for part, weights in pairs:
+        for key, weights in (stack or self.stack).weights.items():
+            part = self.parts[key]
             if part.predicts:
                 totals[part.name] = totals.get(part.name, 0) + max(float(weights.sum()), 0)
         return {name: total / (sum(totals.values()) or 1) for name, total in totals.items()}
@@ -109,13 +138,12 @@ class Ensemble:
         twins = self.twins and replace(
             self.twins, counts=self.twins.counts[rows].clip(0, len(rows))
         )
-        return replace(self, voter=self.voter.only(rows), twins=twins)
+        return replace(self, twins=twins).with_parts({NEIGHBOURS: self.voter.only(rows)})
 
     def extended(self, rows: Encoded, target: Target) -> "Ensemble":
-        voter, *others = (part.extended(rows, target) for part in self.parts)
-        assert isinstance(voter, Voter)
+        parts = {key: part.extended(rows, target) for key, part in self.parts.items()}
         twins = self.twins and self.twins.extended(len(rows))
-        return replace(self, voter=voter, others=tuple(others), twins=twins)
+        return replace(self, parts=parts, twins=twins)
 
 
 def _union(ranges: Array, others: Array) -> Array:

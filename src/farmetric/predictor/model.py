@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric._core.effort import current_effort
 from farmetric.data.row_store import ROW, Catalogue, store_ids
 from farmetric.data.tables import Encoding, StoredRows, Table
 from farmetric.data.tables.categories import ONE_HOT_LEVELS
 from farmetric.data.tables.embedded import Texts
 from farmetric.data.tables.encoded import Encoded
-from farmetric.data.tables.matrix import sample_rows
 from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL, UNCOMPILED, Threads, blocks
@@ -26,11 +24,9 @@ from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.provenance import Dependence, OutOfFold, TrainingLog
 from farmetric.predictor.query import Neighbourhood, Query
 from farmetric.predictor.shifts import MUCH_HARDER, ROWS_OF_A_SUBJECT, UnseenValue
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.search.index import ApproximateIndex
 
-# The training rows that stand in for held-out ones in a model of format 1.
-_PROBES = 1000
 # From fewer empty cells of a column, a model has not learned what one means.
 _ENOUGH_MISSING = 10
 
@@ -40,23 +36,22 @@ class Model:
     """A classifier or a regressor."""
 
     columns: Columns
-    # The encoding of the values that parts read, which a model of format 1 lacks.
-    levels: Encoding | None
+    # The encoding of the values that parts read.
+    levels: Encoding
     metric: Metric
     # The training rows: in the learned space, as they were given, and their names if they had any.
     points: Floats
     rows: StoredRows
     ids: StoredRows | None
-    target: Classes | Numbers
+    target: Target
     # The rows that may be a prediction's neighbours, in the order that breaks ties.
     eligible: Indices
     ensemble: Ensemble
     log: TrainingLog
-    # Sorted, the `Query.mean_distance` of held-out rows, which a model of format 1 lacks.
-    usual_distances: Floats | None = None
-    # Models of formats 1 and 2 lack these.
+    # Sorted, the `Query.mean_distance` of held-out rows.
+    usual_distances: Floats
+    dependence: Dependence
     out_of_fold: OutOfFold | None = None
-    dependence: Dependence | None = None
     # Columns that are stored only to be shown.
     carried: StoredRows | None = None
     profile: Profile | None = None
@@ -65,29 +60,27 @@ class Model:
         """Raise a ValueError that names the first part which does not fit the others."""
         encoding, levels, target = self.columns.encoding, self.levels, self.target
         target.check(n_rows := len(self.points))
-        if levels is not None:
-            levels.check()
-            same = (levels.names, levels.n_columns) == (encoding.names, encoding.n_columns)
-            require(same and np.array_equal(levels.sources, encoding.sources), "the columns")
-        self.columns.check_stored(self.metric, self.catalogue, *filter(None, [levels]))
+        self.ensemble.check()
+        levels.check()
+        same = (levels.names, levels.n_columns) == (encoding.names, encoding.n_columns)
+        require(same and np.array_equal(levels.sources, encoding.sources), "the columns")
+        self.columns.check_stored(self.metric, self.catalogue, levels)
         require(self.n_neighbors <= n_rows, "the settings of the vote")
         eligible = np.flatnonzero(target.weights)
         fits = are_indices(self.eligible, n_rows, len(eligible))
         require(fits and np.array_equal(np.sort(self.eligible), eligible), "the neighbours")
-        if self.log.arguments is not None:
-            self.log.arguments.check(n_rows)
+        self.log.arguments.check(n_rows)
         if self.profile is not None:
             self.profile.check(encoding.names, n_rows)
-        if self.dependence is not None:
-            self.dependence.check(n_rows)
-        if (usual := self.usual_distances) is not None:
-            fits = is_finite(usual, len(usual) or 1)
-            require(fits and (np.diff(usual) >= 0).all(), "the distances")
+        self.dependence.check(n_rows)
+        usual = self.usual_distances
+        fits = is_finite(usual, len(usual) or 1)
+        require(fits and (np.diff(usual) >= 0).all(), "the distances")
         self._check_parts()
 
     def _check_parts(self) -> None:
         encoding, levels, ensemble = self.columns.encoding, self.levels, self.ensemble
-        for part in ensemble.parts:
+        for part in ensemble.parts.values():
             part.check(self.target, levels)
         if ensemble.twins is not None:
             ensemble.twins.check(self.target)
@@ -95,7 +88,7 @@ class Model:
             fits = ceilings.shape == encoding.groups.shape and not np.isnan(ceilings).any()
             require(fits, "the trend")
         # A blank row with one neighbour shows what the parts give the stack, and needs no search.
-        groups = encoding.groups, encoding.groups[:0] if levels is None else levels.groups
+        groups = encoding.groups, levels.groups
         inputs, values = (np.zeros((1, len(each)), np.float32) for each in groups)
         row = Encoded(inputs, values, *(encoding.sources.searchsorted(each) for each in groups))
         nearest = np.zeros((1, 1)), self.eligible[None, :1]
@@ -130,7 +123,7 @@ class Model:
     @property
     def sizes(self) -> Array:
         """The rows of each class."""
-        return self.target.summary()[1]
+        return cast(Classes | Numbers, self.target).summary()[1]
 
     @property
     def n_neighbors(self) -> int:
@@ -164,7 +157,9 @@ class Model:
         return points
 
     def encode(self, table: Table) -> Encoded:
-        return self.encode_cells(self.columns.encoding.cells(self.completed(table), self._owner))
+        return self.encode_cells(
+            self.columns.encoding.cells(self.completed(table), self.target.estimator_name)
+        )
 
     def encode_cells(self, cells: Cells) -> Encoded:
         return Encoded.of_cells(cells, self.columns.encoding, self.levels)
@@ -173,7 +168,9 @@ class Model:
         """As many rows at a time as fit in memory, with the warnings of `embed`."""
         table = self.completed(table, quiet)
         cuts = encoded_blocks(table, self.columns.encoding, self.metric)
-        return self.columns.read(table, cuts, self._owner, quiet, self.profile, self.clock)
+        return self.columns.read(
+            table, cuts, self.target.estimator_name, quiet, self.profile, self.clock
+        )
 
     def encode_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Encoded]]:
         return ((cut, self.encode_cells(cells)) for cut, cells in self.read_blocks(table, quiet))
@@ -195,8 +192,8 @@ class Model:
         """
         for cut, cells in self.read_blocks(table, quiet):
             rows = self.encode_cells(cells)
-            size = self.neighbourhood.block_rows(rows, self.n_neighbors, current_effort())
-            unknown = self.unknown(cells) if ranges and isinstance(self.target, Numbers) else None
+            size = self.neighbourhood.block_rows(rows, self.n_neighbors)
+            unknown = self.unknown(cells) if ranges and self.target.has_ranges else None
             for block in blocks(len(rows), size):
                 own = None if exclude is None else exclude[cut][block]
                 query = self.query(rows.take(block), pool, own)
@@ -205,7 +202,7 @@ class Model:
     @property
     def clock(self) -> str | None:
         """The name of the kept column that tells the time."""
-        position = None if self.dependence is None else self.dependence.clock
+        position = self.dependence.clock
         if position is None or position not in self.columns.encoding.sources:
             return None
         return self.columns.schema.names[position]
@@ -214,7 +211,6 @@ class Model:
         """Rows that do not say when they are get the latest stored time."""
         if (name := self.clock) is None or name in table.names or not table.named:
             return table
-        assert self.dependence is not None
         assert self.dependence.times is not None
         latest = self.rows.table([int(self.dependence.times.argmax())])
         return with_time(table, name, latest.column(self.rows.names.index(name)), quiet)
@@ -222,7 +218,9 @@ class Model:
     def novelty(self, table: Table, distances: Array) -> Array:
         """The share of held-out rows whose `mean_distances` were smaller than these rows'."""
         # Among categories many distances are equal, and rounding must not break those ties.
-        novelty = self._usual.searchsorted(distances * (1 - 1e-4) - 1e-4) / len(self._usual)
+        novelty = self.usual_distances.searchsorted(distances * (1 - 1e-4) - 1e-4) / len(
+            self.usual_distances
+        )
         encoding = self.columns.encoding
         for each in (encoder for encoder in encoding.encoders if isinstance(encoder, Texts)):
             position = int(encoding.sources.searchsorted(each.source))
@@ -231,7 +229,7 @@ class Model:
 
     def usual_distance(self, novelty: float) -> float:
         """The greatest of the `mean_distances` that has no more novelty than this."""
-        return float(self._usual[int(novelty * len(self._usual))])
+        return float(self.usual_distances[int(novelty * len(self.usual_distances))])
 
     def mean_distances(self, points: Array, pool: Threads, exclude: Array | None = None) -> Array:
         return self.neighbourhood.mean_distances(points, self.n_neighbors, pool, exclude)
@@ -247,19 +245,8 @@ class Model:
         kinds = [self.columns.schema.kinds[i] for i in self.columns.encoding.sources]
         return replace(self, profile=Profile.of(self.rows.table(), kinds))
 
-    @property
-    def _owner(self) -> str:
-        return "FARMClassifier" if isinstance(self.target, Classes) else "FARMRegressor"
-
-    @cached_property
-    def _usual(self) -> Array:
-        if self.usual_distances is not None:
-            return self.usual_distances
-        own = np.arange(len(self.points))[sample_rows(len(self.points), _PROBES)]
-        return np.sort(self.mean_distances(self.points[own], SERIAL, own))
-
     def unknown(self, cells: Cells) -> Array | None:
-        """`Query.unknown`, or None if there is no such cell. The older formats look for none."""
+        """Return `Query.unknown`, or None if there is no such cell or no record of the fit."""
         if self.out_of_fold is None or self.profile is None:
             return None
         numbers = cells.matrix.block(slice(None))
@@ -290,5 +277,4 @@ class Model:
 
     def column_of(self, position: int) -> str:
         """Return the name of the column that has the encoded value at this position."""
-        assert self.levels is not None
         return self.columns.schema.names[int(self.levels.groups[position])]

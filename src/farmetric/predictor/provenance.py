@@ -1,6 +1,6 @@
 """What a model remembers of its own fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -52,16 +52,17 @@ class Dependence:
 
 @dataclass(frozen=True, eq=False)
 class TrainingLog:
-    """How the metric was learned. Without triplets, ``history`` is the loss of each block."""
+    """A model's log holds the settings and the arguments of its fit.
 
-    history: Floats
-    weight_alpha: float | None = None
-    n_targets: int | None = None
-    # Release 0.2 stored "piecewise" for "both" too.
-    encoding: str = "plain"
-    # The number of rows of a long table, or of one that is not stored whole.
+    Attributes
+    ----------
+    encoding : {"plain", "piecewise", "both"}
+        What the metric sees of a number.
+    n_rows : int or None
+        The number of training rows, if the table is long or is not stored whole.
+    arguments : FitArguments
+    """
+
+    encoding: str
     n_rows: int | None = None
-    # Only format 3 has the mean of the given weights, which the stored ones are multiples of.
-    mean_weight: float | None = None
-    # Formats 1 to 3 lack these.
-    arguments: FitArguments | None = None
+    arguments: FitArguments = field(default_factory=FitArguments)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from farmetric._core.arrays import Array, Rows
-from farmetric._core.effort import Effort
+from farmetric._core.memory import rows_per_block
 from farmetric.data.tables.encoded import Encoded
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import Threads
@@ -54,10 +54,10 @@ class Neighbourhood:
         rows = self.index.nearest(points, count, pool, exclude)[1]
         return np.asarray(self.index.distances(points, rows).mean(axis=1))
 
-    def block_rows(self, rows: Encoded, count: int, effort: Effort) -> int:
+    def block_rows(self, rows: Encoded, count: int) -> int:
         """How many rows like these, with so many neighbours, to predict at a time."""
         outputs, width = self.target.n_outputs, int(rows.inputs.size) // len(rows)
-        return effort.block_cells // (count * min(outputs, 32) + 12 * outputs + 2 * width)
+        return rows_per_block(count * min(outputs, 32) + 12 * outputs + 2 * width)
 
 
 @dataclass(frozen=True, eq=False)

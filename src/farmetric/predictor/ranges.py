@@ -3,10 +3,8 @@
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.notes import warn
 from farmetric.predictor.model import Model
 from farmetric.predictor.query import Query
-from farmetric.predictor.stack import NumberStack
 
 # Stored rows that lend their cells. A 90% range needs 19, and the rest steady its ends.
 _DONORS = 32
@@ -19,7 +17,7 @@ def ranges(model: Model, query: Query, coverage: float) -> Array:
         model.ensemble.stack,
         query.unknown,
     )
-    if unknown is None or not unknown.any() or not isinstance(stack, NumberStack):
+    if unknown is None or not unknown.any() or not model.target.has_ranges:
         return ends
     some = np.flatnonzero(unknown.any(axis=1))
     rows, estimates = query.rows.take(some), model.ensemble.predict(query)[some]
@@ -37,15 +35,6 @@ def ranges(model: Model, query: Query, coverage: float) -> Array:
     tails = [(1 - coverage) / 2, (1 + coverage) / 2]
     extra = np.quantile(np.hstack(shifts), tails, axis=1, method="weibull").T * [-1, 1]
     wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, extra.clip(0))
-    low, high = (-np.inf, np.inf) if stack.limits is None else stack.limits
+    low, high = stack.range_limits()
     ends[some] = wider.clip(np.minimum(low, ends[some, :1]), np.maximum(high, ends[some, 1:]))
     return ends
-
-
-def warn_if_unsupported(n_held_out: int, coverage: float) -> None:
-    """A new error can be the least or the greatest, so few held-out rows promise little."""
-    if coverage > (most := (n_held_out - 1) / (n_held_out + 1)):
-        warn(
-            f"The ranges were calibrated on {n_held_out:,} held-out rows, which support a coverage "
-            f"of {most:.1%} at most, not {100 * coverage:g}%. Ask for less, or fit on more rows."
-        )

@@ -13,7 +13,7 @@ import numpy as np
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
-from farmetric.predictor.parts.trend import TimeAxis
+from farmetric.predictor.parts.trend.part import TimeAxis
 from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 

@@ -58,26 +58,19 @@ def with_carried(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame, carried.set_axis(names, axis=1).set_axis(frame.index)], axis=1)
 
 
-def explanation_frame(
-    why: "Explanation", carried: pd.DataFrame, contributions: bool
-) -> pd.DataFrame:
-    """What release 0.1 wrote keeps its place."""
-    added = [name for name in why.summary if name == "label"]
-    parts = [why.summary.drop(columns=added), why.shares.add_prefix("share_")]
-    if contributions:
-        parts += [why.summary[added], why.baseline, why.contributions.add_prefix("contribution_")]
-    return with_carried(pd.concat([x.reset_index(drop=True) for x in parts], axis=1), carried)
+def explanation_frame(why: "Explanation", carried: pd.DataFrame) -> pd.DataFrame:
+    """Lay an explanation out as one table, with a line for each explained row."""
+    parts = [why.summary, why.baseline, why.contributions.add_prefix("contribution_")]
+    frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    return with_carried(frame, carried)
 
 
-def explanation_items(
-    why: "Explanation", carried: pd.DataFrame, contributions: bool
-) -> Iterator[dict[str, Any]]:
-    """One row's explanation at a time."""
+def explanation_items(why: "Explanation", carried: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Yield each row's explanation as plain data."""
     neighbours = records(why.neighbors.drop(columns="query"))
     count = len(why.neighbors) // len(why.summary)
-    frames = {"shares": why.shares, "values": why.values, "carried": carried}
-    summary = why.summary.assign(baseline=why.baseline) if contributions else why.summary
-    frames |= {"contributions": why.contributions} if contributions else {}
+    frames = {"values": why.values, "carried": carried, "contributions": why.contributions}
+    summary = why.summary.assign(baseline=why.baseline.to_numpy())
     streams = {key: records(frame) for key, frame in frames.items() if frame.shape[1]}
     for item in records(summary):
         parts = {key: next(stream) for key, stream in streams.items()}

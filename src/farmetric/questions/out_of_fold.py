@@ -1,6 +1,7 @@
 """What a model predicts for its stored rows without knowing their own targets."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from farmetric.numerics.threads import Threads
 from farmetric.predictor.duplicates import SAME_PLACE
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
-from farmetric.predictor.targets import Classes
+from farmetric.predictor.targets import Classes, Numbers
 from farmetric.questions.predictions import Predictions
 
 
@@ -22,7 +23,7 @@ class HeldOut:
 
     def doubts(self, truth: Array) -> Array:
         """The probability of any other class, or the miss over half the width of the range."""
-        target, values = self.predictions.target, self.predictions.values
+        target, values = cast(Classes | Numbers, self.predictions.target), self.predictions.values
         if isinstance(target, Classes):
             odds = values / _class_weights(target)
             return np.asarray(1 - odds[np.arange(len(odds)), truth] / odds.sum(axis=1))

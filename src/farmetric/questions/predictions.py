@@ -16,9 +16,9 @@ from farmetric.distillation.model import Compact
 from farmetric.numerics.threads import Threads
 from farmetric.predictor.columns.drift import name_far_rows
 from farmetric.predictor.model import Model
-from farmetric.predictor.ranges import ranges, warn_if_unsupported
-from farmetric.predictor.stack import NumberStack
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.ranges import ranges
+from farmetric.predictor.targets import Target
+from farmetric.predictor.targets.numbers.stack import warn_if_unsupported
 
 # A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
 UNFAMILIAR = 0.99
@@ -28,7 +28,7 @@ UNFAMILIAR = 0.99
 class Predictions:
     """``values`` is rows by the probabilities of the sorted classes, or by one estimate."""
 
-    target: Classes | Numbers
+    target: Target
     values: Array
     # Rows by the two ends of a number's range. For classes it has no columns.
     ranges: Array
@@ -60,14 +60,7 @@ class Predictions:
 
     def columns(self, positive: int | None, threshold: float | None) -> dict[str, Array]:
         """With a ``threshold``, the ``positive`` class is predicted from that probability up."""
-        if isinstance(self.target, Numbers):
-            numbers = *self.values.T, *self.ranges.T
-            return dict(zip(["prediction", "lower", "upper"], numbers, strict=True))
-        scores, labels = self.values.copy(), self.target.labels
-        if threshold is not None:
-            scores[:, positive] = np.where(scores[:, positive] >= threshold, 2, -1)
-        shares = zip((f"probability_{label}" for label in labels), self.values.T, strict=True)
-        return {"prediction": labels[scores.argmax(axis=1)], **dict(shares)}
+        return self.target.output_columns(self.values, self.ranges, positive, threshold)
 
 
 @with_notes
@@ -87,8 +80,8 @@ def predict(
         return (
             replace(predictions, far_columns=far_columns(model, table)) if novelty else predictions
         )
-    if coverage is not None and isinstance(stack := model.ensemble.stack, NumberStack):
-        warn_if_unsupported(len(stack.residuals), float(coverage))
+    if coverage is not None:
+        model.ensemble.stack.warn_if_unsupported(float(coverage))
     found = [
         (
             model.ensemble.predict(query),
@@ -138,11 +131,6 @@ def novelty(model: Model, X: Any, pool: Threads) -> Array:
     table = as_table(X)
     distances = model.mean_distances(model.embed(table, pool), pool)
     return novelty_and_causes(model, table, distances)[0]
-
-
-def ranking_column(target: Classes | Numbers, positive: int | None) -> str:
-    """The column of `Predictions.frame` that ranks the rows for ``--top``."""
-    return "prediction" if isinstance(target, Numbers) else f"probability_{target.labels[positive]}"
 
 
 def check_coverage(coverage: Any) -> None:

@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn.base import clone
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort, using
 from farmetric._core.errors import InputError
 from farmetric._core.notes import TableWarning
 from farmetric.data.lazy import in_memory
@@ -25,7 +24,6 @@ from farmetric.numerics.threads import threads
 from farmetric.predictor.fitting.rows.groups import Given, warn_of_runs
 from farmetric.predictor.fitting.rows.time_order import check_times
 from farmetric.predictor.targets import Target
-from farmetric.predictor.targets.labels import positive_class
 from farmetric.scoring.baseline import baseline_answers
 from farmetric.scoring.cases import case_scores, harder_cases
 from farmetric.scoring.evaluation import evaluate_beside
@@ -118,7 +116,7 @@ def assess(
     target, rng = model._target(y, weights), np.random.default_rng(seed)
     # Rows whose target is a sentinel value have lost their weight.
     weights = np.where(target.weights > 0, weights, 0)
-    if (place := positive_class(target, positive)) is not None:
+    if (place := target.positive_class(positive)) is not None:
         positive = target.labels[place]
 
     # By name, since the copy gets a frame without the groups and the ids.
@@ -175,7 +173,9 @@ class _TestFit:
         """Split the rows by these groups or times, fit a copy on one side and score the other."""
         model = clone(self.estimator)
         with threads(model.n_jobs) as pool:
-            split = split_rows(self.table, self.schema, self.target, held_out_by, self.rng, pool)
+            split = split_rows(
+                self.table, self.schema, self.target, held_out_by, self.rng, pool, model.effort
+            )
         training = self._rows(split.train, with_ids=False)
         rows = self._rows(split.held_out, with_ids=True)
         self._fit(model, training, split)
@@ -214,12 +214,15 @@ class _TestFit:
                 f"The table is too small for a held-out score: with {len(split.held_out):,} of its "
                 f"{self.table.n_rows:,} rows held out, the rest cannot be fitted. Add rows."
             ) from error
-        effort = current_effort()
-        folds = min(effort.folds, _FOLDS)
-        held_out_rows = min(effort.held_out_rows, _HELD_OUT_ROWS)
+        effort = model.effort
+        model.effort = replace(
+            effort,
+            folds=min(effort.folds, _FOLDS),
+            held_out_rows=min(effort.held_out_rows, _HELD_OUT_ROWS),
+        )
         given = self.given.take(split.train)
-        with using(replace(effort, folds=folds, held_out_rows=held_out_rows)):
-            model.fit(training, labels, weights, given.groups, time=given.times)
+        model.fit(training, labels, weights, given.groups, time=given.times)
+        model.effort = effort
         if self.table.is_sparse:
             number_rows(model, split.train)
 
@@ -231,7 +234,7 @@ def _with_cases(test: _TestFit, shuffled: Evaluation) -> Evaluation:
     if test.given.times is not None:
         return replace(shuffled, cases=case_scores(cases, shuffled, None))
     # The order of a table of counts is that of its GROUP BY.
-    has_counts = record.log.arguments is not None and record.log.arguments.has_counts
+    has_counts = record.log.arguments.has_counts
     if test.given.groups is None and not has_counts and not any(case.column for case in cases):
         warn_of_runs(test.target)
     likely = (case for case in cases if case.is_expected(record, test.table, test.schema))

@@ -1,6 +1,7 @@
 """Plain k-NN and a linear model, given the same care as the model that they stand beside."""
 
 import warnings
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -33,7 +34,7 @@ def baseline_answers(
     model: Model, training: Table, held_out: Table, rng: np.random.Generator, pool: Threads
 ) -> dict[str, Array]:
     """From every usable column of ``training``, the rows that ``model`` was fitted on."""
-    columns, target = model.columns, model.target
+    columns, target = model.columns, cast(Classes | Numbers, model.target)
     encoding = fit_encoding(training, columns.schema, known=columns.encoding)
     points, queries = (encoding.transform(each, quiet=True) for each in (training, held_out))
     answers = {LINEAR: _linear(points, target, queries, rng)}

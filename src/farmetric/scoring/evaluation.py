@@ -1,7 +1,7 @@
 """Scores of a fitted classifier or regressor on rows whose target is known."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,10 @@ from farmetric.data.tables import as_table
 from farmetric.estimators.checks import as_numbers, check_weights
 from farmetric.estimators.questions.records import fitted_record
 from farmetric.predictor.fitting.rows.folds import score_weights
-from farmetric.predictor.fitting.rows.outliers import scoring_weights
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes, Numbers
-from farmetric.predictor.targets.labels import match_labels, positive_class
+from farmetric.predictor.targets.classes.labels import match_labels
+from farmetric.predictor.targets.numbers.outliers import scoring_weights
 from farmetric.questions.predictions import Predictions
 from farmetric.scoring.measures import (
     FARM,
@@ -122,8 +122,8 @@ def evaluate_beside(
     model: Any, X: Any, y: Any, positive: Any, others: dict[str, Array], weights: Array
 ) -> Evaluation:
     """``others`` holds other methods' answers for the same rows."""
-    target = fitted_record(model, "evaluate").target
-    place = positive_class(target, positive)
+    target = cast(Classes | Numbers, fitted_record(model, "evaluate").target)
+    place = target.positive_class(positive)
     weights = weights / weights.mean()
     if isinstance(target, Numbers):
         found = _of_numbers(model, target, X, y, others, weights)
@@ -178,9 +178,9 @@ def _of_classes(
     predicted = probabilities.argmax(axis=1)
     sizes = np.bincount(target.values, target.weights) + 1e-9
     prior = np.broadcast_to(sizes / sizes.sum(), probabilities.shape)
-    # The lines that release 0.1 had keep their places.
-    first = {method: others[method] for method in others.keys() & {PLAIN}}
-    answers = {FARM: probabilities, **first, MAJORITY: prior, **others}
+    # Plain k-NN comes next to FARM, which is the same method with a learned distance.
+    plain = {PLAIN: others[PLAIN]} if PLAIN in others else {}
+    answers = {FARM: probabilities, **plain, MAJORITY: prior, **others}
     # A slice spares the copies, which are large for thousands of classes.
     scored = slice(None) if weights.all() else weights > 0
     answers, known = {m: answer[scored] for m, answer in answers.items()}, truth[scored]
@@ -197,20 +197,15 @@ def _of_classes(
     )
     codes = np.repeat(np.arange(n_classes), fitted_record(model, "evaluate").sizes)
     is_uneven = np.ptp(score_weights(codes, target.class_weights)) > 0
-    accuracy = headline = "balanced_accuracy" if is_uneven else "accuracy"
+    headline = "balanced_accuracy" if is_uneven else "accuracy"
     if positive is not None:
         headline = "auc" if np.isfinite(scores[FARM]["auc"]) else headline
-    plain = answers.get(PLAIN)
     return Evaluation(
         scores=_by_method(scores),
         confusion=confusion,
         predictions=scored_rows(ids, truth, found, positive, labels),
         model=model,
         rows=X,
-        plain_is_as_good=None
-        if plain is None
-        else not clearly_beats(answers[FARM], plain, known, accuracy, None, weights[scored]),
-        compared_on=None if plain is None else accuracy,
         positive=None if positive is None else classes.tolist()[positive],
         headline=headline,
         beats=_beats(answers, known, headline, positive, weights[scored]),

@@ -1,13 +1,13 @@
 """Scored rows, as `evaluate` and `assess` return them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric.predictor.targets import Numbers
+from farmetric.predictor.targets import Classes, Numbers
 from farmetric.questions.predictions import Predictions
 from farmetric.scoring.decisions import cutoff_table
 
@@ -40,17 +40,11 @@ class Evaluation:
         The model that was scored.
     rows : frame, array or sparse matrix
         The rows that it was scored on.
-    plain_is_as_good : bool or None
-        Whether FARM fails to beat plain k-NN by more than the noise of a paired comparison. On
-        few rows that noise is large. None from `evaluate`, and for numbers.
-    compared_on : str or None
-        The score behind that verdict: "accuracy", or "balanced_accuracy" where a class is rare
-        or the classes have weights.
     positive : label or None
         The class that AUC, precision, recall and lift refer to.
     headline : str
         The score that suits the task: "auc" with a ``positive`` class, "rmse" for numbers, and
-        otherwise as ``compared_on``.
+        otherwise "accuracy", or "balanced_accuracy" where a class is rare or has a weight.
     beats : dict of bool
         For each other method, whether FARM's lead on the headline is too large to be chance.
     subgroups : DataFrame or None
@@ -75,8 +69,6 @@ class Evaluation:
     predictions: pd.DataFrame = field(repr=False)
     model: Any = field(repr=False)
     rows: Any = field(repr=False)
-    plain_is_as_good: bool | None = None
-    compared_on: str | None = None
     positive: Any = None
     headline: str = "accuracy"
     beats: dict[str, bool] = field(default_factory=dict)
@@ -92,7 +84,7 @@ def scored_rows(
     ids: pd.Index, truth: Array, found: Predictions, positive: int | None = None, labels: Any = None
 ) -> pd.DataFrame:
     """`Evaluation.predictions`. A true class is a position in ``labels``, or among the model's."""
-    if isinstance(target := found.target, Numbers):
+    if isinstance(target := cast(Classes | Numbers, found.target), Numbers):
         return pd.DataFrame({"id": ids, "label": truth} | found.columns(None, None))
     predicted = found.values.argmax(axis=1)
     columns = {

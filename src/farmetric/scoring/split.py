@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.tables import Schema, Table, fit_encoding
@@ -36,10 +36,10 @@ def split_rows(
     given: Given,
     rng: np.random.Generator,
     pool: Threads,
+    effort: Effort,
 ) -> HoldOut:
     """Hold out the latest rows if the times are given, and otherwise shuffled ones."""
     weights = target.weights
-    effort = current_effort()
     rows = sample(target.strata, effort.assessment_rows * _ONE_IN // (_ONE_IN - 1), rng)
     part = table.take(rows) if len(rows) < table.n_rows else table
     strata, target, given = target.strata[rows], target.take(rows), given.take(rows)

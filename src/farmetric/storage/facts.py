@@ -10,20 +10,12 @@ from farmetric.storage.codec import check_type
 __all__ = ["check_facts", "get_facts", "set_facts"]
 
 
-class _Scores(TypedDict):
+class _HeldOut(TypedDict):
     n_rows: int
     scores: dict[str, dict[str, float]]
-
-
-class _HeldOut(_Scores):
     headline: str
     beats: dict[str, bool]
     positive: Any
-
-
-class _HeldOutOfFormat1(_Scores):
-    compared_on: str
-    plain_is_as_good: bool
 
 
 class _Facts(TypedDict, total=False):
@@ -37,7 +29,7 @@ class _Facts(TypedDict, total=False):
     conventions: dict[str, str]
     roles: dict[str, str]
     n_rows: int | None
-    held_out: _HeldOut | _HeldOutOfFormat1 | None
+    held_out: _HeldOut | None
 
 
 def check_facts(facts: dict[str, Any]) -> None:
@@ -45,7 +37,8 @@ def check_facts(facts: dict[str, Any]) -> None:
     check_type(facts, _Facts, "a fact")
     if (held_out := facts.get("held_out")) is None:
         return
-    scores, headline = held_out["scores"], held_out.get("headline", held_out.get("compared_on"))
+    scores = held_out["scores"]
+    headline = held_out["headline"]
     ours = scores["FARM"].keys()
     if not (
         headline in {"accuracy", "balanced_accuracy", "auc", "rmse"} & ours

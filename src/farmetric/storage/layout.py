@@ -1,4 +1,4 @@
-"""What a model file holds, under names that never change.
+"""This module lists the records and the fitted attributes that a model file holds.
 
 A file names no module, so classes can move. A change to a record's fields, a fitted attribute or
 a parameter of a released version needs a migration. That raises the format number, which tells
@@ -28,17 +28,22 @@ from farmetric.metric.distance import Metric
 from farmetric.metric.triplets.losses import SmoothHinge
 from farmetric.numerics.trees.forest import Forest
 from farmetric.predictor import model as fitted
-from farmetric.predictor import provenance, shifts, stack, targets
+from farmetric.predictor import provenance, shifts, targets
 from farmetric.predictor.columns import record as columns
 from farmetric.predictor.columns.directions import Direction
 from farmetric.predictor.columns.drift import Profile
 from farmetric.predictor.duplicates import Twins
 from farmetric.predictor.ensemble import Ensemble
-from farmetric.predictor.parts import PARTS
-from farmetric.predictor.parts.effects.part import Terms
+from farmetric.predictor.parts.effects.part import Effects, Terms
 from farmetric.predictor.parts.neighbours.kriging import Kernel
+from farmetric.predictor.parts.neighbours.part import Neighbours
+from farmetric.predictor.parts.neighbours.vote import Vote
+from farmetric.predictor.parts.trees.part import Trees
 from farmetric.predictor.parts.trees.target_statistics import TargetStatistics
-from farmetric.predictor.parts.trend import TimeAxis
+from farmetric.predictor.parts.trend.part import TimeAxis, Trend
+from farmetric.predictor.targets.classes.stack import ClassStack
+from farmetric.predictor.targets.numbers.spread import Spread
+from farmetric.predictor.targets.numbers.stack import NumberStack
 from farmetric.storage.migrations import format_2, format_3
 from farmetric.storage.migrations.format_1 import OldEncoding
 from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
@@ -54,22 +59,24 @@ RECORDS: dict[str, type] = {
     "catalogue": Catalogue,
     "category_encoder": encoders.CategoryEncoder,
     "class_forecast": ClassForecast,
-    "class_stack": stack.ClassStack,
+    "class_stack": ClassStack,
     "classes": targets.Classes,
     "coded_encoder": Coded,
     "columns": columns.Columns,
     "compact": Compact,
     "coordinate_encoder": embedded.Coordinates,
-    "course": provenance.TrainingLog,
+    "training_log": provenance.TrainingLog,
     "date_encoder": encoders.DateEncoder,
     "dependence": provenance.Dependence,
     "direction": Direction,
+    "effects": Effects,
     "encoders": Encoding,
     "ensemble": Ensemble,
     "far_from_rows": shifts.FarFromRows,
     "feature": Feature,
     "fidelity": Fidelity,
     "fit_arguments": FitArguments,
+    "forecast": Trend,
     "forest": Forest,
     "held_out_map": HeldOutMap,
     "horizon": Horizon,
@@ -78,10 +85,11 @@ RECORDS: dict[str, type] = {
     "lengths": Lengths,
     "level_encoder": encoders.LevelEncoder,
     "metric": Metric,
+    "neighbours": Neighbours,
     "notation": Notation,
     "number_encoder": encoders.NumberEncoder,
     "number_forecast": NumberForecast,
-    "number_stack": stack.NumberStack,
+    "number_stack": NumberStack,
     "numbers": targets.Numbers,
     "one_hot": OneHot,
     "out_of_fold": provenance.OutOfFold,
@@ -95,7 +103,8 @@ RECORDS: dict[str, type] = {
     "shift": shifts.Shift,
     "smooth_hinge": SmoothHinge,
     "sparse_encoder": encoders.SparseEncoder,
-    "stacked_model": fitted.Model,
+    "predictor": fitted.Model,
+    "spread": Spread,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
     "student": Student,
@@ -104,16 +113,22 @@ RECORDS: dict[str, type] = {
     "terms": Terms,
     "text_encoder": embedded.Texts,
     "time_axis": TimeAxis,
+    "trees": Trees,
     "twins": Twins,
     "unseen_value": shifts.UnseenValue,
     "vector_encoder": embedded.Vectors,
+    "vote": Vote,
     "words": Words,
-    **PARTS,
     # Only older formats have these.
     "blend": format_2.OldBlend,
     "encoding": OldEncoding,
     "estimates": format_2.OldEstimates,
     "model": format_2.OldModel,
+    "old_class_stack": format_3.OldClassStack,
+    "old_ensemble": format_3.OldEnsemble,
+    "old_number_stack": format_3.OldNumberStack,
+    "old_stacked_model": format_3.OldStackedModel,
+    "old_training_log": format_3.OldLog,
     "probabilities": format_2.OldProbabilities,
     "trend": format_3.OldTrend,
 }

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 from zipfile import ZipFile
@@ -17,12 +17,11 @@ from farmetric.distillation.model import Compact
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.columns.record import Selection, check_path
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import looking_for
 from farmetric.storage import archive, layout
 from farmetric.storage.codec import check_type, decode, encode
 from farmetric.storage.facts import check_facts
-from farmetric.storage.migrations import format_1, format_2, format_3
+from farmetric.storage.migrations.manifest import upgrade_manifest
+from farmetric.storage.migrations.records import upgrade_facts, upgrade_records
 from farmetric.table_metric.model import TableMetric
 
 _ZIP_START = b"PK\x03\x04"
@@ -89,7 +88,7 @@ def read(path: str | os.PathLike[str]) -> Saved:
     with open(path, "rb") as stream:
         reader, manifest = _open(stream, name)
         with damage(name):
-            return _contents(name, manifest, reader)
+            return _contents(name, upgrade_manifest(manifest), reader)
 
 
 def write(saved: Saved, path: str | os.PathLike[str]) -> None:
@@ -170,12 +169,14 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader
     def section(name: str) -> dict[str, Any]:
         return {key: decode(node, array, records) for key, node in manifest[name].items()}
 
-    name, is_old = manifest["estimator"], manifest["format"] == 1
+    name = manifest["estimator"]
     if name not in layout.ESTIMATORS:
         raise InputError(f"it holds an unknown estimator, {name!r}")
     fitted = section("fitted")
-    fitted = format_1.upgrade(name, fitted) if is_old else format_2.upgrade(fitted)
-    fitted = format_3.upgrade(fitted)
+    facts = section("facts")
+    if manifest["format"] < layout.FORMAT:
+        facts = upgrade_facts(facts)
+        fitted = upgrade_records(manifest["format"], name, fitted, facts)
     hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[name].items()}
     fitted = {key: fitted[key] for key in hints}
     for key, hint in hints.items():
@@ -185,14 +186,10 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader
     else:
         record.check()
     if isinstance(record, Model):
-        require(isinstance(record.target, Classes) == (name == "FARMClassifier"), "the targets")
-        fitted["record"] = format_1.completed(record) if is_old else record
+        require(record.target.estimator_name == name, "the targets")
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise InputError(f"it asks for an unknown output, {manifest['output']!r}")
-    check_facts(facts := section("facts"))
-    # The older formats have the class that is looked for among the facts alone.
-    if name == "FARMClassifier" and (model := fitted["record"]).target.looked_for is None:
-        fitted["record"] = replace(model, target=looking_for(model.target, facts.get("positive")))
+    check_facts(facts)
     return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -26,6 +27,7 @@ from farmetric.predictor.fitting.options import STAGES, Options
 from farmetric.predictor.fitting.rows.folds import Split
 from farmetric.predictor.fitting.rows.training_set import Study
 from farmetric.predictor.fitting.selection.correlated import stand_ins
+from farmetric.predictor.targets import Classes, Numbers
 from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
 from farmetric.table_metric.permutation_test import NO_BETTER
 from farmetric.table_metric.supervision import ByComparisons, ByTarget, Supervision, linked_rows
@@ -52,7 +54,10 @@ def from_study(
     # The order of a fold's eligible rows is shuffled, so that ties favour no class.
     folds = [(x.eligible[np.isin(x.eligible, x.train)], x.held_out) for x in study.folds]
     weights = np.concatenate([fold.weights for fold in study.folds])
-    inputs, target = study.plain.transform(study.sample, quiet=True), study.sample_target
+    inputs, target = (
+        study.plain.transform(study.sample, quiet=True),
+        cast(Classes | Numbers, study.sample_target),
+    )
     shared = study.plain.groups, study.families, own.recipe, options.max_features, study.seed
     known = ByTarget(inputs, *shared, folds, target, weights)
     record = _train(study.table, study.schema, study.plain, known, ids, own, options)
@@ -63,7 +68,7 @@ def from_study(
     return replace(
         record,
         columns=replace(columns, directions=directions),
-        target=study.target,
+        target=cast(Classes | Numbers, study.target),
         held_out=record.held_out
         and replace(record.held_out, rows=study.rows[record.held_out.rows]),
     )
@@ -118,7 +123,7 @@ def _train(
         frequencies = np.bincount(kept, minlength=whole.n_columns) / own.n_resamples
 
     ranked = encoding.sources[np.argsort(-importances[encoding.sources], kind="stable")]
-    path = dict.fromkeys(("weight_alpha", "score", "n_features", "chosen"), np.empty(0))
+    path = dict.fromkeys(("score", "n_features", "chosen"), np.empty(0))
     path["importances"] = np.empty((0, whole.n_columns))
     columns = Columns(
         schema, encoding, importances, None, stand_ins(table, whole, ranked), (), path

@@ -1,6 +1,6 @@
 """What `FARMMetric` has learned: the paper's metric for a raw table, its rows and its score."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -69,15 +69,13 @@ class TableMetric:
     carried: StoredRows | None = None
     # For each kept column, how far an unseen value lies from the centre. Formats 1 to 3 lack it.
     unseen_radii: Floats | None = None
-    # Formats 1 to 3 lack these too.
-    arguments: FitArguments | None = None
+    arguments: FitArguments = field(default_factory=FitArguments)
 
     def check(self) -> None:
         n_rows, width = len(self.points), self.columns.encoding.n_columns
         if self.target is not None:
             self.target.check(n_rows)
-        if self.arguments is not None:
-            self.arguments.check(n_rows)
+        self.arguments.check(n_rows)
         self.columns.check_stored(self.metric, self.catalogue)
         by_column = (each for each in (self.weights, self.frequencies) if each is not None)
         require(all(is_finite(each, width) for each in by_column), "the weights")

@@ -118,9 +118,7 @@ def fit(monkeypatch):
     """Run `fit` with nothing to tune, for tests of what happens around it."""
     settings = {
         "encoding": "plain",
-        "n_targets": 3,
         "n_neighbors": 3,
-        "weight_alpha": 1e-3,
         "cv": 2,
     }
     quick = partial(farmetric.FARMClassifier, n_jobs=1, **settings)

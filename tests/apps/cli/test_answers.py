@@ -12,9 +12,9 @@ from farmetric.data.files import limits
 
 
 @pytest.fixture
-def small_chunks(monkeypatch, effort):
+def small_chunks(monkeypatch, block_cells):
     monkeypatch.setattr(limits, "CHUNK_CHARACTERS", 600)
-    effort(block_cells=200)
+    block_cells(200)
 
 
 def test_predict(run, model, csv, new):
@@ -112,7 +112,6 @@ def test_the_contributions_shown_add_up(run, model, csv, new):
     ).json
     assert f"Row T1-005: species = {first['prediction']} (" in result.out
     assert second["prediction"] == "palm"
-    assert sum(first["shares"].values()) == pytest.approx(first["gap"])
     assert first["values"] == {"height": 2300, "soil": "clay"}
     share = run("inspect", model, "--json").json["parts"]["neighbours"]
     assert sum(voter["vote"] for voter in second["neighbors"]) == pytest.approx(share)
@@ -133,11 +132,8 @@ def test_explain_shows_a_few_rows_and_writes_all(run, model, csv, new):
     assert "first 10 of 12 rows" in result.err
     table = run("explain", model, "table.csv", "-o", "-").table
     assert len(table) == 12
-    np.testing.assert_allclose(table["share_height"] + table["share_soil"], table["gap"])
     total = table["baseline"] + table["contribution_height"] + table["contribution_soil"]
     np.testing.assert_allclose(total, table["probability"])
-    quick = run("explain", model, "table.csv", "-o", "-", "--no-contributions").table
-    assert quick.equals(table.iloc[:, :8])
     assert "such as 'T1-000'" in run("explain", model, "table.csv", "--row", 3).refusal()
 
 
@@ -221,7 +217,7 @@ def test_a_selector_saved_from_python_gives_its_columns(run, csv, train, new):
 
 
 def test_a_classifier_fitted_on_an_array_matches_by_position(run, csv, train, new):
-    model = farmetric.FARMClassifier(encoding="plain", n_targets=3, weight_alpha=1e-3)
+    model = farmetric.FARMClassifier(encoding="plain")
     farmetric.save(
         model.fit(train[["noise", "height"]].to_numpy(), train["species"] == "fir"), "m.farm"
     )

@@ -1,7 +1,5 @@
 """A valuer's job and a churn list, from the shell."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,12 +141,6 @@ def test_the_ranked_columns_are_written_by_inspect_and_select(run, model, csv, t
     for table in pd.read_excel("a.xlsx"), pd.read_csv("b.csv"):
         assert set(table["column"][:2]) == {"height", "soil"}
         assert table["importance"].is_monotonic_decreasing
-
-
-def test_a_model_of_format_1_says_what_its_importances_are(run):
-    result = run("inspect", Path(__file__).parents[2] / "storage/format_1/classifier.farm")
-    assert "as release 0.1 stored it" in result.out
-    assert "Which way they point" in result.out
 
 
 def test_special_values_are_shown_apart(run, csv):

@@ -60,10 +60,9 @@ def test_it_says_when_farm_is_better(fit, csv):
     [(0.82, ["could be chance"]), (0.8, ["no better"]), (0.7, ["no better", "commonest label"])],
 )
 def test_a_poor_score_is_called_so(capsys, farm, verdicts):
-    """As release 0.1 stored its scores."""
     methods = {"FARM": farm, "plain k-NN": 0.8, "majority class": 0.7}
     scores = {m: {"accuracy": a, "balanced_accuracy": a, "log_loss": 1} for m, a in methods.items()}
-    verdict = {"plain_is_as_good": True, "compared_on": "accuracy"}
+    verdict = {"headline": "accuracy", "beats": {"plain k-NN": False}, "positive": None}
     show_held_out(Facts(held_out={"n_rows": 500, "scores": scores} | verdict))
     said = capsys.readouterr().out.split("\n\n")[-1].splitlines()
     assert all(words in line for words, line in zip(verdicts, said, strict=True))

@@ -263,7 +263,7 @@ def test_edited_facts_are_refused_in_one_line(run, model, key, value):
 
 def test_the_shell_reads_dates_as_a_model_from_python_did(run):
     days = pd.date_range("2024-01-01", periods=40, freq="9D")
-    model = FARMClassifier(encoding="plain", n_targets=3, weight_alpha=1e-3, cv=2, n_jobs=1)
+    model = FARMClassifier(encoding="plain", cv=2, n_jobs=1)
     model.fit(pd.DataFrame({"sown": days.strftime("%d/%m/%Y")}), days.month > 6)
     save(model, "m.farm")
     Path("new.csv").write_text("sown\n02/11/2024\n11/02/2024\n")

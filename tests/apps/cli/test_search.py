@@ -90,8 +90,10 @@ def test_similar_shows_the_query_and_takes_cells(run, model, csv, new):
     assert "compared on 'soil' alone" in run("similar", model, csv(new[["soil"]])).err
 
 
-def test_predict_flags_a_row_unlike_any_and_compares_the_whole_file(run, model, csv, new, effort):
-    effort(block_cells=32)
+def test_predict_flags_a_row_unlike_any_and_compares_the_whole_file(
+    run, model, csv, new, block_cells
+):
+    block_cells(32)
     result = run(
         "predict", model, csv(new.assign(height=[5e6, *new["height"][1:-1], 6e6])), "--novelty"
     )

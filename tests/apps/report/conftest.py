@@ -3,14 +3,15 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMClassifier, assess, evaluate, write_report
+from tests.efforts import keeping_all
 
 SCRIPT = "<script>document.title='run'</script>"
 
 
 @pytest.fixture(scope="session")
 def quick():
-    settings = {"encoding": "plain", "n_targets": 3, "random_state": 0, "n_jobs": 1}
-    return lambda **more: FARMClassifier(**{"weight_alpha": 1e-3} | settings | more)
+    settings = {"encoding": "plain", "random_state": 0, "n_jobs": 1}
+    return lambda **more: FARMClassifier(**settings | more)
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +31,7 @@ def table():
 
 @pytest.fixture(scope="session")
 def assessed(table, quick, tmp_path_factory):
-    model = quick(weight_alpha="auto").fit(*table)
+    model = quick().fit(*table)
     evaluation, path = assess(quick(), *table), tmp_path_factory.mktemp("report") / "a.html"
     write_report(model, evaluation, path, target="<u>kind", source=SCRIPT, notes=["A <em> note."])
     return model, evaluation, path
@@ -44,7 +45,7 @@ def crowded(quick, tmp_path_factory):
     X[:, :40] += rng.normal(size=(35, 40))[codes] * 1.5
     X = pd.DataFrame(X).add_prefix("列名_" + "a_very_long_name_" * 5)
     y = np.array([f"{'a_long_class_' * 4}{code}" for code in codes])
-    model = quick(weight_alpha=0).fit(X[:140], y[:140])
+    model = keeping_all(quick()).fit(X[:140], y[:140])
     evaluation, path = evaluate(model, X[140:], y[140:]), tmp_path_factory.mktemp("r") / "c.html"
     write_report(model, evaluation, path)
     return model, evaluation, path

@@ -68,7 +68,7 @@ def test_times_are_seconds():
 
 def test_a_saved_model_reads_one_ambiguous_row_as_in_training(tmp_path):
     X = pd.DataFrame({"on": DAYS.strftime("%d/%m/%Y"), "size": WRITTEN["comma"][1]})
-    settings = {"encoding": "plain", "n_targets": 3, "weight_alpha": 1e-3, "cv": 2, "n_jobs": 1}
+    settings = {"encoding": "plain", "cv": 2, "n_jobs": 1}
     model = FARMClassifier(**settings).fit(X, (SIZES > 5000) ^ (np.arange(N) > 33))
     save(model, tmp_path / "m.farm")
     encoding = load(tmp_path / "m.farm")._record.columns.encoding

@@ -9,7 +9,7 @@ import pandas as pd
 from farmetric._core.errors import InputError
 from farmetric._core.wording import counted, quote
 from farmetric.data.files import read_table
-from farmetric.predictor.targets.labels import MULTILABEL
+from farmetric.predictor.targets.classes.labels import MULTILABEL
 
 _BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
 # NumPy writes an array of words without commas.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.memory import check_room
 from farmetric._core.wording import quote, quoted
@@ -55,7 +55,7 @@ def pieces_to_stream(options: Namespace) -> list[Piece] | None:
     pieces = parquet_pieces(path)
     n_rows = pieces[-1].rows.stop
     check_room(min(n_rows, options.max_rows or n_rows), sum(x.n_bytes for x in pieces) / n_rows)
-    is_long = options.max_rows is not None and n_rows > current_effort().training_rows
+    is_long = options.max_rows is not None and n_rows > HasEffort.effort.training_rows
     is_long = is_long and read_label_file(options.target) is None
     return pieces if is_long or options.scheduler is not None else None
 
@@ -118,10 +118,16 @@ def read_long(pieces: list[Piece], options: Namespace) -> Iterator[LabelledTable
         if task != "regression":
             reader = replace(reader, labels=_labels(partitions(reader.frames), reader, task, notes))
         is_number, seed = reader.labels is None, draw_seed(options.seed)
-        drawn = draw(partitions(reader.batches), not is_number, seed, options.max_rows)
+        drawn = draw(
+            partitions(reader.batches),
+            not is_number,
+            seed,
+            HasEffort.effort.training_rows,
+            options.max_rows,
+        )
         notes += unlabelled_note(n_rows - drawn.n_rows, n_rows, str(facts.target))
         note(*notes)
-        sample, weights = drawn.sample(current_effort().training_rows)
+        sample, weights = drawn.sample(HasEffort.effort.training_rows)
         X, roles = sample.X, {role: sample.given.get(name) for role, name in _NAMES.items()}
         roles["weight"] = None if np.allclose(weights, 1, 0.01) else pd.Series(weights)
         roles |= {role: X[name] for name, role in facts.roles.items() if name in X}

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric._core.effort import current_effort
 from farmetric._core.errors import InputError
+from farmetric._core.memory import rows_per_block
 from farmetric._core.wording import (
     free_name,
     quote,
@@ -94,7 +94,7 @@ class NewRows:
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
         """Stream the rows, few enough at a time for an answer of ``width`` cells each."""
         # A cell of a frame takes about four times the memory of one in an array.
-        step, read_notes = max(1, current_effort().block_cells // (4 * width)), []
+        step, read_notes = rows_per_block(4 * width), []
         tally, comparison = self.tally, self.tally.comparison
         # A piece is read on a worker, and its tally is added to those of the others.
         is_whole = not isinstance(self.options.table, Piece)

@@ -4,7 +4,7 @@ import pandas as pd
 from rich.cells import cell_len
 from rich.text import Text
 
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import HasEffort
 from farmetric._core.wording import counted, percent, stated
 from farmetric.apps.cli import terminal
 from farmetric.apps.cli.facts import Facts
@@ -12,7 +12,6 @@ from farmetric.scoring.measures import NAMES
 from farmetric.scoring.scored import mistakes
 from farmetric.workflows.summaries.verdicts import (
     Scores,
-    completed,
     figure,
     highlight,
     measures,
@@ -51,8 +50,8 @@ def show_scores(scores: Scores, title: str, target: str | None) -> None:
 def show_held_out(facts: Facts) -> None:
     if (held_out := facts.held_out) is None:
         return
-    count, effort = counted(held_out["n_rows"], "row"), current_effort()
-    show_scores(completed(held_out), f"Scores on {count} held out from a test fit", facts.target)
+    count, effort = counted(held_out["n_rows"], "row"), HasEffort.effort
+    show_scores(held_out, f"Scores on {count} held out from a test fit", facts.target)
     if (facts.n_rows or 0) > effort.training_rows:
         terminal.line(
             f"The test fit had about {effort.assessment_rows:,} rows, so expect the model to do "

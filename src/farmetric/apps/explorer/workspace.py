@@ -20,7 +20,6 @@ from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import threads
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import positive_class
 from farmetric.questions.out_of_fold import HeldOut, held_out
 from farmetric.questions.predictions import Predictions
 from farmetric.questions.segments.conditions import (
@@ -92,7 +91,7 @@ class Workspace:
 
     @property
     def positive(self) -> int | None:
-        return positive_class(self.record.target, None) if isinstance(self.record, Model) else None
+        return self.record.target.positive_class() if isinstance(self.record, Model) else None
 
     def class_name(self, place: int) -> str:
         assert isinstance(self.model.target, Classes)

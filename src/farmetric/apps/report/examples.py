@@ -41,7 +41,7 @@ def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool)
         )
         is_stored = learned_from_them and isinstance(record, Model)
         own = _own_row(record, table, row.label) if is_stored else None
-        why = explain_rows(record, table, evaluation.positive, model.n_jobs, own).data
+        why = explain_rows(record, table, evaluation.positive, model.n_jobs, model.effort, own).data
         [answer], neighbours = (
             why.summary.itertuples(),
             list(why.neighbors.head(_NEIGHBOURS).itertuples()),

@@ -16,7 +16,7 @@ from farmetric.scoring.measures import LINEAR, MAJORITY, MEAN
 from farmetric.scoring.scored import Evaluation
 from farmetric.storage.facts import get_facts
 from farmetric.workflows.summaries.drivers import importance_meaning, shown_directions, tied_leaders
-from farmetric.workflows.summaries.verdicts import Scores, completed, scores_of
+from farmetric.workflows.summaries.verdicts import Scores, scores_of
 
 _MOST_DRIVERS, _NOTABLE = 6, 0.02
 _MOST_MISSES = 8
@@ -98,6 +98,6 @@ def summarise_scores(evaluation: Evaluation) -> Findings:
         seen=0
         if is_held_out or not isinstance(record, Model)
         else seen_share(record, as_table(evaluation.rows), predictions["label"]),
-        at_fit=None if is_held_out or stored is None else completed(stored),
+        at_fit=None if is_held_out else stored,
         misses=misses,
     )

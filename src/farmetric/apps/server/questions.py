@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import OwnRowWarning, refuse_unread
 from farmetric._core.wording import quote, quoted
@@ -14,7 +15,6 @@ from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import positive_class, positive_label
 from farmetric.questions.explain.explanation import explain_rows
 from farmetric.questions.layouts import explanation_items, records
 from farmetric.questions.predictions import far_row_notes, predict, unfamiliar_notes
@@ -29,7 +29,7 @@ def describe(saved: Saved) -> dict[str, Any]:
         "estimator": saved.name,
         "target": saved.facts.get("target"),
         "classes": getattr(model.target, "labels", None),
-        "positive": positive_label(model.target),
+        "positive": model.target.positive_label(),
         "columns": [
             {"name": x, "kind": kinds[x], "importance": importances[x]} for x in saved.needed
         ],
@@ -40,7 +40,7 @@ def describe(saved: Saved) -> dict[str, Any]:
 
 
 def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[str, Any]:
-    model, positive = saved.record, positive_class(saved.record.target, None)
+    model, positive = saved.record, saved.record.target.positive_class()
     if body.threshold is not None and positive is None:
         raise InputError("threshold: The model looks for no one class.")
     is_classes = isinstance(model.target, Classes)
@@ -65,23 +65,23 @@ def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[st
 def explanations(saved: Saved, body: bodies.Explain, shows_rows: bool) -> dict[str, Any]:
     model, rows, student = saved.record, _rows(saved, body.rows), None
     try:
-        positive_class(model.target, body.label)
+        model.target.positive_class(body.label)
     except InputError as error:
         raise InputError(f"label: {error}") from None
     if isinstance(model, Model) and body.fast:
         from farmetric.estimators.questions.fast import student_of
 
-        student = student_of(model, 1)
+        student = student_of(model, 1, HasEffort.effort)
     elif isinstance(model, Model) and len(rows) > bodies.MOST_SAMPLED:
         raise InputError(f"rows: Without fast, the limit is {bodies.MOST_SAMPLED}.")
-    label = positive_label(model.target) if body.label is None else body.label
-    answer = explain_rows(model, rows, label, 1, student=student)
+    label = model.target.positive_label() if body.label is None else body.label
+    answer = explain_rows(model, rows, label, 1, HasEffort.effort, student=student)
     why = answer.data
     notes = _notes(saved, answer.notes, shows_rows)
     if not shows_rows and (clock := model.clock) is not None and clock not in rows[0]:
         # The model filled it in from its latest stored row.
         why = replace(why, values=why.values.assign(**{clock: None}))
-    results = list(explanation_items(why, why.values[[]], True))
+    results = list(explanation_items(why, why.values[[]]))
     for item, line in zip(results, records(why.reasons(body.reasons)), strict=True):
         ranks = (i for i in range(1, body.reasons + 1) if isinstance(line.get(f"reason_{i}"), str))
         parts = {"column": "reason", "value": "value", "points": "points"}

@@ -7,7 +7,6 @@ from farmetric.data.tables.categories import FORGOTTEN
 from farmetric.data.tables.reader import Column
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import positive_class
 from farmetric.questions.layouts import plain
 from farmetric.storage.saved import Saved
 
@@ -48,7 +47,7 @@ def narrowed(general: dict[str, Any], saved: Saved, shows_rows: bool) -> dict[st
         explain["label"] = {"enum": [*plain(target.labels), None]}
     else:
         del explain["label"]
-    if positive_class(target, None) is None:
+    if target.positive_class() is None:
         del predict["threshold"]
     if not isinstance(model, Model):
         del whole["paths"]["/similar"], bodies["Similar"]

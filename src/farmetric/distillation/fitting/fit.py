@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote, quoted
 from farmetric.data.tables.rounding import rounded_outward
@@ -28,8 +28,9 @@ from farmetric.numerics.threads import Threads
 from farmetric.numerics.trees.boosting import TreeShape
 from farmetric.numerics.trees.forest import Forest
 from farmetric.predictor.model import Model
-from farmetric.predictor.stack import COVERAGE, NumberStack
+from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes, Numbers, each_class
+from farmetric.predictor.targets.numbers.stack import NumberStack
 
 # A tenth of the rows, up to so many, show how closely the trees follow.
 _HELD_OUT = 2000
@@ -41,21 +42,25 @@ _QUANTILES = 201
 
 
 def distil(
-    model: Model, monotone: Mapping[Any, Any], left_out: Collection[str], pool: Threads
+    model: Model,
+    monotone: Mapping[Any, Any],
+    left_out: Collection[str],
+    pool: Threads,
+    effort: Effort,
 ) -> Compact:
     """Teach trees the model's answers for rows whose ``left_out`` columns have new values."""
     encoding = model.columns.encoding
     schema = model.columns.schema
-    target = model.target
+    target = cast(Classes | Numbers, model.target)
     named = {k: sign for k, sign in checked_monotone(model, monotone).items() if k not in left_out}
     rng = np.random.default_rng(0)
     masked = tuple(encoding.names.index(name) for name in left_out)
-    teacher = Teacher.of(frozen_in_time(model), parents(model, rng), pool, masked)
+    teacher = Teacher.of(frozen_in_time(model), parents(model, rng), pool, effort, masked)
     # Each class's forest sees a part of the mixtures. With three times as many, the log loss on 26
     # letters fell from 1.45 to 1.23 times the full model's.
     places, count = (
         np.arange(len(teacher.rows)),
-        n_mixtures(model, np.clip(target.n_outputs / 8, 1, 3)),
+        n_mixtures(teacher, np.clip(target.n_outputs / 8, 1, 3)),
     )
     near, (first, second) = teacher.neighbours(places), rng.integers(len(places), size=(2, count))
     # Neighbours mix into rows like real ones, and strangers show what each column does by itself.
@@ -78,7 +83,7 @@ def distil(
     transfer = replace(transfer, period=teacher.period)
     # The trees are tried on rows that are in none of their mixtures. Their last third learns from
     # those too, without which a short table's error was 2 to 8% greater.
-    n_held_out, rounds = np.clip(len(places) // 10, 1, _HELD_OUT), current_effort().student_rounds
+    n_held_out, rounds = np.clip(len(places) // 10, 1, _HELD_OUT), teacher.effort.student_rounds
     is_training = np.r_[places, np.minimum(first, second)] >= n_held_out
     trial = _student(transfer, stored, near, rounds - rounds // 3, is_training)
     held_out = transfer.bins(teacher.numbers[:n_held_out])
@@ -186,7 +191,7 @@ def _student(
             limits = np.array([_floor(sums, stored[:, 1]), 1 - _floor(1 - sums, stored[:, 0])])
     # The background is spread evenly over the answers. Each cell is from another of a row's
     # neighbours, and is kept only as its bin.
-    count, own = current_effort().shapley_background, stored
+    count, own = teacher.effort.shapley_background, stored
     order = np.argsort(own[:, -1] if target.n_outputs == 1 else own.argmax(axis=1), kind="stable")
     rows, width = (
         order[len(order) * np.arange(1, 2 * count, 2) // (2 * count)],
@@ -242,7 +247,7 @@ def _ranges(transfer: TransferSet, mixtures: Array, held_out: Array) -> Ranges:
     answers = np.vstack([own, teacher.answers(mixtures, None, True)])
     bins, rounds = (
         transfer.bins(np.vstack([stored, mixtures])),
-        current_effort().student_rounds // 4,
+        teacher.effort.student_rounds // 4,
     )
     # Each kind counts as much as the other.
     weights = np.repeat([len(mixtures) / len(stored), 1], [len(stored), len(mixtures)])
@@ -253,7 +258,7 @@ def _ranges(transfer: TransferSet, mixtures: Array, held_out: Array) -> Ranges:
         forest = grown("log", rounds, sample, _RANGE_TOLERANCE, _RANGE_TREES, [0] * bins.shape[1])
         forests.append(forest.shifted(np.log(unit)))
     ranks, limits = np.linspace(0, 1, _QUANTILES), np.array([target.low, target.high])
-    ends = np.r_[limits, limits if stack.limits is None else stack.limits]
+    ends = np.r_[limits, stack.limits]
     residuals, limits = (
         np.interp(ranks, stack.ranks, stack.residuals),
         np.nan_to_num([_outer_limit(min(ends), target), _outer_limit(max(ends), target)]),

@@ -1,7 +1,7 @@
 """Split a full model's forecast into what trees can learn, and a formula for the horizon."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from farmetric.distillation.fitting.mixtures import Teacher
 from farmetric.distillation.fitting.period import Period
 from farmetric.distillation.forecast import ClassForecast, Horizon, NumberForecast
 from farmetric.predictor.model import Model
-from farmetric.predictor.parts.trend import PRESENT, Trend
+from farmetric.predictor.parts.base import TREND
+from farmetric.predictor.parts.trend.part import PRESENT, Trend
 from farmetric.predictor.shifts import AfterTraining
-from farmetric.predictor.stack import NumberStack, Stack
+from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets.numbers.stack import NumberStack
 
 # In training periods, where a compressed horizon is tabulated. Past the last it grows no more.
 _KNOTS = np.array([0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30, 100, 10_000])
@@ -43,9 +45,9 @@ def fit_forecast(
     trend = model.ensemble.trend
     assert trend is not None
     stack = _later_stack(model)
-    weight = float(stack.weights[model.ensemble.parts.index(trend)][0])
+    weight = float(stack.weights[TREND][0])
     horizon = _horizon(trend, teacher, period)
-    target = model.target
+    target = cast(Classes | Numbers, model.target)
     if isinstance(target, Classes):
         slopes = (np.r_[0, trend.slope] if target.n_outputs == 1 else trend.slope)[target.places]
         is_contrary = direction * (slopes[-1] - slopes[0]) < 0
@@ -77,8 +79,9 @@ def fit_forecast(
 
 def _with_trend(model: Model, **changes: Any) -> Model:
     ensemble = model.ensemble
-    others = (replace(x, **changes) if isinstance(x, Trend) else x for x in ensemble.others)
-    return replace(model, ensemble=replace(ensemble, others=tuple(others)))
+    if ensemble.trend is None:
+        return model
+    return replace(model, ensemble=ensemble.with_parts({TREND: replace(ensemble.trend, **changes)}))
 
 
 def _later_stack(model: Model) -> Stack:
@@ -112,6 +115,6 @@ def _powers(model: Model, teacher: Teacher, period: Period, horizon: Horizon) ->
 
 
 def _limits(stack: NumberStack, target: Numbers) -> Array:
-    if stack.is_forecast and stack.limits is not None:
+    if stack.is_forecast:
         return np.nan_to_num(stack.limits)
     return np.array(rounded_outward(target.low, target.high))

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import Effort
+from farmetric._core.memory import rows_per_block
 from farmetric.data.tables.encoded import Encoded
 from farmetric.data.tables.matrix import Matrix
 from farmetric.data.tables.reader import Cells
@@ -42,11 +43,12 @@ class Teacher:
     numbers: Array
     encoded: Encoded | None
     pool: Threads
+    effort: Effort
     masked: tuple[int, ...]
 
     @classmethod
     def of(
-        cls, model: Model, rows: Array, pool: Threads, masked: tuple[int, ...] = ()
+        cls, model: Model, rows: Array, pool: Threads, effort: Effort, masked: tuple[int, ...] = ()
     ) -> "Teacher":
         encoding = model.columns.encoding
         table = model.rows.table(rows)
@@ -59,7 +61,7 @@ class Teacher:
             numbers[:, place] = np.nan if encoding.reader.columns[place].one_hot is None else -1
         numbers[:, embedded] = np.arange(len(rows))[:, None]
         encoded = model.encode_cells(cells) if embedded.any() else None
-        return cls(model, rows, cells, numbers, encoded, pool, masked)
+        return cls(model, rows, cells, numbers, encoded, pool, effort, masked)
 
     def neighbours(self, places: Array) -> Array:
         """For each of these rows, the nearest among them, with itself."""
@@ -130,7 +132,7 @@ class Teacher:
         """
         model, found = self.model, []
         width = max(model.metric.n_inputs, model.n_neighbors * min(model.target.n_outputs, 32))
-        for cut in blocks(len(numbers), current_effort().block_cells // (4 * width)):
+        for cut in blocks(len(numbers), rows_per_block(4 * width)):
             rows = self.encode(numbers[cut])
             query = model.query(rows, self.pool, None if own is None else own[cut])
             found.append(model.ensemble.predict(query))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
+from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric.data.tables import Encoding
 from farmetric.distillation.features import Coordinates, Feature, bins_of, coordinates_of
@@ -54,9 +54,10 @@ def parents(model: Model, rng: np.random.Generator) -> Array:
     return rng.permutation(np.flatnonzero(model.target.weights))[:_PARENTS]
 
 
-def n_mixtures(model: Model, multiple: float = 1) -> int:
+def n_mixtures(teacher: Teacher, multiple: float = 1) -> int:
+    model = teacher.model
     return min(
-        int(multiple * current_effort().mixtures), _MIXED_CELLS // len(model.columns.encoding.names)
+        int(multiple * teacher.effort.mixtures), _MIXED_CELLS // len(model.columns.encoding.names)
     )
 
 
@@ -186,11 +187,11 @@ def grown(
     return forest.shifted(centre) if start is None else Forest.sum([start, forest])
 
 
-def explainer(model: Model, background: Array, pool: Threads) -> Student:
+def explainer(model: Model, background: Array, pool: Threads, effort: Effort) -> Student:
     """Trees in the answer's own unit, taught on the mixtures that its Shapley values ask about."""
     rng = np.random.default_rng(0)
-    teacher = Teacher.of(model, np.append(background, parents(model, rng)), pool)
-    count, places = n_mixtures(model), np.arange(len(teacher.rows))
+    teacher = Teacher.of(model, np.append(background, parents(model, rng)), pool, effort)
+    count, places = n_mixtures(teacher), np.arange(len(teacher.rows))
     rows, near = rng.choice(places, count), teacher.neighbours(places)
     # New rows lie between the stored ones, and to their other side too.
     first, second = near[rows, rng.integers(near.shape[1], size=(2, count))]
@@ -201,7 +202,7 @@ def explainer(model: Model, background: Array, pool: Threads) -> Student:
     numbers = np.where(rng.random(others.shape) < rng.random((count, 1)), others, between)
     transfer = TransferSet.of(teacher, numbers, teacher.answers(numbers), 1, {})
     # A contribution is a small part of the answers' spread, and should be right by itself.
-    stake, rounds = transfer.answers.var(axis=0).sum() / 5, current_effort().student_rounds
+    stake, rounds = transfer.answers.var(axis=0).sum() / 5, teacher.effort.student_rounds
     forests = transfer.forests("identity", stake, rounds, np.ones(count, bool))
     limits = np.array([transfer.answers.min(), transfer.answers.max()])
     bins = transfer.bins(teacher.numbers[: len(background)])

@@ -3,7 +3,7 @@
 import threading
 from weakref import WeakKeyDictionary
 
-from farmetric._core.effort import Effort, current_effort
+from farmetric._core.effort import Effort
 from farmetric.distillation.fitting.student import explainer
 from farmetric.distillation.model import Compact
 from farmetric.distillation.student import Student
@@ -15,12 +15,14 @@ _students: WeakKeyDictionary[Model, tuple[Effort, Student]] = WeakKeyDictionary(
 _lock = threading.Lock()
 
 
-def student_of(model: Model | Compact, n_jobs: int | None) -> Student:
+def student_of(model: Model | Compact, n_jobs: int | None, effort: Effort) -> Student:
     if isinstance(model, Compact):
         return model.student
-    effort = current_effort()
     with _lock:
         if model not in _students or _students[model][0] != effort:
             with threads(n_jobs) as pool:
-                _students[model] = effort, explainer(model, background_rows(model, effort), pool)
+                _students[model] = (
+                    effort,
+                    explainer(model, background_rows(model, effort), pool, effort),
+                )
         return _students[model][1]

@@ -74,9 +74,6 @@ def similar(
 def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Explanation:
     """Say which columns and which neighbours are behind each prediction.
 
-    For classes it also splits a gap by column: the mean squared distance to the runner-up's
-    nearest rows, minus that to the predicted class's. The runner-up is the second likeliest class.
-
     Parameters
     ----------
     model : FARMClassifier, FARMRegressor or CompactModel
@@ -105,13 +102,13 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     >>> from farmetric import FARMClassifier
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
     >>> why = explain(FARMClassifier(random_state=0).fit(X[::2], y[::2]), X.iloc[[61]])
-    >>> total = why.baseline[0] + why.contributions.loc[0].sum()
-    >>> bool(np.isclose(total, why.summary["probability"][0]))
+    >>> total = why.baseline[61] + why.contributions.loc[61].sum()
+    >>> bool(np.isclose(total, why.summary["probability"][61]))
     True
     """
     record, [X] = fitted_record(model, "explain"), in_memory(X)
-    student = student_of(record, model.n_jobs) if fast else None
-    return explain_rows(record, X, label, model.n_jobs, student=student).warned()
+    student = student_of(record, model.n_jobs, model.effort) if fast else None
+    return explain_rows(record, X, label, model.n_jobs, model.effort, student=student).warned()
 
 
 def suspects(model: Any, n: int | None = None) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from farmetric.data.tables import Table
 from farmetric.data.tables.cells import read_labels, read_numbers, readable, shown
 from farmetric.data.tables.rounding import rounded_outward, rounded_up
 from farmetric.data.tables.special import which_code
-from farmetric.predictor.targets import Classes, Target
+from farmetric.predictor.targets import Target
 
 MOST_COLUMNS = 30
 _RANGES = 5
@@ -97,7 +97,7 @@ def find_directions(
             enough = sizes >= _FEWEST_ROWS
         if len(places := np.flatnonzero(enough & (sizes > 0))) < 2:
             continue
-        means, label = _means(codes, places, target)
+        means, label = target.group_means(codes, places)
         order = np.arange(len(places)) if ordered else np.argsort(-means, kind="stable")
         if len(order) > _MOST_VALUES + 1 and not ordered:
             order = np.r_[order[: _MOST_VALUES // 2], order[-_MOST_VALUES // 2 :]]
@@ -164,22 +164,3 @@ def _rounded_ranges(
     tops = np.unique([*inner, high])
     names = [f"{text(bottom)} to {text(top)}" for bottom, top in pairwise([low, *tops])]
     return tops.searchsorted(values), names
-
-
-def _means(codes: Array, places: Array, target: Target) -> tuple[Array, str | None]:
-    """Of several classes, for the one that the column says most about."""
-    totals = np.bincount(codes, target.weights)[places]
-    if not isinstance(target, Classes):
-        return np.bincount(codes, target.weights * target.values)[places] / totals, None
-    count, inside = len(target.labels), np.isin(codes, places)
-    groups, values, weights = (
-        places.searchsorted(codes[inside]),
-        target.values[inside],
-        target.weights[inside],
-    )
-    cells, pairs = np.unique(groups * count + values, return_inverse=True)
-    squares = np.bincount(pairs, weights) ** 2 / totals[cells // count]
-    spreads = np.bincount(cells % count, squares) - np.bincount(values, weights) ** 2 / totals.sum()
-    label = target.positive if count == 2 else int(spreads.argmax())
-    sums = np.bincount(groups, weights * (values == label), len(places))
-    return sums / totals, str(target.labels[label])

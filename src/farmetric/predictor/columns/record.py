@@ -9,7 +9,7 @@ import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric._core.effort import current_effort
+from farmetric._core.memory import rows_per_block
 from farmetric._core.notes import is_called_from, warn
 from farmetric._core.wording import quote
 from farmetric.data.row_store import Catalogue, row_ids
@@ -133,9 +133,10 @@ class Selection:
 
 
 def check_path(path: dict[str, Array], width: int) -> None:
-    steps = len(path["weight_alpha"])
-    shapes = {path[key].shape for key in ("score", "n_features", "chosen")}
-    fits = shapes == {(steps,)} and path["importances"].shape == (steps, width)
+    steps = len(path["score"])
+    by_step = {"score", "n_features", "chosen", *path} - {"importances"}
+    fits = {path[key].shape for key in by_step} == {(steps,)}
+    fits &= path["importances"].shape == (steps, width)
     require(fits, "the path's arrays")
 
 
@@ -149,4 +150,4 @@ def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
 
 def encoded_blocks(table: Table, encoding: Encoding, metric: Metric) -> list[slice]:
     width = metric.factor.shape[1] if encoding.sparse else metric.n_inputs
-    return blocks(table.n_rows, current_effort().block_cells // (2 * width))
+    return blocks(table.n_rows, rows_per_block(2 * width))

@@ -1,40 +1,39 @@
-"""Learn every part on each fold, and stack them by their out-of-fold predictions."""
+"""Learn every part on each fold, and stack the parts by their out-of-fold predictions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.encoded import Encoded
-from farmetric.metric.likelihood.fit import Embedding
 from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import Threads, blocks
-from farmetric.predictor.fitting.long_trees import from_every_row
-from farmetric.predictor.fitting.neighbours.fit import (
-    Task,
-    metric_tasks,
-    neighbourhood,
-    tune,
-    weighted_mean,
-)
-from farmetric.predictor.fitting.neighbours.kernel import first_kernel
-from farmetric.predictor.fitting.neighbours.metrics import as_metric
 from farmetric.predictor.fitting.options import Options
 from farmetric.predictor.fitting.rows.folds import held_out_rows
 from farmetric.predictor.fitting.rows.training_set import Study
 from farmetric.predictor.fitting.stack import fit_stack
-from farmetric.predictor.fitting.trend import fit_trend
-from farmetric.predictor.parts.base import Evidence, Examples, Fold, Learner, Part
-from farmetric.predictor.parts.effects.basis import Basis, fit_basis
-from farmetric.predictor.parts.effects.fit import FittedEffects, fit_effects, unexplained
+from farmetric.predictor.parts.base import EFFECTS, NEIGHBOURS, Outputs, Part, ask_all, join_outputs
+from farmetric.predictor.parts.effects.basis import fit_basis
+from farmetric.predictor.parts.effects.learner import EffectsFit, EffectsLearner
+from farmetric.predictor.parts.learner import (
+    Examples,
+    Fold,
+    Learner,
+    LearningContext,
+    PartFit,
+    Task,
+    in_waves,
+)
+from farmetric.predictor.parts.neighbours.kernel_search import first_kernel
+from farmetric.predictor.parts.neighbours.learner import NeighboursFit, NeighboursLearner
 from farmetric.predictor.parts.neighbours.part import Neighbours
-from farmetric.predictor.parts.trees.part import MOST_LONG_OUTPUTS, Trees
-from farmetric.predictor.parts.trend import Trend
-from farmetric.predictor.provenance import TrainingLog
+from farmetric.predictor.parts.trees.learner import TreesLearner
+from farmetric.predictor.parts.trees.long_table import LongTreesLearner
+from farmetric.predictor.parts.trend.learner import TrendLearner
 from farmetric.predictor.query import Neighbourhood
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
@@ -42,158 +41,154 @@ from farmetric.predictor.targets import Target
 
 @dataclass(frozen=True, eq=False)
 class FoldModel:
-    """What one fold learned, which can answer that fold's held-out rows."""
+    """One fold's ``parts`` and ``stored`` rows can answer that fold's held-out rows."""
 
     fold: Fold
-    embedding: Embedding
     stored: Neighbourhood
-    effects: FittedEffects
-    neighbours: Neighbours
-    learned: tuple[Learner, ...]
-    trend: tuple[Trend, ...] = ()
+    parts: dict[str, Part]
 
     @property
-    def parts(self) -> tuple[Part, ...]:
-        return self.neighbours, self.neighbours.effects, *self.learned, *self.trend
+    def neighbours(self) -> Neighbours:
+        return cast(Neighbours, self.parts[NEIGHBOURS])
 
-    def evidence(self, rows: Encoded, own: Array, pool: Threads, size: int) -> list[Evidence]:
-        """By part, for so many rows at a time. No row finds its ``own`` stored one."""
-        count, found = self.neighbours.n_neighbors, []
-        for cut in blocks(len(rows), size):
-            query = self.stored.query(rows.take(cut), count, pool, own[cut])
-            found.append([query.ask(part) for part in self.parts])
-        return [Evidence.joined(each) for each in zip(*found, strict=True)]
+    def evidence(self, rows: Encoded, exclude: Array, pool: Threads) -> Outputs:
+        """Return what each part says of the rows. None finds its entry of ``exclude``."""
+        n_neighbors = self.neighbours.n_neighbors
+        outputs = []
+        for block in blocks(len(rows), self.stored.block_rows(rows, n_neighbors)):
+            query = self.stored.query(rows.take(block), n_neighbors, pool, exclude[block])
+            outputs.append(ask_all(self.parts, query))
+        return join_outputs(outputs)
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """All that the folds learned, and what their held-out rows settled."""
+    """This is all that the folds learned, and what their held-out rows settled.
+
+    Attributes
+    ----------
+    examples : Examples
+    encoding : Encoding
+        That of the metric's inputs.
+    fits : dict of PartFit
+        By the parts' keys, in the order of the stack.
+    models : list of FoldModel
+    stack : Stack
+    predictions : list of ndarray
+        The stack's predictions of each fold's held-out rows.
+    evidence : dict of Evidence
+        What each part says of all the held-out rows together.
+    truth : Target
+        The weighted targets of those rows.
+    """
 
     examples: Examples
     encoding: Encoding
-    basis: Basis
+    fits: dict[str, PartFit]
     models: list[FoldModel]
     stack: Stack
-    # Of each fold's held-out rows.
     predictions: list[Array]
-    # Of all of those together.
-    evidence: list[Evidence]
+    evidence: Outputs
     truth: Target
-    log: TrainingLog
-    # By their kind, the finished parts that have learned from every row of a long table.
-    finished: dict[type, Part]
-    # For any fold, the tasks that learn the metric's candidates; and the candidates' tuned shares.
-    metric_tasks: Callable[[Fold], list[Task]]
-    shares: Array
 
     @property
     def held_out(self) -> Array:
-        return np.concatenate([each.fold.held_out for each in self.models])
+        """The positions of all the held-out rows among the examples, fold after fold."""
+        return np.concatenate([model.fold.held_out for model in self.models])
+
+    @property
+    def effects(self) -> EffectsFit:
+        return cast(EffectsFit, self.fits[EFFECTS])
+
+    @property
+    def neighbours(self) -> NeighboursFit:
+        return cast(NeighboursFit, self.fits[NEIGHBOURS])
 
 
 def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
     """Cross-validate every part on the columns of this encoding."""
-    levels, folds = study.plain.keep(encoding.sources).with_levels(), study.folds
-    rows, clock = Encoded.of(study.sample, encoding, levels), study.clock(levels)
-    target = study.sample_target
-    examples = Examples(rows, target, levels, study.seed, study.effort, study.families, clock)
-    basis = fit_basis(rows.values, levels, target.n_outputs, clock)
-
-    def run(tasks: Sequence[Sequence[Callable[[Threads], Any]]], share: float) -> list[list[Any]]:
-        """A list of tasks for each fold, which together are this share of the progress."""
-        flat, count = [task for each in tasks for task in each], len(tasks[0])
-        step = partial(options.advance, "learning", share / max(len(flat), 1))
-        results = in_parallel(flat, options.n_jobs, step) if flat else []
-        return [results[i * count : (i + 1) * count] for i in range(len(tasks))]
-
-    # The effects come first, since the metric's noise starts from what they leave unexplained.
-    tasks = [[partial(_effects, examples, basis, f, link) for link in target.links] for f in folds]
-    fits = run(tasks, 0.2)
-    best = min(zip(*fits, strict=True), key=lambda each: sum(error for _, error, _ in each))
-    effects, noise = [each[0] for each in best], float(np.mean([each[2] for each in best]))
-    flat = [
-        x.effects if clock is None else x.effects.until(clock, rows.values[f.train, clock].max())
-        for x, f in zip(effects, folds, strict=True)
-    ]
-
-    learners, finished, grown = options.learners, dict[type, Part](), list[Trees]()
-    if study.whole is not None and Trees in learners:
-        learners.remove(Trees)
-        if Trees.suits(examples, folds, MOST_LONG_OUTPUTS):
-            grown, finished[Trees] = from_every_row(study, examples, options.advance)
-    learners = [kind for kind in learners if kind.suits(examples, folds)]
-    learn = partial(metric_tasks, examples, encoding, len(folds), noise, options)
-    jobs = [[partial(_learn, x, examples, f) for x in learners] for f in folds]
-    results = run([x + learn(f) for x, f in zip(jobs, folds, strict=True)], 0.8)
-
-    options.advance("tuning", 0)
-    start, pool = first_kernel(options.n_neighbors, study.target), options.pool
-    parts = [Neighbours.without_rows(start, each).extended(rows, target) for each in flat]
-    candidates = [[metric for metric, _ in each[len(learners) :]] for each in results]
-    shares, parts = tune(examples, folds, candidates, parts, len(encoding.embeddings), pool)
-    means = [weighted_mean(each, shares) for each in candidates]
-    metrics = [as_metric(each, rows) for each in means]
-    log = replace(results[0][len(learners)][1], encoding=encoding.style)
-    models = []
-    for i, fold in enumerate(folds):
-        stored = neighbourhood(examples, metrics[i], fold, pool)
-        learned, trend = (
-            (*results[i][: len(learners)], *grown[i : i + 1]),
-            () if clock is None else (fit_trend(examples, flat[i], clock, fold.train),),
-        )
-        models.append(FoldModel(fold, means[i], stored, effects[i], parts[i], learned, trend))
-    stack, evidence, truth = stack_folds(examples, models, len(rows) * len(folds), pool)
-    cuts = np.cumsum([len(fold.held_out) for fold in folds])[:-1]
-    predictions = np.split(stack.predict(evidence, truth, None), cuts)
-    return Validation(
-        examples,
-        encoding,
-        basis,
-        models,
-        stack,
-        predictions,
-        evidence,
-        truth,
-        log,
-        finished,
-        learn,
-        shares,
+    levels = study.plain.keep(encoding.sources).with_levels()
+    rows = Encoded.of(study.sample, encoding, levels)
+    examples = Examples(
+        rows,
+        study.sample_target,
+        levels,
+        study.seed,
+        study.effort,
+        study.families,
+        study.clock(levels),
     )
+    folds = study.folds
+    fits = run_learners(_learners(study, examples, encoding, options), examples, folds, options)
+    neighbourhoods = cast(NeighboursFit, fits[NEIGHBOURS]).neighbourhoods
+    models = []
+    for number, fold in enumerate(folds):
+        parts = {key: fit.fold_parts[number] for key, fit in fits.items()}
+        models.append(FoldModel(fold, neighbourhoods[number], parts))
+    stack, evidence, truth = stack_folds(examples, models, len(rows) * len(folds), options.pool)
+    fold_ends = np.cumsum([len(fold.held_out) for fold in folds])
+    predictions = np.split(stack.predict(evidence, truth, None), fold_ends[:-1])
+    return Validation(examples, encoding, fits, models, stack, predictions, evidence, truth)
+
+
+def _learners(
+    study: Study, examples: Examples, encoding: Encoding, options: Options
+) -> list[Learner]:
+    """Return the learners that suit this table, in the order of the stack."""
+    target = examples.target
+    kernel = first_kernel(options.n_neighbors, study.target)
+    basis = fit_basis(examples.rows.values, examples.levels, target.n_outputs, examples.clock)
+    learners = [NeighboursLearner(encoding, options.metric_learners, kernel), EffectsLearner(basis)]
+    if options.trees and study.whole is None:
+        learners.append(TreesLearner(study.effort.folds))
+    elif options.trees:
+        learners.append(LongTreesLearner(study.effort.folds, study=study, advance=options.advance))
+    learners += [*options.extra_learners, TrendLearner()]
+    return [learner for learner in learners if learner.suits(examples, study.folds)]
+
+
+def run_learners(
+    learners: Sequence[Learner], examples: Examples, folds: Sequence[Fold], options: Options
+) -> dict[str, PartFit]:
+    """Run each learner after those that it needs. The tasks of one wave share the threads."""
+    by_key = {learner.key: learner for learner in learners}
+    waves = list(in_waves({learner.key: learner.needs for learner in learners}))
+    fits: dict[str, PartFit] = {}
+    for wave in waves:
+        context = LearningContext(examples, folds, dict(fits))
+        tasks = {key: by_key[key].tasks(context) for key in wave}
+        results = _run_tasks(tasks, options, share_of_stage=1 / len(waves))
+        for key in wave:
+            fits[key] = by_key[key].combine(context, results[key], options.pool)
+    return {key: fits[key] for key in by_key}
+
+
+def _run_tasks(
+    tasks: Mapping[str, Mapping[Hashable, Task]], options: Options, share_of_stage: float
+) -> dict[str, dict[Hashable, Any]]:
+    """Run the tasks of several learners in parallel, and return the results under the same keys."""
+    flat = [task for of_learner in tasks.values() for task in of_learner.values()]
+    step = partial(options.advance, "learning", share_of_stage / max(len(flat), 1))
+    results = iter(in_parallel(flat, options.n_jobs, step) if flat else [])
+    return {key: {name: next(results) for name in of_learner} for key, of_learner in tasks.items()}
 
 
 def stack_folds(
     examples: Examples,
     models: Sequence[FoldModel],
-    most: int,
+    max_rows: int,
     pool: Threads,
     take: Callable[[Array], Encoded] | None = None,
-) -> tuple[Stack, list[Evidence], Target]:
-    """The stack for up to so many held-out rows, the parts' evidence of them, and their targets.
+) -> tuple[Stack, Outputs, Target]:
+    """Fit a stack to up to so many held-out rows. Return it, the parts' outputs and the targets.
 
     ``take`` gives the rows at some positions, if those are not to be the examples' own.
     """
-    rows, truth = held_out_rows(examples.target, [each.fold for each in models], most)
-    size = models[0].stored.block_rows(
-        examples.rows, models[0].neighbours.n_neighbors, examples.effort
-    )
-    found = [
-        model.evidence((take or examples.rows.take)(some), some, pool, size)
-        for model, some in zip(models, rows, strict=False)
+    take = take or examples.rows.take
+    held_out, truth = held_out_rows(examples.target, [model.fold for model in models], max_rows)
+    by_fold = [
+        model.evidence(take(rows), rows, pool)
+        for model, rows in zip(models, held_out, strict=False)
     ]
-    evidence = [Evidence.joined(each) for each in zip(*found, strict=True)]
+    evidence = join_outputs(by_fold)
     return fit_stack(models[0].parts, evidence, truth, len(examples.rows)), evidence, truth
-
-
-def _effects(
-    examples: Examples, basis: Basis, fold: Fold, link: str, pool: Threads
-) -> tuple[FittedEffects, float, float]:
-    """With what they leave unexplained of the held-out rows, and what the ordinary columns do."""
-    fitted = fit_effects(basis, examples.target, fold.train, link, examples.effort)
-    truth = replace(examples.target.take(fold.held_out), weights=fold.weights)
-    effects, design = fitted.effects, basis.design[fold.held_out]
-    whole, ordinary = (unexplained(each, design, truth) for each in (effects, effects.ordinary()))
-    return fitted, whole, ordinary
-
-
-def _learn(kind: type[Learner], examples: Examples, fold: Fold, pool: Threads) -> Learner:
-    return kind.fit(examples, fold)

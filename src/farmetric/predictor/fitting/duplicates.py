@@ -10,6 +10,7 @@ from farmetric.numerics.threads import Threads, blocks
 from farmetric.predictor.duplicates import Twins
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation
 from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.parts.base import ask_all
 from farmetric.predictor.query import Query
 from farmetric.search.index import Index
 
@@ -34,7 +35,7 @@ def fit_twins(study: Study, validation: Validation, pool: Threads) -> Twins | No
     for model in validation.models:
         stored = replace(model.stored, index=Index(model.stored.index.points, everyone))
         count, held_out = model.neighbours.n_neighbors, model.fold.held_out
-        size = stored.block_rows(examples.rows, count, examples.effort)
+        size = stored.block_rows(examples.rows, count)
         score = partial(_losses, validation, model, twins)
         for own in (held_out[cut] for cut in blocks(len(held_out), size)):
             query = stored.query(examples.rows.take(own), count, pool, own)
@@ -76,6 +77,6 @@ def _losses(
         neighbours=near,
     )
     truth = target.take(own[some])
-    base = validation.stack.predict([query.ask(part) for part in model.parts], truth, None)
+    base = validation.stack.predict(ask_all(model.parts, query), truth, None)
     updated = [replace(twins, prior=x).update(base, target, near, found[some]) for x in _PRIORS]
     return np.array([truth.losses(each) @ weights[some] for each in (*updated, base)])

@@ -4,8 +4,7 @@ The saved metric is the mean of those that were validated, and is never learned 
 parts are refitted on all the rows, at the folds' penalties or for the folds' number of rounds.
 """
 
-from dataclasses import astuple, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,28 +20,22 @@ from farmetric.predictor.columns.drift import find_constants
 from farmetric.predictor.columns.record import Columns, encoded_blocks
 from farmetric.predictor.duplicates import SAME_PLACE
 from farmetric.predictor.ensemble import Ensemble
-from farmetric.predictor.fitting.caveats import warn_if_miscalibrated
 from farmetric.predictor.fitting.cross_validation import Validation, validate
 from farmetric.predictor.fitting.duplicates import fit_twins
 from farmetric.predictor.fitting.importance import column_path, importances
-from farmetric.predictor.fitting.neighbours.metrics import as_metric, summed, triplet_metric
 from farmetric.predictor.fitting.options import Options
-from farmetric.predictor.fitting.ranges import with_ranges
-from farmetric.predictor.fitting.rows.training_set import Study, metric_rows
+from farmetric.predictor.fitting.rows.training_set import Study
 from farmetric.predictor.fitting.selection.correlated import stand_ins
 from farmetric.predictor.fitting.selection.select import Screen, Screening
 from farmetric.predictor.fitting.shifts.calibration import with_shifts
 from farmetric.predictor.fitting.shifts.columns import ShiftColumns, find_shift_columns
-from farmetric.predictor.fitting.trend import fit_trend
 from farmetric.predictor.model import Model
-from farmetric.predictor.parts.base import Part
-from farmetric.predictor.parts.effects.fit import fit_effects
-from farmetric.predictor.parts.neighbours.kriging import Kernel
-from farmetric.predictor.parts.neighbours.part import Neighbours
-from farmetric.predictor.parts.trend import Trend
-from farmetric.predictor.provenance import OutOfFold
+from farmetric.predictor.parts.base import NEIGHBOURS, TREND
+from farmetric.predictor.parts.learner import PartFit, fit_in_order
+from farmetric.predictor.parts.trend.learner import TrendFit
+from farmetric.predictor.parts.trend.part import Trend
+from farmetric.predictor.provenance import OutOfFold, TrainingLog
 from farmetric.predictor.query import Neighbourhood
-from farmetric.predictor.targets import Numbers
 from farmetric.search.index import Index
 
 # Among 100 shuffled columns, one try missed two of churn's and cost 30% of its log loss.
@@ -53,7 +46,7 @@ _PROBES = 500
 
 def train(study: Study, options: Options) -> Model:
     """Fit a classifier or a regressor to a training set. The caller adds the rows' ids."""
-    if options.selects_columns:
+    if study.effort.selects_columns:
         validation = _validate_selected(study, options)
     else:
         options.advance("learning", 1)
@@ -61,7 +54,7 @@ def train(study: Study, options: Options) -> Model:
         validation = validate(study, encoding, options)
     columns = describe(study, validation, options)
     options.advance("storing the rows", 1)
-    metric = mean_metric(validation)
+    metric = validation.neighbours.mean_metric()
     ensemble, out_of_fold, points = refitted(study, validation, metric, options)
     stored = slice(0, study.table.n_rows) if study.stored is None else study.stored
     n_rows = None if study.stored is None else study.table.n_rows
@@ -75,7 +68,10 @@ def train(study: Study, options: Options) -> Model:
         target=study.stored_target,
         eligible=np.random.default_rng(0).permutation(np.flatnonzero(study.stored_target.weights)),
         ensemble=ensemble,
-        log=replace(validation.log, n_rows=n_rows if study.whole is None else study.whole.n_rows),
+        log=TrainingLog(
+            validation.encoding.style, n_rows if study.whole is None else study.whole.n_rows
+        ),
+        usual_distances=np.empty(0),
         out_of_fold=out_of_fold,
         dependence=study.dependence.take(np.arange(study.table.n_rows)[stored]),
     ).profiled()
@@ -87,9 +83,7 @@ def _validate_selected(study: Study, options: Options) -> Validation:
     options.advance("choosing columns", 0)
     verdict = Screen.of(study).verdict(study.seed, tries=_TRIES)
     count = int(verdict.passed.sum())
-    if not isinstance(options.weight_alpha, str):
-        count = _worth_their_penalty(study, options)
-    elif not count:
+    if not count:
         warn(
             "No column says more about the target than shuffled columns do, so only the strongest "
             "is kept. The columns may say nothing about it, or the rows may be too few to tell."
@@ -97,11 +91,6 @@ def _validate_selected(study: Study, options: Options) -> Validation:
     count = min(max(count, 1), options.max_features or len(verdict.passed))
     options.advance("learning", 1)
     return validate_best(study, verdict, count, options)
-
-
-def mean_metric(validation: Validation) -> Metric:
-    embeddings = [each.embedding for each in validation.models]
-    return as_metric(summed(embeddings).scaled(len(embeddings) ** -0.5), validation.examples.rows)
 
 
 def validate_best(study: Study, verdict: Screening, count: int, options: Options) -> Validation:
@@ -132,7 +121,6 @@ def describe(study: Study, validation: Validation, options: Options) -> Columns:
         "n_features": masks.sum(axis=1).astype(float),
         "importances": spread_out(masks * shares / (masks @ shares)[:, None]),
         "chosen": masks.all(axis=1),
-        "weight_alpha": np.full(len(scores), validation.log.weight_alpha or 0.0),
     }
     kept, kinds = encoding.sources, [study.schema.kinds[i] for i in encoding.sources]
     directions = find_directions(
@@ -149,18 +137,6 @@ def describe(study: Study, validation: Validation, options: Options) -> Columns:
     return Columns(study.schema, encoding, shares, errors, twins, directions, path, constants)
 
 
-def _worth_their_penalty(study: Study, options: Options) -> int:
-    """How many columns the triplets keep at the caller's ``weight_alpha``."""
-    if not options.weight_alpha:
-        return len(study.plain.sources)
-    target, groups = study.sample_target, study.plain.groups
-    rows = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
-    inputs = study.plain.transform(study.sample.take(rows), quiet=True)
-    recipe = options.recipe(True)
-    metric, _ = triplet_metric(inputs, groups, target.take(rows), recipe, study.seed, options.pool)
-    return len(np.unique(groups[metric.stretches > 0]))
-
-
 def refitted(
     study: Study, validation: Validation, metric: Metric, options: Options
 ) -> tuple[Ensemble, OutOfFold | None, Array]:
@@ -168,8 +144,8 @@ def refitted(
     examples, encoding, target = validation.examples, validation.encoding, study.stored_target
     table = study.table if study.stored is None else study.table.take(study.stored)
     columns = find_shift_columns(study, validation, options.pool)
-    ensemble = _stacked(study, validation, columns, options.pool)
-    ensemble = with_shifts(study, validation, ensemble, metric, columns.subjects, options)
+    ensemble, fits = _refit_parts(study, validation, columns, options.pool)
+    ensemble = with_shifts(study, validation, ensemble, fits, metric, columns.subjects, options)
     points = []
     for cut in encoded_blocks(table, encoding, metric):
         if study.sample is table:
@@ -202,42 +178,35 @@ def _among_stored(study: Study, rows: Array) -> tuple[Array, Array]:
     return mask, study.stored.searchsorted(rows[mask])
 
 
-def _stacked(
+def _refit_parts(
     study: Study, validation: Validation, columns: ShiftColumns, pool: Threads
-) -> Ensemble:
-    """From all the examples, and with no stored rows yet. A learner of no weight is left out."""
-    examples, models, stack = validation.examples, validation.models, validation.stack
-    earlier, rows = [each.effects for each in models], np.arange(len(examples.rows))
-    fit = partial(fit_effects, validation.basis, examples.target, rows, earlier[0].effects.link)
-    effects = fit(examples.effort, earlier).effects
-    neighbours = Neighbours.without_rows(Kernel(*astuple(models[0].neighbours.kernel)), effects)
-    parts: list[Part] = [effects]
-    weights = list(stack.weights[:2])
-    learned = [each.learned for each in models]
-    for kind, own in zip(zip(*learned, strict=True), stack.weights[2:], strict=False):
-        if own.any():
-            finished = validation.finished.get(type(kind[0]))
-            parts.append(finished or kind[0].refit(examples, kind, pool))
-            weights.append(own)
+) -> tuple[Ensemble, dict[str, PartFit]]:
+    """Fit the parts to all the examples, and calibrate their stack. No rows are stored yet.
+
+    With the ensemble come the fits that its parts were made from.
+    """
+    examples = validation.examples
+    stack = validation.stack
     evidence = validation.evidence
-    if examples.clock is not None:
-        parts.append(fit_trend(examples, effects, examples.clock, rows))
-        weights.append(stack.weights[-1])
-    elif columns.time is not None:
-        # Shuffled folds give it no weight. The shift of later rows will.
-        parts.append(fit_trend(examples, effects, columns.time, rows))
-        weights.append(np.zeros(1))
-        stack = replace(stack, weights=(*stack.weights, weights[-1]))
-        evidence = [*evidence, Trend.within_training(evidence[0])]
-    if isinstance(study.target, Numbers):
-        with_trend = replace(validation, stack=stack, evidence=evidence)
-        stack, spread = with_ranges(study, with_trend, columns.subjects)
-        parts.append(spread)
-        weights.append(stack.weights[-1])
-    else:
-        warn_if_miscalibrated(study, validation)
-    stack = replace(stack, weights=tuple(weights)).weighted(study.target)
-    return Ensemble(neighbours, tuple(parts), stack)
+    fits = {
+        key: fit
+        for key, fit in validation.fits.items()
+        if not fit.is_optional or stack.weights[key].any()
+    }
+    if TREND not in fits and columns.time is not None:
+        # Shuffled folds give a trend no weight. The shift of later rows will.
+        fits[TREND] = TrendFit(examples, columns.time)
+        stack = stack.with_weights({TREND: np.zeros(1)})
+        evidence = evidence | {TREND: Trend.within_training(evidence[NEIGHBOURS])}
+    parts = fit_in_order(fits, lambda fit, earlier: fit.on_all_rows(earlier, pool))
+
+    validation = replace(validation, stack=stack, evidence=evidence)
+    stack, further_parts = study.target.stack_fitter().calibrate(
+        study, validation, columns.subjects
+    )
+    parts |= further_parts
+    stack = replace(stack, weights={key: stack.weights[key] for key in parts})
+    return Ensemble(parts, stack.weighted(study.target)), fits
 
 
 def _usual_distances(model: Model, study: Study, validation: Validation, pool: Threads) -> Array:

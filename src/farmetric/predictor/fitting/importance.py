@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from farmetric._core.arrays import Array
+from farmetric._core.memory import rows_per_block
 from farmetric.data.tables.encoded import Encoded
 from farmetric.numerics.threads import Threads, blocks
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation, stack_folds
 from farmetric.predictor.fitting.rows.folds import held_out_rows
 from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.parts.base import NEIGHBOURS
 from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.search.index import Index
 
@@ -87,13 +89,13 @@ def _shuffle(
     columns, picks = columns[is_picked], changed.indices[is_picked]
     weights = fold.weights[places[picks]] * np.maximum(totals[columns] / count, 1) / len(places)
 
-    size = model.stored.block_rows(own, model.neighbours.n_neighbors, examples.effort)
+    size = model.stored.block_rows(own, model.neighbours.n_neighbors)
     measured, expected = np.zeros((2, len(picks)))
     for cut in blocks(len(picks), size) if len(picks) else ():
         some, at = picks[cut], places[picks[cut]]
         rows = own.take(some).mixed(donors.take(some), lambda i, c, x=columns[cut]: x[i] == c)  # type: ignore[misc]
         truth = examples.target.take(fold.held_out[at])
-        evidence = model.evidence(rows, fold.held_out[at], pool, size)
+        evidence = model.evidence(rows, fold.held_out[at], pool)
         after = validation.stack.predict(evidence, truth, None)
         measured[cut] = truth.losses(after) - truth.losses(before[at])
         expected[cut] = truth.divergences(before[at], after)
@@ -110,7 +112,7 @@ def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[A
     sizes = np.unique(np.geomspace(len(shares), 1, effort.path_steps).round())[::-1]
     masks, scores = ranks < sizes[:, None], []
     needed = held_out_rows(target, [each.fold for each in validation.models], effort.path_rows)[0]
-    cuts = blocks(len(rows), effort.block_cells // (4 * max(1, rows.inputs.size // len(rows))))
+    cuts = blocks(len(rows), rows_per_block(4 * max(1, rows.inputs.size // len(rows))))
     norms = [(each * each).sum(axis=1) for each in (rows.inputs[cut] for cut in cuts)]
     central = np.concatenate(norms).argmin()
     for mask in masks:
@@ -135,4 +137,6 @@ def _seeing(model: FoldModel, rows: Iterable[Encoded], pool: Threads) -> FoldMod
         points.append(stored.metric.transform(block.inputs, dtype=np.float32, pool=pool))
         part = part.extended(block, stored.target)
     index = Index(np.vstack(points), stored.index.eligible)
-    return replace(model, stored=replace(stored, index=index), neighbours=part)
+    return replace(
+        model, stored=replace(stored, index=index), parts=model.parts | {NEIGHBOURS: part}
+    )

@@ -1,12 +1,12 @@
-"""An estimator's parameters that shape a fit to a table."""
+"""An estimator passes its parameters to a fit as `Options`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from farmetric.metric.triplets.fit import Recipe
+from farmetric._core.effort import Effort
+from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import Threads
-from farmetric.predictor.parts import PARTS
-from farmetric.predictor.parts.base import Learner
+from farmetric.predictor.parts.learner import Learner
 
 # The progress of a fit: the columns, the folds, the kernel, the importances and the stored rows.
 STAGES = 5
@@ -14,25 +14,28 @@ STAGES = 5
 
 @dataclass(frozen=True)
 class Options:
-    """With the threads of the fit, and a function that reports its progress."""
+    """These settings shape a fit to a table.
+
+    Attributes
+    ----------
+    advance : callable
+        It is told the fit's status, and how many `STAGES` have been completed since the last call.
+    pool : Threads
+    effort : Effort
+    metric_learners : MetricLearners
+    extra_learners : tuple of Learner
+        Those of parts beside the built-in ones.
+    n_jobs, encoding, max_features, n_neighbors, trees
+        As in `FARMClassifier`.
+    """
 
     advance: Callable[..., None]
     pool: Threads
+    effort: Effort
+    metric_learners: MetricLearners
+    extra_learners: tuple[Learner, ...] = ()
     n_jobs: int | None = None
     encoding: str = "auto"
     max_features: int | None = None
     n_neighbors: int | str = "auto"
-    weight_alpha: float | str = "auto"
-    n_targets: int | str = "auto"
     trees: bool = False
-    # A refit keeps every usable column, since the first fit has chosen them.
-    selects_columns: bool = True
-
-    @property
-    def learners(self) -> list[type[Learner]]:
-        wanted = (kind for tag, kind in PARTS.items() if tag != "trees" or self.trees)
-        return [kind for kind in wanted if issubclass(kind, Learner)]
-
-    def recipe(self, prunes: bool = False) -> Recipe:
-        # The encoder has scaled each column as a whole, which its inputs must not undo.
-        return Recipe(self.weight_alpha, n_targets=self.n_targets, standardize=False, prunes=prunes)

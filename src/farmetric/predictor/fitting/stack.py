@@ -1,49 +1,83 @@
 """Fit the stack to out-of-fold predictions."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from scipy import optimize
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.links import Softmax
-from farmetric.predictor.parts.base import Evidence, Part
-from farmetric.predictor.stack import ClassStack, NumberStack, Stack
-from farmetric.predictor.targets import Numbers, Target, each_class
+from farmetric.predictor.parts.base import Outputs, Part
+from farmetric.predictor.stack import Stack
+from farmetric.predictor.targets import Target
 
-# The precision of the prior that holds each weight near the part's own suggestion. Ten times as
-# much cost .008 of the error on TabArena's short tables, and a third gained nothing.
-_PRECISION = 3.0
-# The same for a class's bias.
-_FIRM_PRECISION = 10.0
-# The held-out rows also chose the columns, so a few of them make a model look surer than it is. Its
-# log odds are drawn towards the classes' rates, as if by so many rows. On five real tables that
-# took 16% off the log loss of 25 rows and 10% off that of 50, and cost nothing at 250.
-_DOUBTED_ROWS = 32
+if TYPE_CHECKING:
+    from farmetric.predictor.fitting.cross_validation import Validation
+    from farmetric.predictor.fitting.rows.training_set import Study
+    from farmetric.predictor.fitting.shifts.fitter import HeldOutRows
+
+# The precision of the prior that shrinks each weight towards the part's own suggestion.
+PRIOR_PRECISION = 3.0
 
 
-def fit_stack(
-    parts: Sequence[Part], evidence: Sequence[Evidence], truth: Target, n_rows: float
-) -> Stack:
-    """No weight is negative, so that no part counts against what it says.
+class StackFitter(ABC):
+    """Each kind of target has a stack fitter, which `Target.stack_fitter` returns.
 
-    ``n_rows`` counts those of the whole fit. A number's stack has no ranges yet.
+    It is apart from the `Stack` itself so that a process which only predicts loads no optimiser.
     """
-    priors = [part.prior(truth) for part in parts]
-    prior, cuts = np.concatenate(priors), np.cumsum([len(each) for each in priors])[:-1]
-    terms = np.concatenate([each.terms for each in evidence], axis=2)
-    if isinstance(truth, Numbers):
-        weights, _ = least_squares(terms, truth, prior / prior.sum())
-        limits = None if prior.all() else forecast_limits(truth)
-        blank = np.empty(0)
-        return NumberStack(
-            tuple(np.split(weights, cuts)), blank, blank, blank, limits, limits is not None
-        )
-    weights, biases = _logistic(terms, truth, prior / prior.sum())
-    trust = n_rows / (n_rows + _DOUBTED_ROWS)
-    rates = np.log(truth.weights @ each_class(truth.outputs) + 0.5)
-    weights, biases = trust * weights, trust * biases + (1 - trust) * (rates - rates.mean())
-    return ClassStack(tuple(np.split(weights, cuts)), biases, np.ones(len(biases)))
+
+    @abstractmethod
+    def fit(self, terms: Array, priors: Mapping[str, Array], truth: Any, n_rows: float) -> Stack:
+        """Fit weights, none of them negative, so that no part counts against what it says.
+
+        Parameters
+        ----------
+        terms : ndarray of shape (n_held_out, n_outputs, n_terms)
+            The terms of all the parts side by side.
+        priors : dict of ndarray
+            By part, the relative weight that each of its terms is shrunk towards.
+        truth : Target
+            Of the held-out rows.
+        n_rows : float
+            The number of independent rows in the whole fit.
+        """
+
+    def calibrate(
+        self, study: "Study", validation: "Validation", subjects: Sequence[int]
+    ) -> tuple[Stack, dict[str, Part]]:
+        """Return the finished model's stack, and any further parts that it needs.
+
+        ``subjects`` are the positions of the values that may identify a row's subject.
+        """
+        return validation.stack, {}
+
+    def calibrate_shift(self, stack: Any, held_out: "HeldOutRows", whole: Any) -> Stack:
+        """Finish a stack that was fitted to the rows of a shift. ``whole`` is the fit's target."""
+        return cast(Stack, stack)
+
+    def headline_scores(self, truth: Any, predictions: Array) -> dict[str, float]:
+        """Return the measures that can be the headline of a shift's score."""
+        return {}
+
+
+def fit_stack(parts: Mapping[str, Part], evidence: Outputs, truth: Target, n_rows: float) -> Stack:
+    """Fit the target's kind of stack to what the parts say of some held-out rows."""
+    priors = {key: part.prior(truth) for key, part in parts.items()}
+    terms = np.concatenate([evidence[key].terms for key in parts], axis=2)
+    return truth.stack_fitter().fit(terms, priors, truth, n_rows)
+
+
+def joint_prior(priors: Mapping[str, Array]) -> Array:
+    """Return the prior weights of all the terms side by side, scaled to add up to 1."""
+    prior = np.concatenate(list(priors.values()))
+    return np.asarray(prior / prior.sum())
+
+
+def by_part(weights: Array, priors: Mapping[str, Array]) -> dict[str, Array]:
+    """Split the weights of all the terms into those of each part."""
+    ends = np.cumsum([len(prior) for prior in priors.values()])
+    return dict(zip(priors, np.split(weights, ends[:-1]), strict=True))
 
 
 def least_squares(terms: Array, truth: Target, prior: Array) -> tuple[Array, float]:
@@ -57,7 +91,7 @@ def least_squares(terms: Array, truth: Target, prior: Array) -> tuple[Array, flo
     products = errors.T @ errors
     # The weights add up to 1, so the pull towards the prior is a quadratic form in them too.
     pulls = np.eye(count) - np.outer(prior, is_estimate)
-    ridge = _PRECISION * (prior @ products @ prior / len(errors) + 1e-12)
+    ridge = PRIOR_PRECISION * (prior @ products @ prior / len(errors) + 1e-12)
     form = products + ridge * pulls.T @ pulls
     values, vectors = np.linalg.eigh(form / form.trace())
     root = np.sqrt(values.clip(0))[:, None] * vectors.T
@@ -65,28 +99,3 @@ def least_squares(terms: Array, truth: Target, prior: Array) -> tuple[Array, flo
     weights = optimize.nnls(np.vstack([root, is_estimate]), np.append(np.zeros(count), 1))[0]
     weights = np.minimum(weights / (weights @ is_estimate), 1)
     return weights, float(weights @ products @ weights) / len(errors)
-
-
-def _logistic(terms: Array, truth: Target, prior: Array) -> tuple[Array, Array]:
-    """The weights and the classes' biases with the least log loss."""
-    answers, count = each_class(truth.outputs), len(prior)
-    terms, n_classes = terms.reshape(-1, count), answers.shape[1]
-    centre = np.append(prior, np.zeros(n_classes))
-    precision = np.repeat([_PRECISION, _FIRM_PRECISION], [count, n_classes])
-
-    def objective(point: Array) -> tuple[float, Array]:
-        scores = (terms @ point[:count]).reshape(answers.shape) + point[count:]
-        losses, probabilities = Softmax().deviance(scores, answers)
-        residuals = (probabilities - answers) * truth.weights[:, None]
-        pull = precision * (point - centre)
-        slopes = np.append(residuals.ravel() @ terms, residuals.sum(axis=0)) + pull
-        return float(losses @ truth.weights + pull @ (point - centre) / 2), slopes
-
-    bounds = [(0, None)] * count + [(None, None)] * n_classes
-    found = optimize.minimize(objective, centre, jac=True, bounds=bounds, options={"ftol": 1e-7})
-    return found.x[:count], found.x[count:]
-
-
-def forecast_limits(target: Numbers) -> Array:
-    """Later rows can pass all the earlier ones, but are taken to keep their sign."""
-    return np.array([0 if target.low >= 0 else -np.inf, 0 if target.high <= 0 else np.inf], float)

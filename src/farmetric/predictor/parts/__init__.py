@@ -1,19 +1,11 @@
-"""The parts that a model is stacked from. To add one, write its file and list it here."""
+"""A model is a stack of parts, each of which predicts the target in its own way.
 
-from farmetric.predictor.parts.base import Part
-from farmetric.predictor.parts.effects.part import Effects
-from farmetric.predictor.parts.neighbours.part import Neighbours
-from farmetric.predictor.parts.neighbours.vote import Vote
-from farmetric.predictor.parts.spread import Spread
-from farmetric.predictor.parts.trees.part import Trees
-from farmetric.predictor.parts.trend import Trend
+- `neighbours` takes a weighted mean of the nearest stored rows under the learned metric.
+- `effects` is an additive model, with a curve for each number and a value for each category.
+- `trees` are gradient-boosted, and find the thresholds that a smooth distance blurs.
+- `trend` continues the effect of a time column past the last training row.
 
-# By their tags in a model file, which never change. A fit learns each `Learner` among them.
-PARTS: dict[str, type[Part]] = {
-    "effects": Effects,
-    "forecast": Trend,
-    "neighbours": Neighbours,
-    "spread": Spread,
-    "trees": Trees,
-    "vote": Vote,
-}
+Each folder has a ``part.py`` and a ``learner.py``. The `Part` (see `base`) is a frozen record of
+arrays that predicts, and that a model file stores. The `Learner` (see `learner`) fits it, and is
+not loaded by a process that only predicts.
+"""

@@ -1,19 +1,22 @@
-"""What every part of a model offers, and what one that learns itself is given."""
+"""A part is one fitted predictor among those that a model stacks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import Effort
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.encoded import Encoded
-from farmetric.numerics.threads import Threads
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
+
+# The keys of the parts that other code asks for by name.
+NEIGHBOURS = "neighbours"
+EFFECTS = "effects"
+TREND = "trend"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,20 @@ class Evidence:
         )
 
 
+# What each part says of the same rows, by the part's key in the ensemble.
+Outputs = dict[str, Evidence]
+
+
+def ask_all(parts: Mapping[str, "Part"], query: Query) -> Outputs:
+    """Return what each part says of the rows of a query."""
+    return {key: query.ask(part) for key, part in parts.items()}
+
+
+def join_outputs(blocks: Sequence[Outputs]) -> Outputs:
+    """Concatenate the parts' outputs for consecutive blocks of rows."""
+    return {key: Evidence.joined([block[key] for block in blocks]) for key in blocks[0]}
+
+
 class Part(ABC):
     """A frozen dataclass of plain arrays, which a model file stores field by field."""
 
@@ -64,7 +81,7 @@ class Part(ABC):
     def predict(self, query: Query) -> Evidence: ...
 
     @abstractmethod
-    def check(self, target: Target, levels: Encoding | None) -> None:
+    def check(self, target: Target, levels: Encoding) -> None:
         """Raise a ValueError if, as loaded, it does not fit these stored rows and their values."""
 
     def prior(self, target: Target) -> Array:
@@ -81,8 +98,6 @@ class Voter(Part):
 
     name = "neighbours"
     n_neighbors: int
-    # A neighbour's say falls by e over about this squared distance.
-    temperature: float
 
     @abstractmethod
     def only(self, rows: Array) -> Self:
@@ -92,63 +107,6 @@ class Voter(Part):
     def weights(self, query: Query) -> Array:
         """Rows by their neighbours. Each row's add up to 1."""
 
-    @abstractmethod
-    def standings(self, query: Query, probabilities: Array) -> Array:
-        """Rows by classes, ranked as the model does, with 0 for a class that nothing speaks for."""
-
-    @abstractmethod
-    def overruled_by(
-        self, target: Target, probabilities: Array, runner_up: Array, outnumbered: Array
-    ) -> Array:
-        """For each row, what gave it its class if the distances did not."""
-
     def ranking(self, target: Target) -> Array:
         """Keys that sort the stored rows by about what the model answers for them."""
         return target.strata
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """The rows that a fit learns from. ``levels`` is the encoding of their values.
-
-    Rows of one of the ``families`` give each other away. The ``clock`` is the value that tells the
-    time, if the folds run forward in it.
-    """
-
-    rows: Encoded
-    target: Target
-    levels: Encoding
-    seed: int
-    effort: Effort
-    families: Array
-    clock: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """Positions among the examples. ``held_out`` is shuffled, and counts by ``weights``."""
-
-    train: Array
-    held_out: Array
-    weights: Array
-    # The rows that may be a held-out row's neighbours, shuffled so that ties favour no class.
-    eligible: Array
-
-
-class Learner(Part):
-    """A part that is learned without regard to the others."""
-
-    @classmethod
-    def suits(cls, examples: Examples, folds: Sequence[Fold]) -> bool:
-        """Whether it is worth its time on this table."""
-        return True
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, examples: Examples, fold: Fold) -> Self:
-        """From the fold's training rows. Its held-out rows may only say when to stop."""
-
-    @classmethod
-    @abstractmethod
-    def refit(cls, examples: Examples, folds: Sequence[Self], pool: Threads) -> Self:
-        """From all the rows, given what the folds learned."""

@@ -2,20 +2,48 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
+from farmetric._core.errors import InputError
+from farmetric._core.wording import quote
 from farmetric.metric.adapter.supervision import Likeness
+
+if TYPE_CHECKING:
+    from farmetric.predictor.fitting.stack import StackFitter
 
 
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
-    """A value and a weight for each row. A row of weight 0 is stored, and teaches nothing."""
+    """A target has one value and one weight for each row.
 
-    # How much a block's own variance counts in its likelihood, beside that of past blocks.
+    A row has three forms. Its *value* is what is stored. Its *outputs* are what the parts learn,
+    such as one-hot classes. Its *prediction* is what the stack gives the user.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows,)
+    weights : ndarray of shape (n_rows,)
+        A row of weight 0 is stored, and is not learned from.
+    task : str
+        The name of the kind, such as "regression".
+    estimator_name : str
+        What an error calls a model of this kind.
+    has_classes : bool
+        Whether the values are codes which many rows share, so that triplets can be mined from them.
+    has_ranges : bool
+        Whether a prediction is one number with a range around it.
+    block_share : float
+        In the metric's likelihood, the weight of a block's own variance against past blocks'.
+    """
+
+    task: ClassVar[str]
+    estimator_name: ClassVar[str]
+    has_classes: ClassVar[bool]
+    has_ranges: ClassVar[bool]
     block_share: ClassVar[float]
 
     values: Array
@@ -107,3 +135,86 @@ class Target(ABC):
     @abstractmethod
     def score(self, predictions: Array) -> float:
         """One minus half the Brier score, or R²."""
+
+    def mean_loss(self, predictions: Array) -> float:
+        """Return the weighted mean of the `losses`."""
+        return float(np.average(self.losses(predictions), weights=self.weights))
+
+    def without_outliers(self) -> "Target":
+        """Return the target with a weight of 0 for values that are too far out to learn from."""
+        return self
+
+    def without_class_weights(self) -> Self:
+        """Return the target as the parts learn it. Class weights only move finished predictions."""
+        return self
+
+    @abstractmethod
+    def for_rows(self, y: Array, weights: Array) -> Self:
+        """Return the target of other rows of the training table, given their ``y`` and weights."""
+
+    @abstractmethod
+    def group_means(self, groups: Array, chosen: Array) -> tuple[Array, str | None]:
+        """Return the mean target of each ``chosen`` group of rows, and the class that it is of.
+
+        ``groups`` has each row's group. The means say which way a column points.
+        """
+
+    def neighbour_terms(self, votes: Array, expected: Array, softness: float) -> Array:
+        """Return the terms that the stack weighs for the neighbours.
+
+        ``votes`` is rows by outputs by adjustments, and ``expected`` is their mean. Kriging can
+        take a vote outside the outputs' range, which a logarithm must round off over ``softness``.
+        """
+        return votes
+
+    def neighbour_prior(self, n_votes: int) -> Array:
+        """Return the prior weight of each of the `neighbour_terms`. Other parts have about 1."""
+        return np.full(n_votes, 2 / n_votes)
+
+    def within_fitted_outputs(self, means: Array, effects: Array) -> Array:
+        """Return the neighbours' mean outputs without any that were added after the fit."""
+        return means
+
+    @abstractmethod
+    def with_duplicates(
+        self, predictions: Array, prior: float, neighbours: Array, counts: Array
+    ) -> Array:
+        """Return the weighted mean of each prediction and of the targets of the row's duplicates.
+
+        The prediction counts as ``prior`` rows, and each of the ``neighbours`` as its ``counts``.
+        """
+
+    @abstractmethod
+    def stack_fitter(self) -> "StackFitter":
+        """Return what fits this kind's stack, and calibrates its ranges."""
+
+    @abstractmethod
+    def output_columns(
+        self,
+        predictions: Array,
+        ranges: Array,
+        positive: int | None = None,
+        threshold: float | None = None,
+    ) -> dict[str, Array]:
+        """Return the columns of a table of predictions, of which the first is "prediction".
+
+        With a ``threshold``, the ``positive`` class is predicted from that probability up.
+        """
+
+    def summary_columns(self, predictions: Array, ranges: Array) -> dict[str, Array]:
+        """Return the few columns that state the prediction in an explanation."""
+        return self.output_columns(predictions, ranges)
+
+    def ranking_column(self, positive: int | None) -> str:
+        """Return the name of the output column that sorts the rows for ``--top``."""
+        return "prediction"
+
+    def positive_class(self, label: Any = None) -> int | None:
+        """Return the position of the class with this label, or else of the positive one, if any."""
+        if label is not None:
+            raise InputError(f"The model estimates a number, so it has no class {quote(label)}.")
+        return None
+
+    def positive_label(self) -> Any:
+        """Return the label of the positive class, or None if there is none."""
+        return None

@@ -14,7 +14,7 @@ from farmetric._core.wording import quote, quoted
 from farmetric.data.tables.subjects import subject_columns
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes, Target
-from farmetric.predictor.targets.labels import find_class
+from farmetric.predictor.targets.classes.labels import find_class
 
 # Each kept column's freedom.
 FREE, UP, DOWN, FIXED = 0, 1, -1, 2

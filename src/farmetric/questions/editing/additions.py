@@ -21,7 +21,7 @@ from farmetric.numerics.threads import Threads
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import match_labels
+from farmetric.predictor.targets.classes.labels import match_labels
 from farmetric.questions.editing.arguments import new_groups, new_times, row_checksums
 from farmetric.questions.editing.labelled_rows import LabelledRows, as_cells
 

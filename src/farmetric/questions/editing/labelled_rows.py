@@ -13,7 +13,6 @@ from farmetric.data.tables import StoredRows
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
 from farmetric.questions.editing.arguments import append_arguments
-from farmetric.questions.editing.recovery import recover_arguments
 from farmetric.table_metric.model import TableMetric
 
 Record = Model | TableMetric | Adapter
@@ -92,8 +91,7 @@ def stored_arguments(record: Record) -> FitArguments:
     """Return the arguments of the fit that made a record."""
     if isinstance(record, Adapter):
         return FitArguments(has_all_rows=False, next_number=record.next_number)
-    arguments = record.log.arguments if isinstance(record, Model) else record.arguments
-    return arguments or recover_arguments(record)
+    return record.log.arguments if isinstance(record, Model) else record.arguments
 
 
 def ids_to_store(record: Record, rows: LabelledRows) -> pd.Index:

@@ -1,7 +1,7 @@
 """Change the rows that a model stores, and leave what it has learned as it is."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -87,8 +87,8 @@ def _with_added(model: Model, edit: Edit, pool: Threads) -> Model:
     if isinstance(model.target, Numbers):
         target: Classes | Numbers = _append_numbers(model.target, added.labels, weights)
     else:
-        classes, codes = extended_classes(model.target, added.labels, len(added))
-        target = model.target.extended(classes, codes, weights)
+        classes, codes = extended_classes(cast(Classes, model.target), added.labels, len(added))
+        target = cast(Classes, model.target).extended(classes, codes, weights)
     ensemble = model.ensemble
     points = [model.points]
     for _, block in model.encode_blocks(added.cells.table(), quiet=True):
@@ -100,7 +100,7 @@ def _with_added(model: Model, edit: Edit, pool: Threads) -> Model:
         target=target,
         eligible=_append_eligible(model.eligible, target.weights, model.n_rows),
         ensemble=ensemble,
-        dependence=model.dependence and model.dependence.extended(len(added)),
+        dependence=model.dependence.extended(len(added)),
     )
 
 
@@ -111,11 +111,11 @@ def _without_removed(model: Model, removed: Array) -> Model:
     return replace(
         model,
         points=model.points[kept],
-        target=_take_targets(model.target, kept),
+        target=_take_targets(cast(Classes | Numbers, model.target), kept),
         eligible=eligible[eligible >= 0],
         ensemble=model.ensemble.only(kept),
         out_of_fold=_renumbered(model.out_of_fold, "predictions", places),
-        dependence=model.dependence and model.dependence.take(kept),
+        dependence=model.dependence.take(kept),
     )
 
 

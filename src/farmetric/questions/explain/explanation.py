@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import Effort, current_effort
+from farmetric._core.effort import Effort
 from farmetric._core.notes import warn, with_notes
 from farmetric.data.tables import Table, as_table, store_rows
 from farmetric.data.tables.cells import readable
@@ -20,7 +20,6 @@ from farmetric.numerics.threads import threads
 from farmetric.predictor.columns.directions import as_code
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import positive_class
 from farmetric.questions.explain.context import of_neighbours, of_trees
 from farmetric.questions.explain.shapley import background_answers, shapley_values, tree_values
 from farmetric.questions.layouts import check_reasons, reason_columns
@@ -38,8 +37,7 @@ LONG_WAIT = (
 class Explanation:
     """The result of `explain`.
 
-    The frames have the index of X under ``fast=True`` and for a compact model. Otherwise they are
-    indexed by the row's position, as in every release. `reasons` always has the index of X.
+    Its frames have the index of X.
 
     Attributes
     ----------
@@ -51,17 +49,8 @@ class Explanation:
         that row's probability of ``summary["label"]``, or to its estimate.
     summary : DataFrame
         A line a row: ``id`` and ``prediction``. For a number then ``lower`` and ``upper``, its 90%
-        range. For classes ``probability``, ``runner_up``, ``gap``, ``decided_by``, and the
+        range. For classes ``probability``, the second likeliest class as ``runner_up``, and the
         ``label`` that the contributions refer to, which is the positive class if there is one.
-        ``decided_by`` is "distance" where the gap is positive and the neighbours give most of the
-        prediction's lead over the runner-up, in log odds. Otherwise the predicted class won
-        by its "class_weight" or by the "effects" of its columns, alone or in the trees. In a model
-        of release 0.1 it can also win by "class_size" (the runner-up has fewer rows than the winner
-        has voters) or on a "tie". A compact model has no ``gap`` or ``decided_by``, and its
-        ``shares`` and ``neighbors`` are empty.
-    shares : DataFrame
-        Rows by kept columns, and no columns for a number. A row's shares add up to its gap. A
-        positive share draws it towards the prediction, and a negative one towards the runner-up.
     values : DataFrame
         The rows' own cells in the kept columns.
     neighbors : DataFrame
@@ -69,10 +58,10 @@ class Explanation:
         target), ``distance``, and ``vote``, its share in the whole prediction. A row's votes add up
         to the neighbours' share, and the column effects and the trees have the rest. Kriging
         down-weights redundant neighbours (the screening effect), so a vote can be negative.
+        A compact model has no neighbours.
     """
 
     summary: pd.DataFrame
-    shares: pd.DataFrame
     values: pd.DataFrame
     neighbors: pd.DataFrame
     # From each row's output to the contributions and the baselines.
@@ -80,7 +69,6 @@ class Explanation:
     _predictions: Predictions = field(repr=False)
     # Each row's output that the contributions refer to.
     _outputs: Array = field(repr=False)
-    _index: pd.Index = field(repr=False)
     # By column, the codes among its numbers.
     _special: dict[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
 
@@ -121,7 +109,7 @@ class Explanation:
         check_reasons(n, wording)
         sizes = self._shapley[0] * (100 if isinstance(target, Classes) else 1)
         columns = reason_columns(sizes, self.values, n, isinstance(target, Classes), wording or {})
-        return pd.DataFrame(head | columns).set_axis(self._index)
+        return pd.DataFrame(head | columns).set_axis(self.summary.index)
 
     def _cell(self, row: int, column: int) -> str:
         """As a person is shown it."""
@@ -147,6 +135,7 @@ def explain_rows(
     X: Any,
     label: Any,
     n_jobs: int | None,
+    effort: Effort,
     own: Array | None = None,
     student: Student | None = None,
 ) -> Explanation:
@@ -156,7 +145,7 @@ def explain_rows(
     """
     table, target = model.completed(as_table(X), quiet=False), model.target
     encoding, schema = model.columns.encoding, model.columns.schema
-    sought, ids = positive_class(target, label), model.query_ids(X, table)
+    sought, ids = target.positive_class(label), model.query_ids(X, table)
     with threads(n_jobs) as pool:
         if isinstance(model, Compact):
             found, student = of_trees(model, table, pool), model.student
@@ -173,20 +162,13 @@ def explain_rows(
     kept = Table(stored.table().values, encoding.names, True, table.units)
     values = stored.frame(np.arange(len(ids))).infer_objects().set_axis(encoding.names, axis=1)
     index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(ids))
-    frames: tuple[Any, ...] = summary, found.shares, values, found.neighbours
-    if student is not None:
-        frames = tuple(each.set_axis(index[each.index]) for each in frames)
     return Explanation(
-        frames[0],
-        frames[1],
-        frames[2],
-        frames[3],
-        _compute=partial(
-            _contributions, model, student, kept, answers, n_jobs, own, current_effort()
-        ),
+        summary.set_axis(index),
+        values.set_axis(index),
+        found.neighbours.set_axis(index[found.neighbours.index]),
+        _compute=partial(_contributions, model, student, kept, answers, n_jobs, own, effort),
         _predictions=found.predictions,
         _outputs=outputs,
-        _index=index,
         _special={schema.names[position]: codes for position, codes in schema.special},
     )
 

@@ -13,7 +13,8 @@ from math import comb
 import numpy as np
 
 from farmetric._core.arrays import Array, Rows
-from farmetric._core.effort import Effort, current_effort
+from farmetric._core.effort import Effort
+from farmetric._core.memory import rows_per_block
 from farmetric.data.tables import Table
 from farmetric.data.tables.encoded import Choice, Encoded
 from farmetric.distillation.student import Student
@@ -58,7 +59,7 @@ def shapley_values(
     """
     background = model.encode(model.rows.table(background_rows(model, effort)))
     starts = background_answers(model, effort, pool)
-    size = model.neighbourhood.block_rows(background, model.n_neighbors, effort)
+    size = model.neighbourhood.block_rows(background, model.n_neighbors)
 
     def explain(rows: Encoded, first: int, place: int) -> Array:
         row, output = rows.take(np.array([place])), outputs[first + place]
@@ -143,7 +144,7 @@ def tree_values(
     values, is_pair = np.empty((table.n_rows, len(student.encoding.names))), starts.shape[1] == 2
     # What a forecast adds to the trees' answer is due to the time alone.
     growth = np.zeros(table.n_rows)
-    for cut in blocks(table.n_rows, current_effort().block_cells // len(student.features)):
+    for cut in blocks(table.n_rows, rows_per_block(len(student.features))):
         bins = student.bins(student.encoding.cells(table.take(cut)))
         if student.forecast is not None:
             levels = student.predict(bins, pool)

@@ -11,7 +11,6 @@ from farmetric.data.tables.cells import shown
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes, Numbers
-from farmetric.predictor.targets.labels import positive_class
 from farmetric.table_metric.model import TableMetric
 
 
@@ -36,7 +35,7 @@ def mean_target(record: Model | TableMetric | Adapter, rows: Array) -> dict[str,
     if labels.empty:
         return {"label": None, "mean": np.nan}
     label = labels.value_counts().index[0]
-    if isinstance(target, Classes) and (sought := positive_class(target, None)) is not None:
+    if isinstance(target, Classes) and (sought := target.positive_class()) is not None:
         label = target.labels[sought]
     return {"label": label, "mean": float((labels == label).mean())}
 

@@ -1,0 +1,13 @@
+"""Migrations turn the files of earlier releases into today's records.
+
+No other package asks which format a model came from. A file is upgraded in two steps:
+
+1. `manifest.upgrade_manifest` edits the JSON before it is decoded. It drops the parameters that
+   no longer exist, and renames the records and fields that have a new name.
+2. `records.upgrade_records` rebuilds the decoded records whose shape has changed. `format_1` and
+   `format_2` turn theirs into those of format 3, and `format_3` turns those into today's. What a
+   file did not store is worked out from its rows.
+
+The upgraded model gives the answers that it gave in its own release. The sample files in
+``tests/storage`` hold every format to that.
+"""

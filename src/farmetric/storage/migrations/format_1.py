@@ -26,12 +26,15 @@ from farmetric.data.tables.encoders import (
 from farmetric.data.tables.numbers import Inputs
 from farmetric.predictor.columns.directions import find_directions
 from farmetric.predictor.columns.record import Columns, Selection
-from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.model import Model
 from farmetric.predictor.parts.neighbours.vote import Vote
-from farmetric.predictor.provenance import TrainingLog
-from farmetric.predictor.stack import ClassStack
 from farmetric.predictor.targets import Classes
+from farmetric.storage.migrations.format_3 import (
+    OldClassStack,
+    OldEnsemble,
+    OldLog,
+    OldStackedModel,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class OldEncoding:
 
 
 def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
-    """Today's fitted section, from that of format 1."""
+    """Return the fitted section of format 3, given that of format 1."""
     if estimator not in ("FARMClassifier", "FARMSelector"):
         return fitted
     encoding = _encoding(fitted["encoding"])
@@ -64,21 +67,28 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
     codes, vote, labels = fitted["codes"], fitted["vote"], fitted["classes"]
     require(fitted["n_neighbors"] == vote.n_neighbors, "the settings of the vote")
     target = Classes(codes, np.ones(len(codes)), labels, np.arange(len(labels)), vote.class_weights)
-    log = TrainingLog(
-        fitted["history"], fitted["weight_alpha"], fitted["n_targets"], fitted["encoding_name"]
+    model = OldStackedModel(
+        columns=columns,
+        levels=None,
+        metric=fitted["metric"],
+        points=fitted["points"],
+        rows=fitted["rows"],
+        ids=fitted["ids"],
+        target=target,
+        eligible=np.arange(len(codes)),
+        ensemble=voting_alone(vote),
+        log=OldLog(fitted["history"], encoding=fitted["encoding_name"]),
     )
-    metric, stored = fitted["metric"], (fitted["points"], fitted["rows"], fitted["ids"])
-    eligible, ensemble = np.arange(len(codes)), voting_alone(vote)
-    return {"record": Model(columns, None, metric, *stored, target, eligible, ensemble, log)}
+    return {"record": model}
 
 
-def voting_alone(vote: Vote) -> Ensemble:
+def voting_alone(vote: Vote) -> OldEnsemble:
     """The vote is calibrated and has weighed the classes, so its stack changes nothing."""
-    return Ensemble(vote, (), ClassStack((np.ones(1),), np.empty(0), np.empty(0)))
+    return OldEnsemble(vote, (), OldClassStack((np.ones(1),), np.empty(0), np.empty(0)))
 
 
-def completed(model: Model) -> Model:
-    """With directions and a profile, which follow from the rows once those are checked."""
+def with_summaries(model: Model) -> Model:
+    """Add the columns' directions and the profile, which follow from the stored rows."""
     columns, sources = model.columns, model.columns.encoding.sources
     kinds = [columns.schema.kinds[i] for i in sources]
     found = find_directions(

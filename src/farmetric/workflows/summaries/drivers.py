@@ -11,7 +11,7 @@ from farmetric.estimators.questions.records import fitted_columns, fitted_model,
 from farmetric.estimators.tabular import WithColumns
 from farmetric.predictor.columns.directions import Direction
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.labels import find_class
+from farmetric.predictor.targets.classes.labels import find_class
 
 
 def importance_meaning(estimator: Any) -> str:
@@ -26,8 +26,7 @@ def importance_meaning(estimator: Any) -> str:
         return "each column's share of the rise in the full model's loss when it is shuffled"
     if (
         isinstance(estimator, Predictor)
-        and (found := fitted_model(estimator, "farmetric").dependence)
-        and found.times is not None
+        and fitted_model(estimator, "farmetric").dependence.times is not None
     ):
         return "each column's share of the rise in the latest rows' loss when it is shuffled"
     return "each column's share of the rise in held-out loss when it is shuffled"

@@ -9,8 +9,8 @@ from farmetric._core.wording import amount, counted, percent
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import spell
 from farmetric.estimators.checks import as_numbers
-from farmetric.predictor.fitting.rows.outliers import scoring_weights
 from farmetric.predictor.targets import Numbers
+from farmetric.predictor.targets.numbers.outliers import scoring_weights
 from farmetric.questions.training_rows import MANY_SEEN, training_share
 from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetric, vote
 

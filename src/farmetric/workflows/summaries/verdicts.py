@@ -40,11 +40,9 @@ Scores = dict[str, Any]
 
 def scores_of(evaluation: Evaluation) -> Scores:
     rows = evaluation.scores.to_dict("index")
-    result = {"n_rows": len(weighted_rows(evaluation.predictions)), "scores": rows}
-    if evaluation.plain_is_as_good is not None:
-        result["plain_is_as_good"] = evaluation.plain_is_as_good
-        result["compared_on"] = evaluation.compared_on
-    return result | {
+    return {
+        "n_rows": len(weighted_rows(evaluation.predictions)),
+        "scores": rows,
         "headline": evaluation.headline,
         "beats": evaluation.beats,
         "positive": evaluation.positive,
@@ -56,14 +54,6 @@ def scores_of(evaluation: Evaluation) -> Scores:
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     lines = frame.to_dict("records")
     return [{key: value for key, value in line.items() if pd.notna(value)} for line in lines]
-
-
-def completed(scores: Scores) -> Scores:
-    """Release 0.1 stored no headline, and a verdict on plain k-NN alone."""
-    if "headline" in scores:
-        return scores
-    beats = {PLAIN: not scores["plain_is_as_good"]}
-    return scores | {"headline": scores["compared_on"], "beats": beats, "positive": None}
 
 
 def measures(scores: Scores) -> list[str]:

@@ -17,6 +17,7 @@ from functools import cached_property
 from os.path import expanduser
 from typing import Any
 
+from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.wording import amount, percent, quoted, stated
 from farmetric.apps.cli import options as shared
@@ -51,9 +52,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="take the contributions from trees that follow the model",
     )
-    add(
-        "--no-contributions", action="store_true", help="leave them out of -o and --json, for speed"
-    )
     shared.add_output(parser, "write a .csv, .tsv, .parquet or .xlsx table")
     shared.add_bom(parser)
     shared.add_json(parser)
@@ -79,8 +77,6 @@ def run(options: Namespace) -> None:
     rows = NewRows(saved, options)
     if options.wording is not None and options.reasons is None:
         raise shared.UsageError("--wording is for the table of reasons. Add --reasons N.")
-    if options.reasons:
-        shared.refuse_beside("reasons", options, "no_contributions")
     wording = options.wording and _read_wording(options.wording, list(saved.kinds))
     explainer = _Explainer(model, options, saved.n_jobs, wording)
 
@@ -89,9 +85,9 @@ def run(options: Namespace) -> None:
             raise shared.UsageError("--scheduler is for many rows, which need --fast. Add that.")
         write_folder(saved, options, explainer.for_workers)
     elif not options.reasons and wants_json(output, options.json):
-        full, batches = not options.no_contributions, explainer.batches(rows)
+        batches = explainer.batches(rows)
         write_json(
-            (x for part, why in batches for x in explanation_items(why, part[rows.carried], full)),
+            (x for part, why in batches for x in explanation_items(why, part[rows.carried])),
             output,
         )
     elif options.reasons or options.output is not None:
@@ -120,13 +116,11 @@ class _Explainer:
     def is_slow(self) -> bool:
         from farmetric.predictor.model import Model
 
-        options = self.options
-        return isinstance(self.model, Model) and not (options.fast or options.no_contributions)
+        return isinstance(self.model, Model) and not self.options.fast
 
     @cached_property
     def student(self) -> Any:
-        is_wanted = self.options.fast and not self.options.no_contributions
-        return _student(self.model, self.n_jobs) if is_wanted else None
+        return _student(self.model, self.n_jobs) if self.options.fast else None
 
     def for_workers(self) -> Any:
         """The trees are taught here, once."""
@@ -138,7 +132,9 @@ class _Explainer:
         from farmetric.questions.explain.explanation import explain_rows
 
         label = self.options.positive
-        return explain_rows(self.model, X, label, self.n_jobs, student=self.student).warned()
+        return explain_rows(
+            self.model, X, label, self.n_jobs, HasEffort.effort, student=self.student
+        ).warned()
 
     def chunks(self, rows: Any) -> Any:
         return rows.chosen(3 * len(rows.needed) + 6 * getattr(self.model, "n_neighbors", 0))
@@ -168,14 +164,14 @@ class _Explainer:
                     part, rows.carried, reasons_as_written(why.reasons(count, self.wording))
                 )
             else:
-                yield explanation_frame(why, part[rows.carried], not self.options.no_contributions)
+                yield explanation_frame(why, part[rows.carried])
 
 
 def _student(model: Any, n_jobs: int | None) -> Any:
     from farmetric.estimators.questions.fast import student_of
 
     status("Teaching trees to follow the model")
-    return student_of(model, n_jobs)
+    return student_of(model, n_jobs, HasEffort.effort)
 
 
 def _read_wording(path: str, names: list[str]) -> dict[str, str]:

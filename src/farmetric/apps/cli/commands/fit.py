@@ -169,24 +169,24 @@ def _fit_predictor(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
     table.adopt_id(model)
 
     from farmetric import assess
-    from farmetric._core.effort import current_effort, using
     from farmetric.workflows.summaries.verdicts import scores_of
 
     status("Learning again with some rows held out, for the score")
     # Only the test fit's predictions are looked at, so it weighs no columns.
-    scoring = replace(current_effort(), importance_predictions=0, path_steps=1)
+    unfitted = _estimator(table, options)
+    if not options.max_features:
+        unfitted.effort = replace(unfitted.effort, importance_predictions=0, path_steps=1)
     try:
-        with using(current_effort() if options.max_features else scoring):
-            evaluation = assess(
-                _estimator(table, options),
-                table.X,
-                table.y,
-                random_state=options.seed,
-                sample_weight=weights,
-                groups=groups,
-                time=time,
-                positive=options.positive,
-            )
+        evaluation = assess(
+            unfitted,
+            table.X,
+            table.y,
+            random_state=options.seed,
+            sample_weight=weights,
+            groups=groups,
+            time=time,
+            positive=options.positive,
+        )
     except ValueError as error:
         if options.report is not None:
             raise InputError(f"{error} Or leave out --report, which needs that score.") from None
@@ -200,7 +200,7 @@ def _estimator(table: "LabelledTable", options: Namespace) -> Any:
     import numpy as np
 
     from farmetric import FARMClassifier, FARMRegressor
-    from farmetric.predictor.targets.labels import find_class
+    from farmetric.predictor.targets.classes.labels import find_class
 
     settings = {
         "max_features": options.max_features,

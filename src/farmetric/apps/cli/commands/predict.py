@@ -70,7 +70,6 @@ def run(options: Namespace) -> None:
     from farmetric.apps.cli.saved import open_predictor, stored_rows
     from farmetric.apps.cli.scoring import write_folder
     from farmetric.apps.cli.typed_row import check_source, rows_to_ask
-    from farmetric.questions.predictions import ranking_column
 
     check_source(options)
     saved, model = open_predictor(options.model)
@@ -83,7 +82,7 @@ def run(options: Namespace) -> None:
         return
     frames: Iterable[Any] = _answered(model, positive, saved.n_jobs, table)
     if options.top is not None:
-        frames = [_top(frames, ranking_column(model.target, positive), options.top)]
+        frames = [_top(frames, model.target.ranking_column(positive), options.top)]
     if is_on_screen(options):
         frames = (rounded(frame, "prediction") for frame in frames)
     write_rows(frames, options.output, options.json, options.bom)
@@ -112,7 +111,6 @@ def _answered(model: Any, positive: int | None, n_jobs: int | None, table: Any) 
 
 def _positive(model: Any, table: Any, options: Namespace) -> int | None:
     """The positive class, once the options are known to suit the model."""
-    from farmetric.predictor.targets.labels import positive_class
 
     if table.estimates:
         if options.threshold is not None or options.positive is not None:
@@ -122,7 +120,7 @@ def _positive(model: Any, table: Any, options: Namespace) -> int | None:
         return None
     if options.coverage is not None:
         raise shared.UsageError("--coverage is for numbers, and this model predicts classes.")
-    positive = positive_class(model.target, options.positive)
+    positive: int | None = model.target.positive_class(options.positive)
     if positive is None and (options.threshold or options.top):
         raise shared.UsageError(
             "Among several classes, --threshold and --top need --positive LABEL."

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
+from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import counted
@@ -19,7 +20,6 @@ from farmetric.numerics.threads import Threads, threads
 from farmetric.predictor.model import Model
 from farmetric.predictor.query import NOVELTY_NEIGHBOURS
 from farmetric.predictor.stack import COVERAGE
-from farmetric.predictor.targets.labels import positive_label
 from farmetric.questions.explain.explanation import MANY_ROWS, explain_rows
 from farmetric.questions.layouts import reasons_as_written, with_carried
 from farmetric.questions.predictions import UNFAMILIAR, predict
@@ -100,8 +100,10 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
     model = space.model
     # One column's contribution is the whole answer, and needs no sampling.
     is_fast = len(batch.cells) > MANY_ROWS and batch.cells.shape[1] > 1 and can_distil(model)
-    student = student_of(model, None) if is_fast else None
-    why = explain_rows(model, batch.cells, positive_label(model.target), None, student=student).data
+    student = student_of(model, None, HasEffort.effort) if is_fast else None
+    why = explain_rows(
+        model, batch.cells, model.target.positive_label(), None, HasEffort.effort, student=student
+    ).data
     reasons = reasons_as_written(why.reasons()).filter(regex=r"^(reason|value|points)_")
     answers = batch.predictions.frame().assign(
         unfamiliar=batch.is_unfamiliar, unfamiliar_column=batch.predictions.far_columns

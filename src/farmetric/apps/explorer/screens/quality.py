@@ -154,7 +154,7 @@ def _representative(space: Workspace) -> Array:
     model, is_known = space.model, space.held_out.is_out_of_fold
     if not is_known.any():
         return np.arange(model.n_rows)
-    strata, times = model.target.strata, getattr(model.dependence, "times", None)
+    strata, times = model.target.strata, model.dependence.times
     sizes = np.bincount(strata if times is None else strata[times >= times[is_known].min()])
     rows = np.random.default_rng(0).permutation(np.flatnonzero(is_known))
     share = np.mean(strata[rows] == sizes.argmax()) * len(rows) / sizes.max()
@@ -165,7 +165,7 @@ def _representative(space: Workspace) -> Array:
 def _rivals(space: Workspace) -> Json | None:
     if (stored := space.saved.facts.get("held_out")) is None:
         return None
-    found = verdicts.completed(stored)
+    found = stored
     methods, measure = found["scores"], found["headline"]
     names = ["this model" if name == "FARM" else name for name in methods]
     return {

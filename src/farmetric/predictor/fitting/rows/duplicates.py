@@ -15,7 +15,7 @@ from farmetric.numerics.design_effect import Clusters
 from farmetric.numerics.threads import Threads
 from farmetric.predictor.fitting.selection.association import p_values_alone
 from farmetric.predictor.parts.effects.basis import fit_basis
-from farmetric.predictor.targets import Numbers, Target
+from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import first_equal, first_linked, first_near, first_same
 from farmetric.search.exact import Request, all_but, search
 
@@ -74,7 +74,7 @@ def first_remeasured(rows: Rows, target: Target, pool: Threads) -> Array | None:
     """
     own = np.arange(rows.shape[0])
     count = min(_AROUND, len(own) // 4)
-    if not isinstance(target, Numbers) or count < 4:
+    if target.has_classes or count < 4:
         return None
 
     def matches(some: Array) -> tuple[Array, Array]:

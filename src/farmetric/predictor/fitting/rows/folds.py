@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric.predictor.parts.base import Fold
+from farmetric.predictor.parts.learner import Fold
 from farmetric.predictor.targets import Target
 
 # The rows that train, and those that validate.

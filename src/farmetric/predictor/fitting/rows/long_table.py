@@ -12,7 +12,6 @@ import pandas as pd
 from scipy import sparse
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
 from farmetric._core.errors import InputError
 from farmetric._core.memory import check_room
 from farmetric._core.wording import quote
@@ -34,7 +33,7 @@ from farmetric.predictor.fitting.rows.sampling import (
     with_totals,
 )
 from farmetric.predictor.targets import MOST_CLASSES, Target
-from farmetric.predictor.targets.labels import refuse_collections
+from farmetric.predictor.targets.classes.labels import refuse_collections
 
 # So many of a number's least and greatest targets are drawn, so that a far one is judged beside
 # those that come next. Beside a sample's, the end of any long tail would look like a slip.
@@ -139,10 +138,10 @@ def at_hand(
 
 
 def draw(
-    partitions: Partitions[Batch], by_class: bool, seed: int, n_stored: int | None
+    partitions: Partitions[Batch], by_class: bool, seed: int, n_learned: int, n_stored: int | None
 ) -> LongSample:
     """Enough rows to learn from, and to store so many, or all."""
-    summaries, n_learned = list[TableSummary](), current_effort().training_rows
+    summaries: list[TableSummary] = []
     for found in partitions.each(partial(_summarise, by_class)):
         summaries.append(found)
         summaries = (

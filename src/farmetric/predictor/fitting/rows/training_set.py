@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import Effort, current_effort
+from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
@@ -18,7 +18,6 @@ from farmetric.predictor.fitting.rows.folds import QUOTA, Split, dealt_folds, sa
 from farmetric.predictor.fitting.rows.frequency_weights import case_counts
 from farmetric.predictor.fitting.rows.groups import Given, find_families
 from farmetric.predictor.fitting.rows.long_table import LongSample
-from farmetric.predictor.fitting.rows.outliers import without_outliers
 from farmetric.predictor.fitting.rows.sampling import (
     AnyTarget,
     Sampler,
@@ -32,9 +31,9 @@ from farmetric.predictor.fitting.rows.time_order import (
     forward_folds,
     periods,
 )
-from farmetric.predictor.parts.base import Fold
+from farmetric.predictor.parts.learner import Fold
 from farmetric.predictor.provenance import Dependence
-from farmetric.predictor.targets import MOST_CLASSES, Classes, Numbers, Target
+from farmetric.predictor.targets import MOST_CLASSES, Target
 
 # However long the table, folds are run until so many rows of each class are held out.
 _ENOUGH_OF_A_CLASS = 100
@@ -56,7 +55,7 @@ class Study:
     table: Table
     schema: Schema
     plain: Encoding
-    target: Classes | Numbers
+    target: Target
     rows: Array
     folds: list[Fold]
     seed: int
@@ -97,15 +96,12 @@ class Study:
         return _take(self.table, self.rows)
 
     @cached_property
-    def sample_target(self) -> Classes | Numbers:
+    def sample_target(self) -> Target:
         """Class weights apply only to the finished probabilities, so it has none."""
-        target = _by_example(self.target, self.rows).take(self.rows)
-        if isinstance(target, Classes):
-            return replace(target, class_weights=np.ones(len(target.labels)))
-        return target
+        return _by_example(self.target, self.rows).take(self.rows).without_class_weights()
 
     @cached_property
-    def stored_target(self) -> Classes | Numbers:
+    def stored_target(self) -> Target:
         if self.stored is None:
             return self.target
         return standing_for_all(self.target, self.stored).take(self.stored)
@@ -145,10 +141,11 @@ def metric_rows(target: Target, rows: Array, most: int, seed: int) -> Array:
 def study_table(
     table: Table,
     schema: Schema,
-    target: Classes | Numbers,
+    target: Target,
     seed: int,
     given: Given,
     pool: Threads,
+    effort: Effort,
     cv: Any = None,
     text_encoder: SentenceModel | None = None,
     whole: LongSample | None = None,
@@ -163,7 +160,7 @@ def study_table(
     if max_rows is not None and max_rows < max(2, target.n_outputs):
         least = max(2, target.n_outputs)
         raise InputError(f"max_rows must be at least {least:,} for this target, not {max_rows}.")
-    rng, effort = np.random.default_rng(seed), current_effort()
+    rng = np.random.default_rng(seed)
     active = np.flatnonzero(target.weights)
     for sentence in schema.fit_warnings():
         warn(sentence)
@@ -196,8 +193,7 @@ def study_table(
         lone = np.mean(np.bincount(tied.families)[tied.families] == 1)
         weights[rows] = totals * (lone + (1 - lone) / np.maximum(counts[rows], 1))
         target = replace(target, weights=weights)
-    if isinstance(target, Numbers):
-        target = without_outliers(target)
+    target = target.without_outliers()
     rows = rows[target.weights[rows] > 0]
     mean_weight = target.weights[np.unique(rows)].sum() / len(rows)
     target = replace(target, weights=target.weights / mean_weight)
@@ -226,7 +222,7 @@ def _thinned(fold: Fold, share: float) -> Fold:
 
 
 def make_folds(
-    target: Classes | Numbers,
+    target: Target,
     rows: Array,
     cv: Any,
     dependence: Dependence,

@@ -11,8 +11,9 @@ from farmetric._core.arrays import Array, dense
 from farmetric._core.effort import Effort
 from farmetric.data.tables.encoded import Encoded
 from farmetric.data.tables.matrix import sample_rows
+from farmetric.metric.learners import LikelihoodLearner, MetricData
 from farmetric.numerics.design_effect import Clusters
-from farmetric.predictor.fitting.neighbours.metrics import block_metric
+from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.fitting.rows.sampling import within_classes
 from farmetric.predictor.fitting.rows.training_set import Study, metric_rows
 from farmetric.predictor.fitting.selection.association import (
@@ -24,7 +25,7 @@ from farmetric.predictor.fitting.selection.association import (
 from farmetric.predictor.parts.effects.basis import Basis, fit_basis
 from farmetric.predictor.parts.effects.fit import fit_effects, unexplained
 from farmetric.predictor.parts.effects.part import Effects
-from farmetric.predictor.targets import Numbers, Target
+from farmetric.predictor.targets import Target
 from farmetric.search.exact import nearest
 
 FALSE_DISCOVERIES = 0.05
@@ -116,7 +117,7 @@ class Screen:
             own = p_values[ordinary]
             useless = min(1, 2 * (1 + np.sum(own > 0.5)) / len(own))
             passed[ordinary] = useless * false_discovery_control(own) <= FALSE_DISCOVERIES
-        if isinstance(target, Numbers) and (left := ordinary & ~passed).any():
+        if target.has_ranges and (left := ordinary & ~passed).any():
             # A column that only tells how far off an estimate is belongs in the ranges.
             sizes = np.abs(
                 target.outputs - fitted.effects.mean(fitted.effects.scores(basis.design[rows]))
@@ -188,7 +189,8 @@ class Screen:
         shuffled = len(failed) + np.repeat(range(count), [each.shape[1] for each in copies])
         groups = np.append(columns[is_seen], shuffled)
         noise = unexplained(effects.ordinary(), self.basis.design[rows], target)
-        metric, _ = block_metric(inputs, groups, target, noise, seed, self.effort, rank=0)
+        learner = LikelihoodLearner(self.effort.metric_steps, rank=0)
+        metric = learner.learn(MetricData(inputs, groups, target, noise, seed), SERIAL)
         variances = np.asarray((inputs * inputs).mean(axis=0) - inputs.mean(axis=0) ** 2).clip(0)
         spreads = np.sqrt(np.bincount(groups, metric.stretches * variances))
         scales = np.zeros(len(columns), np.float32)

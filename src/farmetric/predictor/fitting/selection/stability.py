@@ -8,7 +8,7 @@ from farmetric._core.notes import warn
 from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import Threads
 from farmetric.predictor.columns.record import Selection
-from farmetric.predictor.fitting.fit import describe, mean_metric, validate_best
+from farmetric.predictor.fitting.fit import describe, validate_best
 from farmetric.predictor.fitting.options import Options
 from farmetric.predictor.fitting.rows.folds import sample
 from farmetric.predictor.fitting.rows.training_set import Study
@@ -38,7 +38,9 @@ def select(study: Study, n_resamples: int, options: Options) -> Selection:
     validation = validate_best(study, verdict, count, options)
     frequencies = np.zeros(n_columns)
     frequencies[study.plain.sources] = often
-    return Selection(describe(study, validation, options), frequencies, mean_metric(validation))
+    return Selection(
+        describe(study, validation, options), frequencies, validation.neighbours.mean_metric()
+    )
 
 
 def _resample(screen: Screen, seed: int, pool: Threads) -> Screening:

@@ -4,7 +4,7 @@
 by those or by region, and `shift_fitter` fits a stack to each kind. This module runs the three.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,10 +27,11 @@ from farmetric.predictor.fitting.shifts.folds import (
     region_folds,
     subject_folds,
 )
-from farmetric.predictor.fitting.trend import error_growth, with_uncertainty
-from farmetric.predictor.parts.base import Examples, Part
-from farmetric.predictor.parts.neighbours.part import Neighbours
-from farmetric.predictor.parts.trend import Trend
+from farmetric.predictor.parts.base import EFFECTS, TREND
+from farmetric.predictor.parts.effects.learner import EffectsWithoutColumn
+from farmetric.predictor.parts.learner import Examples, PartFit
+from farmetric.predictor.parts.trend.learner import error_growth, with_uncertainty
+from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.shifts import HARDER, AfterTraining, FarFromRows, Shift, UnseenValue
 
 # Fewer held-out rows cannot calibrate a 90% range. A short series needs its shift all the same,
@@ -47,6 +48,7 @@ def with_shifts(
     study: Study,
     validation: Validation,
     ensemble: Ensemble,
+    fits: Mapping[str, PartFit],
     metric: Metric,
     subjects: list[int],
     options: Options,
@@ -59,8 +61,11 @@ def with_shifts(
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=options.pool)
     shift_folds = _shift_folds(study, examples, ensemble.trend, subjects, points, options.pool)
     usual = ensemble
-    ensemble, anonymised = _with_anonymous_effects(validation, usual, shift_folds)
-    fitter = ShiftFitter(study, validation, ensemble, metric, points, anonymised)
+    without_ids = _effects_without_ids(validation, shift_folds)
+    for key, fit in without_ids.items():
+        ensemble = ensemble.with_parts({key: fit.on_all_rows(usual.parts, options.pool)})
+        ensemble = replace(ensemble, stack=ensemble.stack.with_weights({key: np.zeros(1)}))
+    fitter = ShiftFitter(study, validation, ensemble, {**fits, **without_ids}, metric, points)
 
     def run(tasks: Sequence[Callable[[Threads], Any]]) -> Iterator[Any]:
         return iter(in_parallel(tasks, options.n_jobs, lambda: None) if tasks else [])
@@ -74,12 +79,13 @@ def with_shifts(
         is_later = isinstance(folds.condition, AfterTraining)
         if not is_later and fitter.relative_loss(ensemble.stack, rows) < HARDER:
             continue
-        shift = fitter.shift(folds, rows)
+        shift = fitter.shift(rows)
         leans_on_metric = ensemble.shares(shift.stack)[ensemble.voter.name] > _NOTABLE_SHARE
         if shift.relative_loss >= _MEMORISED and leans_on_metric and not is_later:
-            metrics = run([partial(fitter.own_metric, train) for train, _ in folds.splits])
+            learn_metric = validation.neighbours.metric_on_some_rows
+            metrics = run([partial(learn_metric, train) for train, _ in folds.splits])
             rows = fitter.predicted(folds, parts, list(metrics), options.pool)
-            shift = fitter.shift(folds, rows)
+            shift = fitter.shift(rows)
         shifts.append(shift)
         held_out.append(rows)
     if ensemble.trend is not None:
@@ -88,27 +94,26 @@ def with_shifts(
     shifts.sort(key=lambda x: (not isinstance(x.condition, FarFromRows), x.relative_loss))
     if not shifts:
         # Only a shift can give weight to the effects without a subject.
-        return replace(usual, others=ensemble.others[: len(usual.others)])
+        return replace(usual, parts={key: ensemble.parts[key] for key in usual.parts})
     return replace(ensemble, shifts=tuple(shifts))
 
 
-def _with_anonymous_effects(
-    validation: Validation, ensemble: Ensemble, shift_folds: Sequence[ShiftFolds]
-) -> tuple[Ensemble, dict[Part, int]]:
-    """Add the effects without each subject's number as a part, of no weight in the usual stack.
+def _effects_without_ids(
+    validation: Validation, shift_folds: Sequence[ShiftFolds]
+) -> dict[str, PartFit]:
+    """Return, as further parts, the effects without each column of numbers that holds ids.
 
     An unseen category has no effect, but an unseen number has that of the nearest seen one, which
-    for an id is a stranger's. With the ensemble comes each new part's column.
+    for an id is another subject's.
     """
-    assert isinstance(ensemble.voter, Neighbours)
     levels = validation.examples.levels
-    added: dict[Part, int] = {}
-    for condition in (each.condition for each in shift_folds):
+    fits: dict[str, PartFit] = {}
+    for condition in (folds.condition for folds in shift_folds):
         if isinstance(condition, UnseenValue) and not levels.level_counts[condition.position]:
             source = int(levels.groups[condition.position])
-            added[ensemble.voter.effects.without(source, validation.basis.design)] = source
-    stack = replace(ensemble.stack, weights=(*ensemble.stack.weights, *np.zeros((len(added), 1))))
-    return replace(ensemble, others=(*ensemble.others, *added), stack=stack), added
+            key = f"{EFFECTS}_without_{source}"
+            fits[key] = EffectsWithoutColumn(validation.effects.basis, source)
+    return fits
 
 
 def _shift_folds(
@@ -148,22 +153,15 @@ def _with_forecast(
     trend = ensemble.trend
     assert trend is not None
     examples = validation.examples
-    place = ensemble.parts.index(trend)
-    weight = ensemble.stack.weights[place]
+    weight = ensemble.stack.weights[TREND]
     growth = 0.0
     if examples.clock is not None:
-        # The usual folds run forward, and the trend is the last of their parts.
-        evidence = validation.evidence
-        growth = error_growth(validation.stack, evidence, evidence[-1], validation.truth)
+        # The usual folds run forward, so they hold out later rows.
+        growth = error_growth(validation.stack, validation.evidence, validation.truth)
     for shift, rows in zip(shifts, held_out, strict=True):
         if isinstance(shift.condition, AfterTraining):
-            weight = shift.stack.weights[place]
-            growth = error_growth(shift.stack, rows.evidence, rows.evidence[place], rows.truth)
+            weight = shift.stack.weights[TREND]
+            growth = error_growth(shift.stack, rows.evidence, rows.truth)
     settled = with_uncertainty(trend, examples, float(weight[0]), growth)
-    others = tuple(settled if part is trend else part for part in ensemble.others)
-
-    def with_trend_weight(shift: Shift) -> Shift:
-        weights = *shift.stack.weights[:place], weight, *shift.stack.weights[place + 1 :]
-        return replace(shift, stack=replace(shift.stack, weights=weights))
-
-    return replace(ensemble, others=others), [with_trend_weight(shift) for shift in shifts]
+    shifts = [replace(shift, stack=shift.stack.with_weights({TREND: weight})) for shift in shifts]
+    return ensemble.with_parts({TREND: settled}), shifts

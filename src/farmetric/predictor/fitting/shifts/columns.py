@@ -17,7 +17,7 @@ from farmetric.numerics.threads import Threads
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation
 from farmetric.predictor.fitting.rows.time_order import FORWARD_FOLDS
 from farmetric.predictor.fitting.rows.training_set import Study
-from farmetric.predictor.parts.base import Examples, Fold
+from farmetric.predictor.parts.learner import Examples, Fold
 from farmetric.search.duplicates import first_same
 
 # A column needs so many values before some of them can be held out.
@@ -54,7 +54,7 @@ def find_shift_columns(study: Study, validation: Validation, pool: Threads) -> S
     values = examples.rows.values
     if sparse.issparse(values):
         return ShiftColumns(None, [])
-    contrasts = _contrasts(study, examples, validation.models[0])
+    contrasts = _contrasts(study, validation)
     time = examples.clock
     if study.dependence.times is None:
         time = _likely_time(study, examples, contrasts)
@@ -120,11 +120,13 @@ def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) 
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def _contrasts(study: Study, examples: Examples, model: FoldModel) -> dict[int, float]:
+def _contrasts(study: Study, validation: Validation) -> dict[int, float]:
     """Return the `_contrast` of each value that recurs, by its position.
 
     It is that of the target, or of what the other columns' effects leave of it, if that is greater.
     """
+    examples = validation.examples
+    model = validation.models[0]
     values = examples.rows.values
     levels = examples.levels
     firsts = np.unique(levels.groups, return_index=True)[1]
@@ -139,7 +141,7 @@ def _contrasts(study: Study, examples: Examples, model: FoldModel) -> dict[int, 
 
     rows = np.random.default_rng(study.seed).permutation(len(values))[:_CONTRAST_ROWS]
     outputs = examples.target.take(rows).coarse().outputs
-    effects = model.effects.effects
+    effects = validation.effects.fold_fits[0].effects
     design = effects.terms.expand(values[rows])
     scores = effects.scores(design)
     contrasts = {}

@@ -16,7 +16,7 @@ from farmetric.predictor.duplicates import SAME_PLACE
 from farmetric.predictor.fitting.rows.folds import Split
 from farmetric.predictor.fitting.rows.time_order import forward_folds, periods
 from farmetric.predictor.fitting.rows.training_set import Study
-from farmetric.predictor.parts.base import Examples
+from farmetric.predictor.parts.learner import Examples
 from farmetric.predictor.shifts import AfterTraining, Condition, FarFromRows, UnseenValue
 from farmetric.search.duplicates import first_same
 from farmetric.search.index import Index

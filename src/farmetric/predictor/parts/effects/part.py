@@ -16,7 +16,7 @@ from farmetric.numerics.links import LINKS
 from farmetric.numerics.threads import blocks
 from farmetric.predictor.parts.base import Evidence, Part
 from farmetric.predictor.query import Query
-from farmetric.predictor.targets import Classes, Target
+from farmetric.predictor.targets import Target
 
 LINE, CURVE, LEVELS, FLAT = range(4)
 _BLOCK_CELLS = 1 << 19
@@ -154,16 +154,14 @@ class Effects(Part):
         """The expected outputs."""
         return LINKS[self.link].mean(scores)
 
-    def check(self, target: Target, levels: Encoding | None) -> None:
+    def check(self, target: Target, levels: Encoding) -> None:
         terms, outputs, size = self.terms, len(self.intercept), len(self.terms.knots)
         width = len(terms.encoding.groups)
-        # Classes that were added after the fit have no effects.
-        links = ("logit",) if isinstance(target, Classes) and outputs == 1 else target.links
         require(len(terms.forms) == width, "the effects")
         levels_with_effects = terms.encoding.level_counts * (terms.forms != FLAT)
         require(
             terms.encoding is levels
-            and self.link in links
+            and self.link in (*target.links, target.link_of(outputs))
             and 0 < outputs <= target.n_outputs
             and are_indices(terms.forms, 4, width)
             and are_indices(terms.sizes - 1, size, width)

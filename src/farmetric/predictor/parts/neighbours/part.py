@@ -16,7 +16,7 @@ from farmetric.predictor.parts.base import Evidence, Voter
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.parts.neighbours.kriging import Kernel
 from farmetric.predictor.query import Query
-from farmetric.predictor.targets import Classes, Target, each_class
+from farmetric.predictor.targets import Target
 
 # With more outputs, every row's effects would outweigh the rows themselves. They gained nothing
 # on letter's 26 classes either.
@@ -31,9 +31,6 @@ class Neighbours(Voter):
     There is a term for each share of the difference in ``adjustments``. Kriging can leave the range
     from 0 to 1, so a class's vote is bent away from 0, over ``softness``, for its logarithm.
     """
-
-    # Kriging's weights follow no one curve. This is half a typical squared distance.
-    temperature = 0.5
 
     kernel: Kernel
     effects: Effects
@@ -54,12 +51,8 @@ class Neighbours(Voter):
         mean, difference, spreads = self.estimates(query)
         votes = mean[..., None] + difference[..., None] * self.adjustments
         expected = votes.sum(axis=-1) / len(self.adjustments)
-        if not isinstance(query.stored.target, Classes):
-            return Evidence(expected, votes, spreads)
-        bent = np.logaddexp(0, each_class(votes) / self.softness) + 0.1
-        # Near a half, twice a probability moves the odds as its logarithm does.
-        terms = np.log(self.softness * bent), 2 * each_class(expected)[..., None]
-        return Evidence(expected, np.concatenate(terms, -1))
+        terms = query.stored.target.neighbour_terms(votes, expected, self.softness)
+        return Evidence(expected, terms, spreads)
 
     def estimates(self, query: Query) -> tuple[Array, Array, tuple[Array, ...]]:
         """The neighbours' mean, the row's effects less theirs, and the signs of a large error.
@@ -71,12 +64,8 @@ class Neighbours(Voter):
         mean, difference = target.average(rows, weights), np.zeros(effects.shape)
         if self.stored_effects.shape[1]:
             difference = effects - (weights[:, None] @ self.stored_effects[rows])[:, 0]
-        if isinstance(target, Classes):
-            if mean.shape[1] > effects.shape[1]:
-                # Neighbours of a class that was added after the fit leave their say to the effects.
-                known = max(2, effects.shape[1])
-                added = mean[:, known:].sum(axis=1, keepdims=True)
-                mean = mean[:, known - effects.shape[1] : known] + added * effects
+        mean = target.within_fitted_outputs(mean, effects)
+        if not target.has_ranges:
             return mean, difference, ()
         near = rows[:, :_SCATTER_ROWS]
         residuals = target.outputs[near, 0] - self.stored_effects[near, 0]
@@ -85,8 +74,7 @@ class Neighbours(Voter):
         return mean, difference, (variances, scatter + 0.01)
 
     def prior(self, target: Target) -> Array:
-        count = len(self.adjustments)
-        return np.array([2 / count] * count + [0.0] * isinstance(target, Classes))
+        return target.neighbour_prior(len(self.adjustments))
 
     def extended(self, rows: Encoded, target: Target) -> "Neighbours":
         is_adjusted = self.stored_effects.shape[1] > 0
@@ -100,21 +88,10 @@ class Neighbours(Voter):
     def weights(self, query: Query) -> Array:
         return self._kriging(query)[0]
 
-    def standings(self, query: Query, probabilities: Array) -> Array:
-        return probabilities.copy()
-
-    def overruled_by(
-        self, target: Target, probabilities: Array, runner_up: Array, outnumbered: Array
-    ) -> Array:
-        assert isinstance(target, Classes)
-        unweighted = probabilities / np.maximum(target.class_weights, 1e-12)
-        is_tipped = unweighted.argmax(axis=1) != probabilities.argmax(axis=1)
-        return np.where(is_tipped, "class_weight", "effects")
-
     def ranking(self, target: Target) -> Array:
         return self.stored_effects[:, 0] if self.stored_effects.shape[1] == 1 else target.strata
 
-    def check(self, target: Target, levels: Encoding | None) -> None:
+    def check(self, target: Target, levels: Encoding) -> None:
         self.effects.check(target, levels)
         width = self.without_rows(self.kernel, self.effects).stored_effects.shape[1]
         require(is_finite(self.stored_effects, len(target.values), width), "the neighbours")

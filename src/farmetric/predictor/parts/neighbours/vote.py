@@ -4,6 +4,7 @@ It is how a classifier of format 1 predicts, and how `FARMCV` and plain k-NN are
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -73,8 +74,7 @@ class Vote(Voter):
         return Evidence(expected, np.log(expected + np.finfo(float).tiny)[..., None])
 
     def extended(self, rows: Encoded, target: Target) -> "Vote":
-        assert isinstance(target, Classes)
-        return replace(self, class_weights=target.class_weights)
+        return replace(self, class_weights=cast(Classes, target).class_weights)
 
     def only(self, rows: Array) -> "Vote":
         return replace(self, n_neighbors=min(self.n_neighbors, len(rows)))
@@ -82,15 +82,6 @@ class Vote(Voter):
     def weights(self, query: Query) -> Array:
         return self.shares(Nearest.of(query))
 
-    def standings(self, query: Query, probabilities: Array) -> Array:
-        return replace(self, smoothing=0.0, sharpness=1.0).probabilities(Nearest.of(query))
-
-    def overruled_by(
-        self, target: Target, probabilities: Array, runner_up: Array, outnumbered: Array
-    ) -> Array:
-        favoured = self.class_weights[probabilities.argmax(axis=1)] > self.class_weights[runner_up]
-        return np.select([favoured, outnumbered], ["class_weight", "class_size"], "tie")
-
-    def check(self, target: Target, levels: Encoding | None) -> None:
+    def check(self, target: Target, levels: Encoding) -> None:
         fits = isinstance(target, Classes) and is_finite(self.class_weights, len(target.labels))
         require(fits and self.class_weights.min() >= 0, "the settings of the vote")

@@ -1,7 +1,6 @@
 """Finding a model's classes by labels that a person gives, however those are typed."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote, quoted
 from farmetric.data.tables.cells import spell
-from farmetric.predictor.targets import Classes, Numbers
 
 MULTILABEL = (
     "Multilabel data is not supported: choose one value a row, or fit one model for each label."
@@ -87,23 +85,3 @@ def find_class(classes: Array, label: Any) -> int:
     if place >= len(classes):
         raise InputError(f"There is no class {quote(label)}. The classes are {quoted(classes)}.")
     return int(place)
-
-
-def positive_class(target: Classes | Numbers, label: Any) -> int | None:
-    """The position of the positive class, if there is one."""
-    if isinstance(target, Numbers):
-        if label is not None:
-            raise InputError(f"The model estimates a number, so it has no class {quote(label)}.")
-        return None
-    if label is None:
-        return target.positive if len(target.labels) == 2 else target.looked_for
-    return find_class(target.labels, label)
-
-
-def positive_label(target: Classes | Numbers) -> Any:
-    place = positive_class(target, None)
-    return target.labels[place] if isinstance(target, Classes) and place is not None else None
-
-
-def looking_for(target: Classes, label: Any) -> Classes:
-    return target if label is None else replace(target, looked_for=find_class(target.labels, label))

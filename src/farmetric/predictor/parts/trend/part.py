@@ -17,7 +17,7 @@ from farmetric.numerics.links import LINKS
 from farmetric.predictor.parts.base import Evidence, Part
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.query import Query
-from farmetric.predictor.targets import Classes, Target
+from farmetric.predictor.targets import Target
 
 # The spread is a power of the horizon plus this, so that it stays positive at the horizon 0.
 PRESENT = 0.1
@@ -96,7 +96,7 @@ class Trend(Part):
         growth = target.on_stack_scale(later) - target.on_stack_scale(now)
         # That of a random walk whose own slope was estimated from one training period.
         variance = self.drift * horizons * (1 + horizons)
-        if not isinstance(target, Classes):
+        if target.has_ranges:
             variance += growth[:, 0] ** 2 * (self.unused**2 + (self.bend * (1 + horizons)) ** 2)
         return Evidence(later, growth[..., None], (horizons + PRESENT,), (variance,))
 
@@ -114,7 +114,7 @@ class Trend(Part):
     def prior(self, target: Target) -> Array:
         return np.zeros(1)
 
-    def check(self, target: Target, levels: Encoding | None) -> None:
+    def check(self, target: Target, levels: Encoding) -> None:
         self.effects.check(target, levels)
         axis = self.axis
         require(

@@ -12,29 +12,25 @@ from farmetric.data.tables.checksums import combine_hashes, hash_column, hash_ro
 from farmetric.data.tables.rows import StoredColumn
 from farmetric.predictor.model import Model
 from farmetric.questions.editing.arguments import unknown_groups, with_checksum_columns
-from farmetric.table_metric.model import TableMetric
 
 
-def recover_arguments(record: Model | TableMetric) -> FitArguments:
+def recover_arguments(record: Model, mean_weight: float) -> FitArguments:
     """Return the arguments under which a refit comes nearest to the fit that made this record."""
     arguments = FitArguments(is_recovered=True)
-    if isinstance(record, TableMetric):
-        return arguments
     arguments = with_checksum_columns(arguments, record.columns, None, record.row_ids.name)
     if len(arguments.checksum_columns):
         arguments = replace(arguments, checksums=np.zeros(record.n_rows, np.int32))
     kinds = [record.columns.schema.kinds[source] for source in record.columns.encoding.sources]
     cells = hash_rows(record.rows.table(), kinds)
-    arguments = replace(arguments, weights=_weights(record, cells))
+    arguments = replace(arguments, weights=_weights(record, cells, mean_weight))
     if record.log.n_rows not in (None, record.n_rows):
         return replace(arguments, has_all_rows=False)
     return _with_times(replace(arguments, groups=_groups(record, cells)), record)
 
 
-def _weights(model: Model, cells: Array) -> Array | None:
+def _weights(model: Model, cells: Array, mean: float) -> Array | None:
     """Undo the merging of duplicates, whose weight the fit gave to the first of them."""
     stored = model.target.weights
-    mean = model.log.mean_weight or 1.0
     keys = combine_hashes([cells, hash_column(pd.Series(model.target.values))])
     shared = pd.Series(stored).groupby(keys).transform("mean").to_numpy()
     # In a fit without weights, only a row that absorbed a duplicate is heavier than the others.
@@ -46,7 +42,7 @@ def _weights(model: Model, cells: Array) -> Array | None:
 
 def _groups(model: Model, cells: Array) -> StoredColumn | None:
     """Return the groups of the folds, unless a fit finds them again from duplicates or ids."""
-    families = None if model.dependence is None else model.dependence.families
+    families = model.dependence.families
     if families is None:
         return None
     explained = pd.DataFrame({"cells": cells, "ids": pd.factorize(model.row_ids)[0]})
@@ -58,7 +54,7 @@ def _groups(model: Model, cells: Array) -> StoredColumn | None:
 
 def _with_times(arguments: FitArguments, model: Model) -> FitArguments:
     """Take the times from the kept column that tells them, or else use their ranks."""
-    ranks = None if model.dependence is None else model.dependence.times
+    ranks = model.dependence.times
     if ranks is None:
         return arguments
     if (name := model.clock) is not None:

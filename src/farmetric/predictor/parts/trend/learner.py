@@ -1,7 +1,8 @@
 """Fit the trend of the time column, and the drift of the target's level around that trend."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from scipy import linalg
@@ -9,12 +10,15 @@ from scipy import linalg
 from farmetric._core.arrays import Array
 from farmetric.data.tables.encoders import NumberEncoder
 from farmetric.numerics.links import LINKS
+from farmetric.numerics.threads import Threads
+from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.rows.time_order import periods
-from farmetric.predictor.parts.base import Evidence, Examples
+from farmetric.predictor.parts.base import EFFECTS, TREND, Outputs, Part
 from farmetric.predictor.parts.effects.part import Effects
-from farmetric.predictor.parts.trend import TimeAxis, Trend
+from farmetric.predictor.parts.learner import Examples, Fold, Learner, LearningContext, PartFit
+from farmetric.predictor.parts.trend.part import TimeAxis, Trend
 from farmetric.predictor.stack import Stack
-from farmetric.predictor.targets import Numbers, Target
+from farmetric.predictor.targets import Target
 
 # The drift is estimated from the target's mean level in so many periods.
 _PERIODS = 40
@@ -26,6 +30,48 @@ _SHARED_FUTURE = 1.5
 # Even a trend that held in every fold may bend. With this, a 90% range one training period ahead
 # allows for two thirds less growth, or more.
 _BEND = 0.2
+
+
+@dataclass(frozen=True)
+class TrendLearner(Learner):
+    """It fits the trend where the folds run forward in a time that one of the columns holds."""
+
+    key = TREND
+    needs = (EFFECTS,)
+
+    def suits(self, examples: Examples, folds: Sequence[Fold]) -> bool:
+        return examples.clock is not None
+
+    def combine(
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+    ) -> "TrendFit":
+        examples = context.examples
+        assert examples.clock is not None
+        fold_parts = [
+            fit_trend(examples, cast(Effects, effects), examples.clock, fold.train)
+            for effects, fold in zip(context.fits[EFFECTS].fold_parts, context.folds, strict=True)
+        ]
+        return TrendFit(examples, examples.clock, fold_parts)
+
+
+@dataclass(frozen=True, eq=False)
+class TrendFit(PartFit):
+    """The trend follows the value at ``position``. Shuffled folds have no parts for it."""
+
+    needs = (EFFECTS,)
+
+    examples: Examples
+    position: int
+    fold_parts: Sequence[Trend] = ()
+
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Trend:
+        rows = np.arange(len(self.examples.rows))
+        return fit_trend(self.examples, cast(Effects, earlier[EFFECTS]), self.position, rows)
+
+    def on_some_rows(
+        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: Threads
+    ) -> Trend:
+        return fit_trend(self.examples, cast(Effects, earlier[EFFECTS]), self.position, train)
 
 
 def fit_trend(examples: Examples, effects: Effects, position: int, rows: Array) -> Trend:
@@ -56,22 +102,22 @@ def with_uncertainty(trend: Trend, examples: Examples, weight: float, growth: fl
     """Add what widens a forecast, given the trend's weight and `error_growth` on later rows."""
     # At a horizon of one training period, a drift adds twice its variance.
     drift = max(_drift(trend, examples), growth / 2)
-    if isinstance(examples.target, Numbers):
+    if examples.target.has_ranges:
         drift *= _SHARED_FUTURE
     return replace(trend, drift=drift, unused=max(1 - weight, 0.0), bend=_BEND)
 
 
-def error_growth(stack: Stack, evidence: Sequence[Evidence], own: Evidence, truth: Target) -> float:
+def error_growth(stack: Stack, evidence: Outputs, truth: Target) -> float:
     """Return how much the squared error of held-out later rows rises for each unit of horizon.
 
-    Unlike the drift of the overall level, this shows parts of the table that drift apart. ``own``
-    is the trend's part of the evidence. For classes the result is 0.
+    Unlike the drift of the overall level, this shows parts of the table that drift apart.
+    It only widens ranges, so it is 0 for a target without them.
     """
-    if not isinstance(truth, Numbers):
+    if not truth.has_ranges:
         return 0.0
     weights = truth.weights
     errors = (truth.outputs - stack.scores(evidence))[:, 0]
-    horizons = Trend.horizons_in(own)
+    horizons = Trend.horizons_in(evidence[TREND])
     centred = horizons - np.average(horizons, weights=weights)
     rise = (weights * centred) @ errors**2 / ((weights * centred) @ centred + 1e-12)
     return max(float(rise), 0.0)
@@ -93,7 +139,7 @@ def _gain(examples: Examples, position: int) -> float:
     horizon stays compressed.
     """
     source = examples.levels.groups[position]
-    for encoder in examples.levels.encoders if isinstance(examples.target, Numbers) else ():
+    for encoder in examples.levels.encoders if not examples.target.has_classes else ():
         if isinstance(encoder, NumberEncoder) and source in encoder.sources:
             gains = np.concatenate([part.gain for part in encoder.parts])
             return float(gains[encoder.groups == source][0])

@@ -1,7 +1,7 @@
 """Trees from every row of a long table, whose other parts learn from a sample of it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from farmetric._core.errors import InputError
 from farmetric.data.tables import Encoding, Schema, Table, as_table
 from farmetric.data.tables.partitions import CHANGED, Batch, Partitions
 from farmetric.numerics.links import LINKS
-from farmetric.numerics.threads import SERIAL
+from farmetric.numerics.threads import SERIAL, Threads
 from farmetric.numerics.trees.boosting import as_labels
 from farmetric.numerics.trees.forest import Forest
 from farmetric.numerics.trees.long_boosting import (
@@ -26,11 +26,18 @@ from farmetric.numerics.trees.long_boosting import (
 )
 from farmetric.predictor.fitting.rows.time_order import as_times
 from farmetric.predictor.fitting.rows.training_set import Study
-from farmetric.predictor.parts.base import Examples, Fold
-from farmetric.predictor.parts.trees.part import Trees, refit_rounds, tree_columns
+from farmetric.predictor.parts.learner import (
+    Examples,
+    Fold,
+    IndependentFit,
+    LearningContext,
+    PartFit,
+    Task,
+)
+from farmetric.predictor.parts.trees.learner import TreesLearner, refit_rounds
+from farmetric.predictor.parts.trees.part import Trees, tree_columns
 from farmetric.predictor.parts.trees.target_statistics import INNER_FOLDS, from_tally, tally
-from farmetric.predictor.targets import Classes, Numbers, Target
-from farmetric.predictor.targets.labels import match_labels
+from farmetric.predictor.targets import Target
 
 # Trees that stop within this share of their rounds have met noise, and try the heavy penalty. It
 # took 8% off their loss where a class is rare, and would add as much where classes hardly overlap.
@@ -69,7 +76,7 @@ class Binner:
 
     encoding: Encoding
     edges: list[Array] | None
-    target: Classes | Numbers
+    target: Target
     schema: Schema
     # The positions of the columns that name rows or subjects, and of one that holds the time.
     ids: list[int]
@@ -102,13 +109,7 @@ class Binner:
         return [_hashed(each) for each in (*names, *map(table.column, self.ids))]
 
     def _target(self, batch: Batch) -> Target:
-        target, y, weights = self.target, np.ravel(batch.given["y"].to_numpy()), batch.weights
-        if isinstance(target, Classes):
-            values = match_labels(target.labels, y, len(y))[1]
-        else:
-            values = np.asarray(pd.to_numeric(y), np.float64)
-            weights = weights * (values >= target.low) * (values <= target.high)
-        return replace(target, values=values, weights=weights)
+        return self.target.for_rows(np.ravel(batch.given["y"].to_numpy()), batch.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,10 +200,33 @@ class LongTrees:
         return Trees(numbers, tuple(statistics for statistics, _ in fits), forest, link), losses
 
 
-def from_every_row(
-    study: Study, examples: Examples, advance: Callable[..., None]
-) -> tuple[list[Trees], Trees]:
-    """Each fold's trees, and the finished model's. The table is encoded once for all of them."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LongTreesLearner(TreesLearner):
+    """It grows the trees on every row of a long table, of which the examples are a sample.
+
+    Only the trees see all of such a table, so they are worth their time on more classes.
+    """
+
+    study: Study
+    advance: Callable[..., None]
+    max_outputs: int = 32
+
+    def tasks(self, context: LearningContext) -> Mapping[Hashable, Task]:
+        """Return none, since each pass over the table takes all the threads or workers."""
+        return {}
+
+    def combine(
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+    ) -> PartFit:
+        fold_parts, final = _from_every_row(self, context.examples)
+        # A distribution shift is calibrated on the sample alone.
+        on_sample = TreesLearner(self.max_forests)
+        return IndependentFit(on_sample, context.examples, fold_parts, final)
+
+
+def _from_every_row(settings: LongTreesLearner, examples: Examples) -> tuple[list[Trees], Trees]:
+    """Return each fold's trees, and the finished model's. The table is encoded once for all."""
+    study = settings.study
     whole, levels = study.whole, examples.levels
     assert whole is not None
     values, edges = examples.rows.values, None
@@ -215,7 +239,7 @@ def from_every_row(
     n_distinct = len(np.unique(_of_rows(values[:, np.flatnonzero(levels.ordinary)])))
     recur = n_distinct < len(np.unique(examples.families))
     binner = Binner(encoding, edges, target, schema, ids, time, recur)
-    advance(f"growing trees on {whole.n_rows:,} rows", 0)
+    settings.advance(f"growing trees on {whole.n_rows:,} rows", 0)
     with whole.partitions.kept(binner) as blocks:
         sample, runs_forward = (
             binner(whole.batch.take(study.rows)),
@@ -225,7 +249,7 @@ def from_every_row(
         if not study.has_given_folds:
             return learner.learn(study.folds)
         # Only the caller knows which other rows the held-out ones of their own folds must not meet.
-        folds = [Trees.fit(examples, fold) for fold in study.folds]
+        folds = [settings.fit(examples, fold) for fold in study.folds]
         return folds, learner.refit(folds)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy import optimize
@@ -10,12 +11,11 @@ from farmetric._core.arrays import Array
 from farmetric.numerics.design_effect import Clusters
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.rows.training_set import Study
-from farmetric.predictor.fitting.stack import forecast_limits
-from farmetric.predictor.parts.base import Evidence
+from farmetric.predictor.parts.base import Outputs
 from farmetric.predictor.parts.effects.fit import fit_effects
-from farmetric.predictor.parts.spread import Spread
-from farmetric.predictor.stack import NumberStack
 from farmetric.predictor.targets import Numbers, Target
+from farmetric.predictor.targets.numbers.spread import SPREAD, Spread
+from farmetric.predictor.targets.numbers.stack import NumberStack
 
 # The powers in a range's spread start from this one, under a prior of this precision.
 _EXPONENT, _PRECISION = 0.3, 10.0
@@ -38,22 +38,21 @@ def with_ranges(
     Rows with a new value at one of the positions ``subjects`` will get a shift's ranges, so these
     are calibrated on the others.
     """
-    stack, truth, evidence = validation.stack, validation.truth, validation.evidence
-    assert isinstance(stack, NumberStack)
-    assert isinstance(truth, Numbers)
+    stack = cast(NumberStack, validation.stack)
+    truth = validation.truth
+    evidence = validation.evidence
     rows, errors = validation.held_out, (truth.outputs - stack.scores(evidence))[:, 0]
     sizes = np.minimum(np.abs(errors) / (np.abs(errors).mean() or 1), _MOST_SIZE)
     spread, expected = _fit_spread(study, validation, sizes)
 
-    evidence = [*evidence, Spread.of_sizes(expected)]
-    stack = replace(stack, weights=(*stack.weights, np.empty(0)))
-    if study.dependence.times is not None:
-        stack = replace(stack, limits=forecast_limits(truth))
+    evidence = evidence | {SPREAD: Spread.of_sizes(expected)}
+    stack = stack.with_weights({SPREAD: np.empty(0)})
+    if study.dependence.times is None:
+        stack = replace(stack, limits=observed_limits(validation.examples.target.values))
     known = _of_known_subjects(validation, subjects)
-    evidence = [each.take(known) for each in evidence]
+    evidence = {key: output.take(known) for key, output in evidence.items()}
     groups = Clusters.of(study.clusters[rows[known]])
-    whole = validation.examples.target
-    return calibrated(stack, evidence, truth.take(known), groups, whole), spread
+    return calibrated(stack, evidence, truth.take(known), groups), spread
 
 
 def _of_known_subjects(validation: Validation, subjects: Sequence[int]) -> Array:
@@ -68,9 +67,9 @@ def _of_known_subjects(validation: Validation, subjects: Sequence[int]) -> Array
 
 
 def calibrated(
-    stack: NumberStack, evidence: Sequence[Evidence], truth: Target, groups: Clusters, whole: Target
+    stack: NumberStack, evidence: Outputs, truth: Target, groups: Clusters
 ) -> NumberStack:
-    """Return the stack with ranges, from held-out rows in these groups of the ``whole`` target."""
+    """Return the stack with ranges, from held-out rows in these groups."""
     weights = truth.weights
     errors = (truth.outputs - stack.scores(evidence))[:, 0]
     exponents, residuals = _standardised(stack, evidence, errors, weights)
@@ -78,14 +77,11 @@ def calibrated(
     order = np.argsort(residuals)
     # The k-th of n stands at k / (n + 1), as in conformal prediction.
     ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
-    limits = _limits(whole.values) if stack.limits is None else stack.limits
-    return replace(
-        stack, exponents=exponents, residuals=residuals[order], ranks=ranks, limits=limits
-    )
+    return replace(stack, exponents=exponents, residuals=residuals[order], ranks=ranks)
 
 
 def _standardised(
-    stack: NumberStack, evidence: Sequence[Evidence], errors: Array, weights: Array
+    stack: NumberStack, evidence: Outputs, errors: Array, weights: Array
 ) -> tuple[Array, Array]:
     """The signs' powers below an estimate and above it, and each error over its side's spread.
 
@@ -118,7 +114,11 @@ def _exponents(signs: Array, sizes: Array, weights: Array) -> Array:
 
 def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spread, Array]:
     """The mean of the effects on two halves of the held-out rows, and each half's by the other."""
-    rows, basis, count = validation.held_out, validation.basis, len(validation.examples.rows)
+    rows, basis, count = (
+        validation.held_out,
+        validation.effects.basis,
+        len(validation.examples.rows),
+    )
     values, weights = np.zeros((2, count))
     values[rows], weights[rows] = sizes, validation.truth.weights
     target = Numbers(values, weights, 0.0, _MOST_SIZE, 0.0, 1.0)
@@ -140,7 +140,7 @@ def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spr
     return Spread(mean), expected
 
 
-def _limits(values: Array) -> Array:
+def observed_limits(values: Array) -> Array:
     """An end that several rows sit on is a bound. A new row can pass any other, but not 0."""
     ordered, count = np.sort(values), min(_OUTER_ROWS, len(values))
     low, high = 2 * ordered[[0, -1]] - ordered[[count - 1, -count]]

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Indices
 from farmetric.metric.adapter.supervision import Likeness, NearNumber
 from farmetric.predictor.targets.base import Target
+
+if TYPE_CHECKING:
+    from farmetric.predictor.fitting.stack import StackFitter
 
 _STRATA = 10
 
@@ -21,6 +25,10 @@ class Numbers(Target):
     ``low`` and ``high`` bound the values of its rows, and so its predictions.
     """
 
+    task = "regression"
+    estimator_name = "FARMRegressor"
+    has_classes = False
+    has_ranges = True
     # Numbers vary more in one place than in another, so a block mostly has its own variance.
     block_share = 0.98
 
@@ -120,3 +128,39 @@ class Numbers(Target):
         mean = np.average(self.values, weights=self.weights)
         total = self.losses(np.full_like(predictions, mean)) @ self.weights
         return float(1 - self.losses(predictions) @ self.weights / total) if total else 0.0
+
+    def without_outliers(self) -> "Numbers":
+        from farmetric.predictor.targets.numbers.outliers import without_outliers
+
+        return without_outliers(self)
+
+    def for_rows(self, y: Array, weights: Array) -> Self:
+        """Give no weight to values beyond this target's, which are outliers or sentinel values."""
+        values = np.asarray(pd.to_numeric(y), np.float64)
+        weights = weights * (values >= self.low) * (values <= self.high)
+        return replace(self, values=values, weights=weights)
+
+    def group_means(self, groups: Array, chosen: Array) -> tuple[Array, None]:
+        totals = np.bincount(groups, self.weights)[chosen]
+        return np.bincount(groups, self.weights * self.values)[chosen] / totals, None
+
+    def with_duplicates(
+        self, predictions: Array, prior: float, neighbours: Array, counts: Array
+    ) -> Array:
+        totals = np.vecdot(self.values[neighbours], counts)[:, None]
+        return np.asarray((prior * predictions + totals) / (prior + counts.sum(axis=1))[:, None])
+
+    def stack_fitter(self) -> "StackFitter":
+        from farmetric.predictor.targets.numbers.fitting import NumberStackFitter
+
+        return NumberStackFitter()
+
+    def output_columns(
+        self,
+        predictions: Array,
+        ranges: Array,
+        positive: int | None = None,
+        threshold: float | None = None,
+    ) -> dict[str, Array]:
+        lower, upper = ranges.T
+        return {"prediction": predictions[:, 0], "lower": lower, "upper": upper}

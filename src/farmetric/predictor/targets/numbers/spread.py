@@ -11,6 +11,9 @@ from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
+# The key of this part in an ensemble.
+SPREAD = "spread"
+
 
 @dataclass(frozen=True, eq=False)
 class Spread(Part):
@@ -31,5 +34,5 @@ class Spread(Part):
     def prior(self, target: Target) -> Array:
         return np.empty(0)
 
-    def check(self, target: Target, levels: Encoding | None) -> None:
+    def check(self, target: Target, levels: Encoding) -> None:
         self.effects.check(target, levels)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.metric.adapter.supervision import Likeness, SameClass
 from farmetric.predictor.targets.base import Target
+from farmetric.predictor.targets.classes.labels import find_class, match_labels
+
+if TYPE_CHECKING:
+    from farmetric.predictor.fitting.stack import StackFitter
 
 # Every prediction holds a probability for each class.
 MOST_CLASSES = 10_000
@@ -27,6 +31,10 @@ class Classes(Target):
     rows, so that their names change nothing.
     """
 
+    task = "classification"
+    estimator_name = "FARMClassifier"
+    has_classes = True
+    has_ranges = False
     block_share = 0.1
 
     labels: Array
@@ -158,6 +166,104 @@ class Classes(Target):
     def score(self, predictions: Array) -> float:
         misses = predictions - (self.values[:, None] == np.arange(len(self.labels)))
         return 1 - float(np.average(np.vecdot(misses, misses), weights=self.weights)) / 2
+
+    def without_class_weights(self) -> Self:
+        return replace(self, class_weights=np.ones(len(self.labels)))
+
+    def for_rows(self, y: Array, weights: Array) -> Self:
+        _, codes = match_labels(self.labels, y, len(y))
+        return replace(self, values=codes, weights=weights)
+
+    def group_means(self, groups: Array, chosen: Array) -> tuple[Array, str]:
+        """Return each group's share of one class: the positive one, or that which varies most."""
+        n_classes = len(self.labels)
+        totals = np.bincount(groups, self.weights)[chosen]
+        is_chosen = np.isin(groups, chosen)
+        groups = chosen.searchsorted(groups[is_chosen])
+        codes = self.values[is_chosen]
+        weights = self.weights[is_chosen]
+        # A cell is a pair of a group and a class that some row has.
+        cells, row_cells = np.unique(groups * n_classes + codes, return_inverse=True)
+        squares = np.bincount(row_cells, weights) ** 2 / totals[cells // n_classes]
+        overall_squares = np.bincount(codes, weights) ** 2 / totals.sum()
+        between_groups = np.bincount(cells % n_classes, squares) - overall_squares
+        shown = self.positive if n_classes == 2 else int(between_groups.argmax())
+        sums = np.bincount(groups, weights * (codes == shown), len(chosen))
+        return sums / totals, str(self.labels[shown])
+
+    def neighbour_terms(self, votes: Array, expected: Array, softness: float) -> Array:
+        """Return the logarithm of each vote, and their mean as it is."""
+        softplus = np.logaddexp(0, each_class(votes) / softness) + 0.1
+        # Near a half, twice a probability moves the odds as its logarithm does.
+        linear = 2 * each_class(expected)[..., None]
+        return np.concatenate([np.log(softness * softplus), linear], -1)
+
+    def neighbour_prior(self, n_votes: int) -> Array:
+        return np.append(super().neighbour_prior(n_votes), 0.0)
+
+    def within_fitted_outputs(self, means: Array, effects: Array) -> Array:
+        """Share the neighbours of added classes among the others, as the effects predict those."""
+        n_outputs = effects.shape[1]
+        if means.shape[1] <= n_outputs:
+            return means
+        n_fitted = max(2, n_outputs)
+        of_added = means[:, n_fitted:].sum(axis=1, keepdims=True)
+        return np.asarray(means[:, n_fitted - n_outputs : n_fitted] + of_added * effects)
+
+    def with_duplicates(
+        self, predictions: Array, prior: float, neighbours: Array, counts: Array
+    ) -> Array:
+        votes = np.zeros_like(predictions)
+        np.add.at(votes, (np.arange(len(counts))[:, None], self.values[neighbours]), counts)
+        # The probabilities have had the class weights, so the duplicates get them too.
+        weights = np.maximum(self.class_weights, 1e-12)
+        unweighted = predictions / weights
+        odds = (prior * unweighted / unweighted.sum(axis=1, keepdims=True) + votes) * weights
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def stack_fitter(self) -> "StackFitter":
+        from farmetric.predictor.targets.classes.fitting import ClassStackFitter
+
+        return ClassStackFitter()
+
+    def output_columns(
+        self,
+        predictions: Array,
+        ranges: Array,
+        positive: int | None = None,
+        threshold: float | None = None,
+    ) -> dict[str, Array]:
+        scores = predictions.copy()
+        if threshold is not None:
+            scores[:, positive] = np.where(scores[:, positive] >= threshold, np.inf, -np.inf)
+        columns = {"prediction": self.labels[scores.argmax(axis=1)]}
+        for label, probabilities in zip(self.labels, predictions.T, strict=True):
+            columns[f"probability_{label}"] = probabilities
+        return columns
+
+    def summary_columns(self, predictions: Array, ranges: Array) -> dict[str, Array]:
+        ranked = np.argsort(-predictions, axis=1, kind="stable")
+        return {
+            "prediction": self.labels[ranked[:, 0]],
+            "probability": predictions.max(axis=1),
+            "runner_up": self.labels[ranked[:, 1]],
+        }
+
+    def ranking_column(self, positive: int | None) -> str:
+        return f"probability_{self.labels[positive]}"
+
+    def positive_class(self, label: Any = None) -> int | None:
+        if label is not None:
+            return find_class(self.labels, label)
+        return self.positive if len(self.labels) == 2 else self.looked_for
+
+    def positive_label(self) -> Any:
+        position = self.positive_class()
+        return None if position is None else self.labels[position]
+
+    def with_positive(self, label: Any) -> Self:
+        """Return the target with this label as its positive class. None changes nothing."""
+        return self if label is None else replace(self, looked_for=find_class(self.labels, label))
 
 
 def each_class(outputs: Array) -> Array:

@@ -1,0 +1,49 @@
+"""Upgrade the JSON of formats 1 to 3, before any record is built from it."""
+
+from typing import Any
+
+from farmetric.storage.layout import FORMAT
+
+# By estimator, the parameters that it no longer takes. They had no part in a fitted model's
+# answers.
+_REMOVED_PARAMETERS = {"FARMClassifier": ("weight_alpha", "n_targets")}
+
+# Today's tag of each record that had another.
+_TAGS = {
+    "class_stack": "old_class_stack",
+    "course": "old_training_log",
+    "ensemble": "old_ensemble",
+    "number_stack": "old_number_stack",
+    "stacked_model": "old_stacked_model",
+}
+
+# By a record's old tag, today's name of each field that had another.
+_FIELDS: dict[str, dict[str, str]] = {}
+
+
+def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Return the manifest with today's parameters, tags and names of fields."""
+    if manifest["format"] == FORMAT:
+        return manifest
+    removed = _REMOVED_PARAMETERS.get(manifest["estimator"], ())
+    parameters = {
+        name: value for name, value in manifest["parameters"].items() if name not in removed
+    }
+    fitted = {name: _renamed(node) for name, node in manifest["fitted"].items()}
+    return manifest | {"parameters": parameters, "fitted": fitted}
+
+
+def _renamed(node: Any) -> Any:
+    """Return an encoded value in which every record has today's tag and names of fields."""
+    if isinstance(node, list):
+        return [_renamed(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "items" in node:
+        return node | {"items": _renamed(node["items"])}
+    if "fields" not in node:
+        return node
+    tag = node["type"]
+    new_names = _FIELDS.get(tag, {})
+    fields = {new_names.get(name, name): _renamed(value) for name, value in node["fields"].items()}
+    return node | {"type": _TAGS.get(tag, tag), "fields": fields}

@@ -1,0 +1,234 @@
+"""A new part, metric learner or kind of target needs no change to the library."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import r2_score
+
+from farmetric import FARMClassifier, FARMRegressor, explain
+from farmetric.data.tables import as_table
+from farmetric.metric.adapter.supervision import SameClass
+from farmetric.metric.learners import EuclideanLearner, MetricLearner, MetricLearners
+from farmetric.metric.likelihood.fit import Embedding
+from farmetric.predictor.fitting.stack import StackFitter, by_part, joint_prior, least_squares
+from farmetric.predictor.parts.base import Evidence, Part
+from farmetric.predictor.parts.learner import IndependentLearner
+from farmetric.predictor.stack import Stack
+from farmetric.predictor.targets import Target
+from tests.estimators.samples import quick, two_of
+
+X, Y = two_of(6, n_rows=240)
+
+
+def stripe(rows):
+    """Return which of two alternating stripes each row is in. They are too narrow for any curve."""
+    return (rows.values[:, 0] * 200).astype(int) % 2
+
+
+@dataclass(frozen=True, eq=False)
+class Stripes(Part):
+    name = "stripes"
+    means: np.ndarray
+
+    def predict(self, query):
+        return Evidence.of(self.means[stripe(query.rows), None], query.stored.target)
+
+    def check(self, target, levels):
+        assert self.means.shape == (2,)
+
+
+class StripesLearner(IndependentLearner):
+    key = "stripes"
+
+    def fit(self, examples, fold):
+        stripes = stripe(examples.rows.take(fold.train))
+        totals = np.bincount(stripes, examples.target.outputs[fold.train, 0])
+        return Stripes(totals / np.bincount(stripes))
+
+    def refit(self, examples, fold_parts, pool):
+        return Stripes(np.mean([part.means for part in fold_parts], axis=0))
+
+
+class StripedRegressor(FARMRegressor):
+    def _extra_learners(self):
+        return (StripesLearner(),)
+
+
+def test_a_new_part_is_stacked_refitted_and_explained():
+    rows = X[:, :1]
+    plain = quick(FARMRegressor).fit(rows, rows[:, 0])._record
+    y = stripe(plain.encode(as_table(rows))) + 0.1 * X[:, 1]
+    with pytest.warns(UserWarning, match="No column says more"):
+        model = quick(StripedRegressor).fit(rows, y)
+    assert model._record.ensemble.shares()["stripes"] > 0.9
+    assert r2_score(y, model.predict(rows)) > 0.9
+    assert model.path_["score"][0] > 0.9
+    with warnings.catch_warnings(action="ignore"):
+        why = explain(model, rows[:2])
+    assert_allclose(why.baseline + why.contributions.sum(axis=1), y[:2], atol=0.3)
+
+
+class LinearDiscriminant(MetricLearner):
+    """Project the rows on the direction of a least-squares fit."""
+
+    def learn(self, data, pool):
+        outputs = data.target.outputs - data.target.outputs.mean(axis=0)
+        direction = np.linalg.lstsq(data.inputs, outputs)[0]
+        return Embedding(np.zeros(len(direction)), direction)
+
+
+class DiscriminantClassifier(FARMClassifier):
+    def _metric_learners(self):
+        return MetricLearners((LinearDiscriminant(),), EuclideanLearner())
+
+
+def test_a_new_metric_learner_places_the_rows():
+    model = quick(DiscriminantClassifier, encoding="plain").fit(X, Y)
+    new, truth = two_of(6, n_rows=500, seed=1)
+    points = model.transform(new)
+    assert abs(np.corrcoef(points[:, 0], new[:, 1] + new[:, 4])[0, 1]) > 0.99
+    assert points[:, 1:].std() < 0.2 * points[:, 0].std()
+    assert model.score(new, truth) > 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Tags(Target):
+    """A row has any of ``n_tags`` tags. Its value has one bit for each."""
+
+    task = "multi-label"
+    estimator_name = "Tagger"
+    has_classes = True
+    has_ranges = False
+    block_share = 0.1
+
+    n_tags: int
+
+    # What the parts learn.
+
+    @property
+    def n_outputs(self):
+        return self.n_tags
+
+    @property
+    def outputs(self):
+        return (self.values[:, None] >> np.arange(self.n_tags) & 1).astype(float)
+
+    @property
+    def links(self):
+        return ("identity",)
+
+    def link_of(self, n_outputs):
+        return "identity"
+
+    def average(self, indices, weights):
+        return np.einsum("rn,rnt->rt", weights, self.outputs[indices])
+
+    # Which rows are alike.
+
+    @property
+    def strata(self):
+        return np.unique(self.values, return_inverse=True)[1]
+
+    @property
+    def classes(self):
+        return self.strata
+
+    @property
+    def attention(self):
+        return np.ones(len(self.values))
+
+    def likeness(self):
+        return SameClass(np.arange(len(self.values)), self.strata)
+
+    def is_sorted(self, order):
+        return bool((np.diff(self.values[order]) >= 0).all())
+
+    # How predictions are made and scored.
+
+    def stack_fitter(self):
+        return TagStackFitter()
+
+    def on_stack_scale(self, expected):
+        return expected
+
+    def with_duplicates(self, predictions, prior, neighbours, counts):
+        total = prior + counts.sum(axis=1, keepdims=True)
+        return (prior * predictions + self.average(neighbours, counts)) / total
+
+    def losses(self, predictions):
+        return self.divergences(self.outputs, predictions)
+
+    def divergences(self, predictions, others):
+        return np.mean((predictions - others) ** 2, axis=1)
+
+    def score(self, predictions):
+        return 1 - self.mean_loss(predictions)
+
+    # What the user gives and gets.
+
+    def for_rows(self, y, weights):
+        return replace(self, values=y, weights=weights)
+
+    def shown(self, rows):
+        return self.values[rows]
+
+    def group_means(self, groups, chosen):
+        return np.bincount(groups, self.outputs[:, 0])[chosen] / np.bincount(groups)[chosen], "0"
+
+    def output_columns(self, predictions, ranges, positive=None, threshold=None):
+        columns = {"prediction": (predictions > 0.5) @ 2 ** np.arange(self.n_tags)}
+        return columns | {f"tag_{tag}": column for tag, column in enumerate(predictions.T)}
+
+
+class TagStack(Stack):
+    def predict(self, evidence, target, query):
+        return self.scores(evidence).clip(0, 1)
+
+
+class TagStackFitter(StackFitter):
+    def fit(self, terms, priors, truth, n_rows):
+        weights, _ = least_squares(terms, truth, joint_prior(priors))
+        return TagStack(by_part(weights, priors))
+
+
+class Tagger(FARMRegressor):
+    def _target(self, y, weights):
+        return Tags(y @ 2 ** np.arange(y.shape[1]), weights, y.shape[1])
+
+    def predict(self, X):
+        return self._predict(X).frame()
+
+
+def tagged(n_rows, seed):
+    rows = np.random.default_rng(seed).normal(size=(n_rows, 6))
+    return rows, np.column_stack([rows[:, 0] > 0, rows[:, 1] > 0.5, rows[:, 0] + rows[:, 2] > 0])
+
+
+def test_a_new_kind_of_target_is_fitted_and_predicted():
+    # LightGBM has no objective for several outputs of this link.
+    model = quick(Tagger, trees=False).fit(*tagged(600, seed=0))
+    new, tags = tagged(500, seed=1)
+    predicted = model.predict(new)
+    assert list(predicted) == ["prediction", "tag_0", "tag_1", "tag_2"]
+    assert np.mean(predicted["prediction"] == tags @ [1, 2, 4]) > 0.85
+    assert model.get_support(indices=True).tolist() == [0, 1, 2]
+    assert model.novelty(new).max() <= 1
+
+
+@pytest.mark.parametrize("metric", ["triplets", "likelihood", "euclidean"])
+def test_only_a_learned_metric_stretches_the_direction_that_matters(metric):
+    model = quick(FARMClassifier, metric=metric).fit(X, Y)
+    origin, along, across = model.transform([[0] * 6, [0, 1, 0, 0, 1, 0], [0, 1, 0, 0, -1, 0]])
+    stretch = np.linalg.norm(along - origin) / np.linalg.norm(across - origin)
+    if metric == "euclidean":
+        assert stretch == pytest.approx(1, abs=1e-3)
+    else:
+        assert stretch > 1.5
+
+
+def test_triplets_are_refused_for_a_number():
+    with pytest.raises(ValueError, match="needs classes"):
+        quick(FARMRegressor, metric="triplets").fit(X, X[:, 0])

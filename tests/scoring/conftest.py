@@ -1,0 +1,1 @@
+from tests.people import model, people, quick  # noqa: F401
