@@ -1,4 +1,4 @@
-"""Seeded columns of every kind, in every notation that the exports read."""
+"""Generate seeded columns of every kind, in every notation that the exports read."""
 
 import datetime
 import unicodedata
@@ -13,14 +13,16 @@ TOWNS += ["", "İzmir", "12", "1.5", "true", "None"]
 
 
 def _amounts(rng):
-    return (rng.choice([-1, 1, 1], N_ROWS) * 10 ** rng.uniform(-1, 7, N_ROWS)).round(3)
+    signs = rng.choice([-1, 1, 1], N_ROWS)
+    magnitudes = 10 ** rng.uniform(-1, 7, N_ROWS)
+    return (signs * magnitudes).round(3)
 
 
 def _times(rng):
     return pd.to_datetime(rng.integers(1e8, 2.1e9, N_ROWS), unit="s")
 
 
-def _swapped(text):
+def _swap_marks(text):
     return text.translate(str.maketrans(",.", ".,"))
 
 
@@ -28,34 +30,41 @@ def _accounting(amount):
     return f"(${-amount:,.2f})" if amount < 0 else f"${amount:,.2f}"
 
 
-def _numbers(write):
-    return lambda rng: [write(amount) for amount in _amounts(rng)]
+def _numbers(format_number):
+    """Return a function that draws a column of numbers and formats each."""
+    return lambda rng: [format_number(amount) for amount in _amounts(rng)]
 
 
-def _dates(form, zone=None):
+def _dates(date_format, zone=None):
+    """Return a function that draws a column of times and formats each, in the zone if given."""
+
     def column(rng):
         times = _times(rng)
-        return list((times.tz_localize("UTC").tz_convert(zone) if zone else times).strftime(form))
+        if zone:
+            times = times.tz_localize("UTC").tz_convert(zone)
+        return list(times.strftime(date_format))
 
     return column
 
 
 def _words(*words):
+    """Return a function that draws a column in which each word occurs at least twice."""
     return lambda rng: [*words, *words, *rng.choice(words, N_ROWS - 2 * len(words)).tolist()]
 
 
-# By name, a function from a generator to a column of text.
-WRITTEN = {
+# Each notation has a function that draws a column of text from a random generator. The tests
+# derive their seeds from these names.
+TEXT_COLUMNS = {
     "plain": _numbers(lambda x: f"{x}"),
     "exponent": _numbers(lambda x: f"{x:.5e}"),
     "thousands": _numbers(lambda x: f"{x:,.2f}"),
     "whole thousands": _numbers(lambda x: f"{x + 0.6:,.0f}"),
-    "decimal comma": _numbers(lambda x: _swapped(f"{x:,.2f}")),
-    "three decimals after a comma": _numbers(lambda x: _swapped(f"{x:,.3f}")),
+    "decimal comma": _numbers(lambda x: _swap_marks(f"{x:,.2f}")),
+    "three decimals after a comma": _numbers(lambda x: _swap_marks(f"{x:,.3f}")),
     "spaced thousands": _numbers(lambda x: f"{x:,.1f}".replace(",", "\u202f").replace(".", ",")),
     "apostrophes": _numbers(lambda x: f"{x:,.2f}".replace(",", "'")),
     "dollars": _numbers(_accounting),
-    "euros": _numbers(lambda x: _swapped(f"{x:,.2f} €")),
+    "euros": _numbers(lambda x: _swap_marks(f"{x:,.2f} €")),
     "francs": _numbers(lambda x: f"CHF {x:.2f}"),
     "percent": _numbers(lambda x: f"{x % 100:.1f}%"),
     "unit": _numbers(lambda x: f"{x:.1f} kg"),
@@ -82,7 +91,8 @@ WRITTEN = {
     "true and false": _words("TRUE", "false"),
     "towns": _words(*TOWNS),
 }
-TRAINED = WRITTEN | {
+# A model can also be trained on columns that are not text.
+TRAINING_COLUMNS = TEXT_COLUMNS | {
     "floats": _amounts,
     "floats of a wide table": _amounts,
     "zoned times": lambda rng: _times(rng).tz_localize("UTC").tz_convert("Australia/Sydney"),
@@ -113,15 +123,18 @@ def typed_columns(kind, rng):
             "TIMESTAMPTZ": list(times.tz_localize("Asia/Kolkata")),
         }
     codes = [0, 1] if kind == "boolean" else [10, 12, -3, 3, 1.5, 77]
+    integer_codes = [code for code in codes if isinstance(code, int)]
     return {
         "DOUBLE PRECISION": [float(code) for code in codes],
-        "BIGINT": [int(code) for code in codes if code != 1.5],
-        "DECIMAL(10, 2)": _decimals([code for code in codes if code != 1.5], 2),
+        "BIGINT": integer_codes,
+        "DECIMAL(10, 2)": _decimals(integer_codes, 2),
         "BOOLEAN": [True, False],
     }
 
 
+# `mutate` inserts these into cells.
 _PIECES = [*"0159.,-+:/ eEkMB%$()TZ'\t\r\u00a0\u0301\u2003\u2060ſ", "00", " PM", "UTC", "+02", ".0"]
+# These cells are at the edge of one grammar or another.
 ODD_CELLS = [
     *("", " ", "?", "\\N", "#DIV/0!", "#n/a", "NA", "null", "nan", "inf", "-", " - ", "$-", "."),
     *("1,234", "1.234", "2,5", "12B", "0x1F", "1_000", "１２", "1e5", "5.", ".5", "007", "1.00"),
@@ -132,9 +145,9 @@ ODD_CELLS = [
 ]
 
 
-def mutated(text, rng):
+def mutate(text, rng):
     """Return the text with another case, normal form or padding, or with one piece changed."""
-    at = rng.integers(len(text) + 1)
+    position = rng.integers(len(text) + 1)
     piece = _PIECES[rng.integers(len(_PIECES))]
     choices = [
         text.upper(),
@@ -142,9 +155,9 @@ def mutated(text, rng):
         unicodedata.normalize("NFD", text),
         f"{piece}{text}",
         f"{text}{piece}",
-        text[:at] + piece + text[at:],
-        text[:at] + piece + text[at + 1 :],
-        text[:at] + text[at + 1 :],
-        text[:at],
+        text[:position] + piece + text[position:],
+        text[:position] + piece + text[position + 1 :],
+        text[:position] + text[position + 1 :],
+        text[:position],
     ]
     return choices[rng.integers(len(choices))]

@@ -1,4 +1,4 @@
-"""The columns that an export reads, how training wrote them, and the type that each needs."""
+"""Describe the columns that an export reads: how training wrote each, and the type it needs."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -11,46 +11,61 @@ from farmetric.data.tables.notation import Notation
 from farmetric.data.tables.reader import Column
 from farmetric.data.tables.sentences import Sentences
 
-# DuckDB takes about 50 ms to plan the whole grammar of one column of numbers. In a model with more
-# of them, only those get it that training shows to need it.
-_MANY_NUMBERS = 50
+# 31 January 2024, by the order of day and month.
+_EXAMPLE_DAYS = {"dmy": "31/01/2024", "mdy": "01/31/2024"}
 
 
 @dataclass(frozen=True)
 class Input:
-    """A kept column.
+    """An input is a column that the model kept, with all that an export needs to parse it.
 
-    The ``notation`` is never absent, and has the convention of the training file if the column has
-    none of its own. ``was_text`` marks booleans that were words and numbers that were clock times.
-    SQL parses the text of an ``is_plain`` number only as a program would print it.
+    Attributes
+    ----------
+    name : str
+        The column's name in the training table.
+    column : Column
+        How `predict` reads it.
+    notation : Notation
+        How training wrote it. If the column showed no decimal mark or date order of its own, this
+        has that of the training file.
+    was_text : bool
+        Whether training had booleans as words, such as Yes, or numbers as times, such as 13:00.
+    plain_numbers_only : bool
+        Whether SQL parses a number only as a program prints it, without separators or units.
     """
 
     name: str
     column: Column
     notation: Notation
     was_text: bool
-    is_plain: bool
+    plain_numbers_only: bool
 
     @property
     def kind(self) -> str:
+        """Return "number", "boolean", "category" or "date"."""
         return self.column.kind
 
     @property
     def is_onnx_string(self) -> bool:
-        return self.kind in ("category", "date") or (self.kind == "boolean" and self.was_text)
+        """Tell whether the ONNX input is a string rather than a double."""
+        if self.kind == "boolean":
+            return self.was_text
+        return self.kind in ("category", "date")
 
     @property
     def local_zone(self) -> str | None:
-        """The zone of a time without an offset, or None if such a time is ambiguous.
+        """Return the time zone of a time without an offset, or None if that is ambiguous.
 
-        `read_table` returns zoned times in UTC without their zone, so a bare time for a model that
-        was fitted to those may be either local or in UTC.
+        `read_table` converts zoned times to UTC and drops their zone. For a model that was fitted
+        to those, a time without an offset may therefore be either local or in UTC.
         """
         zone = self.notation.zone or "UTC"
-        return None if self.notation.in_utc and zone != "UTC" else zone
+        if self.notation.in_utc and zone != "UTC":
+            return None
+        return zone
 
     def sql_type(self) -> str:
-        """Describe the SQL types that the column may have."""
+        """Describe, for the user, the SQL types that the column may have."""
         if self.kind == "category":
             return "text, or the type that it had in training"
         if self.kind == "boolean":
@@ -60,69 +75,108 @@ class Input:
             return f"{types}, or text such as {self._date_example()}"
         if self.was_text:
             return "TIME, a number of seconds, or text such as 13:00"
-        if self.is_plain:
+        if self.plain_numbers_only:
             return "a number, or text such as 1234.5"
-        example = "1.234,5" if self.notation.convention == "," else "1,234.5"
-        if self.notation.unit:
-            example += f" with or without {self.notation.unit}"
-        return f"a number{self._unit()}, or text such as {example}"
+        return f"a number{self._unit_remark()}, or text such as {self._number_example()}"
 
     def onnx_type(self) -> str:
-        """Describe the ONNX input."""
+        """Describe, for the user, the type of the ONNX input."""
         if self.kind == "date":
             return f"string, such as {self._date_example()}"
         if self.is_onnx_string:
             return "string"
         if self.kind == "boolean":
             return "double, 0 or 1"
-        return "double, in seconds" if self.was_text else f"double{self._unit()}"
+        if self.was_text:
+            return "double, in seconds"
+        return f"double{self._unit_remark()}"
 
-    def _unit(self) -> str:
-        if self.notation.unit == "%":
+    def _unit_remark(self) -> str:
+        """Return a remark such as " (in kg)", or an empty string if the column has no unit."""
+        unit = self.notation.unit
+        if not unit:
+            return ""
+        if unit == "%":
             return " (0.5 for 50%)"
-        return f" (in {self.notation.unit})" if self.notation.unit else ""
+        return f" (in {unit})"
+
+    def _number_example(self) -> str:
+        example = "1.234,5" if self.notation.convention == "," else "1,234.5"
+        if self.notation.unit:
+            return f"{example} with or without {self.notation.unit}"
+        return example
 
     def _date_example(self) -> str:
         if self.local_zone is None:
             return "2024-01-31 09:30+01:00, with its offset"
-        day = {"dmy": "31/01/2024", "mdy": "01/31/2024"}.get(self.notation.convention or "")
-        example = f"{day or '2024-01-31'} 09:30"
+        date_order = self.notation.convention or ""
+        day = _EXAMPLE_DAYS.get(date_order, "2024-01-31")
+        example = f"{day} 09:30"
         if self.notation.zone:
             return f"{example}, which without an offset is in {self.notation.zone}"
         return example
 
 
 def inputs_of(
-    encoding: Encoding, worded: Collection[str], conventions: Mapping[str, str]
+    encoding: Encoding,
+    text_columns: Collection[str],
+    conventions: Mapping[str, str],
+    *,
+    max_fully_parsed_numbers: int = 50,
 ) -> list[Input]:
-    """List the kept columns, given the decimal mark and date order of the training file."""
+    """Describe each column that the encoding kept, in order.
+
+    Parameters
+    ----------
+    encoding : Encoding
+        The encoding of the model's columns.
+    text_columns : collection of str
+        The booleans that training had as words, and the numbers that it had as times of day.
+    conventions : mapping
+        The "decimal" mark and the "date_order" of the training file, where they are known.
+    max_fully_parsed_numbers : int, default=50
+        DuckDB takes about 50 ms to plan the whole grammar of one numeric column. In a model with
+        more such columns than this, a column gets that grammar only if training needed it.
+    """
     reader = encoding.reader
-    is_wide = sum(column.kind == "number" for column in reader.columns) > _MANY_NUMBERS
+    n_numeric = sum(column.kind == "number" for column in reader.columns)
+    is_wide = n_numeric > max_fully_parsed_numbers
     inputs = []
-    for place, (name, column) in enumerate(zip(reader.names, reader.columns, strict=True)):
-        is_date = column.kind == "date"
-        own = reader.notations.get(place) or Notation(place, "date" if is_date else "number")
-        convention = own.convention or conventions.get("date_order" if is_date else "decimal")
-        notation = replace(own, convention=convention)
-        shows_notation = place in reader.notations or name in worded or convention == ","
-        is_plain = is_wide and not shows_notation
-        inputs.append(Input(name, column, notation, name in worded, is_plain))
+    for position, (name, column) in enumerate(zip(reader.names, reader.columns, strict=True)):
+        if column.kind == "date":
+            default_notation = Notation(position, "date")
+            file_convention = conventions.get("date_order")
+        else:
+            default_notation = Notation(position, "number")
+            file_convention = conventions.get("decimal")
+        notation = reader.notations.get(position, default_notation)
+        notation = replace(notation, convention=notation.convention or file_convention)
+
+        was_text = name in text_columns
+        needs_grammar = position in reader.notations or was_text or notation.convention == ","
+        plain_numbers_only = is_wide and not needs_grammar
+        inputs.append(Input(name, column, notation, was_text, plain_numbers_only))
     return inputs
 
 
-def refuse_text_and_vectors(encoding: Encoding, language: str, left_out: list[str]) -> None:
-    """Raise an error for the first column that only a model file can read."""
+def refuse_text_and_vectors(encoding: Encoding, format_name: str, left_out: list[str]) -> None:
+    """Raise `InputError` if the model reads free text or vectors, which SQL and ONNX cannot.
+
+    The columns in ``left_out`` are ignored, since the compact model will not have them.
+    """
     for encoder in encoding.encoders:
         if not isinstance(encoder, Vectors):
             continue
         name = encoding.names[encoding.sources.searchsorted(encoder.source)]
         if name in left_out:
             continue
-        contents = "vectors"
-        if isinstance(encoder, Texts):
-            has_model = isinstance(encoder.reader, Sentences)
-            contents = "free text for a sentence model" if has_model else "free text"
+        if not isinstance(encoder, Texts):
+            contents = "vectors"
+        elif isinstance(encoder.reader, Sentences):
+            contents = "free text for a sentence model"
+        else:
+            contents = "free text"
         raise InputError(
-            f"Column {quote(name)} holds {contents}, which {language} cannot read. Export to a "
+            f"Column {quote(name)} holds {contents}, which {format_name} cannot read. Export to a "
             ".farm file, or fit without that column."
         )

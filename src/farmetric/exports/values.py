@@ -1,38 +1,46 @@
-"""Arithmetic that is written once and translated into both SQL and ONNX.
+"""Write arithmetic once, and translate it into both SQL and ONNX.
 
-A `Value` stands for a column of doubles or booleans. Its operators compute nothing: they record a
-step in a `Program`, under the name of the ONNX operator. A missing number is NaN in ONNX and NULL
-in SQL, and in both a comparison with one does not hold.
+A `Value` is a symbolic column of doubles, booleans or text. Its operators compute nothing: each
+records an operation in a `Program`, under the name of the ONNX operator. So ``(x + 1) > y`` adds
+two expressions to a SQL query, or two nodes to an ONNX graph. Operations are numbered as they are
+recorded, so reordering two statements changes the exported file, though not its answers.
+
+A missing number is NaN in ONNX and NULL in SQL. In both, a comparison with one does not hold.
+
+The formulas of a forecast take an array namespace. Given this module in place of NumPy, they call
+`where`, `isnan`, `exp`, `log`, `sqrt` and `clip`, and so are exported too.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 from farmetric._core.arrays import Array
 
 
 class Program(ABC):
-    """A SQL query or an ONNX graph that is being built."""
+    """A program records operations on values, to become a SQL query or an ONNX graph."""
 
     @abstractmethod
     def apply(self, operator: str, *operands: Any) -> "Value":
-        """Add an elementwise operator. An operand that is no `Value` is a constant."""
+        """Record an elementwise ONNX operator. An operand that is not a `Value` is a constant."""
 
     @abstractmethod
-    def total(self, condition: "Value") -> "Value":
-        """Count the rows of the whole batch for which the condition holds."""
+    def count_rows(self, condition: "Value") -> "Value":
+        """Count the rows of the whole batch where the condition holds. Each row gets that count."""
 
     @abstractmethod
     def step_function(self, value: "Value", starts: Array, heights: Array) -> "Value":
-        """Return ``heights[i]``, where i of the ascending ``starts`` are at or below the value."""
+        """Evaluate ``heights[np.searchsorted(starts, value, side="right")]``.
+
+        ``starts`` is ascending, and ``heights`` has one more entry than it.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """The result of the step with this ``name``, with one entry a row."""
+    """A value refers by ``name`` to the result of one operation, which has an entry per row."""
 
     program: Program
     name: str
@@ -54,11 +62,14 @@ class Value:
 
     def __floordiv__(self, divisor: int) -> "Value":
         """Divide a whole number, and round down."""
-        # ONNX Runtime may multiply by the rounded reciprocal, which the half makes harmless.
+        # ONNX Runtime may multiply by the rounded reciprocal, and so land just below an exact
+        # quotient. Adding a half keeps the result clear of every integer.
         return ((self + 0.5) / divisor).floor()
 
     def __mod__(self, divisor: int) -> "Value":
-        return self - self // divisor * divisor
+        """Return the remainder of a whole number."""
+        quotient = self // divisor
+        return self - quotient * divisor
 
     def __lt__(self, other: "Operand") -> "Value":
         return self.program.apply("Less", self, other)
@@ -82,6 +93,7 @@ class Value:
         return self.program.apply("Not", self)
 
     def equals(self, other: "Operand") -> "Value":
+        """Compare row by row. ``==`` is left to compare identity, so that values are hashable."""
         return self.program.apply("Equal", self, other)
 
     def is_missing(self) -> "Value":
@@ -96,18 +108,20 @@ Operand = Value | float
 
 @dataclass(frozen=True)
 class Cell:
-    """A parsed column. Its ``value`` means nothing in the rows that are not readable."""
+    """A parsed column pairs its numbers with a mask of the rows that could be parsed.
+
+    Where ``is_readable`` does not hold, ``value`` is arbitrary. A missing cell is readable.
+    """
 
     value: Value
     is_readable: Value
 
 
 def where(condition: Value, if_true: Operand, if_false: Operand) -> Value:
-    """Choose between two numbers in each row."""
+    """Choose one of two operands in each row, as `numpy.where` does."""
     return condition.program.apply("Where", condition, if_true, if_false)
 
 
-# These and `where` are the namespace that stands in for NumPy in the formulas of a forecast.
 def isnan(value: Value) -> Value:
     return value.is_missing()
 
@@ -125,13 +139,18 @@ def sqrt(value: Value) -> Value:
 
 
 def clip(value: Value, low: float, high: float) -> Value:
-    return where(value < low, low, where(value > high, high, value))
+    is_below = value < low
+    capped = where(value > high, high, value)
+    return where(is_below, low, capped)
 
 
 def pairwise(operator: str, values: Sequence[Value]) -> Value:
-    """Combine many values in a balanced tree, since SQL engines limit an expression's depth."""
-    if len(values) <= 2:
-        return reduce(lambda left, right: left.program.apply(operator, left, right), values)
+    """Reduce one or more values with a binary operator, such as "Add" or "Or".
+
+    They are combined in a balanced tree, because SQL engines limit the depth of an expression.
+    """
+    if len(values) <= 1:
+        return values[0]
     half = len(values) // 2
     left = pairwise(operator, values[:half])
     right = pairwise(operator, values[half:])

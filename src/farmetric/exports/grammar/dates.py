@@ -1,4 +1,8 @@
-"""The forms of dates and times, and the arithmetic from their fields to seconds since 1970."""
+"""List the shapes that a date may have, and convert its fields to seconds since 1970.
+
+SQL and ONNX each split a date's text into `DateFields` in their own way. The calendar and
+time-zone arithmetic that follows, in `seconds_since_1970`, is shared.
+"""
 
 from dataclasses import dataclass
 from datetime import timezone
@@ -16,69 +20,84 @@ from farmetric.data.tables.written.zones import in_zone
 from farmetric.exports.inputs import Input
 from farmetric.exports.values import Cell, Value, where
 
-MONTH_NUMBERS = {
-    name: float(number)
-    for number, month in enumerate(MONTHS, 1)
-    for name in (month, month[:3], "sept" if month == "september" else month)
-}
-# What may come between a day and its time.
+# One of these comes between a day and its time.
 TIME_SEPARATORS = (" ", "T", ", ")
-# What may follow a time, before any offset.
-HALVES = ("AM", "PM", "am", "pm")
+# These may follow a time, before any offset.
+AM_PM = ("AM", "PM", "am", "pm")
 UTC_NAMES = ("Z", "UTC", "GMT")
-# The years for which a zone's changes of offset are listed.
-_ZONE_YEARS = ("1970", "2100")
-# What `_days_since_1970` counts for 1970-01-01 before it subtracts this.
-_EPOCH_DAYS = 719_469
+# 1970-01-01 has this number if 1 March of the year 0 is day 1.
+_EPOCH_DAY_NUMBER = 719_469
 
 
 class Layout(IntEnum):
-    """The order of a date's fields."""
+    """A layout gives the order of a date's fields. The number 0 is kept for malformed dates."""
 
     YEAR_FIRST = 1
     DAY_FIRST = 2
     MONTH_FIRST = 3
-    # The day or the month is first, as in 01/02/2024.
-    EITHER = 4
-    # One field, as in 20240131.
+    # The shape does not show which comes first, as in 01/02/2024.
+    DAY_OR_MONTH_FIRST = 4
+    # There is one field, as in 20240131.
     COMPACT = 5
-    # Two fields, as in 2022-12 and Dec 2022, which stand for the first day of the month.
+    # There are two fields, as in 2022-12 and Dec 2022. They mean the first day of the month.
     YEAR_AND_MONTH = 6
     MONTH_AND_YEAR = 7
 
 
-def _shapes() -> dict[str, Layout]:
-    short = "9", "99"
-    shapes = dict.fromkeys(["99999999", "99999999.9"], Layout.COMPACT)
-    shapes["99.99.99"] = Layout.DAY_FIRST
-    for first, second in product(short, short):
-        shapes[f"{first}.{second}.9999"] = Layout.DAY_FIRST
+def _month_numbers() -> dict[str, float]:
+    """Map the lower-case names and abbreviations of the months to the numbers 1 to 12."""
+    numbers: dict[str, float] = {}
+    for number, month in enumerate(MONTHS, 1):
+        names = [month, month[:3]]
+        if month == "september":
+            names.append("sept")
+        numbers |= dict.fromkeys(names, float(number))
+    return numbers
+
+
+def _layouts_by_shape() -> dict[str, Layout]:
+    """Map each readable shape of a day to its layout.
+
+    In a shape, 9 stands for any digit and M for a month's name: 31 Jan 2024 is "99 M 9999".
+    """
+    days_or_months = ("9", "99")
+    years = ("99", "9999")
+
+    # These shapes have digits only.
+    layouts = dict.fromkeys(["99999999", "99999999.9"], Layout.COMPACT)
+    layouts["99.99.99"] = Layout.DAY_FIRST
+    for first, second in product(days_or_months, days_or_months):
+        layouts[f"{first}.{second}.9999"] = Layout.DAY_FIRST
         for mark in "-/.":
-            shapes[f"9999{mark}{first}{mark}{second}"] = Layout.YEAR_FIRST
-        for mark, year in product("-/", ("99", "9999")):
-            shapes[f"{first}{mark}{second}{mark}{year}"] = Layout.EITHER
-    for day in short:
-        for mark, year in product(" -/", ("99", "9999")):
-            shapes[f"{day}{mark}M{mark}{year}"] = Layout.DAY_FIRST
-        shapes[f"M {day} 9999"] = Layout.MONTH_FIRST
-        shapes[f"M {day}, 9999"] = Layout.MONTH_FIRST
-        shapes[f"9999-M-{day}"] = Layout.YEAR_FIRST
+            layouts[f"9999{mark}{first}{mark}{second}"] = Layout.YEAR_FIRST
+        for mark, year in product("-/", years):
+            layouts[f"{first}{mark}{second}{mark}{year}"] = Layout.DAY_OR_MONTH_FIRST
+
+    # These name the month.
+    for day in days_or_months:
+        for mark, year in product(" -/", years):
+            layouts[f"{day}{mark}M{mark}{year}"] = Layout.DAY_FIRST
+        layouts[f"M {day} 9999"] = Layout.MONTH_FIRST
+        layouts[f"M {day}, 9999"] = Layout.MONTH_FIRST
+        layouts[f"9999-M-{day}"] = Layout.YEAR_FIRST
+
+    # These have no day.
     for mark in "-/":
-        shapes[f"9999{mark}99"] = Layout.YEAR_AND_MONTH
-        for month in short:
-            shapes[f"{month}{mark}9999"] = Layout.MONTH_AND_YEAR
+        layouts[f"9999{mark}99"] = Layout.YEAR_AND_MONTH
+        for month in days_or_months:
+            layouts[f"{month}{mark}9999"] = Layout.MONTH_AND_YEAR
     for mark in " -":
-        shapes[f"M{mark}9999"] = Layout.MONTH_AND_YEAR
-    return shapes
+        layouts[f"M{mark}9999"] = Layout.MONTH_AND_YEAR
+    return layouts
 
 
-# The days that can be read. A 9 stands for any digit, and M for the name of a month.
-SHAPES = _shapes()
+MONTH_NUMBERS = _month_numbers()
+LAYOUTS_BY_SHAPE = _layouts_by_shape()
 
 
 @dataclass(frozen=True)
-class Clock:
-    """The fields of a time such as 3:53:10 PM. Its minutes and seconds are below 60."""
+class TimeFields:
+    """These are the fields of a time such as 3:53:10 PM. Its minute and second are below 60."""
 
     hour: Value
     minute: Value
@@ -86,17 +105,40 @@ class Clock:
     is_am: Value
     is_pm: Value
 
-    def seconds(self) -> Cell:
-        """Return the seconds since midnight."""
-        has_half = self.is_am | self.is_pm
-        hour = where(has_half & self.hour.equals(12), 0, self.hour) + where(self.is_pm, 12, 0)
+    def seconds_since_midnight(self) -> Cell:
+        """Convert the time to seconds. With AM or PM, an hour above 12 is unreadable."""
+        is_12_hour = self.is_am | self.is_pm
+        hour = where(is_12_hour & self.hour.equals(12), 0, self.hour)
+        hour += where(self.is_pm, 12, 0)
         seconds = hour * 3600 + self.minute * 60 + self.second
-        return Cell(seconds, ~has_half | (self.hour <= 12))
+        is_readable = ~is_12_hour | (self.hour <= 12)
+        return Cell(seconds, is_readable)
 
 
 @dataclass(frozen=True)
 class DateFields:
-    """These fields are parsed from a date's text. For malformed text they may be any numbers."""
+    """These are the fields of a date's text, which are arbitrary unless it ``is_well_formed``.
+
+    Attributes
+    ----------
+    is_missing
+        Whether the text means a missing value, as NA does.
+    is_well_formed
+        Whether it has a readable shape. The day may still not exist, like 2024-02-30.
+    layout
+        The number of its `Layout`.
+    first, middle, last
+        The fields of the day as numbers, in the order of the text. An absent field is 0. Where
+        there are only two, an engine may give the second as either ``middle`` or ``last``.
+    has_short_year
+        Whether the year has two digits.
+    has_time
+        Whether a time follows the day.
+    time
+        That time, or else midnight.
+    offset
+        The seconds ahead of UTC, or a missing value if the text gives no zone.
+    """
 
     is_missing: Value
     is_well_formed: Value
@@ -106,112 +148,169 @@ class DateFields:
     last: Value
     has_short_year: Value
     has_time: Value
-    clock: Clock
-    # In seconds ahead of UTC, and missing if the text has none.
+    time: TimeFields
     offset: Value
 
 
 def seconds_since_1970(fields: DateFields, source: Input) -> Cell:
-    """Return the instant that `predict` reads."""
-    days = _days(fields, source)
-    time = fields.clock.seconds()
-    local = days.value * 86_400 + time.value
-    offset = _offset(fields, local, source)
-    is_readable = fields.is_well_formed & days.is_readable & time.is_readable
-    is_readable &= (fields.clock.hour < 24) & ~offset.is_missing()
-    seconds = where(is_readable, local - offset, np.nan)
-    return Cell(seconds, is_readable | fields.is_missing)
+    """Convert a date's fields to the instant that `predict` reads, in seconds since 1970 UTC."""
+    days = _days_since_1970(fields, source)
+    time = fields.time.seconds_since_midnight()
+    local_seconds = days.value * 86_400 + time.value
+    offset = _utc_offset(fields, local_seconds, source)
+    is_valid = fields.is_well_formed & days.is_readable & time.is_readable
+    is_valid &= (fields.time.hour < 24) & ~offset.is_missing()
+    seconds = where(is_valid, local_seconds - offset, np.nan)
+    return Cell(seconds, is_valid | fields.is_missing)
 
 
-def _days(fields: DateFields, source: Input) -> Cell:
-    first = fields.first
-    middle = fields.middle
+def _days_since_1970(fields: DateFields, source: Input) -> Cell:
+    """Count the days from 1970-01-01. A date that is ambiguous or does not exist is unreadable."""
     is_compact = fields.layout.equals(Layout.COMPACT)
     is_year_first = fields.layout.equals(Layout.YEAR_FIRST)
-    is_either = fields.layout.equals(Layout.EITHER)
+    is_month_first, is_ambiguous = _resolve_date_order(fields, source.notation.convention)
+    year, month, day = _year_month_day(fields, is_compact, is_year_first, is_month_first)
 
-    shows_day_first = is_either & (first > 12)
-    shows_month_first = is_either & (middle > 12)
-    is_ambiguous = is_either & (first <= 12) & (middle <= 12) & ~first.equals(middle)
-    is_month_first = fields.layout.equals(Layout.MONTH_FIRST) | shows_month_first
-    if source.notation.convention == "mdy":
-        is_month_first |= is_ambiguous
-        is_ambiguous &= first.program.total(shows_day_first) > 0
-    elif source.notation.convention == "dmy":
-        # No country writes the month first with dots, so those contradict nothing.
-        is_ambiguous &= first.program.total(shows_month_first) > 0
-
-    # Two-digit years turn at 69, as in POSIX.
-    century = where(fields.has_short_year, where(fields.last < 69, 2000, 1900), 0)
-    year = where(is_compact, first // 10_000, where(is_year_first, first, fields.last + century))
-    month = where(is_compact, first // 100 % 100, where(is_month_first, first, middle))
-    day = where(is_year_first, fields.last, where(is_month_first, middle, first))
-    day = where(is_compact, first % 100, day)
-
+    # A date without a day means the first of its month.
     is_year_and_month = fields.layout.equals(Layout.YEAR_AND_MONTH)
-    is_period = is_year_and_month | fields.layout.equals(Layout.MONTH_AND_YEAR)
-    # An engine gives the second of two fields as either the middle or the last, and the other as 0.
-    second = middle + fields.last
-    year = where(is_period, where(is_year_and_month, first, second), year)
-    month = where(is_period, where(is_year_and_month, second, first), month)
-    day = where(is_period, 1, day)
+    lacks_day = is_year_and_month | fields.layout.equals(Layout.MONTH_AND_YEAR)
+    second_field = fields.middle + fields.last  # One of these two is 0.
+    year = where(lacks_day, where(is_year_and_month, fields.first, second_field), year)
+    month = where(lacks_day, where(is_year_and_month, second_field, fields.first), month)
+    day = where(lacks_day, 1, day)
 
-    days = _days_since_1970(year, month) + day
-    exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1)
-    exists &= days <= _days_since_1970(year, month + 1)
-    exists &= ~is_period | ((year >= FIRST_YEAR) & (year <= LAST_YEAR) & ~fields.has_time)
-    # A float column writes 20240131.0. `predict` gives a compact date neither a time nor a zone.
-    is_plain = middle.equals(0) & fields.last.equals(0) & ~fields.has_time
-    is_valid = ~is_compact if source.notation.zone else ~is_compact | is_plain
-    return Cell(days, exists & is_valid & ~is_ambiguous)
+    days = _last_day_before(year, month) + day
+    is_valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1)
+    is_valid &= days <= _last_day_before(year, month + 1)
+    is_valid &= ~lacks_day | ((year >= FIRST_YEAR) & (year <= LAST_YEAR) & ~fields.has_time)
 
-
-def _days_since_1970(year: Value, month: Value) -> Value:
-    """Count the days to the eve of a month. The 13th month is the next January."""
-    # Years and months are counted from March, so that a leap day comes last.
-    is_early = month < 3
-    years = where(is_early, year - 1, year)
-    months = month + where(is_early, 9, -3)
-    leap_days = years // 4 - years // 100 + years // 400
-    return years * 365 + leap_days + (months * 153 + 2) // 5 - _EPOCH_DAYS
+    # `predict` gives a compact date neither a time nor a zone. It does allow the fraction in
+    # 20240131.0, which is how a float column prints one.
+    has_one_field = fields.middle.equals(0) & fields.last.equals(0) & ~fields.has_time
+    is_allowed = ~is_compact
+    if not source.notation.zone:
+        is_allowed |= has_one_field
+    return Cell(days, is_valid & is_allowed & ~is_ambiguous)
 
 
-def _offset(fields: DateFields, local: Value, source: Input) -> Value:
-    """Return the offset of each time, which is missing where it cannot be known."""
-    is_bare = fields.offset.is_missing()
+def _resolve_date_order(fields: DateFields, training_order: str | None) -> tuple[Value, Value]:
+    """Return masks of the dates whose month comes first, and of those that remain ambiguous.
+
+    A date such as 01/02/2024 is read in the training order, "mdy" or "dmy", unless another date
+    of the batch proves the opposite order.
+    """
+    first = fields.first
+    middle = fields.middle
+    # Dates with dots are not among these. No country writes the month first with dots, so they
+    # prove nothing about the rest of the batch.
+    has_either_order = fields.layout.equals(Layout.DAY_OR_MONTH_FIRST)
+    proves_day_first = has_either_order & (first > 12)
+    proves_month_first = has_either_order & (middle > 12)
+    is_ambiguous = has_either_order & (first <= 12) & (middle <= 12) & ~first.equals(middle)
+    is_month_first = fields.layout.equals(Layout.MONTH_FIRST) | proves_month_first
+    if training_order == "mdy":
+        is_month_first |= is_ambiguous
+        is_ambiguous &= first.program.count_rows(proves_day_first) > 0
+    elif training_order == "dmy":
+        is_ambiguous &= first.program.count_rows(proves_month_first) > 0
+    return is_month_first, is_ambiguous
+
+
+def _year_month_day(
+    fields: DateFields, is_compact: Value, is_year_first: Value, is_month_first: Value
+) -> tuple[Value, Value, Value]:
+    """Pick the year, month and day from the fields. Where no mask holds, the day comes first."""
+    first = fields.first
+    middle = fields.middle
+    last = fields.last
+
+    # As in POSIX, a two-digit year is from 1969 to 2068.
+    implied_century = where(last < 69, 2000, 1900)
+    century = where(fields.has_short_year, implied_century, 0)
+    compact_year = first // 10_000
+    year = where(is_year_first, first, last + century)
+    year = where(is_compact, compact_year, year)
+
+    compact_month = (first // 100) % 100
+    month = where(is_month_first, first, middle)
+    month = where(is_compact, compact_month, month)
+
+    day = where(is_month_first, middle, first)
+    day = where(is_year_first, last, day)
+    day = where(is_compact, first % 100, day)
+    return year, month, day
+
+
+def _last_day_before(year: Value, month: Value) -> Value:
+    """Return the last day before a month, in days since 1970. Month 13 is the next January."""
+    # Years are counted from March, so that a leap day is the last day of its year.
+    is_before_march = month < 3
+    full_years = where(is_before_march, year - 1, year)
+    months_since_march = month + where(is_before_march, 9, -3)
+    leap_days = full_years // 4 - full_years // 100 + full_years // 400
+    days_in_full_years = full_years * 365 + leap_days
+    # From March, the lengths 31, 30, 31, 30, 31 repeat, which makes 153 days in five months.
+    days_in_full_months = (months_since_march * 153 + 2) // 5
+    return days_in_full_years + days_in_full_months - _EPOCH_DAY_NUMBER
+
+
+def _utc_offset(fields: DateFields, local_seconds: Value, source: Input) -> Value:
+    """Return each time's seconds ahead of UTC, or a missing value where that cannot be known."""
+    program = local_seconds.program
+    lacks_offset = fields.offset.is_missing()
     if source.local_zone is None:
         return fields.offset
     if source.notation.zone:
-        usual = local.program.step_function(local, *_zone_offsets(source.local_zone))
+        transitions, offsets = _zone_transitions(source.local_zone)
+        default_offset = program.step_function(local_seconds, transitions, offsets)
     else:
-        # `predict` would put a bare time in the zone of the column's other cells.
-        is_shifted = ((fields.offset < 0) | (fields.offset > 0)) & (fields.clock.hour < 24)
-        usual = where(local.program.total(is_shifted) > 0, np.nan, 0)
-    return where(is_bare, usual, fields.offset)
+        # Training had no zone, so `predict` would take one from the batch's other cells. A time
+        # without an offset is therefore read only if none of those is ahead of UTC or behind it.
+        has_nonzero_offset = (fields.offset < 0) | (fields.offset > 0)
+        shows_zone = has_nonzero_offset & (fields.time.hour < 24)
+        default_offset = where(program.count_rows(shows_zone) > 0, np.nan, 0)
+    return where(lacks_offset, default_offset, fields.offset)
 
 
 @cache
-def _zone_offsets(zone: str) -> tuple[Array, Array]:
-    """Return the local times at which a zone's offset changes, and the offsets around them.
+def _zone_transitions(zone: str, start: str = "1970", end: str = "2100") -> tuple[Array, Array]:
+    """Tabulate a zone's UTC offset as a step function of local time.
 
-    The offset is NaN for a time that the clocks skip, and outside the listed years.
+    Returns
+    -------
+    transitions : array of shape (n,)
+        The local times at which the offset changes, in seconds since 1970.
+    offsets : array of shape (n + 1,)
+        The offsets before, between and after those, in seconds. An offset is NaN for local times
+        that are skipped, as when summer time begins. Unless the zone is a fixed offset, it is also
+        NaN before ``start`` and from ``end`` on.
     """
-    days = pd.date_range(*_ZONE_YEARS, freq="D", unit="us")
-    daily = _offsets_at(days, zone)
-    if isinstance(pd.Timestamp(0, tz=zone).tzinfo, timezone):
-        return np.empty(0), daily[:1]
-    changing = days[:-1][daily[1:] != daily[:-1]].to_numpy()
-    minutes = changing[:, None] + np.arange(1, 24 * 60 + 1).astype("timedelta64[m]")
+    days = pd.date_range(start, end, freq="D", unit="us")
+    daily_offsets = _offsets_at(days, zone)
+    is_fixed_offset = isinstance(pd.Timestamp(0, tz=zone).tzinfo, timezone)
+    if is_fixed_offset:
+        return np.empty(0), daily_offsets[:1]
+
+    # Only the days on which the offset changes are searched minute by minute.
+    transition_days = days[:-1][daily_offsets[1:] != daily_offsets[:-1]].to_numpy()
+    minutes_of_day = np.arange(1, 24 * 60 + 1).astype("timedelta64[m]")
+    minutes = transition_days[:, None] + minutes_of_day
     times = pd.DatetimeIndex(np.r_[days.to_numpy()[:1], minutes.ravel()])
+    # Infinity replaces NaN for now, so that two skipped minutes compare as equal.
     offsets = np.nan_to_num(_offsets_at(times, zone), nan=np.inf)
-    is_change = np.r_[True, offsets[1:] != offsets[:-1]]
-    starts = times[is_change].append(days[-1:]).as_unit("s").to_numpy().astype(float)
-    heights = np.r_[np.nan, offsets[is_change], np.nan]
-    return starts, np.where(np.isinf(heights), np.nan, heights)
+    is_transition = np.r_[True, offsets[1:] != offsets[:-1]]
+
+    transition_times = times[is_transition].append(days[-1:])
+    transitions = transition_times.as_unit("s").to_numpy().astype(float)
+    offsets = np.r_[np.nan, offsets[is_transition], np.nan]
+    return transitions, np.where(np.isinf(offsets), np.nan, offsets)
 
 
-def _offsets_at(times: pd.DatetimeIndex, zone: str) -> Array:
-    zoned = in_zone(pd.Series(times), zone, is_local=True)
-    clocks = zoned.dt.tz_localize(None)
-    offsets = (clocks - zoned.dt.tz_convert(None)).dt.total_seconds()
-    return np.where(clocks.to_numpy() == times.to_numpy(), offsets, np.nan)
+def _offsets_at(local_times: pd.DatetimeIndex, zone: str) -> Array:
+    """Return the UTC offset in seconds at each local time, or NaN if the zone skips that time."""
+    zoned = in_zone(pd.Series(local_times), zone, is_local=True)
+    round_trip = zoned.dt.tz_localize(None)
+    in_utc = zoned.dt.tz_convert(None)
+    offsets = (round_trip - in_utc).dt.total_seconds()
+    exists = round_trip.to_numpy() == local_times.to_numpy()
+    return np.where(exists, offsets, np.nan)

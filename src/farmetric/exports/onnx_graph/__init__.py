@@ -1,4 +1,15 @@
-"""A compact model as an ONNX graph in double precision, with an input for each kept column."""
+"""This package writes a compact model as an ONNX graph, with an input for each kept column.
+
+`exports.scoring` states the model's arithmetic once, on symbolic values. `as_onnx`, below, is the
+place to start: it runs that arithmetic on a `Graph`, which records each operation as a node in
+double precision. `OnnxEngine` supplies the two parts that ONNX cannot share with SQL: parsing
+string inputs, and evaluating each forest with one TreeEnsembleRegressor node.
+
+- `graph` builds and serialises the graph.
+- `text` builds string operations from ONNX's operators for matching, splitting and concatenating.
+- `dates` and `words` use those to parse the spellings that `exports.grammar` allows. Numbers need
+  no parser, since their inputs are doubles.
+"""
 
 from collections.abc import Mapping
 
@@ -11,17 +22,43 @@ from farmetric.distillation.model import Compact
 from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import UNREADABLE, Words
 from farmetric.exports.inputs import Input
-from farmetric.exports.onnx_graph.dates import read_date_fields
+from farmetric.exports.onnx_graph.dates import parse_date_fields
 from farmetric.exports.onnx_graph.graph import Graph
-from farmetric.exports.onnx_graph.text import stripped
-from farmetric.exports.onnx_graph.words import look_up
+from farmetric.exports.onnx_graph.text import stripped_text
+from farmetric.exports.onnx_graph.words import look_up_word
 from farmetric.exports.scoring import Engine, Scores, Splits, score, score_names
 from farmetric.exports.values import Cell, Value, where
 from farmetric.predictor.targets import Classes
 
 
+def as_onnx(model: Compact, inputs: list[Input]) -> bytes:
+    """Return the serialised graph, whose outputs are named as the columns of `predict`.
+
+    For a row with an unreadable cell, a regressor gives NaN and a classifier fails the run.
+    """
+    output_names = ["prediction", *score_names(model)]
+    input_names = _input_names(inputs, output_names)
+    graph = Graph(reserved_names=[*input_names, *output_names])
+    columns = {
+        source.name: graph.add_input(name, source.is_onnx_string, source.onnx_type())
+        for source, name in zip(inputs, input_names, strict=True)
+    }
+    scores = score(model, inputs, OnnxEngine(graph, columns))
+    if isinstance(model.target, Classes):
+        labels = _label_array(model.target)
+        label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
+        graph.add_output("prediction", _most_probable_label(graph, labels, scores), label_type)
+    is_readable = scores.is_readable
+    for name, column in scores.columns.items():
+        graph.add_output(name, where(is_readable, column, np.nan))
+    return graph.serialise()
+
+
 class OnnxEngine(Engine):
-    """Reads the graph's inputs, which ``columns`` holds by the names of the model's columns."""
+    """This engine adds the parsing of columns and the evaluation of trees to a graph.
+
+    ``columns`` maps the name of each of the model's columns to the graph's input for it.
+    """
 
     def __init__(self, graph: Graph, columns: Mapping[str, Value]) -> None:
         self._graph = graph
@@ -29,85 +66,104 @@ class OnnxEngine(Engine):
 
     def number(self, source: Input) -> Cell:
         column = self._columns[source.name]
-        return Cell(column, ~self._graph.apply("Abs", column).equals(np.inf))
+        is_infinite = self._graph.apply("Abs", column).equals(np.inf)
+        return Cell(column, is_readable=~is_infinite)
 
     def word(self, source: Input, words: Words) -> Value:
         column = self._columns[source.name]
         if source.is_onnx_string:
-            return look_up(self._graph, stripped(self._graph, column), words)
-        return where(column.equals(0) | column.equals(1) | column.is_missing(), column, UNREADABLE)
+            text = stripped_text(self._graph, column)
+            return look_up_word(self._graph, text, words)
+        is_boolean = column.equals(0) | column.equals(1) | column.is_missing()
+        return where(is_boolean, column, UNREADABLE)
 
     def date_fields(self, source: Input) -> DateFields:
-        return read_date_fields(self._graph, stripped(self._graph, self._columns[source.name]))
+        text = stripped_text(self._graph, self._columns[source.name])
+        return parse_date_fields(self._graph, text)
 
     def forest_sum(self, splits: Splits, amounts: Mapping[int, Value]) -> Value:
-        forest = splits.forest
-        is_split = splits.is_split
-        sizes = np.diff(forest.roots, append=len(is_split))
-        trees = np.repeat(np.arange(len(forest.roots)), sizes)
-        nodes = np.arange(len(is_split)) - forest.roots[trees]
-        left, right = nodes[forest.children.reshape(-1, 2).T] * is_split
-        # The sums come out as float32. So one is of coarse parts, which that holds exactly, and a
-        # second of what is left.
-        reach = np.maximum.reduceat(np.abs(forest.values), forest.roots).sum()
-        step = 2.0 ** (np.frexp(reach)[1] - 22)
-        leaves = forest.values[~is_split] / step
-        coarse = np.round(leaves)
-        sums = self._graph.apply(
-            "TreeEnsembleRegressor",
-            self._graph.stack(amounts.values()),
-            n_targets=2,
-            nodes_treeids=trees.tolist(),
-            nodes_nodeids=nodes.tolist(),
-            nodes_featureids=(np.searchsorted(list(amounts), forest.features) * is_split).tolist(),
-            nodes_modes=np.where(is_split, "BRANCH_LEQ", "LEAF").tolist(),
-            nodes_values_as_tensor=numpy_helper.from_array(splits.edges),
-            nodes_truenodeids=left.tolist(),
-            nodes_falsenodeids=right.tolist(),
-            target_treeids=trees[~is_split].repeat(2).tolist(),
-            target_nodeids=nodes[~is_split].repeat(2).tolist(),
-            target_ids=[0, 1] * len(leaves),
-            target_weights_as_tensor=numpy_helper.from_array(
-                np.c_[coarse, leaves - coarse].ravel()
-            ),
-        )
-        return self._graph.apply("MatMul", self._graph.double(sums), np.full(2, step))
+        """Add up the trees. ``amounts`` holds the features by index, in ascending order.
+
+        TreeEnsembleRegressor returns float32. To keep more precision, each leaf is divided by a
+        scale and split into an integer and a remainder, which are summed as two targets. float32
+        holds the sum of the integers exactly.
+        """
+        graph = self._graph
+        scale = _leaf_scale(splits)
+        attributes = _tree_ensemble_attributes(splits, list(amounts), scale)
+        features = graph.stack(amounts.values())
+        target_sums = graph.apply("TreeEnsembleRegressor", features, **attributes)
+        return graph.apply("MatMul", graph.to_double(target_sums), np.full(2, scale))
 
 
-def as_onnx(model: Compact, inputs: list[Input]) -> bytes:
-    """Write the graph. An input that would hide an output is renamed."""
-    outputs = ["prediction", *score_names(model)]
-    taken = {"", *outputs, *(source.name for source in inputs)}
-    names = [free_name(x.name, taken) if x.name in ("", *outputs) else x.name for x in inputs]
-    graph = Graph([*names, *outputs])
-    columns = {
-        source.name: graph.input(name, source.is_onnx_string, source.onnx_type())
-        for source, name in zip(inputs, names, strict=True)
+def _leaf_scale(splits: Splits) -> float:
+    """Return a power of two, in units of which any sum of the forest's leaves is below 2**22."""
+    forest = splits.forest
+    largest_per_tree = np.maximum.reduceat(np.abs(forest.values), forest.roots)
+    _, exponent = np.frexp(largest_per_tree.sum())
+    # float32 holds integers up to 2**24, which leaves room for rounding each leaf.
+    return float(2.0 ** (exponent - 22))
+
+
+def _tree_ensemble_attributes(
+    splits: Splits, feature_indices: list[int], scale: float
+) -> dict[str, object]:
+    """Describe a forest to TreeEnsembleRegressor, whose input has the given features as columns."""
+    forest = splits.forest
+    is_split = splits.is_split
+    is_leaf = ~is_split
+    n_nodes = len(is_split)
+
+    # ONNX numbers the nodes within each tree. A leaf's children and feature are set to 0.
+    tree_sizes = np.diff(forest.roots, append=n_nodes)
+    tree_ids = np.repeat(np.arange(len(forest.roots)), tree_sizes)
+    node_ids = np.arange(n_nodes) - forest.roots[tree_ids]
+    left_ids, right_ids = node_ids[forest.children.reshape(-1, 2).T] * is_split
+    input_columns = np.searchsorted(feature_indices, forest.features) * is_split
+
+    # Each leaf adds its integer to target 0 and its remainder to target 1.
+    scaled_leaves = forest.values[is_leaf] / scale
+    integers = np.round(scaled_leaves)
+    remainders = scaled_leaves - integers
+    return {
+        "n_targets": 2,
+        "nodes_treeids": tree_ids.tolist(),
+        "nodes_nodeids": node_ids.tolist(),
+        "nodes_featureids": input_columns.tolist(),
+        "nodes_modes": np.where(is_split, "BRANCH_LEQ", "LEAF").tolist(),
+        "nodes_values_as_tensor": numpy_helper.from_array(splits.edges),
+        "nodes_truenodeids": left_ids.tolist(),
+        "nodes_falsenodeids": right_ids.tolist(),
+        "target_treeids": tree_ids[is_leaf].repeat(2).tolist(),
+        "target_nodeids": node_ids[is_leaf].repeat(2).tolist(),
+        "target_ids": [0, 1] * len(scaled_leaves),
+        "target_weights_as_tensor": numpy_helper.from_array(np.c_[integers, remainders].ravel()),
     }
-    scores = score(model, inputs, OnnxEngine(graph, columns))
-    if isinstance(model.target, Classes):
-        labels = _labels(model.target)
-        kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
-        graph.output("prediction", _likeliest(graph, labels, scores), kind)
-    is_readable = scores.is_readable
-    for name, column in scores.columns.items():
-        graph.output(name, where(is_readable, column, np.nan))
-    return graph.serialised()
 
 
-def _labels(target: Classes) -> Array:
+def _input_names(inputs: list[Input], output_names: list[str]) -> list[str]:
+    """Name each input after its column, but rename one that is empty or would hide an output."""
+    column_names = [source.name for source in inputs]
+    forbidden = {"", *output_names}
+    taken = forbidden.union(column_names)
+    return [free_name(name, taken) if name in forbidden else name for name in column_names]
+
+
+def _label_array(target: Classes) -> Array:
+    """Return the class labels as booleans or numbers if they are such, and else as strings."""
     labels = np.array(target.labels.tolist())
     if labels.dtype.kind in "biuf" and labels.ndim == 1:
         return labels
     return np.array([str(label) for label in target.labels], object)
 
 
-def _likeliest(graph: Graph, labels: Array, scores: Scores) -> Value:
+def _most_probable_label(graph: Graph, labels: Array, scores: Scores) -> Value:
     """Choose each row's label. A label cannot be NaN, so an unreadable cell fails the run."""
     probabilities = graph.stack(scores.columns.values())
-    winners = graph.double(graph.apply("ArgMax", probabilities, axis=1, keepdims=0))
+    label_index = graph.to_double(graph.apply("ArgMax", probabilities, axis=1, keepdims=0))
     for name, is_readable in scores.readable.items():
-        # ONNX has no assertions, but the error for an index out of range names its node.
+        # ONNX has no assertions. Instead, an unreadable cell indexes past the end of [0], and the
+        # runtime's error quotes the node's name. A readable cell adds 0.
         message = f"Column {quote(name)} has a cell that this export cannot parse"
-        winners += graph.take(np.zeros(1), ~is_readable, name=message)
-    return graph.take(labels, winners)
+        label_index += graph.take(np.zeros(1), ~is_readable, name=message)
+    return graph.take(labels, label_index)

@@ -1,76 +1,72 @@
-"""Cut a column of dates into its fields in ONNX."""
+"""Split a column of dates into its fields in ONNX.
+
+ONNX's regular expressions can match a text but not capture its groups. So they decide whether a
+date is well formed and which layout it has, and its fields are then found by splitting.
+"""
 
 import numpy as np
 
 from farmetric.exports.grammar.dates import (
-    HALVES,
+    AM_PM,
+    LAYOUTS_BY_SHAPE,
     MONTH_NUMBERS,
-    SHAPES,
     TIME_SEPARATORS,
     UTC_NAMES,
-    Clock,
     DateFields,
     Layout,
+    TimeFields,
 )
-from farmetric.exports.grammar.words import MISSING
+from farmetric.exports.grammar.words import MISSING_MARKERS
 from farmetric.exports.onnx_graph.graph import Graph
-from farmetric.exports.onnx_graph.text import (
-    any_of,
-    column_of,
-    escaped,
-    join,
-    matches,
-    partition,
-)
+from farmetric.exports.onnx_graph.text import any_of, concat, matches, regex_escape, split_once
 from farmetric.exports.values import Value, pairwise, where
 
-_MONTHS = {
-    case(name): number
+_MONTHS_IN_EACH_CASE = {
+    change_case(name): number
     for name, number in MONTH_NUMBERS.items()
-    for case in (str.lower, str.upper, str.title)
+    for change_case in (str.lower, str.upper, str.title)
 }
-_OFFSET = r"[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
-_TIME = (
-    rf"{any_of(TIME_SEPARATORS)}\d\d?:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?: ?{any_of(HALVES)})?"
-    rf" ?{any_of(UTC_NAMES)}?(?:{_OFFSET})?"
+_OFFSET_PATTERN = r"[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
+_TIME_PATTERN = (
+    rf"{any_of(TIME_SEPARATORS)}"
+    r"\d\d?:[0-5]\d"  # The hour and the minute are required.
+    r"(?::[0-5]\d(?:\.\d+)?)?"  # A second may follow, with or without a fraction.
+    rf"(?: ?{any_of(AM_PM)})?"
+    rf" ?{any_of(UTC_NAMES)}?"
+    rf"(?:{_OFFSET_PATTERN})?"
 )
 
 
-def read_date_fields(graph: Graph, text: Value) -> DateFields:
-    """Split stripped text such as 31 Jan 2024 09:30 +01:00."""
+def parse_date_fields(graph: Graph, text: Value) -> DateFields:
+    """Split stripped text such as 31 Jan 2024 09:30 +01:00 into its fields."""
+    layout = _layout_of(graph, text)
+    is_well_formed = layout > 0
+    # Malformed text is replaced, because casting anything but a number would fail the run.
+    safe_text = graph.apply("Where", is_well_formed, text, "1970-01-01")
 
-    def has_shape(shapes: list[str]) -> Value:
-        return matches(graph, text, f"(?:{'|'.join(map(_pattern, shapes))})(?:{_TIME})?")
+    day_and_hour, after_hour = split_once(graph, safe_text, ":")
+    first, middle, last, hour = _parse_day_and_hour(graph, day_and_hour)
+    lacks_time = matches(graph, after_hour, "")
+    after_hour = graph.apply("Where", lacks_time, "00", after_hour)
+    minute_and_second, offset = _split_off_offset(graph, after_hour)
+    for suffix in (" ", *AM_PM, *UTC_NAMES):
+        minute_and_second, _ = split_once(graph, minute_and_second, suffix)
+    minute, second = split_once(graph, minute_and_second, ":")
 
-    layouts = []
-    for layout in Layout:
-        shapes = [shape for shape, own in SHAPES.items() if own == layout]
-        layouts.append(where(has_shape(shapes), layout, 0))
-    layout_number = pairwise("Add", layouts)
-    is_well_formed = layout_number > 0
-    # A cast of anything but a number would fail.
-    safe = graph.apply("Where", is_well_formed, text, "1970-01-01")
-
-    day_and_hour, after_hour = partition(graph, safe, ":")
-    first, middle, last, hour = _numbers(graph, day_and_hour)
-    after_hour = graph.apply("Where", matches(graph, after_hour, ""), "00", after_hour)
-    time, offset = _split_offset(graph, after_hour)
-    for mark in " ", *HALVES, *UTC_NAMES:
-        time = partition(graph, time, mark)[0]
-    minute, second = partition(graph, time, ":")
+    short_year_shapes = [shape for shape in LAYOUTS_BY_SHAPE if "9999" not in shape]
     return DateFields(
-        is_missing=matches(graph, text, f"(?i:{any_of(MISSING)})"),
+        is_missing=matches(graph, text, f"(?i:{any_of(MISSING_MARKERS)})"),
         is_well_formed=is_well_formed,
-        layout=layout_number,
+        layout=layout,
         first=first,
         middle=middle,
         last=last,
-        has_short_year=has_shape([shape for shape in SHAPES if "9999" not in shape]),
-        has_time=matches(graph, safe, ".*:.*"),
-        clock=Clock(
+        has_short_year=_has_any_shape(graph, text, short_year_shapes),
+        has_time=matches(graph, safe_text, ".*:.*"),
+        time=TimeFields(
             hour=hour,
-            minute=_number(graph, minute),
-            second=_number(graph, second),
+            minute=_parse_digits(graph, minute),
+            second=_parse_digits(graph, second),
             is_am=matches(graph, after_hour, "(?i:.*am.*)"),
             is_pm=matches(graph, after_hour, "(?i:.*pm.*)"),
         ),
@@ -78,45 +74,74 @@ def read_date_fields(graph: Graph, text: Value) -> DateFields:
     )
 
 
-def _pattern(shape: str) -> str:
-    pieces = {"9": r"\d", "M": any_of(_MONTHS)}
-    return "".join(pieces.get(char) or escaped(char) for char in shape)
+def _layout_of(graph: Graph, text: Value) -> Value:
+    """Return the number of each text's `Layout`, or 0 if the text is malformed."""
+    # At most one layout matches, and the others contribute 0.
+    terms = []
+    for layout in Layout:
+        shapes = [shape for shape in LAYOUTS_BY_SHAPE if LAYOUTS_BY_SHAPE[shape] == layout]
+        terms.append(where(_has_any_shape(graph, text, shapes), layout, 0))
+    return pairwise("Add", terms)
 
 
-def _number(graph: Graph, digits: Value) -> Value:
-    """Read digits, of which there may be none."""
-    return graph.double(join(graph, "0", digits))
+def _has_any_shape(graph: Graph, text: Value, shapes: list[str]) -> Value:
+    """Tell whether a text is a day in one of these shapes, with or without a time."""
+    day_pattern = "|".join(_shape_pattern(shape) for shape in shapes)
+    return matches(graph, text, f"(?:{day_pattern})(?:{_TIME_PATTERN})?")
 
 
-def _numbers(graph: Graph, day_and_hour: Value) -> list[Value]:
-    """Read the day's three fields and the hour. An absent one is 0."""
-    # The name of a month can hold a T too, so the hour is taken from behind the last one.
-    text = day_and_hour
-    before, after = partition(graph, text, "T")
-    is_in_month = matches(graph, text, r"[^T]*[A-Z]T.*")
-    text = graph.apply("Where", is_in_month, join(graph, before, "t"), join(graph, before, " "))
-    text = join(graph, text, after)
-    for mark in "T--//..,,":
-        before, after = partition(graph, text, mark)
-        text = join(graph, join(graph, before, " "), after)
-    words = graph.apply("StringSplit", join(graph, text, " 0 0 0"))
-    months = {name.replace("T", "t"): number for name, number in _MONTHS.items()}
+def _shape_pattern(shape: str) -> str:
+    """Translate a shape such as "99 M 9999" into a regular expression."""
+    placeholders = {"9": r"\d", "M": any_of(_MONTHS_IN_EACH_CASE)}
+    return "".join(placeholders.get(char) or regex_escape(char) for char in shape)
+
+
+def _parse_digits(graph: Graph, digits: Value) -> Value:
+    """Convert digits to a number. An empty text is 0."""
+    return graph.to_double(concat(graph, "0", digits))
+
+
+def _parse_day_and_hour(graph: Graph, day_and_hour: Value) -> list[Value]:
+    """Return the day's three fields and the hour as numbers. An absent field is 0."""
+    text = _separators_to_spaces(graph, day_and_hour)
+    fields = graph.apply("StringSplit", concat(graph, text, " 0 0 0"))
+    # A T within a month's name has been lowered.
+    months = {name.replace("T", "t"): number for name, number in _MONTHS_IN_EACH_CASE.items()}
     numbers = []
     for position in range(4):
-        word = column_of(graph, words, position)
-        digits = graph.apply("Where", matches(graph, word, r"\d+"), word, "0")
-        numbers.append(graph.lookup(word, months, graph.double(digits)))
+        field = graph.column_of(fields, position)
+        digits = graph.apply("Where", matches(graph, field, r"\d+"), field, "0")
+        numbers.append(graph.lookup(field, months, default=graph.to_double(digits)))
     return numbers
 
 
-def _split_offset(graph: Graph, after_hour: Value) -> tuple[Value, Value]:
-    """Return the text before any offset, and the offset in seconds, which is NaN without one."""
-    time, ahead = partition(graph, after_hour, "+")
-    time, behind = partition(graph, time, "-")
-    digits = join(graph, *partition(graph, join(graph, ahead, behind), ":"))
-    number = _number(graph, digits)
-    hours_and_minutes = where(matches(graph, digits, r"\d\d"), number * 100, number)
-    seconds = hours_and_minutes // 100 * 3600 + hours_and_minutes % 100 * 60
-    signed = where(matches(graph, behind, ""), seconds, 0 - seconds)
+def _separators_to_spaces(graph: Graph, text: Value) -> Value:
+    """Turn a text such as 31-OCT-2024T09 into "31 OCt 2024 09"."""
+    # The first T may be part of a month's name, and is then lowered rather than replaced.
+    before, after = split_once(graph, text, "T")
+    is_in_month = matches(graph, text, r"[^T]*[A-Z]T.*")
+    before = where(is_in_month, concat(graph, before, "t"), concat(graph, before, " "))
+    text = concat(graph, before, after)
+    # Each pass replaces one occurrence. One T may be left, and up to two of any other separator.
+    for separator in "T--//..,,":
+        before, after = split_once(graph, text, separator)
+        text = concat(graph, concat(graph, before, " "), after)
+    return text
+
+
+def _split_off_offset(graph: Graph, after_hour: Value) -> tuple[Value, Value]:
+    """Return the text before any offset, and the seconds ahead of UTC, or NaN without a zone."""
+    time, after_plus = split_once(graph, after_hour, "+")
+    time, after_minus = split_once(graph, time, "-")
+    offset_text = concat(graph, after_plus, after_minus)
+    before_colon, after_colon = split_once(graph, offset_text, ":")
+    digits = concat(graph, before_colon, after_colon)
+
+    number = _parse_digits(graph, digits)
+    has_only_hours = matches(graph, digits, r"\d\d")
+    hhmm = where(has_only_hours, number * 100, number)
+    seconds = (hhmm // 100) * 3600 + (hhmm % 100) * 60
+    is_ahead = matches(graph, after_minus, "")
+    offset = where(is_ahead, seconds, 0 - seconds)
     has_zone = matches(graph, after_hour, f".*(?:[+-]|{any_of(UTC_NAMES)}).*")
-    return time, where(has_zone, signed, np.nan)
+    return time, where(has_zone, offset, np.nan)

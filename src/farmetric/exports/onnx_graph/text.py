@@ -1,58 +1,68 @@
-"""Steps on text, made of ONNX's three string operators: match, split and concatenate."""
+"""Build string operations from three ONNX operators: RegexFullMatch, StringSplit and StringConcat.
+
+StringSplit returns a matrix with as many columns as the most parts that any row has. Where a column
+must exist whatever the batch holds, a dummy row is appended before the split and dropped after it.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from farmetric.exports.grammar.words import NO_BREAK_SPACES
-from farmetric.exports.onnx_graph.graph import Graph, integers
-from farmetric.exports.values import Value
+from farmetric.exports.onnx_graph.graph import Graph
+from farmetric.exports.values import Value, where
 
-_PADDING = f"\t\r\n{NO_BREAK_SPACES}"
+# These are stripped from a cell, besides plain spaces.
+_OTHER_PADDING = f"\t\r\n{NO_BREAK_SPACES}"
 
 
-def escaped(text: str) -> str:
-    """Write a regular expression for exactly this text, in RE2's syntax."""
+def regex_escape(text: str) -> str:
+    """Write a regular expression that matches exactly this text, in RE2's syntax."""
     return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
 
 
 def any_of(texts: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(escaped, texts))})"
+    """Write a regular expression that matches any one of these texts."""
+    return f"(?:{'|'.join(map(regex_escape, texts))})"
 
 
 def matches(graph: Graph, text: Value, pattern: str) -> Value:
+    """Tell whether the whole text matches a pattern, in which a dot also matches a line end."""
     return graph.apply("RegexFullMatch", text, pattern=f"(?s:{pattern})")
 
 
-def join(graph: Graph, first: Value | str, second: Value | str) -> Value:
+def concat(graph: Graph, first: Value | str, second: Value | str) -> Value:
     return graph.apply("StringConcat", first, second)
 
 
-def partition(graph: Graph, text: Value, mark: str) -> tuple[Value, Value]:
-    """Split at the first mark. Without one, the second part is empty."""
-    # This makes sure of two columns, whatever the batch holds.
-    extended = graph.apply("Concat", text, np.array([f"x{mark}x"], object), axis=0)
-    parts = graph.apply("StringSplit", extended, delimiter=mark, maxsplit=1)
-    parts = graph.apply("Slice", parts, integers(0), integers(-1))
-    return column_of(graph, parts, 0), column_of(graph, parts, 1)
+def split_once(graph: Graph, text: Value, delimiter: str) -> tuple[Value, Value]:
+    """Return the text before and after the first delimiter. Without one, nothing is after it."""
+    dummy_row = np.array([f"x{delimiter}x"], object)
+    extended = graph.append_row(text, dummy_row)
+    parts = graph.apply("StringSplit", extended, delimiter=delimiter, maxsplit=1)
+    parts = graph.drop_last_row(parts)
+    return graph.column_of(parts, 0), graph.column_of(parts, 1)
 
 
-def column_of(graph: Graph, matrix: Value, position: int) -> Value:
-    return graph.apply("Gather", matrix, np.array(position, np.int64), axis=1)
+def stripped_text(graph: Graph, text: Value) -> Value:
+    """Remove the padding around a text.
+
+    A tab, line end or no-break space is removed only if the text has no other of its kind inside.
+    """
+    for character in _OTHER_PADDING:
+        text = _strip_character(graph, text, character)
+    # Without a delimiter, StringSplit drops the plain spaces at both ends.
+    extended = graph.append_row(text, np.array(["x"], object))
+    parts = graph.apply("StringSplit", extended, maxsplit=0)
+    return graph.drop_last_row(graph.column_of(parts, 0))
 
 
-def stripped(graph: Graph, text: Value) -> Value:
-    """Remove padding. A text that also has the padding's character inside keeps it."""
-    space = f"[ {escaped(_PADDING)}]"
-    for mark in _PADDING:
-        is_only_padding = matches(graph, text, f"{space}*[^{escaped(mark)}]*{space}*")
-        parts = graph.apply("StringSplit", join(graph, text, mark), delimiter=mark)
-        is_content = graph.double(~matches(graph, parts, f"{space}*"))
-        content = graph.apply(
-            "GatherElements", parts, graph.apply("ArgMax", is_content, axis=1), axis=1
-        )
-        text = graph.apply("Where", is_only_padding, column_of(graph, content, 0), text)
-    # Without a delimiter the operator drops spaces at both ends. The x makes sure of one column.
-    extended = graph.apply("Concat", text, np.array(["x"], object), axis=0)
-    trimmed = column_of(graph, graph.apply("StringSplit", extended, maxsplit=0), 0)
-    return graph.apply("Slice", trimmed, integers(0), integers(-1))
+def _strip_character(graph: Graph, text: Value, character: str) -> Value:
+    """Split at a character that occurs only in the padding, and keep the part that is not blank."""
+    padding = f"[ {regex_escape(_OTHER_PADDING)}]*"
+    is_only_in_padding = matches(graph, text, f"{padding}[^{regex_escape(character)}]*{padding}")
+    parts = graph.apply("StringSplit", concat(graph, text, character), delimiter=character)
+    has_content = graph.to_double(~matches(graph, parts, padding))
+    content_position = graph.apply("ArgMax", has_content, axis=1)
+    content = graph.apply("GatherElements", parts, content_position, axis=1)
+    return where(is_only_in_padding, graph.column_of(content, 0), text)

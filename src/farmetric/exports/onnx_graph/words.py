@@ -7,50 +7,82 @@ import numpy as np
 
 from farmetric.exports.grammar.words import NO_BREAK_SPACES, RARE_SPACES, UNREADABLE, Words
 from farmetric.exports.onnx_graph.graph import Graph
-from farmetric.exports.onnx_graph.text import any_of, escaped, matches, partition
+from farmetric.exports.onnx_graph.text import any_of, matches, regex_escape, split_once
 from farmetric.exports.values import Value, pairwise, where
 
-# The words in one regular expression, which RE2 limits in size.
-_WORDS_IN_A_PATTERN = 255
 
+def look_up_word(graph: Graph, text: Value, rules: Words) -> Value:
+    """Map each stripped text to its number by the rules of `Words`.
 
-def look_up(graph: Graph, text: Value, words: Words) -> Value:
-    """Apply the rules of `Words` to stripped text, from the last to the first."""
-    number = _look_up_folded(graph, text, words)
-
-    space = f"[\\s{escaped(RARE_SPACES)}]"
-    doubtful = any_of([*words.doubtful, *NO_BREAK_SPACES])
-    is_doubtful = matches(graph, text, f"{space}.*|.*{space}|.*{doubtful}.*")
-    number = where(is_doubtful, UNREADABLE, number)
-
-    if words.whole:
-        whole = graph.lookup(partition(graph, text, ".")[0], words.whole, number)
-        number = where(matches(graph, text, r"[^.]*\.0+"), whole, number)
-    return graph.lookup(text, words.exact, number)
-
-
-def _look_up_folded(graph: Graph, text: Value, words: Words) -> Value | float:
-    """Find a word whatever its case, which ONNX cannot change without a locale.
-
-    Each bit of the word's number comes from a regular expression for the words that have it.
+    The rules are applied from the last to the first, so that each overrides those after it.
     """
-    spellings = defaultdict(set)
-    for character, lowered in ({x: x.lower() for x in ascii_uppercase} | words.folding).items():
-        spellings[lowered].add(character)
+    number = _look_up_case_folded(graph, text, rules)
+    number = where(_is_doubtful(graph, text, rules), UNREADABLE, number)
+    number = _look_up_integer(graph, text, rules, default=number)
+    return graph.lookup(text, rules.exact, default=number)
 
-    def pattern_of(word: str) -> str:
-        return "".join(f"[{escaped(''.join(sorted({x, *spellings[x]})))}]" for x in word)
 
-    patterns = [pattern_of(word) for word in words.folded]
-    terms = []
-    for start in range(0, len(patterns), _WORDS_IN_A_PATTERN):
-        chunk = patterns[start : start + _WORDS_IN_A_PATTERN]
-        bits = []
-        for bit in range(len(chunk).bit_length()):
-            chosen = [each for number, each in enumerate(chunk, 1) if number >> bit & 1]
-            bits.append(where(matches(graph, text, "|".join(chosen)), 2**bit, 0))
-        number = pairwise("Add", bits)
-        terms.append(where(number > 0, number + start, 0))
-    if not terms:
-        return words.other
-    return graph.take(np.array([words.other, *words.folded.values()]), pairwise("Add", terms))
+def _is_doubtful(graph: Graph, text: Value, rules: Words) -> Value:
+    """Tell whether a text is still padded, or contains a doubtful substring or a no-break space."""
+    space = f"[\\s{regex_escape(RARE_SPACES)}]"
+    substring = any_of([*rules.doubtful_substrings, *NO_BREAK_SPACES])
+    return matches(graph, text, f"{space}.*|.*{space}|.*{substring}.*")
+
+
+def _look_up_integer(graph: Graph, text: Value, rules: Words, default: Value) -> Value:
+    """Look up a text such as 10.00 by the part before its point."""
+    if not rules.integers:
+        return default
+    integer_part, _ = split_once(graph, text, ".")
+    number = graph.lookup(integer_part, rules.integers, default)
+    has_zero_fraction = matches(graph, text, r"[^.]*\.0+")
+    return where(has_zero_fraction, number, default)
+
+
+def _look_up_case_folded(
+    graph: Graph, text: Value, rules: Words, *, words_per_regex: int = 255
+) -> Value | float:
+    """Look up a text in any case, by regular expressions, since ONNX needs a locale to lower it.
+
+    RE2 limits the size of a regular expression, so words are matched ``words_per_regex`` at a time.
+    """
+    patterns = _case_insensitive_patterns(rules)
+    if not patterns:
+        return rules.default
+    # Positions count from 1. At most one chunk matches, and the others contribute 0.
+    positions = []
+    for start in range(0, len(patterns), words_per_regex):
+        chunk = patterns[start : start + words_per_regex]
+        position_in_chunk = _matching_position(graph, text, chunk)
+        positions.append(where(position_in_chunk > 0, position_in_chunk + start, 0))
+    numbers = np.array([rules.default, *rules.case_folded.values()])
+    return graph.take(numbers, pairwise("Add", positions))
+
+
+def _case_insensitive_patterns(rules: Words) -> list[str]:
+    """Write a regular expression such as [Nn][Oo] for each case-folded word."""
+    folding = {letter: letter.lower() for letter in ascii_uppercase} | rules.character_folding
+    variants = defaultdict(set)
+    for character, folded in folding.items():
+        variants[folded].add(character)
+
+    def character_class(folded: str) -> str:
+        characters = "".join(sorted({folded, *variants[folded]}))
+        return f"[{regex_escape(characters)}]"
+
+    return ["".join(map(character_class, word)) for word in rules.case_folded]
+
+
+def _matching_position(graph: Graph, text: Value, patterns: list[str]) -> Value:
+    """Return the position, from 1, of the one pattern that a text matches, or 0 if there is none.
+
+    Each bit of the position comes from one match against all the patterns whose position has that
+    bit set. So 255 patterns take only eight matches.
+    """
+    bit_values = []
+    for bit in range(len(patterns).bit_length()):
+        bit_value = 2**bit
+        with_bit = [pattern for position, pattern in enumerate(patterns, 1) if position & bit_value]
+        has_bit = matches(graph, text, "|".join(with_bit))
+        bit_values.append(where(has_bit, bit_value, 0))
+    return pairwise("Add", bit_values)

@@ -1,4 +1,17 @@
-"""A compact model as one query, which runs unchanged in DuckDB, PostgreSQL and SQLite."""
+"""This package writes a compact model as one query for DuckDB, PostgreSQL and SQLite.
+
+`exports.scoring` states the model's arithmetic once, on symbolic values. `as_sql`, below, is the
+place to start: it runs that arithmetic on a `Query`, which records each operation as a SQL
+expression. `SqlEngine` supplies the two parts that SQL cannot share with ONNX: parsing the table's
+cells, and evaluating the trees, each of which becomes a nested CASE expression.
+
+The same text must run in all three engines, so it uses only the functions that they share:
+
+- `query` records expressions and decides which to inline. `steps` arranges the others in a chain
+  of common table expressions.
+- `text` builds string operations from TRIM, SUBSTR and REPLACE.
+- `numbers`, `dates` and `words` use those to parse the spellings that `exports.grammar` allows.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,120 +24,158 @@ from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import Words
 from farmetric.exports.inputs import Input
 from farmetric.exports.scoring import Engine, Splits, score
-from farmetric.exports.sql.dates import read_date_fields
-from farmetric.exports.sql.numbers import read_number
-from farmetric.exports.sql.query import Query, identifier, literal
-from farmetric.exports.sql.text import stripped
-from farmetric.exports.sql.words import look_up
+from farmetric.exports.sql.dates import parse_date_fields
+from farmetric.exports.sql.numbers import parse_number
+from farmetric.exports.sql.query import Query, escape_braces, identifier, literal
+from farmetric.exports.sql.text import stripped_text
+from farmetric.exports.sql.words import look_up_word
 from farmetric.exports.values import Cell, Value, pairwise, where
 from farmetric.predictor.targets import Classes
 
-# The trees that are added up in one expression. DuckDB plans a long sum slowly.
-_TREES_IN_A_SUM = 8
-_LEAF_DIGITS = 13
-
-
-class SqlEngine(Engine):
-    """Reads the columns of the query's table by their names."""
-
-    def __init__(self, query: Query) -> None:
-        self._query = query
-
-    def number(self, source: Input) -> Cell:
-        return read_number(self._query, source)
-
-    def word(self, source: Input, words: Words) -> Value:
-        return look_up(self._query, self._query.column(source.name), words)
-
-    def date_fields(self, source: Input) -> DateFields:
-        text = stripped(self._query, self._query.column(source.name))
-        return read_date_fields(self._query, text)
-
-    def forest_sum(self, splits: Splits, amounts: Mapping[int, Value]) -> Value:
-        """Write each tree as a CASE expression."""
-        query = self._query
-        template = "CAST({0} AS DOUBLE PRECISION)"
-        operands = [query.sql(template, each, is_column=True) for each in amounts.values()]
-        positions = {feature: position for position, feature in enumerate(amounts)}
-        trees = _trees(splits, positions)
-        sums = []
-        for start in range(0, len(trees), _TREES_IN_A_SUM):
-            terms = "\n+ ".join(trees[start : start + _TREES_IN_A_SUM])
-            sums.append(query.sql(template.format(terms), *operands, is_column=True))
-        return pairwise("Add", sums)
-
 
 def as_sql(model: Compact, inputs: list[Input], table: str, id_name: str | None) -> str:
-    """Write the query for a quoted ``table``. Its rows are numbered if there is no id column."""
-    _check_distinct([*(each.name for each in inputs), *filter(None, [id_name])])
+    """Write the query that gives the output of `predict` for each row of a table.
+
+    ``table`` is already quoted. The first output is the column ``id_name``, or else the row's
+    number. The answers are NULL in a row that has an unreadable cell.
+    """
+    column_names = [source.name for source in inputs]
+    if id_name:
+        column_names.append(id_name)
+    _check_distinct_ignoring_case(column_names)
+
     query = Query(table)
-    position = query.sql("ROW_NUMBER() OVER ()", is_column=True)
+    row_number = query.row_number()
     scores = score(model, inputs, SqlEngine(query))
     is_readable = scores.is_readable
-    answers = {name: where(is_readable, x, float("nan")) for name, x in scores.columns.items()}
+    answers = {
+        name: where(is_readable, column, float("nan")) for name, column in scores.columns.items()
+    }
     if isinstance(model.target, Classes):
         labels = model.target.labels.tolist()
-        answers = {"prediction": _likeliest(query, labels, list(answers.values()))} | answers
-    id_output = free_name("row" if id_name is None else id_name, answers)
-    _check_distinct([id_output, *answers])
-    row_id = position if id_name is None else query.column(id_name)
-    return _header(inputs) + query.text({id_output: row_id} | answers, order=position)
+        prediction = _most_probable_label(query, labels, list(answers.values()))
+        answers = {"prediction": prediction} | answers
 
-
-def _header(inputs: list[Input]) -> str:
-    """Describe the query's input in comments."""
-    lines = [
-        "A farmetric model for DuckDB, PostgreSQL and SQLite. This file is in UTF-8.",
-        "A row with a cell that cannot be parsed gets NULL. The columns need these types:",
-        # ascii() escapes whatever could end a comment.
-        *(ascii(f"{source.name}: {source.sql_type()}")[1:-1] for source in inputs),
-    ]
-    return "".join(f"-- {line}\n" for line in lines)
+    id_output_name = free_name("row" if id_name is None else id_name, answers)
+    _check_distinct_ignoring_case([id_output_name, *answers])
+    row_id = row_number if id_name is None else query.column(id_name)
+    outputs = {id_output_name: row_id} | answers
+    return _header_comment(inputs) + query.render(outputs, order_by=row_number)
 
 
 def table_identifier(table: str) -> str:
-    """Quote a table's name. A dot sets its schema's name apart."""
-    return ".".join(map(identifier, table.split(".")))
+    """Quote a table's name, in which a dot separates the schema from the table."""
+    return ".".join(identifier(part) for part in table.split("."))
 
 
-def _trees(splits: Splits, positions: Mapping[int, int]) -> list[str]:
-    """Write each tree as a template, in which ``positions`` are those of the features."""
+class SqlEngine(Engine):
+    """This engine adds the parsing of columns and the evaluation of trees to a query.
+
+    Parameters
+    ----------
+    query : Query
+        The query to extend. Columns are read from its table by name.
+    trees_per_sum : int, default=8
+        The number of trees that are added up in one expression. DuckDB plans a long sum slowly.
+    leaf_digits : int, default=13
+        The significant digits to which a leaf's value is written.
+    """
+
+    def __init__(self, query: Query, *, trees_per_sum: int = 8, leaf_digits: int = 13) -> None:
+        self._query = query
+        self._trees_per_sum = trees_per_sum
+        self._leaf_digits = leaf_digits
+
+    def number(self, source: Input) -> Cell:
+        return parse_number(self._query, source)
+
+    def word(self, source: Input, words: Words) -> Value:
+        cell = self._query.column(source.name)
+        return look_up_word(self._query, cell, words)
+
+    def date_fields(self, source: Input) -> DateFields:
+        cell = self._query.column(source.name)
+        text = stripped_text(self._query, cell)
+        return parse_date_fields(self._query, text)
+
+    def forest_sum(self, splits: Splits, amounts: Mapping[int, Value]) -> Value:
+        """Add up the trees, a few in each expression. ``amounts`` holds the features by index."""
+        query = self._query
+        cast = "CAST({0} AS DOUBLE PRECISION)"
+        features = [query.sql(cast, feature, is_column=True) for feature in amounts.values()]
+        operand_positions = {index: position for position, index in enumerate(amounts)}
+        trees = _tree_templates(splits, operand_positions, self._leaf_digits)
+        partial_sums = []
+        for start in range(0, len(trees), self._trees_per_sum):
+            terms = "\n+ ".join(trees[start : start + self._trees_per_sum])
+            partial_sums.append(query.sql(cast.format(terms), *features, is_column=True))
+        return pairwise("Add", partial_sums)
+
+
+def _tree_templates(
+    splits: Splits, operand_positions: Mapping[int, int], leaf_digits: int
+) -> list[str]:
+    """Write each tree as a template such as ``CASE WHEN {0}<=2e0 THEN 1e0 ELSE 3e0 END``.
+
+    ``operand_positions`` maps a feature's index to the number of its placeholder.
+    """
     forest = splits.forest
     children = forest.children.reshape(-1, 2).tolist()
 
-    def branches(node: int) -> str:
-        """The right-hand side goes on in the same CASE."""
-        if not splits.is_split[node]:
-            return f"ELSE {tree(node)}"
-        left, right = children[node]
-        test = f"{{{positions[forest.features[node]]}}}<={literal(splits.edges[node])}"
-        return f"WHEN {test} THEN {tree(left)} {branches(right)}"
-
-    def tree(node: int) -> str:
+    def subtree(node: int) -> str:
         if splits.is_split[node]:
-            return f"CASE {branches(node)} END"
-        return literal(float(f"{forest.values[node]:.{_LEAF_DIGITS}g}"))
+            return f"CASE {case_clauses(node)} END"
+        rounded_leaf = float(f"{forest.values[node]:.{leaf_digits}g}")
+        return literal(rounded_leaf)
 
-    return [tree(root) for root in forest.roots.tolist()]
+    def case_clauses(node: int) -> str:
+        """Write a WHEN for the left child, and continue the same CASE with the right child."""
+        if not splits.is_split[node]:
+            return f"ELSE {subtree(node)}"
+        left, right = children[node]
+        position = operand_positions[forest.features[node]]
+        threshold = literal(splits.edges[node])
+        return f"WHEN {{{position}}}<={threshold} THEN {subtree(left)} {case_clauses(right)}"
+
+    return [subtree(root) for root in forest.roots.tolist()]
 
 
-def _likeliest(query: Query, labels: list[Any], probabilities: list[Value]) -> Value:
+def _most_probable_label(query: Query, labels: list[Any], probabilities: list[Value]) -> Value:
     """Choose the first label whose probability no later one exceeds, or NULL if they are NULL."""
-    cases = []
-    for first, label in enumerate(labels):
-        tests = " AND ".join(f"{{{first}}} >= {{{later}}}" for later in range(first, len(labels)))
-        escaped = _label(label).replace("{", "{{").replace("}", "}}")
-        cases.append(f"WHEN {tests} THEN {escaped}")
-    return query.sql(f"CASE {' '.join(cases)} END", *probabilities)
+    clauses = []
+    for index, label in enumerate(labels):
+        # Comparing a probability with itself gives the last label a test that fails for NULL.
+        comparisons = [f"{{{index}}} >= {{{rival}}}" for rival in range(index, len(labels))]
+        is_most_probable = " AND ".join(comparisons)
+        clauses.append(f"WHEN {is_most_probable} THEN {escape_braces(_label_literal(label))}")
+    return query.sql(f"CASE {' '.join(clauses)} END", *probabilities)
 
 
-def _label(label: Any) -> str:
+def _label_literal(label: Any) -> str:
+    """Write a class label in SQL. Booleans and numbers keep their type, and others become text."""
     if isinstance(label, bool | int):
         return str(label).upper()
-    return literal(label if isinstance(label, float) else str(label))
+    if isinstance(label, float):
+        return literal(label)
+    return literal(str(label))
 
 
-def _check_distinct(names: list[str]) -> None:
+def _header_comment(inputs: list[Input]) -> str:
+    """Write the opening comment, which lists the type that each column needs."""
+    lines = [
+        "A farmetric model for DuckDB, PostgreSQL and SQLite. This file is in UTF-8.",
+        "A row with a cell that cannot be parsed gets NULL. The columns need these types:",
+    ]
+    for source in inputs:
+        # ascii() escapes anything that could end a comment. The slice drops the quotes it adds.
+        lines.append(ascii(f"{source.name}: {source.sql_type()}")[1:-1])
+    return "".join(f"-- {line}\n" for line in lines)
+
+
+def _check_distinct_ignoring_case(names: list[str]) -> None:
     counts = Counter(name.lower() for name in names)
-    if alike := [name for name in names if counts[name.lower()] > 1]:
-        raise InputError(f"SQL cannot tell {quoted(alike)} apart, since it ignores case in names.")
+    clashes = [name for name in names if counts[name.lower()] > 1]
+    if clashes:
+        raise InputError(
+            f"SQL cannot tell {quoted(clashes)} apart, since it ignores case in names."
+        )
