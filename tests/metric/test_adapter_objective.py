@@ -1,3 +1,5 @@
+"""Test the adapter's loss against a plain reference, and the blocks that it is given."""
+
 import numpy as np
 import pytest
 from scipy.special import log_softmax
@@ -17,7 +19,9 @@ KINDS = {
 
 def reference(points, block):
     unit = points / np.linalg.norm(points, axis=1, keepdims=True)
-    logits, losses, weights = contrast._SHARPNESS * unit @ unit.T, [], []
+    logits = 8 * unit @ unit.T
+    losses = []
+    weights = []
     for i, answers in enumerate(block.likeness.astype(float)):
         if answers.any():
             others = np.arange(len(unit)) != i
@@ -50,7 +54,8 @@ def test_among_many_classes_a_block_still_holds_partners():
 
 
 def test_comparisons_put_the_better_pair_first():
-    pairs, rng = KINDS["pairs"], np.random.default_rng(0)
+    pairs = KINDS["pairs"]
+    rng = np.random.default_rng(0)
     scores = dict(zip(map(tuple, pairs.lines), pairs.scores, strict=True))
     block = pairs.around(pairs.anchors, 100, rng)
     lines = block.rows[block.comparisons]
@@ -60,6 +65,6 @@ def test_comparisons_put_the_better_pair_first():
 
 def test_nothing_is_known_of_rows_that_are_held_out():
     held_out = LINES[:2, 0]
-    for likeness in KINDS.values():
-        block = likeness.without(held_out).draw(100, np.random.default_rng(0))
+    for supervision in KINDS.values():
+        block = supervision.without(held_out).draw(100, np.random.default_rng(0))
         assert not block.likeness[np.isin(block.rows, held_out)].any()

@@ -1,3 +1,5 @@
+"""Test the gradient that the likelihood learner descends along."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -14,12 +16,15 @@ GROUPS = np.array([0, 0, 3, 5, 5])
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_the_gradient_is_that_of_the_likelihood_and_its_priors(form, monkeypatch):
-    rng, n, seen = np.random.default_rng(0), 30, {}
+    rng = np.random.default_rng(0)
+    n = 30
+    seen = {}
     rows = (rng.normal(size=(n, 5)) * [1, 1, 0, 1, 1]).astype("f")
     targets = rng.normal(size=(n, 1)).astype("f")
 
     def one_step(gradient, start, rates, steps):
-        seen["start"], seen["point"] = start, start + rng.normal(0, 0.2, len(start)).astype("f")
+        seen["start"] = start
+        seen["point"] = start + rng.normal(0, 0.2, len(start)).astype("f")
         seen["slope"] = gradient(seen["point"], 0)
         return start
 
@@ -38,7 +43,8 @@ def test_the_gradient_is_that_of_the_likelihood_and_its_priors(form, monkeypatch
 
 
 def test_adam_finds_the_bottom_of_a_noisy_bowl():
-    rng, curvatures = np.random.default_rng(0), np.array([1, 100, 0.01])
+    rng = np.random.default_rng(0)
+    curvatures = np.array([1, 100, 0.01])
 
     def gradient(point, step):
         return curvatures * (point - 2 + rng.normal(0, 0.1, 3))

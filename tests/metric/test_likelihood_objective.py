@@ -1,3 +1,5 @@
+"""Test the likelihood of a block against a plain formula."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -30,7 +32,8 @@ def test_the_inverse_factor_is_lapacks(n):
 @pytest.mark.parametrize(("power", "past", "share"), [(0.7, 0, 1), (1.4, 0.8, 0.1), (2, 0.3, 0.98)])
 def test_the_loss_is_the_formula_and_its_gradients_are_finite_differences(power, past, share):
     rng = np.random.default_rng(0)
-    points, targets = rng.normal(0, 0.5, (45, 3)), rng.normal(size=(45, 2))
+    points = rng.normal(0, 0.5, (45, 3))
+    targets = rng.normal(size=(45, 2))
     loss = block_likelihood(points, targets, power, 0.2, past, share)
 
     def plain(flat):
@@ -38,25 +41,26 @@ def test_the_loss_is_the_formula_and_its_gradients_are_finite_differences(power,
 
     flat = np.r_[points.ravel(), power, 0.2]
     assert loss.value == pytest.approx(plain(flat), abs=1e-4)
-    slopes = np.r_[loss.by_points.ravel(), loss.by_power, loss.by_noise]
+    slopes = np.r_[loss.point_gradient.ravel(), loss.power_gradient, loss.noise_gradient]
     assert_allclose(slopes, approx_fprime(flat, plain), rtol=2e-3, atol=2e-5)
 
 
 @pytest.mark.parametrize("power", [0.5, 2])
-def test_twins_under_little_noise_stay_finite_in_float32(power):
+def test_duplicates_under_little_noise_stay_finite_in_float32(power):
     rng = np.random.default_rng(0)
     points = (np.tile(rng.normal(0, 3, (16, 20)), (8, 1)) + rng.normal(0, 1e-5, (128, 20))).astype(
         "f"
     )
     loss = block_likelihood(points, rng.normal(size=(128, 1)).astype("f"), power, 1e-4)
     assert np.isfinite(
-        np.r_[loss.value, loss.by_points.ravel(), loss.by_power, loss.by_noise]
+        np.r_[loss.value, loss.point_gradient.ravel(), loss.power_gradient, loss.noise_gradient]
     ).all()
 
 
 @pytest.mark.parametrize("name", LINKS)
 def test_the_slope_of_a_deviance_is_the_mean_less_the_target(name):
-    rng, link = np.random.default_rng(0), LINKS[name]
+    rng = np.random.default_rng(0)
+    link = LINKS[name]
     targets = np.eye(3)[[0, 1, 2, 1]][:, : 3 if name == "softmax" else 1]
     scores = rng.normal(size=targets.shape)
     losses, mean = link.deviance(scores, targets)

@@ -1,7 +1,6 @@
-"""Learn the map I + W for embeddings, with W held near zero.
+"""This module learns the correction W in the map x → x(I + W).
 
-An embedding's dimensions each hold a little, so none is dropped and the rank is not cut. A step
-looks at one block of rows, so the cost does not depend on their number.
+A step looks at one block of rows, so the cost does not depend on the number of rows.
 """
 
 from collections.abc import Callable
@@ -14,30 +13,34 @@ from farmetric.metric.adapter.objective import block_contrast
 from farmetric.metric.adapter.supervision import Likeness
 from farmetric.numerics.adam import adam
 
-# Over the root of the width, so that a step moves a row equally far at any width.
-_RATE = 0.2
-
 
 def learn_correction(
-    read: Callable[[Array], Array],
+    read_rows: Callable[[Array], Array],
     width: int,
-    likeness: Likeness,
+    supervision: Likeness,
     prior: float,
     rng: np.random.Generator,
     effort: Effort,
+    *,
+    learning_rate: float = 0.2,
 ) -> tuple[Array, Array]:
-    """W, and the loss of each step. ``read`` gives the centred float32 rows at some positions.
+    """Fit W by Adam. Return it, with shape (width, width), and the loss of each step.
 
-    The penalty is ``prior`` × ‖W‖² over the number of examples.
+    ``read_rows`` returns the centred float32 rows with the given indices. The penalty is
+    ``prior`` × ‖W‖² divided by the number of examples. ``learning_rate`` is divided by the square
+    root of the width, so that a step moves a row equally far at any width.
     """
-    pull, losses = np.float32(2 * prior / likeness.n_examples), []
+    weight_decay = np.float32(2 * prior / supervision.n_examples)
+    losses = []
 
     def gradient(correction: Array, step: int) -> Array:
-        block = likeness.draw(effort.adapter_block_rows, rng)
-        rows = read(block.rows)
-        loss, by_points = block_contrast(rows + rows @ correction, block)
+        block = supervision.draw(effort.adapter_block_rows, rng)
+        rows = read_rows(block.rows)
+        loss, point_gradient = block_contrast(rows + rows @ correction, block)
         losses.append(loss)
-        return np.asarray(rows.T @ by_points + pull * correction)
+        return np.asarray(rows.T @ point_gradient + weight_decay * correction)
 
-    start, rate = np.zeros((width, width), np.float32), np.array(_RATE / width**0.5, np.float32)
-    return adam(gradient, start, rate, effort.adapter_steps), np.array(losses)
+    start = np.zeros((width, width), np.float32)
+    rate = np.array(learning_rate / width**0.5, np.float32)
+    correction = adam(gradient, start, rate, effort.adapter_steps)
+    return correction, np.array(losses)

@@ -1,8 +1,8 @@
-"""The softmax loss of a block of embedded rows, for search by cosine.
+"""The adapter minimises a supervised contrastive loss on the cosines within a block of rows.
 
-Each row has to pick out the rows that are like it among all the others of its block: the loss is
-the cross-entropy of a softmax over sharpness × cosine. Where the caller said that one pair is more
-alike than another, a logistic loss on the difference of their cosines is added.
+Each row has to pick out its similar rows among all the others of its block: the loss is the
+cross-entropy of a softmax over the scaled cosines. Where the caller said that one pair is more
+similar than another, a logistic loss on the difference of their scaled cosines is added.
 """
 
 import numpy as np
@@ -11,43 +11,73 @@ from farmetric._core.arrays import Array
 from farmetric.metric.adapter.supervision import Block
 from farmetric.numerics.links import expit
 
-# On sentence embeddings, 7 to 10 are within .005 of the best MAP@R, and 15 loses .02.
-_SHARPNESS = 8.0
+
+def block_contrast(
+    points: Array, block: Block, *, inverse_temperature: float = 8.0
+) -> tuple[float, Array]:
+    """Return the loss of a block, and its gradient with respect to the points, in their dtype.
+
+    ``points`` holds the adapted embedding of each of the block's rows. The cosines are multiplied
+    by ``inverse_temperature``. On sentence embeddings, values from 7 to 10 are within 0.005 of the
+    best MAP@R, and 15 loses 0.02.
+    """
+    real = points.dtype.type
+    norms = _safe_norms(points)
+    directions = points / norms
+    logits = directions @ (directions.T * real(inverse_temperature))
+
+    loss, logit_gradient = _softmax_loss(logits, block.likeness)
+    if len(block.comparisons):
+        loss += _add_ranking_loss(logits, block.comparisons, logit_gradient)
+
+    direction_gradient = (logit_gradient + logit_gradient.T) @ directions
+    # A point's length does not affect its cosines, so remove the radial part of the gradient.
+    direction_gradient -= directions * np.vecdot(directions, direction_gradient)[:, None]
+    return float(loss), direction_gradient * (real(inverse_temperature) / norms)
 
 
 def unit_rows(rows: Array) -> Array:
-    """Each row over its length. A row of zeros stays as it is."""
-    return np.asarray(rows / _lengths(rows))
+    """Scale each row to a length of 1. A row of zeros stays as it is."""
+    return np.asarray(rows / _safe_norms(rows))
 
 
-def block_contrast(points: Array, block: Block) -> tuple[float, Array]:
-    """The loss, and its gradient for the points, in their precision."""
-    lengths = _lengths(points)
-    directions, real = points / lengths, points.dtype.type
-    logits = directions @ (directions.T * real(_SHARPNESS))
-    totals = block.likeness.sum(axis=1, keepdims=True)
-    # A row whose only partner is a weak one counts for less.
-    weights = np.minimum(totals, 1)
-    weights /= max(weights.sum(), 1)
-    answers = block.likeness * (weights / np.maximum(totals, real(1e-12)))
-    slopes = np.exp(logits)
-    np.fill_diagonal(slopes, 0)
-    sums = slopes.sum(axis=1, keepdims=True)
-    value = np.vdot(weights, np.log(sums)) - np.vdot(answers, logits)
-    slopes *= weights / sums
-    slopes -= answers
-    if len(block.comparisons):
-        first, second, third, fourth = block.comparisons.T
-        shortfalls = logits[third, fourth] - logits[first, second]
-        value += np.logaddexp(0, shortfalls).mean()
-        pulls = expit(shortfalls) / len(shortfalls)
-        np.add.at(slopes, (third, fourth), pulls)
-        np.subtract.at(slopes, (first, second), pulls)
-    by_directions = (slopes + slopes.T) @ directions
-    by_directions -= directions * np.vecdot(directions, by_directions)[:, None]
-    return float(value), by_directions * (real(_SHARPNESS) / lengths)
+def _softmax_loss(logits: Array, similarity: Array) -> tuple[np.floating, Array]:
+    """Return the weighted mean cross-entropy of the rows, and its gradient by the logits.
+
+    The target distribution of a row is proportional to its similarity to each other row.
+    """
+    real = logits.dtype.type
+    total_similarity = similarity.sum(axis=1, keepdims=True)
+    # A row whose only similar row is weakly similar counts for less.
+    row_weights = np.minimum(total_similarity, 1)
+    row_weights /= max(row_weights.sum(), 1)
+    weighted_targets = similarity * (row_weights / np.maximum(total_similarity, real(1e-12)))
+
+    exponentials = np.exp(logits)
+    np.fill_diagonal(exponentials, 0)
+    normalisers = exponentials.sum(axis=1, keepdims=True)
+    loss = np.vdot(row_weights, np.log(normalisers)) - np.vdot(weighted_targets, logits)
+
+    # The gradient is the softmax minus the targets, both weighted. It reuses the array.
+    gradient = exponentials
+    gradient *= row_weights / normalisers
+    gradient -= weighted_targets
+    return loss, gradient
 
 
-def _lengths(rows: Array) -> Array:
-    lengths = np.sqrt(np.vecdot(rows, rows))[:, None]
-    return np.where(lengths > 0, lengths, 1)
+def _add_ranking_loss(logits: Array, comparisons: Array, logit_gradient: Array) -> np.floating:
+    """Return the mean logistic loss of the comparisons, and add its gradient in place."""
+    closer_pairs = (comparisons[:, 0], comparisons[:, 1])
+    farther_pairs = (comparisons[:, 2], comparisons[:, 3])
+    violations = logits[farther_pairs] - logits[closer_pairs]
+    slopes = expit(violations) / len(violations)
+    np.add.at(logit_gradient, farther_pairs, slopes)
+    np.subtract.at(logit_gradient, closer_pairs, slopes)
+    loss: np.floating = np.logaddexp(0, violations).mean()
+    return loss
+
+
+def _safe_norms(rows: Array) -> Array:
+    """Return the length of each row as a column, with 1 in place of 0."""
+    norms = np.sqrt(np.vecdot(rows, rows))[:, None]
+    return np.where(norms > 0, norms, 1)

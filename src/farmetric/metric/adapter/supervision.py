@@ -1,6 +1,7 @@
-"""Which rows should be near each other: by class, by number, by pairs or by triplets.
+"""Classes, numbers, pairs or triplets tell the adapter which rows should be near each other.
 
-Each kind deals blocks of rows for `block_contrast`, and sets some rows aside to be searched for.
+Each kind of supervision draws training blocks for `block_contrast`. For validation, it can also
+hold out some rows, and build a block in which to search for their similar rows.
 """
 
 from abc import ABC, abstractmethod
@@ -13,55 +14,55 @@ from scipy import sparse
 
 from farmetric._core.arrays import Array
 
-# Numbers are alike if their ranks differ by less than about this share of the rows.
-_NEAR_RANKS = 0.1
-
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Distinct rows, and how alike each is to each other, from 0 to 1.
+    """A block is a minibatch of distinct rows, with the similarities that they should have."""
 
-    A line (a, b, c, d) of ``comparisons`` says that a and b are more alike than c and d. These are
-    positions among the block's rows.
-    """
-
+    # The indices of the rows. The queries come first, and in training every row is a query.
     rows: Array
+    # The similarity of each query to each row, from 0 to 1, and 0 to itself.
     likeness: Array
+    # Each (a, b, c, d) says that a and b are more similar than c and d. These index ``rows``.
     comparisons: Array = field(default_factory=lambda: np.empty((0, 4), np.intp))
 
 
 class Likeness(ABC):
-    # Whether all the rows that are like an anchor are known. Pairs name only a few of them.
+    """Every kind of supervision for the adapter implements this interface."""
+
+    # Whether all the rows that are similar to an anchor are known. Pairs name only a few of them.
     is_complete = True
 
     @property
     @abstractmethod
     def anchors(self) -> Array:
-        """The distinct rows that something is known of."""
+        """Return the distinct rows that have a label, or that start a pair or a triplet."""
 
     @property
     @abstractmethod
     def n_examples(self) -> int:
-        """The labelled rows, the pairs or the triplets."""
+        """Return the number of labelled rows, of pairs or of triplets."""
 
     @abstractmethod
     def without(self, rows: Array) -> Self:
-        """With nothing known of these rows."""
+        """Hold out these rows, by dropping what is known of their similarity to others."""
 
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> Block:
-        """A block of at most so many rows."""
+        """Draw a training block of at most ``count`` rows."""
 
     @abstractmethod
     def around(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
-        """These anchors, then about so many rows to search among. Only the anchors' likeness."""
+        """Build a validation block: these anchors, and then about ``count`` rows to search."""
 
 
 @dataclass(frozen=True, eq=False)
 class SameClass(Likeness):
-    """The ``rows`` have these ``values``: the codes of their classes."""
+    """Two rows are similar if they have the same class."""
 
+    # The ascending indices of the labelled rows. A *position* below is an index into this array.
     rows: Array
+    # The class code of each.
     values: Array
 
     @property
@@ -73,68 +74,84 @@ class SameClass(Likeness):
         return len(self.rows)
 
     def without(self, rows: Array) -> Self:
-        kept = ~np.isin(self.rows, rows)
-        return replace(self, rows=self.rows[kept], values=self.values[kept])
+        remains = ~np.isin(self.rows, rows)
+        return replace(self, rows=self.rows[remains], values=self.values[remains])
 
     def draw(self, count: int, rng: np.random.Generator) -> Block:
-        places = np.arange(len(self.rows))
-        if len(places) > count:
-            places = rng.choice(len(places), count // 2, replace=False)
-            places = np.union1d(places, self._partners(places, rng))
-        return self._block(places, len(places))
+        n_rows = len(self.rows)
+        if n_rows <= count:
+            positions = np.arange(n_rows)
+        else:
+            sample = rng.choice(n_rows, count // 2, replace=False)
+            positions = np.union1d(sample, self._draw_partners(sample, rng))
+        return self._build_block(positions, n_queries=len(positions))
 
     def around(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
-        own = self.rows.searchsorted(queries)
-        others = rng.choice(len(self.rows), min(count, len(self.rows)), replace=False)
-        others = np.setdiff1d(np.r_[others, self._partners(own, rng)], own)
-        return self._block(np.r_[own, others], len(own))
+        n_rows = len(self.rows)
+        query_positions = self.rows.searchsorted(queries)
+        sample = rng.choice(n_rows, min(count, n_rows), replace=False)
+        partners = self._draw_partners(query_positions, rng)
+        candidates = np.setdiff1d(np.r_[sample, partners], query_positions)
+        return self._build_block(np.r_[query_positions, candidates], n_queries=len(queries))
 
-    def _block(self, places: Array, n_queries: int) -> Block:
-        values = self.values[places]
-        likeness = self._alike(values[:n_queries, None], values)
-        np.fill_diagonal(likeness, 0)
-        return Block(self.rows[places], likeness)
+    def _build_block(self, positions: Array, n_queries: int) -> Block:
+        values = self.values[positions]
+        similarity = self._similarity(values[:n_queries, None], values)
+        np.fill_diagonal(similarity, 0)
+        return Block(self.rows[positions], similarity)
 
-    def _alike(self, first: Array, second: Array) -> Array:
+    def _similarity(self, first: Array, second: Array) -> Array:
         return np.asarray(first == second, np.float32)
 
-    def _partners(self, places: Array, rng: np.random.Generator) -> Array:
-        """A row of the same class for each, since among many classes chance would give none."""
-        order, ordered = self._sorted
-        starts = ordered.searchsorted(self.values[places])
-        stops = ordered.searchsorted(self.values[places], "right")
-        return np.asarray(order[rng.integers(starts, stops)])
+    def _draw_partners(self, positions: Array, rng: np.random.Generator) -> Array:
+        """Draw a row of the same class for each. Among many classes, chance would give none."""
+        order, sorted_values = self._order_and_sorted_values
+        class_starts = sorted_values.searchsorted(self.values[positions])
+        class_stops = sorted_values.searchsorted(self.values[positions], "right")
+        return np.asarray(order[rng.integers(class_starts, class_stops)])
 
     @cached_property
-    def _sorted(self) -> tuple[Array, Array]:
+    def _order_and_sorted_values(self) -> tuple[Array, Array]:
         order = np.argsort(self.values, kind="stable")
         return order, self.values[order]
 
 
+@dataclass(frozen=True, eq=False)
 class NearNumber(SameClass):
-    """The ``values`` are the ranks of numbers, from 0 to 1."""
+    """Two rows are similar if their targets have close ranks. ``values`` are ranks in [0, 1]."""
+
+    # The similarity falls linearly, and is a half where two ranks differ by this.
+    half_width: float = 0.1
 
     @classmethod
     def of(cls, rows: Array, numbers: Array) -> Self:
-        ordered = np.sort(numbers)
-        ranks = ordered.searchsorted(numbers) + ordered.searchsorted(numbers, "right")
-        return cls(rows, (ranks / (2 * len(numbers))).astype(np.float32))
+        """Rank the numeric targets of these rows. Ties get their mean rank."""
+        sorted_numbers = np.sort(numbers)
+        n_below = sorted_numbers.searchsorted(numbers)
+        n_not_above = sorted_numbers.searchsorted(numbers, "right")
+        ranks = (n_below + n_not_above) / (2 * len(numbers))
+        return cls(rows, ranks.astype(np.float32))
 
-    def _alike(self, first: Array, second: Array) -> Array:
-        return np.asarray(np.maximum(1 - np.abs(first - second) / np.float32(2 * _NEAR_RANKS), 0))
+    def _similarity(self, first: Array, second: Array) -> Array:
+        width = np.float32(2 * self.half_width)
+        return np.asarray(np.maximum(1 - np.abs(first - second) / width, 0))
 
-    def _partners(self, places: Array, rng: np.random.Generator) -> Array:
-        return rng.integers(len(self.rows), size=len(places))
+    def _draw_partners(self, positions: Array, rng: np.random.Generator) -> Array:
+        """Draw any rows, since a random block already holds close ranks."""
+        return rng.integers(len(self.rows), size=len(positions))
 
 
 @dataclass(frozen=True, eq=False)
 class AlikePairs(Likeness):
-    """The first two rows of each line of ``lines`` are as alike as its score."""
+    """The caller scores the similarity of some pairs of rows. Other pairs count as dissimilar."""
 
     is_complete = False
 
+    # The row indices of each example. The first two columns are the pair that is scored.
     lines: Array
+    # The similarity of each pair, from 0 to 1.
     scores: Array
+    # The number of rows in the table.
     n_rows: int
 
     @cached_property
@@ -146,49 +163,60 @@ class AlikePairs(Likeness):
         return len(self.lines)
 
     def without(self, rows: Array) -> Self:
-        kept = ~np.isin(self.lines[:, :2], rows).any(axis=1)
-        return replace(self, lines=self.lines[kept], scores=self.scores[kept])
+        remains = ~np.isin(self.lines[:, :2], rows).any(axis=1)
+        return replace(self, lines=self.lines[remains], scores=self.scores[remains])
 
     def draw(self, count: int, rng: np.random.Generator) -> Block:
-        size = min(count // self.lines.shape[1], len(self.lines))
-        chosen = rng.choice(len(self.lines), size, replace=False)
-        rows = np.unique(self.lines[chosen])
-        return self._block(rows, len(rows), chosen, rng)
+        n_examples, rows_per_example = self.lines.shape
+        n_drawn = min(count // rows_per_example, n_examples)
+        examples = rng.choice(n_examples, n_drawn, replace=False)
+        rows = np.unique(self.lines[examples])
+        return self._build_block(rows, len(rows), examples, rng)
 
     def around(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
-        chosen = rng.permutation(np.flatnonzero(np.isin(self.lines[:, 0], queries)))[:count]
-        others = rng.choice(self.n_rows, min(count // 2, self.n_rows), replace=False)
-        others = np.setdiff1d(np.r_[others, self.lines[chosen].ravel()], queries)
-        return self._block(np.r_[queries, others], len(queries), chosen, rng)
+        examples = np.flatnonzero(np.isin(self.lines[:, 0], queries))
+        examples = rng.permutation(examples)[:count]
+        sample = rng.choice(self.n_rows, min(count // 2, self.n_rows), replace=False)
+        candidates = np.setdiff1d(np.r_[sample, self.lines[examples].ravel()], queries)
+        return self._build_block(np.r_[queries, candidates], len(queries), examples, rng)
 
-    def _block(self, rows: Array, n_queries: int, chosen: Array, rng: np.random.Generator) -> Block:
+    def _build_block(
+        self, rows: Array, n_queries: int, examples: Array, rng: np.random.Generator
+    ) -> Block:
+        """Build the block of these rows, with comparisons among the examples at these indices."""
+        # Translate the examples from indices in the table to positions in the block.
         order = np.argsort(rows)
-        lines = order[rows[order].searchsorted(self.lines[chosen])]
-        likeness = self._matrix[rows[:n_queries]][:, rows].toarray()
-        np.fill_diagonal(likeness, 0)
-        return Block(rows, likeness, self._comparisons(lines, self.scores[chosen], rng))
+        positions = order[rows[order].searchsorted(self.lines[examples])]
+        similarity = self._similarity_matrix[rows[:n_queries]][:, rows].toarray()
+        np.fill_diagonal(similarity, 0)
+        return Block(rows, similarity, self._comparisons(positions, self.scores[examples], rng))
 
-    def _comparisons(self, lines: Array, scores: Array, rng: np.random.Generator) -> Array:
-        """Each pair against another at random, wherever their scores differ."""
-        rivals = rng.permutation(len(lines))
-        couples = np.hstack([lines, lines[rivals]])
-        return np.vstack(
-            [couples[scores > scores[rivals]], couples[scores < scores[rivals]][:, [2, 3, 0, 1]]]
-        )
+    def _comparisons(self, examples: Array, scores: Array, rng: np.random.Generator) -> Array:
+        """Compare each pair with a random other pair, wherever their scores differ."""
+        rivals = rng.permutation(len(examples))
+        comparisons = np.hstack([examples, examples[rivals]])
+        in_order = comparisons[scores > scores[rivals]]
+        reversed_order = comparisons[scores < scores[rivals]]
+        return np.vstack([in_order, reversed_order[:, [2, 3, 0, 1]]])
 
     @cached_property
-    def _matrix(self) -> Any:
-        """Symmetric. A pair that was given several times has its mean score."""
-        ends = np.vstack([self.lines[:, :2], self.lines[:, 1::-1]]).T
-        totals, counts = (
-            sparse.csr_array((np.tile(each, 2), tuple(ends)), (self.n_rows,) * 2, np.float32)
-            for each in (self.scores, np.ones(len(self.scores)))
-        )
+    def _similarity_matrix(self) -> Any:
+        """Return the scores as a symmetric sparse matrix. A repeated pair has its mean score."""
+        pairs = self.lines[:, :2]
+        coordinates = tuple(np.vstack([pairs, pairs[:, ::-1]]).T)
+        shape = (self.n_rows, self.n_rows)
+
+        def sum_by_pair(values: Array) -> Any:
+            return sparse.csr_array((np.tile(values, 2), coordinates), shape, np.float32)
+
+        totals = sum_by_pair(self.scores)
+        counts = sum_by_pair(np.ones(len(self.scores)))
         return totals.multiply(counts.power(-1)).tocsr()
 
 
 class OrderedTriplets(AlikePairs):
-    """The first row of each line is more like the second than like the third."""
+    """Each example (i, j, k) says that row i is more similar to row j than to row k."""
 
-    def _comparisons(self, lines: Array, scores: Array, rng: np.random.Generator) -> Array:
-        return lines[:, [0, 1, 0, 2]]
+    def _comparisons(self, examples: Array, scores: Array, rng: np.random.Generator) -> Array:
+        """Compare the pair (i, j) of each triplet with its pair (i, k)."""
+        return examples[:, [0, 1, 0, 2]]

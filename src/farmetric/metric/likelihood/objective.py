@@ -1,7 +1,11 @@
-"""The likelihood of a block of rows under a Gaussian process on the learned distance.
+"""The loss of a block of rows is their negative log likelihood under a Gaussian process.
 
-With K = exp(−dᵠ) + level + noise·I over the block's n rows, and Y their centred targets, the loss
-is log(YᵀK⁻¹Y) + log det K / n. The process's variance has been solved for, so it is no parameter.
+Over the block's n rows, with d the learned distance and q a learned power, the covariance is
+
+    K = exp(−dᵠ) + mean_variance + noise · I
+
+With Y the centred targets, the loss is log(YᵀK⁻¹Y / n) + log det K / n. The variance of the process
+is profiled out, so it is not a parameter.
 """
 
 from dataclasses import dataclass
@@ -11,60 +15,86 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.numerics.cholesky import inverse_factor
 
-# The variance of the block's own mean, which in a block of near rows is not that of the table.
-_LEVEL = 0.1
-# Keeps the logarithm of a zero distance finite.
-_NEAREST = 1e-6
+# This keeps the logarithm of a zero distance finite.
+_MIN_SQUARED_DISTANCE = 1e-6
 # Past this dᵠ the kernel is zero to float32, and subnormal numbers would slow the products.
-_FARTHEST = 15
+_MAX_EXPONENT = 15
 
 
 @dataclass(frozen=True, eq=False)
 class BlockLoss:
-    """The loss, its gradients, and the variance that it found."""
+    """This holds the loss of a block, and its gradients."""
 
     value: float
-    by_points: Array
-    by_power: float
-    by_noise: float
+    point_gradient: Array
+    power_gradient: float
+    noise_gradient: float
+    # The estimated variance of the process, which the next block takes as its ``past_variance``.
     variance: float
 
 
 def block_likelihood(
-    points: Array, targets: Array, power: float, noise: float, past: float = 0.0, share: float = 1.0
+    points: Array,
+    targets: Array,
+    power: float,
+    noise: float,
+    past_variance: float = 0.0,
+    block_share: float = 1.0,
+    *,
+    mean_variance: float = 0.1,
 ) -> BlockLoss:
-    """The loss of embedded rows, in their precision.
+    """Return the loss of a block of embedded rows and its gradients, in the dtype of the points.
 
-    The block's own variance counts for ``share``, and that of ``past`` blocks for the rest. A block
-    of one class has no variance, and left to itself it would pull the metric to zero.
+    ``points`` has shape (n, dimensions), and ``targets`` has shape (n, outputs).
+
+    The variance of the process is a moving average, in which this block counts for ``block_share``
+    and ``past_variance`` for the rest. A block of one class has no variance, and by itself it would
+    pull the metric to zero.
+
+    ``mean_variance`` is the prior variance of the block's mean, since the mean of near rows differs
+    from that of the table.
     """
-    n, real = len(points), points.dtype.type
+    n = len(points)
+    real = points.dtype.type
     points = points - points.mean(axis=0)
-    # Twins are kept further apart than the product's rounding, or K would not be positive.
-    norms, ones = np.vecdot(points, points) * (1 + 32 * np.finfo(real).eps), np.ones(n, real)
-    left = np.column_stack([points, ones, norms])
-    squares = left @ np.vstack([-2 * points.T, norms, ones])
-    squares = np.abs(squares, out=squares) + real(_NEAREST)
-    logs = np.log(squares)
-    powers = np.minimum(np.exp(logs * real(power / 2)), real(_FARTHEST))
-    likeness = np.exp(-powers)
-    covariance = likeness + real(_LEVEL)
-    np.fill_diagonal(covariance, 1 + _LEVEL + noise)
 
-    factor = inverse_factor(covariance, float(noise))
-    whitened = factor @ targets
-    variance = (1 - share) * past + share * float(np.vdot(whitened, whitened)) / n + 1e-12
-    value = np.log(variance) / share - 2 * np.log(factor.diagonal()).mean()
+    # One product gives all of ‖a‖² + ‖b‖² − 2a·b. The norms are inflated to keep duplicates farther
+    # apart than its rounding error, or K would not be positive definite.
+    squared_norms = np.vecdot(points, points) * (1 + 32 * np.finfo(real).eps)
+    ones = np.ones(n, real)
+    augmented = np.column_stack([points, ones, squared_norms])
+    squared_distances = augmented @ np.vstack([-2 * points.T, squared_norms, ones])
+    np.abs(squared_distances, out=squared_distances)
+    squared_distances += real(_MIN_SQUARED_DISTANCE)
 
-    # The derivative by K is (K⁻¹ − K⁻¹YYᵀK⁻¹ / variance) / n, here in one product.
-    solved = factor.T @ whitened
-    slopes = np.hstack([factor.T, solved / real(-variance)]) @ np.vstack([factor, solved.T])
-    by_noise = float(np.trace(slopes)) / n
-    slopes *= likeness
-    slopes *= powers
+    log_squared_distances = np.log(squared_distances)
+    exponents = np.minimum(np.exp(log_squared_distances * real(power / 2)), real(_MAX_EXPONENT))
+    correlations = np.exp(-exponents)
+    covariance = correlations + real(mean_variance)
+    np.fill_diagonal(covariance, 1 + mean_variance + noise)
+
+    # The inverse of the Cholesky factor is a matrix R with K⁻¹ = RᵀR.
+    whitener = inverse_factor(covariance, float(noise))
+    whitened = whitener @ targets
+    sum_of_squares = float(np.vdot(whitened, whitened))
+    variance = (1 - block_share) * past_variance + block_share * sum_of_squares / n + 1e-12
+    value = np.log(variance) / block_share - 2 * np.log(whitener.diagonal()).mean()
+
+    # The gradient by K is (K⁻¹ − K⁻¹YYᵀK⁻¹ / variance) / n. One product gives n times that.
+    solved = whitener.T @ whitened
+    slopes = np.hstack([whitener.T, solved / real(-variance)]) @ np.vstack([whitener, solved.T])
+    noise_gradient = float(np.trace(slopes)) / n
+
+    # Apply the chain rule in place. This gives −n times the gradient by each log dᵠ.
+    slopes *= correlations
+    slopes *= exponents
     np.fill_diagonal(slopes, 0)
-    by_power = -float(np.vdot(slopes, logs)) / (2 * n)
-    slopes /= squares
-    sums = slopes @ left
-    by_points = (sums[:, :-2] - sums[:, -2:-1] * points) * real(2 * power / n)
-    return BlockLoss(float(value), by_points, by_power, by_noise, variance)
+    power_gradient = -float(np.vdot(slopes, log_squared_distances)) / (2 * n)
+
+    # The gradient by point a is proportional to Σ slope × (b − a) / d² over the other points b.
+    slopes /= squared_distances
+    sums = slopes @ augmented
+    weighted_points = sums[:, :-2]
+    total_slopes = sums[:, -2:-1]
+    point_gradient = (weighted_points - total_slopes * points) * real(2 * power / n)
+    return BlockLoss(float(value), point_gradient, power_gradient, noise_gradient, variance)
