@@ -1,3 +1,5 @@
+"""Test that a `Metric` measures as Equation 3 says, and refuses inconsistent arrays."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +21,8 @@ METRIC = Metric(
     spreads=np.array([1, 1, 0.5]),
 )
 X = np.random.default_rng(0).normal(size=(12, 5))
-W, M = np.diag(METRIC.weights), METRIC.factor @ METRIC.factor.T
+W = np.diag(METRIC.weights)
+M = METRIC.factor @ METRIC.factor.T
 MATRICES = {"combined": W @ M @ W, "full": M, "weights": W @ W}
 
 
@@ -52,7 +55,8 @@ def test_importances_are_the_scaled_roots_of_the_diagonal():
 
 def test_contributions_sum_to_the_squared_distance():
     differences = (X[1:] - X[0])[:, METRIC.inputs]
-    shares, scaled = METRIC.contributions(differences), differences / METRIC.scale
+    shares = METRIC.contributions(differences)
+    scaled = differences / METRIC.scale
     assert_allclose(shares, scaled * (scaled @ MATRICES["combined"]))
     assert_allclose(shares.sum(axis=1), pdist(METRIC.transform(X))[:11] ** 2)
 

@@ -1,4 +1,4 @@
-"""The learned metric as a value: plain arrays, and what follows from them."""
+"""A `Metric` holds a fitted distance as plain arrays, and applies it to rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,79 +9,48 @@ from scipy import sparse
 from farmetric._core.arrays import Array, Rows, dense
 from farmetric.numerics.threads import SERIAL, Threads, blocks
 
+# These measure with diag(w) M diag(w), with M alone and with w alone: the paper's FARM_c, FARM_f
+# and FARM_w.
 VARIANTS = ("combined", "full", "weights")
-_BLOCK_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """The distance under diag(w) LLᵀ diag(w), between rows standardised by centre and scale.
+    """A metric measures standardised rows with M̂ = diag(w) M diag(w), the paper's Equation 2.
 
-    Every array has one entry, or row, for each of the surviving ``inputs``.
+    M is stored as a factor L, with M = LLᵀ. Dropped inputs are not stored: every array has one
+    entry, or one row, for each surviving input.
     """
 
+    # The number of inputs in a row, including the dropped ones.
     n_inputs: int
+    # The ascending indices of the surviving inputs.
     inputs: Array
+    # An input x is standardised as (x − centre) / scale.
     centre: Array
     scale: Array
+    # The paper's w, which is never negative.
     weights: Array
+    # L, of shape (surviving inputs, rank).
     factor: Array
     # The standard deviation of each standardised input in training.
     spreads: Array
 
     def __post_init__(self) -> None:
-        parts = self.centre, self.scale, self.weights, self.spreads
-        if not (
-            self.inputs.ndim == 1
-            and self.inputs.dtype.kind in "iu"
-            and self.factor.ndim == 2
-            and len(self.factor) == len(self.inputs) > 0
-            and all(part.shape == self.inputs.shape for part in parts)
-            and all(np.isfinite(part).all() for part in (*parts, self.factor))
-            and self.scale.min() > 0
-            and 0 <= self.inputs[0] <= self.inputs[-1] < self.n_inputs
-            and (self.inputs[:-1] < self.inputs[1:]).all()
-            and min(self.weights.min(), self.spreads.min()) >= 0
-            and ((self.weights > 0) & (self.spreads > 0) & self.factor.any(axis=1)).any()
-        ):
+        if not (self._has_valid_shapes() and self._has_valid_values()):
             raise ValueError("The arrays of the metric do not fit together, or are not finite.")
 
     def projection(self, variant: str = "combined") -> Array:
-        """The map from surviving inputs to the learned space, which is 1-D if it is diagonal."""
+        """Return the linear map from centred surviving inputs to the learned space.
+
+        It has shape (surviving inputs, rank). The variant "weights" is diagonal, so only its
+        diagonal is returned.
+        """
         if variant == "weights":
             return np.asarray(self.weights / self.scale)
-        return (
-            (1 / self.scale)[:, None] * self.factor if variant == "full" else self._combined.copy()
-        )
-
-    @cached_property
-    def _combined(self) -> Array:
-        return np.asarray((self.weights / self.scale)[:, None] * self.factor)
-
-    def importances(self, groups: Array | None = None, n_groups: int = 0) -> Array:
-        """sqrt(diag(M̂)) in standardised units, by input or by group of them, summing to 1."""
-        roots = self.spread_out(self.weights * np.linalg.norm(self.factor, axis=1) * self.spreads)
-        if groups is not None:
-            roots = np.sqrt(np.bincount(groups, (roots / roots.max()) ** 2, n_groups))
-        return np.asarray(roots / roots.sum())
-
-    def restricted(self, wanted: Array) -> "Metric":
-        """The metric of only the inputs in this mask, as if rows agreed in all the others."""
-        kept, places = wanted[self.inputs], np.cumsum(wanted) - 1
-        parts = self.centre, self.scale, self.weights, self.factor, self.spreads
-        return Metric(int(wanted.sum()), places[self.inputs[kept]], *(x[kept] for x in parts))
-
-    def as_variant(self, variant: str) -> "Metric":
-        """The metric whose combined distance is this one's under a variant."""
-        if variant == "weights":
-            return replace(self, factor=np.eye(len(self.inputs)))
-        return replace(self, weights=np.ones(len(self.inputs))) if variant == "full" else self
-
-    def spread_out(self, values: Array) -> Array:
-        """Put zeros in for the inputs that were dropped, along the first axis."""
-        full = np.zeros((self.n_inputs, *values.shape[1:]))
-        full[self.inputs] = values
-        return full
+        if variant == "full":
+            return np.asarray((1 / self.scale)[:, None] * self.factor)
+        return self._combined_projection.copy()
 
     def transform(
         self,
@@ -89,29 +58,111 @@ class Metric:
         variant: str = "combined",
         dtype: type = np.float64,
         pool: Threads = SERIAL,
+        *,
+        block_cells: int = 1 << 18,
     ) -> Array:
-        """Centred rows in the learned space. Whatever ``dtype``, the arithmetic is float64."""
-        projection = self._combined if variant == "combined" else self.projection(variant)
-        multiply = np.multiply if projection.ndim == 1 else np.matmul
-        out = np.empty((rows.shape[0], projection.shape[-1]), dtype)
+        """Centre the rows and project them into the learned space.
+
+        Under the variant "combined", the squared Euclidean distance between two results is
+        Equation 3: (xᵢ − xⱼ)ᵀ diag(w) M diag(w) (xᵢ − xⱼ). The arithmetic is float64, whatever
+        the ``dtype`` of the result, and runs on blocks of about ``block_cells`` cells.
+        """
+        is_combined = variant == "combined"
+        projection = self._combined_projection if is_combined else self.projection(variant)
+        project = np.multiply if projection.ndim == 1 else np.matmul
+        points = np.empty((rows.shape[0], projection.shape[-1]), dtype)
         columns = slice(None) if len(self.inputs) == self.n_inputs else self.inputs
 
-        def fill(block: slice) -> None:
-            part = rows[block][:, columns]
-            if sparse.issparse(part) and projection.ndim == 2:
-                out[block] = part @ projection - self.centre @ projection
+        def transform_block(block: slice) -> None:
+            values = rows[block][:, columns]
+            if sparse.issparse(values) and projection.ndim == 2:
+                # Centring first would make the rows dense.
+                points[block] = values @ projection - self.centre @ projection
             else:
-                part = dense(part)
-                out[block] = multiply(np.subtract(part, self.centre, dtype=np.float64), projection)
+                centred = np.subtract(dense(values), self.centre, dtype=np.float64)
+                points[block] = project(centred, projection)
 
-        width = out.shape[1] if sparse.issparse(rows) else self.n_inputs
-        pool.map(fill, blocks(len(out), max(16, _BLOCK_CELLS // width)))
-        return out
+        cells_per_row = points.shape[1] if sparse.issparse(rows) else self.n_inputs
+        block_rows = max(16, block_cells // cells_per_row)
+        pool.map(transform_block, blocks(len(points), block_rows))
+        return points
 
     def contributions(self, differences: Array) -> Array:
-        """Each surviving input's share δᵢ(M̂δ)ᵢ of the squared distances; it can be negative.
+        """Split squared distances into one term δᵢ(M̂δ)ᵢ for each input. A term can be negative.
 
-        ``differences`` has one row a pair, and one column for each surviving input.
+        ``differences`` holds δ, the difference of two rows, with shape (pairs, surviving inputs).
+        The result has the same shape.
         """
         projection = self.projection()
         return np.asarray(differences * ((differences @ projection) @ projection.T))
+
+    def importances(self, groups: Array | None = None, n_groups: int = 0) -> Array:
+        """Return sqrt(diag(M̂)) in standard deviations, normalised to sum to 1.
+
+        There is one value for each of the ``n_inputs``. If ``groups`` gives the group of each
+        input, there is one for each group instead: the Euclidean norm over its inputs.
+        """
+        row_norms = np.linalg.norm(self.factor, axis=1)
+        importances = self.spread_out(self.weights * row_norms * self.spreads)
+        if groups is not None:
+            squares = (importances / importances.max()) ** 2
+            importances = np.sqrt(np.bincount(groups, squares, n_groups))
+        return np.asarray(importances / importances.sum())
+
+    def restricted(self, input_mask: Array) -> "Metric":
+        """Return the metric for rows that hold only the inputs in this mask.
+
+        It measures as if the rows were equal in all the other inputs.
+        """
+        survives = input_mask[self.inputs]
+        new_indices = np.cumsum(input_mask) - 1
+        return Metric(
+            n_inputs=int(input_mask.sum()),
+            inputs=new_indices[self.inputs[survives]],
+            centre=self.centre[survives],
+            scale=self.scale[survives],
+            weights=self.weights[survives],
+            factor=self.factor[survives],
+            spreads=self.spreads[survives],
+        )
+
+    def as_variant(self, variant: str) -> "Metric":
+        """Return a metric whose "combined" distance equals this metric's ``variant``."""
+        if variant == "weights":
+            return replace(self, factor=np.eye(len(self.inputs)))
+        if variant == "full":
+            return replace(self, weights=np.ones(len(self.inputs)))
+        return self
+
+    def spread_out(self, values: Array) -> Array:
+        """Expand the first axis from the surviving inputs to all, with zeros for the dropped."""
+        expanded = np.zeros((self.n_inputs, *values.shape[1:]))
+        expanded[self.inputs] = values
+        return expanded
+
+    @cached_property
+    def _combined_projection(self) -> Array:
+        """Return diag(w) L, the paper's L̂, with the scale of the inputs folded in."""
+        return np.asarray((self.weights / self.scale)[:, None] * self.factor)
+
+    def _has_valid_shapes(self) -> bool:
+        vectors = (self.centre, self.scale, self.weights, self.spreads)
+        return (
+            self.inputs.ndim == 1
+            and self.inputs.dtype.kind in "iu"
+            and self.factor.ndim == 2
+            and len(self.factor) == len(self.inputs) > 0
+            and all(vector.shape == self.inputs.shape for vector in vectors)
+        )
+
+    def _has_valid_values(self) -> bool:
+        """Tell whether all values are in range, and at least one input affects the distance."""
+        arrays = (self.centre, self.scale, self.weights, self.spreads, self.factor)
+        return bool(
+            all(np.isfinite(array).all() for array in arrays)
+            and self.scale.min() > 0
+            and 0 <= self.inputs[0] <= self.inputs[-1] < self.n_inputs
+            and (self.inputs[:-1] < self.inputs[1:]).all()
+            and min(self.weights.min(), self.spreads.min()) >= 0
+            and ((self.weights > 0) & (self.spreads > 0) & self.factor.any(axis=1)).any()
+        )

@@ -1,4 +1,4 @@
-"""Whole fits on fixed triplets, against the exact formula."""
+"""Test whole fits on fixed triplets against Equation 4."""
 
 import numpy as np
 import pytest
@@ -19,10 +19,13 @@ def exact(alphas=ALPHAS, rows=X, triplets=TRIPLETS, **options):
 
 
 def assert_stationary(model, loss="smooth_hinge", penalty="frobenius", data=(X, TRIPLETS)):
-    """No move in w lowers the formula to first order, and M is the best for this w."""
-    kept, alphas = model.get_support(), (model.weight_alpha_, model.metric_alpha_)
-    rows, triplets = data[0][:, kept], data[1]
-    weights, metric = model.weights_[kept], model.full_metric_
+    """Check that no move in w lowers Equation 4 to first order, and that M is optimal for w."""
+    kept = model.get_support()
+    alphas = (model.weight_alpha_, model.metric_alpha_)
+    rows = data[0][:, kept]
+    triplets = data[1]
+    weights = model.weights_[kept]
+    metric = model.full_metric_
 
     def objective(weights):
         return reference.objective(rows, triplets, weights, metric, alphas, loss, penalty)
@@ -84,7 +87,8 @@ def test_a_users_penalty_reaches_the_point_of_the_same_built_in_one(known_degree
 
 @SOLVERS
 def test_only_metric_alpha_times_the_fourth_power_of_weight_alpha_matters(solver):
-    first, second = exact((0.02, 0.01), solver=solver), exact((0.04, 0.01 / 16), solver=solver)
+    first = exact((0.02, 0.01), solver=solver)
+    second = exact((0.04, 0.01 / 16), solver=solver)
     assert first.history_[-1] == pytest.approx(second.history_[-1], rel=1e-6)
     assert_allclose(first.weights_, 2 * second.weights_, atol=2e-3)
 

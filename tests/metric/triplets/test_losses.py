@@ -1,3 +1,5 @@
+"""Test the losses against their formulas."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

@@ -1,18 +1,20 @@
+"""Test the mining of triplets against a brute-force search."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from farmetric.metric.triplets.mining import NeighbourCounts, mine, sample_for
+from farmetric.metric.triplets.mining import NeighbourCounts, mine, sample_candidates
 from farmetric.numerics.threads import SERIAL
 from tests import reference
 
 
-def mined(points, labels, neighbourhood, weights=None, most=None):
+def mined(points, labels, neighbourhood, weights=None, max_anchors=None):
     weights = np.ones(len(labels)) if weights is None else weights
-    triplets = mine(points, labels, weights, neighbourhood, SERIAL, most)
+    triplets = mine(points, labels, weights, neighbourhood, SERIAL, max_anchors)
     rows, shares = reference.spelled_out(triplets)
-    assert shares.sum() == pytest.approx(triplets.mass)
+    assert shares.sum() == pytest.approx(triplets.total_weight)
     return rows, shares
 
 
@@ -26,21 +28,24 @@ def test_triplets_agree_with_the_reference(container, sizes):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("most", [None, 80])
-def test_many_rows_get_sound_triplets_that_are_mostly_the_nearest(container, most):
+@pytest.mark.parametrize("max_anchors", [None, 80])
+def test_many_rows_get_sound_triplets_that_are_mostly_the_nearest(container, max_anchors):
     labels = np.repeat([0, 1, 2], [290, 4, 300])
     points = np.random.default_rng(0).normal(size=(594, 3)).astype(np.float32)
-    rows, _ = mined(container(points), labels, NeighbourCounts(3, 4), most=most)
+    rows, _ = mined(container(points), labels, NeighbourCounts(3, 4), max_anchors=max_anchors)
     anchors, targets, impostors = rows.T
     assert ((labels[anchors] == labels[targets]) & (anchors != targets)).all()
     assert (labels[anchors] != labels[impostors]).all()
-    found = set(map(tuple, rows))
-    assert len(found) == 12 * (most or 594)
-    assert len(found & set(map(tuple, reference.mine(points, labels, 3, 4)))) > 0.9 * len(found)
+    triplets = set(map(tuple, rows))
+    assert len(triplets) == 12 * (max_anchors or 594)
+    assert len(triplets & set(map(tuple, reference.mine(points, labels, 3, 4)))) > 0.9 * len(
+        triplets
+    )
 
 
 def test_an_anchor_keeps_its_weight_however_few_its_triplets():
-    labels, points = np.array([0, 1, 1, 2, 2, 2]), np.float32([[0], [1], [2], [4], [8], [16]])
+    labels = np.array([0, 1, 1, 2, 2, 2])
+    points = np.float32([[0], [1], [2], [4], [8], [16]])
     rows, shares = mined(points, labels, NeighbourCounts(3, 10), np.arange(1.0, 7))
     assert np.bincount(rows[:, 0]).tolist() == [0, 4, 4, 6, 6, 6]
     assert_allclose(np.bincount(rows[:, 0], shares), [0, 2, 3, 4, 5, 6], rtol=1e-6)
@@ -56,9 +61,9 @@ def test_a_sample_of_anchors_follows_the_weights():
     assert shares[labels[rows[:, 0]] == 1].sum() / shares.sum() == pytest.approx(0.5, abs=0.05)
 
 
-def test_a_sample_for_some_anchors_keeps_small_classes_whole():
+def test_a_sample_candidates_some_anchors_keeps_small_classes_whole():
     labels = np.repeat([0, 1, 3], [5000, 2500, 40])
-    among = sample_for(labels, 500)
-    assert (np.diff(among) > 0).all()
-    assert np.bincount(labels[among]).tolist() == [994, 497, 0, 40]
-    assert sample_for(labels, None) is sample_for(labels, 3000) is None
+    sample = sample_candidates(labels, 500)
+    assert (np.diff(sample) > 0).all()
+    assert np.bincount(labels[sample]).tolist() == [994, 497, 0, 40]
+    assert sample_candidates(labels, None) is sample_candidates(labels, 3000) is None

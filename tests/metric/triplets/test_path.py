@@ -1,3 +1,5 @@
+"""Test the regularisation path, from dense to sparse."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

@@ -1,10 +1,12 @@
+"""Test that pruning drops noise columns and keeps real ones."""
+
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from farmetric import FARM
-from farmetric.metric.triplets.column_scores import related
+from farmetric.metric.triplets.column_scores import significant_groups
 
 
 def normal(n_rows, n_columns, seed=0):
@@ -49,19 +51,21 @@ def test_an_unrelated_flag_is_dropped():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_class_means_are_judged_as_by_an_analysis_of_variance(seed):
-    X, labels = normal(300, 8, seed), np.arange(300) % 3
+    X = normal(300, 8, seed)
+    labels = np.arange(300) % 3
     X += np.outer(labels, np.linspace(0, 0.25, 8))
-    chances = stats.f_oneway(*(X[labels == label] for label in range(3))).pvalue
-    expected = stats.false_discovery_control(chances) <= 0.05
+    p_values = stats.f_oneway(*(X[labels == label] for label in range(3))).pvalue
+    expected = stats.false_discovery_control(p_values) <= 0.05
     assert 0 < expected.sum() < 8
-    assert related(X, labels, np.arange(8)).tolist() == expected.tolist()
+    assert significant_groups(X, labels, np.arange(8)).tolist() == expected.tolist()
 
 
 def test_a_correlation_counts_only_between_different_columns():
-    X, labels = normal(400, 4), np.arange(400) % 2
+    X = normal(400, 4)
+    labels = np.arange(400) % 2
     X[:, 1] += X[:, 0]
-    assert related(X, labels, np.arange(4)).tolist() == [True, True, False, False]
-    assert not related(X, labels, np.array([0, 0, 1, 2])).any()
+    assert significant_groups(X, labels, np.arange(4)).tolist() == [True, True, False, False]
+    assert not significant_groups(X, labels, np.array([0, 0, 1, 2])).any()
 
 
 def test_few_rows_give_every_column_the_benefit_of_the_doubt():

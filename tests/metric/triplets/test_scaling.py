@@ -1,10 +1,12 @@
+"""Test the standardisation of dense and sparse rows."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
-from farmetric.metric.triplets.shards.fit_scaling import fit_scaling
+from farmetric.metric.triplets.shards.scaling import fit_scaling
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.numerics.threads import SERIAL
 
@@ -39,7 +41,8 @@ def test_without_standardising_distances_keep_their_ratios():
 def test_sparse_rows_stay_sparse_and_have_the_distances_of_dense_ones(sample):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 7)) * (rng.random((200, 7)) < [0, 0, 0.02, 0.04, 0.3, 1, 1])
-    X[150, 1], X[:, 6] = -3, X[:, 6] + 1.7e9
+    X[150, 1] = -3
+    X[:, 6] = X[:, 6] + 1.7e9
     rows = sparse.csr_array(X)
     scaled = fitted(rows, sample=sample).apply(rows)
     assert scaled.nnz <= rows.nnz

@@ -1,3 +1,5 @@
+"""Test the assignment of rows to shards."""
+
 import numpy as np
 import pytest
 

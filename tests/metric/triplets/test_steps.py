@@ -1,4 +1,4 @@
-"""Each move of the alternation, against the formula and against CVXPY."""
+"""Test each step of the alternation against Equation 4 and against CVXPY."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric.metric.triplets.fit import Recipe, prepare
+from farmetric.metric.triplets.objective import objective_value
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.solver.state import State
 from farmetric.metric.triplets.solver.steps import metric_step, rebalance, update_weights
@@ -24,13 +25,13 @@ SOLVED += [("factored", "frobenius"), ("factored", "nuclear")]
 def start(groups=None, **options):
     recipe = Recipe(*ALPHAS, standardize=False, tol=1e-10, **options)
     training = prepare(LocalSource(X, SERIAL), Comparisons(TRIPLETS), recipe, 0, groups=groups)
-    return State(
-        training.problem, WEIGHTS[: training.problem.n_groups], np.eye(5)
-    ), training.settings
+    state = State(training.problem, WEIGHTS[: training.problem.n_groups], np.eye(5))
+    return state, training.settings
 
 
 def objective(state, loss="smooth_hinge", penalty="frobenius"):
-    rows, metric = X[:, state.problem.inputs], state.factor @ state.factor.T
+    rows = X[:, state.problem.inputs]
+    metric = state.factor @ state.factor.T
     shared = state.weights[state.problem.groups]
     value = reference.objective(rows, TRIPLETS, shared, metric, (0, ALPHAS[1]), loss, penalty)
     return value + ALPHAS[0] * state.weights.sum()
@@ -38,10 +39,24 @@ def objective(state, loss="smooth_hinge", penalty="frobenius"):
 
 def assert_step_in_m_is_optimal(state, settings, loss, penalty):
     least, metric = reference.best_metric(X, TRIPLETS, WEIGHTS, ALPHAS[1], loss, penalty)
-    state, _, reported = metric_step(settings)(state, settings)
+    update = metric_step(settings)(state, settings)
+    state = update.state
+    reported = update.objective_after
     assert reported == pytest.approx(objective(state, loss, penalty), rel=1e-8)
     assert reported == pytest.approx(least + ALPHAS[0] * WEIGHTS.sum(), rel=1e-6)
     assert_allclose(state.factor @ state.factor.T, metric, atol=2e-3)
+
+
+@pytest.mark.parametrize(("solver", "penalty"), SOLVED)
+@pytest.mark.parametrize("groups", [None, np.array([0, 0, 1, 2, 2])])
+def test_every_step_reports_equation_4(solver, penalty, groups):
+    state, settings = start(groups, solver=solver, metric_penalty=penalty)
+    before = objective_value(state, settings)
+    assert before == pytest.approx(objective(state, penalty=penalty))
+    for step in (update_weights, metric_step(settings)):
+        update = step(state, settings)
+        assert update.objective_before == pytest.approx(before)
+        assert update.objective_after == pytest.approx(objective_value(update.state, settings))
 
 
 @pytest.mark.parametrize(("solver", "penalty"), SOLVED)
@@ -59,7 +74,9 @@ def test_the_step_in_m_agrees_with_cvxpy_for_each_loss(any_loss, solver):
 @pytest.mark.parametrize("groups", [None, np.array([0, 0, 1, 2, 2])])
 def test_the_step_in_w_drops_noise_and_ends_stationary(groups):
     before, settings = start(groups)
-    state, _, reported = update_weights(before, settings)
+    update = update_weights(before, settings)
+    state = update.state
+    reported = update.objective_after
     assert state.problem.inputs.tolist() == [0, 1, 2]
     assert reported == pytest.approx(objective(state))
     assert reported < objective(before)
@@ -87,7 +104,8 @@ def test_dropping_weights_keeps_the_rest_of_m():
     state = replace(start()[0], factor=np.random.default_rng(0).normal(size=(5, 5)))
     spreads = np.linalg.norm(state.projection, axis=1) * X.std(axis=0)
     assert_allclose(state.importances, spreads)
-    kept, strongest = np.sort(np.argsort(spreads)[-2:]), state.strongest(2)
+    kept = np.sort(np.argsort(spreads)[-2:])
+    strongest = state.keep_strongest(2)
     assert strongest.problem.inputs.tolist() == kept.tolist()
     assert strongest.factor.shape == (2, 2)
     assert_allclose(

@@ -1,62 +1,99 @@
-"""Evidence on the columns that does not come from the triplet loss."""
+"""Pruning judges columns by these tests and scores, which do not depend on the triplet loss."""
 
 import numpy as np
 from scipy import sparse, special, stats
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.metric.triplets.mining import pick_anchors, row_weights
+from farmetric.metric.triplets.mining import row_weights, sample_anchors
 from farmetric.numerics.threads import SERIAL, Threads
 from farmetric.search.exact import Request, all_but
 from farmetric.search.lanes import near
 
-_N_NEIGHBOURS = 12
-_MOST_ANCHORS = 1000
-_MOST_ROWS = 4000
-# Benjamini and Hochberg's rule: the more columns differ by class, the less each has to.
-_FALSE_DISCOVERIES = 0.05
-# The chance that an independent column seems to correlate with another.
-_FALSE_ALARMS = 0.002
 
+def significant_groups(
+    rows: Array,
+    labels: Array,
+    groups: Array,
+    *,
+    false_discovery_rate: float = 0.05,
+    correlation_level: float = 0.002,
+) -> Array:
+    """Return a mask of the groups whose mean differs by class, or that correlate with another.
 
-def related(rows: Array, labels: Array, groups: Array) -> Array:
-    """A mask of the groups whose mean differs by class, or that correlate with another."""
-    rows = rows - rows.mean(axis=0)
-    n, sizes = len(labels), np.bincount(labels)
-    spare = n - np.count_nonzero(sizes)
-    sums = sparse.csc_array((np.ones(n, rows.dtype), labels, np.arange(n + 1))) @ rows
-    totals = np.einsum("ij,ij->j", rows, rows) + 1e-30
-    explained = np.minimum((sums**2).T @ (1 / np.maximum(sizes, 1)) / totals, 1)
-    # Under chance, a share of explained variance follows a beta distribution.
-    p_values = special.betaincc((n - spare - 1) / 2, spare / 2, explained)
-    differs = stats.false_discovery_control(np.nan_to_num(p_values, nan=1)) <= _FALSE_DISCOVERIES
-    found = np.isin(groups, groups[differs])
-    if not found.all():
-        squares = (rows[:, ~found].T @ rows) ** 2 / totals
-        squares[groups[~found, None] == groups] = 0
-        shares = np.minimum(squares.max(axis=1) / totals[~found], 1)
-        tests = len(groups) * np.bincount(groups)[groups[~found]]
-        found[~found] = special.betaincc(0.5, n / 2 - 1, shares) < _FALSE_ALARMS / tests
-    return np.bincount(groups, found) > 0
-
-
-def agreements(rows: Rows, labels: Array, matrices: list[Array], pool: Threads) -> list[Array]:
-    """Under each projection, some rows' 1 − (1 − p)²; p is their class's share of the others' vote.
-
-    Each score is multiplied by its row's weight, and those weights have a mean of 1.
+    The class means are tested by one-way ANOVA, under the Benjamini-Hochberg procedure: the more
+    columns differ by class, the less each has to. ``correlation_level`` bounds the chance that an
+    independent group seems to correlate with another.
     """
-    # Shuffled, since ties go to the first rows. A fixed seed gives each table one result.
-    rng, weights = np.random.default_rng(0), row_weights(labels)
-    chosen = rng.permutation(pick_anchors(weights, _MOST_ROWS)[0])
-    rows, labels = rows[chosen], labels[chosen]
-    anchors, weights = pick_anchors(row_weights(labels), _MOST_ANCHORS)
-    count = min(_N_NEIGHBOURS, len(labels) - 1)
-    request = Request(count, all_but(anchors, len(labels)))
-    votes = np.arange(count, 0, -1) / (count * (count + 1) / 2)
+    centred = rows - rows.mean(axis=0)
+    sums_of_squares = np.einsum("ij,ij->j", centred, centred) + 1e-30
+    p_values = _anova_p_values(centred, sums_of_squares, labels)
+    differs_by_class = stats.false_discovery_control(p_values) <= false_discovery_rate
+    is_significant = np.isin(groups, groups[differs_by_class])
+    if not is_significant.all():
+        undecided = ~is_significant
+        p_values = _correlation_p_values(centred, sums_of_squares, groups, undecided)
+        # The Bonferroni correction counts every input of the group against every input.
+        n_tests = len(groups) * np.bincount(groups)[groups[undecided]]
+        is_significant[undecided] = p_values < correlation_level / n_tests
+    return np.bincount(groups, is_significant) > 0
 
-    def judge(matrix: Array) -> Array:
-        points = rows @ matrix
-        [neighbours] = near(points[anchors], points, [request], SERIAL)
-        against = (labels[neighbours] != labels[anchors, None]) @ votes
-        return np.asarray((1 - against**2) * weights / weights.mean())
 
-    return pool.map(judge, matrices)
+def vote_scores(
+    rows: Rows,
+    labels: Array,
+    projections: list[Array],
+    pool: Threads,
+    *,
+    n_neighbours: int = 12,
+    max_queries: int = 1000,
+    max_rows: int = 4000,
+) -> list[Array]:
+    """Score a leave-one-out neighbour vote under each projection, for the same sample of queries.
+
+    A query's score is 1 − (1 − p)², where p is the share of the vote for its own class. Each score
+    is multiplied by the query's weight, and those weights have a mean of 1.
+    """
+    # Ties go to the first rows, so the rows are shuffled. A fixed seed gives each table one result.
+    sample, _ = sample_anchors(row_weights(labels), max_rows)
+    sample = np.random.default_rng(0).permutation(sample)
+    rows = rows[sample]
+    labels = labels[sample]
+    queries, weights = sample_anchors(row_weights(labels), max_queries)
+    n_neighbours = min(n_neighbours, len(labels) - 1)
+    request = Request(n_neighbours, all_but(queries, len(labels)))
+    # The votes fall linearly with a neighbour's rank, and sum to 1.
+    votes = np.arange(n_neighbours, 0, -1) / (n_neighbours * (n_neighbours + 1) / 2)
+
+    def score(projection: Array) -> Array:
+        points = rows @ projection
+        [neighbours] = near(points[queries], points, [request], SERIAL)
+        wrong_share = (labels[neighbours] != labels[queries, None]) @ votes
+        return np.asarray((1 - wrong_share**2) * weights / weights.mean())
+
+    return pool.map(score, projections)
+
+
+def _anova_p_values(centred: Array, sums_of_squares: Array, labels: Array) -> Array:
+    """Test for each input whether its mean is the same in all the classes."""
+    n_rows = len(labels)
+    class_sizes = np.bincount(labels)
+    within_dof = n_rows - np.count_nonzero(class_sizes)
+    between_dof = n_rows - within_dof - 1
+    indicators = sparse.csc_array((np.ones(n_rows, centred.dtype), labels, np.arange(n_rows + 1)))
+    class_sums = indicators @ centred
+    between_classes = (class_sums**2).T @ (1 / np.maximum(class_sizes, 1))
+    r_squared = np.minimum(between_classes / sums_of_squares, 1)
+    # Under the null hypothesis, R² follows a beta distribution.
+    p_values = special.betaincc(between_dof / 2, within_dof / 2, r_squared)
+    return np.asarray(np.nan_to_num(p_values, nan=1))
+
+
+def _correlation_p_values(
+    centred: Array, sums_of_squares: Array, groups: Array, input_mask: Array
+) -> Array:
+    """Test the strongest correlation of each masked input with an input of another group."""
+    explained = (centred[:, input_mask].T @ centred) ** 2 / sums_of_squares
+    is_same_group = groups[input_mask, None] == groups
+    explained[is_same_group] = 0
+    r_squared = np.minimum(explained.max(axis=1) / sums_of_squares[input_mask], 1)
+    return np.asarray(special.betaincc(0.5, len(centred) / 2 - 1, r_squared))

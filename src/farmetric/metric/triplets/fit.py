@@ -1,6 +1,8 @@
-"""From rows, labels and parameters to a problem for the solver, and from its solution to a metric.
+"""Every fit to triplets enters here, and takes three calls.
 
-Every fit to triplets goes through here, so the rules behind its "auto" stand in one place.
+1. `prepare` standardises and shards the rows, mines the first triplets, and settles every "auto".
+2. `Training.path` minimises Equation 4 at one or more values of ``weight_alpha``.
+3. `Training.metric` turns a solution into a `Metric` on the caller's rows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,42 +17,30 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.metric.distance import Metric
+from farmetric.metric.triplets.alphas import automatic_strength, choose_alphas
 from farmetric.metric.triplets.losses import LOSSES, Loss
-from farmetric.metric.triplets.objective import Problem
 from farmetric.metric.triplets.penalties import PENALTIES, FactoredPenalty, Penalty
-from farmetric.metric.triplets.shards.fit_scaling import fit_scaling
-from farmetric.metric.triplets.shards.scaling import Scaling
+from farmetric.metric.triplets.problem import Problem
+from farmetric.metric.triplets.shards.scaling import Scaling, fit_scaling
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.shards.sources import Source, refuse_non_finite
 from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.metric.triplets.solver.path import solve_path
-from farmetric.metric.triplets.solver.start import first_triplets
+from farmetric.metric.triplets.solver.screening import mine_first_triplets
 from farmetric.metric.triplets.solver.state import Settings
 from farmetric.metric.triplets.supervision import Comparisons, Labels
 
-# A higher rank gained nothing on the benchmarks, and a fit's time is proportional to it.
-AUTO_RANK = 64
-# The automatic weight_alpha for 300 rows of independent columns, and its power in the rows.
-_STRENGTH = 1.3e-3
-_DECAY = 0.3
-# Whoever asks for less than this share of the automatic penalty wants a dense model.
-_PRUNING_STRENGTH = 0.4
-# The paper's step holds about ten d x d arrays, and decomposes one at every trial.
-_MOST_PAPER_INPUTS = 10_000
-# So many rows give a column's spread to about 2%, and its weight makes up for the rest. A sparse
-# column may show in none of those.
-_SCALING_ROWS, _SPARSE_SCALING_ROWS = 2500, 25_000
-# float32 cannot see smaller changes in the objective.
-_FLOAT32_TOL = 1e-4
+# float32 cannot resolve smaller relative changes in the objective.
+_FLOAT32_MIN_TOL = 1e-4
 
 
 class NothingToLearnError(InputError):
-    """The rows offer no distance to learn, which a fold can do where the whole table does not."""
+    """The rows offer no distance to learn. A fold can cause this where the whole table does not."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The parameters of `FARM` that shape a fit, with the same defaults."""
+    """This holds the parameters of `FARM` that shape a fit. `FARM` documents them."""
 
     weight_alpha: float | str = "auto"
     metric_alpha: float | str = "auto"
@@ -64,120 +54,133 @@ class Recipe:
     standardize: bool = True
     max_iter: int = 50
     tol: float = 0.05
-    # Whether a vote of neighbours may drop columns that the penalty has kept.
+    # Whether pruning may drop columns that the penalty has kept. `FARM` has no such parameter.
     prunes: bool = True
 
     @classmethod
-    def of(cls, parameters: dict[str, Any], **changes: Any) -> "Recipe":
+    def of(cls, parameters: dict[str, Any], **overrides: Any) -> "Recipe":
+        """Pick the fields out of an estimator's parameters, and ignore the other parameters."""
         names = {field.name for field in fields(cls)}
-        return cls(**{name: parameters[name] for name in names & parameters.keys()} | changes)
+        values = {name: value for name, value in parameters.items() if name in names}
+        return cls(**(values | overrides))
 
 
 @dataclass(frozen=True)
 class Training:
-    """A problem with its first triplets, ready to be solved at any penalty."""
+    """A prepared problem has its first triplets, and can be solved at any ``weight_alpha``."""
 
     recipe: Recipe
     problem: Problem
     settings: Settings
     scaling: Scaling
+    # The number of columns of the caller's rows, including the constant ones.
     n_inputs: int
-    # The weight_alpha that is as strong, beside this metric_alpha, as the automatic pair.
+    # The weight_alpha that, with this metric_alpha, is as strong as the automatic pair.
     safe_alpha: float
 
     def alpha(self, strength: float) -> float:
-        """A multiple of the recipe's weight_alpha."""
+        """Return ``strength`` times the weight_alpha of the settings."""
         return strength * self.settings.weight_alpha
 
     def path(
         self, weight_alphas: Sequence[float], report: Callable[[int], None] = lambda _: None
     ) -> Iterator[Solution]:
+        """Yield a solution for each of the ascending penalties, as `solve_path` describes.
+
+        ``report`` is called with the number of surviving weights as the fit proceeds.
+        """
         settings = replace(self.settings, report=report)
         return solve_path(self.problem, settings, weight_alphas, self.safe_alpha)
 
     def metric(self, solution: Solution) -> Metric:
-        state, scaling = solution.state, self.scaling
+        """Convert a solution on the shards to a float64 metric on the caller's rows."""
+        state = solution.state
         problem = state.problem
-        weights = state.weights[problem.groups].astype(np.float64) * problem.unit
-        scale, spreads = scaling.scale[problem.inputs], np.sqrt(problem.variances, dtype=np.float64)
-        # Rotating L changes no distance, and puts the directions that count for most first.
-        factor = state.factor.astype(np.float64)
-        spread = (weights * spreads)[:, None] * factor
-        axes = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
-        factor = factor @ axes
-        factor *= np.where(factor.max(axis=0) < -factor.min(axis=0), -1, 1)
+        weights = state.weights[problem.groups].astype(np.float64) * problem.row_scale
+        scale = self.scaling.scale[problem.inputs]
+        spreads = np.sqrt(problem.variances, dtype=np.float64)
+        factor = _rotate_to_principal_axes(state.factor.astype(np.float64), weights * spreads)
         if not isinstance(self.recipe.n_components, str | None):
-            rank = min(self.recipe.n_components, self.n_inputs)
-            factor = np.pad(factor[:, :rank], [(0, 0), (0, max(0, rank - factor.shape[1]))])
+            factor = _truncate_or_pad(factor, min(self.recipe.n_components, self.n_inputs))
         if not self.recipe.standardize:
-            weights, spreads, scale = weights / scale, spreads * scale, np.ones_like(scale)
-        inputs, centre = scaling.inputs[problem.inputs], scaling.centre[problem.inputs]
-        return Metric(self.n_inputs, inputs, centre, scale, weights, factor, spreads)
+            # The scale was only internal, so fold it into w.
+            weights = weights / scale
+            spreads = spreads * scale
+            scale = np.ones_like(scale)
+        return Metric(
+            n_inputs=self.n_inputs,
+            inputs=self.scaling.inputs[problem.inputs],
+            centre=self.scaling.centre[problem.inputs],
+            scale=scale,
+            weights=weights,
+            factor=factor,
+            spreads=spreads,
+        )
 
 
 def prepare(
     source: Source,
-    target: Labels | Comparisons,
+    supervision: Labels | Comparisons,
     recipe: Recipe,
     seed: int,
     *,
     names: Any = None,
     groups: Array | None = None,
+    min_pruning_strength: float = 0.4,
 ) -> Training:
-    """Standardise and shard the rows, and settle what the recipe leaves to a rule.
+    """Standardise and shard the rows, mine the first triplets, and settle every "auto".
 
-    Inputs with equal ``groups`` share a weight.
+    Inputs with equal ``groups`` share a weight. The column ``names`` serve error messages. A
+    caller who asks for less than ``min_pruning_strength`` times the automatic penalty wants a dense
+    model, so that is not pruned.
     """
-    problem, scaling = _sharded(source, target, recipe, seed, names, groups)
-    penalty, factored = _metric_solver(recipe, len(problem.inputs))
-    remine = recipe.remine and problem.neighbourhood is not None
-    # A sparse column shows in few rows, and must not be judged on fewer.
-    shards, anchors = (4, None) if source.is_sparse else (1, _screening_anchors(source, problem))
+    problem, scaling = _build_problem(source, supervision, recipe, seed, names, groups)
+    penalty, factored = _choose_metric_solver(recipe, len(problem.inputs))
+
+    has_labels = problem.neighbourhood is not None
+    remine = recipe.remine and has_labels
+    screening_shards, screening_anchors = _screening_sample_size(source, problem)
     if remine:
-        problem, anchors = first_triplets(problem, shards, anchors)
-    elif problem.neighbourhood is not None:
-        problem, _ = first_triplets(problem, len(problem.shards), None)
-    distance = problem.typical_distance(np.ones_like(problem.variances)) if problem.mass else 0
-    if not distance:
-        raise NothingToLearnError(
-            "There is no triplet to learn from: the rows to tell apart are identical."
+        problem, screening_anchors = mine_first_triplets(
+            problem, screening_shards, screening_anchors
         )
+    elif has_labels:
+        # These triplets are final, so they come from all the rows.
+        problem, _ = mine_first_triplets(problem, len(problem.shards), None)
+    target_distance = _euclidean_target_distance(problem)
 
     # Penalties refer to rows whose mean squared target distance is 1, unless the caller's
     # triplets and units are to be taken exactly as they are.
-    exact = problem.neighbourhood is None and not recipe.standardize
-    unit = float(scaling.scale[0]) if exact else distance**-0.5
-    strength = target.strength * _automatic_strength(problem)
-    auto_weight, degree = strength * unit * distance**0.5, penalty.degree or 2.0
-    # So that rebalancing moves the starting weights by the same factor for every penalty.
-    auto_metric = strength * (2 / 3) ** (2 * degree + 1) / (2 * degree)
-    weight_alpha, metric_alpha = (
-        auto if isinstance(given, str) else float(given)
-        for given, auto in [(recipe.weight_alpha, auto_weight), (recipe.metric_alpha, auto_metric)]
+    keeps_units = not has_labels and not recipe.standardize
+    row_scale = float(scaling.scale[0]) if keeps_units else target_distance**-0.5
+    alphas = choose_alphas(
+        recipe.weight_alpha,
+        recipe.metric_alpha,
+        penalty=penalty,
+        strength=supervision.penalty_multiplier * automatic_strength(problem),
+        row_scale=row_scale,
+        target_distance=target_distance,
     )
-    ratio = auto_metric / metric_alpha if metric_alpha else 1.0
-    safe_alpha = auto_weight * ratio ** (1 / (2 * degree))
-    rank = recipe.n_components
     settings = Settings(
-        weight_alpha=weight_alpha,
-        metric_alpha=metric_alpha,
+        weight_alpha=alphas.weight_alpha,
+        metric_alpha=alphas.metric_alpha,
         penalty=penalty,
         factored=factored,
-        rank=AUTO_RANK if isinstance(rank, str) or (rank and not factored) else rank,
+        rank=_choose_rank(recipe.n_components, factored),
         remine=remine,
         max_iter=recipe.max_iter,
         tol=recipe.tol,
         seed=seed,
-        pruning_alpha=_PRUNING_STRENGTH * safe_alpha if recipe.prunes else np.inf,
-        screening_shards=shards,
-        screening_anchors=anchors,
+        pruning_alpha=min_pruning_strength * alphas.safe_alpha if recipe.prunes else np.inf,
+        screening_shards=screening_shards,
+        screening_anchors=screening_anchors,
     )
-    problem = replace(problem, unit=unit)
-    return Training(recipe, problem, settings, scaling, source.shape[1], safe_alpha)
+    problem = replace(problem, row_scale=row_scale)
+    return Training(recipe, problem, settings, scaling, source.shape[1], alphas.safe_alpha)
 
 
 def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
-    """Say so if a solution is not what was asked for."""
+    """Warn if the penalties dropped every column, or if the fit did not converge."""
     if solution.emptied:
         warn(
             f"At weight_alpha={weight_alpha:.3g} no column is worth its penalty, so only the "
@@ -193,78 +196,144 @@ def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
         )
 
 
-def _sharded(
+def _build_problem(
     source: Source,
-    target: Labels | Comparisons,
+    supervision: Labels | Comparisons,
     recipe: Recipe,
     seed: int,
     names: Any,
     groups: Array | None,
 ) -> tuple[Problem, Scaling]:
+    """Check, standardise and shard the rows. Nothing is mined yet."""
     n_rows, n_inputs = source.shape
     low, high = source.extremes()
     refuse_non_finite(low, high, names)
     if not (low < high).any():
         raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
-    shard_rows = target.deal(n_rows, np.random.default_rng(seed))
-    dtype = np.float32 if recipe.tol >= _FLOAT32_TOL else np.float64
+
+    shard_rows = supervision.assign_rows(n_rows, np.random.default_rng(seed))
+    dtype = np.float32 if recipe.tol >= _FLOAT32_MIN_TOL else np.float64
     fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
-    most = _SPARSE_SCALING_ROWS if source.is_sparse else _SCALING_ROWS
-    scaling = source.examine(fit, shard_rows[0][:: 1 + len(shard_rows[0]) // most])
-    shards = target.shards(source, shard_rows, scaling)
-    groups = np.arange(n_inputs) if groups is None else groups
-    variances = shards.map(1, Shard.variances)[0]
+    scaling = source.examine(fit, _scaling_sample(shard_rows[0], source.is_sparse))
+    shards = supervision.build_shards(source, shard_rows, scaling)
+
+    if groups is None:
+        groups = np.arange(n_inputs)
+    [variances] = shards.map(1, Shard.variances)
     # A column can be constant in the first shard alone.
     variances = np.where(variances > 0, variances, variances.max() / n_rows + 1e-12)
     problem = Problem(
         shards=shards,
         loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
-        neighbourhood=target.neighbourhood(recipe.n_targets, recipe.n_impostors),
+        neighbourhood=supervision.neighbour_counts(recipe.n_targets, recipe.n_impostors),
         inputs=np.arange(len(scaling.inputs)),
         groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
         variances=variances.astype(dtype),
-        active=1,
-        mass=sum(shards.map(1, Shard.mass)),
+        n_active_shards=1,
+        total_weight=sum(shards.map(1, Shard.total_weight)),
     )
     return problem, scaling
 
 
-def _screening_anchors(source: Source, problem: Problem) -> int:
-    """1,500, or on a long and narrow table, where more cost little, a tenth of the rows."""
-    return max(1500, min(source.shape[0] // 10, 1_500_000 // len(problem.inputs)))
+def _scaling_sample(
+    indices: Array, is_sparse: bool, *, max_dense_rows: int = 2500, max_sparse_rows: int = 25_000
+) -> Array:
+    """Thin out the row indices evenly, to a sample from which to estimate the scaling.
 
-
-def _automatic_strength(problem: Problem) -> float:
-    """Weaker with more rows, and weaker where the columns repeat each other.
-
-    Independent columns are each a chance to fit noise. Columns that overlap share the credit for
-    what they say, and the same penalty would thin them out until their noise no longer averages.
+    2,500 rows give a column's spread to about 2%, and its weight makes up for the rest. A sparse
+    column may be zero in all of those.
     """
-    variances, shards = problem.variances, problem.shards
-    n_rows = sum(shards.map(len(shards), Shard.size))
-    # Fixed probes, since this is a property of the data and should not move with the seed.
-    probes = np.random.default_rng(0).choice([-1, 1], (len(variances), 32)).astype(variances.dtype)
-    squared_norm = float(np.sum(problem.covariance_times(probes) ** 2, dtype=np.float64)) / 32
-    dimensions = float(variances.sum()) ** 2 / max(squared_norm, 1e-30)
-    return float(_STRENGTH * (300 / n_rows) ** _DECAY * min(1.0, dimensions / problem.n_groups))
+    max_rows = max_sparse_rows if is_sparse else max_dense_rows
+    stride = 1 + len(indices) // max_rows
+    return indices[::stride]
 
 
-def _metric_solver(recipe: Recipe, width: int) -> tuple[Penalty, bool]:
-    """The penalty on M, and whether the factored solver applies it."""
+def _screening_sample_size(
+    source: Source,
+    problem: Problem,
+    *,
+    min_anchors: int = 1500,
+    max_cells: int = 1_500_000,
+    sparse_shards: int = 4,
+) -> tuple[int, int | None]:
+    """Return how many shards the screening uses, and how many anchors in each (None for all)."""
+    if source.is_sparse:
+        # A sparse column is non-zero in few rows, and must not be judged on fewer.
+        return sparse_shards, None
+    # On a long and narrow table more anchors cost little, so take up to a tenth of the rows.
+    affordable_anchors = min(source.shape[0] // 10, max_cells // len(problem.inputs))
+    return 1, max(min_anchors, affordable_anchors)
+
+
+def _euclidean_target_distance(problem: Problem) -> float:
+    """Return the mean squared Euclidean distance to a target, or raise if there is none."""
+    distance = 0.0
+    if problem.total_weight:
+        distance = problem.mean_target_distance(np.ones_like(problem.variances))
+    if not distance:
+        raise NothingToLearnError(
+            "There is no triplet to learn from: the rows to tell apart are identical."
+        )
+    return distance
+
+
+def _choose_metric_solver(
+    recipe: Recipe, n_inputs: int, *, max_paper_inputs: int = 10_000
+) -> tuple[Penalty, bool]:
+    """Return the penalty on M, and whether the step in M works on its factor L.
+
+    The paper's step holds about ten d x d arrays, and decomposes one at every trial, so it takes
+    at most ``max_paper_inputs``.
+    """
     penalty = recipe.metric_penalty
-    penalty = PENALTIES[penalty] if isinstance(penalty, str) else penalty
-    factored = recipe.solver != "paper"
-    if not isinstance(penalty, FactoredPenalty):
-        if recipe.solver == "factored":
-            raise InputError(
-                f"solver='factored' cannot apply metric_penalty={recipe.metric_penalty!r}, which "
-                "needs all of M. Use solver='auto' or 'paper'."
-            )
-        factored = False
-    if not factored and width > _MOST_PAPER_INPUTS:
+    if isinstance(penalty, str):
+        penalty = PENALTIES[penalty]
+    can_factor = isinstance(penalty, FactoredPenalty)
+    if recipe.solver == "factored" and not can_factor:
         raise InputError(
-            f"solver='paper' forms a matrix of {width} x {width}, and takes at most "
-            f"{_MOST_PAPER_INPUTS} columns. Use the factored solver, with metric_penalty="
+            f"solver='factored' cannot apply metric_penalty={recipe.metric_penalty!r}, which "
+            "needs all of M. Use solver='auto' or 'paper'."
+        )
+    factored = can_factor and recipe.solver != "paper"
+    if not factored and n_inputs > max_paper_inputs:
+        raise InputError(
+            f"solver='paper' forms a matrix of {n_inputs} x {n_inputs}, and takes at most "
+            f"{max_paper_inputs} columns. Use the factored solver, with metric_penalty="
             "'frobenius' or 'nuclear'."
         )
     return penalty, factored
+
+
+def _choose_rank(
+    n_components: int | str | None, factored: bool, *, auto_rank: int = 64
+) -> int | None:
+    """Return the rank of the initial L, or None for full rank.
+
+    A rank above ``auto_rank`` gains nothing on the benchmarks, and a fit's time is proportional to
+    the rank.
+    """
+    if isinstance(n_components, str):
+        return auto_rank
+    if n_components and not factored:
+        # The paper's step cannot bound the rank, so `Training.metric` truncates its result.
+        return auto_rank
+    return n_components
+
+
+def _rotate_to_principal_axes(factor: Array, input_spreads: Array) -> Array:
+    """Rotate L so that the directions that count for most come first. No distance changes.
+
+    ``input_spreads`` holds the standard deviation of each input after weighting by w.
+    """
+    loadings = input_spreads[:, None] * factor
+    _, ascending_axes = np.linalg.eigh(loadings.T @ loadings)
+    rotated: Array = factor @ ascending_axes[:, ::-1]
+    # An eigenvector's sign is arbitrary, so make the largest element of each column positive.
+    rotated *= np.where(rotated.max(axis=0) < -rotated.min(axis=0), -1, 1)
+    return rotated
+
+
+def _truncate_or_pad(factor: Array, rank: int) -> Array:
+    """Return the first ``rank`` columns of L, padded with zeros if it has fewer."""
+    n_missing = max(0, rank - factor.shape[1])
+    return np.pad(factor[:, :rank], [(0, 0), (0, n_missing)])

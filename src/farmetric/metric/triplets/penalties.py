@@ -1,4 +1,8 @@
-"""Penalties Ω on the full metric M. Each owns its prox together with the PSD cone."""
+"""This module holds the choices for the penalty Ω(M) in Equation 4 (Section 3.3).
+
+The proximal operator of each penalty includes the projection onto the cone of positive
+semi-definite (PSD) matrices, which the paper applies after every gradient step in M.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,12 +11,9 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 
-# The step of a forward difference in float64.
-_NUDGE = 1e-7
-
 
 class Penalty(ABC):
-    """A convex penalty on M. Subclass it to bring your own; it runs on ``solver="paper"``.
+    """A penalty is a convex function of M. Subclass it for your own; it runs on ``solver="paper"``.
 
     M covers only the features that still have a weight, so its size changes during a fit.
 
@@ -33,40 +34,42 @@ class Penalty(ABC):
     def prox(self, metric: Array, step: float) -> Array:
         """Return the positive semi-definite P that minimises ½‖P − M‖² + step · Ω(P)."""
 
-    def _row_slopes(self, factor: Array) -> Array:
-        """For each row of L, the derivative of Ω(LLᵀ) by the logarithm of that row's size."""
+    def _row_scale_derivatives(self, factor: Array) -> Array:
+        """Return the derivative of Ω(LLᵀ) with respect to the log of the norm of each row of L.
+
+        This default takes forward differences in float64.
+        """
+        step = 1e-7
         metric = (factor @ factor.T).astype(np.float64)
-        base, slopes = self.value(metric), np.empty(len(metric))
-        for index, row in enumerate(metric.copy()):
-            metric[index] *= 1 + _NUDGE
-            metric[:, index] *= 1 + _NUDGE
-            slopes[index] = (self.value(metric) - base) / _NUDGE
-            metric[index] = metric[:, index] = row
-        return slopes
+        value = self.value(metric)
+        derivatives = np.empty(len(metric))
+        for index, original_row in enumerate(metric.copy()):
+            # Scaling a row of L scales both that row and that column of M.
+            metric[index] *= 1 + step
+            metric[:, index] *= 1 + step
+            derivatives[index] = (self.value(metric) - value) / step
+            metric[index] = original_row
+            metric[:, index] = original_row
+        return derivatives
 
 
 class FactoredPenalty(Penalty):
-    """A penalty that is smooth in L, where M = LLᵀ, and that needs no d x d array."""
+    """A factored penalty is smooth in L, where M = LLᵀ, and never needs M itself."""
 
     degree: float
 
     @abstractmethod
-    def of_factor(self, factor: Array) -> tuple[float, Array]:
-        """Ω(LLᵀ) and its gradient with respect to L."""
+    def value_and_gradient(self, factor: Array) -> tuple[float, Array]:
+        """Return Ω(LLᵀ) and its gradient with respect to L."""
 
-    def _row_slopes(self, factor: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->i", self.of_factor(factor)[1], factor))
-
-
-def _clip_spectrum(matrix: Array, shift: float = 0.0) -> Array:
-    values, vectors = np.linalg.eigh(matrix)
-    clipped: Array = (vectors * np.maximum(values - shift, 0)) @ vectors.T
-    return clipped
+    def _row_scale_derivatives(self, factor: Array) -> Array:
+        _, gradient = self.value_and_gradient(factor)
+        return np.asarray(np.einsum("ij,ij->i", gradient, factor))
 
 
 @dataclass(frozen=True)
 class Frobenius(FactoredPenalty):
-    """The sum of the squares of M's elements."""
+    """Ω(M) = ‖M‖²_F is the sum of the squares of M's elements. It is the paper's choice."""
 
     degree = 2.0
 
@@ -74,16 +77,17 @@ class Frobenius(FactoredPenalty):
         return float(np.vdot(metric, metric))
 
     def prox(self, metric: Array, step: float) -> Array:
-        return _clip_spectrum(metric) / (1 + 2 * step)
+        return _project_onto_psd_cone(metric) / (1 + 2 * step)
 
-    def of_factor(self, factor: Array) -> tuple[float, Array]:
+    def value_and_gradient(self, factor: Array) -> tuple[float, Array]:
+        # LᵀL has the same Frobenius norm as LLᵀ, and is only rank x rank.
         gram = factor.T @ factor
         return self.value(gram), factor @ (4 * gram)
 
 
 @dataclass(frozen=True)
 class Nuclear(FactoredPenalty):
-    """The sum of M's eigenvalues, which favours a low rank."""
+    """Ω(M) = ‖M‖_* is the sum of M's eigenvalues, which favours a low rank."""
 
     degree = 1.0
 
@@ -91,37 +95,50 @@ class Nuclear(FactoredPenalty):
         return float(np.trace(metric))
 
     def prox(self, metric: Array, step: float) -> Array:
-        return _clip_spectrum(metric, step)
+        return _project_onto_psd_cone(metric, shrinkage=step)
 
-    def of_factor(self, factor: Array) -> tuple[float, Array]:
+    def value_and_gradient(self, factor: Array) -> tuple[float, Array]:
         return float(np.vdot(factor, factor)), 2 * factor
 
 
 @dataclass(frozen=True)
 class ElementwiseL1(Penalty):
-    """The sum of the sizes of M's elements, which favours few relations between columns."""
+    """Ω(M) = ‖M‖₁ sums the absolute elements, which favours few relations between columns."""
 
     degree = 1.0
 
     def value(self, metric: Array) -> float:
         return float(np.abs(metric).sum())
 
-    def _row_slopes(self, factor: Array) -> Array:
+    def prox(self, metric: Array, step: float) -> Array:
+        """Solve the proximal problem in its dual, by accelerated projected gradient.
+
+        There is no closed form on the PSD cone. The dual has one variable for each element of M,
+        bounded by ±step. Its first guess is already right if soft thresholding stays in the cone.
+        """
+        dual = np.clip(metric, -step, step)
+        np.fill_diagonal(dual, step)
+        extrapolated = dual
+        tolerance = np.finfo(metric.dtype).eps ** 0.6 * np.linalg.norm(metric)
+        for iteration in range(500):
+            primal = _project_onto_psd_cone(metric - extrapolated)
+            next_dual = np.clip(extrapolated + primal, -step, step)
+            if np.linalg.norm(next_dual - extrapolated) <= tolerance:
+                break
+            momentum = iteration / (iteration + 3)
+            extrapolated = next_dual + momentum * (next_dual - dual)
+            dual = next_dual
+        return primal
+
+    def _row_scale_derivatives(self, factor: Array) -> Array:
         return np.asarray(2 * np.abs(factor @ factor.T).sum(axis=1))
 
-    def prox(self, metric: Array, step: float) -> Array:
-        # The dual has one variable an element, boxed by the step. Accelerated projected gradient
-        # solves it, and the first guess is already right when soft thresholding stays in the cone.
-        dual = ahead = np.clip(metric, -step, step)
-        np.fill_diagonal(dual, step)
-        precision = np.finfo(metric.dtype).eps ** 0.6 * np.linalg.norm(metric)
-        for count in range(500):
-            primal = _clip_spectrum(metric - ahead)
-            following = np.clip(ahead + primal, -step, step)
-            if np.linalg.norm(following - ahead) <= precision:
-                break
-            dual, ahead = following, following + count / (count + 3) * (following - dual)
-        return primal
+
+def _project_onto_psd_cone(matrix: Array, shrinkage: float = 0.0) -> Array:
+    """Lower the eigenvalues of a symmetric matrix by ``shrinkage``, and zero the negative ones."""
+    eigenvalues, eigenvectors = np.linalg.eigh(matrix)
+    eigenvalues = np.maximum(eigenvalues - shrinkage, 0)
+    return np.asarray((eigenvectors * eigenvalues) @ eigenvectors.T)
 
 
 PENALTIES: dict[str, Penalty] = {

@@ -1,6 +1,6 @@
-"""Distances between pairs of sparse rows under a diagonal metric.
+"""This module computes distances between sparse rows under a diagonal metric.
 
-(a − b)² is a² + b² − 2ab, and only the last term is kept for each pair. It has entries just where
+(a − b)² is a² + b² − 2ab, and only the product ab is stored for each pair. It has entries where
 both rows do, so it is far smaller than the difference, which has them where either does.
 """
 
@@ -11,25 +11,33 @@ from farmetric._core.arrays import Array, Rows
 from farmetric.metric.triplets.triplet_set import Triplets
 
 
-class Overlaps:
-    """The pairs of a shard's triplets. Distances and slopes are laid out like ``others``."""
+class SparsePairs:
+    """This caches the elementwise products of the pairs of rows in some triplets.
+
+    Distances and slopes have the shape of `Triplets.others`.
+    """
 
     def __init__(self, rows: Rows, triplets: Triplets) -> None:
-        self._anchors, self._others = triplets.anchors, triplets.others
-        self._squared = rows * rows
-        own = rows[self._anchors]
-        self._products = sparse.vstack([own * rows[place] for place in self._others.T], "csr")
+        self._anchors = triplets.anchors
+        self._others = triplets.others
+        self._squared_rows = rows * rows
+        anchor_rows = rows[self._anchors]
+        # There is one row for each pair, ordered by slot and then by anchor.
+        products_by_slot = [anchor_rows * rows[indices] for indices in self._others.T]
+        self._products = sparse.vstack(products_by_slot, "csr")
 
-    def distances(self, squares: Array) -> Array:
-        norms = self._squared @ squares
-        shared = (self._products @ squares).reshape(self._others.T.shape).T
-        distances = norms[self._anchors, None] + norms[self._others] - 2 * shared
+    def distances(self, diagonal: Array) -> Array:
+        """Return each pair's squared distance: Equation 3 at M = I, if the diagonal is w²."""
+        norms = self._squared_rows @ diagonal
+        inner_products = (self._products @ diagonal).reshape(self._others.T.shape).T
+        distances = norms[self._anchors, None] + norms[self._others] - 2 * inner_products
         return np.ascontiguousarray(np.maximum(distances, 0))
 
     def gradient(self, slopes: Array) -> Array:
-        """With respect to ``squares``, of the distances weighted by their slopes."""
-        n = self._squared.shape[0]
-        by_row = np.bincount(self._anchors, slopes.sum(axis=1), n)
-        by_row += np.bincount(self._others.ravel(), slopes.ravel(), n)
-        own = by_row.astype(slopes.dtype) @ self._squared
-        return np.asarray(own - 2 * (slopes.T.ravel() @ self._products))
+        """Return the gradient of Σ slope × distance with respect to the diagonal."""
+        n_rows = self._squared_rows.shape[0]
+        slope_by_row = np.bincount(self._anchors, slopes.sum(axis=1), n_rows)
+        slope_by_row += np.bincount(self._others.ravel(), slopes.ravel(), n_rows)
+        from_norms = slope_by_row.astype(slopes.dtype) @ self._squared_rows
+        from_products = slopes.T.ravel() @ self._products
+        return np.asarray(from_norms - 2 * from_products)

@@ -1,58 +1,87 @@
-"""Which rows go into which shard.
+"""This module assigns the rows to shards.
 
 Mining is quadratic within a shard, so shards of a bounded size make a fit linear in the rows.
-They are random, since files come sorted by class, and a class enters a shard only with enough
-rows to be each other's neighbours.
+They are random, since files come sorted by class. A class enters a shard only with enough rows to
+be each other's neighbours.
 """
 
 import numpy as np
 
 from farmetric._core.arrays import Array
 
+# The mean size of a shard is at most this, apart from the repeated rows of rare classes.
 SHARD_ROWS = 12_500
-# The fewest rows of a class worth putting in a shard.
-_FEWEST_ROWS = 32
-# Rare classes are repeated in every shard as long as that adds no more than this share of rows.
-_MOST_REPEATED = 0.1
 
 
-def deal(labels: Array, rng: np.random.Generator) -> list[Array]:
-    """The row indices of each shard, sorted by label and then by index."""
-    n = len(labels)
-    count = -(-n // SHARD_ROWS)
-    if count == 1:
+def deal(
+    labels: Array,
+    rng: np.random.Generator,
+    *,
+    min_piece_rows: int = 32,
+    max_repeated_share: float = 0.1,
+) -> list[Array]:
+    """Return the row indices of each shard, sorted by label and then by index.
+
+    Each class is split into pieces of at least ``min_piece_rows`` rows, if it has that many, and
+    each piece goes to a different shard. Rare classes are repeated in every shard, as long as that
+    adds no more than ``max_repeated_share`` of the rows.
+    """
+    n_rows = len(labels)
+    n_shards = -(-n_rows // SHARD_ROWS)
+    if n_shards == 1:
         return [np.argsort(labels, kind="stable")]
-    count += count % 2  # keeps an even number of cores busy to the end
-    sizes = np.bincount(labels)
-    shuffled = rng.permutation(n)
-    classes = np.split(shuffled[np.argsort(labels[shuffled], kind="stable")], np.cumsum(sizes)[:-1])
-    fewest = np.minimum(sizes, _FEWEST_ROWS)
-    n_pieces = np.clip(sizes // _FEWEST_ROWS, sizes > 0, count)
-    # ``least`` is the fewest shards that any class is in, with its rows repeated if need be.
-    if np.maximum(fewest * count - sizes, 0).sum() <= _MOST_REPEATED * n:
-        least = count
-    else:
-        # A shard of one class has no triplet, so repeat just enough to give each a second.
-        enough = (
-            k for k in range(1, count) if np.maximum(n_pieces[sizes > 0], k).sum() >= 2 * count
-        )
-        least = next(enough, count)
+    # An even number of shards keeps an even number of cores busy to the end.
+    n_shards += n_shards % 2
 
-    shards: list[list[Array]] = [[] for _ in range(count)]
+    class_sizes = np.bincount(labels)
+    shuffled = rng.permutation(n_rows)
+    sorted_by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    rows_by_class = np.split(sorted_by_class, np.cumsum(class_sizes)[:-1])
+    min_piece_sizes = np.minimum(class_sizes, min_piece_rows)
+    piece_counts = np.clip(class_sizes // min_piece_rows, class_sizes > 0, n_shards)
+
+    # Every class is in at least ``min_pieces`` shards, with its rows repeated if need be.
+    n_repeated_rows = np.maximum(min_piece_sizes * n_shards - class_sizes, 0).sum()
+    if n_repeated_rows <= max_repeated_share * n_rows:
+        min_pieces = n_shards
+    else:
+        min_pieces = _min_pieces_for_two_classes(piece_counts[class_sizes > 0], n_shards)
+
+    pieces_by_class = []
+    for rows, piece_size, n_pieces in zip(
+        rows_by_class, min_piece_sizes, piece_counts, strict=True
+    ):
+        if n_pieces >= min_pieces:
+            pieces_by_class.append(np.array_split(rows, n_pieces))
+        elif n_pieces > 0:
+            pieces_by_class.append(list(np.resize(rows, (min_pieces, piece_size))))
+    return _distribute_pieces(pieces_by_class, n_shards, rng)
+
+
+def _min_pieces_for_two_classes(piece_counts: Array, n_shards: int) -> int:
+    """Return the fewest pieces per class that give each shard two classes, and so a triplet."""
+    for min_pieces in range(1, n_shards):
+        if np.maximum(piece_counts, min_pieces).sum() >= 2 * n_shards:
+            return min_pieces
+    return n_shards
+
+
+def _distribute_pieces(
+    pieces_by_class: list[list[Array]], n_shards: int, rng: np.random.Generator
+) -> list[Array]:
+    """Hand the pieces to the shards in turn, and never two of one class to the same shard.
+
+    The shards wait in a queue, which is shuffled anew each time it runs out, so that any two small
+    classes are likely to share a shard.
+    """
+    pieces_by_shard: list[list[Array]] = [[] for _ in range(n_shards)]
     queue = np.empty(0, np.intp)
-    for members, size, wanted in zip(classes, fewest, n_pieces, strict=True):
-        if not wanted:
-            continue
-        if wanted < least:
-            pieces = list(np.resize(members, (least, size)))
-        else:
-            pieces = np.array_split(members, wanted)
-        # Pieces go to the shards in a queue, which is shuffled anew each time it runs out, so that
-        # every two small classes are likely to share a shard. No class gets one shard twice.
+    for pieces in pieces_by_class:
         if len(queue) < len(pieces):
-            fresh = rng.permutation(np.setdiff1d(np.arange(count), queue))
-            queue = np.concatenate([queue, fresh, queue])
+            # The shards that are still waiting take their next turn last.
+            not_waiting = rng.permutation(np.setdiff1d(np.arange(n_shards), queue))
+            queue = np.concatenate([queue, not_waiting, queue])
         for piece, shard in zip(pieces, queue, strict=False):
-            shards[shard].append(np.sort(piece))
+            pieces_by_shard[shard].append(np.sort(piece))
         queue = queue[len(pieces) :]
-    return [np.concatenate(pieces) for pieces in shards if pieces]
+    return [np.concatenate(pieces) for pieces in pieces_by_shard if pieces]

@@ -1,8 +1,11 @@
-"""One shard: rows, the triplets among them, and their part of the loss and the gradient.
+"""A `Shard` holds some rows and their triplets, and computes its part of the loss and gradient.
 
-Every method is a pure function of the shard, so that it can run on a thread or on a worker of a
-cluster, and be run again if that worker dies. No method forms a matrix per triplet: a projection,
-a pass over the pairs and a second product give the whole gradient.
+Every public method is a pure function of the shard, so that it can run on a thread or on a worker
+of a cluster, and be run again if that worker dies. `Shards.map` passes each one a thread pool,
+whether it needs one or not.
+
+The paper writes its gradients with a matrix Aᵗ for each triplet. No method here forms one: a
+matrix product, a pass over the pairs and a second product give the whole gradient.
 """
 
 from collections.abc import Callable
@@ -14,270 +17,342 @@ import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows, dense
-from farmetric.metric.triplets import kernels
-from farmetric.metric.triplets.column_scores import agreements, related
+from farmetric.metric.triplets import column_scores, kernels
 from farmetric.metric.triplets.losses import Loss
-from farmetric.metric.triplets.mining import (
-    NeighbourCounts,
-    mine,
-    row_weights,
-    sample_for,
-)
-from farmetric.metric.triplets.sparse_distances import Overlaps
+from farmetric.metric.triplets.mining import NeighbourCounts, mine, row_weights, sample_candidates
+from farmetric.metric.triplets.sparse_distances import SparsePairs
 from farmetric.metric.triplets.triplet_set import Triplets
 from farmetric.numerics.threads import Threads, blocks
 from farmetric.search.duplicates import originals
 
-# Multiply-adds in a block of work: about half a millisecond, against 0.05 to hand it to a thread.
-_BLOCK_WORK = 15_000_000
-_MOST_BLOCKS = 16
-# An element of a pair costs as much as this many multiply-adds of a matrix product.
-_PAIR_COST = 5
-# A shard on disk keeps its surviving inputs in memory once they weigh no more than its triplets.
-_NARROW = 16
+# The second item means nothing unless the gradient was asked for.
+LossAndGradient = tuple[float, Any]
+# It is called as (anchors, others, out), and writes the squared distances into ``out``.
+DistanceKernel = Callable[[Array, Array, Array], None]
 
-# A loss, and its gradient if that was asked for.
-Valued = tuple[float, Any]
-# Writes the squared distances from some anchors to their others into its third argument.
-Measure = Callable[[Array, Array, Array], None]
+
+def _no_triplets() -> Triplets:
+    return Triplets.from_indices(np.empty((0, 3), int))
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Standardised rows, sorted by label."""
+    """A shard holds standardised rows, sorted by label, and the triplets among them."""
 
+    # The rows, with all their columns, even those that have been dropped.
     stored: Rows
     labels: Array
-    triplets: Triplets = field(default_factory=lambda: Triplets.given(np.empty((0, 3), int)))
+    triplets: Triplets = field(default_factory=_no_triplets)
+    # Whether ``stored`` is mapped from a temporary file.
     on_disk: bool = False
-    # The columns of ``stored`` that still have a weight; None for all.
+    # The columns of ``stored`` that still have a weight, or None for all.
     inputs: Array | None = None
 
-    def without_copies(self, pool: Threads) -> "Shard":
-        keep = originals(self.stored, self.labels)
-        return self if keep is None else Shard(self.stored[keep], self.labels[keep])
+    # The loss term of Equation 4, as a weighted sum over this shard's triplets.
 
-    def with_triplets(self, pool: Threads, triplets: Triplets) -> "Shard":
-        return replace(self, triplets=triplets)
+    def loss_under_projection(
+        self, pool: Threads, loss: Loss, projection: Array, with_gradient: bool
+    ) -> LossAndGradient:
+        """Return the loss under M̂ = L̂L̂ᵀ, and half its gradient with respect to L̂.
 
-    def of_differences(self, pool: Threads, pairs: Array, triplets: Triplets) -> "Shard":
-        """A shard with one row for each pair of these rows, and triplets among those."""
-        rows = self.stored[pairs[:, 0]]
-        rows -= self.stored[pairs[:, 1]]
-        return Shard(rows, np.zeros(len(pairs), np.int32), triplets)
+        Equation 3 takes the Euclidean form of Section 4, dist²(xᵢ, xⱼ) = ‖L̂ᵀxᵢ − L̂ᵀxⱼ‖², so each
+        row is projected only once.
+        """
+        rows = self._triplet_rows()
+        padded = _pad_to_simd_width(projection)
+        # This is one allocation, since malloc would return two to the system after each
+        # evaluation, and touching fresh pages costs a tenth of a fit.
+        points, gradient_buffer = np.empty((2, rows.shape[0], padded.shape[1]), projection.dtype)
+        points = _project(pool, rows, padded, out=points)
+        euclidean = partial(kernels.weighted_distances, points, np.ones_like(padded[0]))
+        value, slopes = self._loss_and_slopes(pool, loss, points, euclidean)
+        if not with_gradient:
+            return value, None
+        half_gradient = self._backpropagate(pool, rows, points, slopes, gradient_buffer)
+        return value, half_gradient[:, : projection.shape[1]]
 
-    def narrowed(self, pool: Threads, inputs: Array) -> "Shard":
-        return replace(self, inputs=inputs)
+    def loss_under_metric(
+        self, pool: Threads, loss: Loss, metric: Array, with_gradient: bool
+    ) -> LossAndGradient:
+        """Return the loss under any symmetric M̂, and its gradient with respect to M̂.
 
-    def mined(
-        self,
-        pool: Threads,
-        mapping: Array,
-        neighbourhood: NeighbourCounts,
-        most: int | None,
-    ) -> "Shard":
-        """With triplets mined under a projection, or under one weight an input."""
-        among, labels, weights = (
-            sample_for(self.labels, most),
-            self.labels,
-            row_weights(self.labels),
-        )
-        if among is not None:
-            # A sampled row stands for the others of its class.
-            labels = labels[among]
-            weights = (
-                weights[among] * np.bincount(self.labels)[labels] / np.bincount(labels)[labels]
-            )
-        rows = self._rows() if among is None else self._take(self.stored[among])
-        if mapping.ndim == 2:
-            points = _project(pool, rows, mapping)
-        else:
-            points = (rows * mapping).tocsr() if sparse.issparse(rows) else rows * mapping
-        triplets = mine(points, labels, weights, neighbourhood, pool, most)
-        following = replace(self, triplets=replace(triplets, among=among))
-        if "_surviving" in vars(self):
-            vars(following)["_surviving"] = self._surviving
-        if among is not None:
-            vars(following)["_sample"] = rows
-        return following
+        Equation 3 is evaluated as it stands: dist²(xᵢ, xⱼ) = (xᵢ − xⱼ)ᵀ M̂ (xᵢ − xⱼ).
+        """
+        rows = dense(self._triplet_rows())
+        mahalanobis = partial(kernels.mahalanobis_distances, rows, _project(pool, rows, metric))
+        value, slopes = self._loss_and_slopes(pool, loss, rows, mahalanobis)
+        if not with_gradient:
+            return value, None
+        return value, self._backpropagate(pool, rows, rows, slopes, np.empty_like(rows))
 
-    def agreements(self, pool: Threads, matrices: list[Array]) -> list[Array]:
-        return agreements(self._rows(), self.labels, matrices, pool)
+    def loss_under_diagonal(
+        self, pool: Threads, loss: Loss, diagonal: Array, with_gradient: bool
+    ) -> LossAndGradient:
+        """Return the loss under a diagonal M̂, and its gradient with respect to the diagonal."""
+        rows = self._triplet_rows()
+        triplets = self.triplets
+        is_sparse = sparse.issparse(rows)
 
-    def related(self, pool: Threads, groups: Array) -> Array:
-        rows = self._rows()
-        return related(dense(rows), self.labels, groups)
-
-    def size(self, pool: Threads) -> int:
-        return len(self.labels)
-
-    def mass(self, pool: Threads) -> float:
-        return self.triplets.mass
-
-    def of_projection(self, pool: Threads, loss: Loss, matrix: Array, gradient: bool) -> Valued:
-        """The summed loss under the metric AAᵀ, and half its gradient with respect to A."""
-        rows = self._paired_rows()
-        width, rank = matrix.shape
-        # Whole SIMD registers spare the pair kernels a slow loop over what is left.
-        padded = np.zeros((width, rank + -rank % 16 if rank > 4 else rank), matrix.dtype)
-        padded[:, :rank] = matrix
-        # In one piece, since malloc would hand two back to the system after each evaluation, and
-        # touching fresh pages took a tenth of a fit.
-        points, residuals = np.empty((2, rows.shape[0], padded.shape[1]), matrix.dtype)
-        points = _project(pool, rows, padded, points)
-        measure = partial(kernels.weighted_distances, points, np.ones_like(padded[0]))
-        value, half = self._of_pairs(
-            pool, loss, rows, points, measure, residuals if gradient else None
-        )
-        return value, half[:, :rank] if gradient else None
-
-    def of_metric(self, pool: Threads, loss: Loss, metric: Array, gradient: bool) -> Valued:
-        """The summed loss under any symmetric matrix, and its gradient with respect to that."""
-        rows = self._paired_rows()
-        rows = dense(rows)
-        measure = partial(kernels.pair_products, rows, _project(pool, rows, metric))
-        return self._of_pairs(
-            pool, loss, rows, rows, measure, np.empty_like(rows) if gradient else None
-        )
-
-    def of_diagonal(self, pool: Threads, loss: Loss, squares: Array, gradient: bool) -> Valued:
-        """The summed loss under a diagonal metric, and its gradient with respect to that."""
-        rows, triplets = self._paired_rows(), self.triplets
-
-        def part(block: slice) -> tuple[float, Array]:
-            distances = self._diagonal_distances(rows, squares, block)
+        def evaluate_block(block: slice) -> tuple[float, Array]:
+            distances = self._diagonal_distances(rows, diagonal, block)
             slopes = np.empty_like(distances)
-            value = triplets.loss(loss, block, distances, slopes)
-            out = np.zeros_like(squares)
-            if gradient and sparse.issparse(rows):
-                out = self._overlaps.gradient(slopes)
-            elif gradient:
-                pairs = triplets.anchors[block], triplets.others[block]
-                kernels.add_squared_differences(rows, *pairs, slopes, out)
-            return value, out
+            value = triplets.sum_loss(loss, block, distances, slopes)
+            gradient = np.zeros_like(diagonal)
+            if with_gradient and is_sparse:
+                gradient = self._sparse_pairs.gradient(slopes)
+            elif with_gradient:
+                kernels.add_diagonal_gradient(
+                    rows, triplets.anchors[block], triplets.others[block], slopes, gradient
+                )
+            return value, gradient
 
-        cuts = [slice(None)] if sparse.issparse(rows) else self._anchor_blocks(len(squares))
-        values, gradients = zip(*pool.map(part, cuts), strict=True)
+        anchor_blocks = [slice(None)] if is_sparse else self._anchor_blocks(len(diagonal))
+        values, gradients = zip(*pool.map(evaluate_block, anchor_blocks), strict=True)
         return sum(values), sum(gradients)
 
-    def typical_distance(self, pool: Threads, squares: Array) -> float:
-        """The mean squared distance to a target under a diagonal metric.
+    # These methods return a changed shard, for `Shards.update`.
 
-        Where ties put the targets next to nothing, the impostors set the scale.
+    def mine_triplets(
+        self, pool: Threads, mapping: Array, counts: NeighbourCounts, max_anchors: int | None
+    ) -> "Shard":
+        """Mine new triplets, under a projection or under one weight for each input."""
+        sample = sample_candidates(self.labels, max_anchors)
+        labels = self.labels
+        weights = row_weights(labels)
+        if sample is None:
+            rows = self._surviving_rows()
+        else:
+            rows = self._select_inputs(self.stored[sample])
+            labels = labels[sample]
+            # Divide by each class's sampling rate, so that the class keeps its total weight.
+            class_sizes = np.bincount(self.labels)
+            sampled_sizes = np.bincount(labels)
+            weights = weights[sample] * class_sizes[labels] / sampled_sizes[labels]
+
+        if mapping.ndim == 2:
+            points = _project(pool, rows, mapping)
+        elif sparse.issparse(rows):
+            points = (rows * mapping).tocsr()
+        else:
+            points = rows * mapping
+        triplets = mine(points, labels, weights, counts, pool, max_anchors)
+        mined = replace(self, triplets=replace(triplets, row_sample=sample))
+
+        # Fill the new shard's cached properties with the copies that already exist.
+        if "_surviving_copy" in vars(self):
+            vars(mined)["_surviving_copy"] = self._surviving_copy
+        if sample is not None:
+            vars(mined)["_sampled_rows"] = rows
+        return mined
+
+    def with_triplets(self, pool: Threads, triplets: Triplets) -> "Shard":
+        """Replace the triplets."""
+        return replace(self, triplets=triplets)
+
+    def narrowed(self, pool: Threads, inputs: Array) -> "Shard":
+        """Restrict the shard to these columns of ``stored``. Nothing is copied yet."""
+        return replace(self, inputs=inputs)
+
+    def drop_duplicates(self, pool: Threads) -> "Shard":
+        """Drop duplicate rows, if most rows have one. As a target, a duplicate teaches nothing."""
+        is_original = originals(self.stored, self.labels)
+        if is_original is None:
+            return self
+        return Shard(self.stored[is_original], self.labels[is_original])
+
+    def pair_differences(self, pool: Threads, pairs: Array, triplets: Triplets) -> "Shard":
+        """Build a shard with a row xᵢ − xⱼ for each pair (i, j), and triplets among those rows."""
+        differences = self.stored[pairs[:, 0]]
+        differences -= self.stored[pairs[:, 1]]
+        return Shard(differences, np.zeros(len(pairs), np.int32), triplets)
+
+    # These methods return statistics of the shard.
+
+    def n_rows(self, pool: Threads) -> int:
+        return len(self.labels)
+
+    def total_weight(self, pool: Threads) -> float:
+        """Return the sum of the weights of the triplets."""
+        return self.triplets.total_weight
+
+    def mean_target_distance(self, pool: Threads, diagonal: Array) -> float:
+        """Return the mean squared distance from an anchor to a target, under a diagonal metric.
+
+        Where ties make that almost zero, return the mean distance to an impostor instead.
         """
         triplets = self.triplets
-        distances = self._diagonal_distances(self._paired_rows(), squares, slice(None))
-        filled = triplets.filled
-        near, far = (
-            float(distances[:, part].sum(dtype=np.float64)) / max(1, int(filled[:, part].sum()))
-            for part in (slice(triplets.n_targets), slice(triplets.n_targets, None))
-        )
-        return near if near > 1e-6 * far else far
+        distances = self._diagonal_distances(self._triplet_rows(), diagonal, slice(None))
 
-    def share_in_order(self, pool: Threads, squares: Array) -> float:
-        """The share of the triplets whose target is the nearer, under a diagonal metric."""
-        distances = self._diagonal_distances(self._paired_rows(), squares, slice(None))
-        return self.triplets.share_in_order(distances)
+        def mean_over(slots: slice) -> float:
+            n_pairs = int(triplets.filled[:, slots].sum())
+            return float(distances[:, slots].sum(dtype=np.float64)) / max(1, n_pairs)
+
+        to_targets = mean_over(slice(triplets.n_targets))
+        to_impostors = mean_over(slice(triplets.n_targets, None))
+        return to_targets if to_targets > 1e-6 * to_impostors else to_impostors
+
+    def triplet_accuracy(self, pool: Threads, diagonal: Array) -> float:
+        """Return the weighted share of the triplets that a diagonal metric orders correctly."""
+        distances = self._diagonal_distances(self._triplet_rows(), diagonal, slice(None))
+        return self.triplets.accuracy(distances)
 
     def variances(self, pool: Threads) -> Array:
-        rows = self._rows()
-        squares = (
-            rows.power(2).sum(0) if sparse.issparse(rows) else np.einsum("ij,ij->j", rows, rows)
-        )
-        return np.asarray(np.maximum(squares / rows.shape[0] - rows.mean(axis=0) ** 2, 0))
+        """Return the variance of each surviving input."""
+        rows = self._surviving_rows()
+        if sparse.issparse(rows):
+            sums_of_squares = rows.power(2).sum(0)
+        else:
+            sums_of_squares = np.einsum("ij,ij->j", rows, rows)
+        variances = sums_of_squares / rows.shape[0] - rows.mean(axis=0) ** 2
+        return np.asarray(np.maximum(variances, 0))
 
     def covariance_times(self, pool: Threads, matrix: Array) -> Array:
-        """The rows' covariance times ``matrix``, without forming the covariance."""
-        rows = self._rows()
+        """Multiply the rows' covariance matrix by ``matrix``, without forming the covariance."""
+        rows = self._surviving_rows()
         points = _project(pool, rows, matrix)
         points -= points.mean(axis=0)
-        return _project_back(pool, rows, points) / len(points)
+        return _transpose_times(pool, rows, points) / len(points)
 
-    def _rows(self) -> Rows:
-        if self.inputs is None:
-            return self.stored
-        if self.on_disk and len(self.inputs) > _NARROW:
-            return self.stored.take(self.inputs, axis=1)
-        return self._surviving
+    def vote_scores(self, pool: Threads, projections: list[Array]) -> list[Array]:
+        """Apply `column_scores.vote_scores` to this shard."""
+        return column_scores.vote_scores(self._surviving_rows(), self.labels, projections, pool)
 
-    def _paired_rows(self) -> Rows:
-        """Those that the triplets count."""
-        return self._rows() if self.triplets.among is None else self._sample
+    def significant_groups(self, pool: Threads, groups: Array) -> Array:
+        """Apply `column_scores.significant_groups` to this shard."""
+        return column_scores.significant_groups(dense(self._surviving_rows()), self.labels, groups)
 
-    @cached_property
-    def _sample(self) -> Rows:
-        return self._take(self.stored[self.triplets.among])
+    # These are the passes over the pairs.
 
-    @cached_property
-    def _surviving(self) -> Rows:
-        # Made on first use, when the wider copy that it replaces has been let go.
-        return self._take(self.stored)
-
-    def _take(self, rows: Rows) -> Rows:
-        if self.inputs is None:
-            return rows
-        return rows[:, self.inputs] if sparse.issparse(rows) else rows.take(self.inputs, axis=1)
-
-    @cached_property
-    def _overlaps(self) -> Overlaps:
-        return Overlaps(self._paired_rows(), self.triplets)
-
-    def _diagonal_distances(self, rows: Rows, squares: Array, block: slice) -> Array:
-        anchors, others = self.triplets.anchors[block], self.triplets.others[block]
-        if sparse.issparse(rows):
-            return self._overlaps.distances(squares)
-        distances = np.empty(others.shape, squares.dtype)
-        kernels.weighted_distances(rows, squares, anchors, others, distances)
-        return distances
-
-    def _of_pairs(
-        self,
-        pool: Threads,
-        loss: Loss,
-        rows: Rows,
-        points: Array,
-        measure: Measure,
-        residuals: Array | None,
-    ) -> Valued:
-        """The gradient is worked out if there is room for the ``residuals``."""
+    def _loss_and_slopes(
+        self, pool: Threads, loss: Loss, points: Array, write_distances: DistanceKernel
+    ) -> tuple[float, Array]:
+        """Return the summed loss, and its derivative by each pair's squared distance."""
         triplets = self.triplets
         distances, slopes = np.empty((2, *triplets.others.shape), points.dtype)
 
-        def part(block: slice) -> float:
-            anchors, others = triplets.anchors[block], triplets.others[block]
-            measure(anchors, others, distances[block])
-            return triplets.loss(loss, block, distances[block], slopes[block])
+        def evaluate_block(block: slice) -> float:
+            write_distances(triplets.anchors[block], triplets.others[block], distances[block])
+            return triplets.sum_loss(loss, block, distances[block], slopes[block])
 
-        value = sum(pool.map(part, self._anchor_blocks(points.shape[1])))
-        if residuals is None:
-            return value, None
-        residuals[:] = 0
-        kernels.add_residuals(points, triplets.anchors, triplets.others, slopes, residuals)
-        return value, _project_back(pool, rows, residuals)
+        return sum(pool.map(evaluate_block, self._anchor_blocks(points.shape[1]))), slopes
 
-    def _anchor_blocks(self, width: int) -> list[slice]:
-        n, pairs = self.triplets.others.shape
-        return _cut(n, _PAIR_COST * pairs * (width + 64))
+    def _backpropagate(
+        self, pool: Threads, rows: Rows, points: Array, slopes: Array, buffer: Array
+    ) -> Array:
+        """Return Σ slope × (xᵢ − xⱼ)(pᵢ − pⱼ)ᵀ over the pairs, for rows x and their points p.
+
+        ``buffer`` has the shape of ``points``, and is overwritten.
+        """
+        triplets = self.triplets
+        buffer[:] = 0
+        kernels.add_point_gradients(points, triplets.anchors, triplets.others, slopes, buffer)
+        return _transpose_times(pool, rows, buffer)
+
+    def _diagonal_distances(self, rows: Rows, diagonal: Array, block: slice) -> Array:
+        """Return the squared distances of a block of anchors. Sparse rows are all one block."""
+        if sparse.issparse(rows):
+            return self._sparse_pairs.distances(diagonal)
+        anchors = self.triplets.anchors[block]
+        others = self.triplets.others[block]
+        distances = np.empty(others.shape, diagonal.dtype)
+        kernels.weighted_distances(rows, diagonal, anchors, others, distances)
+        return distances
+
+    def _anchor_blocks(self, n_columns: int, *, element_cost: int = 5) -> list[slice]:
+        """Split the anchors into blocks for the threads.
+
+        One element of a pair costs as much as ``element_cost`` multiply-adds of a matrix product.
+        """
+        n_anchors, n_slots = self.triplets.others.shape
+        return _work_blocks(n_anchors, element_cost * n_slots * (n_columns + 64))
+
+    # These give the rows on the surviving inputs, and cache them.
+
+    def _surviving_rows(self, *, max_cached_inputs: int = 16) -> Rows:
+        """Return all the rows, on the surviving inputs.
+
+        A shard on disk keeps them in memory only from ``max_cached_inputs`` down, when they take
+        no more room than its triplets.
+        """
+        if self.inputs is None:
+            return self.stored
+        if self.on_disk and len(self.inputs) > max_cached_inputs:
+            return self.stored.take(self.inputs, axis=1)
+        return self._surviving_copy
+
+    def _triplet_rows(self) -> Rows:
+        """Return the rows that the triplets' indices refer to, on the surviving inputs."""
+        if self.triplets.row_sample is None:
+            return self._surviving_rows()
+        return self._sampled_rows
+
+    @cached_property
+    def _surviving_copy(self) -> Rows:
+        # This is made on first use, when the wider copy that it replaces has been freed.
+        return self._select_inputs(self.stored)
+
+    @cached_property
+    def _sampled_rows(self) -> Rows:
+        return self._select_inputs(self.stored[self.triplets.row_sample])
+
+    @cached_property
+    def _sparse_pairs(self) -> SparsePairs:
+        return SparsePairs(self._triplet_rows(), self.triplets)
+
+    def _select_inputs(self, rows: Rows) -> Rows:
+        if self.inputs is None:
+            return rows
+        if sparse.issparse(rows):
+            return rows[:, self.inputs]
+        return rows.take(self.inputs, axis=1)
+
+
+def _pad_to_simd_width(projection: Array) -> Array:
+    """Copy a projection, and pad a rank above 4 with zero columns to a multiple of 16.
+
+    Whole SIMD registers spare the kernels a slow loop over the remainder.
+    """
+    n_inputs, rank = projection.shape
+    n_padding = -rank % 16 if rank > 4 else 0
+    padded = np.zeros((n_inputs, rank + n_padding), projection.dtype)
+    padded[:, :rank] = projection
+    return padded
 
 
 def _project(pool: Threads, rows: Rows, matrix: Array, out: Array | None = None) -> Array:
+    """Return ``rows @ matrix``. Dense rows are multiplied on threads, into ``out`` if given."""
     if sparse.issparse(rows):
         return np.asarray(rows @ matrix)
     points = np.empty((len(rows), matrix.shape[1]), matrix.dtype) if out is None else out
-    cuts = _cut(len(rows), matrix.size)
-    pool.map(lambda block: np.matmul(rows[block], matrix, out=points[block]), cuts)
+    row_blocks = _work_blocks(len(rows), matrix.size)
+    pool.map(lambda block: np.matmul(rows[block], matrix, out=points[block]), row_blocks)
     return points
 
 
-def _project_back(pool: Threads, rows: Rows, points: Array) -> Array:
+def _transpose_times(pool: Threads, rows: Rows, points: Array) -> Array:
+    """Return ``rows.T @ points``. Dense rows are multiplied on threads."""
     if sparse.issparse(rows):
         return np.asarray(rows.T @ points)
-    cuts = _cut(len(rows), rows.shape[1] * points.shape[1])
-    first, *rest = pool.map(lambda block: rows[block].T @ points[block], cuts)
+    row_blocks = _work_blocks(len(rows), rows.shape[1] * points.shape[1])
+    first, *rest = pool.map(lambda block: rows[block].T @ points[block], row_blocks)
     return np.asarray(sum(rest, first))
 
 
-def _cut(length: int, work_each: int) -> list[slice]:
-    """A power of two of blocks, which divides evenly among the usual numbers of cores."""
-    wanted = max(1, min(length * work_each // _BLOCK_WORK, _MOST_BLOCKS, length // 256))
-    return blocks(length, -(-length // (1 << (wanted.bit_length() - 1))))
+def _work_blocks(
+    n_items: int,
+    work_per_item: int,
+    *,
+    min_block_work: int = 15_000_000,
+    min_block_items: int = 256,
+    max_blocks: int = 16,
+) -> list[slice]:
+    """Split the items into a power of two of blocks, which suits the usual numbers of cores.
+
+    Work is counted in multiply-adds. ``min_block_work`` takes about 0.5 ms, against the 0.05 ms
+    that it takes to hand a block to a thread.
+    """
+    total_work = n_items * work_per_item
+    limit = max(1, min(total_work // min_block_work, max_blocks, n_items // min_block_items))
+    n_blocks = 1 << (limit.bit_length() - 1)
+    block_size = -(-n_items // n_blocks)
+    return blocks(n_items, block_size)

@@ -1,4 +1,7 @@
-"""Where the rows live. A cluster has its own `Source` and `Shards`; here are one machine's."""
+"""The protocols `Source` and `Shards` hide where the rows live.
+
+This module implements them for one machine, and `farmetric.cluster` does so for Dask.
+"""
 
 import shutil
 import tempfile
@@ -17,24 +20,21 @@ from farmetric.numerics.threads import SERIAL, Threads, blocks
 
 Result = TypeVar("Result")
 
-# Cells converted at a time: their float64 form stays in the second-level cache.
-_BLOCK_CELLS = 1 << 16
-
 
 class Shards(Protocol):
-    """Shards in a fixed order. ``method(shard, pool, *arguments)`` runs where the shard is."""
+    """Shards have a fixed order, and run ``method(shard, pool, *arguments)`` where they live."""
 
     def __len__(self) -> int: ...
 
     def map(self, count: int, method: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """The results from the first ``count`` shards, in order."""
+        """Run the method on the first ``count`` shards, and return the results in order."""
 
     def update(self, count: int, method: Callable[..., Shard], *arguments: Any) -> "Shards":
-        """New shards, the first ``count`` replaced by the results. These stay as they are."""
+        """Return new shards, with the first ``count`` replaced by the method's results."""
 
 
 class Source(Protocol):
-    """The caller's rows."""
+    """A source gives access to the caller's rows, and builds shards from them."""
 
     @property
     def shape(self) -> tuple[int, int]: ...
@@ -43,17 +43,19 @@ class Source(Protocol):
     def is_sparse(self) -> bool: ...
 
     def extremes(self) -> tuple[Array, Array]:
-        """Each column's least and greatest value, as float64; NaN if it holds one."""
+        """Return each column's minimum and maximum as float64, or NaN if the column holds one."""
 
     def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
-        """``function`` of the rows with these indices, in that order."""
+        """Call ``function`` on the rows with these indices, in that order, where they live."""
 
     def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> Shards:
-        """One shard for each array of row indices."""
+        """Build one shard of standardised rows for each array of row indices."""
 
 
 @dataclass(frozen=True)
 class LocalShards:
+    """These `Shards` live in this process, and run on its threads."""
+
     shards: tuple[Shard, ...]
     pool: Threads
 
@@ -61,25 +63,30 @@ class LocalShards:
         return len(self.shards)
 
     def map(self, count: int, method: Callable[..., Result], *arguments: Any) -> list[Result]:
+        shards = self.shards[:count]
         if count < self.pool.count:
-            return [method(shard, self.pool, *arguments) for shard in self.shards[:count]]
-        return self.pool.map(lambda shard: method(shard, SERIAL, *arguments), self.shards[:count])
+            # There are too few shards to give each thread one, so each uses all the threads.
+            return [method(shard, self.pool, *arguments) for shard in shards]
+        return self.pool.map(lambda shard: method(shard, SERIAL, *arguments), shards)
 
     def update(self, count: int, method: Callable[..., Shard], *arguments: Any) -> "LocalShards":
-        return replace(self, shards=(*self.map(count, method, *arguments), *self.shards[count:]))
+        updated = self.map(count, method, *arguments)
+        return replace(self, shards=(*updated, *self.shards[count:]))
 
 
 @dataclass(frozen=True)
 class LocalSource:
-    """An array, a memory map or a CSR array. It is read in blocks, and never written to."""
+    """This `Source` reads an array, a memory map or a CSR array, and never writes to it."""
 
     rows: Rows
     pool: Threads
+    # So many cells are standardised at a time: their float64 form stays in the second-level cache.
+    block_cells: int = 1 << 16
 
     @property
     def shape(self) -> tuple[int, int]:
-        n, width = self.rows.shape
-        return n, width
+        n_rows, n_columns = self.rows.shape
+        return n_rows, n_columns
 
     @property
     def is_sparse(self) -> bool:
@@ -89,68 +96,82 @@ class LocalSource:
         if self.is_sparse:
             columns = self.rows.tocsc().astype(np.float64, copy=False)
             return columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()
-        n, width = self.shape
-        parts = self.pool.map(
-            lambda block: (self.rows[block].min(axis=0), self.rows[block].max(axis=0)),
-            blocks(n, max(256, 16 * _BLOCK_CELLS // width)),
-        )
-        lows, highs = np.array(parts, np.float64).transpose(1, 0, 2)
+
+        def block_extremes(block: slice) -> tuple[Array, Array]:
+            return self.rows[block].min(axis=0), self.rows[block].max(axis=0)
+
+        n_rows, n_columns = self.shape
+        block_rows = max(256, 16 * self.block_cells // n_columns)
+        extremes_by_block = self.pool.map(block_extremes, blocks(n_rows, block_rows))
+        lows, highs = np.array(extremes_by_block, np.float64).transpose(1, 0, 2)
         return lows.min(axis=0), highs.max(axis=0)
 
     def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
         return function(self.rows[rows], self.pool)
 
     def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> LocalShards:
+        """Build the shards. Several shards from a memory-mapped file are kept on disk too."""
         if self.is_sparse:
             scaled = scaling.apply(self.rows)
-            return LocalShards(tuple(Shard(scaled[i], labels[i]) for i in shard_rows), self.pool)
-        order = np.concatenate(shard_rows)
-        shape = len(order), len(scaling.inputs)
-        on_disk = len(shard_rows) > 1 and _is_mapped(self.rows)
-        stored = _disk_array(shape, scaling.dtype) if on_disk else np.empty(shape, scaling.dtype)
-        # The source is read once, front to back, which matters when it is a file.
-        places = np.argsort(order, kind="stable")
-
-        def fill(block: slice) -> None:
-            stored[places[block]] = scaling.apply(self.rows[order[places[block]]])
-
-        self.pool.map(fill, blocks(len(order), max(8, _BLOCK_CELLS // self.shape[1])))
-        parts = np.split(stored, np.cumsum([len(indices) for indices in shard_rows])[:-1])
-        shards = (
-            Shard(p, labels[i], on_disk=on_disk) for p, i in zip(parts, shard_rows, strict=True)
-        )
+            shards = [Shard(scaled[indices], labels[indices]) for indices in shard_rows]
+            return LocalShards(tuple(shards), self.pool)
+        on_disk = len(shard_rows) > 1 and _is_memory_mapped(self.rows)
+        stored = self._standardised_copy(np.concatenate(shard_rows), scaling, on_disk)
+        boundaries = np.cumsum([len(indices) for indices in shard_rows])[:-1]
+        shards = [
+            Shard(rows, labels[indices], on_disk=on_disk)
+            for rows, indices in zip(np.split(stored, boundaries), shard_rows, strict=True)
+        ]
         return LocalShards(tuple(shards), self.pool)
+
+    def _standardised_copy(self, indices: Array, scaling: Scaling, on_disk: bool) -> Array:
+        """Standardise the dense rows with these indices into a new array, block by block."""
+        shape = (len(indices), len(scaling.inputs))
+        copy = _disk_array(shape, scaling.dtype) if on_disk else np.empty(shape, scaling.dtype)
+        # The source is read once, front to back, which matters when it is a file.
+        reading_order = np.argsort(indices, kind="stable")
+
+        def copy_block(block: slice) -> None:
+            destinations = reading_order[block]
+            copy[destinations] = scaling.apply(self.rows[indices[destinations]])
+
+        block_rows = max(8, self.block_cells // self.shape[1])
+        self.pool.map(copy_block, blocks(len(indices), block_rows))
+        return copy
 
 
 def refuse_non_finite(low: Array, high: Array, names: Any) -> None:
-    """Name the first column whose extremes show a NaN or an infinity."""
-    bad = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
-    if len(bad):
-        column = int(bad[0])
-        name = column if names is None else str(names[column])
-        more = f" (and {len(bad) - 1} more columns are not finite)" if len(bad) > 1 else ""
-        if np.isnan(low[column]):
-            raise InputError(
-                f"Column {name!r} contains NaN{more}. Fill in the missing values, or use "
-                "FARMClassifier or FARMSelector, which accept them."
-            )
-        raise InputError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
+    """Raise an error that names the first column whose extremes show a NaN or an infinity."""
+    bad_columns = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
+    if not len(bad_columns):
+        return
+    column = int(bad_columns[0])
+    name = column if names is None else str(names[column])
+    n_more = len(bad_columns) - 1
+    more = f" (and {n_more} more columns are not finite)" if n_more else ""
+    if np.isnan(low[column]):
+        raise InputError(
+            f"Column {name!r} contains NaN{more}. Fill in the missing values, or use "
+            "FARMClassifier or FARMSelector, which accept them."
+        )
+    raise InputError(f"Column {name!r} contains infinity{more}. Replace it with a number.")
 
 
-def _is_mapped(rows: Any) -> bool:
+def _is_memory_mapped(rows: Any) -> bool:
+    """Tell whether the array, or an array that it is a view of, is mapped from a file."""
     while rows is not None and not isinstance(rows, np.memmap):
         rows = getattr(rows, "base", None)
     return rows is not None and rows.filename is not None
 
 
 def _disk_array(shape: tuple[int, int], dtype: type) -> Array:
-    """An array in a nameless temporary file, which goes when the array or the process does."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    """Allocate an array in a nameless temporary file, which goes with the array or the process."""
+    n_bytes = shape[0] * shape[1] * np.dtype(dtype).itemsize
     folder = tempfile.gettempdir()
     # A mapped file that outgrows its disk kills the process instead of raising an error.
-    if shutil.disk_usage(folder).free < size:
+    if shutil.disk_usage(folder).free < n_bytes:
         raise OSError(
-            f"The shards need {size / 1e9:.1f} GB in {folder}, which has less free. "
+            f"The shards need {n_bytes / 1e9:.1f} GB in {folder}, which has less free. "
             "Point TMPDIR to a larger disk."
         )
     with tempfile.TemporaryFile(prefix="farmetric-") as file:

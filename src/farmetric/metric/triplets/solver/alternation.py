@@ -1,87 +1,116 @@
-"""The alternation between w and M, and the mining between its rounds."""
+"""This module alternates between the steps in w and M (Section 3.4).
+
+A *round* is one step in w and then one in M. The paper keeps its triplets fixed. With
+``settings.remine``, the first rounds here each mine new ones under the metric learned so far.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from farmetric.metric.triplets.solver.state import Settings, State
-from farmetric.metric.triplets.solver.steps import metric_step, rebalance, update_weights
-
-# A learned space that is this small beside the margin of 1 is on its way to zero.
-_VANISHED = 1e-3
+from farmetric.metric.triplets.solver.steps import Update, metric_step, rebalance, update_weights
 
 
 @dataclass(frozen=True)
 class Solution:
+    """A solution holds the solver's state, and how it got there."""
+
     state: State
-    # The objective after each update: two entries a round, for w and for M.
+    # The value of Equation 4 after each step: two entries a round, for w and for M.
     history: tuple[float, ...] = ()
     converged: bool = False
-    # The penalties took every weight. ``state`` is then the last that had some.
+    # Whether the penalties drove every weight to zero. ``state`` is then the last that had some.
     emptied: bool = False
-
-
-def sketch(start: Solution, settings: Settings) -> Solution:
-    """Rounds that only have to get near, for which a few shards, or some anchors, are enough."""
-    # A second pays only where the first has seen a small part of the rows.
-    is_whole = len(start.state.problem.shards) == 1
-    solution, samples = (
-        start,
-        [(1, settings.screening_anchors)] if is_whole else [(2, None), (8, None)],
-    )
-    for shards, anchors in samples if settings.remine else ():
-        # The last round that max_iter allows is left for all the rows.
-        if not solution.emptied and _rounds_left(solution, settings) > 1:
-            solution = _mined_round(solution, settings, shards, anchors)
-    return solution
 
 
 def alternate(start: Solution, settings: Settings) -> Solution:
     """Mine among all the rows, and then run rounds on those triplets until one gains too little."""
     solution = start if start.emptied else replace(start, converged=False)
+    n_shards = len(start.state.problem.shards)
     while settings.remine and not solution.emptied and _rounds_left(solution, settings) > 0:
-        width = len(solution.state.weights)
-        solution = _mined_round(solution, settings, len(start.state.problem.shards), None)
-        if 2 * len(solution.state.weights) >= width:
+        n_groups_before = len(solution.state.weights)
+        solution = _mine_and_run_round(solution, settings, n_shards, max_anchors=None)
+        if 2 * len(solution.state.weights) >= n_groups_before:
             break
-        # The neighbours were chosen mostly by columns that have gone since.
-        solution = sketch(solution, settings)
+        # The neighbours were chosen mostly by columns that have since been dropped.
+        solution = warm_up(solution, settings)
     while not solution.converged and _rounds_left(solution, settings) > 0:
-        solution = _round(solution, settings, is_fresh=False)
+        solution = _run_round(solution, settings, has_new_triplets=False)
     return solution
+
+
+def warm_up(start: Solution, settings: Settings) -> Solution:
+    """Get near the solution cheaply, by one or two rounds on triplets from a sample of the rows."""
+    if not settings.remine:
+        return start
+    # A sample is a number of shards, and a number of anchors in each. A second round pays only
+    # where the first has seen a small part of the rows.
+    if len(start.state.problem.shards) == 1:
+        samples = [(1, settings.screening_anchors)]
+    else:
+        samples = [(2, None), (8, None)]
+    solution = start
+    for n_shards, max_anchors in samples:
+        # The last round that max_iter allows is left for all the rows.
+        if not solution.emptied and _rounds_left(solution, settings) > 1:
+            solution = _mine_and_run_round(solution, settings, n_shards, max_anchors)
+    return solution
+
+
+def _run_round(start: Solution, settings: Settings, has_new_triplets: bool) -> Solution:
+    """Take a step in w (Equation 6) and a step in M (Equation 5), and test for convergence."""
+    emptied = replace(start, converged=True, emptied=True)
+    state = rebalance(start.state, settings)
+    if start.history:
+        weight_update = update_weights(state, settings)
+        if weight_update is None:
+            return emptied
+        before = weight_update.objective_before
+        after_w = weight_update.objective_after
+        if settings.remine and not has_new_triplets and before - after_w <= settings.tol * after_w:
+            # Mined triplets are a sample, and fitting M to it any closer helps no new row.
+            return Solution(weight_update.state, (*start.history, after_w, after_w), converged=True)
+        metric_update = metric_step(settings)(rebalance(weight_update.state, settings), settings)
+    else:
+        # In the first round, the screening has already been the step in w.
+        metric_update = metric_step(settings)(state, settings)
+        before = np.inf
+        after_w = metric_update.objective_before
+
+    if _has_collapsed(metric_update):
+        return emptied
+    after_m = metric_update.objective_after
+    settings.report(len(metric_update.state.weights))
+    converged = before - after_m <= settings.tol * after_m
+    return Solution(metric_update.state, (*start.history, after_w, after_m), converged)
+
+
+def _mine_and_run_round(
+    start: Solution, settings: Settings, n_shards: int, max_anchors: int | None
+) -> Solution:
+    """Run a round on triplets mined under the current metric, or on the old ones if that fails."""
+    state = start.state
+    problem = state.problem.mine_triplets(state.projection, n_shards, max_anchors)
+    if problem.total_weight:
+        state = replace(state, problem=problem)
+    solution = _run_round(replace(start, state=state), settings, has_new_triplets=True)
+    if solution.emptied and start.history:
+        # Among few columns, neighbours can be so close that no margin between them is worth the
+        # penalty. A margin on the previous triplets still is.
+        return _run_round(start, settings, has_new_triplets=True)
+    return solution
+
+
+def _has_collapsed(update: Update, *, min_spread: float = 1e-3) -> bool:
+    """Tell whether the metric is on its way to zero, although some weights are still positive.
+
+    The learned space is then tiny beside the margin of 1, and the objective hardly beats w = 0.
+    """
+    state = update.state
+    is_tiny = np.linalg.norm(state.importances) < min_spread
+    return bool(is_tiny and update.objective_after > 0.9 * state.problem.loss_at_zero)
 
 
 def _rounds_left(solution: Solution, settings: Settings) -> int:
     return settings.max_iter - len(solution.history) // 2
-
-
-def _mined_round(start: Solution, settings: Settings, shards: int, anchors: int | None) -> Solution:
-    problem = start.state.problem.mined(start.state.projection, shards, anchors)
-    state = replace(start.state, problem=problem) if problem.mass else start.state
-    solution = _round(replace(start, state=state), settings, is_fresh=True)
-    if solution.emptied and start.history:
-        # Among few columns, neighbours can be too close to be worth a margin. The triplets from
-        # before still are.
-        return _round(start, settings, is_fresh=True)
-    return solution
-
-
-def _round(start: Solution, settings: Settings, is_fresh: bool) -> Solution:
-    """An update of w and one of M. Before any history, the screening has been the first."""
-    state, emptied = rebalance(start.state, settings), replace(start, converged=True, emptied=True)
-    if start.history:
-        survivors, before, after_w = update_weights(state, settings)
-        if survivors is None:
-            return emptied
-        if settings.remine and not is_fresh and before - after_w <= settings.tol * after_w:
-            # Mined triplets are a sample, and fitting M to it any closer helps no new row.
-            return Solution(survivors, (*start.history, after_w, after_w), converged=True)
-        state, _, after_m = metric_step(settings)(rebalance(survivors, settings), settings)
-    else:
-        state, after_w, after_m = metric_step(settings)(state, settings)
-        before = np.inf
-    if np.linalg.norm(state.importances) < _VANISHED and after_m > 0.9 * state.problem.empty_loss:
-        return emptied
-    settings.report(len(state.weights))
-    converged = before - after_m <= settings.tol * after_m
-    return Solution(state, (*start.history, after_w, after_m), converged)

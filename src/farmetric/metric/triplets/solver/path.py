@@ -1,6 +1,6 @@
-"""From dense to sparse.
+"""The regularisation path runs from dense to sparse, and a single fit is a path of one penalty.
 
-w = 0 is always a local minimum and a dropped column never returns. So there is no largest useful
+w = 0 is always a local minimum, and a dropped column never returns. So there is no largest useful
 penalty to start from, as there is for the lasso, and a strong penalty has to be reached through
 weaker ones.
 """
@@ -10,64 +10,79 @@ from dataclasses import replace
 
 import numpy as np
 
-from farmetric.metric.triplets.objective import Problem
-from farmetric.metric.triplets.solver.alternation import Solution, alternate, sketch
-from farmetric.metric.triplets.solver.pruning import can_prune, pruned
-from farmetric.metric.triplets.solver.start import Screened, first_factor, origin, screen
-from farmetric.metric.triplets.solver.state import Settings
-
-# How far above the automatic penalty a cold start is safe, and the ratio of the steps beyond.
-_SAFE_RATIO = 3.0
-_FEW_COLUMNS = 64
+from farmetric.metric.triplets.problem import Problem
+from farmetric.metric.triplets.solver.alternation import Solution, alternate, warm_up
+from farmetric.metric.triplets.solver.pruning import Pruner
+from farmetric.metric.triplets.solver.screening import Screener, equal_weights, initial_state
+from farmetric.metric.triplets.solver.state import Settings, State
 
 
 def solve_path(
     problem: Problem, settings: Settings, weight_alphas: Sequence[float], safe_alpha: float
 ) -> Iterator[Solution]:
-    """One solution for each of the ascending penalties, ending with the first that is emptied.
+    """Yield a solution for each ascending penalty, and stop at the first that drops every column.
 
-    Each starts from the weights that the last had at M = I, on the columns that it kept. Its M
-    is not carried over: that has learned to live with the noise columns, and would defend them.
+    That last solution is marked `Solution.emptied`, and holds only the strongest column.
+
+    Each fit starts from the screened weights of the one before, on the columns which that one
+    kept. M is not carried over: it has adapted to the noise columns, and would hold on to them.
     """
-    start: Screened | None = None
-    solution = None
-    for alpha, wanted in _with_steps_between(weight_alphas, safe_alpha):
-        step = replace(settings, weight_alpha=alpha)
-        if start is None or solution is None:
-            start = screen(origin(problem, step), step)
+    screener = Screener()
+    screened = None
+    previous = None
+    for alpha, is_requested in _with_intermediate_alphas(weight_alphas, safe_alpha):
+        settings = replace(settings, weight_alpha=alpha)
+        if screened is None or previous is None:
+            screened = equal_weights(problem, settings)
         else:
-            survivors = np.isin(start.problem.inputs, solution.state.problem.inputs)
-            start = screen(start.keep(start.problem.by_group(survivors) > 0), step)
-        last, solution = solution, _solve(Solution(first_factor(start, step)), step)
+            survives = np.isin(screened.problem.inputs, previous.state.problem.inputs)
+            screened = screened.keep_groups(screened.problem.sum_by_group(survives) > 0)
+        screened = screener.screen(screened, settings)
+        solution = _alternate_and_prune(Solution(initial_state(screened, settings)), settings)
         if solution.emptied:
-            # Ranked by the last fit that had something to rank.
-            source = last or solution
-            state = source.state.strongest(1)
-            state = replace(state, weights=state.weights / (state.importances + 1e-30))
-            history = solution.history or (problem.empty_loss,) * 2
+            # Rank the columns by the last fit that kept some, if there is one.
+            state = _strongest_column((previous or solution).state)
+            history = solution.history or (problem.loss_at_zero, problem.loss_at_zero)
             yield replace(solution, state=state, history=history)
             return
-        if wanted:
+        previous = solution
+        if is_requested:
             yield solution
 
 
-def _solve(start: Solution, settings: Settings) -> Solution:
-    """Few columns are pruned before the round on all the rows, while a refit is cheap.
+def _alternate_and_prune(
+    start: Solution, settings: Settings, *, max_groups_to_prune_early: int = 64
+) -> Solution:
+    """Solve at one penalty, and prune either before or after the rounds on all the rows.
 
-    Many wait for the steps in w to thin them out, or some would pass the tests by chance.
+    Few columns are pruned before, while a refit is cheap. Many columns wait for the steps in w to
+    thin them out, or some would pass the tests by chance.
     """
-    rough = sketch(start, settings)
-    if len(rough.state.weights) <= _FEW_COLUMNS and can_prune(rough.state):
-        return alternate(pruned(rough, settings, sketch), settings)
-    return pruned(alternate(rough, settings), settings, alternate)
+    pruner = Pruner()
+    rough = warm_up(start, settings)
+    if len(rough.state.weights) <= max_groups_to_prune_early and pruner.can_prune(rough.state):
+        return alternate(pruner.prune(rough, settings, refit=warm_up), settings)
+    return pruner.prune(alternate(rough, settings), settings, refit=alternate)
 
 
-def _with_steps_between(alphas: Sequence[float], safe_alpha: float) -> Iterator[tuple[float, bool]]:
-    """Each penalty and whether it was asked for. Others are inserted where the ratio is large."""
+def _strongest_column(state: State) -> State:
+    """Keep only the most important group, scaled to an importance of 1."""
+    state = state.keep_strongest(1)
+    return replace(state, weights=state.weights / (state.importances + 1e-30))
+
+
+def _with_intermediate_alphas(
+    alphas: Sequence[float], safe_alpha: float, *, max_ratio: float = 3.0
+) -> Iterator[tuple[float, bool]]:
+    """Yield each penalty and whether it was requested, inserting others across large gaps.
+
+    A cold start is safe up to ``max_ratio`` times ``safe_alpha``, the automatic penalty. Beyond
+    that, no penalty is more than ``max_ratio`` times the one before.
+    """
     reached = safe_alpha
     for alpha in alphas:
-        while alpha > _SAFE_RATIO * reached > 0:
-            reached *= _SAFE_RATIO
+        while 0 < max_ratio * reached < alpha:
+            reached *= max_ratio
             yield reached, False
         reached = max(reached, alpha)
         yield alpha, True

@@ -1,72 +1,104 @@
-"""What a fit is asked for, and where it has got to."""
+"""`Settings` says what the solver is asked to do, and `State` holds its current w and M."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.metric.triplets.objective import Problem
 from farmetric.metric.triplets.penalties import Penalty
+from farmetric.metric.triplets.problem import Problem
 from farmetric.numerics.fista import Stopping
 
 
 @dataclass(frozen=True)
 class Settings:
+    """These settings fix the penalties and budgets of a fit, with every "auto" resolved."""
+
+    # λ₂, λ₁ and Ω of Equation 4.
     weight_alpha: float
     metric_alpha: float
     penalty: Penalty
+    # Whether the step in M is L-BFGS on the factor L, rather than the paper's projected gradient.
     factored: bool
-    # The most columns of the factor L; None for as many as there are inputs. The paper's solver
-    # only starts from so many.
+    # The most columns of L, or None for as many as there are inputs. The paper's solver only
+    # starts from this rank.
     rank: int | None
+    # Whether triplets are mined again under the learned metric.
     remine: bool
+    # A fit stops after so many rounds, or when a round gains less than ``tol`` of the objective.
     max_iter: int
     tol: float
     seed: int
-    # From this weight_alpha up, a vote of neighbours may drop further columns.
+    # Pruning runs only if weight_alpha is at least this.
     pruning_alpha: float = np.inf
-    # The first step in w looks at this many shards; it and the first round at so many anchors.
+    # The screening mines so many shards.
     screening_shards: int = 1
+    # The screening, and the first round of a fit on one shard, mine so many anchors. None is all.
     screening_anchors: int | None = None
-    # Told after each round how many weights survive.
+    # This is called with the number of surviving weights, to show progress.
     report: Callable[[int], None] = field(default=lambda _: None)
 
-    def effort(self, steps: int) -> Stopping:
-        """The budget of an inner solve that gets ``steps`` at a tolerance of 0.01."""
-        growth = min(max((0.01 / max(self.tol, 1e-300)) ** 0.35, 1), 100)
+    # These are the iterations of each inner solve at the default tolerance. Mined triplets are
+    # about to change, so more would be wasted.
+    weight_steps: int = 3
+    factor_steps: int = 6
+    factor_steps_on_fixed_triplets: int = 10
+    metric_steps: int = 30
+
+    def stopping(self, steps: int) -> Stopping:
+        """Return the stopping rule of an inner solve that gets ``steps`` when ``tol`` ≥ 0.01.
+
+        A tighter tolerance gets up to 100 times as many steps.
+        """
+        growth = (0.01 / max(self.tol, 1e-300)) ** 0.35
+        growth = min(max(growth, 1), 100)
         return Stopping(round(steps * growth), self.tol / 5)
 
 
 @dataclass(frozen=True)
 class State:
-    """The metric diag(w) LLᵀ diag(w), with one positive weight for each group of the problem."""
+    """A state holds the metric of Equation 2, M̂ = diag(w) M diag(w), with M as LLᵀ."""
 
     problem: Problem
+    # w, with one positive weight for each surviving group.
     weights: Array
+    # L, of shape (surviving inputs, rank).
     factor: Array
 
     @property
     def projection(self) -> Array:
+        """Return L̂ = diag(w) L of Section 4. Equation 2 is then M̂ = L̂L̂ᵀ."""
         return np.asarray(self.weights[self.problem.groups, None] * self.factor)
 
     @property
     def importances(self) -> Array:
-        """The spread that each group gives the learned space."""
-        rows = np.einsum("ij,ij->i", self.factor, self.factor) * self.problem.variances
-        return np.asarray(self.weights * np.sqrt(self.problem.by_group(rows)) * self.problem.unit)
+        """Return the standard deviation that each group contributes to the learned space."""
+        problem = self.problem
+        metric_diagonal = np.einsum("ij,ij->i", self.factor, self.factor)
+        variances = problem.sum_by_group(metric_diagonal * problem.variances)
+        return np.asarray(self.weights * np.sqrt(variances) * problem.row_scale)
 
-    def keep(self, kept: Array) -> "State":
-        """With only the groups in this mask."""
-        factor = self.factor[kept[self.problem.groups]]
-        if factor.shape[1] > len(factor):
-            factor = np.ascontiguousarray(np.linalg.qr(factor.T)[1].T)
-        return replace(
-            self, problem=self.problem.keep(kept), weights=self.weights[kept], factor=factor
-        )
+    def keep_groups(self, group_mask: Array) -> "State":
+        """Return the state on only the groups in this mask, with their part of M unchanged.
 
-    def strongest(self, count: int) -> "State":
-        """With only the ``count`` most important groups."""
-        kept = np.zeros(len(self.weights), bool)
-        kept[np.argsort(-self.importances, kind="stable")[:count]] = True
-        return self.keep(kept)
+        Later steps then work on the selected features alone, as Section 4 describes.
+        """
+        factor = self.factor[group_mask[self.problem.groups]]
+        n_inputs, rank = factor.shape
+        if rank > n_inputs:
+            # With Lᵀ = QR, the square matrix Rᵀ is a factor of the same M.
+            _, triangle = np.linalg.qr(factor.T)
+            factor = np.ascontiguousarray(triangle.T)
+        return State(self.problem.keep_groups(group_mask), self.weights[group_mask], factor)
+
+    def keep_strongest(self, count: int) -> "State":
+        """Return the state on only the ``count`` most important groups."""
+        return self.keep_groups(top_mask(self.importances, count))
+
+
+def top_mask(scores: Array, count: int) -> Array:
+    """Return a mask of the ``count`` highest scores. Ties go to the first."""
+    mask = np.zeros(len(scores), bool)
+    mask[np.argsort(-scores, kind="stable")[:count]] = True
+    return mask

@@ -1,159 +1,222 @@
-"""The moves of the alternation. None of them raises the objective.
+"""These are the steps of the alternation (Section 3.4). None of them raises the objective.
 
-An update returns the new state, and the objective before and after it.
+`update_weights` is the step in w. The step in M is `update_metric`, as in the paper, or by default
+the cheaper `update_factor`. Each minimises the terms of Equation 4 that depend on its variable,
+and adds the remaining penalty to report the whole of `objective_value`. `rebalance` is a third
+step, which the paper does not have.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from farmetric._core.arrays import Array
+from farmetric.metric.triplets.objective import metric_cost, weight_cost
 from farmetric.metric.triplets.penalties import FactoredPenalty
 from farmetric.metric.triplets.solver.state import Settings, State
 from farmetric.numerics.fista import Descent, Smooth, Stopping, fista
 from farmetric.numerics.lbfgs import lbfgs
 
-# Steps at the default tolerance. Mined triplets are about to change, so more would be wasted.
-_WEIGHT_STEPS = 3
-_FACTOR_STEPS, _FIXED_FACTOR_STEPS = 6, 10
-_METRIC_STEPS = 30
+# This guards against division by zero.
 _TINY = 1e-20
 
-Update = tuple[State, float, float]
+
+@dataclass(frozen=True)
+class Update:
+    """An update holds the state after a step, and the value of Equation 4 before and after it."""
+
+    state: State
+    objective_before: float
+    objective_after: float
 
 
-def metric_cost(factor: Array, settings: Settings) -> float:
-    """metric_alpha · Ω(LLᵀ)."""
-    penalty = settings.penalty
-    if isinstance(penalty, FactoredPenalty):
-        return settings.metric_alpha * penalty.of_factor(factor)[0]
-    return settings.metric_alpha * penalty.value(factor @ factor.T)
+def update_weights(state: State, settings: Settings) -> Update | None:
+    """Fix M and solve for w by FISTA. This is Equation 6:
+
+        min over w of  mean ℓ(wᵀAᵗw) + λ₂ ‖w‖₁
+
+    wᵀAᵗw is the margin of triplet t. The matrices Aᵗ are never formed: the loss and its gradient
+    come from the projection L̂ = diag(w) L, as in Section 4.
+
+    The new state has only the groups whose weight stays positive. If none does, return None.
+    """
+    problem = state.problem
+    factor = state.factor
+
+    def loss_and_gradient(weights: Array, with_gradient: bool) -> tuple[float, Array]:
+        projection = weights[problem.groups, None] * factor
+        loss, projection_gradient = problem.loss_under_projection(projection, with_gradient)
+        return loss, problem.sum_by_group(np.einsum("ij,ij->i", projection_gradient, factor))
+
+    metric_diagonal = np.einsum("ij,ij->i", factor, factor)
+    curvatures = problem.sum_by_group(metric_diagonal * problem.variances) + _TINY
+    stopping = settings.stopping(settings.weight_steps)
+    descent = minimise_with_l1(
+        loss_and_gradient, state.weights, settings.weight_alpha, curvatures, stopping
+    )
+    weights = descent.point
+    if not weights.any():
+        return None
+    survivors = replace(state, weights=weights).keep_groups(weights > 0)
+    return Update(
+        survivors,
+        objective_before=descent.initial + metric_cost(factor, settings),
+        objective_after=descent.objective + metric_cost(survivors.factor, settings),
+    )
 
 
-def weight_cost(weights: Array, settings: Settings) -> float:
-    """weight_alpha · ‖w‖₁."""
-    return settings.weight_alpha * float(weights.sum(dtype=np.float64))
-
-
-def lasso(
-    smooth: Smooth,
-    weights: Array,
+def minimise_with_l1(
+    loss_and_gradient: Smooth,
+    start: Array,
     alpha: float,
     curvatures: Array,
-    effort: Stopping,
-    floor: Array | float = 0.0,
+    stopping: Stopping,
+    lower_bounds: Array | float = 0.0,
 ) -> Descent:
-    """Minimise ``smooth + alpha · ‖w‖₁`` over w ≥ floor. A weight's sign can live in M."""
-    scales = 1 / np.maximum(curvatures / curvatures.max(), 1e-12)
-    return fista(
-        smooth,
-        lambda point: alpha * float(np.abs(point).sum(dtype=np.float64)),
-        lambda point, step: np.maximum(point - step * alpha * scales, floor),
-        weights,
-        scales,
-        effort,
-    )
+    """Minimise ``loss + alpha · ‖w‖₁`` over w ≥ ``lower_bounds`` by FISTA.
 
+    Unlike the paper's, this w is never negative. No distance is lost, since M can hold the signs.
+    Each weight's step is inversely proportional to its entry in ``curvatures``.
+    """
+    step_scales = _diagonal_preconditioner(curvatures)
 
-def update_weights(state: State, settings: Settings) -> tuple[State | None, float, float]:
-    """FISTA on w. The state has only the survivors, and is None if there are none."""
-    problem, factor = state.problem, state.factor
+    def l1_penalty(weights: Array) -> float:
+        return alpha * float(np.abs(weights).sum(dtype=np.float64))
 
-    def smooth(weights: Array, wanted: bool) -> tuple[float, Array]:
-        value, gradient = problem.of_projection(weights[problem.groups, None] * factor, wanted)
-        return value, problem.by_group(np.einsum("ij,ij->i", gradient, factor))
+    def soft_threshold(weights: Array, step: float) -> Array:
+        """Solve the proximal problem of Equation 7. ``step`` is its 1 / Lipschitz constant."""
+        return np.asarray(np.maximum(weights - step * alpha * step_scales, lower_bounds))
 
-    curvatures = problem.by_group(np.einsum("ij,ij->i", factor, factor) * problem.variances)
-    effort = settings.effort(_WEIGHT_STEPS)
-    found = lasso(smooth, state.weights, settings.weight_alpha, curvatures + _TINY, effort)
-    before = found.initial + metric_cost(factor, settings)
-    if not found.point.any():
-        return None, before, found.objective
-    state = replace(state, weights=found.point).keep(found.point > 0)
-    return state, before, found.objective + metric_cost(state.factor, settings)
-
-
-def update_factor(state: State, settings: Settings) -> Update:
-    """L-BFGS on L, where M = LLᵀ."""
-    problem, penalty, alpha = state.problem, settings.penalty, settings.metric_alpha
-    assert isinstance(penalty, FactoredPenalty)
-    weights = state.weights[problem.groups, None]
-
-    def smooth(factor: Array, wanted: bool) -> tuple[float, Array]:
-        value, gradient = problem.of_projection(weights * factor, wanted)
-        cost, slope = penalty.of_factor(factor)
-        return value + alpha * cost, gradient * weights + alpha * slope
-
-    # Each row's curvature, from the loss and from the penalty. The weights span orders of
-    # magnitude, and without this the rows of the small ones would hardly move.
-    slope, size = (
-        np.linalg.norm(part, axis=1, keepdims=True)
-        for part in (penalty.of_factor(state.factor)[1], state.factor)
-    )
-    curvatures = (weights * problem.unit) ** 2 * problem.variances[:, None]
-    curvatures += alpha * slope / (size + _TINY) + _TINY
-    scales = 1 / np.maximum(curvatures / curvatures.max(), 1e-12)
-    effort = settings.effort(_FACTOR_STEPS if settings.remine else _FIXED_FACTOR_STEPS)
-    found = lbfgs(smooth, state.factor, scales, effort)
-    cost = weight_cost(state.weights, settings)
-    return replace(state, factor=found.point), found.initial + cost, found.objective + cost
-
-
-def update_metric(state: State, settings: Settings) -> Update:
-    """The paper's step: accelerated gradient on M, with projection onto the PSD cone."""
-    problem, penalty, alpha = state.problem, settings.penalty, settings.metric_alpha
-    weights = state.weights[problem.groups]
-    products = np.outer(weights, weights)
-
-    def smooth(metric: Array, wanted: bool) -> tuple[float, Array]:
-        value, gradient = problem.of_metric(products * metric, wanted)
-        return value, products * (gradient + gradient.T) / 2
-
-    found = fista(
-        smooth,
-        lambda metric: alpha * penalty.value(metric),
-        lambda metric, step: penalty.prox(metric, step * alpha).astype(metric.dtype, copy=False),
-        state.factor @ state.factor.T,
-        1.0,
-        settings.effort(_METRIC_STEPS),
-    )
-    values, vectors = np.linalg.eigh(found.point)
-    factor = np.ascontiguousarray(vectors * np.sqrt(np.maximum(values, 0)))
-    cost = weight_cost(state.weights, settings)
-    return replace(state, factor=factor), found.initial + cost, found.objective + cost
+    return fista(loss_and_gradient, l1_penalty, soft_threshold, start, step_scales, stopping)
 
 
 def metric_step(settings: Settings) -> Callable[[State, Settings], Update]:
+    """Return the step in M that the settings ask for."""
     return update_factor if settings.factored else update_metric
 
 
-def best_trade(weight_cost: float, metric_cost: float, degree: float | None) -> float:
-    """The c for which (cw, M/c²), which is the same metric, pays the least penalty."""
-    if degree is None or not (weight_cost > 0 and metric_cost > 0):
-        return 1.0
-    return float((2 * degree * metric_cost / weight_cost) ** (1 / (2 * degree + 1)))
+def update_metric(state: State, settings: Settings) -> Update:
+    """Fix w and solve for M as the paper does, by accelerated projected gradient on Equation 5:
 
+        min over positive semi-definite M of  mean ℓ(⟨M, Âᵗ⟩) + λ₁ Ω(M)
 
-def rebalance(state: State, settings: Settings) -> State:
-    """Trade scale between w and M, which lowers the penalties and reads no data.
-
-    Left to the two other steps, this trade takes dozens of rounds. It has a closed form for all
-    the weights at once, and repeating that form for each weight by itself comes close to the best.
+    ⟨M, Âᵗ⟩ is the margin of triplet t on the weighted rows x̂ = w ⊙ x. Here w weights M instead of
+    the rows, which gives the same margins. Every trial costs an eigendecomposition of M.
     """
-    penalty, problem = settings.penalty, state.problem
-    weights, factor = state.weights, state.factor
-    costs = weight_cost(weights, settings), metric_cost(factor, settings)
-    trade = best_trade(*costs, penalty.degree)
-    state = replace(state, weights=weights * trade, factor=factor / trade)
-    if min(costs) <= 0:
+    problem = state.problem
+    penalty = settings.penalty
+    alpha = settings.metric_alpha
+    weights = state.weights[problem.groups]
+    # Equation 2, M̂ = diag(w) M diag(w), is the elementwise product of wwᵀ and M.
+    weight_products = np.outer(weights, weights)
+
+    def loss_and_gradient(metric: Array, with_gradient: bool) -> tuple[float, Array]:
+        loss, gradient = problem.loss_under_metric(weight_products * metric, with_gradient)
+        return loss, weight_products * (gradient + gradient.T) / 2
+
+    def penalty_value(metric: Array) -> float:
+        return alpha * penalty.value(metric)
+
+    def shrink_and_project(metric: Array, step: float) -> Array:
+        return penalty.prox(metric, step * alpha).astype(metric.dtype, copy=False)
+
+    start = state.factor @ state.factor.T
+    stopping = settings.stopping(settings.metric_steps)
+    descent = fista(loss_and_gradient, penalty_value, shrink_and_project, start, 1.0, stopping)
+    eigenvalues, eigenvectors = np.linalg.eigh(descent.point)
+    factor = np.ascontiguousarray(eigenvectors * np.sqrt(np.maximum(eigenvalues, 0)))
+    return _metric_update(state, factor, descent, settings)
+
+
+def update_factor(state: State, settings: Settings) -> Update:
+    """Fix w and solve Equation 5 by L-BFGS on the factor L, where M = LLᵀ:
+
+        min over L of  mean ℓ(⟨LLᵀ, Âᵗ⟩) + λ₁ Ω(LLᵀ)
+
+    LLᵀ is always positive semi-definite, so this needs no projection and no d x d array.
+    """
+    problem = state.problem
+    penalty = settings.penalty
+    assert isinstance(penalty, FactoredPenalty)
+    alpha = settings.metric_alpha
+    weights = state.weights[problem.groups, None]
+
+    def value_and_gradient(factor: Array, with_gradient: bool) -> tuple[float, Array]:
+        loss, projection_gradient = problem.loss_under_projection(weights * factor, with_gradient)
+        penalty_value, penalty_gradient = penalty.value_and_gradient(factor)
+        value = loss + alpha * penalty_value
+        return value, projection_gradient * weights + alpha * penalty_gradient
+
+    # Estimate the curvature along each row of L, from the loss and from the penalty. The weights
+    # span orders of magnitude, and without this the rows of the small ones would hardly move.
+    _, penalty_gradient = penalty.value_and_gradient(state.factor)
+    gradient_norms = np.linalg.norm(penalty_gradient, axis=1, keepdims=True)
+    row_norms = np.linalg.norm(state.factor, axis=1, keepdims=True)
+    curvatures = (weights * problem.row_scale) ** 2 * problem.variances[:, None]
+    curvatures += alpha * gradient_norms / (row_norms + _TINY) + _TINY
+    step_scales = _diagonal_preconditioner(curvatures)
+
+    steps = settings.factor_steps if settings.remine else settings.factor_steps_on_fixed_triplets
+    descent = lbfgs(value_and_gradient, state.factor, step_scales, settings.stopping(steps))
+    return _metric_update(state, descent.point, descent, settings)
+
+
+def rebalance(state: State, settings: Settings, *, n_iterations: int = 4) -> State:
+    """Trade scale between w and M to lower the penalties. This reads no data.
+
+    (cw, M/c²) gives the same M̂ in Equation 2, and so the same loss. Left to the two other steps,
+    this trade takes dozens of rounds. The best c that is common to all the weights has a closed
+    form, and iterating that form for each weight by itself comes close to the optimum.
+    """
+    penalty = settings.penalty
+    problem = state.problem
+    weight_term = weight_cost(state.weights, settings)
+    metric_term = metric_cost(state.factor, settings)
+    common_scale = optimal_rescaling(weight_term, metric_term, penalty.degree)
+    state = replace(state, weights=state.weights * common_scale, factor=state.factor / common_scale)
+    if min(weight_term, metric_term) <= 0:
         return state
-    weights, factor, degree = state.weights, state.factor, penalty.degree or 2.0
-    for _ in range(4):
-        slopes = problem.by_group(penalty._row_slopes(factor))
-        ratios = settings.metric_alpha / settings.weight_alpha * np.maximum(slopes, 0) / weights
-        trades = np.clip(ratios ** (1 / (2 * degree + 1)), 0.1, 10)
-        weights, factor = weights * trades, factor / trades[problem.groups, None]
-    before = costs[0] * trade + costs[1] / trade ** (2 * degree)
-    after = weight_cost(weights, settings) + metric_cost(factor, settings)
-    return replace(state, weights=weights, factor=factor) if after < before else state
+
+    degree = penalty.degree or 2.0
+    alpha_ratio = settings.metric_alpha / settings.weight_alpha
+    weights = state.weights
+    factor = state.factor
+    for _ in range(n_iterations):
+        derivatives = problem.sum_by_group(penalty._row_scale_derivatives(factor))
+        # At the optimum both penalties change equally with a group's scale, and this ratio is 1.
+        imbalance = alpha_ratio * np.maximum(derivatives, 0) / weights
+        scales = np.clip(imbalance ** (1 / (2 * degree + 1)), 0.1, 10)
+        weights = weights * scales
+        factor = factor / scales[problem.groups, None]
+
+    common_cost = weight_term * common_scale + metric_term / common_scale ** (2 * degree)
+    individual_cost = weight_cost(weights, settings) + metric_cost(factor, settings)
+    if individual_cost < common_cost:
+        return replace(state, weights=weights, factor=factor)
+    return state
+
+
+def optimal_rescaling(weight_term: float, metric_term: float, degree: float | None) -> float:
+    """Return the c for which (cw, M/c²) has the least penalty, or 1 if there is no closed form.
+
+    It minimises c × weight_term + metric_term / c^(2 × degree).
+    """
+    if degree is None or not (weight_term > 0 and metric_term > 0):
+        return 1.0
+    return float((2 * degree * metric_term / weight_term) ** (1 / (2 * degree + 1)))
+
+
+def _metric_update(state: State, factor: Array, descent: Descent, settings: Settings) -> Update:
+    """Build the result of a step in M. Equation 5 plus the fixed λ₂ ‖w‖₁ is Equation 4."""
+    weight_term = weight_cost(state.weights, settings)
+    return Update(
+        replace(state, factor=factor),
+        objective_before=descent.initial + weight_term,
+        objective_after=descent.objective + weight_term,
+    )
+
+
+def _diagonal_preconditioner(curvatures: Array) -> Array:
+    """Return relative step lengths from 1 to 1e12, inversely proportional to the curvatures."""
+    return np.asarray(1 / np.maximum(curvatures / curvatures.max(), 1e-12))

@@ -1,4 +1,4 @@
-"""The kernels, through the values and gradients that the solvers ask for."""
+"""Test the loss term of Equation 4 and its gradients, and so the kernels behind them."""
 
 from dataclasses import replace
 
@@ -25,20 +25,22 @@ def given(rows=X, loss="smooth_hinge", tol=1e-9, **options):
 
 
 def assert_agrees(problem, projection, oracle, tolerance):
-    """``oracle(matrix)`` is the right value and gradient under a Mahalanobis matrix."""
+    """Compare all three forms with ``oracle``, which maps a matrix to its loss and gradient."""
     matrix = projection @ projection.T
     squares = np.diag(matrix).copy()
     value, gradient = oracle(matrix.astype(float))
     diagonal_value, diagonal_gradient = oracle(np.diag(squares).astype(float))
-    for method, point, right_value, right_gradient in [
-        (problem.of_metric, matrix, value, gradient),
-        (problem.of_projection, projection, value, 2 * gradient @ projection),
-        (problem.of_diagonal, squares, diagonal_value, np.diag(diagonal_gradient)),
+    for method, point, expected_value, expected_gradient in [
+        (problem.loss_under_metric, matrix, value, gradient),
+        (problem.loss_under_projection, projection, value, 2 * gradient @ projection),
+        (problem.loss_under_diagonal, squares, diagonal_value, np.diag(diagonal_gradient)),
     ]:
-        assert method(point, False)[0] == pytest.approx(right_value, rel=tolerance)
-        found_value, found_gradient = method(point, True)
-        assert found_value == pytest.approx(right_value, rel=tolerance)
-        assert_allclose(found_gradient, right_gradient, atol=tolerance * abs(right_gradient).max())
+        assert method(point, False)[0] == pytest.approx(expected_value, rel=tolerance)
+        actual_value, actual_gradient = method(point, True)
+        assert actual_value == pytest.approx(expected_value, rel=tolerance)
+        assert_allclose(
+            actual_gradient, expected_gradient, atol=tolerance * abs(expected_gradient).max()
+        )
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -57,9 +59,12 @@ def test_given_triplets_agree_with_the_reference(any_loss, container, dtype, tol
 def test_gradients_agree_with_finite_differences(any_loss):
     problem = given(loss=any_loss[1])
     for function, point in [
-        (problem.of_projection, PROJECTION),
-        (problem.of_diagonal, PROJECTION[:, 0] ** 2),
-        (lambda m, wanted: problem.of_metric((m + m.T) / 2, wanted), PROJECTION @ PROJECTION.T),
+        (problem.loss_under_projection, PROJECTION),
+        (problem.loss_under_diagonal, PROJECTION[:, 0] ** 2),
+        (
+            lambda m, with_gradient: problem.loss_under_metric((m + m.T) / 2, with_gradient),
+            PROJECTION @ PROJECTION.T,
+        ),
     ]:
         expected = reference.finite_differences(lambda at, f=function: f(at, False)[0], point)
         assert_allclose(function(point, True)[1], expected, rtol=1e-5, atol=1e-6)
@@ -68,9 +73,11 @@ def test_gradients_agree_with_finite_differences(any_loss):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_dropping_groups_drops_their_columns(container):
     problem = given(container(X), groups=np.array([0, 0, 1, 2, 3]))
-    narrow = problem.keep(np.array([True, False, True, True])).keep(np.array([True, False, True]))
+    narrow = problem.keep_groups(np.array([True, False, True, True])).keep_groups(
+        np.array([True, False, True])
+    )
     assert (narrow.inputs.tolist(), narrow.groups.tolist()) == ([0, 1, 4], [0, 0, 1])
-    assert narrow.by_group(np.array([1.0, 2, 4])).tolist() == [3, 4]
+    assert narrow.sum_by_group(np.array([1.0, 2, 4])).tolist() == [3, 4]
     for part, columns in [(narrow, [0, 1, 4]), (problem, slice(None))]:
         assert_agrees(
             part,
@@ -81,15 +88,20 @@ def test_dropping_groups_drops_their_columns(container):
 
 
 def mined_oracle(problem, loss):
-    """The reference over the triplets of all the shards."""
-    parts = problem.shards.map(problem.active, lambda shard, _: (shard.stored, shard.triplets))
-    rows, triplets, shares = np.empty((0, len(problem.inputs))), [], []
+    """Return the reference loss over the triplets of all the shards."""
+    parts = problem.shards.map(
+        problem.n_active_shards, lambda shard, _: (shard.stored, shard.triplets)
+    )
+    rows = np.empty((0, len(problem.inputs)))
+    triplets = []
+    shares = []
     for stored, held in parts:
         indices, weights = reference.spelled_out(held)
         triplets.append(indices + len(rows))
         shares.append(weights)
-        rows = np.vstack([rows, stored * problem.unit])
-    triplets, shares = np.vstack(triplets), np.concatenate(shares)
+        rows = np.vstack([rows, stored * problem.row_scale])
+    triplets = np.vstack(triplets)
+    shares = np.concatenate(shares)
     return lambda matrix: reference.mean_loss(rows, triplets, matrix, loss, shares)
 
 
@@ -100,8 +112,10 @@ def test_mined_triplets_over_several_shards_agree_with_the_reference(any_loss, s
     # A lone row and a pair leave places empty.
     y[:3] = 3, 4, 4
     recipe = Recipe(loss=loss, n_targets=2, n_impostors=3, tol=1e-9)
-    problem = prepare(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem.mined(PROJECTION, 2)
-    assert problem.active == 2
+    problem = prepare(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem.mine_triplets(
+        PROJECTION, 2
+    )
+    assert problem.n_active_shards == 2
     assert_agrees(problem, 4 * PROJECTION, mined_oracle(problem, name), 1e-6)
 
 
@@ -121,17 +135,20 @@ def test_a_subclass_of_a_fused_loss_is_not_bypassed():
             return 2 * values, 2 * slopes
 
     problem = given()
-    value, gradient = problem.of_projection(PROJECTION, True)
-    doubled = replace(problem, loss=Doubled()).of_projection(PROJECTION, True)
+    value, gradient = problem.loss_under_projection(PROJECTION, True)
+    doubled = replace(problem, loss=Doubled()).loss_under_projection(PROJECTION, True)
     assert doubled[0] == pytest.approx(2 * value)
     assert_allclose(doubled[1], 2 * gradient)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_summaries_of_the_rows(container):
-    problem, covariance = given(container(X)), np.cov(X.T, bias=True)
-    assert_allclose(problem.variances * problem.unit**2, np.diag(covariance))
-    assert_allclose(problem.covariance_times(PROJECTION) * problem.unit**2, covariance @ PROJECTION)
+    problem = given(container(X))
+    covariance = np.cov(X.T, bias=True)
+    assert_allclose(problem.variances * problem.row_scale**2, np.diag(covariance))
+    assert_allclose(
+        problem.covariance_times(PROJECTION) * problem.row_scale**2, covariance @ PROJECTION
+    )
     squares = np.arange(1.0, 6)
     to_targets = (X[TRIPLETS[:, 0]] - X[TRIPLETS[:, 1]]) ** 2 @ squares
-    assert problem.typical_distance(squares) == pytest.approx(to_targets.mean())
+    assert problem.mean_target_distance(squares) == pytest.approx(to_targets.mean())
