@@ -15,17 +15,17 @@ from pathlib import Path
 from typing import IO
 
 from farmetric._core.errors import InputError
-from farmetric._core.locks import locked, sibling
+from farmetric._core.locks import locked, sibling_path
 from farmetric._core.permissions import copy_permissions, new_mode
 
-_PARTIAL = ".farmetric-partial."
-_MOST_LINKS = 40  # as many as Linux follows
+_PARTIAL_PREFIX = ".farmetric-partial."
+_MAX_SYMLINKS = 40  # as many as Linux follows
 
 
 def descriptor_of(path: str | os.PathLike[str]) -> int | None:
     """Return the file descriptor that a path such as /dev/stdout or /dev/fd/3 names, if any."""
     link = Path(path)
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_SYMLINKS):
         if link.name.isdecimal() and os.path.realpath(link.parent) == os.path.realpath("/dev/fd"):
             return int(link.name)
         if not link.is_symlink():
@@ -42,7 +42,7 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise the `ValueError` that `atomic_path` would, as far as one can tell without writing."""
+    """Raise the `ValueError` that `atomic_path` would, as far as it shows without writing."""
     given = Path(path)
     target = Path(os.path.realpath(path))
     if given.is_dir():
@@ -63,10 +63,11 @@ def check_writable(path: str | os.PathLike[str]) -> None:
             with open(target, "r+b"):
                 pass
         except PermissionError as error:
-            raise _in_use(given) from error
+            raise _in_use_error(given) from error
 
 
-def _in_use(path: Path) -> InputError:
+def _in_use_error(path: Path) -> InputError:
+    """Return the error for a file that another program has locked."""
     return InputError(
         f"Cannot write {path}: it is open in another program, such as Excel, or protected. "
         "Close it there, or choose another name."
@@ -77,12 +78,13 @@ def _in_use(path: Path) -> InputError:
 def reserved(
     path: str | os.PathLike[str], on_wait: Callable[[], None] | None = None
 ) -> Iterator[Path]:
-    """Lock a file or folder for writing, and yield the free path of its partial copy.
+    """Lock a file or folder for writing, and yield the path at which to build its replacement.
 
-    Whatever is at that path is removed before the block and after it.
+    Whatever is at that path is removed before the block and after it. ``on_wait`` is called if
+    another writer holds the lock.
     """
     target = Path(os.path.realpath(path))
-    partial = sibling(target, _PARTIAL)
+    partial = sibling_path(target, _PARTIAL_PREFIX)
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(target, on_wait))
@@ -97,7 +99,7 @@ def reserved(
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str], holds_rows: bool = False) -> Iterator[Path]:
-    """Give a temporary path that takes the place of ``path`` if the block succeeds.
+    """Yield a temporary path that takes the place of ``path`` if the block succeeds.
 
     After an error or Ctrl-C the temporary file is removed and an existing file is as it was.
 
@@ -105,9 +107,10 @@ def atomic_path(path: str | os.PathLike[str], holds_rows: bool = False) -> Itera
     ----------
     path : str or path-like
         The file to write. A symbolic link is followed. A device or a named pipe cannot be
-        replaced, so it is given back as it is. A descriptor gets the bytes after the block.
+        replaced, so it is yielded as it is. A descriptor receives the bytes after the block.
     holds_rows : bool, default False
-        Whether a new file is for its owner alone, unless `derived_from` has named its sources.
+        Whether the file holds rows of the user's data. If so, a new file is for its owner alone,
+        unless `derived_from` has named its sources.
 
     Yields
     ------
@@ -122,11 +125,11 @@ def atomic_path(path: str | os.PathLike[str], holds_rows: bool = False) -> Itera
     given = Path(path)
     check_writable(given)
     if descriptor_of(given) is not None:
-        with tempfile.NamedTemporaryFile() as whole, output_stream(given) as stream:
-            yield Path(whole.name)
-            shutil.copyfileobj(whole, stream)
-    elif is_stream(given) or given.name.startswith(_PARTIAL):
-        # A partial file is that of an outer block, which will rename it.
+        with tempfile.NamedTemporaryFile() as buffer, output_stream(given) as stream:
+            yield Path(buffer.name)
+            shutil.copyfileobj(buffer, stream)
+    elif is_stream(given) or given.name.startswith(_PARTIAL_PREFIX):
+        # A stream cannot be replaced, and a partial file will be renamed by an outer block.
         yield given
     else:
         with _replacing(given, holds_rows) as partial:
@@ -149,14 +152,11 @@ def output_stream(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(given: Path, holds_rows: bool) -> Iterator[Path]:
+    """Yield a private partial file, then flush it to disk and rename it over a regular file."""
     target = Path(os.path.realpath(given))
     with reserved(given) as partial:
         try:
-            # An empty file shows what the umask and the folder give a new one. It is not reused,
-            # since another user may have opened it already.
-            partial.touch(exist_ok=False)
-            mode = new_mode(partial, holds_rows)
-            partial.unlink()
+            mode = _probe_mode(partial, holds_rows)
             partial.touch(0o600, exist_ok=False)
             yield partial
             with partial.open("rb+") as written:
@@ -169,7 +169,7 @@ def _replacing(given: Path, holds_rows: bool) -> Iterator[Path]:
             try:
                 partial.replace(target)
             except PermissionError as error:
-                raise _in_use(given) from error
+                raise _in_use_error(given) from error
         except OSError as error:
             if error.filename == str(partial):  # a name that the user has never seen
                 error.filename = str(given)
@@ -177,7 +177,20 @@ def _replacing(given: Path, holds_rows: bool) -> Iterator[Path]:
             raise
 
 
+def _probe_mode(path: Path, holds_rows: bool) -> int:
+    """Return the mode for a new file, by creating an empty one at ``path`` and deleting it.
+
+    The empty file shows what the umask and the folder allow. It is not reused for the data, since
+    another user may have opened it already.
+    """
+    path.touch(exist_ok=False)
+    mode = new_mode(path, holds_rows)
+    path.unlink()
+    return mode
+
+
 def _remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -3,68 +3,16 @@
 import math
 import os
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 
 from farmetric._core.errors import InputError
 
 FEWER_ROWS = "Store fewer of its rows, with --max-rows N (in Python, max_rows=)"
-# Beside three copies of its cells, a stored row takes two of a point of 64 numbers, and some flags.
-_COPIES, _ROW_BYTES = 3, 600
+_BYTES_PER_GIB = 2**30
 
-
-def check_room(n_rows: float, row_bytes: float, advice: str = FEWER_ROWS) -> None:
-    """For a model that stores so many rows of this size."""
-    needed = n_rows * (_COPIES * row_bytes + _ROW_BYTES)
-    require_memory(needed, f"Storing {n_rows:,.0f} rows", advice)
-
-
-def require_memory(
-    needed: float, doing: str, advice: str, most: float = math.inf, root: Path = Path("/")
-) -> None:
-    """A container's limits are read from the files under ``root``."""
-    limit, whose = min(
-        (most, "the limit is"),
-        (_machine_bytes(), "this machine has"),
-        (min(_container_bytes(root), _process_bytes()), "this container or job is limited to"),
-    )
-    if needed > limit:
-        raise InputError(
-            f"{doing} would take about {needed / 2**30:,.1f} GiB of memory, and {whose} "
-            f"{limit / 2**30:,.1f} GiB. {advice}."
-        )
-
-
-def _process_bytes() -> float:
-    """What `ulimit` allows."""
-    with suppress(ImportError):  # Windows has no such limits
-        import resource
-
-        caps = (resource.getrlimit(each)[0] for each in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-        return min((cap for cap in caps if cap != resource.RLIM_INFINITY), default=math.inf)
-    return math.inf
-
-
-def _machine_bytes() -> float:
-    with suppress(AttributeError, OSError, ValueError):  # Windows has no sysconf
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return math.inf
-
-
-def _container_bytes(root: Path) -> float:
-    """The lowest cap of this process's control group and those above it, in version 2 or 1."""
-    groups, caps = [], [math.inf]
-    with suppress(OSError):
-        groups = (root / "proc/self/cgroup").read_text().splitlines()
-    for line in groups:
-        _, controllers, path = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        name = "memory.limit_in_bytes" if controllers else "memory.max"
-        group = Path(path.lstrip("/"))
-        for folder in group, *group.parents:
-            with suppress(OSError, ValueError):  # no cap is written "max"
-                caps.append(int((root / "sys/fs/cgroup" / controllers / folder / name).read_text()))
-    return min(caps)
+# The cells that are held at a time. This bounds the memory of a prediction, and changes no result.
+BLOCK_CELLS = 1 << 23
 
 
 def rows_per_block(cells_per_row: int) -> int:
@@ -72,5 +20,84 @@ def rows_per_block(cells_per_row: int) -> int:
     return max(1, BLOCK_CELLS // cells_per_row)
 
 
-# This bounds the memory of a prediction, and changes no result.
-BLOCK_CELLS = 1 << 23
+def check_room(
+    n_rows: float,
+    row_bytes: float,
+    advice: str = FEWER_ROWS,
+    *,
+    n_copies: int = 3,
+    overhead_bytes: int = 600,
+) -> None:
+    """Raise an `InputError` unless a model can store ``n_rows`` rows of ``row_bytes`` each.
+
+    A stored row takes ``n_copies`` copies of its cells, plus ``overhead_bytes`` for two copies of
+    its 64-dimensional embedding and some flags.
+    """
+    needed_bytes = n_rows * (n_copies * row_bytes + overhead_bytes)
+    require_memory(needed_bytes, f"Storing {n_rows:,.0f} rows", advice)
+
+
+def require_memory(
+    needed_bytes: float,
+    activity: str,
+    advice: str,
+    max_bytes: float = math.inf,
+    root: Path = Path("/"),
+) -> None:
+    """Raise an `InputError` if the work needs more than ``max_bytes``, or than the system allows.
+
+    The message opens with ``activity``, such as "Storing 100 rows", and ends with ``advice``.
+    A container's limits are read from the files under ``root``.
+    """
+    job_bytes = min(_cgroup_limit_bytes(root), _ulimit_bytes())
+    limits = [
+        (max_bytes, "the limit is"),
+        (job_bytes, "this container or job is limited to"),
+        (_physical_bytes(), "this machine has"),
+    ]
+    limit_bytes, description = min(limits, key=itemgetter(0))
+    if needed_bytes > limit_bytes:
+        raise InputError(
+            f"{activity} would take about {needed_bytes / _BYTES_PER_GIB:,.1f} GiB of memory, and "
+            f"{description} {limit_bytes / _BYTES_PER_GIB:,.1f} GiB. {advice}."
+        )
+
+
+def _ulimit_bytes() -> float:
+    """Return the memory that `ulimit` allows this process, or infinity if it sets no limit."""
+    with suppress(ImportError):  # Windows has no such limits
+        import resource
+
+        kinds = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+        soft_limits = [resource.getrlimit(kind)[0] for kind in kinds]
+        finite_limits = [limit for limit in soft_limits if limit != resource.RLIM_INFINITY]
+        return min(finite_limits, default=math.inf)
+    return math.inf
+
+
+def _physical_bytes() -> float:
+    """Return the machine's physical memory, or infinity if it is unknown."""
+    with suppress(AttributeError, OSError, ValueError):  # Windows has no sysconf
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return math.inf
+
+
+def _cgroup_limit_bytes(root: Path) -> float:
+    """Return the lowest memory limit of this process's control group and its ancestors."""
+    memberships = []
+    with suppress(OSError):
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+
+    limits = [math.inf]
+    for membership in memberships:
+        _, controllers, group_path = membership.split(":", 2)
+        # Version 1 of cgroups has a line for each set of controllers. Version 2 names none.
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        file_name = "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(group_path.lstrip("/"))
+        for folder in group, *group.parents:
+            limit_file = root / "sys/fs/cgroup" / controllers / folder / file_name
+            with suppress(OSError, ValueError):  # without a limit, the file holds "max"
+                limits.append(int(limit_file.read_text()))
+    return min(limits)

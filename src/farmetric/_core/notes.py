@@ -1,4 +1,9 @@
-"""What the user should know about an answer: collected beside it, or else given as a warning."""
+"""Issue warnings about the user's data, or collect them as notes beside a result.
+
+Library code calls `warn`. By default that is an ordinary Python warning. Inside a function that is
+wrapped by `with_notes`, it becomes a note of the returned `Answer` instead, which a front end can
+show in its own way.
+"""
 
 import inspect
 import traceback
@@ -7,6 +12,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
+from types import FrameType
 from typing import Generic, ParamSpec, TypeVar
 
 from farmetric._core.errors import InputError
@@ -14,8 +20,8 @@ from farmetric._core.errors import InputError
 Data = TypeVar("Data")
 Arguments = ParamSpec("Arguments")
 
-# Python's warnings belong to the whole process, so two questions at once would share them.
-_collected: ContextVar[list[Warning] | None] = ContextVar("notes", default=None)
+# `warnings.catch_warnings` acts on the whole process, so concurrent calls would mix their notes.
+_collected_notes: ContextVar[list[Warning] | None] = ContextVar("notes", default=None)
 
 
 class TableWarning(UserWarning):
@@ -23,60 +29,80 @@ class TableWarning(UserWarning):
 
 
 class UnreadWarning(TableWarning):
-    """A cell is not of its column's kind."""
+    """A cell could not be parsed as its column's type, and was treated as missing."""
 
 
 class OwnRowWarning(TableWarning):
-    """A row is a stored one. The server says so only to those who may see stored rows."""
+    """A query row is one of the model's stored rows.
+
+    The server passes this on only to clients who may see stored rows.
+    """
 
 
 @dataclass(frozen=True, eq=False)
 class Answer(Generic[Data]):
+    """An answer pairs a function's result, ``data``, with the warnings that arose on the way."""
+
     data: Data
     notes: tuple[Warning, ...]
 
     def warned(self) -> Data:
-        """The data, with each note given as a warning."""
+        """Pass each note on to `warn`, and return the data."""
         for note in self.notes:
             warn(str(note), type(note))
         return self.data
 
 
 def refuse_unread(notes: tuple[Warning, ...]) -> None:
-    """A cell that someone has just typed or sent is better corrected than taken for missing."""
+    """Raise an `InputError` if one of the notes is an `UnreadWarning`.
+
+    A cell that someone has just typed or sent is better corrected than treated as missing.
+    """
     for note in notes:
         if isinstance(note, UnreadWarning):
             raise InputError(str(note).replace(", treated as missing", ""))
 
 
-def with_notes(question: Callable[Arguments, Data]) -> Callable[Arguments, Answer[Data]]:
-    """Make a function return what it would have warned of."""
+def with_notes(function: Callable[Arguments, Data]) -> Callable[Arguments, Answer[Data]]:
+    """Wrap a function so that it returns an `Answer`, with its calls of `warn` as the notes."""
 
-    @wraps(question)
-    def ask(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer[Data]:
+    @wraps(function)
+    def collecting(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer[Data]:
         notes: list[Warning] = []
-        token = _collected.set(notes)
+        token = _collected_notes.set(notes)
         try:
-            return Answer(question(*arguments, **options), tuple(notes))
+            data = function(*arguments, **options)
+            return Answer(data, tuple(notes))
         finally:
-            _collected.reset(token)
+            _collected_notes.reset(token)
 
-    return ask
+    return collecting
 
 
 def warn(message: str, category: type[Warning] = TableWarning) -> None:
-    """Note something for the answer in hand, or else warn at the caller's own line."""
-    if (notes := _collected.get()) is not None:
+    """Add a note to the `Answer` being computed, or else issue a warning.
+
+    The warning points at the user's line: the first one outside farmetric and scikit-learn.
+    """
+    notes = _collected_notes.get()
+    if notes is not None:
         notes.append(category(message))
         return
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("farmetric.", "sklearn.")):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+
+    frame = inspect.currentframe()
+    stack_level = 1
+    while frame and _module_name(frame).startswith(("farmetric.", "sklearn.")):
+        frame = frame.f_back
+        stack_level += 1
+    warnings.warn(message, category, stacklevel=stack_level)
 
 
 def is_called_from(package: str) -> bool:
-    return any(
-        frame.f_globals.get("__name__", "").startswith(package)
-        for frame, _ in traceback.walk_stack(inspect.currentframe())
-    )
+    """Tell whether the call stack includes a module whose name starts with ``package``."""
+    stack = traceback.walk_stack(inspect.currentframe())
+    return any(_module_name(frame).startswith(package) for frame, _ in stack)
+
+
+def _module_name(frame: FrameType) -> str:
+    name: str = frame.f_globals.get("__name__", "")
+    return name

@@ -15,7 +15,7 @@ from pathlib import Path
 
 _GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
-# None where they are unknown, as for a frame that a Python program has read by itself.
+# The source files are None if unknown, as for a frame that a Python program has read by itself.
 _sources: ContextVar[Sequence[str] | None] = ContextVar("sources", default=None)
 
 
@@ -33,7 +33,11 @@ def derived_from(sources: Sequence[str]) -> Iterator[None]:
 
 
 def new_mode(created: Path, holds_rows: bool) -> int:
-    """Return the mode for a new file or folder, which was just created with the default mode."""
+    """Return the mode for a new file or folder, which was just created with the default mode.
+
+    It grants nothing that a source file of `derived_from` withholds. If the sources are unknown, a
+    file that ``holds_rows`` of the user's data is for its owner alone.
+    """
     status = created.stat()
     mode = stat.S_IMODE(status.st_mode)
     sources = _sources.get()
@@ -43,7 +47,7 @@ def new_mode(created: Path, holds_rows: bool) -> int:
     for source in sources:
         shared &= _shared_bits(source, created, status.st_gid)
     if created.is_dir():
-        # Whoever may read the sources may also enter the folder.
+        # Whoever may read the sources may also enter the folder. The shift turns r into x.
         shared |= (shared & (stat.S_IRGRP | stat.S_IROTH)) >> 2
     return mode & (shared | ~_GROUP_AND_OTHERS)
 
@@ -57,8 +61,8 @@ def copy_permissions(old: Path, new: Path) -> None:
     shutil.copystat(old, new)
     os.utime(new)
     if new.stat().st_gid != status.st_gid:
-        mode = stat.S_IMODE(status.st_mode)
-        new.chmod(mode & ~_GROUP_AND_OTHERS | _bits_for_group(status, new.stat().st_gid))
+        owner_bits = stat.S_IMODE(status.st_mode) & ~_GROUP_AND_OTHERS
+        new.chmod(owner_bits | _bits_for_group(status, new.stat().st_gid))
     if sys.platform != "win32":
         with suppress(OSError):  # only root may give a file to another user
             os.chown(new, status.st_uid, -1)
@@ -70,12 +74,12 @@ def _shared_bits(source: str, created: Path, group: int) -> int:
         return 0
     path = Path(os.path.realpath(source))
     shared = _bits_for_group(os.stat(source), group)
-    # A private folder protects the source, and not a file that is written outside it.
+    # A private folder protects the source, but would not protect a file written outside it.
     for folder in set(path.parents) - set(created.parents):
-        entry = _bits_for_group(folder.stat(), group)
-        if not entry & stat.S_IXGRP:
+        folder_bits = _bits_for_group(folder.stat(), group)
+        if not folder_bits & stat.S_IXGRP:
             shared &= ~stat.S_IRWXG
-        if not entry & stat.S_IXOTH:
+        if not folder_bits & stat.S_IXOTH:
             shared &= ~stat.S_IRWXO
     return shared
 

@@ -1,4 +1,4 @@
-"""How names, cells and figures are written for a person: in messages, plots and the report.
+"""Format names, cells and numbers for people to read in messages, plots and the report.
 
 Only the standard library is imported, so that the command line can use this before it has loaded
 anything else.
@@ -8,75 +8,99 @@ import math
 import re
 from collections.abc import Container, Iterable, Sequence
 
-# Control codes, the marks that turn the direction of the rest of a line, and what XML forbids.
+# This matches control codes, bidirectional overrides, and the characters that XML forbids.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_LONGEST = 80
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal or a page would obey instead of showing."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Escape the characters that a terminal or a browser would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(value: object) -> str:
-    """Any value as printable text, with one space for each run of white space."""
+    """Convert a value to printable text, with one space for each run of white space."""
     return printable(" ".join(str(value).split()))
 
 
-def quote(value: object) -> str:
-    """A user's name or value in a message: short, on one line, with no control codes."""
+def quote(value: object, *, max_length: int = 80) -> str:
+    """Quote a user's name or value for a message: truncated, on one line, with no control codes."""
     text = str(value)
-    return repr(text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "...")
+    if len(text) > max_length:
+        text = text[: max_length - 3] + "..."
+    return repr(text)
 
 
-def quoted(values: Iterable[object], most: int = 5) -> str:
-    """The first few of them, and how many more there are."""
+def quoted(values: Iterable[object], max_shown: int = 5) -> str:
+    """List the first few values in quotes and count the rest, as in "'a', 'b' and 3 more"."""
     values = list(values)
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quote, values[:most])) + more
+    listing = ", ".join(map(quote, values[:max_shown]))
+    if len(values) > max_shown:
+        listing += f" and {len(values) - max_shown:,} more"
+    return listing
 
 
 def free_name(name: str, taken: Container[str]) -> str:
-    """Change a user's column name only if it would hide another."""
-    return free_name(f"{name} (column)", taken) if name in taken else name
+    """Append " (column)" to a user's column name until it clashes with none that is ``taken``."""
+    while name in taken:
+        name = f"{name} (column)"
+    return name
 
 
 def stated(target: str | None, label: object) -> str:
-    """A class with its column's name, since a bare 0 or Yes says nothing."""
-    return f"{'label' if target is None else target} = {label}"
+    """Name a class with its column, as in "churn = Yes", since a bare 0 or Yes says nothing."""
+    column = "label" if target is None else target
+    return f"{column} = {label}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Write a count with its noun, as in "1 row" or "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def percent(share: float) -> str:
-    """One decimal, and never all or nothing through rounding alone."""
+    """Format a fraction as a percentage with one decimal, never rounding it to 0% or 100%."""
     if 0 < share < 0.001:
         return "<0.1%"
-    return ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}".replace("100.0", "100")
+    if 0.999 < share < 1 - 1e-9:
+        return ">99.9%"
+    return f"{share:.1%}".replace("100.0", "100")
 
 
 def whole_percent(share: float) -> str:
-    """Never all through rounding alone."""
-    return f"{min(share, 0.99) if share < 1 else share:.0%}"
+    """Format a fraction as a whole percentage, never rounding it up to 100%."""
+    if share < 1:
+        share = min(share, 0.99)
+    return f"{share:.0%}"
 
 
 def chance(probability: float) -> str:
-    """A prediction is never certain, so it is not rounded up to 100%."""
+    """Format a predicted probability as a whole percentage. It is never certain, so never 100%."""
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def amount(number: float, scale: float | None = None) -> str:
-    """With the decimals that give ``scale``, or else the number itself, three digits."""
+    """Format a number with the decimals that show ``scale`` to three significant digits.
+
+    The scale defaults to the number itself. An extreme scale falls back on the general format.
+    """
     scale = abs(scale or number)
     if not (math.isfinite(scale) and 1e-6 < scale < 1e15):
         return f"{number:.4g}"
-    return f"{number:z,.{max(2 - math.floor(math.log10(scale)), 0)}f}"
+    decimals = _decimals_for(scale, digits=3)
+    return f"{number:z,.{decimals}f}"
 
 
 def signed(numbers: Sequence[float], minus: str = "−", digits: int = 3) -> list[str]:
-    """All with the decimals that give the largest so many digits."""
+    """Format numbers with their signs, and with the same decimals, eight at most.
+
+    The largest number is shown to ``digits`` significant digits.
+    """
     largest = max(map(abs, numbers)) or 1
-    decimals = min(max(digits - 1 - math.floor(math.log10(largest)), 0), 8)
+    decimals = min(_decimals_for(largest, digits), 8)
     return [f"{number:+z,.{decimals}f}".replace("-", minus) for number in numbers]
+
+
+def _decimals_for(magnitude: float, digits: int) -> int:
+    """Return how many decimals show a positive number to ``digits`` significant digits."""
+    return max(digits - 1 - math.floor(math.log10(magnitude)), 0)
