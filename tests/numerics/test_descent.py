@@ -20,13 +20,13 @@ def least_squares(point, _=True):
     return residuals @ residuals / 80, DESIGN.T @ residuals / 40
 
 
-def by_fista(function, start, effort):
+def by_fista(function, start, stopping):
     smooth = lambda point, _: function(point)  # noqa: E731
-    return fista(smooth, lambda _: 0.0, lambda point, _: point, start, 1.0, effort)
+    return fista(smooth, lambda _: 0.0, lambda point, _: point, start, 1.0, stopping)
 
 
-def by_lbfgs(function, start, effort):
-    return lbfgs(lambda point, _: function(point), start, np.ones_like(start), effort)
+def by_lbfgs(function, start, stopping):
+    return lbfgs(lambda point, _: function(point), start, np.ones_like(start), stopping)
 
 
 @SCALES
@@ -38,27 +38,27 @@ def test_fista_solves_the_lasso(scales, start):
     def prox(point, step):
         return np.sign(point) * np.maximum(np.abs(point) - 0.3 * step * scales, 0)
 
-    found = fista(least_squares, penalty, prox, np.full(8, start), scales, Stopping(3000, 0))
+    result = fista(least_squares, penalty, prox, np.full(8, start), scales, Stopping(3000, 0))
     expected = Lasso(0.3, fit_intercept=False, tol=1e-12).fit(DESIGN, TARGET).coef_
-    assert_allclose(found.point, expected, atol=1e-5)
-    assert 0 < np.count_nonzero(found.point) == np.count_nonzero(expected) < 8
-    assert found.objective == pytest.approx(least_squares(expected)[0] + penalty(expected), 1e-9)
+    assert_allclose(result.point, expected, atol=1e-5)
+    assert 0 < np.count_nonzero(result.point) == np.count_nonzero(expected) < 8
+    assert result.objective == pytest.approx(least_squares(expected)[0] + penalty(expected), 1e-9)
 
 
 @pytest.mark.filterwarnings("error")
 def test_fistas_step_stays_finite_where_the_objective_is_flat_at_zero():
     start, scales = np.float32([1e4, 1e4]), np.float32([1, 1e12])
-    found = fista(
+    result = fista(
         lambda x, _: (0.0, 0 * x), lambda _: 0.0, lambda x, _: x, start, scales, Stopping(5, 0)
     )
-    assert found.point.tolist() == start.tolist()
+    assert result.point.tolist() == start.tolist()
 
 
 @SCALES
 @STARTS
 def test_lbfgs_solves_least_squares(scales, start):
-    found = lbfgs(least_squares, np.full(8, start), scales, Stopping(300, 0))
-    assert_allclose(found.point, np.linalg.lstsq(DESIGN, TARGET)[0], atol=1e-5)
+    result = lbfgs(least_squares, np.full(8, start), scales, Stopping(300, 0))
+    assert_allclose(result.point, np.linalg.lstsq(DESIGN, TARGET)[0], atol=1e-5)
 
 
 @pytest.mark.parametrize("minimise", [by_fista, by_lbfgs])
@@ -68,15 +68,16 @@ class TestEitherMethod:
             return rosen(point), rosen_der(point)
 
         start = np.array([-1.2, 1.0])
-        found = [minimise(function, start, Stopping(steps, 0)) for steps in [*range(40), 3000]]
-        assert (np.diff([each.objective for each in found]) <= 0).all()
-        assert_allclose([rosen(f.point) for f in found], [f.objective for f in found], atol=1e-12)
-        assert_allclose(found[-1].point, [1, 1], atol=1e-4)
+        results = [minimise(function, start, Stopping(steps, 0)) for steps in [*range(40), 3000]]
+        assert (np.diff([result.objective for result in results]) <= 0).all()
+        for result in results:
+            assert_allclose(rosen(result.point), result.objective, atol=1e-12)
+        assert_allclose(results[-1].point, [1, 1], atol=1e-4)
 
     @pytest.mark.filterwarnings("error")
     def test_a_start_at_the_minimum_stays_there(self, minimise):
-        found = minimise(lambda x: (np.sum((x - 1) ** 2), 2 * (x - 1)), np.ones(3), Stopping(9, 0))
-        assert (found.point.tolist(), found.objective) == ([1, 1, 1], 0)
+        result = minimise(lambda x: (np.sum((x - 1) ** 2), 2 * (x - 1)), np.ones(3), Stopping(9, 0))
+        assert (result.point.tolist(), result.objective) == ([1, 1, 1], 0)
 
     @pytest.mark.parametrize("overflow", [np.inf, np.nan])
     def test_a_step_into_overflow_is_taken_back(self, minimise, overflow):

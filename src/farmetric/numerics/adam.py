@@ -1,4 +1,4 @@
-"""Adam, for a loss that is seen through a different block of rows at each step."""
+"""Minimise a loss with Adam, from its gradient on a different mini-batch at each step."""
 
 from collections.abc import Callable
 
@@ -6,18 +6,34 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 
-# Short memories, since a whole descent is about a hundred steps.
-_MOMENTUM, _SMOOTHING = 0.8, 0.98
 
+def adam(
+    gradient: Callable[[Array, int], Array],
+    start: Array,
+    rates: Array,
+    steps: int,
+    *,
+    beta1: float = 0.8,
+    beta2: float = 0.98,
+    epsilon: float = 1e-9,
+) -> Array:
+    """Take ``steps`` steps from ``start`` against ``gradient(point, step)``, and return the point.
 
-def adam(gradient: Callable[[Array, int], Array], start: Array, rates: Array, steps: int) -> Array:
-    """Descend along ``gradient(point, step)``. In the second half the rates fall to zero."""
-    point, mean, square = start, np.zeros_like(start), np.zeros_like(start)
+    ``rates`` holds each coordinate's learning rate. The rates are constant for the first half of
+    the steps, and then decay linearly towards zero.
+
+    ``beta1`` and ``beta2`` are the decay rates of the gradient's first and second moments. They
+    are lower than is usual, since a whole run is only about a hundred steps.
+    """
+    point = start
+    first_moment = np.zeros_like(start)
+    second_moment = np.zeros_like(start)
     for step in range(steps):
-        slope = gradient(point, step)
-        mean += (1 - _MOMENTUM) * (slope - mean)
-        square += (1 - _SMOOTHING) * (slope * slope - square)
-        unbiased = (1 - _SMOOTHING ** (step + 1)) ** 0.5 / (1 - _MOMENTUM ** (step + 1))
-        pace = min(1, 2 * (1 - step / steps)) * unbiased
-        point = point - pace * rates * mean / (np.sqrt(square) + 1e-9)
+        batch_gradient = gradient(point, step)
+        first_moment += (1 - beta1) * (batch_gradient - first_moment)
+        second_moment += (1 - beta2) * (batch_gradient * batch_gradient - second_moment)
+        bias_correction = (1 - beta2 ** (step + 1)) ** 0.5 / (1 - beta1 ** (step + 1))
+        decay = min(1, 2 * (1 - step / steps))
+        step_sizes = decay * bias_correction * rates
+        point = point - step_sizes * first_moment / (np.sqrt(second_moment) + epsilon)
     return point

@@ -1,6 +1,6 @@
-"""The inverse of a Cholesky factor, from matrix products.
+"""Compute the inverse of a Cholesky factor by block recursion, mostly from matrix products.
 
-On a block of 128 rows this is four times as fast as LAPACK's potrf and trtri, and it lets go of
+On a matrix of 128 rows this is four times as fast as LAPACK's potrf and trtri, and it releases
 the GIL.
 """
 
@@ -9,46 +9,62 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.numerics.jit import kernel
 
-_LEAF = 40
-_LANES = 16
+# The kernel rounds the length of its inner loops up to a multiple of this, so that they vectorise.
+_SIMD_WIDTH = 16
+# This replaces a pivot that rounding has destroyed. Being large, it gives its row little weight.
+_REPLACEMENT_PIVOT = 1e6
 
 
-def inverse_factor(matrix: Array, floor: float) -> Array:
-    """The lower triangular R with RᵀR = matrix⁻¹.
+def inverse_factor(matrix: Array, floor: float, *, base_case_rows: int = 40) -> Array:
+    """Return the lower triangular R with RᵀR = matrix⁻¹, for a positive definite matrix.
 
-    Only rounding takes a pivot below ``floor``. That row then counts for next to nothing.
+    ``floor`` is a known lower bound on the pivots, such as the noise variance on the diagonal. Only
+    rounding error can take a pivot below half of it, and that row is then all but ignored.
+
+    The matrix is halved recursively until it has at most ``base_case_rows`` rows.
     """
-    n = len(matrix)
-    if n <= _LEAF:
-        return _leaf(np.ascontiguousarray(matrix), floor)
-    half, out = n // 2, np.zeros_like(matrix)
-    out[:half, :half] = first = inverse_factor(matrix[:half, :half], floor)
-    below = matrix[half:, :half] @ first.T
+    n_rows = len(matrix)
+    if n_rows <= base_case_rows:
+        return _gram_schmidt(np.ascontiguousarray(matrix), floor)
+
+    half = n_rows // 2
+    top_left = inverse_factor(matrix[:half, :half], floor, base_case_rows=base_case_rows)
+    # This is the lower left block of the Cholesky factor itself.
+    coupling = matrix[half:, :half] @ top_left.T
     # With a copy NumPy takes the general product, which beats the symmetric one at this size.
-    second = inverse_factor(matrix[half:, half:] - below @ below.T.copy(), floor)
-    out[half:, half:], out[half:, :half] = second, -second @ (below @ first)
-    return out
+    schur_complement = matrix[half:, half:] - coupling @ coupling.T.copy()
+    bottom_right = inverse_factor(schur_complement, floor, base_case_rows=base_case_rows)
+
+    factor = np.zeros_like(matrix)
+    factor[:half, :half] = top_left
+    factor[half:, :half] = -bottom_right @ (coupling @ top_left)
+    factor[half:, half:] = bottom_right
+    return factor
 
 
 @kernel
-def _leaf(matrix: Array, floor: float) -> Array:
-    """Gram-Schmidt on the unit vectors, under the matrix's inner product."""
-    n = len(matrix)
-    rows = np.zeros((n, n), matrix.dtype)
-    for i in range(n):
-        row, given, pivot = rows[i], matrix[i], matrix[i, i]
+def _gram_schmidt(matrix: Array, floor: float) -> Array:
+    """Orthonormalise the unit vectors under the matrix's inner product, which gives R's rows."""
+    n_rows = len(matrix)
+    factor = np.zeros((n_rows, n_rows), matrix.dtype)
+    for i in range(n_rows):
+        row = factor[i]
+        matrix_row = matrix[i]
+        pivot = matrix[i, i]
         row[i] = 1
         for j in range(i):
-            # Past j the other row holds zeros, which are cheaper to add than a ragged end.
-            other, stop = rows[j], min(n, (j // _LANES + 1) * _LANES)
-            overlap = matrix.dtype.type(0)
-            for c in range(stop):
-                overlap += other[c] * given[c]
-            pivot -= overlap * overlap
-            for c in range(stop):
-                row[c] -= overlap * other[c]
+            earlier_row = factor[j]
+            # Past j the earlier row holds zeros, which are cheaper to add than a ragged end.
+            stop = min(n_rows, (j // _SIMD_WIDTH + 1) * _SIMD_WIDTH)
+            projection = matrix.dtype.type(0)
+            for column in range(stop):
+                projection += earlier_row[column] * matrix_row[column]
+            pivot -= projection * projection
+            for column in range(stop):
+                row[column] -= projection * earlier_row[column]
         if pivot < floor / 2:
             row[:] = 0
-            row[i], pivot = 1, 1e6
+            row[i] = 1
+            pivot = _REPLACEMENT_PIVOT
         row *= 1 / np.sqrt(pivot)
-    return rows
+    return factor

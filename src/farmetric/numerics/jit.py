@@ -1,8 +1,8 @@
-"""How kernels are compiled.
+"""Compile kernels with Numba, and cache them on disk.
 
 Kernels are serial and release the GIL. Numba's own ``parallel=True`` kills a forked child under
 OpenMP and aborts when two threads enter its work queue, so parallel work goes through
-``threads.Threads`` instead.
+`Threads` instead.
 """
 
 import os
@@ -19,9 +19,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough freedom to vectorise sums. The flags that assume finite values stay off, since the
-# neighbour search starts from infinite distances.
-_OPTIONS: dict[str, Any] = {
+# These fastmath flags are enough to vectorise sums. Those that assume finite values stay off, since
+# the neighbour search starts from infinite distances.
+_NUMBA_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
@@ -29,49 +29,59 @@ _OPTIONS: dict[str, Any] = {
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, and keep the result on disk where a cache folder is writable."""
+    """Compile a function on its first call, and cache the result if some folder is writable."""
     config: Any = numba.config
-    configured = config.CACHE_DIR
-    folder = _cache_folder(configured, Path(function.__code__.co_filename).parent)
+    configured_folder = config.CACHE_DIR
+    source_folder = Path(function.__code__.co_filename).parent
+    folder = _choose_cache_folder(configured_folder, source_folder)
     # Numba reads this setting when it decorates, so other packages' kernels are not moved.
     config.CACHE_DIR = folder or ""
     try:
-        compiled = numba.njit(cache=folder is not None, **_OPTIONS)(function)
-        _drop_damaged(compiled.stats.cache_path)
+        compiled = numba.njit(cache=folder is not None, **_NUMBA_OPTIONS)(function)
+        _delete_truncated_files(compiled.stats.cache_path)
         return cast(Function, compiled)
     except RuntimeError:
         # Numba caches only functions that have a source file, which a frozen program lacks.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(**_NUMBA_OPTIONS)(function))
     finally:
-        config.CACHE_DIR = configured
+        config.CACHE_DIR = configured_folder
 
 
 @cache
-def _drop_damaged(folder: str | None) -> None:
-    """Numba fails on a file that a power cut emptied or cut short, but makes a missing one anew."""
-    for path in Path(folder).glob("*.nb[ic]") if folder else ():
+def _delete_truncated_files(folder: str | None) -> None:
+    """Delete the cache files that are empty or truncated, as after a power cut.
+
+    Numba fails on such a file, but recreates a missing one. A process checks each folder once.
+    """
+    if not folder:
+        return
+    for path in Path(folder).glob("*.nb[ic]"):
         with suppress(OSError):
             if not path.read_bytes().endswith(pickle.STOP):
                 path.unlink()
 
 
-def _cache_folder(configured: str, package: Path) -> str | None:
-    """The first writable place in Numba's order: "" is beside the source, and None is nowhere.
+def _choose_cache_folder(configured_folder: str, source_folder: Path) -> str | None:
+    """Return the first writable folder in Numba's order: "" for beside the source, None for none.
 
     Numba's own test makes a temporary file. In a folder that Windows protects, such as that of an
     installation for all users, Python then tries two billion names before it gives up.
     A shared temporary folder is no last resort: whoever can write to it could plant code there.
     """
-    if configured and _is_writable(Path(configured)):
-        return configured
-    if _is_writable(package / "__pycache__"):
+    if configured_folder and _is_writable(Path(configured_folder)):
+        return configured_folder
+    if _is_writable(source_folder / "__pycache__"):
         return ""
-    home = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
-    own = Path(home or os.path.expanduser("~/.cache"), "numba")
-    return str(own) if own.is_absolute() and _is_writable(own) else None
+    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
+    cache_home = os.environ.get(variable) or os.path.expanduser("~/.cache")
+    user_folder = Path(cache_home, "numba")
+    if user_folder.is_absolute() and _is_writable(user_folder):
+        return str(user_folder)
+    return None
 
 
 def _is_writable(folder: Path) -> bool:
+    """Tell whether a file can be created in the folder, which is itself created if need be."""
     probe = folder / f"{uuid4().hex}.probe"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,8 @@
-"""How the summed effects of a row's columns become its expected target, and what a miss costs.
+"""Define the link functions of generalised linear models, each with its loss.
 
-Each link comes with its own deviance, whose slope is the mean minus the target.
+A link maps a row's *scores*, its linear predictor, to the *mean* of its target. Scores, means and
+targets have the shape (n_rows, n_outputs). Every link here is canonical, so the gradient of its
+loss with respect to the scores is the mean minus the target.
 """
 
 from abc import ABC, abstractmethod
@@ -10,39 +12,46 @@ import numpy as np
 from farmetric._core.arrays import Array
 
 
-# SciPy has these two, but importing them is a tenth of a command's time on a few rows.
+# SciPy has these two, but importing it would take a tenth of a command's time on a few rows.
 def expit(scores: Array) -> Array:
+    """Apply the logistic function, without overflow."""
     return np.asarray(np.exp(-np.logaddexp(0, -scores)))
 
 
 def softmax(scores: Array) -> Array:
-    """Of each row."""
+    """Turn each row of scores into probabilities that sum to 1."""
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 class Link(ABC):
-    # Whether the targets' variance follows from their mean, as for classes.
+    """A link converts between scores and means, and measures the loss of scores."""
+
+    # This is true if the targets' variance follows from their mean, as it does for classes.
     knows_variance = False
-    # The variance of the scores that a strong column gives.
+    # A strongly predictive column gives scores of about this variance.
     unit = 1.0
 
     @abstractmethod
-    def mean(self, scores: Array) -> Array: ...
+    def mean(self, scores: Array) -> Array:
+        """Return the expected targets, by applying the inverse link to the scores."""
 
     @abstractmethod
-    def scores(self, mean: Array) -> Array: ...
+    def scores(self, mean: Array) -> Array:
+        """Return scores that give this mean, by applying the link."""
 
     @abstractmethod
     def deviance(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        """Each row's loss, which is never negative, and its mean."""
+        """Return each row's loss, which is half its deviance, and the `mean` of the scores."""
 
     def curvature(self, mean: Array) -> Array:
-        """The slope of the mean."""
+        """Return the loss's second derivative in each score, which is the slope of the mean."""
         return np.ones_like(mean)
 
 
 class Identity(Link):
+    """The score is the mean itself, and the loss is half the squared error."""
+
     def mean(self, scores: Array) -> Array:
         return scores
 
@@ -54,9 +63,10 @@ class Identity(Link):
 
 
 class Log(Link):
-    """Effects that multiply, with Poisson's deviance. Unlike a logged target, it allows zeros."""
+    """Effects multiply, and the loss is Poisson's. Unlike a log transform, this allows zeros."""
 
     def mean(self, scores: Array) -> Array:
+        # The cap keeps an extreme score from overflowing.
         return np.asarray(np.exp(np.minimum(scores, 20)))
 
     def scores(self, mean: Array) -> Array:
@@ -73,9 +83,10 @@ class Log(Link):
 
 
 class Logit(Link):
-    """Two classes, as the probability of the second."""
+    """The mean is the probability of the second of two classes, and the loss is the log loss."""
 
-    knows_variance, unit = True, 4.0
+    knows_variance = True
+    unit = 4.0
 
     def mean(self, scores: Array) -> Array:
         return expit(scores)
@@ -85,13 +96,17 @@ class Logit(Link):
 
     def deviance(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
-        return (softplus - targets * scores)[:, 0], np.exp(scores - softplus)
+        losses = (softplus - targets * scores)[:, 0]
+        probabilities = np.exp(scores - softplus)
+        return losses, probabilities
 
     def curvature(self, mean: Array) -> Array:
         return np.asarray(mean * (1 - mean))
 
 
 class Softmax(Logit):
+    """The mean holds one probability per class, and the loss is the cross-entropy."""
+
     def mean(self, scores: Array) -> Array:
         return softmax(scores)
 
@@ -102,7 +117,9 @@ class Softmax(Logit):
         scores = scores - scores.max(axis=1, keepdims=True)
         odds = np.exp(scores)
         totals = odds.sum(axis=1)
-        return np.log(totals) - np.vecdot(scores, targets), odds / totals[:, None]
+        losses = np.log(totals) - np.vecdot(scores, targets)
+        probabilities = odds / totals[:, None]
+        return losses, probabilities
 
 
 LINKS: dict[str, Link] = {

@@ -1,4 +1,4 @@
-"""Folds and resamples as joblib's tasks, so that the caller's backend can spread them."""
+"""Run folds and resamples as joblib tasks, so that the caller's backend can distribute them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -12,22 +12,27 @@ Result = TypeVar("Result")
 
 
 def in_parallel(
-    tasks: Sequence[Callable[..., Result]], n_jobs: int | None, done: Callable[[], None]
+    tasks: Sequence[Callable[..., Result]], n_jobs: int | None, on_result: Callable[[], None]
 ) -> list[Result]:
-    """``task(pool)`` for each task, on threads unless the caller has chosen a backend."""
+    """Call ``task(pool)`` for each of one or more tasks, and return the results in order.
+
+    The tasks run on threads, unless the caller has chosen a joblib backend. Each gets a pool with
+    its share of the ``n_jobs`` threads. ``on_result`` is called once per result, to show progress.
+    """
     n_jobs = -1 if n_jobs is None else n_jobs
-    each = max(1, effective_n_jobs(n_jobs) // len(tasks))
-    streams = get_active_backend(prefer="threads")[0].supports_return_generator
-    run = Parallel(
-        n_jobs, prefer="threads", return_as="generator" if streams else "list", batch_size=1
-    )
+    threads_per_task = max(1, effective_n_jobs(n_jobs) // len(tasks))
+    backend = get_active_backend(prefer="threads")[0]
+    return_as = "generator" if backend.supports_return_generator else "list"
+    parallel = Parallel(n_jobs, prefer="threads", return_as=return_as, batch_size=1)
+
     results = []
-    for result in run(delayed(_run_task)(task, each) for task in tasks):
+    for result in parallel(delayed(_run_task)(task, threads_per_task) for task in tasks):
         results.append(result)
-        done()
+        on_result()
     return results
 
 
 def _run_task(task: Callable[..., Any], n_threads: int) -> Any:
+    """Call the task with a pool of its own, which is created in the process where it runs."""
     with threads(n_threads) as pool:
         return task(pool)

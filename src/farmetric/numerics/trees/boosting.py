@@ -1,4 +1,8 @@
-"""Gradient-boosted trees, grown by LightGBM and taken out of it as plain arrays."""
+"""Train gradient-boosted trees with LightGBM, and extract them as plain arrays.
+
+`boost` fits trees to observed targets, and `imitate` distils another model's predictions into
+trees. Both return the arrays of a `Forest`, by field name.
+"""
 
 import re
 from dataclasses import dataclass
@@ -9,45 +13,25 @@ from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
 
+# A leaf holds at least this many training rows.
 LEAF_ROWS = 5
-# Under a stack the trees hardly care: a rate of 0.06 for five times the rounds gained nothing.
-_SETTINGS = {
-    "learning_rate": 0.1,
-    "min_data_in_leaf": LEAF_ROWS,
-    "bagging_fraction": 0.8,
-    "lambda_l2": 2.0,
-    "max_bin": 127,
-    # Folds run side by side already, and OpenMP's own threads would hang a forked child.
-    "num_threads": 1,
-    "force_col_wise": True,
-    "verbosity": -1,
-}
-# A tree has a leaf for so many rows, within these bounds. One above the fewest sees all the rows:
-# on 70,000 that cut the trees' error by 7% against 48 leaves with bagging, in the same time.
-_ROWS_A_LEAF, _FEWEST_LEAVES, _MOST_LEAVES = 500, 24, 128
-# The share of the features that a split chooses from. A tree draws them once, which is quicker,
-# but not fewer than ten: it would lack those that act together. The cap bounds a wide table's time.
-_FEATURE_SHARE, _FEWEST_FEATURES, _MOST_FEATURES = 0.6, 10, 50
-# Rounds without a gain on the held-out rows, after which a fit stops.
-_PATIENCE = 20
-_OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
-_STUDENT = {
-    "min_data_in_leaf": 10,
-    "min_data_in_bin": 1,
-    "lambda_l2": 1.0,
-    "num_threads": 1,
-    "force_col_wise": True,
-    "verbosity": -1,
-}
-_STUDENT_FEATURES = 150
-_STUDENT_OBJECTIVES = {"identity": "l2", "logit": "cross_entropy", "log": "poisson"}
 
-# Features, outputs and weights.
+_COMMON_PARAMETERS = {
+    # Folds run in parallel already, and OpenMP's own threads would hang a forked child.
+    "num_threads": 1,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+# Each link has one LightGBM objective for observed targets, and one for a model's predictions.
+_OBJECTIVES = {"identity": "l2", "logit": "binary", "softmax": "multiclass"}
+_DISTILLATION_OBJECTIVES = {"identity": "l2", "logit": "cross_entropy", "log": "poisson"}
+
+# A sample consists of features, outputs and sample weights.
 Sample = tuple[Rows, Array, Array]
 
 
 def why_unavailable() -> str | None:
-    """What to install, if LightGBM cannot load."""
+    """Return a message that says what to install if LightGBM cannot load, or else None."""
     try:
         import lightgbm  # noqa: F401
     except ImportError:
@@ -60,38 +44,96 @@ def why_unavailable() -> str | None:
     return None
 
 
-def settings_for(link: str, n_outputs: int, n_rows: int, width: int) -> dict[str, Any]:
-    settings = _SETTINGS | {"objective": _OBJECTIVES[link], "num_class": n_outputs}
-    leaves = min(max(n_rows // _ROWS_A_LEAF, _FEWEST_LEAVES), _MOST_LEAVES)
-    settings |= {"num_leaves": leaves, "bagging_freq": int(leaves == _FEWEST_LEAVES)}
-    seen = min(width, np.clip(_FEATURE_SHARE * width, _FEWEST_FEATURES, _MOST_FEATURES))
-    settings["feature_fraction"] = seen / width
-    settings["feature_fraction_bynode"] = min(1, _FEATURE_SHARE * width / seen)
-    return settings
+@dataclass(frozen=True)
+class Hyperparameters:
+    """These settings choose LightGBM's parameters from the shape of the training data."""
+
+    # The trees are stacked with other models, so a lower rate with more rounds gains nothing.
+    learning_rate: float = 0.1
+    l2_penalty: float = 2.0
+    max_bins: int = 127
+    # A tree gets one leaf for every `rows_per_leaf` training rows, within these bounds.
+    rows_per_leaf: int = 500
+    min_leaves: int = 24
+    max_leaves: int = 128
+    # Only trees of `min_leaves` are bagged. On more rows, larger trees that see every row are more
+    # accurate in the same time.
+    bagging_fraction: float = 0.8
+    # Each split chooses among this fraction of the features. It is quicker to draw them once per
+    # tree, but a tree with too few would miss interactions. The cap bounds a wide table's time.
+    feature_fraction: float = 0.6
+    min_tree_features: int = 10
+    max_tree_features: int = 50
+
+    def for_lightgbm(
+        self, link: str, n_outputs: int, n_rows: int, n_features: int
+    ) -> dict[str, Any]:
+        """Return LightGBM's parameters for training data of this shape."""
+        n_leaves = min(max(n_rows // self.rows_per_leaf, self.min_leaves), self.max_leaves)
+        is_bagged = n_leaves == self.min_leaves
+        split_features = self.feature_fraction * n_features
+        tree_features = np.clip(split_features, self.min_tree_features, self.max_tree_features)
+        tree_features = min(n_features, tree_features)
+        return _COMMON_PARAMETERS | {
+            "objective": _OBJECTIVES[link],
+            "num_class": n_outputs,
+            "learning_rate": self.learning_rate,
+            "lambda_l2": self.l2_penalty,
+            "max_bin": self.max_bins,
+            "min_data_in_leaf": LEAF_ROWS,
+            "num_leaves": n_leaves,
+            "bagging_fraction": self.bagging_fraction,
+            "bagging_freq": int(is_bagged),
+            "feature_fraction": tree_features / n_features,
+            "feature_fraction_bynode": min(1, split_features / tree_features),
+        }
 
 
 def as_labels(outputs: Array) -> Array:
-    return np.asarray(outputs.argmax(axis=1) if outputs.shape[1] > 1 else outputs[:, 0])
+    """Convert outputs to LightGBM's labels: the class of a one-hot row, or the only column."""
+    if outputs.shape[1] > 1:
+        return np.asarray(outputs.argmax(axis=1))
+    return np.asarray(outputs[:, 0])
 
 
 def boost(
-    link: str, rounds: int, seed: int, train: Sample, held_out: Sample | None = None
+    link: str,
+    rounds: int,
+    seed: int,
+    train: Sample,
+    held_out: Sample | None = None,
+    *,
+    patience: int = 20,
 ) -> dict[str, Array]:
-    """The arrays of a `Forest` of at most so many rounds, or as many as help ``held_out`` rows."""
+    """Train for at most ``rounds`` rounds, and return the arrays of a `Forest`.
+
+    Given ``held_out`` rows, training stops after ``patience`` rounds without a gain on them, and
+    the trees up to the best round are kept.
+    """
     import lightgbm
 
-    def dataset(rows: Rows, outputs: Array, weights: Array, **more: Any) -> Any:
-        rows = sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
-        labels = as_labels(outputs)
-        return lightgbm.Dataset(rows, labels, weight=weights if np.ptp(weights) else None, **more)
+    def to_dataset(sample: Sample, reference: Any = None) -> Any:
+        features, outputs, weights = sample
+        if sparse.issparse(features):
+            features = sparse.csr_matrix(features)
+        weight = weights if np.ptp(weights) else None
+        return lightgbm.Dataset(features, as_labels(outputs), weight=weight, reference=reference)
 
-    rows = dataset(*train)
+    features, outputs, _ = train
+    n_rows, n_features = features.shape
+    parameters = Hyperparameters().for_lightgbm(link, outputs.shape[1], n_rows, n_features)
+    train_set = to_dataset(train)
+    valid_sets = None
+    callbacks: list[Any] = []
+    if held_out is not None:
+        valid_sets = [to_dataset(held_out, reference=train_set)]
+        callbacks.append(lightgbm.early_stopping(patience, verbose=False))
     booster = lightgbm.train(
-        settings_for(link, train[1].shape[1], *train[0].shape) | {"seed": seed},
-        rows,
+        parameters | {"seed": seed},
+        train_set,
         rounds,
-        valid_sets=None if held_out is None else [dataset(*held_out, reference=rows)],
-        callbacks=[] if held_out is None else [lightgbm.early_stopping(_PATIENCE, verbose=False)],
+        valid_sets=valid_sets,
+        callbacks=callbacks,
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())
@@ -99,82 +141,129 @@ def boost(
 
 @dataclass(frozen=True)
 class TreeShape:
-    """The size of the trees of `imitate`, and their shrinkage.
-
-    A rate of 0.08 or 0.25, or twice the leaves, followed the full model no better.
-    """
+    """These settings give the size of the trees of `imitate`, and their regularisation."""
 
     depth: int
+    # Neither more leaves nor another learning rate follows the full model more closely.
     n_leaves: int = 63
     learning_rate: float = 0.15
+    min_leaf_rows: int = 10
+    l2_penalty: float = 1.0
+    # Each tree draws at most this many of the features.
+    max_tree_features: int = 150
+
+    def for_lightgbm(self, link: str, signs: list[int]) -> dict[str, Any]:
+        """Return LightGBM's parameters, given each feature's monotone constraint."""
+        parameters = _COMMON_PARAMETERS | {
+            "objective": _DISTILLATION_OBJECTIVES[link],
+            "max_depth": self.depth,
+            "num_leaves": self.n_leaves,
+            "learning_rate": self.learning_rate,
+            "min_data_in_leaf": self.min_leaf_rows,
+            "min_data_in_bin": 1,
+            "lambda_l2": self.l2_penalty,
+            "feature_fraction": min(1, self.max_tree_features / len(signs)),
+        }
+        if any(signs):
+            parameters["monotone_constraints"] = signs
+            parameters["monotone_constraints_method"] = "intermediate"
+        return parameters
 
 
 def imitate(
     link: str,
     rounds: int,
     sample: Sample,
-    sums: Array | None,
-    stops: Array,
+    initial_scores: Array | None,
+    is_held_out: Array,
     tolerance: float,
     shape: TreeShape,
     signs: list[int],
+    *,
+    patience: int = 20,
 ) -> dict[str, Array]:
-    """The arrays of a `Forest` for one output that has no noise, from features that are bins.
+    """Fit trees to one noise-free output of another model, and return the arrays of a `Forest`.
 
-    It starts from any ``sums``, and ends once the loss of the rows in the mask ``stops`` falls by
-    less than the ``tolerance``. ``signs`` has 1 for a feature that may only raise the sum, -1 for
-    one that may only lower it, and else 0.
+    Parameters
+    ----------
+    link : {"identity", "logit", "log"}
+        The link between the sum of the trees and the output.
+    rounds : int
+        The largest number of trees.
+    sample : tuple
+        The binned features, the output of shape (n_rows,), and the sample weights.
+    initial_scores : ndarray or None
+        The scores from which boosting starts, such as those of earlier trees.
+    is_held_out : ndarray of bool
+        The rows that are used for early stopping instead of training.
+    tolerance : float
+        Training stops once the held-out loss has not fallen by this much in ``patience`` rounds.
+    shape : TreeShape
+        The size of the trees.
+    signs : list of int
+        Each feature's monotone constraint: 1 for increasing, -1 for decreasing and 0 for none.
     """
     import lightgbm
 
-    settings = _STUDENT | {"objective": _STUDENT_OBJECTIVES[link], "max_depth": shape.depth}
-    settings |= {"num_leaves": shape.n_leaves, "learning_rate": shape.learning_rate}
-    settings["feature_fraction"] = min(1, _STUDENT_FEATURES / len(signs))
-    if any(signs):
-        settings |= {"monotone_constraints": signs, "monotone_constraints_method": "intermediate"}
+    bins, outputs, weights = sample
+    is_weighted = bool(np.ptp(weights))
 
-    def dataset(mask: Array, **more: Any) -> Any:
-        bins, answers, weights = (each[mask] for each in sample)
-        weights, starts = (
-            weights if np.ptp(sample[2]) else None,
-            None if sums is None else sums[mask],
+    def to_dataset(mask: Array, reference: Any = None) -> Any:
+        return lightgbm.Dataset(
+            bins[mask],
+            outputs[mask],
+            weight=weights[mask] if is_weighted else None,
+            init_score=None if initial_scores is None else initial_scores[mask],
+            reference=reference,
         )
-        return lightgbm.Dataset(bins, answers, weight=weights, init_score=starts, **more)
 
-    rows = dataset(~stops)
+    train_set = to_dataset(~is_held_out)
     booster = lightgbm.train(
-        settings,
-        rows,
+        shape.for_lightgbm(link, signs),
+        train_set,
         rounds,
-        valid_sets=[dataset(stops, reference=rows)],
-        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=tolerance)],
+        valid_sets=[to_dataset(is_held_out, reference=train_set)],
+        callbacks=[lightgbm.early_stopping(patience, verbose=False, min_delta=tolerance)],
         keep_training_booster=True,
     )
     return read_trees(booster.model_to_string())
 
 
 def read_trees(text: str) -> dict[str, Array]:
-    """From LightGBM's text format, which is ten times as quick to get as its JSON.
+    """Parse a model in LightGBM's text format into the arrays of a `Forest`.
 
-    There a tree's splits and its leaves are counted apart, and leaf i is the child ~i.
+    The text is ten times as quick to get as the JSON. It numbers a tree's splits and its leaves
+    separately, and refers to leaf i as the child ``~i``. Here a tree's leaves follow its splits.
     """
 
-    def numbers(key: str, kind: type) -> Array:
-        return np.array(" ".join(re.findall(f"\n{key}=(.*)", text)).split(), kind)
+    def read_field(key: str, dtype: type) -> Array:
+        """Return the values of this field in all the trees, concatenated."""
+        lines = re.findall(f"\n{key}=(.*)", text)
+        return np.array(" ".join(lines).split(), dtype)
 
-    n_splits = numbers("num_leaves", int) - 1
-    sizes = 2 * n_splits + 1
-    roots = np.cumsum(sizes) - sizes
-    nodes, first_leaves = np.arange(sizes.sum()), np.repeat(roots + n_splits, sizes)
-    is_split = nodes < first_leaves
-    features, thresholds, values = np.zeros_like(nodes), *np.zeros((2, len(nodes)))
-    features[is_split] = numbers("split_feature", int)
-    thresholds[is_split] = numbers("threshold", float)
-    values[~is_split] = numbers("leaf_value", float)
-    own = np.array([numbers("left_child", int), numbers("right_child", int)])
-    children = np.column_stack([nodes, nodes])
-    children[is_split] = np.where(
-        own < 0, first_leaves[is_split] + ~own, np.repeat(roots, n_splits) + own
-    ).T
-    names = "roots", "features", "thresholds", "children", "values"
-    return dict(zip(names, (roots, features, thresholds, children.ravel(), values), strict=True))
+    n_splits = read_field("num_leaves", int) - 1
+    tree_sizes = 2 * n_splits + 1
+    roots = np.cumsum(tree_sizes) - tree_sizes
+    nodes = np.arange(tree_sizes.sum())
+    first_leaf_of_tree = np.repeat(roots + n_splits, tree_sizes)
+    is_split = nodes < first_leaf_of_tree
+
+    features = np.zeros_like(nodes)
+    features[is_split] = read_field("split_feature", int)
+    thresholds = np.zeros(len(nodes))
+    thresholds[is_split] = read_field("threshold", float)
+    values = np.zeros(len(nodes))
+    values[~is_split] = read_field("leaf_value", float)
+
+    references = np.array([read_field("left_child", int), read_field("right_child", int)])
+    child_if_leaf = first_leaf_of_tree[is_split] + ~references
+    child_if_split = np.repeat(roots, n_splits) + references
+    children = np.column_stack([nodes, nodes])  # a leaf is its own child
+    children[is_split] = np.where(references < 0, child_if_leaf, child_if_split).T
+    return {
+        "roots": roots,
+        "features": features,
+        "thresholds": thresholds,
+        "children": children.ravel(),
+        "values": values,
+    }

@@ -1,8 +1,9 @@
-"""Decision trees as plain arrays, which predict without the library that grew them."""
+"""Store decision trees as plain arrays, and predict without the library that trained them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,19 +11,31 @@ from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices, Rows, dense, for_kernel
 from farmetric.numerics.threads import UNCOMPILED, Threads, blocks
 
-# Rows that go down the trees side by side, and the fewest that repay putting them into bins.
-_BLOCK_ROWS, _FEWEST_SWEPT = 1024, 64
-# Of trees whose Shapley values are wanted, so that a set of a path's columns fits in a byte.
+# Shapley values need trees of at most this depth, so that a set of a path's columns fits in a byte.
 MOST_DEPTH = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """The nodes of all trees in one list, in which a tree starts at its entry of ``roots``.
+    """A forest is an additive ensemble of trees, whose nodes lie in flat arrays, tree after tree.
 
-    A row whose feature is above a node's threshold goes on to its ``children[2 * node + 1]``, and
-    otherwise to the one before. Children come after their parent, and a leaf is its own child.
-    The trees take turns among the outputs.
+    Attributes
+    ----------
+    n_features : int
+        The number of features in a row.
+    n_outputs : int
+        The number of outputs. Tree ``t`` adds to output ``t % n_outputs``.
+    roots : ndarray of shape (n_trees,)
+        The first node of each tree.
+    features : ndarray of shape (n_nodes,)
+        The feature on which each node splits.
+    thresholds : ndarray of shape (n_nodes,)
+        A row goes to the right child if its feature is above the threshold, and else to the left.
+    children : ndarray of shape (2 * n_nodes,)
+        A node's left child is at ``2 * node``, and its right child at ``2 * node + 1``. Children
+        come after their parent, and a leaf is its own child.
+    values : ndarray of shape (n_nodes,)
+        What each leaf adds to its tree's output.
     """
 
     n_features: int
@@ -33,114 +46,147 @@ class Forest:
     children: Indices
     values: Floats
 
+    # This many rows go down the trees together.
+    block_rows: ClassVar[int] = 1024
+    # Fewer rows than this do not repay the binning that the `sweep` kernel needs.
+    min_sweep_rows: ClassVar[int] = 64
+
     def __post_init__(self) -> None:
-        # The compiled walk checks no bounds, and would follow a cycle for ever.
-        count, roots = len(self.values), self.roots
-        require(
+        # The compiled traversal checks no bounds, and would follow a cycle for ever.
+        require(self._has_valid_arrays() and self._has_valid_topology(), "the trees")
+
+    def _has_valid_arrays(self) -> bool:
+        """Tell whether the arrays agree in length, and hold valid indices and finite numbers."""
+        n_nodes = len(self.values)
+        n_trees = len(self.roots)
+        return bool(
             self.n_outputs > 0
-            and len(roots) > 0
-            and len(roots) % self.n_outputs == 0
-            and are_indices(roots, count, len(roots))
-            and roots[0] == 0
-            and (np.diff(roots) > 0).all()
-            and are_indices(self.features, self.n_features, count)
-            and are_indices(self.children, count, 2 * count)
-            and is_finite(self.thresholds, count)
-            and is_finite(self.values, count)
-            and np.abs(self.values).max() < np.finfo(np.float32).max,
-            "the trees",
+            and n_trees > 0
+            and n_trees % self.n_outputs == 0
+            and are_indices(self.roots, n_nodes, n_trees)
+            and self.roots[0] == 0
+            and (np.diff(self.roots) > 0).all()
+            and are_indices(self.features, self.n_features, n_nodes)
+            and are_indices(self.children, n_nodes, 2 * n_nodes)
+            and is_finite(self.thresholds, n_nodes)
+            and is_finite(self.values, n_nodes)
+            and np.abs(self.values).max() < np.finfo(np.float32).max
         )
-        nodes, children = np.arange(count), self.children.reshape(-1, 2).T
-        ends = np.repeat(np.r_[roots[1:], count], np.diff(roots, append=count))
-        is_split = ((children > nodes) & (children < ends)).all(axis=0)
+
+    def _has_valid_topology(self) -> bool:
+        """Tell whether every node is a leaf, or a split into later nodes of its own tree."""
+        n_nodes = len(self.values)
+        nodes = np.arange(n_nodes)
+        children = self.children.reshape(-1, 2).T
+        tree_sizes = np.diff(self.roots, append=n_nodes)
+        end_of_tree = np.repeat(np.r_[self.roots[1:], n_nodes], tree_sizes)
+        is_split = ((children > nodes) & (children < end_of_tree)).all(axis=0)
         is_leaf = (children == nodes).all(axis=0)
-        require(
-            (is_split | is_leaf).all() and len(roots) + 2 * is_split.sum() == count, "the trees"
-        )
+        has_binary_tree_count = len(self.roots) + 2 * is_split.sum() == n_nodes
+        return bool((is_split | is_leaf).all() and has_binary_tree_count)
 
     @classmethod
     def mean(cls, forests: Sequence["Forest"]) -> "Forest":
-        """Of forests with the same features."""
+        """Return the forest that predicts the mean of forests with the same features."""
         total = cls.sum(forests)
         return replace(total, values=total.values / len(forests))
 
     @classmethod
     def sum(cls, forests: Sequence["Forest"]) -> "Forest":
-        starts = np.cumsum([0, *(len(each.values) for each in forests)])
-        arrays = [
-            (
-                each.roots + start,
-                each.features,
-                each.thresholds,
-                each.children + start,
-                each.values,
-            )
-            for each, start in zip(forests, starts, strict=False)
-        ]
-        joined = map(np.concatenate, zip(*arrays, strict=True))
-        return cls(forests[0].n_features, forests[0].n_outputs, *joined)
+        """Return the forest that predicts the sum of forests with the same features."""
+        offsets = np.cumsum([0, *(len(forest.values) for forest in forests[:-1])])
+        placed = list(zip(forests, offsets, strict=True))
+        return cls(
+            n_features=forests[0].n_features,
+            n_outputs=forests[0].n_outputs,
+            roots=np.concatenate([forest.roots + offset for forest, offset in placed]),
+            features=np.concatenate([forest.features for forest in forests]),
+            thresholds=np.concatenate([forest.thresholds for forest in forests]),
+            children=np.concatenate([forest.children + offset for forest, offset in placed]),
+            values=np.concatenate([forest.values for forest in forests]),
+        )
 
     def shifted(self, offset: float) -> "Forest":
-        """With this added to the first output."""
-        end = self.roots[1] if len(self.roots) > 1 else len(self.values)
-        return replace(self, values=self.values + offset * (np.arange(len(self.values)) < end))
+        """Return a copy whose first output is higher by ``offset``."""
+        n_nodes = len(self.values)
+        end_of_first_tree = self.roots[1] if len(self.roots) > 1 else n_nodes
+        is_in_first_tree = np.arange(n_nodes) < end_of_first_tree
+        return replace(self, values=self.values + offset * is_in_first_tree)
 
     def predict(self, rows: Rows, pool: Threads) -> Array:
-        """Rows by outputs: the sum of the leaves that each row reaches."""
-        (used, features), out = self._used, np.zeros((rows.shape[0], self.n_outputs))
-        rows, arrays = rows[:, used], (self.thresholds, self.children, self.values)
+        """Return the sum of the leaves that each row reaches, of shape (n_rows, n_outputs)."""
+        used_features, _ = self._compact_features
+        scores = np.zeros((rows.shape[0], self.n_outputs))
+        rows = rows[:, used_features]
 
-        def fill(cut: slice) -> None:
-            block = dense(rows[cut])
-            block = for_kernel(block)
+        def predict_block(block: slice) -> None:
+            block_rows = for_kernel(dense(rows[block]))
             if pool is UNCOMPILED:
-                _walk(block, self.roots, features, *arrays, out[cut])
-                return
-            from farmetric.numerics.trees.kernels import sweep, walk
+                self._walk_in_numpy(block_rows, scores[block])
+            elif len(block_rows) < self.min_sweep_rows:
+                self._walk(block_rows, scores[block])
+            else:
+                self._sweep(block_rows, scores[block])
 
-            if len(block) < _FEWEST_SWEPT:
-                walk(block, self.roots, features, *arrays, out[cut])
-                return
-            edges, splits = self._binned
-            bins = [own.searchsorted(column) for own, column in zip(edges, block.T, strict=True)]
-            sweep(np.array(bins, splits.dtype), self.roots, features, splits, self.values, out[cut])
+        pool.map(predict_block, blocks(len(scores), self.block_rows))
+        return scores
 
-        pool.map(fill, blocks(len(out), _BLOCK_ROWS))
-        return out
+    # The three traversals take rows of the used features only, and add their scores to `out`.
+
+    def _walk_in_numpy(self, rows: Array, out: Array) -> None:
+        """Move all rows down all trees a level at a time, which needs no wait for Numba to load."""
+        _, features = self._compact_features
+        row_indices = np.arange(len(rows))[:, None]
+        nodes = np.tile(self.roots, (len(rows), 1))
+        while True:
+            goes_right = rows[row_indices, features[nodes]] > self.thresholds[nodes]
+            next_nodes = self.children[2 * nodes + goes_right]
+            if np.array_equal(next_nodes, nodes):
+                break
+            nodes = next_nodes
+        out += self.values[nodes].reshape(len(rows), -1, self.n_outputs).sum(axis=1)
+
+    def _walk(self, rows: Array, out: Array) -> None:
+        """Run the kernel for a few rows."""
+        from farmetric.numerics.trees.kernels import walk
+
+        _, features = self._compact_features
+        walk(rows, self.roots, features, self.thresholds, self.children, self.values, out)
+
+    def _sweep(self, rows: Array, out: Array) -> None:
+        """Bin the rows by the forest's thresholds, and run the kernel for many rows."""
+        from farmetric.numerics.trees.kernels import sweep
+
+        _, features = self._compact_features
+        bin_edges, splits = self._binned_splits
+        bins = [edges.searchsorted(column) for edges, column in zip(bin_edges, rows.T, strict=True)]
+        sweep(np.array(bins, splits.dtype), self.roots, features, splits, self.values, out)
 
     @cached_property
-    def _binned(self) -> tuple[list[Array], Array]:
-        """Each used feature's thresholds, and the splits of `sweep` in the smallest type."""
-        (used, features), count = self._used, len(self.values)
-        nodes, bins, edges = np.arange(count), np.zeros(count, np.intp), []
+    def _binned_splits(self) -> tuple[list[Array], Array]:
+        """Return each used feature's sorted thresholds, and the table of splits for `sweep`."""
+        used_features, features = self._compact_features
+        n_nodes = len(self.values)
         order = np.argsort(features, kind="stable")
-        for own in np.split(order, features[order].searchsorted(np.arange(1, len(used)))):
-            own = own[self.children[2 * own] != own]
-            distinct, bins[own] = np.unique(self.thresholds[own], return_inverse=True)
-            edges.append(distinct)
-        firsts = np.repeat(self.roots, np.diff(self.roots, append=count))[:, None]
-        splits = np.c_[bins, np.c_[nodes, self.children.reshape(-1, 2)] - firsts]
-        return edges, splits.astype(np.min_scalar_type(max(splits.max(), bins.max() + 1)))
+        boundaries = features[order].searchsorted(np.arange(1, len(used_features)))
+
+        bin_edges = []
+        threshold_bins = np.zeros(n_nodes, np.intp)
+        for feature_nodes in np.split(order, boundaries):
+            split_nodes = feature_nodes[self.children[2 * feature_nodes] != feature_nodes]
+            edges, bins = np.unique(self.thresholds[split_nodes], return_inverse=True)
+            bin_edges.append(edges)
+            threshold_bins[split_nodes] = bins
+
+        root_of_node = np.repeat(self.roots, np.diff(self.roots, append=n_nodes))
+        node_and_children = np.c_[np.arange(n_nodes), self.children.reshape(-1, 2)]
+        splits = np.c_[threshold_bins, node_and_children - root_of_node[:, None]]
+        # The smallest type fits the most rows in a SIMD register. It must also hold the rows' bins,
+        # which go one past the last threshold.
+        largest = max(splits.max(), threshold_bins.max() + 1)
+        return bin_edges, splits.astype(np.min_scalar_type(largest))
 
     @cached_property
-    def _used(self) -> tuple[Array, Array]:
-        """The features that some node splits on, and each node's place among those."""
+    def _compact_features(self) -> tuple[Array, Array]:
+        """Return the features that the nodes use, and each node's feature as an index into them."""
         return np.unique(self.features, return_inverse=True)
-
-
-def _walk(
-    rows: Array,
-    roots: Array,
-    features: Array,
-    thresholds: Array,
-    children: Array,
-    values: Array,
-    out: Array,
-) -> None:
-    """The compiled walk in NumPy, which answers a few rows before Numba has loaded."""
-    nodes, each = np.tile(roots, (len(rows), 1)), np.arange(len(rows))[:, None]
-    while True:
-        last, nodes = nodes, children[2 * nodes + (rows[each, features[nodes]] > thresholds[nodes])]
-        if np.array_equal(last, nodes):
-            break
-    out += values[nodes].reshape(len(rows), -1, out.shape[1]).sum(axis=1)

@@ -1,4 +1,8 @@
-"""The compiled ways down a `Forest`: a walk for a few rows, and a sweep for many."""
+"""Traverse a `Forest` in compiled code: `walk` is for a few rows, and `sweep` for many.
+
+Both take the forest's arrays, and add the values of the leaves that each row reaches to ``out``,
+of shape (n_rows, n_outputs).
+"""
 
 import numpy as np
 
@@ -16,55 +20,67 @@ def walk(
     values: Array,
     out: Array,
 ) -> None:
-    """Each pass takes a row one level down every tree that it is still in, with no branch."""
+    """Move one row at a time down all the trees, a level per pass, without branching.
+
+    A tree is *active* until the row has reached one of its leaves.
+    """
     # Unsigned indices spare the check for negative ones.
-    one, count = np.uint64(1), np.uint64(len(roots))
-    nodes, moving = np.empty(count, np.uint64), np.empty(count, np.uint64)
+    one = np.uint64(1)
+    n_trees = np.uint64(len(roots))
+    nodes = np.empty(n_trees, np.uint64)
+    active_trees = np.empty(n_trees, np.uint64)
     for row in range(len(rows)):
-        for tree in range(count):
-            nodes[tree], moving[tree] = roots[tree], tree
-        n_moving, cells = count, rows[row]
-        while n_moving:
-            n_left = np.uint64(0)
-            for place in range(n_moving):
-                at = moving[place]
-                node = nodes[at]
-                is_above = cells[np.uint64(features[node])] > thresholds[node]
-                child = np.uint64(children[(node << one) + np.uint64(is_above)])
-                nodes[at], moving[n_left] = child, at
-                n_left += np.uint64(np.uint64(children[child << one]) != child)
-            n_moving = n_left
-        for first in range(0, len(roots), out.shape[1]):
+        for tree in range(n_trees):
+            nodes[tree] = roots[tree]
+            active_trees[tree] = tree
+        n_active = n_trees
+        row_values = rows[row]
+        while n_active:
+            n_still_active = np.uint64(0)
+            for slot in range(n_active):
+                active_tree = active_trees[slot]
+                node = nodes[active_tree]
+                goes_right = row_values[np.uint64(features[node])] > thresholds[node]
+                child = np.uint64(children[(node << one) + np.uint64(goes_right)])
+                nodes[active_tree] = child
+                # The tree is always written to the list, and overwritten if it is finished.
+                active_trees[n_still_active] = active_tree
+                child_is_split = np.uint64(children[child << one]) != child
+                n_still_active += np.uint64(child_is_split)
+            n_active = n_still_active
+        for first_tree in range(0, len(roots), out.shape[1]):
             for output in range(out.shape[1]):
-                out[row, output] += values[nodes[first + output]]
+                out[row, output] += values[nodes[first_tree + output]]
 
 
 @kernel
 def sweep(
     bins: Array, roots: Array, features: Array, splits: Array, values: Array, out: Array
 ) -> None:
-    """Put every split to all the rows, which the vector unit does sooner than they could walk.
+    """Apply every split to all the rows, which SIMD makes quicker than following their paths.
 
-    ``bins`` is features by rows. A line of ``splits`` has a node's bin, and then its own number and
-    its children's, counted from the root.
+    ``bins`` has the shape (n_features, n_rows). ``splits`` has a row for each node: the highest bin
+    that goes left, and then the numbers of the node and its two children, counted from the root.
     """
-    nodes, sums = np.empty(bins.shape[1], bins.dtype), np.zeros((out.shape[1], len(out)))
+    row_nodes = np.empty(bins.shape[1], bins.dtype)
+    scores = np.zeros((out.shape[1], len(out)))
     for tree in range(len(roots)):
-        start, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(values)
-        nodes[:] = 0
+        start = roots[tree]
+        end = roots[tree + 1] if tree + 1 < len(roots) else len(values)
+        row_nodes[:] = 0
         for node in range(start, end):
-            most, own, left, right = (
-                splits[node, 0],
-                splits[node, 1],
-                splits[node, 2],
-                splits[node, 3],
-            )
-            if left != own:
-                line = bins[features[node]]
-                for row in range(len(nodes)):
-                    child, at = right if line[row] > most else left, nodes[row]
-                    nodes[row] = child if at == own else at
-        leaves, total = values[start:end], sums[tree % len(sums)]
-        for row in range(len(nodes)):
-            total[row] += leaves[nodes[row]]
-    out += sums.T
+            threshold_bin = splits[node, 0]
+            parent = splits[node, 1]
+            left = splits[node, 2]
+            right = splits[node, 3]
+            if left != parent:  # a leaf is its own child
+                feature_bins = bins[features[node]]
+                for row in range(len(row_nodes)):
+                    child = right if feature_bins[row] > threshold_bin else left
+                    row_node = row_nodes[row]
+                    row_nodes[row] = child if row_node == parent else row_node
+        tree_values = values[start:end]
+        output_scores = scores[tree % len(scores)]
+        for row in range(len(row_nodes)):
+            output_scores[row] += tree_values[row_nodes[row]]
+    out += scores.T

@@ -1,8 +1,12 @@
-"""The exact interventional Shapley values of a `Forest`, whose features are grouped in columns.
+"""Compute the exact interventional Shapley values of a `Forest`, by column of the table.
 
-A mixture of a row and a background row reaches a leaf if it takes from the row each column in which
-the background row fails the leaf's conditions, and the other way round. So a leaf's worth to a row
-depends only on the set of columns that the row fails, and is worked out once for each such set.
+A column may have several features, which count as one player. A row *fails* a column at a leaf if
+it breaks one of the conditions that the path to the leaf puts on that column.
+
+A hybrid of the explained row and a background row reaches a leaf if it takes from the explained row
+every column that the background row fails, and the other way round. So a leaf's contributions
+depend only on the set of columns that the explained row fails. That set is held as a bit mask, and
+the contributions are computed once for each distinct mask.
 """
 
 from dataclasses import dataclass
@@ -15,68 +19,119 @@ from farmetric.numerics.jit import kernel
 from farmetric.numerics.threads import Threads, blocks
 from farmetric.numerics.trees.forest import MOST_DEPTH, Forest
 
-# Rows that share the worths of a leaf, while their sums stay in the second-level cache.
-_BLOCK_ROWS = 1024
-# If a mixture must take a columns and must not take b others, the Shapley value of each of the a.
-_SHARES = np.array(
-    [
-        [a and factorial(a - 1) * factorial(b) / factorial(a + b) for b in range(MOST_DEPTH + 1)]
-        for a in range(MOST_DEPTH + 1)
-    ]
-)
-_COUNTS = np.array([mask.bit_count() for mask in range(1 << MOST_DEPTH)], np.uint8)
+
+def _shapley_weights() -> Array:
+    """Tabulate the Shapley values of a game that pays 1 if ``a`` players join and ``b`` stay out.
+
+    Entry [a, b] is the value of each of the ``a`` players. Each of the others gets minus [b, a].
+    """
+    weights = np.zeros((MOST_DEPTH + 1, MOST_DEPTH + 1))
+    for a in range(1, MOST_DEPTH + 1):
+        for b in range(MOST_DEPTH + 1):
+            weights[a, b] = factorial(a - 1) * factorial(b) / factorial(a + b)
+    return weights
+
+
+_SHAPLEY_WEIGHTS = _shapley_weights()
+_BIT_COUNTS = np.array([mask.bit_count() for mask in range(1 << MOST_DEPTH)], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """Each leaf's way from its root, as steps, and the distinct columns of those steps."""
+    """This lists, for each leaf of a forest, the conditions on the path up to its root.
+
+    ``values`` has the shape (n_leaves,), and every other array (n_leaves, `MOST_DEPTH`).
+    """
 
     values: Array
-    # Leaves by steps. A step's feature is -1 past the end, and its bit is that of its column.
+    # Each step is the condition that a feature is, or is not, above a threshold. Past the root,
+    # the feature is -1.
     features: Array
     thresholds: Array
     is_above: Array
+    # This is the bit that stands for the step's column in the leaf's masks.
     bits: Array
-    # Leaves by bits, with -1 past the end.
+    # This is the column that each bit position stands for, or -1 if the position is unused.
     columns: Array
 
     @classmethod
-    def of(cls, forest: Forest, groups: Array) -> "Paths":
-        """``groups`` has the column of each feature."""
-        nodes, children = np.arange(len(forest.values)), forest.children.reshape(-1, 2)
-        is_split, parents = children[:, 0] != nodes, np.full(len(nodes), -1)
-        parents[children[is_split]] = nodes[is_split, None]
-        at = nodes[~is_split]
-        features, columns = np.full((2, len(at), MOST_DEPTH), -1)
-        thresholds, is_above = np.zeros(features.shape), np.zeros(features.shape, bool)
-        bits, each = np.zeros(features.shape, np.uint8), np.arange(len(at))
+    def of(cls, forest: Forest, feature_columns: Array) -> "Paths":
+        """Trace the paths of a forest, given the column to which each feature belongs."""
+        nodes = np.arange(len(forest.values))
+        children = forest.children.reshape(-1, 2)
+        is_split = children[:, 0] != nodes
+        parent_of = np.full(len(nodes), -1)
+        parent_of[children[is_split]] = nodes[is_split, None]
+
+        leaves = nodes[~is_split]
+        shape = (len(leaves), MOST_DEPTH)
+        features = np.full(shape, -1)
+        thresholds = np.zeros(shape)
+        is_above = np.zeros(shape, bool)
+        bits = np.zeros(shape, np.uint8)
+        columns = np.full(shape, -1)
+
+        # All paths climb together, and each drops out at its root.
+        paths = np.arange(len(leaves))
+        current = leaves
         for step in range(MOST_DEPTH):
-            each, at = each[parents[at] >= 0], at[parents[at] >= 0]
-            above = parents[at]
-            features[each, step] = forest.features[above]
-            thresholds[each, step] = forest.thresholds[above]
-            is_above[each, step] = children[above, 1] == at
-            column = groups[forest.features[above]]
-            bit = ((columns[each] == column[:, None]) | (columns[each] < 0)).argmax(axis=1)
-            columns[each, bit], bits[each, step], at = column, 1 << bit, above
-        return cls(forest.values[~is_split], features, thresholds, is_above, bits, columns)
+            has_parent = parent_of[current] >= 0
+            paths = paths[has_parent]
+            current = current[has_parent]
+            parents = parent_of[current]
+            features[paths, step] = forest.features[parents]
+            thresholds[paths, step] = forest.thresholds[parents]
+            is_above[paths, step] = children[parents, 1] == current
 
-    def shapley_values(self, rows: Array, background: Array, width: int, pool: Threads) -> Array:
-        """Rows by so many columns. They add up to a row's sum less the background's mean sum."""
-        out = np.zeros((len(rows), width))
-        arrays = self.values, self.features, self.thresholds, self.is_above, self.bits, self.columns
+            # A column keeps the bit that it has on this path already, or takes the first free one.
+            step_columns = feature_columns[forest.features[parents]]
+            is_usable = (columns[paths] == step_columns[:, None]) | (columns[paths] < 0)
+            positions = is_usable.argmax(axis=1)
+            columns[paths, positions] = step_columns
+            bits[paths, step] = 1 << positions
+            current = parents
+        return cls(forest.values[leaves], features, thresholds, is_above, bits, columns)
 
-        def fill(cut: slice) -> None:
-            both = np.ascontiguousarray(np.vstack([background, rows[cut]]).T, np.float32)
-            _add_leaves(both, len(background), *arrays, _SHARES, _COUNTS, out[cut])
+    def shapley_values(
+        self,
+        rows: Array,
+        background: Array,
+        n_columns: int,
+        pool: Threads,
+        *,
+        block_rows: int = 1024,
+    ) -> Array:
+        """Return the Shapley values, of shape (n_rows, n_columns).
 
-        pool.map(fill, blocks(len(rows), _BLOCK_ROWS))
-        return out
+        A row's values add up to its prediction minus the mean prediction of the ``background``.
+        A block of ``block_rows`` rows shares the work on each leaf, and is small enough that its
+        sums stay in the second-level cache.
+        """
+        contributions = np.zeros((len(rows), n_columns))
+
+        def explain_block(block: slice) -> None:
+            stacked = np.vstack([background, rows[block]])
+            _add_leaf_contributions(
+                np.ascontiguousarray(stacked.T, np.float32),
+                len(background),
+                self.values,
+                self.features,
+                self.thresholds,
+                self.is_above,
+                self.bits,
+                self.columns,
+                _SHAPLEY_WEIGHTS,
+                _BIT_COUNTS,
+                contributions[block],
+            )
+
+        pool.map(explain_block, blocks(len(rows), block_rows))
+        return contributions
 
 
 @kernel
-def _add_leaves(
-    both: Array,
+def _add_leaf_contributions(
+    data: Array,
     n_background: int,
     values: Array,
     features: Array,
@@ -84,42 +139,65 @@ def _add_leaves(
     is_above: Array,
     bits: Array,
     columns: Array,
-    shares: Array,
-    counts: Array,
+    weights: Array,
+    bit_counts: Array,
     out: Array,
 ) -> None:
-    """``both`` is features by the background rows and then the explained ones."""
-    fails, sizes = np.empty(both.shape[1], np.uint8), np.zeros(len(counts))
-    kinds, known = np.empty(len(counts), np.uint8), np.full(len(counts), -1)
-    worths, own = np.empty((len(counts), columns.shape[1])), fails[n_background:]
+    """Add every leaf's contributions to ``out``, of shape (n_explained, n_columns).
+
+    ``data`` has the shape (n_features, n_background + n_explained), with the background first.
+    """
+    n_masks = len(bit_counts)
+    failure_masks = np.empty(data.shape[1], np.uint8)
+    explained_masks = failure_masks[n_background:]
+    # The background is reduced to its distinct masks and the number of rows that have each.
+    background_masks = np.empty(n_masks, np.uint8)
+    frequencies = np.zeros(n_masks)
+    # The contributions for each mask are cached, with the leaf for which they were computed.
+    contributions = np.empty((n_masks, columns.shape[1]))
+    cached_leaf = np.full(n_masks, -1)
+
     for leaf in range(len(values)):
-        fails[:], depth, n_kinds = 0, 0, 0
+        # Find the columns that each row fails.
+        failure_masks[:] = 0
+        n_bits = 0
         for step in range(features.shape[1]):
             if features[leaf, step] >= 0:
-                line, threshold = both[features[leaf, step]], thresholds[leaf, step]
-                side, bit = is_above[leaf, step], bits[leaf, step]
-                for i in range(len(fails)):
-                    fails[i] |= bit * np.uint8((line[i] > threshold) != side)
-            depth += columns[leaf, step] >= 0
-        for mask in fails[:n_background]:
-            if not sizes[mask]:
-                kinds[n_kinds] = mask
-                n_kinds += 1
-            sizes[mask] += 1
-        for row in range(len(own)):
-            mask = own[row]
-            if known[mask] != leaf:
-                known[mask], worths[mask], loss = leaf, 0, 0.0
-                for other in kinds[:n_kinds]:
+                feature_values = data[features[leaf, step]]
+                threshold = thresholds[leaf, step]
+                must_be_above = is_above[leaf, step]
+                bit = bits[leaf, step]
+                for i in range(len(failure_masks)):
+                    fails = (feature_values[i] > threshold) != must_be_above
+                    failure_masks[i] |= bit * np.uint8(fails)
+            n_bits += columns[leaf, step] >= 0
+
+        n_distinct = 0
+        for mask in failure_masks[:n_background]:
+            if not frequencies[mask]:
+                background_masks[n_distinct] = mask
+                n_distinct += 1
+            frequencies[mask] += 1
+
+        for row in range(len(explained_masks)):
+            mask = explained_masks[row]
+            if cached_leaf[mask] != leaf:
+                cached_leaf[mask] = leaf
+                # A column gains where the background row fails it, and loses where this row does.
+                contributions[mask] = 0
+                loss = 0.0
+                for other in background_masks[:n_distinct]:
+                    # No hybrid reaches the leaf if both rows fail the same column.
                     if not mask & other:
-                        gain = sizes[other] * shares[counts[other], counts[mask]]
-                        loss += sizes[other] * shares[counts[mask], counts[other]]
-                        for place in range(depth):
-                            worths[mask, place] += gain * (other >> place & 1)
-                for place in range(depth):
-                    worth = worths[mask, place] - loss * (mask >> place & 1)
-                    worths[mask, place] = worth * values[leaf] / n_background
-            for place in range(depth):
-                out[row, np.uint64(columns[leaf, place])] += worths[mask, place]
-        for other in kinds[:n_kinds]:
-            sizes[other] = 0
+                        gain = frequencies[other] * weights[bit_counts[other], bit_counts[mask]]
+                        loss += frequencies[other] * weights[bit_counts[mask], bit_counts[other]]
+                        for position in range(n_bits):
+                            contributions[mask, position] += gain * (other >> position & 1)
+                for position in range(n_bits):
+                    net_gain = contributions[mask, position] - loss * (mask >> position & 1)
+                    contributions[mask, position] = net_gain * values[leaf] / n_background
+            for position in range(n_bits):
+                out[row, np.uint64(columns[leaf, position])] += contributions[mask, position]
+
+        for other in background_masks[:n_distinct]:
+            frequencies[other] = 0
