@@ -24,10 +24,10 @@ def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, eff
     points, queries = np.split(SHAPES[shape].astype(np.float32), [6000])
     eligible = _rng.permutation(6000)[:5500]
     index, exact = ApproximateIndex(points, eligible), Index(points, eligible)
-    distances, found = index.nearest(queries, 48)
+    distances, neighbours = index.nearest(queries, 48)
     assert np.mean(distances <= exact.nearest(queries, 48)[0][:, -1:] + 1e-5) >= 0.98
-    assert_allclose(distances, exact.distances(queries, found), atol=1e-4)
-    assert np.isin(found, eligible).all()
+    assert_allclose(distances, exact.distances(queries, neighbours), atol=1e-4)
+    assert np.isin(neighbours, eligible).all()
     assert (
         index.nearest(points[eligible[:50]], 5, exclude=eligible[:50])[1] != eligible[:50, None]
     ).all()
@@ -42,7 +42,7 @@ def test_a_model_of_many_rows_uses_it_and_loses_nothing(effort):
     model, loss = pickle.loads(pickle.dumps(exact)), rmse(exact, new)
     effort(exact_rows=1000)
     assert rmse(model, new) == pytest.approx(loss, 0.005)
-    assert model._record.neighbourhood.index._cells is not None
+    assert model._record.neighbourhood.index._inverted_index is not None
     assert farmetric.similar(model, ids=train.index[5])["id"].equals(
         farmetric.similar(exact, ids=train.index[5])["id"]
     )

@@ -26,8 +26,8 @@ def test_requests_agree_with_the_reference(container, seed):
         )
         for count, floor in [(3, -1.0), (11, 0.0)]
     ]
-    found = search(container(queries), container(points), requests)
-    for request, (squares, indices) in zip(requests, found, strict=True):
+    results = search(container(queries), container(points), requests)
+    for request, (squares, indices) in zip(requests, results, strict=True):
         for q, query in enumerate(queries):
             allowed = np.concatenate([np.arange(*span) for span in request.spans[q]])
             order, right = reference.ranked(query, points, allowed)

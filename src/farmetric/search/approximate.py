@@ -1,7 +1,8 @@
-"""Nearly the nearest among very many points, through FAISS.
+"""Find approximate nearest neighbours among very many points, through FAISS.
 
-The points are sorted into cells, and held as four bits a dimension. A query scans the nearest
-cells, and the best candidates are measured exactly. A graph would take minutes to build.
+The index is an inverted file with product quantisation: k-means partitions the points into cells,
+and each point is stored as four bits per dimension. A query scans the nearest cells, and the best
+candidates are reranked by their exact distances. A graph index would take minutes to build.
 """
 
 from collections.abc import Iterator
@@ -16,84 +17,117 @@ from farmetric._core.arrays import Array
 from farmetric.numerics.threads import Threads, blocks
 from farmetric.search import exact
 
-# A larger count is searched exactly, since the recall is measured for about so many.
-MOST_NEIGHBOURS = 64
-# The share of the true neighbours that so many stored points must find. New rows then find .98.
-_RECALL, _PROBES = 0.99, 200
-# Candidates that are measured exactly, and more for points that four bits tell apart poorly.
-_CANDIDATES = 192, 768
-# The fewest points to a centre that FAISS accepts. More rounds of k-means found no more neighbours.
-_POINTS_A_CENTRE, _ROUNDS = 40, 5
-_BLOCK_ROWS, _BLOCK_QUERIES = 20_000, 64
+# The recall is calibrated for this many neighbours, so a search for more has to be exact.
+MAX_NEIGHBOURS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class InvertedIndex:
-    """FAISS's index of the ``points``, and how many candidates it is asked for."""
+    """This pairs a FAISS index with the original ``points``, by which candidates are reranked."""
 
     points: Array
-    index: Any
+    faiss_index: Any
+    # FAISS proposes this many candidates for each query.
     n_candidates: int
+    # One task of the pool answers this many queries.
+    block_queries: int = 64
 
     def nearest(
-        self, queries: Array, count: int, pool: Threads, own: Array | None
+        self, queries: Array, count: int, pool: Threads, exclude: Array | None
     ) -> tuple[Array, Array]:
-        """As `exact.nearest`. A query whose cells hold too few points gets infinite distances."""
+        """Return distances and indices as `exact.nearest` does, but approximately.
+
+        A query whose cells hold too few points gets infinite distances for those that are missing.
+        """
         queries = np.ascontiguousarray(queries, np.float32)
 
-        def search(cut: slice) -> tuple[Array, Array]:
-            with _one_thread():
-                found = np.sort(self.index.search(queries[cut], self.n_candidates)[1])
-            offsets = self.points[found] - queries[cut, None]
-            squares = np.vecdot(offsets, offsets)
-            squares[(found < 0) | (False if own is None else found == own[cut, None])] = np.inf
-            order = np.argsort(squares, kind="stable")[:, :count]
-            return np.take_along_axis(squares, order, 1), np.take_along_axis(found, order, 1)
+        def search_block(block: slice) -> tuple[Array, Array]:
+            with _single_threaded_faiss():
+                _, candidates = self.faiss_index.search(queries[block], self.n_candidates)
+            # Sorting them makes the lower index win a tie, as in the exact search.
+            candidates = np.sort(candidates)
+            differences = self.points[candidates] - queries[block, None]
+            squares = np.vecdot(differences, differences)
+            is_invalid = candidates < 0
+            if exclude is not None:
+                is_invalid |= candidates == exclude[block, None]
+            squares[is_invalid] = np.inf
+            best = np.argsort(squares, kind="stable")[:, :count]
+            return np.take_along_axis(squares, best, 1), np.take_along_axis(candidates, best, 1)
 
-        found = pool.map(search, blocks(len(queries), _BLOCK_QUERIES))
-        squares, indices = map(np.concatenate, zip(*found, strict=True))
-        return np.sqrt(squares, dtype=np.float64), indices
-
-
-def build(points: Array, pool: Threads) -> InvertedIndex | None:
-    """It scans as few cells as reach the recall. None if no number of them does."""
-    points, rng = np.ascontiguousarray(points, np.float32), np.random.default_rng(0)
-    index = _index(points, rng, pool)
-    own = rng.choice(len(points), _PROBES)
-    truth, _ = exact.nearest(points[own], points, MOST_NEIGHBOURS, pool, own)
-    for cells in (InvertedIndex(points, index, count) for count in _CANDIDATES):
-        for share in np.geomspace(1 / 128, 1, 22):
-            index.nprobe = int(np.ceil(share * index.nlist))
-            found, _ = cells.nearest(points[own], MOST_NEIGHBOURS, pool, own)
-            # By distance, since any of several equal points will do.
-            if np.mean(found <= truth[:, -1:] * (1 + 1e-5)) >= _RECALL:
-                return cells
-    return None
+        results = pool.map(search_block, blocks(len(queries), self.block_queries))
+        square_blocks, index_blocks = zip(*results, strict=True)
+        distances = np.sqrt(np.concatenate(square_blocks), dtype=np.float64)
+        return distances, np.concatenate(index_blocks)
 
 
-def _index(points: Array, rng: np.random.Generator, pool: Threads) -> Any:
-    n_cells, width = int(len(points) ** 0.5), points.shape[1]
-    with _one_thread():
-        index: Any = faiss.index_factory(width, f"IVF{n_cells},PQ{width}x4np")
-        index.cp.niter = index.pq.cp.niter = _ROUNDS
-        index.train(points[rng.choice(len(points), _POINTS_A_CENTRE * n_cells)])
+@dataclass(frozen=True)
+class IndexBuilder:
+    """A builder trains an `InvertedIndex`, and tunes it to scan no more cells than it must."""
 
-    def encode(cut: slice) -> Any:
-        with _one_thread():
-            return index.sa_encode(points[cut])
+    # A sample of the stored points, used as queries, must reach this recall. With 0.99, new rows
+    # find about 0.98 of their true neighbours.
+    target_recall: float = 0.99
+    n_test_queries: int = 200
+    # These numbers of candidates are tried in turn. More are needed if four bits separate the
+    # points poorly.
+    candidate_counts: tuple[int, ...] = (192, 768)
+    # K-means trains on the fewest points that FAISS accepts. More iterations add no recall.
+    training_points_per_cell: int = 40
+    kmeans_iterations: int = 5
+    # One task of the pool quantises this many points.
+    block_rows: int = 20_000
 
-    with _one_thread():
-        for codes in pool.map(encode, blocks(len(points), _BLOCK_ROWS)):
-            index.add_sa_codes(codes)
-        return faiss.IndexIVFPQFastScan(index)
+    def build(self, points: Array, pool: Threads) -> InvertedIndex | None:
+        """Return an index that reaches the target recall, or None if no setting does."""
+        points = np.ascontiguousarray(points, np.float32)
+        rng = np.random.default_rng(0)
+        faiss_index = self._train_and_fill(points, rng, pool)
+
+        test_rows = rng.choice(len(points), self.n_test_queries)
+        queries = points[test_rows]
+        true_distances, _ = exact.nearest(queries, points, MAX_NEIGHBOURS, pool, test_rows)
+        # Recall is judged by distance, since any of several equal points will do.
+        radii = true_distances[:, -1:] * (1 + 1e-5)
+
+        for n_candidates in self.candidate_counts:
+            index = InvertedIndex(points, faiss_index, n_candidates)
+            for scanned_fraction in np.geomspace(1 / 128, 1, 22):
+                faiss_index.nprobe = int(np.ceil(scanned_fraction * faiss_index.nlist))
+                distances, _ = index.nearest(queries, MAX_NEIGHBOURS, pool, test_rows)
+                if np.mean(distances <= radii) >= self.target_recall:
+                    return index
+        return None
+
+    def _train_and_fill(self, points: Array, rng: np.random.Generator, pool: Threads) -> Any:
+        """Return a FAISS index of all the points, with √n cells that are trained on a sample."""
+        n_points, n_dimensions = points.shape
+        n_cells = int(n_points**0.5)
+        with _single_threaded_faiss():
+            index: Any = faiss.index_factory(n_dimensions, f"IVF{n_cells},PQ{n_dimensions}x4np")
+            index.cp.niter = self.kmeans_iterations
+            index.pq.cp.niter = self.kmeans_iterations
+            index.train(points[rng.choice(n_points, self.training_points_per_cell * n_cells)])
+
+        def encode_block(block: slice) -> Any:
+            with _single_threaded_faiss():
+                return index.sa_encode(points[block])
+
+        with _single_threaded_faiss():
+            for codes in pool.map(encode_block, blocks(n_points, self.block_rows)):
+                index.add_sa_codes(codes)
+            return faiss.IndexIVFPQFastScan(index)
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    """OpenMP's threads hang a forked child, and clash with LightGBM's on a Mac."""
-    before = faiss.omp_get_max_threads()
+def _single_threaded_faiss() -> Iterator[None]:
+    """Hold FAISS to one thread.
+
+    Its OpenMP threads would hang a forked child, and clash with LightGBM's on a Mac.
+    """
+    previous_count = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     try:
         yield
     finally:
-        faiss.omp_set_num_threads(before)
+        faiss.omp_set_num_threads(previous_count)

@@ -1,4 +1,8 @@
-"""Rows that are equal, or nearly so."""
+"""Group the rows that are duplicates or near-duplicates of each other.
+
+A grouping is an array that holds, for each row, the index of the first row in its group. A row
+without duplicates holds its own index.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -7,99 +11,161 @@ from farmetric._core.arrays import Array, Rows
 from farmetric.numerics.threads import SERIAL, Threads
 from farmetric.search.exact import Request, all_but, search
 
-# So many columns tell most tables without copies from the others.
-_PROBED_COLUMNS = 64
-# Where more rows than this have a twin of another class, the counts are the evidence.
-_DISPUTED = 0.15
-# A row's near twins end where the squared distance to its next neighbour jumps by this factor.
-# Along one continuous column that befalls a tenth of the rows by chance, and among more hardly any.
-_JUMP, _AROUND = 100.0, 32
-# So many rows show whether a table has near twins, which this share of them must have.
-_PROBES, _TWINNED = 48, 1 / 3
+
+def first_same(keys: Array) -> Array:
+    """Return, for each key, the index of its first occurrence."""
+    _, first_indices, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(first_indices[inverse])
 
 
 def first_equal(rows: Rows) -> Array:
-    """For each row, the position of the first row that equals it."""
+    """Return, for each row, the index of the first row that equals it."""
     if sparse.issparse(rows):
+        # A random projection serves as a hash.
         keys = rows @ np.random.default_rng(0).random(rows.shape[1])
     else:
-        # A dense product may round equal rows differently, so they are compared as bytes.
+        # A dense product may round equal rows differently, so they are compared as bytes. Adding
+        # zero turns -0.0 into 0.0.
         rows = np.ascontiguousarray(rows + 0)
         keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     return first_same(keys)
 
 
-def first_near(rows: Rows, pool: Threads = SERIAL) -> Array | None:
-    """For each row, the first of those that nearly equal it, as a remeasured sample would.
-
-    None unless many rows have such a twin.
-    """
-    own, count = np.arange(rows.shape[0]), min(_AROUND, rows.shape[0] // 4)
-
-    def twins(some: Array) -> tuple[Array, Array]:
-        [(squares, found)] = search(
-            rows[some], rows, [Request(count, all_but(some, len(own)))], pool
-        )
-        jumps = squares[:, 1:] > _JUMP * squares[:, :-1]
-        if jumps.any(axis=1).mean() >= _TWINNED or len(some) == len(own):
-            # Equal rows are no sign of it, since few values make them by chance.
-            first = first_equal(rows)
-            jumps &= first[found[:, :-1]] != first[some, None]
-        return np.logical_or.accumulate(jumps[:, ::-1], axis=1)[:, ::-1], found[:, :-1]
-
-    if rows.shape[1] < 3 or count < 2:
-        return None
-    if twins(own[:: 1 + len(own) // _PROBES])[0][:, 0].mean() < _TWINNED:
-        return None
-    is_twin, found = twins(own)
-    return first_linked(len(own), is_twin.nonzero()[0], found[is_twin])
-
-
 def first_linked(n_rows: int, left: Array, right: Array) -> Array:
-    """For each row, the first of those that these pairs tie it to, directly or through others."""
+    """Return, for each row, the first row of its connected component.
+
+    The graph has an edge between ``left[i]`` and ``right[i]``, for every i.
+    """
     from scipy.sparse.csgraph import connected_components
 
-    ties = sparse.csr_array((np.ones(len(left)), (left, right)), (n_rows, n_rows))
-    return first_same(connected_components(ties, directed=False)[1])
+    graph = sparse.csr_array((np.ones(len(left)), (left, right)), (n_rows, n_rows))
+    _, components = connected_components(graph, directed=False)
+    return first_same(components)
 
 
-def first_same(keys: Array) -> Array:
-    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-    return np.asarray(first[places])
+def first_near(
+    rows: Rows,
+    pool: Threads = SERIAL,
+    *,
+    jump_factor: float = 100.0,
+    max_neighbours: int = 32,
+    n_probes: int = 48,
+    min_fraction: float = 1 / 3,
+) -> Array | None:
+    """Return, for each row, the first of its near-duplicates, or None if few rows have any.
 
+    Near-duplicates are rows such as repeated measurements of one sample. They are the neighbours
+    that come before a sudden jump in a row's sorted distances.
 
-def first_copy(rows: Rows) -> Array | None:
-    """Each row's first exact or near copy, or None unless most rows have one."""
-    # Comparing a few columns first spares a wide table the work on its whole rows.
-    first = None
-    for part in rows[:, :: 1 + rows.shape[1] // _PROBED_COLUMNS], rows:
-        weights = np.random.default_rng(0).random(part.shape[1]).astype(part.dtype)
-        # Equal rows have equal sums, which are far quicker to compare. Where half of the rows have
-        # a copy, at least a quarter of the sums repeat.
-        sums = np.sort(
-            part @ weights if sparse.issparse(part) else np.einsum("ij,j", part, weights)
-        )
-        first = first_equal(part) if np.mean(sums[1:] == sums[:-1]) >= 0.2 else None
-        if first is None or not _are_mostly_copies(first):
-            first = first_near(part)
-            if first is None or not _are_mostly_copies(first):
-                return None
-    return first
-
-
-def _are_mostly_copies(first: Array) -> bool:
-    return bool(np.mean(np.bincount(first)[first] > 1) >= 0.5)
-
-
-def originals(rows: Rows, labels: Array) -> Array | None:
-    """A mask without the copies of earlier rows, or None unless most rows have a copy.
-
-    A target that is a copy of its anchor teaches nothing. A table with a handful of distinct rows
-    is left whole, since there would be too few neighbours to mine.
+    Parameters
+    ----------
+    rows : dense or sparse array of shape (n_rows, n_columns)
+        The rows to group. With fewer than three columns or eight rows, the result is None.
+    pool : Threads
+        The threads for the search.
+    jump_factor : float
+        A jump multiplies the squared distance by more than this. Along one continuous column, a
+        tenth of the rows have such a jump by chance, and among more columns hardly any do.
+    max_neighbours : int
+        The jump is sought among this many neighbours.
+    n_probes, min_fraction : int, float
+        About ``n_probes`` rows are tested first. Unless ``min_fraction`` of them have a
+        near-duplicate, the result is None.
     """
-    if (first := first_copy(rows)) is None:
+    n_rows, n_columns = rows.shape
+    n_neighbours = min(max_neighbours, n_rows // 4)
+    if n_columns < 3 or n_neighbours < 2:
         return None
-    disputed = np.isin(first, first[labels[first] != labels])
-    kept: Array = disputed | (first == np.arange(len(first)))
-    enough = kept.sum() >= 8 * len(np.unique(labels))
-    return kept if enough and disputed.mean() <= _DISPUTED else None
+
+    def find_near_duplicates(query_rows: Array) -> tuple[Array, Array]:
+        """Return the neighbours of these rows, and a mask of those that are near-duplicates."""
+        request = Request(n_neighbours, all_but(query_rows, n_rows))
+        [(squares, neighbours)] = search(rows[query_rows], rows, [request], pool)
+        neighbours = neighbours[:, :-1]
+        precedes_jump = squares[:, 1:] > jump_factor * squares[:, :-1]
+        # A jump right after an exact duplicate does not count, since columns with few values give
+        # those by chance. Finding them is skipped if the probe has failed already.
+        if precedes_jump.any(axis=1).mean() >= min_fraction or len(query_rows) == n_rows:
+            groups = first_equal(rows)
+            precedes_jump &= groups[neighbours] != groups[query_rows, None]
+        is_before_last_jump = np.logical_or.accumulate(precedes_jump[:, ::-1], axis=1)[:, ::-1]
+        return neighbours, is_before_last_jump
+
+    all_rows = np.arange(n_rows)
+    _, is_duplicate = find_near_duplicates(all_rows[:: 1 + n_rows // n_probes])
+    if is_duplicate[:, 0].mean() < min_fraction:
+        return None
+    neighbours, is_duplicate = find_near_duplicates(all_rows)
+    return first_linked(n_rows, is_duplicate.nonzero()[0], neighbours[is_duplicate])
+
+
+def originals(
+    rows: Rows,
+    labels: Array,
+    *,
+    max_conflict_fraction: float = 0.15,
+    min_rows_per_class: int = 8,
+) -> Array | None:
+    """Return a mask that drops the duplicates of earlier rows, or None to keep every row.
+
+    A triplet whose target duplicates its anchor teaches nothing. Duplicates with conflicting labels
+    are all kept. The whole table is kept in three cases:
+
+    - Fewer than half of the rows have a duplicate.
+    - More than ``max_conflict_fraction`` of the rows have a duplicate of another class. How often
+      each label occurs is then the signal.
+    - Fewer than ``min_rows_per_class`` rows per class would remain on average, which leaves too few
+      neighbours to mine.
+    """
+    groups = _group_if_mostly_duplicated(rows)
+    if groups is None:
+        return None
+    has_conflict = np.isin(groups, groups[labels[groups] != labels])
+    is_first_of_group = groups == np.arange(len(groups))
+    is_kept: Array = has_conflict | is_first_of_group
+    leaves_enough = is_kept.sum() >= min_rows_per_class * len(np.unique(labels))
+    if leaves_enough and has_conflict.mean() <= max_conflict_fraction:
+        return is_kept
+    return None
+
+
+def _group_if_mostly_duplicated(rows: Rows, *, n_probed_columns: int = 64) -> Array | None:
+    """Group exact or near-duplicates, or return None unless half of the rows have one.
+
+    A few evenly spaced columns are tested first. That rules out most tables without duplicates, and
+    spares a wide one the work on its whole rows.
+    """
+    probed_columns = rows[:, :: 1 + rows.shape[1] // n_probed_columns]
+    if _group_duplicates(probed_columns) is None:
+        return None
+    return _group_duplicates(rows)
+
+
+def _group_duplicates(rows: Rows) -> Array | None:
+    """Return the exact groups, or else the near ones, provided that they cover half the rows."""
+    if _may_be_mostly_equal(rows):
+        groups = first_equal(rows)
+        if _is_mostly_duplicated(groups):
+            return groups
+    near_groups = first_near(rows)
+    if near_groups is not None and _is_mostly_duplicated(near_groups):
+        return near_groups
+    return None
+
+
+def _may_be_mostly_equal(rows: Rows) -> bool:
+    """Tell cheaply whether half of the rows could have an exact duplicate.
+
+    Equal rows have equal projections, which are far quicker to compare. If half of the rows have a
+    duplicate, at least a quarter of the sorted projections repeat their predecessor.
+    """
+    direction = np.random.default_rng(0).random(rows.shape[1]).astype(rows.dtype)
+    projections = rows @ direction if sparse.issparse(rows) else np.einsum("ij,j", rows, direction)
+    projections = np.sort(projections)
+    return bool(np.mean(projections[1:] == projections[:-1]) >= 0.2)
+
+
+def _is_mostly_duplicated(groups: Array) -> bool:
+    """Tell whether at least half of the rows share their group with another row."""
+    group_sizes = np.bincount(groups)[groups]
+    return bool(np.mean(group_sizes > 1) >= 0.5)

@@ -1,91 +1,147 @@
-"""Near neighbours for mining, at the speed of one matrix product.
+"""Find approximate neighbours for triplet mining, at the speed of one matrix product.
 
-Keeping an exact list of the nearest points costs more than their distances do. Here point i is in
-lane ``i % n_lanes``, each lane keeps only its nearest point, and the best lanes give the
-neighbours. Where two of the nearest points share a lane, the second is replaced by a farther one.
-That happens to a few neighbours in a hundred, and their triplets are as useful as the exact ones.
+Keeping an exact list of the nearest points costs more than their distances do. So the points are
+spread over *lanes*: point i is in lane ``i % n_lanes``, at *depth* ``i // n_lanes``. Each lane
+keeps only its nearest point, and the best lanes give the neighbours.
+
+Where two of the nearest points share a lane, the second is replaced by a farther one. That happens
+to a few neighbours in a hundred, and their triplets are as useful as the exact ones.
+
+A lane remembers its nearest point as one 32-bit *key*: the bits of the squared distance, with the
+lowest ones overwritten by the point's depth. One integer minimum then updates both.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.search import scans
-from farmetric.search.exact import Request, sparse_squares
+from farmetric.numerics.threads import Threads, blocks, ceil_divide
+from farmetric.search import kernels
+from farmetric.search.exact import Request, sparse_squared_distances
 
-_FEWEST_LANES = 128
-_LANES_PER_NEIGHBOUR = 12
-# A tile stays in the second-level cache between the product and the scan.
-_TILE_QUERIES = 192
-_TILE_POINTS = 512
-# Below this share of a query's squared norm, the product's rounding hides a squared distance.
-_ROUNDING = 4e-6
-# As a floor, this puts squares that were rounded below zero ahead of all others.
+# As a floor, this puts squared distances that were rounded below zero ahead of all others.
 _SIGN_BIT = 1 << 31
 
+# A scanner fills the lanes of a block of queries. Its arguments are the queries, their squared
+# norms, and then the spans, the floors and the lanes, each with a first axis over the requests.
+_Scanner = Callable[[Rows, Array, Array, Array, Array], None]
 
-def near(queries: Rows, points: Rows, requests: Sequence[Request], pool: Threads) -> list[Array]:
-    """For each request, indices with -1 where too few qualify. A floor of 0 leaves out copies."""
-    most = max(request.count for request in requests)
-    n_lanes = max(_FEWEST_LANES, 1 << (_LANES_PER_NEIGHBOUR * most - 1).bit_length())
-    per_lane = -(-points.shape[0] // n_lanes)
-    mask = (1 << (max(n_lanes, per_lane) - 1).bit_length()) - 1
-    fold = (_sparse_fold if sparse.issparse(points) else _dense_fold)(
-        points, per_lane, n_lanes, mask
-    )
-    found = [np.empty((queries.shape[0], request.count), np.int64) for request in requests]
-    norms = _norms(queries)
+
+@dataclass(frozen=True)
+class _Layout:
+    """A layout arranges the points in ``n_lanes`` lanes of ``n_depths`` points each."""
+
+    n_lanes: int
+    n_depths: int
+
+    @property
+    def index_mask(self) -> int:
+        """Return the low bits of a key, which are enough to hold either a depth or a lane."""
+        return _next_power_of_two(max(self.n_lanes, self.n_depths)) - 1
+
+
+def near(
+    queries: Rows,
+    points: Rows,
+    requests: Sequence[Request],
+    pool: Threads,
+    *,
+    lanes_per_neighbour: int = 12,
+    min_lanes: int = 128,
+    tile_queries: int = 192,
+    tile_points: int = 512,
+) -> list[Array]:
+    """Return, for each request, the indices of approximately the nearest points.
+
+    They have the shape (n_queries, count), and are padded with -1 where too few points qualify.
+
+    More lanes make it rarer that two neighbours share one. A tile of ``tile_queries`` by
+    ``tile_points`` stays in the second-level cache between the product and the scan.
+    """
+    max_count = max(request.count for request in requests)
+    n_lanes = max(min_lanes, _next_power_of_two(lanes_per_neighbour * max_count))
+    layout = _Layout(n_lanes, n_depths=ceil_divide(points.shape[0], n_lanes))
+    if sparse.issparse(points):
+        scan = _sparse_scanner(points, layout)
+    else:
+        scan = _dense_scanner(points, layout, tile_points)
+
+    n_queries = queries.shape[0]
+    results = [np.empty((n_queries, request.count), np.int64) for request in requests]
+    norms = _squared_norms(queries)
     spans = np.array([request.spans for request in requests])
+    floors = _floor_bits(requests, norms)
+
+    def search_block(block: slice) -> None:
+        shape = (len(requests), block.stop - block.start, n_lanes)
+        lanes = np.full(shape, kernels.EMPTY_LANE, np.uint32)
+        scan(queries[block], norms[block], spans[:, block].copy(), floors[:, block].copy(), lanes)
+        for keys, floor, indices in zip(lanes, floors, results, strict=True):
+            kernels.select_best_lanes(keys, layout.index_mask, floor[block], indices[block])
+
+    pool.map(search_block, blocks(n_queries, tile_queries))
+    return results
+
+
+def _floor_bits(requests: Sequence[Request], norms: Array, *, rounding: float = 4e-6) -> Array:
+    """Return the bits of the least squared distance that qualifies, per request and query.
+
+    A floor is raised by the fraction ``rounding`` of the query's squared norm. Below that, the
+    rounding error of the matrix product hides a squared distance.
+    """
     floors = np.full((len(requests), len(norms)), _SIGN_BIT, np.uint32)
-    for floor, request in zip(floors, requests, strict=True):
+    for request_floors, request in zip(floors, requests, strict=True):
         if request.floor >= 0:
-            floor[:] = (_ROUNDING * norms + np.float32(request.floor)).view(np.uint32) + 1
-
-    def scan(block: slice) -> None:
-        lanes = np.full((len(requests), block.stop - block.start, n_lanes), scans.EMPTY, np.uint32)
-        fold(queries[block], norms[block], spans[:, block].copy(), floors[:, block].copy(), lanes)
-        for best, floor, indices in zip(lanes, floors, found, strict=True):
-            scans.best_lanes(best, mask, floor[block], indices[block])
-
-    pool.map(scan, blocks(len(norms), _TILE_QUERIES))
-    return found
+            raised_floors = rounding * norms + np.float32(request.floor)
+            request_floors[:] = raised_floors.view(np.uint32) + 1
+    return floors
 
 
-# Fills the lanes from queries, their squared norms, and each request's spans and floors.
-Fold = Callable[[Rows, Array, Array, Array, Array], None]
+def _dense_scanner(points: Array, layout: _Layout, tile_points: int) -> _Scanner:
+    """Return a scanner of dense points, which are split into equal tiles padded with zeros."""
+    n_points, n_dimensions = points.shape
+    n_tiles = ceil_divide(layout.n_depths, max(1, tile_points // layout.n_lanes))
+    depths_per_tile = ceil_divide(layout.n_depths, n_tiles)
+    n_padded = n_tiles * depths_per_tile * layout.n_lanes
+
+    # The product of (-2q, 1, |q|²) and (p, |p|², 1) is the squared distance.
+    extended_points = np.zeros((n_padded, n_dimensions + 2), np.float32)
+    extended_points[:n_points, :n_dimensions] = points
+    extended_points[:n_points, n_dimensions] = _squared_norms(points)
+    extended_points[:n_points, n_dimensions + 1] = 1
+    tiles = extended_points.reshape(n_tiles, -1, n_dimensions + 2).transpose(0, 2, 1).copy()
+
+    def scan(queries: Array, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
+        extended_queries = np.ones((len(queries), n_dimensions + 2), np.float32)
+        extended_queries[:, :n_dimensions] = -2 * queries
+        extended_queries[:, n_dimensions + 1] = norms
+        kernels.scan_tiles(extended_queries, tiles, layout.index_mask, spans, floors, lanes)
+
+    return scan
 
 
-def _dense_fold(points: Array, per_lane: int, n_lanes: int, mask: int) -> Fold:
-    n, width = points.shape
-    n_tiles = -(-per_lane // max(1, _TILE_POINTS // n_lanes))
-    right = np.zeros((n_tiles * -(-per_lane // n_tiles) * n_lanes, width + 2), np.float32)
-    right[:n, :width], right[:n, width], right[:n, width + 1] = points, _norms(points), 1
-    tiles = right.reshape(n_tiles, -1, width + 2).transpose(0, 2, 1).copy()
-
-    def fold(queries: Array, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
-        left = np.ones((len(queries), width + 2), np.float32)
-        left[:, :width], left[:, width + 1] = -2 * queries, norms
-        scans.fold_products(left, tiles, mask, spans, floors, lanes)
-
-    return fold
-
-
-def _sparse_fold(points: Rows, per_lane: int, n_lanes: int, mask: int) -> Fold:
+def _sparse_scanner(points: Rows, layout: _Layout) -> _Scanner:
+    """Return a scanner of sparse points, which are padded with zeros to fill every lane."""
     padded = points.copy()
-    padded.resize(per_lane * n_lanes, points.shape[1])
-    squares = sparse_squares(padded)
+    padded.resize(layout.n_depths * layout.n_lanes, points.shape[1])
+    squared_distances = sparse_squared_distances(padded)
 
-    def fold(queries: Rows, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
-        bits = squares(queries).view(np.uint32)
-        for request in zip(spans, floors, lanes, strict=True):
-            scans.fold_lanes(bits, 0, mask, *request)
+    def scan(queries: Rows, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
+        bits = squared_distances(queries).view(np.uint32)
+        for request_arguments in zip(spans, floors, lanes, strict=True):
+            kernels.update_lanes(bits, 0, layout.index_mask, *request_arguments)
 
-    return fold
+    return scan
 
 
-def _norms(rows: Rows) -> Array:
+def _squared_norms(rows: Rows) -> Array:
     squares = rows.power(2).sum(axis=1) if sparse.issparse(rows) else np.vecdot(rows, rows)
     return np.asarray(squares, np.float32)
+
+
+def _next_power_of_two(number: int) -> int:
+    """Return the least power of two that is at least this positive number."""
+    return 1 << (number - 1).bit_length()

@@ -1,4 +1,4 @@
-"""A few queries answered in NumPy, sooner than Numba and its kernels could be loaded."""
+"""Answer a few queries in plain NumPy, in less time than Numba and its kernels take to load."""
 
 import sys
 from collections.abc import Iterator
@@ -11,38 +11,57 @@ from farmetric._core.arrays import Array
 from farmetric._core.effort import current_effort, using
 from farmetric.numerics.threads import UNCOMPILED, Threads, blocks, threads
 
-# Loading takes about a second, in which NumPy gets through four times this much.
-_MOST_QUERIES, _MOST_CELLS = 500, 100_000_000
-# Fewer are searched exactly in less time than an index takes to build.
+# Fewer queries than this are searched exactly in less time than an index takes to build.
 _INDEXED_QUERIES = 5000
-_BLOCK_CELLS = 1 << 17
 
 
 @contextmanager
-def quickest(n_queries: int, cost: int, n_jobs: int | None) -> Iterator[Threads]:
-    """For a process that may answer nothing but these queries, of ``cost`` cells each."""
+def quickest(
+    n_queries: int,
+    cells_per_query: int,
+    n_jobs: int | None,
+    *,
+    max_numpy_queries: int = 500,
+    max_numpy_cells: int = 100_000_000,
+) -> Iterator[Threads]:
+    """Yield the pool that answers these queries soonest, in a process that may answer no others.
+
+    Up to the two limits, that is `UNCOMPILED`. Loading Numba takes about a second, in which NumPy
+    gets through four times as much. For few queries, no approximate index is built either.
+    """
     effort = current_effort()
     with using(replace(effort, exact_rows=sys.maxsize) if n_queries < _INDEXED_QUERIES else effort):
-        if n_queries <= _MOST_QUERIES and n_queries * cost <= _MOST_CELLS:
+        if n_queries <= max_numpy_queries and n_queries * cells_per_query <= max_numpy_cells:
             yield UNCOMPILED
         else:
             with threads(n_jobs) as pool:
                 yield pool
 
 
-def nearest_squares(
-    queries: Array, points: Array, count: int, own: Array | None
+def nearest_in_numpy(
+    queries: Array, points: Array, count: int, exclude: Array | None, *, block_cells: int = 1 << 17
 ) -> tuple[Array, Array]:
-    """Squared distances and indices, as the compiled search finds them."""
-    squares = np.full((len(queries), count), np.inf, np.float32)
-    indices, line = np.full(squares.shape, -1), np.empty(len(points) + 1, np.float32)
+    """Return the squared distances and the indices of the nearest points, as `search` does.
+
+    ``exclude`` holds, for each query, a point to leave out. The differences between a query and the
+    points are formed ``block_cells`` numbers at a time.
+    """
+    nearest_squares = np.full((len(queries), count), np.inf, np.float32)
+    nearest_indices = np.full(nearest_squares.shape, -1)
+    last_rank = min(count, len(points)) - 1
+    # The extra entry lets a query exclude the index past the last point, which excludes nothing.
+    squares = np.full(len(points) + 1, np.inf, np.float32)
     for q, query in enumerate(queries.astype(np.float32)):
-        for block in blocks(len(points), _BLOCK_CELLS // points.shape[1]):
-            offsets = points[block] - query
-            line[block] = np.vecdot(offsets, offsets)
-        line[[-1, -1 if own is None else own[q]]] = np.inf
-        last = min(count, len(points)) - 1
-        near = np.flatnonzero((line <= np.partition(line, last)[last]) & (line < np.inf))
-        near = near[np.argsort(line[near], kind="stable")[:count]]
-        squares[q, : len(near)], indices[q, : len(near)] = line[near], near
-    return squares, indices
+        for block in blocks(len(points), block_cells // points.shape[1]):
+            differences = points[block] - query
+            squares[block] = np.vecdot(differences, differences)
+        if exclude is not None:
+            squares[exclude[q]] = np.inf
+
+        # Every point tied at the cut-off is a candidate, so that the lower index can win.
+        cutoff = np.partition(squares, last_rank)[last_rank]
+        candidates = np.flatnonzero((squares <= cutoff) & (squares < np.inf))
+        neighbours = candidates[np.argsort(squares[candidates], kind="stable")[:count]]
+        nearest_squares[q, : len(neighbours)] = squares[neighbours]
+        nearest_indices[q, : len(neighbours)] = neighbours
+    return nearest_squares, nearest_indices
