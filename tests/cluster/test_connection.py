@@ -6,11 +6,14 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster, get_client
 
-from farmetric.cluster import connected, connection
+from farmetric.cluster import connected
 
 
-def refusal(address, folder):
-    with pytest.raises(ValueError, match=r"\A.*\Z") as caught, connected(address, folder):
+def refusal(address, folder, **options):
+    with (
+        pytest.raises(ValueError, match=r"\A.*\Z") as caught,
+        connected(address, folder, **options),
+    ):
         pass
     return str(caught.value)
 
@@ -31,17 +34,16 @@ def test_the_client_is_active_for_the_block_alone(cluster, folder):
 
 
 @pytest.mark.system
-def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder, monkeypatch):
-    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 1)
+def test_a_scheduler_that_is_absent_or_alone_is_refused_in_one_line(folder):
     assert "address is empty" in refusal("", folder)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        assert f"No Dask scheduler answers at {address}" in refusal(address, folder)
-    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 2)
+        message = refusal(address, folder, timeout_seconds=1)
+        assert f"No Dask scheduler answers at {address}" in message
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", n_workers=0, scheduler_kwargs=quiet) as empty:
-        assert "has no workers" in refusal(empty.scheduler_address, folder)
+        assert "has no workers" in refusal(empty.scheduler_address, folder, timeout_seconds=2)
 
 
 @pytest.mark.system

@@ -1,5 +1,6 @@
 import os
 import signal
+from dataclasses import replace
 
 import dask.array as da
 import dask.dataframe as dd
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from farmetric import FARM
 from farmetric.cluster import load, shards
-from farmetric.metric.triplets.shards import assignment as dealing
+from farmetric.metric.triplets.shards import assignment
 from farmetric.metric.triplets.shards.scaling import Scaling
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.shards.sources import LocalSource
@@ -25,7 +26,7 @@ QUICK = {"random_state": 0, "tol": 0.2}
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(dealing, "SHARD_ROWS", 250)
+    monkeypatch.setattr(assignment, "SHARD_ROWS", 250)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +60,7 @@ def test_a_shard_is_worked_on_where_it_was_built(client, data):
     for _ in range(6):
         generations.append(remote.update(2, Shard.narrowed, np.arange(4)))
         places.add(tuple(generations[-1].map(2, lambda shard, pool: get_worker().address)))
-    assert places == {tuple(bundle.home for bundle in remote.bundles)}
+    assert places == {tuple(bundle.worker for bundle in remote.bundles)}
 
 
 def test_a_frame_of_unknown_lengths_gives_the_path_of_one_machine(client, data):
@@ -99,12 +100,12 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, monkeypatch):
     assert_same(model, FARM(**QUICK).fit(X, y))
 
 
-def test_shards_are_those_dealt_and_an_update_leaves_the_old_ones(client, data, monkeypatch):
-    monkeypatch.setattr(shards, "MAX_BUNDLE_SHARDS", 2)
+def test_shards_are_those_assigned_and_an_update_leaves_the_old_ones(client, data):
     X, y = data
-    parts = dealing.deal(y, np.random.default_rng(0))
+    parts = assignment.deal(y, np.random.default_rng(0))
     scaling = Scaling(np.arange(8), np.ones(8), np.full(8, 2.0), 8.0, np.float32)
-    remote = load(da.from_array(X, (400, 8)), y)[0].shards(parts, y, scaling)
+    source, _ = load(da.from_array(X, (400, 8)), y)
+    remote = replace(source, max_bundle_shards=2).shards(parts, y, scaling)
     local = LocalSource(X, SERIAL).shards(parts, y, scaling)
     assert (len(remote), len(remote.bundles)) == (6, 4)
 
@@ -121,7 +122,7 @@ def test_shards_are_those_dealt_and_an_update_leaves_the_old_ones(client, data, 
     [({"a": 2, "b": 1}, 10, "aba"), ({"a": 2, "b": 2}, 2, "ab"), ({"a": 1, "b": 1}, 41, "abab")],
 )
 def test_bundles_go_to_the_workers_in_turn(n_threads, n_shards, expected):
-    assert shards.homes(n_threads, n_shards) == list(expected)
+    assert shards.assign_bundles(n_threads, n_shards, max_bundle_shards=20) == list(expected)
 
 
 def test_bad_rows_and_labels_are_named(client, data):

@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 from sklearn.metrics import log_loss
 
 from farmetric import FARMClassifier, FARMRegressor
-from farmetric.cluster import waiting
+from farmetric.cluster import scheduling
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
 
 TRAIN, NEW = orders(), orders(1000, 1)
@@ -73,12 +73,11 @@ def test_a_worker_that_dies_among_the_trees_is_replaced(client, monkeypatch):
     assert rmse(model, NEW) < 0.75
 
 
-def test_a_cluster_that_loses_its_last_worker_gives_an_error(monkeypatch):
-    monkeypatch.setattr(waiting, "PATIENCE_SECONDS", 1)
+def test_a_cluster_that_loses_its_last_worker_gives_an_error():
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(host="127.0.0.1", n_workers=0, scheduler_kwargs=quiet) as empty,
         Client(empty) as alone,
         pytest.raises(ValueError, match="All the workers are gone"),
     ):
-        waiting.awaited(alone, alone.submit(int))
+        scheduling.wait_for_result(alone, alone.submit(int), patience_seconds=1)

@@ -1,7 +1,20 @@
-"""Rows on a Dask cluster. Only this and `farmetric.data.lazy` import Dask.
+"""This package keeps rows on a Dask cluster. Only it and `farmetric.data.lazy` import Dask.
 
-Everything on the workers is made by a deterministic task, so the scheduler can make again whatever
-a dead worker held. Scattered data and actors could not be. The solver's state stays on the client.
+The fitting code never learns where its rows live. It works through interfaces that have one
+implementation for a single machine and one here:
+
+- The triplet solver sees a `Source` of rows, which it splits into `Shards`. The modules `source`
+  and `shards` implement them.
+- A fit to a long table sees `Partitions` of chunks. The module `partitions` implements them,
+  `alignment` builds them from Dask collections, and `boosting` trains trees on them.
+
+Besides these, `dask_collections` applies a fitted model lazily, `connection` connects the command
+line to a scheduler, and `scheduling` places tasks and waits for them. Read `partitions` first: it
+is the shortest example of the pattern.
+
+Everything on the workers is made by a deterministic task, so the scheduler can recompute whatever a
+dead worker held. It could not do so for scattered data or actors. The solver's state stays on the
+client.
 """
 
 try:
@@ -13,10 +26,10 @@ except ImportError as error:
         "Working on a cluster needs Dask. Install it with: pip install 'farmetric[dask]'"
     ) from error
 
-from farmetric.cluster.chunks import ClusterPartitions
+from farmetric.cluster.alignment import partitioned
 from farmetric.cluster.connection import connected
-from farmetric.cluster.frames import partitioned
-from farmetric.cluster.partitions import as_rows, float_type, map_rows, stand_in
+from farmetric.cluster.dask_collections import as_rows, float_type, map_rows, stand_in
+from farmetric.cluster.partitions import ClusterPartitions
 from farmetric.cluster.source import load
 
 __all__ = [

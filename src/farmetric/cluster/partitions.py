@@ -1,80 +1,86 @@
-"""Dask arrays and frames, seen as a sequence of blocks of whole rows."""
+"""Apply functions to the chunks of a long table that lives on a cluster's workers."""
 
-from collections.abc import Callable
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
-import dask.array as da
-import dask.dataframe as dd
-import numpy as np
-import pandas as pd
-from dask.dataframe.dispatch import make_meta
-from dask.delayed import delayed
-from scipy import sparse
-from sklearn.utils import check_array
-
-from farmetric._core.arrays import Array, Rows
-from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
-from farmetric.data.lazy import whole_rows
+from farmetric._core.arrays import Array
+from farmetric.cluster.scheduling import wait_for_result
+from farmetric.data.tables.partitions import Chunk, Partitions, Result
+from farmetric.numerics.threads import threads
+from farmetric.numerics.trees.long_boosting import Binned, Boosting
 
 
-def stand_in(X: Any) -> Any:
-    """One local row with the columns of X, for scikit-learn's checks of their number and names."""
-    if not isinstance(X, da.Array | dd.DataFrame) or X.ndim != 2:
-        raise InputError(
-            "X must be a Dask frame or a two-dimensional Dask array, with one row a sample."
-        )
-    if isinstance(X, da.Array):
-        if np.isnan(X.shape[1]):
-            raise InputError("X has an unknown number of columns. Call X.compute_chunk_sizes().")
-        return np.zeros((1, X.shape[1]), X.dtype)
-    others = [name for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
-    if others:
-        raise InputError(
-            f"On a cluster every column must hold numbers, unlike {quoted(others)}. "
-            "Leave out or encode such columns."
-        )
-    return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
+@dataclass(frozen=True, eq=False)
+class ClusterPartitions(Partitions[Chunk]):
+    """These partitions are processed on the workers, by one task each.
 
-
-def float_type(X: Any) -> type:
-    """float32 if that is what the columns have in common, as for rows in memory; else float64."""
-    kinds = [X.dtype] if isinstance(X, da.Array) else X.dtypes
-    common = np.result_type(*(getattr(kind, "numpy_dtype", kind) for kind in kinds))
-    return np.float32 if common == np.float32 else np.float64
-
-
-def map_rows(X: Any, function: Callable[[Any], Array], dtype: Any, names: Any) -> Any:
-    """Lazily, ``function`` of every partition, as a collection of the same kind as X.
-
-    ``names`` are those of the result's columns, or one string if it has one value a row.
+    Each of the ``parts`` is a pair ``(read, futures)``. On a worker, ``read`` is called with the
+    results of the futures, and yields the partition's chunks.
     """
-    empty = np.empty((0,) if isinstance(names, str) else (0, len(names)), dtype)
-    # As a task of its own, the function and the model in it travel to each worker only once.
-    task = partial(_of_partition, empty, names)
-    shared = delayed([function], name=f"farm-model-{uuid4().hex}", traverse=False)
-    if isinstance(X, da.Array):
-        chunks, dropped = (X.chunks[0], *empty.shape[1:]), None if empty.ndim == 2 else 1
-        return whole_rows(X).map_blocks(task, shared, chunks=chunks, drop_axis=dropped, meta=empty)
-    return X.map_partitions(task, shared, meta=task(make_meta(X), [function]))
+
+    client: Any
+    parts: Sequence[tuple[Callable[..., Iterable[Chunk]], Sequence[Any]]]
+
+    def each(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+        """Yield ``function(chunk)`` for every chunk in order, fetching a partition at a time."""
+        futures = deque(self._submit(function))
+        try:
+            while futures:
+                yield from wait_for_result(self.client, futures[0])
+                futures.popleft()
+        finally:
+            for future in futures:
+                future.release()
+
+    @contextmanager
+    def kept(self, function: Callable[[Chunk], Result]) -> Iterator[Partitions[Result]]:
+        """Yield the results as new partitions, which stay on the workers until the block ends."""
+        futures = self._submit(function)
+        try:
+            yield ClusterPartitions(self.client, [(iter, [future]) for future in futures])
+        finally:
+            for future in futures:
+                future.release()
+
+    def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
+        """Train trees on ``function(chunk)`` of every chunk, and return a `Forest`'s arrays."""
+        from farmetric.cluster.boosting import boost_on_workers
+
+        return boost_on_workers(self.client, partial(self._submit, function), job)
+
+    def _submit(self, function: Callable[[Chunk], Any]) -> list[Any]:
+        """Return a future for each partition, of the list of its chunks' results."""
+        # As a task of its own, the function and all that it holds travel to each worker only once.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            function_future = self.client.submit(
+                partial(_identity, function), key=_unique_key("function")
+            )
+        return [
+            self.client.submit(
+                partial(_map_chunks, read), function_future, *futures, key=_unique_key("chunks")
+            )
+            for read, futures in self.parts
+        ]
 
 
-def as_rows(part: Any) -> Rows:
-    """A computed partition as a dense or a CSR array."""
-    if np.ma.isMaskedArray(part):
-        # What lies under a mask is no value, and must be refused as NaN is.
-        part = np.ma.filled(part.astype(np.float64), np.nan)
-    rows = check_array(part, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
-    return sparse.csr_array(rows) if sparse.issparse(rows) else rows
+def _unique_key(name: str) -> str:
+    return f"farm_{name}-{uuid4().hex}"
 
 
-def _of_partition(empty: Array, names: Any, part: Any, shared: list[Callable[..., Array]]) -> Any:
-    values = shared[0](part) if part.shape[0] else empty
-    if not isinstance(part, pd.DataFrame):
-        return values
-    # Left to infer it, pandas would give text labels another type than an empty partition has.
-    if values.ndim == 1:
-        return pd.Series(values, part.index, values.dtype, names)
-    return pd.DataFrame(values, part.index, names)
+def _identity(value: Any) -> Any:
+    return value
+
+
+def _map_chunks(
+    read: Callable[..., Iterable[Any]], function: Callable[[Any], Any], *inputs: Any
+) -> list[Any]:
+    """Apply the function to each chunk of one partition. This runs on a worker."""
+    with threads(1):
+        return [function(chunk) for chunk in read(*inputs)]
