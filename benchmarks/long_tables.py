@@ -11,7 +11,6 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -26,8 +25,8 @@ from benchmarks import command
 from benchmarks.large import memory
 from benchmarks.long_data import PART_ROWS, REAL, made_up, real
 from benchmarks.synthetic import Planted
-from farmetric._core.effort import Effort, using
 from farmetric.apps.cli import main
+from farmetric.search.index import ApproximateIndex
 
 MAX_ROWS, WORKERS = 100_000, 2
 MADE_UP = {f"{task}_{n}": (task, n) for task in ("classes", "number") for n in (200_000, 2_000_000)}
@@ -140,7 +139,10 @@ def search(n_rows: int) -> dict:
     fitted, X = estimator(test, trees=False).fit(train, y), test.drop(columns="y")
     row, found, singles = {"dimensions": fitted.transform(X[:1]).shape[1]}, {}, range(_SINGLES)
     for name, most in ("exact", n_rows), ("index", 0):
-        with using(replace(Effort(), exact_rows=most)), tempfile.TemporaryDirectory() as folder:
+        with (
+            patch.object(ApproximateIndex, "max_exact_rows", most),
+            tempfile.TemporaryDirectory() as folder,
+        ):
             farmetric.save(fitted, path := Path(folder, "model.farm"))
             model = farmetric.load(path)
             for call, ask in (

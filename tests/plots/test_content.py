@@ -226,9 +226,7 @@ def test_every_plot_takes_a_regressor():
     X = np.random.default_rng(0).normal(size=(101, 3))
     y = X[:, 0] + X[:, 1]
     model, axes = FARMRegressor(cv=2, n_jobs=1).fit(X[:100], y[:100]), Figure().subplots(7)
-    for name, each in zip(
-        ["importances", "metric", "path", "direction"], axes, strict=False
-    ):
+    for name, each in zip(["importances", "metric", "path", "direction"], axes, strict=False):
         assert getattr(plots, f"plot_{name}")(model, ax=each).has_data()
     assert len(plots.plot_embedding(model, X, y, ax=axes[5]).get_legend().get_texts()) == 5
     why = explain(model, X[100:])

@@ -19,8 +19,8 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, effort):
-    effort(exact_rows=1000)
+def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, monkeypatch):
+    monkeypatch.setattr(ApproximateIndex, "max_exact_rows", 1000)
     points, queries = np.split(SHAPES[shape].astype(np.float32), [6000])
     eligible = _rng.permutation(6000)[:5500]
     index, exact = ApproximateIndex(points, eligible), Index(points, eligible)
@@ -36,11 +36,11 @@ def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, eff
     assert len(pickle.dumps(index)) < 1.1 * (points.nbytes + eligible.nbytes)
 
 
-def test_a_model_of_many_rows_uses_it_and_loses_nothing(effort):
+def test_a_model_of_many_rows_uses_it_and_loses_nothing(monkeypatch):
     train, new = orders(1500), orders(300, 1)
     exact = farmetric.FARMRegressor(trees=False, **QUICK).fit(inputs(train), train["cost"])
     model, loss = pickle.loads(pickle.dumps(exact)), rmse(exact, new)
-    effort(exact_rows=1000)
+    monkeypatch.setattr(ApproximateIndex, "max_exact_rows", 1000)
     assert rmse(model, new) == pytest.approx(loss, 0.005)
     assert model._record.neighbourhood.index._inverted_index is not None
     assert farmetric.similar(model, ids=train.index[5])["id"].equals(

@@ -4,9 +4,6 @@ It is not a parameter for users, since the defaults are what the benchmarks meas
 point, which is an estimator or a job, has one as its attribute ``effort``, and passes it down.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 
 
@@ -50,30 +47,9 @@ class Effort:
     # at most 0.007.
     assessment_rows: int = 20_000
     scored_rows: int = 5000
-    # Up to so many stored rows are searched exactly. Among more, an index is quicker even for a
-    # batch, and one row's exact search in 64 dimensions takes over 5 ms.
-    exact_rows: int = 200_000
 
 
 class HasEffort:
     """An entry point has the default effort, unless another is assigned to it."""
 
     effort: Effort = Effort()
-
-
-_SHIPPED = Effort()
-_current = ContextVar("effort", default=_SHIPPED)
-
-
-def current_effort() -> Effort:
-    """Read it where a job starts, since the job's own threads do not inherit it."""
-    return _current.get()
-
-
-@contextmanager
-def using(effort: Effort) -> Iterator[None]:
-    token = _current.set(effort)
-    try:
-        yield
-    finally:
-        _current.reset(token)

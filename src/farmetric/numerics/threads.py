@@ -27,12 +27,20 @@ _MATMUL_WARNINGS = "(divide by zero|overflow|invalid value) encountered in matmu
 class Threads:
     """A pool maps a function over items on ``count`` threads, of which the caller's is one.
 
-    Get one from `threads`. Without an executor, all the work is done on the calling thread.
+    Get one from `threads`. Without an executor, all the work is done on the calling thread. A
+    pool that ``is_one_off`` serves a process's only job, for which no index is worth building.
     """
 
-    def __init__(self, executor: ThreadPoolExecutor | None = None, count: int = 1) -> None:
+    def __init__(
+        self, executor: ThreadPoolExecutor | None = None, count: int = 1, is_one_off: bool = False
+    ) -> None:
         self._executor = executor
         self.count = count
+        self.is_one_off = is_one_off
+
+    def one_off(self) -> "Threads":
+        """Return the same threads as a pool that ``is_one_off``."""
+        return Threads(self._executor, self.count, is_one_off=True)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return ``function(item)`` for each item, in order. The function may use the pool too."""
@@ -65,7 +73,7 @@ SERIAL = Threads()
 
 # This pool is serial too, and asks for plain NumPy instead of compiled kernels. For a few rows,
 # that is quicker than loading Numba.
-UNCOMPILED = Threads()
+UNCOMPILED = Threads(is_one_off=True)
 
 
 class _SingleThreadedBlas:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort
 from farmetric.numerics.threads import SERIAL, Threads, threads
 from farmetric.search.exact import PreparedPoints, nearest
 
@@ -99,10 +98,14 @@ class ApproximateIndex(Index):
     A search filtered by `only` stays exact, since its rows may lie in any of the cells.
     """
 
+    # Up to so many rows are searched exactly. Among more, an index is quicker even for a batch, and
+    # one row's exact search in 64 dimensions takes over 5 ms.
+    max_exact_rows: ClassVar[int] = 200_000
+
     def _search(
         self, queries: Array, count: int, pool: Threads, exclude: Array | None
     ) -> tuple[Array, Array]:
-        if len(self.eligible) <= current_effort().exact_rows:
+        if pool.is_one_off or len(self.eligible) <= self.max_exact_rows:
             return super()._search(queries, count, pool, exclude)
         from farmetric.search.approximate import MAX_NEIGHBOURS
 

@@ -1,18 +1,12 @@
 """Answer a few queries in plain NumPy, in less time than Numba and its kernels take to load."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import current_effort, using
 from farmetric.numerics.threads import UNCOMPILED, Threads, blocks, threads
-
-# Fewer queries than this are searched exactly in less time than an index takes to build.
-_INDEXED_QUERIES = 5000
 
 
 @contextmanager
@@ -23,19 +17,19 @@ def quickest(
     *,
     max_numpy_queries: int = 500,
     max_numpy_cells: int = 100_000_000,
+    min_indexed_queries: int = 5000,
 ) -> Iterator[Threads]:
     """Yield the pool that answers these queries soonest, in a process that may answer no others.
 
-    Up to the two limits, that is `UNCOMPILED`. Loading Numba takes about a second, in which NumPy
-    gets through four times as much. For few queries, no approximate index is built either.
+    Up to the first two limits, that is `UNCOMPILED`. Loading Numba takes about a second, in which
+    NumPy gets through four times as much. Fewer than ``min_indexed_queries`` are searched exactly,
+    in less time than an approximate index takes to build.
     """
-    effort = current_effort()
-    with using(replace(effort, exact_rows=sys.maxsize) if n_queries < _INDEXED_QUERIES else effort):
-        if n_queries <= max_numpy_queries and n_queries * cells_per_query <= max_numpy_cells:
-            yield UNCOMPILED
-        else:
-            with threads(n_jobs) as pool:
-                yield pool
+    if n_queries <= max_numpy_queries and n_queries * cells_per_query <= max_numpy_cells:
+        yield UNCOMPILED
+        return
+    with threads(n_jobs) as pool:
+        yield pool.one_off() if n_queries < min_indexed_queries else pool
 
 
 def nearest_in_numpy(

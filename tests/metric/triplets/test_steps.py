@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric.metric.triplets.fit import Recipe, prepare
-from farmetric.metric.triplets.objective import objective_value
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.solver.state import State
 from farmetric.metric.triplets.solver.steps import metric_step, rebalance, update_weights
@@ -51,12 +50,11 @@ def assert_step_in_m_is_optimal(state, settings, loss, penalty):
 @pytest.mark.parametrize("groups", [None, np.array([0, 0, 1, 2, 2])])
 def test_every_step_reports_equation_4(solver, penalty, groups):
     state, settings = start(groups, solver=solver, metric_penalty=penalty)
-    before = objective_value(state, settings)
-    assert before == pytest.approx(objective(state, penalty=penalty))
+    before = objective(state, penalty=penalty)
     for step in (update_weights, metric_step(settings)):
         update = step(state, settings)
         assert update.objective_before == pytest.approx(before)
-        assert update.objective_after == pytest.approx(objective_value(update.state, settings))
+        assert update.objective_after == pytest.approx(objective(update.state, penalty=penalty))
 
 
 @pytest.mark.parametrize(("solver", "penalty"), SOLVED)

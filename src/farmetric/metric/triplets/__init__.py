@@ -6,9 +6,9 @@ semi-definite M relates them. A triplet (i, j, k) says that the *anchor* xᵢ sh
 
     mean over triplets of ℓ(dist²(xᵢ, xₖ) − dist²(xᵢ, xⱼ))  +  λ₁ Ω(M)  +  λ₂ ‖w‖₁
 
-by alternating between a step in w and a step in M. Read `objective.py` first, where
-`objective_value` evaluates all of Equation 4. Then read `solver/steps.py`, and `fit.py` for the way
-in from the estimators.
+by alternating between a step in w and a step in M. Read `objective.py` first, for
+the terms of Equation 4. Then read `solver/steps.py`, which evaluates and minimises it, and `fit.py`
+for the way in from the estimators.
 
 The paper's equations and algorithm
 -----------------------------------
@@ -16,7 +16,8 @@ Equation 2, M̂                        solver/state.py        `State.projection`
 Equation 3, dist² under M̂            shards/shard.py        `Shard.loss_under_projection`
                                      kernels.py             `weighted_distances`
 Equations 2 and 3, after the fit     ../distance.py         `Metric.transform`
-Equation 4, the whole objective      objective.py           `objective_value`
+Equation 4, the whole objective      solver/steps.py        `update_weights`, `update_factor`
+    its penalties                    objective.py           `metric_cost`, `weight_cost`
     its loss term                    problem.py             `Problem.loss_under_projection`
     the smooth hinge ℓₛ              losses.py              `SmoothHinge`
     ℓₛ over many triplets            kernels.py             `hinge_loss`

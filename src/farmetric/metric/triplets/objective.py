@@ -4,25 +4,17 @@
 
 The paper sums the loss. Taking the mean lets ``metric_alpha`` and ``weight_alpha``, which stand
 for λ₁ and λ₂, keep their meaning when the number of triplets changes.
+
+The three terms are `Problem.loss_under_projection`, `metric_cost` and `weight_cost`. Each step in
+`solver/steps.py` adds them up: it minimises the loss plus one penalty (Equation 5 or 6), and adds
+the penalty that it holds fixed. `Solution.history` records that sum.
 """
 
 import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.metric.triplets.penalties import FactoredPenalty
-from farmetric.metric.triplets.solver.state import Settings, State
-
-
-def objective_value(state: State, settings: Settings) -> float:
-    """Evaluate the whole of Equation 4 at the state's w and M: the loss plus both penalties.
-
-    This is the value that `Solution.history` records. The steps in `solver/steps.py` get it
-    without this call, which would cost another pass over the triplets: each minimises the loss
-    plus one penalty (Equation 5 or 6), and adds the penalty that it holds fixed. The tests hold
-    every step to this function.
-    """
-    loss, _ = state.problem.loss_under_projection(state.projection, with_gradient=False)
-    return loss + metric_cost(state.factor, settings) + weight_cost(state.weights, settings)
+from farmetric.metric.triplets.solver.state import Settings
 
 
 def metric_cost(factor: Array, settings: Settings) -> float:

@@ -2,7 +2,7 @@
 
 `update_weights` is the step in w. The step in M is `update_metric`, as in the paper, or by default
 the cheaper `update_factor`. Each minimises the terms of Equation 4 that depend on its variable,
-and adds the remaining penalty to report the whole of `objective_value`. `rebalance` is a third
+and adds the remaining penalty to report the whole of Equation 4. `rebalance` is a third
 step, which the paper does not have.
 """
 
