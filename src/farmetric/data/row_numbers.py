@@ -1,4 +1,4 @@
-"""Tell row numbers from ids, and number new rows.
+"""Distinguish row numbers from ids, and number new rows.
 
 An id names a record or a subject in every table. A row number only counts the rows of one table,
 so two tables that share numbers need not share rows.
@@ -12,7 +12,7 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.data.tables import Schema
 
-# What ids are called that come from an unnamed index, or that only count the rows.
+# The name given to ids that come from an unnamed index, or that only count the rows.
 ROW = "row"
 # What pandas, R and our own reader call the unnamed index of a frame once it is a column.
 _COUNTER_NAME = re.compile(
@@ -32,14 +32,19 @@ def are_row_numbers(ids: pd.Index | pd.Series) -> bool:
 
 def id_columns(schema: Schema) -> list[int]:
     """Return the positions of the id columns, with those named like a row counter last."""
+
+    def is_named_like_counter(position: int) -> bool:
+        return bool(_COUNTER_NAME.fullmatch(schema.names[position]))
+
     positions = [position for position, kind in enumerate(schema.kinds) if kind == "id"]
-    return sorted(positions, key=lambda at: bool(_COUNTER_NAME.fullmatch(schema.names[at])))
+    return sorted(positions, key=is_named_like_counter)
 
 
 def first_unused(ids: pd.Index, next_number: int | None) -> int:
     """Return a row number above every number among these ids, and at least ``next_number``."""
     numbers = pd.to_numeric(pd.Series(ids, dtype=object), errors="coerce").dropna()
-    return max(int(numbers.max()) + 1 if len(numbers) else 0, next_number or 0)
+    above_ids = int(numbers.max()) + 1 if len(numbers) else 0
+    return max(above_ids, next_number or 0)
 
 
 def append_ids(stored: pd.Index, new: pd.Index, next_number: int | None) -> pd.Index:

@@ -1,4 +1,4 @@
-"""A check that pandas arguments which describe the same rows list them in the same order.
+"""Check that pandas arguments which describe the same rows list them in the same order.
 
 Rows are paired by position, as in scikit-learn. An index that says otherwise is refused, and never
 used to align them: a shuffled frame beside a Series whose index was reset is right by position, a
@@ -18,10 +18,10 @@ def check_row_order(*values: Any) -> None:
     indexed = []
     for value in values:
         members = value.values() if isinstance(value, dict) else [value]
-        indexed += [each for each in members if isinstance(each, pd.DataFrame | pd.Series)]
+        indexed += [member for member in members if isinstance(member, pd.DataFrame | pd.Series)]
     for other in indexed[1:]:
         if _is_reordered(indexed[0].index, other.index):
-            raise InputError(_refusal(indexed[0], other))
+            raise InputError(_mismatch_message(indexed[0], other))
 
 
 def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
@@ -41,10 +41,11 @@ def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
 
 
 def _is_row_numbers(index: pd.Index) -> bool:
+    """Tell whether an index is unnamed and holds integers."""
     return index.name is None and index.dtype.kind in "iu"
 
 
-def _refusal(first: pd.DataFrame | pd.Series, second: pd.DataFrame | pd.Series) -> str:
+def _mismatch_message(first: pd.DataFrame | pd.Series, second: pd.DataFrame | pd.Series) -> str:
     names = [quote(name) for name in first.index.names if name is not None]
     index = f"index {', '.join(names)}" if names else "index"
     return (
@@ -55,6 +56,7 @@ def _refusal(first: pd.DataFrame | pd.Series, second: pd.DataFrame | pd.Series) 
 
 
 def _describe(value: pd.DataFrame | pd.Series) -> str:
+    """Return the words by which a message refers to a frame or a Series."""
     if isinstance(value, pd.DataFrame):
         return "frame"
     return "Series" if value.name is None else f"Series {quote(value.name)}"

@@ -1,4 +1,7 @@
-"""Stored rows that can be looked up, and what they are called."""
+"""Hold the rows that a fitted model keeps for look-up, with their ids and carried columns.
+
+A carried column is stored only to be shown beside a row, such as a title or a URL.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +23,21 @@ from farmetric.search.index import ApproximateIndex, Index
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
-    """Rows in the learned space, with their ids, their targets and other columns of theirs."""
+    """Store rows as points in the learned space, with their ids, targets and original columns.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n_rows, n_dimensions)
+        The rows in the learned space.
+    ids : StoredRows or None
+        One column of ids, or None if the rows are identified by position.
+    labels : ndarray of shape (n_rows,) or None
+        The target of each row.
+    kept : StoredRows or None
+        The input columns that the model kept.
+    carried : StoredRows or None
+        The columns that are stored only to be shown.
+    """
 
     points: Array
     ids: StoredRows | None
@@ -29,7 +46,7 @@ class Catalogue:
     carried: StoredRows | None
 
     def check(self, width: int) -> None:
-        """Raise a ValueError unless all its parts have the same rows, with points of this width."""
+        """Raise a ValueError unless all fields have the same rows, in ``width`` dimensions."""
         n_rows = len(self.points)
         require(is_finite(self.points, n_rows, width), "the metric and the training rows")
         require(self.ids is None or len(self.ids.names) == 1, "the ids")
@@ -39,33 +56,35 @@ class Catalogue:
 
     @cached_property
     def row_ids(self) -> pd.Index:
-        return ids_as_index(self.ids, len(self.points))
+        """Return the id of each row, or its position if there are no ids."""
+        if self.ids is None:
+            return pd.RangeIndex(len(self.points), name=ROW)
+        return pd.Index(self.ids.table().column(0).infer_objects())
 
     @cached_property
     def places(self) -> pd.Series:
-        """By each id as it is spelled, the first row that has it."""
-        places = pd.Series(np.arange(len(self.points)), self.row_ids.map(spell))
-        return places[~places.index.duplicated()]
+        """Map each id, as text, to the position of the first row that has it."""
+        positions = pd.Series(np.arange(len(self.points)), self.row_ids.map(spell))
+        return positions[~positions.index.duplicated()]
 
     @cached_property
     def index(self) -> Index:
+        """Return a nearest-neighbour index of the points."""
         return ApproximateIndex.of(self.points)
 
     @property
     def columns(self) -> dict[str, StoredRows]:
-        """By name, where each column is stored. The carried ones come last."""
-        parts = (part for part in (self.kept, self.carried) if part is not None)
-        return {name: part for part in parts for name in part.names}
-
-
-def ids_as_index(ids: StoredRows | None, n_rows: int) -> pd.Index:
-    if ids is None:
-        return pd.RangeIndex(n_rows, name=ROW)
-    return pd.Index(ids.table().column(0).infer_objects())
+        """Map each column's name to the `StoredRows` that holds it. Carried columns come last."""
+        stores = [store for store in (self.kept, self.carried) if store is not None]
+        return {name: store for store in stores for name in store.names}
 
 
 def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:
-    """A named index, or else the id column, or else the index or the positions."""
+    """Return the ids of the rows of X, which ``table`` holds too.
+
+    In order of preference, they are a named index, the id column at position ``column``, an
+    unnamed index, or the rows' positions.
+    """
     index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(table.n_rows)
     if index.name is None and column is not None:
         return pd.Index(table.column(column))
@@ -73,7 +92,7 @@ def row_ids(X: Any, table: Table, column: int | None) -> pd.Index:
 
 
 def store_ids(ids: pd.Index) -> StoredRows | None:
-    """None if they are only the rows' positions."""
+    """Store ids as one column, or return None if they are only the rows' positions."""
     if ids.name is None and ids.equals(pd.RangeIndex(len(ids))):
         return None
     name = ROW if ids.name is None else str(ids.name)
@@ -81,40 +100,62 @@ def store_ids(ids: pd.Index) -> StoredRows | None:
 
 
 def store_carried(table: Table, carry: Any) -> StoredRows | None:
-    """The columns of the table that ``carry`` names, or those that it holds."""
+    """Store the columns to carry, or return None if there are none.
+
+    ``carry`` either names columns of the table, or is itself data with the same rows.
+    """
     if carry is None:
         return None
-    if isinstance(carry, str | list | tuple | pd.Index):
-        names = [carry] if isinstance(carry, str) else list(dict.fromkeys(map(str, carry)))
-        if absent := [name for name in names if name not in table.names]:
-            raise InputError(
-                f"X lacks the columns to carry: {quoted(absent)}. Give carry as names of its "
-                "columns, or as a frame with the same rows."
-            )
-        return store_rows(table, [table.names.index(name) for name in names]) if names else None
-    given = as_table(pd.DataFrame(carry) if isinstance(carry, pd.Series | dict) else carry)
-    if given.n_rows != table.n_rows:
-        raise InputError(f"X has {table.n_rows} rows but carry has {given.n_rows}.")
-    return store_rows(given, np.arange(len(given.names)))
+    if isinstance(carry, str):
+        return _store_named_columns(table, [carry])
+    if isinstance(carry, list | tuple | pd.Index):
+        return _store_named_columns(table, list(dict.fromkeys(map(str, carry))))
+    if isinstance(carry, pd.Series | dict):
+        carry = pd.DataFrame(carry)
+    carried = as_table(carry)
+    if carried.n_rows != table.n_rows:
+        raise InputError(f"X has {table.n_rows} rows but carry has {carried.n_rows}.")
+    return store_rows(carried, np.arange(len(carried.names)))
+
+
+def _store_named_columns(table: Table, names: list[str]) -> StoredRows | None:
+    if not names:
+        return None
+    absent = [name for name in names if name not in table.names]
+    if absent:
+        raise InputError(
+            f"X lacks the columns to carry: {quoted(absent)}. Give carry as names of its "
+            "columns, or as a frame with the same rows."
+        )
+    return store_rows(table, [table.names.index(name) for name in names])
 
 
 def new_carried(stored: StoredRows | None, table: Table, carry: Any) -> StoredRows | None:
-    """Return those of the carried columns that new rows have, in ``carry`` or in their table."""
+    """Collect the values that new rows have for the columns that the stored rows carry.
+
+    A column is taken from ``carry`` if it is there, and otherwise from the new rows' ``table``.
+    """
+    carried_names = () if stored is None else stored.names
+    sources = [table]
     given = store_carried(table, carry)
-    names = () if stored is None else stored.names
-    if unknown := [name for name in (given.names if given else ()) if name not in names]:
-        raise InputError(f"The stored rows do not carry {quoted(unknown)}, so new ones cannot.")
+    if given is not None:
+        unknown = [name for name in given.names if name not in carried_names]
+        if unknown:
+            raise InputError(f"The stored rows do not carry {quoted(unknown)}, so new ones cannot.")
+        sources.append(given.table())
     columns = {}
-    for source in [table] if given is None else [table, given.table()]:
-        for name in filter(source.names.__contains__, names):
-            columns[name] = source.column(source.names.index(name)).array
+    for source in sources:
+        for name in carried_names:
+            if name in source.names:
+                columns[name] = source.column(source.names.index(name)).array
     return store_carried(table, pd.DataFrame(columns)) if columns else None
 
 
 def append_carried(stored: StoredRows, new: StoredRows | None, n_new: int) -> StoredRows:
-    """Return the carried columns of both, with missing cells where the new rows lack a column."""
+    """Append the new rows' carried columns, with missing cells where they lack a column."""
     frame = pd.DataFrame(index=range(n_new)) if new is None else new.frame(np.arange(n_new))
-    if absent := [name for name in stored.names if name not in frame]:
+    absent = [name for name in stored.names if name not in frame]
+    if absent:
         warn(f"The new rows lack {quoted(absent)}, which is stored as missing for them.")
     frame = frame.assign(**dict.fromkeys(absent))
     return stored.extended(Table(frame[list(stored.names)], stored.names, True))
