@@ -1,4 +1,4 @@
-"""From a file's chunks to frames: names, declared kinds and pandas' types."""
+"""Turn a file's chunks into pandas frames, with tidy names and a type for each column."""
 
 import pandas as pd
 import pyarrow as pa
@@ -7,160 +7,232 @@ import pyarrow.compute as pc
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.data.files.cells import VECTOR, as_text
-from farmetric.data.files.job import Job
-from farmetric.data.files.names import ROW_NAME, fold, match_column, respell, tidy_names
+from farmetric.data.files.context import ReadContext
+from farmetric.data.files.names import (
+    ROW_NAME,
+    fold,
+    match_column,
+    respell_as_in_training,
+    tidy_names,
+)
 from farmetric.data.tables.categories import MAX_LEVELS
 from farmetric.data.tables.cells import spell
 from farmetric.data.tables.notes import OVERRULE, Rank
 from farmetric.data.tables.written.conventions import Convention
 from farmetric.data.tables.written.dates import TIMESTAMP
-from farmetric.data.tables.written.guess import EXACT_IN_FLOAT, guess
+from farmetric.data.tables.written.guess import EXACT_IN_FLOAT, guess_kind
 from farmetric.data.tables.written.interpreter import Interpreter
 from farmetric.data.tables.written.text import try_cast
 
-_SCREENED_CELLS, _SCREENED_WORDS = 10_000, 100
 
+class FrameBuilder:
+    """Turn the chunks of one file into frames. The first chunk settles the names and the kinds.
 
-class Converter:
-    """Turns a file's chunks into frames. The first chunk settles the names and the kinds."""
+    Attributes
+    ----------
+    context : ReadContext
+        The options, and the notes so far.
+    names : list of str
+        The frame's column names, which are also the keys of the dicts below.
+    declared_kinds : dict
+        The kinds that the file or the user declared.
+    ordered_levels : dict
+        The levels of the ordered categorical columns.
+    zones : list of str
+        The time zone that the file gives each column, or "".
+    kinds : dict
+        The kinds that are settled so far. The interpreter adds its guesses to this same dict.
+    interpreter : Interpreter
+        Parses the columns that arrive as text.
+    """
 
-    def __init__(self, names: list[str], job: Job) -> None:
-        self.job = job
-        self.names = tidy_names(names, job.notes)
-        pairs = list(zip(self.names, names, strict=True))
-        self.declared = {new: job.declared[old] for new, old in pairs if job.declared.get(old)}
-        self.orders = {new: job.orders[old] for new, old in pairs if old in job.orders}
-        self.zones = [job.zones.get(name, "") for name in names]
-        # A declared string and an index are typed by what they hold.
-        self.kinds = {n: kind for n, kind in self.declared.items() if kind not in ("string", "id")}
-        if job.kinds is not None:
-            self.names = respell(self.names, job.kinds)
-            self.names = job.rename(self.names) if job.rename else self.names
-            self.kinds = {name: job.kinds.get(name, "category") for name in self.names}
+    def __init__(self, file_names: list[str], context: ReadContext) -> None:
+        self.context = context
+        self.names = tidy_names(file_names, context.notes)
+        self.declared_kinds: dict[str, str] = {}
+        self.ordered_levels: dict[str, list[str]] = {}
+        for name, file_name in zip(self.names, file_names, strict=True):
+            if context.declared_kinds.get(file_name):
+                self.declared_kinds[name] = context.declared_kinds[file_name]
+            if file_name in context.ordered_levels:
+                self.ordered_levels[name] = context.ordered_levels[file_name]
+        self.zones = [context.zones.get(file_name, "") for file_name in file_names]
+
+        if context.kinds is None:
+            # A declared string and an index are typed by what they hold.
+            self.kinds = {
+                name: kind
+                for name, kind in self.declared_kinds.items()
+                if kind not in ("string", "id")
+            }
+        else:
+            self.names = respell_as_in_training(self.names, context.kinds)
+            if context.rename:
+                self.names = context.rename(self.names)
+            self.kinds = {name: context.kinds.get(name, "category") for name in self.names}
         self.kinds.setdefault(ROW_NAME, "string")
-        for wanted, kind in (job.column_kinds or {}).items():
-            name = match_column(self.names, wanted)
-            self.kinds[name] = self.declared[name] = kind
-        for wanted in job.text:
-            if wanted in job.nested:
-                raise InputError(
-                    f"Column {quote(wanted)} holds lists of values or bytes, and must hold one "
-                    "value a row."
-                )
-            try:
-                self.kinds[match_column(self.names, wanted)] = "string"
-            except ValueError:
-                if job.kinds is None:  # a file to predict need not have the target or the id
-                    raise
-        fallback = job.fallback or {}
-        self.conventions = [
-            Convention(option, job.notes, given, fallback.get(option), job.delimiter == ";")
-            for option, given in (("decimal", job.decimal), ("date_order", job.date_order))
-        ]
-        decimal, date_order = self.conventions
-        self.interpreter = Interpreter(job.notes, decimal, date_order, self.kinds)
+        self._apply_user_kinds()
 
-    def convert(self, table: pa.Table) -> pd.DataFrame:
-        """Type the columns of one chunk."""
-        columns, texts = {}, {}
-        for name, column in zip(self.names, table.columns, strict=True):
-            columns[name] = cells = column.combine_chunks()
-            if not self._is_typed(name, cells):
+        decimal = self._convention("decimal", context.decimal)
+        date_order = self._convention("date_order", context.date_order)
+        self.interpreter = Interpreter(context.notes, decimal, date_order, self.kinds)
+
+    def build(self, chunk: pa.Table) -> pd.DataFrame:
+        """Give each column of a chunk its type, and return them as a frame."""
+        columns = {}
+        texts = {}
+        for name, column in zip(self.names, chunk.columns, strict=True):
+            cells = column.combine_chunks()
+            columns[name] = cells
+            if not self._accept_native_type(name, cells):
                 texts[name] = as_text(cells)
                 if name not in self.kinds:
-                    self._keep_digits(name, texts[name])
+                    self._protect_long_integers(name, texts[name])
+                    self._protect_declared_digits(name, texts[name])
         for name, reading in self.interpreter.readings(texts).items():
             columns[name] = self.interpreter.values(name, reading, texts[name])
-            if reading is None and self.job.kinds is None:
+            if reading is None and not self.context.is_for_prediction:
                 self._note_spellings(name, columns[name])
-        self._note_strays()
+        self._note_unparsed_cells()
         frame = pd.DataFrame(
             {name: self._to_pandas(name, columns[name], name in texts) for name in self.names}
         )
-        typed = zip(self.names, self.zones, table.schema.types, strict=True)
-        zones = {name: zone for name, zone, kind in typed if kind == TIMESTAMP}
-        frame.attrs = {
-            "notes": self.job.notes.sentences(),
-            "conventions": {c.option: choice for c in self.conventions if (choice := c.of_table())},
-            "units": zones | self.interpreter.units,
-            "declared": {
-                n: kind for n, kind in self.declared.items() if kind in ("category", "id")
-            },
-        }
+        frame.attrs = self._attrs(chunk.schema)
         return frame
 
-    def _is_typed(self, name: str, cells: pa.Array) -> bool:
-        """Tell whether the format has given a column the wanted kind already."""
+    def _apply_user_kinds(self) -> None:
+        """Overrule the kinds with the options ``column_kinds`` and ``text``."""
+        for column, kind in (self.context.column_kinds or {}).items():
+            name = match_column(self.names, column)
+            self.kinds[name] = kind
+            self.declared_kinds[name] = kind
+        for column in self.context.text:
+            if column in self.context.nested_columns:
+                raise InputError(
+                    f"Column {quote(column)} holds lists of values or bytes, and must hold one "
+                    "value a row."
+                )
+            try:
+                self.kinds[match_column(self.names, column)] = "string"
+            except ValueError:
+                # A file to predict need not have the target or the id.
+                if not self.context.is_for_prediction:
+                    raise
+
+    def _convention(self, option: str, given: str | None) -> Convention:
+        fallback = (self.context.fallback or {}).get(option)
+        has_semicolons = self.context.delimiter == ";"
+        return Convention(option, self.context.notes, given, fallback, has_semicolons)
+
+    def _accept_native_type(self, name: str, cells: pa.Array) -> bool:
+        """Tell whether a column's Arrow type fits its kind. If it has no kind, that sets one."""
         if cells.type == VECTOR:
             return True
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             kind = "number"
-        elif cells.type in (pa.bool_(), TIMESTAMP):
-            kind = "date" if cells.type == TIMESTAMP else "boolean"
+        elif cells.type == pa.bool_():
+            kind = "boolean"
+        elif cells.type == TIMESTAMP:
+            kind = "date"
         else:
             return False
         return self.kinds.setdefault(name, kind) == kind
 
-    def _keep_digits(self, name: str, cells: pa.Array) -> None:
-        """Keep digits as text where the file says that they are, or a chunk's floats lose some."""
-        whole = try_cast(cells, pa.int64()) if self.job.streaming else None
-        if whole is not None and (pc.max(pc.abs(whole)).as_py() or 0) >= EXACT_IN_FLOAT:
-            self.kinds[name] = "string"
-        if self.declared.get(name) not in ("string", "id") or self.job.decimal == ",":
+    def _protect_long_integers(self, name: str, cells: pa.Array) -> None:
+        """Keep a streamed column as text if its integers would lose digits as floats."""
+        if not self.context.streaming:
             return
-        found = guess(cells)
-        is_bare = found.reading and found.reading.unit is None and found.kind == "number"
-        if is_bare and not pc.match_substring(cells, ",").true_count:
-            # With many values they are measurements after all, which a model reads from the text.
-            are_codes = len(cells.unique()) <= min(MAX_LEVELS, len(cells) / 2)
-            self.kinds[name] = "category" if are_codes else "string"
-            template = (
-                f"The file stores the digits of {{columns}} as text. For numbers, {OVERRULE}."
-            )
-            self.job.notes.about(template, name)
+        integers = try_cast(cells, pa.int64())
+        if integers is not None and (pc.max(pc.abs(integers)).as_py() or 0) >= EXACT_IN_FLOAT:
+            self.kinds[name] = "string"
 
-    def _note_spellings(self, name: str, cells: pa.Array) -> None:
-        spellings: dict[str, str] = {}
-        for word in cells[:_SCREENED_CELLS].unique().drop_null()[:_SCREENED_WORDS].to_pylist():
+    def _protect_declared_digits(self, name: str, cells: pa.Array) -> None:
+        """Keep bare numbers as text if the file declares that their column is text."""
+        if self.declared_kinds.get(name) not in ("string", "id") or self.context.decimal == ",":
+            return
+        guess = guess_kind(cells)
+        are_bare_numbers = guess.kind == "number" and guess.reading and guess.reading.unit is None
+        if not are_bare_numbers or pc.match_substring(cells, ",").true_count:
+            return
+        # With many values they are measurements after all, which a model reads from the text.
+        are_codes = len(cells.unique()) <= min(MAX_LEVELS, len(cells) / 2)
+        self.kinds[name] = "category" if are_codes else "string"
+        template = f"The file stores the digits of {{columns}} as text. For numbers, {OVERRULE}."
+        self.context.notes.about(template, name)
+
+    def _note_spellings(
+        self, name: str, cells: pa.Array, max_cells: int = 10_000, max_words: int = 100
+    ) -> None:
+        """Note any "NA" that is kept as text, and near-duplicate spellings, in the first cells."""
+        notes = self.context.notes
+        first_spellings: dict[str, str] = {}
+        for word in cells[:max_cells].unique().drop_null()[:max_words].to_pylist():
             if word in ("NA", "NULL"):
                 template = f"{word!r} is kept as text, and is no missing value, in {{columns}}."
-                self.job.notes.about(template, name, rank=Rank.DETAIL)
-            other = spellings.setdefault(fold(word).rstrip("."), word)
-            if spell(other) != spell(word) and len(word) > 1:
+                notes.about(template, name, rank=Rank.DETAIL)
+            first_spelling = first_spellings.setdefault(fold(word).rstrip("."), word)
+            if spell(first_spelling) != spell(word) and len(word) > 1:
                 template = "Near spellings count as different values in {columns}."
-                self.job.notes.about(template, name, f"{quote(other)} and {quote(word)}")
+                notes.about(template, name, f"{quote(first_spelling)} and {quote(word)}")
 
-    def _note_strays(self) -> None:
+    def _note_unparsed_cells(self) -> None:
         # New rows are read as in training, so a note on them offers no other kind.
-        advice = f" For text, {OVERRULE}." if self.job.kinds is None else ""
+        advice = "" if self.context.is_for_prediction else f" For text, {OVERRULE}."
         for name, cells in self.interpreter.strays.items():
             kind = self.kinds[name]
             template = (
                 f"Cells of {{columns}} read as missing, not being {kind}s: {{count}}.{advice}"
             )
-            self.job.notes.about(template, name, rank=Rank.DOUBT)
-            self.job.notes.count(template, len(cells), cells[0].as_py())
+            self.context.notes.about(template, name, rank=Rank.DOUBT)
+            self.context.notes.count(template, len(cells), cells[0].as_py())
+
+    def _attrs(self, schema: pa.Schema) -> dict[str, object]:
+        """Return what a frame's ``attrs`` tell a model and its user about the file."""
+        conventions = {}
+        for convention in self.interpreter.decimal, self.interpreter.date_order:
+            if choice := convention.of_table():
+                conventions[convention.option] = choice
+        zones = {
+            name: zone
+            for name, zone, arrow_type in zip(self.names, self.zones, schema.types, strict=True)
+            if arrow_type == TIMESTAMP
+        }
+        declared = {
+            name: kind for name, kind in self.declared_kinds.items() if kind in ("category", "id")
+        }
+        return {
+            "notes": self.context.notes.sentences(),
+            "conventions": conventions,
+            "units": zones | self.interpreter.units,
+            "declared": declared,
+        }
 
     def _to_pandas(self, name: str, values: pa.Array, was_text: bool) -> object:
-        streaming = self.job.streaming
-        nullable = streaming or values.null_count > 0
-        if pa.types.is_integer(values.type):
-            if streaming and was_text:
-                # Text gives no promise that a later chunk holds no fraction.
-                return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            if nullable:
-                signed = values.type != pa.uint64()
-                dtype = pd.Int64Dtype() if signed else pd.UInt64Dtype()
-                return dtype.__from_arrow__(values.cast(pa.int64()) if signed else values)
-        if values.type == pa.bool_() and nullable:
-            return pd.BooleanDtype().__from_arrow__(values)
-        if values.type != pa.string():
-            return values.to_numpy(zero_copy_only=False)
+        """Convert a column for pandas. When streaming, choose a dtype that fits any later chunk."""
+        if values.type == pa.string():
+            return self._text_to_pandas(name, values)
+        streaming = self.context.streaming
+        is_integer = pa.types.is_integer(values.type)
+        if is_integer and streaming and was_text:
+            # Text gives no promise that a later chunk holds no fraction.
+            return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if streaming or values.null_count > 0:
+            if values.type == pa.uint64():
+                return pd.UInt64Dtype().__from_arrow__(values)
+            if is_integer:
+                return pd.Int64Dtype().__from_arrow__(values.cast(pa.int64()))
+            if values.type == pa.bool_():
+                return pd.BooleanDtype().__from_arrow__(values)
+        return values.to_numpy(zero_copy_only=False)
+
+    def _text_to_pandas(self, name: str, values: pa.Array) -> object:
+        """Convert a column of text, to a categorical if it is declared one and read whole."""
         # Chunks stay text, since their categories would differ.
-        if self.kinds[name] != "category" or self.job.kinds is not None or streaming:
+        is_whole_training_table = not (self.context.streaming or self.context.is_for_prediction)
+        if self.kinds[name] != "category" or not is_whole_training_table:
             return values.to_pandas()
-        if name not in self.orders:
+        if name not in self.ordered_levels:
             return values.to_pandas().astype("category")
-        found = values.unique().drop_null().to_pylist()
-        levels = list(dict.fromkeys([*self.orders[name], *found]))
+        observed = values.unique().drop_null().to_pylist()
+        levels = list(dict.fromkeys([*self.ordered_levels[name], *observed]))
         return pd.Categorical(values.to_pandas(), levels, ordered=True)

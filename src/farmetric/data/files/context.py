@@ -1,4 +1,4 @@
-"""What one reading of a file was asked for, and what it has to tell."""
+"""Hold the options for reading one file, and the state that the reading stages share."""
 
 import codecs
 from collections.abc import Callable, Mapping, Sequence
@@ -15,8 +15,35 @@ DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semico
 
 
 @dataclass
-class Job:
-    """The options of `read_table`, checked, with the state that its stages share."""
+class ReadContext:
+    """Validate the options for reading one file, and collect what the readers learn about it.
+
+    The fields from ``format`` to ``column_kinds`` are the options of `read_table`. Readers fill in
+    ``format``, ``delimiter`` and ``decimal`` when they detect them.
+
+    Attributes
+    ----------
+    kinds : dict or None
+        For prediction, each column's kind in training. These columns get their training names back
+        where only case or spacing differs, and other columns stay text.
+    fallback : dict or None
+        The training frame's ``attrs["conventions"]``, for a file that does not show its own.
+    rename : callable or None
+        Maps the file's column names to those to use, for a file that is matched by position.
+    streaming : bool
+        Whether each chunk becomes a frame of its own, rather than part of one frame.
+    notes : Notes
+        What was guessed or skipped.
+    declared_kinds : dict
+        The kinds that the file itself declares, as an ARFF header does. A "string" is text that
+        may still spell dates or amounts, and an "id" is what pandas saved as its index.
+    ordered_levels : dict
+        The levels of each ordered categorical column, in their order.
+    zones : dict
+        The time zone of each typed timestamp column. Their values are read in UTC.
+    nested_columns : set
+        The columns that were left out because they hold lists or bytes.
+    """
 
     format: str | None = None
     sheet: str | int | None = None
@@ -28,25 +55,16 @@ class Job:
     date_order: str | None = None
     text: Sequence[str | int] = ()
     column_kinds: Mapping[Any, str] | None = None
-    # For prediction, each column's kind in training. These get their training names back where
-    # only case or spacing differs, and other columns stay text.
     kinds: Mapping[str, str] | None = None
-    # The training frame's attrs["conventions"], for a file that does not show its own.
     fallback: Mapping[str, str] | None = None
-    # Given the file's column names, returns those to use: for a file that is matched by position.
     rename: Callable[[list[str]], list[str]] | None = None
     streaming: bool = False
 
     notes: Notes = field(default_factory=Notes, init=False)
-    # The kinds that the file itself declares, as an ARFF header does. A "string" is text that
-    # may still spell dates or amounts, and an "id" is what pandas saved as its index.
-    declared: dict[str, str] = field(default_factory=dict, init=False)
-    # The levels of the ordered categories.
-    orders: dict[str, list[str]] = field(default_factory=dict, init=False)
-    # The time zones of typed columns, which are read in UTC.
+    declared_kinds: dict[str, str] = field(default_factory=dict, init=False)
+    ordered_levels: dict[str, list[str]] = field(default_factory=dict, init=False)
     zones: dict[str, str] = field(default_factory=dict, init=False)
-    # The columns that were left out because they hold lists or bytes.
-    nested: set[str] = field(default_factory=set, init=False)
+    nested_columns: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str | int):
@@ -63,17 +81,31 @@ class Job:
         if self.skip_rows is not None and self.skip_rows < 0:
             raise InputError("--skip-rows must be 0 or more.")
         if self.delimiter is not None:
-            mark = self.delimiter = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
-            if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
-                raise InputError("--delimiter must be one ASCII character, 'tab' or 'space'.")
+            self.delimiter = _delimiter_character(self.delimiter)
         if self.encoding is not None:
-            try:
-                "a".encode(self.encoding)
-            except LookupError:
-                raise InputError(
-                    f"--encoding {quote(self.encoding)} is unknown. Try utf-8 or cp1252."
-                ) from None
-            self.encoding = codecs.lookup(self.encoding).name
+            self.encoding = _canonical_encoding(self.encoding)
+
+    @property
+    def is_for_prediction(self) -> bool:
+        """Tell whether the rows are new rows for a model, which knows their kinds already."""
+        return self.kinds is not None
+
+
+def _delimiter_character(option: str) -> str:
+    """Return the character that the delimiter option is or names, or raise an InputError."""
+    delimiter = DELIMITER_NAMES.get(option, option)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+        raise InputError("--delimiter must be one ASCII character, 'tab' or 'space'.")
+    return delimiter
+
+
+def _canonical_encoding(encoding: str) -> str:
+    """Return Python's own name for a text encoding, or raise an InputError."""
+    try:
+        "a".encode(encoding)  # unlike a look-up, this refuses codecs such as base64
+    except LookupError:
+        raise InputError(f"--encoding {quote(encoding)} is unknown. Try utf-8 or cp1252.") from None
+    return codecs.lookup(encoding).name
 
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:

@@ -1,4 +1,8 @@
-"""The folders of Parquet files that Spark, Athena, Dask and pandas write."""
+"""Read the folders of Parquet files that Spark, Athena, Dask and pandas write.
+
+A *part* is one file of such a folder. A `Piece` is a run of row groups within one file, and is the
+unit of work when a long table is sampled or read on a cluster.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,107 +14,139 @@ import pyarrow as pa
 
 from farmetric._core.errors import InputError
 from farmetric.data.files.cells import as_text
-from farmetric.data.files.job import Job
+from farmetric.data.files.context import ReadContext
 from farmetric.data.files.limits import chunk_rows
-from farmetric.data.files.parquet import read_parquet, simple_type, simplify
+from farmetric.data.files.parquet import read_parquet, simplified_type, simplify
 from farmetric.data.files.parts import DataFile, find_parts
-
-# A file packs a cell that repeats into a few bits, and memory does not.
-_CELL_BYTES = 4
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some row groups of one file of a Parquet table, which any machine can read by itself."""
+    """Describe some row groups of one Parquet file, which any machine can read by itself.
 
-    # The file is ``table`` itself, or lies in that folder.
+    Attributes
+    ----------
+    table : Path
+        The table's folder, or its only file.
+    part : DataFile
+        The file. Its path is empty if ``table`` is the file itself.
+    common_types : dict
+        For each column whose type differs among the table's files, a type that holds them all.
+    row_groups : range
+        The file's row groups that belong to the piece.
+    rows : range
+        The positions of its rows in the whole table.
+    n_bytes : int
+        About how much memory its rows take.
+    """
+
     table: Path
     part: DataFile
-    # For the columns whose type differs among the files, one that holds them all.
-    types: dict[str, pa.DataType]
-    groups: range
-    # Its rows among those of the whole table, and about how much memory they take.
+    common_types: dict[str, pa.DataType]
+    row_groups: range
     rows: range
     n_bytes: int
 
     def __fspath__(self) -> str:
         return str(self.table / self.part.path)
 
-    def read(self, job: Job) -> Iterator[pa.Table]:
-        return _read_part(self.table, self.part, self.types, job, self.groups)
+    def read(self, context: ReadContext) -> Iterator[pa.Table]:
+        """Yield the piece's rows as typed chunks."""
+        return _read_part(self.table, self.part, self.common_types, context, self.row_groups)
 
 
-def find_pieces(table: Path) -> list[Piece]:
-    """Of a folder or a file, by the files' footers alone. None is empty."""
+def find_pieces(table: Path, min_cell_bytes: int = 4) -> list[Piece]:
+    """Split a Parquet file or folder into non-empty pieces, reading only the files' footers.
+
+    A piece takes row groups until it has a chunk's worth of rows. Its size in memory is taken to be
+    at least ``min_cell_bytes`` a cell, since a file packs a repeated value into a few bits.
+    """
     import pyarrow.parquet as pq
 
-    pieces: list[Piece] = []
     parts = find_parts(table) if table.is_dir() else [DataFile(Path())]
-    types = _widest_types(table, parts)
+    common_types = _common_types(table, parts)
+    pieces = []
+    first_row = 0
     for part in parts:
-        footer, first, n_rows, n_bytes = pq.read_metadata(table / part.path), 0, 0, 0
-        for stop in range(1, footer.num_row_groups + 1):
-            group = footer.row_group(stop - 1)
+        footer = pq.read_metadata(table / part.path)
+        first_group = 0
+        n_rows = 0
+        n_bytes = 0
+        for index in range(footer.num_row_groups):
+            group = footer.row_group(index)
             n_rows += group.num_rows
-            n_bytes += max(group.total_byte_size, _CELL_BYTES * group.num_rows * group.num_columns)
-            if n_rows and (
-                stop == footer.num_row_groups or n_rows >= chunk_rows(group.num_columns)
-            ):
-                start = pieces[-1].rows.stop if pieces else 0
-                rows = range(start, start + n_rows)
-                pieces.append(Piece(table, part, types, range(first, stop), rows, n_bytes))
-                first, n_rows, n_bytes = stop, 0, 0
+            n_cells = group.num_rows * group.num_columns
+            n_bytes += max(group.total_byte_size, min_cell_bytes * n_cells)
+            is_last = index == footer.num_row_groups - 1
+            if n_rows and (is_last or n_rows >= chunk_rows(group.num_columns)):
+                row_groups = range(first_group, index + 1)
+                rows = range(first_row, first_row + n_rows)
+                pieces.append(Piece(table, part, common_types, row_groups, rows, n_bytes))
+                first_group = row_groups.stop
+                first_row = rows.stop
+                n_rows = 0
+                n_bytes = 0
     return pieces
 
 
-def read_parquet_folder(folder: Path, job: Job) -> Iterator[pa.Table]:
-    """Read a folder's parts in order."""
-    parts, first = find_parts(folder), None
-    types = _widest_types(folder, parts)
+def read_parquet_folder(folder: Path, context: ReadContext) -> Iterator[pa.Table]:
+    """Read a folder's parts in order, as chunks that all have the schema of the first."""
+    parts = find_parts(folder)
+    common_types = _common_types(folder, parts)
+    schema = None
     for part in parts:
-        for table in _read_part(folder, part, types, job):
-            first = first or table.schema
-            if sorted(table.column_names) != sorted(first.names):
+        for chunk in _read_part(folder, part, common_types, context):
+            schema = schema or chunk.schema
+            if sorted(chunk.column_names) != sorted(schema.names):
                 raise InputError(
                     f"{part.path} has other columns than the first part. Read it on its own."
                 )
-            yield table if table.schema == first else table.select(first.names).cast(first)
+            yield chunk if chunk.schema == schema else chunk.select(schema.names).cast(schema)
 
 
 def _read_part(
     folder: Path,
     part: DataFile,
-    types: dict[str, pa.DataType],
-    job: Job,
-    groups: range | None = None,
+    common_types: dict[str, pa.DataType],
+    context: ReadContext,
+    row_groups: range | None = None,
 ) -> Iterator[pa.Table]:
+    """Read one file, add the columns that it leaves out, and cast to the ``common_types``."""
+    is_in_folder = bool(part.path.name)
+    positions = {name: position for position, name in enumerate(part.column_names)}
     with (folder / part.path).open("rb") as stream:
-        for table in read_parquet(stream, job, bool(part.path.name), groups):
-            for name, cell in part.constants.items():
-                if name not in table.column_names and simple_type(cell.type) is not None:
-                    table = table.append_column(name, simplify(pa.repeat(cell, len(table))))
-            for name in types.keys() & set(table.column_names):
-                cells = table[name].combine_chunks()
-                cells = as_text(cells) if types[name] == pa.string() else cells.cast(types[name])
-                table = table.set_column(table.column_names.index(name), name, cells)
-            ranks = {name: rank for rank, name in enumerate(part.names)}
-            order = np.argsort([ranks.get(name, -1) for name in table.column_names], stable=True)
-            yield table.select(order.tolist())
+        for chunk in read_parquet(stream, context, is_in_folder, row_groups):
+            for name, value in part.constants.items():
+                if name not in chunk.column_names and simplified_type(value.type) is not None:
+                    chunk = chunk.append_column(name, simplify(pa.repeat(value, len(chunk))))
+            for name in common_types.keys() & set(chunk.column_names):
+                cells = chunk[name].combine_chunks()
+                common_type = common_types[name]
+                cells = as_text(cells) if common_type == pa.string() else cells.cast(common_type)
+                chunk = chunk.set_column(chunk.column_names.index(name), name, cells)
+            # Follow the log's order of columns, after any that it does not list.
+            sort_keys = [positions.get(name, -1) for name in chunk.column_names]
+            yield chunk.select(np.argsort(sort_keys, stable=True).tolist())
 
 
-def _widest_types(folder: Path, parts: list[DataFile]) -> dict[str, pa.DataType]:
-    """Text, where no type of number holds every part's values."""
+def _common_types(folder: Path, parts: list[DataFile]) -> dict[str, pa.DataType]:
+    """Choose one type for each column whose type differs among the parts."""
     import pyarrow.parquet as pq
 
-    found, widest = defaultdict(set), {}
+    types_by_column = defaultdict(set)
     for schema in {pq.read_schema(folder / part.path).remove_metadata() for part in parts}:
-        for each in schema:
-            found[each.name].add(each.type)
-    for name, types in ((name, types) for name, types in found.items() if len(types) > 1):
-        simple = {simple_type(each) for each in types - {pa.null()}} - {None} or {pa.string()}
-        try:
-            schemas = [pa.schema({name: each}) for each in simple]
-            widest[name] = pa.unify_schemas(schemas, promote_options="permissive")[0].type
-        except pa.ArrowTypeError:
-            widest[name] = pa.string()
-    return widest
+        for column in schema:
+            types_by_column[column.name].add(column.type)
+    return {name: _widest_type(types) for name, types in types_by_column.items() if len(types) > 1}
+
+
+def _widest_type(types: set[pa.DataType]) -> pa.DataType:
+    """Return a simplified type that holds the values of all these types, or else text."""
+    simplified = {simplified_type(arrow_type) for arrow_type in types - {pa.null()}} - {None}
+    if not simplified:
+        return pa.string()
+    try:
+        schemas = [pa.schema({"column": arrow_type}) for arrow_type in simplified]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowTypeError:
+        return pa.string()

@@ -1,15 +1,21 @@
-"""Finding the table in a sheet or a text file: past the titles, to the header and the data."""
+"""Find the table in a sheet or a text file: skip its titles, and locate its header and data.
+
+The heuristics rest on one contrast. A *value* is a cell that looks like a number, a date or a
+boolean, and any other cell is a *word*. A header has words above columns that hold values.
+"""
 
 import re
 from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple
 
 from farmetric._core.errors import InputError
-from farmetric.data.files.job import Job
+from farmetric.data.files.context import ReadContext
 from farmetric.data.files.names import fold
 from farmetric.data.tables.written.dates import DAY
 from farmetric.data.tables.written.text import STORED_NUMBER, is_missing
 
+# The readers pass this many rows to `find_layout`, besides those that the user skips.
 SAMPLE_ROWS = 200
 _VALUE = re.compile(
     rf"[{STORED_NUMBER}(+\-−$€£¥ ]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?(?:[-)%€$£]|\s[^\W\d]{{1,3}})?"
@@ -17,8 +23,10 @@ _VALUE = re.compile(
 )
 _UNIT = re.compile(r"[(\[].+|[kmc]?[gml]|.*[%°$€£].*|\w\w+/\w+")
 _NO_UNIT = {"-", "–", "—", "[-]", "(-)"}
+# This matches a line that is drawn with dashes, or the fence of a Markdown code block.
 _RULE = re.compile(r"(?=.*(?:---|===))[-=+:| ]*|```\w*")
 
+# These are the kinds for the column types in a file of the Orange data mining toolkit.
 _ORANGE_TYPES = {
     **dict.fromkeys(["c", "continuous", "n", "numeric"], "number"),
     **dict.fromkeys(["d", "discrete", "categorical"], "category"),
@@ -32,221 +40,320 @@ Row = list[str]
 
 @dataclass
 class Layout:
-    """Where the data starts, and the header's cells (None if there is no header)."""
+    """Hold the index of the first row of data, and the header's cells if there is a header."""
 
     start: int
     header: Row | None
 
 
-def find_layout(rows: list[Row], job: Job) -> Layout:
+def find_layout(rows: list[Row], context: ReadContext) -> Layout:
     """Find the header and the first row of data among a file's first rows."""
-    numbered = [(index, [cell.strip() for cell in row]) for index, row in enumerate(rows)]
-    numbered = [
-        (index, row)
-        for index, row in numbered[job.skip_rows :]
-        if any(row) and not all(_RULE.fullmatch(cell) for cell in row if cell)
-    ]
-    if not numbered:
+    # A position counts only the rows with content, and `row_indices` maps it back to `rows`.
+    row_indices, content = _rows_with_content(rows, context.skip_rows or 0)
+    if not content:
         raise InputError("The file has no rows of data. Check the export and --skip-rows.")
-    if job.header is not False and (orange := _orange_layout(numbered, job)):
-        return orange
-    sample = _Sample([row for _, row in numbered])
-    top = sample.find_top() if job.skip_rows is None else 0
-    joined = None
-    if job.header is not False:
-        # The row that looks most like a header may be either of two that share the names.
+    may_have_header = context.header is not False
+    if may_have_header and (orange := _orange_layout(content, context)):
+        return Layout(row_indices[orange.start], orange.header)
+
+    notes = context.notes
+    sample = _Sample(content)
+    top = sample.find_top() if context.skip_rows is None else 0
+    joined_header = None
+    if may_have_header:
+        # The row that looks most like a header may be either row of a two-row header.
         for upper in range(max(top - 1, 0), top + 1):
-            if joined := sample.joined_names(upper):
+            joined_header = sample.join_header_rows(upper)
+            if joined_header:
                 top = upper
                 break
     if top:
-        title = next(cell for cell in sample.rows[0] if cell)
+        title = next(cell for cell in content[0] if cell)
         template = "Rows skipped above the table (see --skip-rows): {count}."
-        job.notes.count(template, numbered[top][0], title)
-    if joined:
-        job.notes.add("The header has two rows, so names are made from both (see --skip-rows).")
-        return Layout(numbered[top + 2][0], joined)
-    if not (sample.is_header(top, job) if job.header is None else job.header):
-        if job.header is None:
-            job.notes.add("The first row looks like data, so columns are numbered (see --header).")
-        return Layout(numbered[top][0], None)
-    if job.header is None and all(map(is_value, sample.rows[top])):
-        job.notes.add("The numbers in the first row were taken as column names (see --header).")
-    first = top + 1
-    if job.skip_rows is None and sample.is_units(first, cautious=job.kinds is not None):
-        job.notes.add("Skipped a row of units under the header (--skip-rows keeps it).")
-        first += 1
-    start = numbered[first][0] if first < len(numbered) else len(rows)
-    return Layout(start, [cell.replace(STORED_NUMBER, "") for cell in sample.rows[top]])
+        notes.count(template, row_indices[top], title)
+    if joined_header:
+        notes.add("The header has two rows, so names are made from both (see --skip-rows).")
+        return Layout(row_indices[top + 2], joined_header)
+
+    has_header = context.header
+    if has_header is None:
+        has_header = sample.is_header(top, context)
+        if not has_header:
+            notes.add("The first row looks like data, so columns are numbered (see --header).")
+        elif all(map(is_value, content[top])):
+            notes.add("The numbers in the first row were taken as column names (see --header).")
+    if not has_header:
+        return Layout(row_indices[top], None)
+
+    first_data = top + 1
+    if context.skip_rows is None and sample.is_units(first_data, context.is_for_prediction):
+        notes.add("Skipped a row of units under the header (--skip-rows keeps it).")
+        first_data += 1
+    start = row_indices[first_data] if first_data < len(content) else len(rows)
+    return Layout(start, _as_names(content[top]))
 
 
-def _orange_layout(numbered: list[tuple[int, Row]], job: Job) -> Layout | None:
-    """Orange puts a row of types and a row of roles, which may be empty, under the names."""
-    if len(numbered) < 3:
+def _rows_with_content(rows: list[Row], n_skipped: int) -> tuple[list[int], list[Row]]:
+    """Return the indices and stripped cells of the rows that are neither empty nor a drawn rule."""
+    indices = []
+    content = []
+    for index in range(n_skipped, len(rows)):
+        row = [cell.strip() for cell in rows[index]]
+        if any(cell and not _RULE.fullmatch(cell) for cell in row):
+            indices.append(index)
+            content.append(row)
+    return indices, content
+
+
+def _orange_layout(rows: list[Row], context: ReadContext) -> Layout | None:
+    """Recognise Orange's header and declare its kinds, or return None for any other file.
+
+    Orange puts a row of types and a row of roles, which may be empty, under the names.
+    """
+    if len(rows) < 3:
         return None
-    (_, names), (_, types), (_, roles) = numbered[:3]
-    kinds = [_ORANGE_TYPES.get(cell, "category" if " " in cell else None) for cell in types if cell]
-    named = [cell for cell in types if cell in _ORANGE_TYPES]
-    if not named or None in kinds or len(types) > len(names):
+    names, types, roles = rows[:3]
+    kinds = [_orange_kind(cell) for cell in types if cell]
+    type_keywords = [cell for cell in types if cell in _ORANGE_TYPES]
+    if not type_keywords or None in kinds or len(types) > len(names):
         return None
     has_roles = all(map(_ORANGE_ROLES.fullmatch, roles))
-    start = 2 + has_roles
-    below = [row for _, row in numbered[start:]]
-    # In a table of single letters, "c" and "d" are values.
-    recurs = any(
-        _cell(row, i) == cell for row in below for i, cell in enumerate(types) if cell in named
+    start = 3 if has_roles else 2
+    body = rows[start:]
+    if not body:
+        return None
+
+    # In a table of single letters, "c" and "d" are data, and recur further down.
+    keywords_recur = any(
+        _cell(row, column) == cell
+        for row in body
+        for column, cell in enumerate(types)
+        if cell in type_keywords
     )
     declares_numbers = any(
-        _ORANGE_TYPES.get(cell) == "number" and is_value(_cell(row, i))
-        for row in below
-        for i, cell in enumerate(types)
+        _ORANGE_TYPES.get(cell) == "number" and is_value(_cell(row, column))
+        for row in body
+        for column, cell in enumerate(types)
     )
-    has_class = has_roles and "class" in roles
-    if not below or not (has_class or (not recurs and (has_roles or declares_numbers))):
+    has_class_role = has_roles and "class" in roles
+    is_orange = has_class_role or (not keywords_recur and (has_roles or declares_numbers))
+    if not is_orange:
         return None
     for name, kind in zip(compress(names, types), kinds, strict=True):
-        job.declared[name] = str(kind)
-    job.notes.add("Skipped Orange's rows of types and roles under the header.")
-    return Layout(numbered[start][0], names)
+        context.declared_kinds[name] = str(kind)
+    context.notes.add("Skipped Orange's rows of types and roles under the header.")
+    return Layout(start, names)
+
+
+def _orange_kind(declaration: str) -> str | None:
+    """Return the kind for one of Orange's types, which may be a list of levels, or else None."""
+    if declaration in _ORANGE_TYPES:
+        return _ORANGE_TYPES[declaration]
+    return "category" if " " in declaration else None
+
+
+class _Contents(NamedTuple):
+    """Summarise what one row has in the columns that usually hold values."""
+
+    values: list[str]
+    n_words: int
+
+    @property
+    def is_mostly_words(self) -> bool:
+        return self.n_words > len(self.values)
 
 
 class _Sample:
-    """The first rows of a file, judged against the later half, which is surely data."""
+    """Judge the first rows of a file against their later half, which is surely data.
+
+    Attributes
+    ----------
+    rows : list of Row
+        The rows that have content, with stripped cells.
+    usual_filled : int
+        The median number of filled cells in a row of data.
+    probed_columns : list of int
+        The columns that are examined. In a wide table, those at the two ends are enough.
+    value_columns, word_columns : list of int
+        The probed columns whose data is at least half values, and the rest of them.
+    """
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         body = rows[len(rows) // 2 :]
-        self.usual = sorted(map(count_filled, body))[len(body) // 2]
+        self.usual_filled = sorted(map(count_filled, body))[len(body) // 2]
         width = sorted(map(len, body))[len(body) // 2]
-        # The two ends of a wide table say enough.
-        self.probed = [index for index in range(width) if index < 100 or index >= width - 20]
-        self.numeric = []
-        for index in self.probed:
-            cells = [_cell(row, index) for row in body if not is_missing(_cell(row, index))]
-            if cells and 2 * sum(map(is_value, cells)) >= len(cells):
-                self.numeric.append(index)
-
-    def _values_and_words(self, row: Row) -> tuple[list[str], int]:
-        cells = [_cell(row, index) for index in self.numeric if not is_missing(_cell(row, index))]
-        values = [cell for cell in cells if is_value(cell)]
-        return values, len(cells) - len(values)
-
-    def _recurring(self, position: int) -> int:
-        """Count the words of a row that come again lower in their column."""
-        row = self.rows[position]
-        below = [other for other in self.rows[position + 1 :] if other != row]
-        return sum(
-            any(_cell(other, index) == cell for other in below)
-            for index in self.probed
-            if (cell := _cell(row, index)) and not is_value(cell)
-        )
+        self.probed_columns = [
+            column for column in range(width) if column < 100 or column >= width - 20
+        ]
+        self.value_columns = []
+        self.word_columns = []
+        for column in self.probed_columns:
+            cells = [_cell(row, column) for row in body]
+            present = [cell for cell in cells if not is_missing(cell)]
+            if present and 2 * sum(map(is_value, present)) >= len(present):
+                self.value_columns.append(column)
+            else:
+                self.word_columns.append(column)
 
     def find_top(self) -> int:
-        """Find the first row that belongs to the table."""
-        candidates = []
-        for position, row in enumerate(self.rows[:60]):
-            values, words = self._values_and_words(row)
-            filled = count_filled(row)
-            if 2 * filled > self.usual or (len(row) == 2 and row[1]):
-                candidates.append(position)
-            if self.numeric:
-                if values and not words and filled >= min(self.usual, 3):
-                    break
-            elif filled >= self.usual - 1 and position in candidates and row[0][:1] != "#":
-                break
-        top = max(candidates, key=self._rank, default=0)
-        values, words = self._values_and_words(self.rows[top])
-        if words > len(values) or not self.numeric:
+        """Return the position of the first row that belongs to the table."""
+        candidates = self._header_candidates()
+        top = max(candidates, key=self._header_score, default=0)
+        if not self.value_columns or self._contents(self.rows[top]).is_mostly_words:
             return top
-        # With no plain header to stop at, a row with many empty cells is data and not a title.
+        # With no clear header to stop at, a row with many empty cells is data and not a title.
         for position, row in enumerate(self.rows[:top]):
-            values, words = self._values_and_words(row)
-            if len(row) == len(self.rows[top]) and (values or position in candidates):
+            has_full_width = len(row) == len(self.rows[top])
+            if has_full_width and (self._contents(row).values or position in candidates):
                 return position
         return top
 
-    def _rank(self, position: int) -> tuple[bool, bool, int]:
-        """Score a row as a header: no comment, words over the numbers, many distinct names."""
-        row = self.rows[position]
-        values, words = self._values_and_words(row)
-        comment = row[0].startswith("#") and len(row) != len(self.rows[-1])
-        # A header may leave its first cell blank; a row of data must not outrank it for that.
-        return not comment, words > len(values), len(set(row) - {""}) + (not row[0])
-
-    def is_header(self, position: int, job: Job) -> bool:
+    def is_header(self, position: int, context: ReadContext) -> bool:
         """Tell whether a row names the columns."""
         row = self.rows[position]
-        known = {fold(name) for name in job.kinds or ()}
-        named = {name for name in known if not re.fullmatch(r"column\d+", name)}
-        named |= {fold(str(name)) for name in job.text if re.search(r"[^-\d]", str(name))}
-        if 2 * len(named.intersection(map(fold, row))) > min(len(named), len(row)):
+        training_names = {fold(name) for name in context.kinds or ()}
+        # Generated names such as column_1, and columns given by position, are not in any header.
+        expected = {name for name in training_names if not re.fullmatch(r"column\d+", name)}
+        expected |= {fold(str(name)) for name in context.text if re.search(r"[^-\d]", str(name))}
+        n_matched = len(expected.intersection(map(fold, row)))
+        if 2 * n_matched > min(len(expected), len(row)):
             return True
-        values, words = self._values_and_words(row)
-        distinct = len(set(values)) == len(values) and not self._recurring(position)
-        if words:
-            return words >= len(values) or distinct
-        if known and not named:
+
+        values, n_words = self._contents(row)
+        is_distinct = len(set(values)) == len(values) and not self._count_recurring_words(position)
+        if n_words:
+            return n_words >= len(values) or is_distinct
+        if training_names and not expected:  # the training file had no header
             return False
         if not values:
-            return "?" not in row and 2 * self._recurring(position) < len(self.probed)
-        # Names can be numbers too: pandas' 0, 1, 2, or years beside a word such as "class".
-        numbers = [cell for cell in row if is_value(cell)]
-        counting = [str(number) for number in range(max(3, len(numbers) - 1))]
-        if distinct and numbers[: len(counting)] == counting:
-            return True
-        below = self.rows[position + 1 :]
-        heads_classes = any(
-            not is_missing(_cell(row, index))
-            and 0 < 4 * len({_cell(other, index) for other in below}) <= len(below)
-            for index in set(self.probed) - set(self.numeric)
-        )
-        rising = sorted(values, key=lambda value: (len(value), value)) == values
-        return heads_classes and distinct and rising and below[0] != row
+            n_recurring = self._count_recurring_words(position)
+            return "?" not in row and 2 * n_recurring < len(self.probed_columns)
+        return is_distinct and self._has_numbers_as_names(position, values)
 
-    def joined_names(self, position: int) -> Row | None:
-        """Join a row of group names, each merged over several columns, with the row under it."""
+    def join_header_rows(self, position: int) -> Row | None:
+        """Return the names of a two-row header that starts here, or None if there is none.
+
+        Its upper row names groups of columns, in cells that were merged across each group.
+        """
         if position + 2 >= len(self.rows):
             return None
-        upper, lower = (
-            [cell.replace(STORED_NUMBER, "") for cell in row]
-            for row in self.rows[position : position + 2]
-        )
-        values, words = self._values_and_words(lower)
-        if len(upper) != len(lower) or values or not words:
+        upper = _as_names(self.rows[position])
+        lower = _as_names(self.rows[position + 1])
+        values, n_words = self._contents(lower)
+        if len(upper) != len(lower) or values or not n_words:
             return None
-        used = [i for i in range(len(upper)) if upper[i] or lower[i]]
-        # Either row would do alone if it had a name of its own for each column.
-        if any(len({row[i] for i in used} - {""}) == len(used) for row in (upper, lower)):
-            return None
-        repeats = count_filled(lower) > len(set(lower) - {""})
-        if count_filled(upper) < 2 or (any(map(is_value, upper)) and not repeats):
-            return None  # a title, or details of the export
-        names, group = [], ""
-        for above, below in zip(upper, lower, strict=True):
-            names.append(f"{above or (group if below else '')} {below}".strip())
-            group = (above or group) if below else ""
-        return names if len({names[i] for i in used}) == len(used) else None
+        used_columns = [column for column in range(len(upper)) if upper[column] or lower[column]]
 
-    def is_units(self, position: int, cautious: bool) -> bool:
+        def names_each_column(names: Row) -> bool:
+            return len({names[column] for column in used_columns} - {""}) == len(used_columns)
+
+        if names_each_column(upper) or names_each_column(lower):
+            return None  # that row would do alone
+        lower_repeats = count_filled(lower) > len(set(lower) - {""})
+        if count_filled(upper) < 2 or (any(map(is_value, upper)) and not lower_repeats):
+            return None  # a title, or details of the export
+
+        names = []
+        group = ""
+        for above, below in zip(upper, lower, strict=True):
+            if below:
+                group = above or group
+                names.append(f"{group} {below}".strip())
+            else:
+                group = ""
+                names.append(above.strip())
+        is_unique = len({names[column] for column in used_columns}) == len(used_columns)
+        return names if is_unique else None
+
+    def is_units(self, position: int, is_for_prediction: bool) -> bool:
         """Tell whether the row under the header holds units, with nothing over text columns."""
         if position >= len(self.rows) - 1:
             return False
         row = self.rows[position]
         if all(cell in ("", *_NO_UNIT) for cell in row):
             return True
-        plain = any(map(_UNIT.fullmatch, row))
-        if cautious and not plain and _NO_UNIT.isdisjoint(row):  # rather than lose a row to predict
+        has_clear_unit = any(map(_UNIT.fullmatch, row))
+        # A row to predict must not be lost, so it takes clear evidence to skip one.
+        if is_for_prediction and not has_clear_unit and _NO_UNIT.isdisjoint(row):
             return False
-        values, words = self._values_and_words(row)
-        others = [_cell(row, index) for index in set(self.probed) - set(self.numeric)]
-        bare = all(is_missing(cell) or cell[0] in "([" for cell in others)
-        # One word could be a slip in a row of data, unless it is the only number column.
-        enough = 1 if plain else max(1, min(2, len(self.numeric)))
-        return not values and bare and words >= enough
+        values, n_words = self._contents(row)
+        text_cells = [_cell(row, column) for column in self.word_columns]
+        has_no_text = all(is_missing(cell) or cell[0] in "([" for cell in text_cells)
+        # One word could be a typo in a row of data, unless there is only one column of values.
+        min_words = 1 if has_clear_unit or len(self.value_columns) < 2 else 2
+        return not values and has_no_text and n_words >= min_words
+
+    def _header_candidates(self, max_rows: int = 60) -> list[int]:
+        """List the rows that are too full to be titles, down to the first that is surely none."""
+        candidates = []
+        for position, row in enumerate(self.rows[:max_rows]):
+            n_filled = count_filled(row)
+            is_candidate = 2 * n_filled > self.usual_filled or (len(row) == 2 and row[1] != "")
+            if is_candidate:
+                candidates.append(position)
+            if self.value_columns:
+                values, n_words = self._contents(row)
+                if values and not n_words and n_filled >= min(self.usual_filled, 3):
+                    break
+            elif is_candidate and n_filled >= self.usual_filled - 1 and not row[0].startswith("#"):
+                break
+        return candidates
+
+    def _header_score(self, position: int) -> tuple[bool, bool, int]:
+        """Score a row as a header: no comment, words over the values, and many distinct names."""
+        row = self.rows[position]
+        is_comment = row[0].startswith("#") and len(row) != len(self.rows[-1])
+        n_names = len(set(row) - {""})
+        if not row[0]:
+            # A header may leave its first cell blank. A row of data must not outrank it for that.
+            n_names += 1
+        return not is_comment, self._contents(row).is_mostly_words, n_names
+
+    def _has_numbers_as_names(self, position: int, values: list[str]) -> bool:
+        """Tell whether a row's ``values`` are names: pandas' 0, 1, 2, or years beside "class"."""
+        row = self.rows[position]
+        numbers = [cell for cell in row if is_value(cell)]
+        counting = [str(number) for number in range(max(3, len(numbers) - 1))]
+        if numbers[: len(counting)] == counting:
+            return True
+        below = self.rows[position + 1 :]
+        names_a_categorical_column = any(
+            not is_missing(_cell(row, column))
+            and 0 < 4 * len({_cell(other, column) for other in below}) <= len(below)
+            for column in self.word_columns
+        )
+        is_ascending = sorted(values, key=lambda value: (len(value), value)) == values
+        return names_a_categorical_column and is_ascending and below[0] != row
+
+    def _contents(self, row: Row) -> _Contents:
+        """Return the values and the number of words that a row has in the value columns."""
+        cells = [_cell(row, column) for column in self.value_columns]
+        present = [cell for cell in cells if not is_missing(cell)]
+        values = [cell for cell in present if is_value(cell)]
+        return _Contents(values, len(present) - len(values))
+
+    def _count_recurring_words(self, position: int) -> int:
+        """Count the words of a row that occur again lower in their column."""
+        row = self.rows[position]
+        below = [other for other in self.rows[position + 1 :] if other != row]
+        n_recurring = 0
+        for column in self.probed_columns:
+            cell = _cell(row, column)
+            is_word = cell and not is_value(cell)
+            if is_word and any(_cell(other, column) == cell for other in below):
+                n_recurring += 1
+        return n_recurring
 
 
-def _cell(row: Row, index: int) -> str:
-    return row[index] if index < len(row) else ""
+def _cell(row: Row, column: int) -> str:
+    """Return a row's cell, or "" if the row is too short to have it."""
+    return row[column] if column < len(row) else ""
+
+
+def _as_names(row: Row) -> Row:
+    """Remove the invisible mark of a workbook's stored numbers from a header's cells."""
+    return [cell.replace(STORED_NUMBER, "") for cell in row]
 
 
 def count_filled(row: Row) -> int:

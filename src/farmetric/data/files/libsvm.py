@@ -1,84 +1,112 @@
-"""LIBSVM text. scikit-learn's reader would turn labels into floats and hold the whole file."""
+"""Read LIBSVM text. scikit-learn's reader would turn labels into floats and hold the whole file."""
 
 import re
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.data.files import limits
-from farmetric.data.files.job import Job
+from farmetric.data.files.context import ReadContext
 from farmetric.data.files.source import text_blocks
 from farmetric.data.tables.written.text import without
 
 _ENTRY = r"^\d{1,18}:[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf))$"
 
 
-class _Block(NamedTuple):
+class _SparseBlock(NamedTuple):
+    """Hold some rows: a label for each, and the row, feature index and value of each entry."""
+
     labels: pa.Array
-    rows: Any
-    indices: Any
-    values: Any
+    rows: Array
+    features: Array
+    values: Array
 
 
-def read_libsvm(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
+def read_libsvm(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
     """Read dense chunks: ``label``, then ``feature_1`` and so on, numbered as in the file."""
-    trained = [re.fullmatch(r"feature_(\d+)", name) for name in job.kinds or ()]
     # Zeros are not written, so a small file may never mention the model's last features.
-    features = sorted(int(name[1]) for name in trained if name) or _scan(stream, job)
+    features = np.array(_training_features(context) or _scan_features(stream, context))
     names = ["label", *(f"feature_{index}" for index in features)]
-    job.decimal = job.decimal or "."
-    step = limits.chunk_rows(len(names))
-    wanted = np.array(features)
-    for block in _blocks(stream, job):
-        places = np.searchsorted(wanted, block.indices).clip(max=len(wanted) - 1)
-        known = wanted[places] == block.indices
-        rows, places, values = block.rows[known], places[known], block.values[known]
-        for start in range(0, len(block.labels), step):
-            labels = block.labels[start : start + step]
-            span = slice(*np.searchsorted(rows, [start, start + step]))
-            dense = np.zeros((len(wanted), len(labels)))
-            dense[places[span], rows[span] - start] = values[span]
-            yield pa.table([labels, *dense], names=names)
+    context.decimal = context.decimal or "."
+    rows_per_chunk = limits.chunk_rows(len(names))
+    for block in _sparse_blocks(stream, context):
+        columns = np.searchsorted(features, block.features).clip(max=len(features) - 1)
+        is_wanted = features[columns] == block.features
+        rows = block.rows[is_wanted]
+        columns = columns[is_wanted]
+        values = block.values[is_wanted]
+        for start in range(0, len(block.labels), rows_per_chunk):
+            stop = start + rows_per_chunk
+            labels = block.labels[start:stop]
+            entries = slice(*np.searchsorted(rows, [start, stop]))
+            dense_columns = np.zeros((len(features), len(labels)))
+            dense_columns[columns[entries], rows[entries] - start] = values[entries]
+            yield pa.table([labels, *dense_columns], names=names)
 
 
-def _scan(stream: IO[bytes], job: Job) -> list[int]:
-    low, high, rows = 1, -1, 0
-    for block in _blocks(stream, job):
-        low, high = int(block.indices.min(initial=low)), int(block.indices.max(initial=high))
-        rows += len(block.labels)
+def _training_features(context: ReadContext) -> list[int]:
+    """List the feature indices that the model was trained on, or none if there is no model."""
+    matches = (re.fullmatch(r"feature_(\d+)", name) for name in context.kinds or ())
+    return sorted(int(match[1]) for match in matches if match)
+
+
+def _scan_features(stream: IO[bytes], context: ReadContext) -> list[int]:
+    """Read the file once to list its feature indices, which start at 1 unless it uses 0."""
+    lowest = 1
+    highest = -1
+    n_rows = 0
+    for block in _sparse_blocks(stream, context):
+        lowest = int(block.features.min(initial=lowest))
+        highest = int(block.features.max(initial=highest))
+        n_rows += len(block.labels)
         if pc.match_substring(block.labels, ",").true_count:  # several labels a row, as in 1,10
-            job.declared["label"] = "category"
-        limits.check_size(high - low + 2, 0 if job.streaming else rows)
-    if high < 0:
+            context.declared_kinds["label"] = "category"
+        n_features = highest - lowest + 1
+        limits.check_size(n_features + 1, 0 if context.streaming else n_rows)
+    if highest < 0:
         raise InputError("The file has no index:value entries. Check the file, or set --format.")
-    return list(range(low, high + 1))
+    return list(range(lowest, highest + 1))
 
 
-def _blocks(stream: IO[bytes], job: Job) -> Iterator[_Block]:
+def _sparse_blocks(stream: IO[bytes], context: ReadContext) -> Iterator[_SparseBlock]:
+    """Parse the file from its start, block by block."""
     first_line = 1
-    for text in text_blocks(stream, job):
-        lines = pa.array(re.sub(r"#.*", "", text).split("\n"))
-        lines = pc.utf8_trim_whitespace(lines)
-        filled = pc.not_equal(lines, "")
-        split = pc.utf8_split_whitespace(lines.filter(filled))
-        tokens, rows = split.flatten(), split.value_parent_indices().to_numpy()
-        labels = pc.list_element(split, 0)
-        labels = without(labels, pc.match_substring(labels, ":"))
-        skip = pc.starts_with(tokens, "qid:").to_numpy(zero_copy_only=False)
-        skip[split.offsets[:-1].filter(labels.is_valid()).to_numpy()] = True
-        tokens, rows = tokens.filter(~skip), rows[~skip]
-        if (bad := pc.index(pc.match_substring_regex(tokens, _ENTRY), False).as_py()) >= 0:
-            line = first_line + pc.indices_nonzero(filled)[rows[bad]].as_py()
-            raise InputError(
-                f"Line {line} has {quote(tokens[bad].as_py())} in place of index:value. "
-                "Correct it, or set --format."
-            )
-        pairs = pc.split_pattern(tokens, ":")
-        indices = pc.list_element(pairs, 0).cast(pa.int64()).to_numpy()
-        yield _Block(labels, rows, indices, pc.list_element(pairs, 1).cast(pa.float64()).to_numpy())
+    for text in text_blocks(stream, context):
+        without_comments = re.sub(r"#.*", "", text)
+        lines = pc.utf8_trim_whitespace(pa.array(without_comments.split("\n")))
+        yield _parse_lines(lines, first_line)
         first_line += len(lines) - 1
+
+
+def _parse_lines(lines: pa.Array, first_line: int) -> _SparseBlock:
+    """Parse stripped lines of the form ``label index:value index:value``."""
+    is_filled = pc.not_equal(lines, "")
+    tokens_by_row = pc.utf8_split_whitespace(lines.filter(is_filled))
+    tokens = tokens_by_row.flatten()
+    # A row to predict may have no label, and then starts with an entry.
+    first_tokens = pc.list_element(tokens_by_row, 0)
+    labels = without(first_tokens, pc.match_substring(first_tokens, ":"))
+
+    is_entry = ~pc.starts_with(tokens, "qid:").to_numpy(zero_copy_only=False)
+    label_positions = tokens_by_row.offsets[:-1].filter(labels.is_valid()).to_numpy()
+    is_entry[label_positions] = False
+    entries = tokens.filter(is_entry)
+    rows = tokens_by_row.value_parent_indices().to_numpy()[is_entry]
+
+    first_invalid = pc.index(pc.match_substring_regex(entries, _ENTRY), False).as_py()
+    if first_invalid >= 0:
+        line = first_line + pc.indices_nonzero(is_filled)[rows[first_invalid]].as_py()
+        raise InputError(
+            f"Line {line} has {quote(entries[first_invalid].as_py())} in place of index:value. "
+            "Correct it, or set --format."
+        )
+    pairs = pc.split_pattern(entries, ":")
+    features = pc.list_element(pairs, 0).cast(pa.int64()).to_numpy()
+    values = pc.list_element(pairs, 1).cast(pa.float64()).to_numpy()
+    return _SparseBlock(labels, rows, features, values)

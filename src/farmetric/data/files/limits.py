@@ -1,4 +1,4 @@
-"""How large a table may be, and how much of it is handled at a time."""
+"""Limit the size of a table, and set how much of it is handled at a time."""
 
 from farmetric._core.errors import InputError
 
@@ -11,18 +11,18 @@ MAX_SHEET_CELLS = 100_000_000  # the whole used range is allocated, empty cells 
 # A workbook stores a repeated text once, but reading it makes a copy for each cell.
 MAX_REPEATED_TEXT_BYTES = 512 * 2**20
 
-# Large enough that the work per column, not per call, dominates at 5,000 columns.
+# Chunks are large enough that the work per column, not per call, dominates at 5,000 columns.
 CHUNK_CHARACTERS = 16 * 2**20
 CHUNK_CELLS = 4_000_000
 
 
-def check_size(columns: int, rows: int = 0, size: int = 0) -> None:
+def check_size(n_columns: int, n_rows: int = 0, n_bytes: int = 0) -> None:
     """Refuse a table with too many columns, cells or bytes."""
-    if columns > MAX_COLUMNS:
+    if n_columns > MAX_COLUMNS:
         raise InputError(
-            f"The table has {columns:,} columns and the limit is {MAX_COLUMNS:,}. Keep fewer."
+            f"The table has {n_columns:,} columns and the limit is {MAX_COLUMNS:,}. Keep fewer."
         )
-    if rows * columns > MAX_CELLS or size > MAX_TABLE_BYTES:
+    if n_rows * n_columns > MAX_CELLS or n_bytes > MAX_TABLE_BYTES:
         raise InputError(
             f"The table is over the limit of {MAX_CELLS:,} cells or {MAX_TABLE_BYTES >> 30} GiB "
             "for reading at once. Use a sample of its rows, or fit Parquet files with --max-rows."
@@ -30,13 +30,13 @@ def check_size(columns: int, rows: int = 0, size: int = 0) -> None:
 
 
 def row_too_long(subject: str) -> InputError:
-    """The error for a line or a record that is longer than the limit."""
+    """Return the error for a line or a record that is longer than the limit."""
     return InputError(
         f"{subject} is over the limit of {MAX_ROW_CHARACTERS:,} characters for one row. "
         "Shorten its cells, or save the table as Parquet."
     )
 
 
-def chunk_rows(columns: int) -> int:
-    """Give the number of rows in a chunk of this width."""
-    return max(1, CHUNK_CELLS // max(columns, 16))
+def chunk_rows(n_columns: int) -> int:
+    """Return the number of rows in a chunk of this width."""
+    return max(1, CHUNK_CELLS // max(n_columns, 16))

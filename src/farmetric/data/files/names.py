@@ -1,4 +1,4 @@
-"""Column names: tidying them, and finding the one that a user means."""
+"""Tidy column names, and find the column that a user means."""
 
 import difflib
 import re
@@ -9,18 +9,23 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import quote, quoted
 from farmetric.data.tables.notes import Notes
 
+# The name given to a column of row labels that has none, such as the index that pandas saves.
 ROW_NAME = "row_name"
 
 
 def match_columns(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
-    """The columns that a repeated option names. Commas part names, unless a column has them."""
-    found = []
+    """Find the distinct columns that the values of a repeated option name.
+
+    A value is split at its commas, unless it names a column as it stands.
+    """
+    matched = []
     for text in wanted:
         try:
-            found.append(match_column(names, text))
+            matched.append(match_column(names, text))
         except ValueError:
-            found += [match_column(names, part.strip()) for part in text.split(",") if part.strip()]
-    return list(dict.fromkeys(found))
+            parts = [part.strip() for part in text.split(",")]
+            matched += [match_column(names, part) for part in parts if part]
+    return list(dict.fromkeys(matched))
 
 
 def match_column(columns: Iterable[str], wanted: str | int) -> str:
@@ -62,12 +67,7 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
         if fitting:
             raise InputError(f"{quote(wanted)} fits {quoted(fitting, 10)}. Give the exact name.")
         if not re.fullmatch(r"-?\d+", wanted):
-            folded = {fold(name): name for name in names}
-            keys = difflib.get_close_matches(fold(wanted), folded, n=5)
-            keys += [key for key in folded if fold(wanted) in key and key not in keys]
-            near = [folded[key] for key in keys]
-            hint = f"{'Near names' if near else 'The columns'}: {quoted(near or names, 10)}"
-            raise InputError(f"There is no column {quote(wanted)}. {hint}.")
+            raise InputError(f"There is no column {quote(wanted)}. {_suggestion(names, wanted)}.")
     position = int(wanted)
     if not 1 <= abs(position) <= len(names):
         raise InputError(
@@ -77,8 +77,18 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
     return names[position - 1 if position > 0 else position]
 
 
+def _suggestion(names: list[str], wanted: str) -> str:
+    """List the names that resemble or contain ``wanted``, or else the first of all the names."""
+    name_by_key = {fold(name): name for name in names}
+    keys = difflib.get_close_matches(fold(wanted), name_by_key, n=5)
+    keys += [key for key in name_by_key if fold(wanted) in key and key not in keys]
+    if not keys:
+        return f"The columns: {quoted(names, 10)}"
+    return f"Near names: {quoted([name_by_key[key] for key in keys], 10)}"
+
+
 def fold(name: str) -> str:
-    """Reduce a name to what stays the same when people retype it."""
+    """Normalise a name for comparison, ignoring case, spaces, underscores and Unicode forms."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
@@ -102,18 +112,21 @@ def tidy_names(names: Iterable[str], notes: Notes) -> list[str]:
     return tidy
 
 
-def respell(names: list[str], known: Iterable[str]) -> list[str]:
-    """Give columns the spelling that they had in training, where only one fits."""
-    known = set(known)
-    absent: dict[str, list[str]] = {}
-    strangers: dict[str, list[str]] = {}
-    for name in known.difference(names):
-        absent.setdefault(fold(name), []).append(name)
-    for name in set(names) - known:
-        strangers.setdefault(fold(name), []).append(name)
-    spelling = {
-        found[0]: absent[key][0]
-        for key, found in strangers.items()
-        if len(found) == len(absent.get(key, ())) == 1
+def respell_as_in_training(names: list[str], training_names: Iterable[str]) -> list[str]:
+    """Give columns the spelling that they had in training, wherever the match is one to one."""
+    expected = set(training_names)
+    absent = _group_by_folded_name(expected.difference(names))
+    unexpected = _group_by_folded_name(set(names) - expected)
+    new_spellings = {
+        spellings[0]: absent[key][0]
+        for key, spellings in unexpected.items()
+        if len(spellings) == 1 and len(absent.get(key, ())) == 1
     }
-    return [spelling.get(name, name) for name in names]
+    return [new_spellings.get(name, name) for name in names]
+
+
+def _group_by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(fold(name), []).append(name)
+    return groups

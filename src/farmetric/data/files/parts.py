@@ -1,4 +1,7 @@
-"""Which files of a folder hold a table's rows, and which of its columns they leave out."""
+"""List the files of a folder that hold a table's rows, and the columns that they leave out.
+
+A partitioned table stores a partition column's value in a folder name or a log, not in the file.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -11,101 +14,156 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import one_line
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
 
-# These keep the files of deleted rows in the folder, and a log that says which files count.
-_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
+# These formats keep the files of deleted rows in the folder, and a log of which files are live.
+_LOG_PATTERNS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """A file, with the one value of each column that it may lack. A log gives all the ``names``."""
+    """Describe one Parquet file of a table.
+
+    Attributes
+    ----------
+    path : Path
+        The file, relative to the table's folder.
+    constants : dict
+        For each column that the file may lack, the value that all its rows have there.
+    column_names : tuple of str
+        All the table's columns in order, if a log lists them.
+    """
 
     path: Path
     constants: dict[str, pa.Scalar] = field(default_factory=dict)
-    names: tuple[str, ...] = ()
+    column_names: tuple[str, ...] = ()
 
 
 def find_parts(folder: Path) -> list[DataFile]:
-    """Part 2 comes before part 10. The paths are relative to the folder."""
+    """List the files that hold a folder's rows, in natural order: part 2 comes before part 10."""
     paths = (path.relative_to(folder) for path in folder.rglob("*"))
-    files = [x for x in paths if not any(map(_is_hidden, x.parts)) and _is_parquet(folder / x)]
-    parts = _in_hive_folders(files)
-    # The log is further up if the folder is a table's partition, or Iceberg's "data".
-    base = top = folder.resolve()
-    roots = {base, *(base / parent for each in files for parent in each.parents)}
-    while "=" in top.name or top.name == "data":
-        roots.add(top := top.parent)
-    for root in sorted(roots):
-        name = next((name for name, log in _LOGS.items() if any(root.glob(log))), None)
-        if name == "Delta":
-            parts = [each for each in parts if not (base / each.path).is_relative_to(root)]
-            parts += _in_delta_log(root, base)
+    files = [
+        path
+        for path in paths
+        if not any(map(_is_hidden, path.parts)) and _is_parquet(folder / path)
+    ]
+    parts = _with_hive_partitions(files)
+    base = folder.resolve()
+    for root in _possible_table_roots(base, files):
+        table_format = _table_format(root)
+        if table_format == "Delta":
+            parts = [part for part in parts if not (base / part.path).is_relative_to(root)]
+            parts += _live_delta_files(root, base)
             if not parts and base.is_relative_to(root):
                 raise InputError("The Delta table has no rows: all were deleted, or none written.")
-        elif name:
-            raise _unreadable(name, "its log cannot be read here")
+        elif table_format:
+            raise _unreadable_table(table_format, "its log cannot be read here")
     if not parts:
         raise InputError("This is a folder with no Parquet files in it. Give a file.")
-    return sorted(parts, key=lambda x: re.sub(r"\d+", lambda n: n[0].zfill(20), str(x.path)))
+    return sorted(parts, key=_natural_sort_key)
+
+
+def _natural_sort_key(part: DataFile) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(part.path))
 
 
 def _is_hidden(name: str) -> bool:
-    """As for Spark, which takes ``_day=1`` for a partition."""
+    """Tell whether Spark would ignore a file or folder. It takes ``_day=1`` for a partition."""
     return name[0] == "." or (name[0] == "_" and "=" not in name)
 
 
 def _is_parquet(path: Path) -> bool:
-    if not path.is_file() or path.suffix.lower() in PARQUET_SUFFIXES:
-        return path.is_file()
-    if path.suffix.lower() in (".bak", ".tmp", ".old", ".inprogress"):
+    """Tell by its suffix or its first bytes whether a file is Parquet, and not a leftover copy."""
+    if not path.is_file():
+        return False
+    suffix = path.suffix.lower()
+    if suffix in PARQUET_SUFFIXES:
+        return True
+    if suffix in (".bak", ".tmp", ".old", ".inprogress"):
         return False
     with path.open("rb") as stream:  # Athena and Hive give their parts no suffix
         return stream.read(4) == b"PAR1"
 
 
-def _in_hive_folders(files: list[Path]) -> list[DataFile]:
-    """The values are text, since Arrow's own guess would make 7 of the code 007."""
+def _with_hive_partitions(files: list[Path]) -> list[DataFile]:
+    """Give each file the column values that folders such as ``day=mon`` imply.
+
+    The values are text, since Arrow's own guess would make 7 of the code 007.
+    """
     from pyarrow import dataset
 
-    keys = (name.partition("=") for each in files for name in each.parent.parts)
-    names = dict.fromkeys((unquote(name) for name, sign, _ in keys if sign), pa.string())
-    hive, parts = dataset.HivePartitioning(pa.schema(names)), []
-    for each in files:
-        found = dataset.get_partition_keys(hive.parse(each.as_posix()))
-        parts.append(
-            DataFile(each, {name: pa.scalar(found.get(name), pa.string()) for name in names})
-        )
+    folders = (folder for path in files for folder in path.parent.parts)
+    names = (unquote(folder.partition("=")[0]) for folder in folders if "=" in folder)
+    types = dict.fromkeys(names, pa.string())
+    partitioning = dataset.HivePartitioning(pa.schema(types))
+    parts = []
+    for path in files:
+        values = dataset.get_partition_keys(partitioning.parse(path.as_posix()))
+        constants = {name: pa.scalar(values.get(name), pa.string()) for name in types}
+        parts.append(DataFile(path, constants))
     return parts
 
 
-def _in_delta_log(root: Path, base: Path) -> list[DataFile]:
-    """The live files of the table at ``root`` that lie under ``base``."""
-    from deltalake import DeltaTable
-    from deltalake.exceptions import DeltaError
+def _possible_table_roots(base: Path, files: list[Path]) -> list[Path]:
+    """List the folders that could hold a log which governs these files, outermost first."""
+    roots = {base, *(base / parent for path in files for parent in path.parents)}
+    # The log is further up if the folder is a table's partition, or Iceberg's "data".
+    folder = base
+    while "=" in folder.name or folder.name == "data":
+        folder = folder.parent
+        roots.add(folder)
+    return sorted(roots)
 
-    try:
-        table = DeltaTable(root)
-        schema, actions = pa.schema(table.schema()), pa.table(table.get_add_actions(flatten=True))
-        if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
-            raise _unreadable("Delta", "it uses column mapping")
-        features = table.protocol().reader_features or ()
-        if "deletionVectors" in features and len(pa.table(table.deletion_vectors())):
-            raise _unreadable("Delta", "it uses deletion vectors")
-    except DeltaError as error:
-        raise _unreadable("Delta", f"its log cannot be read ({one_line(error)[:200]})") from None
-    blank, parts = {each.name: pa.scalar(None, each.type) for each in schema}, []
-    keys = table.metadata().partition_columns
-    for row in range(len(actions)):
-        path = root / unquote(actions["path"][row].as_py())
+
+def _table_format(folder: Path) -> str | None:
+    """Name the table format whose log lies in a folder, if any does."""
+    for name, pattern in _LOG_PATTERNS.items():
+        if any(folder.glob(pattern)):
+            return name
+    return None
+
+
+def _live_delta_files(root: Path, base: Path) -> list[DataFile]:
+    """List the live files of the Delta table at ``root`` that lie under ``base``."""
+    schema, add_actions, partition_columns = _read_delta_log(root)
+    # A file lacks the columns that were added after it was written.
+    nulls = {column.name: pa.scalar(None, column.type) for column in schema}
+    parts = []
+    for row in range(len(add_actions)):
+        path = root / unquote(add_actions["path"][row].as_py())
         if not path.exists():
             raise InputError(f"The Delta table lacks its file {path.name}. Copy it again.")
         if path.is_relative_to(base):
-            values = {name: actions[f"partition.{name}"][row] for name in keys}
-            parts.append(DataFile(path.relative_to(base), blank | values, tuple(schema.names)))
+            values = {name: add_actions[f"partition.{name}"][row] for name in partition_columns}
+            parts.append(DataFile(path.relative_to(base), nulls | values, tuple(schema.names)))
     return parts
 
 
-def _unreadable(name: str, why: str) -> InputError:
+def _read_delta_log(root: Path) -> tuple[pa.Schema, pa.Table, list[str]]:
+    """Return a Delta table's schema, a row for each live file, and its partition columns."""
+    try:
+        from deltalake import DeltaTable
+        from deltalake.exceptions import DeltaError
+    except ImportError:
+        raise InputError(
+            "Reading a Delta table needs deltalake. Run: pip install 'farmetric[delta]'"
+        ) from None
+
+    try:
+        table = DeltaTable(root)
+        schema = pa.schema(table.schema())
+        add_actions = pa.table(table.get_add_actions(flatten=True))
+        if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+            raise _unreadable_table("Delta", "it uses column mapping")
+        features = table.protocol().reader_features or ()
+        if "deletionVectors" in features and len(pa.table(table.deletion_vectors())):
+            raise _unreadable_table("Delta", "it uses deletion vectors")
+    except DeltaError as error:
+        reason = f"its log cannot be read ({one_line(error)[:200]})"
+        raise _unreadable_table("Delta", reason) from None
+    return schema, add_actions, table.metadata().partition_columns
+
+
+def _unreadable_table(table_format: str, reason: str) -> InputError:
     return InputError(
-        f"This is a table in the {name} format, whose files may hold deleted rows, and {why}. "
-        "Export the table as plain Parquet or CSV."
+        f"This is a table in the {table_format} format, whose files may hold deleted rows, and "
+        f"{reason}. Export the table as plain Parquet or CSV."
     )

@@ -1,4 +1,4 @@
-"""Reading a table, whole or in chunks."""
+"""Read a table, whole or in chunks."""
 
 import csv
 import lzma
@@ -17,10 +17,10 @@ import pyarrow as pa
 from farmetric._core.errors import InputError
 from farmetric.data.files import limits
 from farmetric.data.files.arff import read_arff
-from farmetric.data.files.columns import Converter
+from farmetric.data.files.columns import FrameBuilder
+from farmetric.data.files.context import ReadContext
 from farmetric.data.files.delimited import read_delimited
 from farmetric.data.files.folders import Piece, find_pieces, read_parquet_folder
-from farmetric.data.files.job import Job
 from farmetric.data.files.libsvm import read_libsvm
 from farmetric.data.files.names import match_column, tidy_names
 from farmetric.data.files.npy import read_npy
@@ -28,10 +28,11 @@ from farmetric.data.files.parquet import read_parquet
 from farmetric.data.files.source import detect_format, open_bytes
 
 
-def _read_excel(stream: IO[bytes], job: Job) -> Iterator[pa.Table]:
-    from farmetric.data.files.excel import read_excel  # loads calamine
+def _read_excel(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
+    """Read a workbook, importing calamine only now because that is slow."""
+    from farmetric.data.files.excel import read_excel
 
-    return read_excel(stream, job)
+    return read_excel(stream, context)
 
 
 _READERS = {
@@ -104,42 +105,47 @@ def read_table(
     ValueError
         If the file is missing, damaged, empty, ambiguous or over a limit.
     """
-    job = Job(
-        format,
-        sheet,
-        header,
-        skip_rows,
-        delimiter,
-        decimal,
-        encoding,
-        date_order,
-        text,
-        column_kinds,
+    context = ReadContext(
+        format=format,
+        sheet=sheet,
+        header=header,
+        skip_rows=skip_rows,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        date_order=date_order,
+        text=text,
+        column_kinds=column_kinds,
     )
-    with _naming(source), closing(_tables(source, job)) as chunks:
-        tables, rows, size = [], 0, 0
-        for table in chunks:
-            tables.append(table)
-            rows, size = rows + len(table), size + table.get_total_buffer_size()
-            limits.check_size(table.num_columns, rows, size)
-        frame = Converter(tables[0].column_names, job).convert(pa.concat_tables(tables))
-    frame.attrs["delimiter"] = job.delimiter
+    with _as_input_errors(source), closing(_arrow_chunks(source, context)) as reader:
+        chunks = []
+        n_rows = 0
+        n_bytes = 0
+        for chunk in reader:
+            chunks.append(chunk)
+            n_rows += len(chunk)
+            n_bytes += chunk.get_total_buffer_size()
+            limits.check_size(chunk.num_columns, n_rows, n_bytes)
+        frame = FrameBuilder(chunks[0].column_names, context).build(pa.concat_tables(chunks))
+    frame.attrs["delimiter"] = context.delimiter
     return frame
 
 
 def column_as_numbers(column: pd.Series, attrs: dict[str, Any], decimal: str | None) -> pd.Series:
-    """A column that was kept as text, read as its file writes numbers. Other cells become NaN.
+    """Parse a column that was kept as text, the way its file writes numbers.
 
-    ``attrs`` are those of the frame that `read_table` returned.
+    ``attrs`` are those of the frame that `read_table` returned, and ``decimal`` overrules the mark
+    that they record. Cells that are not numbers become NaN.
     """
-    name, decimal = str(column.name), decimal or attrs["conventions"].get("decimal")
-    job = Job(delimiter=attrs["delimiter"], decimal=decimal, kinds={name: "number"})
-    frame = Converter([name], job).convert(pa.table({name: pa.array(column, pa.string())}))
+    name = str(column.name)
+    decimal = decimal or attrs["conventions"].get("decimal")
+    context = ReadContext(delimiter=attrs["delimiter"], decimal=decimal, kinds={name: "number"})
+    frame = FrameBuilder([name], context).build(pa.table({name: pa.array(column, pa.string())}))
     return pd.Series(frame.iloc[:, 0].to_numpy(float, na_value=math.nan), column.index, name=name)
 
 
 def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.DataFrame]:
-    """Read a table piece by piece, in memory that does not grow with its length.
+    """Read a table chunk by chunk, in memory that does not grow with its length.
 
     Parameters
     ----------
@@ -147,7 +153,7 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
         As for `read_table`, or one of the `parquet_pieces`. A workbook's sheet is held whole.
     **options
         The options of `read_table`, and for prediction the ``kinds``, ``fallback`` and ``rename``
-        of `Job`. Without ``kinds``, the first chunk decides each column's kind.
+        of `ReadContext`. Without ``kinds``, the first chunk decides each column's kind.
 
     Yields
     ------
@@ -156,74 +162,88 @@ def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.D
         text are floats, so name an id in ``text``. ``attrs["notes"]`` covers the file so far, so
         the last frame's list is the one to show.
     """
-    job = Job(**options, streaming=True)
-    converter, start = None, source.rows.start if isinstance(source, Piece) else 0
-    with _naming(source), closing(_tables(source, job)) as chunks:
-        for table in chunks:
-            converter = converter or Converter(table.column_names, job)
-            frame = converter.convert(table)
-            frame.index += start
-            start += len(frame)
+    context = ReadContext(**options, streaming=True)
+    builder = None
+    first_row = source.rows.start if isinstance(source, Piece) else 0
+    with _as_input_errors(source), closing(_arrow_chunks(source, context)) as chunks:
+        for chunk in chunks:
+            if builder is None:
+                builder = FrameBuilder(chunk.column_names, context)
+            frame = builder.build(chunk)
+            frame.index += first_row
+            first_row += len(frame)
             yield frame
 
 
 def parquet_pieces(source: str) -> list[Piece]:
-    """The pieces of a Parquet file or folder."""
-    with _naming(source):
-        if not (pieces := find_pieces(Path(source).expanduser().absolute())):
+    """Split a Parquet file or folder into pieces that can be read independently."""
+    with _as_input_errors(source):
+        pieces = find_pieces(Path(source).expanduser().absolute())
+        if not pieces:
             raise InputError("The table has no rows of data. Check the export.")
         return pieces
 
 
 def read_piece(piece: Piece, **options: Any) -> Iterator[pd.DataFrame]:
-    """Frames as `read_table` makes them, but with text left as text.
+    """Yield a piece's rows in frames as `read_table` makes them, but with text left as text.
 
-    What a column of text holds is for a model to settle, from rows of all the pieces.
+    The kind of a text column is for the model to infer, from rows of all the pieces.
     """
-    job, start = Job(**options, streaming=True), piece.rows.start
-    wanted = job.text
-    with _naming(piece), closing(_tables(piece, job)) as chunks:
-        for table in chunks:
-            names = tidy_names(table.column_names, job.notes)
-            given = {match_column(names, each) for each in job.column_kinds or ()}
-            texts = (
-                name
-                for name, field in zip(names, table.schema, strict=True)
-                if field.type == pa.string()
-                and job.declared.get(field.name) != "category"
-                and name not in given
-            )
-            job.text, job.streaming = [*wanted, *texts], False
-            frame = Converter(table.column_names, job).convert(table)
-            frame.index += start
-            start += len(frame)
+    context = ReadContext(**options, streaming=True)
+    requested_text = context.text
+    first_row = piece.rows.start
+    with _as_input_errors(piece), closing(_arrow_chunks(piece, context)) as chunks:
+        for chunk in chunks:
+            context.text = [*requested_text, *_undeclared_text_columns(chunk, context)]
+            # The reader streams, but each chunk gets the types that a whole table would.
+            context.streaming = False
+            frame = FrameBuilder(chunk.column_names, context).build(chunk)
+            frame.index += first_row
+            first_row += len(frame)
             yield frame
 
 
-def _tables(source: str | os.PathLike[str], job: Job) -> Generator[pa.Table, None, None]:
+def _undeclared_text_columns(chunk: pa.Table, context: ReadContext) -> list[str]:
+    """List the text columns that are not declared categorical, and that the user gave no kind."""
+    names = tidy_names(chunk.column_names, context.notes)
+    with_given_kind = {match_column(names, column) for column in context.column_kinds or ()}
+    return [
+        name
+        for name, field in zip(names, chunk.schema, strict=True)
+        if field.type == pa.string()
+        and context.declared_kinds.get(field.name) != "category"
+        and name not in with_given_kind
+    ]
+
+
+def _arrow_chunks(
+    source: str | os.PathLike[str], context: ReadContext
+) -> Generator[pa.Table, None, None]:
+    """Yield the non-empty chunks of any source, and raise an InputError if there are none."""
     path = None if source == "-" else Path(source).expanduser()
-    empty = True
+    has_rows = False
     with ExitStack() as stack:
         if isinstance(source, Piece):
-            tables = source.read(job)
+            chunks = source.read(context)
         elif path and path.is_dir():
-            tables = read_parquet_folder(path, job)
+            chunks = read_parquet_folder(path, context)
         else:
             stream = stack.enter_context(open_bytes(path))
-            job.format = job.format or detect_format(stream, path)
-            if job.sheet is not None and job.format != "excel":
+            context.format = context.format or detect_format(stream, path)
+            if context.sheet is not None and context.format != "excel":
                 raise InputError("The file is not a workbook, so leave out --sheet.")
-            tables = _READERS[job.format](stream, job)
-        for table in filter(len, tables):
-            empty = False
-            yield table
-    if empty:
+            chunks = _READERS[context.format](stream, context)
+        for chunk in chunks:
+            if len(chunk):
+                has_rows = True
+                yield chunk
+    if not has_rows:
         raise InputError("The file has no rows of data. Check the export, or set --no-header.")
 
 
 @contextmanager
-def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
-    """Turn whatever a bad file raises into one line that starts with the file's name."""
+def _as_input_errors(source: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn whatever a bad file raises into a one-line InputError that starts with its name."""
     name = "Standard input" if source == "-" else os.fspath(source)
     try:
         yield

@@ -1,4 +1,4 @@
-"""From a path or standard input to bytes, a format and decoded text."""
+"""Open a file or standard input, detect its format and encoding, and decode its text."""
 
 import bz2
 import codecs
@@ -18,18 +18,22 @@ from typing import IO, Any
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.data.files import limits, npy
-from farmetric.data.files.job import Job
+from farmetric.data.files.context import ReadContext
 
-_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+# Each key is a regular expression for the first bytes of a compressed file.
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_SUFFIXES = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm"}
+_FORMAT_BY_SUFFIX = {".arff": "arff", ".libsvm": "libsvm", ".svm": "libsvm"}
 _LIBSVM_LINE = re.compile(
     r"(?:[+-]?[\w.]+|[\d,]+|\d+:[-+.\w]+)(?:\s+(?:\d+|qid):[-+.\w]+)*\s*(?:#.*)?"
 )
-_OTHER_FORMATS = {
+_JSON_OR_MARKUP = re.compile(r'\{\s*"[^\n]*":|\[\s*[\[{]|<(\?xml|!doctype|html|table)|%PDF', re.I)
+# An xlsx or ods file is a zip archive, and an xls file is an OLE container.
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNSUPPORTED_MAGIC = {
     b"ARROW1\0": "an Arrow or Feather file",
     b"\x89HDF": "an HDF5 file",
     b"SQLite format 3\0": "an SQLite database",
@@ -39,19 +43,16 @@ _OTHER_FORMATS = {
     b"\x80\x04\x95": "a Python pickle",
     b"\x80\x05\x95": "a Python pickle",
 }
-_PEEK = 2**20
 # Further code pages for Latin letters would be mistaken for Windows-1252, and it for them.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
 )
-# A few Western accents look like another script to chardet, but only with less confidence.
-_CONFIDENT = 0.025
 
 
 @contextmanager
 def open_bytes(path: Path | None) -> Iterator[IO[bytes]]:
-    """Open a file, or standard input for None, unpacked and able to seek."""
+    """Open a file, or standard input for None, as a decompressed stream that can seek."""
     with ExitStack() as stack:
         if path is None and sys.stdin.isatty():
             raise InputError("Nothing is piped to standard input. Give a file name.")
@@ -61,68 +62,94 @@ def open_bytes(path: Path | None) -> Iterator[IO[bytes]]:
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, copy)
             stream = copy
-        start = _peek(stream, 8)
-        for magic, unpack in _UNPACKERS.items():
-            if re.match(magic, start):
-                stream = stack.enter_context(unpack(stream))
+        head = _peek(stream, 8)
+        for magic, decompress in _DECOMPRESSORS.items():
+            if re.match(magic, head):
+                stream = stack.enter_context(decompress(stream))
         yield stream
 
 
-def detect_format(stream: IO[bytes], path: Path | None) -> str:
-    """Name the format by the content first, since exports often have the wrong suffix."""
-    start = _peek(stream, _PEEK)
-    if start.startswith(b"PAR1") and b"\0" in start:
+def detect_format(stream: IO[bytes], path: Path | None, sample_bytes: int = 2**20) -> str:
+    """Detect a file's format from its first bytes, or else from its suffix, or else assume CSV.
+
+    The content comes first because exports often have the wrong suffix.
+    """
+    head = _peek(stream, sample_bytes)
+    detected = _binary_format(head) or _text_format(head, is_truncated=len(head) == sample_bytes)
+    if detected:
+        return detected
+    # The last suffix may be that of the compression, as in data.arff.gz.
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
+    for suffix in suffixes:
+        if suffix in _FORMAT_BY_SUFFIX:
+            return _FORMAT_BY_SUFFIX[suffix]
+    return "csv"
+
+
+def _binary_format(head: bytes) -> str | None:
+    """Recognise a binary format by its magic bytes, and refuse one that has no reader."""
+    if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
-    if start.startswith(npy.MAGIC):
+    if head.startswith(npy.MAGIC):
         return "npy"
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if head.startswith(_WORKBOOK_MAGIC):
         return "excel"
-    for magic, what in _OTHER_FORMATS.items():
-        if start.startswith(magic):
-            raise unsupported(what)
-    # The marks of every format are in ASCII, however that is encoded.
-    text = start.replace(b"\0", b"").decode("latin-1").lstrip("ï»¿ÿþ").lstrip()
+    for magic, description in _UNSUPPORTED_MAGIC.items():
+        if head.startswith(magic):
+            raise unsupported_format(description)
+    return None
+
+
+def _text_format(head: bytes, is_truncated: bool) -> str | None:
+    """Recognise ARFF or LIBSVM by the first lines, and refuse text that is not a table."""
+    # Every format's markers are ASCII, so it is enough to drop the zero bytes of UTF-16 or UTF-32,
+    # and any byte-order mark.
+    text = head.replace(b"\0", b"").decode("latin-1").lstrip("ï»¿ÿþ").lstrip()
     if not text:
         raise InputError("The file is empty. Export it again.")
-    if re.match(r'\{\s*"[^\n]*":|\[\s*[\[{]|<(\?xml|!doctype|html|table)|%PDF', text, re.I):
+    if _JSON_OR_MARKUP.match(text):
         raise InputError("The file is JSON, HTML, XML or PDF, not a table. Save it as CSV.")
     lines = [line.strip() for line in text.splitlines()[:1000]]
     lines = [line for line in lines if line and line[0] not in "%#"]
-    if lines and lines[0].lower().startswith("@relation"):
+    if not lines:
+        return None
+    if lines[0].lower().startswith("@relation"):
         return "arff"
-    if lines and len(start) == _PEEK:
-        lines[-1] = lines[-1].rpartition(" ")[0] or "0"  # it may be cut short
-    entries = any(re.search(r"\s\d+:", line) for line in lines[:20])
-    if entries and all(map(_LIBSVM_LINE.fullmatch, lines[:20])):
+    if is_truncated:
+        lines[-1] = lines[-1].rpartition(" ")[0] or "0"  # its last entry may be cut short
+    first_lines = lines[:20]
+    has_entries = any(re.search(r"\s\d+:", line) for line in first_lines)
+    if has_entries and all(map(_LIBSVM_LINE.fullmatch, first_lines)):
         return "libsvm"
-    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
-    return next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "csv")
+    return None
 
 
-def unsupported(what: str) -> InputError:
-    """The error for a file of a known format that has no reader."""
+def unsupported_format(description: str) -> InputError:
+    """Return the error for a file of a known format that has no reader."""
     return InputError(
-        f"The file is {what}, which cannot be read as a table. Save it as CSV, Excel or Parquet."
+        f"The file is {description}, which cannot be read as a table. "
+        "Save it as CSV, Excel or Parquet."
     )
 
 
-def utf8_blocks(stream: IO[bytes], job: Job) -> Iterator[bytes]:
-    """Give the stream from its start as UTF-8, in blocks of whole lines that end in a line feed."""
-    encoding = job.encoding or _find_encoding(stream, job)
+def utf8_blocks(stream: IO[bytes], context: ReadContext) -> Iterator[bytes]:
+    """Yield the stream from its start as UTF-8, in blocks of whole lines ending in a line feed."""
+    encoding = context.encoding or _detect_encoding(stream, context)
     stream.seek(0)
     reader = io.TextIOWrapper(stream, encoding)
     try:
         while text := reader.read(limits.CHUNK_CHARACTERS):
-            rest = reader.readline(limits.MAX_ROW_CHARACTERS)
-            if len(rest) == limits.MAX_ROW_CHARACTERS:
+            rest_of_line = reader.readline(limits.MAX_ROW_CHARACTERS)
+            if len(rest_of_line) == limits.MAX_ROW_CHARACTERS:
                 raise limits.row_too_long("A line")
-            block = (text + rest).encode()
-            if b"\0" in block and len(re.findall(b"[\1-\10\16-\32]", block[:4096])) > 8:
+            block = (text + rest_of_line).encode()
+            if _looks_binary(block):
                 raise InputError("The file is not text. Save it as CSV, Excel or Parquet.")
-            # Searching for one byte is many times quicker than a replacement that finds nothing.
             for unwanted in b"\0", codecs.BOM_UTF8:
-                block = block.replace(unwanted, b"") if unwanted[:1] in block else block
-            block = block.removesuffix(b"\x1a")
+                # Searching for one byte is many times quicker than a replace that finds nothing.
+                if unwanted[:1] in block:
+                    block = block.replace(unwanted, b"")
+            block = block.removesuffix(b"\x1a")  # the end-of-file mark of DOS
             yield block if block.endswith(b"\n") else block + b"\n"
     except UnicodeError:
         raise InputError(
@@ -130,36 +157,57 @@ def utf8_blocks(stream: IO[bytes], job: Job) -> Iterator[bytes]:
         ) from None
     finally:
         if not stream.closed:
-            reader.detach()
+            reader.detach()  # or else the wrapper would close the caller's stream
 
 
-def text_blocks(stream: IO[bytes], job: Job) -> Iterator[str]:
-    """The blocks of `utf8_blocks`, decoded."""
-    return map(bytes.decode, utf8_blocks(stream, job))
+def text_blocks(stream: IO[bytes], context: ReadContext) -> Iterator[str]:
+    """Yield the blocks of `utf8_blocks` as strings."""
+    return map(bytes.decode, utf8_blocks(stream, context))
+
+
+def _looks_binary(block: bytes) -> bool:
+    """Tell whether a block has a zero byte, and many other control characters near its start."""
+    return b"\0" in block and len(re.findall(b"[\1-\10\16-\32]", block[:4096])) > 8
 
 
 def _peek(stream: IO[bytes], size: int) -> bytes:
+    """Return the first bytes of a stream, and leave it at its start."""
     stream.seek(0)
-    start = stream.read(size)
+    head = stream.read(size)
     stream.seek(0)
-    return start
+    return head
 
 
-def _find_encoding(stream: IO[bytes], job: Job) -> str:
-    """By the first stretch that is not ASCII, since one accent can come late in a long file."""
-    start, blocks = _peek(stream, _PEEK), iter(partial(stream.read, _PEEK), b"")
-    sample = next((each for each in blocks if not each.isascii()), start)
+def _detect_encoding(
+    stream: IO[bytes],
+    context: ReadContext,
+    sample_bytes: int = 2**20,
+    min_confidence: float = 0.025,
+) -> str:
+    """Detect the encoding, and add a note unless it is UTF-8.
+
+    The sample is the first block that is not ASCII, since one accent can come late in a long file.
+    A few Western accents look like another script to chardet, but only with low confidence. So
+    unless its confidence exceeds ``min_confidence``, Windows-1252 is assumed.
+    """
+    head = _peek(stream, sample_bytes)
+    blocks = iter(partial(stream.read, sample_bytes), b"")
+    sample = next((block for block in blocks if not block.isascii()), head)
     if sample.isascii() and b"\0" not in sample:
         return "utf-8"
     import chardet
 
-    found = chardet.detect(
-        sample, max_bytes=_PEEK, include_encodings=_ENCODINGS, compat_names=False
+    detected = chardet.detect(
+        sample, max_bytes=sample_bytes, include_encodings=_ENCODINGS, compat_names=False
     )
-    encoding = (found["encoding"] or "utf-8") if found["confidence"] > _CONFIDENT else "cp1252"
+    encoding = "cp1252"
+    if detected["confidence"] > min_confidence:
+        encoding = detected["encoding"] or "utf-8"
     if not encoding.startswith("utf-8"):
         name = re.sub("^CP(?=125)", "Windows-", encoding.upper())
         word = re.search(r"\b\w{0,20}[^\0-\x7f]+\w*", sample.decode(encoding, "ignore"))
-        shown = f", which gives {quote(word[0])}" if word else ""
-        job.notes.add(f"The file is not UTF-8. It was read as {name}{shown} (see --encoding).")
+        example = f", which gives {quote(word[0])}" if word else ""
+        context.notes.add(
+            f"The file is not UTF-8. It was read as {name}{example} (see --encoding)."
+        )
     return encoding

@@ -1,4 +1,4 @@
-"""Writing a table as CSV, Parquet or xlsx, chunk by chunk."""
+"""Write a table as CSV, TSV, Parquet, xlsx or .npy, chunk by chunk."""
 
 import codecs
 import gzip
@@ -26,22 +26,28 @@ from farmetric.data.files.cells import as_text
 from farmetric.data.files.npy import write_npy
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
 
-_SUFFIXES = {".tsv": "tsv", ".xlsx": "xlsx", ".npy": "npy"} | dict.fromkeys(
-    PARQUET_SUFFIXES, "parquet"
-)
-# Whoever gives one of these expects something else than CSV.
-_UNWRITABLE = (
+_FORMAT_BY_SUFFIX = {
+    ".tsv": "tsv",
+    ".xlsx": "xlsx",
+    ".npy": "npy",
+    **dict.fromkeys(PARQUET_SUFFIXES, "parquet"),
+}
+# These are refused, since whoever gives one expects something other than CSV.
+_UNWRITABLE_SUFFIXES = (
     *(".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".json", ".jsonl", ".feather", ".npz"),
     *(".zip", ".bz2", ".xz", ".farm", ".html", ".pdf", ".png", ".svg", ".docx"),
 )
 _FORMULA = r"^\s*[=+\-@]"
 # A signed number or word computes nothing, and is a common label.
 _HARMLESS = r"^(?:[+\-/=]+|[+\-@][\pL\pN_.,% ]*|[+-][\d.]+[eE][+-]\d+)$"
-_ESCAPED = (
+_ESCAPED_WARNING = (
     "Text that a spreadsheet would run as a formula got a leading apostrophe. "
     "Parquet and xlsx keep such text as it is."
 )
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+# These are the limits of Excel.
+_MAX_SHEET_ROWS = 1_048_576
+_MAX_SHEET_COLUMNS = 16_384
+_MAX_CELL_CHARACTERS = 32_767
 
 
 def write_table(
@@ -76,56 +82,69 @@ def write_table(
     """
     path = None if destination == "-" else Path(destination).expanduser()
     format = output_format(destination)
-    terminal = path is None and sys.stdout.isatty()
+    is_terminal = path is None and sys.stdout.isatty()
     with ExitStack() as stack:
-        stream: Any
-        if path:
-            stream = stack.enter_context(output_stream(path))
-        else:
-            sys.stdout.flush()
-            stream = sys.stdout.buffer
-            if isinstance(stream, io.FileIO):
-                # Under `python -u`, a write that a full disk cuts short would raise nothing.
-                stream = stack.enter_context(open(stream.fileno(), "wb", closefd=False))
-        if path and path.suffix.lower() == ".gz":
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
-        tables = _tables([frames] if isinstance(frames, pd.DataFrame) else frames)
+        stream = _open_destination(path, stack)
+        chunks = _arrow_chunks([frames] if isinstance(frames, pd.DataFrame) else frames)
         if format == "parquet":
-            rows = _write_parquet(tables, stream)
+            n_rows = _write_parquet(chunks, stream)
         elif format == "npy":
-            rows = write_npy(tables, stream)
+            n_rows = write_npy(chunks, stream)
         elif format == "xlsx":
-            rows = _write_xlsx(tables, stream)
+            n_rows = _write_xlsx(chunks, stream)
         else:
-            if bom and not terminal:
+            if bom and not is_terminal:
                 stream.write(codecs.BOM_UTF8)
-            rows = _write_text(tables, stream, "\t" if format == "tsv" else ",", terminal)
+            delimiter = "\t" if format == "tsv" else ","
+            n_rows = _write_delimited(chunks, stream, delimiter, is_terminal)
         stream.flush()
-    return rows
+    return n_rows
 
 
 def output_format(destination: str | os.PathLike[str]) -> str:
     """Name the format that `write_table` would write, or refuse one that it cannot."""
     suffix = Path(os.fspath(destination).lower().removesuffix(".gz")).suffix
-    if suffix in _UNWRITABLE:
+    if suffix in _UNWRITABLE_SUFFIXES:
         raise InputError(f"Cannot write {suffix!r} files. Use csv, tsv, parquet or xlsx.")
-    return _SUFFIXES.get(suffix, "csv")
+    return _FORMAT_BY_SUFFIX.get(suffix, "csv")
 
 
-def _tables(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
-    """Give at least one table, and all under the same names."""
+def _open_destination(path: Path | None, stack: ExitStack) -> Any:
+    """Open a binary stream to a file, or to standard output for None. ``stack`` will close it."""
+    if path is None:
+        sys.stdout.flush()
+        stdout = sys.stdout.buffer
+        if isinstance(stdout, io.FileIO):
+            # Under `python -u`, a write that a full disk cuts short would raise nothing.
+            return stack.enter_context(open(stdout.fileno(), "wb", closefd=False))
+        return stdout
+    stream = stack.enter_context(output_stream(path))
+    if path.suffix.lower() == ".gz":
+        # With no name or time in its header, the same table always gives the same bytes.
+        packed = gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=stream, mtime=0)
+        return stack.enter_context(packed)
+    return stream
+
+
+def _arrow_chunks(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
+    """Yield the frames as at least one Arrow table, and check that they have the same columns."""
     names = None
     for frame in frames:
-        if names not in (None, names := [str(name) for name in frame.columns]):
+        frame_names = [str(name) for name in frame.columns]
+        if names is not None and frame_names != names:
             raise InputError("The chunks of a table must all have the same columns.")
+        names = frame_names
         table = pa.table([_to_arrow(column) for _, column in frame.items()], names=names)
-        step = limits.chunk_rows(len(names))
-        yield from (table.slice(start, step) for start in range(0, len(table) or 1, step))
+        rows_per_chunk = limits.chunk_rows(len(names))
+        # A frame with no rows still gives a chunk, so that its header is written.
+        for start in range(0, max(len(table), 1), rows_per_chunk):
+            yield table.slice(start, rows_per_chunk)
     if not names:
         raise InputError("There is no table to write.")
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
+    """Convert a column to Arrow, with categories decoded and one type for all kinds of text."""
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # words and numbers in one column
@@ -135,105 +154,130 @@ def _to_arrow(column: pd.Series) -> pa.Array:
     return values.cast(pa.string()) if values.type in (pa.null(), pa.large_string()) else values
 
 
-def _write_text(
-    tables: Iterator[pa.Table], stream: IO[bytes], delimiter: str, terminal: bool
+def _write_delimited(
+    chunks: Iterator[pa.Table], stream: IO[bytes], delimiter: str, is_terminal: bool
 ) -> int:
-    def render(values: pa.Array) -> pa.Array:
-        cells = as_text(values)
-        if values.type == pa.string() or pa.types.is_list(values.type):
-            formula = pc.and_not(
-                pc.match_substring_regex(cells, _FORMULA),
-                pc.match_substring_regex(cells, _HARMLESS),
-            )
-            if formula.true_count:
-                warnings.warn(_ESCAPED, stacklevel=4)
-            cells = pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
-            if terminal:
-                cells = pc.replace_substring_regex(cells, r"[^\P{Cc}\n\t]", "\ufffd")
-            # Semicolons too: a spreadsheet in many countries would start a new cell there.
-            special = pc.match_substring_regex(cells, '[",;\t\r\n]')
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(cells, '"', '""'), '"', ""
-            )
-            cells = pc.if_else(special, quoted, cells)
-        return cells.fill_null("")
-
-    rows = 0
-    for number, table in enumerate(tables):
-        columns = [render(column.combine_chunks()) for column in table.columns]
+    """Write CSV or TSV in UTF-8, and return the number of rows."""
+    n_rows = 0
+    for chunk_number, chunk in enumerate(chunks):
+        columns = [_csv_cells(column.combine_chunks(), is_terminal) for column in chunk.columns]
         lines = pc.binary_join_element_wise(*columns, delimiter).to_pylist()
-        if number == 0:
-            lines.insert(0, delimiter.join(render(pa.array(table.column_names)).to_pylist()))
+        if chunk_number == 0:
+            header = _csv_cells(pa.array(chunk.column_names), is_terminal)
+            lines.insert(0, delimiter.join(header.to_pylist()))
         # A lone missing cell is written as "", since readers skip an empty line.
         stream.write("".join((line or '""') + "\n" for line in lines).encode())
-        rows += len(table)
-    return rows
+        n_rows += len(chunk)
+    return n_rows
 
 
-def _write_parquet(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
+def _csv_cells(values: pa.Array, is_terminal: bool) -> pa.Array:
+    """Write values as CSV cells: quoted where needed, and harmless to spreadsheets or terminals."""
+    cells = as_text(values)
+    if values.type == pa.string() or pa.types.is_list(values.type):
+        is_formula = pc.and_not(
+            pc.match_substring_regex(cells, _FORMULA),
+            pc.match_substring_regex(cells, _HARMLESS),
+        )
+        if is_formula.true_count:
+            warnings.warn(_ESCAPED_WARNING, stacklevel=4)
+        cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
+        if is_terminal:
+            # Replace the control characters, except line feeds and tabs.
+            cells = pc.replace_substring_regex(cells, r"[^\P{Cc}\n\t]", "\ufffd")
+        # Semicolons are quoted too: a spreadsheet in many countries would start a new cell there.
+        needs_quotes = pc.match_substring_regex(cells, '[",;\t\r\n]')
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        cells = pc.if_else(needs_quotes, quoted, cells)
+    return cells.fill_null("")
+
+
+def _write_parquet(chunks: Iterator[pa.Table], stream: IO[bytes]) -> int:
+    """Write Parquet with the types of the first chunk, and return the number of rows."""
     import pyarrow.parquet as pq
 
-    first, rows = next(tables), 0
+    first = next(chunks)
+    n_rows = 0
     with pq.ParquetWriter(stream, first.schema) as writer:
-        for table in chain([first], tables):
+        for chunk in chain([first], chunks):
             try:
-                writer.write_table(table.cast(first.schema))
+                writer.write_table(chunk.cast(first.schema))
             except pa.ArrowInvalid as error:
                 raise InputError(f"A column changes type ({error}). Write CSV instead.") from None
-            rows += len(table)
-    return rows
+            n_rows += len(chunk)
+    return n_rows
 
 
-def _write_xlsx(tables: Iterator[pa.Table], stream: IO[bytes]) -> int:
+def _write_xlsx(chunks: Iterator[pa.Table], stream: IO[bytes]) -> int:
+    """Write a workbook of one sheet in constant memory, and return the number of rows."""
     import xlsxwriter
 
-    rows = 0
     with tempfile.TemporaryDirectory() as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
-        book = xlsxwriter.Workbook(stream, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"})
+        options = {
+            "constant_memory": True,
+            "tmpdir": scratch,
+            "remove_timezone": True,
+            "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        }
+        book = xlsxwriter.Workbook(stream, options)
         book.use_zip64()
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         try:
-            for table in tables:
-                if rows + len(table) >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-                    raise InputError(
-                        f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns. "
-                        "Write CSV or Parquet instead."
-                    )
-                if rows == 0:
-                    sheet.set_column(0, table.num_columns - 1, 18)
-                    _write_row(sheet, 0, table.column_names)
-                for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
-                    rows += 1
-                    _write_row(sheet, rows, row)
+            n_rows = _fill_sheet(sheet, chunks)
         except BaseException:
             # Only this closes the sheet's scratch file, which Windows cannot remove while open.
             with suppress(Exception):
                 book.close()
             raise
         book.close()
-    return rows
+    return n_rows
+
+
+def _fill_sheet(sheet: Any, chunks: Iterator[pa.Table], column_width: int = 18) -> int:
+    """Write the header and the rows to a sheet, and return the number of rows."""
+    n_rows = 0
+    for chunk in chunks:
+        if n_rows + len(chunk) >= _MAX_SHEET_ROWS or chunk.num_columns > _MAX_SHEET_COLUMNS:
+            raise InputError(
+                f"A sheet holds {_MAX_SHEET_ROWS - 1:,} rows of {_MAX_SHEET_COLUMNS:,} columns. "
+                "Write CSV or Parquet instead."
+            )
+        if n_rows == 0:
+            sheet.set_column(0, chunk.num_columns - 1, column_width)
+            _write_row(sheet, 0, chunk.column_names)
+        for row in zip(*(column.to_pylist() for column in chunk.columns), strict=True):
+            n_rows += 1
+            _write_row(sheet, n_rows, row)
+    return n_rows
 
 
 def _write_row(sheet: Any, row: int, cells: Iterable[object]) -> None:
+    """Write each cell with its own type, or as text if Excel cannot represent its value.
+
+    Excel keeps 15 digits, and has no infinity and no dates before 1900.
+    """
     for column, cell in enumerate(cells):
         if cell is None:
             continue
         if isinstance(cell, bool):
             sheet.write_boolean(row, column, cell)
-        # Excel keeps 15 digits, and has no infinity and no dates before 1900.
         elif (isinstance(cell, float) and math.isfinite(cell)) or (
             isinstance(cell, int) and abs(cell) < 10**15
         ):
             sheet.write_number(row, column, cell)
         elif isinstance(cell, date) and cell.year > 1900:
             sheet.write_datetime(row, column, cell)
-        # It counts an emoji as two characters.
-        elif len((text := str(cell)).encode("utf-16-le")) > 2 * _CELL_CHARACTERS:
-            raise InputError(f"Row {row} has more text than a cell holds. Write CSV instead.")
-        elif text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
-            sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
         else:
-            sheet.write_string(row, column, text)
+            _write_text_cell(sheet, row, column, str(cell))
+
+
+def _write_text_cell(sheet: Any, row: int, column: int, text: str) -> None:
+    # Excel counts UTF-16 code units, so an emoji is two characters.
+    if len(text.encode("utf-16-le")) > 2 * _MAX_CELL_CHARACTERS:
+        raise InputError(f"Row {row} has more text than a cell holds. Write CSV instead.")
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
+        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    else:
+        sheet.write_string(row, column, text)

@@ -1,9 +1,9 @@
-"""Factors between units of one quantity, for cells that are not in their column's unit."""
+"""Convert between units of one quantity, for cells that are not in their column's unit."""
 
 from farmetric.data.tables.written.units import same_unit
 
-# For each quantity, the size of a unit by its spellings. A unit with two common sizes, such as the
-# ton or the gallon, is not listed.
+# For each quantity, this maps a unit's spellings, separated by spaces, to its size. A unit with two
+# common sizes, such as the ton or the gallon, is not listed.
 _QUANTITIES = {
     "mass": {
         "mg": 1e-6,
@@ -42,11 +42,17 @@ _UNITS = {
 
 
 def conversion_factor(unit: str | None, into: str | None) -> float | None:
-    """Return what turns amounts in one unit into another, or None if they are equal or unknown."""
-    if not unit or not into or same_unit(unit) == same_unit(into):
+    """Return the factor that converts amounts in ``unit`` to the unit ``into``.
+
+    Return None if the units are the same, if either is unknown, or if they measure different
+    quantities.
+    """
+    if not unit or not into:
         return None
-    source = _UNITS.get(same_unit(unit))
-    goal = _UNITS.get(same_unit(into))
-    if source is None or goal is None or source[0] != goal[0]:
+    source = same_unit(unit)
+    target = same_unit(into)
+    if source == target or source not in _UNITS or target not in _UNITS:
         return None
-    return source[1] / goal[1]
+    source_quantity, source_size = _UNITS[source]
+    target_quantity, target_size = _UNITS[target]
+    return source_size / target_size if source_quantity == target_quantity else None

@@ -1,4 +1,4 @@
-"""Guessing what a column of text holds."""
+"""Guess whether a column of text holds numbers, dates, booleans or just text."""
 
 from typing import NamedTuple
 
@@ -7,132 +7,181 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.data.tables.notes import OVERRULE, Rank
-from farmetric.data.tables.written.conventions import Reading
+from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.dates import TIMESTAMP, compact_dates, read_dates, read_times
 from farmetric.data.tables.written.numbers import (
-    MIXED_UNITS,
-    plain_numbers,
+    clean_for_parsing,
     read_numbers,
-    with_accounting_zeros,
+    read_plain_numbers,
 )
 from farmetric.data.tables.written.periods import are_seasons, has_period_form
-from farmetric.data.tables.written.text import skipping_clean, try_cast, without, without_missing
+from farmetric.data.tables.written.text import try_cast, without, without_missing
 
-# Each pair of words is less sure to mean a boolean than the one before.
+# The spellings pair up by position. Each pair is less sure to mean a boolean than the one before.
 _TRUE = ("true", "yes", "1", "1.0", "t", "y")
 _FALSE = ("false", "no", "0", "0.0", "f", "n")
 BOOLEANS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys(_FALSE, 0.0)
+# A float64 represents every integer up to this one exactly.
 EXACT_IN_FLOAT = 2**53
-_SAMPLE_CELLS = 200
-FEW_VALUES = 12  # with no more, a recurring word is a category: 1, 2, 3, "4 or more"
+# With no more distinct values than this, a recurring word is a category: 1, 2, 3, "4 or more".
+FEW_VALUES = 12
 
-_CODES = f"Digits are kept as text, since they look like codes: {{columns}}. If not, {OVERRULE}."
-COMPACT_DATES = f"Numbers such as 20240131 are read as dates in {{columns}}. If not, {OVERRULE}."
+_CODES_NOTE = (
+    f"Digits are kept as text, since they look like codes: {{columns}}. If not, {OVERRULE}."
+)
+_COMPACT_DATES_NOTE = (
+    f"Numbers such as 20240131 are read as dates in {{columns}}. If not, {OVERRULE}."
+)
 
 
 class Guess(NamedTuple):
-    """A kind, the cells without missing values, and their reading if that is done already.
+    """Hold the kind that was guessed for a column, and the work that guessing has already done.
 
-    Besides a schema's kinds there are "time" for times of day, which are numbers to a model,
-    "answer" for yes and no, which are booleans to it, "period" for months and quarters, which are
-    dates to it, and "string" for any other text.
+    Attributes
+    ----------
+    kind : str
+        "number", "date" or "boolean", or one of four kinds that a schema does not have. To a
+        model, "time" (a time of day) is a number, "answer" (yes or no) a boolean, and "period"
+        (a month or quarter) a date. "string" is any other text.
+    cells : pyarrow.Array
+        The cells, after `clean_for_parsing` if they needed it to parse.
+    reading : Reading or None
+        The parsed cells, if guessing had to parse them.
+    remarks : tuple of Remark
+        The reasons why cells that look like numbers stay text.
     """
 
     kind: str
     cells: pa.Array
     reading: Reading | None = None
-    remarks: tuple[tuple[str, str, Rank], ...] = ()
+    remarks: tuple[Remark, ...] = ()
 
 
-def guess(cells: pa.Array) -> Guess:
-    """Choose the kind of a column of text."""
-    if reading := plain_numbers(cells):
-        return _numbers(cells, reading)
-    # Most columns of words show in a sample that they hold nothing else.
-    sample = without_missing(_sample(cells)).drop_null()
-    has_digits = 3 * pc.match_substring_regex(sample, r"\p{Nd}").true_count >= len(sample)
-    if len(sample) > FEW_VALUES and not has_digits and read_booleans(sample).null_count:
+def guess_kind(cells: pa.Array) -> Guess:
+    """Guess the kind of a column of text, trying the cheapest tests first."""
+    if reading := read_plain_numbers(cells):
+        return _guess_from_numbers(cells, reading)
+    if _is_clearly_text(cells):
         return Guess("string", cells)
+    iso_dates = try_cast(cells, TIMESTAMP)
+    if iso_dates is not None and iso_dates.null_count < len(iso_dates):
+        return Guess("date", cells, Reading({"dmy": iso_dates}, unit=""))
 
-    if (iso := try_cast(cells, TIMESTAMP)) is not None and iso.null_count < len(iso):
-        return Guess("date", cells, Reading({"dmy": iso}, unit=""))
-
-    values = cleaned(cells)
-    if values.null_count == len(values):
+    cleaned = clean_for_parsing(cells)
+    if cleaned.null_count == len(cleaned):
         return Guess("string", cells)
-    if reading := plain_numbers(values):
-        return _numbers(values, reading)
-    sample = _sample(values)
-    for kind, spellings in ("boolean", 1), ("answer", 3):
-        if not read_booleans(sample, spellings).null_count and not (
-            read_booleans(values.unique().drop_null(), spellings).null_count
-        ):
-            return Guess(kind, values)
+    if reading := read_plain_numbers(cleaned):
+        return _guess_from_numbers(cleaned, reading)
 
+    sample = _sample(cleaned)
+    if _are_booleans(cleaned, sample, n_spellings=1):
+        return Guess("boolean", cleaned)
+    if _are_booleans(cleaned, sample, n_spellings=3):
+        return Guess("answer", cleaned)
     if 2 * has_period_form(sample).true_count >= len(sample):
-        return Guess("period", values) if _are_periods(values) else Guess("string", cells)
-
-    mixed: tuple[tuple[str, str, Rank], ...] = ()
-    for kind, read in (("number", read_numbers), ("date", read_dates), ("time", _as_times)):
-        if read(sample).first.null_count > 0.7 * len(sample):
-            continue
-        reading = read(values)
-        if _mostly_read(values, reading.first):
-            return _numbers(values, reading) if kind == "number" else Guess(kind, values, reading)
-        mixed += tuple(each for each in reading.remarks if each[0] == MIXED_UNITS)
-    return Guess("string", cells, remarks=mixed)
+        return Guess("period", cleaned) if _are_periods(cleaned) else Guess("string", cells)
+    return _guess_by_parsing(cells, cleaned, sample)
 
 
-@skipping_clean
-def cleaned(cells: pa.Array) -> pa.Array:
-    """Prepare cells to be read as values: stripped, and null where they say that there is none."""
-    padded = pc.match_substring_regex(cells, r"[-–—]\s*\D{0,3}$")
-    return without_missing(with_accounting_zeros(cells) if padded.true_count else cells)
-
-
-def read_booleans(cells: pa.Array, spellings: int = len(_TRUE)) -> pa.Array:
-    """Read the first so many spellings of true and false. Other cells become null."""
+def read_booleans(cells: pa.Array, n_spellings: int = len(_TRUE)) -> pa.Array:
+    """Parse the first ``n_spellings`` spellings of true and false. Other cells become null."""
     words = pc.ascii_lower(cells)
-    known = pc.is_in(words, pa.array(_TRUE[:spellings] + _FALSE[:spellings]))
-    return without(pc.is_in(words, pa.array(_TRUE)), pc.invert(known))
+    is_boolean = pc.is_in(words, pa.array(_TRUE[:n_spellings] + _FALSE[:n_spellings]))
+    return without(pc.is_in(words, pa.array(_TRUE)), pc.invert(is_boolean))
 
 
 def are_dates(numbers: pa.Array) -> bool:
-    """Tell whether every number is a date such as 20240131, as under 4% of such numbers are."""
-    filled = numbers.drop_null()
-    return len(filled) > 1 and not any(
-        np.isnat(compact_dates(part.to_numpy())).any() for part in (filled[:2], filled)
+    """Tell whether there are at least two numbers, and all are dates such as 20240131.
+
+    Under 4% of the numbers in that range are valid dates, so this rarely happens by chance.
+    """
+    present = numbers.drop_null()
+    if len(present) < 2:
+        return False
+    # The first two numbers rule out most columns cheaply.
+    return not any(
+        np.isnat(compact_dates(part.to_numpy())).any() for part in (present[:2], present)
     )
 
 
-def find_strays(cells: pa.Array, values: pa.Array) -> pa.Array:
-    """The cells that hold something, but gave no value."""
+def unparsed_cells(cells: pa.Array, values: pa.Array) -> pa.Array:
+    """Return the cells that are not missing, but whose parsed value is null."""
     return cells.filter(values.is_null()).drop_null()
 
 
-def _numbers(cells: pa.Array, reading: Reading) -> Guess:
-    if (code := _first_code(cells, reading.first)) is not None:
-        return Guess("string", cells, remarks=((_CODES, code, Rank.DETAIL),))
-    if (
-        reading.unit is None
-        and pa.types.is_integer(reading.first.type)
-        and are_dates(reading.first)
-    ):
-        dates = compact_dates(reading.first.to_numpy(zero_copy_only=False))
-        remarks = [(COMPACT_DATES, "", Rank.CHANGE)]
+def _is_clearly_text(cells: pa.Array) -> bool:
+    """Tell whether a sample is enough to show that a column holds words, as it is for most."""
+    sample = without_missing(_sample(cells)).drop_null()
+    has_digits = 3 * pc.match_substring_regex(sample, r"\p{Nd}").true_count >= len(sample)
+    return len(sample) > FEW_VALUES and not has_digits and read_booleans(sample).null_count > 0
+
+
+def _are_booleans(cells: pa.Array, sample: pa.Array, n_spellings: int) -> bool:
+    """Tell whether every cell spells a boolean, trying the sample first."""
+    if read_booleans(sample, n_spellings).null_count:
+        return False
+    return not read_booleans(cells.unique().drop_null(), n_spellings).null_count
+
+
+def _are_periods(cells: pa.Array) -> bool:
+    """Tell whether cells are months or quarters, and not seasons, week numbers or codes."""
+    candidates = cells.filter(has_period_form(cells)).unique()
+    if are_seasons(candidates) or read_dates(candidates).first.null_count:
+        return False
+    return _is_mostly_parsed(cells, read_dates(cells).first)
+
+
+def _guess_by_parsing(
+    cells: pa.Array, cleaned: pa.Array, sample: pa.Array, max_unparsed_share: float = 0.7
+) -> Guess:
+    """Try the full parsers in turn, and take the first that explains most of the column.
+
+    A parser that fails on more than ``max_unparsed_share`` of the sample is not run on the rest.
+    """
+    remarks: list[Remark] = []
+    for kind, parse in (("number", read_numbers), ("date", read_dates), ("time", _read_times)):
+        if parse(sample).first.null_count > max_unparsed_share * len(sample):
+            continue
+        reading = parse(cleaned)
+        if _is_mostly_parsed(cleaned, reading.first):
+            if kind == "number":
+                return _guess_from_numbers(cleaned, reading)
+            return Guess(kind, cleaned, reading)
+        remarks += [remark for remark in reading.remarks if remark.explains_failure]
+    return Guess("string", cells, remarks=tuple(remarks))
+
+
+def _read_times(cells: pa.Array) -> Reading:
+    return Reading({".": read_times(cells)})
+
+
+def _guess_from_numbers(cells: pa.Array, reading: Reading) -> Guess:
+    """Decide whether cells that parse as numbers are codes, dates or really numbers."""
+    numbers = reading.first
+    code = _first_code(cells, numbers)
+    if code is not None:
+        return Guess("string", cells, remarks=(Remark(_CODES_NOTE, Rank.DETAIL, code),))
+    if reading.unit is None and pa.types.is_integer(numbers.type) and are_dates(numbers):
+        dates = compact_dates(numbers.to_numpy(zero_copy_only=False))
+        remarks = [Remark(_COMPACT_DATES_NOTE, Rank.CHANGE)]
         return Guess("date", cells, Reading({"dmy": pa.array(dates)}, unit="", remarks=remarks))
     return Guess("number", cells, reading)
 
 
-def _first_code(cells: pa.Array, numbers: pa.Array) -> str | None:
-    """Find a cell that a number would spoil: 007, 12E3, or the end of a long id."""
+def _first_code(cells: pa.Array, numbers: pa.Array, n_probed: int = 200) -> str | None:
+    """Return the first cell that would lose information as a number: 007, 12E3 or a long id.
+
+    A decimal mark among the first ``n_probed`` cells shows that a column of floats has no codes.
+    """
     if not pa.types.is_floating(numbers.type):
-        suspects, pattern = cells.filter(pc.starts_with(cells, "0")), r"^0\d+$"
-    elif pc.match_substring_regex(cells[:_SAMPLE_CELLS], "[.,]").true_count:
+        suspects = cells.filter(pc.starts_with(cells, "0"))
+        pattern = r"^0\d+$"
+    elif pc.match_substring_regex(cells[:n_probed], "[.,]").true_count:
         return None
     else:
+        suspects = cells
         # No program writes a number with an exponent after several digits and no sign.
-        suspects, pattern = cells, r"^\d{2,}[eE]\d+$"
+        pattern = r"^\d{2,}[eE]\d+$"
         is_long = (pc.max(pc.abs(numbers)).as_py() or 0) >= EXACT_IN_FLOAT
         if is_long and not pc.match_substring_regex(cells, r"[.,eE]|(?i)inf").true_count:
             pattern = r"\d{16}"
@@ -140,29 +189,22 @@ def _first_code(cells: pa.Array, numbers: pa.Array) -> str | None:
     return str(codes[0].as_py()[:20]) if len(codes) else None
 
 
-def _are_periods(cells: pa.Array) -> bool:
-    """Tell months and quarters from the seasons, week numbers and codes that look like them."""
-    candidates = cells.filter(has_period_form(cells)).unique()
-    if are_seasons(candidates) or read_dates(candidates).first.null_count:
-        return False
-    return _mostly_read(cells, read_dates(cells).first)
+def _sample(cells: pa.Array, size: int = 200) -> pa.Array:
+    """Return up to ``size`` evenly spaced cells that are not null."""
+    present = cells.drop_null() if cells.null_count else cells
+    return present.take(np.linspace(0, len(present) - 1, min(len(present), size), dtype=int))
 
 
-def _as_times(cells: pa.Array) -> Reading:
-    return Reading({".": read_times(cells)})
-
-
-def _sample(cells: pa.Array) -> pa.Array:
-    filled = cells.drop_null() if cells.null_count else cells
-    return filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS), dtype=int))
-
-
-def _mostly_read(cells: pa.Array, values: pa.Array) -> bool:
-    """Tell slips among values from categories such as 2, 3, 4 and 5more."""
-    n_strays, read = values.null_count - cells.null_count, len(values) - values.null_count
-    share = n_strays / (n_strays + read)
-    if share <= 0.02 or (n_strays == 1 and read >= 3):
+def _is_mostly_parsed(cells: pa.Array, values: pa.Array) -> bool:
+    """Tell whether the unparsed cells are typos among values, and not categories like "5more"."""
+    n_unparsed = values.null_count - cells.null_count
+    n_parsed = len(values) - values.null_count
+    unparsed_share = n_unparsed / (n_unparsed + n_parsed)
+    if unparsed_share <= 0.02 or (n_unparsed == 1 and n_parsed >= 3):
         return True
     if len(values.unique()) <= FEW_VALUES:
         return False
-    return share <= 0.1 or (share <= 0.5 and len(find_strays(cells, values).unique()) <= 3)
+    if unparsed_share <= 0.1:
+        return True
+    # A few words that recur often are placeholders, such as "unknown".
+    return unparsed_share <= 0.5 and len(unparsed_cells(cells, values).unique()) <= 3

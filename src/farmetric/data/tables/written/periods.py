@@ -1,4 +1,4 @@
-"""Months and quarters, such as 2022-12 and 2022Q4, which stand for their first day."""
+"""Recognise months and quarters, such as 2022-12 and 2022Q4, which stand for their first day."""
 
 import re
 
@@ -38,6 +38,7 @@ def are_seasons(cells: pa.Array) -> bool:
 
 
 def _first_day(period: str) -> str:
+    """Write a period as year-month-01, or leave it as it is if its year is implausible."""
     matches = (re.fullmatch(form, period) for form in _FORMS)
     fields = next(match for match in matches if match).groupdict()
     if not FIRST_YEAR <= int(fields["year"]) <= LAST_YEAR:

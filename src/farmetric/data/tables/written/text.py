@@ -1,4 +1,4 @@
-"""Cells as text: what counts as missing, and the tidying that every text column gets."""
+"""Tidy cells of text, and define which of them count as missing."""
 
 import unicodedata
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# Leads a fraction that was stored as a number: its point is a decimal point, whatever the cells
-# typed as text around it use. The character is invisible and never reaches a frame.
+# This prefix marks a non-integer that a workbook stored as a number. Its point is a decimal point,
+# whatever the text cells around it use. The character is invisible and never reaches a frame.
 STORED_NUMBER = "\u2060"
 
 # Nobody names a category like this, so these are missing in any column.
@@ -24,9 +24,8 @@ MISSING_WORDS = frozenset({
     *("?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat"),
     *("null", "(null)", "none", "nil", "missing", "0000-00-00", "0000-00-00 00:00:00"),
 })  # fmt: skip
-_PROBED_CELLS = 10_000
 
-Step = Callable[[pa.Array], pa.Array]
+CleaningStep = Callable[[pa.Array], pa.Array]
 
 
 def is_missing(cell: str) -> bool:
@@ -35,18 +34,22 @@ def is_missing(cell: str) -> bool:
 
 
 def without(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
-    """Make the marked cells null."""
+    """Return the cells, with null wherever the boolean mask ``unwanted`` is true."""
     if not unwanted.true_count:
         return cells
     return pc.if_else(unwanted, pa.scalar(None, cells.type), cells)
 
 
-def skipping_clean(step: Step) -> Step:
-    """Have a step try a column's distinct cells first, if they are few. Most need no change."""
+def skip_if_clean(step: CleaningStep, n_probed: int = 10_000) -> CleaningStep:
+    """Decorate a cleaning step so that it skips a long column which it would not change.
+
+    If the first ``n_probed`` cells are mostly duplicates, the step is tried on the column's
+    distinct cells first. Most columns need no change.
+    """
 
     @wraps(step)
     def checked(cells: pa.Array) -> pa.Array:
-        if len(cells) > _PROBED_CELLS and len(cells[:_PROBED_CELLS].unique()) < _PROBED_CELLS / 2:
+        if len(cells) > n_probed and len(cells[:n_probed].unique()) < n_probed / 2:
             distinct = cells.unique()
             if step(distinct).equals(distinct):
                 return cells
@@ -55,9 +58,9 @@ def skipping_clean(step: Step) -> Step:
     return checked
 
 
-@skipping_clean
+@skip_if_clean
 def tidy(cells: pa.Array) -> pa.Array:
-    """Strip cells, spell their accents and spaces one way, and make the blank ones null."""
+    """Strip cells, normalise their accents and spaces, and make the blank ones null."""
     if pc.string_is_ascii(cells).false_count:
         cells = pc.replace_substring(cells, STORED_NUMBER, "")
         cells = pc.replace_substring_regex(cells, "[\u00a0\u202f]", " ")
@@ -69,7 +72,7 @@ def tidy(cells: pa.Array) -> pa.Array:
 
 
 def is_tidy(cell: str) -> bool:
-    """Tell, without Arrow's cost for one cell, that `tidy` would leave it alone."""
+    """Tell whether `tidy` would certainly leave one cell unchanged, without Arrow's overhead."""
     return cell.isascii() and cell == cell.strip() and cell not in BLANKS and cell[:2] != '="'
 
 
@@ -83,13 +86,13 @@ def without_missing(cells: pa.Array) -> pa.Array:
 def normalise(cells: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     """Bring cells to a Unicode normal form."""
     # Arrow's own utf8_normalize leaves accents decomposed in some releases.
-    coded = cells.dictionary_encode()
-    words = [unicodedata.normalize(form, word) for word in coded.dictionary.to_pylist()]
-    return pa.array(words, cells.type).take(coded.indices)
+    encoded = cells.dictionary_encode()
+    words = [unicodedata.normalize(form, word) for word in encoded.dictionary.to_pylist()]
+    return pa.array(words, cells.type).take(encoded.indices)
 
 
 def try_cast(cells: pa.Array, target: pa.DataType) -> pa.Array | None:
-    """Cast all the cells, or give None if one does not fit."""
+    """Cast all the cells, or return None if any of them cannot be cast."""
     try:
         # A cast that fails still visits every cell, slowly, so try a few first.
         cells[:50].cast(target)

@@ -1,4 +1,4 @@
-"""Time zones: which one some offsets come from, and the instants of times without an offset."""
+"""Infer a time zone from UTC offsets, and attach a zone to times that have none."""
 
 from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo, available_timezones
@@ -8,30 +8,35 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 
-# Many zones keep the same clock, and these names are the ones that people know.
-_FAMILIAR = (
+# Many zones have the same offsets, so these well-known names are tried first.
+_FAMILIAR_ZONES = (
     *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles")),
     *("Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney"),
 )
-_COMPARED = 200
 
 
-def find_zone(instants: Array, minutes: Array) -> str:
-    """A zone that has these offsets at these instants in UTC, or else the commonest offset."""
-    offsets, counts = np.unique(minutes, return_counts=True)
-    # A zone has a summer and a winter time.
-    if len(offsets) == 2:
-        rows = np.linspace(0, len(minutes) - 1, _COMPARED).astype(int)
-        rows = np.union1d(rows, [np.argmin(minutes), np.argmax(minutes)])
-        pairs = list(zip(instants[rows].tolist(), minutes[rows].tolist(), strict=True))
-        known = available_timezones()
-        for name in filter(known.__contains__, (*_FAMILIAR, *sorted(known))):
-            if all(_offset(instant, name) == offset for instant, offset in pairs):
-                return name
-    return str(timezone(timedelta(minutes=offsets[counts.argmax()])))
+def find_zone(instants: Array, offset_minutes: Array, n_compared: int = 200) -> str:
+    """Name a time zone that has these UTC offsets at these instants, which are given in UTC.
+
+    About ``n_compared`` evenly spaced instants are checked. If no zone with daylight saving time
+    fits, return the commonest offset, such as "UTC+01:00".
+    """
+    distinct_offsets, counts = np.unique(offset_minutes, return_counts=True)
+    # Two offsets may be the summer and winter time of one zone.
+    if len(distinct_offsets) == 2:
+        rows = np.linspace(0, len(offset_minutes) - 1, n_compared).astype(int)
+        rows = np.union1d(rows, [np.argmin(offset_minutes), np.argmax(offset_minutes)])
+        observed = list(zip(instants[rows].tolist(), offset_minutes[rows].tolist(), strict=True))
+        available = available_timezones()
+        familiar = [zone for zone in _FAMILIAR_ZONES if zone in available]
+        for zone in familiar + sorted(available):
+            if all(_utc_offset(instant, zone) == offset for instant, offset in observed):
+                return zone
+    return str(timezone(timedelta(minutes=distinct_offsets[counts.argmax()])))
 
 
-def _offset(instant: datetime, zone: str) -> float | None:
+def _utc_offset(instant: datetime, zone: str) -> float | None:
+    """Return a zone's offset in minutes at an instant in UTC, or None if that is out of range."""
     try:
         offset = instant.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).utcoffset()
     except OverflowError:
@@ -40,8 +45,9 @@ def _offset(instant: datetime, zone: str) -> float | None:
 
 
 def in_zone(times: pd.Series, zone: str, is_local: bool) -> pd.Series:
-    """Times that have no zone, which are those of its clocks or else in UTC."""
+    """Make naive times aware of a zone. They are its local times if ``is_local``, or else UTC."""
     if not is_local:
         return times.dt.tz_localize("UTC").dt.tz_convert(zone)
-    # Of an hour that comes twice, the first is taken.
-    return times.dt.tz_localize(zone, np.ones(len(times), bool), "shift_forward")
+    # When daylight saving time ends, an hour occurs twice. The first occurrence is taken.
+    is_summer_time = np.ones(len(times), bool)
+    return times.dt.tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
