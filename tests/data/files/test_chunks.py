@@ -1,3 +1,5 @@
+"""Reading in chunks gives the same table as reading it whole."""
+
 import gzip
 
 import pandas as pd

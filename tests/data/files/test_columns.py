@@ -1,3 +1,5 @@
+"""The cells of a file become numbers, dates, booleans or text."""
+
 import math
 
 import pytest
@@ -6,6 +8,8 @@ from pandas import Timestamp
 
 @pytest.fixture
 def column(read, cells):
+    """Return a function that reads cells, separated by "|", as one column of a file."""
+
     def column(values, **options):
         text = "n\tx\n" + "".join(f"1\t{value}\n" for value in values.split("|"))
         return cells(read(text, **options))["x"]

@@ -1,3 +1,5 @@
+"""Delimited text is read whatever its delimiter, encoding, quoting and header."""
+
 import bz2
 import gzip
 import io
@@ -19,7 +21,8 @@ EXPECTED = {
 }
 SEMICOLONS = CLEAN.replace(",", ";")
 QUOTED = '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1]
-SAME = {
+# Each of these files holds the same table as CLEAN.
+VARIANTS = {
     "clean": CLEAN,
     "semicolons": SEMICOLONS,
     "decimal commas": SEMICOLONS.replace(".", ","),
@@ -60,20 +63,20 @@ SAME = {
 }
 
 
-@pytest.mark.parametrize("name", SAME)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_a_messy_file_reads_like_the_clean_one(read, name):
-    pd.testing.assert_frame_equal(read(SAME[name]), pd.DataFrame(EXPECTED))
+    pd.testing.assert_frame_equal(read(VARIANTS[name]), pd.DataFrame(EXPECTED))
 
 
 def test_only_guesses_and_skips_are_noted(read):
     assert read(CLEAN).attrs["notes"] == []
-    assert "'Sales'" in read(SAME["padded title"]).attrs["notes"][0]
-    assert "'Total'" in read(SAME["total"]).attrs["notes"][-1]
-    assert "Windows-1252" in read(SAME["windows-1252"]).attrs["notes"][0]
+    assert "'Sales'" in read(VARIANTS["padded title"]).attrs["notes"][0]
+    assert "'Total'" in read(VARIANTS["total"]).attrs["notes"][-1]
+    assert "Windows-1252" in read(VARIANTS["windows-1252"]).attrs["notes"][0]
 
 
 def test_standard_input(monkeypatch, cells):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SAME["gzip"])))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(VARIANTS["gzip"])))
     assert cells(read_table("-")) == EXPECTED
 
 
@@ -146,7 +149,11 @@ def test_row_names_from_pandas_and_r(read, cells, text):
 def test_the_encoding_is_found_and_named(read, cells, encoding, name, words):
     frame = read(f"a,b\n1,{words}\n2,{words}\n".encode(encoding))
     assert cells(frame) == {"a": [1, 2], "b": [words] * 2}
-    assert [name in note for note in frame.attrs["notes"]] == [True] * bool(name)
+    if name is None:
+        assert frame.attrs["notes"] == []
+    else:
+        [note] = frame.attrs["notes"]
+        assert name in note
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
@@ -186,7 +193,7 @@ def test_short_rows_are_filled_in_place(read, cells):
         ("a\né\n".encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
         (bytes(range(256)), {}, "not text"),
         ('[{"a": 1}]', {}, "JSON"),
-        (SAME["gzip"][:-12], {}, "cannot be read"),
+        (VARIANTS["gzip"][:-12], {}, "cannot be read"),
         (b"PK\x03\x04 cut short", {}, "workbook"),
         (b"PAR1\0 cut short", {}, "cannot be read"),
         (CLEAN, {"sheet": 1}, "not a workbook"),

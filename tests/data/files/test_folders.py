@@ -1,6 +1,7 @@
-"""Folders of Parquet files, against what delta-rs reads and against the rows that were written."""
+"""Folders of Parquet files give the rows that were written, and those that delta-rs reads."""
 
 import json
+import sys
 
 import pandas as pd
 import pyarrow as pa
@@ -8,19 +9,24 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
+from farmetric._core.errors import InputError
 from farmetric.data.files import parquet_pieces, read_piece, read_table
 
 ROWS = pa.table({"_day": ["a b/%", "mon", None], "v": [1, 2, 3], "n": [7, 7, 8]})
 
 
-def by_v(frame):
+def sorted_columns(frame):
+    """Return the columns as lists, sorted by "v", with None for a missing cell."""
     return frame.sort_values("v").astype(object).where(frame.notna(), None).to_dict("list")
 
 
-def both_ways(folder):
-    pieces = pd.concat(frame for x in parquet_pieces(str(folder)) for frame in read_piece(x))
+def read_whole_and_in_pieces(folder):
+    """Read a folder both ways, check that they agree, and return the frame."""
+    pieces = pd.concat(
+        frame for piece in parquet_pieces(str(folder)) for frame in read_piece(piece)
+    )
     whole = read_table(folder)
-    assert by_v(pieces) == by_v(whole)
+    assert sorted_columns(pieces) == sorted_columns(whole)
     return whole
 
 
@@ -34,9 +40,9 @@ def test_a_delta_table_gives_what_delta_rs_reads(tmp_path, keys):
     table.create_checkpoint()
     (tmp_path / "_delta_log" / f"{0:020}.json").unlink()
     expected = pa.table(QueryBuilder().register("t", table).execute("SELECT * FROM t")).to_pandas()
-    assert list(both_ways(tmp_path)) == list(expected)
-    assert by_v(read_table(tmp_path)) == by_v(expected)
-    assert by_v(expected)["v"] == [1, 3, 4]
+    assert list(read_whole_and_in_pieces(tmp_path)) == list(expected)
+    assert sorted_columns(read_table(tmp_path)) == sorted_columns(expected)
+    assert sorted_columns(expected)["v"] == [1, 3, 4]
     table.delete()
     with pytest.raises(ValueError, match="Delta table has no rows"):
         read_table(tmp_path)
@@ -48,15 +54,26 @@ def test_partition_values_come_from_the_log(tmp_path):
     log = tmp_path / "_delta_log" / f"{0:020}.json"
     log.write_text(log.read_text().replace("n=7/", "aB/"))
     (tmp_path / "n=7").rename(tmp_path / "aB")
-    assert by_v(both_ways(tmp_path))["n"] == [7, 7, 8]
+    assert sorted_columns(read_whole_and_in_pieces(tmp_path))["n"] == [7, 7, 8]
 
 
-def test_a_delta_table_that_its_files_do_not_tell_is_refused_by_name(tmp_path):
+def test_a_delta_table_without_deltalake_names_the_extra(tmp_path, monkeypatch):
+    write_deltalake(tmp_path / "delta", ROWS)
+    pq.write_to_dataset(ROWS, tmp_path / "plain")
+    monkeypatch.setitem(sys.modules, "deltalake", None)
+    for read in read_table, parquet_pieces:
+        with pytest.raises(InputError, match=r"pip install 'farmetric\[delta\]'") as caught:
+            read(str(tmp_path / "delta"))
+        assert "\n" not in str(caught.value)
+    assert len(read_table(tmp_path / "plain")) == 3
+
+
+def test_a_delta_table_with_deletion_vectors_or_a_damaged_log_is_refused(tmp_path):
     write_deltalake(tmp_path, ROWS, configuration={"delta.enableDeletionVectors": "true"})
     assert len(read_table(tmp_path)) == 3
     log = tmp_path / "_delta_log" / f"{0:020}.json"
     actions = [json.loads(line) for line in log.read_text().splitlines()]
-    [added] = (each["add"] for each in actions if "add" in each)
+    [added] = (action["add"] for action in actions if "add" in action)
     added["deletionVector"] = {
         "storageType": "u",
         "pathOrInlineDv": "0" * 20,
@@ -74,8 +91,9 @@ def test_hive_folders_keep_codes_and_may_begin_with_an_underscore(tmp_path):
     pq.write_to_dataset(
         ROWS.append_column("zip", [["007", "010", "007"]]), tmp_path, ["_day", "zip"]
     )
-    found = by_v(both_ways(tmp_path))
-    assert (found["_day"], found["zip"]) == (["a b/%", "mon", None], ["007", "010", "007"])
+    columns = sorted_columns(read_whole_and_in_pieces(tmp_path))
+    assert columns["_day"] == ["a b/%", "mon", None]
+    assert columns["zip"] == ["007", "010", "007"]
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -93,4 +111,4 @@ def test_hive_folders_keep_codes_and_may_begin_with_an_underscore(tmp_path):
 def test_parts_get_the_wider_type(tmp_path, first, second, expected, step):
     for number, (v, cells) in enumerate(list(enumerate([first, second]))[::step]):
         pq.write_table(pa.table({"v": [v], "k": cells}), tmp_path / f"{number}.parquet")
-    assert by_v(both_ways(tmp_path))["k"] == expected
+    assert sorted_columns(read_whole_and_in_pieces(tmp_path))["k"] == expected

@@ -1,3 +1,5 @@
+"""Excel, Parquet, ARFF and LIBSVM files are read with the kinds that they declare."""
+
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -13,6 +15,8 @@ from farmetric.data.tables import as_table, infer_schema
 
 @pytest.fixture
 def workbook(tmp_path):
+    """Return a function that saves lists of rows as named sheets, and returns the path."""
+
     def workbook(**sheets):
         book = openpyxl.Workbook()
         book.remove(book.active)

@@ -1,4 +1,4 @@
-"""What stands above, beside and under a table."""
+"""Titles, remarks and totals around a table are skipped, and its data is kept."""
 
 import io
 import zipfile
@@ -60,7 +60,8 @@ def test_letters_that_are_also_oranges_types_are_data(read):
 
 
 def test_another_format_is_named(read):
-    arrays, packed = io.BytesIO(), io.BytesIO()
+    arrays = io.BytesIO()
+    packed = io.BytesIO()
     np.savez(arrays, X=np.eye(2))
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr("sales.csv", "a\n1\n")
@@ -75,7 +76,7 @@ def test_another_format_is_named(read):
 
 
 @pytest.mark.parametrize("cell", ["x" * 3000, '"' + "line\n" * 600 + '"'], ids=["line", "quoted"])
-def test_a_row_over_the_limit_is_called_so(read, small_chunks, monkeypatch, cell):
+def test_a_row_over_the_limit_is_refused_with_the_limit(read, small_chunks, monkeypatch, cell):
     monkeypatch.setattr(limits, "MAX_ROW_CHARACTERS", 500)
     with pytest.raises(ValueError, match="limit of 500 characters for one row"):
         read(f"a,b\n1,{cell}\n")

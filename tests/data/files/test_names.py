@@ -1,3 +1,5 @@
+"""A column is found by a loosely spelled name or by its position."""
+
 import pytest
 
 from farmetric.data.files import match_column

@@ -1,4 +1,4 @@
-"""What Parquet files and their folders declare."""
+"""The types and the index that Parquet files declare are respected."""
 
 from datetime import datetime
 
@@ -15,9 +15,9 @@ FRAME = pd.DataFrame({"x": [1.5, 2.5, 0.5, 1.0], "y": list("abab")})
 
 
 def kinds(frame):
-    return dict(
-        zip(frame, infer_schema(as_table(frame), np.arange(len(frame)) % 2).kinds, strict=True)
-    )
+    """Return the kind that a model would infer for each column."""
+    schema = infer_schema(as_table(frame), np.arange(len(frame)) % 2)
+    return dict(zip(frame, schema.kinds, strict=True))
 
 
 def test_sparks_timestamps_reach_the_year_9999(tmp_path):
@@ -30,10 +30,11 @@ def test_strings_of_digits_are_not_merged(read, cells):
     codes = {"version": ["1.10", "1.1", "2.0"], "icd": ["250.00", "250.0", "401.9"]}
     frame = pd.DataFrame(codes | {"code": ["12E3", "1E5", "22"], "zip": ["10", "20", "30"]})
     frame = pd.concat([frame] * 4, ignore_index=True)
-    found = read(frame.to_parquet())
-    assert cells(found) == cells(frame)
+    read_back = read(frame.to_parquet())
+    assert cells(read_back) == cells(frame)
     assert all(
-        note.startswith("3 categories") for note in infer_schema(as_table(found), [0, 1] * 6).notes
+        note.startswith("3 categories")
+        for note in infer_schema(as_table(read_back), [0, 1] * 6).notes
     )
 
 

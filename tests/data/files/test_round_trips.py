@@ -1,4 +1,4 @@
-"""Random tables, written in each format and convention, read back as they were."""
+"""Random tables, written in each format and convention, are read back unchanged."""
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,10 @@ def pick(rng, choices):
 
 
 def random_table(rng):
-    """A label, and columns whose names start with their kind. The first row shows conventions."""
+    """Make a table with a label, and columns whose names start with their kind.
+
+    The first row is unambiguous, so that it shows the decimal mark and the date order.
+    """
     n = int(rng.integers(4, 120))
     makers = {
         "count": lambda: [-1234567, *rng.integers(-(10**6), 10**6, n - 1)],
@@ -53,6 +56,8 @@ def random_table(rng):
 
 
 def spelled(frame, **forms):
+    """Turn each column into text with the function given for its kind, or else with `str`."""
+
     def spell(column):
         return column.map(forms.get(column.name.split()[0], str), na_action="ignore")
 
@@ -63,13 +68,17 @@ def write_csv(frame, path, rng):
     point, thousands = pick(
         rng, [(".", ""), (".", ","), (",", ""), (",", "."), (",", " "), (".", "'")]
     )
-    around, day = pick(rng, ["{}", "{}", "{} €", "{}kg"]), pick(rng, DATE_FORMS)
+    with_unit = pick(rng, ["{}", "{}", "{} €", "{}kg"])
+    day = pick(rng, DATE_FORMS)
 
     def number(value):
         return f"{value:,}".translate({ord(","): thousands, ord("."): point})
 
     text = spelled(
-        frame, count=number, size=lambda x: around.format(number(x)), day=lambda x: x.strftime(day)
+        frame,
+        count=number,
+        size=lambda x: with_unit.format(number(x)),
+        day=lambda x: x.strftime(day),
     ).to_csv(
         index=False,
         sep=pick(rng, ",;\t|"),
@@ -102,12 +111,13 @@ def write_xlsx(frame, path, rng):
 
 
 def write_parquet(frame, path, rng):
-    old = bool(rng.integers(2))
+    use_int96 = bool(rng.integers(2))
     frame.to_parquet(
-        path, row_group_size=int(rng.integers(3, 99)), use_deprecated_int96_timestamps=old
+        path, row_group_size=int(rng.integers(3, 99)), use_deprecated_int96_timestamps=use_int96
     )
 
 
+# Each format has its writer, and the number of random tables to try.
 WRITERS = {
     "csv": (write_csv, 40),
     "arff": (write_arff, 10),
@@ -123,7 +133,8 @@ WRITERS = {
 def test_a_random_table_reads_back(tmp_path, cells, small_chunks, format, seed):
     rng = np.random.default_rng(seed)
     frame = random_table(rng)
-    WRITERS[format][0](frame, tmp_path / "table", rng)
+    write, _ = WRITERS[format]
+    write(frame, tmp_path / "table", rng)
     assert cells(read_table(tmp_path / "table")) == cells(frame)
 
 
@@ -131,8 +142,10 @@ def test_a_random_table_reads_back(tmp_path, cells, small_chunks, format, seed):
 def test_a_random_libsvm_file_reads_back(save, small_chunks, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(60, 8)) * 10.0 ** rng.integers(-9, 9, 8) * (rng.random((60, 8)) < 0.4)
-    X[0], y, first = 1, rng.integers(-1, 3, 60), seed % 2
-    entries = (" ".join(f"{i}:{x}" for i, x in enumerate(row, first) if x) for row in X)
+    X[0] = 1
+    y = rng.integers(-1, 3, 60)
+    first_index = seed % 2
+    entries = (" ".join(f"{i}:{x}" for i, x in enumerate(row, first_index) if x) for row in X)
     path = save("".join(f"{label} {row}\n" for label, row in zip(y, entries, strict=True)))
     for frame in read_table(path), pd.concat(read_chunks(path)):
         np.testing.assert_array_equal(frame, np.column_stack([y, X]))

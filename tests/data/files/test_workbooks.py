@@ -1,4 +1,4 @@
-"""What a workbook holds besides its cells' values."""
+"""A workbook's formats, formulas, merged cells and size affect how it is read."""
 
 import cProfile
 import pstats
@@ -17,7 +17,7 @@ ROWS = [["a", "b", "label"], *([i, i / 2, "uv"[i % 2]] for i in range(40))]
 
 @pytest.fixture
 def book(tmp_path):
-    """A workbook whose first sheet holds a table, and a function that saves and reads it."""
+    """Return a workbook, its sheet that holds a table, and a function that saves and reads it."""
     book = xlsxwriter.Workbook(tmp_path / "book.xlsx")
     sheet = book.add_worksheet()
     for number, row in enumerate(ROWS):
@@ -45,8 +45,8 @@ def test_a_far_remark_is_skipped_without_reading_the_cells_between(book, place):
 
 def test_a_far_blank_cell_counts_for_nothing(book):
     book, sheet, read = book
-    for each in sheet, book.add_worksheet():
-        each.write_blank("XFD10000", None, book.add_format({"bold": True}))
+    for worksheet in sheet, book.add_worksheet():
+        worksheet.write_blank("XFD10000", None, book.add_format({"bold": True}))
     assert read().shape == (40, 3)
 
 
@@ -58,10 +58,11 @@ def test_skip_rows_counts_the_rows_of_a_sheet_with_a_far_cell(book):
     assert read(skip_rows=300).shape == (3, 3)
 
 
-def test_a_sheet_over_the_limit_is_called_so(book, monkeypatch):
+def test_a_sheet_over_the_limit_is_refused_with_the_limit(book, monkeypatch):
+    _, _, read = book
     monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 100)
     with pytest.raises(ValueError, match="reaches cell C41, over the limit of 100 cells"):
-        book[2]()
+        read()
 
 
 def test_one_long_text_in_many_cells_is_refused_before_it_is_copied(book, monkeypatch):
@@ -121,7 +122,7 @@ def test_only_formulas_without_a_result_are_noted(book, tmp_path):
 
 
 @pytest.mark.skipif(CALAMINE < (0, 11), reason="older releases may allocate the sheet")
-def test_an_oversized_ods_sheet_is_called_so(tmp_path):
+def test_an_oversized_ods_sheet_is_refused_as_too_large(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")

@@ -1,3 +1,5 @@
+"""A table is written safely and atomically, and reads back unchanged."""
+
 import csv
 import os
 
