@@ -1,7 +1,8 @@
 """Read one column's cells as categories, numbers, booleans or dates, whatever their type.
 
-Cells that are not already numbers or dates are spelled as text, so that 1, 1.0 and "1" agree, and
-read by the rules in `written`. The work in Python is per distinct value, not per row.
+Cells that are not already numbers or dates are converted to a canonical text, so that 1, 1.0 and
+"1" agree, and are then parsed by the rules in `written`. The work in Python is per distinct value,
+not per row. `shown` and `readable` go the other way, and format a cell for display.
 """
 
 import datetime
@@ -23,18 +24,20 @@ from farmetric.data.tables.written.conventions import AmbiguityError
 from farmetric.data.tables.written.interpreter import Interpreter
 from farmetric.data.tables.written.text import STORED_NUMBER, without
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
-_FRACTIONAL = ("floating", "mixed-integer-float", "decimal")
+# This matches a whole number with a needless fraction, such as "3.00", and captures the "3".
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+# These are the names that pandas' `infer_dtype` has for numbers with fractions.
+_FRACTIONAL_DTYPES = ("floating", "mixed-integer-float", "decimal")
 
 
 def spell(cell: Any) -> str:
     """Return the canonical text of a cell; an empty text is a missing value."""
     if isinstance(cell, str):
-        text = _composed(cell)
+        text = _normalise_text(cell)
         if text.lower() in ("true", "false"):
             return text.lower()
-        whole = _WHOLE.fullmatch(text)
-        return whole[1] if whole else text
+        whole_number = _WHOLE_NUMBER.fullmatch(text)
+        return whole_number[1] if whole_number else text
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, datetime.timedelta | np.timedelta64):
@@ -52,18 +55,17 @@ def spell(cell: Any) -> str:
 def label(cell: Any) -> str:
     """Return a cell as a category. Unlike `spell`, this keeps the codes 250.0 and 250.00 apart."""
     text = spell(cell)
-    return _composed(cell) if isinstance(cell, str) and text not in ("true", "false") else text
-
-
-def _composed(text: str) -> str:
-    """With accents and spaces spelled one way, as those of a file are."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
-    return str(text).strip()
+    if isinstance(cell, str) and text not in ("true", "false"):
+        return _normalise_text(cell)
+    return text
 
 
 def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
-    """Return a cell as a person would write it: so many digits at most, and no time of midnight."""
+    """Format a cell for display.
+
+    A float is rounded to `digits` significant digits, but keeps its whole part up to 1e15. A date
+    at midnight has no time, a vector shows only its length, and a missing value shows as `missing`.
+    """
     if isinstance(cell, list | np.ndarray):
         return f"({len(cell):,} numbers)"
     if pd.isna(cell):
@@ -71,15 +73,16 @@ def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
     if pd.api.types.is_float(cell):
-        return f"{cell:.0f}" if 10 ** (digits - 1) <= abs(cell) < 1e15 else f"{cell:.{digits}g}"
+        has_long_whole_part = 10 ** (digits - 1) <= abs(cell) < 1e15
+        return f"{cell:.0f}" if has_long_whole_part else f"{cell:.{digits}g}"
     return str(cell)
 
 
 def readable(cell: Any) -> str:
-    """Return a cell as `shown` does, for a sentence or a page, where none may look empty."""
-    return (
-        ("no", "yes")[int(cell)] if isinstance(cell, bool | np.bool_) else shown(cell, "(missing)")
-    )
+    """Format a cell for a sentence or a page: as `shown` does, but with yes, no and (missing)."""
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    return shown(cell, "(missing)")
 
 
 def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -94,25 +97,27 @@ def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
             "give each item a column."
         ) from error
     if uniques.dtype == np.float32:
-        return codes, list(uniques.to_numpy())  # as Python floats they would gain digits
-    cells = uniques.tolist()
-    if column.dtype == object and not {0, 1}.isdisjoint(cells):
-        # True equals 1 to a hash table, so whichever came first would stand for both.
-        is_bool = np.array([isinstance(cell, bool | np.bool_) for cell in column])
-        codes, uniques = pd.factorize(column.mask(is_bool))
-        bool_codes, bools = pd.factorize(column[is_bool])
-        codes[is_bool] = bool_codes + len(uniques)
-        cells = uniques.tolist() + bools.tolist()
-    return codes, cells
+        # As Python floats they would gain digits.
+        return codes, list(uniques.to_numpy())
+    distinct = uniques.tolist()
+    if column.dtype == object and not {0, 1}.isdisjoint(distinct):
+        return _factorize_booleans_separately(column)
+    return codes, distinct
 
 
 def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Return each row's index into the column's distinct texts (-1 if missing), and the texts."""
-    codes, cells = distinct_cells(column)
-    known: dict[str, int] = {}
-    texts = map(label, cells)
-    merged = [known.setdefault(text, len(known)) if text else -1 for text in texts]
-    return np.array([*merged, -1], dtype=np.intp)[codes], list(known)
+    """Return each row's index into the column's distinct labels (-1 if missing), and the labels.
+
+    Cells with the same `label`, such as 1 and "1", share an index.
+    """
+    codes, distinct = distinct_cells(column)
+    label_indices: dict[str, int] = {}
+    merged_codes = [
+        label_indices.setdefault(text, len(label_indices)) if text else -1
+        for text in map(label, distinct)
+    ]
+    # The last entry is for the code -1 of a missing value.
+    return np.array([*merged_codes, -1], dtype=np.intp)[codes], list(label_indices)
 
 
 def declared_order(column: pd.Series) -> tuple[str, ...]:
@@ -123,17 +128,20 @@ def declared_order(column: pd.Series) -> tuple[str, ...]:
 
 
 def native_kind(dtype: Any) -> str | None:
-    """Return the kind that a dtype settles by itself, if any."""
+    """Return the kind that a dtype determines by itself, or None if it depends on the cells."""
     if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype):
         return "date"
     if dtype.kind == "b":
         return "boolean"
-    return "number" if dtype.kind in "iufm" else None
+    if dtype.kind in "iufm":
+        return "number"
+    return None
 
 
 def zone_of(dtype: Any) -> str | None:
     """Return the name of the time zone that a dtype has, if any."""
-    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    zone = getattr(dtype, "tz", None)
     if zone is None:
         return None
     try:
@@ -156,79 +164,109 @@ def as_times(column: pd.Series) -> NDArray[Any]:
 
 def holds_floats(column: pd.Series) -> bool:
     """Tell whether a column of Python objects holds numbers only, and some with fractions."""
-    return column.dtype == object and pd.api.types.infer_dtype(column) in _FRACTIONAL
+    return column.dtype == object and pd.api.types.infer_dtype(column) in _FRACTIONAL_DTYPES
 
 
-def as_cells(column: pd.Series) -> pa.Array:
+def as_text(column: pd.Series) -> pa.Array:
     """Return a column as a file would hold it: text, and null for a missing value."""
-    codes, cells = distinct_cells(column)
-    texts = [cell if isinstance(cell, str) else _written(cell) for cell in cells]
+    codes, distinct = distinct_cells(column)
+    texts = [cell if isinstance(cell, str) else _as_file_text(cell) for cell in distinct]
     try:
-        distinct = pa.array(texts, pa.string())
+        distinct_texts = pa.array(texts, pa.string())
     except UnicodeError:  # half of a surrogate pair
-        distinct = pa.array([text.encode(errors="replace") for text in texts], pa.string())
-    return distinct.take(pa.array(codes, mask=codes < 0))
+        distinct_texts = pa.array([text.encode(errors="replace") for text in texts], pa.string())
+    return distinct_texts.take(pa.array(codes, mask=codes < 0))
 
 
 def read_numbers(
     column: pd.Series, kind: str, order: Sequence[str] = ()
 ) -> tuple[Floats, list[str]]:
-    """Read a column as `kind`: dates and durations in seconds, ordered categories as ranks.
+    """Read a column as `kind`: dates and durations in seconds, categories as ranks in `order`.
 
     Returns the numbers, with NaN for missing values, and the distinct texts that could not be read.
     """
-    native = "number" if holds_floats(column) else native_kind(column.dtype)
-    if native == kind or (native, kind) == ("boolean", "number"):
+    dtype_kind = "number" if holds_floats(column) else native_kind(column.dtype)
+    if dtype_kind == kind or (dtype_kind == "boolean" and kind == "number"):
         if kind == "date" or column.dtype.kind == "m":
-            return _seconds(as_times(column)), []
+            return _as_seconds(as_times(column)), []
         return column.to_numpy(dtype=np.float64, na_value=np.nan), []
     if kind == "category":
-        return _ranks(column, order)
-    if (native, kind) == ("date", "number"):
+        return _read_ranks(column, order)
+    if dtype_kind == "date" and kind == "number":
         # `read_table` makes dates of numbers such as 20240131, which a model may take as numbers.
         days = pd.DatetimeIndex(as_times(column))
         return np.asarray(10_000 * days.year + 100 * days.month + days.day, np.float64), []
-    values, strays, _ = read_written(column, kind)
+    values, unreadable, _ = read_written(column, kind)
     numbers = values.to_numpy(zero_copy_only=False)
-    return _seconds(numbers) if kind == "date" else numbers, strays
+    if kind == "date":
+        numbers = _as_seconds(numbers)
+    return numbers, unreadable
 
 
 def read_written(
     column: pd.Series, kind: str, convention: str | None = None, zone: str | None = None
 ) -> tuple[pa.Array, list[str], Interpreter]:
-    """Read text as dates or floats. Also returns the distinct texts that could not be read.
+    """Parse a column of text as dates, or for any other kind as floats.
 
-    A cell that can mean two things follows the column's other cells, or else `convention`. A time
-    without an offset is in the `zone`.
+    An ambiguous cell, such as 1,234 or 01/02/2024, follows the column's other cells, or else
+    `convention`. If neither decides, it is unreadable. A time without an offset is in the `zone`.
+
+    Returns the values, the distinct texts that could not be read, and the interpreter, which holds
+    the unit and the notes that it found.
     """
-    name, cells = str(column.name), as_cells(column)
+    name = str(column.name)
+    texts = as_text(column)
     interpreter = Interpreter.for_frame({name: kind}, convention)
     interpreter.zone = zone
-    reading = interpreter.readings({name: cells})[name]
+    reading = interpreter.readings({name: texts})[name]
     assert reading is not None
-    strays = interpreter.strays.get(name, cells[:0])
+    unreadable = interpreter.strays.get(name, texts[:0])
     try:
-        values = interpreter.values(name, reading, cells)
+        values = interpreter.values(name, reading, texts)
     except AmbiguityError:
-        values = without(reading.first, reading.ambiguous())
-        strays = pa.concat_arrays([strays, cells.filter(reading.ambiguous())])
-    texts = [text.removeprefix(STORED_NUMBER) for text in strays.unique().to_pylist()]
-    return values if kind == "date" else values.cast(pa.float64(), safe=False), texts, interpreter
+        is_ambiguous = reading.ambiguous()
+        values = without(reading.first, is_ambiguous)
+        unreadable = pa.concat_arrays([unreadable, texts.filter(is_ambiguous)])
+    if kind != "date":
+        values = values.cast(pa.float64(), safe=False)
+    distinct = [text.removeprefix(STORED_NUMBER) for text in unreadable.unique().to_pylist()]
+    return values, distinct, interpreter
 
 
-def _written(cell: Any) -> str:
+def _normalise_text(text: str) -> str:
+    """Strip a text, and normalise its accents and spaces as those of a file are."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\u202f", " ")
+    return str(text).strip()
+
+
+def _factorize_booleans_separately(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
+    """Factorize a column of objects without merging True with 1, as a hash table does."""
+    is_boolean = np.array([isinstance(cell, bool | np.bool_) for cell in column])
+    codes, others = pd.factorize(column.mask(is_boolean))
+    boolean_codes, booleans = pd.factorize(column[is_boolean])
+    codes[is_boolean] = boolean_codes + len(others)
+    return codes, others.tolist() + booleans.tolist()
+
+
+def _as_file_text(cell: Any) -> str:
+    """Return the text of a cell, with a mark on a real number so that its point is not in doubt."""
     text = spell(cell)
     is_number = isinstance(cell, float | np.floating | Decimal | datetime.timedelta)
     return STORED_NUMBER + text if is_number and "." in text else text
 
 
-def _ranks(column: pd.Series, order: Sequence[str]) -> tuple[Floats, list[str]]:
-    codes, texts = read_labels(column)
-    known = {spell(level): rank for rank, level in enumerate(order)}
-    known |= {level: rank for rank, level in enumerate(order)}
-    ranks = np.array([known.get(text, known.get(spell(text), math.nan)) for text in texts])
-    return np.append(ranks, np.nan)[codes], [texts[i] for i in np.flatnonzero(np.isnan(ranks))]
+def _read_ranks(column: pd.Series, order: Sequence[str]) -> tuple[Floats, list[str]]:
+    """Return each cell's rank among ordered levels (else NaN), and the labels that have none."""
+    codes, labels = read_labels(column)
+    # An exact match takes precedence over one of the canonical texts.
+    rank_of = {spell(level): rank for rank, level in enumerate(order)}
+    rank_of |= {level: rank for rank, level in enumerate(order)}
+    ranks = np.array([rank_of.get(text, rank_of.get(spell(text), math.nan)) for text in labels])
+    unseen = [labels[index] for index in np.flatnonzero(np.isnan(ranks))]
+    return np.append(ranks, np.nan)[codes], unseen
 
 
-def _seconds(times: NDArray[Any]) -> Floats:
+def _as_seconds(times: NDArray[Any]) -> Floats:
+    """Convert times in microseconds to seconds, with NaN for a missing one."""
     return np.where(np.isnat(times), np.nan, times.view(np.int64) / 1e6)

@@ -1,4 +1,7 @@
-"""Hash rows by their values, so that equal rows match whatever types their cells came in."""
+"""Hash rows by their values, so that equal rows match whatever types their cells came in.
+
+A row's hash is the sum, modulo 2**64, of each cell's hash times a multiplier for its column.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -31,8 +34,8 @@ def hash_rows(table: Table, kinds: Sequence[str]) -> Array:
     )
     hashes = np.zeros(table.n_rows, np.uint64)
     if is_plain.any():
-        values = (table if is_plain.all() else table.select(is_plain)).values
-        numbers = values.to_numpy(np.float64) if table.is_frame else values
+        plain = table if is_plain.all() else table.select(is_plain)
+        numbers = plain.values.to_numpy(np.float64) if plain.is_frame else plain.values
         hashes += _hash_matrix(numbers, multipliers[is_plain])
     for position in np.flatnonzero(~is_plain).tolist():
         hashes += hash_column(table.column(position), kinds[position]) * multipliers[position]
@@ -40,9 +43,10 @@ def hash_rows(table: Table, kinds: Sequence[str]) -> Array:
 
 
 def hash_column(column: pd.Series, kind: str = "category") -> Array:
-    """Return a hash of each cell."""
+    """Return a 64-bit hash of each cell, reading the column as this kind."""
     if kind in NUMERIC_KINDS:
-        return _hash_numbers(read_numbers(column, kind)[0])
+        numbers, _ = read_numbers(column, kind)
+        return _hash_numbers(numbers)
     if is_plain_number(column.dtype) and column.dtype.kind == "f":
         return _hash_numbers(column.to_numpy())
     if kind == "vector" or (kind != "id" and holds_vectors(column)):
@@ -53,42 +57,47 @@ def hash_column(column: pd.Series, kind: str = "category") -> Array:
         # A column that is left out may hold lists or dicts, which cannot be factorized.
         column = column.astype(object).map(str, na_action="ignore")
     codes, labels = read_labels(column)
-    return np.append(_hash_labels(labels), _hash_numbers(np.array([np.nan])))[codes]
+    # The last entry is for the code -1 of a missing value.
+    missing_hash = _hash_numbers(np.array([np.nan]))
+    return np.append(_hash_labels(labels), missing_hash)[codes]
 
 
 def combine_hashes(hashes: Sequence[Array]) -> Array:
-    """Return one hash a row from several, whose order matters."""
+    """Combine several hashes of each row into one. Their order matters."""
     return np.asarray(np.column_stack(hashes) @ _multipliers(len(hashes)))
 
 
 def _hash_matrix(matrix: Any, multipliers: Array) -> Array:
     """Return a hash of each row of a dense or sparse matrix of numbers."""
     n_rows, n_columns = matrix.shape
-    if not isinstance(matrix, np.ndarray):
-        # Zero hashes to zero, so the cells that are not stored add nothing.
-        cells = matrix.tocoo()
-        hashes = np.zeros(n_rows, np.uint64)
-        np.add.at(hashes, cells.row, _hash_numbers(cells.data) * multipliers[cells.col])
-        return hashes
-    blocks = cached_blocks(n_rows, n_columns)
-    return np.concatenate([_hash_numbers(matrix[rows]) @ multipliers for rows in blocks])
+    if isinstance(matrix, np.ndarray):
+        row_blocks = cached_blocks(n_rows, n_columns)
+        return np.concatenate([_hash_numbers(matrix[rows]) @ multipliers for rows in row_blocks])
+    # Zero hashes to zero, so the cells that are not stored add nothing.
+    entries = matrix.tocoo()
+    hashes = np.zeros(n_rows, np.uint64)
+    np.add.at(hashes, entries.row, _hash_numbers(entries.data) * multipliers[entries.col])
+    return hashes
 
 
 def _hash_labels(labels: list[str]) -> Array:
+    """Hash each label as text, or as a number if it is that number's canonical text."""
     encoded = np.array([label.encode(errors="replace") for label in labels], dtype=object)
-    hashes = hash_array(encoded, categorize=False)
-    parsed = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce")
+    text_hashes = hash_array(encoded, categorize=False)
+    is_numeric = pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").notna()
     numbers = np.full(len(labels), np.nan)
-    for position in np.flatnonzero(parsed.notna()).tolist():
+    for index in np.flatnonzero(is_numeric).tolist():
+        number = float(labels[index])
         # "007" is a code, and not the number 7.
-        if spell(number := float(labels[position])) == spell(labels[position]):
-            numbers[position] = number
-    return np.where(np.isnan(numbers), hashes, _hash_numbers(numbers))
+        if spell(number) == spell(labels[index]):
+            numbers[index] = number
+    return np.where(np.isnan(numbers), text_hashes, _hash_numbers(numbers))
 
 
 def _hash_numbers(numbers: Array) -> Array:
-    # NaN has many bit patterns, and adding zero turns -0.0 into 0.0.
+    """Hash each entry of an array as a float64, so that equal numbers and all NaNs hash alike."""
     floats = np.asarray(numbers, np.float64)
+    # NaN has many bit patterns, and adding zero turns -0.0 into 0.0.
     canonical = np.where(np.isnan(floats), np.nan, floats + 0.0)
     return np.asarray(hash_array(canonical.ravel()).reshape(canonical.shape))
 

@@ -1,10 +1,11 @@
-"""Columns of a table seen as float64 numbers, a block at a time."""
+"""View columns of a table as float64 numbers, a block at a time, without copying the table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -14,12 +15,13 @@ from farmetric.data.tables.cells import read_numbers
 from farmetric.data.tables.table import Table, is_plain_number
 from farmetric.numerics.threads import blocks
 
-_BLOCK_CELLS = 1 << 16  # a block of float64 and its temporaries stay in the processor's cache
-
 
 @dataclass(frozen=True, eq=False)
 class Extremes:
-    """Each column's least and greatest value (NaN if it has none) and how many are missing."""
+    """Extremes give each column's minimum and maximum, and its count of missing values.
+
+    Both `low` and `high` are NaN for a column that has no value.
+    """
 
     low: Floats
     high: Floats
@@ -27,91 +29,125 @@ class Extremes:
 
     @property
     def varies(self) -> NDArray[np.bool_]:
-        """Whether a column's values differ by more than rounding, as 0.3 and 0.1 + 0.2 do not."""
+        """Tell which columns vary by more than a rounding error, unlike 0.3 and 0.1 + 0.2."""
         return np.asarray(self.high - self.low > 2 * np.spacing(np.abs(self.high)))
 
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Chosen `columns` of a dense or CSR array, which is neither copied nor converted whole."""
+    """A matrix views some columns of an array, which is neither copied nor converted whole.
+
+    Its methods number the columns of the view from 0.
+
+    Attributes
+    ----------
+    values : ndarray or sparse array
+        The underlying array.
+    columns : ndarray of int
+        The positions in `values` of the viewed columns.
+    names : sequence of str
+        The names of the viewed columns, for error messages.
+    ascends : bool
+        Whether `columns` is known to be in ascending order, which spares `block` a check.
+    """
 
     values: Any
     columns: Indices
     names: Sequence[str]
-    # Whether the columns are known to be in their order, which spares a check.
     ascends: bool = False
 
     @property
     def n_rows(self) -> int:
-        """The number of rows."""
+        """Return the number of rows."""
         return int(self.values.shape[0])
 
+    def take(self, rows: Indices | slice) -> "Matrix":
+        """Return the matrix of some of the rows."""
+        return Matrix(self.values[rows], self.columns, self.names)
+
     def select(self, columns: Indices) -> "Matrix":
-        """Return the matrix of some of its columns, which ascend."""
+        """Return the matrix of some of the columns, which must be given in ascending order."""
         if len(columns) == len(self.columns):
             return self
-        return Matrix(self.values, self.columns[columns], [self.names[i] for i in columns.tolist()])
+        names = [self.names[column] for column in columns.tolist()]
+        return Matrix(self.values, self.columns[columns], names)
 
     def block(self, rows: Indices | slice, columns: Indices | slice = slice(None)) -> Floats:
         """Return a dense block, which may be a view of the caller's data."""
-        is_whole = isinstance(columns, slice) and len(self.columns) == self.values.shape[1]
-        chosen = columns if is_whole and self.ascends else as_slice(self.columns[columns])
-        if sparse.issparse(self.values):
-            block = self.values[rows][:, chosen].toarray()
-        elif isinstance(rows, slice) or isinstance(chosen, slice):
-            block = self.values[rows, chosen]
+        views_every_column = self.ascends and len(self.columns) == self.values.shape[1]
+        if views_every_column and isinstance(columns, slice):
+            positions: Indices | slice = columns
         else:
-            block = self.values[np.ix_(rows, chosen)]
+            positions = as_slice(self.columns[columns])
+        if sparse.issparse(self.values):
+            block = self.values[rows][:, positions].toarray()
+        elif isinstance(rows, slice) or isinstance(positions, slice):
+            block = self.values[rows, positions]
+        else:
+            block = self.values[np.ix_(rows, positions)]
         return np.asarray(block, dtype=np.float64)
 
-    def compressed(self) -> Any:
+    def column(self, column: int, rows: Indices | slice = slice(None)) -> Floats:
+        """Return the values of one column, in all the rows or in some."""
+        return self.block(rows, np.array([column]))[:, 0]
+
+    def to_csr(self) -> Any:
         """Return a copy as a float64 CSR array, refusing infinity."""
         if sparse.issparse(self.values):
             copy = self.values[:, self.columns].astype(np.float64)
         else:
-            parts = cached_blocks(self.n_rows, len(self.columns))
-            copy = sparse.vstack([sparse.csr_array(self.block(rows)) for rows in parts], "csr")
+            row_blocks = cached_blocks(self.n_rows, len(self.columns))
+            copy = sparse.vstack([sparse.csr_array(self.block(rows)) for rows in row_blocks], "csr")
         copy.eliminate_zeros()
         copy.sort_indices()
         self.refuse_infinity(copy.indices[np.isinf(copy.data)])
         return copy
 
     def extremes(self) -> Extremes:
-        """Scan every row once, refusing infinity."""
-        width = len(self.columns)
-        low, high = np.full((2, width), np.nan)
-        missing = np.zeros(width, dtype=np.intp)
-        if sparse.issparse(self.values):
-            stored = self.compressed()
-            has_zero = np.bincount(stored.indices, minlength=width) < self.n_rows
-            low[has_zero] = high[has_zero] = 0
-            np.fmin.at(low, stored.indices, stored.data)
-            np.fmax.at(high, stored.indices, stored.data)
-            missing += np.bincount(stored.indices[np.isnan(stored.data)], minlength=width)
-            return Extremes(low, high, missing)
-        for rows in cached_blocks(self.n_rows, width):
-            block = self.block(rows)
-            np.fmin(low, np.fmin.reduce(block), out=low)
-            np.fmax(high, np.fmax.reduce(block), out=high)
-            if (absent := np.isnan(block)).any():
-                missing += absent.sum(axis=0)
-        self.refuse_infinity(np.flatnonzero(np.isinf(low) | np.isinf(high)))
-        return Extremes(low, high, missing)
+        """Find each column's extremes in one pass over the rows, refusing infinity."""
+        return self._sparse_extremes() if sparse.issparse(self.values) else self._dense_extremes()
 
     def finite(self) -> NDArray[np.bool_]:
         """Tell which columns hold no infinity."""
         if sparse.issparse(self.values):
             return ~np.isin(self.columns, self.values.indices[np.isinf(self.values.data)])
-        parts = cached_blocks(self.n_rows, len(self.columns))
-        return np.asarray(~np.any([np.isinf(self.block(p)).any(axis=0) for p in parts], axis=0))
+        row_blocks = cached_blocks(self.n_rows, len(self.columns))
+        has_infinity = [np.isinf(self.block(rows)).any(axis=0) for rows in row_blocks]
+        return np.asarray(~np.any(has_infinity, axis=0))
 
     def refuse_infinity(self, columns: Indices) -> None:
-        """Raise, naming the first of these columns, if there are any."""
+        """Raise an error that names the first of these infinite columns, if there are any."""
         if len(columns):
             raise InputError(
                 f"Column {self.names[columns[0]]!r} holds infinity. Replace it with a finite "
                 "number, or with NaN for a missing value."
             )
+
+    def _dense_extremes(self) -> Extremes:
+        n_columns = len(self.columns)
+        low = np.full(n_columns, np.nan)
+        high = np.full(n_columns, np.nan)
+        n_missing = np.zeros(n_columns, dtype=np.intp)
+        for rows in cached_blocks(self.n_rows, n_columns):
+            block = self.block(rows)
+            np.fmin(low, np.fmin.reduce(block), out=low)
+            np.fmax(high, np.fmax.reduce(block), out=high)
+            is_missing = np.isnan(block)
+            if is_missing.any():
+                n_missing += is_missing.sum(axis=0)
+        self.refuse_infinity(np.flatnonzero(np.isinf(low) | np.isinf(high)))
+        return Extremes(low, high, n_missing)
+
+    def _sparse_extremes(self) -> Extremes:
+        n_columns = len(self.columns)
+        csr = self.to_csr()
+        has_zero = np.bincount(csr.indices, minlength=n_columns) < self.n_rows
+        low = np.where(has_zero, 0.0, np.nan)
+        high = low.copy()
+        np.fmin.at(low, csr.indices, csr.data)
+        np.fmax.at(high, csr.indices, csr.data)
+        n_missing = np.bincount(csr.indices[np.isnan(csr.data)], minlength=n_columns)
+        return Extremes(low, high, n_missing)
 
 
 def read_matrix(
@@ -119,45 +155,63 @@ def read_matrix(
 ) -> tuple[Matrix, dict[int, list[str]]]:
     """Read the columns at `positions` as their `kinds`, with `orders` for ordered categories.
 
-    Also returns the texts that could not be read, keyed by the column of the matrix.
+    Returns the matrix, and the texts that could not be read, keyed by the column of the matrix.
     """
-    names = [table.names[i] for i in positions.tolist()]
+    names = [table.names[position] for position in positions.tolist()]
     if not table.is_frame and set(kinds) <= {"number", "boolean"}:
         return Matrix(table.values, positions, names), {}
-    ready = np.zeros(len(positions), dtype=bool)
+
     values = np.empty((table.n_rows, len(positions)), order="F")
+    is_numeric = np.zeros(len(positions), dtype=bool)
     if table.is_frame:
-        dtypes = table.values.dtypes.to_numpy()[positions]
-        ready[:] = [
-            k == "number" and is_plain_number(d) for k, d in zip(kinds, dtypes, strict=True)
-        ]
-        plain = np.flatnonzero(ready)
-        for part in cached_blocks(len(plain), table.n_rows):
-            values[:, plain[part]] = table.values.iloc[:, positions[plain[part]]].to_numpy(float)
-    strays = {}
-    for i in np.flatnonzero(~ready).tolist():
-        order = orders[i] if orders else ()
-        values[:, i], unread = read_numbers(table.column(positions[i]), kinds[i], order)
-        if unread:
-            strays[i] = unread
-    return Matrix(values, np.arange(len(positions)), names), strays
+        is_numeric[:] = need_no_parsing(table.values, positions, kinds)
+        numeric = np.flatnonzero(is_numeric)
+        for block in cached_blocks(len(numeric), table.n_rows):
+            columns = numeric[block]
+            values[:, columns] = table.values.iloc[:, positions[columns]].to_numpy(float)
+
+    unreadable = {}
+    for column in np.flatnonzero(~is_numeric).tolist():
+        order = orders[column] if orders else ()
+        numbers, texts = read_numbers(table.column(positions[column]), kinds[column], order)
+        values[:, column] = numbers
+        if texts:
+            unreadable[column] = texts
+    return Matrix(values, np.arange(len(positions)), names), unreadable
+
+
+def need_no_parsing(frame: pd.DataFrame, positions: Indices, kinds: Sequence[str]) -> list[bool]:
+    """Tell which of a frame's columns are of the kind "number", and are held as NumPy numbers."""
+    dtypes = frame.dtypes.to_numpy()[positions]
+    return [
+        kind == "number" and is_plain_number(dtype)
+        for kind, dtype in zip(kinds, dtypes, strict=True)
+    ]
 
 
 def as_slice(indices: Indices) -> Indices | slice:
     """Return consecutive indices as a slice, which NumPy serves without a copy."""
-    is_span = len(indices) and indices[-1] - indices[0] == len(indices) - 1
-    if is_span and (indices[1:] > indices[:-1]).all():
+    spans_its_length = len(indices) and indices[-1] - indices[0] == len(indices) - 1
+    if spans_its_length and (indices[1:] > indices[:-1]).all():
         return slice(int(indices[0]), int(indices[-1]) + 1)
     return indices
 
 
 def sample_rows(n_rows: int, limit: int) -> Indices | slice:
-    """Choose at most `limit` rows, the same each time. A stride could follow a pattern."""
+    """Choose at most `limit` rows in ascending order, the same ones each time.
+
+    They are drawn at random, since a stride could coincide with a period of the data.
+    """
     if n_rows <= limit:
         return slice(None)
     return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
 
 
-def cached_blocks(length: int, cells_each: int) -> list[slice]:
-    """Cut ``range(length)``, of so many cells each, into slices that fit the processor's cache."""
-    return blocks(length, _BLOCK_CELLS // max(1, cells_each)) if length else []
+def cached_blocks(length: int, cells_per_item: int, block_cells: int = 1 << 16) -> list[slice]:
+    """Split ``range(length)`` into slices of about `block_cells` cells.
+
+    At the default size, a block of float64 and its temporaries stay in the processor's cache.
+    """
+    if not length:
+        return []
+    return blocks(length, block_cells // max(1, cells_per_item))

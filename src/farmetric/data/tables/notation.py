@@ -1,7 +1,8 @@
-"""A frame's columns of text, read as `read_table` would read them from a file.
+"""Parse a frame's columns of text as `read_table` would parse them from a file.
 
-Training records how each was written, so that new rows are read in the same way, even one row
-that shows no decimal mark or order of its own.
+Training records the *notation* of each column: its decimal mark, its order of day and month, its
+unit and its time zone. New rows are then read in the same way, even a single row that is ambiguous
+by itself. `find_notations` infers the notations, and `with_values` applies them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,8 +27,9 @@ from farmetric.data.tables.written.text import tidy
 from farmetric.data.tables.written.units import same_unit
 from farmetric.data.tables.written.zones import in_zone
 
-# The text of these is read from cell to cell, with no convention to remember.
-_SIMPLE = {"boolean": "boolean", "answer": "boolean", "time": "number"}
+# These kinds of `written` are parsed cell by cell, with no convention to remember. Each is mapped
+# to its kind in a schema.
+_KINDS_WITHOUT_NOTATION = {"boolean": "boolean", "answer": "boolean", "time": "number"}
 _IN_UTC = (
     "Times without an offset were taken to be in UTC, as read_table gives them. If they are local, "
     "give them their zone: {columns}."
@@ -36,12 +38,22 @@ _IN_UTC = (
 
 @dataclass(frozen=True)
 class Notation:
-    """How the column at position `source` of the training table was written.
+    """A notation records how one column of the training table was written.
 
-    `kind` is "number", "date", or "category" for text that needed tidying. `convention` is a
-    decimal mark or an order of day and month, and `unit` what was dropped from the numbers. The
-    `zone` of dates is "" if they had none, and None if the model does not know. They came `in_utc`
-    if `read_table` gave them, which drops the zone.
+    Attributes
+    ----------
+    source : int
+        The position of the column in the training table.
+    kind : {"number", "date", "category"}
+        What the text holds. Categories have a notation only if their text needed tidying.
+    convention : str or None
+        The decimal mark of numbers, or the order of day and month in dates.
+    unit : str or None
+        The unit that was dropped from the numbers.
+    zone : str or None
+        The time zone of dates: "" if they had none, and None if the model does not know.
+    in_utc : bool
+        Whether the dates came from `read_table`, which converts them to UTC and drops the zone.
     """
 
     source: int
@@ -57,8 +69,18 @@ class Notation:
 
 
 @dataclass
-class FoundNotations:
-    """By position: the kind of each column that spells values, and the end of a note on it."""
+class NotationFindings:
+    """These findings describe a table's columns of text.
+
+    Attributes
+    ----------
+    kinds : dict
+        By position, the kind of each column that spells numbers, booleans or dates.
+    remarks : dict
+        By position, the clauses to append to the column's note.
+    notations : list of Notation
+        The notations of the columns that need one.
+    """
 
     kinds: dict[int, str] = field(default_factory=dict)
     remarks: dict[int, str] = field(default_factory=dict)
@@ -67,146 +89,211 @@ class FoundNotations:
 
 def find_notations(
     table: Table, positions: Sequence[int], given: Mapping[int, str]
-) -> FoundNotations:
-    """Guess what the columns of text at `positions` hold, unless their kind is `given`."""
-    texts = {table.names[i]: cells.as_cells(table.column(i)) for i in positions}
-    interpreter = Interpreter.for_frame({table.names[i]: given[i] for i in positions if i in given})
-    readings, found = interpreter.readings(texts), FoundNotations()
+) -> NotationFindings:
+    """Infer how the columns of text at `positions` are written, and their kinds unless `given`."""
+    texts = {table.names[position]: cells.as_text(table.column(position)) for position in positions}
+    given_by_name = {
+        table.names[position]: given[position] for position in positions if position in given
+    }
+    interpreter = Interpreter.for_frame(given_by_name)
+    readings = interpreter.readings(texts)
+
+    findings = NotationFindings()
     for position in positions:
         name = table.names[position]
-        kind, reading, text = interpreter.kinds[name], readings[name], texts[name]
-        if kind in _SIMPLE:
-            found.kinds[position] = _SIMPLE[kind]
+        kind = interpreter.kinds[name]
+        if kind in _KINDS_WITHOUT_NOTATION:
+            findings.kinds[position] = _KINDS_WITHOUT_NOTATION[kind]
             continue
+
+        text = texts[name]
+        reading = readings[name]
+        remark = ""
         if reading and kind == "number" and position not in given:
-            found.remarks[position], are_codes = _merged_texts(text, reading)
-            reading = None if are_codes else reading
+            remark, are_codes = _check_for_codes(text, reading)
+            if are_codes:
+                reading = None
         try:
             values = interpreter.values(name, reading, text)
         except AmbiguityError:
-            _warn_of_ambiguity(name, position in given)
-            reading, values = None, tidy(text)
+            _report_ambiguous_dates(name, is_declared_date=position in given)
+            reading = None
+            values = tidy(text)
+
         if reading is not None:
-            convention = interpreter.convention(name)
-            choice = convention.of_column(name) or convention.of_table()
-            found.kinds[position] = kind
-            unit, zone = (None, reading.unit or "") if kind == "date" else (reading.unit, None)
-            found.notations.append(Notation(position, kind, choice, unit, zone))
+            findings.kinds[position] = kind
+            findings.notations.append(_notation_of(position, name, reading, interpreter))
         elif not values.equals(text):
-            found.notations.append(Notation(position, "category"))
+            findings.notations.append(Notation(position, "category"))
         if name in interpreter.strays:
-            strays = tidy(interpreter.strays[name].unique()).to_pylist()
-            remark = f"; treated as missing: {quoted(strays, 3)} (for text, {OVERRULE})"
-            found.remarks[position] = found.remarks.get(position, "") + remark
+            remark += unreadable_remark(tidy(interpreter.strays[name].unique()).to_pylist())
+        if remark:
+            findings.remarks[position] = remark
+
     for sentence in interpreter.notes.sentences(Rank.DOUBT):
         warn(sentence)
-    return found
+    return findings
+
+
+def unreadable_remark(texts: Sequence[str]) -> str:
+    """Return the clause of a note that quotes the cells which could not be parsed."""
+    return f"; treated as missing: {quoted(texts, 3)} (for text, {OVERRULE})"
 
 
 def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
-    """Return the table with the text at these positions read as the notations say.
+    """Return the table with the text at these positions parsed as the notations say.
 
-    Amounts in another known unit than training's are converted to that one.
+    Amounts in another known unit than training's are converted to that one. Unless `quiet`,
+    unreadable cells, assumed time zones and units that cannot be converted get a warning.
     """
-    converted = {
-        table.names[position]: notation.unit or ""
-        for position, notation in notations.items()
-        if conversion_factor(table.units.get(table.names[position]), notation.unit)
-    }
-    if converted and not table.is_frame:
+    converted_units = {}
+    for position, notation in notations.items():
+        name = table.names[position]
+        if conversion_factor(table.units.get(name), notation.unit):
+            converted_units[name] = notation.unit or ""
+    if converted_units and not table.is_frame:
         table = replace(table, values=pd.DataFrame(table.values))
-    changed = {}
-    for position, notation in notations.items() if table.is_frame else ():
-        column, unit = table.column(position), table.units.get(table.names[position])
-        if (values := _read(column, notation, unit, quiet)) is not column:
-            changed[position] = values
-    for position, notation in () if table.is_frame or quiet else notations.items():
-        _compare_units(table.names[position], table.units.get(table.names[position]), notation)
-    if not changed:
+
+    new_columns = {}
+    for position, notation in notations.items():
+        name = table.names[position]
+        file_unit = table.units.get(name)
+        if table.is_frame:
+            column = table.column(position)
+            values = _apply_notation(column, notation, file_unit, quiet)
+            if values is not column:
+                new_columns[position] = values
+        elif not quiet:
+            _warn_of_other_unit(name, file_unit, notation)
+    if not new_columns:
         return table
+
     frame = table.values.copy(deep=False)
-    for position, values in changed.items():
+    for position, values in new_columns.items():
         frame.isetitem(position, pd.Series(values.array, frame.index))
-    return replace(table, values=frame, units={**table.units, **converted})
+    return replace(table, values=frame, units={**table.units, **converted_units})
 
 
-def _read(column: pd.Series, notation: Notation, unit: str | None, quiet: bool) -> pd.Series:
-    """The ``unit`` is what its file had. Dates come back in training's zone, if that had one."""
-    name, zone, notes = str(column.name), notation.zone, list[str]()
+def _notation_of(position: int, name: str, reading: Reading, interpreter: Interpreter) -> Notation:
+    """Return the notation of a column that the interpreter has parsed as numbers or dates."""
+    kind = interpreter.kinds[name]
+    convention = interpreter.convention(name)
+    choice = convention.of_column(name) or convention.of_table()
+    if kind == "date":
+        # The unit of dates is their time zone.
+        return Notation(position, kind, choice, zone=reading.unit or "")
+    return Notation(position, kind, choice, unit=reading.unit)
+
+
+def _apply_notation(
+    column: pd.Series, notation: Notation, file_unit: str | None, quiet: bool
+) -> pd.Series:
+    """Return a column parsed, and in training's unit or time zone; or itself, if it already is.
+
+    `file_unit` is the unit or the zone that `read_table` found for the column, if any.
+    """
+    name = str(column.name)
+    unit = file_unit
+    warnings: list[str] = []
     if cells.native_kind(column.dtype) is None:
         if notation.kind == "category":
-            return tidy(cells.as_cells(column)).to_pandas()
-        values, strays, interpreter = cells.read_written(
-            column, notation.kind, notation.convention, zone
-        )
-        column, unit = values.to_pandas(), interpreter.units.get(name)
-        column = in_zone(column, zone, is_local=False) if zone else column
-        notes = interpreter.notes.sentences(Rank.DOUBT)
-        if strays and not quiet:
-            problem = f"cells that are not {notation.kind}s, treated as missing"
-            warn(f"Column {name!r} has {problem}: {quoted(strays)}.", UnreadWarning)
+            return tidy(cells.as_text(column)).to_pandas()
+        column, unit, warnings = _parse_text(column, notation, quiet)
     elif column.dtype.kind == "M":
-        own = cells.zone_of(column.dtype)
-        if zone and own:
-            column = column.astype(pd.DatetimeTZDtype("us", zone))
-        elif zone:
-            is_local = unit == "" or not notation.in_utc
-            column = in_zone(column.astype("datetime64[us]"), zone, is_local)
-            if column.notna().any():
-                notes = [
-                    (IN_ZONE if is_local else _IN_UTC).format(columns=f"{quote(name)} ({zone})")
-                ]
-        unit = own
-    if zone == "" and unit and unit != "UTC":
-        notes.append(
+        unit = cells.zone_of(column.dtype)
+        column, warnings = _to_training_zone(column, notation, file_unit)
+
+    if notation.zone == "" and unit and unit != "UTC":
+        warnings.append(
             f"Column {name!r} has times in {unit}, which were converted to UTC, since training's "
             "had no zone. If those were local times, give these without their offset too."
         )
-    if factor := conversion_factor(unit, notation.unit):
+    factor = conversion_factor(unit, notation.unit)
+    if factor:
         column = column.astype(float) * factor
         unit = notation.unit
     if not quiet:
-        for sentence in notes:
+        for sentence in warnings:
             warn(sentence)
-        _compare_units(name, unit, notation)
+        _warn_of_other_unit(name, unit, notation)
     return column
 
 
-def _compare_units(name: str, unit: str | None, notation: Notation) -> None:
-    if unit and (trained := notation.unit) is not None and same_unit(unit) != same_unit(trained):
-        warn(
-            f"Column {name!r} is written in {quote(unit)}, but training had "
-            f"{quote(trained) if trained else 'no unit'}. No conversion between those is known, "
-            "so the numbers are used as they stand."
-        )
+def _parse_text(
+    column: pd.Series, notation: Notation, quiet: bool
+) -> tuple[pd.Series, str | None, list[str]]:
+    """Parse text as numbers or dates. Return those, their unit or zone, and the parser's doubts."""
+    name = str(column.name)
+    values, unreadable, interpreter = cells.read_written(
+        column, notation.kind, notation.convention, notation.zone
+    )
+    parsed = values.to_pandas()
+    if notation.zone:
+        parsed = in_zone(parsed, notation.zone, is_local=False)
+    if unreadable and not quiet:
+        problem = f"cells that are not {notation.kind}s, treated as missing"
+        warn(f"Column {name!r} has {problem}: {quoted(unreadable)}.", UnreadWarning)
+    return parsed, interpreter.units.get(name), interpreter.notes.sentences(Rank.DOUBT)
 
 
-def _warn_of_ambiguity(name: str, is_wanted: bool) -> None:
+def _to_training_zone(
+    times: pd.Series, notation: Notation, file_zone: str | None
+) -> tuple[pd.Series, list[str]]:
+    """Put dates in training's zone, if it had one. Return them, and a warning of any assumption."""
+    zone = notation.zone
+    if not zone:
+        return times, []
+    if cells.zone_of(times.dtype):
+        return times.astype(pd.DatetimeTZDtype("us", zone)), []
+    # Naive times are local, unless they may have come from `read_table` in UTC, as training's did.
+    is_local = file_zone == "" or not notation.in_utc
+    zoned = in_zone(times.astype("datetime64[us]"), zone, is_local)
+    if not zoned.notna().any():
+        return zoned, []
+    template = IN_ZONE if is_local else _IN_UTC
+    return zoned, [template.format(columns=f"{quote(str(times.name))} ({zone})")]
+
+
+def _warn_of_other_unit(name: str, unit: str | None, notation: Notation) -> None:
+    """Warn if a column is still in another unit than in training."""
+    if not unit or notation.unit is None or same_unit(unit) == same_unit(notation.unit):
+        return
+    training_unit = quote(notation.unit) if notation.unit else "no unit"
+    warn(
+        f"Column {name!r} is written in {quote(unit)}, but training had {training_unit}. "
+        "No conversion between those is known, so the numbers are used as they stand."
+    )
+
+
+def _report_ambiguous_dates(name: str, is_declared_date: bool) -> None:
+    """Warn that dates of an unknown order stay text, or raise if the user asked for dates."""
     cause = f"The dates in column {quote(name)} could have the day first or the month first"
     advice = "Convert them with pandas.to_datetime, or give read_table a date_order."
-    if is_wanted:
+    if is_declared_date:
         raise InputError(f"{cause}. {advice}") from None
     warn(f"{cause}, so they are taken as text. {advice}")
 
 
-def _merged_texts(text: pa.Array, reading: Reading) -> tuple[str, bool]:
-    """Remark on different texts that are one number, and tell whether they show it to be codes."""
+def _check_for_codes(text: pa.Array, reading: Reading) -> tuple[str, bool]:
+    """Check whether parsing would merge different texts, such as 250.0 and 250.00, into one number.
+
+    Returns a clause for the column's note, and whether the texts are codes that must stay text.
+    """
     numbers = reading.first.cast(pa.float64(), safe=False)
-    if (
-        pa.types.is_integer(reading.first.type)
-        and pc.max(pc.abs(numbers)).as_py() >= EXACT_IN_FLOAT
-    ):
+    are_integers = pa.types.is_integer(reading.first.type)
+    if are_integers and pc.max(pc.abs(numbers)).as_py() >= EXACT_IN_FLOAT:
         return f"; too many digits for a number (else {OVERRULE})", True
+
     pairs = pd.DataFrame({"text": tidy(text).to_pandas(), "number": numbers.to_pandas()})
     distinct = pairs.dropna().drop_duplicates("text")
-    merged = distinct[distinct["number"].duplicated(keep=False)].sort_values(
-        "number", kind="stable"
-    )
+    merged = distinct[distinct["number"].duplicated(keep=False)]
+    merged = merged.sort_values("number", kind="stable")
     if merged.empty or reading.unit is not None or merged["text"].str.contains(",").any():
         return "", False
-    both = " and ".join(map(quote, merged["text"].iloc[:2]))
+
+    example = " and ".join(map(quote, merged["text"].iloc[:2]))
     # pandas leaves a column of nothing but numbers as text only if it was told to.
-    is_bare = numbers.null_count == text.null_count
-    if is_bare and len(distinct) <= max(FEW_VALUES, len(text) / 2):
-        return f"; codes, since {both} differ (for numbers, {OVERRULE})", True
-    return f"; {both} are one number (for codes, {OVERRULE})", False
+    is_all_numbers = numbers.null_count == text.null_count
+    if is_all_numbers and len(distinct) <= max(FEW_VALUES, len(text) / 2):
+        return f"; codes, since {example} differ (for numbers, {OVERRULE})", True
+    return f"; {example} are one number (for codes, {OVERRULE})", False

@@ -1,17 +1,16 @@
-"""Remarks on a table: one for each kind of finding, and first those that change the result."""
+"""Collect notes on how a table was read: one per finding, with the most important first."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from farmetric._core.wording import quote
 
-# Ends every note about a guessed kind.
+# This advice ends every note about a guessed kind.
 OVERRULE = "set --kind or column_kinds"
-_MOST_NAMED = 5
 
 
 class Rank(IntEnum):
-    """The order in which notes are shown."""
+    """A note's rank decides how early it is shown."""
 
     DOUBT = 0  # values may be wrong, or are lost
     CHANGE = 1  # something that is not data was skipped, or a guess was made
@@ -20,25 +19,37 @@ class Rank(IntEnum):
 
 @dataclass
 class _Note:
+    """A note accumulates what fills the ``{columns}`` and ``{count}`` of one template."""
+
     rank: Rank
     is_template: bool = True
-    columns: dict[str, str] = field(default_factory=dict)
+    column_details: dict[str, str] = field(default_factory=dict)
     count: int = 0
     example: str | None = None
 
-    def sentence(self, text: str) -> str:
+    def render(self, text: str) -> str:
+        """Return the text with its placeholders filled in."""
         if not self.is_template:
             return text
-        shown = list(self.columns.items())[:_MOST_NAMED]
-        names = ", ".join(quote(name) + f" ({detail})" * bool(detail) for name, detail in shown)
-        if len(self.columns) > len(shown):
-            names += f" and {len(self.columns) - len(shown):,} more"
-        example = "" if self.example is None else f" (such as {quote(self.example)})"
-        return text.format(columns=names, count=f"{self.count:,}{example}")
+        count = f"{self.count:,}"
+        if self.example is not None:
+            count += f" (such as {quote(self.example)})"
+        return text.format(columns=self._list_columns(), count=count)
+
+    def _list_columns(self, max_named: int = 5) -> str:
+        """Name the first columns, each with its detail, and count the rest."""
+        entries = []
+        for name, detail in list(self.column_details.items())[:max_named]:
+            entries.append(f"{quote(name)} ({detail})" if detail else quote(name))
+        listing = ", ".join(entries)
+        n_unnamed = len(self.column_details) - len(entries)
+        if n_unnamed:
+            listing += f" and {n_unnamed:,} more"
+        return listing
 
 
 class Notes:
-    """Each remark is made once, however many columns and chunks repeat it."""
+    """Collect notes so that each is made once, however many columns and chunks repeat it."""
 
     def __init__(self) -> None:
         self._notes: dict[str, _Note] = {}
@@ -49,18 +60,21 @@ class Notes:
 
     def about(self, template: str, column: str, detail: str = "", rank: Rank = Rank.CHANGE) -> None:
         """Add a column to those that ``{columns}`` in the template lists."""
-        self._notes.setdefault(template, _Note(rank)).columns.setdefault(column, detail)
+        note = self._notes.setdefault(template, _Note(rank))
+        note.column_details.setdefault(column, detail)
 
     def count(
         self, template: str, number: int, example: str | None = None, rank: Rank = Rank.CHANGE
     ) -> None:
         """Add to the total that ``{count}`` in the template shows, with its first example."""
-        if number:
-            note = self._notes.setdefault(template, _Note(rank))
-            note.count += number
-            note.example = example if note.example is None else note.example
+        if not number:
+            return
+        note = self._notes.setdefault(template, _Note(rank))
+        note.count += number
+        if note.example is None:
+            note.example = example
 
     def sentences(self, up_to: Rank = Rank.DETAIL) -> list[str]:
-        """List what has been recorded so far."""
+        """Return the notes so far, in the order of their ranks and up to this one."""
         ranked = sorted(self._notes.items(), key=lambda item: item[1].rank)
-        return [note.sentence(text) for text, note in ranked if note.rank <= up_to]
+        return [note.render(text) for text, note in ranked if note.rank <= up_to]

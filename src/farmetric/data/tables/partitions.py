@@ -1,4 +1,8 @@
-"""A long table that is seen a chunk at a time, from memory, from files or on a cluster."""
+"""Process a long table a chunk at a time, whether it is in memory, in files or on a cluster.
+
+`Partitions` is the interface, and `LocalPartitions` implements it for one machine. A chunk of a
+training table is a `Batch`.
+"""
 
 import pickle
 import tempfile
@@ -22,9 +26,8 @@ from farmetric.numerics.trees.long_boosting import Binned, Boosting, boost_in_ch
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
 
-_CHUNK_CELLS = 4_000_000
-# Beside a byte a feature, LightGBM holds a row's score, its slopes and its place in the leaves.
-_ROW_BYTES = 30
+# Beside one byte per feature, LightGBM holds each row's score, gradient, Hessian and leaf.
+_LIGHTGBM_BYTES_PER_ROW_AND_OUTPUT = 30
 CHANGED = (
     "The table's rows changed during the fit. If Dask makes them at random, or its files are being "
     "written to, save them first with to_parquet and fit on those files."
@@ -33,104 +36,133 @@ CHANGED = (
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some rows, their ``positions`` in the whole table, and what else a fit was given of them.
+    """A batch holds some rows of a training table, with the fit's other arguments for them.
 
-    That is ``y``, and any of ``sample_weight``, ``groups``, ``time`` and ``carry``.
+    Attributes
+    ----------
+    X : Table, DataFrame or array
+        The rows.
+    positions : ndarray of int
+        Their positions in the whole table.
+    given : dict
+        By name, the arguments that have one entry per row: ``y``, and any of ``sample_weight``,
+        ``groups``, ``time`` and ``carry``.
     """
 
     X: Any
     positions: Array
     given: dict[str, Any]
 
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        """Concatenate batches that have the same columns and arguments."""
+        given = {
+            name: stacked([batch.given[name] for batch in batches]) for name in batches[0].given
+        }
+        positions = np.concatenate([batch.positions for batch in batches])
+        return cls(stacked([batch.X for batch in batches]), positions, given)
+
     def __len__(self) -> int:
         return len(self.positions)
 
     @property
     def weights(self) -> Array:
+        """Return the sample weights, which are 1 if none were given."""
         weights = self.given.get("sample_weight")
         return np.ones(len(self)) if weights is None else np.asarray(weights, np.float64)
 
     def take(self, rows: Array | slice) -> "Batch":
-        given = {name: take(each, rows) for name, each in self.given.items()}
+        """Return the batch of some of these rows."""
+        given = {name: take(values, rows) for name, values in self.given.items()}
         return Batch(take(self.X, rows), self.positions[rows], given)
 
-    def chunks(self) -> Iterator["Batch"]:
+    def chunks(self, cells_per_chunk: int = 4_000_000) -> Iterator["Batch"]:
+        """Split the batch into consecutive chunks of about `cells_per_chunk` cells."""
         width = len(self.X.names) if isinstance(self.X, Table) else self.X.shape[1]
-        # Few cells of a sparse matrix are filled.
-        return map(self.take, blocks(len(self), _CHUNK_CELLS // np.clip(width, 16, 1000)))
-
-    @classmethod
-    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
-        given = {name: stacked([x.given[name] for x in batches]) for name in batches[0].given}
-        positions = np.concatenate([each.positions for each in batches])
-        return cls(stacked([each.X for each in batches]), positions, given)
+        # The width is capped because very wide tables are sparse, with few filled cells.
+        rows_per_chunk = cells_per_chunk // np.clip(width, 16, 1000)
+        return map(self.take, blocks(len(self), rows_per_chunk))
 
 
 def take(values: Any, rows: Array | slice) -> Any:
+    """Select rows by position from a table, a frame, a series or an array."""
     if isinstance(values, Table):
         return values.take(rows)
-    return values.iloc[rows] if isinstance(values, pd.DataFrame | pd.Series) else values[rows]
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values.iloc[rows]
+    return values[rows]
 
 
 def by_row(values: Any) -> Any:
-    """Any container of one entry a row, as one that `take` and `stacked` can handle."""
-    values = values.to_pandas() if hasattr(values, "to_pandas") else values
+    """Convert any container with one entry per row to a pandas series or frame."""
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
     if isinstance(values, pd.DataFrame | pd.Series):
         return values
-    return (
-        pd.DataFrame(values)
-        if isinstance(values, dict) or np.ndim(values) > 1
-        else pd.Series(values)
-    )
+    if isinstance(values, dict) or np.ndim(values) > 1:
+        return pd.DataFrame(values)
+    return pd.Series(values)
 
 
 class Partitions(ABC, Generic[Chunk]):
-    """Chunks of rows, none of them empty. A function of one must be able to travel to it."""
+    """Partitions are the chunks of a long table, none of them empty, wherever they are held.
+
+    A function is sent to the chunks, so on a cluster it must be picklable.
+    """
 
     @abstractmethod
     def each(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
-        """The results in order, of which only a few are held here at a time."""
+        """Yield the function's result for each chunk in order, holding only a few at a time."""
 
     @abstractmethod
     def kept(
         self, function: Callable[[Chunk], Result]
     ) -> AbstractContextManager["Partitions[Result]"]:
-        """The results as chunks of their own, which stay where they were made."""
+        """Map the chunks to new partitions, which stay where they are made until the block ends."""
 
     @abstractmethod
     def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
-        """The arrays of a forest that has learned from the examples of every chunk."""
+        """Fit boosted trees to all the chunks, as `function` bins them, and return their arrays."""
 
 
 @dataclass(frozen=True, eq=False)
 class LocalPartitions(Partitions[Chunk]):
-    """``read`` goes through the chunks anew each time that it is called."""
+    """Process chunks on this machine, and keep persisted ones in a temporary file.
+
+    Attributes
+    ----------
+    read : callable
+        Each call returns a new iterator over the chunks.
+    pool : Threads
+        The threads, each of which takes one chunk at a time.
+    """
 
     read: Callable[[], Iterator[Chunk]]
     pool: Threads
 
     def each(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
         chunks = self.read()
-        while some := list(islice(chunks, self.pool.count)):
-            yield from self.pool.map(function, some)
+        while next_chunks := list(islice(chunks, self.pool.count)):
+            yield from self.pool.map(function, next_chunks)
 
     @contextmanager
     def kept(self, function: Callable[[Chunk], Result]) -> Iterator[Partitions[Result]]:
         with tempfile.TemporaryFile() as file:
-            starts = []
+            offsets = []
             for result in self.each(function):
-                starts.append(file.tell())
+                offsets.append(file.tell())
                 pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
 
             def read() -> Iterator[Any]:
-                for start in starts:
-                    file.seek(start)
+                for offset in offsets:
+                    file.seek(offset)
                     yield pickle.load(file)
 
             yield LocalPartitions(read, self.pool)
 
     def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
-        needed = job.n_rows * (job.sample.size / job.sample.shape[0] + _ROW_BYTES * job.n_outputs)
+        features_per_row = job.sample.size / job.sample.shape[0]
+        bytes_per_row = features_per_row + _LIGHTGBM_BYTES_PER_ROW_AND_OUTPUT * job.n_outputs
         advice = "Keep fewer columns with --max-features, or fit on a cluster with --scheduler"
-        require_memory(needed, f"Growing trees on {job.n_rows:,} rows", advice)
+        require_memory(job.n_rows * bytes_per_row, f"Growing trees on {job.n_rows:,} rows", advice)
         return boost_in_chunks(lambda: self.each(function), job, self.pool.count)

@@ -1,4 +1,4 @@
-"""Columns whose cells are vectors: arrays, lists, or text such as ``[0.1, 0.2]``."""
+"""Recognise and read columns of vectors: arrays, lists, or text such as ``[0.1, 0.2, 0.3]``."""
 
 import re
 from typing import Any
@@ -11,89 +11,111 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-# Three numbers or more, since "[10, 20]" and "(10, 20]" are more often the names of ranges.
-_LIST = rf"\s*{_NUMBER}(?:[,\s]+{_NUMBER}){{2,}}\s*"
-_WRITTEN = re.compile(rf"\[{_LIST}\]|\({_LIST}\)|\{{\s*{_NUMBER}(?:[,\s]+{_NUMBER})+\s*\}}")
-_CUT = re.compile(r"\[[-+\d.eE,\s]{5,200}[,\s]\.\.\.[,\s][-+\d.eE,\s]{5,200}\]")
+_TWO_OR_MORE = rf"\s*{_NUMBER}(?:[,\s]+{_NUMBER})+\s*"
+_THREE_OR_MORE = rf"\s*{_NUMBER}(?:[,\s]+{_NUMBER}){{2,}}\s*"
+# Only braces may hold two numbers, since "[10, 20]" and "(10, 20]" are more often names of ranges.
+_VECTOR_TEXT = re.compile(rf"\[{_THREE_OR_MORE}\]|\({_THREE_OR_MORE}\)|\{{{_TWO_OR_MORE}\}}")
+# NumPy prints a long array with "..." in place of its middle.
+_TRUNCATED_TEXT = re.compile(r"\[[-+\d.eE,\s]{5,200}[,\s]\.\.\.[,\s][-+\d.eE,\s]{5,200}\]")
 CUT_SHORT = (
     "holds vectors that were cut short at '...' when they were written, so most of their numbers "
     "are lost. Save them as Parquet, or call tolist() on each first"
 )
-_SCREENED_CELLS = 50
 
 
-def holds_vectors(column: pd.Series) -> bool:
-    """Tell whether a column's first cells are lists of numbers.
+def holds_vectors(column: pd.Series, n_screened: int = 50) -> bool:
+    """Tell whether a column's first `n_screened` filled cells are lists of numbers.
 
     As text they must also have one length and some fractions, unlike lists of tags or ids.
     """
     if column.dtype.kind != "O":
         return False
-    cells = column.dropna().iloc[:_SCREENED_CELLS].tolist()
-    if cells and all(isinstance(cell, str) and _WRITTEN.fullmatch(_bare(cell)) for cell in cells):
-        return len({len(_vector(cell)) for cell in cells}) == 1 and "." in "".join(cells)
-    lists: list[Any] = [cell for cell in cells if isinstance(cell, list | np.ndarray)]
-    # Tuples of whole numbers or words serve as categories.
-    lists += [cell for cell in cells if isinstance(cell, tuple) and float in map(type, cell)]
-    return bool(lists) and all(map(_is_numeric, lists))
+    cells = column.dropna().iloc[:n_screened].tolist()
+    if cells and all(map(_is_vector_text, cells)):
+        lengths = {len(_as_vector(cell)) for cell in cells}
+        return len(lengths) == 1 and "." in "".join(cells)
+    sequences: list[Any] = [cell for cell in cells if isinstance(cell, list | np.ndarray)]
+    # A tuple must hold a float, since tuples of whole numbers or words serve as categories.
+    sequences += [cell for cell in cells if isinstance(cell, tuple) and float in map(type, cell)]
+    return bool(sequences) and all(map(_is_numeric, sequences))
 
 
 def is_cut_short(column: pd.Series) -> bool:
-    """Tell whether its cells are long arrays as NumPy prints them."""
-    first = column.dropna().iloc[:1].tolist() if column.dtype.kind == "O" else []
-    return any(map(_is_cut, first))
+    """Tell whether a column's first filled cell is an array that was printed with "..." in it."""
+    if column.dtype.kind != "O":
+        return False
+    return any(map(_is_truncated_text, column.dropna().iloc[:1].tolist()))
 
 
 def read_vectors(column: pd.Series, width: int | None = None) -> tuple[Array, Array]:
-    """The cells as float32 rows, and a mask of the missing ones, whose rows are zero."""
-    subject, cells = f"Column {quote(column.name)}", column.to_numpy(object)
-    missing, vectors = column.isna().to_numpy(copy=True), []
-    for row in np.flatnonzero(~missing).tolist():
+    """Return the cells as float32 rows, and a mask of the missing ones, whose rows are zero.
+
+    Every vector must have `width` numbers, or by default as many as the first. A vector that is
+    empty or all NaN is missing.
+    """
+    subject = f"Column {quote(column.name)}"
+    cells = column.to_numpy(object)
+    is_missing = column.isna().to_numpy(copy=True)
+    vectors = []
+    for row in np.flatnonzero(~is_missing).tolist():
         try:
-            vector = _vector(cells[row])
+            vector = _as_vector(cells[row])
         except (TypeError, ValueError):
-            if _is_cut(cells[row]):
+            if _is_truncated_text(cells[row]):
                 raise InputError(f"{subject} {CUT_SHORT}.") from None
             raise InputError(
                 f"{subject} holds vectors, but {quote(cells[row])} is no flat list of numbers."
             ) from None
         if not len(vector):
-            missing[row] = True
+            is_missing[row] = True
             continue
-        if len(vector) != (width := width or len(vector)):
+        width = width or len(vector)
+        if len(vector) != width:
             raise InputError(
                 f"{subject} holds vectors of {width:,} numbers, but one has {len(vector):,}. "
                 "Give them all one length, from one embedding model, or drop the column."
             )
         vectors.append(vector)
+
     rows = np.zeros((len(cells), width or 1), np.float32)
     if vectors:
-        rows[~missing] = vectors
+        rows[~is_missing] = vectors
     if not np.isfinite(rows).all():
-        blank = np.isnan(rows).all(axis=1)
-        rows[blank], missing = 0, missing | blank
+        is_all_nan = np.isnan(rows).all(axis=1)
+        rows[is_all_nan] = 0
+        is_missing |= is_all_nan
         if not np.isfinite(rows).all():
             raise InputError(
                 f"{subject} has a vector with NaN or infinity in it. Mend or empty it."
             )
-    return rows, missing
+    return rows, is_missing
 
 
-def _bare(text: str) -> str:
-    """Without what NumPy and PyTorch print around an array, and around each of its numbers."""
+def _strip_wrappers(text: str) -> str:
+    """Remove what NumPy and PyTorch print around an array, and around each of its numbers."""
     text = text.strip()
-    if whole := re.fullmatch(r"(?:array|tensor)\((\[[^\]]*\])[^\]]*\)", text):
-        return whole[1]
-    return re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text) if "np." in text else text
+    wrapped_array = re.fullmatch(r"(?:array|tensor)\((\[[^\]]*\])[^\]]*\)", text)
+    if wrapped_array:
+        return wrapped_array[1]
+    if "np." in text:
+        return re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text)
+    return text
 
 
-def _is_cut(cell: Any) -> bool:
-    return isinstance(cell, str) and "..." in cell and bool(_CUT.fullmatch(_bare(cell)))
+def _is_vector_text(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_VECTOR_TEXT.fullmatch(_strip_wrappers(cell)))
 
 
-def _vector(cell: Any) -> Array:
+def _is_truncated_text(cell: Any) -> bool:
+    if not isinstance(cell, str) or "..." not in cell:
+        return False
+    return bool(_TRUNCATED_TEXT.fullmatch(_strip_wrappers(cell)))
+
+
+def _as_vector(cell: Any) -> Array:
+    """Convert a cell to a flat float32 array, or raise a ValueError or a TypeError."""
     if isinstance(cell, str):
-        cell = _bare(cell).strip("[]{}()").replace(",", " ").split()
+        cell = _strip_wrappers(cell).strip("[]{}()").replace(",", " ").split()
     with np.errstate(over="ignore"):
         vector = np.asarray(cell, np.float32)
     if vector.ndim != 1:
