@@ -1,7 +1,11 @@
-"""Decide what each column is, and say why."""
+"""Infer the kind of each column, and write a note that gives the reason.
+
+`infer_schema` lists the steps. Each refines a draft of the schema: first from the dtypes and the
+text, then from the numbers, and last from the relation of each column to the target.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +17,13 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric._core.wording import quote, quoted
 from farmetric.data.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
-from farmetric.data.tables import cells, identifiers, leaks
+from farmetric.data.tables import cells
 from farmetric.data.tables.categories import MAX_LEVELS, check_levels
 from farmetric.data.tables.embedded import find_embeddings
-from farmetric.data.tables.matrix import Matrix, read_matrix, sample_rows
-from farmetric.data.tables.notation import Notation, find_notations, with_values
+from farmetric.data.tables.identifiers import COUNTS_ROWS, NEARLY_ALL, IdDetector, IdEvidence
+from farmetric.data.tables.leaks import LeakDetector
+from farmetric.data.tables.matrix import Extremes, Matrix, read_matrix, sample_rows
+from farmetric.data.tables.notation import Notation, find_notations, unreadable_remark, with_values
 from farmetric.data.tables.notes import OVERRULE
 from farmetric.data.tables.schema import Schema
 from farmetric.data.tables.sentinels import find_sentinels
@@ -26,18 +32,26 @@ from farmetric.data.tables.subjects import numbers_are_labels
 from farmetric.data.tables.table import Table
 from farmetric.data.tables.target_copies import find_target_copies
 from farmetric.data.tables.vectors import CUT_SHORT, holds_vectors, is_cut_short, read_vectors
-from farmetric.data.tables.words import count_words, words_tell
+from farmetric.data.tables.words import count_words, words_predict_strata
 from farmetric.data.tables.written.dates import COMPACT_RANGE
 from farmetric.data.tables.written.guess import are_dates
 from farmetric.numerics import input_formulas as formulas
 
-FEWEST_SENTENCES = 11  # fewer are categories, however long each is
+# Texts with this many words on average are sentences.
 SENTENCE_WORDS = 4
-# A wider table holds measurements of one kind, and is not searched for codes.
-_MOST_SEARCHED = 300
 
-_EMPTY = "empty", "left out: it has no values"
-_CONSTANT = "constant", "left out: every row has the same value"
+
+class Verdict(NamedTuple):
+    """A verdict gives a column's kind, and the note that explains it to the user."""
+
+    kind: str
+    note: str
+
+
+_EMPTY = Verdict("empty", "left out: it has no values")
+_CONSTANT = Verdict("constant", "left out: every row has the same value")
+_TARGET_COPY = Verdict("leak", f"left out: it is a copy of the target (to keep it, {OVERRULE})")
+_COMPACT_DATE = Verdict("date", f"date, from numbers such as 20240131 (else {OVERRULE})")
 
 
 def infer_schema(
@@ -82,67 +96,35 @@ def infer_schema(
             f"X has {table.n_rows} rows but y has {classes.size}; give one label a row."
         )
     declared_special = dict(given_special(table, special_values))
-    given = given_kinds(table, column_kinds)
-    raw = table
-    table, kinds, notes, notations = _first_kinds(
-        table, given, classes if numbers is None else _fifths(numbers)
-    )
+    declared_kinds = given_kinds(table, column_kinds)
+    strata = classes if numbers is None else _quintiles(numbers)
 
-    numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
-    numeric_kinds = [kinds[i] for i in numeric.tolist()]
-    matrix, strays = read_matrix(table, numeric, numeric_kinds)
-    for column, texts in strays.items():
-        notes[numeric[column]] += f"; treated as missing: {quoted(texts, 3)} (for text, {OVERRULE})"
-    for column, (kind, note) in _judge_numbers(
-        table, numeric, matrix, numeric_kinds, given
-    ).items():
-        position = int(numeric[column])
-        if kind == "empty" and position in given and raw.column(position).notna().any():
-            raise InputError(
-                f"No cell of column {quote(table.names[position])} is a {given[position]}. "
-                "Give it another kind."
-            )
-        is_same = kind == kinds[position]
-        kinds[position], notes[position] = kind, notes[position] + note if is_same else note
-    for position in numeric.tolist():
-        is_guessed = position not in given and table.names[position] != time
-        if is_guessed and kinds[position] == "number" and numbers_are_labels(table, position):
-            # The order of ids means nothing for a new subject, and can give the target away.
-            kinds[position], notes[position] = _judge_words(table, position, "category", classes)
-            notations = [each for each in notations if each.source != position]
-
-    if USED_KINDS.isdisjoint(kinds):
-        reasons = [f"{n!r} ({k})" for n, k in zip(table.names[:5], kinds, strict=False)]
-        raise InputError(
-            f"No column is left to learn from in {table.n_rows} sample(s), after leaving out "
-            f"{', '.join(reasons)}{' and the rest' * (len(kinds) > 5)}. Add columns that vary and "
-            f"that describe the rows, not just name them, or {OVERRULE}."
-        )
-    copies, suspected = _find_leakage(table, kinds, matrix, numeric, classes, numbers)
-    if sum(kind in USED_KINDS for kind in kinds) > len(copies):
-        for position in copies:
-            if position not in given and table.names[position] != time:
-                kinds[position] = "leak"
-                notes[position] = f"left out: it is a copy of the target (to keep it, {OVERRULE})"
-    guessed_special = _guess_special(table, kinds, matrix, numeric, given)
-    special = _note_special(table, kinds, notes, guessed_special | declared_special)
-    found = tuple(sorted(position for position in suspected if kinds[position] in USED_KINDS))
-    for position in found:
-        notes[position] += "; may leak the target"
-    used = tuple(each for each in notations if kinds[each.source] in USED_KINDS)
-    return Schema(table.names, tuple(kinds), tuple(notes), found, used, special)
+    draft = _Draft(table, declared_kinds, strata, time)
+    draft.judge_by_dtype_and_text()
+    numeric = draft.read_numeric_columns()
+    draft.judge_numbers(numeric)
+    draft.require_a_used_column()
+    copies, suspects = _find_leakage(draft.table, draft.kinds, numeric, classes, numbers)
+    draft.leave_out_copies(copies)
+    special = draft.note_special(draft.guess_special(numeric) | declared_special)
+    leaks = draft.note_leaks(suspects)
+    return draft.to_schema(leaks, special)
 
 
 def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[int, str]:
-    """Check a user's kinds, and key them by position. What the file calls an id is one too."""
+    """Check a user's kinds, and key them by position. Add the ids that the file declared."""
     if not column_kinds and not table.declared:
         return {}
-    positions = {name: position for position, name in enumerate(table.names)}
-    given = {positions[n]: k for n, k in table.declared.items() if k == "id" and n in positions}
+    position_of = {name: position for position, name in enumerate(table.names)}
+    given = {
+        position_of[name]: kind
+        for name, kind in table.declared.items()
+        if kind == "id" and name in position_of
+    }
     for column, kind in (column_kinds or {}).items():
         check_kind(column, kind)
-        position = positions.get(str(column), column)
-        if not isinstance(position, int | np.integer) or not 0 <= position < len(positions):
+        position = position_of.get(str(column), column)
+        if not isinstance(position, int | np.integer) or not 0 <= position < len(position_of):
             raise InputError(
                 f"column_kinds names {quote(column)}, which is no column of X. "
                 f"The columns are {quoted(table.names, 10)}."
@@ -153,196 +135,395 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
     return given
 
 
-def _first_kinds(
-    table: Table, given: Mapping[int, str], strata: Indices
-) -> tuple[Table, list[str], list[str], list[Notation]]:
-    """Judge each column by its dtype and its text. The table comes back with that text read."""
-    dtypes = (
-        list(table.values.dtypes) if table.is_frame else [table.values.dtype] * len(table.names)
-    )
-    kinds = [given.get(i) or cells.native_kind(dtype) or "" for i, dtype in enumerate(dtypes)]
-    texts = []
-    for position in (i for i, dtype in enumerate(dtypes) if cells.native_kind(dtype) is None):
-        column, kind = table.column(position), kinds[position]
-        if kind in ("", "vector") and is_cut_short(column):
-            if kind:
-                raise InputError(f"Column {quote(column.name)} {CUT_SHORT}.")
-            warn(f"Column {quote(column.name)} is left out. It {CUT_SHORT}.")
-            kinds[position] = "empty"
-        elif not kind and holds_vectors(column):
-            kinds[position] = "vector"
-        elif kind in ("", "number") and cells.holds_floats(column):
-            kinds[position] = "number"
-        elif kind in NUMERIC_KINDS or not (kind or isinstance(column.dtype, pd.CategoricalDtype)):
-            texts.append(position)
-    found = find_notations(table, texts, given)
-    notations = {each.source: each for each in found.notations}
-    table = with_values(table, notations)
+def as_id(reason: str) -> Verdict:
+    """Return the verdict that a column is an id, and is left out for this reason."""
+    return Verdict("id", f"left out: {reason} (to keep it, {OVERRULE})")
 
-    notes = []
-    for position, name in enumerate(table.names):
-        kind = note = found.kinds.get(position, kinds[position])
+
+class _NumericColumns(NamedTuple):
+    """The `matrix` holds the numbers, booleans and dates at these `positions` of the table."""
+
+    matrix: Matrix
+    positions: Indices
+
+
+class _Draft:
+    """A draft holds the kinds, notes and notations of a schema while they are inferred.
+
+    Attributes
+    ----------
+    raw_table, table : Table
+        The table as it came, and with its numbers and dates parsed from text.
+    given : mapping
+        By position, the kinds that the user or the file declared.
+    strata : ndarray of int
+        The class of each row, or the quintile of a numeric target.
+    time : str or None
+        The name of the time column.
+    kinds, notes : list of str
+        One for each column. A kind is "" until it is decided.
+    notations : dict
+        By position, how the column was written.
+    """
+
+    def __init__(
+        self, table: Table, given: Mapping[int, str], strata: Indices, time: str | None
+    ) -> None:
+        self.raw_table = table
+        self.table = table
+        self.given = given
+        self.strata = strata
+        self.time = time
+        self.kinds = [""] * len(table.names)
+        self.notes = [""] * len(table.names)
+        self.notations: dict[int, Notation] = {}
+        self._id_detector = IdDetector()
+
+    def judge_by_dtype_and_text(self) -> None:
+        """Give each column a first kind and note, and parse the text that spells values."""
+        dtypes = self.raw_table.dtypes
+        text_positions = self._assign_evident_kinds(dtypes)
+        findings = find_notations(self.raw_table, text_positions, self.given)
+        self.notations = {notation.source: notation for notation in findings.notations}
+        self.table = with_values(self.raw_table, self.notations)
+
+        for position, dtype in enumerate(dtypes):
+            kind = findings.kinds.get(position, self.kinds[position])
+            if kind in NUMERIC_KINDS:
+                self.kinds[position] = kind
+                self.notes[position] = "duration, in seconds" if dtype.kind == "m" else kind
+                self._record_unit_or_zone(position, dtype)
+            else:
+                self._decide(position, self._judge_non_numeric(position, kind))
+            self.notes[position] += findings.remarks.get(position, "")
+
+    def read_numeric_columns(self) -> _NumericColumns:
+        """Read the numbers, booleans and dates, and note the cells that could not be read."""
+        positions = np.flatnonzero([kind in NUMERIC_KINDS for kind in self.kinds])
+        kinds = [self.kinds[position] for position in positions.tolist()]
+        matrix, unreadable = read_matrix(self.table, positions, kinds)
+        for column, texts in unreadable.items():
+            self.notes[positions[column]] += unreadable_remark(texts)
+        return _NumericColumns(matrix, positions)
+
+    def judge_numbers(self, numeric: _NumericColumns) -> None:
+        """Find the numeric columns that are really dates, ids, constant, empty or categories.
+
+        A later verdict overrules an earlier one.
+        """
+        extremes = numeric.matrix.extremes()
+        self._note_cycles_and_missing(numeric, extremes)
+
+        positions = numeric.positions
+        is_number = np.array(self.kinds, object)[positions] == "number"
+        is_given = np.isin(positions, list(self.given))
+        candidates = np.flatnonzero(is_number & ~is_given & extremes.varies)
+        self._find_compact_dates(numeric, extremes, candidates)
+        self._find_ids(numeric, extremes, candidates)
+        self._find_constant_and_empty(numeric, extremes)
+        self._find_numeric_labels(positions)
+
+    def require_a_used_column(self, max_named: int = 5) -> None:
+        """Raise an error if every column is left out."""
+        if not USED_KINDS.isdisjoint(self.kinds):
+            return
+        first_columns = zip(self.table.names[:max_named], self.kinds, strict=False)
+        listing = ", ".join(f"{name!r} ({kind})" for name, kind in first_columns)
+        if len(self.kinds) > max_named:
+            listing += " and the rest"
+        raise InputError(
+            f"No column is left to learn from in {self.table.n_rows} sample(s), after leaving out "
+            f"{listing}. Add columns that vary and that describe the rows, not just name them, "
+            f"or {OVERRULE}."
+        )
+
+    def leave_out_copies(self, copies: list[int]) -> None:
+        """Leave out the copies of the target at these positions, unless nothing else is used."""
+        n_used = sum(kind in USED_KINDS for kind in self.kinds)
+        if n_used <= len(copies):
+            return
+        for position in copies:
+            if self._is_open_to_guess(position):
+                self._decide(position, _TARGET_COPY)
+
+    def guess_special(
+        self, numeric: _NumericColumns, max_columns: int = 300
+    ) -> dict[int, tuple[float, ...]]:
+        """Return by position the sentinel values of the numbers whose kind was not given.
+
+        A table of over `max_columns` numeric columns holds measurements of one kind, and is not
+        searched.
+        """
+        if len(numeric.positions) > max_columns or self.table.is_sparse:
+            return {}
+        rows = sample_rows(numeric.matrix.n_rows, formulas.SAMPLE_ROWS)
+        special = {}
+        for column, position in enumerate(numeric.positions.tolist()):
+            if self.kinds[position] == "number" and position not in self.given:
+                sentinels = find_sentinels(numeric.matrix.column(column, rows))
+                if sentinels:
+                    special[position] = sentinels
+        if special:
+            # The coordinates of an embedding are encoded together, which handles such rows.
+            number_positions = np.flatnonzero([kind == "number" for kind in self.kinds])
+            for coordinates in find_embeddings(self.table, number_positions):
+                for position in coordinates.tolist():
+                    special.pop(position, None)
+        return special
+
+    def note_special(self, special: Mapping[int, tuple[float, ...]]) -> Special:
+        """Add the special values to the notes, and return those of the used columns."""
+        positions = [position for position in sorted(special) if self._is_used(position)]
+        for position in positions:
+            if self.kinds[position] != "number":
+                raise InputError(
+                    "Special values are for numbers, and column "
+                    f"{quote(self.table.names[position])} is read as {self.kinds[position]}. "
+                    f"Leave them out, or {OVERRULE}."
+                )
+            listing = ", ".join(map(cells.spell, special[position]))
+            self.notes[position] += f"; special values: {listing}"
+        return tuple((position, special[position]) for position in positions)
+
+    def note_leaks(self, suspects: set[int]) -> tuple[int, ...]:
+        """Add a warning to the notes of the suspects that are used, and return their positions."""
+        leaks = tuple(sorted(filter(self._is_used, suspects)))
+        for position in leaks:
+            self.notes[position] += "; may leak the target"
+        return leaks
+
+    def to_schema(self, leaks: tuple[int, ...], special: Special) -> Schema:
+        """Freeze the draft, with the notations of only the used columns."""
+        notations = tuple(
+            notation for notation in self.notations.values() if self._is_used(notation.source)
+        )
+        kinds = tuple(self.kinds)
+        return Schema(self.table.names, kinds, tuple(self.notes), leaks, notations, special)
+
+    def _decide(self, position: int, verdict: Verdict) -> None:
+        self.kinds[position] = verdict.kind
+        self.notes[position] = verdict.note
+
+    def _is_used(self, position: int) -> bool:
+        return self.kinds[position] in USED_KINDS
+
+    def _is_open_to_guess(self, position: int) -> bool:
+        """Tell whether the user has declared neither the column's kind nor that it is the time."""
+        return position not in self.given and self.table.names[position] != self.time
+
+    def _assign_evident_kinds(self, dtypes: list[Any]) -> list[int]:
+        """Assign the kinds that need no parsing, and return the positions of the text to parse."""
+        text_positions = []
+        for position, dtype in enumerate(dtypes):
+            dtype_kind = cells.native_kind(dtype)
+            kind = self.given.get(position) or dtype_kind or ""
+            if dtype_kind is None:
+                evident_kind = _kind_of_objects(self.raw_table.column(position), kind)
+                may_spell_values = not kind and not isinstance(dtype, pd.CategoricalDtype)
+                if evident_kind is not None:
+                    kind = evident_kind
+                elif kind in NUMERIC_KINDS or may_spell_values:
+                    text_positions.append(position)
+            self.kinds[position] = kind
+        return text_positions
+
+    def _record_unit_or_zone(self, position: int, dtype: Any) -> None:
+        """Record the unit of numbers that `read_table` has parsed, or the zone of native dates."""
+        kind = self.kinds[position]
+        name = self.table.names[position]
+        units = self.table.units
+        if kind == "number" and dtype.kind != "m" and name in units:
+            self.notations.setdefault(position, Notation(position, kind, unit=units[name]))
+        elif kind == "date" and dtype.kind == "M":
+            zone = cells.zone_of(dtype) or ""
+            in_utc = bool(units.get(name))
+            self.notations[position] = Notation(position, kind, zone=zone, in_utc=in_utc)
+
+    def _judge_non_numeric(self, position: int, kind: str) -> Verdict:
+        """Judge a column whose kind so far is not numeric, or is "" because it is undecided."""
         if kind == "id":
-            note = "left out: it is set to be an id"
-        elif kind == "empty":
-            note = "left out: its vectors were cut short at '...'"
-        elif kind == "vector":
-            kind, note = _judge_vectors(table.column(position))
-        elif kind not in NUMERIC_KINDS:
-            kind, note = _judge_words(table, position, kind, strata)
-        elif dtypes[position].kind == "m":
-            note = "duration, in seconds"
-        elif kind == "number" and name in table.units:
-            notations.setdefault(position, Notation(position, kind, unit=table.units[name]))
-        elif kind == "date" and dtypes[position].kind == "M":
-            zone, in_utc = cells.zone_of(dtypes[position]) or "", bool(table.units.get(name))
-            notations[position] = Notation(position, kind, zone=zone, in_utc=in_utc)
-        kinds[position] = kind
-        notes.append(note + found.remarks.get(position, ""))
-    return table, kinds, notes, list(notations.values())
+            return Verdict(kind, "left out: it is set to be an id")
+        if kind == "empty":
+            return Verdict(kind, "left out: its vectors were cut short at '...'")
+        if kind == "vector":
+            return _judge_vectors(self.table.column(position))
+        return self._judge_labels(position, kind)
+
+    def _judge_labels(self, position: int, given_kind: str) -> Verdict:
+        """Decide whether labels are categories, free text or ids, unless the kind is given."""
+        column = self.table.column(position)
+        codes, labels = cells.read_labels(column)
+        n_missing = int(np.count_nonzero(codes < 0))
+        if not labels:
+            return _EMPTY
+        if len(labels) == 1 and not n_missing:
+            return _CONSTANT
+        missing = _missing_remark(n_missing)
+        if given_kind == "text":
+            return Verdict("text", f"free text{missing}")
+        order = cells.declared_order(column)
+        if order:
+            return Verdict("category", f"{len(order):,} ordered categories, used by rank{missing}")
+
+        if not given_kind:
+            distinct_share = len(labels) / (len(codes) - n_missing)
+            if _is_free_text(codes, labels, distinct_share, self.strata):
+                return Verdict("text", f"free text (else {OVERRULE}){missing}")
+            if distinct_share >= NEARLY_ALL and len(labels) >= self._id_detector.min_distinct:
+                return as_id("its values hardly ever repeat")
+            if self._id_detector.repeats_only_in_duplicates(self.table, position):
+                return as_id("its values repeat only where whole rows do")
+        check_levels(self.table.names[position], len(labels))
+        count = f"{len(labels):,} categories" if len(labels) > 1 else "1 category"
+        return Verdict("category", count + missing)
+
+    def _note_cycles_and_missing(self, numeric: _NumericColumns, extremes: Extremes) -> None:
+        """Add the calendar cycles of dates, and the counts of missing values, to the notes."""
+        matrix, positions = numeric
+        for column, position in enumerate(positions.tolist()):
+            if self.kinds[position] == "date":
+                rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+                cycles = formulas.supported_cycles(matrix.column(column, rows))
+                if cycles:
+                    self.notes[position] += f", with cycles ({', '.join(cycles)})"
+        for column in np.flatnonzero(extremes.missing).tolist():
+            self.notes[positions[column]] += _missing_remark(int(extremes.missing[column]))
+
+    def _find_compact_dates(
+        self, numeric: _NumericColumns, extremes: Extremes, candidates: Indices
+    ) -> None:
+        """Make dates of the candidate columns that hold numbers such as 20240131."""
+        if self.table.is_sparse:
+            return
+        earliest, latest = COMPACT_RANGE
+        is_in_range = (extremes.low >= earliest) & (extremes.high <= latest)
+        for column in candidates[is_in_range[candidates]].tolist():
+            if are_dates(pa.array(numeric.matrix.column(column), from_pandas=True)):
+                self._decide(numeric.positions[column], _COMPACT_DATE)
+
+    def _find_ids(self, numeric: _NumericColumns, extremes: Extremes, candidates: Indices) -> None:
+        """Leave out the candidate columns that are ids, and add a hint to those that may be."""
+        matrix, positions = numeric
+
+        def repeats_only_in_duplicates(column: int) -> bool:
+            return self._id_detector.repeats_only_in_duplicates(self.table, positions[column])
+
+        ids = self._id_detector.find_ids(matrix, candidates, repeats_only_in_duplicates)
+        for column, evidence in ids.items():
+            position = positions[column]
+            if evidence is IdEvidence.NAME:
+                reason = "it is named like an id, and its whole numbers hardly repeat"
+                self._decide(position, as_id(reason))
+            elif evidence is IdEvidence.ROW_COUNTER:
+                self._decide(position, as_id(COUNTS_ROWS))
+            elif self.kinds[position] == "number" and not extremes.missing[column]:
+                self.notes[position] += f"; no value repeats (if it is an id, {OVERRULE})"
+
+    def _find_constant_and_empty(self, numeric: _NumericColumns, extremes: Extremes) -> None:
+        """Leave out the numeric columns that have one value or none."""
+        matrix, positions = numeric
+        # One value among missing ones is a tick box, and stays if missing values get an indicator.
+        has_missing_indicator = (extremes.missing > 0) & (not self.table.is_sparse)
+        for position in positions[~extremes.varies & ~has_missing_indicator].tolist():
+            self._decide(position, _CONSTANT)
+        for position in positions[extremes.missing == matrix.n_rows].tolist():
+            if position in self.given and self.raw_table.column(position).notna().any():
+                raise InputError(
+                    f"No cell of column {quote(self.table.names[position])} is a "
+                    f"{self.given[position]}. Give it another kind."
+                )
+            self._decide(position, _EMPTY)
+
+    def _find_numeric_labels(self, positions: Indices) -> None:
+        """Make categories of the numbers that are recurring ids, such as those of customers.
+
+        The order of ids means nothing for a new subject, and can leak the target.
+        """
+        for position in positions.tolist():
+            if (
+                self.kinds[position] == "number"
+                and self._is_open_to_guess(position)
+                and numbers_are_labels(self.table, position)
+            ):
+                self._decide(position, self._judge_labels(position, "category"))
+                self.notations.pop(position, None)
 
 
-def _fifths(numbers: Floats) -> Indices:
+def _quintiles(numbers: Floats) -> Indices:
+    """Return the quintile of each number, from 0 to 4."""
     return np.searchsorted(np.quantile(numbers, [0.2, 0.4, 0.6, 0.8]), numbers)
 
 
-def _judge_vectors(column: pd.Series) -> tuple[str, str]:
-    rows, missing = read_vectors(column.iloc[sample_rows(len(column), formulas.SAMPLE_ROWS)])
-    if not np.ptp(rows, axis=0).any():
-        return _EMPTY if missing.all() else _CONSTANT
-    return "vector", f"vectors of {rows.shape[1]:,} numbers"
+def _missing_remark(n_missing: int) -> str:
+    return f"; {n_missing:,} missing" if n_missing else ""
 
 
-def _judge_words(table: Table, position: int, given: str, strata: Indices) -> tuple[str, str]:
-    """Tell categories from free text and ids, unless the kind is given."""
-    column = table.column(position)
-    codes, texts = cells.read_labels(column)
-    n_missing = np.count_nonzero(codes < 0)
-    if not texts:
-        return _EMPTY
-    if len(texts) == 1 and not n_missing:
-        return _CONSTANT
-    missing = f"; {n_missing:,} missing" if n_missing else ""
-    if given == "text":
-        return "text", "free text" + missing
-    if order := cells.declared_order(column):
-        return "category", f"{len(order):,} ordered categories, used by rank{missing}"
-
-    if not given:
-        distinct = len(texts) / (len(codes) - n_missing)
-        is_wordy = np.mean([count_words(text) for text in texts[:1000]]) >= SENTENCE_WORDS
-        # A few sentences that recur, such as a form's answers, are categories.
-        is_varied = len(texts) > MAX_LEVELS or (distinct > 0.5 and len(texts) >= FEWEST_SENTENCES)
-        if is_varied and (is_wordy or (distinct > 0.5 and words_tell(codes, texts, strata))):
-            return "text", f"free text (else {OVERRULE}){missing}"
-        if distinct >= identifiers.NEARLY_ALL and len(texts) >= identifiers.MIN_ROWS:
-            return as_id("its values hardly ever repeat")
-        if identifiers.names_records(table, position):
-            return as_id("its values repeat only where whole rows do")
-    check_levels(table.names[position], len(texts))
-    note = f"{len(texts):,} categories" if len(texts) > 1 else "1 category"
-    return "category", note + missing
+def _kind_of_objects(column: pd.Series, given_kind: str) -> str | None:
+    """Recognise vectors and floats among Python objects. `given_kind` is "" if none is given."""
+    if given_kind in ("", "vector") and is_cut_short(column):
+        if given_kind:
+            raise InputError(f"Column {quote(column.name)} {CUT_SHORT}.")
+        warn(f"Column {quote(column.name)} is left out. It {CUT_SHORT}.")
+        return "empty"
+    if not given_kind and holds_vectors(column):
+        return "vector"
+    if given_kind in ("", "number") and cells.holds_floats(column):
+        return "number"
+    return None
 
 
-def as_id(reason: str) -> tuple[str, str]:
-    return "id", f"left out: {reason} (to keep it, {OVERRULE})"
+def _judge_vectors(column: pd.Series) -> Verdict:
+    """Judge a column of vectors by a sample of its rows."""
+    sample = column.iloc[sample_rows(len(column), formulas.SAMPLE_ROWS)]
+    vectors, is_missing = read_vectors(sample)
+    if not np.ptp(vectors, axis=0).any():
+        return _EMPTY if is_missing.all() else _CONSTANT
+    return Verdict("vector", f"vectors of {vectors.shape[1]:,} numbers")
 
 
-def _judge_numbers(
-    table: Table, positions: Indices, matrix: Matrix, kinds: list[str], given: Mapping[int, str]
-) -> dict[int, tuple[str, str]]:
-    """Return the end of a note, or another kind and its note, for the columns that call for one."""
-    extremes = matrix.extremes()
-    varies = extremes.varies
-    flagged = (extremes.missing > 0) & (not table.is_sparse)
-    remarks = dict.fromkeys(np.flatnonzero(extremes.missing).tolist(), "")
-    for column in np.flatnonzero([kind == "date" for kind in kinds]).tolist():
-        rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
-        if cycles := formulas.supported_cycles(matrix.block(rows, np.array([column]))[:, 0]):
-            remarks[column] = f", with cycles ({', '.join(cycles)})"
-    verdicts = {}
-    for column, remark in remarks.items():
-        n_missing = extremes.missing[column]
-        verdicts[column] = kinds[column], remark + (f"; {n_missing:,} missing" if n_missing else "")
+def _is_free_text(
+    codes: Indices,
+    labels: list[str],
+    distinct_share: float,
+    strata: Indices,
+    min_texts: int = 11,
+    max_counted_texts: int = 1000,
+) -> bool:
+    """Tell whether labels are varied sentences, or short texts whose words predict the target.
 
-    guessed = varies & (np.array(kinds, object) == "number") & ~np.isin(positions, list(given))
-    low, high = COMPACT_RANGE
-    in_range = guessed & (extremes.low >= low) & (extremes.high <= high) & (not table.is_sparse)
-    for column in np.flatnonzero(in_range).tolist():
-        values = matrix.block(slice(None), np.array([column]))[:, 0]
-        if are_dates(pa.array(values, from_pandas=True)):
-            verdicts[column] = "date", f"date, from numbers such as 20240131 (else {OVERRULE})"
-    ids = identifiers.find_ids(
-        matrix,
-        np.flatnonzero(guessed),
-        lambda column: identifiers.names_records(table, positions[column]),
-    )
-    for column, reason in ids.items():
-        if reason:
-            verdicts[column] = as_id(reason)
-        elif column not in verdicts:
-            verdicts[column] = "number", f"; no value repeats (if it is an id, {OVERRULE})"
-    # One value among missing ones is a tick box, so it stays.
-    verdicts |= dict.fromkeys(np.flatnonzero(~varies & ~flagged).tolist(), _CONSTANT)
-    return verdicts | dict.fromkeys(
-        np.flatnonzero(extremes.missing == matrix.n_rows).tolist(), _EMPTY
-    )
+    Fewer than `min_texts` distinct labels are categories, however long each is.
+    """
+    is_mostly_distinct = distinct_share > 0.5
+    # A few sentences that recur, such as a form's answers, are categories.
+    is_varied = len(labels) > MAX_LEVELS or (is_mostly_distinct and len(labels) >= min_texts)
+    if not is_varied:
+        return False
+    if np.mean([count_words(text) for text in labels[:max_counted_texts]]) >= SENTENCE_WORDS:
+        return True
+    return is_mostly_distinct and words_predict_strata(codes, labels, strata)
 
 
 def _find_leakage(
     table: Table,
     kinds: list[str],
-    matrix: Matrix,
-    numeric: Indices,
+    numeric: _NumericColumns,
     classes: Indices,
     numbers: Floats | None,
 ) -> tuple[list[int], set[int]]:
     """Return the positions of the target's copies, and those of all the columns that may leak it.
 
-    Rows whose target is a sentinel value are passed over, since a copy may mark them otherwise.
+    Rows whose target is a sentinel value are skipped, since a copy may mark them with another.
     """
-    if numbers is not None and (sentinels := find_sentinels(numbers)):
-        rows = np.flatnonzero(~np.isin(numbers, sentinels))
-        table = table.take(rows)
-        matrix = Matrix(matrix.values[rows], matrix.columns, matrix.names)
-        classes = classes[rows]
-        numbers = numbers[rows]
-    copies = find_target_copies(table, kinds, matrix, numeric, classes, numbers)
-    return copies, {*copies, *leaks.find_leaks(table, kinds, matrix, numeric, classes, numbers)}
-
-
-def _guess_special(
-    table: Table, kinds: list[str], matrix: Matrix, numeric: Indices, given: Mapping[int, str]
-) -> dict[int, tuple[float, ...]]:
-    """Return by position the sentinel values of the numeric columns whose kind was not given."""
-    if len(numeric) > _MOST_SEARCHED or table.is_sparse:
-        return {}
-    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
-    guessed = {}
-    for column, position in enumerate(numeric.tolist()):
-        if kinds[position] == "number" and position not in given:
-            sentinels = find_sentinels(matrix.block(rows, np.array([column]))[:, 0])
-            if sentinels:
-                guessed[position] = sentinels
-    if guessed:
-        # The coordinates of an embedding are encoded together, which handles such rows.
-        numbers = np.flatnonzero([kind == "number" for kind in kinds])
-        for coordinates in find_embeddings(table, numbers):
-            guessed = {key: codes for key, codes in guessed.items() if key not in coordinates}
-    return guessed
-
-
-def _note_special(
-    table: Table, kinds: list[str], notes: list[str], special: dict[int, tuple[float, ...]]
-) -> Special:
-    """Add to the notes which codes are set apart, and return those of the used columns."""
-    used = [(position, special[position]) for position in sorted(special)]
-    used = [(position, codes) for position, codes in used if kinds[position] in USED_KINDS]
-    for position, codes in used:
-        if kinds[position] != "number":
-            raise InputError(
-                f"Special values are for numbers, and column {quote(table.names[position])} is "
-                f"read as {kinds[position]}. Leave them out, or {OVERRULE}."
-            )
-        notes[position] += f"; special values: {', '.join(map(cells.spell, codes))}"
-    return tuple(used)
+    matrix, positions = numeric
+    if numbers is not None:
+        sentinels = find_sentinels(numbers)
+        if sentinels:
+            rows = np.flatnonzero(~np.isin(numbers, sentinels))
+            table = table.take(rows)
+            matrix = matrix.take(rows)
+            classes = classes[rows]
+            numbers = numbers[rows]
+    detector = LeakDetector()
+    copies = find_target_copies(table, kinds, matrix, positions, classes, numbers, detector)
+    leaks = detector.find_leaks(table, kinds, matrix, positions, classes, numbers)
+    return copies, {*copies, *leaks}

@@ -1,9 +1,10 @@
-"""Find columns that may leak the target. They stay, with a warning beside every score.
+"""Find columns that may leak the target. They stay in the model, with a warning beside every score.
 
-Predicting well is not enough, since good measurements do that. A leak recodes the target,
-is the very number that was cut to make the classes, or is filled in for one class only.
+Predicting well is not enough, since good measurements do that. A leak recodes the target, is the
+very number that was thresholded to make the classes, or is filled in for one class only.
 """
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -16,160 +17,246 @@ from farmetric.data.tables.cells import read_labels
 from farmetric.data.tables.matrix import Matrix, cached_blocks, sample_rows
 from farmetric.data.tables.table import Table
 
-SAMPLE_ROWS = 2_000
-MIN_CLASS_ROWS = 5  # a smaller class can line up with some column by chance
-MIN_ROWS = 20
-MIN_CONTINUOUS_ROWS = 100
-AGREEMENT = 0.99  # balanced over the classes; leaves room for a few mistyped cells
-VALUES_PER_CLASS = 2  # a number with more distinct values is a measurement, not a code
-JITTER = 0.02  # a class this narrow, against the gap to the next, is a code with noise added
-TOUCHING = 0.5  # classes whose nearest rows lie within this many deviations were cut apart
-LOG_CHANCE = -14.0  # that all the filled cells fall in one class: under one in a million
-RANK_AGREEMENT = 0.9995  # with a numeric target; rounding or a change of unit stays above it
-SCREEN_ROWS = 100
 
+@dataclass(frozen=True)
+class LeakDetector:
+    """Test columns for target leakage, on a sample of the rows.
 
-def balanced_rows(codes: Indices, size: int = SAMPLE_ROWS) -> Indices:
-    """Sample each class alike, in random order; give no rows if there are too few to judge."""
-    sizes = np.bincount(codes)
-    judged = sizes >= MIN_CLASS_ROWS
-    if judged.sum() < 2 or sizes[judged].sum() < MIN_ROWS:
-        return np.empty(0, np.intp)
-    shuffled = np.random.default_rng(0).permutation(len(codes))
-    quota = max(MIN_CLASS_ROWS, size // int(judged.sum()))
-    order = np.argsort(codes[shuffled], kind="stable")
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return shuffled[(rank < quota) & judged[codes[shuffled]]]
-
-
-def recodes(values: np.ndarray, codes: Indices) -> bool:
-    """Tell whether the *other* rows with a row's value nearly always vote for its class.
-
-    Leaving the row out stops a category with many rare values from passing by memory.
+    Attributes
+    ----------
+    sample_size : int
+        About how many rows are tested.
+    screen_size : int
+        The rows of a smaller sample, which cheaply rules out most columns of a wide table.
+    min_rows : int
+        The fewest rows on which anything is judged.
+    min_class_rows : int
+        Smaller classes are ignored, since they can line up with some column by chance.
+    min_continuous_rows : int
+        The fewest rows on which the gaps between the classes of a continuous column are judged.
+    min_agreement : float
+        The balanced accuracy that a recoding reaches. It leaves room for a few mistyped cells.
+    min_rank_correlation : float
+        The absolute Spearman correlation with a numeric target that a leak reaches. Rounding or a
+        change of unit stays above it.
+    max_values_per_class : int
+        A number with more distinct values per class is a measurement, not a code.
+    max_jitter : float
+        If the classes' standard deviation is below this share of the gaps between them, the column
+        is a code with noise added.
+    max_threshold_gap : float
+        If the gaps between the classes are below this many standard deviations, the classes were
+        made by thresholding the column.
+    max_log_p_value : float
+        The limit on the log probability that all filled cells fall in one class by chance. The
+        default is under one in a million.
     """
-    value = np.unique(values, return_inverse=True)[1]
-    _, pair, pair_sizes = np.unique(
-        value * (codes.max() + 1) + codes, return_inverse=True, return_counts=True
-    )
-    right = 2 * (pair_sizes[pair] - 1) > np.bincount(value)[value] - 1
-    sizes = np.bincount(codes)
-    return bool(np.mean(np.bincount(codes, right)[sizes > 0] / sizes[sizes > 0]) >= AGREEMENT)
+
+    sample_size: int = 2_000
+    screen_size: int = 100
+    min_rows: int = 20
+    min_class_rows: int = 5
+    min_continuous_rows: int = 100
+    min_agreement: float = 0.99
+    min_rank_correlation: float = 0.9995
+    max_values_per_class: int = 2
+    max_jitter: float = 0.02
+    max_threshold_gap: float = 0.5
+    max_log_p_value: float = -14.0
+
+    def find_leaks(
+        self,
+        table: Table,
+        kinds: list[str],
+        matrix: Matrix,
+        positions: Indices,
+        classes: Indices,
+        numbers: Floats | None,
+    ) -> list[int]:
+        """Return the ascending positions of the columns that may leak the target.
+
+        `matrix` holds the table's numeric columns, which are at these `positions`. The target is
+        `numbers`, or if that is None, `classes`.
+        """
+        used = np.flatnonzero([kinds[position] in USED_KINDS for position in positions.tolist()])
+        if numbers is not None:
+            return list(positions[self.find_rank_correlated(matrix, used, numbers)].tolist())
+        rows = self.balanced_sample(classes, self.sample_size)
+        if not len(rows):
+            return []
+        classes = classes[rows]
+        leaks = positions[self._find_numeric_leaks(matrix.take(rows), used, classes)].tolist()
+        for position, kind in enumerate(kinds):
+            if kind not in ("category", "text", "id"):
+                continue
+            codes, _ = read_labels(table.column(position).iloc[rows])
+            is_recoding = kind == "category" and self._is_recoding(codes, classes)
+            if is_recoding or self._is_filled_for_one_class(codes >= 0, classes):
+                leaks.append(position)
+        return sorted(leaks)
+
+    def has_enough_rows(self, classes: Indices) -> bool:
+        """Tell whether two classes or more have enough rows to judge a column on."""
+        class_sizes = np.bincount(classes)
+        class_sizes = class_sizes[class_sizes >= self.min_class_rows]
+        return len(class_sizes) >= 2 and bool(class_sizes.sum() >= self.min_rows)
+
+    def balanced_sample(self, classes: Indices, size: int) -> Indices:
+        """Draw about `size` rows in random order, with the same quota for each class.
+
+        The sample is empty if there are too few rows to judge.
+        """
+        if not self.has_enough_rows(classes):
+            return np.empty(0, np.intp)
+        class_sizes = np.bincount(classes)
+        is_large_enough = class_sizes >= self.min_class_rows
+        quota = max(self.min_class_rows, size // int(is_large_enough.sum()))
+        shuffled = np.random.default_rng(0).permutation(len(classes))
+        by_class = np.argsort(classes[shuffled], kind="stable")
+        class_starts = np.cumsum(class_sizes) - class_sizes
+        rank_in_class = np.empty_like(by_class)
+        rank_in_class[by_class] = np.arange(len(by_class)) - np.repeat(class_starts, class_sizes)
+        return shuffled[(rank_in_class < quota) & is_large_enough[classes[shuffled]]]
+
+    def find_rank_correlated(self, matrix: Matrix, columns: Indices, target: Floats) -> list[int]:
+        """Return those of the matrix's `columns` that rank the rows as a numeric target does."""
+        if len(target) < self.min_rows:
+            return []
+        # The screen has a looser threshold, since the correlation of few rows is noisier.
+        stages = [
+            (self.screen_size, self.min_agreement),
+            (self.sample_size, self.min_rank_correlation),
+        ]
+        for n_rows, threshold in stages:
+            rows = sample_rows(len(target), n_rows)
+            correlations = self._rank_correlations(matrix.take(rows), columns, target[rows])
+            columns = columns[correlations >= threshold]
+        return list(columns.tolist())
+
+    def _rank_correlations(self, matrix: Matrix, columns: Indices, target: Floats) -> Floats:
+        """Return each column's absolute Spearman correlation, or 0 if it has too few values."""
+        correlations = np.zeros(len(columns))
+        for block in cached_blocks(len(columns), len(target)):
+            values = matrix.block(slice(None), columns[block])
+            is_filled = ~np.isnan(values)
+            # A copy can have missing values, so each column is compared on the rows that it has.
+            targets = target[:, None]
+            if not is_filled.all():
+                targets = np.where(is_filled, targets, np.nan)
+            correlation = np.sum(_normalised_ranks(targets) * _normalised_ranks(values), axis=0)
+            has_enough_values = is_filled.sum(axis=0) >= self.min_rows
+            correlations[block] = np.abs(correlation) * has_enough_values
+        return correlations
+
+    def _find_numeric_leaks(self, sample: Matrix, columns: Indices, classes: Indices) -> list[int]:
+        """Return those of the sample's `columns` that leak the classes of its rows."""
+        n_rows = len(classes)
+        class_sizes = np.bincount(classes)
+        n_classes = int(np.count_nonzero(class_sizes))
+        if sparse.issparse(sample.values):
+            # Zero can stand for one class only, so the count of non-zeros rules out most columns.
+            csc = sample.to_csr().tocsc()
+            n_nonzero = np.diff(csc.indptr)[columns]
+            columns = columns[n_nonzero >= 0.9 * (n_rows - class_sizes.max())]
+            sample = Matrix(csc, np.arange(csc.shape[1]), sample.names)
+
+        # Along a leak's sorted values the class seldom changes; each wrong cell adds two changes.
+        max_changes = self.max_values_per_class * n_classes + 2 * (1 - self.min_agreement) * n_rows
+        leaks = []
+        for block in cached_blocks(len(columns), n_rows):
+            # Each column is a row here, so that sorting runs along memory.
+            values = np.ascontiguousarray(sample.block(slice(None), columns[block]).T)
+            sorted_classes = classes[np.argsort(values, axis=1)]
+            n_changes = (sorted_classes[:, 1:] != sorted_classes[:, :-1]).sum(axis=1)
+            sorts_classes = n_changes <= max_changes
+            is_missing = np.isnan(values)
+            for index in np.flatnonzero(sorts_classes | is_missing.any(axis=1)):
+                if self._is_filled_for_one_class(~is_missing[index], classes) or (
+                    sorts_classes[index]
+                    and self._defines_classes(values[index], classes, n_classes)
+                ):
+                    leaks.append(int(columns[block][index]))
+        return leaks
+
+    def _is_recoding(self, values: Array, classes: Indices) -> bool:
+        """Tell whether most of the *other* rows with a row's value nearly always have its class.
+
+        Leaving the row out stops a category with many rare values from passing by memorisation.
+        """
+        value_codes = np.unique(values, return_inverse=True)[1]
+        pairs = value_codes * (classes.max() + 1) + classes
+        _, pair_codes, pair_sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+        n_same_value = np.bincount(value_codes)[value_codes] - 1
+        n_same_value_and_class = pair_sizes[pair_codes] - 1
+        is_correct = 2 * n_same_value_and_class > n_same_value
+
+        class_sizes = np.bincount(classes)
+        is_present = class_sizes > 0
+        recalls = np.bincount(classes, is_correct)[is_present] / class_sizes[is_present]
+        return bool(np.mean(recalls) >= self.min_agreement)
+
+    def _is_filled_for_one_class(self, is_filled: Array, classes: Indices) -> bool:
+        """Tell whether a column has values for most rows of one class, and for hardly any other."""
+        class_sizes = np.bincount(classes)
+        n_filled = np.bincount(classes[is_filled], minlength=len(class_sizes))
+        top_class = int(n_filled.argmax())
+        if n_filled[top_class] < max(
+            self.min_agreement * n_filled.sum(), class_sizes[top_class] / 2
+        ):
+            return False
+        log_p_value = n_filled[top_class] * np.log(class_sizes[top_class] / len(classes))
+        return bool(log_p_value < self.max_log_p_value)
+
+    def _defines_classes(self, values: Floats, classes: Indices, n_classes: int) -> bool:
+        """Tell whether the classes follow from a numeric column by a recoding or a simple rule."""
+        if len(np.unique(values)) <= self.max_values_per_class * n_classes:
+            return self._is_recoding(values, classes)
+        is_missing = np.isnan(values)
+        if is_missing.any() and self._is_recoding(is_missing, classes):
+            return True
+        if n_classes == 2 and _has_value_for_one_class(values, classes):
+            return True
+        # Missing values sort last.
+        order = np.argsort(values)[: np.count_nonzero(~is_missing)]
+        return self._is_thresholded_or_jittered(values[order], classes[order], n_classes)
+
+    def _is_thresholded_or_jittered(self, values: Floats, classes: Indices, n_classes: int) -> bool:
+        """Tell whether sorted values make one run per class, with very small or very wide gaps."""
+        boundaries = np.flatnonzero(np.diff(classes)) + 1
+        if len(boundaries) != n_classes - 1:
+            return False
+        runs = np.split(values, boundaries)
+
+        # In a rule such as `stars >= 4`, the classes are one step of a discrete scale apart.
+        steps = np.diff(np.unique(values))
+        gaps = np.array([above[0] - below[-1] for below, above in pairwise(runs)])
+        is_discrete = len(steps) < len(values) / 2
+        if is_discrete and (np.abs(gaps / np.median(steps) - 1) < 0.01).all():
+            return True
+
+        if len(values) < self.min_continuous_rows:
+            return False
+        deviation = np.mean([run.std() for run in runs])
+        # These gaps are measured a few rows into each run, so that no single row decides.
+        depth = self.min_class_rows
+        robust_gaps = [above[:depth][-1] - below[-depth:][0] for below, above in pairwise(runs)]
+        is_thresholded = max(robust_gaps) < self.max_threshold_gap * deviation
+        is_jittered = deviation < self.max_jitter * min(robust_gaps)
+        return bool(is_thresholded or is_jittered)
 
 
-def marks_one_class(filled: Array, codes: Indices) -> bool:
-    """Tell whether a column has values for most rows of one class, and for no other."""
-    sizes = np.bincount(codes)
-    counts = np.bincount(codes[filled], minlength=len(sizes))
-    top = int(counts.argmax())
-    return bool(
-        counts[top] >= max(AGREEMENT * counts.sum(), sizes[top] / 2)
-        and counts[top] * np.log(sizes[top] / len(codes)) < LOG_CHANCE
-    )
+def _has_value_for_one_class(values: Floats, classes: Indices) -> bool:
+    """Tell whether a class has a single value that no other has, as in the rule `refund > 0`."""
+    for class_code in np.unique(classes):
+        is_in_class = classes == class_code
+        first_value = values[np.argmax(is_in_class)]
+        if np.array_equal(values == first_value, is_in_class):
+            return True
+    return False
 
 
-def ranked_like_target(matrix: Matrix, columns: Indices, target: Floats) -> list[int]:
-    """Return those of the matrix's `columns` that put the rows in a numeric target's order."""
-    if len(target) < MIN_ROWS:
-        return []
-    # Few rows rule out most columns of a wide table, but show a looser agreement.
-    for n_rows, least in (SCREEN_ROWS, AGREEMENT), (SAMPLE_ROWS, RANK_AGREEMENT):
-        rows = sample_rows(len(target), n_rows)
-        sample, agreement = (
-            Matrix(matrix.values[rows], matrix.columns, matrix.names),
-            np.zeros(len(columns)),
-        )
-        for part in cached_blocks(len(columns), len(target[rows])):
-            block = sample.block(slice(None), columns[part])
-            filled = ~np.isnan(block)
-            # A copy can have gaps, so each column is compared on the rows that it has.
-            ranks = _ranks(
-                target[rows, None] if filled.all() else np.where(filled, target[rows, None], np.nan)
-            )
-            enough = filled.sum(axis=0) >= MIN_ROWS
-            agreement[part] = np.abs(np.sum(ranks * _ranks(block), axis=0)) * enough
-        columns = columns[agreement >= least]
-    return list(columns.tolist())
-
-
-def _ranks(values: Floats) -> Floats:
-    """Each column's ranks, centred and of length 1. A missing value has the middle rank."""
+def _normalised_ranks(values: Floats) -> Floats:
+    """Return each column's ranks, centred and of length 1. A missing value has the middle rank."""
     ranks = pd.DataFrame(values).rank()
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
     return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12))
-
-
-def numeric_leaks(matrix: Matrix, columns: Indices, rows: Indices, codes: Indices) -> list[int]:
-    """Return those of the matrix's `columns` that give away `codes`, the classes of `rows`."""
-    sizes = np.bincount(codes)
-    n_classes = int(np.count_nonzero(sizes))
-    sample = Matrix(matrix.values[rows], matrix.columns, matrix.names)
-    if sparse.issparse(sample.values):
-        # Zero can stand for one class only, which rules out most sparse columns unseen.
-        stored = sample.compressed().tocsc()
-        columns = columns[np.diff(stored.indptr)[columns] >= 0.9 * (len(rows) - sizes.max())]
-        sample = Matrix(stored, np.arange(stored.shape[1]), matrix.names)
-    # Along a leak's sorted values the class seldom changes; each wrong cell adds two changes.
-    most_changes = VALUES_PER_CLASS * n_classes + 2 * (1 - AGREEMENT) * len(rows)
-    found = []
-    for part in cached_blocks(len(columns), len(rows)):
-        block = np.ascontiguousarray(sample.block(slice(None), columns[part]).T)
-        classes = codes[np.argsort(block, axis=1)]
-        changes = (classes[:, 1:] != classes[:, :-1]).sum(axis=1)
-        for i in np.flatnonzero((changes <= most_changes) | np.isnan(block).any(axis=1)):
-            if marks_one_class(~np.isnan(block[i]), codes) or (
-                changes[i] <= most_changes and _gives_away(block[i], codes, n_classes)
-            ):
-                found.append(int(columns[part][i]))
-    return found
-
-
-def _gives_away(values: Floats, codes: Indices, n_classes: int) -> bool:
-    if len(np.unique(values)) <= VALUES_PER_CLASS * n_classes:
-        return recodes(values, codes)
-    missing = np.isnan(values)
-    if missing.any() and recodes(missing, codes):
-        return True
-    order = np.argsort(values)[: np.count_nonzero(~missing)]
-    cuts = np.flatnonzero(np.diff(codes[order])) + 1
-    # Such as `refund > 0`: one of two classes has a single value, and the other never has it.
-    for code in np.unique(codes) if n_classes == 2 else ():
-        if np.array_equal(values == values[np.argmax(codes == code)], codes == code):
-            return True
-    if len(cuts) != n_classes - 1:
-        return False
-    runs = np.split(values[order], cuts)
-    # Such as `stars >= 4`: the classes are one step of the column's scale apart.
-    steps = np.diff(np.unique(values[order]))
-    apart = np.array([above[0] - below[-1] for below, above in pairwise(runs)])
-    if len(steps) < len(order) / 2 and (np.abs(apart / np.median(steps) - 1) < 0.01).all():
-        return True
-    if len(order) < MIN_CONTINUOUS_ROWS:
-        return False
-    deviation = np.mean([run.std() for run in runs])
-    near = MIN_CLASS_ROWS
-    gaps = [above[:near][-1] - below[-near:][0] for below, above in pairwise(runs)]
-    return bool(max(gaps) < TOUCHING * deviation or deviation < JITTER * min(gaps))
-
-
-def find_leaks(
-    table: Table,
-    kinds: list[str],
-    matrix: Matrix,
-    numeric: Indices,
-    classes: Indices,
-    numbers: Floats | None,
-) -> tuple[int, ...]:
-    used = np.flatnonzero([kinds[i] in USED_KINDS for i in numeric.tolist()])
-    if numbers is not None:
-        return tuple(numeric[ranked_like_target(matrix, used, numbers)].tolist())
-    rows = balanced_rows(classes)
-    if not len(rows):
-        return ()
-    found = numeric[numeric_leaks(matrix, used, rows, classes[rows])].tolist()
-    for position in (i for i, kind in enumerate(kinds) if kind in ("category", "text", "id")):
-        values = read_labels(table.column(position).iloc[rows])[0]
-        is_recoded = kinds[position] == "category" and recodes(values, classes[rows])
-        if is_recoded or marks_one_class(values >= 0, classes[rows]):
-            found.append(position)
-    return tuple(sorted(found))

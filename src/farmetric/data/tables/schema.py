@@ -1,4 +1,4 @@
-"""What each column of a table is."""
+"""Record the kind of each column of a table, and the reason for it."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,25 +13,30 @@ from farmetric.data.tables.notes import OVERRULE
 from farmetric.data.tables.special import Special
 from farmetric.data.tables.table import Table
 
-_UNQUOTED = re.compile(r"[\d,]+ missing|may leak the target|special values: [-\d., e+]+")
+# These clauses of a note reveal no row's cell.
+_SAFE_CLAUSE = re.compile(r"[\d,]+ missing|may leak the target|special values: [-\d., e+]+")
 
 
 @dataclass(frozen=True)
 class Schema:
-    """What was made of each column of a table. Build one with `infer_schema`.
+    """A schema says how each column of a table is used. Build one with `infer_schema`.
 
     Attributes
     ----------
-    names, kinds, notes : tuple of str
-        One for each column. A kind is "number", "category", "boolean", "date", "text" or
-        "vector", or for a column that is left out "id", "constant", "empty" or "leak", which
-        is a copy of the target.
+    names : tuple of str
+        The name of each column.
+    kinds : tuple of str
+        The kind of each column. A used column is a "number", "category", "boolean", "date", "text"
+        or "vector". One that is left out is an "id", "constant", "empty" or "leak", which is a copy
+        of the target.
+    notes : tuple of str
+        A description of each column for the user, in clauses that are joined by "; ".
     leaks : tuple of int
         The positions of the used columns that may leak the target.
     notations : tuple of Notation
-        How the used columns were written, for those that came as text or with a unit.
-    special : tuple
-        For some columns of numbers, the position and the codes that are no amounts.
+        How the used columns were written, for those that came as text or with a unit or zone.
+    special : tuple of (int, tuple of float)
+        For each column of numbers with special values such as -9, its position and those values.
     """
 
     names: tuple[str, ...]
@@ -43,8 +48,12 @@ class Schema:
 
     @property
     def used(self) -> Indices:
-        """The positions of the columns that are not left out."""
+        """Return the positions of the columns that are not left out."""
         return np.flatnonzero([kind in USED_KINDS for kind in self.kinds])
+
+    def is_left_out(self, position: int) -> bool:
+        """Tell whether a column is left out: an id, constant, empty or a copy of the target."""
+        return self.kinds[position] not in USED_KINDS
 
     def leak_warnings(self, positions: Indices) -> list[str]:
         """Return the warning that belongs beside a score of these columns, if they need one."""
@@ -57,22 +66,27 @@ class Schema:
         ]
 
     def fit_warnings(self) -> list[str]:
-        """Return what a fit says of the columns that are copies of the target, or may leak it."""
+        """Return a fit's warnings about the columns that copy the target, or may leak it."""
         copies = [name for name, kind in zip(self.names, self.kinds, strict=True) if kind == "leak"]
-        sentences = self.leak_warnings(self.used)
+        warnings = self.leak_warnings(self.used)
         if copies:
-            sentences.append(
+            warnings.append(
                 f"Left out {quoted(copies)} as leakage: a copy or a one-to-one recoding of the "
                 f"target. To learn from it, {OVERRULE}."
             )
-        return sentences
+        return warnings
 
     def unquoted(self) -> "Schema":
-        """Without those clauses of its notes that quote a cell."""
-        clauses = (note.split("; ") for note in self.notes)
-        notes = ("; ".join([x[0], *filter(_UNQUOTED.fullmatch, x[1:])]) for x in clauses)
-        return replace(self, notes=tuple(notes))
+        """Return the schema without those clauses of its notes that may quote a cell."""
+        return replace(self, notes=tuple(map(_redact, self.notes)))
 
     def read(self, table: Table) -> Table:
         """Return the training table with numbers and dates in place of their text."""
-        return with_values(table, {each.source: each for each in self.notations})
+        return with_values(table, {notation.source: notation for notation in self.notations})
+
+
+def _redact(note: str) -> str:
+    """Keep a note's first clause, which describes the kind, and the later ones that are safe."""
+    description, *details = note.split("; ")
+    safe_details = filter(_SAFE_CLAUSE.fullmatch, details)
+    return "; ".join([description, *safe_details])

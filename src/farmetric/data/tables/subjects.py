@@ -12,10 +12,9 @@ import pandas as pd
 
 from farmetric.data.tables.categories import MAX_LEVELS
 from farmetric.data.tables.cells import read_labels
-from farmetric.data.tables.identifiers import has_id_name, says_id
+from farmetric.data.tables.identifiers import ends_in_id_word, has_id_name
 from farmetric.data.tables.table import Table
 
-_FEWEST_SUBJECTS = 20
 _EMAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _SUBJECT_NAME = re.compile(
     r"(account|client|customer|employee|member|patient|person|phone|student|subject|ticket|user)"
@@ -47,26 +46,25 @@ def subject_columns(table: Table, kinds: Sequence[str]) -> list[str]:
     ]
 
 
-def _categories_are_subjects(column: pd.Series) -> bool:
-    codes, labels = read_labels(column)
-    if any(_EMAIL_ADDRESS.search(label) for label in labels):
-        return True
-    if len(labels) < _FEWEST_SUBJECTS:
-        return False
-    if _SUBJECT_NAME.fullmatch(str(column.name)):
-        return True
-    return _are_mostly_rare(np.bincount(codes[codes >= 0]))
-
-
 def numbers_are_labels(table: Table, position: int) -> bool:
     """Tell whether a column of numbers holds ids, whose order and size mean nothing."""
     if table.is_sparse:
         return False
-    if says_id(table.names[position]):
-        return bool(
-            (pd.to_numeric(table.column(position), errors="coerce").dropna() % 1 == 0).all()
-        )
+    if ends_in_id_word(table.names[position]):
+        return _are_whole(_filled_numbers(table.column(position)))
     return _numbers_are_subjects(table, position)
+
+
+def _categories_are_subjects(column: pd.Series, min_subjects: int = 20) -> bool:
+    """Tell whether labels are email addresses, or are many and either rare or named as subjects."""
+    codes, labels = read_labels(column)
+    if any(_EMAIL_ADDRESS.search(label) for label in labels):
+        return True
+    if len(labels) < min_subjects:
+        return False
+    if _SUBJECT_NAME.fullmatch(str(column.name)):
+        return True
+    return _are_mostly_rare(np.bincount(codes[codes >= 0]))
 
 
 def _numbers_are_subjects(table: Table, position: int) -> bool:
@@ -74,8 +72,8 @@ def _numbers_are_subjects(table: Table, position: int) -> bool:
     name = table.names[position]
     if not (_SUBJECT_NAME.fullmatch(name) or has_id_name(name)):
         return False
-    numbers = pd.to_numeric(table.column(position), errors="coerce").dropna()
-    return bool((numbers % 1 == 0).all()) and _categories_are_subjects(numbers)
+    numbers = _filled_numbers(table.column(position))
+    return _are_whole(numbers) and _categories_are_subjects(numbers)
 
 
 def _are_mostly_rare(counts: np.ndarray) -> bool:
@@ -85,7 +83,15 @@ def _are_mostly_rare(counts: np.ndarray) -> bool:
     12 rows each are states. A third is enough, since a placeholder such as "guest" may fill the
     rest.
     """
-    most_rows = len(counts) / 6
+    max_rare_count = len(counts) / 6
     if len(counts) >= MAX_LEVELS:
-        most_rows = max(most_rows, 50)
-    return bool(counts[counts <= most_rows].sum() >= counts.sum() / 3)
+        max_rare_count = max(max_rare_count, 50)
+    return bool(counts[counts <= max_rare_count].sum() >= counts.sum() / 3)
+
+
+def _filled_numbers(column: pd.Series) -> pd.Series:
+    return pd.to_numeric(column, errors="coerce").dropna()
+
+
+def _are_whole(numbers: pd.Series) -> bool:
+    return bool((numbers % 1 == 0).all())
