@@ -31,9 +31,11 @@ def test_mixing_encoded_rows_is_encoding_mixed_rows(X):
     assert_array_equal(dense(rows.inputs), dense(encoding.transform(table)))
 
     mask = np.random.default_rng(0).random((100, X.shape[1])) < 0.5
-    first, second = rows.take(slice(100)), rows.take(slice(100, 200))
+    first = rows.take(slice(100))
+    second = rows.take(slice(100, 200))
     mixed = first.mixed(second, lambda i, column: mask[i, column])
-    ours, theirs = (pd.DataFrame(dense(X[cut])).reset_index(drop=True) for cut in np.s_[:100, 100:])
+    halves = np.s_[:100, 100:]
+    ours, theirs = (pd.DataFrame(dense(X[half])).reset_index(drop=True) for half in halves)
     cells = ours.mask(mask, theirs)
     expected = Encoded.of(as_table(cells), encoding, plain.with_levels())
     assert_allclose(dense(mixed.inputs), dense(expected.inputs), atol=1e-6)
@@ -44,13 +46,15 @@ def test_mixing_encoded_rows_is_encoding_mixed_rows(X):
 
 def test_an_index_finds_only_eligible_rows_and_never_the_excluded_one():
     rng = np.random.default_rng(0)
-    points, mask = rng.normal(size=(80, 3)).astype("f"), rng.random(80) < 0.5
-    index, own = Index(points, rng.permutation(80)).only(mask), np.arange(80)
+    points = rng.normal(size=(80, 3)).astype("f")
+    mask = rng.random(80) < 0.5
+    index = Index(points, rng.permutation(80)).only(mask)
+    row_numbers = np.arange(80)
     size = len(pickle.dumps(index))
     plain = np.where(mask & ~np.eye(80, dtype=bool), cdist(points, points), np.inf)
-    distances, rows = index.nearest(points, 5, exclude=own)
+    distances, rows = index.nearest(points, 5, exclude=row_numbers)
     assert_array_equal(rows, np.argsort(plain)[:, :5])
     assert_allclose(distances, np.sort(plain)[:, :5], rtol=1e-5)
-    assert_array_equal(index.nearest(points, 99, exclude=own)[1][:, -1] < 0, mask)
-    assert (index.available(None), index.available(own)) == (mask.sum(), mask.sum() - 1)
+    assert_array_equal(index.nearest(points, 99, exclude=row_numbers)[1][:, -1] < 0, mask)
+    assert (index.available(None), index.available(row_numbers)) == (mask.sum(), mask.sum() - 1)
     assert len(pickle.dumps(index)) == size

@@ -190,7 +190,8 @@ def test_unseen_categories_and_stray_words_are_neutral_and_reported(frame):
 
 @both_forms
 def test_rows_are_encoded_independently(frame, piecewise):
-    encoding, table = fit(frame, piecewise), as_table(frame)
+    encoding = fit(frame, piecewise)
+    table = as_table(frame)
     alone = [encoding.transform(table.take([row])) for row in range(6)]
     assert_array_equal(np.vstack(alone), encoding.transform(table)[:6])
 
@@ -232,7 +233,8 @@ def test_sparse_input_stays_sparse_with_the_distances_of_dense(rng):
     X[:, -1] += 1000
     stored = sparse.csr_array(X)
     encoding = fit(stored, piecewise=True)
-    Z, dense = encoding.transform(as_table(stored)), encode(X)
+    Z = encoding.transform(as_table(stored))
+    dense = encode(X)
     assert (Z.format, Z.dtype, Z.nnz) == ("csr", np.float32, stored.nnz)
     assert_allclose(Z.toarray() - Z[[0]].toarray(), dense - dense[0], atol=1e-4)
     assert_array_equal(stored.toarray(), X)
@@ -251,7 +253,8 @@ def test_sparse_gaps_are_filled_and_infinity_is_named():
 
 def test_stored_rows_come_back_as_they_were(frame):
     stored = store_rows(as_table(frame), range(9))
-    back, expected = stored.frame([5, 2, 9]), frame.iloc[[5, 2, 9]]
+    back = stored.frame([5, 2, 9])
+    expected = frame.iloc[[5, 2, 9]]
     assert back.index.tolist() == [5, 2, 9]
     for name in frame:
         assert back[name].dropna().tolist() == expected[name].dropna().tolist()
@@ -262,7 +265,8 @@ def test_stored_rows_come_back_as_they_were(frame):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_stored_rows_of_an_unnamed_array(rng, container):
     X = rng.random((20, 5))
-    table, encoding = as_table(container(X)), fit(X).keep([1, 3])
+    table = as_table(container(X))
+    encoding = fit(X).keep([1, 3])
     stored = store_rows(table, encoding.sources)
     assert stored.frame([4]).to_dict("index") == {4: {"x1": X[4, 1], "x3": X[4, 3]}}
     assert_array_equal(encoding.transform(stored.table()), encoding.transform(table))

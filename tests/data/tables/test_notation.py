@@ -51,9 +51,13 @@ def test_pandas_and_read_table_give_the_same_inputs(file, name):
     kind, cells = WRITTEN[name]
     path = file(x=cells, other=CODES + (0 if name == "comma" else 0.25))
     frames = [pd.read_csv(path), read_table(path)]
-    assert [infer_schema(as_table(each), CODES).kinds[0] for each in frames] == [kind] * 2
-    encodings = [encoding_of(each) for each in frames]
-    first, *others = (e.transform(as_table(each), quiet=True) for e in encodings for each in frames)
+    assert [infer_schema(as_table(frame), CODES).kinds[0] for frame in frames] == [kind] * 2
+    encodings = [encoding_of(frame) for frame in frames]
+    first, *others = (
+        encoding.transform(as_table(frame), quiet=True)
+        for encoding in encodings
+        for frame in frames
+    )
     for inputs in others:
         np.testing.assert_array_equal(inputs, first)
 

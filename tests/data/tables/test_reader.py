@@ -1,4 +1,4 @@
-"""The quick ways of reading and encoding must give what the rules for written values give."""
+"""The fast paths of reading and encoding must agree with the full parser."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
 from farmetric.data.tables.reader import Column
 
-RNG, N = np.random.default_rng(0), 60
+RNG = np.random.default_rng(0)
+N = 60
 FRAME = pd.DataFrame(
     {
         "amount": np.where(RNG.random(N) < 0.2, np.nan, RNG.lognormal(size=N)),
@@ -35,8 +36,8 @@ def test_one_row_a_few_and_many_are_encoded_alike(style):
     many = encoding.transform(as_table(new), quiet=True)
     assert len(encoding.names) == FRAME.shape[1]
     for rows in [new[i : i + 1] for i in range(N)], new.to_dict("records"), [new[:30], new[30:]]:
-        each = [encoding.transform(as_table(row), quiet=True) for row in rows]
-        assert_allclose(np.vstack(each), many, atol=1e-6)
+        separately = [encoding.transform(as_table(row), quiet=True) for row in rows]
+        assert_allclose(np.vstack(separately), many, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -47,20 +48,21 @@ def test_one_row_a_few_and_many_are_encoded_alike(style):
         ("date", ["2024-02-29", "1950-01-01T23:59:59", pd.Timestamp("1969-12-31 12:00+02"), None]),
     ],
 )
-def test_a_plain_cell_is_read_as_the_rules_read_it(kind, cells):
+def test_a_plain_cell_is_read_as_the_parser_reads_it(kind, cells):
     column = Column(kind)
-    ruled = [column.numbers(pd.Series([cell], dtype=object, name="x"))[0][0] for cell in cells]
-    assert_array_equal([column.plain(cell) for cell in cells], ruled)
-    assert [column.plain(odd) for odd in ("2023-02-29", "1,5", [1])] == [None] * 3
+    parsed = [column.numbers(pd.Series([cell], dtype=object, name="x"))[0][0] for cell in cells]
+    assert_array_equal([column.read_plain(cell) for cell in cells], parsed)
+    assert [column.read_plain(odd) for odd in ("2023-02-29", "1,5", [1])] == [None] * 3
 
 
 def test_a_few_rows_and_many_are_warned_of_the_same_unseen_words():
     table = as_table(FRAME[["town", "count"]])
     encoding = fit_encoding(table, infer_schema(table, np.zeros(N, int)), "plain")
     for towns in ["Lima", "Oslo", "Lima", "TRUE"], ["Lima", "oslo", " Quito", "?"]:
-        new, found = pd.DataFrame({"town": towns, "count": 1}), []
+        new = pd.DataFrame({"town": towns, "count": 1})
+        outcomes = []
         for rows in new, pd.concat([new] * 50):
             with pytest.warns(UserWarning, match="'town' has categories not seen") as caught:
                 inputs = encoding.transform(as_table(rows))[:4].tolist()
-            found.append((inputs, [str(each.message) for each in caught]))
-        assert found[0] == found[1]
+            outcomes.append((inputs, [str(warning.message) for warning in caught]))
+        assert outcomes[0] == outcomes[1]

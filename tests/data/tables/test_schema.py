@@ -59,6 +59,7 @@ def test_kinds(values, kind):
     result = judge(values)
     assert result.kinds[0] == kind
     assert result.notes[0].startswith("left out") == (0 not in result.used)
+    assert result.is_left_out(0) == (0 not in result.used)
 
 
 @pytest.mark.parametrize(

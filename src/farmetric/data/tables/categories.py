@@ -1,4 +1,10 @@
-"""One-hot inputs for a column of categories."""
+"""Fit and apply the one-hot inputs of a column of categories.
+
+A *level* is one distinct category, and a *slot* is one of the one-hot inputs. Inputs are dense, so
+only the commonest levels get a slot each, and the rare ones are pooled in one more. Each pooled
+level also gets a random binary code, whose bits are further inputs. The codes keep rare levels
+apart, and cannot leak the target.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,24 +20,38 @@ from farmetric.data.tables.cells import read_labels, spell
 from farmetric.data.tables.written.text import BLANKS
 from farmetric.numerics.input_formulas import unit_gain
 
-MAX_LEVELS = 100  # a column with more different values may be an id or free text
-# Inputs are dense, so the categories after the commonest 40 share one. Random signs, which owe
-# nothing to the target, tell those apart. With 100 and no signs, Amazon_employee_access lost 3.6%.
-ONE_HOT_LEVELS, CODE_BITS = 40, 16
-# In format 3, with its number, the name of a level whose rows were all removed.
+# A column with more distinct values may be an id or free text.
+MAX_LEVELS = 100
+# This many levels get a slot of their own, so it is also the index of the pooled slot.
+ONE_HOT_LEVELS = 40
+# This is the length of a pooled level's code. The inputs of saved models depend on it.
+CODE_BITS = 16
+# In model files of format 3, a level whose rows were all removed has this name and its number.
 FORGOTTEN = "\ufffdremoved "
-MAX_CATEGORIES = 200_000  # a model stores their names; this is above any country's postcodes
+# A model stores the name of every level. This limit is above any country's postcodes.
+MAX_CATEGORIES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
 class OneHot:
-    """The inputs of source column `source`.
+    """A one-hot encoding maps the levels of one column to centred, scaled inputs.
 
-    Category ``levels[i]`` switches on input ``slots[i]``; the empty text is a missing value. The
-    slot -1 is none.
-    `shares` holds the share of the training rows that switch on each input. The categories
-    that share a slot have `codes`, whose bits are further inputs; the others' code is 0. A compact
-    model leaves out the categories of under `fewest` rows.
+    Attributes
+    ----------
+    source : int
+        The position of the column in the training table.
+    levels : tuple of str
+        The categories. The empty text stands for a missing value.
+    slots : ndarray of int
+        For each level, the input that it switches on, or -1 for none.
+    shares : ndarray of float
+        For each slot, the share of the training rows that switch it on, which is its mean.
+    gain : float
+        The factor that scales the inputs to a total variance of about 1.
+    codes : ndarray of int or None
+        For each level, its random code if it is pooled, and else 0. None if no slot is shared.
+    fewest : int
+        The minimum number of training rows of a level. A compact model drops rarer categories.
     """
 
     source: int
@@ -44,66 +64,68 @@ class OneHot:
 
     @property
     def width(self) -> int:
-        """The number of inputs."""
+        """Return the number of inputs."""
         return len(self.shares) + (0 if self.codes is None else CODE_BITS)
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """Each level's index."""
+        """Map each level to its index."""
         return {level: index for index, level in enumerate(self.levels)}
 
-    def find(self, column: pd.Series) -> tuple[Indices, list[str]]:
-        """Return each row's index into `levels`, and the unseen categories, whose index is -1.
+    def find_levels(self, column: pd.Series) -> tuple[Indices, list[str]]:
+        """Return each row's index into `levels`, and the unseen categories, whose index is -1."""
+        codes, labels = read_labels(column)
+        # The last entry is for the code -1 of a missing value.
+        indices = np.array([self.find_level(text) for text in [*labels, ""]])
+        unseen = [text for text, index in zip(labels, indices, strict=False) if index < 0]
+        return indices[codes], unseen
 
-        A word that differs from a known one only in case, or as 1.0 does from 1, is that one, or
-        the commonest such.
+    def find_level(self, text: str) -> int:
+        """Return the index of a label's level, or -1 if it is unseen.
+
+        A label that differs from a level only in case, or as 1.0 does from 1, matches that level.
+        If several match in this way, the commonest is taken.
         """
-        codes, texts = read_labels(column)
-        levels = np.array([self.place(text) for text in [*texts, ""]])
-        return levels[codes], [text for text, at in zip(texts, levels, strict=False) if at < 0]
-
-    def place(self, text: str) -> int:
-        return self.places[text] if text in self.places else self._folded.get(_fold(text), -1)
-
-    @cached_property
-    def _folded(self) -> dict[str, int]:
-        return {_fold(level): index for level, index in reversed(self.places.items())}
+        if text in self.places:
+            return self.places[text]
+        return self._loose_indices.get(_loose_key(text), -1)
 
     def encode(self, levels: Indices) -> NDArray[np.float32]:
-        """Return the inputs of these levels, which are all 0 for an unseen one."""
-        patterns, slots = self._patterns
-        inputs = patterns[slots[levels]]
+        """Return a row of inputs for each level's index. Those of an unseen level are all 0."""
+        slot_inputs, slots = self._lookup_tables
+        inputs = slot_inputs[slots[levels]]
         if self.codes is None:
             return np.asarray(inputs)
-        # Two codes lie about as far apart as two one-hot inputs do.
         codes = np.append(self.codes, 0)[levels, None]
-        signs = (2 * (codes >> np.arange(CODE_BITS) & 1) - 1) * (codes > 0)
-        return np.hstack([inputs, signs * (self.gain / CODE_BITS**0.5)], dtype=np.float32)
+        bits = (codes >> np.arange(CODE_BITS)) & 1
+        signs = (2 * bits - 1) * (codes > 0)
+        # At this scale, two codes lie about as far apart as two one-hot inputs do.
+        scale = self.gain / CODE_BITS**0.5
+        return np.hstack([inputs, signs * scale], dtype=np.float32)
 
     @cached_property
-    def _patterns(self) -> tuple[NDArray[np.float32], Indices]:
-        """The inputs of each slot, and each level's slot. The last are those of an unseen level."""
-        width = len(self.shares)
-        patterns = np.zeros((width + 1, width), dtype=np.float32)
-        patterns[:-1] = (np.eye(width) - self.shares) * self.gain
-        return patterns, np.append(self.slots, -1)
+    def _loose_indices(self) -> dict[str, int]:
+        # The commonest levels come first, so in reverse they overwrite the others.
+        return {_loose_key(level): index for level, index in reversed(self.places.items())}
 
-
-def _fold(text: str) -> str:
-    """Cells such as "?" are missing. Single letters are often grades, and keep their case."""
-    if text in BLANKS:
-        return ""
-    return spell(text).casefold() if len(text) > 1 else text
+    @cached_property
+    def _lookup_tables(self) -> tuple[NDArray[np.float32], Indices]:
+        """Return each slot's inputs and each level's slot, both with a last entry for -1."""
+        n_slots = len(self.shares)
+        slot_inputs = np.zeros((n_slots + 1, n_slots), dtype=np.float32)
+        slot_inputs[:-1] = (np.eye(n_slots) - self.shares) * self.gain
+        return slot_inputs, np.append(self.slots, -1)
 
 
 def count_levels(column: pd.Series) -> Counter[str]:
-    """The rows of each category. The empty text is a missing value."""
-    codes, texts = read_labels(column)
-    counts = np.bincount(codes + 1, minlength=len(texts) + 1).tolist()
-    return Counter(dict(zip(["", *texts], counts, strict=True)))
+    """Count the rows of each category. The empty text counts the missing values."""
+    codes, labels = read_labels(column)
+    counts = np.bincount(codes + 1, minlength=len(labels) + 1).tolist()
+    return Counter(dict(zip(["", *labels], counts, strict=True)))
 
 
 def check_levels(name: str, count: int) -> None:
+    """Refuse a column that has too many categories to store."""
     if count > MAX_CATEGORIES:
         raise InputError(
             f"Column {name!r} has at least {count:,} categories and the limit is "
@@ -112,19 +134,31 @@ def check_levels(name: str, count: int) -> None:
 
 
 def fit_one_hot(source: int, counts: Counter[str]) -> OneHot:
-    """Fit centred one-hot inputs with a total variance of 1."""
-    pairs = ((count, text) for text, count in counts.items() if text)
-    ranked = sorted(pairs, key=lambda pair: (-pair[0], pair[1]))
-    slots = [min(rank, ONE_HOT_LEVELS) for rank in range(len(ranked))]
+    """Fit centred one-hot inputs with a total variance of 1, given the rows of each category."""
+    levels = sorted(filter(None, counts), key=lambda level: (-counts[level], level))
+    slots = [min(rank, ONE_HOT_LEVELS) for rank in range(len(levels))]
     if counts[""]:
-        ranked.append((counts[""], ""))
+        # A missing value is never pooled.
+        levels.append("")
         slots.append(max(slots, default=-1) + 1)
-    shares = np.bincount(slots, [count for count, _ in ranked]) / counts.total()
-    variance, signs = np.sum(shares * (1 - shares), keepdims=True), None
-    if (is_pooled := np.equal(slots, ONE_HOT_LEVELS)).sum() > 1:
-        signs = np.random.default_rng(len(slots)).integers(1, 2**CODE_BITS, len(slots)) * is_pooled
+    shares = np.bincount(slots, [counts[level] for level in levels]) / counts.total()
+    variance = np.sum(shares * (1 - shares), keepdims=True)
+
+    codes = None
+    is_pooled = np.equal(slots, ONE_HOT_LEVELS)
+    if is_pooled.sum() > 1:
+        rng = np.random.default_rng(len(slots))
+        codes = rng.integers(1, 2**CODE_BITS, len(slots)) * is_pooled
         variance += shares[ONE_HOT_LEVELS]
-    levels = tuple(text for _, text in ranked)
-    return OneHot(
-        source, levels, np.array(slots), shares, unit_gain(np.asarray(variance)).item(), signs
-    )
+    gain = unit_gain(np.asarray(variance)).item()
+    return OneHot(source, tuple(levels), np.array(slots), shares, gain, codes)
+
+
+def _loose_key(text: str) -> str:
+    """Return the key under which a label matches others when there is no exact match.
+
+    Cells such as "?" are missing. Single letters are often grades, and keep their case.
+    """
+    if text in BLANKS:
+        return ""
+    return spell(text).casefold() if len(text) > 1 else text

@@ -1,6 +1,7 @@
-"""The encoders of vectors: a column of them, a column of text, or an embedding spread over columns.
+"""Encode embeddings: a column of vectors, a column of text, or coordinates spread over columns.
 
-A vector's coordinates mean nothing apart, so they share one scale, one test and one weight.
+A vector's coordinates mean nothing one by one, so they share one scale. Later steps also test and
+weight them together.
 """
 
 import re
@@ -18,30 +19,38 @@ from farmetric.data.tables.cells import read_labels
 from farmetric.data.tables.encoders import Encoder, NumberEncoder
 from farmetric.data.tables.lengths import SHORTEST_EMBEDDING, Lengths
 from farmetric.data.tables.matrix import read_matrix, sample_rows
-from farmetric.data.tables.numbers import Inputs
+from farmetric.data.tables.numbers import make_inputs
 from farmetric.data.tables.reader import Cells, Column
 from farmetric.data.tables.sentences import SentenceModel, Sentences
 from farmetric.data.tables.table import Table
 from farmetric.data.tables.vectors import read_vectors
 from farmetric.data.tables.words import Words
 
-# Longer vectors are cut to so many principal components, which bounds the cost of a fit.
-_MOST_INPUTS = 384
-_SAMPLE_ROWS, _SCREENED_ROWS = 20_000, 200
-# Half precision, or three decimals in a file, moves a vector's length by less than this share.
-_SAME_LENGTH = 0.005
-# A few rows may be blank, or filled with a code such as -999.
-_NEARLY_ALL = 0.95
-
 
 @dataclass(frozen=True, eq=False)
 class Vectors(Encoder):
-    """One column of vectors, as its principal components with a total variance of 1.
+    """Encode one column of vectors as its principal components, with a total variance of 1.
 
-    A missing vector counts as ``centre``, and moves by the last row of ``axes``.
+    The components are those of the centred vector with one more coordinate, which indicates that
+    the vector is missing.
+
+    Attributes
+    ----------
+    source : int
+        The position of the column in the training table.
+    centre : ndarray of shape (n_dimensions,)
+        The mean of the training vectors.
+    axes : ndarray of shape (n_dimensions + 1, n_inputs)
+        The scaled principal axes. The last row is the projection of a missing vector.
+    offset : ndarray of shape (n_inputs,)
+        What is added to the projection to centre it.
+    lengths : Lengths or None
+        The usual norms, to which other vectors are rescaled first.
     """
 
     kind: ClassVar[str] = "vector"
+    # The most rows to which the components are fitted.
+    sample_size: ClassVar[int] = 20_000
 
     source: int
     centre: Array
@@ -51,11 +60,14 @@ class Vectors(Encoder):
 
     @classmethod
     def fit(cls, table: Table, source: int) -> "Vectors":
-        rows, missing = read_vectors(_sample(table, source))
-        if (lengths := Lengths.of(rows)) is not None:
-            rows, odd = lengths.applied(rows)
-            lengths.tell(odd, f"Column {quote(table.names[source])}")
-        return Vectors(source, *_components(rows, missing), lengths=lengths)
+        """Fit the components to a sample of the column at this position."""
+        vectors, is_missing = read_vectors(cls._sample(table.column(source)))
+        lengths = Lengths.of(vectors)
+        if lengths is not None:
+            vectors, unusual_norms = lengths.applied(vectors)
+            lengths.tell(unusual_norms, f"Column {quote(table.names[source])}")
+        centre, axes, offset = _fit_components(vectors, is_missing)
+        return Vectors(source, centre, axes, offset, lengths=lengths)
 
     @property
     def columns(self) -> Indices:
@@ -69,37 +81,54 @@ class Vectors(Encoder):
     def is_embedding(self) -> bool:
         return len(self.offset) >= SHORTEST_EMBEDDING
 
+    @property
+    def column_readers(self) -> list[Column]:
+        return [Column(self.kind)]
+
     def keep(self, wanted: Array) -> Self:
         return self
 
-    @property
-    def readings(self) -> list[Column]:
-        return [Column(self.kind)]
-
-    def encode(self, cells: Cells, own: Indices) -> Array:
-        rows, missing = self.read(cells.table.column(int(cells.positions[own[0]])), cells.quiet)
-        # In float64, so that a row's inputs do not depend on the size of its batch.
-        inputs = np.subtract(rows, self.centre, dtype=np.float64) @ self.axes[:-1]
-        inputs[missing] = self.axes[-1]
+    def encode(self, cells: Cells, indices: Indices) -> Array:
+        column = cells.table.column(int(cells.positions[indices[0]]))
+        vectors, is_missing = self.read(column, cells.quiet)
+        # In float64, a row's inputs do not depend on the size of its batch.
+        inputs = np.subtract(vectors, self.centre, dtype=np.float64) @ self.axes[:-1]
+        inputs[is_missing] = self.axes[-1]
         return np.asarray(inputs + self.offset)
 
     def read(self, column: pd.Series, quiet: bool) -> tuple[Array, Array]:
-        rows, missing = read_vectors(column, len(self.centre))
+        """Return a vector for each cell, and a mask of the missing ones."""
+        vectors, is_missing = read_vectors(column, len(self.centre))
         if self.lengths is not None:
-            rows, odd = self.lengths.applied(rows)
+            vectors, unusual_norms = self.lengths.applied(vectors)
             if not quiet:
-                self.lengths.tell(odd, f"Column {quote(column.name)}")
-        return rows, missing
+                self.lengths.tell(unusual_norms, f"Column {quote(column.name)}")
+        return vectors, is_missing
 
     def check(self) -> None:
-        width, count = len(self.centre), len(self.offset)
-        fits = is_finite(self.centre, width) and is_finite(self.offset, count)
-        require(fits and is_finite(self.axes, width + 1, count), "the encoded vectors")
+        n_dimensions = len(self.centre)
+        n_inputs = len(self.offset)
+        require(
+            is_finite(self.centre, n_dimensions)
+            and is_finite(self.offset, n_inputs)
+            and is_finite(self.axes, n_dimensions + 1, n_inputs),
+            "the encoded vectors",
+        )
+
+    @classmethod
+    def _sample(cls, column: pd.Series) -> pd.Series:
+        return column.iloc[sample_rows(len(column), cls.sample_size)]
 
 
 @dataclass(frozen=True, eq=False)
 class Texts(Vectors):
-    """One column of free text, which its ``reader`` turns into vectors."""
+    """Encode one column of free text, by embedding it and then encoding the vectors.
+
+    Attributes
+    ----------
+    reader : Words or Sentences
+        What embeds a text: fitted n-grams, or a pretrained sentence model.
+    """
 
     kind = "text"
 
@@ -107,91 +136,127 @@ class Texts(Vectors):
 
     @classmethod
     def fit(cls, table: Table, source: int, model: SentenceModel | None = None) -> "Texts":
-        column = _sample(table, source)
-        reader = Words.fit(read_labels(column)[1]) if model is None else Sentences.fit(model)
-        reader.tell_of_long(table.column(source))
-        return Texts(source, *_components(*_read_texts(reader, column)), reader)
+        """Fit to a sample of the column at this position, with n-grams unless given a `model`."""
+        column = table.column(source)
+        sample = cls._sample(column)
+        reader: Words | Sentences
+        if model is None:
+            _, texts = read_labels(sample)
+            reader = Words.fit(texts)
+        else:
+            reader = Sentences.fit(model)
+        reader.warn_of_truncation(column)
+        vectors, is_missing = _embed_texts(reader, sample)
+        centre, axes, offset = _fit_components(vectors, is_missing)
+        return Texts(source, centre, axes, offset, reader)
 
     def read(self, column: pd.Series, quiet: bool) -> tuple[Array, Array]:
         if not quiet:
-            self.reader.tell_of_long(column)
-        return _read_texts(self.reader, column)
+            self.reader.warn_of_truncation(column)
+        return _embed_texts(self.reader, column)
 
     def check(self) -> None:
         super().check()
-        require(self.reader.is_sound(len(self.centre)), "the encoded texts")
+        require(self.reader.is_valid(len(self.centre)), "the encoded texts")
 
     def is_foreign(self, column: pd.Series) -> Array:
-        """Which texts are mostly of unknown words, which are passed over and so look bland."""
+        """Return a mask of the texts that are mostly out of the vocabulary.
+
+        Unknown n-grams are skipped, so the vector of such a text does not show how unusual it is.
+        """
         if not isinstance(self.reader, Words):
             return np.zeros(len(column), bool)
         codes, texts = read_labels(column)
-        return np.asarray(
-            np.append(self.reader.unknown_shares(texts) > self.reader.most_unknown, False)[codes]
-        )
+        is_foreign = self.reader.unknown_shares(texts) > self.reader.most_unknown
+        # The last entry is for the code -1 of a missing value.
+        return np.asarray(np.append(is_foreign, False)[codes])
 
 
 class Coordinates(NumberEncoder):
-    """Columns of numbers that are one embedding, centred and all scaled alike."""
+    """Encode columns of numbers that are one embedding, each centred but all scaled alike."""
 
     @property
     def is_embedding(self) -> bool:
         return len(self.sources) >= SHORTEST_EMBEDDING
 
-    def _fitted(self, table: Table, style: str) -> Self:
-        matrix, width = self.read(table, self.sources)[0], len(self.sources)
-        sample = matrix.block(sample_rows(matrix.n_rows, _SAMPLE_ROWS))
-        sample = sample[_has_usual_length(sample) | np.isnan(sample).any(axis=1)]
-        centre, spread = np.nanmean(sample, axis=0), np.sqrt(np.nanvar(sample, axis=0).sum())
-        same = (np.full(width, value) for value in (spread or 1.0, 0.0, 1.0))
-        return replace(self, parts=(Inputs("score", np.arange(width), centre, *same),))
+    def _fit_parts(self, table: Table, style: str) -> Self:
+        matrix = self._training_matrix(table)
+        sample = matrix.block(sample_rows(matrix.n_rows, Vectors.sample_size))
+        # A complete row of another norm is a placeholder, such as -999 throughout.
+        sample = sample[_has_usual_norm(sample) | np.isnan(sample).any(axis=1)]
+        centre = np.nanmean(sample, axis=0)
+        spread = np.sqrt(np.nanvar(sample, axis=0).sum())
+        scores = make_inputs("score", np.arange(len(self.sources)), centre, spread or 1.0)
+        return replace(self, parts=(scores,))
 
 
-def find_embeddings(table: Table, numbers: Indices) -> list[Indices]:
-    """Sets of these columns that share a name but for its number, and whose rows have one length.
+def find_embeddings(
+    table: Table, positions: Indices, screen_rows: int = 200, min_usual_share: float = 0.95
+) -> list[Indices]:
+    """Find the sets of these numeric columns that are the coordinates of one embedding.
 
-    That is how embeddings are stored, and measurements never come out so.
+    Their names differ only in their digits, and their rows have one norm, as measurements never
+    do. Only `min_usual_share` of a sample of `screen_rows` must have it, since a few rows may be
+    blank, or filled with a code such as -999.
     """
-    families = defaultdict(list)
-    for position in numbers.tolist():
-        families[re.sub(r"\d+", "", table.names[position])].append(position)
-    found = []
-    for family in (np.array(x) for x in families.values() if len(x) >= SHORTEST_EMBEDDING):
-        screened = table.take(sample_rows(table.n_rows, _SCREENED_ROWS))
-        rows = read_matrix(screened, family, ["number"] * len(family))[0].block(slice(None))
-        # Flags of one category have one length too, but they are mostly zero.
-        if np.mean(rows != 0) > 0.5 and _has_usual_length(rows).mean() >= _NEARLY_ALL:
-            found.append(family)
-    return found
+    by_stem = defaultdict(list)
+    for position in positions.tolist():
+        stem = re.sub(r"\d+", "", table.names[position])
+        by_stem[stem].append(position)
+    embeddings = []
+    for same_stem in by_stem.values():
+        if len(same_stem) < SHORTEST_EMBEDDING:
+            continue
+        columns = np.array(same_stem)
+        sample = table.take(sample_rows(table.n_rows, screen_rows))
+        matrix, _ = read_matrix(sample, columns, ["number"] * len(columns))
+        rows = matrix.block(slice(None))
+        # The one-hot columns of a category have one norm too, but they are mostly zero.
+        is_dense = np.mean(rows != 0) > 0.5
+        if is_dense and _has_usual_norm(rows).mean() >= min_usual_share:
+            embeddings.append(columns)
+    return embeddings
 
 
-def _has_usual_length(rows: Array) -> Array:
+def _has_usual_norm(rows: Array, tolerance: float = 0.005) -> Array:
+    """Return a mask of the rows whose norm is within a relative `tolerance` of the median.
+
+    Half precision, or three decimals in a file, moves a norm by less than the default.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
-        lengths = np.nan_to_num(np.linalg.norm(rows, axis=1))
-        return np.asarray(np.abs(lengths - np.median(lengths)) < _SAME_LENGTH * np.median(lengths))
+        norms = np.nan_to_num(np.linalg.norm(rows, axis=1))
+        median = np.median(norms)
+        return np.asarray(np.abs(norms - median) < tolerance * median)
 
 
-def _sample(table: Table, source: int) -> pd.Series:
-    column = table.column(source)
-    return column.iloc[sample_rows(len(column), _SAMPLE_ROWS)]
-
-
-def _read_texts(reader: Words | Sentences, column: pd.Series) -> tuple[Array, Array]:
+def _embed_texts(reader: Words | Sentences, column: pd.Series) -> tuple[Array, Array]:
+    """Return a vector for each cell, and a mask of the missing ones, whose vectors are zero."""
     codes, texts = read_labels(column)
-    return np.vstack([reader.read(texts), np.zeros(reader.width, np.float32)])[codes], codes < 0
+    vectors = np.vstack([reader.read(texts), np.zeros(reader.width, np.float32)])
+    return vectors[codes], codes < 0
 
 
-def _components(rows: Array, missing: Array) -> tuple[Array, Array, Array]:
-    """The centre, axes and offset of `Vectors`."""
-    centre = rows[~missing].sum(axis=0, dtype=np.float64) / max(1, np.sum(~missing))
-    rows = np.where(missing[:, None], 0, rows - centre)
-    # A missing vector lies as far from the centre as a usual one does.
-    reach = np.sqrt(np.vdot(rows, rows) / max(1, np.sum(~missing))) or 1.0
-    rows = np.column_stack([rows, reach * missing])
-    mean = rows.mean(axis=0)
-    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows) - np.outer(mean, mean))
-    count = int(np.clip(np.sum(variances > 1e-6 * variances[-1]), 1, _MOST_INPUTS))
-    axes = axes[:, ::-1][:, :count] / (np.sqrt(max(variances[-count:].sum(), 0)) or 1)
+def _fit_components(
+    vectors: Array, is_missing: Array, max_components: int = 384
+) -> tuple[Array, Array, Array]:
+    """Fit a PCA, and return the `centre`, `axes` and `offset` of `Vectors`.
+
+    `max_components` bounds the number of inputs, and so the cost of a fit.
+    """
+    n_present = max(1, np.sum(~is_missing))
+    centre = vectors[~is_missing].sum(axis=0, dtype=np.float64) / n_present
+    centred = np.where(is_missing[:, None], 0, vectors - centre)
+    # The indicator is scaled so that a missing vector lies as far from the centre as a usual one.
+    rms_norm = np.sqrt(np.vdot(centred, centred) / n_present) or 1.0
+    centred = np.column_stack([centred, rms_norm * is_missing])
+
+    mean = centred.mean(axis=0)
+    covariance = centred.T @ centred / len(centred) - np.outer(mean, mean)
+    variances, axes = np.linalg.eigh(covariance)  # in ascending order
+    rank = np.sum(variances > 1e-6 * variances[-1])
+    n_components = int(np.clip(rank, 1, max_components))
+    total_deviation = np.sqrt(max(variances[-n_components:].sum(), 0)) or 1
+    axes = axes[:, ::-1][:, :n_components] / total_deviation
     offset = -mean @ axes
-    axes[-1] *= reach
+    axes[-1] *= rms_norm
     return centre, axes.astype(np.float32), offset

@@ -1,4 +1,4 @@
-"""A table encoded once, in one block a column, so that a column is cheap to replace."""
+"""Hold rows that are already encoded, so that cells can be swapped without encoding them again."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,15 +10,22 @@ from farmetric._core.arrays import Array, Rows
 from farmetric.data.tables import Encoding, Table
 from farmetric.data.tables.reader import Cells
 
-# From the positions of rows and of kept columns, which broadcast, to a mask of those cells.
+# A choice maps the indices of rows and of columns, which broadcast, to a mask of those cells.
 Choice = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """``inputs`` are what the metric sees. In ``values`` a category is the number of its level.
+    """Encoded rows hold the same cells in two encodings, each with one block per column.
 
-    For each input and each value, the two other arrays give its column's place among the kept ones.
+    Attributes
+    ----------
+    inputs : ndarray or csr_array of shape (n_rows, n_inputs)
+        What the metric sees, with categories as one-hot inputs.
+    values : ndarray or csr_array of shape (n_rows, n_values)
+        The rows under `Encoding.with_levels`, where a category is the index of its level.
+    input_columns, value_columns : ndarray of int
+        For each input and each value, the index of its column among the needed ones.
     """
 
     inputs: Rows
@@ -28,39 +35,51 @@ class Encoded:
 
     @classmethod
     def of(cls, table: Table, encoding: Encoding, levels: Encoding | None) -> "Encoded":
+        """Read and encode a table, without warnings. See `of_cells`."""
         return cls.of_cells(encoding.cells(table), encoding, levels)
 
     @classmethod
     def of_cells(
-        cls, cells: Cells, encoding: Encoding, levels: Encoding | None, known: Array | None = None
+        cls,
+        cells: Cells,
+        encoding: Encoding,
+        levels: Encoding | None,
+        earlier_values: Array | None = None,
     ) -> "Encoded":
-        """``levels`` is the encoding of the values, which a model of format 1 does without.
+        """Encode cells as inputs with `encoding`, and as values with `levels`.
 
-        Text and vectors are copied from the ``known`` values, if there are any.
+        A model of format 1 has no `levels`, and gets no values. Text and vectors are copied from
+        `earlier_values` if those are given.
         """
-        columns = encoding.sources.searchsorted(encoding.groups)
+        input_columns = encoding.sources.searchsorted(encoding.groups)
         if levels is None:
             inputs = encoding.encode(cells)
-            return cls(inputs, inputs[:, :0], columns, columns[:0])
-        values = levels.encode(cells, None if known is None else levels, known)
+            return cls(inputs, inputs[:, :0], input_columns, input_columns[:0])
+        if earlier_values is None:
+            values = levels.encode(cells)
+        else:
+            values = levels.encode(cells, levels, earlier_values)
         inputs = encoding.encode(cells, levels, values)
-        return cls(inputs, values, columns, encoding.sources.searchsorted(levels.groups))
+        value_columns = encoding.sources.searchsorted(levels.groups)
+        return cls(inputs, values, input_columns, value_columns)
 
     def __len__(self) -> int:
         return int(self.inputs.shape[0])
 
     @property
     def n_columns(self) -> int:
+        """Return the number of the table's columns that are encoded."""
         return int(self.input_columns[-1]) + 1
 
     def take(self, rows: Array | slice) -> "Encoded":
+        """Return the rows given by positions, a mask or a slice."""
         return Encoded(self.inputs[rows], self.values[rows], self.input_columns, self.value_columns)
 
     def mixed(self, others: "Encoded", chosen: Choice) -> "Encoded":
-        """With the chosen cells taken from as many other rows."""
+        """Return these rows with the chosen cells taken from `others`, which has as many rows."""
         if sparse.issparse(self.inputs):
-            inputs = _where(chosen, self.input_columns, others.inputs, self.inputs)
-            values = _where(chosen, self.value_columns, others.values, self.values)
+            inputs = _sparse_where(chosen, self.input_columns, others.inputs, self.inputs)
+            values = _sparse_where(chosen, self.value_columns, others.values, self.values)
             return replace(self, inputs=inputs, values=values)
         mask = chosen(np.arange(len(self))[:, None], np.arange(self.n_columns)[None])
         inputs = np.where(mask[:, self.input_columns], others.inputs, self.inputs)
@@ -68,20 +87,25 @@ class Encoded:
         return replace(self, inputs=inputs, values=values)
 
     def differences(self, others: "Encoded") -> Rows:
-        """A sparse mask of the cells that differ from those of as many other rows."""
-        # Two rare categories can share their inputs, but never their value.
-        ours, theirs, columns = self.values, others.values, self.value_columns
-        if not len(columns):
-            ours, theirs, columns = self.inputs, others.inputs, self.input_columns
-        rows, places = (ours != theirs).nonzero()
-        cells = np.ones(len(rows), bool), (rows, columns[places])
-        return sparse.csr_array(cells, (len(self), self.n_columns))
+        """Return a sparse mask, of shape (n_rows, n_columns), of the cells that differ."""
+        # Values are preferred, since two rare categories can share their inputs but not a level.
+        if len(self.value_columns):
+            rows, entries = (self.values != others.values).nonzero()
+            columns = self.value_columns[entries]
+        else:
+            rows, entries = (self.inputs != others.inputs).nonzero()
+            columns = self.input_columns[entries]
+        flags = np.ones(len(rows), bool)
+        return sparse.csr_array((flags, (rows, columns)), (len(self), self.n_columns))
 
 
-def _where(chosen: Choice, columns: Array, first: Rows, second: Rows) -> Rows:
-    parts = []
-    for cells, wanted in (sparse.coo_array(first), True), (sparse.coo_array(second), False):
-        kept = chosen(cells.row, columns[cells.col]) == wanted
-        places = cells.row[kept], cells.col[kept]
-        parts.append(sparse.csr_array((cells.data[kept], places), cells.shape))
-    return parts[0] + parts[1]
+def _sparse_where(chosen: Choice, columns: Array, if_chosen: Rows, otherwise: Rows) -> Rows:
+    """Do what `np.where` does for sparse rows, by looking only at their non-zero entries."""
+
+    def entries_where(rows: Rows, is_chosen: bool) -> Rows:
+        entries = sparse.coo_array(rows)
+        mask = chosen(entries.row, columns[entries.col]) == is_chosen
+        coordinates = (entries.row[mask], entries.col[mask])
+        return sparse.csr_array((entries.data[mask], coordinates), entries.shape)
+
+    return entries_where(if_chosen, True) + entries_where(otherwise, False)

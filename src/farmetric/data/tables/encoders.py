@@ -1,6 +1,7 @@
-"""An encoder for each kind of column. A new kind is one class here, and a line in `fit_encoding`.
+"""Define the `Encoder` interface, and the encoders of numbers, booleans, dates and categories.
 
-An encoder of numbers takes all the columns of its kind at once, since a table can have 50,000.
+A new kind of column is one class here, and a line in `fit_encoding`. A numeric encoder takes all
+the columns of its kind at once, since a table can have 50,000.
 """
 
 import math
@@ -18,7 +19,7 @@ from farmetric.data.tables.cells import declared_order
 from farmetric.data.tables.matrix import Matrix, read_matrix
 from farmetric.data.tables.numbers import (
     Inputs,
-    Straight,
+    OneRowEncoder,
     encode_dense,
     encode_sparse,
     fit_dense,
@@ -29,60 +30,73 @@ from farmetric.data.tables.table import Table
 
 
 class Encoder(ABC):
-    """Turns some columns into inputs. ``sources`` are their positions in the training table."""
+    """An encoder turns some columns into inputs."""
 
     @property
     @abstractmethod
     def columns(self) -> Indices:
-        """The positions of its columns in the training table, ascending."""
+        """Return the positions of its columns in the training table, in ascending order."""
 
     @property
     @abstractmethod
     def groups(self) -> Indices:
-        """For each of its inputs, the position of that input's column."""
+        """Return, for each of its inputs, the position of that input's column."""
 
     @property
     def is_embedding(self) -> bool:
-        """Whether its inputs are many coordinates of one vector, which each say little."""
+        """Tell whether its inputs are many coordinates of one vector, which each say little."""
         return False
 
     @property
     def rising(self) -> Array:
-        """A mask of the inputs that rise with their column's value."""
+        """Return a mask of the inputs that increase with their column's value."""
         return np.zeros(len(self.groups), bool)
 
     @property
     @abstractmethod
-    def readings(self) -> list[Column]:
-        """How each of its columns is read."""
+    def column_readers(self) -> list[Column]:
+        """Return how each of its columns is read."""
 
     @abstractmethod
     def keep(self, wanted: Array) -> Self:
-        """With only the columns in this mask, which holds at least one."""
+        """Return the encoder of only the columns in this mask, which selects at least one."""
 
     @abstractmethod
-    def encode(self, cells: Cells, own: Indices) -> Array:
-        """Its inputs, in the order of `groups`, from the columns ``own`` of the cells."""
+    def encode(self, cells: Cells, indices: Indices) -> Array:
+        """Return its inputs, in the order of `groups`. Its columns are at `indices` in `cells`."""
 
     @abstractmethod
     def check(self) -> None:
-        """Raise a ValueError unless its arrays fit together."""
+        """Raise a ValueError unless its arrays are consistent."""
 
 
 @dataclass(frozen=True, eq=False)
 class NumberEncoder(Encoder):
-    """A robust z-score, ramps between the quartiles or both, and a flag for missing values."""
+    """Encode numbers as a robust z-score, as ramps between their quartiles, or as both.
+
+    A column with missing values also gets an indicator of those.
+
+    Attributes
+    ----------
+    sources : ndarray of int
+        The positions of its columns in the training table.
+    parts : tuple of Inputs
+        Its inputs, grouped by their form.
+    extremes : ndarray of shape (2, n_columns) or None
+        Each column's training minimum and maximum, beyond which ramps are extrapolated. The plain
+        style has no ramps, and needs none.
+    """
 
     kind: ClassVar[str] = "number"
 
     sources: Indices
     parts: tuple[Inputs, ...]
-    # Each column's least and greatest training value, if some have ramps.
     extremes: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, table: Table, sources: Indices, style: str) -> Self:
-        return cls(sources, ())._fitted(table, style)
+        """Fit inputs to the columns at these positions, in a style of `fit_encoding`."""
+        return cls(sources, parts=())._fit_parts(table, style)
 
     @property
     def columns(self) -> Indices:
@@ -94,62 +108,77 @@ class NumberEncoder(Encoder):
 
     @property
     def rising(self) -> Array:
-        sizes = [len(part.columns) for part in self.parts]
-        return np.repeat([part.form in ("score", "ramp") for part in self.parts], sizes)
+        is_rising = [part.form in ("score", "ramp") for part in self.parts]
+        return np.repeat(is_rising, [len(part.columns) for part in self.parts])
+
+    @property
+    def column_readers(self) -> list[Column]:
+        return [Column(self.kind)] * len(self.sources)
 
     def keep(self, wanted: Array) -> Self:
         if wanted.all():
             return self
-        renumber = np.cumsum(wanted) - 1
-        parts = (part.subset(wanted[part.columns]) for part in self.parts)
-        kept = (replace(p, columns=renumber[p.columns]) for p in parts if len(p.columns))
+        new_indices = np.cumsum(wanted) - 1
+        parts = []
+        for part in self.parts:
+            subset = part.subset(wanted[part.columns])
+            if len(subset.columns):
+                parts.append(replace(subset, columns=new_indices[subset.columns]))
         extremes = None if self.extremes is None else self.extremes[:, wanted]
-        return replace(self, sources=self.sources[wanted], parts=tuple(kept), extremes=extremes)
+        return replace(self, sources=self.sources[wanted], parts=tuple(parts), extremes=extremes)
 
-    @property
-    def readings(self) -> list[Column]:
-        return [Column(self.kind)] * len(self.sources)
-
-    def encode(self, cells: Cells, own: Indices) -> Array:
-        if cells.matrix.n_rows == 1 and (row := self._straight.encode(cells.row[own])) is not None:
-            return row
-        return encode_dense(cells.matrix.select(own), self.parts, self.extremes)
+    def encode(self, cells: Cells, indices: Indices) -> Array:
+        if cells.matrix.n_rows == 1:
+            inputs = self._one_row_encoder.encode(cells.first_row[indices])
+            if inputs is not None:
+                return inputs
+        return encode_dense(cells.matrix.select(indices), self.parts, self.extremes)
 
     def check(self) -> None:
-        count = len(self.sources)
-        fits = self.extremes is None or self.extremes.shape == (2, count)
-        require(fits and all(part.is_sound(count) for part in self.parts), "the encoded numbers")
+        n_columns = len(self.sources)
+        has_valid_extremes = self.extremes is None or self.extremes.shape == (2, n_columns)
+        is_valid = has_valid_extremes and all(part.is_valid(n_columns) for part in self.parts)
+        require(is_valid, "the encoded numbers")
 
     @cached_property
-    def _straight(self) -> Straight:
-        return Straight.of(self.parts, self.extremes)
+    def _one_row_encoder(self) -> OneRowEncoder:
+        return OneRowEncoder.from_parts(self.parts, self.extremes)
 
-    def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
-        return read_matrix(table, positions, [self.kind] * len(positions))
+    def _training_matrix(self, table: Table) -> Matrix:
+        """Read its columns of the training table as numbers."""
+        matrix, _ = read_matrix(table, self.sources, [self.kind] * len(self.sources))
+        return matrix
 
-    def _fitted(self, table: Table, style: str) -> Self:
-        matrix = self.read(table, self.sources)[0]
-        found = matrix.extremes()
-        parts = fit_dense(matrix, found, style, cycles=self.kind == "date")
-        extremes = None if style == "plain" else np.array([found.low, found.high])
-        return replace(self, parts=parts, extremes=extremes)
+    def _fit_parts(self, table: Table, style: str) -> Self:
+        """Return a copy of the encoder with `parts` that are fitted to the table."""
+        matrix = self._training_matrix(table)
+        extremes = matrix.extremes()
+        parts = fit_dense(matrix, extremes, style, are_dates=self.kind == "date")
+        training_range = None if style == "plain" else np.array([extremes.low, extremes.high])
+        return replace(self, parts=parts, extremes=training_range)
 
 
 class BooleanEncoder(NumberEncoder):
-    """True and false, or yes and no, as 1 and 0."""
+    """Encode true and false, or yes and no, as the numbers 1 and 0."""
 
     kind = "boolean"
 
 
 class DateEncoder(NumberEncoder):
-    """Seconds, and a sine and a cosine for each calendar cycle that the dates can show."""
+    """Encode dates as seconds, with a sine and a cosine for each calendar cycle that they show."""
 
     kind = "date"
 
 
 @dataclass(frozen=True, eq=False)
 class RankEncoder(NumberEncoder):
-    """Ordered categories, by their rank in ``orders``."""
+    """Encode ordered categories as numbers, by their rank.
+
+    Attributes
+    ----------
+    orders : tuple of tuple of str
+        The levels of each column, from the lowest to the highest.
+    """
 
     kind = "category"
 
@@ -158,33 +187,41 @@ class RankEncoder(NumberEncoder):
     @classmethod
     def fit(cls, table: Table, sources: Indices, style: str) -> Self:
         orders = tuple(declared_order(table.column(source)) for source in sources.tolist())
-        return cls(sources, (), orders)._fitted(table, style)
-
-    def keep(self, wanted: Array) -> Self:
-        orders = tuple(self.orders[i] for i in np.flatnonzero(wanted))
-        return replace(super().keep(wanted), orders=orders)
+        return cls(sources, parts=(), orders=orders)._fit_parts(table, style)
 
     @property
-    def readings(self) -> list[Column]:
+    def column_readers(self) -> list[Column]:
         return [Column(self.kind, order=order) for order in self.orders]
 
-    def read(self, table: Table, positions: Indices) -> tuple[Matrix, dict[int, list[str]]]:
-        return read_matrix(table, positions, [self.kind] * len(positions), self.orders)
+    def keep(self, wanted: Array) -> Self:
+        orders = tuple(self.orders[index] for index in np.flatnonzero(wanted))
+        return replace(super().keep(wanted), orders=orders)
+
+    def _training_matrix(self, table: Table) -> Matrix:
+        matrix, _ = read_matrix(table, self.sources, [self.kind] * len(self.sources), self.orders)
+        return matrix
 
 
 class SparseEncoder(NumberEncoder):
-    """One z-score for each column of a sparse table, moved so that zeros stay zero."""
+    """Encode each column of a sparse table as one z-score, shifted so that zeros stay zero."""
 
-    def encode(self, cells: Cells, own: Indices) -> Any:
-        return encode_sparse(cells.matrix.select(own), self.parts[0])
+    def encode(self, cells: Cells, indices: Indices) -> Any:
+        return encode_sparse(cells.matrix.select(indices), self.parts[0])
 
-    def _fitted(self, table: Table, style: str) -> Self:
-        return replace(self, parts=(fit_sparse(self.read(table, self.sources)[0]),))
+    def _fit_parts(self, table: Table, style: str) -> Self:
+        scores = fit_sparse(self._training_matrix(table))
+        return replace(self, parts=(scores,))
 
 
 @dataclass(frozen=True, eq=False)
 class CategoryEncoder(Encoder):
-    """One column of unordered categories, as centred one-hot inputs."""
+    """Encode one column of unordered categories as centred one-hot inputs.
+
+    Attributes
+    ----------
+    one_hot : OneHot
+        The column's position, its levels and their inputs.
+    """
 
     one_hot: OneHot
 
@@ -196,39 +233,45 @@ class CategoryEncoder(Encoder):
     def groups(self) -> Indices:
         return np.full(self.one_hot.width, self.one_hot.source)
 
+    @property
+    def column_readers(self) -> list[Column]:
+        return [Column("category", self.one_hot)]
+
     def keep(self, wanted: Array) -> Self:
         return self
 
-    @property
-    def readings(self) -> list[Column]:
-        return [Column("category", self.one_hot)]
-
-    def encode(self, cells: Cells, own: Indices) -> Array:
-        levels, missing = cells.matrix.values[:, own[0]], self.one_hot.places.get("", -1)
+    def encode(self, cells: Cells, indices: Indices) -> Array:
+        levels = cells.matrix.values[:, indices[0]]
+        # A missing value is a level if training had any, and is otherwise unseen.
+        missing_level = self.one_hot.places.get("", -1)
         if len(levels) == 1:
-            return self._inputs(np.array([missing if math.isnan(levels[0]) else int(levels[0])]))
-        return self._inputs(np.where(np.isnan(levels), missing, levels).astype(np.intp))
+            # For one row, scalar operations are quicker than those of NumPy.
+            level = missing_level if math.isnan(levels[0]) else int(levels[0])
+            return self._encode_levels(np.array([level]))
+        levels = np.where(np.isnan(levels), missing_level, levels)
+        return self._encode_levels(levels.astype(np.intp))
 
     def check(self) -> None:
-        one_hot, size = self.one_hot, len(self.one_hot.shares)
+        one_hot = self.one_hot
+        n_slots = len(one_hot.shares)
         require(
-            are_indices(one_hot.slots + 1, size + 1, len(one_hot.levels))
-            and is_finite(one_hot.shares, size)
+            are_indices(one_hot.slots + 1, n_slots + 1, len(one_hot.levels))
+            and is_finite(one_hot.shares, n_slots)
             and np.isfinite(one_hot.gain)
             and (one_hot.codes is None or one_hot.codes.shape == one_hot.slots.shape),
             "the encoded categories",
         )
 
-    def _inputs(self, levels: Indices) -> Array:
+    def _encode_levels(self, levels: Indices) -> Array:
         return self.one_hot.encode(levels)
 
 
 class LevelEncoder(CategoryEncoder):
-    """A category as the number of its level, or -1 if unseen, so that no rare level is pooled."""
+    """Encode a category as the index of its level, or -1 if unseen, so that none is pooled."""
 
     @property
     def groups(self) -> Indices:
         return self.columns
 
-    def _inputs(self, levels: Indices) -> Array:
+    def _encode_levels(self, levels: Indices) -> Array:
         return levels[:, None]

@@ -1,4 +1,4 @@
-"""A fitted map from a table's columns to centred, scaled inputs."""
+"""Fit the map from a table's columns to centred, scaled inputs, and apply it to new rows."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -37,7 +37,9 @@ from farmetric.data.tables.table import Table, as_positions
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """How each needed column becomes inputs. Build one with `fit_encoding`.
+    """An encoding turns the needed columns of a table into inputs. Build one with `fit_encoding`.
+
+    The inputs are in the order of their columns, whichever encoder makes them.
 
     Attributes
     ----------
@@ -48,8 +50,9 @@ class Encoding:
     sources : ndarray of int
         The positions in the training table of the needed columns, ascending.
     names : tuple of str
-        Those of the needed columns.
+        The names of the needed columns.
     encoders : tuple of Encoder
+        The encoders. Each needed column belongs to exactly one.
     notations : tuple of Notation
         How the training table's numbers and dates were written.
     """
@@ -63,30 +66,37 @@ class Encoding:
 
     @cached_property
     def groups(self) -> Indices:
-        """For each input, the position in the training table of its column; ascending."""
+        """Return, for each input, the position of its column in the training table; ascending."""
         return np.sort(np.concatenate([encoder.groups for encoder in self.encoders]))
 
     @cached_property
     def embeddings(self) -> list[Indices]:
-        """For each text or embedding, the positions of its inputs."""
-        found = (each.columns for each in self.encoders if each.is_embedding)
-        return [np.flatnonzero(np.isin(self.groups, columns)) for columns in found]
+        """Return, for each text or embedding, the positions of its inputs."""
+        return [
+            np.flatnonzero(np.isin(self.groups, encoder.columns))
+            for encoder in self.encoders
+            if encoder.is_embedding
+        ]
 
     @cached_property
     def ordinary(self) -> NDArray[np.bool_]:
-        """A mask of the inputs that belong to no text or embedding."""
-        return ~np.isin(np.arange(len(self.groups)), np.concatenate([[], *self.embeddings]))
+        """Return a mask of the inputs that belong to no text or embedding."""
+        mask = np.ones(len(self.groups), bool)
+        for inputs in self.embeddings:
+            mask[inputs] = False
+        return mask
 
     @cached_property
     def rising(self) -> NDArray[np.bool_]:
-        """A mask of the inputs that rise with their column's value."""
+        """Return a mask of the inputs that increase with their column's value."""
         mask = np.zeros(len(self.groups), bool)
-        mask[np.concatenate(self._places)] = np.concatenate([e.rising for e in self.encoders])
+        for encoder, inputs in zip(self.encoders, self._input_positions, strict=True):
+            mask[inputs] = encoder.rising
         return mask
 
     @cached_property
     def level_counts(self) -> Indices:
-        """For each input, its category's number of levels if it is `with_levels`, and else 0."""
+        """Return each input's number of levels, which is 0 unless `with_levels` made the input."""
         counts = np.zeros(self.n_columns, np.intp)
         for encoder in self.encoders:
             if isinstance(encoder, LevelEncoder):
@@ -95,30 +105,58 @@ class Encoding:
 
     @property
     def sparse(self) -> bool:
-        """Whether the training table was sparse."""
+        """Tell whether the training table was sparse."""
         return isinstance(self.encoders[0], SparseEncoder)
 
     @property
     def style(self) -> str:
-        """The one of `fit_encoding` that gives its numbers these inputs."""
-        numbers = (x.numbers if isinstance(x, Coded) else x for x in self.encoders)
-        parts = [(x, part) for x in numbers if isinstance(x, NumberEncoder) for part in x.parts]
-        ramps, scores = (
-            {(id(x), i) for x, part in parts if part.form == form for i in part.columns.tolist()}
-            for form in ("ramp", "score")
-        )
-        return "both" if ramps & scores else "piecewise" if ramps else "plain"
+        """Return the style with which `fit_encoding` gives its numbers these inputs."""
+        has_ramps = False
+        for encoder in self.encoders:
+            numeric = encoder.numbers if isinstance(encoder, Coded) else encoder
+            if not isinstance(numeric, NumberEncoder):
+                continue
+            ramped = _columns_with_form(numeric, "ramp")
+            if ramped & _columns_with_form(numeric, "score"):
+                return "both"
+            if ramped:
+                has_ramps = True
+        return "piecewise" if has_ramps else "plain"
+
+    @cached_property
+    def reader(self) -> Reader:
+        """Return the reader of the needed columns."""
+        # Bring the columns from the order of the encoders into that of the training table.
+        by_encoder = [column for encoder in self.encoders for column in encoder.column_readers]
+        order = np.concatenate([indices for indices, _ in self._layout]).argsort()
+        columns = [by_encoder[index] for index in order.tolist()]
+
+        notations = {
+            int(self.sources.searchsorted(notation.source)): notation
+            for notation in self.notations
+            if notation.source in self.sources
+        }
+        for index, notation in notations.items():
+            columns[index] = replace(columns[index], zone=notation.zone)
+        return Reader(self.names, tuple(columns), notations)
 
     def check(self) -> None:
-        """Raise a ValueError unless its arrays fit together."""
-        count = len(self.names)
-        fits = count and are_indices(self.sources, self.n_columns, count)
-        require(fits and (np.diff(self.sources) > 0).all(), "the encoded columns")
+        """Raise a ValueError unless its arrays are consistent."""
+        n_needed = len(self.names)
+        require(
+            n_needed
+            and are_indices(self.sources, self.n_columns, n_needed)
+            and (np.diff(self.sources) > 0).all(),
+            "the encoded columns",
+        )
         for encoder in self.encoders:
             encoder.check()
-        columns = np.sort(np.concatenate([encoder.columns for encoder in self.encoders]))
-        covered = (np.array_equal(x, self.sources) for x in (columns, np.unique(self.groups)))
-        require(all(covered), "the encoded inputs")
+        encoded = np.sort(np.concatenate([encoder.columns for encoder in self.encoders]))
+        with_inputs = np.unique(self.groups)
+        require(
+            np.array_equal(encoded, self.sources) and np.array_equal(with_inputs, self.sources),
+            "the encoded inputs",
+        )
 
     def keep(self, sources: ArrayLike) -> "Encoding":
         """Return the encoding of only these columns of the training table (positions or a mask).
@@ -128,32 +166,35 @@ class Encoding:
         wanted = np.isin(self.sources, as_positions(sources))
         if not wanted.any():
             raise InputError("None of these columns is encoded; keep at least one that is.")
-        masks = ((each, wanted[self.sources.searchsorted(each.columns)]) for each in self.encoders)
-        return replace(
-            self,
-            sources=self.sources[wanted],
-            names=tuple(self.names[i] for i in np.flatnonzero(wanted).tolist()),
-            encoders=tuple(encoder.keep(mask) for encoder, mask in masks if mask.any()),
-        )
+        encoders = []
+        for encoder in self.encoders:
+            mask = wanted[self.sources.searchsorted(encoder.columns)]
+            if mask.any():
+                encoders.append(encoder.keep(mask))
+        names = tuple(self.names[index] for index in np.flatnonzero(wanted).tolist())
+        return replace(self, sources=self.sources[wanted], names=names, encoders=tuple(encoders))
 
     def with_levels(self) -> "Encoding":
-        """Return this encoding with each category as one input: the number of its level."""
-        encoders = (
-            LevelEncoder(e.one_hot) if isinstance(e, CategoryEncoder) else e for e in self.encoders
+        """Return this encoding with each unordered category as one input: its level's index."""
+        encoders = tuple(
+            LevelEncoder(encoder.one_hot) if isinstance(encoder, CategoryEncoder) else encoder
+            for encoder in self.encoders
         )
-        return replace(self, encoders=tuple(encoders))
+        return replace(self, encoders=encoders)
 
     def locate(self, table: Table, owner: str = "farmetric") -> Indices:
-        """Return the position in `table` of each needed column; errors call the model `owner`."""
+        """Return the position in `table` of each needed column; errors call the model `owner`.
+
+        Columns are matched by name if both tables have names. If training had none, a table of
+        another width may still name the needed columns ``x0``, ``x1``, ... Otherwise they are
+        matched by position.
+        """
         width = len(table.names)
         if table.named and (self.named or width != self.n_columns):
-            found = {name: position for position, name in enumerate(table.names)}
-            if not all(name in found for name in self.names):
-                spelled = {spell(name): position for name, position in found.items()}
-                found = {x: spelled[spell(x)] for x in self.names if spell(x) in spelled} | found
-            missing = [name for name in self.names if name not in found]
+            positions = self._match_names(table.names)
+            missing = [name for name in self.names if name not in positions]
             if not missing:
-                return np.array([found[name] for name in self.names], dtype=np.intp)
+                return np.array([positions[name] for name in self.names], dtype=np.intp)
             if self.named:
                 raise InputError(
                     f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
@@ -167,13 +208,15 @@ class Encoding:
         return self.sources
 
     def read(self, table: Table, positions: Indices, quiet: bool = True) -> Table:
-        """Return the table with the text at the `locate` positions read as training's was."""
-        found = (
-            dict(zip(self.sources.tolist(), positions.tolist(), strict=True))
-            if self.notations
-            else {}
-        )
-        notations = {found[each.source]: each for each in self.notations if each.source in found}
+        """Return the table with its text parsed as training's was. `positions` is from `locate`."""
+        if not self.notations:
+            return table
+        position_of = dict(zip(self.sources.tolist(), positions.tolist(), strict=True))
+        notations = {
+            position_of[notation.source]: notation
+            for notation in self.notations
+            if notation.source in position_of
+        }
         return with_values(table, notations, quiet)
 
     def transform(self, table: Table, owner: str = "farmetric", quiet: bool = False) -> Any:
@@ -201,44 +244,57 @@ class Encoding:
         return self.encode(self.cells(table, owner, quiet))
 
     def cells(self, table: Table, owner: str = "farmetric", quiet: bool = True) -> Cells:
-        """Read the needed columns, with the warnings of `transform`."""
+        """Read the needed columns, which is the first half of `transform`."""
         return self.reader.read(table, self.locate(table, owner), quiet)
 
     def encode(self, cells: Cells, levels: "Encoding | None" = None, values: Any = None) -> Any:
-        """Return the inputs. Text and vectors are copied from the ``values`` under ``levels``."""
+        """Turn cells into inputs, which is the second half of `transform`.
+
+        If the encoding `levels` has already turned the same rows into `values`, pass both. Text
+        and vectors, which are slow to encode, are then copied from there. Sparse `values` are
+        returned as they are, since every encoding of a sparse table gives the same inputs.
+        """
         if self.sparse:
-            return self.encoders[0].encode(cells, self._plan[0][0]) if levels is None else values
-        out = np.empty((cells.matrix.n_rows, len(self.groups)), np.float32)
-        for encoder, (own, at) in zip(self.encoders, self._plan, strict=True):
+            if levels is not None:
+                return values
+            indices, _ = self._layout[0]
+            return self.encoders[0].encode(cells, indices)
+        inputs = np.empty((cells.matrix.n_rows, len(self.groups)), np.float32)
+        for encoder, (indices, destination) in zip(self.encoders, self._layout, strict=True):
             if levels is not None and isinstance(encoder, Vectors):
-                out[:, at] = values[:, as_slice(np.flatnonzero(levels.groups == encoder.source))]
+                origin = as_slice(np.flatnonzero(levels.groups == encoder.source))
+                inputs[:, destination] = values[:, origin]
             else:
-                out[:, at] = encoder.encode(cells, own)
-        return out
+                inputs[:, destination] = encoder.encode(cells, indices)
+        return inputs
+
+    def _match_names(self, names: tuple[str, ...]) -> dict[str, int]:
+        """Map a table's names to their positions, and add the needed names that match loosely.
+
+        A loose match has the same canonical text, as "2020.0" and "2020" do.
+        """
+        exact = {name: position for position, name in enumerate(names)}
+        if all(name in exact for name in self.names):
+            return exact
+        canonical = {spell(name): position for name, position in exact.items()}
+        loose = {name: canonical[spell(name)] for name in self.names if spell(name) in canonical}
+        return loose | exact
 
     @cached_property
-    def reader(self) -> Reader:
-        places = np.concatenate([own for own, _ in self._plan]).argsort().tolist()
-        columns = [column for encoder in self.encoders for column in encoder.readings]
-        kept = (each for each in self.notations if each.source in self.sources)
-        notations = {int(self.sources.searchsorted(each.source)): each for each in kept}
-        ordered = [columns[i] for i in places]
-        for place, each in notations.items():
-            ordered[place] = replace(ordered[place], zone=each.zone)
-        return Reader(self.names, tuple(ordered), notations)
+    def _layout(self) -> list[tuple[Indices, Indices | slice]]:
+        """Return for each encoder its columns among the needed ones, and its inputs among all."""
+        return [
+            (self.sources.searchsorted(encoder.columns), as_slice(inputs))
+            for encoder, inputs in zip(self.encoders, self._input_positions, strict=True)
+        ]
 
     @cached_property
-    def _plan(self) -> list[tuple[Indices, Indices | slice]]:
-        """For each encoder, its columns among the needed ones, and its inputs."""
-        pairs = zip(self.encoders, self._places, strict=True)
-        return [(self.sources.searchsorted(each.columns), as_slice(at)) for each, at in pairs]
-
-    @cached_property
-    def _places(self) -> list[Indices]:
-        """For each encoder, the positions of its inputs."""
+    def _input_positions(self) -> list[Indices]:
+        """Return for each encoder the positions of its inputs, once all are sorted by column."""
         groups = [encoder.groups for encoder in self.encoders]
-        ranks = np.argsort(np.argsort(np.concatenate(groups), kind="stable"))
-        return np.split(ranks, np.cumsum([len(each) for each in groups])[:-1])
+        order = np.argsort(np.concatenate(groups), kind="stable")
+        ends = np.cumsum([len(encoder_groups) for encoder_groups in groups])
+        return np.split(np.argsort(order), ends[:-1])
 
 
 def fit_encoding(
@@ -249,7 +305,7 @@ def fit_encoding(
     known: Encoding | None = None,
     counts: Mapping[int, Counter[str]] | None = None,
 ) -> Encoding:
-    """Fit inputs to every column that the schema uses, with a variance of about 1 a column.
+    """Fit inputs to every column that the schema uses, with a variance of about 1 per column.
 
     Parameters
     ----------
@@ -262,8 +318,8 @@ def fit_encoding(
     text_encoder : SentenceModel, optional
         A sentence model for the columns of text.
     known : Encoding, optional
-        An encoding of this table. Its encoders of categories, text and vectors, which no style
-        changes, are used again.
+        An earlier encoding of this table. Its encoders of categories, text and vectors, which no
+        style changes, are reused.
     counts : mapping, optional
         By position, the rows of each category in a longer table, of which this is a sample.
 
@@ -273,34 +329,78 @@ def fit_encoding(
     """
     if table.names != schema.names:
         raise InputError("The schema describes other columns; infer it from this table.")
-    table, sources = schema.read(table), schema.used
-    names = tuple(table.names[i] for i in sources.tolist())
-    encoders: list[Encoder] = []
+    table = schema.read(table)
+    sources = schema.used
+    encoders: list[Encoder]
     if table.is_sparse:
-        encoders.append(SparseEncoder.fit(table, sources, style))
+        encoders = [SparseEncoder.fit(table, sources, style)]
     else:
-        kinds, earlier = np.array(schema.kinds, dtype=object), known.encoders if known else ()
-        fitted = {e.columns[0]: e for e in earlier if isinstance(e, CategoryEncoder | Vectors)}
-        fitted |= {i: CategoryEncoder(fit_one_hot(i, each)) for i, each in (counts or {}).items()}
-        for source in np.flatnonzero(kinds == "category").tolist():
-            if not declared_order(column := table.column(source)):
-                encoders.append(
-                    fitted.get(source) or CategoryEncoder(fit_one_hot(source, count_levels(column)))
-                )
-                kinds[source] = None
-        for source in np.flatnonzero(kinds == "text").tolist():
-            encoders.append(fitted.get(source) or Texts.fit(table, source, text_encoder))
-        for source in np.flatnonzero(kinds == "vector").tolist():
-            encoders.append(fitted.get(source) or Vectors.fit(table, source))
-        for source, codes in schema.special:
-            encoders.append(Coded.fit(table, source, np.array(codes), style))
-            kinds[source] = None
-        for columns in find_embeddings(table, np.flatnonzero(kinds == "number")):
-            encoders.append(Coordinates.fit(table, columns, style))
-            kinds[columns] = None
-        for encoder in NumberEncoder, BooleanEncoder, DateEncoder, RankEncoder:
-            if len(found := np.flatnonzero(kinds == encoder.kind)):
-                encoders.append(encoder.fit(table, found, style))
+        prefitted = _prefitted_encoders(known, counts or {})
+        encoders = _fit_dense_encoders(table, schema, style, text_encoder, prefitted)
     return Encoding(
-        len(table.names), table.named, sources, names, tuple(encoders), schema.notations
+        n_columns=len(table.names),
+        named=table.named,
+        sources=sources,
+        names=tuple(table.names[source] for source in sources.tolist()),
+        encoders=tuple(encoders),
+        notations=schema.notations,
     )
+
+
+def _prefitted_encoders(
+    earlier: Encoding | None, level_counts: Mapping[int, Counter[str]]
+) -> dict[int, Encoder]:
+    """Return by position the encoders that need no look at the table's rows."""
+    encoders: dict[int, Encoder] = {}
+    if earlier is not None:
+        for encoder in earlier.encoders:
+            if isinstance(encoder, CategoryEncoder | Vectors):
+                encoders[encoder.columns[0]] = encoder
+    for source, counts in level_counts.items():
+        encoders[source] = CategoryEncoder(fit_one_hot(source, counts))
+    return encoders
+
+
+def _fit_dense_encoders(
+    table: Table,
+    schema: Schema,
+    style: str,
+    text_encoder: SentenceModel | None,
+    prefitted: Mapping[int, Encoder],
+) -> list[Encoder]:
+    """Fit the encoders of single columns and embeddings, then one to the rest of each kind."""
+    kinds = np.array(schema.kinds, dtype=object)
+    is_pending = np.ones(len(kinds), bool)
+    encoders: list[Encoder] = []
+
+    def pending(kind: str) -> Indices:
+        return np.flatnonzero(is_pending & (kinds == kind))
+
+    def add(encoder: Encoder) -> None:
+        encoders.append(encoder)
+        is_pending[encoder.columns] = False
+
+    for source in pending("category").tolist():
+        column = table.column(source)
+        if not declared_order(column):
+            add(prefitted.get(source) or CategoryEncoder(fit_one_hot(source, count_levels(column))))
+    for source in pending("text").tolist():
+        add(prefitted.get(source) or Texts.fit(table, source, text_encoder))
+    for source in pending("vector").tolist():
+        add(prefitted.get(source) or Vectors.fit(table, source))
+    for source, codes in schema.special:
+        add(Coded.fit(table, source, np.array(codes), style))
+    for sources in find_embeddings(table, pending("number")):
+        add(Coordinates.fit(table, sources, style))
+    # The categories that are still pending are the ordered ones.
+    for encoder_type in (NumberEncoder, BooleanEncoder, DateEncoder, RankEncoder):
+        sources = pending(encoder_type.kind)
+        if len(sources):
+            add(encoder_type.fit(table, sources, style))
+    return encoders
+
+
+def _columns_with_form(encoder: NumberEncoder, form: str) -> set[int]:
+    """Return those of the encoder's columns that have an input of this form."""
+    parts = [part for part in encoder.parts if part.form == form]
+    return {column for part in parts for column in part.columns.tolist()}

@@ -1,7 +1,7 @@
-"""How long a model's embeddings are, so that those of another length can be brought to it.
+"""Record the usual norm of a model's embeddings, and rescale new ones that have another.
 
-One program scales an embedding model's vectors to unit length and another does not. What they mean
-lies in their direction.
+One program normalises an embedding model's vectors to unit length and another does not. Their
+meaning lies in their direction, so rescaling loses nothing.
 """
 
 from dataclasses import dataclass
@@ -13,15 +13,21 @@ from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
 from farmetric._core.wording import amount
 
-# A shorter vector, such as a place or a colour, is learned from as ordinary numbers are.
+# A vector of fewer dimensions, such as a place or a colour, is treated as ordinary numbers.
 SHORTEST_EMBEDDING = 16
-# The share of the training vectors at either end that do not set the bounds, and the least margin.
-_TRIMMED, _MARGIN = 0.02, 1.25
 
 
 @dataclass(frozen=True)
 class Lengths:
-    """A vector that is shorter than ``low`` or longer than ``high`` gets the ``usual`` length."""
+    """These bounds say which Euclidean norms are usual for an embedding.
+
+    Attributes
+    ----------
+    low, high : float
+        A vector whose norm is outside these bounds is rescaled, unless it is zero.
+    usual : float
+        The median norm in training, to which such a vector is rescaled.
+    """
 
     low: float
     usual: float
@@ -31,28 +37,40 @@ class Lengths:
         require(0 < self.usual < np.inf and 0 <= self.low <= self.usual <= self.high, "the lengths")
 
     @classmethod
-    def of(cls, rows: Array) -> "Lengths | None":
-        """A row of one number throughout, such as -999, stands for a missing one."""
-        lengths = np.sort(_norms(rows[np.ptp(rows, axis=1) > 0]))
-        if rows.shape[1] < SHORTEST_EMBEDDING or len(lengths) < 3 or lengths[-1] == np.inf:
+    def of(
+        cls, rows: Array, trimmed_share: float = 0.02, min_margin: float = 1.25
+    ) -> "Lengths | None":
+        """Fit the bounds to training vectors, or return None if they are too short or too few.
+
+        The `trimmed_share` of the norms at either end is ignored, and the range of the rest is
+        widened by a factor of at least `min_margin`. An infinite norm also gives None.
+        """
+        # A row of one number throughout, such as -999, stands for a missing vector.
+        is_present = np.ptp(rows, axis=1) > 0
+        norms = np.sort(_norms(rows[is_present]))
+        if rows.shape[1] < SHORTEST_EMBEDDING or len(norms) < 3 or norms[-1] == np.inf:
             return None
-        skipped = int(np.ceil(_TRIMMED * len(lengths)))
-        low, high = lengths[skipped], lengths[-1 - skipped]
-        margin = max(_MARGIN, (high / low) ** 0.5)
-        return cls(float(low / margin), float(np.median(lengths)), float(high * margin))
+        n_trimmed = int(np.ceil(trimmed_share * len(norms)))
+        low = norms[n_trimmed]
+        high = norms[-1 - n_trimmed]
+        margin = max(min_margin, (high / low) ** 0.5)
+        return cls(float(low / margin), float(np.median(norms)), float(high * margin))
 
     def applied(self, rows: Array) -> tuple[Array, Array]:
-        """The rows, and the lengths that those had which were scaled."""
-        lengths = _norms(rows)
-        is_odd = (lengths > self.high) | ((lengths < self.low) & (lengths > 0))
-        if is_odd.any():
-            rows = rows * np.divide(self.usual, lengths, np.ones(len(rows)), where=is_odd)[:, None]
-        return rows, lengths[is_odd]
+        """Rescale the rows of an unusual norm. Return all the rows, and those former norms."""
+        norms = _norms(rows)
+        is_unusual = (norms > self.high) | ((norms < self.low) & (norms > 0))
+        if is_unusual.any():
+            factors = np.divide(self.usual, norms, np.ones(len(rows)), where=is_unusual)
+            rows = rows * factors[:, None]
+        return rows, norms[is_unusual]
 
-    def tell(self, odd: Array, subject: str) -> None:
-        if len(odd):
+    def tell(self, unusual_norms: Array, subject: str) -> None:
+        """Warn if any vectors were rescaled. The warning opens with the `subject`."""
+        if len(unusual_norms):
+            median_norm = float(np.median(unusual_norms))
             warn(
-                f"{subject} has vectors of length {amount(float(np.median(odd)))}, where "
+                f"{subject} has vectors of length {amount(median_norm)}, where "
                 f"{amount(self.usual)} is usual in training. They were scaled to that: check "
                 "how they were made."
             )

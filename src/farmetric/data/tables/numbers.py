@@ -1,5 +1,17 @@
-"""Fit and apply the inputs of numeric columns, dense or sparse."""
+"""Fit and apply the inputs of numeric columns, dense or sparse.
 
+An input has one of four *forms*, whose formulas are in `farmetric.numerics.input_formulas`:
+
+- "score" is a robust z-score, whose tails are compressed;
+- "ramp" rises from 0 to 1 between two quantiles, as a piece of a piecewise linear encoding;
+- "wave" is the sine or cosine of a calendar cycle;
+- "gap" is the indicator of a missing value.
+
+All the inputs of one form make one `Inputs`, which is called a *part*. A block of rows then takes a
+few array operations, however many columns it has.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,9 +27,23 @@ from farmetric.numerics import input_formulas as formulas
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Inputs of one form, each ``(form((x - start) / width) - mean) * gain``, or 0 if x is NaN.
+    """Each of these inputs is ``(form((x - start) / width) - mean) * gain``, or 0 if that is NaN.
 
-    Every array has an entry per input; `columns` says which numeric column is its x.
+    Every array has one entry per input.
+
+    Attributes
+    ----------
+    form : {"score", "ramp", "wave", "gap"}
+        The function that all these inputs share.
+    columns : ndarray of int
+        The column that is x, counted among those of the encoder.
+    start, width : ndarray of float
+        The centre and spread of a score, the start and length of a ramp, or the phase and period
+        of a wave.
+    mean : ndarray of float
+        The mean of the form over the training rows, which centres the input.
+    gain : ndarray of float
+        The factor that scales the input.
     """
 
     form: str
@@ -28,12 +54,13 @@ class Inputs:
     gain: Floats
 
     @cached_property
-    def cut(self) -> Indices | slice:
+    def column_index(self) -> Indices | slice:
+        """Return `columns` as a slice if they are consecutive, so that indexing copies nothing."""
         return as_slice(self.columns)
 
-    def subset(self, chosen: NDArray[Any]) -> "Inputs":
+    def subset(self, selection: NDArray[Any]) -> "Inputs":
         """Return the inputs given by positions or a mask."""
-        return Inputs(self.form, *(array[chosen] for array in self._arrays()))
+        return Inputs(self.form, *(array[selection] for array in self._arrays()))
 
     def encode(self, values: Floats) -> Floats:
         """Encode values whose last axis has an entry per input."""
@@ -43,12 +70,13 @@ class Inputs:
         encoded[np.isnan(encoded)] = 0.0
         return encoded
 
-    def is_sound(self, n_columns: int) -> bool:
-        size = len(self.columns)
+    def is_valid(self, n_columns: int) -> bool:
+        """Tell whether the arrays are finite, of one length, and index `n_columns` columns."""
+        n_inputs = len(self.columns)
         return (
             self.form in ("score", "ramp", "wave", "gap")
-            and are_indices(self.columns, n_columns, size)
-            and all(is_finite(each, size) for each in self._arrays())
+            and are_indices(self.columns, n_columns, n_inputs)
+            and all(is_finite(array, n_inputs) for array in self._arrays())
             and bool(self.width.all())
         )
 
@@ -57,176 +85,168 @@ class Inputs:
 
 
 @dataclass(frozen=True, eq=False)
-class Straight:
-    """All the parts of `encode_dense` as one clipped line, for one row in a few array operations.
+class OneRowEncoder:
+    """Encode a single row as `encode_dense` does, but with all the forms in one formula.
 
-    That holds for values from ``least`` to ``most``. A missing value gives ``blank``.
+    Within some range of x, every form but a wave is a clipped linear function. Outside that range,
+    the caller must fall back on `encode_dense`. Every array has one entry per input.
+
+    Attributes
+    ----------
+    inputs : Inputs
+        All the parts, concatenated. Its `form` is unused.
+    floor, ceiling : ndarray of float
+        The bounds to which ``(x - start) / width`` is clipped.
+    min_value, max_value : ndarray of float
+        The range of x in which the formula holds. It is empty for a wave.
+    if_missing : ndarray of float
+        The input for a missing x.
     """
 
     inputs: Inputs
     floor: Floats
     ceiling: Floats
-    least: Floats
-    most: Floats
-    blank: Floats
+    min_value: Floats
+    max_value: Floats
+    if_missing: Floats
 
     @classmethod
-    def of(cls, parts: tuple[Inputs, ...], extremes: Floats | None) -> "Straight":
-        inputs = Inputs("", *map(np.concatenate, zip(*(x._arrays() for x in parts), strict=True)))
+    def from_parts(cls, parts: tuple[Inputs, ...], extremes: Floats | None) -> "OneRowEncoder":
+        """Build the encoder from the arguments of `encode_dense`."""
+        inputs = _concatenate("", parts)
         forms = np.repeat([part.form for part in parts], [len(part.columns) for part in parts])
-        is_score, is_ramp, is_gap = (forms == form for form in ("score", "ramp", "gap"))
-        # A little inside the limit, so that rounding cannot carry a score over it.
-        reach = 0.99 * formulas.SOFT_LIMIT * inputs.width * [[-1], [1]]
-        everything = np.finfo(float).max * np.array([[-1], [1]])
-        ends = np.select([is_score, is_gap], [inputs.start + reach, everything], -everything)
+        is_score = forms == "score"
+        is_ramp = forms == "ramp"
+        is_gap = forms == "gap"
+
+        # Each range has two rows: the lower and the upper bounds.
+        directions = np.array([[-1], [1]])
+        full_range = np.finfo(float).max * directions
+        empty_range = -full_range
+        # Stay a little inside the limit, so that rounding cannot carry a score over it.
+        linear_range = inputs.start + 0.99 * formulas.SOFT_LIMIT * inputs.width * directions
+        valid_range = np.select([is_score, is_gap], [linear_range, full_range], empty_range)
         if extremes is not None:
-            ends = np.where(is_ramp, extremes[:, inputs.columns], ends)
-        floor, ceiling = np.where(is_score, -np.inf, 0), np.where(is_score, np.inf, is_ramp)
-        blank = is_gap * (1 - inputs.mean) * inputs.gain
-        return cls(inputs, floor, ceiling, ends[0], ends[1], blank)
+            valid_range = np.where(is_ramp, extremes[:, inputs.columns], valid_range)
+
+        # A score is not clipped, a ramp is clipped to [0, 1], and a missing indicator to 0.
+        return cls(
+            inputs,
+            floor=np.where(is_score, -np.inf, 0),
+            ceiling=np.where(is_score, np.inf, is_ramp),
+            min_value=valid_range[0],
+            max_value=valid_range[1],
+            if_missing=is_gap * (1 - inputs.mean) * inputs.gain,
+        )
 
     def encode(self, row: Floats) -> Floats | None:
-        """None if a value is out of its range."""
-        inputs, values = self.inputs, row[self.inputs.columns]
-        if np.count_nonzero((values < self.least) | (values > self.most)):
+        """Return the inputs with the shape (1, n_inputs), or None if a value is out of range."""
+        inputs = self.inputs
+        values = row[inputs.columns]
+        if np.count_nonzero((values < self.min_value) | (values > self.max_value)):
             return None
-        line = np.minimum(
-            np.maximum((values - inputs.start) / inputs.width, self.floor), self.ceiling
-        )
-        return np.where(np.isnan(values), self.blank, (line - inputs.mean) * inputs.gain)[None]
+        scaled = (values - inputs.start) / inputs.width
+        clipped = np.minimum(np.maximum(scaled, self.floor), self.ceiling)
+        encoded = (clipped - inputs.mean) * inputs.gain
+        return np.where(np.isnan(values), self.if_missing, encoded)[None]
 
 
-def fit_dense(matrix: Matrix, extremes: Extremes, style: str, cycles: bool) -> tuple[Inputs, ...]:
-    """Fit at least one input to each column; with `cycles` they are dates, and may get waves."""
+def fit_dense(
+    matrix: Matrix, extremes: Extremes, style: str, are_dates: bool
+) -> tuple[Inputs, ...]:
+    """Fit at least one input to each column, in a style of `fit_encoding`.
+
+    Dates also get waves for the calendar cycles that they can show.
+    """
     varies = extremes.varies
-    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
-    parts = _fit_values(matrix, np.flatnonzero(varies), extremes.low, extremes.high, style)
+    parts = _fit_scores_and_ramps(matrix, np.flatnonzero(varies), extremes, style)
 
     variance = varies.astype(np.float64)
-    for column in range(len(varies) * cycles):
-        seconds = matrix.block(rows, np.array([column]))[:, 0]
-        for cycle in formulas.supported_cycles(seconds):
-            parts.append(_waves(column, seconds, formulas.CYCLES[cycle]))
-            variance[column] += formulas.CYCLE_VARIANCE
+    if are_dates:
+        rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+        for column in range(len(varies)):
+            seconds = matrix.column(column, rows)
+            for cycle in formulas.supported_cycles(seconds):
+                parts.append(_fit_waves(column, seconds, formulas.CYCLES[cycle]))
+                variance[column] += formulas.CYCLE_VARIANCE
 
     missing_share = extremes.missing / matrix.n_rows
-    flagged = (missing_share > 0) & (missing_share < 1)
-    incomplete = np.flatnonzero(flagged)
+    is_incomplete = (missing_share > 0) & (missing_share < 1)
+    incomplete = np.flatnonzero(is_incomplete)
     parts.append(
-        _inputs("gap", incomplete, mean=missing_share[incomplete], gain=formulas.MISSING_DISTANCE)
+        make_inputs(
+            "gap", incomplete, mean=missing_share[incomplete], gain=formulas.MISSING_DISTANCE
+        )
     )
-    # A column can be constant in a fold. It keeps a silent input, and so its group.
-    parts.append(_inputs("gap", np.flatnonzero(~varies & ~flagged), gain=0.0))
+    # A column can be constant in a fold. It gets an input that is always 0, to keep its group.
+    constant = np.flatnonzero(~varies & ~is_incomplete)
+    parts.append(make_inputs("gap", constant, gain=0.0))
 
-    gain = formulas.column_gain(variance, missing_share)
-    return tuple(replace(part, gain=part.gain * gain[part.columns]) for part in _merge(parts))
+    column_gain = formulas.column_gain(variance, missing_share)
+    return tuple(
+        replace(part, gain=part.gain * column_gain[part.columns]) for part in _merge_by_form(parts)
+    )
 
 
 def fit_sparse(matrix: Matrix) -> Inputs:
-    """Fit one z-score to each column, in time and memory that follow the stored values."""
+    """Fit one z-score to each column, in time and memory proportional to the non-zero values."""
     extremes = matrix.extremes()
-    stored = matrix.compressed().tocsc()
-    is_rare = (np.diff(stored.indptr) < formulas.TAIL * matrix.n_rows) & (extremes.missing == 0)
-    rare = np.flatnonzero(extremes.varies & is_rare)
-    values = stored[:, rare]
-    centre, spread = formulas.summarise_rare(values.data, values.indptr, matrix.n_rows)
+    csc = matrix.to_csr().tocsc()
+    n_nonzero = np.diff(csc.indptr)
+    is_mostly_zero = (n_nonzero < formulas.TAIL * matrix.n_rows) & (extremes.missing == 0)
 
-    common = np.flatnonzero(extremes.varies & ~is_rare)
-    by_column = Matrix(stored, np.arange(stored.shape[1]), matrix.names)
-    parts = _fit_values(by_column, common, extremes.low, extremes.high, "plain")
-    parts.append(_inputs("score", rare, centre, spread))
-    parts.append(_inputs("score", np.flatnonzero(~extremes.varies), gain=0.0))
-    (scores,) = _merge(parts)
+    mostly_zero = np.flatnonzero(extremes.varies & is_mostly_zero)
+    nonzero = csc[:, mostly_zero]
+    centre, spread = formulas.summarise_rare(nonzero.data, nonzero.indptr, matrix.n_rows)
+
+    denser = np.flatnonzero(extremes.varies & ~is_mostly_zero)
+    by_column = Matrix(csc, np.arange(csc.shape[1]), matrix.names)
+    parts = _fit_scores_and_ramps(by_column, denser, extremes, "plain")
+    parts.append(make_inputs("score", mostly_zero, centre, spread))
+    parts.append(make_inputs("score", np.flatnonzero(~extremes.varies), gain=0.0))
+    [scores] = _merge_by_form(parts)
     return scores.subset(np.argsort(scores.columns))
 
 
 def encode_dense(
     matrix: Matrix, parts: tuple[Inputs, ...], extremes: Floats | None
 ) -> NDArray[np.float32]:
-    """Encode every row, with the parts' inputs side by side."""
-    out = np.empty((matrix.n_rows, sum(len(part.columns) for part in parts)), np.float32)
-    for rows in cached_blocks(*out.shape):
-        block, at = matrix.block(rows), 0
-        if (infinite := np.isinf(block)).any():
-            matrix.refuse_infinity(np.flatnonzero(infinite.any(axis=0)))
+    """Encode every row, with the parts' inputs side by side.
+
+    `extremes` has the shape (2, n_columns), and holds the training range beyond which ramps are
+    extrapolated. With None they stay flat.
+    """
+    n_inputs = sum(len(part.columns) for part in parts)
+    inputs = np.empty((matrix.n_rows, n_inputs), np.float32)
+    for rows in cached_blocks(matrix.n_rows, n_inputs):
+        block = matrix.block(rows)
+        is_infinite = np.isinf(block)
+        if is_infinite.any():
+            matrix.refuse_infinity(np.flatnonzero(is_infinite.any(axis=0)))
+        start = 0
         for part in parts:
-            values = block[:, part.cut]
+            values = block[:, part.column_index]
             encoded = part.encode(values)
             if part.form == "ramp" and extremes is not None:
-                _extend(encoded, values, part, extremes[:, part.cut])
-            out[rows, at : (at := at + len(part.columns))] = encoded
-    return out
-
-
-def _extend(encoded: Floats, values: Floats, ramps: Inputs, extremes: Floats) -> None:
-    """Past the training range a column's ramps rise again, so that its distance keeps growing.
-
-    They rise ever more slowly, as a z-score does, since one outlier must not hide the others.
-    """
-    low, high = extremes
-    if (beyond := (values < low) | (values > high)).any():
-        rows, at = beyond.nonzero()
-        with np.errstate(over="ignore"):
-            excess = (values[rows, at] - values[rows, at].clip(low[at], high[at])) / (high - low)[
-                at
-            ]
-        size = np.log1p(np.log1p(np.minimum(np.abs(excess), np.finfo(float).max)))
-        encoded[rows, at] += np.copysign(size, excess) * ramps.gain[at]
+                _extrapolate_ramps(encoded, values, part, extremes[:, part.column_index])
+            stop = start + len(part.columns)
+            inputs[rows, start:stop] = encoded
+            start = stop
+    return inputs
 
 
 def encode_sparse(matrix: Matrix, scores: Inputs) -> Any:
-    """Encode as CSR. Each score is moved so that zero stays zero, which changes no distance."""
-    encoded = matrix.compressed()
-    at_zero = scores.encode(np.zeros(len(scores.columns)))
-    for part in cached_blocks(encoded.nnz, 1):
-        columns = encoded.indices[part]
-        encoded.data[part] = scores.subset(columns).encode(encoded.data[part]) - at_zero[columns]
+    """Encode as CSR. Each score is shifted so that zero stays zero, which changes no distance."""
+    encoded = matrix.to_csr()
+    score_of_zero = scores.encode(np.zeros(len(scores.columns)))
+    for block in cached_blocks(encoded.nnz, 1):
+        columns = encoded.indices[block]
+        unshifted = scores.subset(columns).encode(encoded.data[block])
+        encoded.data[block] = unshifted - score_of_zero[columns]
     return encoded.astype(np.float32)
 
 
-def _fit_values(
-    matrix: Matrix, columns: Indices, low: Floats, high: Floats, style: str
-) -> list[Inputs]:
-    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
-    parts = []
-    for block in cached_blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
-        chosen = columns[block]
-        sample = np.ascontiguousarray(matrix.block(rows, chosen).T)
-        summary = formulas.summarise(sample, low[chosen], high[chosen])
-        scores = _inputs("score", chosen, summary.centre, summary.spread)
-        if style == "plain":
-            parts.append(scores)
-            continue
-        ramps = _ramps(chosen, sample, summary.knots)
-        if style == "both":
-            # A single ramp would only repeat the score. Otherwise the two share the variance.
-            bent = np.bincount(chosen.searchsorted(ramps.columns), minlength=len(chosen)) > 1
-            parts.append(replace(scores, gain=np.where(bent, 0.5**0.5, 1)))
-            ramps = ramps.subset(np.isin(ramps.columns, chosen[bent]))
-            ramps = replace(ramps, gain=ramps.gain * 0.5**0.5)
-        parts.append(ramps)
-    return parts
-
-
-def _ramps(columns: Indices, sample: Floats, knots: Floats) -> Inputs:
-    widths = np.diff(knots, axis=1)
-    column, knot = np.nonzero(widths > 0)
-    start, width = knots[column, knot], widths[column, knot]
-    ramps = formulas.shape("ramp", sample[column], start[:, None], width[:, None])
-    mean, variance = formulas.moments(ramps)
-    gain = formulas.unit_gain(np.bincount(column, variance).astype(np.float64))[column]
-    return _inputs("ramp", columns[column], start, width, mean, gain)
-
-
-def _waves(column: int, seconds: Floats, period: float) -> Inputs:
-    start, width = np.array([0.0, -period / 4]), np.full(2, period)  # a sine and a cosine
-    waves = formulas.shape("wave", seconds, start[:, None], width[:, None])
-    mean, variance = formulas.moments(waves)
-    gain = np.sqrt(formulas.CYCLE_VARIANCE) * formulas.unit_gain(variance.sum(keepdims=True))
-    return _inputs("wave", np.full(2, column), start, width, mean, gain)
-
-
-def _inputs(
+def make_inputs(
     form: str,
     columns: Indices,
     start: Floats | float = 0.0,
@@ -234,16 +254,100 @@ def _inputs(
     mean: Floats | float = 0.0,
     gain: Floats | float = 1.0,
 ) -> Inputs:
-    return Inputs(form, columns, *(np.full(len(columns), x) for x in (start, width, mean, gain)))
+    """Build `Inputs`, with each scalar repeated for every input."""
+    arrays = (np.full(len(columns), value) for value in (start, width, mean, gain))
+    return Inputs(form, columns, *arrays)
 
 
-def _merge(parts: list[Inputs]) -> list[Inputs]:
-    """Join the parts of each form, so that a block of rows takes a few array operations."""
-    by_form: dict[str, list[tuple[NDArray[Any], ...]]] = {}
+def _extrapolate_ramps(encoded: Floats, values: Floats, ramps: Inputs, extremes: Floats) -> None:
+    """Continue the ramps beyond the training range, in place, so that distances keep growing.
+
+    They grow ever more slowly, as a z-score does, since one outlier must not hide other columns.
+    """
+    low, high = extremes
+    is_outside = (values < low) | (values > high)
+    if not is_outside.any():
+        return
+    rows, inputs = is_outside.nonzero()
+    outliers = values[rows, inputs]
+    with np.errstate(over="ignore"):
+        excess = (outliers - outliers.clip(low[inputs], high[inputs])) / (high - low)[inputs]
+    compressed = np.log1p(np.log1p(np.minimum(np.abs(excess), np.finfo(float).max)))
+    encoded[rows, inputs] += np.copysign(compressed, excess) * ramps.gain[inputs]
+
+
+def _fit_scores_and_ramps(
+    matrix: Matrix, columns: Indices, extremes: Extremes, style: str
+) -> list[Inputs]:
+    """Fit the inputs that the style asks for to these columns, all of which vary."""
+    rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
+    parts = []
+    for block in cached_blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
+        block_columns = columns[block]
+        sample = np.ascontiguousarray(matrix.block(rows, block_columns).T)
+        summary = formulas.summarise(
+            sample, extremes.low[block_columns], extremes.high[block_columns]
+        )
+        scores = make_inputs("score", block_columns, summary.centre, summary.spread)
+        if style == "plain":
+            parts.append(scores)
+            continue
+        ramps = _fit_ramps(block_columns, sample, summary.knots)
+        if style == "both":
+            parts += _share_variance(scores, ramps)
+        else:
+            parts.append(ramps)
+    return parts
+
+
+def _share_variance(scores: Inputs, ramps: Inputs) -> list[Inputs]:
+    """Rescale each column's score and ramps to half of its variance each.
+
+    A column with a single ramp keeps only its score, which the ramp would repeat.
+    """
+    half_variance_gain = 0.5**0.5
+    columns = scores.columns
+    n_ramps = np.bincount(columns.searchsorted(ramps.columns), minlength=len(columns))
+    has_both = n_ramps > 1
+    ramps = ramps.subset(np.isin(ramps.columns, columns[has_both]))
+    return [
+        replace(scores, gain=np.where(has_both, half_variance_gain, 1)),
+        replace(ramps, gain=ramps.gain * half_variance_gain),
+    ]
+
+
+def _fit_ramps(columns: Indices, sample: Floats, knots: Floats) -> Inputs:
+    """Fit a ramp between each two distinct knots. `sample` and `knots` have a row per column."""
+    widths = np.diff(knots, axis=1)
+    column_of_ramp, knot_of_ramp = np.nonzero(widths > 0)
+    start = knots[column_of_ramp, knot_of_ramp]
+    width = widths[column_of_ramp, knot_of_ramp]
+    ramps = formulas.shape("ramp", sample[column_of_ramp], start[:, None], width[:, None])
+    mean, variance = formulas.moments(ramps)
+    column_variance = np.bincount(column_of_ramp, variance).astype(np.float64)
+    gain = formulas.unit_gain(column_variance)[column_of_ramp]
+    return make_inputs("ramp", columns[column_of_ramp], start, width, mean, gain)
+
+
+def _fit_waves(column: int, seconds: Floats, period: float) -> Inputs:
+    """Fit the sine and the cosine of one calendar cycle, whose period is in seconds."""
+    start = np.array([0.0, -period / 4])
+    width = np.full(2, period)
+    waves = formulas.shape("wave", seconds, start[:, None], width[:, None])
+    mean, variance = formulas.moments(waves)
+    gain = np.sqrt(formulas.CYCLE_VARIANCE) * formulas.unit_gain(variance.sum(keepdims=True))
+    return make_inputs("wave", np.full(2, column), start, width, mean, gain)
+
+
+def _merge_by_form(parts: list[Inputs]) -> list[Inputs]:
+    """Concatenate the parts of each form, and drop those that have no inputs."""
+    by_form: dict[str, list[Inputs]] = {}
     for part in parts:
         if len(part.columns):
-            by_form.setdefault(part.form, []).append(part._arrays())
-    return [
-        Inputs(form, *(np.concatenate(field) for field in zip(*arrays, strict=True)))
-        for form, arrays in by_form.items()
-    ]
+            by_form.setdefault(part.form, []).append(part)
+    return [_concatenate(form, same_form) for form, same_form in by_form.items()]
+
+
+def _concatenate(form: str, parts: Sequence[Inputs]) -> Inputs:
+    arrays_by_field = zip(*(part._arrays() for part in parts), strict=True)
+    return Inputs(form, *map(np.concatenate, arrays_by_field))

@@ -1,14 +1,15 @@
 """Read the columns that a model needs, once, into numbers that every later step shares.
 
-Most cells are plain: a number, a known category, an ISO date. Those are looked up, which is a
-hundred times as quick for one row as the rules for written values. A column with any other cell
-goes through those rules.
+Most cells are plain: a number, a known category, an ISO date. Those take a fast path of look-ups,
+which for one row is a hundred times as quick as the full parser in `written`. A column with any
+other cell goes through that parser. Both paths must give the same numbers.
+
+Here an *index* counts among the needed columns, and a *position* among the columns of the table.
 """
 
 import datetime
 import math
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,199 +18,296 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric._core.arrays import Array, Floats, Indices
+from farmetric._core.arrays import Floats, Indices
 from farmetric._core.notes import TableWarning, UnreadWarning, warn
 from farmetric._core.wording import quoted
 from farmetric.data.tables.categories import OneHot
 from farmetric.data.tables.cells import distinct_cells, label, read_numbers
-from farmetric.data.tables.matrix import Matrix, cached_blocks
+from farmetric.data.tables.matrix import Matrix, cached_blocks, need_no_parsing
 from farmetric.data.tables.notation import Notation, with_values
-from farmetric.data.tables.table import FEW_ROWS, Table, is_plain_number
+from farmetric.data.tables.table import FEW_ROWS, Table
 from farmetric.data.tables.written.guess import BOOLEANS
 from farmetric.data.tables.written.text import is_tidy
 
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII)
-_EXACT = {np.float64, np.bool_, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
 _EPOCH = datetime.datetime(1970, 1, 1)
+# These NumPy scalars become Python's own without any change to their digits.
+_LOSSLESS_SCALARS = {
+    np.float64,
+    np.bool_,
+    *(np.dtype(code).type for code in np.typecodes["AllInteger"]),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """How a column is read. A category has the levels of a ``one_hot``, or else an ``order``."""
+    """Convert the cells of one column to numbers, as its kind demands.
+
+    Attributes
+    ----------
+    kind : str
+        The column's kind in the schema.
+    one_hot : OneHot or None
+        The encoding of unordered categories, which holds their levels.
+    order : tuple of str
+        The levels of ordered categories.
+    zone : str or None
+        The time zone of the training dates: "" if they had none, and None if that is not known.
+    """
 
     kind: str
     one_hot: OneHot | None = None
     order: tuple[str, ...] = ()
-    # As in a `Notation`.
     zone: str | None = None
 
     @property
     def levels(self) -> tuple[str, ...]:
+        """Return the categories, ordered or not. Other kinds have none."""
         return self.order if self.one_hot is None else self.one_hot.levels
 
-    @property
-    def problem(self) -> str:
-        """What a warning says of the cells that could not be read."""
-        if self.kind != "category":
-            return f"cells that are not {self.kind}s, treated as missing"
-        fewest = 1 if self.one_hot is None else self.one_hot.fewest
-        often = f"{fewest} times " * (fewest > 1)
-        return f"categories not seen {often}in training, treated as neutral"
-
-    @cached_property
-    def _known(self) -> dict[str, float]:
-        if self.kind == "boolean":
-            return {case(k): x for k, x in BOOLEANS.items() for case in (str, str.title, str.upper)}
-        return {level: float(i) if level else math.nan for i, level in enumerate(self.levels)}
-
-    def plain(self, cell: Any) -> float | None:
-        """The cell's number, or None if it takes the rules for written values to tell."""
+    def read_plain(self, cell: Any) -> float | None:
+        """Return the number of a plain cell, or None if the cell needs the parser in `numbers`."""
+        cell_type = type(cell)
         # As a category, a float32 would gain digits.
-        if (kind := type(cell)) in _EXACT or (kind is np.float32 and self.kind == "number"):
-            kind = type(cell := cell.item())
-        if cell is None or cell is pd.NA or cell is pd.NaT or (kind is float and cell != cell):
+        if cell_type in _LOSSLESS_SCALARS or (cell_type is np.float32 and self.kind == "number"):
+            cell = cell.item()
+            cell_type = type(cell)
+        # Only NaN differs from itself.
+        if cell is None or cell is pd.NA or cell is pd.NaT or (cell_type is float and cell != cell):
             return math.nan
         if self.kind == "number":
-            return cell if kind is float or (kind is int and abs(cell) < 2**63) else None
+            return cell if cell_type is float or (cell_type is int and abs(cell) < 2**63) else None
         if self.kind == "date":
-            if kind is str and not self.zone and _ISO_DATE.fullmatch(cell):
-                with suppress(ValueError):
-                    return (datetime.datetime.fromisoformat(cell) - _EPOCH).total_seconds()
-            is_alike = kind is pd.Timestamp and (
-                self.zone is None or (cell.tz is None) != bool(self.zone)
-            )
-            return cell.timestamp() if is_alike else None
-        if kind is str:
-            return self._known.get(cell)
-        return self._known.get(label(cell)) if kind in (int, float, bool) else None
+            return self._read_plain_date(cell)
+        if cell_type is str:
+            return self._number_of_label.get(cell)
+        if cell_type in (int, float, bool):
+            return self._number_of_label.get(label(cell))
+        return None
 
     def is_unseen(self, cell: Any) -> bool:
-        """Whether it is a category that no rule for written values could make a known one."""
-        is_word = type(cell) is str and is_tidy(cell)
-        return is_word and self.one_hot is not None and self.one_hot.place(label(cell)) < 0
+        """Tell whether a cell is a new category, which no parsing could turn into a known one."""
+        return (
+            type(cell) is str
+            and is_tidy(cell)
+            and self.one_hot is not None
+            and self.one_hot.find_level(label(cell)) < 0
+        )
 
     def numbers(self, cells: pd.Series) -> tuple[Floats, list[str]]:
-        """By the rules for written values, with the distinct texts that could not be read."""
+        """Parse any cells. Return their numbers, and the distinct texts that could not be read."""
         if self.kind in ("text", "vector"):
             return np.where(cells.isna(), np.nan, 0), []
         if self.one_hot is None:
             return read_numbers(cells, self.kind, self.order)
-        levels, unseen = self.one_hot.find(cells)
-        is_missing = cells.isna().to_numpy() | (levels == self.one_hot.places.get("", -2))
+        levels, unseen = self.one_hot.find_levels(cells)
+        # If training had no missing value, the default must match no level, nor the -1 of unseen.
+        missing_level = self.one_hot.places.get("", -2)
+        is_missing = cells.isna().to_numpy() | (levels == missing_level)
         return np.where(is_missing, np.nan, levels), unseen
+
+    def warn_of_unreadable(self, name: str, texts: list[str]) -> None:
+        """Warn that these texts are unseen categories, or are not of the column's kind."""
+        if self.kind != "category":
+            problem = f"cells that are not {self.kind}s, treated as missing"
+        elif self.one_hot is not None and self.one_hot.fewest > 1:
+            problem = (
+                f"categories not seen {self.one_hot.fewest} times in training, treated as neutral"
+            )
+        else:
+            problem = "categories not seen in training, treated as neutral"
+        warning_type = TableWarning if self.kind == "category" else UnreadWarning
+        warn(f"Column {name!r} has {problem}: {quoted(texts)}.", warning_type)
+
+    def _read_plain_date(self, cell: Any) -> float | None:
+        """Return the seconds since 1970 of a date that needs no decision about its time zone."""
+        if type(cell) is str and not self.zone and _ISO_DATE.fullmatch(cell):
+            with suppress(ValueError):
+                return (datetime.datetime.fromisoformat(cell) - _EPOCH).total_seconds()
+        if type(cell) is pd.Timestamp:
+            has_zone = cell.tz is not None
+            if self.zone is None or has_zone == bool(self.zone):
+                return float(cell.timestamp())
+        return None
+
+    @cached_property
+    def _number_of_label(self) -> dict[str, float]:
+        """Map each spelling of a boolean, or each level, to its number."""
+        if self.kind == "boolean":
+            return {
+                spelling: value
+                for word, value in BOOLEANS.items()
+                for spelling in (word, word.title(), word.upper())
+            }
+        return {
+            level: float(index) if level else math.nan for index, level in enumerate(self.levels)
+        }
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Rows by kept columns, with NaN for a missing value.
+    """Cells hold some rows of the needed columns, parsed to one number each.
 
-    A date is its seconds, and a category the number of its level, or -1 if it is unseen. Text and
-    vectors are 0, and are left in the ``table``, at their columns' ``positions``.
+    Attributes
+    ----------
+    matrix : Matrix
+        The numbers, with NaN for a missing value. A date is its seconds since 1970. A category is
+        the index of its level; an unseen one is -1, or NaN if the levels are ordered. Text and
+        vectors are 0 here, and their encoders read them from the `table`.
+    table : Table
+        The table that was read.
+    positions : ndarray of int
+        The position of each needed column in the `table`.
+    n_unread : ndarray of int
+        For each column, how many of its NaN stand for cells that could not be read.
+    quiet : bool
+        Whether the encoders are to give no warnings.
     """
 
     matrix: Matrix
     table: Table
     positions: Indices
-    # For each column, how many of its NaN stand for cells that could not be read.
     n_unread: Indices
-    # Whether an encoder is to give no warnings.
     quiet: bool = True
 
     @cached_property
-    def row(self) -> Floats:
-        """The first."""
+    def first_row(self) -> Floats:
+        """Return the numbers of the first row, which the encoders of a single row share."""
         return np.asarray(self.matrix.block(slice(1))[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """``notations`` are keyed by a column's place among the kept ones."""
+    """A reader turns the needed columns of a table into `Cells`.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The training names of the needed columns.
+    columns : tuple of Column
+        How each of them is read.
+    notations : dict
+        By index, how the column was written in training.
+    """
 
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     notations: dict[int, Notation]
 
     def read(self, table: Table, positions: Indices, quiet: bool) -> Cells:
-        """Unless ``quiet``, a column with unseen categories or unreadable cells gets a warning."""
+        """Read the needed columns, which are at these positions of the table.
+
+        Unless `quiet`, a column with unseen categories or unreadable cells gets a warning.
+        """
         n_unread = np.zeros(len(positions), np.intp)
-        if not table.is_frame and not table.units and self._are_numbers:
+        if not table.is_frame and not table.units and self._is_all_numeric:
             return Cells(Matrix(table.values, positions, self.names), table, positions, n_unread)
+
         numbers = np.empty((table.n_rows, len(positions)), order="F")
-        unread: dict[int, list[str]] = {}
+        unreadable: dict[int, list[str]] = {}
         if table.is_frame and table.n_rows <= FEW_ROWS:
-            odd = self._by_cell(table, positions, numbers, unread)
+            unfilled = self._fill_by_cell(table, positions, numbers, unreadable)
         else:
-            odd = self._by_column(table, positions, numbers)
-        # A number's unit is compared with that of training, even where its cells are plain.
-        noted = {*odd, *(i for i in self.notations if table.names[positions[i]] in table.units)}
-        notations = {int(positions[i]): x for i, x in self.notations.items() if i in noted}
-        read = with_values(table, notations, quiet)
-        names = {i: table.names[positions[i]] for i in noted}
-        converted = [
-            i for i, name in names.items() if read.units.get(name) != table.units.get(name)
-        ]
-        for i in {*odd, *converted}:
-            column, cells = self.columns[i], read.column(positions[i])
-            numbers[:, i], unread[i] = column.numbers(cells)
+            unfilled = self._fill_by_column(table, positions, numbers)
+
+        parsed, converted = self._apply_notations(table, positions, unfilled, quiet)
+        for index in {*unfilled, *converted}:
+            column = self.columns[index]
+            position = positions[index]
+            numbers[:, index], unreadable[index] = column.numbers(parsed.column(position))
             if column.one_hot is None:
-                n_unread[i] = (
-                    np.isnan(numbers[:, i]).sum() - table.column(positions[i]).isna().sum()
-                )
-        for i, texts in sorted(unread.items()):
+                n_missing = table.column(position).isna().sum()
+                n_unread[index] = np.isnan(numbers[:, index]).sum() - n_missing
+
+        for index, texts in sorted(unreadable.items()):
             if texts and not quiet:
-                column, name = self.columns[i], table.names[positions[i]]
-                kind = TableWarning if column.kind == "category" else UnreadWarning
-                warn(f"Column {name!r} has {column.problem}: {quoted(texts)}.", kind)
-        return Cells(
-            Matrix(numbers, self._each, self.names, True), read, positions, n_unread, quiet
-        )
+                self.columns[index].warn_of_unreadable(table.names[positions[index]], texts)
+        matrix = Matrix(numbers, self._all_indices, self.names, ascends=True)
+        return Cells(matrix, parsed, positions, n_unread, quiet)
 
     @cached_property
-    def _are_numbers(self) -> bool:
-        return all(each.kind in ("number", "boolean") for each in self.columns)
+    def _is_all_numeric(self) -> bool:
+        return all(column.kind in ("number", "boolean") for column in self.columns)
 
     @cached_property
-    def _each(self) -> Indices:
+    def _all_indices(self) -> Indices:
         return np.arange(len(self.columns))
 
-    def _by_cell(
+    def _fill_by_cell(
         self, table: Table, positions: Indices, out: Floats, unseen: dict[int, list[str]]
     ) -> list[int]:
-        """Fill in the plain columns and their ``unseen`` words. Return the others' places."""
+        """Fill `out` with the plain cells of a few rows, and `unseen` with their new categories.
+
+        Returns the indices of the columns that have any other cell.
+        """
         frame = table.values
         rows = [frame.iloc[0].tolist()] if table.n_rows == 1 else frame.to_numpy(object).tolist()
-        places = list(zip(self.columns, positions.tolist(), strict=True))
-        numbers = [[column.plain(row[at]) for column, at in places] for row in rows]
-        odd: set[int] = set()
-        for row, found in zip(rows, numbers, strict=True):
-            for i, (column, at) in enumerate(places if None in found else ()):
-                if found[i] is None and column.is_unseen(row[at]):
-                    found[i], words = -1, unseen.setdefault(i, [])
-                    words += {label(row[at])}.difference(words)
-                elif found[i] is None:
-                    odd.add(i)
-        out[:] = numbers
-        return sorted(odd)
-
-    def _by_column(self, table: Table, positions: Indices, out: Floats) -> list[int]:
-        kinds = [each.kind for each in self.columns]
-        if table.is_frame:
-            dtypes: Sequence[Any] = table.values.dtypes.to_numpy()[positions]
-            ready = [
-                k == "number" and is_plain_number(d) for k, d in zip(kinds, dtypes, strict=True)
-            ]
-        else:
-            ready = [kind in ("number", "boolean") for kind in kinds]
-        plain: Array = np.flatnonzero(ready)
-        for part in cached_blocks(len(plain), table.n_rows):
-            block = table.select(positions[plain[part]])
-            out[:, plain[part]] = block.values.toarray() if block.is_sparse else block.values
-        odd = []
-        for i in np.flatnonzero(np.logical_not(ready)).tolist():
-            if kinds[i] in ("category", "boolean"):
-                codes, distinct = distinct_cells(table.column(positions[i]))
-                if None not in (numbers := list(map(self.columns[i].plain, distinct))):
-                    out[:, i] = np.array([*numbers, np.nan])[codes]
+        located = list(zip(self.columns, positions.tolist(), strict=True))
+        numbers = [
+            [column.read_plain(row[position]) for column, position in located] for row in rows
+        ]
+        unfilled: set[int] = set()
+        for row, row_numbers in zip(rows, numbers, strict=True):
+            if None not in row_numbers:
+                continue
+            for index, (column, position) in enumerate(located):
+                if row_numbers[index] is not None:
                     continue
-            odd.append(i)
-        return odd
+                if column.is_unseen(row[position]):
+                    row_numbers[index] = -1
+                    category = label(row[position])
+                    if category not in unseen.setdefault(index, []):
+                        unseen[index].append(category)
+                else:
+                    unfilled.add(index)
+        out[:] = numbers
+        return sorted(unfilled)
+
+    def _fill_by_column(self, table: Table, positions: Indices, out: Floats) -> list[int]:
+        """Fill `out` with the columns of plain cells, and return the indices of the others."""
+        kinds = [column.kind for column in self.columns]
+        if table.is_frame:
+            is_numeric = need_no_parsing(table.values, positions, kinds)
+        else:
+            is_numeric = [kind in ("number", "boolean") for kind in kinds]
+        numeric = np.flatnonzero(is_numeric)
+        for block in cached_blocks(len(numeric), table.n_rows):
+            indices = numeric[block]
+            selected = table.select(positions[indices])
+            out[:, indices] = selected.values.toarray() if selected.is_sparse else selected.values
+
+        unfilled = []
+        for index in np.flatnonzero(np.logical_not(is_numeric)).tolist():
+            if kinds[index] in ("category", "boolean"):
+                codes, distinct = distinct_cells(table.column(positions[index]))
+                numbers = list(map(self.columns[index].read_plain, distinct))
+                if None not in numbers:
+                    out[:, index] = np.array([*numbers, np.nan])[codes]
+                    continue
+            unfilled.append(index)
+        return unfilled
+
+    def _apply_notations(
+        self, table: Table, positions: Indices, unfilled: list[int], quiet: bool
+    ) -> tuple[Table, list[int]]:
+        """Parse the unfilled columns as training's were written, and convert to training's units.
+
+        Returns the new table, and the indices of the columns whose unit was converted.
+        """
+        # A column's unit is compared with that of training, even where its cells are plain.
+        with_unit = [
+            index for index in self.notations if table.names[positions[index]] in table.units
+        ]
+        indices = {*unfilled, *with_unit}
+        notations = {
+            int(positions[index]): notation
+            for index, notation in self.notations.items()
+            if index in indices
+        }
+        parsed = with_values(table, notations, quiet)
+        converted = []
+        for index in indices:
+            name = table.names[positions[index]]
+            if parsed.units.get(name) != table.units.get(name):
+                converted.append(index)
+        return parsed, converted

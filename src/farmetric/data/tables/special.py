@@ -1,4 +1,4 @@
-"""Codes among a column's numbers, such as -9 for "not asked", which are categories of their own."""
+"""Encode special values among a column's numbers, such as -9 for "not asked", as categories."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,13 +17,26 @@ from farmetric.data.tables.numbers import encode_dense
 from farmetric.data.tables.reader import Cells, Column
 from farmetric.data.tables.table import Table, as_table
 
-# By the position of its column, the codes.
+# For each column that has special values, this holds its position and those values.
 Special = tuple[tuple[int, tuple[float, ...]], ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Coded(Encoder):
-    """One column of numbers. ``numbers`` encodes its real values, and then a flag for each code."""
+    """Encode one column of numbers that has special values, which are also called codes.
+
+    The column is split into its real values, with NaN where it has a code, and one indicator for
+    each code.
+
+    Attributes
+    ----------
+    source : int
+        The position of the column in the training table.
+    codes : ndarray of float
+        The special values.
+    numbers : NumberEncoder
+        The encoder of the split columns, of which the real values come first.
+    """
 
     source: int
     codes: Floats
@@ -31,8 +44,10 @@ class Coded(Encoder):
 
     @classmethod
     def fit(cls, table: Table, source: int, codes: Floats, style: str) -> Self:
-        apart = as_table(_apart(read_matrix(table, np.array([source]), ["number"])[0], codes))
-        return cls(source, codes, NumberEncoder.fit(apart, np.arange(1 + len(codes)), style))
+        """Fit inputs to the column at this position, in a style of `fit_encoding`."""
+        matrix, _ = read_matrix(table, np.array([source]), ["number"])
+        split = as_table(_split_off_codes(matrix, codes))
+        return cls(source, codes, NumberEncoder.fit(split, np.arange(1 + len(codes)), style))
 
     @property
     def columns(self) -> Indices:
@@ -44,44 +59,42 @@ class Coded(Encoder):
 
     @property
     def rising(self) -> Array:
-        return np.asarray(self.numbers.rising & (self.numbers.groups == 0))
+        is_of_real_values = self.numbers.groups == 0
+        return np.asarray(self.numbers.rising & is_of_real_values)
+
+    @property
+    def column_readers(self) -> list[Column]:
+        return [Column("number")]
 
     def keep(self, wanted: Array) -> Self:
         return self
 
-    @property
-    def readings(self) -> list[Column]:
-        return [Column("number")]
-
-    def encode(self, cells: Cells, own: Indices) -> Array:
-        apart, numbers = _apart(cells.matrix.select(own), self.codes), self.numbers
-        return encode_dense(Matrix(apart, numbers.sources, ()), numbers.parts, numbers.extremes)
+    def encode(self, cells: Cells, indices: Indices) -> Array:
+        split = _split_off_codes(cells.matrix.select(indices), self.codes)
+        matrix = Matrix(split, self.numbers.sources, names=())
+        return encode_dense(matrix, self.numbers.parts, self.numbers.extremes)
 
     def check(self) -> None:
         require(len(self.numbers.sources) == 1 + len(self.codes), "the special values")
         self.numbers.check()
 
 
-def _apart(matrix: Matrix, codes: Floats) -> Floats:
-    """The real values of its one column, and then a flag for each code."""
-    values = matrix.block(slice(None))
-    if np.isinf(values).any():
-        matrix.refuse_infinity(np.zeros(1, np.intp))
-    flags = which_code(values[:, 0], codes)[:, None] == np.arange(len(codes))
-    return np.hstack([np.where(flags.any(axis=1, keepdims=True), np.nan, values), flags])
-
-
 def which_code(values: Array, codes: Iterable[float]) -> Indices:
-    """Each value's place among the codes, or -1. A column of float32 holds -9.9 only nearly."""
-    places = np.full(len(values), -1)
-    for place, code in enumerate(codes):
-        places[(values == code) | (values == np.float64(np.float32(code)))] = place
-    return places
+    """Return each value's index among the codes, or -1 if it is none of them."""
+    indices = np.full(len(values), -1)
+    for index, code in enumerate(codes):
+        # A column of float32 holds a code such as -9.9 only approximately.
+        rounded_code = np.float64(np.float32(code))
+        indices[(values == code) | (values == rounded_code)] = index
+    return indices
 
 
 def given_special(table: Table, special_values: Mapping[Any, Any] | None) -> Special:
-    """Check a user's codes, and key them by position."""
-    found = {}
+    """Check a user's special values, and key them by position.
+
+    A column that is given an empty list is omitted.
+    """
+    codes_by_position = {}
     for column, given in (special_values or {}).items():
         position = table.names.index(str(column)) if str(column) in table.names else column
         if not isinstance(position, int | np.integer) or not 0 <= position < len(table.names):
@@ -89,14 +102,25 @@ def given_special(table: Table, special_values: Mapping[Any, Any] | None) -> Spe
                 f"special_values names {quote(column)}, which is no column of X. "
                 f"The columns are {quoted(table.names, 10)}."
             )
-        codes = (
-            list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        )
+        is_collection = isinstance(given, Iterable) and not isinstance(given, str)
+        codes = list(given) if is_collection else [given]
         if not all(isinstance(code, Real) and np.isfinite(float(code)) for code in codes):
             raise InputError(
                 f"The special values of {quote(column)} must be numbers, not {given!r}."
             )
         if table.is_sparse:
             raise InputError("special_values would fill a sparse matrix; make it dense.")
-        found[int(position)] = tuple(sorted(set(map(float, codes))))
-    return tuple((position, codes) for position, codes in sorted(found.items()) if codes)
+        codes_by_position[int(position)] = tuple(sorted(set(map(float, codes))))
+    return tuple(
+        (position, codes) for position, codes in sorted(codes_by_position.items()) if codes
+    )
+
+
+def _split_off_codes(matrix: Matrix, codes: Floats) -> Floats:
+    """Split a matrix of one column into its real values, followed by an indicator of each code."""
+    values = matrix.block(slice(None))
+    if np.isinf(values).any():
+        matrix.refuse_infinity(np.zeros(1, np.intp))
+    indicators = which_code(values[:, 0], codes)[:, None] == np.arange(len(codes))
+    real_values = np.where(indicators.any(axis=1, keepdims=True), np.nan, values)
+    return np.hstack([real_values, indicators])
