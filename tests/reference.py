@@ -81,7 +81,7 @@ def spelled_out(triplets):
     """The library's anchors, targets and impostors as rows (i, j, k), and each one's weight."""
     rows, shares, split = [], [], triplets.n_targets
     for anchor, others, filled, share in zip(
-        triplets.anchors, triplets.others, triplets.filled, triplets.shares, strict=True
+        triplets.anchors, triplets.others, triplets.filled, triplets.triplet_weights, strict=True
     ):
         for target in others[:split][filled[:split]]:
             for impostor in others[split:][filled[split:]]:

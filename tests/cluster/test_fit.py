@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from farmetric import FARM
-from farmetric.cluster import load, shards
+from farmetric.cluster import load_onto_workers, shards
 from farmetric.metric.triplets.shards import assignment
 from farmetric.metric.triplets.shards.scaling import Scaling
 from farmetric.metric.triplets.shards.shard import Shard
@@ -54,11 +54,13 @@ def test_an_array_gives_the_model_of_one_machine(client, data):
 def test_a_shard_is_worked_on_where_it_was_built(client, data):
     X, y = data
     scaling = Scaling(np.arange(8), np.zeros(8), np.ones(8), 8.0, np.float32)
-    remote = load(da.from_array(X), y)[0].shards(np.split(np.arange(1500), 2), y, scaling)
+    remote = load_onto_workers(da.from_array(X), y)[0].shards(
+        np.split(np.arange(1500), 2), y, scaling
+    )
     # Several generations of one kind of task are what the scheduler mistakes for roots.
     generations, places = [], set()
     for _ in range(6):
-        generations.append(remote.update(2, Shard.narrowed, np.arange(4)))
+        generations.append(remote.update(2, Shard.keep_inputs, np.arange(4)))
         places.add(tuple(generations[-1].map(2, lambda shard, pool: get_worker().address)))
     assert places == {tuple(bundle.worker for bundle in remote.bundles)}
 
@@ -102,9 +104,9 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, data, monkeypatch):
 
 def test_shards_are_those_assigned_and_an_update_leaves_the_old_ones(client, data):
     X, y = data
-    parts = assignment.deal(y, np.random.default_rng(0))
+    parts = assignment.assign_to_shards(y, np.random.default_rng(0))
     scaling = Scaling(np.arange(8), np.ones(8), np.full(8, 2.0), 8.0, np.float32)
-    source, _ = load(da.from_array(X, (400, 8)), y)
+    source, _ = load_onto_workers(da.from_array(X, (400, 8)), y)
     remote = replace(source, max_bundle_shards=2).shards(parts, y, scaling)
     local = LocalSource(X, SERIAL).shards(parts, y, scaling)
     assert (len(remote), len(remote.bundles)) == (6, 4)
@@ -112,7 +114,7 @@ def test_shards_are_those_assigned_and_an_update_leaves_the_old_ones(client, dat
     def contents(shard, pool):
         return shard.stored, shard.labels, shard.variances(pool)
 
-    narrowed = (each.update(5, Shard.narrowed, np.array([1, 4])) for each in (remote, local))
+    narrowed = (each.update(5, Shard.keep_inputs, np.array([1, 4])) for each in (remote, local))
     for ours, theirs in (narrowed, (remote, local)):
         np.testing.assert_equal(ours.map(6, contents), theirs.map(6, contents))
 

@@ -16,8 +16,8 @@ from farmetric import (
     evaluate,
     similar,
 )
-from farmetric.cluster import load
-from farmetric.data.lazy import in_memory, partitions_in_step
+from farmetric.cluster import load_onto_workers
+from farmetric.data.lazy import aligned_partitions, in_memory
 
 NAMES = ["a", "b", "c"]
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(160, 3)), columns=NAMES)
@@ -41,13 +41,13 @@ def shuffled():
 
 
 def rows_of(source):
-    return source.examine(lambda rows, pool: rows, np.arange(source.shape[0]))
+    return source.call_on_rows(lambda rows, pool: rows, np.arange(source.shape[0]))
 
 
 @pytest.mark.filterwarnings("error:The rows of X and y")
 def test_a_cluster_keeps_each_label_with_its_row(client, merged):
     frame = merged.drop_duplicates(subset="key")
-    source, keys = load(frame[NAMES], frame["key"])
+    source, keys = load_onto_workers(frame[NAMES], frame["key"])
     assert_array_equal(rows_of(source), TABLE[NAMES].to_numpy()[keys])
 
 
@@ -92,11 +92,11 @@ def test_rows_that_were_shuffled_apart_are_refused(method):
     frame = dd.from_pandas(TABLE, npartitions=2).shuffle("key", shuffle_method=method)
     for X, y in (frame[NAMES].values, frame["label"].values), (frame[NAMES], TABLE["label"]):
         with pytest.raises(ValueError, match=r"may not match.*persist"):
-            partitions_in_step(X, y)
+            aligned_partitions(X, y)
 
 
 def test_rows_that_come_back_in_another_order_are_refused(client):
-    source, _ = load(dd.from_pandas(TABLE[NAMES], npartitions=1), TABLE["label"])
+    source, _ = load_onto_workers(dd.from_pandas(TABLE[NAMES], npartitions=1), TABLE["label"])
     source.blocks[0] = client.submit(np.flipud, source.blocks[0])
     with pytest.raises(ValueError, match=r"another order.*to_parquet"):
         rows_of(source)

@@ -4,8 +4,8 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import make_moons
 
 from farmetric import FARMClassifier
-from farmetric.predictor.fitting.rows.duplicates import distinct_rows, find_twins, undisputed
-from farmetric.search.duplicates import originals
+from farmetric.predictor.fitting.rows.duplicates import distinct_rows, find_duplicates, undisputed
+from farmetric.search.duplicates import deduplication_mask
 
 ROWS = np.random.default_rng(0).normal(size=(200, 4))
 
@@ -13,7 +13,7 @@ ROWS = np.random.default_rng(0).normal(size=(200, 4))
 @pytest.mark.parametrize(("n_copies", "n_left"), [(10, 210), (50, 200), (800, 200)])
 def test_copies_are_traced_and_many_are_kept_from_tuning(n_copies, n_left):
     source = np.arange(200 + n_copies) % 200
-    assert_array_equal(undisputed(find_twins(ROWS[source], np.arange(4)), source % 2), source)
+    assert_array_equal(undisputed(find_duplicates(ROWS[source], np.arange(4)), source % 2), source)
     assert len(distinct_rows(ROWS[source], source % 2, np.arange(4))) == n_left
 
 
@@ -21,7 +21,7 @@ def test_a_common_case_and_twins_that_disagree_are_no_copies():
     source = np.r_[:200, [0] * 20, 1, 2]
     codes = np.r_[source[:-1] % 2, 1]
     expected = np.r_[:220, 1, 221]
-    assert_array_equal(undisputed(find_twins(ROWS[source], np.arange(4)), codes), expected)
+    assert_array_equal(undisputed(find_duplicates(ROWS[source], np.arange(4)), codes), expected)
 
 
 @pytest.mark.filterwarnings("error", "ignore:The target can be read off")
@@ -31,7 +31,7 @@ def test_rows_that_are_close_but_distinct_are_no_copies(shape):
         X, y = make_moons(1000, noise=0.02, random_state=0)
     else:
         X, y = np.linspace(0, 1, 600)[:, None], np.arange(600) // 100 % 2
-    assert originals(X.astype(np.float32), y) is None
+    assert deduplication_mask(X.astype(np.float32), y) is None
     assert len(distinct_rows(X, y, np.arange(X.shape[1]))) == len(X)
     model = FARMClassifier(cv=2, n_jobs=1, random_state=0).fit(X, y)
     assert_array_equal(model.kneighbors(X, 1)[1][:, 0], np.arange(len(X)))

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
-from farmetric.numerics.trees.long_boosting import find_edges, to_bins, to_thresholds
+from farmetric.numerics.trees.long_boosting import find_bin_edges, to_bins, unbin_thresholds
 from farmetric.predictor.fitting.rows.sampling import allot
 from tests.efforts import keeping_all
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
@@ -83,11 +83,11 @@ def test_a_sample_is_bounded_and_has_every_class():
 def test_a_threshold_parts_values_as_its_bin_does():
     rng = np.random.default_rng(0)
     values = np.c_[rng.lognormal(size=5000) * (rng.random(5000) < 0.1), rng.integers(3, size=5000)]
-    bins = to_bins(values, edges := [find_edges(each) for each in values.T])
+    bins = to_bins(values, edges := [find_bin_edges(each) for each in values.T])
     assert 200 < len(edges[0]) < 255
     for feature, cut in (0, 1e-35), (0, 17.5), (0, len(edges[0]) - 0.5), (1, 1.5):
         split = {"features": np.array([feature]), "thresholds": np.array([cut])}
-        [threshold] = to_thresholds(split, edges)["thresholds"]
+        [threshold] = unbin_thresholds(split, edges)["thresholds"]
         assert_array_equal(values[:, feature] > threshold, bins[:, feature] > cut)
 
 

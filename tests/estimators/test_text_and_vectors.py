@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, FARMSelector
 from farmetric.data.tables import sentences
-from farmetric.data.tables.words import Words
+from farmetric.data.tables.ngrams import NgramEmbedder
 from tests.embeddings import clusters, tickets
 from tests.estimators.samples import quick
 
@@ -81,13 +81,13 @@ def test_words_keep_the_cosines_of_scikit_learns_tf_idf():
     theirs = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True
     ).fit_transform(texts)
-    ours = Words.fit(texts).read(texts)
+    ours = NgramEmbedder.fit(texts).read(texts)
     assert_allclose(ours @ ours.T, (theirs @ theirs.T).toarray(), atol=2e-3)
 
 
 def test_a_sentence_model_is_stored_by_name_and_must_not_change(tmp_path, monkeypatch):
     class Model:
-        words = Words.fit([*tickets()[0]["text"], sentences._PROBE, f"{sentences._PROBE}!"])
+        words = NgramEmbedder.fit([*tickets()[0]["text"], sentences._PROBE, f"{sentences._PROBE}!"])
         sign, max_seq_length, read = 1, 12, ()
 
         def tokenizer(self, texts, **_):
@@ -98,7 +98,7 @@ def test_a_sentence_model_is_stored_by_name_and_must_not_change(tmp_path, monkey
             return self.sign * self.words.read(texts)
 
     monkeypatch.setattr(
-        sentences, "_loaded", lambda name: sentences._Remembering({"mine": Model}[name]())
+        sentences, "_load_model", lambda name: sentences._CachedModel({"mine": Model}[name]())
     )
     new, truth = tickets(30, seed=1)
     farmetric.save(

@@ -18,7 +18,7 @@ from farmetric.data.tables import as_table
 from farmetric.numerics.threads import SERIAL
 from farmetric.numerics.trees.boosting import read_trees
 from farmetric.numerics.trees.forest import Forest
-from farmetric.numerics.trees.shapley import Paths
+from farmetric.numerics.trees.shapley import LeafPaths
 from tests.efforts import current_effort
 from tests.loans import DEBTS, N_TRAIN, TOWN, answers, full, new_rows, small, table
 
@@ -149,7 +149,7 @@ def test_the_values_of_deep_trees_are_those_of_shap():
     y = np.sin(rows[:, :3].prod(axis=1) / 40) + rows[:, 3:].max(axis=1) * rows[:, 0] / 30
     settings = {"max_depth": 8, "num_leaves": 60, "verbosity": -1, "num_threads": 1}
     booster = lightgbm.train(settings, lightgbm.Dataset(rows, y), 10)
-    paths = Paths.of(Forest(12, 1, **read_trees(booster.model_to_string())), np.arange(12))
+    paths = LeafPaths.of(Forest(12, 1, **read_trees(booster.model_to_string())), np.arange(12))
     theirs = shap.TreeExplainer(booster, rows[:30], feature_perturbation="interventional")
     ours = paths.shapley_values(rows[30:90], rows[:30], 12, SERIAL)
     assert_allclose(ours, theirs.shap_values(rows[30:90]), atol=1e-6)

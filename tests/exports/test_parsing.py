@@ -13,13 +13,13 @@ import pandas as pd
 import pytest
 
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.exports.inputs import inputs_of
+from farmetric.exports.inputs import describe_inputs
 from farmetric.exports.onnx_graph import OnnxEngine
 from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.scoring import read_column
 from farmetric.exports.sql import SqlEngine
 from farmetric.exports.sql.query import Query, identifier
-from farmetric.exports.values import pairwise, where
+from farmetric.exports.values import balanced_reduce, where
 from tests.exports.engines import ENGINES, SQL_ENGINES, TABLE, run_onnx, run_sql
 from tests.exports.notations import ODD_CELLS, TEXT_COLUMNS, TRAINING_COLUMNS, mutate, typed_columns
 
@@ -39,7 +39,7 @@ def trained(notation):
     with warnings.catch_warnings(action="ignore"):
         target = seeded_rng().integers(2, size=table.n_rows)
         encoding = fit_encoding(table, infer_schema(table, target))
-    [source] = inputs_of(encoding, ["x"], {})
+    [source] = describe_inputs(encoding, ["x"], {})
     return encoding, replace(source, plain_numbers_only=notation == "floats of a wide table")
 
 
@@ -193,7 +193,7 @@ def test_hundreds_of_written_columns_stay_within_an_engines_limits(engine):
     query = Query(identifier(TABLE))
     sources = [replace(export_input("decimal comma"), name=f"x{i}") for i in range(300)]
     cells = [read_column(source, SqlEngine(query)) for source in sources]
-    total = pairwise("Add", [where(cell.is_readable, cell.value, np.nan) for cell in cells])
+    total = balanced_reduce("Add", [where(cell.is_readable, cell.value, np.nan) for cell in cells])
     text = query.render({"total": total}, order_by=query.row_number())
     frame = pd.DataFrame({source.name: ["1.000,5"] for source in sources})
     assert run_sql(engine, text, frame)["total"].tolist() == [300_150]

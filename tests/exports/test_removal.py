@@ -70,7 +70,7 @@ def test_a_refused_removal_changes_nothing():
 @pytest.mark.parametrize("relearn", [True, False])
 def test_every_model_can_lose_rows_and_keeps_the_others_ids(path, relearn, tmp_path):
     model = farmetric.load(path)
-    ids = list(model._record.catalogue.row_ids)
+    ids = list(model._record.row_store.row_ids)
     farmetric.save(model.remove_rows(ids[1], relearn=relearn), tmp_path / "m.farm")
     found = farmetric.similar(farmetric.load(tmp_path / "m.farm"), ids=ids[2], n_neighbors=10**6)
     assert set(found["id"]) == set(ids) - {ids[1], ids[2]}

@@ -5,14 +5,14 @@ import pytest
 from scipy.special import log_softmax
 
 from farmetric.metric.adapter import objective as contrast
-from farmetric.metric.adapter.supervision import AlikePairs, NearNumber, OrderedTriplets, SameClass
+from farmetric.metric.adapter.supervision import CloseRanks, OrderedTriplets, SameClass, ScoredPairs
 
 RNG = np.random.default_rng(0)
 LINES = np.array([RNG.permutation(12)[:3] for _ in range(9)])
 KINDS = {
     "classes": SameClass(np.arange(12), np.array([0, 0, 0, 1, 1, 2, 2, 2, 2, 3, 4, 4])),
-    "numbers": NearNumber.of(np.arange(12), RNG.normal(size=12)),
-    "pairs": AlikePairs(LINES[:, :2], np.linspace(0, 1, 9), 12),
+    "numbers": CloseRanks.from_numbers(np.arange(12), RNG.normal(size=12)),
+    "pairs": ScoredPairs(LINES[:, :2], np.linspace(0, 1, 9), 12),
     "triplets": OrderedTriplets(LINES, np.ones(9), 12),
 }
 
@@ -22,7 +22,7 @@ def reference(points, block):
     logits = 8 * unit @ unit.T
     losses = []
     weights = []
-    for i, answers in enumerate(block.likeness.astype(float)):
+    for i, answers in enumerate(block.similarity.astype(float)):
         if answers.any():
             others = np.arange(len(unit)) != i
             losses.append(-answers[others] @ log_softmax(logits[i, others]) / answers.sum())
@@ -34,9 +34,9 @@ def reference(points, block):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_loss_is_the_reference_and_its_gradient_that_of_finite_differences(kind):
     rng = np.random.default_rng(1)
-    block = KINDS[kind].draw(100, rng)
+    block = KINDS[kind].training_block(100, rng)
     points = rng.normal(size=(len(block.rows), 5))
-    value, gradient = contrast.block_contrast(points, block)
+    value, gradient = contrast.contrastive_loss(points, block)
     assert value == pytest.approx(reference(points, block), rel=1e-5)
     for step in 1e-5 * rng.normal(size=(3, *points.shape)):
         rise = reference(points + step, block) - reference(points - step, block)
@@ -44,12 +44,13 @@ def test_the_loss_is_the_reference_and_its_gradient_that_of_finite_differences(k
 
 
 def test_among_many_classes_a_block_still_holds_partners():
-    block = SameClass(np.arange(20_000), np.arange(20_000) // 10).draw(
+    block = SameClass(np.arange(20_000), np.arange(20_000) // 10).training_block(
         100, np.random.default_rng(0)
     )
-    assert block.likeness.any(axis=1).mean() > 0.8
+    assert block.similarity.any(axis=1).mean() > 0.8
     assert (
-        block.likeness == (block.rows[:, None] // 10 == block.rows // 10) - np.eye(len(block.rows))
+        block.similarity
+        == (block.rows[:, None] // 10 == block.rows // 10) - np.eye(len(block.rows))
     ).all()
 
 
@@ -57,7 +58,7 @@ def test_comparisons_put_the_better_pair_first():
     pairs = KINDS["pairs"]
     rng = np.random.default_rng(0)
     scores = dict(zip(map(tuple, pairs.lines), pairs.scores, strict=True))
-    block = pairs.around(pairs.anchors, 100, rng)
+    block = pairs.validation_block(pairs.anchors, 100, rng)
     lines = block.rows[block.comparisons]
     assert len(lines)
     assert all(scores[a, b] > scores[c, d] for a, b, c, d in lines)
@@ -66,5 +67,5 @@ def test_comparisons_put_the_better_pair_first():
 def test_nothing_is_known_of_rows_that_are_held_out():
     held_out = LINES[:2, 0]
     for supervision in KINDS.values():
-        block = supervision.without(held_out).draw(100, np.random.default_rng(0))
-        assert not block.likeness[np.isin(block.rows, held_out)].any()
+        block = supervision.without(held_out).training_block(100, np.random.default_rng(0))
+        assert not block.similarity[np.isin(block.rows, held_out)].any()

@@ -31,7 +31,7 @@ MATRICES = {"combined": W @ M @ W, "full": M, "weights": W @ W}
 def test_each_variant_has_the_papers_distance(variant, container):
     expected = pdist(X[:, METRIC.inputs] / METRIC.scale, "mahalanobis", VI=MATRICES[variant])
     assert_allclose(pdist(METRIC.transform(container(X), variant)), expected)
-    centre = container(METRIC.spread_out(METRIC.centre)[None])
+    centre = container(METRIC.expand_to_all_inputs(METRIC.centre)[None])
     assert_allclose(METRIC.transform(centre, variant), 0, atol=1e-12)
 
 

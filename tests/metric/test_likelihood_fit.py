@@ -29,7 +29,7 @@ def test_the_gradient_is_that_of_the_likelihood_and_its_priors(form, monkeypatch
         return start
 
     monkeypatch.setattr(blocks, "adam", one_step)
-    blocks.learn_from_blocks(form(rows), GROUPS, targets, np.ones(n), 1.0, 0.3, 2, 1, rng)
+    blocks.fit_by_likelihood(form(rows), GROUPS, targets, np.ones(n), 1.0, 0.3, 2, 1, rng)
 
     def plain(point):
         w, s, U, [shape], [noise] = np.split(point, [3, 8, 18, 19])

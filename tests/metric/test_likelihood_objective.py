@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
 from farmetric.metric.likelihood.objective import block_likelihood
-from farmetric.numerics.cholesky import inverse_factor
+from farmetric.numerics.cholesky import inverse_cholesky_factor
 from farmetric.numerics.links import LINKS
 
 
@@ -25,7 +25,7 @@ def test_the_inverse_factor_is_lapacks(n):
     root = np.random.default_rng(n).normal(size=(n, n + 3))
     matrix = root @ root.T + np.eye(n)
     assert_allclose(
-        inverse_factor(matrix, 0.5), np.linalg.inv(np.linalg.cholesky(matrix)), atol=1e-10
+        inverse_cholesky_factor(matrix, 0.5), np.linalg.inv(np.linalg.cholesky(matrix)), atol=1e-10
     )
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 from sklearn.linear_model import Lasso
 
-from farmetric.numerics.fista import Stopping, fista
+from farmetric.numerics.fista import StoppingRule, fista
 from farmetric.numerics.lbfgs import lbfgs
 
 DESIGN = np.random.default_rng(0).normal(size=(40, 8)) * np.geomspace(0.3, 10, 8)
@@ -38,7 +38,7 @@ def test_fista_solves_the_lasso(scales, start):
     def prox(point, step):
         return np.sign(point) * np.maximum(np.abs(point) - 0.3 * step * scales, 0)
 
-    result = fista(least_squares, penalty, prox, np.full(8, start), scales, Stopping(3000, 0))
+    result = fista(least_squares, penalty, prox, np.full(8, start), scales, StoppingRule(3000, 0))
     expected = Lasso(0.3, fit_intercept=False, tol=1e-12).fit(DESIGN, TARGET).coef_
     assert_allclose(result.point, expected, atol=1e-5)
     assert 0 < np.count_nonzero(result.point) == np.count_nonzero(expected) < 8
@@ -49,7 +49,7 @@ def test_fista_solves_the_lasso(scales, start):
 def test_fistas_step_stays_finite_where_the_objective_is_flat_at_zero():
     start, scales = np.float32([1e4, 1e4]), np.float32([1, 1e12])
     result = fista(
-        lambda x, _: (0.0, 0 * x), lambda _: 0.0, lambda x, _: x, start, scales, Stopping(5, 0)
+        lambda x, _: (0.0, 0 * x), lambda _: 0.0, lambda x, _: x, start, scales, StoppingRule(5, 0)
     )
     assert result.point.tolist() == start.tolist()
 
@@ -57,7 +57,7 @@ def test_fistas_step_stays_finite_where_the_objective_is_flat_at_zero():
 @SCALES
 @STARTS
 def test_lbfgs_solves_least_squares(scales, start):
-    result = lbfgs(least_squares, np.full(8, start), scales, Stopping(300, 0))
+    result = lbfgs(least_squares, np.full(8, start), scales, StoppingRule(300, 0))
     assert_allclose(result.point, np.linalg.lstsq(DESIGN, TARGET)[0], atol=1e-5)
 
 
@@ -68,7 +68,9 @@ class TestEitherMethod:
             return rosen(point), rosen_der(point)
 
         start = np.array([-1.2, 1.0])
-        results = [minimise(function, start, Stopping(steps, 0)) for steps in [*range(40), 3000]]
+        results = [
+            minimise(function, start, StoppingRule(steps, 0)) for steps in [*range(40), 3000]
+        ]
         assert (np.diff([result.objective for result in results]) <= 0).all()
         for result in results:
             assert_allclose(rosen(result.point), result.objective, atol=1e-12)
@@ -76,7 +78,9 @@ class TestEitherMethod:
 
     @pytest.mark.filterwarnings("error")
     def test_a_start_at_the_minimum_stays_there(self, minimise):
-        result = minimise(lambda x: (np.sum((x - 1) ** 2), 2 * (x - 1)), np.ones(3), Stopping(9, 0))
+        result = minimise(
+            lambda x: (np.sum((x - 1) ** 2), 2 * (x - 1)), np.ones(3), StoppingRule(9, 0)
+        )
         assert (result.point.tolist(), result.objective) == ([1, 1, 1], 0)
 
     @pytest.mark.parametrize("overflow", [np.inf, np.nan])
@@ -87,4 +91,6 @@ class TestEitherMethod:
             return float((point[0] - 10) ** 2), 2 * (point - 10)
 
         for start in (1.0, 9.9):
-            assert_allclose(minimise(function, np.array([start]), Stopping(200, 0)).point, 10, 1e-6)
+            assert_allclose(
+                minimise(function, np.array([start]), StoppingRule(200, 0)).point, 10, 1e-6
+            )

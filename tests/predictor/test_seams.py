@@ -14,7 +14,7 @@ from farmetric.metric.adapter.supervision import SameClass
 from farmetric.metric.learners import EuclideanLearner, MetricLearner, MetricLearners
 from farmetric.metric.likelihood.fit import Embedding
 from farmetric.predictor.fitting.stack import StackFitter, by_part, joint_prior, least_squares
-from farmetric.predictor.parts.base import Evidence, Part
+from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.parts.learner import IndependentLearner
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
@@ -34,7 +34,7 @@ class Stripes(Part):
     means: np.ndarray
 
     def predict(self, query):
-        return Evidence.of(self.means[stripe(query.rows), None], query.stored.target)
+        return PartOutput.of(self.means[stripe(query.rows), None], query.stored.target)
 
     def check(self, target, levels):
         assert self.means.shape == (2,)
@@ -137,10 +137,10 @@ class Tags(Target):
         return self.strata
 
     @property
-    def attention(self):
+    def sampling_weights(self):
         return np.ones(len(self.values))
 
-    def likeness(self):
+    def adapter_supervision(self):
         return SameClass(np.arange(len(self.values)), self.strata)
 
     def is_sorted(self, order):

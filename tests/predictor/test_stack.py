@@ -7,7 +7,7 @@ from scipy import optimize
 from scipy.special import softmax
 
 from farmetric.predictor.fitting.stack import fit_stack, least_squares
-from farmetric.predictor.parts.base import Evidence
+from farmetric.predictor.parts.base import PartOutput
 from farmetric.predictor.targets import Classes, Numbers
 
 PART = SimpleNamespace(prior=lambda target: np.ones(1))
@@ -39,7 +39,7 @@ def test_the_weights_of_classes_are_the_true_ones_and_never_negative():
     terms, biases = rng.normal(size=(20_000, 3, 3)), np.array([0.5, 0, -0.5])
     codes = (terms @ [1.5, 0.5, -0.1] + biases + rng.gumbel(size=(20_000, 3))).argmax(axis=1)
     truth = Classes(codes, np.ones(20_000), np.arange(3), np.arange(3), np.ones(3))
-    evidence = {i: Evidence(softmax(terms[..., i], 1), terms[..., i, None]) for i in range(3)}
+    evidence = {i: PartOutput(softmax(terms[..., i], 1), terms[..., i, None]) for i in range(3)}
     stack = fit_stack(dict.fromkeys(evidence, PART), evidence, truth, 20_000)
     assert_allclose(np.concatenate(list(stack.weights.values())), [1.5, 0.5, 0], atol=0.04)
     assert_allclose(stack.biases, biases, atol=0.04)

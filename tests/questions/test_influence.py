@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric import FARMClassifier, FARMRegressor, explain
-from farmetric.predictor.duplicates import Twins
+from farmetric.predictor.duplicates import DuplicateVote
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(500, 3)), columns=list("abc"))
@@ -31,7 +31,7 @@ def with_share(model, share, twins=None):
     weights["effects"][0] = 1 - share
     stack = ensemble.stack.with_weights(weights)
     changed = copy(model)
-    ensemble = replace(ensemble, stack=stack, twins=twins, shifts=())
+    ensemble = replace(ensemble, stack=stack, duplicate_vote=twins, shifts=())
     changed._adopt(replace(model._record, ensemble=ensemble))
     return changed
 
@@ -45,7 +45,7 @@ def test_the_weights_add_up_to_the_share_of_the_neighbours(model):
 @pytest.mark.parametrize("row", [3, 450], ids=["a duplicate", "a new row"])
 def test_a_weight_is_how_far_the_estimate_follows_that_neighbours_target(row):
     fitted = FARMRegressor(random_state=0).fit(X[:400], AMOUNT[:400])
-    model = with_share(fitted, 0.2, Twins(3.0, np.ones(400, np.intp)))
+    model = with_share(fitted, 0.2, DuplicateVote(3.0, np.ones(400, np.intp)))
     nearest = explain(model, X.loc[[row]]).neighbors.iloc[0]
     target = model._record.target
     raised = replace(target, values=target.values + 0.01 * (np.arange(400) == nearest["id"]))

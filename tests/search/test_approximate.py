@@ -32,7 +32,9 @@ def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, mon
         index.nearest(points[eligible[:50]], 5, exclude=eligible[:50])[1] != eligible[:50, None]
     ).all()
     mask = points[:, 0] > np.quantile(points[:, 0], 0.6)
-    assert_array_equal(index.only(mask).nearest(queries, 5), exact.only(mask).nearest(queries, 5))
+    assert_array_equal(
+        index.restricted_to(mask).nearest(queries, 5), exact.restricted_to(mask).nearest(queries, 5)
+    )
     assert len(pickle.dumps(index)) < 1.1 * (points.nbytes + eligible.nbytes)
 
 

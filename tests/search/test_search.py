@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from farmetric.numerics.threads import threads
-from farmetric.search.exact import Request, nearest, search
+from farmetric.search.exact import NeighbourRequest, nearest, search
 from tests import reference
 
 
@@ -21,7 +21,7 @@ def test_requests_agree_with_the_reference(container, seed):
     width = int(rng.integers(1, 20))
     queries, points = grid(rng, n_queries, width), grid(rng, n_points, width)
     requests = [
-        Request(
+        NeighbourRequest(
             count, np.sort(rng.integers(0, n_points + 1, (n_queries, 4))).reshape(-1, 2, 2), floor
         )
         for count, floor in [(3, -1.0), (11, 0.0)]

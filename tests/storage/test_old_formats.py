@@ -83,7 +83,7 @@ def test_a_model_of_format_1_has_novelty_and_takes_rows(tmp_path):
 def test_a_file_of_an_earlier_format_is_refitted(name):
     model = farmetric.load(HERE / f"{name}.farm")
     table = samples.rows(name.split("/")[1])
-    labels = model._record.catalogue.labels
+    labels = model._record.row_store.labels
     new = table[:20].assign(id=[f"new{row}" for row in range(20)], size=np.arange(20) / 21)
     kept = model.get_support()
     importances = model.feature_importances_

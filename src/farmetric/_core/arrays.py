@@ -13,7 +13,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Rows: TypeAlias = Any
 
 
-def for_kernel(array: Array) -> Array:
+def as_kernel_array(array: Array) -> Array:
     """Return the array as float32, contiguous and writable, copying it only if necessary.
 
     Numba would compile a kernel again for any other type or layout.

@@ -16,7 +16,7 @@ from typing import IO
 
 from farmetric._core.errors import InputError
 from farmetric._core.locks import locked, sibling_path
-from farmetric._core.permissions import copy_permissions, new_mode
+from farmetric._core.permissions import copy_permissions, mode_for_new_file
 
 _PARTIAL_PREFIX = ".farmetric-partial."
 _MAX_SYMLINKS = 40  # as many as Linux follows
@@ -75,7 +75,7 @@ def _in_use_error(path: Path) -> InputError:
 
 
 @contextmanager
-def reserved(
+def locked_partial_path(
     path: str | os.PathLike[str], on_wait: Callable[[], None] | None = None
 ) -> Iterator[Path]:
     """Lock a file or folder for writing, and yield the path at which to build its replacement.
@@ -154,7 +154,7 @@ def output_stream(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def _replacing(given: Path, holds_rows: bool) -> Iterator[Path]:
     """Yield a private partial file, then flush it to disk and rename it over a regular file."""
     target = Path(os.path.realpath(given))
-    with reserved(given) as partial:
+    with locked_partial_path(given) as partial:
         try:
             mode = _probe_mode(partial, holds_rows)
             partial.touch(0o600, exist_ok=False)
@@ -184,7 +184,7 @@ def _probe_mode(path: Path, holds_rows: bool) -> int:
     another user may have opened it already.
     """
     path.touch(exist_ok=False)
-    mode = new_mode(path, holds_rows)
+    mode = mode_for_new_file(path, holds_rows)
     path.unlink()
     return mode
 

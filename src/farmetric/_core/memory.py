@@ -8,7 +8,7 @@ from pathlib import Path
 
 from farmetric._core.errors import InputError
 
-FEWER_ROWS = "Store fewer of its rows, with --max-rows N (in Python, max_rows=)"
+FEWER_ROWS_ADVICE = "Store fewer of its rows, with --max-rows N (in Python, max_rows=)"
 _BYTES_PER_GIB = 2**30
 
 # The cells that are held at a time. This bounds the memory of a prediction, and changes no result.
@@ -20,10 +20,10 @@ def rows_per_block(cells_per_row: int) -> int:
     return max(1, BLOCK_CELLS // cells_per_row)
 
 
-def check_room(
+def require_memory_for_rows(
     n_rows: float,
     row_bytes: float,
-    advice: str = FEWER_ROWS,
+    advice: str = FEWER_ROWS_ADVICE,
     *,
     n_copies: int = 3,
     overhead_bytes: int = 600,

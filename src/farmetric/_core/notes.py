@@ -28,11 +28,11 @@ class TableWarning(UserWarning):
     """Something in the data was worked round, and the user should know."""
 
 
-class UnreadWarning(TableWarning):
+class UnparsedCellWarning(TableWarning):
     """A cell could not be parsed as its column's type, and was treated as missing."""
 
 
-class OwnRowWarning(TableWarning):
+class StoredRowWarning(TableWarning):
     """A query row is one of the model's stored rows.
 
     The server passes this on only to clients who may see stored rows.
@@ -46,20 +46,20 @@ class Answer(Generic[Data]):
     data: Data
     notes: tuple[Warning, ...]
 
-    def warned(self) -> Data:
+    def warn_and_unwrap(self) -> Data:
         """Pass each note on to `warn`, and return the data."""
         for note in self.notes:
             warn(str(note), type(note))
         return self.data
 
 
-def refuse_unread(notes: tuple[Warning, ...]) -> None:
-    """Raise an `InputError` if one of the notes is an `UnreadWarning`.
+def refuse_unparsed_cells(notes: tuple[Warning, ...]) -> None:
+    """Raise an `InputError` if one of the notes is an `UnparsedCellWarning`.
 
     A cell that someone has just typed or sent is better corrected than treated as missing.
     """
     for note in notes:
-        if isinstance(note, UnreadWarning):
+        if isinstance(note, UnparsedCellWarning):
             raise InputError(str(note).replace(", treated as missing", ""))
 
 

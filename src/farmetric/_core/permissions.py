@@ -32,7 +32,7 @@ def derived_from(sources: Sequence[str]) -> Iterator[None]:
         _sources.reset(token)
 
 
-def new_mode(created: Path, holds_rows: bool) -> int:
+def mode_for_new_file(created: Path, holds_rows: bool) -> int:
     """Return the mode for a new file or folder, which was just created with the default mode.
 
     It grants nothing that a source file of `derived_from` withholds. If the sources are unknown, a

@@ -30,7 +30,7 @@ def quote(value: object, *, max_length: int = 80) -> str:
     return repr(text)
 
 
-def quoted(values: Iterable[object], max_shown: int = 5) -> str:
+def quote_list(values: Iterable[object], max_shown: int = 5) -> str:
     """List the first few values in quotes and count the rest, as in "'a', 'b' and 3 more"."""
     values = list(values)
     listing = ", ".join(map(quote, values[:max_shown]))
@@ -39,20 +39,20 @@ def quoted(values: Iterable[object], max_shown: int = 5) -> str:
     return listing
 
 
-def free_name(name: str, taken: Container[str]) -> str:
+def unique_column_name(name: str, taken: Container[str]) -> str:
     """Append " (column)" to a user's column name until it clashes with none that is ``taken``."""
     while name in taken:
         name = f"{name} (column)"
     return name
 
 
-def stated(target: str | None, label: object) -> str:
+def format_class(target: str | None, label: object) -> str:
     """Name a class with its column, as in "churn = Yes", since a bare 0 or Yes says nothing."""
     column = "label" if target is None else target
     return f"{column} = {label}"
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 row" or "1,200 rows"."""
     ending = "" if count == 1 else "s"
     return f"{count:,} {noun}{ending}"
@@ -74,12 +74,12 @@ def whole_percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def chance(probability: float) -> str:
+def format_probability(probability: float) -> str:
     """Format a predicted probability as a whole percentage. It is never certain, so never 100%."""
     return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
-def amount(number: float, scale: float | None = None) -> str:
+def format_number(number: float, scale: float | None = None) -> str:
     """Format a number with the decimals that show ``scale`` to three significant digits.
 
     The scale defaults to the number itself. An extreme scale falls back on the general format.
@@ -91,7 +91,7 @@ def amount(number: float, scale: float | None = None) -> str:
     return f"{number:z,.{decimals}f}"
 
 
-def signed(numbers: Sequence[float], minus: str = "−", digits: int = 3) -> list[str]:
+def format_signed(numbers: Sequence[float], minus: str = "−", digits: int = 3) -> list[str]:
     """Format numbers with their signs, and with the same decimals, eight at most.
 
     The largest number is shown to ``digits`` significant digits.

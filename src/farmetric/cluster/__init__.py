@@ -26,11 +26,11 @@ except ImportError as error:
         "Working on a cluster needs Dask. Install it with: pip install 'farmetric[dask]'"
     ) from error
 
-from farmetric.cluster.alignment import partitioned
+from farmetric.cluster.alignment import partition_dask_table
 from farmetric.cluster.connection import connected
-from farmetric.cluster.dask_collections import as_rows, float_type, map_rows, stand_in
+from farmetric.cluster.dask_collections import as_rows, float_type, map_rows, placeholder_row
 from farmetric.cluster.partitions import ClusterPartitions
-from farmetric.cluster.source import load
+from farmetric.cluster.source import load_onto_workers
 
 __all__ = [
     "ClusterPartitions",
@@ -38,8 +38,8 @@ __all__ = [
     "connected",
     "float_type",
     "from_map",
-    "load",
+    "load_onto_workers",
     "map_rows",
-    "partitioned",
-    "stand_in",
+    "partition_dask_table",
+    "placeholder_row",
 ]

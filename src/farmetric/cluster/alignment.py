@@ -27,19 +27,19 @@ from distributed import get_client
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.memory import check_room
+from farmetric._core.memory import require_memory_for_rows
 from farmetric.cluster.partitions import ClusterPartitions
 from farmetric.cluster.scheduling import wait_for_result
-from farmetric.data.lazy import has_rows, is_dask, partitions_in_step, stacked
+from farmetric.data.lazy import aligned_partitions, concatenate_blocks, has_rows, is_dask
 from farmetric.data.tables.partitions import (
-    CHANGED,
+    ROWS_CHANGED_MESSAGE,
     Batch,
     LocalPartitions,
     Partitions,
-    by_row,
+    as_pandas_rows,
     take,
 )
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 
 # A task in a Dask graph is a function followed by its arguments, which may be keys of the graph.
 _Task = tuple[Any, ...]
@@ -53,8 +53,8 @@ _Reader = Callable[..., Iterator[Batch]]
 
 
 @contextmanager
-def partitioned(
-    X: Any, given: dict[str, Any], max_rows: int | None, pool: Threads
+def partition_dask_table(
+    X: Any, given: dict[str, Any], max_rows: int | None, pool: ThreadPool
 ) -> Iterator[Partitions[Batch]]:
     """Yield the Dask table X as partitions, aligned with the other arguments ``given`` to a fit.
 
@@ -69,9 +69,11 @@ def partitioned(
     arguments = {"X": X} | {
         name: value for name, value in given.items() if _is_per_row(name, value)
     }
-    all_partitions = zip(arguments, partitions_in_step(*arguments.values()), strict=True)
+    all_partitions = zip(arguments, aligned_partitions(*arguments.values()), strict=True)
     dask_partitions = {name: partitions for name, partitions in all_partitions if partitions}
-    local_values = {name: by_row(value) for name, value in arguments.items() if not is_dask(value)}
+    local_values = {
+        name: as_pandas_rows(value) for name, value in arguments.items() if not is_dask(value)
+    }
     bundle_tasks, locations = _plan_bundles(dask_partitions)
 
     client = _active_client()
@@ -144,7 +146,10 @@ def _stored_on_workers(
 
 @contextmanager
 def _stored_in_files(
-    runner: _TaskRunner, bundle_tasks: list[_Task], plan_readers: Callable[..., Any], pool: Threads
+    runner: _TaskRunner,
+    bundle_tasks: list[_Task],
+    plan_readers: Callable[..., Any],
+    pool: ThreadPool,
 ) -> Iterator[Partitions[Batch]]:
     """Compute the bundles into temporary files, and yield partitions that read them back."""
     with tempfile.TemporaryDirectory() as folder:
@@ -199,7 +204,7 @@ def _check_estimated_size(partitions: list[Any], runner: _TaskRunner, *, n_probe
     sizes = runner.compute([(_rows_and_bytes, probe.key) for probe in probes])
     # The shortest gives the benefit of the doubt, since the exact length is checked later.
     n_rows, n_bytes = min(sizes)
-    check_room(n_rows * n_partitions, n_bytes / max(n_rows, 1))
+    require_memory_for_rows(n_rows * n_partitions, n_bytes / max(n_rows, 1))
 
 
 def _plan_bundles(dask_partitions: dict[str, list[Any]]) -> tuple[list[_Task], _Locations]:
@@ -289,11 +294,11 @@ def _read_partition(
     values = {}
     for name, argument_pieces in pieces.items():
         blocks = [take(bundle_at[index][name], piece_rows) for index, piece_rows in argument_pieces]
-        values[name] = stacked(blocks) if len(blocks) > 1 else blocks[0]
+        values[name] = concatenate_blocks(blocks) if len(blocks) > 1 else blocks[0]
         if values[name].shape[0] != len(rows):
-            raise InputError(CHANGED)
+            raise InputError(ROWS_CHANGED_MESSAGE)
     X = values.pop("X")
-    given = {name: by_row(value) for name, value in values.items()}
+    given = {name: as_pandas_rows(value) for name, value in values.items()}
     return Batch(X, np.arange(rows.start, rows.stop), given | local_rows).chunks()
 
 

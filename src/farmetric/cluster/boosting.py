@@ -23,7 +23,7 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.cluster.scheduling import POLL_SECONDS, prefer_worker, wait_for_result
 from farmetric.numerics.trees.boosting import read_trees
-from farmetric.numerics.trees.long_boosting import Binned, Boosting
+from farmetric.numerics.trees.long_boosting import BinnedChunk, BoostingJob
 
 
 class _WorkerFailedError(Exception):
@@ -94,12 +94,16 @@ class _MonitoredClient:
 
 
 def boost_on_workers(
-    client: Any, submit_partitions: Callable[[], list[Any]], job: Boosting, *, max_attempts: int = 3
+    client: Any,
+    submit_partitions: Callable[[], list[Any]],
+    job: BoostingJob,
+    *,
+    max_attempts: int = 3,
 ) -> dict[str, Array]:
     """Train on the workers, and return the arrays of a `Forest`.
 
-    ``submit_partitions`` returns a future for each partition, of a list of `Binned` chunks. It is
-    called anew for each attempt.
+    ``submit_partitions`` returns a future for each partition, of a list of `BinnedChunk` chunks. It
+    is called anew for each attempt.
     """
     for attempt in range(1, max_attempts + 1):
         monitored: Any = _MonitoredClient(client)
@@ -148,7 +152,7 @@ def _shuffle_onto_workers(
     client: Any,
     workers: list[Any],
     partitions: list[Any],
-    job: Boosting,
+    job: BoostingJob,
     *,
     rows_per_worker: int = 500,
 ) -> list[Any]:
@@ -185,7 +189,9 @@ def _to_dask_array(futures: list[Any], shape: tuple[float, ...]) -> Any:
     return da.concatenate(blocks, allow_unknown_chunksizes=True)
 
 
-def _draw_share(chunks: list[Binned], seed: int, worker_index: int, n_workers: int) -> list[Binned]:
+def _draw_share(
+    chunks: list[BinnedChunk], seed: int, worker_index: int, n_workers: int
+) -> list[BinnedChunk]:
     """Assign a partition's rows to workers at random, and return the rows of one worker.
 
     All workers use the same seed for a partition, so every row goes to exactly one of them.
@@ -199,7 +205,7 @@ def _draw_share(chunks: list[Binned], seed: int, worker_index: int, n_workers: i
     return share
 
 
-def _concatenate_shares(*shares: list[Binned]) -> Binned:
+def _concatenate_shares(*shares: list[BinnedChunk]) -> BinnedChunk:
     """Join one worker's shares of all the partitions into one chunk."""
     chunks = [chunk for share in shares for chunk in share]
     features, labels, weights = zip(*chunks, strict=True)

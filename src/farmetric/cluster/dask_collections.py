@@ -16,11 +16,11 @@ from sklearn.utils import check_array
 
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
-from farmetric.data.lazy import whole_rows
+from farmetric._core.wording import quote_list
+from farmetric.data.lazy import rechunk_to_whole_rows
 
 
-def stand_in(X: Any) -> Any:
+def placeholder_row(X: Any) -> Any:
     """Return a local row of zeros with the columns of X, for scikit-learn to check.
 
     Raise an `InputError` unless X is a two-dimensional Dask collection of known, numeric columns.
@@ -36,7 +36,7 @@ def stand_in(X: Any) -> Any:
     non_numeric = [name for name, dtype in X.dtypes.items() if dtype.kind not in "biuf"]
     if non_numeric:
         raise InputError(
-            f"On a cluster every column must hold numbers, unlike {quoted(non_numeric)}. "
+            f"On a cluster every column must hold numbers, unlike {quote_list(non_numeric)}. "
             "Leave out or encode such columns."
         )
     return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
@@ -61,7 +61,7 @@ def map_rows(X: Any, function: Callable[[Any], Array], dtype: Any, names: Any) -
     # As a task of its own, the function and the model in it travel to each worker only once.
     boxed_function = delayed([function], name=f"farm-model-{uuid4().hex}", traverse=False)
     if isinstance(X, da.Array):
-        return whole_rows(X).map_blocks(
+        return rechunk_to_whole_rows(X).map_blocks(
             task,
             boxed_function,
             chunks=(X.chunks[0], *row_shape),

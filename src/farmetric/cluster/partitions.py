@@ -13,7 +13,7 @@ from farmetric._core.arrays import Array
 from farmetric.cluster.scheduling import wait_for_result
 from farmetric.data.tables.partitions import Chunk, Partitions, Result
 from farmetric.numerics.threads import threads
-from farmetric.numerics.trees.long_boosting import Binned, Boosting
+from farmetric.numerics.trees.long_boosting import BinnedChunk, BoostingJob
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class ClusterPartitions(Partitions[Chunk]):
     client: Any
     parts: Sequence[tuple[Callable[..., Iterable[Chunk]], Sequence[Any]]]
 
-    def each(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+    def map_chunks(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
         """Yield ``function(chunk)`` for every chunk in order, fetching a partition at a time."""
         futures = deque(self._submit(function))
         try:
@@ -39,7 +39,7 @@ class ClusterPartitions(Partitions[Chunk]):
                 future.release()
 
     @contextmanager
-    def kept(self, function: Callable[[Chunk], Result]) -> Iterator[Partitions[Result]]:
+    def persist(self, function: Callable[[Chunk], Result]) -> Iterator[Partitions[Result]]:
         """Yield the results as new partitions, which stay on the workers until the block ends."""
         futures = self._submit(function)
         try:
@@ -48,7 +48,7 @@ class ClusterPartitions(Partitions[Chunk]):
             for future in futures:
                 future.release()
 
-    def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
+    def boost(self, function: Callable[[Chunk], BinnedChunk], job: BoostingJob) -> dict[str, Array]:
         """Train trees on ``function(chunk)`` of every chunk, and return a `Forest`'s arrays."""
         from farmetric.cluster.boosting import boost_on_workers
 

@@ -17,11 +17,11 @@ from farmetric._core.errors import InputError
 from farmetric.cluster.dask_collections import as_rows
 from farmetric.cluster.scheduling import prefer_worker
 from farmetric.cluster.shards import Bundle, ClusterShards, assign_bundles
-from farmetric.data.lazy import partitions_in_step, stacked
+from farmetric.data.lazy import aligned_partitions, concatenate_blocks
 from farmetric.metric.triplets.shards.scaling import Scaling
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.shards.sources import LocalSource
-from farmetric.numerics.threads import SERIAL, Threads, threads
+from farmetric.numerics.threads import SERIAL, ThreadPool, threads
 
 Result = TypeVar("Result")
 
@@ -51,7 +51,7 @@ class ClusterSource:
         """Return each column's minimum and maximum."""
         return self.low, self.high
 
-    def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
+    def call_on_rows(self, function: Callable[[Rows, ThreadPool], Result], rows: Array) -> Result:
         """Collect these rows on one worker, in this order, and return the function's result."""
         distinct_rows, positions = np.unique(rows, return_inverse=True)
         task = partial(_examine_rows, function, _downcast(positions))
@@ -109,14 +109,14 @@ class _BlockSummary(NamedTuple):
     checksum: int
 
 
-def load(X: Any, y: Any) -> tuple[ClusterSource, Any]:
+def load_onto_workers(X: Any, y: Any) -> tuple[ClusterSource, Any]:
     """Compute X on the active client's workers, where it stays, and fetch y to the client."""
     client = _require_client()
     if not client.nthreads():
         # This is no error, since an adaptive cluster starts its workers once it has tasks.
         warnings.warn("The cluster has no workers; the fit waits for one to join.", stacklevel=5)
 
-    row_partitions, label_partitions = partitions_in_step(X, y)
+    row_partitions, label_partitions = aligned_partitions(X, y)
     blocks = [delayed(as_rows)(partition) for partition in row_partitions]
     summary_tasks = [delayed(_summarise_block)(block) for block in blocks]
     # Computing them in one call keeps the rows and the labels in the same order.
@@ -124,7 +124,7 @@ def load(X: Any, y: Any) -> tuple[ClusterSource, Any]:
     n_blocks = len(blocks)
     summaries = client.gather(futures[n_blocks : 2 * n_blocks])
     if label_partitions:
-        y = stacked(client.gather(futures[2 * n_blocks :]))
+        y = concatenate_blocks(client.gather(futures[2 * n_blocks :]))
     return _assemble_source(client, futures[:n_blocks], summaries), y
 
 
@@ -196,11 +196,11 @@ def _take_rows(block: Rows, checksum: int, positions: Array) -> Rows:
 
 
 def _examine_rows(
-    function: Callable[[Rows, Threads], Result], positions: Array, *pieces: Rows
+    function: Callable[[Rows, ThreadPool], Result], positions: Array, *pieces: Rows
 ) -> Result:
     """Stack the pieces, and apply the function to the rows at these positions."""
     with threads(1) as pool:
-        return LocalSource(stacked(pieces), pool).examine(function, positions)
+        return LocalSource(concatenate_blocks(pieces), pool).call_on_rows(function, positions)
 
 
 def _build_shards(
@@ -216,5 +216,5 @@ def _build_shards(
     ``positions`` index the stacked pieces, and are split into shards at the ``boundaries``.
     """
     shard_rows = np.split(positions.astype(np.intp), boundaries)
-    source = LocalSource(stacked(pieces), SERIAL)
+    source = LocalSource(concatenate_blocks(pieces), SERIAL)
     return list(source.shards(shard_rows, labels.astype(label_dtype), scaling).shards)

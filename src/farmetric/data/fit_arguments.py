@@ -7,7 +7,7 @@ import numpy as np
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric.data.tables.rows import StoredColumn
+from farmetric.data.tables.stored_rows import StoredColumn
 
 
 @dataclass(frozen=True, eq=False)

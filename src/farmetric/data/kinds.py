@@ -11,12 +11,13 @@ NUMERIC_KINDS = frozenset({"number", "boolean", "date"})
 # The kinds that a model learns from.
 USED_KINDS = NUMERIC_KINDS | {"category", "text", "vector"}
 # The kinds that a user can assign. "constant", "empty" and "leak" are only ever inferred.
-CHOICES = ("number", "category", "boolean", "date", "text", "vector", "id")
+ASSIGNABLE_KINDS = ("number", "category", "boolean", "date", "text", "vector", "id")
 
 
 def check_kind(name: object, kind: object) -> None:
     """Raise an InputError unless a user may assign ``kind`` to the column called ``name``."""
-    if not isinstance(kind, str) or kind not in CHOICES:
+    if not isinstance(kind, str) or kind not in ASSIGNABLE_KINDS:
         raise InputError(
-            f"{quote(kind)} is no kind for column {quote(name)}. Use one of {', '.join(CHOICES)}."
+            f"{quote(kind)} is no kind for column {quote(name)}. Use one of "
+            f"{', '.join(ASSIGNABLE_KINDS)}."
         )

@@ -40,14 +40,14 @@ def in_memory(*values: Any) -> tuple[Any, ...]:
         return values
     from dask.base import compute
 
-    computed = compute(*partitions_in_step(*values))
+    computed = compute(*aligned_partitions(*values))
     return tuple(
-        stacked(blocks) if is_dask(value) else value
+        concatenate_blocks(blocks) if is_dask(value) else value
         for value, blocks in zip(values, computed, strict=True)
     )
 
 
-def partitions_in_step(*values: Any) -> list[list[Any]]:
+def aligned_partitions(*values: Any) -> list[list[Any]]:
     """Return each value's delayed blocks of rows, or an empty list for one that is not Dask's.
 
     The rows stay aligned only if all the blocks are computed in one call. Raise an InputError if
@@ -77,14 +77,14 @@ def has_rows(value: Any) -> bool:
     return not isinstance(value, str | None)
 
 
-def whole_rows(array: Any) -> Any:
+def rechunk_to_whole_rows(array: Any) -> Any:
     """Rechunk a Dask array so that each chunk spans all the columns."""
     if array.ndim > 1 and array.numblocks[1] > 1:
         return array.rechunk({1: -1})
     return array
 
 
-def stacked(blocks: Any) -> Any:
+def concatenate_blocks(blocks: Any) -> Any:
     """Concatenate computed blocks of rows: frames, Series, sparse matrices or arrays."""
     if isinstance(blocks[0], pd.DataFrame | pd.Series):
         return _concatenate_pandas(blocks)
@@ -110,7 +110,7 @@ def _delayed_blocks(collection: Any, optimize: bool) -> list[Any]:
     """Split a Dask array, frame or Series into delayed blocks of whole rows."""
     is_array = hasattr(collection, "numblocks")
     if is_array:
-        return list(whole_rows(collection).to_delayed(optimize_graph=optimize).ravel())
+        return list(rechunk_to_whole_rows(collection).to_delayed(optimize_graph=optimize).ravel())
     return list(collection.to_delayed(optimize_graph=optimize))
 
 

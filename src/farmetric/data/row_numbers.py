@@ -13,7 +13,7 @@ from farmetric._core.wording import quote
 from farmetric.data.tables import Schema
 
 # The name given to ids that come from an unnamed index, or that only count the rows.
-ROW = "row"
+DEFAULT_ID_NAME = "row"
 # What pandas, R and our own reader call the unnamed index of a frame once it is a column.
 _COUNTER_NAME = re.compile(
     r"row|row_name|rownames|index|level_0|__index_level_0__|Unnamed: 0(\.\d+)*"
@@ -40,7 +40,7 @@ def id_columns(schema: Schema) -> list[int]:
     return sorted(positions, key=is_named_like_counter)
 
 
-def first_unused(ids: pd.Index, next_number: int | None) -> int:
+def first_unused_row_number(ids: pd.Index, next_number: int | None) -> int:
     """Return a row number above every number among these ids, and at least ``next_number``."""
     numbers = pd.to_numeric(pd.Series(ids, dtype=object), errors="coerce").dropna()
     above_ids = int(numbers.max()) + 1 if len(numbers) else 0
@@ -56,12 +56,12 @@ def append_ids(stored: pd.Index, new: pd.Index, next_number: int | None) -> pd.I
         return stored.append(new).rename(stored.name)
     if are_row_numbers(stored):
         stored = stored.astype("int64")
-    elif stored.name != ROW:
+    elif stored.name != DEFAULT_ID_NAME:
         raise InputError(
             f"The stored rows are named by {quote(stored.name)}, which the new rows lack. Add it."
         )
     new = new.astype("int64")
     if new.isin(stored).any() or (next_number is not None and new.min() < next_number):
-        start = first_unused(stored, next_number)
+        start = first_unused_row_number(stored, next_number)
         new = pd.RangeIndex(start, start + len(new))
     return stored.append(new).rename(stored.name)

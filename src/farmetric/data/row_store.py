@@ -14,15 +14,15 @@ from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import quoted
-from farmetric.data.row_numbers import ROW as ROW
+from farmetric._core.wording import quote_list
+from farmetric.data.row_numbers import DEFAULT_ID_NAME
 from farmetric.data.tables import StoredRows, Table, as_table, store_rows
-from farmetric.data.tables.cells import spell
+from farmetric.data.tables.cells import canonical_text
 from farmetric.search.index import ApproximateIndex, Index
 
 
 @dataclass(frozen=True, eq=False)
-class Catalogue:
+class RowStore:
     """Store rows as points in the learned space, with their ids, targets and original columns.
 
     Attributes
@@ -58,13 +58,13 @@ class Catalogue:
     def row_ids(self) -> pd.Index:
         """Return the id of each row, or its position if there are no ids."""
         if self.ids is None:
-            return pd.RangeIndex(len(self.points), name=ROW)
+            return pd.RangeIndex(len(self.points), name=DEFAULT_ID_NAME)
         return pd.Index(self.ids.table().column(0).infer_objects())
 
     @cached_property
-    def places(self) -> pd.Series:
+    def position_by_id(self) -> pd.Series:
         """Map each id, as text, to the position of the first row that has it."""
-        positions = pd.Series(np.arange(len(self.points)), self.row_ids.map(spell))
+        positions = pd.Series(np.arange(len(self.points)), self.row_ids.map(canonical_text))
         return positions[~positions.index.duplicated()]
 
     @cached_property
@@ -95,7 +95,7 @@ def store_ids(ids: pd.Index) -> StoredRows | None:
     """Store ids as one column, or return None if they are only the rows' positions."""
     if ids.name is None and ids.equals(pd.RangeIndex(len(ids))):
         return None
-    name = ROW if ids.name is None else str(ids.name)
+    name = DEFAULT_ID_NAME if ids.name is None else str(ids.name)
     return store_rows(Table(pd.DataFrame({name: ids}), (name,), True), [0])
 
 
@@ -124,13 +124,13 @@ def _store_named_columns(table: Table, names: list[str]) -> StoredRows | None:
     absent = [name for name in names if name not in table.names]
     if absent:
         raise InputError(
-            f"X lacks the columns to carry: {quoted(absent)}. Give carry as names of its "
+            f"X lacks the columns to carry: {quote_list(absent)}. Give carry as names of its "
             "columns, or as a frame with the same rows."
         )
     return store_rows(table, [table.names.index(name) for name in names])
 
 
-def new_carried(stored: StoredRows | None, table: Table, carry: Any) -> StoredRows | None:
+def carried_for_new_rows(stored: StoredRows | None, table: Table, carry: Any) -> StoredRows | None:
     """Collect the values that new rows have for the columns that the stored rows carry.
 
     A column is taken from ``carry`` if it is there, and otherwise from the new rows' ``table``.
@@ -141,7 +141,9 @@ def new_carried(stored: StoredRows | None, table: Table, carry: Any) -> StoredRo
     if given is not None:
         unknown = [name for name in given.names if name not in carried_names]
         if unknown:
-            raise InputError(f"The stored rows do not carry {quoted(unknown)}, so new ones cannot.")
+            raise InputError(
+                f"The stored rows do not carry {quote_list(unknown)}, so new ones cannot."
+            )
         sources.append(given.table())
     columns = {}
     for source in sources:
@@ -156,6 +158,6 @@ def append_carried(stored: StoredRows, new: StoredRows | None, n_new: int) -> St
     frame = pd.DataFrame(index=range(n_new)) if new is None else new.frame(np.arange(n_new))
     absent = [name for name in stored.names if name not in frame]
     if absent:
-        warn(f"The new rows lack {quoted(absent)}, which is stored as missing for them.")
+        warn(f"The new rows lack {quote_list(absent)}, which is stored as missing for them.")
     frame = frame.assign(**dict.fromkeys(absent))
     return stored.extended(Table(frame[list(stored.names)], stored.names, True))

@@ -12,9 +12,9 @@ import numpy as np
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.embedded import Vectors
+from farmetric.data.tables.embedding_encoders import VectorEncoder
 from farmetric.data.tables.reader import Cells
-from farmetric.data.tables.special import which_code
+from farmetric.data.tables.special_values import special_value_indices
 
 # Of each text or vector, by its column's place among the kept ones, rows by its coordinates.
 Coordinates = dict[int, Array]
@@ -52,7 +52,7 @@ class Feature:
             return np.where(is_missing, self.fill, np.floor(own) % self.size)
         states = is_missing
         if len(self.codes):
-            places = which_code(own, self.codes)
+            places = special_value_indices(own, self.codes)
             states = np.where(places < 0, is_missing, places + 2)
         return np.asarray(states if self.form == "state" else np.where(states, self.fill, own))
 
@@ -78,7 +78,7 @@ class Feature:
 
 
 def coordinates_of(cells: Cells, encoding: Encoding) -> Coordinates:
-    vectors = (each for each in encoding.encoders if isinstance(each, Vectors))
+    vectors = (each for each in encoding.encoders if isinstance(each, VectorEncoder))
     places = ((each, encoding.sources.searchsorted(each.columns)) for each in vectors)
     return {int(own[0]): each.encode(cells, own) for each, own in places}
 

@@ -10,15 +10,15 @@ import pandas as pd
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric._core.memory import rows_per_block
-from farmetric._core.wording import amount, counted, quote, stated
+from farmetric._core.wording import format_class, format_count, format_number, quote
 from farmetric.data.row_store import row_ids
 from farmetric.data.tables import Table
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 from farmetric.data.tables.reader import Cells
 from farmetric.distillation.forecast import ClassForecast
 from farmetric.distillation.student import Student
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.numerics.trees.forest import MOST_DEPTH, Forest
+from farmetric.numerics.threads import ThreadPool, blocks
+from farmetric.numerics.trees.forest import MAX_SHAPLEY_DEPTH, Forest
 from farmetric.predictor.columns.drift import Profile
 from farmetric.predictor.columns.record import Columns, with_time
 from farmetric.predictor.stack import COVERAGE
@@ -42,13 +42,16 @@ class Fidelity:
     def sentence(self) -> str:
         mean, most = self.mean_difference, self.max_difference
         if self.agreement is None:
-            how = f"its estimates differ by {amount(mean)} on average and {amount(most)} at most"
+            how = (
+                f"its estimates differ by {format_number(mean)} on average and "
+                f"{format_number(most)} at most"
+            )
         else:
             how = (
                 f"its probabilities differ by {100 * mean:.1f} points on average and "
                 f"{100 * most:.0f} at most, and {self.agreement:.1%} get the same class"
             )
-        rows = counted(self.n_rows, "held-out row")
+        rows = format_count(self.n_rows, "held-out row")
         return f"It follows the full model with an R² of {self.r2:.3f} on {rows}: {how}."
 
 
@@ -67,7 +70,7 @@ class Ranges:
     # The held-out rows that calibrated the full model.
     n_rows: int
 
-    def reaches(self, bins: Array, coverage: float, pool: Threads) -> Array:
+    def reaches(self, bins: Array, coverage: float, pool: ThreadPool) -> Array:
         """Return how far each row's range reaches below and above its estimate."""
         ours, usual = (
             np.interp([(1 - x) / 2, (1 + x) / 2], self.ranks, self.residuals) * [-1, 1]
@@ -94,7 +97,7 @@ class Compact:
     monotone: dict[str, int]
     # The column that names the rows, and the one that tells the time with its latest value.
     id_name: str | None = None
-    clock: str | None = None
+    time_column: str | None = None
     latest: Any = None
     # The booleans that training had as words, and the numbers that it had as clock times.
     worded: tuple[str, ...] = ()
@@ -108,14 +111,15 @@ class Compact:
     @property
     def cost(self) -> int:
         """As `Model.cost`. In NumPy a step down a tree costs many times what a cell does."""
-        return 20 * MOST_DEPTH * sum(len(forest.roots) for forest in self.student.forests)
+        return 20 * MAX_SHAPLEY_DEPTH * sum(len(forest.roots) for forest in self.student.forests)
 
     def promises(self, target: str | None) -> list[str]:
         """What ``monotone`` holds, given the name of the ``target``."""
         what = "the estimate"
         if isinstance(self.target, Classes):
             what = (
-                f"the chance of {stated(target, shown(self.target.labels[self.target.positive]))}"
+                "the chance of "
+                f"{format_class(target, format_cell(self.target.labels[self.target.positive]))}"
             )
         verbs = {"lowers": 1, "raises": -1}.items()
         by_verb = ((x, [n for n, own in self.monotone.items() if own == sign]) for x, sign in verbs)
@@ -130,22 +134,22 @@ class Compact:
         return row_ids(X, table, table.names.index(name) if name in table.names else None)
 
     def completed(self, table: Table, quiet: bool = True) -> Table:
-        if self.clock is None or self.clock in table.names or not table.named:
+        if self.time_column is None or self.time_column in table.names or not table.named:
             return table
-        return with_time(table, self.clock, pd.Series([self.latest]), quiet)
+        return with_time(table, self.time_column, pd.Series([self.latest]), quiet)
 
     def read_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Cells]]:
         width = len(self.columns.encoding.groups) + len(self.student.features) + len(self.sizes)
         table = self.completed(table, quiet)
         cuts = blocks(table.n_rows, rows_per_block(width))
-        return self.columns.read(table, cuts, "CompactModel", quiet, self.profile, self.clock)
+        return self.columns.read(table, cuts, "CompactModel", quiet, self.profile, self.time_column)
 
-    def predict(self, bins: Array, pool: Threads) -> Array:
+    def predict(self, bins: Array, pool: ThreadPool) -> Array:
         """Return the trees' probabilities of the sorted classes, or their one estimate."""
         outputs = self.student.predict(bins, pool)
         return each_class(outputs) if isinstance(self.target, Classes) else outputs
 
-    def answer(self, cells: Cells, coverage: float | None, pool: Threads) -> tuple[Array, Array]:
+    def answer(self, cells: Cells, coverage: float | None, pool: ThreadPool) -> tuple[Array, Array]:
         """Return the predictions, and the ends of their ranges.
 
         For classes, or without a ``coverage``, the ranges have no columns.
@@ -168,7 +172,7 @@ class Compact:
             ends = np.where(horizons[:, None] > 0, np.column_stack(later), ends)
         return forecast.estimates(values[:, 0], horizons)[:, None], ends
 
-    def starts(self, pool: Threads) -> Array:
+    def starts(self, pool: ThreadPool) -> Array:
         """`predict` for the background, but uncut, so that a row's Shapley values stay exact."""
         student = self.student
         if student.limits is None:

@@ -13,8 +13,8 @@ from farmetric.data.tables.reader import Cells
 from farmetric.distillation.features import Feature, bins_of, coordinates_of
 from farmetric.distillation.forecast import ClassForecast, NumberForecast
 from farmetric.numerics.links import expit, softmax
-from farmetric.numerics.threads import Threads
-from farmetric.numerics.trees.forest import MOST_DEPTH, Forest
+from farmetric.numerics.threads import ThreadPool
+from farmetric.numerics.trees.forest import MAX_SHAPLEY_DEPTH, Forest
 
 # Log odds become points of probability at a rate of its own for each of so many parts of the
 # background. One rate for all put the values further from the full model's on most tables.
@@ -44,14 +44,14 @@ class Student:
         cells.matrix.refuse_infinity(np.flatnonzero(np.isinf(numbers).any(axis=0)))
         return bins_of(self.features, numbers, coordinates_of(cells, self.encoding))
 
-    def predict(self, bins: Array, pool: Threads) -> Array:
+    def predict(self, bins: Array, pool: ThreadPool) -> Array:
         """Rows by forests."""
         sums = np.concatenate([forest.predict(bins, pool) for forest in self.forests], axis=1)
         if self.limits is not None:
             return np.asarray(np.minimum(np.maximum(sums, self.limits[0]), self.limits[1]))
         return shared_out(sums, self.damping)
 
-    def shapley_values(self, bins: Array, output: int, pool: Threads) -> Array:
+    def shapley_values(self, bins: Array, output: int, pool: ThreadPool) -> Array:
         """Rows by kept columns, for the sum of one forest, or for its probability."""
         paths, forest, width = self._paths(output), self.forests[output], len(self.encoding.names)
         if self.limits is not None:
@@ -84,7 +84,7 @@ class Student:
     def check_forest(self, forest: Forest) -> None:
         require(forest.n_outputs == 1 and forest.n_features == len(self.features), "the trees")
         nodes = forest.roots
-        for _ in range(MOST_DEPTH):
+        for _ in range(MAX_SHAPLEY_DEPTH):
             nodes = np.unique(forest.children.reshape(-1, 2)[nodes])
         is_split = forest.children[::2] != np.arange(len(forest.values))
         counts = np.array([len(each.edges) for each in self.features])[forest.features]
@@ -92,11 +92,11 @@ class Student:
         require(not is_split[nodes].any() and is_edge[is_split].all(), "the trees")
 
     def _paths(self, output: int) -> Any:
-        from farmetric.numerics.trees.shapley import Paths
+        from farmetric.numerics.trees.shapley import LeafPaths
 
         if output not in self._known_paths:
             groups = np.array([feature.column for feature in self.features])
-            self._known_paths[output] = Paths.of(self.forests[output], groups)
+            self._known_paths[output] = LeafPaths.of(self.forests[output], groups)
         return self._known_paths[output]
 
     @cached_property

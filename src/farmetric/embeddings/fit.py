@@ -9,14 +9,14 @@ from sklearn.utils.extmath import randomized_svd
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
-from farmetric.data.tables.lengths import Lengths
 from farmetric.data.tables.matrix import sample_rows
+from farmetric.data.tables.norm_bounds import NormBounds
 from farmetric.embeddings.model import Adaptation, finite
 from farmetric.metric.adapter.fit import learn_correction
 from farmetric.metric.adapter.objective import unit_rows
-from farmetric.metric.adapter.supervision import Block, Likeness
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.search.duplicates import first_equal, first_near
+from farmetric.metric.adapter.supervision import AdapterSupervision, Block
+from farmetric.numerics.threads import ThreadPool, blocks
+from farmetric.search.duplicates import group_equal_rows, group_near_duplicates
 
 # Twice this prior loses .015 of MAP@R with ten labels a class.
 _PRIOR = 5.0
@@ -37,10 +37,10 @@ _SAMPLE_ROWS, _BLOCK_ROWS = 4000, 8192
 
 def adapt(
     rows: Array,
-    likeness: Likeness,
+    likeness: AdapterSupervision,
     n_components: int | None,
     seed: int,
-    pool: Threads,
+    pool: ThreadPool,
     effort: Effort,
 ) -> Adaptation:
     """The rows may be a memory map, of which only blocks are held."""
@@ -48,14 +48,14 @@ def adapt(
     rng = np.random.default_rng(seed)
     pool.map(lambda b: len(finite(rows[b], b.start)), blocks(len(rows), _BLOCK_ROWS))
     sampled = sample_rows(len(rows), _SAMPLE_ROWS)
-    lengths = Lengths.of(np.asarray(rows[sampled], np.float64))
+    lengths = NormBounds.of(np.asarray(rows[sampled], np.float64))
 
     def read(positions: Array | slice) -> Array:
         own = np.asarray(rows[positions], np.float64)
-        return own if lengths is None else lengths.applied(own)[0]
+        return own if lengths is None else lengths.rescale(own)[0]
 
     if lengths is not None:
-        lengths.tell(lengths.applied(rows[sampled])[1], "The table")
+        lengths.warn_of_rescaling(lengths.rescale(rows[sampled])[1], "The table")
     sums = pool.map(lambda block: read(block).sum(axis=0), blocks(len(rows), _BLOCK_ROWS))
     centre, sample = np.sum(sums, axis=0) / len(rows), read(sampled)
     likeness = _without_copies(rows, likeness, pool) if likeness.is_complete else likeness
@@ -65,7 +65,7 @@ def adapt(
     def centred(positions: Array) -> Array:
         return np.asarray((read(positions) - centre) / size, np.float32)
 
-    def learn(examples: Likeness) -> Array:
+    def learn(examples: AdapterSupervision) -> Array:
         own = np.random.default_rng(seed)
         if axes is None:
             return learn_correction(centred, width, examples, _PRIOR, own, effort)[0]
@@ -78,7 +78,7 @@ def adapt(
         """The scores of the search for these rows: raw, and then at each strength."""
         rest, block = (
             likeness.without(queries),
-            likeness.around(queries, _SEARCHED_ROWS, np.random.default_rng(seed)),
+            likeness.validation_block(queries, _SEARCHED_ROWS, np.random.default_rng(seed)),
         )
         if not rest.n_examples:
             return np.empty((1 + len(_STRENGTHS), 0))
@@ -105,13 +105,15 @@ def adapt(
     )
 
 
-def _without_copies(rows: Array, likeness: Likeness, pool: Threads) -> Likeness:
+def _without_copies(
+    rows: Array, likeness: AdapterSupervision, pool: ThreadPool
+) -> AdapterSupervision:
     """A row whose copy was learned from would bear out any labels, even random ones."""
     anchors = np.sort(likeness.anchors)[sample_rows(len(likeness.anchors), _COMPARED_ROWS)]
     # A few of an embedding's coordinates tell copies as well as all of them.
     part = np.asarray(rows[anchors, :: 1 + rows.shape[1] // _COMPARED_COLUMNS], np.float32)
-    near = first_near(part, pool)
-    first = first_equal(part) if near is None else near
+    near = group_near_duplicates(part, pool)
+    first = group_equal_rows(part) if near is None else near
     copies = np.flatnonzero(first != np.arange(len(first)))
     if near is None:
         copies = copies[(rows[anchors[copies]] == rows[anchors[first[copies]]]).all(axis=1)]
@@ -141,8 +143,8 @@ def _choose(scores: Array) -> tuple[float, tuple[float, float]]:
 
 def _scorer(block: Block, top: int) -> Callable[[Array], Array]:
     """From the block's points to each query's NDCG, and then whether each comparison holds."""
-    asked = np.flatnonzero(block.likeness.any(axis=1))
-    gains = block.likeness[asked]
+    asked = np.flatnonzero(block.similarity.any(axis=1))
+    gains = block.similarity[asked]
     discounts = 1 / np.log2(2 + np.arange(gains.shape[1], dtype=np.float32))
     discounts = np.column_stack([discounts, discounts * (np.arange(len(discounts)) < top)])
     ideal = -np.sort(-gains, axis=1) @ discounts

@@ -9,19 +9,15 @@ import pandas as pd
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
-from farmetric.data.row_store import (
-    ROW,
-    Catalogue,
-    row_ids,
-    store_ids,
-)
+from farmetric._core.wording import quote, quote_list
+from farmetric.data.row_numbers import DEFAULT_ID_NAME
+from farmetric.data.row_store import RowStore, row_ids, store_ids
 from farmetric.data.tables import StoredRows, Table
 from farmetric.data.tables.cells import read_numbers
-from farmetric.data.tables.lengths import Lengths
-from farmetric.data.tables.vectors import holds_vectors, is_cut_short, read_vectors
+from farmetric.data.tables.norm_bounds import NormBounds
+from farmetric.data.tables.vectors import holds_truncated_vectors, holds_vectors, read_vectors
 from farmetric.metric.adapter.objective import unit_rows
-from farmetric.numerics.threads import SERIAL, Threads, blocks
+from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
 
 _BLOCK_ROWS = 1024
 
@@ -39,27 +35,27 @@ class Adaptation:
     strength: float
     scores: tuple[float, float]
     # The offset suits rows of these lengths alone. Without one, and in format 2, there are none.
-    lengths: Lengths | None = None
+    lengths: NormBounds | None = None
 
     def __post_init__(self) -> None:
         count = len(self.offset)
         fits = is_finite(self.matrix, len(self.matrix), count) and is_finite(self.offset, count)
         require(count and fits, "the maps")
 
-    def transform(self, rows: Array, pool: Threads = SERIAL) -> Array:
+    def transform(self, rows: Array, pool: ThreadPool = SERIAL) -> Array:
         out, matrix = np.empty((len(rows), len(self.offset)), np.float32), self.matrix.astype(float)
 
         def fill(block: slice) -> Array:
             # In float64, so that a row's answer does not depend on the size of its batch.
             own, odd = finite(rows[block], block.start), np.empty(0)
             if self.lengths is not None:
-                own, odd = self.lengths.applied(own)
+                own, odd = self.lengths.rescale(own)
             out[block] = unit_rows(own @ matrix + self.offset)
             return odd
 
         odd = np.concatenate(pool.map(fill, blocks(len(rows), _BLOCK_ROWS)))
         if self.lengths is not None:
-            self.lengths.tell(odd, "The table")
+            self.lengths.warn_of_rescaling(odd, "The table")
         return out
 
 
@@ -69,14 +65,14 @@ class Adapter:
 
     adaptation: Adaptation
     names: tuple[str, ...]
-    catalogue: Catalogue | None = None
+    row_store: RowStore | None = None
     # As in `FitArguments`.
     next_number: int | None = None
 
     def check(self) -> None:
         require(len(self.names) in (0, 1, len(self.adaptation.matrix)), "the names")
-        if self.catalogue is not None:
-            self.catalogue.check(len(self.adaptation.offset))
+        if self.row_store is not None:
+            self.row_store.check(len(self.adaptation.offset))
 
     def vectors(self, table: Table) -> Array:
         """A table's embeddings, by name if it and the training table have names."""
@@ -90,9 +86,9 @@ class Adapter:
             )
         elif table.named and len(self.names) > 1 and not _vector_columns(table):
             absent = [name for name in self.names if name not in table.names]
-            raise InputError(f"The table lacks columns that the model needs: {quoted(absent)}.")
-        elif self.catalogue is not None and len(table.names) > width:
-            table = table.select(~np.isin(table.names, list(self.catalogue.columns)))
+            raise InputError(f"The table lacks columns that the model needs: {quote_list(absent)}.")
+        elif self.row_store is not None and len(table.names) > width:
+            table = table.select(~np.isin(table.names, list(self.row_store.columns)))
         rows, _ = find_vectors(table)
         if rows.shape[1] != width:
             raise InputError(
@@ -103,9 +99,9 @@ class Adapter:
 
     def numbered(self, numbers: Any) -> "Adapter":
         """With its stored rows called by these numbers, in place of their positions."""
-        assert self.catalogue is not None
-        ids = store_ids(pd.Index(numbers, name=ROW))
-        return replace(self, catalogue=replace(self.catalogue, ids=ids))
+        assert self.row_store is not None
+        ids = store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME))
+        return replace(self, row_store=replace(self.row_store, ids=ids))
 
     def query_ids(self, X: Any, table: Table) -> pd.Index:
         """Name new rows as the stored rows were named."""
@@ -114,7 +110,7 @@ class Adapter:
 
     @property
     def ids(self) -> StoredRows | None:
-        return None if self.catalogue is None else self.catalogue.ids
+        return None if self.row_store is None else self.row_store.ids
 
 
 def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
@@ -126,7 +122,7 @@ def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
         return table.values, names
     if found := _vector_columns(table):
         if len(found) > 1:
-            several = quoted(table.names[i] for i in found)
+            several = quote_list(table.names[i] for i in found)
             raise InputError(f"There are several columns of vectors, {several}. Give only one.")
         rows, missing = read_vectors(table.column(found[0]))
         if missing.any():
@@ -153,7 +149,7 @@ def _vector_columns(table: Table) -> list[int]:
     return [
         position
         for position in _objects(table)
-        if holds_vectors(table.column(position)) or is_cut_short(table.column(position))
+        if holds_vectors(table.column(position)) or holds_truncated_vectors(table.column(position))
     ]
 
 

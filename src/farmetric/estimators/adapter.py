@@ -26,11 +26,11 @@ from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.task import holds_numbers
 from farmetric.estimators.transformer import Transformer
 from farmetric.metric.adapter.supervision import (
-    AlikePairs,
-    Likeness,
-    NearNumber,
+    AdapterSupervision,
+    CloseRanks,
     OrderedTriplets,
     SameClass,
+    ScoredPairs,
 )
 from farmetric.numerics.threads import threads
 from farmetric.predictor.targets.classes.labels import distinct_labels
@@ -131,7 +131,7 @@ class FARMAdapter(Transformer):
         -------
         self
         """
-        return self._fit(X, lambda n_rows: AlikePairs(*check_pairs(pairs, scores, n_rows), n_rows))
+        return self._fit(X, lambda n_rows: ScoredPairs(*check_pairs(pairs, scores, n_rows), n_rows))
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Bring row i nearer to row j than to row k, for each triplet (i, j, k).
@@ -147,7 +147,7 @@ class FARMAdapter(Transformer):
         self
         """
 
-        def likeness(n_rows: int) -> Likeness:
+        def likeness(n_rows: int) -> AdapterSupervision:
             lines = check_triplets(triplets, n_rows)
             return OrderedTriplets(lines, np.ones(len(lines)), n_rows)
 
@@ -242,7 +242,7 @@ class FARMAdapter(Transformer):
         check_is_fitted(self)
         return self._record
 
-    def _fit(self, X: Any, examples: Callable[[int], Likeness]) -> Self:
+    def _fit(self, X: Any, examples: Callable[[int], AdapterSupervision]) -> Self:
         count = checked_parameters(self)["n_components"]
         rows, names = find_vectors(_table(X))
         if count == "auto" or (count or 0) > rows.shape[1]:
@@ -283,11 +283,11 @@ def _table(X: Any) -> Table:
     return as_table(X.to_frame() if isinstance(X, pd.Series) and X.dtype.kind == "O" else X)
 
 
-def _labelled(y: Any, n_rows: int) -> Likeness:
+def _labelled(y: Any, n_rows: int) -> AdapterSupervision:
     if n_rows == 1:
         raise InputError("X has 1 sample (one row), and it takes two to be alike.")
     if holds_numbers(y):
-        return NearNumber.of(np.arange(n_rows), as_numbers(y, n_rows, "FARMAdapter"))
+        return CloseRanks.from_numbers(np.arange(n_rows), as_numbers(y, n_rows, "FARMAdapter"))
     codes, labels = distinct_labels(y, n_rows)
     if len(labels) in (1, n_rows):
         what = "only one class" if len(labels) == 1 else "no label twice"

@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.row_order import check_row_order
 from farmetric.metric.distance import VARIANTS
 from farmetric.metric.triplets.losses import LOSSES, Loss
@@ -189,7 +189,7 @@ def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -
     if isinstance(class_weight, dict):
         known = labels.tolist()
         if unknown := [str(label) for label in class_weight if label not in known]:
-            raise InputError(f"class_weight names labels that y lacks: {quoted(unknown)}.")
+            raise InputError(f"class_weight names labels that y lacks: {quote_list(unknown)}.")
         given = [class_weight.get(label, 1) for label in known]
         factors = np.array([each if isinstance(each, Real) else np.nan for each in given], float)
     else:

@@ -24,11 +24,11 @@ from farmetric.estimators.checks import (
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.fit import Recipe, Training, prepare
+from farmetric.metric.triplets.fit import PreparedFit, TripletOptions, prepare_fit
 from farmetric.metric.triplets.losses import Loss
 from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.shards.sources import LocalSource, Source, refuse_non_finite
-from farmetric.metric.triplets.supervision import Comparisons, Labels, Pairs
+from farmetric.metric.triplets.supervision import GivenTriplets, Labels, Pairs
 from farmetric.numerics.threads import threads
 
 # Multiples of the automatic penalty. The default path ends at one feature, long before these do.
@@ -190,10 +190,10 @@ class FARM(LinearMetric):
         """
         if not is_dask(X):
             return super().transform(X)
-        from farmetric.cluster import float_type, map_rows, stand_in
+        from farmetric.cluster import float_type, map_rows, placeholder_row
 
         metric = self._fitted()
-        self._rows(stand_in(X), reset=False)
+        self._rows(placeholder_row(X), reset=False)
         embed = partial(_embed, metric, self.variant, self._names(), float_type(X))
         return map_rows(X, embed, float_type(X), self.get_feature_names_out())
 
@@ -213,7 +213,7 @@ class FARM(LinearMetric):
         self
         """
         rows = self._local_rows(X, "fit_triplets")
-        return self._fit_given(rows, Comparisons(check_triplets(triplets, rows.shape[0])))
+        return self._fit_given(rows, GivenTriplets(check_triplets(triplets, rows.shape[0])))
 
     def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
         """Learn the metric from pairs of rows that are alike, or more or less so.
@@ -271,7 +271,7 @@ class FARM(LinearMetric):
                 for alpha, solution in zip(alphas, training.path(alphas), strict=False):
                     if weight_alphas is None:
                         # Reaching the end is what a default path is for, and needs no warning.
-                        solution = replace(solution, emptied=False)
+                        solution = replace(solution, collapsed=False)
                     models.append(copy(template).set_params(weight_alpha=alpha))
                     models[-1]._adopt(training, solution, alpha)
                     advance(f"{len(solution.state.weights)} features")
@@ -280,7 +280,7 @@ class FARM(LinearMetric):
         return models
 
     @contextmanager
-    def _training(self, X: Any, y: Any) -> Iterator[Training]:
+    def _training(self, X: Any, y: Any) -> Iterator[PreparedFit]:
         if is_dask(X):
             # The solver's own products are rounded as on one machine only with BLAS held too.
             with threads(1):
@@ -300,24 +300,26 @@ class FARM(LinearMetric):
             )
         return self._rows(X, reset=True)
 
-    def _fit_given(self, rows: Rows, given: Comparisons) -> Self:
+    def _fit_given(self, rows: Rows, given: GivenTriplets) -> Self:
         with threads(self.n_jobs) as pool:
             return self._solve(self._prepare(LocalSource(rows, pool), given))
 
-    def _prepare_on_cluster(self, X: Any, y: Any) -> Training:
+    def _prepare_on_cluster(self, X: Any, y: Any) -> PreparedFit:
         """On return the workers let go of the input, and hold only the shards."""
-        from farmetric.cluster import load, stand_in
+        from farmetric.cluster import load_onto_workers, placeholder_row
 
-        self._rows(stand_in(X), reset=True)
-        source, labels = load(X, y)
+        self._rows(placeholder_row(X), reset=True)
+        source, labels = load_onto_workers(X, y)
         _, codes = encode_labels(labels, source.shape[0], type(self).__name__)
         return self._prepare(source, Labels(codes))
 
-    def _prepare(self, source: Source, target: Labels | Comparisons) -> Training:
-        recipe = Recipe.of(checked_parameters(self))
-        return prepare(source, target, recipe, draw_seed(self.random_state), names=self._names())
+    def _prepare(self, source: Source, target: Labels | GivenTriplets) -> PreparedFit:
+        recipe = TripletOptions.from_parameters(checked_parameters(self))
+        return prepare_fit(
+            source, target, recipe, draw_seed(self.random_state), names=self._names()
+        )
 
-    def _solve(self, training: Training) -> Self:
+    def _solve(self, training: PreparedFit) -> Self:
         alpha = training.settings.weight_alpha
         with progress(self.verbose, "FARM", None) as advance:
             [solution] = training.path([alpha], lambda count: advance(f"{count} features"))

@@ -15,7 +15,7 @@ from farmetric.data.lazy import in_memory
 from farmetric.estimators.checks import checked_parameters, draw_seed, encode_labels, unboxed
 from farmetric.estimators.linear import LinearMetric
 from farmetric.estimators.progress import progress
-from farmetric.metric.triplets.fit import Recipe
+from farmetric.metric.triplets.fit import TripletOptions
 from farmetric.metric.triplets.losses import Loss
 from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
@@ -125,7 +125,10 @@ class FARMCV(LinearMetric):
         n_rows, width = rows.shape
         classes, codes = encode_labels(y, n_rows, type(self).__name__)
         seed = draw_seed(self.random_state)
-        rng, recipe = np.random.default_rng(seed), Recipe.of(checked_parameters(self))
+        rng, recipe = (
+            np.random.default_rng(seed),
+            TripletOptions.from_parameters(checked_parameters(self)),
+        )
         whole = part = Candidate(rows, codes, recipe, unboxed(self.max_features), seed)
         with threads(self.n_jobs) as pool:
             refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
@@ -140,7 +143,7 @@ class FARMCV(LinearMetric):
             tuned = search.run(whole, self.n_jobs, done)
         training, rows, self.path_ = tuned.training, tuned.held_out, tuned.path
         self._adopt(
-            training, replace(tuned.solution, emptied=False), training.settings.weight_alpha
+            training, replace(tuned.solution, collapsed=False), training.settings.weight_alpha
         )
         clusters = rows if groups is None else pd.factorize(np.asarray(groups))[0][rows] + 1
         if not vote_beats_chance(tuned.neighbours, part.codes[rows], clusters):

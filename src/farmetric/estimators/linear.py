@@ -14,7 +14,7 @@ from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
 from farmetric.estimators.transformer import Transformer
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.fit import Training, warn_of
+from farmetric.metric.triplets.fit import PreparedFit, warn_if_unsolved
 from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
 from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.numerics.threads import threads
@@ -114,7 +114,7 @@ class LinearMetric(Transformer):
     @property
     def weights_(self) -> Array:
         metric = self._fitted()
-        return metric.spread_out(metric.weights)
+        return metric.expand_to_all_inputs(metric.weights)
 
     @property
     def full_metric_(self) -> Array:
@@ -125,7 +125,9 @@ class LinearMetric(Transformer):
     def components_(self) -> Array:
         metric = self._fitted()
         projection = metric.projection(self.variant)
-        return metric.spread_out(np.diag(projection) if projection.ndim == 1 else projection).T
+        return metric.expand_to_all_inputs(
+            np.diag(projection) if projection.ndim == 1 else projection
+        ).T
 
     @property
     def feature_importances_(self) -> Array:
@@ -171,12 +173,12 @@ class LinearMetric(Transformer):
             raise InputError(f"X holds {rows.dtype}, not numbers. {_REMEDY}")
         return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
-    def _adopt(self, training: Training, solution: Solution, weight_alpha: float) -> None:
-        self._metric = training.metric(solution)
+    def _adopt(self, training: PreparedFit, solution: Solution, weight_alpha: float) -> None:
+        self._metric = training.to_metric(solution)
         self.weight_alpha_, self.metric_alpha_ = float(weight_alpha), training.settings.metric_alpha
         self.history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) // 2
-        warn_of(solution, weight_alpha, training.recipe)
+        warn_if_unsolved(solution, weight_alpha, training.options)
 
 
 def _refuse_non_numbers(X: Any) -> None:

@@ -24,15 +24,15 @@ from farmetric.estimators.names import input_names, output_names
 from farmetric.estimators.plugins import check_plugins
 from farmetric.estimators.refit import Refit
 from farmetric.estimators.tabular import TableEstimator
-from farmetric.metric.triplets.fit import Recipe
+from farmetric.metric.triplets.fit import TripletOptions
 from farmetric.metric.triplets.penalties import Penalty
-from farmetric.metric.triplets.supervision import Comparisons, Pairs
+from farmetric.metric.triplets.supervision import GivenTriplets, Pairs
 from farmetric.numerics.threads import threads
-from farmetric.predictor.fitting.rows.training_set import study_table
+from farmetric.predictor.fitting.rows.training_set import prepare_training_set
 from farmetric.predictor.targets import Numbers
 from farmetric.questions.editing.arguments import with_groups
 from farmetric.questions.editing.plan import plan_removal
-from farmetric.table_metric.fit import MetricOptions, from_comparisons, from_study
+from farmetric.table_metric.fit import MetricOptions, from_comparisons, from_training_set
 from farmetric.table_metric.model import TableMetric
 
 
@@ -140,9 +140,9 @@ class FARMMetric(TableEstimator):
         with self._fitting() as options:
             table = as_table(X)
             target, carried = self._either_target(y, table, self.task), store_carried(table, carry)
-            study, ids = self._study(X, table, target, options, groups=groups)
-            record = from_study(study, store_ids(ids), self._own_options(), options)
-        arguments = FitArguments(study.seed)
+            training_set, ids = self._training_set(X, table, target, options, groups=groups)
+            record = from_training_set(training_set, store_ids(ids), self._own_options(), options)
+        arguments = FitArguments(training_set.seed)
         if groups is not None:
             arguments = with_groups(arguments, groups, table, ids)
         self._adopt(replace(record, carried=carried, arguments=arguments))
@@ -164,7 +164,7 @@ class FARMMetric(TableEstimator):
         self
         """
         return self._fit_given(
-            X, lambda n, _: Comparisons(check_triplets(triplets, n)), groups, carry
+            X, lambda n, _: GivenTriplets(check_triplets(triplets, n)), groups, carry
         )
 
     def fit_pairs(
@@ -264,10 +264,12 @@ class FARMMetric(TableEstimator):
         seed = refit.seed(self.random_state)
         encoder = self._text_encoder()
         with self._fitting() as options:
-            study = study_table(
+            training_set = prepare_training_set(
                 table, schema, target, seed, known, options.pool, self.effort, None, encoder
             )
-            record = from_study(study, store_ids(refit.stored_ids), self._own_options(), options)
+            record = from_training_set(
+                training_set, store_ids(refit.stored_ids), self._own_options(), options
+            )
         return replace(
             record,
             columns=refit.with_left_out(record.columns),
@@ -278,11 +280,11 @@ class FARMMetric(TableEstimator):
     def _own_options(self) -> MetricOptions:
         check_plugins({"metric_penalty": self.metric_penalty})
         # The encoder has scaled each column as a whole, which its inputs must not undo.
-        recipe = Recipe(metric_penalty=self.metric_penalty, standardize=False)
+        recipe = TripletOptions(metric_penalty=self.metric_penalty, standardize=False)
         return MetricOptions(recipe, self.variant, bool(self.tune), int(self.n_resamples or 0))
 
     def _fit_given(
-        self, X: Any, checked: Callable[[int, int], Comparisons], groups: Any, carry: Any
+        self, X: Any, checked: Callable[[int, int], GivenTriplets], groups: Any, carry: Any
     ) -> Self:
         X, groups, carry = in_memory(X, groups, carry)
         with self._fitting() as options:

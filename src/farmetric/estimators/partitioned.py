@@ -11,7 +11,7 @@ from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory, is_dask
 from farmetric.estimators.checks import draw_seed, unboxed
 from farmetric.predictor.fitting.options import Options
-from farmetric.predictor.fitting.rows.long_table import LongSample, draw
+from farmetric.predictor.fitting.rows.long_table import LongSample, draw_long_sample
 
 
 @contextmanager
@@ -21,15 +21,15 @@ def rows_to_fit(
     """X, the other arguments of `fit`, and for a partitioned table the way to all of its rows."""
     with ExitStack() as stack:
         if is_dask(X):
-            from farmetric.cluster import partitioned
+            from farmetric.cluster import partition_dask_table
 
             if given["y"] is None:
                 name = type(model).__name__
                 raise InputError(f"{name} requires y to be passed, but the target y is None.")
             options.advance("reading the partitions", 0)
             max_rows = unboxed(model.max_rows)
-            parts = stack.enter_context(partitioned(X, given, max_rows, options.pool))
-            X = draw(
+            parts = stack.enter_context(partition_dask_table(X, given, max_rows, options.pool))
+            X = draw_long_sample(
                 parts,
                 is_classifier(model),
                 draw_seed(model.random_state),

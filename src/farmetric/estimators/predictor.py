@@ -30,10 +30,10 @@ from farmetric.estimators.refit import Refit, folds_for_refit
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import SERIAL, threads
-from farmetric.predictor.fitting.fit import train
+from farmetric.predictor.fitting.fit import fit_model
 from farmetric.predictor.fitting.options import Options
-from farmetric.predictor.fitting.rows.long_table import LongSample, at_hand
-from farmetric.predictor.fitting.rows.training_set import study_table
+from farmetric.predictor.fitting.rows.long_table import LongSample, long_sample_in_memory
+from farmetric.predictor.fitting.rows.training_set import prepare_training_set
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Numbers, Target
 from farmetric.questions import predictions
@@ -52,7 +52,7 @@ class Answering:
     def _predict(self, X: Any, coverage: float | None = None) -> predictions.Predictions:
         model, table = self._model(), as_table(X)
         with threads(self.n_jobs, table.n_rows) as pool:
-            return predictions.predict(model, table, pool, coverage).warned()
+            return predictions.predict(model, table, pool, coverage).warn_and_unwrap()
 
     def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
         """A method's result for each partition of a Dask collection, when that is computed."""
@@ -89,7 +89,7 @@ class Predictor(Answering, TableEstimator):
         """
         model = self._model()
         with threads(self.n_jobs) as pool:
-            return predictions.transform(model, X, pool).warned()
+            return predictions.transform(model, X, pool).warn_and_unwrap()
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -119,8 +119,12 @@ class Predictor(Answering, TableEstimator):
             raise InputError(f"n_neighbors={count!r}, but there are {available} rows to find.")
         own = np.arange(len(model.points)) if X is None else None
         with threads(self.n_jobs) as pool:
-            queries = model.points if X is None else predictions.transform(model, X, pool).warned()
-            distances, indices = model.catalogue.index.nearest(queries, count, pool, own)
+            queries = (
+                model.points
+                if X is None
+                else predictions.transform(model, X, pool).warn_and_unwrap()
+            )
+            distances, indices = model.row_store.index.nearest(queries, count, pool, own)
         return (distances, indices) if return_distance else indices
 
     def novelty(self, X: Any) -> Array:
@@ -139,7 +143,7 @@ class Predictor(Answering, TableEstimator):
         """
         model = self._model()
         with threads(self.n_jobs) as pool:
-            return predictions.novelty(model, X, pool).warned()
+            return predictions.novelty(model, X, pool).warn_and_unwrap()
 
     def add_rows(
         self,
@@ -311,8 +315,8 @@ class Predictor(Answering, TableEstimator):
         if whole is not None:
             whole = replace(whole, time=time if isinstance(time, str) else None)
         elif table.n_rows > options.effort.training_rows:
-            whole = at_hand(X, table, target, known, seed, options.pool)
-        study = study_table(
+            whole = long_sample_in_memory(X, table, target, known, seed, options.pool)
+        training_set = prepare_training_set(
             read,
             schema,
             target,
@@ -325,7 +329,7 @@ class Predictor(Answering, TableEstimator):
             whole,
             unboxed(self.max_rows),
         )
-        model = train(study, options)
+        model = fit_model(training_set, options)
 
         if refit is None:
             arguments = record_arguments(model, read, ids, given, seed)
@@ -334,11 +338,11 @@ class Predictor(Answering, TableEstimator):
             ids = refit.stored_ids
         n_rows = table.n_rows if whole is None else whole.n_rows
         if model.n_rows < n_rows:
-            stored = np.arange(table.n_rows) if study.stored is None else study.stored
+            stored = np.arange(table.n_rows) if training_set.stored is None else training_set.stored
             arguments = for_sample(arguments, stored, ids, n_rows)
             ids = ids[stored]
             carried = carried and carried.take(stored)
-        log = replace(model.log, arguments=replace(arguments, has_counts=study.has_counts))
+        log = replace(model.log, arguments=replace(arguments, has_counts=training_set.has_counts))
         return replace(model, ids=store_ids(ids), carried=carried, log=log)
 
     def _adopt(self, record: Model) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric.data.fit_arguments import FitArguments
-from farmetric.data.row_numbers import are_row_numbers, first_unused
+from farmetric.data.row_numbers import are_row_numbers, first_unused_row_number
 from farmetric.data.tables import Table
 from farmetric.estimators.checks import read_weights
 from farmetric.predictor.model import Model
@@ -31,7 +31,7 @@ def record_arguments(
     if given["groups"] is not None:
         arguments = with_groups(arguments, given["groups"], table, ids)
     if given["time"] is not None:
-        arguments = with_times(arguments, given["time"], table, ids, model.clock)
+        arguments = with_times(arguments, given["time"], table, ids, model.time_column)
     return arguments
 
 
@@ -47,7 +47,7 @@ def for_sample(arguments: FitArguments, stored: Array, ids: pd.Index, n_rows: in
         weights = weights * len(ids) / n_rows
     next_number = None
     if are_row_numbers(ids):
-        next_number = max(first_unused(ids, sample.next_number), n_rows + 1)
+        next_number = max(first_unused_row_number(ids, sample.next_number), n_rows + 1)
     return replace(
         sample,
         has_all_rows=False,

@@ -18,9 +18,9 @@ from sklearn.model_selection import PredefinedSplit
 
 from farmetric._core.notes import warn, with_notes
 from farmetric.data.kinds import USED_KINDS
-from farmetric.data.row_numbers import ROW, are_row_numbers
+from farmetric.data.row_numbers import DEFAULT_ID_NAME, are_row_numbers
 from farmetric.data.tables import Schema, Table
-from farmetric.data.tables.cells import distinct_cells, label, read_labels, read_numbers
+from farmetric.data.tables.cells import category_label, distinct_cells, read_labels, read_numbers
 from farmetric.data.tables.encoders import RankEncoder
 from farmetric.estimators.checks import draw_seed
 from farmetric.predictor.columns.record import Columns
@@ -50,7 +50,7 @@ class Refit:
     def ids(self) -> pd.Index:
         """The ids as a fit takes them, which is without a name if they had none."""
         ids = self.rows.ids
-        return ids.rename(None) if ids.name == ROW or are_row_numbers(ids) else ids
+        return ids.rename(None) if ids.name == DEFAULT_ID_NAME or are_row_numbers(ids) else ids
 
     @property
     def stored_ids(self) -> pd.Index:
@@ -150,13 +150,13 @@ class Refit:
         if not isinstance(old, Classes) or not isinstance(target, Classes):
             return target
         is_binary = len(target.labels) == 2
-        position = (old.settled() if is_binary else old).looked_for
+        position = (old.settled() if is_binary else old).named_positive
         labels = target.labels.tolist()
         if position is None or (positive := old.labels.tolist()[position]) not in labels:
             return target
         if is_binary and labels[target.positive] == positive:
             return target
-        return replace(target, looked_for=labels.index(positive))
+        return replace(target, named_positive=labels.index(positive))
 
     def _time(self) -> Any:
         """Return the name of the kept column that holds the times, or else the times."""
@@ -183,14 +183,16 @@ class Refit:
                 continue
             for source, order in zip(encoder.sources.tolist(), encoder.orders, strict=True):
                 name = columns.schema.names[source]
-                cells = {label(cell): cell for cell in distinct_cells(frame[name])[1]}
+                cells = {category_label(cell): cell for cell in distinct_cells(frame[name])[1]}
                 cells.pop("", None)
                 if not set(cells) <= set(order):
                     warn(f"Column {name!r} has new categories, so its order is no longer used.")
                     continue
                 before = read_labels(self.earlier.rows.table().column(frame.columns.get_loc(name)))
                 levels = [level for level in order if level in cells or level not in before[1]]
-                texts = pd.Categorical(frame[name].map(label, na_action="ignore"), levels, True)
+                texts = pd.Categorical(
+                    frame[name].map(category_label, na_action="ignore"), levels, True
+                )
                 frame[name] = texts.rename_categories([cells.get(each, each) for each in levels])
         return frame
 

@@ -114,8 +114,8 @@ class FARMSelector(TableEstimator):
         with self._fitting() as options:
             table = as_table(X)
             target = self._either_target(y, table, self.task)
-            study, _ = self._study(X, table, target, options, groups=groups)
-            self._adopt(select(study, int(self.n_resamples), options))
+            training_set, _ = self._training_set(X, table, target, options, groups=groups)
+            self._adopt(select(training_set, int(self.n_resamples), options))
         return self
 
     def transform(self, X: Any) -> Any:

@@ -31,9 +31,9 @@ from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import threads
 from farmetric.predictor.columns.record import Columns, Selection
 from farmetric.predictor.fitting.options import STAGES, Options
-from farmetric.predictor.fitting.rows.groups import Given
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.fitting.rows.time_order import check_times
-from farmetric.predictor.fitting.rows.training_set import Study, study_table
+from farmetric.predictor.fitting.rows.training_set import TrainingSet, prepare_training_set
 from farmetric.predictor.model import Model
 from farmetric.predictor.parts.learner import Learner
 from farmetric.predictor.targets import Target
@@ -128,29 +128,31 @@ class TableEstimator(WithColumns, Transformer):
         """Return the learners of any parts that a subclass stacks beside the built-in ones."""
         return ()
 
-    def _study(
+    def _training_set(
         self,
         X: Any,
         table: Table,
         target: Target,
         options: Options,
         groups: Any = None,
-    ) -> tuple[Study, pd.Index]:
+    ) -> tuple[TrainingSet, pd.Index]:
         """With the names of the rows."""
         schema = self._schema(table, target)
         read, given = self._read(X, table, schema, groups)
         encoder, seed = self._text_encoder(), draw_seed(self.random_state)
-        return study_table(
+        return prepare_training_set(
             read, schema, target, seed, given, options.pool, options.effort, None, encoder
         ), given.ids
 
     def _read(
         self, X: Any, table: Table, schema: Schema, groups: Any, time: Any = None
-    ) -> tuple[Table, Given]:
+    ) -> tuple[Table, GivenRowInfo]:
         """The table with values in place of their text, and what is known of its rows."""
         read, ids = schema.read(table), self._ids(X, table, schema)
         time = read.column(table.names.index(time)) if isinstance(time, str) else time
-        return read, Given(check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids)
+        return read, GivenRowInfo(
+            check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids
+        )
 
     def _either_target(self, y: Any, table: Table, task: str) -> Target:
         """For an estimator that takes both."""

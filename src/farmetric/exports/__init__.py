@@ -11,7 +11,7 @@ import pandas as pd
 from farmetric._core.atomic import atomic_path, check_writable
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.tables import as_table
 from farmetric.data.tables.subjects import subject_columns
 from farmetric.distillation.fitting.disclosure import columns_to_leave_out
@@ -19,7 +19,7 @@ from farmetric.distillation.fitting.fit import distil
 from farmetric.distillation.model import Compact
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.questions.records import fitted_model, fitted_record
-from farmetric.exports.inputs import Input, inputs_of, refuse_text_and_vectors
+from farmetric.exports.inputs import ExportInput, describe_inputs, refuse_text_and_vectors
 from farmetric.exports.sql import as_sql, table_identifier
 from farmetric.numerics.threads import threads
 from farmetric.storage.facts import get_facts, set_facts
@@ -74,7 +74,7 @@ def compact(
         small._adopt(distil(record, monotone or {}, left_out, pool, model.effort))
     if left_out:
         warn(
-            f"Left out {quoted(left_out)}, whose values identify subjects. The compact model "
+            f"Left out {quote_list(left_out)}, whose values identify subjects. The compact model "
             "answers every row as the full one does for a new subject. To disclose those values, "
             "name the column with --include, or `include` in Python.",
             UserWarning,
@@ -165,11 +165,11 @@ def export(
     return small
 
 
-def export_inputs(model: CompactModel) -> list[Input]:
+def export_inputs(model: CompactModel) -> list[ExportInput]:
     """List the columns that the model's SQL and ONNX read."""
     record = model._record
     conventions = get_facts(model).get("conventions", {})
-    return inputs_of(record.columns.encoding, record.worded, conventions)
+    return describe_inputs(record.columns.encoding, record.worded, conventions)
 
 
 def _names(include: Collection[str]) -> list[str]:
@@ -179,7 +179,7 @@ def _names(include: Collection[str]) -> list[str]:
 def _check_subjects(record: Compact, included: list[str]) -> None:
     """Refuse where a compact model has other identifying columns than the user asked for."""
     if lacking := [name for name in included if name in (record.left_out or ())]:
-        raise InputError(f"This compact model lacks {quoted(lacking)}. Export the full model.")
+        raise InputError(f"This compact model lacks {quote_list(lacking)}. Export the full model.")
     if record.left_out is not None:
         return
     # One of format 3 has kept them all, and no longer knows how many rows each value had.
@@ -192,7 +192,7 @@ def _check_subjects(record: Compact, included: list[str]) -> None:
         )
         if subject_columns(as_table(levels.to_frame()), ["category"]):
             raise InputError(
-                f"This compact model holds the values of {quoted([name])}, which identify "
+                f"This compact model holds the values of {quote_list([name])}, which identify "
                 "subjects. Export the full model, or name the column with --include."
             )
 

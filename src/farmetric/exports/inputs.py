@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.embedded import Texts, Vectors
+from farmetric.data.tables.embedding_encoders import TextEncoder, VectorEncoder
 from farmetric.data.tables.notation import Notation
-from farmetric.data.tables.reader import Column
-from farmetric.data.tables.sentences import Sentences
+from farmetric.data.tables.reader import ColumnReader
+from farmetric.data.tables.sentences import SentenceEmbedder
 
 # 31 January 2024, by the order of day and month.
 _EXAMPLE_DAYS = {"dmy": "31/01/2024", "mdy": "01/31/2024"}
 
 
 @dataclass(frozen=True)
-class Input:
+class ExportInput:
     """An input is a column that the model kept, with all that an export needs to parse it.
 
     Attributes
@@ -35,7 +35,7 @@ class Input:
     """
 
     name: str
-    column: Column
+    column: ColumnReader
     notation: Notation
     was_text: bool
     plain_numbers_only: bool
@@ -64,7 +64,7 @@ class Input:
             return None
         return zone
 
-    def sql_type(self) -> str:
+    def describe_sql_type(self) -> str:
         """Describe, for the user, the SQL types that the column may have."""
         if self.kind == "category":
             return "text, or the type that it had in training"
@@ -79,7 +79,7 @@ class Input:
             return "a number, or text such as 1234.5"
         return f"a number{self._unit_remark()}, or text such as {self._number_example()}"
 
-    def onnx_type(self) -> str:
+    def describe_onnx_type(self) -> str:
         """Describe, for the user, the type of the ONNX input."""
         if self.kind == "date":
             return f"string, such as {self._date_example()}"
@@ -117,13 +117,13 @@ class Input:
         return example
 
 
-def inputs_of(
+def describe_inputs(
     encoding: Encoding,
     text_columns: Collection[str],
     conventions: Mapping[str, str],
     *,
     max_fully_parsed_numbers: int = 50,
-) -> list[Input]:
+) -> list[ExportInput]:
     """Describe each column that the encoding kept, in order.
 
     Parameters
@@ -155,7 +155,7 @@ def inputs_of(
         was_text = name in text_columns
         needs_grammar = position in reader.notations or was_text or notation.convention == ","
         plain_numbers_only = is_wide and not needs_grammar
-        inputs.append(Input(name, column, notation, was_text, plain_numbers_only))
+        inputs.append(ExportInput(name, column, notation, was_text, plain_numbers_only))
     return inputs
 
 
@@ -165,14 +165,14 @@ def refuse_text_and_vectors(encoding: Encoding, format_name: str, left_out: list
     The columns in ``left_out`` are ignored, since the compact model will not have them.
     """
     for encoder in encoding.encoders:
-        if not isinstance(encoder, Vectors):
+        if not isinstance(encoder, VectorEncoder):
             continue
         name = encoding.names[encoding.sources.searchsorted(encoder.source)]
         if name in left_out:
             continue
-        if not isinstance(encoder, Texts):
+        if not isinstance(encoder, TextEncoder):
             contents = "vectors"
-        elif isinstance(encoder.reader, Sentences):
+        elif isinstance(encoder.reader, SentenceEmbedder):
             contents = "free text for a sentence model"
         else:
             contents = "free text"

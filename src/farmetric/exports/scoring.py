@@ -12,9 +12,9 @@ from farmetric.distillation.forecast import ClassForecast, NumberForecast
 from farmetric.distillation.model import Compact
 from farmetric.exports import values
 from farmetric.exports.grammar.dates import DateFields, seconds_since_1970
-from farmetric.exports.grammar.words import UNREADABLE, Words, words_of
-from farmetric.exports.inputs import Input
-from farmetric.exports.values import Cell, Value, clip, exp, log, pairwise, where
+from farmetric.exports.grammar.words import UNREADABLE, SpellingRules, spelling_rules_for
+from farmetric.exports.inputs import ExportInput
+from farmetric.exports.values import ParsedColumn, Value, balanced_reduce, clip, exp, log, where
 from farmetric.numerics.trees.forest import Forest
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes
@@ -41,15 +41,15 @@ class Engine(ABC):
     """The steps that SQL and ONNX cannot share: those on text, and the trees."""
 
     @abstractmethod
-    def number(self, source: Input) -> Cell:
+    def number(self, source: ExportInput) -> ParsedColumn:
         """Read a column of numbers."""
 
     @abstractmethod
-    def word(self, source: Input, words: Words) -> Value:
+    def word(self, source: ExportInput, words: SpellingRules) -> Value:
         """Look up a column of categories or booleans."""
 
     @abstractmethod
-    def date_fields(self, source: Input) -> DateFields:
+    def date_fields(self, source: ExportInput) -> DateFields:
         """Cut a column of dates into its fields."""
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Scores:
 
     @property
     def is_readable(self) -> Value:
-        return pairwise("And", list(self.readable.values()))
+        return balanced_reduce("And", list(self.readable.values()))
 
 
 def score_names(model: Compact) -> list[str]:
@@ -75,7 +75,7 @@ def score_names(model: Compact) -> list[str]:
     return ["prediction", "lower", "upper"]
 
 
-def score(model: Compact, inputs: list[Input], engine: Engine) -> Scores:
+def score(model: Compact, inputs: list[ExportInput], engine: Engine) -> Scores:
     """Add the whole model to the engine's program."""
     features = model.student.features
     forests = list(model.student.forests)
@@ -84,7 +84,7 @@ def score(model: Compact, inputs: list[Input], engine: Engine) -> Scores:
     splits = [Splits.of(forest, features) for forest in forests]
     used = np.concatenate([each.forest.features[each.is_split] for each in splits])
 
-    cells: dict[int, Cell] = {}
+    cells: dict[int, ParsedColumn] = {}
     amounts = {}
     # ONNX needs one feature even where no tree splits.
     for number in np.unique(used).tolist() or [0]:
@@ -111,18 +111,20 @@ def score(model: Compact, inputs: list[Input], engine: Engine) -> Scores:
     )
 
 
-def read_column(source: Input, engine: Engine, feature: Feature | None = None) -> Cell:
+def read_column(
+    source: ExportInput, engine: Engine, feature: Feature | None = None
+) -> ParsedColumn:
     """Parse a column into the numbers of `Cells`, or a category into its ``feature``'s amounts."""
     if source.kind == "number":
         return engine.number(source)
     if source.kind == "date":
         return seconds_since_1970(engine.date_fields(source), source)
-    words = words_of(source)
+    words = spelling_rules_for(source)
     if feature is not None and feature.form == "level":
         # An unordered category has this one feature, so one lookup can give its amount.
-        words = words.mapped(lambda level: _rank(feature, level))
+        words = words.map_numbers(lambda level: _rank(feature, level))
     value = engine.word(source, words)
-    return Cell(value, ~value.equals(UNREADABLE))
+    return ParsedColumn(value, ~value.equals(UNREADABLE))
 
 
 def _rank(feature: Feature, level: float) -> float:
@@ -137,16 +139,16 @@ def _amounts(feature: Feature, cell: Value) -> Value:
         return where(cell.is_missing(), feature.fill, cell.floor() % feature.size)
     tests = [cell.is_missing(), *(_is_code(cell, code) for code in feature.codes.tolist())]
     if feature.form == "value":
-        return where(pairwise("Or", tests), feature.fill, cell)
+        return where(balanced_reduce("Or", tests), feature.fill, cell)
     states = [where(test, state, 0) for state, test in enumerate(tests, 1)]
-    return pairwise("Add", states)
+    return balanced_reduce("Add", states)
 
 
 def _is_code(cell: Value, code: float) -> Value:
     """A float32 holds -9.9 only nearly, and SQLite prints that with 15 digits."""
     single = float(np.float32(code))
     forms = dict.fromkeys([code, single, float(f"{single:.15g}")])
-    return pairwise("Or", [cell.equals(form) for form in forms])
+    return balanced_reduce("Or", [cell.equals(form) for form in forms])
 
 
 def _probabilities(model: Compact, sums: list[Value], horizons: Value | None) -> list[Value]:
@@ -156,7 +158,7 @@ def _probabilities(model: Compact, sums: list[Value], horizons: Value | None) ->
         shares = [1 - second, second]
     else:
         odds = [exp(each - log(exp(each) + 1) * student.damping) for each in sums]
-        total = pairwise("Add", odds)
+        total = balanced_reduce("Add", odds)
         shares = [each / total for each in odds]
     if isinstance(student.forecast, ClassForecast):
         return student.forecast.probabilities(shares, horizons, values)

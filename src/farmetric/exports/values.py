@@ -107,7 +107,7 @@ Operand = Value | float
 
 
 @dataclass(frozen=True)
-class Cell:
+class ParsedColumn:
     """A parsed column pairs its numbers with a mask of the rows that could be parsed.
 
     Where ``is_readable`` does not hold, ``value`` is arbitrary. A missing cell is readable.
@@ -144,7 +144,7 @@ def clip(value: Value, low: float, high: float) -> Value:
     return where(is_below, low, capped)
 
 
-def pairwise(operator: str, values: Sequence[Value]) -> Value:
+def balanced_reduce(operator: str, values: Sequence[Value]) -> Value:
     """Reduce one or more values with a binary operator, such as "Add" or "Or".
 
     They are combined in a balanced tree, because SQL engines limit the depth of an expression.
@@ -152,6 +152,6 @@ def pairwise(operator: str, values: Sequence[Value]) -> Value:
     if len(values) <= 1:
         return values[0]
     half = len(values) // 2
-    left = pairwise(operator, values[:half])
-    right = pairwise(operator, values[half:])
+    left = balanced_reduce(operator, values[:half])
+    right = balanced_reduce(operator, values[half:])
     return left.program.apply(operator, left, right)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows, dense
-from farmetric.numerics.threads import SERIAL, Threads, blocks
+from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
 
 # These measure with diag(w) M diag(w), with M alone and with w alone: the paper's FARM_c, FARM_f
 # and FARM_w.
@@ -57,7 +57,7 @@ class Metric:
         rows: Rows,
         variant: str = "combined",
         dtype: type = np.float64,
-        pool: Threads = SERIAL,
+        pool: ThreadPool = SERIAL,
         *,
         block_cells: int = 1 << 18,
     ) -> Array:
@@ -103,7 +103,7 @@ class Metric:
         input, there is one for each group instead: the Euclidean norm over its inputs.
         """
         row_norms = np.linalg.norm(self.factor, axis=1)
-        importances = self.spread_out(self.weights * row_norms * self.spreads)
+        importances = self.expand_to_all_inputs(self.weights * row_norms * self.spreads)
         if groups is not None:
             squares = (importances / importances.max()) ** 2
             importances = np.sqrt(np.bincount(groups, squares, n_groups))
@@ -134,7 +134,7 @@ class Metric:
             return replace(self, weights=np.ones(len(self.inputs)))
         return self
 
-    def spread_out(self, values: Array) -> Array:
+    def expand_to_all_inputs(self, values: Array) -> Array:
         """Expand the first axis from the surviving inputs to all, with zeros for the dropped."""
         expanded = np.zeros((self.n_inputs, *values.shape[1:]))
         expanded[self.inputs] = values

@@ -13,12 +13,12 @@ import numpy as np
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.effort import Effort
 from farmetric.metric.adapter.fit import learn_correction
-from farmetric.metric.adapter.supervision import Likeness
-from farmetric.metric.likelihood.fit import Embedding, learn_from_blocks
-from farmetric.metric.triplets.fit import NothingToLearnError, Recipe, prepare
+from farmetric.metric.adapter.supervision import AdapterSupervision
+from farmetric.metric.likelihood.fit import Embedding, fit_by_likelihood
+from farmetric.metric.triplets.fit import NothingToLearnError, TripletOptions, prepare_fit
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.supervision import Labels
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 
 
 class MetricTarget(Protocol):
@@ -37,11 +37,11 @@ class MetricTarget(Protocol):
     def strata(self) -> Array: ...
 
     @property
-    def attention(self) -> Array: ...
+    def sampling_weights(self) -> Array: ...
 
     def coarse(self) -> "MetricTarget": ...
 
-    def likeness(self) -> Likeness: ...
+    def adapter_supervision(self) -> AdapterSupervision: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class MetricLearner(ABC):
         return None
 
     @abstractmethod
-    def learn(self, data: MetricData, pool: Threads) -> Embedding:
+    def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         """Return the map. Its overall scale does not matter."""
 
 
@@ -102,21 +102,21 @@ class TripletLearner(MetricLearner):
     def useful_rows(self, target: MetricTarget, n_folds: int) -> int:
         return self.rows_per_class * max(2, target.n_outputs) // n_folds
 
-    def learn(self, data: MetricData, pool: Threads) -> Embedding:
+    def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         """Return the map, which is zero if the rows give no triplet."""
         width = len(data.groups)
         labels = Labels(np.unique(data.target.strata, return_inverse=True)[1])
         # The encoder has scaled each column as a whole, which its inputs must not undo. The columns
         # have been selected already.
-        recipe = Recipe(standardize=False, prunes=False)
+        recipe = TripletOptions(standardize=False, prunes=False)
         source = LocalSource(data.inputs, pool)
         try:
-            training = prepare(source, labels, recipe, data.seed, groups=data.groups)
+            training = prepare_fit(source, labels, recipe, data.seed, groups=data.groups)
         except NothingToLearnError:
             return Embedding(np.zeros(width), np.zeros((width, 0)))
         [solution] = training.path([training.settings.weight_alpha])
-        metric = training.metric(solution)
-        return Embedding(np.zeros(width), metric.spread_out(metric.projection()))
+        metric = training.to_metric(solution)
+        return Embedding(np.zeros(width), metric.expand_to_all_inputs(metric.projection()))
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class LikelihoodLearner(MetricLearner):
     steps: int
     rank: int = 8
 
-    def learn(self, data: MetricData, pool: Threads) -> Embedding:
+    def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         target = data.target
         outputs = target.coarse().outputs
         outputs = outputs - outputs.mean(axis=0)
@@ -142,11 +142,11 @@ class LikelihoodLearner(MetricLearner):
         # A noise that starts too low is made up for by stretching a useless column. One that
         # starts too high hides the faint columns of an exact function.
         initial_noise = min(data.unexplained, 1) ** 2 / 2
-        embedding, _ = learn_from_blocks(
+        embedding, _ = fit_by_likelihood(
             data.inputs,
             data.groups,
             outputs,
-            target.attention,
+            target.sampling_weights,
             target.block_share,
             initial_noise,
             self.rank,
@@ -171,11 +171,16 @@ class AdapterLearner(MetricLearner):
     effort: Effort
     prior: float = 20.0
 
-    def learn(self, data: MetricData, pool: Threads) -> Embedding:
+    def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         width = data.inputs.shape[1]
         rng = np.random.default_rng(data.seed)
         correction, _ = learn_correction(
-            data.inputs.__getitem__, width, data.target.likeness(), self.prior, rng, self.effort
+            data.inputs.__getitem__,
+            width,
+            data.target.adapter_supervision(),
+            self.prior,
+            rng,
+            self.effort,
         )
         return Embedding(np.zeros(width), np.eye(width) + correction)
 
@@ -184,7 +189,7 @@ class AdapterLearner(MetricLearner):
 class EuclideanLearner(MetricLearner):
     """The Euclidean distance learns nothing, and shows what the other learners add."""
 
-    def learn(self, data: MetricData, pool: Threads) -> Embedding:
+    def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         width = len(data.groups)
         return Embedding(np.ones(width), np.zeros((width, 0)))
 

@@ -13,5 +13,5 @@ models, `input_formulas` the robust scaling of numeric columns, `design_effect` 
 of a clustered sample, and `cholesky` a fast inverse Cholesky factor. `trees` trains and evaluates
 gradient-boosted trees.
 
-Read `threads` first: its `Threads` is the ``pool`` that functions throughout farmetric take.
+Read `threads` first: its `ThreadPool` is the ``pool`` that functions throughout farmetric take.
 """

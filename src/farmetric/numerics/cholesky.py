@@ -15,7 +15,7 @@ _SIMD_WIDTH = 16
 _REPLACEMENT_PIVOT = 1e6
 
 
-def inverse_factor(matrix: Array, floor: float, *, base_case_rows: int = 40) -> Array:
+def inverse_cholesky_factor(matrix: Array, floor: float, *, base_case_rows: int = 40) -> Array:
     """Return the lower triangular R with RᵀR = matrix⁻¹, for a positive definite matrix.
 
     ``floor`` is a known lower bound on the pivots, such as the noise variance on the diagonal. Only
@@ -28,12 +28,12 @@ def inverse_factor(matrix: Array, floor: float, *, base_case_rows: int = 40) -> 
         return _gram_schmidt(np.ascontiguousarray(matrix), floor)
 
     half = n_rows // 2
-    top_left = inverse_factor(matrix[:half, :half], floor, base_case_rows=base_case_rows)
+    top_left = inverse_cholesky_factor(matrix[:half, :half], floor, base_case_rows=base_case_rows)
     # This is the lower left block of the Cholesky factor itself.
     coupling = matrix[half:, :half] @ top_left.T
     # With a copy NumPy takes the general product, which beats the symmetric one at this size.
     schur_complement = matrix[half:, half:] - coupling @ coupling.T.copy()
-    bottom_right = inverse_factor(schur_complement, floor, base_case_rows=base_case_rows)
+    bottom_right = inverse_cholesky_factor(schur_complement, floor, base_case_rows=base_case_rows)
 
     factor = np.zeros_like(matrix)
     factor[:half, :half] = top_left

@@ -31,12 +31,12 @@ class Clusters:
         return np.bincount(self.codes)
 
     @property
-    def n_others(self) -> float:
+    def mean_cluster_mates(self) -> float:
         """Return how many other rows share a row's cluster, on average over the rows."""
         return float(self.sizes @ (self.sizes - 1) / len(self.codes))
 
     @cached_property
-    def members(self) -> Any:
+    def indicator_matrix(self) -> Any:
         """Return the sparse indicator matrix of shape (n_clusters, n_rows)."""
         n_rows = len(self.codes)
         return sparse.csc_array((np.ones(n_rows), self.codes, np.arange(n_rows + 1))).tocsr()
@@ -46,27 +46,27 @@ class Clusters:
 
         A negative estimate is clipped to zero.
         """
-        if not self.n_others:
+        if not self.mean_cluster_mates:
             return 0.0
         centred = values - values.mean(axis=0)
-        cross_products = np.sum((self.members @ centred) ** 2) - np.sum(centred**2)
-        n_pairs = self.n_others * len(centred)
+        cross_products = np.sum((self.indicator_matrix @ centred) ** 2) - np.sum(centred**2)
+        n_pairs = self.mean_cluster_mates * len(centred)
         return max(float(cross_products) / n_pairs, 0)
 
-    def effective_rows(self, values: Array) -> float:
+    def effective_sample_size(self, values: Array) -> float:
         """Return the effective sample size for the mean of these values, by Kish's formula."""
         total_variance = values.var(axis=0).sum() or 1
         intraclass_correlation = min(self.covariance(values) / total_variance, 1)
-        design_effect = 1 + self.n_others * intraclass_correlation
+        design_effect = 1 + self.mean_cluster_mates * intraclass_correlation
         return float(len(values) / design_effect)
 
-    def shuffled(self, rng: np.random.Generator) -> Array:
+    def draw_donor_rows(self, rng: np.random.Generator) -> Array:
         """Draw a donor row for each row, such that a cluster's donors all come from one cluster.
 
         Indexing a column with the result shuffles it but keeps its correlation within clusters.
         The rows of a smaller donor cluster are reused in turn.
         """
-        if not self.n_others:
+        if not self.mean_cluster_mates:
             return rng.permutation(len(self.codes))
         rows_by_cluster = np.lexsort([rng.random(len(self.codes)), self.codes])
         starts = np.cumsum(self.sizes) - self.sizes

@@ -19,11 +19,11 @@ from farmetric._core.arrays import Array
 
 # Given a point and a flag, this returns the value and the gradient. If the flag is false, the
 # gradient is not needed, and need not be computed.
-Smooth = Callable[[Array, bool], tuple[float, Array]]
+SmoothFunction = Callable[[Array, bool], tuple[float, Array]]
 
 
 @dataclass(frozen=True)
-class Stopping:
+class StoppingRule:
     """Stop after ``steps`` iterations, or after two in a row of little progress.
 
     Progress is little if the objective falls by no more than the fraction ``tol``.
@@ -34,12 +34,12 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class Descent:
-    """An optimiser returns its final ``point``, the ``objective`` there and the ``initial`` one."""
+class DescentResult:
+    """An optimiser returns its final point, the objective there, and that at the start."""
 
     point: Array
     objective: float
-    initial: float
+    initial_objective: float
 
 
 @dataclass(slots=True)
@@ -68,15 +68,15 @@ def initial_step_size(
 
 
 def fista(
-    smooth: Smooth,
+    smooth: SmoothFunction,
     penalty: Callable[[Array], float],
     prox: Callable[[Array, float], Array],
     start: Array,
     scales: Array | float,
-    stopping: Stopping,
+    stopping: StoppingRule,
     *,
     max_trials: int = 40,
-) -> Descent:
+) -> DescentResult:
     """Minimise ``smooth + penalty``, beginning at ``start``.
 
     ``scales`` is a diagonal preconditioner: each coordinate's step size is the common step size
@@ -131,7 +131,7 @@ def fista(
         n_small_decreases = n_small_decreases + 1 if decrease <= stopping.tol * objective else 0
         if n_small_decreases == 2:
             break
-    return Descent(current.point, objective, initial_objective)
+    return DescentResult(current.point, objective, initial_objective)
 
 
 def _initial_proximal_step_size(

@@ -18,12 +18,12 @@ from farmetric._core.arrays import Array, Floats
 # A sample of this size gives moments and quantiles to about 1% of a standard deviation.
 SAMPLE_ROWS = 20_000
 # The bulk of a column lies between the quantiles TAIL and 1 - TAIL.
-TAIL = 0.05
+TAIL_QUANTILE = 0.05
 # The winsorising fences lie at least this many typical steps beyond the bulk. That matters for a
 # column that is mostly one value, whose bulk has no width. See `_typical_step`.
 _FENCE_STEPS = 4.0
 # A typical step, or a rare flag or category, is scaled up to at most this z-score.
-RARE_Z = 4.0
+MAX_RARE_Z_SCORE = 4.0
 # Z-scores are left alone up to this size, and compressed beyond it.
 SOFT_LIMIT = 4.0
 # The first ramp starts at this quantile, and the last one ends at 1 minus it.
@@ -79,7 +79,7 @@ def summarise(sample: Floats, low: Floats, high: Floats, *, fence: float = 1.0) 
     step = np.zeros(len(ordered))
     step[is_tied] = _typical_step(centred[is_tied], n_present[is_tied], max_deviation[is_tied])
 
-    bulk_low, bulk_high = quantile_pair(TAIL)
+    bulk_low, bulk_high = quantile_pair(TAIL_QUANTILE)
     margin = np.maximum(fence * (bulk_high - bulk_low), _FENCE_STEPS * step)
     lower_fence = np.maximum(low, bulk_low - margin)
     upper_fence = np.minimum(high, bulk_high + margin)
@@ -88,7 +88,7 @@ def summarise(sample: Floats, low: Floats, high: Floats, *, fence: float = 1.0) 
     centred /= margin[:, None]  # so that squares neither overflow nor underflow
     mean, variance = moments(centred)
     centre = median + margin * mean
-    spread = np.maximum(margin * np.sqrt(variance), step / RARE_Z)
+    spread = np.maximum(margin * np.sqrt(variance), step / MAX_RARE_Z_SCORE)
 
     # An outer knot that coincides with its quartile moves out to the fence, and none lies beyond.
     first_knot, last_knot = quantile_pair(_OUTER_KNOT_QUANTILE)
@@ -130,7 +130,7 @@ def summarise_rare(values: Floats, starts: Array, n_rows: int) -> tuple[Floats, 
     """Return the centre and spread of `summarise` for sparse columns, from their non-zeros alone.
 
     Column i holds ``values[starts[i]:starts[i + 1]]``. It must have at least one non-zero value,
-    and have them in less than the fraction `TAIL` of the rows.
+    and have them in less than the fraction `TAIL_QUANTILE` of the rows.
     """
     n_nonzero = np.diff(starts)
     n_columns = len(n_nonzero)
@@ -144,7 +144,7 @@ def summarise_rare(values: Floats, starts: Array, n_rows: int) -> tuple[Floats, 
     mean = np.bincount(columns, winsorised, n_columns) / n_rows
     variance = np.bincount(columns, winsorised**2, n_columns) / n_rows - mean**2
     centre = step * mean
-    spread = step * np.maximum(np.sqrt(variance), 1 / RARE_Z)
+    spread = step * np.maximum(np.sqrt(variance), 1 / MAX_RARE_Z_SCORE)
     return centre, spread
 
 
@@ -175,14 +175,14 @@ def compress_outliers(scores: Floats) -> Floats:
     return scores
 
 
-def unsoften(scores: Floats) -> Floats:
+def decompress_outliers(scores: Floats) -> Floats:
     """Undo `compress_outliers`, for original z-scores of up to about 600."""
     excess = (np.abs(scores) - SOFT_LIMIT).clip(0, 2)
     restored = np.copysign(SOFT_LIMIT + np.expm1(np.expm1(excess)), scores)
     return np.where(excess > 0, restored, scores)
 
 
-def shape(form: str, values: Floats, start: Floats, width: Floats) -> Floats:
+def apply_basis(form: str, values: Floats, start: Floats, width: Floats) -> Floats:
     """Apply a basis function to ``(values - start) / width``.
 
     ``form`` is the function's name in model files: "score" for a compressed z-score, "ramp" for a
@@ -201,8 +201,8 @@ def shape(form: str, values: Floats, start: Floats, width: Floats) -> Floats:
 
 
 def unit_gain(variance: Floats) -> Floats:
-    """Return the factor, at most `RARE_Z`, that scales ramps or flags to a total variance of 1."""
-    return 1 / np.maximum(np.sqrt(variance), 1 / RARE_Z)
+    """Return the factor, up to `MAX_RARE_Z_SCORE`, that gives ramps or flags a variance of 1."""
+    return 1 / np.maximum(np.sqrt(variance), 1 / MAX_RARE_Z_SCORE)
 
 
 def column_gain(

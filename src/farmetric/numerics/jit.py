@@ -2,7 +2,7 @@
 
 Kernels are serial and release the GIL. Numba's own ``parallel=True`` kills a forked child under
 OpenMP and aborts when two threads enter its work queue, so parallel work goes through
-`Threads` instead.
+`ThreadPool` instead.
 """
 
 import os

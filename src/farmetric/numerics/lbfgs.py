@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.fista import Descent, Smooth, Stopping, initial_step_size
+from farmetric.numerics.fista import DescentResult, SmoothFunction, StoppingRule, initial_step_size
 
 
 class _CurvaturePair(NamedTuple):
@@ -22,8 +22,13 @@ class _CurvaturePair(NamedTuple):
 
 
 def lbfgs(
-    smooth: Smooth, start: Array, scales: Array, stopping: Stopping, *, history_size: int = 6
-) -> Descent:
+    smooth: SmoothFunction,
+    start: Array,
+    scales: Array,
+    stopping: StoppingRule,
+    *,
+    history_size: int = 6,
+) -> DescentResult:
     """Minimise a smooth function, beginning at ``start``.
 
     ``scales`` is a diagonal preconditioner, roughly proportional to the inverse of the Hessian's
@@ -46,7 +51,7 @@ def lbfgs(
             break
         new_point, new_value, new_gradient = accepted
         if is_last:
-            return Descent(new_point, new_value, initial_value)
+            return DescentResult(new_point, new_value, initial_value)
 
         move = new_point - point
         gradient_change = new_gradient - gradient
@@ -67,11 +72,11 @@ def lbfgs(
         gradient = new_gradient
         if n_small_decreases == 2:
             break
-    return Descent(point, value, initial_value)
+    return DescentResult(point, value, initial_value)
 
 
 def _line_search(
-    smooth: Smooth,
+    smooth: SmoothFunction,
     point: Array,
     value: float,
     direction: Array,

@@ -28,9 +28,9 @@ class Link(ABC):
     """A link converts between scores and means, and measures the loss of scores."""
 
     # This is true if the targets' variance follows from their mean, as it does for classes.
-    knows_variance = False
+    has_fixed_dispersion = False
     # A strongly predictive column gives scores of about this variance.
-    unit = 1.0
+    score_variance = 1.0
 
     @abstractmethod
     def mean(self, scores: Array) -> Array:
@@ -85,8 +85,8 @@ class Log(Link):
 class Logit(Link):
     """The mean is the probability of the second of two classes, and the loss is the log loss."""
 
-    knows_variance = True
-    unit = 4.0
+    has_fixed_dispersion = True
+    score_variance = 4.0
 
     def mean(self, scores: Array) -> Array:
         return expit(scores)

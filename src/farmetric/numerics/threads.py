@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 _MATMUL_WARNINGS = "(divide by zero|overflow|invalid value) encountered in matmul"
 
 
-class Threads:
+class ThreadPool:
     """A pool maps a function over items on ``count`` threads, of which the caller's is one.
 
     Get one from `threads`. Without an executor, all the work is done on the calling thread. A
@@ -38,9 +38,9 @@ class Threads:
         self.count = count
         self.is_one_off = is_one_off
 
-    def one_off(self) -> "Threads":
+    def one_off(self) -> "ThreadPool":
         """Return the same threads as a pool that ``is_one_off``."""
-        return Threads(self._executor, self.count, is_one_off=True)
+        return ThreadPool(self._executor, self.count, is_one_off=True)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return ``function(item)`` for each item, in order. The function may use the pool too."""
@@ -69,11 +69,11 @@ class Threads:
 
 
 # This pool does all the work on the calling thread.
-SERIAL = Threads()
+SERIAL = ThreadPool()
 
 # This pool is serial too, and asks for plain NumPy instead of compiled kernels. For a few rows,
 # that is quicker than loading Numba.
-UNCOMPILED = Threads(is_one_off=True)
+UNCOMPILED = ThreadPool(is_one_off=True)
 
 
 class _SingleThreadedBlas:
@@ -151,7 +151,7 @@ _hide_false_matmul_warnings()
 
 
 @contextmanager
-def threads(n_jobs: int | None, n_rows: int | None = None) -> Iterator[Threads]:
+def threads(n_jobs: int | None, n_rows: int | None = None) -> Iterator[ThreadPool]:
     """Yield a thread pool for one job, and hold BLAS to one thread meanwhile.
 
     ``n_jobs`` is the number of threads: ``None`` or -1 is every core, -2 all but one, and so on.
@@ -172,7 +172,7 @@ def threads(n_jobs: int | None, n_rows: int | None = None) -> Iterator[Threads]:
             yield SERIAL
         else:
             with ThreadPoolExecutor(count - 1, thread_name_prefix="farmetric") as executor:
-                yield Threads(executor, count)
+                yield ThreadPool(executor, count)
 
 
 def openmp_threads(count: int) -> AbstractContextManager[object]:

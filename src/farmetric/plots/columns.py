@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, quoted
+from farmetric._core.wording import format_count, quote_list
 from farmetric.estimators.questions.records import column_names, fitted_columns, ranked_columns
 from farmetric.plots.canvas import BLUE, check_max_columns, named_bars
 from farmetric.plots.fitted import WITH_TABLE, check_model
@@ -39,7 +39,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     others = f"\n{len(rest):,} more not shown: {importances[rest].sum():.1%} in all"
     ax.set_xlabel("Importance" + (others if len(rest) else ""))
-    ax.set_title(f"{len(kept):,} of {counted(model.n_features_in_, 'column')} kept")
+    ax.set_title(f"{len(kept):,} of {format_count(model.n_features_in_, 'column')} kept")
     return ax
 
 
@@ -71,7 +71,7 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     column = next(iter(found)) if column is None else column
     if column not in found:
         raise InputError(
-            f"The column {column!r} has no direction. Those with one: {quoted(found)}."
+            f"The column {column!r} has no direction. Those with one: {quote_list(found)}."
         )
     direction = found[column]
     ax = named_bars(

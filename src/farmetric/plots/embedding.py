@@ -12,12 +12,10 @@ from sklearn.base import is_regressor
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import (
-    counted,
-)
+from farmetric._core.wording import format_count
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 from farmetric.estimators.checks import as_numbers
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.selector import FARMSelector
@@ -75,7 +73,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
         target = model._record.target
         is_number = holds_numbers(y) if target is None else isinstance(target, Numbers)
     if is_number:
-        codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), shown)
+        codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), format_cell)
     if table.n_rows < 2:
         raise InputError("X has one row, and it takes at least two to draw their spread.")
     rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
@@ -93,7 +91,7 @@ def draw_held_out(record: TableMetric, ax: Axes) -> Axes:
     assert record.held_out is not None
     assert record.target is not None
     y, is_number = record.target.shown(record.held_out.rows), isinstance(record.target, Numbers)
-    codes, classes = ranges(y, shown) if is_number else distinct_labels(y, len(y), sort=True)
+    codes, classes = ranges(y, format_cell) if is_number else distinct_labels(y, len(y), sort=True)
     rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
     view = View(record.held_out.points[rows], None, len(record.columns.encoding.names))
     return _draw([ax], [("Held-out rows", view)], _key(codes, classes), rows, is_number)[0]
@@ -109,7 +107,7 @@ def _draw(
     axes = given or new_axes((8.4 + 1.7 * n_lists, 4.5), 2)
     for each, (when, view) in zip(axes, views, strict=True):
         _scatter(each, view, groups[rows], styles)
-        each.set_title(f"{when}: {counted(view.n_columns, 'column')}")
+        each.set_title(f"{when}: {format_count(view.n_columns, 'column')}")
     handles = [Line2D([], [], ls="", marker=mark, color=colour, ms=5) for mark, colour in styles]
     legend = axes[-1].legend(
         handles,

@@ -5,7 +5,7 @@ from numbers import Integral
 from matplotlib.axes import Axes
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import chance
+from farmetric._core.wording import format_probability
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
 from farmetric.plots.labels import LITERAL, labels
 from farmetric.questions.explain.explanation import Explanation
@@ -60,7 +60,10 @@ def plot_explanation(
     what, answer = "Change in the estimate", story.total
     if story.label is not None:
         what = f"Points of probability of {labels([story.label], 22)[0]}"
-        answer = f"{labels([summary['prediction']], 22)[0]} ({chance(summary['probability'])})"
+        answer = (
+            f"{labels([summary['prediction']], 22)[0]} "
+            f"({format_probability(summary['probability'])})"
+        )
     ax.set_xlabel(f"{what},\nfrom {story.baseline} for a typical row to {story.total}", **LITERAL)
     ax.set_title(f"Row {labels([summary['id']], 16)[0]}: {answer}", **LITERAL)
     return ax

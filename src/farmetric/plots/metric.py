@@ -8,7 +8,7 @@ from matplotlib.colors import FuncNorm, LinearSegmentedColormap, PowerNorm
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from farmetric._core.arrays import Array
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.estimators.questions.records import column_names, ranked_columns
 from farmetric.estimators.questions.relations import relations_among
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, check_max_columns, one_axes
@@ -67,7 +67,7 @@ def plot_metric(model: Any, *, max_columns: int = 20, ax: Axes | None = None) ->
     scale.tick_params(labelsize="small")
     _name_sides(ax, np.array(column_names(model), object)[shown])
     part = f"top {len(shown):,} of " if len(shown) < len(kept) else ""
-    ax.set_title(f"Metric: {part}{counted(len(kept), 'kept column')}")
+    ax.set_title(f"Metric: {part}{format_count(len(kept), 'kept column')}")
     return ax
 
 

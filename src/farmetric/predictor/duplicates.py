@@ -18,7 +18,7 @@ SAME_PLACE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Twins:
+class DuplicateVote:
     """The parts' prediction counts as ``prior`` twins. A stored row stands for ``counts`` rows."""
 
     prior: float
@@ -36,7 +36,7 @@ class Twins:
         """The mean of each prediction and of its twins' targets."""
         return target.with_duplicates(predictions, self.prior, neighbours, counts)
 
-    def extended(self, n_rows: int) -> "Twins":
+    def extended(self, n_rows: int) -> "DuplicateVote":
         return replace(self, counts=np.append(self.counts, np.ones(n_rows, self.counts.dtype)))
 
     def check(self, target: Target) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 
 from farmetric._core.array_checks import require
 from farmetric._core.arrays import Array
-from farmetric.data.tables.encoded import Encoded
-from farmetric.predictor.duplicates import Twins
+from farmetric.data.tables.encoded import EncodedRows
+from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.parts.base import (
     NEIGHBOURS,
     TREND,
-    Outputs,
+    NeighbourPart,
     Part,
-    Voter,
+    PartOutputs,
     ask_all,
 )
 from farmetric.predictor.parts.trend.part import Trend
@@ -35,7 +35,7 @@ class Ensemble:
         By their keys, which each stack's weights have too.
     stack : Stack
         It answers rows that are like the held-out ones.
-    twins : Twins or None
+    duplicate_vote : Twins or None
         The weight of a stored duplicate of the row, if duplicates add anything.
     shifts : tuple of Shift
         Their stacks answer rows with less support. Of several, the last has the final say.
@@ -43,13 +43,13 @@ class Ensemble:
 
     parts: dict[str, Part]
     stack: Stack
-    twins: Twins | None = None
+    duplicate_vote: DuplicateVote | None = None
     shifts: tuple[Shift, ...] = ()
 
     @property
-    def voter(self) -> Voter:
+    def neighbours(self) -> NeighbourPart:
         """The part that predicts from the stored rows."""
-        return cast(Voter, self.parts[NEIGHBOURS])
+        return cast(NeighbourPart, self.parts[NEIGHBOURS])
 
     @property
     def trend(self) -> Trend | None:
@@ -58,13 +58,13 @@ class Ensemble:
     def check(self) -> None:
         """Raise a ValueError if, as loaded, a part is not of the kind that its key says."""
         is_trend = self.trend is None or isinstance(self.trend, Trend)
-        require(isinstance(self.parts.get(NEIGHBOURS), Voter) and is_trend, "the parts")
+        require(isinstance(self.parts.get(NEIGHBOURS), NeighbourPart) and is_trend, "the parts")
 
     def with_parts(self, parts: Mapping[str, Part]) -> "Ensemble":
         """Return the ensemble with these parts replaced, or added after the others."""
         return replace(self, parts={**self.parts, **parts})
 
-    def evidence(self, query: Query) -> Outputs:
+    def part_outputs(self, query: Query) -> PartOutputs:
         """Return what each part says of the rows of a query."""
         return ask_all(self.parts, query)
 
@@ -78,19 +78,21 @@ class Ensemble:
     def predict(self, query: Query) -> Array:
         """Return rows by the probabilities of the sorted classes, or by one estimate."""
         target = query.stored.target
-        evidence = self.evidence(query)
+        evidence = self.part_outputs(query)
         predictions = self.blended(query, lambda stack: stack.predict(evidence, target, query))
-        if self.twins is None:
+        if self.duplicate_vote is None:
             return predictions
-        return self.twins.update(predictions, target, query.neighbours, self.twins.found(query))
+        return self.duplicate_vote.update(
+            predictions, target, query.neighbours, self.duplicate_vote.found(query)
+        )
 
     def ranges(self, query: Query, coverage: float) -> Array:
         """Return the ends of each row's range, which for a row in several shifts holds them all."""
         target = query.stored.target
-        evidence = self.evidence(query)
+        evidence = self.part_outputs(query)
         ranges = self.stack.ranges(evidence, target, coverage)
         shifted = self._shifted(query) if ranges.size else []
-        if not ranges.size or not (shifted or self.twins):
+        if not ranges.size or not (shifted or self.duplicate_vote):
             return ranges
         usual = ranges
         estimates = self.predict(query)
@@ -135,15 +137,17 @@ class Ensemble:
 
     def only(self, rows: Array) -> "Ensemble":
         """For a model that keeps only these of its stored rows."""
-        twins = self.twins and replace(
-            self.twins, counts=self.twins.counts[rows].clip(0, len(rows))
+        twins = self.duplicate_vote and replace(
+            self.duplicate_vote, counts=self.duplicate_vote.counts[rows].clip(0, len(rows))
         )
-        return replace(self, twins=twins).with_parts({NEIGHBOURS: self.voter.only(rows)})
+        return replace(self, duplicate_vote=twins).with_parts(
+            {NEIGHBOURS: self.neighbours.only(rows)}
+        )
 
-    def extended(self, rows: Encoded, target: Target) -> "Ensemble":
+    def extended(self, rows: EncodedRows, target: Target) -> "Ensemble":
         parts = {key: part.extended(rows, target) for key, part in self.parts.items()}
-        twins = self.twins and self.twins.extended(len(rows))
-        return replace(self, parts=parts, twins=twins)
+        twins = self.duplicate_vote and self.duplicate_vote.extended(len(rows))
+        return replace(self, parts=parts, duplicate_vote=twins)
 
 
 def _union(ranges: Array, others: Array) -> Array:

@@ -10,14 +10,15 @@ import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric.data.row_store import ROW, Catalogue, store_ids
+from farmetric.data.row_numbers import DEFAULT_ID_NAME
+from farmetric.data.row_store import RowStore, store_ids
 from farmetric.data.tables import Encoding, StoredRows, Table
 from farmetric.data.tables.categories import ONE_HOT_LEVELS
-from farmetric.data.tables.embedded import Texts
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.embedding_encoders import TextEncoder
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
-from farmetric.numerics.threads import SERIAL, UNCOMPILED, Threads, blocks
+from farmetric.numerics.threads import SERIAL, UNCOMPILED, ThreadPool, blocks
 from farmetric.predictor.columns.drift import Profile
 from farmetric.predictor.columns.record import Columns, encoded_blocks, with_time
 from farmetric.predictor.ensemble import Ensemble
@@ -37,7 +38,7 @@ class Model:
 
     columns: Columns
     # The encoding of the values that parts read.
-    levels: Encoding
+    value_encoding: Encoding
     metric: Metric
     # The training rows: in the learned space, as they were given, and their names if they had any.
     points: Floats
@@ -58,13 +59,13 @@ class Model:
 
     def check(self) -> None:
         """Raise a ValueError that names the first part which does not fit the others."""
-        encoding, levels, target = self.columns.encoding, self.levels, self.target
+        encoding, levels, target = self.columns.encoding, self.value_encoding, self.target
         target.check(n_rows := len(self.points))
         self.ensemble.check()
         levels.check()
         same = (levels.names, levels.n_columns) == (encoding.names, encoding.n_columns)
         require(same and np.array_equal(levels.sources, encoding.sources), "the columns")
-        self.columns.check_stored(self.metric, self.catalogue, levels)
+        self.columns.check_stored(self.metric, self.row_store, levels)
         require(self.n_neighbors <= n_rows, "the settings of the vote")
         eligible = np.flatnonzero(target.weights)
         fits = are_indices(self.eligible, n_rows, len(eligible))
@@ -79,32 +80,32 @@ class Model:
         self._check_parts()
 
     def _check_parts(self) -> None:
-        encoding, levels, ensemble = self.columns.encoding, self.levels, self.ensemble
+        encoding, levels, ensemble = self.columns.encoding, self.value_encoding, self.ensemble
         for part in ensemble.parts.values():
             part.check(self.target, levels)
-        if ensemble.twins is not None:
-            ensemble.twins.check(self.target)
+        if ensemble.duplicate_vote is not None:
+            ensemble.duplicate_vote.check(self.target)
         if (ceilings := self.neighbourhood.ceilings) is not None:
             fits = ceilings.shape == encoding.groups.shape and not np.isnan(ceilings).any()
             require(fits, "the trend")
         # A blank row with one neighbour shows what the parts give the stack, and needs no search.
         groups = encoding.groups, levels.groups
         inputs, values = (np.zeros((1, len(each)), np.float32) for each in groups)
-        row = Encoded(inputs, values, *(encoding.sources.searchsorted(each) for each in groups))
+        row = EncodedRows(inputs, values, *(encoding.sources.searchsorted(each) for each in groups))
         nearest = np.zeros((1, 1)), self.eligible[None, :1]
         query = Query(self.neighbourhood, row, self.points[:1], *nearest, UNCOMPILED)
-        ensemble.stack.check(ensemble.evidence(query), self.target)
+        ensemble.stack.check(ensemble.part_outputs(query), self.target)
         for shift in ensemble.shifts:
             shift.condition.check(values.shape[1])
-            shift.stack.check(ensemble.evidence(query), self.target)
+            shift.stack.check(ensemble.part_outputs(query), self.target)
         if (held_out := self.out_of_fold) is not None:
-            count, width = len(held_out.rows), query.ask(ensemble.voter).terms.shape[1]
+            count, width = len(held_out.rows), query.ask(ensemble.neighbours).terms.shape[1]
             fits = are_indices(held_out.rows, self.n_rows, count)
             require(fits and is_finite(held_out.predictions, count, width), "the held-out rows")
 
     @property
     def row_ids(self) -> pd.Index:
-        return self.catalogue.row_ids
+        return self.row_store.row_ids
 
     @property
     def n_rows(self) -> int:
@@ -127,7 +128,7 @@ class Model:
 
     @property
     def n_neighbors(self) -> int:
-        return self.ensemble.voter.n_neighbors
+        return self.ensemble.neighbours.n_neighbors
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
@@ -137,18 +138,18 @@ class Model:
         return Neighbourhood(self.metric, index, self.target, ceilings)
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def row_store(self) -> RowStore:
         labels = self.target.shown(np.arange(len(self.points)))
-        return Catalogue(self.points, self.ids, labels, self.rows, self.carried)
+        return RowStore(self.points, self.ids, labels, self.rows, self.carried)
 
     def numbered(self, numbers: Any) -> "Model":
         """With its training rows called by these numbers, in place of their positions."""
-        return replace(self, ids=store_ids(pd.Index(numbers, name=ROW)))
+        return replace(self, ids=store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME)))
 
     def query_ids(self, X: Any, table: Table) -> pd.Index:
         return self.columns.query_ids(self.ids, X, table)
 
-    def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
+    def embed(self, table: Table, pool: ThreadPool = SERIAL, quiet: bool = False) -> Array:
         """The rows in the learned space, with a warning if columns have changed."""
         points = np.empty((table.n_rows, self.metric.factor.shape[1]), np.float32)
         for cut, cells in self.read_blocks(table, quiet):
@@ -156,32 +157,34 @@ class Model:
             points[cut] = self.metric.transform(inputs, dtype=np.float32, pool=pool)
         return points
 
-    def encode(self, table: Table) -> Encoded:
+    def encode(self, table: Table) -> EncodedRows:
         return self.encode_cells(
             self.columns.encoding.cells(self.completed(table), self.target.estimator_name)
         )
 
-    def encode_cells(self, cells: Cells) -> Encoded:
-        return Encoded.of_cells(cells, self.columns.encoding, self.levels)
+    def encode_cells(self, cells: Cells) -> EncodedRows:
+        return EncodedRows.of_cells(cells, self.columns.encoding, self.value_encoding)
 
     def read_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Cells]]:
         """As many rows at a time as fit in memory, with the warnings of `embed`."""
         table = self.completed(table, quiet)
         cuts = encoded_blocks(table, self.columns.encoding, self.metric)
         return self.columns.read(
-            table, cuts, self.target.estimator_name, quiet, self.profile, self.clock
+            table, cuts, self.target.estimator_name, quiet, self.profile, self.time_column
         )
 
-    def encode_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Encoded]]:
+    def encode_blocks(
+        self, table: Table, quiet: bool = False
+    ) -> Iterator[tuple[slice, EncodedRows]]:
         return ((cut, self.encode_cells(cells)) for cut, cells in self.read_blocks(table, quiet))
 
-    def query(self, rows: Encoded, pool: Threads, exclude: Array | None = None) -> Query:
+    def query(self, rows: EncodedRows, pool: ThreadPool, exclude: Array | None = None) -> Query:
         return self.neighbourhood.query(rows, self.n_neighbors, pool, exclude)
 
     def queries(
         self,
         table: Table,
-        pool: Threads,
+        pool: ThreadPool,
         exclude: Array | None = None,
         ranges: bool = True,
         quiet: bool = False,
@@ -200,16 +203,16 @@ class Model:
                 yield query if unknown is None else replace(query, unknown=unknown[block])
 
     @property
-    def clock(self) -> str | None:
+    def time_column(self) -> str | None:
         """The name of the kept column that tells the time."""
-        position = self.dependence.clock
+        position = self.dependence.time_source
         if position is None or position not in self.columns.encoding.sources:
             return None
         return self.columns.schema.names[position]
 
     def completed(self, table: Table, quiet: bool = True) -> Table:
         """Rows that do not say when they are get the latest stored time."""
-        if (name := self.clock) is None or name in table.names or not table.named:
+        if (name := self.time_column) is None or name in table.names or not table.named:
             return table
         assert self.dependence.times is not None
         latest = self.rows.table([int(self.dependence.times.argmax())])
@@ -222,16 +225,18 @@ class Model:
             self.usual_distances
         )
         encoding = self.columns.encoding
-        for each in (encoder for encoder in encoding.encoders if isinstance(encoder, Texts)):
+        for each in (encoder for encoder in encoding.encoders if isinstance(encoder, TextEncoder)):
             position = int(encoding.sources.searchsorted(each.source))
-            novelty[each.is_foreign(self.kept_columns(table).column(position))] = 1
+            novelty[each.is_out_of_vocabulary(self.kept_columns(table).column(position))] = 1
         return novelty
 
     def usual_distance(self, novelty: float) -> float:
         """The greatest of the `mean_distances` that has no more novelty than this."""
         return float(self.usual_distances[int(novelty * len(self.usual_distances))])
 
-    def mean_distances(self, points: Array, pool: Threads, exclude: Array | None = None) -> Array:
+    def mean_distances(
+        self, points: Array, pool: ThreadPool, exclude: Array | None = None
+    ) -> Array:
         return self.neighbourhood.mean_distances(points, self.n_neighbors, pool, exclude)
 
     def kept_columns(self, table: Table) -> Table:
@@ -277,4 +282,4 @@ class Model:
 
     def column_of(self, position: int) -> str:
         """Return the name of the column that has the encoded value at this position."""
-        return self.columns.schema.names[int(self.levels.groups[position])]
+        return self.columns.schema.names[int(self.value_encoding.groups[position])]

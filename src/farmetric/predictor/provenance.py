@@ -25,29 +25,32 @@ class OutOfFold:
 class Dependence:
     """How the rows of a fit depend on each other, which says who may validate whom.
 
-    Rows of one of the ``families`` stay on one side of a fold. With ``times``, which are ranks, the
-    held-out rows come after the others. ``clock`` is the position of a column that tells the time.
+    Rows of one of the ``groups`` stay on one side of a fold. With ``times``, which are ranks, the
+    held-out rows come after the others. ``time_source`` is the position of a column that tells the
+    time.
     """
 
-    families: Indices | None = None
+    groups: Indices | None = None
     times: Indices | None = None
-    clock: int | None = None
+    time_source: int | None = None
 
     def check(self, n_rows: int) -> None:
-        fits = all(x is None or x.shape == (n_rows,) for x in (self.families, self.times))
-        require(fits and (self.clock is None or self.times is not None), "the groups and times")
+        fits = all(x is None or x.shape == (n_rows,) for x in (self.groups, self.times))
+        require(
+            fits and (self.time_source is None or self.times is not None), "the groups and times"
+        )
 
     def take(self, rows: Array) -> "Dependence":
-        families, times = (None if x is None else x[rows] for x in (self.families, self.times))
-        return Dependence(families, times, self.clock)
+        families, times = (None if x is None else x[rows] for x in (self.groups, self.times))
+        return Dependence(families, times, self.time_source)
 
     def extended(self, count: int) -> "Dependence":
         """With so many more rows, each later than the last and a family of its own."""
         families, times = (
             None if x is None else np.append(x, x.max() + 1 + np.arange(count))
-            for x in (self.families, self.times)
+            for x in (self.groups, self.times)
         )
-        return Dependence(families, times, self.clock)
+        return Dependence(families, times, self.time_source)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import numpy as np
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
-from farmetric.predictor.parts.base import NEIGHBOURS, Outputs
+from farmetric.predictor.parts.base import NEIGHBOURS, PartOutputs
 from farmetric.predictor.query import Query
 
 # The share of the targets that a range holds, unless the user asks for another.
@@ -25,7 +25,7 @@ class Stack(ABC):
 
     weights: dict[str, Floats]
 
-    def scores(self, evidence: Outputs) -> Array:
+    def scores(self, evidence: PartOutputs) -> Array:
         """Return the weighted sum of the parts' terms, as rows by outputs."""
         return np.asarray(
             sum(evidence[key].terms @ weights for key, weights in self.weights.items())
@@ -40,13 +40,13 @@ class Stack(ABC):
         return self
 
     @abstractmethod
-    def predict(self, evidence: Outputs, target: Any, query: Query | None) -> Array:
+    def predict(self, evidence: PartOutputs, target: Any, query: Query | None) -> Array:
         """Return rows by predictions: the probabilities of the sorted classes, or one estimate.
 
         The ``query`` is needed only for classes that were added after the fit.
         """
 
-    def ranges(self, evidence: Outputs, target: Any, coverage: float) -> Array:
+    def ranges(self, evidence: PartOutputs, target: Any, coverage: float) -> Array:
         """Return rows by the two ends of their ranges, or by no columns if the target has none."""
         return np.empty((len(evidence[NEIGHBOURS].terms), 0))
 
@@ -57,7 +57,7 @@ class Stack(ABC):
     def warn_if_unsupported(self, coverage: float) -> None:  # noqa: B027
         """Warn if the ranges were calibrated on too few rows for this coverage."""
 
-    def check(self, evidence: Outputs, target: Any) -> None:
+    def check(self, evidence: PartOutputs, target: Any) -> None:
         """Raise a ValueError if, as loaded, it does not fit what the parts say of a row."""
         require(
             evidence.keys() == self.weights.keys()

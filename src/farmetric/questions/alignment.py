@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 
 
 def by_position(
@@ -30,6 +30,6 @@ def by_position(
             "same order, with or without the target."
         )
     absent = [name for name in known if name not in layout]
-    lacks = f", taking {quoted(absent)} to be absent" if absent else ""
+    lacks = f", taking {quote_list(absent)} to be absent" if absent else ""
     notes = [f"The columns were matched to training's by position{lacks}."] * (names != layout)
     return dict(zip(names, layout, strict=True)), notes

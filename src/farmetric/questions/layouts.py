@@ -10,8 +10,8 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import free_name
-from farmetric.data.tables.cells import shown
+from farmetric._core.wording import unique_column_name
+from farmetric.data.tables.cells import format_cell
 from farmetric.predictor.columns.directions import MISSING
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def reasons_as_written(reasons: pd.DataFrame) -> pd.DataFrame:
     """A column of a file has one type, and the cells of a rank come from any column."""
     for name in (name for name in reasons if name.startswith("reason_")):
         own, is_reason = name.replace("reason", "value"), reasons[name].notna()
-        texts = reasons[own].map(lambda cell: shown(cell, MISSING, digits=15))
+        texts = reasons[own].map(lambda cell: format_cell(cell, MISSING, digits=15))
         reasons[name], reasons[own] = (
             reasons[name].astype("string"),
             texts.where(is_reason).astype("string"),
@@ -54,7 +54,7 @@ def reasons_as_written(reasons: pd.DataFrame) -> pd.DataFrame:
 
 def with_carried(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
     taken = {*frame.columns, *carried.columns}
-    names = [free_name(name, taken) if name in frame else name for name in carried]
+    names = [unique_column_name(name, taken) if name in frame else name for name in carried]
     return pd.concat([frame, carried.set_axis(names, axis=1).set_axis(frame.index)], axis=1)
 
 

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.duplicates import SAME_PLACE
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
@@ -31,7 +31,7 @@ class HeldOut:
         return np.asarray(np.abs(truth - values[:, 0]) / np.maximum(reaches, 1e-9 * target.unit))
 
 
-def held_out(model: Model, pool: Threads, rows: Array | None = None) -> HeldOut:
+def held_out(model: Model, pool: ThreadPool, rows: Array | None = None) -> HeldOut:
     """Of the stored rows at these positions, or of all."""
     rows, target = np.arange(model.n_rows) if rows is None else rows, model.target
     places, known = _out_of_fold(model, rows, pool)
@@ -45,8 +45,8 @@ def held_out(model: Model, pool: Threads, rows: Array | None = None) -> HeldOut:
         ensemble, own = model.ensemble, rows[asked]
         found = [
             (
-                ensemble.stack.predict(ensemble.evidence(query), target, query),
-                ensemble.stack.ranges(ensemble.evidence(query), target, COVERAGE),
+                ensemble.stack.predict(ensemble.part_outputs(query), target, query),
+                ensemble.stack.ranges(ensemble.part_outputs(query), target, COVERAGE),
             )
             for query in model.queries(model.rows.table(own), pool, own, ranges=False, quiet=True)
         ]
@@ -57,7 +57,7 @@ def held_out(model: Model, pool: Threads, rows: Array | None = None) -> HeldOut:
     return HeldOut(Predictions(target, values, ranges), is_known)
 
 
-def _out_of_fold(model: Model, rows: Array, pool: Threads) -> tuple[Array, Array]:
+def _out_of_fold(model: Model, rows: Array, pool: ThreadPool) -> tuple[Array, Array]:
     """Each row's place among the folds' predictions, or -1; and those as the model gives them."""
     target, stored, places = model.target, model.out_of_fold, np.full(model.n_rows, -1)
     width = len(target.labels) if isinstance(target, Classes) else 1

@@ -10,10 +10,10 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.tables import Table, as_table
 from farmetric.distillation.model import Compact
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.drift import name_far_rows
 from farmetric.predictor.model import Model
 from farmetric.predictor.ranges import ranges
@@ -67,7 +67,7 @@ class Predictions:
 def predict(
     model: Model | Compact,
     X: Any,
-    pool: Threads,
+    pool: ThreadPool,
     coverage: float | None = None,
     novelty: bool = False,
 ) -> Predictions:
@@ -109,11 +109,13 @@ def far_columns(model: Model | Compact, table: Table) -> Array:
     """Return for each row the name of a column that is far outside its training range, or None."""
     causes = np.full(table.n_rows, None, object)
     for rows, cells in model.read_blocks(table, quiet=True):
-        causes[rows] = model.columns.far_columns(cells, model.profile, model.clock)
+        causes[rows] = model.columns.far_columns(cells, model.profile, model.time_column)
     return causes
 
 
-def _by_trees(model: Compact, table: Table, pool: Threads, coverage: float | None) -> Predictions:
+def _by_trees(
+    model: Compact, table: Table, pool: ThreadPool, coverage: float | None
+) -> Predictions:
     found = [model.answer(cells, coverage, pool) for _, cells in model.read_blocks(table)]
     if model.ranges is not None and coverage is not None:
         warn_if_unsupported(model.ranges.n_rows, coverage)
@@ -122,12 +124,12 @@ def _by_trees(model: Compact, table: Table, pool: Threads, coverage: float | Non
 
 
 @with_notes
-def transform(model: Model, X: Any, pool: Threads) -> Array:
+def transform(model: Model, X: Any, pool: ThreadPool) -> Array:
     return model.embed(as_table(X), pool)
 
 
 @with_notes
-def novelty(model: Model, X: Any, pool: Threads) -> Array:
+def novelty(model: Model, X: Any, pool: ThreadPool) -> Array:
     table = as_table(X)
     distances = model.mean_distances(model.embed(table, pool), pool)
     return novelty_and_causes(model, table, distances)[0]
@@ -144,7 +146,7 @@ def unfamiliar_notes(count: int, n_rows: int, examples: list[Any]) -> list[str]:
         return []
     return [
         f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
-        f"{n_rows:,}, where {1 - UNFAMILIAR:.0%} is usual ({quoted(examples)}"
+        f"{n_rows:,}, where {1 - UNFAMILIAR:.0%} is usual ({quote_list(examples)}"
         f"{', ...' * (count > len(examples))})."
     ]
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
 from farmetric.questions.layouts import with_carried
@@ -15,7 +15,9 @@ from farmetric.questions.similar.lookup import stored_values
 NEAR_ROWS = 5
 
 
-def rank_suspects(model: Model, found: HeldOut, count: int | None, pool: Threads) -> pd.DataFrame:
+def rank_suspects(
+    model: Model, found: HeldOut, count: int | None, pool: ThreadPool
+) -> pd.DataFrame:
     """The first so many, indexed by their positions among the stored rows."""
     target, ids = model.target, model.row_ids
     if n_seen := int(np.sum(~found.is_out_of_fold)):
@@ -42,7 +44,7 @@ def rank_suspects(model: Model, found: HeldOut, count: int | None, pool: Threads
             (a[b].tolist() for a, b in zip(names, disagree, strict=True)), object
         ),
     }
-    return with_carried(pd.DataFrame(columns).set_axis(rows), stored_values(model.catalogue, rows))
+    return with_carried(pd.DataFrame(columns).set_axis(rows), stored_values(model.row_store, rows))
 
 
 def as_written(suspects: pd.DataFrame) -> pd.DataFrame:

@@ -17,11 +17,11 @@ from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import row_ids
 from farmetric.data.tables import Schema, Table, as_table, infer_schema
 from farmetric.data.tables.inference import given_kinds
-from farmetric.data.tables.special import given_special
+from farmetric.data.tables.special_values import given_special_values
 from farmetric.estimators.checks import check_groups, check_weights, draw_seed
 from farmetric.estimators.questions.records import check_predictor, fitted_model, number_rows
 from farmetric.numerics.threads import threads
-from farmetric.predictor.fitting.rows.groups import Given, warn_of_runs
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, warn_of_runs
 from farmetric.predictor.fitting.rows.time_order import check_times
 from farmetric.predictor.targets import Target
 from farmetric.scoring.baseline import baseline_answers
@@ -121,7 +121,9 @@ def assess(
 
     # By name, since the copy gets a frame without the groups and the ids.
     kinds = {table.names[i]: kind for i, kind in given_kinds(table, model.column_kinds).items()}
-    special = {table.names[i]: codes for i, codes in given_special(table, model.special_values)}
+    special = {
+        table.names[i]: codes for i, codes in given_special_values(table, model.special_values)
+    }
     if name is not None and not (isinstance(time, str) and time == name):
         table = table.select(np.array(table.names) != name)
         kinds.pop(name, None)
@@ -152,7 +154,7 @@ def assess(
         # Index pairs refer to all the rows.
         model.set_params(cv=None)
 
-    given = Given(groups, times, ids)
+    given = GivenRowInfo(groups, times, ids)
     test = _TestFit(model, table, schema, replace(target, weights=weights), given, positive, rng)
     return _with_cases(test, test.run(given))
 
@@ -165,11 +167,11 @@ class _TestFit:
     table: Table
     schema: Schema
     target: Target
-    given: Given
+    given: GivenRowInfo
     positive: Any
     rng: np.random.Generator
 
-    def run(self, held_out_by: Given) -> Evaluation:
+    def run(self, held_out_by: GivenRowInfo) -> Evaluation:
         """Split the rows by these groups or times, fit a copy on one side and score the other."""
         model = clone(self.estimator)
         with threads(model.n_jobs) as pool:

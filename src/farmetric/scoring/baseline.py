@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from farmetric._core.arrays import Array, Rows
 from farmetric.data.tables import Table, fit_encoding
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import sample, score_weights
 from farmetric.predictor.model import Model
 from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
 from farmetric.predictor.targets import Classes, Numbers
 from farmetric.scoring.measures import LINEAR, PLAIN
-from farmetric.search.exact import Request, all_but, search
+from farmetric.search.exact import NeighbourRequest, search, spans_excluding
 from farmetric.table_metric.votes import calibrated
 
 _COUNTS = (1, 3, 5, 7, 11, 15, 21, 31, 45)
@@ -31,7 +31,7 @@ _MOST_CELLS = 20_000_000
 
 
 def baseline_answers(
-    model: Model, training: Table, held_out: Table, rng: np.random.Generator, pool: Threads
+    model: Model, training: Table, held_out: Table, rng: np.random.Generator, pool: ThreadPool
 ) -> dict[str, Array]:
     """From every usable column of ``training``, the rows that ``model`` was fitted on."""
     columns, target = model.columns, cast(Classes | Numbers, model.target)
@@ -44,15 +44,17 @@ def baseline_answers(
 
 
 def _plain(
-    points: Rows, target: Classes, queries: Rows, rng: np.random.Generator, pool: Threads
+    points: Rows, target: Classes, queries: Rows, rng: np.random.Generator, pool: ThreadPool
 ) -> Array:
     """The Euclidean vote, with the model's class weights and calibrated probabilities."""
     codes, class_weights = target.values, target.class_weights
     counts = [count for count in _COUNTS if count < len(codes)]
 
     def neighbours(queries: Rows, count: int, own: Array | None = None) -> Nearest:
-        spans = all_but(np.full(queries.shape[0], len(codes)) if own is None else own, len(codes))
-        [(squares, indices)] = search(queries, points, [Request(count, spans)], pool)
+        spans = spans_excluding(
+            np.full(queries.shape[0], len(codes)) if own is None else own, len(codes)
+        )
+        [(squares, indices)] = search(queries, points, [NeighbourRequest(count, spans)], pool)
         return Nearest(np.sqrt(squares, dtype=np.float64), codes[indices])
 
     rows = sample(codes, _TUNING_ROWS, rng)

@@ -9,7 +9,7 @@ import pandas as pd
 from farmetric.data.tables import Schema, Table
 from farmetric.data.tables.cells import read_numbers
 from farmetric.data.tables.subjects import subject_columns
-from farmetric.predictor.fitting.rows.groups import Given, own_where_missing
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, own_where_missing
 from farmetric.predictor.model import Model
 from farmetric.predictor.shifts import (
     HARDER,
@@ -21,7 +21,7 @@ from farmetric.predictor.shifts import (
 )
 from farmetric.scoring.measures import FARM
 from farmetric.scoring.scored import Evaluation
-from farmetric.search.duplicates import first_same
+from farmetric.search.duplicates import first_occurrences
 
 Kind = Literal["usual", "known_values", "new_values", "within_period", "later", "far"]
 
@@ -51,7 +51,7 @@ class Case:
         n_values = table.column(position).nunique()
         return bool(loss >= _DECISIVE and table.n_rows <= ROWS_OF_A_SUBJECT * n_values)
 
-    def held_out_by(self, table: Table, schema: Schema, given: Given) -> Given:
+    def held_out_by(self, table: Table, schema: Schema, given: GivenRowInfo) -> GivenRowInfo:
         """Return the groups or the times by which a split holds out such rows."""
         assert self.column is not None
         position = table.names.index(self.column)
@@ -59,11 +59,11 @@ class Case:
         if self.kind == "later":
             times = read_numbers(cells, schema.kinds[position])[0]
             ranks = pd.factorize(times, sort=True)[0] + 1
-            return Given(given.groups, ranks, given.ids)
+            return GivenRowInfo(given.groups, ranks, given.ids)
         subjects = own_where_missing(pd.factorize(cells)[0])
         if given.groups is not None:
-            subjects = subjects[first_same(given.groups)]
-        return Given(subjects, None, given.ids)
+            subjects = subjects[first_occurrences(given.groups)]
+        return GivenRowInfo(subjects, None, given.ids)
 
 
 def harder_cases(model: Model) -> list[Case]:

@@ -9,7 +9,7 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
 from farmetric.estimators.checks import as_numbers, check_weights
@@ -172,7 +172,7 @@ def _of_classes(
     if len(labels) > n_classes:
         warn(
             f"Labels not seen in training count as errors, in {np.sum(truth >= n_classes):,} of "
-            f"{len(truth):,} rows: {quoted(labels[n_classes:])}."
+            f"{len(truth):,} rows: {quote_list(labels[n_classes:])}."
         )
     probabilities = model.predict_proba(table)
     predicted = probabilities.argmax(axis=1)

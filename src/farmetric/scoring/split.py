@@ -9,10 +9,10 @@ from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.tables import Schema, Table, fit_encoding
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import automatic_folds, sample
 from farmetric.predictor.fitting.rows.frequency_weights import case_counts
-from farmetric.predictor.fitting.rows.groups import Given, find_families
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_groups
 from farmetric.predictor.fitting.rows.time_order import earlier
 from farmetric.predictor.targets import Target
 
@@ -33,9 +33,9 @@ def split_rows(
     table: Table,
     schema: Schema,
     target: Target,
-    given: Given,
+    given: GivenRowInfo,
     rng: np.random.Generator,
-    pool: Threads,
+    pool: ThreadPool,
     effort: Effort,
 ) -> HoldOut:
     """Hold out the latest rows if the times are given, and otherwise shuffled ones."""
@@ -47,13 +47,13 @@ def split_rows(
     active = np.flatnonzero(target.weights)
     if given.groups is None and given.times is None and np.ptp(target.weights[active]):
         values = encoding.with_levels().transform(part.take(active), quiet=True)
-        cases = case_counts(values, target.take(active), Given(), effort.training_rows)
+        cases = case_counts(values, target.take(active), GivenRowInfo(), effort.training_rows)
         if cases is not None:
             return _split_cases(rows[active], cases, effort.scored_rows, rng)
-    tied = find_families(part, encoding, target, given, pool)
+    tied = find_row_groups(part, encoding, target, given, pool)
     for finding in tied.findings:
         warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
-    family = tied.families
+    family = tied.groups
 
     if given.times is None:
         leaders = np.unique(family)

@@ -14,7 +14,7 @@ import faiss
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.search import exact
 
 # The recall is calibrated for this many neighbours, so a search for more has to be exact.
@@ -33,7 +33,7 @@ class InvertedIndex:
     block_queries: int = 64
 
     def nearest(
-        self, queries: Array, count: int, pool: Threads, exclude: Array | None
+        self, queries: Array, count: int, pool: ThreadPool, exclude: Array | None
     ) -> tuple[Array, Array]:
         """Return distances and indices as `exact.nearest` does, but approximately.
 
@@ -78,7 +78,7 @@ class IndexBuilder:
     # One task of the pool quantises this many points.
     block_rows: int = 20_000
 
-    def build(self, points: Array, pool: Threads) -> InvertedIndex | None:
+    def build(self, points: Array, pool: ThreadPool) -> InvertedIndex | None:
         """Return an index that reaches the target recall, or None if no setting does."""
         points = np.ascontiguousarray(points, np.float32)
         rng = np.random.default_rng(0)
@@ -99,7 +99,7 @@ class IndexBuilder:
                     return index
         return None
 
-    def _train_and_fill(self, points: Array, rng: np.random.Generator, pool: Threads) -> Any:
+    def _train_and_fill(self, points: Array, rng: np.random.Generator, pool: ThreadPool) -> Any:
         """Return a FAISS index of all the points, with √n cells that are trained on a sample."""
         n_points, n_dimensions = points.shape
         n_cells = int(n_points**0.5)

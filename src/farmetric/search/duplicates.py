@@ -8,17 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.numerics.threads import SERIAL, Threads
-from farmetric.search.exact import Request, all_but, search
+from farmetric.numerics.threads import SERIAL, ThreadPool
+from farmetric.search.exact import NeighbourRequest, search, spans_excluding
 
 
-def first_same(keys: Array) -> Array:
+def first_occurrences(keys: Array) -> Array:
     """Return, for each key, the index of its first occurrence."""
     _, first_indices, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(first_indices[inverse])
 
 
-def first_equal(rows: Rows) -> Array:
+def group_equal_rows(rows: Rows) -> Array:
     """Return, for each row, the index of the first row that equals it."""
     if sparse.issparse(rows):
         # A random projection serves as a hash.
@@ -28,10 +28,10 @@ def first_equal(rows: Rows) -> Array:
         # zero turns -0.0 into 0.0.
         rows = np.ascontiguousarray(rows + 0)
         keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-    return first_same(keys)
+    return first_occurrences(keys)
 
 
-def first_linked(n_rows: int, left: Array, right: Array) -> Array:
+def group_connected_rows(n_rows: int, left: Array, right: Array) -> Array:
     """Return, for each row, the first row of its connected component.
 
     The graph has an edge between ``left[i]`` and ``right[i]``, for every i.
@@ -40,12 +40,12 @@ def first_linked(n_rows: int, left: Array, right: Array) -> Array:
 
     graph = sparse.csr_array((np.ones(len(left)), (left, right)), (n_rows, n_rows))
     _, components = connected_components(graph, directed=False)
-    return first_same(components)
+    return first_occurrences(components)
 
 
-def first_near(
+def group_near_duplicates(
     rows: Rows,
-    pool: Threads = SERIAL,
+    pool: ThreadPool = SERIAL,
     *,
     jump_factor: float = 100.0,
     max_neighbours: int = 32,
@@ -79,14 +79,14 @@ def first_near(
 
     def find_near_duplicates(query_rows: Array) -> tuple[Array, Array]:
         """Return the neighbours of these rows, and a mask of those that are near-duplicates."""
-        request = Request(n_neighbours, all_but(query_rows, n_rows))
+        request = NeighbourRequest(n_neighbours, spans_excluding(query_rows, n_rows))
         [(squares, neighbours)] = search(rows[query_rows], rows, [request], pool)
         neighbours = neighbours[:, :-1]
         precedes_jump = squares[:, 1:] > jump_factor * squares[:, :-1]
         # A jump right after an exact duplicate does not count, since columns with few values give
         # those by chance. Finding them is skipped if the probe has failed already.
         if precedes_jump.any(axis=1).mean() >= min_fraction or len(query_rows) == n_rows:
-            groups = first_equal(rows)
+            groups = group_equal_rows(rows)
             precedes_jump &= groups[neighbours] != groups[query_rows, None]
         is_before_last_jump = np.logical_or.accumulate(precedes_jump[:, ::-1], axis=1)[:, ::-1]
         return neighbours, is_before_last_jump
@@ -96,10 +96,10 @@ def first_near(
     if is_duplicate[:, 0].mean() < min_fraction:
         return None
     neighbours, is_duplicate = find_near_duplicates(all_rows)
-    return first_linked(n_rows, is_duplicate.nonzero()[0], neighbours[is_duplicate])
+    return group_connected_rows(n_rows, is_duplicate.nonzero()[0], neighbours[is_duplicate])
 
 
-def originals(
+def deduplication_mask(
     rows: Rows,
     labels: Array,
     *,
@@ -144,10 +144,10 @@ def _group_if_mostly_duplicated(rows: Rows, *, n_probed_columns: int = 64) -> Ar
 def _group_duplicates(rows: Rows) -> Array | None:
     """Return the exact groups, or else the near ones, provided that they cover half the rows."""
     if _may_be_mostly_equal(rows):
-        groups = first_equal(rows)
+        groups = group_equal_rows(rows)
         if _is_mostly_duplicated(groups):
             return groups
-    near_groups = first_near(rows)
+    near_groups = group_near_duplicates(rows)
     if near_groups is not None and _is_mostly_duplicated(near_groups):
         return near_groups
     return None

@@ -3,8 +3,8 @@
 A tile pairs a block of queries with a block of points. One matrix product gives a lower bound on
 all its squared distances, and `keep_nearest` measures the few that may matter again directly.
 
-`nearest` is the simple entry point. `search` answers several `Request` objects in one pass, each of
-which may restrict a query to some ranges of the points.
+`nearest` is the simple entry point. `search` answers several `NeighbourRequest` objects in one
+pass, each of which may restrict a query to some ranges of the points.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from farmetric._core.arrays import Array, Rows, for_kernel
-from farmetric.numerics.threads import SERIAL, UNCOMPILED, Threads, blocks
+from farmetric._core.arrays import Array, Rows, as_kernel_array
+from farmetric.numerics.threads import SERIAL, UNCOMPILED, ThreadPool, blocks
 from farmetric.search.plain import nearest_in_numpy
 
 
 @dataclass(frozen=True)
-class Request:
+class NeighbourRequest:
     """A request asks for the ``count`` nearest points whose squared distance exceeds ``floor``.
 
     ``spans`` has the shape (n_queries, n_spans, 2). It holds, for each query, the ascending
@@ -62,8 +62,8 @@ class _Tile(NamedTuple):
 def search(
     queries: Rows,
     points: Rows | PreparedPoints,
-    requests: Sequence[Request],
-    pool: Threads = SERIAL,
+    requests: Sequence[NeighbourRequest],
+    pool: ThreadPool = SERIAL,
     *,
     tile_queries: int = 128,
     tile_scores: int = 128 * 8192,
@@ -108,7 +108,7 @@ def nearest(
     queries: Array,
     points: Array | PreparedPoints,
     count: int,
-    pool: Threads = SERIAL,
+    pool: ThreadPool = SERIAL,
     own: Array | None = None,
 ) -> tuple[Array, Array]:
     """Return the distances and the indices of each query's ``count`` nearest points.
@@ -122,20 +122,20 @@ def nearest(
     elif len(queries) == 1 and own is None:
         from farmetric.search.kernels import nearest_to_one
 
-        points = for_kernel(prepared.points)
+        points = as_kernel_array(prepared.points)
         shrinkage = _norm_shrinkage(points)
-        squares, indices = nearest_to_one(for_kernel(queries), points, count, shrinkage)
+        squares, indices = nearest_to_one(as_kernel_array(queries), points, count, shrinkage)
     else:
         n_points = len(prepared.points)
         # To exclude the index past the last point is to exclude nothing.
         excluded = np.full(len(queries), n_points) if own is None else own
-        request = Request(count, all_but(excluded, n_points))
+        request = NeighbourRequest(count, spans_excluding(excluded, n_points))
         [(squares, indices)] = search(queries, prepared, [request], pool)
     return np.sqrt(squares, dtype=np.float64), indices
 
 
 def two_spans(*bounds: Array | int) -> Array:
-    """Build the ``spans`` of a `Request` from four bounds: start, stop, start and stop.
+    """Build the ``spans`` of a `NeighbourRequest` from four bounds: start, stop, start and stop.
 
     A bound is an array with an entry for each query, or one integer for all of them.
     """
@@ -143,7 +143,7 @@ def two_spans(*bounds: Array | int) -> Array:
     return np.column_stack(columns).astype(np.int64).reshape(-1, 2, 2)
 
 
-def all_but(excluded: Array, n_points: int) -> Array:
+def spans_excluding(excluded: Array, n_points: int) -> Array:
     """Build the ``spans`` that give each query every point except its ``excluded`` one."""
     return two_spans(0, excluded, excluded + 1, n_points)
 
@@ -177,13 +177,13 @@ def _norm_shrinkage(points: Array) -> np.float32:
 
 def _dense_tiler(prepared: PreparedPoints, tile_scores: int) -> Callable[[Array], Iterator[_Tile]]:
     """Return a function that yields the tiles of a block of dense queries."""
-    points = for_kernel(prepared.points)
+    points = as_kernel_array(prepared.points)
     extended_points = prepared.with_norms
     n_dimensions = points.shape[1]
     shrinkage = _norm_shrinkage(points)
 
     def tiles_of(queries: Array) -> Iterator[_Tile]:
-        queries = for_kernel(queries)
+        queries = as_kernel_array(queries)
         # The product of (-2q, 1) and (p, |p|²) is the squared distance minus |q|².
         extended_queries = np.ones((len(queries), n_dimensions + 1), np.float32)
         extended_queries[:, :n_dimensions] = -2 * queries

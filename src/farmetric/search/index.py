@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.threads import SERIAL, Threads, threads
+from farmetric.numerics.threads import SERIAL, ThreadPool, threads
 from farmetric.search.exact import PreparedPoints, nearest
 
 if TYPE_CHECKING:
@@ -31,13 +31,13 @@ class Index:
         """Return an index in which every row is eligible."""
         return cls(points, np.arange(len(points)))
 
-    def only(self, mask: Array) -> "Index":
+    def restricted_to(self, mask: Array) -> "Index":
         """Return an index in which only the rows in this boolean mask stay eligible."""
         if mask.all():
             return self
         return Index(self.points, self.eligible[mask[self.eligible]])
 
-    def available(self, exclude: Array | None) -> int:
+    def n_available(self, exclude: Array | None) -> int:
         """Return how many neighbours every query can have, if each leaves out its excluded row."""
         n_eligible = len(self.eligible)
         if exclude is not None and self._positions[exclude].min() < n_eligible:
@@ -45,7 +45,7 @@ class Index:
         return n_eligible
 
     def nearest(
-        self, queries: Array, count: int, pool: Threads = SERIAL, exclude: Array | None = None
+        self, queries: Array, count: int, pool: ThreadPool = SERIAL, exclude: Array | None = None
     ) -> tuple[Array, Array]:
         """Return the distances and the rows of each query's nearest neighbours.
 
@@ -68,7 +68,7 @@ class Index:
         return np.asarray(np.sqrt(np.vecdot(differences, differences), dtype=np.float64))
 
     def _search(
-        self, queries: Array, count: int, pool: Threads, exclude: Array | None
+        self, queries: Array, count: int, pool: ThreadPool, exclude: Array | None
     ) -> tuple[Array, Array]:
         """Return the distances and positions of the neighbours, given positions to exclude."""
         return nearest(queries, self._eligible_points, count, pool, exclude)
@@ -95,7 +95,7 @@ class ApproximateIndex(Index):
     """This index suits rows that are searched again and again.
 
     If they are many, the first search builds an `InvertedIndex`, and results are approximate.
-    A search filtered by `only` stays exact, since its rows may lie in any of the cells.
+    A search filtered by `restricted_to` stays exact, since its rows may lie in any of the cells.
     """
 
     # Up to so many rows are searched exactly. Among more, an index is quicker even for a batch, and
@@ -103,7 +103,7 @@ class ApproximateIndex(Index):
     max_exact_rows: ClassVar[int] = 200_000
 
     def _search(
-        self, queries: Array, count: int, pool: Threads, exclude: Array | None
+        self, queries: Array, count: int, pool: ThreadPool, exclude: Array | None
     ) -> tuple[Array, Array]:
         if pool.is_one_off or len(self.eligible) <= self.max_exact_rows:
             return super()._search(queries, count, pool, exclude)

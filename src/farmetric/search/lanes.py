@@ -18,9 +18,9 @@ import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.numerics.threads import Threads, blocks, ceil_divide
+from farmetric.numerics.threads import ThreadPool, blocks, ceil_divide
 from farmetric.search import kernels
-from farmetric.search.exact import Request, sparse_squared_distances
+from farmetric.search.exact import NeighbourRequest, sparse_squared_distances
 
 # As a floor, this puts squared distances that were rounded below zero ahead of all others.
 _SIGN_BIT = 1 << 31
@@ -43,11 +43,11 @@ class _Layout:
         return _next_power_of_two(max(self.n_lanes, self.n_depths)) - 1
 
 
-def near(
+def approximate_neighbours(
     queries: Rows,
     points: Rows,
-    requests: Sequence[Request],
-    pool: Threads,
+    requests: Sequence[NeighbourRequest],
+    pool: ThreadPool,
     *,
     lanes_per_neighbour: int = 12,
     min_lanes: int = 128,
@@ -86,7 +86,9 @@ def near(
     return results
 
 
-def _floor_bits(requests: Sequence[Request], norms: Array, *, rounding: float = 4e-6) -> Array:
+def _floor_bits(
+    requests: Sequence[NeighbourRequest], norms: Array, *, rounding: float = 4e-6
+) -> Array:
     """Return the bits of the least squared distance that qualifies, per request and query.
 
     A floor is raised by the fraction ``rounding`` of the query's squared norm. Below that, the

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.threads import UNCOMPILED, Threads, blocks, threads
+from farmetric.numerics.threads import UNCOMPILED, ThreadPool, blocks, threads
 
 
 @contextmanager
-def quickest(
+def quickest_pool(
     n_queries: int,
     cells_per_query: int,
     n_jobs: int | None,
@@ -18,7 +18,7 @@ def quickest(
     max_numpy_queries: int = 500,
     max_numpy_cells: int = 100_000_000,
     min_indexed_queries: int = 5000,
-) -> Iterator[Threads]:
+) -> Iterator[ThreadPool]:
     """Yield the pool that answers these queries soonest, in a process that may answer no others.
 
     Up to the first two limits, that is `UNCOMPILED`. Loading Numba takes about a second, in which

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from farmetric._core.arrays import Array
 from farmetric._core.atomic import atomic_path
 from farmetric._core.errors import InputError
-from farmetric._core.memory import FEWER_ROWS
+from farmetric._core.memory import FEWER_ROWS_ADVICE
 
 MANIFEST = "manifest.json"
 # Unpacked. 8 GiB is about ten million training rows of 64 kept columns of numbers.
@@ -51,7 +51,7 @@ def write(
             with archive.open(entry, "w", force_zip64=True) as stream:
                 npy.write_array(stream, whole, version=(1, 0), allow_pickle=False)
         if why := excess(archive):
-            raise InputError(f"The model is too large to save: {why}. {FEWER_ROWS}.")
+            raise InputError(f"The model is too large to save: {why}. {FEWER_ROWS_ADVICE}.")
 
 
 def _entry(name: str, packed: Any) -> ZipInfo:

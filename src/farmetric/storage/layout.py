@@ -9,16 +9,17 @@ from typing import Any
 
 from farmetric._core.arrays import Array, Floats
 from farmetric.data.fit_arguments import FitArguments
-from farmetric.data.row_store import Catalogue
-from farmetric.data.tables import Encoding, Schema, StoredRows, embedded, encoders
+from farmetric.data.row_store import RowStore
+from farmetric.data.tables import Encoding, Schema, StoredRows, encoders
+from farmetric.data.tables import embedding_encoders as embedded
 from farmetric.data.tables.categories import OneHot
-from farmetric.data.tables.lengths import Lengths
+from farmetric.data.tables.ngrams import NgramEmbedder
+from farmetric.data.tables.norm_bounds import NormBounds
 from farmetric.data.tables.notation import Notation
-from farmetric.data.tables.numbers import Inputs
-from farmetric.data.tables.rows import StoredColumn
-from farmetric.data.tables.sentences import Sentences
-from farmetric.data.tables.special import Coded
-from farmetric.data.tables.words import Words
+from farmetric.data.tables.numeric_inputs import NumericInputs
+from farmetric.data.tables.sentences import SentenceEmbedder
+from farmetric.data.tables.special_values import SpecialValueEncoder
+from farmetric.data.tables.stored_rows import StoredColumn
 from farmetric.distillation.features import Feature
 from farmetric.distillation.forecast import ClassForecast, Horizon, NumberForecast
 from farmetric.distillation.model import Compact, Fidelity, Ranges
@@ -32,7 +33,7 @@ from farmetric.predictor import provenance, shifts, targets
 from farmetric.predictor.columns import record as columns
 from farmetric.predictor.columns.directions import Direction
 from farmetric.predictor.columns.drift import Profile
-from farmetric.predictor.duplicates import Twins
+from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.parts.effects.part import Effects, Terms
 from farmetric.predictor.parts.neighbours.kriging import Kernel
@@ -56,19 +57,19 @@ RECORDS: dict[str, type] = {
     "adapter": Adapter,
     "after_training": shifts.AfterTraining,
     "boolean_encoder": encoders.BooleanEncoder,
-    "catalogue": Catalogue,
     "category_encoder": encoders.CategoryEncoder,
     "class_forecast": ClassForecast,
     "class_stack": ClassStack,
     "classes": targets.Classes,
-    "coded_encoder": Coded,
+    "coded_encoder": SpecialValueEncoder,
     "columns": columns.Columns,
     "compact": Compact,
-    "coordinate_encoder": embedded.Coordinates,
+    "coordinate_encoder": embedded.CoordinateEncoder,
     "training_log": provenance.TrainingLog,
     "date_encoder": encoders.DateEncoder,
     "dependence": provenance.Dependence,
     "direction": Direction,
+    "duplicate_vote": DuplicateVote,
     "effects": Effects,
     "encoders": Encoding,
     "ensemble": Ensemble,
@@ -80,9 +81,9 @@ RECORDS: dict[str, type] = {
     "forest": Forest,
     "held_out_map": HeldOutMap,
     "horizon": Horizon,
-    "inputs": Inputs,
+    "inputs": NumericInputs,
     "kernel": Kernel,
-    "lengths": Lengths,
+    "lengths": NormBounds,
     "level_encoder": encoders.LevelEncoder,
     "metric": Metric,
     "neighbours": Neighbours,
@@ -96,10 +97,11 @@ RECORDS: dict[str, type] = {
     "profile": Profile,
     "ranges": Ranges,
     "rank_encoder": encoders.RankEncoder,
+    "row_store": RowStore,
     "schema": Schema,
     "score": Score,
     "selection": columns.Selection,
-    "sentences": Sentences,
+    "sentences": SentenceEmbedder,
     "shift": shifts.Shift,
     "smooth_hinge": SmoothHinge,
     "sparse_encoder": encoders.SparseEncoder,
@@ -111,14 +113,13 @@ RECORDS: dict[str, type] = {
     "table_metric": TableMetric,
     "target_statistics": TargetStatistics,
     "terms": Terms,
-    "text_encoder": embedded.Texts,
+    "text_encoder": embedded.TextEncoder,
     "time_axis": TimeAxis,
     "trees": Trees,
-    "twins": Twins,
     "unseen_value": shifts.UnseenValue,
-    "vector_encoder": embedded.Vectors,
+    "vector_encoder": embedded.VectorEncoder,
     "vote": Vote,
-    "words": Words,
+    "words": NgramEmbedder,
     # Only older formats have these.
     "blend": format_2.OldBlend,
     "encoding": OldEncoding,

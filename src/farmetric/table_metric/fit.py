@@ -12,20 +12,20 @@ from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.tables import Encoding, Schema, StoredRows, Table, fit_encoding, store_rows
-from farmetric.data.tables.embedded import Texts
+from farmetric.data.tables.embedding_encoders import TextEncoder
 from farmetric.data.tables.encoders import CategoryEncoder, Encoder
 from farmetric.data.tables.matrix import sample_rows
-from farmetric.data.tables.words import Words
+from farmetric.data.tables.ngrams import NgramEmbedder
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.fit import NothingToLearnError, Recipe
-from farmetric.metric.triplets.supervision import Comparisons
+from farmetric.metric.triplets.fit import NothingToLearnError, TripletOptions
+from farmetric.metric.triplets.supervision import GivenTriplets
 from farmetric.numerics.parallel import in_parallel
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.directions import find_directions
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.fitting.options import STAGES, Options
 from farmetric.predictor.fitting.rows.folds import Split
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.selection.correlated import stand_ins
 from farmetric.predictor.targets import Classes, Numbers
 from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
@@ -42,35 +42,43 @@ _ALIGNING_ROWS = 2000
 class MetricOptions:
     """The parameters of `FARMMetric` that the other table estimators lack."""
 
-    recipe: Recipe
+    recipe: TripletOptions
     variant: str
     tune: bool
     n_resamples: int
 
 
-def from_study(
-    study: Study, ids: StoredRows | None, own: MetricOptions, options: Options
+def from_training_set(
+    training_set: TrainingSet, ids: StoredRows | None, own: MetricOptions, options: Options
 ) -> TableMetric:
     # The order of a fold's eligible rows is shuffled, so that ties favour no class.
-    folds = [(x.eligible[np.isin(x.eligible, x.train)], x.held_out) for x in study.folds]
-    weights = np.concatenate([fold.weights for fold in study.folds])
+    folds = [(x.eligible[np.isin(x.eligible, x.train)], x.held_out) for x in training_set.folds]
+    weights = np.concatenate([fold.weights for fold in training_set.folds])
     inputs, target = (
-        study.plain.transform(study.sample, quiet=True),
-        cast(Classes | Numbers, study.sample_target),
+        training_set.plain.transform(training_set.sample, quiet=True),
+        cast(Classes | Numbers, training_set.sample_target),
     )
-    shared = study.plain.groups, study.families, own.recipe, options.max_features, study.seed
+    shared = (
+        training_set.plain.groups,
+        training_set.groups,
+        own.recipe,
+        options.max_features,
+        training_set.seed,
+    )
     known = ByTarget(inputs, *shared, folds, target, weights)
-    record = _train(study.table, study.schema, study.plain, known, ids, own, options)
+    record = _train(
+        training_set.table, training_set.schema, training_set.plain, known, ids, own, options
+    )
     kept, columns = record.columns.encoding.sources, record.columns
-    kinds, special = [study.schema.kinds[i] for i in kept], dict(study.schema.special)
-    sample = study.sample.select(kept)
+    kinds, special = [training_set.schema.kinds[i] for i in kept], dict(training_set.schema.special)
+    sample = training_set.sample.select(kept)
     directions = find_directions(sample, kept, kinds, columns.importances[kept], target, special)
     return replace(
         record,
         columns=replace(columns, directions=directions),
-        target=cast(Classes | Numbers, study.target),
+        target=cast(Classes | Numbers, training_set.target),
         held_out=record.held_out
-        and replace(record.held_out, rows=study.rows[record.held_out.rows]),
+        and replace(record.held_out, rows=training_set.rows[record.held_out.rows]),
     )
 
 
@@ -78,7 +86,7 @@ def from_comparisons(
     table: Table,
     schema: Schema,
     encoding: Encoding,
-    given: Comparisons,
+    given: GivenTriplets,
     families: Array,
     seed: int,
     ids: StoredRows | None,
@@ -138,7 +146,7 @@ def _train(
 
 
 def _fit(
-    known: Supervision, rows: Array, own: MetricOptions, pool: Threads
+    known: Supervision, rows: Array, own: MetricOptions, pool: ThreadPool
 ) -> tuple[Metric, tuple[float, ...]]:
     return known.tune(rows, pool) if own.tune else (known.learn(rows, (1.0,), pool), (1.0,))
 
@@ -159,7 +167,7 @@ def _place_by_fold(
     known: Supervision,
     own: MetricOptions,
     train: Array,
-    pool: Threads,
+    pool: ThreadPool,
 ) -> Array:
     """Return all the rows in the space of a metric that is learned from the ``train`` rows.
 
@@ -180,7 +188,7 @@ def _place_by_fold(
 
 
 def _has_vocabulary(encoder: Encoder) -> bool:
-    is_words = isinstance(encoder, Texts) and isinstance(encoder.reader, Words)
+    is_words = isinstance(encoder, TextEncoder) and isinstance(encoder.reader, NgramEmbedder)
     return is_words or isinstance(encoder, CategoryEncoder)
 
 
@@ -188,8 +196,8 @@ def _run_fold(
     known: Supervision,
     fold: Split,
     plane: Array,
-    place: Callable[[Array, Threads], Array],
-    pool: Threads,
+    place: Callable[[Array, ThreadPool], Array],
+    pool: ThreadPool,
 ) -> tuple[Array, Array, Array]:
     """How the held-out rows fare under the fold's metric and the Euclidean one, and their places.
 
@@ -225,7 +233,7 @@ def _aligned(points: Array, anchors: Array, goals: Array) -> Array:
 
 
 def _resample(
-    known: Supervision, strengths: tuple[float, ...], number: int, pool: Threads
+    known: Supervision, strengths: tuple[float, ...], number: int, pool: ThreadPool
 ) -> Array:
     """The columns that half of the evidence keeps. Larger parts would share the table's luck."""
     try:

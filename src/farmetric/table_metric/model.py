@@ -10,10 +10,11 @@ import pandas as pd
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.data.fit_arguments import FitArguments
-from farmetric.data.row_store import ROW, Catalogue, store_ids
+from farmetric.data.row_numbers import DEFAULT_ID_NAME
+from farmetric.data.row_store import RowStore, store_ids
 from farmetric.data.tables import StoredRows, Table
 from farmetric.metric.distance import Metric
-from farmetric.numerics.threads import SERIAL, Threads
+from farmetric.numerics.threads import SERIAL, ThreadPool
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.table_metric.unseen import embed
@@ -76,7 +77,7 @@ class TableMetric:
         if self.target is not None:
             self.target.check(n_rows)
         self.arguments.check(n_rows)
-        self.columns.check_stored(self.metric, self.catalogue)
+        self.columns.check_stored(self.metric, self.row_store)
         by_column = (each for each in (self.weights, self.frequencies) if each is not None)
         require(all(is_finite(each, width) for each in by_column), "the weights")
         radii = self.unseen_radii
@@ -89,20 +90,20 @@ class TableMetric:
 
     @property
     def row_ids(self) -> pd.Index:
-        return self.catalogue.row_ids
+        return self.row_store.row_ids
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def row_store(self) -> RowStore:
         labels = None if self.target is None else self.target.shown(np.arange(len(self.points)))
-        return Catalogue(self.points, self.ids, labels, self.rows, self.carried)
+        return RowStore(self.points, self.ids, labels, self.rows, self.carried)
 
     def numbered(self, numbers: Any) -> "TableMetric":
-        return replace(self, ids=store_ids(pd.Index(numbers, name=ROW)))
+        return replace(self, ids=store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME)))
 
     def query_ids(self, X: Any, table: Table) -> pd.Index:
         return self.columns.query_ids(self.ids, X, table)
 
-    def embed(self, table: Table, pool: Threads = SERIAL, quiet: bool = False) -> Array:
+    def embed(self, table: Table, pool: ThreadPool = SERIAL, quiet: bool = False) -> Array:
         return embed(table, self.columns.encoding, self.metric, self.unseen_radii, pool, quiet)
 
 

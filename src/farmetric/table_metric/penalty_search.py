@@ -9,13 +9,18 @@ import numpy as np
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.fit import NothingToLearnError, Recipe, Training, prepare
+from farmetric.metric.triplets.fit import (
+    NothingToLearnError,
+    PreparedFit,
+    TripletOptions,
+    prepare_fit,
+)
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.solver.alternation import Solution
-from farmetric.metric.triplets.solver.pruning import at_most
+from farmetric.metric.triplets.solver.pruning import eliminate_groups
 from farmetric.metric.triplets.supervision import Labels
 from farmetric.numerics.parallel import in_parallel
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import MOST_ROWS, Split, score_weights
 from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
 from farmetric.search.exact import nearest
@@ -37,13 +42,13 @@ Scorer = Callable[[Array, Callable[[Rows], Array]], float]
 
 
 def along_path(
-    training: Training, strengths: Sequence[float], max_features: int | None
-) -> Iterator[tuple[Training, Solution]]:
+    training: PreparedFit, strengths: Sequence[float], max_features: int | None
+) -> Iterator[tuple[PreparedFit, Solution]]:
     """Solutions at multiples of the automatic penalty, until one column is left."""
-    alphas = [training.alpha(strength) for strength in strengths]
+    alphas = [training.scaled_weight_alpha(strength) for strength in strengths]
     for alpha, solution in zip(alphas, training.path(alphas), strict=False):
         settings = replace(training.settings, weight_alpha=alpha)
-        cut = at_most(solution, settings, max_features or training.n_inputs)
+        cut = eliminate_groups(solution, settings, max_features or training.n_inputs)
         yield replace(training, settings=settings), cut
         if len(solution.state.weights) == 1:
             return
@@ -55,7 +60,7 @@ class Candidate:
 
     rows: Rows
     codes: Array
-    recipe: Recipe
+    recipe: TripletOptions
     max_features: int | None
     seed: int
     # Inputs with equal groups share a weight.
@@ -65,14 +70,14 @@ class Candidate:
         return replace(self, rows=self.rows[rows], codes=self.codes[rows])
 
     def path(
-        self, strengths: Sequence[float], pool: Threads
-    ) -> Iterator[tuple[Training, Solution]]:
+        self, strengths: Sequence[float], pool: ThreadPool
+    ) -> Iterator[tuple[PreparedFit, Solution]]:
         labels = Labels(np.unique(self.codes, return_inverse=True)[1])
         source = LocalSource(self.rows, pool)
-        training = prepare(source, labels, self.recipe, self.seed, groups=self.groups)
+        training = prepare_fit(source, labels, self.recipe, self.seed, groups=self.groups)
         return along_path(training, strengths, self.max_features)
 
-    def refit(self, strengths: Sequence[float], pool: Threads) -> tuple[Training, Solution]:
+    def refit(self, strengths: Sequence[float], pool: ThreadPool) -> tuple[PreparedFit, Solution]:
         """At the last of the strengths.
 
         A cold start can end far from the model that was validated, so the path is retraced. An
@@ -82,10 +87,10 @@ class Candidate:
         found = list(self.path(strengths, pool))
         training, solution = found[-1]
         # A path that ends early, at one column, stands for the stronger penalties too.
-        alpha = training.alpha(strengths[-1] / strengths[len(found) - 1])
+        alpha = training.scaled_weight_alpha(strengths[-1] / strengths[len(found) - 1])
         return replace(training, settings=replace(training.settings, weight_alpha=alpha)), solution
 
-    def neighbours(self, metric: Metric, queries: Rows, count: int, pool: Threads) -> Nearest:
+    def neighbours(self, metric: Metric, queries: Rows, count: int, pool: ThreadPool) -> Nearest:
         """Among these rows, under a metric."""
         ours, theirs = (
             metric.transform(x, dtype=np.float32, pool=pool) for x in (self.rows, queries)
@@ -106,7 +111,7 @@ class Step:
 class Tuned:
     """The fit to all the rows at the best penalty, and the public record of the path."""
 
-    training: Training
+    training: PreparedFit
     solution: Solution
     path: dict[str, Array]
     # Whether it scores as well as the fits that were validated.
@@ -123,7 +128,7 @@ class PenaltySearch:
     candidate: Candidate
     folds: Sequence[Split]
     scorer: Scorer | None
-    pool: Threads
+    pool: ThreadPool
 
     def run(self, whole: Candidate, n_jobs: int | None, done: Callable[[], None]) -> Tuned:
         tasks = [partial(_run_fold, self.candidate, fold, self._count) for fold in self.folds]
@@ -136,7 +141,7 @@ class PenaltySearch:
         wanted = sparsest_of_the_best(steps)
         for best in range(wanted, -1, -1):
             training, solution = whole.refit(STRENGTHS[: best + 1], self.pool)
-            if holds := self._holds(training.metric(solution), steps[best]):
+            if holds := self._holds(training.to_metric(solution), steps[best]):
                 break
         strengths = np.array(STRENGTHS[: len(steps)])
         path = {
@@ -207,7 +212,7 @@ class PenaltySearch:
 
 
 def _run_fold(
-    candidate: Candidate, fold: Split, count: int, pool: Threads
+    candidate: Candidate, fold: Split, count: int, pool: ThreadPool
 ) -> list[tuple[Metric, Nearest]]:
     """A metric and the held-out rows' neighbours for each strength, until one is far behind."""
     train, held_out, trials = candidate.take(fold[0]), candidate.take(fold[1]), []
@@ -222,10 +227,10 @@ def _run_fold(
     return trials
 
 
-def _metrics(train: Candidate, pool: Threads) -> Iterator[Metric]:
+def _metrics(train: Candidate, pool: ThreadPool) -> Iterator[Metric]:
     try:
         for training, solution in train.path(STRENGTHS, pool):
-            yield training.metric(solution)
+            yield training.to_metric(solution)
     except NothingToLearnError:
         # A fold of a tiny table can lack what the whole has. Its vote then knows only one input.
         one = np.ones(1)

@@ -12,19 +12,19 @@ from scipy.sparse.csgraph import connected_components
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.notes import warn
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.fit import NothingToLearnError, Recipe, prepare
+from farmetric.metric.triplets.fit import NothingToLearnError, TripletOptions, prepare_fit
 from farmetric.metric.triplets.shards.sources import LocalSource
-from farmetric.metric.triplets.supervision import Comparisons, Pairs
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.metric.triplets.supervision import GivenTriplets, Pairs
+from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.fitting.rows.folds import (
     MOST_ROWS,
     Split,
     automatic_folds,
-    dealt_folds,
     sample,
+    shuffled_folds,
 )
 from farmetric.predictor.targets import Classes, Numbers
-from farmetric.search.exact import Request, all_but, search
+from farmetric.search.exact import NeighbourRequest, search, spans_excluding
 from farmetric.table_metric.model import Score, vote
 from farmetric.table_metric.penalty_search import (
     HAS_STRAYED,
@@ -56,27 +56,27 @@ class Supervision(ABC):
     groups: Array
     # Rows with one code are held out together.
     families: Array
-    recipe: Recipe
+    recipe: TripletOptions
     max_features: int | None
     seed: int
     folds: list[Split]
 
     @abstractmethod
-    def learn(self, rows: Array, strengths: tuple[float, ...], pool: Threads) -> Metric:
+    def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
         """From these rows alone, along multiples of the automatic penalty to the last of them."""
 
     @abstractmethod
-    def tune(self, rows: Array, pool: Threads) -> tuple[Metric, tuple[float, ...]]:
+    def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
         """The same at the penalty that validation among these rows prefers, with the way there."""
 
     @abstractmethod
     def resample(
-        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: Threads
+        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
         """`learn` from a random half of the evidence."""
 
     @abstractmethod
-    def judge(self, points: Rows, fold: Split, pool: Threads) -> Array:
+    def judge(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
         """A line for each held-out row or comparison, given all the rows' points."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Supervision(ABC):
     ) -> list[Split]:
         """Folds of positions among the rows."""
         n_families = len(np.unique(families := self.families[rows]))
-        return dealt_folds(strata, families if 1 < n_families < len(rows) else None, count, rng)
+        return shuffled_folds(strata, families if 1 < n_families < len(rows) else None, count, rng)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +111,11 @@ class ByTarget(Supervision):
         count = np.clip(len(strata) // 4, 2, _RANGES)
         return np.unique(strata * count // (strata.max() + 1), return_inverse=True)[1]
 
-    def learn(self, rows: Array, strengths: tuple[float, ...], pool: Threads) -> Metric:
+    def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
         training, solution = self._candidate(rows).refit(strengths, pool)
-        return training.metric(solution)
+        return training.to_metric(solution)
 
-    def tune(self, rows: Array, pool: Threads) -> tuple[Metric, tuple[float, ...]]:
+    def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
         rng, whole = np.random.default_rng(self.seed), self._candidate(rows)
         part = whole.take(some := sample(whole.codes, MOST_ROWS, rng))
         if len(np.unique(self.families[rows])) < len(rows):
@@ -125,18 +125,20 @@ class ByTarget(Supervision):
         tuned = PenaltySearch(part, folds, None, pool).run(whole, pool.count, lambda: None)
         if not tuned.holds and len(rows) == len(self.codes):
             warn(HAS_STRAYED)
-        return tuned.training.metric(tuned.solution), STRENGTHS[: tuned.path["chosen"].argmax() + 1]
+        return tuned.training.to_metric(tuned.solution), STRENGTHS[
+            : tuned.path["chosen"].argmax() + 1
+        ]
 
     def resample(
-        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: Threads
+        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
         return self.learn(self._half(self.codes, rng), strengths, pool)
 
-    def judge(self, points: Rows, fold: Split, pool: Threads) -> Array:
+    def judge(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
         """The positions of the nearest training rows."""
         train, held_out = fold
-        spans = all_but(np.full(len(held_out), len(train)), len(train))
-        request = Request(min(N_NEIGHBOURS, *(len(each) for each, _ in self.folds)), spans)
+        spans = spans_excluding(np.full(len(held_out), len(train)), len(train))
+        request = NeighbourRequest(min(N_NEIGHBOURS, *(len(each) for each, _ in self.folds)), spans)
         return np.asarray(train[search(points[held_out], points[train], [request], pool)[0][1]])
 
     def score(self, learned: Array, euclidean: Array) -> Score:
@@ -172,7 +174,7 @@ class ByComparisons(Supervision):
     comparisons of the same rows would flatter it.
     """
 
-    given: Comparisons
+    given: GivenTriplets
 
     def with_folds(self) -> "ByComparisons":
         rows = np.arange(self.inputs.shape[0])
@@ -185,10 +187,10 @@ class ByComparisons(Supervision):
         families = self.families[rows]
         return replace(self, inputs=inputs, groups=groups, families=families, folds=[], given=given)
 
-    def learn(self, rows: Array, strengths: tuple[float, ...], pool: Threads) -> Metric:
+    def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
         return self._path(self._among(rows), strengths, pool)[-1]
 
-    def tune(self, rows: Array, pool: Threads) -> tuple[Metric, tuple[float, ...]]:
+    def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
         known, paths = replace(self, given=self._among(rows)), []
         for fold in known._folds(rows):
             with suppress(NothingToLearnError):
@@ -207,15 +209,15 @@ class ByComparisons(Supervision):
         return self.learn(rows, strengths, pool), strengths
 
     def resample(
-        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: Threads
+        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
         # Half of the rows would leave an eighth of the triplets.
         firsts = self._half(np.zeros(len(self.families), np.intp), rng)
         return self._path(self._starting_in(firsts), strengths, pool)[-1]
 
-    def judge(self, points: Rows, fold: Split, pool: Threads) -> Array:
+    def judge(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
         """For each pair, the share of its comparisons that are wrong, and its first row."""
-        pairs, lines = self._starting_in(fold[1]).compared(points.shape[0])
+        pairs, lines = self._starting_in(fold[1]).pair_comparisons(points.shape[0])
         squares = np.empty(len(pairs))
         for block in blocks(len(pairs), _BLOCK_CELLS // points.shape[1]):
             offsets = points[pairs[block, 0]] - points[pairs[block, 1]]
@@ -241,26 +243,26 @@ class ByComparisons(Supervision):
             (rows[a], rows[b])
             for a, b in dealt
             if all(
-                len(x.compared(n_rows)[1])
+                len(x.pair_comparisons(n_rows)[1])
                 for x in (self._among(rows[a]), self._starting_in(rows[b]))
             )
         ]
 
-    def _among(self, rows: Array) -> Comparisons:
+    def _among(self, rows: Array) -> GivenTriplets:
         return self.given.take(np.asarray(np.isin(self.given.indices, rows).all(axis=1)))
 
-    def _starting_in(self, rows: Array) -> Comparisons:
+    def _starting_in(self, rows: Array) -> GivenTriplets:
         return self.given.take(np.isin(self.given.indices[:, 0], rows))
 
     def _path(
-        self, given: Comparisons, strengths: tuple[float, ...], pool: Threads
+        self, given: GivenTriplets, strengths: tuple[float, ...], pool: ThreadPool
     ) -> list[Metric]:
         source = LocalSource(self.inputs, pool)
-        training = prepare(source, given, self.recipe, self.seed, groups=self.groups)
-        return [each.metric(x) for each, x in along_path(training, strengths, self.max_features)]
+        training = prepare_fit(source, given, self.recipe, self.seed, groups=self.groups)
+        return [each.to_metric(x) for each, x in along_path(training, strengths, self.max_features)]
 
 
-def linked_rows(given: Comparisons, groups: Array) -> Array:
+def linked_rows(given: GivenTriplets, groups: Array) -> Array:
     """Return codes that join the ``groups`` of matching records, which are held out together."""
     links = given.indices[:, :2]
     if isinstance(given, Pairs):

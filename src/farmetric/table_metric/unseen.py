@@ -15,13 +15,13 @@ import pandas as pd
 
 from farmetric._core.arrays import Array, Floats
 from farmetric.data.tables import Encoding, Table
-from farmetric.data.tables.cells import read_labels, spell
-from farmetric.data.tables.embedded import Texts
+from farmetric.data.tables.cells import canonical_text, read_labels
+from farmetric.data.tables.embedding_encoders import TextEncoder
 from farmetric.data.tables.encoders import CategoryEncoder, Encoder, RankEncoder
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.record import encoded_blocks
 
 # Most new names or texts are unseen, and their distances must be even. Among a few categories an
@@ -44,7 +44,7 @@ def with_spare_dimensions(
         return metric, None
     sample = table.take(sample_rows(table.n_rows, _SAMPLE_ROWS))
     inputs = encoding.transform(sample, quiet=True)
-    projection = metric.spread_out(metric.projection())
+    projection = metric.expand_to_all_inputs(metric.projection())
     radii = np.zeros(len(encoding.sources))
     for place, _ in _open_columns(encoding):
         is_own = encoding.groups == encoding.sources[place]
@@ -58,7 +58,7 @@ def embed(
     encoding: Encoding,
     metric: Metric,
     radii: Floats | None,
-    pool: Threads,
+    pool: ThreadPool,
     quiet: bool,
 ) -> Array:
     """Encode and project rows, a block at a time. Without ``radii``, unseen values coincide."""
@@ -77,7 +77,7 @@ def _open_columns(encoding: Encoding) -> list[tuple[int, Encoder]]:
     return [
         (int(encoding.sources.searchsorted(source)), encoder)
         for encoder in encoding.encoders
-        if isinstance(encoder, CategoryEncoder | RankEncoder | Texts)
+        if isinstance(encoder, CategoryEncoder | RankEncoder | TextEncoder)
         for source in encoder.columns
     ]
 
@@ -86,7 +86,7 @@ def _count_spare_dimensions(encoding: Encoding) -> int:
     count = 0
     for _, encoder in _open_columns(encoding):
         has_many = isinstance(encoder, CategoryEncoder) and encoder.one_hot.codes is not None
-        if has_many or isinstance(encoder, Texts):
+        if has_many or isinstance(encoder, TextEncoder):
             return _DIMENSIONS_FOR_MANY
         count = _DIMENSIONS_FOR_FEW
     return count
@@ -110,15 +110,15 @@ def _offsets(cells: Cells, encoding: Encoding, radii: Floats) -> Floats:
 
 
 def _is_unseen(encoder: Encoder, column: pd.Series, levels: Floats) -> Array:
-    if isinstance(encoder, Texts):
-        return encoder.is_foreign(column)
+    if isinstance(encoder, TextEncoder):
+        return encoder.is_out_of_vocabulary(column)
     # An ordered category without a rank is read as missing.
     return np.asarray(np.isnan(levels) if isinstance(encoder, RankEncoder) else levels < 0)
 
 
 def _direction(column_name: str, text: str, n_dimensions: int) -> Floats:
     """Return a unit vector that depends on nothing but the column's name and the value."""
-    key = f"{column_name}\0{spell(text).casefold()}".encode(errors="replace")
+    key = f"{column_name}\0{canonical_text(text).casefold()}".encode(errors="replace")
     digest = blake2b(key, digest_size=n_dimensions).digest()
     vector = np.frombuffer(digest, np.uint8) - 127.5
     return np.asarray(vector / np.linalg.norm(vector))

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric._core.atomic import reserved
+from farmetric._core.atomic import locked_partial_path
 from farmetric.apps.cli import main
 from farmetric.apps.cli.options import output_path
 from farmetric.apps.cli.parser import COMMANDS
@@ -155,7 +155,7 @@ def test_a_command_waits_for_the_lock(own, csv, new, monkeypatch):
     is_waiting = threading.Event()
     monkeypatch.setattr("farmetric.apps.cli.writing.say", lambda _: is_waiting.set())
     with ThreadPoolExecutor(1) as pool:
-        with reserved("p.csv"):
+        with locked_partial_path("p.csv"):
             command = pool.submit(main, ["predict", own, csv(new), "-o", "p.csv"])
             assert is_waiting.wait(60)
             assert not Path("p.csv").exists()
@@ -186,7 +186,7 @@ def test_add_reads_the_model_only_once_it_has_the_lock(own, fit, csv, train, new
     monkeypatch.setattr("farmetric.apps.cli.writing.say", lambda _: is_waiting.set())
     fit(csv(train[::2]))
     with ThreadPoolExecutor(1) as pool:
-        with reserved(own):
+        with locked_partial_path(own):
             command = pool.submit(main, ["add", own, csv(new)])
             assert is_waiting.wait(60)
             farmetric.save(farmetric.load("m.farm"), own)

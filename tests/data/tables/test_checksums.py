@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from farmetric.data.tables import as_table
-from farmetric.data.tables.checksums import hash_column, hash_rows
+from farmetric.data.tables.hashing import hash_column, hash_rows
 
 
 @pytest.mark.parametrize("seed", range(5))

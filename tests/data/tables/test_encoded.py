@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.search.index import Index
 from tests.estimators.samples import mixed_frame
 
@@ -27,7 +27,7 @@ def test_mixing_encoded_rows_is_encoding_mixed_rows(X):
     schema = infer_schema(table, np.zeros(200, int))
     plain = fit_encoding(table, schema)
     encoding = fit_encoding(table, schema, "both", known=plain)
-    rows = Encoded.of(table, encoding, plain.with_levels())
+    rows = EncodedRows.of(table, encoding, plain.with_levels())
     assert_array_equal(dense(rows.inputs), dense(encoding.transform(table)))
 
     mask = np.random.default_rng(0).random((100, X.shape[1])) < 0.5
@@ -37,7 +37,7 @@ def test_mixing_encoded_rows_is_encoding_mixed_rows(X):
     halves = np.s_[:100, 100:]
     ours, theirs = (pd.DataFrame(dense(X[half])).reset_index(drop=True) for half in halves)
     cells = ours.mask(mask, theirs)
-    expected = Encoded.of(as_table(cells), encoding, plain.with_levels())
+    expected = EncodedRows.of(as_table(cells), encoding, plain.with_levels())
     assert_allclose(dense(mixed.inputs), dense(expected.inputs), atol=1e-6)
     assert_allclose(dense(mixed.values), dense(expected.values), atol=1e-6)
     differs = (ours != theirs) & (ours.notna() | theirs.notna())
@@ -48,7 +48,7 @@ def test_an_index_finds_only_eligible_rows_and_never_the_excluded_one():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(80, 3)).astype("f")
     mask = rng.random(80) < 0.5
-    index = Index(points, rng.permutation(80)).only(mask)
+    index = Index(points, rng.permutation(80)).restricted_to(mask)
     row_numbers = np.arange(80)
     size = len(pickle.dumps(index))
     plain = np.where(mask & ~np.eye(80, dtype=bool), cdist(points, points), np.inf)
@@ -56,5 +56,5 @@ def test_an_index_finds_only_eligible_rows_and_never_the_excluded_one():
     assert_array_equal(rows, np.argsort(plain)[:, :5])
     assert_allclose(distances, np.sort(plain)[:, :5], rtol=1e-5)
     assert_array_equal(index.nearest(points, 99, exclude=row_numbers)[1][:, -1] < 0, mask)
-    assert (index.available(None), index.available(row_numbers)) == (mask.sum(), mask.sum() - 1)
+    assert (index.n_available(None), index.n_available(row_numbers)) == (mask.sum(), mask.sum() - 1)
     assert len(pickle.dumps(index)) == size

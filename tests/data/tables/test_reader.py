@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.data.tables.reader import Column
+from farmetric.data.tables.reader import ColumnReader
 
 RNG = np.random.default_rng(0)
 N = 60
@@ -49,8 +49,8 @@ def test_one_row_a_few_and_many_are_encoded_alike(style):
     ],
 )
 def test_a_plain_cell_is_read_as_the_parser_reads_it(kind, cells):
-    column = Column(kind)
-    parsed = [column.numbers(pd.Series([cell], dtype=object, name="x"))[0][0] for cell in cells]
+    column = ColumnReader(kind)
+    parsed = [column.parse(pd.Series([cell], dtype=object, name="x"))[0][0] for cell in cells]
     assert_array_equal([column.read_plain(cell) for cell in cells], parsed)
     assert [column.read_plain(odd) for odd in ("2023-02-29", "1,5", [1])] == [None] * 3
 

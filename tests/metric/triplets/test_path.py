@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from farmetric import FARM
-from farmetric.metric.triplets.fit import Recipe, prepare
+from farmetric.metric.triplets.fit import TripletOptions, prepare_fit
 from farmetric.metric.triplets.shards.sources import LocalSource
-from farmetric.metric.triplets.solver.pruning import at_most
+from farmetric.metric.triplets.solver.pruning import eliminate_groups
 from farmetric.metric.triplets.supervision import Labels
 from farmetric.numerics.threads import SERIAL
 from tests import reference
@@ -55,8 +55,8 @@ def test_bad_penalties_are_refused(alphas):
 
 
 def test_a_solution_is_cut_down_to_its_best_columns():
-    training = prepare(LocalSource(X, SERIAL), Labels(Y), Recipe(weight_alpha=1e-5), 0)
+    training = prepare_fit(LocalSource(X, SERIAL), Labels(Y), TripletOptions(weight_alpha=1e-5), 0)
     [solution] = training.path([1e-5])
     assert len(solution.state.weights) > 4
-    assert at_most(solution, training.settings, 12) is solution
-    assert at_most(solution, training.settings, 2).state.problem.inputs.tolist() == [1, 4]
+    assert eliminate_groups(solution, training.settings, 12) is solution
+    assert eliminate_groups(solution, training.settings, 2).state.problem.inputs.tolist() == [1, 4]

@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from farmetric.metric.triplets.fit import Recipe, prepare
+from farmetric.metric.triplets.fit import TripletOptions, prepare_fit
 from farmetric.metric.triplets.losses import SmoothHinge
 from farmetric.metric.triplets.shards.sources import LocalSource
-from farmetric.metric.triplets.supervision import Comparisons, Labels
+from farmetric.metric.triplets.supervision import GivenTriplets, Labels
 from farmetric.numerics.threads import SERIAL, threads
 from tests import reference
 
@@ -20,8 +20,10 @@ PROJECTION = 0.1 * np.random.default_rng(1).normal(size=(5, 3))
 
 
 def given(rows=X, loss="smooth_hinge", tol=1e-9, **options):
-    recipe = Recipe(loss=loss, standardize=False, tol=tol)
-    return prepare(LocalSource(rows, SERIAL), Comparisons(TRIPLETS), recipe, 0, **options).problem
+    recipe = TripletOptions(loss=loss, standardize=False, tol=tol)
+    return prepare_fit(
+        LocalSource(rows, SERIAL), GivenTriplets(TRIPLETS), recipe, 0, **options
+    ).problem
 
 
 def assert_agrees(problem, projection, oracle, tolerance):
@@ -111,8 +113,8 @@ def test_mined_triplets_over_several_shards_agree_with_the_reference(any_loss, s
     rows, y = reference.planted(70, 5)
     # A lone row and a pair leave places empty.
     y[:3] = 3, 4, 4
-    recipe = Recipe(loss=loss, n_targets=2, n_impostors=3, tol=1e-9)
-    problem = prepare(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem.mine_triplets(
+    recipe = TripletOptions(loss=loss, n_targets=2, n_impostors=3, tol=1e-9)
+    problem = prepare_fit(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem.mine_triplets(
         PROJECTION, 2
     )
     assert problem.n_active_shards == 2
@@ -123,8 +125,8 @@ def test_rows_cut_into_blocks_on_threads_agree_with_the_reference():
     rows, y = reference.planted(3000, 128)
     projection = np.random.default_rng(0).normal(size=(128, 128)).astype(np.float32) / 11
     with threads(2) as pool:
-        recipe = Recipe(n_targets=1, n_impostors=1, remine=False)
-        problem = prepare(LocalSource(rows, pool), Labels(y), recipe, 0).problem
+        recipe = TripletOptions(n_targets=1, n_impostors=1, remine=False)
+        problem = prepare_fit(LocalSource(rows, pool), Labels(y), recipe, 0).problem
         assert_agrees(problem, projection, mined_oracle(problem, "smooth_hinge"), 1e-3)
 
 

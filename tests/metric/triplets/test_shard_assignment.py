@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from farmetric.metric.triplets.shards.assignment import deal
+from farmetric.metric.triplets.shards.assignment import assign_to_shards
 
 SHAPES = {
     "two classes": [5000, 5000],
@@ -21,7 +21,7 @@ def test_every_shard_can_give_sound_triplets(shard_rows, sizes, size):
     shard_rows(size)
     sizes = np.array(sizes)
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    parts = deal(labels, np.random.default_rng(0))
+    parts = assign_to_shards(labels, np.random.default_rng(0))
     shard_rows = np.concatenate(parts)
     assert set(shard_rows) == set(range(len(labels)))
     assert len(shard_rows) <= 1.1 * len(labels)
@@ -38,7 +38,7 @@ def test_every_shard_can_give_sound_triplets(shard_rows, sizes, size):
 def test_no_shard_has_one_class_where_rare_ones_are_too_many_to_repeat(shard_rows, place, seed):
     shard_rows(500)
     labels = np.repeat(np.arange(5), np.insert([30, 30, 70, 30], place, 9000))
-    parts = deal(labels, np.random.default_rng(seed))
+    parts = assign_to_shards(labels, np.random.default_rng(seed))
     assert min(len(set(labels[indices])) for indices in parts) == 2
     assert all(len(set(indices)) == len(indices) for indices in parts)
     assert len(labels) == len(set(np.concatenate(parts))) > 0.9 * sum(map(len, parts))
@@ -47,7 +47,9 @@ def test_no_shard_has_one_class_where_rare_ones_are_too_many_to_repeat(shard_row
 def test_shards_are_random_and_seeded(shard_rows):
     shard_rows(1000)
     labels = np.arange(4000) // 2000
-    first, same, other = (deal(labels, np.random.default_rng(seed)) for seed in (0, 0, 1))
+    first, same, other = (
+        assign_to_shards(labels, np.random.default_rng(seed)) for seed in (0, 0, 1)
+    )
     assert np.array_equal(first, same)
     assert not np.array_equal(first, other)
     for indices in first:
@@ -57,4 +59,6 @@ def test_shards_are_random_and_seeded(shard_rows):
 def test_a_rare_class_meets_the_rows_of_every_shard(shard_rows):
     shard_rows(1000)
     labels = np.repeat([0, 1], [7995, 5])
-    assert {labels[indices].sum() for indices in deal(labels, np.random.default_rng(0))} == {5}
+    assert {
+        labels[indices].sum() for indices in assign_to_shards(labels, np.random.default_rng(0))
+    } == {5}

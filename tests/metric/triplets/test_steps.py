@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from farmetric.metric.triplets.fit import Recipe, prepare
+from farmetric.metric.triplets.fit import TripletOptions, prepare_fit
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.solver.state import State
 from farmetric.metric.triplets.solver.steps import metric_step, rebalance, update_weights
-from farmetric.metric.triplets.supervision import Comparisons
+from farmetric.metric.triplets.supervision import GivenTriplets
 from farmetric.numerics.threads import SERIAL
 from tests import reference
 
@@ -22,8 +22,10 @@ SOLVED += [("factored", "frobenius"), ("factored", "nuclear")]
 
 
 def start(groups=None, **options):
-    recipe = Recipe(*ALPHAS, standardize=False, tol=1e-10, **options)
-    training = prepare(LocalSource(X, SERIAL), Comparisons(TRIPLETS), recipe, 0, groups=groups)
+    recipe = TripletOptions(*ALPHAS, standardize=False, tol=1e-10, **options)
+    training = prepare_fit(
+        LocalSource(X, SERIAL), GivenTriplets(TRIPLETS), recipe, 0, groups=groups
+    )
     state = State(training.problem, WEIGHTS[: training.problem.n_groups], np.eye(5))
     return state, training.settings
 

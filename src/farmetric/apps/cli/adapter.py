@@ -9,7 +9,7 @@ import pandas as pd
 
 from farmetric import FARMAdapter
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, quoted
+from farmetric._core.wording import format_count, quote_list
 from farmetric.apps.cli.comparisons import read_pairs
 from farmetric.apps.cli.facts import Facts
 from farmetric.apps.cli.messages import note, status
@@ -18,7 +18,7 @@ from farmetric.apps.cli.target import read_target
 from farmetric.apps.cli.training import ROLES, read_whole, source_name
 from farmetric.data.files import column_as_numbers, match_column, match_columns
 from farmetric.data.tables.identifiers import has_id_name
-from farmetric.data.tables.vectors import holds_vectors, is_cut_short
+from farmetric.data.tables.vectors import holds_truncated_vectors, holds_vectors
 from farmetric.estimators.questions.records import searchable
 
 _FOR_TABLES = (
@@ -73,7 +73,9 @@ def fit_adapter(options: Namespace) -> tuple[FARMAdapter, Facts, list[str]]:
 def _embeddings(whole: pd.DataFrame, taken: set[Any], carried: list[str], notes: list[str]) -> Any:
     """The column of vectors, or else the columns of numbers that have no other role."""
     free = [name for name in whole if name not in taken]
-    names = [name for name in free if holds_vectors(whole[name]) or is_cut_short(whole[name])]
+    names = [
+        name for name in free if holds_vectors(whole[name]) or holds_truncated_vectors(whole[name])
+    ]
     names = names or [n for n in free if whole[n].dtype.kind in "iuf" and n not in carried]
     if not names:
         raise InputError(
@@ -82,20 +84,20 @@ def _embeddings(whole: pd.DataFrame, taken: set[Any], carried: list[str], notes:
         )
     used = {*names, *carried}
     if unused := [name for name in free if name not in used]:
-        notes.append(f"Not stored: {quoted(unused)}. To see them in `similar`, use --carry.")
+        notes.append(f"Not stored: {quote_list(unused)}. To see them in `similar`, use --carry.")
     return whole[names]
 
 
 def describe_adapter(model: FARMAdapter, facts: Facts) -> dict[str, Any]:
-    catalogue = searchable(model).catalogue
+    row_store = searchable(model).row_store
     return {
         "estimator": type(model).__name__,
         "source": facts.source,
         "target": facts.target,
         "id": facts.id,
-        "n_rows": 0 if catalogue is None else len(catalogue.points),
-        "holds_training_rows": catalogue is not None,
-        "carried": [] if catalogue is None else list(catalogue.columns),
+        "n_rows": 0 if row_store is None else len(row_store.points),
+        "holds_training_rows": row_store is not None,
+        "carried": [] if row_store is None else list(row_store.columns),
         "n_features": model.n_features_in_,
         "n_components": len(model.offset_),
         "strength": model.strength_,
@@ -109,7 +111,8 @@ def show_adapter(description: dict[str, Any]) -> None:
     source = f" in {description['source']}" if description["source"] else ""
     terminal.line(
         f"An adapter for the embeddings{source}: {description['n_features']:,} numbers in, "
-        f"{description['n_components']:,} out. It stores {counted(description['n_rows'], 'row')}."
+        f"{description['n_components']:,} out. It stores "
+        f"{format_count(description['n_rows'], 'row')}."
     )
     if not np.isnan(description["held_out"]["raw"]):
         terminal.heading("Search for held-out rows (1 is perfect)")

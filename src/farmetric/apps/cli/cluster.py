@@ -8,7 +8,7 @@ import pandas as pd
 
 from farmetric import FARM
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.apps.cli.facts import Facts
 from farmetric.apps.cli.labels import unlabelled_note
 from farmetric.apps.cli.messages import note
@@ -48,7 +48,9 @@ def fit_on_cluster(options: Namespace) -> tuple[FARM, Facts, list[str]]:
         facts.n_rows = len(frame)
         notes = unlabelled_note(n_rows - facts.n_rows, n_rows, target)
         if others := list(dtypes.index.difference(numbers)):
-            notes.append(f"A cluster takes only numbers, so these are left out: {quoted(others)}.")
+            notes.append(
+                f"A cluster takes only numbers, so these are left out: {quote_list(others)}."
+            )
         note(*notes)
         model = FARM(random_state=options.seed, verbose="auto")
         model.fit(frame[numbers], frame[target])
@@ -63,7 +65,7 @@ def _columns(frame: pd.DataFrame, numbers: list[str], target: str) -> pd.DataFra
     """Of the labelled rows, with types that do not depend on which of them a piece holds."""
     frame.attrs = {}
     if absent := [name for name in (*numbers, target) if name not in frame]:
-        raise InputError(f"A part lacks {quoted(absent)}. Write all with the same columns.")
+        raise InputError(f"A part lacks {quote_list(absent)}. Write all with the same columns.")
     frame = frame.dropna(subset=target)
     whole = {name: float for name in numbers if frame[name].dtype.kind != "f"}
     return frame[numbers].astype(whole).assign(**{target: np.asarray(frame[target])})

@@ -7,13 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric._core.wording import (
-    amount,
-    counted,
-    percent,
-    quote,
-    quoted,
-)
+from farmetric._core.wording import format_count, format_number, percent, quote, quote_list
 from farmetric.apps.cli import terminal
 from farmetric.apps.cli.facts import Facts
 from farmetric.apps.cli.messages import note, say
@@ -143,7 +137,7 @@ def show_columns(description: dict[str, Any]) -> None:
     others = [column for column in columns if not column["kept"]]
     others.sort(key=lambda column: column["note"].startswith("left out"))
     count = sum(each["kind"] not in ("id", "dropped") for each in columns)
-    terminal.heading(f"Kept {len(kept):,} of {counted(count, 'column')}")
+    terminal.heading(f"Kept {len(kept):,} of {format_count(count, 'column')}")
     longest = max(column["importance"] for column in kept)
     is_metric = "weight" in kept[0]
     chosen = ["kept in" if is_metric else "chosen"] if "frequency" in kept[0] else []
@@ -152,7 +146,7 @@ def show_columns(description: dict[str, Any]) -> None:
         [
             column["column"],
             *_frequency(column),
-            *(amount(column["weight"], heaviest) for _ in weighed),
+            *(format_number(column["weight"], heaviest) for _ in weighed),
             percent(column["importance"]),
             "" if pd.isna(error := column.get("uncertainty")) else f"± {100 * error:.1f}",
             terminal.bar(column["importance"], longest),
@@ -176,12 +170,12 @@ def show_columns(description: dict[str, Any]) -> None:
     terminal.table(["column", *figures, "", "", "read as"], rows, range(1, 1 + len(figures)))
     terminal.line(f"  Importance is {description['importance_is']}.", "dim")
     if is_metric and chosen:
-        fits = counted(description["settings"]["n_resamples"], "fit")
+        fits = format_count(description["settings"]["n_resamples"], "fit")
         terminal.line(f"  Kept in: the share of {fits} to a random half that kept it.", "dim")
     if tied := tied_leaders(
         [(each["column"], each["importance"], each.get("uncertainty")) for each in kept]
     ):
-        terminal.line(f"  Another seed could put any of {quoted(tied)} first.", "dim")
+        terminal.line(f"  Another seed could put any of {quote_list(tied)} first.", "dim")
     if not is_metric:
         _show_directions(kept)
     if others:
@@ -231,7 +225,7 @@ def _show_others(others: list[Column], chosen: list[str], unused: str) -> None:
         if why == unused and isinstance(column.get("stand_in"), str):
             why = "a kept column says much the same"
         groups[why].append(column["column"])
-    terminal.table(["why", "columns"], [[why, quoted(names)] for why, names in groups.items()])
+    terminal.table(["why", "columns"], [[why, quote_list(names)] for why, names in groups.items()])
 
 
 def _frequency(column: Column) -> list[str]:
@@ -262,7 +256,7 @@ def tell_of_files(description: dict[str, Any], options: Namespace) -> None:
 
 
 def privacy(description: dict[str, Any]) -> str:
-    carried = f", and their {quoted(description['carried'])}" if description["carried"] else ""
+    carried = f", and their {quote_list(description['carried'])}" if description["carried"] else ""
     targets = ", targets" if description["task"] else ""
     count = description["n_stored_rows"]
     return (

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.cli.messages import note, status
 from farmetric.apps.cli.saved import estimator, numbered_from_1, open_model, searchable
 from farmetric.numerics.threads import SERIAL
@@ -27,7 +27,7 @@ def save_edited(saved: Saved, edit: Edit, options: Namespace) -> str:
         # Only a refit loads scikit-learn.
         from farmetric.estimators.editing import apply_edit
 
-        status(f"Refitting to {counted(len(edit.rows), 'row')}")
+        status(f"Refitting to {format_count(len(edit.rows), 'row')}")
         model = estimator(saved)
         apply_edit(model, edit, relearn=True)
         if saved.facts.get("held_out"):
@@ -39,6 +39,6 @@ def save_edited(saved: Saved, edit: Edit, options: Namespace) -> str:
             note(remains)
         saved = replace(saved, fitted={"record": edited})
     write(saved, options.output)
-    catalogue = saved.record.catalogue
-    holding = f"{options.output} now holds {0 if catalogue is None else len(catalogue.points):,}"
+    row_store = saved.record.row_store
+    holding = f"{options.output} now holds {0 if row_store is None else len(row_store.points):,}"
     return f"{holding}, and was refitted." if is_refitted else f"{holding}."

@@ -12,7 +12,7 @@ from farmetric.apps.cli.saved import as_predictor, estimator
 from farmetric.data.files.limits import check_size
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import native_kind
-from farmetric.data.tables.notation import find_notations, with_values
+from farmetric.data.tables.notation import apply_notations, find_notations
 from farmetric.predictor.model import Model
 from farmetric.questions.training_rows import seen_share
 from farmetric.scoring.evaluation import evaluate
@@ -61,4 +61,6 @@ def _subgroups(
     if native_kind(column.dtype):
         return column
     table = as_table(column.to_frame().reset_index(drop=True))
-    return with_values(table, dict(enumerate(find_notations(table, [0], {}).notations))).column(0)
+    return apply_notations(table, dict(enumerate(find_notations(table, [0], {}).notations))).column(
+        0
+    )

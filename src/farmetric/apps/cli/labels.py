@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, quote
+from farmetric._core.wording import format_count, quote
 from farmetric.data.files import read_table
 from farmetric.predictor.targets.classes.labels import MULTILABEL
 
@@ -56,4 +56,6 @@ def refuse_written_lists(y: pd.Series) -> None:
 def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
     if count == n_rows:
         raise InputError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
-    return [f"Left out {counted(count, 'row')} with no label in {quote(target)}."] * bool(count)
+    return [f"Left out {format_count(count, 'row')} with no label in {quote(target)}."] * bool(
+        count
+    )

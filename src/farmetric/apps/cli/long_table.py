@@ -14,8 +14,8 @@ import pandas as pd
 
 from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
-from farmetric._core.memory import check_room
-from farmetric._core.wording import quote, quoted
+from farmetric._core.memory import require_memory_for_rows
+from farmetric._core.wording import quote, quote_list
 from farmetric.apps.cli.facts import Facts
 from farmetric.apps.cli.labels import read_label_file, unlabelled_note
 from farmetric.apps.cli.messages import note, status
@@ -34,7 +34,7 @@ from farmetric.data.files.parquet import PARQUET_SUFFIXES
 from farmetric.data.tables.partitions import Batch, LocalPartitions, Partitions
 from farmetric.estimators.checks import draw_seed
 from farmetric.numerics.threads import threads
-from farmetric.predictor.fitting.rows.long_table import draw
+from farmetric.predictor.fitting.rows.long_table import draw_long_sample
 from farmetric.predictor.targets import MOST_CLASSES
 
 # The labels whose counts tell classes from numbers.
@@ -54,7 +54,9 @@ def pieces_to_stream(options: Namespace) -> list[Piece] | None:
         raise InputError(f"{path} is no Parquet file or folder, which --scheduler needs.")
     pieces = parquet_pieces(path)
     n_rows = pieces[-1].rows.stop
-    check_room(min(n_rows, options.max_rows or n_rows), sum(x.n_bytes for x in pieces) / n_rows)
+    require_memory_for_rows(
+        min(n_rows, options.max_rows or n_rows), sum(x.n_bytes for x in pieces) / n_rows
+    )
     is_long = options.max_rows is not None and n_rows > HasEffort.effort.training_rows
     is_long = is_long and read_label_file(options.target) is None
     return pieces if is_long or options.scheduler is not None else None
@@ -73,7 +75,7 @@ class _Reader:
             if odd := set(frame.columns).symmetric_difference(self.facts.columns):
                 raise InputError(
                     f"{os.fspath(piece)} differs from the first part in its columns: "
-                    f"{quoted(sorted(odd))}. Write all the parts with the same ones."
+                    f"{quote_list(sorted(odd))}. Write all the parts with the same ones."
                 )
             yield frame[self.facts.columns]
 
@@ -118,7 +120,7 @@ def read_long(pieces: list[Piece], options: Namespace) -> Iterator[LabelledTable
         if task != "regression":
             reader = replace(reader, labels=_labels(partitions(reader.frames), reader, task, notes))
         is_number, seed = reader.labels is None, draw_seed(options.seed)
-        drawn = draw(
+        drawn = draw_long_sample(
             partitions(reader.batches),
             not is_number,
             seed,
@@ -163,7 +165,7 @@ def _labels(
 ) -> dict[str, Any] | None:
     """The class of each text of the target, or None if that holds a number."""
     target, counts = str(reader.facts.target), Counter[str]()
-    for found in frames.each(partial(_counts, target)):
+    for found in frames.map_chunks(partial(_counts, target)):
         counts.update(found)
         if len(counts) > MOST_CLASSES:
             break

@@ -6,7 +6,7 @@ import pandas as pd
 
 from farmetric._core.memory import require_memory
 from farmetric.data.tables.categories import CODE_BITS, ONE_HOT_LEVELS
-from farmetric.data.tables.identifiers import NEARLY_ALL
+from farmetric.data.tables.identifiers import MIN_ID_DISTINCT_SHARE
 from farmetric.data.tables.vectors import holds_vectors
 
 MAX_FIT_BYTES = 64 * 2**30
@@ -19,7 +19,9 @@ def check_memory(X: pd.DataFrame, root: Path = Path("/")) -> None:
         levels = column.nunique() if dtype.kind == "O" and not holds_vectors(column) else 1
         # Ids are left out, and text is encoded a sample or a block at a time.
         n_inputs += (
-            min(levels, ONE_HOT_LEVELS + 1 + CODE_BITS) if levels < NEARLY_ALL * len(X) else 0
+            min(levels, ONE_HOT_LEVELS + 1 + CODE_BITS)
+            if levels < MIN_ID_DISTINCT_SHARE * len(X)
+            else 0
         )
     # About three copies each of the table and of its float32 inputs. A fit of 200,000 x 100
     # took a little more than this.

@@ -9,11 +9,7 @@ import pandas as pd
 
 from farmetric._core.errors import InputError
 from farmetric._core.memory import rows_per_block
-from farmetric._core.wording import (
-    free_name,
-    quote,
-    quoted,
-)
+from farmetric._core.wording import quote, quote_list, unique_column_name
 from farmetric.apps.cli.facts import Facts
 from farmetric.apps.cli.labels import read_label_file
 from farmetric.apps.cli.messages import note
@@ -24,9 +20,9 @@ from farmetric.data.files.folders import Piece
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.row_numbers import are_row_numbers
-from farmetric.data.row_store import Catalogue
+from farmetric.data.row_store import RowStore
 from farmetric.data.tables import as_table
-from farmetric.data.tables.cells import native_kind, spell
+from farmetric.data.tables.cells import canonical_text, native_kind
 from farmetric.distillation.model import Compact
 from farmetric.predictor.columns.drift import Comparison, DriftWarning
 from farmetric.predictor.columns.record import Selection
@@ -78,7 +74,7 @@ class NewRows:
         self._in_part, self._is_adapter = in_part, saved.name == "FARMAdapter"
         self._record = saved.record
         self._labels = read_label_file(getattr(options, "target", None))
-        self._stored = _carried_kinds(saved.record.catalogue) if stored else {}
+        self._stored = _carried_kinds(saved.record.row_store) if stored else {}
         self.kinds |= {name: kind for name, kind in self._stored.items() if name not in self.needed}
         self._arguments = arguments
         # By role, the columns of the groups and the times; and the columns that are not read.
@@ -88,7 +84,7 @@ class NewRows:
             self.kinds |= self._checksum_kinds(arguments)
         record, comparison = saved.record, None
         if isinstance(record, Model | Compact) and record.profile is not None:
-            comparison = Comparison(record.profile, record.columns, record.clock)
+            comparison = Comparison(record.profile, record.columns, record.time_column)
         self.tally = Tally(comparison, self.notes)
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
@@ -156,15 +152,19 @@ class NewRows:
         if not self.options.row:
             yield from self.chunks(width)
             return
-        wanted, parts, examples = {spell(each): each for each in self.options.row}, [], list[Any]()
+        wanted, parts, examples = (
+            {canonical_text(each): each for each in self.options.row},
+            [],
+            list[Any](),
+        )
         for frame in self.chunks():
             examples = examples or list(frame.index[:3])
-            parts.append(frame[frame.index.map(spell).isin(wanted)])
+            parts.append(frame[frame.index.map(canonical_text).isin(wanted)])
         found = pd.concat(parts)
-        if absent := [wanted[key] for key in wanted if key not in found.index.map(spell)]:
+        if absent := [wanted[key] for key in wanted if key not in found.index.map(canonical_text)]:
             raise InputError(
-                f"The table has no row {quoted(absent)}. "
-                f"Give --row a value of {quote(found.index.name)}, such as {quoted(examples)}."
+                f"The table has no row {quote_list(absent)}. "
+                f"Give --row a value of {quote(found.index.name)}, such as {quote_list(examples)}."
             )
         yield found
 
@@ -177,7 +177,7 @@ class NewRows:
         }
         if isinstance(self._record, Model | Compact) and self.named and not _numbered(names):
             # The model stands in for a time that is not given.
-            self.needed = [n for n in self.needed if n in names or n != self._record.clock]
+            self.needed = [n for n in self.needed if n in names or n != self._record.time_column]
         if self._is_adapter:
             self._find_embeddings(names, {*roles.values(), self.id, self.target})
         elif _numbered(names) or not (self.named or set(self.needed) <= set(names)):
@@ -186,7 +186,7 @@ class NewRows:
             self.needed = [name for name in self.needed if name in names] or self.needed
         if missing := [name for name in self.needed if name not in names]:
             raise InputError(
-                f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
+                f"The table lacks columns that the model needs: {quote_list(missing, 10)}. "
                 "Add them under these names."
             )
         self.carried[:] = match_columns(names, getattr(self.options, "carry", []))
@@ -201,7 +201,7 @@ class NewRows:
         if self.id is None and self.facts.id is not None:
             self.notes.append(f"There is no {quote(self.facts.id)}, so the rows are numbered.")
         if self._labels is not None:
-            self.target = free_name("label", names)
+            self.target = unique_column_name("label", names)
         elif (
             self.labelled
             and not self._is_adapter
@@ -258,13 +258,13 @@ class NewRows:
         new, notes = by_position(rest, columns, self.inputs, self.target, aside)
         self.notes += notes
         for role, name in roles.items():
-            roles[role] = new[name] = getattr(self, role) or free_name(name, self.kinds)
+            roles[role] = new[name] = getattr(self, role) or unique_column_name(name, self.kinds)
         return [new[name] for name in names]
 
 
-def _carried_kinds(catalogue: Catalogue | None) -> dict[str, str]:
+def _carried_kinds(row_store: RowStore | None) -> dict[str, str]:
     """What to read the carried columns as, so that new cells are like the stored ones."""
-    if catalogue is None or (carried := catalogue.carried) is None:
+    if row_store is None or (carried := row_store.carried) is None:
         return {}
     dtypes = carried.frame([0]).dtypes
     return {name: native_kind(dtype) or "category" for name, dtype in dtypes.items()}

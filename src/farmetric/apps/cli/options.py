@@ -7,7 +7,7 @@ from os.path import expanduser
 from typing import Any
 
 from farmetric._core.errors import InputError
-from farmetric.data.kinds import CHOICES
+from farmetric.data.kinds import ASSIGNABLE_KINDS
 
 READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
 NOT_SAVED = "The model was not saved. Add -o model.farm to keep it."
@@ -45,8 +45,10 @@ def share(text: str) -> float:
 
 def _kind(text: str) -> tuple[str, str]:
     column, _, kind = (part.strip() for part in text.rpartition("="))
-    if not column or kind.lower() not in CHOICES:
-        raise ArgumentTypeError(f"{text!r} is not COLUMN=KIND, with one of {', '.join(CHOICES)}")
+    if not column or kind.lower() not in ASSIGNABLE_KINDS:
+        raise ArgumentTypeError(
+            f"{text!r} is not COLUMN=KIND, with one of {', '.join(ASSIGNABLE_KINDS)}"
+        )
     return column, kind.lower()
 
 
@@ -122,7 +124,7 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         action="append",
         type=_kind,
         metavar="COLUMN=KIND",
-        help=f"overrule the guess for a column: {', '.join(CHOICES)}; may be repeated",
+        help=f"overrule the guess for a column: {', '.join(ASSIGNABLE_KINDS)}; may be repeated",
     )
     add(
         "--special",

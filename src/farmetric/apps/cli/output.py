@@ -12,10 +12,7 @@ from typing import Any
 import pandas as pd
 
 from farmetric._core.atomic import descriptor_of, output_stream
-from farmetric._core.wording import (
-    counted,
-    free_name,
-)
+from farmetric._core.wording import format_count, unique_column_name
 from farmetric.apps.cli.messages import say, writing_to_pipe
 from farmetric.apps.cli.options import UsageError
 from farmetric.data.files import write_table
@@ -122,10 +119,10 @@ def with_ids(rows: pd.DataFrame, carried: list[str], frame: pd.DataFrame) -> pd.
     frame = frame.reset_index(drop=True)
     given = [rows.index, *(rows[name] for name in carried if name != rows.index.name)]
     for place, column in enumerate(given):
-        frame.insert(place, free_name(str(column.name), frame.columns), column.array)
+        frame.insert(place, unique_column_name(str(column.name), frame.columns), column.array)
     return frame
 
 
 def _confirm(count: int, output: str) -> None:
     if output != "-":
-        say(f"Wrote {counted(count, 'row')} to {output}.")
+        say(f"Wrote {format_count(count, 'row')} to {output}.")

@@ -80,9 +80,9 @@ def searchable(saved: Saved) -> Model | Adapter | TableMetric:
 
 def numbered_from_1(record: Any) -> Any:
     """Python counts rows that have no ids from 0, and the command line from 1."""
-    if record.ids is not None or record.catalogue is None:
+    if record.ids is not None or record.row_store is None:
         return record
-    return record.numbered(np.arange(1, len(record.catalogue.points) + 1))
+    return record.numbered(np.arange(1, len(record.row_store.points) + 1))
 
 
 def estimator(saved: Saved) -> Any:

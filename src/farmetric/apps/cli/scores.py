@@ -5,7 +5,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from farmetric._core.effort import HasEffort
-from farmetric._core.wording import counted, percent, stated
+from farmetric._core.wording import format_class, format_count, percent
 from farmetric.apps.cli import terminal
 from farmetric.apps.cli.facts import Facts
 from farmetric.scoring.measures import NAMES
@@ -26,7 +26,7 @@ _FEW_ROWS = 100
 
 def show_scores(scores: Scores, title: str, target: str | None) -> None:
     """A line a measure and a column a method, and then what they come to."""
-    methods, positive = list(scores["scores"]), stated(target, scores["positive"])
+    methods, positive = list(scores["scores"]), format_class(target, scores["positive"])
     terminal.heading(title if scores["positive"] is None else f"{title}, looking for {positive}")
     rows = [
         [NAMES[name], *(figure(name, scores["scores"][method][name]) for method in methods)]
@@ -44,13 +44,15 @@ def show_scores(scores: Scores, title: str, target: str | None) -> None:
             "a lower --threshold."
         )
     if scores["n_rows"] < _FEW_ROWS:
-        terminal.line(f"With only {counted(scores['n_rows'], 'row')}, take these scores as rough.")
+        terminal.line(
+            f"With only {format_count(scores['n_rows'], 'row')}, take these scores as rough."
+        )
 
 
 def show_held_out(facts: Facts) -> None:
     if (held_out := facts.held_out) is None:
         return
-    count, effort = counted(held_out["n_rows"], "row"), HasEffort.effort
+    count, effort = format_count(held_out["n_rows"], "row"), HasEffort.effort
     show_scores(held_out, f"Scores on {count} held out from a test fit", facts.target)
     if (facts.n_rows or 0) > effort.training_rows:
         terminal.line(

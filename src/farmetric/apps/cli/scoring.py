@@ -11,11 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric._core.atomic import reserved
+from farmetric._core.atomic import locked_partial_path
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn, with_notes
-from farmetric._core.permissions import copy_permissions, derived_from, new_mode
-from farmetric._core.wording import counted
+from farmetric._core.permissions import copy_permissions, derived_from, mode_for_new_file
+from farmetric._core.wording import format_count
 from farmetric.apps.cli.messages import say, status
 from farmetric.apps.cli.new_rows import NewRows
 from farmetric.apps.cli.options import UsageError, refuse_beside
@@ -68,13 +68,13 @@ def write_folder(saved: Saved, options: Namespace, prepare: Callable[[], Answere
     ):
         write = partial(_write_piece, saved, options, prepare(), folder)
         parts = [(partial(iter, [each]), ()) for each in enumerate(pieces)]
-        status(f"Answering {counted(pieces[-1].rows.stop, 'row')}")
-        for counts, notes in ClusterPartitions[Any](client, parts).each(write):
+        status(f"Answering {format_count(pieces[-1].rows.stop, 'row')}")
+        for counts, notes in ClusterPartitions[Any](client, parts).map_chunks(write):
             whole.tally.absorb(counts)
             for each in notes:
                 warn(str(each), type(each))
     whole.tell()
-    say(f"Wrote {counted(whole.tally.n_rows, 'row')} to {options.output}.")
+    say(f"Wrote {format_count(whole.tally.n_rows, 'row')} to {options.output}.")
 
 
 def _write_piece(
@@ -92,11 +92,11 @@ def _write_piece(
 def _atomic_folder(options: Namespace) -> Iterator[Path]:
     """Give a hidden folder that takes the output's name if the block succeeds."""
     folder = check_folder(options)
-    with reserved(folder) as scratch:
+    with locked_partial_path(folder) as scratch:
         new = scratch / "new"
         old = scratch / "old"
         scratch.mkdir()
-        mode = new_mode(scratch, holds_rows=True)
+        mode = mode_for_new_file(scratch, holds_rows=True)
         scratch.chmod(mode)
         new.mkdir(mode)
         if folder.exists():

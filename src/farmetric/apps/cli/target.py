@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.apps.cli.labels import refuse_written_lists
-from farmetric.data.tables.cells import spell
+from farmetric.data.tables.cells import canonical_text
 from farmetric.data.tables.written.numbers import read_numbers
 from farmetric.data.tables.written.text import MISSING_WORDS
 from farmetric.estimators.task import MOST_GRADES, holds_numbers
@@ -53,7 +53,7 @@ def read_target(
     y = _one_spelling(y, notes)
     sizes = y.value_counts(sort=False)
     if 0 < len(lone := sizes.index[sizes == 1]) <= len(sizes) / 2:
-        notes.append(f"Labels that only one row has, and that may be slips: {quoted(lone)}.")
+        notes.append(f"Labels that only one row has, and that may be slips: {quote_list(lone)}.")
     # Labels stay the text that they are, except for whole numbers that read back the same.
     return (y.astype("int64") if all(map(_WHOLE.fullmatch, sizes.index)) else y), False
 
@@ -63,8 +63,8 @@ def _refuse_other_cells(y: pd.Series, values: pd.Series) -> None:
     if len(bad):
         raise InputError(
             f"The target {quote(str(y.name))} has cells that are not finite numbers, in "
-            f"{len(bad):,} of {len(y):,} rows: {quoted(bad.unique())}. Correct or empty them, or "
-            "use --task classification."
+            f"{len(bad):,} of {len(y):,} rows: {quote_list(bad.unique())}. Correct or empty them, "
+            "or use --task classification."
         )
 
 
@@ -72,8 +72,8 @@ def _one_spelling(y: pd.Series, notes: list[str]) -> pd.Series:
     """Joined exports write one label as 1 and 1.0, or as TRUE and True."""
     chosen: dict[str, str] = {}
     labels = sorted(y.unique(), key=len)
-    spelling = {label: chosen.setdefault(spell(label), label) for label in labels}
+    spelling = {label: chosen.setdefault(canonical_text(label), label) for label in labels}
     if changed := [label for label in labels if spelling[label] != label]:
         into = [spelling[label] for label in changed]
-        notes.append(f"Took the labels {quoted(changed)} for {quoted(into)}.")
+        notes.append(f"Took the labels {quote_list(changed)} for {quote_list(into)}.")
     return y.map(spelling) if changed else y

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from farmetric._core.wording import printable
 from farmetric.apps.cli.messages import note, writing_to_pipe
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 
 # In a file or a pipe, a name or a sentence is better left on one line.
 _UNBOUNDED = 10_000
@@ -53,7 +53,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable
         justify: Any = "right" if position in numeric else "left"
         grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
     for row in rows:
-        grid.add_row(*(c if isinstance(c, Text) else Text(printable(shown(c))) for c in row))
+        grid.add_row(*(c if isinstance(c, Text) else Text(printable(format_cell(c))) for c in row))
     _print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 

@@ -12,10 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import (
-    free_name,
-    quote,
-)
+from farmetric._core.wording import quote, unique_column_name
 from farmetric.apps.cli.comparisons import find_id
 from farmetric.apps.cli.facts import Facts
 from farmetric.apps.cli.labels import labelled_rows, read_label_file
@@ -25,7 +22,7 @@ from farmetric.apps.cli.options import UsageError, reading
 from farmetric.apps.cli.target import read_target
 from farmetric.data.files import column_as_numbers, match_column, match_columns, read_table
 from farmetric.data.row_numbers import id_columns
-from farmetric.data.tables.notes import OVERRULE
+from farmetric.data.tables.notes import SET_KIND_ADVICE
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.rows.long_table import LongSample
@@ -73,7 +70,7 @@ class LabelledTable:
             if found[0] not in self.X.attrs["declared"]:
                 note(
                     f"Column {quote(found[0])} looks like an id: it is left out, and names the "
-                    f"rows. To learn from it, {OVERRULE}."
+                    f"rows. To learn from it, {SET_KIND_ADVICE}."
                 )
 
 
@@ -166,7 +163,9 @@ def _join(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
             f"The table has {len(whole):,} rows but {path} has {len(labels):,} labels. "
             "Give one label a row, in the same order."
         )
-    name = free_name("label" if labels.name == "column_1" else str(labels.name), whole.columns)
+    name = unique_column_name(
+        "label" if labels.name == "column_1" else str(labels.name), whole.columns
+    )
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
         whole[name] = labels
     return name

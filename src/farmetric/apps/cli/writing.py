@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from farmetric._core.atomic import check_writable, is_stream, reserved
+from farmetric._core.atomic import check_writable, is_stream, locked_partial_path
 from farmetric._core.permissions import derived_from
 from farmetric.apps.cli.messages import say
 from farmetric.apps.cli.options import UsageError
@@ -42,7 +42,7 @@ def writing(options: Namespace) -> Iterator[None]:
         for output in sorted(files, key=os.path.realpath):
             if not is_stream(output):
                 message = f"Waiting for another process to finish writing {output}."
-                stack.enter_context(reserved(output, partial(say, message)))
+                stack.enter_context(locked_partial_path(output, partial(say, message)))
         if files:
             given = [source for sources in options.paths.inputs.values() for source in sources]
             stack.enter_context(derived_from([file for path in given for file in _files_of(path)]))

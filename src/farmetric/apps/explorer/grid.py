@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric._core.wording import amount, percent
+from farmetric._core.wording import format_number, percent
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import readable, shown
+from farmetric.data.tables.cells import format_cell, format_cell_in_words
 from farmetric.predictor.targets import Classes
 from farmetric.questions.predictions import Predictions
 
@@ -20,7 +20,7 @@ _LONGEST = 300
 class Field:
     name: str
     values: Iterable[Any]
-    write: Callable[[Any], str] = readable
+    write: Callable[[Any], str] = format_cell_in_words
 
 
 def grid(fields: list[Field], rows: Iterable[int] | None = None) -> Json:
@@ -47,17 +47,17 @@ def figure(number: Any) -> str:
     return (
         f"{number:,.0f}"
         if isinstance(number, float) and 1e4 <= abs(number) < 1e15
-        else readable(number)
+        else format_cell_in_words(number)
     )
 
 
 def id_field(ids: pd.Index) -> Field:
-    return Field(str(ids.name or "row"), ids, shown)
+    return Field(str(ids.name or "row"), ids, format_cell)
 
 
 def stored_fields(space: Workspace, rows: Any, n_columns: int) -> list[Field]:
     """Some stored rows' ids, targets and most important columns."""
-    fields, labels = [id_field(space.ids[rows])], space.catalogue.labels
+    fields, labels = [id_field(space.ids[rows])], space.row_store.labels
     if labels is not None:
         fields.append(Field(space.target or "target", labels[rows], figure))
     return fields + cell_fields(space.cells.iloc[rows, :n_columns])
@@ -72,9 +72,9 @@ def prediction_fields(space: Workspace, found: Predictions, rows: Any) -> list[F
     if not isinstance(found.target, Classes):
         lower, upper = found.ranges[rows].T
         return [
-            Field("estimate", values[:, 0], amount),
-            Field("90% range from", lower, amount),
-            Field("to", upper, amount),
+            Field("estimate", values[:, 0], format_number),
+            Field("90% range from", lower, format_number),
+            Field("to", upper, format_number),
         ]
     if (positive := space.positive) is not None:
         return [Field(f"chance of {space.class_name(positive)}", values[:, positive], percent)]

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from farmetric.data.tables.notes import OVERRULE
+from farmetric.data.tables.notes import SET_KIND_ADVICE
 
 _FIELDS = {
     "sheet": "Sheet",
@@ -33,5 +33,5 @@ _FOR_PROGRAMS = re.compile(
 
 def for_the_page(message: str, folder: Path) -> str:
     message = re.sub(re.escape(f"{folder}{os.sep}") + r"\w+[/\\]", "", message)
-    message = _FOR_PROGRAMS.sub("", message.replace(OVERRULE, "change how it is read"))
+    message = _FOR_PROGRAMS.sub("", message.replace(SET_KIND_ADVICE, "change how it is read"))
     return _FLAG.sub(lambda found: f"“{_FIELDS[found[1]]}{_TASKS[found[2]]}”", message)

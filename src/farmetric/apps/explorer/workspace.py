@@ -12,10 +12,10 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, stated
+from farmetric._core.wording import format_class, format_count
 from farmetric.apps.explorer.layout import MapLayout
-from farmetric.data.tables.cells import shown
-from farmetric.data.tables.inference import SENTENCE_WORDS
+from farmetric.data.tables.cells import format_cell
+from farmetric.data.tables.inference import MIN_SENTENCE_WORDS
 from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import threads
 from farmetric.predictor.model import Model
@@ -58,16 +58,16 @@ class Workspace:
 
     def __init__(self, saved: Saved, stamp: str, report: Path | None, notes: list[str]) -> None:
         record = saved.record
-        if not isinstance(record, Model | TableMetric | Adapter) or record.catalogue is None:
+        if not isinstance(record, Model | TableMetric | Adapter) or record.row_store is None:
             raise InputError(
                 f"{Path(saved.path).name} holds a {saved.name} with no rows, so there is nothing "
                 "to explore. Open the full model, or the table."
             )
         if record.ids is None:
-            record = record.numbered(np.arange(1, len(record.catalogue.points) + 1))
-        assert record.catalogue is not None
+            record = record.numbered(np.arange(1, len(record.row_store.points) + 1))
+        assert record.row_store is not None
         self.record: Model | TableMetric | Adapter = record
-        self.saved, self.catalogue, self.ids = saved, record.catalogue, record.catalogue.row_ids
+        self.saved, self.row_store, self.ids = saved, record.row_store, record.row_store.row_ids
         self.stamp, self.report, self.notes = stamp, report, notes
         self.target: str | None = saved.facts.get("target")
         self.batch: UploadedRows | None = None
@@ -95,7 +95,7 @@ class Workspace:
 
     def class_name(self, place: int) -> str:
         assert isinstance(self.model.target, Classes)
-        return stated(self.target, shown(self.model.target.labels[place]))
+        return format_class(self.target, format_cell(self.model.target.labels[place]))
 
     @property
     def cells(self) -> pd.DataFrame:
@@ -133,7 +133,7 @@ class Workspace:
         return self.once(("segments", count), lambda: segments_of(self.record, count))
 
     def layout(self, quick: bool) -> MapLayout:
-        first = self.once("quick layout", lambda: MapLayout.quick(self.catalogue.points))
+        first = self.once("quick layout", lambda: MapLayout.quick(self.row_store.points))
         return first if quick else self.once("layout", first.arranged)
 
     @property
@@ -151,7 +151,10 @@ class Workspace:
             if isinstance(record, TableMetric)
             else "Embeddings by"
         )
-        facts = [counted(len(self.ids), "row"), *[f"{purpose} {self.target}"] * bool(self.target)]
+        facts = [
+            format_count(len(self.ids), "row"),
+            *[f"{purpose} {self.target}"] * bool(self.target),
+        ]
         return {
             "stamp": self.stamp,
             "title": self.saved.facts.get("source") or Path(self.saved.path).name,
@@ -161,8 +164,8 @@ class Workspace:
             "size": len(self.ids),
             "predicts": is_model,
             "hasColumns": not isinstance(record, Adapter),
-            "hasLabels": self.catalogue.labels is not None,
-            "classes": [shown(label) for label in labels],
+            "hasLabels": self.row_store.labels is not None,
+            "classes": [format_cell(label) for label in labels],
             "positive": self.positive,
             "columns": [name for name in self.cells.columns[:1000] if kinds.get(name) != "text"],
             "kept": ranked_names(record)[:1000],
@@ -175,7 +178,7 @@ class Workspace:
         """A filter on the most important column."""
         cells = self.cells.iloc[:100, :1].dropna()
         name, cell = ("id", self.ids[0]) if cells.empty else (cells.columns[0], cells.iat[0, 0])
-        sign, value = ">=" if isinstance(cell, float | np.number) else "=", shown(cell)
-        if len(words := re.findall(r"\w+", value)) >= SENTENCE_WORDS and isinstance(cell, str):
+        sign, value = ">=" if isinstance(cell, float | np.number) else "=", format_cell(cell)
+        if len(words := re.findall(r"\w+", value)) >= MIN_SENTENCE_WORDS and isinstance(cell, str):
             sign, value = "contains", max(words, key=len)
         return f"{as_phrase(name)} {sign} {as_phrase(value)}"

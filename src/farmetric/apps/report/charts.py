@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from farmetric._core.arrays import Array
-from farmetric._core.wording import amount
+from farmetric._core.wording import format_number
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, open_frame
 from farmetric.scoring.measures import gains, reliability
@@ -58,7 +58,7 @@ def draw_estimates(ax: Axes, predictions: pd.DataFrame) -> Axes:
     ax.plot(ends, ends, "--", color=GREY)
     ax.locator_params(nbins=4)
     for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(lambda value, _: amount(value, 10 * (ends[1] - ends[0])))
+        axis.set_major_formatter(lambda value, _: format_number(value, 10 * (ends[1] - ends[0])))
     ax.set(xlabel="Predicted", ylabel="Actual")
     ax.legend(frameon=False, fontsize="small", loc="upper left")
     open_frame(ax)

@@ -15,19 +15,19 @@ from farmetric._core.atomic import atomic_path
 from farmetric._core.errors import InputError
 from farmetric._core.notes import TableWarning
 from farmetric._core.wording import (
-    amount,
-    chance,
-    counted,
+    format_class,
+    format_count,
+    format_number,
+    format_probability,
     one_line,
     percent,
-    stated,
     whole_percent,
 )
 from farmetric.apps.report.confusion import summarise_confusion
 from farmetric.apps.report.examples import choose_examples
 from farmetric.apps.report.figures import draw_metric_pictures, draw_pictures
 from farmetric.apps.report.summary import summarise_columns, summarise_scores
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 from farmetric.distillation.model import Compact
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.questions.records import fitted_record
@@ -175,13 +175,13 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(NAMES=NAMES, stated=stated, verdicts=verdicts)
+    environment.globals.update(NAMES=NAMES, stated=format_class, verdicts=verdicts)
     environment.filters.update(
-        amount=amount,
+        amount=format_number,
         strength=written_strength,
-        shown=shown,
-        chance=chance,
-        counted=counted,
+        shown=format_cell,
+        chance=format_probability,
+        counted=format_count,
         number="{:,}".format,
         percent=percent,
         whole_percent=whole_percent,

@@ -7,8 +7,8 @@ import numpy as np
 
 from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
-from farmetric._core.notes import OwnRowWarning, refuse_unread
-from farmetric._core.wording import quote, quoted
+from farmetric._core.notes import StoredRowWarning, refuse_unparsed_cells
+from farmetric._core.wording import quote, quote_list
 from farmetric.apps.server import bodies
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.columns.drift import DriftWarning
@@ -78,7 +78,7 @@ def explanations(saved: Saved, body: bodies.Explain, shows_rows: bool) -> dict[s
     answer = explain_rows(model, rows, label, 1, HasEffort.effort, student=student)
     why = answer.data
     notes = _notes(saved, answer.notes, shows_rows)
-    if not shows_rows and (clock := model.clock) is not None and clock not in rows[0]:
+    if not shows_rows and (clock := model.time_column) is not None and clock not in rows[0]:
         # The model filled it in from its latest stored row.
         why = replace(why, values=why.values.assign(**{clock: None}))
     results = list(explanation_items(why, why.values[[]]))
@@ -121,10 +121,14 @@ def _rows(saved: Saved, rows: list[bodies.Row], in_part: bool = False) -> list[b
     known = [*needed, *(saved.record.columns.constants or ()), *_id_names(saved)]
     given = [name for name in known if any(name in row for row in rows)]
     is_partial = in_part and saved.is_named and set(given) & set(needed)
-    required = [x for x in needed if x in given or not (is_partial or x == saved.record.clock)]
+    required = [
+        x for x in needed if x in given or not (is_partial or x == saved.record.time_column)
+    ]
     for place, row in enumerate(rows):
         if absent := [name for name in required if name not in row]:
-            raise InputError(f"rows.{place} lacks {quoted(absent)}. Give null for a missing value.")
+            raise InputError(
+                f"rows.{place} lacks {quote_list(absent)}. Give null for a missing value."
+            )
         for name in given:
             cell, kind = row.get(name), kinds[name] if name in required else None
             is_odd = isinstance(cell, list) != (kind == "vector")
@@ -149,16 +153,16 @@ def _ids(saved: Saved, rows: list[bodies.Row]) -> dict[str, Any]:
 
 def _notes(saved: Saved, notes: tuple[Warning, ...], shows_rows: bool) -> list[str]:
     """Return the notes as text, without what they tell of stored rows unless those are shown."""
-    refuse_unread(notes)
+    refuse_unparsed_cells(notes)
     texts = []
     for note in notes:
-        if shows_rows or not isinstance(note, DriftWarning | OwnRowWarning):
+        if shows_rows or not isinstance(note, DriftWarning | StoredRowWarning):
             texts.append(str(note))
         elif isinstance(note, DriftWarning):
             # It quotes the training range, whose ends are cells of stored rows.
             names = [name for name in saved.kinds if quote(name) in str(note)]
             texts.append(
-                f"These columns are unlike those of training: {quoted(names, 10)}. Check their "
+                f"These columns are unlike those of training: {quote_list(names, 10)}. Check their "
                 "units and how they mark missing values."
             )
     return texts

@@ -3,8 +3,8 @@
 from copy import deepcopy
 from typing import Any
 
-from farmetric.data.tables.categories import FORGOTTEN
-from farmetric.data.tables.reader import Column
+from farmetric.data.tables.categories import REMOVED_LEVEL_PREFIX
+from farmetric.data.tables.reader import ColumnReader
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
 from farmetric.questions.layouts import plain
@@ -31,7 +31,7 @@ def narrowed(general: dict[str, Any], saved: Saved, shows_rows: bool) -> dict[st
     row = {
         "type": "object",
         "properties": {name: _CELLS.get(each.kind, _ANY_CELL) for name, each in columns.items()},
-        "required": [name for name in columns if name != model.clock],
+        "required": [name for name in columns if name != model.time_column],
         "additionalProperties": _ANY_CELL,
     }
     # Even the commonest category can be one person's email address.
@@ -54,6 +54,6 @@ def narrowed(general: dict[str, Any], saved: Saved, shows_rows: bool) -> dict[st
     return whole
 
 
-def _example(column: Column) -> Any:
+def _example(column: ColumnReader) -> Any:
     """The commonest category, and otherwise a missing value."""
-    return next((x for x in column.levels if x and not x.startswith(FORGOTTEN)), None)
+    return next((x for x in column.levels if x and not x.startswith(REMOVED_LEVEL_PREFIX)), None)

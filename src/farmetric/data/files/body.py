@@ -12,7 +12,7 @@ from farmetric.data.files.context import ReadContext
 from farmetric.data.files.footer import MAX_FOOTER_ROWS, without_footer
 from farmetric.data.files.layout import Row, is_value
 from farmetric.data.files.names import ROW_NAME
-from farmetric.data.tables.notes import Rank
+from farmetric.data.tables.notes import NoteRank
 
 SIDE_REMARKS_NOTE = "Rows skipped that have only a remark beside the table: {count}."
 
@@ -126,7 +126,7 @@ def _note_cells_outside(chunk: pa.Table, table_columns: list[int], context: Read
     for position in set(range(chunk.num_columns)).difference(table_columns):
         n_cells = len(chunk) - chunk.column(position).null_count
         template = "Cells left out of a column with no name: {count}."
-        context.notes.count(template, n_cells, rank=Rank.DOUBT)
+        context.notes.count(template, n_cells, rank=NoteRank.DOUBT)
 
 
 def _filled_columns(chunk: pa.Table) -> list[int]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.data.files import limits
-from farmetric.data.tables.written.text import without
+from farmetric.data.tables.written.text import null_where
 
 # The type of a column that holds an embedding in each cell.
 VECTOR = pa.list_(pa.float32())
@@ -33,7 +33,7 @@ def as_text(cells: pa.Array) -> pa.Array:
         numbers = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
         return pc.binary_join_element_wise("[", numbers, "]", "")
     if pa.types.is_floating(cells.type):
-        cells = without(cells, pc.is_nan(cells))
+        cells = null_where(cells, pc.is_nan(cells))
         # pandas stores integers as floats if one is missing.
         are_integers = not pc.equal(cells, pc.floor(cells)).false_count
         if are_integers:

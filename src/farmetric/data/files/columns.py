@@ -10,17 +10,17 @@ from farmetric.data.files.cells import VECTOR, as_text
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.names import (
     ROW_NAME,
-    fold,
+    fold_name,
     match_column,
     respell_as_in_training,
     tidy_names,
 )
-from farmetric.data.tables.categories import MAX_LEVELS
-from farmetric.data.tables.cells import spell
-from farmetric.data.tables.notes import OVERRULE, Rank
+from farmetric.data.tables.categories import HIGH_CARDINALITY
+from farmetric.data.tables.cells import canonical_text
+from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.written.conventions import Convention
 from farmetric.data.tables.written.dates import TIMESTAMP
-from farmetric.data.tables.written.guess import EXACT_IN_FLOAT, guess_kind
+from farmetric.data.tables.written.guess import MAX_EXACT_INTEGER, guess_kind
 from farmetric.data.tables.written.interpreter import Interpreter
 from farmetric.data.tables.written.text import try_cast
 
@@ -143,7 +143,7 @@ class FrameBuilder:
         if not self.context.streaming:
             return
         integers = try_cast(cells, pa.int64())
-        if integers is not None and (pc.max(pc.abs(integers)).as_py() or 0) >= EXACT_IN_FLOAT:
+        if integers is not None and (pc.max(pc.abs(integers)).as_py() or 0) >= MAX_EXACT_INTEGER:
             self.kinds[name] = "string"
 
     def _protect_declared_digits(self, name: str, cells: pa.Array) -> None:
@@ -155,10 +155,12 @@ class FrameBuilder:
         if not are_bare_numbers or pc.match_substring(cells, ",").true_count:
             return
         # With many values they are measurements after all, which a model reads from the text.
-        are_codes = len(cells.unique()) <= min(MAX_LEVELS, len(cells) / 2)
+        are_codes = len(cells.unique()) <= min(HIGH_CARDINALITY, len(cells) / 2)
         self.kinds[name] = "category" if are_codes else "string"
-        template = f"The file stores the digits of {{columns}} as text. For numbers, {OVERRULE}."
-        self.context.notes.about(template, name)
+        template = (
+            f"The file stores the digits of {{columns}} as text. For numbers, {SET_KIND_ADVICE}."
+        )
+        self.context.notes.add_column(template, name)
 
     def _note_spellings(
         self, name: str, cells: pa.Array, max_cells: int = 10_000, max_words: int = 100
@@ -169,21 +171,21 @@ class FrameBuilder:
         for word in cells[:max_cells].unique().drop_null()[:max_words].to_pylist():
             if word in ("NA", "NULL"):
                 template = f"{word!r} is kept as text, and is no missing value, in {{columns}}."
-                notes.about(template, name, rank=Rank.DETAIL)
-            first_spelling = first_spellings.setdefault(fold(word).rstrip("."), word)
-            if spell(first_spelling) != spell(word) and len(word) > 1:
+                notes.add_column(template, name, rank=NoteRank.DETAIL)
+            first_spelling = first_spellings.setdefault(fold_name(word).rstrip("."), word)
+            if canonical_text(first_spelling) != canonical_text(word) and len(word) > 1:
                 template = "Near spellings count as different values in {columns}."
-                notes.about(template, name, f"{quote(first_spelling)} and {quote(word)}")
+                notes.add_column(template, name, f"{quote(first_spelling)} and {quote(word)}")
 
     def _note_unparsed_cells(self) -> None:
         # New rows are read as in training, so a note on them offers no other kind.
-        advice = "" if self.context.is_for_prediction else f" For text, {OVERRULE}."
-        for name, cells in self.interpreter.strays.items():
+        advice = "" if self.context.is_for_prediction else f" For text, {SET_KIND_ADVICE}."
+        for name, cells in self.interpreter.unparsed.items():
             kind = self.kinds[name]
             template = (
                 f"Cells of {{columns}} read as missing, not being {kind}s: {{count}}.{advice}"
             )
-            self.context.notes.about(template, name, rank=Rank.DOUBT)
+            self.context.notes.add_column(template, name, rank=NoteRank.DOUBT)
             self.context.notes.count(template, len(cells), cells[0].as_py())
 
     def _attrs(self, schema: pa.Schema) -> dict[str, object]:

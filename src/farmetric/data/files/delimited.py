@@ -24,7 +24,7 @@ from farmetric.data.files.cells import text_chunks
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.layout import SAMPLE_ROWS, Row, find_layout, is_value
 from farmetric.data.files.source import utf8_blocks
-from farmetric.data.tables.notes import Rank
+from farmetric.data.tables.notes import NoteRank
 
 # Between delimiters that score the same, the earlier one wins.
 _DELIMITERS = "\t;|, "
@@ -274,7 +274,7 @@ def _parse_irregular(
             )
         if 1 < len(row) < width:
             template = "Short rows, filled up with missing cells: {count}."
-            context.notes.count(template, 1, delimiter.join(row), Rank.DOUBT)
+            context.notes.count(template, 1, delimiter.join(row), NoteRank.DOUBT)
         yield row[:width] + [""] * (width - len(row))
 
 

@@ -22,7 +22,7 @@ from python_calamine import (
 )
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.files import limits, xlsx
 from farmetric.data.files.body import clean_body
 from farmetric.data.files.cells import text_chunks
@@ -30,7 +30,7 @@ from farmetric.data.files.context import ReadContext
 from farmetric.data.files.layout import SAMPLE_ROWS, Row, find_layout
 from farmetric.data.files.names import match_column
 from farmetric.data.files.source import unsupported_format
-from farmetric.data.tables.notes import Rank
+from farmetric.data.tables.notes import NoteRank
 from farmetric.data.tables.written.text import STORED_NUMBER
 
 # A zip archive is a workbook if it has one of these members.
@@ -112,7 +112,7 @@ def _open_xlsx_sheet(
         "Formulas that have no stored result, read as missing: {count}. "
         "Open the workbook in a spreadsheet and save it, so that they are computed.",
         scan.n_uncomputed,
-        rank=Rank.DOUBT,
+        rank=NoteRank.DOUBT,
     )
     if len(new_rows) * len(new_columns) <= 2 * n_compacted_cells:
         return book.get_sheet_by_name(name), scan.code_formats
@@ -154,7 +154,7 @@ def _check_archive(archive: ZipFile) -> str:
         if names and all(name.endswith(".npy") for name in names):
             raise unsupported_format("a NumPy archive (.npz)")
         raise InputError(
-            f"The file is a zip archive of {quoted(names, 3)}, not a workbook. Unzip it first."
+            f"The file is a zip archive of {quote_list(names, 3)}, not a workbook. Unzip it first."
         )
     if sum(item.file_size for item in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
         raise InputError(
@@ -172,7 +172,7 @@ def _choose_sheet(
         try:
             return match_column(book.sheet_names, context.sheet)
         except ValueError:
-            names = quoted(book.sheet_names, 30)
+            names = quote_list(book.sheet_names, 30)
             raise InputError(
                 f"There is no sheet {context.sheet!r}. Set --sheet to: {names}."
             ) from None
@@ -188,7 +188,7 @@ def _choose_sheet(
     name = next(name for name, size in sizes.items() if 4 * size >= max(sizes.values()))
     others = [other for other, size in sizes.items() if size and other != name]
     if others:
-        context.notes.add(f"Read sheet {quote(name)}; --sheet can choose {quoted(others, 30)}.")
+        context.notes.add(f"Read sheet {quote(name)}; --sheet can choose {quote_list(others, 30)}.")
     return name
 
 

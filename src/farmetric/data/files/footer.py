@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from farmetric._core.wording import quote
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.layout import Row, count_filled, is_value
-from farmetric.data.tables.notes import Rank
+from farmetric.data.tables.notes import NoteRank
 from farmetric.data.tables.written.numbers import read_numbers
 from farmetric.data.tables.written.text import is_missing
 
@@ -33,7 +33,7 @@ def without_footer(chunk: pa.Table, context: ReadContext) -> pa.Table:
         if not _is_footer(row, rows, chunk, context):
             break
         template = "Skipped the rows under the table that start with {columns}."
-        context.notes.about(template, next(filter(None, row), ""))
+        context.notes.add_column(template, next(filter(None, row), ""))
         chunk = chunk.slice(0, len(chunk) - 1)
     return chunk
 
@@ -76,7 +76,7 @@ def _is_footer(row: Row, above: list[Row], chunk: pa.Table, context: ReadContext
     context.notes.add(
         f"The last row starts with {quote(label)} but does not sum up the others, so it is kept. "
         "If it is not data, delete it.",
-        Rank.DOUBT,
+        NoteRank.DOUBT,
     )
     return False
 

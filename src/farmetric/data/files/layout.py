@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from farmetric._core.errors import InputError
 from farmetric.data.files.context import ReadContext
-from farmetric.data.files.names import fold
-from farmetric.data.tables.written.dates import DAY
+from farmetric.data.files.names import fold_name
+from farmetric.data.tables.written.dates import DATE_PATTERN
 from farmetric.data.tables.written.text import STORED_NUMBER, is_missing
 
 # The readers pass this many rows to `find_layout`, besides those that the user skips.
 SAMPLE_ROWS = 200
 _VALUE = re.compile(
     rf"[{STORED_NUMBER}(+\-−$€£¥ ]*[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?(?:[-)%€$£]|\s[^\W\d]{{1,3}})?"
-    rf"|(?:{DAY})(?:[T ]\d.*)?|(?i:true|false|-?inf)|[$€£¥] *-|- *[$€£¥]"
+    rf"|(?:{DATE_PATTERN})(?:[T ]\d.*)?|(?i:true|false|-?inf)|[$€£¥] *-|- *[$€£¥]"
 )
 _UNIT = re.compile(r"[(\[].+|[kmc]?[gml]|.*[%°$€£].*|\w\w+/\w+")
 _NO_UNIT = {"-", "–", "—", "[-]", "(-)"}
@@ -212,11 +212,13 @@ class _Sample:
     def is_header(self, position: int, context: ReadContext) -> bool:
         """Tell whether a row names the columns."""
         row = self.rows[position]
-        training_names = {fold(name) for name in context.kinds or ()}
+        training_names = {fold_name(name) for name in context.kinds or ()}
         # Generated names such as column_1, and columns given by position, are not in any header.
         expected = {name for name in training_names if not re.fullmatch(r"column\d+", name)}
-        expected |= {fold(str(name)) for name in context.text if re.search(r"[^-\d]", str(name))}
-        n_matched = len(expected.intersection(map(fold, row)))
+        expected |= {
+            fold_name(str(name)) for name in context.text if re.search(r"[^-\d]", str(name))
+        }
+        n_matched = len(expected.intersection(map(fold_name, row)))
         if 2 * n_matched > min(len(expected), len(row)):
             return True
 

@@ -14,7 +14,7 @@ from farmetric._core.wording import quote
 from farmetric.data.files import limits
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.source import text_blocks
-from farmetric.data.tables.written.text import without
+from farmetric.data.tables.written.text import null_where
 
 _ENTRY = r"^\d{1,18}:[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf))$"
 
@@ -91,7 +91,7 @@ def _parse_lines(lines: pa.Array, first_line: int) -> _SparseBlock:
     tokens = tokens_by_row.flatten()
     # A row to predict may have no label, and then starts with an entry.
     first_tokens = pc.list_element(tokens_by_row, 0)
-    labels = without(first_tokens, pc.match_substring(first_tokens, ":"))
+    labels = null_where(first_tokens, pc.match_substring(first_tokens, ":"))
 
     is_entry = ~pc.starts_with(tokens, "qid:").to_numpy(zero_copy_only=False)
     label_positions = tokens_by_row.offsets[:-1].filter(labels.is_valid()).to_numpy()

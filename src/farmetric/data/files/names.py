@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables.notes import Notes
 
 # The name given to a column of row labels that has none, such as the index that pandas saves.
@@ -61,11 +61,13 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
     if isinstance(wanted, str):
         if wanted in names:
             return wanted
-        fitting = [name for name in names if fold(name) == fold(wanted)]
+        fitting = [name for name in names if fold_name(name) == fold_name(wanted)]
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
-            raise InputError(f"{quote(wanted)} fits {quoted(fitting, 10)}. Give the exact name.")
+            raise InputError(
+                f"{quote(wanted)} fits {quote_list(fitting, 10)}. Give the exact name."
+            )
         if not re.fullmatch(r"-?\d+", wanted):
             raise InputError(f"There is no column {quote(wanted)}. {_suggestion(names, wanted)}.")
     position = int(wanted)
@@ -79,15 +81,15 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
 
 def _suggestion(names: list[str], wanted: str) -> str:
     """List the names that resemble or contain ``wanted``, or else the first of all the names."""
-    name_by_key = {fold(name): name for name in names}
-    keys = difflib.get_close_matches(fold(wanted), name_by_key, n=5)
-    keys += [key for key in name_by_key if fold(wanted) in key and key not in keys]
+    name_by_key = {fold_name(name): name for name in names}
+    keys = difflib.get_close_matches(fold_name(wanted), name_by_key, n=5)
+    keys += [key for key in name_by_key if fold_name(wanted) in key and key not in keys]
     if not keys:
-        return f"The columns: {quoted(names, 10)}"
-    return f"Near names: {quoted([name_by_key[key] for key in keys], 10)}"
+        return f"The columns: {quote_list(names, 10)}"
+    return f"Near names: {quote_list([name_by_key[key] for key in keys], 10)}"
 
 
-def fold(name: str) -> str:
+def fold_name(name: str) -> str:
     """Normalise a name for comparison, ignoring case, spaces, underscores and Unicode forms."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
@@ -108,7 +110,7 @@ def tidy_names(names: Iterable[str], notes: Notes) -> list[str]:
             copies[name] += 1
             tidy[position] = f"{name}_{copies[name]}"
         taken.add(tidy[position])
-        notes.about("Renamed repeated columns to {columns}.", tidy[position])
+        notes.add_column("Renamed repeated columns to {columns}.", tidy[position])
     return tidy
 
 
@@ -128,5 +130,5 @@ def respell_as_in_training(names: list[str], training_names: Iterable[str]) -> l
 def _group_by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(fold(name), []).append(name)
+        groups.setdefault(fold_name(name), []).append(name)
     return groups

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.lib import format as npy
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.files import limits
 from farmetric.data.files.context import ReadContext
 
@@ -70,8 +70,8 @@ def write_npy(chunks: Iterator[pa.Table], stream: IO[bytes]) -> int:
             ]
             if not_floats:
                 raise InputError(
-                    f"A .npy file holds only fractions, unlike {quoted(not_floats)}. Use csv, tsv, "
-                    "parquet or xlsx."
+                    f"A .npy file holds only fractions, unlike {quote_list(not_floats)}. Use csv, "
+                    "tsv, parquet or xlsx."
                 )
             matrix = np.column_stack([column.to_numpy() for column in chunk.columns])
             body.write(matrix.astype("<f4").data)

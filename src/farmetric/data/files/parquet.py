@@ -15,7 +15,7 @@ from farmetric.data.files import limits
 from farmetric.data.files.cells import VECTOR, as_text
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.names import ROW_NAME
-from farmetric.data.tables.notes import OVERRULE
+from farmetric.data.tables.notes import SET_KIND_ADVICE
 from farmetric.data.tables.written.dates import TIMESTAMP
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -114,7 +114,7 @@ def _simplify_batch(
             column = _period_starts(column, metadata.period_dtypes[name])
         simplified = simplify(column)
         if simplified is None:
-            context.notes.about("Left out, since they hold lists or bytes: {columns}.", name)
+            context.notes.add_column("Left out, since they hold lists or bytes: {columns}.", name)
             context.nested_columns.add(name)
         else:
             names.append(name)
@@ -174,11 +174,13 @@ def _with_index_as_id(
     else:
         id_columns = named_levels
 
-    template = f"The index that pandas saved is the id: {{columns}}. To learn from it, {OVERRULE}."
+    template = (
+        f"The index that pandas saved is the id: {{columns}}. To learn from it, {SET_KIND_ADVICE}."
+    )
     for name in id_columns:
         context.declared_kinds[name] = "id"
         if not context.is_for_prediction:
-            context.notes.about(template, name)
+            context.notes.add_column(template, name)
     return chunk
 
 

@@ -16,7 +16,7 @@ Training takes four steps:
    `categories`, `words` and `sentences`.
 4. `store_rows` keeps the original values as `StoredRows`, so that a model can show its neighbours.
 
-New rows take two steps, which `Encoding.transform` joins. A `Reader` parses each needed column
+New rows take two steps, which `Encoding.transform` joins. A `TableReader` parses each needed column
 once into `Cells`, a matrix with one number per cell. The encoders then expand that to inputs.
 Numbers and dates that are written as text are parsed by the subpackage `written`.
 
@@ -28,8 +28,8 @@ Read `table.py` first, then `inference.py` and `encoding.py`.
 
 from farmetric.data.tables.encoding import Encoding, fit_encoding
 from farmetric.data.tables.inference import infer_schema
-from farmetric.data.tables.rows import StoredRows, store_rows
 from farmetric.data.tables.schema import Schema
+from farmetric.data.tables.stored_rows import StoredRows, store_rows
 from farmetric.data.tables.table import Table, as_table
 
 __all__ = [

@@ -16,18 +16,18 @@ from numpy.typing import NDArray
 
 from farmetric._core.arrays import Floats, Indices
 from farmetric._core.errors import InputError
-from farmetric.data.tables.cells import read_labels, spell
+from farmetric.data.tables.cells import canonical_text, read_labels
 from farmetric.data.tables.written.text import BLANKS
 from farmetric.numerics.input_formulas import unit_gain
 
 # A column with more distinct values may be an id or free text.
-MAX_LEVELS = 100
+HIGH_CARDINALITY = 100
 # This many levels get a slot of their own, so it is also the index of the pooled slot.
 ONE_HOT_LEVELS = 40
 # This is the length of a pooled level's code. The inputs of saved models depend on it.
 CODE_BITS = 16
 # In model files of format 3, a level whose rows were all removed has this name and its number.
-FORGOTTEN = "\ufffdremoved "
+REMOVED_LEVEL_PREFIX = "\ufffdremoved "
 # A model stores the name of every level. This limit is above any country's postcodes.
 MAX_CATEGORIES = 200_000
 
@@ -68,7 +68,7 @@ class OneHot:
         return len(self.shares) + (0 if self.codes is None else CODE_BITS)
 
     @cached_property
-    def places(self) -> dict[str, int]:
+    def level_indices(self) -> dict[str, int]:
         """Map each level to its index."""
         return {level: index for index, level in enumerate(self.levels)}
 
@@ -86,8 +86,8 @@ class OneHot:
         A label that differs from a level only in case, or as 1.0 does from 1, matches that level.
         If several match in this way, the commonest is taken.
         """
-        if text in self.places:
-            return self.places[text]
+        if text in self.level_indices:
+            return self.level_indices[text]
         return self._loose_indices.get(_loose_key(text), -1)
 
     def encode(self, levels: Indices) -> NDArray[np.float32]:
@@ -106,7 +106,7 @@ class OneHot:
     @cached_property
     def _loose_indices(self) -> dict[str, int]:
         # The commonest levels come first, so in reverse they overwrite the others.
-        return {_loose_key(level): index for level, index in reversed(self.places.items())}
+        return {_loose_key(level): index for level, index in reversed(self.level_indices.items())}
 
     @cached_property
     def _lookup_tables(self) -> tuple[NDArray[np.float32], Indices]:
@@ -124,7 +124,7 @@ def count_levels(column: pd.Series) -> Counter[str]:
     return Counter(dict(zip(["", *labels], counts, strict=True)))
 
 
-def check_levels(name: str, count: int) -> None:
+def check_category_count(name: str, count: int) -> None:
     """Refuse a column that has too many categories to store."""
     if count > MAX_CATEGORIES:
         raise InputError(
@@ -161,4 +161,4 @@ def _loose_key(text: str) -> str:
     """
     if text in BLANKS:
         return ""
-    return spell(text).casefold() if len(text) > 1 else text
+    return canonical_text(text).casefold() if len(text) > 1 else text

@@ -2,7 +2,8 @@
 
 Cells that are not already numbers or dates are converted to a canonical text, so that 1, 1.0 and
 "1" agree, and are then parsed by the rules in `written`. The work in Python is per distinct value,
-not per row. `shown` and `readable` go the other way, and format a cell for display.
+not per row. `format_cell` and `format_cell_in_words` go the other way, and format a cell for
+display.
 """
 
 import datetime
@@ -22,7 +23,7 @@ from farmetric._core.arrays import Floats
 from farmetric._core.errors import InputError
 from farmetric.data.tables.written.conventions import AmbiguityError
 from farmetric.data.tables.written.interpreter import Interpreter
-from farmetric.data.tables.written.text import STORED_NUMBER, without
+from farmetric.data.tables.written.text import STORED_NUMBER, null_where
 
 # This matches a whole number with a needless fraction, such as "3.00", and captures the "3".
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
@@ -30,7 +31,7 @@ _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 _FRACTIONAL_DTYPES = ("floating", "mixed-integer-float", "decimal")
 
 
-def spell(cell: Any) -> str:
+def canonical_text(cell: Any) -> str:
     """Return the canonical text of a cell; an empty text is a missing value."""
     if isinstance(cell, str):
         text = _normalise_text(cell)
@@ -41,26 +42,26 @@ def spell(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return spell(pd.Timedelta(cell).total_seconds())
+        return canonical_text(pd.Timedelta(cell).total_seconds())
     if isinstance(cell, float | np.floating | Decimal):
         is_exact_integer = float(cell).is_integer() and abs(float(cell)) <= 2**53
         return str(int(cell)) if is_exact_integer else str(cell)
     if isinstance(cell, bytes):
-        return spell(cell.decode(errors="backslashreplace"))
+        return canonical_text(cell.decode(errors="backslashreplace"))
     if isinstance(cell, complex | np.complexfloating):
         raise InputError("Complex data not supported: pass the real and imaginary parts apart.")
     return str(cell)
 
 
-def label(cell: Any) -> str:
-    """Return a cell as a category. Unlike `spell`, this keeps the codes 250.0 and 250.00 apart."""
-    text = spell(cell)
+def category_label(cell: Any) -> str:
+    """Return a cell as a category. Unlike `canonical_text`, this keeps 250.0 and 250.00 apart."""
+    text = canonical_text(cell)
     if isinstance(cell, str) and text not in ("true", "false"):
         return _normalise_text(cell)
     return text
 
 
-def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
+def format_cell(cell: Any, missing: str = "", digits: int = 6) -> str:
     """Format a cell for display.
 
     A float is rounded to `digits` significant digits, but keeps its whole part up to 1e15. A date
@@ -78,11 +79,11 @@ def shown(cell: Any, missing: str = "", digits: int = 6) -> str:
     return str(cell)
 
 
-def readable(cell: Any) -> str:
-    """Format a cell for a sentence or a page: as `shown` does, but with yes, no and (missing)."""
+def format_cell_in_words(cell: Any) -> str:
+    """Format a cell for a sentence: as `format_cell` does, but with yes, no and (missing)."""
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
-    return shown(cell, "(missing)")
+    return format_cell(cell, "(missing)")
 
 
 def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -108,13 +109,13 @@ def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
 def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     """Return each row's index into the column's distinct labels (-1 if missing), and the labels.
 
-    Cells with the same `label`, such as 1 and "1", share an index.
+    Cells with the same `category_label`, such as 1 and "1", share an index.
     """
     codes, distinct = distinct_cells(column)
     label_indices: dict[str, int] = {}
     merged_codes = [
         label_indices.setdefault(text, len(label_indices)) if text else -1
-        for text in map(label, distinct)
+        for text in map(category_label, distinct)
     ]
     # The last entry is for the code -1 of a missing value.
     return np.array([*merged_codes, -1], dtype=np.intp)[codes], list(label_indices)
@@ -123,7 +124,7 @@ def read_labels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
 def declared_order(column: pd.Series) -> tuple[str, ...]:
     """Return the levels of an ordered categorical, and nothing for any other column."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return tuple(dict.fromkeys(map(label, column.dtype.categories)))
+        return tuple(dict.fromkeys(map(category_label, column.dtype.categories)))
     return ()
 
 
@@ -138,7 +139,7 @@ def native_kind(dtype: Any) -> str | None:
     return None
 
 
-def zone_of(dtype: Any) -> str | None:
+def time_zone_of(dtype: Any) -> str | None:
     """Return the name of the time zone that a dtype has, if any."""
     dtype = getattr(dtype, "pyarrow_dtype", dtype)
     zone = getattr(dtype, "tz", None)
@@ -157,7 +158,7 @@ def as_times(column: pd.Series) -> NDArray[Any]:
         return np.asarray(column.astype("timedelta64[us]"))
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    elif zone_of(column.dtype):
+    elif time_zone_of(column.dtype):
         column = column.dt.tz_convert("UTC").dt.tz_localize(None)
     return np.asarray(column.astype("datetime64[us]"))
 
@@ -196,14 +197,14 @@ def read_numbers(
         # `read_table` makes dates of numbers such as 20240131, which a model may take as numbers.
         days = pd.DatetimeIndex(as_times(column))
         return np.asarray(10_000 * days.year + 100 * days.month + days.day, np.float64), []
-    values, unreadable, _ = read_written(column, kind)
+    values, unreadable, _ = parse_text_column(column, kind)
     numbers = values.to_numpy(zero_copy_only=False)
     if kind == "date":
         numbers = _as_seconds(numbers)
     return numbers, unreadable
 
 
-def read_written(
+def parse_text_column(
     column: pd.Series, kind: str, convention: str | None = None, zone: str | None = None
 ) -> tuple[pa.Array, list[str], Interpreter]:
     """Parse a column of text as dates, or for any other kind as floats.
@@ -220,12 +221,12 @@ def read_written(
     interpreter.zone = zone
     reading = interpreter.readings({name: texts})[name]
     assert reading is not None
-    unreadable = interpreter.strays.get(name, texts[:0])
+    unreadable = interpreter.unparsed.get(name, texts[:0])
     try:
         values = interpreter.values(name, reading, texts)
     except AmbiguityError:
-        is_ambiguous = reading.ambiguous()
-        values = without(reading.first, is_ambiguous)
+        is_ambiguous = reading.is_ambiguous()
+        values = null_where(reading.first, is_ambiguous)
         unreadable = pa.concat_arrays([unreadable, texts.filter(is_ambiguous)])
     if kind != "date":
         values = values.cast(pa.float64(), safe=False)
@@ -251,7 +252,7 @@ def _factorize_booleans_separately(column: pd.Series) -> tuple[NDArray[np.intp],
 
 def _as_file_text(cell: Any) -> str:
     """Return the text of a cell, with a mark on a real number so that its point is not in doubt."""
-    text = spell(cell)
+    text = canonical_text(cell)
     is_number = isinstance(cell, float | np.floating | Decimal | datetime.timedelta)
     return STORED_NUMBER + text if is_number and "." in text else text
 
@@ -260,9 +261,11 @@ def _read_ranks(column: pd.Series, order: Sequence[str]) -> tuple[Floats, list[s
     """Return each cell's rank among ordered levels (else NaN), and the labels that have none."""
     codes, labels = read_labels(column)
     # An exact match takes precedence over one of the canonical texts.
-    rank_of = {spell(level): rank for rank, level in enumerate(order)}
+    rank_of = {canonical_text(level): rank for rank, level in enumerate(order)}
     rank_of |= {level: rank for rank, level in enumerate(order)}
-    ranks = np.array([rank_of.get(text, rank_of.get(spell(text), math.nan)) for text in labels])
+    ranks = np.array(
+        [rank_of.get(text, rank_of.get(canonical_text(text), math.nan)) for text in labels]
+    )
     unseen = [labels[index] for index in np.flatnonzero(np.isnan(ranks))]
     return np.append(ranks, np.nan)[codes], unseen
 

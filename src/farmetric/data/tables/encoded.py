@@ -11,11 +11,11 @@ from farmetric.data.tables import Encoding, Table
 from farmetric.data.tables.reader import Cells
 
 # A choice maps the indices of rows and of columns, which broadcast, to a mask of those cells.
-Choice = Callable[[Array, Array], Array]
+CellSelector = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Encoded:
+class EncodedRows:
     """Encoded rows hold the same cells in two encodings, each with one block per column.
 
     Attributes
@@ -34,7 +34,7 @@ class Encoded:
     value_columns: Array
 
     @classmethod
-    def of(cls, table: Table, encoding: Encoding, levels: Encoding | None) -> "Encoded":
+    def of(cls, table: Table, encoding: Encoding, levels: Encoding) -> "EncodedRows":
         """Read and encode a table, without warnings. See `of_cells`."""
         return cls.of_cells(encoding.cells(table), encoding, levels)
 
@@ -43,18 +43,14 @@ class Encoded:
         cls,
         cells: Cells,
         encoding: Encoding,
-        levels: Encoding | None,
+        levels: Encoding,
         earlier_values: Array | None = None,
-    ) -> "Encoded":
+    ) -> "EncodedRows":
         """Encode cells as inputs with `encoding`, and as values with `levels`.
 
-        A model of format 1 has no `levels`, and gets no values. Text and vectors are copied from
-        `earlier_values` if those are given.
+        Text and vectors are copied from `earlier_values` if those are given.
         """
         input_columns = encoding.sources.searchsorted(encoding.groups)
-        if levels is None:
-            inputs = encoding.encode(cells)
-            return cls(inputs, inputs[:, :0], input_columns, input_columns[:0])
         if earlier_values is None:
             values = levels.encode(cells)
         else:
@@ -71,11 +67,13 @@ class Encoded:
         """Return the number of the table's columns that are encoded."""
         return int(self.input_columns[-1]) + 1
 
-    def take(self, rows: Array | slice) -> "Encoded":
+    def take(self, rows: Array | slice) -> "EncodedRows":
         """Return the rows given by positions, a mask or a slice."""
-        return Encoded(self.inputs[rows], self.values[rows], self.input_columns, self.value_columns)
+        return EncodedRows(
+            self.inputs[rows], self.values[rows], self.input_columns, self.value_columns
+        )
 
-    def mixed(self, others: "Encoded", chosen: Choice) -> "Encoded":
+    def mixed(self, others: "EncodedRows", chosen: CellSelector) -> "EncodedRows":
         """Return these rows with the chosen cells taken from `others`, which has as many rows."""
         if sparse.issparse(self.inputs):
             inputs = _sparse_where(chosen, self.input_columns, others.inputs, self.inputs)
@@ -86,20 +84,16 @@ class Encoded:
         values = np.where(mask[:, self.value_columns], others.values, self.values)
         return replace(self, inputs=inputs, values=values)
 
-    def differences(self, others: "Encoded") -> Rows:
+    def differences(self, others: "EncodedRows") -> Rows:
         """Return a sparse mask, of shape (n_rows, n_columns), of the cells that differ."""
-        # Values are preferred, since two rare categories can share their inputs but not a level.
-        if len(self.value_columns):
-            rows, entries = (self.values != others.values).nonzero()
-            columns = self.value_columns[entries]
-        else:
-            rows, entries = (self.inputs != others.inputs).nonzero()
-            columns = self.input_columns[entries]
+        # Values are compared, since two rare categories can share their inputs but not a level.
+        rows, entries = (self.values != others.values).nonzero()
+        columns = self.value_columns[entries]
         flags = np.ones(len(rows), bool)
         return sparse.csr_array((flags, (rows, columns)), (len(self), self.n_columns))
 
 
-def _sparse_where(chosen: Choice, columns: Array, if_chosen: Rows, otherwise: Rows) -> Rows:
+def _sparse_where(chosen: CellSelector, columns: Array, if_chosen: Rows, otherwise: Rows) -> Rows:
     """Do what `np.where` does for sparse rows, by looking only at their non-zero entries."""
 
     def entries_where(rows: Rows, is_chosen: bool) -> Rows:

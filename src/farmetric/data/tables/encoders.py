@@ -17,15 +17,15 @@ from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.data.tables.categories import OneHot
 from farmetric.data.tables.cells import declared_order
 from farmetric.data.tables.matrix import Matrix, read_matrix
-from farmetric.data.tables.numbers import (
-    Inputs,
+from farmetric.data.tables.numeric_inputs import (
+    NumericInputs,
     OneRowEncoder,
     encode_dense,
     encode_sparse,
     fit_dense,
     fit_sparse,
 )
-from farmetric.data.tables.reader import Cells, Column
+from farmetric.data.tables.reader import Cells, ColumnReader
 from farmetric.data.tables.table import Table
 
 
@@ -54,7 +54,7 @@ class Encoder(ABC):
 
     @property
     @abstractmethod
-    def column_readers(self) -> list[Column]:
+    def column_readers(self) -> list[ColumnReader]:
         """Return how each of its columns is read."""
 
     @abstractmethod
@@ -90,7 +90,7 @@ class NumberEncoder(Encoder):
     kind: ClassVar[str] = "number"
 
     sources: Indices
-    parts: tuple[Inputs, ...]
+    parts: tuple[NumericInputs, ...]
     extremes: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
@@ -112,8 +112,8 @@ class NumberEncoder(Encoder):
         return np.repeat(is_rising, [len(part.columns) for part in self.parts])
 
     @property
-    def column_readers(self) -> list[Column]:
-        return [Column(self.kind)] * len(self.sources)
+    def column_readers(self) -> list[ColumnReader]:
+        return [ColumnReader(self.kind)] * len(self.sources)
 
     def keep(self, wanted: Array) -> Self:
         if wanted.all():
@@ -190,8 +190,8 @@ class RankEncoder(NumberEncoder):
         return cls(sources, parts=(), orders=orders)._fit_parts(table, style)
 
     @property
-    def column_readers(self) -> list[Column]:
-        return [Column(self.kind, order=order) for order in self.orders]
+    def column_readers(self) -> list[ColumnReader]:
+        return [ColumnReader(self.kind, order=order) for order in self.orders]
 
     def keep(self, wanted: Array) -> Self:
         orders = tuple(self.orders[index] for index in np.flatnonzero(wanted))
@@ -234,8 +234,8 @@ class CategoryEncoder(Encoder):
         return np.full(self.one_hot.width, self.one_hot.source)
 
     @property
-    def column_readers(self) -> list[Column]:
-        return [Column("category", self.one_hot)]
+    def column_readers(self) -> list[ColumnReader]:
+        return [ColumnReader("category", self.one_hot)]
 
     def keep(self, wanted: Array) -> Self:
         return self
@@ -243,7 +243,7 @@ class CategoryEncoder(Encoder):
     def encode(self, cells: Cells, indices: Indices) -> Array:
         levels = cells.matrix.values[:, indices[0]]
         # A missing value is a level if training had any, and is otherwise unseen.
-        missing_level = self.one_hot.places.get("", -1)
+        missing_level = self.one_hot.level_indices.get("", -1)
         if len(levels) == 1:
             # For one row, scalar operations are quicker than those of NumPy.
             level = missing_level if math.isnan(levels[0]) else int(levels[0])

@@ -12,10 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from farmetric._core.array_checks import are_indices, require
 from farmetric._core.arrays import Indices
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.tables.categories import count_levels, fit_one_hot
-from farmetric.data.tables.cells import declared_order, spell
-from farmetric.data.tables.embedded import Coordinates, Texts, Vectors, find_embeddings
+from farmetric.data.tables.cells import canonical_text, declared_order
+from farmetric.data.tables.embedding_encoders import (
+    CoordinateEncoder,
+    TextEncoder,
+    VectorEncoder,
+    find_embeddings,
+)
 from farmetric.data.tables.encoders import (
     BooleanEncoder,
     CategoryEncoder,
@@ -27,11 +32,11 @@ from farmetric.data.tables.encoders import (
     SparseEncoder,
 )
 from farmetric.data.tables.matrix import as_slice
-from farmetric.data.tables.notation import Notation, with_values
-from farmetric.data.tables.reader import Cells, Reader
+from farmetric.data.tables.notation import Notation, apply_notations
+from farmetric.data.tables.reader import Cells, TableReader
 from farmetric.data.tables.schema import Schema
 from farmetric.data.tables.sentences import SentenceModel
-from farmetric.data.tables.special import Coded
+from farmetric.data.tables.special_values import SpecialValueEncoder
 from farmetric.data.tables.table import Table, as_positions
 
 
@@ -79,7 +84,7 @@ class Encoding:
         ]
 
     @cached_property
-    def ordinary(self) -> NDArray[np.bool_]:
+    def is_tabular_input(self) -> NDArray[np.bool_]:
         """Return a mask of the inputs that belong to no text or embedding."""
         mask = np.ones(len(self.groups), bool)
         for inputs in self.embeddings:
@@ -113,7 +118,7 @@ class Encoding:
         """Return the style with which `fit_encoding` gives its numbers these inputs."""
         has_ramps = False
         for encoder in self.encoders:
-            numeric = encoder.numbers if isinstance(encoder, Coded) else encoder
+            numeric = encoder.numbers if isinstance(encoder, SpecialValueEncoder) else encoder
             if not isinstance(numeric, NumberEncoder):
                 continue
             ramped = _columns_with_form(numeric, "ramp")
@@ -124,7 +129,7 @@ class Encoding:
         return "piecewise" if has_ramps else "plain"
 
     @cached_property
-    def reader(self) -> Reader:
+    def reader(self) -> TableReader:
         """Return the reader of the needed columns."""
         # Bring the columns from the order of the encoders into that of the training table.
         by_encoder = [column for encoder in self.encoders for column in encoder.column_readers]
@@ -138,7 +143,7 @@ class Encoding:
         }
         for index, notation in notations.items():
             columns[index] = replace(columns[index], zone=notation.zone)
-        return Reader(self.names, tuple(columns), notations)
+        return TableReader(self.names, tuple(columns), notations)
 
     def check(self) -> None:
         """Raise a ValueError unless its arrays are consistent."""
@@ -197,7 +202,7 @@ class Encoding:
                 return np.array([positions[name] for name in self.names], dtype=np.intp)
             if self.named:
                 raise InputError(
-                    f"The table lacks columns that the model needs: {quoted(missing, 10)}. "
+                    f"The table lacks columns that the model needs: {quote_list(missing, 10)}. "
                     "Add them under these names."
                 )
         if width != self.n_columns:
@@ -217,7 +222,7 @@ class Encoding:
             for notation in self.notations
             if notation.source in position_of
         }
-        return with_values(table, notations, quiet)
+        return apply_notations(table, notations, quiet)
 
     def transform(self, table: Table, owner: str = "farmetric", quiet: bool = False) -> Any:
         """Encode the rows of a table, each independently of the others.
@@ -261,7 +266,7 @@ class Encoding:
             return self.encoders[0].encode(cells, indices)
         inputs = np.empty((cells.matrix.n_rows, len(self.groups)), np.float32)
         for encoder, (indices, destination) in zip(self.encoders, self._layout, strict=True):
-            if levels is not None and isinstance(encoder, Vectors):
+            if levels is not None and isinstance(encoder, VectorEncoder):
                 origin = as_slice(np.flatnonzero(levels.groups == encoder.source))
                 inputs[:, destination] = values[:, origin]
             else:
@@ -276,8 +281,12 @@ class Encoding:
         exact = {name: position for position, name in enumerate(names)}
         if all(name in exact for name in self.names):
             return exact
-        canonical = {spell(name): position for name, position in exact.items()}
-        loose = {name: canonical[spell(name)] for name in self.names if spell(name) in canonical}
+        canonical = {canonical_text(name): position for name, position in exact.items()}
+        loose = {
+            name: canonical[canonical_text(name)]
+            for name in self.names
+            if canonical_text(name) in canonical
+        }
         return loose | exact
 
     @cached_property
@@ -354,7 +363,7 @@ def _prefitted_encoders(
     encoders: dict[int, Encoder] = {}
     if earlier is not None:
         for encoder in earlier.encoders:
-            if isinstance(encoder, CategoryEncoder | Vectors):
+            if isinstance(encoder, CategoryEncoder | VectorEncoder):
                 encoders[encoder.columns[0]] = encoder
     for source, counts in level_counts.items():
         encoders[source] = CategoryEncoder(fit_one_hot(source, counts))
@@ -385,13 +394,13 @@ def _fit_dense_encoders(
         if not declared_order(column):
             add(prefitted.get(source) or CategoryEncoder(fit_one_hot(source, count_levels(column))))
     for source in pending("text").tolist():
-        add(prefitted.get(source) or Texts.fit(table, source, text_encoder))
+        add(prefitted.get(source) or TextEncoder.fit(table, source, text_encoder))
     for source in pending("vector").tolist():
-        add(prefitted.get(source) or Vectors.fit(table, source))
+        add(prefitted.get(source) or VectorEncoder.fit(table, source))
     for source, codes in schema.special:
-        add(Coded.fit(table, source, np.array(codes), style))
+        add(SpecialValueEncoder.fit(table, source, np.array(codes), style))
     for sources in find_embeddings(table, pending("number")):
-        add(Coordinates.fit(table, sources, style))
+        add(CoordinateEncoder.fit(table, sources, style))
     # The categories that are still pending are the ordered ones.
     for encoder_type in (NumberEncoder, BooleanEncoder, DateEncoder, RankEncoder):
         sources = pending(encoder_type.kind)

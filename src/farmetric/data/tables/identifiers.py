@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Floats, Indices
-from farmetric.data.tables.categories import MAX_LEVELS
-from farmetric.data.tables.matrix import Matrix, cached_blocks, read_matrix, sample_rows
+from farmetric.data.tables.categories import HIGH_CARDINALITY
+from farmetric.data.tables.matrix import Matrix, cache_sized_blocks, read_matrix, sample_rows
 from farmetric.data.tables.table import Table
 
 # At least this share of an id's values are distinct. Real tables repeat a few records.
-NEARLY_ALL = 0.9
+MIN_ID_DISTINCT_SHARE = 0.9
 # A note gives this reason for leaving out a row counter.
-COUNTS_ROWS = "it counts the rows"
+ROW_COUNTER_REASON = "it counts the rows"
 
 # This splits a name in snake case or camel case into words.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
@@ -119,7 +119,7 @@ class IdDetector:
             values = values[~np.isnan(values)]
             distinct = pd.unique(values)
             evidence = self._find_evidence(distinct, matrix.names[column])
-            is_nearly_unique = len(distinct) >= NEARLY_ALL * len(values)
+            is_nearly_unique = len(distinct) >= MIN_ID_DISTINCT_SHARE * len(values)
             if evidence is not None and (is_nearly_unique or repeats_only_in_duplicates(column)):
                 ids[column] = evidence
             elif len(values) == len(distinct) >= self.min_run_length and _is_consecutive(distinct):
@@ -134,7 +134,7 @@ class IdDetector:
         codes, distinct = pd.factorize(table.column(position))
         if table.is_sparse:
             return False
-        if len(distinct) <= MAX_LEVELS and not has_id_name(table.names[position]):
+        if len(distinct) <= HIGH_CARDINALITY and not has_id_name(table.names[position]):
             return False
         filled_rows = np.flatnonzero(codes >= 0)
         first_rows = filled_rows[np.unique(codes[filled_rows], return_index=True)[1]]
@@ -149,17 +149,17 @@ class IdDetector:
         repeat_rows = repeat_rows[sample_rows(len(repeat_rows), self.screen_rows)]
         original_rows = first_rows[codes[repeat_rows]]
         n_duplicates = sum(map(eq, other_cells(repeat_rows), other_cells(original_rows)))
-        if n_duplicates < NEARLY_ALL * len(repeat_rows):
+        if n_duplicates < MIN_ID_DISTINCT_SHARE * len(repeat_rows):
             return False
         first_rows = first_rows[sample_rows(len(first_rows), self.screen_rows)]
         n_distinguished = len(set(other_cells(first_rows)))
-        return n_distinguished >= max(self.min_distinct, NEARLY_ALL * len(first_rows))
+        return n_distinguished >= max(self.min_distinct, MIN_ID_DISTINCT_SHARE * len(first_rows))
 
     def _screen(self, matrix: Matrix, columns: Indices) -> list[int]:
         """Return the columns whose values, in a small sample, are whole and mostly distinct."""
         sample = matrix.take(sample_rows(matrix.n_rows, self.screen_rows))
         candidates = []
-        for block in cached_blocks(len(columns), self.screen_rows):
+        for block in cache_sized_blocks(len(columns), self.screen_rows):
             values = np.sort(sample.block(slice(None), columns[block]), axis=0)
             is_whole = ~(values > np.floor(values)).any(axis=0)
             n_repeats = (values[1:] == values[:-1]).sum(axis=0)
@@ -184,7 +184,7 @@ class IdDetector:
         return None
 
 
-def counts_rows(table: Table) -> list[str]:
+def find_row_counters(table: Table) -> list[str]:
     """Return the names of the row counters in a table, whose rows must be consecutive."""
     if table.is_sparse:
         return []

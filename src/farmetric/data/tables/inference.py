@@ -15,30 +15,45 @@ from numpy.typing import ArrayLike
 from farmetric._core.arrays import Floats, Indices
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.data.tables import cells
-from farmetric.data.tables.categories import MAX_LEVELS, check_levels
-from farmetric.data.tables.embedded import find_embeddings
-from farmetric.data.tables.identifiers import COUNTS_ROWS, NEARLY_ALL, IdDetector, IdEvidence
+from farmetric.data.tables.categories import HIGH_CARDINALITY, check_category_count
+from farmetric.data.tables.embedding_encoders import find_embeddings
+from farmetric.data.tables.identifiers import (
+    MIN_ID_DISTINCT_SHARE,
+    ROW_COUNTER_REASON,
+    IdDetector,
+    IdEvidence,
+)
 from farmetric.data.tables.leaks import LeakDetector
 from farmetric.data.tables.matrix import Extremes, Matrix, read_matrix, sample_rows
-from farmetric.data.tables.notation import Notation, find_notations, unreadable_remark, with_values
-from farmetric.data.tables.notes import OVERRULE
+from farmetric.data.tables.ngrams import count_words, words_predict_strata
+from farmetric.data.tables.notation import (
+    Notation,
+    apply_notations,
+    find_notations,
+    unreadable_remark,
+)
+from farmetric.data.tables.notes import SET_KIND_ADVICE
 from farmetric.data.tables.schema import Schema
 from farmetric.data.tables.sentinels import find_sentinels
-from farmetric.data.tables.special import Special, given_special
+from farmetric.data.tables.special_values import Special, given_special_values
 from farmetric.data.tables.subjects import numbers_are_labels
 from farmetric.data.tables.table import Table
 from farmetric.data.tables.target_copies import find_target_copies
-from farmetric.data.tables.vectors import CUT_SHORT, holds_vectors, is_cut_short, read_vectors
-from farmetric.data.tables.words import count_words, words_predict_strata
-from farmetric.data.tables.written.dates import COMPACT_RANGE
-from farmetric.data.tables.written.guess import are_dates
+from farmetric.data.tables.vectors import (
+    CUT_SHORT,
+    holds_truncated_vectors,
+    holds_vectors,
+    read_vectors,
+)
+from farmetric.data.tables.written.dates import COMPACT_DATE_RANGE
+from farmetric.data.tables.written.guess import are_compact_dates
 from farmetric.numerics import input_formulas as formulas
 
 # Texts with this many words on average are sentences.
-SENTENCE_WORDS = 4
+MIN_SENTENCE_WORDS = 4
 
 
 class Verdict(NamedTuple):
@@ -50,8 +65,10 @@ class Verdict(NamedTuple):
 
 _EMPTY = Verdict("empty", "left out: it has no values")
 _CONSTANT = Verdict("constant", "left out: every row has the same value")
-_TARGET_COPY = Verdict("leak", f"left out: it is a copy of the target (to keep it, {OVERRULE})")
-_COMPACT_DATE = Verdict("date", f"date, from numbers such as 20240131 (else {OVERRULE})")
+_TARGET_COPY = Verdict(
+    "leak", f"left out: it is a copy of the target (to keep it, {SET_KIND_ADVICE})"
+)
+_COMPACT_DATE = Verdict("date", f"date, from numbers such as 20240131 (else {SET_KIND_ADVICE})")
 
 
 def infer_schema(
@@ -95,7 +112,7 @@ def infer_schema(
         raise InputError(
             f"X has {table.n_rows} rows but y has {classes.size}; give one label a row."
         )
-    declared_special = dict(given_special(table, special_values))
+    declared_special = dict(given_special_values(table, special_values))
     declared_kinds = given_kinds(table, column_kinds)
     strata = classes if numbers is None else _quintiles(numbers)
 
@@ -127,7 +144,7 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
         if not isinstance(position, int | np.integer) or not 0 <= position < len(position_of):
             raise InputError(
                 f"column_kinds names {quote(column)}, which is no column of X. "
-                f"The columns are {quoted(table.names, 10)}."
+                f"The columns are {quote_list(table.names, 10)}."
             )
         if table.is_sparse and kind not in ("number", "id"):
             raise InputError(f"A sparse table holds only numbers, so {quote(column)} is no {kind}.")
@@ -135,9 +152,9 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
     return given
 
 
-def as_id(reason: str) -> Verdict:
+def id_verdict(reason: str) -> Verdict:
     """Return the verdict that a column is an id, and is left out for this reason."""
-    return Verdict("id", f"left out: {reason} (to keep it, {OVERRULE})")
+    return Verdict("id", f"left out: {reason} (to keep it, {SET_KIND_ADVICE})")
 
 
 class _NumericColumns(NamedTuple):
@@ -185,7 +202,7 @@ class _Draft:
         text_positions = self._assign_evident_kinds(dtypes)
         findings = find_notations(self.raw_table, text_positions, self.given)
         self.notations = {notation.source: notation for notation in findings.notations}
-        self.table = with_values(self.raw_table, self.notations)
+        self.table = apply_notations(self.raw_table, self.notations)
 
         for position, dtype in enumerate(dtypes):
             kind = findings.kinds.get(position, self.kinds[position])
@@ -234,7 +251,7 @@ class _Draft:
         raise InputError(
             f"No column is left to learn from in {self.table.n_rows} sample(s), after leaving out "
             f"{listing}. Add columns that vary and that describe the rows, not just name them, "
-            f"or {OVERRULE}."
+            f"or {SET_KIND_ADVICE}."
         )
 
     def leave_out_copies(self, copies: list[int]) -> None:
@@ -279,9 +296,9 @@ class _Draft:
                 raise InputError(
                     "Special values are for numbers, and column "
                     f"{quote(self.table.names[position])} is read as {self.kinds[position]}. "
-                    f"Leave them out, or {OVERRULE}."
+                    f"Leave them out, or {SET_KIND_ADVICE}."
                 )
-            listing = ", ".join(map(cells.spell, special[position]))
+            listing = ", ".join(map(cells.canonical_text, special[position]))
             self.notes[position] += f"; special values: {listing}"
         return tuple((position, special[position]) for position in positions)
 
@@ -335,7 +352,7 @@ class _Draft:
         if kind == "number" and dtype.kind != "m" and name in units:
             self.notations.setdefault(position, Notation(position, kind, unit=units[name]))
         elif kind == "date" and dtype.kind == "M":
-            zone = cells.zone_of(dtype) or ""
+            zone = cells.time_zone_of(dtype) or ""
             in_utc = bool(units.get(name))
             self.notations[position] = Notation(position, kind, zone=zone, in_utc=in_utc)
 
@@ -368,12 +385,15 @@ class _Draft:
         if not given_kind:
             distinct_share = len(labels) / (len(codes) - n_missing)
             if _is_free_text(codes, labels, distinct_share, self.strata):
-                return Verdict("text", f"free text (else {OVERRULE}){missing}")
-            if distinct_share >= NEARLY_ALL and len(labels) >= self._id_detector.min_distinct:
-                return as_id("its values hardly ever repeat")
+                return Verdict("text", f"free text (else {SET_KIND_ADVICE}){missing}")
+            if (
+                distinct_share >= MIN_ID_DISTINCT_SHARE
+                and len(labels) >= self._id_detector.min_distinct
+            ):
+                return id_verdict("its values hardly ever repeat")
             if self._id_detector.repeats_only_in_duplicates(self.table, position):
-                return as_id("its values repeat only where whole rows do")
-        check_levels(self.table.names[position], len(labels))
+                return id_verdict("its values repeat only where whole rows do")
+        check_category_count(self.table.names[position], len(labels))
         count = f"{len(labels):,} categories" if len(labels) > 1 else "1 category"
         return Verdict("category", count + missing)
 
@@ -395,10 +415,10 @@ class _Draft:
         """Make dates of the candidate columns that hold numbers such as 20240131."""
         if self.table.is_sparse:
             return
-        earliest, latest = COMPACT_RANGE
+        earliest, latest = COMPACT_DATE_RANGE
         is_in_range = (extremes.low >= earliest) & (extremes.high <= latest)
         for column in candidates[is_in_range[candidates]].tolist():
-            if are_dates(pa.array(numeric.matrix.column(column), from_pandas=True)):
+            if are_compact_dates(pa.array(numeric.matrix.column(column), from_pandas=True)):
                 self._decide(numeric.positions[column], _COMPACT_DATE)
 
     def _find_ids(self, numeric: _NumericColumns, extremes: Extremes, candidates: Indices) -> None:
@@ -413,11 +433,11 @@ class _Draft:
             position = positions[column]
             if evidence is IdEvidence.NAME:
                 reason = "it is named like an id, and its whole numbers hardly repeat"
-                self._decide(position, as_id(reason))
+                self._decide(position, id_verdict(reason))
             elif evidence is IdEvidence.ROW_COUNTER:
-                self._decide(position, as_id(COUNTS_ROWS))
+                self._decide(position, id_verdict(ROW_COUNTER_REASON))
             elif self.kinds[position] == "number" and not extremes.missing[column]:
-                self.notes[position] += f"; no value repeats (if it is an id, {OVERRULE})"
+                self.notes[position] += f"; no value repeats (if it is an id, {SET_KIND_ADVICE})"
 
     def _find_constant_and_empty(self, numeric: _NumericColumns, extremes: Extremes) -> None:
         """Leave out the numeric columns that have one value or none."""
@@ -460,7 +480,7 @@ def _missing_remark(n_missing: int) -> str:
 
 def _kind_of_objects(column: pd.Series, given_kind: str) -> str | None:
     """Recognise vectors and floats among Python objects. `given_kind` is "" if none is given."""
-    if given_kind in ("", "vector") and is_cut_short(column):
+    if given_kind in ("", "vector") and holds_truncated_vectors(column):
         if given_kind:
             raise InputError(f"Column {quote(column.name)} {CUT_SHORT}.")
         warn(f"Column {quote(column.name)} is left out. It {CUT_SHORT}.")
@@ -495,10 +515,10 @@ def _is_free_text(
     """
     is_mostly_distinct = distinct_share > 0.5
     # A few sentences that recur, such as a form's answers, are categories.
-    is_varied = len(labels) > MAX_LEVELS or (is_mostly_distinct and len(labels) >= min_texts)
+    is_varied = len(labels) > HIGH_CARDINALITY or (is_mostly_distinct and len(labels) >= min_texts)
     if not is_varied:
         return False
-    if np.mean([count_words(text) for text in labels[:max_counted_texts]]) >= SENTENCE_WORDS:
+    if np.mean([count_words(text) for text in labels[:max_counted_texts]]) >= MIN_SENTENCE_WORDS:
         return True
     return is_mostly_distinct and words_predict_strata(codes, labels, strata)
 

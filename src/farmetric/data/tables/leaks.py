@@ -14,7 +14,7 @@ from scipy import sparse
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.data.kinds import USED_KINDS
 from farmetric.data.tables.cells import read_labels
-from farmetric.data.tables.matrix import Matrix, cached_blocks, sample_rows
+from farmetric.data.tables.matrix import Matrix, cache_sized_blocks, sample_rows
 from farmetric.data.tables.table import Table
 
 
@@ -136,7 +136,7 @@ class LeakDetector:
     def _rank_correlations(self, matrix: Matrix, columns: Indices, target: Floats) -> Floats:
         """Return each column's absolute Spearman correlation, or 0 if it has too few values."""
         correlations = np.zeros(len(columns))
-        for block in cached_blocks(len(columns), len(target)):
+        for block in cache_sized_blocks(len(columns), len(target)):
             values = matrix.block(slice(None), columns[block])
             is_filled = ~np.isnan(values)
             # A copy can have missing values, so each column is compared on the rows that it has.
@@ -163,7 +163,7 @@ class LeakDetector:
         # Along a leak's sorted values the class seldom changes; each wrong cell adds two changes.
         max_changes = self.max_values_per_class * n_classes + 2 * (1 - self.min_agreement) * n_rows
         leaks = []
-        for block in cached_blocks(len(columns), n_rows):
+        for block in cache_sized_blocks(len(columns), n_rows):
             # Each column is a row here, so that sorting runs along memory.
             values = np.ascontiguousarray(sample.block(slice(None), columns[block]).T)
             sorted_classes = classes[np.argsort(values, axis=1)]

@@ -96,7 +96,7 @@ class Matrix:
         if sparse.issparse(self.values):
             copy = self.values[:, self.columns].astype(np.float64)
         else:
-            row_blocks = cached_blocks(self.n_rows, len(self.columns))
+            row_blocks = cache_sized_blocks(self.n_rows, len(self.columns))
             copy = sparse.vstack([sparse.csr_array(self.block(rows)) for rows in row_blocks], "csr")
         copy.eliminate_zeros()
         copy.sort_indices()
@@ -111,7 +111,7 @@ class Matrix:
         """Tell which columns hold no infinity."""
         if sparse.issparse(self.values):
             return ~np.isin(self.columns, self.values.indices[np.isinf(self.values.data)])
-        row_blocks = cached_blocks(self.n_rows, len(self.columns))
+        row_blocks = cache_sized_blocks(self.n_rows, len(self.columns))
         has_infinity = [np.isinf(self.block(rows)).any(axis=0) for rows in row_blocks]
         return np.asarray(~np.any(has_infinity, axis=0))
 
@@ -128,7 +128,7 @@ class Matrix:
         low = np.full(n_columns, np.nan)
         high = np.full(n_columns, np.nan)
         n_missing = np.zeros(n_columns, dtype=np.intp)
-        for rows in cached_blocks(self.n_rows, n_columns):
+        for rows in cache_sized_blocks(self.n_rows, n_columns):
             block = self.block(rows)
             np.fmin(low, np.fmin.reduce(block), out=low)
             np.fmax(high, np.fmax.reduce(block), out=high)
@@ -166,7 +166,7 @@ def read_matrix(
     if table.is_frame:
         is_numeric[:] = need_no_parsing(table.values, positions, kinds)
         numeric = np.flatnonzero(is_numeric)
-        for block in cached_blocks(len(numeric), table.n_rows):
+        for block in cache_sized_blocks(len(numeric), table.n_rows):
             columns = numeric[block]
             values[:, columns] = table.values.iloc[:, positions[columns]].to_numpy(float)
 
@@ -207,7 +207,7 @@ def sample_rows(n_rows: int, limit: int) -> Indices | slice:
     return np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False))
 
 
-def cached_blocks(length: int, cells_per_item: int, block_cells: int = 1 << 16) -> list[slice]:
+def cache_sized_blocks(length: int, cells_per_item: int, block_cells: int = 1 << 16) -> list[slice]:
     """Split ``range(length)`` into slices of about `block_cells` cells.
 
     At the default size, a block of float64 and its temporaries stay in the processor's cache.

@@ -2,7 +2,7 @@
 
 Training records the *notation* of each column: its decimal mark, its order of day and month, its
 unit and its time zone. New rows are then read in the same way, even a single row that is ambiguous
-by itself. `find_notations` infers the notations, and `with_values` applies them.
+by itself. `find_notations` infers the notations, and `apply_notations` applies them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,18 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric._core.errors import InputError
-from farmetric._core.notes import UnreadWarning, warn
-from farmetric._core.wording import quote, quoted
+from farmetric._core.notes import UnparsedCellWarning, warn
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import cells
-from farmetric.data.tables.notes import OVERRULE, Rank
+from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.table import Table
 from farmetric.data.tables.written.conventions import AmbiguityError, Reading
 from farmetric.data.tables.written.conversions import conversion_factor
-from farmetric.data.tables.written.dates import IN_ZONE
-from farmetric.data.tables.written.guess import EXACT_IN_FLOAT, FEW_VALUES
+from farmetric.data.tables.written.dates import ASSUMED_ZONE_NOTE
+from farmetric.data.tables.written.guess import FEW_VALUES, MAX_EXACT_INTEGER
 from farmetric.data.tables.written.interpreter import Interpreter
 from farmetric.data.tables.written.text import tidy
-from farmetric.data.tables.written.units import same_unit
+from farmetric.data.tables.written.units import canonical_unit
 from farmetric.data.tables.written.zones import in_zone
 
 # These kinds of `written` are parsed cell by cell, with no convention to remember. Each is mapped
@@ -125,22 +125,22 @@ def find_notations(
             findings.notations.append(_notation_of(position, name, reading, interpreter))
         elif not values.equals(text):
             findings.notations.append(Notation(position, "category"))
-        if name in interpreter.strays:
-            remark += unreadable_remark(tidy(interpreter.strays[name].unique()).to_pylist())
+        if name in interpreter.unparsed:
+            remark += unreadable_remark(tidy(interpreter.unparsed[name].unique()).to_pylist())
         if remark:
             findings.remarks[position] = remark
 
-    for sentence in interpreter.notes.sentences(Rank.DOUBT):
+    for sentence in interpreter.notes.sentences(NoteRank.DOUBT):
         warn(sentence)
     return findings
 
 
 def unreadable_remark(texts: Sequence[str]) -> str:
     """Return the clause of a note that quotes the cells which could not be parsed."""
-    return f"; treated as missing: {quoted(texts, 3)} (for text, {OVERRULE})"
+    return f"; treated as missing: {quote_list(texts, 3)} (for text, {SET_KIND_ADVICE})"
 
 
-def with_values(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
+def apply_notations(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
     """Return the table with the text at these positions parsed as the notations say.
 
     Amounts in another known unit than training's are converted to that one. Unless `quiet`,
@@ -200,7 +200,7 @@ def _apply_notation(
             return tidy(cells.as_text(column)).to_pandas()
         column, unit, warnings = _parse_text(column, notation, quiet)
     elif column.dtype.kind == "M":
-        unit = cells.zone_of(column.dtype)
+        unit = cells.time_zone_of(column.dtype)
         column, warnings = _to_training_zone(column, notation, file_unit)
 
     if notation.zone == "" and unit and unit != "UTC":
@@ -224,7 +224,7 @@ def _parse_text(
 ) -> tuple[pd.Series, str | None, list[str]]:
     """Parse text as numbers or dates. Return those, their unit or zone, and the parser's doubts."""
     name = str(column.name)
-    values, unreadable, interpreter = cells.read_written(
+    values, unreadable, interpreter = cells.parse_text_column(
         column, notation.kind, notation.convention, notation.zone
     )
     parsed = values.to_pandas()
@@ -232,8 +232,8 @@ def _parse_text(
         parsed = in_zone(parsed, notation.zone, is_local=False)
     if unreadable and not quiet:
         problem = f"cells that are not {notation.kind}s, treated as missing"
-        warn(f"Column {name!r} has {problem}: {quoted(unreadable)}.", UnreadWarning)
-    return parsed, interpreter.units.get(name), interpreter.notes.sentences(Rank.DOUBT)
+        warn(f"Column {name!r} has {problem}: {quote_list(unreadable)}.", UnparsedCellWarning)
+    return parsed, interpreter.units.get(name), interpreter.notes.sentences(NoteRank.DOUBT)
 
 
 def _to_training_zone(
@@ -243,20 +243,20 @@ def _to_training_zone(
     zone = notation.zone
     if not zone:
         return times, []
-    if cells.zone_of(times.dtype):
+    if cells.time_zone_of(times.dtype):
         return times.astype(pd.DatetimeTZDtype("us", zone)), []
     # Naive times are local, unless they may have come from `read_table` in UTC, as training's did.
     is_local = file_zone == "" or not notation.in_utc
     zoned = in_zone(times.astype("datetime64[us]"), zone, is_local)
     if not zoned.notna().any():
         return zoned, []
-    template = IN_ZONE if is_local else _IN_UTC
+    template = ASSUMED_ZONE_NOTE if is_local else _IN_UTC
     return zoned, [template.format(columns=f"{quote(str(times.name))} ({zone})")]
 
 
 def _warn_of_other_unit(name: str, unit: str | None, notation: Notation) -> None:
     """Warn if a column is still in another unit than in training."""
-    if not unit or notation.unit is None or same_unit(unit) == same_unit(notation.unit):
+    if not unit or notation.unit is None or canonical_unit(unit) == canonical_unit(notation.unit):
         return
     training_unit = quote(notation.unit) if notation.unit else "no unit"
     warn(
@@ -281,8 +281,8 @@ def _check_for_codes(text: pa.Array, reading: Reading) -> tuple[str, bool]:
     """
     numbers = reading.first.cast(pa.float64(), safe=False)
     are_integers = pa.types.is_integer(reading.first.type)
-    if are_integers and pc.max(pc.abs(numbers)).as_py() >= EXACT_IN_FLOAT:
-        return f"; too many digits for a number (else {OVERRULE})", True
+    if are_integers and pc.max(pc.abs(numbers)).as_py() >= MAX_EXACT_INTEGER:
+        return f"; too many digits for a number (else {SET_KIND_ADVICE})", True
 
     pairs = pd.DataFrame({"text": tidy(text).to_pandas(), "number": numbers.to_pandas()})
     distinct = pairs.dropna().drop_duplicates("text")
@@ -295,5 +295,5 @@ def _check_for_codes(text: pa.Array, reading: Reading) -> tuple[str, bool]:
     # pandas leaves a column of nothing but numbers as text only if it was told to.
     is_all_numbers = numbers.null_count == text.null_count
     if is_all_numbers and len(distinct) <= max(FEW_VALUES, len(text) / 2):
-        return f"; codes, since {example} differ (for numbers, {OVERRULE})", True
-    return f"; {example} are one number (for codes, {OVERRULE})", False
+        return f"; codes, since {example} differ (for numbers, {SET_KIND_ADVICE})", True
+    return f"; {example} are one number (for codes, {SET_KIND_ADVICE})", False

@@ -6,10 +6,10 @@ from enum import IntEnum
 from farmetric._core.wording import quote
 
 # This advice ends every note about a guessed kind.
-OVERRULE = "set --kind or column_kinds"
+SET_KIND_ADVICE = "set --kind or column_kinds"
 
 
-class Rank(IntEnum):
+class NoteRank(IntEnum):
     """A note's rank decides how early it is shown."""
 
     DOUBT = 0  # values may be wrong, or are lost
@@ -21,7 +21,7 @@ class Rank(IntEnum):
 class _Note:
     """A note accumulates what fills the ``{columns}`` and ``{count}`` of one template."""
 
-    rank: Rank
+    rank: NoteRank
     is_template: bool = True
     column_details: dict[str, str] = field(default_factory=dict)
     count: int = 0
@@ -54,17 +54,23 @@ class Notes:
     def __init__(self) -> None:
         self._notes: dict[str, _Note] = {}
 
-    def add(self, sentence: str, rank: Rank = Rank.CHANGE) -> None:
+    def add(self, sentence: str, rank: NoteRank = NoteRank.CHANGE) -> None:
         """Record a finished sentence."""
         self._notes.setdefault(sentence, _Note(rank, is_template=False))
 
-    def about(self, template: str, column: str, detail: str = "", rank: Rank = Rank.CHANGE) -> None:
+    def add_column(
+        self, template: str, column: str, detail: str = "", rank: NoteRank = NoteRank.CHANGE
+    ) -> None:
         """Add a column to those that ``{columns}`` in the template lists."""
         note = self._notes.setdefault(template, _Note(rank))
         note.column_details.setdefault(column, detail)
 
     def count(
-        self, template: str, number: int, example: str | None = None, rank: Rank = Rank.CHANGE
+        self,
+        template: str,
+        number: int,
+        example: str | None = None,
+        rank: NoteRank = NoteRank.CHANGE,
     ) -> None:
         """Add to the total that ``{count}`` in the template shows, with its first example."""
         if not number:
@@ -74,7 +80,7 @@ class Notes:
         if note.example is None:
             note.example = example
 
-    def sentences(self, up_to: Rank = Rank.DETAIL) -> list[str]:
+    def sentences(self, up_to: NoteRank = NoteRank.DETAIL) -> list[str]:
         """Return the notes so far, in the order of their ranks and up to this one."""
         ranked = sorted(self._notes.items(), key=lambda item: item[1].rank)
         return [note.render(text) for text, note in ranked if note.rank <= up_to]

@@ -18,17 +18,17 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.memory import require_memory
-from farmetric.data.lazy import stacked
+from farmetric.data.lazy import concatenate_blocks
 from farmetric.data.tables.table import Table
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.numerics.trees.long_boosting import Binned, Boosting, boost_in_chunks
+from farmetric.numerics.threads import ThreadPool, blocks
+from farmetric.numerics.trees.long_boosting import BinnedChunk, BoostingJob, boost_in_chunks
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
 
 # Beside one byte per feature, LightGBM holds each row's score, gradient, Hessian and leaf.
 _LIGHTGBM_BYTES_PER_ROW_AND_OUTPUT = 30
-CHANGED = (
+ROWS_CHANGED_MESSAGE = (
     "The table's rows changed during the fit. If Dask makes them at random, or its files are being "
     "written to, save them first with to_parquet and fit on those files."
 )
@@ -54,13 +54,14 @@ class Batch:
     given: dict[str, Any]
 
     @classmethod
-    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+    def concatenate(cls, batches: Sequence["Batch"]) -> "Batch":
         """Concatenate batches that have the same columns and arguments."""
         given = {
-            name: stacked([batch.given[name] for batch in batches]) for name in batches[0].given
+            name: concatenate_blocks([batch.given[name] for batch in batches])
+            for name in batches[0].given
         }
         positions = np.concatenate([batch.positions for batch in batches])
-        return cls(stacked([batch.X for batch in batches]), positions, given)
+        return cls(concatenate_blocks([batch.X for batch in batches]), positions, given)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -93,7 +94,7 @@ def take(values: Any, rows: Array | slice) -> Any:
     return values[rows]
 
 
-def by_row(values: Any) -> Any:
+def as_pandas_rows(values: Any) -> Any:
     """Convert any container with one entry per row to a pandas series or frame."""
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
@@ -111,17 +112,17 @@ class Partitions(ABC, Generic[Chunk]):
     """
 
     @abstractmethod
-    def each(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+    def map_chunks(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
         """Yield the function's result for each chunk in order, holding only a few at a time."""
 
     @abstractmethod
-    def kept(
+    def persist(
         self, function: Callable[[Chunk], Result]
     ) -> AbstractContextManager["Partitions[Result]"]:
         """Map the chunks to new partitions, which stay where they are made until the block ends."""
 
     @abstractmethod
-    def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
+    def boost(self, function: Callable[[Chunk], BinnedChunk], job: BoostingJob) -> dict[str, Array]:
         """Fit boosted trees to all the chunks, as `function` bins them, and return their arrays."""
 
 
@@ -138,18 +139,18 @@ class LocalPartitions(Partitions[Chunk]):
     """
 
     read: Callable[[], Iterator[Chunk]]
-    pool: Threads
+    pool: ThreadPool
 
-    def each(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+    def map_chunks(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
         chunks = self.read()
         while next_chunks := list(islice(chunks, self.pool.count)):
             yield from self.pool.map(function, next_chunks)
 
     @contextmanager
-    def kept(self, function: Callable[[Chunk], Result]) -> Iterator[Partitions[Result]]:
+    def persist(self, function: Callable[[Chunk], Result]) -> Iterator[Partitions[Result]]:
         with tempfile.TemporaryFile() as file:
             offsets = []
-            for result in self.each(function):
+            for result in self.map_chunks(function):
                 offsets.append(file.tell())
                 pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
 
@@ -160,9 +161,9 @@ class LocalPartitions(Partitions[Chunk]):
 
             yield LocalPartitions(read, self.pool)
 
-    def boost(self, function: Callable[[Chunk], Binned], job: Boosting) -> dict[str, Array]:
+    def boost(self, function: Callable[[Chunk], BinnedChunk], job: BoostingJob) -> dict[str, Array]:
         features_per_row = job.sample.size / job.sample.shape[0]
         bytes_per_row = features_per_row + _LIGHTGBM_BYTES_PER_ROW_AND_OUTPUT * job.n_outputs
         advice = "Keep fewer columns with --max-features, or fit on a cluster with --scheduler"
         require_memory(job.n_rows * bytes_per_row, f"Growing trees on {job.n_rows:,} rows", advice)
-        return boost_in_chunks(lambda: self.each(function), job, self.pool.count)
+        return boost_in_chunks(lambda: self.map_chunks(function), job, self.pool.count)

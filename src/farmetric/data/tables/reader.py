@@ -19,12 +19,12 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Floats, Indices
-from farmetric._core.notes import TableWarning, UnreadWarning, warn
-from farmetric._core.wording import quoted
+from farmetric._core.notes import TableWarning, UnparsedCellWarning, warn
+from farmetric._core.wording import quote_list
 from farmetric.data.tables.categories import OneHot
-from farmetric.data.tables.cells import distinct_cells, label, read_numbers
-from farmetric.data.tables.matrix import Matrix, cached_blocks, need_no_parsing
-from farmetric.data.tables.notation import Notation, with_values
+from farmetric.data.tables.cells import category_label, distinct_cells, read_numbers
+from farmetric.data.tables.matrix import Matrix, cache_sized_blocks, need_no_parsing
+from farmetric.data.tables.notation import Notation, apply_notations
 from farmetric.data.tables.table import FEW_ROWS, Table
 from farmetric.data.tables.written.guess import BOOLEANS
 from farmetric.data.tables.written.text import is_tidy
@@ -40,7 +40,7 @@ _LOSSLESS_SCALARS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnReader:
     """Convert the cells of one column to numbers, as its kind demands.
 
     Attributes
@@ -66,7 +66,7 @@ class Column:
         return self.order if self.one_hot is None else self.one_hot.levels
 
     def read_plain(self, cell: Any) -> float | None:
-        """Return the number of a plain cell, or None if the cell needs the parser in `numbers`."""
+        """Return the number of a plain cell, or None if the cell needs the parser in `parse`."""
         cell_type = type(cell)
         # As a category, a float32 would gain digits.
         if cell_type in _LOSSLESS_SCALARS or (cell_type is np.float32 and self.kind == "number"):
@@ -82,7 +82,7 @@ class Column:
         if cell_type is str:
             return self._number_of_label.get(cell)
         if cell_type in (int, float, bool):
-            return self._number_of_label.get(label(cell))
+            return self._number_of_label.get(category_label(cell))
         return None
 
     def is_unseen(self, cell: Any) -> bool:
@@ -91,10 +91,10 @@ class Column:
             type(cell) is str
             and is_tidy(cell)
             and self.one_hot is not None
-            and self.one_hot.find_level(label(cell)) < 0
+            and self.one_hot.find_level(category_label(cell)) < 0
         )
 
-    def numbers(self, cells: pd.Series) -> tuple[Floats, list[str]]:
+    def parse(self, cells: pd.Series) -> tuple[Floats, list[str]]:
         """Parse any cells. Return their numbers, and the distinct texts that could not be read."""
         if self.kind in ("text", "vector"):
             return np.where(cells.isna(), np.nan, 0), []
@@ -102,7 +102,7 @@ class Column:
             return read_numbers(cells, self.kind, self.order)
         levels, unseen = self.one_hot.find_levels(cells)
         # If training had no missing value, the default must match no level, nor the -1 of unseen.
-        missing_level = self.one_hot.places.get("", -2)
+        missing_level = self.one_hot.level_indices.get("", -2)
         is_missing = cells.isna().to_numpy() | (levels == missing_level)
         return np.where(is_missing, np.nan, levels), unseen
 
@@ -116,8 +116,8 @@ class Column:
             )
         else:
             problem = "categories not seen in training, treated as neutral"
-        warning_type = TableWarning if self.kind == "category" else UnreadWarning
-        warn(f"Column {name!r} has {problem}: {quoted(texts)}.", warning_type)
+        warning_type = TableWarning if self.kind == "category" else UnparsedCellWarning
+        warn(f"Column {name!r} has {problem}: {quote_list(texts)}.", warning_type)
 
     def _read_plain_date(self, cell: Any) -> float | None:
         """Return the seconds since 1970 of a date that needs no decision about its time zone."""
@@ -177,7 +177,7 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
+class TableReader:
     """A reader turns the needed columns of a table into `Cells`.
 
     Attributes
@@ -191,7 +191,7 @@ class Reader:
     """
 
     names: tuple[str, ...]
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnReader, ...]
     notations: dict[int, Notation]
 
     def read(self, table: Table, positions: Indices, quiet: bool) -> Cells:
@@ -214,7 +214,7 @@ class Reader:
         for index in {*unfilled, *converted}:
             column = self.columns[index]
             position = positions[index]
-            numbers[:, index], unreadable[index] = column.numbers(parsed.column(position))
+            numbers[:, index], unreadable[index] = column.parse(parsed.column(position))
             if column.one_hot is None:
                 n_missing = table.column(position).isna().sum()
                 n_unread[index] = np.isnan(numbers[:, index]).sum() - n_missing
@@ -255,7 +255,7 @@ class Reader:
                     continue
                 if column.is_unseen(row[position]):
                     row_numbers[index] = -1
-                    category = label(row[position])
+                    category = category_label(row[position])
                     if category not in unseen.setdefault(index, []):
                         unseen[index].append(category)
                 else:
@@ -271,7 +271,7 @@ class Reader:
         else:
             is_numeric = [kind in ("number", "boolean") for kind in kinds]
         numeric = np.flatnonzero(is_numeric)
-        for block in cached_blocks(len(numeric), table.n_rows):
+        for block in cache_sized_blocks(len(numeric), table.n_rows):
             indices = numeric[block]
             selected = table.select(positions[indices])
             out[:, indices] = selected.values.toarray() if selected.is_sparse else selected.values
@@ -304,7 +304,7 @@ class Reader:
             for index, notation in self.notations.items()
             if index in indices
         }
-        parsed = with_values(table, notations, quiet)
+        parsed = apply_notations(table, notations, quiet)
         converted = []
         for index in indices:
             name = table.names[positions[index]]

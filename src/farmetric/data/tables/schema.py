@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric._core.arrays import Indices
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.kinds import USED_KINDS
-from farmetric.data.tables.notation import Notation, with_values
-from farmetric.data.tables.notes import OVERRULE
-from farmetric.data.tables.special import Special
+from farmetric.data.tables.notation import Notation, apply_notations
+from farmetric.data.tables.notes import SET_KIND_ADVICE
+from farmetric.data.tables.special_values import Special
 from farmetric.data.tables.table import Table
 
 # These clauses of a note reveal no row's cell.
@@ -61,8 +61,8 @@ class Schema:
         if not names:
             return []
         return [
-            f"The target can be read off {quoted(names)}, which may be leakage. If that will not "
-            "be known for new rows, drop it: the scores are too good."
+            f"The target can be read off {quote_list(names)}, which may be leakage. If that will "
+            "not be known for new rows, drop it: the scores are too good."
         ]
 
     def fit_warnings(self) -> list[str]:
@@ -71,18 +71,18 @@ class Schema:
         warnings = self.leak_warnings(self.used)
         if copies:
             warnings.append(
-                f"Left out {quoted(copies)} as leakage: a copy or a one-to-one recoding of the "
-                f"target. To learn from it, {OVERRULE}."
+                f"Left out {quote_list(copies)} as leakage: a copy or a one-to-one recoding of the "
+                f"target. To learn from it, {SET_KIND_ADVICE}."
             )
         return warnings
 
-    def unquoted(self) -> "Schema":
+    def redacted(self) -> "Schema":
         """Return the schema without those clauses of its notes that may quote a cell."""
         return replace(self, notes=tuple(map(_redact, self.notes)))
 
     def read(self, table: Table) -> Table:
         """Return the training table with numbers and dates in place of their text."""
-        return with_values(table, {notation.source: notation for notation in self.notations})
+        return apply_notations(table, {notation.source: notation for notation in self.notations})
 
 
 def _redact(note: str) -> str:

@@ -16,7 +16,7 @@ from farmetric._core.array_checks import is_finite
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import counted, one_line, quote
+from farmetric._core.wording import format_count, one_line, quote
 from farmetric.data.tables.cells import read_labels
 
 # A model file stores the vector of this sentence, so the sentence must never change.
@@ -31,7 +31,7 @@ class SentenceModel(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sentences:
+class SentenceEmbedder:
     """Embed texts with a pretrained model, whose weights are not stored in the model file.
 
     Attributes
@@ -52,9 +52,9 @@ class Sentences:
     prefix: str = ""
 
     @classmethod
-    def fit(cls, model: SentenceModel) -> "Sentences":
+    def fit(cls, model: SentenceModel) -> "SentenceEmbedder":
         """Load the model, and record its vector for the probe."""
-        [probe] = _loaded(model.name).embed([_PROBE])
+        [probe] = _load_model(model.name).embed([_PROBE])
         return cls(model.name, probe, model.prefix)
 
     @property
@@ -70,7 +70,7 @@ class Sentences:
         """Return a vector of unit length for each text, unless the model has changed."""
         if not texts:
             return np.empty((0, self.width), np.float32)
-        model = _loaded(self.name)
+        model = _load_model(self.name)
         [probe] = model.embed([_PROBE])
         is_unchanged = (
             probe.shape == self.probe.shape and probe @ self.probe > self.min_probe_cosine
@@ -85,19 +85,19 @@ class Sentences:
     def warn_of_truncation(self, column: pd.Series) -> None:
         """Warn if any cells have more tokens than the model reads."""
         codes, texts = read_labels(column)
-        model = _loaded(self.name)
+        model = _load_model(self.name)
         is_too_long = model.are_too_long([self.prefix + text for text in texts])
         # The last entry is for the code -1 of a missing value.
         n_too_long = np.append(is_too_long, False)[codes].sum()
         if n_too_long:
             warn(
-                f"Column {quote(column.name)} has {counted(n_too_long, 'text')} of over "
+                f"Column {quote(column.name)} has {format_count(n_too_long, 'text')} of over "
                 f"{model.max_tokens:,} tokens, where the sentence model stops reading. Shorten "
                 "them, or choose a model that reads more."
             )
 
 
-class _Remembering:
+class _CachedModel:
     """Wrap a loaded model with a lock, and with a first-in, first-out cache of its vectors.
 
     A fit and its held-out score embed each text about ten times, and the model takes most of the
@@ -140,7 +140,7 @@ class _Remembering:
 
 
 @lru_cache(maxsize=1)
-def _loaded(name: str) -> _Remembering:
+def _load_model(name: str) -> _CachedModel:
     """Load a sentence model without progress bars. The latest one stays in memory."""
     try:
         from sentence_transformers import SentenceTransformer
@@ -153,7 +153,7 @@ def _loaded(name: str) -> _Remembering:
     had_progress_bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
-        return _Remembering(SentenceTransformer(name, trust_remote_code=False))
+        return _CachedModel(SentenceTransformer(name, trust_remote_code=False))
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
             f"The sentence model {quote(name)} cannot be loaded ({one_line(error)[:200]}). Give a "

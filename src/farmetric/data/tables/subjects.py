@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from farmetric.data.tables.categories import MAX_LEVELS
+from farmetric.data.tables.categories import HIGH_CARDINALITY
 from farmetric.data.tables.cells import read_labels
 from farmetric.data.tables.identifiers import ends_in_id_word, has_id_name
 from farmetric.data.tables.table import Table
@@ -84,7 +84,7 @@ def _are_mostly_rare(counts: np.ndarray) -> bool:
     rest.
     """
     max_rare_count = len(counts) / 6
-    if len(counts) >= MAX_LEVELS:
+    if len(counts) >= HIGH_CARDINALITY:
         max_rare_count = max(max_rare_count, 50)
     return bool(counts[counts <= max_rare_count].sum() >= counts.sum() / 3)
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables.written.zones import in_zone
 
@@ -210,7 +210,9 @@ def _column_names(frame: pd.DataFrame) -> tuple[tuple[str, ...], bool]:
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise InputError(f"Duplicate column names: {quoted(repeated)}. Rename or drop the copies.")
+        raise InputError(
+            f"Duplicate column names: {quote_list(repeated)}. Rename or drop the copies."
+        )
     return names, True
 
 

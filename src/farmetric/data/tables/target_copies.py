@@ -11,7 +11,7 @@ from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.data.kinds import USED_KINDS
 from farmetric.data.tables.cells import read_labels
 from farmetric.data.tables.leaks import LeakDetector
-from farmetric.data.tables.matrix import Matrix, cached_blocks
+from farmetric.data.tables.matrix import Matrix, cache_sized_blocks
 from farmetric.data.tables.table import Table
 
 
@@ -90,7 +90,7 @@ def _find_constant_within_classes(
     class_starts = np.unique(classes[by_class], return_index=True)[1]
     sample = matrix.take(rows[by_class])
     candidates = []
-    for block in cached_blocks(len(columns), len(rows)):
+    for block in cache_sized_blocks(len(columns), len(rows)):
         values = sample.block(slice(None), columns[block])
         class_minima = np.fmin.reduceat(values, class_starts)
         class_maxima = np.fmax.reduceat(values, class_starts)

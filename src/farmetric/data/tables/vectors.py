@@ -40,7 +40,7 @@ def holds_vectors(column: pd.Series, n_screened: int = 50) -> bool:
     return bool(sequences) and all(map(_is_numeric, sequences))
 
 
-def is_cut_short(column: pd.Series) -> bool:
+def holds_truncated_vectors(column: pd.Series) -> bool:
     """Tell whether a column's first filled cell is an array that was printed with "..." in it."""
     if column.dtype.kind != "O":
         return False

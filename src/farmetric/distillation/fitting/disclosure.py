@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.encoders import Encoder, NumberEncoder
-from farmetric.data.tables.numbers import Inputs
+from farmetric.data.tables.numeric_inputs import NumericInputs
 from farmetric.data.tables.rounding import rounded_outward
-from farmetric.data.tables.special import Coded
+from farmetric.data.tables.special_values import SpecialValueEncoder
 from farmetric.data.tables.subjects import subject_columns
 from farmetric.distillation.fitting.period import Period
 from farmetric.distillation.student import Student
@@ -38,7 +38,7 @@ def columns_to_leave_out(model: Model, included: Collection[str]) -> list[str]:
         if name not in schema.names:
             raise InputError(
                 f"There is no column {quote(name)} to include. The model's columns are "
-                f"{quoted(encoding.names, 20)}."
+                f"{quote_list(encoding.names, 20)}."
             )
     table = model.rows.table()
     kinds = [schema.kinds[source] for source in encoding.sources]
@@ -50,7 +50,8 @@ def columns_to_leave_out(model: Model, included: Collection[str]) -> list[str]:
     left_out = [name for name in encoding.names if name in subjects and name not in included]
     if len(left_out) == len(encoding.names):
         raise InputError(
-            f"The model uses only columns that identify subjects: {quoted(left_out)}. Without them "
+            f"The model uses only columns that identify subjects: {quote_list(left_out)}. Without "
+            "them "
             "nothing is left to export. To disclose their values, name them with --include, or "
             "`include` in Python."
         )
@@ -73,7 +74,7 @@ def disclosed_student(student: Student, left_out: Collection[str]) -> Student:
 
 def _without_statistics(encoder: Encoder) -> Encoder:
     """The trees split the cells themselves, and need no quantile or extreme of a column."""
-    if isinstance(encoder, Coded):
+    if isinstance(encoder, SpecialValueEncoder):
         return replace(encoder, numbers=_silent(encoder.numbers))
     return _silent(encoder) if isinstance(encoder, NumberEncoder) else encoder
 
@@ -81,14 +82,14 @@ def _without_statistics(encoder: Encoder) -> Encoder:
 def _silent(encoder: NumberEncoder) -> NumberEncoder:
     count = len(encoder.sources)
     zeros = np.zeros(count)
-    inputs = Inputs("gap", np.arange(count), zeros, np.ones(count), zeros, zeros)
+    inputs = NumericInputs("gap", np.arange(count), zeros, np.ones(count), zeros, zeros)
     return replace(encoder, parts=(inputs,), extremes=None)
 
 
 def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
     """Describe the columns, of which the ``encoding`` has those that are not left out."""
     columns = model.columns
-    schema = columns.schema.unquoted()
+    schema = columns.schema.redacted()
     is_left_out = np.zeros(encoding.n_columns, bool)
     is_left_out[np.setdiff1d(columns.encoding.sources, encoding.sources)] = True
     notes = np.where(is_left_out, "left out: it identifies subjects", schema.notes)
@@ -142,10 +143,10 @@ def disclosed_profile(profile: Profile, names: Collection[str]) -> Profile:
 
 def disclosed_latest_time(model: Model) -> pd.Timestamp | float | None:
     """Return the last value of the time column, rounded up by a small share of its span."""
-    if model.clock is None:
+    if model.time_column is None:
         return None
     encoding = model.columns.encoding
-    place = encoding.names.index(model.clock)
+    place = encoding.names.index(model.time_column)
     column = encoding.reader.columns[place]
     latest = Period.of(model, place).end
     if column.kind != "date":

@@ -8,9 +8,9 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.categories import OneHot
-from farmetric.data.tables.embedded import Vectors
+from farmetric.data.tables.embedding_encoders import VectorEncoder
 from farmetric.data.tables.encoders import CategoryEncoder, DateEncoder, LevelEncoder
-from farmetric.data.tables.special import which_code
+from farmetric.data.tables.special_values import special_value_indices
 from farmetric.distillation.features import Coordinates, Feature
 from farmetric.distillation.fitting.mixtures import Teacher
 from farmetric.predictor.model import Model
@@ -28,7 +28,7 @@ _DIRECTIONS = 32
 def student_encoding(teacher: Teacher, fewest: int) -> tuple[Encoding, dict[int, Array]]:
     """Without categories of under ``fewest`` rows, and by column the new number of each level."""
     model, numbers, encoders = teacher.model, {}, []
-    encoding = model.levels or model.columns.encoding.with_levels()
+    encoding = model.value_encoding or model.columns.encoding.with_levels()
     for encoder in encoding.encoders:
         place = int(encoding.sources.searchsorted(encoder.columns[0]))
         if isinstance(encoder, CategoryEncoder):
@@ -48,17 +48,17 @@ def student_encoding(teacher: Teacher, fewest: int) -> tuple[Encoding, dict[int,
                 LevelEncoder(bare),
                 np.append(np.where(kept, kept.cumsum() - 1, -1), -1),
             )
-        elif isinstance(encoder, Vectors):
+        elif isinstance(encoder, VectorEncoder):
             encoder = _shortened(encoder, model, teacher, place)
         encoders.append(encoder)
     return replace(encoding, encoders=tuple(encoders)), numbers
 
 
-def _shortened(encoder: Vectors, model: Model, teacher: Teacher, place: int) -> Vectors:
+def _shortened(encoder: VectorEncoder, model: Model, teacher: Teacher, place: int) -> VectorEncoder:
     if len(encoder.offset) <= _DIRECTIONS or teacher.encoded is None:
         return encoder
     own = teacher.encoded.input_columns == place
-    projection = model.metric.spread_out(model.metric.projection())[own]
+    projection = model.metric.expand_to_all_inputs(model.metric.projection())[own]
     points = teacher.encoded.inputs[:, own] @ projection
     axes = projection @ np.linalg.eigh(points.T @ points)[1][:, ::-1][:, :_DIRECTIONS]
     return replace(encoder, axes=(encoder.axes @ axes).astype("f"), offset=encoder.offset @ axes)
@@ -83,7 +83,7 @@ def fit_features(
             features.append(Feature(place, "level", _ranks(own, len(column.levels), answers)))
         else:
             codes = np.array(special.get(source, ()), float)
-            real = own[~np.isnan(own) & (which_code(own, codes) < 0)]
+            real = own[~np.isnan(own) & (special_value_indices(own, codes) < 0)]
             fill = float(np.mean(real.clip(*np.quantile(real, [0.01, 0.99])))) if len(real) else 0.0
             features += [Feature(place, "value", codes, fill), Feature(place, "state", codes)]
             # A cycle would break the order.

@@ -9,7 +9,7 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables.rounding import rounded_outward
 from farmetric.distillation.fitting.disclosure import (
     FEWEST_ROWS,
@@ -24,7 +24,7 @@ from farmetric.distillation.fitting.mixtures import Teacher
 from farmetric.distillation.fitting.student import TransferSet, grown, n_mixtures, parents
 from farmetric.distillation.model import Compact, Fidelity, Ranges
 from farmetric.distillation.student import Student, shared_out
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.numerics.trees.boosting import TreeShape
 from farmetric.numerics.trees.forest import Forest
 from farmetric.predictor.model import Model
@@ -45,7 +45,7 @@ def distil(
     model: Model,
     monotone: Mapping[Any, Any],
     left_out: Collection[str],
-    pool: Threads,
+    pool: ThreadPool,
     effort: Effort,
 ) -> Compact:
     """Teach trees the model's answers for rows whose ``left_out`` columns have new values."""
@@ -119,7 +119,7 @@ def distil(
         fidelity=_fidelity(ours, stored[:n_held_out], stored),
         monotone=named,
         id_name=None if id_name in [schema.names[i] for i in schema.used] else id_name,
-        clock=model.clock,
+        time_column=model.time_column,
         latest=disclosed_latest_time(model),
         worded=tuple(name for name in _worded(model) if name in kept_names),
         left_out=tuple(left_out),
@@ -153,7 +153,7 @@ def checked_monotone(model: Model, monotone: Mapping[Any, Any]) -> dict[str, int
         if name not in schema.names:
             raise InputError(
                 f"There is no column {quote(key)} to make monotone. The model's columns are "
-                f"{quoted(encoding.names, 20)}."
+                f"{quote_list(encoding.names, 20)}."
             )
         if isinstance(sign, bool) or sign not in (1, -1):
             raise InputError(f"The direction of {quote(name)} must be 1 or -1, not {sign!r}.")
@@ -204,7 +204,7 @@ def _student(
     return Student(transfer.encoding, tuple(transfer.features), forests, limits, background)
 
 
-def _damping(trial: Student, bins: Array, answers: Array, pool: Threads) -> float:
+def _damping(trial: Student, bins: Array, answers: Array, pool: ThreadPool) -> float:
     """The one under which held-out rows come nearest to the full model's probabilities.
 
     Trees that follow closely need 1. Those that fall short are too unsure, and need less.

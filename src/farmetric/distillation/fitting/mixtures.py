@@ -8,11 +8,11 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
 from farmetric._core.memory import rows_per_block
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.data.tables.matrix import Matrix
 from farmetric.data.tables.reader import Cells
 from farmetric.distillation.fitting.period import Period
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.model import Model
 from farmetric.predictor.ranges import ranges
 from farmetric.predictor.stack import COVERAGE
@@ -41,14 +41,19 @@ class Teacher:
     rows: Array
     cells: Cells
     numbers: Array
-    encoded: Encoded | None
-    pool: Threads
+    encoded: EncodedRows | None
+    pool: ThreadPool
     effort: Effort
     masked: tuple[int, ...]
 
     @classmethod
     def of(
-        cls, model: Model, rows: Array, pool: Threads, effort: Effort, masked: tuple[int, ...] = ()
+        cls,
+        model: Model,
+        rows: Array,
+        pool: ThreadPool,
+        effort: Effort,
+        masked: tuple[int, ...] = (),
     ) -> "Teacher":
         encoding = model.columns.encoding
         table = model.rows.table(rows)
@@ -141,10 +146,12 @@ class Teacher:
                 found[-1] = np.hstack([found[-1], ranges(model, query, COVERAGE)])
         return np.vstack(found)
 
-    def encode(self, numbers: Array) -> Encoded:
+    def encode(self, numbers: Array) -> EncodedRows:
         encoding = self.model.columns.encoding
         known = self._known(numbers)
-        return Encoded.of_cells(self._cells(numbers), encoding, self.model.levels, known)
+        return EncodedRows.of_cells(
+            self._cells(numbers), encoding, self.model.value_encoding, known
+        )
 
     def _unknown(self, numbers: Array) -> Array | None:
         """Return `Query.unknown`. A masked text is missing, though its cell here is a place."""

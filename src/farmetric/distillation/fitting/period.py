@@ -22,7 +22,7 @@ class Period:
     @classmethod
     def of(cls, model: Model, column: int) -> "Period":
         reading = model.columns.encoding.reader.columns[column]
-        times = reading.numbers(model.rows.table().column(column))[0]
+        times = reading.parse(model.rows.table().column(column))[0]
         last = float(np.nanmax(times))
         length = float(f"{last - np.nanmin(times):.3g}") or 1.0
         return cls(column, rounded_up(last, length * _PRECISION, reading.kind == "date"), length)

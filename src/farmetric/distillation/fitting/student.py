@@ -15,9 +15,9 @@ from farmetric.distillation.fitting.features import fit_features, student_encodi
 from farmetric.distillation.fitting.mixtures import Teacher
 from farmetric.distillation.fitting.period import Period
 from farmetric.distillation.student import Student
-from farmetric.numerics.threads import SERIAL, Threads
-from farmetric.numerics.trees.boosting import TreeShape, imitate, why_unavailable
-from farmetric.numerics.trees.forest import MOST_DEPTH, Forest
+from farmetric.numerics.threads import SERIAL, ThreadPool
+from farmetric.numerics.trees.boosting import TreeShape, distil_trees, why_lightgbm_is_unavailable
+from farmetric.numerics.trees.forest import MAX_SHAPLEY_DEPTH, Forest
 from farmetric.predictor.model import Model
 
 MOST_COLUMNS, MOST_CLASSES = 2000, 100
@@ -36,12 +36,12 @@ def can_distil(model: Model) -> bool:
     is_small = (
         len(model.columns.encoding.names) <= MOST_COLUMNS and model.target.n_outputs <= MOST_CLASSES
     )
-    return is_small and not why_unavailable()
+    return is_small and not why_lightgbm_is_unavailable()
 
 
 def parents(model: Model, rng: np.random.Generator) -> Array:
     """Stored rows to mix, shuffled. A model past the limits is refused."""
-    if why := why_unavailable():
+    if why := why_lightgbm_is_unavailable():
         raise ImportError(f"This takes boosted trees, but {why}.")
     for count, most, what in (
         (len(model.columns.encoding.names), MOST_COLUMNS, "kept columns"),
@@ -112,7 +112,7 @@ class TransferSet:
         bins, count = self._bins, self.answers.shape[1]
         draws = np.random.default_rng(len(earlier)).random(len(bins))
         signs = [self.signs.get(x.column, 0) * (x.form == "value") for x in self.features]
-        shape = _class_tree_shape(count) if link == "logit" else TreeShape(MOST_DEPTH)
+        shape = _class_tree_shape(count) if link == "logit" else TreeShape(MAX_SHAPLEY_DEPTH)
 
         def grow(output: int) -> Forest:
             answers, tolerance = self.answers[:, output], _TOLERANCE * stake / count
@@ -160,10 +160,10 @@ def _class_tree_shape(n_classes: int) -> TreeShape:
     With ten classes, trees of 12 leaves at twice the rate had a quarter of the splits of those
     with 63, and followed the full model about as closely.
     """
-    usual = TreeShape(MOST_DEPTH)
+    usual = TreeShape(MAX_SHAPLEY_DEPTH)
     n_leaves = max(_LEAVES_OF_ALL_CLASSES // n_classes, _FEWEST_LEAVES)
     gain = min((usual.n_leaves / n_leaves) ** 0.5, 2)
-    return TreeShape(MOST_DEPTH, n_leaves, gain * usual.learning_rate)
+    return TreeShape(MAX_SHAPLEY_DEPTH, n_leaves, gain * usual.learning_rate)
 
 
 def grown(
@@ -181,13 +181,13 @@ def grown(
     centre, unit = (answers.mean(), answers.std() or 1.0) if link == "identity" else (0.0, 1.0)
     sums = None if start is None else (start.predict(bins, SERIAL)[:, 0] - centre) / unit
     sample, stops = (bins, (answers - centre) / unit, weights), np.arange(len(bins)) % 20 == 0
-    arrays = imitate(link, rounds, sample, sums, stops, tolerance / unit**2, shape, signs)
+    arrays = distil_trees(link, rounds, sample, sums, stops, tolerance / unit**2, shape, signs)
     forest = Forest(bins.shape[1], 1, **arrays)
     forest = replace(forest, values=forest.values * unit)
     return forest.shifted(centre) if start is None else Forest.sum([start, forest])
 
 
-def explainer(model: Model, background: Array, pool: Threads, effort: Effort) -> Student:
+def explainer(model: Model, background: Array, pool: ThreadPool, effort: Effort) -> Student:
     """Trees in the answer's own unit, taught on the mixtures that its Shapley values ask about."""
     rng = np.random.default_rng(0)
     teacher = Teacher.of(model, np.append(background, parents(model, rng)), pool, effort)

@@ -66,8 +66,8 @@ def similar(
     lookup, [X] = Lookup.of(record, where), in_memory(X)
     with threads(model.n_jobs) as pool:
         if X is not None:
-            return lookup.of_new(X, int(n_neighbors), pool).warned()
-        own = np.arange(len(lookup.catalogue.points)) if ids is None else lookup.positions(ids)
+            return lookup.of_new(X, int(n_neighbors), pool).warn_and_unwrap()
+        own = np.arange(len(lookup.row_store.points)) if ids is None else lookup.positions(ids)
         return lookup.of_stored(own, int(n_neighbors), pool)
 
 
@@ -108,7 +108,9 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     """
     record, [X] = fitted_record(model, "explain"), in_memory(X)
     student = student_of(record, model.n_jobs, model.effort) if fast else None
-    return explain_rows(record, X, label, model.n_jobs, model.effort, student=student).warned()
+    return explain_rows(
+        record, X, label, model.n_jobs, model.effort, student=student
+    ).warn_and_unwrap()
 
 
 def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
@@ -215,7 +217,7 @@ def counterfactuals(
         freedoms(record, fixed, increase_only, decrease_only, free),
     )
     with threads(model.n_jobs) as pool:
-        found = find_alternatives(record, X, goal, limits, n, pool).warned()
+        found = find_alternatives(record, X, goal, limits, n, pool).warn_and_unwrap()
     return as_frame(record, record.query_ids(X, as_table(X)), found)
 
 

@@ -92,9 +92,9 @@ def segments(model: Any, n_segments: int | None = None) -> Segments:
 
 
 def segments_of(record: Model | TableMetric | Adapter, count: int | None) -> Segments:
-    if (catalogue := record.catalogue) is None:
+    if (row_store := record.row_store) is None:
         raise InputError("This adapter stores no rows to group. Add some with add_rows.")
-    points = catalogue.points
+    points = row_store.points
     centres = _centres(points, count)
     labels, conditions, lines = _nearest(points, centres), conditions_of(record), []
     for segment in (used := np.unique(labels)):
@@ -102,7 +102,7 @@ def segments_of(record: Model | TableMetric | Adapter, count: int | None) -> Seg
         lines.append(
             {"size": len(rows), "share": len(rows) / len(points)}
             | mean_target(record, rows)
-            | {"typical": catalogue.row_ids[typical_rows(points, rows, 1)[0]], "rule": rule.text}
+            | {"typical": row_store.row_ids[typical_rows(points, rows, 1)[0]], "rule": rule.text}
             | (
                 {"precision": rule.precision, "recall": rule.recall}
                 if rule.text

@@ -17,8 +17,8 @@ from farmetric._core.arrays import Array
 from farmetric.data.tables.written.dates import MONTHS
 from farmetric.data.tables.written.periods import FIRST_YEAR, LAST_YEAR
 from farmetric.data.tables.written.zones import in_zone
-from farmetric.exports.inputs import Input
-from farmetric.exports.values import Cell, Value, where
+from farmetric.exports.inputs import ExportInput
+from farmetric.exports.values import ParsedColumn, Value, where
 
 # One of these comes between a day and its time.
 TIME_SEPARATORS = (" ", "T", ", ")
@@ -105,14 +105,14 @@ class TimeFields:
     is_am: Value
     is_pm: Value
 
-    def seconds_since_midnight(self) -> Cell:
+    def seconds_since_midnight(self) -> ParsedColumn:
         """Convert the time to seconds. With AM or PM, an hour above 12 is unreadable."""
         is_12_hour = self.is_am | self.is_pm
         hour = where(is_12_hour & self.hour.equals(12), 0, self.hour)
         hour += where(self.is_pm, 12, 0)
         seconds = hour * 3600 + self.minute * 60 + self.second
         is_readable = ~is_12_hour | (self.hour <= 12)
-        return Cell(seconds, is_readable)
+        return ParsedColumn(seconds, is_readable)
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class DateFields:
     offset: Value
 
 
-def seconds_since_1970(fields: DateFields, source: Input) -> Cell:
+def seconds_since_1970(fields: DateFields, source: ExportInput) -> ParsedColumn:
     """Convert a date's fields to the instant that `predict` reads, in seconds since 1970 UTC."""
     days = _days_since_1970(fields, source)
     time = fields.time.seconds_since_midnight()
@@ -161,10 +161,10 @@ def seconds_since_1970(fields: DateFields, source: Input) -> Cell:
     is_valid = fields.is_well_formed & days.is_readable & time.is_readable
     is_valid &= (fields.time.hour < 24) & ~offset.is_missing()
     seconds = where(is_valid, local_seconds - offset, np.nan)
-    return Cell(seconds, is_valid | fields.is_missing)
+    return ParsedColumn(seconds, is_valid | fields.is_missing)
 
 
-def _days_since_1970(fields: DateFields, source: Input) -> Cell:
+def _days_since_1970(fields: DateFields, source: ExportInput) -> ParsedColumn:
     """Count the days from 1970-01-01. A date that is ambiguous or does not exist is unreadable."""
     is_compact = fields.layout.equals(Layout.COMPACT)
     is_year_first = fields.layout.equals(Layout.YEAR_FIRST)
@@ -190,7 +190,7 @@ def _days_since_1970(fields: DateFields, source: Input) -> Cell:
     is_allowed = ~is_compact
     if not source.notation.zone:
         is_allowed |= has_one_field
-    return Cell(days, is_valid & is_allowed & ~is_ambiguous)
+    return ParsedColumn(days, is_valid & is_allowed & ~is_ambiguous)
 
 
 def _resolve_date_order(fields: DateFields, training_order: str | None) -> tuple[Value, Value]:
@@ -254,7 +254,7 @@ def _last_day_before(year: Value, month: Value) -> Value:
     return days_in_full_years + days_in_full_months - _EPOCH_DAY_NUMBER
 
 
-def _utc_offset(fields: DateFields, local_seconds: Value, source: Input) -> Value:
+def _utc_offset(fields: DateFields, local_seconds: Value, source: ExportInput) -> Value:
     """Return each time's seconds ahead of UTC, or a missing value where that cannot be known."""
     program = local_seconds.program
     lacks_offset = fields.offset.is_missing()

@@ -4,7 +4,7 @@ from itertools import product
 
 from farmetric.data.tables.notation import Notation
 from farmetric.data.tables.written.numbers import POINT_CURRENCIES
-from farmetric.data.tables.written.units import is_symbol, read_affixes, same_unit
+from farmetric.data.tables.written.units import canonical_unit, is_symbol, read_affixes
 
 # In a pattern such as "-$#k", this stands for the digits and their separators.
 DIGITS_PLACEHOLDER = "#"
@@ -21,12 +21,12 @@ def pattern_factors(notation: Notation, has_fraction: bool) -> dict[str, float]:
     In a column of dollars, for example, "-$#k" maps to -1000. Some patterns are allowed only if
     the number ``has_fraction``: 1.2B is an amount, while 12B could be a house number.
     """
-    allowed_units = ("", same_unit(notation.unit or ""))
+    allowed_units = ("", canonical_unit(notation.unit or ""))
     factors: dict[str, float] = {}
     for prefix, suffix in _candidate_affixes(notation):
         # The parser of `predict` decides what each candidate means, so the two cannot disagree.
         [affix] = read_affixes([(prefix.strip(), suffix)], has_fraction)
-        if affix is None or same_unit(affix.unit) not in allowed_units:
+        if affix is None or canonical_unit(affix.unit) not in allowed_units:
             continue
         factor = 0.01 if affix.unit == "%" else 10.0**affix.power
         unsigned = f"{prefix}{DIGITS_PLACEHOLDER}{suffix}"

@@ -16,11 +16,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from farmetric.data.tables.cells import spell
-from farmetric.data.tables.reader import Column
+from farmetric.data.tables.cells import canonical_text
+from farmetric.data.tables.reader import ColumnReader
 from farmetric.data.tables.written.guess import BOOLEANS
 from farmetric.data.tables.written.text import BLANKS, MISSING_WORDS, STORED_NUMBER
-from farmetric.exports.inputs import Input
+from farmetric.exports.inputs import ExportInput
 
 # A lookup gives a level's index, NaN for a missing value, or one of these codes.
 _UNSEEN = -1.0
@@ -37,7 +37,7 @@ MISSING_MARKERS = tuple(
 
 
 @dataclass(frozen=True)
-class Words:
+class SpellingRules:
     """These rules map a cell's stripped text to a number. The first that applies decides.
 
     1. The text is a key of ``exact``.
@@ -56,7 +56,7 @@ class Words:
     doubtful_substrings: tuple[str, ...] = ()
     character_folding: dict[str, str] = field(default_factory=dict)
 
-    def mapped(self, function: Callable[[float], float]) -> "Words":
+    def map_numbers(self, function: Callable[[float], float]) -> "SpellingRules":
         """Return the same rules with ``function`` applied to every number but `UNREADABLE`."""
 
         def convert(number: float) -> float:
@@ -74,15 +74,15 @@ class Words:
         )
 
 
-def words_of(source: Input) -> Words:
+def spelling_rules_for(source: ExportInput) -> SpellingRules:
     """Build the rules that map booleans to 0 and 1, or categories to the index of their level."""
     if source.kind == "boolean":
         return _boolean_rules()
     return _category_rules(source.column)
 
 
-def _boolean_rules() -> Words:
-    return Words(
+def _boolean_rules() -> SpellingRules:
+    return SpellingRules(
         exact={"": math.nan},
         integers={"0": 0.0, "1": 1.0},
         case_folded=dict.fromkeys(MISSING_MARKERS, math.nan) | BOOLEANS,
@@ -90,16 +90,16 @@ def _boolean_rules() -> Words:
     )
 
 
-def _category_rules(column: Column) -> Words:
+def _category_rules(column: ColumnReader) -> SpellingRules:
     is_ordered = column.one_hot is None
     levels = [level for level in column.levels if level]
-    canonical_levels = [spell(level) for level in levels]
+    canonical_levels = [canonical_text(level) for level in levels]
     spellings = [*levels, *canonical_levels, *_unicode_variants(levels), *BLANKS]
     exact = _read_as_predict_does(column, spellings)
 
     case_folded = _case_folded_table(levels, exact, is_ordered)
     character_folding, doubtful_characters = _classify_characters(levels, case_folded)
-    return Words(
+    return SpellingRules(
         exact=dict.fromkeys(_ambiguous_float_texts(levels), UNREADABLE) | exact,
         integers=_integer_table(column, canonical_levels),
         case_folded=case_folded,
@@ -111,10 +111,10 @@ def _category_rules(column: Column) -> Words:
     )
 
 
-def _read_as_predict_does(column: Column, texts: list[str]) -> dict[str, float]:
+def _read_as_predict_does(column: ColumnReader, texts: list[str]) -> dict[str, float]:
     """Map each text to the number that the model's own reader gives it."""
     distinct_texts = list(dict.fromkeys(texts))
-    numbers, _ = column.numbers(pd.Series(distinct_texts, dtype=object, name="cells"))
+    numbers, _ = column.parse(pd.Series(distinct_texts, dtype=object, name="cells"))
     return dict(zip(distinct_texts, numbers.tolist(), strict=True))
 
 
@@ -127,13 +127,13 @@ def _case_folded_table(
         return {word: exact[word] for word in ("true", "false") if word in exact}
     # A single letter is case-sensitive too. Among levels that differ only in case, the first is
     # the most frequent, and reversing the order lets it overwrite the others.
-    longer_levels = [level for level in reversed(levels) if len(spell(level)) > 1]
-    return {spell(level).casefold(): exact[level] for level in longer_levels}
+    longer_levels = [level for level in reversed(levels) if len(canonical_text(level)) > 1]
+    return {canonical_text(level).casefold(): exact[level] for level in longer_levels}
 
 
-def _integer_table(column: Column, canonical_levels: list[str]) -> dict[str, float]:
+def _integer_table(column: ColumnReader, canonical_levels: list[str]) -> dict[str, float]:
     """Map each level that is an integer, such as 10, to the number that 10.00 is read as."""
-    integer_levels = [level for level in canonical_levels if spell(f"{level}.0") == level]
+    integer_levels = [level for level in canonical_levels if canonical_text(f"{level}.0") == level]
     # No level ends in this many zeros, so none of these texts is read as an exact match.
     zeros = "." + "0" * 40
     numbers = _read_as_predict_does(column, [level + zeros for level in integer_levels])
@@ -223,9 +223,9 @@ def _ambiguous_float_texts(levels: list[str]) -> list[str]:
     numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
     texts = ["nan", "NaN"] if numbers.notna().all() else []
     for level, number in zip(levels, numbers, strict=True):
-        is_printed_float = np.isfinite(number) and spell(float(level)) == level
+        is_printed_float = np.isfinite(number) and canonical_text(float(level)) == level
         if is_printed_float:
-            texts += [text for text in _engine_texts(float(level)) if spell(text) != level]
+            texts += [text for text in _engine_texts(float(level)) if canonical_text(text) != level]
     return texts
 
 

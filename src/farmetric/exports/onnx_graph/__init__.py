@@ -17,21 +17,21 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from farmetric._core.arrays import Array
-from farmetric._core.wording import free_name, quote
+from farmetric._core.wording import quote, unique_column_name
 from farmetric.distillation.model import Compact
 from farmetric.exports.grammar.dates import DateFields
-from farmetric.exports.grammar.words import UNREADABLE, Words
-from farmetric.exports.inputs import Input
+from farmetric.exports.grammar.words import UNREADABLE, SpellingRules
+from farmetric.exports.inputs import ExportInput
 from farmetric.exports.onnx_graph.dates import parse_date_fields
 from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.onnx_graph.text import stripped_text
 from farmetric.exports.onnx_graph.words import look_up_word
 from farmetric.exports.scoring import Engine, Scores, Splits, score, score_names
-from farmetric.exports.values import Cell, Value, where
+from farmetric.exports.values import ParsedColumn, Value, where
 from farmetric.predictor.targets import Classes
 
 
-def as_onnx(model: Compact, inputs: list[Input]) -> bytes:
+def as_onnx(model: Compact, inputs: list[ExportInput]) -> bytes:
     """Return the serialised graph, whose outputs are named as the columns of `predict`.
 
     For a row with an unreadable cell, a regressor gives NaN and a classifier fails the run.
@@ -40,7 +40,7 @@ def as_onnx(model: Compact, inputs: list[Input]) -> bytes:
     input_names = _input_names(inputs, output_names)
     graph = Graph(reserved_names=[*input_names, *output_names])
     columns = {
-        source.name: graph.add_input(name, source.is_onnx_string, source.onnx_type())
+        source.name: graph.add_input(name, source.is_onnx_string, source.describe_onnx_type())
         for source, name in zip(inputs, input_names, strict=True)
     }
     scores = score(model, inputs, OnnxEngine(graph, columns))
@@ -64,12 +64,12 @@ class OnnxEngine(Engine):
         self._graph = graph
         self._columns = columns
 
-    def number(self, source: Input) -> Cell:
+    def number(self, source: ExportInput) -> ParsedColumn:
         column = self._columns[source.name]
         is_infinite = self._graph.apply("Abs", column).equals(np.inf)
-        return Cell(column, is_readable=~is_infinite)
+        return ParsedColumn(column, is_readable=~is_infinite)
 
-    def word(self, source: Input, words: Words) -> Value:
+    def word(self, source: ExportInput, words: SpellingRules) -> Value:
         column = self._columns[source.name]
         if source.is_onnx_string:
             text = stripped_text(self._graph, column)
@@ -77,7 +77,7 @@ class OnnxEngine(Engine):
         is_boolean = column.equals(0) | column.equals(1) | column.is_missing()
         return where(is_boolean, column, UNREADABLE)
 
-    def date_fields(self, source: Input) -> DateFields:
+    def date_fields(self, source: ExportInput) -> DateFields:
         text = stripped_text(self._graph, self._columns[source.name])
         return parse_date_fields(self._graph, text)
 
@@ -141,12 +141,12 @@ def _tree_ensemble_attributes(
     }
 
 
-def _input_names(inputs: list[Input], output_names: list[str]) -> list[str]:
+def _input_names(inputs: list[ExportInput], output_names: list[str]) -> list[str]:
     """Name each input after its column, but rename one that is empty or would hide an output."""
     column_names = [source.name for source in inputs]
     forbidden = {"", *output_names}
     taken = forbidden.union(column_names)
-    return [free_name(name, taken) if name in forbidden else name for name in column_names]
+    return [unique_column_name(name, taken) if name in forbidden else name for name in column_names]
 
 
 def _label_array(target: Classes) -> Array:

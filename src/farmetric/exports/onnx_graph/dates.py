@@ -19,7 +19,7 @@ from farmetric.exports.grammar.dates import (
 from farmetric.exports.grammar.words import MISSING_MARKERS
 from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.onnx_graph.text import any_of, concat, matches, regex_escape, split_once
-from farmetric.exports.values import Value, pairwise, where
+from farmetric.exports.values import Value, balanced_reduce, where
 
 _MONTHS_IN_EACH_CASE = {
     change_case(name): number
@@ -81,7 +81,7 @@ def _layout_of(graph: Graph, text: Value) -> Value:
     for layout in Layout:
         shapes = [shape for shape in LAYOUTS_BY_SHAPE if LAYOUTS_BY_SHAPE[shape] == layout]
         terms.append(where(_has_any_shape(graph, text, shapes), layout, 0))
-    return pairwise("Add", terms)
+    return balanced_reduce("Add", terms)
 
 
 def _has_any_shape(graph: Graph, text: Value, shapes: list[str]) -> Value:

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from farmetric import __version__
 from farmetric._core.arrays import Array
-from farmetric._core.wording import free_name
+from farmetric._core.wording import unique_column_name
 from farmetric.exports.values import Program, Value
 
 _ML_DOMAIN = "ai.onnx.ml"
@@ -147,7 +147,7 @@ class Graph(Program):
         return name
 
     def _new_name(self) -> str:
-        name = free_name(f"step {len(self._taken_names)}", self._taken_names)
+        name = unique_column_name(f"step {len(self._taken_names)}", self._taken_names)
         self._taken_names.add(name)
         return name
 

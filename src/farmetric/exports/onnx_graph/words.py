@@ -5,14 +5,14 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from farmetric.exports.grammar.words import NO_BREAK_SPACES, RARE_SPACES, UNREADABLE, Words
+from farmetric.exports.grammar.words import NO_BREAK_SPACES, RARE_SPACES, UNREADABLE, SpellingRules
 from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.onnx_graph.text import any_of, matches, regex_escape, split_once
-from farmetric.exports.values import Value, pairwise, where
+from farmetric.exports.values import Value, balanced_reduce, where
 
 
-def look_up_word(graph: Graph, text: Value, rules: Words) -> Value:
-    """Map each stripped text to its number by the rules of `Words`.
+def look_up_word(graph: Graph, text: Value, rules: SpellingRules) -> Value:
+    """Map each stripped text to its number by the rules of `SpellingRules`.
 
     The rules are applied from the last to the first, so that each overrides those after it.
     """
@@ -22,14 +22,14 @@ def look_up_word(graph: Graph, text: Value, rules: Words) -> Value:
     return graph.lookup(text, rules.exact, default=number)
 
 
-def _is_doubtful(graph: Graph, text: Value, rules: Words) -> Value:
+def _is_doubtful(graph: Graph, text: Value, rules: SpellingRules) -> Value:
     """Tell whether a text is still padded, or contains a doubtful substring or a no-break space."""
     space = f"[\\s{regex_escape(RARE_SPACES)}]"
     substring = any_of([*rules.doubtful_substrings, *NO_BREAK_SPACES])
     return matches(graph, text, f"{space}.*|.*{space}|.*{substring}.*")
 
 
-def _look_up_integer(graph: Graph, text: Value, rules: Words, default: Value) -> Value:
+def _look_up_integer(graph: Graph, text: Value, rules: SpellingRules, default: Value) -> Value:
     """Look up a text such as 10.00 by the part before its point."""
     if not rules.integers:
         return default
@@ -40,7 +40,7 @@ def _look_up_integer(graph: Graph, text: Value, rules: Words, default: Value) ->
 
 
 def _look_up_case_folded(
-    graph: Graph, text: Value, rules: Words, *, words_per_regex: int = 255
+    graph: Graph, text: Value, rules: SpellingRules, *, words_per_regex: int = 255
 ) -> Value | float:
     """Look up a text in any case, by regular expressions, since ONNX needs a locale to lower it.
 
@@ -56,10 +56,10 @@ def _look_up_case_folded(
         position_in_chunk = _matching_position(graph, text, chunk)
         positions.append(where(position_in_chunk > 0, position_in_chunk + start, 0))
     numbers = np.array([rules.default, *rules.case_folded.values()])
-    return graph.take(numbers, pairwise("Add", positions))
+    return graph.take(numbers, balanced_reduce("Add", positions))
 
 
-def _case_insensitive_patterns(rules: Words) -> list[str]:
+def _case_insensitive_patterns(rules: SpellingRules) -> list[str]:
     """Write a regular expression such as [Nn][Oo] for each case-folded word."""
     folding = {letter: letter.lower() for letter in ascii_uppercase} | rules.character_folding
     variants = defaultdict(set)
@@ -85,4 +85,4 @@ def _matching_position(graph: Graph, text: Value, patterns: list[str]) -> Value:
         with_bit = [pattern for position, pattern in enumerate(patterns, 1) if position & bit_value]
         has_bit = matches(graph, text, "|".join(with_bit))
         bit_values.append(where(has_bit, bit_value, 0))
-    return pairwise("Add", bit_values)
+    return balanced_reduce("Add", bit_values)

@@ -18,22 +18,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import free_name, quoted
+from farmetric._core.wording import quote_list, unique_column_name
 from farmetric.distillation.model import Compact
 from farmetric.exports.grammar.dates import DateFields
-from farmetric.exports.grammar.words import Words
-from farmetric.exports.inputs import Input
+from farmetric.exports.grammar.words import SpellingRules
+from farmetric.exports.inputs import ExportInput
 from farmetric.exports.scoring import Engine, Splits, score
 from farmetric.exports.sql.dates import parse_date_fields
 from farmetric.exports.sql.numbers import parse_number
 from farmetric.exports.sql.query import Query, escape_braces, identifier, literal
 from farmetric.exports.sql.text import stripped_text
 from farmetric.exports.sql.words import look_up_word
-from farmetric.exports.values import Cell, Value, pairwise, where
+from farmetric.exports.values import ParsedColumn, Value, balanced_reduce, where
 from farmetric.predictor.targets import Classes
 
 
-def as_sql(model: Compact, inputs: list[Input], table: str, id_name: str | None) -> str:
+def as_sql(model: Compact, inputs: list[ExportInput], table: str, id_name: str | None) -> str:
     """Write the query that gives the output of `predict` for each row of a table.
 
     ``table`` is already quoted. The first output is the column ``id_name``, or else the row's
@@ -56,7 +56,7 @@ def as_sql(model: Compact, inputs: list[Input], table: str, id_name: str | None)
         prediction = _most_probable_label(query, labels, list(answers.values()))
         answers = {"prediction": prediction} | answers
 
-    id_output_name = free_name("row" if id_name is None else id_name, answers)
+    id_output_name = unique_column_name("row" if id_name is None else id_name, answers)
     _check_distinct_ignoring_case([id_output_name, *answers])
     row_id = row_number if id_name is None else query.column(id_name)
     outputs = {id_output_name: row_id} | answers
@@ -86,14 +86,14 @@ class SqlEngine(Engine):
         self._trees_per_sum = trees_per_sum
         self._leaf_digits = leaf_digits
 
-    def number(self, source: Input) -> Cell:
+    def number(self, source: ExportInput) -> ParsedColumn:
         return parse_number(self._query, source)
 
-    def word(self, source: Input, words: Words) -> Value:
+    def word(self, source: ExportInput, words: SpellingRules) -> Value:
         cell = self._query.column(source.name)
         return look_up_word(self._query, cell, words)
 
-    def date_fields(self, source: Input) -> DateFields:
+    def date_fields(self, source: ExportInput) -> DateFields:
         cell = self._query.column(source.name)
         text = stripped_text(self._query, cell)
         return parse_date_fields(self._query, text)
@@ -109,7 +109,7 @@ class SqlEngine(Engine):
         for start in range(0, len(trees), self._trees_per_sum):
             terms = "\n+ ".join(trees[start : start + self._trees_per_sum])
             partial_sums.append(query.sql(cast.format(terms), *features, is_column=True))
-        return pairwise("Add", partial_sums)
+        return balanced_reduce("Add", partial_sums)
 
 
 def _tree_templates(
@@ -160,7 +160,7 @@ def _label_literal(label: Any) -> str:
     return literal(str(label))
 
 
-def _header_comment(inputs: list[Input]) -> str:
+def _header_comment(inputs: list[ExportInput]) -> str:
     """Write the opening comment, which lists the type that each column needs."""
     lines = [
         "A farmetric model for DuckDB, PostgreSQL and SQLite. This file is in UTF-8.",
@@ -168,7 +168,7 @@ def _header_comment(inputs: list[Input]) -> str:
     ]
     for source in inputs:
         # ascii() escapes anything that could end a comment. The slice drops the quotes it adds.
-        lines.append(ascii(f"{source.name}: {source.sql_type()}")[1:-1])
+        lines.append(ascii(f"{source.name}: {source.describe_sql_type()}")[1:-1])
     return "".join(f"-- {line}\n" for line in lines)
 
 
@@ -177,5 +177,5 @@ def _check_distinct_ignoring_case(names: list[str]) -> None:
     clashes = [name for name in names if counts[name.lower()] > 1]
     if clashes:
         raise InputError(
-            f"SQL cannot tell {quoted(clashes)} apart, since it ignores case in names."
+            f"SQL cannot tell {quote_list(clashes)} apart, since it ignores case in names."
         )

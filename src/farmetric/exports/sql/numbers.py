@@ -11,7 +11,7 @@ from string import digits
 
 from farmetric.data.tables.notation import Notation
 from farmetric.exports.grammar.numbers import DIGITS_PLACEHOLDER, is_currency, pattern_factors
-from farmetric.exports.inputs import Input
+from farmetric.exports.inputs import ExportInput
 from farmetric.exports.sql.query import Query
 from farmetric.exports.sql.text import (
     IS_SQLITE,
@@ -24,7 +24,7 @@ from farmetric.exports.sql.text import (
     stripped_text,
     to_number,
 )
-from farmetric.exports.values import Cell, Value, where
+from farmetric.exports.values import ParsedColumn, Value, where
 
 # A magnitude from here on counts as infinite. The largest double is about 1.8e308.
 _FINITE_LIMIT = 1e308
@@ -55,7 +55,7 @@ class _FormattedNumber:
     contradicts_decimal_mark: Value
 
 
-def parse_number(query: Query, source: Input) -> Cell:
+def parse_number(query: Query, source: ExportInput) -> ParsedColumn:
     """Parse a column whose cells are numbers of any type, text, times of day or booleans."""
     cell = query.column(source.name)
     notation = source.notation
@@ -94,12 +94,14 @@ def parse_number(query: Query, source: Input) -> Cell:
     return _with_readability(query, value, is_missing, is_doubtful)
 
 
-def _with_readability(query: Query, value: Value, is_missing: Value, is_doubtful: Value) -> Cell:
+def _with_readability(
+    query: Query, value: Value, is_missing: Value, is_doubtful: Value
+) -> ParsedColumn:
     """Pair the numbers with a mask of the cells that are missing, or finite and not doubtful."""
     is_finite = query.sql("(ABS({0}) < {1})", value, _FINITE_LIMIT)
     is_readable = is_missing | (is_finite & ~is_doubtful)
     # The mask becomes a column, so that later steps carry it rather than all of its inputs.
-    return Cell(value, query.sql("{0}", is_readable, is_column=True))
+    return ParsedColumn(value, query.sql("{0}", is_readable, is_column=True))
 
 
 def _is_ambiguous(query: Query, numeral: Value) -> Value:

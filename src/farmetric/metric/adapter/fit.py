@@ -9,15 +9,15 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
-from farmetric.metric.adapter.objective import block_contrast
-from farmetric.metric.adapter.supervision import Likeness
+from farmetric.metric.adapter.objective import contrastive_loss
+from farmetric.metric.adapter.supervision import AdapterSupervision
 from farmetric.numerics.adam import adam
 
 
 def learn_correction(
     read_rows: Callable[[Array], Array],
     width: int,
-    supervision: Likeness,
+    supervision: AdapterSupervision,
     prior: float,
     rng: np.random.Generator,
     effort: Effort,
@@ -34,9 +34,9 @@ def learn_correction(
     losses = []
 
     def gradient(correction: Array, step: int) -> Array:
-        block = supervision.draw(effort.adapter_block_rows, rng)
+        block = supervision.training_block(effort.adapter_block_rows, rng)
         rows = read_rows(block.rows)
-        loss, point_gradient = block_contrast(rows + rows @ correction, block)
+        loss, point_gradient = contrastive_loss(rows + rows @ correction, block)
         losses.append(loss)
         return np.asarray(rows.T @ point_gradient + weight_decay * correction)
 

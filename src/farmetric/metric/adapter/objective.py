@@ -12,7 +12,7 @@ from farmetric.metric.adapter.supervision import Block
 from farmetric.numerics.links import expit
 
 
-def block_contrast(
+def contrastive_loss(
     points: Array, block: Block, *, inverse_temperature: float = 8.0
 ) -> tuple[float, Array]:
     """Return the loss of a block, and its gradient with respect to the points, in their dtype.
@@ -26,7 +26,7 @@ def block_contrast(
     directions = points / norms
     logits = directions @ (directions.T * real(inverse_temperature))
 
-    loss, logit_gradient = _softmax_loss(logits, block.likeness)
+    loss, logit_gradient = _softmax_loss(logits, block.similarity)
     if len(block.comparisons):
         loss += _add_ranking_loss(logits, block.comparisons, logit_gradient)
 

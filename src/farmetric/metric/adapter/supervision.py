@@ -22,12 +22,12 @@ class Block:
     # The indices of the rows. The queries come first, and in training every row is a query.
     rows: Array
     # The similarity of each query to each row, from 0 to 1, and 0 to itself.
-    likeness: Array
+    similarity: Array
     # Each (a, b, c, d) says that a and b are more similar than c and d. These index ``rows``.
     comparisons: Array = field(default_factory=lambda: np.empty((0, 4), np.intp))
 
 
-class Likeness(ABC):
+class AdapterSupervision(ABC):
     """Every kind of supervision for the adapter implements this interface."""
 
     # Whether all the rows that are similar to an anchor are known. Pairs name only a few of them.
@@ -48,16 +48,16 @@ class Likeness(ABC):
         """Hold out these rows, by dropping what is known of their similarity to others."""
 
     @abstractmethod
-    def draw(self, count: int, rng: np.random.Generator) -> Block:
+    def training_block(self, count: int, rng: np.random.Generator) -> Block:
         """Draw a training block of at most ``count`` rows."""
 
     @abstractmethod
-    def around(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
+    def validation_block(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
         """Build a validation block: these anchors, and then about ``count`` rows to search."""
 
 
 @dataclass(frozen=True, eq=False)
-class SameClass(Likeness):
+class SameClass(AdapterSupervision):
     """Two rows are similar if they have the same class."""
 
     # The ascending indices of the labelled rows. A *position* below is an index into this array.
@@ -77,7 +77,7 @@ class SameClass(Likeness):
         remains = ~np.isin(self.rows, rows)
         return replace(self, rows=self.rows[remains], values=self.values[remains])
 
-    def draw(self, count: int, rng: np.random.Generator) -> Block:
+    def training_block(self, count: int, rng: np.random.Generator) -> Block:
         n_rows = len(self.rows)
         if n_rows <= count:
             positions = np.arange(n_rows)
@@ -86,7 +86,7 @@ class SameClass(Likeness):
             positions = np.union1d(sample, self._draw_partners(sample, rng))
         return self._build_block(positions, n_queries=len(positions))
 
-    def around(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
+    def validation_block(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
         n_rows = len(self.rows)
         query_positions = self.rows.searchsorted(queries)
         sample = rng.choice(n_rows, min(count, n_rows), replace=False)
@@ -117,14 +117,14 @@ class SameClass(Likeness):
 
 
 @dataclass(frozen=True, eq=False)
-class NearNumber(SameClass):
+class CloseRanks(SameClass):
     """Two rows are similar if their targets have close ranks. ``values`` are ranks in [0, 1]."""
 
     # The similarity falls linearly, and is a half where two ranks differ by this.
     half_width: float = 0.1
 
     @classmethod
-    def of(cls, rows: Array, numbers: Array) -> Self:
+    def from_numbers(cls, rows: Array, numbers: Array) -> Self:
         """Rank the numeric targets of these rows. Ties get their mean rank."""
         sorted_numbers = np.sort(numbers)
         n_below = sorted_numbers.searchsorted(numbers)
@@ -142,13 +142,13 @@ class NearNumber(SameClass):
 
 
 @dataclass(frozen=True, eq=False)
-class AlikePairs(Likeness):
+class ScoredPairs(AdapterSupervision):
     """The caller scores the similarity of some pairs of rows. Other pairs count as dissimilar."""
 
     is_complete = False
 
     # The row indices of each example. The first two columns are the pair that is scored.
-    lines: Array
+    indices: Array
     # The similarity of each pair, from 0 to 1.
     scores: Array
     # The number of rows in the table.
@@ -156,28 +156,28 @@ class AlikePairs(Likeness):
 
     @cached_property
     def anchors(self) -> Array:
-        return np.unique(self.lines[:, 0])
+        return np.unique(self.indices[:, 0])
 
     @property
     def n_examples(self) -> int:
-        return len(self.lines)
+        return len(self.indices)
 
     def without(self, rows: Array) -> Self:
-        remains = ~np.isin(self.lines[:, :2], rows).any(axis=1)
-        return replace(self, lines=self.lines[remains], scores=self.scores[remains])
+        remains = ~np.isin(self.indices[:, :2], rows).any(axis=1)
+        return replace(self, indices=self.indices[remains], scores=self.scores[remains])
 
-    def draw(self, count: int, rng: np.random.Generator) -> Block:
-        n_examples, rows_per_example = self.lines.shape
+    def training_block(self, count: int, rng: np.random.Generator) -> Block:
+        n_examples, rows_per_example = self.indices.shape
         n_drawn = min(count // rows_per_example, n_examples)
         examples = rng.choice(n_examples, n_drawn, replace=False)
-        rows = np.unique(self.lines[examples])
+        rows = np.unique(self.indices[examples])
         return self._build_block(rows, len(rows), examples, rng)
 
-    def around(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
-        examples = np.flatnonzero(np.isin(self.lines[:, 0], queries))
+    def validation_block(self, queries: Array, count: int, rng: np.random.Generator) -> Block:
+        examples = np.flatnonzero(np.isin(self.indices[:, 0], queries))
         examples = rng.permutation(examples)[:count]
         sample = rng.choice(self.n_rows, min(count // 2, self.n_rows), replace=False)
-        candidates = np.setdiff1d(np.r_[sample, self.lines[examples].ravel()], queries)
+        candidates = np.setdiff1d(np.r_[sample, self.indices[examples].ravel()], queries)
         return self._build_block(np.r_[queries, candidates], len(queries), examples, rng)
 
     def _build_block(
@@ -186,7 +186,7 @@ class AlikePairs(Likeness):
         """Build the block of these rows, with comparisons among the examples at these indices."""
         # Translate the examples from indices in the table to positions in the block.
         order = np.argsort(rows)
-        positions = order[rows[order].searchsorted(self.lines[examples])]
+        positions = order[rows[order].searchsorted(self.indices[examples])]
         similarity = self._similarity_matrix[rows[:n_queries]][:, rows].toarray()
         np.fill_diagonal(similarity, 0)
         return Block(rows, similarity, self._comparisons(positions, self.scores[examples], rng))
@@ -202,7 +202,7 @@ class AlikePairs(Likeness):
     @cached_property
     def _similarity_matrix(self) -> Any:
         """Return the scores as a symmetric sparse matrix. A repeated pair has its mean score."""
-        pairs = self.lines[:, :2]
+        pairs = self.indices[:, :2]
         coordinates = tuple(np.vstack([pairs, pairs[:, ::-1]]).T)
         shape = (self.n_rows, self.n_rows)
 
@@ -214,7 +214,7 @@ class AlikePairs(Likeness):
         return totals.multiply(counts.power(-1)).tocsr()
 
 
-class OrderedTriplets(AlikePairs):
+class OrderedTriplets(ScoredPairs):
     """Each example (i, j, k) says that row i is more similar to row j than to row k."""
 
     def _comparisons(self, examples: Array, scores: Array, rng: np.random.Generator) -> Array:

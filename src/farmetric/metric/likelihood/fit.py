@@ -33,7 +33,7 @@ class Embedding:
         """Multiply every distance by ``gain``."""
         return Embedding(self.diagonal * gain, self.factor * gain)
 
-    def among(self, inputs: Array, width: int) -> "Embedding":
+    def padded(self, inputs: Array, width: int) -> "Embedding":
         """Pad the embedding with zeros to ``width`` inputs, with its own at indices ``inputs``."""
         diagonal = np.zeros(width, self.diagonal.dtype)
         diagonal[inputs] = self.diagonal
@@ -42,7 +42,7 @@ class Embedding:
         return Embedding(diagonal, factor)
 
     @property
-    def stretches(self) -> Array:
+    def metric_diagonal(self) -> Array:
         """Return the diagonal of the Mahalanobis matrix, with one value for each input."""
         return np.asarray(self.diagonal**2 + np.vecdot(self.factor, self.factor))
 
@@ -65,7 +65,7 @@ class LikelihoodOptions:
     min_noise: float = 1e-4
 
 
-def learn_from_blocks(
+def fit_by_likelihood(
     rows: Rows,
     groups: Array,
     targets: Array,
@@ -256,7 +256,7 @@ class _BlockObjective:
         """Return the row indices of a block, and search for several more when none is left."""
         if not self._pending_blocks:
             centres = self._centres[step : step + self._options.blocks_per_search]
-            self._pending_blocks = self._nearest_rows(centres, embedding.stretches)
+            self._pending_blocks = self._nearest_rows(centres, embedding.metric_diagonal)
         return self._pending_blocks.pop()
 
     def _nearest_rows(self, centres: Array, diagonal: Array) -> list[Array]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.cholesky import inverse_factor
+from farmetric.numerics.cholesky import inverse_cholesky_factor
 
 # This keeps the logarithm of a zero distance finite.
 _MIN_SQUARED_DISTANCE = 1e-6
@@ -74,7 +74,7 @@ def block_likelihood(
     np.fill_diagonal(covariance, 1 + mean_variance + noise)
 
     # The inverse of the Cholesky factor is a matrix R with K⁻¹ = RᵀR.
-    whitener = inverse_factor(covariance, float(noise))
+    whitener = inverse_cholesky_factor(covariance, float(noise))
     whitened = whitener @ targets
     sum_of_squares = float(np.vdot(whitened, whitened))
     variance = (1 - block_share) * past_variance + block_share * sum_of_squares / n + 1e-12

@@ -5,9 +5,9 @@ from scipy import sparse, special, stats
 
 from farmetric._core.arrays import Array, Rows
 from farmetric.metric.triplets.mining import row_weights, sample_anchors
-from farmetric.numerics.threads import SERIAL, Threads
-from farmetric.search.exact import Request, all_but
-from farmetric.search.lanes import near
+from farmetric.numerics.threads import SERIAL, ThreadPool
+from farmetric.search.exact import NeighbourRequest, spans_excluding
+from farmetric.search.lanes import approximate_neighbours
 
 
 def significant_groups(
@@ -42,7 +42,7 @@ def vote_scores(
     rows: Rows,
     labels: Array,
     projections: list[Array],
-    pool: Threads,
+    pool: ThreadPool,
     *,
     n_neighbours: int = 12,
     max_queries: int = 1000,
@@ -60,13 +60,13 @@ def vote_scores(
     labels = labels[sample]
     queries, weights = sample_anchors(row_weights(labels), max_queries)
     n_neighbours = min(n_neighbours, len(labels) - 1)
-    request = Request(n_neighbours, all_but(queries, len(labels)))
+    request = NeighbourRequest(n_neighbours, spans_excluding(queries, len(labels)))
     # The votes fall linearly with a neighbour's rank, and sum to 1.
     votes = np.arange(n_neighbours, 0, -1) / (n_neighbours * (n_neighbours + 1) / 2)
 
     def score(projection: Array) -> Array:
         points = rows @ projection
-        [neighbours] = near(points[queries], points, [request], SERIAL)
+        [neighbours] = approximate_neighbours(points[queries], points, [request], SERIAL)
         wrong_share = (labels[neighbours] != labels[queries, None]) @ votes
         return np.asarray((1 - wrong_share**2) * weights / weights.mean())
 

@@ -1,8 +1,8 @@
 """Every fit to triplets enters here, and takes three calls.
 
-1. `prepare` standardises and shards the rows, mines the first triplets, and settles every "auto".
-2. `Training.path` minimises Equation 4 at one or more values of ``weight_alpha``.
-3. `Training.metric` turns a solution into a `Metric` on the caller's rows.
+1. `prepare_fit` standardises and shards the rows, mines the first triplets, and settles "auto".
+2. `PreparedFit.path` minimises Equation 4 at one or more values of ``weight_alpha``.
+3. `PreparedFit.to_metric` turns a solution into a `Metric` on the caller's rows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +28,7 @@ from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.metric.triplets.solver.path import solve_path
 from farmetric.metric.triplets.solver.screening import mine_first_triplets
 from farmetric.metric.triplets.solver.state import Settings
-from farmetric.metric.triplets.supervision import Comparisons, Labels
+from farmetric.metric.triplets.supervision import GivenTriplets, Labels
 
 # float32 cannot resolve smaller relative changes in the objective.
 _FLOAT32_MIN_TOL = 1e-4
@@ -39,7 +39,7 @@ class NothingToLearnError(InputError):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TripletOptions:
     """This holds the parameters of `FARM` that shape a fit. `FARM` documents them."""
 
     weight_alpha: float | str = "auto"
@@ -58,7 +58,7 @@ class Recipe:
     prunes: bool = True
 
     @classmethod
-    def of(cls, parameters: dict[str, Any], **overrides: Any) -> "Recipe":
+    def from_parameters(cls, parameters: dict[str, Any], **overrides: Any) -> "TripletOptions":
         """Pick the fields out of an estimator's parameters, and ignore the other parameters."""
         names = {field.name for field in fields(cls)}
         values = {name: value for name, value in parameters.items() if name in names}
@@ -66,10 +66,10 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Training:
+class PreparedFit:
     """A prepared problem has its first triplets, and can be solved at any ``weight_alpha``."""
 
-    recipe: Recipe
+    options: TripletOptions
     problem: Problem
     settings: Settings
     scaling: Scaling
@@ -78,7 +78,7 @@ class Training:
     # The weight_alpha that, with this metric_alpha, is as strong as the automatic pair.
     safe_alpha: float
 
-    def alpha(self, strength: float) -> float:
+    def scaled_weight_alpha(self, strength: float) -> float:
         """Return ``strength`` times the weight_alpha of the settings."""
         return strength * self.settings.weight_alpha
 
@@ -92,7 +92,7 @@ class Training:
         settings = replace(self.settings, report=report)
         return solve_path(self.problem, settings, weight_alphas, self.safe_alpha)
 
-    def metric(self, solution: Solution) -> Metric:
+    def to_metric(self, solution: Solution) -> Metric:
         """Convert a solution on the shards to a float64 metric on the caller's rows."""
         state = solution.state
         problem = state.problem
@@ -100,9 +100,9 @@ class Training:
         scale = self.scaling.scale[problem.inputs]
         spreads = np.sqrt(problem.variances, dtype=np.float64)
         factor = _rotate_to_principal_axes(state.factor.astype(np.float64), weights * spreads)
-        if not isinstance(self.recipe.n_components, str | None):
-            factor = _truncate_or_pad(factor, min(self.recipe.n_components, self.n_inputs))
-        if not self.recipe.standardize:
+        if not isinstance(self.options.n_components, str | None):
+            factor = _truncate_or_pad(factor, min(self.options.n_components, self.n_inputs))
+        if not self.options.standardize:
             # The scale was only internal, so fold it into w.
             weights = weights / scale
             spreads = spreads * scale
@@ -118,16 +118,16 @@ class Training:
         )
 
 
-def prepare(
+def prepare_fit(
     source: Source,
-    supervision: Labels | Comparisons,
-    recipe: Recipe,
+    supervision: Labels | GivenTriplets,
+    recipe: TripletOptions,
     seed: int,
     *,
     names: Any = None,
     groups: Array | None = None,
     min_pruning_strength: float = 0.4,
-) -> Training:
+) -> PreparedFit:
     """Standardise and shard the rows, mine the first triplets, and settle every "auto".
 
     Inputs with equal ``groups`` share a weight. The column ``names`` serve error messages. A
@@ -137,7 +137,7 @@ def prepare(
     problem, scaling = _build_problem(source, supervision, recipe, seed, names, groups)
     penalty, factored = _choose_metric_solver(recipe, len(problem.inputs))
 
-    has_labels = problem.neighbourhood is not None
+    has_labels = problem.neighbour_counts is not None
     remine = recipe.remine and has_labels
     screening_shards, screening_anchors = _screening_sample_size(source, problem)
     if remine:
@@ -176,12 +176,12 @@ def prepare(
         screening_anchors=screening_anchors,
     )
     problem = replace(problem, row_scale=row_scale)
-    return Training(recipe, problem, settings, scaling, source.shape[1], alphas.safe_alpha)
+    return PreparedFit(recipe, problem, settings, scaling, source.shape[1], alphas.safe_alpha)
 
 
-def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
+def warn_if_unsolved(solution: Solution, weight_alpha: float, recipe: TripletOptions) -> None:
     """Warn if the penalties dropped every column, or if the fit did not converge."""
-    if solution.emptied:
+    if solution.collapsed:
         warn(
             f"At weight_alpha={weight_alpha:.3g} no column is worth its penalty, so only the "
             "strongest is kept. Lower weight_alpha or metric_alpha; if that does not help, the "
@@ -198,8 +198,8 @@ def warn_of(solution: Solution, weight_alpha: float, recipe: Recipe) -> None:
 
 def _build_problem(
     source: Source,
-    supervision: Labels | Comparisons,
-    recipe: Recipe,
+    supervision: Labels | GivenTriplets,
+    recipe: TripletOptions,
     seed: int,
     names: Any,
     groups: Array | None,
@@ -214,7 +214,7 @@ def _build_problem(
     shard_rows = supervision.assign_rows(n_rows, np.random.default_rng(seed))
     dtype = np.float32 if recipe.tol >= _FLOAT32_MIN_TOL else np.float64
     fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
-    scaling = source.examine(fit, _scaling_sample(shard_rows[0], source.is_sparse))
+    scaling = source.call_on_rows(fit, _scaling_sample(shard_rows[0], source.is_sparse))
     shards = supervision.build_shards(source, shard_rows, scaling)
 
     if groups is None:
@@ -225,7 +225,7 @@ def _build_problem(
     problem = Problem(
         shards=shards,
         loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
-        neighbourhood=supervision.neighbour_counts(recipe.n_targets, recipe.n_impostors),
+        neighbour_counts=supervision.neighbour_counts(recipe.n_targets, recipe.n_impostors),
         inputs=np.arange(len(scaling.inputs)),
         groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
         variances=variances.astype(dtype),
@@ -278,7 +278,7 @@ def _euclidean_target_distance(problem: Problem) -> float:
 
 
 def _choose_metric_solver(
-    recipe: Recipe, n_inputs: int, *, max_paper_inputs: int = 10_000
+    recipe: TripletOptions, n_inputs: int, *, max_paper_inputs: int = 10_000
 ) -> tuple[Penalty, bool]:
     """Return the penalty on M, and whether the step in M works on its factor L.
 
@@ -315,7 +315,7 @@ def _choose_rank(
     if isinstance(n_components, str):
         return auto_rank
     if n_components and not factored:
-        # The paper's step cannot bound the rank, so `Training.metric` truncates its result.
+        # The paper's step cannot bound the rank, so `PreparedFit.to_metric` truncates its result.
         return auto_rank
     return n_components
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from farmetric._core.arrays import Array, Rows
 from farmetric.metric.triplets.triplet_set import Triplets
-from farmetric.numerics.threads import Threads
-from farmetric.search.exact import Request, two_spans
-from farmetric.search.lanes import near
+from farmetric.numerics.threads import ThreadPool
+from farmetric.search.exact import NeighbourRequest, two_spans
+from farmetric.search.lanes import approximate_neighbours
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def mine(
     labels: Array,
     weights: Array,
     counts: NeighbourCounts,
-    pool: Threads,
+    pool: ThreadPool,
     max_anchors: int | None = None,
 ) -> Triplets:
     """Mine triplets by an approximate Euclidean search among points that are sorted by label.
@@ -63,12 +63,12 @@ def mine(
     same_class = two_spans(class_starts, anchors, anchors + 1, class_stops)
     other_classes = two_spans(0, class_starts, class_stops, n_rows)
     requests = [
-        Request(int(max_targets.max()), same_class),
+        NeighbourRequest(int(max_targets.max()), same_class),
         # An impostor equal to its anchor has no gradient, and would displace a useful one.
-        Request(min(counts.n_impostors, n_rows), other_classes, floor=0.0),
+        NeighbourRequest(min(counts.n_impostors, n_rows), other_classes, floor=0.0),
     ]
     # An index of -1 marks an empty slot.
-    targets, impostors = near(queries, points, requests, pool)
+    targets, impostors = approximate_neighbours(queries, points, requests, pool)
     targets[np.arange(targets.shape[1]) >= max_targets[:, None]] = -1
 
     n_triplets = (targets >= 0).sum(axis=1) * (impostors >= 0).sum(axis=1)
@@ -80,7 +80,7 @@ def mine(
         others=np.where(filled, others, anchors[:, None]).astype(np.uint32),
         filled=filled,
         n_targets=targets.shape[1],
-        shares=(anchor_weights / np.maximum(n_triplets, 1)).astype(np.float32),
+        triplet_weights=(anchor_weights / np.maximum(n_triplets, 1)).astype(np.float32),
         total_weight=float(anchor_weights.sum()),
     )
 

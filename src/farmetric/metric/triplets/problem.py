@@ -31,7 +31,7 @@ class Problem:
     shards: Shards
     loss: Loss
     # How many targets and impostors to mine, or None when the triplets were given.
-    neighbourhood: NeighbourCounts | None
+    neighbour_counts: NeighbourCounts | None
     # The columns of the shards that survive.
     inputs: Array
     # The group of each surviving input, which is the index of its weight in w.
@@ -79,7 +79,7 @@ class Problem:
         n_shards = min(n_shards, len(self.shards))
         mapping = mapping / np.abs(mapping).max()
         shards = self.shards.update(
-            n_shards, Shard.mine_triplets, mapping, self.neighbourhood, max_anchors
+            n_shards, Shard.mine_triplets, mapping, self.neighbour_counts, max_anchors
         )
         total_weight = sum(shards.map(n_shards, Shard.total_weight))
         return replace(self, shards=shards, n_active_shards=n_shards, total_weight=total_weight)
@@ -92,7 +92,7 @@ class Problem:
         new_group_numbers = np.cumsum(group_mask) - 1
         return replace(
             self,
-            shards=self.shards.update(len(self.shards), Shard.narrowed, self.inputs[input_mask]),
+            shards=self.shards.update(len(self.shards), Shard.keep_inputs, self.inputs[input_mask]),
             inputs=self.inputs[input_mask],
             groups=new_group_numbers[self.groups[input_mask]],
             variances=self.variances[input_mask],

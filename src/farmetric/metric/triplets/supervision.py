@@ -10,7 +10,7 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.metric.triplets.mining import NeighbourCounts
-from farmetric.metric.triplets.shards.assignment import deal
+from farmetric.metric.triplets.shards.assignment import assign_to_shards
 from farmetric.metric.triplets.shards.scaling import Scaling
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.shards.sources import Shards, Source
@@ -28,7 +28,7 @@ class Labels:
 
     def assign_rows(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         """Return the row indices of each shard."""
-        return deal(self.codes, rng)
+        return assign_to_shards(self.codes, rng)
 
     def build_shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
         """Build the shards, which have no triplets yet."""
@@ -49,7 +49,7 @@ class Labels:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparisons:
+class GivenTriplets:
     """The caller gives the triplets, as in the paper, and they stay fixed."""
 
     # Each row (i, j, k) says that row i should be nearer to row j than to row k.
@@ -73,7 +73,7 @@ class Comparisons:
         """Keep only the examples in this mask."""
         return replace(self, indices=self.indices[mask])
 
-    def compared(self, n_rows: int) -> tuple[Array, Array]:
+    def pair_comparisons(self, n_rows: int) -> tuple[Array, Array]:
         """Express the supervision as comparisons between pairs of rows.
 
         The first result lists the pairs, with shape (pairs, 2). Each row of the second holds
@@ -84,7 +84,7 @@ class Comparisons:
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs(Comparisons):
+class Pairs(GivenTriplets):
     """The caller gives pairs (i, j) as ``indices``, and scores their similarity.
 
     A pair should be closer than any pair with a lower score, even one of two other rows. Among the
@@ -104,7 +104,7 @@ class Pairs(Comparisons):
 
     def build_shards(self, source: Source, shard_rows: list[Array], scaling: Scaling) -> Shards:
         """Build one shard whose rows are the difference vectors of the pairs, and the origin."""
-        pairs, comparisons = self.compared(source.shape[0])
+        pairs, comparisons = self.pair_comparisons(source.shape[0])
         # A row paired with itself gives the origin, as the last difference vector.
         anchors = np.full(len(comparisons), len(pairs))
         pairs = np.vstack([pairs, [0, 0]]).astype(np.intp)
@@ -115,7 +115,7 @@ class Pairs(Comparisons):
     def take(self, mask: Array) -> Self:
         return replace(self, indices=self.indices[mask], scores=self.scores[mask])
 
-    def compared(self, n_rows: int) -> tuple[Array, Array]:
+    def pair_comparisons(self, n_rows: int) -> tuple[Array, Array]:
         rng = np.random.default_rng(self.seed)
         pairs, scores = self._add_random_negatives(n_rows, rng)
         order = np.argsort(scores, kind="stable")

@@ -28,7 +28,7 @@ class Triplets:
     # The number of leading columns of ``others`` that are for targets.
     n_targets: int
     # For each anchor, the weight in the loss of each one of its triplets.
-    shares: Array
+    triplet_weights: Array
     # The sum of the weights of all the triplets.
     total_weight: float
     # If set, the row indices above refer to this sample of the shard's rows, not to all of them.
@@ -45,7 +45,7 @@ class Triplets:
             others=others,
             filled=np.ones(others.shape, bool),
             n_targets=1,
-            shares=np.ones(len(others), np.float32),
+            triplet_weights=np.ones(len(others), np.float32),
             total_weight=float(n_triplets),
         )
 
@@ -55,7 +55,7 @@ class Triplets:
         to_targets = distances[:, : self.n_targets, None]
         to_impostors = distances[:, None, self.n_targets :]
         n_correct = (to_targets < to_impostors).sum(axis=(1, 2))
-        return float(n_correct @ self.shares) / self.total_weight
+        return float(n_correct @ self.triplet_weights) / self.total_weight
 
     def sum_loss(self, loss: Loss, block: slice, distances: Array, slopes: Array) -> float:
         """Sum ℓ(dist²(xᵢ, xₖ) − dist²(xᵢ, xⱼ)) of Equation 4 over a block of anchors, weighted.
@@ -64,7 +64,7 @@ class Triplets:
         to each of them is written into ``slopes``.
         """
         filled = self.filled[block]
-        shares = self.shares[block]
+        shares = self.triplet_weights[block]
         n_targets = self.n_targets
         # The kernel would bypass the formula of a subclass that overrides `value_and_slope`.
         if (

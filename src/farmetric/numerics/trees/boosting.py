@@ -1,6 +1,6 @@
 """Train gradient-boosted trees with LightGBM, and extract them as plain arrays.
 
-`boost` fits trees to observed targets, and `imitate` distils another model's predictions into
+`boost` fits trees to observed targets, and `distil_trees` distils another model's predictions into
 trees. Both return the arrays of a `Forest`, by field name.
 """
 
@@ -14,7 +14,7 @@ from scipy import sparse
 from farmetric._core.arrays import Array, Rows
 
 # A leaf holds at least this many training rows.
-LEAF_ROWS = 5
+MIN_LEAF_ROWS = 5
 
 _COMMON_PARAMETERS = {
     # Folds run in parallel already, and OpenMP's own threads would hang a forked child.
@@ -30,7 +30,7 @@ _DISTILLATION_OBJECTIVES = {"identity": "l2", "logit": "cross_entropy", "log": "
 Sample = tuple[Rows, Array, Array]
 
 
-def why_unavailable() -> str | None:
+def why_lightgbm_is_unavailable() -> str | None:
     """Return a message that says what to install if LightGBM cannot load, or else None."""
     try:
         import lightgbm  # noqa: F401
@@ -80,7 +80,7 @@ class Hyperparameters:
             "learning_rate": self.learning_rate,
             "lambda_l2": self.l2_penalty,
             "max_bin": self.max_bins,
-            "min_data_in_leaf": LEAF_ROWS,
+            "min_data_in_leaf": MIN_LEAF_ROWS,
             "num_leaves": n_leaves,
             "bagging_fraction": self.bagging_fraction,
             "bagging_freq": int(is_bagged),
@@ -141,7 +141,7 @@ def boost(
 
 @dataclass(frozen=True)
 class TreeShape:
-    """These settings give the size of the trees of `imitate`, and their regularisation."""
+    """These settings give the size of the trees of `distil_trees`, and their regularisation."""
 
     depth: int
     # Neither more leaves nor another learning rate follows the full model more closely.
@@ -170,7 +170,7 @@ class TreeShape:
         return parameters
 
 
-def imitate(
+def distil_trees(
     link: str,
     rounds: int,
     sample: Sample,

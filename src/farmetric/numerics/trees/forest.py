@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from farmetric._core.array_checks import are_indices, is_finite, require
-from farmetric._core.arrays import Array, Floats, Indices, Rows, dense, for_kernel
-from farmetric.numerics.threads import UNCOMPILED, Threads, blocks
+from farmetric._core.arrays import Array, Floats, Indices, Rows, as_kernel_array, dense
+from farmetric.numerics.threads import UNCOMPILED, ThreadPool, blocks
 
 # Shapley values need trees of at most this depth, so that a set of a path's columns fits in a byte.
-MOST_DEPTH = 8
+MAX_SHAPLEY_DEPTH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +113,14 @@ class Forest:
         is_in_first_tree = np.arange(n_nodes) < end_of_first_tree
         return replace(self, values=self.values + offset * is_in_first_tree)
 
-    def predict(self, rows: Rows, pool: Threads) -> Array:
+    def predict(self, rows: Rows, pool: ThreadPool) -> Array:
         """Return the sum of the leaves that each row reaches, of shape (n_rows, n_outputs)."""
         used_features, _ = self._compact_features
         scores = np.zeros((rows.shape[0], self.n_outputs))
         rows = rows[:, used_features]
 
         def predict_block(block: slice) -> None:
-            block_rows = for_kernel(dense(rows[block]))
+            block_rows = as_kernel_array(dense(rows[block]))
             if pool is UNCOMPILED:
                 self._walk_in_numpy(block_rows, scores[block])
             elif len(block_rows) < self.min_sweep_rows:

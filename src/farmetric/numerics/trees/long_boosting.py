@@ -3,8 +3,8 @@
 The features are binned here, from one sample of all the rows. On a cluster, LightGBM would take
 each feature's bins from the rows of a single worker.
 
-The steps are `find_edges` on the sample, `to_bins` on each chunk, `boost_in_chunks`, and finally
-`to_thresholds`, which makes the trees apply to unbinned values.
+The steps are `find_bin_edges` on the sample, `to_bins` on each chunk, `boost_in_chunks`, and
+finally `unbin_thresholds`, which makes the trees apply to unbinned values.
 """
 
 import threading
@@ -24,10 +24,10 @@ from farmetric.numerics.trees.boosting import Hyperparameters, Sample, as_labels
 _MAX_BINS = 250
 
 # A chunk consists of features, LightGBM's labels and weights. Dense features are binned.
-Binned = tuple[Rows, Array, Array]
+BinnedChunk = tuple[Rows, Array, Array]
 
 
-def find_edges(values: Array) -> Array:
+def find_bin_edges(values: Array) -> Array:
     """Return the edges of quantile bins for one feature.
 
     An edge lies midway between two distinct values. A value frequent enough to fill several bins
@@ -50,7 +50,7 @@ def to_bins(values: Array, edges: list[Array]) -> Array:
     return bins
 
 
-def to_thresholds(arrays: dict[str, Array], edges: list[Array]) -> dict[str, Array]:
+def unbin_thresholds(arrays: dict[str, Array], edges: list[Array]) -> dict[str, Array]:
     """Convert the arrays of a `Forest` that splits on bins into one that splits on raw values."""
     edge_table = np.zeros((len(edges), _MAX_BINS))
     for feature, feature_edges in enumerate(edges):
@@ -60,7 +60,7 @@ def to_thresholds(arrays: dict[str, Array], edges: list[Array]) -> dict[str, Arr
 
 
 @dataclass(frozen=True, eq=False)
-class Boosting:
+class BoostingJob:
     """This specifies one boosting run on a long table, whether on one machine or on a cluster."""
 
     link: str
@@ -117,7 +117,7 @@ class Boosting:
 
 
 def boost_in_chunks(
-    read_chunks: Callable[[], Iterator[Binned]], job: Boosting, n_threads: int
+    read_chunks: Callable[[], Iterator[BinnedChunk]], job: BoostingJob, n_threads: int
 ) -> dict[str, Array]:
     """Train on this machine, and return the arrays of a `Forest`.
 
@@ -163,8 +163,8 @@ def boost_in_chunks(
 
 
 def _build_dataset(
-    read_chunks: Callable[[], Iterator[Binned]],
-    job: Boosting,
+    read_chunks: Callable[[], Iterator[BinnedChunk]],
+    job: BoostingJob,
     parameters: dict[str, Any],
     raise_if_cancelled: Callable[[], None],
 ) -> Any:

@@ -16,8 +16,8 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.numerics.jit import kernel
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.numerics.trees.forest import MOST_DEPTH, Forest
+from farmetric.numerics.threads import ThreadPool, blocks
+from farmetric.numerics.trees.forest import MAX_SHAPLEY_DEPTH, Forest
 
 
 def _shapley_weights() -> Array:
@@ -25,22 +25,22 @@ def _shapley_weights() -> Array:
 
     Entry [a, b] is the value of each of the ``a`` players. Each of the others gets minus [b, a].
     """
-    weights = np.zeros((MOST_DEPTH + 1, MOST_DEPTH + 1))
-    for a in range(1, MOST_DEPTH + 1):
-        for b in range(MOST_DEPTH + 1):
+    weights = np.zeros((MAX_SHAPLEY_DEPTH + 1, MAX_SHAPLEY_DEPTH + 1))
+    for a in range(1, MAX_SHAPLEY_DEPTH + 1):
+        for b in range(MAX_SHAPLEY_DEPTH + 1):
             weights[a, b] = factorial(a - 1) * factorial(b) / factorial(a + b)
     return weights
 
 
 _SHAPLEY_WEIGHTS = _shapley_weights()
-_BIT_COUNTS = np.array([mask.bit_count() for mask in range(1 << MOST_DEPTH)], np.uint8)
+_BIT_COUNTS = np.array([mask.bit_count() for mask in range(1 << MAX_SHAPLEY_DEPTH)], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
+class LeafPaths:
     """This lists, for each leaf of a forest, the conditions on the path up to its root.
 
-    ``values`` has the shape (n_leaves,), and every other array (n_leaves, `MOST_DEPTH`).
+    ``values`` has the shape (n_leaves,), and every other array (n_leaves, `MAX_SHAPLEY_DEPTH`).
     """
 
     values: Array
@@ -55,7 +55,7 @@ class Paths:
     columns: Array
 
     @classmethod
-    def of(cls, forest: Forest, feature_columns: Array) -> "Paths":
+    def of(cls, forest: Forest, feature_columns: Array) -> "LeafPaths":
         """Trace the paths of a forest, given the column to which each feature belongs."""
         nodes = np.arange(len(forest.values))
         children = forest.children.reshape(-1, 2)
@@ -64,7 +64,7 @@ class Paths:
         parent_of[children[is_split]] = nodes[is_split, None]
 
         leaves = nodes[~is_split]
-        shape = (len(leaves), MOST_DEPTH)
+        shape = (len(leaves), MAX_SHAPLEY_DEPTH)
         features = np.full(shape, -1)
         thresholds = np.zeros(shape)
         is_above = np.zeros(shape, bool)
@@ -74,7 +74,7 @@ class Paths:
         # All paths climb together, and each drops out at its root.
         paths = np.arange(len(leaves))
         current = leaves
-        for step in range(MOST_DEPTH):
+        for step in range(MAX_SHAPLEY_DEPTH):
             has_parent = parent_of[current] >= 0
             paths = paths[has_parent]
             current = current[has_parent]
@@ -97,7 +97,7 @@ class Paths:
         rows: Array,
         background: Array,
         n_columns: int,
-        pool: Threads,
+        pool: ThreadPool,
         *,
         block_rows: int = 1024,
     ) -> Array:

@@ -9,11 +9,11 @@ import pandas as pd
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric._core.wording import amount, counted, stated
+from farmetric._core.wording import format_class, format_count, format_number
 from farmetric.data.tables import Table
-from farmetric.data.tables.cells import read_labels, read_numbers, readable, shown
+from farmetric.data.tables.cells import format_cell, format_cell_in_words, read_labels, read_numbers
 from farmetric.data.tables.rounding import rounded_outward, rounded_up
-from farmetric.data.tables.special import which_code
+from farmetric.data.tables.special_values import special_value_indices
 from farmetric.predictor.targets import Target
 
 MOST_COLUMNS = 30
@@ -46,21 +46,23 @@ class Direction:
     def texts(self) -> list[str]:
         """The means as a person would write them."""
         if self.label is None:
-            return [amount(mean, np.ptp(self.means)) for mean in self.means]
+            return [format_number(mean, np.ptp(self.means)) for mean in self.means]
         return [f"{mean:.0%}" if self.means.max() >= 0.1 else f"{mean:.1%}" for mean in self.means]
 
     def subject(self, target: str | None) -> str:
         """What the means are, given the target's name."""
         if self.label is None:
             return f"mean {'target' if target is None else target}"
-        return f"share with {stated(target, self.label)}"
+        return f"share with {format_class(target, self.label)}"
 
     def sentence(self, target: str | None = None) -> str:
         """The two groups that differ most, in words."""
         ends, texts = [int(self.means.argmax()), int(self.means.argmin())], self.texts()
-        few = [f" (only {counted(n, 'row')})" * (n < _FEWEST_ROWS) for n in self.sizes.tolist()]
+        few = [
+            f" (only {format_count(n, 'row')})" * (n < _FEWEST_ROWS) for n in self.sizes.tolist()
+        ]
         parts = [f"{texts[i]} where it is {self.groups[i]}{few[i]}" for i in dict.fromkeys(ends)]
-        subject = self.subject(target) if self.label is None else stated(target, self.label)
+        subject = self.subject(target) if self.label is None else format_class(target, self.label)
         return f"{subject} {'is' if self.label is None else 'in'} {', and '.join(parts)}"
 
 
@@ -115,14 +117,16 @@ def value_groups(
     if kind in ("category", "boolean"):
         codes, names = read_labels(column)
         if column.dtype.kind == "b":
-            names = [readable(name == "true") for name in names]
+            names = [format_cell_in_words(name == "true") for name in names]
         return np.where(codes < 0, len(names), codes), [*names, MISSING], False
 
     def text(value: float) -> str:
-        return shown(pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value)
+        return format_cell(
+            pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value
+        )
 
     values = read_numbers(column, kind)[0]
-    places = which_code(values, special)
+    places = special_value_indices(values, special)
     amounts = np.where(places < 0, values, np.nan)
     if rounded and len(np.unique(amounts[~np.isnan(amounts)])) > _MOST_VALUES:
         codes, names = _rounded_ranges(amounts, text, kind == "date")
@@ -133,7 +137,7 @@ def value_groups(
 
 
 def as_code(value: float) -> str:
-    return f"code {shown(value)}"
+    return f"code {format_cell(value)}"
 
 
 def ranges(values: Array, text: Callable[[float], str]) -> tuple[Array, list[str]]:

@@ -15,11 +15,11 @@ import pandas as pd
 from farmetric._core.array_checks import are_indices, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric._core.notes import TableWarning
-from farmetric._core.wording import counted, quote, quoted
+from farmetric._core.wording import format_count, quote, quote_list
 from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.tables import Schema, Table
-from farmetric.data.tables.cells import read_labels, shown, spell
-from farmetric.data.tables.matrix import Matrix, cached_blocks, read_matrix, sample_rows
+from farmetric.data.tables.cells import canonical_text, format_cell, read_labels
+from farmetric.data.tables.matrix import Matrix, cache_sized_blocks, read_matrix, sample_rows
 from farmetric.data.tables.reader import Cells
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Profile:
         names = np.array(self.names, object)
         ranked = np.argsort(-importances, kind="stable")
         found = np.full(cells.matrix.n_rows, None, object)
-        for rows in cached_blocks(cells.matrix.n_rows, len(names)):
+        for rows in cache_sized_blocks(cells.matrix.n_rows, len(names)):
             is_far = (self.is_far(cells.matrix.block(rows)) & (names != clock))[:, ranked]
             found[rows] = np.where(
                 is_far.any(axis=1), names[ranked[is_far.argmax(axis=1)]], found[rows]
@@ -154,7 +154,7 @@ class Comparison:
         self._n_rows += matrix.n_rows
         self._missing -= cells.n_unread
         low, high, seen = profile.extremes[0], profile.extremes[1], self._extremes
-        for rows in cached_blocks(matrix.n_rows, len(profile.names)):
+        for rows in cache_sized_blocks(matrix.n_rows, len(profile.names)):
             block = matrix.block(rows)
             self._missing += np.isnan(block).sum(axis=0)
             if np.count_nonzero(outside := (block < low) | (block > high)):
@@ -210,7 +210,7 @@ class Comparison:
         ]
         sentences = [f"Column {quote(name)} {why}." for name, why in found[:_MOST_TOLD]]
         if rest := [name for name, _ in found[_MOST_TOLD:]]:
-            sentences.append(f"More columns are unlike those of training: {quoted(rest, 10)}.")
+            sentences.append(f"More columns are unlike those of training: {quote_list(rest, 10)}.")
         return " ".join(sentences)
 
     def _finding(self, column: int) -> str | None:
@@ -235,7 +235,9 @@ class Comparison:
         (least, greatest), outside = self._extremes[:, column].tolist(), int(self._outside[column])
 
         def text(value: float) -> str:
-            return shown(pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value)
+            return format_cell(
+                pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value
+            )
 
         def span(ends: Any) -> str:
             return " to ".join(dict.fromkeys(map(text, ends)))
@@ -321,7 +323,7 @@ def _chance(count: int, n_rows: int, hits: float, misses: float) -> float:
 
 def _rows(count: int, n_rows: int) -> str:
     if count < n_rows:
-        return f"{count:,} of {counted(n_rows, 'row')}"
+        return f"{count:,} of {format_count(n_rows, 'row')}"
     return "the one row" if n_rows == 1 else f"all {n_rows:,} rows"
 
 
@@ -332,5 +334,5 @@ def find_constants(table: Table, schema: Schema) -> dict[str, str]:
     for position in [] if table.is_sparse or not table.named else constant[:_MOST_CONSTANTS]:
         column = table.column(position).iloc[:1]
         if pd.api.types.infer_dtype(column) in ("string", "categorical", "integer", "floating"):
-            found[table.names[position]] = spell(column.iloc[0])
+            found[table.names[position]] = canonical_text(column.iloc[0])
     return found

@@ -12,9 +12,9 @@ from farmetric._core.arrays import Array, Floats, Indices
 from farmetric._core.memory import rows_per_block
 from farmetric._core.notes import is_called_from, warn
 from farmetric._core.wording import quote
-from farmetric.data.row_store import Catalogue, row_ids
+from farmetric.data.row_store import RowStore, row_ids
 from farmetric.data.tables import Encoding, Schema, StoredRows, Table
-from farmetric.data.tables.embedded import Texts
+from farmetric.data.tables.embedding_encoders import TextEncoder
 from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import blocks
@@ -56,15 +56,17 @@ class Columns:
         )
         check_path(self.path, width)
 
-    def check_stored(self, metric: Metric, catalogue: Catalogue, *others: Encoding) -> None:
+    def check_stored(self, metric: Metric, row_store: RowStore, *others: Encoding) -> None:
         """Raise a ValueError unless these belong to it, and its encodings can read a stored row."""
-        rows, encoding = catalogue.kept, self.encoding
+        rows, encoding = row_store.kept, self.encoding
         require(metric.n_inputs == len(encoding.groups), "the metric")
-        catalogue.check(metric.factor.shape[1])
+        row_store.check(metric.factor.shape[1])
         assert rows is not None
         require(rows.names == encoding.names, "the stored columns")
         # Text is left out of this trial, which must not load a sentence model.
-        if plain := [each.columns for each in encoding.encoders if not isinstance(each, Texts)]:
+        if plain := [
+            each.columns for each in encoding.encoders if not isinstance(each, TextEncoder)
+        ]:
             for each in encoding, *others:
                 each.keep(np.concatenate(plain)).transform(rows.table([0]), quiet=True)
 

@@ -9,14 +9,21 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.numerics.parallel import in_parallel
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.fitting.options import Options
 from farmetric.predictor.fitting.rows.folds import held_out_rows
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.stack import fit_stack
-from farmetric.predictor.parts.base import EFFECTS, NEIGHBOURS, Outputs, Part, ask_all, join_outputs
+from farmetric.predictor.parts.base import (
+    EFFECTS,
+    NEIGHBOURS,
+    Part,
+    PartOutputs,
+    ask_all,
+    join_outputs,
+)
 from farmetric.predictor.parts.effects.basis import fit_basis
 from farmetric.predictor.parts.effects.learner import EffectsFit, EffectsLearner
 from farmetric.predictor.parts.learner import (
@@ -51,7 +58,7 @@ class FoldModel:
     def neighbours(self) -> Neighbours:
         return cast(Neighbours, self.parts[NEIGHBOURS])
 
-    def evidence(self, rows: Encoded, exclude: Array, pool: Threads) -> Outputs:
+    def evidence(self, rows: EncodedRows, exclude: Array, pool: ThreadPool) -> PartOutputs:
         """Return what each part says of the rows. None finds its entry of ``exclude``."""
         n_neighbors = self.neighbours.n_neighbors
         outputs = []
@@ -88,7 +95,7 @@ class Validation:
     models: list[FoldModel]
     stack: Stack
     predictions: list[Array]
-    evidence: Outputs
+    evidence: PartOutputs
     truth: Target
 
     @property
@@ -105,21 +112,23 @@ class Validation:
         return cast(NeighboursFit, self.fits[NEIGHBOURS])
 
 
-def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
+def validate(training_set: TrainingSet, encoding: Encoding, options: Options) -> Validation:
     """Cross-validate every part on the columns of this encoding."""
-    levels = study.plain.keep(encoding.sources).with_levels()
-    rows = Encoded.of(study.sample, encoding, levels)
+    levels = training_set.plain.keep(encoding.sources).with_levels()
+    rows = EncodedRows.of(training_set.sample, encoding, levels)
     examples = Examples(
         rows,
-        study.sample_target,
+        training_set.sample_target,
         levels,
-        study.seed,
-        study.effort,
-        study.families,
-        study.clock(levels),
+        training_set.seed,
+        training_set.effort,
+        training_set.groups,
+        training_set.time_position(levels),
     )
-    folds = study.folds
-    fits = run_learners(_learners(study, examples, encoding, options), examples, folds, options)
+    folds = training_set.folds
+    fits = run_learners(
+        _learners(training_set, examples, encoding, options), examples, folds, options
+    )
     neighbourhoods = cast(NeighboursFit, fits[NEIGHBOURS]).neighbourhoods
     models = []
     for number, fold in enumerate(folds):
@@ -132,19 +141,25 @@ def validate(study: Study, encoding: Encoding, options: Options) -> Validation:
 
 
 def _learners(
-    study: Study, examples: Examples, encoding: Encoding, options: Options
+    training_set: TrainingSet, examples: Examples, encoding: Encoding, options: Options
 ) -> list[Learner]:
     """Return the learners that suit this table, in the order of the stack."""
     target = examples.target
-    kernel = first_kernel(options.n_neighbors, study.target)
-    basis = fit_basis(examples.rows.values, examples.levels, target.n_outputs, examples.clock)
+    kernel = first_kernel(options.n_neighbors, training_set.target)
+    basis = fit_basis(
+        examples.rows.values, examples.value_encoding, target.n_outputs, examples.time_position
+    )
     learners = [NeighboursLearner(encoding, options.metric_learners, kernel), EffectsLearner(basis)]
-    if options.trees and study.whole is None:
-        learners.append(TreesLearner(study.effort.folds))
+    if options.trees and training_set.whole is None:
+        learners.append(TreesLearner(training_set.effort.folds))
     elif options.trees:
-        learners.append(LongTreesLearner(study.effort.folds, study=study, advance=options.advance))
+        learners.append(
+            LongTreesLearner(
+                training_set.effort.folds, training_set=training_set, advance=options.advance
+            )
+        )
     learners += [*options.extra_learners, TrendLearner()]
-    return [learner for learner in learners if learner.suits(examples, study.folds)]
+    return [learner for learner in learners if learner.suits(examples, training_set.folds)]
 
 
 def run_learners(
@@ -177,9 +192,9 @@ def stack_folds(
     examples: Examples,
     models: Sequence[FoldModel],
     max_rows: int,
-    pool: Threads,
-    take: Callable[[Array], Encoded] | None = None,
-) -> tuple[Stack, Outputs, Target]:
+    pool: ThreadPool,
+    take: Callable[[Array], EncodedRows] | None = None,
+) -> tuple[Stack, PartOutputs, Target]:
     """Fit a stack to up to so many held-out rows. Return it, the parts' outputs and the targets.
 
     ``take`` gives the rows at some positions, if those are not to be the examples' own.

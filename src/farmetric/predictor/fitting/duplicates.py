@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.predictor.duplicates import Twins
+from farmetric.numerics.threads import ThreadPool, blocks
+from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.base import ask_all
 from farmetric.predictor.query import Query
 from farmetric.search.index import Index
@@ -19,17 +19,23 @@ _PRIORS = np.geomspace(0.03, 30, 13)
 _FEWEST = 10
 
 
-def fit_twins(study: Study, validation: Validation, pool: Threads) -> Twins | None:
+def fit_twins(
+    training_set: TrainingSet, validation: Validation, pool: ThreadPool
+) -> DuplicateVote | None:
     """None if twins add nothing to the parts, which see them as neighbours too.
 
     A new row's twin can be a repeat of it, or equal by chance, so each held-out row is scored with
     its own repeats and without. Where rows recur by nature, many have come only once so far. A join
     leaves none such, and brings no repeats to new rows. So that share weighs the first case.
     """
-    examples, counts, families = validation.examples, study.counts[study.rows], study.families
+    examples, counts, families = (
+        validation.examples,
+        training_set.counts[training_set.rows],
+        training_set.groups,
+    )
     members = np.bincount(families, counts)[families]
-    lone, twins = np.sum(members == 1) / counts.sum(), Twins(1.0, counts)
-    if study.dependence.times is not None or not lone or counts.sum() * (1 - lone) < _FEWEST:
+    lone, twins = np.sum(members == 1) / counts.sum(), DuplicateVote(1.0, counts)
+    if training_set.dependence.times is not None or not lone or counts.sum() * (1 - lone) < _FEWEST:
         return None
     everyone, losses, total = np.arange(len(counts)), np.zeros(len(_PRIORS) + 1), 0
     for model in validation.models:
@@ -53,13 +59,13 @@ def fit_twins(study: Study, validation: Validation, pool: Threads) -> Twins | No
     best = int(losses.argmin())
     if total < _FEWEST or best == len(_PRIORS):
         return None
-    return Twins(float(_PRIORS[best]), study.counts)
+    return DuplicateVote(float(_PRIORS[best]), training_set.counts)
 
 
 def _losses(
     validation: Validation,
     model: FoldModel,
-    twins: Twins,
+    twins: DuplicateVote,
     query: Query,
     own: Array,
     found: Array,

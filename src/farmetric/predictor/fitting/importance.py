@@ -7,11 +7,11 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric._core.memory import rows_per_block
-from farmetric.data.tables.encoded import Encoded
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.data.tables.encoded import EncodedRows
+from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation, stack_folds
 from farmetric.predictor.fitting.rows.folds import held_out_rows
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.base import NEIGHBOURS
 from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.search.index import Index
@@ -28,7 +28,9 @@ _MARGIN = 2.33
 _UNSEEN = 0.025
 
 
-def importances(study: Study, validation: Validation, pool: Threads) -> tuple[Array, Array]:
+def importances(
+    training_set: TrainingSet, validation: Validation, pool: ThreadPool
+) -> tuple[Array, Array]:
     """Each kept column's share of the rise in loss when it is shuffled, and its margin of error.
 
     On a few hundred noisy rows the measured rise is mostly luck. The rise that the model's own
@@ -40,7 +42,7 @@ def importances(study: Study, validation: Validation, pool: Threads) -> tuple[Ar
     each = examples.effort.importance_predictions // max(n_columns, _FEWEST_EACH)
     each = max(_FEWEST_EACH, min(each, 2 * n_held_out))
     pairs = list(zip(validation.models, validation.predictions, strict=True))
-    if study.dependence.times is not None:
+    if training_set.dependence.times is not None:
         # A model of the first year knows nothing of the second, so only the latest one is asked.
         pairs = pairs[:1]
     pairs = pairs[: each // _FEWEST_EACH]
@@ -75,7 +77,7 @@ def _shuffle(
     before: Array,
     count: int,
     rng: np.random.Generator,
-    pool: Threads,
+    pool: ThreadPool,
 ) -> tuple[Array, Array, Array, Array]:
     """For up to ``count`` changed rows a column: the column, their weights and both rises."""
     examples, fold = validation.examples, model.fold
@@ -102,7 +104,7 @@ def _shuffle(
     return columns, weights, measured, expected
 
 
-def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[Array, Array]:
+def column_path(validation: Validation, shares: Array, pool: ThreadPool) -> tuple[Array, Array]:
     """Ever fewer of the most important columns, as masks, and the held-out score with only those.
 
     The others take the values of one central row. Only the stack is fitted again for each step.
@@ -118,7 +120,7 @@ def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[A
     for mask in masks:
         models = validation.models[: len(needed)]
 
-        def narrowed(some: Array | slice, mask: Array = mask) -> Encoded:
+        def narrowed(some: Array | slice, mask: Array = mask) -> EncodedRows:
             own = rows.take(some)
             return rows.take(np.full(len(own), central)).mixed(own, lambda _, c: mask[c])
 
@@ -129,7 +131,7 @@ def column_path(validation: Validation, shares: Array, pool: Threads) -> tuple[A
     return masks, np.array(scores)
 
 
-def _seeing(model: FoldModel, rows: Iterable[Encoded], pool: Threads) -> FoldModel:
+def _seeing(model: FoldModel, rows: Iterable[EncodedRows], pool: ThreadPool) -> FoldModel:
     """With these blocks of rows in the place of those that it stores."""
     stored, points = model.stored, []
     part = Neighbours.without_rows(model.neighbours.kernel, model.neighbours.effects)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from farmetric._core.effort import Effort
 from farmetric.metric.learners import MetricLearners
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.parts.learner import Learner
 
 # The progress of a fit: the columns, the folds, the kernel, the importances and the stored rows.
@@ -30,7 +30,7 @@ class Options:
     """
 
     advance: Callable[..., None]
-    pool: Threads
+    pool: ThreadPool
     effort: Effort
     metric_learners: MetricLearners
     extra_learners: tuple[Learner, ...] = ()

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import optimize
 
 from farmetric._core.arrays import Array
-from farmetric.predictor.parts.base import Outputs, Part
+from farmetric.predictor.parts.base import Part, PartOutputs
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.cross_validation import Validation
-    from farmetric.predictor.fitting.rows.training_set import Study
+    from farmetric.predictor.fitting.rows.training_set import TrainingSet
     from farmetric.predictor.fitting.shifts.fitter import HeldOutRows
 
 # The precision of the prior that shrinks each weight towards the part's own suggestion.
@@ -44,7 +44,7 @@ class StackFitter(ABC):
         """
 
     def calibrate(
-        self, study: "Study", validation: "Validation", subjects: Sequence[int]
+        self, training_set: "TrainingSet", validation: "Validation", subjects: Sequence[int]
     ) -> tuple[Stack, dict[str, Part]]:
         """Return the finished model's stack, and any further parts that it needs.
 
@@ -61,7 +61,9 @@ class StackFitter(ABC):
         return {}
 
 
-def fit_stack(parts: Mapping[str, Part], evidence: Outputs, truth: Target, n_rows: float) -> Stack:
+def fit_stack(
+    parts: Mapping[str, Part], evidence: PartOutputs, truth: Target, n_rows: float
+) -> Stack:
     """Fit the target's kind of stack to what the parts say of some held-out rows."""
     priors = {key: part.prior(truth) for key, part in parts.items()}
     terms = np.concatenate([evidence[key].terms for key in parts], axis=2)

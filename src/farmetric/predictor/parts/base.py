@@ -9,7 +9,7 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
@@ -20,7 +20,7 @@ TREND = "trend"
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class PartOutput:
     """What a part says of some rows.
 
     ``expected`` is rows by outputs. ``terms`` is what the stack weighs: rows by classes by terms on
@@ -35,18 +35,18 @@ class Evidence:
     drifts: tuple[Array, ...] = ()
 
     @classmethod
-    def of(cls, expected: Array, target: Target) -> "Evidence":
+    def of(cls, expected: Array, target: Target) -> "PartOutput":
         """With the expected outputs as its one term."""
         return cls(expected, target.on_stack_scale(expected)[..., None])
 
-    def take(self, rows: Array) -> "Evidence":
+    def take(self, rows: Array) -> "PartOutput":
         """Return what it says of the rows at these positions."""
         spreads = tuple(each[rows] for each in self.spreads)
         drifts = tuple(each[rows] for each in self.drifts)
-        return Evidence(self.expected[rows], self.terms[rows], spreads, drifts)
+        return PartOutput(self.expected[rows], self.terms[rows], spreads, drifts)
 
     @classmethod
-    def joined(cls, blocks: Sequence["Evidence"]) -> "Evidence":
+    def joined(cls, blocks: Sequence["PartOutput"]) -> "PartOutput":
         return cls(
             np.concatenate([each.expected for each in blocks]),
             np.concatenate([each.terms for each in blocks]),
@@ -56,17 +56,17 @@ class Evidence:
 
 
 # What each part says of the same rows, by the part's key in the ensemble.
-Outputs = dict[str, Evidence]
+PartOutputs = dict[str, PartOutput]
 
 
-def ask_all(parts: Mapping[str, "Part"], query: Query) -> Outputs:
+def ask_all(parts: Mapping[str, "Part"], query: Query) -> PartOutputs:
     """Return what each part says of the rows of a query."""
     return {key: query.ask(part) for key, part in parts.items()}
 
 
-def join_outputs(blocks: Sequence[Outputs]) -> Outputs:
+def join_outputs(blocks: Sequence[PartOutputs]) -> PartOutputs:
     """Concatenate the parts' outputs for consecutive blocks of rows."""
-    return {key: Evidence.joined([block[key] for block in blocks]) for key in blocks[0]}
+    return {key: PartOutput.joined([block[key] for block in blocks]) for key in blocks[0]}
 
 
 class Part(ABC):
@@ -78,7 +78,7 @@ class Part(ABC):
     predicts: ClassVar[bool] = True
 
     @abstractmethod
-    def predict(self, query: Query) -> Evidence: ...
+    def predict(self, query: Query) -> PartOutput: ...
 
     @abstractmethod
     def check(self, target: Target, levels: Encoding) -> None:
@@ -88,12 +88,12 @@ class Part(ABC):
         """For each of its terms, the weight that the stack starts from, beside other parts'."""
         return np.ones(1)
 
-    def extended(self, rows: Encoded, target: Target) -> Self:
+    def extended(self, rows: EncodedRows, target: Target) -> Self:
         """For a model that stores these further rows. ``target`` is that of all its rows."""
         return self
 
 
-class Voter(Part):
+class NeighbourPart(Part):
     """The one part of a model that predicts from stored rows, which an explanation lists."""
 
     name = "neighbours"

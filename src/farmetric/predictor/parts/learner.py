@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.encoded import Encoded
-from farmetric.numerics.threads import Threads
+from farmetric.data.tables.encoded import EncodedRows
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.parts.base import Part
 from farmetric.predictor.targets import Target
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from farmetric.predictor.ensemble import Ensemble
 
 # Work that can run beside other work, given its own threads.
-Task = Callable[[Threads], Any]
+Task = Callable[[ThreadPool], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +37,23 @@ class Examples:
     ----------
     rows : Encoded
     target : Target
-    levels : Encoding
+    value_encoding : Encoding
         The encoding of the rows' values.
     seed : int
     effort : Effort
-    families : ndarray
+    groups : ndarray
         Each row's group. Rows of one group leak each other's target.
-    clock : int or None
+    time_position : int or None
         The position of the value that holds the time, if the folds run forward in it.
     """
 
-    rows: Encoded
+    rows: EncodedRows
     target: Target
-    levels: Encoding
+    value_encoding: Encoding
     seed: int
     effort: Effort
-    families: Array
-    clock: int | None = None
+    groups: Array
+    time_position: int | None = None
 
     def take(self, rows: Array) -> "Examples":
         """Return the examples at these positions."""
@@ -61,7 +61,7 @@ class Examples:
             self,
             rows=self.rows.take(rows),
             target=self.target.take(rows),
-            families=self.families[rows],
+            groups=self.groups[rows],
         )
 
 
@@ -104,12 +104,12 @@ class PartFit(ABC):
     fold_parts: Sequence[Part]
 
     @abstractmethod
-    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Part:
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Part:
         """Return the part for the finished model."""
 
     @abstractmethod
     def on_some_rows(
-        self, train: Array, finished: "Ensemble", earlier: Mapping[str, Part], pool: Threads
+        self, train: Array, finished: "Ensemble", earlier: Mapping[str, Part], pool: ThreadPool
     ) -> Part:
         """Return the part of the ``finished`` model as it would be with only these examples.
 
@@ -150,7 +150,7 @@ class Learner(ABC):
 
     @abstractmethod
     def combine(
-        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> PartFit:
         """Make each fold's part from the results of the `tasks`, which come under the same keys."""
 
@@ -163,7 +163,7 @@ class IndependentLearner(Learner):
         """Fit the part to a fold's training rows. Its held-out rows may only say when to stop."""
 
     @abstractmethod
-    def refit(self, examples: Examples, fold_parts: Sequence[Any], pool: Threads) -> Part:
+    def refit(self, examples: Examples, fold_parts: Sequence[Any], pool: ThreadPool) -> Part:
         """Fit the part to all these examples, given what the folds learned."""
 
     def quicker(self) -> "IndependentLearner":
@@ -175,11 +175,11 @@ class IndependentLearner(Learner):
         return {number: partial(self._fit_fold, context.examples, fold) for number, fold in folds}
 
     def combine(
-        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> PartFit:
         return IndependentFit(self, context.examples, list(results.values()))
 
-    def _fit_fold(self, examples: Examples, fold: Fold, pool: Threads) -> Part:
+    def _fit_fold(self, examples: Examples, fold: Fold, pool: ThreadPool) -> Part:
         return self.fit(examples, fold)
 
 
@@ -194,11 +194,11 @@ class IndependentFit(PartFit):
     fold_parts: Sequence[Part]
     final: Part | None = None
 
-    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Part:
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Part:
         return self.final or self.learner.refit(self.examples, self.fold_parts, pool)
 
     def on_some_rows(
-        self, train: Array, finished: "Ensemble", earlier: Mapping[str, Part], pool: Threads
+        self, train: Array, finished: "Ensemble", earlier: Mapping[str, Part], pool: ThreadPool
     ) -> Part:
         return self.learner.quicker().refit(self.examples.take(train), self.fold_parts, pool)
 

@@ -10,7 +10,7 @@ from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
-from farmetric.metric.adapter.supervision import Likeness
+from farmetric.metric.adapter.supervision import AdapterSupervision
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.stack import StackFitter
@@ -97,11 +97,11 @@ class Target(ABC):
 
     @property
     @abstractmethod
-    def attention(self) -> Array:
+    def sampling_weights(self) -> Array:
         """How much there is to learn around each row."""
 
     @abstractmethod
-    def likeness(self) -> Likeness:
+    def adapter_supervision(self) -> AdapterSupervision:
         """Which rows should be near each other."""
 
     @abstractmethod

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows, dense
-from farmetric.data.tables.encoded import Encoded
-from farmetric.data.tables.special import which_code
-from farmetric.numerics.threads import Threads
+from farmetric.data.tables.encoded import EncodedRows
+from farmetric.data.tables.special_values import special_value_indices
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.goals import FIXED, Goal
 from farmetric.questions.predictions import UNFAMILIAR
@@ -31,11 +31,11 @@ class BeamSearch:
     model: Model
     goal: Goal
     freedoms: Array
-    rows: Encoded
+    rows: EncodedRows
     numbers: Array
     # A stored row that is no candidate's neighbour.
     own: int | None
-    pool: Threads
+    pool: ThreadPool
 
     def best(self, count: int) -> Array:
         """Up to so many candidates, fewest changes first, of which none contains another's."""
@@ -66,7 +66,7 @@ class BeamSearch:
     def _judge(self, candidates: Array) -> tuple[Array, Array, Array]:
         """The shortfall; a cost that is below 0 for a familiar success; the distance moved."""
         rows, model = self.rows, self.model
-        mixed = Encoded(
+        mixed = EncodedRows(
             _gather(self._inputs, candidates[:, rows.input_columns], rows.inputs),
             _gather(self._values, candidates[:, rows.value_columns], rows.values),
             rows.input_columns,
@@ -88,7 +88,7 @@ class BeamSearch:
         allowed = differs & is_right_way & ~np.isnan(numbers) & (self.freedoms != FIXED)
         for source, codes in self.model.columns.schema.special:
             for place in np.flatnonzero(encoding.sources == source):
-                allowed[:, place] &= which_code(numbers[:, place], codes) < 0
+                allowed[:, place] &= special_value_indices(numbers[:, place], codes) < 0
         return np.asarray(allowed)
 
     def _offers(self, column: int) -> Array:

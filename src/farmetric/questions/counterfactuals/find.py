@@ -8,10 +8,10 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.notes import warn, with_notes
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.tables import Table, as_table
-from farmetric.data.tables.cells import readable
-from farmetric.numerics.threads import SERIAL, Threads
+from farmetric.data.tables.cells import format_cell_in_words
+from farmetric.numerics.threads import SERIAL, ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.beam_search import BeamSearch
 from farmetric.questions.counterfactuals.goals import DOWN, FIXED, UP, Goal
@@ -40,7 +40,8 @@ class Alternatives:
     def changes(self, line: int) -> list[str]:
         before, after = self.originals.iloc[[self.queries[line]]], self.cells.iloc[[line]]
         return [
-            f"{after.columns[i]}: {readable(before.iat[0, i])} → {readable(after.iat[0, i])}"
+            f"{after.columns[i]}: {format_cell_in_words(before.iat[0, i])} → "
+            f"{format_cell_in_words(after.iat[0, i])}"
             for i in np.flatnonzero(self.changed[line])
         ]
 
@@ -52,7 +53,7 @@ def find_alternatives(
     goal: Goal,
     freedoms: Array,
     count: int,
-    pool: Threads,
+    pool: ThreadPool,
     own: int | None = None,
 ) -> Alternatives:
     """``own`` is a stored row that neither lends a cell nor is a neighbour."""
@@ -60,7 +61,7 @@ def find_alternatives(
     ids, points = model.query_ids(X, table), model.embed(table, pool)
     originals = as_stored(model, table)
     examples = goal.examples(model.target) & (model.target.weights > 0)
-    index = model.neighbourhood.index.only(examples & (np.arange(model.n_rows) != own))
+    index = model.neighbourhood.index.restricted_to(examples & (np.arange(model.n_rows) != own))
 
     def search(row: int) -> tuple[pd.DataFrame, Array]:
         first = originals.iloc[[row]]
@@ -82,14 +83,14 @@ def find_alternatives(
         asked = model.queries(Table(cells, encoding.names, True), pool, exclude, False, True)
         answers = [model.ensemble.predict(query) for query in asked]
     if len(done := queries[~changed.any(axis=1)]):
-        warn(f"Rows that get the wanted prediction as they are: {quoted(ids[done])}.")
+        warn(f"Rows that get the wanted prediction as they are: {quote_list(ids[done])}.")
     if len(lacking := np.setdiff1d(np.arange(table.n_rows), queries)):
         limited = [encoding.names[place] for place in np.flatnonzero(freedoms)]
-        hint = f" Free more columns ({quoted(limited)}), or ask for less." if limited else ""
+        hint = f" Free more columns ({quote_list(limited)}), or ask for less." if limited else ""
         warn(
             f"No counterfactual was found for {len(lacking):,} of {table.n_rows:,} rows: "
-            f"{quoted(ids[lacking])}. No allowed change that was tried gives the wanted prediction "
-            f"and stays like the training rows.{hint}"
+            f"{quote_list(ids[lacking])}. No allowed change that was tried gives the wanted "
+            f"prediction and stays like the training rows.{hint}"
         )
     return Alternatives(queries, cells, changed, np.concatenate(answers), originals)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables.subjects import subject_columns
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes, Target
@@ -33,7 +33,7 @@ class Goal:
     def of(cls, target: Target, want: Any) -> "Goal":
         if isinstance(target, Classes):
             if want is None or pd.api.types.is_list_like(want):
-                raise InputError(f"want must be one class of {quoted(target.labels)}.")
+                raise InputError(f"want must be one class of {quote_list(target.labels)}.")
             return cls(find_class(target.labels, want))
         ends = list(want) if isinstance(want, Sequence | np.ndarray) and np.ndim(want) == 1 else []
         if len(ends) != 2 or not all(x is None or isinstance(x, Real) for x in ends):
@@ -105,7 +105,7 @@ def fixed_by_default(model: Model) -> list[str]:
     return [
         name
         for name, kind in zip(encoding.names, kinds, strict=True)
-        if kind in ("text", "vector", "date") or name in subjects or name == model.clock
+        if kind in ("text", "vector", "date") or name in subjects or name == model.time_column
     ]
 
 
@@ -117,7 +117,7 @@ def _kept_places(model: Model, given: Any) -> list[int]:
     places = []
     for name in given if pd.api.types.is_list_like(given) else [given]:
         if str(name) not in model.columns.schema.names:
-            raise InputError(f"There is no column {quote(name)}. Kept are {quoted(kept, 10)}.")
+            raise InputError(f"There is no column {quote(name)}. Kept are {quote_list(kept, 10)}.")
         if str(name) in kept:
             places.append(kept.index(str(name)))
     return places

@@ -8,16 +8,16 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.notes import UnreadWarning, warn, with_notes
-from farmetric._core.wording import quoted
+from farmetric._core.notes import UnparsedCellWarning, warn, with_notes
+from farmetric._core.wording import quote_list
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import are_row_numbers
-from farmetric.data.row_store import new_carried, store_carried
+from farmetric.data.row_store import carried_for_new_rows, store_carried
 from farmetric.data.tables import Table, store_rows
-from farmetric.data.tables.cells import spell
-from farmetric.data.tables.notation import with_values
+from farmetric.data.tables.cells import canonical_text
+from farmetric.data.tables.notation import apply_notations
 from farmetric.embeddings.model import Adapter
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
@@ -62,13 +62,13 @@ def read_for_model(model: Model, stored: FitArguments, addition: Addition) -> La
         encoding.locate(table)
     table = model.completed(table, quiet=False)
     cells = store_rows(_kept_columns(model, table), np.arange(len(encoding.names)))
-    carried = new_carried(model.carried, table, addition.carry)
+    carried = carried_for_new_rows(model.carried, table, addition.carry)
     return LabelledRows(
         replace(cells, names=encoding.names), addition.ids, labels, carried, arguments
     )
 
 
-def read_for_adapter(adapter: Adapter, addition: Addition, pool: Threads) -> LabelledRows:
+def read_for_adapter(adapter: Adapter, addition: Addition, pool: ThreadPool) -> LabelledRows:
     """Return new rows as an adapter stores them. Some or all of them may lack a label."""
     table = addition.table
     points = adapter.adaptation.transform(adapter.vectors(table), pool)
@@ -81,10 +81,10 @@ def read_for_adapter(adapter: Adapter, addition: Addition, pool: Threads) -> Lab
         labels = labels.astype(object if is_missing.any() else labels.dtype)
         if is_missing.any():
             labels[is_missing] = None
-    if adapter.catalogue is None:
+    if adapter.row_store is None:
         carried = store_carried(table, addition.carry)
     else:
-        carried = new_carried(adapter.catalogue.carried, table, addition.carry)
+        carried = carried_for_new_rows(adapter.row_store.carried, table, addition.carry)
     return LabelledRows(as_cells(points), addition.ids, labels, carried, FitArguments())
 
 
@@ -93,7 +93,7 @@ def unknown_columns(model: Model, stored: FitArguments, addition: Addition) -> l
     table = addition.table
     if not (table.named and model.columns.encoding.named):
         return list(addition.unread_columns)
-    known = {*model.catalogue.columns, addition.ids.name, stored.group_column, stored.time_column}
+    known = {*model.row_store.columns, addition.ids.name, stored.group_column, stored.time_column}
     known.update(model.columns.schema.names[source] for source in stored.checksum_columns)
     names = [
         name
@@ -115,7 +115,7 @@ def extended_classes(target: Classes, y: Any, n_rows: int) -> tuple[Array, Array
         return old, codes
     labels: Array | None
     if isinstance(old[0], str):
-        texts = [label if isinstance(label, str) else spell(label) for label in new]
+        texts = [label if isinstance(label, str) else canonical_text(label) for label in new]
         labels = np.array([*old, *texts], object if old.dtype == object else str)
     elif old.dtype.kind in "iuf":
         numbers = pd.to_numeric(pd.Series(new), errors="coerce").to_numpy()
@@ -125,8 +125,8 @@ def extended_classes(target: Classes, y: Any, n_rows: int) -> tuple[Array, Array
         labels = known.to_numpy() if all(type(x) is type(known[0]) for x in new) else None
     if labels is None or len(set(labels.tolist())) < len(labels):
         raise InputError(
-            f"The labels {quoted(new)} are not of the type of the model's classes, such as "
-            f"{quoted(old[:2])}. Correct them, or fit again on all the rows."
+            f"The labels {quote_list(new)} are not of the type of the model's classes, such as "
+            f"{quote_list(old[:2])}. Correct them, or fit again on all the rows."
         )
     return labels, codes
 
@@ -139,7 +139,7 @@ def _with_values(model: Model, table: Table) -> Table:
         for notation in schema.notations
         if notation.kind != "category" and schema.names[notation.source] in table.names
     }
-    return with_values(table, notations)
+    return apply_notations(table, notations)
 
 
 def _kept_columns(model: Model, table: Table) -> Table:
@@ -148,6 +148,6 @@ def _kept_columns(model: Model, table: Table) -> Table:
     positions = encoding.locate(table)
     read = encoding.read(table, positions, quiet=False)
     for note in with_notes(lambda: sum(1 for _ in model.read_blocks(read)))().notes:
-        if isinstance(note, DriftWarning | UnreadWarning):
+        if isinstance(note, DriftWarning | UnparsedCellWarning):
             warn(str(note), type(note))
     return read.select(positions)

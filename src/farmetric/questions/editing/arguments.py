@@ -13,10 +13,10 @@ from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.kinds import USED_KINDS
 from farmetric.data.row_numbers import are_row_numbers
 from farmetric.data.tables import Table
-from farmetric.data.tables.cells import holds_floats, native_kind, read_numbers, spell
-from farmetric.data.tables.checksums import hash_rows
-from farmetric.data.tables.notation import with_values
-from farmetric.data.tables.rows import StoredColumn, join_columns
+from farmetric.data.tables.cells import canonical_text, holds_floats, native_kind, read_numbers
+from farmetric.data.tables.hashing import hash_rows
+from farmetric.data.tables.notation import apply_notations
+from farmetric.data.tables.stored_rows import StoredColumn, join_columns
 from farmetric.predictor.columns.record import Columns
 
 
@@ -95,7 +95,7 @@ def row_checksums(arguments: FitArguments, columns: Columns, table: Table) -> Ar
         return np.zeros(table.n_rows, np.int32)
     notations = {notation.source: notation for notation in schema.notations}
     written = {at: notations[source] for at, source in enumerate(sources) if source in notations}
-    hashes = hash_rows(with_values(table.select(positions), written), arguments.checksum_kinds)
+    hashes = hash_rows(apply_notations(table.select(positions), written), arguments.checksum_kinds)
     return np.asarray(hashes >> np.uint64(33), np.int32) | np.int32(1)
 
 
@@ -177,7 +177,7 @@ def _append_groups(
     labels = join_columns(old_labels, new_labels)
     # A file gives the group 7 as text, and text does not sort among numbers.
     is_mixed = pd.api.types.infer_dtype(labels).startswith("mixed")
-    return StoredColumn.of(labels.map(spell) if is_mixed else labels)
+    return StoredColumn.of(labels.map(canonical_text) if is_mixed else labels)
 
 
 def unknown_groups(codes: Array) -> pd.Series:

@@ -16,12 +16,12 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import counted, quoted
+from farmetric._core.wording import format_count, quote_list
 from farmetric.data.row_numbers import are_row_numbers
 from farmetric.data.tables import StoredRows
 from farmetric.data.tables.cells import native_kind
-from farmetric.data.tables.checksums import combine_hashes, hash_column, hash_rows
-from farmetric.data.tables.identifiers import NEARLY_ALL
+from farmetric.data.tables.hashing import combine_hashes, hash_column, hash_rows
+from farmetric.data.tables.identifiers import MIN_ID_DISTINCT_SHARE
 from farmetric.questions.editing.labelled_rows import LabelledRows
 
 CHOICES = "skip", "replace", "keep"
@@ -75,7 +75,8 @@ def sort_out(
         if not are_unique:
             raise InputError(
                 f"The stored ids repeat, so replacing would delete all "
-                f"{counted(len(replaced), 'row')} of {quoted(new.ids[is_returning].unique())}. To "
+                f"{format_count(len(replaced), 'row')} of "
+                f"{quote_list(new.ids[is_returning].unique())}. To "
                 f"add new rows, leave out {_OPTION}. To correct old ones, remove their ids first."
             )
         return np.zeros(len(new), bool), replaced
@@ -87,13 +88,14 @@ def sort_out(
     if is_changed.any() and existing is None:
         raise InputError(
             f"Nothing was added, since the model stores other cells or another target under the "
-            f"id of {counted(is_changed.sum(), 'new row')}: {quoted(new.ids[is_changed])}. Set "
+            f"id of {format_count(is_changed.sum(), 'new row')}: "
+            f"{quote_list(new.ids[is_changed])}. Set "
             f"{_OPTION} to replace the stored rows, to skip the new ones, or to keep both."
         )
     if (is_told := is_returning & ~matches.equal).any():
         warn(
-            f"Skipped {counted(is_told.sum(), 'row')} whose id is stored already: "
-            f"{quoted(new.ids[is_told])}. To store such rows, set {_OPTION} to replace or keep."
+            f"Skipped {format_count(is_told.sum(), 'row')} whose id is stored already: "
+            f"{quote_list(new.ids[is_told])}. To store such rows, set {_OPTION} to replace or keep."
         )
     return is_returning, nothing
 
@@ -102,15 +104,15 @@ def _are_unique(stored: LabelledRows) -> bool:
     """Tell whether the ids name records, of which a real table repeats a few, and not subjects."""
     ids = stored.ids.dropna()
     are_groups = ids.name == stored.arguments.group_column
-    return not are_groups and bool(ids.nunique() >= NEARLY_ALL * len(ids))
+    return not are_groups and bool(ids.nunique() >= MIN_ID_DISTINCT_SHARE * len(ids))
 
 
 def _skipped(matches: _Matches, new: LabelledRows, existing: str | None) -> Array:
     """Return the rows to skip where no id settles it. Unverified ones need the caller's choice."""
     if matches.unverified.any() and existing is None:
-        which = "" if are_row_numbers(new.ids) else f": {quoted(new.ids[matches.unverified])}"
+        which = "" if are_row_numbers(new.ids) else f": {quote_list(new.ids[matches.unverified])}"
         raise InputError(
-            f"Nothing was added, since {counted(matches.unverified.sum(), 'new row')} may be "
+            f"Nothing was added, since {format_count(matches.unverified.sum(), 'new row')} may be "
             f"stored already{which}. The stored columns are equal, but the others cannot be "
             f"compared. Set {_OPTION} to skip or to keep them."
         )
@@ -144,7 +146,8 @@ def _match(
     n_kept = int(np.count_nonzero(may_be_equal & ~is_equal & ~is_unverified))
     if 2 * n_kept > len(new):
         warn(
-            f"The new rows include {counted(n_kept, 'duplicate')} of stored rows. They are added "
+            f"The new rows include {format_count(n_kept, 'duplicate')} of stored rows. They are "
+            "added "
             "as further observations, since no unique id says that they are the same records."
         )
     return _Matches(is_equal, is_unverified)

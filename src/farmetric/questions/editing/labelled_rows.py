@@ -7,7 +7,12 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric.data.fit_arguments import FitArguments
-from farmetric.data.row_numbers import ROW, append_ids, are_row_numbers, first_unused
+from farmetric.data.row_numbers import (
+    DEFAULT_ID_NAME,
+    append_ids,
+    are_row_numbers,
+    first_unused_row_number,
+)
 from farmetric.data.row_store import append_carried
 from farmetric.data.tables import StoredRows
 from farmetric.embeddings.model import Adapter
@@ -58,9 +63,9 @@ class LabelledRows:
         if not len(rows):
             return self
         remaining = self.take(np.delete(np.arange(len(self)), rows))
-        if not are_row_numbers(self.ids) and self.ids.name != ROW:
+        if not are_row_numbers(self.ids) and self.ids.name != DEFAULT_ID_NAME:
             return remaining
-        next_number = first_unused(self.ids, self.arguments.next_number)
+        next_number = first_unused_row_number(self.ids, self.arguments.next_number)
         return replace(remaining, arguments=replace(remaining.arguments, next_number=next_number))
 
     def append(self, new: "LabelledRows") -> "LabelledRows":
@@ -79,12 +84,12 @@ class LabelledRows:
 
 def stored_rows(record: Record) -> LabelledRows | None:
     """Return the rows that a record stores; None for an adapter that stores none."""
-    catalogue = record.catalogue
-    if catalogue is None:
+    row_store = record.row_store
+    if row_store is None:
         return None
-    cells = catalogue.kept or as_cells(catalogue.points)
+    cells = row_store.kept or as_cells(row_store.points)
     arguments = stored_arguments(record)
-    return LabelledRows(cells, catalogue.row_ids, catalogue.labels, catalogue.carried, arguments)
+    return LabelledRows(cells, row_store.row_ids, row_store.labels, row_store.carried, arguments)
 
 
 def stored_arguments(record: Record) -> FitArguments:
@@ -98,8 +103,8 @@ def ids_to_store(record: Record, rows: LabelledRows) -> pd.Index:
     """Return the ids of a record's edited rows. Positions stay unnamed until a row is removed."""
     ids = rows.ids
     if rows.arguments.next_number is not None:
-        return ids.rename(ids.name or ROW)
-    return ids.rename(None) if record.ids is None and ids.name == ROW else ids
+        return ids.rename(ids.name or DEFAULT_ID_NAME)
+    return ids.rename(None) if record.ids is None and ids.name == DEFAULT_ID_NAME else ids
 
 
 def as_cells(points: Array) -> StoredRows:

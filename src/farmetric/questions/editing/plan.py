@@ -12,12 +12,12 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.fit_arguments import FitArguments
-from farmetric.data.row_numbers import ROW, append_ids, are_row_numbers
-from farmetric.data.tables.cells import spell
+from farmetric.data.row_numbers import DEFAULT_ID_NAME, append_ids, are_row_numbers
+from farmetric.data.tables.cells import canonical_text
 from farmetric.embeddings.model import Adapter
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.questions.editing.additions import (
     Addition,
@@ -55,11 +55,13 @@ class Edit:
 
 
 def plan_addition(
-    record: Model | Adapter, addition: Addition, existing: str | None, pool: Threads
+    record: Model | Adapter, addition: Addition, existing: str | None, pool: ThreadPool
 ) -> Edit:
     """Read new rows, and leave out those that are stored already."""
     if existing is not None and existing not in CHOICES:
-        raise InputError(f"existing must be None or one of {quoted(CHOICES)}, not {existing!r}.")
+        raise InputError(
+            f"existing must be None or one of {quote_list(CHOICES)}, not {existing!r}."
+        )
     stored = stored_rows(record)
     if isinstance(record, Adapter):
         new = read_for_adapter(record, addition, pool)
@@ -87,12 +89,12 @@ def plan_removal(record: Record, ids: Any) -> Edit:
     wanted = list(ids) if pd.api.types.is_list_like(ids) else [ids]
     if not wanted:
         raise InputError("No id was given, so no row was removed.")
-    known = stored.ids.map(spell)
-    asked = pd.Index([spell(each) for each in wanted])
+    known = stored.ids.map(canonical_text)
+    asked = pd.Index([canonical_text(each) for each in wanted])
     if len(unknown := asked[~asked.isin(known)]):
         raise InputError(
-            f"No stored row has the id {quoted(unknown)}, so no row was removed. Ids look like "
-            f"{quoted(stored.ids[:3])}."
+            f"No stored row has the id {quote_list(unknown)}, so no row was removed. Ids look like "
+            f"{quote_list(stored.ids[:3])}."
         )
     removed = np.flatnonzero(known.isin(asked))
     if len(stored) - len(removed) < 2 and not isinstance(record, Adapter):
@@ -133,5 +135,5 @@ def _first_rows(new: LabelledRows, next_number: int | None) -> LabelledRows:
     """Return the first rows of an adapter, whose earlier rows may all have been removed."""
     ids = new.ids
     if next_number is not None and are_row_numbers(ids):
-        ids = append_ids(pd.RangeIndex(0, name=ROW), ids, next_number)
+        ids = append_ids(pd.RangeIndex(0, name=DEFAULT_ID_NAME), ids, next_number)
     return replace(new, ids=ids, arguments=FitArguments(next_number=next_number))

@@ -8,10 +8,10 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import counted, quoted
-from farmetric.data.row_store import Catalogue, store_ids
+from farmetric._core.wording import format_count, quote_list
+from farmetric.data.row_store import RowStore, store_ids
 from farmetric.embeddings.model import Adapter
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes, Numbers
 from farmetric.questions.editing.additions import extended_classes
@@ -27,7 +27,9 @@ _OUTLIER_RANGES = 3.0
 _MANY_OUTLIERS = 20
 
 
-def store_only(record: Record, edit: Edit, pool: Threads, was_refit_wanted: bool = False) -> Record:
+def store_only(
+    record: Record, edit: Edit, pool: ThreadPool, was_refit_wanted: bool = False
+) -> Record:
     """Apply an edit to the stored rows alone. If a refit was wanted, warn of what remains."""
     if isinstance(record, Adapter):
         edited = _edit_adapter(record, edit.rows)
@@ -44,12 +46,12 @@ def store_only(record: Record, edit: Edit, pool: Threads, was_refit_wanted: bool
 
 
 def _edit_adapter(adapter: Adapter, rows: LabelledRows) -> Adapter:
-    catalogue = None
+    row_store = None
     if len(rows):
         [points] = rows.cells.arrays
         ids = store_ids(ids_to_store(adapter, rows))
-        catalogue = Catalogue(points, ids, rows.labels, None, rows.carried)
-    return replace(adapter, catalogue=catalogue, next_number=rows.arguments.next_number)
+        row_store = RowStore(points, ids, rows.labels, None, rows.carried)
+    return replace(adapter, row_store=row_store, next_number=rows.arguments.next_number)
 
 
 def _edit_metric(metric: TableMetric, edit: Edit) -> TableMetric:
@@ -66,7 +68,7 @@ def _edit_metric(metric: TableMetric, edit: Edit) -> TableMetric:
     )
 
 
-def _edit_model(model: Model, edit: Edit, pool: Threads) -> Model:
+def _edit_model(model: Model, edit: Edit, pool: ThreadPool) -> Model:
     edited = _with_added(model, edit, pool) if edit.n_added else model
     if len(edit.removed):
         edited = _without_removed(edited, edit.removed)
@@ -79,7 +81,7 @@ def _edit_model(model: Model, edit: Edit, pool: Threads) -> Model:
     ).profiled()
 
 
-def _with_added(model: Model, edit: Edit, pool: Threads) -> Model:
+def _with_added(model: Model, edit: Edit, pool: ThreadPool) -> Model:
     """Extend the arrays that a prediction reads with the added rows."""
     added = edit.rows.take(np.arange(len(edit.rows) - edit.n_added, len(edit.rows)))
     assert added.labels is not None
@@ -135,7 +137,7 @@ def _append_numbers(target: Numbers, values: Array, weights: Array | None) -> Nu
     is_outlier &= is_outlier.sum() < _MANY_OUTLIERS
     if is_outlier.any():
         warn(
-            f"The target is far out in {counted(int(is_outlier.sum()), 'new row')}, such as "
+            f"The target is far out in {format_count(int(is_outlier.sum()), 'new row')}, such as "
             f"{values[is_outlier][0]:,.6g} where the stored ones run from {target.low:,.6g} to "
             f"{target.high:,.6g}. Such rows are stored, but sway no prediction."
         )
@@ -171,8 +173,8 @@ def _take_targets(old: Classes | Numbers, kept: Array) -> Classes | Numbers:
     target = (old.settled() if isinstance(old, Classes) else old).take(kept)
     if isinstance(target, Classes) and len(lost := np.setdiff1d(old.values, target.values)):
         raise InputError(
-            f"That would leave no row of the class {quoted(target.labels[lost])}, which the model "
-            "would still predict unless it is refitted."
+            f"That would leave no row of the class {quote_list(target.labels[lost])}, which the "
+            "model would still predict unless it is refitted."
         )
     if len(np.unique(target.values[target.weights > 0])) < 2:
         raise InputError("That would leave rows of only one target. Delete the model instead.")

@@ -8,7 +8,7 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Table
 from farmetric.distillation.model import Compact
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.predictor.ranges import ranges
 from farmetric.predictor.stack import COVERAGE
@@ -25,8 +25,8 @@ class Context:
     neighbours: pd.DataFrame
 
 
-def of_trees(model: Compact, table: Table, pool: Threads) -> Context:
-    predictions = predict(model, table, pool, COVERAGE).warned()
+def of_trees(model: Compact, table: Table, pool: ThreadPool) -> Context:
+    predictions = predict(model, table, pool, COVERAGE).warn_and_unwrap()
     nobody = pd.DataFrame(
         [], pd.RangeIndex(0), ["query", "rank", "id", "label", "distance", "vote"]
     )
@@ -34,7 +34,7 @@ def of_trees(model: Compact, table: Table, pool: Threads) -> Context:
 
 
 def of_neighbours(
-    model: Model, table: Table, ids: pd.Index, own: Array | None, pool: Threads
+    model: Model, table: Table, ids: pd.Index, own: Array | None, pool: ThreadPool
 ) -> Context:
     found = [
         (
@@ -51,7 +51,7 @@ def of_neighbours(
     if own is None:
         warn_of_own_rows(model, ids, points, pool)
     predictions = Predictions(model.target, answers, ends)
-    neighbours = neighbour_frame(model.catalogue, ids, distances, indices)
+    neighbours = neighbour_frame(model.row_store, ids, distances, indices)
     return Context(predictions, _summary(predictions), neighbours.assign(vote=votes.ravel()))
 
 

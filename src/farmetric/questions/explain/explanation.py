@@ -12,8 +12,8 @@ from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
 from farmetric._core.notes import warn, with_notes
 from farmetric.data.tables import Table, as_table, store_rows
-from farmetric.data.tables.cells import readable
-from farmetric.data.tables.special import which_code
+from farmetric.data.tables.cells import format_cell_in_words
+from farmetric.data.tables.special_values import special_value_indices
 from farmetric.distillation.model import Compact
 from farmetric.distillation.student import Student
 from farmetric.numerics.threads import threads
@@ -118,11 +118,13 @@ class Explanation:
             self._special.get(self.values.columns[column], ()),
         )
         place = (
-            which_code(pd.to_numeric(pd.Series([cell]), errors="coerce").to_numpy(float), codes)[0]
+            special_value_indices(
+                pd.to_numeric(pd.Series([cell]), errors="coerce").to_numpy(float), codes
+            )[0]
             if codes
             else -1
         )
-        return readable(cell) if place < 0 else as_code(codes[place])
+        return format_cell_in_words(cell) if place < 0 else as_code(codes[place])
 
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:

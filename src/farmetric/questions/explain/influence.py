@@ -14,12 +14,12 @@ def neighbour_weights(model: Model, query: Query) -> Array:
     the row also has the share that the duplicates take from the stack.
     """
     ensemble = model.ensemble
-    voter = ensemble.voter
+    voter = ensemble.neighbours
     among_neighbours = voter.weights(query)
     weights = ensemble.blended(query, lambda x: among_neighbours * ensemble.shares(x)[voter.name])
-    if ensemble.twins is None:
+    if ensemble.duplicate_vote is None:
         return weights
-    duplicates = ensemble.twins.found(query)
-    prior = ensemble.twins.prior
+    duplicates = ensemble.duplicate_vote.found(query)
+    prior = ensemble.duplicate_vote.prior
     total = prior + duplicates.sum(axis=1, keepdims=True)
     return np.asarray((prior * weights + duplicates) / total)

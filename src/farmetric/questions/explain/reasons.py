@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farmetric._core.wording import amount, counted, percent, signed
-from farmetric.data.tables.cells import shown
+from farmetric._core.wording import format_count, format_number, format_signed, percent
+from farmetric.data.tables.cells import format_cell
 from farmetric.questions.explain.explanation import Explanation
 from farmetric.questions.explain.shapley import adding_up
 
@@ -57,14 +57,17 @@ def tell(
         for i in sorted(order[:max_columns], key=lambda i: -sizes[i])
     ]
     if len(rest := order[max_columns:]):
-        found.append((counted(len(rest), "other column"), None, sizes[rest].sum()))
+        found.append((format_count(len(rest), "other column"), None, sizes[rest].sum()))
     names, values, numbers = zip(*found, strict=True)
     if "label" not in explanation.summary:
         scale = max(map(abs, numbers))
-        reasons = list(map(Reason, names, values, numbers, signed(numbers, minus)))
-        return Story(None, amount(baseline, scale), amount(total, scale), reasons)
+        reasons = list(map(Reason, names, values, numbers, format_signed(numbers, minus)))
+        return Story(None, format_number(baseline, scale), format_number(total, scale), reasons)
     points = [100 * number for number in numbers]
-    reasons = list(map(Reason, names, values, points, signed(points, minus, digits=2)))
+    reasons = list(map(Reason, names, values, points, format_signed(points, minus, digits=2)))
     return Story(
-        shown(explanation.summary["label"].iloc[row]), percent(baseline), percent(total), reasons
+        format_cell(explanation.summary["label"].iloc[row]),
+        percent(baseline),
+        percent(total),
+        reasons,
     )

@@ -16,9 +16,9 @@ from farmetric._core.arrays import Array, Rows
 from farmetric._core.effort import Effort
 from farmetric._core.memory import rows_per_block
 from farmetric.data.tables import Table
-from farmetric.data.tables.encoded import Choice, Encoded
+from farmetric.data.tables.encoded import CellSelector, EncodedRows
 from farmetric.distillation.student import Student
-from farmetric.numerics.threads import SERIAL, Threads, blocks
+from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import each_class
 
@@ -26,7 +26,7 @@ _LEAST_BACKGROUND = 4
 _MOST_ENUMERATED = 6
 
 # The output for these background rows, with the chosen cells taken from the explained row.
-Mixtures = Callable[[Array, Choice], Array]
+Mixtures = Callable[[Array, CellSelector], Array]
 
 
 def background_rows(model: Model, effort: Effort) -> Array:
@@ -35,12 +35,12 @@ def background_rows(model: Model, effort: Effort) -> Array:
     count = effort.shapley_predictions // (2 * len(model.columns.encoding.sources))
     count = int(np.clip(count, _LEAST_BACKGROUND, effort.shapley_background))
     ties = np.random.default_rng(0).random(len(target.values))
-    order = np.lexsort([ties, model.ensemble.voter.ranking(target)])
+    order = np.lexsort([ties, model.ensemble.neighbours.ranking(target)])
     running = np.cumsum(target.weights[order])
     return np.asarray(order[running.searchsorted((np.arange(count) + 0.5) * running[-1] / count)])
 
 
-def background_answers(model: Model, effort: Effort, pool: Threads) -> Array:
+def background_answers(model: Model, effort: Effort, pool: ThreadPool) -> Array:
     background = model.encode(model.rows.table(background_rows(model, effort)))
     return model.ensemble.predict(model.query(background, pool))
 
@@ -49,7 +49,7 @@ def shapley_values(
     model: Model,
     table: Table,
     outputs: Array,
-    pool: Threads,
+    pool: ThreadPool,
     effort: Effort,
     own: Array | None = None,
 ) -> tuple[Array, Array]:
@@ -61,14 +61,14 @@ def shapley_values(
     starts = background_answers(model, effort, pool)
     size = model.neighbourhood.block_rows(background, model.n_neighbors)
 
-    def explain(rows: Encoded, first: int, place: int) -> Array:
+    def explain(rows: EncodedRows, first: int, place: int) -> Array:
         row, output = rows.take(np.array([place])), outputs[first + place]
 
-        def predict(mixed: Encoded) -> Array:
+        def predict(mixed: EncodedRows) -> Array:
             exclude = None if own is None else np.repeat(own[first + place], len(mixed))
             return model.ensemble.predict(model.query(mixed, SERIAL, exclude))[:, output]
 
-        def mixtures(others: Array, chosen: Choice) -> Array:
+        def mixtures(others: Array, chosen: CellSelector) -> Array:
             def block(cut: slice) -> Array:
                 base = background.take(others[cut])
                 copies = row.take(np.zeros(len(base), int))
@@ -135,7 +135,7 @@ def sampled(
 
 
 def tree_values(
-    student: Student, starts: Array, table: Table, outputs: Array, answers: Array, pool: Threads
+    student: Student, starts: Array, table: Table, outputs: Array, answers: Array, pool: ThreadPool
 ) -> tuple[Array, Array]:
     """As `shapley_values`, from trees. Each row's values add up to its entry in ``answers``.
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric.data.tables.cells import native_kind, read_labels, read_numbers, shown
-from farmetric.data.tables.words import count_words
+from farmetric.data.tables.cells import format_cell, native_kind, read_labels, read_numbers
+from farmetric.data.tables.ngrams import count_words
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
 from farmetric.questions.similar.lookup import stored_values
@@ -42,8 +42,8 @@ def packed(mask: Array) -> Array:
 
 def readable_columns(record: Model | TableMetric | Adapter) -> pd.DataFrame:
     """The stored cells: the kept columns by importance but for vectors, then the carried ones."""
-    assert record.catalogue is not None
-    frame = stored_values(record.catalogue, np.arange(len(record.catalogue.points)))
+    assert record.row_store is not None
+    frame = stored_values(record.row_store, np.arange(len(record.row_store.points)))
     kept = [name for name in ranked_names(record) if name in frame]
     return frame[list(dict.fromkeys([*kept, *frame.columns]))]
 
@@ -75,7 +75,7 @@ def _of(column: pd.Series) -> Iterator[Conditions]:
         values = read_numbers(column, kind)[0]
         distinct = np.unique(values[~is_missing])
         if kind == "number" and len(distinct) <= 2:
-            yield group("=", {shown(x): values == x for x in distinct})
+            yield group("=", {format_cell(x): values == x for x in distinct})
             return
         cuts = _cuts(values[~is_missing], distinct, kind)
         below, above = ("before", "from") if kind == "date" else ("under", "at least")
@@ -123,7 +123,7 @@ def _cuts(values: Array, distinct: Array, kind: str) -> dict[str, float]:
         above = distinct[distinct.searchsorted(marks[:-1][counts[:-1] > 1], "right")]
         cuts = np.union1d((np.round(marks / steps) * steps)[1:], above)
     if kind == "date":
-        return {shown(pd.Timestamp(np.datetime64(int(x), "s"))): float(x) for x in cuts}
+        return {format_cell(pd.Timestamp(np.datetime64(int(x), "s"))): float(x) for x in cuts}
     # A float32's further digits are noise, and the rule must hold as it is written.
-    digits = 15 if len(np.unique([shown(x) for x in cuts])) < len(np.unique(cuts)) else 6
-    return {text: float(text) for text in (shown(x, digits=digits) for x in cuts)}
+    digits = 15 if len(np.unique([format_cell(x) for x in cuts])) < len(np.unique(cuts)) else 6
+    return {text: float(text) for text in (format_cell(x, digits=digits) for x in cuts)}

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.wording import amount, percent, stated
-from farmetric.data.tables.cells import shown
+from farmetric._core.wording import format_class, format_number, percent
+from farmetric.data.tables.cells import format_cell
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes, Numbers
@@ -17,17 +17,17 @@ from farmetric.table_metric.model import TableMetric
 def has_numbers(record: Model | TableMetric | Adapter) -> bool:
     if not isinstance(record, Adapter):
         return isinstance(record.target, Numbers)
-    labels = record.catalogue and record.catalogue.labels
+    labels = record.row_store and record.row_store.labels
     return labels is not None and pd.Series(labels).infer_objects().dtype.kind == "f"
 
 
 def mean_target(record: Model | TableMetric | Adapter, rows: Array) -> dict[str, Any]:
     """The ``mean``, which for classes is the share of a ``label``: the sought or the commonest."""
-    assert record.catalogue is not None
-    if record.catalogue.labels is None:
+    assert record.row_store is not None
+    if record.row_store.labels is None:
         return {}
     labels, target = (
-        pd.Series(record.catalogue.labels[rows]).dropna(),
+        pd.Series(record.row_store.labels[rows]).dropna(),
         getattr(record, "target", None),
     )
     if has_numbers(record):
@@ -44,8 +44,8 @@ def mean_in_words(found: dict[str, Any], target: str | None) -> str:
     if pd.isna(found.get("mean")):
         return ""
     if "label" in found:
-        return f"{percent(found['mean'])} with {stated(target, shown(found['label']))}"
-    return f"mean {target or 'target'} {amount(found['mean'])}"
+        return f"{percent(found['mean'])} with {format_class(target, format_cell(found['label']))}"
+    return f"mean {target or 'target'} {format_number(found['mean'])}"
 
 
 def typical_rows(points: Array, rows: Array, count: int) -> Array:

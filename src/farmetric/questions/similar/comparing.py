@@ -9,10 +9,10 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import cells
-from farmetric.data.tables.written.dates import DAY
-from farmetric.data.tables.written.guess import EXACT_IN_FLOAT
+from farmetric.data.tables.written.dates import DATE_PATTERN
+from farmetric.data.tables.written.guess import MAX_EXACT_INTEGER
 
 _DAY = 86_400
 _HAS_TIME = re.compile(r"(?i)\d:\d|\dT\d|\d ?[ap]\.?m\b")
@@ -22,11 +22,13 @@ def equal(column: pd.Series, value: str) -> Array:
     if cells.native_kind(column.dtype):
         return np.asarray(compare(column, value) == 0)
     codes, texts = cells.read_labels(column)
-    if re.fullmatch(DAY, value):
+    if re.fullmatch(DATE_PATTERN, value):
         with suppress(InputError):
             return np.asarray(compare(column, value) == 0)
-    wanted, same = cells.spell(value).casefold(), [text == value for text in texts]
-    same = same if any(same) else [cells.spell(text).casefold() == wanted for text in texts]
+    wanted, same = cells.canonical_text(value).casefold(), [text == value for text in texts]
+    same = (
+        same if any(same) else [cells.canonical_text(text).casefold() == wanted for text in texts]
+    )
     return np.array([*same, False])[codes]
 
 
@@ -40,7 +42,7 @@ def compare(column: pd.Series, value: str) -> Array:
         numbers, strays = cells.read_numbers(column, kind)
         if strays:
             raise InputError(
-                f"Column {quote(column.name)} holds {quoted(strays, 2)}, which cannot be "
+                f"Column {quote(column.name)} holds {quote_list(strays, 2)}, which cannot be "
                 f"compared with {quote(value)}. Use =, in or contains."
             )
         if kind == "date":
@@ -48,7 +50,7 @@ def compare(column: pd.Series, value: str) -> Array:
         # A 0.1 that is stored as float32 must still equal the 0.1 that was typed.
         number = float(np.float32(number) if column.dtype == np.float32 else number)
         signs = np.where(numbers == number, 0, np.sign(numbers - number))
-        if abs(number) >= EXACT_IN_FLOAT and column.dtype.kind != "f":
+        if abs(number) >= MAX_EXACT_INTEGER and column.dtype.kind != "f":
             # Floats cannot tell such whole numbers apart.
             for row in np.flatnonzero(signs == 0):
                 signs[row] = _exact(column.iloc[row], number).compare(_exact(value, number))
@@ -60,13 +62,13 @@ def compare(column: pd.Series, value: str) -> Array:
 
 
 def _exact(cell: object, rounded: float) -> Decimal:
-    digits = re.fullmatch(r"[-+]?\d+", cells.spell(cell).replace(",", ""))
+    digits = re.fullmatch(r"[-+]?\d+", cells.canonical_text(cell).replace(",", ""))
     return Decimal(digits[0] if digits else float(rounded))
 
 
 def _compare_dates(column: pd.Series, seconds: Array, value: str, instant: float) -> Array:
     """A date stands for its whole day. Without an offset, it is in the column's own zone."""
-    zone = cells.zone_of(column.dtype)
+    zone = cells.time_zone_of(column.dtype)
     if not cells.native_kind(column.dtype):
         zone = _zone(column)
     if zone and not _zone(pd.Series([value], dtype=object)):
@@ -78,4 +80,4 @@ def _compare_dates(column: pd.Series, seconds: Array, value: str, instant: float
 
 
 def _zone(written: pd.Series) -> str | None:
-    return cells.read_written(written, "date")[2].units.get(str(written.name))
+    return cells.parse_text_column(written, "date")[2].units.get(str(written.name))

@@ -112,7 +112,7 @@ class _FilterParser:
                 mask = mask | equal(column, self._phrase())
             self._expect(")")
         elif sign == "contains":
-            part = cells.spell(f"<{self._phrase()}>")[1:-1].casefold()
+            part = cells.canonical_text(f"<{self._phrase()}>")[1:-1].casefold()
             codes, texts = cells.read_labels(column)
             mask = np.array([*(part in text.casefold() for text in texts), False])[codes]
         elif sign in _ORDERS:

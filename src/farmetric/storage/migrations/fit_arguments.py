@@ -8,8 +8,8 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.tables.cells import read_numbers
-from farmetric.data.tables.checksums import combine_hashes, hash_column, hash_rows
-from farmetric.data.tables.rows import StoredColumn
+from farmetric.data.tables.hashing import combine_hashes, hash_column, hash_rows
+from farmetric.data.tables.stored_rows import StoredColumn
 from farmetric.predictor.model import Model
 from farmetric.questions.editing.arguments import unknown_groups, with_checksum_columns
 
@@ -42,7 +42,7 @@ def _weights(model: Model, cells: Array, mean: float) -> Array | None:
 
 def _groups(model: Model, cells: Array) -> StoredColumn | None:
     """Return the groups of the folds, unless a fit finds them again from duplicates or ids."""
-    families = model.dependence.families
+    families = model.dependence.groups
     if families is None:
         return None
     explained = pd.DataFrame({"cells": cells, "ids": pd.factorize(model.row_ids)[0]})
@@ -57,7 +57,7 @@ def _with_times(arguments: FitArguments, model: Model) -> FitArguments:
     ranks = model.dependence.times
     if ranks is None:
         return arguments
-    if (name := model.clock) is not None:
+    if (name := model.time_column) is not None:
         schema = model.columns.schema
         is_date = schema.kinds[schema.names.index(name)] == "date"
         column = model.rows.table().column(model.rows.names.index(name))

@@ -23,7 +23,7 @@ from farmetric.data.tables.encoders import (
     RankEncoder,
     SparseEncoder,
 )
-from farmetric.data.tables.numbers import Inputs
+from farmetric.data.tables.numeric_inputs import NumericInputs
 from farmetric.predictor.columns.directions import find_directions
 from farmetric.predictor.columns.record import Columns, Selection
 from farmetric.predictor.model import Model
@@ -48,7 +48,7 @@ class OldEncoding:
     names: tuple[str, ...]
     kinds: tuple[str, ...]
     orders: tuple[tuple[str, ...], ...]
-    numbers: tuple[Inputs, ...]
+    numbers: tuple[NumericInputs, ...]
     categories: tuple[OneHot, ...]
 
 

@@ -19,10 +19,17 @@ from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.columns.drift import Profile
 from farmetric.predictor.columns.record import Columns
-from farmetric.predictor.duplicates import Twins
+from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.model import Model
-from farmetric.predictor.parts.base import EFFECTS, NEIGHBOURS, TREND, Evidence, Part, Voter
+from farmetric.predictor.parts.base import (
+    EFFECTS,
+    NEIGHBOURS,
+    TREND,
+    NeighbourPart,
+    Part,
+    PartOutput,
+)
 from farmetric.predictor.parts.effects.part import CURVE, Effects
 from farmetric.predictor.parts.trees.part import Trees
 from farmetric.predictor.parts.trend.part import TimeAxis, Trend
@@ -55,7 +62,7 @@ class OldTrend(Part):
         slope = self.effects.coefficients[first + 1] - self.effects.coefficients[first]
         return Trend(self.effects, TimeAxis(self.clock, start, end, np.inf), slope)
 
-    def predict(self, query: Query) -> Evidence:
+    def predict(self, query: Query) -> PartOutput:
         return self.upgraded().predict(query)
 
     def check(self, target: Target, levels: Encoding) -> None:
@@ -100,10 +107,10 @@ class OldNumberStack:
 class OldEnsemble:
     """The parts of this `Ensemble` have no keys, and the neighbours come first."""
 
-    voter: Voter
+    voter: NeighbourPart
     others: tuple[Part, ...]
     stack: OldClassStack | OldNumberStack
-    twins: Twins | None = None
+    twins: DuplicateVote | None = None
 
     def upgraded(self, target: Classes | Numbers) -> Ensemble:
         parts: dict[str, Part] = {NEIGHBOURS: self.voter}
@@ -169,7 +176,7 @@ def upgrade(fitted: dict[str, Any]) -> dict[str, Any]:
 def _model(old: OldStackedModel) -> Model:
     model = Model(
         columns=old.columns,
-        levels=old.levels or old.columns.encoding.with_levels(),
+        value_encoding=old.levels or old.columns.encoding.with_levels(),
         metric=old.metric,
         points=old.points,
         rows=old.rows,

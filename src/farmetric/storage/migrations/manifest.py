@@ -10,15 +10,22 @@ _REMOVED_PARAMETERS = {"FARMClassifier": ("weight_alpha", "n_targets")}
 
 # Today's tag of each record that had another.
 _TAGS = {
+    "catalogue": "row_store",
     "class_stack": "old_class_stack",
     "course": "old_training_log",
     "ensemble": "old_ensemble",
     "number_stack": "old_number_stack",
     "stacked_model": "old_stacked_model",
+    "twins": "duplicate_vote",
 }
 
 # By a record's old tag, today's name of each field that had another.
-_FIELDS: dict[str, dict[str, str]] = {}
+_FIELDS: dict[str, dict[str, str]] = {
+    "adapter": {"catalogue": "row_store"},
+    "classes": {"looked_for": "named_positive"},
+    "compact": {"clock": "time_column"},
+    "dependence": {"families": "groups", "clock": "time_source"},
+}
 
 
 def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:

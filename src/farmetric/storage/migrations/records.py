@@ -22,7 +22,7 @@ def upgrade_records(
         return fitted
     if version == 1:
         model = format_1.with_summaries(model)
-    if isinstance(model.target, Classes) and model.target.looked_for is None:
+    if isinstance(model.target, Classes) and model.target.named_positive is None:
         # These files name the positive class among the facts alone.
         model = replace(model, target=model.target.with_positive(facts.get("positive")))
     return {"record": model}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from farmetric._core.wording import amount, counted, percent
+from farmetric._core.wording import format_count, format_number, percent
 from farmetric.data.tables import as_table
-from farmetric.data.tables.cells import spell
+from farmetric.data.tables.cells import canonical_text
 from farmetric.estimators.checks import as_numbers
 from farmetric.predictor.targets import Numbers
 from farmetric.predictor.targets.numbers.outliers import scoring_weights
@@ -36,7 +36,9 @@ class NewRowsScore:
 
 
 def summarise(score: Score) -> ScoreSummary:
-    what = counted(score.count, "held-out " + ("comparison" if score.measure == "order" else "row"))
+    what = format_count(
+        score.count, "held-out " + ("comparison" if score.measure == "order" else "row")
+    )
     values, margin = (score.learned, score.euclidean, score.guessing), 2 * score.standard_error
     learned, euclidean, guessing = (_figure(score.measure, each) for each in values)
     if not score.beats_chance:
@@ -49,7 +51,9 @@ def summarise(score: Score) -> ScoreSummary:
     if score.beats_chance and score.learned >= score.guessing:
         sentence += " Its neighbours say something, but a vote of three does not beat guessing."
     error = score.standard_error
-    spread = amount(error, score.learned) if score.measure == "rmse" else f"{100 * error:.1f}"
+    spread = (
+        format_number(error, score.learned) if score.measure == "rmse" else f"{100 * error:.1f}"
+    )
     title = f"{MEASURES[score.measure]}, on {what}"
     return ScoreSummary(
         title[0].upper() + title[1:], (learned, euclidean, guessing), spread, sentence
@@ -60,17 +64,20 @@ def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
     target = record.target
     assert target is not None
     points = record.embed(as_table(X))
-    guesses = vote(target, record.catalogue.index.nearest(points, N_NEIGHBORS)[1])
+    guesses = vote(target, record.row_store.index.nearest(points, N_NEIGHBORS)[1])
     if isinstance(target, Numbers):
         truth = as_numbers(y, len(points), "report")
         weights = scoring_weights(target, truth, np.ones(len(truth)))
         mean_square = np.average((guesses - truth) ** 2, weights=weights)
         figure = _figure("rmse", float(np.sqrt(mean_square)))
     else:
-        wrong = [spell(a) != spell(b) for a, b in zip(target.labels[guesses], y, strict=True)]
+        wrong = [
+            canonical_text(a) != canonical_text(b)
+            for a, b in zip(target.labels[guesses], y, strict=True)
+        ]
         figure = _figure("error", float(np.mean(wrong)))
     return NewRowsScore(X, y, figure, (training_share(record, points) or 0) > MANY_SEEN)
 
 
 def _figure(measure: str, value: float) -> str:
-    return amount(value) if measure == "rmse" else percent(value)
+    return format_number(value) if measure == "rmse" else percent(value)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from farmetric._core.wording import amount, percent, quote, whole_percent
+from farmetric._core.wording import format_number, percent, quote, whole_percent
 from farmetric.estimators.questions.records import fitted_columns
 from farmetric.scoring.decisions import weighted_rows
 from farmetric.scoring.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
@@ -69,7 +69,7 @@ def figure(measure: str, value: float | None) -> str:
         return percent(value)
     if measure == "lift":
         return f"{value:.1f}"
-    return amount(value) if measure in ("rmse", "mae") else f"{value:z.3f}"
+    return format_number(value) if measure in ("rmse", "mae") else f"{value:z.3f}"
 
 
 def verdicts(scores: Scores, subject: str = FARM) -> list[str]:
@@ -141,7 +141,7 @@ def written_subgroups(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str
         value, low, high = line[[name, f"{name}_low", f"{name}_high"]]
         if name in ("mean", "bias", "mae", "rmse"):
             scale = subgroups["mae"].median()
-            texts = [amount(x, scale) for x in (value, low, high)]
+            texts = [format_number(x, scale) for x in (value, low, high)]
         elif name == "auc":
             texts = [f"{x:.2f}" for x in (value, low, high)]
         else:

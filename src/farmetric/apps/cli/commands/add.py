@@ -15,7 +15,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, quote, quoted
+from farmetric._core.wording import format_count, quote, quote_list
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import note, say
 
@@ -59,7 +59,7 @@ def run(options: Namespace) -> None:
     edit = plan_addition(saved.record, _read(saved, options), options.existing, SERIAL)
     outcome = save_edited(saved, edit, options)
 
-    done = f"Added {counted(edit.n_added, 'row')}"
+    done = f"Added {format_count(edit.n_added, 'row')}"
     if len(edit.removed):
         done += f" in place of {len(edit.removed):,}"
     if edit.n_skipped:
@@ -69,7 +69,7 @@ def run(options: Namespace) -> None:
     if classes is not None and edit.rows.labels is not None:
         new_classes = sorted(set(edit.rows.labels.tolist()) - set(classes.tolist()))
         if new_classes:
-            note(f"These classes are new, so check their spelling: {quoted(new_classes, 20)}.")
+            note(f"These classes are new, so check their spelling: {quote_list(new_classes, 20)}.")
 
 
 def _read(saved: "Saved", options: Namespace) -> "Addition":
@@ -79,7 +79,7 @@ def _read(saved: "Saved", options: Namespace) -> "Addition":
 
     from farmetric.apps.cli.labels import labelled_rows
     from farmetric.apps.cli.new_rows import NewRows
-    from farmetric.data.row_numbers import ROW, are_row_numbers, first_unused
+    from farmetric.data.row_numbers import DEFAULT_ID_NAME, are_row_numbers, first_unused_row_number
     from farmetric.data.tables import as_table
     from farmetric.embeddings.model import Adapter
     from farmetric.questions.editing.additions import Addition
@@ -89,11 +89,11 @@ def _read(saved: "Saved", options: Namespace) -> "Addition":
     arguments = stored_arguments(record)
     rows = NewRows(saved, options, labelled=True, stored=True, arguments=arguments)
     frame = pd.concat(rows.chunks())
-    if rows.id is None and record.catalogue is not None:
-        known = record.catalogue.row_ids
-        if known.name == ROW or are_row_numbers(known):
-            start = max(first_unused(known, arguments.next_number), 1)
-            frame.index = pd.RangeIndex(start, start + len(frame), name=ROW)
+    if rows.id is None and record.row_store is not None:
+        known = record.row_store.row_ids
+        if known.name == DEFAULT_ID_NAME or are_row_numbers(known):
+            start = max(first_unused_row_number(known, arguments.next_number), 1)
+            frame.index = pd.RangeIndex(start, start + len(frame), name=DEFAULT_ID_NAME)
     if isinstance(record, Adapter):
         shared.refuse_beside("adapter", options, "group", "time")
         labels = frame.pop(rows.target) if rows.target in frame else None
@@ -106,7 +106,7 @@ def _read(saved: "Saved", options: Namespace) -> "Addition":
         raise InputError(f"Column {quote(rows.target)} holds infinity. Correct or empty it.")
     weights = _weights(rows, X)
     roles = {role: X[name] for role, name in rows.roles.items()}
-    aside = set(rows.roles.values()) - {*rows.inputs, *record.catalogue.columns}
+    aside = set(rows.roles.values()) - {*rows.inputs, *record.row_store.columns}
     return Addition(
         as_table(X.drop(columns=list(aside))),
         X.index,

@@ -19,7 +19,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from farmetric._core.wording import amount, percent, stated
+from farmetric._core.wording import format_class, format_number, percent
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import note
 
@@ -83,7 +83,7 @@ def run(options: Namespace) -> None:
         for chunk in chunks:
             with threads(saved.n_jobs) as pool:
                 found = find_alternatives(model, chunk[rows.needed], goal, limits, options.n, pool)
-            yield as_frame(model, chunk.index, found.warned())
+            yield as_frame(model, chunk.index, found.warn_and_unwrap())
 
     if is_on_screen(options):
         for frame in answered():
@@ -106,16 +106,17 @@ def _range(text: str) -> list[float | None]:
 
 def _show(frame: Any, target: str | None, is_number: bool) -> None:
     from farmetric.apps.cli import terminal
-    from farmetric.data.tables.cells import shown
+    from farmetric.data.tables.cells import format_cell
 
     for _, lines in frame.groupby(level=0):
-        terminal.heading(f"What would change {shown(lines['query'].iloc[0])}")
+        terminal.heading(f"What would change {format_cell(lines['query'].iloc[0])}")
         if is_number:
-            answers = [f"{target or 'estimate'} {amount(x)}" for x in lines["prediction"]]
+            answers = [f"{target or 'estimate'} {format_number(x)}" for x in lines["prediction"]]
         else:
             pairs = zip(lines["prediction"], lines["probability"], strict=True)
             answers = [
-                f"{stated(target, shown(label))} ({percent(share)})" for label, share in pairs
+                f"{format_class(target, format_cell(label))} ({percent(share)})"
+                for label, share in pairs
             ]
         rows = []
         for rank, changes, answer in zip(lines["rank"], lines["changes"], answers, strict=True):

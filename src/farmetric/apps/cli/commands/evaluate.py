@@ -13,7 +13,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from farmetric._core.wording import counted, stated
+from farmetric._core.wording import format_class, format_count
 from farmetric.apps.cli import options as shared
 
 USAGE = "MODEL TABLE"
@@ -70,10 +70,10 @@ def run(options: Namespace) -> None:
             result["cutoffs"] = list(records(cutoffs.reset_index()))
         print_json(result | {"notes": rows.notes + options.warnings})
         return
-    show_scores(result, f"Scores on {counted(result['n_rows'], 'row')}", rows.target)
+    show_scores(result, f"Scores on {format_count(result['n_rows'], 'row')}", rows.target)
     if confusion is not None:
         show_confusion(confusion)
     if cutoffs is not None:
-        show_cutoffs(cutoffs, stated(rows.target, evaluation.positive))
+        show_cutoffs(cutoffs, format_class(rows.target, evaluation.positive))
     if subgroups is not None:
         show_subgroups(subgroups)

@@ -19,7 +19,7 @@ from typing import Any
 
 from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
-from farmetric._core.wording import amount, percent, quoted, stated
+from farmetric._core.wording import format_class, format_number, percent, quote_list
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import note, status
 
@@ -134,7 +134,7 @@ class _Explainer:
         label = self.options.positive
         return explain_rows(
             self.model, X, label, self.n_jobs, HasEffort.effort, student=self.student
-        ).warned()
+        ).warn_and_unwrap()
 
     def chunks(self, rows: Any) -> Any:
         return rows.chosen(3 * len(rows.needed) + 6 * getattr(self.model, "n_neighbors", 0))
@@ -182,16 +182,18 @@ def _read_wording(path: str, names: list[str]) -> dict[str, str]:
         raise InputError(f"{path} should have two columns: a column's name, and the words for it.")
     wording = dict(zip(frame.iloc[:, 0], frame.iloc[:, 1], strict=True))
     if not wording.keys() & set(names):
-        raise InputError(f"{path} names none of the model's columns, such as {quoted(names, 3)}.")
+        raise InputError(
+            f"{path} names none of the model's columns, such as {quote_list(names, 3)}."
+        )
     # The first line can be a header.
     if unknown := [name for name in frame.iloc[1:, 0] if name not in names]:
-        note(f"The model has no column {quoted(unknown)}, which {path} names.")
+        note(f"The model has no column {quote_list(unknown)}, which {path} names.")
     return wording
 
 
 def _show_reasons(why: Any, row: int, target: str | None) -> None:
     from farmetric.apps.cli import terminal
-    from farmetric.data.tables.cells import shown
+    from farmetric.data.tables.cells import format_cell
     from farmetric.questions.explain.reasons import tell
 
     [summary] = why.summary.iloc[[row]].itertuples()
@@ -199,17 +201,21 @@ def _show_reasons(why: Any, row: int, target: str | None) -> None:
     if story.label is None:
         what = target or "estimate"
         lower, upper = (
-            amount(x, summary.upper - summary.lower) for x in (summary.lower, summary.upper)
+            format_number(x, summary.upper - summary.lower) for x in (summary.lower, summary.upper)
         )
         answer = f"{what} {story.total}, with a 90% range of {lower} to {upper}"
     else:
-        what = f"chance of {stated(target, story.label)}"
-        answer = f"{stated(target, shown(summary.prediction))} ({percent(summary.probability)})"
-        if shown(summary.prediction) != story.label:
+        what = f"chance of {format_class(target, story.label)}"
+        answer = (
+            f"{format_class(target, format_cell(summary.prediction))} "
+            f"({percent(summary.probability)})"
+        )
+        if format_cell(summary.prediction) != story.label:
             answer = (
-                f"{stated(target, shown(summary.prediction))}, since the {what} is {story.total}"
+                f"{format_class(target, format_cell(summary.prediction))}, since the {what} is "
+                f"{story.total}"
             )
-    terminal.heading(f"Row {shown(summary.id)}: {answer}")
+    terminal.heading(f"Row {format_cell(summary.id)}: {answer}")
     longest = max(abs(reason.size) for reason in story.reasons)
     cells = [
         [

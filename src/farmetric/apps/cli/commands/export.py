@@ -17,7 +17,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import note, say, status
 
@@ -70,11 +70,11 @@ def run(options: Namespace) -> None:
     )
     record = small._model()
     if unused := [name for name in monotone if name not in record.monotone]:
-        note(f"The model does not use {quoted(unused)}, so those change nothing either way.")
+        note(f"The model does not use {quote_list(unused)}, so those change nothing either way.")
     say(f"Wrote {options.output}, which holds no training rows. {record.fidelity.sentence()}")
     for sentence in record.promises(saved.facts.get("target")):
         say(sentence)
     if suffix != ".farm":
         for source in export_inputs(small):
-            needed = source.sql_type() if suffix == ".sql" else source.onnx_type()
+            needed = source.describe_sql_type() if suffix == ".sql" else source.describe_onnx_type()
             say(f"Column {quote(source.name)} needs the type: {needed}.")

@@ -10,7 +10,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
 
 USAGE = "MODEL"
@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
         print_json(description)
         return
     if description["source"] is None and description["target"] is None:
-        width = counted(len(description["columns"]), "column")
+        width = format_count(len(description["columns"]), "column")
         terminal.line(f"A {description['estimator']} on {width}, saved from Python.")
     else:
         terminal.line(f"A {description['estimator']} that learned {origin(description)}.")

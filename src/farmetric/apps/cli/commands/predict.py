@@ -21,7 +21,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from farmetric._core.wording import stated
+from farmetric._core.wording import format_class
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import note
 
@@ -92,14 +92,14 @@ def _answered(model: Any, positive: int | None, n_jobs: int | None, table: Any) 
     from farmetric.apps.cli.output import with_ids
     from farmetric.predictor.stack import COVERAGE
     from farmetric.questions.predictions import predict
-    from farmetric.search.plain import quickest
+    from farmetric.search.plain import quickest_pool
 
     options = table.options
     for rows in table.chunks(model.target.n_outputs + 1):
-        with quickest(len(rows), model.cost, n_jobs) as pool:
+        with quickest_pool(len(rows), model.cost, n_jobs) as pool:
             found = predict(
                 model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
-            ).warned()
+            ).warn_and_unwrap()
         frame = found.frame(positive, options.threshold)
         table.tally.add_unfamiliar(rows.index, found)
         if options.novelty:
@@ -126,7 +126,7 @@ def _positive(model: Any, table: Any, options: Namespace) -> int | None:
             "Among several classes, --threshold and --top need --positive LABEL."
         )
     if options.threshold or options.top:
-        sought = stated(table.facts.target, model.target.labels[positive])
+        sought = format_class(table.facts.target, model.target.labels[positive])
         note(f"Looking for {sought}. For another class, set --positive.")
     return positive
 

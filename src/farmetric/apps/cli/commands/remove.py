@@ -13,7 +13,7 @@ from argparse import ArgumentParser, Namespace
 from os.path import expanduser
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, quote
+from farmetric._core.wording import format_count, quote
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
 
@@ -50,7 +50,7 @@ def run(options: Namespace) -> None:
         ids += _read(options.ids, saved.record.ids.names[0])
     edit = plan_removal(saved.record, ids)
     outcome = save_edited(saved, edit, options)
-    say(f"Removed {counted(len(edit.removed), 'row')}. {outcome}")
+    say(f"Removed {format_count(len(edit.removed), 'row')}. {outcome}")
 
 
 def _read(path: str, name: str) -> list[str]:

@@ -13,7 +13,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
 
 USAGE = "MODEL [TABLE]"
@@ -63,7 +63,7 @@ def run(options: Namespace) -> None:
         frames = (lines(x, found.assign(x[new.needed]), new.carried) for x in new.chunks())
         write_rows(frames, str(output), options.json, options.bom)
     elif output is not None:
-        stored = pd.DataFrame(index=record.catalogue.row_ids)
+        stored = pd.DataFrame(index=record.row_store.row_ids)
         write_rows([lines(stored, found.labels, [])], output, options.json, options.bom)
     if options.summary is not None:
         write_rows([summary], options.summary, bom=options.bom)
@@ -75,19 +75,19 @@ def run(options: Namespace) -> None:
 
 def _show(summary: Any, target: str | None) -> None:
     from farmetric.apps.cli import terminal
-    from farmetric.data.tables.cells import shown
+    from farmetric.data.tables.cells import format_cell
     from farmetric.questions.layouts import records
     from farmetric.questions.segments.groups import mean_in_words
     from farmetric.questions.segments.rules import fit_in_words
 
-    terminal.line(f"{counted(len(summary), 'segment')} of {summary['size'].sum():,} rows.")
+    terminal.line(f"{format_count(len(summary), 'segment')} of {summary['size'].sum():,} rows.")
     for line in records(summary):
         facts = [
-            f"{counted(line['size'], 'row')} ({line['share']:.0%})",
+            f"{format_count(line['size'], 'row')} ({line['share']:.0%})",
             mean_in_words(line, target),
         ]
         terminal.heading(f"Segment {line['segment']}: {', '.join(filter(None, facts))}")
         terminal.line(f"  {line['rule'] or 'No short rule fits it.'}")
         if line["rule"]:
             terminal.line(f"  {fit_in_words(line['precision'], line['recall'])}", "dim")
-        terminal.line(f"  Typical row: {shown(line['typical'])}", "dim")
+        terminal.line(f"  Typical row: {format_cell(line['typical'])}", "dim")

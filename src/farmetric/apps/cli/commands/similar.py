@@ -17,7 +17,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
 
 USAGE = "MODEL [TABLE] [--row ID]"
@@ -85,48 +85,48 @@ def _answers(saved: Any, lookup: Any, options: Namespace, on_screen: bool) -> It
     from farmetric.apps.cli.new_rows import NewRows
     from farmetric.data.files import match_column
     from farmetric.questions.similar.lookup import stored_values
-    from farmetric.search.plain import quickest
+    from farmetric.search.plain import quickest_pool
 
-    count, catalogue = options.n_neighbors, lookup.catalogue
+    count, row_store = options.n_neighbors, lookup.row_store
     chunks: Iterable[Any]
     if options.query:
         given = {match_column(saved.needed, name): [value] for name, value in options.query}
         chunks = [pd.DataFrame(given, pd.Index(["the query"], name="row"))]
     elif options.table is not None:
         rows = NewRows(saved, options, stored=True, in_part=True)
-        chunks = rows.chosen(count * (5 + len(catalogue.columns)))
+        chunks = rows.chosen(count * (5 + len(row_store.columns)))
         if on_screen and not options.row:
             from farmetric.apps.cli.terminal import first_rows
 
             chunks = first_rows(chunks)
     else:
-        own = lookup.positions(options.row) if options.row else np.arange(len(catalogue.points))
-        with quickest(len(own), catalogue.points.size, saved.n_jobs) as pool:
+        own = lookup.positions(options.row) if options.row else np.arange(len(row_store.points))
+        with quickest_pool(len(own), row_store.points.size, saved.n_jobs) as pool:
             found = lookup.of_stored(own, count, pool)
-        cells = stored_values(catalogue, own) if on_screen else None
-        if cells is not None and catalogue.labels is not None:
-            cells = cells.assign(**{_LABEL: catalogue.labels[own]})
+        cells = stored_values(row_store, own) if on_screen else None
+        if cells is not None and row_store.labels is not None:
+            cells = cells.assign(**{_LABEL: row_store.labels[own]})
         yield cells, found
         return
     for chunk in chunks:
-        with quickest(len(chunk), catalogue.points.size, saved.n_jobs) as pool:
-            found = lookup.of_new(chunk, count, pool).warned()
+        with quickest_pool(len(chunk), row_store.points.size, saved.n_jobs) as pool:
+            found = lookup.of_new(chunk, count, pool).warn_and_unwrap()
         yield chunk, found
 
 
 def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
     """A table a query, with the query first, and as many columns as fit across the screen."""
-    from farmetric._core.wording import free_name
+    from farmetric._core.wording import unique_column_name
     from farmetric.apps.cli import terminal
-    from farmetric.data.tables.cells import shown
+    from farmetric.data.tables.cells import format_cell
     from farmetric.embeddings.model import Adapter
 
     def cut(cell: Any) -> str:
-        text = " ".join(shown(cell).split())
+        text = " ".join(format_cell(cell).split())
         return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
 
     # What the user asked to carry comes first, and then the most important columns.
-    carried = record.catalogue.carried
+    carried = record.row_store.carried
     order = [] if carried is None else list(carried.names)
     if not isinstance(record, Adapter):
         encoding, importances = record.columns.encoding, record.columns.importances
@@ -135,7 +135,7 @@ def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
         ]
     for queries, frame in answers:
         fixed = list(frame.columns[2 : frame.columns.get_loc("distance") + 1])
-        own = {free_name(name, [*fixed, "query", "rank"]): name for name in order}
+        own = {unique_column_name(name, [*fixed, "query", "rank"]): name for name in order}
         values = [name for name in own if name in frame]
         names, own["label"] = [*fixed, *values[:20]], _LABEL
         cells = frame[names].map(cut).assign(distance=frame["distance"].map("{:.3f}".format))
@@ -152,8 +152,8 @@ def _show(answers: Iterable[Answer], record: Any, target: str | None) -> None:
             row = queries.iloc[position]
             first = [cut(query), *(cut(row.get(own.get(name))) for name in names[1:])]
             first[len(fixed) - 1] = "query"
-            terminal.heading(f"Training rows most like {shown(query)}")
+            terminal.heading(f"Training rows most like {format_cell(query)}")
             terminal.table(header, [first, *cells.loc[[position], names].to_numpy()], numeric)
         if hidden := len(fixed) + len(values) - len(names):
             terminal.line()
-            terminal.line(f"No room for {counted(hidden, 'more column')}; -o writes all.")
+            terminal.line(f"No room for {format_count(hidden, 'more column')}; -o writes all.")

@@ -13,7 +13,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from farmetric._core.wording import amount, percent
+from farmetric._core.wording import format_number, percent
 from farmetric.apps.cli import options as shared
 
 USAGE = "MODEL"
@@ -56,7 +56,7 @@ def _show(found: Any, is_classes: bool) -> None:
     else:
         found = found.assign(
             given=found["given"].map(lambda x: f"{x:,.15g}"),
-            expected=found["expected"].map(amount),
+            expected=found["expected"].map(format_number),
             doubt=found["doubt"].map("{:.1f}".format),
         )
         meaning = "1 for a miss of half the 90% range's width, which one correct row in ten exceeds"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import amount, quote
+from farmetric._core.wording import format_number, quote
 from farmetric.apps.explorer.bodies import Colouring
 from farmetric.apps.explorer.grid import Json, cut
 from farmetric.apps.explorer.workspace import Workspace
@@ -51,8 +51,8 @@ def colours(space: Workspace, body: Colouring) -> Colours:
         found = space.segments(body.segments)
         names = [f"Segment {i + 1}" for i in found.summary.index]
         return Colours("Segment", found.labels, names, "categories")
-    if body.by == "target" and space.catalogue.labels is not None:
-        return _of_targets(space, space.target or "Target", space.catalogue.labels)
+    if body.by == "target" and space.row_store.labels is not None:
+        return _of_targets(space, space.target or "Target", space.row_store.labels)
     if body.by == "prediction":
         return _of_predictions(space)
     if body.by == "error":
@@ -80,10 +80,10 @@ def _listed(title: str, codes: Array, names: list[str], order: Array, scale: str
 def _of_targets(space: Workspace, title: str, values: Array) -> Colours:
     if has_numbers(space.record):
         numbers = pd.Series(values).astype(float).to_numpy()
-        codes, names = ranges(numbers, lambda x: amount(x, np.nanstd(numbers)))
+        codes, names = ranges(numbers, lambda x: format_number(x, np.nanstd(numbers)))
         return Colours(title, codes, names + [MISSING] * bool(np.isnan(numbers).any()), "ordered")
     # A class has the same colour as a prediction and as a target.
-    both = pd.Series(np.append(np.asarray(space.catalogue.labels), values))
+    both = pd.Series(np.append(np.asarray(space.row_store.labels), values))
     codes, names, _ = value_groups(both, "category", ())
     sizes = np.bincount(codes[: len(values)], minlength=len(names))
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.explorer.bodies import Nothing
 from farmetric.apps.explorer.grid import Field, Json, grid
 from farmetric.apps.explorer.workspace import Workspace
@@ -39,7 +39,7 @@ def columns(space: Workspace, _: Nothing) -> Json:
 
     listed = dropped[:_MOST_DROPPED]
     return {
-        "count": f"The model keeps {len(ranked):,} of {counted(len(names), 'column')}"
+        "count": f"The model keeps {len(ranked):,} of {format_count(len(names), 'column')}"
         + f"; these are the first {len(top)}" * (len(ranked) > len(top)),
         "meaning": importance_meaning(estimator),
         "names": names[top],

@@ -11,7 +11,7 @@ from farmetric._core.wording import quote
 from farmetric.apps.explorer.bodies import Row
 from farmetric.apps.explorer.grid import Json
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import native_kind, readable, shown
+from farmetric.data.tables.cells import format_cell, format_cell_in_words, native_kind
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.goals import fixed_by_default, is_ordered
@@ -27,7 +27,7 @@ def original(space: Workspace, body: Row) -> pd.DataFrame:
         raise InputError("There is no such row. Pick one on the map, or search for its id.")
     if body.new and space.batch is not None:
         return space.batch.cells.iloc[[body.row]]
-    kept = space.catalogue.kept
+    kept = space.row_store.kept
     frame = pd.DataFrame(index=[0]) if kept is None else kept.frame([body.row])
     return frame.set_axis(space.ids[[body.row]])
 
@@ -70,8 +70,10 @@ def fields(space: Workspace, row: pd.DataFrame) -> list[Json]:
 
 def as_typed(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
-        return readable(cell)
-    return str(cell) if isinstance(cell, np.float32) and cell == cell else shown(cell, digits=15)
+        return format_cell_in_words(cell)
+    return (
+        str(cell) if isinstance(cell, np.float32) and cell == cell else format_cell(cell, digits=15)
+    )
 
 
 def as_number(text: str, subject: str) -> float:

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from farmetric._core.wording import amount, percent, stated, whole_percent
+from farmetric._core.wording import format_class, format_number, percent, whole_percent
 from farmetric.apps.explorer.bodies import Count, Nothing
 from farmetric.apps.explorer.grid import Field, Json, cell_fields, figure, grid, id_field
 from farmetric.apps.explorer.screens.map import stored_file
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 from farmetric.numerics.threads import threads
 from farmetric.predictor.targets import Classes
 from farmetric.questions.layouts import with_carried
@@ -20,7 +20,7 @@ _LISTED = 200
 
 def segments(space: Workspace, body: Count) -> Json:
     found = space.segments(body.segments)
-    summary, points = found.summary, space.catalogue.points
+    summary, points = found.summary, space.row_store.points
     typical = [typical_rows(points, np.flatnonzero(found.labels == i), 1)[0] for i in summary.index]
     fields = [
         Field("segment", summary.index + 1),
@@ -34,14 +34,18 @@ def segments(space: Workspace, body: Count) -> Json:
         ]
     elif "label" in summary:
         fields.append(
-            Field(stated(space.target, shown(summary["label"].iloc[0])), summary["mean"], _share)
+            Field(
+                format_class(space.target, format_cell(summary["label"].iloc[0])),
+                summary["mean"],
+                _share,
+            )
         )
     elif "mean" in summary:
-        fields.append(Field(f"mean {space.target or 'target'}", summary["mean"], amount))
+        fields.append(Field(f"mean {space.target or 'target'}", summary["mean"], format_number))
     fields += [
         Field("covers", summary["recall"], _share),
         Field("exact", summary["precision"], _share),
-        Field("typical row", summary["typical"], shown),
+        Field("typical row", summary["typical"], format_cell),
     ]
     return grid(fields, typical)
 
@@ -59,7 +63,7 @@ def suspects(space: Workspace, _: Nothing) -> Json:
     fields = [
         id_field(space.ids[found.index]),
         Field("given", found["given"], figure),
-        Field("expected", found["expected"], figure if is_classes else amount),
+        Field("expected", found["expected"], figure if is_classes else format_number),
         Field("doubt", found["doubt"], percent if is_classes else "{:.1f}".format),
         Field("near rows against", found["neighbors"].map(len), "{} of 5".format),
     ]

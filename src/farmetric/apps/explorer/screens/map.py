@@ -7,12 +7,12 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, percent
+from farmetric._core.wording import format_count, percent
 from farmetric.apps.explorer.bodies import Arrangement, Lasso, Nothing, Subset
 from farmetric.apps.explorer.grid import Json, grid, stored_fields
 from farmetric.apps.explorer.screens.colours import colours
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 from farmetric.predictor.model import Model
 from farmetric.questions.layouts import with_carried
 from farmetric.questions.segments.groups import mean_in_words, mean_target, typical_rows
@@ -22,7 +22,7 @@ from farmetric.questions.similar.lookup import Lookup
 
 def places(space: Workspace, body: Arrangement) -> Json:
     layout = space.layout(body.quick)
-    found = space.once(("places", body.quick), lambda: layout.spread(space.catalogue.points))
+    found = space.once(("places", body.quick), lambda: layout.spread(space.row_store.points))
     return as_points(found)
 
 
@@ -31,7 +31,7 @@ def as_points(places: Array) -> Json:
 
 
 def ids(space: Workspace, _: Nothing) -> Json:
-    return {"ids": [shown(each) for each in space.ids]}
+    return {"ids": [format_cell(each) for each in space.ids]}
 
 
 def remember(space: Workspace, body: Lasso) -> Json:
@@ -50,11 +50,11 @@ def group(space: Workspace, body: Subset) -> Json:
     rule, ours = find_rule(space.conditions, mask), mean_target(record, rows)
     usual = mean_target(record, everyone)
     if "label" in ours:
-        usual = ours | {"mean": np.mean(np.asarray(space.catalogue.labels) == ours["label"])}
-    typical = typical_rows(space.catalogue.points, rows, 5)
+        usual = ours | {"mean": np.mean(np.asarray(space.row_store.labels) == ours["label"])}
+    typical = typical_rows(space.row_store.points, rows, 5)
     return {
         "rows": rows,
-        "title": f"{counted(len(rows), 'row')} ({percent(mask.mean())})",
+        "title": f"{format_count(len(rows), 'row')} ({percent(mask.mean())})",
         "mean": mean_in_words(ours, space.target),
         "usual": mean_in_words(usual, space.target),
         "rule": rule.text,
@@ -75,7 +75,7 @@ def stored_file(space: Workspace, rows: Array) -> pd.DataFrame:
     if isinstance(space.record, Model):
         frame = space.held_out.predictions.frame().iloc[rows]
     first = pd.DataFrame({str(space.ids.name or "row"): space.ids[rows]}, rows)
-    if (labels := space.catalogue.labels) is not None:
+    if (labels := space.row_store.labels) is not None:
         first = with_carried(first, pd.DataFrame({space.target or "target": labels[rows]}))
     return with_carried(with_carried(first, frame), space.cells.iloc[rows])
 

@@ -7,7 +7,7 @@ from farmetric._core.arrays import Array
 from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.explorer.bodies import Arrangement, Nothing, ReadOptions
 from farmetric.apps.explorer.grid import Field, Json, cell_fields, grid, id_field, prediction_fields
 from farmetric.apps.explorer.screens.map import as_points
@@ -16,7 +16,7 @@ from farmetric.apps.explorer.workspace import UploadedRows, Workspace
 from farmetric.data.tables import as_table
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.embeddings.model import Adapter
-from farmetric.numerics.threads import Threads, threads
+from farmetric.numerics.threads import ThreadPool, threads
 from farmetric.predictor.model import Model
 from farmetric.predictor.query import NOVELTY_NEIGHBOURS
 from farmetric.predictor.stack import COVERAGE
@@ -72,7 +72,7 @@ def listed(space: Workspace, _: Nothing) -> Json:
     ]
     count, n_odd = len(batch.cells), int(batch.is_unfamiliar.sum())
     return {
-        "title": f"{counted(count, 'row')} from {batch.name}",
+        "title": f"{format_count(count, 'row')} from {batch.name}",
         "familiarity": f"Unlike the training rows: {n_odd:,}, or {n_odd / count:.1%}. "
         f"About {1 - UNFAMILIAR:.0%} is usual.",
         "caption": f"The {order} {len(rows):,}; the download has all." * (len(rows) < count),
@@ -117,9 +117,9 @@ def _batch(space: Workspace) -> UploadedRows:
     return space.batch
 
 
-def _are_far(space: Workspace, points: Array, pool: Threads) -> Array:
+def _are_far(space: Workspace, points: Array, pool: ThreadPool) -> Array:
     """For a model without held-out distances, beside the stored rows' to each other."""
-    index = space.catalogue.index
+    index = space.row_store.index
     own = np.arange(len(index.points))[sample_rows(len(index.points), 2000)]
     count = min(NOVELTY_NEIGHBOURS, max(len(own) - 1, 1))
     usual = index.nearest(index.points[own], count, pool, own)[0].mean(axis=1)

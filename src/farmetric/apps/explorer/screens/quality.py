@@ -5,12 +5,12 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import counted, quote
+from farmetric._core.wording import format_count, quote
 from farmetric.apps.explorer.bodies import Nothing, Scoring
 from farmetric.apps.explorer.grid import Field, Json, grid, prediction_fields, stored_fields
 from farmetric.apps.explorer.screens.map import stored_file
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import shown
+from farmetric.data.tables.cells import format_cell
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.targets import Classes
@@ -54,7 +54,7 @@ def scores(space: Workspace, _: Nothing) -> Json:
     how = "each predicted by a model that had not learned from it"
     if not space.held_out.is_out_of_fold.any():
         how = "each left out of its own neighbours, which flatters the model somewhat"
-    rows = counted(len(space.ids), "row")
+    rows = format_count(len(space.ids), "row")
     is_sample = len(scored) < len(space.ids)
     found = {
         "title": f"On {f'{len(scored):,} of the ' * is_sample}{rows}, {how}."
@@ -85,8 +85,8 @@ def subgroups(space: Workspace, body: Scoring) -> Json:
     if body.by == "segment":
         by = pd.Series(space.segments(None).labels + 1, name="segment").map("Segment {}".format)
     elif body.by == "target":
-        by = pd.Series(space.catalogue.labels, name=space.target or "target")
-        by = by if has_numbers(space.record) else by.map(shown)
+        by = pd.Series(space.row_store.labels, name=space.target or "target")
+        by = by if has_numbers(space.record) else by.map(format_cell)
     elif name in space.cells:
         by = space.cells[name]
     else:
@@ -169,7 +169,7 @@ def _rivals(space: Workspace) -> Json | None:
     methods, measure = found["scores"], found["headline"]
     names = ["this model" if name == "FARM" else name for name in methods]
     return {
-        "title": f"From a separate test on {counted(found['n_rows'], 'held-out row')}.",
+        "title": f"From a separate test on {format_count(found['n_rows'], 'held-out row')}.",
         "sentences": verdicts.verdicts(found, "This model"),
         "grid": grid(
             [

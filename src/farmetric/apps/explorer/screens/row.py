@@ -12,15 +12,15 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
-from farmetric._core.notes import refuse_unread, with_notes
-from farmetric._core.wording import amount, percent, quote, signed
+from farmetric._core.notes import refuse_unparsed_cells, with_notes
+from farmetric._core.wording import format_number, format_signed, percent, quote
 from farmetric.apps.explorer.bodies import Placed, Row, Wish
 from farmetric.apps.explorer.grid import Json, cut, figure
 from farmetric.apps.explorer.screens.edits import as_number, as_typed, edited, fields, original
 from farmetric.apps.explorer.screens.map import as_points
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables import as_table
-from farmetric.data.tables.cells import readable, shown
+from farmetric.data.tables.cells import format_cell, format_cell_in_words
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
@@ -39,14 +39,14 @@ _NEAREST, _GLANCED, _COMPARED, _REASONS, _MOST_WORDS = 5, 6, 12, 8, 80
 
 
 def form(space: Workspace, body: Row) -> Json:
-    row, labels = original(space, body), space.catalogue.labels
+    row, labels = original(space, body), space.row_store.labels
     actual = (
         None if body.new or labels is None else [space.target or "target", figure(labels[body.row])]
     )
     cells = _readable(space, body).iloc[:, :_GLANCED]
-    glance = [[name, cut(readable(cells[name].iloc[0]))] for name in cells]
+    glance = [[name, cut(format_cell_in_words(cells[name].iloc[0]))] for name in cells]
     return {
-        "id": shown(row.index[0]),
+        "id": format_cell(row.index[0]),
         "actual": actual,
         "glance": glance,
         "fields": fields(space, row),
@@ -55,15 +55,15 @@ def form(space: Workspace, body: Row) -> Json:
 
 def answer(space: Workspace, body: Placed) -> Json:
     row, record = edited(space, body), space.record
-    stored = space.batch.points if body.new and space.batch else space.catalogue.points
+    stored = space.batch.points if body.new and space.batch else space.row_store.points
     start = point = stored[[body.row]]
     notes: list[str] = []
     if body.edits:
         moved = with_notes(placed)(record, as_table(row), SERIAL)
         point, warned = moved.data, moved.notes
-        refuse_unread(warned)
+        refuse_unparsed_cells(warned)
         notes = [str(each) for each in warned if not isinstance(each, DriftWarning)]
-    nearest = space.catalogue.index.nearest(point, _NEAREST, SERIAL, _own(body))[1][0]
+    nearest = space.row_store.index.nearest(point, _NEAREST, SERIAL, _own(body))[1][0]
     found = {
         "trail": as_points(space.layout(body.quick).place(np.vstack([start, point]))),
         "nearest": _side_by_side(space, body, row, nearest[nearest >= 0]),
@@ -170,7 +170,7 @@ def _output(space: Workspace, values: Array) -> int:
 
 def _in_words(space: Workspace, values: Array) -> str:
     if not isinstance(space.model.target, Classes):
-        return amount(values[0])
+        return format_number(values[0])
     output = _output(space, values)
     return f"{percent(values[output])} chance of {space.class_name(output)}"
 
@@ -187,17 +187,22 @@ def _headline(space: Workspace, body: Row, row: pd.DataFrame) -> Json:
             "figure": percent(values[output]),
             "subject": f"chance of {space.class_name(output)}",
         }
-        detail = ", ".join(f"{shown(target.labels[i])} {percent(values[i])}" for i in others)
+        detail = ", ".join(f"{format_cell(target.labels[i])} {percent(values[i])}" for i in others)
         detail, wish = detail and f"Next: {detail}", str(np.argsort(-values, kind="stable")[1])
     else:
-        headline = {"figure": amount(values[0]), "subject": f"estimated {space.target or 'target'}"}
-        detail = "90% range: {} to {}".format(*(amount(x, values[0]) for x in found.ranges[0]))
+        headline = {
+            "figure": format_number(values[0]),
+            "subject": f"estimated {space.target or 'target'}",
+        }
+        detail = "90% range: {} to {}".format(
+            *(format_number(x, values[0]) for x in found.ranges[0])
+        )
         # About the range's upper end, as a round number.
-        wish = shown(float(f"{found.ranges[0, 1]:.3g}"), digits=15)
+        wish = format_cell(float(f"{found.ranges[0, 1]:.3g}"), digits=15)
     source = "" if body.new else "Predicted without knowing this row's own target."
     if body.edits:
         before = _asked(space, body, original(space, body)).values[0, output]
-        was = percent(before) if isinstance(target, Classes) else amount(before)
+        was = percent(before) if isinstance(target, Classes) else format_number(before)
         source = f"Your edits moved it from {was}."
         if not body.new:
             source += " Both come from the finished model, which has learned from this row."
@@ -210,22 +215,22 @@ def _headline(space: Workspace, body: Row, row: pd.DataFrame) -> Json:
 
 
 def _side_by_side(space: Workspace, body: Row, row: pd.DataFrame, nearest: Array) -> Json:
-    labels, cells = space.catalogue.labels, space.cells.iloc[:, :_COMPARED]
+    labels, cells = space.row_store.labels, space.cells.iloc[:, :_COMPARED]
     own = {
         name: x[name].iloc[0] for x in (_readable(space, body), row) for name in cells if name in x
     }
     lines = [
         [
             name,
-            cut(readable(own[name])) if name in own else "",
-            *(cut(readable(x)) for x in cells[name].iloc[nearest]),
+            cut(format_cell_in_words(own[name])) if name in own else "",
+            *(cut(format_cell_in_words(x)) for x in cells[name].iloc[nearest]),
         ]
         for name in cells
     ]
     if labels is not None:
         given = "" if body.new else figure(labels[body.row])
         lines.insert(0, [space.target or "target", given, *map(figure, labels[nearest])])
-    return {"rows": nearest, "ids": [shown(x) for x in space.ids[nearest]], "lines": lines}
+    return {"rows": nearest, "ids": [format_cell(x) for x in space.ids[nearest]], "lines": lines}
 
 
 def _texts(space: Workspace, row: pd.DataFrame) -> list[str]:
@@ -241,5 +246,5 @@ def _words(space: Workspace, body: Row, row: pd.DataFrame, name: str, output: in
     whole, *without = _asked(space, body, rows).values[:, output]
     is_classes = isinstance(space.model.target, Classes)
     sizes = (whole - np.array(without)) * (100 if is_classes else 1)
-    figures = [x + " points" * is_classes for x in signed([*sizes, 0], digits=2)]
+    figures = [x + " points" * is_classes for x in format_signed([*sizes, 0], digits=2)]
     return {"name": name, "words": words[:_MOST_WORDS], "sizes": sizes, "figures": figures}

@@ -72,5 +72,5 @@ def _assessed(space: Workspace) -> "Evaluation":
     )
     values = table.values.toarray() if table.is_sparse else table.values
     X = pd.DataFrame(values).set_axis(table.names, axis=1).set_axis(space.ids)
-    groups, times = dependence.families, dependence.times
+    groups, times = dependence.groups, dependence.times
     return assess(copy, X, model.target.shown(np.arange(len(X))), groups=groups, time=times)

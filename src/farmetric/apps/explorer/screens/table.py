@@ -9,14 +9,14 @@ import pandas as pd
 
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
-from farmetric._core.wording import counted
+from farmetric._core.wording import format_count
 from farmetric.apps.explorer.bodies import Plan, ReadOptions
 from farmetric.apps.explorer.grid import Json, cut
 from farmetric.apps.explorer.session import Session
 from farmetric.data.files import read_table
 from farmetric.data.tables import Schema, as_table, infer_schema
-from farmetric.data.tables.cells import readable
-from farmetric.data.tables.notes import OVERRULE
+from farmetric.data.tables.cells import format_cell_in_words
+from farmetric.data.tables.notes import SET_KIND_ADVICE
 
 _MOST_LISTED, _MOST_CLASSES = 300, 200
 
@@ -35,7 +35,7 @@ def preview(session: Session, plan: Plan) -> Json:
         }
         for i in listed
     ]
-    size = f"{counted(len(frame), 'row')}, {counted(len(names), 'column')}"
+    size = f"{format_count(len(frame), 'row')}, {format_count(len(names), 'column')}"
     size += f", of which {len(listed):,} are listed" * (len(listed) < len(names))
     return {
         "size": size,
@@ -89,10 +89,12 @@ def _distinct(path: Path, reading: str, target: str) -> list[str] | None:
 
 
 def _examples(column: pd.Series) -> str:
-    return cut(" · ".join(list(dict.fromkeys(map(readable, column.dropna())))[:4]), 100)
+    return cut(" · ".join(list(dict.fromkeys(map(format_cell_in_words, column.dropna())))[:4]), 100)
 
 
 def _without_advice(note: str) -> list[str]:
     """The page has a menu where the note would name a flag."""
-    clauses = (each.partition(" (")[0] if OVERRULE in each else each for each in note.split("; "))
+    clauses = (
+        each.partition(" (")[0] if SET_KIND_ADVICE in each else each for each in note.split("; ")
+    )
     return [each for each in clauses if "--" not in each]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
-from farmetric.data.tables.notes import Notes, Rank
+from farmetric.data.tables.notes import NoteRank, Notes
 
 _MEANINGS = {
     ".": "a decimal point",
@@ -41,13 +41,13 @@ class Remark(NamedTuple):
     """
 
     template: str
-    rank: Rank
+    rank: NoteRank
     detail: str = ""
     explains_failure: bool = False
 
     def add_to(self, notes: Notes, column: str) -> None:
         """Record the remark as a note about this column."""
-        notes.about(self.template, column, self.detail, self.rank)
+        notes.add_column(self.template, column, self.detail, self.rank)
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Reading:
         expanded = {convention: values.take(indices) for convention, values in self.values.items()}
         return replace(self, values=expanded)
 
-    def ambiguous(self) -> pa.Array:
+    def is_ambiguous(self) -> pa.Array:
         """Return a mask of the cells whose value depends on the convention."""
         first = self.first
         last = list(self.values.values())[-1]
@@ -164,7 +164,7 @@ class Convention:
         if len(supported) > 1:
             first, second = (_MEANINGS[convention] for convention in supported)
             template = f"Some cells of {{columns}} have {first}, and others {second}."
-            self.notes.about(template, name, rank=Rank.DOUBT)
+            self.notes.add_column(template, name, rank=NoteRank.DOUBT)
 
     def of_table(self) -> str | None:
         """Return the convention of the whole table, or None unless it has exactly one."""
@@ -180,7 +180,7 @@ class Convention:
         """Return a column's values under its convention, or raise an `AmbiguityError`."""
         if len(reading.values) == 1:
             return reading.first
-        ambiguous_row = pc.index(reading.ambiguous(), True).as_py()
+        ambiguous_row = pc.index(reading.is_ambiguous(), True).as_py()
         if ambiguous_row < 0:
             return reading.first
         choice = self.of_column(name) or self._guess(name, reading, cells[ambiguous_row].as_py())
@@ -203,5 +203,5 @@ class Convention:
         self.guessed_by_column[name] = choice
         if choice != "." or "," in ambiguous_cell:
             template = f"Ambiguous alone, and read with {_MEANINGS[choice]} (see {self.flag})"
-            self.notes.about(template + ": {columns}.", name)
+            self.notes.add_column(template + ": {columns}.", name)
         return choice

@@ -1,6 +1,6 @@
 """Convert between units of one quantity, for cells that are not in their column's unit."""
 
-from farmetric.data.tables.written.units import same_unit
+from farmetric.data.tables.written.units import canonical_unit
 
 # For each quantity, this maps a unit's spellings, separated by spaces, to its size. A unit with two
 # common sizes, such as the ton or the gallon, is not listed.
@@ -49,8 +49,8 @@ def conversion_factor(unit: str | None, into: str | None) -> float | None:
     """
     if not unit or not into:
         return None
-    source = same_unit(unit)
-    target = same_unit(into)
+    source = canonical_unit(unit)
+    target = canonical_unit(into)
     if source == target or source not in _UNITS or target not in _UNITS:
         return None
     source_quantity, source_size = _UNITS[source]

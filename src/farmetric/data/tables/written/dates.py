@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric._core.arrays import Array
-from farmetric.data.tables.notes import Rank
+from farmetric.data.tables.notes import NoteRank
 from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.periods import with_first_days
-from farmetric.data.tables.written.text import try_cast, without
+from farmetric.data.tables.written.text import null_where, try_cast
 from farmetric.data.tables.written.zones import find_zone, in_zone
 
 TIMESTAMP = pa.timestamp("us")
 _ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 # This matches a calendar date without a time, optionally after the day of the week.
-DAY = (
+DATE_PATTERN = (
     r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?(?:"
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}"
     rf"|\d\d\.\d\d\.\d\d|{_ORDINAL}[-/ ]?[A-Za-z]{{3,9}}\.?,?[-/ ]?\d\d(?:\d\d)?"
@@ -27,7 +27,7 @@ DAY = (
 _SECONDS = r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
 _AM_PM = r"[ \x{202f}]?(?:(?P<am_pm>[AaPp])\.?[Mm]\.?)?"
 _DATE_AND_TIME = (
-    rf"^(?P<day>{DAY})(?:(?:[T ,:]+| at )(?P<hour>[01]?\d|2[0-3])(?::(?P<minute>[0-5]\d))?"
+    rf"^(?P<day>{DATE_PATTERN})(?:(?:[T ,:]+| at )(?P<hour>[01]?\d|2[0-3])(?::(?P<minute>[0-5]\d))?"
     rf"{_SECONDS}{_AM_PM} ?(?P<utc>Z|UTC|GMT)?"
     r"(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
@@ -44,9 +44,11 @@ MONTHS = (
 _DAYS_FROM_EXCEL_TO_UNIX = 25_569
 _SECONDS_PER_DAY = 86_400
 # Eight digits are taken for a date only within these years.
-COMPACT_RANGE = (1900_01_01, 2100_12_31)
+COMPACT_DATE_RANGE = (1900_01_01, 2100_12_31)
 
-IN_ZONE = "Times without an offset were taken to be in their column's usual zone: {columns}."
+ASSUMED_ZONE_NOTE = (
+    "Times without an offset were taken to be in their column's usual zone: {columns}."
+)
 _FUTURE_NOTE = (
     "Two-digit years land in the future in {columns}, since they are read as 1969 to 2068. "
     "If they are meant for the last century, write four digits."
@@ -96,7 +98,7 @@ def read_times(cells: pa.Array) -> pa.Array:
 
 def compact_dates(numbers: Array) -> Array:
     """Convert numbers such as 20240131 to dates. Other numbers become NaT."""
-    low, high = COMPACT_RANGE
+    low, high = COMPACT_DATE_RANGE
     is_date = (numbers >= low) & (numbers <= high) & (numbers == np.floor(numbers))
     integers = np.where(is_date, numbers, low).astype(np.int64)
     year = integers // 10_000
@@ -112,7 +114,7 @@ def compact_dates(numbers: Array) -> Array:
 def read_numeric_dates(cells: pa.Array) -> pa.Array:
     """Parse dates that are written as numbers: 20240131, or a spreadsheet's serial number 45322."""
     compact = pc.replace_substring_regex(cells, r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3")
-    serial = without(cells, pc.invert(pc.match_substring_regex(cells, r"^\d{5}(\.\d+)?$")))
+    serial = null_where(cells, pc.invert(pc.match_substring_regex(cells, r"^\d{5}(\.\d+)?$")))
     days = pc.subtract(serial.cast(pa.float64()), _DAYS_FROM_EXCEL_TO_UNIX)
     seconds = pc.round(pc.multiply(days, _SECONDS_PER_DAY)).cast(pa.int64())
     serial_dates = seconds.cast(pa.timestamp("s")).cast(TIMESTAMP)
@@ -143,7 +145,7 @@ def _apply_zone(
 
     zone = zone or implied_zone
     if zone and (is_parsed & is_naive).any():
-        reading.remarks.append(Remark(IN_ZONE, Rank.DOUBT, zone))
+        reading.remarks.append(Remark(ASSUMED_ZONE_NOTE, NoteRank.DOUBT, zone))
         for order, values in reading.values.items():
             in_utc = pa.array(in_zone(values.to_pandas(), zone, is_local=True)).cast(TIMESTAMP)
             reading.values[order] = pc.if_else(is_naive, in_utc, values)
@@ -154,7 +156,7 @@ def _note_future_years(reading: Reading, fields: pa.Array) -> None:
     has_full_year = pc.match_substring_regex(pc.struct_field(fields, "day"), r"\d{4}")
     latest = pc.max(reading.first.filter(pc.invert(has_full_year))).as_py()
     if latest and latest > datetime.now():
-        reading.remarks.append(Remark(_FUTURE_NOTE, Rank.DOUBT, f"up to {latest.year}"))
+        reading.remarks.append(Remark(_FUTURE_NOTE, NoteRank.DOUBT, f"up to {latest.year}"))
 
 
 def _offset_minutes(fields: pa.Array) -> Array:
@@ -178,7 +180,7 @@ def _seconds_since_midnight(fields: pa.Array) -> Array:
 def _numeric_field(fields: pa.Array, name: str) -> Array:
     """Return a named group of the regex matches as floats, with 0 where it is absent."""
     digits = pc.replace_substring(pc.struct_field(fields, name), ",", ".")
-    numbers = without(digits, pc.equal(digits, "")).cast(pa.float64())
+    numbers = null_where(digits, pc.equal(digits, "")).cast(pa.float64())
     return np.asarray(numbers.fill_null(0))
 
 
@@ -193,7 +195,7 @@ def _to_mask(booleans: pa.Array) -> Array:
 
 
 def _parse_day(text: str, order: str) -> datetime | None:
-    """Parse a match of `DAY`, or return None if it is no valid date.
+    """Parse a match of `DATE_PATTERN`, or return None if it is no valid date.
 
     The ``order``, "dmy" or "mdy", matters only where the text leaves it open.
     """

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farmetric.data.tables.notes import OVERRULE, Rank
+from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.dates import TIMESTAMP, compact_dates, read_dates, read_times
 from farmetric.data.tables.written.numbers import (
@@ -15,22 +15,22 @@ from farmetric.data.tables.written.numbers import (
     read_plain_numbers,
 )
 from farmetric.data.tables.written.periods import are_seasons, has_period_form
-from farmetric.data.tables.written.text import try_cast, without, without_missing
+from farmetric.data.tables.written.text import null_where, try_cast, without_missing
 
 # The spellings pair up by position. Each pair is less sure to mean a boolean than the one before.
 _TRUE = ("true", "yes", "1", "1.0", "t", "y")
 _FALSE = ("false", "no", "0", "0.0", "f", "n")
 BOOLEANS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys(_FALSE, 0.0)
 # A float64 represents every integer up to this one exactly.
-EXACT_IN_FLOAT = 2**53
+MAX_EXACT_INTEGER = 2**53
 # With no more distinct values than this, a recurring word is a category: 1, 2, 3, "4 or more".
 FEW_VALUES = 12
 
 _CODES_NOTE = (
-    f"Digits are kept as text, since they look like codes: {{columns}}. If not, {OVERRULE}."
+    f"Digits are kept as text, since they look like codes: {{columns}}. If not, {SET_KIND_ADVICE}."
 )
 _COMPACT_DATES_NOTE = (
-    f"Numbers such as 20240131 are read as dates in {{columns}}. If not, {OVERRULE}."
+    f"Numbers such as 20240131 are read as dates in {{columns}}. If not, {SET_KIND_ADVICE}."
 )
 
 
@@ -87,10 +87,10 @@ def read_booleans(cells: pa.Array, n_spellings: int = len(_TRUE)) -> pa.Array:
     """Parse the first ``n_spellings`` spellings of true and false. Other cells become null."""
     words = pc.ascii_lower(cells)
     is_boolean = pc.is_in(words, pa.array(_TRUE[:n_spellings] + _FALSE[:n_spellings]))
-    return without(pc.is_in(words, pa.array(_TRUE)), pc.invert(is_boolean))
+    return null_where(pc.is_in(words, pa.array(_TRUE)), pc.invert(is_boolean))
 
 
-def are_dates(numbers: pa.Array) -> bool:
+def are_compact_dates(numbers: pa.Array) -> bool:
     """Tell whether there are at least two numbers, and all are dates such as 20240131.
 
     Under 4% of the numbers in that range are valid dates, so this rarely happens by chance.
@@ -160,10 +160,10 @@ def _guess_from_numbers(cells: pa.Array, reading: Reading) -> Guess:
     numbers = reading.first
     code = _first_code(cells, numbers)
     if code is not None:
-        return Guess("string", cells, remarks=(Remark(_CODES_NOTE, Rank.DETAIL, code),))
-    if reading.unit is None and pa.types.is_integer(numbers.type) and are_dates(numbers):
+        return Guess("string", cells, remarks=(Remark(_CODES_NOTE, NoteRank.DETAIL, code),))
+    if reading.unit is None and pa.types.is_integer(numbers.type) and are_compact_dates(numbers):
         dates = compact_dates(numbers.to_numpy(zero_copy_only=False))
-        remarks = [Remark(_COMPACT_DATES_NOTE, Rank.CHANGE)]
+        remarks = [Remark(_COMPACT_DATES_NOTE, NoteRank.CHANGE)]
         return Guess("date", cells, Reading({"dmy": pa.array(dates)}, unit="", remarks=remarks))
     return Guess("number", cells, reading)
 
@@ -182,7 +182,7 @@ def _first_code(cells: pa.Array, numbers: pa.Array, n_probed: int = 200) -> str 
         suspects = cells
         # No program writes a number with an exponent after several digits and no sign.
         pattern = r"^\d{2,}[eE]\d+$"
-        is_long = (pc.max(pc.abs(numbers)).as_py() or 0) >= EXACT_IN_FLOAT
+        is_long = (pc.max(pc.abs(numbers)).as_py() or 0) >= MAX_EXACT_INTEGER
         if is_long and not pc.match_substring_regex(cells, r"[.,eE]|(?i)inf").true_count:
             pattern = r"\d{16}"
     codes = suspects.filter(pc.match_substring_regex(suspects, pattern))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric.data.kinds import NUMERIC_KINDS
-from farmetric.data.tables.notes import Notes, Rank
+from farmetric.data.tables.notes import NoteRank, Notes
 from farmetric.data.tables.written.conventions import Convention, Reading, Remark
 from farmetric.data.tables.written.dates import (
     TIMESTAMP,
@@ -50,7 +50,7 @@ class Interpreter:
         The first unit seen in each column, to which later chunks are converted.
     units : dict
         The unit or time zone of each column in the latest chunk.
-    strays : dict
+    unparsed : dict
         The cells of each column in the latest chunk that could not be parsed.
     """
 
@@ -62,7 +62,7 @@ class Interpreter:
     periods_are_dates: bool = False
     first_units: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
-    strays: dict[str, pa.Array] = field(default_factory=dict)
+    unparsed: dict[str, pa.Array] = field(default_factory=dict)
 
     @classmethod
     def for_frame(cls, kinds: dict[str, str], convention: str | None = None) -> "Interpreter":
@@ -83,7 +83,7 @@ class Interpreter:
     def readings(self, columns: Mapping[str, pa.Array]) -> dict[str, Reading | None]:
         """Run the first pass: parse each column under every convention, or give None for text."""
         self.units = {}
-        self.strays = {}
+        self.unparsed = {}
         return {name: self._read_column(name, cells) for name, cells in columns.items()}
 
     def values(self, name: str, reading: Reading | None, cells: pa.Array) -> pa.Array:
@@ -124,7 +124,7 @@ class Interpreter:
             reading = _read_as(kind, cells, self.zone, self.first_units.get(name))
 
         if reading.first.null_count > cells.null_count:
-            self.strays[name] = unparsed_cells(cells, reading.first)
+            self.unparsed[name] = unparsed_cells(cells, reading.first)
         self.convention(name).observe(name, reading)
         return reading
 
@@ -150,7 +150,7 @@ def _read_as(kind: str, cells: pa.Array, zone: str | None, unit: str | None) -> 
     if kind == "date":
         alternative = read_numeric_dates(tidy(cells))
         if alternative.null_count < reading.first.null_count:
-            reading.remarks.append(Remark(_NUMERIC_DATES_NOTE, Rank.CHANGE))
+            reading.remarks.append(Remark(_NUMERIC_DATES_NOTE, NoteRank.CHANGE))
     else:
         booleans = read_booleans(cells, n_spellings=1).cast(pa.float64())
         alternative = pc.coalesce(read_times(cells), booleans)

@@ -13,18 +13,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric._core.arrays import Array
-from farmetric.data.tables.notes import OVERRULE, Rank
+from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.conversions import conversion_factor
 from farmetric.data.tables.written.text import (
     STORED_NUMBER,
     normalise,
+    null_where,
     skip_if_clean,
     try_cast,
-    without,
     without_missing,
 )
-from farmetric.data.tables.written.units import CURRENCY, Affix, is_symbol, read_affixes, same_unit
+from farmetric.data.tables.written.units import (
+    CURRENCY,
+    Affix,
+    canonical_unit,
+    is_symbol,
+    read_affixes,
+)
 
 _NUMBER = (
     rf"^(?P<open>\(?)(?P<sign>[+-]?) ?(?P<prefix>(?:{CURRENCY})?) *(?P<inner>[(+-]?)"
@@ -48,9 +54,10 @@ _PERCENTAGES_NOTE = "Percentages are read as fractions, so that 50% is 0.5: {col
 _MIXED_PERCENTAGES_NOTE = (
     "Percentages are mixed with bare numbers in {columns}. Write every cell with % or none."
 )
-_UNIT_NOTE = f"Read as numbers without their unit: {{columns}}. For text, {OVERRULE}."
+_UNIT_NOTE = f"Read as numbers without their unit: {{columns}}. For text, {SET_KIND_ADVICE}."
 _POWERS_NOTE = (
-    f"k, M and B are read as thousands, millions and billions in {{columns}}. If not, {OVERRULE}."
+    f"k, M and B are read as thousands, millions and billions in {{columns}}. If not, "
+    f"{SET_KIND_ADVICE}."
 )
 
 
@@ -171,7 +178,7 @@ def _read_distinct(cells: pa.Array, counts: Array, into: str | None) -> Reading:
         cells = pc.replace_substring_regex(cells, "[−–]", "-")
         cells = pc.replace_substring(cells, "’", "'")
     is_infinite = pc.match_substring_regex(cells, r"(?i)^[+-]?inf(inity)?$")
-    unambiguous = pc.coalesce(stored_numbers, without(cells, pc.invert(is_infinite)))
+    unambiguous = pc.coalesce(stored_numbers, null_where(cells, pc.invert(is_infinite)))
 
     matches = pc.extract_regex(cells, _NUMBER)
     fields = {group.name: pc.struct_field(matches, group.name) for group in matches.type}
@@ -190,9 +197,9 @@ def _read_distinct(cells: pa.Array, counts: Array, into: str | None) -> Reading:
 def _stored_numbers(cells: pa.Array) -> pa.Array:
     """Return the text of the cells that a workbook stored as numbers, and null for the others."""
     is_stored = pc.starts_with(cells, STORED_NUMBER)
-    literals = pc.utf8_ltrim(without(cells, pc.invert(is_stored)), STORED_NUMBER)
+    literals = pc.utf8_ltrim(null_where(cells, pc.invert(is_stored)), STORED_NUMBER)
     is_float = pc.match_substring_regex(literals, r"^-?(\d+(\.\d+)?(e[+-]\d+)?|inf)$")
-    return without(literals, pc.invert(is_float))
+    return null_where(literals, pc.invert(is_float))
 
 
 def _find_units(fields: dict[str, pa.Array], counts: Array, into: str | None) -> _ColumnUnits:
@@ -226,7 +233,7 @@ def _units_by_frequency(affixes: list[Affix | None], affix_counts: Array) -> lis
     for position in np.argsort(-affix_counts, kind="stable").tolist():
         affix = affixes[position]
         if affix is not None:
-            spelling = spellings.setdefault(same_unit(affix.unit), affix.unit)
+            spelling = spellings.setdefault(canonical_unit(affix.unit), affix.unit)
             totals[spelling] += int(affix_counts[position])
     n_bare = totals.pop("", 0)
     units = [unit for unit, _ in totals.most_common()]
@@ -237,7 +244,7 @@ def _units_by_frequency(affixes: list[Affix | None], affix_counts: Array) -> lis
 
 def _factor(unit: str, column_unit: str) -> float | None:
     """Return the factor from a cell's unit to its column's, or None if there is no conversion."""
-    if same_unit(unit) in ("", same_unit(column_unit)):
+    if canonical_unit(unit) in ("", canonical_unit(column_unit)):
         return 1.0
     return conversion_factor(unit, column_unit)
 
@@ -254,7 +261,7 @@ def _number_literals(
     signs = _concatenate(*(fields[name] for name in ("open", "sign", "inner", "minus", "close")))
     has_valid_sign = pc.is_in(signs, pa.array(["", "+", "-", "()"]))
     has_valid_exponent = pc.or_(pc.equal(powers, ""), pc.equal(fields["exponent"], ""))
-    digits = without(fields["digits"], pc.invert(pc.and_(has_valid_sign, has_valid_exponent)))
+    digits = null_where(fields["digits"], pc.invert(pc.and_(has_valid_sign, has_valid_exponent)))
     # Accountants write a negative amount in brackets.
     sign = pc.if_else(pc.is_in(signs, pa.array(["-", "()"])), "-", "")
     has_thousands_comma = pc.and_(
@@ -264,9 +271,9 @@ def _number_literals(
 
     literals = {}
     for mark, pattern in _VALID_DIGITS.items():
-        mantissa = without(digits, pc.invert(pc.match_substring_regex(digits, pattern)))
+        mantissa = null_where(digits, pc.invert(pc.match_substring_regex(digits, pattern)))
         if mark == ",":
-            mantissa = without(mantissa, has_thousands_comma)
+            mantissa = null_where(mantissa, has_thousands_comma)
         mantissa = pc.replace_substring_regex(mantissa, rf"[^\d{mark}]", "")
         mantissa = pc.replace_substring(mantissa, ",", ".")
         literals[mark] = pc.coalesce(_concatenate(sign, mantissa, exponent), unambiguous)
@@ -290,21 +297,21 @@ def _convert_units(reading: Reading, units: _ColumnUnits) -> None:
     for mark, values in reading.values.items():
         reading.values[mark] = pc.multiply(values.cast(pa.float64(), safe=False), factors)
     detail = f"{' and '.join(converted)} to {units.unit}"
-    reading.remarks.append(Remark(_CONVERTED_NOTE, Rank.CHANGE, detail))
+    reading.remarks.append(Remark(_CONVERTED_NOTE, NoteRank.CHANGE, detail))
 
 
 def _record_unit(reading: Reading, units: _ColumnUnits) -> None:
     """Set the reading's unit and remark on it. Percentages are also rescaled."""
     has_multipliers = any(affix and affix.power for affix in units.affixes)
     if has_multipliers:
-        reading.remarks.append(Remark(_POWERS_NOTE, Rank.CHANGE))
+        reading.remarks.append(Remark(_POWERS_NOTE, NoteRank.CHANGE))
     if has_multipliers or units.unit:
         reading.unit = units.unit
     if units.unit == "%":
         has_percent_sign = [affix is not None and affix.unit == "%" for affix in units.affixes]
         _rescale_percentages(reading, units.per_cell(has_percent_sign, pa.bool_()).fill_null(False))
     elif units.unit:
-        reading.remarks.append(Remark(_UNIT_NOTE, Rank.DETAIL, units.unit))
+        reading.remarks.append(Remark(_UNIT_NOTE, NoteRank.DETAIL, units.unit))
 
 
 def _note_mixed_units(reading: Reading, units: _ColumnUnits, max_units: int = 3) -> None:
@@ -312,7 +319,9 @@ def _note_mixed_units(reading: Reading, units: _ColumnUnits, max_units: int = 3)
     unconverted = [unit for unit in units.all_units if not _factor(unit, units.unit)]
     if 0 < len(unconverted) <= max_units:
         detail = " and ".join([units.unit, *unconverted])
-        reading.remarks.append(Remark(_MIXED_UNITS_NOTE, Rank.DOUBT, detail, explains_failure=True))
+        reading.remarks.append(
+            Remark(_MIXED_UNITS_NOTE, NoteRank.DOUBT, detail, explains_failure=True)
+        )
 
 
 def _rescale_percentages(reading: Reading, has_percent_sign: pa.Array) -> None:
@@ -334,17 +343,17 @@ def _rescale_percentages(reading: Reading, has_percent_sign: pa.Array) -> None:
     if bare_are_percentages and len(bare) > len(percentages):
         # New rows will be written as most of these are, so a few signs must not change the scale.
         reading.unit = ""
-        reading.remarks.append(Remark(_MIXED_PERCENTAGES_NOTE, Rank.DOUBT, "50% is read as 50"))
+        reading.remarks.append(Remark(_MIXED_PERCENTAGES_NOTE, NoteRank.DOUBT, "50% is read as 50"))
         return
     for mark, values in reading.values.items():
         fractions = pc.divide(values, 100)
         if not bare_are_percentages:
             fractions = pc.if_else(has_percent_sign, fractions, values)
         reading.values[mark] = fractions
-    reading.remarks.append(Remark(_PERCENTAGES_NOTE, Rank.DETAIL))
+    reading.remarks.append(Remark(_PERCENTAGES_NOTE, NoteRank.DETAIL))
     if len(bare):
         meaning = "50 is read as 50%" if bare_are_percentages else "0.5 is read as 50%"
-        reading.remarks.append(Remark(_MIXED_PERCENTAGES_NOTE, Rank.DOUBT, meaning))
+        reading.remarks.append(Remark(_MIXED_PERCENTAGES_NOTE, NoteRank.DOUBT, meaning))
 
 
 def _concatenate(*columns: pa.Array) -> pa.Array:

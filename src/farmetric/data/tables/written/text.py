@@ -33,7 +33,7 @@ def is_missing(cell: str) -> bool:
     return cell in BLANKS or cell.lower() in MISSING_WORDS
 
 
-def without(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
+def null_where(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
     """Return the cells, with null wherever the boolean mask ``unwanted`` is true."""
     if not unwanted.true_count:
         return cells
@@ -68,7 +68,7 @@ def tidy(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     if pc.starts_with(cells, '="').true_count:  # how exports keep Excel from dropping zeros
         cells = pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
-    return without(cells, pc.is_in(cells, pa.array(BLANKS)))
+    return null_where(cells, pc.is_in(cells, pa.array(BLANKS)))
 
 
 def is_tidy(cell: str) -> bool:
@@ -80,7 +80,7 @@ def without_missing(cells: pa.Array) -> pa.Array:
     """Strip cells and make every spelling of a missing value null."""
     cells = pc.utf8_trim_whitespace(cells)
     words = pc.ascii_lower(pa.array([*MISSING_WORDS, *BLANKS]))
-    return without(cells, pc.is_in(pc.ascii_lower(cells), words))
+    return null_where(cells, pc.is_in(pc.ascii_lower(cells), words))
 
 
 def normalise(cells: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:

@@ -60,7 +60,7 @@ def is_symbol(unit: str) -> bool:
     return unit == "%" or _CURRENCY.fullmatch(unit) is not None
 
 
-def same_unit(unit: str) -> str:
+def canonical_unit(unit: str) -> str:
     """Return the canonical spelling of a unit, so that day, days and Days compare equal."""
     word = unit.casefold().rstrip(".")
     # Two letters may be a unit of their own, as ms is.
@@ -80,7 +80,7 @@ def _read_affix(prefix: str, suffix: str) -> Affix | None:
 
     powers = (_POWERS | _POWERS_OF_MONEY) if currency else _POWERS
     # Case matters in an abbreviation, but not in a word such as "Millions".
-    power = powers.get(word if len(word) < 4 else same_unit(word))
+    power = powers.get(word if len(word) < 4 else canonical_unit(word))
     if power:
         return Affix(currency, power)
     if not word:

@@ -13,7 +13,7 @@ from farmetric._core.arrays import Array
 SHARD_ROWS = 12_500
 
 
-def deal(
+def assign_to_shards(
     labels: Array,
     rng: np.random.Generator,
     *,

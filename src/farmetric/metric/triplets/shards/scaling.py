@@ -7,7 +7,7 @@ from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
 from farmetric.numerics import input_formulas as formulas
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.numerics.threads import ThreadPool, blocks
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Scaling:
 
 def fit_scaling(
     sample: Rows,
-    pool: Threads,
+    pool: ThreadPool,
     *,
     low: Array,
     high: Array,
@@ -81,15 +81,15 @@ def fit_scaling(
         sample = sample.tocsc().astype(np.float64)
         sample.eliminate_zeros()
         n_nonzero = np.diff(sample.indptr)[inputs]
-        common = np.flatnonzero(n_nonzero >= formulas.TAIL * n_rows)
-        rare = np.flatnonzero((n_nonzero > 0) & (n_nonzero < formulas.TAIL * n_rows))
+        common = np.flatnonzero(n_nonzero >= formulas.TAIL_QUANTILE * n_rows)
+        rare = np.flatnonzero((n_nonzero > 0) & (n_nonzero < formulas.TAIL_QUANTILE * n_rows))
         rare_columns = sample[:, inputs[rare]]
         centre[rare], scale[rare] = formulas.summarise_rare(
             rare_columns.data, rare_columns.indptr, n_rows
         )
         # A column that is all zero in the sample is scaled by its range.
         is_unseen = n_nonzero == 0
-        scale[is_unseen] = (high - low)[inputs[is_unseen]] / formulas.RARE_Z
+        scale[is_unseen] = (high - low)[inputs[is_unseen]] / formulas.MAX_RARE_Z_SCORE
 
     def summarise_block(block: slice) -> None:
         positions = common[block]

@@ -22,8 +22,8 @@ from farmetric.metric.triplets.losses import Loss
 from farmetric.metric.triplets.mining import NeighbourCounts, mine, row_weights, sample_candidates
 from farmetric.metric.triplets.sparse_distances import SparsePairs
 from farmetric.metric.triplets.triplet_set import Triplets
-from farmetric.numerics.threads import Threads, blocks
-from farmetric.search.duplicates import originals
+from farmetric.numerics.threads import ThreadPool, blocks
+from farmetric.search.duplicates import deduplication_mask
 
 # The second item means nothing unless the gradient was asked for.
 LossAndGradient = tuple[float, Any]
@@ -51,7 +51,7 @@ class Shard:
     # The loss term of Equation 4, as a weighted sum over this shard's triplets.
 
     def loss_under_projection(
-        self, pool: Threads, loss: Loss, projection: Array, with_gradient: bool
+        self, pool: ThreadPool, loss: Loss, projection: Array, with_gradient: bool
     ) -> LossAndGradient:
         """Return the loss under M̂ = L̂L̂ᵀ, and half its gradient with respect to L̂.
 
@@ -72,7 +72,7 @@ class Shard:
         return value, half_gradient[:, : projection.shape[1]]
 
     def loss_under_metric(
-        self, pool: Threads, loss: Loss, metric: Array, with_gradient: bool
+        self, pool: ThreadPool, loss: Loss, metric: Array, with_gradient: bool
     ) -> LossAndGradient:
         """Return the loss under any symmetric M̂, and its gradient with respect to M̂.
 
@@ -86,7 +86,7 @@ class Shard:
         return value, self._backpropagate(pool, rows, rows, slopes, np.empty_like(rows))
 
     def loss_under_diagonal(
-        self, pool: Threads, loss: Loss, diagonal: Array, with_gradient: bool
+        self, pool: ThreadPool, loss: Loss, diagonal: Array, with_gradient: bool
     ) -> LossAndGradient:
         """Return the loss under a diagonal M̂, and its gradient with respect to the diagonal."""
         rows = self._triplet_rows()
@@ -113,7 +113,7 @@ class Shard:
     # These methods return a changed shard, for `Shards.update`.
 
     def mine_triplets(
-        self, pool: Threads, mapping: Array, counts: NeighbourCounts, max_anchors: int | None
+        self, pool: ThreadPool, mapping: Array, counts: NeighbourCounts, max_anchors: int | None
     ) -> "Shard":
         """Mine new triplets, under a projection or under one weight for each input."""
         sample = sample_candidates(self.labels, max_anchors)
@@ -145,22 +145,22 @@ class Shard:
             vars(mined)["_sampled_rows"] = rows
         return mined
 
-    def with_triplets(self, pool: Threads, triplets: Triplets) -> "Shard":
+    def with_triplets(self, pool: ThreadPool, triplets: Triplets) -> "Shard":
         """Replace the triplets."""
         return replace(self, triplets=triplets)
 
-    def narrowed(self, pool: Threads, inputs: Array) -> "Shard":
+    def keep_inputs(self, pool: ThreadPool, inputs: Array) -> "Shard":
         """Restrict the shard to these columns of ``stored``. Nothing is copied yet."""
         return replace(self, inputs=inputs)
 
-    def drop_duplicates(self, pool: Threads) -> "Shard":
+    def drop_duplicates(self, pool: ThreadPool) -> "Shard":
         """Drop duplicate rows, if most rows have one. As a target, a duplicate teaches nothing."""
-        is_original = originals(self.stored, self.labels)
+        is_original = deduplication_mask(self.stored, self.labels)
         if is_original is None:
             return self
         return Shard(self.stored[is_original], self.labels[is_original])
 
-    def pair_differences(self, pool: Threads, pairs: Array, triplets: Triplets) -> "Shard":
+    def pair_differences(self, pool: ThreadPool, pairs: Array, triplets: Triplets) -> "Shard":
         """Build a shard with a row xᵢ − xⱼ for each pair (i, j), and triplets among those rows."""
         differences = self.stored[pairs[:, 0]]
         differences -= self.stored[pairs[:, 1]]
@@ -168,14 +168,14 @@ class Shard:
 
     # These methods return statistics of the shard.
 
-    def n_rows(self, pool: Threads) -> int:
+    def n_rows(self, pool: ThreadPool) -> int:
         return len(self.labels)
 
-    def total_weight(self, pool: Threads) -> float:
+    def total_weight(self, pool: ThreadPool) -> float:
         """Return the sum of the weights of the triplets."""
         return self.triplets.total_weight
 
-    def mean_target_distance(self, pool: Threads, diagonal: Array) -> float:
+    def mean_target_distance(self, pool: ThreadPool, diagonal: Array) -> float:
         """Return the mean squared distance from an anchor to a target, under a diagonal metric.
 
         Where ties make that almost zero, return the mean distance to an impostor instead.
@@ -191,12 +191,12 @@ class Shard:
         to_impostors = mean_over(slice(triplets.n_targets, None))
         return to_targets if to_targets > 1e-6 * to_impostors else to_impostors
 
-    def triplet_accuracy(self, pool: Threads, diagonal: Array) -> float:
+    def triplet_accuracy(self, pool: ThreadPool, diagonal: Array) -> float:
         """Return the weighted share of the triplets that a diagonal metric orders correctly."""
         distances = self._diagonal_distances(self._triplet_rows(), diagonal, slice(None))
         return self.triplets.accuracy(distances)
 
-    def variances(self, pool: Threads) -> Array:
+    def variances(self, pool: ThreadPool) -> Array:
         """Return the variance of each surviving input."""
         rows = self._surviving_rows()
         if sparse.issparse(rows):
@@ -206,25 +206,25 @@ class Shard:
         variances = sums_of_squares / rows.shape[0] - rows.mean(axis=0) ** 2
         return np.asarray(np.maximum(variances, 0))
 
-    def covariance_times(self, pool: Threads, matrix: Array) -> Array:
+    def covariance_times(self, pool: ThreadPool, matrix: Array) -> Array:
         """Multiply the rows' covariance matrix by ``matrix``, without forming the covariance."""
         rows = self._surviving_rows()
         points = _project(pool, rows, matrix)
         points -= points.mean(axis=0)
         return _transpose_times(pool, rows, points) / len(points)
 
-    def vote_scores(self, pool: Threads, projections: list[Array]) -> list[Array]:
+    def vote_scores(self, pool: ThreadPool, projections: list[Array]) -> list[Array]:
         """Apply `column_scores.vote_scores` to this shard."""
         return column_scores.vote_scores(self._surviving_rows(), self.labels, projections, pool)
 
-    def significant_groups(self, pool: Threads, groups: Array) -> Array:
+    def significant_groups(self, pool: ThreadPool, groups: Array) -> Array:
         """Apply `column_scores.significant_groups` to this shard."""
         return column_scores.significant_groups(dense(self._surviving_rows()), self.labels, groups)
 
     # These are the passes over the pairs.
 
     def _loss_and_slopes(
-        self, pool: Threads, loss: Loss, points: Array, write_distances: DistanceKernel
+        self, pool: ThreadPool, loss: Loss, points: Array, write_distances: DistanceKernel
     ) -> tuple[float, Array]:
         """Return the summed loss, and its derivative by each pair's squared distance."""
         triplets = self.triplets
@@ -237,7 +237,7 @@ class Shard:
         return sum(pool.map(evaluate_block, self._anchor_blocks(points.shape[1]))), slopes
 
     def _backpropagate(
-        self, pool: Threads, rows: Rows, points: Array, slopes: Array, buffer: Array
+        self, pool: ThreadPool, rows: Rows, points: Array, slopes: Array, buffer: Array
     ) -> Array:
         """Return Σ slope × (xᵢ − xⱼ)(pᵢ − pⱼ)ᵀ over the pairs, for rows x and their points p.
 
@@ -319,7 +319,7 @@ def _pad_to_simd_width(projection: Array) -> Array:
     return padded
 
 
-def _project(pool: Threads, rows: Rows, matrix: Array, out: Array | None = None) -> Array:
+def _project(pool: ThreadPool, rows: Rows, matrix: Array, out: Array | None = None) -> Array:
     """Return ``rows @ matrix``. Dense rows are multiplied on threads, into ``out`` if given."""
     if sparse.issparse(rows):
         return np.asarray(rows @ matrix)
@@ -329,7 +329,7 @@ def _project(pool: Threads, rows: Rows, matrix: Array, out: Array | None = None)
     return points
 
 
-def _transpose_times(pool: Threads, rows: Rows, points: Array) -> Array:
+def _transpose_times(pool: ThreadPool, rows: Rows, points: Array) -> Array:
     """Return ``rows.T @ points``. Dense rows are multiplied on threads."""
     if sparse.issparse(rows):
         return np.asarray(rows.T @ points)

@@ -16,7 +16,7 @@ from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
 from farmetric.metric.triplets.shards.scaling import Scaling
 from farmetric.metric.triplets.shards.shard import Shard
-from farmetric.numerics.threads import SERIAL, Threads, blocks
+from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ class Source(Protocol):
     def extremes(self) -> tuple[Array, Array]:
         """Return each column's minimum and maximum as float64, or NaN if the column holds one."""
 
-    def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
+    def call_on_rows(self, function: Callable[[Rows, ThreadPool], Result], rows: Array) -> Result:
         """Call ``function`` on the rows with these indices, in that order, where they live."""
 
     def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> Shards:
@@ -57,7 +57,7 @@ class LocalShards:
     """These `Shards` live in this process, and run on its threads."""
 
     shards: tuple[Shard, ...]
-    pool: Threads
+    pool: ThreadPool
 
     def __len__(self) -> int:
         return len(self.shards)
@@ -79,7 +79,7 @@ class LocalSource:
     """This `Source` reads an array, a memory map or a CSR array, and never writes to it."""
 
     rows: Rows
-    pool: Threads
+    pool: ThreadPool
     # So many cells are standardised at a time: their float64 form stays in the second-level cache.
     block_cells: int = 1 << 16
 
@@ -106,7 +106,7 @@ class LocalSource:
         lows, highs = np.array(extremes_by_block, np.float64).transpose(1, 0, 2)
         return lows.min(axis=0), highs.max(axis=0)
 
-    def examine(self, function: Callable[[Rows, Threads], Result], rows: Array) -> Result:
+    def call_on_rows(self, function: Callable[[Rows, ThreadPool], Result], rows: Array) -> Result:
         return function(self.rows[rows], self.pool)
 
     def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> LocalShards:

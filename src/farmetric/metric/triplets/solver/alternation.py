@@ -21,14 +21,14 @@ class Solution:
     history: tuple[float, ...] = ()
     converged: bool = False
     # Whether the penalties drove every weight to zero. ``state`` is then the last that had some.
-    emptied: bool = False
+    collapsed: bool = False
 
 
 def alternate(start: Solution, settings: Settings) -> Solution:
     """Mine among all the rows, and then run rounds on those triplets until one gains too little."""
-    solution = start if start.emptied else replace(start, converged=False)
+    solution = start if start.collapsed else replace(start, converged=False)
     n_shards = len(start.state.problem.shards)
-    while settings.remine and not solution.emptied and _rounds_left(solution, settings) > 0:
+    while settings.remine and not solution.collapsed and _rounds_left(solution, settings) > 0:
         n_groups_before = len(solution.state.weights)
         solution = _mine_and_run_round(solution, settings, n_shards, max_anchors=None)
         if 2 * len(solution.state.weights) >= n_groups_before:
@@ -53,14 +53,14 @@ def warm_up(start: Solution, settings: Settings) -> Solution:
     solution = start
     for n_shards, max_anchors in samples:
         # The last round that max_iter allows is left for all the rows.
-        if not solution.emptied and _rounds_left(solution, settings) > 1:
+        if not solution.collapsed and _rounds_left(solution, settings) > 1:
             solution = _mine_and_run_round(solution, settings, n_shards, max_anchors)
     return solution
 
 
 def _run_round(start: Solution, settings: Settings, has_new_triplets: bool) -> Solution:
     """Take a step in w (Equation 6) and a step in M (Equation 5), and test for convergence."""
-    emptied = replace(start, converged=True, emptied=True)
+    emptied = replace(start, converged=True, collapsed=True)
     state = rebalance(start.state, settings)
     if start.history:
         weight_update = update_weights(state, settings)
@@ -95,7 +95,7 @@ def _mine_and_run_round(
     if problem.total_weight:
         state = replace(state, problem=problem)
     solution = _run_round(replace(start, state=state), settings, has_new_triplets=True)
-    if solution.emptied and start.history:
+    if solution.collapsed and start.history:
         # Among few columns, neighbours can be so close that no margin between them is worth the
         # penalty. A margin on the previous triplets still is.
         return _run_round(start, settings, has_new_triplets=True)

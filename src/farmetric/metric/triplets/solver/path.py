@@ -22,7 +22,7 @@ def solve_path(
 ) -> Iterator[Solution]:
     """Yield a solution for each ascending penalty, and stop at the first that drops every column.
 
-    That last solution is marked `Solution.emptied`, and holds only the strongest column.
+    That last solution is marked `Solution.collapsed`, and holds only the strongest column.
 
     Each fit starts from the screened weights of the one before, on the columns which that one
     kept. M is not carried over: it has adapted to the noise columns, and would hold on to them.
@@ -39,7 +39,7 @@ def solve_path(
             screened = screened.keep_groups(screened.problem.sum_by_group(survives) > 0)
         screened = screener.screen(screened, settings)
         solution = _alternate_and_prune(Solution(initial_state(screened, settings)), settings)
-        if solution.emptied:
+        if solution.collapsed:
             # Rank the columns by the last fit that kept some, if there is one.
             state = _strongest_column((previous or solution).state)
             history = solution.history or (problem.loss_at_zero, problem.loss_at_zero)

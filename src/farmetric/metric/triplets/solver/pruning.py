@@ -40,7 +40,7 @@ class Pruner:
     def prune(self, solution: Solution, settings: Settings, refit: Refit) -> Solution:
         """Drop the needless groups and refit, until none is left or the passes run out."""
         wants_dense_model = settings.weight_alpha < settings.pruning_alpha
-        if not settings.remine or solution.emptied or wants_dense_model:
+        if not settings.remine or solution.collapsed or wants_dense_model:
             return solution
         for _ in range(self.max_passes):
             is_needed = self._needed_groups(solution.state)
@@ -48,7 +48,7 @@ class Pruner:
                 break
             pruned = replace(solution, state=solution.state.keep_groups(is_needed))
             refitted = refit(pruned, settings)
-            if refitted.emptied:
+            if refitted.collapsed:
                 break
             solution = refitted
         return solution
@@ -66,7 +66,7 @@ class Pruner:
         without labels, are scored by importance. That is the rougher guide, since it only says how
         far the metric stretches a column.
         """
-        has_labels = state.problem.neighbourhood is not None
+        has_labels = state.problem.neighbour_counts is not None
         if not (has_labels and 1 < len(groups) <= self.max_ablations):
             return np.asarray(state.importances[groups])
         leave_one_out_masks = groups[:, None] != np.arange(len(state.weights))
@@ -96,7 +96,7 @@ class Pruner:
         return np.asarray(subsets[np.argmax(is_as_good)])
 
 
-def at_most(solution: Solution, settings: Settings, max_groups: int) -> Solution:
+def eliminate_groups(solution: Solution, settings: Settings, max_groups: int) -> Solution:
     """Reduce a solution to ``max_groups`` groups by backward elimination.
 
     It drops a part of the groups at a time and refits, so that correlated columns can take over.
@@ -114,7 +114,7 @@ def at_most(solution: Solution, settings: Settings, max_groups: int) -> Solution
         refitted = warm_up(Solution(state), settings)
         if n_kept == max_groups or not settings.remine:
             refitted = alternate(refitted, settings)
-        solution = replace(solution, state=state) if refitted.emptied else refitted
+        solution = replace(solution, state=state) if refitted.collapsed else refitted
     return solution
 
 

@@ -14,7 +14,7 @@ from farmetric._core.arrays import Array
 from farmetric.metric.triplets.problem import Problem
 from farmetric.metric.triplets.solver.state import Settings, State
 from farmetric.metric.triplets.solver.steps import minimise_with_l1, optimal_rescaling
-from farmetric.numerics.fista import Stopping
+from farmetric.numerics.fista import StoppingRule
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Screener:
 
     max_passes: int = 3
     # The budget of FISTA in each pass.
-    stopping: Stopping = field(default_factory=lambda: Stopping(steps=5, tol=1e-3))
+    stopping: StoppingRule = field(default_factory=lambda: StoppingRule(steps=5, tol=1e-3))
     # Triplets mined among noise are mostly wrong, so in a pass before the last, no weight may fall
     # below this share of its value.
     floor: float = 0.1

@@ -8,7 +8,7 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.problem import Problem
-from farmetric.numerics.fista import Stopping
+from farmetric.numerics.fista import StoppingRule
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,14 @@ class Settings:
     factor_steps_on_fixed_triplets: int = 10
     metric_steps: int = 30
 
-    def stopping(self, steps: int) -> Stopping:
+    def stopping(self, steps: int) -> StoppingRule:
         """Return the stopping rule of an inner solve that gets ``steps`` when ``tol`` ≥ 0.01.
 
         A tighter tolerance gets up to 100 times as many steps.
         """
         growth = (0.01 / max(self.tol, 1e-300)) ** 0.35
         growth = min(max(growth, 1), 100)
-        return Stopping(round(steps * growth), self.tol / 5)
+        return StoppingRule(round(steps * growth), self.tol / 5)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from farmetric._core.arrays import Array
 from farmetric.metric.triplets.objective import metric_cost, weight_cost
 from farmetric.metric.triplets.penalties import FactoredPenalty
 from farmetric.metric.triplets.solver.state import Settings, State
-from farmetric.numerics.fista import Descent, Smooth, Stopping, fista
+from farmetric.numerics.fista import DescentResult, SmoothFunction, StoppingRule, fista
 from farmetric.numerics.lbfgs import lbfgs
 
 # This guards against division by zero.
@@ -61,19 +61,19 @@ def update_weights(state: State, settings: Settings) -> Update | None:
     survivors = replace(state, weights=weights).keep_groups(weights > 0)
     return Update(
         survivors,
-        objective_before=descent.initial + metric_cost(factor, settings),
+        objective_before=descent.initial_objective + metric_cost(factor, settings),
         objective_after=descent.objective + metric_cost(survivors.factor, settings),
     )
 
 
 def minimise_with_l1(
-    loss_and_gradient: Smooth,
+    loss_and_gradient: SmoothFunction,
     start: Array,
     alpha: float,
     curvatures: Array,
-    stopping: Stopping,
+    stopping: StoppingRule,
     lower_bounds: Array | float = 0.0,
-) -> Descent:
+) -> DescentResult:
     """Minimise ``loss + alpha · ‖w‖₁`` over w ≥ ``lower_bounds`` by FISTA.
 
     Unlike the paper's, this w is never negative. No distance is lost, since M can hold the signs.
@@ -207,12 +207,14 @@ def optimal_rescaling(weight_term: float, metric_term: float, degree: float | No
     return float((2 * degree * metric_term / weight_term) ** (1 / (2 * degree + 1)))
 
 
-def _metric_update(state: State, factor: Array, descent: Descent, settings: Settings) -> Update:
+def _metric_update(
+    state: State, factor: Array, descent: DescentResult, settings: Settings
+) -> Update:
     """Build the result of a step in M. Equation 5 plus the fixed λ₂ ‖w‖₁ is Equation 4."""
     weight_term = weight_cost(state.weights, settings)
     return Update(
         replace(state, factor=factor),
-        objective_before=descent.initial + weight_term,
+        objective_before=descent.initial_objective + weight_term,
         objective_after=descent.objective + weight_term,
     )
 

@@ -12,12 +12,17 @@ from farmetric._core.arrays import Array, Rows
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.design_effect import Clusters
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.selection.association import p_values_alone
 from farmetric.predictor.parts.effects.basis import fit_basis
 from farmetric.predictor.targets import Target
-from farmetric.search.duplicates import first_equal, first_linked, first_near, first_same
-from farmetric.search.exact import Request, all_but, search
+from farmetric.search.duplicates import (
+    first_occurrences,
+    group_connected_rows,
+    group_equal_rows,
+    group_near_duplicates,
+)
+from farmetric.search.exact import NeighbourRequest, search, spans_excluding
 
 # Where chance alone gives a row more twins than this, repeats are evidence and not copies.
 _CHANCE_TWINS = 0.1
@@ -40,25 +45,25 @@ _EFFECT_LEVEL = 0.001
 
 def distinct_rows(rows: Rows, values: Array, groups: Array) -> Array:
     """The ascending positions of the rows that the search for a penalty should look at."""
-    twins = first_near(rows)
-    first = undisputed(find_twins(rows, groups) if twins is None else twins, values)
+    twins = group_near_duplicates(rows)
+    first = undisputed(find_duplicates(rows, groups) if twins is None else twins, values)
     distinct = np.unique(first)
     return distinct if len(distinct) < (1 - _SWAYING_SHARE) * len(first) else np.arange(len(first))
 
 
-def find_twins(rows: Rows, groups: Array) -> Array:
+def find_duplicates(rows: Rows, groups: Array) -> Array:
     """For each row, the first with the same inputs, unless chance explains the equal rows.
 
     Inputs with equal ``groups``, which ascend, encode one column.
     """
-    first, own = first_equal(rows), np.arange(rows.shape[0])
+    first, own = group_equal_rows(rows), np.arange(rows.shape[0])
     n_equal = int(np.count_nonzero(first != own))
     if not n_equal or _repeat_by_chance(rows, groups, len(own) - n_equal):
         return own
     # Columns that agree, such as party votes, make equal rows likelier than their values alone
     # suggest. Rows that are almost equal are then about as usual.
     quarters = np.unique(groups, return_inverse=True)[1] % 4
-    without = (first_equal(rows[:, quarters != quarter]) for quarter in np.unique(quarters))
+    without = (group_equal_rows(rows[:, quarters != quarter]) for quarter in np.unique(quarters))
     if quarters.any() and all(np.count_nonzero(each != own) > 1.25 * n_equal for each in without):
         return own
     sizes = np.bincount(first)
@@ -66,7 +71,7 @@ def find_twins(rows: Rows, groups: Array) -> Array:
     return np.where(sizes[first] > most, own, first)
 
 
-def first_remeasured(rows: Rows, target: Target, pool: Threads) -> Array | None:
+def first_remeasured(rows: Rows, target: Target, pool: ThreadPool) -> Array | None:
     """Return, for each row, the first of its nearest rows that has exactly its target.
 
     Near rows of one class are usual, but near rows with one number are noisy copies of a record.
@@ -78,19 +83,21 @@ def first_remeasured(rows: Rows, target: Target, pool: Threads) -> Array | None:
         return None
 
     def matches(some: Array) -> tuple[Array, Array]:
-        [(_, found)] = search(rows[some], rows, [Request(count, all_but(some, len(own)))], pool)
+        [(_, found)] = search(
+            rows[some], rows, [NeighbourRequest(count, spans_excluding(some, len(own)))], pool
+        )
         return target.values[found] == target.values[some, None], found
 
     probes = own[sample_rows(len(own), _REMEASURED_PROBES)]
     is_equal, found = matches(probes)
-    first = first_equal(rows)
+    first = group_equal_rows(rows)
     # Equal rows are no sign of it, since few values make them by chance.
     is_copy = is_equal[:, 0] & (first[found[:, 0]] != first[probes])
     if is_copy.mean() - is_equal[:, -count // 4 :].mean() < _REMEASURED_SHARE:
         return None
     is_equal, found = matches(own)
     is_copy = np.logical_and.accumulate(is_equal, axis=1)
-    return first_linked(len(own), is_copy.nonzero()[0], found[is_copy])
+    return group_connected_rows(len(own), is_copy.nonzero()[0], found[is_copy])
 
 
 def undisputed(twins: Array, values: Array) -> Array:
@@ -99,21 +106,21 @@ def undisputed(twins: Array, values: Array) -> Array:
 
 
 def first_with_same_target(twins: Array, values: Array) -> Array:
-    return first_same(twins * len(twins) + np.unique(values, return_inverse=True)[1])
+    return first_occurrences(twins * len(twins) + np.unique(values, return_inverse=True)[1])
 
 
 def find_stamped_twins(rows: Rows, levels: Encoding, target: Target) -> tuple[Array, Array]:
-    """Return `find_twins`, and any columns in which they differ, such as the time of an export.
+    """Return `find_duplicates`, and any columns in which they differ, such as a timestamp.
 
     ``rows`` are the values under the encoding ``levels``.
     """
     groups = levels.groups
-    twins = find_twins(rows, groups)
+    twins = find_duplicates(rows, groups)
     stamps = _differing_columns(rows, groups, twins, target)
     if not len(stamps):
         return twins, stamps
     others = ~np.isin(groups, stamps)
-    found = find_twins(rows[:, others], groups[others])
+    found = find_duplicates(rows[:, others], groups[others])
     are_many = len(np.unique(twins)) - len(np.unique(found)) >= MANY_REPEATS * len(twins)
     if are_many and _are_irrelevant(stamps, rows, levels, found, target):
         return found, stamps
@@ -156,7 +163,7 @@ def _are_irrelevant(
         return not n_disputes
     outputs = target.coarse().outputs
     groups = Clusters.of(twins)
-    within = outputs - (groups.members @ outputs / groups.sizes[:, None])[groups.codes]
+    within = outputs - (groups.indicator_matrix @ outputs / groups.sizes[:, None])[groups.codes]
     basis = fit_basis(rows[:, np.isin(levels.groups, columns)], levels.keep(columns), 1)
     p_values = p_values_alone(basis, np.arange(len(twins)), within)
     return bool(p_values.min() * len(p_values) > _EFFECT_LEVEL)

@@ -54,7 +54,7 @@ def automatic_folds(codes: Array, rng: np.random.Generator, count: int = _FOLDS)
     return folds
 
 
-def dealt_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Split]:
+def shuffled_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Split]:
     """Up to ``count`` shuffled folds: stratified, or with each group's rows on one side."""
     if groups is None:
         turns = _turns(strata, count, rng)

@@ -9,9 +9,9 @@ import numpy as np
 
 from farmetric._core.arrays import Array, Rows
 from farmetric.predictor.fitting.rows.duplicates import first_with_same_target
-from farmetric.predictor.fitting.rows.groups import Given
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.targets import Target
-from farmetric.search.duplicates import first_equal, first_same
+from farmetric.search.duplicates import first_occurrences, group_equal_rows
 
 # The share of the rows that must have the values of another row.
 _SHARING = 0.25
@@ -19,7 +19,7 @@ _SHARING = 0.25
 _DEVIATIONS = 2.3
 
 
-def case_counts(values: Rows, target: Target, given: Given, most: int) -> Array | None:
+def case_counts(values: Rows, target: Target, given: GivenRowInfo, most: int) -> Array | None:
     """Return the number of cases in each row, or None if the weights are no counts.
 
     The counts are scaled down to about ``most`` in all.
@@ -32,15 +32,15 @@ def case_counts(values: Rows, target: Target, given: Given, most: int) -> Array 
     return np.asarray(counts.round().clip(1), np.intp)
 
 
-def _is_aggregated(values: Rows, target: Target, given: Given) -> bool:
+def _is_aggregated(values: Rows, target: Target, given: GivenRowInfo) -> bool:
     """Tell whether many rows have identical values, and differ in their target beyond chance.
 
     Single cases with equal values, as in a weighted survey, agree at least as often as any two do.
     """
-    twins = first_equal(values)
+    twins = group_equal_rows(values)
     for known in given.groups, given.times:
         if known is not None:
-            twins = first_same(twins * (known.max() + 1) + known)
+            twins = first_occurrences(twins * (known.max() + 1) + known)
     if np.mean(np.bincount(twins)[twins] > 1) < _SHARING:
         return False
     shares = np.unique(target.values, return_counts=True)[1] / len(twins)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
-from farmetric._core.wording import quoted
+from farmetric._core.wording import quote_list
 from farmetric.data.tables import Encoding, Table
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.duplicates import (
     MANY_REPEATS,
     find_stamped_twins,
@@ -17,7 +17,11 @@ from farmetric.predictor.fitting.rows.duplicates import (
     first_with_same_target,
 )
 from farmetric.predictor.targets import Target
-from farmetric.search.duplicates import first_linked, first_near, first_same
+from farmetric.search.duplicates import (
+    first_occurrences,
+    group_connected_rows,
+    group_near_duplicates,
+)
 
 # Fewer different ids are more likely kinds of row than subjects, and are too few to split.
 _FEWEST_IDS = 8
@@ -26,7 +30,7 @@ _RUNS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class GivenRowInfo:
     """What the caller said of the rows: codes of their groups, their ranks in time, their names."""
 
     groups: Array | None = None
@@ -35,28 +39,28 @@ class Given:
     # Whether an earlier fit found the weights to be counts of cases.
     has_counts: bool = False
 
-    def take(self, rows: Array) -> "Given":
+    def take(self, rows: Array) -> "GivenRowInfo":
         groups, times, ids = (
             None if x is None else x[rows] for x in (self.groups, self.times, self.ids)
         )
-        return Given(groups, times, ids, self.has_counts)
+        return GivenRowInfo(groups, times, ids, self.has_counts)
 
 
 @dataclass(frozen=True, eq=False)
-class Families:
+class RowGroups:
     """For each row, the first of its family, and the first of its copies, which share its target.
 
     Each of the ``findings`` says in words what ties many rows.
     """
 
-    families: Array
+    groups: Array
     originals: Array
     findings: list[str]
 
 
-def find_families(
-    table: Table, encoding: Encoding, target: Target, given: Given, pool: Threads
-) -> Families:
+def find_row_groups(
+    table: Table, encoding: Encoding, target: Target, given: GivenRowInfo, pool: ThreadPool
+) -> RowGroups:
     """Tie duplicates, and the rows of one group. Without groups or times, those of one id too."""
     levels, own, findings = encoding.with_levels(), np.arange(table.n_rows), []
     values = levels.encode(cells := levels.cells(table))
@@ -66,11 +70,11 @@ def find_families(
         if (share := 1 - len(np.unique(after)) / len(np.unique(before))) >= MANY_REPEATS:
             findings.append(f"{share:.0%} of the rows {what}")
 
-    but = f" but for {quoted([table.names[i] for i in stamps])}" if len(stamps) else ""
+    but = f" but for {quote_list([table.names[i] for i in stamps])}" if len(stamps) else ""
     tell(own, twins, f"are copies of others{but}")
     if len(encoding.sources) > 2:
         inputs = encoding.encode(cells, levels, values)
-        near = first_near(inputs, pool)
+        near = group_near_duplicates(inputs, pool)
         if near is None and len(np.unique(twins)) > (1 - MANY_REPEATS) * len(twins):
             near = first_remeasured(inputs, target, pool)
         if near is not None:
@@ -78,7 +82,7 @@ def find_families(
             twins = near
     for known in given.groups, given.times:
         # An equal row of another group or time is what a new row will be too.
-        twins = twins if known is None else first_same(twins * (known.max() + 1) + known)
+        twins = twins if known is None else first_occurrences(twins * (known.max() + 1) + known)
     links = [twins]
     if given.groups is not None:
         links.append(given.groups)
@@ -87,14 +91,16 @@ def find_families(
             tell(twins, _tied([twins, same]), "repeat another row's id")
             links.append(same)
         if len(np.unique(_tied(links))) < _FEWEST_IDS:
-            return Families(own, own, [])
-    return Families(_tied(links), first_with_same_target(twins, target.values), findings)
+            return RowGroups(own, own, [])
+    return RowGroups(_tied(links), first_with_same_target(twins, target.values), findings)
 
 
 def _tied(links: list[Array]) -> Array:
     """For each row, the first of those that share one of its codes, directly or through others."""
     own = np.arange(len(links[0]))
-    return first_linked(len(own), np.tile(own, len(links)), np.hstack([*map(first_same, links)]))
+    return group_connected_rows(
+        len(own), np.tile(own, len(links)), np.hstack([*map(first_occurrences, links)])
+    )
 
 
 def _same_id(ids: pd.Index | None) -> Array | None:

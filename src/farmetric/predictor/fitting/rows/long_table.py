@@ -13,18 +13,18 @@ from scipy import sparse
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.memory import check_room
+from farmetric._core.memory import require_memory_for_rows
 from farmetric._core.wording import quote
 from farmetric.data.tables import Schema, Table, as_table
-from farmetric.data.tables.categories import check_levels, count_levels
+from farmetric.data.tables.categories import check_category_count, count_levels
 from farmetric.data.tables.cells import declared_order, distinct_cells, native_kind
-from farmetric.data.tables.identifiers import COUNTS_ROWS, counts_rows
-from farmetric.data.tables.inference import as_id
+from farmetric.data.tables.identifiers import ROW_COUNTER_REASON, find_row_counters
+from farmetric.data.tables.inference import id_verdict
 from farmetric.data.tables.partitions import Batch, LocalPartitions, Partitions
 from farmetric.data.tables.table import is_plain_number
 from farmetric.data.tables.vectors import holds_vectors
-from farmetric.numerics.threads import Threads
-from farmetric.predictor.fitting.rows.groups import Given
+from farmetric.numerics.threads import ThreadPool
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.fitting.rows.sampling import (
     Sampler,
     allot,
@@ -64,7 +64,7 @@ class TableSummary:
             sum(each.n_bytes for each in summaries),
             _checked(classes),
             _ends(np.concatenate([each.tails for each in summaries])),
-            _extreme_rows(Batch.joined([each.extreme_rows for each in summaries]), by_class),
+            _extreme_rows(Batch.concatenate([each.extreme_rows for each in summaries]), by_class),
             max(summaries, key=lambda each: min(each.n_rows, _HEAD_ROWS)).counters,
         )
 
@@ -101,16 +101,16 @@ class LongSample:
         missing = np.zeros(len(schema.names), np.intp)
         is_needed = counts or any(map(_MISSING.search, schema.notes))
         for gaps, found in (
-            self.partitions.each(partial(_count, schema, list(counts))) if is_needed else ()
+            self.partitions.map_chunks(partial(_count, schema, list(counts))) if is_needed else ()
         ):
             missing += gaps
             for position, own in zip(counts, found, strict=True):
                 counts[position].update(own)
-                check_levels(schema.names[position], len(counts[position]) - 1)
+                check_category_count(schema.names[position], len(counts[position]) - 1)
         notes = list(schema.notes)
         for i, name in enumerate(schema.names):
             if name in self.counters and schema.kinds[i] == "id":
-                notes[i] = as_id(COUNTS_ROWS)[1]
+                notes[i] = id_verdict(ROW_COUNTER_REASON)[1]
             if i in counts:
                 missing[i] = counts[i][""]
                 notes[i] = re.sub(r"^[\d,]+(?= categories)", f"{len(counts[i]) - 1:,}", notes[i])
@@ -118,8 +118,8 @@ class LongSample:
         return replace(schema, notes=tuple(notes)), counts
 
 
-def at_hand(
-    X: Any, table: Table, target: Target, given: Given, seed: int, pool: Threads
+def long_sample_in_memory(
+    X: Any, table: Table, target: Target, given: GivenRowInfo, seed: int, pool: ThreadPool
 ) -> LongSample:
     """A long table that is in memory, all of which counts as drawn."""
     positions = np.arange(table.n_rows)
@@ -137,12 +137,12 @@ def at_hand(
     )
 
 
-def draw(
+def draw_long_sample(
     partitions: Partitions[Batch], by_class: bool, seed: int, n_learned: int, n_stored: int | None
 ) -> LongSample:
     """Enough rows to learn from, and to store so many, or all."""
     summaries: list[TableSummary] = []
-    for found in partitions.each(partial(_summarise, by_class)):
+    for found in partitions.map_chunks(partial(_summarise, by_class)):
         summaries.append(found)
         summaries = (
             [TableSummary.merged(summaries, by_class)] if len(summaries) == _HELD else summaries
@@ -155,9 +155,9 @@ def draw(
         summary.classes.index,
         summary.classes["rows"].to_numpy(),
     )
-    check_room(min(n_rows, n_stored or n_rows), summary.n_bytes / n_rows)
+    require_memory_for_rows(min(n_rows, n_stored or n_rows), summary.n_bytes / n_rows)
     if n_stored is None or max(n_learned, n_stored) >= n_rows:
-        batch = Batch.joined(list(partitions.each(_same)))
+        batch = Batch.concatenate(list(partitions.map_chunks(_same)))
     else:
         wanted = np.maximum(allot(sizes, n_learned), allot(sizes, n_stored))
         # Five standard deviations more, so that chance leaves no class short.
@@ -165,7 +165,7 @@ def draw(
         tail = len(summary.tails) // 2
         usual = None if by_class else summary.tails[[tail - 1, -tail]]
         pick = partial(_pick, rates, usual, seed, summary.extreme_rows.positions)
-        batch = _named(Batch.joined(list(partitions.each(pick))))
+        batch = _named(Batch.concatenate(list(partitions.map_chunks(pick))))
     classes = labels.get_indexer(_labels(batch, by_class))
     if len(batch) < n_rows:
         totals = summary.classes["weight"].to_numpy()
@@ -184,7 +184,12 @@ def _summarise(by_class: bool, batch: Batch) -> TableSummary:
     tails = np.empty(0) if by_class else _ends(_numbers(batch)[weights > 0])
     head = table.take(slice(min(table.n_rows, _HEAD_ROWS)))
     return TableSummary(
-        len(batch), _size(table), classes, tails, _extreme_rows(batch, by_class), counts_rows(head)
+        len(batch),
+        _size(table),
+        classes,
+        tails,
+        _extreme_rows(batch, by_class),
+        find_row_counters(head),
     )
 
 

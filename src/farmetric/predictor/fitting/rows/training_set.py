@@ -13,10 +13,10 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.data.tables.sentences import SentenceModel
-from farmetric.numerics.threads import Threads
-from farmetric.predictor.fitting.rows.folds import QUOTA, Split, dealt_folds, sample, split_by
+from farmetric.numerics.threads import ThreadPool
+from farmetric.predictor.fitting.rows.folds import QUOTA, Split, sample, shuffled_folds, split_by
 from farmetric.predictor.fitting.rows.frequency_weights import case_counts
-from farmetric.predictor.fitting.rows.groups import Given, find_families
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_groups
 from farmetric.predictor.fitting.rows.long_table import LongSample
 from farmetric.predictor.fitting.rows.sampling import (
     AnyTarget,
@@ -44,7 +44,7 @@ _MOST_PIECEWISE_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class TrainingSet:
     """``rows`` are the positions of the rows that are learned from.
 
     A row that is a count of cases is among them once for each case.
@@ -69,16 +69,16 @@ class Study:
     has_given_folds: bool = False
 
     @cached_property
-    def families(self) -> Array:
+    def groups(self) -> Array:
         """For each of the ``rows``, a code that it shares with those that give it away."""
-        families = self.dependence.families
+        families = self.dependence.groups
         return np.arange(len(self.rows)) if families is None else families[self.rows]
 
     @cached_property
     def clusters(self) -> Array:
         """The same for rows whose errors go together, as those of one period do too."""
         times = self.dependence.times
-        codes = self.families if times is None else periods(times[self.rows])
+        codes = self.groups if times is None else periods(times[self.rows])
         return np.unique(codes, return_inverse=True)[1]
 
     @property
@@ -86,9 +86,9 @@ class Study:
         """Tell whether the weights are counts of cases."""
         return bool((np.diff(self.rows) == 0).any())
 
-    def clock(self, levels: Encoding) -> int | None:
+    def time_position(self, levels: Encoding) -> int | None:
         """The value of this encoding that tells the time."""
-        found = np.flatnonzero(levels.groups == self.dependence.clock)
+        found = np.flatnonzero(levels.groups == self.dependence.time_source)
         return int(found[0]) if len(found) else None
 
     @cached_property
@@ -108,7 +108,7 @@ class Study:
 
     def apart(self, splits: list[Split]) -> list[Split]:
         """Return forward splits without the later rows that an earlier one gives away."""
-        return _apart(splits, self.families)
+        return _apart(splits, self.groups)
 
     def sampled_folds(self, splits: list[Split], most: int) -> list[Fold]:
         """Turn further splits of the ``rows`` into folds, with about so many held-out rows."""
@@ -138,19 +138,19 @@ def metric_rows(target: Target, rows: Array, most: int, seed: int) -> Array:
     return np.asarray(rows[sample(target.strata[rows], most, rng, quota)])
 
 
-def study_table(
+def prepare_training_set(
     table: Table,
     schema: Schema,
     target: Target,
     seed: int,
-    given: Given,
-    pool: Threads,
+    given: GivenRowInfo,
+    pool: ThreadPool,
     effort: Effort,
     cv: Any = None,
     text_encoder: SentenceModel | None = None,
     whole: LongSample | None = None,
     max_rows: int | None = None,
-) -> Study:
+) -> TrainingSet:
     """The table can be the rows that were drawn from a ``whole`` one."""
     if target.n_outputs > MOST_CLASSES:
         raise InputError(
@@ -182,15 +182,15 @@ def study_table(
     if cases is not None:
         rows = np.repeat(rows, cases)
     elif _is_dealt(cv):
-        tied = find_families(part, plain, own, given.take(rows), pool)
-        if len(np.unique(tied.families)) < len(rows):
+        tied = find_row_groups(part, plain, own, given.take(rows), pool)
+        if len(np.unique(tied.groups)) < len(rows):
             families = np.arange(table.n_rows)
-            families[rows] = rows[tied.families]
+            families[rows] = rows[tied.groups]
         counts[rows] = np.bincount(tied.originals, minlength=len(rows))
         totals = np.bincount(tied.originals, own.weights, len(rows))
         weights = target.weights.copy()
         # Repeats count as far as they come by nature, which leaves many rows without any.
-        lone = np.mean(np.bincount(tied.families)[tied.families] == 1)
+        lone = np.mean(np.bincount(tied.groups)[tied.groups] == 1)
         weights[rows] = totals * (lone + (1 - lone) / np.maximum(counts[rows], 1))
         target = replace(target, weights=weights)
     target = target.without_outliers()
@@ -205,7 +205,7 @@ def study_table(
         stored = sampler.sample(target.weights, max_rows)
         folds = [_thinned(fold, len(stored) / len(rows)) for fold in folds]
     known = table, schema, plain, target, rows, folds, seed, effort, dependence, counts
-    return Study(*known, stored, whole, not _is_dealt(cv))
+    return TrainingSet(*known, stored, whole, not _is_dealt(cv))
 
 
 def _by_example(target: AnyTarget, rows: Array) -> AnyTarget:
@@ -232,7 +232,7 @@ def make_folds(
 ) -> list[Fold]:
     """Among these rows. ``groups`` are the caller's own, which the families hold too."""
     strata, own = target.strata[rows], dependence.take(rows)
-    families = np.arange(len(rows)) if own.families is None else own.families
+    families = np.arange(len(rows)) if own.groups is None else own.groups
     _, leaders, places, members = np.unique(
         families, return_index=True, return_inverse=True, return_counts=True
     )
@@ -246,10 +246,10 @@ def make_folds(
     elif own.times is not None:
         folds = _apart(forward_folds(own.times, cv or FORWARD_FOLDS), families)
     elif groups is not None:
-        folds = dealt_folds(strata, families, cv or effort.folds, rng)
+        folds = shuffled_folds(strata, families, cv or effort.folds, rng)
     else:
         dealt, free = (
-            dealt_folds(strata[leaders], None, cv or effort.folds, rng),
+            shuffled_folds(strata[leaders], None, cv or effort.folds, rng),
             np.flatnonzero(members[places] == 1),
         )
         folds = [

@@ -27,7 +27,7 @@ def crowding(basis: Basis, rows: Array, clusters: Clusters) -> Array:
     """
     design, terms = basis.design[rows], basis.terms
     means = np.asarray(design.mean(axis=0)).ravel() @ basis.rotation
-    sums = (clusters.members @ design) @ basis.rotation
+    sums = (clusters.indicator_matrix @ design) @ basis.rotation
     squares = np.asarray((sums * sums).sum(axis=0)).ravel() - 2 * means * (clusters.sizes @ sums)
     squares += means**2 * (clusters.sizes @ clusters.sizes)
     columns = terms.encoding.sources.searchsorted(terms.encoding.groups)[basis.owners]
@@ -72,7 +72,7 @@ def p_values_in_pairs(
     is_leading = np.where(
         terms.forms[basis.owners] == LEVELS,
         basis.variances >= _PAIRED_SHARE,
-        (basis.ranks <= _PAIRED_WAVES) & terms.encoding.ordinary[basis.owners],
+        (basis.ranks <= _PAIRED_WAVES) & terms.encoding.is_tabular_input[basis.owners],
     )
     values, columns = basis.design[rows] @ basis.rotation[:, is_leading], columns[is_leading]
     values = dense(values)

@@ -9,13 +9,13 @@ from scipy.stats import false_discovery_control, rankdata
 
 from farmetric._core.arrays import Array, dense
 from farmetric._core.effort import Effort
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.learners import LikelihoodLearner, MetricData
 from farmetric.numerics.design_effect import Clusters
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.fitting.rows.sampling import within_classes
-from farmetric.predictor.fitting.rows.training_set import Study, metric_rows
+from farmetric.predictor.fitting.rows.training_set import TrainingSet, metric_rows
 from farmetric.predictor.fitting.selection.association import (
     crowding,
     p_values_alone,
@@ -61,25 +61,30 @@ class Screen:
     """All the usable columns of some rows, ready to be tested."""
 
     basis: Basis
-    rows: Encoded
+    rows: EncodedRows
     target: Target
     # The columns of each text or embedding, which pass or fail together.
     embeddings: list[Array]
     effort: Effort
-    # Each row's code in `Study.clusters`, and the column that tells the time.
+    # Each row's code in `TrainingSet.clusters`, and the column that tells the time.
     clusters: Array
     clock: int | None
 
     @classmethod
-    def of(cls, study: Study) -> "Screen":
+    def of(cls, training_set: TrainingSet) -> "Screen":
         plain, levels, target = (
-            study.plain,
-            study.plain.with_levels(),
-            within_classes(study.sample_target).coarse(),
+            training_set.plain,
+            training_set.plain.with_levels(),
+            within_classes(training_set.sample_target).coarse(),
         )
-        some = metric_rows(target, np.arange(len(study.rows)), study.effort.metric_rows, study.seed)
-        rows = Encoded.of(study.sample.take(some), plain, levels)
-        clock = study.clock(levels)
+        some = metric_rows(
+            target,
+            np.arange(len(training_set.rows)),
+            training_set.effort.metric_rows,
+            training_set.seed,
+        )
+        rows = EncodedRows.of(training_set.sample.take(some), plain, levels)
+        clock = training_set.time_position(levels)
         basis = fit_basis(rows.values, levels, target.n_outputs, clock)
         embeddings = [np.unique(rows.input_columns[inputs]) for inputs in plain.embeddings]
         return cls(
@@ -87,8 +92,8 @@ class Screen:
             rows,
             target.take(some),
             embeddings,
-            study.effort,
-            study.clusters[some],
+            training_set.effort,
+            training_set.clusters[some],
             None if clock is None else rows.value_columns[clock],
         )
 
@@ -148,7 +153,7 @@ class Screen:
         The errors are of clusters that the effects have not seen, which they could learn by heart.
         """
         crowds, outputs = np.zeros(self.rows.n_columns), self.target.take(rows).outputs
-        if clusters.n_others < _FEW_OTHERS or len(clusters.sizes) < 2:
+        if clusters.mean_cluster_mates < _FEW_OTHERS or len(clusters.sizes) < 2:
             return 0.0, 0.0, crowds
         crowds, errors = crowding(self.basis, rows, clusters), np.empty_like(outputs)
         for half in clusters.codes % 2 == 0, clusters.codes % 2 == 1:
@@ -183,7 +188,7 @@ class Screen:
         count = np.clip(failed.sum(), _FEWEST_SHUFFLED, _MOST_SHUFFLED)
         inputs, is_seen = self.rows.inputs[rows], ordinary[columns]
         copied = np.resize(rng.permutation(np.flatnonzero(failed)), count)
-        copies = [inputs[:, columns == column][clusters.shuffled(rng)] for column in copied]
+        copies = [inputs[:, columns == column][clusters.draw_donor_rows(rng)] for column in copied]
         parts = [inputs[:, is_seen], *copies]
         inputs = sparse.hstack(parts, "csr") if sparse.issparse(inputs) else np.hstack(parts)
         shuffled = len(failed) + np.repeat(range(count), [each.shape[1] for each in copies])
@@ -192,7 +197,7 @@ class Screen:
         learner = LikelihoodLearner(self.effort.metric_steps, rank=0)
         metric = learner.learn(MetricData(inputs, groups, target, noise, seed), SERIAL)
         variances = np.asarray((inputs * inputs).mean(axis=0) - inputs.mean(axis=0) ** 2).clip(0)
-        spreads = np.sqrt(np.bincount(groups, metric.stretches * variances))
+        spreads = np.sqrt(np.bincount(groups, metric.metric_diagonal * variances))
         scales = np.zeros(len(columns), np.float32)
         scales[is_seen] = metric.diagonal[: is_seen.sum()]
         return spreads[: len(failed)] / (spreads[len(failed) :].max() + 1e-12), scales

@@ -14,11 +14,11 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.metric.distance import Metric
 from farmetric.numerics.parallel import in_parallel
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.options import Options
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.columns import holds_ids
 from farmetric.predictor.fitting.shifts.fitter import HeldOutRows, ShiftFitter
 from farmetric.predictor.fitting.shifts.folds import (
@@ -45,7 +45,7 @@ _NOTABLE_SHARE = 0.25
 
 
 def with_shifts(
-    study: Study,
+    training_set: TrainingSet,
     validation: Validation,
     ensemble: Ensemble,
     fits: Mapping[str, PartFit],
@@ -59,15 +59,19 @@ def with_shifts(
     """
     examples = validation.examples
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=options.pool)
-    shift_folds = _shift_folds(study, examples, ensemble.trend, subjects, points, options.pool)
+    shift_folds = _shift_folds(
+        training_set, examples, ensemble.trend, subjects, points, options.pool
+    )
     usual = ensemble
     without_ids = _effects_without_ids(validation, shift_folds)
     for key, fit in without_ids.items():
         ensemble = ensemble.with_parts({key: fit.on_all_rows(usual.parts, options.pool)})
         ensemble = replace(ensemble, stack=ensemble.stack.with_weights({key: np.zeros(1)}))
-    fitter = ShiftFitter(study, validation, ensemble, {**fits, **without_ids}, metric, points)
+    fitter = ShiftFitter(
+        training_set, validation, ensemble, {**fits, **without_ids}, metric, points
+    )
 
-    def run(tasks: Sequence[Callable[[Threads], Any]]) -> Iterator[Any]:
+    def run(tasks: Sequence[Callable[[ThreadPool], Any]]) -> Iterator[Any]:
         return iter(in_parallel(tasks, options.n_jobs, lambda: None) if tasks else [])
 
     fitted = run([partial(fitter.parts, train) for each in shift_folds for train, _ in each.splits])
@@ -80,7 +84,7 @@ def with_shifts(
         if not is_later and fitter.relative_loss(ensemble.stack, rows) < HARDER:
             continue
         shift = fitter.shift(rows)
-        leans_on_metric = ensemble.shares(shift.stack)[ensemble.voter.name] > _NOTABLE_SHARE
+        leans_on_metric = ensemble.shares(shift.stack)[ensemble.neighbours.name] > _NOTABLE_SHARE
         if shift.relative_loss >= _MEMORISED and leans_on_metric and not is_later:
             learn_metric = validation.neighbours.metric_on_some_rows
             metrics = run([partial(learn_metric, train) for train, _ in folds.splits])
@@ -106,7 +110,7 @@ def _effects_without_ids(
     An unseen category has no effect, but an unseen number has that of the nearest seen one, which
     for an id is another subject's.
     """
-    levels = validation.examples.levels
+    levels = validation.examples.value_encoding
     fits: dict[str, PartFit] = {}
     for condition in (folds.condition for folds in shift_folds):
         if isinstance(condition, UnseenValue) and not levels.level_counts[condition.position]:
@@ -117,24 +121,24 @@ def _effects_without_ids(
 
 
 def _shift_folds(
-    study: Study,
+    training_set: TrainingSet,
     examples: Examples,
     trend: Trend | None,
     positions: list[int],
     points: Array,
-    pool: Threads,
+    pool: ThreadPool,
 ) -> list[ShiftFolds]:
     """Return the folds of each shift that has enough rows to be calibrated."""
-    found = [subject_folds(study, examples, position) for position in positions]
+    found = [subject_folds(training_set, examples, position) for position in positions]
     # Given the time, the usual folds already hold out later rows, which are far from the others.
-    if study.dependence.times is None:
+    if training_set.dependence.times is None:
         # A new subject can share a measurement with a known one by chance, but not an id.
-        sources = examples.levels.groups[positions]
-        ids = [each for each, x in zip(found, sources, strict=True) if holds_ids(study, x)]
-        if regions := region_folds(study, points, ids, pool):
+        sources = examples.value_encoding.groups[positions]
+        ids = [each for each, x in zip(found, sources, strict=True) if holds_ids(training_set, x)]
+        if regions := region_folds(training_set, points, ids, pool):
             found.append(regions)
         if trend is not None:
-            found.append(later_folds(study, examples, AfterTraining(trend.axis)))
+            found.append(later_folds(training_set, examples, AfterTraining(trend.axis)))
     return [each for each in found if _has_enough_rows(each)]
 
 
@@ -155,7 +159,7 @@ def _with_forecast(
     examples = validation.examples
     weight = ensemble.stack.weights[TREND]
     growth = 0.0
-    if examples.clock is not None:
+    if examples.time_position is not None:
         # The usual folds run forward, so they hold out later rows.
         growth = error_growth(validation.stack, validation.evidence, validation.truth)
     for shift, rows in zip(shifts, held_out, strict=True):

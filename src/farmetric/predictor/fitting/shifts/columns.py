@@ -13,12 +13,12 @@ from farmetric._core.arrays import Array
 from farmetric.data.tables.cells import read_numbers
 from farmetric.data.tables.identifiers import has_id_name, has_time_name
 from farmetric.data.tables.subjects import subject_columns
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation
 from farmetric.predictor.fitting.rows.time_order import FORWARD_FOLDS
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import Examples, Fold
-from farmetric.search.duplicates import first_same
+from farmetric.search.duplicates import first_occurrences
 
 # A column needs so many values before some of them can be held out.
 _FEWEST_LEVELS = 8
@@ -48,21 +48,24 @@ class ShiftColumns:
     subjects: list[int]
 
 
-def find_shift_columns(study: Study, validation: Validation, pool: Threads) -> ShiftColumns:
+def find_shift_columns(
+    training_set: TrainingSet, validation: Validation, pool: ThreadPool
+) -> ShiftColumns:
     """Choose the columns. Where the caller has given the time, only its own column can hold it."""
     examples = validation.examples
     values = examples.rows.values
     if sparse.issparse(values):
         return ShiftColumns(None, [])
-    contrasts = _contrasts(study, validation)
-    time = examples.clock
-    if study.dependence.times is None:
-        time = _likely_time(study, examples, contrasts)
+    contrasts = _contrasts(training_set, validation)
+    time = examples.time_position
+    if training_set.dependence.times is None:
+        time = _likely_time(training_set, examples, contrasts)
     positions = sorted((each for each in contrasts if each != time), key=lambda x: -contrasts[x])
     ids = [
         each
         for each in positions
-        if holds_ids(study, examples.levels.groups[each]) or _is_contiguous(values[:, each])
+        if holds_ids(training_set, examples.value_encoding.groups[each])
+        or _is_contiguous(values[:, each])
     ]
     strong = [each for each in positions if contrasts[each] >= _LEAST_CONTRAST]
     # A measurement can do an id's job, if a subject's rows or a row's copies all share it.
@@ -84,19 +87,21 @@ def _is_contiguous(values: Array) -> bool:
 
 def _determines(values: Array, others: Array) -> bool:
     """Tell whether rows with one of the values nearly always share their other value too."""
-    return bool(np.mean(others[first_same(values)] == others) > 0.9)
+    return bool(np.mean(others[first_occurrences(values)] == others) > 0.9)
 
 
-def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) -> int | None:
+def _likely_time(
+    training_set: TrainingSet, examples: Examples, contrasts: dict[int, float]
+) -> int | None:
     """Return the position of a date, or else of a number that is named for a time or is sorted.
 
     Of several, it is the latest: the date of a sale, and not that of the buyer's birth.
     """
-    table = study.sample
-    levels = examples.levels
+    table = training_set.sample
+    levels = examples.value_encoding
     ranks = {}
     for source in levels.sources[:_MOST_NUMBERS].tolist():
-        kind = study.schema.kinds[source]
+        kind = training_set.schema.kinds[source]
         position = int(levels.groups.searchsorted(source))
         if kind not in ("number", "date") or not levels.rising[position]:
             continue
@@ -120,7 +125,7 @@ def _likely_time(study: Study, examples: Examples, contrasts: dict[int, float]) 
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def _contrasts(study: Study, validation: Validation) -> dict[int, float]:
+def _contrasts(training_set: TrainingSet, validation: Validation) -> dict[int, float]:
     """Return the `_contrast` of each value that recurs, by its position.
 
     It is that of the target, or of what the other columns' effects leave of it, if that is greater.
@@ -128,18 +133,18 @@ def _contrasts(study: Study, validation: Validation) -> dict[int, float]:
     examples = validation.examples
     model = validation.models[0]
     values = examples.rows.values
-    levels = examples.levels
+    levels = examples.value_encoding
     firsts = np.unique(levels.groups, return_index=True)[1]
     # One coordinate of a text or a vector tells whether it was seen before.
-    is_one_column = np.isin(np.array(study.schema.kinds)[levels.sources], ["text", "vector"])
-    firsts = firsts[levels.ordinary[firsts] | is_one_column]
+    is_one_column = np.isin(np.array(training_set.schema.kinds)[levels.sources], ["text", "vector"])
+    firsts = firsts[levels.is_tabular_input[firsts] | is_one_column]
     is_category = levels.level_counts[firsts] > 0
     positions = [*firsts[is_category].tolist(), *firsts[~is_category][:_MOST_NUMBERS].tolist()]
     positions = [each for each in positions if _recurs(examples, each, model.fold)]
     if not positions:
         return {}
 
-    rows = np.random.default_rng(study.seed).permutation(len(values))[:_CONTRAST_ROWS]
+    rows = np.random.default_rng(training_set.seed).permutation(len(values))[:_CONTRAST_ROWS]
     outputs = examples.target.take(rows).coarse().outputs
     effects = validation.effects.fold_fits[0].effects
     design = effects.terms.expand(values[rows])
@@ -156,7 +161,7 @@ def _contrasts(study: Study, validation: Validation) -> dict[int, float]:
 
 
 def _shared_with_neighbours(
-    examples: Examples, model: FoldModel, positions: list[int], pool: Threads
+    examples: Examples, model: FoldModel, positions: list[int], pool: ThreadPool
 ) -> list[int]:
     """Return the position of a rare value that held-out rows often share with their nearest row.
 
@@ -176,10 +181,10 @@ def _shared_with_neighbours(
     return sorted(odds, key=odds.__getitem__)[-1:]
 
 
-def holds_ids(study: Study, source: int) -> bool:
+def holds_ids(training_set: TrainingSet, source: int) -> bool:
     """Tell whether the training table's column at this position holds ids or names subjects."""
-    column = study.sample.select(np.array([source]))
-    kind = study.schema.kinds[source]
+    column = training_set.sample.select(np.array([source]))
+    kind = training_set.schema.kinds[source]
     is_named = kind == "category" and has_id_name(column.names[0])
     return is_named or bool(subject_columns(column, [kind]))
 
@@ -188,7 +193,7 @@ def _recurs(examples: Examples, position: int, fold: Fold) -> bool:
     """Tell whether a column has many values, and held-out rows often have one that training saw."""
     values = examples.rows.values[:, position]
     seen = np.unique(values[fold.train])
-    are_labels = examples.levels.level_counts[position] or _is_contiguous(values)
+    are_labels = examples.value_encoding.level_counts[position] or _is_contiguous(values)
     fewest = _FEWEST_LEVELS if are_labels else _FEWEST_NUMBERS
     share = np.isin(values[fold.held_out], seen).mean()
     return bool(len(seen) >= fewest and share >= _RECURRING_SHARE)

@@ -11,18 +11,18 @@ from typing import cast
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.metric.distance import Metric
 from farmetric.numerics.design_effect import Clusters
-from farmetric.numerics.threads import Threads, blocks
+from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.cross_validation import Validation
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.folds import (
     ShiftFolds,
 )
 from farmetric.predictor.fitting.stack import fit_stack
-from farmetric.predictor.parts.base import TREND, Outputs, Part, ask_all, join_outputs
+from farmetric.predictor.parts.base import TREND, Part, PartOutputs, ask_all, join_outputs
 from farmetric.predictor.parts.learner import Examples, Fold, PartFit, fit_in_order
 from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.query import Neighbourhood
@@ -40,7 +40,7 @@ class HeldOutRows:
     """The held-out rows of a shift's folds, what each part says of them, and their targets."""
 
     condition: Condition
-    evidence: Outputs
+    evidence: PartOutputs
     truth: Target
     # The groups of these rows whose errors are correlated.
     clusters: Clusters
@@ -54,14 +54,14 @@ class ShiftFitter:
     ``metric``.
     """
 
-    study: Study
+    training_set: TrainingSet
     validation: Validation
     ensemble: Ensemble
     fits: Mapping[str, PartFit]
     metric: Metric
     points: Array
 
-    def parts(self, train: Array, pool: Threads) -> dict[str, Part]:
+    def parts(self, train: Array, pool: ThreadPool) -> dict[str, Part]:
         """Return the parts as they would be with only these training rows."""
         refitted = fit_in_order(
             self.fits, lambda fit, earlier: fit.on_some_rows(train, self.ensemble, earlier, pool)
@@ -73,10 +73,10 @@ class ShiftFitter:
         folds: ShiftFolds,
         parts: Sequence[Mapping[str, Part]],
         metrics: Sequence[Metric],
-        pool: Threads,
+        pool: ThreadPool,
     ) -> HeldOutRows:
         """Ask each fold's parts about its held-out rows, under that fold's metric."""
-        sampled = self.study.sampled_folds(folds.splits, _MOST_ROWS)
+        sampled = self.training_set.sampled_folds(folds.splits, _MOST_ROWS)
         outputs = []
         for fold, fold_parts, metric in zip(sampled, parts, metrics, strict=True):
             outputs += self._evidence(fold, fold_parts, metric, pool)
@@ -92,13 +92,13 @@ class ShiftFitter:
         evidence = held_out.evidence
         truth = held_out.truth
         n_rows = len(truth.values)
-        independent = held_out.clusters.effective_rows(truth.coarse().outputs) / n_rows
+        independent = held_out.clusters.effective_sample_size(truth.coarse().outputs) / n_rows
         stack = fit_stack(self.ensemble.parts, evidence, truth, independent * len(examples.rows))
         stack_fitter = truth.stack_fitter()
         stack = stack_fitter.calibrate_shift(stack, held_out, examples.target)
         scores = stack_fitter.headline_scores(truth, stack.predict(evidence, truth, None))
         relative_loss = self.relative_loss(stack, held_out)
-        stack = stack.weighted(self.study.target)
+        stack = stack.weighted(self.training_set.target)
         return Shift(held_out.condition, stack, relative_loss, scores, n_rows)
 
     def relative_loss(self, stack: Stack, held_out: HeldOutRows) -> float:
@@ -109,8 +109,8 @@ class ShiftFitter:
         return truth.mean_loss(predictions) / (usual + 1e-12)
 
     def _evidence(
-        self, fold: Fold, parts: Mapping[str, Part], metric: Metric, pool: Threads
-    ) -> list[Outputs]:
+        self, fold: Fold, parts: Mapping[str, Part], metric: Metric, pool: ThreadPool
+    ) -> list[PartOutputs]:
         """Return what each part says of the held-out rows, for a block of those at a time."""
         examples = self.validation.examples
         ceilings = cast(Trend, parts[TREND]).ceilings if TREND in parts else None
@@ -118,7 +118,7 @@ class ShiftFitter:
         if metric is not self.metric:
             points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=pool)
         stored = Neighbourhood(metric, Index(points, fold.eligible), examples.target, ceilings)
-        count = self.ensemble.voter.n_neighbors
+        count = self.ensemble.neighbours.n_neighbors
         size = stored.block_rows(examples.rows, count)
         found = []
         for cut in blocks(len(fold.held_out), size):
@@ -128,13 +128,13 @@ class ShiftFitter:
         return found
 
 
-def _without_unseen_levels(examples: Examples, held_out: Array, train: Array) -> Encoded:
+def _without_unseen_levels(examples: Examples, held_out: Array, train: Array) -> EncodedRows:
     """Encode the categories that no training row has as unseen ones.
 
     The metric has learned from all the rows where each category lies, which gives its target away.
     """
     rows = examples.rows.take(held_out)
-    for position in np.flatnonzero(examples.levels.level_counts):
+    for position in np.flatnonzero(examples.value_encoding.level_counts):
         is_unseen = ~np.isin(rows.values[:, position], examples.rows.values[train, position])
         rows.values[is_unseen, position] = -1
         rows.inputs[np.ix_(is_unseen, rows.input_columns == rows.value_columns[position])] = 0

@@ -11,14 +11,14 @@ from sklearn.cluster import kmeans_plusplus
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables.matrix import sample_rows
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.duplicates import SAME_PLACE
 from farmetric.predictor.fitting.rows.folds import Split
 from farmetric.predictor.fitting.rows.time_order import forward_folds, periods
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import Examples
 from farmetric.predictor.shifts import AfterTraining, Condition, FarFromRows, UnseenValue
-from farmetric.search.duplicates import first_same
+from farmetric.search.duplicates import first_occurrences
 from farmetric.search.index import Index
 
 _FOLDS = 3
@@ -49,61 +49,63 @@ class ShiftFolds:
     groups: Array
 
 
-def later_folds(study: Study, examples: Examples, condition: AfterTraining) -> ShiftFolds:
+def later_folds(
+    training_set: TrainingSet, examples: Examples, condition: AfterTraining
+) -> ShiftFolds:
     """Predict each of the latest periods from the rows before it."""
     times = examples.rows.values[:, condition.axis.position]
-    return ShiftFolds(condition, study.apart(forward_folds(times)), periods(times))
+    return ShiftFolds(condition, training_set.apart(forward_folds(times)), periods(times))
 
 
-def subject_folds(study: Study, examples: Examples, position: int) -> ShiftFolds:
+def subject_folds(training_set: TrainingSet, examples: Examples, position: int) -> ShiftFolds:
     """Hold out all the rows that share a value, which is the one at ``position``."""
     codes = np.unique(examples.rows.values[:, position], return_inverse=True)[1]
-    fold_numbers = _fold_numbers(study, codes)
+    fold_numbers = _fold_numbers(training_set, codes)
     everything = np.arange(len(codes))
     splits = []
     for number in range(_FOLDS):
         train = held_out = everything
-        if study.dependence.times is not None:
-            fold = study.folds[number % len(study.folds)]
+        if training_set.dependence.times is not None:
+            fold = training_set.folds[number % len(training_set.folds)]
             train = fold.train
             held_out = fold.held_out
         train = train[fold_numbers[train] != number]
         held_out = held_out[fold_numbers[held_out] == number]
         splits.append((train, held_out[~np.isin(codes[held_out], codes[train])]))
-    condition = UnseenValue(position, _seen_values(study, examples, position))
+    condition = UnseenValue(position, _seen_values(training_set, examples, position))
     return ShiftFolds(condition, _until_enough(splits, codes), codes)
 
 
-def _seen_values(study: Study, examples: Examples, position: int) -> Array:
+def _seen_values(training_set: TrainingSet, examples: Examples, position: int) -> Array:
     """Return the values of the whole table, since the trees learn from more than the examples."""
-    levels = examples.levels
+    levels = examples.value_encoding
     if count := levels.level_counts[position]:
         # Rows without an id are no one subject's.
         one_hot = levels.keep(levels.groups[[position]]).reader.columns[0].one_hot
         assert one_hot is not None
-        return np.setdiff1d(np.arange(count), one_hot.places.get("", -1)).astype(np.float64)
-    if study.whole is None:
+        return np.setdiff1d(np.arange(count), one_hot.level_indices.get("", -1)).astype(np.float64)
+    if training_set.whole is None:
         return np.unique(examples.rows.values[:, position]).astype(np.float64)
     column = levels.keep(levels.groups[[position]])
-    table = study.table.take(np.flatnonzero(study.target.weights))
+    table = training_set.table.take(np.flatnonzero(training_set.target.weights))
     return np.unique(column.transform(table, quiet=True)[:, 0]).astype(np.float64)
 
 
 def region_folds(
-    study: Study, points: Array, subjects: Sequence[ShiftFolds], pool: Threads
+    training_set: TrainingSet, points: Array, subjects: Sequence[ShiftFolds], pool: ThreadPool
 ) -> ShiftFolds | None:
     """Hold out rows together with all their near neighbours.
 
     The result is None if folds of whole ``subjects`` do that already, or if not even large regions
     take a row farther from the others than shuffled rows often are.
     """
-    count = _USUAL_ROWS // len(study.folds) + 1
-    probes = ((fold.eligible, fold.held_out[:count]) for fold in study.folds)
+    count = _USUAL_ROWS // len(training_set.folds) + 1
+    probes = ((fold.eligible, fold.held_out[:count]) for fold in training_set.folds)
     usual = np.concatenate([_distances(points, split, pool) for split in probes])
     near, far = np.quantile(usual, _FAR_QUANTILES).tolist()
     near = max(near, SAME_PLACE)
     condition = FarFromRows(near, max(far, 1.1 * near))
-    classes = study.sample_target.classes
+    classes = training_set.sample_target.classes
     sizes = np.bincount(classes)
 
     def far_rows(train: Array, held_out: Array) -> Array:
@@ -119,8 +121,8 @@ def region_folds(
 
     if any(are_mostly_far(*folds.splits[0]) for folds in subjects if folds.splits):
         return None
-    for regions in _regions(points, study.seed, pool):
-        fold_numbers = _fold_numbers(study, regions)
+    for regions in _regions(points, training_set.seed, pool):
+        fold_numbers = _fold_numbers(training_set, regions)
         masks = (fold_numbers == number for number in np.unique(fold_numbers))
         splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
         if len(splits) > 1 and are_mostly_far(*splits[0]):
@@ -129,10 +131,10 @@ def region_folds(
     return None
 
 
-def _fold_numbers(study: Study, groups: Array) -> Array:
+def _fold_numbers(training_set: TrainingSet, groups: Array) -> Array:
     """Deal groups of rows to the folds. Duplicates and the caller's groups stay together too."""
-    fold_numbers = np.random.default_rng(study.seed).permutation(groups.max() + 1) % _FOLDS
-    return np.asarray(fold_numbers[groups][first_same(study.families)])
+    fold_numbers = np.random.default_rng(training_set.seed).permutation(groups.max() + 1) % _FOLDS
+    return np.asarray(fold_numbers[groups][first_occurrences(training_set.groups)])
 
 
 def _until_enough(splits: Iterable[Split], groups: Array) -> list[Split]:
@@ -148,7 +150,7 @@ def _until_enough(splits: Iterable[Split], groups: Array) -> list[Split]:
     return taken
 
 
-def _regions(points: Array, seed: int, pool: Threads) -> Iterator[Array]:
+def _regions(points: Array, seed: int, pool: ThreadPool) -> Iterator[Array]:
     """Cut the points into ever larger regions, and give each point's region.
 
     The centres are those of k-means++, which seldom puts two into one tight cluster.
@@ -163,7 +165,7 @@ def _regions(points: Array, seed: int, pool: Threads) -> Iterator[Array]:
         yield Index.of(centres[:count]).nearest(points, 1, pool)[1][:, 0]
 
 
-def _distances(points: Array, split: Split, pool: Threads) -> Array:
+def _distances(points: Array, split: Split, pool: ThreadPool) -> Array:
     """Return the distance from each held-out row to the nearest other row that may be found."""
     eligible, held_out = split
     index = Index(points, eligible)

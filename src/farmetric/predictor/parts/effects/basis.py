@@ -46,7 +46,7 @@ def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int, clock: int | Non
     The ``clock`` gets one straight piece. A curve would take the last season for the trend.
     """
     n, width = inputs.shape
-    budget = _KNOT_BUDGET // (max(1, encoding.ordinary.sum()) * n_outputs)
+    budget = _KNOT_BUDGET // (max(1, encoding.is_tabular_input.sum()) * n_outputs)
     most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, budget)
     forms, sizes, knots = np.full(width, LINE), np.ones(width, np.intp), [np.zeros(1)] * width
     bends = most >= _FEWEST_KNOTS and not encoding.sparse
@@ -58,7 +58,9 @@ def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int, clock: int | Non
         elif i == clock and np.ptp(inputs[:, i]):
             ends = np.array([inputs[:, i].min(), inputs[:, i].max()], float)
             forms[i], sizes[i], knots[i] = CURVE, 2, ends
-        elif bends and encoding.ordinary[i] and len(found := _knots(inputs[:, i], most)) > 2:
+        elif (
+            bends and encoding.is_tabular_input[i] and len(found := _knots(inputs[:, i], most)) > 2
+        ):
             forms[i], sizes[i], knots[i] = CURVE, len(found), found
     terms = Terms(encoding, forms, sizes, np.concatenate(knots))
     design = terms.expand(inputs)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.effort import Effort
-from farmetric.numerics.fista import Stopping
+from farmetric.numerics.fista import StoppingRule
 from farmetric.numerics.lbfgs import lbfgs
 from farmetric.numerics.links import LINKS
 from farmetric.predictor.parts.effects.basis import Basis
@@ -51,15 +51,15 @@ def fit_effects(
     weights = target.weights * target.weights.sum() / (target.weights @ target.weights)
     outputs, total, rotation = target.outputs, weights.sum(), basis.rotation
     # For classes, float32 is exact enough, and halves the time of a dense product.
-    real = np.float32 if link.knows_variance and not sparse.issparse(design) else np.float64
+    real = np.float32 if link.has_fixed_dispersion and not sparse.issparse(design) else np.float64
     design = design.astype(real, copy=False)
     across, back = design.T, rotation.T
     means = back @ (across @ weights) / total
     # Half a row keeps the start finite where a fold lacks a class.
     average = (weights @ outputs + 0.5) / (total + 1)
     variance = float(np.mean(weights @ (outputs - average) ** 2)) / total + 1e-12
-    unit = variance if link_name == "identity" else link.unit
-    dispersion = 1.0 if link.knows_variance else 0.3 * variance
+    unit = variance if link_name == "identity" else link.score_variance
+    dispersion = 1.0 if link.has_fixed_dispersion else 0.3 * variance
     curvature = float(link.curvature(average).mean())
 
     def effects(point: Array) -> Effects:
@@ -96,13 +96,13 @@ def fit_effects(
             lambda point, _: objective(point),
             point,
             1 / np.vstack([stiffness, [total * curvature]]),
-            Stopping(steps, effort.effects_tol),
+            StoppingRule(steps, effort.effects_tol),
         ).point
         if number == len(fits):
             break
         mean = link.mean(scores(point))
         residuals = (outputs - mean) * weights[:, None]
-        if link.knows_variance:
+        if link.has_fixed_dispersion:
             curvature = float(np.mean(weights @ link.curvature(mean))) / total + 1e-9
         else:
             spare = max(total - np.sum(1 - penalties / stiffness), total / 4)

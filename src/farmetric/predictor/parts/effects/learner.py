@@ -9,7 +9,7 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.parts.base import EFFECTS, Part
 from farmetric.predictor.parts.effects.basis import Basis
@@ -51,14 +51,16 @@ class EffectsLearner(Learner):
         }
 
     def combine(
-        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> "EffectsFit":
         examples = context.examples
         numbers = range(len(context.folds))
         by_link = [[results[link, number] for number in numbers] for link in examples.target.links]
         best = min(by_link, key=lambda folds: sum(fold.unexplained for fold in folds))
         fold_parts = [
-            _flat_after_training(result.fitted.effects, examples, examples.clock, fold.train)
+            _flat_after_training(
+                result.fitted.effects, examples, examples.time_position, fold.train
+            )
             for result, fold in zip(best, context.folds, strict=True)
         ]
         return EffectsFit(
@@ -69,7 +71,7 @@ class EffectsLearner(Learner):
             unexplained=float(np.mean([result.unexplained_by_columns for result in best])),
         )
 
-    def _fit_fold(self, examples: Examples, fold: Fold, link: str, pool: Threads) -> _FoldResult:
+    def _fit_fold(self, examples: Examples, fold: Fold, link: str, pool: ThreadPool) -> _FoldResult:
         fitted = fit_effects(self.basis, examples.target, fold.train, link, examples.effort)
         truth = replace(examples.target.take(fold.held_out), weights=fold.weights)
         design = self.basis.design[fold.held_out]
@@ -101,12 +103,12 @@ class EffectsFit(PartFit):
     fold_fits: list[FittedEffects]
     unexplained: float
 
-    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Effects:
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Effects:
         examples = self.examples
         return self._fit(np.arange(len(examples.rows)), examples.effort, self.fold_fits)
 
     def on_some_rows(
-        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: Threads
+        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: ThreadPool
     ) -> Effects:
         # The folds' coefficients have seen the other rows, so only their intercepts are reused.
         n_coordinates = len(self.fold_fits[0].point)
@@ -132,11 +134,11 @@ class EffectsWithoutColumn(PartFit):
     source: int
     fold_parts: Sequence[Part] = ()
 
-    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Effects:
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Effects:
         return cast(Effects, earlier[EFFECTS]).without(self.source, self.basis.design)
 
     def on_some_rows(
-        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: Threads
+        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: ThreadPool
     ) -> Effects:
         return self.on_all_rows(earlier, pool)
 

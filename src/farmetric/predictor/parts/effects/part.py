@@ -14,7 +14,7 @@ from farmetric._core.arrays import Array, Floats, Indices, Rows, dense
 from farmetric.data.tables import Encoding
 from farmetric.numerics.links import LINKS
 from farmetric.numerics.threads import blocks
-from farmetric.predictor.parts.base import Evidence, Part
+from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
@@ -109,7 +109,7 @@ class Effects(Part):
 
     def ordinary(self) -> "Effects":
         """Without the effects of text and embeddings, whose inputs are centred."""
-        kept = np.repeat(self.terms.encoding.ordinary, self.terms.sizes)
+        kept = np.repeat(self.terms.encoding.is_tabular_input, self.terms.sizes)
         return replace(self, coefficients=self.coefficients * kept[:, None])
 
     def without(self, source: int, design: Rows) -> "Effects":
@@ -133,8 +133,8 @@ class Effects(Part):
             knots[own][is_later.argmax()] = end
         return replace(self, terms=replace(self.terms, knots=knots), coefficients=coefficients)
 
-    def predict(self, query: Query) -> Evidence:
-        return Evidence.of(self.expected(query.rows.values, query.designs), query.stored.target)
+    def predict(self, query: Query) -> PartOutput:
+        return PartOutput.of(self.expected(query.rows.values, query.designs), query.stored.target)
 
     def expected(self, values: Rows, designs: dict[object, list[Rows]] | None = None) -> Array:
         """The expected outputs of rows with these values, a block at a time.

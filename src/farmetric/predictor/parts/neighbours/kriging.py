@@ -10,8 +10,8 @@ from types import ModuleType
 
 import numpy as np
 
-from farmetric._core.arrays import Array, for_kernel
-from farmetric.numerics.threads import SERIAL, UNCOMPILED, Threads, blocks
+from farmetric._core.arrays import Array, as_kernel_array
+from farmetric.numerics.threads import SERIAL, UNCOMPILED, ThreadPool, blocks
 from farmetric.predictor.parts.neighbours import kriging_plain
 
 # The solve is cubic, and farther rows are screened by the nearer ones anyway.
@@ -45,7 +45,7 @@ class Kernel:
         points: Array,
         indices: Array,
         trust: Array,
-        pool: Threads = SERIAL,
+        pool: ThreadPool = SERIAL,
         squares: dict[int, Array] | None = None,
     ) -> tuple[Array, Array]:
         """The weights of the points at ``indices``, and the variance of each estimate.
@@ -53,7 +53,7 @@ class Kernel:
         A point's noise is divided by its ``trust``. ``squares`` keeps the squared distances among
         the neighbours, for a caller that tries other kernels on the same queries.
         """
-        queries, points = for_kernel(queries), for_kernel(points)
+        queries, points = as_kernel_array(queries), as_kernel_array(points)
         weights, variances = np.zeros(indices.shape), np.empty(len(indices))
         count, fall = min(indices.shape[1], MOST_WEIGHED), -math.expm1(-(self.scale**self.power))
         steps = _steps(pool)
@@ -97,7 +97,7 @@ class QuickKernel(Kernel):
         covariances(squares.reshape(-1), self.scale**self.power, self.power / 2)
 
 
-def _steps(pool: Threads) -> ModuleType:
+def _steps(pool: ThreadPool) -> ModuleType:
     if pool is UNCOMPILED:
         return kriging_plain
     from farmetric.predictor.parts.neighbours import kriging_kernels

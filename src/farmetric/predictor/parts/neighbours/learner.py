@@ -18,7 +18,7 @@ from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.distance import Metric
 from farmetric.metric.learners import MetricData, MetricLearner, MetricLearners
 from farmetric.metric.likelihood.fit import Embedding
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.rows.folds import held_out_rows
 from farmetric.predictor.fitting.rows.training_set import metric_rows
@@ -90,7 +90,7 @@ class NeighboursLearner(Learner):
     def candidate_tasks(self, context: LearningContext, fold: Fold) -> list[Task]:
         """Return a task for each candidate: first those of the columns, then each embedding's."""
         learn = partial(self._candidate, context, fold)
-        columns = np.flatnonzero(self.encoding.ordinary)
+        columns = np.flatnonzero(self.encoding.is_tabular_input)
         tasks: list[Task] = [
             partial(learn, learner, columns)
             for learner in self.metric_learners.for_columns
@@ -101,7 +101,7 @@ class NeighboursLearner(Learner):
         return tasks
 
     def combine(
-        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> "NeighboursFit":
         examples = context.examples
         n_folds = len(context.folds)
@@ -126,7 +126,7 @@ class NeighboursLearner(Learner):
         fold: Fold,
         learner: MetricLearner,
         chosen: Array,
-        pool: Threads,
+        pool: ThreadPool,
     ) -> Embedding:
         """Learn a map of the ``chosen`` inputs, which ignores the others."""
         examples = context.examples
@@ -145,13 +145,13 @@ class NeighboursLearner(Learner):
             cast(EffectsFit, context.fits[EFFECTS]).unexplained,
             seed,
         )
-        embedding = learner.learn(data, pool).among(chosen, len(groups))
+        embedding = learner.learn(data, pool).padded(chosen, len(groups))
         projection = principal(embedding, inputs).astype(np.float32)
         squared_distance = self._typical_squared_distance(examples, fold, projection, pool)
         return embedding.scaled(squared_distance**-0.5 if squared_distance else 1.0)
 
     def _typical_squared_distance(
-        self, examples: Examples, fold: Fold, projection: Array, pool: Threads
+        self, examples: Examples, fold: Fold, projection: Array, pool: ThreadPool
     ) -> Any:
         """Return the mean squared distance from a held-out row to its neighbours."""
         inputs = examples.rows.inputs
@@ -167,7 +167,7 @@ class NeighboursLearner(Learner):
         context: LearningContext,
         candidates: Sequence[Sequence[Embedding]],
         fold_parts: Sequence[Neighbours],
-        pool: Threads,
+        pool: ThreadPool,
     ) -> tuple[Array, Kernel]:
         """Return the candidates' shares and the kernel with the least held-out error."""
         examples = context.examples
@@ -233,7 +233,7 @@ class NeighboursFit(PartFit):
         mean = summed(self.embeddings).scaled(len(self.embeddings) ** -0.5)
         return as_metric(mean, self.context.examples.rows)
 
-    def metric_on_some_rows(self, train: Array, pool: Threads) -> Metric:
+    def metric_on_some_rows(self, train: Array, pool: ThreadPool) -> Metric:
         """Learn the metric again from only these examples."""
         examples = self.context.examples
         # Probes among those rows give it the scale that the folds gave theirs.
@@ -242,13 +242,13 @@ class NeighboursFit(PartFit):
         candidates = [task(pool) for task in self.learner.candidate_tasks(self.context, fold)]
         return as_metric(weighted_mean(candidates, self.shares), examples.rows)
 
-    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Neighbours:
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Neighbours:
         """Return the part without rows. The fit adds those that the model stores."""
         exact_kernel = Kernel(*astuple(self.fold_parts[0].kernel))
         return Neighbours.without_rows(exact_kernel, cast(Effects, earlier[EFFECTS]))
 
     def on_some_rows(
-        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: Threads
+        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: ThreadPool
     ) -> Neighbours:
         return _with_examples(self.fold_parts[0].kernel, earlier[EFFECTS], self.context.examples)
 
@@ -260,11 +260,11 @@ def _with_examples(kernel: Kernel, effects: Part, examples: Examples) -> Neighbo
 
 
 def _neighbourhood(
-    examples: Examples, embedding: Embedding, fold: Fold, pool: Threads
+    examples: Examples, embedding: Embedding, fold: Fold, pool: ThreadPool
 ) -> Neighbourhood:
     """Place the examples under a fold's map."""
     metric = as_metric(embedding, examples.rows)
     points = metric.transform(examples.rows.inputs, dtype=np.float32, pool=pool)
-    time = examples.clock
+    time = examples.time_position
     ceilings = None if time is None else time_ceilings(examples, time, fold.train)
     return Neighbourhood(metric, Index(points, fold.eligible), examples.target, ceilings)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.data.tables.encoded import Encoded
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.distance import Metric
 from farmetric.metric.likelihood.fit import Embedding
@@ -27,7 +27,7 @@ def weighted_mean(candidates: Sequence[Embedding], shares: Array) -> Embedding:
     return summed(list(map(Embedding.scaled, candidates, gains)))
 
 
-def as_metric(embedding: Embedding, rows: Encoded) -> Metric:
+def as_metric(embedding: Embedding, rows: EncodedRows) -> Metric:
     """As diag(w) LLᵀ diag(w), with one weight for all the inputs of a column."""
     inputs, groups = rows.inputs[sample_rows(len(rows), _SPREAD_ROWS)], rows.input_columns
     projection, width = principal(embedding, inputs), len(groups)

@@ -11,8 +11,8 @@ import numpy as np
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.encoded import Encoded
-from farmetric.predictor.parts.base import Evidence, Voter
+from farmetric.data.tables.encoded import EncodedRows
+from farmetric.predictor.parts.base import NeighbourPart, PartOutput
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.parts.neighbours.kriging import Kernel
 from farmetric.predictor.query import Query
@@ -25,7 +25,7 @@ _SCATTER_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours(Voter):
+class Neighbours(NeighbourPart):
     """``stored_effects`` holds each stored row's expected outputs by its effects, or no columns.
 
     There is a term for each share of the difference in ``adjustments``. Kriging can leave the range
@@ -47,12 +47,12 @@ class Neighbours(Voter):
     def n_neighbors(self) -> int:  # type: ignore[override]
         return self.kernel.n_neighbors
 
-    def predict(self, query: Query) -> Evidence:
+    def predict(self, query: Query) -> PartOutput:
         mean, difference, spreads = self.estimates(query)
         votes = mean[..., None] + difference[..., None] * self.adjustments
         expected = votes.sum(axis=-1) / len(self.adjustments)
         terms = query.stored.target.neighbour_terms(votes, expected, self.softness)
-        return Evidence(expected, terms, spreads)
+        return PartOutput(expected, terms, spreads)
 
     def estimates(self, query: Query) -> tuple[Array, Array, tuple[Array, ...]]:
         """The neighbours' mean, the row's effects less theirs, and the signs of a large error.
@@ -76,7 +76,7 @@ class Neighbours(Voter):
     def prior(self, target: Target) -> Array:
         return target.neighbour_prior(len(self.adjustments))
 
-    def extended(self, rows: Encoded, target: Target) -> "Neighbours":
+    def extended(self, rows: EncodedRows, target: Target) -> "Neighbours":
         is_adjusted = self.stored_effects.shape[1] > 0
         new = self.effects.expected(rows.values) if is_adjusted else np.empty((len(rows), 0))
         return replace(self, stored_effects=np.vstack([self.stored_effects, new]))

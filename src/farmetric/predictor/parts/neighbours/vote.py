@@ -11,8 +11,8 @@ import numpy as np
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Encoding
-from farmetric.data.tables.encoded import Encoded
-from farmetric.predictor.parts.base import Evidence, Voter
+from farmetric.data.tables.encoded import EncodedRows
+from farmetric.predictor.parts.base import NeighbourPart, PartOutput
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Classes, Target
 
@@ -30,7 +30,7 @@ class Nearest:
 
 
 @dataclass(frozen=True, eq=False)
-class Vote(Voter):
+class Vote(NeighbourPart):
     """A neighbour counts exp(−d² / temperature) times the weight of its class.
 
     ``smoothing`` and ``sharpness`` calibrate the probabilities, and never change the winner.
@@ -68,12 +68,12 @@ class Vote(Voter):
         odds = (totals + self.smoothing / totals.shape[1]) ** self.sharpness
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    def predict(self, query: Query) -> Evidence:
+    def predict(self, query: Query) -> PartOutput:
         target = query.stored.target
         expected = target.in_own_order(self.probabilities(Nearest.of(query)))
-        return Evidence(expected, np.log(expected + np.finfo(float).tiny)[..., None])
+        return PartOutput(expected, np.log(expected + np.finfo(float).tiny)[..., None])
 
-    def extended(self, rows: Encoded, target: Target) -> "Vote":
+    def extended(self, rows: EncodedRows, target: Target) -> "Vote":
         return replace(self, class_weights=cast(Classes, target).class_weights)
 
     def only(self, rows: Array) -> "Vote":

@@ -7,8 +7,8 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
-from farmetric.numerics.threads import Threads
-from farmetric.numerics.trees.boosting import LEAF_ROWS, boost, why_unavailable
+from farmetric.numerics.threads import ThreadPool
+from farmetric.numerics.trees.boosting import MIN_LEAF_ROWS, boost, why_lightgbm_is_unavailable
 from farmetric.numerics.trees.forest import Forest
 from farmetric.predictor.parts.learner import Examples, Fold, IndependentLearner
 from farmetric.predictor.parts.trees.part import Trees, join_features, tree_columns, tree_features
@@ -36,11 +36,14 @@ class TreesLearner(IndependentLearner):
     max_outputs: int = 8
 
     def suits(self, examples: Examples, folds: Sequence[Fold]) -> bool:
-        if not examples.levels.ordinary.any() or examples.target.n_outputs > self.max_outputs:
+        if (
+            not examples.value_encoding.is_tabular_input.any()
+            or examples.target.n_outputs > self.max_outputs
+        ):
             return False
-        if min(len(fold.train) for fold in folds) < 2 * LEAF_ROWS:
+        if min(len(fold.train) for fold in folds) < 2 * MIN_LEAF_ROWS:
             return False
-        if reason := why_unavailable():
+        if reason := why_lightgbm_is_unavailable():
             warn(
                 f"The model has no trees, since {reason}; or do without them by --no-trees (in "
                 "Python, trees=False).",
@@ -51,7 +54,7 @@ class TreesLearner(IndependentLearner):
     def fit(self, examples: Examples, fold: Fold) -> Trees:
         return _grow(examples, fold.train, examples.effort.boosting_rounds, fold)
 
-    def refit(self, examples: Examples, fold_parts: Sequence[Trees], pool: Threads) -> Trees:
+    def refit(self, examples: Examples, fold_parts: Sequence[Trees], pool: ThreadPool) -> Trees:
         rows = np.arange(len(examples.rows))
         rounds = refit_rounds(fold_parts)
         n_forests = int(np.clip(self.bagged_rows // len(rows), 1, self.max_forests))
@@ -74,10 +77,10 @@ def _grow(examples: Examples, rows: Array, rounds: int, fold: Fold | None = None
     values = examples.rows.values
     target = examples.target.take(rows)
     rng = np.random.default_rng([examples.seed, int(rows.sum())])
-    level_counts = examples.levels.level_counts
-    numbers, categories = tree_columns(examples.levels)
+    level_counts = examples.value_encoding.level_counts
+    numbers, categories = tree_columns(examples.value_encoding)
     train_values = values[rows]
-    groups = examples.families[rows]
+    groups = examples.groups[rows]
     cross_fits = [
         cross_fit(train_values, position, level_counts[position], target, groups, rng)
         for position in categories

@@ -12,20 +12,20 @@ from scipy import sparse
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
 from farmetric.data.tables import Encoding, Schema, Table, as_table
-from farmetric.data.tables.partitions import CHANGED, Batch, Partitions
+from farmetric.data.tables.partitions import ROWS_CHANGED_MESSAGE, Batch, Partitions
 from farmetric.numerics.links import LINKS
-from farmetric.numerics.threads import SERIAL, Threads
+from farmetric.numerics.threads import SERIAL, ThreadPool
 from farmetric.numerics.trees.boosting import as_labels
 from farmetric.numerics.trees.forest import Forest
 from farmetric.numerics.trees.long_boosting import (
-    Binned,
-    Boosting,
-    find_edges,
+    BinnedChunk,
+    BoostingJob,
+    find_bin_edges,
     to_bins,
-    to_thresholds,
+    unbin_thresholds,
 )
 from farmetric.predictor.fitting.rows.time_order import as_times
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import (
     Examples,
     Fold,
@@ -163,13 +163,13 @@ class LongTrees:
     def _grown(self, rounds: int, penalty: float, fold: Fold | None = None) -> tuple[Trees, Array]:
         """With their weighted loss on each of the fold's held-out rows."""
         excluded = Excluded() if fold is None else self._excluded(fold)
-        examples, (numbers, many) = self.examples, tree_columns(self.examples.levels)
-        counts, target = examples.levels.level_counts[many], examples.target
+        examples, (numbers, many) = self.examples, tree_columns(self.examples.value_encoding)
+        counts, target = examples.value_encoding.level_counts[many], examples.target
         sizes, tallies = np.zeros(3), [np.zeros(1)] * len(many)
-        for size, found in self.blocks.each(partial(_tallies, excluded, counts)):
+        for size, found in self.blocks.map_chunks(partial(_tallies, excluded, counts)):
             sizes, tallies = sizes + size, list(map(np.add, tallies, found))
         if sizes[0] != self.n_rows:
-            raise InputError(CHANGED)
+            raise InputError(ROWS_CHANGED_MESSAGE)
         n_rows, scale = int(sizes[1]), sizes[1] / sizes[2]
         for each in tallies:
             each[..., :-1] *= scale
@@ -177,7 +177,7 @@ class LongTrees:
         edges, by_fold, for_new = list(self.binner.edges or ()), [], []
         for levels, (statistics, table) in zip(self.sample.levels.T, fits, strict=True):
             table = table.astype(np.float32)
-            edges += (own := [find_edges(x) for x in table[_inner(self.sample), levels].T])
+            edges += (own := [find_bin_edges(x) for x in table[_inner(self.sample), levels].T])
             by_fold.append(to_bins(table, own))
             for_new.append(to_bins(statistics.table[None].astype(np.float32), own))
         held_out = None
@@ -185,7 +185,7 @@ class LongTrees:
             block = self.sample.take(fold.held_out)
             held_out = _features(block, for_new), block.target.outputs, fold.weights
         link, sample = target.link_of(target.n_outputs), _features(self.sample, by_fold)
-        job = Boosting(
+        job = BoostingJob(
             link, target.n_outputs, n_rows, rounds, penalty, examples.seed, sample, held_out
         )
         arrays = self.blocks.boost(partial(_examples, excluded, by_fold, scale), job)
@@ -195,7 +195,7 @@ class LongTrees:
                 held_out[0], SERIAL
             )
             losses = LINKS[link].deviance(scores, held_out[1])[0] * held_out[2]
-        arrays = arrays if self.binner.edges is None else to_thresholds(arrays, edges)
+        arrays = arrays if self.binner.edges is None else unbin_thresholds(arrays, edges)
         forest = Forest(sample.shape[1], target.n_outputs, **arrays)
         return Trees(numbers, tuple(statistics for statistics, _ in fits), forest, link), losses
 
@@ -207,7 +207,7 @@ class LongTreesLearner(TreesLearner):
     Only the trees see all of such a table, so they are worth their time on more classes.
     """
 
-    study: Study
+    training_set: TrainingSet
     advance: Callable[..., None]
     max_outputs: int = 32
 
@@ -216,7 +216,7 @@ class LongTreesLearner(TreesLearner):
         return {}
 
     def combine(
-        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> PartFit:
         fold_parts, final = _from_every_row(self, context.examples)
         # A distribution shift is calibrated on the sample alone.
@@ -226,30 +226,30 @@ class LongTreesLearner(TreesLearner):
 
 def _from_every_row(settings: LongTreesLearner, examples: Examples) -> tuple[list[Trees], Trees]:
     """Return each fold's trees, and the finished model's. The table is encoded once for all."""
-    study = settings.study
-    whole, levels = study.whole, examples.levels
+    training_set = settings.training_set
+    whole, levels = training_set.whole, examples.value_encoding
     assert whole is not None
     values, edges = examples.rows.values, None
     if not sparse.issparse(values):
-        edges = [find_edges(values[:, i]) for i in tree_columns(levels)[0]]
-    encoding = levels.keep(np.unique(levels.groups[levels.ordinary]))
-    schema, target = study.schema, study.target.take(np.arange(0))
+        edges = [find_bin_edges(values[:, i]) for i in tree_columns(levels)[0]]
+    encoding = levels.keep(np.unique(levels.groups[levels.is_tabular_input]))
+    schema, target = training_set.schema, training_set.target.take(np.arange(0))
     ids = [i for i, kind in enumerate(schema.kinds) if kind == "id"]
     time = None if whole.time is None else schema.names.index(whole.time)
-    n_distinct = len(np.unique(_of_rows(values[:, np.flatnonzero(levels.ordinary)])))
-    recur = n_distinct < len(np.unique(examples.families))
+    n_distinct = len(np.unique(_of_rows(values[:, np.flatnonzero(levels.is_tabular_input)])))
+    recur = n_distinct < len(np.unique(examples.groups))
     binner = Binner(encoding, edges, target, schema, ids, time, recur)
     settings.advance(f"growing trees on {whole.n_rows:,} rows", 0)
-    with whole.partitions.kept(binner) as blocks:
+    with whole.partitions.persist(binner) as blocks:
         sample, runs_forward = (
-            binner(whole.batch.take(study.rows)),
-            study.dependence.times is not None,
+            binner(whole.batch.take(training_set.rows)),
+            training_set.dependence.times is not None,
         )
         learner = LongTrees(blocks, sample, binner, examples, whole.n_rows, runs_forward)
-        if not study.has_given_folds:
-            return learner.learn(study.folds)
+        if not training_set.has_given_folds:
+            return learner.learn(training_set.folds)
         # Only the caller knows which other rows the held-out ones of their own folds must not meet.
-        folds = [settings.fit(examples, fold) for fold in study.folds]
+        folds = [settings.fit(examples, fold) for fold in training_set.folds]
         return folds, learner.refit(folds)
 
 
@@ -261,7 +261,9 @@ def _tallies(excluded: Excluded, counts: Array, block: BinnedRows) -> tuple[Arra
     return sizes, [tally(levels, count, own.target, _inner(own)) for levels, count in pairs]
 
 
-def _examples(excluded: Excluded, tables: list[Array], scale: float, block: BinnedRows) -> Binned:
+def _examples(
+    excluded: Excluded, tables: list[Array], scale: float, block: BinnedRows
+) -> BinnedChunk:
     own = excluded.allowed(block)
     labels, weights = as_labels(own.target.outputs), scale * own.target.weights
     return _features(own, tables), labels.astype(np.float32), weights.astype(np.float32)

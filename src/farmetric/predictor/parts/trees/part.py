@@ -10,7 +10,7 @@ from farmetric._core.arrays import Array, Indices, Rows
 from farmetric.data.tables import Encoding
 from farmetric.numerics.links import LINKS
 from farmetric.numerics.trees.forest import Forest
-from farmetric.predictor.parts.base import Evidence, Part
+from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.parts.trees.target_statistics import TargetStatistics
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
@@ -27,10 +27,10 @@ class Trees(Part):
     forest: Forest
     link: str
 
-    def predict(self, query: Query) -> Evidence:
+    def predict(self, query: Query) -> PartOutput:
         features = tree_features(query.rows.values, self.numbers, self.categories)
         expected = LINKS[self.link].mean(self.forest.predict(features, query.pool))
-        return Evidence.of(expected, query.stored.target)
+        return PartOutput.of(expected, query.stored.target)
 
     def prior(self, target: Target) -> Array:
         return np.array([1.5])
@@ -58,7 +58,9 @@ def tree_columns(levels: Encoding) -> tuple[Array, list[int]]:
     """The values that are features as they are, and those that get statistics."""
     # One split tells two levels apart.
     counts = levels.level_counts
-    return np.flatnonzero(levels.ordinary & (counts <= 2)), np.flatnonzero(counts > 2).tolist()
+    return np.flatnonzero(levels.is_tabular_input & (counts <= 2)), np.flatnonzero(
+        counts > 2
+    ).tolist()
 
 
 def tree_features(values: Rows, numbers: Indices, categories: Sequence[TargetStatistics]) -> Rows:

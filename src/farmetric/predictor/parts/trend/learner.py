@@ -10,10 +10,10 @@ from scipy import linalg
 from farmetric._core.arrays import Array
 from farmetric.data.tables.encoders import NumberEncoder
 from farmetric.numerics.links import LINKS
-from farmetric.numerics.threads import Threads
+from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.rows.time_order import periods
-from farmetric.predictor.parts.base import EFFECTS, TREND, Outputs, Part
+from farmetric.predictor.parts.base import EFFECTS, TREND, Part, PartOutputs
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.parts.learner import Examples, Fold, Learner, LearningContext, PartFit
 from farmetric.predictor.parts.trend.part import TimeAxis, Trend
@@ -40,18 +40,18 @@ class TrendLearner(Learner):
     needs = (EFFECTS,)
 
     def suits(self, examples: Examples, folds: Sequence[Fold]) -> bool:
-        return examples.clock is not None
+        return examples.time_position is not None
 
     def combine(
-        self, context: LearningContext, results: Mapping[Hashable, Any], pool: Threads
+        self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> "TrendFit":
         examples = context.examples
-        assert examples.clock is not None
+        assert examples.time_position is not None
         fold_parts = [
-            fit_trend(examples, cast(Effects, effects), examples.clock, fold.train)
+            fit_trend(examples, cast(Effects, effects), examples.time_position, fold.train)
             for effects, fold in zip(context.fits[EFFECTS].fold_parts, context.folds, strict=True)
         ]
-        return TrendFit(examples, examples.clock, fold_parts)
+        return TrendFit(examples, examples.time_position, fold_parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +64,12 @@ class TrendFit(PartFit):
     position: int
     fold_parts: Sequence[Trend] = ()
 
-    def on_all_rows(self, earlier: Mapping[str, Part], pool: Threads) -> Trend:
+    def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Trend:
         rows = np.arange(len(self.examples.rows))
         return fit_trend(self.examples, cast(Effects, earlier[EFFECTS]), self.position, rows)
 
     def on_some_rows(
-        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: Threads
+        self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: ThreadPool
     ) -> Trend:
         return fit_trend(self.examples, cast(Effects, earlier[EFFECTS]), self.position, train)
 
@@ -107,7 +107,7 @@ def with_uncertainty(trend: Trend, examples: Examples, weight: float, growth: fl
     return replace(trend, drift=drift, unused=max(1 - weight, 0.0), bend=_BEND)
 
 
-def error_growth(stack: Stack, evidence: Outputs, truth: Target) -> float:
+def error_growth(stack: Stack, evidence: PartOutputs, truth: Target) -> float:
     """Return how much the squared error of held-out later rows rises for each unit of horizon.
 
     Unlike the drift of the overall level, this shows parts of the table that drift apart.
@@ -138,8 +138,8 @@ def _gain(examples: Examples, position: int) -> float:
     Log odds that rose in a straight line would soon make a class certain, so for classes the
     horizon stays compressed.
     """
-    source = examples.levels.groups[position]
-    for encoder in examples.levels.encoders if not examples.target.has_classes else ():
+    source = examples.value_encoding.groups[position]
+    for encoder in examples.value_encoding.encoders if not examples.target.has_classes else ():
         if isinstance(encoder, NumberEncoder) and source in encoder.sources:
             gains = np.concatenate([part.gain for part in encoder.parts])
             return float(gains[encoder.groups == source][0])
@@ -162,7 +162,7 @@ def _drift(trend: Trend, examples: Examples) -> float:
     line = curve.mean(axis=0) + np.outer(shares - shares.mean(), trend.slope)
     expected = link.mean(effects.scores(effects.terms.expand(values)) - curve + line)
     residuals = examples.target.outputs - expected
-    if link.knows_variance:
+    if link.has_fixed_dispersion:
         residuals = residuals / link.curvature(expected).mean()
 
     codes = np.unique(periods(times, _PERIODS), return_inverse=True)[1]

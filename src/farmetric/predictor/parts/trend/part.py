@@ -12,9 +12,9 @@ import numpy as np
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats, Rows, dense
 from farmetric.data.tables import Encoding
-from farmetric.numerics.input_formulas import unsoften
+from farmetric.numerics.input_formulas import decompress_outliers
 from farmetric.numerics.links import LINKS
-from farmetric.predictor.parts.base import Evidence, Part
+from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
@@ -47,7 +47,7 @@ class TimeAxis:
         """Return how far each row lies past the training period, in lengths of that period."""
         times = dense(values[:, [self.position]])[:, 0].astype(np.float64)
         if np.isfinite(self.gain):
-            times = self.gain * unsoften(times / self.gain)
+            times = self.gain * decompress_outliers(times / self.gain)
         return np.asarray(np.maximum(times - self.end, 0) / (self.end - self.start))
 
 
@@ -84,7 +84,7 @@ class Trend(Part):
     unused: float = 0.0
     bend: float = 0.0
 
-    def predict(self, query: Query) -> Evidence:
+    def predict(self, query: Query) -> PartOutput:
         target = query.stored.target
         link = LINKS[self.effects.link]
         horizons = self.axis.horizons(query.rows.values)
@@ -98,18 +98,18 @@ class Trend(Part):
         variance = self.drift * horizons * (1 + horizons)
         if target.has_ranges:
             variance += growth[:, 0] ** 2 * (self.unused**2 + (self.bend * (1 + horizons)) ** 2)
-        return Evidence(later, growth[..., None], (horizons + PRESENT,), (variance,))
+        return PartOutput(later, growth[..., None], (horizons + PRESENT,), (variance,))
 
     @staticmethod
-    def horizons_in(evidence: Evidence) -> Array:
+    def horizons_in(evidence: PartOutput) -> Array:
         """Return the horizons of the rows of which a trend gave this evidence."""
         return np.asarray(evidence.spreads[0] - PRESENT)
 
     @staticmethod
-    def within_training(other: Evidence) -> Evidence:
+    def within_training(other: PartOutput) -> PartOutput:
         """Return what any trend says of rows within its training period, given another part's."""
         growth = np.zeros((*other.terms.shape[:2], 1))
-        return Evidence(other.expected, growth, (np.full(len(growth), PRESENT),))
+        return PartOutput(other.expected, growth, (np.full(len(growth), PRESENT),))
 
     def prior(self, target: Target) -> Array:
         return np.zeros(1)

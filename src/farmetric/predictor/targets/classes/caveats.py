@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from farmetric._core.notes import warn
 from farmetric.numerics.design_effect import Clusters
 from farmetric.predictor.fitting.cross_validation import Validation
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 
 # How often a table that does not change over time may get a warning.
 _FALSE_ALARMS = 0.01
@@ -14,20 +14,20 @@ _FALSE_ALARMS = 0.01
 _FEW_ROWS = 100
 
 
-def warn_if_miscalibrated(study: Study, validation: Validation) -> None:
+def warn_if_miscalibrated(training_set: TrainingSet, validation: Validation) -> None:
     """If the rows are few, or a class's rate in some period was far from what was predicted."""
-    truth, families = validation.truth, Clusters.of(study.families[validation.held_out])
+    truth, families = validation.truth, Clusters.of(training_set.groups[validation.held_out])
     hits = truth.values[:, None] == np.arange(validation.predictions[0].shape[1])
     errors = hits - np.concatenate(validation.predictions)
     # Rows of a family count as fewer, as far as they are missed alike.
-    count = round(len(study.rows) * families.effective_rows(errors) / len(errors))
+    count = round(len(training_set.rows) * families.effective_sample_size(errors) / len(errors))
     if count <= _FEW_ROWS:
-        what = f"{count} rows" if count == len(study.rows) else f"Rows that count as {count}"
+        what = f"{count} rows" if count == len(training_set.rows) else f"Rows that count as {count}"
         warn(
             f"{what} are too few to calibrate the probabilities, which can be off by "
             f"{100 / count**0.5:.0f} points. Trust their order more than their size."
         )
-    if study.dependence.times is None:
+    if training_set.dependence.times is None:
         return
     rates = []
     for model, predictions in zip(validation.models, validation.predictions, strict=True):

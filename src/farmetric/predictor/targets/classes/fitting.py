@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from farmetric._core.arrays import Array
 from farmetric.numerics.links import Softmax
 from farmetric.predictor.fitting.cross_validation import Validation
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.stack import PRIOR_PRECISION, StackFitter, by_part, joint_prior
 from farmetric.predictor.parts.base import Part
 from farmetric.predictor.stack import Stack
@@ -46,9 +46,9 @@ class ClassStackFitter(StackFitter):
         return ClassStack(by_part(weights, priors), biases, np.ones(len(biases)))
 
     def calibrate(
-        self, study: Study, validation: Validation, subjects: Sequence[int]
+        self, training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
     ) -> tuple[Stack, dict[str, Part]]:
-        warn_if_miscalibrated(study, validation)
+        warn_if_miscalibrated(training_set, validation)
         return validation.stack, {}
 
     def headline_scores(self, truth: Classes, predictions: Array) -> dict[str, float]:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
-from farmetric.data.tables.cells import spell
+from farmetric._core.wording import quote, quote_list
+from farmetric.data.tables.cells import canonical_text
 
 MULTILABEL = (
     "Multilabel data is not supported: choose one value a row, or fit one model for each label."
@@ -63,14 +63,14 @@ def match_labels(classes: Array, y: Any, n_rows: int) -> tuple[pd.Index, Array]:
     codes, distinct = distinct_labels(y, n_rows)
     known = pd.Index(classes)
     exact = {label: code for code, label in enumerate(known)}
-    spelled = {spell(label): code for label, code in exact.items()}
+    spelled = {canonical_text(label): code for label, code in exact.items()}
     folded = Counter(text.casefold() for text in spelled)
     loose = {
         text.casefold(): code for text, code in spelled.items() if folded[text.casefold()] == 1
     }
 
     def place(label: Any) -> int:
-        text = spell(label)
+        text = canonical_text(label)
         return exact.get(label, spelled.get(text, loose.get(text.casefold(), -1)))
 
     places = np.array([place(label) for label in distinct])
@@ -83,5 +83,7 @@ def find_class(classes: Array, label: Any) -> int:
     """The position of a label that a person has typed."""
     [place] = match_labels(classes, [label], 1)[1]
     if place >= len(classes):
-        raise InputError(f"There is no class {quote(label)}. The classes are {quoted(classes)}.")
+        raise InputError(
+            f"There is no class {quote(label)}. The classes are {quote_list(classes)}."
+        )
     return int(place)

@@ -7,7 +7,7 @@ import numpy as np
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
 from farmetric.numerics.links import softmax
-from farmetric.predictor.parts.base import NEIGHBOURS, Outputs
+from farmetric.predictor.parts.base import NEIGHBOURS, PartOutputs
 from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Classes
@@ -33,7 +33,7 @@ class ClassStack(Stack):
         weights = target.in_own_order(target.class_weights[None])[0]
         return replace(self, class_weights=weights[: len(self.biases)])
 
-    def predict(self, evidence: Outputs, target: Classes, query: Query | None) -> Array:
+    def predict(self, evidence: PartOutputs, target: Classes, query: Query | None) -> Array:
         scores, count = self.scores(evidence), len(self.biases)
         scores[:, :count] += self.biases
         for variances in (drift for each in evidence.values() for drift in each.drifts):
@@ -49,7 +49,7 @@ class ClassStack(Stack):
         odds = odds[:, target.places] + _LEAST * (2 - target.places / len(target.places))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    def check(self, evidence: Outputs, target: Classes) -> None:
+    def check(self, evidence: PartOutputs, target: Classes) -> None:
         super().check(evidence, target)
         count = len(self.biases)
         require(

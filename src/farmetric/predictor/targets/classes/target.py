@@ -8,7 +8,7 @@ import numpy as np
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
-from farmetric.metric.adapter.supervision import Likeness, SameClass
+from farmetric.metric.adapter.supervision import AdapterSupervision, SameClass
 from farmetric.predictor.targets.base import Target
 from farmetric.predictor.targets.classes.labels import find_class, match_labels
 
@@ -41,7 +41,7 @@ class Classes(Target):
     places: Indices
     class_weights: Floats
     # The position of the class that the user named as the one to look for.
-    looked_for: int | None = None
+    named_positive: int | None = None
 
     @classmethod
     def of(cls, labels: Array, codes: Array, weights: Array, class_weights: Array) -> Self:
@@ -57,7 +57,7 @@ class Classes(Target):
             and are_indices(self.values, count, n_rows)
             and len(np.unique(self.values)) == count
             and np.array_equal(np.sort(self.places), np.arange(count))
-            and self.looked_for in (None, *range(count)),
+            and self.named_positive in (None, *range(count)),
             "the labels",
         )
         weights = self.class_weights
@@ -65,12 +65,12 @@ class Classes(Target):
 
     def settled(self) -> Self:
         """Still looking for the same class once rows come or go."""
-        return replace(self, looked_for=self.positive) if len(self.labels) == 2 else self
+        return replace(self, named_positive=self.positive) if len(self.labels) == 2 else self
 
     def extended(self, labels: Array, codes: Array, weights: Array | None) -> Self:
         """With more rows, whose ``codes`` index ``labels``: the old ones, and then any new ones."""
         order, n_new = np.argsort(labels, kind="stable"), len(labels) - len(self.labels)
-        sought = self.settled().looked_for if len(labels) == 2 else self.looked_for
+        sought = self.settled().named_positive if len(labels) == 2 else self.named_positive
         return replace(
             self,
             values=np.argsort(order)[np.r_[self.values, codes]].astype(self.values.dtype),
@@ -78,7 +78,7 @@ class Classes(Target):
             labels=labels[order],
             places=np.r_[self.places, len(self.labels) : len(labels)][order],
             class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
-            looked_for=None if sought is None else int(np.argsort(order)[sought]),
+            named_positive=None if sought is None else int(np.argsort(order)[sought]),
         )
 
     def summary(self) -> tuple["Classes", Indices]:
@@ -122,8 +122,8 @@ class Classes(Target):
     @property
     def positive(self) -> int:
         """Of two classes, the one that a person looks for: the second, unless the first is rare."""
-        if self.looked_for is not None:
-            return self.looked_for
+        if self.named_positive is not None:
+            return self.named_positive
         return int(np.mean(self.values == 0) >= _RARE)
 
     @property
@@ -131,12 +131,12 @@ class Classes(Target):
         return (self.link_of(self.n_outputs),)
 
     @property
-    def attention(self) -> Array:
+    def sampling_weights(self) -> Array:
         """A row's squared distance from the mean output, so that a rare class is visited."""
         shares = np.bincount(self.values) / len(self.values)
         return np.asarray(1 - 2 * shares[self.values] + shares @ shares + 1e-9)
 
-    def likeness(self) -> Likeness:
+    def adapter_supervision(self) -> AdapterSupervision:
         return SameClass(np.arange(len(self.values)), self.strata)
 
     def shown(self, rows: Array) -> Array:
@@ -255,7 +255,7 @@ class Classes(Target):
     def positive_class(self, label: Any = None) -> int | None:
         if label is not None:
             return find_class(self.labels, label)
-        return self.positive if len(self.labels) == 2 else self.looked_for
+        return self.positive if len(self.labels) == 2 else self.named_positive
 
     def positive_label(self) -> Any:
         position = self.positive_class()
@@ -263,7 +263,9 @@ class Classes(Target):
 
     def with_positive(self, label: Any) -> Self:
         """Return the target with this label as its positive class. None changes nothing."""
-        return self if label is None else replace(self, looked_for=find_class(self.labels, label))
+        return (
+            self if label is None else replace(self, named_positive=find_class(self.labels, label))
+        )
 
 
 def each_class(outputs: Array) -> Array:

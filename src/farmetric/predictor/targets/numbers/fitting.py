@@ -7,7 +7,7 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.predictor.fitting.cross_validation import Validation
-from farmetric.predictor.fitting.rows.training_set import Study
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.fitter import HeldOutRows
 from farmetric.predictor.fitting.stack import StackFitter, by_part, joint_prior, least_squares
 from farmetric.predictor.parts.base import TREND, Part
@@ -48,9 +48,9 @@ class NumberStackFitter(StackFitter):
         )
 
     def calibrate(
-        self, study: Study, validation: Validation, subjects: Sequence[int]
+        self, training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
     ) -> tuple[Stack, dict[str, Part]]:
-        stack, spread = with_ranges(study, validation, subjects)
+        stack, spread = with_ranges(training_set, validation, subjects)
         return stack, {SPREAD: spread}
 
     def calibrate_shift(self, stack: NumberStack, held_out: HeldOutRows, whole: Numbers) -> Stack:

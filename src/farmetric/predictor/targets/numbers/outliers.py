@@ -7,8 +7,8 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric._core.wording import counted, quote
-from farmetric.data.tables.cells import spell
+from farmetric._core.wording import format_count, quote
+from farmetric.data.tables.cells import canonical_text
 from farmetric.data.tables.sentinels import find_sentinels, is_nines
 from farmetric.predictor.targets import Numbers
 
@@ -70,7 +70,7 @@ def without_outliers(target: Numbers) -> Numbers:
         weights[outliers] = 0
         usual = Numbers.of(target.values, weights, target.sentinels)
         warn(
-            f"The target is far out in {counted(len(outliers), 'row')}, such as "
+            f"The target is far out in {format_count(len(outliers), 'row')}, such as "
             f"{target.values[outliers[0]]:,.6g} where the others run from {usual.low:,.6g} to "
             f"{usual.high:,.6g}. Such rows are not learned from."
         )
@@ -91,6 +91,6 @@ def _beyond_breaks(values: Array) -> Iterator[Array]:
 
 
 def _describe(sentinel_cells: Array, name: object = None) -> str:
-    codes = " or ".join(spell(code) for code in np.unique(sentinel_cells).tolist())
+    codes = " or ".join(canonical_text(code) for code in np.unique(sentinel_cells).tolist())
     subject = "The target" if name is None else f"The target {quote(name)}"
-    return f"{subject} is {codes} in {counted(len(sentinel_cells), 'row')}"
+    return f"{subject} is {codes} in {format_count(len(sentinel_cells), 'row')}"

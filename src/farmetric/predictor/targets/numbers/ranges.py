@@ -10,8 +10,8 @@ from scipy import optimize
 from farmetric._core.arrays import Array
 from farmetric.numerics.design_effect import Clusters
 from farmetric.predictor.fitting.cross_validation import Validation
-from farmetric.predictor.fitting.rows.training_set import Study
-from farmetric.predictor.parts.base import Outputs
+from farmetric.predictor.fitting.rows.training_set import TrainingSet
+from farmetric.predictor.parts.base import PartOutputs
 from farmetric.predictor.parts.effects.fit import fit_effects
 from farmetric.predictor.targets import Numbers, Target
 from farmetric.predictor.targets.numbers.spread import SPREAD, Spread
@@ -31,7 +31,7 @@ _OUTER_ROWS = 5
 
 
 def with_ranges(
-    study: Study, validation: Validation, subjects: Sequence[int]
+    training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
 ) -> tuple[NumberStack, Spread]:
     """Return the stack with ranges and a place for one more part, and that part.
 
@@ -43,15 +43,15 @@ def with_ranges(
     evidence = validation.evidence
     rows, errors = validation.held_out, (truth.outputs - stack.scores(evidence))[:, 0]
     sizes = np.minimum(np.abs(errors) / (np.abs(errors).mean() or 1), _MOST_SIZE)
-    spread, expected = _fit_spread(study, validation, sizes)
+    spread, expected = _fit_spread(training_set, validation, sizes)
 
     evidence = evidence | {SPREAD: Spread.of_sizes(expected)}
     stack = stack.with_weights({SPREAD: np.empty(0)})
-    if study.dependence.times is None:
+    if training_set.dependence.times is None:
         stack = replace(stack, limits=observed_limits(validation.examples.target.values))
     known = _of_known_subjects(validation, subjects)
     evidence = {key: output.take(known) for key, output in evidence.items()}
-    groups = Clusters.of(study.clusters[rows[known]])
+    groups = Clusters.of(training_set.clusters[rows[known]])
     return calibrated(stack, evidence, truth.take(known), groups), spread
 
 
@@ -67,13 +67,13 @@ def _of_known_subjects(validation: Validation, subjects: Sequence[int]) -> Array
 
 
 def calibrated(
-    stack: NumberStack, evidence: Outputs, truth: Target, groups: Clusters
+    stack: NumberStack, evidence: PartOutputs, truth: Target, groups: Clusters
 ) -> NumberStack:
     """Return the stack with ranges, from held-out rows in these groups."""
     weights = truth.weights
     errors = (truth.outputs - stack.scores(evidence))[:, 0]
     exponents, residuals = _standardised(stack, evidence, errors, weights)
-    residuals *= 1 + _OPTIMISM / groups.effective_rows(residuals)
+    residuals *= 1 + _OPTIMISM / groups.effective_sample_size(residuals)
     order = np.argsort(residuals)
     # The k-th of n stands at k / (n + 1), as in conformal prediction.
     ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
@@ -81,7 +81,7 @@ def calibrated(
 
 
 def _standardised(
-    stack: NumberStack, evidence: Outputs, errors: Array, weights: Array
+    stack: NumberStack, evidence: PartOutputs, errors: Array, weights: Array
 ) -> tuple[Array, Array]:
     """The signs' powers below an estimate and above it, and each error over its side's spread.
 
@@ -112,7 +112,9 @@ def _exponents(signs: Array, sizes: Array, weights: Array) -> Array:
     return np.asarray(optimize.minimize(objective, prior, jac=True, bounds=[(0, 2)] * len(prior)).x)
 
 
-def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spread, Array]:
+def _fit_spread(
+    training_set: TrainingSet, validation: Validation, sizes: Array
+) -> tuple[Spread, Array]:
     """The mean of the effects on two halves of the held-out rows, and each half's by the other."""
     rows, basis, count = (
         validation.held_out,
@@ -122,15 +124,15 @@ def _fit_spread(study: Study, validation: Validation, sizes: Array) -> tuple[Spr
     values, weights = np.zeros((2, count))
     values[rows], weights[rows] = sizes, validation.truth.weights
     target = Numbers(values, weights, 0.0, _MOST_SIZE, 0.0, 1.0)
-    clusters = Clusters.of(study.clusters[rows]).codes
+    clusters = Clusters.of(training_set.clusters[rows]).codes
     is_first = (clusters if clusters.any() else np.arange(len(rows))) % 2 == 0
-    if study.dependence.times is not None:
+    if training_set.dependence.times is not None:
         # The latest period is judged by the earlier ones alone, as a new one will be.
         is_first = np.arange(len(rows)) < len(validation.predictions[0])
     expected, fits = np.ones((len(rows), 1)), []
     for half in is_first, ~is_first:
         own = rows[half] if half.any() else rows
-        fits.append(fit_effects(basis, target, own, "log", study.effort).effects)
+        fits.append(fit_effects(basis, target, own, "log", training_set.effort).effects)
         expected[~half] = fits[-1].mean(fits[-1].scores(basis.design[rows[~half]]))
     first, second = fits
     coefficients = (first.coefficients + second.coefficients) / 2

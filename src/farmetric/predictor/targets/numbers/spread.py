@@ -6,7 +6,7 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Encoding
-from farmetric.predictor.parts.base import Evidence, Part
+from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
@@ -23,13 +23,13 @@ class Spread(Part):
 
     effects: Effects
 
-    def predict(self, query: Query) -> Evidence:
+    def predict(self, query: Query) -> PartOutput:
         return self.of_sizes(self.effects.expected(query.rows.values, query.designs))
 
     @staticmethod
-    def of_sizes(sizes: Array) -> Evidence:
+    def of_sizes(sizes: Array) -> PartOutput:
         # The constant keeps a range open where no held-out row happened to be missed.
-        return Evidence(sizes, np.empty((len(sizes), 1, 0)), (sizes[:, 0] + 0.01,))
+        return PartOutput(sizes, np.empty((len(sizes), 1, 0)), (sizes[:, 0] + 0.01,))
 
     def prior(self, target: Target) -> Array:
         return np.empty(0)

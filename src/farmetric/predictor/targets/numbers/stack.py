@@ -8,7 +8,7 @@ import numpy as np
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats
 from farmetric._core.notes import warn
-from farmetric.predictor.parts.base import Outputs
+from farmetric.predictor.parts.base import PartOutputs
 from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Numbers
@@ -32,15 +32,15 @@ class NumberStack(Stack):
     # Whether an estimate may pass the stored targets too, as far as those limits.
     is_forecast: bool = False
 
-    def log_spreads(self, evidence: Outputs) -> Array:
+    def log_spreads(self, evidence: PartOutputs) -> Array:
         size = np.maximum(self.scores(evidence)[:, 0], 0)
         signs = [spread for each in evidence.values() for spread in each.spreads]
         return np.asarray(np.log([*signs, size + 0.05]).T)
 
-    def predict(self, evidence: Outputs, target: Numbers, query: Query | None) -> Array:
+    def predict(self, evidence: PartOutputs, target: Numbers, query: Query | None) -> Array:
         return target.restored(self.scores(evidence), self.limits if self.is_forecast else None)
 
-    def ranges(self, evidence: Outputs, target: Numbers, coverage: float) -> Array:
+    def ranges(self, evidence: PartOutputs, target: Numbers, coverage: float) -> Array:
         tail = (1 - coverage) / 2
         # A range always holds its estimate, however narrow it is asked to be.
         below, above = np.interp([tail, 1 - tail], self.ranks, self.residuals)
@@ -61,7 +61,7 @@ class NumberStack(Stack):
     def warn_if_unsupported(self, coverage: float) -> None:
         warn_if_unsupported(len(self.residuals), coverage)
 
-    def check(self, evidence: Outputs, target: Numbers) -> None:
+    def check(self, evidence: PartOutputs, target: Numbers) -> None:
         require(isinstance(target, Numbers), "the weights of the stack")
         super().check(evidence, target)
         count, n_signs = len(self.residuals), self.log_spreads(evidence).shape[1]

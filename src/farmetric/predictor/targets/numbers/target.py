@@ -9,7 +9,7 @@ import pandas as pd
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Indices
-from farmetric.metric.adapter.supervision import Likeness, NearNumber
+from farmetric.metric.adapter.supervision import AdapterSupervision, CloseRanks
 from farmetric.predictor.targets.base import Target
 
 if TYPE_CHECKING:
@@ -95,11 +95,11 @@ class Numbers(Target):
         return "identity", "log"
 
     @property
-    def attention(self) -> Array:
+    def sampling_weights(self) -> Array:
         return np.ones(len(self.values))
 
-    def likeness(self) -> Likeness:
-        return NearNumber.of(np.arange(len(self.values)), self.values)
+    def adapter_supervision(self) -> AdapterSupervision:
+        return CloseRanks.from_numbers(np.arange(len(self.values)), self.values)
 
     def shown(self, rows: Array) -> Array:
         return np.asarray(self.values[rows])

@@ -7,8 +7,8 @@ An input has one of four *forms*, whose formulas are in `farmetric.numerics.inpu
 - "wave" is the sine or cosine of a calendar cycle;
 - "gap" is the indicator of a missing value.
 
-All the inputs of one form make one `Inputs`, which is called a *part*. A block of rows then takes a
-few array operations, however many columns it has.
+All the inputs of one form make one `NumericInputs`, which is called a *part*. A block of rows then
+takes a few array operations, however many columns it has.
 """
 
 from collections.abc import Sequence
@@ -21,12 +21,12 @@ from numpy.typing import NDArray
 
 from farmetric._core.array_checks import are_indices, is_finite
 from farmetric._core.arrays import Floats, Indices
-from farmetric.data.tables.matrix import Extremes, Matrix, as_slice, cached_blocks, sample_rows
+from farmetric.data.tables.matrix import Extremes, Matrix, as_slice, cache_sized_blocks, sample_rows
 from farmetric.numerics import input_formulas as formulas
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class NumericInputs:
     """Each of these inputs is ``(form((x - start) / width) - mean) * gain``, or 0 if that is NaN.
 
     Every array has one entry per input.
@@ -58,13 +58,13 @@ class Inputs:
         """Return `columns` as a slice if they are consecutive, so that indexing copies nothing."""
         return as_slice(self.columns)
 
-    def subset(self, selection: NDArray[Any]) -> "Inputs":
+    def subset(self, selection: NDArray[Any]) -> "NumericInputs":
         """Return the inputs given by positions or a mask."""
-        return Inputs(self.form, *(array[selection] for array in self._arrays()))
+        return NumericInputs(self.form, *(array[selection] for array in self._arrays()))
 
     def encode(self, values: Floats) -> Floats:
         """Encode values whose last axis has an entry per input."""
-        encoded = formulas.shape(self.form, values, self.start, self.width)
+        encoded = formulas.apply_basis(self.form, values, self.start, self.width)
         encoded -= self.mean
         encoded *= self.gain
         encoded[np.isnan(encoded)] = 0.0
@@ -103,7 +103,7 @@ class OneRowEncoder:
         The input for a missing x.
     """
 
-    inputs: Inputs
+    inputs: NumericInputs
     floor: Floats
     ceiling: Floats
     min_value: Floats
@@ -111,7 +111,9 @@ class OneRowEncoder:
     if_missing: Floats
 
     @classmethod
-    def from_parts(cls, parts: tuple[Inputs, ...], extremes: Floats | None) -> "OneRowEncoder":
+    def from_parts(
+        cls, parts: tuple[NumericInputs, ...], extremes: Floats | None
+    ) -> "OneRowEncoder":
         """Build the encoder from the arguments of `encode_dense`."""
         inputs = _concatenate("", parts)
         forms = np.repeat([part.form for part in parts], [len(part.columns) for part in parts])
@@ -153,7 +155,7 @@ class OneRowEncoder:
 
 def fit_dense(
     matrix: Matrix, extremes: Extremes, style: str, are_dates: bool
-) -> tuple[Inputs, ...]:
+) -> tuple[NumericInputs, ...]:
     """Fit at least one input to each column, in a style of `fit_encoding`.
 
     Dates also get waves for the calendar cycles that they can show.
@@ -188,12 +190,12 @@ def fit_dense(
     )
 
 
-def fit_sparse(matrix: Matrix) -> Inputs:
+def fit_sparse(matrix: Matrix) -> NumericInputs:
     """Fit one z-score to each column, in time and memory proportional to the non-zero values."""
     extremes = matrix.extremes()
     csc = matrix.to_csr().tocsc()
     n_nonzero = np.diff(csc.indptr)
-    is_mostly_zero = (n_nonzero < formulas.TAIL * matrix.n_rows) & (extremes.missing == 0)
+    is_mostly_zero = (n_nonzero < formulas.TAIL_QUANTILE * matrix.n_rows) & (extremes.missing == 0)
 
     mostly_zero = np.flatnonzero(extremes.varies & is_mostly_zero)
     nonzero = csc[:, mostly_zero]
@@ -209,7 +211,7 @@ def fit_sparse(matrix: Matrix) -> Inputs:
 
 
 def encode_dense(
-    matrix: Matrix, parts: tuple[Inputs, ...], extremes: Floats | None
+    matrix: Matrix, parts: tuple[NumericInputs, ...], extremes: Floats | None
 ) -> NDArray[np.float32]:
     """Encode every row, with the parts' inputs side by side.
 
@@ -218,7 +220,7 @@ def encode_dense(
     """
     n_inputs = sum(len(part.columns) for part in parts)
     inputs = np.empty((matrix.n_rows, n_inputs), np.float32)
-    for rows in cached_blocks(matrix.n_rows, n_inputs):
+    for rows in cache_sized_blocks(matrix.n_rows, n_inputs):
         block = matrix.block(rows)
         is_infinite = np.isinf(block)
         if is_infinite.any():
@@ -235,11 +237,11 @@ def encode_dense(
     return inputs
 
 
-def encode_sparse(matrix: Matrix, scores: Inputs) -> Any:
+def encode_sparse(matrix: Matrix, scores: NumericInputs) -> Any:
     """Encode as CSR. Each score is shifted so that zero stays zero, which changes no distance."""
     encoded = matrix.to_csr()
     score_of_zero = scores.encode(np.zeros(len(scores.columns)))
-    for block in cached_blocks(encoded.nnz, 1):
+    for block in cache_sized_blocks(encoded.nnz, 1):
         columns = encoded.indices[block]
         unshifted = scores.subset(columns).encode(encoded.data[block])
         encoded.data[block] = unshifted - score_of_zero[columns]
@@ -253,13 +255,15 @@ def make_inputs(
     width: Floats | float = 1.0,
     mean: Floats | float = 0.0,
     gain: Floats | float = 1.0,
-) -> Inputs:
-    """Build `Inputs`, with each scalar repeated for every input."""
+) -> NumericInputs:
+    """Build `NumericInputs`, with each scalar repeated for every input."""
     arrays = (np.full(len(columns), value) for value in (start, width, mean, gain))
-    return Inputs(form, columns, *arrays)
+    return NumericInputs(form, columns, *arrays)
 
 
-def _extrapolate_ramps(encoded: Floats, values: Floats, ramps: Inputs, extremes: Floats) -> None:
+def _extrapolate_ramps(
+    encoded: Floats, values: Floats, ramps: NumericInputs, extremes: Floats
+) -> None:
     """Continue the ramps beyond the training range, in place, so that distances keep growing.
 
     They grow ever more slowly, as a z-score does, since one outlier must not hide other columns.
@@ -278,11 +282,11 @@ def _extrapolate_ramps(encoded: Floats, values: Floats, ramps: Inputs, extremes:
 
 def _fit_scores_and_ramps(
     matrix: Matrix, columns: Indices, extremes: Extremes, style: str
-) -> list[Inputs]:
+) -> list[NumericInputs]:
     """Fit the inputs that the style asks for to these columns, all of which vary."""
     rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
     parts = []
-    for block in cached_blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
+    for block in cache_sized_blocks(len(columns), min(matrix.n_rows, formulas.SAMPLE_ROWS)):
         block_columns = columns[block]
         sample = np.ascontiguousarray(matrix.block(rows, block_columns).T)
         summary = formulas.summarise(
@@ -300,7 +304,7 @@ def _fit_scores_and_ramps(
     return parts
 
 
-def _share_variance(scores: Inputs, ramps: Inputs) -> list[Inputs]:
+def _share_variance(scores: NumericInputs, ramps: NumericInputs) -> list[NumericInputs]:
     """Rescale each column's score and ramps to half of its variance each.
 
     A column with a single ramp keeps only its score, which the ramp would repeat.
@@ -316,38 +320,38 @@ def _share_variance(scores: Inputs, ramps: Inputs) -> list[Inputs]:
     ]
 
 
-def _fit_ramps(columns: Indices, sample: Floats, knots: Floats) -> Inputs:
+def _fit_ramps(columns: Indices, sample: Floats, knots: Floats) -> NumericInputs:
     """Fit a ramp between each two distinct knots. `sample` and `knots` have a row per column."""
     widths = np.diff(knots, axis=1)
     column_of_ramp, knot_of_ramp = np.nonzero(widths > 0)
     start = knots[column_of_ramp, knot_of_ramp]
     width = widths[column_of_ramp, knot_of_ramp]
-    ramps = formulas.shape("ramp", sample[column_of_ramp], start[:, None], width[:, None])
+    ramps = formulas.apply_basis("ramp", sample[column_of_ramp], start[:, None], width[:, None])
     mean, variance = formulas.moments(ramps)
     column_variance = np.bincount(column_of_ramp, variance).astype(np.float64)
     gain = formulas.unit_gain(column_variance)[column_of_ramp]
     return make_inputs("ramp", columns[column_of_ramp], start, width, mean, gain)
 
 
-def _fit_waves(column: int, seconds: Floats, period: float) -> Inputs:
+def _fit_waves(column: int, seconds: Floats, period: float) -> NumericInputs:
     """Fit the sine and the cosine of one calendar cycle, whose period is in seconds."""
     start = np.array([0.0, -period / 4])
     width = np.full(2, period)
-    waves = formulas.shape("wave", seconds, start[:, None], width[:, None])
+    waves = formulas.apply_basis("wave", seconds, start[:, None], width[:, None])
     mean, variance = formulas.moments(waves)
     gain = np.sqrt(formulas.CYCLE_VARIANCE) * formulas.unit_gain(variance.sum(keepdims=True))
     return make_inputs("wave", np.full(2, column), start, width, mean, gain)
 
 
-def _merge_by_form(parts: list[Inputs]) -> list[Inputs]:
+def _merge_by_form(parts: list[NumericInputs]) -> list[NumericInputs]:
     """Concatenate the parts of each form, and drop those that have no inputs."""
-    by_form: dict[str, list[Inputs]] = {}
+    by_form: dict[str, list[NumericInputs]] = {}
     for part in parts:
         if len(part.columns):
             by_form.setdefault(part.form, []).append(part)
     return [_concatenate(form, same_form) for form, same_form in by_form.items()]
 
 
-def _concatenate(form: str, parts: Sequence[Inputs]) -> Inputs:
+def _concatenate(form: str, parts: Sequence[NumericInputs]) -> NumericInputs:
     arrays_by_field = zip(*(part._arrays() for part in parts), strict=True)
-    return Inputs(form, *map(np.concatenate, arrays_by_field))
+    return NumericInputs(form, *map(np.concatenate, arrays_by_field))

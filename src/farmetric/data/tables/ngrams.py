@@ -23,7 +23,7 @@ _UNSPACED_CHARACTER = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(frozen=True, eq=False)
-class Words:
+class NgramEmbedder:
     """Embed texts by latent semantic analysis of the character n-grams of their words.
 
     Attributes
@@ -48,7 +48,7 @@ class Words:
         max_dimensions: int = 384,
         texts_per_dimension: int = 2,
         sample_size: int = 2000,
-    ) -> "Words":
+    ) -> "NgramEmbedder":
         """Fit the vocabulary and the SVD to distinct texts.
 
         Parameters

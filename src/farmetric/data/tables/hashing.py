@@ -12,8 +12,8 @@ from pandas.util import hash_array
 
 from farmetric._core.arrays import Array
 from farmetric.data.kinds import NUMERIC_KINDS
-from farmetric.data.tables.cells import read_labels, read_numbers, spell
-from farmetric.data.tables.matrix import cached_blocks
+from farmetric.data.tables.cells import canonical_text, read_labels, read_numbers
+from farmetric.data.tables.matrix import cache_sized_blocks
 from farmetric.data.tables.table import Table, is_plain_number
 from farmetric.data.tables.vectors import holds_vectors, read_vectors
 
@@ -71,7 +71,7 @@ def _hash_matrix(matrix: Any, multipliers: Array) -> Array:
     """Return a hash of each row of a dense or sparse matrix of numbers."""
     n_rows, n_columns = matrix.shape
     if isinstance(matrix, np.ndarray):
-        row_blocks = cached_blocks(n_rows, n_columns)
+        row_blocks = cache_sized_blocks(n_rows, n_columns)
         return np.concatenate([_hash_numbers(matrix[rows]) @ multipliers for rows in row_blocks])
     # Zero hashes to zero, so the cells that are not stored add nothing.
     entries = matrix.tocoo()
@@ -89,7 +89,7 @@ def _hash_labels(labels: list[str]) -> Array:
     for index in np.flatnonzero(is_numeric).tolist():
         number = float(labels[index])
         # "007" is a code, and not the number 7.
-        if spell(number) == spell(labels[index]):
+        if canonical_text(number) == canonical_text(labels[index]):
             numbers[index] = number
     return np.where(np.isnan(numbers), text_hashes, _hash_numbers(numbers))
 

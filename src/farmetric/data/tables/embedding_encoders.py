@@ -17,18 +17,18 @@ from farmetric._core.arrays import Array, Indices
 from farmetric._core.wording import quote
 from farmetric.data.tables.cells import read_labels
 from farmetric.data.tables.encoders import Encoder, NumberEncoder
-from farmetric.data.tables.lengths import SHORTEST_EMBEDDING, Lengths
 from farmetric.data.tables.matrix import read_matrix, sample_rows
-from farmetric.data.tables.numbers import make_inputs
-from farmetric.data.tables.reader import Cells, Column
-from farmetric.data.tables.sentences import SentenceModel, Sentences
+from farmetric.data.tables.ngrams import NgramEmbedder
+from farmetric.data.tables.norm_bounds import SHORTEST_EMBEDDING, NormBounds
+from farmetric.data.tables.numeric_inputs import make_inputs
+from farmetric.data.tables.reader import Cells, ColumnReader
+from farmetric.data.tables.sentences import SentenceEmbedder, SentenceModel
 from farmetric.data.tables.table import Table
 from farmetric.data.tables.vectors import read_vectors
-from farmetric.data.tables.words import Words
 
 
 @dataclass(frozen=True, eq=False)
-class Vectors(Encoder):
+class VectorEncoder(Encoder):
     """Encode one column of vectors as its principal components, with a total variance of 1.
 
     The components are those of the centred vector with one more coordinate, which indicates that
@@ -56,18 +56,18 @@ class Vectors(Encoder):
     centre: Array
     axes: Array
     offset: Array
-    lengths: Lengths | None = field(default=None, kw_only=True)
+    lengths: NormBounds | None = field(default=None, kw_only=True)
 
     @classmethod
-    def fit(cls, table: Table, source: int) -> "Vectors":
+    def fit(cls, table: Table, source: int) -> "VectorEncoder":
         """Fit the components to a sample of the column at this position."""
         vectors, is_missing = read_vectors(cls._sample(table.column(source)))
-        lengths = Lengths.of(vectors)
+        lengths = NormBounds.of(vectors)
         if lengths is not None:
-            vectors, unusual_norms = lengths.applied(vectors)
-            lengths.tell(unusual_norms, f"Column {quote(table.names[source])}")
+            vectors, unusual_norms = lengths.rescale(vectors)
+            lengths.warn_of_rescaling(unusual_norms, f"Column {quote(table.names[source])}")
         centre, axes, offset = _fit_components(vectors, is_missing)
-        return Vectors(source, centre, axes, offset, lengths=lengths)
+        return VectorEncoder(source, centre, axes, offset, lengths=lengths)
 
     @property
     def columns(self) -> Indices:
@@ -82,8 +82,8 @@ class Vectors(Encoder):
         return len(self.offset) >= SHORTEST_EMBEDDING
 
     @property
-    def column_readers(self) -> list[Column]:
-        return [Column(self.kind)]
+    def column_readers(self) -> list[ColumnReader]:
+        return [ColumnReader(self.kind)]
 
     def keep(self, wanted: Array) -> Self:
         return self
@@ -100,9 +100,9 @@ class Vectors(Encoder):
         """Return a vector for each cell, and a mask of the missing ones."""
         vectors, is_missing = read_vectors(column, len(self.centre))
         if self.lengths is not None:
-            vectors, unusual_norms = self.lengths.applied(vectors)
+            vectors, unusual_norms = self.lengths.rescale(vectors)
             if not quiet:
-                self.lengths.tell(unusual_norms, f"Column {quote(column.name)}")
+                self.lengths.warn_of_rescaling(unusual_norms, f"Column {quote(column.name)}")
         return vectors, is_missing
 
     def check(self) -> None:
@@ -121,7 +121,7 @@ class Vectors(Encoder):
 
 
 @dataclass(frozen=True, eq=False)
-class Texts(Vectors):
+class TextEncoder(VectorEncoder):
     """Encode one column of free text, by embedding it and then encoding the vectors.
 
     Attributes
@@ -132,23 +132,23 @@ class Texts(Vectors):
 
     kind = "text"
 
-    reader: Words | Sentences
+    reader: NgramEmbedder | SentenceEmbedder
 
     @classmethod
-    def fit(cls, table: Table, source: int, model: SentenceModel | None = None) -> "Texts":
+    def fit(cls, table: Table, source: int, model: SentenceModel | None = None) -> "TextEncoder":
         """Fit to a sample of the column at this position, with n-grams unless given a `model`."""
         column = table.column(source)
         sample = cls._sample(column)
-        reader: Words | Sentences
+        reader: NgramEmbedder | SentenceEmbedder
         if model is None:
             _, texts = read_labels(sample)
-            reader = Words.fit(texts)
+            reader = NgramEmbedder.fit(texts)
         else:
-            reader = Sentences.fit(model)
+            reader = SentenceEmbedder.fit(model)
         reader.warn_of_truncation(column)
         vectors, is_missing = _embed_texts(reader, sample)
         centre, axes, offset = _fit_components(vectors, is_missing)
-        return Texts(source, centre, axes, offset, reader)
+        return TextEncoder(source, centre, axes, offset, reader)
 
     def read(self, column: pd.Series, quiet: bool) -> tuple[Array, Array]:
         if not quiet:
@@ -159,12 +159,12 @@ class Texts(Vectors):
         super().check()
         require(self.reader.is_valid(len(self.centre)), "the encoded texts")
 
-    def is_foreign(self, column: pd.Series) -> Array:
+    def is_out_of_vocabulary(self, column: pd.Series) -> Array:
         """Return a mask of the texts that are mostly out of the vocabulary.
 
         Unknown n-grams are skipped, so the vector of such a text does not show how unusual it is.
         """
-        if not isinstance(self.reader, Words):
+        if not isinstance(self.reader, NgramEmbedder):
             return np.zeros(len(column), bool)
         codes, texts = read_labels(column)
         is_foreign = self.reader.unknown_shares(texts) > self.reader.most_unknown
@@ -172,7 +172,7 @@ class Texts(Vectors):
         return np.asarray(np.append(is_foreign, False)[codes])
 
 
-class Coordinates(NumberEncoder):
+class CoordinateEncoder(NumberEncoder):
     """Encode columns of numbers that are one embedding, each centred but all scaled alike."""
 
     @property
@@ -181,7 +181,7 @@ class Coordinates(NumberEncoder):
 
     def _fit_parts(self, table: Table, style: str) -> Self:
         matrix = self._training_matrix(table)
-        sample = matrix.block(sample_rows(matrix.n_rows, Vectors.sample_size))
+        sample = matrix.block(sample_rows(matrix.n_rows, VectorEncoder.sample_size))
         # A complete row of another norm is a placeholder, such as -999 throughout.
         sample = sample[_has_usual_norm(sample) | np.isnan(sample).any(axis=1)]
         centre = np.nanmean(sample, axis=0)
@@ -229,7 +229,9 @@ def _has_usual_norm(rows: Array, tolerance: float = 0.005) -> Array:
         return np.asarray(np.abs(norms - median) < tolerance * median)
 
 
-def _embed_texts(reader: Words | Sentences, column: pd.Series) -> tuple[Array, Array]:
+def _embed_texts(
+    reader: NgramEmbedder | SentenceEmbedder, column: pd.Series
+) -> tuple[Array, Array]:
     """Return a vector for each cell, and a mask of the missing ones, whose vectors are zero."""
     codes, texts = read_labels(column)
     vectors = np.vstack([reader.read(texts), np.zeros(reader.width, np.float32)])
@@ -239,7 +241,7 @@ def _embed_texts(reader: Words | Sentences, column: pd.Series) -> tuple[Array, A
 def _fit_components(
     vectors: Array, is_missing: Array, max_components: int = 384
 ) -> tuple[Array, Array, Array]:
-    """Fit a PCA, and return the `centre`, `axes` and `offset` of `Vectors`.
+    """Fit a PCA, and return the `centre`, `axes` and `offset` of `VectorEncoder`.
 
     `max_components` bounds the number of inputs, and so the cost of a fit.
     """

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from farmetric._core.array_checks import are_indices, require
-from farmetric.data.tables.cells import as_times, distinct_cells, native_kind, zone_of
+from farmetric.data.tables.cells import as_times, distinct_cells, native_kind, time_zone_of
 from farmetric.data.tables.table import Table, as_positions, is_plain_number
 from farmetric.data.tables.vectors import holds_vectors, read_vectors
 
@@ -54,7 +54,7 @@ class StoredColumn:
         if dtype.kind == "f":
             return StoredColumn(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))
         if dtype.kind == "m" or native_kind(dtype) == "date":
-            return StoredColumn(as_times(column).copy(), zone=zone_of(dtype))
+            return StoredColumn(as_times(column).copy(), zone=time_zone_of(dtype))
         codes, distinct = distinct_cells(column)
         return StoredColumn(codes.astype(np.int32), tuple(map(_as_scalar, distinct)))
 

@@ -11,14 +11,14 @@ import numpy as np
 from farmetric._core.array_checks import require
 from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
-from farmetric._core.wording import amount
+from farmetric._core.wording import format_number
 
 # A vector of fewer dimensions, such as a place or a colour, is treated as ordinary numbers.
 SHORTEST_EMBEDDING = 16
 
 
 @dataclass(frozen=True)
-class Lengths:
+class NormBounds:
     """These bounds say which Euclidean norms are usual for an embedding.
 
     Attributes
@@ -39,7 +39,7 @@ class Lengths:
     @classmethod
     def of(
         cls, rows: Array, trimmed_share: float = 0.02, min_margin: float = 1.25
-    ) -> "Lengths | None":
+    ) -> "NormBounds | None":
         """Fit the bounds to training vectors, or return None if they are too short or too few.
 
         The `trimmed_share` of the norms at either end is ignored, and the range of the rest is
@@ -56,7 +56,7 @@ class Lengths:
         margin = max(min_margin, (high / low) ** 0.5)
         return cls(float(low / margin), float(np.median(norms)), float(high * margin))
 
-    def applied(self, rows: Array) -> tuple[Array, Array]:
+    def rescale(self, rows: Array) -> tuple[Array, Array]:
         """Rescale the rows of an unusual norm. Return all the rows, and those former norms."""
         norms = _norms(rows)
         is_unusual = (norms > self.high) | ((norms < self.low) & (norms > 0))
@@ -65,14 +65,14 @@ class Lengths:
             rows = rows * factors[:, None]
         return rows, norms[is_unusual]
 
-    def tell(self, unusual_norms: Array, subject: str) -> None:
+    def warn_of_rescaling(self, unusual_norms: Array, subject: str) -> None:
         """Warn if any vectors were rescaled. The warning opens with the `subject`."""
         if len(unusual_norms):
             median_norm = float(np.median(unusual_norms))
             warn(
-                f"{subject} has vectors of length {amount(median_norm)}, where "
-                f"{amount(self.usual)} is usual in training. They were scaled to that: check "
-                "how they were made."
+                f"{subject} has vectors of length {format_number(median_norm)}, where "
+                f"{format_number(self.usual)} is usual in training. They were scaled to that: "
+                "check how they were made."
             )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from farmetric._core.array_checks import require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quoted
+from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables.encoders import Encoder, NumberEncoder
 from farmetric.data.tables.matrix import Matrix, read_matrix
-from farmetric.data.tables.numbers import encode_dense
-from farmetric.data.tables.reader import Cells, Column
+from farmetric.data.tables.numeric_inputs import encode_dense
+from farmetric.data.tables.reader import Cells, ColumnReader
 from farmetric.data.tables.table import Table, as_table
 
 # For each column that has special values, this holds its position and those values.
@@ -22,7 +22,7 @@ Special = tuple[tuple[int, tuple[float, ...]], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Coded(Encoder):
+class SpecialValueEncoder(Encoder):
     """Encode one column of numbers that has special values, which are also called codes.
 
     The column is split into its real values, with NaN where it has a code, and one indicator for
@@ -63,8 +63,8 @@ class Coded(Encoder):
         return np.asarray(self.numbers.rising & is_of_real_values)
 
     @property
-    def column_readers(self) -> list[Column]:
-        return [Column("number")]
+    def column_readers(self) -> list[ColumnReader]:
+        return [ColumnReader("number")]
 
     def keep(self, wanted: Array) -> Self:
         return self
@@ -79,7 +79,7 @@ class Coded(Encoder):
         self.numbers.check()
 
 
-def which_code(values: Array, codes: Iterable[float]) -> Indices:
+def special_value_indices(values: Array, codes: Iterable[float]) -> Indices:
     """Return each value's index among the codes, or -1 if it is none of them."""
     indices = np.full(len(values), -1)
     for index, code in enumerate(codes):
@@ -89,7 +89,7 @@ def which_code(values: Array, codes: Iterable[float]) -> Indices:
     return indices
 
 
-def given_special(table: Table, special_values: Mapping[Any, Any] | None) -> Special:
+def given_special_values(table: Table, special_values: Mapping[Any, Any] | None) -> Special:
     """Check a user's special values, and key them by position.
 
     A column that is given an empty list is omitted.
@@ -100,7 +100,7 @@ def given_special(table: Table, special_values: Mapping[Any, Any] | None) -> Spe
         if not isinstance(position, int | np.integer) or not 0 <= position < len(table.names):
             raise InputError(
                 f"special_values names {quote(column)}, which is no column of X. "
-                f"The columns are {quoted(table.names, 10)}."
+                f"The columns are {quote_list(table.names, 10)}."
             )
         is_collection = isinstance(given, Iterable) and not isinstance(given, str)
         codes = list(given) if is_collection else [given]
@@ -121,6 +121,6 @@ def _split_off_codes(matrix: Matrix, codes: Floats) -> Floats:
     values = matrix.block(slice(None))
     if np.isinf(values).any():
         matrix.refuse_infinity(np.zeros(1, np.intp))
-    indicators = which_code(values[:, 0], codes)[:, None] == np.arange(len(codes))
+    indicators = special_value_indices(values[:, 0], codes)[:, None] == np.arange(len(codes))
     real_values = np.where(indicators.any(axis=1, keepdims=True), np.nan, values)
     return np.hstack([real_values, indicators])
