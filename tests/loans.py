@@ -56,7 +56,9 @@ def full(task):
     if task == "number":
         return farmetric.FARMRegressor(**options).fit(X[:N_TRAIN], targets[task][:N_TRAIN])
     model = keeping_all(farmetric.FARMClassifier(**options))
-    return model.fit(X[:N_TRAIN], targets[task][:N_TRAIN])
+    model.fit(X[:N_TRAIN], targets[task][:N_TRAIN])
+    del model.effort
+    return model
 
 
 @cache

@@ -98,7 +98,7 @@ def metric_on_cluster() -> pd.DataFrame:
             f"{scaling.ROWS[x.Index].n_rows:,} × {scaling.ROWS[x.Index].n_columns:,}",
             f"{x.seconds:.1f}",
             f"{x.round_trips:.0f}",
-            *(f"{1e3 * each:.0f}" for each in (x.draw_donor_rows, x.traffic - x.draw_donor_rows)),
+            *(f"{1e3 * each:.0f}" for each in (x.shuffled, x.traffic - x.shuffled)),
         ]
         for x in found.itertuples()
     ]

@@ -44,8 +44,10 @@ def test_lazy_frames_keep_their_names(towns, form):
         assert_allclose(np.asarray(method(other)), method(X), atol=1e-6)
     assert_array_equal(farmetric.similar(model, other)["id"], farmetric.similar(model, X)["id"])
     why = farmetric.explain(model, other)
-    pd.testing.assert_frame_equal(why.values, farmetric.explain(model, X).values)
-    assert why.summary["id"][0] == (100 if isinstance(other, dd.DataFrame) else 0)
+    pd.testing.assert_frame_equal(
+        why.values, farmetric.explain(model, X).values.set_axis(why.values.index)
+    )
+    assert why.summary["id"].iloc[0] == (100 if isinstance(other, dd.DataFrame) else 0)
 
 
 def test_accents_and_spaces_are_one_however_they_are_spelled(towns):

@@ -21,7 +21,7 @@ def test_fast_contributions_add_up_and_are_near_the_sampled_ones_in_any_batch(ta
         alone = farmetric.explain(model, X.iloc[5].to_dict(), fast=True).contributions
         assert_allclose(alone, why.contributions[5:6], atol=1e-6)
     sampled = farmetric.explain(full(task), X[:6])
-    assert list(sampled.contributions.index) == list(range(6))
+    assert list(sampled.contributions.index) == list(range(400, 406))
     assert_allclose(why.baseline[:6], sampled.baseline)
     exact = sampled.contributions.to_numpy()
     assert np.linalg.norm(why.contributions[:6] - exact) < 0.35 * np.linalg.norm(exact)

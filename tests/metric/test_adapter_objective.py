@@ -57,7 +57,7 @@ def test_among_many_classes_a_block_still_holds_partners():
 def test_comparisons_put_the_better_pair_first():
     pairs = KINDS["pairs"]
     rng = np.random.default_rng(0)
-    scores = dict(zip(map(tuple, pairs.lines), pairs.scores, strict=True))
+    scores = dict(zip(map(tuple, pairs.indices), pairs.scores, strict=True))
     block = pairs.validation_block(pairs.anchors, 100, rng)
     lines = block.rows[block.comparisons]
     assert len(lines)
