@@ -151,6 +151,9 @@ class Tags(Target):
     def stack_fitter(self):
         return TagStackFitter()
 
+    def scorer(self):
+        raise NotImplementedError
+
     def on_stack_scale(self, expected):
         return expected
 

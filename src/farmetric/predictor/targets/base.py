@@ -14,6 +14,7 @@ from farmetric.metric.adapter.supervision import AdapterSupervision
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.stack import StackFitter
+    from farmetric.predictor.targets.scores import Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +188,10 @@ class Target(ABC):
     @abstractmethod
     def stack_fitter(self) -> "StackFitter":
         """Return what fits this kind's stack, and calibrates its ranges."""
+
+    @abstractmethod
+    def scorer(self) -> "Scorer":
+        """Return what `evaluate` and `assess` measure this kind's predictions with."""
 
     @abstractmethod
     def output_columns(

@@ -14,6 +14,7 @@ from farmetric.predictor.targets.classes.labels import find_class, match_labels
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.stack import StackFitter
+    from farmetric.predictor.targets.scores import Scorer
 
 # Every prediction holds a probability for each class.
 MOST_CLASSES = 10_000
@@ -225,6 +226,11 @@ class Classes(Target):
         from farmetric.predictor.targets.classes.fitting import ClassStackFitter
 
         return ClassStackFitter()
+
+    def scorer(self) -> "Scorer":
+        from farmetric.predictor.targets.classes.scores import ClassScorer
+
+        return ClassScorer()
 
     def output_columns(
         self,

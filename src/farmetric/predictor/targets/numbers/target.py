@@ -14,6 +14,7 @@ from farmetric.predictor.targets.base import Target
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.stack import StackFitter
+    from farmetric.predictor.targets.scores import Scorer
 
 _STRATA = 10
 
@@ -154,6 +155,11 @@ class Numbers(Target):
         from farmetric.predictor.targets.numbers.fitting import NumberStackFitter
 
         return NumberStackFitter()
+
+    def scorer(self) -> "Scorer":
+        from farmetric.predictor.targets.numbers.scores import NumberScorer
+
+        return NumberScorer()
 
     def output_columns(
         self,
