@@ -117,7 +117,7 @@ def test_a_new_class_is_predicted_near_its_few_rows_and_nowhere_else(classifier,
     assert np.mean(model.predict(NEW) == classifier.predict(NEW)) > 0.98
     why = farmetric.explain(model, odd[3:])
     assert why.baseline.iloc[0] + why.contributions.sum(axis=1).iloc[0] == pytest.approx(
-        why.summary["probability"][0]
+        why.summary["probability"].iloc[0]
     )
 
 
