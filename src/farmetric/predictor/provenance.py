@@ -1,4 +1,4 @@
-"""What a model remembers of its own fit."""
+"""These records hold what a model remembers of its own fit."""
 
 from dataclasses import dataclass, field
 
@@ -11,10 +11,15 @@ from farmetric.data.fit_arguments import FitArguments
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    """Some stored rows, and what a model that had not learned from each predicted for it.
+    """This holds the out-of-fold predictions of some stored rows.
 
-    That is an estimate, or the probabilities before any class weights, with the classes of the fit
-    in their order of appearance.
+    Attributes
+    ----------
+    rows : ndarray of shape (n_held_out,)
+        Their positions among the stored rows.
+    predictions : ndarray of shape (n_held_out, n_columns)
+        An estimate, or the probabilities before any class weights. The classes are those of the
+        fit, in their order of appearance.
     """
 
     rows: Indices
@@ -23,11 +28,16 @@ class OutOfFold:
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """How the rows of a fit depend on each other, which says who may validate whom.
+    """The rows of a fit can depend on each other, and the folds must then prevent leakage.
 
-    Rows of one of the ``groups`` stay on one side of a fold. With ``times``, which are ranks, the
-    held-out rows come after the others. ``time_source`` is the position of a column that tells the
-    time.
+    Attributes
+    ----------
+    groups : ndarray of shape (n_rows,) or None
+        Each row's group. A group stays on one side of every fold.
+    times : ndarray of shape (n_rows,) or None
+        Each row's rank in time. A fold's held-out rows come after its training rows.
+    time_source : int or None
+        The position of the time column in the training table, if the times came from a column.
     """
 
     groups: Indices | None = None
@@ -35,22 +45,31 @@ class Dependence:
     time_source: int | None = None
 
     def check(self, n_rows: int) -> None:
-        fits = all(x is None or x.shape == (n_rows,) for x in (self.groups, self.times))
-        require(
-            fits and (self.time_source is None or self.times is not None), "the groups and times"
+        """Raise a ValueError if, as loaded, it does not describe ``n_rows`` rows."""
+        has_valid_shapes = all(
+            codes is None or codes.shape == (n_rows,) for codes in (self.groups, self.times)
         )
+        has_times_if_needed = self.time_source is None or self.times is not None
+        require(has_valid_shapes and has_times_if_needed, "the groups and times")
 
     def take(self, rows: Array) -> "Dependence":
-        families, times = (None if x is None else x[rows] for x in (self.groups, self.times))
-        return Dependence(families, times, self.time_source)
+        """Return the dependence among the rows at these positions."""
+        groups = None if self.groups is None else self.groups[rows]
+        times = None if self.times is None else self.times[rows]
+        return Dependence(groups, times, self.time_source)
 
     def extended(self, count: int) -> "Dependence":
-        """With so many more rows, each later than the last and a family of its own."""
-        families, times = (
-            None if x is None else np.append(x, x.max() + 1 + np.arange(count))
-            for x in (self.groups, self.times)
-        )
-        return Dependence(families, times, self.time_source)
+        """Append ``count`` rows, each in a group of its own and later than all before it."""
+        groups = _with_new_codes(self.groups, count)
+        times = _with_new_codes(self.times, count)
+        return Dependence(groups, times, self.time_source)
+
+
+def _with_new_codes(codes: Indices | None, count: int) -> Indices | None:
+    """Append ``count`` ascending codes, all greater than the present ones."""
+    if codes is None:
+        return None
+    return np.append(codes, codes.max() + 1 + np.arange(count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +79,11 @@ class TrainingLog:
     Attributes
     ----------
     encoding : {"plain", "piecewise", "both"}
-        What the metric sees of a number.
+        How a numeric column is encoded for the metric.
     n_rows : int or None
         The number of training rows, if the table is long or is not stored whole.
     arguments : FitArguments
+        What the fit was given beside the table and the target.
     """
 
     encoding: str

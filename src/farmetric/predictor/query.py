@@ -1,4 +1,4 @@
-"""Some rows as a model's parts are asked about them: encoded, placed, and with their neighbours."""
+"""Prepare rows for the parts: project them by the metric, and find their nearest stored rows."""
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -16,15 +16,25 @@ from farmetric.search.index import Index
 if TYPE_CHECKING:
     from farmetric.predictor.parts.base import Part, PartOutput
 
-# The distance to so many rows tells an unknown class best; one row, or ten, lose .01 of AUC.
+# Novelty ranks a row's mean distance to this many neighbours. That detects an unknown class best:
+# with one neighbour, or with ten, the AUC is 0.01 lower.
 NOVELTY_NEIGHBOURS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """The stored rows that a model predicts from, and the metric that places a new row.
+    """A neighbourhood holds the stored rows that a model predicts from, and makes its queries.
 
-    A later row's inputs are cut off at the ``ceilings``, so it is placed as if time had stopped.
+    Attributes
+    ----------
+    metric : Metric
+        It projects a row's inputs to a point in the learned space.
+    index : Index
+        It searches the points of the stored rows.
+    target : Target
+        The targets and the weights of the stored rows.
+    ceilings : ndarray of shape (n_inputs,) or None
+        The upper bound of each input, if the model has a trend. See `Trend.ceilings`.
     """
 
     metric: Metric
@@ -33,59 +43,85 @@ class Neighbourhood:
     ceilings: Array | None = None
 
     def capped(self, inputs: Rows) -> Rows:
-        """Return the inputs with the time held at the end of the training period."""
+        """Return the inputs with any later time clipped to the end of the training period."""
         return inputs if self.ceilings is None else np.minimum(inputs, self.ceilings)
 
     def query(
-        self, rows: EncodedRows, count: int, pool: ThreadPool, exclude: Array | None = None
+        self, rows: EncodedRows, n_neighbors: int, pool: ThreadPool, exclude: Array | None = None
     ) -> "Query":
-        """With so many neighbours each, none of which is the row's entry in ``exclude``."""
+        """Project the rows, and find up to ``n_neighbors`` stored rows for each.
+
+        ``exclude`` holds, for each row, a stored row that it may not find, such as itself.
+        """
         if self.ceilings is not None:
             rows = replace(rows, inputs=self.capped(rows.inputs))
         points = self.metric.transform(rows.inputs, dtype=np.float32, pool=pool)
-        count = min(count, self.index.n_available(exclude))
-        return Query(self, rows, points, *self.index.nearest(points, count, pool, exclude), pool)
+        n_neighbors = min(n_neighbors, self.index.n_available(exclude))
+        distances, neighbours = self.index.nearest(points, n_neighbors, pool, exclude)
+        return Query(self, rows, points, distances, neighbours, pool)
 
     def mean_distances(
-        self, points: Array, count: int, pool: ThreadPool, exclude: Array | None = None
+        self, points: Array, n_neighbors: int, pool: ThreadPool, exclude: Array | None = None
     ) -> Array:
-        """`Query.mean_distance`, without the search for the rest of so many neighbours."""
-        count = min(count, NOVELTY_NEIGHBOURS, self.index.n_available(exclude))
-        rows = self.index.nearest(points, count, pool, exclude)[1]
-        return np.asarray(self.index.distances(points, rows).mean(axis=1))
+        """Return what `Query.mean_distance` would, but search only for the few rows it needs."""
+        n_neighbors = min(n_neighbors, NOVELTY_NEIGHBOURS, self.index.n_available(exclude))
+        _, neighbours = self.index.nearest(points, n_neighbors, pool, exclude)
+        return np.asarray(self.index.distances(points, neighbours).mean(axis=1))
 
-    def block_rows(self, rows: EncodedRows, count: int) -> int:
-        """How many rows like these, with so many neighbours, to predict at a time."""
-        outputs, width = self.target.n_outputs, int(rows.inputs.size) // len(rows)
-        return rows_per_block(count * min(outputs, 32) + 12 * outputs + 2 * width)
+    def block_rows(self, rows: EncodedRows, n_neighbors: int) -> int:
+        """Return how many rows like these can be predicted at once within the memory budget."""
+        n_outputs = self.target.n_outputs
+        inputs_per_row = int(rows.inputs.size) // len(rows)
+        cells_per_row = n_neighbors * min(n_outputs, 32) + 12 * n_outputs + 2 * inputs_per_row
+        return rows_per_block(cells_per_row)
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
+    """A query is a block of rows to predict, with all that a part may need to know about them.
+
+    Attributes
+    ----------
+    stored : Neighbourhood
+        The stored rows that were searched.
+    rows : EncodedRows
+    points : ndarray of shape (n_rows, n_dimensions)
+        The rows in the learned space.
+    distances : ndarray of shape (n_rows, n_neighbors)
+        The distances as the search found them. `nearest_distances` has more exact ones.
+    neighbours : ndarray of shape (n_rows, n_neighbors)
+        The positions of the nearest stored rows, the nearest first.
+    pool : ThreadPool
+        The threads that the parts may use.
+    unknown : ndarray of shape (n_rows, n_kept_columns) or None
+        A mask of the cells that are missing or new, in columns where training had hardly any such.
+    distance_cache : dict or None
+        A cache for `Kernel.weights`, if several kernels are tried on these rows.
+    designs : dict
+        A cache of the rows' design matrices by their `Terms`, which several `Effects` can share.
+    """
+
     stored: Neighbourhood
     rows: EncodedRows
     points: Array
-    # Rows by their nearest stored rows.
     distances: Array
     neighbours: Array
     pool: ThreadPool
-    # Rows by kept columns: the cells that are empty or new where training had next to none such.
     unknown: Array | None = None
-    # A cache for `Kernel.weights`, if several kernels are tried on these rows.
-    squares: dict[int, Array] | None = None
-    # By their terms, the design that several parts multiply out.
+    distance_cache: dict[int, Array] | None = None
     designs: dict[object, list[Rows]] = field(default_factory=dict, init=False)
-    _answers: dict["Part", "PartOutput"] = field(default_factory=dict, init=False)
+    _outputs: dict["Part", "PartOutput"] = field(default_factory=dict, init=False)
 
     def ask(self, part: "Part") -> "PartOutput":
-        """A part answers once, however many others build on it."""
-        if part not in self._answers:
-            self._answers[part] = part.predict(self)
-        return self._answers[part]
+        """Return a part's output for these rows. It is cached, since other parts build on it."""
+        if part not in self._outputs:
+            self._outputs[part] = part.predict(self)
+        return self._outputs[part]
 
     def nearest_distances(self, count: int) -> Array:
+        """Measure the exact distances from each row to its first ``count`` neighbours."""
         return self.stored.index.distances(self.points, self.neighbours[:, :count])
 
     def mean_distance(self) -> Array:
-        """To the nearest few rows, which is what novelty ranks."""
+        """Return each row's mean distance to its nearest few neighbours, which novelty ranks."""
         return np.asarray(self.nearest_distances(NOVELTY_NEIGHBOURS).mean(axis=1))

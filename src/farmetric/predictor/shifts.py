@@ -1,9 +1,9 @@
-"""Rows with less support than held-out training rows had, and the stacks that answer them.
+"""Recognise rows under a distribution shift, and pair each shift with its own stack.
 
 Shuffled folds show how a model errs on rows that have a stored row nearby, a known subject and a
 date within the training period. A new row may lack any of these. Each such *distribution shift*
 has its own stack and ranges, calibrated on folds that hold out whole regions, whole subjects or the
-latest rows. A `Condition` says from the row alone how far it belongs to the shift.
+latest rows. A `Condition` says, without the target, to what degree a row belongs to the shift.
 """
 
 from abc import ABC, abstractmethod
@@ -17,18 +17,18 @@ from farmetric.predictor.parts.trend.part import TimeAxis
 from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 
-# Losses over that of shuffled rows. From the first, a shift has its own stack and a listed score.
+# From this `Shift.relative_loss` up, a shift has its own stack and a listed score.
 HARDER = 1.1
-# From the second, a shuffled score would mislead about the shift's rows.
+# From this one up, the score on shuffled folds would mislead about the shift's rows.
 MUCH_HARDER = 1.5
-# With more rows a value, a column more likely holds kinds of row than subjects.
+# A column with more rows per value than this more likely holds categories than subjects' ids.
 ROWS_OF_A_SUBJECT = 30
 # Encoded values that differ by less than this are one value, apart from rounding.
-_ROUNDING = 1e-6
+_TOLERANCE = 1e-6
 
 
 class Condition(ABC):
-    """A condition tells the rows of a shift from the others."""
+    """A condition recognises the rows of a shift."""
 
     @abstractmethod
     def membership(self, query: Query) -> Array:
@@ -36,12 +36,18 @@ class Condition(ABC):
 
     @abstractmethod
     def check(self, n_values: int) -> None:
-        """Raise a ValueError if, as loaded, it does not fit rows of so many values."""
+        """Raise a ValueError if, as loaded, it does not fit rows of ``n_values`` values."""
 
 
 @dataclass(frozen=True, eq=False)
 class FarFromRows(Condition):
-    """The nearest stored row is unusually far. Membership rises from ``near`` to ``far``."""
+    """The nearest stored row is unusually far.
+
+    Attributes
+    ----------
+    near, far : float
+        The distances to that row between which the membership rises linearly from 0 to 1.
+    """
 
     near: float
     far: float
@@ -59,16 +65,24 @@ class FarFromRows(Condition):
 
 @dataclass(frozen=True, eq=False)
 class UnseenValue(Condition):
-    """The encoded value at ``position`` is none of the sorted ``seen`` ones, as a new subject's."""
+    """The row has a value that training never saw, such as the id of a new subject.
+
+    Attributes
+    ----------
+    position : int
+        The value's position among a row's encoded values.
+    seen : ndarray
+        The distinct encoded values of the training rows, in ascending order.
+    """
 
     position: int
     seen: Floats
 
     def membership(self, query: Query) -> Array:
         values = query.rows.values[:, self.position].astype(np.float64)
-        first = self.seen.searchsorted(values - _ROUNDING)
-        last = self.seen.searchsorted(values + _ROUNDING, "right")
-        return np.asarray(first == last, np.float64)
+        matches_start = self.seen.searchsorted(values - _TOLERANCE)
+        matches_stop = self.seen.searchsorted(values + _TOLERANCE, "right")
+        return np.asarray(matches_start == matches_stop, np.float64)
 
     def check(self, n_values: int) -> None:
         is_sorted = is_finite(self.seen, len(self.seen)) and (np.diff(self.seen) > 0).all()
@@ -77,12 +91,12 @@ class UnseenValue(Condition):
 
 @dataclass(frozen=True, eq=False)
 class AfterTraining(Condition):
-    """The row is dated after the last training row."""
+    """The row is dated after the end of the training period, which ``axis`` describes."""
 
     axis: TimeAxis
 
     def membership(self, query: Query) -> Array:
-        return np.asarray(self.axis.horizons(query.rows.values) > _ROUNDING, np.float64)
+        return np.asarray(self.axis.horizons(query.rows.values) > _TOLERANCE, np.float64)
 
     def check(self, n_values: int) -> None:
         axis = self.axis
@@ -91,14 +105,16 @@ class AfterTraining(Condition):
 
 @dataclass(frozen=True, eq=False)
 class Shift:
-    """A kind of row, and the stack that was calibrated on held-out rows of that kind.
+    """A shift pairs a kind of row with a stack that was calibrated on held-out rows of that kind.
 
     Attributes
     ----------
     condition : Condition
+        It recognises such rows.
     stack : Stack
+        It takes the place of the usual stack for them.
     relative_loss : float
-        The held-out loss of such rows, over that of the rows of the model's usual folds.
+        The held-out loss of such rows, divided by the loss on the model's usual folds.
     scores : dict
         The cross-validated scores of such rows, by the names in `Evaluation.scores`.
     n_rows : int

@@ -21,14 +21,20 @@ COVERAGE = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Stack(ABC):
-    """By each part's key, ``weights`` has an array with an entry for each of that part's terms."""
+    """A stack is a linear meta-learner over the terms of the parts.
+
+    Attributes
+    ----------
+    weights : dict of ndarray
+        For each part's key, one weight for each of that part's terms.
+    """
 
     weights: dict[str, Floats]
 
-    def scores(self, evidence: PartOutputs) -> Array:
-        """Return the weighted sum of the parts' terms, as rows by outputs."""
+    def scores(self, outputs: PartOutputs) -> Array:
+        """Return the weighted sum of the parts' terms, of shape (n_rows, n_outputs)."""
         return np.asarray(
-            sum(evidence[key].terms @ weights for key, weights in self.weights.items())
+            sum(outputs[key].terms @ weights for key, weights in self.weights.items())
         )
 
     def with_weights(self, weights: Mapping[str, Array]) -> Self:
@@ -40,15 +46,15 @@ class Stack(ABC):
         return self
 
     @abstractmethod
-    def predict(self, evidence: PartOutputs, target: Any, query: Query | None) -> Array:
-        """Return rows by predictions: the probabilities of the sorted classes, or one estimate.
+    def predict(self, outputs: PartOutputs, target: Any, query: Query | None) -> Array:
+        """Return a row of probabilities of the sorted classes, or one estimate, for each row.
 
         The ``query`` is needed only for classes that were added after the fit.
         """
 
-    def ranges(self, evidence: PartOutputs, target: Any, coverage: float) -> Array:
-        """Return rows by the two ends of their ranges, or by no columns if the target has none."""
-        return np.empty((len(evidence[NEIGHBOURS].terms), 0))
+    def ranges(self, outputs: PartOutputs, target: Any, coverage: float) -> Array:
+        """Return the two ends of each row's range, or no columns if the target has no ranges."""
+        return np.empty((len(outputs[NEIGHBOURS].terms), 0))
 
     def range_limits(self) -> Array:
         """Return the lower and the upper bound that no range passes."""
@@ -57,11 +63,11 @@ class Stack(ABC):
     def warn_if_unsupported(self, coverage: float) -> None:  # noqa: B027
         """Warn if the ranges were calibrated on too few rows for this coverage."""
 
-    def check(self, evidence: PartOutputs, target: Any) -> None:
-        """Raise a ValueError if, as loaded, it does not fit what the parts say of a row."""
+    def check(self, outputs: PartOutputs, target: Any) -> None:
+        """Raise a ValueError if, as loaded, the weights do not fit these outputs of the parts."""
         require(
-            evidence.keys() == self.weights.keys()
-            and len({output.terms.shape[1] for output in evidence.values()}) == 1
-            and all(is_finite(self.weights[key], evidence[key].terms.shape[2]) for key in evidence),
+            outputs.keys() == self.weights.keys()
+            and len({output.terms.shape[1] for output in outputs.values()}) == 1
+            and all(is_finite(self.weights[key], outputs[key].terms.shape[2]) for key in outputs),
             "the weights of the stack",
         )

@@ -5,7 +5,10 @@
 - `trees` are gradient-boosted, and find the thresholds that a smooth distance blurs.
 - `trend` continues the effect of a time column past the last training row.
 
+The parts are not all independent: the neighbours and the trend both build on the effects.
+
 Each folder has a ``part.py`` and a ``learner.py``. The `Part` (see `base`) is a frozen record of
 arrays that predicts, and that a model file stores. The `Learner` (see `learner`) fits it, and is
-not loaded by a process that only predicts.
+not loaded by a process that only predicts. Read `base` and `learner` first, and then `trees`, which
+is the simplest pair.
 """

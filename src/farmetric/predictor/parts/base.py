@@ -21,12 +21,19 @@ TREND = "trend"
 
 @dataclass(frozen=True, eq=False)
 class PartOutput:
-    """What a part says of some rows.
+    """This is one part's output for some rows.
 
-    ``expected`` is rows by outputs. ``terms`` is what the stack weighs: rows by classes by terms on
-    the scale of log probabilities, or rows by 1 by estimates. ``spreads`` are signs of a large
-    error, each a positive number a row, from which a number's range is made. ``drifts`` are
-    variances, on the scale of the terms, of errors that held-out rows are too recent to show.
+    Attributes
+    ----------
+    expected : ndarray of shape (n_rows, n_outputs)
+        The part's own estimate of `Target.outputs`.
+    terms : ndarray of shape (n_rows, n_classes or 1, n_terms)
+        What the stack weighs: log probabilities for classes, and estimates for a number.
+    spreads : tuple of ndarray of shape (n_rows,)
+        Positive predictors of the error's size, from which a number's range is made.
+    drifts : tuple of ndarray of shape (n_rows,)
+        The variances, on the scale of the terms, of errors that only arise at longer horizons than
+        the held-out rows had.
     """
 
     expected: Array
@@ -36,31 +43,34 @@ class PartOutput:
 
     @classmethod
     def of(cls, expected: Array, target: Target) -> "PartOutput":
-        """With the expected outputs as its one term."""
+        """Return the output whose only term is ``expected``, on the stack's scale."""
         return cls(expected, target.on_stack_scale(expected)[..., None])
 
     def take(self, rows: Array) -> "PartOutput":
-        """Return what it says of the rows at these positions."""
-        spreads = tuple(each[rows] for each in self.spreads)
-        drifts = tuple(each[rows] for each in self.drifts)
+        """Return the output for the rows at these positions."""
+        spreads = tuple(spread[rows] for spread in self.spreads)
+        drifts = tuple(drift[rows] for drift in self.drifts)
         return PartOutput(self.expected[rows], self.terms[rows], spreads, drifts)
 
     @classmethod
     def joined(cls, blocks: Sequence["PartOutput"]) -> "PartOutput":
+        """Concatenate one part's outputs for consecutive blocks of rows."""
+        spreads = zip(*(block.spreads for block in blocks), strict=True)
+        drifts = zip(*(block.drifts for block in blocks), strict=True)
         return cls(
-            np.concatenate([each.expected for each in blocks]),
-            np.concatenate([each.terms for each in blocks]),
-            tuple(map(np.concatenate, zip(*(each.spreads for each in blocks), strict=True))),
-            tuple(map(np.concatenate, zip(*(each.drifts for each in blocks), strict=True))),
+            np.concatenate([block.expected for block in blocks]),
+            np.concatenate([block.terms for block in blocks]),
+            tuple(map(np.concatenate, spreads)),
+            tuple(map(np.concatenate, drifts)),
         )
 
 
-# What each part says of the same rows, by the part's key in the ensemble.
+# The parts' outputs for the same rows, by each part's key in the ensemble.
 PartOutputs = dict[str, PartOutput]
 
 
 def ask_all(parts: Mapping[str, "Part"], query: Query) -> PartOutputs:
-    """Return what each part says of the rows of a query."""
+    """Return each part's output for the rows of a query."""
     return {key: query.ask(part) for key, part in parts.items()}
 
 
@@ -70,43 +80,50 @@ def join_outputs(blocks: Sequence[PartOutputs]) -> PartOutputs:
 
 
 class Part(ABC):
-    """A frozen dataclass of plain arrays, which a model file stores field by field."""
+    """A part is a frozen dataclass of plain arrays, which a model file stores field by field.
 
-    # What a person is told that it is.
+    Attributes
+    ----------
+    name : str
+        What reports call the part.
+    predicts : bool
+        False if the part only corrects the others' predictions, and so has no share of the weight.
+    """
+
     name: ClassVar[str]
-    # False if it only corrects what the others predict, and so has no share of their weight.
     predicts: ClassVar[bool] = True
 
     @abstractmethod
-    def predict(self, query: Query) -> PartOutput: ...
+    def predict(self, query: Query) -> PartOutput:
+        """Compute the output for the rows of a query. Callers use `Query.ask`, which caches it."""
 
     @abstractmethod
-    def check(self, target: Target, levels: Encoding) -> None:
-        """Raise a ValueError if, as loaded, it does not fit these stored rows and their values."""
+    def check(self, target: Target, value_encoding: Encoding) -> None:
+        """Raise a ValueError if, as loaded, it does not fit the stored rows and their encoding."""
 
     def prior(self, target: Target) -> Array:
-        """For each of its terms, the weight that the stack starts from, beside other parts'."""
+        """Return, for each term, the relative weight that the stack shrinks its weight towards."""
         return np.ones(1)
 
     def extended(self, rows: EncodedRows, target: Target) -> Self:
-        """For a model that stores these further rows. ``target`` is that of all its rows."""
+        """Return the part for a model that also stores ``rows``. ``target`` covers all rows."""
         return self
 
 
 class NeighbourPart(Part):
-    """The one part of a model that predicts from stored rows, which an explanation lists."""
+    """Each model has one part that predicts from stored rows, which an explanation can list."""
 
     name = "neighbours"
     n_neighbors: int
 
     @abstractmethod
     def only(self, rows: Array) -> Self:
-        """For a model that keeps only these of its stored rows."""
+        """Return the part for a model that keeps only these of its stored rows."""
 
     @abstractmethod
     def weights(self, query: Query) -> Array:
-        """Rows by their neighbours. Each row's add up to 1."""
+        """Return the neighbours' weights, of shape (n_rows, n_neighbors). Each row sums to 1."""
 
     def ranking(self, target: Target) -> Array:
-        """Keys that sort the stored rows by about what the model answers for them."""
+        """Return keys that sort the stored rows roughly by the model's predictions for them."""
         return target.strata

@@ -35,7 +35,7 @@ class Examples:
 
     Attributes
     ----------
-    rows : Encoded
+    rows : EncodedRows
     target : Target
     value_encoding : Encoding
         The encoding of the rows' values.
