@@ -1,7 +1,8 @@
-"""The terms of the column effects, and coordinates for them that do not overlap.
+"""Choose the terms of the column effects, and the coordinates in which they are fitted.
 
-Within a curve the coordinates are ever wigglier waves, uncorrelated over the training rows
-(Demmler and Reinsch's basis). A prior, a test and a preconditioner are then all diagonal.
+A curve is fitted in the Demmler-Reinsch basis: its coordinates are ever wigglier waves, which are
+uncorrelated over the training rows. A smoothness prior, a test and a preconditioner are then all
+diagonal. The coordinates of any other term are its coefficients.
 """
 
 from dataclasses import dataclass
@@ -15,20 +16,26 @@ from farmetric.data.tables import Encoding
 from farmetric.numerics.threads import blocks
 from farmetric.predictor.parts.effects.part import CURVE, FLAT, LEVELS, LINE, Terms
 
-# Knots times inputs times outputs. A table that is too wide for four knots a curve gets lines.
-_KNOT_BUDGET = 8192
-_FEWEST_KNOTS, _MOST_KNOTS = 4, 128
-# Levels times outputs. A fit holds many copies of these, so a larger category is left out.
-_MOST_HEIGHTS = 2_000_000
-_BLOCK_ROWS = 10_000
-
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """``rotation`` turns coordinates into the coefficients of ``terms``.
+    """A basis holds the terms, the training rows' design, and the coordinates of a fit.
 
-    For each coordinate: its term, its rank by wiggliness from 1, its variance over the rows, and
-    its ``prior``: each term has its own, but those of an embedding share one.
+    Attributes
+    ----------
+    terms : Terms
+    design : ndarray or csr_array of shape (n_rows, n_coefficients)
+    rotation : csr_array of shape (n_coefficients, n_coordinates)
+        It maps coordinates to coefficients.
+    owners : ndarray of shape (n_coordinates,)
+        The index of each coordinate's term.
+    ranks : ndarray of shape (n_coordinates,)
+        A wave's rank within its curve, from 1 for the smoothest. Any other coordinate has 1.
+    variances : ndarray of shape (n_coordinates,)
+        Each coordinate's variance over the rows.
+    prior_groups : ndarray of shape (n_coordinates,)
+        Coordinates with the same code share a prior. Each term has its own code, except that all
+        the terms of a text or a vector share one.
     """
 
     terms: Terms
@@ -37,85 +44,148 @@ class Basis:
     owners: Array
     ranks: Array
     variances: Array
-    priors: Array
+    prior_groups: Array
 
 
-def fit_basis(inputs: Rows, encoding: Encoding, n_outputs: int, clock: int | None = None) -> Basis:
-    """From values and their encoding with levels, with about the root of the rows as knots.
+@dataclass(frozen=True)
+class TermChooser:
+    """The chooser gives each value a form, and a curve about √n_rows knots, within these limits.
 
-    The ``clock`` gets one straight piece. A curve would take the last season for the trend.
+    Attributes
+    ----------
+    min_knots, max_knots : int
+        The bounds of that number of knots.
+    knot_budget : int
+        The most knots times values times outputs. If that leaves a curve fewer than ``min_knots``,
+        the numbers get lines.
+    level_budget : int
+        The most levels times outputs of one category. A fit holds many copies of the coefficients,
+        so a larger category is left out.
     """
-    n, width = inputs.shape
-    budget = _KNOT_BUDGET // (max(1, encoding.is_tabular_input.sum()) * n_outputs)
-    most = min(max(int(n**0.5), _FEWEST_KNOTS), _MOST_KNOTS, budget)
-    forms, sizes, knots = np.full(width, LINE), np.ones(width, np.intp), [np.zeros(1)] * width
-    bends = most >= _FEWEST_KNOTS and not encoding.sparse
-    for i, levels in enumerate(encoding.level_counts.tolist()):
-        if levels * n_outputs > _MOST_HEIGHTS:
-            forms[i] = FLAT
-        elif levels:
-            forms[i], sizes[i], knots[i] = LEVELS, levels, np.zeros(levels)
-        elif i == clock and np.ptp(inputs[:, i]):
-            ends = np.array([inputs[:, i].min(), inputs[:, i].max()], float)
-            forms[i], sizes[i], knots[i] = CURVE, 2, ends
-        elif (
-            bends and encoding.is_tabular_input[i] and len(found := _knots(inputs[:, i], most)) > 2
-        ):
-            forms[i], sizes[i], knots[i] = CURVE, len(found), found
-    terms = Terms(encoding, forms, sizes, np.concatenate(knots))
-    design = terms.expand(inputs)
 
-    curved = np.repeat(forms == CURVE, sizes)
-    # A curve's level belongs to the intercept, so it has one coordinate fewer than knots.
-    counts = sizes - (forms == CURVE)
-    owners = np.repeat(np.arange(width), counts)
-    is_wave = forms[owners] == CURVE
-    ranks = np.where(is_wave, 1 + np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners], 1)
+    min_knots: int = 4
+    max_knots: int = 128
+    knot_budget: int = 8192
+    level_budget: int = 2_000_000
+
+    def choose(
+        self, values: Rows, encoding: Encoding, n_outputs: int, time_position: int | None = None
+    ) -> Terms:
+        """Return the terms for training rows with these values."""
+        n_rows, n_terms = values.shape
+        affordable = self.knot_budget // (max(1, encoding.is_tabular_input.sum()) * n_outputs)
+        n_knots = min(max(int(n_rows**0.5), self.min_knots), self.max_knots, affordable)
+        allows_curves = n_knots >= self.min_knots and not encoding.sparse
+
+        forms = np.full(n_terms, LINE)
+        # Each term has one knot for each coefficient, though only a curve uses them.
+        knots = [np.zeros(1)] * n_terms
+        for term, n_levels in enumerate(encoding.level_counts.tolist()):
+            if n_levels * n_outputs > self.level_budget:
+                forms[term] = FLAT
+            elif n_levels:
+                forms[term] = LEVELS
+                knots[term] = np.zeros(n_levels)
+            elif term == time_position and np.ptp(values[:, term]):
+                # The time gets one straight piece. More would take the last season for the trend.
+                forms[term] = CURVE
+                knots[term] = np.array([values[:, term].min(), values[:, term].max()], float)
+            elif allows_curves and encoding.is_tabular_input[term]:
+                quantiles = _quantile_knots(values[:, term], n_knots)
+                if len(quantiles) > 2:
+                    forms[term] = CURVE
+                    knots[term] = quantiles
+        sizes = np.fromiter(map(len, knots), np.intp, n_terms)
+        return Terms(encoding, forms, sizes, np.concatenate(knots))
+
+
+def fit_basis(
+    values: Rows, encoding: Encoding, n_outputs: int, time_position: int | None = None
+) -> Basis:
+    """Choose the terms for training rows with these values, and compute their coordinates.
+
+    ``encoding`` is that of the values. ``time_position`` says which of them, if any, is the time.
+    """
+    n_terms = values.shape[1]
+    terms = TermChooser().choose(values, encoding, n_outputs, time_position)
+    design = terms.expand(values)
+
+    is_curve = terms.forms == CURVE
+    # A curve's mean belongs to the intercept, so it has one coordinate fewer than knots.
+    n_coordinates = terms.sizes - is_curve
+    owners = np.repeat(np.arange(n_terms), n_coordinates)
+    is_wave = is_curve[owners]
+    first_coordinates = np.cumsum(n_coordinates) - n_coordinates
+    ranks = np.where(is_wave, 1 + np.arange(len(owners)) - first_coordinates[owners], 1)
+
+    # The waves are scaled to a variance of 1.
     variances = np.ones(len(owners))
-    spreads = _mean_squares(design) - (np.ones(n) @ design / n) ** 2
-    variances[~is_wave] = np.maximum(spreads[~curved], 0)
-    leaders = np.arange(width)
-    for coordinates in encoding.embeddings:
-        leaders[coordinates] = coordinates[0]
-    priors, rotation = np.unique(leaders[owners], return_inverse=True)[1], _rotation(terms, design)
-    if encoding.embeddings:
+    is_knot = np.repeat(is_curve, terms.sizes)
+    variances[~is_wave] = _column_variances(design)[~is_knot]
+
+    prior_groups = _prior_groups(encoding, owners, n_terms)
+    rotation = _rotation(terms, design)
+    if encoding.embeddings and sparse.issparse(design) and design.shape[1] < 2 * n_terms:
         # Products with a design that is nearly full are ten times as fast if it is dense.
-        design = (
-            design.toarray() if sparse.issparse(design) and design.shape[1] < 2 * width else design
-        )
-    return Basis(terms, design, rotation, owners, ranks.astype(float), variances, priors)
+        design = design.toarray()
+    return Basis(terms, design, rotation, owners, ranks.astype(float), variances, prior_groups)
 
 
-def _mean_squares(design: Rows) -> Array:
-    cuts = blocks(design.shape[0], _BLOCK_ROWS)
-    return np.asarray(
-        sum((x * x).sum(axis=0) for x in (design[cut] for cut in cuts)) / design.shape[0]
-    )
-
-
-def _knots(values: Array, most: int) -> Array:
-    """Quantiles in which a common value counts little, so that it leaves knots for the rest."""
+def _quantile_knots(values: Array, max_knots: int) -> Array:
+    """Return the distinct values or, if they are too many, quantiles that include both extremes."""
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) > most:
-        running = np.cumsum(np.minimum(counts, max(1, len(values) / (8 * most))))
-        inner = np.searchsorted(running, np.linspace(0, running[-1], most)[1:-1])
-        distinct = distinct[np.unique([0, *inner, len(distinct) - 1])]
+    if len(distinct) > max_knots:
+        # A common value's count is capped, so that it leaves knots for the other values.
+        max_count = max(1, len(values) / (8 * max_knots))
+        cumulative = np.cumsum(np.minimum(counts, max_count))
+        interior = np.searchsorted(cumulative, np.linspace(0, cumulative[-1], max_knots)[1:-1])
+        distinct = distinct[np.unique([0, *interior, len(distinct) - 1])]
     return np.asarray(distinct, np.float64)
 
 
+def _column_variances(design: Rows, block_rows: int = 10_000) -> Array:
+    """Return the variance of each column of a dense or sparse design, without a full copy."""
+    n_rows = design.shape[0]
+    row_blocks = (design[rows] for rows in blocks(n_rows, block_rows))
+    sums_of_squares = sum((block * block).sum(axis=0) for block in row_blocks)
+    means = np.ones(n_rows) @ design / n_rows
+    return np.asarray(np.maximum(sums_of_squares / n_rows - means**2, 0))
+
+
+def _prior_groups(encoding: Encoding, owners: Array, n_terms: int) -> Array:
+    """Return `Basis.prior_groups` for coordinates that belong to these terms."""
+    representatives = np.arange(n_terms)
+    for embedding_terms in encoding.embeddings:
+        representatives[embedding_terms] = embedding_terms[0]
+    return np.unique(representatives[owners], return_inverse=True)[1]
+
+
 def _rotation(terms: Terms, design: Rows) -> Any:
+    """Return `Basis.rotation`, which is block diagonal with one block for each term."""
     if not (terms.forms == CURVE).any():
         return sparse.eye_array(terms.starts[-1], format="csr")
-    columns, parts = design.tocsc(), []
-    for form, start, stop in zip(terms.forms, terms.starts, terms.starts[1:], strict=False):
-        if form != CURVE:
-            parts.append(sparse.eye_array(stop - start))
-            continue
-        hats = columns[:, start:stop]
-        # A step between knots costs by its length in the column's unit and in ranks alike.
-        lengths = np.diff(terms.knots[start:stop])
-        lengths = lengths / lengths.sum() + 1 / len(lengths)
-        steps = np.diff(np.eye(stop - start), axis=0)
-        overlaps = (hats.T @ hats).toarray() / hats.shape[0]
-        parts.append(linalg.eigh(steps.T @ (steps / lengths[:, None]), overlaps)[1][:, 1:])
-    return sparse.csr_array(sparse.block_diag(parts))
+    by_column = design.tocsc()
+    diagonal_blocks = []
+    for term, form in enumerate(terms.forms):
+        if form == CURVE:
+            span = terms.span(term)
+            diagonal_blocks.append(_waves(by_column[:, span], terms.knots[span]))
+        else:
+            diagonal_blocks.append(sparse.eye_array(terms.sizes[term]))
+    return sparse.csr_array(sparse.block_diag(diagonal_blocks))
+
+
+def _waves(curve_design: Any, knots: Array) -> Array:
+    """Return the heights of a curve's waves at its knots, of shape (n_knots, n_knots - 1).
+
+    They are the eigenvectors of the roughness penalty, relative to the design's Gram matrix.
+    """
+    # The gap between two knots is measured in the column's unit and in ranks alike.
+    gaps = np.diff(knots)
+    gaps = gaps / gaps.sum() + 1 / len(gaps)
+    differences = np.diff(np.eye(len(knots)), axis=0)
+    roughness = differences.T @ (differences / gaps[:, None])
+    gram = (curve_design.T @ curve_design).toarray() / curve_design.shape[0]
+    _, eigenvectors = linalg.eigh(roughness, gram)
+    # The first one is the constant.
+    return np.asarray(eigenvectors[:, 1:])

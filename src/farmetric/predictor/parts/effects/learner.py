@@ -54,8 +54,10 @@ class EffectsLearner(Learner):
         self, context: LearningContext, results: Mapping[Hashable, Any], pool: ThreadPool
     ) -> "EffectsFit":
         examples = context.examples
-        numbers = range(len(context.folds))
-        by_link = [[results[link, number] for number in numbers] for link in examples.target.links]
+        fold_numbers = range(len(context.folds))
+        by_link = [
+            [results[link, number] for number in fold_numbers] for link in examples.target.links
+        ]
         best = min(by_link, key=lambda folds: sum(fold.unexplained for fold in folds))
         fold_parts = [
             _flat_after_training(

@@ -1,6 +1,8 @@
-"""Choose the kernel by the held-out squared error.
+"""Choose the kriging kernel by its squared error on held-out rows.
 
-The likelihood can set it too, but that gave twice the log loss on letter.
+The search runs over *points* of three coordinates: the log of the scale, the logit of the power,
+and the log of the noise. The marginal likelihood could choose the kernel too, but that doubles the
+log loss on the letter data.
 """
 
 from collections.abc import Sequence
@@ -17,46 +19,73 @@ from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
-# 32 neighbours lose up to 3% on smooth tables, and 64 gain nothing that pays for their solve.
-_N_NEIGHBORS = 48
-# The search runs over the log of the scale, the logit of the power and the log of the noise.
-START, _LOW, _HIGH = np.array([[-0.7, 0.5, -1.0], [-3.2, -2.6, -9.0], [1.8, 5.1, 5.0]])
-# The first moves, which span most of the kernels that real tables choose.
-_MOVES = np.diag([-1.0, 2.0, -2.0])
+INITIAL_POINT = np.array([-0.7, 0.5, -1.0])
+LOWER_BOUNDS = np.array([-3.2, -2.6, -9.0])
+UPPER_BOUNDS = np.array([1.8, 5.1, 5.0])
 
-# For each fold, its neighbours and some of its held-out rows.
-Asked = Sequence[tuple[Neighbours, Query]]
+# Each fold has its part, and a query of some of its held-out rows.
+FoldQueries = Sequence[tuple[Neighbours, Query]]
 
 
-def first_kernel(n_neighbors: int | str, target: Target) -> Kernel:
-    count = _N_NEIGHBORS if isinstance(n_neighbors, str) else n_neighbors
-    return kernel_at(START, min(count, int(np.count_nonzero(target.weights))))
+def first_kernel(n_neighbors: int | str, target: Target, auto_neighbors: int = 48) -> Kernel:
+    """Return the kernel at which the search starts, with no more neighbours than there are rows.
+
+    ``auto_neighbors`` is used if ``n_neighbors`` is "auto". 32 neighbours lose up to 3% on smooth
+    tables, and 64 gain nothing that pays for their solve.
+    """
+    wanted = auto_neighbors if isinstance(n_neighbors, str) else n_neighbors
+    n_eligible = int(np.count_nonzero(target.weights))
+    return kernel_at(INITIAL_POINT, min(wanted, n_eligible))
 
 
-def kernel_at(point: Array, count: int) -> Kernel:
-    scale, power, noise = np.exp(point[0]), 0.5 + 1.5 * expit(point[1]), np.exp(point[2])
-    return QuickKernel(count, float(scale), float(power), float(noise))
+def kernel_at(point: Array, n_neighbors: int) -> Kernel:
+    """Return the kernel at a point of the search. Its power lies between 0.5 and 2."""
+    scale = np.exp(point[0])
+    power = 0.5 + 1.5 * expit(point[1])
+    noise = np.exp(point[2])
+    return QuickKernel(n_neighbors, float(scale), float(power), float(noise))
 
 
-def squared_error(asked: Asked, truth: Target, point: Array) -> float:
-    """Of the best mean of the effects, and of the neighbours with and without their adjustment."""
+def squared_error(fold_queries: FoldQueries, truth: Target, point: Array) -> float:
+    """Return the held-out mean squared error of a small stack, with the kernel at ``point``.
+
+    That stack is the best weighted mean of the effects, the neighbours, and the adjusted
+    neighbours. So the kernel is judged by what it adds to the effects.
+    """
     terms = []
-    for part, query in asked:
+    for part, query in fold_queries:
         kernel = kernel_at(point, part.n_neighbors)
-        mean, difference, _ = replace(part, kernel=kernel).estimates(query)
-        terms.append(np.stack([query.ask(part.effects).expected, mean, mean + difference], -1))
-    return least_squares(np.concatenate(terms), truth, np.full(3, 1 / 3))[1]
+        mean, adjustment, _ = replace(part, kernel=kernel).estimates(query)
+        effects = query.ask(part.effects).expected
+        terms.append(np.stack([effects, mean, mean + adjustment], axis=-1))
+    _, error = least_squares(np.concatenate(terms), truth, np.full(3, 1 / 3))
+    return error
 
 
-def search(asked: Asked, truth: Target, start: Array, trials: int) -> tuple[Array, float]:
-    """The best of at most so many points, by Nelder and Mead's method, and its error."""
-    asked = [(part, replace(query, squares={})) for part, query in asked]
-    simplex = start + np.vstack([np.zeros(3), _MOVES])
-    options = {"initial_simplex": simplex, "maxfev": max(trials, 1), "xatol": 0.3, "fatol": np.inf}
-    found = optimize.minimize(
-        lambda point: squared_error(asked, truth, point.clip(_LOW, _HIGH)),
+def search(
+    fold_queries: FoldQueries,
+    truth: Target,
+    start: Array,
+    max_trials: int,
+    first_steps: Sequence[float] = (-1.0, 2.0, -2.0),
+    tolerance: float = 0.3,
+) -> tuple[Array, float]:
+    """Minimise `squared_error` by the Nelder-Mead method, and return the best point and its error.
+
+    The ``first_steps`` along each coordinate make the initial simplex. The defaults span most of
+    the kernels that real tables choose. The search ends after ``max_trials`` evaluations, or when
+    the simplex is smaller than ``tolerance``.
+    """
+    cached = [(part, replace(query, distance_cache={})) for part, query in fold_queries]
+    result = optimize.minimize(
+        lambda point: squared_error(cached, truth, point.clip(LOWER_BOUNDS, UPPER_BOUNDS)),
         start,
         method="Nelder-Mead",
-        options=options,
+        options={
+            "initial_simplex": start + np.vstack([np.zeros(3), np.diag(first_steps)]),
+            "maxfev": max(max_trials, 1),
+            "xatol": tolerance,
+            "fatol": np.inf,
+        },
     )
-    return found.x.clip(_LOW, _HIGH), float(found.fun)
+    return result.x.clip(LOWER_BOUNDS, UPPER_BOUNDS), float(result.fun)

@@ -37,8 +37,8 @@ from farmetric.predictor.parts.neighbours import kernel_search
 from farmetric.predictor.parts.neighbours.kriging import Kernel
 from farmetric.predictor.parts.neighbours.mean_metric import (
     as_metric,
-    principal,
-    summed,
+    principal_projection,
+    sum_embeddings,
     weighted_mean,
 )
 from farmetric.predictor.parts.neighbours.part import Neighbours
@@ -146,7 +146,7 @@ class NeighboursLearner(Learner):
             seed,
         )
         embedding = learner.learn(data, pool).padded(chosen, len(groups))
-        projection = principal(embedding, inputs).astype(np.float32)
+        projection = principal_projection(embedding, inputs).astype(np.float32)
         squared_distance = self._typical_squared_distance(examples, fold, projection, pool)
         return embedding.scaled(squared_distance**-0.5 if squared_distance else 1.0)
 
@@ -175,7 +175,7 @@ class NeighboursLearner(Learner):
         held_out, truth = held_out_rows(examples.target, context.folds, effort.tuning_rows)
         n_trials = effort.tuning_predictions // len(truth.values)
 
-        def queries_under(shares: Array) -> kernel_search.Asked:
+        def queries_under(shares: Array) -> kernel_search.FoldQueries:
             queries = []
             # The first folds may hold out enough rows.
             for number, rows in enumerate(held_out):
@@ -187,16 +187,16 @@ class NeighboursLearner(Learner):
             return queries
 
         shares = np.ones(len(candidates[0]))
-        start = kernel_search.START
+        start = kernel_search.INITIAL_POINT
         point, error = kernel_search.search(queries_under(shares), truth, start, n_trials)
         if len(shares) > 1:
             alternatives = self._unequal_shares(len(shares))
-            queries = [queries_under(alternative) for alternative in alternatives]
-            errors = [kernel_search.squared_error(asked, truth, point) for asked in queries]
+            trials = [queries_under(alternative) for alternative in alternatives]
+            errors = [kernel_search.squared_error(queries, truth, point) for queries in trials]
             if min(errors) < (1 - self.least_gain) * error:
                 best = int(np.argmin(errors))
                 shares = alternatives[best]
-                point, _ = kernel_search.search(queries[best], truth, point, n_trials // 2)
+                point, _ = kernel_search.search(trials[best], truth, point, n_trials // 2)
         return shares, kernel_search.kernel_at(point, self.initial_kernel.n_neighbors)
 
     def _unequal_shares(self, n_candidates: int) -> list[Array]:
@@ -230,7 +230,7 @@ class NeighboursFit(PartFit):
 
     def mean_metric(self) -> Metric:
         """Return the finished model's metric, whose squared distance is the mean of the folds'."""
-        mean = summed(self.embeddings).scaled(len(self.embeddings) ** -0.5)
+        mean = sum_embeddings(self.embeddings).scaled(len(self.embeddings) ** -0.5)
         return as_metric(mean, self.context.examples.rows)
 
     def metric_on_some_rows(self, train: Array, pool: ThreadPool) -> Metric:

@@ -1,4 +1,8 @@
-"""Average several learned maps into one metric of bounded rank."""
+"""Average several learned embeddings into one metric of bounded rank.
+
+Squared distances add up when embeddings are put side by side, so their mean is an embedding too,
+but a wide one. A PCA of the embedded rows then cuts it down to the directions that matter.
+"""
 
 from collections.abc import Sequence
 
@@ -10,58 +14,85 @@ from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.distance import Metric
 from farmetric.metric.likelihood.fit import Embedding
 
-# The most directions of a mean metric. A search and a kriging solve take time in proportion.
-_RANK = 64
-_SPREAD_ROWS = 2000
 
-
-def summed(embeddings: Sequence[Embedding]) -> Embedding:
-    """The metric whose squared distance is the sum of theirs."""
-    diagonal = np.sqrt(sum(each.diagonal**2 for each in embeddings))
-    return Embedding(diagonal, np.hstack([each.factor for each in embeddings]))
+def sum_embeddings(embeddings: Sequence[Embedding]) -> Embedding:
+    """Return the embedding whose squared distance is the sum of theirs."""
+    diagonal = np.sqrt(sum(embedding.diagonal**2 for embedding in embeddings))
+    factor = np.hstack([embedding.factor for embedding in embeddings])
+    return Embedding(diagonal, factor)
 
 
 def weighted_mean(candidates: Sequence[Embedding], shares: Array) -> Embedding:
     """Return the embedding whose squared distance is the weighted mean of the candidates'."""
     gains = np.sqrt(shares / shares.sum())
-    return summed(list(map(Embedding.scaled, candidates, gains)))
+    scaled = [candidate.scaled(gain) for candidate, gain in zip(candidates, gains, strict=True)]
+    return sum_embeddings(scaled)
 
 
-def as_metric(embedding: Embedding, rows: EncodedRows) -> Metric:
-    """As diag(w) LLᵀ diag(w), with one weight for all the inputs of a column."""
-    inputs, groups = rows.inputs[sample_rows(len(rows), _SPREAD_ROWS)], rows.input_columns
-    projection, width = principal(embedding, inputs), len(groups)
-    centre = np.asarray(inputs.mean(axis=0, dtype=np.float64))
-    variances = np.maximum((inputs * inputs).mean(axis=0, dtype=np.float64) - centre**2, 1e-12)
-    weights = np.sqrt(np.bincount(groups, np.vecdot(projection, projection)))[groups] + 1e-30
-    factor, ones = projection / weights[:, None], np.ones(width)
-    return Metric(width, np.arange(width), centre, ones, weights, factor, np.sqrt(variances))
+def as_metric(embedding: Embedding, rows: EncodedRows, max_rows: int = 2000) -> Metric:
+    """Convert an embedding to a `Metric`, by its principal directions on a sample of the rows.
 
-
-def principal(embedding: Embedding, inputs: Rows) -> Array:
-    """A projection of the inputs onto the directions in which their embedding spreads most.
-
-    It keeps every distance among the rows unless that would take more than `_RANK` directions.
+    The metric has the form diag(w) LLᵀ diag(w), with one weight w for all the inputs of a column.
     """
-    diagonal, factor = embedding.diagonal[:, None].astype(float), embedding.factor.astype(float)
-    width = len(diagonal)
-    inputs = inputs[:: 1 + inputs.shape[0] // _SPREAD_ROWS].astype(np.float64)
+    inputs = rows.inputs[sample_rows(len(rows), max_rows)]
+    columns = rows.input_columns
+    n_inputs = len(columns)
+    projection = principal_projection(embedding, inputs)
+    centre = np.asarray(inputs.mean(axis=0, dtype=np.float64))
+    mean_squares = (inputs * inputs).mean(axis=0, dtype=np.float64)
+    variances = np.maximum(mean_squares - centre**2, 1e-12)
+    column_norms = np.sqrt(np.bincount(columns, np.vecdot(projection, projection)))
+    weights = column_norms[columns] + 1e-30
+    return Metric(
+        n_inputs=n_inputs,
+        inputs=np.arange(n_inputs),
+        centre=centre,
+        scale=np.ones(n_inputs),
+        weights=weights,
+        factor=projection / weights[:, None],
+        spreads=np.sqrt(variances),
+    )
 
-    def projection(loadings: Array) -> Array:
-        """Onto the embedded directions that these mixtures of the inputs span."""
-        axes = np.linalg.qr(np.vstack([diagonal * loadings, factor.T @ loadings]))[0]
-        return np.asarray(diagonal * axes[:width] + factor @ axes[width:])
 
-    def centred(matrix: Array) -> Array:
-        points = inputs @ matrix
+def principal_projection(
+    embedding: Embedding,
+    inputs: Rows,
+    max_rank: int = 64,
+    max_rows: int = 2000,
+    oversampling: int = 16,
+) -> Array:
+    """Return the matrix that maps inputs to the principal components of their embedding.
+
+    Its shape is (n_inputs, rank). It keeps every distance among the rows, unless that would take
+    more than ``max_rank`` directions: a search and a kriging solve take time in proportion to the
+    rank. The PCA is randomised, with ``oversampling`` spare directions, on up to ``max_rows`` rows.
+    """
+    diagonal = embedding.diagonal[:, None].astype(float)
+    factor = embedding.factor.astype(float)
+    n_inputs = len(diagonal)
+    stride = 1 + inputs.shape[0] // max_rows
+    inputs = inputs[::stride].astype(np.float64)
+
+    def project_onto(loadings: Array) -> Array:
+        """Return the map from inputs to an orthonormal basis of the embedded ``loadings``."""
+        axes, _ = np.linalg.qr(np.vstack([diagonal * loadings, factor.T @ loadings]))
+        return np.asarray(diagonal * axes[:n_inputs] + factor @ axes[n_inputs:])
+
+    def centred_points(projection: Array) -> Array:
+        points = inputs @ projection
         return np.asarray(points - points.mean(axis=0))
 
-    # Subspace iteration, with some spare directions.
-    matrix = projection(np.random.default_rng(0).normal(size=(width, min(width, _RANK + 16))))
-    for _ in range(2 * (matrix.shape[1] < width)):
-        matrix = projection(inputs.T @ centred(matrix))
-    points = centred(matrix)
+    n_directions = min(n_inputs, max_rank + oversampling)
+    projection = project_onto(np.random.default_rng(0).normal(size=(n_inputs, n_directions)))
+    if n_directions < n_inputs:
+        # Two steps of subspace iteration turn the random directions towards the principal ones.
+        for _ in range(2):
+            projection = project_onto(inputs.T @ centred_points(projection))
+
+    points = centred_points(projection)
     variances, axes = np.linalg.eigh(points.T @ points)
-    count = np.clip(np.sum(variances > 1e-10 * variances[-1]), 1, _RANK)
-    matrix = matrix @ axes[:, ::-1][:, :count]
-    return np.asarray(matrix * np.where(matrix.max(axis=0) < -matrix.min(axis=0), -1, 1))
+    rank = np.clip(np.sum(variances > 1e-10 * variances[-1]), 1, max_rank)
+    projection = projection @ axes[:, ::-1][:, :rank]
+    # An eigenvector's sign is arbitrary, so each direction's largest entry is made positive.
+    signs = np.where(projection.max(axis=0) < -projection.min(axis=0), -1, 1)
+    return np.asarray(projection * signs)

@@ -1,6 +1,6 @@
-"""The distance-weighted vote of a row's nearest training rows.
+"""Classify a row by the distance-weighted vote of its nearest training rows.
 
-It is how a classifier of format 1 predicts, and how `FARMCV` and plain k-NN are scored.
+This is how a classifier of format 1 predicts, and how `FARMCV` and plain k-NN are scored.
 """
 
 from dataclasses import dataclass, replace
@@ -19,21 +19,37 @@ from farmetric.predictor.targets import Classes, Target
 
 @dataclass(frozen=True, eq=False)
 class Nearest:
-    """For some rows: the distances to their nearest training rows, and those rows' classes."""
+    """This holds the distances to some rows' neighbours, and the codes of the neighbours' classes.
+
+    Both have the shape (n_rows, n_neighbors), with the nearest neighbour first.
+    """
 
     distances: Array
     codes: Array
 
     @classmethod
     def of(cls, query: Query) -> "Nearest":
+        """Look up the classes of a query's neighbours."""
         return cls(query.distances, query.stored.target.values[query.neighbours])
 
 
 @dataclass(frozen=True, eq=False)
 class Vote(NeighbourPart):
-    """A neighbour counts exp(−d² / temperature) times the weight of its class.
+    """This part is a k-NN classifier with Gaussian weights.
 
-    ``smoothing`` and ``sharpness`` calibrate the probabilities, and never change the winner.
+    Attributes
+    ----------
+    n_neighbors : int
+        The number of neighbours that vote.
+    temperature : float
+        A neighbour at the distance d has the weight exp(−d² / temperature).
+    class_weights : ndarray of shape (n_classes,)
+        A further factor on the weight of each class's neighbours.
+    smoothing : float
+        The share of a vote that is added evenly to the classes.
+    sharpness : float
+        The power to which the smoothed shares are raised. Like the smoothing, it calibrates the
+        probabilities and never changes the winner.
     """
 
     n_neighbors: int
@@ -43,26 +59,33 @@ class Vote(NeighbourPart):
     sharpness: float = 1.0
 
     def __post_init__(self) -> None:
-        numbers = np.array([self.n_neighbors, self.temperature, self.sharpness, 1 + self.smoothing])
-        if not (np.isfinite(numbers).all() and numbers.min() > 0 and self.smoothing >= 0):
+        positive = np.array([self.n_neighbors, self.temperature, self.sharpness])
+        are_positive = np.isfinite(positive).all() and positive.min() > 0
+        if not (are_positive and 0 <= self.smoothing < np.inf):
             raise ValueError("The settings of the vote must be finite and positive.")
 
     def shares(self, neighbours: Nearest) -> Array:
-        """Each of the first ``n_neighbors`` neighbours' share of its row's vote."""
+        """Return each voting neighbour's share of its row's vote."""
         squares = neighbours.distances[:, : self.n_neighbors] ** 2
+        codes = neighbours.codes[:, : self.n_neighbors]
+        # Weights are relative to the nearest neighbour's, and floored, so that none underflows.
         weights = np.exp(np.maximum((squares[:, :1] - squares) / self.temperature, -500))
         # Neighbours come by distance and then by index, so this breaks every tie in that order.
         weights *= 1 + 1e-9 * 0.5 ** np.arange(weights.shape[1])
-        weights *= np.maximum(self.class_weights, 1e-30)[neighbours.codes[:, : self.n_neighbors]]
+        weights *= np.maximum(self.class_weights, 1e-30)[codes]
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def probabilities(self, neighbours: Nearest) -> Array:
-        shares, n_classes = self.shares(neighbours), len(self.class_weights)
-        cells = neighbours.codes[:, : shares.shape[1]] + n_classes * np.arange(len(shares))[:, None]
-        totals = np.bincount(cells.ravel(), shares.ravel(), len(shares) * n_classes)
+        """Return the calibrated probabilities, of shape (n_rows, n_classes)."""
+        shares = self.shares(neighbours)
+        n_rows, n_voting = shares.shape
+        n_classes = len(self.class_weights)
+        flat_indices = neighbours.codes[:, :n_voting] + n_classes * np.arange(n_rows)[:, None]
+        totals = np.bincount(flat_indices.ravel(), shares.ravel(), n_rows * n_classes)
         return self.calibrate(totals.reshape(-1, n_classes))
 
     def calibrate(self, totals: Array) -> Array:
+        """Smooth and sharpen the classes' shares of each row's vote into probabilities."""
         if self.smoothing == 0 and self.sharpness == 1:
             return totals
         odds = (totals + self.smoothing / totals.shape[1]) ** self.sharpness
@@ -82,6 +105,10 @@ class Vote(NeighbourPart):
     def weights(self, query: Query) -> Array:
         return self.shares(Nearest.of(query))
 
-    def check(self, target: Target, levels: Encoding) -> None:
-        fits = isinstance(target, Classes) and is_finite(self.class_weights, len(target.labels))
-        require(fits and self.class_weights.min() >= 0, "the settings of the vote")
+    def check(self, target: Target, value_encoding: Encoding) -> None:
+        require(
+            isinstance(target, Classes)
+            and is_finite(self.class_weights, len(target.labels))
+            and self.class_weights.min() >= 0,
+            "the settings of the vote",
+        )

@@ -36,10 +36,9 @@ class TreesLearner(IndependentLearner):
     max_outputs: int = 8
 
     def suits(self, examples: Examples, folds: Sequence[Fold]) -> bool:
-        if (
-            not examples.value_encoding.is_tabular_input.any()
-            or examples.target.n_outputs > self.max_outputs
-        ):
+        if not examples.value_encoding.is_tabular_input.any():
+            return False
+        if examples.target.n_outputs > self.max_outputs:
             return False
         if min(len(fold.train) for fold in folds) < 2 * MIN_LEAF_ROWS:
             return False
@@ -78,20 +77,21 @@ def _grow(examples: Examples, rows: Array, rounds: int, fold: Fold | None = None
     target = examples.target.take(rows)
     rng = np.random.default_rng([examples.seed, int(rows.sum())])
     level_counts = examples.value_encoding.level_counts
-    numbers, categories = tree_columns(examples.value_encoding)
+    numeric, categorical = tree_columns(examples.value_encoding)
     train_values = values[rows]
     groups = examples.groups[rows]
     cross_fits = [
         cross_fit(train_values, position, level_counts[position], target, groups, rng)
-        for position in categories
+        for position in categorical
     ]
     statistics = tuple(for_new_rows for for_new_rows, _ in cross_fits)
-    features = join_features(train_values[:, numbers], [encoded for _, encoded in cross_fits])
+    features = join_features(train_values[:, numeric], [encoded for _, encoded in cross_fits])
     held_out = None
     if fold is not None:
-        held_out_features = tree_features(values[fold.held_out], numbers, statistics)
+        held_out_features = tree_features(values[fold.held_out], numeric, statistics)
         held_out = held_out_features, examples.target.take(fold.held_out).outputs, fold.weights
     link = target.link_of(target.n_outputs)
     train = features, target.outputs, target.weights
     arrays = boost(link, rounds, int(rng.integers(2**31)), train, held_out)
-    return Trees(numbers, statistics, Forest(features.shape[1], target.n_outputs, **arrays), link)
+    forest = Forest(features.shape[1], target.n_outputs, **arrays)
+    return Trees(numeric, statistics, forest, link)

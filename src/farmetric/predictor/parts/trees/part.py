@@ -1,4 +1,4 @@
-"""Boosted trees on the kept columns, which find the thresholds that a smooth distance blurs."""
+"""Predict with boosted trees, and build the features that they split on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,19 @@ from farmetric.predictor.targets import Target
 
 @dataclass(frozen=True, eq=False)
 class Trees(Part):
-    """The forest's features are the values at ``numbers``, and then those of the ``categories``."""
+    """This part predicts with a gradient-boosted forest.
+
+    Attributes
+    ----------
+    numbers : ndarray of int
+        The positions of the values that the forest takes as they are. They are its first features.
+    categories : tuple of TargetStatistics
+        The target encoding of each category, which gives the remaining features.
+    forest : Forest
+        It maps the features to scores.
+    link : str
+        The key in `LINKS` of the link that maps scores to expected outputs.
+    """
 
     name = "trees"
 
@@ -35,38 +47,41 @@ class Trees(Part):
     def prior(self, target: Target) -> Array:
         return np.array([1.5])
 
-    def check(self, target: Target, levels: Encoding) -> None:
-        counts, outputs = (
-            levels.level_counts,
-            self.forest.n_outputs,
-        )
+    def check(self, target: Target, value_encoding: Encoding) -> None:
+        level_counts = value_encoding.level_counts
+        n_values = len(level_counts)
+        n_statistics = self.forest.n_outputs + 1
         require(
-            self.link == target.link_of(outputs)
-            and self.forest.n_features == len(self.numbers) + (outputs + 1) * len(self.categories)
-            and are_indices(self.numbers, len(counts), len(self.numbers))
-            and all(
-                0 <= each.position < len(counts)
-                and counts[each.position] > 0
-                and is_finite(each.table, counts[each.position] + 1, outputs + 1)
-                for each in self.categories
-            ),
+            self.link == target.link_of(self.forest.n_outputs)
+            and self.forest.n_features == len(self.numbers) + n_statistics * len(self.categories)
+            and are_indices(self.numbers, n_values, len(self.numbers)),
             "the trees",
         )
+        for category in self.categories:
+            require(0 <= category.position < n_values, "the trees")
+            n_levels = level_counts[category.position]
+            has_valid_table = is_finite(category.table, n_levels + 1, n_statistics)
+            require(n_levels > 0 and has_valid_table, "the trees")
 
 
-def tree_columns(levels: Encoding) -> tuple[Array, list[int]]:
-    """The values that are features as they are, and those that get statistics."""
-    # One split tells two levels apart.
-    counts = levels.level_counts
-    return np.flatnonzero(levels.is_tabular_input & (counts <= 2)), np.flatnonzero(
-        counts > 2
-    ).tolist()
+def tree_columns(value_encoding: Encoding) -> tuple[Array, list[int]]:
+    """Return the positions of the values to use as they are, and of those to target-encode."""
+    # A category with two levels needs no encoding, since one split separates them.
+    needs_encoding = value_encoding.level_counts > 2
+    numeric = np.flatnonzero(value_encoding.is_tabular_input & ~needs_encoding)
+    categorical = np.flatnonzero(needs_encoding).tolist()
+    return numeric, categorical
 
 
-def tree_features(values: Rows, numbers: Indices, categories: Sequence[TargetStatistics]) -> Rows:
-    return join_features(values[:, numbers], [each.transform(values) for each in categories])
+def tree_features(values: Rows, numeric: Indices, categories: Sequence[TargetStatistics]) -> Rows:
+    """Return the forest's features for new rows with these values."""
+    statistics = [category.transform(values) for category in categories]
+    return join_features(values[:, numeric], statistics)
 
 
 def join_features(numbers: Rows, statistics: list[Array]) -> Rows:
-    """A sparse table has no categories, and stays sparse."""
-    return np.concatenate([numbers, *statistics], 1, dtype=np.float32) if statistics else numbers
+    """Put the numbers and the categories' target statistics side by side."""
+    if not statistics:
+        # A sparse table has no categories, and so stays sparse.
+        return numbers
+    return np.concatenate([numbers, *statistics], axis=1, dtype=np.float32)

@@ -1,4 +1,9 @@
-"""A category as numbers that a tree can split on: its mean target, and its number of rows."""
+"""Encode a category as numbers that a tree can split on: its level's mean target and row count.
+
+A training row's own target must not leak into its features. So the training rows are cross-fitted:
+they are split into inner folds, and each takes its means from the other folds. Leave-one-out means
+would not do, since a row's target shows in how its mean differs from the rest of its level.
+"""
 
 from dataclasses import dataclass
 
@@ -7,24 +12,29 @@ import numpy as np
 from farmetric._core.arrays import Array, Floats
 from farmetric.predictor.targets import Target
 
-# A level's mean counts so many rows of the overall mean too. Twenty were no better.
-_PRIOR_ROWS = 5.0
 INNER_FOLDS = 5
-# Means only put so few levels in an order. Cross-fitting them would blur which level a row has,
-# and cost .004 of the error on TabArena.
-_FEW_LEVELS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class TargetStatistics:
-    """``table`` has a line for each level and a last one for unseen levels, whose number is -1."""
+    """This is the target encoding of one category, for rows that it was not fitted on.
 
-    # The category's position among the values.
+    Attributes
+    ----------
+    position : int
+        The category's position among a row's values.
+    table : ndarray of shape (n_levels + 1, n_outputs + 1)
+        Each level's mean outputs, and then its number of training rows. The last row is for unseen
+        levels, whose index is -1.
+    """
+
     position: int
     table: Floats
 
     def transform(self, values: Array) -> Array:
-        return np.asarray(self.table[values[:, self.position].astype(np.intp)])
+        """Look up the statistics of each row's level."""
+        levels = values[:, self.position].astype(np.intp)
+        return np.asarray(self.table[levels])
 
 
 def cross_fit(
@@ -32,40 +42,67 @@ def cross_fit(
     position: int,
     n_levels: int,
     target: Target,
-    families: Array,
+    groups: Array,
     rng: np.random.Generator,
 ) -> tuple[TargetStatistics, Array]:
-    """The statistics for new rows, and those of these rows.
+    """Return the encoding of the category at ``position``, and these rows' cross-fitted features.
 
-    Among many levels no row sees its own target: it takes its means from the other inner folds.
-    Leaving out only the row itself would give that target away, as its difference from the others.
-    The rows of a family share an inner fold.
+    The rows of one of the ``groups`` share an inner fold, since they leak each other's target.
     """
+    # The modulus turns an unseen level's -1 into the last index.
     levels = values[:, position].astype(np.intp) % (n_levels + 1)
-    families = np.unique(families, return_inverse=True)[1]
-    inner = rng.integers(INNER_FOLDS, size=families.max() + 1)[families]
-    statistics, by_fold = from_tally(position, tally(levels, n_levels, target, inner))
-    return statistics, by_fold[inner, levels]
+    _, group_codes = np.unique(groups, return_inverse=True)
+    inner_folds = rng.integers(INNER_FOLDS, size=group_codes.max() + 1)[group_codes]
+    totals = level_totals(levels, n_levels, target, inner_folds)
+    statistics, fold_tables = statistics_from_totals(position, totals)
+    return statistics, fold_tables[inner_folds, levels]
 
 
-def tally(levels: Array, n_levels: int, target: Target, inner: Array) -> Array:
-    """By inner fold and level, the sums of the weighted outputs, the weights and the rows."""
-    size, weights = n_levels + 1, target.weights
-    terms = [*(target.outputs.T * weights), weights, None]
-    sums = np.stack([np.bincount(inner * size + levels, x, INNER_FOLDS * size) for x in terms], 1)
-    return sums.reshape(INNER_FOLDS, size, -1)
+def level_totals(levels: Array, n_levels: int, target: Target, inner_folds: Array) -> Array:
+    """Sum the weighted outputs, the weights and the rows of each inner fold and level.
+
+    The shape is (INNER_FOLDS, n_levels + 1, n_outputs + 2). The totals of chunks of rows add up.
+    """
+    n_slots = n_levels + 1
+    slots = inner_folds * n_slots + levels
+    # With None for weights, `bincount` counts the rows.
+    summands = [*(target.outputs.T * target.weights), target.weights, None]
+    totals = [np.bincount(slots, summand, INNER_FOLDS * n_slots) for summand in summands]
+    return np.stack(totals, axis=1).reshape(INNER_FOLDS, n_slots, -1)
 
 
-def from_tally(position: int, tallies: Array) -> tuple[TargetStatistics, Array]:
-    """The statistics for new rows, and by inner fold and level those for the tallied ones."""
-    sums, counts = tallies[..., :-1], tallies[..., -1:].sum(axis=0)
-    whole = sums.sum(axis=0)
-    prior = _PRIOR_ROWS * whole.sum(axis=0) / whole[:, -1].sum()
+def statistics_from_totals(
+    position: int, totals: Array, prior_rows: float = 5.0, few_levels: int = 16
+) -> tuple[TargetStatistics, Array]:
+    """Return the encoding for new rows, and a table like its own for each inner fold's rows.
 
-    def means(totals: Array) -> Array:
-        return np.asarray((totals + prior)[..., :-1] / (totals + prior)[..., -1:])
+    Parameters
+    ----------
+    position : int
+        The category's position among a row's values.
+    totals : ndarray
+        The `level_totals` of the training rows.
+    prior_rows : float
+        A level's mean is shrunk towards the overall mean by n / (n + prior_rows). A prior of 20
+        rows is no better.
+    few_levels : int
+        Up to this many levels are not cross-fitted, since their means only put them in an order.
+        Cross-fitting would blur which level a row has, and costs 0.004 of the error on TabArena.
+    """
+    fold_sums = totals[..., :-1]
+    row_counts = totals[..., -1:].sum(axis=0)
+    level_sums = fold_sums.sum(axis=0)
+    prior = prior_rows * level_sums.sum(axis=0) / level_sums[:, -1].sum()
 
-    statistics = TargetStatistics(position, np.hstack([means(whole), counts]))
-    if len(counts) - 1 <= _FEW_LEVELS:
+    def shrunk_means(sums: Array) -> Array:
+        with_prior = sums + prior
+        return np.asarray(with_prior[..., :-1] / with_prior[..., -1:])
+
+    statistics = TargetStatistics(position, np.hstack([shrunk_means(level_sums), row_counts]))
+    n_levels = len(row_counts) - 1
+    if n_levels <= few_levels:
         return statistics, np.stack([statistics.table] * INNER_FOLDS)
-    return statistics, np.dstack([means(whole - sums), np.stack([counts - 1] * INNER_FOLDS)])
+    out_of_fold_means = shrunk_means(level_sums - fold_sums)
+    # A training row's count leaves out the row itself, as a new row's does.
+    other_rows = np.stack([row_counts - 1] * INNER_FOLDS)
+    return statistics, np.dstack([out_of_fold_means, other_rows])

@@ -20,17 +20,6 @@ from farmetric.predictor.parts.trend.part import TimeAxis, Trend
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
 
-# The drift is estimated from the target's mean level in so many periods.
-_PERIODS = 40
-# The ratios of the drift to a level's own variance that are equally likely beforehand.
-_DRIFT_RATIOS = np.geomspace(0.1, 1e4, 21)
-# All later rows share one course of the level, so ranges that hold on average fail together. With
-# this factor on the drift, 90% ranges held 85% of the rows in nine of ten simulated random walks.
-_SHARED_FUTURE = 1.5
-# Even a trend that held in every fold may bend. With this, a 90% range one training period ahead
-# allows for two thirds less growth, or more.
-_BEND = 0.2
-
 
 @dataclass(frozen=True)
 class TrendLearner(Learner):
@@ -98,16 +87,40 @@ def time_ceilings(examples: Examples, position: int, rows: Array) -> Array:
     return ceilings
 
 
-def with_uncertainty(trend: Trend, examples: Examples, weight: float, growth: float) -> Trend:
-    """Add what widens a forecast, given the trend's weight and `error_growth` on later rows."""
+def with_uncertainty(
+    trend: Trend,
+    examples: Examples,
+    weight: float,
+    growth: float,
+    *,
+    drift_inflation: float = 1.5,
+    bend: float = 0.2,
+) -> Trend:
+    """Return the trend with the fields that widen a forecast's range.
+
+    Parameters
+    ----------
+    trend : Trend
+    examples : Examples
+    weight : float
+        The trend's weight in the stack for later rows.
+    growth : float
+        The `error_growth` of held-out later rows.
+    drift_inflation : float
+        All later rows share one path of the level, so ranges that hold on average fail together.
+        With the default, 90% ranges hold 85% of the rows in nine of ten simulated random walks.
+    bend : float
+        See `Trend.bend`. Even a trend that held in every fold may bend. With the default, a 90%
+        range one training period ahead allows for two thirds less growth, or more.
+    """
     # At a horizon of one training period, a drift adds twice its variance.
     drift = max(_drift(trend, examples), growth / 2)
     if examples.target.has_ranges:
-        drift *= _SHARED_FUTURE
-    return replace(trend, drift=drift, unused=max(1 - weight, 0.0), bend=_BEND)
+        drift *= drift_inflation
+    return replace(trend, drift=drift, unused=max(1 - weight, 0.0), bend=bend)
 
 
-def error_growth(stack: Stack, evidence: PartOutputs, truth: Target) -> float:
+def error_growth(stack: Stack, outputs: PartOutputs, truth: Target) -> float:
     """Return how much the squared error of held-out later rows rises for each unit of horizon.
 
     Unlike the drift of the overall level, this shows parts of the table that drift apart.
@@ -116,20 +129,20 @@ def error_growth(stack: Stack, evidence: PartOutputs, truth: Target) -> float:
     if not truth.has_ranges:
         return 0.0
     weights = truth.weights
-    errors = (truth.outputs - stack.scores(evidence))[:, 0]
-    horizons = Trend.horizons_in(evidence[TREND])
+    errors = (truth.outputs - stack.scores(outputs))[:, 0]
+    horizons = Trend.horizons_in(outputs[TREND])
     centred = horizons - np.average(horizons, weights=weights)
     rise = (weights * centred) @ errors**2 / ((weights * centred) @ centred + 1e-12)
     return max(float(rise), 0.0)
 
 
 def _time_effect(effects: Effects, position: int, times: Array) -> Array:
-    """Return the scores that the time's own term gives, as rows by outputs."""
+    """Return the scores that the time's own term gives, of shape (n_times, n_outputs)."""
     terms = effects.terms
     values = np.zeros((len(times), len(terms.forms)))
     values[:, position] = times
-    own = slice(terms.starts[position], terms.starts[position + 1])
-    return np.asarray(terms.expand(values)[:, own] @ effects.coefficients[own])
+    span = terms.span(position)
+    return np.asarray(terms.expand(values)[:, span] @ effects.coefficients[span])
 
 
 def _gain(examples: Examples, position: int) -> float:
@@ -138,54 +151,68 @@ def _gain(examples: Examples, position: int) -> float:
     Log odds that rose in a straight line would soon make a class certain, so for classes the
     horizon stays compressed.
     """
+    if examples.target.has_classes:
+        return np.inf
     source = examples.value_encoding.groups[position]
-    for encoder in examples.value_encoding.encoders if not examples.target.has_classes else ():
+    for encoder in examples.value_encoding.encoders:
         if isinstance(encoder, NumberEncoder) and source in encoder.sources:
             gains = np.concatenate([part.gain for part in encoder.parts])
             return float(gains[encoder.groups == source][0])
     return np.inf
 
 
-def _drift(trend: Trend, examples: Examples) -> float:
+def _drift(trend: Trend, examples: Examples, n_periods: int = 40) -> float:
     """Estimate how much variance the target's level gains in one training period.
 
-    The level of a period is its rows' mean residual, with the straight line in place of the time's
-    own curve. For classes it is on the scale of log odds.
+    The rows are cut into ``n_periods`` periods. The level of each is its mean residual, with the
+    straight line in place of the time's own curve. For classes it is on the scale of log odds.
     """
     effects = trend.effects
     axis = trend.axis
     link = LINKS[effects.link]
     values = examples.rows.values
     times = values[:, axis.position].astype(np.float64)
-    shares = (times - axis.start) / (axis.end - axis.start)
+    elapsed = (times - axis.start) / (axis.end - axis.start)
     curve = _time_effect(effects, axis.position, times)
-    line = curve.mean(axis=0) + np.outer(shares - shares.mean(), trend.slope)
+    line = curve.mean(axis=0) + np.outer(elapsed - elapsed.mean(), trend.slope)
     expected = link.mean(effects.scores(effects.terms.expand(values)) - curve + line)
     residuals = examples.target.outputs - expected
     if link.has_fixed_dispersion:
         residuals = residuals / link.curvature(expected).mean()
 
-    codes = np.unique(periods(times, _PERIODS), return_inverse=True)[1]
+    codes = np.unique(periods(times, n_periods), return_inverse=True)[1]
     sizes = np.bincount(codes)
     levels = np.column_stack([np.bincount(codes, output) / sizes for output in residuals.T])
-    return local_level_drift(np.bincount(codes, shares) / sizes, levels)
+    return local_level_drift(np.bincount(codes, elapsed) / sizes, levels)
 
 
-def local_level_drift(times: Array, levels: Array) -> float:
+def local_level_drift(
+    times: Array, levels: Array, min_ratio: float = 0.1, max_ratio: float = 1e4
+) -> float:
     """Return the posterior mean of the variance that a random walk gains in one unit of time.
 
-    The ``levels`` are times by series. Each series is taken to be a straight line, plus the walk,
-    plus independent noise (the local level model). The line is projected out, as in REML.
+    ``levels`` has the shape (n_times, n_series). Each series is taken to be a straight line, plus
+    the walk, plus independent noise (the local level model). The line is projected out, as in REML.
+    The ratio of the drift to the noise variance has a log-uniform prior between the given bounds.
     """
+    n_times, n_series = levels.shape
     # The mean of a variance is finite only with more than two degrees of freedom.
-    freedom = (len(times) - 2) * levels.shape[1]
-    if len(times) < 3 or freedom <= 2:
+    degrees_of_freedom = (n_times - 2) * n_series
+    if n_times < 3 or degrees_of_freedom <= 2:
         return 0.0
-    contrasts = linalg.null_space(np.array([np.ones(len(times)), times]))
-    walk_variances, axes = np.linalg.eigh(contrasts.T @ np.minimum.outer(times, times) @ contrasts)
+
+    # Along these axes the line vanishes, and both the walk and the noise are uncorrelated.
+    contrasts = linalg.null_space(np.array([np.ones(n_times), times]))
+    walk_covariance = np.minimum.outer(times, times)
+    walk_variances, axes = np.linalg.eigh(contrasts.T @ walk_covariance @ contrasts)
     squares = np.sum((axes.T @ contrasts.T @ levels) ** 2, axis=1)
-    variances = 1 + np.outer(_DRIFT_RATIOS, walk_variances)
-    totals = np.sum(squares / variances, axis=1) + 1e-300
-    deviances = levels.shape[1] * np.log(variances).sum(axis=1) + freedom * np.log(totals)
+
+    # The noise variance is integrated out for each ratio on a grid.
+    ratios = np.geomspace(min_ratio, max_ratio, 21)
+    variances = 1 + np.outer(ratios, walk_variances)
+    sums_of_squares = np.sum(squares / variances, axis=1) + 1e-300
+    log_determinants = n_series * np.log(variances).sum(axis=1)
+    deviances = log_determinants + degrees_of_freedom * np.log(sums_of_squares)
     posterior = np.exp((deviances.min() - deviances) / 2)
-    return float(np.average(_DRIFT_RATIOS * totals / (freedom - 2), weights=posterior))
+    drifts = ratios * sums_of_squares / (degrees_of_freedom - 2)
+    return float(np.average(drifts, weights=posterior))

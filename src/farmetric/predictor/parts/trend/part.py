@@ -1,6 +1,6 @@
-"""The trend of the time column, carried on past the last training row.
+"""Extrapolate the trend of the time column past the last training row.
 
-Every other part answers for a later row as if time had stopped. The error on held-out later rows
+Every other part predicts a later row as if time had stopped. The error on held-out later rows
 decides how much of this correction the stack adds. The part also says how uncertain the target's
 level has become by then, which no held-out row can show for a long horizon.
 """
@@ -19,13 +19,13 @@ from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
-# The spread is a power of the horizon plus this, so that it stays positive at the horizon 0.
+# The trend's spread is the horizon plus this offset, which keeps it positive at the horizon 0.
 PRESENT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class TimeAxis:
-    """The training period, on the encoded value that holds the time.
+    """A time axis marks the training period on the encoded value that holds the time.
 
     Attributes
     ----------
@@ -53,13 +53,15 @@ class TimeAxis:
 
 @dataclass(frozen=True, eq=False)
 class Trend(Part):
-    """A straight line that continues the column effects in time.
+    """The trend is a straight line that continues the column effects in time.
 
     Attributes
     ----------
     effects : Effects
+        The effects that it continues.
     axis : TimeAxis
-    slope : ndarray
+        The training period.
+    slope : ndarray of shape (n_outputs,)
         How much the effects' scores rise over one training period.
     ceilings : ndarray or None
         For each of the metric's inputs, its greatest training value if it encodes the time, and
@@ -88,40 +90,44 @@ class Trend(Part):
         target = query.stored.target
         link = LINKS[self.effects.link]
         horizons = self.axis.horizons(query.rows.values)
-        now = later = query.ask(self.effects).expected
+        without_trend = query.ask(self.effects).expected
+        with_trend = without_trend
         if horizons.any():
             scores = self.effects.scores(self.effects.terms.expand(query.rows.values))
-            now = link.mean(scores)
-            later = link.mean(scores + horizons[:, None] * self.slope)
-        growth = target.on_stack_scale(later) - target.on_stack_scale(now)
-        # That of a random walk whose own slope was estimated from one training period.
+            without_trend = link.mean(scores)
+            with_trend = link.mean(scores + horizons[:, None] * self.slope)
+        growth = target.on_stack_scale(with_trend) - target.on_stack_scale(without_trend)
+        # This is the variance of a random walk whose slope was estimated from one training period.
         variance = self.drift * horizons * (1 + horizons)
         if target.has_ranges:
-            variance += growth[:, 0] ** 2 * (self.unused**2 + (self.bend * (1 + horizons)) ** 2)
-        return PartOutput(later, growth[..., None], (horizons + PRESENT,), (variance,))
+            relative_variance = self.unused**2 + (self.bend * (1 + horizons)) ** 2
+            variance += growth[:, 0] ** 2 * relative_variance
+        return PartOutput(
+            with_trend, growth[..., None], spreads=(horizons + PRESENT,), drifts=(variance,)
+        )
 
     @staticmethod
-    def horizons_in(evidence: PartOutput) -> Array:
-        """Return the horizons of the rows of which a trend gave this evidence."""
-        return np.asarray(evidence.spreads[0] - PRESENT)
+    def horizons_in(output: PartOutput) -> Array:
+        """Recover the rows' horizons from a trend's output."""
+        return np.asarray(output.spreads[0] - PRESENT)
 
     @staticmethod
     def within_training(other: PartOutput) -> PartOutput:
-        """Return what any trend says of rows within its training period, given another part's."""
+        """Return any trend's output for rows within its training period, shaped like ``other``."""
         growth = np.zeros((*other.terms.shape[:2], 1))
         return PartOutput(other.expected, growth, (np.full(len(growth), PRESENT),))
 
     def prior(self, target: Target) -> Array:
         return np.zeros(1)
 
-    def check(self, target: Target, levels: Encoding) -> None:
-        self.effects.check(target, levels)
+    def check(self, target: Target, value_encoding: Encoding) -> None:
+        self.effects.check(target, value_encoding)
         axis = self.axis
         require(
             0 <= axis.position < len(self.effects.terms.forms)
             and -np.inf < axis.start < axis.end < np.inf
             and axis.gain > 0
             and is_finite(self.slope, len(self.effects.intercept))
-            and all(0 <= each < np.inf for each in (self.drift, self.unused, self.bend)),
+            and all(0 <= size < np.inf for size in (self.drift, self.unused, self.bend)),
             "the trend",
         )
