@@ -1,13 +1,18 @@
-"""New rows beside the training rows: a changed unit, a code for missing, an empty column.
+"""Detect data drift in new rows, such as a changed unit, a code for missing, or an empty column.
 
-Each rule is set so that ordinary rows pass it, however heavy a column's tails are.
+A `Profile` summarises each kept column of the training rows, and is stored with the model. A
+`Comparison` counts how new rows depart from it, block by block, and words the findings. Each rule
+is set so that ordinary rows pass it, however heavy a column's tails are.
+
+A cell is *outside* if it lies beyond its column's training extremes, which matters only if many
+cells do. It is *far* if it also lies beyond the column's fences, and then one cell is enough.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,321 +23,523 @@ from farmetric._core.notes import TableWarning
 from farmetric._core.wording import format_count, quote, quote_list
 from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.tables import Schema, Table
-from farmetric.data.tables.cells import canonical_text, format_cell, read_labels
-from farmetric.data.tables.matrix import Matrix, cache_sized_blocks, read_matrix, sample_rows
+from farmetric.data.tables.cells import canonical_text, read_labels
+from farmetric.data.tables.matrix import cache_sized_blocks, read_matrix, sample_rows
 from farmetric.data.tables.reader import Cells
+from farmetric.predictor.columns.directions import format_parsed
 
 if TYPE_CHECKING:
     from farmetric.predictor.columns.record import Columns
 
-# A finding about a batch must be less likely than this among rows like the training rows.
-_CHANCE = 1e-7
-# And it must concern so many of its rows, since a large batch shows any slight change.
-_OUTSIDE_SHARE, _MISSING_SHARE, _FEWEST_OUTSIDE, _FEWEST_ALIKE = 0.1, 0.5, 3, 10
-# One value is far out at a multiple of the extreme's distance from the median. The multiple grows
-# with the tail's weight (Hill's estimate) over so many distinct values, and is set if it has fewer.
-_TAIL_VALUES, _TAIL_GAIN, _MULTIPLES, _SHORT_TAIL = 10, 8.0, (2.0, 50.0), 12.0
-# However heavy the tail, a number is far out at so many training ranges beyond the extreme.
-_MOST_RANGES = 10
-# Values that are all below this share of the training median are in a larger unit.
-_SHRUNK = 0.1
-# The least share of the training rows that the commonest value of a column such as a month has.
-_SHARED = 0.05
-# The importance from which a column's first empty cell is worth a note.
-_MAIN = 0.05
-_SAMPLE_ROWS, _MOST_TOLD, _MOST_CONSTANTS = 20_000, 3, 100
-# A note names so many rows.
+# A warning names at most this many rows.
 NAMED_ROWS = 5
 
 
 class DriftWarning(TableWarning):
-    """A command silences these for each chunk, and compares the whole file instead."""
+    """New rows are unlike the training rows.
+
+    A command silences these warnings for each chunk, and compares the whole file instead.
+    """
+
+
+@dataclass(frozen=True)
+class FenceRule:
+    """A fence lies at a multiple of the distance from a column's median to its extreme.
+
+    Attributes
+    ----------
+    tail_values : int
+        The weight of a tail is Hill's estimate over this many distinct values.
+    tail_gain : float
+        The multiple is ``min_multiple * exp(tail_gain * weight)``.
+    min_multiple, max_multiple : float
+        The bounds of that multiple.
+    default_multiple : float
+        The multiple for dates, and for a tail with too few values.
+    """
+
+    tail_values: int = 10
+    tail_gain: float = 8.0
+    min_multiple: float = 2.0
+    max_multiple: float = 50.0
+    default_multiple: float = 12.0
+
+    def fences(self, distinct: Floats, median: float, is_date: bool) -> tuple[float, float]:
+        """Return the lower and the upper fence of a column with these sorted distinct values."""
+        with np.errstate(over="ignore"):
+            value_range = np.ptp(distinct)
+            below = self._reach(median - distinct[::-1], value_range, is_date)
+            above = self._reach(distinct - median, value_range, is_date)
+        return median - below, median + above
+
+    def _reach(self, deviations: Floats, value_range: float, is_date: bool) -> float:
+        """Return one fence's distance from the median, given the sorted deviations towards it."""
+        tail = deviations[deviations > 0][-self.tail_values :]
+        multiple = self.default_multiple
+        if len(tail) == self.tail_values and not is_date:
+            tail_weight = np.mean(np.log(tail[1:]) - np.log(tail[0]))
+            multiple = self.min_multiple * np.exp(self.tail_gain * tail_weight)
+            multiple = np.clip(multiple, self.min_multiple, self.max_multiple)
+        by_tail = multiple * tail[-1] if len(tail) else 0
+        # A short or absent tail still gets one training range. A constant column has no fence.
+        by_range = (deviations.max() + value_range) or np.inf
+        return float(max(by_tail, by_range))
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """The training rows, with an entry for each kept column. Only numbers and dates have ends."""
+    """A profile summarises each kept column of the training rows.
+
+    Attributes
+    ----------
+    n_rows : int
+        The number of those rows.
+    names, kinds : tuple of str
+        The name and the kind of each column.
+    missing : ndarray of shape (n_columns,)
+        The number of missing cells.
+    commonest : ndarray of shape (n_columns,)
+        The mode's share of the cells that are not missing.
+    extremes : ndarray of shape (2, n_columns)
+        The least and the greatest value. Only numbers and dates have them, and the others have NaN.
+    fences : ndarray of shape (2, n_columns)
+        The least and the greatest plausible value, by the `FenceRule`.
+    sizes : ndarray of shape (n_columns,)
+        The median magnitude of the values that are not zero.
+    max_ranges : int
+        However heavy the tail, a number is far at this many training ranges beyond the extreme.
+    """
+
+    max_ranges: ClassVar[int] = 10
 
     n_rows: int
     names: tuple[str, ...]
     kinds: tuple[str, ...]
     missing: Indices
-    # The share of the values that the commonest one has.
     commonest: Floats
-    # Both are the lower and the upper ends by columns: of the values, and of what is believable.
     extremes: Floats
     fences: Floats
-    # The median size of the values that are not zero.
     sizes: Floats
 
     def __post_init__(self) -> None:
-        width = len(self.names)
+        n_columns = len(self.names)
         require(
-            len(self.kinds) == width
-            and are_indices(self.missing, self.n_rows + 1, width)
-            and self.commonest.shape == self.sizes.shape == (width,)
-            and self.extremes.shape == self.fences.shape == (2, width),
+            len(self.kinds) == n_columns
+            and are_indices(self.missing, self.n_rows + 1, n_columns)
+            and self.commonest.shape == self.sizes.shape == (n_columns,)
+            and self.extremes.shape == self.fences.shape == (2, n_columns),
             "the ranges of the columns",
         )
 
+    @classmethod
+    def of(cls, table: Table, kinds: list[str], max_rows: int = 20_000) -> "Profile | None":
+        """Profile a table. Only the extremes and the missing cells look beyond ``max_rows`` rows.
+
+        A sparse table gets None, since its rare columns are mostly empty in any batch.
+        """
+        if table.is_sparse:
+            return None
+        n_columns = len(kinds)
+        mode_shares = np.ones(n_columns)
+        magnitudes = np.zeros(n_columns)
+        extremes = np.full((2, n_columns), np.nan)
+        fences = np.full((2, n_columns), np.nan)
+        rows = sample_rows(table.n_rows, max_rows)
+
+        numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
+        matrix = read_matrix(table, numeric, [kinds[i] for i in numeric])[0]
+        numeric_extremes = matrix.extremes()
+        extremes[0, numeric] = numeric_extremes.low
+        extremes[1, numeric] = numeric_extremes.high
+        fence_rule = FenceRule()
+        for matrix_column, column in enumerate(numeric.tolist()):
+            values = matrix.block(rows, np.array([matrix_column]))[:, 0]
+            values = values[~np.isnan(values)]
+            if not len(values):
+                continue
+            distinct, counts = np.unique(values, return_counts=True)
+            mode_shares[column] = counts.max() / len(values)
+            if values.any():
+                magnitudes[column] = np.median(np.abs(values[values != 0]))
+            distinct = np.union1d(distinct, extremes[:, column])
+            is_date = kinds[column] == "date"
+            fences[:, column] = fence_rule.fences(distinct, np.median(values), is_date)
+
+        sample = table.take(rows)
+        for column, kind in enumerate(kinds):
+            if kind == "category":
+                codes, _ = read_labels(sample.column(column))
+                counts = np.bincount(codes[codes >= 0])
+                if counts.any():
+                    mode_shares[column] = counts.max() / counts.sum()
+
+        n_missing = np.asarray(pd.isna(table.values).sum(axis=0), np.intp)
+        return cls(
+            table.n_rows,
+            table.names,
+            tuple(kinds),
+            n_missing,
+            mode_shares,
+            extremes,
+            fences,
+            magnitudes,
+        )
+
     def check(self, names: tuple[str, ...], n_rows: int) -> None:
-        require((self.names, self.n_rows) == (names, n_rows), "the ranges of the columns")
+        """Raise a ValueError unless it describes these columns and this many rows."""
+        require(self.names == names and self.n_rows == n_rows, "the ranges of the columns")
 
     @cached_property
     def _limits(self) -> Floats:
-        """The lower and the upper ends, by columns, beyond which a cell is far out."""
+        """Return the fences, with a number's no further than `max_ranges` beyond its extremes."""
         low, high = self.extremes
         with np.errstate(over="ignore"):
             is_capped = (np.array(self.kinds) == "number") & (high > low)
-            reach = np.where(is_capped, _MOST_RANGES * (high - low), np.inf)
-            return np.array(
-                [np.fmax(self.fences[0], low - reach), np.fmin(self.fences[1], high + reach)]
-            )
+            reach = np.where(is_capped, self.max_ranges * (high - low), np.inf)
+            lower = np.fmax(self.fences[0], low - reach)
+            upper = np.fmin(self.fences[1], high + reach)
+        return np.array([lower, upper])
 
     def is_far(self, block: Floats) -> Array:
         """Return a mask of the cells that lie far outside their column's training range."""
         return np.asarray((block < self._limits[0]) | (block > self._limits[1]))
 
-    def far_columns(self, cells: Cells, importances: Floats, clock: str | None) -> Array:
+    def far_columns(self, cells: Cells, importances: Floats, time_column: str | None) -> Array:
         """Return for each row the name of its most important column that is far out, or None.
 
-        The ``clock`` is passed over, since later times are what new rows have.
+        The time column is passed over, since new rows are expected to have later times.
         """
         names = np.array(self.names, object)
-        ranked = np.argsort(-importances, kind="stable")
-        found = np.full(cells.matrix.n_rows, None, object)
+        by_importance = np.argsort(-importances, kind="stable")
+        far_names = np.full(cells.matrix.n_rows, None, object)
         for rows in cache_sized_blocks(cells.matrix.n_rows, len(names)):
-            is_far = (self.is_far(cells.matrix.block(rows)) & (names != clock))[:, ranked]
-            found[rows] = np.where(
-                is_far.any(axis=1), names[ranked[is_far.argmax(axis=1)]], found[rows]
-            )
-        return found
+            is_far = self.is_far(cells.matrix.block(rows)) & (names != time_column)
+            is_far = is_far[:, by_importance]
+            first_far = by_importance[is_far.argmax(axis=1)]
+            far_names[rows] = np.where(is_far.any(axis=1), names[first_far], far_names[rows])
+        return far_names
 
-    @classmethod
-    def of(cls, table: Table, kinds: list[str]) -> "Profile | None":
-        """None for a sparse table, whose rare columns are mostly empty in any batch."""
-        if table.is_sparse:
-            return None
-        width, sample = len(kinds), table.take(sample_rows(table.n_rows, _SAMPLE_ROWS))
-        commonest, sizes = np.ones(width), np.zeros(width)
-        extremes, fences = np.full((2, 2, width), np.nan)
-        numeric, matrix = _numbers(table, kinds)
-        found = matrix.extremes()
-        extremes[:, numeric] = found.low, found.high
-        rows = sample_rows(table.n_rows, _SAMPLE_ROWS)
-        for place, column in enumerate(numeric.tolist()):
-            values = matrix.block(rows, np.array([place]))[:, 0]
-            if len(values := values[~np.isnan(values)]):
-                distinct, counts = np.unique(values, return_counts=True)
-                commonest[column] = counts.max() / len(values)
-                sizes[column] = np.median(np.abs(values[values != 0])) if values.any() else 0
-                distinct = np.union1d(distinct, extremes[:, column])
-                fences[:, column] = _fences(distinct, np.median(values), kinds[column] == "date")
-        for column in (i for i, kind in enumerate(kinds) if kind == "category"):
-            counts = np.bincount(read_labels(sample.column(column))[0] + 1)[1:]
-            commonest[column] = counts.max() / counts.sum() if counts.any() else 1
-        missing = np.asarray(pd.isna(table.values).sum(axis=0), np.intp)
-        return cls(
-            table.n_rows, table.names, tuple(kinds), missing, commonest, extremes, fences, sizes
-        )
+
+@dataclass(frozen=True)
+class DriftThresholds:
+    """These thresholds say when a batch of new rows is worth a warning.
+
+    Attributes
+    ----------
+    significance : float
+        A finding must be less likely than this among rows like the training rows.
+    min_outside_rows, min_outside_share : int, float
+        This many cells, and this share of them, must be outside the training range. A large batch
+        would otherwise show any slight change.
+    min_missing_rise : float
+        For the same reason, the share of missing cells must rise by this much, or reach 1.
+    min_importance : float
+        From this importance up, even one missing cell is reported if training had none.
+    min_rows : int
+        A column is not called constant or rescaled on fewer new values, or fewer training values.
+    max_scale : float
+        Values that are all below this share of the training rows' magnitude are in a larger unit.
+    min_filter_share : float
+        If the mode has this share of the training rows, as a month has, then a batch with a single
+        value was probably filtered by the column.
+    max_described : int
+        This many columns get a sentence each, and the others are only named.
+    """
+
+    significance: float = 1e-7
+    min_outside_rows: int = 3
+    min_outside_share: float = 0.1
+    min_missing_rise: float = 0.5
+    min_importance: float = 0.05
+    min_rows: int = 10
+    max_scale: float = 0.1
+    min_filter_share: float = 0.05
+    max_described: int = 3
+
+
+@dataclass(eq=False)
+class DriftCounts:
+    """These running counts over new rows are small enough to send back from a worker.
+
+    Attributes
+    ----------
+    n_rows : int
+    n_missing, n_outside, n_far : ndarray of shape (n_columns,)
+        The number of such cells in each kept column.
+    extremes : ndarray of shape (2, n_columns)
+        The least and the greatest new value.
+    n_changed : Counter
+        By the name of a column that was constant in training, the rows with another value.
+    """
+
+    n_rows: int
+    n_missing: Indices
+    n_outside: Indices
+    n_far: Indices
+    extremes: Floats
+    n_changed: Counter[str]
 
 
 class Comparison:
-    """Counts over one or more blocks of new rows, which have the profile's columns."""
+    """A comparison observes blocks of new rows, and then reports how they differ from a profile."""
 
-    def __init__(self, profile: Profile, columns: "Columns", clock: str | None) -> None:
-        self._clock = clock
-        self._encoding, self._constants = columns.encoding, columns.constants or {}
-        self._importances = columns.importances
-        self._changed: Counter[str] = Counter()
-        self._profile, self._n_rows, width = profile, 0, len(profile.names)
-        self._missing, self._outside, self._far = (np.zeros(width, np.intp) for _ in range(3))
-        self._extremes = np.full((2, width), np.nan)
+    thresholds = DriftThresholds()
+
+    def __init__(self, profile: Profile, columns: "Columns", time_column: str | None) -> None:
+        self._profile = profile
+        self._time_column = time_column
+        self._importances = columns.importances[columns.encoding.sources]
+        self._constants = columns.constants or {}
+        n_columns = len(profile.names)
+        self._counts = DriftCounts(
+            n_rows=0,
+            n_missing=np.zeros(n_columns, np.intp),
+            n_outside=np.zeros(n_columns, np.intp),
+            n_far=np.zeros(n_columns, np.intp),
+            extremes=np.full((2, n_columns), np.nan),
+            n_changed=Counter(),
+        )
 
     def observe(self, cells: Cells) -> None:
-        profile, matrix = self._profile, cells.matrix
-        self._n_rows += matrix.n_rows
-        self._missing -= cells.n_unread
-        low, high, seen = profile.extremes[0], profile.extremes[1], self._extremes
+        """Count the missing, outside and far cells in the kept columns of some new rows."""
+        profile = self._profile
+        counts = self._counts
+        matrix = cells.matrix
+        counts.n_rows += matrix.n_rows
+        # A cell that could not be read is NaN too, but was not empty.
+        counts.n_missing -= cells.n_unread
         for rows in cache_sized_blocks(matrix.n_rows, len(profile.names)):
             block = matrix.block(rows)
-            self._missing += np.isnan(block).sum(axis=0)
-            if np.count_nonzero(outside := (block < low) | (block > high)):
-                self._outside += outside.sum(axis=0)
-                self._far += profile.is_far(block).sum(axis=0)
-            np.fmin(seen[0], np.fmin.reduce(block), out=seen[0])
-            np.fmax(seen[1], np.fmax.reduce(block), out=seen[1])
+            counts.n_missing += np.isnan(block).sum(axis=0)
+            is_outside = (block < profile.extremes[0]) | (block > profile.extremes[1])
+            if np.count_nonzero(is_outside):
+                counts.n_outside += is_outside.sum(axis=0)
+                counts.n_far += profile.is_far(block).sum(axis=0)
+            np.fmin(counts.extremes[0], np.fmin.reduce(block), out=counts.extremes[0])
+            np.fmax(counts.extremes[1], np.fmax.reduce(block), out=counts.extremes[1])
 
     def observe_constants(self, table: Table) -> None:
-        """The same rows with all their columns, for those that never varied in training."""
-        for name in self._constants and self._constants.keys() & set(table.names):
-            codes, texts = read_labels(table.column(table.names.index(name)))
-            before, now = self._constants[name], pd.Series(texts, dtype=object)
-            if np.isnan(number := pd.to_numeric(before, errors="coerce")):
-                differs = now.str.casefold() != before.casefold()
-            else:
-                differs = (pd.to_numeric(now, errors="coerce") - number).abs() > 1e-6 * abs(number)
-            self._changed[name] += int(np.append(differs, False)[codes].sum())
+        """Count the changes in the columns that were constant in training, and so were not kept."""
+        if not self._constants:
+            return
+        for name in self._constants.keys() & set(table.names):
+            codes, labels = read_labels(table.column(table.names.index(name)))
+            differs = _differs_from(self._constants[name], pd.Series(labels, dtype=object))
+            # A missing cell has the code -1, and is no change.
+            self._counts.n_changed[name] += int(np.append(differs, False)[codes].sum())
 
     @property
     def has_far_cells(self) -> bool:
-        return bool(self._far.any())
+        """Tell whether any cell so far was far outside its training range."""
+        return bool(self._counts.n_far.any())
 
-    def counts(self) -> tuple[Any, ...]:
-        """What it has seen, for another to `absorb`."""
-        return self._n_rows, self._missing, self._outside, self._far, self._extremes, self._changed
+    def counts(self) -> DriftCounts:
+        """Return what it has observed, for another comparison to `absorb`."""
+        return self._counts
 
-    def absorb(self, counts: tuple[Any, ...]) -> None:
-        n_rows, missing, outside, far, (low, high), changed = counts
-        self._n_rows += n_rows
-        self._missing += missing
-        self._outside += outside
-        self._far += far
-        self._extremes = np.array(
-            [np.fmin(self._extremes[0], low), np.fmax(self._extremes[1], high)]
-        )
-        self._changed.update(changed)
+    def absorb(self, other: DriftCounts) -> None:
+        """Add the counts of another comparison with the same profile."""
+        counts = self._counts
+        counts.n_rows += other.n_rows
+        counts.n_missing += other.n_missing
+        counts.n_outside += other.n_outside
+        counts.n_far += other.n_far
+        counts.extremes[0] = np.fmin(counts.extremes[0], other.extremes[0])
+        counts.extremes[1] = np.fmax(counts.extremes[1], other.extremes[1])
+        counts.n_changed.update(other.n_changed)
 
     def finding(self) -> str:
-        """A sentence each for the most important of the columns that have changed, if any."""
-        doubtful = np.flatnonzero(self._missing + self._outside + (self._n_rows >= _FEWEST_ALIKE))
-        names, shares = self._profile.names, self._importances[self._encoding.sources]
-        doubtful = doubtful[np.argsort(-shares[doubtful], kind="stable")]
-        found = [(names[i], why) for i in doubtful.tolist() if (why := self._finding(i))]
-        found += [
-            (
-                name,
-                f"was {quote(self._constants[name])} in every training row, and is not in "
-                f"{_rows(count, self._n_rows)}. The model cannot know what that changes",
-            )
-            for name, count in sorted(self._changed.items())
-            if 2 * count > self._n_rows
-        ]
-        sentences = [f"Column {quote(name)} {why}." for name, why in found[:_MOST_TOLD]]
-        if rest := [name for name, _ in found[_MOST_TOLD:]]:
-            sentences.append(f"More columns are unlike those of training: {quote_list(rest, 10)}.")
+        """Describe the columns that have drifted, the most important first, if there are any."""
+        findings = self._kept_column_findings() + self._constant_column_findings()
+        n_described = self.thresholds.max_described
+        sentences = [f"Column {quote(name)} {text}." for name, text in findings[:n_described]]
+        other_names = [name for name, _ in findings[n_described:]]
+        if other_names:
+            listed = quote_list(other_names, 10)
+            sentences.append(f"More columns are unlike those of training: {listed}.")
         return " ".join(sentences)
 
-    def _finding(self, column: int) -> str | None:
-        profile, n_rows, missing = self._profile, self._n_rows, int(self._missing[column])
-        kind, before, present = (
-            profile.kinds[column],
-            int(profile.missing[column]),
-            n_rows - missing,
-        )
-        usual, trained = before / profile.n_rows, profile.n_rows - before
-        is_emptied = missing == n_rows or missing > (usual + _MISSING_SHARE) * n_rows
-        if is_emptied and _chance(missing, n_rows, before + 1, trained + 1) < _CHANCE:
-            return (
-                f"is empty in {_rows(missing, n_rows)}, against {before:,} of {profile.n_rows:,} "
-                "in training. Check the export"
-            )
-        if missing and not before and self._importances[self._encoding.sources[column]] >= _MAIN:
-            return (
-                f"lacks a value in {_rows(missing, n_rows)}, and never did in training. The model "
-                "leans on it, so those predictions are less sure"
-            )
-        (least, greatest), outside = self._extremes[:, column].tolist(), int(self._outside[column])
+    def _kept_column_findings(self) -> list[tuple[str, str]]:
+        """Return the name of each kept column that has drifted, with the first rule it breaks."""
+        counts = self._counts
+        # In a small batch, only a column with a missing or an outside cell can break a rule.
+        is_large_batch = counts.n_rows >= self.thresholds.min_rows
+        suspects = np.flatnonzero(counts.n_missing + counts.n_outside + is_large_batch)
+        suspects = suspects[np.argsort(-self._importances[suspects], kind="stable")]
+        findings = []
+        for column in suspects.tolist():
+            text = self._missing_finding(column) or self._value_finding(column)
+            if text:
+                findings.append((self._profile.names[column], text))
+        return findings
 
-        def text(value: float) -> str:
-            return format_cell(
-                pd.Timestamp(np.datetime64(int(value), "s")) if kind == "date" else value
-            )
+    def _constant_column_findings(self) -> list[tuple[str, str]]:
+        """Return the name and the finding of each constant that has changed in most rows."""
+        n_rows = self._counts.n_rows
+        findings = []
+        for name, n_changed in sorted(self._counts.n_changed.items()):
+            if 2 * n_changed > n_rows:
+                text = (
+                    f"was {quote(self._constants[name])} in every training row, and is not in "
+                    f"{_format_rows(n_changed, n_rows)}. The model cannot know what that changes"
+                )
+                findings.append((name, text))
+        return findings
 
-        def span(ends: Any) -> str:
-            return " to ".join(dict.fromkeys(map(text, ends)))
-
-        is_clock = profile.names[column] == self._clock
-        # Later dates are what new rows have, and they may all be of one day.
-        is_shifted = (
-            kind == "number"
-            and not is_clock
-            and outside >= max(_FEWEST_OUTSIDE, _OUTSIDE_SHARE * present)
-            and _chance(outside, present, 2, max(trained - 1, 1)) < _CHANCE
-        )
-        if count := outside if is_shifted else int(self._far[column]):
-            return (
-                f"is {'far ' * (not is_shifted)}outside its training range, "
-                f"{span(profile.extremes[:, column])}, in {_rows(count, n_rows)}: the new rows "
-                f"have {span((least, greatest))}. Check its "
-                "unit, its header and how it marks missing values"
-            )
-        if min(present, trained) < _FEWEST_ALIKE or kind != "number" or is_clock:
+    def _missing_finding(self, column: int) -> str | None:
+        """Report a column that is much emptier than before, or is important and was never empty."""
+        n_missing = int(self._counts.n_missing[column])
+        if not n_missing:
             return None
-        if least == greatest:
-            # Rows are often chosen by a value that many share, such as their year. A 0 can also
-            # stand for a value that the export lost.
-            share = profile.commonest[column]
-            is_year = least.is_integer() and 1900 <= least <= 2100 and share > 1 / trained
-            is_chosen = share > 0.5 or is_year or (least and share >= max(_SHARED, 3 / trained))
-            if is_chosen or (share + 2 / (trained + 1) ** 0.5) ** (present - 1) > _CHANCE:
-                return None
-            return (
-                f"is {text(least)} in {_rows(present, n_rows)}, but varied in training. Check the "
-                "export, unless the rows were chosen so"
+        thresholds = self.thresholds
+        n_rows = self._counts.n_rows
+        n_train = self._profile.n_rows
+        n_train_missing = int(self._profile.missing[column])
+        max_share = n_train_missing / n_train + thresholds.min_missing_rise
+        if n_missing == n_rows or n_missing > max_share * n_rows:
+            n_train_present = n_train - n_train_missing
+            p_value = _beta_binomial_tail(
+                n_missing, n_rows, n_train_missing + 1, n_train_present + 1
             )
-        if 0 < max(-least, greatest) < _SHRUNK * profile.sizes[column] and _is_varied(
-            profile, column, present
-        ):
+            if p_value < thresholds.significance:
+                return (
+                    f"is empty in {_format_rows(n_missing, n_rows)}, against {n_train_missing:,} "
+                    f"of {n_train:,} in training. Check the export"
+                )
+        if not n_train_missing and self._importances[column] >= thresholds.min_importance:
             return (
-                f"runs only from {span((least, greatest))} in {_rows(present, n_rows)}, but from "
-                f"{span(profile.extremes[:, column])} in training. Check its unit"
+                f"lacks a value in {_format_rows(n_missing, n_rows)}, and never did in training. "
+                "The model leans on it, so those predictions are less sure"
             )
         return None
 
+    def _value_finding(self, column: int) -> str | None:
+        """Report a column whose values are out of range, constant, or in another unit."""
+        profile = self._profile
+        counts = self._counts
+        n_present = counts.n_rows - int(counts.n_missing[column])
+        n_train_present = profile.n_rows - int(profile.missing[column])
+        # New rows are expected to have later times, which may all be of one day.
+        is_time = profile.names[column] == self._time_column
+        is_amount = profile.kinds[column] == "number" and not is_time
+
+        n_outside = int(counts.n_outside[column])
+        if is_amount and self._are_many_outside(n_outside, n_present, n_train_present):
+            return self._describe_range(column, "outside", n_outside)
+        if counts.n_far[column]:
+            return self._describe_range(column, "far outside", int(counts.n_far[column]))
+        if not is_amount or min(n_present, n_train_present) < self.thresholds.min_rows:
+            return None
+
+        least, greatest = counts.extremes[:, column].tolist()
+        if least == greatest:
+            if self._is_plausible_constant(column, least, n_present, n_train_present):
+                return None
+            return (
+                f"is {self._format_span(column, [least])} in "
+                f"{_format_rows(n_present, counts.n_rows)}, but varied in training. Check the "
+                "export, unless the rows were chosen so"
+            )
+        if self._is_rescaled(column, max(-least, greatest), n_present):
+            return (
+                f"runs only from {self._format_span(column, [least, greatest])} in "
+                f"{_format_rows(n_present, counts.n_rows)}, but from "
+                f"{self._format_span(column, profile.extremes[:, column])} in training. "
+                "Check its unit"
+            )
+        return None
+
+    def _are_many_outside(self, n_outside: int, n_present: int, n_train_present: int) -> bool:
+        """Tell whether too many values lie beyond the training extremes for it to be chance."""
+        thresholds = self.thresholds
+        if n_outside < max(thresholds.min_outside_rows, thresholds.min_outside_share * n_present):
+            return False
+        # Of the n + 1 gaps that n training values leave, two lie beyond the extremes.
+        p_value = _beta_binomial_tail(n_outside, n_present, 2, max(n_train_present - 1, 1))
+        return p_value < thresholds.significance
+
+    def _is_plausible_constant(
+        self, column: int, value: float, n_present: int, n_train_present: int
+    ) -> bool:
+        """Tell whether a filter, or chance, could explain that every new row has this value."""
+        mode_share = self._profile.commonest[column]
+        # Rows are often filtered by a value that many share, such as their year. A 0 is less
+        # plausible, since it can also stand for a value that the export lost.
+        is_year = value.is_integer() and 1900 <= value <= 2100 and mode_share > 1 / n_train_present
+        min_share = max(self.thresholds.min_filter_share, 3 / n_train_present)
+        is_filterable = value != 0 and mode_share >= min_share
+        if mode_share > 0.5 or is_year or is_filterable:
+            return True
+        share_bound = mode_share + 2 / (n_train_present + 1) ** 0.5
+        return bool(share_bound ** (n_present - 1) > self.thresholds.significance)
+
+    def _is_rescaled(self, column: int, max_magnitude: float, n_present: int) -> bool:
+        """Tell whether the new values are all too small to be in the training rows' unit."""
+        profile = self._profile
+        if not 0 < max_magnitude < self.thresholds.max_scale * profile.sizes[column]:
+            return False
+        # An ordinary value is below the median magnitude with at most this probability.
+        share_of_small = (1 + profile.commonest[column]) / 2
+        return bool(share_of_small**n_present < self.thresholds.significance)
+
+    def _describe_range(self, column: int, how_far: str, count: int) -> str:
+        training_span = self._format_span(column, self._profile.extremes[:, column])
+        new_span = self._format_span(column, self._counts.extremes[:, column].tolist())
+        return (
+            f"is {how_far} its training range, {training_span}, in "
+            f"{_format_rows(count, self._counts.n_rows)}: the new rows have {new_span}. Check its "
+            "unit, its header and how it marks missing values"
+        )
+
+    def _format_span(self, column: int, ends: Iterable[float]) -> str:
+        """Return such as "3 to 7", or only "3" if both ends read the same."""
+        texts = [format_parsed(end, self._profile.kinds[column]) for end in ends]
+        return " to ".join(dict.fromkeys(texts))
+
+
+def find_constants(table: Table, schema: Schema, max_columns: int = 100) -> dict[str, str]:
+    """Return the one value of each constant column of words or numbers, by the column's name.
+
+    A constant date is left out, since it moves with the export.
+    """
+    if table.is_sparse or not table.named:
+        return {}
+    constants = {}
+    positions = [i for i, kind in enumerate(schema.kinds) if kind == "constant"]
+    for position in positions[:max_columns]:
+        first_row = table.column(position).iloc[:1]
+        if pd.api.types.infer_dtype(first_row) in ("string", "categorical", "integer", "floating"):
+            constants[table.names[position]] = canonical_text(first_row.iloc[0])
+    return constants
+
 
 def name_far_rows(rows: Sequence[Any], columns: Sequence[str]) -> str:
-    """Return such as ``7 ('minutes'), 9 ('fee')``, for the first few of these rows."""
+    """List the first few rows with their far columns, such as ``7 ('minutes'), 9 ('fee')``."""
     pairs = zip(rows[:NAMED_ROWS], columns, strict=False)
     return ", ".join(f"{quote(row)} ({quote(column)})" for row, column in pairs)
 
 
-def _is_varied(profile: Profile, column: int, count: int) -> bool:
-    """Whether so many ordinary rows would surely hold one value of the median size."""
-    return bool(((1 + profile.commonest[column]) / 2) ** count < _CHANCE)
+def _differs_from(constant: str, labels: pd.Series) -> pd.Series:
+    """Tell for each label whether it differs from a constant by more than case or rounding."""
+    number = pd.to_numeric(constant, errors="coerce")
+    if np.isnan(number):
+        return labels.str.casefold() != constant.casefold()
+    return (pd.to_numeric(labels, errors="coerce") - number).abs() > 1e-6 * abs(number)
 
 
-def _numbers(table: Table, kinds: list[str]) -> tuple[Indices, Matrix]:
-    numeric = np.flatnonzero([kind in NUMERIC_KINDS for kind in kinds])
-    return numeric, read_matrix(table, numeric, [kinds[i] for i in numeric])[0]
-
-
-def _fences(distinct: Floats, median: float, is_date: bool) -> tuple[float, float]:
-    reaches = []
-    with np.errstate(over="ignore"):
-        for side in median - distinct[::-1], distinct - median:
-            tail = side[side > 0][-_TAIL_VALUES:]
-            multiple = _SHORT_TAIL
-            if len(tail) == _TAIL_VALUES and not is_date:
-                weight = np.mean(np.log(tail[1:]) - np.log(tail[0]))
-                multiple = np.clip(_MULTIPLES[0] * np.exp(_TAIL_GAIN * weight), *_MULTIPLES)
-            # The range counts too, for a side that is short or absent.
-            reach = multiple * tail[-1] if len(tail) else 0
-            reaches.append(max(reach, side.max() + np.ptp(distinct) or np.inf))
-    return median - reaches[0], median + reaches[1]
-
-
-def _chance(count: int, n_rows: int, hits: float, misses: float) -> float:
-    """Of at least this count among so many rows, given the training rows' hits and misses."""
+def _beta_binomial_tail(count: int, n_rows: int, alpha: float, beta: float) -> float:
+    """Return the probability of at least ``count`` hits in ``n_rows`` rows, at a Beta rate."""
     from scipy.special import betaln
 
     k: Array = np.arange(count, n_rows + 1)
-    logs = betaln(k + hits, n_rows - k + misses) - betaln(hits, misses)
-    return float(np.exp(logs - np.log(n_rows + 1) - betaln(k + 1, n_rows - k + 1)).sum())
+    log_sequences = betaln(k + alpha, n_rows - k + beta) - betaln(alpha, beta)
+    # The last two terms are the logarithm of the binomial coefficient.
+    log_probabilities = log_sequences - np.log(n_rows + 1) - betaln(k + 1, n_rows - k + 1)
+    return float(np.exp(log_probabilities).sum())
 
 
-def _rows(count: int, n_rows: int) -> str:
+def _format_rows(count: int, n_rows: int) -> str:
+    """Return such as "3 of 20 rows", or "all 20 rows"."""
     if count < n_rows:
         return f"{count:,} of {format_count(n_rows, 'row')}"
     return "the one row" if n_rows == 1 else f"all {n_rows:,} rows"
-
-
-def find_constants(table: Table, schema: Schema) -> dict[str, str]:
-    """The words and numbers that never vary. A date is left out, since it moves with the export."""
-    found = {}
-    constant = [i for i, kind in enumerate(schema.kinds) if kind == "constant"]
-    for position in [] if table.is_sparse or not table.named else constant[:_MOST_CONSTANTS]:
-        column = table.column(position).iloc[:1]
-        if pd.api.types.infer_dtype(column) in ("string", "categorical", "integer", "floating"):
-            found[table.names[position]] = canonical_text(column.iloc[0])
-    return found

@@ -1,4 +1,4 @@
-"""What a fit made of a table's columns, and how new rows are read by it."""
+"""Record what a fit learned about a table's columns, and read new rows accordingly."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,132 +24,179 @@ from farmetric.predictor.columns.drift import Comparison, DriftWarning, Profile,
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What was made of a table's columns. The encoding has only the kept ones.
+    """This describes every column of the training table, whether the model kept it or not.
 
-    ``errors`` are the standard errors of the importances. A model of format 1 has none, and its
-    importances are each column's spread in the learned space.
+    Attributes
+    ----------
+    schema : Schema
+        The name and the kind of every column.
+    encoding : Encoding
+        The encoding of the kept columns as the metric's inputs.
+    importances : ndarray of shape (n_columns,)
+        In a model of format 1, these are each column's spread in the learned space.
+    errors : ndarray of shape (n_columns,) or None
+        The standard errors of the importances, if they were measured.
+    stand_ins : ndarray of shape (n_columns,)
+        For each column, the position of a kept one that is strongly correlated with it, or -1.
+    directions : tuple of Direction
+        How the target varies with the most important columns.
+    path : dict of ndarray
+        The estimator's ``path_``, with one entry in each array for each step.
+    constants : dict of str or None
+        By name, the one value of each column that was left out for being constant.
     """
 
     schema: Schema
     encoding: Encoding
     importances: Floats
     errors: Floats | None
-    # For each column, a kept one that says much the same, or -1.
     stand_ins: Indices
     directions: tuple[Direction, ...]
     path: dict[str, Array]
-    # By name, the one value of columns that were left out for having no other.
     constants: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
-        schema, encoding, width = self.schema, self.encoding, self.encoding.n_columns
+        schema = self.schema
+        encoding = self.encoding
+        n_columns = encoding.n_columns
         encoding.check()
         require(
-            len(schema.names) == len(schema.kinds) == len(schema.notes) == width
-            and all(0 <= leak < width for leak in schema.leaks)
-            and all(0 <= each.column < width for each in self.directions)
-            and is_finite(self.importances, width)
-            and (self.errors is None or is_finite(self.errors, width))
-            and are_indices(self.stand_ins + 1, width + 1, width)
+            len(schema.names) == len(schema.kinds) == len(schema.notes) == n_columns
+            and all(0 <= leak < n_columns for leak in schema.leaks)
+            and all(0 <= direction.column < n_columns for direction in self.directions)
+            and is_finite(self.importances, n_columns)
+            and (self.errors is None or is_finite(self.errors, n_columns))
+            and are_indices(self.stand_ins + 1, n_columns + 1, n_columns)
             and encoding.names == tuple(schema.names[i] for i in encoding.sources),
             "the columns",
         )
-        check_path(self.path, width)
+        check_path(self.path, n_columns)
 
-    def check_stored(self, metric: Metric, row_store: RowStore, *others: Encoding) -> None:
-        """Raise a ValueError unless these belong to it, and its encodings can read a stored row."""
-        rows, encoding = row_store.kept, self.encoding
-        require(metric.n_inputs == len(encoding.groups), "the metric")
+    def check_stored(self, metric: Metric, row_store: RowStore, *other_encodings: Encoding) -> None:
+        """Raise a ValueError unless the metric and the stored rows fit these columns.
+
+        Every encoding must also be able to read a stored row.
+        """
+        require(metric.n_inputs == len(self.encoding.groups), "the metric")
         row_store.check(metric.factor.shape[1])
+        rows = row_store.kept
         assert rows is not None
-        require(rows.names == encoding.names, "the stored columns")
+        require(rows.names == self.encoding.names, "the stored columns")
         # Text is left out of this trial, which must not load a sentence model.
-        if plain := [
-            each.columns for each in encoding.encoders if not isinstance(each, TextEncoder)
-        ]:
-            for each in encoding, *others:
-                each.keep(np.concatenate(plain)).transform(rows.table([0]), quiet=True)
+        non_text = [
+            encoder.columns
+            for encoder in self.encoding.encoders
+            if not isinstance(encoder, TextEncoder)
+        ]
+        if non_text:
+            for encoding in (self.encoding, *other_encodings):
+                encoding.keep(np.concatenate(non_text)).transform(rows.table([0]), quiet=True)
 
     @property
     def score_warnings(self) -> list[str]:
-        """The warnings that belong beside every score of the model."""
+        """Return the warnings of target leakage, which belong beside every score of the model."""
         return self.schema.leak_warnings(self.encoding.sources)
 
-    def query_ids(self, stored: StoredRows | None, X: Any, table: Table) -> pd.Index:
-        """Name new rows as the ``stored`` ids name the training rows."""
-        name, schema = None if stored is None else stored.names[0], self.schema
+    def query_ids(self, stored_ids: StoredRows | None, X: Any, table: Table) -> pd.Index:
+        """Return the ids of new rows, from the column that identified the training rows if any."""
+        name = None if stored_ids is None else stored_ids.names[0]
         # An unnamed index is called "row", as an ordinary column may be too.
-        is_id = name in table.names and name not in (schema.names[i] for i in schema.used)
-        return row_ids(X, table, table.names.index(name) if is_id else None)
+        feature_names = (self.schema.names[i] for i in self.schema.used)
+        has_id_column = name in table.names and name not in feature_names
+        return row_ids(X, table, table.names.index(name) if has_id_column else None)
 
     def read(
         self,
         table: Table,
-        cuts: list[slice],
-        owner: str,
+        row_blocks: list[slice],
+        estimator_name: str,
         quiet: bool,
         profile: Profile | None,
-        clock: str | None,
+        time_column: str | None,
     ) -> Iterator[tuple[slice, Cells]]:
-        """Unless ``quiet``, with a warning at the end if columns have changed.
+        """Yield each block of rows with its parsed cells.
 
-        scikit-learn's partial dependence changes them on purpose, a hundred times over.
+        Unless ``quiet``, the rows are compared with the ``profile``, and any drift is reported in
+        one warning after the last block.
         """
-        comparison = None if quiet or profile is None else Comparison(profile, self, clock)
-        causes = np.full(table.n_rows, None, object)
-        for cut in cuts:
-            cells = self.encoding.cells(table.take(cut), owner, quiet)
-            yield cut, cells
+        comparison = None
+        if not quiet and profile is not None:
+            comparison = Comparison(profile, self, time_column)
+        far_columns = np.full(table.n_rows, None, object)
+        for block in row_blocks:
+            cells = self.encoding.cells(table.take(block), estimator_name, quiet)
+            yield block, cells
             if comparison is not None:
                 comparison.observe(cells)
                 if comparison.has_far_cells:
-                    causes[cut] = self.far_columns(cells, profile, clock)
+                    far_columns[block] = self.far_columns(cells, profile, time_column)
         if comparison is not None:
             comparison.observe_constants(table)
-            if (finding := comparison.finding()) and not is_called_from("sklearn.inspection."):
-                if len(rows := np.flatnonzero(pd.notna(causes))):
-                    named = name_far_rows(rows.tolist(), causes[rows].tolist())
-                    finding += f" The first unfamiliar rows, by position: {named}."
-                warn(finding, DriftWarning)
+            _warn_of_drift(comparison.finding(), far_columns)
 
-    def far_columns(self, cells: Cells, profile: Profile | None, clock: str | None) -> Array:
+    def far_columns(self, cells: Cells, profile: Profile | None, time_column: str | None) -> Array:
         """Return for each row the name of a column that is far out of range in it, or None."""
         if profile is None:
             return np.full(cells.matrix.n_rows, None, object)
-        return profile.far_columns(cells, self.importances[self.encoding.sources], clock)
+        return profile.far_columns(cells, self.importances[self.encoding.sources], time_column)
+
+
+def _warn_of_drift(finding: str, far_columns: Array) -> None:
+    """Warn of a finding, if there is one, and name the first rows that are far out of range."""
+    # scikit-learn's partial dependence changes columns on purpose, a hundred times over.
+    if not finding or is_called_from("sklearn.inspection."):
+        return
+    far_rows = np.flatnonzero(pd.notna(far_columns))
+    if len(far_rows):
+        listed = name_far_rows(far_rows.tolist(), far_columns[far_rows].tolist())
+        finding += f" The first unfamiliar rows, by position: {listed}."
+    warn(finding, DriftWarning)
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """A selector's choice, and the share of its resamples that each column passed."""
+    """This is the fitted record of a `FARMSelector`.
+
+    Attributes
+    ----------
+    columns : Columns
+        Its encoding has the selected columns.
+    frequencies : ndarray of shape (n_columns,)
+        The share of the resamples in which each column passed.
+    metric : Metric or None
+        The metric of the model that ranked the selected columns. Formats 1 and 2 lack it.
+    """
 
     columns: Columns
     frequencies: Floats
-    # Of the model that ranked the kept columns. Formats 1 and 2 lack it.
     metric: Metric | None = None
 
     def check(self) -> None:
+        """Raise a ValueError if, as loaded, the fields do not fit each other."""
         encoding = self.columns.encoding
         require(self.metric is None or self.metric.n_inputs == len(encoding.groups), "the metric")
         require(is_finite(self.frequencies, encoding.n_columns), "the frequencies")
 
 
-def check_path(path: dict[str, Array], width: int) -> None:
-    steps = len(path["score"])
-    by_step = {"score", "n_features", "chosen", *path} - {"importances"}
-    fits = {path[key].shape for key in by_step} == {(steps,)}
-    fits &= path["importances"].shape == (steps, width)
-    require(fits, "the path's arrays")
+def check_path(path: dict[str, Array], n_columns: int) -> None:
+    """Raise a ValueError unless every array of a ``path_`` has one entry for each step."""
+    n_steps = len(path["score"])
+    vector_keys = {"score", "n_features", "chosen", *path} - {"importances"}
+    vector_shapes = {path[key].shape for key in vector_keys}
+    has_valid_importances = path["importances"].shape == (n_steps, n_columns)
+    require(vector_shapes == {(n_steps,)} and has_valid_importances, "the path's arrays")
 
 
 def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
+    """Add the missing time column to a table, filled with the one cell of ``latest``."""
     if not quiet:
         warn(f"There is no column {quote(name)}, so the rows get its latest training value.")
     frame = pd.DataFrame(table.values).set_axis(table.names, axis=1)
-    values = frame.assign(**{name: latest.repeat(table.n_rows).set_axis(frame.index)})
-    return replace(table, values=values, names=(*table.names, name))
+    times = latest.repeat(table.n_rows).set_axis(frame.index)
+    return replace(table, values=frame.assign(**{name: times}), names=(*table.names, name))
 
 
 def encoded_blocks(table: Table, encoding: Encoding, metric: Metric) -> list[slice]:
-    width = metric.factor.shape[1] if encoding.sparse else metric.n_inputs
-    return blocks(table.n_rows, rows_per_block(2 * width))
+    """Split a table's rows into blocks whose encoding and projection fit in memory."""
+    dense_width = metric.factor.shape[1] if encoding.sparse else metric.n_inputs
+    return blocks(table.n_rows, rows_per_block(2 * dense_width))
