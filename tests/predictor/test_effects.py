@@ -8,12 +8,13 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from farmetric._core.effort import Effort
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
 from farmetric.predictor.fitting.selection.association import p_values_alone, p_values_beside
-from farmetric.predictor.parts.effects import fit as effects
 from farmetric.predictor.parts.effects.basis import fit_basis
+from farmetric.predictor.parts.effects.fit import fit_effects
 from farmetric.predictor.targets import Classes, Numbers
 
 N = 400
-ROWS, ONES = np.arange(N), np.ones(N)
+ROWS = np.arange(N)
+ONES = np.ones(N)
 
 
 def basis_of(frame):
@@ -38,20 +39,19 @@ SIGNAL = (np.abs(FRAME.bent) + (FRAME.kind == "b")).to_numpy()
 
 @pytest.mark.parametrize("link", ["identity", "log", "logit"])
 def test_at_its_penalties_the_fit_is_scikit_learns(link):
-    rng, basis = np.random.default_rng(1), basis_of(FRAME)
+    rng = np.random.default_rng(1)
+    basis = basis_of(FRAME)
     y = SIGNAL + rng.normal(0, 0.5, N)
     target = (
         Classes.of(np.arange(2), (y > 1).astype(int), ONES, ONES[:2])
         if link == "logit"
         else Numbers.of(y, ONES)
     )
-    fitted = effects.fit_effects(
+    fitted = fit_effects(
         basis, target, ROWS, link, Effort(effects_steps=(15, 15, 500), effects_tol=1e-13)
     )
-    scaled, outputs = (
-        (basis.design @ basis.rotation).toarray() / fitted.penalties.T**0.5,
-        target.outputs[:, 0],
-    )
+    scaled = (basis.design @ basis.rotation).toarray() / fitted.penalties.T**0.5
+    outputs = target.outputs[:, 0]
     if link == "logit":
         theirs = (
             LogisticRegression(tol=1e-9, max_iter=999)
@@ -69,19 +69,20 @@ def test_at_its_penalties_the_fit_is_scikit_learns(link):
 
 
 def test_a_curve_is_found_and_useless_columns_are_shrunk_away():
-    basis, target = (
-        basis_of(FRAME),
-        Numbers.of(SIGNAL + np.random.default_rng(1).normal(0, 0.3, N), ONES),
-    )
-    found, new = effects.fit_effects(basis, target, ROWS, "identity", Effort()).effects, columns(2)
-    estimates = target.restored(found.expected(found.terms.encoding.transform(as_table(new))))[:, 0]
+    basis = basis_of(FRAME)
+    target = Numbers.of(SIGNAL + np.random.default_rng(1).normal(0, 0.3, N), ONES)
+    effects = fit_effects(basis, target, ROWS, "identity", Effort()).effects
+    new = columns(2)
+    values = effects.terms.encoding.transform(as_table(new))
+    estimates = target.restored(effects.expected(values))[:, 0]
     assert np.std(estimates - np.abs(new.bent) - (new.kind == "b")) < 0.1
-    assert np.std(basis.design @ (found.coefficients[:, 0] * (found.terms.groups > 1))) < 0.02
+    assert np.std(basis.design @ (effects.coefficients[:, 0] * (effects.terms.groups > 1))) < 0.02
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_by_chance_the_p_values_are_uniform(n_classes):
-    rng, basis = np.random.default_rng(0), basis_of(FRAME)
+    rng = np.random.default_rng(0)
+    basis = basis_of(FRAME)
     labels = (np.eye(n_classes)[rng.integers(n_classes, size=N)] for _ in range(500))
     p_values = np.array([p_values_alone(basis, ROWS, outputs) for outputs in labels])
     assert np.abs((p_values < 0.05).mean(axis=0) - 0.05).max() < 0.03
@@ -90,10 +91,8 @@ def test_by_chance_the_p_values_are_uniform(n_classes):
 
 def test_a_column_that_matters_only_beside_another_is_seen():
     noise, signal = np.random.default_rng(0).normal(size=(2, N))
-    basis, target = (
-        basis_of(pd.DataFrame({"both": signal + noise, "noise": noise})),
-        Numbers.of(signal, ONES),
-    )
-    fitted = effects.fit_effects(basis, target, ROWS, "identity", Effort())
+    basis = basis_of(pd.DataFrame({"both": signal + noise, "noise": noise}))
+    target = Numbers.of(signal, ONES)
+    fitted = fit_effects(basis, target, ROWS, "identity", Effort())
     assert p_values_alone(basis, ROWS, target.outputs)[1] > 0.01
     assert p_values_beside(basis, ROWS, target.outputs, fitted)[1] < 1e-10
