@@ -53,6 +53,23 @@ def real_ratios() -> pd.DataFrame:
     return means.div(means["catboost"], axis=0).assign(worst=worst)
 
 
+def ablation() -> pd.DataFrame:
+    default = read("tables", "losses")["losses"]["farm"].map(np.mean)
+    losses = read("ablation", "losses")["losses"]
+    settings = [
+        ("Classes", CLASSES, "triplets"),
+        ("Classes", CLASSES, "likelihood"),
+        ("Classes", CLASSES, "euclidean"),
+        ("Numbers", NUMBERS, "euclidean"),
+    ]
+    lines = []
+    for kind, tables, metric in settings:
+        ratios = (losses[metric][list(tables)].map(np.mean) / default).dropna().sort_values()
+        best, worst = (f"{two(ratios.iloc[end])} ({ratios.index[end]})" for end in (0, -1))
+        lines.append([kind, f'`"{metric}"`', decimal(gmean(ratios)), best, worst])
+    return listed(lines, "Nine tables", "`metric`", "Geometric mean", "Best", "Worst")
+
+
 def compact_means() -> pd.DataFrame:
     return read("compact").groupby("set").mean()
 
@@ -210,6 +227,6 @@ def unknown_classes() -> pd.DataFrame:
 
 
 SUMMARIES = (
-    *(tabarena_methods, tabarena_tables, real_tables, checks, harder_rows, questions),
+    *(tabarena_methods, tabarena_tables, real_tables, ablation, checks, harder_rows, questions),
     *(selector, false_discoveries, search, texts, unknown_classes),
 )
