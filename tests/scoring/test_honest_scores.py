@@ -6,7 +6,10 @@ from sklearn import metrics
 
 from farmetric import FARMRegressor, TableWarning, assess, evaluate
 from farmetric.estimators.questions.records import fitted_model
-from farmetric.scoring.measures import clearly_beats, gains
+from farmetric.predictor.targets.classes.measures import gains
+from farmetric.predictor.targets.classes.scores import ClassScorer
+from farmetric.predictor.targets.numbers.scores import NumberScorer
+from farmetric.predictor.targets.scores import Truth
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column says", "ignore:The target can be read")
 PATIENT = np.repeat(np.arange(100), 4)
@@ -51,17 +54,17 @@ def test_tied_rows_are_found_together():
 
 @pytest.mark.parametrize("measure", ["auc", "accuracy", "rmse"])
 def test_a_lead_by_chance_is_seldom_called_clear(measure):
-    rng, calls = np.random.default_rng(0), []
+    scorer = NumberScorer() if measure == "rmse" else ClassScorer()
+    rng = np.random.default_rng(0)
+    calls = []
     for _ in range(300):
-        truth = rng.integers(2, size=200)
-        guesses = truth + rng.normal(size=(3, 200)) * [[1], [1], [0.4]]
-        answers = (
-            guesses
-            if measure == "rmse"
-            else [np.c_[1 - p, p] for p in stats.norm.cdf(guesses - 0.5)]
-        )
-        even = np.ones(len(truth))
-        calls.append([clearly_beats(x, answers[0], truth, measure, 1, even) for x in answers[1:3]])
+        truth = Truth(rng.integers(2, size=200), np.ones(200), positive=1)
+        guesses = truth.values + rng.normal(size=(3, 200)) * [[1], [1], [0.4]]
+        if measure == "rmse":
+            rival, *ours = guesses[..., None]
+        else:
+            rival, *ours = [np.c_[1 - p, p] for p in stats.norm.cdf(guesses - 0.5)]
+        calls.append([scorer.clearly_beats(None, each, rival, truth, measure) for each in ours])
     by_chance, real = np.mean(calls, axis=0)
     assert 0.005 < by_chance < 0.05
     assert real > 0.95

@@ -1,4 +1,8 @@
-"""The kinds of new row on which a model scores differently, such as known and new subjects."""
+"""A case is a kind of new row that is harder to predict, such as a new subject or a later date.
+
+A fit cross-validates each such distribution shift. This module turns those results into
+`Evaluation.cases`, and decides whether `assess` should hold such rows out itself.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -23,33 +27,52 @@ from farmetric.scoring.measures import FARM
 from farmetric.scoring.scored import Evaluation
 from farmetric.search.duplicates import first_occurrences
 
-Kind = Literal["usual", "known_values", "new_values", "within_period", "later", "far"]
+CaseKind = Literal["usual", "known_values", "new_values", "within_period", "later", "far"]
 
-# A column that is no id must be this much harder, and have few rows a value, to count as one.
-_DECISIVE = 3.0
+# Beside the hardest case, shuffled rows are named as its opposite.
+_OPPOSITES: dict[CaseKind, CaseKind] = {
+    "new_values": "known_values",
+    "later": "within_period",
+    "far": "usual",
+}
 
 
 @dataclass(frozen=True)
 class Case:
-    """A shift that is clearly harder than shuffled rows, and the column that sets it apart."""
+    """A case is a shift that is clearly harder than shuffled rows.
+
+    Attributes
+    ----------
+    shift : Shift
+    kind : {"new_values", "later", "far"}
+    column : str or None
+        The column that sets such rows apart. Rows that are far from all others have none.
+    decisive_relative_loss : float
+        A column that does not look like an id counts as one if its new values have this many
+        times the usual loss, and it has few rows for each value.
+    """
 
     shift: Shift
-    kind: Kind
+    kind: CaseKind
     column: str | None
+    decisive_relative_loss: float = 3.0
 
     def is_expected(self, model: Model, table: Table, schema: Schema) -> bool:
         """Tell whether new rows are likely to be like this, and shuffled ones would mislead."""
-        loss = self.shift.relative_loss
-        if self.column is None or loss < MUCH_HARDER:
+        relative_loss = self.shift.relative_loss
+        if self.column is None or relative_loss < MUCH_HARDER:
             return False
+        if self.kind == "later":
+            return True
         position = table.names.index(self.column)
-        column = table.select(np.array([position]))
-        if self.kind == "later" or subject_columns(column, [schema.kinds[position]]):
+        if subject_columns(table.select(np.array([position])), [schema.kinds[position]]):
             return True
         if self.column in model.numbered_subjects():
             return True
-        n_values = table.column(position).nunique()
-        return bool(loss >= _DECISIVE and table.n_rows <= ROWS_OF_A_SUBJECT * n_values)
+        has_few_rows_per_value = (
+            table.n_rows <= ROWS_OF_A_SUBJECT * table.column(position).nunique()
+        )
+        return bool(relative_loss >= self.decisive_relative_loss and has_few_rows_per_value)
 
     def held_out_by(self, table: Table, schema: Schema, given: GivenRowInfo) -> GivenRowInfo:
         """Return the groups or the times by which a split holds out such rows."""
@@ -58,18 +81,20 @@ class Case:
         cells = table.column(position)
         if self.kind == "later":
             times = read_numbers(cells, schema.kinds[position])[0]
+            # A missing time gets the rank 0, and so trains.
             ranks = pd.factorize(times, sort=True)[0] + 1
             return GivenRowInfo(given.groups, ranks, given.ids)
         subjects = own_where_missing(pd.factorize(cells)[0])
         if given.groups is not None:
+            # Each of the user's groups stays whole, with the subject of its first row.
             subjects = subjects[first_occurrences(given.groups)]
         return GivenRowInfo(subjects, None, given.ids)
 
 
 def harder_cases(model: Model) -> list[Case]:
-    """Return the model's shifts that differ from shuffled rows, the hardest first."""
+    """Return the model's shifts that are harder than shuffled rows, the hardest first."""
     cases = []
-    for shift in sorted(model.ensemble.shifts, key=lambda each: -each.relative_loss):
+    for shift in sorted(model.ensemble.shifts, key=lambda shift: -shift.relative_loss):
         condition = shift.condition
         if shift.relative_loss < HARDER:
             continue
@@ -79,31 +104,36 @@ def harder_cases(model: Model) -> list[Case]:
             cases.append(Case(shift, "later", model.column_of(condition.axis.position)))
         else:
             cases.append(Case(shift, "far", None))
-    # Rows of a new subject or a later date are far from the others too, and say it more plainly.
+    # Rows of a new subject or a later date are also far from the others, and their column is the
+    # clearer explanation.
     return [case for case in cases if case.column is not None] or cases
 
 
 def case_scores(
-    cases: list[Case], shuffled: Evaluation, main: tuple[Case, Evaluation] | None
+    cases: list[Case], first_run: Evaluation, second_run: tuple[Case, Evaluation] | None = None
 ) -> pd.DataFrame | None:
-    """Return `Evaluation.cases`. ``main`` is the case that had a test fit of its own, if any."""
+    """Return `Evaluation.cases`, or None if there are no cases.
+
+    ``first_run`` scored the usual split. ``second_run`` is the case that had a split of its own,
+    if any, with its result. The other cases have the scores of the fit's cross-validation.
+    """
     if not cases:
         return None
-    hardest = cases[0] if main is None else main[0]
-    familiar: dict[Kind, Kind] = {"new_values": "known_values", "later": "within_period"}
-    lines = [_tested(familiar.get(hardest.kind, "usual"), hardest.column, shuffled)]
+    main_case = cases[0] if second_run is None else second_run[0]
+    lines = [_held_out_line(_OPPOSITES[main_case.kind], main_case.column, first_run)]
     for case in cases:
-        if main is not None and case is main[0]:
-            lines.insert(0, _tested(case.kind, case.column, main[1]))
+        if second_run is not None and case is main_case:
+            lines.insert(0, _held_out_line(case.kind, case.column, second_run[1]))
         else:
-            lines.append(_line(case.kind, case.column, case.shift.n_rows, True) | case.shift.scores)
+            line = _line(case.kind, case.column, case.shift.n_rows, cross_validated=True)
+            lines.append(line | case.shift.scores)
     return pd.DataFrame(lines)
 
 
-def _tested(kind: Kind, column: str | None, evaluation: Evaluation) -> dict[str, Any]:
+def _held_out_line(kind: CaseKind, column: str | None, evaluation: Evaluation) -> dict[str, Any]:
     scores: dict[str, Any] = evaluation.scores.loc[FARM].to_dict()
-    return _line(kind, column, len(evaluation.predictions), False) | scores
+    return _line(kind, column, len(evaluation.predictions), cross_validated=False) | scores
 
 
-def _line(kind: Kind, column: str | None, n_rows: int, is_validated: bool) -> dict[str, Any]:
-    return {"kind": kind, "column": column, "n_rows": n_rows, "cross_validated": is_validated}
+def _line(kind: CaseKind, column: str | None, n_rows: int, cross_validated: bool) -> dict[str, Any]:
+    return {"kind": kind, "column": column, "n_rows": n_rows, "cross_validated": cross_validated}

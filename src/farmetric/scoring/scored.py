@@ -1,20 +1,20 @@
-"""Scored rows, as `evaluate` and `assess` return them."""
+"""An `Evaluation` is what `evaluate` and `assess` return."""
 
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets.scores import Truth
 from farmetric.questions.predictions import Predictions
-from farmetric.scoring.decisions import cutoff_table
+from farmetric.scoring.decisions import cutoff_table, row_weights
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The result of `evaluate` or `assess`.
+    """An evaluation holds the scores and the scored rows of `evaluate` or `assess`.
 
     Attributes
     ----------
@@ -77,38 +77,37 @@ class Evaluation:
 
     @property
     def cutoffs(self) -> pd.DataFrame | None:
-        return None if self.positive is None else cutoff_table(self.predictions, self.positive)
+        """Return the effect of each threshold, or None without a positive class."""
+        if self.positive is None:
+            return None
+        return cutoff_table(self.predictions, self.positive)
+
+
+def rows_frame(ids: pd.Index, predictions: Predictions, truth: Truth) -> pd.DataFrame:
+    """Return the table of `Evaluation.predictions`, without its column of weights."""
+    target = predictions.target
+    columns = target.scorer().row_columns(target, predictions.values, predictions.ranges, truth)
+    return pd.DataFrame({"id": ids} | columns)
 
 
 def scored_rows(
-    ids: pd.Index, truth: Array, found: Predictions, positive: int | None = None, labels: Any = None
+    ids: pd.Index, values: Array, predictions: Predictions, positive: int | None = None
 ) -> pd.DataFrame:
-    """`Evaluation.predictions`. A true class is a position in ``labels``, or among the model's."""
-    if isinstance(target := cast(Classes | Numbers, found.target), Numbers):
-        return pd.DataFrame({"id": ids, "label": truth} | found.columns(None, None))
-    predicted = found.values.argmax(axis=1)
-    columns = {
-        "id": ids,
-        "label": (target.labels if labels is None else labels)[truth],
-        "prediction": target.labels[predicted],
-        "probability": found.values.max(axis=1),
-        "correct": predicted == truth,
-    }
-    sought = {} if positive is None else {"positive_probability": found.values[:, positive]}
-    return pd.DataFrame(columns | sought)
+    """Return that table for stored rows, given their `Target.values`."""
+    return rows_frame(ids, predictions, Truth(values, np.ones(len(values)), positive))
 
 
 def weights_of(evaluation: Evaluation) -> Array:
-    predictions = evaluation.predictions
-    return np.asarray(predictions.get("weight", np.ones(len(predictions))))
+    """Return the weight of each scored row."""
+    return row_weights(evaluation.predictions)
 
 
 def mistakes(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:
-    """The true label, the prediction and the count of each kind of mistake, the commonest first."""
+    """List the true label, the prediction and the count of each kind of error, commonest first."""
     counts = confusion.to_numpy()
-    found = [
-        (confusion.index[i], confusion.columns[j], int(counts[i, j]))
-        for i, j in zip(*counts.nonzero(), strict=True)
-        if i != j
+    errors = [
+        (confusion.index[row], confusion.columns[column], int(counts[row, column]))
+        for row, column in zip(*counts.nonzero(), strict=True)
+        if row != column
     ]
-    return sorted(found, key=lambda mistake: -mistake[2])
+    return sorted(errors, key=lambda error: -error[2])

@@ -1,4 +1,4 @@
-"""The quarter of the rows that `assess` holds out, without leakage into the training rows."""
+"""Choose the rows that `assess` holds out, without leakage into the training rows."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric.data.tables import Schema, Table, fit_encoding
+from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import automatic_folds, sample
 from farmetric.predictor.fitting.rows.frequency_weights import case_counts
@@ -16,12 +16,10 @@ from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_group
 from farmetric.predictor.fitting.rows.time_order import earlier
 from farmetric.predictor.targets import Target
 
-_ONE_IN = 4
-
 
 @dataclass(frozen=True, eq=False)
 class HoldOut:
-    """The ascending positions of the rows that train and of those that are scored, with weights."""
+    """A hold-out has the ascending positions and the weights of the training and scored rows."""
 
     train: Array
     train_weights: Array
@@ -29,61 +27,108 @@ class HoldOut:
     held_out_weights: Array
 
 
-def split_rows(
-    table: Table,
-    schema: Schema,
-    target: Target,
-    given: GivenRowInfo,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-    effort: Effort,
-) -> HoldOut:
-    """Hold out the latest rows if the times are given, and otherwise shuffled ones."""
-    weights = target.weights
-    rows = sample(target.strata, effort.assessment_rows * _ONE_IN // (_ONE_IN - 1), rng)
-    part = table.take(rows) if len(rows) < table.n_rows else table
-    strata, target, given = target.strata[rows], target.take(rows), given.take(rows)
-    encoding = fit_encoding(part, schema)
-    active = np.flatnonzero(target.weights)
-    if given.groups is None and given.times is None and np.ptp(target.weights[active]):
-        values = encoding.with_levels().transform(part.take(active), quiet=True)
-        cases = case_counts(values, target.take(active), GivenRowInfo(), effort.training_rows)
-        if cases is not None:
-            return _split_cases(rows[active], cases, effort.scored_rows, rng)
-    tied = find_row_groups(part, encoding, target, given, pool)
-    for finding in tied.findings:
-        warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
-    family = tied.groups
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """A splitter holds out one of ``n_parts`` equal parts of a table.
 
-    if given.times is None:
-        leaders = np.unique(family)
-        folds = automatic_folds(strata[leaders], rng, _ONE_IN)
+    The ``effort`` limits how many rows train, and how many are scored.
+    """
+
+    rng: np.random.Generator
+    pool: ThreadPool
+    effort: Effort
+    n_parts: int = 4
+
+    def split(self, table: Table, schema: Schema, target: Target, given: GivenRowInfo) -> HoldOut:
+        """Hold out the latest rows if the times are given, and otherwise a stratified sample.
+
+        Duplicates and the rows of one group stay on one side, and duplicates are scored once.
+        """
+        sample_size = self.effort.assessment_rows * self.n_parts // (self.n_parts - 1)
+        rows = sample(target.strata, sample_size, self.rng)
+        # From here on, every array has one entry for each sampled row.
+        if len(rows) < table.n_rows:
+            table = table.take(rows)
+        strata = target.strata[rows]
+        target = target.take(rows)
+        given = given.take(rows)
+        encoding = fit_encoding(table, schema)
+
+        counts = self._observation_counts(table, encoding, target, given)
+        if counts is not None:
+            return self._split_observations(rows[np.flatnonzero(target.weights)], counts)
+
+        row_groups = find_row_groups(table, encoding, target, given, self.pool)
+        for finding in row_groups.findings:
+            warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
+        if given.times is None:
+            is_training, is_held_out = self._split_groups(row_groups.groups, strata)
+        else:
+            is_training, is_held_out = self._split_in_time(row_groups.groups, given.times)
+
+        is_original = row_groups.originals == np.arange(len(rows))
+        scored = np.flatnonzero(is_held_out & is_original & (target.weights > 0))
+        if not len(scored):
+            raise InputError(
+                "No held-out score is possible: all the held-out rows have a weight of 0."
+            )
+        scored = scored[sample(strata[scored], self.effort.scored_rows, self.rng, quota=1)]
+        return HoldOut(
+            train=rows[is_training],
+            train_weights=target.weights[is_training],
+            held_out=rows[scored],
+            held_out_weights=target.weights[scored],
+        )
+
+    def _split_groups(self, groups: Array, strata: Array) -> tuple[Array, Array]:
+        """Return masks of the training and the held-out rows, with whole groups drawn at random.
+
+        ``groups`` has the first row of each row's group, whose stratum stands for the group.
+        """
+        first_rows = np.unique(groups)
+        folds = automatic_folds(strata[first_rows], self.rng, self.n_parts)
         if not folds:
             raise InputError(
                 "The table is too small for a held-out score: no two rows with a like target have "
                 "different ids and values. Add rows."
             )
-        held_out = np.isin(family, leaders[folds[0][1]])
-        train = ~held_out
-    else:
-        train = earlier(given.times, 1 - 1 / _ONE_IN)
-        held_out = ~train & ~np.isin(family, family[train])
-        if not held_out.any():
+        _, held_out_groups = folds[0]
+        is_held_out = np.isin(groups, first_rows[held_out_groups])
+        return ~is_held_out, is_held_out
+
+    def _split_in_time(self, groups: Array, times: Array) -> tuple[Array, Array]:
+        """Return masks of the earlier rows, and of the later rows whose group has none of those."""
+        is_training = earlier(times, 1 - 1 / self.n_parts)
+        is_held_out = ~is_training & ~np.isin(groups, groups[is_training])
+        if not is_held_out.any():
             raise InputError(
                 "The table is too small for a held-out score: each of its latest rows has a row "
                 "of its group among the earlier ones. Split by time or by group alone."
             )
-    is_original = tied.originals == np.arange(len(rows))
-    scored = np.flatnonzero(held_out & is_original & (target.weights > 0))
-    if not len(scored):
-        raise InputError("No held-out score is possible: all the held-out rows have a weight of 0.")
-    scored = rows[scored[sample(strata[scored], effort.scored_rows, rng, quota=1)]]
-    return HoldOut(rows[train], weights[rows[train]], scored, weights[scored])
+        return is_training, is_held_out
 
+    def _observation_counts(
+        self, table: Table, encoding: Encoding, target: Target, given: GivenRowInfo
+    ) -> Array | None:
+        """Count the observations in each row of positive weight, if the weights are frequencies."""
+        if given.groups is not None or given.times is not None:
+            return None
+        weighted = np.flatnonzero(target.weights)
+        if not np.ptp(target.weights[weighted]):
+            return None
+        values = encoding.with_levels().transform(table.take(weighted), quiet=True)
+        return case_counts(values, target.take(weighted), GivenRowInfo(), self.effort.training_rows)
 
-def _split_cases(rows: Array, cases: Array, most: int, rng: np.random.Generator) -> HoldOut:
-    """Hold out a quarter of the cases that each row counts. A scored row comes once a case."""
-    held_out = rng.binomial(cases, 1 / _ONE_IN)
-    train = (cases - held_out).astype(float)
-    scored = np.sort(rng.permutation(np.repeat(rows, held_out))[:most])
-    return HoldOut(rows[train > 0], train[train > 0], scored, np.ones(len(scored)))
+    def _split_observations(self, rows: Array, counts: Array) -> HoldOut:
+        """Split each row's observations. A row is scored once for each one that is held out."""
+        held_out_counts = self.rng.binomial(counts, 1 / self.n_parts)
+        training_counts = (counts - held_out_counts).astype(float)
+        observations = self.rng.permutation(np.repeat(rows, held_out_counts))
+        scored = np.sort(observations[: self.effort.scored_rows])
+        is_training = training_counts > 0
+        return HoldOut(
+            train=rows[is_training],
+            train_weights=training_counts[is_training],
+            held_out=scored,
+            held_out_weights=np.ones(len(scored)),
+        )
