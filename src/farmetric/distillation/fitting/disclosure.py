@@ -1,7 +1,7 @@
 """Limit what a compact model discloses of the training rows.
 
-It is made to be handed on. So it leaves out the columns that identify subjects, and every bound
-that it keeps is rounded, since an extreme is some row's exact cell.
+It is made to be shared. So it leaves out the columns that identify subjects, and every bound that
+it keeps is rounded, since an extreme is some row's exact cell.
 """
 
 from collections.abc import Collection
@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import Encoding
@@ -27,75 +28,91 @@ from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Numbers
 
 # The name of a category with fewer rows would point to those rows.
-FEWEST_ROWS = 3
+MIN_DISCLOSED_ROWS = 3
 
 
 def columns_to_leave_out(model: Model, included: Collection[str]) -> list[str]:
-    """Name the kept columns that identify subjects, but for those that the user ``included``."""
-    schema = model.columns.schema
-    encoding = model.columns.encoding
+    """Name the kept columns that identify subjects, except those that the user ``included``."""
+    names = model.columns.encoding.names
     for name in included:
-        if name not in schema.names:
+        if name not in model.columns.schema.names:
             raise InputError(
                 f"There is no column {quote(name)} to include. The model's columns are "
-                f"{quote_list(encoding.names, 20)}."
+                f"{quote_list(names, 20)}."
             )
-    table = model.rows.table()
-    kinds = [schema.kinds[source] for source in encoding.sources]
-    for place, kind in enumerate(kinds):
-        # Names and addresses can be read as free text, but unlike notes they recur.
-        if kind == "text" and table.column(place).nunique() <= table.column(place).count() / 2:
-            kinds[place] = "category"
-    subjects = {*subject_columns(table, kinds), *model.numbered_subjects()}
-    left_out = [name for name in encoding.names if name in subjects and name not in included]
-    if len(left_out) == len(encoding.names):
+    identifying = _identifying_columns(model)
+    left_out = [name for name in names if name in identifying and name not in included]
+    if len(left_out) == len(names):
         raise InputError(
             f"The model uses only columns that identify subjects: {quote_list(left_out)}. Without "
-            "them "
-            "nothing is left to export. To disclose their values, name them with --include, or "
-            "`include` in Python."
+            "them nothing is left to export. To disclose their values, name them with --include, "
+            "or `include` in Python."
         )
     return left_out
 
 
+def _identifying_columns(model: Model) -> set[str]:
+    """Name the kept columns whose values identify subjects, such as email addresses."""
+    table = model.rows.table()
+    kinds = [model.columns.schema.kinds[source] for source in model.columns.encoding.sources]
+    for position, kind in enumerate(kinds):
+        if kind != "text":
+            continue
+        # Names and addresses can be read as free text, but unlike notes they recur.
+        cells = table.column(position)
+        if cells.nunique() <= cells.count() / 2:
+            kinds[position] = "category"
+    return {*subject_columns(table, kinds), *model.numbered_subjects()}
+
+
 def disclosed_student(student: Student, left_out: Collection[str]) -> Student:
-    """Drop the left-out columns, on which it has no features, and the encoders' statistics."""
+    """Drop the left-out columns, on which the student has no features, and all statistics."""
     is_kept = np.array([name not in left_out for name in student.encoding.names])
     encoding = student.encoding.keep(student.encoding.sources[is_kept])
     encoders = tuple(_without_statistics(encoder) for encoder in encoding.encoders)
-    places = (np.cumsum(is_kept) - 1).tolist()
-    features = tuple(replace(each, column=places[each.column]) for each in student.features)
-    if (forecast := student.forecast) is not None:
-        horizon = replace(forecast.horizon, column=places[forecast.horizon.column])
-        forecast = replace(forecast, horizon=horizon)
     encoding = replace(encoding, encoders=encoders)
+
+    new_positions = (np.cumsum(is_kept) - 1).tolist()
+    features = tuple(
+        replace(feature, column=new_positions[feature.column]) for feature in student.features
+    )
+    forecast = student.forecast
+    if forecast is not None:
+        horizon = replace(forecast.horizon, column=new_positions[forecast.horizon.column])
+        forecast = replace(forecast, horizon=horizon)
     return replace(student, encoding=encoding, features=features, forecast=forecast)
 
 
 def _without_statistics(encoder: Encoder) -> Encoder:
-    """The trees split the cells themselves, and need no quantile or extreme of a column."""
+    """Remove an encoder's quantiles and extremes. The trees split the raw cells, and need none."""
     if isinstance(encoder, SpecialValueEncoder):
-        return replace(encoder, numbers=_silent(encoder.numbers))
-    return _silent(encoder) if isinstance(encoder, NumberEncoder) else encoder
+        return replace(encoder, numbers=_with_placeholder_inputs(encoder.numbers))
+    if isinstance(encoder, NumberEncoder):
+        return _with_placeholder_inputs(encoder)
+    return encoder
 
 
-def _silent(encoder: NumberEncoder) -> NumberEncoder:
-    count = len(encoder.sources)
-    zeros = np.zeros(count)
-    inputs = NumericInputs("gap", np.arange(count), zeros, np.ones(count), zeros, zeros)
+def _with_placeholder_inputs(encoder: NumberEncoder) -> NumberEncoder:
+    """Replace the encoder's inputs by one for each column, which holds nothing of the data."""
+    n_columns = len(encoder.sources)
+    zeros = np.zeros(n_columns)
+    inputs = NumericInputs("gap", np.arange(n_columns), zeros, np.ones(n_columns), zeros, zeros)
     return replace(encoder, parts=(inputs,), extremes=None)
 
 
 def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
-    """Describe the columns, of which the ``encoding`` has those that are not left out."""
+    """Describe the model's columns, given the ``encoding`` of those that are not left out."""
     columns = model.columns
     schema = columns.schema.redacted()
     is_left_out = np.zeros(encoding.n_columns, bool)
     is_left_out[np.setdiff1d(columns.encoding.sources, encoding.sources)] = True
     notes = np.where(is_left_out, "left out: it identifies subjects", schema.notes)
+
+    # The remaining importances are rescaled to the same total.
     importances = np.where(is_left_out, 0, columns.importances)
     scale = columns.importances.sum() / importances.sum() if importances.any() else 1.0
     errors = None if columns.errors is None else np.where(is_left_out, 0, columns.errors * scale)
+
     directions = find_directions(
         model.rows.table().select(~is_left_out[columns.encoding.sources]),
         encoding.sources,
@@ -112,7 +129,9 @@ def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
         importances=importances * scale,
         errors=errors,
         stand_ins=np.where(is_left_out[columns.stand_ins], -1, columns.stand_ins),
-        directions=tuple(each for each in directions if each.sizes.min() >= FEWEST_ROWS),
+        directions=tuple(
+            direction for direction in directions if direction.sizes.min() >= MIN_DISCLOSED_ROWS
+        ),
         # A table of one customer's rows has that customer's details as constants.
         constants=None,
     )
@@ -120,24 +139,26 @@ def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
 
 def disclosed_profile(profile: Profile, names: Collection[str]) -> Profile:
     """Return the profile of these columns, with rounded bounds."""
-    places = [place for place, name in enumerate(profile.names) if name in names]
-    kinds = tuple(profile.kinds[place] for place in places)
+    positions = [position for position, name in enumerate(profile.names) if name in names]
+    kinds = tuple(profile.kinds[position] for position in positions)
 
-    def outward(bounds: np.ndarray) -> np.ndarray:
-        pairs = zip(bounds[:, places].T.tolist(), kinds, strict=True)
-        return np.array([rounded_outward(a, b, kind == "date") for (a, b), kind in pairs]).T
+    def round_outward(bounds: Array) -> Array:
+        """Round the lower and upper bounds of these columns, which are the two rows."""
+        columns = zip(bounds[:, positions].T.tolist(), kinds, strict=True)
+        rounded = [rounded_outward(low, high, kind == "date") for (low, high), kind in columns]
+        return np.array(rounded).T
 
-    extremes = outward(profile.extremes)
-    fences = outward(profile.fences)
+    extremes = round_outward(profile.extremes)
+    fences = round_outward(profile.fences)
     return Profile(
         n_rows=profile.n_rows,
-        names=tuple(profile.names[place] for place in places),
+        names=tuple(profile.names[position] for position in positions),
         kinds=kinds,
-        missing=profile.missing[places],
-        commonest=profile.commonest[places],
+        missing=profile.missing[positions],
+        commonest=profile.commonest[positions],
         extremes=extremes,
         fences=np.array([np.fmin(fences[0], extremes[0]), np.fmax(fences[1], extremes[1])]),
-        sizes=np.array([float(f"{size:.1g}") for size in profile.sizes[places]]),
+        sizes=np.array([float(f"{size:.1g}") for size in profile.sizes[positions]]),
     )
 
 
@@ -146,15 +167,16 @@ def disclosed_latest_time(model: Model) -> pd.Timestamp | float | None:
     if model.time_column is None:
         return None
     encoding = model.columns.encoding
-    place = encoding.names.index(model.time_column)
-    column = encoding.reader.columns[place]
-    latest = Period.of(model, place).end
-    if column.kind != "date":
+    position = encoding.names.index(model.time_column)
+    reader = encoding.reader.columns[position]
+    latest = Period.of(model, position).end
+    if reader.kind != "date":
         return latest
-    return pd.Timestamp(latest, unit="s", tz=column.zone or None)
+    return pd.Timestamp(latest, unit="s", tz=reader.zone or None)
 
 
 def disclosed_numbers(summary: Numbers) -> Numbers:
-    """Round the target's bounds. Its unit would give the least value away too."""
+    """Round a numeric target's bounds, and recompute its unit, which would reveal the minimum."""
     low, high = rounded_outward(summary.low, summary.high)
-    return replace(summary, low=low, high=high, origin=low, unit=float(summary.values[0]) - low)
+    mean = float(summary.values[0])
+    return replace(summary, low=low, high=high, origin=low, unit=mean - low)

@@ -1,4 +1,4 @@
-"""Choose a compact model's features and their bins, and what it may know of the columns."""
+"""Choose how a student reads the columns: its encoding, its features and their bins."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,112 +12,161 @@ from farmetric.data.tables.embedding_encoders import VectorEncoder
 from farmetric.data.tables.encoders import CategoryEncoder, DateEncoder, LevelEncoder
 from farmetric.data.tables.special_values import special_value_indices
 from farmetric.distillation.features import Coordinates, Feature
-from farmetric.distillation.fitting.mixtures import Teacher
-from farmetric.predictor.model import Model
+from farmetric.distillation.fitting.teacher import UNSEEN_LEVEL, Teacher
 
-# LightGBM's own limit.
-_MOST_EDGES = 254
-# An edge lies this share of a step past a round number, where no rounded value of a new row falls.
-_OFF_ROUND = 0.0137
-# Amounts that agree in so many bits are one, since SQLite hands over only 15 digits of a double.
-_BITS = 44
-# The directions of a text or a vector that trees see: those that count most in the metric.
-_DIRECTIONS = 32
+# LightGBM takes at most 255 bins.
+_MAX_EDGES = 254
+# Values that agree in this many bits are equal, since SQLite hands over only 15 digits of a double.
+_SIGNIFICANT_BITS = 44
 
 
-def student_encoding(teacher: Teacher, fewest: int) -> tuple[Encoding, dict[int, Array]]:
-    """Without categories of under ``fewest`` rows, and by column the new number of each level."""
-    model, numbers, encoders = teacher.model, {}, []
-    encoding = model.value_encoding or model.columns.encoding.with_levels()
+def student_encoding(teacher: Teacher, min_level_rows: int) -> tuple[Encoding, dict[int, Array]]:
+    """Return the teacher's encoding without rare levels, and with fewer embedding coordinates.
+
+    Also return, for each column of categories, a table from the teacher's levels to the student's.
+    """
+    encoding = teacher.model.value_encoding
+    encoders = []
+    level_maps = {}
     for encoder in encoding.encoders:
-        place = int(encoding.sources.searchsorted(encoder.columns[0]))
+        column = int(encoding.sources.searchsorted(encoder.columns[0]))
         if isinstance(encoder, CategoryEncoder):
-            old = encoder.one_hot
-            found = teacher.numbers[:, place]
-            kept = (
-                np.bincount(found[found >= 0].astype(np.intp), minlength=len(old.levels)) >= fewest
-            )
-            levels = tuple(level for level, stays in zip(old.levels, kept, strict=True) if stays)
-            if "" not in levels:
-                levels += ("",)
-            # Only their names and numbers are read.
-            bare = OneHot(
-                old.source, levels, np.full(len(levels), -1), np.empty(0), 1.0, None, fewest
-            )
-            encoder, numbers[place] = (
-                LevelEncoder(bare),
-                np.append(np.where(kept, kept.cumsum() - 1, -1), -1),
+            encoder, level_maps[column] = _without_rare_levels(
+                encoder.one_hot, teacher.numbers[:, column], min_level_rows
             )
         elif isinstance(encoder, VectorEncoder):
-            encoder = _shortened(encoder, model, teacher, place)
+            encoder = _with_fewer_coordinates(encoder, teacher, column)
         encoders.append(encoder)
-    return replace(encoding, encoders=tuple(encoders)), numbers
+    return replace(encoding, encoders=tuple(encoders)), level_maps
 
 
-def _shortened(encoder: VectorEncoder, model: Model, teacher: Teacher, place: int) -> VectorEncoder:
-    if len(encoder.offset) <= _DIRECTIONS or teacher.encoded is None:
+def _without_rare_levels(
+    one_hot: OneHot, cells: Array, min_rows: int
+) -> tuple[LevelEncoder, Array]:
+    """Return an encoder of the levels with enough ``cells``, and the new index of each old level.
+
+    A dropped level becomes unseen. The table has an extra last entry, so an unseen one stays so.
+    """
+    counts = np.bincount(cells[cells >= 0].astype(np.intp), minlength=len(one_hot.levels))
+    is_kept = counts >= min_rows
+    levels = tuple(level for level, stays in zip(one_hot.levels, is_kept, strict=True) if stays)
+    # The empty text stands for a missing value.
+    if "" not in levels:
+        levels += ("",)
+    # A student reads only the levels' names and indices, so it gets no slots or shares.
+    no_slots = np.full(len(levels), -1)
+    names_only = OneHot(one_hot.source, levels, no_slots, np.empty(0), 1.0, None, min_rows)
+    new_indices = np.where(is_kept, is_kept.cumsum() - 1, UNSEEN_LEVEL)
+    return LevelEncoder(names_only), np.append(new_indices, UNSEEN_LEVEL)
+
+
+def _with_fewer_coordinates(
+    encoder: VectorEncoder, teacher: Teacher, column: int, *, max_coordinates: int = 32
+) -> VectorEncoder:
+    """Project a text or a vector on its principal directions under the learned metric."""
+    if len(encoder.offset) <= max_coordinates or teacher.encoded is None:
         return encoder
-    own = teacher.encoded.input_columns == place
-    projection = model.metric.expand_to_all_inputs(model.metric.projection())[own]
-    points = teacher.encoded.inputs[:, own] @ projection
-    axes = projection @ np.linalg.eigh(points.T @ points)[1][:, ::-1][:, :_DIRECTIONS]
-    return replace(encoder, axes=(encoder.axes @ axes).astype("f"), offset=encoder.offset @ axes)
+    metric = teacher.model.metric
+    is_own_input = teacher.encoded.input_columns == column
+    projection = metric.expand_to_all_inputs(metric.projection())[is_own_input]
+    points = teacher.encoded.inputs[:, is_own_input] @ projection
+    _, eigenvectors = np.linalg.eigh(points.T @ points)
+    axes = projection @ eigenvectors[:, ::-1][:, :max_coordinates]
+    return replace(
+        encoder, axes=(encoder.axes @ axes).astype(np.float32), offset=encoder.offset @ axes
+    )
 
 
 def fit_features(
     encoding: Encoding,
-    special: Mapping[int, tuple[float, ...]],
+    special_values: Mapping[int, tuple[float, ...]],
     numbers: Array,
     coordinates: Coordinates,
-    answers: Array,
-    signs: Mapping[int, int],
+    outputs: Array,
+    monotone: Mapping[int, int],
 ) -> list[Feature]:
-    """``signs`` has the monotone columns, by their places."""
+    """Choose the features of every kept column, and their bins, from the transfer set.
+
+    ``special_values`` goes by a column's position in the training table, and ``monotone`` by its
+    position among the kept columns. ``outputs`` has the teacher's predictions for the rows.
+    """
     features = []
-    for place, column in enumerate(encoding.reader.columns):
-        own, source = numbers[:, place], int(encoding.sources[place])
-        if place in coordinates:
-            count = coordinates[place].shape[1]
-            features += [Feature(place, "coordinate", size=i) for i in range(count)]
-        elif column.one_hot is not None:
-            features.append(Feature(place, "level", _ranks(own, len(column.levels), answers)))
+    for column, reader in enumerate(encoding.reader.columns):
+        cells = numbers[:, column]
+        source = int(encoding.sources[column])
+        if column in coordinates:
+            n_coordinates = coordinates[column].shape[1]
+            features += [Feature(column, "coordinate", size=i) for i in range(n_coordinates)]
+        elif reader.one_hot is not None:
+            ranks = _level_ranks(cells, len(reader.levels), outputs)
+            features.append(Feature(column, "level", ranks))
         else:
-            codes = np.array(special.get(source, ()), float)
-            real = own[~np.isnan(own) & (special_value_indices(own, codes) < 0)]
-            fill = float(np.mean(real.clip(*np.quantile(real, [0.01, 0.99])))) if len(real) else 0.0
-            features += [Feature(place, "value", codes, fill), Feature(place, "state", codes)]
-            # A cycle would break the order.
-            periods = () if place in signs else _periods(encoding, source)
-            features += [Feature(place, "phase", fill=x / 2, size=x) for x in periods]
-    return [replace(x, edges=_edges(x.amounts(numbers, coordinates))) for x in features]
+            codes = np.array(special_values.get(source, ()), float)
+            features.append(Feature(column, "value", codes, _winsorised_mean(cells, codes)))
+            features.append(Feature(column, "state", codes))
+            # A split on a date's phase would break a monotone constraint.
+            if column not in monotone:
+                for seconds in _cycle_lengths(encoding, source):
+                    features.append(Feature(column, "phase", fill=seconds / 2, size=seconds))
+    return [
+        replace(feature, edges=_bin_edges(feature.values(numbers, coordinates)))
+        for feature in features
+    ]
 
 
-def _ranks(levels: Array, count: int, answers: Array) -> Array:
-    """By their mean answers, along the direction in which those differ most."""
-    places = np.where(np.isnan(levels), count + 1, np.where(levels < 0, count, levels)).astype(int)
-    sizes, centred = np.bincount(places, minlength=count + 2), answers - answers.mean(axis=0)
-    sums = np.column_stack([np.bincount(places, each, count + 2) for each in centred.T])
-    means = sums / (sizes[:, None] + 1)
-    scores = means @ np.linalg.eigh(means.T @ sums)[1][:, -1]
+def _winsorised_mean(cells: Array, special_values: Array) -> float:
+    """Return the mean of the ordinary cells, clipped to their 1st and 99th percentiles."""
+    ordinary = cells[~np.isnan(cells) & (special_value_indices(cells, special_values) < 0)]
+    if not len(ordinary):
+        return 0.0
+    return float(np.mean(ordinary.clip(*np.quantile(ordinary, [0.01, 0.99]))))
+
+
+def _level_ranks(cells: Array, n_levels: int, outputs: Array) -> Array:
+    """Rank the levels by their mean outputs, along the first principal direction of those means.
+
+    The last two ranks are those of an unseen level and of a missing cell.
+    """
+    n_ranks = n_levels + 2
+    indices = np.where(cells < 0, n_levels, cells)
+    indices = np.where(np.isnan(cells), n_levels + 1, indices).astype(int)
+    counts = np.bincount(indices, minlength=n_ranks)
+    centred = outputs - outputs.mean(axis=0)
+    sums = np.column_stack([np.bincount(indices, output, n_ranks) for output in centred.T])
+    shrunk_means = sums / (counts[:, None] + 1)
+    _, eigenvectors = np.linalg.eigh(shrunk_means.T @ sums)
+    scores = shrunk_means @ eigenvectors[:, -1]
     return np.asarray(np.argsort(np.argsort(scores, kind="stable")), float)
 
 
-def _periods(encoding: Encoding, source: int) -> Iterator[int]:
-    for encoder in (each for each in encoding.encoders if isinstance(each, DateEncoder)):
-        for part in (each for each in encoder.parts if each.form == "wave"):
-            yield from map(round, np.unique(part.width[encoder.sources[part.columns] == source]))
+def _cycle_lengths(encoding: Encoding, source: int) -> Iterator[int]:
+    """Yield the length in seconds of each cycle, such as a week, that a date column encodes."""
+    for encoder in encoding.encoders:
+        if not isinstance(encoder, DateEncoder):
+            continue
+        for part in encoder.parts:
+            if part.form == "wave":
+                is_of_column = encoder.sources[part.columns] == source
+                yield from map(round, np.unique(part.width[is_of_column]))
 
 
-def _edges(amounts: Array) -> Array:
-    """Cut between distinct amounts, and spread the cuts evenly over those and over the rows."""
-    mantissas, exponents = np.frexp(amounts.astype(float))
-    shortened = np.ldexp(np.round(mantissas * 2**_BITS), exponents - _BITS)
-    distinct, counts = np.unique(shortened, return_counts=True)
-    below = np.arange(len(distinct) - 1)
-    if len(below) > _MOST_EDGES:
-        running = np.cumsum(counts + counts.mean())[:-1]
-        below = np.unique(running.searchsorted(np.linspace(running[0], running[-1], _MOST_EDGES)))
-    # The exact middles of consecutive gaps would give the amounts away, so each is rounded.
-    half_gaps = distinct[below + 1] / 2 - distinct[below] / 2
-    steps = 10.0 ** np.floor(np.log10(half_gaps))
-    return np.unique((np.round((distinct[below] + half_gaps) / steps) + _OFF_ROUND) * steps)
+def _bin_edges(values: Array, *, offset: float = 0.0137) -> Array:
+    """Return ascending edges that lie in the gaps between distinct values.
+
+    The exact middles of consecutive gaps would reveal the values, so each edge is rounded to a
+    decimal step. It then moves by ``offset`` steps, to where no rounded value of a new row falls.
+    """
+    mantissas, exponents = np.frexp(values.astype(float))
+    rounded = np.ldexp(np.round(mantissas * 2**_SIGNIFICANT_BITS), exponents - _SIGNIFICANT_BITS)
+    distinct, counts = np.unique(rounded, return_counts=True)
+    # Gap i lies between distinct[i] and distinct[i + 1].
+    gaps = np.arange(len(distinct) - 1)
+    if len(gaps) > _MAX_EDGES:
+        # Take quantiles in which the rows and the distinct values have half the weight each.
+        cumulative = np.cumsum(counts + counts.mean())[:-1]
+        quantiles = np.linspace(cumulative[0], cumulative[-1], _MAX_EDGES)
+        gaps = np.unique(cumulative.searchsorted(quantiles))
+    half_widths = distinct[gaps + 1] / 2 - distinct[gaps] / 2
+    middles = distinct[gaps] + half_widths
+    steps = 10.0 ** np.floor(np.log10(half_widths))
+    return np.unique((np.round(middles / steps) + offset) * steps)

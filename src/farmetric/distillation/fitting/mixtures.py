@@ -1,178 +1,208 @@
-"""Mixtures of a model's stored rows, and its answers to them, from which trees can learn it."""
+"""A mixture is a synthetic row, whose cells come from two or more stored rows, its parents."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import Effort
-from farmetric._core.memory import rows_per_block
-from farmetric.data.tables.encoded import EncodedRows
-from farmetric.data.tables.matrix import Matrix
-from farmetric.data.tables.reader import Cells
-from farmetric.distillation.fitting.period import Period
-from farmetric.numerics.threads import ThreadPool, blocks
-from farmetric.predictor.model import Model
-from farmetric.predictor.ranges import ranges
-from farmetric.predictor.stack import COVERAGE
+from farmetric.distillation.fitting.teacher import UNSEEN_LEVEL, Teacher, embedded_columns
 from farmetric.search.index import Index
-
-_NEIGHBOURS = 10
-# The share of the mixtures with one cell empty or unseen, as new rows can have.
-_BLANKED = 0.02
-# The share of the mixtures that are dated after training, by up to one training period.
-_LATER = 0.25
-# This share of a mixture's numbers lie between the two rows', if their column has so many values.
-# That cut the test error by 2% on concrete and 9% on ames.
-_BETWEEN, _MANY_VALUES = 1 / 3, 12
 
 
 @dataclass(frozen=True, eq=False)
-class Teacher:
-    """A model, and the ``numbers`` of its stored rows at ``rows``.
+class Mixtures:
+    """These mixtures teach a compact model.
 
-    The cell of a text or a vector is the place among those rows of the one that holds it. In
-    the ``masked`` columns every row looks like a new subject: a category is unseen, and any other
-    cell is missing.
+    Attributes
+    ----------
+    numbers : ndarray of shape (n_mixtures, n_kept_columns)
+        The rows, in the form of `Teacher.numbers`.
+    lowest_parents : ndarray of shape (n_mixtures,)
+        The lower index of each row's two parents.
+    n_realistic : int
+        This many of the first rows lie between two neighbours, and so are most like real rows.
     """
 
-    model: Model
-    rows: Array
-    cells: Cells
     numbers: Array
-    encoded: EncodedRows | None
-    pool: ThreadPool
-    effort: Effort
-    masked: tuple[int, ...]
+    lowest_parents: Array
+    n_realistic: int
 
-    @classmethod
-    def of(
-        cls,
-        model: Model,
-        rows: Array,
-        pool: ThreadPool,
-        effort: Effort,
-        masked: tuple[int, ...] = (),
-    ) -> "Teacher":
-        encoding = model.columns.encoding
-        table = model.rows.table(rows)
-        embedded = _embedded(model)
-        if texts := [encoding.names[place] for place in masked if embedded[place]]:
-            table = replace(table, values=table.values.assign(**dict.fromkeys(texts)))
-        cells = encoding.cells(table)
-        numbers = cells.matrix.block(slice(None)).copy()
-        for place in masked:
-            numbers[:, place] = np.nan if encoding.reader.columns[place].one_hot is None else -1
-        numbers[:, embedded] = np.arange(len(rows))[:, None]
-        encoded = model.encode_cells(cells) if embedded.any() else None
-        return cls(model, rows, cells, numbers, encoded, pool, effort, masked)
 
-    def neighbours(self, places: Array) -> Array:
-        """For each of these rows, the nearest among them, with itself."""
-        points = self.model.points[self.rows[places]]
-        return np.asarray(places[Index.of(points).nearest(points, _NEIGHBOURS + 1, self.pool)[1]])
+@dataclass(frozen=True, eq=False)
+class Mixer:
+    """A mixer draws mixtures of a teacher's parents, which it refers to by their indices.
 
-    def mixed(self, first: Array, second: Array, rng: np.random.Generator) -> Array:
-        """Each cell from one row or the other, in a share that is uniform as Shapley's are."""
-        is_second = rng.random((len(first), self.numbers.shape[1])) < rng.random((len(first), 1))
-        ours, theirs, shape = self.numbers[first], self.numbers[second], is_second.shape
-        between = self._plausible(ours + rng.random(shape) * (theirs - ours))
-        is_between = self._are_amounts & np.isfinite(between) & (rng.random(shape) < _BETWEEN)
-        return np.where(is_between, between, np.where(is_second, theirs, ours))
+    Attributes
+    ----------
+    teacher : Teacher
+    rng : Generator
+    max_cells : int
+        The limit on the cells of all the mixtures, which bounds the time for a wide table.
+    n_neighbours : int
+        The number of nearest parents with which a parent is mixed.
+    interpolated_share : float
+        The share of a mixture's continuous cells that are interpolated instead of copied. This
+        lowers the test error by up to a tenth.
+    max_discrete_values : int
+        A column of numbers is continuous if it has more distinct values than this.
+    unknown_share : float
+        The share of the mixtures that have one missing or unseen cell, as new rows can.
+    later_share : float
+        The share of the mixtures that are dated after training, by up to one training period.
+    """
 
-    def pushed(self, numbers: Array, rows: Array, others: Array, rng: np.random.Generator) -> Array:
-        """Moved away from the ``others``, by up to as much as the ``rows`` differ from those."""
-        moved = numbers + rng.random((len(rows), 1)) * (self.numbers[rows] - self.numbers[others])
-        return np.where(self._are_amounts & np.isfinite(moved), self._plausible(moved), numbers)
+    teacher: Teacher
+    rng: np.random.Generator
+    max_cells: int = 12_000_000
+    n_neighbours: int = 10
+    interpolated_share: float = 1 / 3
+    max_discrete_values: int = 12
+    unknown_share: float = 0.02
+    later_share: float = 0.25
+
+    @cached_property
+    def neighbours(self) -> Array:
+        """Return each parent's nearest parents in the learned space, which include itself."""
+        points = self.teacher.model.points[self.teacher.rows]
+        _, nearest = Index.of(points).nearest(points, self.n_neighbours + 1, self.teacher.pool)
+        return nearest
+
+    def for_compact_model(self) -> Mixtures:
+        """Draw mixtures of three kinds, a third of each.
+
+        The first lie between two neighbours, like real rows. The second are extrapolated from
+        such rows. The third mix two random parents, which shows each column's own effect.
+        """
+        # Each class's forest sees only a part of the mixtures, so many classes need more of them.
+        n_mixtures = self._n_mixtures(np.clip(self.teacher.model.target.n_outputs / 8, 1, 3))
+        first, second = self.rng.integers(len(self.teacher.rows), size=(2, n_mixtures))
+        n_local = 2 * n_mixtures // 3
+        second[:n_local] = self._draw_neighbours(first[:n_local])
+        numbers = self._crossover(first, second)
+
+        n_realistic = n_local // 2
+        moved = slice(n_realistic, n_local)
+        away_from = self._draw_neighbours(first[moved])
+        numbers[moved] = self._extrapolate(numbers[moved], first[moved], away_from)
+        self._add_novelties(numbers)
+        return Mixtures(numbers, np.minimum(first, second), n_realistic)
+
+    def for_explanations(self, n_background_rows: int) -> Array:
+        """Draw the rows that Shapley values ask about: new rows, mixed with the background.
+
+        The background is the first ``n_background_rows`` of the parents.
+        """
+        rng = self.rng
+        n_mixtures = self._n_mixtures()
+        parents = np.arange(len(self.teacher.rows))
+        first = rng.choice(parents, n_mixtures)
+        # New rows lie between the stored ones, and also beyond them.
+        ranks = rng.integers(self.neighbours.shape[1], size=(2, n_mixtures))
+        second, away_from = self.neighbours[first, ranks]
+        second[::3] = rng.choice(parents, len(second[::3]))
+        new_rows = self._extrapolate(self._crossover(first, second), first, away_from)
+        self._add_novelties(new_rows)
+
+        background = self.teacher.numbers[rng.integers(n_background_rows, size=n_mixtures)]
+        return np.where(self._draw_coalitions(n_mixtures), background, new_rows)
+
+    def _n_mixtures(self, multiple: float = 1) -> int:
+        n_columns = len(self.teacher.model.columns.encoding.names)
+        return min(int(multiple * self.teacher.effort.mixtures), self.max_cells // n_columns)
+
+    def _draw_neighbours(self, parents: Array) -> Array:
+        """Draw one of the neighbours of each of these parents."""
+        ranks = self.rng.integers(self.neighbours.shape[1], size=len(parents))
+        return np.asarray(self.neighbours[parents, ranks])
+
+    def _draw_coalitions(self, n_rows: int) -> Array:
+        """Draw a mask of cells. Its share of each row is uniform, as in Shapley's coalitions."""
+        draws = self.rng.random((n_rows, self.teacher.numbers.shape[1]))
+        shares = self.rng.random((n_rows, 1))
+        return draws < shares
+
+    def _crossover(self, first: Array, second: Array) -> Array:
+        """Take each cell from the first or the second parent, or from between their values."""
+        is_from_second = self._draw_coalitions(len(first))
+        shape = is_from_second.shape
+        first_cells = self.teacher.numbers[first]
+        second_cells = self.teacher.numbers[second]
+        copied = np.where(is_from_second, second_cells, first_cells)
+
+        interpolated = first_cells + self.rng.random(shape) * (second_cells - first_cells)
+        interpolated = self._plausible(interpolated)
+        is_drawn = self.rng.random(shape) < self.interpolated_share
+        is_interpolated = self._is_continuous & np.isfinite(interpolated) & is_drawn
+        return np.where(is_interpolated, interpolated, copied)
+
+    def _extrapolate(self, numbers: Array, parents: Array, away_from: Array) -> Array:
+        """Move each row's continuous cells by a random share of the step between two parents."""
+        steps = self.teacher.numbers[parents] - self.teacher.numbers[away_from]
+        moved = numbers + self.rng.random((len(parents), 1)) * steps
+        return np.where(self._is_continuous & np.isfinite(moved), self._plausible(moved), numbers)
 
     def _plausible(self, numbers: Array) -> Array:
-        """Within the stored rows' range, and whole in a column of whole numbers."""
-        are_whole, stored = ~(self.numbers % 1 > 0).any(axis=0), self.numbers
-        numbers = np.where(are_whole, numbers.round(), numbers)
+        """Round the cells in columns of whole numbers, and clip all to the parents' range."""
+        stored = self.teacher.numbers
+        is_whole = ~(stored % 1 > 0).any(axis=0)
+        numbers = np.where(is_whole, numbers.round(), numbers)
         return np.asarray(numbers.clip(np.fmin.reduce(stored), np.fmax.reduce(stored)))
 
     @cached_property
-    def _are_amounts(self) -> Array:
-        encoding, coded = self.model.columns.encoding, dict(self.model.columns.schema.special)
-        columns = zip(encoding.reader.columns, encoding.sources, self.numbers.T, strict=True)
+    def _is_continuous(self) -> Array:
+        """Return a mask of the columns of numbers that have many values, and no special ones."""
+        columns = self.teacher.model.columns
+        special_values = dict(columns.schema.special)
+        readers = columns.encoding.reader.columns
         return np.array(
             [
-                column.kind == "number"
-                and source not in coded
-                and len(np.unique(own)) > _MANY_VALUES
-                for column, source, own in columns
+                reader.kind == "number"
+                and source not in special_values
+                and len(np.unique(cells)) > self.max_discrete_values
+                for reader, source, cells in zip(
+                    readers, columns.encoding.sources, self.teacher.numbers.T, strict=True
+                )
             ]
         )
 
-    def unsettled(self, numbers: Array, rng: np.random.Generator) -> None:
-        """Give some mixtures what only new rows have: an unknown cell, or a later time."""
-        # A category that one stored row has stands for those that no stored row has.
-        for column, reading in enumerate(self.model.columns.encoding.reader.columns):
-            if reading.one_hot is not None:
-                levels, counts = np.unique(self.numbers[:, column], return_counts=True)
-                is_lone = np.isin(numbers[:, column], levels[counts == 1])
-                numbers[is_lone & (rng.random(len(numbers)) < 0.5), column] = -1
-        model, rows = self.model, np.flatnonzero(rng.random(len(numbers)) < _BLANKED)
-        if len(plain := np.flatnonzero(~_embedded(model))):
-            columns, kinds = rng.choice(plain, len(rows)), model.columns.encoding.reader.columns
-            has_levels = np.array([each.one_hot is not None for each in kinds])
-            is_unseen = has_levels[columns] & (rng.random(len(rows)) < 0.5)
-            numbers[rows, columns] = np.where(is_unseen, -1, np.nan)
-        numbers[:, list(self.masked)] = self.numbers[0, list(self.masked)]
-        if (period := self.period) is not None:
-            rows = np.flatnonzero(rng.random(len(numbers)) < _LATER)
-            numbers[rows, period.column] = period.end + period.length * rng.random(len(rows)) ** 2
+    def _add_novelties(self, numbers: Array) -> None:
+        """Give some mixtures, in place, what only new rows have: unknown cells and later times."""
+        self._hide_singleton_levels(numbers)
+        self._add_unknown_cells(numbers)
+        # A masked column must stay the same in every row.
+        masked = list(self.teacher.masked)
+        numbers[:, masked] = self.teacher.numbers[0, masked]
+        self._add_later_times(numbers)
 
-    @cached_property
-    def period(self) -> Period | None:
-        """The training period, if the model follows a trend in a column that is not masked."""
-        period = Period.of_trend(self.model)
-        return None if period is None or period.column in self.masked else period
+    def _hide_singleton_levels(self, numbers: Array) -> None:
+        """Make half the cells unseen whose level only one parent has, as it is like a new level."""
+        for column in np.flatnonzero(self._is_category):
+            levels, counts = np.unique(self.teacher.numbers[:, column], return_counts=True)
+            is_singleton = np.isin(numbers[:, column], levels[counts == 1])
+            is_drawn = self.rng.random(len(numbers)) < 0.5
+            numbers[is_singleton & is_drawn, column] = UNSEEN_LEVEL
 
-    def answers(self, numbers: Array, own: Array | None = None, with_ranges: bool = False) -> Array:
-        """Rows by the predictions, and then any ends of the usual range.
+    def _add_unknown_cells(self, numbers: Array) -> None:
+        """Blank one cell in a few rows. Half of those that are categories become unseen instead."""
+        rows = np.flatnonzero(self.rng.random(len(numbers)) < self.unknown_share)
+        candidates = np.flatnonzero(~embedded_columns(self.teacher.model))
+        if not len(candidates):
+            return
+        columns = self.rng.choice(candidates, len(rows))
+        is_unseen = self._is_category[columns] & (self.rng.random(len(rows)) < 0.5)
+        numbers[rows, columns] = np.where(is_unseen, UNSEEN_LEVEL, np.nan)
 
-        ``own`` has for each row a stored one that it may not find.
-        """
-        model, found = self.model, []
-        width = max(model.metric.n_inputs, model.n_neighbors * min(model.target.n_outputs, 32))
-        for cut in blocks(len(numbers), rows_per_block(4 * width)):
-            rows = self.encode(numbers[cut])
-            query = model.query(rows, self.pool, None if own is None else own[cut])
-            found.append(model.ensemble.predict(query))
-            if with_ranges:
-                query = replace(query, unknown=self._unknown(numbers[cut]))
-                found[-1] = np.hstack([found[-1], ranges(model, query, COVERAGE)])
-        return np.vstack(found)
+    def _add_later_times(self, numbers: Array) -> None:
+        """Date some rows after the training period, most of them soon after it."""
+        period = self.teacher.period
+        if period is None:
+            return
+        rows = np.flatnonzero(self.rng.random(len(numbers)) < self.later_share)
+        horizons = self.rng.random(len(rows)) ** 2
+        numbers[rows, period.column] = period.end + period.length * horizons
 
-    def encode(self, numbers: Array) -> EncodedRows:
-        encoding = self.model.columns.encoding
-        known = self._known(numbers)
-        return EncodedRows.of_cells(
-            self._cells(numbers), encoding, self.model.value_encoding, known
-        )
-
-    def _unknown(self, numbers: Array) -> Array | None:
-        """Return `Query.unknown`. A masked text is missing, though its cell here is a place."""
-        is_masked = np.isin(np.arange(numbers.shape[1]), self.masked)
-        is_blank = is_masked & _embedded(self.model)
-        return self.model.unknown(self._cells(np.where(is_blank, np.nan, numbers)))
-
-    def _cells(self, numbers: Array) -> Cells:
-        matrix = Matrix(numbers, np.arange(numbers.shape[1]), self.cells.matrix.names, True)
-        return replace(self.cells, matrix=matrix)
-
-    def _known(self, numbers: Array) -> Array | None:
-        """The values of the rows' texts and vectors, which are slow to read again."""
-        if self.encoded is None:
-            return None
-        stored, values = self.encoded, np.empty((len(numbers), self.encoded.values.shape[1]), "f")
-        for column in np.flatnonzero(_embedded(self.model)):
-            own = np.flatnonzero(stored.value_columns == column)
-            values[:, own] = stored.values[np.ix_(numbers[:, column].astype(np.intp), own)]
-        return values
-
-
-def _embedded(model: Model) -> Array:
-    return np.array([x.kind in ("text", "vector") for x in model.columns.encoding.reader.columns])
+    @property
+    def _is_category(self) -> Array:
+        readers = self.teacher.model.columns.encoding.reader.columns
+        return np.array([reader.one_hot is not None for reader in readers])
