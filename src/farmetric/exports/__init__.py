@@ -1,4 +1,13 @@
-"""`compact` and `export`: a model without its training rows, and that as a file, SQL or ONNX."""
+"""This package hands a model on without its training rows: as a small file, as SQL or as ONNX.
+
+The two public functions are below. `compact` distils a full model into boosted trees, and `export`
+writes such a compact model.
+
+SQL and ONNX must answer as `predict` does, starting from the raw cells. So their arithmetic is
+written only once, in `scoring`, which is the file to read next. It runs on the symbolic columns of
+`values`, whose operations `sql` records as a query and `onnx_graph` as a graph. `inputs` describes
+the columns that an export reads, and `grammar` the spellings that it accepts in them.
+"""
 
 import os
 from collections.abc import Collection, Mapping
@@ -25,9 +34,7 @@ from farmetric.numerics.threads import threads
 from farmetric.storage.facts import get_facts, set_facts
 from farmetric.storage.model_file import save
 
-FORMATS = {".farm": "a model file", ".onnx": "ONNX", ".sql": "SQL"}
-# On the real tables, no compact model without a constraint was below this.
-_POOR_R2 = 0.9
+_FORMAT_NAMES = {".farm": "a model file", ".onnx": "ONNX", ".sql": "SQL"}
 
 
 def compact(
@@ -68,10 +75,15 @@ def compact(
     record = fitted_model(model, "compact")
     if not isinstance(monotone, Mapping | None):
         raise InputError("monotone must be a dict from a column's name to 1 or -1.")
-    small, facts = CompactModel(n_jobs=model.n_jobs), get_facts(model)
-    left_out = columns_to_leave_out(record, _names(include))
+    left_out = columns_to_leave_out(record, _column_names(include))
+    compact_model = CompactModel(n_jobs=model.n_jobs)
     with threads(model.n_jobs) as pool:
-        small._adopt(distil(record, monotone or {}, left_out, pool, model.effort))
+        compact_model._adopt(distil(record, monotone or {}, left_out, pool, model.effort))
+
+    facts = get_facts(model)
+    if facts:
+        # The held-out scores are the full model's.
+        set_facts(compact_model, {key: fact for key, fact in facts.items() if key != "held_out"})
     if left_out:
         warn(
             f"Left out {quote_list(left_out)}, whose values identify subjects. The compact model "
@@ -79,17 +91,8 @@ def compact(
             "name the column with --include, or `include` in Python.",
             UserWarning,
         )
-    if facts:
-        # The held-out scores are the full model's.
-        set_facts(small, {key: each for key, each in facts.items() if key != "held_out"})
-    if (r2 := small._record.fidelity.r2) < _POOR_R2:
-        cause = "Check the directions of the monotone columns, and c" if small.monotone_ else "C"
-        warn(
-            f"The compact model follows the full one poorly, with an R² of {r2:.2f}. {cause}ompare "
-            "the two with `evaluate` before you use it.",
-            UserWarning,
-        )
-    return small
+    _warn_of_poor_fidelity(compact_model._record)
+    return compact_model
 
 
 def export(
@@ -128,41 +131,33 @@ def export(
     ValueError
         If ONNX or SQL is asked of a model that reads free text or vectors.
     """
-    record, suffix = fitted_record(model, "export"), Path(path).suffix.lower()
-    if suffix not in FORMATS:
-        raise InputError(f"Cannot tell what to write to {path}. End it in {', '.join(FORMATS)}.")
+    record = fitted_record(model, "export")
+    suffix = Path(path).suffix.lower()
+    # Distillation is slow, so everything that can be refused is checked before it.
+    if suffix not in _FORMAT_NAMES:
+        raise InputError(
+            f"Cannot tell what to write to {path}. End it in {', '.join(_FORMAT_NAMES)}."
+        )
     check_writable(path)
     if isinstance(record, Compact):
-        _check_subjects(record, _names(include))
+        _check_identifying_columns(record, _column_names(include))
         left_out = []
     else:
-        left_out = columns_to_leave_out(fitted_model(model, "export"), _names(include))
+        left_out = columns_to_leave_out(record, _column_names(include))
     if suffix != ".farm":
-        refuse_text_and_vectors(record.columns.encoding, FORMATS[suffix], left_out)
+        refuse_text_and_vectors(record.columns.encoding, _FORMAT_NAMES[suffix], left_out)
     if suffix == ".onnx" and find_spec("onnx") is None:
         raise ImportError("Writing ONNX needs onnx. Install it with: pip install 'farmetric[onnx]'")
-    source = table_identifier(str(table))
-    if not isinstance(model, CompactModel):
-        model = compact(model, monotone, include=include)
-    elif any(
-        model.monotone_.get(name) != sign
-        for name, sign in (monotone or {}).items()
-        if name in record.columns.encoding.names or name not in record.columns.schema.names
-    ):
-        raise InputError("A compact model's monotone columns are fixed. Export the full model.")
-    small: CompactModel = model
-    if suffix == ".farm":
-        save(small, path)
-        return small
-    if suffix == ".sql":
-        content = as_sql(small._record, export_inputs(small), source, _id_column(small)).encode()
-    else:
-        from farmetric.exports.onnx_graph import as_onnx
+    quoted_table = table_identifier(str(table))
 
-        content = as_onnx(small._record, export_inputs(small))
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
-    return small
+    compact_model: CompactModel
+    if isinstance(record, Compact):
+        _check_same_monotone(record, monotone or {})
+        compact_model = model
+    else:
+        compact_model = compact(model, monotone, include=include)
+    _write(compact_model, path, suffix, quoted_table)
+    return compact_model
 
 
 def export_inputs(model: CompactModel) -> list[ExportInput]:
@@ -172,25 +167,74 @@ def export_inputs(model: CompactModel) -> list[ExportInput]:
     return describe_inputs(record.columns.encoding, record.worded, conventions)
 
 
-def _names(include: Collection[str]) -> list[str]:
-    return [include] if isinstance(include, str) else [str(name) for name in include]
-
-
-def _check_subjects(record: Compact, included: list[str]) -> None:
-    """Refuse where a compact model has other identifying columns than the user asked for."""
-    if lacking := [name for name in included if name in (record.left_out or ())]:
-        raise InputError(f"This compact model lacks {quote_list(lacking)}. Export the full model.")
-    if record.left_out is not None:
+def _write(
+    model: CompactModel, path: str | os.PathLike[str], suffix: str, quoted_table: str
+) -> None:
+    """Write the model atomically, in the format of the ``suffix``."""
+    if suffix == ".farm":
+        save(model, path)
         return
-    # One of format 3 has kept them all, and no longer knows how many rows each value had.
+    inputs = export_inputs(model)
+    if suffix == ".sql":
+        content = as_sql(model._record, inputs, quoted_table, _id_column(model)).encode()
+    else:
+        # onnx is an optional dependency.
+        from farmetric.exports.onnx_graph import as_onnx
+
+        content = as_onnx(model._record, inputs)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def _column_names(include: Collection[str]) -> list[str]:
+    """Return ``include`` as a list of names, also if it is a single name."""
+    if isinstance(include, str):
+        return [include]
+    return [str(name) for name in include]
+
+
+def _warn_of_poor_fidelity(record: Compact, *, min_r2: float = 0.9) -> None:
+    """Warn if the R² is below ``min_r2``, which on real tables only a constraint has caused."""
+    r2 = record.fidelity.r2
+    if r2 < min_r2:
+        advice = "Compare"
+        if record.monotone:
+            advice = "Check the directions of the monotone columns, and compare"
+        warn(
+            f"The compact model follows the full one poorly, with an R² of {r2:.2f}. {advice} "
+            "the two with `evaluate` before you use it.",
+            UserWarning,
+        )
+
+
+def _check_same_monotone(record: Compact, monotone: Mapping[Any, int]) -> None:
+    """Refuse a constraint that the compact model lacks, unless it does not use that column."""
+    columns = record.columns
+    for name, direction in monotone.items():
+        is_unused = name in columns.schema.names and name not in columns.encoding.names
+        if not is_unused and record.monotone.get(name) != direction:
+            raise InputError("A compact model's monotone columns are fixed. Export the full model.")
+
+
+def _check_identifying_columns(record: Compact, included: list[str]) -> None:
+    """Refuse a compact model that has other identifying columns than the user ``included``."""
+    if record.left_out is not None:
+        lacking = [name for name in included if name in record.left_out]
+        if lacking:
+            raise InputError(
+                f"This compact model lacks {quote_list(lacking)}. Export the full model."
+            )
+        return
+
+    # A model of format 3 has kept every column. It no longer knows how many rows each level had,
+    # so the levels are tested as if they were equally common.
     reader = record.columns.encoding.reader
     for name, column in zip(reader.names, reader.columns, strict=True):
         if column.one_hot is None or name in included:
             continue
-        levels = pd.Series(column.levels, name=name).repeat(
-            max(record.n_rows // len(column.levels), 1)
-        )
-        if subject_columns(as_table(levels.to_frame()), ["category"]):
+        rows_per_level = max(record.n_rows // len(column.levels), 1)
+        cells = pd.Series(column.levels, name=name).repeat(rows_per_level)
+        if subject_columns(as_table(cells.to_frame()), ["category"]):
             raise InputError(
                 f"This compact model holds the values of {quote_list([name])}, which identify "
                 "subjects. Export the full model, or name the column with --include."
@@ -198,8 +242,9 @@ def _check_subjects(record: Compact, included: list[str]) -> None:
 
 
 def _id_column(model: CompactModel) -> str | None:
-    """Only a column of the training table: a frame's index is in no database."""
-    record, facts = model._record, get_facts(model)
+    """Name the training table's column of ids, if it had one. A frame's index is in no database."""
+    facts = get_facts(model)
     if facts:
         return facts.get("id")
+    record = model._record
     return record.id_name if record.id_name in record.columns.schema.names else None
