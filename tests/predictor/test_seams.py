@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import r2_score
+from sklearn.metrics import accuracy_score, brier_score_loss, r2_score
 
-from farmetric import FARMClassifier, FARMRegressor, explain
+from farmetric import FARMClassifier, FARMRegressor, compact, evaluate, explain
 from farmetric.data.tables import as_table
 from farmetric.metric.adapter.supervision import SameClass
 from farmetric.metric.learners import EuclideanLearner, MetricLearner, MetricLearners
@@ -18,6 +18,7 @@ from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.parts.learner import IndependentLearner
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Target
+from farmetric.predictor.targets.scores import Scorer, Truth
 from tests.estimators.samples import quick, two_of
 
 X, Y = two_of(6, n_rows=240)
@@ -152,7 +153,7 @@ class Tags(Target):
         return TagStackFitter()
 
     def scorer(self):
-        raise NotImplementedError
+        return TagScorer()
 
     def on_stack_scale(self, expected):
         return expected
@@ -197,6 +198,23 @@ class TagStackFitter(StackFitter):
         return TagStack(by_part(weights, priors))
 
 
+class TagScorer(Scorer):
+    def read_truth(self, target, y, weights):
+        return Truth(y @ 2 ** np.arange(target.n_tags), weights)
+
+    def measures(self, predictions, truth):
+        tags = truth.values[:, None] >> np.arange(predictions.shape[1]) & 1
+        squared_errors = np.mean((predictions - tags) ** 2, axis=1)
+        is_exact = ((predictions > 0.5) == tags).all(axis=1)
+        return {
+            "brier": np.average(squared_errors, weights=truth.weights),
+            "exact_match": np.average(is_exact, weights=truth.weights),
+        }
+
+    def trivial_guess(self, target):
+        return np.average(target.outputs, axis=0, weights=target.weights)
+
+
 class Tagger(FARMRegressor):
     def _target(self, y, weights):
         return Tags(y @ 2 ** np.arange(y.shape[1]), weights, y.shape[1])
@@ -210,15 +228,44 @@ def tagged(n_rows, seed):
     return rows, np.column_stack([rows[:, 0] > 0, rows[:, 1] > 0.5, rows[:, 0] + rows[:, 2] > 0])
 
 
-def test_a_new_kind_of_target_is_fitted_and_predicted():
+@pytest.fixture(scope="module")
+def tagger():
     # LightGBM has no objective for several outputs of this link.
-    model = quick(Tagger, trees=False).fit(*tagged(600, seed=0))
+    return quick(Tagger, trees=False).fit(*tagged(600, seed=0))
+
+
+def test_a_new_kind_of_target_is_fitted_and_predicted(tagger):
     new, tags = tagged(500, seed=1)
-    predicted = model.predict(new)
+    predicted = tagger.predict(new)
     assert list(predicted) == ["prediction", "tag_0", "tag_1", "tag_2"]
     assert np.mean(predicted["prediction"] == tags @ [1, 2, 4]) > 0.85
-    assert model.get_support(indices=True).tolist() == [0, 1, 2]
-    assert model.novelty(new).max() <= 1
+    assert tagger.get_support(indices=True).tolist() == [0, 1, 2]
+    assert tagger.novelty(new).max() <= 1
+
+
+def test_a_new_kind_of_target_is_evaluated(tagger):
+    new, tags = tagged(500, seed=1)
+    weights = np.arange(500) % 3
+    result = evaluate(tagger, new, tags, sample_weight=weights, by=["a", "b"] * 250)
+    probabilities = tagger.predict(new).filter(like="tag_").to_numpy()
+    expected = {
+        "brier": brier_score_loss(
+            tags.ravel(), probabilities.ravel(), sample_weight=weights.repeat(3)
+        ),
+        "exact_match": accuracy_score(tags, probabilities > 0.5, sample_weight=weights),
+    }
+    assert result.scores.loc["FARM"].to_dict() == pytest.approx(expected)
+    assert result.scores.loc["mean", "brier"] == pytest.approx(0.24, abs=0.01)
+    assert result.headline == "brier"
+    assert result.beats == {"mean": True}
+    assert result.confusion is None
+    assert result.predictions["label"].tolist() == (tags @ [1, 2, 4]).tolist()
+    assert result.subgroups["n_rows"].tolist() == [250, 250]
+
+
+def test_a_new_kind_of_target_is_refused_by_compact(tagger):
+    with pytest.raises(ValueError, match=r"classes or a number.*target is multi-label"):
+        compact(tagger)
 
 
 @pytest.mark.parametrize("metric", ["triplets", "likelihood", "euclidean"])
