@@ -48,43 +48,57 @@ from farmetric.predictor.targets import Target
 
 @dataclass(frozen=True, eq=False)
 class FoldModel:
-    """One fold's ``parts`` and ``stored`` rows can answer that fold's held-out rows."""
+    """This holds the parts that were learned on one fold, which can predict its held-out rows.
+
+    Attributes
+    ----------
+    fold : Fold
+    neighbourhood : Neighbourhood
+        The examples under the fold's metric, among which a row's neighbours are sought.
+    parts : dict of Part
+        By their keys, in the order of the stack.
+    """
 
     fold: Fold
-    stored: Neighbourhood
+    neighbourhood: Neighbourhood
     parts: dict[str, Part]
 
     @property
     def neighbours(self) -> Neighbours:
+        """Return the part that predicts from the nearest neighbours."""
         return cast(Neighbours, self.parts[NEIGHBOURS])
 
-    def evidence(self, rows: EncodedRows, exclude: Array, pool: ThreadPool) -> PartOutputs:
-        """Return what each part says of the rows. None finds its entry of ``exclude``."""
+    def predict_parts(self, rows: EncodedRows, exclude: Array, pool: ThreadPool) -> PartOutputs:
+        """Return each part's output for the rows.
+
+        ``exclude`` holds, for each row, an example that may not be its neighbour: the row itself.
+        """
         n_neighbors = self.neighbours.n_neighbors
         outputs = []
-        for block in blocks(len(rows), self.stored.block_rows(rows, n_neighbors)):
-            query = self.stored.query(rows.take(block), n_neighbors, pool, exclude[block])
+        for block in blocks(len(rows), self.neighbourhood.block_rows(rows, n_neighbors)):
+            query = self.neighbourhood.query(rows.take(block), n_neighbors, pool, exclude[block])
             outputs.append(ask_all(self.parts, query))
         return join_outputs(outputs)
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """This is all that the folds learned, and what their held-out rows settled.
+    """A validation holds the parts of every fold, and the stack that was fitted to their outputs.
 
     Attributes
     ----------
     examples : Examples
     encoding : Encoding
-        That of the metric's inputs.
+        The encoding of the kept columns as the metric's inputs.
     fits : dict of PartFit
-        By the parts' keys, in the order of the stack.
+        What was learned of each part, by its key, in the order of the stack.
     models : list of FoldModel
+        One for each fold.
     stack : Stack
     predictions : list of ndarray
         The stack's predictions of each fold's held-out rows.
-    evidence : dict of Evidence
-        What each part says of all the held-out rows together.
+    part_outputs : dict of PartOutput
+        Each part's output for all the held-out rows, in the order of `held_out`.
     truth : Target
         The weighted targets of those rows.
     """
@@ -95,52 +109,59 @@ class Validation:
     models: list[FoldModel]
     stack: Stack
     predictions: list[Array]
-    evidence: PartOutputs
+    part_outputs: PartOutputs
     truth: Target
 
     @property
     def held_out(self) -> Array:
-        """The positions of all the held-out rows among the examples, fold after fold."""
+        """Return the positions of all the held-out rows among the examples, fold after fold."""
         return np.concatenate([model.fold.held_out for model in self.models])
 
     @property
     def effects(self) -> EffectsFit:
+        """Return what the folds learned of the column effects."""
         return cast(EffectsFit, self.fits[EFFECTS])
 
     @property
     def neighbours(self) -> NeighboursFit:
+        """Return what the folds learned of the metric and the kernel."""
         return cast(NeighboursFit, self.fits[NEIGHBOURS])
 
 
-def validate(training_set: TrainingSet, encoding: Encoding, options: Options) -> Validation:
+def cross_validate(training_set: TrainingSet, encoding: Encoding, options: Options) -> Validation:
     """Cross-validate every part on the columns of this encoding."""
-    levels = training_set.plain.keep(encoding.sources).with_levels()
-    rows = EncodedRows.of(training_set.sample, encoding, levels)
-    examples = Examples(
-        rows,
-        training_set.sample_target,
-        levels,
-        training_set.seed,
-        training_set.effort,
-        training_set.groups,
-        training_set.time_position(levels),
-    )
+    examples = _encode_examples(training_set, encoding)
     folds = training_set.folds
-    fits = run_learners(
-        _learners(training_set, examples, encoding, options), examples, folds, options
-    )
+    learners = _choose_learners(training_set, examples, encoding, options)
+    fits = run_learners(learners, examples, folds, options)
+
     neighbourhoods = cast(NeighboursFit, fits[NEIGHBOURS]).neighbourhoods
     models = []
     for number, fold in enumerate(folds):
         parts = {key: fit.fold_parts[number] for key, fit in fits.items()}
         models.append(FoldModel(fold, neighbourhoods[number], parts))
-    stack, evidence, truth = stack_folds(examples, models, len(rows) * len(folds), options.pool)
+
     fold_ends = np.cumsum([len(fold.held_out) for fold in folds])
-    predictions = np.split(stack.predict(evidence, truth, None), fold_ends[:-1])
-    return Validation(examples, encoding, fits, models, stack, predictions, evidence, truth)
+    stack, part_outputs, truth = stack_folds(examples, models, int(fold_ends[-1]), options.pool)
+    predictions = np.split(stack.predict(part_outputs, truth, None), fold_ends[:-1])
+    return Validation(examples, encoding, fits, models, stack, predictions, part_outputs, truth)
 
 
-def _learners(
+def _encode_examples(training_set: TrainingSet, encoding: Encoding) -> Examples:
+    """Encode the training set's examples in the columns of this encoding."""
+    value_encoding = training_set.plain.keep(encoding.sources).with_levels()
+    return Examples(
+        EncodedRows.of(training_set.sample, encoding, value_encoding),
+        training_set.sample_target,
+        value_encoding,
+        training_set.seed,
+        training_set.effort,
+        training_set.groups,
+        training_set.time_position(value_encoding),
+    )
+
+
+def _choose_learners(
     training_set: TrainingSet, examples: Examples, encoding: Encoding, options: Options
 ) -> list[Learner]:
     """Return the learners that suit this table, in the order of the stack."""
@@ -182,10 +203,15 @@ def _run_tasks(
     tasks: Mapping[str, Mapping[Hashable, Task]], options: Options, share_of_stage: float
 ) -> dict[str, dict[Hashable, Any]]:
     """Run the tasks of several learners in parallel, and return the results under the same keys."""
-    flat = [task for of_learner in tasks.values() for task in of_learner.values()]
-    step = partial(options.advance, "learning", share_of_stage / max(len(flat), 1))
-    results = iter(in_parallel(flat, options.n_jobs, step) if flat else [])
-    return {key: {name: next(results) for name in of_learner} for key, of_learner in tasks.items()}
+    all_tasks = [task for learner_tasks in tasks.values() for task in learner_tasks.values()]
+    if not all_tasks:
+        return {key: {} for key in tasks}
+    report_progress = partial(options.advance, "learning", share_of_stage / len(all_tasks))
+    results = iter(in_parallel(all_tasks, options.n_jobs, report_progress))
+    return {
+        key: {task_key: next(results) for task_key in learner_tasks}
+        for key, learner_tasks in tasks.items()
+    }
 
 
 def stack_folds(
@@ -193,17 +219,20 @@ def stack_folds(
     models: Sequence[FoldModel],
     max_rows: int,
     pool: ThreadPool,
-    take: Callable[[Array], EncodedRows] | None = None,
+    take_rows: Callable[[Array], EncodedRows] | None = None,
 ) -> tuple[Stack, PartOutputs, Target]:
-    """Fit a stack to up to so many held-out rows. Return it, the parts' outputs and the targets.
+    """Fit a stack to the first ``max_rows`` held-out rows.
 
-    ``take`` gives the rows at some positions, if those are not to be the examples' own.
+    Return the stack, the parts' outputs for those rows, and their weighted targets. If given,
+    ``take_rows`` maps positions to the rows that are predicted in place of the examples there.
     """
-    take = take or examples.rows.take
-    held_out, truth = held_out_rows(examples.target, [model.fold for model in models], max_rows)
-    by_fold = [
-        model.evidence(take(rows), rows, pool)
-        for model, rows in zip(models, held_out, strict=False)
+    take_rows = take_rows or examples.rows.take
+    folds = [model.fold for model in models]
+    rows_by_fold, truth = held_out_rows(examples.target, folds, max_rows)
+    outputs_by_fold = [
+        model.predict_parts(take_rows(rows), rows, pool)
+        for model, rows in zip(models, rows_by_fold, strict=False)
     ]
-    evidence = join_outputs(by_fold)
-    return fit_stack(models[0].parts, evidence, truth, len(examples.rows)), evidence, truth
+    part_outputs = join_outputs(outputs_by_fold)
+    stack = fit_stack(models[0].parts, part_outputs, truth, len(examples.rows))
+    return stack, part_outputs, truth

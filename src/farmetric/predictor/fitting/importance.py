@@ -1,144 +1,203 @@
-"""What each kept column is worth to the held-out rows, and how few columns would do."""
+"""Measure each kept column's permutation importance on the held-out rows."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.memory import rows_per_block
 from farmetric.data.tables.encoded import EncodedRows
-from farmetric.numerics.threads import ThreadPool, blocks
-from farmetric.predictor.fitting.cross_validation import FoldModel, Validation, stack_folds
-from farmetric.predictor.fitting.rows.folds import held_out_rows
+from farmetric.numerics.threads import ThreadPool, blocks, ceil_divide
+from farmetric.predictor.fitting.cross_validation import FoldModel, Validation
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
-from farmetric.predictor.parts.base import NEIGHBOURS
-from farmetric.predictor.parts.neighbours.part import Neighbours
-from farmetric.search.index import Index
-
-# However wide the table, a column is shuffled in so many rows. They are looked for among so many
-# times as many, since in a sparse column a shuffle seldom changes anything.
-_FEWEST_EACH, _SEARCHED = 8, 32
-# How far the measured rise is thought to differ from the expected one, as a share of it.
-_MISFIT = 0.5
-# Two seeds differ by less than so many standard errors nine times in ten: 1.645 times √2.
-_MARGIN = 2.33
-# The folds of one fit share their columns and their stack, which another seed changes too. With
-# this much added for that, the margin covers another seed nine times in ten on real tables.
-_UNSEEN = 0.025
 
 
-def importances(
-    training_set: TrainingSet, validation: Validation, pool: ThreadPool
-) -> tuple[Array, Array]:
-    """Each kept column's share of the rise in loss when it is shuffled, and its margin of error.
+class _Swaps(NamedTuple):
+    """A swap replaces one cell of a held-out row by that of a random training row.
+
+    Every array has one entry for each swap.
+
+    Attributes
+    ----------
+    columns : ndarray
+        The column of the cell.
+    weights : ndarray
+        A column's weighted sum of rises estimates its mean rise over all of a fold's held-out rows.
+    measured : ndarray
+        The rise in the loss, given the row's true target.
+    expected : ndarray
+        The rise that is expected if the prediction before the swap was right.
+    """
+
+    columns: Array
+    weights: Array
+    measured: Array
+    expected: Array
+
+
+@dataclass(frozen=True)
+class PermutationImportance:
+    """This measures how much the held-out loss rises when a column is permuted.
 
     On a few hundred noisy rows the measured rise is mostly luck. The rise that the model's own
-    predictions expect is far steadier, and the same if they are calibrated, so it is the prior.
+    predictions expect is far steadier, and is the same if they are calibrated. So the measured rise
+    is shrunk towards the expected one.
+
+    Attributes
+    ----------
+    min_swaps : int
+        However wide the table, each column's budget is at least this many swaps.
+    search_factor : int
+        Those rows are sought among this many times as many, since in a sparse column a swap seldom
+        changes anything.
+    min_budget_shares : int
+        The budget of predictions is divided among at least this many columns. More would gain a
+        narrow table no precision that is worth the time.
+    prior_spread : float
+        The prior standard deviation of the true rise, as a share of the expected one.
+    margin_factor : float
+        Two seeds differ by less than this many standard errors nine times in ten: 1.645 times √2.
+    seed_spread : float
+        The folds of one fit share their columns and their stack, which another seed changes too.
+        With this much added for that, the margin covers another seed nine times in ten on real
+        tables.
     """
-    examples, n_held_out = validation.examples, sum(map(len, validation.predictions))
-    rng, n_columns = np.random.default_rng(examples.seed), examples.rows.n_columns
-    # Past that, a narrow table's importances gain no precision worth their time.
-    each = examples.effort.importance_predictions // max(n_columns, _FEWEST_EACH)
-    each = max(_FEWEST_EACH, min(each, 2 * n_held_out))
-    pairs = list(zip(validation.models, validation.predictions, strict=True))
-    if training_set.dependence.times is not None:
-        # A model of the first year knows nothing of the second, so only the latest one is asked.
-        pairs = pairs[:1]
-    pairs = pairs[: each // _FEWEST_EACH]
-    shuffles = [_shuffle(validation, *pair, -(-each // len(pairs)), rng, pool) for pair in pairs]
-    columns, weights, measured, expected = map(np.concatenate, zip(*shuffles, strict=True))
 
-    def mean_and_variance(rises: Array) -> tuple[Array, Array]:
-        terms, counts = weights * rises / len(pairs), np.bincount(columns, minlength=n_columns)
-        totals = np.bincount(columns, terms, n_columns)
-        scatter = np.bincount(columns, terms**2, n_columns) - totals**2 / np.maximum(counts, 1)
-        return totals, np.maximum(scatter, 0)
+    min_swaps: int = 8
+    search_factor: int = 32
+    min_budget_shares: int = 8
+    prior_spread: float = 0.5
+    margin_factor: float = 2.33
+    seed_spread: float = 0.025
 
-    prior, prior_noise = mean_and_variance(expected)
-    surprise, noise = mean_and_variance(measured - expected)
-    trust = (_MISFIT * prior) ** 2 / ((_MISFIT * prior) ** 2 + noise + 1e-300)
-    rises = np.maximum(prior + trust * surprise, 0)
-    # A kept column never has exactly 0, which marks a dropped one.
-    rises = rises + 1e-9 * (rises.sum() or 1)
-    shares, variances = rises / rises.sum(), (prior_noise + trust * noise) / rises.sum() ** 2
-    if len(pairs) > 1:
-        # Each fold's model divides the credit among overlapping columns in its own way.
-        by_fold = np.array([np.bincount(c, w * e, n_columns) for c, w, _, e in shuffles])
-        by_fold = by_fold / (by_fold.sum(axis=1, keepdims=True) + 1e-300)
-        variances = np.maximum(variances, by_fold.var(axis=0, ddof=1) / len(pairs))
-    variances += _UNSEEN**2 * shares * (1 - shares)
-    return shares, np.minimum(_MARGIN * np.sqrt(variances), 1)
+    def measure(
+        self, training_set: TrainingSet, validation: Validation, pool: ThreadPool
+    ) -> tuple[Array, Array]:
+        """Return each kept column's share of the total rise in loss, and its margin of error."""
+        n_columns = validation.examples.rows.n_columns
+        swaps_by_fold = self._swap_in_folds(training_set, validation, pool)
+        rises, variances = self._shrunk_rises(swaps_by_fold, n_columns)
+        # A kept column never has exactly 0, which marks a dropped one.
+        rises = rises + 1e-9 * (rises.sum() or 1)
+        shares = rises / rises.sum()
+        variances = variances / rises.sum() ** 2
+        if len(swaps_by_fold) > 1:
+            variances = np.maximum(variances, _variance_between_folds(swaps_by_fold, n_columns))
+        variances += self.seed_spread**2 * shares * (1 - shares)
+        return shares, np.minimum(self.margin_factor * np.sqrt(variances), 1)
+
+    def _swap_in_folds(
+        self, training_set: TrainingSet, validation: Validation, pool: ThreadPool
+    ) -> list[_Swaps]:
+        """Divide the budget of predictions among the columns and the folds, and make the swaps."""
+        examples = validation.examples
+        n_held_out = sum(len(predictions) for predictions in validation.predictions)
+        n_shares = max(examples.rows.n_columns, self.min_budget_shares)
+        swaps_per_column = min(examples.effort.importance_predictions // n_shares, 2 * n_held_out)
+        swaps_per_column = max(self.min_swaps, swaps_per_column)
+
+        n_folds = min(len(validation.models), swaps_per_column // self.min_swaps)
+        if training_set.dependence.times is not None:
+            # A model of the first year knows nothing of the second, so only the latest is used.
+            n_folds = 1
+        max_swaps = ceil_divide(swaps_per_column, n_folds)
+        rng = np.random.default_rng(examples.seed)
+        return [
+            self._swap_in_fold(validation, model, predictions, max_swaps, rng, pool)
+            for model, predictions in zip(
+                validation.models[:n_folds], validation.predictions[:n_folds], strict=True
+            )
+        ]
+
+    def _swap_in_fold(
+        self,
+        validation: Validation,
+        model: FoldModel,
+        predictions: Array,
+        max_swaps: int,
+        rng: np.random.Generator,
+        pool: ThreadPool,
+    ) -> _Swaps:
+        """Swap up to ``max_swaps`` cells of each column, and compare with the ``predictions``."""
+        examples = validation.examples
+        fold = model.fold
+        # A pair is a held-out row and its donor. The held-out rows are reused if they are too few.
+        n_pairs = max(max_swaps, self.min_swaps * self.search_factor)
+        held_out_indices = np.resize(np.arange(len(fold.held_out)), n_pairs)
+        recipients = examples.rows.take(fold.held_out[held_out_indices])
+        donors = examples.rows.take(rng.choice(fold.train, n_pairs))
+        pairs, columns, n_differing = _first_differences(recipients, donors, max_swaps)
+        inverse_sampling_rates = np.maximum(n_differing[columns] / max_swaps, 1)
+        weights = fold.weights[held_out_indices[pairs]] * inverse_sampling_rates / n_pairs
+
+        swaps = _Swaps(columns, weights, np.zeros(len(pairs)), np.zeros(len(pairs)))
+        if not len(pairs):
+            return swaps
+        block_size = model.neighbourhood.block_rows(recipients, model.neighbours.n_neighbors)
+        for block in blocks(len(pairs), block_size):
+            block_pairs = pairs[block]
+            indices = held_out_indices[block_pairs]
+            swapped = _swap_cells(
+                recipients.take(block_pairs), donors.take(block_pairs), columns[block]
+            )
+            truth = examples.target.take(fold.held_out[indices])
+            part_outputs = model.predict_parts(swapped, fold.held_out[indices], pool)
+            before = predictions[indices]
+            after = validation.stack.predict(part_outputs, truth, None)
+            swaps.measured[block] = truth.losses(after) - truth.losses(before)
+            swaps.expected[block] = truth.divergences(before, after)
+        return swaps
+
+    def _shrunk_rises(self, swaps_by_fold: Sequence[_Swaps], n_columns: int) -> tuple[Array, Array]:
+        """Return the posterior mean of each column's rise in loss, and its variance."""
+        swaps = _Swaps(*(np.concatenate(arrays) for arrays in zip(*swaps_by_fold, strict=True)))
+        n_swaps = np.bincount(swaps.columns, minlength=n_columns)
+
+        def mean_and_its_variance(rises: Array) -> tuple[Array, Array]:
+            terms = swaps.weights * rises / len(swaps_by_fold)
+            means = np.bincount(swaps.columns, terms, n_columns)
+            squares = np.bincount(swaps.columns, terms**2, n_columns)
+            return means, np.maximum(squares - means**2 / np.maximum(n_swaps, 1), 0)
+
+        expected, expected_variance = mean_and_its_variance(swaps.expected)
+        excess, excess_variance = mean_and_its_variance(swaps.measured - swaps.expected)
+        prior_variance = (self.prior_spread * expected) ** 2
+        reliability = prior_variance / (prior_variance + excess_variance + 1e-300)
+        rises = np.maximum(expected + reliability * excess, 0)
+        return rises, expected_variance + reliability * excess_variance
 
 
-def _shuffle(
-    validation: Validation,
-    model: FoldModel,
-    before: Array,
-    count: int,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-) -> tuple[Array, Array, Array, Array]:
-    """For up to ``count`` changed rows a column: the column, their weights and both rises."""
-    examples, fold = validation.examples, model.fold
-    places = np.resize(np.arange(len(fold.held_out)), max(count, _FEWEST_EACH * _SEARCHED))
-    own = examples.rows.take(fold.held_out[places])
-    donors = examples.rows.take(rng.choice(fold.train, len(places)))
-    changed = own.differences(donors).tocsc()
-    totals = np.diff(changed.indptr)
-    columns = np.repeat(np.arange(len(totals)), totals)
-    is_picked = np.arange(len(columns)) - changed.indptr[columns] < count
-    columns, picks = columns[is_picked], changed.indices[is_picked]
-    weights = fold.weights[places[picks]] * np.maximum(totals[columns] / count, 1) / len(places)
+def _first_differences(
+    rows: EncodedRows, donors: EncodedRows, max_per_column: int
+) -> tuple[Array, Array, Array]:
+    """Find the first cells of each column in which a row differs from its donor.
 
-    size = model.stored.block_rows(own, model.neighbours.n_neighbors)
-    measured, expected = np.zeros((2, len(picks)))
-    for cut in blocks(len(picks), size) if len(picks) else ():
-        some, at = picks[cut], places[picks[cut]]
-        rows = own.take(some).mixed(donors.take(some), lambda i, c, x=columns[cut]: x[i] == c)  # type: ignore[misc]
-        truth = examples.target.take(fold.held_out[at])
-        evidence = model.evidence(rows, fold.held_out[at], pool)
-        after = validation.stack.predict(evidence, truth, None)
-        measured[cut] = truth.losses(after) - truth.losses(before[at])
-        expected[cut] = truth.divergences(before[at], after)
-    return columns, weights, measured, expected
-
-
-def column_path(validation: Validation, shares: Array, pool: ThreadPool) -> tuple[Array, Array]:
-    """Ever fewer of the most important columns, as masks, and the held-out score with only those.
-
-    The others take the values of one central row. Only the stack is fitted again for each step.
+    Return the row and the column of each such cell, and each column's count of all that differ.
     """
-    examples, ranks = validation.examples, np.argsort(np.argsort(-shares, kind="stable"))
-    effort, rows, target = examples.effort, examples.rows, examples.target
-    sizes = np.unique(np.geomspace(len(shares), 1, effort.path_steps).round())[::-1]
-    masks, scores = ranks < sizes[:, None], []
-    needed = held_out_rows(target, [each.fold for each in validation.models], effort.path_rows)[0]
-    cuts = blocks(len(rows), rows_per_block(4 * max(1, rows.inputs.size // len(rows))))
-    norms = [(each * each).sum(axis=1) for each in (rows.inputs[cut] for cut in cuts)]
-    central = np.concatenate(norms).argmin()
-    for mask in masks:
-        models = validation.models[: len(needed)]
-
-        def narrowed(some: Array | slice, mask: Array = mask) -> EncodedRows:
-            own = rows.take(some)
-            return rows.take(np.full(len(own), central)).mixed(own, lambda _, c: mask[c])
-
-        if not mask.all():
-            models = [_seeing(each, map(narrowed, cuts), pool) for each in models]
-        stack, evidence, truth = stack_folds(examples, models, effort.path_rows, pool, narrowed)
-        scores.append(truth.score(stack.predict(evidence, truth, None)))
-    return masks, np.array(scores)
+    differences = rows.differences(donors).tocsc()
+    n_differing = np.diff(differences.indptr)
+    columns = np.repeat(np.arange(len(n_differing)), n_differing)
+    ranks_in_column = np.arange(len(columns)) - differences.indptr[columns]
+    is_taken = ranks_in_column < max_per_column
+    return differences.indices[is_taken], columns[is_taken], n_differing
 
 
-def _seeing(model: FoldModel, rows: Iterable[EncodedRows], pool: ThreadPool) -> FoldModel:
-    """With these blocks of rows in the place of those that it stores."""
-    stored, points = model.stored, []
-    part = Neighbours.without_rows(model.neighbours.kernel, model.neighbours.effects)
-    for block in rows:
-        points.append(stored.metric.transform(block.inputs, dtype=np.float32, pool=pool))
-        part = part.extended(block, stored.target)
-    index = Index(np.vstack(points), stored.index.eligible)
-    return replace(
-        model, stored=replace(stored, index=index), parts=model.parts | {NEIGHBOURS: part}
+def _swap_cells(rows: EncodedRows, donors: EncodedRows, columns: Array) -> EncodedRows:
+    """Return the rows, each with its donor's cell in its own entry of ``columns``."""
+    return rows.mixed(donors, lambda row, column: columns[row] == column)
+
+
+def _variance_between_folds(swaps_by_fold: Sequence[_Swaps], n_columns: int) -> Array:
+    """Return the variance of the mean of the folds' shares of the expected rise.
+
+    Each fold's model divides the credit among correlated columns in its own way.
+    """
+    rises = np.array(
+        [
+            np.bincount(swaps.columns, swaps.weights * swaps.expected, n_columns)
+            for swaps in swaps_by_fold
+        ]
     )
+    shares = rises / (rises.sum(axis=1, keepdims=True) + 1e-300)
+    return np.asarray(shares.var(axis=0, ddof=1) / len(swaps_by_fold))

@@ -8,7 +8,8 @@ from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.parts.learner import Learner
 
-# The progress of a fit: the columns, the folds, the kernel, the importances and the stored rows.
+# A fit reports its progress in these stages: the columns, the folds, the kernel, the importances
+# and the stored rows.
 STAGES = 5
 
 
@@ -19,12 +20,13 @@ class Options:
     Attributes
     ----------
     advance : callable
-        It is told the fit's status, and how many `STAGES` have been completed since the last call.
-    pool : Threads
+        The fit reports its progress by calling this with a status, and with the number of `STAGES`
+        that it has completed since the last call, which can be a fraction.
+    pool : ThreadPool
     effort : Effort
     metric_learners : MetricLearners
     extra_learners : tuple of Learner
-        Those of parts beside the built-in ones.
+        The learners of any parts beside the built-in ones.
     n_jobs, encoding, max_features, n_neighbors, trees
         As in `FARMClassifier`.
     """

@@ -1,4 +1,7 @@
-"""Fit the stack to out-of-fold predictions."""
+"""Fit the stack to out-of-fold predictions.
+
+Each kind of target subclasses `StackFitter`. This module holds that interface and its shared tools.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -24,12 +27,12 @@ PRIOR_PRECISION = 3.0
 class StackFitter(ABC):
     """Each kind of target has a stack fitter, which `Target.stack_fitter` returns.
 
-    It is apart from the `Stack` itself so that a process which only predicts loads no optimiser.
+    It is separate from the `Stack`, so that a process which only predicts loads no optimiser.
     """
 
     @abstractmethod
     def fit(self, terms: Array, priors: Mapping[str, Array], truth: Any, n_rows: float) -> Stack:
-        """Fit weights, none of them negative, so that no part counts against what it says.
+        """Fit the stack's weights. None is negative, so no part's prediction is ever inverted.
 
         Parameters
         ----------
@@ -38,7 +41,7 @@ class StackFitter(ABC):
         priors : dict of ndarray
             By part, the relative weight that each of its terms is shrunk towards.
         truth : Target
-            Of the held-out rows.
+            The weighted targets of the held-out rows.
         n_rows : float
             The number of independent rows in the whole fit.
         """
@@ -52,21 +55,21 @@ class StackFitter(ABC):
         """
         return validation.stack, {}
 
-    def calibrate_shift(self, stack: Any, held_out: "HeldOutRows", whole: Any) -> Stack:
-        """Finish a stack that was fitted to the rows of a shift. ``whole`` is the fit's target."""
+    def calibrate_shift(self, stack: Any, held_out: "HeldOutRows", target: Any) -> Stack:
+        """Calibrate a stack that was fitted to a shift's rows. ``target`` is all the examples'."""
         return cast(Stack, stack)
 
     def headline_scores(self, truth: Any, predictions: Array) -> dict[str, float]:
-        """Return the measures that can be the headline of a shift's score."""
+        """Return, by name, the scores of a shift that a summary may lead with."""
         return {}
 
 
 def fit_stack(
-    parts: Mapping[str, Part], evidence: PartOutputs, truth: Target, n_rows: float
+    parts: Mapping[str, Part], part_outputs: PartOutputs, truth: Target, n_rows: float
 ) -> Stack:
-    """Fit the target's kind of stack to what the parts say of some held-out rows."""
+    """Fit the target's kind of stack to the parts' outputs for some held-out rows."""
     priors = {key: part.prior(truth) for key, part in parts.items()}
-    terms = np.concatenate([evidence[key].terms for key in parts], axis=2)
+    terms = np.concatenate([part_outputs[key].terms for key in parts], axis=2)
     return truth.stack_fitter().fit(terms, priors, truth, n_rows)
 
 
@@ -83,21 +86,31 @@ def by_part(weights: Array, priors: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def least_squares(terms: Array, truth: Target, prior: Array) -> tuple[Array, float]:
-    """Weights that add up to 1 for estimates of the outputs, and their mean squared error.
+    """Return the terms' best non-negative weights, and the mean squared error that they leave.
 
-    A term without a prior is a correction. It is outside that sum, and counts at most in full.
+    The weights are shrunk towards the ``prior``. A term with a positive prior is an estimate of the
+    outputs, and the weights of those add up to 1. A term with a prior of 0 is a correction, which
+    is outside that sum and has a weight of at most 1.
+
+    ``terms`` has the shape (n_rows, n_outputs, n_terms), and ``prior`` the shape (n_terms,).
     """
+    n_terms = len(prior)
     is_estimate = prior > 0
-    count, roots = len(prior), np.sqrt(truth.weights)[:, None, None]
-    errors = ((terms - truth.outputs[..., None] * is_estimate) * roots).reshape(-1, count)
-    products = errors.T @ errors
-    # The weights add up to 1, so the pull towards the prior is a quadratic form in them too.
-    pulls = np.eye(count) - np.outer(prior, is_estimate)
-    ridge = PRIOR_PRECISION * (prior @ products @ prior / len(errors) + 1e-12)
-    form = products + ridge * pulls.T @ pulls
-    values, vectors = np.linalg.eigh(form / form.trace())
-    root = np.sqrt(values.clip(0))[:, None] * vectors.T
-    # Scaled to add up to 1, this solution is that of the constrained problem.
-    weights = optimize.nnls(np.vstack([root, is_estimate]), np.append(np.zeros(count), 1))[0]
+    root_weights = np.sqrt(truth.weights)[:, None, None]
+    errors = (terms - truth.outputs[..., None] * is_estimate) * root_weights
+    errors = errors.reshape(-1, n_terms)
+    gram = errors.T @ errors
+
+    # The weights add up to 1, so their distance from the prior is a quadratic form in them too.
+    deviation_from_prior = np.eye(n_terms) - np.outer(prior, is_estimate)
+    ridge = PRIOR_PRECISION * (prior @ gram @ prior / len(errors) + 1e-12)
+    quadratic_form = gram + ridge * deviation_from_prior.T @ deviation_from_prior
+    eigenvalues, eigenvectors = np.linalg.eigh(quadratic_form / quadratic_form.trace())
+    square_root = np.sqrt(eigenvalues.clip(0))[:, None] * eigenvectors.T
+
+    # The sum enters as one more squared residual. Rescaled to add up to 1, the solution is then
+    # that of the constrained problem.
+    design = np.vstack([square_root, is_estimate])
+    weights, _ = optimize.nnls(design, np.append(np.zeros(n_terms), 1))
     weights = np.minimum(weights / (weights @ is_estimate), 1)
-    return weights, float(weights @ products @ weights) / len(errors)
+    return weights, float(weights @ gram @ weights) / len(errors)

@@ -1,9 +1,14 @@
-"""Repeated rows, which must not validate or score each other.
+"""Find duplicate rows, which must not validate or score each other.
 
-Across a split a copy is its original's nearest neighbour under any metric, so every model would
-look perfect. But where columns have few values new rows equal old ones too, and there the repeats
-are evidence.
+Across a split, a copy is its original's nearest neighbour under any metric, so every model would
+look perfect. But where the columns have few values, new rows equal old ones too. There, equal rows
+are independent observations, and are not treated as duplicates.
+
+A *grouping* is an array that holds, for each row, the position of the first row of its group.
+``input_columns`` holds, for each encoded input, the column that it came from, in ascending order.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -24,158 +29,241 @@ from farmetric.search.duplicates import (
 )
 from farmetric.search.exact import NeighbourRequest, search, spans_excluding
 
-# Where chance alone gives a row more twins than this, repeats are evidence and not copies.
-_CHANCE_TWINS = 0.1
-# A smaller share of copies flatters all of `FARMCV`'s penalties a little, and is left in its folds.
-_SWAYING_SHARE = 0.15
-# Equal rows that are so many times as many as is usual among the repeats, and this share of all,
-# are a common case, such as a blank form.
-_COMMON_TIMES, _COMMON_SHARE = 10, 0.01
-# From this share of repeats, a safe split differs noticeably from a plain one.
-MANY_REPEATS = 0.1
-# Rows whose best matches show the columns that copies differ in, and the widest table for that.
-_PROBES, _MOST_COLUMNS = 40, 200
-# So many rows and neighbours show if a table has noisy copies, which this share of rows must have.
-_REMEASURED_PROBES = 200
-_AROUND = 32
-_REMEASURED_SHARE = 1 / 3
-# The level at which such a column is taken to have an effect, and so to be no mere stamp.
-_EFFECT_LEVEL = 0.001
+# From this share of duplicate rows, a grouped split differs noticeably from a plain one.
+NOTABLE_DUPLICATE_SHARE = 0.1
 
 
-def distinct_rows(rows: Rows, values: Array, groups: Array) -> Array:
-    """The ascending positions of the rows that the search for a penalty should look at."""
-    twins = group_near_duplicates(rows)
-    first = undisputed(find_duplicates(rows, groups) if twins is None else twins, values)
-    distinct = np.unique(first)
-    return distinct if len(distinct) < (1 - _SWAYING_SHARE) * len(first) else np.arange(len(first))
+def count_groups(grouping: Array) -> int:
+    """Return the number of distinct groups."""
+    return len(np.unique(grouping))
 
 
-def find_duplicates(rows: Rows, groups: Array) -> Array:
-    """For each row, the first with the same inputs, unless chance explains the equal rows.
+def distinct_rows(
+    rows: Rows, y: Array, input_columns: Array, *, min_duplicate_share: float = 0.15
+) -> Array:
+    """Return the ascending positions of the rows that the search for a penalty should use.
 
-    Inputs with equal ``groups``, which ascend, encode one column.
+    Duplicates are dropped only if they are more than ``min_duplicate_share`` of the rows. Fewer
+    flatter all of `FARMCV`'s penalties a little, and stay in its folds.
     """
-    first, own = group_equal_rows(rows), np.arange(rows.shape[0])
-    n_equal = int(np.count_nonzero(first != own))
-    if not n_equal or _repeat_by_chance(rows, groups, len(own) - n_equal):
-        return own
-    # Columns that agree, such as party votes, make equal rows likelier than their values alone
-    # suggest. Rows that are almost equal are then about as usual.
-    quarters = np.unique(groups, return_inverse=True)[1] % 4
-    without = (group_equal_rows(rows[:, quarters != quarter]) for quarter in np.unique(quarters))
-    if quarters.any() and all(np.count_nonzero(each != own) > 1.25 * n_equal for each in without):
-        return own
-    sizes = np.bincount(first)
-    most = max(_COMMON_TIMES * np.median(sizes[sizes > 0]), _COMMON_SHARE * len(own))
-    return np.where(sizes[first] > most, own, first)
+    duplicates = group_near_duplicates(rows)
+    if duplicates is None:
+        duplicates = find_duplicates(rows, input_columns)
+    originals = np.unique(undisputed(duplicates, y))
+    if len(originals) < (1 - min_duplicate_share) * len(duplicates):
+        return originals
+    return np.arange(len(duplicates))
 
 
-def first_remeasured(rows: Rows, target: Target, pool: ThreadPool) -> Array | None:
-    """Return, for each row, the first of its nearest rows that has exactly its target.
+def find_duplicates(
+    rows: Rows, input_columns: Array, *, common_ratio: int = 10, common_share: float = 0.01
+) -> Array:
+    """Return the grouping of equal rows, except where chance explains that they are equal.
 
-    Near rows of one class are usual, but near rows with one number are noisy copies of a record.
-    The result is None unless many rows have such a neighbour, and farther rows seldom match.
+    A group is a common case, such as a blank form, if it has over ``common_ratio`` times the median
+    group's size and over ``common_share`` of all the rows. Its rows are not duplicates.
     """
-    own = np.arange(rows.shape[0])
-    count = min(_AROUND, len(own) // 4)
-    if target.has_classes or count < 4:
-        return None
-
-    def matches(some: Array) -> tuple[Array, Array]:
-        [(_, found)] = search(
-            rows[some], rows, [NeighbourRequest(count, spans_excluding(some, len(own)))], pool
-        )
-        return target.values[found] == target.values[some, None], found
-
-    probes = own[sample_rows(len(own), _REMEASURED_PROBES)]
-    is_equal, found = matches(probes)
-    first = group_equal_rows(rows)
-    # Equal rows are no sign of it, since few values make them by chance.
-    is_copy = is_equal[:, 0] & (first[found[:, 0]] != first[probes])
-    if is_copy.mean() - is_equal[:, -count // 4 :].mean() < _REMEASURED_SHARE:
-        return None
-    is_equal, found = matches(own)
-    is_copy = np.logical_and.accumulate(is_equal, axis=1)
-    return group_connected_rows(len(own), is_copy.nonzero()[0], found[is_copy])
+    ungrouped = np.arange(rows.shape[0])
+    duplicates = group_equal_rows(rows)
+    n_repeats = _count_repeats(duplicates)
+    if (
+        not n_repeats
+        or _are_often_equal_by_chance(rows, input_columns, len(ungrouped) - n_repeats)
+        or _are_often_nearly_equal(rows, input_columns, n_repeats)
+    ):
+        return ungrouped
+    group_sizes = np.bincount(duplicates)
+    median_size = np.median(group_sizes[group_sizes > 0])
+    max_size = max(common_ratio * median_size, common_share * len(ungrouped))
+    return np.where(group_sizes[duplicates] > max_size, ungrouped, duplicates)
 
 
-def undisputed(twins: Array, values: Array) -> Array:
-    """Without the ties among any twins whose targets differ."""
-    return np.where(np.isin(twins, twins[values[twins] != values]), np.arange(len(twins)), twins)
+def _count_repeats(grouping: Array) -> int:
+    """Return the number of rows that are not the first of their group."""
+    return int(np.count_nonzero(grouping != np.arange(len(grouping))))
 
 
-def first_with_same_target(twins: Array, values: Array) -> Array:
-    return first_occurrences(twins * len(twins) + np.unique(values, return_inverse=True)[1])
-
-
-def find_stamped_twins(rows: Rows, levels: Encoding, target: Target) -> tuple[Array, Array]:
-    """Return `find_duplicates`, and any columns in which they differ, such as a timestamp.
-
-    ``rows`` are the values under the encoding ``levels``.
-    """
-    groups = levels.groups
-    twins = find_duplicates(rows, groups)
-    stamps = _differing_columns(rows, groups, twins, target)
-    if not len(stamps):
-        return twins, stamps
-    others = ~np.isin(groups, stamps)
-    found = find_duplicates(rows[:, others], groups[others])
-    are_many = len(np.unique(twins)) - len(np.unique(found)) >= MANY_REPEATS * len(twins)
-    if are_many and _are_irrelevant(stamps, rows, levels, found, target):
-        return found, stamps
-    return twins, stamps[:0]
-
-
-def _differing_columns(rows: Rows, groups: Array, twins: Array, target: Target) -> Array:
-    """Return the few columns in which rows mostly differ from their best match of equal target."""
-    columns = np.unique(groups)
-    n_rows = rows.shape[0]
-    if sparse.issparse(rows) or not 2 < len(columns) <= _MOST_COLUMNS:
-        return columns[:0]
-    starts = groups.searchsorted(columns)
-    matches = []
-    for probe in range(0, n_rows, 1 + n_rows // _PROBES):
-        others = (target.values == target.values[probe]) & (twins != twins[probe])
-        if others.any():
-            differs = np.logical_or.reduceat(rows[others] != rows[probe], starts, axis=1)
-            matches.append(differs[differs.sum(axis=1).argmin()])
-    # Only a part of the rows may have been copied.
-    best = sorted(matches, key=np.sum)[: 1 + len(matches) // 4]
-    differing = columns[np.mean(best, axis=0) > 0.5] if best else columns[:0]
-    return differing if len(differing) <= len(columns) / 3 else columns[:0]
-
-
-def _are_irrelevant(
-    columns: Array, rows: Array, levels: Encoding, twins: Array, target: Target
+def _are_often_equal_by_chance(
+    rows: Rows, input_columns: Array, n_distinct: int, *, min_matches: float = 0.1
 ) -> bool:
-    """Tell whether these columns say nothing of the target among rows that are otherwise equal.
-
-    Such rows can have different targets by nature. But most copies share theirs, and where they do
-    not, a column that only tells copies apart has no effect.
-    """
-    shuffled = np.random.default_rng(0).permutation(target.values)
-    n_disputes, n_by_chance = (
-        len(np.unique(first_with_same_target(twins, values))) - len(np.unique(twins))
-        for values in (target.values, shuffled)
-    )
-    if not n_disputes or n_disputes > n_by_chance / 3:
-        return not n_disputes
-    outputs = target.coarse().outputs
-    groups = Clusters.of(twins)
-    within = outputs - (groups.indicator_matrix @ outputs / groups.sizes[:, None])[groups.codes]
-    basis = fit_basis(rows[:, np.isin(levels.groups, columns)], levels.keep(columns), 1)
-    p_values = p_values_alone(basis, np.arange(len(twins)), within)
-    return bool(p_values.min() * len(p_values) > _EFFECT_LEVEL)
-
-
-def _repeat_by_chance(rows: Rows, groups: Array, n_distinct: int) -> bool:
-    """Whether the columns have so few values that independent rows would often be equal."""
-    n_rows, rng = rows.shape[0], np.random.default_rng(0)
-    rows, twins = rows.tocsc() if sparse.issparse(rows) else rows, float(n_distinct)
-    for inputs in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1):
-        counts = np.unique(rows[:, inputs] @ rng.random(len(inputs)), return_counts=True)[1]
-        twins *= float(counts @ (counts - 1)) / (n_rows * (n_rows - 1))
-        if twins < _CHANCE_TWINS:
+    """Tell whether, with independent columns, a row would equal ``min_matches`` others or more."""
+    n_rows = rows.shape[0]
+    rng = np.random.default_rng(0)
+    if sparse.issparse(rows):
+        rows = rows.tocsc()
+    expected_matches = float(n_distinct)
+    column_starts = np.flatnonzero(np.diff(input_columns)) + 1
+    for inputs in np.split(np.arange(len(input_columns)), column_starts):
+        # A random projection of the column's inputs serves as a hash of its value.
+        _, counts = np.unique(rows[:, inputs] @ rng.random(len(inputs)), return_counts=True)
+        match_probability = float(counts @ (counts - 1)) / (n_rows * (n_rows - 1))
+        expected_matches *= match_probability
+        if expected_matches < min_matches:
             return False
     return True
+
+
+def _are_often_nearly_equal(
+    rows: Rows, input_columns: Array, n_repeats: int, *, min_growth: float = 1.25
+) -> bool:
+    """Tell whether omitting any quarter of the columns gives over ``min_growth`` times the repeats.
+
+    Correlated columns, such as party votes, make equal rows likelier than independent ones would.
+    Nearly equal rows are then about as common, which they are not among true copies.
+    """
+    _, column_numbers = np.unique(input_columns, return_inverse=True)
+    quarters = column_numbers % 4
+    if not quarters.any():
+        return False
+    return all(
+        _count_repeats(group_equal_rows(rows[:, quarters != quarter])) > min_growth * n_repeats
+        for quarter in np.unique(quarters)
+    )
+
+
+def find_noisy_copies(
+    rows: Rows,
+    target: Target,
+    pool: ThreadPool,
+    *,
+    n_probes: int = 200,
+    max_neighbours: int = 32,
+    min_share: float = 1 / 3,
+) -> Array | None:
+    """Return the grouping that joins each row to its nearest rows with exactly its numeric target.
+
+    Near rows of one class are usual, but near rows with one number are noisy copies of a record.
+    About ``n_probes`` rows are tested first. The result is None unless the share of them that
+    match their nearest row exceeds, by ``min_share``, the share that match their farther ones.
+    """
+    n_rows = rows.shape[0]
+    all_rows = np.arange(n_rows)
+    n_neighbours = min(max_neighbours, n_rows // 4)
+    if target.has_classes or n_neighbours < 4:
+        return None
+
+    def compare_with_neighbours(queries: Array) -> tuple[Array, Array]:
+        request = NeighbourRequest(n_neighbours, spans_excluding(queries, n_rows))
+        [(_, neighbours)] = search(rows[queries], rows, [request], pool)
+        return neighbours, target.values[neighbours] == target.values[queries, None]
+
+    probes = all_rows[sample_rows(n_rows, n_probes)]
+    neighbours, has_same_target = compare_with_neighbours(probes)
+    # Equal rows are no sign of noisy copies, since columns of few values make them by chance.
+    equal_rows = group_equal_rows(rows)
+    differs_from_nearest = equal_rows[neighbours[:, 0]] != equal_rows[probes]
+    nearest_share = (has_same_target[:, 0] & differs_from_nearest).mean()
+    farthest_share = has_same_target[:, -n_neighbours // 4 :].mean()
+    if nearest_share - farthest_share < min_share:
+        return None
+
+    neighbours, has_same_target = compare_with_neighbours(all_rows)
+    is_copy = np.logical_and.accumulate(has_same_target, axis=1)
+    return group_connected_rows(n_rows, is_copy.nonzero()[0], neighbours[is_copy])
+
+
+def undisputed(duplicates: Array, y: Array) -> Array:
+    """Return the grouping with every group dissolved whose rows do not all share their target."""
+    conflicting_groups = duplicates[y[duplicates] != y]
+    is_conflicting = np.isin(duplicates, conflicting_groups)
+    return np.where(is_conflicting, np.arange(len(duplicates)), duplicates)
+
+
+def subdivide_by_target(duplicates: Array, y: Array) -> Array:
+    """Return the grouping of the rows that share both their group and their target."""
+    _, target_codes = np.unique(y, return_inverse=True)
+    return first_occurrences(duplicates * len(duplicates) + target_codes)
+
+
+@dataclass(frozen=True)
+class StampedDuplicateFinder:
+    """This finds copies that differ only in *stamp* columns, such as the time of an export.
+
+    Attributes
+    ----------
+    n_probes : int
+        About this many rows are compared with their best match, to see which columns differ.
+    max_columns : int
+        A wider table is not searched for stamps.
+    significance : float
+        A column that affects the target at this level is not a stamp.
+    """
+
+    n_probes: int = 40
+    max_columns: int = 200
+    significance: float = 0.001
+
+    def find(self, values: Rows, value_encoding: Encoding, target: Target) -> tuple[Array, Array]:
+        """Return the grouping of the duplicates, and the positions of any stamp columns."""
+        columns = value_encoding.groups
+        exact = find_duplicates(values, columns)
+        stamps = self._candidate_stamps(values, columns, exact, target)
+        if not len(stamps):
+            return exact, stamps
+        is_compared = ~np.isin(columns, stamps)
+        stamped = find_duplicates(values[:, is_compared], columns[is_compared])
+        n_further = count_groups(exact) - count_groups(stamped)
+        are_many = n_further >= NOTABLE_DUPLICATE_SHARE * len(exact)
+        if are_many and self._have_no_effect(stamps, values, value_encoding, stamped, target):
+            return stamped, stamps
+        return exact, stamps[:0]
+
+    def _candidate_stamps(
+        self, values: Rows, input_columns: Array, duplicates: Array, target: Target
+    ) -> Array:
+        """Return the columns in which rows mostly differ from their best match of equal target.
+
+        There are no candidates if that is true of more than a third of the columns.
+        """
+        columns = np.unique(input_columns)
+        no_columns = columns[:0]
+        if sparse.issparse(values) or not 2 < len(columns) <= self.max_columns:
+            return no_columns
+        n_rows = values.shape[0]
+        starts = input_columns.searchsorted(columns)
+        differences = []
+        for probe in range(0, n_rows, 1 + n_rows // self.n_probes):
+            is_match = (target.values == target.values[probe]) & (duplicates != duplicates[probe])
+            if is_match.any():
+                differs = np.logical_or.reduceat(values[is_match] != values[probe], starts, axis=1)
+                differences.append(differs[differs.sum(axis=1).argmin()])
+        if not differences:
+            return no_columns
+        # Only some of the rows may have been copied, so only the closest quarter of matches count.
+        closest = sorted(differences, key=np.sum)[: 1 + len(differences) // 4]
+        candidates = columns[np.mean(closest, axis=0) > 0.5]
+        return candidates if len(candidates) <= len(columns) / 3 else no_columns
+
+    def _have_no_effect(
+        self,
+        stamps: Array,
+        values: Array,
+        value_encoding: Encoding,
+        duplicates: Array,
+        target: Target,
+    ) -> bool:
+        """Tell whether the stamps say nothing about the target among otherwise equal rows.
+
+        Such rows can have different targets by nature. But most copies share theirs, and where they
+        do not, a true stamp does not explain the difference.
+        """
+
+        def count_conflicts(y: Array) -> int:
+            return count_groups(subdivide_by_target(duplicates, y)) - count_groups(duplicates)
+
+        n_conflicts = count_conflicts(target.values)
+        if not n_conflicts:
+            return True
+        n_by_chance = count_conflicts(np.random.default_rng(0).permutation(target.values))
+        if n_conflicts > n_by_chance / 3:
+            return False
+
+        outputs = target.coarse().outputs
+        clusters = Clusters.of(duplicates)
+        cluster_means = clusters.indicator_matrix @ outputs / clusters.sizes[:, None]
+        deviations = outputs - cluster_means[clusters.codes]
+        stamp_values = values[:, np.isin(value_encoding.groups, stamps)]
+        basis = fit_basis(stamp_values, value_encoding.keep(stamps), 1)
+        p_values = p_values_alone(basis, np.arange(len(duplicates)), deviations)
+        bonferroni_p_value = p_values.min() * len(p_values)
+        return bool(bonferroni_p_value > self.significance)

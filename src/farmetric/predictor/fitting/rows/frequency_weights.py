@@ -1,68 +1,76 @@
-"""Frequency weights: a table in which each row stands for a count of equal cases.
+"""Recognise frequency weights, with which each row represents a count of identical cases.
 
 In such a table, as GROUP BY writes it, the cases of one combination of values are split over rows
 by their target. A fold that held out one of those rows would learn only the other targets, and so
-predict the opposite. The cases are dealt to the folds instead, as if they had not been grouped.
+predict the opposite. The cases are assigned to the folds instead, as if they were not aggregated.
 """
 
 import numpy as np
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.predictor.fitting.rows.duplicates import first_with_same_target
+from farmetric.predictor.fitting.rows.duplicates import subdivide_by_target
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.targets import Target
-from farmetric.search.duplicates import first_occurrences, group_equal_rows
-
-# The share of the rows that must have the values of another row.
-_SHARING = 0.25
-# Such rows must share their target less often than chance would have it, by so many deviations.
-_DEVIATIONS = 2.3
+from farmetric.search.duplicates import group_equal_rows
 
 
-def case_counts(values: Rows, target: Target, given: GivenRowInfo, most: int) -> Array | None:
-    """Return the number of cases in each row, or None if the weights are no counts.
+def case_counts(values: Rows, target: Target, given: GivenRowInfo, max_cases: int) -> Array | None:
+    """Return the number of cases in each row, or None if the weights are not counts.
 
-    The counts are scaled down to about ``most`` in all.
+    The weights must be positive. The counts are scaled down to about ``max_cases`` in all, but
+    every row keeps at least one.
     """
     if not (given.has_counts or _is_aggregated(values, target, given)):
         return None
     ratios = target.weights / target.weights.min()
-    counts = ratios / _unit(ratios, most)
-    counts *= min(1, most / counts.sum())
+    counts = ratios / _weight_of_one_case(ratios, max_cases)
+    counts *= min(1, max_cases / counts.sum())
     return np.asarray(counts.round().clip(1), np.intp)
 
 
-def _is_aggregated(values: Rows, target: Target, given: GivenRowInfo) -> bool:
+def _is_aggregated(
+    values: Rows,
+    target: Target,
+    given: GivenRowInfo,
+    *,
+    min_equal_share: float = 0.25,
+    min_z: float = 2.3,
+) -> bool:
     """Tell whether many rows have identical values, and differ in their target beyond chance.
 
     Single cases with equal values, as in a weighted survey, agree at least as often as any two do.
+    At least ``min_equal_share`` of the rows must equal another, and the number of such pairs that
+    agree must be ``min_z`` standard deviations below chance.
     """
-    twins = group_equal_rows(values)
-    for known in given.groups, given.times:
-        if known is not None:
-            twins = first_occurrences(twins * (known.max() + 1) + known)
-    if np.mean(np.bincount(twins)[twins] > 1) < _SHARING:
+    equal_rows = given.subdivide(group_equal_rows(values))
+    equals_another = np.bincount(equal_rows)[equal_rows] > 1
+    if np.mean(equals_another) < min_equal_share:
         return False
-    shares = np.unique(target.values, return_counts=True)[1] / len(twins)
-    chance = shares @ shares
-    n_pairs = _count_pairs(twins)
-    n_agreeing = _count_pairs(first_with_same_target(twins, target.values))
-    deviation = np.sqrt(n_pairs * chance * (1 - chance))
-    return bool(n_agreeing < n_pairs * chance - _DEVIATIONS * deviation)
+    _, target_counts = np.unique(target.values, return_counts=True)
+    target_shares = target_counts / len(equal_rows)
+    chance_agreement = target_shares @ target_shares
+    n_pairs = _count_pairs(equal_rows)
+    n_agreeing = _count_pairs(subdivide_by_target(equal_rows, target.values))
+    standard_deviation = np.sqrt(n_pairs * chance_agreement * (1 - chance_agreement))
+    return bool(n_agreeing < n_pairs * chance_agreement - min_z * standard_deviation)
 
 
-def _count_pairs(groups: Array) -> float:
-    sizes = np.bincount(groups)
+def _count_pairs(grouping: Array) -> float:
+    """Return the number of pairs of rows that share a group."""
+    sizes = np.bincount(grouping)
     return float(sizes @ (sizes - 1) / 2)
 
 
-def _unit(ratios: Array, most: int) -> float:
-    """Return the weight of one case, as a share of the least weight.
+def _weight_of_one_case(
+    ratios: Array, max_cases: int, *, max_distinct: int = 100, tolerance: float = 1e-6
+) -> float:
+    """Return the weight of one case, as a share of the smallest weight.
 
-    Only the weights' ratios are known here, so it is the largest that makes all of them whole.
-    Weights that are no multiples of anything, such as sums of survey weights, count in the least.
+    Only the weights' ratios are known here, so it is the greatest common divisor of the smallest
+    ``max_distinct`` ratios. If they have none, as sums of survey weights do not, the result is 1.
     """
-    distinct = np.unique(ratios)[:100]
-    cases = np.arange(1, most + 1)[:, None] * distinct
-    are_whole = (np.abs(cases - cases.round()) < 1e-6).all(axis=1)
-    return 1 / (int(are_whole.argmax()) + 1)
+    distinct_ratios = np.unique(ratios)[:max_distinct]
+    multiples = np.arange(1, max_cases + 1)[:, None] * distinct_ratios
+    are_integers = (np.abs(multiples - multiples.round()) < tolerance).all(axis=1)
+    cases_in_lightest_row = int(are_integers.argmax()) + 1
+    return 1 / cases_in_lightest_row

@@ -1,20 +1,25 @@
-"""Which rows give each other away, so that a fold or a split must keep them on one side."""
+"""Group the rows that would leak each other's target, so that a split keeps them on one side.
+
+Duplicates, near-duplicates, the caller's groups and repeated ids all link rows. A group is a
+connected component of those links.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from farmetric._core.arrays import Array
+from farmetric._core.arrays import Array, Rows
 from farmetric._core.notes import warn
 from farmetric._core.wording import quote_list
 from farmetric.data.tables import Encoding, Table
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.duplicates import (
-    MANY_REPEATS,
-    find_stamped_twins,
-    first_remeasured,
-    first_with_same_target,
+    NOTABLE_DUPLICATE_SHARE,
+    StampedDuplicateFinder,
+    count_groups,
+    find_noisy_copies,
+    subdivide_by_target,
 )
 from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import (
@@ -23,34 +28,60 @@ from farmetric.search.duplicates import (
     group_near_duplicates,
 )
 
-# Fewer different ids are more likely kinds of row than subjects, and are too few to split.
-_FEWEST_IDS = 8
-# The correlation of one row's target with the next one's that marks runs, if it is not chance.
-_RUNS = 0.2
-
 
 @dataclass(frozen=True, eq=False)
 class GivenRowInfo:
-    """What the caller said of the rows: codes of their groups, their ranks in time, their names."""
+    """This holds what the caller said about the rows, apart from their cells and targets.
+
+    Attributes
+    ----------
+    groups : ndarray of shape (n_rows,) or None
+        The code of each row's group.
+    times : ndarray of shape (n_rows,) or None
+        Each row's rank in time.
+    ids : Index or None
+        Each row's id.
+    has_counts : bool
+        Whether an earlier fit found the weights to be counts of cases.
+    """
 
     groups: Array | None = None
     times: Array | None = None
     ids: pd.Index | None = None
-    # Whether an earlier fit found the weights to be counts of cases.
     has_counts: bool = False
 
     def take(self, rows: Array) -> "GivenRowInfo":
-        groups, times, ids = (
-            None if x is None else x[rows] for x in (self.groups, self.times, self.ids)
+        """Return the information on the rows at these positions."""
+        return GivenRowInfo(
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
+            ids=None if self.ids is None else self.ids[rows],
+            has_counts=self.has_counts,
         )
-        return GivenRowInfo(groups, times, ids, self.has_counts)
+
+    def subdivide(self, duplicates: Array) -> Array:
+        """Return the grouping of the duplicates that also share their given group and time.
+
+        An equal row of another group or time is no leak, since new rows will have those too.
+        """
+        for codes in (self.groups, self.times):
+            if codes is not None:
+                duplicates = first_occurrences(duplicates * (codes.max() + 1) + codes)
+        return duplicates
 
 
 @dataclass(frozen=True, eq=False)
 class RowGroups:
-    """For each row, the first of its family, and the first of its copies, which share its target.
+    """This says which rows of a table depend on each other.
 
-    Each of the ``findings`` says in words what ties many rows.
+    Attributes
+    ----------
+    groups : ndarray of shape (n_rows,)
+        For each row, the position of the first row of its group.
+    originals : ndarray of shape (n_rows,)
+        For each row, the position of the first of its duplicates that has the same target.
+    findings : list of str
+        A clause for the user about each kind of link that joins many rows.
     """
 
     groups: Array
@@ -59,80 +90,121 @@ class RowGroups:
 
 
 def find_row_groups(
-    table: Table, encoding: Encoding, target: Target, given: GivenRowInfo, pool: ThreadPool
+    table: Table,
+    encoding: Encoding,
+    target: Target,
+    given: GivenRowInfo,
+    pool: ThreadPool,
+    *,
+    min_groups: int = 8,
 ) -> RowGroups:
-    """Tie duplicates, and the rows of one group. Without groups or times, those of one id too."""
-    levels, own, findings = encoding.with_levels(), np.arange(table.n_rows), []
-    values = levels.encode(cells := levels.cells(table))
-    twins, stamps = find_stamped_twins(values, levels, target)
+    """Group the duplicates, together with the rows of each given group.
 
-    def tell(before: Array, after: Array, what: str) -> None:
-        if (share := 1 - len(np.unique(after)) / len(np.unique(before))) >= MANY_REPEATS:
-            findings.append(f"{share:.0%} of the rows {what}")
-
-    but = f" but for {quote_list([table.names[i] for i in stamps])}" if len(stamps) else ""
-    tell(own, twins, f"are copies of others{but}")
-    if len(encoding.sources) > 2:
-        inputs = encoding.encode(cells, levels, values)
-        near = group_near_duplicates(inputs, pool)
-        if near is None and len(np.unique(twins)) > (1 - MANY_REPEATS) * len(twins):
-            near = first_remeasured(inputs, target, pool)
-        if near is not None:
-            tell(twins, near := _tied([twins, near]), "nearly equal another row")
-            twins = near
-    for known in given.groups, given.times:
-        # An equal row of another group or time is what a new row will be too.
-        twins = twins if known is None else first_occurrences(twins * (known.max() + 1) + known)
-    links = [twins]
+    If the caller gave neither groups nor times, rows that share an id are grouped too. Fewer than
+    ``min_groups`` ids or groups are then ignored: they are more likely categories than subjects,
+    and are too few to split.
+    """
+    duplicates, findings = _find_all_duplicates(table, encoding, target, pool)
+    duplicates = given.subdivide(duplicates)
+    links = [duplicates]
     if given.groups is not None:
         links.append(given.groups)
     elif given.times is None:
-        if (same := _same_id(given.ids)) is not None:
-            tell(twins, _tied([twins, same]), "repeat another row's id")
-            links.append(same)
-        if len(np.unique(_tied(links))) < _FEWEST_IDS:
-            return RowGroups(own, own, [])
-    return RowGroups(_tied(links), first_with_same_target(twins, target.values), findings)
+        id_codes = _id_codes(given.ids, min_groups)
+        if id_codes is not None:
+            links.append(id_codes)
+            findings += _describe_merge(duplicates, _merge(links), "repeat another row's id")
+        if count_groups(_merge(links)) < min_groups:
+            ungrouped = np.arange(table.n_rows)
+            return RowGroups(ungrouped, ungrouped, [])
+    return RowGroups(_merge(links), subdivide_by_target(duplicates, target.values), findings)
 
 
-def _tied(links: list[Array]) -> Array:
-    """For each row, the first of those that share one of its codes, directly or through others."""
-    own = np.arange(len(links[0]))
-    return group_connected_rows(
-        len(own), np.tile(own, len(links)), np.hstack([*map(first_occurrences, links)])
-    )
+def _find_all_duplicates(
+    table: Table, encoding: Encoding, target: Target, pool: ThreadPool
+) -> tuple[Array, list[str]]:
+    """Return the grouping of exact, stamped and near-duplicates, and the findings about them."""
+    value_encoding = encoding.with_levels()
+    cells = value_encoding.cells(table)
+    values = value_encoding.encode(cells)
+    duplicates, stamps = StampedDuplicateFinder().find(values, value_encoding, target)
+    description = "are copies of others"
+    if len(stamps):
+        description += f" but for {quote_list([table.names[position] for position in stamps])}"
+    findings = _describe_merge(np.arange(table.n_rows), duplicates, description)
+    if len(encoding.sources) <= 2:
+        return duplicates, findings
+
+    inputs = encoding.encode(cells, value_encoding, values)
+    near_duplicates = _find_near_duplicates(inputs, duplicates, target, pool)
+    if near_duplicates is None:
+        return duplicates, findings
+    merged = _merge([duplicates, near_duplicates])
+    return merged, findings + _describe_merge(duplicates, merged, "nearly equal another row")
 
 
-def _same_id(ids: pd.Index | None) -> Array | None:
-    """An index without a name repeats where frames were stacked, and names nothing."""
+def _find_near_duplicates(
+    inputs: Rows, duplicates: Array, target: Target, pool: ThreadPool
+) -> Array | None:
+    """Group rows by a jump in their distances. Failing that, look for noisy copies."""
+    near_duplicates = group_near_duplicates(inputs, pool)
+    if near_duplicates is not None:
+        return near_duplicates
+    has_few_duplicates = count_groups(duplicates) > (1 - NOTABLE_DUPLICATE_SHARE) * len(duplicates)
+    return find_noisy_copies(inputs, target, pool) if has_few_duplicates else None
+
+
+def _describe_merge(before: Array, after: Array, description: str) -> list[str]:
+    """Return one finding if ``after`` has notably fewer groups than ``before``, and else none."""
+    share = 1 - count_groups(after) / count_groups(before)
+    if share < NOTABLE_DUPLICATE_SHARE:
+        return []
+    return [f"{share:.0%} of the rows {description}"]
+
+
+def _merge(links: list[Array]) -> Array:
+    """Return the grouping that joins rows, transitively, if they share a code in any array."""
+    n_rows = len(links[0])
+    rows = np.tile(np.arange(n_rows), len(links))
+    linked_rows = np.hstack([first_occurrences(codes) for codes in links])
+    return group_connected_rows(n_rows, rows, linked_rows)
+
+
+def _id_codes(ids: pd.Index | None, min_distinct: int) -> Array | None:
+    """Return a code for each row's id, or None if the ids do not identify subjects."""
+    # An unnamed index repeats where frames were concatenated, and identifies nothing.
     if ids is None or ids.name is None:
         return None
-    places, distinct = pd.factorize(ids)
-    return own_where_missing(places) if len(distinct) >= _FEWEST_IDS else None
+    codes, distinct = pd.factorize(ids)
+    return own_where_missing(codes) if len(distinct) >= min_distinct else None
 
 
-def warn_of_runs(target: Target) -> None:
-    """Warn if rows that follow each other in the table have similar targets.
+def own_where_missing(codes: Array) -> Array:
+    """Renumber codes from 0, with a separate code for each missing (negative) one."""
+    unique_negatives = -1 - np.arange(len(codes))
+    _, renumbered = np.unique(np.where(codes < 0, unique_negatives, codes), return_inverse=True)
+    return renumbered
 
-    A new row does not say where in that order it lies, so no calibration can allow for it.
+
+def warn_of_runs(target: Target, *, min_correlation: float = 0.2, min_z: float = 4) -> None:
+    """Warn if consecutive rows of the table have similar targets.
+
+    A new row does not say where in that order it lies, so no calibration can allow for it. The
+    autocorrelation must exceed both ``min_correlation`` and ``min_z`` standard errors.
     """
-    count = len(target.values)
+    n_rows = len(target.values)
     # A table that is sorted by its target says nothing about time.
-    if target.is_sorted(np.arange(count)):
+    if target.is_sorted(np.arange(n_rows)):
         return
-    if _correlation(target.coarse().outputs) > max(_RUNS, 4 / count**0.5):
+    if _autocorrelation(target.coarse().outputs) > max(min_correlation, min_z / n_rows**0.5):
         warn(
-            "Rows that follow each other in the table have similar targets, and no column tells "
+            "Rows that follow each other in the table have similar targets, and no column holds "
             "their time. If that is an order in time, later rows will be missed by more than these "
             "scores say: use --time row (in Python, time=)."
         )
 
 
-def own_where_missing(codes: Array) -> Array:
-    """Codes from 0, in which a row without a value belongs with no other."""
-    return np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
-
-
-def _correlation(outputs: Array) -> float:
+def _autocorrelation(outputs: Array) -> float:
+    """Return the autocorrelation at lag 1, pooled over the outputs."""
     centred = outputs - outputs.mean(axis=0)
     return float(np.vdot(centred[1:], centred[:-1]) / (np.vdot(centred, centred) or 1))

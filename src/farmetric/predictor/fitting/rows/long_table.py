@@ -1,4 +1,7 @@
-"""Bring a sample of a partitioned table here, with what only all of its rows can tell."""
+"""Draw a sample of a partitioned table into memory, with the facts that only all its rows show.
+
+The first pass over the partitions makes a `TableSummary`, and the second draws the rows.
+"""
 
 import re
 from collections import Counter
@@ -12,68 +15,58 @@ import pandas as pd
 from scipy import sparse
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
 from farmetric._core.memory import require_memory_for_rows
-from farmetric._core.wording import quote
 from farmetric.data.tables import Schema, Table, as_table
 from farmetric.data.tables.categories import check_category_count, count_levels
-from farmetric.data.tables.cells import declared_order, distinct_cells, native_kind
-from farmetric.data.tables.identifiers import ROW_COUNTER_REASON, find_row_counters
+from farmetric.data.tables.cells import declared_order
+from farmetric.data.tables.identifiers import ROW_COUNTER_REASON
 from farmetric.data.tables.inference import id_verdict
 from farmetric.data.tables.partitions import Batch, LocalPartitions, Partitions
-from farmetric.data.tables.table import is_plain_number
-from farmetric.data.tables.vectors import holds_vectors
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.fitting.rows.sampling import (
     Sampler,
     allot,
-    priorities,
-    reweighted,
-    with_totals,
+    post_stratified_weights,
+    row_priorities,
+    scale_to_class_totals,
 )
-from farmetric.predictor.targets import MOST_CLASSES, Target
-from farmetric.predictor.targets.classes.labels import refuse_collections
+from farmetric.predictor.fitting.rows.table_summary import (
+    TableSummary,
+    class_labels,
+    merge_summaries,
+    numeric_targets,
+)
+from farmetric.predictor.targets import Target
 
-# So many of a number's least and greatest targets are drawn, so that a far one is judged beside
-# those that come next. Beside a sample's, the end of any long tail would look like a slip.
-_TAIL_ROWS = 1000
-_MISSING = re.compile(r"; [\d,]+ missing")
-# The rows that show a column to count, and the summaries that are held before they are merged.
-_HEAD_ROWS, _HELD = 1000, 16
+# These match the two counts in a column's note that a sample gets wrong.
+_MISSING_COUNT = re.compile(r"; [\d,]+ missing")
+_CATEGORY_COUNT = re.compile(r"^[\d,]+(?= categories)")
 
-
-@dataclass(frozen=True, eq=False)
-class TableSummary:
-    """One look at every row. ``classes`` has the rows that count, and their weight, by label."""
-
-    n_rows: int
-    n_bytes: int
-    classes: pd.DataFrame
-    tails: Array
-    # The rows that show each column's extremes and gaps, and one of each class.
-    extreme_rows: Batch
-    # The names of the columns that count the rows, which a sample's gaps would hide.
-    counters: list[str]
-
-    @classmethod
-    def merged(cls, summaries: Sequence["TableSummary"], by_class: bool) -> "TableSummary":
-        classes = pd.concat([each.classes for each in summaries]).groupby(level=0, sort=False).sum()
-        return cls(
-            sum(each.n_rows for each in summaries),
-            sum(each.n_bytes for each in summaries),
-            _checked(classes),
-            _ends(np.concatenate([each.tails for each in summaries])),
-            _extreme_rows(Batch.concatenate([each.extreme_rows for each in summaries]), by_class),
-            max(summaries, key=lambda each: min(each.n_rows, _HEAD_ROWS)).counters,
-        )
+# By a categorical column's position, the number of rows of each level. Missing cells are under "".
+LevelCounts = dict[int, Counter[str]]
 
 
 @dataclass(frozen=True, eq=False)
 class LongSample:
-    """The ``batch`` holds all the rows that a fit learns from or stores, and some more.
+    """This holds the rows of a long table that are in memory, and the access to all the others.
 
-    Its weights give each class the total that it has in the whole table.
+    Attributes
+    ----------
+    batch : Batch
+        All the rows that a fit learns from or stores, and some more. Their weights give each class
+        the total that it has in the whole table.
+    sampler : Sampler
+        It draws smaller samples from the batch.
+    partitions : Partitions
+        The whole table.
+    n_rows : int
+        The length of the whole table.
+    seed : int
+    counters : sequence of str
+        The names of the columns that count the rows, which the gaps in a sample would hide.
+    time : str or None
+        The name of the column that holds the time, unless the time was given separately.
     """
 
     batch: Batch
@@ -82,214 +75,159 @@ class LongSample:
     n_rows: int
     seed: int
     counters: Sequence[str] = ()
-    # The name of the column that holds the time, if that was not given apart.
     time: str | None = None
 
     @property
     def is_whole(self) -> bool:
+        """Tell whether every row of the table was drawn."""
         return len(self.batch) == self.n_rows
 
-    def sample(self, count: int) -> tuple[Batch, Array]:
-        """Up to so many of its rows, with weights that make them stand for all."""
-        rows = self.sampler.sample(weights := self.batch.weights, count)
-        return self.batch.take(rows), reweighted(weights, self.sampler.classes, rows)[rows]
+    def sample(self, max_rows: int) -> tuple[Batch, Array]:
+        """Return up to ``max_rows`` of the rows, and weights that make them represent the table."""
+        weights = self.batch.weights
+        rows = self.sampler.sample(weights, max_rows)
+        weights = post_stratified_weights(weights, self.sampler.classes, rows)
+        return self.batch.take(rows), weights[rows]
 
-    def recount(self, table: Table, schema: Schema) -> tuple[Schema, dict[int, Counter[str]]]:
-        """The schema with notes that are true of all rows, and the rows of each category."""
-        positions = [i for i, kind in enumerate(schema.kinds) if kind == "category"]
-        counts = {i: Counter[str]() for i in positions if not declared_order(table.column(i))}
-        missing = np.zeros(len(schema.names), np.intp)
-        is_needed = counts or any(map(_MISSING.search, schema.notes))
-        for gaps, found in (
-            self.partitions.map_chunks(partial(_count, schema, list(counts))) if is_needed else ()
-        ):
-            missing += gaps
-            for position, own in zip(counts, found, strict=True):
-                counts[position].update(own)
-                check_category_count(schema.names[position], len(counts[position]) - 1)
-        notes = list(schema.notes)
-        for i, name in enumerate(schema.names):
-            if name in self.counters and schema.kinds[i] == "id":
-                notes[i] = id_verdict(ROW_COUNTER_REASON)[1]
-            if i in counts:
-                missing[i] = counts[i][""]
-                notes[i] = re.sub(r"^[\d,]+(?= categories)", f"{len(counts[i]) - 1:,}", notes[i])
-            notes[i] = _MISSING.sub(f"; {missing[i]:,} missing", notes[i])
-        return replace(schema, notes=tuple(notes)), counts
+    def recount(self, table: Table, schema: Schema) -> tuple[Schema, LevelCounts]:
+        """Count the levels and missing cells of the whole table, given the sample and its schema.
+
+        Return the schema with notes that are true of all the rows, and the counts of the levels.
+        """
+        unordered = [
+            position
+            for position, kind in enumerate(schema.kinds)
+            if kind == "category" and not declared_order(table.column(position))
+        ]
+        if unordered or any(_MISSING_COUNT.search(note) for note in schema.notes):
+            n_missing, level_counts = self._count_cells(schema, unordered)
+        else:
+            n_missing = np.zeros(len(schema.names), np.intp)
+            level_counts = {}
+
+        notes = []
+        for position, note in enumerate(schema.notes):
+            if schema.names[position] in self.counters and schema.kinds[position] == "id":
+                note = id_verdict(ROW_COUNTER_REASON)[1]
+            if position in level_counts:
+                n_missing[position] = level_counts[position][""]
+                note = _CATEGORY_COUNT.sub(f"{len(level_counts[position]) - 1:,}", note)
+            notes.append(_MISSING_COUNT.sub(f"; {n_missing[position]:,} missing", note))
+        return replace(schema, notes=tuple(notes)), level_counts
+
+    def _count_cells(self, schema: Schema, positions: list[int]) -> tuple[Array, LevelCounts]:
+        """Add up `_count_cells_in_batch` over the whole table."""
+        n_missing = np.zeros(len(schema.names), np.intp)
+        level_counts = {position: Counter[str]() for position in positions}
+        count = partial(_count_cells_in_batch, schema, positions)
+        for batch_missing, batch_levels in self.partitions.map_chunks(count):
+            n_missing += batch_missing
+            for position, levels in zip(positions, batch_levels, strict=True):
+                level_counts[position].update(levels)
+                check_category_count(schema.names[position], len(level_counts[position]) - 1)
+        return n_missing, level_counts
 
 
 def long_sample_in_memory(
     X: Any, table: Table, target: Target, given: GivenRowInfo, seed: int, pool: ThreadPool
 ) -> LongSample:
-    """A long table that is in memory, all of which counts as drawn."""
+    """Wrap a long table that is already in memory, so that all its rows count as drawn."""
     positions = np.arange(table.n_rows)
-    known = {"y": target.shown(positions), "sample_weight": target.weights}
-    known |= {
-        name: x for name, x in (("groups", given.groups), ("time", given.times)) if x is not None
+    arguments = {
+        "y": target.shown(positions),
+        "sample_weight": target.weights,
+        "groups": given.groups,
+        "time": given.times,
     }
     batch = Batch(
         X if isinstance(X, pd.DataFrame) else table,
         positions,
-        {name: pd.Series(each) for name, each in known.items()},
+        {name: pd.Series(values) for name, values in arguments.items() if values is not None},
     )
-    return LongSample(
-        batch, Sampler.of(target, seed), LocalPartitions(batch.chunks, pool), len(batch), seed
-    )
+    partitions = LocalPartitions(batch.chunks, pool)
+    return LongSample(batch, Sampler.of(target, seed), partitions, len(batch), seed)
 
 
 def draw_long_sample(
     partitions: Partitions[Batch], by_class: bool, seed: int, n_learned: int, n_stored: int | None
 ) -> LongSample:
-    """Enough rows to learn from, and to store so many, or all."""
-    summaries: list[TableSummary] = []
-    for found in partitions.map_chunks(partial(_summarise, by_class)):
-        summaries.append(found)
-        summaries = (
-            [TableSummary.merged(summaries, by_class)] if len(summaries) == _HELD else summaries
-        )
-    if not summaries:
-        raise InputError("X has no rows.")
-    summary = TableSummary.merged(summaries, by_class)
-    n_rows, labels, sizes = (
-        summary.n_rows,
-        summary.classes.index,
-        summary.classes["rows"].to_numpy(),
-    )
+    """Draw enough rows to learn from ``n_learned`` and to store ``n_stored``, or all if None.
+
+    ``by_class`` says whether the target holds classes, by which the sample is then stratified.
+    """
+    summaries = partitions.map_chunks(partial(TableSummary.of, by_class=by_class))
+    summary = merge_summaries(summaries, by_class)
+    n_rows = summary.n_rows
     require_memory_for_rows(min(n_rows, n_stored or n_rows), summary.n_bytes / n_rows)
+
+    class_sizes = summary.classes["rows"].to_numpy()
     if n_stored is None or max(n_learned, n_stored) >= n_rows:
-        batch = Batch.concatenate(list(partitions.map_chunks(_same)))
+        batch = Batch.concatenate(list(partitions.map_chunks(_identity)))
     else:
-        wanted = np.maximum(allot(sizes, n_learned), allot(sizes, n_stored))
-        # Five standard deviations more, so that chance leaves no class short.
-        rates = pd.Series((wanted + 5 * np.sqrt(wanted) + 10) / np.maximum(sizes, 1), labels)
-        tail = len(summary.tails) // 2
-        usual = None if by_class else summary.tails[[tail - 1, -tail]]
-        pick = partial(_pick, rates, usual, seed, summary.extreme_rows.positions)
-        batch = _named(Batch.concatenate(list(partitions.map_chunks(pick))))
-    classes = labels.get_indexer(_labels(batch, by_class))
+        wanted = np.maximum(allot(class_sizes, n_learned), allot(class_sizes, n_stored))
+        batch = _draw_rows(partitions, summary, wanted, by_class, seed)
+
+    classes = summary.classes.index.get_indexer(class_labels(batch, by_class))
+    counters = []
     if len(batch) < n_rows:
-        totals = summary.classes["weight"].to_numpy()
-        weights = pd.Series(with_totals(batch.weights, classes, totals))
+        class_totals = summary.classes["weight"].to_numpy()
+        weights = pd.Series(scale_to_class_totals(batch.weights, classes, class_totals))
         batch = replace(batch, given=batch.given | {"sample_weight": weights})
-    sampler = Sampler(priorities(batch.positions, seed), classes, sizes)
-    counters = summary.counters if len(batch) < n_rows else []
+        counters = summary.counters
+    sampler = Sampler(row_priorities(batch.positions, seed), classes, class_sizes)
     return LongSample(batch, sampler, partitions, n_rows, seed, counters)
 
 
-def _summarise(by_class: bool, batch: Batch) -> TableSummary:
-    _check_given(batch, by_class)
-    table, weights = as_table(batch.X), batch.weights
-    rows = pd.DataFrame({"rows": weights > 0, "weight": weights})
-    classes = _checked(rows.groupby(_labels(batch, by_class), sort=False).sum())
-    tails = np.empty(0) if by_class else _ends(_numbers(batch)[weights > 0])
-    head = table.take(slice(min(table.n_rows, _HEAD_ROWS)))
-    return TableSummary(
-        len(batch),
-        _size(table),
-        classes,
-        tails,
-        _extreme_rows(batch, by_class),
-        find_row_counters(head),
-    )
-
-
-def _check_given(batch: Batch, by_class: bool) -> None:
-    """Here, since a sample would seldom hold the one bad row."""
-    for name, cells in batch.given.items():
-        if name == "carry":
-            continue
-        if cells.ndim > 1 and cells.shape[1] > 1:
-            raise InputError(f"{name} has {cells.shape[1]} columns; give it one value a row.")
-        cells, wanted = cells.iloc[:, 0] if cells.ndim > 1 else cells, "a value"
-        if name == "y":
-            refuse_collections(cells)
-        is_bad = cells.isna().to_numpy()
-        if name == "sample_weight" or (name == "y" and not by_class):
-            numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
-            is_bad = ~np.isfinite(numbers) | ((numbers < 0) & (name != "y"))
-            wanted = "a finite number" if name == "y" else "a finite number from 0 up"
-        if is_bad.any():
-            cell = cells.iloc[at := int(is_bad.argmax())]
-            raise InputError(
-                f"{name} {'is missing' if pd.isna(cell) else f'is {quote(cell)}'} in row "
-                f"{batch.positions[at]:,}, and needs {wanted} in every row. Leave out such rows."
-            )
-
-
-def _checked(classes: pd.DataFrame) -> pd.DataFrame:
-    if len(classes) > MOST_CLASSES:
-        raise InputError(
-            f"The target has over {MOST_CLASSES:,} classes, which is the limit. Merge rare ones. "
-            "For a number, use --task regression (in Python, FARMRegressor)."
-        )
-    return classes
-
-
-def _labels(batch: Batch, by_class: bool) -> Array:
-    return np.ravel(batch.given["y"].to_numpy()) if by_class else np.zeros(len(batch), int)
-
-
-def _numbers(batch: Batch) -> Array:
-    return np.asarray(pd.to_numeric(_labels(batch, True)), np.float64)
-
-
-def _ends(values: Array) -> Array:
-    values = np.sort(values)
-    return np.delete(values, slice(_TAIL_ROWS, -_TAIL_ROWS))
-
-
-def _extreme_rows(batch: Batch, by_class: bool) -> Batch:
-    """Among these, a column is empty, constant or infinite only if it is among all the rows."""
-    table, found = as_table(batch.X), [pd.Series(_labels(batch, by_class)).drop_duplicates().index]
-    dtypes = table.values.dtypes if table.is_frame else [table.values.dtype] * len(table.names)
-    is_plain = np.array([is_plain_number(each) for each in dtypes])
-    if is_plain.any() and not table.is_sparse:
-        numbers = np.asarray(table.select(is_plain).values, float)
-        is_missing = np.isnan(numbers)
-        found += [is_missing.argmax(axis=0), is_missing.argmin(axis=0)]
-        found += [(numbers == end.reduce(numbers)).argmax(axis=0) for end in (np.fmin, np.fmax)]
-    for position in np.flatnonzero(~is_plain).tolist():
-        column = table.column(position)
-        is_missing = column.isna()
-        found.append([is_missing.argmax(), is_missing.argmin()])
-        if native_kind(column.dtype) and not is_missing.all():
-            found.append([column.argmin(), column.argmax()])
-        elif not holds_vectors(column):
-            found.append([(distinct_cells(column)[0] == 1).argmax()])
-    return batch.take(np.unique(np.concatenate(found).astype(np.intp)))
-
-
-def _size(table: Table) -> int:
-    if table.is_frame:
-        return int(table.values.memory_usage(deep=True).sum())
-    return int(2 * table.values.data.nbytes if table.is_sparse else table.values.nbytes)
-
-
-def _same(batch: Batch) -> Batch:
-    return batch
-
-
-def _pick(
-    rates: pd.Series, usual: Array | None, seed: int, extreme_rows: Array, batch: Batch
+def _draw_rows(
+    partitions: Partitions[Batch], summary: TableSummary, wanted: Array, by_class: bool, seed: int
 ) -> Batch:
-    places = rates.index.get_indexer(_labels(batch, usual is None))
-    is_drawn = priorities(batch.positions, seed) < rates.to_numpy()[places]
-    if usual is not None:
-        is_drawn |= (_numbers(batch) < usual[0]) | (_numbers(batch) > usual[1])
+    """Draw at least the ``wanted`` rows of each class, and the summary's tails and extreme rows."""
+    # A margin of five standard deviations keeps chance from leaving a class short.
+    expected = wanted + 5 * np.sqrt(wanted) + 10
+    class_sizes = summary.classes["rows"].to_numpy()
+    rates = pd.Series(expected / np.maximum(class_sizes, 1), summary.classes.index)
+    tail_bounds = None
+    if not by_class:
+        tail_size = len(summary.tails) // 2
+        tail_bounds = summary.tails[[tail_size - 1, -tail_size]]
+    draw = partial(_draw_from_batch, rates, tail_bounds, seed, summary.extreme_rows.positions)
+    return _with_unique_index(Batch.concatenate(list(partitions.map_chunks(draw))))
+
+
+def _draw_from_batch(
+    rates: pd.Series, tail_bounds: Array | None, seed: int, extreme_rows: Array, batch: Batch
+) -> Batch:
+    """Draw each class at its rate, with the ``extreme_rows`` and all targets beyond the bounds.
+
+    ``tail_bounds`` is None for classes. It holds a lower and an upper bound for a numeric target.
+    """
+    classes = rates.index.get_indexer(class_labels(batch, by_class=tail_bounds is None))
+    is_drawn = row_priorities(batch.positions, seed) < rates.to_numpy()[classes]
+    if tail_bounds is not None:
+        low, high = tail_bounds
+        y = numeric_targets(batch)
+        is_drawn |= (y < low) | (y > high)
     is_drawn &= batch.weights > 0
     return batch.take(np.flatnonzero(is_drawn | np.isin(batch.positions, extreme_rows)))
 
 
-def _named(batch: Batch) -> Batch:
-    """Rows go by their positions where each partition counts its own from 0."""
+def _identity(batch: Batch) -> Batch:
+    return batch
+
+
+def _with_unique_index(batch: Batch) -> Batch:
+    """Index the rows by their positions, if each partition numbered its own rows from 0."""
     X = batch.X
     if isinstance(X, pd.DataFrame) and X.index.name is None and X.index.has_duplicates:
         return replace(batch, X=X.set_axis(batch.positions))
     return batch
 
 
-def _count(schema: Schema, positions: list[int], batch: Batch) -> tuple[Array, list[Counter[str]]]:
-    """Each column's missing cells, and the rows of each category at these positions."""
+def _count_cells_in_batch(
+    schema: Schema, positions: list[int], batch: Batch
+) -> tuple[Array, list[Counter[str]]]:
+    """Count the missing cells of every column, and the levels of those at these positions."""
     table = schema.read(as_table(batch.X))
-    missing = 0 if sparse.issparse(table.values) else pd.isna(table.values).sum(axis=0)
-    return np.asarray(missing, np.intp), [count_levels(table.column(i)) for i in positions]
+    n_missing = 0 if sparse.issparse(table.values) else pd.isna(table.values).sum(axis=0)
+    level_counts = [count_levels(table.column(position)) for position in positions]
+    return np.asarray(n_missing, np.intp), level_counts

@@ -1,4 +1,4 @@
-"""Rows in their order of time: their ranks, the column that tells it, and forward folds."""
+"""Rank the rows by time, find the column that holds the time, and make forward folds."""
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,12 @@ from farmetric.data.tables import Schema, Table
 from farmetric.data.tables.cells import read_numbers
 from farmetric.predictor.fitting.rows.folds import Split
 
-# A model is calibrated on each of the last so many fifths of its rows, by what came before.
+# By default, each of the last three fifths of the rows is predicted from the rows before it.
 FORWARD_FOLDS = 3
-# Rows of one such period are taken to depend on each other, and those of two periods not to.
-_PERIODS = 20
-_MOST_COLUMNS = 1000
 
 
 def check_times(time: object, n_rows: int) -> Array | None:
-    """Each row's rank in time."""
+    """Validate the caller's times, and return each row's rank. Equal times share a rank."""
     if time is None:
         return None
     cells = pd.Series(time.to_pandas() if hasattr(time, "to_pandas") else time)
@@ -28,14 +25,17 @@ def check_times(time: object, n_rows: int) -> Array | None:
         raise InputError(
             f"The time is missing in {cells.isna().sum():,} rows. Fill it in, or leave them out."
         )
-    ranks = np.asarray(pd.factorize(as_times(cells), sort=True)[0])
+    ranks, _ = pd.factorize(as_times(cells), sort=True)
     if not ranks.any():
         raise InputError("The time is the same in every row, so no row is later than another.")
-    return ranks
+    return np.asarray(ranks)
 
 
 def as_times(cells: pd.Series) -> pd.Series:
-    """Values that sort as the times do. As text, 10/01/2024 would come before 2/01/2023."""
+    """Return values that sort chronologically. Text must hold ISO 8601 dates.
+
+    Sorted as text, 10/01/2024 would come before 2/01/2023.
+    """
     if not pd.api.types.is_string_dtype(cells):
         return cells
     try:
@@ -46,33 +46,60 @@ def as_times(cells: pd.Series) -> pd.Series:
         ) from None
 
 
-def find_clock(table: Table, schema: Schema, times: Array) -> int | None:
-    """The position of the finest column of numbers or dates that never falls as time goes on."""
-    best, most = None, 1
-    for position in [] if table.is_sparse else schema.used[:_MOST_COLUMNS].tolist():
-        if (kind := schema.kinds[position]) in ("number", "date"):
-            values = read_numbers(table.column(position), kind)[0]
-            steps = np.diff(values[np.lexsort([values, times])])
-            if (steps >= 0).all() and (count := 1 + int(np.count_nonzero(steps))) > most:
-                best, most = position, count
-    return None if best in dict(schema.special) else best
+def find_time_column(
+    table: Table, schema: Schema, times: Array, *, max_columns: int = 1000
+) -> int | None:
+    """Return the position of a column of numbers or dates that never decreases with ``times``.
+
+    Of several among the first ``max_columns`` used ones, it is the one with the most distinct
+    values. The result is None if there is none, or if that column has special values.
+    """
+    if table.is_sparse:
+        return None
+    best_position = None
+    best_n_distinct = 1
+    for position in schema.used[:max_columns].tolist():
+        kind = schema.kinds[position]
+        if kind not in ("number", "date"):
+            continue
+        values = read_numbers(table.column(position), kind)[0]
+        steps = np.diff(values[np.lexsort([values, times])])
+        n_distinct = 1 + int(np.count_nonzero(steps))
+        if (steps >= 0).all() and n_distinct > best_n_distinct:
+            best_position = position
+            best_n_distinct = n_distinct
+    return None if best_position in dict(schema.special) else best_position
 
 
 def forward_folds(times: Array, count: int = FORWARD_FOLDS) -> list[Split]:
-    """Folds in which the rows that validate come after all those that train, the latest first."""
-    masks = [earlier(times, 1 - parts / (count + 2)) for parts in range(1, count + 1)]
-    pairs = zip(masks, [np.ones(len(times), bool), *masks], strict=False)
-    return [
-        (np.flatnonzero(a), np.flatnonzero(b & ~a)) for a, b in pairs if (b & ~a).any() and a.any()
-    ]
+    """Return up to ``count`` expanding-window splits, the latest first.
+
+    The rows are cut into ``count + 2`` periods. Each split holds out one of the last ``count``, and
+    trains on all the rows before it. Where tied times leave a side empty, the split is omitted.
+    """
+    splits = []
+    is_remaining = np.ones(len(times), bool)
+    for n_later_periods in range(1, count + 1):
+        is_train = earlier(times, 1 - n_later_periods / (count + 2))
+        is_held_out = is_remaining & ~is_train
+        if is_train.any() and is_held_out.any():
+            splits.append((np.flatnonzero(is_train), np.flatnonzero(is_held_out)))
+        is_remaining = is_train
+    return splits
 
 
 def earlier(times: Array, share: float) -> Array:
-    """About that share of the rows, cut between two different times."""
-    cut = np.quantile(times, share, method="higher")
-    return np.asarray(times < cut if cut > times.min() else times <= cut)
+    """Return a mask of about the earliest ``share`` of the rows. Equal times stay together."""
+    boundary = np.quantile(times, share, method="higher")
+    if boundary > times.min():
+        return np.asarray(times < boundary)
+    return np.asarray(times <= boundary)
 
 
-def periods(times: Array, count: int = _PERIODS) -> Array:
-    """Cut the rows into about so many periods of equal size, and return each row's period."""
-    return np.asarray(np.sort(times).searchsorted(times) * count // len(times))
+def periods(times: Array, count: int = 20) -> Array:
+    """Cut the rows into about ``count`` periods of equal size, and return each row's period.
+
+    Rows of one period are treated as correlated, and those of different periods as independent.
+    """
+    n_earlier_rows = np.sort(times).searchsorted(times)
+    return np.asarray(n_earlier_rows * count // len(times))

@@ -1,9 +1,8 @@
-"""A labelled table made ready for a fit: its columns, the rows to learn from, and their folds."""
+"""Prepare a labelled table for a fit: choose the rows to learn from, their weights and folds."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,42 +13,62 @@ from farmetric._core.notes import warn
 from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.data.tables.sentences import SentenceModel
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.fitting.rows.folds import QUOTA, Split, sample, shuffled_folds, split_by
+from farmetric.predictor.fitting.rows.duplicates import count_groups
+from farmetric.predictor.fitting.rows.folds import DEFAULT_QUOTA, Split, sample
 from farmetric.predictor.fitting.rows.frequency_weights import case_counts
-from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_groups
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, RowGroups, find_row_groups
 from farmetric.predictor.fitting.rows.long_table import LongSample
 from farmetric.predictor.fitting.rows.sampling import (
     AnyTarget,
     Sampler,
-    least_of_a_class,
-    standing_for_all,
-    within_classes,
+    class_quota,
+    normalise_within_classes,
+    post_stratify,
 )
-from farmetric.predictor.fitting.rows.time_order import (
-    FORWARD_FOLDS,
-    find_clock,
-    forward_folds,
-    periods,
+from farmetric.predictor.fitting.rows.time_order import find_time_column, periods
+from farmetric.predictor.fitting.rows.training_folds import (
+    is_explicit_cv,
+    make_folds,
+    sample_folds,
+    thin_neighbours,
 )
 from farmetric.predictor.parts.learner import Fold
 from farmetric.predictor.provenance import Dependence
 from farmetric.predictor.targets import MOST_CLASSES, Target
 
-# However long the table, folds are run until so many rows of each class are held out.
-_ENOUGH_OF_A_CLASS = 100
-# Past so many, fewer rows are held out, so that their probabilities fit in memory.
-_MANY_CLASSES = 200
-# Ramps multiply the inputs by five, and among so many columns they only add noise.
-_MOST_PIECEWISE_COLUMNS = 200
-
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """``rows`` are the positions of the rows that are learned from.
+    """A training set is a labelled table, with the decisions about its rows that a fit needs.
 
-    A row that is a count of cases is among them once for each case.
-    A row's copies hand it their say in training. ``counts`` is how many rows each one stands for.
-    ``stored`` are the rows that a model keeps, unless it keeps all.
+    The rows that are learned from are called the *examples*. Build it with `prepare_training_set`.
+
+    Attributes
+    ----------
+    table : Table
+    schema : Schema
+    plain : Encoding
+        The plain encoding of all the usable columns.
+    target : Target
+        That of all the table's rows. An original carries the weight of its duplicates, which have
+        a weight of 0, as outliers do.
+    rows : ndarray of shape (n_examples,)
+        The ascending positions of the examples in the table. With frequency weights, a row is
+        listed once for each of its cases.
+    folds : list of Fold
+        They name the examples by their positions in ``rows``.
+    seed : int
+    effort : Effort
+    dependence : Dependence
+        The groups and times of all the table's rows.
+    duplicate_counts : ndarray of shape (n_rows,)
+        How many rows each row represents: an original counts its duplicates too, and they have 0.
+    stored : ndarray or None
+        The ascending positions of the rows that the model stores, or None if it stores all.
+    whole : LongSample or None
+        The access to all the rows of a table that is too long for all of them to be examples.
+    has_given_folds : bool
+        Whether the caller chose the folds.
     """
 
     table: Table
@@ -61,81 +80,107 @@ class TrainingSet:
     seed: int
     effort: Effort
     dependence: Dependence
-    counts: Array
+    duplicate_counts: Array
     stored: Array | None = None
-    # All the rows of a table that is longer than ``rows``.
     whole: LongSample | None = None
-    # Whether the caller chose the folds.
     has_given_folds: bool = False
 
     @cached_property
     def groups(self) -> Array:
-        """For each of the ``rows``, a code that it shares with those that give it away."""
-        families = self.dependence.groups
-        return np.arange(len(self.rows)) if families is None else families[self.rows]
+        """Return each example's group. The examples of one group leak each other's target."""
+        if self.dependence.groups is None:
+            return np.arange(len(self.rows))
+        return np.asarray(self.dependence.groups[self.rows])
 
     @cached_property
     def clusters(self) -> Array:
-        """The same for rows whose errors go together, as those of one period do too."""
+        """Return each example's cluster of correlated errors: its period, or else its group."""
         times = self.dependence.times
-        codes = self.groups if times is None else periods(times[self.rows])
-        return np.unique(codes, return_inverse=True)[1]
+        labels = self.groups if times is None else periods(times[self.rows])
+        _, codes = np.unique(labels, return_inverse=True)
+        return codes
 
     @property
     def has_counts(self) -> bool:
         """Tell whether the weights are counts of cases."""
         return bool((np.diff(self.rows) == 0).any())
 
-    def time_position(self, levels: Encoding) -> int | None:
-        """The value of this encoding that tells the time."""
-        found = np.flatnonzero(levels.groups == self.dependence.time_source)
-        return int(found[0]) if len(found) else None
-
     @cached_property
     def sample(self) -> Table:
-        return _take(self.table, self.rows)
+        """Return the table of the examples."""
+        return _take_rows(self.table, self.rows)
 
     @cached_property
     def sample_target(self) -> Target:
-        """Class weights apply only to the finished probabilities, so it has none."""
-        return _by_example(self.target, self.rows).take(self.rows).without_class_weights()
+        """Return the examples' target. It has no class weights, which apply only after the fit."""
+        target = _with_example_weights(self.target, self.rows)
+        return target.take(self.rows).without_class_weights()
 
     @cached_property
     def stored_target(self) -> Target:
+        """Return the stored rows' target, weighted to represent the whole table."""
         if self.stored is None:
             return self.target
-        return standing_for_all(self.target, self.stored).take(self.stored)
+        return post_stratify(self.target, self.stored).take(self.stored)
 
-    def apart(self, splits: list[Split]) -> list[Split]:
-        """Return forward splits without the later rows that an earlier one gives away."""
-        return _apart(splits, self.groups)
+    def find_stored(self, rows: Array) -> tuple[Array, Array]:
+        """Return a mask of which table ``rows`` are stored, and their positions in the store."""
+        if self.stored is None:
+            return np.ones(len(rows), bool), rows
+        is_stored = np.isin(rows, self.stored)
+        return is_stored, self.stored.searchsorted(rows[is_stored])
 
-    def sampled_folds(self, splits: list[Split], most: int) -> list[Fold]:
-        """Turn further splits of the ``rows`` into folds, with about so many held-out rows."""
+    def time_position(self, value_encoding: Encoding) -> int | None:
+        """Return the position of the encoded value that holds the time, if there is one."""
+        positions = np.flatnonzero(value_encoding.groups == self.dependence.time_source)
+        return int(positions[0]) if len(positions) else None
+
+    def folds_from_splits(self, splits: list[Split], max_held_out: int) -> list[Fold]:
+        """Turn further splits of the examples into folds, with about so many held-out rows."""
         rng = np.random.default_rng(self.seed)
-        folds = _sampled(splits, self.sample_target, most, np.empty(0, np.intp), rng)
+        folds = sample_folds(splits, self.sample_target, max_held_out, rng)
         if self.stored is None:
             return folds
-        return [_thinned(fold, len(self.stored) / len(self.rows)) for fold in folds]
+        return [thin_neighbours(fold, len(self.stored) / len(self.rows)) for fold in folds]
 
-    def encoding(self, style: str, n_kept: int) -> Encoding:
-        """What the metric sees of each column, if so many are kept."""
+    def metric_encoding(
+        self, style: str, n_kept: int, *, max_piecewise_columns: int = 200
+    ) -> Encoding:
+        """Return the encoding of all usable columns as the metric's inputs.
+
+        The style "auto" is "both" if at most ``max_piecewise_columns`` will be kept, and otherwise
+        "plain". Piecewise ramps multiply the inputs by five, which among more only adds noise.
+        """
         if style in ("piecewise", "both") and self.table.is_sparse:
             raise InputError(f"encoding={style!r} would fill a sparse matrix; use 'plain'.")
         if style == "auto":
-            style = "both" if n_kept <= _MOST_PIECEWISE_COLUMNS else "plain"
+            style = "both" if n_kept <= max_piecewise_columns else "plain"
         if style == "plain" or self.table.is_sparse:
             return self.plain
-        table = _take(self.table, np.flatnonzero(self.target.weights))
+        table = _take_rows(self.table, np.flatnonzero(self.target.weights))
         return fit_encoding(table, self.schema, style, known=self.plain)
 
 
-def metric_rows(target: Target, rows: Array, most: int, seed: int) -> Array:
-    """Those of some rows that a metric sees. A light row is seen less often, a rare class more."""
-    rng, weights = np.random.default_rng(seed), within_classes(target.take(rows)).weights
+def metric_rows(target: Target, rows: Array, max_rows: int, seed: int) -> Array:
+    """Sample about ``max_rows`` of these rows for a metric to learn from.
+
+    A row that is lighter than the median is kept with a probability in proportion to its weight.
+    Rare classes are oversampled.
+    """
+    rng = np.random.default_rng(seed)
+    weights = normalise_within_classes(target.take(rows)).weights
     rows = rows[rng.random(len(rows)) * np.median(weights) <= weights]
-    quota = max(QUOTA, least_of_a_class(most, target.strata.max() + 1))
-    return np.asarray(rows[sample(target.strata[rows], most, rng, quota)])
+    quota = max(DEFAULT_QUOTA, class_quota(max_rows, target.strata.max() + 1))
+    return np.asarray(rows[sample(target.strata[rows], max_rows, rng, quota)])
+
+
+class _RowChoice(NamedTuple):
+    """These fields of a `TrainingSet` are revised from one step of its preparation to the next."""
+
+    rows: Array
+    target: Target
+    groups: Array | None
+    duplicate_counts: Array
 
 
 def prepare_training_set(
@@ -151,153 +196,148 @@ def prepare_training_set(
     whole: LongSample | None = None,
     max_rows: int | None = None,
 ) -> TrainingSet:
-    """The table can be the rows that were drawn from a ``whole`` one."""
+    """Sample the examples, account for repeated rows and outliers, and make the folds.
+
+    Parameters
+    ----------
+    table, schema, target, given
+        The rows, how their columns are used, their target, and what else the caller said of them.
+    cv : int, splitter, list of splits or None
+        As in `FARMClassifier`. A splitter or a list turns off the search for repeated rows.
+    whole : LongSample or None
+        The long table that ``table`` was drawn from, if it was.
+    max_rows : int or None
+        The most rows that the model may store.
+    """
+    _check_limits(target, max_rows)
+    for sentence in schema.fit_warnings():
+        warn(sentence)
+
+    level_counts = None
+    if whole is not None and not whole.is_whole:
+        schema, level_counts = whole.recount(table, schema)
+    active = np.flatnonzero(target.weights)
+    plain = fit_encoding(
+        _take_rows(table, active), schema, text_encoder=text_encoder, counts=level_counts
+    )
+
+    sampler = Sampler.of(target, seed) if whole is None else whole.sampler
+    sampled = sampler.sample(target.weights, effort.training_rows)
+    if sampler.class_sizes.sum() <= effort.training_rows:
+        whole = None
+    choice = _RowChoice(
+        rows=np.intersect1d(sampled, active, assume_unique=True),
+        target=target,
+        groups=given.groups,
+        duplicate_counts=np.ones(table.n_rows, np.intp),
+    )
+    if not is_explicit_cv(cv):
+        max_cases = effort.training_rows if whole is None else None
+        choice = _account_for_repeats(choice, table, plain, given, max_cases, pool)
+    rows, target, groups, duplicate_counts = _drop_outliers(choice)
+
+    time_column = None if given.times is None else find_time_column(table, schema, given.times)
+    dependence = Dependence(groups, given.times, time_column)
+    rng = np.random.default_rng(seed)
+    weighted_target = _with_example_weights(target, rows)
+    folds = make_folds(weighted_target, rows, cv, dependence, given.groups, rng, effort)
+
+    stored = None
+    if max_rows is not None and max_rows < table.n_rows:
+        stored = sampler.sample(target.weights, max_rows)
+        folds = [thin_neighbours(fold, len(stored) / len(rows)) for fold in folds]
+    return TrainingSet(
+        table=table,
+        schema=schema,
+        plain=plain,
+        target=target,
+        rows=rows,
+        folds=folds,
+        seed=seed,
+        effort=effort,
+        dependence=dependence,
+        duplicate_counts=duplicate_counts,
+        stored=stored,
+        whole=whole,
+        has_given_folds=is_explicit_cv(cv),
+    )
+
+
+def _check_limits(target: Target, max_rows: int | None) -> None:
+    """Raise an InputError if the classes are too many, or ``max_rows`` cannot hold one of each."""
     if target.n_outputs > MOST_CLASSES:
         raise InputError(
             f"The target has {target.n_outputs:,} classes, and the limit is {MOST_CLASSES:,}. "
             "Merge rare ones. To search embeddings by class, use the adapter."
         )
-    if max_rows is not None and max_rows < max(2, target.n_outputs):
-        least = max(2, target.n_outputs)
-        raise InputError(f"max_rows must be at least {least:,} for this target, not {max_rows}.")
-    rng = np.random.default_rng(seed)
-    active = np.flatnonzero(target.weights)
-    for sentence in schema.fit_warnings():
-        warn(sentence)
-    sampler, levels = Sampler.of(target, seed) if whole is None else whole.sampler, None
-    if whole is not None and not whole.is_whole:
-        schema, levels = whole.recount(table, schema)
-    rows = np.intersect1d(sampler.sample(target.weights, effort.training_rows), active, True)
-    if sampler.sizes.sum() <= effort.training_rows:
-        whole = None
-    plain = fit_encoding(_take(table, active), schema, text_encoder=text_encoder, counts=levels)
-    families = given.groups
-    counts = np.ones(table.n_rows, np.intp)
-    part = _take(table, rows)
-    own = target.take(rows)
-    cases = None
-    if _is_dealt(cv) and whole is None and np.ptp(own.weights):
-        values = plain.with_levels().transform(part, quiet=True)
-        cases = case_counts(values, own, given.take(rows), effort.training_rows)
-    if cases is not None:
-        rows = np.repeat(rows, cases)
-    elif _is_dealt(cv):
-        tied = find_row_groups(part, plain, own, given.take(rows), pool)
-        if len(np.unique(tied.groups)) < len(rows):
-            families = np.arange(table.n_rows)
-            families[rows] = rows[tied.groups]
-        counts[rows] = np.bincount(tied.originals, minlength=len(rows))
-        totals = np.bincount(tied.originals, own.weights, len(rows))
-        weights = target.weights.copy()
-        # Repeats count as far as they come by nature, which leaves many rows without any.
-        lone = np.mean(np.bincount(tied.groups)[tied.groups] == 1)
-        weights[rows] = totals * (lone + (1 - lone) / np.maximum(counts[rows], 1))
-        target = replace(target, weights=weights)
-    target = target.without_outliers()
-    rows = rows[target.weights[rows] > 0]
+    min_rows = max(2, target.n_outputs)
+    if max_rows is not None and max_rows < min_rows:
+        raise InputError(f"max_rows must be at least {min_rows:,} for this target, not {max_rows}.")
+
+
+def _account_for_repeats(
+    choice: _RowChoice,
+    table: Table,
+    encoding: Encoding,
+    given: GivenRowInfo,
+    max_cases: int | None,
+    pool: ThreadPool,
+) -> _RowChoice:
+    """Expand frequency weights into up to about ``max_cases`` cases, or else collapse duplicates.
+
+    If ``max_cases`` is None, the weights are never read as counts.
+    """
+    table = _take_rows(table, choice.rows)
+    target = choice.target.take(choice.rows)
+    given = given.take(choice.rows)
+    if max_cases is not None and np.ptp(target.weights):
+        values = encoding.with_levels().transform(table, quiet=True)
+        cases = case_counts(values, target, given, max_cases)
+        if cases is not None:
+            return choice._replace(rows=np.repeat(choice.rows, cases))
+    return _collapse_duplicates(choice, find_row_groups(table, encoding, target, given, pool))
+
+
+def _collapse_duplicates(choice: _RowChoice, row_groups: RowGroups) -> _RowChoice:
+    """Record the groups of the chosen rows, and move each duplicate's weight to its original."""
+    rows = choice.rows
+    n_table_rows = len(choice.target.values)
+    groups = choice.groups
+    if count_groups(row_groups.groups) < len(rows):
+        groups = np.arange(n_table_rows)
+        groups[rows] = rows[row_groups.groups]
+    duplicate_counts = np.ones(n_table_rows, np.intp)
+    duplicate_counts[rows] = np.bincount(row_groups.originals, minlength=len(rows))
+
+    # Where rows recur by nature, many have occurred only once so far, and an original should get
+    # the sum of its duplicates' weights. Where all were copied, it should get their mean. The share
+    # of rows that are alone in their group interpolates between the two.
+    singleton_share = np.mean(np.bincount(row_groups.groups)[row_groups.groups] == 1)
+    factors = singleton_share + (1 - singleton_share) / np.maximum(duplicate_counts[rows], 1)
+    weights = choice.target.weights.copy()
+    weights[rows] = np.bincount(row_groups.originals, weights[rows], len(rows)) * factors
+    return _RowChoice(rows, replace(choice.target, weights=weights), groups, duplicate_counts)
+
+
+def _drop_outliers(choice: _RowChoice) -> _RowChoice:
+    """Drop the outliers and all other rows of weight 0, and scale the mean example weight to 1."""
+    target = choice.target.without_outliers()
+    rows = choice.rows[target.weights[choice.rows] > 0]
     mean_weight = target.weights[np.unique(rows)].sum() / len(rows)
-    target = replace(target, weights=target.weights / mean_weight)
-    clock = None if given.times is None else find_clock(table, schema, given.times)
-    dependence = Dependence(families, given.times, clock)
-    folds = make_folds(_by_example(target, rows), rows, cv, dependence, given.groups, rng, effort)
-    stored = None
-    if max_rows is not None and max_rows < table.n_rows:
-        stored = sampler.sample(target.weights, max_rows)
-        folds = [_thinned(fold, len(stored) / len(rows)) for fold in folds]
-    known = table, schema, plain, target, rows, folds, seed, effort, dependence, counts
-    return TrainingSet(*known, stored, whole, not _is_dealt(cv))
+    return choice._replace(rows=rows, target=replace(target, weights=target.weights / mean_weight))
 
 
-def _by_example(target: AnyTarget, rows: Array) -> AnyTarget:
-    """Return the target with the weights of these rows. One that repeats shares its weight out."""
-    distinct, repeats = np.unique(rows, return_counts=True)
-    weights = standing_for_all(target, distinct).weights
-    weights[distinct] *= len(rows) / len(distinct) / repeats
+def _with_example_weights(target: AnyTarget, rows: Array) -> AnyTarget:
+    """Return the whole target, with the weight that each of these rows has as one example.
+
+    A row that is listed several times divides its weight among its cases.
+    """
+    distinct, n_cases = np.unique(rows, return_counts=True)
+    weights = post_stratify(target, distinct).weights
+    weights[distinct] *= len(rows) / len(distinct) / n_cases
     return replace(target, weights=weights)
 
 
-def _thinned(fold: Fold, share: float) -> Fold:
-    """Its held-out rows must find their neighbours among as few rows as new ones will."""
-    return replace(fold, eligible=fold.eligible[: max(2, round(share * len(fold.eligible)))])
-
-
-def make_folds(
-    target: Target,
-    rows: Array,
-    cv: Any,
-    dependence: Dependence,
-    groups: Array | None,
-    rng: np.random.Generator,
-    effort: Effort,
-) -> list[Fold]:
-    """Among these rows. ``groups`` are the caller's own, which the families hold too."""
-    strata, own = target.strata[rows], dependence.take(rows)
-    families = np.arange(len(rows)) if own.groups is None else own.groups
-    _, leaders, places, members = np.unique(
-        families, return_index=True, return_inverse=True, return_counts=True
-    )
-    # A row without kin may be any held-out row's neighbour, as in the saved model.
-    free = np.empty(0, np.intp)
-    if not _is_dealt(cv):
-        given = split_by(cv, target.values, groups)
-        folds = [
-            (np.flatnonzero(np.isin(rows, a)), np.flatnonzero(np.isin(rows, b))) for a, b in given
-        ]
-    elif own.times is not None:
-        folds = _apart(forward_folds(own.times, cv or FORWARD_FOLDS), families)
-    elif groups is not None:
-        folds = shuffled_folds(strata, families, cv or effort.folds, rng)
-    else:
-        dealt, free = (
-            shuffled_folds(strata[leaders], None, cv or effort.folds, rng),
-            np.flatnonzero(members[places] == 1),
-        )
-        folds = [
-            (np.flatnonzero(np.isin(places, a)), np.flatnonzero(np.isin(places, b)))
-            for a, b in dealt
-        ]
-    if not folds or not all(len(train) and len(held_out) for train, held_out in folds):
-        raise InputError(
-            "cv must give at least one fold, each with rows to train and to validate on."
-        )
-    most = effort.held_out_rows * _MANY_CLASSES // max(_MANY_CLASSES, target.n_outputs)
-    if cv is None and own.times is None:
-        sizes = np.bincount(strata)
-        enough = min(_ENOUGH_OF_A_CLASS, most / len(sizes))
-        share = max(most / len(rows), enough / sizes[sizes > 0].min())
-        folds = folds[: int(np.ceil(share * len(folds)))]
-    return _sampled(folds, target.take(rows), most, free, rng)
-
-
-def _apart(splits: list[Split], families: Array) -> list[Split]:
-    """Leave out the later rows whose family is among the earlier ones.
-
-    Where every family goes on through time, new rows will be of the same families, and all stay.
-    """
-    apart = [(a, b[~np.isin(families[b], families[a])]) for a, b in splits]
-    return apart if all(len(held_out) for _, held_out in apart) else splits
-
-
-def _sampled(
-    splits: list[Split], target: Target, most: int, free: Array, rng: np.random.Generator
-) -> list[Fold]:
-    """Make folds with about ``most`` held-out rows in all. Any ``free`` row may be a neighbour."""
-    strata = target.strata
-    most = max(1, -(-most // len(splits)))
-    found = []
-    for train, held_out in splits:
-        quota = max(1, most // (2 * (strata.max() + 1)))
-        chosen = rng.permutation(held_out[sample(strata[held_out], most, rng, quota)])
-        totals, taken = (np.bincount(strata[each]) for each in (held_out, chosen))
-        weights = target.weights[chosen] * totals[strata[chosen]] / taken[strata[chosen]]
-        eligible = np.union1d(train, free)
-        found.append(Fold(train, chosen, weights / weights.mean(), rng.permutation(eligible)))
-    return found
-
-
-def _is_dealt(cv: Any) -> bool:
-    return cv is None or isinstance(cv, Integral)
-
-
-def _take(table: Table, rows: Array) -> Table:
+def _take_rows(table: Table, rows: Array) -> Table:
+    """Return these rows of the table, without a copy if they are all of them in order."""
     return table if np.array_equal(rows, np.arange(table.n_rows)) else table.take(rows)

@@ -1,9 +1,12 @@
-"""Tests of whether a column has an effect, alone or beside the others.
+"""Test whether a column has an effect: alone, given the other columns, or in an interaction.
 
-The statistic sums the squared covariances of the target with a column's coordinates, the smooth
-ones counting most. Under chance it is a weighted sum of χ² variables, which is matched to one χ²
-by its first three moments (Liu, Tang and Zhang's approximation). Where rows go together in
-clusters, it is first divided by the factor that this adds to its mean (as Rao and Scott do).
+The statistic sums the squared covariances of the target with a column's coordinates in a `Basis`,
+the smooth ones counting most. Under the null hypothesis it is a weighted sum of χ² variables, which
+is matched to one χ² by its first three moments (Liu, Tang and Zhang's approximation). Where rows
+are correlated in clusters, it is first divided by its design effect (as Rao and Scott do).
+
+Throughout, ``rows`` are positions in the basis's design, and the targets or residuals of those rows
+have the shape (n_rows, n_outputs). Columns are numbered as in the encoding's ``sources``.
 """
 
 import numpy as np
@@ -16,127 +19,187 @@ from farmetric.predictor.parts.effects.basis import Basis
 from farmetric.predictor.parts.effects.fit import FittedEffects
 from farmetric.predictor.parts.effects.part import LEVELS
 
-# Products are tested of a curve's smoothest waves, and of the levels with this share of the rows.
-_PAIRED_WAVES, _PAIRED_SHARE = 3, 0.03
 
+def effective_cluster_mates(basis: Basis, rows: Array, clusters: Clusters) -> Array:
+    """Return, for each column, how many other rows of a row's cluster share its value in effect.
 
-def crowding(basis: Basis, rows: Array, clusters: Clusters) -> Array:
-    """For each column, how many others of a row's cluster share its value, in effect.
-
-    That is all of them for a column that is constant within a cluster, and none for a free one.
+    That is all of them for a column that is constant within clusters, and none for one that is
+    independent of the clusters.
     """
-    design, terms = basis.design[rows], basis.terms
+    design = basis.design[rows]
     means = np.asarray(design.mean(axis=0)).ravel() @ basis.rotation
     sums = (clusters.indicator_matrix @ design) @ basis.rotation
+    # The square of each cluster's centred sum is expanded, so that a sparse design stays sparse.
     squares = np.asarray((sums * sums).sum(axis=0)).ravel() - 2 * means * (clusters.sizes @ sums)
     squares += means**2 * (clusters.sizes @ clusters.sizes)
-    columns = terms.encoding.sources.searchsorted(terms.encoding.groups)[basis.owners]
-    between, alone = (
-        np.bincount(columns, x * basis.ranks**-1.5) for x in (squares / len(rows), basis.variances)
-    )
-    return np.asarray(np.maximum(between / np.maximum(alone, 1e-12) - 1, 0))
+    columns = _term_columns(basis)[basis.owners]
+    weights = _smoothness_weights(basis)
+    clustered_variances = np.bincount(columns, squares / len(rows) * weights)
+    independent_variances = np.bincount(columns, basis.variances * weights)
+    design_effects = clustered_variances / np.maximum(independent_variances, 1e-12)
+    return np.asarray(np.maximum(design_effects - 1, 0))
 
 
-def p_values_alone(basis: Basis, rows: Array, outputs: Array, shared: Array | float = 0.0) -> Array:
-    """For each column of the encoding, the p-value of its effect on these rows' outputs.
+def p_values_alone(
+    basis: Basis, rows: Array, outputs: Array, cluster_variances: Array | float = 0.0
+) -> Array:
+    """Return the p-value of each column's marginal effect on the outputs.
 
-    ``shared`` is each column's `crowding` times the covariance of two rows of a cluster.
+    ``cluster_variances`` is what clustering adds to the outputs' variance: each column's
+    `effective_cluster_mates` times the covariance of two rows of a cluster.
     """
-    return _p_values(basis, rows, outputs, 0.0, 1.0, shared)
+    return _p_values(basis, rows, outputs, cluster_variances)
 
 
 def p_values_beside(
-    basis: Basis, rows: Array, outputs: Array, fitted: FittedEffects, shared: Array | float = 0.0
+    basis: Basis,
+    rows: Array,
+    outputs: Array,
+    fitted: FittedEffects,
+    cluster_variances: Array | float = 0.0,
 ) -> Array:
-    """The same, for what the other columns' effects leave unexplained."""
-    effects, n = fitted.effects, len(rows)
-    mean = effects.mean(effects.scores(basis.design[rows]))
-    curvatures = LINKS[effects.link].curvature(mean).mean() * basis.variances[:, None]
-    # The residuals are smaller than the noise by what the effects have fitted of it.
-    spent = np.sum(n * curvatures / (n * curvatures + fitted.penalties))
-    inflation = n / max(n - spent, n / 4)
-    return _p_values(basis, rows, outputs - mean, curvatures * fitted.point[:-1], inflation, shared)
+    """Return the p-value of each column's effect, given the ``fitted`` effects of the others.
+
+    ``cluster_variances`` is as in `p_values_alone`, but for the residuals.
+    """
+    effects = fitted.effects
+    n_rows = len(rows)
+    predictions = effects.mean(effects.scores(basis.design[rows]))
+    curvatures = LINKS[effects.link].curvature(predictions).mean() * basis.variances[:, None]
+    # The residuals are smaller than the noise by the degrees of freedom that the effects used.
+    fitted_dof = np.sum(n_rows * curvatures / (n_rows * curvatures + fitted.penalties))
+    return _p_values(
+        basis,
+        rows,
+        outputs - predictions,
+        cluster_variances,
+        fitted_covariances=curvatures * fitted.point[:-1],
+        noise_inflation=n_rows / max(n_rows - fitted_dof, n_rows / 4),
+    )
 
 
-def p_values_in_pairs(
-    basis: Basis, rows: Array, residuals: Array, tested: Array, factors: Array
+def interaction_p_values(
+    basis: Basis, rows: Array, residuals: Array, tested: Array, design_effects: Array
 ) -> Array:
-    """For each ``tested`` column, the p-value that it acts on the residuals together with another.
+    """Return, for each ``tested`` column, the p-value of its strongest interaction with another.
 
     The statistic is the residuals' squared covariance with the products of two columns' leading
-    coordinates. Both sides are whitened, so that it is about a χ². Clusters multiply a column's
-    statistic by its entry of ``factors``, and a pair's by the lesser of the two.
+    coordinates. Both sides are whitened, so that it is about a χ². It is divided by the smaller of
+    the two columns' ``design_effects``. The p-values are Bonferroni-corrected for the number of
+    partners, and can exceed 1.
     """
-    terms = basis.terms
-    columns = terms.encoding.sources.searchsorted(terms.encoding.groups)[basis.owners]
-    is_leading = np.where(
-        terms.forms[basis.owners] == LEVELS,
-        basis.variances >= _PAIRED_SHARE,
-        (basis.ranks <= _PAIRED_WAVES) & terms.encoding.is_tabular_input[basis.owners],
-    )
-    values, columns = basis.design[rows] @ basis.rotation[:, is_leading], columns[is_leading]
-    values = dense(values)
-    values = values - values.mean(axis=0)
-    # Of several outputs, the direction in which most is left to explain.
-    residual = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -1:]
+    coordinates, columns = _leading_coordinates(basis, rows)
+    # Several outputs are projected on the direction in which most is left to explain.
+    _, directions = np.linalg.eigh(residuals.T @ residuals)
+    residual = residuals @ directions[:, -1:]
 
-    def whitened(chosen: Array, scale: Array | float) -> tuple[Array, Array]:
-        """Orthonormal coordinates for each chosen column, and a mask of whose each one is."""
-        own = [_orthonormal(values[:, columns == column] * scale) for column in chosen]
-        owners = np.repeat(chosen, [each.shape[1] for each in own])
-        return np.hstack(own, dtype=np.float32), (owners == chosen[:, None]).astype(float)
+    def whiten(chosen: Array, row_scales: Array | float) -> tuple[Array, Array]:
+        """Return orthonormal coordinates for each column, and the indicator of their columns."""
+        blocks = [_orthonormal(coordinates[:, columns == column] * row_scales) for column in chosen]
+        owners = np.repeat(chosen, [block.shape[1] for block in blocks])
+        return np.hstack(blocks, dtype=np.float32), (owners == chosen[:, None]).astype(float)
 
     partners = np.union1d(tested, columns)
-    (left, ours), (right, theirs) = whitened(tested, 1.0), whitened(partners, residual)
-    # Where two rare values meet in a few rows, the product's own scatter keeps it from counting.
-    scatter = np.maximum((left * left).T @ (right * right), 1 / len(rows))
-    statistics = ours @ ((left.T @ right) ** 2 / scatter) @ theirs.T
+    left, left_indicator = whiten(tested, 1.0)
+    right, right_indicator = whiten(partners, residual)
+    # Each product has its own variance, or two rare values that meet in a few rows would count.
+    variances = np.maximum((left * left).T @ (right * right), 1 / len(rows))
+    statistics = left_indicator @ ((left.T @ right) ** 2 / variances) @ right_indicator.T
     statistics[tested[:, None] == partners] = 0
-    statistics /= np.minimum.outer(factors[tested], factors[partners])
-    freedom = np.maximum(np.outer(ours.sum(axis=1), theirs.sum(axis=1)), 1)
-    return np.asarray(special.chdtrc(freedom, statistics).min(axis=1) * len(partners))
+    statistics /= np.minimum.outer(design_effects[tested], design_effects[partners])
+    dof = np.maximum(np.outer(left_indicator.sum(axis=1), right_indicator.sum(axis=1)), 1)
+    return np.asarray(special.chdtrc(dof, statistics).min(axis=1) * len(partners))
 
 
-def _orthonormal(values: Array) -> Array:
-    variances, axes = np.linalg.eigh(values.T @ values)
-    kept = variances > 1e-8 * variances.max(initial=0)
-    return np.asarray(values @ (axes[:, kept] / np.sqrt(variances[kept])))
+def _leading_coordinates(
+    basis: Basis, rows: Array, *, max_rank: int = 3, min_level_variance: float = 0.03
+) -> tuple[Array, Array]:
+    """Return the centred coordinates whose products are tested, and the column of each.
+
+    They are a curve's ``max_rank`` smoothest coordinates, and the levels whose indicator has at
+    least ``min_level_variance``, which for a rare level is about its share of the rows.
+    """
+    terms = basis.terms
+    is_leading = np.where(
+        terms.forms[basis.owners] == LEVELS,
+        basis.variances >= min_level_variance,
+        (basis.ranks <= max_rank) & terms.encoding.is_tabular_input[basis.owners],
+    )
+    coordinates = dense(basis.design[rows] @ basis.rotation[:, is_leading])
+    columns = _term_columns(basis)[basis.owners]
+    return coordinates - coordinates.mean(axis=0), columns[is_leading]
+
+
+def _orthonormal(vectors: Array, *, tolerance: float = 1e-8) -> Array:
+    """Return an orthonormal basis of the span of the matrix's columns."""
+    eigenvalues, axes = np.linalg.eigh(vectors.T @ vectors)
+    is_nonzero = eigenvalues > tolerance * eigenvalues.max(initial=0)
+    return np.asarray(vectors @ (axes[:, is_nonzero] / np.sqrt(eigenvalues[is_nonzero])))
+
+
+def _term_columns(basis: Basis) -> Array:
+    """Return the column of each of the basis's terms."""
+    encoding = basis.terms.encoding
+    return np.asarray(encoding.sources.searchsorted(encoding.groups))
+
+
+def _smoothness_weights(basis: Basis) -> Array:
+    """Return each coordinate's weight in the statistic, which falls as it gets wigglier."""
+    return np.asarray(basis.ranks**-1.5)
 
 
 def _p_values(
     basis: Basis,
     rows: Array,
     outputs: Array,
-    explained: Array | float,
-    inflation: float,
-    shared: Array | float,
+    cluster_variances: Array | float,
+    fitted_covariances: Array | float = 0.0,
+    noise_inflation: float = 1.0,
 ) -> Array:
-    terms, n = basis.terms, len(rows)
-    outputs = outputs - outputs.mean(axis=0)
-    covariances = basis.rotation.T @ (basis.design[rows].T @ outputs) / n + explained
-    emphasis = basis.ranks**-1.5
-    columns = np.searchsorted(terms.encoding.sources, terms.encoding.groups)
-    statistics = np.bincount(
-        columns[basis.owners], n * emphasis * np.vecdot(covariances, covariances)
-    )
+    """Compute each column's statistic, and return its p-value.
 
-    # The sums of the first three powers of each term's eigenvalues. Levels exclude each other,
-    # so theirs are those of diag(p) − ppᵀ.
-    powers = [np.bincount(basis.owners, (emphasis * basis.variances) ** k) for k in (1, 2, 3)]
-    shares = np.asarray(basis.design.mean(axis=0))
+    If the outputs are residuals, ``fitted_covariances`` adds back what each coordinate's own effect
+    explained, and ``noise_inflation`` scales their variance up to that of the noise.
+    """
+    n_rows = len(rows)
+    outputs = outputs - outputs.mean(axis=0)
+    covariances = basis.rotation.T @ (basis.design[rows].T @ outputs) / n_rows + fitted_covariances
+    contributions = n_rows * _smoothness_weights(basis) * np.vecdot(covariances, covariances)
+    term_columns = _term_columns(basis)
+    statistics = np.bincount(term_columns[basis.owners], contributions)
+
+    noise_spectrum = noise_inflation * np.linalg.eigvalsh(outputs.T @ outputs / n_rows).clip(0)
+    design_effects = 1 + cluster_variances / (noise_spectrum.sum() or 1)
+    power_sums = [
+        np.bincount(term_columns, term_sums) * np.sum(noise_spectrum**power)
+        for power, term_sums in enumerate(_eigenvalue_power_sums(basis), 1)
+    ]
+    return _weighted_chi2_tail(statistics / design_effects, *power_sums)
+
+
+def _eigenvalue_power_sums(basis: Basis) -> tuple[Array, Array, Array]:
+    """Return the sums of the eigenvalues of each term's covariance, of their squares and cubes."""
+    terms = basis.terms
+    eigenvalues = _smoothness_weights(basis) * basis.variances
+    sums, squares, cubes = (np.bincount(basis.owners, eigenvalues**power) for power in (1, 2, 3))
+    # Levels exclude each other, so with shares p their covariance is diag(p) − ppᵀ.
+    design_means = np.asarray(basis.design.mean(axis=0))
     for term in np.flatnonzero(terms.forms == LEVELS):
-        p = shares[terms.starts[term] : terms.starts[term + 1]]
-        s2, s3, s4 = (np.sum(p**k) for k in (2, 3, 4))
-        powers[1][term] = s2 - 2 * s3 + s2**2
-        powers[2][term] = s3 - 3 * s4 + 3 * s2 * s3 - s2**3
-    spectrum = inflation * np.linalg.eigvalsh(outputs.T @ outputs / n).clip(0)
-    statistics = statistics / (1 + shared / (spectrum.sum() or 1))
-    first, second, third = (
-        np.bincount(columns, each) * np.sum(spectrum**k) for k, each in enumerate(powers, 1)
-    )
-    varies = (second > 0) & (third > 0)
-    freedom = (second[varies] / third[varies]) ** 2 * second[varies]
-    scores = (statistics - first)[varies] * np.sqrt(freedom / second[varies]) + freedom
+        shares = design_means[terms.starts[term] : terms.starts[term + 1]]
+        sum_p2, sum_p3, sum_p4 = (np.sum(shares**power) for power in (2, 3, 4))
+        squares[term] = sum_p2 - 2 * sum_p3 + sum_p2**2
+        cubes[term] = sum_p3 - 3 * sum_p4 + 3 * sum_p2 * sum_p3 - sum_p2**3
+    return sums, squares, cubes
+
+
+def _weighted_chi2_tail(statistics: Array, sums: Array, squares: Array, cubes: Array) -> Array:
+    """Return the upper tail probabilities of weighted sums of χ² variables.
+
+    Each is described by the sum of its weights, of their squares and of their cubes.
+    """
+    varies = (squares > 0) & (cubes > 0)
+    dof = (squares[varies] / cubes[varies]) ** 2 * squares[varies]
+    matched = (statistics - sums)[varies] * np.sqrt(dof / squares[varies]) + dof
     p_values = np.ones(len(statistics))
-    p_values[varies] = special.chdtrc(freedom, np.maximum(scores, 0))
+    p_values[varies] = special.chdtrc(dof, np.maximum(matched, 0))
     return p_values

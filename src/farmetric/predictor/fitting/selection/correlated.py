@@ -1,4 +1,4 @@
-"""Columns that say much the same, so that "dropped" is not read as "irrelevant"."""
+"""Find the kept column that explains another, so that "dropped" is not read as "irrelevant"."""
 
 import numpy as np
 from scipy import sparse
@@ -8,33 +8,62 @@ from farmetric.data.tables import Encoding, Table
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import blocks
 
-# A stand-in explains at least this share of the other column's variance.
-_STANDS_IN = 0.5
-# Among thousands of kept columns, only the leading ones are worth naming.
-_COMPARED_ROWS, _MOST_NAMED = 5000, 200
 
+def stand_ins(
+    table: Table,
+    encoding: Encoding,
+    ranked: Array,
+    *,
+    min_r_squared: float = 0.5,
+    max_candidates: int = 200,
+    max_rows: int = 5000,
+    block_cells: int = 1_000_000,
+) -> Array:
+    """Return, for each column of the table, the other kept column that explains it best, or -1.
 
-def stand_ins(table: Table, encoding: Encoding, ranked: Array) -> Array:
-    """For each column, another of the ``ranked`` ones that explains enough of it; otherwise -1."""
-    rows = encoding.transform(table.take(sample_rows(table.n_rows, _COMPARED_ROWS)), quiet=True)
-    groups, kept, n_columns = encoding.groups, np.sort(ranked[:_MOST_NAMED]), encoding.n_columns
-    rows = (rows.tocsc() if sparse.issparse(rows) else rows).astype(np.float64)
-    mean = np.asarray(rows.mean(axis=0))
-    variance = np.maximum(np.asarray((rows * rows).mean(axis=0)) - mean**2, 1e-12)
-    theirs = np.flatnonzero(np.isin(groups, kept))
-    starts = np.searchsorted(groups[theirs], kept)
-    columns, firsts = np.unique(groups, return_index=True)
-    firsts, found = np.append(firsts, len(groups)), np.full(n_columns, -1)
-    right = rows[:, theirs]
-    for block in blocks(len(columns), 1_000_000 // len(theirs)):
-        ours = slice(firsts[block.start], firsts[block.stop])
-        products = rows[:, ours].T @ right / rows.shape[0]
-        products = dense(products)
-        explained = (products - np.outer(mean[ours], mean[theirs])) ** 2 / variance[theirs]
-        explained = np.maximum.reduceat(explained, starts, axis=1)
-        cuts = firsts[block] - ours.start
-        shares = np.add.reduceat(explained, cuts) / np.add.reduceat(variance[ours], cuts)[:, None]
-        shares[columns[block, None] == kept] = 0
-        best = kept[shares.argmax(axis=1)]
-        found[columns[block]] = np.where(shares.max(axis=1) >= _STANDS_IN, best, -1)
-    return found
+    Each of a column's inputs is regressed on the one input of the candidate that explains it best.
+
+    Parameters
+    ----------
+    ranked : ndarray
+        The positions of the kept columns, the most important first.
+    min_r_squared : float
+        A candidate must explain at least this share of the column's variance.
+    max_candidates : int
+        Among thousands of kept columns, only this many leading ones are worth naming.
+    max_rows : int
+        The covariances are estimated from about this many rows.
+    block_cells : int
+        About this many covariances are held at a time.
+    """
+    inputs = encoding.transform(table.take(sample_rows(table.n_rows, max_rows)), quiet=True)
+    if sparse.issparse(inputs):
+        inputs = inputs.tocsc()
+    inputs = inputs.astype(np.float64)
+    means = np.asarray(inputs.mean(axis=0))
+    variances = np.maximum(np.asarray((inputs * inputs).mean(axis=0)) - means**2, 1e-12)
+
+    input_columns = encoding.groups
+    columns, starts = np.unique(input_columns, return_index=True)
+    starts = np.append(starts, len(input_columns))
+    candidates = np.sort(ranked[:max_candidates])
+    candidate_positions = np.flatnonzero(np.isin(input_columns, candidates))
+    candidate_starts = np.searchsorted(input_columns[candidate_positions], candidates)
+    candidate_inputs = inputs[:, candidate_positions]
+
+    best_candidates = np.full(encoding.n_columns, -1)
+    for block in blocks(len(columns), block_cells // len(candidate_positions)):
+        span = slice(starts[block.start], starts[block.stop])
+        mean_products = dense(inputs[:, span].T @ candidate_inputs / inputs.shape[0])
+        covariances = mean_products - np.outer(means[span], means[candidate_positions])
+        explained = covariances**2 / variances[candidate_positions]
+        explained = np.maximum.reduceat(explained, candidate_starts, axis=1)
+
+        offsets = starts[block] - span.start
+        column_variances = np.add.reduceat(variances[span], offsets)
+        r_squared = np.add.reduceat(explained, offsets) / column_variances[:, None]
+        r_squared[columns[block, None] == candidates] = 0
+        is_explained = r_squared.max(axis=1) >= min_r_squared
+        best = candidates[r_squared.argmax(axis=1)]
+        best_candidates[columns[block]] = np.where(is_explained, best, -1)
+    return best_candidates

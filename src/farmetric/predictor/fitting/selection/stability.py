@@ -1,4 +1,4 @@
-"""The selector: the test of the columns over resamples."""
+"""Select columns by stability selection: keep those that pass the screening in most subsamples."""
 
 from functools import partial
 
@@ -8,44 +8,51 @@ from farmetric._core.notes import warn
 from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.record import Selection
-from farmetric.predictor.fitting.fit import describe, validate_best
+from farmetric.predictor.fitting.fit import describe_columns, validate_best_columns
 from farmetric.predictor.fitting.options import Options
 from farmetric.predictor.fitting.rows.folds import sample
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
-from farmetric.predictor.fitting.selection.select import Screen, Screening
-
-# A column that fits the target by luck does so less well in a part of the rows.
-_SHARE_OF_ROWS = 0.8
-# The share of the resamples that a column has to pass.
-_ENOUGH = 0.5
+from farmetric.predictor.fitting.selection.screening import ColumnScreen, Screening
 
 
-def select(training_set: TrainingSet, n_resamples: int, options: Options) -> Selection:
-    screen, n_columns = Screen.of(training_set), len(training_set.table.names)
-    tasks = [partial(_resample, screen, training_set.seed + seed) for seed in range(n_resamples)]
-    step = partial(options.advance, "resampling", 1 / n_resamples)
-    verdicts = in_parallel(tasks, options.n_jobs, step)
-    often = np.mean([verdict.passed for verdict in verdicts], axis=0)
-    # A column that passes more often ranks higher, whatever the evidence for its own effect.
-    evidence = np.mean([verdict.evidence for verdict in verdicts], axis=0)
-    verdict = Screening(often >= _ENOUGH, np.argsort(np.lexsort([evidence, often])))
-    if options.max_features is None and not verdict.passed.any():
+def select(
+    training_set: TrainingSet, n_resamples: int, options: Options, *, min_frequency: float = 0.5
+) -> Selection:
+    """Select the columns that pass in at least ``min_frequency`` of the subsamples.
+
+    If ``options.max_features`` is set, that many are kept instead. The parts are then
+    cross-validated on the selected columns, for their importances and their metric.
+    """
+    screen = ColumnScreen.of(training_set)
+    seeds = [training_set.seed + number for number in range(n_resamples)]
+    tasks = [partial(_screen_subsample, screen, seed) for seed in seeds]
+    report_progress = partial(options.advance, "resampling", 1 / n_resamples)
+    screenings = in_parallel(tasks, options.n_jobs, report_progress)
+
+    pass_rates = np.mean([screening.passed for screening in screenings], axis=0)
+    mean_evidence = np.mean([screening.evidence for screening in screenings], axis=0)
+    # A column that passes more often ranks higher. The evidence for its effect only breaks ties.
+    ranks = np.argsort(np.lexsort([mean_evidence, pass_rates]))
+    stable = Screening(pass_rates >= min_frequency, ranks)
+    if options.max_features is None and not stable.passed.any():
         warn(
             "No column beats shuffled copies reliably, so only the strongest is kept. The "
             "columns may say nothing about the target, or the rows may be too few to tell."
         )
-    count = options.max_features or max(1, int(verdict.passed.sum()))
-    validation = validate_best(training_set, verdict, count, options)
-    frequencies = np.zeros(n_columns)
-    frequencies[training_set.plain.sources] = often
-    return Selection(
-        describe(training_set, validation, options),
-        frequencies,
-        validation.neighbours.mean_metric(),
-    )
+
+    n_kept = options.max_features or max(1, int(stable.passed.sum()))
+    validation = validate_best_columns(training_set, stable, n_kept, options)
+    frequencies = np.zeros(len(training_set.table.names))
+    frequencies[training_set.plain.sources] = pass_rates
+    columns = describe_columns(training_set, validation, options)
+    return Selection(columns, frequencies, validation.neighbours.mean_metric())
 
 
-def _resample(screen: Screen, seed: int, pool: ThreadPool) -> Screening:
+def _screen_subsample(
+    screen: ColumnScreen, seed: int, pool: ThreadPool, *, row_share: float = 0.8
+) -> Screening:
+    """Screen a stratified share of the rows, in which a column's lucky fit is less likely."""
     strata = screen.target.strata
-    size = round(_SHARE_OF_ROWS * len(strata))
-    return screen.verdict(seed, sample(strata, size, np.random.default_rng(seed), quota=2))
+    size = round(row_share * len(strata))
+    rows = sample(strata, size, np.random.default_rng(seed), quota=2)
+    return screen.run(seed, rows)

@@ -1,4 +1,4 @@
-"""Warnings for probabilities that the training rows cannot vouch for."""
+"""Warn when the training rows cannot show that a classifier's probabilities are calibrated."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,39 +8,64 @@ from farmetric.numerics.design_effect import Clusters
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 
-# How often a table that does not change over time may get a warning.
-_FALSE_ALARMS = 0.01
-# On real tables of so many rows, probabilities were often more than 5 points off.
-_FEW_ROWS = 100
-
 
 def warn_if_miscalibrated(training_set: TrainingSet, validation: Validation) -> None:
-    """If the rows are few, or a class's rate in some period was far from what was predicted."""
-    truth, families = validation.truth, Clusters.of(training_set.groups[validation.held_out])
-    hits = truth.values[:, None] == np.arange(validation.predictions[0].shape[1])
-    errors = hits - np.concatenate(validation.predictions)
-    # Rows of a family count as fewer, as far as they are missed alike.
-    count = round(len(training_set.rows) * families.effective_sample_size(errors) / len(errors))
-    if count <= _FEW_ROWS:
-        what = f"{count} rows" if count == len(training_set.rows) else f"Rows that count as {count}"
-        warn(
-            f"{what} are too few to calibrate the probabilities, which can be off by "
-            f"{100 / count**0.5:.0f} points. Trust their order more than their size."
-        )
-    if training_set.dependence.times is None:
+    """Warn if the rows are few, or if a class's rate in some period was far from its prediction."""
+    _warn_if_few_rows(training_set, validation)
+    if training_set.dependence.times is not None:
+        _warn_if_rates_drift(validation)
+
+
+def _warn_if_few_rows(
+    training_set: TrainingSet, validation: Validation, *, few_rows: int = 100
+) -> None:
+    """Warn if the effective sample size is at most ``few_rows``.
+
+    On real tables of that size, probabilities were often more than 5 points off.
+    """
+    probabilities = np.concatenate(validation.predictions)
+    one_hot = validation.truth.values[:, None] == np.arange(probabilities.shape[1])
+    residuals = one_hot - probabilities
+    # The rows of a group count as fewer, as far as their residuals are correlated.
+    clusters = Clusters.of(training_set.groups[validation.held_out])
+    n_examples = len(training_set.rows)
+    n_effective = round(n_examples * clusters.effective_sample_size(residuals) / len(residuals))
+    if n_effective > few_rows:
         return
-    rates = []
-    for model, predictions in zip(validation.models, validation.predictions, strict=True):
-        codes, weights = validation.examples.target.values[model.fold.held_out], model.fold.weights
-        seen = np.bincount(codes, weights, predictions.shape[1]) / weights.sum()
-        said = np.average(predictions, 0, weights)
-        # One more row keeps a class that is nearly absent from counting.
-        rates.append([seen, said, np.sqrt((said * (1 - said) + 1 / len(codes)) / len(codes))])
-    seen, said, chance = np.hstack(rates)
-    worst = np.argmax(np.abs(seen - said) / chance)
-    if abs(seen - said)[worst] > -ndtri(_FALSE_ALARMS / (2 * len(seen))) * chance[worst]:
+    if n_effective == n_examples:
+        subject = f"{n_effective} rows"
+    else:
+        subject = f"Rows that count as {n_effective}"
+    warn(
+        f"{subject} are too few to calibrate the probabilities, which can be off by "
+        f"{100 / n_effective**0.5:.0f} points. Trust their order more than their size."
+    )
+
+
+def _warn_if_rates_drift(validation: Validation, *, false_alarm_rate: float = 0.01) -> None:
+    """Warn if, in any forward fold, a class's observed rate is far from its mean probability.
+
+    A table that does not change over time gets the warning at most at ``false_alarm_rate``.
+    """
+    rates_by_fold = []
+    for model, probabilities in zip(validation.models, validation.predictions, strict=True):
+        codes = validation.examples.target.values[model.fold.held_out]
+        weights = model.fold.weights
+        observed = np.bincount(codes, weights, probabilities.shape[1]) / weights.sum()
+        predicted = np.average(probabilities, axis=0, weights=weights)
+        # The variance of one more row keeps a class that is nearly absent from raising an alarm.
+        standard_errors = np.sqrt((predicted * (1 - predicted) + 1 / len(codes)) / len(codes))
+        rates_by_fold.append([observed, predicted, standard_errors])
+    observed, predicted, standard_errors = np.hstack(rates_by_fold)
+
+    gaps = np.abs(observed - predicted)
+    worst = np.argmax(gaps / standard_errors)
+    # The test is two-sided, and Bonferroni-corrected for the classes and the folds.
+    critical_z = -ndtri(false_alarm_rate / (2 * len(gaps)))
+    if gaps[worst] > critical_z * standard_errors[worst]:
         warn(
             "The classes move over time in ways that earlier rows do not foretell: in one period a "
-            f"class had {seen[worst]:.1%} of the rows where {said[worst]:.1%} were predicted. The "
-            "probabilities of later rows may be further off, so fit again as they come."
+            f"class had {observed[worst]:.1%} of the rows where {predicted[worst]:.1%} were "
+            "predicted. The probabilities of later rows may be further off, so fit again as they "
+            "come."
         )

@@ -21,7 +21,7 @@ from farmetric.predictor.targets.classes.stack import ClassStack
 
 @dataclass(frozen=True)
 class ClassStackFitter(StackFitter):
-    """It fits a `ClassStack`.
+    """This fits a `ClassStack`, and warns if its probabilities may be miscalibrated.
 
     Attributes
     ----------
@@ -38,24 +38,30 @@ class ClassStackFitter(StackFitter):
     def fit(
         self, terms: Array, priors: Mapping[str, Array], truth: Classes, n_rows: float
     ) -> Stack:
-        weights, biases = self._logistic(terms, truth, joint_prior(priors))
-        trust = n_rows / (n_rows + self.shrinkage_rows)
-        log_rates = np.log(truth.weights @ each_class(truth.outputs) + 0.5)
-        weights = trust * weights
-        biases = trust * biases + (1 - trust) * (log_rates - log_rates.mean())
+        """Fit the logistic regression, and shrink it towards the classes' base rates."""
+        weights, biases = self._fit_logistic(terms, truth, joint_prior(priors))
+        shrinkage_factor = n_rows / (n_rows + self.shrinkage_rows)
+        log_counts = np.log(truth.weights @ each_class(truth.outputs) + 0.5)
+        base_rate_biases = log_counts - log_counts.mean()
+        weights = shrinkage_factor * weights
+        biases = shrinkage_factor * biases + (1 - shrinkage_factor) * base_rate_biases
         return ClassStack(by_part(weights, priors), biases, np.ones(len(biases)))
 
     def calibrate(
         self, training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
     ) -> tuple[Stack, dict[str, Part]]:
+        """Return the stack as it is, since the logistic regression has calibrated it."""
         warn_if_miscalibrated(training_set, validation)
         return validation.stack, {}
 
     def headline_scores(self, truth: Classes, predictions: Array) -> dict[str, float]:
+        """Return the accuracy, the balanced accuracy and, for two classes, the AUC."""
         weights = truth.weights
         is_right = predictions.argmax(axis=1) == truth.values
-        totals = np.bincount(truth.values, weights)
-        recalls = np.bincount(truth.values, weights * is_right)[totals > 0] / totals[totals > 0]
+        class_totals = np.bincount(truth.values, weights)
+        correct_totals = np.bincount(truth.values, weights * is_right)
+        is_present = class_totals > 0
+        recalls = correct_totals[is_present] / class_totals[is_present]
         scores = {
             "accuracy": float(np.average(is_right, weights=weights)),
             "balanced_accuracy": float(recalls.mean()),
@@ -65,23 +71,27 @@ class ClassStackFitter(StackFitter):
             scores["auc"] = float(auc)
         return scores
 
-    def _logistic(self, terms: Array, truth: Target, prior: Array) -> tuple[Array, Array]:
-        """The weights and the classes' biases with the least log loss."""
-        answers, count = each_class(truth.outputs), len(prior)
-        terms, n_classes = terms.reshape(-1, count), answers.shape[1]
-        centre = np.append(prior, np.zeros(n_classes))
-        precision = np.repeat([PRIOR_PRECISION, self.bias_precision], [count, n_classes])
+    def _fit_logistic(self, terms: Array, truth: Target, prior: Array) -> tuple[Array, Array]:
+        """Return the weights and the classes' biases that minimise the penalised log loss."""
+        one_hot = each_class(truth.outputs)
+        n_terms = len(prior)
+        n_classes = one_hot.shape[1]
+        terms = terms.reshape(-1, n_terms)
+        # The parameters are the weights, followed by the biases.
+        prior_mean = np.append(prior, np.zeros(n_classes))
+        precisions = np.repeat([PRIOR_PRECISION, self.bias_precision], [n_terms, n_classes])
 
-        def objective(point: Array) -> tuple[float, Array]:
-            scores = (terms @ point[:count]).reshape(answers.shape) + point[count:]
-            losses, probabilities = Softmax().deviance(scores, answers)
-            residuals = (probabilities - answers) * truth.weights[:, None]
-            pull = precision * (point - centre)
-            slopes = np.append(residuals.ravel() @ terms, residuals.sum(axis=0)) + pull
-            return float(losses @ truth.weights + pull @ (point - centre) / 2), slopes
+        def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
+            scores = (terms @ parameters[:n_terms]).reshape(one_hot.shape) + parameters[n_terms:]
+            losses, probabilities = Softmax().deviance(scores, one_hot)
+            residuals = (probabilities - one_hot) * truth.weights[:, None]
+            loss_gradient = np.append(residuals.ravel() @ terms, residuals.sum(axis=0))
+            penalty_gradient = precisions * (parameters - prior_mean)
+            penalty = penalty_gradient @ (parameters - prior_mean) / 2
+            return float(losses @ truth.weights + penalty), loss_gradient + penalty_gradient
 
-        bounds = [(0, None)] * count + [(None, None)] * n_classes
-        found = optimize.minimize(
-            objective, centre, jac=True, bounds=bounds, options={"ftol": 1e-7}
+        bounds = [(0, None)] * n_terms + [(None, None)] * n_classes
+        result = optimize.minimize(
+            loss_and_gradient, prior_mean, jac=True, bounds=bounds, options={"ftol": 1e-7}
         )
-        return found.x[:count], found.x[count:]
+        return result.x[:n_terms], result.x[n_terms:]

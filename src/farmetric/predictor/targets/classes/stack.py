@@ -1,6 +1,7 @@
 """The stack for classes is a softmax of the parts' weighted log probabilities."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,51 +13,76 @@ from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Classes
 
-# No probability is 0, so a log loss is always finite.
-_LEAST = 1e-12
-# An added class may have a few rows only, which a kernel tuned to the old classes would drown. So
-# its probability is its share of a sharp vote, in which neighbours are about 1 apart.
-_ADDED_NEIGHBOURS, _ADDED_TEMPERATURE = 16, 0.1
-
 
 @dataclass(frozen=True, eq=False)
 class ClassStack(Stack):
-    """A softmax of the weighted terms plus ``biases``, with odds multiplied by ``class_weights``.
+    """This turns the weighted sum of the parts' terms into the classes' probabilities.
 
-    Both count the classes of the fit in their order of appearance.
+    Both arrays hold the classes of the fit, in their order of appearance in the training rows.
+
+    Attributes
+    ----------
+    biases : ndarray of shape (n_classes,)
+        They are added to the scores before the softmax.
+    class_weights : ndarray of shape (n_classes,)
+        They multiply the probabilities, which are then normalised again.
+    probability_floor : float
+        About this much is added to every probability, so that a log loss is always finite.
+    added_class_neighbours, added_class_temperature : int, float
+        A class that was added after the fit may have only a few rows, which a kernel tuned to the
+        old classes would drown. So its probability is its share of a sharp vote of this many
+        neighbours: a softmax at this temperature, on a scale where they are about 1 apart.
     """
+
+    probability_floor: ClassVar[float] = 1e-12
+    added_class_neighbours: ClassVar[int] = 16
+    added_class_temperature: ClassVar[float] = 0.1
 
     biases: Floats
     class_weights: Floats
 
     def weighted(self, target: Classes) -> "Stack":
+        """Return the stack with the target's class weights."""
         weights = target.in_own_order(target.class_weights[None])[0]
         return replace(self, class_weights=weights[: len(self.biases)])
 
-    def predict(self, evidence: PartOutputs, target: Classes, query: Query | None) -> Array:
-        scores, count = self.scores(evidence), len(self.biases)
-        scores[:, :count] += self.biases
-        for variances in (drift for each in evidence.values() for drift in each.drifts):
-            # This approximates the mean probability over normal changes of the log odds (MacKay).
-            scores /= np.sqrt(1 + np.pi * variances / 8)[:, None]
-        odds, known = softmax(scores), scores.shape[1]
-        if known < len(target.labels):
+    def predict(self, part_outputs: PartOutputs, target: Classes, query: Query | None) -> Array:
+        """Return the probabilities of the sorted classes, of shape (n_rows, n_classes)."""
+        n_fitted = len(self.biases)
+        scores = self.scores(part_outputs)
+        scores[:, :n_fitted] += self.biases
+        for output in part_outputs.values():
+            for variances in output.drifts:
+                # This approximates the mean probability under normal noise in the scores (MacKay).
+                scores /= np.sqrt(1 + np.pi * variances / 8)[:, None]
+        probabilities = softmax(scores)
+        if scores.shape[1] < len(target.labels):
             assert query is not None
-            votes = softmax(-(query.nearest_distances(_ADDED_NEIGHBOURS) ** 2) / _ADDED_TEMPERATURE)
-            added = target.average(query.neighbours[:, :_ADDED_NEIGHBOURS], votes)[:, known:]
-            odds = np.hstack([odds * np.maximum(1 - added.sum(axis=1, keepdims=True), 0), added])
-        odds[:, :count] *= self.class_weights
-        odds = odds[:, target.places] + _LEAST * (2 - target.places / len(target.places))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+            probabilities = self._with_added_classes(probabilities, target, query)
+        probabilities[:, :n_fitted] *= self.class_weights
+        # The floor is higher for a class that appeared earlier, so labels never decide a tie.
+        floors = self.probability_floor * (2 - target.places / len(target.places))
+        probabilities = probabilities[:, target.places] + floors
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
-    def check(self, evidence: PartOutputs, target: Classes) -> None:
-        super().check(evidence, target)
-        count = len(self.biases)
+    def _with_added_classes(self, probabilities: Array, target: Classes, query: Query) -> Array:
+        """Append the added classes' probabilities, and scale the others to what those leave."""
+        n_neighbours = self.added_class_neighbours
+        squared_distances = query.nearest_distances(n_neighbours) ** 2
+        votes = softmax(-squared_distances / self.added_class_temperature)
+        vote_shares = target.average(query.neighbours[:, :n_neighbours], votes)
+        added = vote_shares[:, probabilities.shape[1] :]
+        remainder = np.maximum(1 - added.sum(axis=1, keepdims=True), 0)
+        return np.hstack([probabilities * remainder, added])
+
+    def check(self, part_outputs: PartOutputs, target: Classes) -> None:
+        super().check(part_outputs, target)
+        n_classes = len(self.biases)
         require(
             isinstance(target, Classes)
-            and count in (0, evidence[NEIGHBOURS].terms.shape[1])
-            and is_finite(self.biases, count)
-            and is_finite(self.class_weights, count)
+            and n_classes in (0, part_outputs[NEIGHBOURS].terms.shape[1])
+            and is_finite(self.biases, n_classes)
+            and is_finite(self.class_weights, n_classes)
             and (self.class_weights >= 0).all(),
             "the weights of the stack",
         )

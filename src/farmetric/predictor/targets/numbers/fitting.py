@@ -1,7 +1,7 @@
 """Fit the stack for a number, by constrained least squares on the parts' estimates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,35 +14,41 @@ from farmetric.predictor.parts.base import TREND, Part
 from farmetric.predictor.shifts import UnseenValue
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Numbers
-from farmetric.predictor.targets.numbers.ranges import calibrated, observed_limits, with_ranges
+from farmetric.predictor.targets.numbers.ranges import (
+    RangeCalibrator,
+    forecast_limits,
+    observed_limits,
+)
 from farmetric.predictor.targets.numbers.spread import SPREAD
 from farmetric.predictor.targets.numbers.stack import NumberStack
 
 
 @dataclass(frozen=True)
 class NumberStackFitter(StackFitter):
-    """It fits a `NumberStack`, and calibrates its ranges.
+    """This fits a `NumberStack`, and calibrates its ranges.
 
     Attributes
     ----------
+    range_calibrator : RangeCalibrator
     subject_optimism : float
         The columns, the kernel and the spread were chosen with the held-out subjects' rows, so new
         subjects have larger errors. Their ranges are widened by this factor.
     """
 
+    range_calibrator: RangeCalibrator = field(default_factory=RangeCalibrator)
     subject_optimism: float = 1.1
 
     def fit(
         self, terms: Array, priors: Mapping[str, Array], truth: Numbers, n_rows: float
     ) -> Stack:
-        """Return a stack that has no ranges yet."""
+        """Fit the weights by least squares. The stack has no ranges until it is calibrated."""
         weights, _ = least_squares(terms, truth, joint_prior(priors))
-        none_yet = np.empty(0)
+        uncalibrated = np.empty(0)
         return NumberStack(
             by_part(weights, priors),
-            exponents=none_yet,
-            residuals=none_yet,
-            ranks=none_yet,
+            exponents=uncalibrated,
+            residuals=uncalibrated,
+            ranks=uncalibrated,
             limits=forecast_limits(truth),
             is_forecast=TREND in priors,
         )
@@ -50,21 +56,21 @@ class NumberStackFitter(StackFitter):
     def calibrate(
         self, training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
     ) -> tuple[Stack, dict[str, Part]]:
-        stack, spread = with_ranges(training_set, validation, subjects)
+        """Return the stack with its ranges, and the `Spread` part that shapes them."""
+        stack, spread = self.range_calibrator.fit_ranges(training_set, validation, subjects)
         return stack, {SPREAD: spread}
 
-    def calibrate_shift(self, stack: NumberStack, held_out: HeldOutRows, whole: Numbers) -> Stack:
-        stack = calibrated(stack, held_out.evidence, held_out.truth, held_out.clusters)
+    def calibrate_shift(self, stack: NumberStack, held_out: HeldOutRows, target: Numbers) -> Stack:
+        """Calibrate the ranges on a shift's rows, and widen them if those are new subjects."""
+        stack = self.range_calibrator.calibrate(
+            stack, held_out.part_outputs, held_out.truth, held_out.clusters
+        )
         if not stack.is_forecast:
-            stack = replace(stack, limits=observed_limits(whole.values))
+            stack = replace(stack, limits=observed_limits(target.values))
         if isinstance(held_out.condition, UnseenValue):
             stack = replace(stack, residuals=self.subject_optimism * stack.residuals)
         return stack
 
     def headline_scores(self, truth: Numbers, predictions: Array) -> dict[str, float]:
+        """Return the root mean squared error, in the target's own unit."""
         return {"rmse": truth.unit * truth.mean_loss(predictions) ** 0.5}
-
-
-def forecast_limits(target: Numbers) -> Array:
-    """Return the limits for later rows, which can pass all the earlier ones but keep their sign."""
-    return np.array([0 if target.low >= 0 else -np.inf, 0 if target.high <= 0 else np.inf], float)

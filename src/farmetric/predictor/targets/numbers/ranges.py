@@ -1,7 +1,11 @@
-"""Calibrate a number's ranges on the held-out rows."""
+"""Calibrate a number's ranges on the held-out rows, by normalised conformal prediction.
+
+A model of each row's error size gives it a scale. The quantiles of the held-out errors, each
+divided by its scale, then give the ends of a range for any coverage.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -17,135 +21,187 @@ from farmetric.predictor.targets import Numbers, Target
 from farmetric.predictor.targets.numbers.spread import SPREAD, Spread
 from farmetric.predictor.targets.numbers.stack import NumberStack
 
-# The powers in a range's spread start from this one, under a prior of this precision.
-_EXPONENT, _PRECISION = 0.3, 10.0
-# The held-out rows chose the columns, the kernel and the stack, and so are missed by a little less
-# than new ones. With n independent rows, errors count as 1 + this / n times their size.
-_OPTIMISM = 6.0
-# An error teaches the spread at most so many times a typical one, or a few rows would rule it.
-_MOST_SIZE = 8.0
-# Fewer held-out rows of known subjects are too few to calibrate on alone.
-_FEWEST_KNOWN = 200
-# A range may pass the extreme target by the distance from that to the so manieth.
-_OUTER_ROWS = 5
 
+@dataclass(frozen=True)
+class RangeCalibrator:
+    """This gives a `NumberStack` its ranges.
 
-def with_ranges(
-    training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
-) -> tuple[NumberStack, Spread]:
-    """Return the stack with ranges and a place for one more part, and that part.
-
-    Rows with a new value at one of the positions ``subjects`` will get a shift's ranges, so these
-    are calibrated on the others.
+    Attributes
+    ----------
+    prior_exponent, prior_precision : float
+        The mean and the precision of the prior on the power of each part's spread.
+    max_exponent : float
+        The upper bound of those powers. None is negative.
+    optimism : float
+        The held-out rows chose the columns, the kernel and the stack, so their errors are a little
+        smaller than new rows' will be. With n independent rows, they are scaled by 1 + this / n.
+    max_error_size : float
+        The `Spread` learns from errors that are clipped at this multiple of the mean absolute
+        error, or a few rows would dominate it.
+    min_known_rows : int
+        Fewer held-out rows of known subjects are too few to calibrate on alone.
     """
-    stack = cast(NumberStack, validation.stack)
-    truth = validation.truth
-    evidence = validation.evidence
-    rows, errors = validation.held_out, (truth.outputs - stack.scores(evidence))[:, 0]
-    sizes = np.minimum(np.abs(errors) / (np.abs(errors).mean() or 1), _MOST_SIZE)
-    spread, expected = _fit_spread(training_set, validation, sizes)
 
-    evidence = evidence | {SPREAD: Spread.of_sizes(expected)}
-    stack = stack.with_weights({SPREAD: np.empty(0)})
-    if training_set.dependence.times is None:
-        stack = replace(stack, limits=observed_limits(validation.examples.target.values))
-    known = _of_known_subjects(validation, subjects)
-    evidence = {key: output.take(known) for key, output in evidence.items()}
-    groups = Clusters.of(training_set.clusters[rows[known]])
-    return calibrated(stack, evidence, truth.take(known), groups), spread
+    prior_exponent: float = 0.3
+    prior_precision: float = 10.0
+    max_exponent: float = 2
+    optimism: float = 6.0
+    max_error_size: float = 8.0
+    min_known_rows: int = 200
+
+    def fit_ranges(
+        self, training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
+    ) -> tuple[NumberStack, Spread]:
+        """Fit the `Spread`, and return the calibrated stack that includes it, and that part.
+
+        Rows with a new value at one of the positions ``subjects`` will get a shift's ranges, so
+        these ranges are calibrated on the other rows.
+        """
+        stack = cast(NumberStack, validation.stack)
+        truth = validation.truth
+        errors = np.abs(truth.outputs - stack.scores(validation.part_outputs))[:, 0]
+        error_sizes = np.minimum(errors / (errors.mean() or 1), self.max_error_size)
+        spread, predicted_sizes = self._fit_spread(training_set, validation, error_sizes)
+
+        part_outputs = validation.part_outputs | {SPREAD: Spread.to_output(predicted_sizes)}
+        stack = stack.with_weights({SPREAD: np.empty(0)})
+        if training_set.dependence.times is None:
+            stack = replace(stack, limits=observed_limits(validation.examples.target.values))
+
+        rows = self._rows_of_known_subjects(validation, subjects)
+        part_outputs = {key: output.take(rows) for key, output in part_outputs.items()}
+        clusters = Clusters.of(training_set.clusters[validation.held_out[rows]])
+        return self.calibrate(stack, part_outputs, truth.take(rows), clusters), spread
+
+    def calibrate(
+        self, stack: NumberStack, part_outputs: PartOutputs, truth: Target, clusters: Clusters
+    ) -> NumberStack:
+        """Return the stack with ranges that are calibrated on these held-out rows."""
+        weights = truth.weights
+        errors = (truth.outputs - stack.scores(part_outputs))[:, 0]
+        exponents, residuals = self._normalise(errors, stack.log_spreads(part_outputs), weights)
+        residuals *= 1 + self.optimism / clusters.effective_sample_size(residuals)
+        order = np.argsort(residuals)
+        # With equal weights, the k-th of n is at the level k / (n + 1), as in conformal prediction.
+        ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
+        return replace(stack, exponents=exponents, residuals=residuals[order], ranks=ranks)
+
+    def _normalise(self, errors: Array, log_spreads: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the spreads' exponents, and each error divided by the scale that they give it.
+
+        Errors can be skewed in one kind of row and symmetric in another, so the negative and the
+        positive ones each have their own column of exponents.
+        """
+        is_positive = errors > 0
+        exponents = np.column_stack(
+            [
+                self._fit_exponents(log_spreads[side], np.abs(errors[side]), weights[side])
+                for side in (~is_positive, is_positive)
+            ]
+        )
+        log_scales = np.vecdot(log_spreads, exponents.T[is_positive.astype(int)])
+        return exponents, errors * np.exp(-log_scales)
+
+    def _fit_exponents(self, log_spreads: Array, error_sizes: Array, weights: Array) -> Array:
+        """Return the most probable exponents, for exponentially distributed error sizes."""
+        # The last two spreads are the `Spread`'s prediction, which counts in full by default, and
+        # the size of the estimate, which counts only if the errors show it.
+        prior = np.append(np.full(log_spreads.shape[1] - 2, self.prior_exponent), [1, 0])
+        if not len(error_sizes):
+            return prior
+        centred = log_spreads - np.average(log_spreads, axis=0, weights=weights)
+        total_weight = weights.sum()
+
+        def loss_and_gradient(exponents: Array) -> tuple[float, Array]:
+            # This is the negative log likelihood with the overall scale profiled out.
+            normalised = weights * (error_sizes + 1e-9) * np.exp(-centred @ exponents)
+            penalty_gradient = self.prior_precision * (exponents - prior)
+            penalty = penalty_gradient @ (exponents - prior) / 2
+            loss = total_weight * np.log(normalised.sum()) + penalty
+            gradient = penalty_gradient - total_weight * (normalised @ centred) / normalised.sum()
+            return float(loss), gradient
+
+        bounds = [(0, self.max_exponent)] * len(prior)
+        return np.asarray(optimize.minimize(loss_and_gradient, prior, jac=True, bounds=bounds).x)
+
+    def _fit_spread(
+        self, training_set: TrainingSet, validation: Validation, error_sizes: Array
+    ) -> tuple[Spread, Array]:
+        """Cross-fit the sizes of the held-out rows' errors, on two halves of those rows.
+
+        Return the mean of the two fits, and each row's size as the other half predicts it.
+        """
+        held_out = validation.held_out
+        basis = validation.effects.basis
+        n_examples = len(validation.examples.rows)
+        values = np.zeros(n_examples)
+        values[held_out] = error_sizes
+        weights = np.zeros(n_examples)
+        weights[held_out] = validation.truth.weights
+        target = Numbers(values, weights, low=0.0, high=self.max_error_size, origin=0.0, unit=1.0)
+
+        is_first_half = _first_half(training_set, validation)
+        predicted_sizes = np.ones((len(held_out), 1))
+        fits = []
+        for is_train in (is_first_half, ~is_first_half):
+            train = held_out[is_train] if is_train.any() else held_out
+            effects = fit_effects(basis, target, train, "log", training_set.effort).effects
+            scores = effects.scores(basis.design[held_out[~is_train]])
+            predicted_sizes[~is_train] = effects.mean(scores)
+            fits.append(effects)
+        first, second = fits
+        mean_effects = replace(
+            first,
+            coefficients=(first.coefficients + second.coefficients) / 2,
+            intercept=(first.intercept + second.intercept) / 2,
+        )
+        return Spread(mean_effects), predicted_sizes
+
+    def _rows_of_known_subjects(self, validation: Validation, subjects: Sequence[int]) -> Array:
+        """Return the indices of the held-out rows whose subjects their fold saw, or all if few."""
+        values = validation.examples.rows.values
+        folds = [model.fold for model in validation.models]
+        is_known = np.ones(len(validation.held_out), bool)
+        for position in subjects:
+            column = values[:, position]
+            by_fold = [np.isin(column[fold.held_out], column[fold.train]) for fold in folds]
+            is_known &= np.concatenate(by_fold)
+        if is_known.sum() < self.min_known_rows:
+            return np.arange(len(is_known))
+        return np.flatnonzero(is_known)
 
 
-def _of_known_subjects(validation: Validation, subjects: Sequence[int]) -> Array:
-    """Return the places of the held-out rows whose subjects their fold saw, or all if few are."""
-    values = validation.examples.rows.values
-    is_known = np.ones(len(validation.held_out), bool)
-    folds = [model.fold for model in validation.models]
-    for position in subjects:
-        column = values[:, position]
-        is_known &= np.concatenate([np.isin(column[x.held_out], column[x.train]) for x in folds])
-    return np.flatnonzero(is_known | (is_known.sum() < _FEWEST_KNOWN))
-
-
-def calibrated(
-    stack: NumberStack, evidence: PartOutputs, truth: Target, groups: Clusters
-) -> NumberStack:
-    """Return the stack with ranges, from held-out rows in these groups."""
-    weights = truth.weights
-    errors = (truth.outputs - stack.scores(evidence))[:, 0]
-    exponents, residuals = _standardised(stack, evidence, errors, weights)
-    residuals *= 1 + _OPTIMISM / groups.effective_sample_size(residuals)
-    order = np.argsort(residuals)
-    # The k-th of n stands at k / (n + 1), as in conformal prediction.
-    ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
-    return replace(stack, exponents=exponents, residuals=residuals[order], ranks=ranks)
-
-
-def _standardised(
-    stack: NumberStack, evidence: PartOutputs, errors: Array, weights: Array
-) -> tuple[Array, Array]:
-    """The signs' powers below an estimate and above it, and each error over its side's spread.
-
-    Errors can be skewed in one kind of row and even in another, so each side has its own.
-    """
-    signs, is_above = stack.log_spreads(evidence), errors > 0
-    exponents = np.column_stack(
-        [_exponents(signs[x], np.abs(errors[x]), weights[x]) for x in (~is_above, is_above)]
-    )
-    return exponents, errors * np.exp(-np.vecdot(signs, exponents.T[is_above.astype(int)]))
-
-
-def _exponents(signs: Array, sizes: Array, weights: Array) -> Array:
-    """Those that fit the scale of an exponential distribution."""
-    # The last two signs are the expected size of the error, and the size of the estimate, which
-    # counts only if the errors show it.
-    prior = np.append(np.full(signs.shape[1] - 2, _EXPONENT), [1, 0])
-    if not len(sizes):
-        return prior
-    centred = signs - np.average(signs, 0, weights)
-
-    def objective(exponents: Array) -> tuple[float, Array]:
-        scaled = weights * (sizes + 1e-9) * np.exp(-centred @ exponents)
-        pull = _PRECISION * (exponents - prior)
-        value = weights.sum() * np.log(scaled.sum()) + pull @ (exponents - prior) / 2
-        return float(value), pull - weights.sum() * (scaled @ centred) / scaled.sum()
-
-    return np.asarray(optimize.minimize(objective, prior, jac=True, bounds=[(0, 2)] * len(prior)).x)
-
-
-def _fit_spread(
-    training_set: TrainingSet, validation: Validation, sizes: Array
-) -> tuple[Spread, Array]:
-    """The mean of the effects on two halves of the held-out rows, and each half's by the other."""
-    rows, basis, count = (
-        validation.held_out,
-        validation.effects.basis,
-        len(validation.examples.rows),
-    )
-    values, weights = np.zeros((2, count))
-    values[rows], weights[rows] = sizes, validation.truth.weights
-    target = Numbers(values, weights, 0.0, _MOST_SIZE, 0.0, 1.0)
-    clusters = Clusters.of(training_set.clusters[rows]).codes
-    is_first = (clusters if clusters.any() else np.arange(len(rows))) % 2 == 0
+def _first_half(training_set: TrainingSet, validation: Validation) -> Array:
+    """Return a mask that splits the held-out rows in two, by time or else by cluster."""
+    indices = np.arange(len(validation.held_out))
     if training_set.dependence.times is not None:
-        # The latest period is judged by the earlier ones alone, as a new one will be.
-        is_first = np.arange(len(rows)) < len(validation.predictions[0])
-    expected, fits = np.ones((len(rows), 1)), []
-    for half in is_first, ~is_first:
-        own = rows[half] if half.any() else rows
-        fits.append(fit_effects(basis, target, own, "log", training_set.effort).effects)
-        expected[~half] = fits[-1].mean(fits[-1].scores(basis.design[rows[~half]]))
-    first, second = fits
-    coefficients = (first.coefficients + second.coefficients) / 2
-    mean = replace(
-        first, coefficients=coefficients, intercept=(first.intercept + second.intercept) / 2
-    )
-    return Spread(mean), expected
+        # The latest period is predicted from the earlier ones alone, as a new one will be.
+        return indices < len(validation.predictions[0])
+    clusters = Clusters.of(training_set.clusters[validation.held_out]).codes
+    has_several_clusters = clusters.any()
+    return np.asarray((clusters if has_several_clusters else indices) % 2 == 0)
 
 
-def observed_limits(values: Array) -> Array:
-    """An end that several rows sit on is a bound. A new row can pass any other, but not 0."""
-    ordered, count = np.sort(values), min(_OUTER_ROWS, len(values))
-    low, high = 2 * ordered[[0, -1]] - ordered[[count - 1, -count]]
-    return np.array(
-        [max(low, 0) if ordered[0] >= 0 else low, min(high, 0) if ordered[-1] <= 0 else high]
-    )
+def observed_limits(values: Array, *, n_outer: int = 5) -> Array:
+    """Return the lower and the upper bound of the ranges, given the training targets.
+
+    A range may pass the most extreme target by the distance from that to the ``n_outer``-th most
+    extreme. So an end that this many rows sit on is a hard bound. If the targets all have one sign,
+    no range passes 0.
+    """
+    ordered = np.sort(values)
+    n_outer = min(n_outer, len(values))
+    low = 2 * ordered[0] - ordered[n_outer - 1]
+    high = 2 * ordered[-1] - ordered[-n_outer]
+    if ordered[0] >= 0:
+        low = max(low, 0)
+    if ordered[-1] <= 0:
+        high = min(high, 0)
+    return np.array([low, high])
+
+
+def forecast_limits(target: Numbers) -> Array:
+    """Return the bounds for later rows, which can pass all the earlier ones but keep their sign."""
+    low = 0 if target.low >= 0 else -np.inf
+    high = 0 if target.high <= 0 else np.inf
+    return np.array([low, high], float)

@@ -1,6 +1,7 @@
-"""Which kinds of row the model misses by more. It shapes the ranges, and moves no estimate."""
+"""The spread predicts the size of a row's error. It shapes the ranges, and moves no estimate."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,22 +18,36 @@ SPREAD = "spread"
 
 @dataclass(frozen=True, eq=False)
 class Spread(Part):
-    """``effects`` multiply to the size of a row's error, over that of a typical row."""
+    """This part models heteroscedasticity: which kinds of row have the larger errors.
 
-    name, predicts = "spread", False
+    Attributes
+    ----------
+    effects : Effects
+        Multiplicative effects of the columns, which predict a row's absolute error as a multiple
+        of the mean absolute error.
+    floor : float
+        This is added to the prediction, to keep a range open where the held-out rows happened to
+        have no error.
+    """
+
+    name = "spread"
+    predicts = False
+    floor: ClassVar[float] = 0.01
 
     effects: Effects
 
     def predict(self, query: Query) -> PartOutput:
-        return self.of_sizes(self.effects.expected(query.rows.values, query.designs))
+        return self.to_output(self.effects.expected(query.rows.values, query.designs))
 
-    @staticmethod
-    def of_sizes(sizes: Array) -> PartOutput:
-        # The constant keeps a range open where no held-out row happened to be missed.
-        return PartOutput(sizes, np.empty((len(sizes), 1, 0)), (sizes[:, 0] + 0.01,))
+    @classmethod
+    def to_output(cls, error_sizes: Array) -> PartOutput:
+        """Wrap predicted sizes of shape (n_rows, 1) as an output with one spread and no terms."""
+        no_terms = np.empty((len(error_sizes), 1, 0))
+        return PartOutput(error_sizes, no_terms, (error_sizes[:, 0] + cls.floor,))
 
     def prior(self, target: Target) -> Array:
+        """Return no weights, since the part has no terms."""
         return np.empty(0)
 
-    def check(self, target: Target, levels: Encoding) -> None:
-        self.effects.check(target, levels)
+    def check(self, target: Target, value_encoding: Encoding) -> None:
+        self.effects.check(target, value_encoding)

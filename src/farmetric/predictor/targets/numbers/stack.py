@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,44 +17,71 @@ from farmetric.predictor.targets import Numbers
 
 @dataclass(frozen=True, eq=False)
 class NumberStack(Stack):
-    """The weighted mean of the estimates.
+    """This estimates a number by a weighted mean, and gives it a normalised conformal range.
 
-    A row's range is its spread times quantiles of ``residuals``: the sorted errors of held-out
-    rows, each over its own spread. ``ranks`` is the share of the weight up to each of those.
+    Each end of a row's range is its estimate plus its scale times a quantile of the ``residuals``.
+    The scale is a product of powers of the row's spreads, which `log_spreads` lists.
+
+    Attributes
+    ----------
+    exponents : ndarray of shape (n_spreads, 2)
+        The power of each spread, for the lower end and for the upper end.
+    residuals : ndarray of shape (n_held_out,)
+        The held-out rows' errors, each divided by its row's scale, in ascending order.
+    ranks : ndarray of shape (n_held_out,)
+        The quantile level of each residual, by the cumulative weight of the rows.
+    limits : ndarray of shape (2,)
+        The lower and the upper bound of all ranges, in the target's own unit.
+    is_forecast : bool
+        Whether an estimate may pass the stored targets too, as far as those limits.
+    size_offset : float
+        This is added to the size of an estimate, so that its logarithm is finite.
     """
 
-    # The spread is a product of powers of the parts' signs of error and of the estimate's size.
-    # There is a column of them for each end.
+    size_offset: ClassVar[float] = 0.05
+
     exponents: Floats
     residuals: Floats
     ranks: Floats
-    # The ends that no range passes.
     limits: Floats
-    # Whether an estimate may pass the stored targets too, as far as those limits.
     is_forecast: bool = False
 
-    def log_spreads(self, evidence: PartOutputs) -> Array:
-        size = np.maximum(self.scores(evidence)[:, 0], 0)
-        signs = [spread for each in evidence.values() for spread in each.spreads]
-        return np.asarray(np.log([*signs, size + 0.05]).T)
+    def log_spreads(self, part_outputs: PartOutputs) -> Array:
+        """Return the logarithms of the predictors of a large error, of shape (n_rows, n_spreads).
 
-    def predict(self, evidence: PartOutputs, target: Numbers, query: Query | None) -> Array:
-        return target.restored(self.scores(evidence), self.limits if self.is_forecast else None)
+        They are the parts' spreads, followed by the size of the estimate.
+        """
+        estimate_sizes = np.maximum(self.scores(part_outputs)[:, 0], 0)
+        spreads = [spread for output in part_outputs.values() for spread in output.spreads]
+        return np.asarray(np.log([*spreads, estimate_sizes + self.size_offset]).T)
 
-    def ranges(self, evidence: PartOutputs, target: Numbers, coverage: float) -> Array:
-        tail = (1 - coverage) / 2
-        # A range always holds its estimate, however narrow it is asked to be.
-        below, above = np.interp([tail, 1 - tail], self.ranks, self.residuals)
-        signs = self.log_spreads(evidence)
-        spread = np.exp(signs @ self.exponents)
-        reaches = spread * [-min(below, 0), max(above, 0)]
-        for variances in (drift for each in evidence.values() for drift in each.drifts):
-            reaches = np.hypot(reaches, -NormalDist().inv_cdf(tail) * np.sqrt(variances)[:, None])
-        ends = self.scores(evidence) + reaches * [-1, 1]
+    def predict(self, part_outputs: PartOutputs, target: Numbers, query: Query | None) -> Array:
+        """Return the estimates in the target's own unit, of shape (n_rows, 1)."""
+        limits = self.limits if self.is_forecast else None
+        return target.restored(self.scores(part_outputs), limits)
+
+    def ranges(self, part_outputs: PartOutputs, target: Numbers, coverage: float) -> Array:
+        """Return the lower and the upper end of each row's range, of shape (n_rows, 2)."""
+        ends = self.scores(part_outputs) + self._half_widths(part_outputs, coverage) * [-1, 1]
         # Rows that were added after the fit can lie beyond its limits.
         limits = np.array([min(self.limits[0], target.low), max(self.limits[1], target.high)])
-        ends, estimates = target.restored(ends, limits), self.predict(evidence, target, None)
+        ends = target.restored(ends, limits)
+        estimates = self.predict(part_outputs, target, None)
         return np.hstack([np.minimum(ends[:, :1], estimates), np.maximum(ends[:, 1:], estimates)])
+
+    def _half_widths(self, part_outputs: PartOutputs, coverage: float) -> Array:
+        """Return how far each range reaches below and above its estimate, on the outputs' scale."""
+        tail = (1 - coverage) / 2
+        lower_quantile, upper_quantile = np.interp([tail, 1 - tail], self.ranks, self.residuals)
+        scales = np.exp(self.log_spreads(part_outputs) @ self.exponents)
+        # A range always holds its estimate, however narrow it is asked to be.
+        half_widths = scales * [-min(lower_quantile, 0), max(upper_quantile, 0)]
+        for output in part_outputs.values():
+            for variances in output.drifts:
+                # A drift is an independent normal error, so the widths add in quadrature.
+                z = -NormalDist().inv_cdf(tail)
+                half_widths = np.hypot(half_widths, z * np.sqrt(variances)[:, None])
+        return np.asarray(half_widths)
 
     def range_limits(self) -> Array:
         return self.limits
@@ -61,25 +89,31 @@ class NumberStack(Stack):
     def warn_if_unsupported(self, coverage: float) -> None:
         warn_if_unsupported(len(self.residuals), coverage)
 
-    def check(self, evidence: PartOutputs, target: Numbers) -> None:
+    def check(self, part_outputs: PartOutputs, target: Numbers) -> None:
         require(isinstance(target, Numbers), "the weights of the stack")
-        super().check(evidence, target)
-        count, n_signs = len(self.residuals), self.log_spreads(evidence).shape[1]
+        super().check(part_outputs, target)
+        n_held_out = len(self.residuals)
+        n_spreads = self.log_spreads(part_outputs).shape[1]
         require(
-            count > 0
-            and is_finite(self.residuals, count)
-            and is_finite(self.ranks, count)
+            n_held_out > 0
+            and is_finite(self.residuals, n_held_out)
+            and is_finite(self.ranks, n_held_out)
             and self.limits.shape == (2,)
             and self.limits[0] < self.limits[1]
-            and is_finite(self.exponents, n_signs, 2),
+            and is_finite(self.exponents, n_spreads, 2),
             "the weights of the stack",
         )
 
 
 def warn_if_unsupported(n_held_out: int, coverage: float) -> None:
-    """A new error can be the least or the greatest, so few held-out rows promise little."""
-    if coverage > (most := (n_held_out - 1) / (n_held_out + 1)):
+    """Warn if the held-out rows are too few for this coverage.
+
+    A new error falls outside all n of theirs with a probability of 2 / (n + 1).
+    """
+    max_coverage = (n_held_out - 1) / (n_held_out + 1)
+    if coverage > max_coverage:
         warn(
             f"The ranges were calibrated on {n_held_out:,} held-out rows, which support a coverage "
-            f"of {most:.1%} at most, not {100 * coverage:g}%. Ask for less, or fit on more rows."
+            f"of {max_coverage:.1%} at most, not {100 * coverage:g}%. Ask for less, or fit on more "
+            "rows."
         )
