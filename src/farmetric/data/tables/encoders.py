@@ -4,7 +4,6 @@ A new kind of column is one class here, and a line in `fit_encoding`. A numeric 
 the columns of its kind at once, since a table can have 50,000.
 """
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -244,10 +243,6 @@ class CategoryEncoder(Encoder):
         levels = cells.matrix.values[:, indices[0]]
         # A missing value is a level if training had any, and is otherwise unseen.
         missing_level = self.one_hot.level_indices.get("", -1)
-        if len(levels) == 1:
-            # For one row, scalar operations are quicker than those of NumPy.
-            level = missing_level if math.isnan(levels[0]) else int(levels[0])
-            return self._encode_levels(np.array([level]))
         levels = np.where(np.isnan(levels), missing_level, levels)
         return self._encode_levels(levels.astype(np.intp))
 

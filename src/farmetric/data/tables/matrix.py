@@ -47,14 +47,11 @@ class Matrix:
         The positions in `values` of the viewed columns.
     names : sequence of str
         The names of the viewed columns, for error messages.
-    ascends : bool
-        Whether `columns` is known to be in ascending order, which spares `block` a check.
     """
 
     values: Any
     columns: Indices
     names: Sequence[str]
-    ascends: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -74,11 +71,7 @@ class Matrix:
 
     def block(self, rows: Indices | slice, columns: Indices | slice = slice(None)) -> Floats:
         """Return a dense block, which may be a view of the caller's data."""
-        views_every_column = self.ascends and len(self.columns) == self.values.shape[1]
-        if views_every_column and isinstance(columns, slice):
-            positions: Indices | slice = columns
-        else:
-            positions = as_slice(self.columns[columns])
+        positions = as_slice(self.columns[columns])
         if sparse.issparse(self.values):
             block = self.values[rows][:, positions].toarray()
         elif isinstance(rows, slice) or isinstance(positions, slice):

@@ -222,16 +222,12 @@ class TableReader:
         for index, texts in sorted(unreadable.items()):
             if texts and not quiet:
                 self.columns[index].warn_of_unreadable(table.names[positions[index]], texts)
-        matrix = Matrix(numbers, self._all_indices, self.names, ascends=True)
+        matrix = Matrix(numbers, np.arange(len(positions)), self.names)
         return Cells(matrix, parsed, positions, n_unread, quiet)
 
     @cached_property
     def _is_all_numeric(self) -> bool:
         return all(column.kind in ("number", "boolean") for column in self.columns)
-
-    @cached_property
-    def _all_indices(self) -> Indices:
-        return np.arange(len(self.columns))
 
     def _fill_by_cell(
         self, table: Table, positions: Indices, out: Floats, unseen: dict[int, list[str]]
