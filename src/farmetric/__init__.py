@@ -1,7 +1,15 @@
-"""Feature AwaRe Metric learning: which columns matter, and how they relate.
+"""Feature AwaRe Metric learning finds which columns matter, and how they relate.
+
+It learns a distance between rows in which each column has a weight, most of them zero. `FARM` and
+`FARMCV` learn that distance from numbers, and `FARMMetric` from a raw table. `FARMClassifier` and
+`FARMRegressor` predict with it, `FARMSelector` selects columns, and `FARMAdapter` adapts embeddings
+for search. Functions such as `explain`, `similar`, `evaluate` and `save` take a fitted estimator.
 
 The names listed in ``__all__`` and the module ``farmetric.plots`` are the public interface. They
 load on first use, so that the command line starts without Numba or scikit-learn.
+
+To read the source, start with `farmetric.estimators`. The paper's method is in
+`farmetric.metric.triplets`.
 """
 
 from importlib import import_module
@@ -40,7 +48,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 
-_HOMES = {
+# The module that defines each public name.
+_MODULE_OF = {
     "CompactModel": "estimators.compact",
     "Evaluation": "scoring.scored",
     "Explanation": "questions.explain.explanation",
@@ -71,14 +80,15 @@ _HOMES = {
     "suspects": "estimators.questions.functions",
     "write_report": "apps.report",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name on its first use."""
     if name == "plots":
         return import_module("farmetric.plots")
-    if name in _HOMES:
-        return getattr(import_module(f"farmetric.{_HOMES[name]}"), name)
+    if name in _MODULE_OF:
+        return getattr(import_module(f"farmetric.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module 'farmetric' has no attribute {name!r}")
 
 

@@ -1,4 +1,4 @@
-"""``python -m farmetric``."""
+"""Run the command line as ``python -m farmetric``."""
 
 import sys
 

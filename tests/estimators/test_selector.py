@@ -81,11 +81,11 @@ def test_a_needed_column_is_not_lost_to_its_copy():
 
 @pytest.mark.filterwarnings("ignore:The target can be read off")
 @pytest.mark.parametrize(
-    ("y", "twins"),
+    ("y", "duplicates"),
     [(FRAME.dose > 0, {"dose", "dose_mg"}), (FRAME.clinic == "south", {"clinic", "region"})],
     ids=["number", "category"],
 )
-def test_a_dropped_column_names_its_stand_in(y, twins):
+def test_a_dropped_column_names_its_stand_in(y, duplicates):
     frame = FRAME.assign(
         dose_mg=1000 * FRAME.dose + np.random.default_rng(1).normal(0, 400, len(FRAME)),
         region=FRAME.clinic.map({"north": "x", "south": "y", "NA": "z"}),
@@ -93,5 +93,5 @@ def test_a_dropped_column_names_its_stand_in(y, twins):
     with short_tuning((2.0, 6.0)):
         selector = quick(FARMSelector, max_features=1).fit(frame, y)
     [(dropped, stand_in)] = selector.columns_.stand_in.dropna().items()
-    assert {dropped, stand_in} == twins
+    assert {dropped, stand_in} == duplicates
     assert selector.get_feature_names_out().tolist() == [stand_in]

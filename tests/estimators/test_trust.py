@@ -187,16 +187,16 @@ def test_a_long_table_is_learned_from_a_sample_and_stored_whole(effort):
     assert model.score(X, Y) > 0.93
 
 
-def test_farm_cv_steps_back_from_a_final_fit_that_strays(monkeypatch):
-    refit = penalty.Candidate.refit
+def test_farm_cv_steps_back_from_a_final_fit_that_trails_the_folds(monkeypatch):
+    fit_last = penalty.PathFitter.fit_last
 
-    def spoiled(candidate, strengths, pool):
-        rows = candidate.rows[:, ::-1] * [1, 0, 1, 1, 0, 1] + candidate.rows[:, [1]] * np.eye(6)[0]
-        return refit(
-            replace(candidate, rows=rows) if len(strengths) > 1 else candidate, strengths, pool
+    def spoiled(fitter, strengths, pool):
+        rows = fitter.rows[:, ::-1] * [1, 0, 1, 1, 0, 1] + fitter.rows[:, [1]] * np.eye(6)[0]
+        return fit_last(
+            replace(fitter, rows=rows) if len(strengths) > 1 else fitter, strengths, pool
         )
 
-    monkeypatch.setattr(penalty.Candidate, "refit", spoiled)
+    monkeypatch.setattr(penalty.PathFitter, "fit_last", spoiled)
     with short_tuning((1.0, 2.0)):
         model = quick(FARMCV).fit(X, Y)
     assert model.path_["chosen"].tolist() == [True, False]

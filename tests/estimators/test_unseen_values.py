@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 import farmetric
 from farmetric import FARMMetric
 from farmetric.metric.triplets.supervision import Pairs
-from farmetric.table_metric.supervision import linked_rows
+from farmetric.table_metric.supervision import merge_linked_groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
 
@@ -79,5 +79,5 @@ def test_matching_records_are_held_out_together_but_a_long_chain_is_not():
     chain = np.column_stack([np.arange(5, 39), np.arange(6, 40)])
     pairs = np.vstack([[[0, 1], [2, 1], [3, 4]], chain])
     scores = np.r_[1, 1, 0, np.ones(len(chain))]
-    codes = linked_rows(Pairs(pairs, scores, 0), np.arange(40))
+    codes = merge_linked_groups(Pairs(pairs, scores, 0), np.arange(40))
     assert codes.tolist() == [0, 0, 0, *range(3, 40)]

@@ -1,4 +1,4 @@
-"""`FARMAdapter`: better search over embeddings."""
+"""`FARMAdapter` adapts embeddings for better search."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -14,17 +14,11 @@ from farmetric.data.lazy import in_memory
 from farmetric.data.tables import Table, as_table
 from farmetric.embeddings.fit import adapt
 from farmetric.embeddings.model import Adapter, find_vectors
-from farmetric.estimators.checks import (
-    as_numbers,
-    check_pairs,
-    check_triplets,
-    checked_parameters,
-    draw_seed,
-)
+from farmetric.estimators.base import Transformer, input_names, output_names
+from farmetric.estimators.checks import as_numbers, check_pairs, check_triplets, draw_seed
 from farmetric.estimators.editing import apply_edit
-from farmetric.estimators.names import input_names, output_names
+from farmetric.estimators.parameters import checked_parameters
 from farmetric.estimators.task import holds_numbers
-from farmetric.estimators.transformer import Transformer
 from farmetric.metric.adapter.supervision import (
     AdapterSupervision,
     CloseRanks,
@@ -42,8 +36,9 @@ class FARMAdapter(Transformer):
     """Adapt embeddings to your labels, pairs or triplets, for search by cosine.
 
     It learns a linear map that stays near the identity, so that little is lost of what the
-    embedding knows. A fifth of the examples is searched for to choose how far to go. If that is
-    not clearly better than the raw embeddings, it warns and only scales them to unit length.
+    embedding knows. A fifth of the examples is held out as queries, to choose how far to go. If
+    their search is not clearly better than with the raw embeddings, it warns and only scales those
+    to unit length.
 
     Parameters
     ----------
@@ -58,7 +53,7 @@ class FARMAdapter(Transformer):
     components_ : ndarray of shape (n_components, n_features)
     offset_ : ndarray of shape (n_components,)
         `transform` is ``X @ components_.T + offset_``, with each row scaled to unit length. A
-        row of a far other length than the training rows is first scaled to theirs, with a warning.
+        row whose length is far from the training rows' is first scaled to theirs, with a warning.
     strength_ : float
         The multiple of the learned correction that is applied; 0 if the rows are left as they are.
     scores_ : dict
@@ -114,7 +109,7 @@ class FARMAdapter(Transformer):
                 "use fit_pairs or fit_triplets."
             )
         X, y = in_memory(X, y)
-        return self._fit(X, lambda n_rows: _labelled(y, n_rows))
+        return self._fit(X, lambda n_rows: _supervision_from_target(y, n_rows))
 
     def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
         """Bring the rows of each pair together, such as a query and the document that was clicked.
@@ -131,7 +126,12 @@ class FARMAdapter(Transformer):
         -------
         self
         """
-        return self._fit(X, lambda n_rows: ScoredPairs(*check_pairs(pairs, scores, n_rows), n_rows))
+
+        def read_pairs(n_rows: int) -> AdapterSupervision:
+            indices, similarities = check_pairs(pairs, scores, n_rows)
+            return ScoredPairs(indices, similarities, n_rows)
+
+        return self._fit(X, read_pairs)
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Bring row i nearer to row j than to row k, for each triplet (i, j, k).
@@ -147,11 +147,11 @@ class FARMAdapter(Transformer):
         self
         """
 
-        def likeness(n_rows: int) -> AdapterSupervision:
-            lines = check_triplets(triplets, n_rows)
-            return OrderedTriplets(lines, np.ones(len(lines)), n_rows)
+        def read_triplets(n_rows: int) -> AdapterSupervision:
+            indices = check_triplets(triplets, n_rows)
+            return OrderedTriplets(indices, np.ones(len(indices)), n_rows)
 
-        return self._fit(X, likeness)
+        return self._fit(X, read_triplets)
 
     def transform(self, X: Any) -> Any:
         """Return the adapted rows, for any index by cosine, inner product or Euclidean distance.
@@ -167,7 +167,7 @@ class FARMAdapter(Transformer):
         """
         record = self._fitted()
         with threads(self.n_jobs) as pool:
-            return record.adaptation.transform(record.vectors(_table(X)), pool)
+            return record.adaptation.transform(record.vectors(_as_vector_table(X)), pool)
 
     def add_rows(
         self, X: Any, y: Any = None, *, carry: Any = None, existing: str | None = None
@@ -190,10 +190,11 @@ class FARMAdapter(Transformer):
         self
         """
         X, y, carry = in_memory(X, y, carry)
-        record, table = self._fitted(), _table(X)
-        rows = Addition(table, record.query_ids(X, table), y, None, carry)
+        record = self._fitted()
+        table = _as_vector_table(X)
+        addition = Addition(table, record.query_ids(X, table), y, None, carry)
         with threads(self.n_jobs) as pool:
-            edit = plan_addition(record, rows, existing, pool)
+            edit = plan_addition(record, addition, existing, pool)
         apply_edit(self, edit, relearn=False)
         return self
 
@@ -239,26 +240,28 @@ class FARMAdapter(Transformer):
         return hasattr(self, "_record")
 
     def _fitted(self) -> Adapter:
+        """Return the record, or raise a NotFittedError."""
         check_is_fitted(self)
         return self._record
 
-    def _fit(self, X: Any, examples: Callable[[int], AdapterSupervision]) -> Self:
-        count = checked_parameters(self)["n_components"]
-        rows, names = find_vectors(_table(X))
-        if count == "auto" or (count or 0) > rows.shape[1]:
+    def _fit(self, X: Any, read_supervision: Callable[[int], AdapterSupervision]) -> Self:
+        """Fit to what ``read_supervision`` returns, given the number of rows."""
+        n_components = checked_parameters(self)["n_components"]
+        rows, names = find_vectors(_as_vector_table(X))
+        if n_components == "auto" or (n_components or 0) > rows.shape[1]:
             raise InputError(
-                f"n_components={count!r}, but the rows have {rows.shape[1]} feature(s). Give at "
-                "most so many, or None."
+                f"n_components={n_components!r}, but the rows have {rows.shape[1]} feature(s). "
+                "Give at most so many, or None."
             )
         with threads(self.n_jobs) as pool:
-            found = adapt(
-                rows, examples(len(rows)), count, draw_seed(self.random_state), pool, self.effort
-            )
-        self._adopt(Adapter(found, names))
-        raw, adapted = found.scores
+            supervision = read_supervision(len(rows))
+            seed = draw_seed(self.random_state)
+            adaptation = adapt(rows, supervision, n_components, seed, pool, self.effort)
+        self._adopt(Adapter(adaptation, names))
+        raw, adapted = adaptation.scores
         if np.isnan(raw):
             warn("The examples are too few to test a search on, so the rows are left as they are.")
-        elif not found.strength:
+        elif not adaptation.strength:
             warn(
                 "Adapted embeddings did not clearly beat the raw ones in a held-out search "
                 f"({adapted:.3f} against {raw:.3f}), so they are left as they are."
@@ -266,24 +269,28 @@ class FARMAdapter(Transformer):
         return self
 
     def _adopt(self, record: Adapter) -> None:
-        found = record.adaptation
-        self._record, self.n_features_in_ = record, len(found.matrix)
-        self.components_, self.offset_, self.strength_ = (
-            found.matrix.T,
-            found.offset,
-            found.strength,
-        )
-        self.scores_ = dict(zip(("raw", "adapted"), found.scores, strict=True))
+        """Hold a record that was fitted, loaded or edited, and set the attributes from it."""
+        adaptation = record.adaptation
+        self._record = record
+        self.n_features_in_ = len(adaptation.matrix)
+        self.components_ = adaptation.matrix.T
+        self.offset_ = adaptation.offset
+        self.strength_ = adaptation.strength
+        self.scores_ = dict(zip(("raw", "adapted"), adaptation.scores, strict=True))
         self.__dict__.pop("feature_names_in_", None)
         if len(record.names) == self.n_features_in_:
             self.feature_names_in_ = np.array(record.names, dtype=object)
 
 
-def _table(X: Any) -> Table:
-    return as_table(X.to_frame() if isinstance(X, pd.Series) and X.dtype.kind == "O" else X)
+def _as_vector_table(X: Any) -> Table:
+    """Read X as a table, where a series of vectors is one column."""
+    if isinstance(X, pd.Series) and X.dtype.kind == "O":
+        X = X.to_frame()
+    return as_table(X)
 
 
-def _labelled(y: Any, n_rows: int) -> AdapterSupervision:
+def _supervision_from_target(y: Any, n_rows: int) -> AdapterSupervision:
+    """Treat rows as similar if they share a class, or if their numbers are close in rank."""
     if n_rows == 1:
         raise InputError("X has 1 sample (one row), and it takes two to be alike.")
     if holds_numbers(y):

@@ -1,9 +1,11 @@
-"""Checks of what the caller passes: parameters, labels, numbers and triplets."""
+"""Check and convert the data that `fit` takes: targets, weights, groups, triplets and pairs.
 
-from collections.abc import Callable, Collection, Iterable
-from numbers import Integral, Real
-from os import PathLike
-from typing import Any
+An error names the first bad row where it can. ``caller`` is the estimator or the function that an
+error should name.
+"""
+
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -14,106 +16,23 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.row_order import check_row_order
-from farmetric.metric.distance import VARIANTS
-from farmetric.metric.triplets.losses import LOSSES, Loss
-from farmetric.metric.triplets.penalties import PENALTIES, Penalty
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.estimators.parameters import is_integer
+from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.predictor.targets.classes.labels import refuse_collections
-from farmetric.predictor.targets.numbers.outliers import without_sentinels
-
-Rule = tuple[str, Callable[[Any], bool]]
-
-
-def _is(kind: type, value: Any) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def _word(words: Collection[str]) -> Rule:
-    return ", ".join(map(repr, words)), lambda value: isinstance(value, str) and value in words
-
-
-def _instance(kind: type) -> Rule:
-    return f"a farmetric.{kind.__name__}", lambda value: isinstance(value, kind)
-
-
-def _splits(value: Any) -> bool:
-    return not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
-
-
-_AUTO = _word(["auto"])
-_NONE: Rule = "None", lambda value: value is None
-_FLAG: Rule = "True, False", lambda value: isinstance(value, bool | np.bool_)
-_COUNT: Rule = "a positive integer", lambda value: _is(Integral, value) and value > 0
-_AMOUNT: Rule = "a number from 0 up", lambda value: _is(Real, value) and 0 <= value < np.inf
-_FOLDS: Rule = "a number of folds from 2 up", lambda value: _is(Integral, value) and value > 1
-_JOBS: Rule = "a non-zero integer", lambda value: _is(Integral, value) and value != 0
-
-# A name means the same in every estimator that has it.
-_RULES: dict[str, list[Rule]] = {
-    "weight_alpha": [_AUTO, _AMOUNT],
-    "metric_alpha": [_AUTO, _AMOUNT],
-    "loss": [_word(LOSSES), _instance(Loss)],
-    "metric_penalty": [_word(PENALTIES), _instance(Penalty)],
-    "variant": [_word(VARIANTS)],
-    "n_components": [_AUTO, _NONE, _COUNT],
-    "n_targets": [_AUTO, _COUNT],
-    "n_impostors": [_AUTO, _COUNT],
-    "n_neighbors": [_AUTO, _COUNT],
-    "encoding": [_word(["auto", "plain", "piecewise", "both"])],
-    "task": [_word(["auto", "classification", "regression"])],
-    "metric": [_word(["auto", "triplets", "likelihood", "euclidean"])],
-    "trees": [_FLAG],
-    "remine": [_FLAG],
-    "solver": [_word(["auto", "factored", "paper"])],
-    "standardize": [_FLAG],
-    "max_iter": [_COUNT],
-    "tol": [_AMOUNT],
-    "max_features": [_NONE, _COUNT],
-    "max_rows": [_NONE, _COUNT],
-    "n_resamples": [_NONE, _COUNT],
-    "tune": [_FLAG],
-    "class_weight": [_NONE, _word(["balanced"]), ("a dict", lambda value: isinstance(value, dict))],
-    "column_kinds": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
-    "special_values": [_NONE, ("a dict", lambda value: isinstance(value, dict))],
-    "text_encoder": [_NONE, ("a model's name or folder", lambda x: isinstance(x, str | PathLike))],
-    "text_prefix": [("text", lambda value: isinstance(value, str))],
-    "cv": [_NONE, _FOLDS, ("a splitter or a list of index pairs", _splits)],
-    "n_jobs": [_NONE, _JOBS],
-    "verbose": [_AUTO, _FLAG, _AMOUNT],
-}
-
-
-def check_parameters(parameters: dict[str, Any]) -> None:
-    for name, value in parameters.items():
-        rules = _RULES.get(name)
-        if rules and not any(allows(value) for _, allows in rules):
-            raise InputError(
-                f"{name} must be {' or '.join(say for say, _ in rules)}, not {value!r}."
-            )
-
-
-def checked_parameters(estimator: Any) -> dict[str, Any]:
-    """An estimator's parameters, or an error that names the first bad one."""
-    parameters = estimator.get_params(deep=False)
-    check_parameters(parameters)
-    return {name: unboxed(value) for name, value in parameters.items()}
-
-
-def unboxed(value: Any) -> Any:
-    """A NumPy scalar, as from a grid of parameters, as the Python number that cannot overflow."""
-    return value.item() if isinstance(value, np.generic) else value
+from farmetric.predictor.targets.numbers.outliers import scoring_weights, without_sentinels
 
 
 def draw_seed(random_state: Any) -> int:
+    """Draw the one integer seed from which all the randomness of a fit follows."""
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
-    """The sorted classes, in the labels' own type, and each row's index into them."""
+def encode_labels(y: Any, n_rows: int, caller: str) -> tuple[Array, Array]:
+    """Return the sorted classes, in the labels' own type, and each row's index into them."""
     if y is None:
-        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+        raise InputError(f"{caller} requires y to be passed, but the target y is None.")
     refuse_collections(y)
-    labels = column_or_1d(_plain(y), warn=True)
+    labels = column_or_1d(_to_numpy(y), warn=True)
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(labels)}; give one label a row.")
     if pd.isna(labels).any():
@@ -132,95 +51,137 @@ def encode_labels(y: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
     if len(classes) == 1:
         what = "1 sample (one row), and so one class" if n_rows == 1 else "only one class"
         raise InputError(f"The target has {what}. Learning a metric takes at least two classes.")
-    fractions = pd.api.types.infer_dtype(classes) in ("floating", "mixed-integer-float") and any(
-        classes % 1
-    )
-    if fractions or len(classes) == n_rows or (n_rows > 20 and len(classes) > 0.7 * n_rows):
-        why = "is continuous" if fractions else f"has {len(classes)} labels in {n_rows} rows"
-        raise InputError(
-            f"Unknown label type: the target {why}, so it does not look like classes. "
-            "For a number, use FARMRegressor."
-        )
+    _refuse_unless_classes(classes, n_rows)
     return classes, codes.astype(np.int32)
 
 
-def as_numbers(y: Any, n_rows: int, owner: str) -> Array:
-    """A target of finite numbers as float64, or an error that names the first cell that is none."""
+def _refuse_unless_classes(
+    labels: Array, n_rows: int, *, max_distinct_share: float = 0.7, few_rows: int = 20
+) -> None:
+    """Refuse distinct labels that have fractions, or that are nearly as many as the rows.
+
+    In a table of at most ``few_rows``, it is enough that any label repeats.
+    """
+    is_float = pd.api.types.infer_dtype(labels) in ("floating", "mixed-integer-float")
+    seldom_repeat = n_rows > few_rows and len(labels) > max_distinct_share * n_rows
+    if is_float and any(labels % 1):
+        reason = "is continuous"
+    elif len(labels) == n_rows or seldom_repeat:
+        reason = f"has {len(labels)} labels in {n_rows} rows"
+    else:
+        return
+    raise InputError(
+        f"Unknown label type: the target {reason}, so it does not look like classes. "
+        "For a number, use FARMRegressor."
+    )
+
+
+def as_numbers(y: Any, n_rows: int, caller: str) -> Array:
+    """Return a target of finite numbers as float64."""
     if y is None:
-        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+        raise InputError(f"{caller} requires y to be passed, but the target y is None.")
     refuse_collections(y)
-    cells = column_or_1d(_plain(y), warn=True)
+    cells = column_or_1d(_to_numpy(y), warn=True)
     if len(cells) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(cells)}; give one value a row.")
     if cells.dtype.kind in "mM":
         raise InputError(f"The target holds {cells.dtype}, not numbers. Convert it to days, say.")
-    if (missing := pd.isna(cells)).any():
+    is_missing = pd.isna(cells)
+    if is_missing.any():
         raise InputError(
-            f"Input y contains NaN or a missing value, first in row {missing.argmax()}. "
+            f"Input y contains NaN or a missing value, first in row {is_missing.argmax()}. "
             "Leave out the rows without a target."
         )
     values = np.asarray(pd.to_numeric(cells, errors="coerce"), np.float64)
-    if (text := np.isnan(values)).any():
+    is_text = np.isnan(values)
+    if is_text.any():
+        row = is_text.argmax()
         raise InputError(
-            f"The target holds text, such as {quote(cells[text.argmax()])} in row {text.argmax()}. "
+            f"The target holds text, such as {quote(cells[row])} in row {row}. "
             "Make it numbers, or use FARMClassifier for classes."
         )
-    if (infinite := np.isinf(values)).any():
-        raise InputError(f"Input y contains infinity, first in row {infinite.argmax()}.")
+    is_infinite = np.isinf(values)
+    if is_infinite.any():
+        raise InputError(f"Input y contains infinity, first in row {is_infinite.argmax()}.")
     return values
 
 
-def numeric_target(y: Any, weights: Array, owner: str) -> Numbers:
-    values = as_numbers(y, len(weights), owner)
-    weighted = values[weights > 0]
-    if weighted.min() == weighted.max():
-        what = (
-            "has 1 sample (one row)" if len(weighted) == 1 else f"is {weighted[0]:g} in every row"
-        )
-        raise InputError(f"The target {what}, and a constant leaves nothing to learn.")
+def numeric_target(y: Any, weights: Array, caller: str) -> Numbers:
+    """Build the target of a regression, which does not learn from sentinel values such as -999."""
+    values = as_numbers(y, len(weights), caller)
+    learned_values = values[weights > 0]
+    if learned_values.min() == learned_values.max():
+        if len(learned_values) == 1:
+            problem = "has 1 sample (one row)"
+        else:
+            problem = f"is {learned_values[0]:g} in every row"
+        raise InputError(f"The target {problem}, and a constant leaves nothing to learn.")
     return without_sentinels(values, weights, getattr(y, "name", None))
 
 
-def class_target(y: Any, weights: Array, owner: str, class_weight: Any = None) -> Classes:
-    labels, codes = encode_labels(y, len(weights), owner)
+def numbers_to_score(
+    target: Target, y: Any, sample_weight: Any, n_rows: int
+) -> tuple[Array, Array]:
+    """Return the true values and the weights that a model of this numeric target is scored on.
+
+    A row whose true value is a sentinel gets a weight of 0.
+    """
+    if not isinstance(target, Numbers):
+        raise TypeError(f"R² needs a target of numbers, not {type(target).__name__}.")
+    truth = as_numbers(y, n_rows, "score")
+    return truth, scoring_weights(target, truth, read_weights(sample_weight, n_rows))
+
+
+def class_target(y: Any, weights: Array, caller: str, class_weight: Any = None) -> Classes:
+    """Build the target of a classification, with class weights that average 1 over the rows."""
+    labels, codes = encode_labels(y, len(weights), caller)
     totals = np.bincount(codes, weights)
     if np.count_nonzero(totals) < 2:
         raise InputError("sample_weight leaves only one class, and it takes at least two classes.")
-    if isinstance(class_weight, dict):
-        known = labels.tolist()
-        if unknown := [str(label) for label in class_weight if label not in known]:
-            raise InputError(f"class_weight names labels that y lacks: {quote_list(unknown)}.")
-        given = [class_weight.get(label, 1) for label in known]
-        factors = np.array([each if isinstance(each, Real) else np.nan for each in given], float)
-    else:
-        factors = (
-            np.ones(len(labels)) if class_weight is None else 1 / np.where(totals, totals, np.inf)
-        )
+    factors = _class_factors(class_weight, labels, totals)
     if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ totals > 0):
         raise InputError("class_weight must hold finite weights from 0 up, and not only zeros.")
     return Classes.of(labels, codes, weights, factors / np.average(factors, weights=totals))
 
 
+def _class_factors(class_weight: Any, labels: Array, totals: Array) -> Array:
+    """Return each class's weight, or NaN for a non-number. ``totals`` sum its rows' weights."""
+    if class_weight is None:
+        return np.ones(len(labels))
+    if not isinstance(class_weight, dict):
+        # This is "balanced". A class whose rows have no weight gets 0.
+        return 1 / np.where(totals, totals, np.inf)
+    label_list = labels.tolist()
+    unknown = [str(label) for label in class_weight if label not in label_list]
+    if unknown:
+        raise InputError(f"class_weight names labels that y lacks: {quote_list(unknown)}.")
+    factors = [class_weight.get(label, 1) for label in label_list]
+    return np.array([factor if isinstance(factor, Real) else np.nan for factor in factors], float)
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
-    """A weight for each row, at most 1."""
+    """Return a weight for each row, scaled so that the largest is 1."""
     weights = read_weights(sample_weight, n_rows)
     return np.asarray(weights / weights.max())
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return a weight for each row, in the caller's own unit. None gives ones."""
     if sample_weight is None:
         return np.ones(n_rows)
     try:
         weights = np.asarray(sample_weight, np.float64)
     except (TypeError, ValueError):
         raise InputError("sample_weight must hold numbers.") from None
-    weights = weights if weights.ndim else np.full(n_rows, weights)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows but sample_weight has the shape {weights.shape}.")
-    if (bad := ~((weights >= 0) & (weights < np.inf))).any():
+    is_valid = (weights >= 0) & (weights < np.inf)
+    if not is_valid.all():
+        row = is_valid.argmin()
         raise InputError(
-            f"sample_weight must be finite and not negative, but row {bad.argmax()} has "
-            f"{weights[bad.argmax()]}."
+            f"sample_weight must be finite and not negative, but row {row} has {weights[row]}."
         )
     if not weights.any():
         raise InputError("sample_weight is zero in every row; give some a non-zero weight.")
@@ -228,10 +189,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
 
 
 def check_groups(groups: Any, n_rows: int) -> Array | None:
-    """Each row's group as a number, in the order of the groups' own values."""
+    """Return each row's group as a code, in the order of the groups' own values."""
     if groups is None:
         return None
-    cells = np.asarray(_plain(groups))
+    cells = np.asarray(_to_numpy(groups))
     if cells.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows but groups has the shape {cells.shape}.")
     try:
@@ -243,70 +204,99 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     return np.asarray(codes)
 
 
-def _plain(y: Any) -> Any:
-    """Labels as NumPy holds them. scikit-learn would turn nullable integers into floats."""
+def _to_numpy(y: Any) -> Any:
+    """Convert a series to NumPy, where scikit-learn would turn nullable integers into floats."""
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return np.asarray(y.to_numpy())
-    if isinstance(y, list | tuple) and pd.isna(objects := np.array(y, dtype=object)).any():
-        return objects  # among text, NumPy would spell a missing label as "nan"
+    if isinstance(y, list | tuple):
+        objects = np.array(y, dtype=object)
+        if pd.isna(objects).any():
+            # Among text, NumPy would spell a missing label as "nan".
+            return objects
     return y
 
 
 def check_triplets(triplets: Any, n_rows: int) -> Array:
-    """An integer array of shape (n, 3), or an error that names the first bad triplet."""
+    """Return the triplets as an integer array of shape (n_triplets, 3)."""
     return _check_indices(triplets, n_rows, "triplet", "ijk")
 
 
 def check_pairs(pairs: Any, scores: Any, n_rows: int) -> tuple[Array, Array]:
-    """An integer array of shape (n, 2), and how alike each pair is, from 0 to 1."""
+    """Return the pairs with shape (n_pairs, 2), and their similarities scaled from 0 to 1.
+
+    Pairs of a row with itself are dropped.
+    """
     check_row_order(pairs, scores)
-    array = _check_indices(pairs, n_rows, "pair", "ij")
-    if (same := array[:, 0] == array[:, 1]).all():
+    indices = _check_indices(pairs, n_rows, "pair", "ij")
+    is_self_pair = indices[:, 0] == indices[:, 1]
+    if is_self_pair.all():
         raise InputError("Every pair names one row twice, which teaches nothing.")
+    similarities = _read_pair_scores(scores, len(indices))
+    similarities = similarities[~is_self_pair] - min(similarities.min(), 0)
+    if not similarities.any():
+        raise InputError("No pair has a score above 0, so none is alike. Add some that are.")
+    return indices[~is_self_pair], similarities / similarities.max()
+
+
+def _read_pair_scores(scores: Any, n_pairs: int) -> Array:
+    if scores is None:
+        return np.ones(n_pairs)
     try:
-        alike = np.ones(len(array)) if scores is None else np.asarray(scores, np.float64)
+        values = np.asarray(scores, np.float64)
     except (TypeError, ValueError):
         raise InputError(
             "scores must hold numbers, higher for pairs that are more alike."
         ) from None
-    if alike.shape != (len(array),):
-        raise InputError(f"There are {len(array)} pairs but scores has the shape {alike.shape}.")
-    if not np.isfinite(alike).all():
-        raise InputError(f"The score of pair {np.isfinite(alike).argmin()} is missing or infinite.")
-    array, alike = array[~same], alike[~same] - min(alike.min(), 0)
-    if not alike.any():
-        raise InputError("No pair has a score above 0, so none is alike. Add some that are.")
-    return array, alike / alike.max()
+    if values.shape != (n_pairs,):
+        raise InputError(f"There are {n_pairs} pairs but scores has the shape {values.shape}.")
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
+        raise InputError(f"The score of pair {is_finite.argmin()} is missing or infinite.")
+    return values
 
 
 def _check_indices(given: Any, n_rows: int, noun: str, letters: str) -> Array:
-    size, title = len(letters), noun.capitalize()
+    """Return pairs or triplets of row indices as an array.
+
+    An error calls one of them a ``noun``, and its indices by the ``letters``.
+    """
+    indices = _as_index_matrix(given, noun, letters)
+
+    def refuse_first(is_bad: Any, reason: str) -> NoReturn:
+        first = is_bad.argmax()
+        raise InputError(f"{noun.capitalize()} {first} is {indices[first].tolist()}: {reason}.")
+
+    if indices.dtype.kind not in "iu":
+        if indices.dtype.kind == "f":
+            has_non_integer = (indices != np.floor(indices)).any(axis=1)
+        else:
+            has_non_integer = np.array([not all(map(is_integer, row)) for row in indices])
+        # Whole numbers of another dtype are refused too. The error then quotes the first row.
+        refuse_first(has_non_integer, f"indices must be integers, not {indices.dtype}")
+    is_out_of_range = ((indices < 0) | (indices >= n_rows)).any(axis=1)
+    if is_out_of_range.any():
+        refuse_first(is_out_of_range, f"indices run from 0 to {n_rows - 1}")
+    return indices
+
+
+def _as_index_matrix(given: Any, noun: str, letters: str) -> Array:
+    """Return an array that has at least one row, and a column for each of the ``letters``."""
+    width = len(letters)
+    title = noun.capitalize()
     try:
-        array = np.asarray(given)
+        matrix = np.asarray(given)
     except ValueError:
-        ragged = next(i for i, each in enumerate(given) if np.shape(each) != (size,))
-        count = "three" if size == 3 else "two"
+        ragged = next(i for i, row in enumerate(given) if np.shape(row) != (width,))
+        count = "three" if width == 3 else "two"
         raise InputError(
             f"{title} {ragged} is {given[ragged]}: it needs {count} indices."
         ) from None
-    if array.ndim != 2 or array.shape[1] != size or not len(array):
-        first = f"{title} 0 is {array[0].tolist()}. " if array.ndim in (1, 2) and len(array) else ""
+    if matrix.ndim != 2 or matrix.shape[1] != width or not len(matrix):
+        has_first_row = matrix.ndim in (1, 2) and len(matrix)
+        example = f"{title} 0 is {matrix[0].tolist()}. " if has_first_row else ""
         raise InputError(
-            f"{first}{title}s must have the shape (n_{noun}s, {size}), each row holding indices "
-            f"({', '.join(letters)}) into X, but the shape is {array.shape}."
+            f"{example}{title}s must have the shape (n_{noun}s, {width}), each row holding indices "
+            f"({', '.join(letters)}) into X, but the shape is {matrix.shape}."
         )
-
-    def refuse(bad: Any, why: str) -> None:
-        if bad.any():
-            raise InputError(f"{title} {bad.argmax()} is {array[bad.argmax()].tolist()}: {why}.")
-
-    if array.dtype.kind not in "iu":
-        if array.dtype.kind == "f":
-            inexact = (array != np.floor(array)).any(axis=1)
-        else:
-            inexact = np.array([not all(_is(Integral, i) for i in row) for row in array])
-        why = f"indices must be integers, not {array.dtype}"
-        refuse(inexact if inexact.any() else np.array([True]), why)
-    refuse(((array < 0) | (array >= n_rows)).any(axis=1), f"indices run from 0 to {n_rows - 1}")
-    return array
+    return matrix

@@ -1,4 +1,4 @@
-"""`FARMClassifier`: classes from raw tables."""
+"""`FARMClassifier` predicts classes from raw tables."""
 
 from typing import Any, Self
 
@@ -12,9 +12,7 @@ from farmetric.estimators.checks import class_target
 from farmetric.estimators.predictor import Predictor
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.classes.labels import (
-    refuse_collections,
-)
+from farmetric.predictor.targets.classes.labels import refuse_collections
 
 
 class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
@@ -38,7 +36,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     max_features : int, optional
         Find the best model with at most so many columns.
     class_weight : dict or "balanced", optional
-        What a row of each class counts. The odds of a class are multiplied by it.
+        The weight of each class. The odds of a class are multiplied by it.
     positive : label, optional
         The positive class, which scores, reasons and monotone columns refer to. Of two
         classes it is by default the second, or the first if that has under 40% of the rows.
@@ -51,7 +49,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         target is left out unless it is named here.
     special_values : dict, optional
         By column name, the codes among its numbers, such as ``[-7, -8]``. Each is a category of its
-        own, and no amount. They are guessed for columns that neither dict names.
+        own, and not a quantity. They are guessed for columns that neither dict names.
     text_encoder : str, optional
         A sentence model for free text: a name on Hugging Face, or a folder. It needs the extra
         ``farmetric[text]``. By default text is read by TF-IDF, with no download.
@@ -161,7 +159,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         y : array of shape (n_rows,)
             Class labels of any type.
         sample_weight : array of shape (n_rows,), optional
-            What each row counts. Only the ratios matter, and a row of weight 0 is only stored.
+            The weight of each row. Only the ratios matter, and a row of weight 0 is only stored.
         groups : array of shape (n_rows,), optional
             Rows of one group, such as a patient's visits, stay on one side of each fold.
         carry : list of str or frame, optional
@@ -169,7 +167,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             another frame with the same rows. This does not change what is learned from.
         time : array of shape (n_rows,) or column name, optional
             Dates or numbers, for a model that will predict later rows. It is then tuned and
-            calibrated on rows later than those that it learns from. If a column of X tells the
+            calibrated on rows later than those that it learns from. If a column of X holds the
             time, the model follows its trend as far as the latest rows bear that out.
 
         Returns
@@ -193,7 +191,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         """
         if is_dask(X):
             check_is_fitted(self)
-            return self._lazily(X, "predict", self.classes_.dtype, "prediction")
+            return self._predict_lazily(X, "predict", self.classes_.dtype, "prediction")
         codes = self._predict(X).values.argmax(axis=1)
         return np.asarray(self.classes_[codes])
 
@@ -212,11 +210,11 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         """
         if is_dask(X):
             check_is_fitted(self)
-            return self._lazily(X, "predict_proba", float, self.classes_)
+            return self._predict_lazily(X, "predict_proba", float, self.classes_)
         return self._predict(X).values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the rows whose class is predicted rightly.
+        """Return the accuracy, which is the share of the rows whose class is predicted correctly.
 
         Parameters
         ----------

@@ -1,4 +1,4 @@
-"""The model that `compact` returns."""
+"""`CompactModel` holds the boosted trees that `compact` distils from a full model."""
 
 from dataclasses import asdict
 from typing import Any
@@ -13,17 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from farmetric._core.effort import HasEffort
 from farmetric.data.lazy import in_memory, is_dask
 from farmetric.distillation.model import Compact
-from farmetric.estimators.checks import as_numbers, read_weights
-from farmetric.estimators.predictor import Answering
+from farmetric.estimators.checks import numbers_to_score
+from farmetric.estimators.predictor import PredictionMixin
 from farmetric.estimators.tabular import WithColumns
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets import Classes
 from farmetric.predictor.targets.classes.labels import refuse_collections
-from farmetric.predictor.targets.numbers.outliers import scoring_weights
 from farmetric.questions import predictions
 
 
-class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: ignore[misc]
-    """Boosted trees that answer as a classifier or regressor does, and hold none of its rows.
+class CompactModel(PredictionMixin, WithColumns, HasEffort, BaseEstimator):  # type: ignore[misc]
+    """Predict as a classifier or regressor does, by boosted trees that hold none of its rows.
 
     `compact` makes one. It saves, exports, and goes through `evaluate`, `explain` and
     `write_report`.
@@ -74,13 +73,14 @@ class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: i
         ndarray of shape (n_rows,)
             A Dask frame or array gives a lazy Dask result.
         """
-        labels = getattr(self._model().target, "labels", None)
+        has_classes = self._model().target.has_classes
         if is_dask(X):
-            return self._lazily(
-                X, "predict", float if labels is None else labels.dtype, "prediction"
-            )
+            dtype = self.classes_.dtype if has_classes else float
+            return self._predict_lazily(X, "predict", dtype, "prediction")
         values = self._predict(X).values
-        return values[:, 0] if labels is None else np.asarray(labels[values.argmax(axis=1)])
+        if has_classes:
+            return np.asarray(self.classes_[values.argmax(axis=1)])
+        return values[:, 0]
 
     @available_if(lambda self: hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
@@ -96,7 +96,7 @@ class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: i
             In the order of ``classes_``.
         """
         if is_dask(X):
-            return self._lazily(X, "predict_proba", float, self.classes_)
+            return self._predict_lazily(X, "predict_proba", float, self.classes_)
         return self._predict(X).values
 
     @available_if(lambda self: not hasattr(self, "classes_"))  # type: ignore[untyped-decorator]
@@ -114,7 +114,9 @@ class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: i
         """
         predictions.check_coverage(coverage)
         if is_dask(X):
-            return self._lazily(X, "predict_interval", float, ["lower", "upper"], coverage=coverage)
+            return self._predict_lazily(
+                X, "predict_interval", float, ["lower", "upper"], coverage=coverage
+            )
         return self._predict(X, coverage).ranges
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -131,19 +133,22 @@ class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: i
         """
         X, y, sample_weight = in_memory(X, y, sample_weight)
         refuse_collections(y)
-        if isinstance(target := self._model().target, Numbers):
-            y = as_numbers(y, len(y), "score")
-            sample_weight = scoring_weights(target, y, read_weights(sample_weight, len(y)))
-        measure = accuracy_score if hasattr(self, "classes_") else r2_score
-        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+        target = self._model().target
+        if target.has_classes:
+            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        truth, weights = numbers_to_score(target, y, sample_weight, len(y))
+        return float(r2_score(truth, self.predict(X), sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         if hasattr(self, "classes_"):
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags()
         else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags()
         return tags
 
     def _model(self) -> Compact:
@@ -153,6 +158,8 @@ class CompactModel(Answering, WithColumns, HasEffort, BaseEstimator):  # type: i
 
     def _adopt(self, record: Compact) -> None:
         super()._adopt(record)
-        self.fidelity_, self.monotone_ = asdict(record.fidelity), dict(record.monotone)
+        self.fidelity_ = asdict(record.fidelity)
+        self.monotone_ = dict(record.monotone)
         if isinstance(record.target, Classes):
-            self.classes_, self.positive_ = record.target.labels, record.target.positive_label()
+            self.classes_ = record.target.labels
+            self.positive_ = record.target.positive_label()

@@ -7,13 +7,13 @@ from farmetric.embeddings.model import Adapter
 
 def set_facts(model: Any, facts: dict[str, Any]) -> None:
     """Attach JSON-like facts to a fitted model. They are saved and loaded with it."""
-    model._facts = _fit(model), facts
+    model._facts = (_fit_token(model), facts)
 
 
 def get_facts(model: Any) -> dict[str, Any]:
-    """Return the facts of a model; none once it has been fitted again, since they are stale."""
-    fit, facts = getattr(model, "_facts", (None, {}))
-    return facts if fit is _fit(model) else {}
+    """Return the facts of a model. They are empty once it has been fitted again."""
+    token, facts = getattr(model, "_facts", (None, {}))
+    return facts if token is _fit_token(model) else {}
 
 
 def refitted_facts(facts: dict[str, Any], n_rows: int, has_new_rows: bool) -> dict[str, Any]:
@@ -24,8 +24,8 @@ def refitted_facts(facts: dict[str, Any], n_rows: int, has_new_rows: bool) -> di
     return facts | {"held_out": None, "n_rows": n_rows, "source": source}
 
 
-def _fit(model: Any) -> object:
-    """Return an object that every fit replaces."""
+def _fit_token(model: Any) -> object:
+    """Return an object that every fit replaces, and so shows whether the facts are stale."""
     if hasattr(model, "_metric"):
         return model._metric
     record = model._record

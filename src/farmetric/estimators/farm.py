@@ -1,4 +1,4 @@
-"""`FARM`: the plain numeric transformer."""
+"""`FARM` is the paper's method, as a transformer of numbers."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,15 +13,10 @@ from sklearn.base import clone
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory, is_dask
-from farmetric.estimators.checks import (
-    check_pairs,
-    check_parameters,
-    check_triplets,
-    checked_parameters,
-    draw_seed,
-    encode_labels,
-)
+from farmetric.estimators.base import Diagnostic
+from farmetric.estimators.checks import check_pairs, check_triplets, draw_seed, encode_labels
 from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.parameters import check_parameters, checked_parameters
 from farmetric.estimators.progress import progress
 from farmetric.metric.distance import Metric
 from farmetric.metric.triplets.fit import PreparedFit, TripletOptions, prepare_fit
@@ -36,7 +31,7 @@ _PATH_STRENGTHS = 2.0 ** np.arange(-3, 37)
 
 
 class FARM(LinearMetric):
-    """Feature AwaRe Metric learning: a distance diag(w) M diag(w) with a sparse w.
+    """Learn a Feature AwaRe Metric: a distance diag(w) M diag(w) with a sparse w.
 
     Over triplets (i, j, k), in which i should be nearer to j than to k, it minimises::
 
@@ -47,7 +42,8 @@ class FARM(LinearMetric):
     weight_alpha : float or "auto", default="auto"
         The penalty on w; more keeps fewer features. "auto" follows a rule in the number of rows
         and in how much the columns overlap. `FARMCV` searches for it. Unless it is far below
-        that, a feature with no sign of relevance that the neighbours do not miss is dropped too.
+        the automatic value, a feature is also dropped if it shows no sign of relevance and the
+        nearest neighbours do as well without it.
     metric_alpha : float or "auto", default="auto"
         The penalty on M. Scale trades between w and M, so with the Frobenius penalty only
         ``metric_alpha * weight_alpha**4`` matters, and one of the two is enough to tune.
@@ -120,6 +116,8 @@ class FARM(LinearMetric):
     array([3, 7])
     """
 
+    _diagnostics = (Diagnostic.HISTORY,)
+
     def __init__(
         self,
         weight_alpha: float | str = "auto",
@@ -172,8 +170,8 @@ class FARM(LinearMetric):
         -------
         self
         """
-        with self._training(X, y) as training:
-            return self._solve(training)
+        with self._prepared_fit(X, y) as prepared:
+            return self._solve(prepared)
 
     def transform(self, X: Any) -> Any:
         """Map rows to the space in which the Euclidean distance is the learned one.
@@ -193,8 +191,10 @@ class FARM(LinearMetric):
         from farmetric.cluster import float_type, map_rows, placeholder_row
 
         metric = self._fitted()
-        self._rows(placeholder_row(X), reset=False)
-        embed = partial(_embed, metric, self.variant, self._names(), float_type(X))
+        self._validate_rows(placeholder_row(X))
+        embed = partial(
+            _transform_partition, metric, self.variant, self._input_names(), float_type(X)
+        )
         return map_rows(X, embed, float_type(X), self.get_feature_names_out())
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
@@ -212,8 +212,8 @@ class FARM(LinearMetric):
         -------
         self
         """
-        rows = self._local_rows(X, "fit_triplets")
-        return self._fit_given(rows, GivenTriplets(check_triplets(triplets, rows.shape[0])))
+        rows = self._start_local_fit(X, "fit_triplets")
+        return self._fit_comparisons(rows, GivenTriplets(check_triplets(triplets, rows.shape[0])))
 
     def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
         """Learn the metric from pairs of rows that are alike, or more or less so.
@@ -234,9 +234,9 @@ class FARM(LinearMetric):
         -------
         self
         """
-        rows = self._local_rows(X, "fit_pairs")
+        rows = self._start_local_fit(X, "fit_pairs")
         pairs, scores = check_pairs(pairs, scores, rows.shape[0])
-        return self._fit_given(rows, Pairs(pairs, scores, draw_seed(self.random_state)))
+        return self._fit_comparisons(rows, Pairs(pairs, scores, draw_seed(self.random_state)))
 
     def path(self, X: Any, y: Any, weight_alphas: Sequence[float] | None = None) -> list[Self]:
         """Fit a sequence of models from dense to sparse, each starting from the last.
@@ -256,82 +256,90 @@ class FARM(LinearMetric):
             Fitted, in ascending order of ``weight_alpha``. The list ends early, with a model of
             one feature, at a penalty that no feature is worth.
         """
-        for alpha in [] if weight_alphas is None else weight_alphas:
-            check_parameters({"weight_alpha": float(alpha)})
-        if weight_alphas is not None and not len(weight_alphas):
-            raise InputError("weight_alphas is empty; pass None for the default path.")
-        template, models = clone(self), []
-        with template._training(X, y) as training:
-            default = training.safe_alpha * _PATH_STRENGTHS
-            alphas = [
-                float(a) for a in (default if weight_alphas is None else np.sort(weight_alphas))
-            ]
-            total = None if weight_alphas is None else len(alphas)
-            with progress(self.verbose, "Path", total) as advance:
-                for alpha, solution in zip(alphas, training.path(alphas), strict=False):
-                    if weight_alphas is None:
+        if weight_alphas is not None:
+            for alpha in weight_alphas:
+                check_parameters({"weight_alpha": float(alpha)})
+            if not len(weight_alphas):
+                raise InputError("weight_alphas is empty; pass None for the default path.")
+        is_default = weight_alphas is None
+        template = clone(self)
+        models = []
+        with template._prepared_fit(X, y) as prepared:
+            if weight_alphas is None:
+                ascending = prepared.safe_alpha * _PATH_STRENGTHS
+            else:
+                ascending = np.sort(weight_alphas)
+            alphas = [float(alpha) for alpha in ascending]
+            with progress(self.verbose, "Path", None if is_default else len(alphas)) as advance:
+                for alpha, solution in zip(alphas, prepared.path(alphas), strict=False):
+                    if is_default:
                         # Reaching the end is what a default path is for, and needs no warning.
                         solution = replace(solution, collapsed=False)
-                    models.append(copy(template).set_params(weight_alpha=alpha))
-                    models[-1]._adopt(training, solution, alpha)
-                    advance(f"{len(solution.state.weights)} features")
-                    if weight_alphas is None and len(solution.state.weights) == 1:
+                    model = copy(template).set_params(weight_alpha=alpha)
+                    model._set_solution(prepared, solution, alpha)
+                    models.append(model)
+                    n_features = len(solution.state.weights)
+                    advance(f"{n_features} features")
+                    if is_default and n_features == 1:
                         break
         return models
 
     @contextmanager
-    def _training(self, X: Any, y: Any) -> Iterator[PreparedFit]:
+    def _prepared_fit(self, X: Any, y: Any) -> Iterator[PreparedFit]:
+        """Yield a fit to labels that is ready to solve, and keep its threads for the context."""
         if is_dask(X):
-            # The solver's own products are rounded as on one machine only with BLAS held too.
+            # Only with BLAS on one thread are the solver's own products rounded as in a local fit.
             with threads(1):
                 yield self._prepare_on_cluster(X, y)
             return
         X, y = in_memory(X, y)
-        rows = self._rows(X, reset=True)
+        rows = self._start_fit(X)
         _, codes = encode_labels(y, rows.shape[0], type(self).__name__)
         with threads(self.n_jobs) as pool:
             yield self._prepare(LocalSource(rows, pool), Labels(codes))
 
-    def _local_rows(self, X: Any, method: str) -> Rows:
+    def _start_local_fit(self, X: Any, method: str) -> Rows:
+        """Start a fit as `_start_fit` does, for a ``method`` that takes no Dask collection."""
         if is_dask(X):
             raise InputError(
                 f"{method} runs on one machine, since its indices can join any rows. "
                 "Pass X.compute(), or only the rows that they use."
             )
-        return self._rows(X, reset=True)
+        return self._start_fit(X)
 
-    def _fit_given(self, rows: Rows, given: GivenTriplets) -> Self:
+    def _fit_comparisons(self, rows: Rows, comparisons: GivenTriplets) -> Self:
         with threads(self.n_jobs) as pool:
-            return self._solve(self._prepare(LocalSource(rows, pool), given))
+            return self._solve(self._prepare(LocalSource(rows, pool), comparisons))
 
     def _prepare_on_cluster(self, X: Any, y: Any) -> PreparedFit:
-        """On return the workers let go of the input, and hold only the shards."""
+        """Prepare a fit on the workers, which then release the input and hold only the shards."""
         from farmetric.cluster import load_onto_workers, placeholder_row
 
-        self._rows(placeholder_row(X), reset=True)
+        self._start_fit(placeholder_row(X))
         source, labels = load_onto_workers(X, y)
         _, codes = encode_labels(labels, source.shape[0], type(self).__name__)
         return self._prepare(source, Labels(codes))
 
-    def _prepare(self, source: Source, target: Labels | GivenTriplets) -> PreparedFit:
-        recipe = TripletOptions.from_parameters(checked_parameters(self))
-        return prepare_fit(
-            source, target, recipe, draw_seed(self.random_state), names=self._names()
-        )
+    def _prepare(self, source: Source, supervision: Labels | GivenTriplets) -> PreparedFit:
+        options = TripletOptions.from_parameters(checked_parameters(self))
+        seed = draw_seed(self.random_state)
+        return prepare_fit(source, supervision, options, seed, names=self._input_names())
 
-    def _solve(self, training: PreparedFit) -> Self:
-        alpha = training.settings.weight_alpha
+    def _solve(self, prepared: PreparedFit) -> Self:
+        alpha = prepared.settings.weight_alpha
         with progress(self.verbose, "FARM", None) as advance:
-            [solution] = training.path([alpha], lambda count: advance(f"{count} features"))
-        self._adopt(training, solution, alpha)
+            [solution] = prepared.path([alpha], lambda count: advance(f"{count} features"))
+        self._set_solution(prepared, solution, alpha)
         return self
 
 
-def _embed(metric: Metric, variant: str, names: Any, dtype: type, part: Any) -> Array:
-    """One partition's part of a lazy transform."""
+def _transform_partition(
+    metric: Metric, variant: str, names: Any, dtype: type, partition: Any
+) -> Array:
+    """Transform one partition of a Dask collection."""
     from farmetric.cluster import as_rows
 
-    rows = as_rows(part)
+    rows = as_rows(partition)
     with threads(1) as pool:
         refuse_non_finite(*LocalSource(rows, pool).extremes(), names)
         return metric.transform(rows, variant, dtype, pool)

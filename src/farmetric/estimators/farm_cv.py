@@ -1,4 +1,4 @@
-"""`FARMCV`: the numeric transformer with its penalty chosen by validation."""
+"""`FARMCV` learns the metric of `FARM`, and chooses its penalty by cross-validation."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,8 +12,10 @@ from sklearn.metrics import check_scoring
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.notes import warn
 from farmetric.data.lazy import in_memory
-from farmetric.estimators.checks import checked_parameters, draw_seed, encode_labels, unboxed
+from farmetric.estimators.base import Diagnostic
+from farmetric.estimators.checks import draw_seed, encode_labels
 from farmetric.estimators.linear import LinearMetric
+from farmetric.estimators.parameters import as_python_scalar, checked_parameters
 from farmetric.estimators.progress import progress
 from farmetric.metric.triplets.fit import TripletOptions
 from farmetric.metric.triplets.losses import Loss
@@ -22,12 +24,17 @@ from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_fin
 from farmetric.numerics.threads import threads
 from farmetric.predictor.fitting.rows.duplicates import distinct_rows
 from farmetric.predictor.fitting.rows.folds import MOST_ROWS, automatic_folds, given_folds, sample
-from farmetric.table_metric.penalty_search import HAS_STRAYED, Candidate, PenaltySearch, Scorer
-from farmetric.table_metric.permutation_test import NO_BETTER, vote_beats_chance
+from farmetric.table_metric.penalty_search import (
+    WORSE_THAN_FOLDS_WARNING,
+    FoldScorer,
+    PathFitter,
+    PenaltySearch,
+)
+from farmetric.table_metric.permutation_test import CHANCE_WARNING, vote_beats_chance
 
 
 class FARMCV(LinearMetric):
-    """`FARM` with ``weight_alpha`` chosen by cross-validation along the path from dense to sparse.
+    """Fit `FARM`, with ``weight_alpha`` cross-validated along the path from dense to sparse.
 
     Each penalty is scored by a neighbour vote on held-out rows. Among penalties whose scores
     cannot be told apart, the one that keeps the fewest features wins. If the fit to all the rows
@@ -38,7 +45,7 @@ class FARMCV(LinearMetric):
     ----------
     cv : int, splitter or iterable of (train, test) indices, optional
         By default five stratified folds of a sample of at most about 8,000 rows, of which only
-        as many are run as it takes to validate on 800 rows. Copies of rows are left out of those
+        as many are run as it takes to validate on 800 rows. Duplicate rows are left out of those
         folds, but a given ``cv`` is followed as it is.
     scoring : str or callable, optional
         A scikit-learn scorer for classifiers, which sees the vote's predictions on the held-out
@@ -73,6 +80,8 @@ class FARMCV(LinearMetric):
     >>> FARMCV(random_state=0).fit(X, X[:, 3] + X[:, 7] > 0).get_support(indices=True)
     array([3, 7])
     """
+
+    _diagnostics = (Diagnostic.HISTORY, Diagnostic.PATH)
 
     def __init__(
         self,
@@ -121,38 +130,47 @@ class FARMCV(LinearMetric):
         self
         """
         X, y, groups = in_memory(X, y, groups)
-        rows = self._rows(X, reset=True)
-        n_rows, width = rows.shape
+        rows = self._start_fit(X)
+        n_rows, n_features = rows.shape
         classes, codes = encode_labels(y, n_rows, type(self).__name__)
         seed = draw_seed(self.random_state)
-        rng, recipe = (
-            np.random.default_rng(seed),
-            TripletOptions.from_parameters(checked_parameters(self)),
-        )
-        whole = part = Candidate(rows, codes, recipe, unboxed(self.max_features), seed)
+        options = TripletOptions.from_parameters(checked_parameters(self))
+        all_rows = PathFitter(rows, codes, options, as_python_scalar(self.max_features), seed)
         with threads(self.n_jobs) as pool:
-            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
+            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._input_names())
+
         if self.cv is None and groups is None:
-            part = whole.take(sample(codes, MOST_ROWS, rng))
-            part = part.take(distinct_rows(part.rows, part.codes, np.arange(width)))
-            folds = automatic_folds(part.codes, rng)
+            rng = np.random.default_rng(seed)
+            tuning = all_rows.take(sample(codes, MOST_ROWS, rng))
+            tuning = tuning.take(distinct_rows(tuning.rows, tuning.codes, np.arange(n_features)))
+            folds = automatic_folds(tuning.codes, rng)
         else:
+            tuning = all_rows
             folds = given_folds(self.cv, codes, groups)
-        with threads(self.n_jobs) as pool, progress(self.verbose, "FARMCV", len(folds) + 1) as done:
-            search = PenaltySearch(part, folds, self._scorer(part.rows, classes, part.codes), pool)
-            tuned = search.run(whole, self.n_jobs, done)
-        training, rows, self.path_ = tuned.training, tuned.held_out, tuned.path
-        self._adopt(
-            training, replace(tuned.solution, collapsed=False), training.settings.weight_alpha
-        )
-        clusters = rows if groups is None else pd.factorize(np.asarray(groups))[0][rows] + 1
-        if not vote_beats_chance(tuned.neighbours, part.codes[rows], clusters):
-            warn(NO_BETTER, UserWarning)
-        elif not tuned.holds:
-            warn(HAS_STRAYED, UserWarning)
+        with (
+            threads(self.n_jobs) as pool,
+            progress(self.verbose, "FARMCV", len(folds) + 1) as advance,
+        ):
+            scorer = self._fold_scorer(tuning.rows, classes, tuning.codes)
+            result = PenaltySearch(tuning, folds, scorer, pool).run(all_rows, self.n_jobs, advance)
+
+        self.path_ = result.path
+        # A model of one feature needs no warning where validation chose it.
+        solution = replace(result.solution, collapsed=False)
+        self._set_solution(result.prepared, solution, result.prepared.settings.weight_alpha)
+        held_out = result.held_out
+        clusters = held_out
+        if groups is not None:
+            # The shift gives a missing group, whose code is -1, a cluster too.
+            clusters = pd.factorize(np.asarray(groups))[0][held_out] + 1
+        if not vote_beats_chance(result.neighbour_codes, tuning.codes[held_out], clusters):
+            warn(CHANCE_WARNING, UserWarning)
+        elif not result.matches_folds:
+            warn(WORSE_THAN_FOLDS_WARNING, UserWarning)
         return self
 
-    def _scorer(self, rows: Rows, classes: Array, codes: Array) -> Scorer | None:
+    def _fold_scorer(self, rows: Rows, classes: Array, codes: Array) -> FoldScorer | None:
+        """Adapt ``scoring`` to the search, or return None for the search's default score."""
         if self.scoring is None:
             return None
         scorer = check_scoring(_HeldOutVote(), self.scoring)
@@ -165,10 +183,11 @@ class FARMCV(LinearMetric):
 
 
 class _HeldOutVote(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The vote of a fold, in the shape that a scorer asks of a classifier."""
+    """This wraps a fold's vote as the classifier that a scikit-learn scorer expects."""
 
     def fit(self, vote: Callable[[Rows], Array], classes: Array) -> Self:
-        self.vote_, self.classes_ = vote, classes
+        self.vote_ = vote
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> Array:

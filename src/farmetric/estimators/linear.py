@@ -1,6 +1,6 @@
-"""What the fitted numeric transformers, `FARM` and `FARMCV`, offer."""
+"""`FARM` and `FARMCV` share what a fitted linear metric on numbers offers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
-from farmetric.estimators.checks import check_parameters
-from farmetric.estimators.names import input_names, output_names
-from farmetric.estimators.plugins import check_plugins
-from farmetric.estimators.transformer import Transformer
+from farmetric.estimators.base import Plottable, input_names, output_names
+from farmetric.estimators.parameters import check_parameters, check_plugins
 from farmetric.metric.distance import Metric
 from farmetric.metric.triplets.fit import PreparedFit, warn_if_unsolved
 from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
 from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.numerics.threads import threads
 
-_REMEDY = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
+if TYPE_CHECKING:
+    from farmetric.data.tables import Table
+
+_NON_NUMERIC_ADVICE = "Encode it, or use FARMClassifier or FARMSelector, which take raw tables."
 
 
-class LinearMetric(Transformer):
-    """A transformer that holds a `Metric`."""
+class LinearMetric(Plottable):
+    """Such a transformer takes numbers, and maps them linearly by the `Metric` that it holds."""
+
+    _reads_raw_tables = False
 
     variant: str
     n_jobs: int | None
@@ -41,12 +44,12 @@ class LinearMetric(Transformer):
         ndarray of shape (n_rows, n_components)
             Centred on the training rows, with the directions that count for most first.
         """
-        metric, variant = self._fitted(), self.variant
-        rows = self._rows(X, reset=False)
+        metric = self._fitted()
+        rows = self._validate_rows(X)
         with threads(self.n_jobs) as pool:
-            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._names())
+            refuse_non_finite(*LocalSource(rows, pool).extremes(), self._input_names())
             dtype = np.float32 if rows.dtype == np.float32 else np.float64
-            return metric.transform(rows, variant, dtype, pool)
+            return metric.transform(rows, self.variant, dtype, pool)
 
     def pair_distance(self, pairs: Any) -> Array:
         """Return the learned distance, not squared, within each pair of rows.
@@ -59,13 +62,17 @@ class LinearMetric(Transformer):
         -------
         ndarray of shape (n_pairs,)
         """
-        metric, array = self._fitted(), np.asarray(pairs, dtype=np.float64)
+        metric = self._fitted()
+        array = np.asarray(pairs, dtype=np.float64)
         if array.ndim != 3 or array.shape[1:] != (2, metric.n_inputs):
             raise InputError(
                 f"pairs must have the shape (n_pairs, 2, {metric.n_inputs}), not {array.shape}."
             )
-        refuse_non_finite(array.min((0, 1), initial=0), array.max((0, 1), initial=0), self._names())
-        first, second = (metric.transform(array[:, side], self.variant) for side in (0, 1))
+        lowest = array.min((0, 1), initial=0)
+        highest = array.max((0, 1), initial=0)
+        refuse_non_finite(lowest, highest, self._input_names())
+        first = metric.transform(array[:, 0], self.variant)
+        second = metric.transform(array[:, 1], self.variant)
         return np.asarray(np.linalg.norm(first - second, axis=1))
 
     def get_mahalanobis_matrix(self) -> Array:
@@ -125,9 +132,9 @@ class LinearMetric(Transformer):
     def components_(self) -> Array:
         metric = self._fitted()
         projection = metric.projection(self.variant)
-        return metric.expand_to_all_inputs(
-            np.diag(projection) if projection.ndim == 1 else projection
-        ).T
+        if projection.ndim == 1:
+            projection = np.diag(projection)
+        return metric.expand_to_all_inputs(projection).T
 
     @property
     def feature_importances_(self) -> Array:
@@ -144,22 +151,38 @@ class LinearMetric(Transformer):
         return hasattr(self, "_metric")
 
     def _fitted(self) -> Metric:
+        """Return the metric. The variant is checked too, since it can change after the fit."""
         check_is_fitted(self)
         check_parameters({"variant": self.variant})
         return self._metric
 
-    def _names(self) -> Any:
+    def _input_names(self) -> Any:
+        """Return the column names seen in the fit, or None."""
         return getattr(self, "feature_names_in_", None)
 
-    def _rows(self, X: Any, reset: bool) -> Rows:
-        """Numbers in their own type, and not copied. Finite values are checked by column later."""
-        if reset:
-            parameters = self.get_params(deep=False)
-            check_parameters(parameters)
-            check_plugins(parameters)
-            # Should the fit fail, the old results must not be left beside the new column names.
-            for name in [name for name in vars(self) if name == "_metric" or name.endswith("_")]:
-                delattr(self, name)
+    def _to_learned_space(self, table: "Table") -> Array:
+        X = table.values
+        if hasattr(self, "feature_names_in_") and table.named:
+            X = pd.DataFrame(X, columns=table.names)
+        return np.asarray(self.transform(X))
+
+    def _start_fit(self, X: Any) -> Rows:
+        """Check the parameters, forget any earlier fit, and return the validated rows."""
+        parameters = self.get_params(deep=False)
+        check_parameters(parameters)
+        check_plugins(parameters)
+        # Should the fit fail, the old results must not be left beside the new column names.
+        fitted_attributes = [name for name in vars(self) if name == "_metric" or name.endswith("_")]
+        for name in fitted_attributes:
+            delattr(self, name)
+        return self._validate_rows(X, reset=True)
+
+    def _validate_rows(self, X: Any, reset: bool = False) -> Rows:
+        """Return X as numbers of their own dtype, without a copy where none is needed.
+
+        With ``reset`` its width and names are recorded, and otherwise they are checked. Non-finite
+        values are refused later, by an error that can name their column.
+        """
         if np.ma.is_masked(X):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         try:
@@ -170,29 +193,40 @@ class LinearMetric(Transformer):
             _refuse_non_numbers(X)
             raise
         if rows.dtype.kind in "mM":
-            raise InputError(f"X holds {rows.dtype}, not numbers. {_REMEDY}")
+            raise InputError(f"X holds {rows.dtype}, not numbers. {_NON_NUMERIC_ADVICE}")
         return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
-    def _adopt(self, training: PreparedFit, solution: Solution, weight_alpha: float) -> None:
-        self._metric = training.to_metric(solution)
-        self.weight_alpha_, self.metric_alpha_ = float(weight_alpha), training.settings.metric_alpha
+    def _set_solution(self, prepared: PreparedFit, solution: Solution, weight_alpha: float) -> None:
+        """Set the fitted attributes, and warn if the solver did not reach a usable solution."""
+        self._metric = prepared.to_metric(solution)
+        self.weight_alpha_ = float(weight_alpha)
+        self.metric_alpha_ = prepared.settings.metric_alpha
         self.history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) // 2
-        warn_if_unsolved(solution, weight_alpha, training.options)
+        warn_if_unsolved(solution, weight_alpha, prepared.options)
 
 
 def _refuse_non_numbers(X: Any) -> None:
     """Name a frame's first column of text or dates, which scikit-learn's error does not."""
     frame = X.to_pandas() if hasattr(X, "to_pandas") else X
-    for name, column in frame.items() if isinstance(frame, pd.DataFrame) else ():
+    if not isinstance(frame, pd.DataFrame):
+        return
+    for name, column in frame.items():
         if column.dtype.kind == "O" and any(map(pd.api.types.is_list_like, column.iloc[:1])):
             raise InputError(
                 f"Column {name!r} holds an array in each cell. Pass np.stack(X[{name!r}])."
             ) from None
-        try:
-            if column.dtype.kind not in "mM":
-                column.dropna().astype(np.float64)
-                continue
-        except (TypeError, ValueError):
-            pass
-        raise InputError(f"Column {name!r} holds {column.dtype}, not numbers. {_REMEDY}") from None
+        if not _converts_to_numbers(column):
+            raise InputError(
+                f"Column {name!r} holds {column.dtype}, not numbers. {_NON_NUMERIC_ADVICE}"
+            ) from None
+
+
+def _converts_to_numbers(column: pd.Series) -> bool:
+    if column.dtype.kind in "mM":
+        return False
+    try:
+        column.dropna().astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""`FARMMetric`: the paper's metric for a raw table."""
+"""`FARMMetric` learns the paper's metric for a raw table."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -12,32 +12,27 @@ from farmetric._core.arrays import Array
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import store_carried, store_ids
-from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.estimators.checks import (
-    check_groups,
-    check_pairs,
-    check_triplets,
-    draw_seed,
-)
+from farmetric.data.tables import Table, as_table, fit_encoding, infer_schema
+from farmetric.estimators.base import Diagnostic, input_names, output_names
+from farmetric.estimators.checks import check_groups, check_pairs, check_triplets, draw_seed
 from farmetric.estimators.editing import apply_edit
-from farmetric.estimators.names import input_names, output_names
-from farmetric.estimators.plugins import check_plugins
+from farmetric.estimators.parameters import check_plugins
 from farmetric.estimators.refit import Refit
 from farmetric.estimators.tabular import TableEstimator
+from farmetric.estimators.task import holds_numbers
 from farmetric.metric.triplets.fit import TripletOptions
 from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.supervision import GivenTriplets, Pairs
 from farmetric.numerics.threads import threads
 from farmetric.predictor.fitting.rows.training_set import prepare_training_set
-from farmetric.predictor.targets import Numbers
 from farmetric.questions.editing.arguments import with_groups
 from farmetric.questions.editing.plan import plan_removal
-from farmetric.table_metric.fit import MetricOptions, from_comparisons, from_training_set
+from farmetric.table_metric.fit import MetricOptions, fit_to_comparisons, fit_to_target
 from farmetric.table_metric.model import TableMetric
 
 
 class FARMMetric(TableEstimator):
-    """`FARM` for a raw table, with one weight a column and a score on held-out rows.
+    """Fit `FARM` to a raw table, with one weight a column and a score on held-out rows.
 
     It takes the same tables as `FARMClassifier`, and stores their rows for `similar`. The whole fit
     is repeated on up to five folds for the score, and warns if that is no better than chance.
@@ -53,7 +48,7 @@ class FARMMetric(TableEstimator):
     n_resamples : int, optional
         Fit again on so many random halves of the rows, to see how often each column is kept.
     task : {"auto", "classification", "regression"}, default="auto"
-        As in `FARMSelector`. A number is cut into fifths, which are learned as classes.
+        As in `FARMSelector`. A number is binned into quintiles, which are learned as classes.
     column_kinds, special_values, text_encoder, text_prefix, n_jobs, random_state, verbose
         As in `FARMClassifier`.
 
@@ -86,6 +81,8 @@ class FARMMetric(TableEstimator):
     ['a', 'soil']
     """
 
+    _diagnostics = (Diagnostic.DIRECTIONS,)
+    _stores_rows = True
     _record: TableMetric
 
     def __init__(
@@ -137,11 +134,12 @@ class FARMMetric(TableEstimator):
         self
         """
         X, y, groups, carry = in_memory(X, y, groups, carry)
-        with self._fitting() as options:
+        with self._fit_options() as options:
             table = as_table(X)
-            target, carried = self._either_target(y, table, self.task), store_carried(table, carry)
+            target = self._target_for_task(y, table, self.task)
+            carried = store_carried(table, carry)
             training_set, ids = self._training_set(X, table, target, options, groups=groups)
-            record = from_training_set(training_set, store_ids(ids), self._own_options(), options)
+            record = fit_to_target(training_set, store_ids(ids), self._metric_options(), options)
         arguments = FitArguments(training_set.seed)
         if groups is not None:
             arguments = with_groups(arguments, groups, table, ids)
@@ -163,9 +161,11 @@ class FARMMetric(TableEstimator):
         -------
         self
         """
-        return self._fit_given(
-            X, lambda n, _: GivenTriplets(check_triplets(triplets, n)), groups, carry
-        )
+
+        def read_triplets(n_rows: int, seed: int) -> GivenTriplets:
+            return GivenTriplets(check_triplets(triplets, n_rows))
+
+        return self._fit_comparisons(X, read_triplets, groups, carry)
 
     def fit_pairs(
         self, X: Any, pairs: Any, scores: Any = None, groups: Any = None, *, carry: Any = None
@@ -184,9 +184,12 @@ class FARMMetric(TableEstimator):
         -------
         self
         """
-        return self._fit_given(
-            X, lambda n, seed: Pairs(*check_pairs(pairs, scores, n), seed), groups, carry
-        )
+
+        def read_pairs(n_rows: int, seed: int) -> Pairs:
+            indices, similarities = check_pairs(pairs, scores, n_rows)
+            return Pairs(indices, similarities, seed)
+
+        return self._fit_comparisons(X, read_pairs, groups, carry)
 
     def transform(self, X: Any) -> Any:
         """Map rows to the space in which the Euclidean distance is the learned one.
@@ -241,7 +244,8 @@ class FARMMetric(TableEstimator):
     def columns_(self) -> pd.DataFrame:
         columns = super().columns_.drop(columns="uncertainty")
         columns.insert(2, "weight", self.weights_)
-        if (frequencies := self._record.frequencies) is not None:
+        frequencies = self._record.frequencies
+        if frequencies is not None:
             columns.insert(4, "frequency", frequencies)
         return columns
 
@@ -251,54 +255,69 @@ class FARMMetric(TableEstimator):
         return tags
 
     def _fitted(self) -> TableMetric:
+        """Return the record, or raise a NotFittedError."""
         check_is_fitted(self)
         return self._record
 
+    def _to_learned_space(self, table: Table) -> Array:
+        return self._record.embed(table)
+
+    def _is_numeric_target(self, y: Any) -> bool:
+        target = self._record.target
+        return holds_numbers(y) if target is None else not target.has_classes
+
     def _refit(self, refit: Refit) -> TableMetric:
-        given = refit.fit_arguments()
-        task = "regression" if isinstance(self._record.target, Numbers) else "classification"
-        target = self._either_target(given["y"], refit.table, task)
+        """Return the record of a fit to edited rows. This estimator is left as it is."""
+        fit_arguments = refit.fit_arguments()
+        # A metric that learned from comparisons is never refitted.
+        assert self._record.target is not None
+        target = self._target_for_task(fit_arguments["y"], refit.table, self._record.target.task)
         schema = refit.schema(self, target)
-        table, known = self._read(refit.table, refit.table, schema, given["groups"])
-        known = replace(known, ids=refit.ids)
+        parsed, row_info = self._parse(refit.table, refit.table, schema, fit_arguments["groups"])
+        row_info = replace(row_info, ids=refit.ids)
         seed = refit.seed(self.random_state)
         encoder = self._text_encoder()
-        with self._fitting() as options:
+        with self._fit_options() as options:
             training_set = prepare_training_set(
-                table, schema, target, seed, known, options.pool, self.effort, None, encoder
+                parsed, schema, target, seed, row_info, options.pool, self.effort, None, encoder
             )
-            record = from_training_set(
-                training_set, store_ids(refit.stored_ids), self._own_options(), options
-            )
+            ids = store_ids(refit.stored_ids)
+            record = fit_to_target(training_set, ids, self._metric_options(), options)
         return replace(
             record,
-            columns=refit.with_left_out(record.columns),
+            columns=refit.restore_dropped_columns(record.columns),
             carried=refit.rows.carried,
             arguments=replace(refit.rows.arguments, seed=seed),
         )
 
-    def _own_options(self) -> MetricOptions:
+    def _metric_options(self) -> MetricOptions:
         check_plugins({"metric_penalty": self.metric_penalty})
-        # The encoder has scaled each column as a whole, which its inputs must not undo.
-        recipe = TripletOptions(metric_penalty=self.metric_penalty, standardize=False)
-        return MetricOptions(recipe, self.variant, bool(self.tune), int(self.n_resamples or 0))
+        # The encoder has scaled each column as a whole. Standardising its inputs would undo that.
+        triplet_options = TripletOptions(metric_penalty=self.metric_penalty, standardize=False)
+        n_resamples = int(self.n_resamples or 0)
+        return MetricOptions(triplet_options, self.variant, bool(self.tune), n_resamples)
 
-    def _fit_given(
-        self, X: Any, checked: Callable[[int, int], GivenTriplets], groups: Any, carry: Any
+    def _fit_comparisons(
+        self, X: Any, read_comparisons: Callable[[int, int], GivenTriplets], groups: Any, carry: Any
     ) -> Self:
+        """Fit to what ``read_comparisons`` returns, given the number of rows and the seed."""
         X, groups, carry = in_memory(X, groups, carry)
-        with self._fitting() as options:
-            table, seed = as_table(X), draw_seed(self.random_state)
-            given, carried = checked(table.n_rows, seed), store_carried(table, carry)
-            codes = check_groups(groups, table.n_rows)
-            families = np.arange(table.n_rows) if codes is None else codes
+        with self._fit_options() as options:
+            table = as_table(X)
+            seed = draw_seed(self.random_state)
+            comparisons = read_comparisons(table.n_rows, seed)
+            carried = store_carried(table, carry)
+            row_groups = check_groups(groups, table.n_rows)
+            if row_groups is None:
+                row_groups = np.arange(table.n_rows)
             one_class = np.zeros(table.n_rows, np.intp)
             schema = infer_schema(table, one_class, self.column_kinds, None, self.special_values)
-            read, ids = schema.read(table), store_ids(self._ids(X, table, schema))
-            encoding = fit_encoding(read, schema, text_encoder=self._text_encoder())
-            own = self._own_options()
-            record = from_comparisons(
-                read, schema, encoding, given, families, seed, ids, own, options
+            parsed = schema.read(table)
+            ids = store_ids(self._read_ids(X, table, schema))
+            encoding = fit_encoding(parsed, schema, text_encoder=self._text_encoder())
+            settings = self._metric_options()
+            record = fit_to_comparisons(
+                parsed, schema, encoding, comparisons, row_groups, seed, ids, settings, options
             )
         self._adopt(replace(record, carried=carried))
         return self
@@ -306,5 +325,6 @@ class FARMMetric(TableEstimator):
     def _adopt(self, record: TableMetric) -> None:
         super()._adopt(record)
         del self.path_
-        self.weights_, self.row_ids_ = record.weights, record.row_ids
+        self.weights_ = record.weights
+        self.row_ids_ = record.row_ids
         self.held_out_ = None if record.score is None else asdict(record.score)

@@ -1,4 +1,4 @@
-"""What `FARMClassifier` and `FARMRegressor` share: a model that holds its training rows."""
+"""`FARMClassifier` and `FARMRegressor` share their fit, their search and their edits of rows."""
 
 from copy import copy
 from dataclasses import replace
@@ -13,20 +13,18 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import store_carried, store_ids
-from farmetric.data.tables import as_table
-from farmetric.estimators.checks import (
-    as_numbers,
-    check_parameters,
-    check_weights,
-    draw_seed,
-    read_weights,
-    unboxed,
-)
+from farmetric.data.tables import Table, as_table
+from farmetric.estimators.base import Diagnostic, input_names, output_names
+from farmetric.estimators.checks import as_numbers, check_weights, draw_seed, read_weights
 from farmetric.estimators.editing import apply_edit
-from farmetric.estimators.names import input_names, output_names
+from farmetric.estimators.parameters import as_python_scalar, check_parameters
 from farmetric.estimators.partitioned import rows_to_fit
-from farmetric.estimators.recording import for_sample, record_arguments
-from farmetric.estimators.refit import Refit, folds_for_refit
+from farmetric.estimators.refit import (
+    Refit,
+    arguments_for_sample,
+    folds_for_refit,
+    record_arguments,
+)
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import SERIAL, threads
@@ -35,29 +33,36 @@ from farmetric.predictor.fitting.options import Options
 from farmetric.predictor.fitting.rows.long_table import LongSample, long_sample_in_memory
 from farmetric.predictor.fitting.rows.training_set import prepare_training_set
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Numbers, Target
+from farmetric.predictor.targets import Target
 from farmetric.questions import predictions
 from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.plan import plan_addition, plan_removal
 
 
-class Answering:
-    """Puts rows to the record of a full or a compact model."""
+class PredictionMixin:
+    """This mixin predicts with the record of a full or a compact model."""
 
     n_jobs: int | None
 
     def _model(self) -> Any:
+        """Return the record, or raise a NotFittedError."""
         raise NotImplementedError
 
     def _predict(self, X: Any, coverage: float | None = None) -> predictions.Predictions:
-        model, table = self._model(), as_table(X)
+        """Predict rows in memory, with ranges of this ``coverage`` if one is given."""
+        model = self._model()
+        table = as_table(X)
         with threads(self.n_jobs, table.n_rows) as pool:
             return predictions.predict(model, table, pool, coverage).warn_and_unwrap()
 
-    def _lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
-        """A method's result for each partition of a Dask collection, when that is computed."""
+    def _predict_lazily(self, X: Any, method: str, dtype: Any, names: Any, **options: Any) -> Any:
+        """Map a method over the partitions of a Dask collection, without computing anything yet.
+
+        ``dtype`` and ``names`` describe the columns of the result.
+        """
         from farmetric.cluster import map_rows
 
+        # An unfitted model is refused now, and not when the result is computed.
         self._model()
         # The copy outlives a later fit, and leaves the cores to Dask's own threads.
         model = copy(self)
@@ -67,8 +72,11 @@ class Answering:
         return map_rows(X, partial(getattr(model, method), **options), dtype, names)
 
 
-class Predictor(Answering, TableEstimator):
-    """A table estimator that predicts, and that can find a row's nearest training rows."""
+class Predictor(PredictionMixin, TableEstimator):
+    """Such a table estimator predicts, and can find a row's nearest training rows."""
+
+    _diagnostics = (Diagnostic.PATH, Diagnostic.DIRECTIONS)
+    _stores_rows = True
 
     cv: Any
     metric: str
@@ -112,19 +120,23 @@ class Predictor(Answering, TableEstimator):
             Positions among the training rows.
         """
         model = self._model()
-        available = len(model.points) - (X is None)
-        count = min(self.n_neighbors_, available) if n_neighbors is None else unboxed(n_neighbors)
+        n_stored = len(model.points)
+        available = n_stored - 1 if X is None else n_stored
+        if n_neighbors is None:
+            count = min(self.n_neighbors_, available)
+        else:
+            count = as_python_scalar(n_neighbors)
         check_parameters({"n_neighbors": count})
         if isinstance(count, str) or count > available:
             raise InputError(f"n_neighbors={count!r}, but there are {available} rows to find.")
-        own = np.arange(len(model.points)) if X is None else None
         with threads(self.n_jobs) as pool:
-            queries = (
-                model.points
-                if X is None
-                else predictions.transform(model, X, pool).warn_and_unwrap()
-            )
-            distances, indices = model.row_store.index.nearest(queries, count, pool, own)
+            if X is None:
+                queries = model.points
+                excluded = np.arange(n_stored)
+            else:
+                queries = predictions.transform(model, X, pool).warn_and_unwrap()
+                excluded = None
+            distances, indices = model.row_store.index.nearest(queries, count, pool, excluded)
         return (distances, indices) if return_distance else indices
 
     def novelty(self, X: Any) -> Array:
@@ -192,7 +204,7 @@ class Predictor(Answering, TableEstimator):
         )
         model = self._model()
         table = as_table(X)
-        if isinstance(model.target, Numbers):
+        if model.target.task == "regression":
             y = as_numbers(y, table.n_rows, "add_rows")
         weights = None if sample_weight is None else read_weights(sample_weight, table.n_rows)
         ids = model.query_ids(X, table)
@@ -255,13 +267,17 @@ class Predictor(Answering, TableEstimator):
         return self._record
 
     def _target(self, y: Any, weights: Array) -> Target:
+        """Check ``y``, and build the subclass's kind of target."""
         raise NotImplementedError
 
     def _metric_learners(self) -> MetricLearners:
         return MetricLearners.named(self.metric, self.effort)
 
+    def _to_learned_space(self, table: Table) -> Array:
+        return self._record.embed(table)
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, carry: Any, time: Any) -> Self:
-        given = {
+        fit_arguments = {
             "y": y,
             "sample_weight": sample_weight,
             "groups": groups,
@@ -269,79 +285,88 @@ class Predictor(Answering, TableEstimator):
             "time": time,
         }
         with (
-            self._fitting() as options,
-            rows_to_fit(self, X, given, options) as (X, given, whole),
+            self._fit_options() as options,
+            rows_to_fit(self, X, fit_arguments, options) as (X, fit_arguments, long_sample),
         ):
-            self._adopt(self._learn(X, given, whole, options))
+            self._adopt(self._learn(X, fit_arguments, long_sample, options))
         return self
 
     def _refit(self, refit: Refit) -> Model:
-        learner = copy(self)
-        learner.cv = folds_for_refit(self.cv)
-        with self._fitting() as options:
+        """Return the record of a fit to edited rows. This estimator is left as it is."""
+        estimator = copy(self)
+        estimator.cv = folds_for_refit(self.cv)
+        with self._fit_options() as options:
             options = replace(options, effort=replace(options.effort, selects_columns=False))
-            model = learner._learn(refit.table, refit.fit_arguments(), None, options, refit)
+            model = estimator._learn(refit.table, refit.fit_arguments(), None, options, refit)
         return replace(
             model,
-            columns=refit.with_left_out(model.columns),
+            columns=refit.restore_dropped_columns(model.columns),
             target=refit.with_positive_class(model.target),
         )
 
     def _learn(
         self,
         X: Any,
-        given: dict[str, Any],
-        whole: LongSample | None,
+        fit_arguments: dict[str, Any],
+        long_sample: LongSample | None,
         options: Options,
         refit: Refit | None = None,
     ) -> Model:
-        """Fit the rows. A refit supplies the schema, the seed, the ids and the carried cells."""
+        """Fit the rows in memory, and return the record.
+
+        If X was drawn from a partitioned table, ``long_sample`` leads to the rest of that table.
+        A ``refit`` supplies the schema, the seed, the ids and the carried cells.
+        """
         table = as_table(X)
-        time = given["time"]
-        target = self._target(given["y"], check_weights(given["sample_weight"], table.n_rows))
+        time = fit_arguments["time"]
+        weights = check_weights(fit_arguments["sample_weight"], table.n_rows)
+        target = self._target(fit_arguments["y"], weights)
         if refit is None:
-            schema = self._schema(table, target, time, () if whole is None else whole.counters)
-            seed = draw_seed(self.random_state) if whole is None else whole.seed
-            carried = store_carried(table, given["carry"])
+            counters = () if long_sample is None else long_sample.counters
+            schema = self._schema(table, target, time, counters)
+            seed = draw_seed(self.random_state) if long_sample is None else long_sample.seed
+            carried = store_carried(table, fit_arguments["carry"])
         else:
             schema = refit.schema(self, target, time)
             seed = refit.seed(self.random_state)
             carried = refit.rows.carried
-        read, known = self._read(X, table, schema, given["groups"], time)
-        ids = known.ids if refit is None else refit.ids
-        assert ids is not None
-        has_counts = refit is not None and refit.rows.arguments.has_counts
-        known = replace(known, ids=ids, has_counts=has_counts)
-        if whole is not None:
-            whole = replace(whole, time=time if isinstance(time, str) else None)
+        parsed, row_info = self._parse(X, table, schema, fit_arguments["groups"], time)
+        if refit is not None:
+            row_info = replace(row_info, ids=refit.ids, has_counts=refit.rows.arguments.has_counts)
+        if long_sample is not None:
+            long_sample = replace(long_sample, time=time if isinstance(time, str) else None)
         elif table.n_rows > options.effort.training_rows:
-            whole = long_sample_in_memory(X, table, target, known, seed, options.pool)
+            long_sample = long_sample_in_memory(X, table, target, row_info, seed, options.pool)
         training_set = prepare_training_set(
-            read,
+            parsed,
             schema,
             target,
             seed,
-            known,
+            row_info,
             options.pool,
             options.effort,
             self.cv,
             self._text_encoder(),
-            whole,
-            unboxed(self.max_rows),
+            long_sample,
+            as_python_scalar(self.max_rows),
         )
         model = fit_model(training_set, options)
 
+        # The model also stores what a later edit of its rows will need.
         if refit is None:
-            arguments = record_arguments(model, read, ids, given, seed)
+            ids = row_info.ids
+            assert ids is not None
+            arguments = record_arguments(model, parsed, ids, fit_arguments, seed)
         else:
-            arguments = replace(refit.rows.arguments, seed=seed)
             ids = refit.stored_ids
-        n_rows = table.n_rows if whole is None else whole.n_rows
+            arguments = replace(refit.rows.arguments, seed=seed)
+        n_rows = table.n_rows if long_sample is None else long_sample.n_rows
         if model.n_rows < n_rows:
             stored = np.arange(table.n_rows) if training_set.stored is None else training_set.stored
-            arguments = for_sample(arguments, stored, ids, n_rows)
+            arguments = arguments_for_sample(arguments, stored, ids, n_rows)
             ids = ids[stored]
-            carried = carried and carried.take(stored)
+            if carried is not None:
+                carried = carried.take(stored)
         log = replace(model.log, arguments=replace(arguments, has_counts=training_set.has_counts))
         return replace(model, ids=store_ids(ids), carried=carried, log=log)
 

@@ -1,49 +1,71 @@
-"""A progress bar on standard error."""
+"""Show the progress of a fit as a bar on standard error, or pass it to a listener."""
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 
-# With ``verbose="auto"``, a fit shows its bar once it has run for so many seconds.
-_PATIENCE = 2.0
-# In place of any bar, this is told each status and the share of a fit that it adds.
+# It moves the progress on, and takes an optional short ``status`` and number of ``steps``.
+Advance = Callable[..., None]
+
+# If this is set, no bar is shown. It is called with each status, and the share of the fit that was
+# completed since its last call.
 watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher", default=None)
 
 
-@contextmanager
-def progress(verbose: bool | str, title: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """Yield a function that advances the bar by one step, optionally with a short status."""
-    if (tell := watcher.get()) is not None and total:
-        shares: list[float] = []
-
-        def report(status: str = "", steps: float = 1) -> None:
-            shares.append(share := steps / total)
-            tell(status, share)
-
-        yield report
-        tell("finishing", 1 - sum(shares))
-        return
+def progress(verbose: bool | str, title: str, total: int | None) -> AbstractContextManager[Advance]:
+    """Return a context that gives an `Advance`, for work of ``total`` steps if that is known."""
+    listener = watcher.get()
+    if listener is not None and total:
+        return _report_to(listener, total)
     if not verbose:
-        yield lambda status="", steps=1: None
-        return
+        return nullcontext(lambda status="", steps=1: None)
+    return _show_bar(title, total, is_automatic=verbose == "auto")
+
+
+@contextmanager
+def _report_to(listener: Callable[[str, float], None], total: int) -> Iterator[Advance]:
+    shares: list[float] = []
+
+    def advance(status: str = "", steps: float = 1) -> None:
+        share = steps / total
+        shares.append(share)
+        listener(status, share)
+
+    yield advance
+    listener("finishing", 1 - sum(shares))
+
+
+@contextmanager
+def _show_bar(
+    title: str, total: int | None, is_automatic: bool, *, delay_seconds: float = 2.0
+) -> Iterator[Advance]:
+    """Draw a bar. An automatic one appears after ``delay_seconds``, and is erased at the end."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console, automatic = Console(stderr=True), verbose == "auto"
-    columns = TextColumn(title), BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    bar = Progress(*columns, console=console, redirect_stdout=False, transient=automatic)
-    task, due = bar.add_task("", total=total), time.monotonic() + _PATIENCE * automatic
+    console = Console(stderr=True)
+    bar = Progress(
+        TextColumn(title),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+        console=console,
+        redirect_stdout=False,
+        transient=is_automatic,
+    )
+    task = bar.add_task("", total=total)
+    show_at = time.monotonic() + (delay_seconds if is_automatic else 0)
     # A log file gains nothing from a bar that nobody asked for.
-    pending = console.is_terminal or console.is_jupyter or not automatic
-    with ExitStack() as shown:
+    is_waiting_to_show = console.is_terminal or console.is_jupyter or not is_automatic
+    with ExitStack() as exit_stack:
 
         def advance(status: str = "", steps: float = 1) -> None:
-            nonlocal pending
+            nonlocal is_waiting_to_show
             bar.update(task, advance=steps, description=status)
-            if pending and time.monotonic() >= due:
-                pending = False
-                shown.enter_context(bar)
+            if is_waiting_to_show and time.monotonic() >= show_at:
+                is_waiting_to_show = False
+                exit_stack.enter_context(bar)
 
         advance(steps=0)
         yield advance

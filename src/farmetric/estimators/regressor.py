@@ -1,4 +1,4 @@
-"""`FARMRegressor`: numbers from raw tables, with ranges."""
+"""`FARMRegressor` predicts numbers from raw tables, with ranges around them."""
 
 from typing import Any, Self
 
@@ -8,11 +8,10 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory, is_dask
 from farmetric.data.tables import as_table
-from farmetric.estimators.checks import as_numbers, numeric_target, read_weights
+from farmetric.estimators.checks import numbers_to_score, numeric_target
 from farmetric.estimators.predictor import Predictor
 from farmetric.metric.learners import MetricLearners
 from farmetric.predictor.targets import Numbers
-from farmetric.predictor.targets.numbers.outliers import scoring_weights
 from farmetric.questions.predictions import check_coverage
 
 
@@ -128,14 +127,14 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
             A Dask frame or array gives a lazy Dask result.
         """
         if is_dask(X):
-            return self._lazily(X, "predict", float, "prediction")
+            return self._predict_lazily(X, "predict", float, "prediction")
         return self._predict(X).values[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Return a range around each estimate, calibrated on held-out training rows.
 
-        A range is wider where the neighbours are far or disagree, for the kinds of row that
-        were missed by more in training, and where a cell is empty that training always had.
+        A range is wider where the neighbours are far or disagree, for the kinds of row that had
+        larger errors in training, and where a cell is missing that was never missing in training.
 
         Parameters
         ----------
@@ -151,7 +150,9 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         """
         check_coverage(coverage)
         if is_dask(X):
-            return self._lazily(X, "predict_interval", float, ["lower", "upper"], coverage=coverage)
+            return self._predict_lazily(
+                X, "predict_interval", float, ["lower", "upper"], coverage=coverage
+            )
         return self._predict(X, coverage).ranges
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -168,10 +169,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         """
         X, y, sample_weight = in_memory(X, y, sample_weight)
         target = self._model().target
-        assert isinstance(target, Numbers)
-        n_rows = as_table(X).n_rows
-        truth = as_numbers(y, n_rows, "score")
-        weights = scoring_weights(target, truth, read_weights(sample_weight, n_rows))
+        truth, weights = numbers_to_score(target, y, sample_weight, as_table(X).n_rows)
         return float(super().score(X, truth, weights))
 
     def _metric_learners(self) -> MetricLearners:

@@ -1,16 +1,17 @@
-"""`FARMSelector`: the columns that matter, for use in front of any model."""
+"""`FARMSelector` keeps the columns that matter, for use in front of any model."""
 
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from farmetric._core.arrays import Array
+from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory
-from farmetric.data.tables import as_table
-from farmetric.estimators.names import input_names
+from farmetric.data.tables import Table, as_table
+from farmetric.estimators.base import Diagnostic, input_names
 from farmetric.estimators.tabular import TableEstimator
+from farmetric.estimators.task import holds_numbers
 from farmetric.predictor.columns.record import Selection
 from farmetric.predictor.fitting.selection.stability import select
 
@@ -64,6 +65,7 @@ class FARMSelector(TableEstimator):
     array(['x3', 'x7'], dtype=object)
     """
 
+    _diagnostics = (Diagnostic.PATH, Diagnostic.DIRECTIONS)
     _record: Selection
 
     def __init__(
@@ -102,7 +104,7 @@ class FARMSelector(TableEstimator):
         y : array of shape (n_rows,)
             Class labels of any type, or numbers.
         groups : array of shape (n_rows,), optional
-            Rows of one group, such as a patient's visits, count as evidence together.
+            Rows of one group, such as a patient's visits, count as one piece of evidence.
 
         Returns
         -------
@@ -111,9 +113,9 @@ class FARMSelector(TableEstimator):
         X, y, groups = in_memory(X, y, groups)
         if self.n_resamples is None:
             raise InputError("n_resamples must be a positive integer, not None.")
-        with self._fitting() as options:
+        with self._fit_options() as options:
             table = as_table(X)
-            target = self._either_target(y, table, self.task)
+            target = self._target_for_task(y, table, self.task)
             training_set, _ = self._training_set(X, table, target, options, groups=groups)
             self._adopt(select(training_set, int(self.n_resamples), options))
         return self
@@ -132,7 +134,8 @@ class FARMSelector(TableEstimator):
             A frame stays a frame, so that its columns keep their types, unless it has names
             and the training table had none.
         """
-        encoding, table = self._columns().encoding, as_table(X)
+        encoding = self._columns().encoding
+        table = as_table(X)
         positions = encoding.locate(table, type(self).__name__)
         # Names that the fit never saw would contradict get_feature_names_out.
         as_frame = encoding.named or not table.named
@@ -155,8 +158,8 @@ class FARMSelector(TableEstimator):
         -------
         ndarray of str
         """
-        kept = self.get_support(indices=True)
-        return np.asarray(input_names(self, input_features)[kept])
+        positions = self.get_support(indices=True)
+        return np.asarray(input_names(self, input_features)[positions])
 
     @property
     def columns_(self) -> pd.DataFrame:
@@ -169,6 +172,13 @@ class FARMSelector(TableEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def _to_learned_space(self, table: Table) -> Rows:
+        """Return the encoded kept columns, since a selector keeps no metric."""
+        return self._columns().encoding.transform(table, type(self).__name__)
+
+    def _is_numeric_target(self, y: Any) -> bool:
+        return holds_numbers(y)
 
     def _adopt(self, record: Selection) -> None:
         super()._adopt(record)

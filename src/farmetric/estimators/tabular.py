@@ -1,4 +1,4 @@
-"""What the estimators for raw tables share."""
+"""The estimators for raw tables share how they read a table and describe its columns."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,16 +17,11 @@ from farmetric.data.row_store import row_ids
 from farmetric.data.tables import Schema, Table, infer_schema
 from farmetric.data.tables.inference import given_kinds
 from farmetric.data.tables.sentences import SentenceModel
-from farmetric.estimators.checks import (
-    check_groups,
-    checked_parameters,
-    class_target,
-    draw_seed,
-    numeric_target,
-)
+from farmetric.estimators.base import Plottable
+from farmetric.estimators.checks import check_groups, class_target, draw_seed, numeric_target
+from farmetric.estimators.parameters import checked_parameters
 from farmetric.estimators.progress import progress
 from farmetric.estimators.task import holds_numbers
-from farmetric.estimators.transformer import Transformer
 from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import threads
 from farmetric.predictor.columns.record import Columns, Selection
@@ -41,7 +36,7 @@ from farmetric.table_metric.model import TableMetric
 
 
 class WithColumns:
-    """Reports by the user's column names, from the one frozen record that it holds."""
+    """This mixin holds a fitted record, and describes its columns by the user's names."""
 
     _record: Any
 
@@ -57,23 +52,25 @@ class WithColumns:
         -------
         ndarray
         """
-        kept = self._columns().encoding.sources
-        return kept.copy() if indices else np.isin(range(self.n_features_in_), kept)
+        positions = self._columns().encoding.sources
+        return positions.copy() if indices else np.isin(range(self.n_features_in_), positions)
 
     @property
     def columns_(self) -> pd.DataFrame:
         columns = self._columns()
-        sentences = {each.column: each.sentence() for each in columns.directions}
-        facts = {
+        sentences = {direction.column: direction.sentence() for direction in columns.directions}
+        # The position -1, of a column without a substitute, picks the None at the end.
+        names_or_none = np.array([*columns.schema.names, None], dtype=object)
+        description = {
             "kind": columns.schema.kinds,
             "kept": self.get_support(),
             "importance": columns.importances,
             "note": columns.schema.notes,
             "uncertainty": np.nan if columns.errors is None else columns.errors,
-            "stand_in": np.array([*columns.schema.names, None], dtype=object)[columns.stand_ins],
+            "stand_in": names_or_none[columns.stand_ins],
             "direction": [sentences.get(i) for i in range(self.n_features_in_)],
         }
-        return pd.DataFrame(facts, pd.Index(columns.schema.names, name="column"))
+        return pd.DataFrame(description, pd.Index(columns.schema.names, name="column"))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")
@@ -84,16 +81,21 @@ class WithColumns:
         return columns
 
     def _adopt(self, record: Any) -> None:
+        """Hold a record that was fitted, loaded or edited, and set the attributes from it."""
         columns = record.columns
-        self._record, self.n_features_in_ = record, columns.encoding.n_columns
-        self.feature_importances_, self.path_ = columns.importances, columns.path
+        self._record = record
+        self.n_features_in_ = columns.encoding.n_columns
+        self.feature_importances_ = columns.importances
+        self.path_ = columns.path
         self.__dict__.pop("feature_names_in_", None)
         if columns.encoding.named:
             self.feature_names_in_ = np.array(columns.schema.names, dtype=object)
 
 
-class TableEstimator(WithColumns, Transformer):
-    """An estimator that decides what each column is."""
+class TableEstimator(WithColumns, Plottable):
+    """Such an estimator takes a raw table, and infers the kind of each column."""
+
+    _reads_raw_tables = True
 
     column_kinds: dict[str, str] | None
     special_values: dict[str, Any] | None
@@ -107,18 +109,20 @@ class TableEstimator(WithColumns, Transformer):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
     @contextmanager
-    def _fitting(self) -> Iterator[Options]:
-        """The checked parameters, with threads and a progress bar for as long as the fit runs."""
+    def _fit_options(self) -> Iterator[Options]:
+        """Yield the checked options, whose threads and progress bar last as long as the context."""
         parameters = checked_parameters(self)
-        given = {f.name: parameters[f.name] for f in fields(Options) if f.name in parameters}
+        names = [field.name for field in fields(Options) if field.name in parameters]
+        settings = {name: parameters[name] for name in names}
         learners = self._metric_learners()
         bar = progress(self.verbose, type(self).__name__, STAGES)
         with threads(self.n_jobs) as pool, bar as advance:
-            yield Options(advance, pool, self.effort, learners, self._extra_learners(), **given)
+            yield Options(advance, pool, self.effort, learners, self._extra_learners(), **settings)
 
     def _metric_learners(self) -> MetricLearners:
         """Return the learners of the distance. A subclass may give its own."""
@@ -136,29 +140,38 @@ class TableEstimator(WithColumns, Transformer):
         options: Options,
         groups: Any = None,
     ) -> tuple[TrainingSet, pd.Index]:
-        """With the names of the rows."""
+        """Return the training set of a table, and the ids of its rows."""
         schema = self._schema(table, target)
-        read, given = self._read(X, table, schema, groups)
-        encoder, seed = self._text_encoder(), draw_seed(self.random_state)
-        return prepare_training_set(
-            read, schema, target, seed, given, options.pool, options.effort, None, encoder
-        ), given.ids
+        parsed, row_info = self._parse(X, table, schema, groups)
+        text_encoder = self._text_encoder()
+        training_set = prepare_training_set(
+            parsed,
+            schema,
+            target,
+            draw_seed(self.random_state),
+            row_info,
+            options.pool,
+            options.effort,
+            text_encoder=text_encoder,
+        )
+        return training_set, row_info.ids
 
-    def _read(
+    def _parse(
         self, X: Any, table: Table, schema: Schema, groups: Any, time: Any = None
     ) -> tuple[Table, GivenRowInfo]:
-        """The table with values in place of their text, and what is known of its rows."""
-        read, ids = schema.read(table), self._ids(X, table, schema)
-        time = read.column(table.names.index(time)) if isinstance(time, str) else time
-        return read, GivenRowInfo(
-            check_groups(groups, table.n_rows), check_times(time, table.n_rows), ids
-        )
+        """Return the table with its text parsed, and its rows' groups, times and ids."""
+        parsed = schema.read(table)
+        ids = self._read_ids(X, table, schema)
+        if isinstance(time, str):
+            time = parsed.column(table.names.index(time))
+        group_codes = check_groups(groups, table.n_rows)
+        return parsed, GivenRowInfo(group_codes, check_times(time, table.n_rows), ids)
 
-    def _either_target(self, y: Any, table: Table, task: str) -> Target:
-        """For an estimator that takes both."""
-        is_number = holds_numbers(y) if task == "auto" else task == "regression"
-        read = numeric_target if is_number else class_target
-        return read(y, np.ones(table.n_rows), type(self).__name__)
+    def _target_for_task(self, y: Any, table: Table, task: str) -> Target:
+        """Build an unweighted target of classes or of numbers. The task "auto" guesses which."""
+        is_numeric = holds_numbers(y) if task == "auto" else task == "regression"
+        build_target = numeric_target if is_numeric else class_target
+        return build_target(y, np.ones(table.n_rows), type(self).__name__)
 
     def _text_encoder(self) -> SentenceModel | None:
         if self.text_encoder is not None:
@@ -168,8 +181,10 @@ class TableEstimator(WithColumns, Transformer):
         return None
 
     @staticmethod
-    def _ids(X: Any, table: Table, schema: Schema) -> pd.Index:
-        return row_ids(X, table, next(iter(id_columns(schema)), None))
+    def _read_ids(X: Any, table: Table, schema: Schema) -> pd.Index:
+        """Return the rows' ids, as ``row_ids_`` in `FARMClassifier` describes them."""
+        first_id_column = next(iter(id_columns(schema)), None)
+        return row_ids(X, table, first_id_column)
 
     def _schema(
         self,
@@ -178,18 +193,29 @@ class TableEstimator(WithColumns, Transformer):
         time: Any = None,
         counters: Sequence[str] = (),
     ) -> Schema:
-        """``counters`` are columns that count the rows of a table, of which this is a sample."""
-        kinds = self.column_kinds
-        if ids := {table.names.index(name): "id" for name in counters if name != time}:
-            kinds = ids | given_kinds(table, kinds)  # type: ignore[assignment]
-        if isinstance(time, str):
-            if time not in table.names:
-                raise InputError(f"X has no column {time!r}. Pass a column's name, or an array.")
-            # A count of the days would be taken for an id.
-            position = table.names.index(time)
-            cells = table.column(position)
-            if cells.dtype.kind in "iuf" and (cells.diff() == 1).mean() > 0.5 and cells.max() < 1e7:
-                kinds = {position: "number"} | given_kinds(table, kinds)  # type: ignore[assignment]
-        numbers = None if target.has_classes else target.values
+        """Infer the kind of each column that ``column_kinds`` does not name.
+
+        If the table is a sample, ``counters`` names the columns that number the rows of the whole.
+        They are ids, though the sample no longer shows it.
+        """
+        kinds: Any = self.column_kinds
         time_name = time if isinstance(time, str) else None
+        id_kinds = {table.names.index(name): "id" for name in counters if name != time}
+        if id_kinds:
+            kinds = id_kinds | given_kinds(table, kinds)
+        if time_name is not None:
+            if time_name not in table.names:
+                raise InputError(f"X has no column {time!r}. Pass a column's name, or an array.")
+            position = table.names.index(time_name)
+            # A count of the days would be taken for an id.
+            if _counts_up(table.column(position)):
+                kinds = {position: "number"} | given_kinds(table, kinds)
+        numbers = None if target.has_classes else target.values
         return infer_schema(table, target.classes, kinds, numbers, self.special_values, time_name)
+
+
+def _counts_up(cells: pd.Series, *, max_count: float = 1e7) -> bool:
+    """Tell whether a column holds numbers below ``max_count`` that mostly rise by 1 a row."""
+    if cells.dtype.kind not in "iuf":
+        return False
+    return bool((cells.diff() == 1).mean() > 0.5 and cells.max() < max_count)

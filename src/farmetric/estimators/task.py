@@ -1,4 +1,4 @@
-"""Tell a target of numbers from a target of classes, where the user has not said which it is."""
+"""Guess whether a target holds numbers or classes, where the user has not said which."""
 
 from typing import Any
 
@@ -9,24 +9,16 @@ from farmetric.predictor.targets.classes.labels import refuse_collections
 
 # With no more distinct whole numbers than this, a target is a grade or a code.
 MOST_GRADES = 12
-# Classes that are numbered use nearly every number in their range, and nearly all of them recur.
-_FILLED = 0.9
-_FEWEST_ROWS = 3
-# The frequency of a count or a measurement changes smoothly from one value to the next.
-_SMOOTH = 0.5
+# These are the results of `infer_dtype` for numbers.
+_NUMERIC_DTYPES = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def holds_numbers(y: Any) -> bool:
-    """Whether the target has fractions, or many whole numbers that do not repeat as classes do."""
+    """Tell whether a target has fractions, or many whole numbers that do not repeat as classes."""
     refuse_collections(y)
     y = y.to_pandas() if hasattr(y, "to_pandas") else y
     cells = np.ravel(np.asarray([] if y is None else y))
-    is_numeric = pd.api.types.infer_dtype(cells) in (
-        "integer",
-        "floating",
-        "mixed-integer-float",
-        "decimal",
-    )
+    is_numeric = pd.api.types.infer_dtype(cells) in _NUMERIC_DTYPES
     if not is_numeric or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return False
     values, counts = np.unique(cells[pd.notna(cells)].astype(float), return_counts=True)
@@ -37,12 +29,26 @@ def holds_numbers(y: Any) -> bool:
     return len(values) > MOST_GRADES and not _repeat_as_classes(values, counts)
 
 
-def _repeat_as_classes(values: Any, counts: Any) -> bool:
-    if np.mean(counts >= _FEWEST_ROWS) < _FILLED:
+def _repeat_as_classes(
+    values: Any,
+    counts: Any,
+    *,
+    min_class_rows: int = 3,
+    min_share: float = 0.9,
+    max_autocorrelation: float = 0.5,
+) -> bool:
+    """Tell whether sorted whole numbers with these counts look like the codes of classes.
+
+    Numbered classes use at least ``min_share`` of the numbers in their range, and that share of
+    them have ``min_class_rows`` rows. The log counts of a measurement change smoothly from one
+    value to the next, so their autocorrelation exceeds ``max_autocorrelation``.
+    """
+    if np.mean(counts >= min_class_rows) < min_share:
         return False
-    # Rare values at the ends and common ones between them are the shape of a measurement.
-    logs = np.log(counts)
-    if counts.max() > 3 * counts.min() and np.corrcoef(logs[:-1], logs[1:])[0, 1] > _SMOOTH:
-        return False
+    if counts.max() > 3 * counts.min():
+        log_counts = np.log(counts)
+        if np.corrcoef(log_counts[:-1], log_counts[1:])[0, 1] > max_autocorrelation:
+            return False
+    fills_range = len(values) >= min_share * (np.ptp(values) + 1)
     # Codes with wide gaps, such as postcodes, are classes only if none of them is rare.
-    return bool(len(values) >= _FILLED * (np.ptp(values) + 1) or counts.min() >= 2 * _FEWEST_ROWS)
+    return bool(fills_range or counts.min() >= 2 * min_class_rows)

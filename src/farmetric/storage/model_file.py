@@ -1,4 +1,4 @@
-"""`save` and `load`."""
+"""Save a fitted estimator to a model file, and load it again."""
 
 import os
 import warnings
@@ -7,25 +7,22 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from farmetric.distillation.model import Compact
 from farmetric.estimators.adapter import FARMAdapter
-from farmetric.estimators.checks import check_parameters
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
 from farmetric.estimators.metric import FARMMetric
+from farmetric.estimators.parameters import check_parameters
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
-from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
 from farmetric.storage import layout
 from farmetric.storage.codec import UnstorableError, encode
 from farmetric.storage.facts import get_facts, set_facts
 from farmetric.storage.saved import Saved, damage, read, write
-from farmetric.table_metric.model import TableMetric
 
-_CLASSES = {
+_ESTIMATOR_CLASSES = {
     kind.__name__: kind
     for kind in (
         CompactModel,
@@ -62,15 +59,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         is saved as its default, which matters only if the loaded model is fitted again.
     """
     name = type(model).__name__
-    if name not in layout.ESTIMATORS or type(model) is not _CLASSES[name]:
+    if name not in layout.ESTIMATORS or type(model) is not _ESTIMATOR_CLASSES[name]:
         raise TypeError(
             f"save(model, path) takes one of {', '.join(layout.ESTIMATORS)}, not a "
             f"{type(model).__name__}. Use joblib for a pipeline or a subclass."
         )
     check_is_fitted(model)
-    fitted = {key.strip("_"): _fitted(model, key) for key in layout.ESTIMATORS[name]}
+    fitted = {key.strip("_"): _storable_attribute(model, key) for key in layout.ESTIMATORS[name]}
     output = getattr(model, "_output", None)
-    write(Saved(os.fspath(path), name, _parameters(model), fitted, output, get_facts(model)), path)
+    parameters = _storable_parameters(model)
+    write(Saved(os.fspath(path), name, parameters, fitted, output, get_facts(model)), path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -96,14 +94,16 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def estimator_of(saved: Saved) -> Any:
+    """Build the fitted estimator from the checked contents of a model file."""
     with damage(saved.path):
         check_parameters(saved.parameters)
-        model: Any = _CLASSES[saved.name](**saved.parameters)
+        model: Any = _ESTIMATOR_CLASSES[saved.name](**saved.parameters)
         if saved.record is not None:
             model._adopt(saved.record)
         else:
             for attribute in layout.ESTIMATORS[saved.name]:
-                if (value := saved.fitted[attribute.strip("_")]) is not None:
+                value = saved.fitted[attribute.strip("_")]
+                if value is not None:
                     setattr(model, attribute, value)
         if hasattr(model, "set_output"):
             model.set_output(transform=saved.output)
@@ -112,34 +112,38 @@ def estimator_of(saved: Saved) -> Any:
     return model
 
 
-def _parameters(model: Any) -> dict[str, Any]:
-    stored: dict[str, Any] = model.get_params(deep=False)
-    check_parameters(stored)
-    for name, value in stored.items():
+def _storable_parameters(model: Any) -> dict[str, Any]:
+    """Return the parameters, with a warning and the default for any that a file cannot hold."""
+    parameters: dict[str, Any] = model.get_params(deep=False)
+    check_parameters(parameters)
+    for name, value in parameters.items():
         try:
             encode(value, [], {})
         except UnstorableError as error:
             if isinstance(value, os.PathLike):
-                stored[name] = os.fspath(value)
+                parameters[name] = os.fspath(value)
                 continue
-            default = stored[name] = type(model)().get_params()[name]
+            default = type(model)().get_params()[name]
+            parameters[name] = default
             warnings.warn(
                 f"{name} is saved as {default!r}, since {error}. The loaded model gives the same "
                 f"results; set {name} again before you refit it.",
                 stacklevel=3,
             )
-    return stored
+    return parameters
 
 
-def _fitted(model: Any, attribute: str) -> Any:
+def _storable_attribute(model: Any, attribute: str) -> Any:
+    """Return a fitted attribute. Labels that a file cannot hold become text, with a warning."""
     if attribute == "feature_names_in_":
         return getattr(model, attribute, None)
     value = getattr(model, attribute)
-    if isinstance(value, Model | Compact | TableMetric) and isinstance(value.target, Classes):
+    target = getattr(value, "target", None)
+    if isinstance(target, Classes):
         try:
-            encode(value.target.labels, [], {})
+            encode(target.labels, [], {})
         except UnstorableError as error:
             warnings.warn(f"The labels are saved as text, since {error}.", stacklevel=3)
-            labels = value.target.labels.astype(str).astype(object)
-            return replace(value, target=replace(value.target, labels=labels))
+            labels = target.labels.astype(str).astype(object)
+            return replace(value, target=replace(target, labels=labels))
     return value

@@ -1,8 +1,14 @@
-"""`FARMCV`'s search: the penalty along the path from dense to sparse, each scored by a vote."""
+"""Choose the penalty on the weights by cross-validation, along the path from dense to sparse.
+
+A *strength* is a multiple of the automatic penalty. Each fold is fitted at rising strengths, and
+each strength is scored by a k-NN vote on the held-out rows. The sparsest one that is about as good
+as the best is then fitted to all the rows. `PenaltySearch.run` is the entry point.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,225 +32,330 @@ from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
 from farmetric.search.exact import nearest
 from farmetric.table_metric.votes import NEIGHBOUR_COUNTS, calibrated, choose_vote
 
-# Multiples of the automatic penalty.
+# The strengths that a search tries, in ascending order.
 STRENGTHS = (0.3, *2.0 ** np.arange(8))
-# A sparser model is the equal of the best if it trails by less than so many standard errors.
-_EQUAL = 0.5
-# A final fit has strayed if it trails the validated ones by so many, on rows that it learned from.
-_STRAYED = 2.0
-HAS_STRAYED = (
+
+WORSE_THAN_FOLDS_WARNING = (
     "The fit to all the rows scores clearly worse than the fits that were validated, at every "
     "penalty up to the chosen one. Score it on other rows before you use it."
 )
 
-# A fold's score, from its held-out rows and a function that gives any rows' probabilities.
-Scorer = Callable[[Array, Callable[[Rows], Array]], float]
+# It scores a fold, given its held-out rows and a function from any rows to their probabilities.
+FoldScorer = Callable[[Array, Callable[[Rows], Array]], float]
+
+_Item = TypeVar("_Item")
 
 
-def along_path(
-    training: PreparedFit, strengths: Sequence[float], max_features: int | None
+def solve_at_strengths(
+    prepared: PreparedFit, strengths: Sequence[float], max_features: int | None
 ) -> Iterator[tuple[PreparedFit, Solution]]:
-    """Solutions at multiples of the automatic penalty, until one column is left."""
-    alphas = [training.scaled_weight_alpha(strength) for strength in strengths]
-    for alpha, solution in zip(alphas, training.path(alphas), strict=False):
-        settings = replace(training.settings, weight_alpha=alpha)
-        cut = eliminate_groups(solution, settings, max_features or training.n_inputs)
-        yield replace(training, settings=settings), cut
+    """Yield the fit's settings and its solution at each strength, until one column is left."""
+    alphas = [prepared.scaled_weight_alpha(strength) for strength in strengths]
+    for alpha, solution in zip(alphas, prepared.path(alphas), strict=False):
+        settings = replace(prepared.settings, weight_alpha=alpha)
+        pruned = eliminate_groups(solution, settings, max_features or prepared.n_inputs)
+        yield replace(prepared, settings=settings), pruned
         if len(solution.state.weights) == 1:
             return
 
 
+def at_step(paths: Sequence[Sequence[_Item]], step: int) -> list[_Item]:
+    """Return each fold's item at a step of its path. A path that ended earlier gives its last."""
+    return [path[min(step, len(path) - 1)] for path in paths]
+
+
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """Rows, their classes and a way to fit them."""
+class PathFitter:
+    """It fits metrics to labelled rows, along a path of strengths.
+
+    Attributes
+    ----------
+    rows : array or sparse matrix of shape (n_rows, n_inputs)
+    codes : ndarray of shape (n_rows,)
+        Each row's class.
+    triplet_options : TripletOptions
+    max_features : int or None
+    seed : int
+    input_columns : ndarray of shape (n_inputs,) or None
+        The column that each input encodes. The inputs of one column share a weight.
+    """
 
     rows: Rows
     codes: Array
-    recipe: TripletOptions
+    triplet_options: TripletOptions
     max_features: int | None
     seed: int
-    # Inputs with equal groups share a weight.
-    groups: Array | None = None
+    input_columns: Array | None = None
 
-    def take(self, rows: Array) -> "Candidate":
+    def take(self, rows: Array) -> "PathFitter":
+        """Return the fitter of the rows at these positions."""
         return replace(self, rows=self.rows[rows], codes=self.codes[rows])
 
     def path(
         self, strengths: Sequence[float], pool: ThreadPool
     ) -> Iterator[tuple[PreparedFit, Solution]]:
+        """Yield the fit at each strength, until one column is left."""
         labels = Labels(np.unique(self.codes, return_inverse=True)[1])
         source = LocalSource(self.rows, pool)
-        training = prepare_fit(source, labels, self.recipe, self.seed, groups=self.groups)
-        return along_path(training, strengths, self.max_features)
+        prepared = prepare_fit(
+            source, labels, self.triplet_options, self.seed, groups=self.input_columns
+        )
+        return solve_at_strengths(prepared, strengths, self.max_features)
 
-    def refit(self, strengths: Sequence[float], pool: ThreadPool) -> tuple[PreparedFit, Solution]:
-        """At the last of the strengths.
+    def fit_last(
+        self, strengths: Sequence[float], pool: ThreadPool
+    ) -> tuple[PreparedFit, Solution]:
+        """Return the fit at the last of the strengths.
 
         A cold start can end far from the model that was validated, so the path is retraced. An
-        input that had to be sampled cannot afford that, and is steadier anyway.
+        input so long that tuning had to sample it cannot afford that, and is more stable anyway.
         """
-        strengths = strengths if len(self.codes) <= MOST_ROWS else strengths[-1:]
-        found = list(self.path(strengths, pool))
-        training, solution = found[-1]
+        if len(self.codes) > MOST_ROWS:
+            strengths = strengths[-1:]
+        fits = list(self.path(strengths, pool))
+        prepared, solution = fits[-1]
         # A path that ends early, at one column, stands for the stronger penalties too.
-        alpha = training.scaled_weight_alpha(strengths[-1] / strengths[len(found) - 1])
-        return replace(training, settings=replace(training.settings, weight_alpha=alpha)), solution
+        alpha = prepared.scaled_weight_alpha(strengths[-1] / strengths[len(fits) - 1])
+        settings = replace(prepared.settings, weight_alpha=alpha)
+        return replace(prepared, settings=settings), solution
 
     def neighbours(self, metric: Metric, queries: Rows, count: int, pool: ThreadPool) -> Nearest:
-        """Among these rows, under a metric."""
-        ours, theirs = (
-            metric.transform(x, dtype=np.float32, pool=pool) for x in (self.rows, queries)
-        )
-        distances, indices = nearest(theirs, ours, count, pool)
+        """Find the ``count`` nearest of these rows to each query, under a metric."""
+        points = metric.transform(self.rows, dtype=np.float32, pool=pool)
+        query_points = metric.transform(queries, dtype=np.float32, pool=pool)
+        distances, indices = nearest(query_points, points, count, pool)
         return Nearest(distances, self.codes[indices])
 
 
+class _Trial(NamedTuple):
+    """A trial is one fold's metric at one strength, with its held-out rows' neighbours."""
+
+    metric: Metric
+    neighbours: Nearest
+
+
 @dataclass(frozen=True, eq=False)
-class Step:
-    """One penalty: each fold's metric, and a score for each held-out row or fold."""
+class PathStep:
+    """A step holds each fold's metric at one strength, and their scores.
+
+    There is a score for each held-out row, comparison or fold. Higher is better.
+    """
 
     metrics: list[Metric]
     scores: Array
 
 
-@dataclass(frozen=True, eq=False)
-class Tuned:
-    """The fit to all the rows at the best penalty, and the public record of the path."""
+def sparsest_near_best(steps: Sequence[PathStep], *, n_standard_errors: float = 0.5) -> int:
+    """Return the index of the sparsest step within so many standard errors of the best score."""
+    best_scores = max(steps, key=lambda step: step.scores.mean()).scores
+    near_best = []
+    for index, step in enumerate(steps):
+        deficits = best_scores - step.scores
+        if np.mean(deficits) <= n_standard_errors * np.std(deficits) / len(deficits) ** 0.5:
+            near_best.append(index)
+    # Among equally sparse steps more penalty buys nothing, so the better score wins.
+    n_inputs = [sum(len(metric.inputs) for metric in step.metrics) for step in steps]
+    return min(near_best, key=lambda index: (n_inputs[index], -steps[index].scores.mean()))
 
-    training: PreparedFit
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """A search ends in a fit to all the rows, at the chosen penalty.
+
+    Attributes
+    ----------
+    prepared : PreparedFit
+    solution : Solution
+    path : dict of ndarray
+        As ``path_`` in `FARMCV`.
+    matches_folds : bool
+        Whether the fit scores as well as the fits that were validated.
+    held_out : ndarray of shape (n_held_out,)
+        The held-out rows of all the folds.
+    neighbour_codes : ndarray of shape (n_held_out, n_neighbours)
+        The classes of those rows' neighbours, under their folds' metrics at the chosen penalty.
+    """
+
+    prepared: PreparedFit
     solution: Solution
     path: dict[str, Array]
-    # Whether it scores as well as the fits that were validated.
-    holds: bool
-    # The folds' held-out rows, and their neighbours' classes under that penalty.
+    matches_folds: bool
     held_out: Array
-    neighbours: Array
+    neighbour_codes: Array
 
 
 @dataclass(frozen=True, eq=False)
 class PenaltySearch:
-    """Validation of a candidate on given folds."""
+    """It cross-validates the `STRENGTHS` on given folds.
 
-    candidate: Candidate
+    Attributes
+    ----------
+    fitter : PathFitter
+        It holds the rows that the folds index, which may be a sample.
+    folds : sequence of Split
+    scorer : callable or None
+        By default each held-out row is scored by one minus half its Brier score.
+    pool : ThreadPool
+    tolerated_standard_errors : float
+        The final fit is rejected if it trails the folds' fits by more than so many standard
+        errors, on rows that it has learned from and they have not.
+    """
+
+    fitter: PathFitter
     folds: Sequence[Split]
-    scorer: Scorer | None
+    scorer: FoldScorer | None
     pool: ThreadPool
+    tolerated_standard_errors: float = 2.0
 
-    def run(self, whole: Candidate, n_jobs: int | None, done: Callable[[], None]) -> Tuned:
-        tasks = [partial(_run_fold, self.candidate, fold, self._count) for fold in self.folds]
-        paths = in_parallel(tasks, n_jobs, done)
-        # A path that ended early stays at its last model.
-        steps = [
-            self._step([path[min(i, len(path) - 1)] for path in paths])
-            for i in range(max(map(len, paths)))
-        ]
-        wanted = sparsest_of_the_best(steps)
-        for best in range(wanted, -1, -1):
-            training, solution = whole.refit(STRENGTHS[: best + 1], self.pool)
-            if holds := self._holds(training.to_metric(solution), steps[best]):
+    def run(
+        self, all_rows: PathFitter, n_jobs: int | None, on_fold_done: Callable[[], None]
+    ) -> SearchResult:
+        """Choose a strength, and fit ``all_rows`` at it.
+
+        If that fit is rejected, the next weaker strength is tried, down to the weakest.
+        """
+        tasks = [partial(_run_fold, self.fitter, fold, self._n_neighbours) for fold in self.folds]
+        paths = in_parallel(tasks, n_jobs, on_fold_done)
+        n_steps = max(map(len, paths))
+        steps = [self._score_step(at_step(paths, index)) for index in range(n_steps)]
+        for chosen in range(sparsest_near_best(steps), -1, -1):
+            prepared, solution = all_rows.fit_last(STRENGTHS[: chosen + 1], self.pool)
+            matches_folds = self._matches_folds(prepared.to_metric(solution), steps[chosen])
+            if matches_folds:
                 break
-        strengths = np.array(STRENGTHS[: len(steps)])
-        path = {
-            "weight_alpha": training.settings.weight_alpha * strengths / strengths[best],
-            "score": np.array([step.scores.mean() for step in steps]),
-            "n_features": np.mean(
-                [[len(m.inputs) for m in step.metrics] for step in steps], axis=1
-            ),
-            "importances": np.mean([[m.importances() for m in s.metrics] for s in steps], axis=1),
-            "chosen": np.arange(len(steps)) == best,
-        }
-        held_out = np.concatenate([rows for _, rows in self.folds])
-        neighbours = np.vstack([each[min(best, len(each) - 1)][1].codes for each in paths])
-        return Tuned(training, solution, path, holds, held_out, neighbours)
+        path = _summarise_path(steps, chosen, prepared.settings.weight_alpha)
+        neighbour_codes = np.vstack([trial.neighbours.codes for trial in at_step(paths, chosen)])
+        return SearchResult(
+            prepared, solution, path, matches_folds, self._held_out, neighbour_codes
+        )
 
     @property
-    def _count(self) -> int:
+    def _n_neighbours(self) -> int:
         return min(max(NEIGHBOUR_COUNTS), *(len(train) for train, _ in self.folds))
 
-    def _holds(self, metric: Metric, step: Step) -> bool:
-        """Whether a final metric does as well on the folds as their own metrics did."""
-        theirs, ours = (
-            self._vote(
-                [self._neighbours(m, fold) for m, fold in zip(metrics, self.folds, strict=True)]
-            )[1]
-            for metrics in (step.metrics, [metric] * len(self.folds))
-        )
-        behind = theirs - ours
-        return bool(behind.mean() <= _STRAYED * behind.std() / len(behind) ** 0.5 + 1e-3)
+    @property
+    def _held_out(self) -> Array:
+        return np.concatenate([held_out for _, held_out in self.folds])
 
-    def _neighbours(self, metric: Metric, fold: Split) -> Nearest:
-        train, queries = self.candidate.take(fold[0]), self.candidate.rows[fold[1]]
-        return train.neighbours(metric, queries, self._count, self.pool)
-
-    def _vote(self, found: list[Nearest]) -> tuple[Vote, Array]:
-        codes = self.candidate.codes
-        neighbours = Nearest(
-            *map(np.vstack, zip(*((n.distances, n.codes) for n in found), strict=True))
-        )
-        truth, even = (
-            codes[np.concatenate([rows for _, rows in self.folds])],
-            np.ones(codes.max() + 1),
-        )
-        weights = score_weights(codes, even)[truth]
-        vote, scores = choose_vote(neighbours, truth, weights / weights.mean(), even)
-        return (vote if self.scorer is None else calibrated(vote, neighbours, truth)), scores
-
-    def _step(self, trials: list[tuple[Metric, Nearest]]) -> Step:
-        metrics = [metric for metric, _ in trials]
-        vote, scores = self._vote([neighbours for _, neighbours in trials])
+    def _score_step(self, trials: list[_Trial]) -> PathStep:
+        """Score one strength, given its trial on each fold."""
+        metrics = [trial.metric for trial in trials]
+        vote, row_scores = self._tune_vote([trial.neighbours for trial in trials])
         if self.scorer is None:
-            return Step(metrics, scores)
+            return PathStep(metrics, row_scores)
 
-        def predict(metric: Metric, train: Array, rows: Rows) -> Array:
-            found = self.candidate.take(train).neighbours(metric, rows, self._count, self.pool)
-            return vote.probabilities(found)
+        def predict(metric: Metric, train: Array, queries: Rows) -> Array:
+            return vote.probabilities(self._neighbours(metric, train, queries))
 
-        folds = zip(metrics, self.folds, strict=True)
-        scores = np.array(
-            [self.scorer(rows, partial(predict, m, train)) for m, (train, rows) in folds]
-        )
-        if not np.isfinite(scores).all():
+        fold_scores = [
+            self.scorer(held_out, partial(predict, metric, train))
+            for metric, (train, held_out) in zip(metrics, self.folds, strict=True)
+        ]
+        if not np.isfinite(fold_scores).all():
             raise InputError(
                 "scoring gave a value that is not finite. A fold may lack a class: use fewer "
                 "folds, or another score."
             )
-        return Step(metrics, scores)
+        return PathStep(metrics, np.array(fold_scores))
+
+    def _matches_folds(self, final_metric: Metric, step: PathStep) -> bool:
+        """Tell whether the final metric does as well on the folds as their own metrics did."""
+        fold_scores = self._row_scores(step.metrics)
+        final_scores = self._row_scores([final_metric] * len(self.folds))
+        deficits = fold_scores - final_scores
+        tolerance = self.tolerated_standard_errors * deficits.std() / len(deficits) ** 0.5
+        return bool(deficits.mean() <= tolerance + 1e-3)
+
+    def _row_scores(self, metrics: Sequence[Metric]) -> Array:
+        """Return the score of each held-out row, given a metric for each fold."""
+        by_fold = [
+            self._neighbours(metric, train, self.fitter.rows[held_out])
+            for metric, (train, held_out) in zip(metrics, self.folds, strict=True)
+        ]
+        _, scores = self._tune_vote(by_fold)
+        return scores
+
+    def _neighbours(self, metric: Metric, train: Array, queries: Rows) -> Nearest:
+        return self.fitter.take(train).neighbours(metric, queries, self._n_neighbours, self.pool)
+
+    def _tune_vote(self, by_fold: list[Nearest]) -> tuple[Vote, Array]:
+        """Return the best vote over the held-out rows of all the folds, and each row's score."""
+        codes = self.fitter.codes
+        neighbours = Nearest(
+            np.vstack([fold.distances for fold in by_fold]),
+            np.vstack([fold.codes for fold in by_fold]),
+        )
+        truth = codes[self._held_out]
+        class_weights = np.ones(codes.max() + 1)
+        row_weights = score_weights(codes, class_weights)[truth]
+        row_weights = row_weights / row_weights.mean()
+        vote, scores = choose_vote(neighbours, truth, row_weights, class_weights)
+        if self.scorer is not None:
+            vote = calibrated(vote, neighbours, truth)
+        return vote, scores
+
+
+def _summarise_path(
+    steps: Sequence[PathStep], chosen: int, chosen_alpha: float
+) -> dict[str, Array]:
+    """Return the ``path_`` of a `FARMCV`, whose entries are means over the folds."""
+    strengths = np.array(STRENGTHS[: len(steps)])
+    n_inputs = [[len(metric.inputs) for metric in step.metrics] for step in steps]
+    importances = [[metric.importances() for metric in step.metrics] for step in steps]
+    return {
+        "weight_alpha": chosen_alpha * strengths / strengths[chosen],
+        "score": np.array([step.scores.mean() for step in steps]),
+        "n_features": np.mean(n_inputs, axis=1),
+        "importances": np.mean(importances, axis=1),
+        "chosen": np.arange(len(steps)) == chosen,
+    }
 
 
 def _run_fold(
-    candidate: Candidate, fold: Split, count: int, pool: ThreadPool
-) -> list[tuple[Metric, Nearest]]:
-    """A metric and the held-out rows' neighbours for each strength, until one is far behind."""
-    train, held_out, trials = candidate.take(fold[0]), candidate.take(fold[1]), []
-    chance, best = float(np.mean(np.bincount(train.codes)[train.codes])) / len(train.codes), 0.0
-    for metric in _metrics(train, pool):
-        neighbours = train.neighbours(metric, held_out.rows, count, pool)
-        trials.append((metric, neighbours))
-        lead = float(np.mean(held_out.codes == neighbours.codes[:, :5].T)) - chance
-        best = max(best, lead)
-        if best > 0.2 and best - lead > min(0.3 * best, 1.5 / len(held_out.codes) ** 0.5):
+    fitter: PathFitter,
+    fold: Split,
+    n_neighbours: int,
+    pool: ThreadPool,
+    *,
+    min_lift: float = 0.2,
+    max_relative_drop: float = 0.3,
+) -> list[_Trial]:
+    """Return a fold's trial at each strength, and stop early once the quality has collapsed.
+
+    The *lift* is how much more often than by chance the five nearest neighbours have a held-out
+    row's class. Once it has exceeded ``min_lift``, the path ends where it falls from its peak by
+    the share ``max_relative_drop``, or by three times the largest standard error of a proportion.
+    """
+    train = fitter.take(fold[0])
+    held_out = fitter.take(fold[1])
+    chance = float(np.mean(np.bincount(train.codes)[train.codes])) / len(train.codes)
+    three_standard_errors = 1.5 / len(held_out.codes) ** 0.5
+    trials = []
+    best_lift = 0.0
+    for metric in _metrics_along_path(train, pool):
+        neighbours = train.neighbours(metric, held_out.rows, n_neighbours, pool)
+        trials.append(_Trial(metric, neighbours))
+        lift = float(np.mean(held_out.codes == neighbours.codes[:, :5].T)) - chance
+        best_lift = max(best_lift, lift)
+        tolerated_drop = min(max_relative_drop * best_lift, three_standard_errors)
+        if best_lift > min_lift and best_lift - lift > tolerated_drop:
             break
     return trials
 
 
-def _metrics(train: Candidate, pool: ThreadPool) -> Iterator[Metric]:
+def _metrics_along_path(train: PathFitter, pool: ThreadPool) -> Iterator[Metric]:
     try:
-        for training, solution in train.path(STRENGTHS, pool):
-            yield training.to_metric(solution)
+        for prepared, solution in train.path(STRENGTHS, pool):
+            yield prepared.to_metric(solution)
     except NothingToLearnError:
-        # A fold of a tiny table can lack what the whole has. Its vote then knows only one input.
+        # A fold of a tiny table can have nothing to learn from. It then uses the first input alone.
         one = np.ones(1)
-        yield Metric(train.rows.shape[1], np.zeros(1, np.intp), one, one, one, one[:, None], one)
-
-
-def sparsest_of_the_best(steps: Sequence[Step]) -> int:
-    leader = max(steps, key=lambda step: step.scores.mean()).scores
-    equals = [
-        index
-        for index, step in enumerate(steps)
-        if np.mean(leader - step.scores)
-        <= _EQUAL * np.std(leader - step.scores) / len(leader) ** 0.5
-    ]
-    # Among equally sparse ones, more penalty buys nothing.
-    sizes = [sum(len(metric.inputs) for metric in step.metrics) for step in steps]
-    return min(equals, key=lambda index: (sizes[index], -steps[index].scores.mean()))
+        yield Metric(
+            n_inputs=train.rows.shape[1],
+            inputs=np.zeros(1, np.intp),
+            centre=one,
+            scale=one,
+            weights=one,
+            factor=one[:, None],
+            spreads=one,
+        )

@@ -1,9 +1,14 @@
-"""What a table's metric is learned from and judged by: a target, or comparisons of its rows."""
+"""A table's metric is learned from, and scored by, either a target or comparisons of its rows.
+
+`Supervision` is the interface that `fit` uses. `TargetSupervision` and `ComparisonSupervision`
+implement it. A *strength* is a multiple of the automatic penalty, as in `penalty_search`.
+"""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -23,255 +28,358 @@ from farmetric.predictor.fitting.rows.folds import (
     sample,
     shuffled_folds,
 )
-from farmetric.predictor.targets import Classes, Numbers
+from farmetric.predictor.targets import Target
 from farmetric.search.exact import NeighbourRequest, search, spans_excluding
 from farmetric.table_metric.model import Score, vote
 from farmetric.table_metric.penalty_search import (
-    HAS_STRAYED,
     STRENGTHS,
-    Candidate,
+    WORSE_THAN_FOLDS_WARNING,
+    PathFitter,
+    PathStep,
     PenaltySearch,
-    Step,
-    along_path,
-    sparsest_of_the_best,
+    at_step,
+    solve_at_strengths,
+    sparsest_near_best,
 )
 from farmetric.table_metric.permutation_test import (
-    N_NEIGHBOURS,
-    is_clearly_positive,
+    N_TESTED_NEIGHBOURS,
+    is_significantly_positive,
     standard_error,
     vote_beats_chance,
 )
 
-_FOLDS, _RANGES = 5, 5
-_BLOCK_CELLS = 1 << 22
-# More linked rows than this are a class or a chain of judgements, and not one entity's records.
-_MOST_RECORDS = 20
+# The path of a fit that is not tuned, which has only the automatic penalty.
+UNTUNED_STRENGTHS: tuple[float, ...] = (1.0,)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Supervision(ABC):
-    """Encoded rows, with what is known of them. Inputs with equal ``groups`` share a weight."""
+    """It holds the encoded rows, and knows how to learn and to score a metric on them.
+
+    Attributes
+    ----------
+    inputs : array or sparse matrix of shape (n_rows, n_inputs)
+    input_columns : ndarray of shape (n_inputs,)
+        The column that each input encodes. The inputs of one column share a weight.
+    row_groups : ndarray of shape (n_rows,)
+        Each row's group. The rows of one group are held out together.
+    triplet_options : TripletOptions
+    max_features : int or None
+    seed : int
+    folds : list of Split
+        The folds of the held-out score.
+    n_folds : int
+        The number of folds, where it makes its own.
+    """
 
     inputs: Rows
-    groups: Array
-    # Rows with one code are held out together.
-    families: Array
-    recipe: TripletOptions
+    input_columns: Array
+    row_groups: Array
+    triplet_options: TripletOptions
     max_features: int | None
     seed: int
     folds: list[Split]
+    n_folds: int = 5
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.row_groups)
 
     @abstractmethod
     def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
-        """From these rows alone, along multiples of the automatic penalty to the last of them."""
+        """Learn from these rows alone, along the strengths, and return the metric at the last."""
 
     @abstractmethod
     def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
-        """The same at the penalty that validation among these rows prefers, with the way there."""
+        """Choose a strength by cross-validation among these rows, and learn from them at it.
+
+        Return the metric, and the strengths up to the chosen one.
+        """
 
     @abstractmethod
-    def resample(
+    def learn_from_half(
         self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
-        """`learn` from a random half of the evidence."""
+        """Learn as `learn` does, from a random half of the rows or comparisons."""
 
     @abstractmethod
-    def judge(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
-        """A line for each held-out row or comparison, given all the rows' points."""
+    def evaluate_fold(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
+        """Return a row of results for each held-out row or comparison, given all rows' points."""
 
     @abstractmethod
     def score(self, learned: Array, euclidean: Array) -> Score:
-        """From the lines of all the folds."""
+        """Summarise the stacked results of `evaluate_fold`, for the learned and plain distances."""
 
-    def _half(self, strata: Array, rng: np.random.Generator) -> Array:
-        return self._dealt(np.arange(len(strata)), strata, 2, rng)[0][0]
+    def _random_half(self, strata: Array, rng: np.random.Generator) -> Array:
+        """Return about half of the rows, without splitting a group."""
+        half, _ = self._split(np.arange(len(strata)), strata, 2, rng)[0]
+        return half
 
-    def _dealt(
-        self, rows: Array, strata: Array, count: int, rng: np.random.Generator
+    def _split(
+        self, rows: Array, strata: Array, n_folds: int, rng: np.random.Generator
     ) -> list[Split]:
-        """Folds of positions among the rows."""
-        n_families = len(np.unique(families := self.families[rows]))
-        return shuffled_folds(strata, families if 1 < n_families < len(rows) else None, count, rng)
+        """Return grouped, or else stratified, folds of positions among ``rows``."""
+        groups = self.row_groups[rows]
+        is_grouped = 1 < len(np.unique(groups)) < len(rows)
+        return shuffled_folds(strata, groups if is_grouped else None, n_folds, rng)
 
 
-@dataclass(frozen=True, eq=False)
-class ByTarget(Supervision):
-    """A number is learned by its fifths, and judged as it is."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TargetSupervision(Supervision):
+    """It learns from classes. A numeric target is binned for learning, and scored as it is.
 
-    target: Classes | Numbers
-    # What each fold's held-out rows count.
-    weights: Array
+    Attributes
+    ----------
+    target : Target
+    held_out_weights : ndarray
+        The weight of each held-out row, fold after fold.
+    max_bins : int
+        The number of quantile bins of a numeric target, given enough rows.
+    """
+
+    target: Target
+    held_out_weights: Array
+    max_bins: int = 5
 
     @cached_property
     def codes(self) -> Array:
+        """The class, or the bin, of each row."""
         strata = self.target.strata
-        if isinstance(self.target, Classes):
+        if self.target.has_classes:
             return strata
-        # A class needs a few rows to hold a triplet.
-        count = np.clip(len(strata) // 4, 2, _RANGES)
-        return np.unique(strata * count // (strata.max() + 1), return_inverse=True)[1]
+        # A bin needs a few rows to hold a triplet.
+        n_bins = np.clip(len(strata) // 4, 2, self.max_bins)
+        return np.unique(strata * n_bins // (strata.max() + 1), return_inverse=True)[1]
 
     def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
-        training, solution = self._candidate(rows).refit(strengths, pool)
-        return training.to_metric(solution)
+        prepared, solution = self._fitter(rows).fit_last(strengths, pool)
+        return prepared.to_metric(solution)
 
     def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
-        rng, whole = np.random.default_rng(self.seed), self._candidate(rows)
-        part = whole.take(some := sample(whole.codes, MOST_ROWS, rng))
-        if len(np.unique(self.families[rows])) < len(rows):
-            folds = self._dealt(rows[some], part.codes, _FOLDS, rng)
-        elif not (folds := automatic_folds(part.codes, rng)):
-            raise NothingToLearnError("No class has two rows, so there is nothing to tune on.")
-        tuned = PenaltySearch(part, folds, None, pool).run(whole, pool.count, lambda: None)
-        if not tuned.holds and len(rows) == len(self.codes):
-            warn(HAS_STRAYED)
-        return tuned.training.to_metric(tuned.solution), STRENGTHS[
-            : tuned.path["chosen"].argmax() + 1
-        ]
+        rng = np.random.default_rng(self.seed)
+        fitter = self._fitter(rows)
+        sampled = sample(fitter.codes, MOST_ROWS, rng)
+        sample_fitter = fitter.take(sampled)
+        if len(np.unique(self.row_groups[rows])) < len(rows):
+            folds = self._split(rows[sampled], sample_fitter.codes, self.n_folds, rng)
+        else:
+            folds = automatic_folds(sample_fitter.codes, rng)
+            if not folds:
+                raise NothingToLearnError("No class has two rows, so there is nothing to tune on.")
+        penalty_search = PenaltySearch(sample_fitter, folds, None, pool)
+        result = penalty_search.run(fitter, pool.count, lambda: None)
+        is_final_fit = len(rows) == len(self.codes)
+        if is_final_fit and not result.matches_folds:
+            warn(WORSE_THAN_FOLDS_WARNING)
+        chosen = result.path["chosen"].argmax()
+        return result.prepared.to_metric(result.solution), STRENGTHS[: chosen + 1]
 
-    def resample(
+    def learn_from_half(
         self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
-        return self.learn(self._half(self.codes, rng), strengths, pool)
+        return self.learn(self._random_half(self.codes, rng), strengths, pool)
 
-    def judge(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
-        """The positions of the nearest training rows."""
+    def evaluate_fold(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
+        """Return the positions of each held-out row's nearest training rows."""
         train, held_out = fold
+        # Excluding a position beyond the last leaves every training row to be found.
         spans = spans_excluding(np.full(len(held_out), len(train)), len(train))
-        request = NeighbourRequest(min(N_NEIGHBOURS, *(len(each) for each, _ in self.folds)), spans)
-        return np.asarray(train[search(points[held_out], points[train], [request], pool)[0][1]])
+        count = min(N_TESTED_NEIGHBOURS, *(len(fold_train) for fold_train, _ in self.folds))
+        request = NeighbourRequest(count, spans)
+        [(_, indices)] = search(points[held_out], points[train], [request], pool)
+        return np.asarray(train[indices])
 
     def score(self, learned: Array, euclidean: Array) -> Score:
-        rows, target = np.concatenate([held_out for _, held_out in self.folds]), self.target
-        truth, clusters, is_number = (
-            target.values[rows],
-            self.families[rows],
-            isinstance(target, Numbers),
+        rows = np.concatenate([held_out for _, held_out in self.folds])
+        truth = self.target.values[rows]
+        clusters = self.row_groups[rows]
+        weights = self.held_out_weights
+        votes = [vote(self.target, learned), vote(self.target, euclidean)]
+        if self.target.has_classes:
+            measure = "error"
+            majority = np.bincount(truth, weights).argmax()
+            losses = [weights * (predicted != truth) for predicted in (*votes, majority)]
+            means = np.mean(losses, axis=1)
+            error = standard_error(losses[0], clusters)
+        else:
+            measure = "rmse"
+            losses = [weights * (predicted - truth) ** 2 for predicted in (*votes, truth.mean())]
+            means = np.sqrt(np.mean(losses, axis=1))
+            # The delta method turns the standard error of the mean square into that of its root.
+            error = standard_error(losses[0], clusters) / (2 * means[0] or 1)
+        learned_loss, euclidean_loss, guessing_loss = means.tolist()
+        return Score(
+            measure=measure,
+            count=len(rows),
+            learned=learned_loss,
+            standard_error=float(error),
+            euclidean=euclidean_loss,
+            guessing=guessing_loss,
+            beats_chance=vote_beats_chance(self.codes[learned], self.codes[rows], clusters),
         )
-        guess = truth.mean() if is_number else np.bincount(truth, self.weights).argmax()
-        ours, plain, trivial = (
-            self.weights * ((each - truth) ** 2 if is_number else each != truth)
-            for each in (vote(target, learned), vote(target, euclidean), guess)
+
+    def _fitter(self, rows: Array) -> PathFitter:
+        fitter = PathFitter(
+            self.inputs,
+            self.codes,
+            self.triplet_options,
+            self.max_features,
+            self.seed,
+            self.input_columns,
         )
-        means, error = np.mean([ours, plain, trivial], axis=1), standard_error(ours, clusters)
-        if is_number:
-            means = np.sqrt(means)
-            error /= 2 * means[0] or 1
-        is_clear = vote_beats_chance(self.codes[learned], self.codes[rows], clusters)
-        measure, (mean, *others) = "rmse" if is_number else "error", means.tolist()
-        return Score(measure, len(rows), mean, float(error), others[0], others[1], is_clear)
-
-    def _candidate(self, rows: Array) -> Candidate:
-        inputs = self.inputs if len(rows) == len(self.codes) else self.inputs[rows]
-        codes = self.codes if len(rows) == len(self.codes) else self.codes[rows]
-        return Candidate(inputs, codes, self.recipe, self.max_features, self.seed, self.groups)
+        return fitter if len(rows) == len(self.codes) else fitter.take(rows)
 
 
-@dataclass(frozen=True, eq=False)
-class ByComparisons(Supervision):
-    """A fold learns from the comparisons that name none of its held-out rows, and is judged on
-    those that begin with one. Among many columns a metric can learn rows by heart, so holding out
-    comparisons of the same rows would flatter it.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ComparisonSupervision(Supervision):
+    """It learns from the triplets or pairs that the caller gave.
+
+    The folds split the rows, not the comparisons. A fold learns from the comparisons that name none
+    of its held-out rows, and is scored on those that begin with one. With many columns a metric can
+    memorise rows, so holding out comparisons of the same rows would give an optimistic score.
+
+    Attributes
+    ----------
+    comparisons : GivenTriplets
+    block_cells : int
+        Differences of points are computed in blocks of about so many numbers.
     """
 
-    given: GivenTriplets
+    comparisons: GivenTriplets
+    block_cells: int = 1 << 22
 
-    def with_folds(self) -> "ByComparisons":
-        rows = np.arange(self.inputs.shape[0])
-        return replace(self, folds=self._folds(rows))
+    def with_folds(self) -> Self:
+        """Return a copy that has folds of all its rows."""
+        return replace(self, folds=self._usable_folds(np.arange(self.n_rows)))
 
-    def only(self, rows: Array, inputs: Rows, groups: Array) -> "ByComparisons":
+    def restricted_to(self, rows: Array, inputs: Rows, input_columns: Array) -> Self:
         """Return the comparisons among these ascending rows, which are encoded as ``inputs``."""
-        among = self._among(rows)
-        given = replace(among, indices=rows.searchsorted(among.indices))
-        families = self.families[rows]
-        return replace(self, inputs=inputs, groups=groups, families=families, folds=[], given=given)
+        comparisons = self._among(rows)
+        return replace(
+            self,
+            inputs=inputs,
+            input_columns=input_columns,
+            row_groups=self.row_groups[rows],
+            folds=[],
+            comparisons=replace(comparisons, indices=rows.searchsorted(comparisons.indices)),
+        )
 
     def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
         return self._path(self._among(rows), strengths, pool)[-1]
 
     def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
-        known, paths = replace(self, given=self._among(rows)), []
-        for fold in known._folds(rows):
+        within_rows = replace(self, comparisons=self._among(rows))
+        paths = []
+        for fold in within_rows._usable_folds(rows):
             with suppress(NothingToLearnError):
-                metrics = self._path(self._among(fold[0]), STRENGTHS, pool)
-                paths.append(
-                    [(m, known.judge(m.transform(self.inputs), fold, pool)) for m in metrics]
-                )
-        strengths: tuple[float, ...] = (1.0,)
-        if paths:
-            # A path that ended early stays at its last model.
-            steps = [[path[min(i, len(path) - 1)] for path in paths] for i in range(len(STRENGTHS))]
-            scored = [
-                Step([m for m, _ in x], -np.vstack([lines for _, lines in x])[:, 0]) for x in steps
-            ]
-            strengths = STRENGTHS[: sparsest_of_the_best(scored) + 1]
+                path = []
+                for metric in self._path(self._among(fold[0]), STRENGTHS, pool):
+                    results = within_rows.evaluate_fold(metric.transform(self.inputs), fold, pool)
+                    path.append((metric, results))
+                paths.append(path)
+        strengths = _choose_strengths(paths) if paths else UNTUNED_STRENGTHS
         return self.learn(rows, strengths, pool), strengths
 
-    def resample(
+    def learn_from_half(
         self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
-        # Half of the rows would leave an eighth of the triplets.
-        firsts = self._half(np.zeros(len(self.families), np.intp), rng)
-        return self._path(self._starting_in(firsts), strengths, pool)[-1]
+        # Only the first rows are halved. Halving all would leave an eighth of the triplets.
+        anchors = self._random_half(np.zeros(self.n_rows, np.intp), rng)
+        return self._path(self._starting_in(anchors), strengths, pool)[-1]
 
-    def judge(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
-        """For each pair, the share of its comparisons that are wrong, and its first row."""
-        pairs, lines = self._starting_in(fold[1]).pair_comparisons(points.shape[0])
-        squares = np.empty(len(pairs))
-        for block in blocks(len(pairs), _BLOCK_CELLS // points.shape[1]):
-            offsets = points[pairs[block, 0]] - points[pairs[block, 1]]
-            squares[block] = (offsets * offsets).sum(axis=1)
+    def evaluate_fold(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
+        """Return two columns for the held-out pairs that should be closer than others.
+
+        They hold the share of a pair's comparisons that are in the wrong order, and its first row.
+        """
+        pairs, comparisons = self._starting_in(fold[1]).pair_comparisons(points.shape[0])
+        squared_distances = np.empty(len(pairs))
+        for block in blocks(len(pairs), self.block_cells // points.shape[1]):
+            differences = points[pairs[block, 0]] - points[pairs[block, 1]]
+            squared_distances[block] = (differences * differences).sum(axis=1)
+        should_be_closer = squared_distances[comparisons[:, :1]]
+        should_be_farther = squared_distances[comparisons[:, 1:]]
         # A tie counts as half wrong.
-        signs = np.sign(squares[lines[:, :1]] - squares[lines[:, 1:]])
-        return np.column_stack([(1 + signs.mean(axis=1)) / 2, pairs[lines[:, 0], 0]])
+        wrong_shares = (1 + np.sign(should_be_closer - should_be_farther).mean(axis=1)) / 2
+        return np.column_stack([wrong_shares, pairs[comparisons[:, 0], 0]])
 
     def score(self, learned: Array, euclidean: Array) -> Score:
-        wrong, clusters = learned[:, 0], self.families[learned[:, 1].astype(np.intp)]
-        error, is_clear = (
-            standard_error(wrong, clusters),
-            is_clearly_positive(0.5 - wrong, clusters),
+        wrong_shares = learned[:, 0]
+        clusters = self.row_groups[learned[:, 1].astype(np.intp)]
+        return Score(
+            measure="order",
+            count=len(wrong_shares),
+            learned=float(wrong_shares.mean()),
+            standard_error=standard_error(wrong_shares, clusters),
+            euclidean=float(euclidean[:, 0].mean()),
+            guessing=0.5,
+            beats_chance=is_significantly_positive(0.5 - wrong_shares, clusters),
         )
-        plain = float(euclidean[:, 0].mean())
-        return Score("order", len(wrong), float(wrong.mean()), error, plain, 0.5, is_clear)
 
-    def _folds(self, rows: Array) -> list[Split]:
-        """Those that have something to learn from and something to judge."""
-        rng, n_rows = np.random.default_rng(self.seed), len(self.families)
-        dealt = self._dealt(rows, np.zeros(len(rows), np.intp), _FOLDS, rng)
+    def _usable_folds(self, rows: Array) -> list[Split]:
+        """Split the rows, and keep the folds that have comparisons to learn from and to score."""
+        rng = np.random.default_rng(self.seed)
+        one_stratum = np.zeros(len(rows), np.intp)
+        splits = self._split(rows, one_stratum, self.n_folds, rng)
+        folds = [(rows[train], rows[held_out]) for train, held_out in splits]
         return [
-            (rows[a], rows[b])
-            for a, b in dealt
-            if all(
-                len(x.pair_comparisons(n_rows)[1])
-                for x in (self._among(rows[a]), self._starting_in(rows[b]))
-            )
+            (train, held_out)
+            for train, held_out in folds
+            if self._has_any(self._among(train)) and self._has_any(self._starting_in(held_out))
         ]
 
+    def _has_any(self, given: GivenTriplets) -> bool:
+        """Tell whether these triplets or pairs put any pair closer than another."""
+        _, comparisons = given.pair_comparisons(self.n_rows)
+        return len(comparisons) > 0
+
     def _among(self, rows: Array) -> GivenTriplets:
-        return self.given.take(np.asarray(np.isin(self.given.indices, rows).all(axis=1)))
+        """Return the comparisons that name only these rows."""
+        is_among = np.isin(self.comparisons.indices, rows).all(axis=1)
+        return self.comparisons.take(np.asarray(is_among))
 
     def _starting_in(self, rows: Array) -> GivenTriplets:
-        return self.given.take(np.isin(self.given.indices[:, 0], rows))
+        """Return the comparisons whose first row is one of these."""
+        return self.comparisons.take(np.isin(self.comparisons.indices[:, 0], rows))
 
     def _path(
-        self, given: GivenTriplets, strengths: tuple[float, ...], pool: ThreadPool
+        self, comparisons: GivenTriplets, strengths: tuple[float, ...], pool: ThreadPool
     ) -> list[Metric]:
+        """Return the metric at each strength, until one column is left."""
         source = LocalSource(self.inputs, pool)
-        training = prepare_fit(source, given, self.recipe, self.seed, groups=self.groups)
-        return [each.to_metric(x) for each, x in along_path(training, strengths, self.max_features)]
+        prepared = prepare_fit(
+            source, comparisons, self.triplet_options, self.seed, groups=self.input_columns
+        )
+        fits = solve_at_strengths(prepared, strengths, self.max_features)
+        return [fit.to_metric(solution) for fit, solution in fits]
 
 
-def linked_rows(given: GivenTriplets, groups: Array) -> Array:
-    """Return codes that join the ``groups`` of matching records, which are held out together."""
-    links = given.indices[:, :2]
-    if isinstance(given, Pairs):
-        links = links[given.scores == given.scores.max()]
+def _choose_strengths(paths: list[list[tuple[Metric, Array]]]) -> tuple[float, ...]:
+    """Return the strengths up to the best, given each fold's metrics and results along them."""
+    steps = []
+    for index in range(len(STRENGTHS)):
+        metrics, results = zip(*at_step(paths, index), strict=True)
+        wrong_shares = np.vstack(results)[:, 0]
+        steps.append(PathStep(list(metrics), -wrong_shares))
+    return STRENGTHS[: sparsest_near_best(steps) + 1]
+
+
+def merge_linked_groups(
+    comparisons: GivenTriplets, groups: Array, *, max_entity_size: int = 20
+) -> Array:
+    """Return each row's group, after merging the groups that the comparisons call similar.
+
+    Such records are often of one entity, and must be held out together. A connected component of
+    more than ``max_entity_size`` groups is a class or a chain of judgements, and is not merged.
+    """
+    links = comparisons.indices[:, :2]
+    if isinstance(comparisons, Pairs):
+        links = links[comparisons.scores == comparisons.scores.max()]
     n_groups = int(groups.max()) + 1
     graph = sparse.coo_array((np.ones(len(links)), tuple(groups[links].T)), (n_groups, n_groups))
-    components = connected_components(graph, directed=False)[1]
+    _, components = connected_components(graph, directed=False)
     # A fold must have room for more than one entity.
-    most = min(_MOST_RECORDS, n_groups // (2 * _FOLDS))
-    is_entity = np.bincount(components)[components] <= most
-    leaders = np.unique(components, return_index=True)[1][components]
-    return np.asarray(np.where(is_entity, leaders, np.arange(n_groups))[groups])
+    size_limit = min(max_entity_size, n_groups // (2 * Supervision.n_folds))
+    is_entity = np.bincount(components)[components] <= size_limit
+    first_in_component = np.unique(components, return_index=True)[1][components]
+    return np.asarray(np.where(is_entity, first_in_component, np.arange(n_groups))[groups])
