@@ -1,16 +1,16 @@
-"""Which columns matter, and which way they point."""
+"""Draw which columns matter, and how the target differs by their values."""
 
 from typing import Any
 
 from matplotlib.axes import Axes
 
-from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_count, quote_list
+from farmetric.estimators.base import Diagnostic
 from farmetric.estimators.questions.records import column_names, fitted_columns, ranked_columns
-from farmetric.plots.canvas import BLUE, check_max_columns, named_bars
-from farmetric.plots.fitted import WITH_TABLE, check_model
-from farmetric.plots.labels import LITERAL, labels
+from farmetric.plots.canvas import BLUE, check_max_columns, draw_bars
+from farmetric.plots.fitted import check_model
+from farmetric.plots.labels import LITERAL, labels, short_label
 
 
 def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:
@@ -30,16 +30,21 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     """
     check_model(model, "plot_importances")
     check_max_columns(max_columns)
-    kept, importances = ranked_columns(model), model.feature_importances_
-    shown, rest = kept[:max_columns], kept[max_columns:]
+    ranked = ranked_columns(model)
+    importances = model.feature_importances_
+    shown = ranked[:max_columns]
+    hidden = ranked[max_columns:]
+    names = column_names(model)
     shares = importances[shown].tolist()
     texts = [f"{share:.1%}" if share >= 0.001 else f"{share:.3%}" for share in shares]
-    ax = named_bars(ax, _labels(model, shown), shares, texts, [BLUE])
-    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax = draw_bars(ax, labels(names[i] for i in shown), shares, texts, [BLUE])
+    ax.xaxis.set_major_formatter(_format_percent_tick)
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-    others = f"\n{len(rest):,} more not shown: {importances[rest].sum():.1%} in all"
-    ax.set_xlabel("Importance" + (others if len(rest) else ""))
-    ax.set_title(f"{len(kept):,} of {format_count(model.n_features_in_, 'column')} kept")
+    caption = "Importance"
+    if len(hidden):
+        caption += f"\n{len(hidden):,} more not shown: {importances[hidden].sum():.1%} in all"
+    ax.set_xlabel(caption)
+    ax.set_title(f"{len(ranked):,} of {format_count(model.n_features_in_, 'column')} kept")
     return ax
 
 
@@ -60,34 +65,34 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
     -------
     Axes
     """
-    check_model(model, "plot_direction", WITH_TABLE, "It keeps no figures on the target.")
+    check_model(model, "plot_direction", Diagnostic.DIRECTIONS)
     columns = fitted_columns(model)
-    found = {columns.schema.names[each.column]: each for each in columns.directions}
-    if not found:
+    directions = {
+        columns.schema.names[direction.column]: direction for direction in columns.directions
+    }
+    if not directions:
         raise InputError(
             "The model has no directions: text and vectors have none, and nor has a metric from "
             "comparisons or a selector of release 0.1."
         )
-    column = next(iter(found)) if column is None else column
-    if column not in found:
+    column = next(iter(directions)) if column is None else column
+    if column not in directions:
         raise InputError(
-            f"The column {column!r} has no direction. Those with one: {quote_list(found)}."
+            f"The column {column!r} has no direction. Those with one: {quote_list(directions)}."
         )
-    direction = found[column]
-    ax = named_bars(
-        ax, labels(direction.groups), direction.means.tolist(), direction.texts(), [BLUE]
-    )
-    if direction.label is not None:
-        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    direction = directions[column]
+    means = direction.means.tolist()
+    ax = draw_bars(ax, labels(direction.groups), means, direction.texts(), [BLUE])
+    if direction.label is None:
+        quantity = "Mean target"
+    else:
+        quantity = f"Share of {short_label(direction.label, 22)}"
+        ax.xaxis.set_major_formatter(_format_percent_tick)
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-    what = (
-        "Mean target" if direction.label is None else f"Share of {labels([direction.label], 22)[0]}"
-    )
-    ax.set_xlabel(f"{what} among the training rows", **LITERAL)
-    ax.set_title(labels([column])[0], **LITERAL)
+    ax.set_xlabel(f"{quantity} among the training rows", **LITERAL)
+    ax.set_title(short_label(column), **LITERAL)
     return ax
 
 
-def _labels(model: Any, positions: Array) -> list[str]:
-    names = column_names(model)
-    return labels(names[i] for i in positions)
+def _format_percent_tick(share: float, position: float) -> str:
+    return f"{100 * share:g}%"

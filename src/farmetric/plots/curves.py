@@ -1,4 +1,4 @@
-"""How a fit went: along the path of penalties, and from round to round."""
+"""Draw how a fit went: along the path from many columns to few, and from round to round."""
 
 from typing import Any
 
@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from farmetric._core.errors import InputError
-from farmetric.plots.canvas import BLUE, GREY, ORANGE, one_axes, open_frame
-from farmetric.plots.fitted import WITH_HISTORY, WITH_PATH, check_model
+from farmetric.estimators.base import Diagnostic
+from farmetric.plots.canvas import BLUE, GREY, ORANGE, given_or_new_axes, open_frame
+from farmetric.plots.fitted import check_model
 
 
 def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -27,18 +28,22 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    check_model(model, "plot_path", WITH_PATH, "It keeps no path; FARMCV scores its path.")
-    sizes, scores, chosen = (model.path_[key] for key in ("n_features", "score", "chosen"))
-    ax = one_axes(ax)
-    counts = np.unique(sizes)
-    ax.plot(counts, [scores[sizes == count].max() for count in counts], color=BLUE)
+    check_model(model, "plot_path", Diagnostic.PATH)
+    sizes = model.path_["n_features"]
+    scores = model.path_["score"]
+    chosen = model.path_["chosen"]
+    ax = given_or_new_axes(ax)
+    distinct_sizes = np.unique(sizes)
+    best_scores = [scores[sizes == size].max() for size in distinct_sizes]
+    ax.plot(distinct_sizes, best_scores, color=BLUE)
     ax.plot(sizes, scores, "o", color=BLUE, markersize=5, label="tried")
     ax.plot(
         sizes[chosen], scores[chosen], "o", ms=13, mfc="none", mec=ORANGE, mew=2, label="chosen"
     )
-    if (span := sizes.max() / sizes.min()) > 20:
+    size_ratio = sizes.max() / sizes.min()
+    if size_ratio > 20:
         ax.set_xscale("log")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 500 else (1,)))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if size_ratio < 500 else (1,)))
         ax.xaxis.set_minor_locator(NullLocator())
         ax.margins(x=0.08)
     else:
@@ -68,7 +73,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    check_model(model, "plot_convergence", WITH_HISTORY, "It is made of many fits, not one.")
+    check_model(model, "plot_convergence", Diagnostic.HISTORY)
     history = np.asarray(model.history_)
     if not len(history):
         raise InputError(
@@ -76,7 +81,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
             "Lower weight_alpha."
         )
     updates = np.arange(1, len(history) + 1)
-    ax = one_axes(ax)
+    ax = given_or_new_axes(ax)
     ax.plot(updates, history, color=GREY)
     ax.plot(updates[::2], history[::2], "o", color=BLUE, markersize=5, label="after w")
     ax.plot(updates[1::2], history[1::2], "s", color=ORANGE, markersize=5, label="after M")

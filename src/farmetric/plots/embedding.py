@@ -1,14 +1,15 @@
-"""The rows in two dimensions, before and after learning."""
+"""Draw the rows in two dimensions, before and after learning."""
 
+import math
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import TABLEAU_COLORS, to_hex
 from matplotlib.lines import Line2D
-from sklearn.base import is_regressor
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
@@ -17,27 +18,36 @@ from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell
 from farmetric.estimators.checks import as_numbers
-from farmetric.estimators.metric import FARMMetric
-from farmetric.estimators.selector import FARMSelector
-from farmetric.estimators.task import holds_numbers
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
 from farmetric.plots.labels import LITERAL, labels
-from farmetric.plots.spaces import View, after, before
+from farmetric.plots.spaces import Projection, project_after_learning, project_before_learning
 from farmetric.predictor.columns.directions import ranges
 from farmetric.predictor.fitting.rows.folds import sample
-from farmetric.predictor.targets import Numbers
 from farmetric.predictor.targets.classes.labels import distinct_labels
 from farmetric.table_metric.model import TableMetric
 
-# More points only hide each other.
-MOST_POINTS = 1500
-_STYLES = list(product("o^sD", map(str, TABLEAU_COLORS.values())))
-_POOLED = ".", "#c3c9d2"
-_LEGEND_ROWS = 20
 
-# The legend's names and styles, and each row's place in it.
-Key = tuple[list[str], list[tuple[str, str]], Array]
+class _Style(NamedTuple):
+    """A style says how the points of one legend entry are drawn."""
+
+    marker: str
+    colour: str
+
+
+_CLASS_STYLES = [
+    _Style(marker, str(colour)) for marker, colour in product("o^sD", TABLEAU_COLORS.values())
+]
+_OTHER_CLASSES_STYLE = _Style(".", "#c3c9d2")
+
+
+@dataclass(frozen=True, eq=False)
+class _Legend:
+    """A legend has a name and a style for each entry. ``entries`` holds each row's entry."""
+
+    names: list[str]
+    styles: list[_Style]
+    entries: Array
 
 
 def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
@@ -53,7 +63,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     X : frame, array or sparse matrix
         Of more than 1,500 rows a sample is drawn, which keeps rare classes.
     y : array of shape (n_rows,)
-        Beyond 40 classes, the smallest share one colour. Numbers are coloured by their fifth.
+        Beyond 40 classes, the smallest share one colour. Numbers are coloured by their quintile.
     ax : pair of Axes, or Axes, optional
         For before and after; one Axes gets only after. By default a pair in a new figure.
 
@@ -62,104 +72,139 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     ndarray of two Axes, or the one Axes that was given
     """
     check_model(model, "plot_embedding")
-    given = [] if ax is None else list(np.ravel(ax))
-    if ax is not None and not (len(given) in (1, 2) and all(isinstance(a, Axes) for a in given)):
-        raise TypeError("ax must be two Matplotlib Axes (before and after), one (after), or None.")
+    axes = _check_axes(ax)
     X, y = in_memory(X, y)
     table = as_table(X)
     codes, classes = distinct_labels(y, table.n_rows, sort=True)
-    is_number = is_regressor(model) or (isinstance(model, FARMSelector) and holds_numbers(y))
-    if isinstance(model, FARMMetric):
-        target = model._record.target
-        is_number = holds_numbers(y) if target is None else isinstance(target, Numbers)
-    if is_number:
+    is_numeric = model._is_numeric_target(y)
+    if is_numeric:
         codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), format_cell)
     if table.n_rows < 2:
         raise InputError("X has one row, and it takes at least two to draw their spread.")
-    rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
+    rows = _rows_to_draw(codes)
     table = table.take(rows)
-    views = [("After learning" if len(given) == 1 else "After", after(model, table))]
-    if len(given) != 1:
-        views.insert(0, ("Before", before(model, table)))
-
-    axes = _draw(given, views, _key(codes, classes), rows, is_number)
+    after = project_after_learning(model, table)
+    if len(axes) == 1:
+        panels = {"After learning": after}
+    else:
+        panels = {"Before": project_before_learning(model, table), "After": after}
+    axes = _draw_panels(axes, panels, _make_legend(codes, classes, is_numeric), rows)
     return ax if isinstance(ax, Axes) else np.array(axes)
 
 
 def draw_held_out(record: TableMetric, ax: Axes) -> Axes:
-    """A metric's stored rows, each where a fit without it put it."""
+    """Draw a metric's stored rows, each placed by the fold that held it out."""
     assert record.held_out is not None
     assert record.target is not None
-    y, is_number = record.target.shown(record.held_out.rows), isinstance(record.target, Numbers)
-    codes, classes = ranges(y, format_cell) if is_number else distinct_labels(y, len(y), sort=True)
-    rows = sample(codes, MOST_POINTS, np.random.default_rng(0), quota=10)
-    view = View(record.held_out.points[rows], None, len(record.columns.encoding.names))
-    return _draw([ax], [("Held-out rows", view)], _key(codes, classes), rows, is_number)[0]
+    y = record.target.shown(record.held_out.rows)
+    is_numeric = not record.target.has_classes
+    if is_numeric:
+        codes, classes = ranges(y, format_cell)
+    else:
+        codes, classes = distinct_labels(y, len(y), sort=True)
+    rows = _rows_to_draw(codes)
+    projection = Projection(record.held_out.points[rows], None, len(record.columns.encoding.names))
+    legend = _make_legend(codes, classes, is_numeric)
+    _draw_panels([ax], {"Held-out rows": projection}, legend, rows)
+    return ax
 
 
-def _draw(
-    given: list[Axes], views: list[tuple[str, View]], key: Key, rows: Array, is_number: bool
+def _check_axes(ax: Any) -> list[Axes]:
+    """Return the one or two given axes as a list, which is empty for None."""
+    if ax is None:
+        return []
+    axes = list(np.ravel(ax))
+    if len(axes) not in (1, 2) or not all(isinstance(item, Axes) for item in axes):
+        raise TypeError("ax must be two Matplotlib Axes (before and after), one (after), or None.")
+    return axes
+
+
+def _rows_to_draw(codes: Array, *, max_points: int = 1500, min_class_points: int = 10) -> Array:
+    """Return a stratified sample of the rows, since more points would only hide each other."""
+    return sample(codes, max_points, np.random.default_rng(0), quota=min_class_points)
+
+
+def _make_legend(codes: Array, classes: Any, is_numeric: bool) -> _Legend:
+    """Give each class, or each range of numbers, an entry. Too many classes pool the smallest."""
+    if is_numeric:
+        shades = np.linspace(0, 0.9, len(classes))
+        styles = [_Style("o", to_hex(colormaps["viridis"](shade))) for shade in shades]
+        return _Legend(labels(classes, 22), styles, codes)
+    if len(classes) <= len(_CLASS_STYLES):
+        return _Legend(labels(classes, 22), _CLASS_STYLES[: len(classes)], codes)
+    n_named = len(_CLASS_STYLES) - 1
+    largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:n_named])
+    entry_of_class = np.full(len(classes), n_named)
+    entry_of_class[largest] = np.arange(n_named)
+    names = [*labels(classes[largest], 22), f"{len(classes) - n_named:,} other classes"]
+    styles = [*_CLASS_STYLES[:n_named], _OTHER_CLASSES_STYLE]
+    return _Legend(names, styles, entry_of_class[codes])
+
+
+def _draw_panels(
+    given_axes: list[Axes],
+    panels: dict[str, Projection],
+    legend: _Legend,
+    rows: Array,
+    *,
+    max_legend_rows: int = 20,
 ) -> list[Axes]:
-    names, styles, groups = key
-    if is_number:
-        styles = [("o", to_hex(colormaps["viridis"](x))) for x in np.linspace(0, 0.9, len(names))]
-    n_lists = -(-len(names) // _LEGEND_ROWS)
-    axes = given or new_axes((8.4 + 1.7 * n_lists, 4.5), 2)
-    for each, (when, view) in zip(axes, views, strict=True):
-        _scatter(each, view, groups[rows], styles)
-        each.set_title(f"{when}: {format_count(view.n_columns, 'column')}")
-    handles = [Line2D([], [], ls="", marker=mark, color=colour, ms=5) for mark, colour in styles]
-    legend = axes[-1].legend(
+    """Draw each projection of the sampled ``rows`` under its title, and the legend at the right."""
+    n_legend_columns = math.ceil(len(legend.names) / max_legend_rows)
+    axes = given_axes or new_axes((8.4 + 1.7 * n_legend_columns, 4.5), 2)
+    for ax, (title, projection) in zip(axes, panels.items(), strict=True):
+        _scatter(ax, projection, legend.entries[rows], legend.styles)
+        ax.set_title(f"{title}: {format_count(projection.n_columns, 'column')}")
+    _draw_legend(axes[-1], legend, n_legend_columns)
+    return axes
+
+
+def _draw_legend(ax: Axes, legend: _Legend, n_columns: int) -> None:
+    handles = [
+        Line2D([], [], ls="", marker=style.marker, color=style.colour, ms=5)
+        for style in legend.styles
+    ]
+    box = ax.legend(
         handles,
-        ["class"] * len(names),
+        ["class"] * len(legend.names),
         loc="upper left",
         bbox_to_anchor=(1, 1),
-        ncols=n_lists,
+        ncols=n_columns,
         fontsize="small",
         frameon=False,
         labelspacing=0.3,
         handletextpad=0.1,
         columnspacing=0.4,
     )
-    # Named afterwards, since older Matplotlib leaves out a label that starts with an underscore.
-    for text, name in zip(legend.get_texts(), names, strict=True):
+    # The names are set afterwards, since older Matplotlib leaves out one that starts with "_".
+    for text, name in zip(box.get_texts(), legend.names, strict=True):
         text.set(text=name, **LITERAL)
-    return axes
 
 
-def _key(codes: Array, classes: Any) -> Key:
-    if len(classes) <= len(_STYLES):
-        return labels(classes, 22), _STYLES[: len(classes)], codes
-    count = len(_STYLES) - 1
-    largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:count])
-    places = np.full(len(classes), count)
-    places[largest] = np.arange(count)
-    names = [*labels(classes[largest], 22), f"{len(classes) - count:,} other classes"]
-    return names, [*_STYLES[:count], _POOLED], places[codes]
-
-
-def _scatter(ax: Axes, view: View, groups: Array, styles: list[tuple[str, str]]) -> None:
-    across, up = view.points[:, 0], view.points[:, -1]
+def _scatter(ax: Axes, projection: Projection, entries: Array, styles: list[_Style]) -> None:
+    """Draw each point in the style of its legend entry, with a caption that explains the axes."""
+    points = projection.points
+    n_points = len(points)
+    x = points[:, 0]
+    y = points[:, -1]
     caption = "Two directions"
-    if view.variance is not None:
-        caption += f", with {view.variance:.0%} of the spread"
-    if view.points.shape[1] == 1:
-        up = np.random.default_rng(0).random(len(across))
+    if projection.explained_variance is not None:
+        caption += f", with {projection.explained_variance:.0%} of the spread"
+    if points.shape[1] == 1:
+        y = np.random.default_rng(0).random(n_points)
         caption = "One direction; the height is random"
-    elif len(np.unique(view.points.round(4), axis=0)) < len(across) / 2:
+    elif len(np.unique(points.round(4), axis=0)) < n_points / 2:
         # Under a few categories, rows lie exactly on top of each other.
-        noise = np.random.default_rng(0).normal(0, 0.02 * np.ptp(across), (2, len(across)))
-        across, up, caption = (
-            across + noise[0],
-            up + noise[1],
-            f"{caption};\nequal rows are scattered a little",
-        )
-    size = float(np.clip(6000 / len(across), 9, 26))
+        jitter = np.random.default_rng(0).normal(0, 0.02 * np.ptp(x), (2, n_points))
+        x = x + jitter[0]
+        y = y + jitter[1]
+        caption += ";\nequal rows are scattered a little"
+    size = float(np.clip(6000 / n_points, 9, 26))
     # Large classes go first, so that they do not bury the small.
-    for group in np.argsort(-np.bincount(groups), kind="stable"):
-        mark, colour = styles[group]
-        rows = groups == group
-        ax.scatter(across[rows], up[rows], size, color=colour, marker=mark, alpha=0.75, lw=0)
+    for entry in np.argsort(-np.bincount(entries), kind="stable"):
+        marker, colour = styles[entry]
+        rows = entries == entry
+        ax.scatter(x[rows], y[rows], size, color=colour, marker=marker, alpha=0.75, lw=0)
     ax.set(xticks=[], yticks=[])
-    ax.set_xlabel(f"{caption}\n{view.caveat}".strip(), fontsize="small")
+    ax.set_xlabel(f"{caption}\n{projection.caveat}".strip(), fontsize="small")
     ax.spines[:].set_color(GREY)

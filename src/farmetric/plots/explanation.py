@@ -1,4 +1,4 @@
-"""Why one row got its prediction."""
+"""Draw why one row got its prediction."""
 
 from numbers import Integral
 
@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_probability
-from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, named_bars
-from farmetric.plots.labels import LITERAL, labels
+from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, draw_bars
+from farmetric.plots.labels import LITERAL, labels, short_label
 from farmetric.questions.explain.explanation import Explanation
 from farmetric.questions.explain.reasons import tell
 
@@ -44,26 +44,26 @@ def plot_explanation(
     if not isinstance(row, Integral) or isinstance(row, bool) or not -count <= row < count:
         raise InputError(f"row must be a position from 0 to {count - 1}, not {row!r}.")
     summary = explanation.summary.iloc[row]
-    story = tell(explanation, row, max_columns)
-    found = story.reasons
+    breakdown = tell(explanation, row, max_columns)
+    reasons = breakdown.reasons
     names = [
-        name if reason.value is None else f"{name} = {labels([reason.value], 16)[0]}"
-        for name, reason in zip(labels(reason.name for reason in found), found, strict=True)
+        name if reason.value is None else f"{name} = {short_label(reason.value, 16)}"
+        for name, reason in zip(labels(reason.name for reason in reasons), reasons, strict=True)
     ]
-    sizes = [reason.size for reason in found]
+    sizes = [reason.size for reason in reasons]
+    texts = [reason.figure for reason in reasons]
     colours = [BLUE if size >= 0 else ORANGE for size in sizes]
-    ax = named_bars(
-        ax, names, sizes, [reason.figure for reason in found], colours, extra=(1.2, 0.6)
-    )
+    ax = draw_bars(ax, names, sizes, texts, colours, extra_width=1.2, extra_height=0.6)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.spines["left"].set_visible(False)
-    what, answer = "Change in the estimate", story.total
-    if story.label is not None:
-        what = f"Points of probability of {labels([story.label], 22)[0]}"
-        answer = (
-            f"{labels([summary['prediction']], 22)[0]} "
-            f"({format_probability(summary['probability'])})"
-        )
-    ax.set_xlabel(f"{what},\nfrom {story.baseline} for a typical row to {story.total}", **LITERAL)
-    ax.set_title(f"Row {labels([summary['id']], 16)[0]}: {answer}", **LITERAL)
+    if breakdown.label is None:
+        quantity = "Change in the estimate"
+        prediction = breakdown.total
+    else:
+        quantity = f"Points of probability of {short_label(breakdown.label, 22)}"
+        probability = format_probability(summary["probability"])
+        prediction = f"{short_label(summary['prediction'], 22)} ({probability})"
+    change = f"from {breakdown.baseline} for a typical row to {breakdown.total}"
+    ax.set_xlabel(f"{quantity},\n{change}", **LITERAL)
+    ax.set_title(f"Row {short_label(summary['id'], 16)}: {prediction}", **LITERAL)
     return ax

@@ -1,9 +1,10 @@
-"""What the plots read from the estimators."""
+"""Check that an estimator is fitted, and that it has what a plot shows."""
 
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from farmetric.estimators.base import Diagnostic, Plottable
 from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.farm import FARM
@@ -12,20 +13,28 @@ from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.regressor import FARMRegressor
 from farmetric.estimators.selector import FARMSelector
 
-WITH_HISTORY = FARM, FARMCV
-WITH_PATH = FARMCV, FARMClassifier, FARMRegressor, FARMSelector
-WITH_TABLE = FARMMetric, FARMClassifier, FARMRegressor, FARMSelector
-EVERY = FARM, FARMCV, *WITH_TABLE
+# An error lists those of these estimators that have the plot.
+_ESTIMATORS = (FARM, FARMCV, FARMMetric, FARMClassifier, FARMRegressor, FARMSelector)
+_WHY_LACKING = {
+    Diagnostic.HISTORY: "It is made of many fits, not one.",
+    Diagnostic.PATH: "It keeps no path; FARMCV scores its path.",
+    Diagnostic.DIRECTIONS: "It keeps no figures on the target.",
+}
 
 
-def check_model(model: Any, plot: str, kinds: tuple[type, ...] = EVERY, lack: str = "") -> None:
-    """Refuse all but a fitted one of ``kinds``. ``lack`` says why the others have no such plot."""
-    if not isinstance(model, kinds):
-        *first, last = (kind.__name__ for kind in kinds)
-        hint = lack if isinstance(model, EVERY) else "From a pipeline or a search, pass that step."
-        hint = "Plot the full model." if isinstance(model, CompactModel) else hint
-        raise TypeError(
-            f"{plot} takes a fitted {', '.join(first)} or {last}, "
-            f"not {type(model).__name__}. {hint}"
-        )
-    check_is_fitted(model)
+def check_model(model: Any, plot: str, needs: Diagnostic | None = None) -> None:
+    """Refuse all but a fitted estimator that keeps the diagnostic which the ``plot`` needs."""
+    if isinstance(model, CompactModel):
+        advice = "Plot the full model."
+    elif not isinstance(model, Plottable):
+        advice = "From a pipeline or a search, pass that step."
+    elif needs is not None and needs not in model._diagnostics:
+        advice = _WHY_LACKING[needs]
+    else:
+        check_is_fitted(model)
+        return
+    names = [kind.__name__ for kind in _ESTIMATORS if needs is None or needs in kind._diagnostics]
+    raise TypeError(
+        f"{plot} takes a fitted {', '.join(names[:-1])} or {names[-1]}, "
+        f"not {type(model).__name__}. {advice}"
+    )
