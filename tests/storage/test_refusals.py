@@ -104,14 +104,18 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("fitted", {}, "it lacks"),
         ("RECORD metric type", "builtins.eval", "unknown type"),
         ("RECORD metric", None, "metric has the wrong type"),
-        ("VOTER kernel fields n_neighbors", 2.5, "wrong type"),
-        ("VOTER kernel fields n_neighbors", 1000, "vote"),
-        ("VOTER kernel fields noise", -1, "kernel"),
+        ("NEIGHBOURS kernel fields n_neighbors", 2.5, "wrong type"),
+        ("NEIGHBOURS kernel fields n_neighbors", 1000, "vote"),
+        ("NEIGHBOURS kernel fields noise", -1, "kernel"),
         ("RECORD eligible", lambda rows: rows + 1, "neighbours"),
-        ("VOTER effects fields link", "log", "effects"),
-        ("VOTER effects fields terms fields sizes", np.flip, "effects"),
-        ("VOTER effects fields terms fields knots", np.negative, "knots"),
-        ("VOTER effects fields terms fields encoding", {"type": "same", "number": 999}, "lacks"),
+        ("NEIGHBOURS effects fields link", "log", "effects"),
+        ("NEIGHBOURS effects fields terms fields sizes", np.flip, "effects"),
+        ("NEIGHBOURS effects fields terms fields knots", np.negative, "knots"),
+        (
+            "NEIGHBOURS effects fields terms fields encoding",
+            {"type": "same", "number": 999},
+            "lacks",
+        ),
         ("ENSEMBLE stack fields weights items 0 1", lambda x: x * np.nan, "stack"),
         ("ENSEMBLE stack fields weights items", [], "stack"),
         ("ENSEMBLE parts items 0 0", "trend", "parts"),
@@ -143,7 +147,7 @@ def test_a_changed_byte_never_changes_a_result(models, path):
 def test_inconsistent_files(models, path, where, change, message):
     where = where.replace("ENCODERS", "RECORD columns fields encoding fields encoders")
     where = where.replace("TREES", "ENSEMBLE parts items 2 1 fields")
-    where = where.replace("VOTER", "ENSEMBLE parts items 0 1 fields")
+    where = where.replace("NEIGHBOURS", "ENSEMBLE parts items 0 1 fields")
     where = where.replace("ENSEMBLE", "RECORD ensemble fields")
     where = where.replace("RECORD", "fitted record fields")
     edit(models["classifier"], path, where, change)

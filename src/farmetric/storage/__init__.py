@@ -1,6 +1,11 @@
-"""The model file: a zip of a JSON manifest and plain arrays.
+"""A model file is a zip of a JSON manifest and plain arrays. It holds no code and no pickle.
 
-`layout` says what a file holds, `codec` turns values into JSON and back, `archive` handles the
-zip, and `consistency` checks that the parts of a loaded model fit together. `format_1` migrates
-the files of release 0.1. `saved` reads a file's contents, and `model_file` makes them an estimator.
+A fitted model is a tree of frozen dataclasses, called *records*. Saving turns that tree into JSON
+and sets its arrays aside. Loading builds only the records of a fixed list, checks each field
+against its annotation, and then lets the model check that its parts fit together.
+
+Read `layout` first, which lists what a file may hold. `codec` converts between values and JSON, and
+`archive` reads and writes the zip. `saved` joins them to read and check a file without importing
+scikit-learn, and `model_file` has the public `save` and `load`. `facts` checks what the command
+line stores about a fit, and `migrations` upgrades the files of earlier releases.
 """

@@ -1,7 +1,7 @@
-"""Values as JSON, with their arrays set aside.
+"""Convert values to JSON and back, with their arrays set aside.
 
-None, booleans, finite numbers, text and tuples are JSON's own. Anything else is an object whose
-"type" comes from a fixed table, so a file cannot name code to run.
+None, booleans, finite numbers and text are written as they are, and a tuple as a JSON list.
+Anything else is an object whose "type" comes from a fixed table, so a file cannot name code to run.
 """
 
 import datetime
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from decimal import Decimal
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -20,47 +20,62 @@ from farmetric._core.arrays import Array
 from farmetric.storage.archive import PLAIN_KINDS
 from farmetric.storage.layout import RECORDS
 
-_SHARED_BYTES = 1 << 16
-
 
 class UnstorableError(TypeError):
     """The value has no form in a model file."""
 
 
-def _instant(value: pd.Timestamp) -> tuple[str, str | None]:
+class _ValueType(NamedTuple):
+    """It says how a value that is no record is split into items, and rebuilt from them."""
+
+    kind: type
+    to_items: Callable[[Any], Any]
+    from_items: Callable[..., Any]
+
+
+def _timestamp_items(value: pd.Timestamp) -> tuple[str, str | None]:
+    # zoneinfo and pytz keep a zone's name under different attributes.
     zone = getattr(value.tz, "key", None) or getattr(value.tz, "zone", None)
     return value.isoformat(), zone
 
 
-def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
+def _timestamp_from_items(text: str, zone: str | None) -> pd.Timestamp:
     return pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
 
 
-def _iso(value: Any) -> tuple[str]:
+def _iso_items(value: Any) -> tuple[str]:
     return (value.isoformat(),)
 
 
-# By tag: the type, how to take a value apart, and how to put it together. These are mostly labels.
-_SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
-    "float": (float, lambda x: [repr(x)], float),
-    "list": (list, list, lambda *items: list(items)),
-    "dict": (dict, dict.items, lambda *pairs: dict(pairs)),
-    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
-    "decimal": (Decimal, lambda x: [str(x)], Decimal),
-    "date": (datetime.date, _iso, datetime.date.fromisoformat),
-    "time": (datetime.time, _iso, datetime.time.fromisoformat),
-    "datetime": (datetime.datetime, _iso, datetime.datetime.fromisoformat),
-    "timestamp": (pd.Timestamp, _instant, _timestamp),
-    "period": (pd.Period, lambda x: (str(x.start_time), x.freqstr), pd.Period),
-    "interval": (pd.Interval, lambda x: (x.left, x.right, x.closed), pd.Interval),
+# The value types by their tags. Most of them occur only as class labels.
+_VALUE_TYPES = {
+    "float": _ValueType(float, lambda value: [repr(value)], float),
+    "list": _ValueType(list, list, lambda *items: list(items)),
+    "dict": _ValueType(dict, dict.items, lambda *pairs: dict(pairs)),
+    "bytes": _ValueType(bytes, lambda value: [value.hex()], bytes.fromhex),
+    "decimal": _ValueType(Decimal, lambda value: [str(value)], Decimal),
+    "date": _ValueType(datetime.date, _iso_items, datetime.date.fromisoformat),
+    "time": _ValueType(datetime.time, _iso_items, datetime.time.fromisoformat),
+    "datetime": _ValueType(datetime.datetime, _iso_items, datetime.datetime.fromisoformat),
+    "timestamp": _ValueType(pd.Timestamp, _timestamp_items, _timestamp_from_items),
+    "period": _ValueType(
+        pd.Period, lambda value: (str(value.start_time), value.freqstr), pd.Period
+    ),
+    "interval": _ValueType(
+        pd.Interval, lambda value: (value.left, value.right, value.closed), pd.Interval
+    ),
 }
-_TAGS = {entry[0]: tag for tag, entry in _SIMPLE.items()} | {k: t for t, k in RECORDS.items()}
+_TAG_OF_TYPE = {value_type.kind: tag for tag, value_type in _VALUE_TYPES.items()}
+_TAG_OF_TYPE |= {kind: tag for tag, kind in RECORDS.items()}
+
+_type_hints = cache(get_type_hints)
 
 
 def encode(value: Any, arrays: list[Array], records: dict[int, int]) -> Any:
-    """The JSON form of a value. Its arrays are appended to ``arrays``, and named by position.
+    """Return the JSON form of a value, or raise an `UnstorableError`.
 
-    ``records`` numbers those written so far, so that one which several others hold is written once.
+    Its arrays are appended to ``arrays``, and referred to by position. ``records`` numbers the
+    records written so far by their ``id``, so that one which several others hold is written once.
     """
     if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
         value = value.item()
@@ -71,56 +86,84 @@ def encode(value: Any, arrays: list[Array], records: dict[int, int]) -> Any:
     if kind is tuple:
         return [encode(item, arrays, records) for item in value]
     if isinstance(value, np.ndarray) and value.dtype.kind in PLAIN_KINDS:
-        # In a model of format 2, two encoders of text share their arrays, which are large.
-        known = enumerate(arrays if value.nbytes > _SHARED_BYTES else ())
-        number = next((at for at, each in known if each is value), len(arrays))
-        arrays[number : number + 1] = [value]
-        return {"type": "array", "number": number}
+        return {"type": "array", "number": _add_array(value, arrays)}
     if isinstance(value, np.ndarray) and value.ndim == 1:
         return {"type": "objects", "items": encode(tuple(value), arrays, records)}
-    tag = _TAGS.get(kind)
+    tag = _TAG_OF_TYPE.get(kind)
     if tag is None:
         raise UnstorableError(f"a model file cannot hold a {kind.__name__}")
-    if tag in _SIMPLE:
-        return {"type": tag, "items": encode(tuple(_SIMPLE[tag][1](value)), arrays, records)}
-    if id(value) in records:
-        return {"type": "same", "number": records[id(value)]}
-    number = records[id(value)] = len(records)
-    parts = {
-        field.name: encode(getattr(value, field.name), arrays, records) for field in fields(value)
+    if tag in _VALUE_TYPES:
+        items = tuple(_VALUE_TYPES[tag].to_items(value))
+        return {"type": tag, "items": encode(items, arrays, records)}
+    return _encode_record(value, tag, arrays, records)
+
+
+def _add_array(array: Array, arrays: list[Array], *, sharing_bytes: int = 1 << 16) -> int:
+    """Append an array to the list, and return its position.
+
+    One of more than ``sharing_bytes`` is listed only once. That matters in a model of format 2,
+    where two text encoders share their large arrays.
+    """
+    if array.nbytes > sharing_bytes:
+        for number, listed in enumerate(arrays):
+            if listed is array:
+                return number
+    arrays.append(array)
+    return len(arrays) - 1
+
+
+def _encode_record(
+    record: Any, tag: str, arrays: list[Array], records: dict[int, int]
+) -> dict[str, Any]:
+    if id(record) in records:
+        return {"type": "same", "number": records[id(record)]}
+    number = len(records)
+    records[id(record)] = number
+    encoded_fields = {
+        field.name: encode(getattr(record, field.name), arrays, records) for field in fields(record)
     }
-    return {"type": tag, "number": number, "fields": parts}
+    return {"type": tag, "number": number, "fields": encoded_fields}
 
 
-def decode(node: Any, array: Callable[[int], Array], records: dict[int, Any]) -> Any:
-    """The inverse of `encode`, given a function that reads an array by its number."""
+def decode(node: Any, read_array: Callable[[int], Array], records: dict[int, Any]) -> Any:
+    """Return the value that `encode` turned into this JSON node.
+
+    ``read_array`` reads an array by its number, and ``records`` collects the records by theirs.
+    """
     if isinstance(node, list):
-        return tuple(decode(item, array, records) for item in node)
+        return tuple(decode(item, read_array, records) for item in node)
     if not isinstance(node, dict):
         return node
     tag = node["type"]
     if tag == "array":
-        return array(node["number"])
+        return read_array(node["number"])
     if tag == "same":
         return records[node["number"]]
     if tag == "objects":
-        return np.fromiter(decode(node["items"], array, records), object)
-    if tag in _SIMPLE:
-        return _SIMPLE[tag][2](*decode(node["items"], array, records))
+        return np.fromiter(decode(node["items"], read_array, records), object)
+    if tag in _VALUE_TYPES:
+        return _VALUE_TYPES[tag].from_items(*decode(node["items"], read_array, records))
     if tag not in RECORDS:
         raise ValueError(f"it holds an unknown type, {tag!r}")
-    parts = {name: decode(part, array, records) for name, part in node["fields"].items()}
-    for name, hint in _hints(RECORDS[tag]).items():
-        if name in parts:
-            check_type(parts[name], hint, f"{tag}.{name}")
-    record = records[node.get("number", -1)] = RECORDS[tag](**parts)
+    return _decode_record(node, read_array, records)
+
+
+def _decode_record(
+    node: dict[str, Any], read_array: Callable[[int], Array], records: dict[int, Any]
+) -> Any:
+    tag = node["type"]
+    values = {name: decode(field, read_array, records) for name, field in node["fields"].items()}
+    for name, hint in _type_hints(RECORDS[tag]).items():
+        if name in values:
+            check_type(values[name], hint, f"{tag}.{name}")
+    record = RECORDS[tag](**values)
+    # The records of older files have no number, and nothing refers to them.
+    records[node.get("number", -1)] = record
     return record
 
 
-_hints = cache(get_type_hints)
-
-
 def check_type(value: Any, hint: Any, name: str) -> None:
+    """Raise a ValueError that mentions ``name`` unless the value strictly matches the type hint."""
     try:
         _validator(hint).validate_python((value,))
     except ValidationError:
@@ -129,5 +172,5 @@ def check_type(value: Any, hint: Any, name: str) -> None:
 
 @cache
 def _validator(hint: Any) -> TypeAdapter[Any]:
-    # In a tuple, since pydantic takes no settings for a bare dataclass.
+    # The hint is wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
     return TypeAdapter(tuple[hint], config=ConfigDict(strict=True, arbitrary_types_allowed=True))

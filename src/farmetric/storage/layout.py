@@ -49,9 +49,12 @@ from farmetric.storage.migrations import format_2, format_3
 from farmetric.storage.migrations.format_1 import OldEncoding
 from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
 
-APPLICATION, FORMAT = "farmetric", 4
+# The manifest names the application that wrote the file, and the number of its format.
+APPLICATION = "farmetric"
+FORMAT = 4
 
-# Frozen dataclasses, stored field by field and checked against their annotations.
+# By its tag in a file, each frozen dataclass that a file may hold. It is stored field by field,
+# and checked against its annotations when it is loaded.
 RECORDS: dict[str, type] = {
     "adaptation": Adaptation,
     "adapter": Adapter,
@@ -134,8 +137,8 @@ RECORDS: dict[str, type] = {
     "trend": format_3.OldTrend,
 }
 
-# Fitted attributes and their types. A file has the names without the underscores at either end.
-_LINEAR = {
+# `FARM` and `FARMCV` have these attributes in place of one record.
+_LINEAR_ATTRIBUTES = {
     "n_features_in_": int,
     "feature_names_in_": Array | None,
     "_metric": Metric,
@@ -144,11 +147,13 @@ _LINEAR = {
     "history_": Floats,
     "n_iter_": int,
 }
+# By estimator, its fitted attributes and their types. A file has the names without the underscores
+# at either end.
 ESTIMATORS: dict[str, dict[str, Any]] = {
     "CompactModel": {"_record": Compact},
-    "FARM": _LINEAR,
+    "FARM": _LINEAR_ATTRIBUTES,
     "FARMAdapter": {"_record": Adapter},
-    "FARMCV": _LINEAR | {"path_": dict[str, Array]},
+    "FARMCV": _LINEAR_ATTRIBUTES | {"path_": dict[str, Array]},
     "FARMClassifier": {"_record": fitted.Model},
     "FARMMetric": {"_record": TableMetric},
     "FARMRegressor": {"_record": fitted.Model},

@@ -6,8 +6,9 @@ No other package asks which format a model came from. A file is upgraded in two 
    no longer exist, and renames the records and fields that have a new name.
 2. `records.upgrade_records` rebuilds the decoded records whose shape has changed. `format_1` and
    `format_2` turn theirs into those of format 3, and `format_3` turns those into today's. What a
-   file did not store is worked out from its rows.
+   file did not store is worked out from its rows, as `fit_arguments` does for those of the fit.
 
 The upgraded model gives the answers that it gave in its own release. The sample files in
-``tests/storage`` hold every format to that.
+``tests/storage`` check that for every format. The fields of the ``Old*`` records keep the names
+that they have in those files.
 """

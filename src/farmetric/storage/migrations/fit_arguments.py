@@ -21,43 +21,49 @@ def recover_arguments(record: Model, mean_weight: float) -> FitArguments:
     if len(arguments.checksum_columns):
         arguments = replace(arguments, checksums=np.zeros(record.n_rows, np.int32))
     kinds = [record.columns.schema.kinds[source] for source in record.columns.encoding.sources]
-    cells = hash_rows(record.rows.table(), kinds)
-    arguments = replace(arguments, weights=_weights(record, cells, mean_weight))
+    row_hashes = hash_rows(record.rows.table(), kinds)
+    arguments = replace(arguments, weights=_recover_weights(record, row_hashes, mean_weight))
     if record.log.n_rows not in (None, record.n_rows):
         return replace(arguments, has_all_rows=False)
-    return _with_times(replace(arguments, groups=_groups(record, cells)), record)
+    arguments = replace(arguments, groups=_recover_groups(record, row_hashes))
+    return _with_times(arguments, record)
 
 
-def _weights(model: Model, cells: Array, mean: float) -> Array | None:
-    """Undo the merging of duplicates, whose weight the fit gave to the first of them."""
+def _recover_weights(model: Model, row_hashes: Array, mean_weight: float) -> Array | None:
+    """Return the sample weights of the fit, or None if it seems to have had none.
+
+    The fit gave the weight of all duplicates to the first of them, so it is spread over them again.
+    """
     stored = model.target.weights
-    keys = combine_hashes([cells, hash_column(pd.Series(model.target.values))])
-    shared = pd.Series(stored).groupby(keys).transform("mean").to_numpy()
+    duplicate_keys = combine_hashes([row_hashes, hash_column(pd.Series(model.target.values))])
+    spread = pd.Series(stored).groupby(duplicate_keys).transform("mean").to_numpy()
     # In a fit without weights, only a row that absorbed a duplicate is heavier than the others.
     is_heavy = stored > 1.001 * stored[stored > 0].min()
-    if not np.isclose(mean, 1) or is_heavy.sum() > np.count_nonzero(stored == 0):
-        return np.asarray(shared * mean)
-    return None if shared.all() else (shared > 0).astype(float)
+    if not np.isclose(mean_weight, 1) or is_heavy.sum() > np.count_nonzero(stored == 0):
+        return np.asarray(spread * mean_weight)
+    return None if spread.all() else (spread > 0).astype(float)
 
 
-def _groups(model: Model, cells: Array) -> StoredColumn | None:
+def _recover_groups(model: Model, row_hashes: Array) -> StoredColumn | None:
     """Return the groups of the folds, unless a fit finds them again from duplicates or ids."""
-    families = model.dependence.groups
-    if families is None:
+    groups = model.dependence.groups
+    if groups is None:
         return None
-    explained = pd.DataFrame({"cells": cells, "ids": pd.factorize(model.row_ids)[0]})
-    n_values = explained.groupby(families).nunique()
-    if (n_values.min(axis=1) == 1).all():
+    keys = pd.DataFrame({"cells": row_hashes, "ids": pd.factorize(model.row_ids)[0]})
+    n_distinct = keys.groupby(groups).nunique()
+    shares_cells_or_id = n_distinct.min(axis=1) == 1
+    if shares_cells_or_id.all():
         return None
-    return StoredColumn.of(unknown_groups(families))
+    return StoredColumn.of(unknown_groups(groups))
 
 
 def _with_times(arguments: FitArguments, model: Model) -> FitArguments:
-    """Take the times from the kept column that tells them, or else use their ranks."""
+    """Add the times of the kept time column, or else their ranks, if the fit had times."""
     ranks = model.dependence.times
     if ranks is None:
         return arguments
-    if (name := model.time_column) is not None:
+    name = model.time_column
+    if name is not None:
         schema = model.columns.schema
         is_date = schema.kinds[schema.names.index(name)] == "date"
         column = model.rows.table().column(model.rows.names.index(name))

@@ -1,4 +1,4 @@
-"""Files of format 1, from release 0.1.
+"""Upgrade the files of format 1, from release 0.1.
 
 Such a file has a table estimator's fitted attributes one by one, and an encoding with all its
 numbers in one list. They become the records of today, which give the same answers: a classifier
@@ -39,7 +39,20 @@ from farmetric.storage.migrations.format_3 import (
 
 @dataclass(frozen=True, eq=False)
 class OldEncoding:
-    """The ``columns`` of its ``numbers`` count among the columns that are not one-hot."""
+    """This is an `Encoding` from before each kind of column had an encoder of its own.
+
+    Attributes
+    ----------
+    n_columns, named, sources, names
+        As in `Encoding`.
+    sparse : bool
+        Whether the table was a sparse matrix.
+    kinds, orders : tuple
+        The kind of each kept column, and its levels if it is an ordered category.
+    numbers : tuple of NumericInputs
+        Their ``columns`` are positions among the kept columns that are not one-hot encoded.
+    categories : tuple of OneHot
+    """
 
     n_columns: int
     named: bool
@@ -56,7 +69,7 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
     """Return the fitted section of format 3, given that of format 1."""
     if estimator not in ("FARMClassifier", "FARMSelector"):
         return fitted
-    encoding = _encoding(fitted["encoding"])
+    encoding = _upgrade_encoding(fitted["encoding"])
     require(np.array_equal(fitted["kept"], encoding.sources), "the columns")
     stand_ins = fitted.get("stand_ins", np.full(len(fitted["schema"].names), -1))
     importances = fitted["feature_importances"]
@@ -64,7 +77,9 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
     if estimator == "FARMSelector":
         return {"record": Selection(columns, fitted["frequencies"])}
 
-    codes, vote, labels = fitted["codes"], fitted["vote"], fitted["classes"]
+    codes = fitted["codes"]
+    vote = fitted["vote"]
+    labels = fitted["classes"]
     require(fitted["n_neighbors"] == vote.n_neighbors, "the settings of the vote")
     target = Classes(codes, np.ones(len(codes)), labels, np.arange(len(labels)), vote.class_weights)
     model = OldStackedModel(
@@ -83,35 +98,47 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
 
 
 def voting_alone(vote: Vote) -> OldEnsemble:
-    """The vote is calibrated and has weighed the classes, so its stack changes nothing."""
-    return OldEnsemble(vote, (), OldClassStack((np.ones(1),), np.empty(0), np.empty(0)))
+    """Return an ensemble whose only part is the vote.
+
+    The vote is calibrated and applies the class weights itself, so the stack changes nothing.
+    """
+    identity = OldClassStack(weights=(np.ones(1),), biases=np.empty(0), class_weights=np.empty(0))
+    return OldEnsemble(vote, (), identity)
 
 
 def with_summaries(model: Model) -> Model:
     """Add the columns' directions and the profile, which follow from the stored rows."""
-    columns, sources = model.columns, model.columns.encoding.sources
-    kinds = [columns.schema.kinds[i] for i in sources]
-    found = find_directions(
+    columns = model.columns
+    sources = columns.encoding.sources
+    kinds = [columns.schema.kinds[source] for source in sources]
+    directions = find_directions(
         model.rows.table(), sources, kinds, columns.importances[sources], model.target, {}
     )
-    return replace(model, columns=replace(columns, directions=found)).profiled()
+    return replace(model, columns=replace(columns, directions=directions)).profiled()
 
 
-def _encoding(old: OldEncoding) -> Encoding:
+def _upgrade_encoding(old: OldEncoding) -> Encoding:
+    """Share the old encoding's numeric inputs out among an encoder for each kind of column."""
     require(len(old.kinds) == len(old.orders) == len(old.sources), "the encoded columns")
-    numeric = np.flatnonzero(~np.isin(old.sources, [each.source for each in old.categories]))
-    sources, kinds = old.sources[numeric], np.array(old.kinds)[numeric]
-    for part in old.numbers:
-        require(((part.columns >= 0) & (part.columns < len(numeric))).all(), "the encoded numbers")
-    encoders: list[Encoder] = [CategoryEncoder(each) for each in old.categories]
-    every = (
+    one_hot_sources = [one_hot.source for one_hot in old.categories]
+    numeric = np.flatnonzero(~np.isin(old.sources, one_hot_sources))
+    sources = old.sources[numeric]
+    kinds = np.array(old.kinds)[numeric]
+    for inputs in old.numbers:
+        is_in_range = (inputs.columns >= 0) & (inputs.columns < len(numeric))
+        require(is_in_range.all(), "the encoded numbers")
+    encoders: list[Encoder] = [CategoryEncoder(one_hot) for one_hot in old.categories]
+    # Each of these starts with all the numeric columns, and then keeps those of its own kind.
+    dense_encoders = (
         NumberEncoder(sources, old.numbers),
         BooleanEncoder(sources, old.numbers),
         DateEncoder(sources, old.numbers),
-        RankEncoder(sources, old.numbers, tuple(old.orders[i] for i in numeric)),
+        RankEncoder(sources, old.numbers, tuple(old.orders[position] for position in numeric)),
     )
     if old.sparse:
         encoders.append(SparseEncoder(sources, old.numbers))
     else:
-        encoders += [each.keep(kinds == each.kind) for each in every if each.kind in kinds]
+        for encoder in dense_encoders:
+            if encoder.kind in kinds:
+                encoders.append(encoder.keep(kinds == encoder.kind))
     return Encoding(old.n_columns, old.named, old.sources, old.names, tuple(encoders))

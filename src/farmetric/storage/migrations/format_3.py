@@ -1,4 +1,4 @@
-"""Files of format 3, from release 0.3.
+"""Upgrade the files of format 3, from release 0.3.
 
 Their model has a log of the metric's training, and no record of the fit's arguments. If it was
 first saved in an earlier format, it lacks more. Their trend reads its slope off the column effects,
@@ -43,24 +43,31 @@ from farmetric.predictor.targets.numbers.stack import NumberStack
 from farmetric.storage.migrations.fit_arguments import recover_arguments
 from farmetric.table_metric.model import TableMetric
 
-_KEYS: dict[type, str] = {Effects: EFFECTS, Trees: "trees", Spread: SPREAD}
+# The key that each class of part has in today's ensemble.
+_PART_KEYS: dict[type, str] = {Effects: EFFECTS, Trees: "trees", Spread: SPREAD}
 
 
 @dataclass(frozen=True, eq=False)
 class OldTrend(Part):
-    """The term ``clock`` of the effects is one straight piece, from the first time to the last."""
+    """This `Trend` stores no slope, and reads it off the ``effects``.
+
+    ``clock`` is the position of the time column's term among theirs. That term is one straight
+    piece, from the first time to the last.
+    """
 
     effects: Effects
     clock: int
 
     def upgraded(self) -> Trend:
+        """Return today's trend, with the slope of the time column's term."""
         terms = self.effects.terms
-        is_term = 0 <= self.clock < len(terms.forms)
-        require(is_term and terms.forms[self.clock] == CURVE, "the trend")
-        first = terms.starts[self.clock]
+        time_term = self.clock
+        is_term = 0 <= time_term < len(terms.forms)
+        require(is_term and terms.forms[time_term] == CURVE, "the trend")
+        first = terms.starts[time_term]
         start, end = terms.knots[first : first + 2].tolist()
         slope = self.effects.coefficients[first + 1] - self.effects.coefficients[first]
-        return Trend(self.effects, TimeAxis(self.clock, start, end, np.inf), slope)
+        return Trend(self.effects, TimeAxis(time_term, start, end, np.inf), slope)
 
     def predict(self, query: Query) -> PartOutput:
         return self.upgraded().predict(query)
@@ -78,6 +85,7 @@ class OldClassStack:
     class_weights: Floats
 
     def upgraded(self, weights: dict[str, Floats], target: Classes | Numbers) -> Stack:
+        """Return today's stack, given the weights by the keys of the parts."""
         return ClassStack(weights, self.biases, self.class_weights)
 
 
@@ -93,19 +101,31 @@ class OldNumberStack:
     is_forecast: bool = False
 
     def upgraded(self, weights: dict[str, Floats], target: Classes | Numbers) -> Stack:
-        require(isinstance(target, Numbers), "the weights of the stack")
+        """Return today's stack, given the weights by the keys of the parts."""
+        require(target.has_ranges, "the weights of the stack")
+        numbers = cast(Numbers, target)
         exponents = self.exponents
         limits = self.limits
         if limits is None:
             # Ranges of format 2 have one spread for both ends, and stay within the stored targets.
             exponents = np.column_stack([exponents, exponents])
-            limits = np.array([cast(Numbers, target).low, cast(Numbers, target).high])
+            limits = np.array([numbers.low, numbers.high])
         return NumberStack(weights, exponents, self.residuals, self.ranks, limits, self.is_forecast)
 
 
 @dataclass(frozen=True, eq=False)
 class OldEnsemble:
-    """The parts of this `Ensemble` have no keys, and the neighbours come first."""
+    """The parts of this `Ensemble` have no keys.
+
+    Attributes
+    ----------
+    voter : NeighbourPart
+        The neighbours, which come first among the weights of the stack.
+    others : tuple of Part
+    stack : OldClassStack or OldNumberStack
+    twins : DuplicateVote or None
+        The vote of a row's duplicates.
+    """
 
     voter: NeighbourPart
     others: tuple[Part, ...]
@@ -113,12 +133,13 @@ class OldEnsemble:
     twins: DuplicateVote | None = None
 
     def upgraded(self, target: Classes | Numbers) -> Ensemble:
+        """Return today's ensemble, with each part under the key of its class."""
         parts: dict[str, Part] = {NEIGHBOURS: self.voter}
         for part in self.others:
             if isinstance(part, OldTrend):
                 parts[TREND] = part.upgraded()
             else:
-                parts[_KEYS[type(part)]] = part
+                parts[_PART_KEYS[type(part)]] = part
         require(len(parts) == len(self.stack.weights), "the weights of the stack")
         weights = dict(zip(parts, self.stack.weights, strict=True))
         return Ensemble(parts, self.stack.upgraded(weights, target), self.twins)
@@ -126,20 +147,32 @@ class OldEnsemble:
 
 @dataclass(frozen=True, eq=False)
 class OldLog:
-    """The log of these formats says how the first fold's metric was learned."""
+    """This `TrainingLog` also says how the first fold's metric was learned, which is now dropped.
+
+    Attributes
+    ----------
+    history, weight_alpha, n_targets
+        The objective after each update, the penalty, and the target neighbours of a row.
+    encoding, n_rows
+        As in `TrainingLog`.
+    mean_weight : float or None
+        The mean of the given sample weights. The stored weights are in this unit.
+    """
 
     history: Floats
     weight_alpha: float | None = None
     n_targets: int | None = None
     encoding: str = "plain"
     n_rows: int | None = None
-    # The mean of the given weights, of which the stored ones are multiples.
     mean_weight: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class OldStackedModel:
-    """This is a `Model` in which the fields that earlier formats lacked are optional."""
+    """This is a `Model` in which the fields that earlier formats lacked are optional.
+
+    Its ``levels`` are today's ``value_encoding``.
+    """
 
     columns: Columns
     levels: Encoding | None
@@ -167,13 +200,13 @@ def upgrade(fitted: dict[str, Any]) -> dict[str, Any]:
         path = {key: array for key, array in record.columns.path.items() if key != "weight_alpha"}
         record = replace(record, columns=replace(record.columns, path=path))
     if isinstance(record, OldStackedModel):
-        record = _model(record)
+        record = _upgrade_model(record)
     elif isinstance(record, TableMetric):
         record = replace(record, arguments=FitArguments(is_recovered=True))
     return {"record": record}
 
 
-def _model(old: OldStackedModel) -> Model:
+def _upgrade_model(old: OldStackedModel) -> Model:
     model = Model(
         columns=old.columns,
         value_encoding=old.levels or old.columns.encoding.with_levels(),

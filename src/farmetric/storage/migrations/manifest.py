@@ -9,7 +9,7 @@ from farmetric.storage.layout import FORMAT
 _REMOVED_PARAMETERS = {"FARMClassifier": ("weight_alpha", "n_targets")}
 
 # Today's tag of each record that had another.
-_TAGS = {
+_NEW_TAGS = {
     "catalogue": "row_store",
     "class_stack": "old_class_stack",
     "course": "old_training_log",
@@ -20,7 +20,7 @@ _TAGS = {
 }
 
 # By a record's old tag, today's name of each field that had another.
-_FIELDS: dict[str, dict[str, str]] = {
+_NEW_FIELD_NAMES: dict[str, dict[str, str]] = {
     "adapter": {"catalogue": "row_store"},
     "classes": {"looked_for": "named_positive"},
     "compact": {"clock": "time_column"},
@@ -51,6 +51,6 @@ def _renamed(node: Any) -> Any:
     if "fields" not in node:
         return node
     tag = node["type"]
-    new_names = _FIELDS.get(tag, {})
+    new_names = _NEW_FIELD_NAMES.get(tag, {})
     fields = {new_names.get(name, name): _renamed(value) for name, value in node["fields"].items()}
-    return node | {"type": _TAGS.get(tag, tag), "fields": fields}
+    return node | {"type": _NEW_TAGS.get(tag, tag), "fields": fields}

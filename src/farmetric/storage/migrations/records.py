@@ -29,7 +29,10 @@ def upgrade_records(
 
 
 def upgrade_facts(facts: dict[str, Any]) -> dict[str, Any]:
-    """Give the held-out scores of release 0.1 a headline, and today's form of their verdict."""
+    """Return the facts with the held-out scores of release 0.1 in today's form.
+
+    Those lack the name of the headline score, and compare the model with plain k-NN by a flag.
+    """
     held_out = facts.get("held_out")
     if not isinstance(held_out, dict):
         return facts
