@@ -1,4 +1,4 @@
-"""Small tables whose right answer is known, and quick settings for the self-tuning estimators."""
+"""Make small tables whose right answer is known, and estimators with quick settings."""
 
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,7 +24,7 @@ def quick(kind, **settings):
 
 @contextmanager
 def short_tuning(strengths, n_folds=2):
-    """Few folds and penalties, for tests that fit many times and are not about tuning."""
+    """Use few folds and penalties, for tests that fit many times and are not about tuning."""
 
     def folds(codes, rng):
         return automatic_folds(codes, rng, count=2)[:n_folds]
@@ -42,9 +42,10 @@ def two_of(n_columns, n_rows=150, seed=0):
 
 
 def mixed_frame(n_rows=300, seed=0):
-    """A column of each kind. ``dose`` and ``clinic`` decide the class together."""
+    """Return a column of each kind. ``dose`` and ``clinic`` decide the class together."""
     rng = np.random.default_rng(seed)
-    dose, clinic = rng.normal(size=n_rows), rng.choice(["north", "south", "NA"], n_rows)
+    dose = rng.normal(size=n_rows)
+    clinic = rng.choice(["north", "south", "NA"], n_rows)
     words = ["felt", "well", "after", "the", "visit", "slept", "badly", "today"]
     frame = pd.DataFrame({
         "patient_id": rng.permutation(n_rows) + 1000,
@@ -72,7 +73,7 @@ def linear(n_rows, seed=0, noise=1.0):
 
 
 def held(model, X, y):
-    """The share of the rows inside their 90% range."""
+    """Return the share of the rows inside their 90% range."""
     lower, upper = model.predict_interval(X).T
     return np.mean((lower <= y) & (y <= upper))
 

@@ -1,3 +1,5 @@
+"""Test `FARMAdapter`."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,8 @@ import farmetric
 from farmetric import FARMAdapter, TableWarning
 from tests.embeddings import clusters, precision
 
-(X, Y), (NEW, TRUTH) = clusters(), clusters(seed=1)
+(X, Y) = clusters()
+(NEW, TRUTH) = clusters(seed=1)
 RNG = np.random.default_rng(0)
 FIRST = RNG.integers(400, size=300)
 SAME, OTHER = ((FIRST + 8 * RNG.integers(1, 50, 300) + step) % 400 for step in (0, 3))
@@ -49,7 +52,8 @@ def test_every_kind_of_example_improves_the_search_of_new_rows(fit):
 
 
 def test_the_rows_are_the_plain_map_at_unit_length(fitted):
-    mapped, points = NEW @ fitted.components_.T + fitted.offset_, fitted.transform(NEW)
+    mapped = NEW @ fitted.components_.T + fitted.offset_
+    points = fitted.transform(NEW)
     assert points.dtype == np.float32
     assert_allclose(points, mapped / np.linalg.norm(mapped, axis=1, keepdims=True), atol=1e-5)
 

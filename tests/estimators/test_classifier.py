@@ -1,3 +1,5 @@
+"""Test the interface and the predictions of `FARMClassifier`."""
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -47,7 +49,9 @@ def test_probabilities_are_smooth_and_calibrated(shipped):
     chance = 1 / (1 + np.exp(-2 * rows[:, 0]))
     y = rng.random(900) < chance
     model = FARMClassifier(random_state=0, n_jobs=1).fit(rows[:400], y[:400])
-    new, truth, best = rows[400:], y[400:], chance[400:]
+    new = rows[400:]
+    truth = y[400:]
+    best = chance[400:]
     probabilities = model.predict_proba(new)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert probabilities.min() > 0
@@ -145,7 +149,8 @@ def test_piecewise_is_chosen_for_bent_columns():
 
 def test_a_wild_cell_and_a_heavy_tail_wreck_nothing():
     rows, y = two_of(6, n_rows=500)
-    rows[3, 1], rows[:, 4] = 1e12, np.sinh(2 * rows[:, 4])
+    rows[3, 1] = 1e12
+    rows[:, 4] = np.sinh(2 * rows[:, 4])
     assert quick(FARMClassifier).fit(rows[:200], y[:200]).score(rows[200:], y[200:]) > 0.85
 
 
@@ -163,7 +168,8 @@ def test_max_features_keeps_the_column_that_predicts_best_alone():
 
 
 def test_class_weight_moves_the_boundary():
-    rng, y = np.random.default_rng(0), np.where(np.arange(300) % 5, "common", "rare")
+    rng = np.random.default_rng(0)
+    y = np.where(np.arange(300) % 5, "common", "rare")
     train, new = rng.normal(size=(2, 300, 2)) + (y == "rare")[:, None]
     plain, balanced, heavy = (
         np.mean(fixed(class_weight=weight).fit(train, y).predict(new)[y == "rare"] == "rare")

@@ -1,3 +1,5 @@
+"""Test which rows count as duplicates, and that tuning leaves them out."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -17,7 +19,7 @@ def test_copies_are_traced_and_many_are_kept_from_tuning(n_copies, n_left):
     assert len(distinct_rows(ROWS[source], source % 2, np.arange(4))) == n_left
 
 
-def test_a_common_case_and_twins_that_disagree_are_no_copies():
+def test_a_common_case_and_equal_rows_that_disagree_are_no_copies():
     source = np.r_[:200, [0] * 20, 1, 2]
     codes = np.r_[source[:-1] % 2, 1]
     expected = np.r_[:220, 1, 221]
@@ -30,7 +32,8 @@ def test_rows_that_are_close_but_distinct_are_no_copies(shape):
     if shape == "moons":
         X, y = make_moons(1000, noise=0.02, random_state=0)
     else:
-        X, y = np.linspace(0, 1, 600)[:, None], np.arange(600) // 100 % 2
+        X = np.linspace(0, 1, 600)[:, None]
+        y = np.arange(600) // 100 % 2
     assert deduplication_mask(X.astype(np.float32), y) is None
     assert len(distinct_rows(X, y, np.arange(X.shape[1]))) == len(X)
     model = FARMClassifier(cv=2, n_jobs=1, random_state=0).fit(X, y)

@@ -1,4 +1,4 @@
-"""Tables in which each row is a count of cases, given as its weight."""
+"""Test tables in which each row is a count of cases, given as its weight."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""Repeats, groups and time, under which shuffled rows would be easier than new ones."""
+"""Test duplicates, groups and time, under which shuffled folds would leak."""
 
 import warnings
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("shipped")
 
 
 def joined(X, y, times):
-    """Each row so many times, with a column that differs between the copies."""
+    """Repeat each row so many times, with a column that differs between the copies."""
     rng = np.random.default_rng(0)
     order = rng.permutation(np.repeat(np.arange(len(y)), times))
     return X.iloc[order].assign(exported=rng.random(len(order))), y[order]
@@ -24,7 +24,8 @@ def joined(X, y, times):
 
 @pytest.mark.parametrize(("n_rows", "times"), [(400, 2), (80, 12)])
 def test_a_join_changes_neither_the_ranges_nor_the_columns(n_rows, times):
-    rows, (new, truth) = linear(n_rows), joined(*linear(1000, 1), 1)
+    rows = linear(n_rows)
+    (new, truth) = joined(*linear(1000, 1), 1)
     plain, model = (seeded(FARMRegressor).fit(*joined(*rows, x)) for x in (1, times))
     assert 0.85 < held(model, new, truth) < 0.97
     assert rmse(model, new, truth) < 1.05 * rmse(plain, new, truth)
@@ -32,7 +33,8 @@ def test_a_join_changes_neither_the_ranges_nor_the_columns(n_rows, times):
 
 
 def test_a_join_does_not_make_the_classes_look_sure():
-    (X, y), (new, truth) = linear(400, noise=3), joined(*linear(1000, 1, noise=3), 1)
+    (X, y) = linear(400, noise=3)
+    (new, truth) = joined(*linear(1000, 1, noise=3), 1)
     models = (seeded(FARMClassifier).fit(*joined(X, y > 0, times)) for times in (1, 2))
     plain, doubled = (log_loss(truth > 0, model.predict_proba(new)) for model in models)
     assert doubled < 1.03 * plain
@@ -44,7 +46,8 @@ def test_rows_that_recur_by_nature_are_all_learned_from():
     rates = np.where(kinds.sum(axis=1) + 30 * rng.normal(size=400) < 98, 0.05, 0.95)
     shares = rng.exponential(size=400)
     drawn = rng.choice(400, 2000, p=shares / shares.sum())
-    X, y = kinds.iloc[drawn], rng.random(2000) < rates[drawn]
+    X = kinds.iloc[drawn]
+    y = rng.random(2000) < rates[drawn]
     model = seeded(FARMClassifier).fit(X[:1000], y[:1000])
     # The columns alone get about 70% right, and a row's earlier occurrences tell the rest.
     assert model.score(X[1000:], y[1000:]) > 0.85
@@ -52,7 +55,8 @@ def test_rows_that_recur_by_nature_are_all_learned_from():
 
 
 def grouped(seed):
-    rng, groups = np.random.default_rng(seed), np.repeat(np.arange(20), 12)
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(20), 12)
     X = (
         pd.DataFrame(rng.normal(size=(20, 8))[groups])
         .add_prefix("n")
@@ -100,13 +104,15 @@ def test_after_a_jump_the_ranges_allow_for_another():
     y[520:] += 10
     y[680:] += 10
     assert held(seeded(FARMRegressor).fit(X[:600], y[:600], time="sold"), X[600:], y[600:]) > 0.85
-    X, y = X[:600], y[:600]
+    X = X[:600]
+    y = y[:600]
     with pytest.warns(TableWarning, match="classes move over time"):
         seeded(FARMClassifier).fit(X, y > 52, time="sold")
 
 
 def test_the_year_has_the_importance_that_the_model_gives_it():
-    rng, days = np.random.default_rng(0), np.repeat(np.arange(730), 3)
+    rng = np.random.default_rng(0)
+    days = np.repeat(np.arange(730), 3)
     X = pd.DataFrame({"year": days // 365, "hour": rng.integers(24, size=len(days))})
     y = (100 + 30 * np.sin(X["hour"] / 4)) * (1 + X["year"] / 2) + rng.normal(size=len(days))
     model = seeded(FARMRegressor).fit(X, y, time=days)
@@ -129,13 +135,15 @@ def test_the_metric_of_jittered_copies_is_that_of_the_plain_table():
 
 @pytest.mark.parametrize("jitter", [0, 1e-4])
 def test_the_adapter_learns_nothing_from_copies_with_random_labels(jitter):
-    rng, source = np.random.default_rng(0), np.repeat(np.arange(150), 4)
+    rng = np.random.default_rng(0)
+    source = np.repeat(np.arange(150), 4)
     X = rng.normal(size=(150, 32))[source] + jitter * rng.normal(size=(600, 32))
     assert FARMAdapter(random_state=0).fit(X, rng.integers(5, size=150)[source]).strength_ == 0
 
 
 def test_groups_count_as_few_rows_only_if_they_share_their_errors():
-    (X, y), groups = linear(400), np.arange(400) // 20
+    (X, y) = linear(400)
+    groups = np.arange(400) // 20
     with warnings.catch_warnings(action="error", category=TableWarning):
         seeded(FARMClassifier).fit(X, y > 0, groups=groups)
     luck = 4 * np.random.default_rng(0).normal(size=20)[groups]

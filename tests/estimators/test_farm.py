@@ -1,4 +1,4 @@
-"""The interface of `FARM`."""
+"""Test the interface of `FARM`."""
 
 import pickle
 from functools import partial
@@ -78,7 +78,8 @@ def test_the_attributes_describe_one_metric(model):
 @VARIANTS
 def test_each_variant_has_the_papers_distance_by_every_route(model, variant):
     kept = model.get_support()
-    weights, metric = np.diag(model.weights_[kept]), model.full_metric_
+    weights = np.diag(model.weights_[kept])
+    metric = model.full_metric_
     matrix = {"combined": weights @ metric @ weights, "full": metric, "weights": weights**2}
     expected = pdist((X / X.std(axis=0))[:20, kept], "mahalanobis", VI=matrix[variant])
     model.set_params(variant=variant)
@@ -93,7 +94,9 @@ def test_each_variant_has_the_papers_distance_by_every_route(model, variant):
 @VARIANTS
 def test_the_metric_axioms_hold(model, variant):
     model.set_params(variant=variant)
-    a, b, c = X[:100], X[100:200], X[200:]
+    a = X[:100]
+    b = X[100:200]
+    c = X[200:]
 
     def distance(first, second):
         return model.pair_distance(np.stack([first, second], axis=1))

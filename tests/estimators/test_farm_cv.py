@@ -1,3 +1,5 @@
+"""Test how `FARMCV` chooses its penalty."""
+
 import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
@@ -10,7 +12,7 @@ HALVES = [(np.arange(100), np.arange(100, 200))]
 
 
 class Witness:
-    """A scorer that finds every model equal, and notes the rows that it is shown."""
+    """This scorer finds every model equal, and notes the rows that it is shown."""
 
     def __init__(self):
         self.shown = []
@@ -23,7 +25,8 @@ class Witness:
 
 def test_path_runs_from_dense_to_sparse():
     model = quick(FARMCV).fit(X, Y)
-    path, chosen = model.path_, model.path_["chosen"]
+    path = model.path_
+    chosen = model.path_["chosen"]
     assert model.get_support(indices=True).tolist() == [1, 4]
     assert np.all(np.diff(path["weight_alpha"]) > 0)
     assert np.all(np.diff(path["n_features"]) <= 0)
@@ -50,7 +53,8 @@ def test_scoring_by_name(scoring, low, high):
 
 @pytest.mark.parametrize("cv", [None, 2, LeaveOneGroupOut()])
 def test_a_group_is_held_out_whole(cv):
-    groups, witness = np.array(["a", "b", "c", "d"])[np.arange(200) % 4], Witness()
+    groups = np.array(["a", "b", "c", "d"])[np.arange(200) % 4]
+    witness = Witness()
     quick(FARMCV, cv=cv, scoring=witness).fit(X, Y, groups=groups)
     held_out = [groups[np.isin(X[:, 0], rows[:, 0])] for rows in witness.shown]
     assert {size for each in held_out for size in np.unique(each, return_counts=True)[1]} == {50}

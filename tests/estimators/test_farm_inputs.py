@@ -1,4 +1,4 @@
-"""Arrays and frames that break metric learners."""
+"""Test `FARM` on arrays and frames that break metric learners."""
 
 import numpy as np
 import pandas as pd
@@ -36,8 +36,10 @@ def plain():
 @pytest.mark.parametrize("size", [1, 2, 3])
 @pytest.mark.parametrize("n_targets", ["auto", 3])
 def test_a_tiny_class_fits_and_is_kept_apart(size, n_targets):
-    rows, y = X.copy(), Y.copy()
-    rows[:size, [1, 4]], y[:size] = (2, -5), 3
+    rows = X.copy()
+    y = Y.copy()
+    rows[:size, [1, 4]] = (2, -5)
+    y[:size] = 3
     model = fit(rows, y, n_targets=n_targets)
     assert strongest(model) == {1, 4}
     assert predicted(model, rows, y, rows[:1] + 0.1) == [3]
@@ -137,7 +139,8 @@ def test_constant_duplicated_and_collinear_columns(solver):
     ("factor", "offset"), [(1e9, 0), (1e-9, 0), (1, 1.7e9), (1e200, 0), (1e-200, 0)]
 )
 def test_units_and_offsets_change_nothing(plain, column, factor, offset):
-    rows, new = X.copy(), NEW_X.copy()
+    rows = X.copy()
+    new = NEW_X.copy()
     for part in (rows, new):
         part[:, column] = part[:, column] * factor + offset
     model = fit(rows)
@@ -177,7 +180,8 @@ def read_only_map(rows, path):
 def test_any_type_and_layout_gives_the_result_of_float64(convert, tmp_path):
     rows = convert(X, tmp_path / "rows.npy")
     same = np.array(rows, np.float64, order="C")
-    model, expected = fit(rows), fit(same.copy())
+    model = fit(rows)
+    expected = fit(same.copy())
     assert_array_equal(model.components_, expected.components_)
     assert_allclose(model.transform(rows), expected.transform(same), atol=1e-5)
     assert_array_equal(np.array(rows, np.float64), same)
@@ -193,7 +197,8 @@ def test_far_more_columns_than_rows_need_no_square_array(plain, peak_bytes):
 
 def test_a_class_of_one_in_a_hundred_is_learned():
     rng = np.random.default_rng(0)
-    rows, y = rng.normal(size=(4000, 20)), np.arange(4000) % 200 < 2
+    rows = rng.normal(size=(4000, 20))
+    y = np.arange(4000) % 200 < 2
     rows[y, 3] += 5
     model = fit(rows[::2], y[::2])
     rare = rows[1::2][y[1::2]]

@@ -1,3 +1,5 @@
+"""Test `FARM.fit_pairs`."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal

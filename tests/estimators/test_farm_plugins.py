@@ -1,4 +1,4 @@
-"""Slips in a user's own loss or penalty. Sound ones are tested beside the built-in ones."""
+"""A faulty loss or penalty of the user's is refused. Sound ones are tested with the built-ins."""
 
 import numpy as np
 import pytest

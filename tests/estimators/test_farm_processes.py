@@ -1,4 +1,4 @@
-"""Forks, threads, other processes and Ctrl-C."""
+"""Test `FARM` under forks, threads, other processes and Ctrl-C."""
 
 import multiprocessing
 import signal
@@ -29,7 +29,8 @@ def components(seed=0):
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 def test_a_forked_child_fits_after_its_parent(shard_rows):
     shard_rows(300)
-    expected, context = components(), multiprocessing.get_context("fork")
+    expected = components()
+    context = multiprocessing.get_context("fork")
     child = context.Process(target=lambda: assert_array_equal(components(), expected), daemon=True)
     child.start()
     child.join(120)
@@ -68,7 +69,8 @@ def test_folds_run_on_a_backend_that_cannot_stream_its_results():
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_a_fit_at_once_and_leaves_nothing_behind(shard_rows, n_jobs):
     shard_rows(100)
-    late, pressed = [], threading.Event()
+    late = []
+    pressed = threading.Event()
 
     class Interrupted(Loss):
         def value_and_slope(self, margins):
@@ -79,7 +81,8 @@ def test_ctrl_c_stops_a_fit_at_once_and_leaves_nothing_behind(shard_rows, n_jobs
                 signal.raise_signal(signal.SIGINT)
             return Logistic().value_and_slope(margins)
 
-    model, blas = FARM(loss=Interrupted(), remine=False, n_jobs=n_jobs), threadpool_info()
+    model = FARM(loss=Interrupted(), remine=False, n_jobs=n_jobs)
+    blas = threadpool_info()
     # A shell starts its background jobs with Ctrl-C ignored.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

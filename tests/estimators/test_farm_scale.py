@@ -1,4 +1,4 @@
-"""What large inputs rely on, at a small scale: shards, threads, files and sparse rows."""
+"""Test what large inputs rely on, at a small scale: shards, threads, files and sparse rows."""
 
 import shutil
 import tempfile
@@ -84,7 +84,8 @@ def test_a_rare_class_in_shards_gets_its_own_column(shard_rows):
 
 def test_a_rare_class_is_found_though_its_column_holds_little_of_the_variance():
     data = Rare(50_000, planted=11)
-    train, rare = data.train(), data.test(500)
+    train = data.train()
+    rare = data.test(500)
     model = fit(train.X, train.y)
     vote = KNeighborsClassifier(3).fit(model.transform(train.X), train.y)
     assert vote.score(model.transform(rare.X), rare.y) > 0.75
@@ -104,11 +105,9 @@ def test_a_memory_map_is_never_held_whole_and_gives_the_same_model(
     shard_rows(500)
     rows, y = reference.planted(12_000, 400)
     rows = rows.astype(np.float32)
-    expected, model, file = (
-        fit(rows, y, n_jobs=1),
-        FARM(n_jobs=1, random_state=0),
-        mapped(rows, tmp_path),
-    )
+    expected = fit(rows, y, n_jobs=1)
+    model = FARM(n_jobs=1, random_state=0)
+    file = mapped(rows, tmp_path)
     assert peak_bytes(lambda: model.fit_transform(file, y)) < 0.75 * rows.nbytes
     assert_array_equal(model.components_, expected.components_)
     assert strongest(model) == {1, 4}
@@ -117,7 +116,8 @@ def test_a_memory_map_is_never_held_whole_and_gives_the_same_model(
 def test_shards_on_disk_leave_no_file_and_a_full_disk_is_named(shard_rows, tmp_path, monkeypatch):
     shard_rows(100)
     rows, y = reference.planted()
-    rows, folder = mapped(rows, tmp_path), tmp_path / "shards"
+    rows = mapped(rows, tmp_path)
+    folder = tmp_path / "shards"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     fit(rows, y)
@@ -128,7 +128,7 @@ def test_shards_on_disk_leave_no_file_and_a_full_disk_is_named(shard_rows, tmp_p
 
 
 def documents(n_rows, n_words, seed=0):
-    """Counts of twenty words a row, and for each of three classes a few of its own ten words."""
+    """Return word counts: twenty words a row, and a few of the ten words of its class."""
     rng = np.random.default_rng(seed)
     y = np.arange(n_rows) % 3
     own = 10 * y[:, None] + rng.integers(0, 10, (n_rows, 4))
@@ -150,7 +150,7 @@ def test_sparse_rows_stay_sparse(shard_rows, peak_bytes, size):
 
 
 def unsummed(rows):
-    """Every cell as two halves, in no order, which SciPy allows."""
+    """Store every cell as two halves, in no order, which SciPy allows."""
     halves = np.repeat(rows.data / 2, 2), np.repeat(rows.indices, 2), 2 * rows.indptr
     return sparse.csr_array(halves, shape=rows.shape)
 

@@ -69,7 +69,8 @@ def test_an_ordered_category_of_arrow_keeps_its_order():
 @pytest.mark.parametrize("trained", ["frame", "text", "csv", "parquet"])
 def test_times_without_an_offset_are_in_trainings_zone(tmp_path, trained):
     def given(times, form):
-        frame, path = times.to_frame("t"), tmp_path / form
+        frame = times.to_frame("t")
+        path = tmp_path / form
         if form in ("frame", "text"):
             return frame if form == "frame" else frame.astype(str)
         getattr(frame, f"to_{form}")(path, index=False)
@@ -77,7 +78,8 @@ def test_times_without_an_offset_are_in_trainings_zone(tmp_path, trained):
 
     hours = np.random.default_rng(0).choice(8000, 200, replace=False)
     times = pd.Series(pd.Timestamp("2024-01-01", tz="America/Denver") + pd.to_timedelta(hours, "h"))
-    y, new = np.sin(times.dt.hour / 24 * 2 * np.pi).to_numpy(), times[160:]
+    y = np.sin(times.dt.hour / 24 * 2 * np.pi).to_numpy()
+    new = times[160:]
     farmetric.save(quick(FARMRegressor).fit(given(times[:160], trained), y[:160]), tmp_path / "m")
     model = farmetric.load(tmp_path / "m")
     expected = unwarned(model.predict, new.to_frame("t"))
@@ -163,7 +165,8 @@ def test_embeddings_of_another_length_are_scaled_to_trainings(trained, asked):
 
 @pytest.mark.parametrize("count", [1, 12])
 def test_training_vectors_that_are_a_code_for_missing_do_no_harm(count):
-    (rows, y), (new, truth) = clusters(300), clusters(200, seed=1)
+    (rows, y) = clusters(300)
+    (new, truth) = clusters(200, seed=1)
     spoiled = np.where(np.arange(300)[:, None] < count, np.float32(-999), rows)
     with pytest.warns(TableWarning, match="vectors of length 4,894"):
         adapter = FARMAdapter(random_state=0).fit(spoiled, y)

@@ -1,4 +1,4 @@
-"""Few rows, large values, empty cells, codes and added rows."""
+"""Test few rows, large values, empty cells, codes and added rows."""
 
 import warnings
 from itertools import pairwise
@@ -65,7 +65,8 @@ def test_a_row_without_its_main_cell_gets_a_range_that_holds_and_a_note(regresso
 
 
 def test_a_noisy_tenth_gets_its_own_width():
-    rng, (X, y) = np.random.default_rng(0), linear(1500)
+    rng = np.random.default_rng(0)
+    (X, y) = linear(1500)
     is_rough = rng.random(1500) < 0.1
     X["source"] = np.where(is_rough, "rough", "fine")
     model = seeded(FARMRegressor).fit(X, y + 4 * is_rough * rng.normal(size=1500))
@@ -93,7 +94,8 @@ def test_added_rows_that_differ_in_a_dropped_column_get_a_warning():
 
 
 def test_added_rows_of_a_new_plan_get_its_rate():
-    rng, X = np.random.default_rng(0), linear(1500)[0]
+    rng = np.random.default_rng(0)
+    X = linear(1500)[0]
     X["plan"] = np.r_[rng.choice(["basic", "plus"], 1000), ["trial"] * 500]
     y = rng.random(1500) < X["plan"].map({"basic": 0.3, "plus": 0.06, "trial": 0.94})
     model = seeded(FARMClassifier).fit(X[:1000], y[:1000]).add_rows(X[1000:1300], y[1000:1300])
@@ -128,10 +130,8 @@ def test_special_values_are_categories_of_their_own(tmp_path):
     with warnings.catch_warnings(action="error", category=TableWarning):
         model = seeded(FARMClassifier, special_values={"months": [-7, -8]}).fit(X, y)
     farmetric.save(model, tmp_path / "m.farm")
-    model, asked = (
-        farmetric.load(tmp_path / "m.farm"),
-        pd.DataFrame({"months": [-7, -8, 2], "noise": 0}),
-    )
+    model = farmetric.load(tmp_path / "m.farm")
+    asked = pd.DataFrame({"months": [-7, -8, 2], "noise": 0})
     np.testing.assert_allclose(model.predict_proba(asked)[:, 1], [0.9, 0.1, 0.68], atol=0.1)
     assert "code -7" in model.columns_.loc["months", "direction"]
     farmetric.write_report(model, farmetric.evaluate(model, X, y), tmp_path / "r.html")
@@ -163,7 +163,8 @@ def test_evaluate_says_when_the_ranges_did_not_hold(regressor):
 
 
 def test_text_of_unknown_words_is_novel():
-    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
     words = np.array(
         [["refund", "invoice", "card", "the", "my"], ["login", "error", "app", "the", "my"]]
     )
@@ -181,7 +182,8 @@ def test_a_copy_of_a_numeric_target_with_gaps_is_a_leak():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_two_categories_that_act_only_together_are_kept(seed):
-    rng, X = np.random.default_rng(seed), linear(2000, seed)[0]
+    rng = np.random.default_rng(seed)
+    X = linear(2000, seed)[0]
     shop, item = rng.integers(20, size=(2, 2000))
     pairs = rng.normal(size=(20, 20))
     pairs -= pairs.mean(axis=0) + pairs.mean(axis=1, keepdims=True)
@@ -191,7 +193,8 @@ def test_two_categories_that_act_only_together_are_kept(seed):
 
 
 def test_weights_count_in_the_scores(regressor):
-    X, y = NEW[0].assign(currency="EUR")[:200], NEW[1][:200]
+    X = NEW[0].assign(currency="EUR")[:200]
+    y = NEW[1][:200]
     counts = np.arange(200) % 3
     weighted = farmetric.evaluate(regressor, X, y, sample_weight=counts)
     repeated = farmetric.evaluate(regressor, X.loc[X.index.repeat(counts)], y.repeat(counts))
@@ -200,14 +203,17 @@ def test_weights_count_in_the_scores(regressor):
 
 def test_the_memory_of_many_classes_follows_the_rows(peak_bytes, effort):
     effort(folds=2, metric_steps=5, effects_steps=(2, 2), path_steps=1)
-    rng, y = np.random.default_rng(0), np.arange(1200) % 400
+    rng = np.random.default_rng(0)
+    y = np.arange(1200) % 400
     X = pd.DataFrame(rng.normal(size=(400, 3))[y] + 0.02 * rng.normal(size=(1200, 3)))
-    X["shop"], model = [f"s{code}" for code in np.arange(1200) % 800], seeded(FARMClassifier)
+    X["shop"] = [f"s{code}" for code in np.arange(1200) % 800]
+    model = seeded(FARMClassifier)
     assert peak_bytes(lambda: model.fit(X, y)) < 300e6
     assert model.score(X, y) > 0.95
 
 
 def test_too_many_classes_are_refused():
-    X, y = linear(20_002)[0], np.arange(20_002) // 2
+    X = linear(20_002)[0]
+    y = np.arange(20_002) // 2
     with pytest.raises(ValueError, match="10,001 classes, and the limit is 10,000"):
         FARMClassifier().fit(X, y)

@@ -1,3 +1,5 @@
+"""Test fits to tables that are long enough to be sampled."""
+
 import warnings
 from itertools import pairwise
 
@@ -17,7 +19,8 @@ from farmetric.predictor.fitting.rows.sampling import allot
 from tests.efforts import keeping_all
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
 
-TRAIN, NEW = orders(), orders(1000, 1)
+TRAIN = orders()
+NEW = orders(1000, 1)
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +98,8 @@ def test_a_threshold_parts_values_as_its_bin_does():
 def test_the_trees_of_a_fold_never_see_the_kin_of_its_held_out_rows(tie):
     """Each subject has a target of its own that nothing foretells, and 12 rows."""
     rng = np.random.default_rng(0)
-    subject, x = np.repeat(np.arange(300), 12), rng.normal(size=(300, 2))
+    subject = np.repeat(np.arange(300), 12)
+    x = rng.normal(size=(300, 2))
     X = pd.DataFrame(x[subject] + (tie != "copies") * rng.normal(0, 1e-4, (3600, 2))).add_prefix(
         "x"
     )
@@ -105,7 +109,8 @@ def test_the_trees_of_a_fold_never_see_the_kin_of_its_held_out_rows(tie):
     with warnings.catch_warnings(action="ignore"):
         model.fit(X, y, **given)
     new = pd.DataFrame(rng.normal(size=(1000, 2))).add_prefix("x")
-    truth, (low, high) = new["x0"] + rng.normal(size=1000), model.predict_interval(new).T
+    truth = new["x0"] + rng.normal(size=1000)
+    (low, high) = model.predict_interval(new).T
     assert np.mean((low <= truth) & (truth <= high)) > 0.84
 
 
@@ -124,11 +129,12 @@ def test_a_long_sparse_table_stays_sparse():
 
 
 def test_any_partitions_give_the_model_of_the_frame():
-    """Sorted by class, with an empty partition, and with labels and weights that are cut apart."""
+    """The rows are sorted by class, one partition is empty, and y is partitioned differently."""
     table = TRAIN.sort_values("late").reset_index().drop(columns="order")
     table = table.assign(n=range(len(table)), flag=np.arange(len(table)) == 5000)
     table.loc[4321, "shop"] = "only here"
-    table["shop"], weights = table["shop"].astype("category"), 1 + table["n"] % 2
+    table["shop"] = table["shop"].astype("category")
+    weights = 1 + table["n"] % 2
     cuts = 0, 1000, 1000, 4000, len(table)
     parts = [
         table[a:b].assign(shop=lambda x: x["shop"].cat.remove_unused_categories())

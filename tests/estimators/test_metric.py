@@ -1,4 +1,4 @@
-"""`FARMMetric`, and the test against chance that it shares with `FARMCV`."""
+"""Test `FARMMetric`, and the significance test against chance that it shares with `FARMCV`."""
 
 import warnings
 
@@ -35,21 +35,24 @@ def kept(model):
 
 
 def comparisons(n_rows=200, count=1500):
-    """Rows, random triplets of them, and their squared distances in the first two columns."""
+    """Return rows, random triplets, and their squared distances in the first two columns."""
     rng = np.random.default_rng(0)
-    X, ends = rng.normal(size=(n_rows, 10)), rng.integers(n_rows, size=(count, 3))
+    X = rng.normal(size=(n_rows, 10))
+    ends = rng.integers(n_rows, size=(count, 3))
     near, far = (((X[ends[:, 0]] - X[ends[:, i]])[:, :2] ** 2).sum(axis=1) for i in (1, 2))
     return X, np.where((near < far)[:, None], ends, ends[:, [0, 2, 1]]), np.minimum(near, far)
 
 
 @pytest.mark.parametrize("tune", [False, True])
 def test_the_held_out_error_is_that_of_new_rows(tune, shipped):
-    (X, y), (new, truth) = soils(), soils(3000, 1)
+    (X, y) = soils()
+    (new, truth) = soils(3000, 1)
     model = fitted(X, y, tune=tune)
     assert kept(model) == ["soil", "depth"]
     assert (model.weights_ > 0).tolist() == model.get_support().tolist()
     vote = KNeighborsClassifier(3).fit(model.transform(X), y)
-    error, score = 1 - vote.score(model.transform(new[["depth", "soil"]]), truth), model.held_out_
+    error = 1 - vote.score(model.transform(new[["depth", "soil"]]), truth)
+    score = model.held_out_
     assert abs(score["learned"] - error) < 3 * score["standard_error"] < 0.05
     assert score["learned"] + 0.1 < score["euclidean"] < score["guessing"]
     assert score["guessing"] == pytest.approx(min(np.mean(y == "oak"), np.mean(y == "fir")))
@@ -60,7 +63,8 @@ def test_the_held_out_error_is_that_of_new_rows(tune, shipped):
 def test_on_plain_numbers_it_is_farm(variant, form):
     X = np.random.default_rng(0).uniform(size=(300, 6)) * [1, 100, 1, 1, 1, 1]
     y = (X[:, 0] > X[:, 1] / 100) + 2 * (X[:, 2] > 0.5)
-    ours, theirs = fitted(form(X), y, variant=variant), FARM(variant=variant).fit(X, y)
+    ours = fitted(form(X), y, variant=variant)
+    theirs = FARM(variant=variant).fit(X, y)
     assert ours.get_support().tolist() == theirs.get_support().tolist()
     a, b = (
         np.linalg.norm(np.diff(x, axis=0), axis=1)
@@ -87,7 +91,8 @@ def test_shuffled_labels_are_warned_of(kind):
 
 @pytest.mark.parametrize("kind", [FARMCV, FARMMetric])
 def test_labels_that_only_a_group_shares_are_chance(kind):
-    rng, groups = np.random.default_rng(0), np.arange(150) // 5
+    rng = np.random.default_rng(0)
+    groups = np.arange(150) // 5
     X = rng.normal(size=(30, 20))[groups] + 0.5 * rng.normal(size=(150, 20))
     kind(random_state=0, n_jobs=1).fit(X, groups % 2)
     with pytest.warns(UserWarning, match="no better than chance"):
@@ -96,7 +101,9 @@ def test_labels_that_only_a_group_shares_are_chance(kind):
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05], [0.1] * 10])
 def test_the_test_against_chance_holds_its_level_and_sees_a_weak_signal(shares):
-    rng, rows, passes = np.random.default_rng(0), np.arange(1000), 0
+    rng = np.random.default_rng(0)
+    rows = np.arange(1000)
+    passes = 0
     for _ in range(100):
         labels = rng.choice(len(shares), (1000, 13), p=shares)
         passes += vote_beats_chance(labels[:, 1:], labels[:, 0], rows)
@@ -106,16 +113,19 @@ def test_the_test_against_chance_holds_its_level_and_sees_a_weak_signal(shares):
 
 
 def test_the_map_of_shuffled_labels_shows_no_classes():
-    X, y = np.random.default_rng(0).normal(size=(80, 400)), np.arange(80) % 2
+    X = np.random.default_rng(0).normal(size=(80, 400))
+    y = np.arange(80) % 2
     with pytest.warns(UserWarning, match="chance"):
         record = fitted(X, y)._record
-    places, truth = record.held_out.points, y[record.held_out.rows]
+    places = record.held_out.points
+    truth = y[record.held_out.rows]
     assert abs(np.corrcoef(record.points[:, 0], y)[0, 1]) > 0.8
     assert np.abs(np.corrcoef(places.T, truth)[-1, :-1]).max() < 0.35
 
 
 def test_resamples_tell_real_columns_from_lucky_ones():
-    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    rng = np.random.default_rng(0)
+    y = np.arange(80) % 2
     X = rng.normal(size=(80, 400)) + np.outer(y, np.arange(400) < 3) * 1.8
     often = fitted(X, y, n_resamples=10).columns_["frequency"].to_numpy()
     assert often[:3].min() >= 0.9
@@ -141,7 +151,8 @@ def test_comparisons_take_the_place_of_labels(how, settings):
 
 
 def test_comparisons_that_only_name_rows_are_chance():
-    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
     ends = rng.integers(40, size=(4000, 3))
     ends = ends[(y[ends[:, 0]] == y[ends[:, 1]]) & (y[ends[:, 0]] != y[ends[:, 2]])]
     with pytest.warns(UserWarning, match="no better than chance"):

@@ -1,4 +1,4 @@
-"""Rows that come after the fit: their novelty, their drift, and adding them."""
+"""Test rows that come after the fit: their novelty, their drift, and adding them."""
 
 import warnings
 from copy import copy
@@ -30,7 +30,8 @@ def patients(n_rows, seed):
     return frame, risk
 
 
-(X, RISK), (NEW, NEW_RISK) = patients(500, 0), patients(300, 1)
+(X, RISK) = patients(500, 0)
+(NEW, NEW_RISK) = patients(300, 1)
 
 
 @pytest.fixture(scope="module")

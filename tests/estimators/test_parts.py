@@ -1,4 +1,4 @@
-"""The parts of a model, and what their stack keeps."""
+"""Test the parts of a model, and what their stack keeps."""
 
 import builtins
 import threading
@@ -28,7 +28,7 @@ def shares(model):
 
 
 def tariff(n_rows, seed):
-    """Thresholds that act together, which no smooth part can follow."""
+    """Return a table of thresholds that act together, which no smooth part can follow."""
     rng = np.random.default_rng(seed)
     rows = rng.random((n_rows, 5))
     jumps = 3.0 * (rows[:, :2] > 0.4).all(axis=1) + 2 * (rows[:, 1:4] < 0.7).all(axis=1)
@@ -36,7 +36,8 @@ def tariff(n_rows, seed):
 
 
 def test_trees_take_over_where_thresholds_rule(shipped):
-    (rows, y), (new, truth) = tariff(1200, 0), tariff(1000, 1)
+    (rows, y) = tariff(1200, 0)
+    (new, truth) = tariff(1000, 1)
     model, without = (quick(FARMRegressor, trees=x).fit(rows, y) for x in (True, False))
     assert 1 - model.score(new, truth) < 0.6 * (1 - without.score(new, truth))
     assert shares(model)["trees"] > 0.7
@@ -64,7 +65,8 @@ def test_sparse_rows_get_trees_and_many_classes_none(effort):
 )
 def test_without_lightgbm_one_line_says_what_to_install(monkeypatch, error, remedy):
     rows, y = tariff(400, 0)
-    fitted, real = quick(FARMClassifier).fit(rows, y > 1), builtins.__import__
+    fitted = quick(FARMClassifier).fit(rows, y > 1)
+    real = builtins.__import__
 
     def load(name, *arguments, **options):
         if name == "lightgbm":
@@ -133,7 +135,8 @@ def test_an_answer_has_its_own_notes_and_a_mistake_its_own_error():
 
 def test_two_categories_that_act_only_together_are_kept_and_rare_values_rescue_nothing():
     rng = np.random.default_rng(0)
-    codes, table = rng.integers(12, size=(2000, 5)), rng.normal(size=(12, 12))
+    codes = rng.integers(12, size=(2000, 5))
+    table = rng.normal(size=(12, 12))
     table -= table.mean(axis=0)
     table -= table.mean(axis=1, keepdims=True)
     frame = pd.DataFrame(codes).map("c{}".format).add_prefix("kind")

@@ -1,3 +1,5 @@
+"""Test the progress bar of a fit."""
+
 from farmetric import FARMClassifier
 from tests.estimators.samples import two_of
 

@@ -69,7 +69,8 @@ def content(model, path):
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_adding_and_removing_equal_a_fit_on_the_kept_columns(name, tmp_path):
     arguments = ARGUMENTS[name]
-    old, new = slice(N_OLD), slice(N_OLD, None)
+    old = slice(N_OLD)
+    new = slice(N_OLD, None)
     model = quick(FARMRegressor).fit(X[old], PRICE[old], **part(arguments, old))
     farmetric.save(model, tmp_path / "m.farm")
     model = farmetric.load(tmp_path / "m.farm")
@@ -96,7 +97,8 @@ def test_a_matrix_is_refitted_with_a_new_class_and_the_seed_that_was_drawn(form)
 
 
 def test_groups_and_times_come_from_the_columns_of_the_fit_or_are_asked_for():
-    old, new = X[:N_OLD], X[N_OLD:]
+    old = X[:N_OLD]
+    new = X[N_OLD:]
     model = quick(FARMRegressor).fit(old, PRICE[:N_OLD], time="sold")
     with pytest.raises(ValueError, match="Add the column 'sold'"):
         model.add_rows(new.drop(columns="sold"), PRICE[N_OLD:])

@@ -1,3 +1,5 @@
+"""Test the estimates and the ranges of `FARMRegressor`."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from tests.estimators.samples import linear, quick
 
 
 def houses(n, seed):
-    """Prices whose effects and noise multiply."""
+    """Return houses, and prices whose effects and noise multiply."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({
         "area": rng.lognormal(4.7, 0.4, n).round(),
@@ -48,7 +50,7 @@ def test_prices_are_estimated_and_a_useless_column_is_dropped(model):
 
 @pytest.fixture(scope="module")
 def models(model):
-    """Fits to four samples of houses, since the coverage of one fit scatters with its sample."""
+    """Fit four samples of houses, since the coverage of one fit scatters with its sample."""
     samples = [houses(len(PRICE), seed) for seed in (2, 3, 4)]
     with using(Effort()):
         others = [quick(FARMRegressor, cv=None).fit(frame, prices) for frame, prices, _ in samples]
@@ -118,7 +120,8 @@ def test_a_target_of_mostly_zeros():
     mean = np.exp(1.2 * X[:, 0] - 2.5)
     y = rng.poisson(mean) * rng.gamma(4, 25, 4000)
     model = quick(FARMRegressor).fit(X[:1500], y[:1500])
-    estimates, (lower, upper) = model.predict(X[1500:]), model.predict_interval(X[1500:]).T
+    estimates = model.predict(X[1500:])
+    (lower, upper) = model.predict_interval(X[1500:]).T
     assert lower.min() == 0
     assert estimates.mean() == pytest.approx(100 * mean[1500:].mean(), rel=0.25)
     assert np.corrcoef(estimates, mean[1500:])[0, 1] > 0.8

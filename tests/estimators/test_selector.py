@@ -1,3 +1,5 @@
+"""Test which columns `FARMSelector` keeps."""
+
 import numpy as np
 import pandas as pd
 import polars as pl

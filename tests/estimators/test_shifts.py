@@ -1,4 +1,4 @@
-"""Ranges and probabilities for rows with less support than shuffled ones, with nothing declared."""
+"""Test ranges and probabilities under a distribution shift that the user has not declared."""
 
 import numpy as np
 import pandas as pd
@@ -167,7 +167,8 @@ def test_the_drift_of_a_random_walk_is_recovered_beside_a_line_and_noise():
 def test_crossed_ids_each_get_a_shift_and_a_blank_id_is_a_new_subject():
     def ratings(users, items, seed):
         rng = np.random.default_rng(seed)
-        user, item = rng.choice(users, 1500), rng.choice(items, 1500)
+        user = rng.choice(users, 1500)
+        item = rng.choice(items, 1500)
         X = pd.DataFrame({"buyer": [f"b{x}" for x in user], "film": [f"f{x}" for x in item]})
         return X, 2 * RISKS[user] + 2 * HEIGHTS[item] + 0.5 * rng.normal(size=1500)
 

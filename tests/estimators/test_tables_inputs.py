@@ -1,4 +1,4 @@
-"""Awkward arrays and labels, on each of the three self-tuning estimators."""
+"""Test awkward arrays and labels on each of the three self-tuning estimators."""
 
 from functools import cache
 
@@ -105,7 +105,8 @@ def test_sparse(kind):
     [([1e9, 1e-9, 1e-9, 1, 1e9, 1], 0), (1e-9, 0), (1e9, 0), (1, [1.7e9, 1.7e9, 0, 0, 0, 0])],
 )
 def test_units_change_nothing(kind, scale, offset):
-    model, new = quick(kind).fit(X * scale + offset, Y), NEW * scale + offset
+    model = quick(kind).fit(X * scale + offset, Y)
+    new = NEW * scale + offset
     assert kept(model) == [1, 4]
     if kind is not FARMSelector:
         assert np.abs(model.transform(new).mean(axis=0)).max() < model.transform(new).std()
@@ -118,7 +119,8 @@ def test_repeated_rows_do_not_validate_each_other(kind):
     rows, y = two_of(8)
     y ^= rng.random(len(y)) < 0.08
     copies = np.tile(rows, (5, 1))
-    once, model = quick(kind).fit(rows, y), quick(kind).fit(copies, np.tile(y, 5))
+    once = quick(kind).fit(rows, y)
+    model = quick(kind).fit(copies, np.tile(y, 5))
     assert model.path_["score"].max() == pytest.approx(once.path_["score"].max(), abs=0.02)
     np.testing.assert_allclose(model.feature_importances_, once.feature_importances_, atol=0.15)
     if kind is FARMClassifier:
@@ -140,7 +142,8 @@ def test_identical_rows_with_different_labels(kind):
 @pytest.mark.filterwarnings("ignore:The target can be read off")
 def test_classes_far_apart(kind):
     shift = np.eye(6)[2] * 2000
-    train, new = X + np.outer(Y, shift), NEW + np.outer(TRUTH, shift)
+    train = X + np.outer(Y, shift)
+    new = NEW + np.outer(TRUTH, shift)
     model = quick(kind).fit(train, Y)
     np.testing.assert_array_equal(predict(model, train, Y, new), TRUTH)
 
@@ -154,7 +157,8 @@ def test_constant_copied_and_collinear_columns(kind):
 
 
 def test_far_more_columns_than_rows(kind, peak_bytes):
-    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
     wide = rng.normal(size=(40, 3000))
     wide[:, :5] += 3 * y[:, None]
     plain(kind)
@@ -164,7 +168,8 @@ def test_far_more_columns_than_rows(kind, peak_bytes):
 
 
 def test_a_rare_class_is_learned(kind):
-    rng, y = np.random.default_rng(0), np.arange(2400) % 100 == 0
+    rng = np.random.default_rng(0)
+    y = np.arange(2400) % 100 == 0
     train, new = rng.normal(size=(2, 2400, 5)) + 3 * np.outer(y, [0, 1, 0, 0, 1])
     model = quick(kind).fit(train, y)
     assert {1, 4} <= set(kept(model))

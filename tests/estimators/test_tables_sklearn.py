@@ -1,4 +1,4 @@
-"""The self-tuning estimators as citizens of scikit-learn.
+"""The self-tuning estimators follow scikit-learn's conventions.
 
 Its checks make hundreds of fits. So `make test` puts the classifier and the regressor through them
 with the least effort, and `make thorough` every estimator with its shipped defaults.

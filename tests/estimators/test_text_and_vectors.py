@@ -43,14 +43,13 @@ def test_text_is_predicted_explained_and_saved(tmp_path):
 
 def test_vectors_and_a_number_each_get_their_weight():
     def table(seed):
-        (X, y), size = (
-            clusters(n_classes=2, seed=seed),
-            np.random.default_rng(seed + 5).normal(size=400),
-        )
+        (X, y) = clusters(n_classes=2, seed=seed)
+        size = np.random.default_rng(seed + 5).normal(size=400)
         noise = clusters(seed=seed + 10)[0][np.random.default_rng(seed).permutation(400)]
         return pd.DataFrame({"vector": list(X), "size": size, "noise": list(noise)}), 4 * y + size
 
-    model, (new, truth) = quick(FARMRegressor).fit(*table(0)), table(1)
+    model = quick(FARMRegressor).fit(*table(0))
+    (new, truth) = table(1)
     assert model.score(new, truth) > 0.9
     assert model.feature_importances_ == pytest.approx([0.8, 0.2, 0], abs=0.12)
     assert farmetric.similar(model, new[:1]).columns[-2:].tolist() == ["distance", "size"]
@@ -61,13 +60,15 @@ def test_vectors_and_a_number_each_get_their_weight():
 
 
 def test_whether_a_vector_is_missing_can_be_the_signal():
-    X, y = clusters(200, n_classes=2)[0], np.arange(200) % 4 < 2
+    X = clusters(200, n_classes=2)[0]
+    y = np.arange(200) % 4 < 2
     frame = pd.DataFrame({"vector": [x if given else None for x, given in zip(X, y, strict=True)]})
     assert quick(FARMClassifier).fit(frame[:140], y[:140]).score(frame[140:], y[140:]) > 0.95
 
 
 def test_a_plain_array_of_embeddings_keeps_every_dimension_and_does_as_well_as_a_column():
-    (X, y), (new, truth) = clusters(160), clusters(seed=1)
+    (X, y) = clusters(160)
+    (new, truth) = clusters(seed=1)
     plain = quick(FARMClassifier).fit(X, y)
     column = quick(FARMClassifier).fit(pd.DataFrame({"v": list(X)}), y)
     assert plain.get_support().all()
@@ -88,7 +89,9 @@ def test_words_keep_the_cosines_of_scikit_learns_tf_idf():
 def test_a_sentence_model_is_stored_by_name_and_must_not_change(tmp_path, monkeypatch):
     class Model:
         words = NgramEmbedder.fit([*tickets()[0]["text"], sentences._PROBE, f"{sentences._PROBE}!"])
-        sign, max_seq_length, read = 1, 12, ()
+        sign = 1
+        max_seq_length = 12
+        read = ()
 
         def tokenizer(self, texts, **_):
             return {"input_ids": [text.split() for text in texts]}

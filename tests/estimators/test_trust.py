@@ -1,4 +1,4 @@
-"""What makes the classifier's answers safe to rely on."""
+"""Test what makes the classifier's answers safe to rely on."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ NEW, TRUTH = two_of(6, n_rows=400, seed=1)
 
 
 def customers(n, seed):
-    """Noisy labels, and a lopsided yes/no column that says nothing."""
+    """Return noisy labels, and an imbalanced yes/no column that says nothing."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({
         "contract": rng.choice(["monthly", "yearly", "two years"], n, p=[0.55, 0.25, 0.2]),
@@ -38,7 +38,8 @@ def customers(n, seed):
 
 
 def test_noisy_labels_give_nearly_the_true_risks_and_the_true_importances(shipped):
-    (frame, y, _), (new, truth, risk) = customers(1500, 0), customers(3000, 9)
+    (frame, y, _) = customers(1500, 0)
+    (new, truth, risk) = customers(3000, 9)
     model = FARMClassifier(random_state=0, n_jobs=1).fit(frame, y)
     assert log_loss(truth, model.predict_proba(new)) < 1.03 * log_loss(truth, risk)
     rises = permutation_importance(
@@ -60,7 +61,8 @@ def test_a_class_of_one_in_a_hundred_is_calibrated(shipped):
     rows = rng.normal(size=(15_000, 3))
     risk = expit(1.5 * rows[:, 0] - 5.7)
     model = seeded(FARMClassifier).fit(rows[:5000], rng.random(5000) < risk[:5000])
-    said, risk = model.predict_proba(rows[5000:])[:, 1], risk[5000:]
+    said = model.predict_proba(rows[5000:])[:, 1]
+    risk = risk[5000:]
     assert said.mean() == pytest.approx(risk.mean(), rel=0.25)
     assert said[said > 0.1].mean() == pytest.approx(risk[said > 0.1].mean(), rel=0.35)
 
@@ -84,7 +86,8 @@ def test_renaming_the_classes_changes_no_prediction(names):
 
 
 def test_a_dropped_column_has_no_say_in_any_part():
-    model, changed = quick(FARMClassifier).fit(X, Y), NEW.copy()
+    model = quick(FARMClassifier).fit(X, Y)
+    changed = NEW.copy()
     changed[:, ~model.get_support()] = 1e6
     assert model.get_support().sum() < 6
     assert_array_equal(model.predict_proba(changed), model.predict_proba(NEW))
@@ -130,7 +133,8 @@ def test_bad_weights_and_groups(given, message):
 
 @pytest.mark.parametrize("cv", [None, 3, GroupKFold(3)])
 def test_groups_keep_a_patients_visits_from_vouching_for_each_other(cv):
-    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 5)
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(60), 5)
     rows = rng.normal(size=(60, 4))[patient] + 0.1 * rng.normal(size=(300, 4))
     y = (rng.random(60) < 0.5)[patient]
     assert keeping_all(quick(FARMClassifier)).fit(rows, y).path_["score"][0] > 0.9
@@ -206,7 +210,8 @@ def test_farm_cv_steps_back_from_a_final_fit_that_trails_the_folds(monkeypatch):
 def test_the_selector_meets_its_false_discovery_rate(shipped, effort):
     # What follows the choice of the columns does not change it.
     effort(folds=2, metric_steps=1, tuning_predictions=0, importance_predictions=0, path_steps=1)
-    rng, shares = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    shares = []
     for seed in range(6):
         rows = rng.normal(size=(400, 60))
         y = rows[:, :20].sum(axis=1) + 2 * rng.normal(size=400)

@@ -1,3 +1,5 @@
+"""The tests of the plots share these tables and fitted models."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,12 +33,14 @@ def models(small):
 
 @pytest.fixture(scope="session")
 def wide():
-    """5,000 columns with long names that differ in the middle, and 30 classes."""
-    rng, codes = np.random.default_rng(0), np.arange(120) % 30
+    """Use 5,000 columns with long names that differ in the middle, and 30 classes."""
+    rng = np.random.default_rng(0)
+    codes = np.arange(120) % 30
     X = rng.normal(size=(120, 5000))
     X[:, :60] += 2 * rng.normal(size=(30, 60))[codes]
     names = [f"a very long name of sensor {i}, just as the plant exports it" for i in range(5000)]
-    X, y = pd.DataFrame(X, columns=names), [f"a long name of a class, number {i}" for i in codes]
+    X = pd.DataFrame(X, columns=names)
+    y = [f"a long name of a class, number {i}" for i in codes]
     return FARM(0, n_components=8, n_targets=2, random_state=0, n_jobs=1).fit(X, y), X, y
 
 

@@ -73,7 +73,8 @@ def test_a_map_of_training_rows_says_that_it_flatters(models, small, ax):
 
 @pytest.mark.parametrize("variant", ["combined", "full", "weights"])
 def test_metric_is_the_mahalanobis_matrix_in_standard_units(small, variant, ax):
-    X, y = small[0] * [1, 1000, 0.01, 1, 1], small[1]
+    X = small[0] * [1, 1000, 0.01, 1, 1]
+    y = small[1]
     model = FARM(variant=variant, random_state=0).fit(X, y)
     expected = model.get_mahalanobis_matrix() * np.outer(X.std(), X.std())
     assert plots.plot_metric(model, ax=ax) is ax
@@ -111,7 +112,8 @@ def test_convergence_tells_the_two_updates_apart(models, kind, ax):
 
 @pytest.mark.parametrize("kind", ["FARM", "FARMCV", "FARMClassifier", "FARMSelector"])
 def test_embedding_draws_every_row_in_the_colour_of_its_class(models, small, kind):
-    X, y = small[0].iloc[:-2], small[1][:-2]
+    X = small[0].iloc[:-2]
+    y = small[1][:-2]
     given = pair()
     before, after = plots.plot_embedding(models[kind], X, y, ax=given)
     assert [before, after] == list(given)
@@ -143,7 +145,8 @@ def test_one_axes_gets_the_learned_space(small, ax):
     X, y = small
     model = FARM(n_components=2, random_state=0).fit(X, y)
     assert plots.plot_embedding(model, X, y, ax=ax) is ax
-    drawn, learned = np.sort(pdist(points(ax)[0])), np.sort(pdist(model.transform(X)))
+    drawn = np.sort(pdist(points(ax)[0]))
+    learned = np.sort(pdist(model.transform(X)))
     np.testing.assert_allclose(drawn, learned, atol=1e-8)
 
 
@@ -225,7 +228,8 @@ def test_a_direction_is_the_share_of_a_class_by_value(ax):
 def test_every_plot_takes_a_regressor():
     X = np.random.default_rng(0).normal(size=(101, 3))
     y = X[:, 0] + X[:, 1]
-    model, axes = FARMRegressor(cv=2, n_jobs=1).fit(X[:100], y[:100]), Figure().subplots(7)
+    model = FARMRegressor(cv=2, n_jobs=1).fit(X[:100], y[:100])
+    axes = Figure().subplots(7)
     for name, each in zip(["importances", "metric", "path", "direction"], axes, strict=False):
         assert getattr(plots, f"plot_{name}")(model, ax=each).has_data()
     assert len(plots.plot_embedding(model, X, y, ax=axes[5]).get_legend().get_texts()) == 5

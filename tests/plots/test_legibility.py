@@ -20,7 +20,7 @@ def _no_windows():
 
 
 def written(ax):
-    """The strings in the figure's SVG. A formula would come letter by letter."""
+    """Return the strings in the figure's SVG. A formula would come letter by letter."""
     file = StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(file, format="svg")
@@ -64,7 +64,8 @@ def test_5000_long_names_and_30_classes_fit(wide, plot):
 
 
 def test_plots_leave_pyplot_alone(models, ax):
-    current, settings = pyplot.subplots()[1], dict(matplotlib.rcParams)
+    current = pyplot.subplots()[1]
+    settings = dict(matplotlib.rcParams)
     plots.plot_metric(models["FARM"], ax=ax)
     assert pyplot.get_fignums() == [current.figure.number]
     assert plots.plot_importances(models["FARM"]).figure is not current.figure

@@ -1,3 +1,5 @@
+"""A plot refuses an estimator or an argument that it cannot draw, and says why."""
+
 import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -20,7 +22,8 @@ def test_a_plot_that_an_estimator_lacks_says_why(models, plot, kind, message):
 
 @pytest.mark.parametrize("name", ["importances", "metric", "path", "convergence", "embedding"])
 def test_only_a_fitted_estimator_is_drawn(models, small, name, ax):
-    plot, data = getattr(plots, f"plot_{name}"), small if name == "embedding" else ()
+    plot = getattr(plots, f"plot_{name}")
+    data = small if name == "embedding" else ()
     with pytest.raises(NotFittedError):
         plot(FARMCV(), *data)
     with pytest.raises(TypeError, match="pass that step"):

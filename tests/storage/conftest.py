@@ -1,3 +1,5 @@
+"""The tests of the model file share these fixtures."""
+
 import pytest
 
 from tests.storage import samples

@@ -1,4 +1,4 @@
-"""Small models that between them use every record of the model file.
+"""Fit small models that between them use every record of the model file.
 
 ``python -m tests.storage.samples`` writes them, and their results, to the folder of the current
 format. The folder of a released format is never written again.

@@ -53,7 +53,8 @@ def test_a_classifier_of_format_1_is_whole_and_can_be_saved_again(path):
     assert old.encoding_ == "piecewise"
     assert old.columns_["uncertainty"].isna().all()
     rows = TABLE[:3].assign(size=0.1)
-    why, saved = explain(old, rows), again(old, path)
+    why = explain(old, rows)
+    saved = again(old, path)
     assert_allclose(why.baseline + why.contributions.sum(axis=1), old.predict_proba(rows)[:, 1])
     assert_frame_equal(saved.columns_, old.columns_)
     assert_frame_equal(explain(saved, rows).neighbors, why.neighbors)

@@ -1,3 +1,5 @@
+"""A foreign, damaged or oversized model file is refused with a clear error."""
+
 import io
 import json
 import pickle
@@ -81,7 +83,8 @@ def test_truncated_files(models, path):
 
 def test_a_changed_byte_never_changes_a_result(models, path):
     save(models["farm"], path)
-    whole, outcomes = path.read_bytes(), []
+    whole = path.read_bytes()
+    outcomes = []
     for position in range(0, len(whole), 29):
         path.write_bytes(whole[:position] + bytes([whole[position] ^ 16]) + whole[position + 1 :])
         try:

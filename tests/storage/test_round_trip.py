@@ -1,3 +1,5 @@
+"""A model that is saved and loaded gives the same results."""
+
 import datetime
 import json
 import pickle
@@ -70,7 +72,8 @@ def test_every_attribute_and_result_survives(models, name, path):
 
 
 def test_a_loaded_classifier_explains_and_finds_the_same(models, path):
-    model, loaded = models["classifier"], again(models["classifier"], path)
+    model = models["classifier"]
+    loaded = again(models["classifier"], path)
     assert_frame_equal(similar(loaded, ids="r7"), similar(model, ids="r7"))
     assert_frame_equal(explain(loaded, TABLE).contributions, explain(model, TABLE).contributions)
 
@@ -115,7 +118,8 @@ def test_the_file_is_json_and_plain_arrays_without_the_dropped_values(path):
 )
 def test_labels_keep_their_type(pair, path):
     model = quick().fit(NUMBERS[:12], pair.take(np.arange(12) % 2))
-    before, after = model.predict(NUMBERS), again(model, path).predict(NUMBERS)
+    before = model.predict(NUMBERS)
+    after = again(model, path).predict(NUMBERS)
     assert_array_equal(after, before, strict=True)
     assert list(map(repr, after)) == list(map(repr, before))
 
