@@ -11,6 +11,7 @@ from sklearn import config_context
 from sklearn.metrics import silhouette_score
 
 from farmetric import FARM, FARMClassifier, FARMRegressor, explain, plots
+from farmetric.estimators.selector import FARMSelector
 from farmetric.plots.canvas import BLUE, ORANGE
 
 
@@ -165,6 +166,12 @@ def test_embedding_is_the_same_when_transformers_return_frames(models, small):
         framed = plots.plot_embedding(models["FARM"], *small, ax=pair())
     for one, other in zip(plain, framed, strict=True):
         np.testing.assert_allclose(points(one)[0], points(other)[0])
+
+
+def test_embedding_takes_a_selectors_labels_for_what_its_task_says(models):
+    y = np.arange(100) * 7
+    assert models["FARMSelector"]._is_numeric_target(y)
+    assert not FARMSelector(task="classification")._is_numeric_target(y)
 
 
 def test_embedding_does_without_dropped_columns(models, small):

@@ -14,12 +14,13 @@ from sklearn.utils.validation import column_or_1d
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import quote, quote_list
+from farmetric._core.wording import quote_list
 from farmetric.data.row_order import check_row_order
 from farmetric.estimators.parameters import is_integer
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.predictor.targets.classes.labels import refuse_collections
 from farmetric.predictor.targets.numbers.outliers import scoring_weights, without_sentinels
+from farmetric.predictor.targets.numbers.reading import as_numbers, without_extension_types
 
 
 def draw_seed(random_state: Any) -> int:
@@ -32,7 +33,7 @@ def encode_labels(y: Any, n_rows: int, caller: str) -> tuple[Array, Array]:
     if y is None:
         raise InputError(f"{caller} requires y to be passed, but the target y is None.")
     refuse_collections(y)
-    labels = column_or_1d(_to_numpy(y), warn=True)
+    labels = column_or_1d(without_extension_types(y), warn=True)
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows} rows but y has {len(labels)}; give one label a row.")
     if pd.isna(labels).any():
@@ -74,36 +75,6 @@ def _refuse_unless_classes(
         f"Unknown label type: the target {reason}, so it does not look like classes. "
         "For a number, use FARMRegressor."
     )
-
-
-def as_numbers(y: Any, n_rows: int, caller: str) -> Array:
-    """Return a target of finite numbers as float64."""
-    if y is None:
-        raise InputError(f"{caller} requires y to be passed, but the target y is None.")
-    refuse_collections(y)
-    cells = column_or_1d(_to_numpy(y), warn=True)
-    if len(cells) != n_rows:
-        raise InputError(f"X has {n_rows} rows but y has {len(cells)}; give one value a row.")
-    if cells.dtype.kind in "mM":
-        raise InputError(f"The target holds {cells.dtype}, not numbers. Convert it to days, say.")
-    is_missing = pd.isna(cells)
-    if is_missing.any():
-        raise InputError(
-            f"Input y contains NaN or a missing value, first in row {is_missing.argmax()}. "
-            "Leave out the rows without a target."
-        )
-    values = np.asarray(pd.to_numeric(cells, errors="coerce"), np.float64)
-    is_text = np.isnan(values)
-    if is_text.any():
-        row = is_text.argmax()
-        raise InputError(
-            f"The target holds text, such as {quote(cells[row])} in row {row}. "
-            "Make it numbers, or use FARMClassifier for classes."
-        )
-    is_infinite = np.isinf(values)
-    if is_infinite.any():
-        raise InputError(f"Input y contains infinity, first in row {is_infinite.argmax()}.")
-    return values
 
 
 def numeric_target(y: Any, weights: Array, caller: str) -> Numbers:
@@ -192,7 +163,7 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     """Return each row's group as a code, in the order of the groups' own values."""
     if groups is None:
         return None
-    cells = np.asarray(_to_numpy(groups))
+    cells = np.asarray(without_extension_types(groups))
     if cells.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows but groups has the shape {cells.shape}.")
     try:
@@ -202,19 +173,6 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     if codes.min() < 0:
         raise InputError(f"groups has a missing value, first in row {codes.argmin()}.")
     return np.asarray(codes)
-
-
-def _to_numpy(y: Any) -> Any:
-    """Convert a series to NumPy, where scikit-learn would turn nullable integers into floats."""
-    y = y.to_pandas() if hasattr(y, "to_pandas") else y
-    if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        return np.asarray(y.to_numpy())
-    if isinstance(y, list | tuple):
-        objects = np.array(y, dtype=object)
-        if pd.isna(objects).any():
-            # Among text, NumPy would spell a missing label as "nan".
-            return objects
-    return y
 
 
 def check_triplets(triplets: Any, n_rows: int) -> Array:

@@ -178,7 +178,7 @@ class FARMSelector(TableEstimator):
         return self._columns().encoding.transform(table, type(self).__name__)
 
     def _is_numeric_target(self, y: Any) -> bool:
-        return holds_numbers(y)
+        return holds_numbers(y) if self.task == "auto" else self.task == "regression"
 
     def _adopt(self, record: Selection) -> None:
         super()._adopt(record)

@@ -29,8 +29,12 @@ from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import MOST_ROWS, Split, score_weights
 from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
+from farmetric.predictor.parts.neighbours.vote_tuning import (
+    NEIGHBOUR_COUNTS,
+    calibrated,
+    choose_vote,
+)
 from farmetric.search.exact import nearest
-from farmetric.table_metric.votes import NEIGHBOUR_COUNTS, calibrated, choose_vote
 
 # The strengths that a search tries, in ascending order.
 STRENGTHS = (0.3, *2.0 ** np.arange(8))

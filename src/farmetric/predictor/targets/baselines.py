@@ -6,7 +6,7 @@ Its `predict` returns predictions for the held-out rows, in the same form as the
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from farmetric._core.arrays import Array, Rows
 from farmetric.predictor.fitting.rows.folds import sample, score_weights
 from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
+from farmetric.predictor.parts.neighbours.vote_tuning import calibrated
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.predictor.targets.scores import BaselineInputs
 from farmetric.search.exact import NeighbourRequest, search, spans_excluding
@@ -119,15 +120,11 @@ class NeighbourBaseline:
         The candidates for k, ascending.
     n_tuning_rows : int
         About this many training rows are left out in turn.
-    smoothings, sharpnesses : tuple of float
-        The candidates for the calibration of the `Vote`.
     """
 
     target: Classes
     neighbour_counts: tuple[int, ...] = (1, 3, 5, 7, 11, 15, 21, 31, 45)
     n_tuning_rows: int = 2000
-    smoothings: tuple[float, ...] = (0.003, 0.01, 0.03, 0.1, 0.3)
-    sharpnesses: tuple[float, ...] = (0.7, 1.0, 1.4, 2.0, 3.0)
 
     def predict(self, inputs: BaselineInputs) -> Array:
         """Tune the vote, and return its probabilities for the held-out rows."""
@@ -136,7 +133,7 @@ class NeighbourBaseline:
         rows = sample(codes, self.n_tuning_rows, inputs.rng)
         neighbours = self._search(inputs, inputs.training[rows], counts[-1], exclude=rows)
         vote = self._best_vote(counts, neighbours, codes[rows])
-        vote = self._calibrated(vote, neighbours, codes[rows])
+        vote = calibrated(vote, neighbours, codes[rows])
         return vote.probabilities(self._search(inputs, inputs.held_out, vote.n_neighbors))
 
     def _search(
@@ -165,22 +162,3 @@ class NeighbourBaseline:
 
         votes = [Vote(count, _UNIFORM_TEMPERATURE, class_weights) for count in counts]
         return max(votes, key=score)
-
-    def _calibrated(self, vote: Vote, neighbours: Nearest, truth: Array) -> Vote:
-        """Return the vote with the calibration that has the least log loss."""
-        shares = vote.probabilities(neighbours)
-        rows = np.arange(len(truth))
-        unanimous_vote = np.eye(1, shares.shape[1])
-
-        def log_loss(candidate: Vote) -> float:
-            log_likelihoods = np.log(candidate.calibrate(shares)[rows, truth])
-            # One pseudo-row, which all its neighbours get wrong, guards against overconfidence.
-            pseudo_row = np.log(candidate.calibrate(unanimous_vote)[0, 1])
-            return -float(log_likelihoods @ vote.class_weights[truth] + pseudo_row)
-
-        candidates = [
-            replace(vote, smoothing=smoothing, sharpness=sharpness)
-            for smoothing in self.smoothings
-            for sharpness in self.sharpnesses
-        ]
-        return min(candidates, key=log_loss)
