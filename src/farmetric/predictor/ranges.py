@@ -1,40 +1,53 @@
-"""A number's range, with what a row's unknown cells add to it."""
+"""Widen a number's prediction range by the uncertainty that a row's unknown cells add.
+
+A cell is unknown if it is missing or new where training had next to none such, so that the
+calibration has not seen its effect. Such cells are imputed many times from stored rows, the donors.
+The spread of the resulting predictions is added to the usual range in quadrature.
+"""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.predictor.model import Model
+from farmetric.data.tables.encoded import EncodedRows
 from farmetric.predictor.query import Query
 
-# Stored rows that lend their cells. A 90% range needs 19, and the rest steady its ends.
-_DONORS = 32
+if TYPE_CHECKING:
+    from farmetric.predictor.model import Model
 
 
-def ranges(model: Model, query: Query, coverage: float) -> Array:
-    """Rows by the two ends. For classes it has no columns."""
-    ends, stack, unknown = (
-        model.ensemble.ranges(query, coverage),
-        model.ensemble.stack,
-        query.unknown,
-    )
+def ranges(model: "Model", query: Query, coverage: float, n_donors: int = 32) -> Array:
+    """Return the lower and the upper end of each row's range. For classes there are no columns.
+
+    A 90% range needs 19 donors, and further ones steady its ends.
+    """
+    ends = model.ensemble.ranges(query, coverage)
+    unknown = query.unknown
     if unknown is None or not unknown.any() or not model.target.has_ranges:
         return ends
-    some = np.flatnonzero(unknown.any(axis=1))
-    rows, estimates = query.rows.take(some), model.ensemble.predict(query)[some]
-    # Spread evenly over the targets, the donors show what an important column can do.
-    order = model.eligible[np.argsort(model.target.values[model.eligible], kind="stable")]
-    donors = model.encode(
-        model.rows.table(order[len(order) * np.arange(1, 2 * _DONORS, 2) // (2 * _DONORS)])
-    )
-    shifts = []
-    for donor in range(_DONORS):
-        filled = rows.mixed(
-            donors.take(np.full(len(some), donor)), lambda i, c: unknown[some[i], c]
-        )
-        shifts.append(model.ensemble.predict(model.query(filled, query.pool)) - estimates)
+
+    incomplete = np.flatnonzero(unknown.any(axis=1))
+    rows = query.rows.take(incomplete)
+    estimates = model.ensemble.predict(query)[incomplete]
+    donors = _choose_donors(model, n_donors)
+    changes = []
+    for donor in range(n_donors):
+        copies = donors.take(np.full(len(incomplete), donor))
+        imputed = rows.mixed(copies, lambda row, column: unknown[incomplete[row], column])
+        changes.append(model.ensemble.predict(model.query(imputed, query.pool)) - estimates)
+
     tails = [(1 - coverage) / 2, (1 + coverage) / 2]
-    extra = np.quantile(np.hstack(shifts), tails, axis=1, method="weibull").T * [-1, 1]
-    wider = estimates + [-1, 1] * np.hypot(ends[some] - estimates, extra.clip(0))
-    low, high = stack.range_limits()
-    ends[some] = wider.clip(np.minimum(low, ends[some, :1]), np.maximum(high, ends[some, 1:]))
+    extra_reach = np.quantile(np.hstack(changes), tails, axis=1, method="weibull").T * [-1, 1]
+    usual = ends[incomplete]
+    widened = estimates + [-1, 1] * np.hypot(usual - estimates, extra_reach.clip(0))
+    low, high = model.ensemble.stack.range_limits()
+    ends[incomplete] = widened.clip(np.minimum(low, usual[:, :1]), np.maximum(high, usual[:, 1:]))
     return ends
+
+
+def _choose_donors(model: "Model", count: int) -> EncodedRows:
+    """Take rows at even quantiles of the target, which show what an important column can do."""
+    by_target = model.eligible[np.argsort(model.target.values[model.eligible], kind="stable")]
+    midpoints = len(by_target) * np.arange(1, 2 * count, 2) // (2 * count)
+    return model.encode(model.rows.table(by_target[midpoints]))

@@ -1,4 +1,4 @@
-"""Which of a new table's columns are which of the training table's, where names cannot tell."""
+"""Match a new table's columns to the training table's by position, where names are lacking."""
 
 from collections.abc import Container
 from typing import Any
@@ -12,24 +12,29 @@ def by_position(
     columns: list[str],
     inputs: list[str],
     target: str | None,
-    aside: Container[Any],
+    ignored: Container[Any],
 ) -> tuple[dict[str, str], list[str]]:
-    """The training name of each of ``names``, and notes on that.
+    """Return the training name of each of ``names``, and a note if any name changes.
 
-    Their number tells whether they are all the training table's ``columns``, those without the
-    target, or the model's ``inputs`` alone. Columns set ``aside`` are counted on neither side.
+    Their number decides whether they are all the training table's ``columns``, those without the
+    target, or the model's ``inputs`` alone. The ``ignored`` training columns are not counted.
     """
-    known = [name for name in columns if name not in aside]
-    unlabelled = [name for name in known if name != target]
-    layouts = [known, unlabelled, [name for name in inputs if name not in aside]]
-    layout = next((each for each in layouts if len(each) == len(names)), None)
+    expected = [name for name in columns if name not in ignored]
+    layouts = [
+        expected,
+        [name for name in expected if name != target],
+        [name for name in inputs if name not in ignored],
+    ]
+    layout = next((layout for layout in layouts if len(layout) == len(names)), None)
     if layout is None:
         raise InputError(
             f"Without names on both sides columns are matched by position, but this table has "
-            f"{len(names):,} where training had {len(known):,}. Give the same columns in the "
+            f"{len(names):,} where training had {len(expected):,}. Give the same columns in the "
             "same order, with or without the target."
         )
-    absent = [name for name in known if name not in layout]
-    lacks = f", taking {quote_list(absent)} to be absent" if absent else ""
-    notes = [f"The columns were matched to training's by position{lacks}."] * (names != layout)
+    notes = []
+    if names != layout:
+        absent = [name for name in expected if name not in layout]
+        assumption = f", taking {quote_list(absent)} to be absent" if absent else ""
+        notes.append(f"The columns were matched to training's by position{assumption}.")
     return dict(zip(names, layout, strict=True)), notes

@@ -1,4 +1,4 @@
-"""Answers as one table, or as plain data a row, for a program to read."""
+"""Lay answers out for a program to read: as one flat table, or as plain data for each row."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def check_reasons(n: Any, wording: Any) -> None:
+    """Raise an InputError unless these are valid arguments of `Explanation.reasons`."""
     if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
         raise InputError(f"The number of reasons must be a positive integer, not {n!r}.")
     if not isinstance(wording, Mapping | None):
@@ -26,58 +27,80 @@ def check_reasons(n: Any, wording: Any) -> None:
 
 
 def reason_columns(
-    sizes: Array, values: pd.DataFrame, count: int, only_raising: bool, wording: Mapping[str, str]
+    points: Array, strengths: Array, values: pd.DataFrame, count: int, wording: Mapping[str, str]
 ) -> dict[str, Array]:
-    """Three for each rank, up to the number of kept columns."""
+    """Return the name, the cell and the points of each row's ``count`` strongest reasons.
+
+    ``points`` and ``strengths`` come from `Target.weigh_reasons`, and are shaped like ``values``,
+    the rows' kept cells. There are no more ranks than kept columns.
+    """
     names = np.array([wording.get(name, name) for name in values.columns], object)
-    keys, each = sizes if only_raising else np.abs(sizes), np.arange(len(sizes))
-    cells, columns = values.astype(object).to_numpy(), {}
-    for rank, own in enumerate(np.argsort(-keys, axis=1, kind="stable").T[:count], 1):
-        is_reason = keys[each, own] > 0
-        columns[f"reason_{rank}"] = np.where(is_reason, names[own], np.array(None))
-        columns[f"value_{rank}"] = np.where(is_reason, cells[each, own], np.array(None))
-        columns[f"points_{rank}"] = np.where(is_reason, sizes[each, own], np.nan)
+    cells = values.astype(object).to_numpy()
+    rows = np.arange(len(points))
+    by_strength = np.argsort(-strengths, axis=1, kind="stable")
+    columns = {}
+    for rank, chosen in enumerate(by_strength.T[:count], 1):
+        is_reason = strengths[rows, chosen] > 0
+        columns[f"reason_{rank}"] = np.where(is_reason, names[chosen], np.array(None))
+        columns[f"value_{rank}"] = np.where(is_reason, cells[rows, chosen], np.array(None))
+        columns[f"points_{rank}"] = np.where(is_reason, points[rows, chosen], np.nan)
     return columns
 
 
 def reasons_as_written(reasons: pd.DataFrame) -> pd.DataFrame:
-    """A column of a file has one type, and the cells of a rank come from any column."""
-    for name in (name for name in reasons if name.startswith("reason_")):
-        own, is_reason = name.replace("reason", "value"), reasons[name].notna()
-        texts = reasons[own].map(lambda cell: format_cell(cell, MISSING, digits=15))
-        reasons[name], reasons[own] = (
-            reasons[name].astype("string"),
-            texts.where(is_reason).astype("string"),
-        )
+    """Convert the reasons' names and cells to text in place, and return them without the ids.
+
+    A column of a file has one type, and the cells of one rank come from columns of any type.
+    """
+    for reason_column in [name for name in reasons if name.startswith("reason_")]:
+        value_column = reason_column.replace("reason", "value")
+        is_reason = reasons[reason_column].notna()
+        texts = reasons[value_column].map(lambda cell: format_cell(cell, MISSING, digits=15))
+        reasons[reason_column] = reasons[reason_column].astype("string")
+        reasons[value_column] = texts.where(is_reason).astype("string")
     return reasons.drop(columns="id")
 
 
 def with_carried(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
+    """Append columns to a frame by position, and rename those whose names it has already."""
     taken = {*frame.columns, *carried.columns}
     names = [unique_column_name(name, taken) if name in frame else name for name in carried]
     return pd.concat([frame, carried.set_axis(names, axis=1).set_axis(frame.index)], axis=1)
 
 
-def explanation_frame(why: "Explanation", carried: pd.DataFrame) -> pd.DataFrame:
+def explanation_frame(explanation: "Explanation", carried: pd.DataFrame) -> pd.DataFrame:
     """Lay an explanation out as one table, with a line for each explained row."""
-    parts = [why.summary, why.baseline, why.contributions.add_prefix("contribution_")]
+    parts = [
+        explanation.summary,
+        explanation.baseline,
+        explanation.contributions.add_prefix("contribution_"),
+    ]
     frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     return with_carried(frame, carried)
 
 
-def explanation_items(why: "Explanation", carried: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def explanation_items(
+    explanation: "Explanation", carried: pd.DataFrame
+) -> Iterator[dict[str, Any]]:
     """Yield each row's explanation as plain data."""
-    neighbours = records(why.neighbors.drop(columns="query"))
-    count = len(why.neighbors) // len(why.summary)
-    frames = {"values": why.values, "carried": carried, "contributions": why.contributions}
-    summary = why.summary.assign(baseline=why.baseline.to_numpy())
-    streams = {key: records(frame) for key, frame in frames.items() if frame.shape[1]}
+    neighbours = records(explanation.neighbors.drop(columns="query"))
+    n_neighbours = len(explanation.neighbors) // len(explanation.summary)
+    frames = {
+        "values": explanation.values,
+        "carried": carried,
+        "contributions": explanation.contributions,
+    }
+    sections = {key: records(frame) for key, frame in frames.items() if frame.shape[1]}
+    summary = explanation.summary.assign(baseline=explanation.baseline.to_numpy())
     for item in records(summary):
-        parts = {key: next(stream) for key, stream in streams.items()}
-        yield item | parts | {"neighbors": [next(neighbours) for _ in range(count)]}
+        for key, lines in sections.items():
+            item[key] = next(lines)
+        item["neighbors"] = [next(neighbours) for _ in range(n_neighbours)]
+        yield item
 
 
 def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Iterate over a frame's lines, each as a dict by the columns' names."""
     names = list(frame.columns)
     return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
 

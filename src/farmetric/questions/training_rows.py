@@ -1,5 +1,11 @@
-"""Whether rows are training rows, which would flatter a score and be their own evidence."""
+"""Detect queries that are training rows, whose own targets would leak into answers and scores.
 
+A query counts as a training row if it lies on one in the learned space. Under a few columns of
+categories nearly every row does so by chance, so the share of such queries is compared with the
+share of duplicates among the training rows themselves.
+"""
+
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,79 +18,108 @@ from farmetric.data.tables import Table
 from farmetric.data.tables.cells import canonical_text
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import SERIAL, ThreadPool
-from farmetric.predictor.model import Model
-from farmetric.table_metric.model import TableMetric
+from farmetric.predictor.capabilities import StoresTable
 
-_PROBES = 200
 # In the learned space, where neighbours are about 1 apart, float32 rounds by less than this.
 SAME_PLACE = 1e-4
-# Of 200 rows, chance does not put so much larger a share on top of training rows.
-_SURPLUS = 0.25
 # From this `training_share`, a map or a score is noticeably too good.
 MANY_SEEN = 0.1
 
-_usual: WeakKeyDictionary[Model | TableMetric, float] = WeakKeyDictionary()
 
+@dataclass(frozen=True, eq=False)
+class _Probe:
+    """A probe estimates from a sample what share of some rows lie on training rows.
 
-def seen_share(model: Model | TableMetric, table: Table, truth: pd.Series) -> float:
-    """About what share of the rows are training rows; 0 if chance explains the likeness."""
-    queries = model.embed(table.take(sample_rows(table.n_rows, _PROBES)), quiet=True)
-    share = float(np.mean(model.row_store.index.nearest(queries, 1)[0] < SAME_PLACE))
-    same_targets = np.array_equal(truth, np.asarray(model.row_store.labels, object))
-    return (
-        share if share >= _usual_share(model) + _SURPLUS or (share == 1 and same_targets) else 0.0
-    )
-
-
-def training_share(model: Model | TableMetric, points: Array) -> float | None:
-    """The share of these points that are training rows, or None if equal rows are too usual."""
-    distances, _ = model.row_store.index.nearest(points[sample_rows(len(points), _PROBES)], 1)
-    share, usual = float(np.mean(distances < SAME_PLACE)), _usual_share(model)
-    return None if usual >= _SURPLUS else max(share - usual, 0)
-
-
-def warn_of_own_rows(
-    model: Model | TableMetric,
-    ids: pd.Index,
-    queries: Array,
-    pool: ThreadPool = SERIAL,
-    nearest: Array | None = None,
-) -> None:
-    """Say which rows equal a training row, unless only chance ties them to one of another id.
-
-    ``nearest`` are their distances to the nearest training row, if those are known already.
+    Attributes
+    ----------
+    n_rows : int
+        The size of a sample.
+    margin : float
+        In such a sample, chance does not raise the share by this much.
     """
-    nearest = (
-        model.row_store.index.nearest(queries, 1, pool)[0][:, 0] if nearest is None else nearest
+
+    n_rows: int = 200
+    margin: float = 0.25
+    _duplicate_shares: WeakKeyDictionary[StoresTable, float] = field(
+        default_factory=WeakKeyDictionary
     )
-    equal = nearest < SAME_PLACE
-    if equal.any():
-        own = model.row_store.position_by_id.reindex(
-            ids.map(canonical_text), fill_value=-1
-        ).to_numpy()
-        is_own = (own >= 0) & (np.linalg.norm(queries - model.points[own], axis=1) < SAME_PLACE)
-        equal[equal] = is_own[equal] | ~_are_common(model, queries[equal], pool)
-    if equal.any():
+
+    def duplicate_share(self, model: StoresTable, pool: ThreadPool = SERIAL) -> float:
+        """Return the share of the training rows that equal another. It is cached for each model."""
+        if model not in self._duplicate_shares:
+            rows = np.arange(model.n_rows)[sample_rows(model.n_rows, self.n_rows)]
+            distances, _ = model.row_store.index.nearest(model.points[rows], 1, pool, rows)
+            self._duplicate_shares[model] = float(np.mean(distances < SAME_PLACE))
+        return self._duplicate_shares[model]
+
+    def has_many_duplicates(self, model: StoresTable, pool: ThreadPool = SERIAL) -> bool:
+        """Tell whether duplicates are so common that to equal a training row means nothing."""
+        return self.duplicate_share(model, pool) >= self.margin
+
+
+_PROBE = _Probe()
+
+
+def seen_share(model: StoresTable, table: Table, truth: pd.Series) -> float:
+    """Estimate the share of a table's rows that are training rows. It is 0 if chance explains it.
+
+    ``truth`` holds the rows' targets, which show the training table itself even among duplicates.
+    """
+    points = model.embed(table.take(sample_rows(table.n_rows, _PROBE.n_rows)), quiet=True)
+    share = _share_on_training_rows(model, points)
+    has_same_targets = np.array_equal(truth, np.asarray(model.row_store.labels, object))
+    is_beyond_chance = share >= _PROBE.duplicate_share(model) + _PROBE.margin
+    is_training_table = share == 1 and has_same_targets
+    return share if is_beyond_chance or is_training_table else 0.0
+
+
+def training_share(model: StoresTable, points: Array) -> float | None:
+    """Estimate the share of these points that are training rows, or None amid many duplicates."""
+    share = _share_on_training_rows(model, points[sample_rows(len(points), _PROBE.n_rows)])
+    if _PROBE.has_many_duplicates(model):
+        return None
+    return max(share - _PROBE.duplicate_share(model), 0)
+
+
+def warn_of_training_rows(
+    model: StoresTable,
+    ids: pd.Index,
+    points: Array,
+    pool: ThreadPool = SERIAL,
+    distances: Array | None = None,
+) -> None:
+    """Warn of the queries that equal a training row, unless it has another id and may be chance.
+
+    ``distances`` are those from the ``points`` to the nearest training row, if they are known.
+    """
+    if distances is None:
+        distances = model.row_store.index.nearest(points, 1, pool)[0][:, 0]
+    is_equal = distances < SAME_PLACE
+    if not is_equal.any():
+        return
+    position_by_id = model.row_store.position_by_id
+    same_id_rows = position_by_id.reindex(ids.map(canonical_text), fill_value=-1).to_numpy()
+    distances_to_same_id = np.linalg.norm(points - model.points[same_id_rows], axis=1)
+    is_same_row = (same_id_rows >= 0) & (distances_to_same_id < SAME_PLACE)
+    is_reported = is_equal.copy()
+    is_reported[is_equal] = is_same_row[is_equal] | ~_are_common(model, points[is_equal], pool)
+    if is_reported.any():
         warn(
-            f"Rows that equal a training row: {quote_list(ids[equal], 3)}. A training row is its "
-            "own nearest neighbour, so its known target sways its prediction and its reasons.",
+            f"Rows that equal a training row: {quote_list(ids[is_reported], 3)}. A training row is "
+            "its own nearest neighbour, so its known target sways its prediction and its reasons.",
             StoredRowWarning,
         )
 
 
-def _are_common(model: Model | TableMetric, points: Array, pool: ThreadPool) -> Array:
-    """Whether rows of other subjects lie at these stored points too, as blank records do."""
-    if _usual_share(model, pool) >= _SURPLUS:
+def _share_on_training_rows(model: StoresTable, points: Array) -> float:
+    distances, _ = model.row_store.index.nearest(points, 1)
+    return float(np.mean(distances < SAME_PLACE))
+
+
+def _are_common(model: StoresTable, points: Array, pool: ThreadPool) -> Array:
+    """Mark the stored points at which unrelated rows can lie too, as blank records do."""
+    if _PROBE.has_many_duplicates(model, pool):
         return np.ones(len(points), bool)
     distances, rows = model.row_store.index.nearest(points, 2, pool)
     is_blank = model.rows.frame(rows[:, 0]).isna().all(axis=1)
     return np.asarray((distances[:, 1] < SAME_PLACE) | is_blank)
-
-
-def _usual_share(model: Model | TableMetric, pool: ThreadPool = SERIAL) -> float:
-    """Under a few columns of categories nearly every row equals another, in training as later."""
-    if model not in _usual:
-        own = np.arange(len(model.points))[sample_rows(len(model.points), _PROBES)]
-        distances, _ = model.row_store.index.nearest(model.points[own], 1, pool, own)
-        _usual[model] = float(np.mean(distances < SAME_PLACE))
-    return _usual[model]

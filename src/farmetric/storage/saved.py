@@ -1,36 +1,58 @@
-"""A model file's checked contents. Handling them needs no scikit-learn, which is slow to import."""
+"""Read and write the contents of a model file, and check them when they are read.
+
+Nothing here needs scikit-learn, which is slow to import. `model_file` converts between these
+contents and an estimator.
+"""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from farmetric import __version__
 from farmetric._core.array_checks import require
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import one_line
-from farmetric.distillation.model import Compact
-from farmetric.embeddings.model import Adapter
-from farmetric.predictor.columns.record import Selection, check_path
+from farmetric.predictor.capabilities import (
+    Capability,
+    HasColumns,
+    InputColumns,
+    StoresRows,
+    require_capability,
+)
+from farmetric.predictor.columns.record import check_path
 from farmetric.predictor.model import Model
 from farmetric.storage import archive, layout
 from farmetric.storage.codec import check_type, decode, encode
 from farmetric.storage.facts import check_facts
 from farmetric.storage.migrations.manifest import upgrade_manifest
 from farmetric.storage.migrations.records import upgrade_facts, upgrade_records
-from farmetric.table_metric.model import TableMetric
 
-_ZIP_START = b"PK\x03\x04"
-_WITH_COLUMNS = Model, Compact, Selection, TableMetric
+_ZIP_SIGNATURE = b"PK\x03\x04"
 
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """``name`` is the estimator's class, and ``fitted`` its attributes by their names in a file."""
+    """This holds the contents of a model file.
+
+    Attributes
+    ----------
+    path : str
+    name : str
+        The name of the estimator's class.
+    parameters : dict
+        The arguments of its constructor.
+    fitted : dict
+        Its fitted attributes, by their names without the underscores at either end.
+    output : str or None
+        The container that ``set_output`` chose for ``transform``.
+    facts : dict
+        What a front end recorded about the fit, such as the name of the target.
+    """
 
     path: str
     name: str
@@ -41,8 +63,14 @@ class Saved:
 
     @property
     def record(self) -> Any:
-        """All that the estimator learned, unless it is a `FARM` or `FARMCV`."""
+        """Return the estimator's fitted record, or None for a `FARM` or `FARMCV`."""
         return self.fitted.get("record")
+
+    def require(
+        self, capability: Callable[..., Capability], action: str = "this command"
+    ) -> Capability:
+        """Return the record if it has this capability, or raise an InputError naming the file."""
+        return require_capability(self.record, capability, action, self.name, self.path)
 
     @property
     def n_jobs(self) -> int | None:
@@ -51,48 +79,40 @@ class Saved:
 
     @property
     def is_named(self) -> bool:
-        """Whether the training table had names."""
-        if isinstance(self.record, _WITH_COLUMNS):
-            return self.record.columns.encoding.named
-        if isinstance(self.record, Adapter):
-            return bool(self.record.names)
-        return self.fitted["feature_names_in"] is not None
+        """Tell whether the training table had column names."""
+        return self._input_columns.is_named
 
     @property
     def kinds(self) -> dict[str, str]:
-        """The training table's columns in their order, and what each was read as."""
-        if isinstance(self.record, _WITH_COLUMNS):
-            schema = self.record.columns.schema
-            return dict(zip(schema.names, schema.kinds, strict=True))
-        if isinstance(self.record, Adapter):
-            names = self.record.names or ("x0",)
-            return dict.fromkeys(names, "vector" if len(names) == 1 else "number")
-        numbered = (f"x{position}" for position in range(self.fitted["n_features_in"]))
-        return dict.fromkeys(
-            self.fitted["feature_names_in"] if self.is_named else numbered, "number"
-        )
+        """Return the kind that each column of the training table was read as, in their order."""
+        return dict(self._input_columns.kinds)
 
     @property
     def needed(self) -> list[str]:
-        """The columns that the model uses."""
-        if isinstance(self.record, _WITH_COLUMNS):
-            return list(self.record.columns.encoding.names)
-        names = list(self.kinds)
-        if isinstance(self.record, Adapter):
-            return names
-        return [names[position] for position in self.fitted["metric"].inputs]
+        """Return the columns that the model uses."""
+        return list(self._input_columns.needed)
+
+    @cached_property
+    def _input_columns(self) -> InputColumns:
+        if self.record is None:
+            return _linear_input_columns(self.fitted)
+        if isinstance(self.record, HasColumns):
+            return InputColumns.of(self.record.columns)
+        input_columns: InputColumns = self.record.input_columns
+        return input_columns
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
+    """Read a model file of any format up to the current one, or raise an InputError."""
     name = os.fspath(path)
     with open(path, "rb") as stream:
-        reader, manifest = _open(stream, name)
+        reader, manifest = _open_archive(stream, name)
         with damage(name):
-            return _contents(name, upgrade_manifest(manifest), reader)
+            return _decode_contents(name, upgrade_manifest(manifest), reader)
 
 
 def write(saved: Saved, path: str | os.PathLike[str]) -> None:
-    """In the current format, whole or not at all."""
+    """Write a model file in the current format, atomically."""
     arrays: list[Array] = []
     records: dict[int, int] = {}
 
@@ -109,65 +129,83 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
         "facts": section(saved.facts),
         "fitted": section(saved.fitted),
     }
-    holds_rows = isinstance(saved.record, Model | Adapter | TableMetric)
+    holds_rows = isinstance(saved.record, StoresRows)
     archive.write(path, manifest, arrays, holds_rows)
 
 
 @contextmanager
 def damage(path: str) -> Iterator[None]:
-    """Bad bytes raise a dozen kinds of error in zipfile, zlib, json and NumPy; all mean this."""
+    """Report any error within the block as damage to the file.
+
+    Bad bytes raise a dozen kinds of error in zipfile, zlib, json and NumPy.
+    """
     try:
         yield
     except (MemoryError, ImportError):
         raise
     except Exception as error:
-        why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        why = one_line(why[:120]).rstrip(". ")
-        if why == "File is not a zip file":
-            why = "its end is missing"
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        reason = one_line(reason[:120]).rstrip(". ")
         raise InputError(
-            f"{path!r} is damaged or incomplete ({why}). Copy it again, or fit the model again."
+            f"{path!r} is damaged or incomplete ({reason}). Copy it again, or fit the model again."
         ) from error
 
 
-def _open(stream: IO[bytes], path: str) -> tuple[archive.ArchiveReader, dict[str, Any]]:
-    foreign = InputError(
+def _open_archive(stream: IO[bytes], path: str) -> tuple[archive.ArchiveReader, dict[str, Any]]:
+    """Return a reader and the manifest, if this is a model file that this version can load."""
+    not_a_model = InputError(
         f"{path!r} is not a farmetric model file. Give one that `farmetric fit` or "
         "farmetric.save wrote."
     )
     if not stream.seekable():
         raise InputError(f"{path!r} is a pipe, and a model cannot be read from one. Give a file.")
-    if stream.read(len(_ZIP_START)) != _ZIP_START:
-        raise foreign
+    if stream.read(len(_ZIP_SIGNATURE)) != _ZIP_SIGNATURE:
+        raise not_a_model
     with damage(path):
-        zipped = ZipFile(stream)
+        zipped = _open_zip(stream)
     if archive.MANIFEST not in zipped.namelist():
-        raise foreign
-    if why := archive.excess(zipped):
-        raise InputError(f"{path!r} is too large to load: {why}. Fit on fewer rows.")
+        raise not_a_model
+    if excess := archive.excess(zipped):
+        raise InputError(f"{path!r} is too large to load: {excess}. Fit on fewer rows.")
     reader = archive.ArchiveReader(zipped)
     with damage(path):
         manifest = reader.manifest()
     if not isinstance(manifest, dict) or manifest.get("application") != layout.APPLICATION:
-        raise foreign
-    version = manifest.get("format")
-    with damage(path):
-        if type(version) is not int or version < 1:
-            raise InputError("it has no format number")
-    if version > layout.FORMAT:
-        raise InputError(
-            f"{path!r} has the newer format {version}, and farmetric {__version__} reads up to "
-            f"format {layout.FORMAT}. Upgrade farmetric."
-        )
+        raise not_a_model
+    _check_format(manifest.get("format"), path)
     return reader, manifest
 
 
-def _contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader) -> Saved:
+def _open_zip(stream: IO[bytes]) -> ZipFile:
+    """Open a stream that starts as a zip file does."""
+    try:
+        return ZipFile(stream)
+    except BadZipFile as error:
+        # This looks for the record that ends a zip file.
+        if not is_zipfile(stream):
+            raise InputError("its end is missing") from error
+        raise
+
+
+def _check_format(number: Any, path: str) -> None:
+    with damage(path):
+        if type(number) is not int or number < 1:
+            raise InputError("it has no format number")
+    if number > layout.FORMAT:
+        raise InputError(
+            f"{path!r} has the newer format {number}, and farmetric {__version__} reads up to "
+            f"format {layout.FORMAT}. Upgrade farmetric."
+        )
+
+
+def _decode_contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader) -> Saved:
+    """Decode a manifest's sections, migrate them to the current format, and check them."""
     # Two parts may share an array, which is then read once.
-    array, records = cache(reader.array), dict[int, Any]()
+    read_array = cache(reader.array)
+    records: dict[int, Any] = {}
 
     def section(name: str) -> dict[str, Any]:
-        return {key: decode(node, array, records) for key, node in manifest[name].items()}
+        return {key: decode(node, read_array, records) for key, node in manifest[name].items()}
 
     name = manifest["estimator"]
     if name not in layout.ESTIMATORS:
@@ -177,27 +215,48 @@ def _contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader
     if manifest["format"] < layout.FORMAT:
         facts = upgrade_facts(facts)
         fitted = upgrade_records(manifest["format"], name, fitted, facts)
-    hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[name].items()}
-    fitted = {key: fitted[key] for key in hints}
-    for key, hint in hints.items():
-        check_type(fitted[key], hint, key)
-    if (record := fitted.get("record")) is None:
-        _check_linear(fitted)
-    else:
-        record.check()
-    if isinstance(record, Model):
-        require(record.target.estimator_name == name, "the targets")
+    fitted = _checked_attributes(name, fitted)
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise InputError(f"it asks for an unknown output, {manifest['output']!r}")
     check_facts(facts)
     return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)
 
 
+def _checked_attributes(estimator_name: str, fitted: dict[str, Any]) -> dict[str, Any]:
+    """Return the fitted attributes that this estimator has, after checking types and shapes."""
+    hints = {key.strip("_"): hint for key, hint in layout.ESTIMATORS[estimator_name].items()}
+    fitted = {key: fitted[key] for key in hints}
+    for key, hint in hints.items():
+        check_type(fitted[key], hint, key)
+    record = fitted.get("record")
+    if record is None:
+        _check_linear(fitted)
+    else:
+        record.check()
+    if isinstance(record, Model):
+        # A classifier and a regressor have the same type of record.
+        require(record.target.estimator_name == estimator_name, "the targets")
+    return fitted
+
+
 def _check_linear(fitted: dict[str, Any]) -> None:
-    """A `FARM` or `FARMCV` has its attributes in place of a record."""
+    """Check the attributes that a `FARM` or `FARMCV` has in place of a record."""
     width = fitted["n_features_in"]
-    if (names := fitted["feature_names_in"]) is not None:
-        require(names.shape == (width,) and all(isinstance(n, str) for n in names), "the names")
+    names = fitted["feature_names_in"]
+    if names is not None:
+        require(
+            names.shape == (width,) and all(isinstance(name, str) for name in names), "the names"
+        )
     if "path" in fitted:
         check_path(fitted["path"], width)
     require(fitted["metric"].n_inputs == width, "the metric's inputs")
+
+
+def _linear_input_columns(fitted: dict[str, Any]) -> InputColumns:
+    """Describe the input of a `FARM` or `FARMCV`, whose columns are all numbers."""
+    given_names = fitted["feature_names_in"]
+    numbered = (f"x{position}" for position in range(fitted["n_features_in"]))
+    kinds = dict.fromkeys(numbered if given_names is None else given_names, "number")
+    names = list(kinds)
+    needed = tuple(names[position] for position in fitted["metric"].inputs)
+    return InputColumns(kinds, needed, is_named=given_names is not None)

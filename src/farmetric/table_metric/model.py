@@ -1,26 +1,26 @@
-"""What `FARMMetric` has learned: the paper's metric for a raw table, its rows and its score."""
+"""A `TableMetric` is the record of `FARMMetric`: the paper's metric, for a raw table."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import DEFAULT_ID_NAME
-from farmetric.data.row_store import RowStore, store_ids
+from farmetric.data.row_store import store_ids
 from farmetric.data.tables import StoredRows, Table
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL, ThreadPool
+from farmetric.predictor.capabilities import Refusal, StoresTable
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.table_metric.unseen import embed
 
-# The paper's.
+# The paper scores a metric by the vote of this many neighbours.
 N_NEIGHBORS = 3
+# The title of each `Score.measure`.
 MEASURES = {
     "error": "3-NN error",
     "rmse": "3-NN RMSE",
@@ -30,7 +30,23 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class Score:
-    """One of the `MEASURES` on ``count`` held-out rows or comparisons. Lower is better."""
+    """A score compares the learned metric with two baselines on held-out data. Lower is better.
+
+    Attributes
+    ----------
+    measure : str
+        A key of `MEASURES`.
+    count : int
+        The number of held-out rows or comparisons.
+    learned, standard_error : float
+        The measure under the learned metric, and its standard error.
+    euclidean : float
+        The measure under the Euclidean distance.
+    guessing : float
+        The measure of a guess that ignores the columns.
+    beats_chance : bool
+        Whether the learned metric is significantly better than chance.
+    """
 
     measure: str
     count: int
@@ -43,73 +59,112 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class HeldOutMap:
-    """Some stored rows, each placed by a metric that had not learned from it."""
+    """This map shows some stored rows, each placed by a metric that had not learned from it.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        Their positions among the stored rows.
+    points : ndarray of shape (len(rows), 1 or 2)
+    """
 
     rows: Indices
     points: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class TableMetric:
-    """``metric`` is that of the chosen variant. ``weights`` is w, for each column of the table."""
+class TableMetric(StoresTable):
+    """A table metric holds a learned distance, its training rows and its held-out score.
+
+    Attributes
+    ----------
+    columns : Columns
+    metric : Metric
+        The metric of the chosen variant.
+    weights : ndarray of shape (n_columns,)
+        The paper's w, for each column of the table.
+    points : ndarray of shape (n_rows, n_dimensions)
+        The stored rows in the learned space.
+    rows : StoredRows
+        Their kept columns, as they were given.
+    ids : StoredRows or None
+        Their ids, or None if they go by position.
+    target : Classes, Numbers or None
+        It is None if the metric learned from comparisons.
+    score : Score or None
+        It is None if there was too little to hold out.
+    held_out : HeldOutMap or None
+    frequencies : ndarray of shape (n_columns,) or None
+        The share of the resamples that kept each column, if there were any.
+    carried : StoredRows or None
+        The columns that are stored only to be shown.
+    unseen_radii : ndarray or None
+        For each kept column, how far an unseen value lies from the centre. Formats 1 to 3 lack it.
+    arguments : FitArguments
+    """
+
+    refusal = Refusal(
+        for_file="a metric alone, which serves `transform`, `similar`, `inspect` and `report`. "
+        "To predict or to add rows, make the model with `farmetric fit`."
+    )
 
     columns: Columns
     metric: Metric
     weights: Floats
-    # The training rows: in the learned space, as they were given, and their names if they had any.
     points: Floats
     rows: StoredRows
     ids: StoredRows | None
-    # None where it learned from comparisons.
     target: Classes | Numbers | None
-    # None where there was too little to hold out.
     score: Score | None
     held_out: HeldOutMap | None
-    # The share of the resamples that kept each column, if there were any.
     frequencies: Floats | None
     carried: StoredRows | None = None
-    # For each kept column, how far an unseen value lies from the centre. Formats 1 to 3 lack it.
     unseen_radii: Floats | None = None
     arguments: FitArguments = field(default_factory=FitArguments)
 
-    def check(self) -> None:
-        n_rows, width = len(self.points), self.columns.encoding.n_columns
-        if self.target is not None:
-            self.target.check(n_rows)
-        self.arguments.check(n_rows)
-        self.columns.check_stored(self.metric, self.row_store)
-        by_column = (each for each in (self.weights, self.frequencies) if each is not None)
-        require(all(is_finite(each, width) for each in by_column), "the weights")
-        radii = self.unseen_radii
-        require(radii is None or is_finite(radii, len(self.columns.encoding.names)), "the metric")
-        require(self.score is None or self.score.measure in MEASURES, "the score")
-        if (held_out := self.held_out) is not None:
-            count, flat = len(held_out.rows), min(2, held_out.points.shape[-1])
-            fits = count and flat and are_indices(held_out.rows, n_rows, count)
-            require(fits and is_finite(held_out.points, count, flat), "the map")
+    @property
+    def n_learned(self) -> int:
+        return self.n_rows
 
     @property
-    def row_ids(self) -> pd.Index:
-        return self.row_store.row_ids
+    def fit_arguments(self) -> FitArguments:
+        return self.arguments
 
-    @cached_property
-    def row_store(self) -> RowStore:
-        labels = None if self.target is None else self.target.shown(np.arange(len(self.points)))
-        return RowStore(self.points, self.ids, labels, self.rows, self.carried)
+    def why_no_refit(self) -> str | None:
+        if self.target is None:
+            return "it does not store the comparisons that it learned from"
+        return None
 
-    def numbered(self, numbers: Any) -> "TableMetric":
+    def numbered(self, numbers: Any) -> Self:
         return replace(self, ids=store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME)))
-
-    def query_ids(self, X: Any, table: Table) -> pd.Index:
-        return self.columns.query_ids(self.ids, X, table)
 
     def embed(self, table: Table, pool: ThreadPool = SERIAL, quiet: bool = False) -> Array:
         return embed(table, self.columns.encoding, self.metric, self.unseen_radii, pool, quiet)
 
+    def check(self) -> None:
+        """Raise a ValueError that names the first field which does not fit the others."""
+        encoding = self.columns.encoding
+        if self.target is not None:
+            self.target.check(self.n_rows)
+        self.arguments.check(self.n_rows)
+        self.columns.check_stored(self.metric, self.row_store)
+        for by_column in (self.weights, self.frequencies):
+            require(by_column is None or is_finite(by_column, encoding.n_columns), "the weights")
+        radii = self.unseen_radii
+        require(radii is None or is_finite(radii, len(encoding.names)), "the metric")
+        require(self.score is None or self.score.measure in MEASURES, "the score")
+        if self.held_out is not None:
+            n_held_out = len(self.held_out.rows)
+            n_dimensions = min(2, self.held_out.points.shape[-1])
+            require(
+                n_held_out
+                and n_dimensions
+                and are_indices(self.held_out.rows, self.n_rows, n_held_out)
+                and is_finite(self.held_out.points, n_held_out, n_dimensions),
+                "the map",
+            )
+
 
 def vote(target: Target, neighbours: Array) -> Array:
-    """The nearest three rows' mean or commonest class. The nearest row breaks a tie."""
-    values = target.values[neighbours[:, :N_NEIGHBORS]]
-    if isinstance(target, Numbers):
-        return np.asarray(values.mean(axis=1))
-    return np.where(values[:, -1] == values[:, values.shape[1] // 2], values[:, -1], values[:, 0])
+    """Predict each row from the first `N_NEIGHBORS` of its ``neighbours``, nearest first."""
+    return target.unweighted_vote(neighbours[:, :N_NEIGHBORS])

@@ -1,4 +1,4 @@
-"""The trees behind `explain(fast=True)`, which are taught once for each fitted model."""
+"""Cache the trees behind `explain(fast=True)`, which are distilled once for each fitted model."""
 
 import threading
 from weakref import WeakKeyDictionary
@@ -16,13 +16,15 @@ _lock = threading.Lock()
 
 
 def student_of(model: Model | Compact, n_jobs: int | None, effort: Effort) -> Student:
+    """Return trees that follow the model. They are fitted again only if the effort has changed."""
     if isinstance(model, Compact):
         return model.student
     with _lock:
-        if model not in _students or _students[model][0] != effort:
-            with threads(n_jobs) as pool:
-                _students[model] = (
-                    effort,
-                    explainer(model, background_rows(model, effort), pool, effort),
-                )
-        return _students[model][1]
+        if model in _students:
+            cached_effort, student = _students[model]
+            if cached_effort == effort:
+                return student
+        with threads(n_jobs) as pool:
+            student = explainer(model, background_rows(model, effort), pool, effort)
+        _students[model] = (effort, student)
+        return student

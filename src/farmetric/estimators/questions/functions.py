@@ -1,4 +1,4 @@
-"""The public questions, which are put to the record that an estimator holds."""
+"""These public functions put a question to the record that an estimator holds."""
 
 from numbers import Integral
 from typing import Any
@@ -63,12 +63,13 @@ def similar(
     if X is not None and ids is not None:
         raise InputError("Pass either new rows as X or training rows as ids, not both.")
     _check_count("n_neighbors", n_neighbors)
-    lookup, [X] = Lookup.of(record, where), in_memory(X)
+    lookup = Lookup.of(record, where)
+    [X] = in_memory(X)
     with threads(model.n_jobs) as pool:
         if X is not None:
             return lookup.of_new(X, int(n_neighbors), pool).warn_and_unwrap()
-        own = np.arange(len(lookup.row_store.points)) if ids is None else lookup.positions(ids)
-        return lookup.of_stored(own, int(n_neighbors), pool)
+        rows = np.arange(len(lookup.row_store.points)) if ids is None else lookup.positions(ids)
+        return lookup.of_stored(rows, int(n_neighbors), pool)
 
 
 def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Explanation:
@@ -83,7 +84,7 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
         The class whose probability the contributions add up to. By default the model's
         ``positive_``, or if it has none each row's predicted class.
     fast : bool, default=False
-        Take the contributions from trees that follow the model, which are taught in some seconds
+        Take the contributions from trees that follow the model, which are fitted in some seconds
         at the first call. They still add up to the model's own answer. A compact model is always
         explained by its own trees.
 
@@ -106,11 +107,11 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     >>> bool(np.isclose(total, why.summary["probability"][61]))
     True
     """
-    record, [X] = fitted_record(model, "explain"), in_memory(X)
+    record = fitted_record(model, "explain")
+    [X] = in_memory(X)
     student = student_of(record, model.n_jobs, model.effort) if fast else None
-    return explain_rows(
-        record, X, label, model.n_jobs, model.effort, student=student
-    ).warn_and_unwrap()
+    answer = explain_rows(record, X, label, model.n_jobs, model.effort, student=student)
+    return answer.warn_and_unwrap()
 
 
 def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
@@ -133,7 +134,8 @@ def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
         ``given`` and the ``expected`` target, ``doubt``, and in ``neighbors`` the ids of those of
         its five nearest rows that disagree with it. Then its kept and carried columns. For classes
         the doubt is the probability of any other class than the given one. For a number it is the
-        miss over half the width of the 90% range, so about a tenth of sound rows are above 1.
+        absolute residual over half the width of the 90% range, so about a tenth of sound rows are
+        above 1.
 
     Warns
     -----
@@ -150,7 +152,8 @@ def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
     [[7, 0]]
     """
     record = fitted_model(model, "suspects")
-    _check_count("n", 1 if n is None else n)
+    if n is not None:
+        _check_count("n", n)
     with threads(model.n_jobs) as pool:
         return rank_suspects(record, held_out(record, pool), n, pool)
 
@@ -210,15 +213,14 @@ def counterfactuals(
     >>> counterfactuals(model, X.iloc[[61]], want=2, n=1)["prediction"].tolist()
     [2]
     """
-    record, [X] = fitted_model(model, "counterfactuals"), in_memory(X)
+    record = fitted_model(model, "counterfactuals")
+    [X] = in_memory(X)
     _check_count("n", n)
-    goal, limits = (
-        Goal.of(record.target, want),
-        freedoms(record, fixed, increase_only, decrease_only, free),
-    )
+    goal = Goal.of(record.target, want)
+    limits = freedoms(record, fixed, increase_only, decrease_only, free)
     with threads(model.n_jobs) as pool:
-        found = find_alternatives(record, X, goal, limits, n, pool).warn_and_unwrap()
-    return as_frame(record, record.query_ids(X, as_table(X)), found)
+        alternatives = find_alternatives(record, X, goal, limits, n, pool).warn_and_unwrap()
+    return as_frame(record, record.query_ids(X, as_table(X)), alternatives)
 
 
 def _check_count(name: str, count: Any) -> None:

@@ -1,9 +1,12 @@
 """A target is what a model predicts. It owns everything that depends on its kind.
 
-`base.Target` lists what the rest of the library may ask. Each kind has a folder with its `Target`,
-the `Stack` that makes its predictions and ranges, and the `StackFitter` that fits that stack.
+Read `base.Target` first: it lists what the rest of the library may ask. Each kind has a folder with
+its `Target`, the `Stack` that makes its predictions and ranges, and the `StackFitter` that fits
+that stack.
 
-A new kind of target subclasses those three. ``tests/predictor/test_seams.py`` has one for
+A new kind of target subclasses those three. With the abstract methods it can be fitted, and can
+predict. Each further feature, such as counterfactuals, has a few methods of its own, which raise an
+error until the new kind defines them. ``tests/predictor/test_seams.py`` has a minimal target for
 multi-label data.
 """
 

@@ -1,4 +1,4 @@
-"""For each row, a few small sets of changes that would give it a wanted prediction."""
+"""Find for each row a few small sets of changes that would give it a wanted prediction."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,27 +22,39 @@ from farmetric.search.index import Index
 NO_CAUSE = (
     "These changes describe the model, and are no causes: making them need not change the outcome."
 )
-# The nearest rows that lend their cells, and after those every fourth of a wider region.
-_DONORS, _STRIDE, _REGION = 32, 4, 1024
 
 
 @dataclass(frozen=True, eq=False)
 class Alternatives:
-    """A line each: its row's position, its kept cells, which of those changed, and its answer."""
+    """These are the counterfactuals of some rows. All but ``originals`` have a line for each.
+
+    Attributes
+    ----------
+    queries : ndarray of int
+        The position of the row that it is for, in ascending order.
+    cells : DataFrame
+        Its kept columns.
+    changed : ndarray of bool
+        Which of those differ from the row's.
+    predictions : ndarray
+    originals : DataFrame
+        The kept columns of each row that was asked about.
+    """
 
     queries: Array
     cells: pd.DataFrame
     changed: Array
     predictions: Array
-    # Each asked row's own kept cells.
     originals: pd.DataFrame
 
     def changes(self, line: int) -> list[str]:
-        before, after = self.originals.iloc[[self.queries[line]]], self.cells.iloc[[line]]
+        """Write each change of one counterfactual, such as "age: 30 → 45"."""
+        before = self.originals.iloc[[self.queries[line]]]
+        after = self.cells.iloc[[line]]
         return [
-            f"{after.columns[i]}: {format_cell_in_words(before.iat[0, i])} → "
-            f"{format_cell_in_words(after.iat[0, i])}"
-            for i in np.flatnonzero(self.changed[line])
+            f"{after.columns[column]}: {format_cell_in_words(before.iat[0, column])} → "
+            f"{format_cell_in_words(after.iat[0, column])}"
+            for column in np.flatnonzero(self.changed[line])
         ]
 
 
@@ -54,77 +66,110 @@ def find_alternatives(
     freedoms: Array,
     count: int,
     pool: ThreadPool,
-    own: int | None = None,
+    excluded: int | None = None,
 ) -> Alternatives:
-    """``own`` is a stored row that neither lends a cell nor is a neighbour."""
-    table, encoding = model.completed(as_table(X), quiet=False), model.columns.encoding
-    ids, points = model.query_ids(X, table), model.embed(table, pool)
+    """Find up to ``count`` counterfactuals for each row of X.
+
+    The stored row at the position ``excluded`` is neither a donor nor a neighbour.
+    """
+    table = model.completed(as_table(X), quiet=False)
+    encoding = model.columns.encoding
+    ids = model.query_ids(X, table)
+    points = model.embed(table, pool)
     originals = as_stored(model, table)
-    examples = goal.examples(model.target) & (model.target.weights > 0)
-    index = model.neighbourhood.index.restricted_to(examples & (np.arange(model.n_rows) != own))
+    may_donate = goal.examples & (model.target.weights > 0) & (np.arange(model.n_rows) != excluded)
+    donor_index = model.neighbourhood.index.restricted_to(may_donate)
 
     def search(row: int) -> tuple[pd.DataFrame, Array]:
-        first = originals.iloc[[row]]
-        donors = _donors(model, index, points[row], first, freedoms)
-        frame = pd.concat([first.astype(object), model.rows.frame(donors).astype(object)])
+        """Return the cells of one row's counterfactuals, and a mask of the changed ones."""
+        original = originals.iloc[[row]]
+        donors = _choose_donors(model, donor_index, points[row], original, freedoms)
+        frame = pd.concat([original.astype(object), model.rows.frame(donors).astype(object)])
         cells = encoding.cells(Table(frame.infer_objects(), encoding.names, True))
-        numbers, rows = cells.matrix.block(slice(None)), model.encode_cells(cells)
-        found = BeamSearch(model, goal, freedoms, rows, numbers, own, SERIAL).best(count)
-        return pd.DataFrame(
-            np.take_along_axis(frame.to_numpy(), found, axis=0), dtype=object
-        ), found > 0
+        numbers = cells.matrix.block(slice(None))
+        rows = model.encode_cells(cells)
+        solutions = BeamSearch(model, goal, freedoms, rows, numbers, excluded, SERIAL).best(count)
+        new_cells = np.take_along_axis(frame.to_numpy(), solutions, axis=0)
+        return pd.DataFrame(new_cells, dtype=object), solutions > 0
 
     frames, masks = zip(*pool.map(search, range(table.n_rows)), strict=True)
-    queries = np.repeat(np.arange(table.n_rows), [len(each) for each in masks])
+    queries = np.repeat(np.arange(table.n_rows), [len(mask) for mask in masks])
     cells = pd.concat(frames, ignore_index=True).set_axis(encoding.names, axis=1).infer_objects()
-    changed, answers = np.concatenate(masks), [np.empty((0, max(2, model.target.n_outputs)))]
-    if len(cells):
-        exclude = None if own is None else np.full(len(cells), own)
-        asked = model.queries(Table(cells, encoding.names, True), pool, exclude, False, True)
-        answers = [model.ensemble.predict(query) for query in asked]
-    if len(done := queries[~changed.any(axis=1)]):
-        warn(f"Rows that get the wanted prediction as they are: {quote_list(ids[done])}.")
-    if len(lacking := np.setdiff1d(np.arange(table.n_rows), queries)):
-        limited = [encoding.names[place] for place in np.flatnonzero(freedoms)]
-        hint = f" Free more columns ({quote_list(limited)}), or ask for less." if limited else ""
-        warn(
-            f"No counterfactual was found for {len(lacking):,} of {table.n_rows:,} rows: "
-            f"{quote_list(ids[lacking])}. No allowed change that was tried gives the wanted "
-            f"prediction and stays like the training rows.{hint}"
-        )
-    return Alternatives(queries, cells, changed, np.concatenate(answers), originals)
+    predictions = _predict(model, cells, excluded, pool)
+    alternatives = Alternatives(queries, cells, np.concatenate(masks), predictions, originals)
+    _warn_of_rows_without_changes(alternatives, ids, freedoms)
+    return alternatives
 
 
-def as_frame(model: Model, ids: pd.Index, found: Alternatives) -> pd.DataFrame:
-    queries, labels = found.queries, getattr(model.target, "labels", None)
+def as_frame(model: Model, ids: pd.Index, alternatives: Alternatives) -> pd.DataFrame:
+    """Lay counterfactuals out as the frame that `farmetric.counterfactuals` returns."""
+    queries = alternatives.queries
     columns = {
         "query": ids[queries],
         "rank": np.arange(len(queries)) - queries.searchsorted(queries) + 1,
+        **model.target.point_columns(alternatives.predictions),
+        "n_changes": alternatives.changed.sum(axis=1),
+        "changes": ["; ".join(alternatives.changes(line)) for line in range(len(queries))],
     }
-    if labels is None:
-        columns["prediction"] = found.predictions[:, 0]
-    else:
-        columns["prediction"] = labels[found.predictions.argmax(axis=1)]
-        columns["probability"] = found.predictions.max(axis=1)
-    columns["n_changes"] = found.changed.sum(axis=1)
-    columns["changes"] = ["; ".join(found.changes(i)) for i in range(len(queries))]
-    frame = with_carried(pd.DataFrame(columns).set_axis(queries), found.cells)
+    frame = with_carried(pd.DataFrame(columns).set_axis(queries), alternatives.cells)
     frame.attrs["notes"] = [NO_CAUSE]
     return frame
 
 
-def _donors(model: Model, index: Index, point: Array, row: pd.DataFrame, freedoms: Array) -> Array:
-    """Near examples of the goal, and among those first the ones that break the fewest limits."""
+def _choose_donors(
+    model: Model,
+    index: Index,
+    point: Array,
+    row: pd.DataFrame,
+    freedoms: Array,
+    n_searched: int = 1024,
+    n_best: int = 32,
+    stride: int = 4,
+) -> Array:
+    """Return the positions of the stored rows whose cells one row may take.
+
+    The ``n_searched`` nearest examples of the goal are ranked by how few limits they break, and
+    then by distance. The donors are the ``n_best``, and of the others one in every ``stride``.
+    """
     if not len(index.eligible):
         return index.eligible
-    near = index.nearest(point[None], _REGION)[1][0]
+    _, [donors] = index.nearest(point[None], n_searched)
     if freedoms.any():
         encoding = model.columns.encoding
-        ours, theirs = (
-            encoding.cells(each).matrix.block(slice(None))
-            for each in (Table(row, encoding.names, True), model.rows.table(near))
+        before = encoding.cells(Table(row, encoding.names, True)).matrix.block(slice(None))
+        after = encoding.cells(model.rows.table(donors)).matrix.block(slice(None))
+        breaks_limit = np.select(
+            [freedoms == FIXED, freedoms == UP, freedoms == DOWN],
+            [after != before, after < before, after > before],
+            False,
         )
-        limits = [freedoms == FIXED, freedoms == UP, freedoms == DOWN]
-        broken = np.select(limits, [theirs != ours, theirs < ours, theirs > ours], False)
-        near = near[np.argsort(broken.sum(axis=1), kind="stable")]
-    return np.asarray(np.append(near[:_DONORS], near[_DONORS::_STRIDE]))
+        donors = donors[np.argsort(breaks_limit.sum(axis=1), kind="stable")]
+    return np.asarray(np.append(donors[:n_best], donors[n_best::stride]))
+
+
+def _predict(model: Model, cells: pd.DataFrame, excluded: int | None, pool: ThreadPool) -> Array:
+    """Predict the finished counterfactuals from their cells, as any new rows would be."""
+    if not len(cells):
+        return np.empty((0, model.target.prediction_width))
+    table = Table(cells, model.columns.encoding.names, True)
+    exclude = None if excluded is None else np.full(len(cells), excluded)
+    queries = model.queries(table, pool, exclude, ranges=False, quiet=True)
+    return np.concatenate([model.ensemble.predict(query) for query in queries])
+
+
+def _warn_of_rows_without_changes(
+    alternatives: Alternatives, ids: pd.Index, freedoms: Array
+) -> None:
+    """Name the rows that need no change, and those for which none was found."""
+    satisfied = alternatives.queries[~alternatives.changed.any(axis=1)]
+    if len(satisfied):
+        warn(f"Rows that get the wanted prediction as they are: {quote_list(ids[satisfied])}.")
+    unsolved = np.setdiff1d(np.arange(len(ids)), alternatives.queries)
+    if len(unsolved):
+        limited = [alternatives.cells.columns[column] for column in np.flatnonzero(freedoms)]
+        hint = f" Free more columns ({quote_list(limited)}), or ask for less." if limited else ""
+        warn(
+            f"No counterfactual was found for {len(unsolved):,} of {len(ids):,} rows: "
+            f"{quote_list(ids[unsolved])}. No allowed change that was tried gives the wanted "
+            f"prediction and stays like the training rows.{hint}"
+        )

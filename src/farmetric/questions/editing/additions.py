@@ -1,6 +1,7 @@
 """Read the rows that are to be added to a model, in the form of those that it stores."""
 
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,35 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import UnparsedCellWarning, warn, with_notes
-from farmetric._core.wording import quote_list
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import are_row_numbers
 from farmetric.data.row_store import carried_for_new_rows, store_carried
 from farmetric.data.tables import Table, store_rows
-from farmetric.data.tables.cells import canonical_text
 from farmetric.data.tables.notation import apply_notations
 from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import ThreadPool
+from farmetric.predictor.capabilities import AddsRows
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
-from farmetric.predictor.targets.classes.labels import match_labels
 from farmetric.questions.editing.arguments import new_groups, new_times, row_checksums
 from farmetric.questions.editing.labelled_rows import LabelledRows, as_cells
 
 
 @dataclass(frozen=True, eq=False)
 class Addition:
-    """New rows, and the arguments that came with them. A regressor's ``y`` holds finite numbers.
+    """An addition holds new rows as the caller gave them, with the arguments of `add_rows`.
 
-    ``unread_columns`` are those of the rows' file that are not in the table.
+    Attributes
+    ----------
+    table : Table
+    ids : Index
+    y : array-like or None
+        The targets. For a regressor they have been read as finite numbers.
+    weights : ndarray or None
+    carry, groups, time
+        They are as `add_rows` takes them.
+    unread_columns : tuple of str
+        The columns of the rows' file that are not in the table.
     """
 
     table: Table
@@ -43,92 +51,96 @@ class Addition:
     unread_columns: tuple[str, ...] = ()
 
 
-def read_for_model(model: Model, stored: FitArguments, addition: Addition) -> LabelledRows:
-    """Return new rows as a classifier or regressor stores them."""
-    table = addition.table
-    labels = addition.y
-    if isinstance(model.target, Classes):
-        classes, codes = extended_classes(model.target, addition.y, table.n_rows)
-        labels = classes[codes]
-    encoding = model.columns.encoding
-    arguments = FitArguments(
-        weights=addition.weights, checksums=row_checksums(stored, model.columns, table)
-    )
-    if stored.has_all_rows:
-        times = new_times(stored, addition.time, _with_values(model, table), addition.ids)
-        groups = new_groups(stored, addition.groups, table, addition.ids)
-        arguments = replace(arguments, groups=groups, times=times)
-        # Before a refit, the latest training time must not stand in for a missing column.
-        encoding.locate(table)
-    table = model.completed(table, quiet=False)
-    cells = store_rows(_kept_columns(model, table), np.arange(len(encoding.names)))
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """These are the rows of an addition, ready to be compared with the stored ones.
+
+    Attributes
+    ----------
+    rows : LabelledRows
+    kinds : list of str
+        The kind of each of their columns.
+    has_unknown_columns : bool
+        Whether they came with columns of which the record holds neither cells nor a checksum.
+    """
+
+    rows: LabelledRows
+    kinds: list[str]
+    has_unknown_columns: bool
+
+
+@singledispatch
+def read_addition(record: AddsRows, addition: Addition, pool: ThreadPool) -> NewRows:
+    """Read new rows as a record stores them. Each kind of record registers its own function."""
+    raise NotImplementedError(f"Rows cannot be added to a {type(record).__name__}.")
+
+
+@read_addition.register
+def _read_for_model(model: Model, addition: Addition, pool: ThreadPool) -> NewRows:
+    labels = model.target.read_added(addition.y, addition.table.n_rows)
+    arguments = _read_arguments(model, addition)
+    table = model.completed(addition.table, quiet=False)
+    names = model.columns.encoding.names
+    cells = replace(store_rows(_kept_columns(model, table), np.arange(len(names))), names=names)
     carried = carried_for_new_rows(model.carried, table, addition.carry)
-    return LabelledRows(
-        replace(cells, names=encoding.names), addition.ids, labels, carried, arguments
-    )
+    rows = LabelledRows(cells, addition.ids, labels, carried, arguments)
+    return NewRows(rows, model.kept_kinds(), _has_unknown_columns(model, addition))
 
 
-def read_for_adapter(adapter: Adapter, addition: Addition, pool: ThreadPool) -> LabelledRows:
-    """Return new rows as an adapter stores them. Some or all of them may lack a label."""
+@read_addition.register
+def _read_for_adapter(adapter: Adapter, addition: Addition, pool: ThreadPool) -> NewRows:
     table = addition.table
-    points = adapter.adaptation.transform(adapter.vectors(table), pool)
-    labels = None
-    if addition.y is not None:
-        labels = np.asarray(addition.y, object if isinstance(addition.y, list | tuple) else None)
-        if labels.shape != (table.n_rows,):
-            raise InputError(f"X has {table.n_rows} rows but y has the shape {labels.shape}.")
-        is_missing = pd.isna(labels)
-        labels = labels.astype(object if is_missing.any() else labels.dtype)
-        if is_missing.any():
-            labels[is_missing] = None
+    points = adapter.embed(table, pool)
+    labels = None if addition.y is None else _read_optional_labels(addition.y, table.n_rows)
     if adapter.row_store is None:
         carried = store_carried(table, addition.carry)
     else:
         carried = carried_for_new_rows(adapter.row_store.carried, table, addition.carry)
-    return LabelledRows(as_cells(points), addition.ids, labels, carried, FitArguments())
+    rows = LabelledRows(as_cells(points), addition.ids, labels, carried, FitArguments())
+    return NewRows(rows, ["number"] * points.shape[1], has_unknown_columns=False)
 
 
-def unknown_columns(model: Model, stored: FitArguments, addition: Addition) -> list[str]:
-    """Return the new rows' columns of which the model holds neither the cells nor a checksum."""
+def _read_optional_labels(y: Any, n_rows: int) -> Array:
+    """Return a copy of an adapter's labels, with None for each that is missing."""
+    labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    if labels.shape != (n_rows,):
+        raise InputError(f"X has {n_rows} rows but y has the shape {labels.shape}.")
+    is_missing = pd.isna(labels)
+    if not is_missing.any():
+        return labels.copy()
+    labels = labels.astype(object)
+    labels[is_missing] = None
+    return labels
+
+
+def _read_arguments(model: Model, addition: Addition) -> FitArguments:
+    """Return the new rows' weights and checksums, and for a refit their groups and times."""
+    stored = model.fit_arguments
+    table = addition.table
+    checksums = row_checksums(stored, model.columns, table)
+    if not stored.has_all_rows:
+        return FitArguments(weights=addition.weights, checksums=checksums)
+    times = new_times(stored, addition.time, _with_values(model, table), addition.ids)
+    groups = new_groups(stored, addition.groups, table, addition.ids)
+    # This refuses a missing time column, which a refit must not fill in with the latest time.
+    model.columns.encoding.locate(table)
+    return FitArguments(weights=addition.weights, checksums=checksums, groups=groups, times=times)
+
+
+def _has_unknown_columns(model: Model, addition: Addition) -> bool:
+    """Tell whether the new rows have a column that the model neither stores nor has hashed."""
+    if addition.unread_columns:
+        return True
     table = addition.table
     if not (table.named and model.columns.encoding.named):
-        return list(addition.unread_columns)
-    known = {*model.row_store.columns, addition.ids.name, stored.group_column, stored.time_column}
-    known.update(model.columns.schema.names[source] for source in stored.checksum_columns)
-    names = [
-        name
+        return False
+    stored = model.fit_arguments
+    covered = {*model.row_store.columns, addition.ids.name, stored.group_column, stored.time_column}
+    covered.update(model.columns.schema.names[source] for source in stored.checksum_columns)
+    return any(
+        name not in covered and not are_row_numbers(table.column(position))
         for position, name in enumerate(table.names)
-        if name not in known and not are_row_numbers(table.column(position))
-    ]
-    return [*names, *addition.unread_columns]
-
-
-def extended_classes(target: Classes, y: Any, n_rows: int) -> tuple[Array, Array]:
-    """Return the classes followed by any new ones, and each row's index into those.
-
-    New labels take the type of the old ones, so that all can be sorted.
-    """
-    known, codes = match_labels(target.labels, y, n_rows)
-    old = target.labels
-    new = known[len(old) :].tolist()
-    if not new:
-        return old, codes
-    labels: Array | None
-    if isinstance(old[0], str):
-        texts = [label if isinstance(label, str) else canonical_text(label) for label in new]
-        labels = np.array([*old, *texts], object if old.dtype == object else str)
-    elif old.dtype.kind in "iuf":
-        numbers = pd.to_numeric(pd.Series(new), errors="coerce").to_numpy()
-        labels = np.r_[old, numbers] if np.isfinite(numbers).all() else None
-        labels = None if old.dtype.kind != "f" and np.any(numbers % 1) else labels
-    else:
-        labels = known.to_numpy() if all(type(x) is type(known[0]) for x in new) else None
-    if labels is None or len(set(labels.tolist())) < len(labels):
-        raise InputError(
-            f"The labels {quote_list(new)} are not of the type of the model's classes, such as "
-            f"{quote_list(old[:2])}. Correct them, or fit again on all the rows."
-        )
-    return labels, codes
+    )
 
 
 def _with_values(model: Model, table: Table) -> Table:
@@ -146,8 +158,14 @@ def _kept_columns(model: Model, table: Table) -> Table:
     """Return the kept columns as values, with a prediction's warnings except of new categories."""
     encoding = model.columns.encoding
     positions = encoding.locate(table)
-    read = encoding.read(table, positions, quiet=False)
-    for note in with_notes(lambda: sum(1 for _ in model.read_blocks(read)))().notes:
+    parsed = encoding.read(table, positions, quiet=False)
+
+    @with_notes
+    def read_as_for_a_prediction() -> None:
+        for _ in model.read_blocks(parsed):
+            pass
+
+    for note in read_as_for_a_prediction().notes:
         if isinstance(note, DriftWarning | UnparsedCellWarning):
             warn(str(note), type(note))
-    return read.select(positions)
+    return parsed.select(positions)

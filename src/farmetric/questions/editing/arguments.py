@@ -20,7 +20,7 @@ from farmetric.data.tables.stored_rows import StoredColumn, join_columns
 from farmetric.predictor.columns.record import Columns
 
 
-def as_column(values: Any, n_rows: int, argument: str) -> pd.Series:
+def _as_column(values: Any, n_rows: int, argument: str) -> pd.Series:
     """Return an argument that has one value a row as a series, or raise an InputError."""
     values = values.to_pandas() if hasattr(values, "to_pandas") else values
     if np.shape(values) != (n_rows,):
@@ -33,19 +33,22 @@ def as_column(values: Any, n_rows: int, argument: str) -> pd.Series:
 
 def with_groups(arguments: FitArguments, groups: Any, table: Table, ids: pd.Index) -> FitArguments:
     """Record a fit's groups, and the column that holds them."""
-    labels = as_column(groups, table.n_rows, "groups")
+    labels = _as_column(groups, table.n_rows, "groups")
     name = _source_column(labels, table, ids, [ids.name])
     return replace(arguments, groups=StoredColumn.of(labels), group_column=name)
 
 
 def with_times(
-    arguments: FitArguments, time: Any, table: Table, ids: pd.Index, clock: str | None
+    arguments: FitArguments, time: Any, table: Table, ids: pd.Index, time_column: str | None
 ) -> FitArguments:
-    """Record a fit's times, and the column that holds them. The table's text is read already."""
+    """Record a fit's times, and the column that holds them, which may be the kept ``time_column``.
+
+    The table's text must have been read as values already.
+    """
     if isinstance(time, str):
         time = table.column(table.names.index(time))
-    cells = as_column(time, table.n_rows, "time")
-    name = _source_column(cells, table, ids, [ids.name, clock])
+    cells = _as_column(time, table.n_rows, "time")
+    name = _source_column(cells, table, ids, [ids.name, time_column])
     times, kind = _read_any_times(cells)
     return replace(arguments, times=times, time_kind=kind, time_column=name)
 
@@ -53,7 +56,7 @@ def with_times(
 def with_checksum_columns(
     arguments: FitArguments, columns: Columns, table: Table | None, id_name: Any
 ) -> FitArguments:
-    """Choose the left-out columns whose cells tell one row from another.
+    """Choose the left-out columns whose cells are hashed, to distinguish otherwise equal rows.
 
     Without the training ``table``, a column of unknown kind is read as categories.
     """
@@ -62,21 +65,25 @@ def with_checksum_columns(
     for position in np.setdiff1d(np.arange(len(schema.names)), columns.encoding.sources).tolist():
         kind = schema.kinds[position]
         if kind == "id":
-            column = pd.Series([0], name=schema.names[position])
-            column = column if table is None else table.column(position)
+            if table is None:
+                column = pd.Series([0], name=schema.names[position])
+            else:
+                column = table.column(position)
             if column.name == id_name or are_row_numbers(column):
                 continue
-        elif kind not in USED_KINDS and table is None:
-            kind = "category"
-        elif kind not in USED_KINDS and table is not None:
-            values = table.column(position) if table.is_frame else table.values
-            kind = native_kind(values.dtype) or "category"
+        elif kind not in USED_KINDS:
+            kind = "category" if table is None else _kind_by_dtype(table, position)
         kinds[position] = kind
     return replace(
         arguments,
         checksum_columns=np.array(list(kinds), np.intp),
         checksum_kinds=tuple(kinds.values()),
     )
+
+
+def _kind_by_dtype(table: Table, position: int) -> str:
+    values = table.column(position) if table.is_frame else table.values
+    return native_kind(values.dtype) or "category"
 
 
 def row_checksums(arguments: FitArguments, columns: Columns, table: Table) -> Array | None:
@@ -94,8 +101,14 @@ def row_checksums(arguments: FitArguments, columns: Columns, table: Table) -> Ar
     else:
         return np.zeros(table.n_rows, np.int32)
     notations = {notation.source: notation for notation in schema.notations}
-    written = {at: notations[source] for at, source in enumerate(sources) if source in notations}
-    hashes = hash_rows(apply_notations(table.select(positions), written), arguments.checksum_kinds)
+    notation_by_position = {
+        position: notations[source]
+        for position, source in enumerate(sources)
+        if source in notations
+    }
+    parsed = apply_notations(table.select(positions), notation_by_position)
+    hashes = hash_rows(parsed, arguments.checksum_kinds)
+    # A checksum is a hash's top 31 bits, made odd so that it is never 0.
     return np.asarray(hashes >> np.uint64(33), np.int32) | np.int32(1)
 
 
@@ -106,12 +119,12 @@ def new_groups(
     if groups is None:
         groups = _find_column(stored.group_column, table, ids)
     if groups is None and stored.groups is not None and not stored.is_recovered:
-        raise InputError(_needed("groups", stored.group_column, "--group COLUMN", "groups="))
+        raise InputError(_ask_for("groups", stored.group_column, "--group COLUMN", "groups="))
     if groups is None:
         return None
     if stored.groups is None and not stored.is_recovered:
         raise InputError("The model was fitted without groups. To use them, fit it again.")
-    return StoredColumn.of(as_column(groups, table.n_rows, "groups"))
+    return StoredColumn.of(_as_column(groups, table.n_rows, "groups"))
 
 
 def new_times(stored: FitArguments, time: Any, table: Table, ids: pd.Index) -> Array | None:
@@ -123,16 +136,18 @@ def new_times(stored: FitArguments, time: Any, table: Table, ids: pd.Index) -> A
     if isinstance(time, str) or time is None:
         name = stored.time_column if time is None else time
         time = _find_column(name, table, ids)
-        if time is None and (name is not None or not _count_rows(stored)):
-            raise InputError(_needed("times", name, "--time COLUMN", "time="))
+        if time is None and (name is not None or not _times_are_row_order(stored)):
+            raise InputError(_ask_for("times", name, "--time COLUMN", "time="))
     if time is None:
         return None
-    cells = as_column(time, table.n_rows, "time")
+    cells = _as_column(time, table.n_rows, "time")
     if stored.time_kind == "rank":
-        ranks = pd.factorize(_read_any_times(cells)[0], sort=True)[0]
+        sortable, _ = _read_any_times(cells)
+        ranks, _ = pd.factorize(sortable, sort=True)
         return np.asarray(stored.times.max() + 1 + ranks)
-    times = read_numbers(cells, stored.time_kind)[0]
-    if (is_unread := ~np.isfinite(times)).any():
+    times, _ = read_numbers(cells, stored.time_kind)
+    is_unread = ~np.isfinite(times)
+    if is_unread.any():
         raise InputError(
             f"The model's times are {stored.time_kind}s, and {quote(cells[is_unread.argmax()])} "
             "is none. Write it as the training rows had it."
@@ -147,8 +162,8 @@ def append_arguments(
     weights = None
     if stored.weights is not None or new.weights is not None:
         old_weights = np.ones(n_stored) if stored.weights is None else stored.weights
-        usual = np.full(n_new, np.median(old_weights[old_weights > 0]))
-        weights = np.append(old_weights, usual if new.weights is None else new.weights)
+        median = np.full(n_new, np.median(old_weights[old_weights > 0]))
+        weights = np.append(old_weights, median if new.weights is None else new.weights)
     times = None
     if stored.times is not None:
         following = stored.times.max() + 1 + np.arange(n_new)
@@ -163,6 +178,7 @@ def append_arguments(
 def _append_groups(
     stored: FitArguments, n_stored: int, new: FitArguments, n_new: int
 ) -> StoredColumn | None:
+    """Return the stored rows' group labels and then the new rows', or None if neither has any."""
     if stored.groups is None and new.groups is None:
         return None
     # Where the groups are unknown, as they can be for an older file, each row is its own.
@@ -190,13 +206,13 @@ def _read_any_times(cells: pd.Series) -> tuple[Array, Literal["number", "date", 
     is_number = native_kind(cells.dtype) in ("number", "boolean") or holds_floats(cells)
     kind: Literal["number", "date"] = "number" if is_number else "date"
     if not isinstance(cells.dtype, pd.CategoricalDtype):
-        times = read_numbers(cells, kind)[0]
+        times, _ = read_numbers(cells, kind)
         if np.isfinite(times).all():
             return np.array(times), kind
     return pd.factorize(cells, sort=True)[0].astype(float), "rank"
 
 
-def _count_rows(stored: FitArguments) -> bool:
+def _times_are_row_order(stored: FitArguments) -> bool:
     """Tell whether the times only give the order of the rows, as ``--time row`` does."""
     assert stored.times is not None
     steps = np.diff(stored.times)
@@ -207,7 +223,7 @@ def _count_rows(stored: FitArguments) -> bool:
 def _source_column(
     values: pd.Series, table: Table, ids: pd.Index, candidates: list[Any]
 ) -> str | None:
-    """Return the name of the column that these values were taken from, if that can be told."""
+    """Return the name of the column that these values were taken from, if it is known."""
     names = [str(name) for name in (values.name, *candidates) if name is not None]
     for name in names:
         column = _find_column(name, table, ids)
@@ -220,6 +236,7 @@ def _source_column(
 
 
 def _find_column(name: str | None, table: Table, ids: pd.Index) -> pd.Series | None:
+    """Return the table's column of this name, or the ids if they have it, or None."""
     if name is None:
         return None
     if name in table.names:
@@ -227,7 +244,8 @@ def _find_column(name: str | None, table: Table, ids: pd.Index) -> pd.Series | N
     return ids.to_series() if name == ids.name else None
 
 
-def _needed(what: str, column: str | None, flag: str, parameter: str) -> str:
+def _ask_for(what: str, column: str | None, flag: str, parameter: str) -> str:
+    """Return the message that asks for the new rows' groups or times."""
     remedy = "Give" if column is None else f"Add the column {quote(column)}, or give"
     return (
         f"The model was fitted with {what}, so the new rows need theirs. {remedy} them with "

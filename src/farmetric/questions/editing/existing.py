@@ -24,19 +24,24 @@ from farmetric.data.tables.hashing import combine_hashes, hash_column, hash_rows
 from farmetric.data.tables.identifiers import MIN_ID_DISTINCT_SHARE
 from farmetric.questions.editing.labelled_rows import LabelledRows
 
-CHOICES = "skip", "replace", "keep"
+# The values of the option that says what to do with a row that is stored already.
+CHOICES = ("skip", "replace", "keep")
 _OPTION = "--existing (in Python, existing=)"
 
 
 @dataclass(frozen=True, eq=False)
 class _Matches:
-    """Masks of the new rows that equal a stored row, and of those that may, as far as is known."""
+    """These masks mark the new rows that are stored already.
+
+    A row is ``equal`` if all its columns match a stored row's. It is ``unverified`` if those match
+    that can be compared, and it has others.
+    """
 
     equal: Array
     unverified: Array
 
 
-def sort_out(
+def resolve_existing(
     stored: LabelledRows,
     new: LabelledRows,
     kinds: list[str],
@@ -55,53 +60,62 @@ def sort_out(
     existing : {"skip", "replace", "keep"} or None
         None raises an InputError wherever the choice matters.
     """
-    nothing = np.empty(0, np.intp)
+    no_rows = np.empty(0, np.intp)
     if existing == "keep":
-        return np.zeros(len(new), bool), nothing
+        return np.zeros(len(new), bool), no_rows
     if are_row_numbers(new.ids):
         if existing == "replace":
             warn("The new rows have row numbers and no ids, so they replace no stored row.")
         matches = _match(stored, new, kinds, has_unknown_columns, has_ids=False, are_unique=False)
-        return _skipped(matches, new, existing), nothing
+        return _skipped(matches, new, existing), no_rows
 
     stored_ids = hash_column(stored.ids.to_series(), "id")
     new_ids = hash_column(new.ids.to_series(), "id")
-    is_returning = np.isin(new_ids, stored_ids) & np.asarray(new.ids.notna())
-    if not is_returning.any():
-        return is_returning, nothing
-    are_unique = _are_unique(stored)
+    has_stored_id = np.isin(new_ids, stored_ids) & np.asarray(new.ids.notna())
+    if not has_stored_id.any():
+        return has_stored_id, no_rows
+    are_unique = _has_unique_ids(stored)
     if existing == "replace":
-        replaced = np.flatnonzero(np.isin(stored_ids, new_ids[is_returning]))
+        replaced = np.flatnonzero(np.isin(stored_ids, new_ids[has_stored_id]))
         if not are_unique:
             raise InputError(
-                f"The stored ids repeat, so replacing would delete all "
+                "The stored ids repeat, so replacing would delete all "
                 f"{format_count(len(replaced), 'row')} of "
-                f"{quote_list(new.ids[is_returning].unique())}. To "
-                f"add new rows, leave out {_OPTION}. To correct old ones, remove their ids first."
+                f"{quote_list(new.ids[has_stored_id].unique())}. To add new rows, leave out "
+                f"{_OPTION}. To correct old ones, remove their ids first."
             )
         return np.zeros(len(new), bool), replaced
 
     matches = _match(stored, new, kinds, has_unknown_columns, has_ids=True, are_unique=are_unique)
     if not are_unique:
-        return _skipped(matches, new, existing) & is_returning, nothing
-    is_changed = is_returning & ~matches.equal & ~matches.unverified
+        return _skipped(matches, new, existing) & has_stored_id, no_rows
+    _report_conflicts(matches, new, has_stored_id, existing)
+    return has_stored_id, no_rows
+
+
+def _report_conflicts(
+    matches: _Matches, new: LabelledRows, has_stored_id: Array, existing: str | None
+) -> None:
+    """Refuse new rows that differ from the stored row of their unique id, or warn of the skip."""
+    is_changed = has_stored_id & ~matches.equal & ~matches.unverified
     if is_changed.any() and existing is None:
         raise InputError(
-            f"Nothing was added, since the model stores other cells or another target under the "
+            "Nothing was added, since the model stores other cells or another target under the "
             f"id of {format_count(is_changed.sum(), 'new row')}: "
-            f"{quote_list(new.ids[is_changed])}. Set "
-            f"{_OPTION} to replace the stored rows, to skip the new ones, or to keep both."
+            f"{quote_list(new.ids[is_changed])}. Set {_OPTION} to replace the stored rows, to skip "
+            "the new ones, or to keep both."
         )
-    if (is_told := is_returning & ~matches.equal).any():
+    may_differ = has_stored_id & ~matches.equal
+    if may_differ.any():
         warn(
-            f"Skipped {format_count(is_told.sum(), 'row')} whose id is stored already: "
-            f"{quote_list(new.ids[is_told])}. To store such rows, set {_OPTION} to replace or keep."
+            f"Skipped {format_count(may_differ.sum(), 'row')} whose id is stored already: "
+            f"{quote_list(new.ids[may_differ])}. To store such rows, set {_OPTION} to replace or "
+            "keep."
         )
-    return is_returning, nothing
 
 
-def _are_unique(stored: LabelledRows) -> bool:
-    """Tell whether the ids name records, of which a real table repeats a few, and not subjects."""
+def _has_unique_ids(stored: LabelledRows) -> bool:
+    """Tell whether the ids name records and not subjects. A few repeats are allowed."""
     ids = stored.ids.dropna()
     are_groups = ids.name == stored.arguments.group_column
     return not are_groups and bool(ids.nunique() >= MIN_ID_DISTINCT_SHARE * len(ids))
@@ -127,33 +141,35 @@ def _match(
     has_ids: bool,
     are_unique: bool,
 ) -> _Matches:
+    """Compare the new rows with the stored ones, by hashes of their cells and their checksums."""
     stored_keys, new_keys = _visible_keys(stored, new, kinds, has_ids)
     stored_checksums = _checksums(stored)
     new_checksums = _checksums(new)
-    stored_whole = combine_hashes([stored_keys, stored_checksums])
-    new_whole = combine_hashes([new_keys, new_checksums])
+    stored_full_keys = combine_hashes([stored_keys, stored_checksums])
+    new_full_keys = combine_hashes([new_keys, new_checksums])
 
     # A checksum of 0 is unknown, and may equal any other.
-    may_be_equal = np.isin(new_whole, stored_whole)
+    may_be_equal = np.isin(new_full_keys, stored_full_keys)
     is_equal = may_be_equal & (new_checksums > 0) & (not has_unknown_columns)
     may_be_equal |= np.isin(new_keys, stored_keys[stored_checksums == 0])
     may_be_equal |= np.isin(new_keys, stored_keys) & (new_checksums == 0)
     is_unverified = may_be_equal & ~is_equal
     if not has_ids and is_equal.any():
-        is_equal &= _in_copied_runs(stored_whole, new_whole)
+        is_equal &= _in_copied_runs(stored_full_keys, new_full_keys)
     if not are_unique and is_unverified.any():
         is_unverified &= _in_copied_runs(stored_keys, new_keys)
-    n_kept = int(np.count_nonzero(may_be_equal & ~is_equal & ~is_unverified))
-    if 2 * n_kept > len(new):
+    n_duplicates = int(np.count_nonzero(may_be_equal & ~is_equal & ~is_unverified))
+    if 2 * n_duplicates > len(new):
         warn(
-            f"The new rows include {format_count(n_kept, 'duplicate')} of stored rows. They are "
-            "added "
-            "as further observations, since no unique id says that they are the same records."
+            f"The new rows include {format_count(n_duplicates, 'duplicate')} of stored rows. They "
+            "are added as further observations, since no unique id says that they are the same "
+            "records."
         )
     return _Matches(is_equal, is_unverified)
 
 
 def _checksums(rows: LabelledRows) -> Array:
+    """Return each row's checksum, which is 1 for all if no column was left out."""
     checksums = rows.arguments.checksums
     return np.ones(len(rows), np.uint64) if checksums is None else checksums.astype(np.uint64)
 
@@ -167,7 +183,7 @@ def _visible_keys(
         dtypes = stored.carried.frame([0]).dtypes
         carried = {name: native_kind(dtypes[name]) or "category" for name in new.carried.names}
     has_labels = stored.labels is not None and new.labels is not None
-    # Those of a sample or of an older file are not as the caller gave them.
+    # The stored arguments of a sample, or of an older file, are not as the caller gave them.
     are_as_given = stored.arguments.has_all_rows and not stored.arguments.is_recovered
 
     def keys(rows: LabelledRows) -> Array:
@@ -209,6 +225,6 @@ def _in_copied_runs(stored: Array, new: Array) -> Array:
         length *= 2
     is_stored = np.isin(new, stored)
     starts = np.flatnonzero(is_stored[:-length] & is_stored[length:])
-    opened = np.bincount(starts, minlength=n_rows + 1)
-    closed = np.bincount(starts + 2 * length, minlength=n_rows + 1)
-    return np.asarray(np.cumsum(opened - closed)[:n_rows] > 0)
+    n_starting = np.bincount(starts, minlength=n_rows + 1)
+    n_ending = np.bincount(starts + 2 * length, minlength=n_rows + 1)
+    return np.asarray(np.cumsum(n_starting - n_ending)[:n_rows] > 0)

@@ -1,4 +1,4 @@
-"""The rows that a model stores, or that are added to it, as the caller gave them."""
+"""`LabelledRows` holds the rows that a model stores, or that are added, as they were given."""
 
 from dataclasses import dataclass, replace
 
@@ -15,17 +15,13 @@ from farmetric.data.row_numbers import (
 )
 from farmetric.data.row_store import append_carried
 from farmetric.data.tables import StoredRows
-from farmetric.embeddings.model import Adapter
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.editing.arguments import append_arguments
-from farmetric.table_metric.model import TableMetric
-
-Record = Model | TableMetric | Adapter
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
-    """Rows with all that a fit is given about them.
+    """These rows come with all that a fit is given about them.
 
     Attributes
     ----------
@@ -54,7 +50,7 @@ class LabelledRows:
             self.cells.take(rows),
             self.ids[rows],
             None if self.labels is None else self.labels[rows],
-            self.carried and self.carried.take(rows),
+            None if self.carried is None else self.carried.take(rows),
             self.arguments.take(rows),
         )
 
@@ -77,34 +73,34 @@ class LabelledRows:
             self.cells.extended(new.cells.table()),
             append_ids(self.ids, new.ids, self.arguments.next_number),
             labels,
-            self.carried and append_carried(self.carried, new.carried, len(new)),
+            None if self.carried is None else append_carried(self.carried, new.carried, len(new)),
             append_arguments(self.arguments, len(self), new.arguments, len(new)),
         )
 
 
-def stored_rows(record: Record) -> LabelledRows | None:
+def stored_rows(record: StoresRows) -> LabelledRows | None:
     """Return the rows that a record stores; None for an adapter that stores none."""
     row_store = record.row_store
     if row_store is None:
         return None
-    cells = row_store.kept or as_cells(row_store.points)
-    arguments = stored_arguments(record)
+    cells = as_cells(row_store.points) if row_store.kept is None else row_store.kept
+    arguments = record.fit_arguments
     return LabelledRows(cells, row_store.row_ids, row_store.labels, row_store.carried, arguments)
 
 
-def stored_arguments(record: Record) -> FitArguments:
+def stored_arguments(record: StoresRows) -> FitArguments:
     """Return the arguments of the fit that made a record."""
-    if isinstance(record, Adapter):
-        return FitArguments(has_all_rows=False, next_number=record.next_number)
-    return record.log.arguments if isinstance(record, Model) else record.arguments
+    return record.fit_arguments
 
 
-def ids_to_store(record: Record, rows: LabelledRows) -> pd.Index:
+def ids_to_store(record: StoresRows, rows: LabelledRows) -> pd.Index:
     """Return the ids of a record's edited rows. Positions stay unnamed until a row is removed."""
     ids = rows.ids
     if rows.arguments.next_number is not None:
         return ids.rename(ids.name or DEFAULT_ID_NAME)
-    return ids.rename(None) if record.ids is None and ids.name == DEFAULT_ID_NAME else ids
+    if record.id_column is None and ids.name == DEFAULT_ID_NAME:
+        return ids.rename(None)
+    return ids
 
 
 def as_cells(points: Array) -> StoredRows:

@@ -1,7 +1,7 @@
 """Plan an addition or a removal of rows.
 
 An `Edit` says which rows go and which come. `estimators.refit` applies it by fitting the resulting
-rows, and `answers.store_only` by changing only what the model stores.
+rows, and `store_only` by changing only what the model stores.
 """
 
 from dataclasses import dataclass, replace
@@ -16,23 +16,16 @@ from farmetric._core.wording import quote_list
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, append_ids, are_row_numbers
 from farmetric.data.tables.cells import canonical_text
-from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.model import Model
-from farmetric.questions.editing.additions import (
-    Addition,
-    read_for_adapter,
-    read_for_model,
-    unknown_columns,
-)
-from farmetric.questions.editing.existing import CHOICES, sort_out
-from farmetric.questions.editing.labelled_rows import LabelledRows, Record, stored_rows
-from farmetric.table_metric.model import TableMetric
+from farmetric.predictor.capabilities import AddsRows, StoresRows
+from farmetric.questions.editing.additions import Addition, read_addition
+from farmetric.questions.editing.existing import CHOICES, resolve_existing
+from farmetric.questions.editing.labelled_rows import LabelledRows, stored_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """A change to the rows of a model.
+    """An edit is a planned change to the rows of a model.
 
     Attributes
     ----------
@@ -41,6 +34,7 @@ class Edit:
     removed : ndarray of int
         The positions of the stored rows that go.
     n_added, n_skipped : int
+        The number of new rows that come, and of those that were stored already.
     """
 
     rows: LabelledRows
@@ -55,7 +49,7 @@ class Edit:
 
 
 def plan_addition(
-    record: Model | Adapter, addition: Addition, existing: str | None, pool: ThreadPool
+    record: AddsRows, addition: Addition, existing: str | None, pool: ThreadPool
 ) -> Edit:
     """Read new rows, and leave out those that are stored already."""
     if existing is not None and existing not in CHOICES:
@@ -63,25 +57,21 @@ def plan_addition(
             f"existing must be None or one of {quote_list(CHOICES)}, not {existing!r}."
         )
     stored = stored_rows(record)
-    if isinstance(record, Adapter):
-        new = read_for_adapter(record, addition, pool)
-        if stored is None:
-            return Edit(_first_rows(new, record.next_number), np.empty(0, np.intp), len(new))
-        kinds = ["number"] * len(new.cells.names)
-        has_unknown_columns = False
-    else:
-        assert stored is not None
-        new = read_for_model(record, stored.arguments, addition)
-        kinds = [record.columns.schema.kinds[source] for source in record.columns.encoding.sources]
-        has_unknown_columns = bool(unknown_columns(record, stored.arguments, addition))
-    is_skipped, replaced = sort_out(stored, new, kinds, has_unknown_columns, existing)
+    new = read_addition(record, addition, pool)
+    if stored is None:
+        first_rows = _first_rows(new.rows, record.fit_arguments.next_number)
+        return Edit(first_rows, removed=np.empty(0, np.intp), n_added=len(new.rows))
+    is_skipped, replaced = resolve_existing(
+        stored, new.rows, new.kinds, new.has_unknown_columns, existing
+    )
     if is_skipped.all():
-        return Edit(stored, replaced, n_skipped=len(new))
-    new = new.take(np.flatnonzero(~is_skipped))
-    return Edit(stored.append(new).without(replaced), replaced, len(new), int(is_skipped.sum()))
+        return Edit(stored, replaced, n_skipped=len(new.rows))
+    added = new.rows.take(np.flatnonzero(~is_skipped))
+    rows = stored.append(added).without(replaced)
+    return Edit(rows, replaced, n_added=len(added), n_skipped=int(is_skipped.sum()))
 
 
-def plan_removal(record: Record, ids: Any) -> Edit:
+def plan_removal(record: StoresRows, ids: Any) -> Edit:
     """Find the rows with these ids, which are compared as text since a prompt gives them so."""
     stored = stored_rows(record)
     if stored is None:
@@ -89,45 +79,36 @@ def plan_removal(record: Record, ids: Any) -> Edit:
     wanted = list(ids) if pd.api.types.is_list_like(ids) else [ids]
     if not wanted:
         raise InputError("No id was given, so no row was removed.")
-    known = stored.ids.map(canonical_text)
-    asked = pd.Index([canonical_text(each) for each in wanted])
-    if len(unknown := asked[~asked.isin(known)]):
+    stored_texts = stored.ids.map(canonical_text)
+    wanted_texts = pd.Index([canonical_text(row_id) for row_id in wanted])
+    unknown = wanted_texts[~wanted_texts.isin(stored_texts)]
+    if len(unknown):
         raise InputError(
             f"No stored row has the id {quote_list(unknown)}, so no row was removed. Ids look like "
             f"{quote_list(stored.ids[:3])}."
         )
-    removed = np.flatnonzero(known.isin(asked))
-    if len(stored) - len(removed) < 2 and not isinstance(record, Adapter):
+    removed = np.flatnonzero(stored_texts.isin(wanted_texts))
+    if len(stored) - len(removed) < record.min_rows:
         raise InputError("That would leave fewer than two rows. Delete the model instead.")
     return Edit(stored.without(removed), removed)
 
 
-def why_no_refit(record: Record, edit: Edit) -> str | None:
+def why_no_refit(record: StoresRows, edit: Edit) -> str | None:
     """Return why the stored rows are not enough for a refit, or None if they are."""
-    if isinstance(record, Adapter):
-        return "an adapter does not store its training examples"
-    if isinstance(record, TableMetric) and record.target is None:
-        return "it does not store the comparisons that it learned from"
+    if reason := record.why_no_refit():
+        return reason
     if not edit.rows.arguments.has_all_rows:
         return "it stores only a sample of its training rows"
     return None
 
 
-def what_remains(record: Record, edit: Edit) -> str:
+def what_remains(record: StoresRows, edit: Edit) -> str:
     """Return the sentences that say what an edit of the stored rows alone leaves undone."""
     sentences = []
-    if edit.n_added and isinstance(record, Model):
-        sentences.append(
-            "The added rows serve as neighbours, but the metric, the column effects, the trees and "
-            "the calibration have not learned from them."
-        )
-    if len(edit.removed) and isinstance(record, Adapter):
-        sentences.append("If it was fitted on the removed rows, its map still reflects them.")
-    elif len(edit.removed):
-        sentences.append(
-            "What it learned from the removed rows remains, including the names of categories and "
-            "the extreme values that only they had."
-        )
+    if edit.n_added and record.caveat_on_addition:
+        sentences.append(record.caveat_on_addition)
+    if len(edit.removed):
+        sentences.append(record.caveat_on_removal)
     return " ".join(sentences)
 
 

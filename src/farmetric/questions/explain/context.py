@@ -1,4 +1,4 @@
-"""What an explanation holds beside its contributions: the answers and the neighbours."""
+"""Compute what an explanation holds beside its contributions: predictions and neighbours."""
 
 from dataclasses import dataclass
 
@@ -7,36 +7,37 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Table
-from farmetric.distillation.model import Compact
 from farmetric.numerics.threads import ThreadPool
+from farmetric.predictor.capabilities import Predicts
 from farmetric.predictor.model import Model
 from farmetric.predictor.ranges import ranges
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.explain.influence import neighbour_weights
 from farmetric.questions.predictions import Predictions, predict
 from farmetric.questions.similar.lookup import neighbour_frame
-from farmetric.questions.training_rows import warn_of_own_rows
+from farmetric.questions.training_rows import warn_of_training_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
+    """A context holds some rows' predictions, and the frame `Explanation.neighbors`."""
+
     predictions: Predictions
-    summary: pd.DataFrame
     neighbours: pd.DataFrame
 
 
-def of_trees(model: Compact, table: Table, pool: ThreadPool) -> Context:
+def context_without_neighbours(model: Predicts, table: Table, pool: ThreadPool) -> Context:
+    """Predict the rows with a model that stores none, whose frame of neighbours is empty."""
     predictions = predict(model, table, pool, COVERAGE).warn_and_unwrap()
-    nobody = pd.DataFrame(
-        [], pd.RangeIndex(0), ["query", "rank", "id", "label", "distance", "vote"]
-    )
-    return Context(predictions, _summary(predictions), nobody)
+    columns = ["query", "rank", "id", "label", "distance", "vote"]
+    return Context(predictions, pd.DataFrame([], pd.RangeIndex(0), columns))
 
 
-def of_neighbours(
-    model: Model, table: Table, ids: pd.Index, own: Array | None, pool: ThreadPool
+def context_with_neighbours(
+    model: Model, table: Table, ids: pd.Index, exclude: Array | None, pool: ThreadPool
 ) -> Context:
-    found = [
+    """Predict the rows, and list their neighbours, which omit each row's entry in ``exclude``."""
+    batches = [
         (
             model.ensemble.predict(query),
             ranges(model, query, COVERAGE),
@@ -45,16 +46,10 @@ def of_neighbours(
             query.neighbours,
             neighbour_weights(model, query),
         )
-        for query in model.queries(table, pool, own)
+        for query in model.queries(table, pool, exclude)
     ]
-    answers, ends, points, distances, indices, votes = map(np.concatenate, zip(*found, strict=True))
-    if own is None:
-        warn_of_own_rows(model, ids, points, pool)
-    predictions = Predictions(model.target, answers, ends)
-    neighbours = neighbour_frame(model.row_store, ids, distances, indices)
-    return Context(predictions, _summary(predictions), neighbours.assign(vote=votes.ravel()))
-
-
-def _summary(predictions: Predictions) -> pd.DataFrame:
-    target = predictions.target
-    return pd.DataFrame(target.summary_columns(predictions.values, predictions.ranges))
+    values, ends, points, distances, rows, votes = map(np.concatenate, zip(*batches, strict=True))
+    if exclude is None:
+        warn_of_training_rows(model, ids, points, pool)
+    neighbours = neighbour_frame(model.row_store, ids, distances, rows)
+    return Context(Predictions(model.target, values, ends), neighbours.assign(vote=votes.ravel()))

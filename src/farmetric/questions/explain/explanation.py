@@ -1,4 +1,4 @@
-"""Why a row got its prediction: each column's contribution, and the neighbours behind it."""
+"""Explain why rows got their predictions, by the columns' contributions and the neighbours."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,14 +19,14 @@ from farmetric.distillation.student import Student
 from farmetric.numerics.threads import threads
 from farmetric.predictor.columns.directions import as_code
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
-from farmetric.questions.explain.context import of_neighbours, of_trees
-from farmetric.questions.explain.shapley import background_answers, shapley_values, tree_values
+from farmetric.questions.explain.context import context_with_neighbours, context_without_neighbours
+from farmetric.questions.explain.shapley import background_predictions, shapley_values, tree_values
 from farmetric.questions.layouts import check_reasons, reason_columns
 from farmetric.questions.predictions import Predictions
 
-# Beyond so many rows, sampling takes longer than it does to teach the trees.
+# Beyond so many rows, sampling takes longer than it does to distil the trees.
 MANY_ROWS = 200
+# The gap is for the name of the option, which each front end spells in its own way.
 LONG_WAIT = (
     "Sampling the contributions takes up to a minute or two for each thousand rows. With {} they "
     "come from trees that follow the model, a hundred times as quickly."
@@ -35,7 +35,7 @@ LONG_WAIT = (
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """The result of `explain`.
+    """An explanation is the result of `explain`.
 
     Its frames have the index of X.
 
@@ -64,21 +64,23 @@ class Explanation:
     summary: pd.DataFrame
     values: pd.DataFrame
     neighbors: pd.DataFrame
-    # From each row's output to the contributions and the baselines.
-    _compute: Callable[[Array], tuple[Array, Array]] = field(repr=False)
+    # This returns the contributions and the baselines.
+    _compute_shapley: Callable[[], tuple[Array, Array]] = field(repr=False)
     _predictions: Predictions = field(repr=False)
-    # Each row's output that the contributions refer to.
+    # For each row, the column of its prediction that the contributions refer to.
     _outputs: Array = field(repr=False)
-    # By column, the codes among its numbers.
-    _special: dict[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
+    # By column, the numbers that are codes, such as -9 for "unknown".
+    _special_values: dict[str, tuple[float, ...]] = field(default_factory=dict, repr=False)
 
     @property
     def contributions(self) -> pd.DataFrame:
-        return pd.DataFrame(self._shapley[0], self.summary.index, self.values.columns)
+        contributions, _ = self._shapley
+        return pd.DataFrame(contributions, self.summary.index, self.values.columns)
 
     @property
     def baseline(self) -> pd.Series:
-        return pd.Series(self._shapley[1], self.summary.index, name="baseline")
+        _, baselines = self._shapley
+        return pd.Series(baselines, self.summary.index, name="baseline")
 
     def reasons(self, n: int = 4, wording: Mapping[str, str] | None = None) -> pd.DataFrame:
         """List each row's strongest reasons, on one line that a letter can be written from.
@@ -101,34 +103,29 @@ class Explanation:
             ``prediction``. Then ``reason_1`` (the column), ``value_1`` (the row's own cell) and
             ``points_1`` (in points of probability, or in the target's unit), and so on.
         """
-        target, answers = self._predictions.target, self._predictions.values
-        head = {"id": self.summary["id"].array, "prediction": answers[:, 0]}
-        if isinstance(target, Classes):
-            own = answers[np.arange(len(answers)), self._outputs]
-            head = {"id": head["id"], "label": target.labels[self._outputs], "probability": own}
         check_reasons(n, wording)
-        sizes = self._shapley[0] * (100 if isinstance(target, Classes) else 1)
-        columns = reason_columns(sizes, self.values, n, isinstance(target, Classes), wording or {})
-        return pd.DataFrame(head | columns).set_axis(self.summary.index)
+        target = self._predictions.target
+        explained = target.explained_values(self._predictions.values, self._outputs)
+        contributions, _ = self._shapley
+        points, strengths = target.weigh_reasons(contributions)
+        reasons = reason_columns(points, strengths, self.values, n, wording or {})
+        columns = {"id": self.summary["id"].array, **explained, **reasons}
+        return pd.DataFrame(columns).set_axis(self.summary.index)
 
-    def _cell(self, row: int, column: int) -> str:
-        """As a person is shown it."""
-        cell, codes = (
-            self.values.iat[row, column],
-            self._special.get(self.values.columns[column], ()),
-        )
-        place = (
-            special_value_indices(
-                pd.to_numeric(pd.Series([cell]), errors="coerce").to_numpy(float), codes
-            )[0]
-            if codes
-            else -1
-        )
-        return format_cell_in_words(cell) if place < 0 else as_code(codes[place])
+    def _format_cell(self, row: int, column: int) -> str:
+        """Write one of the ``values`` for a person, with a special value marked as a code."""
+        cell = self.values.iat[row, column]
+        codes = self._special_values.get(self.values.columns[column], ())
+        if codes:
+            number = pd.to_numeric(pd.Series([cell]), errors="coerce").to_numpy(float)
+            [position] = special_value_indices(number, codes)
+            if position >= 0:
+                return as_code(codes[position])
+        return format_cell_in_words(cell)
 
     @cached_property
     def _shapley(self) -> tuple[Array, Array]:
-        return self._compute(self._outputs)
+        return self._compute_shapley()
 
 
 @with_notes
@@ -138,61 +135,89 @@ def explain_rows(
     label: Any,
     n_jobs: int | None,
     effort: Effort,
-    own: Array | None = None,
+    exclude: Array | None = None,
     student: Student | None = None,
 ) -> Explanation:
-    """Each row is explained without its ``own`` training row, if that is given.
+    """Explain the rows of X. The contributions are computed only when they are first read.
 
-    With a ``student`` of a full model, the contributions are those of its trees.
+    Parameters
+    ----------
+    model : Model or Compact
+    X : table-like
+    label : label or None
+        The class to explain. By default it is the positive class, or else each row's prediction.
+    n_jobs : int or None
+    effort : Effort
+    exclude : ndarray of int, optional
+        For each row, a stored row that may not be its neighbour, such as the row itself.
+    student : Student, optional
+        Trees that follow a full model, from which the contributions are then taken.
     """
-    table, target = model.completed(as_table(X), quiet=False), model.target
-    encoding, schema = model.columns.encoding, model.columns.schema
-    sought, ids = target.positive_class(label), model.query_ids(X, table)
+    table = model.completed(as_table(X), quiet=False)
+    target = model.target
+    explained_class = target.positive_class(label)
+    ids = model.query_ids(X, table)
     with threads(n_jobs) as pool:
         if isinstance(model, Compact):
-            found, student = of_trees(model, table, pool), model.student
+            context = context_without_neighbours(model, table, pool)
+            attribute = partial(_attribute_compact, model)
         else:
-            found = of_neighbours(model, table, ids, own, pool)
-    answers, summary = found.predictions.values, found.summary
-    winners = answers.argmax(axis=1)
-    outputs = winners if sought is None else np.full(len(ids), sought)
+            context = context_with_neighbours(model, table, ids, exclude, pool)
+            attribute = partial(_attribute_full, model, student, exclude, effort)
+
+    predictions = context.predictions
+    if explained_class is None:
+        outputs = predictions.values.argmax(axis=1)
+    else:
+        outputs = np.full(len(ids), explained_class)
+    summary = pd.DataFrame(target.summary_columns(predictions.values, predictions.ranges))
     summary.insert(0, "id", ids)
-    if isinstance(target, Classes):
-        summary["label"] = target.labels[outputs]
-    # A copy, so that the contributions are of these rows even if X changes before they are read.
-    stored = store_rows(table, encoding.locate(table))
-    kept = Table(stored.table().values, encoding.names, True, table.units)
-    values = stored.frame(np.arange(len(ids))).infer_objects().set_axis(encoding.names, axis=1)
+    for name, column in target.explained_columns(outputs).items():
+        summary[name] = column
+
+    # The rows are copied, so that the contributions are theirs even if X changes in the meantime.
+    encoding = model.columns.encoding
+    copied = store_rows(table, encoding.locate(table))
+    kept_table = Table(copied.table().values, encoding.names, True, table.units)
+    values = copied.frame(np.arange(len(ids))).infer_objects().set_axis(encoding.names, axis=1)
+
+    schema = model.columns.schema
     index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(ids))
     return Explanation(
         summary.set_axis(index),
         values.set_axis(index),
-        found.neighbours.set_axis(index[found.neighbours.index]),
-        _compute=partial(_contributions, model, student, kept, answers, n_jobs, own, effort),
-        _predictions=found.predictions,
+        context.neighbours.set_axis(index[context.neighbours.index]),
+        _compute_shapley=partial(attribute, kept_table, outputs, predictions.values, n_jobs),
+        _predictions=predictions,
         _outputs=outputs,
-        _special={schema.names[position]: codes for position, codes in schema.special},
+        _special_values={schema.names[position]: codes for position, codes in schema.special},
     )
 
 
-def _contributions(
-    model: Model | Compact,
-    student: Student | None,
-    table: Table,
-    answers: Array,
-    n_jobs: int | None,
-    own: Array | None,
-    effort: Effort,
-    outputs: Array,
+def _attribute_compact(
+    model: Compact, table: Table, outputs: Array, predictions: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
+    """Return the contributions and the baselines of a compact model, from its own trees."""
     with threads(n_jobs) as pool:
-        if isinstance(model, Compact):
-            student, starts = model.student, model.starts(pool)
-        elif student is not None:
-            starts = background_answers(model, effort, pool)
-        else:
-            if table.n_rows > MANY_ROWS:
-                warn(LONG_WAIT.format("fast=True"), UserWarning)
-            return shapley_values(model, table, outputs, pool, effort, own)
-        totals = answers[np.arange(len(answers)), outputs]
-        return tree_values(student, starts, table, outputs, totals, pool)
+        background = model.background_predictions(pool)
+        return tree_values(model.student, background, table, outputs, predictions, pool)
+
+
+def _attribute_full(
+    model: Model,
+    student: Student | None,
+    exclude: Array | None,
+    effort: Effort,
+    table: Table,
+    outputs: Array,
+    predictions: Array,
+    n_jobs: int | None,
+) -> tuple[Array, Array]:
+    """Return a full model's contributions and baselines, from a student or else by sampling."""
+    with threads(n_jobs) as pool:
+        if student is not None:
+            background = background_predictions(model, effort, pool)
+            return tree_values(student, background, table, outputs, predictions, pool)
+        if table.n_rows > MANY_ROWS:
+            warn(LONG_WAIT.format("fast=True"), UserWarning)
+        return shapley_values(model, table, outputs, pool, effort, exclude)

@@ -8,15 +8,15 @@ from farmetric.predictor.query import Query
 
 
 def neighbour_weights(model: Model, query: Query) -> Array:
-    """Return rows by their neighbours: each neighbour's share in the whole prediction.
+    """Return each neighbour's share in the whole prediction, of shape (n_rows, n_neighbors).
 
     That is its weight among the neighbours, times their part's share of the stack. A duplicate of
     the row also has the share that the duplicates take from the stack.
     """
     ensemble = model.ensemble
-    voter = ensemble.neighbours
-    among_neighbours = voter.weights(query)
-    weights = ensemble.blended(query, lambda x: among_neighbours * ensemble.shares(x)[voter.name])
+    part = ensemble.neighbours
+    within_part = part.weights(query)
+    weights = ensemble.blended(query, lambda stack: within_part * ensemble.shares(stack)[part.name])
     if ensemble.duplicate_vote is None:
         return weights
     duplicates = ensemble.duplicate_vote.found(query)

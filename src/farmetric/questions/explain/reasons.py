@@ -1,29 +1,49 @@
-"""One row of an explanation, cut down to what the terminal, a plot and the report show."""
+"""Shorten one row of an explanation to what the terminal, a plot and the report show."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from farmetric._core.arrays import Array
 from farmetric._core.wording import format_count, format_number, format_signed, percent
 from farmetric.data.tables.cells import format_cell
 from farmetric.questions.explain.explanation import Explanation
-from farmetric.questions.explain.shapley import adding_up
+from farmetric.questions.explain.shapley import adjust_to_totals
 
 
 @dataclass(frozen=True)
 class Reason:
-    """A column with its cell, or without a ``value`` all the lesser columns together."""
+    """A reason is the contribution of one column, or of all the lesser columns together.
+
+    Attributes
+    ----------
+    name : str
+    value : str or None
+        The row's cell. It is None for the lesser columns.
+    size : float
+        The contribution, in points of probability or in the target's unit.
+    figure : str
+        The same as text, with its sign.
+    """
 
     name: str
     value: str | None
-    # In points of probability, or in the target's unit; and the same as text.
     size: float
     figure: str
 
 
 @dataclass(frozen=True)
 class Story:
-    """How a row's output comes about. ``label`` is None for a number."""
+    """This breaks one row's output down into a baseline and a few reasons.
+
+    Attributes
+    ----------
+    label : str or None
+        The class whose probability is explained. It is None for a number.
+    baseline, total : str
+        The output for a typical row, and for this one.
+    reasons : list of Reason
+    """
 
     label: str | None
     baseline: str
@@ -32,6 +52,7 @@ class Story:
 
     @property
     def unit(self) -> str:
+        """Return the text that follows a reason's figure."""
         return "" if self.label is None else " points"
 
 
@@ -42,32 +63,44 @@ def tell(
     minus: str = "−",
     total: float | None = None,
 ) -> Story:
-    """The contributions that are largest either way, and then the rest, so that they still add up.
+    """Format a row's largest contributions, and the sum of the rest, so that they still add up.
 
-    A rest of one column is shown by name. With a ``total``, they are made to add up to that.
+    ``minus`` is the sign of a negative figure. With a ``total``, the contributions are adjusted to
+    lead from the baseline to that.
     """
-    sizes, baseline = explanation.contributions.iloc[row].to_numpy(), explanation.baseline.iloc[row]
+    contributions = explanation.contributions.iloc[row].to_numpy()
+    baseline = explanation.baseline.iloc[row]
     if total is not None:
-        [sizes] = adding_up(sizes[None], np.array([total - baseline]))
-    total, cells = baseline + sizes.sum(), explanation.values
-    order = np.argsort(-np.abs(sizes), kind="stable")
-    max_columns += len(sizes) == max_columns + 1
-    found: list[tuple[str, str | None, float]] = [
-        (str(cells.columns[i]), explanation._cell(row, i), sizes[i])
-        for i in sorted(order[:max_columns], key=lambda i: -sizes[i])
-    ]
-    if len(rest := order[max_columns:]):
-        found.append((format_count(len(rest), "other column"), None, sizes[rest].sum()))
-    names, values, numbers = zip(*found, strict=True)
+        [contributions] = adjust_to_totals(contributions[None], np.array([total - baseline]))
+    total = baseline + contributions.sum()
+    lines = _largest_and_rest(explanation, row, contributions, max_columns)
+    names, cells, sizes = zip(*lines, strict=True)
+
     if "label" not in explanation.summary:
-        scale = max(map(abs, numbers))
-        reasons = list(map(Reason, names, values, numbers, format_signed(numbers, minus)))
+        scale = max(map(abs, sizes))
+        reasons = list(map(Reason, names, cells, sizes, format_signed(sizes, minus)))
         return Story(None, format_number(baseline, scale), format_number(total, scale), reasons)
-    points = [100 * number for number in numbers]
-    reasons = list(map(Reason, names, values, points, format_signed(points, minus, digits=2)))
-    return Story(
-        format_cell(explanation.summary["label"].iloc[row]),
-        percent(baseline),
-        percent(total),
-        reasons,
-    )
+    points = [100 * size for size in sizes]
+    reasons = list(map(Reason, names, cells, points, format_signed(points, minus, digits=2)))
+    label = format_cell(explanation.summary["label"].iloc[row])
+    return Story(label, percent(baseline), percent(total), reasons)
+
+
+def _largest_and_rest(
+    explanation: Explanation, row: int, contributions: Array, max_columns: int
+) -> list[tuple[str, str | None, float]]:
+    """Return the name, the cell and the contribution of each reason, the most positive first."""
+    if len(contributions) == max_columns + 1:
+        # A rest of one column is better shown by its name.
+        max_columns += 1
+    by_size = np.argsort(-np.abs(contributions), kind="stable")
+    largest = sorted(by_size[:max_columns], key=lambda column: -contributions[column])
+    names = explanation.values.columns
+    lines: list[tuple[str, str | None, float]] = [
+        (str(names[column]), explanation._format_cell(row, column), contributions[column])
+        for column in largest
+    ]
+    rest = by_size[max_columns:]
+    if len(rest):
+        lines.append((format_count(len(rest), "other column"), None, contributions[rest].sum()))
+    return lines

@@ -1,9 +1,11 @@
-"""Shapley values of a model's real output.
+"""Compute Shapley values of a model's real output.
 
 A column that is left out takes its value from a background row. For few columns every coalition is
 tried. For more, each background row is turned into the explained row one column at a time, in a
 random order and in its reverse. That is exact wherever at most two columns act together, and the
 steps always add up to the whole difference.
+
+`tree_values` is the quick alternative, which uses trees that were distilled from the model.
 """
 
 from collections.abc import Callable
@@ -22,27 +24,30 @@ from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import each_class
 
-_LEAST_BACKGROUND = 4
-_MOST_ENUMERATED = 6
-
-# The output for these background rows, with the chosen cells taken from the explained row.
-Mixtures = Callable[[Array, CellSelector], Array]
+# A mixture is a background row with some cells taken from the explained row. This function takes
+# each mixture's background row and a selector of those cells, and returns the model's outputs.
+PredictMixtures = Callable[[Array, CellSelector], Array]
 
 
-def background_rows(model: Model, effort: Effort) -> Array:
-    """Training rows spread evenly over the model's answers, so that their mean is typical."""
+def background_rows(model: Model, effort: Effort, min_rows: int = 4) -> Array:
+    """Choose training rows spread evenly over the predictions, so that their mean is typical."""
     target = model.target
-    count = effort.shapley_predictions // (2 * len(model.columns.encoding.sources))
-    count = int(np.clip(count, _LEAST_BACKGROUND, effort.shapley_background))
-    ties = np.random.default_rng(0).random(len(target.values))
-    order = np.lexsort([ties, model.ensemble.neighbours.ranking(target)])
-    running = np.cumsum(target.weights[order])
-    return np.asarray(order[running.searchsorted((np.arange(count) + 0.5) * running[-1] / count)])
+    n_affordable = effort.shapley_predictions // (2 * len(model.columns.encoding.sources))
+    count = int(np.clip(n_affordable, min_rows, effort.shapley_background))
+    tie_breaks = np.random.default_rng(0).random(len(target.values))
+    order = np.lexsort([tie_breaks, model.ensemble.neighbours.ranking(target)])
+    cumulative_weights = np.cumsum(target.weights[order])
+    midpoints = (np.arange(count) + 0.5) * cumulative_weights[-1] / count
+    return np.asarray(order[cumulative_weights.searchsorted(midpoints)])
 
 
-def background_answers(model: Model, effort: Effort, pool: ThreadPool) -> Array:
-    background = model.encode(model.rows.table(background_rows(model, effort)))
-    return model.ensemble.predict(model.query(background, pool))
+def background_predictions(model: Model, effort: Effort, pool: ThreadPool) -> Array:
+    """Return the model's predictions for its `background_rows`."""
+    return model.ensemble.predict(model.query(_encode_background(model, effort), pool))
+
+
+def _encode_background(model: Model, effort: Effort) -> EncodedRows:
+    return model.encode(model.rows.table(background_rows(model, effort)))
 
 
 def shapley_values(
@@ -51,118 +56,171 @@ def shapley_values(
     outputs: Array,
     pool: ThreadPool,
     effort: Effort,
-    own: Array | None = None,
+    exclude: Array | None = None,
+    max_enumerated: int = 6,
 ) -> tuple[Array, Array]:
-    """Rows by kept columns, and each row's baseline, for the output of each row in ``outputs``.
+    """Return the contributions, of shape (n_rows, n_kept), and each row's baseline.
 
-    A row is never answered by its ``own`` training row.
+    ``outputs`` has the column of each row's prediction that is to be explained. ``exclude`` has for
+    each row a stored row that may not be its neighbour. Up to ``max_enumerated`` columns, the
+    values are exact.
     """
-    background = model.encode(model.rows.table(background_rows(model, effort)))
-    starts = background_answers(model, effort, pool)
-    size = model.neighbourhood.block_rows(background, model.n_neighbors)
+    background = _encode_background(model, effort)
+    predicted_background = model.ensemble.predict(model.query(background, pool))
+    batch_size = model.neighbourhood.block_rows(background, model.n_neighbors)
 
-    def explain(rows: EncodedRows, first: int, place: int) -> Array:
-        row, output = rows.take(np.array([place])), outputs[first + place]
+    def explain_row(block_rows: EncodedRows, block_start: int, offset: int) -> Array:
+        row = block_rows.take(np.array([offset]))
+        position = block_start + offset
+        output = outputs[position]
 
-        def predict(mixed: EncodedRows) -> Array:
-            exclude = None if own is None else np.repeat(own[first + place], len(mixed))
-            return model.ensemble.predict(model.query(mixed, SERIAL, exclude))[:, output]
+        def predict(rows: EncodedRows) -> Array:
+            excluded = None if exclude is None else np.repeat(exclude[position], len(rows))
+            return model.ensemble.predict(model.query(rows, SERIAL, excluded))[:, output]
 
-        def mixtures(others: Array, chosen: CellSelector) -> Array:
-            def block(cut: slice) -> Array:
-                base = background.take(others[cut])
-                copies = row.take(np.zeros(len(base), int))
-                return predict(base.mixed(copies, lambda i, c: chosen(i + cut.start, c)))
+        def predict_mixtures(sources: Array, is_from_row: CellSelector) -> Array:
+            def predict_batch(batch: slice) -> Array:
+                bases = background.take(sources[batch])
+                copies = row.take(np.zeros(len(bases), int))
+                return predict(
+                    bases.mixed(copies, lambda i, column: is_from_row(i + batch.start, column))
+                )
 
-            cuts = blocks(len(others), size) if len(others) else []
-            return np.concatenate([[], *map(block, cuts)])
+            if not len(sources):
+                return np.empty(0)
+            return np.concatenate([[], *map(predict_batch, blocks(len(sources), batch_size))])
 
-        [end] = predict(row)
-        if row.n_columns <= _MOST_ENUMERATED:
-            return enumerated(row.n_columns, starts[:, output], end, mixtures)
+        [row_output] = predict(row)
+        background_outputs = predicted_background[:, output]
+        if row.n_columns <= max_enumerated:
+            return enumerated(row.n_columns, background_outputs, row_output, predict_mixtures)
         differences = background.differences(row.take(np.zeros(len(background), int)))
-        return sampled(differences, starts[:, output], end, mixtures, effort)
+        return sampled(differences, background_outputs, row_output, predict_mixtures, effort)
 
     values = np.empty((table.n_rows, background.n_columns))
-    for cut, rows in model.encode_blocks(table, quiet=True):
-        values[cut] = pool.map(partial(explain, rows, cut.start), range(len(rows)))
-    return values, starts.mean(axis=0)[outputs]
+    for block, rows in model.encode_blocks(table, quiet=True):
+        values[block] = pool.map(partial(explain_row, rows, block.start), range(len(rows)))
+    return values, predicted_background.mean(axis=0)[outputs]
 
 
-def enumerated(n_columns: int, starts: Array, end: float, mixtures: Mixtures) -> Array:
-    """Exactly, from the output of each background row, and that of the explained one."""
+def enumerated(
+    n_columns: int, background_outputs: Array, row_output: float, predict_mixtures: PredictMixtures
+) -> Array:
+    """Return one row's exact Shapley values, by trying every coalition of columns."""
+    # A coalition is a number whose bits mark the columns that come from the explained row.
     coalitions = np.arange(2**n_columns)
     members = (coalitions[:, None] >> np.arange(n_columns)) & 1
-    partial_ones = members[1:-1].astype(bool)
-    others, each = np.divmod(np.arange(len(starts) * len(partial_ones)), len(partial_ones) or 1)
-    answers = mixtures(others, lambda i, column: partial_ones[each[i], column])
-    worths = np.r_[starts.mean(), answers.reshape(len(starts), len(partial_ones)).mean(axis=0), end]
-    shares = 1 / np.array([n_columns * comb(n_columns - 1, size) for size in range(n_columns)])
+    # The outputs of the empty and of the full coalition are known already.
+    proper = members[1:-1].astype(bool)
+    n_background = len(background_outputs)
+    sources, coalition_of = np.divmod(np.arange(n_background * len(proper)), len(proper) or 1)
+    mixture_outputs = predict_mixtures(sources, lambda i, column: proper[coalition_of[i], column])
+    proper_worths = mixture_outputs.reshape(n_background, len(proper)).mean(axis=0)
+    worths = np.r_[background_outputs.mean(), proper_worths, row_output]
+
+    sizes = range(n_columns)
+    weight_by_size = 1 / np.array([n_columns * comb(n_columns - 1, size) for size in sizes])
     values = np.empty(n_columns)
     for column in range(n_columns):
         without = coalitions[members[:, column] == 0]
         gains = worths[without + (1 << column)] - worths[without]
-        values[column] = shares[members[without].sum(axis=1)] @ gains
+        values[column] = weight_by_size[members[without].sum(axis=1)] @ gains
     return values
 
 
 def sampled(
-    differences: Rows, starts: Array, end: float, mixtures: Mixtures, effort: Effort
+    differences: Rows,
+    background_outputs: Array,
+    row_output: float,
+    predict_mixtures: PredictMixtures,
+    effort: Effort,
 ) -> Array:
-    """The orders are the same for every explained row, so that it has one answer in any batch."""
-    n_background, n_columns = differences.shape
-    rng, walks = np.random.default_rng(0), []
-    for _ in range(max(1, effort.shapley_predictions // (2 * n_background * n_columns))):
-        for background, differs in enumerate(differences.toarray()):
-            order = rng.permutation(n_columns)
-            # A column in which the two rows agree changes nothing, and needs no prediction.
-            order = order[differs[order]]
-            walks += [(background, order), (background, order[::-1])]
-    turns = np.full((len(walks), n_columns), n_columns)
+    """Estimate one row's Shapley values from antithetic permutations of the columns.
+
+    ``differences`` is a sparse mask of the background's cells that differ from the explained row's.
+    """
+    n_columns = differences.shape[1]
+    walks = _draw_walks(differences, effort)
+    step_of_column = np.full((len(walks), n_columns), n_columns)
     for walk, (_, order) in enumerate(walks):
-        turns[walk, order] = np.arange(len(order))
-    lengths = [len(order[:-1]) for _, order in walks]
-    each = np.repeat(np.arange(len(walks)), lengths)
-    steps = np.concatenate([np.arange(length) for length in lengths])
-    others = np.repeat([background for background, _ in walks], lengths)
-    answers = mixtures(others, lambda i, column: turns[each[i], column] <= steps[i])
+        step_of_column[walk, order] = np.arange(len(order))
+
+    # Each step but a walk's last, which arrives at the explained row, makes a mixture.
+    n_mixtures = [len(order[:-1]) for _, order in walks]
+    walk_of = np.repeat(np.arange(len(walks)), n_mixtures)
+    step_of = np.concatenate([np.arange(count) for count in n_mixtures])
+    sources = np.repeat([source for source, _ in walks], n_mixtures)
+    mixture_outputs = predict_mixtures(
+        sources, lambda i, column: step_of_column[walk_of[i], column] <= step_of[i]
+    )
+
+    outputs_by_walk = np.split(mixture_outputs, np.cumsum(n_mixtures)[:-1])
     values = np.zeros(n_columns)
-    for (background, order), between in zip(
-        walks, np.split(answers, np.cumsum(lengths)[:-1]), strict=True
-    ):
-        values[order] += np.diff(np.r_[starts[background], between, end])[: len(order)]
+    for (source, order), between in zip(walks, outputs_by_walk, strict=True):
+        gains = np.diff(np.r_[background_outputs[source], between, row_output])
+        values[order] += gains[: len(order)]
     return values / len(walks)
 
 
-def tree_values(
-    student: Student, starts: Array, table: Table, outputs: Array, answers: Array, pool: ThreadPool
-) -> tuple[Array, Array]:
-    """As `shapley_values`, from trees. Each row's values add up to its entry in ``answers``.
+def _draw_walks(differences: Rows, effort: Effort) -> list[tuple[int, Array]]:
+    """Return pairs of a background row and an order in which to replace its cells.
 
-    ``starts`` has the answers for the background.
+    The seed is the same for every explained row, so that it has one answer in any batch.
     """
-    values, is_pair = np.empty((table.n_rows, len(student.encoding.names))), starts.shape[1] == 2
+    n_background, n_columns = differences.shape
+    n_rounds = max(1, effort.shapley_predictions // (2 * n_background * n_columns))
+    rng = np.random.default_rng(0)
+    walks = []
+    for _ in range(n_rounds):
+        for source, differs in enumerate(differences.toarray()):
+            order = rng.permutation(n_columns)
+            # A column in which the two rows agree changes nothing, and needs no prediction.
+            order = order[differs[order]]
+            walks += [(source, order), (source, order[::-1])]
+    return walks
+
+
+def tree_values(
+    student: Student,
+    predicted_background: Array,
+    table: Table,
+    outputs: Array,
+    predictions: Array,
+    pool: ThreadPool,
+) -> tuple[Array, Array]:
+    """Return what `shapley_values` does, from trees that follow the model.
+
+    The contributions are adjusted to add up to the model's own ``predictions`` for the rows.
+    """
+    totals = predictions[np.arange(len(predictions)), outputs]
+    # Of two classes, only the second has trees.
+    is_binary = predicted_background.shape[1] == 2
+    values = np.empty((table.n_rows, len(student.encoding.names)))
     # What a forecast adds to the trees' answer is due to the time alone.
-    growth = np.zeros(table.n_rows)
-    for cut in blocks(table.n_rows, rows_per_block(len(student.features))):
-        bins = student.bins(student.encoding.cells(table.take(cut)))
+    forecast_effects = np.zeros(table.n_rows)
+    for block in blocks(table.n_rows, rows_per_block(len(student.features))):
+        bins = student.bins(student.encoding.cells(table.take(block)))
         if student.forecast is not None:
-            levels = student.predict(bins, pool)
-            levels = each_class(levels) if is_pair else levels
-            growth[cut] = answers[cut] - levels[np.arange(len(levels)), outputs[cut]]
-        for output in np.unique(outputs[cut]).tolist():
-            own = outputs[cut] == output
-            found = student.shapley_values(bins[own], 0 if is_pair else output, pool)
-            values[cut][own] = -found if is_pair and output == 0 else found
-    baselines = starts.mean(axis=0)[outputs]
-    values = adding_up(values, answers - growth - baselines)
+            by_trees = student.predict(bins, pool)
+            if is_binary:
+                by_trees = each_class(by_trees)
+            explained_by_trees = by_trees[np.arange(len(by_trees)), outputs[block]]
+            forecast_effects[block] = totals[block] - explained_by_trees
+        for output in np.unique(outputs[block]).tolist():
+            has_output = outputs[block] == output
+            forest = 0 if is_binary else output
+            of_forest = student.shapley_values(bins[has_output], forest, pool)
+            values[block][has_output] = -of_forest if is_binary and output == 0 else of_forest
+    baselines = predicted_background.mean(axis=0)[outputs]
+    values = adjust_to_totals(values, totals - forecast_effects - baselines)
     if student.forecast is not None:
-        values[:, student.forecast.horizon.column] += growth
+        values[:, student.forecast.horizon.column] += forecast_effects
     return values, baselines
 
 
-def adding_up(values: Array, totals: Array) -> Array:
-    """With what each row lacks of its total shared among its columns, by their values' sizes."""
+def adjust_to_totals(values: Array, totals: Array) -> Array:
+    """Make each row sum to its total, by sharing the gap in proportion to the absolute values."""
     sizes = np.abs(values)
     sizes[~sizes.any(axis=1)] = 1
-    return np.asarray(values + sizes * ((totals - values.sum(axis=1)) / sizes.sum(axis=1))[:, None])
+    gaps = totals - values.sum(axis=1)
+    return np.asarray(values + sizes * (gaps / sizes.sum(axis=1))[:, None])

@@ -1,4 +1,4 @@
-"""Simple conditions on stored cells, in the table's own words, with the rows that meet each."""
+"""List simple conditions on the stored cells, in words, with the rows that meet each."""
 
 import re
 from collections import Counter
@@ -11,119 +11,194 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric.data.tables.cells import format_cell, native_kind, read_labels, read_numbers
 from farmetric.data.tables.ngrams import count_words
-from farmetric.embeddings.model import Adapter
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.similar.lookup import stored_values
-from farmetric.table_metric.model import TableMetric
 
-# These bound the memory: a condition takes a bit a row.
-_MOST_COLUMNS, _MOST_LEVELS, _MOST_WORDS, _CUTS = 100, 200, 2000, 40
+_SECONDS_PER_DAY = 86_400
+# A word has at least three letters, and may go on after an apostrophe.
 _WORD = re.compile(r"[^\W\d_]{3,}(?:'[^\W\d_]+)?")
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """Of one column. Each reads ``lead`` and then its item. ``bits`` has a line of rows for each.
+    """These conditions on one column differ only in their last word, as "age under 30" and 40 do.
 
-    Where they are ``alternatives``, several items can be joined by "or".
+    Attributes
+    ----------
+    column : str
+    prefix : str
+        What comes before the item, such as "age under".
+    items : list of str
+    bits : ndarray of uint64, of shape (len(items), n_words)
+        For each item, the `packed` mask of the rows that meet its condition.
+    are_alternatives : bool
+        Whether several items can be joined by "or".
+    are_words : bool
+        Whether the items are words of a text, of which one row has many.
     """
 
     column: str
-    lead: str
+    prefix: str
     items: list[str]
     bits: Array
-    alternatives: bool = False
+    are_alternatives: bool = False
+    are_words: bool = False
 
 
 def packed(mask: Array) -> Array:
-    """Sixty-four rows a word, so that counting those in two sets is quick."""
+    """Pack a mask into a bitset of 64-bit words, in which intersections are counted quickly."""
     return np.packbits(np.pad(mask, (0, -len(mask) % 64))).view(np.uint64)
 
 
-def readable_columns(record: Model | TableMetric | Adapter) -> pd.DataFrame:
-    """The stored cells: the kept columns by importance but for vectors, then the carried ones."""
+def readable_columns(record: StoresRows) -> pd.DataFrame:
+    """Return the kept columns by importance, without vectors, and then the carried ones."""
     assert record.row_store is not None
     frame = stored_values(record.row_store, np.arange(len(record.row_store.points)))
-    kept = [name for name in ranked_names(record) if name in frame]
+    kept = [name for name in record.ranked_names() if name in frame]
     return frame[list(dict.fromkeys([*kept, *frame.columns]))]
 
 
-def ranked_names(record: Model | TableMetric | Adapter) -> list[str]:
-    if isinstance(record, Adapter):
-        return []
-    encoding, importances = record.columns.encoding, record.columns.importances
-    return [encoding.names[i] for i in np.argsort(-importances[encoding.sources], kind="stable")]
+def ranked_names(record: StoresRows) -> list[str]:
+    """Return the names of the kept columns, the most important first."""
+    return record.ranked_names()
 
 
-def conditions_of(record: Model | TableMetric | Adapter) -> list[Conditions]:
-    """On the kept columns, or on the carried ones if nobody could read those."""
+def conditions_of(record: StoresRows, max_columns: int = 100) -> list[Conditions]:
+    """List the conditions on the kept columns, or on the carried ones if none is readable."""
     frame = readable_columns(record)
-    names = [name for name in ranked_names(record) if name in frame] or list(frame.columns)
-    return [each for name in names[:_MOST_COLUMNS] for each in _of(frame[name]) if each.items]
+    names = [name for name in record.ranked_names() if name in frame] or list(frame.columns)
+    builder = _ConditionBuilder()
+    return [
+        conditions
+        for name in names[:max_columns]
+        for conditions in builder.of_column(frame[name])
+        if conditions.items
+    ]
 
 
-def _of(column: pd.Series) -> Iterator[Conditions]:
-    name, kind = str(column.name), native_kind(column.dtype)
+@dataclass(frozen=True)
+class _ConditionBuilder:
+    """This lists one column's conditions. Its limits bound the memory, which is a bit a row each.
 
-    def group(lead: str, masks: dict[str, Array], alternatives: bool = False) -> Conditions:
-        bits = np.array([packed(mask) for mask in masks.values()])
-        return Conditions(name, f"{name} {lead}", list(masks), bits, alternatives)
+    Attributes
+    ----------
+    max_levels : int
+        Only so many categories, the commonest, have conditions.
+    max_words : int
+        Only so many words of a text, the commonest, have conditions.
+    n_thresholds : int
+        A number or a date is split at about so many values.
+    """
 
-    if (is_missing := column.isna().to_numpy()).any():
-        yield group("is", {"missing": is_missing, "not missing": ~is_missing})
-    if kind in ("number", "date"):
-        values = read_numbers(column, kind)[0]
+    max_levels: int = 200
+    max_words: int = 2000
+    n_thresholds: int = 40
+
+    def of_column(self, column: pd.Series) -> Iterator[Conditions]:
+        """Yield the conditions that suit the column's type. Of equally good ones the first wins."""
+        name = str(column.name)
+        kind = native_kind(column.dtype)
+        is_missing = column.isna().to_numpy()
+        if is_missing.any():
+            yield _conditions(name, "is", {"missing": is_missing, "not missing": ~is_missing})
+        if kind in ("number", "date"):
+            values, _ = read_numbers(column, kind)
+            yield from self._of_ordered(name, values, is_missing, kind)
+            return
+        codes, texts = read_labels(column)
+        if self._is_prose(texts, len(column)):
+            yield self._of_words(name, codes, texts)
+            return
+        if kind == "boolean":
+            texts = [{"true": "yes", "false": "no"}[text] for text in texts]
+        yield from self._of_categories(name, codes, texts, is_missing)
+
+    def _of_ordered(
+        self, name: str, values: Array, is_missing: Array, kind: str
+    ) -> Iterator[Conditions]:
         distinct = np.unique(values[~is_missing])
         if kind == "number" and len(distinct) <= 2:
-            yield group("=", {format_cell(x): values == x for x in distinct})
+            yield _conditions(
+                name, "=", {format_cell(value): values == value for value in distinct}
+            )
             return
-        cuts = _cuts(values[~is_missing], distinct, kind)
+        thresholds = _by_text(self._thresholds(values[~is_missing], distinct, kind), kind).items()
         below, above = ("before", "from") if kind == "date" else ("under", "at least")
-        yield group(below, {text: values < x for text, x in cuts.items()})
-        yield group(above, {text: values >= x for text, x in cuts.items()})
-        return
-    codes, texts = read_labels(column)
-    if is_prose(texts, len(column)):
-        words = [set(_WORD.findall(text.lower())) for text in texts]
-        counts = Counter(word for each in words for word in sorted(each))
-        found = {
-            word: np.zeros(len(texts) + 1, bool) for word, _ in counts.most_common(_MOST_WORDS)
-        }
-        for place, each in enumerate(words):
-            for word in each & found.keys():
-                found[word][place] = True
-        yield group("has", {f'"{word}"': has[codes] for word, has in found.items()}, True)
-        return
-    texts = [{"true": "yes", "false": "no"}[x] for x in texts] if kind == "boolean" else texts
-    common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LEVELS]
-    # This comes first, to win against a list of all the other values.
-    if len(texts) > 2:
-        yield group("is not", {texts[i]: (codes != i) & ~is_missing for i in common})
-    yield group("=", {texts[i]: codes == i for i in common}, True)
+        yield _conditions(name, below, {text: values < limit for text, limit in thresholds})
+        yield _conditions(name, above, {text: values >= limit for text, limit in thresholds})
 
-
-def is_prose(texts: list[str], n_rows: int) -> bool:
-    """Whether a column's distinct texts are told by their words, and not by being equal."""
-    return len(texts) > min(_MOST_LEVELS, n_rows / 2) and sum(
-        map(count_words, texts[:100])
-    ) > 2 * len(texts[:100])
-
-
-def _cuts(values: Array, distinct: Array, kind: str) -> dict[str, float]:
-    """Round numbers that part the values evenly, by their text."""
-    cuts = distinct[1:]
-    if len(cuts) > _CUTS:
-        marks = np.quantile(values, np.arange(_CUTS + 1) / _CUTS, method="higher")
-        marks, counts = np.unique(marks, return_counts=True)
-        # No coarser than the gap to the next cut.
-        steps = 10 ** np.floor(np.log10(np.gradient(marks)))
+    def _thresholds(self, values: Array, distinct: Array, kind: str) -> Array:
+        """Return every distinct value but the least, or if those are many, rounded quantiles."""
+        if len(distinct) - 1 <= self.n_thresholds:
+            return distinct[1:]
+        levels = np.arange(self.n_thresholds + 1) / self.n_thresholds
+        quantiles = np.quantile(values, levels, method="higher")
+        quantiles, n_repeats = np.unique(quantiles, return_counts=True)
+        # The rounding is no coarser than the gap to the next quantile.
+        steps = 10 ** np.floor(np.log10(np.gradient(quantiles)))
         if kind == "date":
-            steps = np.where(steps > 86_400 / 10, 86_400, 1)
-        # A common value, such as 0, can also be parted from those just above it.
-        above = distinct[distinct.searchsorted(marks[:-1][counts[:-1] > 1], "right")]
-        cuts = np.union1d((np.round(marks / steps) * steps)[1:], above)
+            steps = np.where(steps > _SECONDS_PER_DAY / 10, _SECONDS_PER_DAY, 1)
+        rounded = np.round(quantiles / steps) * steps
+        # A common value, such as 0, can also be split from those just above it.
+        common_values = quantiles[:-1][n_repeats[:-1] > 1]
+        just_above = distinct[distinct.searchsorted(common_values, "right")]
+        return np.union1d(rounded[1:], just_above)
+
+    def _is_prose(self, texts: list[str], n_rows: int) -> bool:
+        """Tell whether a column's distinct texts are many, and average over two words each."""
+        if len(texts) <= min(self.max_levels, n_rows / 2):
+            return False
+        sample = texts[:100]
+        return sum(map(count_words, sample)) > 2 * len(sample)
+
+    def _of_words(self, name: str, codes: Array, texts: list[str]) -> Conditions:
+        word_sets = [set(_WORD.findall(text.lower())) for text in texts]
+        # Sorting makes the order of equally common words reproducible.
+        counts = Counter(word for words in word_sets for word in sorted(words))
+        # The last entry is for a missing cell, whose code is -1.
+        is_in_text = {
+            word: np.zeros(len(texts) + 1, bool) for word, _ in counts.most_common(self.max_words)
+        }
+        for code, words in enumerate(word_sets):
+            for word in words & is_in_text.keys():
+                is_in_text[word][code] = True
+        masks = {f'"{word}"': by_code[codes] for word, by_code in is_in_text.items()}
+        return _conditions(name, "has", masks, are_alternatives=True, are_words=True)
+
+    def _of_categories(
+        self, name: str, codes: Array, texts: list[str], is_missing: Array
+    ) -> Iterator[Conditions]:
+        commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: self.max_levels]
+        # This comes first, to win against a list of all the other values.
+        if len(texts) > 2:
+            masks = {texts[code]: (codes != code) & ~is_missing for code in commonest}
+            yield _conditions(name, "is not", masks)
+        masks = {texts[code]: codes == code for code in commonest}
+        yield _conditions(name, "=", masks, are_alternatives=True)
+
+
+def _conditions(
+    column: str,
+    relation: str,
+    masks: dict[str, Array],
+    are_alternatives: bool = False,
+    are_words: bool = False,
+) -> Conditions:
+    """Build conditions from each item's mask of the rows."""
+    bits = np.array([packed(mask) for mask in masks.values()])
+    prefix = f"{column} {relation}"
+    return Conditions(column, prefix, list(masks), bits, are_alternatives, are_words)
+
+
+def _by_text(thresholds: Array, kind: str) -> dict[str, float]:
+    """Map each threshold's text to its value, so that a rule holds as it is written."""
     if kind == "date":
-        return {format_cell(pd.Timestamp(np.datetime64(int(x), "s"))): float(x) for x in cuts}
-    # A float32's further digits are noise, and the rule must hold as it is written.
-    digits = 15 if len(np.unique([format_cell(x) for x in cuts])) < len(np.unique(cuts)) else 6
-    return {text: float(text) for text in (format_cell(x, digits=digits) for x in cuts)}
+        return {
+            format_cell(pd.Timestamp(np.datetime64(int(seconds), "s"))): float(seconds)
+            for seconds in thresholds
+        }
+    # A float32's further digits are noise, so they are written only to keep thresholds distinct.
+    n_short_texts = len(np.unique([format_cell(value) for value in thresholds]))
+    digits = 15 if n_short_texts < len(np.unique(thresholds)) else 6
+    texts = [format_cell(value, digits=digits) for value in thresholds]
+    return {text: float(text) for text in texts}

@@ -1,7 +1,11 @@
-"""What sets a group of stored rows apart: a short rule, and the columns in which it differs."""
+"""Say what sets a group of stored rows apart: a short rule, and the columns in which it differs.
+
+Sets of rows are bitsets here, as `packed` makes them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,15 +13,19 @@ from farmetric._core.arrays import Array
 from farmetric._core.wording import whole_percent
 from farmetric.questions.segments.conditions import Conditions, packed
 
-# A rule is read at a glance, so a further clause or item must raise its F1 by this much.
-_MOST_CLAUSES, _MOST_ITEMS, _GAIN = 3, 3, 0.02
-
 
 @dataclass(frozen=True)
 class Rule:
-    """``precision`` is the share of the rows meeting it that are in the group.
+    """A rule describes a group by a few clauses, which are joined by "and".
 
-    ``recall`` is the share of the group's rows that meet it.
+    Attributes
+    ----------
+    text : str
+        It is empty if no clause helps.
+    precision : float
+        The share of the rows that meet the rule which are in the group.
+    recall : float
+        The share of the group's rows that meet the rule.
     """
 
     text: str
@@ -27,65 +35,114 @@ class Rule:
 
 @dataclass(frozen=True)
 class Difference:
-    """The share of the group's rows that meet a condition, and that of the other rows."""
+    """A condition is met by the share ``inside`` of a group's rows, and ``outside`` of the rest."""
 
     text: str
     inside: float
     outside: float
 
 
-def find_rule(conditions: Sequence[Conditions], members: Array) -> Rule:
-    """Clauses are added greedily. Without one that helps, the text is empty."""
-    group, covered, clauses = packed(members), packed(np.ones(len(members), bool)), list[str]()
-    while conditions and len(clauses) < _MOST_CLAUSES:
-        found = (_best_clause(each, covered, group) for each in conditions)
+class _Clause(NamedTuple):
+    """A clause narrows a rule to the ``covered`` rows, which gives it this ``f1``."""
+
+    f1: float
+    text: str
+    covered: Array
+
+
+def find_rule(
+    conditions: Sequence[Conditions],
+    members: Array,
+    max_clauses: int = 3,
+    max_items: int = 3,
+    min_gain: float = 0.02,
+) -> Rule:
+    """Build a rule for the group that the mask ``members`` marks, by adding clauses greedily.
+
+    A clause joins up to ``max_items`` alternatives by "or". A rule must be read at a glance, so a
+    further clause or item must raise its F1 score by ``min_gain``.
+    """
+    group = packed(members)
+    covered = packed(np.ones(len(members), bool))
+    clauses: list[str] = []
+    while conditions and len(clauses) < max_clauses:
+        candidates = (
+            _best_clause(of_column, covered, group, max_items, min_gain) for of_column in conditions
+        )
         # Of equal clauses the first wins, whose column is the more important.
-        fit, text, narrowed = max(found, key=lambda each: each[0])
-        if not _is_better(fit, float(_f1(covered, group))):
+        best = max(candidates, key=lambda clause: clause.f1)
+        if not _is_improvement(best.f1, float(_f1(covered, group)), min_gain):
             break
-        covered, clauses = narrowed, [*clauses, text]
-    hits = _count(covered & group)
-    return Rule(" and ".join(clauses), float(hits / _count(covered)), float(hits / members.sum()))
+        covered = best.covered
+        clauses.append(best.text)
+    n_hits = _count(covered & group)
+    precision = float(n_hits / _count(covered))
+    recall = float(n_hits / members.sum())
+    return Rule(" and ".join(clauses), precision, recall)
 
 
 def fit_in_words(precision: float, recall: float) -> str:
-    ours, theirs = whole_percent(recall), whole_percent(precision)
-    return f"{ours} of these rows fit the rule, and {theirs} of all that fit are here."
+    """State a rule's precision and recall for a person."""
+    return (
+        f"{whole_percent(recall)} of these rows fit the rule, and {whole_percent(precision)} of "
+        "all that fit are here."
+    )
 
 
-def differences(conditions: Sequence[Conditions], members: Array) -> list[Difference]:
-    """For each column the condition that the group meets most often beyond the others."""
-    group, size, best = packed(members), members.sum(), dict[str, Difference]()
-    for each in conditions:
-        inside = _count(each.bits & group) / size
-        outside = _count(each.bits & ~group) / max(len(members) - size, 1)
-        # A text has only one column, but many words.
-        is_text = each.lead.endswith(" has")
-        for i in np.argsort(outside - inside, kind="stable")[: 8 if is_text else 1]:
-            found = Difference(f"{each.lead} {each.items[i]}", float(inside[i]), float(outside[i]))
-            key = found.text if is_text else each.column
-            best[key] = max(best.get(key, found), found, key=_lead)
-    return sorted((each for each in best.values() if _lead(each) > 0), key=_lead, reverse=True)
+def differences(
+    conditions: Sequence[Conditions], members: Array, max_words: int = 8
+) -> list[Difference]:
+    """Return for each column the condition whose share in the group most exceeds the rest's.
+
+    The largest excess comes first. A text is one column of many words, so it gets ``max_words``.
+    """
+    group = packed(members)
+    n_members = members.sum()
+    n_others = max(len(members) - n_members, 1)
+    best: dict[str, Difference] = {}
+    for of_column in conditions:
+        inside = _count(of_column.bits & group) / n_members
+        outside = _count(of_column.bits & ~group) / n_others
+        n_listed = max_words if of_column.are_words else 1
+        for item in np.argsort(outside - inside, kind="stable")[:n_listed]:
+            text = f"{of_column.prefix} {of_column.items[item]}"
+            difference = Difference(text, float(inside[item]), float(outside[item]))
+            key = text if of_column.are_words else of_column.column
+            if key not in best or _excess(difference) > _excess(best[key]):
+                best[key] = difference
+    in_excess = [difference for difference in best.values() if _excess(difference) > 0]
+    return sorted(in_excess, key=_excess, reverse=True)
 
 
-def _best_clause(each: Conditions, covered: Array, group: Array) -> tuple[float, str, Array]:
-    fit, items, met = -1.0, list[str](), np.zeros_like(covered)
-    for _ in range(_MOST_ITEMS if each.alternatives else 1):
-        candidates = (each.bits | met) & covered
-        best = int((fits := _f1(candidates, group)).argmax())
-        if not _is_better(fits[best], fit):
+def _best_clause(
+    conditions: Conditions, covered: Array, group: Array, max_items: int, min_gain: float
+) -> _Clause:
+    """Choose greedily the items that best narrow the ``covered`` rows to the ``group``."""
+    f1 = -1.0
+    items: list[str] = []
+    narrowed = np.zeros_like(covered)
+    for _ in range(max_items if conditions.are_alternatives else 1):
+        candidates = (conditions.bits | narrowed) & covered
+        scores = _f1(candidates, group)
+        best = int(scores.argmax())
+        if not _is_improvement(scores[best], f1, min_gain):
             break
-        fit, items, met = float(fits[best]), [*items, each.items[best]], candidates[best]
+        f1 = float(scores[best])
+        items.append(conditions.items[best])
+        narrowed = candidates[best]
     listed = " or ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-    return fit, f"{each.lead} {listed}", met
+    return _Clause(f1, f"{conditions.prefix} {listed}", narrowed)
 
 
-def _is_better(fit: float, before: float) -> bool:
-    """For a group of nearly all the rows, no rule at all fits nearly perfectly."""
-    return fit > before + min(_GAIN, (1 - before) / 3)
+def _is_improvement(f1: float, before: float, min_gain: float) -> bool:
+    """Tell whether the F1 score has risen by ``min_gain``, or by a third of what it lacked.
+
+    The second test is for a group of nearly all the rows, which the empty rule fits nearly fully.
+    """
+    return f1 > before + min(min_gain, (1 - before) / 3)
 
 
-def _lead(difference: Difference) -> float:
+def _excess(difference: Difference) -> float:
     return difference.inside - difference.outside
 
 
@@ -94,4 +151,5 @@ def _f1(covered: Array, group: Array) -> Array:
 
 
 def _count(bits: Array) -> Array:
+    """Count the rows in a bitset, or in each of several."""
     return np.asarray(np.bitwise_count(bits).sum(axis=-1, dtype=np.int64))

@@ -1,4 +1,4 @@
-"""New rows' kept cells, written as the stored ones are, so that the two can stand side by side."""
+"""Write new rows' cells as the stored ones are written, so that the two can stand side by side."""
 
 import numpy as np
 import pandas as pd
@@ -6,28 +6,40 @@ import pandas as pd
 from farmetric.data.tables import Table, store_rows
 from farmetric.data.tables.cells import read_numbers
 from farmetric.data.tables.matrix import sample_rows
-from farmetric.predictor.model import Model
-from farmetric.table_metric.model import TableMetric
+from farmetric.data.tables.written.guess import MAX_EXACT_INTEGER
+from farmetric.predictor.capabilities import StoresTable
 
 
-def as_stored(record: Model | TableMetric, table: Table) -> pd.DataFrame:
-    """A file's reader makes True of "Yes" and floats of whole numbers, as a frame may not have."""
-    encoding, positions = record.columns.encoding, record.columns.encoding.locate(table)
+def as_stored(record: StoresTable, table: Table, n_sampled: int = 1000) -> pd.DataFrame:
+    """Return the table's kept columns, with the booleans and the integers of the stored rows.
+
+    A file's reader turns "Yes" into True, and whole numbers into floats, where the training frame
+    may have had neither. The stored spellings are taken from ``n_sampled`` rows.
+    """
+    encoding = record.columns.encoding
+    positions = encoding.locate(table)
     frame = store_rows(encoding.read(table, positions), positions).frame(np.arange(table.n_rows))
     frame = frame.set_axis(encoding.names, axis=1).infer_objects()
-    stored = record.rows.table(sample_rows(len(record.points), 1000))
+    stored = record.rows.table(sample_rows(record.n_rows, n_sampled))
     dtypes = stored.values.dtypes if stored.is_frame else [stored.values.dtype] * frame.shape[1]
-    for place, (name, dtype) in enumerate(zip(encoding.names, dtypes, strict=True)):
-        own = frame[name]
-        if encoding.reader.columns[place].kind == "boolean" and own.dtype != dtype:
-            cells = stored.column(place).dropna().drop_duplicates()
-            spellings = dict(zip(read_numbers(cells, "boolean")[0], cells, strict=True))
-            pairs = zip(read_numbers(own, "boolean")[0], own, strict=True)
-            frame[name] = [spellings.get(number, cell) for number, cell in pairs]
-        elif (
-            dtype.kind in "iu"
-            and own.dtype.kind == "f"
-            and ((own % 1 == 0) & (own.abs() < 2**53)).all()
-        ):
-            frame[name] = own.astype(np.int64)
+    for position, (name, stored_dtype) in enumerate(zip(encoding.names, dtypes, strict=True)):
+        column = frame[name]
+        if encoding.reader.columns[position].kind == "boolean" and column.dtype != stored_dtype:
+            frame[name] = _respell_booleans(column, like=stored.column(position))
+        elif stored_dtype.kind in "iu" and _holds_whole_floats(column):
+            frame[name] = column.astype(np.int64)
     return frame
+
+
+def _respell_booleans(column: pd.Series, like: pd.Series) -> list[object]:
+    """Replace each cell by the spelling that its truth value has in another column, if any."""
+    spellings = like.dropna().drop_duplicates()
+    spelling_of = dict(zip(read_numbers(spellings, "boolean")[0], spellings, strict=True))
+    truths, _ = read_numbers(column, "boolean")
+    return [spelling_of.get(truth, cell) for truth, cell in zip(truths, column, strict=True)]
+
+
+def _holds_whole_floats(column: pd.Series) -> bool:
+    if column.dtype.kind != "f":
+        return False
+    return bool(((column % 1 == 0) & (column.abs() < MAX_EXACT_INTEGER)).all())

@@ -1,11 +1,22 @@
-"""Conditions on stored rows, such as ``sold >= 2024-01-01 and region in (north, east)``.
+"""Parse and evaluate a filter, such as ``sold >= 2024-01-01 and region in (north, east)``.
 
-They are parsed here, and never reach Python's or pandas' `eval`.
+A filter never reaches Python's or pandas' `eval`. Its grammar is::
+
+    disjunction = conjunction {"or" conjunction}
+    conjunction = term {"and" term}
+    term        = "not" term | "(" disjunction ")" | phrase test
+    test        = "is" ["not"] ("missing" | "null")
+                | ["not"] "in" "(" phrase {"," phrase} ")"
+                | ["not"] "contains" phrase
+                | ("=" | "!=" | "<" | "<=" | ">" | ">=") phrase
+
+The logic is three-valued, as in SQL: a comparison with a missing cell is unknown.
 """
 
 import operator
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,123 +34,172 @@ _TOKEN = re.compile(
 )
 _KEYWORDS = {"and", "or", "not", "in", "is", "contains"}
 _SYNONYMS = {"&": "and", "|": "or", "==": "=", "<>": "!=", "[": "(", "]": ")"}
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-# Unknown is 0, which lies between them and is its own negation.
-_TRUE, _FALSE = 1, -1
-_DEEPEST = 50
+_INEQUALITIES = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+# Unknown is 0. So "and" is the minimum, "or" is the maximum, and "not" changes the sign.
+_TRUE = 1
+_FALSE = -1
 _ADVICE = (
     "Write conditions such as price < 300, team = billing, team in (a, b), text contains card or "
     "note is missing, joined by and, or and not. Quote a name or value with a mark or keyword in it"
 )
 
 
-def matching(condition: str, column: Callable[[str], pd.Series]) -> Array:
-    """A mask of the rows that meet the condition. ``column`` gives their cells by name."""
-    return _FilterParser(condition, column).whole()
+def matching(condition: str, get_column: Callable[[str], pd.Series]) -> Array:
+    """Return a mask of the rows that meet the condition, given a look-up of columns by name."""
+    return _FilterParser(condition, get_column).evaluate()
 
 
 def as_phrase(text: str) -> str:
-    """A name or a value, in quotes if a condition needs them."""
+    """Return a name or a value as it is written in a filter, with quotes if it needs them."""
     if re.fullmatch(r"[\w.: -]+", text) and _KEYWORDS.isdisjoint(text.lower().split()):
         return text
-    mark = next((each for each in "\"'" if each not in text), "`")
+    mark = next((mark for mark in "\"'" if mark not in text), "`")
     return f"{mark}{text}{mark}"
 
 
+class _Token(NamedTuple):
+    """A token's ``role`` is "word", "quoted", or the keyword or mark that its ``text`` means."""
+
+    role: str
+    text: str
+
+
 class _FilterParser:
-    """Recursive descent. Each rule returns every row's truth, which as in SQL can be unknown."""
+    """This recursive-descent parser evaluates as it goes: each rule returns every row's truth.
 
-    def __init__(self, text: str, column: Callable[[str], pd.Series]) -> None:
-        self._text, self._column, self._depth = text, column, 0
-        # Each token's role, which is "word", "quoted", a keyword or a mark, and its text.
-        self._tokens: list[tuple[str, str]] = []
-        at, end = 0, len(text.rstrip())
-        while at < end:
-            if not (found := _TOKEN.match(text, at)):
-                raise self._error(f"at {quote(text[at:].strip())}")
-            at, written = found.end(), found["mark"] or found["word"]
-            if written is None:
-                self._tokens.append(("quoted", found["quoted"]))
-            elif found["mark"] or written.lower() in _KEYWORDS:
-                self._tokens.append((_SYNONYMS.get(written, written.lower()), written))
-            else:
-                self._tokens.append(("word", written))
+    ``max_depth`` limits the nesting, and so the recursion.
+    """
 
-    def whole(self) -> Array:
-        truths = self._either()
+    def __init__(
+        self, text: str, get_column: Callable[[str], pd.Series], max_depth: int = 50
+    ) -> None:
+        self._text = text
+        self._get_column = get_column
+        self._max_depth = max_depth
+        self._depth = 0
+        self._tokens = self._tokenise()
+
+    def evaluate(self) -> Array:
+        """Return a mask of the rows for which the whole filter is true."""
+        truths = self._disjunction()
         if self._tokens:
             raise self._error()
         return np.asarray(truths == _TRUE)
 
-    def _either(self) -> Array:
-        truths = self._both()
-        while self._take("or"):
-            truths = np.maximum(truths, self._both())
+    def _tokenise(self) -> list[_Token]:
+        tokens = []
+        position = 0
+        end = len(self._text.rstrip())
+        while position < end:
+            match = _TOKEN.match(self._text, position)
+            if not match:
+                raise self._error(f"at {quote(self._text[position:].strip())}")
+            position = match.end()
+            written = match["mark"] or match["word"]
+            if written is None:
+                tokens.append(_Token("quoted", match["quoted"]))
+            elif match["mark"] or written.lower() in _KEYWORDS:
+                tokens.append(_Token(_SYNONYMS.get(written, written.lower()), written))
+            else:
+                tokens.append(_Token("word", written))
+        return tokens
+
+    def _disjunction(self) -> Array:
+        truths = self._conjunction()
+        while self._accept("or"):
+            truths = np.maximum(truths, self._conjunction())
         return truths
 
-    def _both(self) -> Array:
-        truths = self._single()
-        while self._take("and"):
-            truths = np.minimum(truths, self._single())
+    def _conjunction(self) -> Array:
+        truths = self._term()
+        while self._accept("and"):
+            truths = np.minimum(truths, self._term())
         return truths
 
-    def _single(self) -> Array:
-        if not (opening := self._take("not", "(")):
-            return self._test(self._column(self._phrase()))
+    def _term(self) -> Array:
+        opening = self._accept("not", "(")
+        if opening is None:
+            return self._test(self._get_column(self._phrase()))
         self._depth += 1
-        if self._depth > _DEEPEST:
+        if self._depth > self._max_depth:
             raise self._error("where it is nested too deeply")
-        truths = -self._single() if opening == "not" else self._either()
-        if opening == "(":
+        if opening == "not":
+            truths = -self._term()
+        else:
+            truths = self._disjunction()
             self._expect(")")
         self._depth -= 1
         return truths
 
     def _test(self, column: pd.Series) -> Array:
-        """A missing value is neither equal nor unequal to anything."""
-        present = column.notna().to_numpy()
-        if self._take("is"):
-            wanted = bool(self._take("not"))
+        """Evaluate a test of one column. A missing value is neither equal nor unequal to any."""
+        is_present = column.notna().to_numpy()
+        if self._accept("is"):
+            wants_present = bool(self._accept("not"))
             if self._phrase().lower() not in ("missing", "null"):
                 raise self._error("after 'is'")
-            return np.where(present == wanted, _TRUE, _FALSE)
-        is_negated = bool(self._take("not"))
-        sign = self._expect("in", "contains", *(() if is_negated else ("=", "!=", *_ORDERS)))
-        if sign == "in":
-            self._expect("(")
-            mask = equal(column, self._phrase())
-            while self._take(","):
-                mask = mask | equal(column, self._phrase())
-            self._expect(")")
-        elif sign == "contains":
-            part = cells.canonical_text(f"<{self._phrase()}>")[1:-1].casefold()
-            codes, texts = cells.read_labels(column)
-            mask = np.array([*(part in text.casefold() for text in texts), False])[codes]
-        elif sign in _ORDERS:
-            mask = _ORDERS[sign](compare(column, self._phrase()), 0)
+            return np.where(is_present == wants_present, _TRUE, _FALSE)
+
+        if self._accept("not"):
+            relation = self._expect("in", "contains")
+            is_negated = True
         else:
-            mask = equal(column, self._phrase())
-        return np.asarray(present * np.where(mask != (is_negated or sign == "!="), _TRUE, _FALSE))
+            relation = self._expect("in", "contains", "=", "!=", *_INEQUALITIES)
+            is_negated = relation == "!="
+        if relation == "in":
+            holds = self._is_listed(column)
+        elif relation == "contains":
+            holds = _contains(column, self._phrase())
+        elif relation in _INEQUALITIES:
+            holds = _INEQUALITIES[relation](compare(column, self._phrase()), 0)
+        else:
+            holds = equal(column, self._phrase())
+        return np.asarray(is_present * np.where(holds != is_negated, _TRUE, _FALSE))
+
+    def _is_listed(self, column: pd.Series) -> Array:
+        """Read a list of values in brackets, and return a mask of the cells that equal one."""
+        self._expect("(")
+        is_listed = equal(column, self._phrase())
+        while self._accept(","):
+            is_listed = is_listed | equal(column, self._phrase())
+        self._expect(")")
+        return is_listed
 
     def _phrase(self) -> str:
-        """A quoted text, or the words up to the next mark or keyword."""
-        if self._tokens and self._tokens[0][0] == "quoted":
-            return self._tokens.pop(0)[1]
+        """Read a quoted text, or the words up to the next mark or keyword."""
+        if self._next_is("quoted"):
+            return self._tokens.pop(0).text
         words = []
-        while self._tokens and self._tokens[0][0] == "word":
-            words.append(self._tokens.pop(0)[1])
+        while self._next_is("word"):
+            words.append(self._tokens.pop(0).text)
         if not words:
             raise self._error()
         return " ".join(words)
 
-    def _take(self, *roles: str) -> str | None:
-        return self._tokens.pop(0)[0] if self._tokens and self._tokens[0][0] in roles else None
+    def _next_is(self, *roles: str) -> bool:
+        return bool(self._tokens) and self._tokens[0].role in roles
+
+    def _accept(self, *roles: str) -> str | None:
+        """Consume the next token and return its role if it has one of these, or return None."""
+        return self._tokens.pop(0).role if self._next_is(*roles) else None
 
     def _expect(self, *roles: str) -> str:
-        if (role := self._take(*roles)) is None:
+        """Consume the next token, which must have one of these roles, and return that."""
+        role = self._accept(*roles)
+        if role is None:
             raise self._error()
         return role
 
     def _error(self, where: str | None = None) -> InputError:
-        where = where or (f"at {quote(self._tokens[0][1])}" if self._tokens else "at its end")
+        if where is None:
+            where = f"at {quote(self._tokens[0].text)}" if self._tokens else "at its end"
         return InputError(f"The filter {quote(self._text)} cannot be read {where}. {_ADVICE}.")
+
+
+def _contains(column: pd.Series, part: str) -> Array:
+    """Return a mask of the cells whose text contains this part, regardless of case."""
+    # The brackets keep the part from being trimmed, or rewritten as a number.
+    folded = cells.canonical_text(f"<{part}>")[1:-1].casefold()
+    codes, texts = cells.read_labels(column)
+    # A missing cell has the code -1.
+    return np.array([*(folded in text.casefold() for text in texts), False])[codes]

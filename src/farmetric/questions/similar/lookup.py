@@ -1,7 +1,7 @@
-"""The stored rows nearest to some queries. The command line uses this without scikit-learn."""
+"""Find the stored rows that are nearest to some queries, and lay them out as a frame."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,241 +14,280 @@ from farmetric.data.files.names import fold_name
 from farmetric.data.row_store import RowStore
 from farmetric.data.tables import Table, as_table
 from farmetric.data.tables.cells import canonical_text, format_cell, native_kind
-from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import ThreadPool, blocks
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import Embeds, StoresRows, StoresTable
 from farmetric.questions.similar.filters import matching
-from farmetric.questions.training_rows import warn_of_own_rows
+from farmetric.questions.training_rows import warn_of_training_rows
 from farmetric.search.index import Index
-from farmetric.table_metric.model import TableMetric
 from farmetric.table_metric.unseen import embed
-
-# Further candidates that are measured again, in case float32 put them in the wrong order.
-_SPARE = 4
-_BLOCK_CELLS, _TYPICAL_OF = 1 << 22, 25
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A search among those of a model's stored rows that are eligible in ``index``."""
+    """A look-up searches those of a record's stored rows that are eligible in ``index``."""
 
-    record: Model | Adapter | TableMetric
+    record: StoresRows
     row_store: RowStore
     index: Index
 
     @classmethod
-    def of(
-        cls, record: Model | Adapter | TableMetric, where: Any = None, target: str | None = None
-    ) -> "Lookup":
-        """In a filter, the labels may also go by the name of the ``target``."""
-        if (row_store := record.row_store) is None:
+    def of(cls, record: StoresRows, where: Any = None, target: str | None = None) -> Self:
+        """Prepare a search of the rows that ``where`` picks, which is a filter or a mask.
+
+        In a filter, the labels may also go by the name of the ``target``.
+        """
+        row_store = record.row_store
+        if row_store is None:
             raise InputError("This adapter stores no rows to search among. Add some with add_rows.")
         if where is None:
             return cls(record, row_store, row_store.index)
-        count = len(row_store.points)
         if isinstance(where, str):
-            mask = matching(where, lambda name: _column(row_store, name, target))
-        elif (mask := np.asarray(where)).dtype != bool or mask.shape != (count,):
-            raise InputError(f"where must be text, or a mask of the {count:,} stored rows.")
+            mask = matching(where, lambda name: _filter_column(row_store, name, target))
+        else:
+            mask = np.asarray(where)
+            n_rows = len(row_store.points)
+            if mask.dtype != bool or mask.shape != (n_rows,):
+                raise InputError(f"where must be text, or a mask of the {n_rows:,} stored rows.")
         if not mask.any():
-            named = f" {quote(where)}" if isinstance(where, str) else ""
-            raise InputError(f"No stored row passes the filter{named}. Check its values.")
+            quoted = f" {quote(where)}" if isinstance(where, str) else ""
+            raise InputError(f"No stored row passes the filter{quoted}. Check its values.")
         return cls(record, row_store, row_store.index.restricted_to(mask))
 
-    def of_stored(self, own: Array, count: int, pool: ThreadPool) -> pd.DataFrame:
-        """For the stored rows at these positions, each of which is left out of its own answer."""
-        ids, index = self.row_store.row_ids[own], self.index
-        return self._frame(ids, index.points[own], index, count, pool, own)
+    def of_stored(self, rows: Array, count: int, pool: ThreadPool) -> pd.DataFrame:
+        """List the neighbours of the stored rows at these positions. No row is its own."""
+        ids = self.row_store.row_ids[rows]
+        return self._search(ids, self.index.points[rows], self.index, count, pool, exclude=rows)
 
     @with_notes
     def of_new(self, X: Any, count: int, pool: ThreadPool) -> pd.DataFrame:
-        record, table, index = self.record, as_table(_framed(X)), self.index
+        """List the neighbours of new rows. Rows that lack columns are compared on the others."""
+        record = self.record
+        table = as_table(X.to_frame() if isinstance(X, pd.Series) else X)
         ids = record.query_ids(X, table)
-        if isinstance(record, Adapter):
-            return self._frame(ids, placed(record, table, pool), index, count, pool)
+        if not isinstance(record, StoresTable):
+            return self._search(ids, record.embed(table, pool), self.index, count, pool)
+
         encoding = record.columns.encoding
         is_given = np.isin(encoding.names, table.names)
         if encoding.named and table.named and 0 < is_given.sum() < len(is_given):
-            queries, points = _under_some_columns(record, table, is_given, pool)
-            return self._frame(ids, queries, Index(points, index.eligible), count, pool)
-        found = self._frame(ids, queries := record.embed(table, pool), index, count, pool)
-        nearest = found["distance"].to_numpy()[:: min(count, len(index.eligible))]
-        warn_of_own_rows(
-            record, ids, queries, pool, nearest if index is self.row_store.index else None
-        )
-        return found
+            queries, points = _embed_on_given_columns(record, table, is_given, pool)
+            return self._search(ids, queries, Index(points, self.index.eligible), count, pool)
+
+        queries = record.embed(table, pool)
+        neighbours = self._search(ids, queries, self.index, count, pool)
+        nearest_distances = None
+        # Under a filter, the nearest listed row need not be the nearest stored row.
+        if self.index is self.row_store.index:
+            n_listed = min(count, len(self.index.eligible))
+            nearest_distances = neighbours["distance"].to_numpy()[::n_listed]
+        warn_of_training_rows(record, ids, queries, pool, nearest_distances)
+        return neighbours
 
     def positions(self, ids: Any) -> Array:
-        """Of the stored rows with these ids."""
-        known, wanted = (
-            self.row_store.row_ids,
-            list(ids) if pd.api.types.is_list_like(ids) else [ids],
-        )
+        """Return the positions of the stored rows with these ids, each of which must name one."""
+        stored_ids = self.row_store.row_ids
+        wanted = list(ids) if pd.api.types.is_list_like(ids) else [ids]
         if not wanted:
             raise InputError("ids is empty; give at least one id, or None for every training row.")
-        positions = _find(known, wanted)
-        if not all(positions):
+        matches = _rows_with_ids(stored_ids, wanted)
+        if not all(matches):
             # An id typed at a prompt is text, whatever it was in training.
-            spelled = _find(known.map(canonical_text), [canonical_text(each) for each in wanted])
-            positions = [exact or loose for exact, loose in zip(positions, spelled, strict=True)]
-        for each, found in zip(wanted, positions, strict=True):
-            if not found:
+            wanted_texts = [canonical_text(row_id) for row_id in wanted]
+            text_matches = _rows_with_ids(stored_ids.map(canonical_text), wanted_texts)
+            matches = [exact or loose for exact, loose in zip(matches, text_matches, strict=True)]
+        for row_id, rows in zip(wanted, matches, strict=True):
+            if not rows:
                 raise InputError(
-                    f"No training row has the id {str(each)!r}. Ids look like "
-                    f"{quote_list(known[:3])}."
+                    f"No training row has the id {str(row_id)!r}. Ids look like "
+                    f"{quote_list(stored_ids[:3])}."
                 )
-            if len(found) > 1:
+            if len(rows) > 1:
                 raise InputError(
-                    f"{len(found):,} training rows have the id {str(each)!r}. Ask with the row's "
+                    f"{len(rows):,} training rows have the id {str(row_id)!r}. Ask with the row's "
                     "values instead, or fit with ids that do not repeat."
                 )
-        return np.array(positions)[:, 0]
+        return np.array(matches)[:, 0]
 
-    def _frame(
+    def _search(
         self,
         ids: pd.Index,
         queries: Array,
         index: Index,
         count: int,
         pool: ThreadPool,
-        own: Array | None = None,
+        exclude: Array | None = None,
     ) -> pd.DataFrame:
-        distances, indices = _ranked(queries, index, count, pool, own)
+        """Return the `neighbour_frame` of these points, with the neighbours' stored cells."""
+        distances, indices = _nearest_reranked(queries, index, count, pool, exclude)
         if indices.max() < 0:
             raise InputError("No other stored row passes the filter than the one asked about.")
         cells = _stored_cells(self.row_store, indices[indices >= 0])
         return neighbour_frame(self.row_store, ids, distances, indices, cells)
 
 
-def placed(record: Model | Adapter | TableMetric, table: Table, pool: ThreadPool) -> Array:
-    """New rows in the learned space."""
-    if isinstance(record, Adapter):
-        return record.adaptation.transform(record.vectors(table), pool)
+def placed(record: Embeds, table: Table, pool: ThreadPool) -> Array:
+    """Return new rows in the learned space."""
     return record.embed(table, pool)
 
 
 def neighbour_frame(
     row_store: RowStore,
-    queries: pd.Index,
+    query_ids: pd.Index,
     distances: Array,
     indices: Array,
     cells: dict[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """A line for each neighbour, indexed by the position of its query, since ids can repeat."""
-    positions, ranks = np.nonzero(indices >= 0)
-    rows = indices[positions, ranks]
-    columns = {"query": queries[positions], "rank": ranks + 1, "id": row_store.row_ids[rows]}
-    columns |= {} if row_store.labels is None else {"label": row_store.labels[rows]}
-    columns |= {"distance": distances[positions, ranks]}
-    taken = {*columns, *(cells or ())}
-    for name, values in (cells or {}).items():
-        columns[unique_column_name(name, taken) if name in columns else name] = values
-    return pd.DataFrame(columns, positions, copy=False)
+    """Return a line for each neighbour, indexed by the position of its query, since ids can repeat.
+
+    ``distances`` and ``indices`` have a line for each query, in which an index of -1 is no row.
+    ``cells`` are further columns of the frame.
+    """
+    queries, ranks = np.nonzero(indices >= 0)
+    rows = indices[queries, ranks]
+    columns = {"query": query_ids[queries], "rank": ranks + 1, "id": row_store.row_ids[rows]}
+    if row_store.labels is not None:
+        columns["label"] = row_store.labels[rows]
+    columns["distance"] = distances[queries, ranks]
+    if cells:
+        taken = {*columns, *cells}
+        for name, values in cells.items():
+            columns[unique_column_name(name, taken) if name in columns else name] = values
+    return pd.DataFrame(columns, queries, copy=False)
 
 
 def stored_values(row_store: RowStore, rows: Array) -> pd.DataFrame:
+    """Return the readable columns of the stored rows at these positions, indexed by those."""
     return pd.DataFrame(_stored_cells(row_store, rows), rows)
 
 
+def likely_cells(
+    model: StoresTable, table: Table, pool: ThreadPool, n_neighbours: int = 25
+) -> dict[str, Any]:
+    """Impute each kept column that one row lacks, by the median or mode of its nearest rows."""
+    is_given = np.isin(model.columns.encoding.names, table.names)
+    query, points = with_notes(_embed_on_given_columns)(model, table, is_given, pool).data
+    _, indices = Index.of(points).nearest(query, n_neighbours, pool)
+    neighbours = model.rows.frame(indices[0])
+    return {name: _typical_cell(neighbours[name]) for name in neighbours.columns[~is_given]}
+
+
+def _typical_cell(column: pd.Series) -> Any:
+    """Return the median of numbers or dates, the mode of anything else, or None if it is empty."""
+    cells = column.dropna()
+    if cells.empty:
+        return None
+    if native_kind(cells.dtype) in ("number", "date"):
+        # Iteration gives a Python scalar, where indexing would give NumPy's.
+        return next(iter(cells.sort_values().iloc[len(cells) // 2 :]))
+    # Vectors cannot be counted, but their texts can.
+    texts = cells.map(format_cell)
+    return cells[texts == texts.mode()[0]].iloc[0]
+
+
 def _stored_cells(row_store: RowStore, rows: Array) -> dict[str, Any]:
-    """The kept columns but for vectors, which nobody reads, and then the carried ones."""
-    cells: dict[str, Any] = {}
-    if (kept := row_store.kept) is not None:
-        vectors = [n for n, x in zip(kept.names, kept.columns, strict=False) if x.values.ndim > 1]
-        cells = {name: each for name, each in kept.cells(rows).items() if name not in vectors}
-    if (carried := row_store.carried) is not None:
-        cells |= {name: each for name, each in carried.cells(rows).items() if name not in cells}
-    return {name: _typed(each) for name, each in cells.items()}
+    """Return the kept columns but for vectors, which nobody reads, and then the carried ones."""
+    columns: dict[str, Any] = {}
+    kept = row_store.kept
+    if kept is not None:
+        # Only the stored rows of a frame have ``columns``.
+        named_columns = zip(kept.names, kept.columns, strict=False)
+        vectors = [name for name, column in named_columns if column.values.ndim > 1]
+        columns = {name: cells for name, cells in kept.cells(rows).items() if name not in vectors}
+    if row_store.carried is not None:
+        for name, cells in row_store.carried.cells(rows).items():
+            columns.setdefault(name, cells)
+    return {name: _with_inferred_type(cells) for name, cells in columns.items()}
 
 
-def _typed(cells: Any) -> Any:
-    """A frame finds the type of text by itself, but not that of other objects."""
+def _with_inferred_type(cells: Any) -> Any:
+    """Infer the type of an array of objects. A frame does that by itself only for text."""
     if cells.dtype != object or (len(cells) and isinstance(cells[0], str)):
         return cells
     return pd.Series(cells).infer_objects().array
 
 
-def likely_cells(model: Model, table: Table, pool: ThreadPool) -> dict[str, Any]:
-    """For each kept column that one row lacks, what is typical among the rows most like it."""
-    is_given = np.isin(model.columns.encoding.names, table.names)
-    query, points = with_notes(_under_some_columns)(model, table, is_given, pool).data
-    near = model.rows.frame(Index.of(points).nearest(query, _TYPICAL_OF, pool)[1][0])
-    found = {}
-    for name in near.columns[~is_given]:
-        cells = near[name].dropna()
-        if native_kind(cells.dtype) in ("number", "date"):
-            found[name] = next(iter(cells.sort_values().iloc[len(cells) // 2 :]), None)
-        else:
-            # Vectors cannot be counted.
-            texts = cells.map(format_cell)
-            found[name] = cells[texts == texts.mode()[0]].iloc[0] if len(cells) else None
-    return found
-
-
-def _framed(X: Any) -> Any:
-    return X.to_frame() if isinstance(X, pd.Series) else X
-
-
-def _under_some_columns(
-    model: Model | TableMetric, table: Table, is_given: Array, pool: ThreadPool
+def _embed_on_given_columns(
+    model: StoresTable, table: Table, is_given: Array, pool: ThreadPool
 ) -> tuple[Array, Array]:
-    """The queries and the stored rows in the part of the learned space that these columns span."""
-    whole = model.columns.encoding
-    encoding = whole.keep(whole.sources[is_given])
-    absent = [name for name, given in zip(whole.names, is_given, strict=True) if not given]
+    """Return the queries and the stored rows under the metric of only some of the kept columns."""
+    full_encoding = model.columns.encoding
+    encoding = full_encoding.keep(full_encoding.sources[is_given])
+    absent = [name for name, given in zip(full_encoding.names, is_given, strict=True) if not given]
     warn(
         f"The query lacks {quote_list(absent)}, so rows are compared on "
         f"{quote_list(encoding.names)} alone."
     )
-    metric = model.metric.restricted(np.isin(whole.groups, encoding.sources))
+    metric = model.metric.restricted(np.isin(full_encoding.groups, encoding.sources))
     queries = embed(table, encoding, metric, None, pool, quiet=False)
     return queries, embed(model.rows.table(), encoding, metric, None, pool, quiet=True)
 
 
-def _ranked(
-    queries: Array, index: Index, count: int, pool: ThreadPool, own: Array | None
+def _nearest_reranked(
+    queries: Array,
+    index: Index,
+    count: int,
+    pool: ThreadPool,
+    exclude: Array | None,
+    n_spare: int = 4,
+    block_cells: int = 1 << 22,
 ) -> tuple[Array, Array]:
-    """By the distance in float64 and then by position, however the candidates were found."""
-    points, indices = index.points, index.nearest(queries, count + _SPARE, pool, own)[1]
+    """Return the distances and positions of each query's nearest rows, in a reproducible order.
+
+    The index's candidates are measured again in float64, and ties go to the first row. There are
+    ``n_spare`` further candidates, in case float32 put them in the wrong order.
+    """
+    points = index.points
+    _, indices = index.nearest(queries, count + n_spare, pool, exclude)
     distances = np.empty(indices.shape)
-    for block in blocks(len(queries), _BLOCK_CELLS // (indices.shape[1] * points.shape[1])):
+    for block in blocks(len(queries), block_cells // (indices.shape[1] * points.shape[1])):
         offsets = np.subtract(points[indices[block]], queries[block, None], dtype=np.float64)
-        distances[block] = np.sqrt(np.vecdot(offsets, offsets).astype(np.float32), dtype=np.float64)
+        squares = np.vecdot(offsets, offsets).astype(np.float32)
+        distances[block] = np.sqrt(squares, dtype=np.float64)
     distances[indices < 0] = np.inf
     order = np.lexsort([indices, distances])[:, :count]
     return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
 
 
-def _column(row_store: RowStore, name: str, target: str | None) -> pd.Series:
-    ids, stored = row_store.row_ids, row_store.columns
-    own: dict[str, Any] = {"id": ids, str(ids.name): ids}
+def _filter_column(row_store: RowStore, name: str, target: str | None) -> pd.Series:
+    """Return what a filter means by a name: a stored column, or else the ids or the labels."""
+    stored = row_store.columns
+    ids = row_store.row_ids
+    ids_and_labels: dict[str, Any] = {"id": ids, str(ids.name): ids}
     if row_store.labels is not None:
-        own |= dict.fromkeys(["label", target or "label"], row_store.labels)
-    known = [*stored, *(each for each in own if each not in stored)]
-    fitting = (
-        [name] if name in known else [each for each in known if fold_name(each) == fold_name(name)]
-    )
-    if len(fitting) != 1:
-        raise InputError(
-            f"The filter names {quote(name)}, but the model stores only {quote_list(known, 30)}. "
-            "Store other columns with `fit --carry` (in Python, carry=)."
-        )
-    [name] = fitting
-    if name not in stored:
-        column = pd.Series(own[name], name=name)
-    else:
+        ids_and_labels["label"] = row_store.labels
+        ids_and_labels[target or "label"] = row_store.labels
+
+    name = _resolve_name(name, list(stored | ids_and_labels))
+    if name in stored:
         column = stored[name].table().column(stored[name].names.index(name))
+    else:
+        column = pd.Series(ids_and_labels[name], name=name)
     # Beside a missing value, whole numbers would become floats and lose digits.
     is_whole = column.dtype == object and pd.api.types.infer_dtype(column) == "integer"
     return column.astype("string") if is_whole and column.hasnans else column.infer_objects()
 
 
-def _find(known: pd.Index, wanted: list[Any]) -> list[list[int]]:
-    # The hash table of such an index is built once, and a date is not looked up by its beginning.
-    if known.is_unique and (known.dtype.kind == "i" or known.dtype == "str"):
-        return [[known.get_loc(each)] if each in known else [] for each in wanted]
-    found: dict[Any, list[int]] = {each: [] for each in wanted}
-    for position, name in enumerate(known.tolist()):
-        if name in found:
-            found[name].append(position)
-    return [found[each] for each in wanted]
+def _resolve_name(name: str, available: list[str]) -> str:
+    """Return the name itself if it is available, or else the only one that folds to the same."""
+    if name in available:
+        return name
+    matches = [other for other in available if fold_name(other) == fold_name(name)]
+    if len(matches) != 1:
+        raise InputError(
+            f"The filter names {quote(name)}, but the model stores only "
+            f"{quote_list(available, 30)}. Store other columns with `fit --carry` (in Python, "
+            "carry=)."
+        )
+    return matches[0]
+
+
+def _rows_with_ids(stored_ids: pd.Index, wanted: list[Any]) -> list[list[int]]:
+    """Return for each wanted id the positions of all the rows that have it."""
+    # Such an index builds its hash table once. One of dates would also match a date's beginning.
+    if stored_ids.is_unique and (stored_ids.dtype.kind == "i" or stored_ids.dtype == "str"):
+        return [[stored_ids.get_loc(row_id)] if row_id in stored_ids else [] for row_id in wanted]
+    rows_by_id: dict[Any, list[int]] = {row_id: [] for row_id in wanted}
+    for position, row_id in enumerate(stored_ids.tolist()):
+        if row_id in rows_by_id:
+            rows_by_id[row_id].append(position)
+    return [rows_by_id[row_id] for row_id in wanted]

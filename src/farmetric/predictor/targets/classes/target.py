@@ -1,35 +1,48 @@
-"""A target of classes."""
+"""`Classes` is the target of a classifier."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
+from farmetric._core.errors import InputError
+from farmetric._core.wording import format_class, quote_list
+from farmetric.data.tables.cells import format_cell
 from farmetric.metric.adapter.supervision import AdapterSupervision, SameClass
 from farmetric.predictor.targets.base import Target
-from farmetric.predictor.targets.classes.labels import find_class, match_labels
+from farmetric.predictor.targets.classes.labels import extend_classes, find_class, match_labels
 
 if TYPE_CHECKING:
     from farmetric.predictor.fitting.stack import StackFitter
     from farmetric.predictor.targets.scores import Scorer
 
-# Every prediction holds a probability for each class.
+# The number of classes is limited because every prediction holds a probability for each.
 MOST_CLASSES = 10_000
-# The first of two classes is the one to look for if it has less than this share of the rows.
-_RARE = 0.4
-# Tests of columns merge the classes into so many, so that their cost follows the rows alone.
-_COARSE_CLASSES = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Classes(Target):
-    """``values`` index the sorted ``labels``.
+    """Each row has one class, and ``values`` holds its position among the sorted ``labels``.
 
-    The model itself counts the classes by ``places``, their order of appearance in the training
-    rows, so that their names change nothing.
+    Attributes
+    ----------
+    labels : ndarray of shape (n_classes,)
+    places : ndarray of int, of shape (n_classes,)
+        Each class's rank by its first appearance in the training rows. The parts number the classes
+        in this order, so that renaming them changes nothing.
+    class_weights : ndarray of shape (n_classes,)
+        The factors of the finished probabilities.
+    named_positive : int or None
+        The position of the positive class, if the user named one or it was `settled`.
+    rare_share : float
+        The first of two classes is positive by default if it has less than this share of the rows.
+    n_coarse_classes : int
+        Tests of columns merge the classes into so many, so that their cost follows the rows alone.
     """
 
     task = "classification"
@@ -37,66 +50,42 @@ class Classes(Target):
     has_classes = True
     has_ranges = False
     block_share = 0.1
+    rare_share: ClassVar[float] = 0.4
+    n_coarse_classes: ClassVar[int] = 64
 
     labels: Array
     places: Indices
     class_weights: Floats
-    # The position of the class that the user named as the one to look for.
     named_positive: int | None = None
 
     @classmethod
     def of(cls, labels: Array, codes: Array, weights: Array, class_weights: Array) -> Self:
-        places = np.argsort(np.argsort(np.unique(codes, return_index=True)[1]))
+        """Build the target from the sorted labels, and each row's position among them."""
+        _, first_rows = np.unique(codes, return_index=True)
+        places = np.argsort(np.argsort(first_rows))
         return cls(codes, weights, labels, places, class_weights)
 
     def check(self, n_rows: int) -> None:
         super().check(n_rows)
-        count = len(self.labels)
+        n_classes = len(self.labels)
         require(
             self.labels.ndim == 1
-            and len(set(self.labels.tolist())) == count > 1
-            and are_indices(self.values, count, n_rows)
-            and len(np.unique(self.values)) == count
-            and np.array_equal(np.sort(self.places), np.arange(count))
-            and self.named_positive in (None, *range(count)),
+            and len(set(self.labels.tolist())) == n_classes > 1
+            and are_indices(self.values, n_classes, n_rows)
+            and len(np.unique(self.values)) == n_classes
+            and np.array_equal(np.sort(self.places), np.arange(n_classes))
+            and self.named_positive in (None, *range(n_classes)),
             "the labels",
         )
         weights = self.class_weights
-        require(is_finite(weights, count) and weights.min() >= 0, "the weights of the classes")
-
-    def settled(self) -> Self:
-        """Still looking for the same class once rows come or go."""
-        return replace(self, named_positive=self.positive) if len(self.labels) == 2 else self
-
-    def extended(self, labels: Array, codes: Array, weights: Array | None) -> Self:
-        """With more rows, whose ``codes`` index ``labels``: the old ones, and then any new ones."""
-        order, n_new = np.argsort(labels, kind="stable"), len(labels) - len(self.labels)
-        sought = self.settled().named_positive if len(labels) == 2 else self.named_positive
-        return replace(
-            self,
-            values=np.argsort(order)[np.r_[self.values, codes]].astype(self.values.dtype),
-            weights=self._more_weights(len(codes), weights),
-            labels=labels[order],
-            places=np.r_[self.places, len(self.labels) : len(labels)][order],
-            class_weights=np.r_[self.class_weights, np.ones(n_new)][order],
-            named_positive=None if sought is None else int(np.argsort(order)[sought]),
-        )
-
-    def summary(self) -> tuple["Classes", Indices]:
-        """With one line a class, which has all its weight; and the rows that each stands for."""
-        each, weights = (
-            np.arange(len(self.labels)),
-            np.bincount(self.values, self.weights).astype(float),
-        )
-        summary = replace(self.settled(), values=each, weights=weights, places=each)
-        return summary, np.bincount(self.values)
+        require(is_finite(weights, n_classes) and weights.min() >= 0, "the weights of the classes")
 
     def coarse(self) -> "Classes":
-        if len(self.labels) <= _COARSE_CLASSES:
+        n_merged = self.n_coarse_classes
+        if len(self.labels) <= n_merged:
             return self
-        merged = np.arange(_COARSE_CLASSES)
-        codes = self.strata % _COARSE_CLASSES
-        return Classes(codes, self.weights, merged, merged, np.ones(_COARSE_CLASSES))
+        merged = np.arange(n_merged)
+        return Classes(self.strata % n_merged, self.weights, merged, merged, np.ones(n_merged))
 
     @cached_property
     def strata(self) -> Array:
@@ -104,7 +93,7 @@ class Classes(Target):
 
     @property
     def n_outputs(self) -> int:
-        """Of two classes, the second says it all."""
+        """Return the number of classes, or 1 for two, of which only the second has an output."""
         return len(self.labels) if len(self.labels) > 2 else 1
 
     @property
@@ -121,19 +110,12 @@ class Classes(Target):
         return bool(np.count_nonzero(np.diff(self.values[order])) < 2 * len(self.labels))
 
     @property
-    def positive(self) -> int:
-        """Of two classes, the one that a person looks for: the second, unless the first is rare."""
-        if self.named_positive is not None:
-            return self.named_positive
-        return int(np.mean(self.values == 0) >= _RARE)
-
-    @property
     def links(self) -> tuple[str, ...]:
         return (self.link_of(self.n_outputs),)
 
     @property
     def sampling_weights(self) -> Array:
-        """A row's squared distance from the mean output, so that a rare class is visited."""
+        """Return each row's squared distance from the mean output, which favours a rare class."""
         shares = np.bincount(self.values) / len(self.values)
         return np.asarray(1 - 2 * shares[self.values] + shares @ shares + 1e-9)
 
@@ -144,9 +126,11 @@ class Classes(Target):
         return np.asarray(self.labels[self.values[rows]])
 
     def average(self, indices: Array, weights: Array) -> Array:
-        n, count = len(indices), len(self.labels)
-        cells = self.strata[indices] + count * np.arange(n)[:, None]
-        totals = np.bincount(cells.ravel(), weights.ravel(), n * count).reshape(n, count)
+        n_rows = len(indices)
+        n_classes = len(self.labels)
+        cells = self.strata[indices] + n_classes * np.arange(n_rows)[:, None]
+        totals = np.bincount(cells.ravel(), weights.ravel(), n_rows * n_classes)
+        totals = totals.reshape(n_rows, n_classes)
         return totals[:, -self.n_outputs :]
 
     def link_of(self, n_outputs: int) -> str:
@@ -165,8 +149,9 @@ class Classes(Target):
         return np.asarray(np.vecdot(predictions, np.log(predictions / others)))
 
     def score(self, predictions: Array) -> float:
-        misses = predictions - (self.values[:, None] == np.arange(len(self.labels)))
-        return 1 - float(np.average(np.vecdot(misses, misses), weights=self.weights)) / 2
+        residuals = predictions - (self.values[:, None] == np.arange(len(self.labels)))
+        brier_score = float(np.average(np.vecdot(residuals, residuals), weights=self.weights))
+        return 1 - brier_score / 2
 
     def without_class_weights(self) -> Self:
         return replace(self, class_weights=np.ones(len(self.labels)))
@@ -193,7 +178,7 @@ class Classes(Target):
         return sums / totals, str(self.labels[shown])
 
     def neighbour_terms(self, votes: Array, expected: Array, softness: float) -> Array:
-        """Return the logarithm of each vote, and their mean as it is."""
+        """Return a smoothed logarithm of each vote, and their mean as a linear term."""
         softplus = np.logaddexp(0, each_class(votes) / softness) + 0.1
         # Near a half, twice a probability moves the odds as its logarithm does.
         linear = 2 * each_class(expected)[..., None]
@@ -217,10 +202,14 @@ class Classes(Target):
         votes = np.zeros_like(predictions)
         np.add.at(votes, (np.arange(len(counts))[:, None], self.values[neighbours]), counts)
         # The probabilities have had the class weights, so the duplicates get them too.
-        weights = np.maximum(self.class_weights, 1e-12)
+        weights = self._nonzero_class_weights
         unweighted = predictions / weights
         odds = (prior * unweighted / unweighted.sum(axis=1, keepdims=True) + votes) * weights
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    @property
+    def _nonzero_class_weights(self) -> Array:
+        return np.asarray(np.maximum(self.class_weights, 1e-12))
 
     def stack_fitter(self) -> "StackFitter":
         from farmetric.predictor.targets.classes.fitting import ClassStackFitter
@@ -255,8 +244,20 @@ class Classes(Target):
             "runner_up": self.labels[ranked[:, 1]],
         }
 
+    def explained_columns(self, outputs: Array) -> dict[str, Array]:
+        return {"label": self.labels[outputs]}
+
     def ranking_column(self, positive: int | None) -> str:
         return f"probability_{self.labels[positive]}"
+
+    # The positive class.
+
+    @property
+    def positive(self) -> int:
+        """Return the positive one of two classes: the second, unless the first is rare or named."""
+        if self.named_positive is not None:
+            return self.named_positive
+        return int(np.mean(self.values == 0) >= self.rare_share)
 
     def positive_class(self, label: Any = None) -> int | None:
         if label is not None:
@@ -269,11 +270,118 @@ class Classes(Target):
 
     def with_positive(self, label: Any) -> Self:
         """Return the target with this label as its positive class. None changes nothing."""
-        return (
-            self if label is None else replace(self, named_positive=find_class(self.labels, label))
+        if label is None:
+            return self
+        return replace(self, named_positive=find_class(self.labels, label))
+
+    def settled(self) -> Self:
+        """Pin the positive one of two classes, so that it stays when rows are added or removed."""
+        return replace(self, named_positive=self.positive) if len(self.labels) == 2 else self
+
+    # Reasons, counterfactuals and suspects.
+
+    def explained_values(self, predictions: Array, outputs: Array) -> dict[str, Array]:
+        probabilities = predictions[np.arange(len(predictions)), outputs]
+        return {"label": self.labels[outputs], "probability": probabilities}
+
+    def weigh_reasons(self, contributions: Array) -> tuple[Array, Array]:
+        """Use points of probability. A column that lowers the probability is no reason."""
+        points = contributions * 100
+        return points, points
+
+    def point_columns(self, predictions: Array) -> dict[str, Array]:
+        return {
+            "prediction": self.labels[predictions.argmax(axis=1)],
+            "probability": predictions.max(axis=1),
+        }
+
+    def read_goal(self, want: Any) -> tuple[Callable[[Array], Array], Array]:
+        """Take one label. A shortfall is the log odds of the likeliest other class against it."""
+        if want is None or pd.api.types.is_list_like(want):
+            raise InputError(f"want must be one class of {quote_list(self.labels)}.")
+        wanted = find_class(self.labels, want)
+        return partial(_log_odds_against, wanted), np.asarray(self.values == wanted)
+
+    @property
+    def prediction_width(self) -> int:
+        return len(self.labels)
+
+    def from_out_of_fold(self, predictions: Array) -> Array:
+        """Sort the classes by label, and apply the class weights."""
+        odds = predictions[:, self.places] * self._nonzero_class_weights
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def doubts(self, predictions: Array, ranges: Array) -> Array:
+        """Return the probability of any other class than the given one, without class weights."""
+        odds = predictions / self._nonzero_class_weights
+        return np.asarray(1 - odds[np.arange(len(odds)), self.values] / odds.sum(axis=1))
+
+    def contradicts(self, rows: Array, neighbours: Array, predictions: Array) -> Array:
+        return np.asarray(self.values[neighbours] != self.values[rows, None])
+
+    # Adding and removing rows.
+
+    def read_added(self, y: Any, n_rows: int) -> Array:
+        labels, codes = extend_classes(self.labels, y, n_rows)
+        return np.asarray(labels[codes])
+
+    def with_added(self, y: Array, weights: Array | None) -> Self:
+        """Append the rows. A new class is sorted in among the labels, and comes last in places."""
+        labels, codes = extend_classes(self.labels, y, len(y))
+        n_old_classes = len(self.labels)
+        order = np.argsort(labels, kind="stable")
+        sorted_positions = np.argsort(order)
+        positive = self.settled().named_positive if len(labels) == 2 else self.named_positive
+        return replace(
+            self,
+            values=sorted_positions[np.r_[self.values, codes]].astype(self.values.dtype),
+            weights=self._with_added_weights(len(codes), weights),
+            labels=labels[order],
+            places=np.r_[self.places, n_old_classes : len(labels)][order],
+            class_weights=np.r_[self.class_weights, np.ones(len(labels) - n_old_classes)][order],
+            named_positive=None if positive is None else int(sorted_positions[positive]),
         )
+
+    def after_removal(self, remaining: Array) -> Self:
+        target = self.settled().take(remaining)
+        lost_classes = np.setdiff1d(self.values, target.values)
+        if len(lost_classes):
+            raise InputError(
+                f"That would leave no row of the class {quote_list(self.labels[lost_classes])}, "
+                "which the model would still predict unless it is refitted."
+            )
+        target._check_varies()
+        return target
+
+    # Compact models, and the score of a metric.
+
+    def summary(self) -> tuple[Self, Indices]:
+        """Return a target of one row a class, which has all its weight, and the classes' sizes."""
+        codes = np.arange(len(self.labels))
+        weights = np.bincount(self.values, self.weights).astype(float)
+        summary = replace(self.settled(), values=codes, weights=weights, places=codes)
+        return summary, np.bincount(self.values)
+
+    def as_predictions(self, outputs: Array) -> Array:
+        return each_class(outputs)
+
+    def describe_output(self, name: str | None) -> str:
+        return f"the chance of {format_class(name, format_cell(self.labels[self.positive]))}"
+
+    def unweighted_vote(self, neighbours: Array) -> Array:
+        """Return the code of the commonest class. The nearest neighbour breaks a tie."""
+        codes = self.values[neighbours]
+        nearest = codes[:, 0]
+        middle = codes[:, codes.shape[1] // 2]
+        farthest = codes[:, -1]
+        return np.where(farthest == middle, farthest, nearest)
 
 
 def each_class(outputs: Array) -> Array:
-    """With a column for each class, where of two only the second has one."""
+    """Return a column for each class. Of two classes, the outputs have only the second's."""
     return np.concatenate([1 - outputs, outputs], 1) if outputs.shape[1] == 1 else outputs
+
+
+def _log_odds_against(wanted: int, probabilities: Array) -> Array:
+    best_other = np.delete(probabilities, wanted, axis=1).max(axis=1)
+    return np.asarray(np.log(best_other / probabilities[:, wanted]))

@@ -1,14 +1,19 @@
-"""A target of numbers."""
+"""`Numbers` is the target of a regressor."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from functools import cached_property, partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Indices
+from farmetric._core.errors import InputError
+from farmetric._core.notes import warn
+from farmetric._core.wording import format_count
 from farmetric.metric.adapter.supervision import AdapterSupervision, CloseRanks
 from farmetric.predictor.targets.base import Target
 
@@ -16,14 +21,21 @@ if TYPE_CHECKING:
     from farmetric.predictor.fitting.stack import StackFitter
     from farmetric.predictor.targets.scores import Scorer
 
-_STRATA = 10
-
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Target):
-    """The model learns ``(values - origin) / unit``, which starts at 0 and has a mean of 1.
+    """Each row has one number, which ``values`` holds in the user's own unit.
 
-    ``low`` and ``high`` bound the values of its rows, and so its predictions.
+    Attributes
+    ----------
+    low, high : float
+        The bounds of the values that have weight, and so of the predictions.
+    origin, unit : float
+        The parts learn ``(values - origin) / unit``, which starts at 0 and has a mean of 1.
+    sentinels : tuple of float
+        The values that stand for "unknown". Their rows have no weight, in a fit or in a score.
+    n_strata : int
+        The number of quantile bins by which samples and folds are stratified.
     """
 
     task = "regression"
@@ -32,46 +44,40 @@ class Numbers(Target):
     has_ranges = True
     # Numbers vary more in one place than in another, so a block mostly has its own variance.
     block_share = 0.98
+    n_strata: ClassVar[int] = 10
 
     low: float
     high: float
     origin: float
     unit: float
-    # Values that stand for "unknown". Their rows have no weight, in a fit or in a score.
     sentinels: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, values: Array, weights: Array, sentinels: tuple[float, ...] = ()) -> Self:
-        counted = values[weights > 0]
-        low, high = float(counted.min()), float(counted.max())
-        unit = float(np.average((counted - low) / (high - low), weights=weights[weights > 0]))
-        return cls(values, weights, low, high, low, unit * (high - low), sentinels)
+        """Build the target, with the bounds and the unit of the rows that have weight."""
+        has_weight = weights > 0
+        counted = values[has_weight]
+        low = float(counted.min())
+        high = float(counted.max())
+        mean_share = float(np.average((counted - low) / (high - low), weights=weights[has_weight]))
+        unit = mean_share * (high - low)
+        return cls(values, weights, low, high, origin=low, unit=unit, sentinels=sentinels)
 
     def check(self, n_rows: int) -> None:
         super().check(n_rows)
-        ends = np.array([self.high - self.low, self.unit, self.origin])
-        fits = is_finite(self.values, n_rows) and is_finite(ends, 3)
-        require(fits and ends[:2].min() > 0, "the targets")
-
-    def extended(self, values: Array, is_outlier: Array, weights: Array | None) -> Self:
-        """With more rows, of which the outliers are only stored."""
-        weights = self._more_weights(len(values), weights)
-        weights[len(self.values) :][is_outlier | np.isin(values, self.sentinels)] = 0
-        usual = values[weights[len(self.values) :] > 0]
-        low, high = float(usual.min(initial=self.low)), float(usual.max(initial=self.high))
-        values = np.r_[self.values, values]
-        return replace(self, values=values, weights=weights, low=low, high=high)
-
-    def summary(self) -> tuple["Numbers", Indices]:
-        """With one line, for the mean; and the rows that it stands for."""
-        mean = np.average(self.values, weights=self.weights, keepdims=True)
-        return replace(self, values=mean, weights=np.ones(1)), np.array([len(self.values)])
+        span = self.high - self.low
+        require(
+            is_finite(self.values, n_rows)
+            and is_finite(np.array([span, self.unit, self.origin]), 3)
+            and span > 0
+            and self.unit > 0,
+            "the targets",
+        )
 
     @cached_property
     def outputs(self) -> Array:
-        return np.asarray(
-            (self.values[:, None].clip(self.low, self.high) - self.origin) / self.unit
-        )
+        clipped = self.values[:, None].clip(self.low, self.high)
+        return np.asarray((clipped - self.origin) / self.unit)
 
     @property
     def n_outputs(self) -> int:
@@ -79,9 +85,10 @@ class Numbers(Target):
 
     @cached_property
     def strata(self) -> Array:
-        """Tenths by rank. Equal values share a stratum, and those above them get their own."""
-        cuts = np.quantile(self.values, np.arange(1, _STRATA) / _STRATA, method="lower")
-        return np.unique(np.searchsorted(cuts, self.values), return_inverse=True)[1]
+        """Return each row's quantile bin. Equal values share one, apart from those above them."""
+        levels = np.arange(1, self.n_strata) / self.n_strata
+        edges = np.quantile(self.values, levels, method="lower")
+        return np.unique(np.searchsorted(edges, self.values), return_inverse=True)[1]
 
     @property
     def classes(self) -> Array:
@@ -106,7 +113,7 @@ class Numbers(Target):
         return np.asarray(self.values[rows])
 
     def restored(self, outputs: Array, limits: Array | None = None) -> Array:
-        """Outputs in the target's own unit, within the values of its rows or the ``limits``."""
+        """Convert outputs to the target's unit, clipped to its bounds or to the ``limits``."""
         low, high = (self.low, self.high) if limits is None else limits
         return np.asarray(np.minimum(np.maximum(self.origin + self.unit * outputs, low), high))
 
@@ -127,8 +134,10 @@ class Numbers(Target):
 
     def score(self, predictions: Array) -> float:
         mean = np.average(self.values, weights=self.weights)
-        total = self.losses(np.full_like(predictions, mean)) @ self.weights
-        return float(1 - self.losses(predictions) @ self.weights / total) if total else 0.0
+        total_squares = self.losses(np.full_like(predictions, mean)) @ self.weights
+        if not total_squares:
+            return 0.0
+        return float(1 - self.losses(predictions) @ self.weights / total_squares)
 
     def without_outliers(self) -> "Numbers":
         from farmetric.predictor.targets.numbers.outliers import without_outliers
@@ -170,3 +179,129 @@ class Numbers(Target):
     ) -> dict[str, Array]:
         lower, upper = ranges.T
         return {"prediction": predictions[:, 0], "lower": lower, "upper": upper}
+
+    # Reasons, counterfactuals and suspects.
+
+    def explained_values(self, predictions: Array, outputs: Array) -> dict[str, Array]:
+        return self.point_columns(predictions)
+
+    def weigh_reasons(self, contributions: Array) -> tuple[Array, Array]:
+        """Keep the target's unit. A contribution is a reason in either direction."""
+        return contributions, np.abs(contributions)
+
+    def point_columns(self, predictions: Array) -> dict[str, Array]:
+        return {"prediction": predictions[:, 0]}
+
+    def read_goal(
+        self, want: Any, min_example_share: float = 0.05
+    ) -> tuple[Callable[[Array], Array], Array]:
+        """Take a range. A shortfall is the distance outside it, in standard deviations.
+
+        The examples are the rows within the range, or if those are few, the nearest to it.
+        """
+        low, high = _read_range(want)
+        shortfalls = partial(_distances_outside, low, high, float(self.values.std()))
+        row_shortfalls = shortfalls(self.values[:, None])
+        limit = max(0, np.quantile(row_shortfalls, min_example_share))
+        return shortfalls, np.asarray(row_shortfalls <= limit)
+
+    @property
+    def prediction_width(self) -> int:
+        return 1
+
+    def from_out_of_fold(self, predictions: Array) -> Array:
+        return predictions
+
+    def doubts(self, predictions: Array, ranges: Array) -> Array:
+        """Return the absolute residual over half the width of the range."""
+        half_widths = np.maximum(np.ptp(ranges, axis=1) / 2, 1e-9 * self.unit)
+        return np.asarray(np.abs(self.values - predictions[:, 0]) / half_widths)
+
+    def contradicts(self, rows: Array, neighbours: Array, predictions: Array) -> Array:
+        """Mark the neighbours whose values are nearer to the prediction than to the row's value."""
+        neighbour_values = self.values[neighbours]
+        from_prediction = np.abs(neighbour_values - predictions)
+        from_given = np.abs(neighbour_values - self.values[rows, None])
+        return np.asarray(from_prediction < from_given)
+
+    # Adding and removing rows.
+
+    def read_added(self, y: Any, n_rows: int) -> Any:
+        """Return ``y`` as it is, since the caller has read it as finite numbers."""
+        return y
+
+    def with_added(self, y: Array, weights: Array | None) -> Self:
+        """Append the rows, and widen the bounds. Outliers and sentinel values get no weight."""
+        n_old = len(self.values)
+        is_ignored = self._find_added_outliers(y) | np.isin(y, self.sentinels)
+        all_weights = self._with_added_weights(len(y), weights)
+        all_weights[n_old:][is_ignored] = 0
+        counted = y[all_weights[n_old:] > 0]
+        return replace(
+            self,
+            values=np.r_[self.values, y],
+            weights=all_weights,
+            low=float(counted.min(initial=self.low)),
+            high=float(counted.max(initial=self.high)),
+        )
+
+    def _find_added_outliers(self, y: Array, n_spans: float = 3.0, too_many: int = 20) -> Array:
+        """Mark the new values, such as 9999999, that are far beyond the bounds, and warn of them.
+
+        Far is more than ``n_spans`` times the distance between the bounds. If there are
+        ``too_many`` such values, they are a new kind of row, and none is marked.
+        """
+        margin = n_spans * (self.high - self.low)
+        is_outlier = (y < self.low - margin) | (y > self.high + margin)
+        is_outlier &= is_outlier.sum() < too_many
+        if is_outlier.any():
+            warn(
+                f"The target is far out in {format_count(int(is_outlier.sum()), 'new row')}, such "
+                f"as {y[is_outlier][0]:,.6g} where the stored ones run from {self.low:,.6g} to "
+                f"{self.high:,.6g}. Such rows are stored, but sway no prediction."
+            )
+        return np.asarray(is_outlier)
+
+    def after_removal(self, remaining: Array) -> Self:
+        target = self.take(remaining)
+        target._check_varies()
+        return target
+
+    # Compact models, and the score of a metric.
+
+    def summary(self) -> tuple[Self, Indices]:
+        """Return a target of one row, which holds the mean, and the number of rows."""
+        mean = np.average(self.values, weights=self.weights, keepdims=True)
+        return replace(self, values=mean, weights=np.ones(1)), np.array([len(self.values)])
+
+    def as_predictions(self, outputs: Array) -> Array:
+        return outputs
+
+    def describe_output(self, name: str | None) -> str:
+        return "the estimate"
+
+    def unweighted_vote(self, neighbours: Array) -> Array:
+        return np.asarray(self.values[neighbours].mean(axis=1))
+
+
+def _read_range(want: Any) -> tuple[float, float]:
+    """Return the ends of a range that a user gave. An end of None becomes infinite."""
+    is_flat_sequence = isinstance(want, Sequence | np.ndarray) and np.ndim(want) == 1
+    ends = list(want) if is_flat_sequence else []
+    if len(ends) != 2 or not all(end is None or isinstance(end, Real) for end in ends):
+        raise InputError(
+            f"The model estimates a number, so want must be a range such as (100, 200) or "
+            f"(100, None), not {want!r}."
+        )
+    low = -np.inf if ends[0] is None else float(ends[0])
+    high = np.inf if ends[1] is None else float(ends[1])
+    if not low < high or np.isinf([low, high]).all():
+        raise InputError(
+            "The wanted range needs an end, and its low end must be below its high one."
+        )
+    return low, high
+
+
+def _distances_outside(low: float, high: float, unit: float, estimates: Array) -> Array:
+    """Return each estimate's distance from a range in this unit, which inside it is below 0."""
+    return np.asarray(np.maximum(low - estimates, estimates - high)[:, 0] / unit)
