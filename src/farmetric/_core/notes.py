@@ -8,14 +8,15 @@ show in its own way.
 import inspect
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
 from types import FrameType
-from typing import Generic, ParamSpec, TypeVar
+from typing import Generic, ParamSpec, Self, TypeVar
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import Examples, InputError, Message
+from farmetric._core.wording import quote_list
 
 Data = TypeVar("Data")
 Arguments = ParamSpec("Arguments")
@@ -29,7 +30,22 @@ class TableWarning(UserWarning):
 
 
 class UnparsedCellWarning(TableWarning):
-    """A cell could not be parsed as its column's type, and was treated as missing."""
+    """A cell could not be parsed as its column's type, and was treated as missing.
+
+    ``refusal`` states the same problem for a front end that refuses such a cell instead.
+    """
+
+    def __init__(self, message: str, refusal: str | None = None) -> None:
+        super().__init__(message)
+        self.refusal = message if refusal is None else refusal
+
+    @classmethod
+    def about(cls, column: str, kind: str, cells: Iterable[str]) -> Self:
+        """Return the warning that these cells of a column are not of its kind."""
+        problem = f"Column {column!r} has cells that are not {kind}s"
+        examples = Examples(quote_list(cells))
+        message = Message(problem, ", treated as missing: ", examples, ".")
+        return cls(message, refusal=f"{problem}: {examples}.")
 
 
 class StoredRowWarning(TableWarning):
@@ -49,7 +65,7 @@ class Answer(Generic[Data]):
     def warn_and_unwrap(self) -> Data:
         """Pass each note on to `warn`, and return the data."""
         for note in self.notes:
-            warn(str(note), type(note))
+            warn(note)
         return self.data
 
 
@@ -60,7 +76,7 @@ def refuse_unparsed_cells(notes: tuple[Warning, ...]) -> None:
     """
     for note in notes:
         if isinstance(note, UnparsedCellWarning):
-            raise InputError(str(note).replace(", treated as missing", ""))
+            raise InputError(note.refusal)
 
 
 def with_notes(function: Callable[Arguments, Data]) -> Callable[Arguments, Answer[Data]]:
@@ -79,14 +95,16 @@ def with_notes(function: Callable[Arguments, Data]) -> Callable[Arguments, Answe
     return collecting
 
 
-def warn(message: str, category: type[Warning] = TableWarning) -> None:
+def warn(message: str | Warning, category: type[Warning] = TableWarning) -> None:
     """Add a note to the `Answer` being computed, or else issue a warning.
 
     The warning points at the user's line: the first one outside farmetric and scikit-learn.
+    A ``message`` that is a warning already keeps its own category.
     """
+    warning = message if isinstance(message, Warning) else category(message)
     notes = _collected_notes.get()
     if notes is not None:
-        notes.append(category(message))
+        notes.append(warning)
         return
 
     frame = inspect.currentframe()
@@ -94,7 +112,7 @@ def warn(message: str, category: type[Warning] = TableWarning) -> None:
     while frame and _module_name(frame).startswith(("farmetric.", "sklearn.")):
         frame = frame.f_back
         stack_level += 1
-    warnings.warn(message, category, stacklevel=stack_level)
+    warnings.warn(warning, stacklevel=stack_level)
 
 
 def is_called_from(package: str) -> bool:

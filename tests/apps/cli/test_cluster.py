@@ -36,7 +36,7 @@ def in_parts(frame, folder, count=3):
 def test_a_folder_is_fitted_on_a_cluster(run, csv, train, new, address):
     train.loc[0, "species"] = None
     more = "--id", "tag", "--scheduler", address, "-o", "m.farm"
-    result = run("fit", in_parts(train, "parts"), "--target", "Species", *more)
+    result = run("metric", in_parts(train, "parts"), "--target", "Species", *more)
     assert "Learned a metric for 'species' from 89 rows of parts" in result.out, result.err
     assert "1 row with no label" in result.err
     assert "only numbers" in " ".join(result.line("soil"))
@@ -61,7 +61,7 @@ def test_a_long_folder_is_learned_from_whole_and_stored_in_part(run, effort, add
         "parts", partition_cols=["region"][on_cluster:], index=False, row_group_size=500
     )
     target, other = ("cost", "late") if on_cluster else ("late", "cost")
-    more = ["--scheduler", address, "--predictor"] * on_cluster
+    more = ["--scheduler", address] * on_cluster
     roles = (
         "--id",
         "order",
@@ -135,7 +135,7 @@ def test_a_run_that_fails_leaves_what_was_there(run, model, new, address):
 def test_without_dask_the_install_command_is_given(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "farmetric.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    line = run("fit", "parts", "--target", "y", "--scheduler", "").refusal()
+    line = run("metric", "parts", "--target", "y", "--scheduler", "").refusal()
     assert "pip install 'farmetric[dask]'" in line
 
 
@@ -143,7 +143,9 @@ def test_a_cluster_learns_from_a_delta_tables_live_rows(run, train, address):
     write_deltalake("table", pa.table(train))
     write_deltalake("table", pa.table(train[:60]), mode="overwrite")
     assert (
-        run("fit", "table", "--target", "species", "--scheduler", address, "--json").json["n_rows"]
+        run("metric", "table", "--target", "species", "--scheduler", address, "--json").json[
+            "n_rows"
+        ]
         == 60
     )
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric.apps.cli import memory
-from farmetric.apps.cli.facts import Facts
-from farmetric.apps.cli.scores import show_held_out
+from farmetric.apps.cli.scores import show_scores
+from farmetric.workflows.reading import memory
+from farmetric.workflows.summaries.scores import ScoreSummary
 
 
 def test_it_tells_the_columns_the_scores_and_what_the_file_holds(fitted):
@@ -63,7 +63,7 @@ def test_a_poor_score_is_called_so(capsys, farm, verdicts):
     methods = {"FARM": farm, "plain k-NN": 0.8, "majority class": 0.7}
     scores = {m: {"accuracy": a, "balanced_accuracy": a, "log_loss": 1} for m, a in methods.items()}
     verdict = {"headline": "accuracy", "beats": {"plain k-NN": False}, "positive": None}
-    show_held_out(Facts(held_out={"n_rows": 500, "scores": scores} | verdict))
+    show_scores(ScoreSummary(n_rows=500, scores=scores, **verdict), "Scores", None)
     said = capsys.readouterr().out.split("\n\n")[-1].splitlines()
     assert all(words in line for words, line in zip(verdicts, said, strict=True))
 

@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMClassifier, save
-from farmetric.apps.cli.parser import parse
-from farmetric.apps.cli.training import read_labelled
 from farmetric.data.files import limits
 from farmetric.storage import archive
+from farmetric.workflows.job import Listener
+from farmetric.workflows.reading.files import TrainingFile
+from farmetric.workflows.reading.training_table import read_training_table
 
 
 def european(frame):
@@ -272,5 +273,5 @@ def test_the_shell_reads_dates_as_a_model_from_python_did(run):
 
 def test_labels_that_a_file_declares_are_classes_however_they_look(tmp_path):
     (tmp_path / "t").write_text("".join(f"1,{i} 1:{i}\n" for i in range(30)))
-    table = read_labelled(parse(["fit", str(tmp_path / "t"), "--target", "label"]))
+    table = read_training_table(TrainingFile(table=str(tmp_path / "t"), target="label"), Listener())
     assert (table.is_number, table.y.nunique()) == (False, 30)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import farmetric
+from farmetric._core.errors import Option
 from farmetric.apps.cli import parser
 from farmetric.data.files import limits
 
@@ -44,9 +45,11 @@ def test_every_flag_that_a_message_names_exists(run):
     root = Path(farmetric.__file__).parent
     sources = [
         path.read_text("utf-8")
-        for part in ("apps/cli", "data/files")
+        for part in ("apps/cli", "data/files", "workflows")
         for path in (root / part).rglob("*.py")
     ]
+    options = re.findall(r'Option\("(\w+)"', "".join(sources))
+    sources += [f" {Option(name)} " for name in options]
     flag = r"(?<![-\w])--[a-z][a-z-]+"
     assert set(re.findall(flag, "".join(sources))) == set(re.findall(flag, helps))
 
@@ -65,7 +68,10 @@ def test_every_flag_that_a_message_names_exists(run):
         ("fit t.csv --target y -o -", "cannot go to standard output"),
         ("fit t.csv --target y -o test.csv", "such as model.farm"),
         ("fit t.csv --target y -o m --report ./m", "two outputs"),
-        ("fit parts --target y --scheduler x --max-features 2", "does not go with --scheduler"),
+        ("metric parts --target y --scheduler x --max-features 2", "does not go with --scheduler"),
+        ("metric parts --target y --scheduler x --tune", "--tune does not go with --scheduler"),
+        ("metric parts --target y --scheduler x --report r.html", "--report does not go with"),
+        ("fit parts --target y --scheduler x --predictor", "is not an argument"),
     ],
 )
 def test_a_wrong_command_line_gets_one_line_and_code_2(run, line, cause):
@@ -145,7 +151,7 @@ def test_a_signal_that_python_drops_still_stops_the_command(run, monkeypatch):
         def __del__(self):
             raise AttributeError
 
-    def work(_):
+    def work(*_):
         Finaliser()
         for _ in range(1000):
             time.sleep(0.01)

@@ -6,7 +6,6 @@ import pytest
 from fastapi.testclient import TestClient
 
 import farmetric
-from farmetric.apps.cli.commands.explore import read_new_rows
 from farmetric.apps.explorer.app import create_app
 from farmetric.apps.explorer.session import Session
 
@@ -60,7 +59,7 @@ class Explorer:
 def explorer(tmp_path):
     (tmp_path / "scratch").mkdir()
     with (
-        closing(Session(tmp_path / "scratch", read_new_rows)) as session,
+        closing(Session(tmp_path / "scratch")) as session,
         TestClient(create_app(session), "http://127.0.0.1:8123") as client,
     ):
         yield Explorer(client, session, tmp_path)

@@ -1,4 +1,8 @@
-"""The command line: it parses, calls the library and prints.
+"""The command line parses its arguments, runs a job of `farmetric.workflows`, and prints.
+
+parser.py finds the command among the modules of ``commands``, and writing.py checks and locks the
+outputs before it runs. output.py writes results for programs, and terminal.py shows them to people.
+Read commands/predict.py first.
 
 So that ``--help`` answers at once, this module and those in ``commands`` import the library only
 inside the function that runs a command.
@@ -9,14 +13,18 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from farmetric.apps.cli.messages import say, warnings_as_notes, writing_to_pipe
-from farmetric.apps.cli.options import UsageError
+from farmetric._core.errors import UsageError
+from farmetric.apps.cli.messages import ShellListener, say, writing_to_pipe
 from farmetric.apps.cli.parser import parse
 from farmetric.apps.cli.signals import Signals
 
 __all__ = ["main"]
 
-_BAD_INPUT, _BAD_USAGE, _OUR_FAULT, _CLOSED_PIPE = 1, 2, 70, 141
+# The exit codes.
+_BAD_INPUT = 1
+_BAD_USAGE = 2
+_OUR_FAULT = 70
+_CLOSED_PIPE = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,15 +60,17 @@ def _run(arguments: Sequence[str]) -> None:
     if options := parse(arguments):
         from farmetric.apps.cli.writing import writing
 
-        with warnings_as_notes() as options.warnings, writing(options):
-            options.run(options)
+        listener = ShellListener()
+        with listener.listening(), writing(options.paths):
+            options.run(options, listener)
 
 
 def _fail(error: Exception) -> int:
     if isinstance(error, BrokenPipeError):
         _abandon_output()
         return _CLOSED_PIPE
-    code, message = _BAD_INPUT, str(error)
+    code = _BAD_INPUT
+    message = str(error)
     if isinstance(error, UsageError):
         code = _BAD_USAGE
     elif isinstance(error, MemoryError):

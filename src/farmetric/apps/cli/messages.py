@@ -1,21 +1,19 @@
-"""Notes, warnings and errors: one line each, on standard error."""
+"""Show notes, warnings and errors on standard error, one line each."""
 
 import errno
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from farmetric._core.wording import printable
-
-_FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning
+from farmetric.workflows.job import Listener
 
 
 @contextmanager
 def writing_to_pipe() -> Iterator[None]:
-    """Put round a write to a standard stream, since Windows reports a closed pipe as EINVAL."""
+    """Wrap a write to a standard stream, since Windows reports a closed pipe as EINVAL."""
     try:
         yield
     except OSError as error:
@@ -25,38 +23,23 @@ def writing_to_pipe() -> Iterator[None]:
 
 
 def say(message: str) -> None:
+    """Print a message as one line of standard error."""
     with writing_to_pipe():
         print(printable(re.sub(r"\s*\n\s*", " ", message.strip())), file=sys.stderr, flush=True)
 
 
-def note(*sentences: str) -> None:
-    for sentence in sentences:
-        say(f"Note: {sentence}")
+class ShellListener(Listener):
+    """This listener prints what a job has to say. Its messages spell options as flags already."""
 
+    allows_progress_bar = True
 
-def status(doing: str) -> None:
-    """Tell someone who is waiting what is going on; a log has no use for it."""
-    if sys.stderr.isatty():
-        say(f"{doing}...")
+    def on_note(self, message: str) -> None:
+        say(f"Note: {message}")
 
+    def on_warning(self, message: str) -> None:
+        say(f"Warning: {message}")
 
-@contextmanager
-def warnings_as_notes() -> Iterator[list[str]]:
-    """Show each of the library's warnings once, and yield the list of those so far."""
-    seen: set[str] = set()
-    shown: list[str] = []
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        # The examples that end a warning differ from one chunk of a file to the next.
-        subject = re.sub(r"(treated as \w+): .*", r"\1", str(message))
-        if subject not in seen:
-            seen.add(subject)
-            shown.append(str(message))
-            say(f"Warning: {message}")
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", UserWarning)
-        for category in _FOR_DEVELOPERS:
-            warnings.simplefilter("ignore", category)
-        warnings.showwarning = show
-        yield shown
+    def on_status(self, activity: str) -> None:
+        # This is for someone who is waiting. A log has no use for it.
+        if sys.stderr.isatty():
+            say(f"{activity}...")

@@ -1,35 +1,22 @@
-"""The arguments that several commands share, each spelled once."""
+"""Declare the arguments that several commands share, so that each is spelled once."""
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from contextlib import suppress
 from os.path import expanduser
 from typing import Any
 
-from farmetric._core.errors import InputError
 from farmetric.data.kinds import ASSIGNABLE_KINDS
 
-READING = "format", "sheet", "header", "skip_rows", "delimiter", "decimal", "date_order", "encoding"
-NOT_SAVED = "The model was not saved. Add -o model.farm to keep it."
-_MOST = 2**32 - 1  # the largest seed
-
-
-class UsageError(InputError):
-    """The command line itself is wrong, whatever the files hold."""
-
-
-def refuse_beside(flag: str, options: Namespace, *names: str) -> None:
-    for name in names:
-        if getattr(options, name):
-            raise UsageError(
-                f"--{name.replace('_', '-')} does not go with --{flag}. Leave one of them out."
-            )
+_MAX_SEED = 2**32 - 1
+# A terminal shows the answers to so many rows of a table.
+ROWS_ON_SCREEN = 10
 
 
 def whole_number(least: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= _MOST):
-            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {_MOST:,}")
+        if not (text.isdecimal() and least <= int(text) <= _MAX_SEED):
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {_MAX_SEED:,}")
         return int(text)
 
     return convert
@@ -88,10 +75,6 @@ def add_table(parser: ArgumentParser, what: str, **more: Any) -> None:
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--date-order", metavar="ORDER", help="how to read 01/02/2024: dmy or mdy")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1251")
-
-
-def reading(options: Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in READING}
 
 
 def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:

@@ -3,22 +3,24 @@
 import codecs
 import json
 import sys
-from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from farmetric._core.atomic import descriptor_of, output_stream
-from farmetric._core.wording import format_count, unique_column_name
+from farmetric._core.errors import UsageError
+from farmetric._core.wording import format_count
 from farmetric.apps.cli.messages import say, writing_to_pipe
-from farmetric.apps.cli.options import UsageError
 from farmetric.data.files import write_table
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
 from farmetric.data.files.write import output_format
 from farmetric.questions.layouts import plain, records
+
+if TYPE_CHECKING:
+    from farmetric.workflows.summaries.model import ModelSummary
 
 _OTHER_KINDS = (
     ".csv",
@@ -71,9 +73,9 @@ def is_standard_output(output: str | None) -> bool:
     return output is not None and (output == "-" or descriptor_of(output) == 1)
 
 
-def is_on_screen(options: Namespace) -> bool:
-    """Whether a person will read the result, and no program."""
-    return options.output in ("-", None) and sys.stdout.isatty() and not options.json
+def is_on_screen(output: str | None, as_json: bool) -> bool:
+    """Tell whether a person will read the result, and no program."""
+    return output in ("-", None) and sys.stdout.isatty() and not as_json
 
 
 def rounded(frame: pd.DataFrame, first: str) -> pd.DataFrame:
@@ -96,7 +98,7 @@ def write_rows(
     else:
         with writing_to_pipe() if output == "-" else nullcontext():
             count = write_table(frames, output, bom)
-        _confirm(count, output)
+        confirm_written(count, output)
 
 
 def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
@@ -111,18 +113,15 @@ def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
         for count, item in enumerate(items, 1):
             stream.write(("[\n" if count == 1 else ",\n") + json.dumps(plain(item)))
         stream.write("\n]\n" if count else "[]\n")
-    _confirm(count, output)
+    confirm_written(count, output)
 
 
-def with_ids(rows: pd.DataFrame, carried: list[str], frame: pd.DataFrame) -> pd.DataFrame:
-    """Put the rows' ids and carried columns first, under their names unless those are taken."""
-    frame = frame.reset_index(drop=True)
-    given = [rows.index, *(rows[name] for name in carried if name != rows.index.name)]
-    for place, column in enumerate(given):
-        frame.insert(place, unique_column_name(str(column.name), frame.columns), column.array)
-    return frame
+def write_columns(summary: "ModelSummary", output: str | None) -> None:
+    """Write a model's ranked columns as a table, if a file is given."""
+    if output is not None:
+        write_rows([pd.DataFrame(summary.column_dicts())], output)
 
 
-def _confirm(count: int, output: str) -> None:
+def confirm_written(count: int, output: str) -> None:
     if output != "-":
         say(f"Wrote {format_count(count, 'row')} to {output}.")

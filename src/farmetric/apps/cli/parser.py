@@ -1,4 +1,4 @@
-"""From the words of a command line to a command and its options.
+"""Parse the words of a command line into options, and build a job from those.
 
 A module in ``commands`` has ``add_arguments`` and ``run``. Its docstring is its help: a line for
 the list of commands, a description, and examples.
@@ -7,13 +7,17 @@ the list of commands, a description, and examples.
 import difflib
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from farmetric import __version__
-from farmetric.apps.cli.options import UsageError
+from farmetric._core.errors import UsageError
 from farmetric.apps.cli.paths import declared_paths
+from farmetric.workflows.job import refuse_beside
+
+Specification = TypeVar("Specification")
 
 COMMANDS = (
     *("metric", "fit", "predict", "evaluate", "select", "similar"),
@@ -88,8 +92,29 @@ def parse(arguments: Sequence[str]) -> Namespace | None:
         raise UsageError(f"{word!r} is not an argument of `{parser.prog}`.{hint}")
     if getattr(options, "edits_model", False) and options.output is None:
         options.output = options.model
-    options.paths = declared_paths(parser, options)
+    options.paths = declared_paths(parser, vars(options))
+    if options.paths.writes_folder:
+        local_only = ("bom", "json", "query", "row", "top")
+        refuse_beside("scheduler", **{name: getattr(options, name, None) for name in local_only})
     return options
+
+
+def build(kind: type[Specification], options: Namespace, **overrides: Any) -> Specification:
+    """Build a job or another dataclass, giving each field the option of the same name.
+
+    A field that is a dataclass itself is built likewise. A field whose option the command lacks, or
+    that the user left out, keeps its default.
+    """
+    assert is_dataclass(kind)
+    values = dict(overrides)
+    for field in fields(kind):
+        if field.name in overrides:
+            continue
+        if isinstance(field.type, type) and is_dataclass(field.type):
+            values[field.name] = build(field.type, options)
+        elif getattr(options, field.name, None) is not None:
+            values[field.name] = getattr(options, field.name)
+    return kind(**values)
 
 
 def _nearest(word: str, choices: Sequence[str]) -> str:

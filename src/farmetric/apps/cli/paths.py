@@ -5,26 +5,40 @@ input, so a new option is protected from being overwritten without being listed 
 """
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from dataclasses import dataclass
+from typing import Any
 
 from farmetric.apps.cli.options import column_or_path, output_path
 
 
 @dataclass(frozen=True)
 class Paths:
-    """The paths on a command line, by the name of their option. ``"-"`` is a standard stream."""
+    """These are the paths on a command line. ``"-"`` is a standard stream.
+
+    Attributes
+    ----------
+    inputs : dict
+        The paths that are read, by the name of their option.
+    outputs : list of str
+    edits_model : bool
+        Whether the one output is an edited model, which may replace the input "model".
+    writes_folder : bool
+        Whether a cluster writes the output, as a folder.
+    """
 
     inputs: dict[str, list[str]]
     outputs: list[str]
+    edits_model: bool
+    writes_folder: bool
 
 
-def declared_paths(parser: ArgumentParser, options: Namespace) -> Paths:
-    """Collect the paths among the parsed options."""
+def declared_paths(parser: ArgumentParser, values: dict[str, Any]) -> Paths:
+    """Collect the paths among the values of the parsed options."""
     inputs = {}
     outputs = []
     for action in parser._actions:  # argparse has no public list of its arguments
-        value = getattr(options, action.dest, None)
+        value = values.get(action.dest)
         if value is None:
             continue
         paths = value if isinstance(value, list) else [value]
@@ -34,4 +48,5 @@ def declared_paths(parser: ArgumentParser, options: Namespace) -> Paths:
             inputs[action.dest] = [path for path in paths if os.path.isfile(path)]
         elif action.type is os.path.expanduser or action.metavar == "FILE":
             inputs[action.dest] = paths
-    return Paths(inputs, outputs)
+    writes_folder = "cluster_writes_folder" in values and values["scheduler"] is not None
+    return Paths(inputs, outputs, "edits_model" in values, writes_folder)

@@ -4,14 +4,14 @@ import pandas as pd
 from rich.cells import cell_len
 from rich.text import Text
 
-from farmetric._core.effort import HasEffort
+from farmetric._core.effort import Effort
 from farmetric._core.wording import format_class, format_count, percent
 from farmetric.apps.cli import terminal
-from farmetric.apps.cli.facts import Facts
 from farmetric.scoring.measures import NAMES
 from farmetric.scoring.scored import mistakes
+from farmetric.workflows.summaries.model import ModelSummary
+from farmetric.workflows.summaries.scores import ScoreSummary
 from farmetric.workflows.summaries.verdicts import (
-    Scores,
     figure,
     highlight,
     measures,
@@ -19,42 +19,45 @@ from farmetric.workflows.summaries.verdicts import (
     written_subgroups,
 )
 
-_MOST_MISTAKES, _MOST_SUBGROUPS = 20, 30
+_MOST_MISTAKES = 20
+_MOST_SUBGROUPS = 30
 # On fewer rows, an accuracy can be off by over a tenth.
 _FEW_ROWS = 100
 
 
-def show_scores(scores: Scores, title: str, target: str | None) -> None:
-    """A line a measure and a column a method, and then what they come to."""
-    methods, positive = list(scores["scores"]), format_class(target, scores["positive"])
-    terminal.heading(title if scores["positive"] is None else f"{title}, looking for {positive}")
+def show_scores(summary: ScoreSummary, title: str, target: str | None) -> None:
+    """Show a line a measure and a column a method, and then what the scores come to."""
+    methods = list(summary.scores)
+    positive = format_class(target, summary.positive)
+    terminal.heading(title if summary.positive is None else f"{title}, looking for {positive}")
     rows = [
-        [NAMES[name], *(figure(name, scores["scores"][method][name]) for method in methods)]
-        for name in measures(scores)
+        [NAMES[name], *(figure(name, summary.scores[method][name]) for method in methods)]
+        for name in measures(summary)
     ]
     terminal.table(["", *methods], rows, range(1, len(methods) + 1))
     terminal.line()
-    for sentence in filter(None, [highlight(scores, positive), *verdicts(scores)]):
+    for sentence in filter(None, [highlight(summary, positive), *verdicts(summary)]):
         terminal.line(sentence)
-    for warning in scores.get("warnings", ()):
+    for warning in summary.warnings or ():
         terminal.line(warning)
-    if scores["scores"]["FARM"].get("recall", 1) < 0.25:
+    if summary.has_low_recall:
         terminal.line(
             f"It seldom predicts {positive} outright. Rank the rows with `predict --top N`, or set "
             "a lower --threshold."
         )
-    if scores["n_rows"] < _FEW_ROWS:
+    if summary.n_rows < _FEW_ROWS:
         terminal.line(
-            f"With only {format_count(scores['n_rows'], 'row')}, take these scores as rough."
+            f"With only {format_count(summary.n_rows, 'row')}, take these scores as rough."
         )
 
 
-def show_held_out(facts: Facts) -> None:
-    if (held_out := facts.held_out) is None:
+def show_held_out(model: ModelSummary, effort: Effort) -> None:
+    """Show the scores of a model's test fit, if it has any. The ``effort`` is that of its job."""
+    if model.held_out is None:
         return
-    count, effort = format_count(held_out["n_rows"], "row"), HasEffort.effort
-    show_scores(held_out, f"Scores on {count} held out from a test fit", facts.target)
-    if (facts.n_rows or 0) > effort.training_rows:
+    count = format_count(model.held_out.n_rows, "row")
+    show_scores(model.held_out, f"Scores on {count} held out from a test fit", model.target)
+    if (model.n_fitted_rows or 0) > effort.training_rows:
         terminal.line(
             f"The test fit had about {effort.assessment_rows:,} rows, so expect the model to do "
             "better. For its own score, run `evaluate` on rows that you kept aside."

@@ -1,22 +1,21 @@
 """Results for a person to read, on standard output. The user's text is never taken as markup."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import pandas as pd
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from farmetric._core.wording import printable
-from farmetric.apps.cli.messages import note, writing_to_pipe
+from farmetric.apps.cli.messages import writing_to_pipe
 from farmetric.data.tables.cells import format_cell
 
 # In a file or a pipe, a name or a sentence is better left on one line.
 _UNBOUNDED = 10_000
-_BAR, _MOST_ROWS = 12, 10
+_BAR = 12
 
 
 def _console() -> Console:
@@ -60,17 +59,6 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable
 def fits(cells: Iterable[int]) -> bool:
     """Tell whether columns of these widths fit across the screen."""
     return sum(width + 2 for width in cells) <= min(_console().width, 200)
-
-
-def first_rows(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Pass on as many rows as a person would read, and say if there are more."""
-    count = 0
-    for chunk in chunks:
-        if count < _MOST_ROWS:
-            yield chunk.iloc[: _MOST_ROWS - count]
-        count += len(chunk)
-    if count > _MOST_ROWS:
-        note(f"Only the first {_MOST_ROWS} of {count:,} rows are shown. Use --row, -o or --json.")
 
 
 def bar(value: float, longest: float, style: str = "cyan") -> Text:

@@ -3,39 +3,40 @@
 import os
 import stat
 import sys
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from farmetric._core.atomic import check_writable, is_stream, locked_partial_path
+from farmetric._core.errors import UsageError
 from farmetric._core.permissions import derived_from
 from farmetric.apps.cli.messages import say
-from farmetric.apps.cli.options import UsageError
+from farmetric.apps.cli.paths import Paths
 
 
 @contextmanager
-def writing(options: Namespace) -> Iterator[None]:
+def writing(paths: Paths) -> Iterator[None]:
     """Refuse bad outputs before any work, and keep the others locked while the command runs.
 
     The lock is taken before anything is read, so that a command which changes a model cannot undo
     what another wrote meanwhile. New files get no wider permissions than the inputs have.
     """
-    files = [output for output in options.paths.outputs if output != "-"]
-    _check_distinct(options.paths.outputs)
-    if getattr(options, "edits_model", False) and options.output != options.model:
+    files = [output for output in paths.outputs if output != "-"]
+    _check_distinct(paths.outputs)
+    if paths.edits_model and paths.outputs != paths.inputs["model"]:
         from farmetric.apps.cli.output import check_name
 
-        check_name(options.output, "model.farm")
-    if getattr(options, "cluster_writes_folder", False) and options.scheduler is not None:
-        from farmetric.apps.cli.scoring import check_folder
+        check_name(paths.outputs[0], "model.farm")
+    if paths.writes_folder:
+        from farmetric.workflows.answers.cluster import check_folder
 
-        check_folder(options)
+        [table] = paths.inputs.get("table", [None])
+        check_folder(files[0] if files else "-", table)
     else:
         for output in files:
             check_writable(output)
-    _check_inputs_survive(options)
+    _check_inputs_survive(paths)
 
     with ExitStack() as stack:
         # Commands that take their locks in one order cannot deadlock.
@@ -44,16 +45,16 @@ def writing(options: Namespace) -> Iterator[None]:
                 message = f"Waiting for another process to finish writing {output}."
                 stack.enter_context(locked_partial_path(output, partial(say, message)))
         if files:
-            given = [source for sources in options.paths.inputs.values() for source in sources]
+            given = [source for sources in paths.inputs.values() for source in sources]
             stack.enter_context(derived_from([file for path in given for file in _files_of(path)]))
         yield
 
 
-def _check_inputs_survive(options: Namespace) -> None:
+def _check_inputs_survive(paths: Paths) -> None:
     # A shell can point standard output at an input, whatever the command.
-    for output in [*options.paths.outputs, "-"]:
-        inputs = dict(options.paths.inputs)
-        if getattr(options, "edits_model", False) and output != "-" and not is_stream(output):
+    for output in [*paths.outputs, "-"]:
+        inputs = dict(paths.inputs)
+        if paths.edits_model and output != "-" and not is_stream(output):
             del inputs["model"]
         if any(_overwrites(output, source) for sources in inputs.values() for source in sources):
             shown = "Standard output" if output == "-" else output

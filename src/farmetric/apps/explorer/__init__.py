@@ -7,19 +7,18 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from farmetric.apps.explorer.app import create_app
-from farmetric.apps.explorer.gate import TokenGate
-from farmetric.apps.explorer.session import ReadRows, Session
-from farmetric.apps.server import listen, run
 
+def explore(path: str | None, port: int, opens: bool, say: Callable[[str], None]) -> None:
+    """Serve until a signal stops it. Uploads and unsaved models are deleted then."""
+    # The fitting process imports this package too, and needs no web server.
+    from farmetric.apps.explorer.app import create_app
+    from farmetric.apps.explorer.gate import TokenGate
+    from farmetric.apps.explorer.session import Session
+    from farmetric.apps.server import listen, run
 
-def explore(
-    path: str | None, read_rows: ReadRows, port: int, opens: bool, say: Callable[[str], None]
-) -> None:
-    """Until a signal stops it. Uploads and unsaved models are deleted then."""
     listener, address = listen("127.0.0.1", port)
     scratch = tempfile.TemporaryDirectory(prefix="farmetric-", ignore_cleanup_errors=True)
-    with listener, scratch as folder, closing(Session(Path(folder), read_rows)) as session:
+    with listener, scratch as folder, closing(Session(Path(folder))) as session:
         if path is not None:
             session.open(Path(path))
 

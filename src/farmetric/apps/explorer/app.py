@@ -20,9 +20,9 @@ from starlette.background import BackgroundTask
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
 from farmetric.apps.explorer.guard import PAGE_HEADER, OwnPage
-from farmetric.apps.explorer.messages import for_the_page
 from farmetric.apps.explorer.screens import saving
 from farmetric.apps.explorer.session import Session
+from farmetric.apps.explorer.spelling import for_the_page
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.apps.server.guards import Access, Guard
 from farmetric.data.files import write_table

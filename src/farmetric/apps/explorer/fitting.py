@@ -1,6 +1,6 @@
-"""A fit that can be watched and cancelled: `farmetric fit`, in a process of its own."""
+"""Turn the page's plan into a job, and watch the process that runs it."""
 
-import json
+import pickle
 import subprocess
 import sys
 import threading
@@ -12,15 +12,20 @@ from typing import Any
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.apps.explorer.bodies import Plan
+from farmetric.apps.explorer.fit_events import Event, FitRequest, Note, Progress
+from farmetric.workflows.fitting.predictor import PredictorJob
+from farmetric.workflows.reading.files import ReadOptions, TrainingFile
 
-# A wider table holds measurements of one kind, which nobody would pick from a list.
-_MOST_CARRIED = 300
 # The model's fit and the test fit each count as 1. Starting and the report take about this much.
-_START, _REPORT = 0.1, 0.4
+_START_SHARE = 0.1
+_REPORT_SHARE = 0.4
 
 
 class Fit:
-    """``adopt`` gets the model file, the report and the notes."""
+    """A fit runs in another process, where it can be watched and cancelled.
+
+    It writes into ``folder``. If it succeeds, ``adopt`` gets the model file, report and notes.
+    """
 
     def __init__(
         self,
@@ -33,85 +38,106 @@ class Fit:
         if plan.target not in columns:
             raise InputError("Choose the column to predict.")
         if (folder / plan.target).is_file():
-            # The command would read its labels from that file.
+            # The job would read its labels from that file.
             raise InputError(f"The name {quote(plan.target)} is a file's too. Rename the column.")
-        self._model, self._report = folder / f"{table.stem}.farm", folder / "report.html"
-        self._status, self._doing, self._done, self._error = "running", "reading the table", 0.0, ""
-        self._lock, self._log = threading.Lock(), folder / "log"
-        files = [f"--output={self._model}", f"--report={self._report}", "--json"]
-        arguments = ["fit", str(table), *files, *_flags(plan, columns)]
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-X", "utf8", "-m", "farmetric.apps.cli.watched"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                cwd=folder,
-            )
-        threading.Thread(target=self._watch, args=[arguments, adopt], daemon=True).start()
+        job = job_for(table, plan, columns)
+        self._request = FitRequest(job, folder / f"{table.stem}.farm", folder / "report.html")
+        self._adopt = adopt
+        self._status = "running"
+        self._error = ""
+        self._stage = "reading the table"
+        self._fits_done = 0.0
+        self._notes: list[str] = []
+        self._failure = "The fit ended early. Memory may have run out."
+        self._lock = threading.Lock()
+        self._process = subprocess.Popen(
+            [sys.executable, "-X", "utf8", "-m", "farmetric.apps.explorer.fit_process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=folder,
+        )
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def state(self) -> dict[str, Any]:
-        doing = self._doing if self._done < 0.999 else "testing it on held-out rows"
+        """Return what the page shows of the fit."""
+        if self._fits_done < 0.999:
+            activity = self._stage
+        elif self._fits_done < 1.999:
+            activity = "testing it on held-out rows"
+        else:
+            activity = "writing the report"
+        share = (_START_SHARE + self._fits_done) / (_START_SHARE + 2 + _REPORT_SHARE)
         return {
             "status": self._status,
-            "doing": (doing if self._done < 1.999 else "writing the report").capitalize(),
-            "share": min((_START + self._done) / (_START + 2 + _REPORT), 1),
+            "doing": activity.capitalize(),
+            "share": min(share, 1),
             "error": self._error,
         }
 
     def cancel(self) -> None:
+        """End the process, unless it has ended."""
         with self._lock:
             if self._status == "running":
                 self._status = "cancelled"
                 self._process.kill()
 
-    def _watch(self, arguments: list[str], adopt: Callable[[Path, Path, list[str]], None]) -> None:
+    def _watch(self) -> None:
+        """Send the request, and follow the events until the process ends."""
         with suppress(OSError), self._process as process:
             assert process.stdin is not None
             assert process.stdout is not None
-            process.stdin.write(json.dumps(arguments).encode() + b"\n")
+            pickle.dump(self._request, process.stdin)
             process.stdin.flush()
-            for line in process.stdout:
-                if line.startswith(b"["):
-                    self._doing, share = json.loads(line)
-                    self._done += share
+            # A process that is killed may stop in the middle of an event.
+            with suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    self._receive(pickle.load(process.stdout))
             process.wait()
-        lines = [x.partition(": ") for x in self._log.read_text("utf-8", "replace").splitlines()]
-        errors = [text for kind, _, text in lines if kind == "Error"]
         with self._lock:
-            if self._status != "running":
-                return
-            try:
-                if self._process.returncode:
-                    raise InputError(
-                        *errors[-1:] or ["The fit ended early. Memory may have run out."]
-                    )
-                adopt(
-                    self._model,
-                    self._report,
-                    [x for kind, _, x in lines if kind in ("Note", "Warning")],
-                )
-                self._status = "done"
-            except (ValueError, OSError, MemoryError) as error:
-                self._status, self._error = "failed", str(error)
+            if self._status == "running":
+                self._finish()
+
+    def _receive(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self._stage = event.stage
+            self._fits_done += event.share
+        elif isinstance(event, Note):
+            self._notes.append(event.message)
+        else:
+            self._failure = event.message
+
+    def _finish(self) -> None:
+        try:
+            if self._process.returncode:
+                raise InputError(self._failure)
+            self._adopt(self._request.model, self._request.report, self._notes)
+            self._status = "done"
+        except (ValueError, OSError, MemoryError) as error:
+            self._error = str(error)
+            self._status = "failed"
 
 
-def _flags(plan: Plan, columns: list[str]) -> list[str]:
-    options = plan.reading.model_dump(exclude_none=True)
-    flags = [("--no-header", "--header")[options.pop("header")]] if "header" in options else []
-    options |= plan.model_dump(exclude_none=True, exclude={"reading", "kinds"})
-    flags += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    others = [name for name in columns if name != plan.target]
-    kinds = {name: plan.kinds[name] for name in others if name in plan.kinds}
-    named = next((name for name, kind in kinds.items() if kind == "id"), None)
-    for name, kind in kinds.items():
-        flags.append(
-            f"--id={name}"
-            if name == named
-            else f"--drop={name}"
-            if kind == "drop"
-            else f"--kind={name}={kind}"
-        )
-    # So that the map can be coloured, and the scores split, by columns that the model drops.
-    carried = [name for name in others if kinds.get(name) not in ("drop", "id", "vector")]
-    return flags + [f"--carry={name}" for name in carried * (len(carried) <= _MOST_CARRIED)]
+def job_for(table: Path, plan: Plan, columns: list[str], max_carried: int = 300) -> PredictorJob:
+    """Return the job that fits the table as the page has planned.
+
+    The columns are carried, so that even those which the model drops can colour the map and split
+    the scores. More than ``max_carried`` are measurements that nobody would pick from a list.
+    """
+    inputs = [name for name in columns if name != plan.target]
+    kinds = {name: plan.kinds[name] for name in inputs if name in plan.kinds}
+    id_column = next((name for name, kind in kinds.items() if kind == "id"), None)
+    carried = [name for name in inputs if kinds.get(name) not in ("drop", "id", "vector")]
+    file = TrainingFile(
+        table=str(table),
+        reading=ReadOptions(**plan.reading.model_dump()),
+        target=plan.target,
+        task=plan.task,
+        id=id_column,
+        group=plan.group,
+        time=plan.time,
+        drop=[name for name, kind in kinds.items() if kind == "drop"],
+        kind=[(name, kind) for name, kind in kinds.items() if kind != "drop" and name != id_column],
+        carry=carried if len(carried) <= max_carried else [],
+    )
+    return PredictorJob(file=file, positive=plan.positive, requires_score=True)

@@ -4,28 +4,22 @@ import re
 import secrets
 import tempfile
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from farmetric._core.errors import InputError
 from farmetric.apps.explorer.bodies import Plan
 from farmetric.apps.explorer.fitting import Fit
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.storage.archive import MANIFEST
-from farmetric.storage.saved import Saved, read
-
-# From a model, a file, its reading options and a limit, to needed columns, carried ones and notes.
-ReadRows = Callable[[Saved, str, dict[str, Any], int], tuple[pd.DataFrame, pd.DataFrame, list[str]]]
+from farmetric.storage.saved import read
 
 
 class Session:
     """Nothing replaces the model until its successor is whole."""
 
-    def __init__(self, folder: Path, read_rows: ReadRows) -> None:
-        self.folder, self.read_rows = folder, read_rows
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.table: Path | None = None
         self.new_rows: Path | None = None
         self.fit: Fit | None = None

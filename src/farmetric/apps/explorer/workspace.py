@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
+from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_class, format_count
 from farmetric.apps.explorer.layout import MapLayout
@@ -32,6 +33,7 @@ from farmetric.questions.segments.groups import has_numbers
 from farmetric.questions.similar.filters import as_phrase
 from farmetric.storage.saved import Saved
 from farmetric.table_metric.model import TableMetric
+from farmetric.workflows.summaries.model import ModelSummary, summarise_saved
 
 if TYPE_CHECKING:
     from farmetric.estimators.questions.segments import Segments
@@ -53,7 +55,7 @@ class UploadedRows:
     notes: list[str]
 
 
-class Workspace:
+class Workspace(HasEffort):
     """The ``stamp`` tells a page whether this is still the model that it shows."""
 
     def __init__(self, saved: Saved, stamp: str, report: Path | None, notes: list[str]) -> None:
@@ -140,25 +142,29 @@ class Workspace:
     def is_arranged(self) -> bool:
         return "layout" in self._results
 
+    @property
+    def summary(self) -> ModelSummary:
+        """Return the model's summary."""
+        return self.once("summary", lambda: summarise_saved(self.saved))
+
     def overview(self) -> dict[str, Any]:
-        record, is_model = self.record, isinstance(self.record, Model)
+        """Return what every screen needs to know of the model."""
+        record = self.record
+        summary = self.summary
         kinds = self.saved.kinds
-        labels = getattr(record.target, "labels", []) if isinstance(record, Model) else []
-        purpose = (
-            "Predicts"
-            if is_model
-            else "A metric for"
-            if isinstance(record, TableMetric)
-            else "Embeddings by"
-        )
-        facts = [
-            format_count(len(self.ids), "row"),
-            *[f"{purpose} {self.target}"] * bool(self.target),
-        ]
+        is_model = isinstance(record, Model)
+        labels = (summary.classes or []) if is_model else []
+        facts = format_count(len(self.ids), "row")
+        if summary.target:
+            if summary.adaptation is not None:
+                purpose = "Embeddings by"
+            else:
+                purpose = "A metric for" if summary.is_metric else "Predicts"
+            facts = f"{purpose} {summary.target} · {facts}"
         return {
             "stamp": self.stamp,
-            "title": self.saved.facts.get("source") or Path(self.saved.path).name,
-            "facts": " · ".join(facts[::-1]),
+            "title": summary.source or Path(self.saved.path).name,
+            "facts": facts,
             "target": self.target or ("target" if has_numbers(record) else "label"),
             "example": self._example(),
             "size": len(self.ids),

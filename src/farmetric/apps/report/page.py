@@ -26,18 +26,20 @@ from farmetric._core.wording import (
 from farmetric.apps.report.confusion import summarise_confusion
 from farmetric.apps.report.examples import choose_examples
 from farmetric.apps.report.figures import draw_metric_pictures, draw_pictures
-from farmetric.apps.report.summary import summarise_columns, summarise_scores
+from farmetric.apps.report.summary import group_columns, summarise_scores
 from farmetric.data.tables.cells import format_cell
 from farmetric.distillation.model import Compact
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.questions.records import fitted_record
-from farmetric.estimators.questions.relations import strongest_relations, written_strength
+from farmetric.estimators.questions.relations import written_strength
 from farmetric.plots.labels import labels
 from farmetric.predictor.model import Model
 from farmetric.scoring.measures import LINEAR, NAMES
 from farmetric.scoring.scored import Evaluation
+from farmetric.storage.facts import Facts
 from farmetric.workflows.summaries import verdicts
-from farmetric.workflows.summaries.metric import NewRowsScore, summarise
+from farmetric.workflows.summaries.metric import NewRowsScore, metric_verdict
+from farmetric.workflows.summaries.model import summarise_estimator
 
 
 def write_report(
@@ -78,7 +80,8 @@ def write_report(
     if isinstance(model, FARMMetric) and evaluation is None:
         write_metric_report(model, None, path, target, source, notes)
         return
-    record = fitted_record(model, "write_report")
+    # This refuses a model that predicts nothing.
+    fitted_record(model, "write_report")
     if not isinstance(evaluation, Evaluation):
         raise TypeError(
             "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
@@ -86,6 +89,7 @@ def write_report(
         )
     is_copy = _scores_a_copy(model, evaluation)
     confusion = evaluation.confusion
+    summary = summarise_estimator(model, Facts(target=target), evaluation.positive)
     with _writing("report", path) as render:
         render(
             target=target,
@@ -93,10 +97,9 @@ def write_report(
             notes=notes,
             model=model,
             test_fit=evaluation.model if is_copy else None,
-            columns=summarise_columns(model, evaluation.positive),
-            n_rows=record.n_rows if isinstance(record, Compact) else record.n_learned,
-            compact=record if isinstance(record, Compact) else None,
-            parts={} if isinstance(record, Compact) else record.ensemble.shares(),
+            summary=summary,
+            columns=group_columns(summary),
+            n_rows=summary.n_rows,
             findings=summarise_scores(evaluation),
             confusion=None if confusion is None else summarise_confusion(confusion),
             pictures=draw_pictures(model, evaluation),
@@ -113,19 +116,21 @@ def write_metric_report(
     notes: list[str],
 ) -> None:
     """With a ``trial``, its rows are scored and mapped too."""
-    score = model._fitted().score
+    summary = summarise_estimator(model, Facts(target=target))
+    score = summary.metric_score
     with _writing("metric", path) as render:
         render(
             target=target,
             source=source,
             notes=notes,
             model=model,
-            n_rows=len(model.row_ids_),
-            columns=summarise_columns(model, None),
+            summary=summary,
+            n_rows=summary.n_rows,
+            columns=group_columns(summary),
             score=score,
-            verdict=score and summarise(score),
+            verdict=score and metric_verdict(score),
             trial=trial,
-            relations=strongest_relations(model),
+            relations=summary.relations,
             pictures=draw_metric_pictures(model, trial),
         )
 

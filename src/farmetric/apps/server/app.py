@@ -70,7 +70,9 @@ def create_app(current: Current, access: Access) -> FastAPI:
 
         A full model's first fast answer takes some seconds, in which its trees are taught.
         """
-        return await _aside(questions.explanations, current.saved, body, access.shows_rows)
+        return await _aside(
+            questions.explanations, current.saved, body, access.shows_rows, current.effort
+        )
 
     @app.post("/similar", response_model=bodies.Results, **guarded)
     async def similar(body: bodies.Similar) -> Response:
@@ -82,7 +84,7 @@ def create_app(current: Current, access: Access) -> FastAPI:
     @app.get("/model", response_model=bodies.Description, **guarded)
     async def model() -> Response:
         """What is predicted, and the columns that a row needs."""
-        return _json(questions.describe(current.saved))
+        return _json(questions.describe(current.summary))
 
     @app.get("/health", response_model=bodies.Health)
     async def health() -> Response:

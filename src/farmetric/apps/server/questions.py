@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from farmetric._core.effort import HasEffort
+from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import StoredRowWarning, refuse_unparsed_cells
 from farmetric._core.wording import quote, quote_list
@@ -20,22 +20,24 @@ from farmetric.questions.layouts import explanation_items, records
 from farmetric.questions.predictions import far_row_notes, predict, unfamiliar_notes
 from farmetric.questions.similar.lookup import Lookup
 from farmetric.storage.saved import Saved
+from farmetric.workflows.summaries.model import ModelSummary
 
 
-def describe(saved: Saved) -> dict[str, Any]:
-    model, kinds = saved.record, saved.kinds
-    importances = dict(zip(kinds, model.columns.importances, strict=True))
+def describe(summary: ModelSummary) -> dict[str, Any]:
+    """Return what the model predicts, and the columns that a row needs."""
     return {
-        "estimator": saved.name,
-        "target": saved.facts.get("target"),
-        "classes": getattr(model.target, "labels", None),
-        "positive": model.target.positive_label(),
+        "estimator": summary.estimator,
+        "target": summary.target,
+        "classes": summary.classes,
+        "positive": summary.positive,
         "columns": [
-            {"name": x, "kind": kinds[x], "importance": importances[x]} for x in saved.needed
+            {"name": column.name, "kind": column.kind, "importance": column.importance}
+            for column in summary.columns
+            if column.is_kept
         ],
-        "n_rows": model.n_rows,
-        "holds_training_rows": isinstance(model, Model),
-        "monotone": getattr(model, "monotone", {}),
+        "n_rows": summary.n_stored_rows if summary.holds_training_rows else summary.n_rows,
+        "holds_training_rows": summary.holds_training_rows,
+        "monotone": summary.monotone,
     }
 
 
@@ -62,7 +64,9 @@ def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[st
     return {"results": [dict(zip(columns, line, strict=True)) for line in lines], "notes": notes}
 
 
-def explanations(saved: Saved, body: bodies.Explain, shows_rows: bool) -> dict[str, Any]:
+def explanations(
+    saved: Saved, body: bodies.Explain, shows_rows: bool, effort: Effort
+) -> dict[str, Any]:
     model, rows, student = saved.record, _rows(saved, body.rows), None
     try:
         model.target.positive_class(body.label)
@@ -71,11 +75,11 @@ def explanations(saved: Saved, body: bodies.Explain, shows_rows: bool) -> dict[s
     if isinstance(model, Model) and body.fast:
         from farmetric.estimators.questions.fast import student_of
 
-        student = student_of(model, 1, HasEffort.effort)
+        student = student_of(model, 1, effort)
     elif isinstance(model, Model) and len(rows) > bodies.MOST_SAMPLED:
         raise InputError(f"rows: Without fast, the limit is {bodies.MOST_SAMPLED}.")
     label = model.target.positive_label() if body.label is None else body.label
-    answer = explain_rows(model, rows, label, 1, HasEffort.effort, student=student)
+    answer = explain_rows(model, rows, label, 1, effort, student=student)
     why = answer.data
     notes = _notes(saved, answer.notes, shows_rows)
     if not shows_rows and (clock := model.time_column) is not None and clock not in rows[0]:

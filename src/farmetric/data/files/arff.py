@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import quote
 from farmetric.data.files import limits
 from farmetric.data.files.cells import text_chunks
@@ -81,7 +81,9 @@ def _split_header(blocks: Iterator[str]) -> tuple[str, str]:
             break
     sections = re.split(r"(?im)^[ \t]*@data\b.*\n", head, maxsplit=1)
     if len(sections) == 1:
-        raise InputError("The ARFF file has no @data line. Check the file, or set --format.")
+        raise InputError(
+            "The ARFF file has no @data line. Check the file, or set ", Option("format"), "."
+        )
     return sections[0], sections[1]
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message
 from farmetric._core.wording import quote
 from farmetric.data.files.cells import VECTOR, as_text
 from farmetric.data.files.context import ReadContext
@@ -157,8 +157,8 @@ class FrameBuilder:
         # With many values they are measurements after all, which a model reads from the text.
         are_codes = len(cells.unique()) <= min(HIGH_CARDINALITY, len(cells) / 2)
         self.kinds[name] = "category" if are_codes else "string"
-        template = (
-            f"The file stores the digits of {{columns}} as text. For numbers, {SET_KIND_ADVICE}."
+        template = Message(
+            "The file stores the digits of {columns} as text. For numbers, ", SET_KIND_ADVICE, "."
         )
         self.context.notes.add_column(template, name)
 
@@ -179,11 +179,13 @@ class FrameBuilder:
 
     def _note_unparsed_cells(self) -> None:
         # New rows are read as in training, so a note on them offers no other kind.
-        advice = "" if self.context.is_for_prediction else f" For text, {SET_KIND_ADVICE}."
+        advice = (
+            "" if self.context.is_for_prediction else Message(" For text, ", SET_KIND_ADVICE, ".")
+        )
         for name, cells in self.interpreter.unparsed.items():
             kind = self.kinds[name]
-            template = (
-                f"Cells of {{columns}} read as missing, not being {kind}s: {{count}}.{advice}"
+            template = Message(
+                f"Cells of {{columns}} read as missing, not being {kind}s: {{count}}.", advice
             )
             self.context.notes.add_column(template, name, rank=NoteRank.DOUBT)
             self.context.notes.count(template, len(cells), cells[0].as_py())

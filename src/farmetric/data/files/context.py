@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import quote
 from farmetric.data.kinds import check_kind
 from farmetric.data.tables.notes import Notes
@@ -71,15 +71,15 @@ class ReadContext:
             self.text = [self.text]
         if self.format in ("xlsx", "xls", "ods"):
             self.format = "excel"
-        _check_choice("--format", self.format, FORMATS)
-        _check_choice("--decimal", self.decimal, (".", ","))
-        _check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+        _check_choice("format", self.format, FORMATS)
+        _check_choice("decimal", self.decimal, (".", ","))
+        _check_choice("date_order", self.date_order, ("dmy", "mdy"))
         for name, kind in (self.column_kinds or {}).items():
             check_kind(name, kind)
         if self.header is not None and not isinstance(self.header, bool):
             raise InputError("header must be True, False or None. To pass titles, use skip_rows.")
         if self.skip_rows is not None and self.skip_rows < 0:
-            raise InputError("--skip-rows must be 0 or more.")
+            raise InputError(Option("skip_rows"), " must be 0 or more.")
         if self.delimiter is not None:
             self.delimiter = _delimiter_character(self.delimiter)
         if self.encoding is not None:
@@ -95,7 +95,7 @@ def _delimiter_character(option: str) -> str:
     """Return the character that the delimiter option is or names, or raise an InputError."""
     delimiter = DELIMITER_NAMES.get(option, option)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
-        raise InputError("--delimiter must be one ASCII character, 'tab' or 'space'.")
+        raise InputError(Option("delimiter"), " must be one ASCII character, 'tab' or 'space'.")
     return delimiter
 
 
@@ -104,10 +104,14 @@ def _canonical_encoding(encoding: str) -> str:
     try:
         "a".encode(encoding)  # unlike a look-up, this refuses codecs such as base64
     except LookupError:
-        raise InputError(f"--encoding {quote(encoding)} is unknown. Try utf-8 or cp1252.") from None
+        raise InputError(
+            Option("encoding"), f" {quote(encoding)} is unknown. Try utf-8 or cp1252."
+        ) from None
     return codecs.lookup(encoding).name
 
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
-        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise InputError(
+            Option(option), f" must be one of {', '.join(map(repr, choices))}, not {value!r}."
+        )

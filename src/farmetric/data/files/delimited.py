@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric.data.files import limits
 from farmetric.data.files.body import SIDE_REMARKS_NOTE, clean_body
 from farmetric.data.files.cells import text_chunks
@@ -269,8 +269,11 @@ def _parse_irregular(
         if _has_text(row[width:]):
             raise InputError(
                 f"Line {lines_before + reader.line_num} has {len(row)} cells but the table has "
-                f"{width}. Quote the cells that hold {delimiter!r}, or set --delimiter or "
-                "--skip-rows."
+                f"{width}. Quote the cells that hold {delimiter!r}, or set ",
+                Option("delimiter"),
+                " or ",
+                Option("skip_rows"),
+                ".",
             )
         if 1 < len(row) < width:
             template = "Short rows, filled up with missing cells: {count}."

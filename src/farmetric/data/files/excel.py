@@ -21,7 +21,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.files import limits, xlsx
 from farmetric.data.files.body import clean_body
@@ -42,7 +42,9 @@ def read_excel(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
     with _workbook_errors():
         sheet, code_formats = _open_sheet(stream, context)
     if sheet.start is None:
-        raise InputError(f"Sheet {quote(sheet.name)} is empty. Choose another with --sheet.")
+        raise InputError(
+            f"Sheet {quote(sheet.name)} is empty. Choose another with ", Option("sheet"), "."
+        )
     first_row, first_column = sheet.start
     rows = _text_rows(sheet, code_formats, first_column)
     head = list(islice(rows, SAMPLE_ROWS + (context.skip_rows or 0) + first_row))
@@ -174,7 +176,7 @@ def _choose_sheet(
         except ValueError:
             names = quote_list(book.sheet_names, 30)
             raise InputError(
-                f"There is no sheet {context.sheet!r}. Set --sheet to: {names}."
+                f"There is no sheet {context.sheet!r}. Set ", Option("sheet"), f" to: {names}."
             ) from None
     visible = [
         sheet.name
@@ -188,7 +190,13 @@ def _choose_sheet(
     name = next(name for name, size in sizes.items() if 4 * size >= max(sizes.values()))
     others = [other for other, size in sizes.items() if size and other != name]
     if others:
-        context.notes.add(f"Read sheet {quote(name)}; --sheet can choose {quote_list(others, 30)}.")
+        context.notes.add(
+            Message(
+                f"Read sheet {quote(name)}; ",
+                Option("sheet"),
+                f" can choose {quote_list(others, 30)}.",
+            )
+        )
     return name
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.names import fold_name
 from farmetric.data.tables.written.dates import DATE_PATTERN
@@ -51,7 +51,9 @@ def find_layout(rows: list[Row], context: ReadContext) -> Layout:
     # A position counts only the rows with content, and `row_indices` maps it back to `rows`.
     row_indices, content = _rows_with_content(rows, context.skip_rows or 0)
     if not content:
-        raise InputError("The file has no rows of data. Check the export and --skip-rows.")
+        raise InputError(
+            "The file has no rows of data. Check the export and ", Option("skip_rows"), "."
+        )
     may_have_header = context.header is not False
     if may_have_header and (orange := _orange_layout(content, context)):
         return Layout(row_indices[orange.start], orange.header)
@@ -69,25 +71,45 @@ def find_layout(rows: list[Row], context: ReadContext) -> Layout:
                 break
     if top:
         title = next(cell for cell in content[0] if cell)
-        template = "Rows skipped above the table (see --skip-rows): {count}."
+        template = Message("Rows skipped above the table (see ", Option("skip_rows"), "): {count}.")
         notes.count(template, row_indices[top], title)
     if joined_header:
-        notes.add("The header has two rows, so names are made from both (see --skip-rows).")
+        notes.add(
+            Message(
+                "The header has two rows, so names are made from both (see ",
+                Option("skip_rows"),
+                ").",
+            )
+        )
         return Layout(row_indices[top + 2], joined_header)
 
     has_header = context.header
     if has_header is None:
         has_header = sample.is_header(top, context)
         if not has_header:
-            notes.add("The first row looks like data, so columns are numbered (see --header).")
+            notes.add(
+                Message(
+                    "The first row looks like data, so columns are numbered (see ",
+                    Option("header"),
+                    ").",
+                )
+            )
         elif all(map(is_value, content[top])):
-            notes.add("The numbers in the first row were taken as column names (see --header).")
+            notes.add(
+                Message(
+                    "The numbers in the first row were taken as column names (see ",
+                    Option("header"),
+                    ").",
+                )
+            )
     if not has_header:
         return Layout(row_indices[top], None)
 
     first_data = top + 1
     if context.skip_rows is None and sample.is_units(first_data, context.is_for_prediction):
-        notes.add("Skipped a row of units under the header (--skip-rows keeps it).")
+        notes.add(
+            Message("Skipped a row of units under the header (", Option("skip_rows"), " keeps it).")
+        )
         first_data += 1
     start = row_indices[first_data] if first_data < len(content) else len(rows)
     return Layout(start, _as_names(content[top]))

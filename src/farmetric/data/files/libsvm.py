@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import quote
 from farmetric.data.files import limits
 from farmetric.data.files.context import ReadContext
@@ -70,7 +70,9 @@ def _scan_features(stream: IO[bytes], context: ReadContext) -> list[int]:
         n_features = highest - lowest + 1
         limits.check_size(n_features + 1, 0 if context.streaming else n_rows)
     if highest < 0:
-        raise InputError("The file has no index:value entries. Check the file, or set --format.")
+        raise InputError(
+            "The file has no index:value entries. Check the file, or set ", Option("format"), "."
+        )
     return list(range(lowest, highest + 1))
 
 
@@ -104,7 +106,9 @@ def _parse_lines(lines: pa.Array, first_line: int) -> _SparseBlock:
         line = first_line + pc.indices_nonzero(is_filled)[rows[first_invalid]].as_py()
         raise InputError(
             f"Line {line} has {quote(entries[first_invalid].as_py())} in place of index:value. "
-            "Correct it, or set --format."
+            "Correct it, or set ",
+            Option("format"),
+            ".",
         )
     pairs = pc.split_pattern(entries, ":")
     features = pc.list_element(pairs, 0).cast(pa.int64()).to_numpy()

@@ -1,6 +1,6 @@
 """Limit the size of a table, and set how much of it is handled at a time."""
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000  # of a table read whole: 8 GB as numbers
@@ -25,7 +25,9 @@ def check_size(n_columns: int, n_rows: int = 0, n_bytes: int = 0) -> None:
     if n_rows * n_columns > MAX_CELLS or n_bytes > MAX_TABLE_BYTES:
         raise InputError(
             f"The table is over the limit of {MAX_CELLS:,} cells or {MAX_TABLE_BYTES >> 30} GiB "
-            "for reading at once. Use a sample of its rows, or fit Parquet files with --max-rows."
+            "for reading at once. Use a sample of its rows, or fit Parquet files with ",
+            Option("max_rows"),
+            ".",
         )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric._core.errors import Message
 from farmetric.data.files import limits
 from farmetric.data.files.cells import VECTOR, as_text
 from farmetric.data.files.context import ReadContext
@@ -174,8 +175,8 @@ def _with_index_as_id(
     else:
         id_columns = named_levels
 
-    template = (
-        f"The index that pandas saved is the id: {{columns}}. To learn from it, {SET_KIND_ADVICE}."
+    template = Message(
+        "The index that pandas saved is the id: {columns}. To learn from it, ", SET_KIND_ADVICE, "."
     )
     for name in id_columns:
         context.declared_kinds[name] = "id"

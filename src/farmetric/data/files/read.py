@@ -14,7 +14,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric.data.files import limits
 from farmetric.data.files.arff import read_arff
 from farmetric.data.files.columns import FrameBuilder
@@ -231,14 +231,18 @@ def _arrow_chunks(
             stream = stack.enter_context(open_bytes(path))
             context.format = context.format or detect_format(stream, path)
             if context.sheet is not None and context.format != "excel":
-                raise InputError("The file is not a workbook, so leave out --sheet.")
+                raise InputError("The file is not a workbook, so leave out ", Option("sheet"), ".")
             chunks = _READERS[context.format](stream, context)
         for chunk in chunks:
             if len(chunk):
                 has_rows = True
                 yield chunk
     if not has_rows:
-        raise InputError("The file has no rows of data. Check the export, or set --no-header.")
+        raise InputError(
+            "The file has no rows of data. Check the export, or set ",
+            Option("header", text="--no-header"),
+            ".",
+        )
 
 
 @contextmanager
@@ -263,4 +267,4 @@ def _as_input_errors(source: str | os.PathLike[str]) -> Iterator[None]:
             f"{name}: The file cannot be read ({cause}). Check that it is whole and readable."
         ) from error
     except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(f"{name}: ", str(error)) from None

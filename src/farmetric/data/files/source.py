@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote
 from farmetric.data.files import limits, npy
 from farmetric.data.files.context import ReadContext
@@ -153,7 +153,9 @@ def utf8_blocks(stream: IO[bytes], context: ReadContext) -> Iterator[bytes]:
             yield block if block.endswith(b"\n") else block + b"\n"
     except UnicodeError:
         raise InputError(
-            f"The file is not text in {encoding}. Set --encoding, or save it as CSV in UTF-8."
+            f"The file is not text in {encoding}. Set ",
+            Option("encoding"),
+            ", or save it as CSV in UTF-8.",
         ) from None
     finally:
         if not stream.closed:
@@ -208,6 +210,10 @@ def _detect_encoding(
         word = re.search(r"\b\w{0,20}[^\0-\x7f]+\w*", sample.decode(encoding, "ignore"))
         example = f", which gives {quote(word[0])}" if word else ""
         context.notes.add(
-            f"The file is not UTF-8. It was read as {name}{example} (see --encoding)."
+            Message(
+                f"The file is not UTF-8. It was read as {name}{example} (see ",
+                Option("encoding"),
+                ").",
+            )
         )
     return encoding

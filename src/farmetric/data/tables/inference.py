@@ -251,7 +251,9 @@ class _Draft:
         raise InputError(
             f"No column is left to learn from in {self.table.n_rows} sample(s), after leaving out "
             f"{listing}. Add columns that vary and that describe the rows, not just name them, "
-            f"or {SET_KIND_ADVICE}."
+            "or ",
+            SET_KIND_ADVICE,
+            ".",
         )
 
     def leave_out_copies(self, copies: list[int]) -> None:
@@ -296,7 +298,9 @@ class _Draft:
                 raise InputError(
                     "Special values are for numbers, and column "
                     f"{quote(self.table.names[position])} is read as {self.kinds[position]}. "
-                    f"Leave them out, or {SET_KIND_ADVICE}."
+                    "Leave them out, or ",
+                    SET_KIND_ADVICE,
+                    ".",
                 )
             listing = ", ".join(map(cells.canonical_text, special[position]))
             self.notes[position] += f"; special values: {listing}"

@@ -231,8 +231,7 @@ def _parse_text(
     if notation.zone:
         parsed = in_zone(parsed, notation.zone, is_local=False)
     if unreadable and not quiet:
-        problem = f"cells that are not {notation.kind}s, treated as missing"
-        warn(f"Column {name!r} has {problem}: {quote_list(unreadable)}.", UnparsedCellWarning)
+        warn(UnparsedCellWarning.about(name, notation.kind, unreadable))
     return parsed, interpreter.units.get(name), interpreter.notes.sentences(NoteRank.DOUBT)
 
 

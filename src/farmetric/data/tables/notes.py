@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from farmetric._core.errors import Option
 from farmetric._core.wording import quote
 
 # This advice ends every note about a guessed kind.
-SET_KIND_ADVICE = "set --kind or column_kinds"
+SET_KIND_ADVICE = Option("column_kinds", text="set --kind or column_kinds")
 
 
 class NoteRank(IntEnum):

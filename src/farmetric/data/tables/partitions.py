@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
+from farmetric._core.errors import Message, Option
 from farmetric._core.memory import require_memory
 from farmetric.data.lazy import concatenate_blocks
 from farmetric.data.tables.table import Table
@@ -164,6 +165,11 @@ class LocalPartitions(Partitions[Chunk]):
     def boost(self, function: Callable[[Chunk], BinnedChunk], job: BoostingJob) -> dict[str, Array]:
         features_per_row = job.sample.size / job.sample.shape[0]
         bytes_per_row = features_per_row + _LIGHTGBM_BYTES_PER_ROW_AND_OUTPUT * job.n_outputs
-        advice = "Keep fewer columns with --max-features, or fit on a cluster with --scheduler"
+        advice = Message(
+            "Keep fewer columns with ",
+            Option("max_features"),
+            ", or fit on a cluster with ",
+            Option("scheduler"),
+        )
         require_memory(job.n_rows * bytes_per_row, f"Growing trees on {job.n_rows:,} rows", advice)
         return boost_in_chunks(lambda: self.map_chunks(function), job, self.pool.count)

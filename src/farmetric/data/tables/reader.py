@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Floats, Indices
-from farmetric._core.notes import TableWarning, UnparsedCellWarning, warn
+from farmetric._core.errors import Examples, Message
+from farmetric._core.notes import UnparsedCellWarning, warn
 from farmetric._core.wording import quote_list
 from farmetric.data.tables.categories import OneHot
 from farmetric.data.tables.cells import category_label, distinct_cells, read_numbers
@@ -109,15 +110,15 @@ class ColumnReader:
     def warn_of_unreadable(self, name: str, texts: list[str]) -> None:
         """Warn that these texts are unseen categories, or are not of the column's kind."""
         if self.kind != "category":
-            problem = f"cells that are not {self.kind}s, treated as missing"
-        elif self.one_hot is not None and self.one_hot.fewest > 1:
+            warn(UnparsedCellWarning.about(name, self.kind, texts))
+            return
+        if self.one_hot is not None and self.one_hot.fewest > 1:
             problem = (
                 f"categories not seen {self.one_hot.fewest} times in training, treated as neutral"
             )
         else:
             problem = "categories not seen in training, treated as neutral"
-        warning_type = TableWarning if self.kind == "category" else UnparsedCellWarning
-        warn(f"Column {name!r} has {problem}: {quote_list(texts)}.", warning_type)
+        warn(Message(f"Column {name!r} has {problem}: ", Examples(quote_list(texts)), "."))
 
     def _read_plain_date(self, cell: Any) -> float | None:
         """Return the seconds since 1970 of a date that needs no decision about its time zone."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric._core.arrays import Indices
+from farmetric._core.errors import Message
 from farmetric._core.wording import quote_list
 from farmetric.data.kinds import USED_KINDS
 from farmetric.data.tables.notation import Notation, apply_notations
@@ -71,8 +72,12 @@ class Schema:
         warnings = self.leak_warnings(self.used)
         if copies:
             warnings.append(
-                f"Left out {quote_list(copies)} as leakage: a copy or a one-to-one recoding of the "
-                f"target. To learn from it, {SET_KIND_ADVICE}."
+                Message(
+                    f"Left out {quote_list(copies)} as leakage: a copy or a one-to-one recoding "
+                    "of the target. To learn from it, ",
+                    SET_KIND_ADVICE,
+                    ".",
+                )
             )
         return warnings
 

@@ -1,4 +1,4 @@
-"""What a person is told of a `FARMMetric`'s score, in the terminal and in the report alike."""
+"""Put a `FARMMetric`'s score into words, which are the same in every front end."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +16,8 @@ from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetr
 
 
 @dataclass(frozen=True)
-class ScoreSummary:
-    """``figures`` are the learned metric's, the Euclidean one's and guessing's, as text."""
+class MetricVerdict:
+    """A verdict has the ``figures`` of the learned metric, the Euclidean one and guessing."""
 
     title: str
     figures: tuple[str, str, str]
@@ -27,7 +27,7 @@ class ScoreSummary:
 
 @dataclass(frozen=True, eq=False)
 class NewRowsScore:
-    """Other labelled rows, each judged by its nearest stored ones."""
+    """This holds labelled rows, and the error of predicting them by their nearest stored rows."""
 
     X: Any
     y: Any
@@ -35,32 +35,34 @@ class NewRowsScore:
     are_training_rows: bool
 
 
-def summarise(score: Score) -> ScoreSummary:
-    what = format_count(
-        score.count, "held-out " + ("comparison" if score.measure == "order" else "row")
-    )
-    values, margin = (score.learned, score.euclidean, score.guessing), 2 * score.standard_error
-    learned, euclidean, guessing = (_figure(score.measure, each) for each in values)
+def metric_verdict(score: Score) -> MetricVerdict:
+    """Put a held-out score into words. A difference counts from two standard errors."""
     if not score.beats_chance:
         sentence = "The learned metric does no better than chance."
-    elif abs(score.learned - score.euclidean) <= margin:
+    elif abs(score.learned - score.euclidean) <= 2 * score.standard_error:
         sentence = "The learned metric does about as well as the Euclidean one."
     else:
         better = "better" if score.learned < score.euclidean else "worse"
         sentence = f"The learned metric does {better} than the Euclidean one."
     if score.beats_chance and score.learned >= score.guessing:
         sentence += " Its neighbours say something, but a vote of three does not beat guessing."
-    error = score.standard_error
-    spread = (
-        format_number(error, score.learned) if score.measure == "rmse" else f"{100 * error:.1f}"
+
+    if score.measure == "rmse":
+        standard_error = format_number(score.standard_error, score.learned)
+    else:
+        standard_error = f"{100 * score.standard_error:.1f}"
+    noun = "held-out comparison" if score.measure == "order" else "held-out row"
+    title = f"{MEASURES[score.measure]}, on {format_count(score.count, noun)}"
+    figures = (
+        _figure(score.measure, score.learned),
+        _figure(score.measure, score.euclidean),
+        _figure(score.measure, score.guessing),
     )
-    title = f"{MEASURES[score.measure]}, on {what}"
-    return ScoreSummary(
-        title[0].upper() + title[1:], (learned, euclidean, guessing), spread, sentence
-    )
+    return MetricVerdict(title[0].upper() + title[1:], figures, standard_error, sentence)
 
 
 def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
+    """Score the metric on labelled rows, by a vote of each one's nearest stored rows."""
     target = record.target
     assert target is not None
     points = record.embed(as_table(X))
@@ -72,8 +74,8 @@ def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
         figure = _figure("rmse", float(np.sqrt(mean_square)))
     else:
         wrong = [
-            canonical_text(a) != canonical_text(b)
-            for a, b in zip(target.labels[guesses], y, strict=True)
+            canonical_text(guess) != canonical_text(label)
+            for guess, label in zip(target.labels[guesses], y, strict=True)
         ]
         figure = _figure("error", float(np.mean(wrong)))
     return NewRowsScore(X, y, figure, (training_share(record, points) or 0) > MANY_SEEN)

@@ -16,12 +16,12 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from typing import Any
 
 from farmetric._core.wording import format_class, format_number, percent
 from farmetric.apps.cli import options as shared
-from farmetric.apps.cli.messages import note
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL TABLE --want GOAL"
 _LIMITS = {
@@ -59,49 +59,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli import terminal
+def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.cli.output import is_on_screen, write_rows
-    from farmetric.apps.cli.saved import open_full
-    from farmetric.apps.cli.typed_row import check_source, rows_to_ask
-    from farmetric.data.files import match_columns
-    from farmetric.numerics.threads import threads
-    from farmetric.questions.counterfactuals.find import NO_CAUSE, as_frame, find_alternatives
-    from farmetric.questions.counterfactuals.goals import Goal, freedoms
+    from farmetric.questions.counterfactuals.find import NO_CAUSE
+    from farmetric.workflows.answers.counterfactuals import CounterfactualsJob
+    from farmetric.workflows.reading.files import NewRowsFile
 
-    check_source(options)
-    saved, model = open_full(options.model)
-    rows = rows_to_ask(saved, options)
-    goal = Goal.of(model.target, _range(options.want) if rows.estimates else options.want)
-    named = options.fixed, options.increase_only, options.decrease_only, options.free
-    limits = freedoms(model, *(match_columns(rows.inputs, each) for each in named))
-    chunks = rows.chosen(options.n * len(rows.needed))
-    if is_on_screen(options) and not options.row:
-        chunks = terminal.first_rows(chunks)
-
-    def answered() -> Iterator[Any]:
-        for chunk in chunks:
-            with threads(saved.n_jobs) as pool:
-                found = find_alternatives(model, chunk[rows.needed], goal, limits, options.n, pool)
-            yield as_frame(model, chunk.index, found.warn_and_unwrap())
-
-    if is_on_screen(options):
-        for frame in answered():
-            _show(frame, rows.facts.target, rows.estimates)
+    on_screen = is_on_screen(options.output, options.json)
+    file = build(NewRowsFile, options, max_shown=shared.ROWS_ON_SCREEN if on_screen else None)
+    result = build(CounterfactualsJob, options, file=file).run(listener)
+    if on_screen:
+        for frame in result.frames:
+            _show(frame, result.target, result.is_regression)
     else:
-        write_rows(answered(), options.output, options.json, options.bom)
-    note(NO_CAUSE)
-
-
-def _range(text: str) -> list[float | None]:
-    try:
-        low, high = (float(end) if end.strip() else None for end in text.split(".."))
-    except ValueError:
-        raise shared.UsageError(
-            f"The model estimates a number, so --want must be a range such as 100..200, 100.. or "
-            f"..200, not {text!r}."
-        ) from None
-    return [low, high]
+        write_rows(result.frames, options.output, options.json, options.bom)
+    listener.note(NO_CAUSE)
 
 
 def _show(frame: Any, target: str | None, is_number: bool) -> None:

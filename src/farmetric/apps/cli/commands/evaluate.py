@@ -15,6 +15,8 @@ from argparse import ArgumentParser, Namespace
 
 from farmetric._core.wording import format_class, format_count
 from farmetric.apps.cli import options as shared
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL TABLE"
 
@@ -31,49 +33,30 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.labelled_file import evaluate_file
+def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.cli.output import is_standard_output, print_json, wants_json, write_rows
-    from farmetric.apps.cli.saved import open_model
     from farmetric.apps.cli.scores import show_confusion, show_cutoffs, show_scores, show_subgroups
-    from farmetric.questions.layouts import records, with_carried
-    from farmetric.scoring.decisions import wrong_rows
-    from farmetric.workflows.summaries.verdicts import scores_of
+    from farmetric.workflows.evaluation import EvaluationJob
+    from farmetric.workflows.models import open_model
 
     if options.output is not None:
         wants_json(options.output, False)
-    evaluation, rows = evaluate_file(open_model(options.model), options)
-    result, confusion = scores_of(evaluation), evaluation.confusion
+    result = build(EvaluationJob, options, saved=open_model(options.model)).run(listener)
     if options.output is not None:
-        wrong = wrong_rows(evaluation.predictions)
-        cells = evaluation.rows.iloc[wrong.index].drop(columns=rows.id, errors="ignore")
-        write_rows(
-            [with_carried(wrong, cells)],
-            options.output,
-            options.json and is_standard_output(options.output),
-            options.bom,
-        )
-        if is_standard_output(options.output):
+        is_piped = is_standard_output(options.output)
+        write_rows([result.mistakes()], options.output, options.json and is_piped, options.bom)
+        if is_piped:
             return
-    subgroups, cutoffs = evaluation.subgroups, evaluation.cutoffs
     if options.json:
-        if confusion is not None:
-            result["confusion"] = {
-                "labels": confusion.index.tolist(),
-                "predictions": confusion.columns.tolist(),
-                "counts": confusion.to_numpy(),
-            }
-        if subgroups is not None:
-            lines = records(subgroups.reset_index(names="subgroup"))
-            result |= {"by": subgroups.index.name, "subgroups": list(lines)}
-        if cutoffs is not None:
-            result["cutoffs"] = list(records(cutoffs.reset_index()))
-        print_json(result | {"notes": rows.notes + options.warnings})
+        print_json(result.to_dict() | {"notes": result.notes + listener.warnings})
         return
-    show_scores(result, f"Scores on {format_count(result['n_rows'], 'row')}", rows.target)
-    if confusion is not None:
-        show_confusion(confusion)
-    if cutoffs is not None:
-        show_cutoffs(cutoffs, format_class(rows.target, evaluation.positive))
-    if subgroups is not None:
-        show_subgroups(subgroups)
+
+    summary = result.summary()
+    evaluation = result.evaluation
+    show_scores(summary, f"Scores on {format_count(summary.n_rows, 'row')}", result.target)
+    if evaluation.confusion is not None:
+        show_confusion(evaluation.confusion)
+    if evaluation.cutoffs is not None:
+        show_cutoffs(evaluation.cutoffs, format_class(result.target, evaluation.positive))
+    if evaluation.subgroups is not None:
+        show_subgroups(evaluation.subgroups)

@@ -14,10 +14,10 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from os.path import expanduser
-from typing import Any
 
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
+from farmetric.workflows.job import Listener
 
 USAGE = "[FILE]"
 
@@ -29,28 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--no-browser", action="store_true", help="only print the address")
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.explorer import explore
 
-    explore(options.file, read_new_rows, options.port, not options.no_browser, say)
-
-
-def read_new_rows(
-    saved: Any, path: str, reading: dict[str, Any], most: int
-) -> tuple[Any, Any, list[str]]:
-    """As `predict` reads them. An adapter's rows are known by their carried columns alone."""
-    import pandas as pd
-
-    from farmetric._core.errors import InputError
-    from farmetric.apps.cli.new_rows import NewRows
-
-    options = Namespace(table=path, id=None, **dict.fromkeys(shared.READING) | reading)
-    rows, frames = NewRows(saved, options, stored=saved.name == "FARMAdapter"), []
-    for frame in rows.chunks():
-        frames.append(frame)
-        if sum(map(len, frames)) > most:
-            raise InputError(
-                f"The explorer takes up to {most:,} new rows. For more, run `farmetric predict`."
-            )
-    whole = pd.concat(frames)
-    return whole[rows.needed], whole.drop(columns=rows.needed), rows.notes
+    explore(options.file, options.port, not options.no_browser, say)

@@ -15,11 +15,12 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from farmetric._core.wording import quote, quote_list
+from farmetric._core.wording import quote
 from farmetric.apps.cli import options as shared
-from farmetric.apps.cli.messages import note, say, status
+from farmetric.apps.cli.messages import say
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL -o FILE"
 
@@ -45,36 +46,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--table", metavar="NAME", help="the table that the SQL reads (input)")
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.saved import estimator, open_predictor
-    from farmetric.data.files import match_columns
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.workflows.export import ExportJob
 
-    suffix = Path(options.output).suffix.lower()
-    if options.table is not None and suffix != ".sql":
-        raise shared.UsageError("--table is for SQL. Leave it out, or end the name in .sql.")
-    saved = open_predictor(options.model)[0]
-    up, down = (
-        match_columns(list(saved.kinds), x) for x in (options.increasing, options.decreasing)
-    )
-    if both := [name for name in up if name in down]:
-        raise shared.UsageError(f"{quote(both[0])} cannot be both --increasing and --decreasing.")
-
-    from farmetric.exports import export, export_inputs
-
-    status("Writing the compact model")
-    monotone = dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
-    table = "input" if options.table is None else options.table
-    include = match_columns(list(saved.kinds), options.include)
-    small = export(
-        estimator(saved), options.output, monotone=monotone, include=include, table=table
-    )
-    record = small._model()
-    if unused := [name for name in monotone if name not in record.monotone]:
-        note(f"The model does not use {quote_list(unused)}, so those change nothing either way.")
-    say(f"Wrote {options.output}, which holds no training rows. {record.fidelity.sentence()}")
-    for sentence in record.promises(saved.facts.get("target")):
+    result = build(ExportJob, options).run(listener)
+    say(f"Wrote {options.output}, which holds no training rows. {result.fidelity.sentence()}")
+    for sentence in result.promises:
         say(sentence)
-    if suffix != ".farm":
-        for source in export_inputs(small):
-            needed = source.describe_sql_type() if suffix == ".sql" else source.describe_onnx_type()
-            say(f"Column {quote(source.name)} needs the type: {needed}.")
+    for column, needed_type in result.input_types:
+        say(f"Column {quote(column)} needs the type: {needed_type}.")

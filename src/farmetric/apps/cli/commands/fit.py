@@ -5,7 +5,7 @@ rows beside a linear model and the trivial guess. The model file holds the
 training rows' ids, targets, kept columns and carried columns.
 
 With --max-rows it stores only so many rows, and a Parquet file or folder may be
-larger than memory. With --predictor, a Dask cluster reads it and grows the trees.
+larger than memory. With --scheduler, a Dask cluster reads it and grows the trees.
 
 With --adapter it learns a better search over embeddings instead, from --target
 or from --pairs, and stores the adapted rows for `similar`.
@@ -19,25 +19,32 @@ examples:
   farmetric fit wine.data --no-header --target 1 -o wine.farm
   farmetric fit orders/ --target late --max-rows 100000 -o orders.farm
   farmetric fit /shared/orders --target late --max-rows 100000 \\
-      --scheduler tcp://10.0.0.1:8786 --predictor -o orders.farm
+      --scheduler tcp://10.0.0.1:8786 -o orders.farm
   farmetric fit vectors.npy --adapter --target labels.npy -o search.farm
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import ExitStack, nullcontext, redirect_stdout, suppress
-from dataclasses import replace
+from contextlib import suppress
 from os.path import expanduser
-from typing import TYPE_CHECKING, Any
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import UsageError
 from farmetric.apps.cli import options as shared
-from farmetric.apps.cli.messages import note, say, status
-
-if TYPE_CHECKING:
-    from farmetric.apps.cli.facts import Facts
-    from farmetric.apps.cli.training import LabelledTable
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener, refuse_beside
 
 USAGE = "TABLE --target COLUMN [-o MODEL]"
+_NOT_FOR_ADAPTERS = (
+    "no_trees",
+    "max_features",
+    "report",
+    "positive",
+    "class_weight",
+    "text_encoder",
+    "text_prefix",
+    "columns",
+    "scheduler",
+    "max_rows",
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -75,9 +82,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--scheduler",
         metavar="ADDRESS",
-        help="learn the metric alone on a Dask cluster, from Parquet",
+        help="read Parquet and grow the trees on a Dask cluster",
     )
-    add("--predictor", action="store_true", help="with --scheduler, learn the whole model instead")
     add = parser.add_argument_group("search over embeddings").add_argument
     add("--adapter", action="store_true", help="adapt a column of vectors, or the rows of a matrix")
     add(
@@ -102,168 +108,62 @@ def _class_weight(text: str) -> str | dict[str, float]:
     raise ArgumentTypeError(f"{text!r} is neither balanced nor pairs such as bad=10,good=1")
 
 
-def run(options: Namespace) -> None:
-    from farmetric._core.atomic import atomic_path
-    from farmetric.apps.cli.output import check_columns, check_name
-
-    if not options.adapter and (options.pairs or options.n_components):
-        raise shared.UsageError("--pairs and --n-components are for embeddings. Add --adapter.")
-    if not options.adapter and options.target is None:
-        raise shared.UsageError("Missing --target. See `farmetric fit --help`.")
-    if options.predictor and options.scheduler is None:
-        raise shared.UsageError("--predictor is for a cluster. Add --scheduler, or leave it out.")
-    check_columns(options.columns)
-    check_name(options.output, "model.farm")
-    check_name(options.report, "report.html")
-
-    from farmetric import save
-    from farmetric.apps.cli.cluster import fit_on_cluster
-
-    evaluation = None
+def run(options: Namespace, listener: Listener) -> None:
     if options.adapter:
-        from farmetric.apps.cli.adapter import fit_adapter
-
-        model, facts, notes = fit_adapter(options)
-    elif options.scheduler is None or options.predictor:
-        model, facts, notes, evaluation = _fit_predictor(options)
+        _fit_adapter(options, listener)
     else:
-        model, facts, notes = fit_on_cluster(options)
-    notes += options.warnings
-    facts.attach(model)
-    # Neither file replaces an older one until both are whole.
-    with ExitStack() as files:
-        if options.output is not None:
-            save(model, files.enter_context(atomic_path(options.output)))
-        if options.report is not None and evaluation is not None:
-            from farmetric.apps.report import write_report
-
-            status("Writing the report")
-            page = files.enter_context(atomic_path(options.report))
-            write_report(
-                model, evaluation, page, target=facts.target, source=facts.source, notes=notes
-            )
-    (_tell_of_adapter if options.adapter else _tell)(model, facts, notes, options)
+        _fit_predictor(options, listener)
 
 
-def _fit_predictor(options: Namespace) -> tuple[Any, "Facts", list[str], Any]:
-    from farmetric.apps.cli.long_table import pieces_to_stream, read_long
-    from farmetric.apps.cli.training import read_labelled
+def _fit_predictor(options: Namespace, listener: Listener) -> None:
+    if options.pairs or options.n_components:
+        raise UsageError("--pairs and --n-components are for embeddings. Add --adapter.")
+    if options.target is None:
+        raise UsageError("Missing --target. See `farmetric fit --help`.")
 
-    pieces = pieces_to_stream(options)
-    with read_long(pieces, options) if pieces else nullcontext(read_labelled(options)) as table:
-        model = _estimator(table, options)
-        weights, groups, time = (table.roles.get(role) for role in ("weight", "group", "time"))
-        status(f"Learning from {table.facts.n_rows:,} rows")
-        time = time.name if time is not None and time.name in table.X else time
-        if table.drawn is None:
-            model.fit(
-                table.X, table.y, weights, groups, carry=table.carried(options.carry), time=time
-            )
-        else:
-            # LightGBM prints a line of its own on a cluster, which would spoil --json.
-            with redirect_stdout(None):
-                model.fit(table.drawn, None, time=time)
-            # The sample's gaps would hide a column that counts the rows.
-            ids = model.columns_.index[model.columns_["kind"] == "id"]
-            table.column_kinds = dict.fromkeys(ids, "id") | (table.column_kinds or {})
-    table.adopt_id(model)
-
-    from farmetric import assess
-    from farmetric.workflows.summaries.verdicts import scores_of
-
-    status("Learning again with some rows held out, for the score")
-    # Only the test fit's predictions are looked at, so it weighs no columns.
-    unfitted = _estimator(table, options)
-    if not options.max_features:
-        unfitted.effort = replace(unfitted.effort, importance_predictions=0, path_steps=1)
-    try:
-        evaluation = assess(
-            unfitted,
-            table.X,
-            table.y,
-            random_state=options.seed,
-            sample_weight=weights,
-            groups=groups,
-            time=time,
-            positive=options.positive,
-        )
-    except ValueError as error:
-        if options.report is not None:
-            raise InputError(f"{error} Or leave out --report, which needs that score.") from None
-        note(str(error))
-        return model, table.facts, [*table.notes, str(error)], None
-    table.facts.held_out = scores_of(evaluation)
-    return model, table.facts, table.notes, evaluation
-
-
-def _estimator(table: "LabelledTable", options: Namespace) -> Any:
-    import numpy as np
-
-    from farmetric import FARMClassifier, FARMRegressor
-    from farmetric.predictor.targets.classes.labels import find_class
-
-    settings = {
-        "max_features": options.max_features,
-        "random_state": options.seed,
-        "text_encoder": options.text_encoder,
-        "text_prefix": options.text_prefix or "",
-        "column_kinds": table.column_kinds,
-        "special_values": table.special_values,
-        "trees": not options.no_trees,
-        "max_rows": options.max_rows,
-    }
-    if table.is_number:
-        if options.positive is not None or options.class_weight is not None:
-            raise shared.UsageError(
-                "--positive and --class-weight are for classes, and the target is a number. Leave "
-                "them out, or use --task classification."
-            )
-        return FARMRegressor(**settings)
-    labels, weights = np.asarray(table.y.unique()), options.class_weight
-    if options.positive is not None:
-        table.facts.positive = str(labels[find_class(labels, options.positive)])
-    if isinstance(weights, dict):
-        weights = {labels.tolist()[find_class(labels, label)]: x for label, x in weights.items()}
-    return FARMClassifier(class_weight=weights, positive=table.facts.positive, **settings)
-
-
-def _tell_of_adapter(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:
-    from farmetric.apps.cli.adapter import describe_adapter, show_adapter
+    from farmetric.apps.cli.fit_files import FitFiles
     from farmetric.apps.cli.output import print_json
+    from farmetric.workflows.fitting.predictor import PredictorJob
 
-    description = describe_adapter(model, facts)
-    print_json(description | {"notes": notes}) if options.json else show_adapter(description)
-    if options.output is None:
-        note(shared.NOT_SAVED)
-    else:
-        say(
-            f"Saved {options.output}. It holds the rows, so share it only as you would share those."
-        )
+    files = build(FitFiles, options)
+    has_report = options.report is not None
+    job = build(PredictorJob, options, trees=not options.no_trees, requires_score=has_report)
+    result = job.run(listener)
+    notes = result.notes + listener.warnings
+    files.save(result, notes, listener)
 
-
-def _tell(model: Any, facts: "Facts", notes: list[str], options: Namespace) -> None:
-    from farmetric.apps.cli import terminal
-    from farmetric.apps.cli.description import (
-        describe,
-        origin,
-        show_classes,
-        show_columns,
-        show_parts,
-        tell_of_files,
-    )
-    from farmetric.apps.cli.output import print_json
+    from farmetric.apps.cli import description, terminal
     from farmetric.apps.cli.scores import show_held_out
 
-    description = describe(model, facts)
+    summary = result.summary()
     if options.json:
-        print_json(description | {"notes": notes})
+        print_json(summary.to_dict() | {"notes": notes})
     else:
-        what = "to predict" if description["task"] else "a metric for"
-        terminal.line(f"Learned {what} {origin(description)}.")
-        if description["classes"]:
-            show_classes(description)
-        show_columns(description)
-        show_parts(description)
-        show_held_out(facts)
+        terminal.line(f"Learned to predict {description.origin(summary)}.")
+        description.show_classes(summary)
+        description.show_columns(summary)
+        description.show_parts(summary)
+        show_held_out(summary, job.effort)
         terminal.line()
-    tell_of_files(description, options)
+    files.finish(summary, listener)
+
+
+def _fit_adapter(options: Namespace, listener: Listener) -> None:
+    from farmetric.apps.cli.fit_files import FitFiles
+    from farmetric.apps.cli.output import print_json
+    from farmetric.workflows.fitting.adapter import AdapterJob
+
+    files = build(FitFiles, options)
+    refuse_beside("adapter", **{name: getattr(options, name) for name in _NOT_FOR_ADAPTERS})
+    result = build(AdapterJob, options).run(listener)
+    notes = result.notes + listener.warnings
+    files.save(result, notes, listener)
+
+    from farmetric.apps.cli.description import show_adapter
+
+    summary = result.summary()
+    if options.json:
+        print_json(summary.to_dict() | {"notes": notes})
+    else:
+        show_adapter(summary)
+    files.finish(summary, listener)

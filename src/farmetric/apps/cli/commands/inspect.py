@@ -9,9 +9,15 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener, refuse_beside
+
+if TYPE_CHECKING:
+    from farmetric.workflows.summaries.model import ModelSummary
 
 USAGE = "MODEL"
 
@@ -22,61 +28,53 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli import terminal
-    from farmetric.apps.cli.description import (
-        describe,
-        origin,
-        privacy,
-        show_classes,
-        show_columns,
-        show_parts,
-        write_columns,
-    )
-    from farmetric.apps.cli.facts import Facts
-    from farmetric.apps.cli.metric import show_metric
-    from farmetric.apps.cli.output import check_columns, print_json
-    from farmetric.apps.cli.saved import estimator, open_model
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.apps.cli import description, terminal
+    from farmetric.apps.cli.output import check_columns, print_json, write_columns
     from farmetric.apps.cli.scores import show_held_out
+    from farmetric.workflows.inspection import InspectionJob
 
     check_columns(options.columns)
-    saved = open_model(options.model)
-    model, facts = estimator(saved), Facts.of(saved)
-    if saved.name == "FARMAdapter":
-        from farmetric.apps.cli.adapter import describe_adapter, show_adapter
-
-        shared.refuse_beside("adapter", options, "columns")
-        (print_json if options.json else show_adapter)(describe_adapter(model, facts))
-        return
-    description = describe(model, facts)
-    write_columns(description, options.columns)
+    job = build(InspectionJob, options)
+    summary = job.run(listener)
+    if summary.adaptation is not None:
+        refuse_beside("adapter", columns=options.columns)
+    write_columns(summary, options.columns)
     if options.json:
-        print_json(description)
+        print_json(summary.to_dict())
         return
-    if description["source"] is None and description["target"] is None:
-        width = format_count(len(description["columns"]), "column")
-        terminal.line(f"A {description['estimator']} on {width}, saved from Python.")
+    if summary.adaptation is not None:
+        description.show_adapter(summary)
+        return
+    _show_contents(summary)
+    description.show_columns(summary)
+    description.show_metric(summary)
+    description.show_parts(summary)
+    if summary.settings:
+        terminal.heading("Settings")
+        rows = [(name, value) for name, value in summary.settings.items() if value is not None]
+        terminal.table(["", ""], rows)
+    show_held_out(summary, job.effort)
+
+
+def _show_contents(summary: "ModelSummary") -> None:
+    """Say what the model learned from, and what its file holds of that."""
+    from farmetric.apps.cli import description, terminal
+
+    if summary.source is None and summary.target is None:
+        width = format_count(len(summary.columns), "column")
+        terminal.line(f"A {summary.estimator} on {width}, saved from Python.")
     else:
-        terminal.line(f"A {description['estimator']} that learned {origin(description)}.")
-    if (
-        facts.n_rows
-        and description["holds_training_rows"]
-        and description["n_rows"] != facts.n_rows
-    ):
+        terminal.line(f"A {summary.estimator} that learned {description.origin(summary)}.")
+    has_other_rows = summary.n_fitted_rows and summary.n_rows != summary.n_fitted_rows
+    if summary.holds_training_rows and has_other_rows:
         terminal.line("Rows have been added or removed since.")
-    if description["classes"]:
-        show_classes(description)
-    if description["holds_training_rows"]:
-        terminal.line(privacy(description))
-    elif saved.name == "CompactModel":
-        terminal.line(f"It holds no training rows. {saved.record.fidelity.sentence()}")
-        for sentence in saved.record.promises(facts.target):
+    description.show_classes(summary)
+    if summary.holds_training_rows:
+        terminal.line(description.privacy(summary))
+    elif summary.fidelity is not None:
+        terminal.line(f"It holds no training rows. {summary.fidelity.sentence()}")
+        for sentence in summary.promises:
             terminal.line(sentence)
     else:
         terminal.line("It holds no training rows, and serves `transform` only.")
-    (show_metric if saved.name == "FARMMetric" else show_columns)(description)
-    show_parts(description)
-    if description["settings"]:
-        terminal.heading("Settings")
-        terminal.table(["", ""], (x for x in description["settings"].items() if x[1] is not None))
-    show_held_out(facts)

@@ -17,13 +17,10 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any
 
-from farmetric._core.wording import format_class
 from farmetric.apps.cli import options as shared
-from farmetric.apps.cli.messages import note
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL TABLE"
 
@@ -65,77 +62,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_scheduler(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.output import is_on_screen, rounded, write_rows
-    from farmetric.apps.cli.saved import open_predictor, stored_rows
-    from farmetric.apps.cli.scoring import write_folder
-    from farmetric.apps.cli.typed_row import check_source, rows_to_ask
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.apps.cli.output import confirm_written, is_on_screen, rounded, write_rows
+    from farmetric.workflows.answers.predict import PredictJob
 
-    check_source(options)
-    saved, model = open_predictor(options.model)
-    table = rows_to_ask(saved, options)
-    positive = _positive(model, table, options)
-    if options.novelty:
-        stored_rows(saved, "--novelty")
+    job = build(PredictJob, options)
     if options.scheduler is not None:
-        write_folder(saved, options, lambda: partial(_answered, model, positive, 1))
+        n_rows = job.run_on_cluster(options.scheduler, options.output, listener)
+        confirm_written(n_rows, options.output)
         return
-    frames: Iterable[Any] = _answered(model, positive, saved.n_jobs, table)
-    if options.top is not None:
-        frames = [_top(frames, model.target.ranking_column(positive), options.top)]
-    if is_on_screen(options):
+    frames = job.run(listener)
+    if is_on_screen(options.output, options.json):
         frames = (rounded(frame, "prediction") for frame in frames)
     write_rows(frames, options.output, options.json, options.bom)
-
-
-def _answered(model: Any, positive: int | None, n_jobs: int | None, table: Any) -> Iterator[Any]:
-    from farmetric.apps.cli.output import with_ids
-    from farmetric.predictor.stack import COVERAGE
-    from farmetric.questions.predictions import predict
-    from farmetric.search.plain import quickest_pool
-
-    options = table.options
-    for rows in table.chunks(model.target.n_outputs + 1):
-        with quickest_pool(len(rows), model.cost, n_jobs) as pool:
-            found = predict(
-                model, rows[table.needed], pool, options.coverage or COVERAGE, novelty=True
-            ).warn_and_unwrap()
-        frame = found.frame(positive, options.threshold)
-        table.tally.add_unfamiliar(rows.index, found)
-        if options.novelty:
-            frame = frame.assign(**found.novelty_columns())
-            # Or a chunk without such a row would give the column no type.
-            frame = frame.astype({"unfamiliar_column": "string"})
-        yield with_ids(rows, table.carried, frame)
-
-
-def _positive(model: Any, table: Any, options: Namespace) -> int | None:
-    """The positive class, once the options are known to suit the model."""
-
-    if table.estimates:
-        if options.threshold is not None or options.positive is not None:
-            raise shared.UsageError(
-                "--threshold and --positive are for classes, and this model estimates a number."
-            )
-        return None
-    if options.coverage is not None:
-        raise shared.UsageError("--coverage is for numbers, and this model predicts classes.")
-    positive: int | None = model.target.positive_class(options.positive)
-    if positive is None and (options.threshold or options.top):
-        raise shared.UsageError(
-            "Among several classes, --threshold and --top need --positive LABEL."
-        )
-    if options.threshold or options.top:
-        sought = format_class(table.facts.target, model.target.labels[positive])
-        note(f"Looking for {sought}. For another class, set --positive.")
-    return positive
-
-
-def _top(frames: Iterable[Any], rank: str, count: int) -> Any:
-    """Holding no more than those rows and one chunk. Equal rows keep the file's order."""
-    import pandas as pd
-
-    best = None
-    for frame in frames:
-        best = pd.concat([best, frame]).sort_values(rank, ascending=False, kind="stable")[:count]
-    return best

@@ -12,10 +12,12 @@ examples:
 from argparse import ArgumentParser, Namespace
 from os.path import expanduser
 
-from farmetric._core.errors import InputError
-from farmetric._core.wording import format_count, quote
+from farmetric._core.errors import UsageError
+from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL ID..."
 
@@ -38,28 +40,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_edited_output(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.edits import open_to_edit, save_edited
-    from farmetric.questions.editing.plan import plan_removal
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.workflows.edits import RemoveJob
 
     if not options.rows and options.ids is None:
-        raise shared.UsageError("Missing the ids. See `farmetric remove --help`.")
-    saved = open_to_edit(options.model)
-    ids = list(options.rows)
-    if options.ids is not None and saved.record.ids is not None:
-        ids += _read(options.ids, saved.record.ids.names[0])
-    edit = plan_removal(saved.record, ids)
-    outcome = save_edited(saved, edit, options)
-    say(f"Removed {format_count(len(edit.removed), 'row')}. {outcome}")
-
-
-def _read(path: str, name: str) -> list[str]:
-    from farmetric.data.files import read_table
-
-    frame = read_table(path, text=[1])
-    if name in frame:
-        return list(read_table(path, text=[name])[name].dropna())
-    if frame.shape[1] > 1:
-        raise InputError(f"{path} has no column {quote(name)}. Add it, or give the ids alone.")
-    # The first id of a bare list must not be lost as a header.
-    return list(read_table(path, header=False, text=[1]).iloc[:, 0].dropna())
+        raise UsageError("Missing the ids. See `farmetric remove --help`.")
+    result = build(RemoveJob, options).run(listener)
+    say(f"Removed {format_count(result.n_removed, 'row')}. {result.outcome(options.output)}")

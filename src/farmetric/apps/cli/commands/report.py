@@ -11,10 +11,12 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
+from farmetric._core.errors import UsageError
 from farmetric.apps.cli import options as shared
-from farmetric.apps.cli.messages import note, say
+from farmetric.apps.cli.messages import say
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL [TABLE] -o FILE"
 
@@ -28,48 +30,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_id(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.labelled_file import evaluate_file
+def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.cli.output import check_name
-    from farmetric.apps.cli.saved import open_model
-    from farmetric.apps.cli.training import source_name
     from farmetric.apps.report import write_report
+    from farmetric.apps.report.page import write_metric_report
+    from farmetric.workflows.evaluation import EvaluationJob, MetricEvaluationJob
+    from farmetric.workflows.models import open_model
+    from farmetric.workflows.reading.files import source_name
 
     check_name(options.output, "report.html")
     saved = open_model(options.model)
     if saved.name == "FARMMetric":
-        _report_metric(saved, options)
+        metric = build(MetricEvaluationJob, options, saved=saved).run(listener)
+        notes = metric.notes + listener.warnings
+        write_metric_report(
+            metric.model, metric.score, options.output, metric.target, metric.source, notes
+        )
     elif options.table is None:
-        raise shared.UsageError("Missing TABLE. See `farmetric report --help`.")
+        raise UsageError("Missing TABLE. See `farmetric report --help`.")
     else:
-        evaluation, rows = evaluate_file(saved, options)
-        source, notes = source_name(options.table), rows.notes + options.warnings
+        result = build(EvaluationJob, options, saved=saved).run(listener)
         write_report(
-            evaluation.model,
-            evaluation,
+            result.evaluation.model,
+            result.evaluation,
             options.output,
-            target=rows.target,
-            source=source,
-            notes=notes,
+            target=result.target,
+            source=source_name(options.table),
+            notes=result.notes + listener.warnings,
         )
     say(f"Wrote the report to {options.output}.")
-
-
-def _report_metric(saved: Any, options: Namespace) -> None:
-    from farmetric.apps.cli.facts import Facts
-    from farmetric.apps.cli.labelled_file import read_labelled_file
-    from farmetric.apps.cli.saved import estimator
-    from farmetric.apps.cli.training import source_name
-    from farmetric.apps.report.page import write_metric_report
-    from farmetric.workflows.summaries.metric import score_rows
-
-    facts = Facts.of(saved)
-    tried, target, source, notes = None, facts.target, facts.source, []
-    if options.table is not None and saved.record.target is None:
-        note("A metric from comparisons has no labels to score the table by, so it is not read.")
-    elif options.table is not None:
-        X, y, rows = read_labelled_file(saved, options)
-        tried, target, notes = score_rows(saved.record, X, y), rows.target, rows.notes
-        source = source_name(options.table)
-    notes += options.warnings
-    write_metric_report(estimator(saved), tried, options.output, target, source, notes)

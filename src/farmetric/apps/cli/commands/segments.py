@@ -15,6 +15,8 @@ from typing import Any
 
 from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL [TABLE]"
 
@@ -37,40 +39,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
-    import pandas as pd
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.apps.cli.output import wants_json, write_rows
+    from farmetric.workflows.answers.segments import SegmentsJob
 
-    from farmetric.apps.cli.new_rows import NewRows
-    from farmetric.apps.cli.output import wants_json, with_ids, write_rows
-    from farmetric.apps.cli.saved import numbered_from_1, open_model, searchable
-    from farmetric.estimators.questions.segments import segments_of
-
-    if options.table is None and (options.id or options.carry):
-        raise shared.UsageError("--id and --carry name columns of TABLE, and there is none.")
+    job = build(SegmentsJob, options)
     output = options.output or ("-" if options.table else None)
-    for name in filter(None, [output, options.summary]):
-        wants_json(name, False)
-    saved = open_model(options.model)
-    record = numbered_from_1(searchable(saved))
-    found = segments_of(record, options.n_segments)
-    summary = found.summary.rename(lambda place: place + 1).reset_index()
-
-    def lines(rows: Any, labels: Any, carried: list[str]) -> Any:
-        return with_ids(rows, carried, summary[["segment", "rule"]].iloc[labels])
-
-    if options.table is not None:
-        new = NewRows(saved, options)
-        frames = (lines(x, found.assign(x[new.needed]), new.carried) for x in new.chunks())
-        write_rows(frames, str(output), options.json, options.bom)
-    elif output is not None:
-        stored = pd.DataFrame(index=record.row_store.row_ids)
-        write_rows([lines(stored, found.labels, [])], output, options.json, options.bom)
+    for path in filter(None, [output, options.summary]):
+        wants_json(path, False)
+    result = job.run(listener)
+    if output is not None:
+        write_rows(result.assignments, output, options.json, options.bom)
     if options.summary is not None:
-        write_rows([summary], options.summary, bom=options.bom)
+        write_rows([result.summary], options.summary, bom=options.bom)
     if options.json and output is None and options.summary != "-":
-        write_rows([summary], "-", True)
+        write_rows([result.summary], "-", as_json=True)
     elif "-" not in (output, options.summary):
-        _show(summary, saved.facts.get("target"))
+        _show(result.summary, result.target)
 
 
 def _show(summary: Any, target: str | None) -> None:

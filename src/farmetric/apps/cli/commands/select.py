@@ -12,7 +12,8 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from farmetric.apps.cli import options as shared
-from farmetric.apps.cli.messages import status
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "TABLE --target COLUMN"
 
@@ -28,57 +29,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.output import (
-        check_columns,
-        is_standard_output,
-        print_json,
-        wants_json,
-        write_rows,
-    )
-    from farmetric.apps.cli.training import read_labelled
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.apps.cli import output
+    from farmetric.workflows.fitting.selector import SelectorJob
 
-    check_columns(options.columns)
+    output.check_columns(options.columns)
     if options.output is not None:
-        wants_json(options.output, False)
-    table = read_labelled(options)
+        output.wants_json(options.output, False)
+    result = build(SelectorJob, options).run(listener)
 
-    from farmetric import FARMSelector
-    from farmetric.apps.cli import terminal
-    from farmetric.apps.cli.description import describe, origin, show_columns, write_columns
+    from farmetric.apps.cli import description, terminal
 
-    status(f"Choosing among {table.X.shape[1]:,} columns")
-    task = "regression" if table.is_number else "classification"
-    model = FARMSelector(
-        max_features=options.max_features,
-        task=task,
-        column_kinds=table.column_kinds,
-        special_values=table.special_values,
-        text_encoder=options.text_encoder,
-        text_prefix=options.text_prefix or "",
-        random_state=options.seed,
-    )
-    table.adopt_id(model.fit(table.X, table.y, table.roles.get("group")))
-    description = describe(model, table.facts)
+    summary = result.summary()
+    is_piped = output.is_standard_output(options.output)
     if options.output is not None:
-        wanted = [table.facts.id, table.facts.target, *table.facts.roles, *description["kept"]]
-        reduced = table.whole.loc[:, table.whole.columns.isin(wanted)]
-        write_rows(
-            [reduced],
-            options.output,
-            options.json and is_standard_output(options.output),
-            options.bom,
-        )
-    write_columns(description, options.columns)
-    if is_standard_output(options.output):
+        as_json = options.json and is_piped
+        output.write_rows([result.reduced_table()], options.output, as_json, options.bom)
+    output.write_columns(summary, options.columns)
+    if is_piped:
         return
     if options.json:
-        print_json(description | {"notes": table.notes + options.warnings})
+        output.print_json(summary.to_dict() | {"notes": result.notes + listener.warnings})
         return
-    terminal.line(f"Chose columns for {origin(description)}.")
-    show_columns(description)
+    terminal.line(f"Chose columns for {description.origin(summary)}.")
+    description.show_columns(summary)
     terminal.line()
     terminal.line(
-        f"Chosen: in how many of {model.n_resamples} resamples it passed a test that aims at a "
-        "false discovery rate of 5%: at most one kept column in twenty should be useless."
+        f"Chosen: in how many of {result.model.n_resamples} resamples it passed a test that aims "
+        "at a false discovery rate of 5%: at most one kept column in twenty should be useless."
     )

@@ -14,8 +14,10 @@ examples:
 import os
 from argparse import ArgumentParser, Namespace
 
+from farmetric._core.errors import UsageError
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL"
 
@@ -29,18 +31,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--show-rows", action="store_true", help="let clients see the stored training rows")
 
 
-def run(options: Namespace) -> None:
-    from farmetric.apps.cli.saved import open_predictor
+def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.server.guards import Access, is_loopback
+    from farmetric.workflows.models import open_predictor
 
     given = options.token or os.environ.get("FARMETRIC_TOKEN", "")
     # A token that was read from a file often ends in a newline, which no header can hold.
     token = given.strip()
     if given and not token:
-        raise shared.UsageError("The token is only white space. Set it to a long random text.")
+        raise UsageError("The token is only white space. Set it to a long random text.")
     is_local = is_loopback(options.host)
     if not is_local and not token:
-        raise shared.UsageError(
+        raise UsageError(
             f"Other machines can reach {options.host}, so it needs a token. Set FARMETRIC_TOKEN to "
             "a long random text, or leave out --host."
         )

@@ -15,6 +15,8 @@ from typing import Any
 
 from farmetric._core.wording import format_number, percent
 from farmetric.apps.cli import options as shared
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL"
 _ON_SCREEN = 20
@@ -29,40 +31,38 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.cli.output import is_on_screen, wants_json, write_rows
-    from farmetric.apps.cli.saved import open_full
-    from farmetric.numerics.threads import threads
-    from farmetric.questions.out_of_fold import held_out
-    from farmetric.questions.suspects import as_written, rank_suspects
+    from farmetric.questions.suspects import as_written
+    from farmetric.workflows.answers.suspects import SuspectsJob
 
     as_json = wants_json(options.output, options.json)
-    saved, model = open_full(options.model)
-    count = options.top or (_ON_SCREEN if is_on_screen(options) else None)
-    with threads(saved.n_jobs) as pool:
-        found = rank_suspects(model, held_out(model, pool), count, pool)
-    if is_on_screen(options):
-        _show(as_written(found), hasattr(model.target, "labels"))
+    on_screen = is_on_screen(options.output, options.json)
+    top = options.top or (_ON_SCREEN if on_screen else None)
+    suspects = build(SuspectsJob, options, top=top).run(listener)
+    if on_screen:
+        _show(as_written(suspects.rows), suspects.has_classes)
     else:
-        write_rows([found if as_json else as_written(found)], options.output, as_json, options.bom)
+        rows = suspects.rows if as_json else as_written(suspects.rows)
+        write_rows([rows], options.output, as_json, options.bom)
 
 
-def _show(found: Any, is_classes: bool) -> None:
+def _show(rows: Any, has_classes: bool) -> None:
     from farmetric.apps.cli import terminal
 
-    if is_classes:
-        found = found.assign(doubt=found["doubt"].map(percent))
+    if has_classes:
+        rows = rows.assign(doubt=rows["doubt"].map(percent))
         meaning = "the chance that the model gives to any other class than the given one"
     else:
-        found = found.assign(
-            given=found["given"].map(lambda x: f"{x:,.15g}"),
-            expected=found["expected"].map(format_number),
-            doubt=found["doubt"].map("{:.1f}".format),
+        rows = rows.assign(
+            given=rows["given"].map(lambda x: f"{x:,.15g}"),
+            expected=rows["expected"].map(format_number),
+            doubt=rows["doubt"].map("{:.1f}".format),
         )
         meaning = "1 for a miss of half the 90% range's width, which one correct row in ten exceeds"
     header = ["id", "given", "expected", "doubt", "near rows that disagree"]
     terminal.table(
-        header, found.iloc[:, :5].itertuples(index=False), [3] if is_classes else [1, 2, 3]
+        header, rows.iloc[:, :5].itertuples(index=False), [3] if has_classes else [1, 2, 3]
     )
     terminal.line()
     terminal.line(f"Doubt is {meaning}. A hard row looks like a wrong one, so check the source.")

@@ -12,9 +12,11 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
+from farmetric._core.errors import UsageError
 from farmetric.apps.cli import options as shared
+from farmetric.apps.cli.parser import build
+from farmetric.workflows.job import Listener
 
 USAGE = "MODEL TABLE"
 
@@ -28,31 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_json(parser)
 
 
-def run(options: Namespace) -> None:
-    import pandas as pd
-
-    from farmetric.apps.cli.new_rows import NewRows
-    from farmetric.apps.cli.output import with_ids, write_rows
-    from farmetric.apps.cli.saved import estimator, open_model, stored_rows
+def run(options: Namespace, listener: Listener) -> None:
+    from farmetric.apps.cli.output import write_rows
+    from farmetric.workflows.answers.transform import TransformJob
 
     is_matrix = options.output.lower().endswith(".npy")
     if is_matrix and options.carry:
-        raise shared.UsageError(
-            "A .npy file holds only numbers. For --carry, write Parquet or CSV."
-        )
-    saved = open_model(options.model)
-    stored_rows(saved, "`transform`")
-    model = estimator(saved)
-    table, names = NewRows(saved, options), model.get_feature_names_out()
-
-    def mapped(rows: Any) -> Any:
-        X = rows[table.needed]
-        if saved.record is None:
-            # FARM and FARMCV want every column, though those that they dropped count for nothing.
-            X = X.astype(float).reindex(columns=table.inputs, fill_value=0.0)
-            X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-        points = pd.DataFrame(model.transform(X), columns=names)
-        return points if is_matrix else with_ids(rows, table.carried, points)
-
-    chunks = table.chunks(max(len(names), len(table.inputs)))
-    write_rows(map(mapped, chunks), options.output, options.json, options.bom)
+        raise UsageError("A .npy file holds only numbers. For --carry, write Parquet or CSV.")
+    frames = build(TransformJob, options, numbers_only=is_matrix).run(listener)
+    write_rows(frames, options.output, options.json, options.bom)

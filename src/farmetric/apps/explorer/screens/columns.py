@@ -1,6 +1,4 @@
-"""Which columns matter, which way they point, and how the distance combines them."""
-
-import numpy as np
+"""Show which columns matter, which way they point, and how the distance combines them."""
 
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_count
@@ -14,60 +12,76 @@ from farmetric.estimators.questions.relations import (
     strongest_relations,
     written_strength,
 )
-from farmetric.workflows.summaries.drivers import importance_meaning, shown_directions
+from farmetric.workflows.summaries.columns import ColumnSummary
 
-_RANKED, _DIRECTIONS, _RELATED, _MOST_DROPPED = 20, 9, 12, 200
+# The screen has room for so many columns in each of its panels.
+_MAX_RANKED = 20
+_MAX_DIRECTIONS = 9
+_MAX_RELATED = 12
+_MAX_DROPPED = 200
 
 
 def columns(space: Workspace, _: Nothing) -> Json:
+    """Return the ranking, the directions, the relations and the columns that are not kept."""
     if isinstance(space.record, Adapter):
         raise InputError("An adapter has no columns to rank.")
-    estimator, learned = space.estimator(), space.record.columns
-    names, ranked = np.array(learned.schema.names, object), ranked_columns(estimator)
-    top, related = ranked[:_RANKED], ranked[:_RELATED]
-    relations, dropped = (
-        relations_among(estimator, related),
-        np.flatnonzero(~estimator.get_support()),
-    )
+    summary = space.summary
+    # The summary goes on to the file's columns that the model was never given.
+    inputs = summary.columns[: len(space.record.columns.schema.names)]
+    kept = summary.kept_columns()
+    top = kept[:_MAX_RANKED]
+    dropped = [column for column in inputs if not column.is_kept][:_MAX_DROPPED]
+    count = f"The model keeps {len(kept):,} of {format_count(len(inputs), 'column')}"
+    if len(kept) > len(top):
+        count += f"; these are the first {len(top)}"
+    has_errors = space.record.columns.errors is not None
+
+    estimator = space.estimator()
+    relations = relations_among(estimator, ranked_columns(estimator)[:_MAX_RELATED])
     strongest = strongest_relations(estimator)
-
-    def why(column: int) -> str:
-        if (note := learned.schema.notes[column]).startswith("left out"):
-            return note.removeprefix("left out: ").partition(" (")[0]
-        other = learned.stand_ins[column]
-        return "not needed" if other < 0 else f"{names[other]} says much the same"
-
-    listed = dropped[:_MOST_DROPPED]
     return {
-        "count": f"The model keeps {len(ranked):,} of {format_count(len(names), 'column')}"
-        + f"; these are the first {len(top)}" * (len(ranked) > len(top)),
-        "meaning": importance_meaning(estimator),
-        "names": names[top],
-        "importances": learned.importances[top],
-        "errors": None if learned.errors is None else learned.errors[top],
+        "count": count,
+        "meaning": summary.importance_meaning,
+        "names": [column.name for column in top],
+        "importances": [column.importance for column in top],
+        "errors": [column.uncertainty for column in top] if has_errors else None,
         "directions": [
-            {
-                "name": names[each.column],
-                "subject": each.subject(space.target),
-                "groups": each.groups,
-                "means": each.means,
-                "texts": each.texts(),
-            }
-            for each in shown_directions(estimator, getattr(estimator, "positive_", None))[
-                :_DIRECTIONS
-            ]
+            _direction(column, summary.target) for column in summary.drivers[:_MAX_DIRECTIONS]
         ],
         "relations": {
-            "names": names[related],
+            "names": [column.name for column in kept[:_MAX_RELATED]],
             "strengths": relations.strengths,
             "signed": relations.ordered,
         },
         "strongest": grid(
             [
-                Field("columns", [f"{x['first']} and {x['second']}" for x in strongest]),
-                Field("the distance reads", [x["reads"] for x in strongest]),
+                Field("columns", [f"{pair['first']} and {pair['second']}" for pair in strongest]),
+                Field("the distance reads", [pair["reads"] for pair in strongest]),
                 Field("strength", map(written_strength, strongest)),
             ]
         ),
-        "dropped": grid([Field("column", names[listed]), Field("why", map(why, listed))]),
+        "dropped": grid(
+            [
+                Field("column", [column.name for column in dropped]),
+                Field("why", map(_why_not_kept, dropped)),
+            ]
+        ),
     }
+
+
+def _direction(column: ColumnSummary, target: str | None) -> Json:
+    direction = column.direction
+    assert direction is not None
+    return {
+        "name": column.name,
+        "subject": direction.subject(target),
+        "groups": direction.groups,
+        "means": direction.means,
+        "texts": direction.texts(),
+    }
+
+
+def _why_not_kept(column: ColumnSummary) -> str:
+    if column.is_left_out:
+        return column.short_reason
+    return "not needed" if column.substitute is None else f"{column.substitute} says much the same"

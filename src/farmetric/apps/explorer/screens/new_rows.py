@@ -1,10 +1,11 @@
 """A file of new rows: on the map, in a list, and as predictions with their reasons."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import format_count
@@ -25,8 +26,12 @@ from farmetric.questions.layouts import reasons_as_written, with_carried
 from farmetric.questions.predictions import UNFAMILIAR, predict
 from farmetric.questions.similar.as_stored import as_stored
 from farmetric.questions.similar.lookup import Lookup, placed
+from farmetric.workflows.job import Listener
+from farmetric.workflows.reading import files
+from farmetric.workflows.reading.new_rows import NewRows
 
-MOST_ROWS, _LISTED = 100_000, 200
+MOST_ROWS = 100_000
+_LISTED = 200
 
 
 def read(session: Session, reading: ReadOptions) -> Json:
@@ -34,7 +39,7 @@ def read(session: Session, reading: ReadOptions) -> Json:
     if (path := session.new_rows) is None:
         raise InputError("Choose a file of new rows first.")
     space = session.workspace
-    found = with_notes(session.read_rows)(space.saved, str(path), reading.model_dump(), MOST_ROWS)
+    found = with_notes(_read_rows)(space, path, reading)
     (cells, shown, notes), record, predictions = found.data, space.record, None
     with threads(None) as pool:
         points = with_notes(placed)(record, as_table(cells), pool)
@@ -100,15 +105,34 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
     model = space.model
     # One column's contribution is the whole answer, and needs no sampling.
     is_fast = len(batch.cells) > MANY_ROWS and batch.cells.shape[1] > 1 and can_distil(model)
-    student = student_of(model, None, HasEffort.effort) if is_fast else None
+    student = student_of(model, None, space.effort) if is_fast else None
     why = explain_rows(
-        model, batch.cells, model.target.positive_label(), None, HasEffort.effort, student=student
+        model, batch.cells, model.target.positive_label(), None, space.effort, student=student
     ).data
     reasons = reasons_as_written(why.reasons()).filter(regex=r"^(reason|value|points)_")
     answers = batch.predictions.frame().assign(
         unfamiliar=batch.is_unfamiliar, unfamiliar_column=batch.predictions.far_columns
     )
     return with_carried(batch.cells.index.to_frame(index=False), with_carried(answers, reasons))
+
+
+def _read_rows(
+    space: Workspace, path: Path, reading: ReadOptions
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Read a file as `predict` does, and return the needed columns, the others and the notes."""
+    file = files.NewRowsFile(table=str(path), reading=files.ReadOptions(**reading.model_dump()))
+    # An adapter's rows are recognised by their carried columns alone.
+    rows = NewRows(space.saved, file, Listener(), with_stored=isinstance(space.record, Adapter))
+    frames = []
+    for frame in rows.chunks():
+        frames.append(frame)
+        if sum(map(len, frames)) > MOST_ROWS:
+            raise InputError(
+                f"The explorer takes up to {MOST_ROWS:,} new rows. "
+                "For more, run `farmetric predict`."
+            )
+    whole = pd.concat(frames)
+    return whole[rows.needed], whole.drop(columns=rows.needed), rows.notes
 
 
 def _batch(space: Workspace) -> UploadedRows:

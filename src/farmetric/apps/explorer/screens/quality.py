@@ -23,7 +23,7 @@ from farmetric.scoring.scored import scored_rows
 from farmetric.scoring.subgroups import estimates, subgroup_scores
 from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.summaries import verdicts
-from farmetric.workflows.summaries.metric import summarise
+from farmetric.workflows.summaries.metric import metric_verdict
 
 _LISTED, _PLOTTED = 10, 1500
 _TILES = {
@@ -163,14 +163,15 @@ def _representative(space: Workspace) -> Array:
 
 
 def _rivals(space: Workspace) -> Json | None:
-    if (stored := space.saved.facts.get("held_out")) is None:
+    held_out = space.summary.held_out
+    if held_out is None:
         return None
-    found = stored
-    methods, measure = found["scores"], found["headline"]
+    methods = held_out.scores
+    measure = held_out.headline
     names = ["this model" if name == "FARM" else name for name in methods]
     return {
-        "title": f"From a separate test on {format_count(found['n_rows'], 'held-out row')}.",
-        "sentences": verdicts.verdicts(found, "This model"),
+        "title": f"From a separate test on {format_count(held_out.n_rows, 'held-out row')}.",
+        "sentences": verdicts.verdicts(held_out, "This model"),
         "grid": grid(
             [
                 Field("method", names),
@@ -188,7 +189,7 @@ def _of_metric(record: TableMetric) -> Json:
     if record.score is None:
         return {"title": "The table was too small to hold any rows out.", "tiles": []}
     found, names = (
-        summarise(record.score),
+        metric_verdict(record.score),
         ("Learned metric", "Euclidean, on all columns", "Guessing"),
     )
     tiles = [{"name": a, "figure": b} for a, b in zip(names, found.figures, strict=True)]

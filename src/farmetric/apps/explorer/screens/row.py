@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.effort import HasEffort
 from farmetric._core.errors import InputError
 from farmetric._core.notes import refuse_unparsed_cells, with_notes
 from farmetric._core.wording import format_number, format_signed, percent, quote
@@ -88,7 +87,7 @@ def reasons(space: Workspace, body: Row) -> Json:
     values = _shown(space, body, row).values[0]
     output = _output(space, values)
     label = model.target.labels[output] if isinstance(model.target, Classes) else None
-    why = explain_rows(model, row, label, None, HasEffort.effort, _own(body)).data
+    why = explain_rows(model, row, label, None, space.effort, _own(body)).data
     story = tell(why, 0, _REASONS, total=float(values[output]))
     return {
         "subject": space.target or "estimate"

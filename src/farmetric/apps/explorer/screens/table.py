@@ -95,6 +95,7 @@ def _examples(column: pd.Series) -> str:
 def _without_advice(note: str) -> list[str]:
     """The page has a menu where the note would name a flag."""
     clauses = (
-        each.partition(" (")[0] if SET_KIND_ADVICE in each else each for each in note.split("; ")
+        each.partition(" (")[0] if str(SET_KIND_ADVICE) in each else each
+        for each in note.split("; ")
     )
     return [each for each in clauses if "--" not in each]

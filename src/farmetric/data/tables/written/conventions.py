@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote
 from farmetric.data.tables.notes import NoteRank, Notes
 
@@ -144,11 +144,6 @@ class Convention:
     guessed_by_column: dict[str, str] = field(default_factory=dict)
     observed: set[str] = field(default_factory=set)
 
-    @property
-    def flag(self) -> str:
-        """Return the option as the command line spells it."""
-        return "--" + self.option.replace("_", "-")
-
     def observe(self, name: str, reading: Reading) -> None:
         """Record what a column's unambiguous cells show, and raise if they refute a guess."""
         supported = [convention for convention, count in reading.support.items() if count]
@@ -157,7 +152,9 @@ class Convention:
         if guessed is not None and supported and guessed not in supported:
             raise InputError(
                 f"Column {quote(name)} was read with {_MEANINGS[guessed]}, but later "
-                f"rows have {_MEANINGS[supported[0]]}. Set {self.flag} to {supported[0]!r}."
+                f"rows have {_MEANINGS[supported[0]]}. Set ",
+                Option(self.option),
+                f" to {supported[0]!r}.",
             )
         if self.observed_by_column.get(name) is None:
             self.observed_by_column[name] = supported[0] if len(supported) == 1 else None
@@ -198,10 +195,16 @@ class Convention:
             first, second = reading.values
             raise AmbiguityError(
                 f"{quote(ambiguous_cell)} in column {quote(name)} could have {_MEANINGS[first]} or "
-                f"{_MEANINGS[second]}. Set {self.flag} to {first!r} or {second!r}."
+                f"{_MEANINGS[second]}. Set ",
+                Option(self.option),
+                f" to {first!r} or {second!r}.",
             )
         self.guessed_by_column[name] = choice
         if choice != "." or "," in ambiguous_cell:
-            template = f"Ambiguous alone, and read with {_MEANINGS[choice]} (see {self.flag})"
-            self.notes.add_column(template + ": {columns}.", name)
+            template = Message(
+                f"Ambiguous alone, and read with {_MEANINGS[choice]} (see ",
+                Option(self.option),
+                "): {columns}.",
+            )
+            self.notes.add_column(template, name)
         return choice

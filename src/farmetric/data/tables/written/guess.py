@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farmetric._core.errors import Message
 from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.dates import TIMESTAMP, compact_dates, read_dates, read_times
@@ -26,11 +27,11 @@ MAX_EXACT_INTEGER = 2**53
 # With no more distinct values than this, a recurring word is a category: 1, 2, 3, "4 or more".
 FEW_VALUES = 12
 
-_CODES_NOTE = (
-    f"Digits are kept as text, since they look like codes: {{columns}}. If not, {SET_KIND_ADVICE}."
+_CODES_NOTE = Message(
+    "Digits are kept as text, since they look like codes: {columns}. If not, ", SET_KIND_ADVICE, "."
 )
-_COMPACT_DATES_NOTE = (
-    f"Numbers such as 20240131 are read as dates in {{columns}}. If not, {SET_KIND_ADVICE}."
+_COMPACT_DATES_NOTE = Message(
+    "Numbers such as 20240131 are read as dates in {columns}. If not, ", SET_KIND_ADVICE, "."
 )
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric._core.arrays import Array
+from farmetric._core.errors import Message
 from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.conversions import conversion_factor
@@ -54,10 +55,13 @@ _PERCENTAGES_NOTE = "Percentages are read as fractions, so that 50% is 0.5: {col
 _MIXED_PERCENTAGES_NOTE = (
     "Percentages are mixed with bare numbers in {columns}. Write every cell with % or none."
 )
-_UNIT_NOTE = f"Read as numbers without their unit: {{columns}}. For text, {SET_KIND_ADVICE}."
-_POWERS_NOTE = (
-    f"k, M and B are read as thousands, millions and billions in {{columns}}. If not, "
-    f"{SET_KIND_ADVICE}."
+_UNIT_NOTE = Message(
+    "Read as numbers without their unit: {columns}. For text, ", SET_KIND_ADVICE, "."
+)
+_POWERS_NOTE = Message(
+    "k, M and B are read as thousands, millions and billions in {columns}. If not, ",
+    SET_KIND_ADVICE,
+    ".",
 )
 
 

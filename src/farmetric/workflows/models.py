@@ -1,11 +1,11 @@
-"""Opening a model file for a command."""
+"""Open a model file for a job, and refuse a kind of model that cannot do the job."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric.distillation.model import Compact
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
@@ -14,6 +14,7 @@ from farmetric.table_metric.model import TableMetric
 
 
 def open_model(path: str) -> Saved:
+    """Read a model file of any kind."""
     try:
         return read(path)
     except FileNotFoundError:
@@ -26,25 +27,28 @@ def open_model(path: str) -> Saved:
 
 
 def open_predictor(path: str) -> tuple[Saved, Model | Compact]:
+    """Read a classifier, a regressor or a compact model."""
     return as_predictor(open_model(path))
 
 
 def open_full(path: str) -> tuple[Saved, Model]:
-    """A classifier or regressor that holds its rows."""
+    """Read a classifier or regressor that holds its rows."""
     saved, model = open_predictor(path)
-    stored_rows(saved, "this command")
+    refuse_compact(saved, "this command")
     assert isinstance(model, Model)
     return saved, model
 
 
 def as_predictor(saved: Saved) -> tuple[Saved, Model | Compact]:
-    """A classifier's or a regressor's file, and what it has learned."""
+    """Return a predictor's file and its record, with any stored rows numbered from 1."""
     if isinstance(saved.record, Compact):
         return saved, saved.record
     if isinstance(saved.record, Adapter):
         raise InputError(
             f"{saved.path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
-            "predict, run `farmetric fit` without --adapter."
+            "predict, run `farmetric fit` without ",
+            Option("adapter"),
+            ".",
         )
     refuse_metric(saved)
     model = numbered_from_1(searchable(saved))
@@ -52,6 +56,7 @@ def as_predictor(saved: Saved) -> tuple[Saved, Model | Compact]:
 
 
 def refuse_metric(saved: Saved) -> None:
+    """Raise an `InputError` if the model is a metric alone."""
     if isinstance(saved.record, TableMetric):
         raise InputError(
             f"{saved.path} holds a metric alone, which serves `transform`, `similar`, `inspect` "
@@ -59,34 +64,39 @@ def refuse_metric(saved: Saved) -> None:
         )
 
 
-def stored_rows(saved: Saved, what: str) -> None:
+def refuse_compact(saved: Saved, purpose: str | Option) -> None:
+    """Raise an `InputError` if the model is compact, and so lacks the rows for this purpose."""
     if isinstance(saved.record, Compact):
         raise InputError(
-            f"{saved.path} holds a compact model, which has no rows and no metric. For {what}, "
-            "give the full model."
+            f"{saved.path} holds a compact model, which has no rows and no metric. For ",
+            purpose,
+            ", give the full model.",
         )
 
 
 def searchable(saved: Saved) -> Model | Adapter | TableMetric:
-    """What a model that can hold rows has learned."""
-    stored_rows(saved, "this command")
-    if not isinstance(record := saved.record, Model | Adapter | TableMetric):
+    """Return the record of a model that can store rows."""
+    refuse_compact(saved, "this command")
+    record = saved.record
+    if not isinstance(record, Model | Adapter | TableMetric):
         raise InputError(
             f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "
-            "`transform` and `inspect`. Fit without --scheduler, or with --predictor."
+            "`transform` and `inspect`. Use `farmetric fit`, or `farmetric metric` without ",
+            Option("scheduler"),
+            ".",
         )
     return record
 
 
 def numbered_from_1(record: Any) -> Any:
-    """Python counts rows that have no ids from 0, and the command line from 1."""
+    """Number the stored rows from 1 if they have no ids. Python counts them from 0."""
     if record.ids is not None or record.row_store is None:
         return record
     return record.numbered(np.arange(1, len(record.row_store.points) + 1))
 
 
-def estimator(saved: Saved) -> Any:
-    """This loads scikit-learn, which takes a second."""
+def load_estimator(saved: Saved) -> Any:
+    """Return the fitted estimator. This loads scikit-learn, which takes a second."""
     from farmetric.storage.model_file import estimator_of
 
     return estimator_of(replace(saved, output="default"))

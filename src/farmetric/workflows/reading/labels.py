@@ -1,4 +1,4 @@
-"""Labels that are in a file of their own, and rows that have none."""
+"""Read labels from a file of their own, and leave out the rows that have none."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import format_count, quote
 from farmetric.data.files import read_table
 from farmetric.predictor.targets.classes.labels import MULTILABEL
@@ -19,7 +19,7 @@ _INTERVAL = re.compile(r"\[[-+.\de]+, ?[-+.\de]+\]")
 
 
 def read_label_file(target: str | None) -> pd.Series | None:
-    """The labels in a file that --target names, as a matrix of embeddings has them apart."""
+    """Return the labels if ``target`` names a file, as beside a matrix of embeddings, or None."""
     if target is None or not (Path(target).suffix and os.path.isfile(target)):
         return None
     frame = read_table(target, text=[1])
@@ -33,9 +33,11 @@ def read_label_file(target: str | None) -> pd.Series | None:
 def labelled_rows(
     frame: pd.DataFrame, target: str, notes: list[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
+    """Split the labelled rows into X and y, and add a note if any row has no label."""
     has_label = frame[target].notna().to_numpy()
     notes += unlabelled_note(len(frame) - int(has_label.sum()), len(frame), target)
-    frame = frame if has_label.all() else frame[has_label]
+    if not has_label.all():
+        frame = frame[has_label]
     refuse_written_lists(frame[target])
     return frame.drop(columns=target), frame[target]
 
@@ -45,17 +47,20 @@ def refuse_written_lists(y: pd.Series) -> None:
     labels = y.unique()
     if not all(isinstance(label, str) and _BRACKETED.fullmatch(label) for label in labels):
         return
-    several = [label for label in labels if _SEPARATOR.search(label)]
-    if several and not all(map(_INTERVAL.fullmatch, labels)):
+    lists = [label for label in labels if _SEPARATOR.search(label)]
+    if lists and not all(map(_INTERVAL.fullmatch, labels)):
         raise InputError(
-            f"The target {quote(str(y.name))} holds lists of values, such as {quote(several[0])}, "
+            f"The target {quote(str(y.name))} holds lists of values, such as {quote(lists[0])}, "
             f"and must hold one value a row. {MULTILABEL}"
         )
 
 
 def unlabelled_note(count: int, n_rows: int, target: str) -> list[str]:
+    """Return the note, if any, on ``count`` unlabelled rows. Raise if no row has a label."""
     if count == n_rows:
-        raise InputError(f"Column {quote(target)} holds no labels. Fill it, or set --target.")
-    return [f"Left out {format_count(count, 'row')} with no label in {quote(target)}."] * bool(
-        count
-    )
+        raise InputError(
+            f"Column {quote(target)} holds no labels. Fill it, or set ", Option("target"), "."
+        )
+    if not count:
+        return []
+    return [f"Left out {format_count(count, 'row')} with no label in {quote(target)}."]

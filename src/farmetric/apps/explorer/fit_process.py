@@ -1,0 +1,95 @@
+"""Run a fit in a process of its own, so that the explorer can cancel it.
+
+The explorer starts this module, and writes one pickled `FitRequest` to its standard input. The
+process answers with pickled events on its standard output, and ends when its input is closed.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from typing import BinaryIO
+
+from farmetric.apps.explorer.fit_events import Event, Failure, FitRequest, Note, Progress
+from farmetric.workflows.job import Listener
+
+
+class _PipeListener(Listener):
+    """This listener sends what it hears to the explorer."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        super().__init__()
+        self._pipe = pipe
+        # The folds report from several threads.
+        self._lock = threading.Lock()
+
+    def send(self, event: Event) -> None:
+        with self._lock:
+            self._pipe.write(pickle.dumps(event))
+            self._pipe.flush()
+
+    def on_note(self, message: str) -> None:
+        self.send(Note(message))
+
+    def on_warning(self, message: str) -> None:
+        self.send(Note(message))
+
+    def on_progress(self, stage: str, share: float) -> None:
+        self.send(Progress(stage, share))
+
+
+def main() -> int:
+    """Serve one request, and return the exit code."""
+    # Whatever a library prints must not get among the events.
+    listener = _PipeListener(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)
+    request = pickle.load(sys.stdin.buffer)
+    # As an exception, the signal lets temporary files be removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_end_with_the_explorer, daemon=True).start()
+    try:
+        with listener.listening():
+            _fit(request, listener)
+    except Exception as error:
+        listener.send(Failure(_explain(error)))
+        return 1
+    return 0
+
+
+def _fit(request: FitRequest, listener: Listener) -> None:
+    result = request.job.run(listener)
+    # This loads the plotting library, which a refusal should not wait for.
+    from farmetric.apps.report import write_report
+
+    notes = result.notes + listener.warnings
+    with result.saving(str(request.model)):
+        write_report(
+            result.model,
+            result.evaluation,
+            request.report,
+            target=result.facts.target,
+            source=result.facts.source,
+            notes=notes,
+        )
+
+
+def _explain(error: Exception) -> str:
+    """Return the message that the page shows for an error."""
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. Use fewer rows or columns."
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}. Check the disk's space and permissions."
+    if isinstance(error, ValueError | ImportError):
+        return str(error)
+    return f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it."
+
+
+def _end_with_the_explorer() -> None:
+    os.read(0, 1)
+    signal.raise_signal(signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,50 @@
+"""Spell a message for the page, which has fields in place of flags and knows files by name."""
+
+import os
+from pathlib import Path
+
+from farmetric._core.errors import Message, Option
+
+# By option, the label of the field that sets it.
+_FIELDS = {
+    "sheet": "Sheet",
+    "header": "First row",
+    "skip_rows": "Rows to skip",
+    "delimiter": "Delimiter",
+    "decimal": "Decimal mark",
+    "date_order": "Date order",
+    "encoding": "Encoding",
+    "target": "Column to predict",
+    "task": "Treat it as",
+    "positive": "Look for",
+    "group": "Keep rows together by",
+    "time": "Order in time by",
+    "kind": "Read as",
+    "drop": "Read as",
+    "id": "Read as",
+}
+# The entries of the menu "Treat it as".
+_TASKS = {"classification": "classes", "regression": "a number"}
+
+
+def for_the_page(message: str, scratch: Path) -> str:
+    """Return the message with the page's labels, and without the folders of uploaded files."""
+    text = Message(message).spell(_label)
+    if str(scratch) in text:
+        for folder in scratch.iterdir():
+            text = text.replace(f"{folder}{os.sep}", "")
+    return text
+
+
+def _label(option: Option) -> str:
+    """Return the page's words for an option. One that has no field stays a flag."""
+    if option.name == "column_kinds":
+        return "change how it is read"
+    if option.name not in _FIELDS:
+        return str(option)
+    label = _FIELDS[option.name]
+    if option.value is None:
+        return f"“{label}”"
+    if option.name == "task":
+        return f"“{label} {_TASKS[option.value]}”"
+    return f"“{label}” {option.value}"

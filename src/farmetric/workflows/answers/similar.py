@@ -1,0 +1,120 @@
+"""Find the stored rows that are nearest to new rows, to a typed row or to other stored rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.errors import Option, UsageError
+from farmetric.data.files import match_column
+from farmetric.embeddings.model import Adapter
+from farmetric.questions.similar.lookup import Lookup, stored_values
+from farmetric.search.plain import quickest_pool
+from farmetric.storage.saved import Saved
+from farmetric.workflows.job import Job, Listener
+from farmetric.workflows.models import numbered_from_1, open_model, searchable
+from farmetric.workflows.reading.files import NewRowsFile
+from farmetric.workflows.reading.new_rows import NewRows
+from farmetric.workflows.reading.typed_row import query_frame
+
+# A stored query's label is among its cells under this name, which no column has.
+QUERY_LABEL = "\0label"
+
+
+class Matches(NamedTuple):
+    """These are the cells of some ``queries``, and their ``neighbours``, one a line."""
+
+    queries: Any
+    neighbours: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class SimilarRows:
+    """This has the lazy ``chunks`` of matches, with the model's record and its target's name."""
+
+    chunks: Iterator[Matches]
+    record: Any
+    target: str | None
+
+    def ranked_columns(self) -> list[str]:
+        """Return the carried columns, and then the kept ones by their importance."""
+        carried = self.record.row_store.carried
+        names = [] if carried is None else list(carried.names)
+        if isinstance(self.record, Adapter):
+            return names
+        encoding = self.record.columns.encoding
+        importances = self.record.columns.importances[encoding.sources]
+        return names + [encoding.names[i] for i in (-importances).argsort(kind="stable")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimilarJob(Job):
+    """This job lists each query's ``n_neighbors`` nearest rows, among those that meet ``where``.
+
+    If the file has neither a table nor a typed row, the queries are the stored rows that it names,
+    or all of them. Their own cells are looked up only ``with_query_cells``.
+    """
+
+    model: str
+    file: NewRowsFile
+    where: Sequence[str] = ()
+    n_neighbors: int = 5
+    with_query_cells: bool = False
+
+    def __post_init__(self) -> None:
+        file = self.file
+        if file.table is None and file.id is not None:
+            raise UsageError(
+                Option("id"),
+                " names a column of TABLE. For a training row, use ",
+                Option("row", "ID"),
+                ".",
+            )
+        if file.query and (file.table is not None or file.row):
+            raise UsageError(
+                Option("query"), " takes the place of TABLE and ", Option("row"), ". Leave one out."
+            )
+
+    def run(self, listener: Listener) -> SimilarRows:
+        """Return the matches, which are found as they are read."""
+        saved = open_model(self.model)
+        record = numbered_from_1(searchable(saved))
+        target = saved.facts.get("target")
+        lookup = Lookup.of(record, self._condition(), target)
+        if self.file.table is None and not self.file.query:
+            return SimilarRows(self._match_stored(saved, lookup), record, target)
+        return SimilarRows(self._match_new(saved, lookup, listener), record, target)
+
+    def _condition(self) -> str | None:
+        if len(self.where) > 1:
+            return " and ".join(f"({condition})" for condition in self.where)
+        return self.where[0] if self.where else None
+
+    def _match_stored(self, saved: Saved, lookup: Lookup) -> Iterator[Matches]:
+        row_store = lookup.row_store
+        if self.file.row:
+            positions = lookup.positions(self.file.row)
+        else:
+            positions = np.arange(len(row_store.points))
+        with quickest_pool(len(positions), row_store.points.size, saved.n_jobs) as pool:
+            neighbours = lookup.of_stored(positions, self.n_neighbors, pool)
+        cells = stored_values(row_store, positions) if self.with_query_cells else None
+        if cells is not None and row_store.labels is not None:
+            cells = cells.assign(**{QUERY_LABEL: row_store.labels[positions]})
+        yield Matches(cells, neighbours)
+
+    def _match_new(self, saved: Saved, lookup: Lookup, listener: Listener) -> Iterator[Matches]:
+        row_store = lookup.row_store
+        chunks: Iterable[pd.DataFrame]
+        if self.file.query:
+            cells = {match_column(saved.needed, name): cell for name, cell in self.file.query}
+            chunks = [query_frame(cells, dtype=None)]
+        else:
+            rows = NewRows(saved, self.file, listener, with_stored=True, allows_absent=True)
+            chunks = rows.chosen(self.n_neighbors * (5 + len(row_store.columns)))
+        for chunk in chunks:
+            with quickest_pool(len(chunk), row_store.points.size, saved.n_jobs) as pool:
+                neighbours = lookup.of_new(chunk, self.n_neighbors, pool).warn_and_unwrap()
+            yield Matches(chunk, neighbours)

@@ -1,0 +1,41 @@
+"""Map new rows to a model's learned space."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from farmetric.workflows.answers.frames import with_ids
+from farmetric.workflows.job import Job, Listener
+from farmetric.workflows.models import load_estimator, open_model, refuse_compact
+from farmetric.workflows.reading.files import NewRowsFile
+from farmetric.workflows.reading.new_rows import NewRows
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformJob(Job):
+    """This job embeds the rows of a file, with their ids unless it gives ``numbers_only``."""
+
+    model: str
+    file: NewRowsFile
+    numbers_only: bool = False
+
+    def run(self, listener: Listener) -> Iterator[pd.DataFrame]:
+        """Return the embedded rows in chunks."""
+        saved = open_model(self.model)
+        refuse_compact(saved, "`transform`")
+        estimator = load_estimator(saved)
+        rows = NewRows(saved, self.file, listener)
+        names = estimator.get_feature_names_out()
+
+        def transform(chunk: pd.DataFrame) -> pd.DataFrame:
+            X = chunk[rows.needed]
+            if saved.record is None:
+                # FARM and FARMCV want every column, though those that they dropped do not count.
+                X = X.astype(float).reindex(columns=rows.inputs, fill_value=0.0)
+                if not hasattr(estimator, "feature_names_in_"):
+                    X = X.to_numpy()
+            points = pd.DataFrame(estimator.transform(X), columns=names)
+            return points if self.numbers_only else with_ids(chunk, rows.carried, points)
+
+        return map(transform, rows.chunks(max(len(names), len(rows.inputs))))

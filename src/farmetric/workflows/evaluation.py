@@ -1,0 +1,159 @@
+"""Score a saved model on a labelled file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from farmetric._core.notes import warn
+from farmetric.data.files.limits import check_size
+from farmetric.data.tables import as_table
+from farmetric.data.tables.cells import native_kind
+from farmetric.data.tables.notation import apply_notations, find_notations
+from farmetric.predictor.model import Model
+from farmetric.questions.layouts import records, with_carried
+from farmetric.questions.training_rows import seen_share
+from farmetric.scoring.decisions import wrong_rows
+from farmetric.scoring.evaluation import evaluate
+from farmetric.scoring.scored import Evaluation
+from farmetric.storage.facts import Facts
+from farmetric.storage.saved import Saved
+from farmetric.workflows.job import Job, Listener
+from farmetric.workflows.models import as_predictor, load_estimator
+from farmetric.workflows.reading.files import NewRowsFile, source_name
+from farmetric.workflows.reading.labels import labelled_rows
+from farmetric.workflows.reading.new_rows import NewRows
+from farmetric.workflows.summaries.metric import NewRowsScore, score_rows
+from farmetric.workflows.summaries.scores import ScoreSummary
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluationResult:
+    """This holds an evaluation, its file's ``target`` and ``id`` columns, and notes on the file."""
+
+    evaluation: Evaluation
+    target: str | None
+    id: str | None
+    notes: list[str]
+
+    def summary(self) -> ScoreSummary:
+        """Return the scores."""
+        return ScoreSummary.from_evaluation(self.evaluation)
+
+    def mistakes(self) -> pd.DataFrame:
+        """Return the misclassified rows, or those outside their range, with their cells."""
+        wrong = wrong_rows(self.evaluation.predictions)
+        cells = self.evaluation.rows.iloc[wrong.index].drop(columns=self.id, errors="ignore")
+        return with_carried(wrong, cells)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the scores with any confusion matrix, subgroups and cut-offs, for JSON."""
+        result = self.summary().to_dict()
+        confusion = self.evaluation.confusion
+        if confusion is not None:
+            result["confusion"] = {
+                "labels": confusion.index.tolist(),
+                "predictions": confusion.columns.tolist(),
+                "counts": confusion.to_numpy(),
+            }
+        subgroups = self.evaluation.subgroups
+        if subgroups is not None:
+            result["by"] = subgroups.index.name
+            result["subgroups"] = list(records(subgroups.reset_index(names="subgroup")))
+        if self.evaluation.cutoffs is not None:
+            result["cutoffs"] = list(records(self.evaluation.cutoffs.reset_index()))
+        return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationJob(Job):
+    """This job scores a predictor, for the ``positive`` class if one is given."""
+
+    saved: Saved
+    file: NewRowsFile
+    positive: str | None = None
+
+    def run(self, listener: Listener) -> EvaluationResult:
+        """Predict the labelled rows, and score the predictions."""
+        saved, record = as_predictor(self.saved)
+        model = self.with_effort(load_estimator(saved))
+        rows = NewRows(saved, self.file, listener, labelled=True)
+        X, y = _read_labelled(rows)
+        weights = rows.pop_weights(X, "weighs the scores")
+        by = None if rows.by is None else _subgroups(X, y, weights, rows)
+        evaluation = evaluate(model, X, y, positive=self.positive, sample_weight=weights, by=by)
+        if isinstance(record, Model):
+            share = seen_share(record, as_table(X), evaluation.predictions["label"])
+            if share:
+                warn(
+                    f"About {share:.0%} of these look like the training rows, each of which votes "
+                    "for itself, so the scores are too good. Use other rows, or the held-out score "
+                    "that `farmetric fit` gives.",
+                    UserWarning,
+                )
+        return EvaluationResult(evaluation, rows.target, rows.id, rows.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class MetricEvaluationResult:
+    """This holds a metric's ``score`` on a file, if any, and the names for its report."""
+
+    model: Any
+    score: NewRowsScore | None
+    target: str | None
+    source: str | None
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricEvaluationJob(Job):
+    """This job scores a `FARMMetric` by the nearest stored rows, if it is given a table."""
+
+    saved: Saved
+    file: NewRowsFile
+
+    def run(self, listener: Listener) -> MetricEvaluationResult:
+        """Score the table. Without one, the result names the training file."""
+        model = self.with_effort(load_estimator(self.saved))
+        record = self.saved.record
+        if self.file.table is not None and record.target is not None:
+            rows = NewRows(self.saved, self.file, listener, labelled=True)
+            score = score_rows(record, *_read_labelled(rows))
+            source = source_name(str(self.file.table))
+            return MetricEvaluationResult(model, score, rows.target, source, rows.notes)
+        if self.file.table is not None:
+            listener.note(
+                "A metric from comparisons has no labels to score the table by, so it is not read."
+            )
+        facts = Facts.from_dict(self.saved.facts)
+        return MetricEvaluationResult(model, None, facts.target, facts.source, [])
+
+
+def _read_labelled(rows: NewRows) -> tuple[pd.DataFrame, pd.Series]:
+    """Read all the labelled rows into X and y, within the limit on a whole table's size."""
+    frames = []
+    for frame in rows.chunks():
+        frames.append(frame)
+        check_size(frame.shape[1], sum(map(len, frames)))
+    notes: list[str] = []
+    X, y = labelled_rows(pd.concat(frames), str(rows.target), notes)
+    rows.listener.note(*notes)
+    rows.notes += notes
+    return X, y
+
+
+def _subgroups(
+    X: pd.DataFrame, y: pd.Series, weights: pd.Series | None, rows: NewRows
+) -> pd.Series:
+    """Return the column that defines the subgroups."""
+    if rows.by == rows.target:
+        return y
+    if weights is not None and rows.by == weights.name:
+        return weights
+    column = X[rows.by]
+    if native_kind(column.dtype):
+        return column
+    # A column that the model does not know was read as text, and may be numbers or dates.
+    table = as_table(column.to_frame().reset_index(drop=True))
+    notations = find_notations(table, [0], {}).notations
+    return apply_notations(table, dict(enumerate(notations))).column(0)

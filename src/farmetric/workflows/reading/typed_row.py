@@ -1,0 +1,93 @@
+"""Make one new row from cells that the user typed in place of a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from farmetric._core.errors import InputError, Option, UsageError
+from farmetric._core.notes import refuse_unparsed_cells, warn, with_notes
+from farmetric._core.wording import format_count, quote, quote_list
+from farmetric.data.files import match_column
+from farmetric.data.tables import as_table
+from farmetric.data.tables.cells import format_cell_in_words
+from farmetric.numerics.threads import UNCOMPILED
+from farmetric.predictor.model import Model
+from farmetric.questions.similar.lookup import likely_cells
+from farmetric.storage.saved import Saved
+from farmetric.workflows.job import Listener, refuse_beside
+from farmetric.workflows.reading.files import NewRowsFile
+from farmetric.workflows.reading.new_rows import NewRows
+from farmetric.workflows.reading.tally import Tally
+
+_QUERY = Option("query")
+
+
+def require_table_or_query(file: NewRowsFile) -> None:
+    """Raise a `UsageError` unless exactly one of a table and a typed row is given."""
+    if file.table is None and not file.query:
+        raise UsageError("Missing TABLE, or ", Option("query", "COLUMN=VALUE"), " in its place.")
+    if file.table is not None and file.query:
+        raise UsageError(_QUERY, " takes the place of TABLE. Leave one out.")
+
+
+def table_or_query(saved: Saved, file: NewRowsFile, listener: Listener) -> NewRows:
+    """Return the typed row if there is one, and otherwise the table's rows."""
+    reader = _TypedRow if file.query else NewRows
+    return reader(saved, file, listener)
+
+
+def query_frame(cells: dict[str, Any], dtype: type | None = object) -> pd.DataFrame:
+    """Return a frame of one row, which the answers call "the query"."""
+    index = pd.Index(["the query"], name="row")
+    return pd.DataFrame({name: [cell] for name, cell in cells.items()}, index, dtype=dtype)
+
+
+class _TypedRow(NewRows):
+    """A typed row is a table of one chunk, in which the columns that were not typed are imputed."""
+
+    def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        refuse_beside("query", id=self.file.id, carry=self.file.carry, row=self.file.row)
+        typed = self._typed_cells()
+        if self._record.time_column not in typed:
+            self.needed = [name for name in self.needed if name != self._record.time_column]
+        if not typed.keys() & self.needed:
+            raise InputError(
+                _QUERY, f" gives no column that the model uses: {quote_list(self.needed, 10)}."
+            )
+        cells = self._impute(typed) | typed
+        frame = query_frame({name: cells.get(name) for name in self.needed})
+        refuse_unparsed_cells(with_notes(list)(self._record.read_blocks(as_table(frame))).notes)
+        self.tally = Tally(None, n_rows=1, is_novelty_shown=self.tally.is_novelty_shown)
+        yield frame
+        self.tally.report(self.listener)
+
+    def _typed_cells(self) -> dict[str, str | None]:
+        """Return the cells by the model's names for their columns. An empty cell is None."""
+        cells: dict[str, str | None] = {}
+        for column, value in self.file.query:
+            name = match_column(self.inputs, column)
+            if name in cells:
+                raise InputError(_QUERY, f" gives {quote(name)} twice. Give it one value.")
+            cells[name] = value.strip() or None
+        return cells
+
+    def _impute(self, typed: dict[str, str | None], max_listed: int = 20) -> dict[str, Any]:
+        """Return typical cells for the columns that were not typed, if the model stores rows."""
+        absent = [name for name in self.needed if name not in typed]
+        if not absent:
+            return {}
+        if not isinstance(self._record, Model):
+            warn(f"The query lacks {quote_list(absent, 10)}, which count as missing values.")
+            return {}
+        # To the model, a missing value can mean something that the user does not intend.
+        given = query_frame({name: typed[name] for name in self.needed if name in typed})
+        imputed = likely_cells(self._record, as_table(given), UNCOMPILED)
+        listed = [f"{name} = {format_cell_in_words(imputed[name])}" for name in absent[:max_listed]]
+        if len(absent) > max_listed:
+            listed.append("...")
+        warn(
+            f"The query lacks {format_count(len(absent), 'column')}, filled as is typical of "
+            f"the training rows most like it: {', '.join(listed)}."
+        )
+        return imputed

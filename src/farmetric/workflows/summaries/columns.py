@@ -1,0 +1,226 @@
+"""Summarise what a model made of each column of its table."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+
+from farmetric.distillation.model import Compact
+from farmetric.predictor.columns.directions import Direction
+from farmetric.predictor.columns.record import Selection
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes
+from farmetric.predictor.targets.classes.labels import find_class
+from farmetric.storage.facts import Facts
+from farmetric.table_metric.model import TableMetric
+
+_LEFT_OUT_PREFIX = "left out: "
+_ROLE_REASONS = {
+    "weight": "it weighs the rows",
+    "group": "it groups the rows",
+    "time": "it orders the rows",
+}
+# A model file stores a column's note as text alone. These notes only restate the column's kind.
+_PLAIN_NOTE = re.compile(r"[\d,]+ categories|free text|vectors of [\d,]+ numbers")
+
+
+class ColumnStatus(Enum):
+    """A column's status says whether the model uses it, and whether it could have."""
+
+    KEPT = auto()
+    # It was a candidate, and the selection dropped it.
+    NOT_SELECTED = auto()
+    # It was no candidate: an id, a constant, a copy of the target, or a column with another role.
+    LEFT_OUT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSummary:
+    """A column summary says how one column was read, and how much it matters.
+
+    A figure that the model does not have is NaN.
+
+    Attributes
+    ----------
+    name, kind, note : str
+        As in the model's `Schema`. A column that the fit never saw has the kind "dropped" or "id".
+    status : ColumnStatus
+    importance, uncertainty : float
+        The column's share of the importance, and its standard error.
+    weight : float
+        For a metric, the column's entry of w.
+    frequency : float
+        The share of the resamples that selected the column.
+    substitute : str or None
+        A kept column that says much the same.
+    direction : Direction or None
+        How the target varies with the column among the training rows.
+    """
+
+    name: str
+    kind: str
+    status: ColumnStatus
+    note: str
+    importance: float = 0.0
+    uncertainty: float = math.nan
+    weight: float = math.nan
+    frequency: float = math.nan
+    substitute: str | None = None
+    direction: Direction | None = None
+
+    @property
+    def is_kept(self) -> bool:
+        """Tell whether the model uses the column."""
+        return self.status is ColumnStatus.KEPT
+
+    @property
+    def is_left_out(self) -> bool:
+        """Tell whether the column was no candidate for selection."""
+        return self.status is ColumnStatus.LEFT_OUT
+
+    @property
+    def short_reason(self) -> str:
+        """Return why a column was left out, without the advice that follows in its note."""
+        return self.note.removeprefix(_LEFT_OUT_PREFIX).partition(" (")[0]
+
+    @property
+    def has_remark(self) -> bool:
+        """Tell whether the note says more than the column's kind."""
+        return self.note != self.kind and not _PLAIN_NOTE.fullmatch(self.note)
+
+    def to_dict(self, keys: tuple[str, ...], target: str | None) -> dict[str, Any]:
+        """Return these fields, under their names in JSON and in an estimator's ``columns_``."""
+        values = {
+            "column": self.name,
+            "kind": self.kind,
+            "kept": self.is_kept,
+            "weight": self.weight,
+            "importance": self.importance,
+            "frequency": self.frequency,
+            "note": self.note,
+            "uncertainty": self.uncertainty,
+            "stand_in": self.substitute,
+            "direction": None if self.direction is None else self.direction.sentence(target),
+        }
+        return {key: values[key] for key in keys}
+
+
+def summarise_columns(record: Any, directions: list[Direction]) -> list[ColumnSummary]:
+    """Summarise the columns of any record that has a schema, in the table's order."""
+    columns = record.columns
+    schema = columns.schema
+    kept = set(columns.encoding.sources.tolist())
+    undisclosed = (record.left_out or ()) if isinstance(record, Compact) else ()
+    direction_of = {direction.column: direction for direction in directions}
+    errors = columns.errors
+    weights = record.weights if isinstance(record, TableMetric) else None
+    frequencies = getattr(record, "frequencies", None)
+
+    summaries = []
+    for position, name in enumerate(schema.names):
+        if position in kept:
+            status = ColumnStatus.KEPT
+        elif schema.is_left_out(position) or name in undisclosed:
+            status = ColumnStatus.LEFT_OUT
+        else:
+            status = ColumnStatus.NOT_SELECTED
+        substitute = columns.stand_ins[position]
+        summary = ColumnSummary(
+            name=name,
+            kind=schema.kinds[position],
+            status=status,
+            note=schema.notes[position],
+            importance=float(columns.importances[position]),
+            uncertainty=math.nan if errors is None else float(errors[position]),
+            weight=math.nan if weights is None else float(weights[position]),
+            frequency=math.nan if frequencies is None else float(frequencies[position]),
+            substitute=None if substitute < 0 else schema.names[substitute],
+            direction=direction_of.get(position),
+        )
+        summaries.append(summary)
+    return summaries
+
+
+def unseen_columns(facts: Facts, seen: list[ColumnSummary]) -> list[ColumnSummary]:
+    """Summarise the columns of the training file that were never given to the estimator."""
+    known = {facts.target, *(column.name for column in seen)}
+    dropped = set(facts.dropped)
+    summaries = []
+    for name in facts.columns:
+        if name in known:
+            continue
+        if name == facts.id:
+            reason = "it names the rows"
+        elif facts.roles.get(name) in _ROLE_REASONS:
+            reason = _ROLE_REASONS[facts.roles[name]]
+        elif name in dropped:
+            reason = "--drop names it"
+        else:
+            reason = "a cluster takes only numbers"
+        kind = "id" if name == facts.id else "dropped"
+        summaries.append(
+            ColumnSummary(name, kind, ColumnStatus.LEFT_OUT, _LEFT_OUT_PREFIX + reason)
+        )
+    return summaries
+
+
+def column_keys(record: Any) -> tuple[str, ...]:
+    """Return the fields that this record's columns have in JSON, in the order of ``columns_``."""
+    first = ("column", "kind", "kept")
+    if record is None:
+        return (*first, "importance", "note")
+    if isinstance(record, Selection):
+        return (*first, "importance", "frequency", "stand_in", "note", "uncertainty", "direction")
+    if isinstance(record, TableMetric):
+        frequency = () if record.frequencies is None else ("frequency",)
+        return (*first, "weight", "importance", *frequency, "note", "stand_in", "direction")
+    return (*first, "importance", "note", "uncertainty", "stand_in", "direction")
+
+
+def importance_meaning(record: Any) -> str:
+    """Return the words that complete "Importance is ...". A plain `FARM` has the record None."""
+    if record is None or isinstance(record, TableMetric):
+        return "each column's share of the spread in the learned space"
+    if record.columns.errors is None:
+        return (
+            "each column's share of the spread in the learned space, as release 0.1 stored it. "
+            "That can differ widely from its effect on predictions, which a new fit measures"
+        )
+    if isinstance(record, Compact):
+        return "each column's share of the rise in the full model's loss when it is shuffled"
+    if isinstance(record, Model) and record.dependence.times is not None:
+        return "each column's share of the rise in the latest rows' loss when it is shuffled"
+    return "each column's share of the rise in held-out loss when it is shuffled"
+
+
+def directions_for(record: Any, positive: Any) -> list[Direction]:
+    """Return the directions, the most important first. Of two classes, they show ``positive``."""
+    directions = list(record.columns.directions)
+    if positive is None or not isinstance(record, Model | Compact):
+        return directions
+    target = record.target
+    if not isinstance(target, Classes) or len(target.labels) != 2:
+        return directions
+    label = str(target.labels[find_class(target.labels, positive)])
+
+    def turned(direction: Direction) -> Direction:
+        if direction.label == label:
+            return direction
+        return replace(direction, means=1 - direction.means, label=label)
+
+    return list(map(turned, directions))
+
+
+def tied_leaders(ranked: list[ColumnSummary]) -> list[str]:
+    """Name the columns within a standard error of the first, if there are several."""
+    leader = ranked[0]
+    tied = [
+        column.name
+        for column in ranked
+        if leader.uncertainty
+        and column.uncertainty
+        and leader.importance - column.importance
+        < math.hypot(leader.uncertainty, column.uncertainty)
+    ]
+    return tied if len(tied) > 1 else []

@@ -1,0 +1,325 @@
+"""Summarise a fitted model of any kind as plain data."""
+
+import math
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from farmetric.distillation.model import Compact, Fidelity
+from farmetric.embeddings.model import Adapter
+from farmetric.predictor.model import Model
+from farmetric.predictor.targets import Classes
+from farmetric.storage.facts import Facts
+from farmetric.storage.saved import Saved
+from farmetric.table_metric.model import Score, TableMetric
+from farmetric.workflows.summaries.columns import (
+    ColumnStatus,
+    ColumnSummary,
+    column_keys,
+    directions_for,
+    importance_meaning,
+    summarise_columns,
+    unseen_columns,
+)
+from farmetric.workflows.summaries.scores import ScoreSummary
+
+# The settings that a fit chooses, in attributes with a final underscore, and a metric's parameters.
+_FITTED_SETTINGS = ("weight_alpha", "metric_alpha", "encoding", "n_targets", "n_neighbors")
+_METRIC_SETTINGS = ("variant", "metric_penalty", "tune", "n_resamples")
+
+
+@dataclass(frozen=True)
+class AdaptationSummary:
+    """An adapter maps ``n_features`` numbers to ``n_components``.
+
+    A ``strength`` of 0 leaves the embeddings as they are. ``held_out`` has the search scores of the
+    "raw" and the "adapted" embeddings, which are NaN if no rows could be held out.
+    """
+
+    n_features: int
+    n_components: int
+    strength: float
+    held_out: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelSummary:
+    """A model summary says what a model learned, from what, and what its file holds.
+
+    Attributes
+    ----------
+    estimator : str
+        The name of the estimator's class.
+    source, target, id : str or None
+        The training file, and its columns of the target and the ids.
+    task : {"classification", "regression"} or None
+        None for a model that holds no target.
+    n_rows, n_fitted_rows, n_stored_rows : int or None
+        The rows that the model has learned from, those of its training file, and those it stores.
+    classes, class_sizes : list or None
+        The labels, and the number of stored rows of each; of training rows for a compact model.
+    positive : label or None
+    holds_training_rows : bool
+    carried : list of str
+        The columns that are stored beside the rows.
+    columns : list of ColumnSummary
+        The estimator's columns in the table's order, and then the file's others but the target.
+    drivers : list of ColumnSummary
+        The columns that have a direction, the most important first.
+    column_keys : tuple of str
+        The fields that a column of this kind of model has in JSON.
+    importance_meaning : str
+    max_features : int or None
+    parts : dict
+        Each part's share in a prediction.
+    held_out : ScoreSummary or None
+        A predictor's scores in its test fit.
+    warnings : list of str
+        Reasons why any score of the model may be too good.
+    is_metric : bool
+        Whether it is a `FARMMetric`, which has a ``metric_score`` unless no rows could be held out.
+    fidelity, monotone, promises
+        For a compact model: how well it follows the full one, its constraints, and those in words.
+    adaptation : AdaptationSummary or None
+    settings : dict
+    relations : list of dict
+        A metric's strongest relations. Only `summarise_estimator` gives these and the settings.
+    """
+
+    estimator: str
+    source: str | None
+    target: str | None
+    id: str | None
+    task: str | None = None
+    n_rows: int | None
+    n_fitted_rows: int | None
+    n_stored_rows: int | None = None
+    classes: list[Any] | None = None
+    class_sizes: list[int] | None = None
+    positive: Any = None
+    holds_training_rows: bool = False
+    carried: list[str] = field(default_factory=list)
+    columns: list[ColumnSummary] = field(default_factory=list)
+    drivers: list[ColumnSummary] = field(default_factory=list)
+    column_keys: tuple[str, ...] = ()
+    importance_meaning: str = ""
+    max_features: int | None = None
+    parts: dict[str, float] = field(default_factory=dict)
+    held_out: ScoreSummary | None = None
+    warnings: list[str] = field(default_factory=list)
+    is_metric: bool = False
+    metric_score: Score | None = None
+    fidelity: Fidelity | None = None
+    monotone: dict[str, int] = field(default_factory=dict)
+    promises: list[str] = field(default_factory=list)
+    adaptation: AdaptationSummary | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    relations: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def has_frequencies(self) -> bool:
+        """Tell whether the columns were selected on resamples."""
+        return "frequency" in self.column_keys
+
+    @property
+    def n_candidates(self) -> int:
+        """Return the number of columns that the estimator was given, apart from ids."""
+        return sum(column.kind not in ("id", "dropped") for column in self.columns)
+
+    def kept_columns(self) -> list[ColumnSummary]:
+        """Return the kept columns, the most important first."""
+        kept = [column for column in self.columns if column.is_kept]
+        return sorted(kept, key=lambda column: -column.importance)
+
+    def ranked_columns(self) -> list[ColumnSummary]:
+        """Return all the columns: the kept ones first, then by importance, then by frequency."""
+
+        def rank(column: ColumnSummary) -> tuple[bool, float, float]:
+            frequency = 0.0 if math.isnan(column.frequency) else column.frequency
+            return not column.is_kept, -column.importance, -frequency
+
+        return sorted(self.columns, key=rank)
+
+    def column_dicts(self) -> list[dict[str, Any]]:
+        """Return the ranked columns, for JSON or a table."""
+        return [column.to_dict(self.column_keys, self.target) for column in self.ranked_columns()]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the description that the commands give as JSON."""
+        origin = {"source": self.source, "target": self.target, "id": self.id}
+        if self.adaptation is not None:
+            return {
+                "estimator": self.estimator,
+                **origin,
+                "n_rows": self.n_rows,
+                "holds_training_rows": self.holds_training_rows,
+                "carried": self.carried,
+                **asdict(self.adaptation),
+            }
+        result = {
+            "estimator": self.estimator,
+            "task": self.task,
+            **origin,
+            "n_rows": self.n_rows,
+            "n_fitted_rows": self.n_fitted_rows,
+            "n_stored_rows": self.n_stored_rows,
+            "classes": self.classes,
+            "class_sizes": self.class_sizes,
+            "positive": self.positive,
+            "holds_training_rows": self.holds_training_rows,
+            "carried": self.carried,
+            "importance_is": self.importance_meaning,
+            "max_features": self.max_features,
+            "kept": [column.name for column in self.columns if column.is_kept],
+            "columns": self.column_dicts(),
+            "parts": self.parts,
+            "settings": self.settings,
+            "held_out": None if self.held_out is None else self.held_out.to_dict(),
+            "warnings": self.warnings,
+        }
+        if self.fidelity is not None:
+            result["fidelity"] = asdict(self.fidelity)
+            result["monotone"] = self.monotone
+        if self.is_metric:
+            result["relations"] = self.relations
+            result["held_out"] = None if self.metric_score is None else asdict(self.metric_score)
+        return result
+
+
+def summarise_saved(saved: Saved) -> ModelSummary:
+    """Summarise a model file that has a record, without loading scikit-learn."""
+    facts = Facts.from_dict(saved.facts)
+    positive = saved.record.target.positive_label() if isinstance(saved.record, Model) else None
+    summary = _summarise_record(saved.name, saved.record, facts, positive)
+    return replace(summary, max_features=saved.parameters.get("max_features"))
+
+
+def summarise_estimator(model: Any, facts: Facts, positive: Any = None) -> ModelSummary:
+    """Summarise any fitted estimator. Its directions show ``positive``, by default the fit's."""
+    # These load scikit-learn, which an estimator has done already.
+    from farmetric.estimators.questions.records import column_names
+    from farmetric.estimators.questions.relations import strongest_relations
+
+    record = getattr(model, "_record", None)
+    positive = facts.positive if positive is None else positive
+    summary = _summarise_record(type(model).__name__, record, facts, positive)
+    if record is None:
+        columns = _linear_columns(model, column_names(model))
+        summary = replace(summary, columns=columns + unseen_columns(facts, columns))
+    if summary.is_metric:
+        settings = {name: getattr(model, name) for name in _METRIC_SETTINGS}
+        summary = replace(summary, relations=strongest_relations(model))
+    else:
+        present = [name for name in _FITTED_SETTINGS if hasattr(model, f"{name}_")]
+        settings = {name: getattr(model, f"{name}_") for name in present}
+    return replace(summary, settings=settings, max_features=model.get_params().get("max_features"))
+
+
+def _summarise_record(estimator: str, record: Any, facts: Facts, positive: Any) -> ModelSummary:
+    """Start from the facts, and add what this kind of record knows. A plain `FARM` has none."""
+    summary = ModelSummary(
+        estimator=estimator,
+        source=facts.source,
+        target=facts.target,
+        id=facts.id,
+        n_rows=facts.n_rows,
+        n_fitted_rows=facts.n_rows,
+        held_out=ScoreSummary.from_dict(facts.held_out),
+    )
+    if isinstance(record, Adapter):
+        return _with_adapter(summary, record)
+    summary = replace(
+        summary, column_keys=column_keys(record), importance_meaning=importance_meaning(record)
+    )
+    if record is None:
+        return summary
+
+    directions = directions_for(record, positive)
+    columns = summarise_columns(record, directions)
+    summary = replace(
+        summary,
+        columns=columns + unseen_columns(facts, columns),
+        drivers=[columns[direction.column] for direction in directions],
+    )
+    if isinstance(record, Compact):
+        return _with_compact(summary, record)
+    if isinstance(record, Model | TableMetric):
+        return _with_stored_rows(summary, record)
+    return summary
+
+
+def _with_target(summary: ModelSummary, target: Any, sizes: Any) -> ModelSummary:
+    if not isinstance(target, Classes):
+        return replace(summary, task="regression")
+    return replace(
+        summary,
+        task="classification",
+        classes=target.labels.tolist(),
+        class_sizes=np.asarray(sizes).tolist(),
+    )
+
+
+def _with_stored_rows(summary: ModelSummary, record: Model | TableMetric) -> ModelSummary:
+    if record.target is not None:
+        sizes = record.target.summary()[1] if isinstance(record.target, Classes) else None
+        summary = _with_target(summary, record.target, sizes)
+    summary = replace(
+        summary,
+        n_stored_rows=len(record.points),
+        holds_training_rows=True,
+        carried=[] if record.carried is None else list(record.carried.names),
+        warnings=record.columns.score_warnings,
+    )
+    if isinstance(record, TableMetric):
+        return replace(
+            summary, n_rows=len(record.points), is_metric=True, metric_score=record.score
+        )
+    return replace(
+        summary,
+        n_rows=record.n_learned,
+        positive=record.target.positive_label(),
+        parts=record.ensemble.shares(),
+    )
+
+
+def _with_compact(summary: ModelSummary, record: Compact) -> ModelSummary:
+    return replace(
+        _with_target(summary, record.target, record.sizes),
+        n_rows=record.n_rows,
+        positive=record.target.positive_label(),
+        warnings=record.columns.score_warnings,
+        fidelity=record.fidelity,
+        monotone=dict(record.monotone),
+        promises=list(record.promises(summary.target)),
+    )
+
+
+def _with_adapter(summary: ModelSummary, record: Adapter) -> ModelSummary:
+    row_store = record.row_store
+    n_rows = 0 if row_store is None else len(row_store.points)
+    adaptation = record.adaptation
+    raw_score, adapted_score = adaptation.scores
+    return replace(
+        summary,
+        n_rows=n_rows,
+        n_stored_rows=n_rows,
+        holds_training_rows=row_store is not None,
+        carried=[] if row_store is None else list(row_store.columns),
+        adaptation=AdaptationSummary(
+            n_features=len(adaptation.matrix),
+            n_components=len(adaptation.offset),
+            strength=adaptation.strength,
+            held_out={"raw": raw_score, "adapted": adapted_score},
+        ),
+    )
+
+
+def _linear_columns(model: Any, names: list[str]) -> list[ColumnSummary]:
+    """Summarise the columns of a `FARM` or `FARMCV`, which are all numbers."""
+    summaries = []
+    importances = model.feature_importances_.tolist()
+    for name, is_kept, importance in zip(names, model.get_support(), importances, strict=True):
+        status = ColumnStatus.KEPT if is_kept else ColumnStatus.NOT_SELECTED
+        summaries.append(ColumnSummary(name, "number", status, "number", importance))
+    return summaries
