@@ -220,6 +220,19 @@ def test_a_fit_that_fails_says_why_and_keeps_the_model(explorer):
     assert state["model"] == model
 
 
+@pytest.mark.system
+def test_a_fit_sends_back_its_progress_its_notes_and_its_model(explorer):
+    rows = FEW.assign(y=[1, 2, 3] * 20)
+    explorer.upload("t.csv", rows.to_csv(index=False).encode())
+    explorer.ask("table/learn", target="y", kinds={"loan_id": "id", TOWN: "drop"})
+    while (state := explorer.state())["fit"]["status"] == "running":
+        time.sleep(0.05)
+    assert (state["fit"]["status"], state["fit"]["doing"]) == ("done", "Writing the report")
+    assert "use “Treat it as a number”." in " ".join(state["model"]["notes"])
+    assert TOWN not in state["model"]["columns"]
+    assert "<html" in explorer.post("save/report").text
+
+
 def test_a_target_cannot_name_another_file(explorer):
     (other := explorer.folder / "other.csv").write_text("label\n" + "a\nb\n" * 30)
     explorer.upload("t.csv", FEW.assign(**{str(other): [0, 1] * 30}).to_csv(index=False).encode())

@@ -11,7 +11,8 @@ from farmetric._core.errors import InputError, Option, UsageError
 from farmetric._core.wording import quote_list
 from farmetric.data.files import read_table
 from farmetric.predictor.model import Model
-from farmetric.questions.explain.explanation import LONG_WAIT, MANY_ROWS, Explanation, explain_rows
+from farmetric.questions.explain import explanation as explanation_limits
+from farmetric.questions.explain.explanation import LONG_WAIT, Explanation, explain_rows
 from farmetric.questions.layouts import explanation_frame, explanation_items, reasons_as_written
 from farmetric.storage.saved import Saved
 from farmetric.workflows.answers.cluster import Answerer, write_folder
@@ -140,7 +141,7 @@ class _Explainer:
         """Yield batches of rows with their explanation. Slow ones are small, to show progress."""
         n_explained = 0
         for chunk in self.chunks(rows):
-            size = MANY_ROWS if self.is_slow else len(chunk)
+            size = explanation_limits.MANY_ROWS if self.is_slow else len(chunk)
             if not n_explained and len(chunk) > size:
                 self.listener.note(LONG_WAIT.format(Option("fast")))
             for start in range(0, len(chunk), size):
