@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMCV, FARMClassifier, FARMSelector
-from farmetric.predictor.fitting.rows.folds import automatic_folds
+from farmetric.predictor.fitting.rows.folds import automatic_splits
 from tests.efforts import current_effort, using
 
 QUICK = {
@@ -27,11 +27,11 @@ def short_tuning(strengths, n_folds=2):
     """Use few folds and penalties, for tests that fit many times and are not about tuning."""
 
     def folds(codes, rng):
-        return automatic_folds(codes, rng, count=2)[:n_folds]
+        return automatic_splits(codes, rng, count=2)[:n_folds]
 
     with pytest.MonkeyPatch.context() as patch, using(replace(current_effort(), folds=2)):
         patch.setattr("farmetric.table_metric.penalty_search.STRENGTHS", strengths)
-        patch.setattr("farmetric.estimators.farm_cv.automatic_folds", folds)
+        patch.setattr("farmetric.estimators.farm_cv.automatic_splits", folds)
         yield
 
 

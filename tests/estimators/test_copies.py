@@ -6,7 +6,11 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import make_moons
 
 from farmetric import FARMClassifier
-from farmetric.predictor.fitting.rows.duplicates import distinct_rows, find_duplicates, undisputed
+from farmetric.predictor.fitting.rows.duplicates import (
+    dissolve_conflicting_groups,
+    distinct_rows,
+    find_duplicates,
+)
 from farmetric.search.duplicates import deduplication_mask
 
 ROWS = np.random.default_rng(0).normal(size=(200, 4))
@@ -15,7 +19,9 @@ ROWS = np.random.default_rng(0).normal(size=(200, 4))
 @pytest.mark.parametrize(("n_copies", "n_left"), [(10, 210), (50, 200), (800, 200)])
 def test_copies_are_traced_and_many_are_kept_from_tuning(n_copies, n_left):
     source = np.arange(200 + n_copies) % 200
-    assert_array_equal(undisputed(find_duplicates(ROWS[source], np.arange(4)), source % 2), source)
+    assert_array_equal(
+        dissolve_conflicting_groups(find_duplicates(ROWS[source], np.arange(4)), source % 2), source
+    )
     assert len(distinct_rows(ROWS[source], source % 2, np.arange(4))) == n_left
 
 
@@ -23,7 +29,9 @@ def test_a_common_case_and_equal_rows_that_disagree_are_no_copies():
     source = np.r_[:200, [0] * 20, 1, 2]
     codes = np.r_[source[:-1] % 2, 1]
     expected = np.r_[:220, 1, 221]
-    assert_array_equal(undisputed(find_duplicates(ROWS[source], np.arange(4)), codes), expected)
+    assert_array_equal(
+        dissolve_conflicting_groups(find_duplicates(ROWS[source], np.arange(4)), codes), expected
+    )
 
 
 @pytest.mark.filterwarnings("error", "ignore:The target can be read off")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from farmetric import FARMClassifier, FARMRegressor, assess
-from farmetric.predictor.fitting.rows.frequency_weights import case_counts
+from farmetric.predictor.fitting.rows.frequency_weights import observation_counts
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.targets import Classes
 from tests.estimators.samples import seeded
@@ -56,7 +56,7 @@ def test_the_held_out_score_is_that_of_the_cases():
 
 def counts_of(values, labels, weights):
     target = Classes.of(np.arange(2), labels, weights / weights.max(), np.ones(2))
-    return case_counts(values, target, GivenRowInfo(), 50_000)
+    return observation_counts(values, target, GivenRowInfo(), 50_000)
 
 
 def test_counts_are_recovered_from_their_ratios():

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
 from farmetric.numerics.trees.long_boosting import find_bin_edges, to_bins, unbin_thresholds
-from farmetric.predictor.fitting.rows.sampling import allot
+from farmetric.predictor.fitting.rows.sampling import allocate_sample
 from tests.efforts import keeping_all
 from tests.long_rows import QUICK, SAMPLE, inputs, orders, rmse, rows_in_trees
 
@@ -78,7 +78,7 @@ def test_a_sample_is_bounded_and_has_every_class():
     for _ in range(200):
         sizes = np.ceil(rng.lognormal(3, 3, rng.integers(1, 30))).astype(int)
         total = rng.integers(len(sizes), 3000)
-        counts = allot(sizes, total)
+        counts = allocate_sample(sizes, total)
         assert min(total, sizes.sum()) - len(sizes) <= counts.sum() <= total
         assert ((counts >= 1) & (counts <= sizes)).all()
 

@@ -94,7 +94,7 @@ def test_thousands_of_categories_keep_their_signal_in_every_part():
     [query] = record.queries(as_table(frame[8000:][np.isin(code[8000:], code[:8000])]), SERIAL)
     truth = y[8000:][np.isin(code[8000:], code[:8000])] != y[0]
     for part in record.ensemble.parts.values():
-        assert roc_auc_score(truth, query.ask(part).expected[:, 0]) > 0.9, part.name
+        assert roc_auc_score(truth, query.part_output(part).expected[:, 0]) > 0.9, part.name
     assert {part.name for part in record.ensemble.parts.values()} >= {
         "neighbours",
         "column effects",

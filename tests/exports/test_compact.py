@@ -107,7 +107,7 @@ def test_a_tree_that_reads_past_its_bins_is_refused(tmp_path):
     model = pickle.loads(pickle.dumps(small("two")))
     student = model._record.student
     bad = replace(student.forests[0], thresholds=student.forests[0].thresholds + 300)
-    model._adopt(replace(model._record, student=replace(student, forests=(bad,))))
+    model._set_record(replace(model._record, student=replace(student, forests=(bad,))))
     farmetric.save(model, tmp_path / "bad.farm")
     with pytest.raises(ValueError, match="damaged"):
         farmetric.load(tmp_path / "bad.farm")

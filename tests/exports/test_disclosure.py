@@ -75,7 +75,7 @@ def test_emails_are_exported_only_if_the_user_names_them(name, tmp_path, capsys)
 
 def test_an_older_compact_model_with_emails_is_refused(tmp_path):
     small = farmetric.compact(fitted("email"), include=["email"])
-    small._adopt(replace(small._record, left_out=None))
+    small._set_record(replace(small._record, left_out=None))
     with pytest.raises(ValueError, match="holds the values of 'email'"):
         farmetric.export(small, tmp_path / "m.sql")
     farmetric.export(small, tmp_path / "m.sql", include=["email"])

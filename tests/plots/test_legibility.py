@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 from farmetric import explain, plots
-from farmetric.plots.labels import labels
+from farmetric.plots.labels import short_labels
 
 
 @pytest.fixture(autouse=True)
@@ -88,4 +88,4 @@ def test_plots_leave_pyplot_alone(models, ax):
     ],
 )
 def test_labels_are_short_and_distinct(names, expected):
-    assert labels(names, 12) == expected
+    assert short_labels(names, 12) == expected

@@ -6,7 +6,7 @@ from farmetric.predictor.columns.directions import (
     MISSING,
     Direction,
     find_directions,
-    ranges,
+    quantile_ranges,
     value_groups,
 )
 from farmetric.predictor.targets import Classes
@@ -33,7 +33,7 @@ def test_small_categories_are_pooled_and_never_quoted():
 
 def test_a_value_that_fills_a_range_is_not_mixed_with_those_below_it():
     values = np.r_[np.arange(10), np.full(80, 10), np.arange(11, 21), np.nan]
-    codes, names = ranges(values, "{:g}".format)
+    codes, names = quantile_ranges(values, "{:g}".format)
     assert names == ["0 to 9", "10", "11 to 20"]
     assert np.bincount(codes).tolist() == [10, 80, 10, 1]
 

@@ -7,7 +7,10 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 from farmetric._core.effort import Effort
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.predictor.fitting.selection.association import p_values_alone, p_values_beside
+from farmetric.predictor.fitting.selection.association import (
+    conditional_p_values,
+    marginal_p_values,
+)
 from farmetric.predictor.parts.effects.basis import fit_basis
 from farmetric.predictor.parts.effects.fit import fit_effects
 from farmetric.predictor.targets import Classes, Numbers
@@ -74,7 +77,7 @@ def test_a_curve_is_found_and_useless_columns_are_shrunk_away():
     effects = fit_effects(basis, target, ROWS, "identity", Effort()).effects
     new = columns(2)
     values = effects.terms.encoding.transform(as_table(new))
-    estimates = target.restored(effects.expected(values))[:, 0]
+    estimates = target.to_original_unit(effects.expected(values))[:, 0]
     assert np.std(estimates - np.abs(new.bent) - (new.kind == "b")) < 0.1
     assert np.std(basis.design @ (effects.coefficients[:, 0] * (effects.terms.groups > 1))) < 0.02
 
@@ -84,7 +87,7 @@ def test_by_chance_the_p_values_are_uniform(n_classes):
     rng = np.random.default_rng(0)
     basis = basis_of(FRAME)
     labels = (np.eye(n_classes)[rng.integers(n_classes, size=N)] for _ in range(500))
-    p_values = np.array([p_values_alone(basis, ROWS, outputs) for outputs in labels])
+    p_values = np.array([marginal_p_values(basis, ROWS, outputs) for outputs in labels])
     assert np.abs((p_values < 0.05).mean(axis=0) - 0.05).max() < 0.03
     assert stats.kstest(p_values[:, 3], "uniform").statistic < 0.15
 
@@ -94,5 +97,5 @@ def test_a_column_that_matters_only_beside_another_is_seen():
     basis = basis_of(pd.DataFrame({"both": signal + noise, "noise": noise}))
     target = Numbers.of(signal, ONES)
     fitted = fit_effects(basis, target, ROWS, "identity", Effort())
-    assert p_values_alone(basis, ROWS, target.outputs)[1] > 0.01
-    assert p_values_beside(basis, ROWS, target.outputs, fitted)[1] < 1e-10
+    assert marginal_p_values(basis, ROWS, target.outputs)[1] > 0.01
+    assert conditional_p_values(basis, ROWS, target.outputs, fitted)[1] < 1e-10

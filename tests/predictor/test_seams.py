@@ -13,7 +13,12 @@ from farmetric.data.tables import as_table
 from farmetric.metric.adapter.supervision import SameClass
 from farmetric.metric.learners import EuclideanLearner, MetricLearner, MetricLearners
 from farmetric.metric.likelihood.fit import Embedding
-from farmetric.predictor.fitting.stack import StackFitter, by_part, joint_prior, least_squares
+from farmetric.predictor.fitting.stack import (
+    StackFitter,
+    fit_convex_weights,
+    joint_prior,
+    split_weights_by_part,
+)
 from farmetric.predictor.parts.base import Part, PartOutput
 from farmetric.predictor.parts.learner import IndependentLearner
 from farmetric.predictor.stack import Stack
@@ -176,7 +181,7 @@ class Tags(Target):
     def for_rows(self, y, weights):
         return replace(self, values=y, weights=weights)
 
-    def shown(self, rows):
+    def values_as_given(self, rows):
         return self.values[rows]
 
     def group_means(self, groups, chosen):
@@ -194,8 +199,8 @@ class TagStack(Stack):
 
 class TagStackFitter(StackFitter):
     def fit(self, terms, priors, truth, n_rows):
-        weights, _ = least_squares(terms, truth, joint_prior(priors))
-        return TagStack(by_part(weights, priors))
+        weights, _ = fit_convex_weights(terms, truth, joint_prior(priors))
+        return TagStack(split_weights_by_part(weights, priors))
 
 
 class TagScorer(Scorer):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 from scipy.special import softmax
 
-from farmetric.predictor.fitting.stack import fit_stack, least_squares
+from farmetric.predictor.fitting.stack import fit_convex_weights, fit_stack
 from farmetric.predictor.parts.base import PartOutput
 from farmetric.predictor.targets import Classes, Numbers
 
@@ -32,7 +32,9 @@ def test_the_weights_of_numbers_solve_the_constrained_problem(seed):
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
         tol=1e-12,
     ).x
-    weights, mean_squared_error = least_squares((truth.outputs + errors)[:, None], truth, prior)
+    weights, mean_squared_error = fit_convex_weights(
+        (truth.outputs + errors)[:, None], truth, prior
+    )
     assert_allclose(weights, reference, atol=1e-5)
     assert mean_squared_error == pytest.approx(error(weights) / 60)
 
@@ -43,7 +45,7 @@ def test_a_correction_is_outside_the_sum_and_counts_at_most_in_full(scale, expec
     truth = Numbers.of(rng.random(5000), np.ones(5000))
     errors = rng.normal(size=(5000, 1))
     terms = np.stack([truth.outputs + errors, -scale * errors], axis=2)
-    weights, _ = least_squares(terms, truth, np.array([1.0, 0.0]))
+    weights, _ = fit_convex_weights(terms, truth, np.array([1.0, 0.0]))
     assert_allclose(weights, [1, expected], atol=0.01)
 
 

@@ -23,7 +23,7 @@ from farmetric.predictor.columns.record import Selection
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Numbers, Target
 from farmetric.questions.counterfactuals.goals import Goal
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import TableMetric
 
 RECORDS = (Model, Compact, TableMetric, Adapter, Selection)
@@ -64,7 +64,7 @@ def test_the_records_with_each_capability(capability, expected):
 def test_a_refusal_says_what_would_serve(record_type, name, in_shell, in_python):
     record = blank(record_type)
     with pytest.raises(InputError, match=f"^m.farm holds {in_shell}"):
-        Saved("m.farm", name, {}, {"record": record}, None, {}).require(Model, "--novelty")
+        SavedModel("m.farm", name, {}, {"record": record}, None, {}).require(Model, "--novelty")
     with pytest.raises(TypeError, match=f"^suspects needs .* not a {name}\\. .*{in_python}"):
         require_capability(record, Model, "suspects", name)
 

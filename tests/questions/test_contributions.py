@@ -9,7 +9,7 @@ from scipy import sparse
 from farmetric import FARMRegressor, TableWarning, explain, similar
 from farmetric._core.effort import Effort
 from farmetric.questions.explain import shapley
-from farmetric.questions.explain.reasons import tell
+from farmetric.questions.explain.reasons import break_down
 from tests.efforts import current_effort, keeping_all
 
 RNG = np.random.default_rng(0)
@@ -91,7 +91,7 @@ def test_the_lesser_columns_are_summed_so_that_a_story_adds_up(quick):
     rows = np.random.default_rng(1).normal(size=(201, 9))
     model = keeping_all(quick()).fit(rows[:200], rows[:200].sum(axis=1) > 0)
     why = explain(model, rows[200:])
-    story = tell(why, 0, 3)
+    story = break_down(why, 0, 3)
     assert story.reasons[-1].name == "6 other columns"
     total = 100 * why.baseline[0] + sum(reason.size for reason in story.reasons)
     assert total == pytest.approx(100 * model.predict_proba(rows[200:])[0, 1])

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 import farmetric
 from farmetric import FARM, FARMClassifier, TableWarning, explain
 from farmetric.predictor.parts.neighbours.vote import Vote
-from farmetric.storage.migrations.format_1 import voting_alone
+from farmetric.storage.migrations.format_1 import vote_only_ensemble
 from tests.estimators.samples import quick, two_of
 
 
@@ -31,11 +31,11 @@ def with_vote(model):
     """The model as one of format 1, which predicts by a vote alone."""
     changed, record = copy(model), model._record
     vote = Vote(model.n_neighbors_, 0.5, record.target.class_weights)
-    changed._adopt(
+    changed._set_record(
         replace(
             record,
             eligible=np.arange(len(record.points)),
-            ensemble=voting_alone(vote).upgraded(record.target),
+            ensemble=vote_only_ensemble(vote).upgraded(record.target),
         )
     )
     return changed

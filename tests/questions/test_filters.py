@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import farmetric
 from farmetric import FARMRegressor, TableWarning
-from farmetric.questions.similar.filters import matching
+from farmetric.questions.similar.filters import rows_matching
 from tests.estimators.samples import quick
 
 FRAME = pd.DataFrame({
@@ -58,7 +58,7 @@ FRAME["written"] = FRAME["local"].astype(str)
     ],
 )
 def test_conditions(condition, rows):
-    assert np.flatnonzero(matching(condition, FRAME.__getitem__)).tolist() == rows
+    assert np.flatnonzero(rows_matching(condition, FRAME.__getitem__)).tolist() == rows
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_conditions(condition, rows):
 )  # fmt: skip
 def test_a_bad_condition_is_refused(condition):
     with pytest.raises(ValueError, match="cannot be"):
-        matching(condition, FRAME.__getitem__)
+        rows_matching(condition, FRAME.__getitem__)
 
 
 @pytest.fixture(scope="module")

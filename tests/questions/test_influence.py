@@ -32,7 +32,7 @@ def with_share(model, share, twins=None):
     stack = ensemble.stack.with_weights(weights)
     changed = copy(model)
     ensemble = replace(ensemble, stack=stack, duplicate_vote=twins, shifts=())
-    changed._adopt(replace(model._record, ensemble=ensemble))
+    changed._set_record(replace(model._record, ensemble=ensemble))
     return changed
 
 
@@ -50,7 +50,7 @@ def test_a_weight_is_how_far_the_estimate_follows_that_neighbours_target(row):
     target = model._record.target
     raised = replace(target, values=target.values + 0.01 * (np.arange(400) == nearest["id"]))
     changed = copy(model)
-    changed._adopt(replace(model._record, target=raised))
+    changed._set_record(replace(model._record, target=raised))
     slope = (changed.predict(X.loc[[row]]) - model.predict(X.loc[[row]]))[0] / 0.01
     assert nearest["vote"] == pytest.approx(slope, abs=1e-4)
 

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import metrics
 
 from farmetric import evaluate
-from farmetric.scoring.subgroups import estimates
+from farmetric.scoring.subgroups import scores_with_intervals
 from tests import loans
 
 NEW, TARGETS = loans.new_rows(), {k: v[loans.N_TRAIN :] for k, v in loans.table()[1].items()}
@@ -49,7 +49,7 @@ def test_the_interval_of_auc_holds_the_truth_as_often_as_it_says():
     rows = pd.DataFrame({"label": hits, "prediction": hits, "correct": True})
     for _ in range(300):
         rows["positive_probability"] = rng.normal(size=80) + 1.5 * hits
-        _, low, high = dict(estimates(rows, True))["auc"]
+        _, low, high = dict(scores_with_intervals(rows, True))["auc"]
         held.append(low < stats.norm.cdf(1.5 / 2**0.5) < high)
     assert 0.92 < np.mean(held) < 0.98
 

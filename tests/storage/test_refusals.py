@@ -123,7 +123,7 @@ def test_a_changed_byte_never_changes_a_result(models, path):
         ("ENSEMBLE stack fields weights items", [], "stack"),
         ("ENSEMBLE parts items 0 0", "trend", "parts"),
         ("TREES link", "identity", "trees"),
-        ("TREES numbers", lambda places: places + 99, "trees"),
+        ("TREES numeric_positions", lambda places: places + 99, "trees"),
         ("TREES forest fields n_features", 99, "trees"),
         ("TREES forest fields n_outputs", 0, "trees"),
         ("TREES forest fields features", lambda features: features + 99, "trees"),
@@ -172,7 +172,7 @@ def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)
     # These may have any length.
-    pattern = rb'"(?:history|usual_distances)": {"type": "array", "number": (\d+)'
+    pattern = rb'"(?:history|held_out_distances)": {"type": "array", "number": (\d+)'
     free = re.findall(pattern, contents.pop("manifest.json"))
     # A regressor's stored columns, encoders and directions repeat the same few records.
     for entry, content in list(contents.items())[:: 1 + 2 * (name in ("regressor", "metric"))]:

@@ -37,18 +37,18 @@ class Horizon:
         The position of the time column among the kept columns.
     times : ndarray of shape (n_knots,)
         The ascending knots. The first is the end of training.
-    heights : ndarray of shape (n_knots,)
+    horizons : ndarray of shape (n_knots,)
         The horizon at each knot.
     """
 
     column: int
     times: Floats
-    heights: Floats
+    horizons: Floats
 
     def of(self, times: Column, xp: Any = np) -> Column:
         """Return the horizon at each time. That of a missing time is 0."""
         times = xp.where(xp.isnan(times), float(self.times[0]), times)
-        slopes = (np.diff(self.heights) / np.diff(self.times)).tolist()
+        slopes = (np.diff(self.horizons) / np.diff(self.times)).tolist()
         segments = zip(pairwise(self.times.tolist()), slopes, strict=True)
         rises = [(xp.clip(times, start, end) - start) * slope for (start, end), slope in segments]
         return _sum_columns(rises)
@@ -60,9 +60,9 @@ class Horizon:
             0 <= self.column < n_columns
             and n_knots > 1
             and is_finite(self.times, n_knots)
-            and is_finite(self.heights, n_knots)
+            and is_finite(self.horizons, n_knots)
             and (np.diff(self.times) > 0).all()
-            and (np.diff(self.heights) >= 0).all(),
+            and (np.diff(self.horizons) >= 0).all(),
             "the forecast",
         )
 
@@ -83,11 +83,11 @@ class NumberForecast:
         The share of the growth that is added to the estimate.
     drift : float
         The variance that the level gains in one training period, in the target's unit squared.
-    unused : float
+    omitted_growth : float
         The share of the growth that the estimate leaves out, which counts as uncertainty.
-    bend : float
+    growth_error : float
         The standard error of the growth near the horizon 0, as a share of that growth.
-    present : float
+    horizon_scale : float
         Each side of the trees' range is multiplied by a power of ``1 + horizon / present``.
     powers : ndarray of shape (2,)
         Those powers, below and above the estimate.
@@ -100,9 +100,9 @@ class NumberForecast:
     origin: float | None
     weight: float
     drift: float
-    unused: float
-    bend: float
-    present: float
+    omitted_growth: float
+    growth_error: float
+    horizon_scale: float
     powers: Floats
     limits: Floats
 
@@ -111,7 +111,7 @@ class NumberForecast:
         extrapolated = levels + self._growth(levels, horizons, xp) * self.weight
         return xp.where(horizons > 0, xp.clip(extrapolated, *self.limits.tolist()), levels)
 
-    def ends(
+    def range_ends(
         self, levels: Column, reaches: list[Column], horizons: Column, coverage: float, xp: Any = np
     ) -> list[Column]:
         """Return the lower and the upper ends of the ranges of later rows.
@@ -120,16 +120,18 @@ class NumberForecast:
         """
         # The variance is that of `Trend.predict`: a random walk, and the error of the trend.
         growth = self._growth(levels, horizons, xp)
-        relative_error = (horizons + 1) * self.bend
+        relative_error = (horizons + 1) * self.growth_error
         drift_variance = horizons * (horizons + 1) * self.drift
-        trend_variance = growth * growth * (relative_error * relative_error + self.unused**2)
+        trend_variance = (
+            growth * growth * (relative_error * relative_error + self.omitted_growth**2)
+        )
         variance = drift_variance + trend_variance
 
         quantile = NormalDist().inv_cdf((1 + coverage) / 2)
         estimates = self.estimates(levels, horizons, xp)
         ends = []
         for reach, power, sign in zip(reaches, self.powers.tolist(), (-1, 1), strict=True):
-            scaled = reach * xp.exp(xp.log(horizons / self.present + 1) * power)
+            scaled = reach * xp.exp(xp.log(horizons / self.horizon_scale + 1) * power)
             widened = xp.sqrt(scaled * scaled + variance * quantile**2)
             ends.append(xp.clip(estimates + widened * sign, *self.limits.tolist()))
         return ends
@@ -137,13 +139,13 @@ class NumberForecast:
     def check(self, n_columns: int, n_predictions: int) -> None:
         """Raise a ValueError unless, as loaded, it suits rows with so many columns and answers."""
         self.horizon.check(n_columns)
-        non_negative = np.array([self.weight, self.drift, self.unused, self.bend])
-        scalars = np.r_[non_negative, self.slope, self.origin or 0, self.present]
+        non_negative = np.array([self.weight, self.drift, self.omitted_growth, self.growth_error])
+        scalars = np.r_[non_negative, self.slope, self.origin or 0, self.horizon_scale]
         require(
             n_predictions == 1
             and is_finite(scalars, 7)
             and non_negative.min() >= 0
-            and self.present > 0
+            and self.horizon_scale > 0
             and is_finite(self.powers, 2)
             and is_finite(self.limits, 2),
             "the forecast",

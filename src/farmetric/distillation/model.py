@@ -20,7 +20,7 @@ from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.numerics.trees.forest import MAX_SHAPLEY_DEPTH, Forest
 from farmetric.predictor.capabilities import Predicts, Refusal
 from farmetric.predictor.columns.drift import Profile
-from farmetric.predictor.columns.record import Columns, with_time
+from farmetric.predictor.columns.record import Columns, with_time_column
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes, Numbers
 from farmetric.predictor.targets.numbers.stack import warn_if_unsupported
@@ -126,9 +126,9 @@ class Compact(Predicts):
         The column that holds the rows' ids.
     time_column : str or None
         The column that holds the time.
-    latest : value or None
+    latest_time : value or None
         That column's latest training value.
-    worded : tuple of str
+    columns_given_as_text : tuple of str
         The booleans that training had as words, and the numbers that it had as times of day.
     left_out : tuple of str or None
         The full model's columns that it lacks because they identify subjects. It is None in format
@@ -151,8 +151,8 @@ class Compact(Predicts):
     monotone: dict[str, int]
     id_name: str | None = None
     time_column: str | None = None
-    latest: Any = None
-    worded: tuple[str, ...] = ()
+    latest_time: Any = None
+    columns_given_as_text: tuple[str, ...] = ()
     left_out: tuple[str, ...] | None = None
 
     @property
@@ -177,7 +177,7 @@ class Compact(Predicts):
     def part_shares(self) -> dict[str, float]:
         return {}
 
-    def promises(self, target: str | None) -> list[str]:
+    def monotone_sentences(self, target: str | None) -> list[str]:
         """State the ``monotone`` constraints in sentences, given the name of the ``target``."""
         answer = self.target.describe_output(target)
         sentences = []
@@ -191,14 +191,14 @@ class Compact(Predicts):
         name = self.id_name
         return row_ids(X, table, table.names.index(name) if name in table.names else None)
 
-    def completed(self, table: Table, quiet: bool = True) -> Table:
+    def with_default_time(self, table: Table, quiet: bool = True) -> Table:
         if self.time_column is None or self.time_column in table.names or not table.named:
             return table
-        return with_time(table, self.time_column, pd.Series([self.latest]), quiet)
+        return with_time_column(table, self.time_column, pd.Series([self.latest_time]), quiet)
 
     def read_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Cells]]:
         width = len(self.columns.encoding.groups) + len(self.student.features) + len(self.sizes)
-        table = self.completed(table, quiet)
+        table = self.with_default_time(table, quiet)
         row_blocks = blocks(table.n_rows, rows_per_block(width))
         return self.columns.read(
             table, row_blocks, "CompactModel", quiet, self.profile, self.time_column
@@ -236,7 +236,7 @@ class Compact(Predicts):
         if isinstance(forecast, ClassForecast):
             return np.column_stack(forecast.probabilities(list(values.T), horizons)), ends
         if coverage is not None:
-            later_ends = forecast.ends(values[:, 0], list(reaches.T), horizons, coverage)
+            later_ends = forecast.range_ends(values[:, 0], list(reaches.T), horizons, coverage)
             ends = np.where(horizons[:, None] > 0, np.column_stack(later_ends), ends)
         return forecast.estimates(values[:, 0], horizons)[:, None], ends
 

@@ -27,7 +27,7 @@ from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.search.duplicates import group_equal_rows, group_near_duplicates
 
 
-def adapt(
+def fit_adaptation(
     rows: Array,
     supervision: AdapterSupervision,
     n_components: int | None,

@@ -35,7 +35,7 @@ class Adaptation:
     scores : pair of float
         The score of the held-out search with the raw and with the adapted rows. Both are NaN if
         there was too little to hold out.
-    lengths : NormBounds or None
+    norm_bounds : NormBounds or None
         The norms that the offset suits, to which other rows are rescaled. It is None without an
         offset, and in format 2.
     block_rows : int
@@ -48,7 +48,7 @@ class Adaptation:
     offset: Array
     strength: float
     scores: tuple[float, float]
-    lengths: NormBounds | None = None
+    norm_bounds: NormBounds | None = None
 
     def __post_init__(self) -> None:
         n_components = len(self.offset)
@@ -68,15 +68,15 @@ class Adaptation:
         def transform_block(block: slice) -> Array:
             vectors = as_finite(rows[block], block.start)
             unusual_norms = np.empty(0)
-            if self.lengths is not None:
-                vectors, unusual_norms = self.lengths.rescale(vectors)
+            if self.norm_bounds is not None:
+                vectors, unusual_norms = self.norm_bounds.rescale(vectors)
             adapted[block] = unit_rows(vectors @ matrix + self.offset)
             return unusual_norms
 
         row_blocks = blocks(len(rows), self.block_rows)
         unusual_norms = np.concatenate(pool.map(transform_block, row_blocks))
-        if self.lengths is not None:
-            self.lengths.warn_of_rescaling(unusual_norms, "The table")
+        if self.norm_bounds is not None:
+            self.norm_bounds.warn_of_rescaling(unusual_norms, "The table")
         return adapted
 
 
@@ -133,7 +133,7 @@ class Adapter(AddsRows):
     def why_no_refit(self) -> str:
         return "an adapter does not store its training examples"
 
-    def numbered(self, numbers: Any) -> Self:
+    def with_row_numbers(self, numbers: Any) -> Self:
         assert self.row_store is not None
         ids = store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME))
         return replace(self, row_store=replace(self.row_store, ids=ids))

@@ -12,10 +12,10 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import Table, as_table
-from farmetric.embeddings.fit import adapt
+from farmetric.embeddings.fit import fit_adaptation
 from farmetric.embeddings.model import Adapter, find_vectors
 from farmetric.estimators.base import Transformer, input_names, output_names
-from farmetric.estimators.checks import as_numbers, check_pairs, check_triplets, draw_seed
+from farmetric.estimators.checks import check_pairs, check_triplets, draw_seed
 from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.parameters import checked_parameters
 from farmetric.estimators.task import holds_numbers
@@ -28,6 +28,7 @@ from farmetric.metric.adapter.supervision import (
 )
 from farmetric.numerics.threads import threads
 from farmetric.predictor.targets.classes.labels import distinct_labels
+from farmetric.predictor.targets.numbers.reading import as_numbers
 from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.plan import plan_addition, plan_removal
 
@@ -256,8 +257,8 @@ class FARMAdapter(Transformer):
         with threads(self.n_jobs) as pool:
             supervision = read_supervision(len(rows))
             seed = draw_seed(self.random_state)
-            adaptation = adapt(rows, supervision, n_components, seed, pool, self.effort)
-        self._adopt(Adapter(adaptation, names))
+            adaptation = fit_adaptation(rows, supervision, n_components, seed, pool, self.effort)
+        self._set_record(Adapter(adaptation, names))
         raw, adapted = adaptation.scores
         if np.isnan(raw):
             warn("The examples are too few to test a search on, so the rows are left as they are.")
@@ -268,7 +269,7 @@ class FARMAdapter(Transformer):
             )
         return self
 
-    def _adopt(self, record: Adapter) -> None:
+    def _set_record(self, record: Adapter) -> None:
         """Hold a record that was fitted, loaded or edited, and set the attributes from it."""
         adaptation = record.adaptation
         self._record = record

@@ -130,7 +130,7 @@ def _class_factors(class_weight: Any, labels: Array, totals: Array) -> Array:
     return np.array([factor if isinstance(factor, Real) else np.nan for factor in factors], float)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array:
+def normalised_weights(sample_weight: Any, n_rows: int) -> Array:
     """Return a weight for each row, scaled so that the largest is 1."""
     weights = read_weights(sample_weight, n_rows)
     return np.asarray(weights / weights.max())
@@ -159,7 +159,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def check_groups(groups: Any, n_rows: int) -> Array | None:
+def encode_groups(groups: Any, n_rows: int) -> Array | None:
     """Return each row's group as a code, in the order of the groups' own values."""
     if groups is None:
         return None

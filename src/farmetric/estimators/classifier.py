@@ -232,8 +232,8 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         target = class_target(y, weights, type(self).__name__, self.class_weight)
         return target.with_positive(self.positive)
 
-    def _adopt(self, record: Model) -> None:
-        super()._adopt(record)
+    def _set_record(self, record: Model) -> None:
+        super()._set_record(record)
         assert isinstance(record.target, Classes)
         self.classes_ = record.target.labels
         self.positive_ = record.target.positive_label()

@@ -15,13 +15,13 @@ from farmetric.data.lazy import in_memory, is_dask
 from farmetric.distillation.model import Compact
 from farmetric.estimators.checks import numbers_to_score
 from farmetric.estimators.predictor import PredictionMixin
-from farmetric.estimators.tabular import WithColumns
+from farmetric.estimators.tabular import ColumnsMixin
 from farmetric.predictor.targets import Classes
 from farmetric.predictor.targets.classes.labels import refuse_collections
 from farmetric.questions import predictions
 
 
-class CompactModel(PredictionMixin, WithColumns, HasEffort, BaseEstimator):  # type: ignore[misc]
+class CompactModel(PredictionMixin, ColumnsMixin, HasEffort, BaseEstimator):  # type: ignore[misc]
     """Predict as a classifier or regressor does, by boosted trees that hold none of its rows.
 
     `compact` makes one. It saves, exports, and goes through `evaluate`, `explain` and
@@ -156,8 +156,8 @@ class CompactModel(PredictionMixin, WithColumns, HasEffort, BaseEstimator):  # t
             check_is_fitted(self, msg="Make a %(name)s with farmetric.compact(model).")
         return self._record
 
-    def _adopt(self, record: Compact) -> None:
-        super()._adopt(record)
+    def _set_record(self, record: Compact) -> None:
+        super()._set_record(record)
         self.fidelity_ = asdict(record.fidelity)
         self.monotone_ = dict(record.monotone)
         if isinstance(record.target, Classes):

@@ -19,8 +19,8 @@ def apply_edit(estimator: Any, edit: Edit, relearn: bool) -> None:
         return
     if not relearn or why_no_refit(record, edit):
         with threads(estimator.n_jobs) as pool:
-            estimator._adopt(store_only(record, edit, pool, was_refit_wanted=relearn))
+            estimator._set_record(store_only(record, edit, pool, was_refit_wanted=relearn))
         return
     facts = refitted_facts(get_facts(estimator), len(edit.rows), bool(edit.n_added))
-    estimator._adopt(estimator._refit(Refit(record, edit)))
+    estimator._set_record(estimator._refit(Refit(record, edit)))
     set_facts(estimator, facts)

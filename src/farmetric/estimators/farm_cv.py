@@ -23,7 +23,12 @@ from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
 from farmetric.numerics.threads import threads
 from farmetric.predictor.fitting.rows.duplicates import distinct_rows
-from farmetric.predictor.fitting.rows.folds import MOST_ROWS, automatic_folds, given_folds, sample
+from farmetric.predictor.fitting.rows.folds import (
+    MAX_TUNING_ROWS,
+    automatic_splits,
+    given_splits,
+    stratified_sample,
+)
 from farmetric.table_metric.penalty_search import (
     WORSE_THAN_FOLDS_WARNING,
     FoldScorer,
@@ -141,12 +146,12 @@ class FARMCV(LinearMetric):
 
         if self.cv is None and groups is None:
             rng = np.random.default_rng(seed)
-            tuning = all_rows.take(sample(codes, MOST_ROWS, rng))
+            tuning = all_rows.take(stratified_sample(codes, MAX_TUNING_ROWS, rng))
             tuning = tuning.take(distinct_rows(tuning.rows, tuning.codes, np.arange(n_features)))
-            folds = automatic_folds(tuning.codes, rng)
+            folds = automatic_splits(tuning.codes, rng)
         else:
             tuning = all_rows
-            folds = given_folds(self.cv, codes, groups)
+            folds = given_splits(self.cv, codes, groups)
         with (
             threads(self.n_jobs) as pool,
             progress(self.verbose, "FARMCV", len(folds) + 1) as advance,

@@ -14,7 +14,7 @@ from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import store_carried, store_ids
 from farmetric.data.tables import Table, as_table, fit_encoding, infer_schema
 from farmetric.estimators.base import Diagnostic, input_names, output_names
-from farmetric.estimators.checks import check_groups, check_pairs, check_triplets, draw_seed
+from farmetric.estimators.checks import check_pairs, check_triplets, draw_seed, encode_groups
 from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.parameters import check_plugins
 from farmetric.estimators.refit import Refit
@@ -143,7 +143,7 @@ class FARMMetric(TableEstimator):
         arguments = FitArguments(training_set.seed)
         if groups is not None:
             arguments = with_groups(arguments, groups, table, ids)
-        self._adopt(replace(record, carried=carried, arguments=arguments))
+        self._set_record(replace(record, carried=carried, arguments=arguments))
         return self
 
     def fit_triplets(self, X: Any, triplets: Any, groups: Any = None, *, carry: Any = None) -> Self:
@@ -307,7 +307,7 @@ class FARMMetric(TableEstimator):
             seed = draw_seed(self.random_state)
             comparisons = read_comparisons(table.n_rows, seed)
             carried = store_carried(table, carry)
-            row_groups = check_groups(groups, table.n_rows)
+            row_groups = encode_groups(groups, table.n_rows)
             if row_groups is None:
                 row_groups = np.arange(table.n_rows)
             one_class = np.zeros(table.n_rows, np.intp)
@@ -319,11 +319,11 @@ class FARMMetric(TableEstimator):
             record = fit_to_comparisons(
                 parsed, schema, encoding, comparisons, row_groups, seed, ids, settings, options
             )
-        self._adopt(replace(record, carried=carried))
+        self._set_record(replace(record, carried=carried))
         return self
 
-    def _adopt(self, record: TableMetric) -> None:
-        super()._adopt(record)
+    def _set_record(self, record: TableMetric) -> None:
+        super()._set_record(record)
         del self.path_
         self.weights_ = record.weights
         self.row_ids_ = record.row_ids

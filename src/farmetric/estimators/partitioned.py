@@ -11,13 +11,13 @@ from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory, is_dask
 from farmetric.estimators.checks import draw_seed
 from farmetric.estimators.parameters import as_python_scalar
-from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.options import FitOptions
 from farmetric.predictor.fitting.rows.long_table import LongSample, draw_long_sample
 
 
 @contextmanager
 def rows_to_fit(
-    model: Any, X: Any, fit_arguments: dict[str, Any], options: Options
+    model: Any, X: Any, fit_arguments: dict[str, Any], options: FitOptions
 ) -> Iterator[tuple[Any, dict[str, Any], LongSample | None]]:
     """Yield X and the other ``fit_arguments`` in memory, and a `LongSample` or None.
 

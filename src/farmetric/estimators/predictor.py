@@ -15,7 +15,7 @@ from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import store_carried, store_ids
 from farmetric.data.tables import Table, as_table
 from farmetric.estimators.base import Diagnostic, input_names, output_names
-from farmetric.estimators.checks import as_numbers, check_weights, draw_seed, read_weights
+from farmetric.estimators.checks import draw_seed, normalised_weights, read_weights
 from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.parameters import as_python_scalar, check_parameters
 from farmetric.estimators.partitioned import rows_to_fit
@@ -29,11 +29,12 @@ from farmetric.estimators.tabular import TableEstimator
 from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import SERIAL, threads
 from farmetric.predictor.fitting.fit import fit_model
-from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.options import FitOptions
 from farmetric.predictor.fitting.rows.long_table import LongSample, long_sample_in_memory
 from farmetric.predictor.fitting.rows.training_set import prepare_training_set
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Target
+from farmetric.predictor.targets.numbers.reading import as_numbers
 from farmetric.questions import predictions
 from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.plan import plan_addition, plan_removal
@@ -288,7 +289,7 @@ class Predictor(PredictionMixin, TableEstimator):
             self._fit_options() as options,
             rows_to_fit(self, X, fit_arguments, options) as (X, fit_arguments, long_sample),
         ):
-            self._adopt(self._learn(X, fit_arguments, long_sample, options))
+            self._set_record(self._learn(X, fit_arguments, long_sample, options))
         return self
 
     def _refit(self, refit: Refit) -> Model:
@@ -309,7 +310,7 @@ class Predictor(PredictionMixin, TableEstimator):
         X: Any,
         fit_arguments: dict[str, Any],
         long_sample: LongSample | None,
-        options: Options,
+        options: FitOptions,
         refit: Refit | None = None,
     ) -> Model:
         """Fit the rows in memory, and return the record.
@@ -319,11 +320,11 @@ class Predictor(PredictionMixin, TableEstimator):
         """
         table = as_table(X)
         time = fit_arguments["time"]
-        weights = check_weights(fit_arguments["sample_weight"], table.n_rows)
+        weights = normalised_weights(fit_arguments["sample_weight"], table.n_rows)
         target = self._target(fit_arguments["y"], weights)
         if refit is None:
             counters = () if long_sample is None else long_sample.counters
-            schema = self._schema(table, target, time, counters)
+            schema = self._infer_schema(table, target, time, counters)
             seed = draw_seed(self.random_state) if long_sample is None else long_sample.seed
             carried = store_carried(table, fit_arguments["carry"])
         else:
@@ -334,7 +335,7 @@ class Predictor(PredictionMixin, TableEstimator):
         if refit is not None:
             row_info = replace(row_info, ids=refit.ids, has_counts=refit.rows.arguments.has_counts)
         if long_sample is not None:
-            long_sample = replace(long_sample, time=time if isinstance(time, str) else None)
+            long_sample = replace(long_sample, time_column=time if isinstance(time, str) else None)
         elif table.n_rows > options.effort.training_rows:
             long_sample = long_sample_in_memory(X, table, target, row_info, seed, options.pool)
         training_set = prepare_training_set(
@@ -362,7 +363,11 @@ class Predictor(PredictionMixin, TableEstimator):
             arguments = replace(refit.rows.arguments, seed=seed)
         n_rows = table.n_rows if long_sample is None else long_sample.n_rows
         if model.n_rows < n_rows:
-            stored = np.arange(table.n_rows) if training_set.stored is None else training_set.stored
+            stored = (
+                np.arange(table.n_rows)
+                if training_set.stored_positions is None
+                else training_set.stored_positions
+            )
             arguments = arguments_for_sample(arguments, stored, ids, n_rows)
             ids = ids[stored]
             if carried is not None:
@@ -370,7 +375,7 @@ class Predictor(PredictionMixin, TableEstimator):
         log = replace(model.log, arguments=replace(arguments, has_counts=training_set.has_counts))
         return replace(model, ids=store_ids(ids), carried=carried, log=log)
 
-    def _adopt(self, record: Model) -> None:
-        super()._adopt(record)
+    def _set_record(self, record: Model) -> None:
+        super()._set_record(record)
         self.encoding_ = record.log.encoding
         self.n_neighbors_ = record.n_neighbors

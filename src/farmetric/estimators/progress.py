@@ -10,12 +10,14 @@ Advance = Callable[..., None]
 
 # If this is set, no bar is shown. It is called with each status, and the share of the fit that was
 # completed since its last call.
-watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher", default=None)
+progress_listener: ContextVar[Callable[[str, float], None] | None] = ContextVar(
+    "watcher", default=None
+)
 
 
 def progress(verbose: bool | str, title: str, total: int | None) -> AbstractContextManager[Advance]:
     """Return a context that gives an `Advance`, for work of ``total`` steps if that is known."""
-    listener = watcher.get()
+    listener = progress_listener.get()
     if listener is not None and total:
         return _report_to(listener, total)
     if not verbose:

@@ -172,7 +172,7 @@ class Refit:
         """Infer the schema as the estimator would with these kinds, and drop its warnings."""
         estimator = copy(estimator)
         estimator.column_kinds = column_kinds
-        schema: Schema = with_notes(estimator._schema)(self.table, target, time).data
+        schema: Schema = with_notes(estimator._infer_schema)(self.table, target, time).data
         return schema
 
     def restore_dropped_columns(self, columns: Columns) -> Columns:
@@ -195,7 +195,7 @@ class Refit:
             notes=tuple(notes),
             notations=(*columns.schema.notations, *notations),
         )
-        has_substitute = is_blank & np.isin(old.stand_ins, columns.encoding.sources)
+        has_substitute = is_blank & np.isin(old.proxies, columns.encoding.sources)
         # A blank column can look constant too, so only the columns that had cells count.
         constants = {
             name: value
@@ -205,7 +205,7 @@ class Refit:
         return replace(
             columns,
             schema=schema,
-            stand_ins=np.where(has_substitute, old.stand_ins, columns.stand_ins),
+            proxies=np.where(has_substitute, old.proxies, columns.proxies),
             constants=(old.constants or {}) | constants,
         )
 
@@ -215,7 +215,9 @@ class Refit:
         if not isinstance(old, Classes) or not isinstance(target, Classes):
             return target
         is_binary = len(target.labels) == 2
-        old_position = old.settled().named_positive if is_binary else old.named_positive
+        old_position = (
+            old.with_pinned_positive().named_positive if is_binary else old.named_positive
+        )
         if old_position is None:
             return target
         positive = old.labels.tolist()[old_position]

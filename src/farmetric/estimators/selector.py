@@ -13,7 +13,7 @@ from farmetric.estimators.base import Diagnostic, input_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.estimators.task import holds_numbers
 from farmetric.predictor.columns.record import Selection
-from farmetric.predictor.fitting.selection.stability import select
+from farmetric.predictor.fitting.selection.stability import select_stable_columns
 
 
 class FARMSelector(TableEstimator):
@@ -117,7 +117,7 @@ class FARMSelector(TableEstimator):
             table = as_table(X)
             target = self._target_for_task(y, table, self.task)
             training_set, _ = self._training_set(X, table, target, options, groups=groups)
-            self._adopt(select(training_set, int(self.n_resamples), options))
+            self._set_record(select_stable_columns(training_set, int(self.n_resamples), options))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -180,6 +180,6 @@ class FARMSelector(TableEstimator):
     def _is_numeric_target(self, y: Any) -> bool:
         return holds_numbers(y) if self.task == "auto" else self.task == "regression"
 
-    def _adopt(self, record: Selection) -> None:
-        super()._adopt(record)
+    def _set_record(self, record: Selection) -> None:
+        super()._set_record(record)
         self.frequencies_ = record.frequencies

@@ -18,14 +18,14 @@ from farmetric.data.tables import Schema, Table, infer_schema
 from farmetric.data.tables.inference import given_kinds
 from farmetric.data.tables.sentences import SentenceModel
 from farmetric.estimators.base import Plottable
-from farmetric.estimators.checks import check_groups, class_target, draw_seed, numeric_target
+from farmetric.estimators.checks import class_target, draw_seed, encode_groups, numeric_target
 from farmetric.estimators.parameters import checked_parameters
 from farmetric.estimators.progress import progress
 from farmetric.estimators.task import holds_numbers
 from farmetric.metric.learners import MetricLearners
 from farmetric.numerics.threads import threads
 from farmetric.predictor.columns.record import Columns, Selection
-from farmetric.predictor.fitting.options import STAGES, Options
+from farmetric.predictor.fitting.options import N_FIT_STAGES, FitOptions
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.fitting.rows.time_order import check_times
 from farmetric.predictor.fitting.rows.training_set import TrainingSet, prepare_training_set
@@ -35,7 +35,7 @@ from farmetric.predictor.targets import Target
 from farmetric.table_metric.model import TableMetric
 
 
-class WithColumns:
+class ColumnsMixin:
     """This mixin holds a fitted record, and describes its columns by the user's names."""
 
     _record: Any
@@ -67,7 +67,7 @@ class WithColumns:
             "importance": columns.importances,
             "note": columns.schema.notes,
             "uncertainty": np.nan if columns.errors is None else columns.errors,
-            "stand_in": names_or_none[columns.stand_ins],
+            "stand_in": names_or_none[columns.proxies],
             "direction": [sentences.get(i) for i in range(self.n_features_in_)],
         }
         return pd.DataFrame(description, pd.Index(columns.schema.names, name="column"))
@@ -80,7 +80,7 @@ class WithColumns:
         columns: Columns = self._record.columns
         return columns
 
-    def _adopt(self, record: Any) -> None:
+    def _set_record(self, record: Any) -> None:
         """Hold a record that was fitted, loaded or edited, and set the attributes from it."""
         columns = record.columns
         self._record = record
@@ -92,7 +92,7 @@ class WithColumns:
             self.feature_names_in_ = np.array(columns.schema.names, dtype=object)
 
 
-class TableEstimator(WithColumns, Plottable):
+class TableEstimator(ColumnsMixin, Plottable):
     """Such an estimator takes a raw table, and infers the kind of each column."""
 
     _reads_raw_tables = True
@@ -114,15 +114,17 @@ class TableEstimator(WithColumns, Plottable):
         return tags
 
     @contextmanager
-    def _fit_options(self) -> Iterator[Options]:
+    def _fit_options(self) -> Iterator[FitOptions]:
         """Yield the checked options, whose threads and progress bar last as long as the context."""
         parameters = checked_parameters(self)
-        names = [field.name for field in fields(Options) if field.name in parameters]
+        names = [field.name for field in fields(FitOptions) if field.name in parameters]
         settings = {name: parameters[name] for name in names}
         learners = self._metric_learners()
-        bar = progress(self.verbose, type(self).__name__, STAGES)
+        bar = progress(self.verbose, type(self).__name__, N_FIT_STAGES)
         with threads(self.n_jobs) as pool, bar as advance:
-            yield Options(advance, pool, self.effort, learners, self._extra_learners(), **settings)
+            yield FitOptions(
+                advance, pool, self.effort, learners, self._extra_learners(), **settings
+            )
 
     def _metric_learners(self) -> MetricLearners:
         """Return the learners of the distance. A subclass may give its own."""
@@ -137,11 +139,11 @@ class TableEstimator(WithColumns, Plottable):
         X: Any,
         table: Table,
         target: Target,
-        options: Options,
+        options: FitOptions,
         groups: Any = None,
     ) -> tuple[TrainingSet, pd.Index]:
         """Return the training set of a table, and the ids of its rows."""
-        schema = self._schema(table, target)
+        schema = self._infer_schema(table, target)
         parsed, row_info = self._parse(X, table, schema, groups)
         text_encoder = self._text_encoder()
         training_set = prepare_training_set(
@@ -164,7 +166,7 @@ class TableEstimator(WithColumns, Plottable):
         ids = self._read_ids(X, table, schema)
         if isinstance(time, str):
             time = parsed.column(table.names.index(time))
-        group_codes = check_groups(groups, table.n_rows)
+        group_codes = encode_groups(groups, table.n_rows)
         return parsed, GivenRowInfo(group_codes, check_times(time, table.n_rows), ids)
 
     def _target_for_task(self, y: Any, table: Table, task: str) -> Target:
@@ -186,7 +188,7 @@ class TableEstimator(WithColumns, Plottable):
         first_id_column = next(iter(id_columns(schema)), None)
         return row_ids(X, table, first_id_column)
 
-    def _schema(
+    def _infer_schema(
         self,
         table: Table,
         target: Target,

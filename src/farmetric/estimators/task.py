@@ -8,7 +8,7 @@ import pandas as pd
 from farmetric.predictor.targets.classes.labels import refuse_collections
 
 # With no more distinct whole numbers than this, a target is a grade or a code.
-MOST_GRADES = 12
+MAX_GRADES = 12
 # These are the results of `infer_dtype` for numbers.
 _NUMERIC_DTYPES = ("integer", "floating", "mixed-integer-float", "decimal")
 
@@ -26,7 +26,7 @@ def holds_numbers(y: Any) -> bool:
         return False
     if (values % 1).any():
         return True
-    return len(values) > MOST_GRADES and not _repeat_as_classes(values, counts)
+    return len(values) > MAX_GRADES and not _repeat_as_classes(values, counts)
 
 
 def _repeat_as_classes(

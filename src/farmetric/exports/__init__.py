@@ -27,7 +27,7 @@ from farmetric.distillation.fitting.disclosure import columns_to_leave_out
 from farmetric.distillation.fitting.fit import distil
 from farmetric.distillation.model import Compact
 from farmetric.estimators.compact import CompactModel
-from farmetric.estimators.questions.records import fitted_model, fitted_record
+from farmetric.estimators.questions.records import fitted_model, predicting_record
 from farmetric.exports.inputs import ExportInput, describe_inputs, refuse_text_and_vectors
 from farmetric.exports.sql import as_sql, table_identifier
 from farmetric.numerics.threads import threads
@@ -78,7 +78,7 @@ def compact(
     left_out = columns_to_leave_out(record, _column_names(include))
     compact_model = CompactModel(n_jobs=model.n_jobs)
     with threads(model.n_jobs) as pool:
-        compact_model._adopt(distil(record, monotone or {}, left_out, pool, model.effort))
+        compact_model._set_record(distil(record, monotone or {}, left_out, pool, model.effort))
 
     facts = get_facts(model)
     if facts:
@@ -131,7 +131,7 @@ def export(
     ValueError
         If ONNX or SQL is asked of a model that reads free text or vectors.
     """
-    record = fitted_record(model, "export")
+    record = predicting_record(model, "export")
     suffix = Path(path).suffix.lower()
     # Distillation is slow, so everything that can be refused is checked before it.
     if suffix not in _FORMAT_NAMES:
@@ -164,7 +164,7 @@ def export_inputs(model: CompactModel) -> list[ExportInput]:
     """List the columns that the model's SQL and ONNX read."""
     record = model._record
     conventions = get_facts(model).get("conventions", {})
-    return describe_inputs(record.columns.encoding, record.worded, conventions)
+    return describe_inputs(record.columns.encoding, record.columns_given_as_text, conventions)
 
 
 def _write(

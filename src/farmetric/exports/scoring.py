@@ -1,7 +1,7 @@
 """State a compact model's arithmetic once, from parsed cells to the columns of `predict`.
 
-`score` runs on symbolic values, so it records a SQL query or an ONNX graph and computes nothing.
-An `Engine` supplies the steps in which the two differ.
+`record_scores` runs on symbolic values, so it records a SQL query or an ONNX graph and computes
+nothing. An `Engine` supplies the steps in which the two differ.
 """
 
 from abc import ABC, abstractmethod
@@ -100,7 +100,7 @@ def score_names(model: Compact) -> list[str]:
     return _head_for(model).names()
 
 
-def score(model: Compact, inputs: list[ExportInput], engine: Engine) -> Scores:
+def record_scores(model: Compact, inputs: list[ExportInput], engine: Engine) -> Scores:
     """Add the whole model to the engine's program. ``inputs`` describes the kept columns."""
     head = _head_for(model)
     features = model.student.features
@@ -258,7 +258,7 @@ class _NumberHead(_Head):
         forecast = self.student.forecast
         if not isinstance(forecast, NumberForecast) or horizons is None:
             return [estimate, *ends]
-        later_ends = forecast.ends(estimate, [below, above], horizons, COVERAGE, values)
+        later_ends = forecast.range_ends(estimate, [below, above], horizons, COVERAGE, values)
         ends = [
             where(horizons > 0, later_end, end)
             for later_end, end in zip(later_ends, ends, strict=True)

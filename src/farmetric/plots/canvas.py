@@ -33,7 +33,7 @@ def given_or_new_axes(ax: Any, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
     return ax
 
 
-def open_frame(ax: Axes) -> None:
+def hide_top_and_right_spines(ax: Axes) -> None:
     """Hide the top and right spines."""
     ax.spines[["top", "right"]].set_visible(False)
 
@@ -69,5 +69,5 @@ def draw_bars(
     high = max(0, *lengths)
     room_for_text = 0.18 * (high - low) or 1
     ax.set_xlim(low - room_for_text if low else 0, high + room_for_text)
-    open_frame(ax)
+    hide_top_and_right_spines(ax)
     return ax

@@ -10,7 +10,7 @@ from farmetric.estimators.base import Diagnostic
 from farmetric.estimators.questions.records import column_names, fitted_columns, ranked_columns
 from farmetric.plots.canvas import BLUE, check_max_columns, draw_bars
 from farmetric.plots.fitted import check_model
-from farmetric.plots.labels import LITERAL, labels, short_label
+from farmetric.plots.labels import LITERAL, short_label, short_labels
 
 
 def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = None) -> Axes:
@@ -37,7 +37,7 @@ def plot_importances(model: Any, *, max_columns: int = 20, ax: Axes | None = Non
     names = column_names(model)
     shares = importances[shown].tolist()
     texts = [f"{share:.1%}" if share >= 0.001 else f"{share:.3%}" for share in shares]
-    ax = draw_bars(ax, labels(names[i] for i in shown), shares, texts, [BLUE])
+    ax = draw_bars(ax, short_labels(names[i] for i in shown), shares, texts, [BLUE])
     ax.xaxis.set_major_formatter(_format_percent_tick)
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     caption = "Importance"
@@ -82,7 +82,7 @@ def plot_direction(model: Any, column: str | None = None, *, ax: Axes | None = N
         )
     direction = directions[column]
     means = direction.means.tolist()
-    ax = draw_bars(ax, labels(direction.groups), means, direction.texts(), [BLUE])
+    ax = draw_bars(ax, short_labels(direction.groups), means, direction.format_means(), [BLUE])
     if direction.label is None:
         quantity = "Mean target"
     else:

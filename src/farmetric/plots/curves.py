@@ -8,7 +8,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 
 from farmetric._core.errors import InputError
 from farmetric.estimators.base import Diagnostic
-from farmetric.plots.canvas import BLUE, GREY, ORANGE, given_or_new_axes, open_frame
+from farmetric.plots.canvas import BLUE, GREY, ORANGE, given_or_new_axes, hide_top_and_right_spines
 from farmetric.plots.fitted import check_model
 
 
@@ -54,7 +54,7 @@ def plot_path(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.margins(y=0.12)
     ax.set(xlabel="Columns kept", ylabel="Validation score")
     ax.legend(frameon=False)
-    open_frame(ax)
+    hide_top_and_right_spines(ax)
     return ax
 
 
@@ -88,5 +88,5 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel="Update", ylabel="Objective")
     ax.legend(frameon=False)
-    open_frame(ax)
+    hide_top_and_right_spines(ax)
     return ax

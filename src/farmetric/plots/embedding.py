@@ -17,14 +17,14 @@ from farmetric._core.wording import format_count
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell
-from farmetric.estimators.checks import as_numbers
 from farmetric.plots.canvas import GREY, new_axes
 from farmetric.plots.fitted import check_model
-from farmetric.plots.labels import LITERAL, labels
+from farmetric.plots.labels import LITERAL, short_labels
 from farmetric.plots.spaces import Projection, project_after_learning, project_before_learning
-from farmetric.predictor.columns.directions import ranges
-from farmetric.predictor.fitting.rows.folds import sample
+from farmetric.predictor.columns.directions import quantile_ranges
+from farmetric.predictor.fitting.rows.folds import stratified_sample
 from farmetric.predictor.targets.classes.labels import distinct_labels
+from farmetric.predictor.targets.numbers.reading import as_numbers
 from farmetric.table_metric.model import TableMetric
 
 
@@ -78,7 +78,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     codes, classes = distinct_labels(y, table.n_rows, sort=True)
     is_numeric = model._is_numeric_target(y)
     if is_numeric:
-        codes, classes = ranges(as_numbers(y, table.n_rows, "plot_embedding"), format_cell)
+        codes, classes = quantile_ranges(as_numbers(y, table.n_rows, "plot_embedding"), format_cell)
     if table.n_rows < 2:
         raise InputError("X has one row, and it takes at least two to draw their spread.")
     rows = _rows_to_draw(codes)
@@ -96,10 +96,10 @@ def draw_held_out(record: TableMetric, ax: Axes) -> Axes:
     """Draw a metric's stored rows, each placed by the fold that held it out."""
     assert record.held_out is not None
     assert record.target is not None
-    y = record.target.shown(record.held_out.rows)
+    y = record.target.values_as_given(record.held_out.rows)
     is_numeric = not record.target.has_classes
     if is_numeric:
-        codes, classes = ranges(y, format_cell)
+        codes, classes = quantile_ranges(y, format_cell)
     else:
         codes, classes = distinct_labels(y, len(y), sort=True)
     rows = _rows_to_draw(codes)
@@ -121,7 +121,7 @@ def _check_axes(ax: Any) -> list[Axes]:
 
 def _rows_to_draw(codes: Array, *, max_points: int = 1500, min_class_points: int = 10) -> Array:
     """Return a stratified sample of the rows, since more points would only hide each other."""
-    return sample(codes, max_points, np.random.default_rng(0), quota=min_class_points)
+    return stratified_sample(codes, max_points, np.random.default_rng(0), quota=min_class_points)
 
 
 def _make_legend(codes: Array, classes: Any, is_numeric: bool) -> _Legend:
@@ -129,14 +129,14 @@ def _make_legend(codes: Array, classes: Any, is_numeric: bool) -> _Legend:
     if is_numeric:
         shades = np.linspace(0, 0.9, len(classes))
         styles = [_Style("o", to_hex(colormaps["viridis"](shade))) for shade in shades]
-        return _Legend(labels(classes, 22), styles, codes)
+        return _Legend(short_labels(classes, 22), styles, codes)
     if len(classes) <= len(_CLASS_STYLES):
-        return _Legend(labels(classes, 22), _CLASS_STYLES[: len(classes)], codes)
+        return _Legend(short_labels(classes, 22), _CLASS_STYLES[: len(classes)], codes)
     n_named = len(_CLASS_STYLES) - 1
     largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:n_named])
     entry_of_class = np.full(len(classes), n_named)
     entry_of_class[largest] = np.arange(n_named)
-    names = [*labels(classes[largest], 22), f"{len(classes) - n_named:,} other classes"]
+    names = [*short_labels(classes[largest], 22), f"{len(classes) - n_named:,} other classes"]
     styles = [*_CLASS_STYLES[:n_named], _OTHER_CLASSES_STYLE]
     return _Legend(names, styles, entry_of_class[codes])
 

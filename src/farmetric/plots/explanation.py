@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_probability
 from farmetric.plots.canvas import BLUE, ORANGE, check_max_columns, draw_bars
-from farmetric.plots.labels import LITERAL, labels, short_label
+from farmetric.plots.labels import LITERAL, short_label, short_labels
 from farmetric.questions.explain.explanation import Explanation
-from farmetric.questions.explain.reasons import tell
+from farmetric.questions.explain.reasons import break_down
 
 
 def plot_explanation(
@@ -44,11 +44,13 @@ def plot_explanation(
     if not isinstance(row, Integral) or isinstance(row, bool) or not -count <= row < count:
         raise InputError(f"row must be a position from 0 to {count - 1}, not {row!r}.")
     summary = explanation.summary.iloc[row]
-    breakdown = tell(explanation, row, max_columns)
+    breakdown = break_down(explanation, row, max_columns)
     reasons = breakdown.reasons
     names = [
         name if reason.value is None else f"{name} = {short_label(reason.value, 16)}"
-        for name, reason in zip(labels(reason.name for reason in reasons), reasons, strict=True)
+        for name, reason in zip(
+            short_labels(reason.name for reason in reasons), reasons, strict=True
+        )
     ]
     sizes = [reason.size for reason in reasons]
     texts = [reason.figure for reason in reasons]

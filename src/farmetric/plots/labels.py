@@ -12,7 +12,7 @@ from farmetric._core.wording import one_line
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def labels(values: Iterable[Any], width: int = 28) -> list[str]:
+def short_labels(values: Iterable[Any], width: int = 28) -> list[str]:
     """Shorten each name to about ``width`` letters, and keep the part that distinguishes it.
 
     Labels that are still equal after that are numbered.

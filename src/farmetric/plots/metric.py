@@ -14,7 +14,7 @@ from farmetric.estimators.questions.records import column_names, ranked_columns
 from farmetric.estimators.questions.relations import relations_among
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, check_max_columns, given_or_new_axes
 from farmetric.plots.fitted import check_model
-from farmetric.plots.labels import LITERAL, labels
+from farmetric.plots.labels import LITERAL, short_labels
 
 _SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", BLUE], 255)
 _UNSIGNED = LinearSegmentedColormap.from_list("unsigned", ["white", "0.2"])
@@ -88,7 +88,7 @@ def _label_ticks(ax: Axes, columns: Array, *, max_ticks: int = 30, max_letters: 
     room, so the bottom axis then has numbers, which the left axis explains.
     """
     positions = np.arange(0, len(columns), math.ceil(len(columns) / max_ticks))
-    names = labels(columns[positions], 24)
+    names = short_labels(columns[positions], 24)
     if max(map(len, names)) > max_letters:
         bottom = [str(position + 1) for position in positions]
         left = [f"{name} [{number}]" for name, number in zip(names, bottom, strict=True)]

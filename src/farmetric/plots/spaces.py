@@ -14,7 +14,7 @@ from farmetric.data.tables import Schema, Table, fit_encoding
 from farmetric.data.tables.matrix import read_matrix
 from farmetric.estimators.questions.records import fitted_columns
 from farmetric.predictor.columns.record import Columns
-from farmetric.questions.training_rows import MANY_SEEN, training_share
+from farmetric.questions.training_rows import NOTABLE_TRAINING_SHARE, training_share
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ def project_after_learning(model: Any, table: Table) -> Projection:
     share = training_share(model._record, rows) if model._stores_rows else None
     if share is None:
         caveat = "If these are training rows, the map flatters"
-    elif share > MANY_SEEN:
+    elif share > NOTABLE_TRAINING_SHARE:
         caveat = "These are training rows, so the map flatters"
     else:
         caveat = ""

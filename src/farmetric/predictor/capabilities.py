@@ -27,8 +27,8 @@ A front end should never ask which record it has. It does one of three things in
 
 2. If it only needs a value that differs between records, it reads a member of the capability:
    `id_column`, `n_learned`, `part_shares`, `fit_arguments`, `ranked_names`, `has_numeric_labels`,
-   `positive_label`, `completed`, `embed` and so on. `Saved` has the names and kinds of the input
-   columns, since `FARM` has those too. If the member that you need is missing, add it here.
+   `positive_label`, `completed`, `embed` and so on. `SavedModel` has the names and kinds of the
+   input columns, since `FARM` has those too. If the member that you need is missing, add it here.
 3. If a feature is optional, such as a page that only some models have, it tests the capability:
    ``isinstance(record, StoresRows)``. That costs a fraction of a microsecond.
 """
@@ -178,7 +178,7 @@ class ReadsRows(ABC):
     def query_ids(self, X: Any, table: Table) -> pd.Index:
         """Return the ids of the new rows in X, which ``table`` holds too."""
 
-    def completed(self, table: Table, quiet: bool = True) -> Table:
+    def with_default_time(self, table: Table, quiet: bool = True) -> Table:
         """Fill in a missing time column with the latest training time, if the model reads one."""
         return table
 
@@ -290,7 +290,7 @@ class StoresRows(Embeds):
         """Tell whether the stored rows' labels are quantities, which have a mean."""
 
     @abstractmethod
-    def numbered(self, numbers: Any) -> Self:
+    def with_row_numbers(self, numbers: Any) -> Self:
         """Return the record with these numbers as the ids of its stored rows."""
 
     def ranked_names(self) -> list[str]:
@@ -343,7 +343,9 @@ class StoresTable(StoresRows, HasColumns):
 
     @cached_property
     def row_store(self) -> RowStore:  # type: ignore[override]
-        labels = None if self.target is None else self.target.shown(np.arange(self.n_rows))
+        labels = (
+            None if self.target is None else self.target.values_as_given(np.arange(self.n_rows))
+        )
         return RowStore(self.points, self.ids, labels, self.rows, self.carried)
 
     @property

@@ -14,7 +14,7 @@ from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
 # The metric is scaled so that neighbours lie about 1 apart. A distance below this is rounding.
-SAME_PLACE = 1e-3
+DUPLICATE_DISTANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +32,24 @@ class DuplicateVote:
     prior: float
     counts: Indices
 
-    def found(self, query: Query) -> Array:
+    def duplicate_counts(self, query: Query) -> Array:
         """Return the count of each neighbour that is a duplicate, and 0 for the other neighbours.
 
         The result has the shape of ``query.neighbours``.
         """
-        # The search's distances can be off by more than `SAME_PLACE`, but not by 100 times as much.
-        # So only the neighbours within that margin are measured exactly.
-        is_candidate = query.distances < 100 * SAME_PLACE
+        # The search's distances can be off by more than `SAME_POINT_DISTANCE`, but not by 100 times
+        # as much. So only the neighbours within that margin are measured exactly.
+        is_candidate = query.distances < 100 * DUPLICATE_DISTANCE
         n_candidates = int(is_candidate.sum(axis=1).max())
         is_duplicate = np.zeros(query.neighbours.shape, bool)
-        is_duplicate[:, :n_candidates] = query.nearest_distances(n_candidates) < SAME_PLACE
+        is_duplicate[:, :n_candidates] = query.nearest_distances(n_candidates) < DUPLICATE_DISTANCE
         return np.asarray(is_duplicate * self.counts[query.neighbours])
 
     def update(self, predictions: Array, target: Target, neighbours: Array, counts: Array) -> Array:
         """Average each prediction with its ``neighbours``' targets, weighted by ``counts``."""
         return target.with_duplicates(predictions, self.prior, neighbours, counts)
 
-    def only(self, rows: Array) -> "DuplicateVote":
+    def keeping_rows(self, rows: Array) -> "DuplicateVote":
         """Return the vote for a model that keeps only these of its stored rows."""
         return replace(self, counts=self.counts[rows].clip(0, len(rows)))
 

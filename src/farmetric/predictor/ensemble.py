@@ -16,7 +16,7 @@ from farmetric.predictor.parts.base import (
     NeighbourPart,
     Part,
     PartOutputs,
-    ask_all,
+    compute_outputs,
 )
 from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.query import Query
@@ -68,7 +68,7 @@ class Ensemble:
 
     def part_outputs(self, query: Query) -> PartOutputs:
         """Return each part's output for the rows of a query."""
-        return ask_all(self.parts, query)
+        return compute_outputs(self.parts, query)
 
     def predict(self, query: Query) -> Array:
         """Return a row of probabilities of the sorted classes, or one estimate, for each row."""
@@ -77,7 +77,7 @@ class Ensemble:
         predictions = self.blended(query, lambda stack: stack.predict(outputs, target, query))
         if self.duplicate_vote is None:
             return predictions
-        duplicate_counts = self.duplicate_vote.found(query)
+        duplicate_counts = self.duplicate_vote.duplicate_counts(query)
         return self.duplicate_vote.update(predictions, target, query.neighbours, duplicate_counts)
 
     def blended(self, query: Query, evaluate: Callable[[Stack], Array]) -> Array:
@@ -151,10 +151,10 @@ class Ensemble:
         grand_total = sum(totals.values()) or 1
         return {name: total / grand_total for name, total in totals.items()}
 
-    def only(self, rows: Array) -> "Ensemble":
+    def keeping_rows(self, rows: Array) -> "Ensemble":
         """Return the ensemble for a model that keeps only these of its stored rows."""
-        vote = None if self.duplicate_vote is None else self.duplicate_vote.only(rows)
-        parts = {**self.parts, NEIGHBOURS: self.neighbours.only(rows)}
+        vote = None if self.duplicate_vote is None else self.duplicate_vote.keeping_rows(rows)
+        parts = {**self.parts, NEIGHBOURS: self.neighbours.keeping_rows(rows)}
         return replace(self, parts=parts, duplicate_vote=vote)
 
     def extended(self, rows: EncodedRows, target: Target) -> "Ensemble":

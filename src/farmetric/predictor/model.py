@@ -26,12 +26,12 @@ from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL, UNCOMPILED, ThreadPool, blocks
 from farmetric.predictor.capabilities import AddsRows, Predicts, StoresTable
 from farmetric.predictor.columns.drift import Profile
-from farmetric.predictor.columns.record import Columns, encoded_blocks, with_time
+from farmetric.predictor.columns.record import Columns, encoded_blocks, with_time_column
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.provenance import Dependence, OutOfFold, TrainingLog
 from farmetric.predictor.query import Neighbourhood, Query
-from farmetric.predictor.ranges import ranges as prediction_ranges
-from farmetric.predictor.shifts import MUCH_HARDER, ROWS_OF_A_SUBJECT, UnseenValue
+from farmetric.predictor.ranges import prediction_ranges
+from farmetric.predictor.shifts import MAX_ROWS_PER_SUBJECT, MUCH_HARDER_LOSS_RATIO, UnseenValue
 from farmetric.predictor.targets import Target
 from farmetric.search.index import ApproximateIndex
 
@@ -58,7 +58,7 @@ class Model(Predicts, StoresTable, AddsRows):
         The rows that may be a prediction's neighbours, in the order that breaks ties.
     ensemble : Ensemble
     log : TrainingLog
-    usual_distances : ndarray
+    held_out_distances : ndarray
         The `Query.mean_distance` of held-out rows, sorted. Novelty is a rank among these.
     dependence : Dependence
         The groups and the times of the stored rows.
@@ -88,7 +88,7 @@ class Model(Predicts, StoresTable, AddsRows):
     eligible: Indices
     ensemble: Ensemble
     log: TrainingLog
-    usual_distances: Floats
+    held_out_distances: Floats
     dependence: Dependence
     out_of_fold: OutOfFold | None = None
     carried: StoredRows | None = None
@@ -134,42 +134,45 @@ class Model(Predicts, StoresTable, AddsRows):
         """Return the name of the column that has the encoded value at this position."""
         return self.columns.schema.names[int(self.value_encoding.groups[position])]
 
-    def numbered_subjects(self) -> list[str]:
+    def integer_id_columns(self) -> list[str]:
         """Return the kept columns of whole numbers that proved to be ids, whatever their names.
 
         Each of their values has few rows, and a row with an unseen one is much harder to predict.
         """
         names = []
         for shift in self.ensemble.shifts:
-            if isinstance(shift.condition, UnseenValue) and shift.relative_loss >= MUCH_HARDER:
+            if (
+                isinstance(shift.condition, UnseenValue)
+                and shift.relative_loss >= MUCH_HARDER_LOSS_RATIO
+            ):
                 name = self.column_of(shift.condition.position)
                 cells = self.rows.table().column(self.rows.names.index(name)).dropna()
                 are_whole = cells.dtype.kind in "iuf" and (cells % 1 == 0).all()
-                if are_whole and len(cells) <= ROWS_OF_A_SUBJECT * cells.nunique():
+                if are_whole and len(cells) <= MAX_ROWS_PER_SUBJECT * cells.nunique():
                     names.append(name)
         return names
 
     # Changed copies.
 
-    def numbered(self, numbers: Any) -> Self:
+    def with_row_numbers(self, numbers: Any) -> Self:
         return replace(self, ids=store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME)))
 
-    def profiled(self) -> Self:
+    def with_profile(self) -> Self:
         """Return the model with the profile of the rows that it now stores."""
         return replace(self, profile=Profile.of(self.rows.table(), self.kept_kinds()))
 
     # Reading and encoding new rows.
 
-    def completed(self, table: Table, quiet: bool = True) -> Table:
+    def with_default_time(self, table: Table, quiet: bool = True) -> Table:
         name = self.time_column
         if name is None or name in table.names or not table.named:
             return table
         assert self.dependence.times is not None
         latest_row = self.rows.table([int(self.dependence.times.argmax())])
-        return with_time(table, name, latest_row.column(self.rows.names.index(name)), quiet)
+        return with_time_column(table, name, latest_row.column(self.rows.names.index(name)), quiet)
 
     def read_blocks(self, table: Table, quiet: bool = False) -> Iterator[tuple[slice, Cells]]:
-        table = self.completed(table, quiet)
+        table = self.with_default_time(table, quiet)
         row_blocks = encoded_blocks(table, self.columns.encoding, self.metric)
         return self.columns.read(
             table, row_blocks, self.target.estimator_name, quiet, self.profile, self.time_column
@@ -177,7 +180,9 @@ class Model(Predicts, StoresTable, AddsRows):
 
     def encode(self, table: Table) -> EncodedRows:
         """Encode a whole table at once, without a check for drift."""
-        cells = self.columns.encoding.cells(self.completed(table), self.target.estimator_name)
+        cells = self.columns.encoding.cells(
+            self.with_default_time(table), self.target.estimator_name
+        )
         return self.encode_cells(cells)
 
     def encode_cells(self, cells: Cells) -> EncodedRows:
@@ -191,7 +196,7 @@ class Model(Predicts, StoresTable, AddsRows):
         cell_blocks = self.read_blocks(table, quiet)
         return ((block, self.encode_cells(cells)) for block, cells in cell_blocks)
 
-    def unknown(self, cells: Cells) -> Array | None:
+    def unknown_cells(self, cells: Cells) -> Array | None:
         """Return a mask of the cells that are missing or new where training had few such cells.
 
         This is `Query.unknown`. It is None if there is no such cell, or no record of the fit.
@@ -199,7 +204,7 @@ class Model(Predicts, StoresTable, AddsRows):
         if self.out_of_fold is None or self.profile is None:
             return None
         numbers = cells.matrix.block(slice(None))
-        is_unknown = np.isnan(numbers) & (self.profile.missing < self.min_missing_cells)
+        is_unknown = np.isnan(numbers) & (self.profile.n_missing < self.min_missing_cells)
         # An unseen category has a negative code.
         is_unknown |= (numbers < 0) & self._has_few_levels
         return is_unknown if is_unknown.any() else None
@@ -225,7 +230,7 @@ class Model(Predicts, StoresTable, AddsRows):
     def embed(self, table: Table, pool: ThreadPool = SERIAL, quiet: bool = False) -> Array:
         points = np.empty((table.n_rows, self.metric.factor.shape[1]), np.float32)
         for block, cells in self.read_blocks(table, quiet):
-            inputs = self.neighbourhood.capped(self.columns.encoding.encode(cells))
+            inputs = self.neighbourhood.clip_time(self.columns.encoding.encode(cells))
             points[block] = self.metric.transform(inputs, dtype=np.float32, pool=pool)
         return points
 
@@ -243,12 +248,13 @@ class Model(Predicts, StoresTable, AddsRows):
     ) -> Iterator[Query]:
         """Yield a `query` for each batch of a table's rows that can be predicted at once.
 
-        Without ``ranges``, the queries do not mark the `unknown` cells, which only ranges need.
+        Without ``ranges``, the queries do not mark the `unknown_cells` cells, which only ranges
+        need.
         """
         for block, cells in self.read_blocks(table, quiet):
             rows = self.encode_cells(cells)
             batch_size = self.neighbourhood.block_rows(rows, self.n_neighbors)
-            unknown = self.unknown(cells) if ranges and self.target.has_ranges else None
+            unknown = self.unknown_cells(cells) if ranges and self.target.has_ranges else None
             for batch in blocks(len(rows), batch_size):
                 excluded = None if exclude is None else exclude[block][batch]
                 query = self.query(rows.take(batch), pool, excluded)
@@ -288,8 +294,8 @@ class Model(Predicts, StoresTable, AddsRows):
         A row with a text that is out of the vocabulary has a novelty of 1.
         """
         # Among categories many distances are equal, and rounding must not break those ties.
-        n_smaller = self.usual_distances.searchsorted(distances * (1 - 1e-4) - 1e-4)
-        novelty = n_smaller / len(self.usual_distances)
+        n_smaller = self.held_out_distances.searchsorted(distances * (1 - 1e-4) - 1e-4)
+        novelty = n_smaller / len(self.held_out_distances)
         encoding = self.columns.encoding
         for encoder in encoding.encoders:
             if isinstance(encoder, TextEncoder):
@@ -300,11 +306,11 @@ class Model(Predicts, StoresTable, AddsRows):
 
     def usual_distance(self, novelty: float) -> float:
         """Return the greatest of the `mean_distances` that has no more novelty than this."""
-        return float(self.usual_distances[int(novelty * len(self.usual_distances))])
+        return float(self.held_out_distances[int(novelty * len(self.held_out_distances))])
 
     def _kept_columns(self, table: Table) -> Table:
         """Return the kept columns of new rows, with their text read as values."""
-        table = self.completed(table)
+        table = self.with_default_time(table)
         encoding = self.columns.encoding
         positions = encoding.locate(table)
         return encoding.read(table, positions).select(positions)
@@ -321,7 +327,7 @@ class Model(Predicts, StoresTable, AddsRows):
         if self.profile is not None:
             self.profile.check(self.columns.encoding.names, self.n_rows)
         self.dependence.check(self.n_rows)
-        distances = self.usual_distances
+        distances = self.held_out_distances
         are_finite = is_finite(distances, len(distances) or 1)
         require(are_finite and (np.diff(distances) >= 0).all(), "the distances")
         self._check_parts()
@@ -367,7 +373,7 @@ class Model(Predicts, StoresTable, AddsRows):
             shift.stack.check(ensemble.part_outputs(query), self.target)
         if self.out_of_fold is not None:
             n_held_out = len(self.out_of_fold.rows)
-            width = query.ask(ensemble.neighbours).terms.shape[1]
+            width = query.part_output(ensemble.neighbours).terms.shape[1]
             require(
                 are_indices(self.out_of_fold.rows, self.n_rows, n_held_out)
                 and is_finite(self.out_of_fold.predictions, n_held_out, width),

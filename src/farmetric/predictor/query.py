@@ -42,7 +42,7 @@ class Neighbourhood:
     target: Target
     ceilings: Array | None = None
 
-    def capped(self, inputs: Rows) -> Rows:
+    def clip_time(self, inputs: Rows) -> Rows:
         """Return the inputs with any later time clipped to the end of the training period."""
         return inputs if self.ceilings is None else np.minimum(inputs, self.ceilings)
 
@@ -54,7 +54,7 @@ class Neighbourhood:
         ``exclude`` holds, for each row, a stored row that it may not find, such as itself.
         """
         if self.ceilings is not None:
-            rows = replace(rows, inputs=self.capped(rows.inputs))
+            rows = replace(rows, inputs=self.clip_time(rows.inputs))
         points = self.metric.transform(rows.inputs, dtype=np.float32, pool=pool)
         n_neighbors = min(n_neighbors, self.index.n_available(exclude))
         distances, neighbours = self.index.nearest(points, n_neighbors, pool, exclude)
@@ -97,7 +97,7 @@ class Query:
         A mask of the cells that are missing or new, in columns where training had hardly any such.
     distance_cache : dict or None
         A cache for `Kernel.weights`, if several kernels are tried on these rows.
-    designs : dict
+    design_cache : dict
         A cache of the rows' design matrices by their `Terms`, which several `Effects` can share.
     """
 
@@ -109,10 +109,10 @@ class Query:
     pool: ThreadPool
     unknown: Array | None = None
     distance_cache: dict[int, Array] | None = None
-    designs: dict[object, list[Rows]] = field(default_factory=dict, init=False)
+    design_cache: dict[object, list[Rows]] = field(default_factory=dict, init=False)
     _outputs: dict["Part", "PartOutput"] = field(default_factory=dict, init=False)
 
-    def ask(self, part: "Part") -> "PartOutput":
+    def part_output(self, part: "Part") -> "PartOutput":
         """Return a part's output for these rows. It is cached, since other parts build on it."""
         if part not in self._outputs:
             self._outputs[part] = part.predict(self)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from farmetric.predictor.model import Model
 
 
-def ranges(model: "Model", query: Query, coverage: float, n_donors: int = 32) -> Array:
+def prediction_ranges(model: "Model", query: Query, coverage: float, n_donors: int = 32) -> Array:
     """Return the lower and the upper end of each row's range. For classes there are no columns.
 
     A 90% range needs 19 donors, and further ones steady its ends.

@@ -18,11 +18,11 @@ from farmetric.predictor.query import Query
 from farmetric.predictor.stack import Stack
 
 # From this `Shift.relative_loss` up, a shift has its own stack and a listed score.
-HARDER = 1.1
+HARDER_LOSS_RATIO = 1.1
 # From this one up, the score on shuffled folds would mislead about the shift's rows.
-MUCH_HARDER = 1.5
+MUCH_HARDER_LOSS_RATIO = 1.5
 # A column with more rows per value than this more likely holds categories than subjects' ids.
-ROWS_OF_A_SUBJECT = 30
+MAX_ROWS_PER_SUBJECT = 30
 # Encoded values that differ by less than this are one value, apart from rounding.
 _TOLERANCE = 1e-6
 

@@ -7,7 +7,7 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import quote_list
 
 
-def by_position(
+def match_by_position(
     names: list[str],
     columns: list[str],
     inputs: list[str],

@@ -6,14 +6,14 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.duplicates import SAME_PLACE
+from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.predictions import Predictions
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOutPredictions:
     """These are the predictions for some stored rows.
 
     Attributes
@@ -28,7 +28,9 @@ class HeldOut:
     is_out_of_fold: Array
 
 
-def held_out(model: Model, pool: ThreadPool, rows: Array | None = None) -> HeldOut:
+def predict_held_out(
+    model: Model, pool: ThreadPool, rows: Array | None = None
+) -> HeldOutPredictions:
     """Return the held-out predictions of the stored rows at these positions, or of all."""
     if rows is None:
         rows = np.arange(model.n_rows)
@@ -44,7 +46,7 @@ def held_out(model: Model, pool: ThreadPool, rows: Array | None = None) -> HeldO
     if target.has_ranges:
         ranges[is_out_of_fold] += fold_values - values[is_out_of_fold]
     values[is_out_of_fold] = fold_values
-    return HeldOut(Predictions(target, values, ranges), is_out_of_fold)
+    return HeldOutPredictions(Predictions(target, values, ranges), is_out_of_fold)
 
 
 def _leave_one_out(model: Model, rows: Array, pool: ThreadPool) -> tuple[Array, Array]:
@@ -74,7 +76,7 @@ def _fold_predictions(model: Model, rows: Array, pool: ThreadPool) -> tuple[Arra
     if len(weightless):
         # A duplicate's weight was merged into its original, which was held out in its place.
         distances, nearest = model.neighbourhood.index.nearest(model.points[weightless], 1, pool)
-        is_duplicate = distances[:, 0] < SAME_PLACE
+        is_duplicate = distances[:, 0] < DUPLICATE_DISTANCE
         positions[weightless] = np.where(is_duplicate, positions[nearest[:, 0]], -1)
     is_held_out = positions[rows] >= 0
     predictions = target.from_out_of_fold(out_of_fold.predictions)

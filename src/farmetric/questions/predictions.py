@@ -19,7 +19,7 @@ from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Target
 
 # A row with more novelty than this is unlike anything seen, as 1% of ordinary rows are too.
-UNFAMILIAR = 0.99
+UNFAMILIAR_NOVELTY = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Predictions:
     def is_unfamiliar(self) -> Array:
         """Return a mask of the rows that are unlike the training rows, as far as that is known."""
         if self.novelty is not None:
-            return self.novelty > UNFAMILIAR
+            return self.novelty > UNFAMILIAR_NOVELTY
         if self.far_columns is not None:
             return np.asarray(pd.notna(self.far_columns))
         return np.zeros(len(self.values), bool)
@@ -136,12 +136,13 @@ def check_coverage(coverage: Any) -> None:
 
 def unfamiliar_notes(count: int, n_rows: int, examples: list[Any]) -> list[str]:
     """Return a note on ``count`` unfamiliar rows, if they are over twice as many as is usual."""
-    if count <= 2 * (1 - UNFAMILIAR) * n_rows:
+    if count <= 2 * (1 - UNFAMILIAR_NOVELTY) * n_rows:
         return []
     ellipsis = ", ..." if count > len(examples) else ""
     return [
         f"Rows unlike anything seen in training, so doubt their predictions: {count:,} of "
-        f"{n_rows:,}, where {1 - UNFAMILIAR:.0%} is usual ({quote_list(examples)}{ellipsis})."
+        f"{n_rows:,}, where {1 - UNFAMILIAR_NOVELTY:.0%} is usual "
+        f"({quote_list(examples)}{ellipsis})."
     ]
 
 

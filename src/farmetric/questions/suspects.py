@@ -7,13 +7,17 @@ from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
-from farmetric.questions.layouts import with_carried
-from farmetric.questions.out_of_fold import HeldOut
+from farmetric.questions.out_of_fold import HeldOutPredictions
+from farmetric.questions.output_formats import append_columns
 from farmetric.questions.similar.lookup import stored_values
 
 
 def rank_suspects(
-    model: Model, held_out: HeldOut, count: int | None, pool: ThreadPool, n_neighbours: int = 5
+    model: Model,
+    held_out: HeldOutPredictions,
+    count: int | None,
+    pool: ThreadPool,
+    n_neighbours: int = 5,
 ) -> pd.DataFrame:
     """Return the ``count`` most doubtful rows, indexed by their positions among the stored rows.
 
@@ -37,14 +41,16 @@ def rank_suspects(
     id_lists = (ids[mask].tolist() for ids, mask in zip(neighbour_ids, contradicts, strict=True))
     columns: dict[str, Array] = {
         "id": model.row_ids[rows],
-        "given": target.shown(rows),
+        "given": target.values_as_given(rows),
         "expected": target.point_columns(predictions)["prediction"],
         "doubt": doubts[rows],
         "neighbors": np.fromiter(id_lists, object),
     }
-    return with_carried(pd.DataFrame(columns).set_axis(rows), stored_values(model.row_store, rows))
+    return append_columns(
+        pd.DataFrame(columns).set_axis(rows), stored_values(model.row_store, rows)
+    )
 
 
-def as_written(suspects: pd.DataFrame) -> pd.DataFrame:
+def suspects_as_written(suspects: pd.DataFrame) -> pd.DataFrame:
     """Join each row's list of neighbours into one text, which any file can hold."""
     return suspects.assign(neighbors=[", ".join(map(str, ids)) for ids in suspects["neighbors"]])

@@ -21,9 +21,9 @@ from farmetric.numerics.threads import SERIAL, ThreadPool
 from farmetric.predictor.capabilities import StoresTable
 
 # In the learned space, where neighbours are about 1 apart, float32 rounds by less than this.
-SAME_PLACE = 1e-4
+SAME_POINT_DISTANCE = 1e-4
 # From this `training_share`, a map or a score is noticeably too good.
-MANY_SEEN = 0.1
+NOTABLE_TRAINING_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class _Probe:
         if model not in self._duplicate_shares:
             rows = np.arange(model.n_rows)[sample_rows(model.n_rows, self.n_rows)]
             distances, _ = model.row_store.index.nearest(model.points[rows], 1, pool, rows)
-            self._duplicate_shares[model] = float(np.mean(distances < SAME_PLACE))
+            self._duplicate_shares[model] = float(np.mean(distances < SAME_POINT_DISTANCE))
         return self._duplicate_shares[model]
 
     def has_many_duplicates(self, model: StoresTable, pool: ThreadPool = SERIAL) -> bool:
@@ -94,13 +94,13 @@ def warn_of_training_rows(
     """
     if distances is None:
         distances = model.row_store.index.nearest(points, 1, pool)[0][:, 0]
-    is_equal = distances < SAME_PLACE
+    is_equal = distances < SAME_POINT_DISTANCE
     if not is_equal.any():
         return
     position_by_id = model.row_store.position_by_id
     same_id_rows = position_by_id.reindex(ids.map(canonical_text), fill_value=-1).to_numpy()
     distances_to_same_id = np.linalg.norm(points - model.points[same_id_rows], axis=1)
-    is_same_row = (same_id_rows >= 0) & (distances_to_same_id < SAME_PLACE)
+    is_same_row = (same_id_rows >= 0) & (distances_to_same_id < SAME_POINT_DISTANCE)
     is_reported = is_equal.copy()
     is_reported[is_equal] = is_same_row[is_equal] | ~_are_common(model, points[is_equal], pool)
     if is_reported.any():
@@ -113,7 +113,7 @@ def warn_of_training_rows(
 
 def _share_on_training_rows(model: StoresTable, points: Array) -> float:
     distances, _ = model.row_store.index.nearest(points, 1)
-    return float(np.mean(distances < SAME_PLACE))
+    return float(np.mean(distances < SAME_POINT_DISTANCE))
 
 
 def _are_common(model: StoresTable, points: Array, pool: ThreadPool) -> Array:
@@ -122,4 +122,4 @@ def _are_common(model: StoresTable, points: Array, pool: ThreadPool) -> Array:
         return np.ones(len(points), bool)
     distances, rows = model.row_store.index.nearest(points, 2, pool)
     is_blank = model.rows.frame(rows[:, 0]).isna().all(axis=1)
-    return np.asarray((distances[:, 1] < SAME_PLACE) | is_blank)
+    return np.asarray((distances[:, 1] < SAME_POINT_DISTANCE) | is_blank)

@@ -18,10 +18,10 @@ from farmetric.data.row_store import row_ids
 from farmetric.data.tables import Schema, Table, as_table, fit_encoding, infer_schema
 from farmetric.data.tables.inference import given_kinds
 from farmetric.data.tables.special_values import given_special_values
-from farmetric.estimators.checks import check_groups, check_weights, draw_seed
+from farmetric.estimators.checks import draw_seed, encode_groups, normalised_weights
 from farmetric.estimators.questions.records import check_predictor, fitted_model, number_rows
 from farmetric.numerics.threads import ThreadPool, threads
-from farmetric.predictor.fitting.rows.groups import GivenRowInfo, warn_of_runs
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, warn_if_autocorrelated
 from farmetric.predictor.fitting.rows.time_order import check_times
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Target
@@ -106,7 +106,7 @@ def assess(
     seed = draw_seed(random_state)
     group_name = groups if isinstance(groups, str) else None
     groups = _group_codes(table, groups)
-    weights = check_weights(sample_weight, table.n_rows)
+    weights = normalised_weights(sample_weight, table.n_rows)
 
     model = clone(estimator)
     target = model._target(y, weights)
@@ -121,7 +121,7 @@ def assess(
     if group_name is not None and not groups_are_times:
         table = table.select(np.array(table.names) != group_name)
         _forget_column(model, group_name)
-    schema = model._schema(table, target, time)
+    schema = model._infer_schema(table, target, time)
     table = schema.read(table)
     time_cells = table.column(table.names.index(time)) if isinstance(time, str) else time
     times = check_times(time_cells, table.n_rows)
@@ -155,7 +155,7 @@ def _group_codes(table: Table, groups: Any) -> Array | None:
         if groups not in table.names:
             raise InputError(f"X has no column {groups!r}. Pass a column's name, or an array.")
         groups = table.column(table.names.index(groups))
-    return check_groups(groups, table.n_rows)
+    return encode_groups(groups, table.n_rows)
 
 
 def _set_columns_by_name(model: Any, table: Table) -> None:
@@ -246,7 +246,7 @@ class _Experiment:
             warnings.simplefilter("ignore", TableWarning)
             record = fitted_model(model, "assess")
             baselines = self._baselines(record, as_table(training), as_table(held_out), pool)
-            y = self.target.shown(split.held_out)
+            y = self.target.values_as_given(split.held_out)
             truth = read_truth(record.target, y, split.held_out_weights, self.positive)
             evaluation = score_model(model, held_out, truth, baselines)
         predictions = evaluation.predictions.assign(id=self._ids[split.held_out])
@@ -274,7 +274,7 @@ class _Experiment:
 
     def _check_can_fit(self, model: Any, training: Any, split: HoldOut) -> None:
         """Raise an `InputError` if the split has left no usable target or column to train on."""
-        y = self.target.shown(split.train)
+        y = self.target.values_as_given(split.train)
         try:
             classes = model._target(y, split.train_weights).classes
             infer_schema(as_table(training), classes, model.column_kinds)
@@ -292,7 +292,7 @@ class _Experiment:
             folds=min(usual_effort.folds, self.max_folds),
             held_out_rows=min(usual_effort.held_out_rows, self.max_validation_rows),
         )
-        y = self.target.shown(split.train)
+        y = self.target.values_as_given(split.train)
         given = self.given.take(split.train)
         model.fit(training, y, split.train_weights, given.groups, time=given.times)
         model.effort = usual_effort
@@ -330,7 +330,7 @@ def _with_cases(experiment: _Experiment, first_run: Evaluation) -> Evaluation:
     # A table of frequency weights is in the order of its GROUP BY, so runs in it mean nothing.
     has_counts = record.log.arguments.has_counts
     if given.groups is None and not has_counts and not any(case.column for case in cases):
-        warn_of_runs(experiment.target)
+        warn_if_autocorrelated(experiment.target)
 
     expected = next((case for case in cases if case.is_expected(record, table, schema)), None)
     if expected is not None:

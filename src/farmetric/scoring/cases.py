@@ -13,12 +13,12 @@ import pandas as pd
 from farmetric.data.tables import Schema, Table
 from farmetric.data.tables.cells import read_numbers
 from farmetric.data.tables.subjects import subject_columns
-from farmetric.predictor.fitting.rows.groups import GivenRowInfo, own_where_missing
+from farmetric.predictor.fitting.rows.groups import GivenRowInfo, separate_missing_codes
 from farmetric.predictor.model import Model
 from farmetric.predictor.shifts import (
-    HARDER,
-    MUCH_HARDER,
-    ROWS_OF_A_SUBJECT,
+    HARDER_LOSS_RATIO,
+    MAX_ROWS_PER_SUBJECT,
+    MUCH_HARDER_LOSS_RATIO,
     AfterTraining,
     Shift,
     UnseenValue,
@@ -60,17 +60,17 @@ class Case:
     def is_expected(self, model: Model, table: Table, schema: Schema) -> bool:
         """Tell whether new rows are likely to be like this, and shuffled ones would mislead."""
         relative_loss = self.shift.relative_loss
-        if self.column is None or relative_loss < MUCH_HARDER:
+        if self.column is None or relative_loss < MUCH_HARDER_LOSS_RATIO:
             return False
         if self.kind == "later":
             return True
         position = table.names.index(self.column)
         if subject_columns(table.select(np.array([position])), [schema.kinds[position]]):
             return True
-        if self.column in model.numbered_subjects():
+        if self.column in model.integer_id_columns():
             return True
         has_few_rows_per_value = (
-            table.n_rows <= ROWS_OF_A_SUBJECT * table.column(position).nunique()
+            table.n_rows <= MAX_ROWS_PER_SUBJECT * table.column(position).nunique()
         )
         return bool(relative_loss >= self.decisive_relative_loss and has_few_rows_per_value)
 
@@ -84,7 +84,7 @@ class Case:
             # A missing time gets the rank 0, and so trains.
             ranks = pd.factorize(times, sort=True)[0] + 1
             return GivenRowInfo(given.groups, ranks, given.ids)
-        subjects = own_where_missing(pd.factorize(cells)[0])
+        subjects = separate_missing_codes(pd.factorize(cells)[0])
         if given.groups is not None:
             # Each of the user's groups stays whole, with the subject of its first row.
             subjects = subjects[first_occurrences(given.groups)]
@@ -96,7 +96,7 @@ def harder_cases(model: Model) -> list[Case]:
     cases = []
     for shift in sorted(model.ensemble.shifts, key=lambda shift: -shift.relative_loss):
         condition = shift.condition
-        if shift.relative_loss < HARDER:
+        if shift.relative_loss < HARDER_LOSS_RATIO:
             continue
         if isinstance(condition, UnseenValue):
             cases.append(Case(shift, "new_values", model.column_of(condition.position)))

@@ -12,14 +12,14 @@ from farmetric._core.notes import warn
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
 from farmetric.distillation.model import Compact
-from farmetric.estimators.checks import check_weights
-from farmetric.estimators.questions.records import fitted_record
+from farmetric.estimators.checks import normalised_weights
+from farmetric.estimators.questions.records import predicting_record
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Target
 from farmetric.predictor.targets.scores import Truth
 from farmetric.scoring.measures import FARM, METHOD_ORDER
-from farmetric.scoring.scored import Evaluation, rows_frame, weights_of
+from farmetric.scoring.scored import Evaluation, rows_frame, scored_row_weights
 from farmetric.scoring.subgroups import subgroup_scores
 
 
@@ -62,9 +62,9 @@ def evaluate(
     [25, 25, 25]
     """
     X, y, sample_weight, by = in_memory(X, y, sample_weight, by)
-    weights = check_weights(sample_weight, as_table(X).n_rows)
+    weights = normalised_weights(sample_weight, as_table(X).n_rows)
     subgroup_column = None if by is None else _subgroup_column(X, by)
-    record = fitted_record(model, "evaluate")
+    record = predicting_record(model, "evaluate")
     target = record.target
 
     truth = read_truth(target, y, weights, positive)
@@ -91,7 +91,7 @@ def score_model(model: Any, X: Any, truth: Truth, baselines: dict[str, Array]) -
 
     ``baselines`` holds other methods' predictions for the same rows, by name.
     """
-    record = fitted_record(model, "evaluate")
+    record = predicting_record(model, "evaluate")
     target = record.target
     scorer = target.scorer()
     table = as_table(X)
@@ -160,7 +160,7 @@ def _subgroup_column(X: Any, by: Any) -> pd.Series:
 
 def _warn_if_miscalibrated(target: Target, evaluation: Evaluation) -> None:
     """Warn if the ranges or the probabilities are further off than chance explains."""
-    weights = weights_of(evaluation)
+    weights = scored_row_weights(evaluation)
     # This is three standard errors of a rate of 0.5, at the weights' effective sample size.
     margin = float(1.5 * np.linalg.norm(weights) / weights.sum())
     finding = target.scorer().miscalibration(target, evaluation.scores.loc[FARM], margin)

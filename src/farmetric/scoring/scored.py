@@ -90,19 +90,19 @@ def rows_frame(ids: pd.Index, predictions: Predictions, truth: Truth) -> pd.Data
     return pd.DataFrame({"id": ids} | columns)
 
 
-def scored_rows(
+def scored_rows_frame(
     ids: pd.Index, values: Array, predictions: Predictions, positive: int | None = None
 ) -> pd.DataFrame:
     """Return that table for stored rows, given their `Target.values`."""
     return rows_frame(ids, predictions, Truth(values, np.ones(len(values)), positive))
 
 
-def weights_of(evaluation: Evaluation) -> Array:
+def scored_row_weights(evaluation: Evaluation) -> Array:
     """Return the weight of each scored row."""
     return row_weights(evaluation.predictions)
 
 
-def mistakes(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:
+def confusion_errors(confusion: pd.DataFrame) -> list[tuple[Any, Any, int]]:
     """List the true label, the prediction and the count of each kind of error, commonest first."""
     counts = confusion.to_numpy()
     errors = [

@@ -10,10 +10,10 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.fitting.rows.folds import automatic_folds, sample
-from farmetric.predictor.fitting.rows.frequency_weights import case_counts
+from farmetric.predictor.fitting.rows.folds import automatic_splits, stratified_sample
+from farmetric.predictor.fitting.rows.frequency_weights import observation_counts
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_groups
-from farmetric.predictor.fitting.rows.time_order import earlier
+from farmetric.predictor.fitting.rows.time_order import earliest_rows_mask
 from farmetric.predictor.targets import Target
 
 
@@ -45,7 +45,7 @@ class Splitter:
         Duplicates and the rows of one group stay on one side, and duplicates are scored once.
         """
         sample_size = self.effort.assessment_rows * self.n_parts // (self.n_parts - 1)
-        rows = sample(target.strata, sample_size, self.rng)
+        rows = stratified_sample(target.strata, sample_size, self.rng)
         # From here on, every array has one entry for each sampled row.
         if len(rows) < table.n_rows:
             table = table.take(rows)
@@ -72,7 +72,9 @@ class Splitter:
             raise InputError(
                 "No held-out score is possible: all the held-out rows have a weight of 0."
             )
-        scored = scored[sample(strata[scored], self.effort.scored_rows, self.rng, quota=1)]
+        scored = scored[
+            stratified_sample(strata[scored], self.effort.scored_rows, self.rng, quota=1)
+        ]
         return HoldOut(
             train=rows[is_training],
             train_weights=target.weights[is_training],
@@ -86,7 +88,7 @@ class Splitter:
         ``groups`` has the first row of each row's group, whose stratum stands for the group.
         """
         first_rows = np.unique(groups)
-        folds = automatic_folds(strata[first_rows], self.rng, self.n_parts)
+        folds = automatic_splits(strata[first_rows], self.rng, self.n_parts)
         if not folds:
             raise InputError(
                 "The table is too small for a held-out score: no two rows with a like target have "
@@ -98,7 +100,7 @@ class Splitter:
 
     def _split_in_time(self, groups: Array, times: Array) -> tuple[Array, Array]:
         """Return masks of the earlier rows, and of the later rows whose group has none of those."""
-        is_training = earlier(times, 1 - 1 / self.n_parts)
+        is_training = earliest_rows_mask(times, 1 - 1 / self.n_parts)
         is_held_out = ~is_training & ~np.isin(groups, groups[is_training])
         if not is_held_out.any():
             raise InputError(
@@ -117,7 +119,9 @@ class Splitter:
         if not np.ptp(target.weights[weighted]):
             return None
         values = encoding.with_levels().transform(table.take(weighted), quiet=True)
-        return case_counts(values, target.take(weighted), GivenRowInfo(), self.effort.training_rows)
+        return observation_counts(
+            values, target.take(weighted), GivenRowInfo(), self.effort.training_rows
+        )
 
     def _split_observations(self, rows: Array, counts: Array) -> HoldOut:
         """Split each row's observations. A row is scored once for each one that is held out."""

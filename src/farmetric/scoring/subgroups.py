@@ -51,7 +51,7 @@ def subgroup_scores(
     lines = []
     for code in order:
         line = {"n_rows": sizes[code]}
-        for name, estimate in estimates(predictions[codes == code], positive):
+        for name, estimate in scores_with_intervals(predictions[codes == code], positive):
             line[name] = estimate.value
             line[f"{name}_low"] = estimate.low
             line[f"{name}_high"] = estimate.high
@@ -59,7 +59,7 @@ def subgroup_scores(
     return pd.DataFrame(lines, pd.Index([names[code] for code in order], name=by.name))
 
 
-def estimates(rows: pd.DataFrame, positive: object) -> Iterator[tuple[str, Estimate]]:
+def scores_with_intervals(rows: pd.DataFrame, positive: object) -> Iterator[tuple[str, Estimate]]:
     """Yield by name the scores that the columns of some `Evaluation.predictions` allow."""
     weights = row_weights(rows)
     if "lower" in rows:

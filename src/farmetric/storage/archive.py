@@ -22,7 +22,7 @@ MAX_MANIFEST_BYTES = 512 * 2**20
 PLAIN_KINDS = "biufmMSU"
 
 
-def excess(archive: ZipFile) -> str | None:
+def exceeded_limit(archive: ZipFile) -> str | None:
     """Describe the size limit that the zip exceeds, or return None if it is within them all.
 
     The sizes are those that its directory states, and no read goes beyond them.
@@ -57,7 +57,7 @@ def write(
             entry = _entry(f"arrays/{number}.npy", compress=is_mostly_zero)
             with archive.open(entry, "w", force_zip64=True) as stream:
                 npy.write_array(stream, contiguous, version=(1, 0), allow_pickle=False)
-        if reason := excess(archive):
+        if reason := exceeded_limit(archive):
             raise InputError(f"The model is too large to save: {reason}. {FEWER_ROWS_ADVICE}.")
 
 

@@ -20,7 +20,7 @@ from farmetric.predictor.targets import Classes
 from farmetric.storage import layout
 from farmetric.storage.codec import UnstorableError, encode
 from farmetric.storage.facts import get_facts, set_facts
-from farmetric.storage.saved import Saved, damage, read, write
+from farmetric.storage.saved import SavedModel, read, reporting_damage, write
 
 _ESTIMATOR_CLASSES = {
     kind.__name__: kind
@@ -68,7 +68,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     fitted = {key.strip("_"): _storable_attribute(model, key) for key in layout.ESTIMATORS[name]}
     output = getattr(model, "_output", None)
     parameters = _storable_parameters(model)
-    write(Saved(os.fspath(path), name, parameters, fitted, output, get_facts(model)), path)
+    write(SavedModel(os.fspath(path), name, parameters, fitted, output, get_facts(model)), path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -90,16 +90,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     OSError
         If it cannot be opened.
     """
-    return estimator_of(read(path))
+    return estimator_from_saved(read(path))
 
 
-def estimator_of(saved: Saved) -> Any:
+def estimator_from_saved(saved: SavedModel) -> Any:
     """Build the fitted estimator from the checked contents of a model file."""
-    with damage(saved.path):
+    with reporting_damage(saved.path):
         check_parameters(saved.parameters)
         model: Any = _ESTIMATOR_CLASSES[saved.name](**saved.parameters)
         if saved.record is not None:
-            model._adopt(saved.record)
+            model._set_record(saved.record)
         else:
             for attribute in layout.ESTIMATORS[saved.name]:
                 value = saved.fitted[attribute.strip("_")]

@@ -36,7 +36,7 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 
 
 @dataclass(frozen=True, eq=False)
-class Saved:
+class SavedModel:
     """This holds the contents of a model file.
 
     Attributes
@@ -102,16 +102,16 @@ class Saved:
         return input_columns
 
 
-def read(path: str | os.PathLike[str]) -> Saved:
+def read(path: str | os.PathLike[str]) -> SavedModel:
     """Read a model file of any format up to the current one, or raise an InputError."""
     name = os.fspath(path)
     with open(path, "rb") as stream:
         reader, manifest = _open_archive(stream, name)
-        with damage(name):
+        with reporting_damage(name):
             return _decode_contents(name, upgrade_manifest(manifest), reader)
 
 
-def write(saved: Saved, path: str | os.PathLike[str]) -> None:
+def write(saved: SavedModel, path: str | os.PathLike[str]) -> None:
     """Write a model file in the current format, atomically."""
     arrays: list[Array] = []
     records: dict[int, int] = {}
@@ -134,7 +134,7 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def damage(path: str) -> Iterator[None]:
+def reporting_damage(path: str) -> Iterator[None]:
     """Report any error within the block as damage to the file.
 
     Bad bytes raise a dozen kinds of error in zipfile, zlib, json and NumPy.
@@ -161,14 +161,14 @@ def _open_archive(stream: IO[bytes], path: str) -> tuple[archive.ArchiveReader, 
         raise InputError(f"{path!r} is a pipe, and a model cannot be read from one. Give a file.")
     if stream.read(len(_ZIP_SIGNATURE)) != _ZIP_SIGNATURE:
         raise not_a_model
-    with damage(path):
+    with reporting_damage(path):
         zipped = _open_zip(stream)
     if archive.MANIFEST not in zipped.namelist():
         raise not_a_model
-    if excess := archive.excess(zipped):
+    if excess := archive.exceeded_limit(zipped):
         raise InputError(f"{path!r} is too large to load: {excess}. Fit on fewer rows.")
     reader = archive.ArchiveReader(zipped)
-    with damage(path):
+    with reporting_damage(path):
         manifest = reader.manifest()
     if not isinstance(manifest, dict) or manifest.get("application") != layout.APPLICATION:
         raise not_a_model
@@ -188,7 +188,7 @@ def _open_zip(stream: IO[bytes]) -> ZipFile:
 
 
 def _check_format(number: Any, path: str) -> None:
-    with damage(path):
+    with reporting_damage(path):
         if type(number) is not int or number < 1:
             raise InputError("it has no format number")
     if number > layout.FORMAT:
@@ -198,7 +198,9 @@ def _check_format(number: Any, path: str) -> None:
         )
 
 
-def _decode_contents(path: str, manifest: dict[str, Any], reader: archive.ArchiveReader) -> Saved:
+def _decode_contents(
+    path: str, manifest: dict[str, Any], reader: archive.ArchiveReader
+) -> SavedModel:
     """Decode a manifest's sections, migrate them to the current format, and check them."""
     # Two parts may share an array, which is then read once.
     read_array = cache(reader.array)
@@ -219,7 +221,7 @@ def _decode_contents(path: str, manifest: dict[str, Any], reader: archive.Archiv
     if manifest["output"] not in (None, "default", "pandas", "polars"):
         raise InputError(f"it asks for an unknown output, {manifest['output']!r}")
     check_facts(facts)
-    return Saved(path, name, section("parameters"), fitted, manifest["output"], facts)
+    return SavedModel(path, name, section("parameters"), fitted, manifest["output"], facts)
 
 
 def _checked_attributes(estimator_name: str, fitted: dict[str, Any]) -> dict[str, Any]:

@@ -26,10 +26,10 @@ from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.directions import find_directions
 from farmetric.predictor.columns.record import Columns
-from farmetric.predictor.fitting.options import STAGES, Options
+from farmetric.predictor.fitting.options import N_FIT_STAGES, FitOptions
 from farmetric.predictor.fitting.rows.folds import Split
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
-from farmetric.predictor.fitting.selection.correlated import stand_ins
+from farmetric.predictor.fitting.selection.correlated import find_correlated_columns
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
 from farmetric.table_metric.permutation_test import CHANCE_WARNING
@@ -71,25 +71,25 @@ def fit_to_target(
     training_set: TrainingSet,
     ids: StoredRows | None,
     metric_options: MetricOptions,
-    options: Options,
+    options: FitOptions,
 ) -> TableMetric:
     """Learn a table's metric from its target."""
     target = _storable_target(training_set.target)
-    encoding = training_set.plain
+    encoding = training_set.plain_encoding
     # A fold's eligible rows are in a shuffled order, so that ties favour no class.
     folds = [
         (fold.eligible[np.isin(fold.eligible, fold.train)], fold.held_out)
         for fold in training_set.folds
     ]
     supervision = TargetSupervision(
-        inputs=encoding.transform(training_set.sample, quiet=True),
+        inputs=encoding.transform(training_set.example_table, quiet=True),
         input_columns=encoding.groups,
         row_groups=training_set.groups,
         triplet_options=metric_options.triplet_options,
         max_features=options.max_features,
         seed=training_set.seed,
         folds=folds,
-        target=training_set.sample_target,
+        target=training_set.example_target,
         held_out_weights=np.concatenate([fold.weights for fold in training_set.folds]),
     )
     fitter = _TableMetricFitter(
@@ -113,7 +113,7 @@ def fit_to_comparisons(
     seed: int,
     ids: StoredRows | None,
     metric_options: MetricOptions,
-    options: Options,
+    options: FitOptions,
 ) -> TableMetric:
     """Learn a table's metric from triplets or pairs of its rows."""
     supervision = ComparisonSupervision(
@@ -135,7 +135,7 @@ class _TableMetricFitter:
     """It fits, scores and packs the metric of a table. ``encoding`` covers every usable column.
 
     The folds and resamples may run in other processes. So their tasks are given only what can be
-    pickled, which excludes the `Options` with their threads and progress bar.
+    pickled, which excludes the `FitOptions` with their threads and progress bar.
     """
 
     table: Table
@@ -144,11 +144,11 @@ class _TableMetricFitter:
     supervision: Supervision
     settings: MetricOptions
 
-    def fit(self, ids: StoredRows | None, options: Options) -> TableMetric:
+    def fit(self, ids: StoredRows | None, options: FitOptions) -> TableMetric:
         """Return the fitted record, which has no target and no directions yet."""
         supervision = self.supervision
         n_fits = 1 + len(supervision.folds) + self.settings.n_resamples
-        on_fit_done = partial(options.advance, "learning", STAGES / n_fits)
+        on_fit_done = partial(options.advance, "learning", N_FIT_STAGES / n_fits)
         options.advance("learning", 0)
         learned, strengths = self._learn(supervision, np.arange(supervision.n_rows), options.pool)
         on_fit_done()
@@ -292,7 +292,7 @@ class _TableMetricFitter:
             encoding=kept_encoding,
             importances=importances,
             errors=None,
-            stand_ins=stand_ins(self.table, self.encoding, ranked),
+            proxies=find_correlated_columns(self.table, self.encoding, ranked),
             directions=(),
             path=empty_path,
         )
@@ -310,11 +310,11 @@ def _with_directions(columns: Columns, training_set: TrainingSet) -> Columns:
     schema = training_set.schema
     kept_columns = columns.encoding.sources
     directions = find_directions(
-        training_set.sample.select(kept_columns),
+        training_set.example_table.select(kept_columns),
         kept_columns,
         [schema.kinds[column] for column in kept_columns],
         columns.importances[kept_columns],
-        training_set.sample_target,
+        training_set.example_target,
         dict(schema.special),
     )
     return replace(columns, directions=directions)

@@ -135,7 +135,7 @@ class TableMetric(StoresTable):
             return "it does not store the comparisons that it learned from"
         return None
 
-    def numbered(self, numbers: Any) -> Self:
+    def with_row_numbers(self, numbers: Any) -> Self:
         return replace(self, ids=store_ids(pd.Index(numbers, name=DEFAULT_ID_NAME)))
 
     def embed(self, table: Table, pool: ThreadPool = SERIAL, quiet: bool = False) -> Array:
@@ -165,6 +165,6 @@ class TableMetric(StoresTable):
             )
 
 
-def vote(target: Target, neighbours: Array) -> Array:
+def nearest_vote(target: Target, neighbours: Array) -> Array:
     """Predict each row from the first `N_NEIGHBORS` of its ``neighbours``, nearest first."""
     return target.unweighted_vote(neighbours[:, :N_NEIGHBORS])

@@ -27,11 +27,11 @@ from farmetric.metric.triplets.solver.pruning import eliminate_groups
 from farmetric.metric.triplets.supervision import Labels
 from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.fitting.rows.folds import MOST_ROWS, Split, score_weights
-from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
+from farmetric.predictor.fitting.rows.folds import MAX_TUNING_ROWS, Split, score_weights
+from farmetric.predictor.parts.neighbours.vote import NeighbourClasses, Vote
 from farmetric.predictor.parts.neighbours.vote_tuning import (
     NEIGHBOUR_COUNTS,
-    calibrated,
+    calibrate_vote,
     choose_vote,
 )
 from farmetric.search.exact import nearest
@@ -114,7 +114,7 @@ class PathFitter:
         A cold start can end far from the model that was validated, so the path is retraced. An
         input so long that tuning had to sample it cannot afford that, and is more stable anyway.
         """
-        if len(self.codes) > MOST_ROWS:
+        if len(self.codes) > MAX_TUNING_ROWS:
             strengths = strengths[-1:]
         fits = list(self.path(strengths, pool))
         prepared, solution = fits[-1]
@@ -123,19 +123,21 @@ class PathFitter:
         settings = replace(prepared.settings, weight_alpha=alpha)
         return replace(prepared, settings=settings), solution
 
-    def neighbours(self, metric: Metric, queries: Rows, count: int, pool: ThreadPool) -> Nearest:
+    def neighbours(
+        self, metric: Metric, queries: Rows, count: int, pool: ThreadPool
+    ) -> NeighbourClasses:
         """Find the ``count`` nearest of these rows to each query, under a metric."""
         points = metric.transform(self.rows, dtype=np.float32, pool=pool)
         query_points = metric.transform(queries, dtype=np.float32, pool=pool)
         distances, indices = nearest(query_points, points, count, pool)
-        return Nearest(distances, self.codes[indices])
+        return NeighbourClasses(distances, self.codes[indices])
 
 
 class _Trial(NamedTuple):
     """A trial is one fold's metric at one strength, with its held-out rows' neighbours."""
 
     metric: Metric
-    neighbours: Nearest
+    neighbours: NeighbourClasses
 
 
 @dataclass(frozen=True, eq=False)
@@ -279,13 +281,13 @@ class PenaltySearch:
         _, scores = self._tune_vote(by_fold)
         return scores
 
-    def _neighbours(self, metric: Metric, train: Array, queries: Rows) -> Nearest:
+    def _neighbours(self, metric: Metric, train: Array, queries: Rows) -> NeighbourClasses:
         return self.fitter.take(train).neighbours(metric, queries, self._n_neighbours, self.pool)
 
-    def _tune_vote(self, by_fold: list[Nearest]) -> tuple[Vote, Array]:
+    def _tune_vote(self, by_fold: list[NeighbourClasses]) -> tuple[Vote, Array]:
         """Return the best vote over the held-out rows of all the folds, and each row's score."""
         codes = self.fitter.codes
-        neighbours = Nearest(
+        neighbours = NeighbourClasses(
             np.vstack([fold.distances for fold in by_fold]),
             np.vstack([fold.codes for fold in by_fold]),
         )
@@ -295,7 +297,7 @@ class PenaltySearch:
         row_weights = row_weights / row_weights.mean()
         vote, scores = choose_vote(neighbours, truth, row_weights, class_weights)
         if self.scorer is not None:
-            vote = calibrated(vote, neighbours, truth)
+            vote = calibrate_vote(vote, neighbours, truth)
         return vote, scores
 
 

@@ -22,15 +22,15 @@ from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.supervision import GivenTriplets, Pairs
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.fitting.rows.folds import (
-    MOST_ROWS,
+    MAX_TUNING_ROWS,
     Split,
-    automatic_folds,
-    sample,
-    shuffled_folds,
+    automatic_splits,
+    shuffled_splits,
+    stratified_sample,
 )
 from farmetric.predictor.targets import Target
 from farmetric.search.exact import NeighbourRequest, search, spans_excluding
-from farmetric.table_metric.model import Score, vote
+from farmetric.table_metric.model import Score, nearest_vote
 from farmetric.table_metric.penalty_search import (
     STRENGTHS,
     WORSE_THAN_FOLDS_WARNING,
@@ -121,7 +121,7 @@ class Supervision(ABC):
         """Return grouped, or else stratified, folds of positions among ``rows``."""
         groups = self.row_groups[rows]
         is_grouped = 1 < len(np.unique(groups)) < len(rows)
-        return shuffled_folds(strata, groups if is_grouped else None, n_folds, rng)
+        return shuffled_splits(strata, groups if is_grouped else None, n_folds, rng)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -158,12 +158,12 @@ class TargetSupervision(Supervision):
     def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
         rng = np.random.default_rng(self.seed)
         fitter = self._fitter(rows)
-        sampled = sample(fitter.codes, MOST_ROWS, rng)
+        sampled = stratified_sample(fitter.codes, MAX_TUNING_ROWS, rng)
         sample_fitter = fitter.take(sampled)
         if len(np.unique(self.row_groups[rows])) < len(rows):
             folds = self._split(rows[sampled], sample_fitter.codes, self.n_folds, rng)
         else:
-            folds = automatic_folds(sample_fitter.codes, rng)
+            folds = automatic_splits(sample_fitter.codes, rng)
             if not folds:
                 raise NothingToLearnError("No class has two rows, so there is nothing to tune on.")
         penalty_search = PenaltySearch(sample_fitter, folds, None, pool)
@@ -194,7 +194,7 @@ class TargetSupervision(Supervision):
         truth = self.target.values[rows]
         clusters = self.row_groups[rows]
         weights = self.held_out_weights
-        votes = [vote(self.target, learned), vote(self.target, euclidean)]
+        votes = [nearest_vote(self.target, learned), nearest_vote(self.target, euclidean)]
         if self.target.has_classes:
             measure = "error"
             majority = np.bincount(truth, weights).argmax()

@@ -19,14 +19,14 @@ from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.labelled_rows import stored_arguments
 from farmetric.questions.editing.plan import (
     Edit,
+    caveats_without_refit,
     plan_addition,
     plan_removal,
-    what_remains,
     why_no_refit,
 )
 from farmetric.questions.editing.store_only import store_only
 from farmetric.storage.facts import get_facts
-from farmetric.storage.saved import Saved, write
+from farmetric.storage.saved import SavedModel, write
 from farmetric.workflows.job import Job, Listener, refuse_beside
 from farmetric.workflows.models import (
     load_estimator,
@@ -68,11 +68,11 @@ class EditJob(Job):
     output: str
     store_only: bool = False
 
-    def _open(self) -> Saved:
+    def _open(self) -> SavedModel:
         saved = open_model(self.model)
         return replace(saved, fitted={"record": numbered_from_1(searchable(saved))})
 
-    def _apply(self, saved: Saved, edit: Edit, listener: Listener) -> EditResult:
+    def _apply(self, saved: SavedModel, edit: Edit, listener: Listener) -> EditResult:
         """Write the edited model."""
         record = saved.record
         is_refitted = edit.changes_rows and not self.store_only and not why_no_refit(record, edit)
@@ -80,7 +80,7 @@ class EditJob(Job):
             saved = self._refit(saved, edit, listener)
         elif edit.changes_rows:
             edited = store_only(record, edit, SERIAL, was_refit_wanted=not self.store_only)
-            if self.store_only and (remains := what_remains(record, edit)):
+            if self.store_only and (remains := caveats_without_refit(record, edit)):
                 listener.note(remains)
             saved = replace(saved, fitted={"record": edited})
         write(saved, self.output)
@@ -94,7 +94,7 @@ class EditJob(Job):
             new_classes=[],
         )
 
-    def _refit(self, saved: Saved, edit: Edit, listener: Listener) -> Saved:
+    def _refit(self, saved: SavedModel, edit: Edit, listener: Listener) -> SavedModel:
         # Only a refit loads scikit-learn.
         from farmetric.estimators.editing import apply_edit
 
@@ -130,7 +130,7 @@ class AddJob(EditJob):
         new_classes = set(edit.rows.labels.tolist()) - set(classes.tolist())
         return replace(result, new_classes=sorted(new_classes))
 
-    def _read(self, saved: Saved, listener: Listener) -> Addition:
+    def _read(self, saved: SavedModel, listener: Listener) -> Addition:
         """Read the new rows, with their targets, weights, groups and times."""
         record = saved.record
         arguments = stored_arguments(record)

@@ -11,13 +11,13 @@ from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import native_kind
 from farmetric.data.tables.notation import apply_notations, find_notations
 from farmetric.predictor.model import Model
-from farmetric.questions.layouts import records, with_carried
+from farmetric.questions.output_formats import append_columns, iter_row_dicts
 from farmetric.questions.training_rows import seen_share
 from farmetric.scoring.decisions import wrong_rows
 from farmetric.scoring.evaluation import evaluate
 from farmetric.scoring.scored import Evaluation
 from farmetric.storage.facts import Facts
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Job, Listener
 from farmetric.workflows.models import as_predictor, load_estimator
 from farmetric.workflows.reading.files import NewRowsFile, source_name
@@ -44,7 +44,7 @@ class EvaluationResult:
         """Return the misclassified rows, or those outside their range, with their cells."""
         wrong = wrong_rows(self.evaluation.predictions)
         cells = self.evaluation.rows.iloc[wrong.index].drop(columns=self.id, errors="ignore")
-        return with_carried(wrong, cells)
+        return append_columns(wrong, cells)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the scores with any confusion matrix, subgroups and cut-offs, for JSON."""
@@ -59,9 +59,9 @@ class EvaluationResult:
         subgroups = self.evaluation.subgroups
         if subgroups is not None:
             result["by"] = subgroups.index.name
-            result["subgroups"] = list(records(subgroups.reset_index(names="subgroup")))
+            result["subgroups"] = list(iter_row_dicts(subgroups.reset_index(names="subgroup")))
         if self.evaluation.cutoffs is not None:
-            result["cutoffs"] = list(records(self.evaluation.cutoffs.reset_index()))
+            result["cutoffs"] = list(iter_row_dicts(self.evaluation.cutoffs.reset_index()))
         return result
 
 
@@ -69,7 +69,7 @@ class EvaluationResult:
 class EvaluationJob(Job):
     """This job scores a predictor, for the ``positive`` class if one is given."""
 
-    saved: Saved
+    saved: SavedModel
     file: NewRowsFile
     positive: str | None = None
 
@@ -109,7 +109,7 @@ class MetricEvaluationResult:
 class MetricEvaluationJob(Job):
     """This job scores a `FARMMetric` by the nearest stored rows, if it is given a table."""
 
-    saved: Saved
+    saved: SavedModel
     file: NewRowsFile
 
     def run(self, listener: Listener) -> MetricEvaluationResult:

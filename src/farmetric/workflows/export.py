@@ -70,7 +70,7 @@ class ExportJob(Job):
             input_types = [(column.name, column.describe_sql_type()) for column in inputs]
         else:
             input_types = [(column.name, column.describe_onnx_type()) for column in inputs]
-        promises = list(record.promises(saved.facts.get("target")))
+        promises = list(record.monotone_sentences(saved.facts.get("target")))
         return ExportResult(record.fidelity, promises, input_types)
 
     def _monotone(self, columns: list[str]) -> dict[str, int]:

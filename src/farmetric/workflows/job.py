@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from farmetric._core.effort import HasEffort
 from farmetric._core.errors import Message, Option, UsageError
-from farmetric.estimators.progress import watcher
+from farmetric.estimators.progress import progress_listener
 
 Worker = TypeVar("Worker", bound=HasEffort)
 
@@ -79,7 +79,7 @@ class Listener:
                 warnings.simplefilter("ignore", category)
             warnings.showwarning = self._receive_warning
             if not self.allows_progress_bar:
-                stack.callback(watcher.reset, watcher.set(self.on_progress))
+                stack.callback(progress_listener.reset, progress_listener.set(self.on_progress))
             yield
 
     def _receive_warning(self, message: Warning | str, *_: object, **__: object) -> None:

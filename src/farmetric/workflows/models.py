@@ -9,11 +9,11 @@ from farmetric._core.errors import InputError, Option
 from farmetric.distillation.model import Compact
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
-from farmetric.storage.saved import Saved, read
+from farmetric.storage.saved import SavedModel, read
 from farmetric.table_metric.model import TableMetric
 
 
-def open_model(path: str) -> Saved:
+def open_model(path: str) -> SavedModel:
     """Read a model file of any kind."""
     try:
         return read(path)
@@ -26,12 +26,12 @@ def open_model(path: str) -> Saved:
         raise InputError(f"{path} is a folder. Give a model file.") from None
 
 
-def open_predictor(path: str) -> tuple[Saved, Model | Compact]:
+def open_predictor(path: str) -> tuple[SavedModel, Model | Compact]:
     """Read a classifier, a regressor or a compact model."""
     return as_predictor(open_model(path))
 
 
-def open_full(path: str) -> tuple[Saved, Model]:
+def open_full(path: str) -> tuple[SavedModel, Model]:
     """Read a classifier or regressor that holds its rows."""
     saved, model = open_predictor(path)
     refuse_compact(saved, "this command")
@@ -39,7 +39,7 @@ def open_full(path: str) -> tuple[Saved, Model]:
     return saved, model
 
 
-def as_predictor(saved: Saved) -> tuple[Saved, Model | Compact]:
+def as_predictor(saved: SavedModel) -> tuple[SavedModel, Model | Compact]:
     """Return a predictor's file and its record, with any stored rows numbered from 1."""
     if isinstance(saved.record, Compact):
         return saved, saved.record
@@ -55,7 +55,7 @@ def as_predictor(saved: Saved) -> tuple[Saved, Model | Compact]:
     return replace(saved, fitted={"record": model}), model
 
 
-def refuse_metric(saved: Saved) -> None:
+def refuse_metric(saved: SavedModel) -> None:
     """Raise an `InputError` if the model is a metric alone."""
     if isinstance(saved.record, TableMetric):
         raise InputError(
@@ -64,7 +64,7 @@ def refuse_metric(saved: Saved) -> None:
         )
 
 
-def refuse_compact(saved: Saved, purpose: str | Option) -> None:
+def refuse_compact(saved: SavedModel, purpose: str | Option) -> None:
     """Raise an `InputError` if the model is compact, and so lacks the rows for this purpose."""
     if isinstance(saved.record, Compact):
         raise InputError(
@@ -74,7 +74,7 @@ def refuse_compact(saved: Saved, purpose: str | Option) -> None:
         )
 
 
-def searchable(saved: Saved) -> Model | Adapter | TableMetric:
+def searchable(saved: SavedModel) -> Model | Adapter | TableMetric:
     """Return the record of a model that can store rows."""
     refuse_compact(saved, "this command")
     record = saved.record
@@ -92,11 +92,11 @@ def numbered_from_1(record: Any) -> Any:
     """Number the stored rows from 1 if they have no ids. Python counts them from 0."""
     if record.ids is not None or record.row_store is None:
         return record
-    return record.numbered(np.arange(1, len(record.row_store.points) + 1))
+    return record.with_row_numbers(np.arange(1, len(record.row_store.points) + 1))
 
 
-def load_estimator(saved: Saved) -> Any:
+def load_estimator(saved: SavedModel) -> Any:
     """Return the fitted estimator. This loads scikit-learn, which takes a second."""
-    from farmetric.storage.model_file import estimator_of
+    from farmetric.storage.model_file import estimator_from_saved
 
-    return estimator_of(replace(saved, output="default"))
+    return estimator_from_saved(replace(saved, output="default"))

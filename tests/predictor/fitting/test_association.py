@@ -8,10 +8,10 @@ from scipy import stats
 
 from farmetric.numerics.design_effect import Clusters
 from farmetric.predictor.fitting.selection.association import (
+    conditional_p_values,
     effective_cluster_mates,
     interaction_p_values,
-    p_values_alone,
-    p_values_beside,
+    marginal_p_values,
 )
 from farmetric.predictor.parts.effects.basis import fit_basis
 from farmetric.predictor.parts.effects.fit import fit_effects
@@ -53,7 +53,9 @@ def rng():
 
 
 def test_under_the_null_the_p_values_are_uniform(basis, rng):
-    p_values = np.array([p_values_alone(basis, ROWS, y) for y in rng.normal(size=(300, N_ROWS, 1))])
+    p_values = np.array(
+        [marginal_p_values(basis, ROWS, y) for y in rng.normal(size=(300, N_ROWS, 1))]
+    )
     assert_allclose((p_values < 0.1).mean(axis=0), 0.1, atol=0.05)
     for column in p_values.T:
         assert stats.kstest(column, "uniform").statistic < 0.15
@@ -62,7 +64,7 @@ def test_under_the_null_the_p_values_are_uniform(basis, rng):
 def test_for_a_binary_column_it_is_the_score_test_of_a_correlation(rng):
     flag = rng.random(N_ROWS) < 0.4
     y = 0.2 * flag + rng.normal(size=N_ROWS)
-    p_values = p_values_alone(basis_of(pd.DataFrame({"flag": flag})), ROWS, y[:, None])
+    p_values = marginal_p_values(basis_of(pd.DataFrame({"flag": flag})), ROWS, y[:, None])
     assert_allclose(p_values, stats.chi2.sf(N_ROWS * np.corrcoef(flag, y)[0, 1] ** 2, 1), rtol=1e-3)
 
 
@@ -73,7 +75,7 @@ def test_for_a_binary_column_it_is_the_score_test_of_a_correlation(rng):
 )
 def test_an_effect_is_found_in_its_own_column(frame, basis, rng, effect, column):
     y = effect(frame).to_numpy() + rng.normal(size=N_ROWS)
-    p_values = p_values_alone(basis, ROWS, y[:, None])
+    p_values = marginal_p_values(basis, ROWS, y[:, None])
     assert p_values[column] < 1e-4
     assert np.delete(p_values, column).min() > 1e-3
 
@@ -83,8 +85,8 @@ def test_a_proxy_has_a_marginal_effect_but_no_conditional_one(rng):
     basis = basis_of(pd.DataFrame({"cause": cause, "proxy": cause + proxy_noise}))
     target = numbers(cause + noise)
     fitted = fit_effects(basis, target, ROWS, "identity", BRIEF)
-    assert p_values_alone(basis, ROWS, target.outputs).max() < 1e-10
-    of_cause, of_proxy = p_values_beside(basis, ROWS, target.outputs, fitted)
+    assert marginal_p_values(basis, ROWS, target.outputs).max() < 1e-10
+    of_cause, of_proxy = conditional_p_values(basis, ROWS, target.outputs, fitted)
     assert of_cause < 1e-10
     assert of_proxy > 0.01
 
@@ -96,8 +98,8 @@ def test_the_design_effect_restores_the_level_among_clustered_rows(basis, rng):
     corrected = []
     for _ in range(150):
         y = rng.normal(size=(50, 1))[CLUSTERS.codes] + rng.normal(size=(N_ROWS, 1))
-        naive.append(p_values_alone(basis, ROWS, y)[3])
-        corrected.append(p_values_alone(basis, ROWS, y, mates * CLUSTERS.covariance(y))[3])
+        naive.append(marginal_p_values(basis, ROWS, y)[3])
+        corrected.append(marginal_p_values(basis, ROWS, y, mates * CLUSTERS.covariance(y))[3])
     assert np.mean(np.less(naive, 0.05)) > 0.5
     assert np.mean(np.less(corrected, 0.05)) < 0.1
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from farmetric.predictor.fitting.selection.correlated import stand_ins
+from farmetric.predictor.fitting.selection.correlated import find_correlated_columns
 from tests.predictor.fitting.samples import table_and_encoding
 
 
@@ -23,7 +23,9 @@ def test_the_matches_are_those_of_the_correlation_matrix(block_cells):
     assert_array_equal(expected, [-1, -1, -1, 0, 1, 2, -1, -1, 2])
 
     table, encoding = table_and_encoding(pd.DataFrame(values).add_prefix("x"))
-    assert_array_equal(stand_ins(table, encoding, kept, block_cells=block_cells), expected)
+    assert_array_equal(
+        find_correlated_columns(table, encoding, kept, block_cells=block_cells), expected
+    )
 
 
 def test_a_relabelled_category_is_matched_only_among_the_leading_columns():
@@ -36,5 +38,7 @@ def test_a_relabelled_category_is_matched_only_among_the_leading_columns():
         }
     )
     table, encoding = table_and_encoding(frame)
-    assert_array_equal(stand_ins(table, encoding, np.array([0, 1])), [-1, -1, 1])
-    assert_array_equal(stand_ins(table, encoding, np.array([0, 1]), max_candidates=1), [-1] * 3)
+    assert_array_equal(find_correlated_columns(table, encoding, np.array([0, 1])), [-1, -1, 1])
+    assert_array_equal(
+        find_correlated_columns(table, encoding, np.array([0, 1]), max_candidates=1), [-1] * 3
+    )

@@ -10,11 +10,11 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric.predictor.fitting.rows.folds import (
-    automatic_folds,
-    given_folds,
-    held_out_rows,
+    automatic_splits,
+    given_splits,
     score_weights,
-    shuffled_folds,
+    shuffled_splits,
+    take_held_out_rows,
 )
 from farmetric.predictor.fitting.rows.time_order import forward_folds
 from farmetric.predictor.fitting.rows.training_folds import drop_leaking_rows, make_folds
@@ -39,7 +39,7 @@ def folds_of(rng, codes=CODES, cv=None, groups=None, times=None, given_groups=No
 
 
 def test_stratified_folds_hold_out_each_row_once_and_each_class_in_proportion(rng):
-    splits = shuffled_folds(CODES, None, 5, rng)
+    splits = shuffled_splits(CODES, None, 5, rng)
     assert_array_equal(np.sort(np.concatenate([held_out for _, held_out in splits])), ROWS)
     for train, held_out in splits:
         assert_array_equal(np.bincount(CODES[held_out]), [10, 6, 4])
@@ -47,23 +47,23 @@ def test_stratified_folds_hold_out_each_row_once_and_each_class_in_proportion(rn
 
 
 def test_classes_smaller_than_the_number_of_folds_still_fill_them_evenly(rng):
-    splits = shuffled_folds(ROWS // 2, None, 5, rng)
+    splits = shuffled_splits(ROWS // 2, None, 5, rng)
     assert [len(held_out) for _, held_out in splits] == [20] * 5
 
 
 def test_the_only_row_of_a_class_is_never_held_out(rng):
-    splits = automatic_folds(np.append(CODES, 3), rng)
+    splits = automatic_splits(np.append(CODES, 3), rng)
     assert len(splits) == 5
     assert all(100 in train for train, _ in splits)
 
 
 @pytest.mark.parametrize(("sizes", "n_splits"), [([2500, 2500], 1), ([4900, 100], 5)])
 def test_many_rows_need_one_split_unless_a_class_is_rare(rng, sizes, n_splits):
-    assert len(automatic_folds(np.repeat([0, 1], sizes), rng)) == n_splits
+    assert len(automatic_splits(np.repeat([0, 1], sizes), rng)) == n_splits
 
 
 def test_grouped_folds_keep_each_group_on_one_side(rng):
-    for splits in (shuffled_folds(CODES, GROUPS, 5, rng), given_folds(None, CODES, GROUPS)):
+    for splits in (shuffled_splits(CODES, GROUPS, 5, rng), given_splits(None, CODES, GROUPS)):
         assert len(splits) == 5
         for train, held_out in splits:
             assert not np.intersect1d(GROUPS[train], GROUPS[held_out]).size
@@ -71,7 +71,7 @@ def test_grouped_folds_keep_each_group_on_one_side(rng):
 
 def test_one_group_cannot_be_held_out(rng):
     with pytest.raises(InputError, match="at least two groups"):
-        shuffled_folds(CODES, np.zeros(100), 5, rng)
+        shuffled_splits(CODES, np.zeros(100), 5, rng)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_one_group_cannot_be_held_out(rng):
 )
 def test_unusable_given_folds_are_refused(cv, message):
     with pytest.raises(InputError, match=message):
-        given_folds(cv, CODES, None)
+        given_splits(cv, CODES, None)
 
 
 def test_forward_folds_are_scikit_learns_with_the_latest_first():
@@ -129,7 +129,7 @@ def test_the_weights_undo_the_oversampling_of_a_rare_class(rng):
 
 def test_the_first_held_out_rows_come_fold_after_fold(rng):
     folds = folds_of(rng)
-    rows, truth = held_out_rows(classes(CODES), folds, 30)
+    rows, truth = take_held_out_rows(classes(CODES), folds, 30)
     assert [len(fold_rows) for fold_rows in rows] == [20, 10]
     assert_array_equal(truth.values, CODES[np.r_[folds[0].held_out, folds[1].held_out[:10]]])
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from farmetric.predictor.fitting.rows.frequency_weights import case_counts
+from farmetric.predictor.fitting.rows.frequency_weights import observation_counts
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from tests.predictor.fitting.samples import classes, training_set_of
 
@@ -16,7 +16,7 @@ COUNTS = np.random.default_rng(1).integers(2, 30, size=80)
 
 
 def counts_of(weights, codes=CODES, max_cases=10_000, **given):
-    return case_counts(VALUES, classes(codes, weights), GivenRowInfo(**given), max_cases)
+    return observation_counts(VALUES, classes(codes, weights), GivenRowInfo(**given), max_cases)
 
 
 @pytest.mark.parametrize("scale", [1, 0.0137])
@@ -48,4 +48,4 @@ def test_a_training_set_has_one_example_of_weight_one_for_each_case():
     training_set = training_set_of(pd.DataFrame(VALUES, columns=["a", "b"]), classes(CODES, COUNTS))
     assert training_set.has_counts
     assert_array_equal(np.bincount(training_set.rows), COUNTS)
-    assert_allclose(training_set.sample_target.weights, 1)
+    assert_allclose(training_set.example_target.weights, 1)

@@ -20,7 +20,7 @@ UNCALIBRATED = NumberStack(
     {NEIGHBOURS: np.ones(1), SPREAD: np.empty(0)},
     exponents=np.empty(0),
     residuals=np.empty(0),
-    ranks=np.empty(0),
+    quantile_levels=np.empty(0),
     limits=np.array([-np.inf, np.inf]),
 )
 
@@ -70,7 +70,7 @@ def test_skewed_errors_miss_equally_often_on_each_side():
 def test_the_ranks_are_conformal_and_few_rows_widen_the_residuals():
     held_out = simulate(12, 0)
     stack = calibrate(*held_out)
-    assert_allclose(stack.ranks, np.arange(1, 13) / 13)
+    assert_allclose(stack.quantile_levels, np.arange(1, 13) / 13)
     assert_allclose(stack.residuals, (1 + 6 / 12) * calibrate(*held_out, optimism=0).residuals)
 
 

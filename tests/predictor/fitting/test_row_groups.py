@@ -8,7 +8,11 @@ from scipy import sparse
 
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.fitting.rows.duplicates import find_duplicates, find_noisy_copies
-from farmetric.predictor.fitting.rows.groups import GivenRowInfo, find_row_groups, own_where_missing
+from farmetric.predictor.fitting.rows.groups import (
+    GivenRowInfo,
+    find_row_groups,
+    separate_missing_codes,
+)
 from tests.predictor.fitting.samples import classes, numbers, table_and_encoding, training_set_of
 
 RECORDS = np.random.default_rng(0).normal(size=(100, 6))
@@ -91,7 +95,7 @@ def test_an_equal_row_of_another_time_is_not_a_duplicate():
 
 
 def test_each_missing_code_gets_a_group_of_its_own():
-    codes = own_where_missing(np.array([4, -1, 4, -1]))
+    codes = separate_missing_codes(np.array([4, -1, 4, -1]))
     assert codes[0] == codes[2]
     assert sorted(set(codes)) == [0, 1, 2]
 

@@ -11,11 +11,11 @@ from scipy import stats
 from farmetric._core.errors import InputError
 from farmetric.data.tables.partitions import Batch, LocalPartitions
 from farmetric.numerics.threads import SERIAL, blocks
-from farmetric.predictor.fitting.rows.folds import sample
+from farmetric.predictor.fitting.rows.folds import stratified_sample
 from farmetric.predictor.fitting.rows.long_table import draw_long_sample
 from farmetric.predictor.fitting.rows.sampling import (
     Sampler,
-    allot,
+    allocate_sample,
     normalise_within_classes,
     post_stratify,
     row_priorities,
@@ -43,7 +43,7 @@ def partitions_of(y, size):
     ],
 )
 def test_allot_is_proportional_above_each_quota(sizes, total, expected):
-    assert_array_equal(allot(np.array(sizes), total), expected)
+    assert_array_equal(allocate_sample(np.array(sizes), total), expected)
 
 
 def test_priorities_are_uniform_and_depend_only_on_position_and_seed():
@@ -58,7 +58,7 @@ def test_a_sampler_draws_what_is_allotted_and_a_smaller_sample_is_nested():
     target = classes(CODES)
     sampler = Sampler.of(target, 0)
     rows = sampler.sample(target.weights, 600)
-    assert_array_equal(np.bincount(CODES[rows]), allot(np.bincount(CODES), 600))
+    assert_array_equal(np.bincount(CODES[rows]), allocate_sample(np.bincount(CODES), 600))
     assert np.isin(sampler.sample(target.weights, 200), rows).all()
 
 
@@ -70,13 +70,13 @@ def test_a_row_of_weight_zero_is_drawn_only_to_represent_its_class():
 
 
 def test_a_stratified_sample_keeps_a_quota_of_each_class():
-    rows = sample(CODES, 100, np.random.default_rng(0), quota=15)
+    rows = stratified_sample(CODES, 100, np.random.default_rng(0), quota=15)
     assert_array_equal(np.bincount(CODES[rows]), [90, 15, 15])
 
 
 def test_among_very_many_classes_some_are_sampled_in_full():
     codes = np.arange(10_000) // 10
-    sizes = np.bincount(codes[sample(codes, 100, np.random.default_rng(0))])
+    sizes = np.bincount(codes[stratified_sample(codes, 100, np.random.default_rng(0))])
     assert_array_equal(sizes[sizes > 0], [10] * 20)
 
 
@@ -119,5 +119,7 @@ def test_a_model_that_stores_fewer_rows_is_validated_with_fewer_neighbours():
     effort = replace(BRIEF, training_rows=400)
     training_set = training_set_of(FRAME, classes(CODES), effort=effort, max_rows=100)
     assert len(training_set.rows) == pytest.approx(400, abs=3)
-    assert len(training_set.stored) == pytest.approx(100, abs=3)
-    assert all(len(fold.eligible) == len(training_set.stored) for fold in training_set.folds)
+    assert len(training_set.stored_positions) == pytest.approx(100, abs=3)
+    assert all(
+        len(fold.eligible) == len(training_set.stored_positions) for fold in training_set.folds
+    )

@@ -6,12 +6,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from farmetric._core.errors import InputError
-from farmetric.predictor.fitting.rows.groups import warn_of_runs
+from farmetric.predictor.fitting.rows.groups import warn_if_autocorrelated
 from farmetric.predictor.fitting.rows.time_order import (
+    assign_periods,
     check_times,
-    earlier,
+    earliest_rows_mask,
     find_time_column,
-    periods,
 )
 from tests.predictor.fitting.samples import numbers, table_and_schema
 
@@ -44,14 +44,14 @@ def test_unusable_times_are_refused(times, message):
 
 
 def test_the_earlier_rows_end_between_two_times_and_are_never_none():
-    assert_array_equal(earlier(np.array([0, 1, 1, 1, 2]), 0.5), [1, 0, 0, 0, 0])
-    assert_array_equal(earlier(np.array([0, 0, 0, 0, 1]), 0.5), [1, 1, 1, 1, 0])
+    assert_array_equal(earliest_rows_mask(np.array([0, 1, 1, 1, 2]), 0.5), [1, 0, 0, 0, 0])
+    assert_array_equal(earliest_rows_mask(np.array([0, 0, 0, 0, 1]), 0.5), [1, 1, 1, 1, 0])
 
 
 def test_periods_have_equal_sizes_and_keep_equal_times_together():
     times = np.random.default_rng(0).permutation(100)
-    assert_array_equal(periods(times, 5), times // 20)
-    assert_array_equal(periods(np.array([0, 0, 0, 1]), 4), [0, 0, 0, 3])
+    assert_array_equal(assign_periods(times, 5), times // 20)
+    assert_array_equal(assign_periods(np.array([0, 0, 0, 1]), 4), [0, 0, 0, 3])
 
 
 def test_the_time_column_is_the_finest_that_never_decreases():
@@ -72,7 +72,7 @@ def test_the_time_column_is_the_finest_that_never_decreases():
 @pytest.mark.filterwarnings("error")
 def test_only_an_autocorrelated_target_that_is_not_sorted_gets_a_warning():
     steps = np.random.default_rng(0).normal(size=500)
-    warn_of_runs(numbers(steps))
-    warn_of_runs(numbers(np.sort(steps)))
+    warn_if_autocorrelated(numbers(steps))
+    warn_if_autocorrelated(numbers(np.sort(steps)))
     with pytest.warns(UserWarning, match="Rows that follow each other"):
-        warn_of_runs(numbers(steps.cumsum()))
+        warn_if_autocorrelated(numbers(steps.cumsum()))

@@ -54,7 +54,7 @@ def test_the_time_gets_one_straight_piece(encoded):
 
 
 def test_the_waves_of_a_curve_are_white_and_ever_wigglier(basis):
-    is_wave = basis.owners == 0
+    is_wave = basis.term_indices == 0
     coordinates = (basis.design @ basis.rotation).toarray()
     waves = coordinates[:, is_wave]
     assert_allclose(waves.mean(axis=0), 0, atol=1e-9)
@@ -82,4 +82,4 @@ def test_a_curve_can_be_held_flat_from_a_point_on(basis):
     values = np.zeros((50, 3))
     values[:, 0] = np.linspace(-3, 3, 50)
     clipped = np.minimum(values, 0.3)
-    assert_allclose(effects.until(0, 0.3).expected(values), effects.expected(clipped))
+    assert_allclose(effects.flat_after(0, 0.3).expected(values), effects.expected(clipped))

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.predictor.columns.drift import Comparison, FenceRule, Profile, find_constants
+from farmetric.predictor.columns.drift import DriftComparison, FenceRule, Profile, find_constants
 
 
 def rows(n_rows, seed=1):
@@ -29,7 +29,7 @@ def compare():
     )
 
     def compare(frame, time_column=None):
-        comparison = Comparison(profile, columns, time_column)
+        comparison = DriftComparison(profile, columns, time_column)
         comparison.observe(encoding.cells(as_table(frame)))
         comparison.observe_constants(as_table(frame))
         return comparison

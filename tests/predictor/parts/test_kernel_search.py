@@ -32,7 +32,7 @@ def one_fold(noise):
 
     terms = TermChooser().choose(rows.values, encoding, 1)
     no_effects = Effects(terms, np.zeros((len(terms.knots), 1)), np.ones(1), "identity")
-    kernel = kernel_search.first_kernel(12, target)
+    kernel = kernel_search.initial_kernel(12, target)
     part = Neighbours.without_rows(kernel, no_effects).extended(rows, target)
     metric = as_metric(Embedding(np.full(2, 3.0), np.zeros((2, 0))), rows)
     index = Index(metric.transform(rows.inputs, dtype=np.float32), train)
@@ -65,4 +65,4 @@ def test_with_one_trial_the_search_stays_at_its_start():
 def test_a_kernel_has_no_more_neighbours_than_there_are_weighted_rows(wanted, n_eligible, expected):
     target = Numbers.of(np.arange(100.0), np.ones(100))
     target = replace(target, weights=1.0 * (np.arange(100) < n_eligible))
-    assert kernel_search.first_kernel(wanted, target).n_neighbors == expected
+    assert kernel_search.initial_kernel(wanted, target).n_neighbors == expected

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from farmetric._core.wording import format_count, format_number, percent, quote, quote_list
 from farmetric.apps.cli import terminal
-from farmetric.estimators.questions.relations import written_strength
+from farmetric.estimators.questions.relations import format_strength
 from farmetric.workflows.summaries.columns import ColumnSummary, tied_leaders
 from farmetric.workflows.summaries.metric import metric_verdict
 from farmetric.workflows.summaries.model import ModelSummary
@@ -94,7 +94,7 @@ def show_metric(summary: ModelSummary) -> None:
     if summary.relations:
         terminal.heading("Strongest relations")
         rows = [
-            [pair["first"], pair["second"], written_strength(pair), pair["reads"]]
+            [pair["first"], pair["second"], format_strength(pair), pair["reads"]]
             for pair in summary.relations
         ]
         terminal.table(["", "", "strength", "the distance reads"], rows, [2])

@@ -17,7 +17,7 @@ from farmetric.apps.cli.messages import say, writing_to_pipe
 from farmetric.data.files import write_table
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
 from farmetric.data.files.write import output_format
-from farmetric.questions.layouts import plain, records
+from farmetric.questions.output_formats import iter_row_dicts, to_json_value
 
 if TYPE_CHECKING:
     from farmetric.workflows.summaries.model import ModelSummary
@@ -56,7 +56,7 @@ def check_name(output: str | None, example: str) -> None:
 
 def print_json(result: dict[str, Any]) -> None:
     with writing_to_pipe():
-        print(json.dumps(plain(result), indent=2))
+        print(json.dumps(to_json_value(result), indent=2))
 
 
 def wants_json(output: str, as_json: bool) -> bool:
@@ -94,7 +94,7 @@ def write_rows(
 ) -> None:
     """Write a stream of frames as one table."""
     if wants_json(output, as_json):
-        write_json((item for frame in frames for item in records(frame)), output)
+        write_json((item for frame in frames for item in iter_row_dicts(frame)), output)
     else:
         with writing_to_pipe() if output == "-" else nullcontext():
             count = write_table(frames, output, bom)
@@ -111,7 +111,7 @@ def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
         else:
             stream = codecs.getwriter("utf-8")(stack.enter_context(output_stream(output)))
         for count, item in enumerate(items, 1):
-            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(plain(item)))
+            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(to_json_value(item)))
         stream.write("\n]\n" if count else "[]\n")
     confirm_written(count, output)
 

@@ -8,7 +8,7 @@ from farmetric._core.effort import Effort
 from farmetric._core.wording import format_class, format_count, percent
 from farmetric.apps.cli import terminal
 from farmetric.scoring.measures import NAMES
-from farmetric.scoring.scored import mistakes
+from farmetric.scoring.scored import confusion_errors
 from farmetric.workflows.summaries.model import ModelSummary
 from farmetric.workflows.summaries.scores import ScoreSummary
 from farmetric.workflows.summaries.verdicts import (
@@ -87,7 +87,7 @@ def show_confusion(confusion: pd.DataFrame) -> None:
         ]
         terminal.table(["true label", *classes, "right"], rows, range(1, len(classes) + 2))
         return
-    rows = [[label, guess, f"{count:,}"] for label, guess, count in mistakes(confusion)]
+    rows = [[label, guess, f"{count:,}"] for label, guess, count in confusion_errors(confusion)]
     terminal.heading("Commonest mistakes" if rows else "No mistakes")
     if rows:
         terminal.table(["true label", "prediction", "rows"], rows[:_MOST_MISTAKES], [2])

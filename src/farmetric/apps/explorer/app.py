@@ -26,7 +26,7 @@ from farmetric.apps.explorer.spelling import for_the_page
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.apps.server.guards import Access, Guard
 from farmetric.data.files import write_table
-from farmetric.questions.layouts import plain
+from farmetric.questions.output_formats import to_json_value
 
 MOST_BYTES = 2_000_000_000
 # By screen. A screen's module is loaded when it is asked, since the first does without the others.
@@ -62,7 +62,7 @@ def create_app(session: Session) -> FastAPI:
 
         for part in content, content.get("model"), content.get("fit"):
             reworded(part if isinstance(part, dict) else {})
-        return Response(json.dumps(plain(content)), media_type="application/json")
+        return Response(json.dumps(to_json_value(content)), media_type="application/json")
 
     def workspace(request: Request) -> Workspace:
         if request.headers[PAGE_HEADER] != (space := session.workspace).stamp:

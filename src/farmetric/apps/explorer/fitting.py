@@ -42,7 +42,7 @@ class Fit:
             raise InputError(f"The name {quote(plan.target)} is a file's too. Rename the column.")
         job = job_for(table, plan, columns)
         self._request = FitRequest(job, folder / f"{table.stem}.farm", folder / "report.html")
-        self._adopt = adopt
+        self._set_record = adopt
         self._status = "running"
         self._error = ""
         self._stage = "reading the table"
@@ -111,7 +111,7 @@ class Fit:
         try:
             if self._process.returncode:
                 raise InputError(self._failure)
-            self._adopt(self._request.model, self._request.report, self._notes)
+            self._set_record(self._request.model, self._request.report, self._notes)
             self._status = "done"
         except (ValueError, OSError, MemoryError) as error:
             self._error = str(error)

@@ -43,7 +43,7 @@ class Session:
         if not path.exists():
             raise InputError(f"{path}: There is no such file. Check the name and folder.")
         if _is_model(path):
-            self._adopt(path)
+            self._set_record(path)
             return "map"
         self.close()
         self.table, self.fit = path.absolute(), None
@@ -52,7 +52,7 @@ class Session:
     def learn(self, plan: Plan, columns: list[str]) -> None:
         assert self.table is not None
         self.close()
-        self.fit = Fit(self.table, plan, columns, self.place("model").parent, self._adopt)
+        self.fit = Fit(self.table, plan, columns, self.place("model").parent, self._set_record)
 
     def place(self, name: str) -> Path:
         """For a new file, in a folder of its own. The name is only ever a last part."""
@@ -64,7 +64,7 @@ class Session:
         if self.fit is not None:
             self.fit.cancel()
 
-    def _adopt(
+    def _set_record(
         self, path: Path, report: Path | None = None, notes: list[str] | None = None
     ) -> None:
         stamp = secrets.token_hex(4)

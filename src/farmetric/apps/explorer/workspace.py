@@ -21,7 +21,7 @@ from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import threads
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.questions.out_of_fold import HeldOut, held_out
+from farmetric.questions.out_of_fold import HeldOutPredictions, predict_held_out
 from farmetric.questions.predictions import Predictions
 from farmetric.questions.segments.conditions import (
     Conditions,
@@ -31,7 +31,7 @@ from farmetric.questions.segments.conditions import (
 )
 from farmetric.questions.segments.groups import has_numbers
 from farmetric.questions.similar.filters import as_phrase
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.summaries.model import ModelSummary, summarise_saved
 
@@ -58,7 +58,9 @@ class UploadedRows:
 class Workspace(HasEffort):
     """The ``stamp`` tells a page whether this is still the model that it shows."""
 
-    def __init__(self, saved: Saved, stamp: str, report: Path | None, notes: list[str]) -> None:
+    def __init__(
+        self, saved: SavedModel, stamp: str, report: Path | None, notes: list[str]
+    ) -> None:
         record = saved.record
         if not isinstance(record, Model | TableMetric | Adapter) or record.row_store is None:
             raise InputError(
@@ -66,7 +68,7 @@ class Workspace(HasEffort):
                 "to explore. Open the full model, or the table."
             )
         if record.ids is None:
-            record = record.numbered(np.arange(1, len(record.row_store.points) + 1))
+            record = record.with_row_numbers(np.arange(1, len(record.row_store.points) + 1))
         assert record.row_store is not None
         self.record: Model | TableMetric | Adapter = record
         self.saved, self.row_store, self.ids = saved, record.row_store, record.row_store.row_ids
@@ -117,17 +119,17 @@ class Workspace(HasEffort):
         return self.once("conditions", lambda: conditions_of(self.record))
 
     @property
-    def held_out(self) -> HeldOut:
-        def work() -> HeldOut:
+    def held_out(self) -> HeldOutPredictions:
+        def work() -> HeldOutPredictions:
             with threads(None) as pool:
-                return held_out(self.model, pool)
+                return predict_held_out(self.model, pool)
 
         return self.once("held out", work)
 
     def estimator(self) -> Any:
-        from farmetric.storage.model_file import estimator_of
+        from farmetric.storage.model_file import estimator_from_saved
 
-        return self.once("estimator", lambda: estimator_of(self.saved))
+        return self.once("estimator", lambda: estimator_from_saved(self.saved))
 
     def segments(self, count: int | None) -> "Segments":
         from farmetric.estimators.questions.segments import segments_of

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from farmetric._core.arrays import Array
 from farmetric._core.wording import format_number
 from farmetric.data.tables.matrix import sample_rows
-from farmetric.plots.canvas import BLUE, GREY, ORANGE, open_frame
+from farmetric.plots.canvas import BLUE, GREY, ORANGE, hide_top_and_right_spines
 from farmetric.scoring.measures import gains, reliability
 
 _MOST_POINTS = 1500
@@ -61,7 +61,7 @@ def draw_estimates(ax: Axes, predictions: pd.DataFrame) -> Axes:
         axis.set_major_formatter(lambda value, _: format_number(value, 10 * (ends[1] - ends[0])))
     ax.set(xlabel="Predicted", ylabel="Actual")
     ax.legend(frameon=False, fontsize="small", loc="upper left")
-    open_frame(ax)
+    hide_top_and_right_spines(ax)
     return ax
 
 
@@ -70,5 +70,5 @@ def _in_percent(ax: Axes) -> Axes:
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1, 0 if np.ptp(ax.get_xlim()) > 0.05 else None))
     ax.legend(frameon=False, fontsize="small", loc="lower right")
-    open_frame(ax)
+    hide_top_and_right_spines(ax)
     return ax

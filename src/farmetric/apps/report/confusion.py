@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farmetric.scoring.scored import mistakes
+from farmetric.scoring.scored import confusion_errors
 
 MOST_CLASSES = 30
 _MIX_UPS = 3
@@ -46,5 +46,5 @@ def summarise_confusion(frame: pd.DataFrame) -> Confusion:
     for i in shown:
         cells = [int(counts[i, j]) if j < n_known else 0 for j in shown]
         lines.append(Line(names[i], cells, int(totals[i]) - sum(cells), int(totals[i])))
-    mix_ups = mistakes(frame)[:_MIX_UPS]
+    mix_ups = confusion_errors(frame)[:_MIX_UPS]
     return Confusion(lines, len(present) - len(shown), mix_ups, int(totals[n_known:].sum()))

@@ -8,11 +8,11 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric.data.tables import Table, as_table
-from farmetric.estimators.questions.records import fitted_record
+from farmetric.estimators.questions.records import predicting_record
 from farmetric.predictor.model import Model
 from farmetric.questions.explain.explanation import explain_rows
-from farmetric.questions.explain.reasons import Story, tell
-from farmetric.questions.training_rows import SAME_PLACE
+from farmetric.questions.explain.reasons import Breakdown, break_down
+from farmetric.questions.training_rows import SAME_POINT_DISTANCE
 from farmetric.scoring.decisions import weighted_rows
 from farmetric.scoring.scored import Evaluation
 
@@ -26,14 +26,18 @@ class Example:
     # A line of the evaluation's predictions, and one of the explanation's summary.
     row: Any
     answer: Any
-    story: Story
+    story: Breakdown
     # Lines of the explanation's neighbours.
     neighbours: list[Any]
 
 
 def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool) -> list[Example]:
     """Explained by ``model``. If it has ``learned_from_them``, no row is its own neighbour."""
-    predictions, record, examples = evaluation.predictions, fitted_record(model, "write_report"), []
+    predictions, record, examples = (
+        evaluation.predictions,
+        predicting_record(model, "write_report"),
+        [],
+    )
     for position in _positions(weighted_rows(predictions), evaluation.positive):
         [row], table = (
             predictions.loc[[position]].itertuples(),
@@ -46,7 +50,7 @@ def choose_examples(model: Any, evaluation: Evaluation, learned_from_them: bool)
             why.summary.itertuples(),
             list(why.neighbors.head(_NEIGHBOURS).itertuples()),
         )
-        examples.append(Example(row, answer, tell(why, 0, _COLUMNS), neighbours))
+        examples.append(Example(row, answer, break_down(why, 0, _COLUMNS), neighbours))
     return examples
 
 
@@ -75,6 +79,6 @@ def _varied(rows: pd.DataFrame, rank: pd.Series) -> list[int]:
 
 def _own_row(model: Any, table: Table, label: Any) -> Array | None:
     distances = np.linalg.norm(model.points - model.embed(table, quiet=True), axis=1)
-    equal = np.flatnonzero((distances < SAME_PLACE) & (model.target.weights > 0))
+    equal = np.flatnonzero((distances < SAME_POINT_DISTANCE) & (model.target.weights > 0))
     equal = equal[model.target.shown(equal) == label]
     return equal[:1] if len(equal) else None

@@ -17,7 +17,7 @@ from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.plots import plot_embedding, plot_metric, plot_path
 from farmetric.plots.embedding import draw_held_out
-from farmetric.scoring.scored import Evaluation, weights_of
+from farmetric.scoring.scored import Evaluation, scored_row_weights
 from farmetric.workflows.summaries.metric import NewRowsScore
 
 # Text is left to the browser, which has the fonts of every language. The salt fixes the ids.
@@ -89,7 +89,7 @@ def _draw_maps(pictures: Pictures, model: Any, X: Any, y: Any) -> None:
 
 
 def _draw_scores(pictures: Pictures, evaluation: Evaluation) -> None:
-    weights = weights_of(evaluation)
+    weights = scored_row_weights(evaluation)
     rows, weights = evaluation.predictions[weights > 0], weights[weights > 0]
     if evaluation.confusion is None:
         pictures.estimates = _address(draw_estimates(_axes(), rows))

@@ -30,9 +30,9 @@ from farmetric.apps.report.summary import group_columns, summarise_scores
 from farmetric.data.tables.cells import format_cell
 from farmetric.distillation.model import Compact
 from farmetric.estimators.metric import FARMMetric
-from farmetric.estimators.questions.records import fitted_record
-from farmetric.estimators.questions.relations import written_strength
-from farmetric.plots.labels import labels
+from farmetric.estimators.questions.records import predicting_record
+from farmetric.estimators.questions.relations import format_strength
+from farmetric.plots.labels import short_labels
 from farmetric.predictor.model import Model
 from farmetric.scoring.measures import LINEAR, NAMES
 from farmetric.scoring.scored import Evaluation
@@ -81,7 +81,7 @@ def write_report(
         write_metric_report(model, None, path, target, source, notes)
         return
     # This refuses a model that predicts nothing.
-    fitted_record(model, "write_report")
+    predicting_record(model, "write_report")
     if not isinstance(evaluation, Evaluation):
         raise TypeError(
             "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
@@ -152,7 +152,7 @@ def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[.
 
 def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
     """Whether `assess` scored a fit on part of the rows, in place of the model itself."""
-    ours, scored = (fitted_record(each, "write_report") for each in (model, evaluation.model))
+    ours, scored = (predicting_record(each, "write_report") for each in (model, evaluation.model))
     if np.array_equal(_fingerprint(scored), _fingerprint(ours)):
         return False
     if (
@@ -183,7 +183,7 @@ def _environment() -> Environment:
     environment.globals.update(NAMES=NAMES, stated=format_class, verdicts=verdicts)
     environment.filters.update(
         amount=format_number,
-        strength=written_strength,
+        strength=format_strength,
         shown=format_cell,
         chance=format_probability,
         counted=format_count,
@@ -191,6 +191,6 @@ def _environment() -> Environment:
         percent=percent,
         whole_percent=whole_percent,
         printable=one_line,
-        short=lambda names: labels(names, 48),
+        short=lambda names: short_labels(names, 48),
     )
     return environment

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from farmetric.data.tables import as_table
-from farmetric.estimators.questions.records import fitted_record
+from farmetric.estimators.questions.records import predicting_record
 from farmetric.predictor.model import Model
 from farmetric.questions.training_rows import seen_share
 from farmetric.scoring.decisions import weighted_rows
@@ -83,7 +83,7 @@ def summarise_scores(evaluation: Evaluation, *, max_misses: int = 8) -> Findings
     # Only `assess` fits a linear baseline, and its rows are held out.
     if LINEAR not in evaluation.beats:
         at_fit = ScoreSummary.from_dict(get_facts(evaluation.model).get("held_out"))
-        record = fitted_record(evaluation.model, "write_report")
+        record = predicting_record(evaluation.model, "write_report")
         if isinstance(record, Model):
             seen = seen_share(record, as_table(evaluation.rows), predictions["label"])
     return Findings(

@@ -19,7 +19,7 @@ from farmetric.apps.server.current import Current
 from farmetric.apps.server.guards import MOST_BYTES, Access, Guard
 from farmetric.apps.server.schema import narrowed
 from farmetric.data.tables.table import FEW_ROWS
-from farmetric.questions.layouts import plain
+from farmetric.questions.output_formats import to_json_value
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     code: {"model": bodies.Refusal, "description": meaning}
@@ -116,7 +116,7 @@ async def _aside(question: Callable[..., dict[str, Any]], *arguments: Any) -> Re
 
 
 def _json(content: dict[str, Any], status: int = 200) -> Response:
-    return Response(json.dumps(plain(content)), status, media_type="application/json")
+    return Response(json.dumps(to_json_value(content)), status, media_type="application/json")
 
 
 def _first_fault(error: RequestValidationError) -> str:

@@ -9,7 +9,7 @@ from farmetric._core.effort import HasEffort
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.predictions import predict
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.summaries.model import ModelSummary, summarise_saved
 
 _POLL_SECONDS = 0.25
@@ -18,7 +18,9 @@ _POLL_SECONDS = 0.25
 class Current(HasEffort):
     """A request takes ``saved`` once, and so is answered by one model throughout."""
 
-    def __init__(self, path: str, read: Callable[[str], Saved], say: Callable[[str], None]) -> None:
+    def __init__(
+        self, path: str, read: Callable[[str], SavedModel], say: Callable[[str], None]
+    ) -> None:
         self.path, self._read, self._say = path, read, say
         self._seen, self.is_stale = self._stamp(), False
         self.saved, self.summary = self._loaded()
@@ -50,7 +52,7 @@ class Current(HasEffort):
         finally:
             done.set()
 
-    def _loaded(self) -> tuple[Saved, ModelSummary]:
+    def _loaded(self) -> tuple[SavedModel, ModelSummary]:
         """Read the model file, and return it with its summary."""
         saved = self._read(self.path)
         # Blank rows show that it answers, and load its kernels before a client waits for them.

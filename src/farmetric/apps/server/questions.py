@@ -16,10 +16,10 @@ from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes
 from farmetric.questions.explain.explanation import explain_rows
-from farmetric.questions.layouts import explanation_items, records
+from farmetric.questions.output_formats import explanation_items, iter_row_dicts
 from farmetric.questions.predictions import far_row_notes, predict, unfamiliar_notes
 from farmetric.questions.similar.lookup import Lookup
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.summaries.model import ModelSummary
 
 
@@ -41,7 +41,7 @@ def describe(summary: ModelSummary) -> dict[str, Any]:
     }
 
 
-def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[str, Any]:
+def predictions(saved: SavedModel, body: bodies.Predict, shows_rows: bool) -> dict[str, Any]:
     model, positive = saved.record, saved.record.target.positive_class()
     if body.threshold is not None and positive is None:
         raise InputError("threshold: The model looks for no one class.")
@@ -65,7 +65,7 @@ def predictions(saved: Saved, body: bodies.Predict, shows_rows: bool) -> dict[st
 
 
 def explanations(
-    saved: Saved, body: bodies.Explain, shows_rows: bool, effort: Effort
+    saved: SavedModel, body: bodies.Explain, shows_rows: bool, effort: Effort
 ) -> dict[str, Any]:
     model, rows, student = saved.record, _rows(saved, body.rows), None
     try:
@@ -86,7 +86,7 @@ def explanations(
         # The model filled it in from its latest stored row.
         why = replace(why, values=why.values.assign(**{clock: None}))
     results = list(explanation_items(why, why.values[[]]))
-    for item, line in zip(results, records(why.reasons(body.reasons)), strict=True):
+    for item, line in zip(results, iter_row_dicts(why.reasons(body.reasons)), strict=True):
         ranks = (i for i in range(1, body.reasons + 1) if isinstance(line.get(f"reason_{i}"), str))
         parts = {"column": "reason", "value": "value", "points": "points"}
         item["reasons"] = [{key: line[f"{x}_{i}"] for key, x in parts.items()} for i in ranks]
@@ -97,7 +97,7 @@ def explanations(
     return {"results": results, "notes": notes}
 
 
-def similar_rows(saved: Saved, body: bodies.Similar) -> dict[str, Any]:
+def similar_rows(saved: SavedModel, body: bodies.Similar) -> dict[str, Any]:
     if not isinstance(saved.record, Model):
         raise InputError("This is a compact model, which stores no rows to search among.")
     if (body.rows is None) == (body.ids is None):
@@ -112,13 +112,13 @@ def similar_rows(saved: Saved, body: bodies.Similar) -> dict[str, Any]:
         answer = lookup.of_new(_rows(saved, body.rows, True), body.n_neighbors, SERIAL)
         found, notes = answer.data, _notes(saved, answer.notes, shows_rows=True)
     results: list[dict[str, Any]] = [{"neighbors": []} for _ in body.rows or body.ids or ()]
-    for place, line in zip(found.index, records(found), strict=True):
+    for place, line in zip(found.index, iter_row_dicts(found), strict=True):
         results[place]["id"] = line.pop("query")
         results[place]["neighbors"].append(line)
     return {"results": results, "notes": notes}
 
 
-def _rows(saved: Saved, rows: list[bodies.Row], in_part: bool = False) -> list[bodies.Row]:
+def _rows(saved: SavedModel, rows: list[bodies.Row], in_part: bool = False) -> list[bodies.Row]:
     """A key that is left out is likelier a slip than a missing value."""
     kinds, needed = saved.kinds, saved.needed
     # Only these are read, so that stray keys cannot widen the table.
@@ -144,18 +144,18 @@ def _rows(saved: Saved, rows: list[bodies.Row], in_part: bool = False) -> list[b
     return [{key: row.get(key) for key in (given if saved.is_named else kinds)} for row in rows]
 
 
-def _id_names(saved: Saved) -> list[str]:
+def _id_names(saved: SavedModel) -> list[str]:
     model = saved.record
     name = (model.ids and model.ids.names[0]) if isinstance(model, Model) else model.id_name
     return [name] if name and name not in saved.needed else []
 
 
-def _ids(saved: Saved, rows: list[bodies.Row]) -> dict[str, Any]:
+def _ids(saved: SavedModel, rows: list[bodies.Row]) -> dict[str, Any]:
     names = [name for name in _id_names(saved) if name in rows[0]]
     return {"id": np.fromiter((row[names[0]] for row in rows), object)} if names else {}
 
 
-def _notes(saved: Saved, notes: tuple[Warning, ...], shows_rows: bool) -> list[str]:
+def _notes(saved: SavedModel, notes: tuple[Warning, ...], shows_rows: bool) -> list[str]:
     """Return the notes as text, without what they tell of stored rows unless those are shown."""
     refuse_unparsed_cells(notes)
     texts = []

@@ -7,8 +7,8 @@ from farmetric.data.tables.categories import REMOVED_LEVEL_PREFIX
 from farmetric.data.tables.reader import ColumnReader
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
-from farmetric.questions.layouts import plain
-from farmetric.storage.saved import Saved
+from farmetric.questions.output_formats import to_json_value
+from farmetric.storage.saved import SavedModel
 
 _ANY_CELL = {"type": ["string", "number", "boolean", "null"]}
 # Text is read as a file's would be too, but these are the forms to rely on.
@@ -23,7 +23,7 @@ _CELLS: dict[str, dict[str, Any]] = {
 }
 
 
-def narrowed(general: dict[str, Any], saved: Saved, shows_rows: bool) -> dict[str, Any]:
+def narrowed(general: dict[str, Any], saved: SavedModel, shows_rows: bool) -> dict[str, Any]:
     """With the model's own columns and an example, and without what does not apply to it."""
     whole, model = deepcopy(general), saved.record
     bodies, target = whole["components"]["schemas"], model.target
@@ -44,7 +44,7 @@ def narrowed(general: dict[str, Any], saved: Saved, shows_rows: bool) -> dict[st
     predict, explain = (bodies[name]["properties"] for name in ("Predict", "Explain"))
     if isinstance(target, Classes):
         del predict["coverage"]
-        explain["label"] = {"enum": [*plain(target.labels), None]}
+        explain["label"] = {"enum": [*to_json_value(target.labels), None]}
     else:
         del explain["label"]
     if target.positive_class() is None:

@@ -62,7 +62,7 @@ def _identifying_columns(model: Model) -> set[str]:
         cells = table.column(position)
         if cells.nunique() <= cells.count() / 2:
             kinds[position] = "category"
-    return {*subject_columns(table, kinds), *model.numbered_subjects()}
+    return {*subject_columns(table, kinds), *model.integer_id_columns()}
 
 
 def disclosed_student(student: Student, left_out: Collection[str]) -> Student:
@@ -128,7 +128,7 @@ def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
         encoding=encoding,
         importances=importances * scale,
         errors=errors,
-        stand_ins=np.where(is_left_out[columns.stand_ins], -1, columns.stand_ins),
+        proxies=np.where(is_left_out[columns.proxies], -1, columns.proxies),
         directions=tuple(
             direction for direction in directions if direction.sizes.min() >= MIN_DISCLOSED_ROWS
         ),
@@ -154,11 +154,11 @@ def disclosed_profile(profile: Profile, names: Collection[str]) -> Profile:
         n_rows=profile.n_rows,
         names=tuple(profile.names[position] for position in positions),
         kinds=kinds,
-        missing=profile.missing[positions],
-        commonest=profile.commonest[positions],
+        n_missing=profile.n_missing[positions],
+        mode_shares=profile.mode_shares[positions],
         extremes=extremes,
         fences=np.array([np.fmin(fences[0], extremes[0]), np.fmax(fences[1], extremes[1])]),
-        sizes=np.array([float(f"{size:.1g}") for size in profile.sizes[positions]]),
+        magnitudes=np.array([float(f"{size:.1g}") for size in profile.magnitudes[positions]]),
     )
 
 

@@ -93,8 +93,10 @@ def distil(
         monotone=directions,
         id_name=_id_name(model),
         time_column=model.time_column,
-        latest=disclosed_latest_time(model),
-        worded=tuple(name for name in _columns_stored_as_text(model) if name in kept_names),
+        latest_time=disclosed_latest_time(model),
+        columns_given_as_text=tuple(
+            name for name in _columns_stored_as_text(model) if name in kept_names
+        ),
         left_out=tuple(left_out),
     )
 

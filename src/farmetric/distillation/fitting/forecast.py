@@ -17,7 +17,7 @@ from farmetric.distillation.fitting.teacher import Teacher
 from farmetric.distillation.forecast import ClassForecast, Horizon, NumberForecast
 from farmetric.predictor.model import Model
 from farmetric.predictor.parts.base import TREND
-from farmetric.predictor.parts.trend.part import PRESENT, Trend
+from farmetric.predictor.parts.trend.part import HORIZON_OFFSET, Trend
 from farmetric.predictor.shifts import AfterTraining
 from farmetric.predictor.stack import Stack
 from farmetric.predictor.targets import Classes, Numbers
@@ -50,7 +50,7 @@ def fit_class_forecast(
     if target.n_outputs == 1:
         # The slope is that of the second class against the first.
         slopes = np.r_[0, slopes]
-    slopes = slopes[target.places]
+    slopes = slopes[target.appearance_ranks]
     is_contrary = direction * (slopes[-1] - slopes[0]) < 0
     return ClassForecast(
         horizon=_tabulate_horizon(trend, teacher, period),
@@ -76,9 +76,9 @@ def fit_number_forecast(
         origin=rounded_down(target.origin, target.unit / 10) if is_exponential else None,
         weight=0.0 if is_contrary else _trend_weight(model),
         drift=trend.drift * target.unit**2,
-        unused=1.0 if is_contrary else trend.unused,
-        bend=trend.bend,
-        present=PRESENT,
+        omitted_growth=1.0 if is_contrary else trend.unused_share,
+        growth_error=trend.bend,
+        horizon_scale=HORIZON_OFFSET,
         powers=_widening_powers(model, teacher, period, horizon),
         limits=_forecast_limits(model, target),
     )
@@ -140,7 +140,7 @@ def _widening_powers(
 
     without_trend = replace(teacher, model=_with_trend(model, slope=np.zeros(1), drift=0.0))
     log_ratios = log_reaches(without_trend) - log_reaches(teacher)
-    base = horizon.of(numbers[:1, period.column]) / PRESENT + 1
+    base = horizon.of(numbers[:1, period.column]) / HORIZON_OFFSET + 1
     return np.asarray(np.median(log_ratios, axis=0).clip(0) / np.log(base))
 
 

@@ -92,7 +92,7 @@ class RangeFitter:
         stack = self.transfer.teacher.model.ensemble.stack
         assert isinstance(stack, NumberStack)
         ranks = np.linspace(0, 1, self.n_quantiles)
-        residuals = np.interp(ranks, stack.ranks, stack.residuals)
+        residuals = np.interp(ranks, stack.quantile_levels, stack.residuals)
         bounds = np.r_[self.target.low, self.target.high, stack.limits]
         limits = np.nan_to_num([self._rounded_limit(min(bounds)), self._rounded_limit(max(bounds))])
         return Ranges(below, above, residuals, ranks, limits, len(stack.residuals))

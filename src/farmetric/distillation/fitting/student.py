@@ -242,7 +242,7 @@ def grow_forest(
     return Forest.sum([start, forest])
 
 
-def explainer(model: Model, background: Array, pool: ThreadPool, effort: Effort) -> Student:
+def fit_explainer(model: Model, background: Array, pool: ThreadPool, effort: Effort) -> Student:
     """Fit a student whose exact Shapley values approximate the model's.
 
     ``background`` has the positions of stored rows. The trees' sums are in the unit of the

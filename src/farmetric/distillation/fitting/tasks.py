@@ -24,7 +24,7 @@ from farmetric.distillation.model import Ranges
 from farmetric.distillation.student import Student
 from farmetric.numerics.trees.forest import Forest
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes, Numbers, Target, each_class
+from farmetric.predictor.targets import Classes, Numbers, Target, with_column_per_class
 
 
 def task_for(target: Target) -> "Task":
@@ -186,7 +186,7 @@ class BinaryTask(ClassTask):
         return -direction if self.target.positive == 0 else direction
 
     def predictions(self, outputs: Array) -> Array:
-        return each_class(outputs)
+        return with_column_per_class(outputs)
 
     def sort_keys(self, predictions: Array) -> Array:
         return predictions[:, 1]

@@ -14,7 +14,7 @@ from farmetric.data.tables.reader import Cells
 from farmetric.distillation.fitting.period import Period
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.model import Model
-from farmetric.predictor.ranges import ranges
+from farmetric.predictor.ranges import prediction_ranges
 from farmetric.predictor.stack import COVERAGE
 
 # Among a row's numbers, this is the level of a category that training never saw.
@@ -105,7 +105,7 @@ class Teacher:
             predictions = model.ensemble.predict(query)
             if with_ranges:
                 query = replace(query, unknown=self._unknown_cells(numbers[block]))
-                predictions = np.hstack([predictions, ranges(model, query, COVERAGE)])
+                predictions = np.hstack([predictions, prediction_ranges(model, query, COVERAGE)])
             results.append(predictions)
         return np.vstack(results)
 
@@ -121,10 +121,10 @@ class Teacher:
         """Return `Query.unknown`. A masked text is missing, though its number is a parent's."""
         is_masked = np.isin(np.arange(numbers.shape[1]), self.masked)
         is_blank = is_masked & embedded_columns(self.model)
-        return self.model.unknown(self._as_cells(np.where(is_blank, np.nan, numbers)))
+        return self.model.unknown_cells(self._as_cells(np.where(is_blank, np.nan, numbers)))
 
     def _as_cells(self, numbers: Array) -> Cells:
-        matrix = Matrix(numbers, np.arange(numbers.shape[1]), self.cells.matrix.names, True)
+        matrix = Matrix(numbers, np.arange(numbers.shape[1]), self.cells.matrix.names)
         return replace(self.cells, matrix=matrix)
 
     def _embeddings(self, numbers: Array) -> Array | None:

@@ -4,7 +4,7 @@ import threading
 from weakref import WeakKeyDictionary
 
 from farmetric._core.effort import Effort
-from farmetric.distillation.fitting.student import explainer
+from farmetric.distillation.fitting.student import fit_explainer
 from farmetric.distillation.model import Compact
 from farmetric.distillation.student import Student
 from farmetric.numerics.threads import threads
@@ -25,6 +25,6 @@ def student_of(model: Model | Compact, n_jobs: int | None, effort: Effort) -> St
             if cached_effort == effort:
                 return student
         with threads(n_jobs) as pool:
-            student = explainer(model, background_rows(model, effort), pool, effort)
+            student = fit_explainer(model, background_rows(model, effort), pool, effort)
         _students[model] = (effort, student)
         return student

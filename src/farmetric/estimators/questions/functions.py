@@ -10,12 +10,12 @@ from farmetric._core.errors import InputError
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
 from farmetric.estimators.questions.fast import student_of
-from farmetric.estimators.questions.records import fitted_model, fitted_record, searchable
+from farmetric.estimators.questions.records import fitted_model, predicting_record, record_with_rows
 from farmetric.numerics.threads import threads
-from farmetric.questions.counterfactuals.find import as_frame, find_alternatives
+from farmetric.questions.counterfactuals.find import counterfactual_frame, find_counterfactuals
 from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.questions.explain.explanation import Explanation, explain_rows
-from farmetric.questions.out_of_fold import held_out
+from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.similar.lookup import Lookup
 from farmetric.questions.suspects import rank_suspects
 
@@ -59,7 +59,7 @@ def similar(
     >>> similar(model, ids=7, n_neighbors=3)["label"].tolist()
     [0, 0, 0]
     """
-    record = searchable(model)
+    record = record_with_rows(model)
     if X is not None and ids is not None:
         raise InputError("Pass either new rows as X or training rows as ids, not both.")
     _check_count("n_neighbors", n_neighbors)
@@ -107,7 +107,7 @@ def explain(model: Any, X: Any, *, label: Any = None, fast: bool = False) -> Exp
     >>> bool(np.isclose(total, why.summary["probability"][61]))
     True
     """
-    record = fitted_record(model, "explain")
+    record = predicting_record(model, "explain")
     [X] = in_memory(X)
     student = student_of(record, model.n_jobs, model.effort) if fast else None
     answer = explain_rows(record, X, label, model.n_jobs, model.effort, student=student)
@@ -155,7 +155,7 @@ def suspects(model: Any, n: int | None = None) -> pd.DataFrame:
     if n is not None:
         _check_count("n", n)
     with threads(model.n_jobs) as pool:
-        return rank_suspects(record, held_out(record, pool), n, pool)
+        return rank_suspects(record, predict_held_out(record, pool), n, pool)
 
 
 def counterfactuals(
@@ -219,8 +219,8 @@ def counterfactuals(
     goal = Goal.of(record.target, want)
     limits = freedoms(record, fixed, increase_only, decrease_only, free)
     with threads(model.n_jobs) as pool:
-        alternatives = find_alternatives(record, X, goal, limits, n, pool).warn_and_unwrap()
-    return as_frame(record, record.query_ids(X, as_table(X)), alternatives)
+        alternatives = find_counterfactuals(record, X, goal, limits, n, pool).warn_and_unwrap()
+    return counterfactual_frame(record, record.query_ids(X, as_table(X)), alternatives)
 
 
 def _check_count(name: str, count: Any) -> None:

@@ -12,7 +12,7 @@ from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
-from farmetric.estimators.tabular import WithColumns
+from farmetric.estimators.tabular import ColumnsMixin
 from farmetric.estimators.transformer import Transformer
 from farmetric.predictor.capabilities import (
     Capability,
@@ -73,17 +73,17 @@ def fitted_model(estimator: Any, function: str) -> Model:
     return record_with(estimator, Model, function)
 
 
-def fitted_record(estimator: Any, function: str) -> Model | Compact:
+def predicting_record(estimator: Any, function: str) -> Model | Compact:
     """Return the record of a classifier, a regressor or a compact model."""
     return cast(Model | Compact, record_with(estimator, Predicts, function))
 
 
-def searchable(estimator: Any, function: str = "similar") -> StoresRows:
+def record_with_rows(estimator: Any, function: str = "similar") -> StoresRows:
     """Return the record of an estimator that can store rows."""
     return record_with(estimator, StoresRows, function)
 
 
-def fitted_columns(estimator: WithColumns) -> Columns:
+def fitted_columns(estimator: ColumnsMixin) -> Columns:
     """Return what a table estimator made of its table's columns."""
     return estimator._columns()
 
@@ -102,4 +102,4 @@ def ranked_columns(estimator: Any) -> Array:
 
 def number_rows(estimator: Predictor, numbers: Any) -> None:
     """Give a fitted estimator's training rows these numbers as ids, in place of their positions."""
-    estimator._adopt(estimator._model().numbered(numbers))
+    estimator._set_record(estimator._model().with_row_numbers(numbers))

@@ -85,7 +85,7 @@ def strongest_relations(
     return list(notable[:count].to_dict("records"))
 
 
-def written_strength(relation: dict[str, Any]) -> str:
+def format_strength(relation: dict[str, Any]) -> str:
     """Format the strength of one of the `strongest_relations`, with a sign if it has one."""
     sign = "" if relation["reads"] == Reading.BOTH else "+"
     return f"{relation['strength']:{sign}.2f}"

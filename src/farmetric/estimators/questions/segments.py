@@ -12,7 +12,7 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric.data.tables import as_table
-from farmetric.estimators.questions.records import searchable
+from farmetric.estimators.questions.records import record_with_rows
 from farmetric.numerics.threads import openmp_threads, threads
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.segments.conditions import Conditions, conditions_of
@@ -79,7 +79,7 @@ def segments(model: Any, n_segments: int | None = None) -> Segments:
     >>> sorted(segments(model, 3).summary["label"].tolist())
     [0, 1, 2]
     """
-    return segments_of(searchable(model, "segments"), n_segments)
+    return segments_of(record_with_rows(model, "segments"), n_segments)
 
 
 def segments_of(record: StoresRows, count: int | None) -> Segments:

@@ -26,7 +26,7 @@ from farmetric.exports.onnx_graph.dates import parse_date_fields
 from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.onnx_graph.text import stripped_text
 from farmetric.exports.onnx_graph.words import look_up_word
-from farmetric.exports.scoring import Engine, Scores, Splits, score, score_names
+from farmetric.exports.scoring import Engine, Scores, Splits, record_scores, score_names
 from farmetric.exports.values import ParsedColumn, Value, where
 from farmetric.predictor.targets import Classes
 
@@ -43,7 +43,7 @@ def as_onnx(model: Compact, inputs: list[ExportInput]) -> bytes:
         source.name: graph.add_input(name, source.is_onnx_string, source.describe_onnx_type())
         for source, name in zip(inputs, input_names, strict=True)
     }
-    scores = score(model, inputs, OnnxEngine(graph, columns))
+    scores = record_scores(model, inputs, OnnxEngine(graph, columns))
     if isinstance(model.target, Classes):
         labels = _label_array(model.target)
         label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)

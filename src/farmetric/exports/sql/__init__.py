@@ -23,7 +23,7 @@ from farmetric.distillation.model import Compact
 from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import SpellingRules
 from farmetric.exports.inputs import ExportInput
-from farmetric.exports.scoring import Engine, Splits, score
+from farmetric.exports.scoring import Engine, Splits, record_scores
 from farmetric.exports.sql.dates import parse_date_fields
 from farmetric.exports.sql.numbers import parse_number
 from farmetric.exports.sql.query import Query, escape_braces, identifier, literal
@@ -46,7 +46,7 @@ def as_sql(model: Compact, inputs: list[ExportInput], table: str, id_name: str |
 
     query = Query(table)
     row_number = query.row_number()
-    scores = score(model, inputs, SqlEngine(query))
+    scores = record_scores(model, inputs, SqlEngine(query))
     is_readable = scores.is_readable
     answers = {
         name: where(is_readable, column, float("nan")) for name, column in scores.columns.items()

@@ -62,7 +62,7 @@ class Direction:
         are_finite = is_finite(self.means, n_groups) and is_finite(self.sizes, n_groups)
         require(n_groups > 0 and are_finite, "the directions")
 
-    def texts(self) -> list[str]:
+    def format_means(self) -> list[str]:
         """Format the means as a person would write them."""
         if self.label is None:
             return [format_number(mean, np.ptp(self.means)) for mean in self.means]
@@ -77,7 +77,7 @@ class Direction:
 
     def sentence(self, target_name: str | None = None) -> str:
         """Describe the groups with the highest and the lowest mean."""
-        texts = self.texts()
+        texts = self.format_means()
         highest = int(self.means.argmax())
         lowest = int(self.means.argmin())
         clauses = []
@@ -179,8 +179,8 @@ def value_groups(
 ) -> tuple[Array, list[str], bool]:
     """Group a column's cells. Return each row's group, their names, and whether they are ordered.
 
-    A category has a group for each level. A number or a date has its `ranges`, and then a group for
-    each ``special`` value. The last group is always `MISSING`.
+    A category has a group for each level. A number or a date has its `quantile_ranges`, and then a
+    group for each ``special`` value. The last group is always `MISSING`.
     """
     if kind in ("category", "boolean"):
         codes, names = read_labels(column)
@@ -195,11 +195,11 @@ def value_groups(
     if rounded and len(np.unique(amounts[~np.isnan(amounts)])) > Direction.max_groups:
         codes, names = _rounded_ranges(amounts, format_value, kind == "date")
     else:
-        codes, names = ranges(amounts, format_value)
+        codes, names = quantile_ranges(amounts, format_value)
     # So far the special values and the missing ones share the code after the last range.
     codes = codes + len(special) * np.isnan(values)
     codes = np.where(special_indices >= 0, len(names) + special_indices, codes)
-    return codes, [*names, *map(as_code, special), MISSING], True
+    return codes, [*names, *map(format_special_value, special), MISSING], True
 
 
 def format_parsed(value: float, kind: str) -> str:
@@ -209,12 +209,12 @@ def format_parsed(value: float, kind: str) -> str:
     return format_cell(value)
 
 
-def as_code(value: float) -> str:
+def format_special_value(value: float) -> str:
     """Format a special value, such as -999, so that nobody reads it as an amount."""
     return f"code {format_cell(value)}"
 
 
-def ranges(
+def quantile_ranges(
     values: Array, format_value: Callable[[float], str], n_ranges: int = 5
 ) -> tuple[Array, list[str]]:
     """Cut numbers at their quantiles, and return each one's range and the names of the ranges.
@@ -241,7 +241,7 @@ def ranges(
 def _rounded_ranges(
     values: Array, format_value: Callable[[float], str], is_date: bool, n_ranges: int = 5
 ) -> tuple[Array, list[str]]:
-    """Do what `ranges` does, but move the ends of the ranges to round numbers."""
+    """Do what `quantile_ranges` does, but move the ends of the ranges to round numbers."""
     quantiles = np.unique(np.nanquantile(values, np.linspace(0, 1, n_ranges + 1), method="lower"))
     gaps = np.diff(quantiles)
     spans = 2 * np.minimum(gaps[:-1], gaps[1:])

@@ -1,8 +1,8 @@
 """Detect data drift in new rows, such as a changed unit, a code for missing, or an empty column.
 
 A `Profile` summarises each kept column of the training rows, and is stored with the model. A
-`Comparison` counts how new rows depart from it, block by block, and words the findings. Each rule
-is set so that ordinary rows pass it, however heavy a column's tails are.
+`DriftComparison` counts how new rows depart from it, block by block, and words the findings. Each
+rule is set so that ordinary rows pass it, however heavy a column's tails are.
 
 A cell is *outside* if it lies beyond its column's training extremes, which matters only if many
 cells do. It is *far* if it also lies beyond the column's fences, and then one cell is enough.
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from farmetric.predictor.columns.record import Columns
 
 # A warning names at most this many rows.
-NAMED_ROWS = 5
+MAX_NAMED_ROWS = 5
 
 
 class DriftWarning(TableWarning):
@@ -96,15 +96,15 @@ class Profile:
         The number of those rows.
     names, kinds : tuple of str
         The name and the kind of each column.
-    missing : ndarray of shape (n_columns,)
+    n_missing : ndarray of shape (n_columns,)
         The number of missing cells.
-    commonest : ndarray of shape (n_columns,)
+    mode_shares : ndarray of shape (n_columns,)
         The mode's share of the cells that are not missing.
     extremes : ndarray of shape (2, n_columns)
         The least and the greatest value. Only numbers and dates have them, and the others have NaN.
     fences : ndarray of shape (2, n_columns)
         The least and the greatest plausible value, by the `FenceRule`.
-    sizes : ndarray of shape (n_columns,)
+    magnitudes : ndarray of shape (n_columns,)
         The median magnitude of the values that are not zero.
     max_ranges : int
         However heavy the tail, a number is far at this many training ranges beyond the extreme.
@@ -115,18 +115,18 @@ class Profile:
     n_rows: int
     names: tuple[str, ...]
     kinds: tuple[str, ...]
-    missing: Indices
-    commonest: Floats
+    n_missing: Indices
+    mode_shares: Floats
     extremes: Floats
     fences: Floats
-    sizes: Floats
+    magnitudes: Floats
 
     def __post_init__(self) -> None:
         n_columns = len(self.names)
         require(
             len(self.kinds) == n_columns
-            and are_indices(self.missing, self.n_rows + 1, n_columns)
-            and self.commonest.shape == self.sizes.shape == (n_columns,)
+            and are_indices(self.n_missing, self.n_rows + 1, n_columns)
+            and self.mode_shares.shape == self.magnitudes.shape == (n_columns,)
             and self.extremes.shape == self.fences.shape == (2, n_columns),
             "the ranges of the columns",
         )
@@ -280,7 +280,7 @@ class DriftCounts:
     n_changed: Counter[str]
 
 
-class Comparison:
+class DriftComparison:
     """A comparison observes blocks of new rows, and then reports how they differ from a profile."""
 
     thresholds = DriftThresholds()
@@ -394,7 +394,7 @@ class Comparison:
         thresholds = self.thresholds
         n_rows = self._counts.n_rows
         n_train = self._profile.n_rows
-        n_train_missing = int(self._profile.missing[column])
+        n_train_missing = int(self._profile.n_missing[column])
         max_share = n_train_missing / n_train + thresholds.min_missing_rise
         if n_missing == n_rows or n_missing > max_share * n_rows:
             n_train_present = n_train - n_train_missing
@@ -418,7 +418,7 @@ class Comparison:
         profile = self._profile
         counts = self._counts
         n_present = counts.n_rows - int(counts.n_missing[column])
-        n_train_present = profile.n_rows - int(profile.missing[column])
+        n_train_present = profile.n_rows - int(profile.n_missing[column])
         # New rows are expected to have later times, which may all be of one day.
         is_time = profile.names[column] == self._time_column
         is_amount = profile.kinds[column] == "number" and not is_time
@@ -462,7 +462,7 @@ class Comparison:
         self, column: int, value: float, n_present: int, n_train_present: int
     ) -> bool:
         """Tell whether a filter, or chance, could explain that every new row has this value."""
-        mode_share = self._profile.commonest[column]
+        mode_share = self._profile.mode_shares[column]
         # Rows are often filtered by a value that many share, such as their year. A 0 is less
         # plausible, since it can also stand for a value that the export lost.
         is_year = value.is_integer() and 1900 <= value <= 2100 and mode_share > 1 / n_train_present
@@ -476,10 +476,10 @@ class Comparison:
     def _is_rescaled(self, column: int, max_magnitude: float, n_present: int) -> bool:
         """Tell whether the new values are all too small to be in the training rows' unit."""
         profile = self._profile
-        if not 0 < max_magnitude < self.thresholds.max_scale * profile.sizes[column]:
+        if not 0 < max_magnitude < self.thresholds.max_scale * profile.magnitudes[column]:
             return False
         # An ordinary value is below the median magnitude with at most this probability.
-        share_of_small = (1 + profile.commonest[column]) / 2
+        share_of_small = (1 + profile.mode_shares[column]) / 2
         return bool(share_of_small**n_present < self.thresholds.significance)
 
     def _describe_range(self, column: int, how_far: str, count: int) -> str:
@@ -515,7 +515,7 @@ def find_constants(table: Table, schema: Schema, max_columns: int = 100) -> dict
 
 def name_far_rows(rows: Sequence[Any], columns: Sequence[str]) -> str:
     """List the first few rows with their far columns, such as ``7 ('minutes'), 9 ('fee')``."""
-    pairs = zip(rows[:NAMED_ROWS], columns, strict=False)
+    pairs = zip(rows[:MAX_NAMED_ROWS], columns, strict=False)
     return ", ".join(f"{quote(row)} ({quote(column)})" for row, column in pairs)
 
 

@@ -19,7 +19,7 @@ from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import blocks
 from farmetric.predictor.columns.directions import Direction
-from farmetric.predictor.columns.drift import Comparison, DriftWarning, Profile, name_far_rows
+from farmetric.predictor.columns.drift import DriftComparison, DriftWarning, Profile, name_far_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Columns:
         In a model of format 1, these are each column's spread in the learned space.
     errors : ndarray of shape (n_columns,) or None
         The standard errors of the importances, if they were measured.
-    stand_ins : ndarray of shape (n_columns,)
+    proxies : ndarray of shape (n_columns,)
         For each column, the position of a kept one that is strongly correlated with it, or -1.
     directions : tuple of Direction
         How the target varies with the most important columns.
@@ -50,7 +50,7 @@ class Columns:
     encoding: Encoding
     importances: Floats
     errors: Floats | None
-    stand_ins: Indices
+    proxies: Indices
     directions: tuple[Direction, ...]
     path: dict[str, Array]
     constants: dict[str, str] | None = None
@@ -66,7 +66,7 @@ class Columns:
             and all(0 <= direction.column < n_columns for direction in self.directions)
             and is_finite(self.importances, n_columns)
             and (self.errors is None or is_finite(self.errors, n_columns))
-            and are_indices(self.stand_ins + 1, n_columns + 1, n_columns)
+            and are_indices(self.proxies + 1, n_columns + 1, n_columns)
             and encoding.names == tuple(schema.names[i] for i in encoding.sources),
             "the columns",
         )
@@ -121,7 +121,7 @@ class Columns:
         """
         comparison = None
         if not quiet and profile is not None:
-            comparison = Comparison(profile, self, time_column)
+            comparison = DriftComparison(profile, self, time_column)
         far_columns = np.full(table.n_rows, None, object)
         for block in row_blocks:
             cells = self.encoding.cells(table.take(block), estimator_name, quiet)
@@ -187,7 +187,7 @@ def check_path(path: dict[str, Array], n_columns: int) -> None:
     require(vector_shapes == {(n_steps,)} and has_valid_importances, "the path's arrays")
 
 
-def with_time(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
+def with_time_column(table: Table, name: str, latest: pd.Series, quiet: bool) -> Table:
     """Add the missing time column to a table, filled with the one cell of ``latest``."""
     if not quiet:
         warn(f"There is no column {quote(name)}, so the rows get its latest training value.")

@@ -38,8 +38,8 @@ How the records fit together
     It holds the examples, the parts that were learned on each fold, their outputs for all the
     held-out rows, and the stack that was fitted to those. Steps 4 to 6 start from it.
 
-Rows are numbered in three ways. `TrainingSet.rows` and `TrainingSet.stored` hold positions in the
-table. A `Fold` holds positions among the examples. A validation's outputs and predictions follow
-the order of `Validation.held_out`. So ``training_set.rows[validation.held_out]`` leads from each
-out-of-fold prediction back to its row of the table.
+Rows are numbered in three ways. `TrainingSet.rows` and `TrainingSet.stored_positions` hold
+positions in the table. A `Fold` holds positions among the examples. A validation's outputs and
+predictions follow the order of `Validation.held_out`. So ``training_set.rows[validation.held_out]``
+leads from each out-of-fold prediction back to its row of the table.
 """

@@ -11,7 +11,7 @@ from farmetric._core.memory import rows_per_block
 from farmetric.data.tables.encoded import EncodedRows
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation, stack_folds
-from farmetric.predictor.fitting.rows.folds import held_out_rows
+from farmetric.predictor.fitting.rows.folds import take_held_out_rows
 from farmetric.predictor.parts.base import NEIGHBOURS
 from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.search.index import Index
@@ -31,7 +31,7 @@ def column_path(
     masks = _most_important_columns(importances, effort.path_steps)
 
     folds = [model.fold for model in validation.models]
-    scored_by_fold, _ = held_out_rows(examples.target, folds, effort.path_rows)
+    scored_by_fold, _ = take_held_out_rows(examples.target, folds, effort.path_rows)
     scored_models = validation.models[: len(scored_by_fold)]
     cells_per_row = max(1, rows.inputs.size // len(rows))
     row_blocks = blocks(len(rows), rows_per_block(4 * cells_per_row))

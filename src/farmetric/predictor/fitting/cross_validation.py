@@ -12,8 +12,8 @@ from farmetric.data.tables import Encoding
 from farmetric.data.tables.encoded import EncodedRows
 from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool, blocks
-from farmetric.predictor.fitting.options import Options
-from farmetric.predictor.fitting.rows.folds import held_out_rows
+from farmetric.predictor.fitting.options import FitOptions
+from farmetric.predictor.fitting.rows.folds import take_held_out_rows
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.stack import fit_stack
 from farmetric.predictor.parts.base import (
@@ -21,7 +21,7 @@ from farmetric.predictor.parts.base import (
     NEIGHBOURS,
     Part,
     PartOutputs,
-    ask_all,
+    compute_outputs,
     join_outputs,
 )
 from farmetric.predictor.parts.effects.basis import fit_basis
@@ -35,7 +35,7 @@ from farmetric.predictor.parts.learner import (
     Task,
     in_waves,
 )
-from farmetric.predictor.parts.neighbours.kernel_search import first_kernel
+from farmetric.predictor.parts.neighbours.kernel_search import initial_kernel
 from farmetric.predictor.parts.neighbours.learner import NeighboursFit, NeighboursLearner
 from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.predictor.parts.trees.learner import TreesLearner
@@ -77,7 +77,7 @@ class FoldModel:
         outputs = []
         for block in blocks(len(rows), self.neighbourhood.block_rows(rows, n_neighbors)):
             query = self.neighbourhood.query(rows.take(block), n_neighbors, pool, exclude[block])
-            outputs.append(ask_all(self.parts, query))
+            outputs.append(compute_outputs(self.parts, query))
         return join_outputs(outputs)
 
 
@@ -128,7 +128,9 @@ class Validation:
         return cast(NeighboursFit, self.fits[NEIGHBOURS])
 
 
-def cross_validate(training_set: TrainingSet, encoding: Encoding, options: Options) -> Validation:
+def cross_validate(
+    training_set: TrainingSet, encoding: Encoding, options: FitOptions
+) -> Validation:
     """Cross-validate every part on the columns of this encoding."""
     examples = _encode_examples(training_set, encoding)
     folds = training_set.folds
@@ -149,10 +151,10 @@ def cross_validate(training_set: TrainingSet, encoding: Encoding, options: Optio
 
 def _encode_examples(training_set: TrainingSet, encoding: Encoding) -> Examples:
     """Encode the training set's examples in the columns of this encoding."""
-    value_encoding = training_set.plain.keep(encoding.sources).with_levels()
+    value_encoding = training_set.plain_encoding.keep(encoding.sources).with_levels()
     return Examples(
-        EncodedRows.of(training_set.sample, encoding, value_encoding),
-        training_set.sample_target,
+        EncodedRows.of(training_set.example_table, encoding, value_encoding),
+        training_set.example_target,
         value_encoding,
         training_set.seed,
         training_set.effort,
@@ -162,16 +164,16 @@ def _encode_examples(training_set: TrainingSet, encoding: Encoding) -> Examples:
 
 
 def _choose_learners(
-    training_set: TrainingSet, examples: Examples, encoding: Encoding, options: Options
+    training_set: TrainingSet, examples: Examples, encoding: Encoding, options: FitOptions
 ) -> list[Learner]:
     """Return the learners that suit this table, in the order of the stack."""
     target = examples.target
-    kernel = first_kernel(options.n_neighbors, training_set.target)
+    kernel = initial_kernel(options.n_neighbors, training_set.target)
     basis = fit_basis(
         examples.rows.values, examples.value_encoding, target.n_outputs, examples.time_position
     )
     learners = [NeighboursLearner(encoding, options.metric_learners, kernel), EffectsLearner(basis)]
-    if options.trees and training_set.whole is None:
+    if options.trees and training_set.long_sample is None:
         learners.append(TreesLearner(training_set.effort.folds))
     elif options.trees:
         learners.append(
@@ -184,7 +186,7 @@ def _choose_learners(
 
 
 def run_learners(
-    learners: Sequence[Learner], examples: Examples, folds: Sequence[Fold], options: Options
+    learners: Sequence[Learner], examples: Examples, folds: Sequence[Fold], options: FitOptions
 ) -> dict[str, PartFit]:
     """Run each learner after those that it needs. The tasks of one wave share the threads."""
     by_key = {learner.key: learner for learner in learners}
@@ -200,7 +202,7 @@ def run_learners(
 
 
 def _run_tasks(
-    tasks: Mapping[str, Mapping[Hashable, Task]], options: Options, share_of_stage: float
+    tasks: Mapping[str, Mapping[Hashable, Task]], options: FitOptions, share_of_stage: float
 ) -> dict[str, dict[Hashable, Any]]:
     """Run the tasks of several learners in parallel, and return the results under the same keys."""
     all_tasks = [task for learner_tasks in tasks.values() for task in learner_tasks.values()]
@@ -228,7 +230,7 @@ def stack_folds(
     """
     take_rows = take_rows or examples.rows.take
     folds = [model.fold for model in models]
-    rows_by_fold, truth = held_out_rows(examples.target, folds, max_rows)
+    rows_by_fold, truth = take_held_out_rows(examples.target, folds, max_rows)
     outputs_by_fold = [
         model.predict_parts(take_rows(rows), rows, pool)
         for model, rows in zip(models, rows_by_fold, strict=False)

@@ -11,7 +11,7 @@ from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.fitting.cross_validation import FoldModel, Validation
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
-from farmetric.predictor.parts.base import ask_all
+from farmetric.predictor.parts.base import compute_outputs
 from farmetric.predictor.query import Query
 from farmetric.search.index import Index
 
@@ -101,7 +101,7 @@ class _PriorSearch:
         for block in blocks(len(held_out), neighbourhood.block_rows(encoded, n_neighbors)):
             rows = held_out[block]
             query = neighbourhood.query(encoded.take(rows), n_neighbors, pool, rows)
-            duplicates = self.vote.found(query)
+            duplicates = self.vote.duplicate_counts(query)
             is_other_group = self.groups[query.neighbours] != self.groups[rows, None]
             yield _Trial(query, rows, duplicates * is_other_group, np.ones(len(rows)), 0)
 
@@ -113,7 +113,7 @@ class _PriorSearch:
             if len(repeated):
                 query = neighbourhood.query(encoded.take(repeated), n_neighbors, pool)
                 is_itself = query.neighbours == repeated[:, None]
-                duplicates = (self.vote.found(query) - is_itself).clip(0)
+                duplicates = (self.vote.duplicate_counts(query) - is_itself).clip(0)
                 weights = self.singleton_share * counts[repeated]
                 yield _Trial(query, repeated, duplicates, weights, len(repeated))
 
@@ -134,7 +134,9 @@ class _PriorSearch:
         duplicates = trial.duplicates[is_scored]
         weights = trial.weights[is_scored]
 
-        without_vote = self.validation.stack.predict(ask_all(model.parts, query), truth, None)
+        without_vote = self.validation.stack.predict(
+            compute_outputs(model.parts, query), truth, None
+        )
         votes = [replace(self.vote, prior=prior) for prior in self.priors]
         candidates = [
             vote.update(without_vote, target, query.neighbours, duplicates) for vote in votes

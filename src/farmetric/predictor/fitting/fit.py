@@ -13,20 +13,20 @@ from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.fitting.column_path import column_path
 from farmetric.predictor.fitting.cross_validation import Validation, cross_validate
 from farmetric.predictor.fitting.importance import PermutationImportance
-from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.options import FitOptions
 from farmetric.predictor.fitting.refit import (
     out_of_fold_predictions,
     refit_ensemble,
     usual_distances,
 )
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
-from farmetric.predictor.fitting.selection.correlated import stand_ins
+from farmetric.predictor.fitting.selection.correlated import find_correlated_columns
 from farmetric.predictor.fitting.selection.screening import ColumnScreen, Screening
 from farmetric.predictor.model import Model
 from farmetric.predictor.provenance import TrainingLog
 
 
-def fit_model(training_set: TrainingSet, options: Options) -> Model:
+def fit_model(training_set: TrainingSet, options: FitOptions) -> Model:
     """Fit a classifier or a regressor to a training set. The caller adds the rows' ids."""
     if training_set.effort.selects_columns:
         validation = _validate_selected_columns(training_set, options)
@@ -35,18 +35,20 @@ def fit_model(training_set: TrainingSet, options: Options) -> Model:
     columns = describe_columns(training_set, validation, options)
     model = _finish_model(training_set, validation, columns, options)
     distances = usual_distances(model, training_set, validation, options.pool)
-    return replace(model, usual_distances=distances)
+    return replace(model, held_out_distances=distances)
 
 
-def _validate_all_columns(training_set: TrainingSet, options: Options) -> Validation:
+def _validate_all_columns(training_set: TrainingSet, options: FitOptions) -> Validation:
     """Cross-validate the parts on every usable column."""
     options.advance("learning", 1)
-    encoding = training_set.metric_encoding(options.encoding, len(training_set.plain.sources))
+    encoding = training_set.metric_encoding(
+        options.encoding, len(training_set.plain_encoding.sources)
+    )
     return cross_validate(training_set, encoding, options)
 
 
 def _validate_selected_columns(
-    training_set: TrainingSet, options: Options, *, max_tries: int = 3
+    training_set: TrainingSet, options: FitOptions, *, max_tries: int = 3
 ) -> Validation:
     """Test the columns, and cross-validate the parts on those that pass.
 
@@ -66,20 +68,20 @@ def _validate_selected_columns(
 
 
 def validate_best_columns(
-    training_set: TrainingSet, screening: Screening, n_kept: int, options: Options
+    training_set: TrainingSet, screening: Screening, n_kept: int, options: FitOptions
 ) -> Validation:
     """Cross-validate the parts on the best ``n_kept`` columns.
 
     If more columns passed the screening, a first fit to all of those ranks them by importance.
     """
     best = screening.ranked()[: max(n_kept, screening.passed.sum())]
-    sources = np.sort(training_set.plain.sources[best])
+    sources = np.sort(training_set.plain_encoding.sources[best])
     encoding = training_set.metric_encoding(options.encoding, len(sources))
     if len(sources) > n_kept:
         # The ranking needs no trees on all the rows of a long table, and completes no stage.
         examples_only = training_set
-        if training_set.whole is not None:
-            examples_only = replace(training_set, whole=None)
+        if training_set.long_sample is not None:
+            examples_only = replace(training_set, long_sample=None)
         quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
         importances, _ = PermutationImportance().measure(
             training_set, cross_validate(examples_only, encoding.keep(sources), quiet), options.pool
@@ -89,7 +91,7 @@ def validate_best_columns(
 
 
 def describe_columns(
-    training_set: TrainingSet, validation: Validation, options: Options
+    training_set: TrainingSet, validation: Validation, options: FitOptions
 ) -> Columns:
     """Measure the kept columns' importances and directions, and how few columns would do."""
     options.advance("weighing columns", 1)
@@ -112,15 +114,17 @@ def describe_columns(
         "chosen": masks.all(axis=1),
     }
     directions = find_directions(
-        training_set.sample.select(sources),
+        training_set.example_table.select(sources),
         sources,
         [schema.kinds[source] for source in sources],
         importances,
-        training_set.sample_target,
+        training_set.example_target,
         dict(schema.special),
     )
     ranked = _by_importance(sources, importances)
-    correlated = stand_ins(training_set.sample, training_set.plain, ranked)
+    correlated = find_correlated_columns(
+        training_set.example_table, training_set.plain_encoding, ranked
+    )
     return Columns(
         schema,
         encoding,
@@ -139,7 +143,7 @@ def _by_importance(sources: Array, importances: Array) -> Array:
 
 
 def _finish_model(
-    training_set: TrainingSet, validation: Validation, columns: Columns, options: Options
+    training_set: TrainingSet, validation: Validation, columns: Columns, options: FitOptions
 ) -> Model:
     """Refit the parts and store the rows. The model still lacks its usual distances."""
     options.advance("storing the rows", 1)
@@ -148,7 +152,11 @@ def _finish_model(
     metric = validation.neighbours.mean_metric()
     ensemble, points = refit_ensemble(training_set, validation, metric, options)
 
-    stored = slice(0, table.n_rows) if training_set.stored is None else training_set.stored
+    stored = (
+        slice(0, table.n_rows)
+        if training_set.stored_positions is None
+        else training_set.stored_positions
+    )
     target = training_set.stored_target
     # The order breaks ties between equally near rows, so it is shuffled to favour no class.
     eligible = np.random.default_rng(0).permutation(np.flatnonzero(target.weights))
@@ -163,17 +171,17 @@ def _finish_model(
         eligible=eligible,
         ensemble=ensemble,
         log=TrainingLog(validation.encoding.style, _logged_row_count(training_set)),
-        usual_distances=np.empty(0),
+        held_out_distances=np.empty(0),
         out_of_fold=out_of_fold_predictions(training_set, validation),
         dependence=training_set.dependence.take(np.arange(table.n_rows)[stored]),
     )
-    return model.profiled()
+    return model.with_profile()
 
 
 def _logged_row_count(training_set: TrainingSet) -> int | None:
     """Return the number of training rows if the table is long or not stored whole, else None."""
-    if training_set.whole is not None:
-        return training_set.whole.n_rows
-    if training_set.stored is not None:
+    if training_set.long_sample is not None:
+        return training_set.long_sample.n_rows
+    if training_set.stored_positions is not None:
         return training_set.table.n_rows
     return None

@@ -1,4 +1,4 @@
-"""An estimator passes its parameters to a fit as `Options`."""
+"""An estimator passes its parameters to a fit as `FitOptions`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,18 +10,18 @@ from farmetric.predictor.parts.learner import Learner
 
 # A fit reports its progress in these stages: the columns, the folds, the kernel, the importances
 # and the stored rows.
-STAGES = 5
+N_FIT_STAGES = 5
 
 
 @dataclass(frozen=True)
-class Options:
+class FitOptions:
     """These settings shape a fit to a table.
 
     Attributes
     ----------
     advance : callable
-        The fit reports its progress by calling this with a status, and with the number of `STAGES`
-        that it has completed since the last call, which can be a fraction.
+        The fit reports its progress by calling this with a status, and with the number of
+        `N_FIT_STAGES` that it has completed since the last call, which can be a fraction.
     pool : ThreadPool
     effort : Effort
     metric_learners : MetricLearners

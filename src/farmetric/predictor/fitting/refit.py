@@ -13,11 +13,11 @@ from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.record import encoded_blocks
-from farmetric.predictor.duplicates import SAME_PLACE
+from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.duplicate_vote import fit_duplicate_vote
-from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.options import FitOptions
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.calibration import ShiftCalibrator
 from farmetric.predictor.fitting.shifts.columns import ShiftColumnFinder, ShiftColumns
@@ -32,7 +32,7 @@ from farmetric.search.index import Index
 
 
 def refit_ensemble(
-    training_set: TrainingSet, validation: Validation, metric: Metric, options: Options
+    training_set: TrainingSet, validation: Validation, metric: Metric, options: FitOptions
 ) -> tuple[Ensemble, Array]:
     """Return the finished ensemble, and the stored rows' points under the metric."""
     pool = options.pool
@@ -43,11 +43,11 @@ def refit_ensemble(
     ensemble, points = _add_stored_rows(ensemble, training_set, validation, metric, pool)
 
     duplicate_vote = fit_duplicate_vote(training_set, validation, pool)
-    if training_set.stored is not None:
-        n_stored = len(training_set.stored)
-        ensemble = ensemble.only(np.arange(n_stored))
+    if training_set.stored_positions is not None:
+        n_stored = len(training_set.stored_positions)
+        ensemble = ensemble.keeping_rows(np.arange(n_stored))
         if duplicate_vote is not None:
-            counts = training_set.duplicate_counts[training_set.stored].clip(0, n_stored)
+            counts = training_set.duplicate_counts[training_set.stored_positions].clip(0, n_stored)
             duplicate_vote = replace(duplicate_vote, counts=counts)
     return replace(ensemble, duplicate_vote=duplicate_vote), points
 
@@ -92,9 +92,9 @@ def _add_stored_rows(
     """Extend the ensemble by the stored rows, a block at a time, and return their points too."""
     examples = validation.examples
     table = training_set.table
-    if training_set.stored is not None:
-        table = table.take(training_set.stored)
-    is_already_encoded = training_set.sample is table
+    if training_set.stored_positions is not None:
+        table = table.take(training_set.stored_positions)
+    is_already_encoded = training_set.example_table is table
     points = []
     for block in encoded_blocks(table, validation.encoding, metric):
         if is_already_encoded:
@@ -114,7 +114,7 @@ def out_of_fold_predictions(training_set: TrainingSet, validation: Validation) -
     if not len(stored_positions):
         return None
     predictions = np.concatenate(validation.predictions)[first]
-    predictions = training_set.stored_target.in_own_order(predictions)
+    predictions = training_set.stored_target.in_appearance_order(predictions)
     return OutOfFold(stored_positions, predictions[is_stored])
 
 
@@ -161,5 +161,5 @@ def usual_distances(
             points = model.points[stored_probes]
             distances = finished.mean_distances(points, n_neighbors, pool, stored_probes)
             finished_scale += distances.mean()
-    ratio = finished_scale / fold_scale if fold_scale > SAME_PLACE else 1
+    ratio = finished_scale / fold_scale if fold_scale > DUPLICATE_DISTANCE else 1
     return np.sort(np.concatenate(held_out_distances) * ratio)

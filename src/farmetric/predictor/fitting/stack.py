@@ -79,13 +79,13 @@ def joint_prior(priors: Mapping[str, Array]) -> Array:
     return np.asarray(prior / prior.sum())
 
 
-def by_part(weights: Array, priors: Mapping[str, Array]) -> dict[str, Array]:
+def split_weights_by_part(weights: Array, priors: Mapping[str, Array]) -> dict[str, Array]:
     """Split the weights of all the terms into those of each part."""
     ends = np.cumsum([len(prior) for prior in priors.values()])
     return dict(zip(priors, np.split(weights, ends[:-1]), strict=True))
 
 
-def least_squares(terms: Array, truth: Target, prior: Array) -> tuple[Array, float]:
+def fit_convex_weights(terms: Array, truth: Target, prior: Array) -> tuple[Array, float]:
     """Return the terms' best non-negative weights, and the mean squared error that they leave.
 
     The weights are shrunk towards the ``prior``. A term with a positive prior is an estimate of the

@@ -69,9 +69,9 @@ class PartOutput:
 PartOutputs = dict[str, PartOutput]
 
 
-def ask_all(parts: Mapping[str, "Part"], query: Query) -> PartOutputs:
+def compute_outputs(parts: Mapping[str, "Part"], query: Query) -> PartOutputs:
     """Return each part's output for the rows of a query."""
-    return {key: query.ask(part) for key, part in parts.items()}
+    return {key: query.part_output(part) for key, part in parts.items()}
 
 
 def join_outputs(blocks: Sequence[PartOutputs]) -> PartOutputs:
@@ -95,7 +95,7 @@ class Part(ABC):
 
     @abstractmethod
     def predict(self, query: Query) -> PartOutput:
-        """Compute the output for the rows of a query. Callers use `Query.ask`, which caches it."""
+        """Return the rows' outputs. Call it through `Query.part_output`, which caches them."""
 
     @abstractmethod
     def check(self, target: Target, value_encoding: Encoding) -> None:
@@ -117,7 +117,7 @@ class NeighbourPart(Part):
     n_neighbors: int
 
     @abstractmethod
-    def only(self, rows: Array) -> Self:
+    def keeping_rows(self, rows: Array) -> Self:
         """Return the part for a model that keeps only these of its stored rows."""
 
     @abstractmethod

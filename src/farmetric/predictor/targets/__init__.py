@@ -11,7 +11,7 @@ multi-label data.
 """
 
 from farmetric.predictor.targets.base import Target
-from farmetric.predictor.targets.classes.target import MOST_CLASSES, Classes, each_class
+from farmetric.predictor.targets.classes.target import MAX_CLASSES, Classes, with_column_per_class
 from farmetric.predictor.targets.numbers.target import Numbers
 
-__all__ = ["MOST_CLASSES", "Classes", "Numbers", "Target", "each_class"]
+__all__ = ["MAX_CLASSES", "Classes", "Numbers", "Target", "with_column_per_class"]

@@ -65,7 +65,7 @@ class Target(ABC):
         require(is_finite(self.weights, n_rows) and self.weights.min() >= 0, "the rows' weights")
 
     @abstractmethod
-    def shown(self, rows: Array) -> Array:
+    def values_as_given(self, rows: Array) -> Array:
         """Return these rows' targets as the user gave them."""
 
     @abstractmethod
@@ -147,7 +147,7 @@ class Target(ABC):
     def average(self, indices: Array, weights: Array) -> Array:
         """Return for each line of ``indices`` the weighted sum of those rows' outputs."""
 
-    def in_own_order(self, predictions: Array) -> Array:
+    def in_appearance_order(self, predictions: Array) -> Array:
         """Put any classes in their order of appearance, which added classes do not disturb."""
         return predictions
 
@@ -290,7 +290,7 @@ class Target(ABC):
     # Optional: adding and removing rows.
 
     def read_added(self, y: Any, n_rows: int) -> Any:
-        """Return the targets of rows that are to be added, in the form that `shown` gives."""
+        """Return the targets of rows that are to be added, in the form that `values_as_given` gives."""
         raise self._unsupported("adding rows", "read_added")
 
     def with_added(self, y: Array, weights: Array | None) -> Self:

@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from farmetric._core.arrays import Array, Rows
-from farmetric.predictor.fitting.rows.folds import sample, score_weights
-from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
-from farmetric.predictor.parts.neighbours.vote_tuning import calibrated
+from farmetric.predictor.fitting.rows.folds import score_weights, stratified_sample
+from farmetric.predictor.parts.neighbours.vote import NeighbourClasses, Vote
+from farmetric.predictor.parts.neighbours.vote_tuning import calibrate_vote
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.predictor.targets.scores import BaselineInputs
 from farmetric.search.exact import NeighbourRequest, search, spans_excluding
@@ -79,7 +79,7 @@ class RidgeBaseline(LinearBaseline):
     def fit_predict(self, training: Rows, rows: Array, penalty: float, queries: Rows) -> Array:
         target = self.target
         ridge = Ridge(penalty).fit(training[rows], target.outputs[rows, 0], target.weights[rows])
-        return target.restored(ridge.predict(queries).astype(float)[:, None])
+        return target.to_original_unit(ridge.predict(queries).astype(float)[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,15 +130,15 @@ class NeighbourBaseline:
         """Tune the vote, and return its probabilities for the held-out rows."""
         codes = self.target.values
         counts = [count for count in self.neighbour_counts if count < len(codes)]
-        rows = sample(codes, self.n_tuning_rows, inputs.rng)
+        rows = stratified_sample(codes, self.n_tuning_rows, inputs.rng)
         neighbours = self._search(inputs, inputs.training[rows], counts[-1], exclude=rows)
         vote = self._best_vote(counts, neighbours, codes[rows])
-        vote = calibrated(vote, neighbours, codes[rows])
+        vote = calibrate_vote(vote, neighbours, codes[rows])
         return vote.probabilities(self._search(inputs, inputs.held_out, vote.n_neighbors))
 
     def _search(
         self, inputs: BaselineInputs, queries: Rows, count: int, exclude: Array | None = None
-    ) -> Nearest:
+    ) -> NeighbourClasses:
         """Find each query's nearest training rows, other than its entry in ``exclude``."""
         codes = self.target.values
         if exclude is None:
@@ -146,9 +146,9 @@ class NeighbourBaseline:
             exclude = np.full(queries.shape[0], len(codes))
         request = NeighbourRequest(count, spans_excluding(exclude, len(codes)))
         [(squares, indices)] = search(queries, inputs.training, [request], inputs.pool)
-        return Nearest(np.sqrt(squares, dtype=np.float64), codes[indices])
+        return NeighbourClasses(np.sqrt(squares, dtype=np.float64), codes[indices])
 
-    def _best_vote(self, counts: list[int], neighbours: Nearest, truth: Array) -> Vote:
+    def _best_vote(self, counts: list[int], neighbours: NeighbourClasses, truth: Array) -> Vote:
         """Choose k by accuracy, or for two classes by the Brier score."""
         class_weights = self.target.class_weights
         row_weights = score_weights(self.target.values, class_weights)[truth]

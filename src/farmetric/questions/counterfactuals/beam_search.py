@@ -18,7 +18,7 @@ from farmetric.data.tables.special_values import special_value_indices
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.goals import FIXED, FREE, Goal
-from farmetric.questions.predictions import UNFAMILIAR
+from farmetric.questions.predictions import UNFAMILIAR_NOVELTY
 
 
 class _Evaluation(NamedTuple):
@@ -242,7 +242,7 @@ class BeamSearch:
     @cached_property
     def _familiar_distance(self) -> float:
         """Return the greatest mean distance to the stored rows that is not unfamiliar."""
-        return self.model.usual_distance(UNFAMILIAR) + 1e-5
+        return self.model.usual_distance(UNFAMILIAR_NOVELTY) + 1e-5
 
 
 def _gather(cells: Array, source_rows: Array, like: Rows) -> Rows:

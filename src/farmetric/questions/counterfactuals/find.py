@@ -15,17 +15,17 @@ from farmetric.numerics.threads import SERIAL, ThreadPool
 from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.beam_search import BeamSearch
 from farmetric.questions.counterfactuals.goals import DOWN, FIXED, UP, Goal
-from farmetric.questions.layouts import with_carried
+from farmetric.questions.output_formats import append_columns
 from farmetric.questions.similar.as_stored import as_stored
 from farmetric.search.index import Index
 
-NO_CAUSE = (
+NOT_CAUSAL_CAVEAT = (
     "These changes describe the model, and are no causes: making them need not change the outcome."
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Alternatives:
+class Counterfactuals:
     """These are the counterfactuals of some rows. All but ``originals`` have a line for each.
 
     Attributes
@@ -59,7 +59,7 @@ class Alternatives:
 
 
 @with_notes
-def find_alternatives(
+def find_counterfactuals(
     model: Model,
     X: Any,
     goal: Goal,
@@ -67,12 +67,12 @@ def find_alternatives(
     count: int,
     pool: ThreadPool,
     excluded: int | None = None,
-) -> Alternatives:
+) -> Counterfactuals:
     """Find up to ``count`` counterfactuals for each row of X.
 
     The stored row at the position ``excluded`` is neither a donor nor a neighbour.
     """
-    table = model.completed(as_table(X), quiet=False)
+    table = model.with_default_time(as_table(X), quiet=False)
     encoding = model.columns.encoding
     ids = model.query_ids(X, table)
     points = model.embed(table, pool)
@@ -96,12 +96,14 @@ def find_alternatives(
     queries = np.repeat(np.arange(table.n_rows), [len(mask) for mask in masks])
     cells = pd.concat(frames, ignore_index=True).set_axis(encoding.names, axis=1).infer_objects()
     predictions = _predict(model, cells, excluded, pool)
-    alternatives = Alternatives(queries, cells, np.concatenate(masks), predictions, originals)
+    alternatives = Counterfactuals(queries, cells, np.concatenate(masks), predictions, originals)
     _warn_of_rows_without_changes(alternatives, ids, freedoms)
     return alternatives
 
 
-def as_frame(model: Model, ids: pd.Index, alternatives: Alternatives) -> pd.DataFrame:
+def counterfactual_frame(
+    model: Model, ids: pd.Index, alternatives: Counterfactuals
+) -> pd.DataFrame:
     """Lay counterfactuals out as the frame that `farmetric.counterfactuals` returns."""
     queries = alternatives.queries
     columns = {
@@ -111,8 +113,8 @@ def as_frame(model: Model, ids: pd.Index, alternatives: Alternatives) -> pd.Data
         "n_changes": alternatives.changed.sum(axis=1),
         "changes": ["; ".join(alternatives.changes(line)) for line in range(len(queries))],
     }
-    frame = with_carried(pd.DataFrame(columns).set_axis(queries), alternatives.cells)
-    frame.attrs["notes"] = [NO_CAUSE]
+    frame = append_columns(pd.DataFrame(columns).set_axis(queries), alternatives.cells)
+    frame.attrs["notes"] = [NOT_CAUSAL_CAVEAT]
     return frame
 
 
@@ -158,7 +160,7 @@ def _predict(model: Model, cells: pd.DataFrame, excluded: int | None, pool: Thre
 
 
 def _warn_of_rows_without_changes(
-    alternatives: Alternatives, ids: pd.Index, freedoms: Array
+    alternatives: Counterfactuals, ids: pd.Index, freedoms: Array
 ) -> None:
     """Name the rows that need no change, and those for which none was found."""
     satisfied = alternatives.queries[~alternatives.changed.any(axis=1)]

@@ -75,7 +75,7 @@ def fixed_by_default(model: Model) -> list[str]:
     that row, and nobody can change a date or the time.
     """
     kinds = model.kept_kinds()
-    subjects = subject_columns(model.rows.table(), kinds) + model.numbered_subjects()
+    subjects = subject_columns(model.rows.table(), kinds) + model.integer_id_columns()
     return [
         name
         for name, kind in zip(model.columns.encoding.names, kinds, strict=True)

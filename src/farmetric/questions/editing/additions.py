@@ -79,7 +79,7 @@ def read_addition(record: AddsRows, addition: Addition, pool: ThreadPool) -> New
 def _read_for_model(model: Model, addition: Addition, pool: ThreadPool) -> NewRows:
     labels = model.target.read_added(addition.y, addition.table.n_rows)
     arguments = _read_arguments(model, addition)
-    table = model.completed(addition.table, quiet=False)
+    table = model.with_default_time(addition.table, quiet=False)
     names = model.columns.encoding.names
     cells = replace(store_rows(_kept_columns(model, table), np.arange(len(names))), names=names)
     carried = carried_for_new_rows(model.carried, table, addition.carry)

@@ -102,7 +102,7 @@ def why_no_refit(record: StoresRows, edit: Edit) -> str | None:
     return None
 
 
-def what_remains(record: StoresRows, edit: Edit) -> str:
+def caveats_without_refit(record: StoresRows, edit: Edit) -> str:
     """Return the sentences that say what an edit of the stored rows alone leaves undone."""
     sentences = []
     if edit.n_added and record.caveat_on_addition:

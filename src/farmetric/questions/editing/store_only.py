@@ -14,7 +14,7 @@ from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.predictor.model import Model
 from farmetric.questions.editing.labelled_rows import ids_to_store
-from farmetric.questions.editing.plan import Edit, what_remains, why_no_refit
+from farmetric.questions.editing.plan import Edit, caveats_without_refit, why_no_refit
 from farmetric.table_metric.model import TableMetric
 
 Record = TypeVar("Record", bound=StoresRows)
@@ -25,7 +25,7 @@ def store_only(
 ) -> Record:
     """Apply an edit to the stored rows alone. If a refit was wanted, warn of what remains."""
     edited: Record = _apply(record, edit, pool)
-    caveats = what_remains(record, edit)
+    caveats = caveats_without_refit(record, edit)
     if was_refit_wanted and caveats:
         warn(
             f"The model cannot be refitted, since {why_no_refit(record, edit)}. {caveats} To mend "
@@ -77,7 +77,7 @@ def _apply_to_model(model: Model, edit: Edit, pool: ThreadPool) -> Model:
         ids=store_ids(ids_to_store(model, edit.rows)),
         carried=edit.rows.carried,
         log=replace(model.log, arguments=edit.rows.arguments),
-    ).profiled()
+    ).with_profile()
 
 
 def _with_added(model: Model, edit: Edit, pool: ThreadPool) -> Model:
@@ -109,7 +109,7 @@ def _without_removed(model: Model, removed: Array) -> Model:
         points=model.points[remaining],
         target=model.target.after_removal(remaining),
         eligible=eligible[eligible >= 0],
-        ensemble=model.ensemble.only(remaining),
+        ensemble=model.ensemble.keeping_rows(remaining),
         out_of_fold=_held_out_after_removal(model.out_of_fold, "predictions", new_positions),
         dependence=model.dependence.take(remaining),
     )

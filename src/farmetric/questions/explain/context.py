@@ -10,7 +10,7 @@ from farmetric.data.tables import Table
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.capabilities import Predicts
 from farmetric.predictor.model import Model
-from farmetric.predictor.ranges import ranges
+from farmetric.predictor.ranges import prediction_ranges
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.explain.influence import neighbour_weights
 from farmetric.questions.predictions import Predictions, predict
@@ -40,7 +40,7 @@ def context_with_neighbours(
     batches = [
         (
             model.ensemble.predict(query),
-            ranges(model, query, COVERAGE),
+            prediction_ranges(model, query, COVERAGE),
             query.points,
             query.distances,
             query.neighbours,

@@ -17,17 +17,17 @@ from farmetric.data.tables.special_values import special_value_indices
 from farmetric.distillation.model import Compact
 from farmetric.distillation.student import Student
 from farmetric.numerics.threads import threads
-from farmetric.predictor.columns.directions import as_code
+from farmetric.predictor.columns.directions import format_special_value
 from farmetric.predictor.model import Model
 from farmetric.questions.explain.context import context_with_neighbours, context_without_neighbours
 from farmetric.questions.explain.shapley import background_predictions, shapley_values, tree_values
-from farmetric.questions.layouts import check_reasons, reason_columns
+from farmetric.questions.output_formats import check_reasons, reason_columns
 from farmetric.questions.predictions import Predictions
 
 # Beyond so many rows, sampling takes longer than it does to distil the trees.
 MANY_ROWS = 200
 # The gap is for the name of the option, which each front end spells in its own way.
-LONG_WAIT = (
+SLOW_SAMPLING_WARNING = (
     "Sampling the contributions takes up to a minute or two for each thousand rows. With {} they "
     "come from trees that follow the model, a hundred times as quickly."
 )
@@ -120,7 +120,7 @@ class Explanation:
             number = pd.to_numeric(pd.Series([cell]), errors="coerce").to_numpy(float)
             [position] = special_value_indices(number, codes)
             if position >= 0:
-                return as_code(codes[position])
+                return format_special_value(codes[position])
         return format_cell_in_words(cell)
 
     @cached_property
@@ -153,7 +153,7 @@ def explain_rows(
     student : Student, optional
         Trees that follow a full model, from which the contributions are then taken.
     """
-    table = model.completed(as_table(X), quiet=False)
+    table = model.with_default_time(as_table(X), quiet=False)
     target = model.target
     explained_class = target.positive_class(label)
     ids = model.query_ids(X, table)
@@ -219,5 +219,5 @@ def _attribute_full(
             background = background_predictions(model, effort, pool)
             return tree_values(student, background, table, outputs, predictions, pool)
         if table.n_rows > MANY_ROWS:
-            warn(LONG_WAIT.format("fast=True"), UserWarning)
+            warn(SLOW_SAMPLING_WARNING.format("fast=True"), UserWarning)
         return shapley_values(model, table, outputs, pool, effort, exclude)

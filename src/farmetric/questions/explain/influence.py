@@ -19,7 +19,7 @@ def neighbour_weights(model: Model, query: Query) -> Array:
     weights = ensemble.blended(query, lambda stack: within_part * ensemble.shares(stack)[part.name])
     if ensemble.duplicate_vote is None:
         return weights
-    duplicates = ensemble.duplicate_vote.found(query)
+    duplicates = ensemble.duplicate_vote.duplicate_counts(query)
     prior = ensemble.duplicate_vote.prior
     total = prior + duplicates.sum(axis=1, keepdims=True)
     return np.asarray((prior * weights + duplicates) / total)

@@ -33,7 +33,7 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class Story:
+class Breakdown:
     """This breaks one row's output down into a baseline and a few reasons.
 
     Attributes
@@ -56,13 +56,13 @@ class Story:
         return "" if self.label is None else " points"
 
 
-def tell(
+def break_down(
     explanation: Explanation,
     row: int,
     max_columns: int,
     minus: str = "−",
     total: float | None = None,
-) -> Story:
+) -> Breakdown:
     """Format a row's largest contributions, and the sum of the rest, so that they still add up.
 
     ``minus`` is the sign of a negative figure. With a ``total``, the contributions are adjusted to
@@ -79,11 +79,11 @@ def tell(
     if "label" not in explanation.summary:
         scale = max(map(abs, sizes))
         reasons = list(map(Reason, names, cells, sizes, format_signed(sizes, minus)))
-        return Story(None, format_number(baseline, scale), format_number(total, scale), reasons)
+        return Breakdown(None, format_number(baseline, scale), format_number(total, scale), reasons)
     points = [100 * size for size in sizes]
     reasons = list(map(Reason, names, cells, points, format_signed(points, minus, digits=2)))
     label = format_cell(explanation.summary["label"].iloc[row])
-    return Story(label, percent(baseline), percent(total), reasons)
+    return Breakdown(label, percent(baseline), percent(total), reasons)
 
 
 def _largest_and_rest(

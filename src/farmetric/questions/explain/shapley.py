@@ -22,7 +22,7 @@ from farmetric.data.tables.encoded import CellSelector, EncodedRows
 from farmetric.distillation.student import Student
 from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import each_class
+from farmetric.predictor.targets import with_column_per_class
 
 # A mixture is a background row with some cells taken from the explained row. This function takes
 # each mixture's background row and a selector of those cells, and returns the model's outputs.
@@ -203,7 +203,7 @@ def tree_values(
         if student.forecast is not None:
             by_trees = student.predict(bins, pool)
             if is_binary:
-                by_trees = each_class(by_trees)
+                by_trees = with_column_per_class(by_trees)
             explained_by_trees = by_trees[np.arange(len(by_trees)), outputs[block]]
             forecast_effects[block] = totals[block] - explained_by_trees
         for output in np.unique(outputs[block]).tolist():

@@ -81,7 +81,7 @@ def find_rule(
     return Rule(" and ".join(clauses), precision, recall)
 
 
-def fit_in_words(precision: float, recall: float) -> str:
+def rule_quality_in_words(precision: float, recall: float) -> str:
     """State a rule's precision and recall for a person."""
     return (
         f"{whole_percent(recall)} of these rows fit the rule, and {whole_percent(precision)} of "

@@ -44,7 +44,7 @@ _ADVICE = (
 )
 
 
-def matching(condition: str, get_column: Callable[[str], pd.Series]) -> Array:
+def rows_matching(condition: str, get_column: Callable[[str], pd.Series]) -> Array:
     """Return a mask of the rows that meet the condition, given a look-up of columns by name."""
     return _FilterParser(condition, get_column).evaluate()
 

@@ -16,7 +16,7 @@ from farmetric.data.tables import Table, as_table
 from farmetric.data.tables.cells import canonical_text, format_cell, native_kind
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.capabilities import Embeds, StoresRows, StoresTable
-from farmetric.questions.similar.filters import matching
+from farmetric.questions.similar.filters import rows_matching
 from farmetric.questions.training_rows import warn_of_training_rows
 from farmetric.search.index import Index
 from farmetric.table_metric.unseen import embed
@@ -42,7 +42,7 @@ class Lookup:
         if where is None:
             return cls(record, row_store, row_store.index)
         if isinstance(where, str):
-            mask = matching(where, lambda name: _filter_column(row_store, name, target))
+            mask = rows_matching(where, lambda name: _filter_column(row_store, name, target))
         else:
             mask = np.asarray(where)
             n_rows = len(row_store.points)
@@ -160,7 +160,7 @@ def stored_values(row_store: RowStore, rows: Array) -> pd.DataFrame:
     return pd.DataFrame(_stored_cells(row_store, rows), rows)
 
 
-def likely_cells(
+def impute_absent_cells(
     model: StoresTable, table: Table, pool: ThreadPool, n_neighbours: int = 25
 ) -> dict[str, Any]:
     """Impute each kept column that one row lacks, by the median or mode of its nearest rows."""

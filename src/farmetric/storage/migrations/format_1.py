@@ -91,13 +91,13 @@ def upgrade(estimator: str, fitted: dict[str, Any]) -> dict[str, Any]:
         ids=fitted["ids"],
         target=target,
         eligible=np.arange(len(codes)),
-        ensemble=voting_alone(vote),
+        ensemble=vote_only_ensemble(vote),
         log=OldLog(fitted["history"], encoding=fitted["encoding_name"]),
     )
     return {"record": model}
 
 
-def voting_alone(vote: Vote) -> OldEnsemble:
+def vote_only_ensemble(vote: Vote) -> OldEnsemble:
     """Return an ensemble whose only part is the vote.
 
     The vote is calibrated and applies the class weights itself, so the stack changes nothing.
@@ -114,7 +114,7 @@ def with_summaries(model: Model) -> Model:
     directions = find_directions(
         model.rows.table(), sources, kinds, columns.importances[sources], model.target, {}
     )
-    return replace(model, columns=replace(columns, directions=directions)).profiled()
+    return replace(model, columns=replace(columns, directions=directions)).with_profile()
 
 
 def _upgrade_encoding(old: OldEncoding) -> Encoding:

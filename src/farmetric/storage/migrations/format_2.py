@@ -20,7 +20,7 @@ from farmetric.predictor.parts.neighbours.kriging import Kernel
 from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.predictor.parts.neighbours.vote import Vote
 from farmetric.predictor.targets import Classes, Numbers
-from farmetric.storage.migrations.format_1 import voting_alone
+from farmetric.storage.migrations.format_1 import vote_only_ensemble
 from farmetric.storage.migrations.format_3 import (
     OldClassStack,
     OldEnsemble,
@@ -125,7 +125,7 @@ def upgrade(fitted: dict[str, Any]) -> dict[str, Any]:
     if isinstance(old.predictor, Vote):
         value_encoding = None
         eligible = np.arange(len(old.points))
-        ensemble = voting_alone(old.predictor)
+        ensemble = vote_only_ensemble(old.predictor)
     else:
         value_encoding = old.predictor.effects.terms.encoding
         eligible = old.predictor.voters
@@ -173,7 +173,7 @@ def _class_stack(old: OldProbabilities, target: Classes | Numbers) -> OldClassSt
     require(is_finite(old.gains, 3) and len(old.biases) > 1, "the weights of the stack")
     require(target.has_classes, "the weights of the stack")
     classes = cast(Classes, target)
-    class_weights = classes.in_own_order(classes.class_weights[None])[0, : len(old.biases)]
+    class_weights = classes.in_appearance_order(classes.class_weights[None])[0, : len(old.biases)]
     # Today's second term of the neighbours is on twice the scale of the old one.
     neighbour_weights = old.gains[1:] / [1, 2]
     effects_weights = old.gains[:1]

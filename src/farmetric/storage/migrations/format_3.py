@@ -218,7 +218,7 @@ def _upgrade_model(old: OldStackedModel) -> Model:
         eligible=old.eligible,
         ensemble=old.ensemble.upgraded(old.target),
         log=TrainingLog(old.log.encoding, old.log.n_rows),
-        usual_distances=np.zeros(1) if old.usual_distances is None else old.usual_distances,
+        held_out_distances=np.zeros(1) if old.usual_distances is None else old.usual_distances,
         dependence=old.dependence or Dependence(),
         out_of_fold=old.out_of_fold,
         carried=old.carried,
@@ -227,12 +227,12 @@ def _upgrade_model(old: OldStackedModel) -> Model:
     # The rest is computed from the stored rows, which must be sound for that.
     model.check()
     if old.usual_distances is None:
-        model = replace(model, usual_distances=_leave_one_out_distances(model))
+        model = replace(model, held_out_distances=_leave_one_out_distances(model))
     arguments = recover_arguments(model, old.log.mean_weight or 1.0)
     return replace(model, log=replace(model.log, arguments=arguments))
 
 
 def _leave_one_out_distances(model: Model, n_probes: int = 1000) -> Floats:
-    """Return `Model.usual_distances` with training rows in the place of held-out ones."""
+    """Return `Model.held_out_distances` with training rows in the place of held-out ones."""
     probes = np.arange(model.n_rows)[sample_rows(model.n_rows, n_probes)]
     return np.sort(model.mean_distances(model.points[probes], SERIAL, probes))

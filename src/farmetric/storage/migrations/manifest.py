@@ -21,10 +21,14 @@ _NEW_TAGS = {
 
 # By a record's old tag, today's name of each field that had another.
 _NEW_FIELD_NAMES: dict[str, dict[str, str]] = {
+    "adaptation": {"lengths": "norm_bounds"},
     "adapter": {"catalogue": "row_store"},
-    "classes": {"looked_for": "named_positive"},
-    "compact": {"clock": "time_column"},
+    "classes": {"looked_for": "named_positive", "places": "appearance_ranks"},
+    "columns": {"stand_ins": "proxies"},
+    "compact": {"clock": "time_column", "latest": "latest_time", "worded": "columns_given_as_text"},
     "dependence": {"families": "groups", "clock": "time_source"},
+    "profile": {"commonest": "mode_shares", "missing": "n_missing", "sizes": "magnitudes"},
+    "trees": {"numbers": "numeric_positions"},
 }
 
 

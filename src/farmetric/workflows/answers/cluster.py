@@ -19,7 +19,7 @@ from farmetric._core.wording import format_count
 from farmetric.data.files import parquet_pieces, write_table
 from farmetric.data.files.folders import Piece
 from farmetric.predictor.columns.drift import DriftWarning
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Listener
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
@@ -56,7 +56,7 @@ def check_folder(output: str, table: str | None) -> Path:
 
 
 def write_folder(
-    saved: Saved, rows: NewRows, prepare: Callable[[], Answerer], scheduler: str, output: str
+    saved: SavedModel, rows: NewRows, prepare: Callable[[], Answerer], scheduler: str, output: str
 ) -> int:
     """Answer the rows on the cluster into the folder ``output``, and return their number.
 
@@ -83,7 +83,11 @@ def write_folder(
 
 
 def _write_piece(
-    saved: Saved, file: NewRowsFile, answer: Answerer, folder: Path, numbered: tuple[int, Piece]
+    saved: SavedModel,
+    file: NewRowsFile,
+    answer: Answerer,
+    folder: Path,
+    numbered: tuple[int, Piece],
 ) -> tuple[Counts, list[Warning]]:
     """Write the answers to one piece, on a worker, and return its counts and warnings."""
     number, piece = numbered

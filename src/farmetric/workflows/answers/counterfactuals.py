@@ -8,7 +8,7 @@ import pandas as pd
 from farmetric._core.errors import Option, UsageError
 from farmetric.data.files import match_columns
 from farmetric.numerics.threads import threads
-from farmetric.questions.counterfactuals.find import as_frame, find_alternatives
+from farmetric.questions.counterfactuals.find import counterfactual_frame, find_counterfactuals
 from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.workflows.job import Job, Listener
 from farmetric.workflows.models import open_full
@@ -54,10 +54,10 @@ class CounterfactualsJob(Job):
         def frames() -> Iterator[pd.DataFrame]:
             for chunk in rows.chosen(self.n * len(rows.needed)):
                 with threads(saved.n_jobs) as pool:
-                    answer = find_alternatives(
+                    answer = find_counterfactuals(
                         model, chunk[rows.needed], goal, limits, self.n, pool
                     )
-                yield as_frame(model, chunk.index, answer.warn_and_unwrap())
+                yield counterfactual_frame(model, chunk.index, answer.warn_and_unwrap())
 
         return Counterfactuals(frames(), rows.facts.target, rows.is_regression)
 

@@ -12,9 +12,13 @@ from farmetric._core.wording import quote_list
 from farmetric.data.files import read_table
 from farmetric.predictor.model import Model
 from farmetric.questions.explain import explanation as explanation_limits
-from farmetric.questions.explain.explanation import LONG_WAIT, Explanation, explain_rows
-from farmetric.questions.layouts import explanation_frame, explanation_items, reasons_as_written
-from farmetric.storage.saved import Saved
+from farmetric.questions.explain.explanation import SLOW_SAMPLING_WARNING, Explanation, explain_rows
+from farmetric.questions.output_formats import (
+    explanation_frame,
+    explanation_items,
+    reasons_as_written,
+)
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.answers.cluster import Answerer, write_folder
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
@@ -99,7 +103,7 @@ class _Explainer:
     """This explains any rows as the job specifies. It holds no file, so workers can share it."""
 
     job: ExplainJob
-    saved: Saved
+    saved: SavedModel
     n_jobs: int | None
     wording: dict[str, str] | None
     listener: Listener
@@ -143,7 +147,7 @@ class _Explainer:
         for chunk in self.chunks(rows):
             size = explanation_limits.MANY_ROWS if self.is_slow else len(chunk)
             if not n_explained and len(chunk) > size:
-                self.listener.note(LONG_WAIT.format(Option("fast")))
+                self.listener.note(SLOW_SAMPLING_WARNING.format(Option("fast")))
             for start in range(0, len(chunk), size):
                 if n_explained and self.is_slow:
                     self.listener.on_status(f"Explained {n_explained:,} rows")

@@ -11,7 +11,7 @@ from farmetric._core.wording import format_class
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.predictions import predict
 from farmetric.search.plain import quickest_pool
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.answers.cluster import write_folder
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
@@ -61,7 +61,7 @@ class PredictJob(Job):
         answer = partial(self._predictions, saved, positive, 1)
         return write_folder(saved, rows, lambda: answer, scheduler, output)
 
-    def _open(self, listener: Listener) -> tuple[Saved, NewRows, int | None]:
+    def _open(self, listener: Listener) -> tuple[SavedModel, NewRows, int | None]:
         """Return the model, the unread rows and the positive class's position."""
         require_table_or_query(self.file)
         saved, _ = open_predictor(self.model)
@@ -72,7 +72,7 @@ class PredictJob(Job):
             refuse_compact(saved, Option("novelty"))
         return saved, rows, positive
 
-    def _positive_class(self, saved: Saved, rows: NewRows) -> int | None:
+    def _positive_class(self, saved: SavedModel, rows: NewRows) -> int | None:
         """Return the positive class's position, having checked that the options suit the task."""
         if rows.is_regression:
             if self.threshold is not None or self.positive is not None:
@@ -107,7 +107,7 @@ class PredictJob(Job):
         return positive
 
     def _predictions(
-        self, saved: Saved, positive: int | None, n_jobs: int | None, rows: NewRows
+        self, saved: SavedModel, positive: int | None, n_jobs: int | None, rows: NewRows
     ) -> Iterator[pd.DataFrame]:
         record = saved.record
         coverage = self.coverage or COVERAGE

@@ -12,7 +12,7 @@ from farmetric.data.files import match_column
 from farmetric.embeddings.model import Adapter
 from farmetric.questions.similar.lookup import Lookup, stored_values
 from farmetric.search.plain import quickest_pool
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Job, Listener
 from farmetric.workflows.models import numbered_from_1, open_model, searchable
 from farmetric.workflows.reading.files import NewRowsFile
@@ -92,7 +92,7 @@ class SimilarJob(Job):
             return " and ".join(f"({condition})" for condition in self.where)
         return self.where[0] if self.where else None
 
-    def _match_stored(self, saved: Saved, lookup: Lookup) -> Iterator[Matches]:
+    def _match_stored(self, saved: SavedModel, lookup: Lookup) -> Iterator[Matches]:
         row_store = lookup.row_store
         if self.file.row:
             positions = lookup.positions(self.file.row)
@@ -105,7 +105,9 @@ class SimilarJob(Job):
             cells = cells.assign(**{QUERY_LABEL: row_store.labels[positions]})
         yield Matches(cells, neighbours)
 
-    def _match_new(self, saved: Saved, lookup: Lookup, listener: Listener) -> Iterator[Matches]:
+    def _match_new(
+        self, saved: SavedModel, lookup: Lookup, listener: Listener
+    ) -> Iterator[Matches]:
         row_store = lookup.row_store
         chunks: Iterable[pd.DataFrame]
         if self.file.query:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from farmetric.numerics.threads import threads
-from farmetric.questions.out_of_fold import held_out
+from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.suspects import rank_suspects
 from farmetric.workflows.job import Job, Listener
 from farmetric.workflows.models import open_full
@@ -30,5 +30,5 @@ class SuspectsJob(Job):
         """Judge each row by its out-of-fold prediction."""
         saved, model = open_full(self.model)
         with threads(saved.n_jobs) as pool:
-            rows = rank_suspects(model, held_out(model, pool), self.top, pool)
+            rows = rank_suspects(model, predict_held_out(model, pool), self.top, pool)
         return Suspects(rows, model.target.has_classes)

@@ -9,7 +9,7 @@ import pandas as pd
 from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import format_count, quote
 from farmetric.data.files import read_table
-from farmetric.predictor.targets.classes.labels import MULTILABEL
+from farmetric.predictor.targets.classes.labels import MULTILABEL_ADVICE
 
 _BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
 # NumPy writes an array of words without commas.
@@ -51,7 +51,7 @@ def refuse_written_lists(y: pd.Series) -> None:
     if lists and not all(map(_INTERVAL.fullmatch, labels)):
         raise InputError(
             f"The target {quote(str(y.name))} holds lists of values, such as {quote(lists[0])}, "
-            f"and must hold one value a row. {MULTILABEL}"
+            f"and must hold one value a row. {MULTILABEL_ADVICE}"
         )
 
 

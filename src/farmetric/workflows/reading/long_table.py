@@ -21,7 +21,7 @@ from farmetric.data.tables.partitions import Batch, LocalPartitions, Partitions
 from farmetric.estimators.checks import draw_seed
 from farmetric.numerics.threads import threads
 from farmetric.predictor.fitting.rows.long_table import draw_long_sample
-from farmetric.predictor.targets import MOST_CLASSES
+from farmetric.predictor.targets import MAX_CLASSES
 from farmetric.storage.facts import Facts
 from farmetric.workflows.job import Listener
 from farmetric.workflows.reading.files import TrainingFile
@@ -214,7 +214,7 @@ def _find_classes(
     counts = Counter[str]()
     for chunk_counts in frames.map_chunks(partial(_count_labels, target)):
         counts.update(chunk_counts)
-        if len(counts) > MOST_CLASSES:
+        if len(counts) > MAX_CLASSES:
             break
     # This raises if there is no label at all.
     unlabelled_note(0, counts.total(), target)
@@ -227,9 +227,9 @@ def _find_classes(
     y, is_number = read_target(texts, task, reader.as_numbers, notes)
     if is_number:
         return None
-    if len(counts) > MOST_CLASSES:
+    if len(counts) > MAX_CLASSES:
         raise InputError(
-            f"The target {quote(target)} has over {MOST_CLASSES:,} classes, which is the limit. "
+            f"The target {quote(target)} has over {MAX_CLASSES:,} classes, which is the limit. "
             "Merge rare ones, or use ",
             AS_NUMBER,
             ".",
@@ -238,4 +238,4 @@ def _find_classes(
 
 
 def _count_labels(target: str, frame: pd.DataFrame) -> dict[str, int]:
-    return dict(frame[target].value_counts(sort=False)[: MOST_CLASSES + 1].items())
+    return dict(frame[target].value_counts(sort=False)[: MAX_CLASSES + 1].items())

@@ -18,13 +18,13 @@ from farmetric.data.row_store import RowStore
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import canonical_text, native_kind
 from farmetric.distillation.model import Compact
-from farmetric.predictor.columns.drift import Comparison, DriftWarning
+from farmetric.predictor.columns.drift import DriftComparison, DriftWarning
 from farmetric.predictor.columns.record import Selection
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Numbers
-from farmetric.questions.alignment import by_position
+from farmetric.questions.alignment import match_by_position
 from farmetric.storage.facts import Facts
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.job import Listener
 from farmetric.workflows.reading.files import NewRowsFile
@@ -73,7 +73,7 @@ class NewRows:
 
     def __init__(
         self,
-        saved: Saved,
+        saved: SavedModel,
         file: NewRowsFile,
         listener: Listener,
         *,
@@ -111,7 +111,7 @@ class NewRows:
 
         comparison = None
         if isinstance(record, Model | Compact) and record.profile is not None:
-            comparison = Comparison(record.profile, record.columns, record.time_column)
+            comparison = DriftComparison(record.profile, record.columns, record.time_column)
         self.tally = Tally(comparison, self.notes)
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
@@ -225,7 +225,7 @@ class NewRows:
             comparison.observe(self._record.columns.encoding.cells(as_table(frame[self.needed])))
         return frame
 
-    def _training_kinds(self, saved: Saved) -> dict[str, str]:
+    def _training_kinds(self, saved: SavedModel) -> dict[str, str]:
         """Return the kind to read each column as. A "category" keeps its cells as written."""
         kinds = dict.fromkeys(self.facts.columns or self.inputs, "category")
         left_as_text = set(self.facts.text)
@@ -303,7 +303,7 @@ class NewRows:
         set_aside = {in_training[role] for role in given}
         others = [name for name in names if name not in given.values()]
         columns = self.facts.columns or self.inputs
-        renamed, notes = by_position(others, columns, self.inputs, self.target, set_aside)
+        renamed, notes = match_by_position(others, columns, self.inputs, self.target, set_aside)
         self.notes += notes
         for role, name in given.items():
             renamed[name] = in_training[role] or unique_column_name(name, self._kinds)
@@ -374,7 +374,7 @@ def _carried_kinds(row_store: RowStore | None) -> dict[str, str]:
     return {name: native_kind(dtype) or "category" for name, dtype in dtypes.items()}
 
 
-def _schema_conventions(saved: Saved) -> dict[str, str]:
+def _schema_conventions(saved: SavedModel) -> dict[str, str]:
     """Return the decimal mark and the date order, where the model's columns agree on them."""
     if not isinstance(saved.record, Model | Compact | Selection | TableMetric):
         return {}

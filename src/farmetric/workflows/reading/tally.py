@@ -7,7 +7,7 @@ import pandas as pd
 
 from farmetric._core.errors import Message, Option
 from farmetric._core.notes import warn
-from farmetric.predictor.columns.drift import NAMED_ROWS, Comparison
+from farmetric.predictor.columns.drift import MAX_NAMED_ROWS, DriftComparison
 from farmetric.questions.predictions import Predictions, far_row_notes, unfamiliar_notes
 from farmetric.workflows.job import Listener
 
@@ -23,8 +23,8 @@ class MarkedRows:
     def add(self, other: "MarkedRows") -> None:
         """Add the marked rows of a later chunk."""
         self.count += other.count
-        self.ids = [*self.ids, *other.ids][:NAMED_ROWS]
-        self.columns = [*self.columns, *other.columns][:NAMED_ROWS]
+        self.ids = [*self.ids, *other.ids][:MAX_NAMED_ROWS]
+        self.columns = [*self.columns, *other.columns][:MAX_NAMED_ROWS]
 
 
 class Counts(NamedTuple):
@@ -56,7 +56,7 @@ class Tally:
         Whether the answers have a column that marks the unfamiliar rows.
     """
 
-    comparison: Comparison | None
+    comparison: DriftComparison | None
     notes: list[str] = field(default_factory=list)
     n_rows: int = 0
     n_blank: int = 0

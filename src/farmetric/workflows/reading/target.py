@@ -12,8 +12,8 @@ from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables.cells import canonical_text
 from farmetric.data.tables.written.numbers import read_numbers
 from farmetric.data.tables.written.text import MISSING_WORDS
-from farmetric.estimators.task import MOST_GRADES, holds_numbers
-from farmetric.predictor.targets import MOST_CLASSES
+from farmetric.estimators.task import MAX_GRADES, holds_numbers
+from farmetric.predictor.targets import MAX_CLASSES
 from farmetric.workflows.reading.labels import refuse_written_lists
 
 AS_CLASSES = Option("task", "classification")
@@ -40,10 +40,10 @@ def read_target(
     labels = pd.Series(y.unique())
     n_numbers = len(read_numbers(pa.array(labels, pa.string())).first.drop_null())
     # Release 0.1 took a few fractions, such as half stars, for classes.
-    has_many_numbers = n_numbers > max(MOST_GRADES, min_numeric_share * len(labels))
+    has_many_numbers = n_numbers > max(MAX_GRADES, min_numeric_share * len(labels))
     looks_numeric = has_many_numbers and not any(map(_ZERO_PADDED_CODE.fullmatch, labels))
     # In a long table, the distinct values are not counted beyond the limit on classes.
-    count = f"{n_numbers:,}" if len(labels) <= MOST_CLASSES else "thousands of"
+    count = f"{n_numbers:,}" if len(labels) <= MAX_CLASSES else "thousands of"
     subject = f"The target {quote(str(y.name))} has {count} different numbers"
 
     if task == "regression" or (task is None and looks_numeric):

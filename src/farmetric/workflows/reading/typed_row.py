@@ -13,8 +13,8 @@ from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell_in_words
 from farmetric.numerics.threads import UNCOMPILED
 from farmetric.predictor.model import Model
-from farmetric.questions.similar.lookup import likely_cells
-from farmetric.storage.saved import Saved
+from farmetric.questions.similar.lookup import impute_absent_cells
+from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Listener, refuse_beside
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
@@ -31,7 +31,7 @@ def require_table_or_query(file: NewRowsFile) -> None:
         raise UsageError(_QUERY, " takes the place of TABLE. Leave one out.")
 
 
-def table_or_query(saved: Saved, file: NewRowsFile, listener: Listener) -> NewRows:
+def table_or_query(saved: SavedModel, file: NewRowsFile, listener: Listener) -> NewRows:
     """Return the typed row if there is one, and otherwise the table's rows."""
     reader = _TypedRow if file.query else NewRows
     return reader(saved, file, listener)
@@ -82,7 +82,7 @@ class _TypedRow(NewRows):
             return {}
         # To the model, a missing value can mean something that the user does not intend.
         given = query_frame({name: typed[name] for name in self.needed if name in typed})
-        imputed = likely_cells(self._record, as_table(given), UNCOMPILED)
+        imputed = impute_absent_cells(self._record, as_table(given), UNCOMPILED)
         listed = [f"{name} = {format_cell_in_words(imputed[name])}" for name in absent[:max_listed]]
         if len(absent) > max_listed:
             listed.append("...")

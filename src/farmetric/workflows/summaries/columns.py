@@ -125,7 +125,7 @@ def summarise_columns(record: Any, directions: list[Direction]) -> list[ColumnSu
             status = ColumnStatus.LEFT_OUT
         else:
             status = ColumnStatus.NOT_SELECTED
-        substitute = columns.stand_ins[position]
+        substitute = columns.proxies[position]
         summary = ColumnSummary(
             name=name,
             kind=schema.kinds[position],

@@ -8,11 +8,11 @@ import numpy as np
 from farmetric._core.wording import format_count, format_number, percent
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import canonical_text
-from farmetric.estimators.checks import as_numbers
 from farmetric.predictor.targets import Numbers
 from farmetric.predictor.targets.numbers.outliers import scoring_weights
-from farmetric.questions.training_rows import MANY_SEEN, training_share
-from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetric, vote
+from farmetric.predictor.targets.numbers.reading import as_numbers
+from farmetric.questions.training_rows import NOTABLE_TRAINING_SHARE, training_share
+from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetric, nearest_vote
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
     target = record.target
     assert target is not None
     points = record.embed(as_table(X))
-    guesses = vote(target, record.row_store.index.nearest(points, N_NEIGHBORS)[1])
+    guesses = nearest_vote(target, record.row_store.index.nearest(points, N_NEIGHBORS)[1])
     if isinstance(target, Numbers):
         truth = as_numbers(y, len(points), "report")
         weights = scoring_weights(target, truth, np.ones(len(truth)))
@@ -78,7 +78,9 @@ def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
             for guess, label in zip(target.labels[guesses], y, strict=True)
         ]
         figure = _figure("error", float(np.mean(wrong)))
-    return NewRowsScore(X, y, figure, (training_share(record, points) or 0) > MANY_SEEN)
+    return NewRowsScore(
+        X, y, figure, (training_share(record, points) or 0) > NOTABLE_TRAINING_SHARE
+    )
 
 
 def _figure(measure: str, value: float) -> str:

@@ -11,7 +11,7 @@ from farmetric.embeddings.model import Adapter
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
 from farmetric.storage.facts import Facts
-from farmetric.storage.saved import Saved
+from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import Score, TableMetric
 from farmetric.workflows.summaries.columns import (
     ColumnStatus,
@@ -187,7 +187,7 @@ class ModelSummary:
         return result
 
 
-def summarise_saved(saved: Saved) -> ModelSummary:
+def summarise_saved(saved: SavedModel) -> ModelSummary:
     """Summarise a model file that has a record, without loading scikit-learn."""
     facts = Facts.from_dict(saved.facts)
     positive = saved.record.target.positive_label() if isinstance(saved.record, Model) else None
@@ -291,7 +291,7 @@ def _with_compact(summary: ModelSummary, record: Compact) -> ModelSummary:
         warnings=record.columns.score_warnings,
         fidelity=record.fidelity,
         monotone=dict(record.monotone),
-        promises=list(record.promises(summary.target)),
+        promises=list(record.monotone_sentences(summary.target)),
     )
 
 

@@ -61,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.cli.output import is_on_screen, write_rows
-    from farmetric.questions.counterfactuals.find import NO_CAUSE
+    from farmetric.questions.counterfactuals.find import NOT_CAUSAL_CAVEAT
     from farmetric.workflows.answers.counterfactuals import CounterfactualsJob
     from farmetric.workflows.reading.files import NewRowsFile
 
@@ -73,7 +73,7 @@ def run(options: Namespace, listener: Listener) -> None:
             _show(frame, result.target, result.is_regression)
     else:
         write_rows(result.frames, options.output, options.json, options.bom)
-    listener.note(NO_CAUSE)
+    listener.note(NOT_CAUSAL_CAVEAT)
 
 
 def _show(frame: Any, target: str | None, is_number: bool) -> None:

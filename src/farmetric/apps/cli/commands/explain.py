@@ -95,10 +95,10 @@ def _show(explanation: Any, target: str | None) -> None:
 def _show_reasons(why: Any, row: int, target: str | None) -> None:
     from farmetric.apps.cli import terminal
     from farmetric.data.tables.cells import format_cell
-    from farmetric.questions.explain.reasons import tell
+    from farmetric.questions.explain.reasons import break_down
 
     [summary] = why.summary.iloc[[row]].itertuples()
-    story = tell(why, row, _MOST_COLUMNS, minus="-")
+    story = break_down(why, row, _MOST_COLUMNS, minus="-")
     if story.label is None:
         what = target or "estimate"
         lower, upper = (

@@ -61,12 +61,12 @@ def run(options: Namespace, listener: Listener) -> None:
 def _show(summary: Any, target: str | None) -> None:
     from farmetric.apps.cli import terminal
     from farmetric.data.tables.cells import format_cell
-    from farmetric.questions.layouts import records
+    from farmetric.questions.output_formats import iter_row_dicts
     from farmetric.questions.segments.groups import mean_in_words
-    from farmetric.questions.segments.rules import fit_in_words
+    from farmetric.questions.segments.rules import rule_quality_in_words
 
     terminal.line(f"{format_count(len(summary), 'segment')} of {summary['size'].sum():,} rows.")
-    for line in records(summary):
+    for line in iter_row_dicts(summary):
         facts = [
             f"{format_count(line['size'], 'row')} ({line['share']:.0%})",
             mean_in_words(line, target),
@@ -74,5 +74,5 @@ def _show(summary: Any, target: str | None) -> None:
         terminal.heading(f"Segment {line['segment']}: {', '.join(filter(None, facts))}")
         terminal.line(f"  {line['rule'] or 'No short rule fits it.'}")
         if line["rule"]:
-            terminal.line(f"  {fit_in_words(line['precision'], line['recall'])}", "dim")
+            terminal.line(f"  {rule_quality_in_words(line['precision'], line['recall'])}", "dim")
         terminal.line(f"  Typical row: {format_cell(line['typical'])}", "dim")

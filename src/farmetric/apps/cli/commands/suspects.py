@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.cli.output import is_on_screen, wants_json, write_rows
-    from farmetric.questions.suspects import as_written
+    from farmetric.questions.suspects import suspects_as_written
     from farmetric.workflows.answers.suspects import SuspectsJob
 
     as_json = wants_json(options.output, options.json)
@@ -41,9 +41,9 @@ def run(options: Namespace, listener: Listener) -> None:
     top = options.top or (_ON_SCREEN if on_screen else None)
     suspects = build(SuspectsJob, options, top=top).run(listener)
     if on_screen:
-        _show(as_written(suspects.rows), suspects.has_classes)
+        _show(suspects_as_written(suspects.rows), suspects.has_classes)
     else:
-        rows = suspects.rows if as_json else as_written(suspects.rows)
+        rows = suspects.rows if as_json else suspects_as_written(suspects.rows)
         write_rows([rows], options.output, as_json, options.bom)
 
 

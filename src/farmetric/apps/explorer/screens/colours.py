@@ -12,7 +12,7 @@ from farmetric.apps.explorer.bodies import Colouring
 from farmetric.apps.explorer.grid import Json, cut
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import native_kind
-from farmetric.predictor.columns.directions import MISSING, ranges, value_groups
+from farmetric.predictor.columns.directions import MISSING, quantile_ranges, value_groups
 from farmetric.predictor.targets import Classes
 from farmetric.questions.segments.groups import has_numbers
 
@@ -80,7 +80,7 @@ def _listed(title: str, codes: Array, names: list[str], order: Array, scale: str
 def _of_targets(space: Workspace, title: str, values: Array) -> Colours:
     if has_numbers(space.record):
         numbers = pd.Series(values).astype(float).to_numpy()
-        codes, names = ranges(numbers, lambda x: format_number(x, np.nanstd(numbers)))
+        codes, names = quantile_ranges(numbers, lambda x: format_number(x, np.nanstd(numbers)))
         return Colours(title, codes, names + [MISSING] * bool(np.isnan(numbers).any()), "ordered")
     # A class has the same colour as a prediction and as a target.
     both = pd.Series(np.append(np.asarray(space.row_store.labels), values))

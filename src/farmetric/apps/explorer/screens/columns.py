@@ -8,9 +8,9 @@ from farmetric.apps.explorer.workspace import Workspace
 from farmetric.embeddings.model import Adapter
 from farmetric.estimators.questions.records import ranked_columns
 from farmetric.estimators.questions.relations import (
+    format_strength,
     relations_among,
     strongest_relations,
-    written_strength,
 )
 from farmetric.workflows.summaries.columns import ColumnSummary
 
@@ -57,7 +57,7 @@ def columns(space: Workspace, _: Nothing) -> Json:
             [
                 Field("columns", [f"{pair['first']} and {pair['second']}" for pair in strongest]),
                 Field("the distance reads", [pair["reads"] for pair in strongest]),
-                Field("strength", map(written_strength, strongest)),
+                Field("strength", map(format_strength, strongest)),
             ]
         ),
         "dropped": grid(
@@ -77,7 +77,7 @@ def _direction(column: ColumnSummary, target: str | None) -> Json:
         "subject": direction.subject(target),
         "groups": direction.groups,
         "means": direction.means,
-        "texts": direction.texts(),
+        "texts": direction.format_means(),
     }
 
 

@@ -11,9 +11,9 @@ from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell
 from farmetric.numerics.threads import threads
 from farmetric.predictor.targets import Classes
-from farmetric.questions.layouts import with_carried
+from farmetric.questions.output_formats import append_columns
 from farmetric.questions.segments.groups import typical_rows
-from farmetric.questions.suspects import as_written, rank_suspects
+from farmetric.questions.suspects import rank_suspects, suspects_as_written
 
 _LISTED = 200
 
@@ -55,7 +55,7 @@ def segments_file(space: Workspace, body: Count) -> pd.DataFrame:
     rows = np.argsort(found.labels, kind="stable")
     labels = found.labels[rows]
     first = pd.DataFrame({"segment": labels + 1, "rule": found.summary["rule"].to_numpy()[labels]})
-    return with_carried(first, stored_file(space, rows))
+    return append_columns(first, stored_file(space, rows))
 
 
 def suspects(space: Workspace, _: Nothing) -> Json:
@@ -71,7 +71,7 @@ def suspects(space: Workspace, _: Nothing) -> Json:
 
 
 def suspects_file(space: Workspace, _: Nothing) -> pd.DataFrame:
-    return as_written(_ranked(space, None))
+    return suspects_as_written(_ranked(space, None))
 
 
 def _ranked(space: Workspace, count: int | None) -> pd.DataFrame:

@@ -14,9 +14,9 @@ from farmetric.apps.explorer.screens.colours import colours
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell
 from farmetric.predictor.model import Model
-from farmetric.questions.layouts import with_carried
+from farmetric.questions.output_formats import append_columns
 from farmetric.questions.segments.groups import mean_in_words, mean_target, typical_rows
-from farmetric.questions.segments.rules import differences, find_rule, fit_in_words
+from farmetric.questions.segments.rules import differences, find_rule, rule_quality_in_words
 from farmetric.questions.similar.lookup import Lookup
 
 
@@ -58,7 +58,7 @@ def group(space: Workspace, body: Subset) -> Json:
         "mean": mean_in_words(ours, space.target),
         "usual": mean_in_words(usual, space.target),
         "rule": rule.text,
-        "fit": fit_in_words(rule.precision, rule.recall),
+        "fit": rule_quality_in_words(rule.precision, rule.recall),
         "differences": [vars(each) for each in differences(space.conditions, mask)[:6]]
         * (not mask.all()),
         "typical": grid(stored_fields(space, typical, 1), typical),
@@ -76,8 +76,8 @@ def stored_file(space: Workspace, rows: Array) -> pd.DataFrame:
         frame = space.held_out.predictions.frame().iloc[rows]
     first = pd.DataFrame({str(space.ids.name or "row"): space.ids[rows]}, rows)
     if (labels := space.row_store.labels) is not None:
-        first = with_carried(first, pd.DataFrame({space.target or "target": labels[rows]}))
-    return with_carried(with_carried(first, frame), space.cells.iloc[rows])
+        first = append_columns(first, pd.DataFrame({space.target or "target": labels[rows]}))
+    return append_columns(append_columns(first, frame), space.cells.iloc[rows])
 
 
 def _members(space: Workspace, body: Subset) -> Array:

@@ -22,8 +22,8 @@ from farmetric.predictor.model import Model
 from farmetric.predictor.query import NOVELTY_NEIGHBOURS
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.explain.explanation import MANY_ROWS, explain_rows
-from farmetric.questions.layouts import reasons_as_written, with_carried
-from farmetric.questions.predictions import UNFAMILIAR, predict
+from farmetric.questions.output_formats import append_columns, reasons_as_written
+from farmetric.questions.predictions import UNFAMILIAR_NOVELTY, predict
 from farmetric.questions.similar.as_stored import as_stored
 from farmetric.questions.similar.lookup import Lookup, placed
 from farmetric.workflows.job import Listener
@@ -49,7 +49,11 @@ def read(session: Session, reading: ReadOptions) -> Json:
             predictions.is_unfamiliar if predictions else _are_far(space, points.data, pool)
         )
     if not isinstance(record, Adapter):
-        table = record.completed(as_table(cells)) if isinstance(record, Model) else as_table(cells)
+        table = (
+            record.with_default_time(as_table(cells))
+            if isinstance(record, Model)
+            else as_table(cells)
+        )
         cells = as_stored(record, table).set_axis(cells.index)
         shown = cells[[name for name in space.cells if name in cells]]
     notes = list(dict.fromkeys([*notes, *map(str, found.notes + points.notes)]))
@@ -79,7 +83,7 @@ def listed(space: Workspace, _: Nothing) -> Json:
     return {
         "title": f"{format_count(count, 'row')} from {batch.name}",
         "familiarity": f"Unlike the training rows: {n_odd:,}, or {n_odd / count:.1%}. "
-        f"About {1 - UNFAMILIAR:.0%} is usual.",
+        f"About {1 - UNFAMILIAR_NOVELTY:.0%} is usual.",
         "caption": f"The {order} {len(rows):,}; the download has all." * (len(rows) < count),
         "notes": batch.notes,
         "grid": grid(fields, rows),
@@ -98,7 +102,7 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
     if batch.predictions is None:
         with threads(None) as pool:
             found = Lookup.of(space.record).of_new(batch.cells, 5, pool).data
-        return with_carried(found, pd.DataFrame({"unfamiliar": batch.is_unfamiliar[found.index]}))
+        return append_columns(found, pd.DataFrame({"unfamiliar": batch.is_unfamiliar[found.index]}))
     from farmetric.distillation.fitting.student import can_distil
     from farmetric.estimators.questions.fast import student_of
 
@@ -113,7 +117,7 @@ def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
     answers = batch.predictions.frame().assign(
         unfamiliar=batch.is_unfamiliar, unfamiliar_column=batch.predictions.far_columns
     )
-    return with_carried(batch.cells.index.to_frame(index=False), with_carried(answers, reasons))
+    return append_columns(batch.cells.index.to_frame(index=False), append_columns(answers, reasons))
 
 
 def _read_rows(
@@ -147,5 +151,5 @@ def _are_far(space: Workspace, points: Array, pool: ThreadPool) -> Array:
     own = np.arange(len(index.points))[sample_rows(len(index.points), 2000)]
     count = min(NOVELTY_NEIGHBOURS, max(len(own) - 1, 1))
     usual = index.nearest(index.points[own], count, pool, own)[0].mean(axis=1)
-    limit = np.quantile(usual, UNFAMILIAR, method="higher") + 1e-4
+    limit = np.quantile(usual, UNFAMILIAR_NOVELTY, method="higher") + 1e-4
     return np.asarray(index.nearest(points, count, pool)[0].mean(axis=1) > limit)

@@ -14,13 +14,13 @@ from farmetric.data.tables.cells import format_cell
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.targets import Classes
-from farmetric.questions.layouts import records
+from farmetric.questions.output_formats import iter_row_dicts
 from farmetric.questions.predictions import Predictions
 from farmetric.questions.segments.groups import has_numbers
 from farmetric.scoring.decisions import cutoff_table, wrong_rows
 from farmetric.scoring.measures import NAMES
-from farmetric.scoring.scored import scored_rows
-from farmetric.scoring.subgroups import estimates, subgroup_scores
+from farmetric.scoring.scored import scored_rows_frame
+from farmetric.scoring.subgroups import scores_with_intervals, subgroup_scores
 from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.summaries import verdicts
 from farmetric.workflows.summaries.metric import metric_verdict
@@ -48,7 +48,7 @@ def scores(space: Workspace, _: Nothing) -> Json:
             "detail": _TILES[name][1],
             "interval": [verdicts.figure(name, end) for end in (low, high)],
         }
-        for name, (value, low, high) in estimates(scored, positive)
+        for name, (value, low, high) in scores_with_intervals(scored, positive)
         if name in _TILES and np.isfinite(low)
     ]
     how = "each predicted by a model that had not learned from it"
@@ -63,7 +63,7 @@ def scores(space: Workspace, _: Nothing) -> Json:
         "rivals": _rivals(space),
     }
     if positive is not None:
-        found["cutoffs"] = list(records(cutoff_table(scored, positive)))
+        found["cutoffs"] = list(iter_row_dicts(cutoff_table(scored, positive)))
     elif "correct" in scored:
         pairs = (
             scored[~scored["correct"]].value_counts(["label", "prediction"])[:_LISTED].reset_index()
@@ -144,7 +144,9 @@ def _scored(space: Workspace) -> pd.DataFrame:
     def work() -> pd.DataFrame:
         rows, found, target = _representative(space), space.held_out.predictions, space.model.target
         own = Predictions(target, found.values[rows], found.ranges[rows])
-        return scored_rows(space.ids[rows], target.values[rows], own, space.positive).set_axis(rows)
+        return scored_rows_frame(
+            space.ids[rows], target.values[rows], own, space.positive
+        ).set_axis(rows)
 
     return space.once("scored", work)
 

@@ -23,15 +23,15 @@ from farmetric.data.tables.cells import format_cell, format_cell_in_words
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
-from farmetric.predictor.ranges import ranges
+from farmetric.predictor.ranges import prediction_ranges
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes
-from farmetric.questions.counterfactuals.find import NO_CAUSE, find_alternatives
+from farmetric.questions.counterfactuals.find import NOT_CAUSAL_CAVEAT, find_counterfactuals
 from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.questions.explain.explanation import explain_rows
-from farmetric.questions.explain.reasons import tell
-from farmetric.questions.out_of_fold import held_out
-from farmetric.questions.predictions import UNFAMILIAR, Predictions, novelty_and_causes
+from farmetric.questions.explain.reasons import break_down
+from farmetric.questions.out_of_fold import predict_held_out
+from farmetric.questions.predictions import UNFAMILIAR_NOVELTY, Predictions, novelty_and_causes
 from farmetric.questions.similar.lookup import placed
 
 _NEAREST, _GLANCED, _COMPARED, _REASONS, _MOST_WORDS = 5, 6, 12, 8, 80
@@ -76,7 +76,7 @@ def answer(space: Workspace, body: Placed) -> Json:
                 f"This row is unlike the training rows: {quote(cause)} is far outside their "
                 "range, so doubt its prediction."
             )
-        elif novelty > UNFAMILIAR:
+        elif novelty > UNFAMILIAR_NOVELTY:
             notes.append("This row is unlike the training rows, so doubt its prediction.")
         found["answer"] = _headline(space, body, row)
     return found
@@ -88,7 +88,7 @@ def reasons(space: Workspace, body: Row) -> Json:
     output = _output(space, values)
     label = model.target.labels[output] if isinstance(model.target, Classes) else None
     why = explain_rows(model, row, label, None, space.effort, _own(body)).data
-    story = tell(why, 0, _REASONS, total=float(values[output]))
+    story = break_down(why, 0, _REASONS, total=float(values[output]))
     return {
         "subject": space.target or "estimate"
         if label is None
@@ -122,7 +122,7 @@ def changes(space: Workspace, body: Wish) -> Json:
         for limit in ("fixed", "up", "down", "free")
     )
     own = None if body.new else body.row
-    found = find_alternatives(
+    found = find_counterfactuals(
         model, row, Goal.of(target, want), freedoms(model, *limits), 3, SERIAL, own
     ).data
     options = [
@@ -136,7 +136,7 @@ def changes(space: Workspace, body: Wish) -> Json:
         }
         for line, changed in enumerate(found.changed)
     ]
-    return {"options": options, "caveat": NO_CAUSE}
+    return {"options": options, "caveat": NOT_CAUSAL_CAVEAT}
 
 
 def _readable(space: Workspace, body: Row) -> pd.DataFrame:
@@ -150,7 +150,7 @@ def _own(body: Row, count: int = 1) -> Array | None:
 def _asked(space: Workspace, body: Row, rows: pd.DataFrame) -> Predictions:
     model = space.model
     found = [
-        (model.ensemble.predict(query), ranges(model, query, COVERAGE))
+        (model.ensemble.predict(query), prediction_ranges(model, query, COVERAGE))
         for query in model.queries(as_table(rows), SERIAL, _own(body, len(rows)), quiet=True)
     ]
     values, ends = map(np.concatenate, zip(*found, strict=True))
@@ -160,7 +160,7 @@ def _asked(space: Workspace, body: Row, rows: pd.DataFrame) -> Predictions:
 def _shown(space: Workspace, body: Row, row: pd.DataFrame) -> Predictions:
     if body.new or body.edits:
         return _asked(space, body, row)
-    return held_out(space.model, SERIAL, np.array([body.row])).predictions
+    return predict_held_out(space.model, SERIAL, np.array([body.row])).predictions
 
 
 def _output(space: Workspace, values: Array) -> int:

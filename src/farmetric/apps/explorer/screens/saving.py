@@ -73,4 +73,6 @@ def _assessed(space: Workspace) -> "Evaluation":
     values = table.values.toarray() if table.is_sparse else table.values
     X = pd.DataFrame(values).set_axis(table.names, axis=1).set_axis(space.ids)
     groups, times = dependence.groups, dependence.times
-    return assess(copy, X, model.target.shown(np.arange(len(X))), groups=groups, time=times)
+    return assess(
+        copy, X, model.target.values_as_given(np.arange(len(X))), groups=groups, time=times
+    )

@@ -18,7 +18,7 @@ from farmetric.data.tables import Encoding
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.design_effect import Clusters
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.fitting.selection.association import p_values_alone
+from farmetric.predictor.fitting.selection.association import marginal_p_values
 from farmetric.predictor.parts.effects.basis import fit_basis
 from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import (
@@ -49,7 +49,7 @@ def distinct_rows(
     duplicates = group_near_duplicates(rows)
     if duplicates is None:
         duplicates = find_duplicates(rows, input_columns)
-    originals = np.unique(undisputed(duplicates, y))
+    originals = np.unique(dissolve_conflicting_groups(duplicates, y))
     if len(originals) < (1 - min_duplicate_share) * len(duplicates):
         return originals
     return np.arange(len(duplicates))
@@ -162,7 +162,7 @@ def find_noisy_copies(
     return group_connected_rows(n_rows, is_copy.nonzero()[0], neighbours[is_copy])
 
 
-def undisputed(duplicates: Array, y: Array) -> Array:
+def dissolve_conflicting_groups(duplicates: Array, y: Array) -> Array:
     """Return the grouping with every group dissolved whose rows do not all share their target."""
     conflicting_groups = duplicates[y[duplicates] != y]
     is_conflicting = np.isin(duplicates, conflicting_groups)
@@ -264,6 +264,6 @@ class StampedDuplicateFinder:
         deviations = outputs - cluster_means[clusters.codes]
         stamp_values = values[:, np.isin(value_encoding.groups, stamps)]
         basis = fit_basis(stamp_values, value_encoding.keep(stamps), 1)
-        p_values = p_values_alone(basis, np.arange(len(duplicates)), deviations)
+        p_values = marginal_p_values(basis, np.arange(len(duplicates)), deviations)
         bonferroni_p_value = p_values.min() * len(p_values)
         return bool(bonferroni_p_value > self.significance)

@@ -20,7 +20,7 @@ from farmetric.predictor.targets import Target
 Split = tuple[Array, Array]
 
 # A search for penalties uses about this many rows, so it costs a small multiple of one large fit.
-MOST_ROWS = 8000
+MAX_TUNING_ROWS = 8000
 # By default, a stratified sample keeps at least this many rows of a class.
 DEFAULT_QUOTA = 40
 _DEFAULT_FOLDS = 5
@@ -30,7 +30,9 @@ _MIN_CLASS_SIZE = 5
 _SINGLE_GROUP_MESSAGE = "Holding out a group takes at least two groups, but there is one."
 
 
-def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = DEFAULT_QUOTA) -> Array:
+def stratified_sample(
+    codes: Array, size: int, rng: np.random.Generator, quota: int = DEFAULT_QUOTA
+) -> Array:
     """Return the ascending positions of a stratified sample of about ``size`` rows.
 
     Each class is drawn in proportion, but gets at least ``quota`` rows if it has them. If that
@@ -49,7 +51,7 @@ def sample(codes: Array, size: int, rng: np.random.Generator, quota: int = DEFAU
     return np.flatnonzero(_random_ranks(codes, rng) < wanted[codes])
 
 
-def automatic_folds(
+def automatic_splits(
     codes: Array,
     rng: np.random.Generator,
     count: int = _DEFAULT_FOLDS,
@@ -78,7 +80,9 @@ def automatic_folds(
     return splits
 
 
-def shuffled_folds(strata: Array, groups: Any, count: int, rng: np.random.Generator) -> list[Split]:
+def shuffled_splits(
+    strata: Array, groups: Any, count: int, rng: np.random.Generator
+) -> list[Split]:
     """Return up to ``count`` shuffled splits: grouped if there are ``groups``, else stratified."""
     if groups is None:
         fold_numbers = _stratified_fold_numbers(strata, count, rng)
@@ -106,7 +110,7 @@ def splits_from_cv(cv: Any, y: Array, groups: Any) -> list[Split]:
         raise InputError(f"cv gives indices that do not fit {len(rows)} rows: {error}.") from None
 
 
-def given_folds(cv: Any, codes: Array, groups: Any) -> list[Split]:
+def given_splits(cv: Any, codes: Array, groups: Any) -> list[Split]:
     """Return the splits that the caller's ``cv`` and ``groups`` ask for, after checking them.
 
     With ``groups``, a number of folds or None means grouped folds.
@@ -130,7 +134,7 @@ def given_folds(cv: Any, codes: Array, groups: Any) -> list[Split]:
     return splits
 
 
-def held_out_rows(
+def take_held_out_rows(
     target: Target, folds: Sequence[Fold], max_rows: int
 ) -> tuple[list[Array], Target]:
     """Take the first ``max_rows`` held-out rows, fold after fold.

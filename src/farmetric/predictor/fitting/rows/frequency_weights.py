@@ -14,7 +14,9 @@ from farmetric.predictor.targets import Target
 from farmetric.search.duplicates import group_equal_rows
 
 
-def case_counts(values: Rows, target: Target, given: GivenRowInfo, max_cases: int) -> Array | None:
+def observation_counts(
+    values: Rows, target: Target, given: GivenRowInfo, max_cases: int
+) -> Array | None:
     """Return the number of cases in each row, or None if the weights are not counts.
 
     The weights must be positive. The counts are scaled down to about ``max_cases`` in all, but

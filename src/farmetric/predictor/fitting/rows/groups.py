@@ -176,17 +176,19 @@ def _id_codes(ids: pd.Index | None, min_distinct: int) -> Array | None:
     if ids is None or ids.name is None:
         return None
     codes, distinct = pd.factorize(ids)
-    return own_where_missing(codes) if len(distinct) >= min_distinct else None
+    return separate_missing_codes(codes) if len(distinct) >= min_distinct else None
 
 
-def own_where_missing(codes: Array) -> Array:
+def separate_missing_codes(codes: Array) -> Array:
     """Renumber codes from 0, with a separate code for each missing (negative) one."""
     unique_negatives = -1 - np.arange(len(codes))
     _, renumbered = np.unique(np.where(codes < 0, unique_negatives, codes), return_inverse=True)
     return renumbered
 
 
-def warn_of_runs(target: Target, *, min_correlation: float = 0.2, min_z: float = 4) -> None:
+def warn_if_autocorrelated(
+    target: Target, *, min_correlation: float = 0.2, min_z: float = 4
+) -> None:
     """Warn if consecutive rows of the table have similar targets.
 
     A new row does not say where in that order it lies, so no calibration can allow for it. The

@@ -26,7 +26,7 @@ from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.fitting.rows.sampling import (
     Sampler,
-    allot,
+    allocate_sample,
     post_stratified_weights,
     row_priorities,
     scale_to_class_totals,
@@ -65,7 +65,7 @@ class LongSample:
     seed : int
     counters : sequence of str
         The names of the columns that count the rows, which the gaps in a sample would hide.
-    time : str or None
+    time_column : str or None
         The name of the column that holds the time, unless the time was given separately.
     """
 
@@ -75,7 +75,7 @@ class LongSample:
     n_rows: int
     seed: int
     counters: Sequence[str] = ()
-    time: str | None = None
+    time_column: str | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -134,7 +134,7 @@ def long_sample_in_memory(
     """Wrap a long table that is already in memory, so that all its rows count as drawn."""
     positions = np.arange(table.n_rows)
     arguments = {
-        "y": target.shown(positions),
+        "y": target.values_as_given(positions),
         "sample_weight": target.weights,
         "groups": given.groups,
         "time": given.times,
@@ -164,7 +164,9 @@ def draw_long_sample(
     if n_stored is None or max(n_learned, n_stored) >= n_rows:
         batch = Batch.concatenate(list(partitions.map_chunks(_identity)))
     else:
-        wanted = np.maximum(allot(class_sizes, n_learned), allot(class_sizes, n_stored))
+        wanted = np.maximum(
+            allocate_sample(class_sizes, n_learned), allocate_sample(class_sizes, n_stored)
+        )
         batch = _draw_rows(partitions, summary, wanted, by_class, seed)
 
     classes = summary.classes.index.get_indexer(class_labels(batch, by_class))

@@ -30,7 +30,7 @@ def class_quota(total: int, n_classes: int, *, one_in: int = 4) -> int:
     return max(1, total // (one_in * n_classes))
 
 
-def allot(class_sizes: Array, total: int, *, n_bisections: int = 60) -> Array:
+def allocate_sample(class_sizes: Array, total: int, *, n_bisections: int = 60) -> Array:
     """Return how many rows to draw from each class, for a sample of at most ``total``.
 
     All classes are sampled at one rate, which is found by bisection. But none gets less than its
@@ -93,7 +93,7 @@ class Sampler:
         classes = self.classes[order]
         ranks = ranks_within_classes(classes)
         is_candidate = (weights[order] > 0) | (ranks == 0)
-        is_allotted = ranks < allot(self.class_sizes, total)[classes]
+        is_allotted = ranks < allocate_sample(self.class_sizes, total)[classes]
         return np.sort(order[is_candidate & is_allotted])
 
 

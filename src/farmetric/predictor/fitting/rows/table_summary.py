@@ -21,7 +21,7 @@ from farmetric.data.tables.identifiers import find_row_counters
 from farmetric.data.tables.partitions import Batch
 from farmetric.data.tables.table import is_plain_number
 from farmetric.data.tables.vectors import holds_vectors
-from farmetric.predictor.targets import MOST_CLASSES
+from farmetric.predictor.targets import MAX_CLASSES
 from farmetric.predictor.targets.classes.labels import refuse_collections
 
 
@@ -157,9 +157,9 @@ def _find_invalid_cells(name: str, cells: pd.Series, by_class: bool) -> tuple[Ar
 
 
 def _check_class_count(n_classes: int) -> None:
-    if n_classes > MOST_CLASSES:
+    if n_classes > MAX_CLASSES:
         raise InputError(
-            f"The target has over {MOST_CLASSES:,} classes, which is the limit. Merge rare ones. "
+            f"The target has over {MAX_CLASSES:,} classes, which is the limit. Merge rare ones. "
             "For a number, use --task regression (in Python, FARMRegressor)."
         )
 

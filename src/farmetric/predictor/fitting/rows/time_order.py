@@ -25,13 +25,13 @@ def check_times(time: object, n_rows: int) -> Array | None:
         raise InputError(
             f"The time is missing in {cells.isna().sum():,} rows. Fill it in, or leave them out."
         )
-    ranks, _ = pd.factorize(as_times(cells), sort=True)
+    ranks, _ = pd.factorize(as_sortable_times(cells), sort=True)
     if not ranks.any():
         raise InputError("The time is the same in every row, so no row is later than another.")
     return np.asarray(ranks)
 
 
-def as_times(cells: pd.Series) -> pd.Series:
+def as_sortable_times(cells: pd.Series) -> pd.Series:
     """Return values that sort chronologically. Text must hold ISO 8601 dates.
 
     Sorted as text, 10/01/2024 would come before 2/01/2023.
@@ -80,7 +80,7 @@ def forward_folds(times: Array, count: int = FORWARD_FOLDS) -> list[Split]:
     splits = []
     is_remaining = np.ones(len(times), bool)
     for n_later_periods in range(1, count + 1):
-        is_train = earlier(times, 1 - n_later_periods / (count + 2))
+        is_train = earliest_rows_mask(times, 1 - n_later_periods / (count + 2))
         is_held_out = is_remaining & ~is_train
         if is_train.any() and is_held_out.any():
             splits.append((np.flatnonzero(is_train), np.flatnonzero(is_held_out)))
@@ -88,7 +88,7 @@ def forward_folds(times: Array, count: int = FORWARD_FOLDS) -> list[Split]:
     return splits
 
 
-def earlier(times: Array, share: float) -> Array:
+def earliest_rows_mask(times: Array, share: float) -> Array:
     """Return a mask of about the earliest ``share`` of the rows. Equal times stay together."""
     boundary = np.quantile(times, share, method="higher")
     if boundary > times.min():
@@ -96,7 +96,7 @@ def earlier(times: Array, share: float) -> Array:
     return np.asarray(times <= boundary)
 
 
-def periods(times: Array, count: int = 20) -> Array:
+def assign_periods(times: Array, count: int = 20) -> Array:
     """Cut the rows into about ``count`` periods of equal size, and return each row's period.
 
     Rows of one period are treated as correlated, and those of different periods as independent.

@@ -10,7 +10,12 @@ from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
 from farmetric._core.errors import InputError
 from farmetric.numerics.threads import ceil_divide
-from farmetric.predictor.fitting.rows.folds import Split, sample, shuffled_folds, splits_from_cv
+from farmetric.predictor.fitting.rows.folds import (
+    Split,
+    shuffled_splits,
+    splits_from_cv,
+    stratified_sample,
+)
 from farmetric.predictor.fitting.rows.time_order import FORWARD_FOLDS, forward_folds
 from farmetric.predictor.parts.learner import Fold
 from farmetric.predictor.provenance import Dependence
@@ -57,7 +62,7 @@ def make_folds(
     elif dependence.times is not None:
         splits = drop_leaking_rows(forward_folds(dependence.times, cv or FORWARD_FOLDS), groups)
     elif given_groups is not None:
-        splits = shuffled_folds(strata, groups, cv or effort.folds, rng)
+        splits = shuffled_splits(strata, groups, cv or effort.folds, rng)
     else:
         splits, always_eligible = _stratified_splits(strata, groups, cv or effort.folds, rng)
     if not splits or not all(len(train) and len(held_out) for train, held_out in splits):
@@ -82,7 +87,7 @@ def _stratified_splits(
     _, first_rows, group_codes, group_sizes = np.unique(
         groups, return_index=True, return_inverse=True, return_counts=True
     )
-    group_splits = shuffled_folds(strata[first_rows], None, n_folds, rng)
+    group_splits = shuffled_splits(strata[first_rows], None, n_folds, rng)
     singletons = np.flatnonzero(group_sizes[group_codes] == 1)
     return _select_rows(group_splits, group_codes), singletons
 
@@ -141,7 +146,9 @@ def sample_folds(
     quota = max(1, rows_per_fold // (2 * (strata.max() + 1)))
     folds = []
     for train, held_out in splits:
-        sampled = rng.permutation(held_out[sample(strata[held_out], rows_per_fold, rng, quota)])
+        sampled = rng.permutation(
+            held_out[stratified_sample(strata[held_out], rows_per_fold, rng, quota)]
+        )
         sampled_strata = strata[sampled]
         sizes_in_split = np.bincount(strata[held_out])[sampled_strata]
         sizes_in_sample = np.bincount(sampled_strata)[sampled_strata]

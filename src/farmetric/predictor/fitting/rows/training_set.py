@@ -14,8 +14,8 @@ from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.data.tables.sentences import SentenceModel
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.duplicates import count_groups
-from farmetric.predictor.fitting.rows.folds import DEFAULT_QUOTA, Split, sample
-from farmetric.predictor.fitting.rows.frequency_weights import case_counts
+from farmetric.predictor.fitting.rows.folds import DEFAULT_QUOTA, Split, stratified_sample
+from farmetric.predictor.fitting.rows.frequency_weights import observation_counts
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo, RowGroups, find_row_groups
 from farmetric.predictor.fitting.rows.long_table import LongSample
 from farmetric.predictor.fitting.rows.sampling import (
@@ -25,7 +25,7 @@ from farmetric.predictor.fitting.rows.sampling import (
     normalise_within_classes,
     post_stratify,
 )
-from farmetric.predictor.fitting.rows.time_order import find_time_column, periods
+from farmetric.predictor.fitting.rows.time_order import assign_periods, find_time_column
 from farmetric.predictor.fitting.rows.training_folds import (
     is_explicit_cv,
     make_folds,
@@ -34,7 +34,7 @@ from farmetric.predictor.fitting.rows.training_folds import (
 )
 from farmetric.predictor.parts.learner import Fold
 from farmetric.predictor.provenance import Dependence
-from farmetric.predictor.targets import MOST_CLASSES, Target
+from farmetric.predictor.targets import MAX_CLASSES, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class TrainingSet:
     ----------
     table : Table
     schema : Schema
-    plain : Encoding
+    plain_encoding : Encoding
         The plain encoding of all the usable columns.
     target : Target
         That of all the table's rows. An original carries the weight of its duplicates, which have
@@ -63,9 +63,9 @@ class TrainingSet:
         The groups and times of all the table's rows.
     duplicate_counts : ndarray of shape (n_rows,)
         How many rows each row represents: an original counts its duplicates too, and they have 0.
-    stored : ndarray or None
+    stored_positions : ndarray or None
         The ascending positions of the rows that the model stores, or None if it stores all.
-    whole : LongSample or None
+    long_sample : LongSample or None
         The access to all the rows of a table that is too long for all of them to be examples.
     has_given_folds : bool
         Whether the caller chose the folds.
@@ -73,7 +73,7 @@ class TrainingSet:
 
     table: Table
     schema: Schema
-    plain: Encoding
+    plain_encoding: Encoding
     target: Target
     rows: Array
     folds: list[Fold]
@@ -81,8 +81,8 @@ class TrainingSet:
     effort: Effort
     dependence: Dependence
     duplicate_counts: Array
-    stored: Array | None = None
-    whole: LongSample | None = None
+    stored_positions: Array | None = None
+    long_sample: LongSample | None = None
     has_given_folds: bool = False
 
     @cached_property
@@ -96,7 +96,7 @@ class TrainingSet:
     def clusters(self) -> Array:
         """Return each example's cluster of correlated errors: its period, or else its group."""
         times = self.dependence.times
-        labels = self.groups if times is None else periods(times[self.rows])
+        labels = self.groups if times is None else assign_periods(times[self.rows])
         _, codes = np.unique(labels, return_inverse=True)
         return codes
 
@@ -106,12 +106,12 @@ class TrainingSet:
         return bool((np.diff(self.rows) == 0).any())
 
     @cached_property
-    def sample(self) -> Table:
+    def example_table(self) -> Table:
         """Return the table of the examples."""
         return _take_rows(self.table, self.rows)
 
     @cached_property
-    def sample_target(self) -> Target:
+    def example_target(self) -> Target:
         """Return the examples' target. It has no class weights, which apply only after the fit."""
         target = _with_example_weights(self.target, self.rows)
         return target.take(self.rows).without_class_weights()
@@ -119,16 +119,16 @@ class TrainingSet:
     @cached_property
     def stored_target(self) -> Target:
         """Return the stored rows' target, weighted to represent the whole table."""
-        if self.stored is None:
+        if self.stored_positions is None:
             return self.target
-        return post_stratify(self.target, self.stored).take(self.stored)
+        return post_stratify(self.target, self.stored_positions).take(self.stored_positions)
 
     def find_stored(self, rows: Array) -> tuple[Array, Array]:
         """Return a mask of which table ``rows`` are stored, and their positions in the store."""
-        if self.stored is None:
+        if self.stored_positions is None:
             return np.ones(len(rows), bool), rows
-        is_stored = np.isin(rows, self.stored)
-        return is_stored, self.stored.searchsorted(rows[is_stored])
+        is_stored = np.isin(rows, self.stored_positions)
+        return is_stored, self.stored_positions.searchsorted(rows[is_stored])
 
     def time_position(self, value_encoding: Encoding) -> int | None:
         """Return the position of the encoded value that holds the time, if there is one."""
@@ -138,10 +138,12 @@ class TrainingSet:
     def folds_from_splits(self, splits: list[Split], max_held_out: int) -> list[Fold]:
         """Turn further splits of the examples into folds, with about so many held-out rows."""
         rng = np.random.default_rng(self.seed)
-        folds = sample_folds(splits, self.sample_target, max_held_out, rng)
-        if self.stored is None:
+        folds = sample_folds(splits, self.example_target, max_held_out, rng)
+        if self.stored_positions is None:
             return folds
-        return [thin_neighbours(fold, len(self.stored) / len(self.rows)) for fold in folds]
+        return [
+            thin_neighbours(fold, len(self.stored_positions) / len(self.rows)) for fold in folds
+        ]
 
     def metric_encoding(
         self, style: str, n_kept: int, *, max_piecewise_columns: int = 200
@@ -156,12 +158,12 @@ class TrainingSet:
         if style == "auto":
             style = "both" if n_kept <= max_piecewise_columns else "plain"
         if style == "plain" or self.table.is_sparse:
-            return self.plain
+            return self.plain_encoding
         table = _take_rows(self.table, np.flatnonzero(self.target.weights))
-        return fit_encoding(table, self.schema, style, known=self.plain)
+        return fit_encoding(table, self.schema, style, known=self.plain_encoding)
 
 
-def metric_rows(target: Target, rows: Array, max_rows: int, seed: int) -> Array:
+def sample_metric_rows(target: Target, rows: Array, max_rows: int, seed: int) -> Array:
     """Sample about ``max_rows`` of these rows for a metric to learn from.
 
     A row that is lighter than the median is kept with a probability in proportion to its weight.
@@ -171,7 +173,7 @@ def metric_rows(target: Target, rows: Array, max_rows: int, seed: int) -> Array:
     weights = normalise_within_classes(target.take(rows)).weights
     rows = rows[rng.random(len(rows)) * np.median(weights) <= weights]
     quota = max(DEFAULT_QUOTA, class_quota(max_rows, target.strata.max() + 1))
-    return np.asarray(rows[sample(target.strata[rows], max_rows, rng, quota)])
+    return np.asarray(rows[stratified_sample(target.strata[rows], max_rows, rng, quota)])
 
 
 class _RowChoice(NamedTuple):
@@ -249,7 +251,7 @@ def prepare_training_set(
     return TrainingSet(
         table=table,
         schema=schema,
-        plain=plain,
+        plain_encoding=plain,
         target=target,
         rows=rows,
         folds=folds,
@@ -257,17 +259,17 @@ def prepare_training_set(
         effort=effort,
         dependence=dependence,
         duplicate_counts=duplicate_counts,
-        stored=stored,
-        whole=whole,
+        stored_positions=stored,
+        long_sample=whole,
         has_given_folds=is_explicit_cv(cv),
     )
 
 
 def _check_limits(target: Target, max_rows: int | None) -> None:
     """Raise an InputError if the classes are too many, or ``max_rows`` cannot hold one of each."""
-    if target.n_outputs > MOST_CLASSES:
+    if target.n_outputs > MAX_CLASSES:
         raise InputError(
-            f"The target has {target.n_outputs:,} classes, and the limit is {MOST_CLASSES:,}. "
+            f"The target has {target.n_outputs:,} classes, and the limit is {MAX_CLASSES:,}. "
             "Merge rare ones. To search embeddings by class, use the adapter."
         )
     min_rows = max(2, target.n_outputs)
@@ -292,7 +294,7 @@ def _account_for_repeats(
     given = given.take(choice.rows)
     if max_cases is not None and np.ptp(target.weights):
         values = encoding.with_levels().transform(table, quiet=True)
-        cases = case_counts(values, target, given, max_cases)
+        cases = observation_counts(values, target, given, max_cases)
         if cases is not None:
             return choice._replace(rows=np.repeat(choice.rows, cases))
     return _collapse_duplicates(choice, find_row_groups(table, encoding, target, given, pool))

@@ -32,7 +32,7 @@ def effective_cluster_mates(basis: Basis, rows: Array, clusters: Clusters) -> Ar
     # The square of each cluster's centred sum is expanded, so that a sparse design stays sparse.
     squares = np.asarray((sums * sums).sum(axis=0)).ravel() - 2 * means * (clusters.sizes @ sums)
     squares += means**2 * (clusters.sizes @ clusters.sizes)
-    columns = _term_columns(basis)[basis.owners]
+    columns = _term_columns(basis)[basis.term_indices]
     weights = _smoothness_weights(basis)
     clustered_variances = np.bincount(columns, squares / len(rows) * weights)
     independent_variances = np.bincount(columns, basis.variances * weights)
@@ -40,7 +40,7 @@ def effective_cluster_mates(basis: Basis, rows: Array, clusters: Clusters) -> Ar
     return np.asarray(np.maximum(design_effects - 1, 0))
 
 
-def p_values_alone(
+def marginal_p_values(
     basis: Basis, rows: Array, outputs: Array, cluster_variances: Array | float = 0.0
 ) -> Array:
     """Return the p-value of each column's marginal effect on the outputs.
@@ -51,7 +51,7 @@ def p_values_alone(
     return _p_values(basis, rows, outputs, cluster_variances)
 
 
-def p_values_beside(
+def conditional_p_values(
     basis: Basis,
     rows: Array,
     outputs: Array,
@@ -60,7 +60,7 @@ def p_values_beside(
 ) -> Array:
     """Return the p-value of each column's effect, given the ``fitted`` effects of the others.
 
-    ``cluster_variances`` is as in `p_values_alone`, but for the residuals.
+    ``cluster_variances`` is as in `marginal_p_values`, but for the residuals.
     """
     effects = fitted.effects
     n_rows = len(rows)
@@ -121,12 +121,12 @@ def _leading_coordinates(
     """
     terms = basis.terms
     is_leading = np.where(
-        terms.forms[basis.owners] == LEVELS,
+        terms.forms[basis.term_indices] == LEVELS,
         basis.variances >= min_level_variance,
-        (basis.ranks <= max_rank) & terms.encoding.is_tabular_input[basis.owners],
+        (basis.ranks <= max_rank) & terms.encoding.is_tabular_input[basis.term_indices],
     )
     coordinates = dense(basis.design[rows] @ basis.rotation[:, is_leading])
-    columns = _term_columns(basis)[basis.owners]
+    columns = _term_columns(basis)[basis.term_indices]
     return coordinates - coordinates.mean(axis=0), columns[is_leading]
 
 
@@ -166,7 +166,7 @@ def _p_values(
     covariances = basis.rotation.T @ (basis.design[rows].T @ outputs) / n_rows + fitted_covariances
     contributions = n_rows * _smoothness_weights(basis) * np.vecdot(covariances, covariances)
     term_columns = _term_columns(basis)
-    statistics = np.bincount(term_columns[basis.owners], contributions)
+    statistics = np.bincount(term_columns[basis.term_indices], contributions)
 
     noise_spectrum = noise_inflation * np.linalg.eigvalsh(outputs.T @ outputs / n_rows).clip(0)
     design_effects = 1 + cluster_variances / (noise_spectrum.sum() or 1)
@@ -181,7 +181,9 @@ def _eigenvalue_power_sums(basis: Basis) -> tuple[Array, Array, Array]:
     """Return the sums of the eigenvalues of each term's covariance, of their squares and cubes."""
     terms = basis.terms
     eigenvalues = _smoothness_weights(basis) * basis.variances
-    sums, squares, cubes = (np.bincount(basis.owners, eigenvalues**power) for power in (1, 2, 3))
+    sums, squares, cubes = (
+        np.bincount(basis.term_indices, eigenvalues**power) for power in (1, 2, 3)
+    )
     # Levels exclude each other, so with shares p their covariance is diag(p) − ppᵀ.
     design_means = np.asarray(basis.design.mean(axis=0))
     for term in np.flatnonzero(terms.forms == LEVELS):

@@ -9,7 +9,7 @@ from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import blocks
 
 
-def stand_ins(
+def find_correlated_columns(
     table: Table,
     encoding: Encoding,
     ranked: Array,

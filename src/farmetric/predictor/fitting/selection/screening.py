@@ -20,15 +20,15 @@ from farmetric.metric.learners import LikelihoodLearner, MetricData
 from farmetric.numerics.design_effect import Clusters
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.fitting.rows.sampling import normalise_within_classes
-from farmetric.predictor.fitting.rows.training_set import TrainingSet, metric_rows
+from farmetric.predictor.fitting.rows.training_set import TrainingSet, sample_metric_rows
 from farmetric.predictor.fitting.selection.association import (
+    conditional_p_values,
     effective_cluster_mates,
     interaction_p_values,
-    p_values_alone,
-    p_values_beside,
+    marginal_p_values,
 )
 from farmetric.predictor.parts.effects.basis import Basis, fit_basis
-from farmetric.predictor.parts.effects.fit import FittedEffects, fit_effects, unexplained
+from farmetric.predictor.parts.effects.fit import FittedEffects, fit_effects, unexplained_variance
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.targets import Target
 from farmetric.search.exact import nearest
@@ -126,13 +126,13 @@ class ColumnScreen:
     @classmethod
     def of(cls, training_set: TrainingSet) -> "ColumnScreen":
         """Sample and encode the examples of a training set."""
-        encoding = training_set.plain
+        encoding = training_set.plain_encoding
         value_encoding = encoding.with_levels()
-        target = normalise_within_classes(training_set.sample_target).coarse()
+        target = normalise_within_classes(training_set.example_target).coarse()
         effort = training_set.effort
         all_examples = np.arange(len(training_set.rows))
-        sampled = metric_rows(target, all_examples, effort.metric_rows, training_set.seed)
-        rows = EncodedRows.of(training_set.sample.take(sampled), encoding, value_encoding)
+        sampled = sample_metric_rows(target, all_examples, effort.metric_rows, training_set.seed)
+        rows = EncodedRows.of(training_set.example_table.take(sampled), encoding, value_encoding)
         time_position = training_set.time_position(value_encoding)
         return cls(
             basis=fit_basis(rows.values, value_encoding, target.n_outputs, time_position),
@@ -268,7 +268,7 @@ class ColumnTests:
         errors = np.abs(self.screen.residuals(self.fitted.effects, self.rows))
         ranks = rankdata(errors, axis=0) / len(errors)
         cluster_variances = self.clustering.mates * self.clusters.covariance(ranks)
-        p_values = p_values_alone(self.screen.basis, self.rows, ranks, cluster_variances)
+        p_values = marginal_p_values(self.screen.basis, self.rows, ranks, cluster_variances)
         bonferroni_p_values = p_values * candidates.sum()
         return np.asarray(candidates & (bonferroni_p_values <= self.screen.settings.spread_level))
 
@@ -323,8 +323,8 @@ class ColumnTests:
         basis = self.screen.basis
         outputs = self.target.outputs
         mates, output_covariance, residual_covariance = self.clustering
-        marginal = p_values_alone(basis, self.rows, outputs, mates * output_covariance)
-        conditional = p_values_beside(
+        marginal = marginal_p_values(basis, self.rows, outputs, mates * output_covariance)
+        conditional = conditional_p_values(
             basis, self.rows, outputs, self.fitted, mates * residual_covariance
         )
         smaller = np.minimum(marginal, conditional)
@@ -340,7 +340,7 @@ class ColumnTests:
         is_tabular_input = screen.is_tabular[screen.rows.input_columns]
         inputs, input_columns = self._with_shuffled_copies(is_tabular_input, candidates, seed)
         design = screen.basis.design[self.rows]
-        noise = unexplained(self.fitted.effects.ordinary(), design, self.target)
+        noise = unexplained_variance(self.fitted.effects.tabular_only(), design, self.target)
         learner = LikelihoodLearner(screen.effort.metric_steps, rank=0)
         metric = learner.learn(MetricData(inputs, input_columns, self.target, noise, seed), SERIAL)
 

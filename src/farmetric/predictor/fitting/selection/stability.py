@@ -9,14 +9,14 @@ from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.record import Selection
 from farmetric.predictor.fitting.fit import describe_columns, validate_best_columns
-from farmetric.predictor.fitting.options import Options
-from farmetric.predictor.fitting.rows.folds import sample
+from farmetric.predictor.fitting.options import FitOptions
+from farmetric.predictor.fitting.rows.folds import stratified_sample
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.selection.screening import ColumnScreen, Screening
 
 
-def select(
-    training_set: TrainingSet, n_resamples: int, options: Options, *, min_frequency: float = 0.5
+def select_stable_columns(
+    training_set: TrainingSet, n_resamples: int, options: FitOptions, *, min_frequency: float = 0.5
 ) -> Selection:
     """Select the columns that pass in at least ``min_frequency`` of the subsamples.
 
@@ -43,7 +43,7 @@ def select(
     n_kept = options.max_features or max(1, int(stable.passed.sum()))
     validation = validate_best_columns(training_set, stable, n_kept, options)
     frequencies = np.zeros(len(training_set.table.names))
-    frequencies[training_set.plain.sources] = pass_rates
+    frequencies[training_set.plain_encoding.sources] = pass_rates
     columns = describe_columns(training_set, validation, options)
     return Selection(columns, frequencies, validation.neighbours.mean_metric())
 
@@ -54,5 +54,5 @@ def _screen_subsample(
     """Screen a stratified share of the rows, in which a column's lucky fit is less likely."""
     strata = screen.target.strata
     size = round(row_share * len(strata))
-    rows = sample(strata, size, np.random.default_rng(seed), quota=2)
+    rows = stratified_sample(strata, size, np.random.default_rng(seed), quota=2)
     return screen.run(seed, rows)

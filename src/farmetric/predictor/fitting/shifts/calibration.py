@@ -12,7 +12,7 @@ from farmetric.numerics.parallel import in_parallel
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.fitting.cross_validation import Validation
-from farmetric.predictor.fitting.options import Options
+from farmetric.predictor.fitting.options import FitOptions
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.columns import holds_ids
 from farmetric.predictor.fitting.shifts.fitter import HeldOutRows, ShiftFitter
@@ -22,7 +22,13 @@ from farmetric.predictor.parts.effects.learner import EffectsWithoutColumn
 from farmetric.predictor.parts.learner import PartFit
 from farmetric.predictor.parts.trend.learner import error_growth, with_uncertainty
 from farmetric.predictor.parts.trend.part import Trend
-from farmetric.predictor.shifts import HARDER, AfterTraining, FarFromRows, Shift, UnseenValue
+from farmetric.predictor.shifts import (
+    HARDER_LOSS_RATIO,
+    AfterTraining,
+    FarFromRows,
+    Shift,
+    UnseenValue,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +53,7 @@ class ShiftCalibrator:
 
     training_set: TrainingSet
     validation: Validation
-    options: Options
+    options: FitOptions
     min_rows: int = 30
     min_later_rows: int = 6
     memorising_loss: float = 3.0
@@ -142,7 +148,10 @@ class ShiftCalibrator:
         for folds, parts in zip(shift_folds, parts_by_shift, strict=True):
             is_later = isinstance(folds.condition, AfterTraining)
             held_out = fitter.predict_held_out(folds, parts, [fitter.metric] * len(parts), pool)
-            if not is_later and fitter.relative_loss(fitter.ensemble.stack, held_out) < HARDER:
+            if (
+                not is_later
+                and fitter.relative_loss(fitter.ensemble.stack, held_out) < HARDER_LOSS_RATIO
+            ):
                 continue
             shift = fitter.fit_shift(held_out)
             if not is_later and self._is_flattered_by_metric(fitter.ensemble, shift):

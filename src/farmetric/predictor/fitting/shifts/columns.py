@@ -152,7 +152,7 @@ class ShiftColumnFinder:
 
     def _rank_as_time(self, source: int, contrast: float) -> _TimeRank | None:
         """Rank a column of numbers or dates as the time, or return None if it cannot be that."""
-        table = self.training_set.sample
+        table = self.training_set.example_table
         kind = self.training_set.schema.kinds[source]
         values = read_numbers(table.column(source), kind)[0]
         values = values[~np.isnan(values)]
@@ -283,7 +283,7 @@ class ShiftColumnFinder:
 
 def holds_ids(training_set: TrainingSet, source: int) -> bool:
     """Tell whether the training table's column at ``source`` holds ids or names subjects."""
-    column = training_set.sample.select(np.array([source]))
+    column = training_set.example_table.select(np.array([source]))
     kind = training_set.schema.kinds[source]
     is_named_as_id = kind == "category" and has_id_name(column.names[0])
     return is_named_as_id or bool(subject_columns(column, [kind]))

@@ -20,7 +20,7 @@ from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.folds import ShiftFolds
 from farmetric.predictor.fitting.stack import fit_stack
-from farmetric.predictor.parts.base import TREND, Part, PartOutputs, ask_all, join_outputs
+from farmetric.predictor.parts.base import TREND, Part, PartOutputs, compute_outputs, join_outputs
 from farmetric.predictor.parts.learner import Examples, Fold, PartFit, fit_in_order
 from farmetric.predictor.parts.trend.part import Trend
 from farmetric.predictor.query import Neighbourhood
@@ -143,7 +143,7 @@ class ShiftFitter:
         outputs = []
         for block in blocks(len(fold.held_out), block_size):
             rows = _hide_unseen_levels(examples, fold.held_out[block], fold.train)
-            outputs.append(ask_all(parts, neighbourhood.query(rows, n_neighbors, pool)))
+            outputs.append(compute_outputs(parts, neighbourhood.query(rows, n_neighbors, pool)))
         return outputs
 
 

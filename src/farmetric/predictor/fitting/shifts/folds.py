@@ -9,9 +9,9 @@ from sklearn.cluster import kmeans_plusplus
 from farmetric._core.arrays import Array
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.duplicates import SAME_PLACE
+from farmetric.predictor.duplicates import DUPLICATE_DISTANCE
 from farmetric.predictor.fitting.rows.folds import Split, hold_out
-from farmetric.predictor.fitting.rows.time_order import forward_folds, periods
+from farmetric.predictor.fitting.rows.time_order import assign_periods, forward_folds
 from farmetric.predictor.fitting.rows.training_folds import drop_leaking_rows
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import Examples
@@ -80,7 +80,7 @@ class ShiftSplitter:
         """Hold out each of the latest periods, and train on the rows before it."""
         times = self.examples.rows.values[:, condition.axis.position]
         splits = drop_leaking_rows(forward_folds(times), self.training_set.groups)
-        return ShiftFolds(condition, splits, periods(times))
+        return ShiftFolds(condition, splits, assign_periods(times))
 
     def by_subject(self, position: int) -> ShiftFolds:
         """Hold out all the rows that share their value at ``position``."""
@@ -140,7 +140,7 @@ class ShiftSplitter:
             # Rows with a missing id do not belong to one subject.
             missing_level = one_hot.level_indices.get("", -1)
             return np.setdiff1d(np.arange(n_levels), missing_level).astype(np.float64)
-        if training_set.whole is None:
+        if training_set.long_sample is None:
             values = self.examples.rows.values[:, position]
         else:
             table = training_set.table.take(np.flatnonzero(training_set.target.weights))
@@ -155,7 +155,7 @@ class ShiftSplitter:
             self._nearest_distances(fold.eligible, fold.held_out[:rows_per_fold]) for fold in folds
         ]
         near, far = np.quantile(np.concatenate(distances), self.far_quantiles).tolist()
-        near = max(near, SAME_PLACE)
+        near = max(near, DUPLICATE_DISTANCE)
         return FarFromRows(near, max(far, 1.1 * near))
 
     def _far_rows(self, condition: FarFromRows, train: Array, held_out: Array) -> Array:
@@ -163,7 +163,7 @@ class ShiftSplitter:
         held_out = held_out[sample_rows(len(held_out), self.max_scored_rows)]
         is_far = condition.of_distances(self._nearest_distances(train, held_out)) >= 0.5
         # A class can be one region. Without its rows, a fold says nothing of that class's far rows.
-        classes = self.training_set.sample_target.classes
+        classes = self.training_set.example_target.classes
         class_sizes = np.bincount(classes)
         train_sizes = np.bincount(classes[train], minlength=len(class_sizes))
         is_learned = train_sizes / np.maximum(class_sizes, 1) >= 1 / self.n_folds

@@ -27,7 +27,7 @@ class Basis:
     design : ndarray or csr_array of shape (n_rows, n_coefficients)
     rotation : csr_array of shape (n_coefficients, n_coordinates)
         It maps coordinates to coefficients.
-    owners : ndarray of shape (n_coordinates,)
+    term_indices : ndarray of shape (n_coordinates,)
         The index of each coordinate's term.
     ranks : ndarray of shape (n_coordinates,)
         A wave's rank within its curve, from 1 for the smoothest. Any other coordinate has 1.
@@ -41,7 +41,7 @@ class Basis:
     terms: Terms
     design: Rows
     rotation: Any
-    owners: Array
+    term_indices: Array
     ranks: Array
     variances: Array
     prior_groups: Array

@@ -235,7 +235,7 @@ def fit_effects(
     return FittedEffects(deviance.effects(point), point, penalties)
 
 
-def unexplained(effects: Effects, design: Rows, target: Target) -> float:
+def unexplained_variance(effects: Effects, design: Rows, target: Target) -> float:
     """Return the share of some rows' variance that the effects leave unexplained: 1 − R²."""
     outputs = target.outputs
     weights = target.weights

@@ -13,7 +13,7 @@ from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.parts.base import EFFECTS, Part
 from farmetric.predictor.parts.effects.basis import Basis
-from farmetric.predictor.parts.effects.fit import FittedEffects, fit_effects, unexplained
+from farmetric.predictor.parts.effects.fit import FittedEffects, fit_effects, unexplained_variance
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.parts.learner import (
     Examples,
@@ -79,8 +79,8 @@ class EffectsLearner(Learner):
         design = self.basis.design[fold.held_out]
         return _FoldResult(
             fitted,
-            unexplained(fitted.effects, design, truth),
-            unexplained(fitted.effects.ordinary(), design, truth),
+            unexplained_variance(fitted.effects, design, truth),
+            unexplained_variance(fitted.effects.tabular_only(), design, truth),
         )
 
 
@@ -137,7 +137,7 @@ class EffectsWithoutColumn(PartFit):
     fold_parts: Sequence[Part] = ()
 
     def on_all_rows(self, earlier: Mapping[str, Part], pool: ThreadPool) -> Effects:
-        return cast(Effects, earlier[EFFECTS]).without(self.source, self.basis.design)
+        return cast(Effects, earlier[EFFECTS]).without_column(self.source, self.basis.design)
 
     def on_some_rows(
         self, train: Array, finished: Ensemble, earlier: Mapping[str, Part], pool: ThreadPool
@@ -151,4 +151,4 @@ def _flat_after_training(
     """Hold the curve of the value at position ``time`` constant after the last training row."""
     if time is None:
         return effects
-    return effects.until(time, examples.rows.values[train, time].max())
+    return effects.flat_after(time, examples.rows.values[train, time].max())

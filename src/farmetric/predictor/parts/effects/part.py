@@ -174,7 +174,9 @@ class Effects(Part):
     link: str
 
     def predict(self, query: Query) -> PartOutput:
-        return PartOutput.of(self.expected(query.rows.values, query.designs), query.stored.target)
+        return PartOutput.of(
+            self.expected(query.rows.values, query.design_cache), query.stored.target
+        )
 
     def expected(self, values: Rows, design_cache: dict[object, list[Rows]] | None = None) -> Array:
         """Return the expected outputs of rows with these values, computed a block at a time.
@@ -204,12 +206,12 @@ class Effects(Part):
         """Return the expected outputs for these scores, by the inverse link."""
         return LINKS[self.link].mean(scores)
 
-    def ordinary(self) -> "Effects":
+    def tabular_only(self) -> "Effects":
         """Drop the effects of text and vectors. Their values are centred, so the mean stays."""
         is_tabular = np.repeat(self.terms.encoding.is_tabular_input, self.terms.sizes)
         return replace(self, coefficients=self.coefficients * is_tabular[:, None])
 
-    def without(self, source: int, design: Rows) -> "Effects":
+    def without_column(self, source: int, design: Rows) -> "Effects":
         """Hold the effect of the column at ``source`` at its mean over the rows of a design."""
         is_dropped = self.terms.groups == source
         design_means = np.asarray(design.mean(axis=0)).ravel()
@@ -217,7 +219,7 @@ class Effects(Part):
         coefficients = self.coefficients * ~is_dropped[:, None]
         return replace(self, coefficients=coefficients, intercept=self.intercept + mean_effect)
 
-    def until(self, term: int, end: float) -> "Effects":
+    def flat_after(self, term: int, end: float) -> "Effects":
         """Return the effects with this term's curve flat from ``end`` on."""
         if self.terms.forms[term] != CURVE:
             return self

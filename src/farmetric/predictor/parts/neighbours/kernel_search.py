@@ -13,7 +13,7 @@ from scipy import optimize
 from scipy.special import expit
 
 from farmetric._core.arrays import Array
-from farmetric.predictor.fitting.stack import least_squares
+from farmetric.predictor.fitting.stack import fit_convex_weights
 from farmetric.predictor.parts.neighbours.kriging import Kernel, QuickKernel
 from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.predictor.query import Query
@@ -27,7 +27,7 @@ UPPER_BOUNDS = np.array([1.8, 5.1, 5.0])
 FoldQueries = Sequence[tuple[Neighbours, Query]]
 
 
-def first_kernel(n_neighbors: int | str, target: Target, auto_neighbors: int = 48) -> Kernel:
+def initial_kernel(n_neighbors: int | str, target: Target, auto_neighbors: int = 48) -> Kernel:
     """Return the kernel at which the search starts, with no more neighbours than there are rows.
 
     ``auto_neighbors`` is used if ``n_neighbors`` is "auto". 32 neighbours lose up to 3% on smooth
@@ -56,9 +56,9 @@ def squared_error(fold_queries: FoldQueries, truth: Target, point: Array) -> flo
     for part, query in fold_queries:
         kernel = kernel_at(point, part.n_neighbors)
         mean, adjustment, _ = replace(part, kernel=kernel).estimates(query)
-        effects = query.ask(part.effects).expected
+        effects = query.part_output(part.effects).expected
         terms.append(np.stack([effects, mean, mean + adjustment], axis=-1))
-    _, error = least_squares(np.concatenate(terms), truth, np.full(3, 1 / 3))
+    _, error = fit_convex_weights(np.concatenate(terms), truth, np.full(3, 1 / 3))
     return error
 
 

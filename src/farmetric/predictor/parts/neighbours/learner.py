@@ -20,8 +20,8 @@ from farmetric.metric.learners import MetricData, MetricLearner, MetricLearners
 from farmetric.metric.likelihood.fit import Embedding
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
-from farmetric.predictor.fitting.rows.folds import held_out_rows
-from farmetric.predictor.fitting.rows.training_set import metric_rows
+from farmetric.predictor.fitting.rows.folds import take_held_out_rows
+from farmetric.predictor.fitting.rows.training_set import sample_metric_rows
 from farmetric.predictor.parts.base import EFFECTS, NEIGHBOURS, Part
 from farmetric.predictor.parts.effects.learner import EffectsFit
 from farmetric.predictor.parts.effects.part import Effects
@@ -136,7 +136,7 @@ class NeighboursLearner(Learner):
         useful_rows = learner.useful_rows(examples.target, len(context.folds))
         if useful_rows is not None:
             max_rows = min(max_rows, useful_rows)
-        rows = metric_rows(examples.target, fold.train, max_rows, seed)
+        rows = sample_metric_rows(examples.target, fold.train, max_rows, seed)
         inputs = examples.rows.inputs[rows]
         data = MetricData(
             inputs if len(chosen) == len(groups) else inputs[:, chosen],
@@ -172,7 +172,7 @@ class NeighboursLearner(Learner):
         """Return the candidates' shares and the kernel with the least held-out error."""
         examples = context.examples
         effort = examples.effort
-        held_out, truth = held_out_rows(examples.target, context.folds, effort.tuning_rows)
+        held_out, truth = take_held_out_rows(examples.target, context.folds, effort.tuning_rows)
         n_trials = effort.tuning_predictions // len(truth.values)
 
         def queries_under(shares: Array) -> kernel_search.FoldQueries:

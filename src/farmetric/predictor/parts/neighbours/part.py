@@ -82,7 +82,7 @@ class Neighbours(NeighbourPart):
         """
         target = query.stored.target
         neighbours = query.neighbours
-        row_effects = query.ask(self.effects).expected
+        row_effects = query.part_output(self.effects).expected
         weights, variances = self._kriging(query)
         mean = target.within_fitted_outputs(target.average(neighbours, weights), row_effects)
         if self.stored_effects.shape[1]:
@@ -126,7 +126,7 @@ class Neighbours(NeighbourPart):
         added = self.effects.expected(rows.values) if is_adjusted else np.empty((len(rows), 0))
         return replace(self, stored_effects=np.vstack([self.stored_effects, added]))
 
-    def only(self, rows: Array) -> "Neighbours":
+    def keeping_rows(self, rows: Array) -> "Neighbours":
         kernel = replace(self.kernel, n_neighbors=min(self.n_neighbors, len(rows)))
         return replace(self, kernel=kernel, stored_effects=self.stored_effects[rows])
 

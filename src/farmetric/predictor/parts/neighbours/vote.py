@@ -18,7 +18,7 @@ from farmetric.predictor.targets import Classes, Target
 
 
 @dataclass(frozen=True, eq=False)
-class Nearest:
+class NeighbourClasses:
     """This holds the distances to some rows' neighbours, and the codes of the neighbours' classes.
 
     Both have the shape (n_rows, n_neighbors), with the nearest neighbour first.
@@ -28,7 +28,7 @@ class Nearest:
     codes: Array
 
     @classmethod
-    def of(cls, query: Query) -> "Nearest":
+    def of(cls, query: Query) -> "NeighbourClasses":
         """Look up the classes of a query's neighbours."""
         return cls(query.distances, query.stored.target.values[query.neighbours])
 
@@ -64,7 +64,7 @@ class Vote(NeighbourPart):
         if not (are_positive and 0 <= self.smoothing < np.inf):
             raise ValueError("The settings of the vote must be finite and positive.")
 
-    def shares(self, neighbours: Nearest) -> Array:
+    def shares(self, neighbours: NeighbourClasses) -> Array:
         """Return each voting neighbour's share of its row's vote."""
         squares = neighbours.distances[:, : self.n_neighbors] ** 2
         codes = neighbours.codes[:, : self.n_neighbors]
@@ -75,7 +75,7 @@ class Vote(NeighbourPart):
         weights *= np.maximum(self.class_weights, 1e-30)[codes]
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
-    def probabilities(self, neighbours: Nearest) -> Array:
+    def probabilities(self, neighbours: NeighbourClasses) -> Array:
         """Return the calibrated probabilities, of shape (n_rows, n_classes)."""
         shares = self.shares(neighbours)
         n_rows, n_voting = shares.shape
@@ -93,17 +93,17 @@ class Vote(NeighbourPart):
 
     def predict(self, query: Query) -> PartOutput:
         target = query.stored.target
-        expected = target.in_own_order(self.probabilities(Nearest.of(query)))
+        expected = target.in_appearance_order(self.probabilities(NeighbourClasses.of(query)))
         return PartOutput(expected, np.log(expected + np.finfo(float).tiny)[..., None])
 
     def extended(self, rows: EncodedRows, target: Target) -> "Vote":
         return replace(self, class_weights=cast(Classes, target).class_weights)
 
-    def only(self, rows: Array) -> "Vote":
+    def keeping_rows(self, rows: Array) -> "Vote":
         return replace(self, n_neighbors=min(self.n_neighbors, len(rows)))
 
     def weights(self, query: Query) -> Array:
-        return self.shares(Nearest.of(query))
+        return self.shares(NeighbourClasses.of(query))
 
     def check(self, target: Target, value_encoding: Encoding) -> None:
         require(

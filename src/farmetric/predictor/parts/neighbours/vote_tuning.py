@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.predictor.parts.neighbours.vote import Nearest, Vote
+from farmetric.predictor.parts.neighbours.vote import NeighbourClasses, Vote
 
 # The values of k that `choose_vote` tries.
 NEIGHBOUR_COUNTS = (3, 6, 12, 24, 48)
 
 
 def choose_vote(
-    neighbours: Nearest,
+    neighbours: NeighbourClasses,
     truth: Array,
     row_weights: Array,
     class_weights: Array,
@@ -43,9 +43,9 @@ def choose_vote(
     return max(scored_votes, key=lambda vote_and_scores: vote_and_scores[1].mean())
 
 
-def calibrated(
+def calibrate_vote(
     vote: Vote,
-    neighbours: Nearest,
+    neighbours: NeighbourClasses,
     truth: Array,
     *,
     smoothings: Sequence[float] = (0.003, 0.01, 0.03, 0.1, 0.3),

@@ -31,7 +31,7 @@ from farmetric.numerics.trees.long_boosting import (
     to_bins,
     unbin_thresholds,
 )
-from farmetric.predictor.fitting.rows.time_order import as_times
+from farmetric.predictor.fitting.rows.time_order import as_sortable_times
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.parts.learner import (
     Examples,
@@ -145,7 +145,7 @@ class Binner:
     @classmethod
     def of(cls, training_set: TrainingSet, examples: Examples) -> "Binner":
         """Fit the bins to the examples, which are a sample of the training set's long table."""
-        assert training_set.whole is not None
+        assert training_set.long_sample is not None
         encoding = examples.value_encoding
         values = examples.rows.values
         schema = training_set.schema
@@ -153,7 +153,7 @@ class Binner:
         if not sparse.issparse(values):
             numeric, _ = tree_columns(encoding)
             edges = [find_bin_edges(values[:, position]) for position in numeric]
-        time_name = training_set.whole.time
+        time_name = training_set.long_sample.time_column
         tabular_values = values[:, np.flatnonzero(encoding.is_tabular_input)]
         n_distinct_rows = len(np.unique(_hash_rows(tabular_values)))
         return cls(
@@ -209,7 +209,7 @@ class Binner:
             cells = self.schema.read(table).column(self.time_column)
         if cells is None:
             return np.zeros(len(batch), np.int8)
-        times = as_times(cells)
+        times = as_sortable_times(cells)
         if times.dtype.kind in "mM":
             return np.asarray(times.dt.as_unit("us").astype("int64"))
         return np.asarray(times)
@@ -430,7 +430,7 @@ class LongTreesLearner(TreesLearner):
     def _grow_on_whole_table(self, examples: Examples) -> tuple[list[Trees], Trees]:
         """Return each fold's trees, and the finished model's. The table is encoded only once."""
         training_set = self.training_set
-        whole = training_set.whole
+        whole = training_set.long_sample
         assert whole is not None
         binner = Binner.of(training_set, examples)
         self.advance(f"growing trees on {whole.n_rows:,} rows", 0)

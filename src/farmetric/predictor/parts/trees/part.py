@@ -22,7 +22,7 @@ class Trees(Part):
 
     Attributes
     ----------
-    numbers : ndarray of int
+    numeric_positions : ndarray of int
         The positions of the values that the forest takes as they are. They are its first features.
     categories : tuple of TargetStatistics
         The target encoding of each category, which gives the remaining features.
@@ -34,13 +34,13 @@ class Trees(Part):
 
     name = "trees"
 
-    numbers: Indices
+    numeric_positions: Indices
     categories: tuple[TargetStatistics, ...]
     forest: Forest
     link: str
 
     def predict(self, query: Query) -> PartOutput:
-        features = tree_features(query.rows.values, self.numbers, self.categories)
+        features = tree_features(query.rows.values, self.numeric_positions, self.categories)
         expected = LINKS[self.link].mean(self.forest.predict(features, query.pool))
         return PartOutput.of(expected, query.stored.target)
 
@@ -53,8 +53,9 @@ class Trees(Part):
         n_statistics = self.forest.n_outputs + 1
         require(
             self.link == target.link_of(self.forest.n_outputs)
-            and self.forest.n_features == len(self.numbers) + n_statistics * len(self.categories)
-            and are_indices(self.numbers, n_values, len(self.numbers)),
+            and self.forest.n_features
+            == len(self.numeric_positions) + n_statistics * len(self.categories)
+            and are_indices(self.numeric_positions, n_values, len(self.numeric_positions)),
             "the trees",
         )
         for category in self.categories:

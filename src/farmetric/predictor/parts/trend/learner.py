@@ -12,7 +12,7 @@ from farmetric.data.tables.encoders import NumberEncoder
 from farmetric.numerics.links import LINKS
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.ensemble import Ensemble
-from farmetric.predictor.fitting.rows.time_order import periods
+from farmetric.predictor.fitting.rows.time_order import assign_periods
 from farmetric.predictor.parts.base import EFFECTS, TREND, Part, PartOutputs
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.parts.learner import Examples, Fold, Learner, LearningContext, PartFit
@@ -117,7 +117,7 @@ def with_uncertainty(
     drift = max(_drift(trend, examples), growth / 2)
     if examples.target.has_ranges:
         drift *= drift_inflation
-    return replace(trend, drift=drift, unused=max(1 - weight, 0.0), bend=bend)
+    return replace(trend, drift=drift, unused_share=max(1 - weight, 0.0), bend=bend)
 
 
 def error_growth(stack: Stack, outputs: PartOutputs, truth: Target) -> float:
@@ -180,7 +180,7 @@ def _drift(trend: Trend, examples: Examples, n_periods: int = 40) -> float:
     if link.has_fixed_dispersion:
         residuals = residuals / link.curvature(expected).mean()
 
-    codes = np.unique(periods(times, n_periods), return_inverse=True)[1]
+    codes = np.unique(assign_periods(times, n_periods), return_inverse=True)[1]
     sizes = np.bincount(codes)
     levels = np.column_stack([np.bincount(codes, output) / sizes for output in residuals.T])
     return local_level_drift(np.bincount(codes, elapsed) / sizes, levels)

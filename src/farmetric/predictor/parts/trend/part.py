@@ -20,7 +20,7 @@ from farmetric.predictor.query import Query
 from farmetric.predictor.targets import Target
 
 # The trend's spread is the horizon plus this offset, which keeps it positive at the horizon 0.
-PRESENT = 0.1
+HORIZON_OFFSET = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Trend(Part):
         otherwise infinity.
     drift : float
         The variance that the target's level gains in one training period, as a random walk.
-    unused : float
+    unused_share : float
         The share of the trend that the stack leaves out. It may come true all the same.
     bend : float
         The standard error of the growth near the horizon 0, as a share of that growth. A trend
@@ -83,14 +83,14 @@ class Trend(Part):
     slope: Floats
     ceilings: Floats | None = None
     drift: float = 0.0
-    unused: float = 0.0
+    unused_share: float = 0.0
     bend: float = 0.0
 
     def predict(self, query: Query) -> PartOutput:
         target = query.stored.target
         link = LINKS[self.effects.link]
         horizons = self.axis.horizons(query.rows.values)
-        without_trend = query.ask(self.effects).expected
+        without_trend = query.part_output(self.effects).expected
         with_trend = without_trend
         if horizons.any():
             scores = self.effects.scores(self.effects.terms.expand(query.rows.values))
@@ -100,22 +100,22 @@ class Trend(Part):
         # This is the variance of a random walk whose slope was estimated from one training period.
         variance = self.drift * horizons * (1 + horizons)
         if target.has_ranges:
-            relative_variance = self.unused**2 + (self.bend * (1 + horizons)) ** 2
+            relative_variance = self.unused_share**2 + (self.bend * (1 + horizons)) ** 2
             variance += growth[:, 0] ** 2 * relative_variance
         return PartOutput(
-            with_trend, growth[..., None], spreads=(horizons + PRESENT,), drifts=(variance,)
+            with_trend, growth[..., None], spreads=(horizons + HORIZON_OFFSET,), drifts=(variance,)
         )
 
     @staticmethod
     def horizons_in(output: PartOutput) -> Array:
         """Recover the rows' horizons from a trend's output."""
-        return np.asarray(output.spreads[0] - PRESENT)
+        return np.asarray(output.spreads[0] - HORIZON_OFFSET)
 
     @staticmethod
     def within_training(other: PartOutput) -> PartOutput:
         """Return any trend's output for rows within its training period, shaped like ``other``."""
         growth = np.zeros((*other.terms.shape[:2], 1))
-        return PartOutput(other.expected, growth, (np.full(len(growth), PRESENT),))
+        return PartOutput(other.expected, growth, (np.full(len(growth), HORIZON_OFFSET),))
 
     def prior(self, target: Target) -> Array:
         return np.zeros(1)
@@ -128,6 +128,6 @@ class Trend(Part):
             and -np.inf < axis.start < axis.end < np.inf
             and axis.gain > 0
             and is_finite(self.slope, len(self.effects.intercept))
-            and all(0 <= size < np.inf for size in (self.drift, self.unused, self.bend)),
+            and all(0 <= size < np.inf for size in (self.drift, self.unused_share, self.bend)),
             "the trend",
         )

@@ -11,10 +11,15 @@ from farmetric._core.arrays import Array
 from farmetric.numerics.links import Softmax
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
-from farmetric.predictor.fitting.stack import PRIOR_PRECISION, StackFitter, by_part, joint_prior
+from farmetric.predictor.fitting.stack import (
+    PRIOR_PRECISION,
+    StackFitter,
+    joint_prior,
+    split_weights_by_part,
+)
 from farmetric.predictor.parts.base import Part
 from farmetric.predictor.stack import Stack
-from farmetric.predictor.targets import Classes, Target, each_class
+from farmetric.predictor.targets import Classes, Target, with_column_per_class
 from farmetric.predictor.targets.classes.caveats import warn_if_miscalibrated
 from farmetric.predictor.targets.classes.stack import ClassStack
 
@@ -41,11 +46,11 @@ class ClassStackFitter(StackFitter):
         """Fit the logistic regression, and shrink it towards the classes' base rates."""
         weights, biases = self._fit_logistic(terms, truth, joint_prior(priors))
         shrinkage_factor = n_rows / (n_rows + self.shrinkage_rows)
-        log_counts = np.log(truth.weights @ each_class(truth.outputs) + 0.5)
+        log_counts = np.log(truth.weights @ with_column_per_class(truth.outputs) + 0.5)
         base_rate_biases = log_counts - log_counts.mean()
         weights = shrinkage_factor * weights
         biases = shrinkage_factor * biases + (1 - shrinkage_factor) * base_rate_biases
-        return ClassStack(by_part(weights, priors), biases, np.ones(len(biases)))
+        return ClassStack(split_weights_by_part(weights, priors), biases, np.ones(len(biases)))
 
     def calibrate(
         self, training_set: TrainingSet, validation: Validation, subjects: Sequence[int]
@@ -73,7 +78,7 @@ class ClassStackFitter(StackFitter):
 
     def _fit_logistic(self, terms: Array, truth: Target, prior: Array) -> tuple[Array, Array]:
         """Return the weights and the classes' biases that minimise the penalised log loss."""
-        one_hot = each_class(truth.outputs)
+        one_hot = with_column_per_class(truth.outputs)
         n_terms = len(prior)
         n_classes = one_hot.shape[1]
         terms = terms.reshape(-1, n_terms)

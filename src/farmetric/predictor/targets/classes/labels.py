@@ -11,7 +11,7 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables.cells import canonical_text
 
-MULTILABEL = (
+MULTILABEL_ADVICE = (
     "Multilabel data is not supported: choose one value a row, or fit one model for each label."
 )
 
@@ -34,7 +34,7 @@ def refuse_collections(values: Any) -> None:
         if pd.api.types.is_list_like(cell):
             raise InputError(
                 f"y holds a list of values in row {row} ({type(cell).__name__}), and must "
-                f"hold one value a row. {MULTILABEL}"
+                f"hold one value a row. {MULTILABEL_ADVICE}"
             )
 
 

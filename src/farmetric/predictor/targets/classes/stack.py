@@ -43,7 +43,7 @@ class ClassStack(Stack):
 
     def weighted(self, target: Classes) -> "Stack":
         """Return the stack with the target's class weights."""
-        weights = target.in_own_order(target.class_weights[None])[0]
+        weights = target.in_appearance_order(target.class_weights[None])[0]
         return replace(self, class_weights=weights[: len(self.biases)])
 
     def predict(self, part_outputs: PartOutputs, target: Classes, query: Query | None) -> Array:
@@ -61,8 +61,10 @@ class ClassStack(Stack):
             probabilities = self._with_added_classes(probabilities, target, query)
         probabilities[:, :n_fitted] *= self.class_weights
         # The floor is higher for a class that appeared earlier, so labels never decide a tie.
-        floors = self.probability_floor * (2 - target.places / len(target.places))
-        probabilities = probabilities[:, target.places] + floors
+        floors = self.probability_floor * (
+            2 - target.appearance_ranks / len(target.appearance_ranks)
+        )
+        probabilities = probabilities[:, target.appearance_ranks] + floors
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
     def _with_added_classes(self, probabilities: Array, target: Classes, query: Query) -> Array:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from farmetric.predictor.targets.scores import Scorer
 
 # The number of classes is limited because every prediction holds a probability for each.
-MOST_CLASSES = 10_000
+MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +32,13 @@ class Classes(Target):
     Attributes
     ----------
     labels : ndarray of shape (n_classes,)
-    places : ndarray of int, of shape (n_classes,)
+    appearance_ranks : ndarray of int, of shape (n_classes,)
         Each class's rank by its first appearance in the training rows. The parts number the classes
         in this order, so that renaming them changes nothing.
     class_weights : ndarray of shape (n_classes,)
         The factors of the finished probabilities.
     named_positive : int or None
-        The position of the positive class, if the user named one or it was `settled`.
+        The position of the positive class, if the user named one or it was `with_pinned_positive`.
     rare_share : float
         The first of two classes is positive by default if it has less than this share of the rows.
     n_coarse_classes : int
@@ -54,7 +54,7 @@ class Classes(Target):
     n_coarse_classes: ClassVar[int] = 64
 
     labels: Array
-    places: Indices
+    appearance_ranks: Indices
     class_weights: Floats
     named_positive: int | None = None
 
@@ -73,7 +73,7 @@ class Classes(Target):
             and len(set(self.labels.tolist())) == n_classes > 1
             and are_indices(self.values, n_classes, n_rows)
             and len(np.unique(self.values)) == n_classes
-            and np.array_equal(np.sort(self.places), np.arange(n_classes))
+            and np.array_equal(np.sort(self.appearance_ranks), np.arange(n_classes))
             and self.named_positive in (None, *range(n_classes)),
             "the labels",
         )
@@ -89,7 +89,7 @@ class Classes(Target):
 
     @cached_property
     def strata(self) -> Array:
-        return np.asarray(self.places[self.values])
+        return np.asarray(self.appearance_ranks[self.values])
 
     @property
     def n_outputs(self) -> int:
@@ -122,7 +122,7 @@ class Classes(Target):
     def adapter_supervision(self) -> AdapterSupervision:
         return SameClass(np.arange(len(self.values)), self.strata)
 
-    def shown(self, rows: Array) -> Array:
+    def values_as_given(self, rows: Array) -> Array:
         return np.asarray(self.labels[self.values[rows]])
 
     def average(self, indices: Array, weights: Array) -> Array:
@@ -136,11 +136,11 @@ class Classes(Target):
     def link_of(self, n_outputs: int) -> str:
         return "softmax" if n_outputs > 1 else "logit"
 
-    def in_own_order(self, predictions: Array) -> Array:
-        return predictions[:, np.argsort(self.places)]
+    def in_appearance_order(self, predictions: Array) -> Array:
+        return predictions[:, np.argsort(self.appearance_ranks)]
 
     def on_stack_scale(self, expected: Array) -> Array:
-        return np.asarray(np.log(each_class(expected) + 1e-6))
+        return np.asarray(np.log(with_column_per_class(expected) + 1e-6))
 
     def losses(self, predictions: Array) -> Array:
         return np.asarray(-np.log(predictions[np.arange(len(predictions)), self.values]))
@@ -179,9 +179,9 @@ class Classes(Target):
 
     def neighbour_terms(self, votes: Array, expected: Array, softness: float) -> Array:
         """Return a smoothed logarithm of each vote, and their mean as a linear term."""
-        softplus = np.logaddexp(0, each_class(votes) / softness) + 0.1
+        softplus = np.logaddexp(0, with_column_per_class(votes) / softness) + 0.1
         # Near a half, twice a probability moves the odds as its logarithm does.
-        linear = 2 * each_class(expected)[..., None]
+        linear = 2 * with_column_per_class(expected)[..., None]
         return np.concatenate([np.log(softness * softplus), linear], -1)
 
     def neighbour_prior(self, n_votes: int) -> Array:
@@ -274,7 +274,7 @@ class Classes(Target):
             return self
         return replace(self, named_positive=find_class(self.labels, label))
 
-    def settled(self) -> Self:
+    def with_pinned_positive(self) -> Self:
         """Pin the positive one of two classes, so that it stays when rows are added or removed."""
         return replace(self, named_positive=self.positive) if len(self.labels) == 2 else self
 
@@ -308,7 +308,7 @@ class Classes(Target):
 
     def from_out_of_fold(self, predictions: Array) -> Array:
         """Sort the classes by label, and apply the class weights."""
-        odds = predictions[:, self.places] * self._nonzero_class_weights
+        odds = predictions[:, self.appearance_ranks] * self._nonzero_class_weights
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def doubts(self, predictions: Array, ranges: Array) -> Array:
@@ -331,19 +331,21 @@ class Classes(Target):
         n_old_classes = len(self.labels)
         order = np.argsort(labels, kind="stable")
         sorted_positions = np.argsort(order)
-        positive = self.settled().named_positive if len(labels) == 2 else self.named_positive
+        positive = (
+            self.with_pinned_positive().named_positive if len(labels) == 2 else self.named_positive
+        )
         return replace(
             self,
             values=sorted_positions[np.r_[self.values, codes]].astype(self.values.dtype),
             weights=self._with_added_weights(len(codes), weights),
             labels=labels[order],
-            places=np.r_[self.places, n_old_classes : len(labels)][order],
+            appearance_ranks=np.r_[self.appearance_ranks, n_old_classes : len(labels)][order],
             class_weights=np.r_[self.class_weights, np.ones(len(labels) - n_old_classes)][order],
             named_positive=None if positive is None else int(sorted_positions[positive]),
         )
 
     def after_removal(self, remaining: Array) -> Self:
-        target = self.settled().take(remaining)
+        target = self.with_pinned_positive().take(remaining)
         lost_classes = np.setdiff1d(self.values, target.values)
         if len(lost_classes):
             raise InputError(
@@ -359,11 +361,13 @@ class Classes(Target):
         """Return a target of one row a class, which has all its weight, and the classes' sizes."""
         codes = np.arange(len(self.labels))
         weights = np.bincount(self.values, self.weights).astype(float)
-        summary = replace(self.settled(), values=codes, weights=weights, places=codes)
+        summary = replace(
+            self.with_pinned_positive(), values=codes, weights=weights, appearance_ranks=codes
+        )
         return summary, np.bincount(self.values)
 
     def as_predictions(self, outputs: Array) -> Array:
-        return each_class(outputs)
+        return with_column_per_class(outputs)
 
     def describe_output(self, name: str | None) -> str:
         return f"the chance of {format_class(name, format_cell(self.labels[self.positive]))}"
@@ -377,7 +381,7 @@ class Classes(Target):
         return np.where(farthest == middle, farthest, nearest)
 
 
-def each_class(outputs: Array) -> Array:
+def with_column_per_class(outputs: Array) -> Array:
     """Return a column for each class. Of two classes, the outputs have only the second's."""
     return np.concatenate([1 - outputs, outputs], 1) if outputs.shape[1] == 1 else outputs
 

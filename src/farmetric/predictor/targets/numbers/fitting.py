@@ -9,7 +9,12 @@ from farmetric._core.arrays import Array
 from farmetric.predictor.fitting.cross_validation import Validation
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.shifts.fitter import HeldOutRows
-from farmetric.predictor.fitting.stack import StackFitter, by_part, joint_prior, least_squares
+from farmetric.predictor.fitting.stack import (
+    StackFitter,
+    fit_convex_weights,
+    joint_prior,
+    split_weights_by_part,
+)
 from farmetric.predictor.parts.base import TREND, Part
 from farmetric.predictor.shifts import UnseenValue
 from farmetric.predictor.stack import Stack
@@ -42,13 +47,13 @@ class NumberStackFitter(StackFitter):
         self, terms: Array, priors: Mapping[str, Array], truth: Numbers, n_rows: float
     ) -> Stack:
         """Fit the weights by least squares. The stack has no ranges until it is calibrated."""
-        weights, _ = least_squares(terms, truth, joint_prior(priors))
+        weights, _ = fit_convex_weights(terms, truth, joint_prior(priors))
         uncalibrated = np.empty(0)
         return NumberStack(
-            by_part(weights, priors),
+            split_weights_by_part(weights, priors),
             exponents=uncalibrated,
             residuals=uncalibrated,
-            ranks=uncalibrated,
+            quantile_levels=uncalibrated,
             limits=forecast_limits(truth),
             is_forecast=TREND in priors,
         )

@@ -84,7 +84,9 @@ class RangeCalibrator:
         order = np.argsort(residuals)
         # With equal weights, the k-th of n is at the level k / (n + 1), as in conformal prediction.
         ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
-        return replace(stack, exponents=exponents, residuals=residuals[order], ranks=ranks)
+        return replace(
+            stack, exponents=exponents, residuals=residuals[order], quantile_levels=ranks
+        )
 
     def _normalise(self, errors: Array, log_spreads: Array, weights: Array) -> tuple[Array, Array]:
         """Return the spreads' exponents, and each error divided by the scale that they give it.

@@ -37,7 +37,7 @@ class Spread(Part):
     effects: Effects
 
     def predict(self, query: Query) -> PartOutput:
-        return self.to_output(self.effects.expected(query.rows.values, query.designs))
+        return self.to_output(self.effects.expected(query.rows.values, query.design_cache))
 
     @classmethod
     def to_output(cls, error_sizes: Array) -> PartOutput:

@@ -28,7 +28,7 @@ class NumberStack(Stack):
         The power of each spread, for the lower end and for the upper end.
     residuals : ndarray of shape (n_held_out,)
         The held-out rows' errors, each divided by its row's scale, in ascending order.
-    ranks : ndarray of shape (n_held_out,)
+    quantile_levels : ndarray of shape (n_held_out,)
         The quantile level of each residual, by the cumulative weight of the rows.
     limits : ndarray of shape (2,)
         The lower and the upper bound of all ranges, in the target's own unit.
@@ -42,7 +42,7 @@ class NumberStack(Stack):
 
     exponents: Floats
     residuals: Floats
-    ranks: Floats
+    quantile_levels: Floats
     limits: Floats
     is_forecast: bool = False
 
@@ -58,21 +58,23 @@ class NumberStack(Stack):
     def predict(self, part_outputs: PartOutputs, target: Numbers, query: Query | None) -> Array:
         """Return the estimates in the target's own unit, of shape (n_rows, 1)."""
         limits = self.limits if self.is_forecast else None
-        return target.restored(self.scores(part_outputs), limits)
+        return target.to_original_unit(self.scores(part_outputs), limits)
 
     def ranges(self, part_outputs: PartOutputs, target: Numbers, coverage: float) -> Array:
         """Return the lower and the upper end of each row's range, of shape (n_rows, 2)."""
         ends = self.scores(part_outputs) + self._half_widths(part_outputs, coverage) * [-1, 1]
         # Rows that were added after the fit can lie beyond its limits.
         limits = np.array([min(self.limits[0], target.low), max(self.limits[1], target.high)])
-        ends = target.restored(ends, limits)
+        ends = target.to_original_unit(ends, limits)
         estimates = self.predict(part_outputs, target, None)
         return np.hstack([np.minimum(ends[:, :1], estimates), np.maximum(ends[:, 1:], estimates)])
 
     def _half_widths(self, part_outputs: PartOutputs, coverage: float) -> Array:
         """Return how far each range reaches below and above its estimate, on the outputs' scale."""
         tail = (1 - coverage) / 2
-        lower_quantile, upper_quantile = np.interp([tail, 1 - tail], self.ranks, self.residuals)
+        lower_quantile, upper_quantile = np.interp(
+            [tail, 1 - tail], self.quantile_levels, self.residuals
+        )
         scales = np.exp(self.log_spreads(part_outputs) @ self.exponents)
         # A range always holds its estimate, however narrow it is asked to be.
         half_widths = scales * [-min(lower_quantile, 0), max(upper_quantile, 0)]
@@ -97,7 +99,7 @@ class NumberStack(Stack):
         require(
             n_held_out > 0
             and is_finite(self.residuals, n_held_out)
-            and is_finite(self.ranks, n_held_out)
+            and is_finite(self.quantile_levels, n_held_out)
             and self.limits.shape == (2,)
             and self.limits[0] < self.limits[1]
             and is_finite(self.exponents, n_spreads, 2),

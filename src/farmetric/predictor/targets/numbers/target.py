@@ -109,10 +109,10 @@ class Numbers(Target):
     def adapter_supervision(self) -> AdapterSupervision:
         return CloseRanks.from_numbers(np.arange(len(self.values)), self.values)
 
-    def shown(self, rows: Array) -> Array:
+    def values_as_given(self, rows: Array) -> Array:
         return np.asarray(self.values[rows])
 
-    def restored(self, outputs: Array, limits: Array | None = None) -> Array:
+    def to_original_unit(self, outputs: Array, limits: Array | None = None) -> Array:
         """Convert outputs to the target's unit, clipped to its bounds or to the ``limits``."""
         low, high = (self.low, self.high) if limits is None else limits
         return np.asarray(np.minimum(np.maximum(self.origin + self.unit * outputs, low), high))

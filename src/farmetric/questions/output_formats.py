@@ -61,7 +61,7 @@ def reasons_as_written(reasons: pd.DataFrame) -> pd.DataFrame:
     return reasons.drop(columns="id")
 
 
-def with_carried(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
+def append_columns(frame: pd.DataFrame, carried: pd.DataFrame) -> pd.DataFrame:
     """Append columns to a frame by position, and rename those whose names it has already."""
     taken = {*frame.columns, *carried.columns}
     names = [unique_column_name(name, taken) if name in frame else name for name in carried]
@@ -76,41 +76,41 @@ def explanation_frame(explanation: "Explanation", carried: pd.DataFrame) -> pd.D
         explanation.contributions.add_prefix("contribution_"),
     ]
     frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-    return with_carried(frame, carried)
+    return append_columns(frame, carried)
 
 
 def explanation_items(
     explanation: "Explanation", carried: pd.DataFrame
 ) -> Iterator[dict[str, Any]]:
     """Yield each row's explanation as plain data."""
-    neighbours = records(explanation.neighbors.drop(columns="query"))
+    neighbours = iter_row_dicts(explanation.neighbors.drop(columns="query"))
     n_neighbours = len(explanation.neighbors) // len(explanation.summary)
     frames = {
         "values": explanation.values,
         "carried": carried,
         "contributions": explanation.contributions,
     }
-    sections = {key: records(frame) for key, frame in frames.items() if frame.shape[1]}
+    sections = {key: iter_row_dicts(frame) for key, frame in frames.items() if frame.shape[1]}
     summary = explanation.summary.assign(baseline=explanation.baseline.to_numpy())
-    for item in records(summary):
+    for item in iter_row_dicts(summary):
         for key, lines in sections.items():
             item[key] = next(lines)
         item["neighbors"] = [next(neighbours) for _ in range(n_neighbours)]
         yield item
 
 
-def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def iter_row_dicts(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Iterate over a frame's lines, each as a dict by the columns' names."""
     names = list(frame.columns)
     return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
 
 
-def plain(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
     """Reduce NumPy's and pandas' values to those of strict JSON, where a missing value is null."""
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_json_value(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
@@ -118,7 +118,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
         return value.tolist()
     if isinstance(value, np.ndarray | np.number | np.bool_):
-        return plain(value.tolist())
+        return to_json_value(value.tolist())
     if pd.isna(value):
         return None
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
