@@ -51,7 +51,11 @@ def estimate() -> pd.DataFrame:
     steps = [
         ("What does not grow with the rows", f"{fixed:.0f} s", fixed),
         ("Reading and growing trees", f"{1e6 * a_row:.0f} µs a row", a_row * ROWS / WORKERS),
-        ("Dealing rows out", f"{dealt:.0f} bytes a row", dealt * spread * ROWS / WORKERS / LINK),
+        (
+            "Sending rows to their shards",
+            f"{dealt:.0f} bytes a row",
+            dealt * spread * ROWS / WORKERS / LINK,
+        ),
         ("LightGBM's sums", f"{sums / 1e9:.1f} GB", sums / long_tables.WORKERS * spread / LINK),
     ]
     steps.append(("**Estimate**", "", sum(seconds for *_, seconds in steps)))

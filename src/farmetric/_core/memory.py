@@ -6,9 +6,13 @@ from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Message, Option
 
-FEWER_ROWS_ADVICE = "Store fewer of its rows, with --max-rows N (in Python, max_rows=)"
+FEWER_ROWS_ADVICE = Message(
+    "Store fewer of its rows, with ",
+    Option("max_rows", "N"),
+    ForPrograms(" (in Python, max_rows=)"),
+)
 _BYTES_PER_GIB = 2**30
 
 # The cells that are held at a time. This bounds the memory of a prediction, and changes no result.
@@ -59,7 +63,9 @@ def require_memory(
     if needed_bytes > limit_bytes:
         raise InputError(
             f"{activity} would take about {needed_bytes / _BYTES_PER_GIB:,.1f} GiB of memory, and "
-            f"{description} {limit_bytes / _BYTES_PER_GIB:,.1f} GiB. {advice}."
+            f"{description} {limit_bytes / _BYTES_PER_GIB:,.1f} GiB. ",
+            advice,
+            ".",
         )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Option
 from farmetric.data.row_numbers import id_columns
 from farmetric.data.row_store import row_ids
 from farmetric.data.tables import Schema, Table, infer_schema
@@ -179,7 +179,11 @@ class TableEstimator(ColumnsMixin, Plottable):
         if self.text_encoder is not None:
             return SentenceModel(os.fspath(self.text_encoder), self.text_prefix)
         if self.text_prefix:
-            raise InputError("--text-prefix (text_prefix=) is for a sentence model. Name one too.")
+            raise InputError(
+                Option("text_prefix"),
+                ForPrograms(" (text_prefix=)"),
+                " is for a sentence model. Name one too.",
+            )
         return None
 
     @staticmethod

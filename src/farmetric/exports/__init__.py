@@ -18,7 +18,7 @@ from typing import Any
 import pandas as pd
 
 from farmetric._core.atomic import atomic_path, check_writable
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Message, Option
 from farmetric._core.notes import warn
 from farmetric._core.wording import quote_list
 from farmetric.data.tables import as_table
@@ -86,9 +86,14 @@ def compact(
         set_facts(compact_model, {key: fact for key, fact in facts.items() if key != "held_out"})
     if left_out:
         warn(
-            f"Left out {quote_list(left_out)}, whose values identify subjects. The compact model "
-            "answers every row as the full one does for a new subject. To disclose those values, "
-            "name the column with --include, or `include` in Python.",
+            Message(
+                f"Left out {quote_list(left_out)}, whose values identify subjects. The compact model "
+                "answers every row as the full one does for a new subject. To disclose those values, "
+                "name the column with ",
+                Option("include"),
+                ForPrograms(", or `include` in Python"),
+                ".",
+            ),
             UserWarning,
         )
     _warn_of_poor_fidelity(compact_model._record)
@@ -237,7 +242,9 @@ def _check_identifying_columns(record: Compact, included: list[str]) -> None:
         if subject_columns(as_table(cells.to_frame()), ["category"]):
             raise InputError(
                 f"This compact model holds the values of {quote_list([name])}, which identify "
-                "subjects. Export the full model, or name the column with --include."
+                "subjects. Export the full model, or name the column with ",
+                Option("include"),
+                ".",
             )
 
 

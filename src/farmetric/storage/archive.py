@@ -58,7 +58,7 @@ def write(
             with archive.open(entry, "w", force_zip64=True) as stream:
                 npy.write_array(stream, contiguous, version=(1, 0), allow_pickle=False)
         if reason := exceeded_limit(archive):
-            raise InputError(f"The model is too large to save: {reason}. {FEWER_ROWS_ADVICE}.")
+            raise InputError(f"The model is too large to save: {reason}. ", FEWER_ROWS_ADVICE, ".")
 
 
 def _entry(name: str, compress: bool) -> ZipInfo:

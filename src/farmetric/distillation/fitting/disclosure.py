@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.encoders import Encoder, NumberEncoder
@@ -45,8 +45,10 @@ def columns_to_leave_out(model: Model, included: Collection[str]) -> list[str]:
     if len(left_out) == len(names):
         raise InputError(
             f"The model uses only columns that identify subjects: {quote_list(left_out)}. Without "
-            "them nothing is left to export. To disclose their values, name them with --include, "
-            "or `include` in Python."
+            "them nothing is left to export. To disclose their values, name them with ",
+            Option("include"),
+            ForPrograms(", or `include` in Python"),
+            ".",
         )
     return left_out
 

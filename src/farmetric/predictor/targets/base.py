@@ -290,7 +290,7 @@ class Target(ABC):
     # Optional: adding and removing rows.
 
     def read_added(self, y: Any, n_rows: int) -> Any:
-        """Return the targets of rows that are to be added, in the form that `values_as_given` gives."""
+        """Return the targets of rows that are to be added, in the form of `values_as_given`."""
         raise self._unsupported("adding rows", "read_added")
 
     def with_added(self, y: Array, weights: Array | None) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Message, Option
 from farmetric._core.wording import quote
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.kinds import USED_KINDS
@@ -119,7 +119,7 @@ def new_groups(
     if groups is None:
         groups = _find_column(stored.group_column, table, ids)
     if groups is None and stored.groups is not None and not stored.is_recovered:
-        raise InputError(_ask_for("groups", stored.group_column, "--group COLUMN", "groups="))
+        raise InputError(_ask_for("groups", stored.group_column, "group", "groups"))
     if groups is None:
         return None
     if stored.groups is None and not stored.is_recovered:
@@ -137,7 +137,7 @@ def new_times(stored: FitArguments, time: Any, table: Table, ids: pd.Index) -> A
         name = stored.time_column if time is None else time
         time = _find_column(name, table, ids)
         if time is None and (name is not None or not _times_are_row_order(stored)):
-            raise InputError(_ask_for("times", name, "--time COLUMN", "time="))
+            raise InputError(_ask_for("times", name, "time", "time"))
     if time is None:
         return None
     cells = _as_column(time, table.n_rows, "time")
@@ -244,10 +244,12 @@ def _find_column(name: str | None, table: Table, ids: pd.Index) -> pd.Series | N
     return ids.to_series() if name == ids.name else None
 
 
-def _ask_for(what: str, column: str | None, flag: str, parameter: str) -> str:
+def _ask_for(what: str, column: str | None, option: str, parameter: str) -> Message:
     """Return the message that asks for the new rows' groups or times."""
     remedy = "Give" if column is None else f"Add the column {quote(column)}, or give"
-    return (
-        f"The model was fitted with {what}, so the new rows need theirs. {remedy} them with "
-        f"{flag} (in Python, {parameter})."
+    return Message(
+        f"The model was fitted with {what}, so the new rows need theirs. {remedy} them with ",
+        Option(option, "COLUMN"),
+        ForPrograms(f" (in Python, {parameter}=)"),
+        ".",
     )

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Message, Option
 from farmetric._core.notes import warn
 from farmetric._core.wording import format_count, quote_list
 from farmetric.data.row_numbers import are_row_numbers
@@ -26,7 +26,7 @@ from farmetric.questions.editing.labelled_rows import LabelledRows
 
 # The values of the option that says what to do with a row that is stored already.
 CHOICES = ("skip", "replace", "keep")
-_OPTION = "--existing (in Python, existing=)"
+_OPTION = Message(Option("existing"), ForPrograms(" (in Python, existing=)"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +81,9 @@ def resolve_existing(
             raise InputError(
                 "The stored ids repeat, so replacing would delete all "
                 f"{format_count(len(replaced), 'row')} of "
-                f"{quote_list(new.ids[has_stored_id].unique())}. To add new rows, leave out "
-                f"{_OPTION}. To correct old ones, remove their ids first."
+                f"{quote_list(new.ids[has_stored_id].unique())}. To add new rows, leave out ",
+                _OPTION,
+                ". To correct old ones, remove their ids first.",
             )
         return np.zeros(len(new), bool), replaced
 
@@ -102,15 +103,19 @@ def _report_conflicts(
         raise InputError(
             "Nothing was added, since the model stores other cells or another target under the "
             f"id of {format_count(is_changed.sum(), 'new row')}: "
-            f"{quote_list(new.ids[is_changed])}. Set {_OPTION} to replace the stored rows, to skip "
-            "the new ones, or to keep both."
+            f"{quote_list(new.ids[is_changed])}. Set ",
+            _OPTION,
+            " to replace the stored rows, to skip the new ones, or to keep both.",
         )
     may_differ = has_stored_id & ~matches.equal
     if may_differ.any():
         warn(
-            f"Skipped {format_count(may_differ.sum(), 'row')} whose id is stored already: "
-            f"{quote_list(new.ids[may_differ])}. To store such rows, set {_OPTION} to replace or "
-            "keep."
+            Message(
+                f"Skipped {format_count(may_differ.sum(), 'row')} whose id is stored already: "
+                f"{quote_list(new.ids[may_differ])}. To store such rows, set ",
+                _OPTION,
+                " to replace or keep.",
+            )
         )
 
 
@@ -128,7 +133,9 @@ def _skipped(matches: _Matches, new: LabelledRows, existing: str | None) -> Arra
         raise InputError(
             f"Nothing was added, since {format_count(matches.unverified.sum(), 'new row')} may be "
             f"stored already{which}. The stored columns are equal, but the others cannot be "
-            f"compared. Set {_OPTION} to skip or to keep them."
+            "compared. Set ",
+            _OPTION,
+            " to skip or to keep them.",
         )
     return np.asarray(matches.equal | matches.unverified)
 

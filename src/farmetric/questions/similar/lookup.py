@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError
 from farmetric._core.notes import warn, with_notes
 from farmetric._core.wording import quote, quote_list, unique_column_name
 from farmetric.data.files.names import fold_name
@@ -275,8 +275,8 @@ def _resolve_name(name: str, available: list[str]) -> str:
     if len(matches) != 1:
         raise InputError(
             f"The filter names {quote(name)}, but the model stores only "
-            f"{quote_list(available, 30)}. Store other columns with `fit --carry` (in Python, "
-            "carry=)."
+            f"{quote_list(available, 30)}.",
+            ForPrograms(" Store other columns with `fit --carry` (in Python, carry=)."),
         )
     return matches[0]
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import ForPrograms, InputError, Option
 from farmetric._core.wording import quote
 from farmetric.data.tables import Table, as_table
 from farmetric.data.tables.cells import distinct_cells, native_kind
@@ -160,7 +160,10 @@ def _check_class_count(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise InputError(
             f"The target has over {MAX_CLASSES:,} classes, which is the limit. Merge rare ones. "
-            "For a number, use --task regression (in Python, FARMRegressor)."
+            "For a number, use ",
+            Option("task", "regression"),
+            ForPrograms(" (in Python, FARMRegressor)"),
+            ".",
         )
 
 

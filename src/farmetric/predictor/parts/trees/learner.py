@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric._core.arrays import Array
+from farmetric._core.errors import ForPrograms, Message
 from farmetric._core.notes import warn
 from farmetric.numerics.threads import ThreadPool
 from farmetric.numerics.trees.boosting import MIN_LEAF_ROWS, boost, why_lightgbm_is_unavailable
@@ -43,11 +44,8 @@ class TreesLearner(IndependentLearner):
         if min(len(fold.train) for fold in folds) < 2 * MIN_LEAF_ROWS:
             return False
         if reason := why_lightgbm_is_unavailable():
-            warn(
-                f"The model has no trees, since {reason}; or do without them by --no-trees (in "
-                "Python, trees=False).",
-                UserWarning,
-            )
+            advice = ForPrograms("; or do without them by --no-trees (in Python, trees=False)")
+            warn(Message(f"The model has no trees, since {reason}", advice, "."), UserWarning)
         return not reason
 
     def fit(self, examples: Examples, fold: Fold) -> Trees:
