@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test system thorough oldest lint demo
+.PHONY: test slow system thorough oldest lint demo
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+slow: .venv/dev
+	$(BIN)/pytest -n 2 -m slow
 
 system: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadgroup -m system

@@ -87,9 +87,10 @@ def compact(
     if left_out:
         warn(
             Message(
-                f"Left out {quote_list(left_out)}, whose values identify subjects. The compact model "
-                "answers every row as the full one does for a new subject. To disclose those values, "
-                "name the column with ",
+                f"Left out {quote_list(left_out)}, whose values identify subjects. The compact "
+                "model "
+                "answers every row as the full one does for a new subject. To disclose those "
+                "values, name the column with ",
                 Option("include"),
                 ForPrograms(", or `include` in Python"),
                 ".",

@@ -15,5 +15,6 @@ module or a folder.
 - `segments` describes groups of stored rows, and `editing` adds and removes rows.
 
 Three modules support those. `training_rows` detects queries that are training rows, `alignment`
-matches unnamed columns to the training table's, and `layouts` formats answers for files and JSON.
+matches unnamed columns to the training table's, and `output_formats` formats answers for files and
+JSON.
 """
