@@ -26,7 +26,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_report_header(config):
     if "not system" in config.option.markexpr:
-        return "left out: `make slow` (statistics), `make system` (browser, processes), `make thorough`"
+        return "left out: `make slow`, `make system` and `make thorough`"
     return None
 
 

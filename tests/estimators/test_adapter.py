@@ -78,6 +78,7 @@ def test_long_embeddings_are_adapted_in_their_leading_directions():
     assert precision(points, TRUTH) > precision(NEW, TRUTH) + 0.15
 
 
+@pytest.mark.slow
 def test_a_memory_map_is_not_copied(tmp_path, peak_bytes, effort):
     effort(adapter_steps=5)
     rows, labels = clusters(150_000, width=256)

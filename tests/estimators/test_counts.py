@@ -12,6 +12,8 @@ from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.targets import Classes
 from tests.estimators.samples import seeded
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = ["area", "car", "pay"]
 
 

@@ -12,7 +12,7 @@ import farmetric
 from farmetric import FARM, FARMAdapter, FARMClassifier, FARMRegressor, FARMSelector, TableWarning
 from tests.estimators.samples import held, linear, rmse, seeded
 
-pytestmark = pytest.mark.usefixtures("shipped")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shipped")]
 
 
 def joined(X, y, times):

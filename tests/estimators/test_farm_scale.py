@@ -15,7 +15,7 @@ from benchmarks.synthetic import Rare
 from farmetric import FARM
 from tests import reference
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
 
 def fit(rows, y, **options):

@@ -11,7 +11,7 @@ import farmetric
 from farmetric import FARMClassifier, FARMRegressor, TableWarning
 from tests.estimators.samples import held, linear, rmse, seeded
 
-pytestmark = pytest.mark.usefixtures("shipped")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shipped")]
 NEW = linear(1000, 99)
 
 

@@ -44,6 +44,7 @@ def comparisons(n_rows=200, count=1500):
 
 
 @pytest.mark.parametrize("tune", [False, True])
+@pytest.mark.slow
 def test_the_held_out_error_is_that_of_new_rows(tune, shipped):
     (X, y) = soils()
     (new, truth) = soils(3000, 1)
@@ -136,6 +137,7 @@ def test_resamples_tell_real_columns_from_lucky_ones():
     "settings", [{}, {"tune": True, "n_resamples": 2}, {"max_features": 2}], ids=str
 )
 @pytest.mark.parametrize("how", ["triplets", "similar", "graded"])
+@pytest.mark.slow
 def test_comparisons_take_the_place_of_labels(how, settings):
     X, triplets, squares = comparisons(count=700)
     given = {

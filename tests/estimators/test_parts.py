@@ -35,6 +35,7 @@ def tariff(n_rows, seed):
     return rows, jumps + 0.1 * rng.normal(size=n_rows)
 
 
+@pytest.mark.slow
 def test_trees_take_over_where_thresholds_rule(shipped):
     (rows, y) = tariff(1200, 0)
     (new, truth) = tariff(1000, 1)
@@ -85,6 +86,7 @@ def test_without_lightgbm_one_line_says_what_to_install(monkeypatch, error, reme
     assert_array_equal(model.predict_proba(X), without.predict_proba(X))
 
 
+@pytest.mark.slow
 def test_thousands_of_categories_keep_their_signal_in_every_part():
     rng = np.random.default_rng(0)
     code = rng.integers(1500, size=9000)
@@ -101,6 +103,7 @@ def test_thousands_of_categories_keep_their_signal_in_every_part():
     }
 
 
+@pytest.mark.slow
 def test_out_of_fold_predictions_are_kept_and_are_as_good_as_those_of_new_rows(shipped):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(4000, 3))
@@ -133,6 +136,7 @@ def test_an_answer_has_its_own_notes_and_a_mistake_its_own_error():
         assert [list(map(str, each.notes)) for each in pool.map(ask, "ab")] == [["a"], ["b"]]
 
 
+@pytest.mark.slow
 def test_two_categories_that_act_only_together_are_kept_and_rare_values_rescue_nothing():
     rng = np.random.default_rng(0)
     codes = rng.integers(12, size=(2000, 5))

@@ -58,6 +58,7 @@ def models(model):
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9])
+@pytest.mark.slow
 def test_ranges_cover_what_they_promise_for_cheap_and_dear_alike(models, coverage):
     lower, upper = np.array([model.predict_interval(NEW, coverage) for model in models]).T
     estimates = np.array([model.predict(NEW) for model in models]).T
@@ -84,6 +85,7 @@ def test_ranges_are_wider_where_neighbours_disagree_or_are_far():
     assert far > calm
 
 
+@pytest.mark.slow
 def test_columns_that_act_together_are_learned(shipped):
     X, y = make_friedman1(1600, 15, noise=0.3, random_state=0)
     model = FARMRegressor(random_state=0, n_jobs=1).fit(X[:600], y[:600])

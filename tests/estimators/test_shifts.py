@@ -11,7 +11,7 @@ from farmetric import FARMClassifier, FARMRegressor
 from farmetric.predictor.parts.trend.learner import local_level_drift
 from tests.estimators.samples import held, linear, rmse, seeded
 
-pytestmark = pytest.mark.usefixtures("shipped")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shipped")]
 RISKS, HEIGHTS = np.random.default_rng(0).normal(size=(2, 400))
 LOOKS = np.random.default_rng(1).normal(size=(400, 8))
 WORDS = ["".join(each) for each in np.random.default_rng(2).choice(list("aeioukmnst"), (40, 6))]

@@ -58,6 +58,7 @@ def _not_repeats(estimator):
 
 
 @estimator_checks.parametrize_with_checks(CHECKED[1:3], expected_failed_checks=_not_repeats)
+@pytest.mark.slow
 def test_estimator_checks(estimator, check, hurried):
     check(estimator)
 
@@ -72,6 +73,7 @@ def test_estimator_checks_on_the_shipped_defaults(estimator, check, shipped):
 @pytest.mark.parametrize("check", LEFT_OUT_OF_THE_SUITE)
 # The classifier and the metric have these methods in common with the regressor.
 @pytest.mark.parametrize("estimator", CHECKED[::2], ids=lambda each: type(each).__name__)
+@pytest.mark.slow
 def test_checks_of_output(estimator, check, hurried):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 

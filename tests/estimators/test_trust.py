@@ -18,6 +18,8 @@ from farmetric.table_metric import penalty_search as penalty
 from tests.efforts import keeping_all
 from tests.estimators.samples import quick, seeded, short_tuning, two_of
 
+pytestmark = pytest.mark.slow
+
 X, Y = two_of(6, n_rows=240)
 NEW, TRUTH = two_of(6, n_rows=400, seed=1)
 

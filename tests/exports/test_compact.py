@@ -25,6 +25,7 @@ from tests.loans import DEBTS, N_TRAIN, TOWN, answers, full, new_rows, small, ta
 TASKS = "number", "two", "three"
 
 
+@pytest.mark.slow
 def test_it_follows_the_full_model_about_as_closely_as_it_says(shipped):
     taught, X, truth = farmetric.compact(full("number")), new_rows(), table()[1]["number"][N_TRAIN:]
     r2 = r2_score(full("number").predict(X), taught.predict(X))

@@ -49,6 +49,7 @@ def contents(path):
 
 
 @pytest.mark.parametrize("column", NAMES)
+@pytest.mark.slow
 def test_without_its_subject_column_a_model_is_sound_for_new_subjects(column, effort, tmp_path):
     effort(**TAUGHT)
     with pytest.warns(UserWarning, match=f"Left out '{column}'"):

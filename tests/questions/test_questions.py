@@ -53,6 +53,7 @@ def test_a_copy_does_not_vouch_for_its_original_and_added_rows_are_named():
         assert set(suspects(model, 3)["id"]) == {5, 155, 300}
 
 
+@pytest.mark.slow
 def test_planted_groups_are_found_among_noise_and_new_rows_assigned(shipped):
     y = GROUPS + PLANTED[:, -1]
     found = segments(farmetric.FARMRegressor(random_state=0).fit(PLANTED[:500, :-1], y[:500]))

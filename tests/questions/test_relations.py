@@ -21,6 +21,7 @@ def strengths(model):
 @pytest.mark.parametrize(
     "kind", ["FARM", "FARMCV", "FARMMetric", "FARMClassifier", "FARMRegressor", "FARMSelector"]
 )
+@pytest.mark.slow
 def test_a_planted_sum_and_difference_come_first_with_their_signs(kind, effort, tmp_path):
     effort(metric_steps=100)
     y = np.sin(X["a"] + X["b"]) + (X["c"] - X["d"]).abs() if kind == "FARMRegressor" else Y

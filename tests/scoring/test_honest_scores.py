@@ -11,7 +11,10 @@ from farmetric.predictor.targets.classes.scores import ClassScorer
 from farmetric.predictor.targets.numbers.scores import NumberScorer
 from farmetric.predictor.targets.scores import Truth
 
-pytestmark = pytest.mark.filterwarnings("ignore:No column says", "ignore:The target can be read")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:No column says", "ignore:The target can be read"),
+]
 PATIENT = np.repeat(np.arange(100), 4)
 
 

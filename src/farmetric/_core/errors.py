@@ -43,8 +43,8 @@ class Examples(str):
 class Message(str):
     """A message is a string that remembers the ``parts`` that it was joined from.
 
-    The parts survive `str`, `format` with named fields, pickling, and being the argument of an
-    exception or a warning. An f-string loses them, so nest: ``Message(name, ": ", inner)``.
+    The parts survive `format` with named fields, and pickling. `str` and an f-string give plain
+    text, so nest: ``Message(name, ": ", inner)``. `message_of` takes one out of an exception.
     """
 
     parts: tuple[str | Option, ...]
@@ -56,10 +56,6 @@ class Message(str):
         message = super().__new__(cls, "".join(map(str, flattened)))
         message.parts = tuple(flattened)
         return message
-
-    def __str__(self) -> str:
-        # `str(error)` returns this, which is how the parts get out of an exception.
-        return self
 
     @property
     def options(self) -> list[str]:
@@ -81,6 +77,15 @@ class Message(str):
     def without_examples(self) -> str:
         """Return the text that all messages about the same problem have in common."""
         return "".join(str(part) for part in self.parts if not isinstance(part, Examples))
+
+
+def message_of(problem: BaseException | str) -> Message:
+    """Return the text of an exception or a warning, with its parts if it was given a `Message`."""
+    if isinstance(problem, str):
+        return Message(problem)
+    if len(problem.args) == 1 and isinstance(problem.args[0], Message):
+        return problem.args[0]
+    return Message(str(problem))
 
 
 class InputError(ValueError):

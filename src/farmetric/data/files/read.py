@@ -14,7 +14,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from farmetric._core.errors import InputError, Option
+from farmetric._core.errors import InputError, Option, message_of
 from farmetric.data.files import limits
 from farmetric.data.files.arff import read_arff
 from farmetric.data.files.columns import FrameBuilder
@@ -267,4 +267,4 @@ def _as_input_errors(source: str | os.PathLike[str]) -> Iterator[None]:
             f"{name}: The file cannot be read ({cause}). Check that it is whole and readable."
         ) from error
     except ValueError as error:
-        raise InputError(f"{name}: ", str(error)) from None
+        raise InputError(f"{name}: ", message_of(error)) from None

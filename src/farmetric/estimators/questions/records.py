@@ -9,11 +9,11 @@ from farmetric._core.arrays import Array
 from farmetric.distillation.model import Compact
 from farmetric.embeddings.model import Adapter
 from farmetric.estimators.adapter import FARMAdapter
+from farmetric.estimators.base import Transformer
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.predictor import Predictor
 from farmetric.estimators.tabular import ColumnsMixin
-from farmetric.estimators.transformer import Transformer
 from farmetric.predictor.capabilities import (
     Capability,
     Predicts,

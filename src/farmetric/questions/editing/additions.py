@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import UnparsedCellWarning, warn, with_notes
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import are_row_numbers
@@ -167,5 +167,5 @@ def _kept_columns(model: Model, table: Table) -> Table:
 
     for note in read_as_for_a_prediction().notes:
         if isinstance(note, DriftWarning | UnparsedCellWarning):
-            warn(str(note), type(note))
+            warn(message_of(note), type(note))
     return parsed.select(positions)
