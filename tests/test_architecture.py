@@ -22,7 +22,7 @@ def test_every_path_exists():
 
 
 def test_a_table_names_the_file_that_defines_each_function_or_class():
-    pairs = re.findall(r"\| ((?:`\w+`(?:, )?)+) \| `([\w/]+\.py)`", PAGE)
+    pairs = re.findall(r"\| ((?:`[\w.]+`(?:, )?)+) \| `([\w/]+\.py)`", PAGE)
     assert len(pairs) > 25
     for names, path in pairs:
         source = locate(path).read_text(encoding="utf-8")

@@ -36,7 +36,7 @@ class ForPrograms(str):
     """This part of a message helps only in the shell or in Python, so a page omits it."""
 
 
-class Examples(str):
+class QuotedCells(str):
     """This part of a message quotes some cells, which differ from one chunk to the next."""
 
 
@@ -76,7 +76,7 @@ class Message(str):
 
     def without_examples(self) -> str:
         """Return the text that all messages about the same problem have in common."""
-        return "".join(str(part) for part in self.parts if not isinstance(part, Examples))
+        return "".join(str(part) for part in self.parts if not isinstance(part, QuotedCells))
 
 
 def message_of(problem: BaseException | str) -> Message:

@@ -15,7 +15,7 @@ from functools import wraps
 from types import FrameType
 from typing import Generic, ParamSpec, Self, TypeVar
 
-from farmetric._core.errors import Examples, InputError, Message
+from farmetric._core.errors import InputError, Message, QuotedCells
 from farmetric._core.wording import quote_list
 
 Data = TypeVar("Data")
@@ -43,7 +43,7 @@ class UnparsedCellWarning(TableWarning):
     def about(cls, column: str, kind: str, cells: Iterable[str]) -> Self:
         """Return the warning that these cells of a column are not of its kind."""
         problem = f"Column {column!r} has cells that are not {kind}s"
-        examples = Examples(quote_list(cells))
+        examples = QuotedCells(quote_list(cells))
         message = Message(problem, ", treated as missing: ", examples, ".")
         return cls(message, refusal=f"{problem}: {examples}.")
 

@@ -108,14 +108,14 @@ class TripletLearner(MetricLearner):
         labels = Labels(np.unique(data.target.strata, return_inverse=True)[1])
         # The encoder has scaled each column as a whole, which its inputs must not undo. The columns
         # have been selected already.
-        recipe = TripletOptions(standardize=False, prunes=False)
+        options = TripletOptions(standardize=False, prunes=False)
         source = LocalSource(data.inputs, pool)
         try:
-            training = prepare_fit(source, labels, recipe, data.seed, groups=data.groups)
+            prepared = prepare_fit(source, labels, options, data.seed, groups=data.groups)
         except NothingToLearnError:
             return Embedding(np.zeros(width), np.zeros((width, 0)))
-        [solution] = training.path([training.settings.weight_alpha])
-        metric = training.to_metric(solution)
+        [solution] = prepared.path([prepared.settings.weight_alpha])
+        metric = prepared.to_metric(solution)
         return Embedding(np.zeros(width), metric.expand_to_all_inputs(metric.projection()))
 
 

@@ -59,7 +59,7 @@ class Identity(Link):
         return mean
 
     def deviance(self, scores: Array, targets: Array) -> tuple[Array, Array]:
-        return (scores - targets)[:, 0] ** 2 / 2, scores
+        return ((scores - targets) ** 2).sum(axis=1) / 2, scores
 
 
 class Log(Link):
@@ -76,7 +76,7 @@ class Log(Link):
         from scipy.special import kl_div
 
         mean = self.mean(scores)
-        return kl_div(targets, mean)[:, 0], mean
+        return kl_div(targets, mean).sum(axis=1), mean
 
     def curvature(self, mean: Array) -> Array:
         return mean
@@ -96,7 +96,7 @@ class Logit(Link):
 
     def deviance(self, scores: Array, targets: Array) -> tuple[Array, Array]:
         softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
-        losses = (softplus - targets * scores)[:, 0]
+        losses = (softplus - targets * scores).sum(axis=1)
         probabilities = np.exp(scores - softplus)
         return losses, probabilities
 

@@ -27,8 +27,9 @@ A front end should never ask which record it has. It does one of three things in
 
 2. If it only needs a value that differs between records, it reads a member of the capability:
    `id_column`, `n_learned`, `part_shares`, `fit_arguments`, `ranked_names`, `has_numeric_labels`,
-   `positive_label`, `completed`, `embed` and so on. `SavedModel` has the names and kinds of the
-   input columns, since `FARM` has those too. If the member that you need is missing, add it here.
+   `positive_label`, `with_default_time`, `embed` and so on. `SavedModel` has the names and kinds of
+   the input columns, since `FARM` has those too. If the member that you need is missing, add it
+   here.
 3. If a feature is optional, such as a page that only some models have, it tests the capability:
    ``isinstance(record, StoresRows)``. That costs a fraction of a microsecond.
 """

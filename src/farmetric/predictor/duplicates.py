@@ -37,7 +37,7 @@ class DuplicateVote:
 
         The result has the shape of ``query.neighbours``.
         """
-        # The search's distances can be off by more than `SAME_POINT_DISTANCE`, but not by 100 times
+        # The search's distances can be off by more than `DUPLICATE_DISTANCE`, but not by 100 times
         # as much. So only the neighbours within that margin are measured exactly.
         is_candidate = query.distances < 100 * DUPLICATE_DISTANCE
         n_candidates = int(is_candidate.sum(axis=1).max())

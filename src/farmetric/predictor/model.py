@@ -248,7 +248,7 @@ class Model(Predicts, StoresTable, AddsRows):
     ) -> Iterator[Query]:
         """Yield a `query` for each batch of a table's rows that can be predicted at once.
 
-        Without ``ranges``, the queries do not mark the `unknown_cells` cells, which only ranges
+        Without ``ranges``, the queries do not mark the unknown cells, which only ranges
         need.
         """
         for block, cells in self.read_blocks(table, quiet):

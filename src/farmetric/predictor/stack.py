@@ -32,7 +32,7 @@ class Stack(ABC):
     weights: dict[str, Floats]
 
     def scores(self, outputs: PartOutputs) -> Array:
-        """Return the weighted sum of the parts' terms, of shape (n_rows, n_outputs)."""
+        """Return the weighted sum of the parts' terms, with the columns of a prediction."""
         return np.asarray(
             sum(outputs[key].terms @ weights for key, weights in self.weights.items())
         )

@@ -7,7 +7,7 @@ each column is selected. The result is a `model.TableMetric`, which `FARMMetric`
 
 Read `fit` first. It is written against `supervision.Supervision`, which hides whether the metric
 learns from a target or from comparisons of rows. `penalty_search` chooses the penalty by
-cross-validation, also for `FARMCV`, and scores each penalty by a k-NN vote from `votes`.
+cross-validation, also for `FARMCV`, and scores each penalty by a k-NN vote.
 `permutation_test` tests a held-out result against chance. `unseen` places the categories and texts
 that the fit never saw.
 """

@@ -12,8 +12,8 @@ Training takes four steps:
    constants and copies of the target. The result is a `Schema`. Its heuristics are in
    `identifiers`, `subjects`, `leaks`, `target_copies`, `sentinels` and `notation`.
 3. `fit_encoding` fits an `Encoder` to each used column, and collects them in an `Encoding`. The
-   encoders are in `encoders`, `embedded` and `special`, and their arithmetic in `numbers`,
-   `categories`, `words` and `sentences`.
+   encoders are in `encoders`, `embedding_encoders` and `special_values`, and their arithmetic in
+   `numeric_inputs`, `categories`, `ngrams` and `sentences`.
 4. `store_rows` keeps the original values as `StoredRows`, so that a model can show its neighbours.
 
 New rows take two steps, which `Encoding.transform` joins. A `TableReader` parses each needed column

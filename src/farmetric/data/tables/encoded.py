@@ -34,29 +34,29 @@ class EncodedRows:
     value_columns: Array
 
     @classmethod
-    def of(cls, table: Table, encoding: Encoding, levels: Encoding) -> "EncodedRows":
+    def of(cls, table: Table, encoding: Encoding, value_encoding: Encoding) -> "EncodedRows":
         """Read and encode a table, without warnings. See `of_cells`."""
-        return cls.of_cells(encoding.cells(table), encoding, levels)
+        return cls.of_cells(encoding.cells(table), encoding, value_encoding)
 
     @classmethod
     def of_cells(
         cls,
         cells: Cells,
         encoding: Encoding,
-        levels: Encoding,
+        value_encoding: Encoding,
         earlier_values: Array | None = None,
     ) -> "EncodedRows":
-        """Encode cells as inputs with `encoding`, and as values with `levels`.
+        """Encode cells as inputs with `encoding`, and as values with `value_encoding`.
 
         Text and vectors are copied from `earlier_values` if those are given.
         """
         input_columns = encoding.sources.searchsorted(encoding.groups)
         if earlier_values is None:
-            values = levels.encode(cells)
+            values = value_encoding.encode(cells)
         else:
-            values = levels.encode(cells, levels, earlier_values)
-        inputs = encoding.encode(cells, levels, values)
-        value_columns = encoding.sources.searchsorted(levels.groups)
+            values = value_encoding.encode(cells, value_encoding, earlier_values)
+        inputs = encoding.encode(cells, value_encoding, values)
+        value_columns = encoding.sources.searchsorted(value_encoding.groups)
         return cls(inputs, values, input_columns, value_columns)
 
     def __len__(self) -> int:

@@ -1,7 +1,6 @@
 """Define the `Encoder` interface, and the encoders of numbers, booleans, dates and categories.
 
-A new kind of column is one class here, and a line in `fit_encoding`. A numeric encoder takes all
-the columns of its kind at once, since a table can have 50,000.
+A numeric encoder takes all the columns of its kind at once, since a table can have 50,000.
 """
 
 from abc import ABC, abstractmethod
@@ -79,7 +78,7 @@ class NumberEncoder(Encoder):
     ----------
     sources : ndarray of int
         The positions of its columns in the training table.
-    parts : tuple of Inputs
+    parts : tuple of NumericInputs
         Its inputs, grouped by their form.
     extremes : ndarray of shape (2, n_columns) or None
         Each column's training minimum and maximum, beyond which ramps are extrapolated. The plain

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Floats, Indices
-from farmetric._core.errors import Examples, Message
+from farmetric._core.errors import Message, QuotedCells
 from farmetric._core.notes import UnparsedCellWarning, warn
 from farmetric._core.wording import quote_list
 from farmetric.data.tables.categories import OneHot
@@ -118,7 +118,7 @@ class ColumnReader:
             )
         else:
             problem = "categories not seen in training, treated as neutral"
-        warn(Message(f"Column {name!r} has {problem}: ", Examples(quote_list(texts)), "."))
+        warn(Message(f"Column {name!r} has {problem}: ", QuotedCells(quote_list(texts)), "."))
 
     def _read_plain_date(self, cell: Any) -> float | None:
         """Return the seconds since 1970 of a date that needs no decision about its time zone."""

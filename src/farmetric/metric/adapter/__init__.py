@@ -6,7 +6,7 @@ limit the rank.
 
 A `AdapterSupervision` wraps the supervision (classes, numbers, pairs or triplets), and draws a
 minibatch, called a `Block`, with the similarity that each pair of its rows should have.
-`block_contrast` gives the contrastive loss of one block, and `learn_correction` minimises it by
+`contrastive_loss` gives the contrastive loss of one block, and `learn_correction` minimises it by
 Adam.
 
 Read `fit.py` first, then `objective.py` and `supervision.py`.

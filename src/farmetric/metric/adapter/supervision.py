@@ -1,6 +1,6 @@
 """Classes, numbers, pairs or triplets tell the adapter which rows should be near each other.
 
-Each kind of supervision draws training blocks for `block_contrast`. For validation, it can also
+Each kind of supervision draws training blocks for `contrastive_loss`. For validation, it can also
 hold out some rows, and build a block in which to search for their similar rows.
 """
 

@@ -6,7 +6,7 @@ weights shrink but never reach zero.
 
 The exact likelihood is cubic in the rows, so each step of Adam sees one *block*: the rows nearest
 to a random centre. `objective.block_likelihood` gives the loss of a block and its gradients.
-`fit.learn_from_blocks` runs the descent, and returns the metric as an `Embedding`.
+`fit.fit_by_likelihood` runs the descent, and returns the metric as an `Embedding`.
 
 Read `objective.py` first, and then `fit.py`.
 """

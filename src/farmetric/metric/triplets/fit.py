@@ -121,7 +121,7 @@ class PreparedFit:
 def prepare_fit(
     source: Source,
     supervision: Labels | GivenTriplets,
-    recipe: TripletOptions,
+    options: TripletOptions,
     seed: int,
     *,
     names: Any = None,
@@ -134,11 +134,11 @@ def prepare_fit(
     caller who asks for less than ``min_pruning_strength`` times the automatic penalty wants a dense
     model, so that is not pruned.
     """
-    problem, scaling = _build_problem(source, supervision, recipe, seed, names, groups)
-    penalty, factored = _choose_metric_solver(recipe, len(problem.inputs))
+    problem, scaling = _build_problem(source, supervision, options, seed, names, groups)
+    penalty, factored = _choose_metric_solver(options, len(problem.inputs))
 
     has_labels = problem.neighbour_counts is not None
-    remine = recipe.remine and has_labels
+    remine = options.remine and has_labels
     screening_shards, screening_anchors = _screening_sample_size(source, problem)
     if remine:
         problem, screening_anchors = mine_first_triplets(
@@ -151,11 +151,11 @@ def prepare_fit(
 
     # Penalties refer to rows whose mean squared target distance is 1, unless the caller's
     # triplets and units are to be taken exactly as they are.
-    keeps_units = not has_labels and not recipe.standardize
+    keeps_units = not has_labels and not options.standardize
     row_scale = float(scaling.scale[0]) if keeps_units else target_distance**-0.5
     alphas = choose_alphas(
-        recipe.weight_alpha,
-        recipe.metric_alpha,
+        options.weight_alpha,
+        options.metric_alpha,
         penalty=penalty,
         strength=supervision.penalty_multiplier * automatic_strength(problem),
         row_scale=row_scale,
@@ -166,20 +166,20 @@ def prepare_fit(
         metric_alpha=alphas.metric_alpha,
         penalty=penalty,
         factored=factored,
-        rank=_choose_rank(recipe.n_components, factored),
+        rank=_choose_rank(options.n_components, factored),
         remine=remine,
-        max_iter=recipe.max_iter,
-        tol=recipe.tol,
+        max_iter=options.max_iter,
+        tol=options.tol,
         seed=seed,
-        pruning_alpha=min_pruning_strength * alphas.safe_alpha if recipe.prunes else np.inf,
+        pruning_alpha=min_pruning_strength * alphas.safe_alpha if options.prunes else np.inf,
         screening_shards=screening_shards,
         screening_anchors=screening_anchors,
     )
     problem = replace(problem, row_scale=row_scale)
-    return PreparedFit(recipe, problem, settings, scaling, source.shape[1], alphas.safe_alpha)
+    return PreparedFit(options, problem, settings, scaling, source.shape[1], alphas.safe_alpha)
 
 
-def warn_if_unsolved(solution: Solution, weight_alpha: float, recipe: TripletOptions) -> None:
+def warn_if_unsolved(solution: Solution, weight_alpha: float, options: TripletOptions) -> None:
     """Warn if the penalties dropped every column, or if the fit did not converge."""
     if solution.collapsed:
         warn(
@@ -190,8 +190,8 @@ def warn_if_unsolved(solution: Solution, weight_alpha: float, recipe: TripletOpt
         )
     elif not solution.converged:
         warn(
-            f"The fit had not converged after max_iter={recipe.max_iter} rounds. "
-            f"Raise max_iter, or tol={recipe.tol:g}.",
+            f"The fit had not converged after max_iter={options.max_iter} rounds. "
+            f"Raise max_iter, or tol={options.tol:g}.",
             ConvergenceWarning,
         )
 
@@ -199,7 +199,7 @@ def warn_if_unsolved(solution: Solution, weight_alpha: float, recipe: TripletOpt
 def _build_problem(
     source: Source,
     supervision: Labels | GivenTriplets,
-    recipe: TripletOptions,
+    options: TripletOptions,
     seed: int,
     names: Any,
     groups: Array | None,
@@ -212,8 +212,8 @@ def _build_problem(
         raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
 
     shard_rows = supervision.assign_rows(n_rows, np.random.default_rng(seed))
-    dtype = np.float32 if recipe.tol >= _FLOAT32_MIN_TOL else np.float64
-    fit = partial(fit_scaling, low=low, high=high, standardize=recipe.standardize, dtype=dtype)
+    dtype = np.float32 if options.tol >= _FLOAT32_MIN_TOL else np.float64
+    fit = partial(fit_scaling, low=low, high=high, standardize=options.standardize, dtype=dtype)
     scaling = source.call_on_rows(fit, _scaling_sample(shard_rows[0], source.is_sparse))
     shards = supervision.build_shards(source, shard_rows, scaling)
 
@@ -224,8 +224,8 @@ def _build_problem(
     variances = np.where(variances > 0, variances, variances.max() / n_rows + 1e-12)
     problem = Problem(
         shards=shards,
-        loss=LOSSES[recipe.loss] if isinstance(recipe.loss, str) else recipe.loss,
-        neighbour_counts=supervision.neighbour_counts(recipe.n_targets, recipe.n_impostors),
+        loss=LOSSES[options.loss] if isinstance(options.loss, str) else options.loss,
+        neighbour_counts=supervision.neighbour_counts(options.n_targets, options.n_impostors),
         inputs=np.arange(len(scaling.inputs)),
         groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
         variances=variances.astype(dtype),
@@ -278,23 +278,23 @@ def _euclidean_target_distance(problem: Problem) -> float:
 
 
 def _choose_metric_solver(
-    recipe: TripletOptions, n_inputs: int, *, max_paper_inputs: int = 10_000
+    options: TripletOptions, n_inputs: int, *, max_paper_inputs: int = 10_000
 ) -> tuple[Penalty, bool]:
     """Return the penalty on M, and whether the step in M works on its factor L.
 
     The paper's step holds about ten d x d arrays, and decomposes one at every trial, so it takes
     at most ``max_paper_inputs``.
     """
-    penalty = recipe.metric_penalty
+    penalty = options.metric_penalty
     if isinstance(penalty, str):
         penalty = PENALTIES[penalty]
     can_factor = isinstance(penalty, FactoredPenalty)
-    if recipe.solver == "factored" and not can_factor:
+    if options.solver == "factored" and not can_factor:
         raise InputError(
-            f"solver='factored' cannot apply metric_penalty={recipe.metric_penalty!r}, which "
+            f"solver='factored' cannot apply metric_penalty={options.metric_penalty!r}, which "
             "needs all of M. Use solver='auto' or 'paper'."
         )
-    factored = can_factor and recipe.solver != "paper"
+    factored = can_factor and options.solver != "paper"
     if not factored and n_inputs > max_paper_inputs:
         raise InputError(
             f"solver='paper' forms a matrix of {n_inputs} x {n_inputs}, and takes at most "

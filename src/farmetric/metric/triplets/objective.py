@@ -6,8 +6,9 @@ The paper sums the loss. Taking the mean lets ``metric_alpha`` and ``weight_alph
 for λ₁ and λ₂, keep their meaning when the number of triplets changes.
 
 The three terms are `Problem.loss_under_projection`, `metric_cost` and `weight_cost`. Each step in
-`solver/steps.py` adds them up: it minimises the loss plus one penalty (Equation 5 or 6), and adds
-the penalty that it holds fixed. `Solution.history` records that sum.
+`solver/steps.py` minimises the loss plus the penalty on its own variable (Equation 5 or 6), which
+it needs with a gradient or a proximal operator. It takes the other penalty from here, and
+`Solution.history` records the sum.
 """
 
 import numpy as np

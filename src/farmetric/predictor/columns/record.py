@@ -35,7 +35,7 @@ class Columns:
     importances : ndarray of shape (n_columns,)
         In a model of format 1, these are each column's spread in the learned space.
     errors : ndarray of shape (n_columns,) or None
-        The standard errors of the importances, if they were measured.
+        The margins of error of the importances, if they were measured.
     proxies : ndarray of shape (n_columns,)
         For each column, the position of a kept one that is strongly correlated with it, or -1.
     directions : tuple of Direction

@@ -49,8 +49,8 @@ class PermutationImportance:
     min_swaps : int
         However wide the table, each column's budget is at least this many swaps.
     search_factor : int
-        Those rows are sought among this many times as many, since in a sparse column a swap seldom
-        changes anything.
+        Swaps that change a cell are sought among ``min_swaps`` times this many pairs of rows, since
+        in a sparse column most change nothing.
     min_budget_shares : int
         The budget of predictions is divided among at least this many columns. More would gain a
         narrow table no precision that is worth the time.

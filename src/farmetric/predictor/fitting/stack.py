@@ -36,7 +36,7 @@ class StackFitter(ABC):
 
         Parameters
         ----------
-        terms : ndarray of shape (n_held_out, n_outputs, n_terms)
+        terms : ndarray of shape (n_held_out, n_predicted, n_terms)
             The terms of all the parts side by side.
         priors : dict of ndarray
             By part, the relative weight that each of its terms is shrunk towards.

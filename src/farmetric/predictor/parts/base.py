@@ -27,8 +27,9 @@ class PartOutput:
     ----------
     expected : ndarray of shape (n_rows, n_outputs)
         The part's own estimate of `Target.outputs`.
-    terms : ndarray of shape (n_rows, n_classes or 1, n_terms)
-        What the stack weighs: log probabilities for classes, and estimates for a number.
+    terms : ndarray of shape (n_rows, n_predicted, n_terms)
+        What the stack weighs, for each column of the prediction: estimates of a number, or scores
+        of each class, which are mostly log probabilities.
     spreads : tuple of ndarray of shape (n_rows,)
         Positive predictors of the error's size, from which a number's range is made.
     drifts : tuple of ndarray of shape (n_rows,)

@@ -4,10 +4,10 @@ Read `base.Target` first: it lists what the rest of the library may ask. Each ki
 its `Target`, the `Stack` that makes its predictions and ranges, and the `StackFitter` that fits
 that stack.
 
-A new kind of target subclasses those three. With the abstract methods it can be fitted, and can
-predict. Each further feature, such as counterfactuals, has a few methods of its own, which raise an
-error until the new kind defines them. ``tests/predictor/test_seams.py`` has a minimal target for
-multi-label data.
+A new kind of target subclasses those three, and a `Scorer` for `evaluate`. With the abstract
+methods it can be fitted, and can predict. Each further feature, such as counterfactuals, has a few
+methods of its own, which raise an error until the new kind defines them.
+``tests/predictor/test_seams.py`` has a minimal target for multi-label data.
 """
 
 from farmetric.predictor.targets.base import Target

@@ -25,8 +25,9 @@ class Target(ABC):
     A row has three forms. Its *value* is what is stored. Its *outputs* are what the parts learn,
     such as one-hot classes. Its *prediction* is what the stack gives the user.
 
-    A fit and a prediction need only the abstract methods. The methods of an optional feature raise
-    a NotImplementedError here, so that a new kind is never treated as if it were another.
+    A fit and a prediction need only the five class variables and the abstract methods. The methods
+    of an optional feature raise a NotImplementedError here, so that a new kind is never treated as
+    if it were another.
 
     Attributes
     ----------
@@ -42,7 +43,9 @@ class Target(ABC):
     has_ranges : bool
         Whether a prediction is one number with a range around it.
     block_share : float
-        In the metric's likelihood, the weight of a block's own variance against past blocks'.
+        The metric's likelihood sees a block of near rows at a time. This is the weight of that
+        block's own variance, against the running mean of all blocks'. It is near 1 if the target
+        varies more in some regions than in others, and otherwise about 0.1.
     """
 
     task: ClassVar[str]
@@ -97,7 +100,7 @@ class Target(ABC):
     @property
     @abstractmethod
     def classes(self) -> Array:
-        """Return the class codes that a column is tested for leaking. For numbers all are 0."""
+        """Return each row's class code, for the tests of leakage. For numbers all are 0."""
 
     @abstractmethod
     def is_sorted(self, order: Array) -> bool:
@@ -236,7 +239,7 @@ class Target(ABC):
     def positive_class(self, label: Any = None) -> int | None:
         """Return the position of the class with this label, or else of the positive one, if any."""
         if label is not None:
-            raise InputError(f"The model estimates a number, so it has no class {quote(label)}.")
+            raise InputError(f"The model is for {self.task}, so it has no class {quote(label)}.")
         return None
 
     def positive_label(self) -> Any:

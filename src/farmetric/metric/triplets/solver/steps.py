@@ -1,4 +1,4 @@
-"""These are the steps of the alternation (Section 3.4). None of them raises the objective.
+"""These are the steps of the alternation (Section 3.4). None of them increases the objective.
 
 `update_weights` is the step in w. The step in M is `update_metric`, as in the paper, or by default
 the cheaper `update_factor`. Each minimises the terms of Equation 4 that depend on its variable,
