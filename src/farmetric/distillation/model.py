@@ -174,6 +174,14 @@ class Compact(Predicts):
         # In NumPy, a step down a tree costs many times what a cell does.
         return 20 * MAX_SHAPLEY_DEPTH * n_trees
 
+    @property
+    def importance_loss(self) -> str:
+        return "the full model's loss"
+
+    @property
+    def undisclosed_columns(self) -> tuple[str, ...]:
+        return self.left_out or ()
+
     def part_shares(self) -> dict[str, float]:
         return {}
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import DEFAULT_ID_NAME
@@ -96,9 +96,14 @@ class Adapter(AddsRows):
     """
 
     refusal = Refusal(
-        for_file="a FARMAdapter, which serves `similar`, `transform` and `add`. To predict, run "
-        "`farmetric fit` without --adapter."
+        for_file=Message(
+            "a FARMAdapter, which serves `similar`, `transform` and `add`. To predict, run "
+            "`farmetric fit` without ",
+            Option("adapter"),
+            ".",
+        )
     )
+    reads_embeddings = True
     min_rows = 0
     caveat_on_removal = "If it was fitted on the removed rows, its map still reflects them."
 

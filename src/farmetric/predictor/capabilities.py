@@ -44,7 +44,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array, Floats
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_store import RowStore
 from farmetric.data.tables import StoredRows, Table
@@ -70,9 +70,11 @@ class Refusal:
         The advice that ends a TypeError.
     """
 
-    for_file: str = (
+    for_file: str = Message(
         "a {estimator_name}, which has no labelled rows and serves only `transform` and "
-        "`inspect`. Fit without --scheduler, or with --predictor."
+        "`inspect`. Use `farmetric fit`, or `farmetric metric` without ",
+        Option("scheduler"),
+        ".",
     )
     for_estimator: str = (
         "Fit one, or give the result of `transform` to NearestNeighbors or any model."
@@ -114,7 +116,7 @@ def require_capability(
     if source is None:
         raise wrong_estimator(action, estimator_name, refusal.for_estimator)
     contents = refusal.for_file.format(estimator_name=estimator_name, action=action)
-    raise InputError(f"{source} holds {contents}")
+    raise InputError(f"{source} holds ", contents)
 
 
 def wrong_estimator(function: str, estimator_name: str, advice: str) -> TypeError:
@@ -166,9 +168,12 @@ class ReadsRows(ABC):
     ----------
     refusal : Refusal
         What `require_capability` says of this kind of record.
+    reads_embeddings : bool
+        Whether each row is one embedding, whose columns need not have the names of training.
     """
 
     refusal: ClassVar[Refusal]
+    reads_embeddings: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -212,6 +217,21 @@ class Predicts(ReadsRows, HasColumns):
     @abstractmethod
     def cost(self) -> int:
         """Estimate the work of one prediction, as a number of array cells that it visits."""
+
+    @property
+    def n_neighbors(self) -> int:
+        """Return the number of neighbours behind a prediction, which is 0 without stored rows."""
+        return 0
+
+    @property
+    def importance_loss(self) -> str:
+        """Name the loss by whose rise the permutation importances were measured."""
+        return "held-out loss"
+
+    @property
+    def undisclosed_columns(self) -> tuple[str, ...]:
+        """Return the columns that it leaves out because they identify subjects."""
+        return ()
 
     @abstractmethod
     def part_shares(self) -> dict[str, float]:
@@ -348,6 +368,11 @@ class StoresTable(StoresRows, HasColumns):
             None if self.target is None else self.target.values_as_given(np.arange(self.n_rows))
         )
         return RowStore(self.points, self.ids, labels, self.rows, self.carried)
+
+    @property
+    def id_column(self) -> str | None:
+        # This does not build the `row_store`, which copies every row's label.
+        return None if self.ids is None else self.ids.names[0]
 
     @property
     def row_ids(self) -> pd.Index:

@@ -116,6 +116,10 @@ class Model(Predicts, StoresTable, AddsRows):
         return self.ensemble.neighbours.n_neighbors
 
     @property
+    def importance_loss(self) -> str:
+        return "held-out loss" if self.dependence.times is None else "the latest rows' loss"
+
+    @property
     def fit_arguments(self) -> FitArguments:
         return self.log.arguments
 

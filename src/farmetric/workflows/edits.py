@@ -13,10 +13,9 @@ from farmetric._core.wording import format_count, quote
 from farmetric.data.files import read_table
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, are_row_numbers, first_unused_row_number
 from farmetric.data.tables import as_table
-from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import SERIAL
+from farmetric.predictor.capabilities import AddsRows, StoresRows
 from farmetric.questions.editing.additions import Addition
-from farmetric.questions.editing.labelled_rows import stored_arguments
 from farmetric.questions.editing.plan import (
     Edit,
     caveats_without_refit,
@@ -29,11 +28,11 @@ from farmetric.storage.facts import get_facts
 from farmetric.storage.saved import SavedModel, write
 from farmetric.workflows.job import Job, Listener, refuse_beside
 from farmetric.workflows.models import (
+    class_labels,
     load_estimator,
-    numbered_from_1,
-    open_model,
-    refuse_metric,
-    searchable,
+    open_with,
+    target_of,
+    with_record,
 )
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.labels import labelled_rows
@@ -42,7 +41,20 @@ from farmetric.workflows.reading.new_rows import NewRows
 
 @dataclass(frozen=True)
 class EditResult:
-    """An edit counts its rows. ``n_skipped`` were stored already, and ``n_stored`` are now."""
+    """This describes what an edit did to a model.
+
+    Attributes
+    ----------
+    n_added, n_removed : int
+        A replaced row counts in both.
+    n_skipped : int
+        The new rows that were left out because they were stored already.
+    n_stored : int
+        The rows that the model stores after the edit.
+    is_refitted : bool
+    new_classes : list
+        The labels of the added rows that the model had not seen.
+    """
 
     n_added: int
     n_removed: int
@@ -68,21 +80,18 @@ class EditJob(Job):
     output: str
     store_only: bool = False
 
-    def _open(self) -> SavedModel:
-        saved = open_model(self.model)
-        return replace(saved, fitted={"record": numbered_from_1(searchable(saved))})
-
     def _apply(self, saved: SavedModel, edit: Edit, listener: Listener) -> EditResult:
-        """Write the edited model."""
-        record = saved.record
+        """Apply the edit, with a refit if one is wanted and possible, and write the model."""
+        record = saved.require(StoresRows)
         is_refitted = edit.changes_rows and not self.store_only and not why_no_refit(record, edit)
         if is_refitted:
             saved = self._refit(saved, edit, listener)
         elif edit.changes_rows:
             edited = store_only(record, edit, SERIAL, was_refit_wanted=not self.store_only)
-            if self.store_only and (remains := caveats_without_refit(record, edit)):
-                listener.note(remains)
-            saved = replace(saved, fitted={"record": edited})
+            caveats = caveats_without_refit(record, edit)
+            if self.store_only and caveats:
+                listener.note(caveats)
+            saved = with_record(saved, edited)
         write(saved, self.output)
         row_store = saved.record.row_store
         return EditResult(
@@ -95,6 +104,7 @@ class EditJob(Job):
         )
 
     def _refit(self, saved: SavedModel, edit: Edit, listener: Listener) -> SavedModel:
+        """Return the model file's contents after a refit to the edited rows."""
         # Only a refit loads scikit-learn.
         from farmetric.estimators.editing import apply_edit
 
@@ -120,30 +130,29 @@ class AddJob(EditJob):
 
     def run(self, listener: Listener) -> EditResult:
         """Add the rows, and write the model."""
-        saved = self._open()
-        refuse_metric(saved)
-        edit = plan_addition(saved.record, self._read(saved, listener), self.existing, SERIAL)
+        saved, record = open_with(self.model, AddsRows)
+        edit = plan_addition(record, self._read(saved, record, listener), self.existing, SERIAL)
         result = self._apply(saved, edit, listener)
-        classes = getattr(getattr(saved.record, "target", None), "labels", None)
-        if classes is None or edit.rows.labels is None:
+        target = target_of(record)
+        if target is None or not target.has_classes or edit.rows.labels is None:
             return result
-        new_classes = set(edit.rows.labels.tolist()) - set(classes.tolist())
+        new_classes = set(edit.rows.labels.tolist()) - set(class_labels(target).tolist())
         return replace(result, new_classes=sorted(new_classes))
 
-    def _read(self, saved: SavedModel, listener: Listener) -> Addition:
+    def _read(self, saved: SavedModel, record: AddsRows, listener: Listener) -> Addition:
         """Read the new rows, with their targets, weights, groups and times."""
-        record = saved.record
-        arguments = stored_arguments(record)
+        arguments = record.fit_arguments
         rows = NewRows(
             saved, self.file, listener, labelled=True, with_stored=True, fit_arguments=arguments
         )
         frame = pd.concat(rows.chunks())
         if rows.id is None and record.row_store is not None:
+            # Rows without ids continue the numbers of the stored ones.
             stored_ids = record.row_store.row_ids
             if stored_ids.name == DEFAULT_ID_NAME or are_row_numbers(stored_ids):
                 start = max(first_unused_row_number(stored_ids, arguments.next_number), 1)
                 frame.index = pd.RangeIndex(start, start + len(frame), name=DEFAULT_ID_NAME)
-        if isinstance(record, Adapter):
+        if record.reads_embeddings:
             refuse_beside("adapter", group=self.file.group, time=self.file.time)
             labels = frame.pop(rows.target) if rows.target in frame else None
             return Addition(as_table(frame), frame.index, labels)
@@ -159,9 +168,10 @@ class AddJob(EditJob):
                 )
         weights = _pop_weights(rows, X)
         roles = {role: X[name] for role, name in rows.roles.items()}
-        only_roles = set(rows.roles.values()) - {*rows.inputs, *record.row_store.columns}
+        assert record.row_store is not None
+        role_only_columns = set(rows.roles.values()) - {*rows.inputs, *record.row_store.columns}
         return Addition(
-            as_table(X.drop(columns=list(only_roles))),
+            as_table(X.drop(columns=list(role_only_columns))),
             X.index,
             y,
             weights,
@@ -180,11 +190,11 @@ class RemoveJob(EditJob):
 
     def run(self, listener: Listener) -> EditResult:
         """Remove the rows, and write the model."""
-        saved = self._open()
+        saved, record = open_with(self.model, StoresRows)
         ids = list(self.rows)
-        if self.ids is not None and saved.record.ids is not None:
-            ids += _read_ids(self.ids, saved.record.ids.names[0])
-        return self._apply(saved, plan_removal(saved.record, ids), listener)
+        if self.ids is not None and record.id_column is not None:
+            ids += _read_ids(self.ids, record.id_column)
+        return self._apply(saved, plan_removal(record, ids), listener)
 
 
 def _pop_weights(rows: NewRows, X: pd.DataFrame) -> Array | None:

@@ -1,7 +1,7 @@
 """Score a saved model on a labelled file."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from farmetric.data.files.limits import check_size
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import native_kind
 from farmetric.data.tables.notation import apply_notations, find_notations
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import Predicts, StoresTable
 from farmetric.questions.output_formats import append_columns, iter_row_dicts
 from farmetric.questions.training_rows import seen_share
 from farmetric.scoring.decisions import wrong_rows
@@ -18,13 +18,17 @@ from farmetric.scoring.evaluation import evaluate
 from farmetric.scoring.scored import Evaluation
 from farmetric.storage.facts import Facts
 from farmetric.storage.saved import SavedModel
+from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import as_predictor, load_estimator
+from farmetric.workflows.models import load_estimator, with_numbered_rows
 from farmetric.workflows.reading.files import NewRowsFile, source_name
 from farmetric.workflows.reading.labels import labelled_rows
 from farmetric.workflows.reading.new_rows import NewRows
 from farmetric.workflows.summaries.metric import NewRowsScore, score_rows
 from farmetric.workflows.summaries.scores import ScoreSummary
+
+if TYPE_CHECKING:
+    from farmetric.estimators.metric import FARMMetric
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +79,15 @@ class EvaluationJob(Job):
 
     def run(self, listener: Listener) -> EvaluationResult:
         """Predict the labelled rows, and score the predictions."""
-        saved, record = as_predictor(self.saved)
+        saved = with_numbered_rows(self.saved)
+        record = saved.require(Predicts)
         model = self.with_effort(load_estimator(saved))
         rows = NewRows(saved, self.file, listener, labelled=True)
         X, y = _read_labelled(rows)
         weights = rows.pop_weights(X, "weighs the scores")
         by = None if rows.by is None else _subgroups(X, y, weights, rows)
         evaluation = evaluate(model, X, y, positive=self.positive, sample_weight=weights, by=by)
-        if isinstance(record, Model):
+        if isinstance(record, StoresTable):
             share = seen_share(record, as_table(X), evaluation.predictions["label"])
             if share:
                 warn(
@@ -98,7 +103,7 @@ class EvaluationJob(Job):
 class MetricEvaluationResult:
     """This holds a metric's ``score`` on a file, if any, and the names for its report."""
 
-    model: Any
+    model: "FARMMetric"
     score: NewRowsScore | None
     target: str | None
     source: str | None
@@ -115,7 +120,7 @@ class MetricEvaluationJob(Job):
     def run(self, listener: Listener) -> MetricEvaluationResult:
         """Score the table. Without one, the result names the training file."""
         model = self.with_effort(load_estimator(self.saved))
-        record = self.saved.record
+        record = self.saved.require(TableMetric)
         if self.file.table is not None and record.target is not None:
             rows = NewRows(self.saved, self.file, listener, labelled=True)
             score = score_rows(record, *_read_labelled(rows))

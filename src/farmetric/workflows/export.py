@@ -8,8 +8,9 @@ from farmetric._core.errors import Option, UsageError
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.files import match_columns
 from farmetric.distillation.model import Fidelity
+from farmetric.predictor.capabilities import Predicts
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import load_estimator, open_predictor
+from farmetric.workflows.models import load_estimator, open_with
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class ExportJob(Job):
         suffix = Path(self.output).suffix.lower()
         if self.table is not None and suffix != ".sql":
             raise UsageError(Option("table"), " is for SQL. Leave it out, or end the name in .sql.")
-        saved, _ = open_predictor(self.model)
+        saved, _ = open_with(self.model, Predicts)
         columns = list(saved.kinds)
         monotone = self._monotone(columns)
 
@@ -61,7 +62,8 @@ class ExportJob(Job):
             table="input" if self.table is None else self.table,
         )
         record = compact._model()
-        if unused := [name for name in monotone if name not in record.monotone]:
+        unused = [name for name in monotone if name not in record.monotone]
+        if unused:
             listener.note(
                 f"The model does not use {quote_list(unused)}, so those change nothing either way."
             )
@@ -77,9 +79,10 @@ class ExportJob(Job):
         """Return 1 for each increasing column, and -1 for each decreasing one."""
         increasing = match_columns(columns, self.increasing)
         decreasing = match_columns(columns, self.decreasing)
-        if both := [name for name in increasing if name in decreasing]:
+        contradicting = [name for name in increasing if name in decreasing]
+        if contradicting:
             raise UsageError(
-                f"{quote(both[0])} cannot be both ",
+                f"{quote(contradicting[0])} cannot be both ",
                 Option("increasing"),
                 " and ",
                 Option("decreasing"),

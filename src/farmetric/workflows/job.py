@@ -10,16 +10,21 @@ from farmetric._core.effort import HasEffort
 from farmetric._core.errors import Message, Option, UsageError
 from farmetric.estimators.progress import progress_listener
 
-Worker = TypeVar("Worker", bound=HasEffort)
+Estimator = TypeVar("Estimator", bound=HasEffort)
 
-_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+_DEVELOPER_WARNINGS = (
+    DeprecationWarning,
+    PendingDeprecationWarning,
+    FutureWarning,
+    ResourceWarning,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job(HasEffort):
     """A job specifies a piece of work. Each subclass has a method ``run(listener)``."""
 
-    def with_effort(self, estimator: Worker) -> Worker:
+    def with_effort(self, estimator: Estimator) -> Estimator:
         """Give an estimator this job's effort, and return it."""
         estimator.effort = self.effort
         return estimator
@@ -55,7 +60,7 @@ class Listener:
         """Receive the step that the job starts, such as "Reading 100 rows"."""
 
     def on_progress(self, stage: str, share: float) -> None:
-        """Receive a fit's stage, and the share of the fit that it adds. Any thread may call."""
+        """Receive a fit's stage and the share of the fit just completed, from any thread."""
 
     def note(self, *messages: str) -> None:
         """Pass each message to `on_note`."""
@@ -75,7 +80,7 @@ class Listener:
         """Direct the library's warnings and progress here. This acts on the whole process."""
         with warnings.catch_warnings(), ExitStack() as stack:
             warnings.simplefilter("always", UserWarning)
-            for category in _FOR_DEVELOPERS:
+            for category in _DEVELOPER_WARNINGS:
                 warnings.simplefilter("ignore", category)
             warnings.showwarning = self._receive_warning
             if not self.allows_progress_bar:
@@ -83,6 +88,7 @@ class Listener:
             yield
 
     def _receive_warning(self, message: Warning | str, *_: object, **__: object) -> None:
+        """Pass on a warning, unless it is muted or repeats one with other example cells."""
         text = str(message)
         if isinstance(message, self._muted_categories) or text.startswith(self._muted_sentences):
             return

@@ -1,16 +1,18 @@
-"""Open a model file for a job, and refuse a kind of model that cannot do the job."""
+"""Open a model file for a job, and ask its record what several jobs need to know."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from farmetric._core.errors import InputError, Option
-from farmetric.distillation.model import Compact
-from farmetric.embeddings.model import Adapter
-from farmetric.predictor.model import Model
+from farmetric._core.arrays import Array
+from farmetric._core.errors import InputError
+from farmetric.predictor.capabilities import Capability, Predicts, StoresRows, StoresTable
+from farmetric.predictor.targets import Target
 from farmetric.storage.saved import SavedModel, read
-from farmetric.table_metric.model import TableMetric
+
+Record = TypeVar("Record", bound=StoresRows)
 
 
 def open_model(path: str) -> SavedModel:
@@ -26,77 +28,54 @@ def open_model(path: str) -> SavedModel:
         raise InputError(f"{path} is a folder. Give a model file.") from None
 
 
-def open_predictor(path: str) -> tuple[SavedModel, Model | Compact]:
-    """Read a classifier, a regressor or a compact model."""
-    return as_predictor(open_model(path))
+def open_with(path: str, capability: Callable[..., Capability]) -> tuple[SavedModel, Capability]:
+    """Read a model file, and return it with its record, which must have this capability.
+
+    Stored rows that have no ids are numbered from 1.
+    """
+    saved = with_numbered_rows(open_model(path))
+    return saved, saved.require(capability)
 
 
-def open_full(path: str) -> tuple[SavedModel, Model]:
-    """Read a classifier or regressor that holds its rows."""
-    saved, model = open_predictor(path)
-    refuse_compact(saved, "this command")
-    assert isinstance(model, Model)
-    return saved, model
+def with_numbered_rows(saved: SavedModel) -> SavedModel:
+    """Apply `numbered_from_1` to the record of a model file, if it stores rows."""
+    if not isinstance(saved.record, StoresRows):
+        return saved
+    return with_record(saved, numbered_from_1(saved.record))
 
 
-def as_predictor(saved: SavedModel) -> tuple[SavedModel, Model | Compact]:
-    """Return a predictor's file and its record, with any stored rows numbered from 1."""
-    if isinstance(saved.record, Compact):
-        return saved, saved.record
-    if isinstance(saved.record, Adapter):
-        raise InputError(
-            f"{saved.path} holds a FARMAdapter, which serves `similar`, `transform` and `add`. To "
-            "predict, run `farmetric fit` without ",
-            Option("adapter"),
-            ".",
-        )
-    refuse_metric(saved)
-    model = numbered_from_1(searchable(saved))
-    return replace(saved, fitted={"record": model}), model
+def with_record(saved: SavedModel, record: StoresRows) -> SavedModel:
+    """Return the contents of a model file with another record."""
+    return replace(saved, fitted={"record": record})
 
 
-def refuse_metric(saved: SavedModel) -> None:
-    """Raise an `InputError` if the model is a metric alone."""
-    if isinstance(saved.record, TableMetric):
-        raise InputError(
-            f"{saved.path} holds a metric alone, which serves `transform`, `similar`, `inspect` "
-            "and `report`. To predict or to add rows, make the model with `farmetric fit`."
-        )
-
-
-def refuse_compact(saved: SavedModel, purpose: str | Option) -> None:
-    """Raise an `InputError` if the model is compact, and so lacks the rows for this purpose."""
-    if isinstance(saved.record, Compact):
-        raise InputError(
-            f"{saved.path} holds a compact model, which has no rows and no metric. For ",
-            purpose,
-            ", give the full model.",
-        )
-
-
-def searchable(saved: SavedModel) -> Model | Adapter | TableMetric:
-    """Return the record of a model that can store rows."""
-    refuse_compact(saved, "this command")
-    record = saved.record
-    if not isinstance(record, Model | Adapter | TableMetric):
-        raise InputError(
-            f"{saved.path} holds a {saved.name}, which has no labelled rows and serves only "
-            "`transform` and `inspect`. Use `farmetric fit`, or `farmetric metric` without ",
-            Option("scheduler"),
-            ".",
-        )
-    return record
-
-
-def numbered_from_1(record: Any) -> Any:
-    """Number the stored rows from 1 if they have no ids. Python counts them from 0."""
-    if record.ids is not None or record.row_store is None:
+def numbered_from_1(record: Record) -> Record:
+    """Number the stored rows from 1, as in a file, if they have no ids. Python counts from 0."""
+    if record.id_column is not None or record.row_store is None:
         return record
     return record.with_row_numbers(np.arange(1, len(record.row_store.points) + 1))
 
 
+def is_metric_alone(record: object) -> bool:
+    """Tell whether the record has a metric over a table, but makes no predictions."""
+    return isinstance(record, StoresTable) and not isinstance(record, Predicts)
+
+
+def target_of(record: object) -> Target | None:
+    """Return the target of any kind of record, or None if it holds none."""
+    return record.target if isinstance(record, Predicts | StoresTable) else None
+
+
+def class_labels(target: Target) -> Array:
+    """Return the label of each class, in the order of their codes. A number has none."""
+    if not target.has_classes:
+        return np.empty(0, object)
+    one_row_per_class, _ = target.summary()
+    return one_row_per_class.values_as_given(np.arange(len(one_row_per_class.values)))
+
+
 def load_estimator(saved: SavedModel) -> Any:
-    """Return the fitted estimator. This loads scikit-learn, which takes a second."""
+    """Return the estimator, of whichever class. This loads scikit-learn, which takes a second."""
     from farmetric.storage.model_file import estimator_from_saved
 
     return estimator_from_saved(replace(saved, output="default"))

@@ -23,7 +23,8 @@ __all__ = ["main"]
 # The exit codes.
 _BAD_INPUT = 1
 _BAD_USAGE = 2
-_OUR_FAULT = 70
+_INTERNAL_ERROR = 70
+_INTERRUPTED = 130
 _CLOSED_PIPE = 141
 
 
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     Parameters
     ----------
     arguments : sequence of str, optional
-        By default those of the process.
+        The words after ``farmetric``. By default they are those of the process.
 
     Returns
     -------
@@ -51,21 +52,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
             # An extension module that is interrupted may raise something else in its place.
             if signals.exit_code or isinstance(error, KeyboardInterrupt):
                 say("Stopped.")
-                return signals.exit_code or 130
-            return _fail(error)
+                return signals.exit_code or _INTERRUPTED
+            return _report_error(error)
     return 0
 
 
 def _run(arguments: Sequence[str]) -> None:
-    if options := parse(arguments):
-        from farmetric.apps.cli.writing import writing
+    """Parse the arguments, and run their command with its outputs locked."""
+    options = parse(arguments)
+    if options is None:
+        return
+    from farmetric.apps.cli.writing import writing
 
-        listener = ShellListener()
-        with listener.listening(), writing(options.paths):
-            options.run(options, listener)
+    listener = ShellListener()
+    with listener.listening(), writing(options.paths):
+        options.run(options, listener)
 
 
-def _fail(error: Exception) -> int:
+def _report_error(error: Exception) -> int:
+    """Print the error as one line, and return its exit code."""
     if isinstance(error, BrokenPipeError):
         _abandon_output()
         return _CLOSED_PIPE
@@ -82,7 +87,7 @@ def _fail(error: Exception) -> int:
     elif not isinstance(error, ValueError | ImportError):
         if sys.flags.dev_mode:
             raise error
-        code = _OUR_FAULT
+        code = _INTERNAL_ERROR
         message = (
             f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it, "
             "with what the same command prints under `python -X dev -m farmetric`."
@@ -92,10 +97,14 @@ def _fail(error: Exception) -> int:
 
 
 def _abandon_output() -> None:
-    """Python flushes again as it exits, and would complain of what cannot be written."""
+    """Point any standard stream that cannot be written at the null device.
+
+    Python flushes the streams again as it exits, and would print a second error.
+    """
     for stream in sys.stdout, sys.stderr:
         try:
             stream.flush()
         except OSError:
-            with suppress(OSError):  # a stream that a caller put in its place may have no number
+            # A stream that a caller has substituted may have no file descriptor.
+            with suppress(OSError):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -11,21 +11,22 @@ from farmetric.workflows.summaries.metric import metric_verdict
 from farmetric.workflows.summaries.model import ModelSummary
 
 
-def origin(summary: ModelSummary) -> str:
+def training_phrase(summary: ModelSummary) -> str:
     """Return what is known of a phrase like "'species' (3 classes) from 150 rows of iris.csv"."""
     words = [] if summary.target is None else [quote(summary.target)]
     if summary.classes:
         words.append(f"({len(summary.classes):,} classes)")
     elif summary.task:
         words.append("(a number)")
-    if n_rows := summary.n_fitted_rows or summary.n_rows:
+    n_rows = summary.n_fitted_rows or summary.n_rows
+    if n_rows:
         words.append(f"from {n_rows:,} rows")
     if summary.source:
         words.append(f"of {summary.source}")
     return " ".join(words)
 
 
-def privacy(summary: ModelSummary) -> str:
+def privacy_notice(summary: ModelSummary) -> str:
     """Say what a model that stores rows reveals of them."""
     carried = f", and their {quote_list(summary.carried)}" if summary.carried else ""
     targets = ", targets" if summary.task else ""
@@ -53,7 +54,7 @@ def show_classes(summary: ModelSummary, max_listed: int = 12) -> None:
 
 
 def show_columns(summary: ModelSummary, max_listed: int = 30) -> None:
-    """Show the kept columns and then the others, up to ``max_listed`` of each one by one."""
+    """Show the kept columns and then the rest. At most ``max_listed`` of each get a line."""
     ranked = summary.ranked_columns()
     kept = [column for column in ranked if column.is_kept]
     terminal.heading(f"Kept {len(kept):,} of {format_count(summary.n_candidates, 'column')}")
@@ -62,22 +63,23 @@ def show_columns(summary: ModelSummary, max_listed: int = 30) -> None:
     if summary.is_metric and summary.has_frequencies:
         fits = format_count(summary.settings["n_resamples"], "fit")
         terminal.line(f"  Kept in: the share of {fits} to a random half that kept it.", "dim")
-    if tied := tied_leaders(kept):
+    tied = tied_leaders(kept)
+    if tied:
         terminal.line(f"  Another seed could put any of {quote_list(tied)} first.", "dim")
     if not summary.is_metric:
         _show_directions(kept, summary.target)
 
-    others = [column for column in ranked if not column.is_kept]
-    others.sort(key=lambda column: column.is_left_out)
-    if not others:
+    not_kept = [column for column in ranked if not column.is_kept]
+    not_kept.sort(key=lambda column: column.is_left_out)
+    if not not_kept:
         return
     is_at_limit = len(kept) == summary.max_features
-    unused = f"not among the best {len(kept):,}" if is_at_limit else "not needed"
+    default_reason = f"not among the best {len(kept):,}" if is_at_limit else "not needed"
     terminal.heading("Not kept")
-    if len(others) <= max_listed:
-        _list_others(summary, others, unused)
+    if len(not_kept) <= max_listed:
+        _list_not_kept(summary, not_kept, default_reason)
     else:
-        _group_others(others, unused)
+        _group_not_kept(not_kept, default_reason)
 
 
 def show_parts(summary: ModelSummary) -> None:
@@ -85,8 +87,9 @@ def show_parts(summary: ModelSummary) -> None:
     parts = sorted(summary.parts.items(), key=lambda pair: -pair[1])
     if len(parts) > 1:
         terminal.heading("How much each part counts in a prediction")
-        rows = [[name, f"{share:.0%}", terminal.bar(share, parts[0][1])] for name, share in parts]
-        terminal.table(["", "", ""], rows, [1])
+        _, largest = parts[0]
+        rows = [[name, f"{share:.0%}", terminal.bar(share, largest)] for name, share in parts]
+        terminal.table(["", "", ""], rows, right=[1])
 
 
 def show_metric(summary: ModelSummary) -> None:
@@ -97,13 +100,13 @@ def show_metric(summary: ModelSummary) -> None:
             [pair["first"], pair["second"], format_strength(pair), pair["reads"]]
             for pair in summary.relations
         ]
-        terminal.table(["", "", "strength", "the distance reads"], rows, [2])
+        terminal.table(["", "", "strength", "the distance reads"], rows, right=[2])
     if summary.metric_score is not None:
         verdict = metric_verdict(summary.metric_score)
         terminal.heading(verdict.title)
         methods = ("learned metric", "Euclidean, on all columns", "guessing")
         errors = (f"± {verdict.standard_error} (standard error)", "", "")
-        terminal.table(["", "", ""], zip(methods, verdict.figures, errors, strict=True), [1])
+        terminal.table(["", "", ""], zip(methods, verdict.figures, errors, strict=True), right=[1])
         terminal.line(verdict.sentence)
         for warning in summary.warnings:
             terminal.line(warning)
@@ -121,15 +124,16 @@ def show_adapter(summary: ModelSummary) -> None:
     if not math.isnan(adaptation.held_out["raw"]):
         terminal.heading("Search for held-out rows (1 is perfect)")
         rows = [(name, f"{score:.3f}") for name, score in adaptation.held_out.items()]
-        terminal.table(["", ""], rows, [1])
+        terminal.table(["", ""], rows, right=[1])
     if not adaptation.strength:
         terminal.line("Adapting was not clearly better, so it leaves the embeddings as they are.")
 
 
 def _show_kept(summary: ModelSummary, kept: list[ColumnSummary], max_listed: int) -> None:
-    figures = _frequency_header(summary)
+    """Show a table of the kept columns, whose last line sums up any beyond ``max_listed``."""
+    extra_headers = _frequency_header(summary)
     if summary.is_metric:
-        figures.append("weight")
+        extra_headers.append("weight")
     largest_importance = max(column.importance for column in kept)
     largest_weight = max(column.weight for column in kept)
 
@@ -148,18 +152,20 @@ def _show_kept(summary: ModelSummary, kept: list[ColumnSummary], max_listed: int
         ]
 
     rows = [row(column) for column in kept[:max_listed]]
-    if rest := kept[max_listed:]:
-        share = percent(sum(column.importance for column in rest))
-        blanks = [""] * len(figures)
+    unlisted = kept[max_listed:]
+    if unlisted:
+        share = percent(sum(column.importance for column in unlisted))
+        blanks = [""] * len(extra_headers)
         advice = "--columns FILE or --json lists all"
-        rows.append([f"{len(rest):,} more", *blanks, share, "", "", advice])
-    header = ["column", *figures, "importance", "", "", "read as"]
-    terminal.table(header, rows, range(1, 2 + len(figures)))
+        rows.append([f"{len(unlisted):,} more", *blanks, share, "", "", advice])
+    header = ["column", *extra_headers, "importance", "", "", "read as"]
+    terminal.table(header, rows, right=range(1, 2 + len(extra_headers)))
 
 
 def _show_directions(
     kept: list[ColumnSummary], target: str | None, max_listed: int = 8, min_importance: float = 0.02
 ) -> None:
+    """Say how the target varies with each of the most important columns."""
     rows = [
         [column.name, column.direction.sentence(target)]
         for column in kept[:max_listed]
@@ -170,43 +176,47 @@ def _show_directions(
         terminal.table(["", ""], rows)
 
 
-def _list_others(summary: ModelSummary, others: list[ColumnSummary], unused: str) -> None:
-    """Give each column a line. ``unused`` is the reason of one that has no other."""
+def _list_not_kept(
+    summary: ModelSummary, not_kept: list[ColumnSummary], default_reason: str
+) -> None:
+    """Give each column a line. ``default_reason`` is for a column with no reason of its own."""
     rows = []
-    for column in others:
+    for column in not_kept:
         if column.is_left_out:
             reason = column.note
         elif column.substitute is not None:
             reason = f"{quote(column.substitute)} says much the same; read as {column.note}"
         else:
-            reason = f"{unused}; read as {column.note}"
+            reason = f"{default_reason}; read as {column.note}"
         rows.append([column.name, *_frequency_cell(summary, column), reason])
     numeric = [1] if summary.has_frequencies else []
-    terminal.table(["column", *_frequency_header(summary), "why"], rows, numeric)
+    terminal.table(["column", *_frequency_header(summary), "why"], rows, right=numeric)
 
 
-def _group_others(others: list[ColumnSummary], unused: str) -> None:
+def _group_not_kept(not_kept: list[ColumnSummary], default_reason: str) -> None:
     """Give each reason a line, with the columns that share it."""
     names_by_reason = defaultdict(list)
-    for column in others:
+    for column in not_kept:
         if column.is_left_out:
             reason = column.note
         elif column.substitute is not None:
             reason = "a kept column says much the same"
         else:
-            reason = unused
+            reason = default_reason
         names_by_reason[reason].append(column.name)
     rows = [[reason, quote_list(names)] for reason, names in names_by_reason.items()]
     terminal.table(["why", "columns"], rows)
 
 
 def _frequency_header(summary: ModelSummary) -> list[str]:
+    """Return the header of the selection frequencies, or nothing if the model has none."""
     if not summary.has_frequencies:
         return []
     return ["kept in" if summary.is_metric else "chosen"]
 
 
 def _frequency_cell(summary: ModelSummary, column: ColumnSummary) -> list[str]:
+    """Return a column's cell under `_frequency_header`, or nothing if there is none."""
     if not summary.has_frequencies:
         return []
     return ["" if column.is_left_out else f"{column.frequency:.0%}"]

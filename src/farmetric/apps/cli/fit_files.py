@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from farmetric._core.atomic import atomic_path
 from farmetric.apps.cli.messages import say
-from farmetric.apps.cli.output import check_columns, check_name, write_columns
+from farmetric.apps.cli.output import check_columns_path, check_suffix, write_columns
 from farmetric.workflows.job import Listener
 
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ class FitFiles:
     columns: str | None = None
 
     def __post_init__(self) -> None:
-        check_columns(self.columns)
-        check_name(self.output, "model.farm")
-        check_name(self.report, "report.html")
+        check_columns_path(self.columns)
+        check_suffix(self.output, "model.farm")
+        check_suffix(self.report, "report.html")
 
     def save(self, result: "FitResult", notes: list[str], listener: Listener) -> None:
         """Write the model and the report. Neither replaces an older file until both are whole."""
@@ -47,7 +47,7 @@ class FitFiles:
 
     def finish(self, summary: "ModelSummary", listener: Listener) -> None:
         """Write the ranked columns, and say what became of the report and the model."""
-        from farmetric.apps.cli.description import privacy
+        from farmetric.apps.cli.description import privacy_notice
 
         write_columns(summary, self.columns)
         if self.report is not None:
@@ -58,7 +58,7 @@ class FitFiles:
         if summary.adaptation is not None:
             contents = "It holds the rows, so share it only as you would share those."
         elif summary.holds_training_rows:
-            contents = privacy(summary)
+            contents = privacy_notice(summary)
         else:
             contents = "It serves `transform` and `inspect`, and holds no rows."
         say(f"Saved {self.output}. {contents}")

@@ -24,8 +24,9 @@ def writing_to_pipe() -> Iterator[None]:
 
 def say(message: str) -> None:
     """Print a message as one line of standard error."""
+    one_line = re.sub(r"\s*\n\s*", " ", message.strip())
     with writing_to_pipe():
-        print(printable(re.sub(r"\s*\n\s*", " ", message.strip())), file=sys.stderr, flush=True)
+        print(printable(one_line), file=sys.stderr, flush=True)
 
 
 class ShellListener(Listener):

@@ -1,4 +1,8 @@
-"""Declare the arguments that several commands share, so that each is spelled once."""
+"""Declare the arguments that several commands share, so that each is spelled once.
+
+A function named ``add_...`` adds arguments to a parser. The others are argparse types, which
+convert an argument's text or raise an `ArgumentTypeError`.
+"""
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
@@ -8,29 +12,38 @@ from typing import Any
 
 from farmetric.data.kinds import ASSIGNABLE_KINDS
 
-_MAX_SEED = 2**32 - 1
-# A terminal shows the answers to so many rows of a table.
+# NumPy accepts no larger seed, and no other option needs more.
+_MAX_WHOLE_NUMBER = 2**32 - 1
+_MAX_PORT = 2**16 - 1
+# A terminal shows the answers to this many rows of a table.
 ROWS_ON_SCREEN = 10
 
 
-def whole_number(least: int) -> Callable[[str], int]:
+def whole_number(minimum: int) -> Callable[[str], int]:
+    """Return an argparse type for whole numbers from ``minimum`` up."""
+
     def convert(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= _MAX_SEED):
-            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {_MAX_SEED:,}")
+        if not (text.isdecimal() and minimum <= int(text) <= _MAX_WHOLE_NUMBER):
+            raise ArgumentTypeError(
+                f"{text!r} is not a whole number from {minimum} to {_MAX_WHOLE_NUMBER:,}"
+            )
         return int(text)
 
     return convert
 
 
-def share(text: str) -> float:
-    """A number between 0 and 1, which may be written as a percentage."""
+def proportion(text: str) -> float:
+    """Parse a number strictly between 0 and 1, which may be written as a percentage."""
+    divisor = 100 if text.endswith("%") else 1
     with suppress(ValueError):
-        if 0 < (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+        value = float(text.removesuffix("%")) / divisor
+        if 0 < value < 1:
             return value
     raise ArgumentTypeError(f"{text!r} is not between 0 and 1, such as 0.9 or 90%")
 
 
-def _kind(text: str) -> tuple[str, str]:
+def _column_kind(text: str) -> tuple[str, str]:
+    """Parse ``COLUMN=KIND``. The column's name may contain an equals sign."""
     column, _, kind = (part.strip() for part in text.rpartition("="))
     if not column or kind.lower() not in ASSIGNABLE_KINDS:
         raise ArgumentTypeError(
@@ -39,7 +52,8 @@ def _kind(text: str) -> tuple[str, str]:
     return column, kind.lower()
 
 
-def _special(text: str) -> tuple[str, list[float]]:
+def _special_values(text: str) -> tuple[str, list[float]]:
+    """Parse ``COLUMN=CODE,CODE``. A code may have a typographic minus sign."""
     column, _, codes = text.replace("\N{MINUS SIGN}", "-").rpartition("=")
     with suppress(ValueError):
         if column:
@@ -48,24 +62,25 @@ def _special(text: str) -> tuple[str, list[float]]:
 
 
 def output_path(text: str) -> str:
-    """Be the type of an argument that names something to write. See `cli.paths`."""
+    """Expand ``~`` in a path. This type marks its argument as an output, for `cli.paths`."""
     return expanduser(text)
 
 
 def column_or_path(text: str) -> str:
-    """Be the type of an argument that names a column, or else a file to read."""
+    """Return the text as it is. This type marks an argument that may name a file to read."""
     return text
 
 
 def add_model(parser: ArgumentParser) -> None:
-    what = "a model file, as `farmetric fit` or `metric` writes"
-    parser.add_argument("model", metavar="MODEL", type=expanduser, help=what)
+    """Add MODEL, the model file to read."""
+    help_text = "a model file, as `farmetric fit` or `metric` writes"
+    parser.add_argument("model", metavar="MODEL", type=expanduser, help=help_text)
 
 
-def add_table(parser: ArgumentParser, what: str, **more: Any) -> None:
-    """The table to read, and the options of `read_table`."""
-    what += "; - is standard input"
-    parser.add_argument("table", metavar="TABLE", type=expanduser, help=what, **more)
+def add_table(parser: ArgumentParser, help_text: str, **settings: Any) -> None:
+    """Add TABLE and the options of `read_table`. The ``settings`` go to argparse for TABLE."""
+    help_text += "; - is standard input"
+    parser.add_argument("table", metavar="TABLE", type=expanduser, help=help_text, **settings)
     add = parser.add_argument_group("reading the table (worked out unless set)").add_argument
     add("--format", help="csv, tsv, excel, parquet, arff, libsvm or npy")
     add("--sheet", help="a workbook's sheet, by name or by position from 1")
@@ -78,7 +93,7 @@ def add_table(parser: ArgumentParser, what: str, **more: Any) -> None:
 
 
 def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
-    """What `fit`, `metric` and `select` learn from."""
+    """Add the table and the options that `fit`, `metric` and `select` all learn from."""
     add_table(parser, "labelled rows: CSV, Excel, Parquet, ARFF, LIBSVM or .npy")
     add = parser.add_argument
     add(
@@ -105,14 +120,14 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
     add(
         "--kind",
         action="append",
-        type=_kind,
+        type=_column_kind,
         metavar="COLUMN=KIND",
         help=f"overrule the guess for a column: {', '.join(ASSIGNABLE_KINDS)}; may be repeated",
     )
     add(
         "--special",
         action="append",
-        type=_special,
+        type=_special_values,
         metavar="COLUMN=CODES",
         help="codes among a column's numbers, such as age=-7,-8; may be repeated",
     )
@@ -127,12 +142,14 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
 
 
 def add_id(parser: ArgumentParser) -> None:
+    """Add --id, for new rows whose id column is not that of training."""
     parser.add_argument(
         "--id", metavar="COLUMN", help="the column that names the rows (as in training)"
     )
 
 
 def add_target(parser: ArgumentParser) -> None:
+    """Add --target, for the true labels of new rows."""
     parser.add_argument(
         "--target",
         metavar="COLUMN",
@@ -142,6 +159,7 @@ def add_target(parser: ArgumentParser) -> None:
 
 
 def add_positive(parser: ArgumentParser) -> None:
+    """Add --positive, which overrules a fitted model's positive class."""
     parser.add_argument(
         "--positive",
         metavar="LABEL",
@@ -150,24 +168,27 @@ def add_positive(parser: ArgumentParser) -> None:
 
 
 def add_carry(
-    parser: ArgumentParser, what: str = "copy this column of TABLE into the output"
+    parser: ArgumentParser, help_text: str = "copy this column of TABLE into the output"
 ) -> None:
+    """Add --carry, for columns that are copied to an output or stored in a model."""
     parser.add_argument(
         "--carry",
         action="append",
         default=[],
         metavar="COLUMN",
-        help=f"{what}; repeat it, or put commas between several",
+        help=f"{help_text}; repeat it, or put commas between several",
     )
 
 
 def add_columns(parser: ArgumentParser) -> None:
+    """Add --columns, the file for the ranked columns."""
     parser.add_argument(
         "--columns", metavar="FILE", type=output_path, help="write the ranked columns as a table"
     )
 
 
 def add_row(parser: ArgumentParser) -> None:
+    """Add --row, which picks rows by their ids."""
     parser.add_argument(
         "--row",
         action="append",
@@ -177,35 +198,43 @@ def add_row(parser: ArgumentParser) -> None:
     )
 
 
-def _cell(text: str) -> tuple[str, str]:
-    column, is_pair, value = text.partition("=")
-    if not (is_pair and column.strip()):
+def _query_cell(text: str) -> tuple[str, str]:
+    """Parse ``COLUMN=VALUE``. The value may contain an equals sign."""
+    column, equals_sign, value = text.partition("=")
+    if not (equals_sign and column.strip()):
         raise ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
     return column.strip(), value
 
 
 def add_query(parser: ArgumentParser) -> None:
+    """Add --query, by which one row is typed in place of TABLE."""
     parser.add_argument(
         "--query",
         action="append",
-        type=_cell,
+        type=_query_cell,
         metavar="COLUMN=VALUE",
         help="a cell of one row to ask about, in place of TABLE; may be repeated",
     )
 
 
+def _port(text: str) -> int:
+    number = whole_number(0)(text)
+    if number > _MAX_PORT:
+        raise ArgumentTypeError(f"there is no port {number}; the last is {_MAX_PORT}")
+    return number
+
+
 def add_port(parser: ArgumentParser, default: int) -> None:
-    def port(text: str) -> int:
-        if (number := whole_number(0)(text)) >= 2**16:
-            raise ArgumentTypeError(f"there is no port {number}; the last is {2**16 - 1}")
-        return number
-
-    what = f"0 is any free one ({default})"
-    parser.add_argument("--port", type=port, default=default, metavar="N", help=what)
+    """Add --port, for a command that listens."""
+    help_text = f"0 is any free one ({default})"
+    parser.add_argument("--port", type=_port, default=default, metavar="N", help=help_text)
 
 
-def add_output(parser: ArgumentParser, what: str, **more: Any) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE", type=output_path, help=what, **more)
+def add_output(parser: ArgumentParser, help_text: str, **settings: Any) -> None:
+    """Add -o. The ``settings`` go to argparse."""
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", type=output_path, help=help_text, **settings
+    )
 
 
 def add_edited_output(parser: ArgumentParser) -> None:
@@ -215,11 +244,13 @@ def add_edited_output(parser: ArgumentParser) -> None:
 
 
 def add_table_output(parser: ArgumentParser) -> None:
+    """Add -o and --bom, for a table that by default goes to standard output."""
     add_output(parser, "write a .csv, .tsv, .parquet or .xlsx file", default="-")
     add_bom(parser)
 
 
 def add_scheduler(parser: ArgumentParser) -> None:
+    """Add --scheduler to a command that answers rows. With it, -o names a folder."""
     parser.set_defaults(cluster_writes_folder=True)
     parser.add_argument(
         "--scheduler",
@@ -229,6 +260,7 @@ def add_scheduler(parser: ArgumentParser) -> None:
 
 
 def add_bom(parser: ArgumentParser) -> None:
+    """Add --bom, for a CSV that Excel will open."""
     parser.add_argument(
         "--bom",
         action="store_true",
@@ -237,4 +269,5 @@ def add_bom(parser: ArgumentParser) -> None:
 
 
 def add_json(parser: ArgumentParser) -> None:
+    """Add --json."""
     parser.add_argument("--json", action="store_true", help="give the result as JSON")

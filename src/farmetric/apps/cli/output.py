@@ -1,4 +1,4 @@
-"""Results for a program to read: where they may go, and as a table or as JSON."""
+"""Write results for a program to read, as a table or as JSON, and check where they may go."""
 
 import codecs
 import json
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import pandas as pd
 
@@ -22,7 +22,8 @@ from farmetric.questions.output_formats import iter_row_dicts, to_json_value
 if TYPE_CHECKING:
     from farmetric.workflows.summaries.model import ModelSummary
 
-_OTHER_KINDS = (
+# Each of these shows what kind of file the user expects.
+_KNOWN_SUFFIXES = (
     ".csv",
     ".tsv",
     ".xlsx",
@@ -36,25 +37,35 @@ _OTHER_KINDS = (
 )
 
 
-def check_columns(output: str | None) -> None:
+def check_columns_path(output: str | None) -> None:
     """Refuse a name for --columns that no table can be written to."""
     if output == "-":
         raise UsageError("--columns needs a file's name. For standard output, use --json.")
+    check_table_path(output)
+
+
+def check_table_path(output: str | None) -> None:
+    """Refuse a path, if one is given, whose suffix is of a format that cannot be written."""
     if output is not None:
-        wants_json(output, False)
+        wants_json(output, as_json=False)
 
 
-def check_name(output: str | None, example: str) -> None:
-    """Refuse a name that shows that the user expects another kind of file, or means an input."""
+def check_suffix(output: str | None, example: str) -> None:
+    """Refuse standard output, or the suffix of another kind of file than ``example``.
+
+    Such a path shows that the user expects something else, or meant it as an input.
+    """
     if output is None:
         return
-    kind, suffix = Path(example).stem, Path(output).suffix.lower()
-    if output == "-" or (suffix in _OTHER_KINDS and suffix != Path(example).suffix):
+    kind = Path(example).stem
+    suffix = Path(output).suffix.lower()
+    if output == "-" or (suffix in _KNOWN_SUFFIXES and suffix != Path(example).suffix):
         where = "standard output" if output == "-" else f"a {suffix} file"
         raise UsageError(f"A {kind} cannot go to {where}. Give a name such as {example}.")
 
 
 def print_json(result: dict[str, Any]) -> None:
+    """Print one object as indented JSON."""
     with writing_to_pipe():
         print(json.dumps(to_json_value(result), indent=2))
 
@@ -78,14 +89,18 @@ def is_on_screen(output: str | None, as_json: bool) -> bool:
     return output in ("-", None) and sys.stdout.isatty() and not as_json
 
 
-def rounded(frame: pd.DataFrame, first: str) -> pd.DataFrame:
-    """For the screen: the columns from ``first`` on, to four decimals or five digits."""
-    for name in frame.columns[frame.columns.get_loc(first) :]:
-        if frame[name].dtype.kind == "f":
-            is_chance = name.startswith("probability")
-            frame[name] = frame[name].map(
-                lambda x, p=is_chance: round(x, 4) if p else float(f"{x:.5g}")
-            )
+def round_for_screen(frame: pd.DataFrame, first_column: str) -> pd.DataFrame:
+    """Round the floats from ``first_column`` on, in place, and return the frame.
+
+    Probabilities keep four decimals, and other numbers five significant digits.
+    """
+    for name in frame.columns[frame.columns.get_loc(first_column) :]:
+        if frame[name].dtype.kind != "f":
+            continue
+        if name.startswith("probability"):
+            frame[name] = frame[name].map(lambda value: round(value, 4))
+        else:
+            frame[name] = frame[name].map(lambda value: float(f"{value:.5g}"))
     return frame
 
 
@@ -102,16 +117,17 @@ def write_rows(
 
 
 def write_json(items: Iterable[dict[str, Any]], output: str) -> None:
-    """Write an array with one item a line, holding one at a time."""
+    """Stream a JSON array with one item on each line."""
     count = 0
     with ExitStack() as stack:
-        stream: Any = sys.stdout
+        stream: TextIO | codecs.StreamWriter = sys.stdout
         if output == "-":
             stack.enter_context(writing_to_pipe())
         else:
             stream = codecs.getwriter("utf-8")(stack.enter_context(output_stream(output)))
         for count, item in enumerate(items, 1):
-            stream.write(("[\n" if count == 1 else ",\n") + json.dumps(to_json_value(item)))
+            separator = "[\n" if count == 1 else ",\n"
+            stream.write(separator + json.dumps(to_json_value(item)))
         stream.write("\n]\n" if count else "[]\n")
     confirm_written(count, output)
 
@@ -123,5 +139,6 @@ def write_columns(summary: "ModelSummary", output: str | None) -> None:
 
 
 def confirm_written(count: int, output: str) -> None:
+    """Say how many rows went to a file. Rows on standard output need no confirmation."""
     if output != "-":
         say(f"Wrote {format_count(count, 'row')} to {output}.")

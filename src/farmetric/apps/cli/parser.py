@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from functools import partial
 from importlib import import_module
+from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
 from farmetric import __version__
@@ -19,10 +20,26 @@ from farmetric.workflows.job import refuse_beside
 
 Specification = TypeVar("Specification")
 
+# The overview lists them in this order.
 COMMANDS = (
-    *("metric", "fit", "predict", "evaluate", "select", "similar"),
-    *("explain", "counterfactuals", "suspects", "segments", "explore", "transform"),
-    *("add", "remove", "inspect", "report", "export", "serve"),
+    "metric",
+    "fit",
+    "predict",
+    "evaluate",
+    "select",
+    "similar",
+    "explain",
+    "counterfactuals",
+    "suspects",
+    "segments",
+    "explore",
+    "transform",
+    "add",
+    "remove",
+    "inspect",
+    "report",
+    "export",
+    "serve",
 )
 _OVERVIEW = """\
 usage: farmetric COMMAND [options]
@@ -45,51 +62,37 @@ examples:
 
 
 class _Parser(ArgumentParser):
+    """This parser raises a `UsageError` of one line, where argparse would print and exit."""
+
     def error(self, message: str) -> NoReturn:
         message = message.replace("the following arguments are required:", "missing")
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
 def parse(arguments: Sequence[str]) -> Namespace | None:
-    """Return the options, or None if help was all to give.
+    """Return the options, or print the help or the version and return None.
 
-    Among them are ``run``, the function to call, and the ``paths`` that it reads and writes.
+    Among the options are ``run``, the function to call, and the ``paths`` that it reads and writes.
     """
-    name, *rest = arguments or ["--help"]
+    name, *words = arguments or ["--help"]
     if name == "--version":
         print(f"farmetric {__version__}")
         return None
-    modules = {key: import_module(f"farmetric.apps.cli.commands.{key}") for key in COMMANDS}
-    helps = {key: module.__doc__ or "\n" for key, module in modules.items()}
     if name in ("-h", "--help"):
-        lines = [f"  {key:<17}{text.splitlines()[0]}" for key, text in helps.items()]
-        print(_OVERVIEW.format(commands="\n".join(lines)))
+        _print_overview()
         return None
-    if name not in modules:
-        hint = _nearest(name, COMMANDS) or f" Start with one of {', '.join(COMMANDS)}."
+    if name not in COMMANDS:
+        hint = _suggestion(name, COMMANDS) or f" Start with one of {', '.join(COMMANDS)}."
         raise UsageError(f"There is no command {name!r}.{hint}")
 
-    description, heading, examples = helps[name].partition("examples:")
-    parser = _Parser(
-        prog=f"farmetric {name}",
-        usage=f"%(prog)s {modules[name].USAGE} [options]",
-        description=description,
-        epilog=heading + examples,
-        formatter_class=partial(RawDescriptionHelpFormatter, max_help_position=26),
-        # An abbreviation in someone's script would break when a flag is added.
-        allow_abbrev=False,
-    )
-    modules[name].add_arguments(parser)
-    if "-h" in rest or "--help" in rest:
+    command = _command_module(name)
+    parser = _command_parser(name, command)
+    if "-h" in words or "--help" in words:
         parser.print_help()
         return None
-    options, unknown = parser.parse_known_intermixed_args(rest, Namespace(run=modules[name].run))
-    if unknown:
-        word = next((word for word in unknown if word.startswith("--")), unknown[0])
-        flags = [flag for flag in parser.format_help().split() if flag.startswith("--")]
-        hint = _nearest(word.partition("=")[0], [flag.rstrip(",.;") for flag in flags])
-        hint = hint or f" See `{parser.prog} --help`."
-        raise UsageError(f"{word!r} is not an argument of `{parser.prog}`.{hint}")
+    options, unknown_words = parser.parse_known_intermixed_args(words, Namespace(run=command.run))
+    if unknown_words:
+        raise _unknown_argument_error(parser, unknown_words)
     if getattr(options, "edits_model", False) and options.output is None:
         options.output = options.model
     options.paths = declared_paths(parser, vars(options))
@@ -117,6 +120,50 @@ def build(kind: type[Specification], options: Namespace, **overrides: Any) -> Sp
     return kind(**values)
 
 
-def _nearest(word: str, choices: Sequence[str]) -> str:
-    near = difflib.get_close_matches(word, set(choices) - {word}, n=1, cutoff=0.7)
-    return f" Did you mean {near[0]}?" if near else ""
+def _command_module(name: str) -> ModuleType:
+    return import_module(f"farmetric.apps.cli.commands.{name}")
+
+
+def _help_text(command: ModuleType) -> str:
+    """Return a command's docstring, or an empty line if ``python -OO`` has removed it."""
+    return command.__doc__ or "\n"
+
+
+def _print_overview() -> None:
+    """Print the help of the whole program, with the first line of each command's help."""
+    lines = []
+    for name in COMMANDS:
+        first_line = _help_text(_command_module(name)).splitlines()[0]
+        lines.append(f"  {name:<17}{first_line}")
+    print(_OVERVIEW.format(commands="\n".join(lines)))
+
+
+def _command_parser(name: str, command: ModuleType) -> ArgumentParser:
+    """Return the parser of one command, whose help has the examples after the options."""
+    description, heading, examples = _help_text(command).partition("examples:")
+    parser = _Parser(
+        prog=f"farmetric {name}",
+        usage=f"%(prog)s {command.USAGE} [options]",
+        description=description,
+        epilog=heading + examples,
+        formatter_class=partial(RawDescriptionHelpFormatter, max_help_position=26),
+        # An abbreviation in someone's script would break when a flag is added.
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    return parser
+
+
+def _unknown_argument_error(parser: ArgumentParser, unknown_words: list[str]) -> UsageError:
+    """Return the error for the first unknown flag, or without one for the first unknown word."""
+    unknown = next((word for word in unknown_words if word.startswith("--")), unknown_words[0])
+    flags = [word.rstrip(",.;") for word in parser.format_help().split() if word.startswith("--")]
+    unknown_flag, _, _ = unknown.partition("=")
+    hint = _suggestion(unknown_flag, flags) or f" See `{parser.prog} --help`."
+    return UsageError(f"{unknown!r} is not an argument of `{parser.prog}`.{hint}")
+
+
+def _suggestion(word: str, choices: Sequence[str]) -> str:
+    """Return " Did you mean ...?" if a choice is spelled much like the word, or else nothing."""
+    matches = difflib.get_close_matches(word, set(choices) - {word}, n=1, cutoff=0.7)
+    return f" Did you mean {matches[0]}?" if matches else ""

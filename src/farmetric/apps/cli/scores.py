@@ -1,4 +1,4 @@
-"""Scores and the confusion matrix, for a person."""
+"""Lay out scores, the confusion matrix, cut-offs and subgroups for a person at a terminal."""
 
 import pandas as pd
 from rich.cells import cell_len
@@ -19,14 +19,15 @@ from farmetric.workflows.summaries.verdicts import (
     written_subgroups,
 )
 
-_MOST_MISTAKES = 20
-_MOST_SUBGROUPS = 30
-# On fewer rows, an accuracy can be off by over a tenth.
-_FEW_ROWS = 100
 
+def show_scores(
+    summary: ScoreSummary, title: str, target: str | None, *, min_reliable_rows: int = 100
+) -> None:
+    """Show a table of the measures by method, and then the verdicts in words.
 
-def show_scores(summary: ScoreSummary, title: str, target: str | None) -> None:
-    """Show a line a measure and a column a method, and then what the scores come to."""
+    Scores on fewer than ``min_reliable_rows`` are called rough. On under 100 rows, an accuracy can
+    be off by more than 0.1.
+    """
     methods = list(summary.scores)
     positive = format_class(target, summary.positive)
     terminal.heading(title if summary.positive is None else f"{title}, looking for {positive}")
@@ -34,7 +35,7 @@ def show_scores(summary: ScoreSummary, title: str, target: str | None) -> None:
         [NAMES[name], *(figure(name, summary.scores[method][name]) for method in methods)]
         for name in measures(summary)
     ]
-    terminal.table(["", *methods], rows, range(1, len(methods) + 1))
+    terminal.table(["", *methods], rows, right=range(1, len(methods) + 1))
     terminal.line()
     for sentence in filter(None, [highlight(summary, positive), *verdicts(summary)]):
         terminal.line(sentence)
@@ -45,7 +46,7 @@ def show_scores(summary: ScoreSummary, title: str, target: str | None) -> None:
             f"It seldom predicts {positive} outright. Rank the rows with `predict --top N`, or set "
             "a lower --threshold."
         )
-    if summary.n_rows < _FEW_ROWS:
+    if summary.n_rows < min_reliable_rows:
         terminal.line(
             f"With only {format_count(summary.n_rows, 'row')}, take these scores as rough."
         )
@@ -65,65 +66,82 @@ def show_held_out(model: ModelSummary, effort: Effort) -> None:
 
 
 def show_confusion(confusion: pd.DataFrame) -> None:
-    """The matrix if it fits across the screen, and otherwise its largest mistakes."""
-    # A class that is neither in the file nor predicted would only add zeros.
-    present = confusion.to_numpy().any(axis=1)
-    present[: confusion.shape[1]] |= confusion.to_numpy().any(axis=0)
-    confusion = confusion.iloc[present, present[: confusion.shape[1]]]
-    labels, classes = [str(x) for x in confusion.index], [str(x) for x in confusion.columns]
+    """Show the confusion matrix if it fits across the screen, and else its commonest mistakes."""
+    confusion = _without_absent_classes(confusion)
+    true_labels = [str(label) for label in confusion.index]
+    predicted_labels = [str(label) for label in confusion.columns]
     counts = confusion.to_numpy()
-    digits = len(f"{counts.max():,}")
-    widths = [max(map(cell_len, [*labels, "true label"])), len("100.0%")]
-    if terminal.fits(widths + [max(cell_len(name), digits) for name in classes]):
-        terminal.heading("Confusion matrix: a line a true label, a column a prediction")
-        rows = [
-            [
-                label,
-                *(Text(f"{count:,}", "" if count else "dim") for count in line),
-                # A label that training never saw has no column.
-                percent(line[i : i + 1].sum() / line.sum()) if line.any() else "",
-            ]
-            for i, (label, line) in enumerate(zip(labels, counts, strict=True))
-        ]
-        terminal.table(["true label", *classes, "right"], rows, range(1, len(classes) + 2))
+
+    label_width = max(cell_len(label) for label in [*true_labels, "true label"])
+    count_width = len(f"{counts.max():,}")
+    class_widths = [max(cell_len(label), count_width) for label in predicted_labels]
+    if not terminal.fits([label_width, *class_widths, len("100.0%")]):
+        _show_commonest_mistakes(confusion)
         return
-    rows = [[label, guess, f"{count:,}"] for label, guess, count in confusion_errors(confusion)]
+
+    rows = []
+    for position, (label, row_counts) in enumerate(zip(true_labels, counts, strict=True)):
+        cells = [Text(f"{count:,}", "" if count else "dim") for count in row_counts]
+        # The slice is empty for a label that training never saw, since that has no column.
+        n_correct = row_counts[position : position + 1].sum()
+        recall = percent(n_correct / row_counts.sum()) if row_counts.any() else ""
+        rows.append([label, *cells, recall])
+    terminal.heading("Confusion matrix: a line a true label, a column a prediction")
+    header = ["true label", *predicted_labels, "right"]
+    terminal.table(header, rows, right=range(1, len(header)))
+
+
+def _without_absent_classes(confusion: pd.DataFrame) -> pd.DataFrame:
+    """Drop each class that is neither in the file nor predicted, and so has only zeros."""
+    counts = confusion.to_numpy()
+    # The model's classes are the columns and the first rows. Any further rows are unseen labels.
+    n_classes = counts.shape[1]
+    is_present = counts.any(axis=1)
+    is_present[:n_classes] |= counts.any(axis=0)
+    return confusion.iloc[is_present, is_present[:n_classes]]
+
+
+def _show_commonest_mistakes(confusion: pd.DataFrame, max_listed: int = 20) -> None:
+    errors = confusion_errors(confusion)[:max_listed]
+    rows = [[label, prediction, f"{count:,}"] for label, prediction, count in errors]
     terminal.heading("Commonest mistakes" if rows else "No mistakes")
     if rows:
-        terminal.table(["true label", "prediction", "rows"], rows[:_MOST_MISTAKES], [2])
+        terminal.table(["true label", "prediction", "rows"], rows, right=[2])
     terminal.line("The confusion matrix is too wide to show; --json gives it.")
 
 
 def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
-    """Every tenth, and the low ones that a rare class needs."""
-    lines = cutoffs.loc[[0.02, 0.05, *(step / 10 for step in range(1, 10))]].drop_duplicates(
-        "flagged", keep="last"
-    )
-    rows = [
-        [
-            f"{x.Index:.0%}",
-            *(f"{n:,}" for n in x[1:5]),
-            figure("precision", x.precision),
-            figure("recall", x.recall),
-        ]
-        for x in lines.itertuples()
-    ]
+    """Show what each cut-off would flag: every 10%, and the low ones that a rare class needs."""
+    thresholds = [0.02, 0.05, *(tenths / 10 for tenths in range(1, 10))]
+    shown = cutoffs.loc[thresholds].drop_duplicates("flagged", keep="last")
+    rows = []
+    for cutoff in shown.itertuples():
+        # These count the flagged rows, the true and the false positives, and the false negatives.
+        counts = [f"{count:,}" for count in cutoff[1:5]]
+        precision = figure("precision", cutoff.precision)
+        recall = figure("recall", cutoff.recall)
+        rows.append([f"{cutoff.Index:.0%}", *counts, precision, recall])
     terminal.heading(f"Flagging the rows from a chance of {positive} up")
     header = ["cut-off", "flagged", "caught", "false alarms", "missed", "precision", "recall"]
-    terminal.table(header, rows, range(len(header)))
+    terminal.table(header, rows, right=range(len(header)))
 
 
-def show_subgroups(subgroups: pd.DataFrame) -> None:
-    """In as many tables as it takes to fit across a screen."""
-    header, lines = written_subgroups(subgroups[:_MOST_SUBGROUPS])
+def show_subgroups(subgroups: pd.DataFrame, max_listed: int = 30) -> None:
+    """Show the largest subgroups' scores, in as many tables as it takes to fit across a screen."""
+    header, rows = written_subgroups(subgroups[:max_listed])
     terminal.heading(f"By {subgroups.index.name}, with 95% intervals")
-    step = 3 if max(len(cell) for line in lines for cell in line[2:]) <= 20 else 2
-    for start in range(2, len(header), step):
-        places = [0, 1, *range(len(header))[start : start + step]]
-        if start > 2:
+    # Every table repeats the first two columns, which hold the subgroup and its size.
+    n_repeated = 2
+    widest_score = max(len(cell) for row in rows for cell in row[n_repeated:])
+    scores_per_table = 3 if widest_score <= 20 else 2
+    for start in range(n_repeated, len(header), scores_per_table):
+        scores = slice(start, start + scores_per_table)
+        if start > n_repeated:
             terminal.line()
         terminal.table(
-            [header[i] for i in places], [[x[i] for i in places] for x in lines], range(1, 5)
+            header[:n_repeated] + header[scores],
+            [row[:n_repeated] + row[scores] for row in rows],
+            right=range(1, n_repeated + scores_per_table),
         )
-    if len(subgroups) > _MOST_SUBGROUPS:
+    if len(subgroups) > max_listed:
         terminal.line(f"These are the largest of {len(subgroups):,} subgroups; --json gives all.")

@@ -1,10 +1,9 @@
-"""Results for a person to read, on standard output. The user's text is never taken as markup."""
+"""Print results for a person on standard output, never taking the user's text as markup."""
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -14,17 +13,18 @@ from farmetric.apps.cli.messages import writing_to_pipe
 from farmetric.data.tables.cells import format_cell
 
 # In a file or a pipe, a name or a sentence is better left on one line.
-_UNBOUNDED = 10_000
-_BAR = 12
+_UNBOUNDED_WIDTH = 10_000
 
 
 def _console() -> Console:
-    console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED)
+    """Return a console for the current standard output, which a caller may have replaced."""
+    console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH)
     # An old Windows console shows escape codes as text, and captured output would keep them.
     return Console(width=console.width, color_system=None) if console.legacy_windows else console
 
 
 def _print(content: RenderableType) -> None:
+    """Print without trailing spaces, and escape what the stream's encoding cannot hold."""
     console = _console()
     with writing_to_pipe(), console.capture() as captured:
         console.print(content)
@@ -36,31 +36,41 @@ def _print(content: RenderableType) -> None:
 
 
 def line(text: str = "", style: str = "") -> None:
+    """Print a line of text, in a Rich ``style`` such as "dim"."""
     _print(Text(printable(text), style))
 
 
 def heading(text: str) -> None:
+    """Print an empty line, and then the text in bold."""
     line()
     line(text, "bold")
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], right: Iterable[int] = ()) -> None:
+def table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()
+) -> None:
     """Show aligned cells. ``right`` lists the positions of the columns of numbers."""
     grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(columns))
     numeric = set(right)
     for position, name in enumerate(columns):
-        justify: Any = "right" if position in numeric else "left"
+        justify: JustifyMethod = "right" if position in numeric else "left"
         grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
     for row in rows:
-        grid.add_row(*(c if isinstance(c, Text) else Text(printable(format_cell(c))) for c in row))
+        grid.add_row(*map(_as_text, row))
     _print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
-def fits(cells: Iterable[int]) -> bool:
-    """Tell whether columns of these widths fit across the screen."""
-    return sum(width + 2 for width in cells) <= min(_console().width, 200)
+def _as_text(cell: object) -> Text:
+    return cell if isinstance(cell, Text) else Text(printable(format_cell(cell)))
 
 
-def bar(value: float, longest: float, style: str = "cyan") -> Text:
+def fits(widths: Iterable[int], max_width: int = 200) -> bool:
+    """Tell whether columns of these widths, with their gaps, fit the screen and ``max_width``."""
+    return sum(width + 2 for width in widths) <= min(_console().width, max_width)
+
+
+def bar(value: float, largest: float, style: str = "cyan", full_length: int = 12) -> Text:
+    """Return a bar for the value's magnitude. That of ``largest`` is ``full_length`` long."""
     mark = "#" if _console().options.ascii_only else "█"
-    return Text(mark * round(_BAR * abs(value) / longest) if longest else "", style)
+    length = round(full_length * abs(value) / largest) if largest else 0
+    return Text(mark * length, style)

@@ -1,4 +1,4 @@
-"""The one path by which commands write: check the outputs against the inputs, and lock them."""
+"""Check every command's outputs against its inputs, and lock them while it runs."""
 
 import os
 import stat
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from farmetric._core.atomic import check_writable, is_stream, locked_partial_path
@@ -25,9 +26,9 @@ def writing(paths: Paths) -> Iterator[None]:
     files = [output for output in paths.outputs if output != "-"]
     _check_distinct(paths.outputs)
     if paths.edits_model and paths.outputs != paths.inputs["model"]:
-        from farmetric.apps.cli.output import check_name
+        from farmetric.apps.cli.output import check_suffix
 
-        check_name(paths.outputs[0], "model.farm")
+        check_suffix(paths.outputs[0], "model.farm")
     if paths.writes_folder:
         from farmetric.workflows.answers.cluster import check_folder
 
@@ -45,12 +46,14 @@ def writing(paths: Paths) -> Iterator[None]:
                 message = f"Waiting for another process to finish writing {output}."
                 stack.enter_context(locked_partial_path(output, partial(say, message)))
         if files:
-            given = [source for sources in paths.inputs.values() for source in sources]
-            stack.enter_context(derived_from([file for path in given for file in _files_of(path)]))
+            sources = chain.from_iterable(paths.inputs.values())
+            input_files = [file for source in sources for file in _files_of(source)]
+            stack.enter_context(derived_from(input_files))
         yield
 
 
 def _check_inputs_survive(paths: Paths) -> None:
+    """Refuse an output that would overwrite an input. Only an edit may replace its model."""
     # A shell can point standard output at an input, whatever the command.
     for output in [*paths.outputs, "-"]:
         inputs = dict(paths.inputs)
@@ -62,10 +65,11 @@ def _check_inputs_survive(paths: Paths) -> None:
 
 
 def _check_distinct(outputs: list[str]) -> None:
-    for place, output in enumerate(outputs):
-        for other in outputs[:place]:
+    """Refuse two outputs that are the same file, even through a redirected standard output."""
+    for position, output in enumerate(outputs):
+        for other in outputs[:position]:
             if "-" in (output, other):
-                is_same = output != other and _is_same_file(_status(output), _status(other))
+                is_same = output != other and _is_same_file(_stat(output), _stat(other))
             else:
                 is_same = os.path.realpath(output) == os.path.realpath(other)
             if is_same:
@@ -80,12 +84,12 @@ def _overwrites(output: str, source: str) -> bool:
         read = Path(os.path.realpath(source))
         if written.is_dir() and not read.is_dir() and read.is_relative_to(written):
             return True
-        if read.is_dir() and written.is_relative_to(read) and _is_named_as_part(written):
+        if read.is_dir() and written.is_relative_to(read) and _has_parquet_suffix(written):
             return True
-    status = _status(output)
+    status = _stat(output)
     if status is None or not stat.S_ISREG(status.st_mode):
         return False
-    return any(_is_same_file(status, _status(file, "stdin")) for file in _files_of(source))
+    return any(_is_same_file(status, _stat(file, "stdin")) for file in _files_of(source))
 
 
 def _files_of(source: str) -> list[str]:
@@ -100,19 +104,21 @@ def _files_of(source: str) -> list[str]:
         return [source]
 
 
-def _is_named_as_part(path: Path) -> bool:
+def _has_parquet_suffix(path: Path) -> bool:
     from farmetric.data.files.parquet import PARQUET_SUFFIXES
 
     return path.suffix.lower() in PARQUET_SUFFIXES
 
 
-def _status(path: str, standard_stream: str = "stdout") -> os.stat_result | None:
+def _stat(path: str, standard_stream: str = "stdout") -> os.stat_result | None:
+    """Return the status of a file, or for "-" of the standard stream, or None if it has none."""
     with suppress(OSError, ValueError):
         return os.stat(getattr(sys, standard_stream).fileno() if path == "-" else path)
     return None
 
 
 def _is_same_file(first: os.stat_result | None, second: os.stat_result | None) -> bool:
+    """Tell whether both are one regular file. A shared terminal or pipe does not count."""
     if first is None or second is None:
         return False
     return stat.S_ISREG(first.st_mode) and os.path.samestat(first, second)

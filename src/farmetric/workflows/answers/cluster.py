@@ -28,7 +28,7 @@ from farmetric.workflows.reading.tally import Counts
 _PART_NAME = re.compile(r"farmetric-\d+\.parquet")
 _FILE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
 
-# It takes the rows of one piece, and answers them on one thread.
+# An answerer takes the rows of one piece, and answers them on one thread.
 Answerer = Callable[[NewRows], Iterable[pd.DataFrame]]
 
 
@@ -72,6 +72,7 @@ def write_folder(
         connected(scheduler, pieces[0].table, folder) as client,
     ):
         write = partial(_write_piece, saved, rows.file, prepare(), folder)
+        # Each partition has one chunk, which is a piece with its number. A worker reads the rows.
         partitions = [(partial(iter, [numbered]), ()) for numbered in enumerate(pieces)]
         rows.listener.on_status(f"Answering {format_count(pieces[-1].rows.stop, 'row')}")
         for counts, warnings in ClusterPartitions[Any](client, partitions).map_chunks(write):
@@ -116,8 +117,8 @@ def _atomic_folder(output: str, table: str) -> Iterator[Path]:
         try:
             yield new
             # A worker that died may have begun to write a file.
-            for stray in new.glob(".*"):
-                stray.unlink()
+            for partial_file in new.glob(".*"):
+                partial_file.unlink()
             if check_folder(output, table).exists():
                 folder.rename(old)
             new.rename(folder)

@@ -8,10 +8,11 @@ import pandas as pd
 from farmetric._core.errors import Option, UsageError
 from farmetric.data.files import match_columns
 from farmetric.numerics.threads import threads
+from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.find import counterfactual_frame, find_counterfactuals
 from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import open_full
+from farmetric.workflows.models import open_with
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.typed_row import require_table_or_query, table_or_query
 
@@ -45,9 +46,10 @@ class CounterfactualsJob(Job):
     def run(self, listener: Listener) -> Counterfactuals:
         """Return the counterfactuals, which are searched for as they are read."""
         require_table_or_query(self.file)
-        saved, model = open_full(self.model)
+        saved, model = open_with(self.model, Model)
         rows = table_or_query(saved, self.file, listener)
-        goal = Goal.of(model.target, _parse_range(self.want) if rows.is_regression else self.want)
+        wanted = _parse_range(self.want) if rows.is_regression else self.want
+        goal = Goal.of(model.target, wanted)
         constrained = (self.fixed, self.increase_only, self.decrease_only, self.free)
         limits = freedoms(model, *(match_columns(rows.inputs, names) for names in constrained))
 

@@ -10,7 +10,7 @@ import pandas as pd
 from farmetric._core.errors import InputError, Option, UsageError
 from farmetric._core.wording import quote_list
 from farmetric.data.files import read_table
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import Predicts, StoresRows
 from farmetric.questions.explain import explanation as explanation_limits
 from farmetric.questions.explain.explanation import SLOW_SAMPLING_WARNING, Explanation, explain_rows
 from farmetric.questions.output_formats import (
@@ -22,7 +22,7 @@ from farmetric.storage.saved import SavedModel
 from farmetric.workflows.answers.cluster import Answerer, write_folder
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import open_predictor
+from farmetric.workflows.models import open_with
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
 
@@ -39,7 +39,7 @@ class ExplainJob(Job):
     positive : str or None
         The class whose probability is explained.
     reasons : int or None
-        In a table, give each row's so many strongest reasons in place of all the contributions.
+        If set, a table lists this many of a row's strongest reasons instead of its contributions.
     wording : str or None
         A file of two columns: a column's name, and the words for it in the reasons.
     fast : bool
@@ -55,7 +55,7 @@ class ExplainJob(Job):
 
     def run(self, listener: Listener) -> "Explanations":
         """Return the explanations, which are computed as they are read."""
-        saved, _ = open_predictor(self.model)
+        saved, _ = open_with(self.model, Predicts)
         rows = NewRows(saved, self.file, listener)
         if self.wording is not None and self.reasons is None:
             raise UsageError(
@@ -111,7 +111,7 @@ class _Explainer:
     @property
     def is_slow(self) -> bool:
         """Tell whether the Shapley values are sampled from the full model."""
-        return isinstance(self.saved.record, Model) and not self.job.fast
+        return isinstance(self.saved.record, StoresRows) and not self.job.fast
 
     @cached_property
     def student(self) -> "Student | None":
@@ -130,6 +130,7 @@ class _Explainer:
         return copy.frames
 
     def explain(self, X: pd.DataFrame) -> Explanation:
+        """Explain these rows, and issue any warnings about their cells."""
         job = self.job
         answer = explain_rows(
             self.saved.record, X, job.positive, self.n_jobs, job.effort, student=self.student
@@ -138,7 +139,7 @@ class _Explainer:
 
     def chunks(self, rows: NewRows) -> Iterator[pd.DataFrame]:
         """Stream chunks that are small enough for their columns' and neighbours' cells."""
-        n_neighbors = getattr(self.saved.record, "n_neighbors", 0)
+        n_neighbors = self.saved.require(Predicts).n_neighbors
         return rows.chosen(3 * len(rows.needed) + 6 * n_neighbors)
 
     def batches(self, rows: NewRows) -> Iterator[tuple[pd.DataFrame, Explanation]]:
@@ -156,6 +157,7 @@ class _Explainer:
                 yield batch, self.explain(batch[rows.needed])
 
     def frames(self, rows: NewRows) -> Iterator[pd.DataFrame]:
+        """Yield each batch's table of reasons, or of contributions."""
         for batch, explanation in self.batches(rows):
             if self.job.reasons:
                 reasons = explanation.reasons(self.job.reasons, self.wording)
@@ -175,6 +177,7 @@ def _read_wording(path: str, columns: list[str], listener: Listener) -> dict[str
             f"{path} names none of the model's columns, such as {quote_list(columns, 3)}."
         )
     # The first line can be a header.
-    if unknown := [name for name in frame.iloc[1:, 0] if name not in columns]:
+    unknown = [name for name in frame.iloc[1:, 0] if name not in columns]
+    if unknown:
         listener.note(f"The model has no column {quote_list(unknown)}, which {path} names.")
     return wording

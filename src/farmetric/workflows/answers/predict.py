@@ -8,14 +8,16 @@ import pandas as pd
 
 from farmetric._core.errors import Message, Option, UsageError
 from farmetric._core.wording import format_class
+from farmetric.predictor.capabilities import Predicts, StoresRows
 from farmetric.predictor.stack import COVERAGE
+from farmetric.predictor.targets import Target
 from farmetric.questions.predictions import predict
 from farmetric.search.plain import quickest_pool
 from farmetric.storage.saved import SavedModel
 from farmetric.workflows.answers.cluster import write_folder
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import open_predictor, refuse_compact
+from farmetric.workflows.models import class_labels, open_with
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
 from farmetric.workflows.reading.typed_row import require_table_or_query, table_or_query
@@ -32,7 +34,7 @@ class PredictJob(Job):
     threshold : float or None
         The probability from which the positive class is predicted.
     top : int or None
-        Keep only so many rows: the likeliest to be positive, or those with the highest estimates.
+        Keep only this many rows: the likeliest to be positive, or those with the highest estimates.
     coverage : float or None
         The coverage of a number's prediction interval.
     novelty : bool
@@ -50,31 +52,36 @@ class PredictJob(Job):
     def run(self, listener: Listener) -> Iterable[pd.DataFrame]:
         """Return the predictions in chunks, each row with its id and carried columns."""
         saved, rows, positive = self._open(listener)
-        frames = self._predictions(saved, positive, saved.n_jobs, rows)
+        record = saved.require(Predicts)
+        frames = self._predictions(record, positive, saved.n_jobs, rows)
         if self.top is None:
             return frames
-        return [_highest(frames, saved.record.target.ranking_column(positive), self.top)]
+        return [_highest(frames, record.target.ranking_column(positive), self.top)]
 
     def run_on_cluster(self, scheduler: str, output: str, listener: Listener) -> int:
         """Let workers write the predictions into the folder ``output``, and count the rows."""
+        if self.file.table is None:
+            raise UsageError(
+                "Missing TABLE. With ", Option("scheduler"), " it is a Parquet file or folder."
+            )
         saved, rows, positive = self._open(listener)
-        answer = partial(self._predictions, saved, positive, 1)
+        answer = partial(self._predictions, saved.require(Predicts), positive, 1)
         return write_folder(saved, rows, lambda: answer, scheduler, output)
 
     def _open(self, listener: Listener) -> tuple[SavedModel, NewRows, int | None]:
         """Return the model, the unread rows and the positive class's position."""
         require_table_or_query(self.file)
-        saved, _ = open_predictor(self.model)
+        saved, record = open_with(self.model, Predicts)
         rows = table_or_query(saved, self.file, listener)
         rows.tally.is_novelty_shown = self.novelty
-        positive = self._positive_class(saved, rows)
+        positive = self._positive_class(record.target, rows)
         if self.novelty:
-            refuse_compact(saved, Option("novelty"))
+            saved.require(StoresRows, str(Option("novelty")))
         return saved, rows, positive
 
-    def _positive_class(self, saved: SavedModel, rows: NewRows) -> int | None:
+    def _positive_class(self, target: Target, rows: NewRows) -> int | None:
         """Return the positive class's position, having checked that the options suit the task."""
-        if rows.is_regression:
+        if not target.has_classes:
             if self.threshold is not None or self.positive is not None:
                 raise UsageError(
                     Option("threshold"),
@@ -87,8 +94,7 @@ class PredictJob(Job):
             raise UsageError(
                 Option("coverage"), " is for numbers, and this model predicts classes."
             )
-        target = saved.record.target
-        positive: int | None = target.positive_class(self.positive)
+        positive = target.positive_class(self.positive)
         if self.threshold or self.top:
             if positive is None:
                 raise UsageError(
@@ -100,16 +106,16 @@ class PredictJob(Job):
                     Option("positive", "LABEL"),
                     ".",
                 )
-            name = format_class(rows.facts.target, target.labels[positive])
+            name = format_class(rows.facts.target, class_labels(target)[positive])
             rows.listener.note(
                 Message(f"Looking for {name}. For another class, set ", Option("positive"), ".")
             )
         return positive
 
     def _predictions(
-        self, saved: SavedModel, positive: int | None, n_jobs: int | None, rows: NewRows
+        self, record: Predicts, positive: int | None, n_jobs: int | None, rows: NewRows
     ) -> Iterator[pd.DataFrame]:
-        record = saved.record
+        """Yield each chunk's predictions, and add its unfamiliar rows to the tally."""
         coverage = self.coverage or COVERAGE
         for chunk in rows.chunks(record.target.n_outputs + 1):
             with quickest_pool(len(chunk), record.cost, n_jobs) as pool:

@@ -7,16 +7,17 @@ import pandas as pd
 
 from farmetric._core.errors import Option, UsageError
 from farmetric.estimators.questions.segments import segments_of
+from farmetric.predictor.capabilities import StoresRows
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import numbered_from_1, open_model, searchable
+from farmetric.workflows.models import numbered_from_1, open_model
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """The ``summary`` has a line a segment, numbered from 1, and the lazy ``assignments`` a row."""
+    """This has a ``summary`` of the segments, numbered from 1, and the lazy ``assignments``."""
 
     summary: pd.DataFrame
     assignments: Iterator[pd.DataFrame]
@@ -25,7 +26,7 @@ class Segmentation:
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentsJob(Job):
-    """This job finds the segments, and assigns the file's rows, or without a table the stored."""
+    """This job finds the segments. It assigns the table's rows to them, or else the stored rows."""
 
     model: str
     file: NewRowsFile
@@ -40,13 +41,14 @@ class SegmentsJob(Job):
     def run(self, listener: Listener) -> Segmentation:
         """Find the segments."""
         saved = open_model(self.model)
-        record = numbered_from_1(searchable(saved))
+        record = numbered_from_1(saved.require(StoresRows))
         segments = segments_of(record, self.n_segments)
         summary = segments.summary.rename(lambda position: position + 1).reset_index()
         rules = summary[["segment", "rule"]]
 
         def assignments() -> Iterator[pd.DataFrame]:
             if self.file.table is None:
+                assert record.row_store is not None
                 stored = pd.DataFrame(index=record.row_store.row_ids)
                 yield with_ids(stored, [], rules.iloc[segments.labels])
                 return

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from farmetric._core.errors import Option, UsageError
 from farmetric.data.files import match_column
-from farmetric.embeddings.model import Adapter
+from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.similar.lookup import Lookup, stored_values
 from farmetric.search.plain import quickest_pool
 from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import numbered_from_1, open_model, searchable
+from farmetric.workflows.models import numbered_from_1, open_model
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
 from farmetric.workflows.reading.typed_row import query_frame
@@ -24,9 +24,9 @@ QUERY_LABEL = "\0label"
 
 
 class Matches(NamedTuple):
-    """These are the cells of some ``queries``, and their ``neighbours``, one a line."""
+    """These are the cells of some ``queries``, if looked up, and a row for each neighbour."""
 
-    queries: Any
+    queries: pd.DataFrame | None
     neighbours: pd.DataFrame
 
 
@@ -35,18 +35,14 @@ class SimilarRows:
     """This has the lazy ``chunks`` of matches, with the model's record and its target's name."""
 
     chunks: Iterator[Matches]
-    record: Any
+    record: StoresRows
     target: str | None
 
     def ranked_columns(self) -> list[str]:
         """Return the carried columns, and then the kept ones by their importance."""
-        carried = self.record.row_store.carried
-        names = [] if carried is None else list(carried.names)
-        if isinstance(self.record, Adapter):
-            return names
-        encoding = self.record.columns.encoding
-        importances = self.record.columns.importances[encoding.sources]
-        return names + [encoding.names[i] for i in (-importances).argsort(kind="stable")]
+        row_store = self.record.row_store
+        carried = () if row_store is None or row_store.carried is None else row_store.carried.names
+        return [*carried, *self.record.ranked_names()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +76,7 @@ class SimilarJob(Job):
     def run(self, listener: Listener) -> SimilarRows:
         """Return the matches, which are found as they are read."""
         saved = open_model(self.model)
-        record = numbered_from_1(searchable(saved))
+        record = numbered_from_1(saved.require(StoresRows))
         target = saved.facts.get("target")
         lookup = Lookup.of(record, self._condition(), target)
         if self.file.table is None and not self.file.query:
@@ -88,11 +84,13 @@ class SimilarJob(Job):
         return SimilarRows(self._match_new(saved, lookup, listener), record, target)
 
     def _condition(self) -> str | None:
+        """Join the conditions into one filter, or return None if there are none."""
         if len(self.where) > 1:
             return " and ".join(f"({condition})" for condition in self.where)
         return self.where[0] if self.where else None
 
     def _match_stored(self, saved: SavedModel, lookup: Lookup) -> Iterator[Matches]:
+        """Yield the neighbours of the named stored rows, or of all, as one chunk."""
         row_store = lookup.row_store
         if self.file.row:
             positions = lookup.positions(self.file.row)
@@ -108,6 +106,7 @@ class SimilarJob(Job):
     def _match_new(
         self, saved: SavedModel, lookup: Lookup, listener: Listener
     ) -> Iterator[Matches]:
+        """Yield the neighbours of the typed row, or of each chunk of the table."""
         row_store = lookup.row_store
         chunks: Iterable[pd.DataFrame]
         if self.file.query:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from farmetric.numerics.threads import threads
+from farmetric.predictor.model import Model
 from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.suspects import rank_suspects
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import open_full
+from farmetric.workflows.models import open_with
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class SuspectsJob(Job):
 
     def run(self, listener: Listener) -> Suspects:
         """Judge each row by its out-of-fold prediction."""
-        saved, model = open_full(self.model)
+        saved, model = open_with(self.model, Model)
         with threads(saved.n_jobs) as pool:
             rows = rank_suspects(model, predict_held_out(model, pool), self.top, pool)
         return Suspects(rows, model.target.has_classes)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from farmetric.predictor.capabilities import Embeds, Predicts
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import load_estimator, open_model, refuse_compact
+from farmetric.workflows.models import load_estimator, open_model
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
 
@@ -23,7 +24,9 @@ class TransformJob(Job):
     def run(self, listener: Listener) -> Iterator[pd.DataFrame]:
         """Return the embedded rows in chunks."""
         saved = open_model(self.model)
-        refuse_compact(saved, "`transform`")
+        # Every other estimator is a transformer, whether or not it has a record that embeds.
+        if isinstance(saved.record, Predicts):
+            saved.require(Embeds, "`transform`")
         estimator = load_estimator(saved)
         rows = NewRows(saved, self.file, listener)
         names = estimator.get_feature_names_out()

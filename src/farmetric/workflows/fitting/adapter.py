@@ -24,7 +24,7 @@ from farmetric.workflows.reading.training_table import read_whole
 class AdapterJob(Job):
     """This job fits a `FARMAdapter` to a file of ``pairs``, or else to the target.
 
-    With ``n_components``, the adapted embeddings are shortened to so many numbers.
+    With ``n_components``, the adapted embeddings are shortened to that many dimensions.
     """
 
     file: TrainingFile
@@ -100,12 +100,16 @@ def _embeddings(
 ) -> pd.DataFrame:
     """Return the column of vectors, or else the columns of numbers that have no other role."""
     assigned = {facts.target, facts.id, *facts.dropped}
-    free = [name for name in whole if name not in assigned]
+    unassigned = [name for name in whole if name not in assigned]
     names = [
-        name for name in free if holds_vectors(whole[name]) or holds_truncated_vectors(whole[name])
+        name
+        for name in unassigned
+        if holds_vectors(whole[name]) or holds_truncated_vectors(whole[name])
     ]
     if not names:
-        names = [name for name in free if whole[name].dtype.kind in "iuf" and name not in carried]
+        names = [
+            name for name in unassigned if whole[name].dtype.kind in "iuf" and name not in carried
+        ]
     if not names:
         raise InputError(
             "The table holds no embeddings: neither a column of vectors nor columns of numbers. "
@@ -114,7 +118,8 @@ def _embeddings(
             ".",
         )
     used = {*names, *carried}
-    if unused := [name for name in free if name not in used]:
+    unused = [name for name in unassigned if name not in used]
+    if unused:
         problem = f"Not stored: {quote_list(unused)}. "
         notes.append(Message(problem, "To see them in `similar`, use ", Option("carry"), "."))
     return whole[names]

@@ -14,6 +14,7 @@ from farmetric.workflows.reading.training_table import TrainingTable
 from farmetric.workflows.summaries.model import ModelSummary, summarise_estimator
 
 if TYPE_CHECKING:
+    from farmetric.estimators.base import Transformer
     from farmetric.scoring.scored import Evaluation
 
 
@@ -46,7 +47,7 @@ class FitResult:
     A predictor also has the ``evaluation`` of its test fit, unless no rows could be held out.
     """
 
-    model: Any
+    model: "Transformer"
     facts: Facts
     notes: list[str]
     evaluation: "Evaluation | None" = None

@@ -2,9 +2,10 @@
 
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 import farmetric
 from farmetric._core.errors import ForPrograms, InputError, Option, UsageError
@@ -16,6 +17,7 @@ from farmetric.workflows.reading.training_table import TrainingTable, read_train
 from farmetric.workflows.summaries.scores import ScoreSummary
 
 if TYPE_CHECKING:
+    from farmetric.estimators.predictor import Predictor
     from farmetric.scoring.scored import Evaluation
 
 
@@ -78,11 +80,11 @@ class PredictorJob(FitJob):
             return nullcontext(read_training_table(self.file, listener))
         return long_table.read(self.seed, listener)
 
-    def _estimator(self, table: TrainingTable) -> Any:
+    def _estimator(self, table: TrainingTable) -> "Predictor":
         """Return an unfitted estimator, and record its positive class in the table's facts."""
         parameters = self.common_parameters(table)
         parameters.update(trees=self.trees, max_rows=self.max_rows)
-        if table.is_number:
+        if table.is_regression:
             if self.positive is not None or self.class_weight is not None:
                 raise UsageError(
                     Option("positive"),
@@ -108,7 +110,8 @@ class PredictorJob(FitJob):
         )
         return self.with_effort(classifier)
 
-    def _fit(self, model: Any, table: TrainingTable) -> None:
+    def _fit(self, model: "Predictor", table: TrainingTable) -> None:
+        """Fit the model to the table's rows, or to the sample of a long table."""
         if table.long_sample is None:
             weights = table.roles.get("weight")
             groups = table.roles.get("group")
@@ -140,7 +143,7 @@ class PredictorJob(FitJob):
         )
 
 
-def _time(table: TrainingTable) -> Any:
+def _time(table: TrainingTable) -> str | pd.Series | None:
     """Return the argument ``time`` of a fit: a name if X has that column, and else the times."""
     times = table.roles.get("time")
     return times.name if times is not None and times.name in table.X else times

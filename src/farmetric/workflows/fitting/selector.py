@@ -1,6 +1,7 @@
 """Select the columns of a file that are worth keeping."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -9,11 +10,15 @@ from farmetric.workflows.fitting.base import FitJob, FitResult
 from farmetric.workflows.job import Listener
 from farmetric.workflows.reading.training_table import read_training_table
 
+if TYPE_CHECKING:
+    from farmetric.estimators.selector import FARMSelector
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SelectionResult(FitResult):
     """A selection's result also holds the ``whole`` table, as it was read."""
 
+    model: "FARMSelector"
     whole: pd.DataFrame
 
     def reduced_table(self) -> pd.DataFrame:
@@ -34,4 +39,4 @@ class SelectorJob(FitJob):
         model = farmetric.FARMSelector(task=table.task, **self.common_parameters(table))
         self.with_effort(model).fit(table.X, table.y, table.roles.get("group"))
         table.adopt_id(model, listener)
-        return SelectionResult(model, table.facts, table.notes, whole=table.whole)
+        return SelectionResult(model=model, facts=table.facts, notes=table.notes, whole=table.whole)

@@ -28,14 +28,15 @@ class Comparisons(NamedTuple):
 def find_id(path: str, table: pd.DataFrame) -> str | None:
     """Guess the column by which a file of comparisons names the table's rows.
 
-    It is a unique column of text that holds the file's last name, or else one named like an id.
+    It is a unique column of text that holds the first cell of the file's last row, or else a unique
+    column that is named like an id.
     """
-    last_name = canonical_text(read_table(path, text=[1]).iloc[-1, 0])
+    example_id = canonical_text(read_table(path, text=[1]).iloc[-1, 0])
     text_columns = []
-    if not last_name.isdecimal():
+    if not example_id.isdecimal():
         text_columns = [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
-    holding_it = (name for name in text_columns if table[name].isin([last_name]).any())
-    candidates = chain(holding_it, filter(has_id_name, table))
+    holding_example = (name for name in text_columns if table[name].isin([example_id]).any())
+    candidates = chain(holding_example, filter(has_id_name, table))
     return next((str(name) for name in candidates if table[name].is_unique), None)
 
 
@@ -80,7 +81,10 @@ def _read(path: str, ids: pd.Index, noun: str, n_ids: int, expected: str) -> Com
         )
 
     # The columns go by position, so a header in another order should show.
-    order = ": {} is nearer to {} than to {}".format(*map(quote, frame)) if n_ids == 3 else ""
+    order = ""
+    if n_ids == 3:
+        anchor, nearer, farther = map(quote, frame.columns)
+        order = f": {anchor} is nearer to {nearer} than to {farther}"
     note = f"The {len(frame):,} {noun} name rows {how}{order}."
     scores = np.asarray(frame.iloc[:, n_ids]) if frame.shape[1] > n_ids else None
     return Comparisons(positions.reshape(-1, n_ids), scores, note)

@@ -88,7 +88,7 @@ class NewRowsFile:
     row : sequence of str
         The ids of the only rows to answer.
     max_shown : int or None
-        Unless ``row`` is given, answer only so many leading rows.
+        Unless ``row`` is given, answer only this many leading rows.
     """
 
     table: str | Piece | None = None

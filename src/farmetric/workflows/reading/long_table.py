@@ -59,7 +59,10 @@ class LongTable:
     def find(
         cls, file: TrainingFile, max_rows: int | None, sample_size: int, scheduler: str | None
     ) -> Self | None:
-        """Return None for a file that is read whole. Refuse one that is too long to store."""
+        """Return the long table, or None if the file should be read whole.
+
+        Raise an error if the rows that the model would store do not fit in memory.
+        """
         path = file.table
         is_parquet_file = os.path.isfile(path) and path.lower().endswith(PARQUET_SUFFIXES)
         is_parquet = is_parquet_file or os.path.isdir(path)
@@ -81,11 +84,11 @@ class LongTable:
     @contextmanager
     def read(self, seed: int, listener: Listener) -> Iterator[TrainingTable]:
         """Yield a sample of the table. All its rows can be streamed again inside the block."""
-        first = next(_read_piece(self.pieces[0], self.file))
-        facts = assign_roles(list(first.columns), self.file)
-        notes = list(first.attrs["notes"])
+        first_chunk = next(_read_piece(self.pieces[0], self.file))
+        facts = assign_roles(list(first_chunk.columns), self.file)
+        notes = list(first_chunk.attrs["notes"])
         kinds, special = column_settings(facts, self.file)
-        task = given_task(self.file, facts, first.attrs)
+        task = given_task(self.file, facts, first_chunk.attrs)
         n_rows = self.pieces[-1].rows.stop
 
         with self._partitioner() as partitions_of:
@@ -94,10 +97,10 @@ class LongTable:
             if task != "regression":
                 classes = _find_classes(partitions_of(reader.frames), reader, task, notes)
                 reader = replace(reader, classes=classes)
-            is_number = reader.classes is None
+            is_regression = reader.classes is None
             long_sample = draw_long_sample(
                 partitions_of(reader.batches),
-                not is_number,
+                not is_regression,
                 draw_seed(seed),
                 self.sample_size,
                 self.max_rows,
@@ -111,13 +114,13 @@ class LongTable:
             roles["weight"] = None if np.allclose(weights, 1, rtol=0.01) else pd.Series(weights)
             roles |= {role: X[name] for name, role in facts.roles.items() if name in X}
             facts.n_rows = long_sample.n_rows
-            facts.conventions = first.attrs["conventions"]
+            facts.conventions = first_chunk.attrs["conventions"]
             facts.text = text_columns(X)
             yield TrainingTable(
                 whole=X,
                 X=X,
                 y=sample.given["y"],
-                is_number=is_number,
+                is_regression=is_regression,
                 roles=roles,
                 column_kinds=settings_for(X, kinds),
                 special_values=settings_for(X, special),
@@ -127,7 +130,9 @@ class LongTable:
             )
 
     @contextmanager
-    def _partitioner(self) -> Iterator[Callable[[Any], Partitions[Any]]]:
+    def _partitioner(
+        self,
+    ) -> Iterator[Callable[[Callable[[Piece], Iterator[Any]]], Partitions[Any]]]:
         """Yield a function that takes a reader of one piece, and applies it lazily to them all."""
         pieces = self.pieces
         if self.scheduler is None:
@@ -174,7 +179,8 @@ class _PieceReader:
             if self.classes is not None:
                 y = y.map(self.classes)
             elif len(y):
-                y = read_target(y, "regression", self.as_numbers, [])[0].dropna()
+                y, _ = read_target(y, "regression", self.as_numbers, [])
+                y = y.dropna()
             if not len(y):
                 continue
             frame = frame.loc[y.index].set_axis(y.index + 1)
@@ -182,7 +188,8 @@ class _PieceReader:
             arguments = {"y": y} | {_FIT_ARGUMENTS[role]: cells for role, cells in roles.items()}
             if "time" in roles and roles["time"].name in X:
                 del arguments["time"]
-            if carried := match_columns(frame.columns, self.file.carry):
+            carried = match_columns(frame.columns, self.file.carry)
+            if carried:
                 arguments["carry"] = frame[carried]
             X.attrs = {key: attrs[key] for key in ("units", "declared")}
             yield Batch(X, y.index.to_numpy(), arguments)
@@ -194,6 +201,7 @@ class _PieceReader:
 
 
 def _read_piece(piece: Piece, file: TrainingFile) -> Iterator[pd.DataFrame]:
+    """Yield a piece's chunks, with the target, the ids and the groups as text."""
     as_text = [name for name in (file.target, file.id, file.group) if name is not None]
     return read_piece(piece, text=as_text, column_kinds=dict(file.kind), **asdict(file.reading))
 
@@ -224,8 +232,8 @@ def _find_classes(
     # A label that repeats must not look like one that only one row has.
     repeats = np.maximum(np.minimum(sizes, 2), scaled_sizes).astype(int)
     texts = pd.Series(list(counts), name=target).repeat(repeats).reset_index(drop=True)
-    y, is_number = read_target(texts, task, reader.as_numbers, notes)
-    if is_number:
+    y, is_regression = read_target(texts, task, reader.as_numbers, notes)
+    if is_regression:
         return None
     if len(counts) > MAX_CLASSES:
         raise InputError(
@@ -238,4 +246,5 @@ def _find_classes(
 
 
 def _count_labels(target: str, frame: pd.DataFrame) -> dict[str, int]:
+    """Count a chunk's rows by label, for at most one label more than a model may have."""
     return dict(frame[target].value_counts(sort=False)[: MAX_CLASSES + 1].items())

@@ -17,16 +17,13 @@ from farmetric.data.row_numbers import are_row_numbers
 from farmetric.data.row_store import RowStore
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import canonical_text, native_kind
-from farmetric.distillation.model import Compact
+from farmetric.predictor.capabilities import HasColumns, Predicts, ReadsRows
 from farmetric.predictor.columns.drift import DriftComparison, DriftWarning
-from farmetric.predictor.columns.record import Selection
-from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Numbers
 from farmetric.questions.alignment import match_by_position
 from farmetric.storage.facts import Facts
 from farmetric.storage.saved import SavedModel
-from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.job import Listener
+from farmetric.workflows.models import target_of
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.labels import read_label_file
 from farmetric.workflows.reading.tally import Tally
@@ -40,7 +37,7 @@ class NewRows:
 
     Parameters
     ----------
-    saved : Saved
+    saved : SavedModel
     file : NewRowsFile
     listener : Listener
     labelled : bool
@@ -83,6 +80,7 @@ class NewRows:
         fit_arguments: FitArguments | None = None,
     ) -> None:
         record = saved.record
+        target = target_of(record)
         self.file = file
         self.listener = listener
         self.facts = Facts.from_dict(saved.facts)
@@ -94,24 +92,28 @@ class NewRows:
         self.carried: list[str] = []
         self.roles: dict[str, str] = {}
         self.unread: list[str] = []
-        self.is_regression = isinstance(getattr(record, "target", None), Numbers)
+        self.is_regression = target is not None and not target.has_classes
         self.notes: list[str] = []
 
-        self._record = record
-        self._is_adapter = saved.name == "FARMAdapter"
+        self._saved = saved
+        self._predictor = record if isinstance(record, Predicts) else None
+        self._reads_embeddings = isinstance(record, ReadsRows) and record.reads_embeddings
         self._has_names = saved.is_named and not _are_numbered(self.facts.columns)
         self._labelled = labelled
         self._allows_absent = allows_absent
         self._fit_arguments = fit_arguments
-        self._weights = [name for name, role in self.facts.roles.items() if role == "weight"]
+        self._weight_columns = [name for name, role in self.facts.roles.items() if role == "weight"]
         self._conventions = _schema_conventions(saved) | self.facts.conventions
         self._labels = read_label_file(file.target)
         self._stored_kinds = _carried_kinds(record.row_store) if with_stored else {}
         self._kinds = self._training_kinds(saved)
 
         comparison = None
-        if isinstance(record, Model | Compact) and record.profile is not None:
-            comparison = DriftComparison(record.profile, record.columns, record.time_column)
+        predictor = self._predictor
+        if predictor is not None and predictor.profile is not None:
+            comparison = DriftComparison(
+                predictor.profile, predictor.columns, predictor.time_column
+            )
         self.tally = Tally(comparison, self.notes)
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
@@ -160,9 +162,9 @@ class NewRows:
 
     def pop_weights(self, X: pd.DataFrame, use: str) -> pd.Series | None:
         """Remove the fit's column of weights from X, and note its ``use`` or its absence."""
-        if not self._weights:
+        if not self._weight_columns:
             return None
-        name = self._weights[0]
+        name = self._weight_columns[0]
         if name not in X:
             self.listener.note(
                 f"Column {quote(name)} is not in the table, so all rows count alike."
@@ -172,6 +174,7 @@ class NewRows:
         return X.pop(name)
 
     def _rows_by_id(self) -> pd.DataFrame:
+        """Read the whole table, and return the rows with the wanted ids, or raise an error."""
         wanted = {canonical_text(row_id): row_id for row_id in self.file.row}
         matches = []
         example_ids: list[Any] = []
@@ -180,7 +183,8 @@ class NewRows:
             matches.append(frame[frame.index.map(canonical_text).isin(wanted)])
         rows = pd.concat(matches)
         present = rows.index.map(canonical_text)
-        if absent := [row_id for key, row_id in wanted.items() if key not in present]:
+        absent = [row_id for key, row_id in wanted.items() if key not in present]
+        if absent:
             raise InputError(
                 f"The table has no row {quote_list(absent)}. Give ",
                 Option("row"),
@@ -189,7 +193,7 @@ class NewRows:
         return rows
 
     def _leading_rows(self, width: int, limit: int) -> Iterator[pd.DataFrame]:
-        """Yield the first ``limit`` rows, and read on to tell how many there are."""
+        """Yield the first ``limit`` rows, and read the rest to count them."""
         n_rows = 0
         for chunk in self.chunks(width):
             if n_rows < limit:
@@ -213,7 +217,9 @@ class NewRows:
             labels = self._labels.reindex(frame.index).rename(self.target)
             frame = pd.concat([frame, labels], axis=1)
 
-        wanted = [*self.inputs, self.target, *self._weights] if self._labelled else [*self.needed]
+        wanted = (
+            [*self.inputs, self.target, *self._weight_columns] if self._labelled else [*self.needed]
+        )
         wanted += [*self.carried, *self._stored_kinds, *self.roles.values(), self.by]
         if self._fit_arguments is not None:
             others = frame.columns.difference([*filter(None, [*wanted, self.id])])
@@ -221,8 +227,10 @@ class NewRows:
         frame = frame[[name for name in dict.fromkeys(wanted) if name in frame]].set_axis(ids)
 
         self.tally.n_blank += frame[self.needed].isna().to_numpy().all(axis=1).sum()
-        if comparison is not None and len(self.needed) == len(self._record.profile.names):
-            comparison.observe(self._record.columns.encoding.cells(as_table(frame[self.needed])))
+        if comparison is not None and self._predictor is not None:
+            encoding = self._predictor.columns.encoding
+            if len(self.needed) == len(encoding.names):
+                comparison.observe(encoding.cells(as_table(frame[self.needed])))
         return frame
 
     def _training_kinds(self, saved: SavedModel) -> dict[str, str]:
@@ -233,7 +241,7 @@ class NewRows:
             if kind in NUMERIC_KINDS and name not in left_as_text:
                 kinds[name] = kind
         if self._labelled:
-            kinds |= dict.fromkeys(self._weights, "number")
+            kinds |= dict.fromkeys(self._weight_columns, "number")
         for name, kind in self._stored_kinds.items():
             if name not in self.needed:
                 kinds[name] = kind
@@ -270,17 +278,18 @@ class NewRows:
     def _find_needed(self, names: list[str], given: dict[str, str]) -> list[str]:
         """Find the columns that the model needs, by name or else by position, or raise."""
         has_header = not _are_numbered(names)
-        if isinstance(self._record, Model | Compact) and self._has_names and has_header:
+        if self._predictor is not None and self._has_names and has_header:
             # The model imputes a time that is not given.
-            time = self._record.time_column
+            time = self._predictor.time_column
             self.needed = [name for name in self.needed if name in names or name != time]
-        if self._is_adapter:
+        if self._reads_embeddings:
             self._find_embeddings(names, {*given.values(), self.id, self.target})
         elif not has_header or not (self._has_names or set(self.needed) <= set(names)):
             names = self._rename_by_position(names, given)
         elif self._allows_absent:
             self.needed = [name for name in self.needed if name in names] or self.needed
-        if missing := [name for name in self.needed if name not in names]:
+        missing = [name for name in self.needed if name not in names]
+        if missing:
             raise InputError(
                 f"The table lacks columns that the model needs: {quote_list(missing, 10)}. "
                 "Add them under these names."
@@ -323,7 +332,7 @@ class NewRows:
         """Name the labels from another file, or check that labelled rows have their own."""
         if self._labels is not None:
             self.target = unique_column_name("label", names)
-        elif self._labelled and not self._is_adapter:
+        elif self._labelled and not self._reads_embeddings:
             advice = Message("Set ", Option("target"), " to the column that holds the true labels.")
             if self.target is None or (self.target in names and self.target in self.needed):
                 raise InputError(advice)
@@ -355,15 +364,11 @@ class NewRows:
             self._kinds[time] = arguments.time_kind
 
 
-def _id_column(record: Any, facts: Facts) -> str | None:
+def _id_column(record: object, facts: Facts) -> str | None:
     """Return the column that named the training rows. A model from Python has no facts on it."""
-    if facts.columns:
-        return facts.id
-    ids = getattr(record, "ids", None)
-    if ids is not None:
-        name: str = ids.names[0]
-        return name
-    return record.id_name if isinstance(record, Compact) else facts.id
+    if not facts.columns and isinstance(record, ReadsRows) and record.id_column is not None:
+        return record.id_column
+    return facts.id
 
 
 def _carried_kinds(row_store: RowStore | None) -> dict[str, str]:
@@ -376,7 +381,7 @@ def _carried_kinds(row_store: RowStore | None) -> dict[str, str]:
 
 def _schema_conventions(saved: SavedModel) -> dict[str, str]:
     """Return the decimal mark and the date order, where the model's columns agree on them."""
-    if not isinstance(saved.record, Model | Compact | Selection | TableMetric):
+    if not isinstance(saved.record, HasColumns):
         return {}
     notations = saved.record.columns.schema.notations
     agreed = {}

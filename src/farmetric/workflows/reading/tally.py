@@ -7,7 +7,7 @@ import pandas as pd
 
 from farmetric._core.errors import Message, Option
 from farmetric._core.notes import warn
-from farmetric.predictor.columns.drift import MAX_NAMED_ROWS, DriftComparison
+from farmetric.predictor.columns.drift import MAX_NAMED_ROWS, DriftComparison, DriftCounts
 from farmetric.questions.predictions import Predictions, far_row_notes, unfamiliar_notes
 from farmetric.workflows.job import Listener
 
@@ -30,7 +30,7 @@ class MarkedRows:
 class Counts(NamedTuple):
     """A worker sends these counts back. Its whole `Tally` would bring the model along."""
 
-    drift: Any
+    drift: DriftCounts | None
     notes: list[str]
     n_rows: int
     n_blank: int
@@ -44,7 +44,7 @@ class Tally:
 
     Attributes
     ----------
-    comparison : Comparison or None
+    comparison : DriftComparison or None
         Detects drift from the training rows.
     notes : list of str
         The remarks on how the table was read.
@@ -75,12 +75,12 @@ class Tally:
 
     def counts(self) -> Counts:
         """Return the counts, for another tally to `absorb`."""
-        drift = self.comparison and self.comparison.counts()
+        drift = None if self.comparison is None else self.comparison.counts()
         return Counts(drift, self.notes, self.n_rows, self.n_blank, self.unfamiliar, self.far)
 
     def absorb(self, counts: Counts) -> None:
         """Add the counts of a later piece of the table."""
-        if self.comparison is not None:
+        if self.comparison is not None and counts.drift is not None:
             self.comparison.absorb(counts.drift)
         self.notes[:] = dict.fromkeys([*self.notes, *counts.notes])
         self.n_rows += counts.n_rows
@@ -94,7 +94,8 @@ class Tally:
             self.notes.append(
                 f"Rows with no value in any column that the model uses: {self.n_blank:,}."
             )
-        if self.comparison and (drift := self.comparison.finding()):
+        drift = None if self.comparison is None else self.comparison.finding()
+        if drift:
             warn(drift)
         listener.note(*self.notes)
         listener.note(*far_row_notes(self.far.count, self.far.ids, self.far.columns))

@@ -74,12 +74,12 @@ def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
 
 def _refuse_non_numbers(y: pd.Series, values: pd.Series) -> None:
     """Raise an `InputError` if a cell is neither a finite number nor a word for a missing one."""
-    bad = y[~np.isfinite(values) & ~y.str.lower().isin(MISSING_WORDS)]
-    if len(bad):
+    non_numbers = y[~np.isfinite(values) & ~y.str.lower().isin(MISSING_WORDS)]
+    if len(non_numbers):
         raise InputError(
             f"The target {quote(str(y.name))} has cells that are not finite numbers, in "
-            f"{len(bad):,} of {len(y):,} rows: {quote_list(bad.unique())}. Correct or empty them, "
-            "or use ",
+            f"{len(non_numbers):,} of {len(y):,} rows: {quote_list(non_numbers.unique())}. "
+            "Correct or empty them, or use ",
             AS_CLASSES,
             ".",
         )

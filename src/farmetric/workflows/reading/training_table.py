@@ -21,6 +21,7 @@ from farmetric.workflows.reading.memory import check_memory
 from farmetric.workflows.reading.target import read_target
 
 if TYPE_CHECKING:
+    from farmetric.estimators.tabular import TableEstimator
     from farmetric.predictor.fitting.rows.long_table import LongSample
 
 
@@ -35,8 +36,7 @@ class TrainingTable:
     X, y : DataFrame, Series
         The labelled rows, or all rows if there is no target. y is indexed by the row's number in
         the file, from 1. For a long table they are a sample.
-    is_number : bool
-        Whether the task is regression.
+    is_regression : bool
     roles : dict
         By role, the rows' weights, groups and times.
     column_kinds, special_values : dict or None
@@ -51,7 +51,7 @@ class TrainingTable:
     whole: pd.DataFrame
     X: pd.DataFrame
     y: pd.Series
-    is_number: bool
+    is_regression: bool
     roles: dict[str, pd.Series]
     column_kinds: dict[str, str] | None
     special_values: dict[str, list[float]] | None
@@ -62,7 +62,7 @@ class TrainingTable:
     @property
     def task(self) -> str:
         """Return the estimator's parameter ``task``."""
-        return "regression" if self.is_number else "classification"
+        return "regression" if self.is_regression else "classification"
 
     def carried(self, file: TrainingFile) -> pd.DataFrame | None:
         """Return the labelled rows' cells in the columns to carry, if there are any."""
@@ -73,7 +73,7 @@ class TrainingTable:
         frame.attrs = {"units": self.X.attrs["units"]}
         return frame
 
-    def adopt_id(self, model: Any, listener: Listener) -> None:
+    def adopt_id(self, model: "TableEstimator", listener: Listener) -> None:
         """Record the first column that the fitted model took for an id, unless one was given."""
         schema = model._record.columns.schema
         names = [schema.names[position] for position in id_columns(schema)]
@@ -102,12 +102,12 @@ def read_training_table(
     # The rows are numbered before any is left out, so that a number finds the row in the file.
     X = whole.set_axis(pd.RangeIndex(1, len(whole) + 1))
     y = pd.Series(None, X.index)
-    is_number = False
+    is_regression = False
     if facts.target is not None:
         X, y = labelled_rows(X, facts.target, notes)
         as_numbers = partial(column_as_numbers, attrs=attrs, decimal=file.reading.decimal)
         target_notes: list[str] = []
-        y, is_number = read_target(y, given_task(file, facts, attrs), as_numbers, target_notes)
+        y, is_regression = read_target(y, given_task(file, facts, attrs), as_numbers, target_notes)
         notes[:0] = target_notes
         X, y = labelled_rows(X.assign(**{facts.target: y}), facts.target, notes)
     elif facts.id is None and comparisons is not None:
@@ -119,7 +119,7 @@ def read_training_table(
     facts.n_rows = len(X)
     facts.text = text_columns(X)
     listener.note(*notes)
-    # The estimator finds the same again in the columns that were left as text.
+    # The estimator would warn of the same things, in the columns that were left as text.
     listener.mute_sentences(notes)
     check_memory(X)
     X.attrs = {key: attrs[key] for key in ("units", "declared")}
@@ -127,7 +127,7 @@ def read_training_table(
         whole=whole,
         X=X,
         y=y,
-        is_number=is_number,
+        is_regression=is_regression,
         roles=roles,
         column_kinds=settings_for(X, kinds),
         special_values=settings_for(X, special),
@@ -267,6 +267,7 @@ def _role_columns(columns: list[str], file: TrainingFile) -> dict[str, str]:
 
 
 def _is_timed_by_row_order(columns: list[str], file: TrainingFile) -> bool:
+    """Tell whether a time of "row" means the file's order, since no column has that name."""
     return file.time == "row" and "row" not in map(str.lower, columns)
 
 

@@ -12,7 +12,7 @@ from farmetric.data.files import match_column
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell_in_words
 from farmetric.numerics.threads import UNCOMPILED
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import Predicts, StoresTable
 from farmetric.questions.similar.lookup import impute_absent_cells
 from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Listener, refuse_beside
@@ -47,17 +47,20 @@ class _TypedRow(NewRows):
     """A typed row is a table of one chunk, in which the columns that were not typed are imputed."""
 
     def chunks(self, width: int = 1) -> Iterator[pd.DataFrame]:
+        """Yield the one row. A cell that cannot be parsed is an error here, not a warning."""
         refuse_beside("query", id=self.file.id, carry=self.file.carry, row=self.file.row)
+        record = self._saved.require(Predicts)
         typed = self._typed_cells()
-        if self._record.time_column not in typed:
-            self.needed = [name for name in self.needed if name != self._record.time_column]
+        if record.time_column not in typed:
+            self.needed = [name for name in self.needed if name != record.time_column]
         if not typed.keys() & self.needed:
             raise InputError(
                 _QUERY, f" gives no column that the model uses: {quote_list(self.needed, 10)}."
             )
         cells = self._impute(typed) | typed
         frame = query_frame({name: cells.get(name) for name in self.needed})
-        refuse_unparsed_cells(with_notes(list)(self._record.read_blocks(as_table(frame))).notes)
+        parsed = with_notes(list)(record.read_blocks(as_table(frame)))
+        refuse_unparsed_cells(parsed.notes)
         self.tally = Tally(None, n_rows=1, is_novelty_shown=self.tally.is_novelty_shown)
         yield frame
         self.tally.report(self.listener)
@@ -77,12 +80,13 @@ class _TypedRow(NewRows):
         absent = [name for name in self.needed if name not in typed]
         if not absent:
             return {}
-        if not isinstance(self._record, Model):
+        record = self._saved.record
+        if not isinstance(record, StoresTable):
             warn(f"The query lacks {quote_list(absent, 10)}, which count as missing values.")
             return {}
         # To the model, a missing value can mean something that the user does not intend.
         given = query_frame({name: typed[name] for name in self.needed if name in typed})
-        imputed = impute_absent_cells(self._record, as_table(given), UNCOMPILED)
+        imputed = impute_absent_cells(record, as_table(given), UNCOMPILED)
         listed = [f"{name} = {format_cell_in_words(imputed[name])}" for name in absent[:max_listed]]
         if len(absent) > max_listed:
             listed.append("...")

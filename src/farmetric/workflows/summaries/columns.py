@@ -4,16 +4,16 @@ import math
 import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Self
 
-from farmetric.distillation.model import Compact
+from farmetric._core.arrays import Floats
+from farmetric.predictor.capabilities import HasColumns, Predicts
 from farmetric.predictor.columns.directions import Direction
 from farmetric.predictor.columns.record import Selection
-from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
 from farmetric.predictor.targets.classes.labels import find_class
 from farmetric.storage.facts import Facts
 from farmetric.table_metric.model import TableMetric
+from farmetric.workflows.models import class_labels, is_metric_alone
 
 _LEFT_OUT_PREFIX = "left out: "
 _ROLE_REASONS = {
@@ -53,7 +53,7 @@ class ColumnSummary:
     frequency : float
         The share of the resamples that selected the column.
     substitute : str or None
-        A kept column that says much the same.
+        A kept column that carries much the same information.
     direction : Direction or None
         How the target varies with the column among the training rows.
     """
@@ -106,16 +106,48 @@ class ColumnSummary:
         return {key: values[key] for key in keys}
 
 
-def summarise_columns(record: Any, directions: list[Direction]) -> list[ColumnSummary]:
-    """Summarise the columns of any record that has a schema, in the table's order."""
+@dataclass(frozen=True, eq=False)
+class ColumnFigures:
+    """These are the figures that a kind of model has for its columns, beyond the importances.
+
+    Attributes
+    ----------
+    keys : tuple of str
+        The fields that a column has in JSON, in the order of the estimator's ``columns_``.
+    weights, frequencies : ndarray of shape (n_columns,) or None
+        As in `ColumnSummary`, if the model has them.
+    """
+
+    keys: tuple[str, ...]
+    weights: Floats | None = None
+    frequencies: Floats | None = None
+
+    @classmethod
+    def of(cls, record: HasColumns | None) -> Self:
+        """Return a record's figures. A plain `FARM` has the record None."""
+        first = ("column", "kind", "kept")
+        match record:
+            case None:
+                return cls((*first, "importance", "note"))
+            case Selection():
+                last = ("stand_in", "note", "uncertainty", "direction")
+                return cls((*first, "importance", "frequency", *last), None, record.frequencies)
+            case TableMetric():
+                frequency = () if record.frequencies is None else ("frequency",)
+                keys = (*first, "weight", "importance", *frequency, "note", "stand_in", "direction")
+                return cls(keys, record.weights, record.frequencies)
+            case _:
+                return cls((*first, "importance", "note", "uncertainty", "stand_in", "direction"))
+
+
+def summarise_columns(record: HasColumns, directions: list[Direction]) -> list[ColumnSummary]:
+    """Summarise a record's columns, in the table's order."""
     columns = record.columns
     schema = columns.schema
     kept = set(columns.encoding.sources.tolist())
-    undisclosed = (record.left_out or ()) if isinstance(record, Compact) else ()
+    undisclosed = record.undisclosed_columns if isinstance(record, Predicts) else ()
     direction_of = {direction.column: direction for direction in directions}
-    errors = columns.errors
-    weights = record.weights if isinstance(record, TableMetric) else None
-    frequencies = getattr(record, "frequencies", None)
+    figures = ColumnFigures.of(record)
 
     summaries = []
     for position, name in enumerate(schema.names):
@@ -132,9 +164,9 @@ def summarise_columns(record: Any, directions: list[Direction]) -> list[ColumnSu
             status=status,
             note=schema.notes[position],
             importance=float(columns.importances[position]),
-            uncertainty=math.nan if errors is None else float(errors[position]),
-            weight=math.nan if weights is None else float(weights[position]),
-            frequency=math.nan if frequencies is None else float(frequencies[position]),
+            uncertainty=_entry_or_nan(columns.errors, position),
+            weight=_entry_or_nan(figures.weights, position),
+            frequency=_entry_or_nan(figures.frequencies, position),
             substitute=None if substitute < 0 else schema.names[substitute],
             direction=direction_of.get(position),
         )
@@ -142,13 +174,17 @@ def summarise_columns(record: Any, directions: list[Direction]) -> list[ColumnSu
     return summaries
 
 
+def _entry_or_nan(values: Floats | None, position: int) -> float:
+    return math.nan if values is None else float(values[position])
+
+
 def unseen_columns(facts: Facts, seen: list[ColumnSummary]) -> list[ColumnSummary]:
     """Summarise the columns of the training file that were never given to the estimator."""
-    known = {facts.target, *(column.name for column in seen)}
+    accounted_for = {facts.target, *(column.name for column in seen)}
     dropped = set(facts.dropped)
     summaries = []
     for name in facts.columns:
-        if name in known:
+        if name in accounted_for:
             continue
         if name == facts.id:
             reason = "it names the rows"
@@ -165,62 +201,46 @@ def unseen_columns(facts: Facts, seen: list[ColumnSummary]) -> list[ColumnSummar
     return summaries
 
 
-def column_keys(record: Any) -> tuple[str, ...]:
-    """Return the fields that this record's columns have in JSON, in the order of ``columns_``."""
-    first = ("column", "kind", "kept")
-    if record is None:
-        return (*first, "importance", "note")
-    if isinstance(record, Selection):
-        return (*first, "importance", "frequency", "stand_in", "note", "uncertainty", "direction")
-    if isinstance(record, TableMetric):
-        frequency = () if record.frequencies is None else ("frequency",)
-        return (*first, "weight", "importance", *frequency, "note", "stand_in", "direction")
-    return (*first, "importance", "note", "uncertainty", "stand_in", "direction")
-
-
-def importance_meaning(record: Any) -> str:
+def importance_meaning(record: HasColumns | None) -> str:
     """Return the words that complete "Importance is ...". A plain `FARM` has the record None."""
-    if record is None or isinstance(record, TableMetric):
+    if record is None or is_metric_alone(record):
         return "each column's share of the spread in the learned space"
     if record.columns.errors is None:
         return (
             "each column's share of the spread in the learned space, as release 0.1 stored it. "
             "That can differ widely from its effect on predictions, which a new fit measures"
         )
-    if isinstance(record, Compact):
-        return "each column's share of the rise in the full model's loss when it is shuffled"
-    if isinstance(record, Model) and record.dependence.times is not None:
-        return "each column's share of the rise in the latest rows' loss when it is shuffled"
-    return "each column's share of the rise in held-out loss when it is shuffled"
+    loss = record.importance_loss if isinstance(record, Predicts) else "held-out loss"
+    return f"each column's share of the rise in {loss} when it is shuffled"
 
 
-def directions_for(record: Any, positive: Any) -> list[Direction]:
+def directions_for(record: HasColumns, positive: Any) -> list[Direction]:
     """Return the directions, the most important first. Of two classes, they show ``positive``."""
     directions = list(record.columns.directions)
-    if positive is None or not isinstance(record, Model | Compact):
+    if positive is None or not isinstance(record, Predicts):
         return directions
-    target = record.target
-    if not isinstance(target, Classes) or len(target.labels) != 2:
+    labels = class_labels(record.target)
+    if len(labels) != 2:
         return directions
-    label = str(target.labels[find_class(target.labels, positive)])
+    label = str(labels[find_class(labels, positive)])
 
-    def turned(direction: Direction) -> Direction:
+    def for_positive_class(direction: Direction) -> Direction:
         if direction.label == label:
             return direction
         return replace(direction, means=1 - direction.means, label=label)
 
-    return list(map(turned, directions))
+    return list(map(for_positive_class, directions))
 
 
 def tied_leaders(ranked: list[ColumnSummary]) -> list[str]:
     """Name the columns within a standard error of the first, if there are several."""
     leader = ranked[0]
-    tied = [
-        column.name
-        for column in ranked
-        if leader.uncertainty
-        and column.uncertainty
-        and leader.importance - column.importance
-        < math.hypot(leader.uncertainty, column.uncertainty)
-    ]
+
+    def is_tied(column: ColumnSummary) -> bool:
+        if not (leader.uncertainty and column.uncertainty):
+            return False
+        lead = leader.importance - column.importance
+        return lead < math.hypot(leader.uncertainty, column.uncertainty)
+
+    tied = [column.name for column in ranked if is_tied(column)]
     return tied if len(tied) > 1 else []

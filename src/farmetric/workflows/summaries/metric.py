@@ -1,18 +1,20 @@
 """Put a `FARMMetric`'s score into words, which are the same in every front end."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from farmetric._core.arrays import Array
 from farmetric._core.wording import format_count, format_number, percent
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import canonical_text
-from farmetric.predictor.targets import Numbers
-from farmetric.predictor.targets.numbers.outliers import scoring_weights
+from farmetric.predictor.targets import Target
 from farmetric.predictor.targets.numbers.reading import as_numbers
+from farmetric.predictor.targets.scores import Truth
 from farmetric.questions.training_rows import NOTABLE_TRAINING_SHARE, training_share
 from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetric, nearest_vote
+from farmetric.workflows.models import class_labels
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class MetricVerdict:
 class NewRowsScore:
     """This holds labelled rows, and the error of predicting them by their nearest stored rows."""
 
-    X: Any
-    y: Any
+    X: pd.DataFrame
+    y: pd.Series
     figure: str
     are_training_rows: bool
 
@@ -61,27 +63,37 @@ def metric_verdict(score: Score) -> MetricVerdict:
     return MetricVerdict(title[0].upper() + title[1:], figures, standard_error, sentence)
 
 
-def score_rows(record: TableMetric, X: Any, y: Any) -> NewRowsScore:
+def score_rows(record: TableMetric, X: pd.DataFrame, y: pd.Series) -> NewRowsScore:
     """Score the metric on labelled rows, by a vote of each one's nearest stored rows."""
     target = record.target
     assert target is not None
     points = record.embed(as_table(X))
-    guesses = nearest_vote(target, record.row_store.index.nearest(points, N_NEIGHBORS)[1])
-    if isinstance(target, Numbers):
-        truth = as_numbers(y, len(points), "report")
-        weights = scoring_weights(target, truth, np.ones(len(truth)))
-        mean_square = np.average((guesses - truth) ** 2, weights=weights)
-        figure = _figure("rmse", float(np.sqrt(mean_square)))
+    _, neighbours = record.row_store.index.nearest(points, N_NEIGHBORS)
+    predictions = nearest_vote(target, neighbours)
+    if target.has_classes:
+        figure = _figure("error", _error_rate(class_labels(target)[predictions], y))
     else:
-        wrong = [
-            canonical_text(guess) != canonical_text(label)
-            for guess, label in zip(target.labels[guesses], y, strict=True)
-        ]
-        figure = _figure("error", float(np.mean(wrong)))
-    return NewRowsScore(
-        X, y, figure, (training_share(record, points) or 0) > NOTABLE_TRAINING_SHARE
-    )
+        figure = _figure("rmse", _rmse(target, predictions, y))
+    share = training_share(record, points) or 0
+    return NewRowsScore(X, y, figure, are_training_rows=share > NOTABLE_TRAINING_SHARE)
+
+
+def _error_rate(predicted_labels: Array, y: pd.Series) -> float:
+    """Return the share of wrong labels. They are compared as text, so that 1 matches "1.0"."""
+    is_wrong = [
+        canonical_text(predicted) != canonical_text(label)
+        for predicted, label in zip(predicted_labels, y, strict=True)
+    ]
+    return float(np.mean(is_wrong))
+
+
+def _rmse(target: Target, estimates: Array, y: pd.Series) -> float:
+    """Return the RMSE of the rows whose target is not a sentinel for a missing value."""
+    values = as_numbers(y, len(estimates), "report")
+    truth = target.scorer().without_sentinels(target, Truth(values, np.ones(len(values))))
+    return float(np.sqrt(np.average((estimates - values) ** 2, weights=truth.weights)))
 
 
 def _figure(measure: str, value: float) -> str:
+    """Format an RMSE as a number, and a share of errors as a percentage."""
     return format_number(value) if measure == "rmse" else percent(value)

@@ -2,27 +2,32 @@
 
 import math
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from farmetric._core.arrays import Array
 from farmetric.distillation.model import Compact, Fidelity
 from farmetric.embeddings.model import Adapter
-from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
+from farmetric.predictor.capabilities import HasColumns, Predicts, StoresRows, StoresTable
+from farmetric.predictor.targets import Target
 from farmetric.storage.facts import Facts
 from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import Score, TableMetric
+from farmetric.workflows.models import class_labels
 from farmetric.workflows.summaries.columns import (
+    ColumnFigures,
     ColumnStatus,
     ColumnSummary,
-    column_keys,
     directions_for,
     importance_meaning,
     summarise_columns,
     unseen_columns,
 )
 from farmetric.workflows.summaries.scores import ScoreSummary
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+    from farmetric.estimators.linear import LinearMetric
 
 # The settings that a fit chooses, in attributes with a final underscore, and a metric's parameters.
 _FITTED_SETTINGS = ("weight_alpha", "metric_alpha", "encoding", "n_targets", "n_neighbors")
@@ -190,12 +195,12 @@ class ModelSummary:
 def summarise_saved(saved: SavedModel) -> ModelSummary:
     """Summarise a model file that has a record, without loading scikit-learn."""
     facts = Facts.from_dict(saved.facts)
-    positive = saved.record.target.positive_label() if isinstance(saved.record, Model) else None
+    positive = saved.record.positive_label() if isinstance(saved.record, StoresRows) else None
     summary = _summarise_record(saved.name, saved.record, facts, positive)
     return replace(summary, max_features=saved.parameters.get("max_features"))
 
 
-def summarise_estimator(model: Any, facts: Facts, positive: Any = None) -> ModelSummary:
+def summarise_estimator(model: "BaseEstimator", facts: Facts, positive: Any = None) -> ModelSummary:
     """Summarise any fitted estimator. Its directions show ``positive``, by default the fit's."""
     # These load scikit-learn, which an estimator has done already.
     from farmetric.estimators.questions.records import column_names
@@ -216,8 +221,8 @@ def summarise_estimator(model: Any, facts: Facts, positive: Any = None) -> Model
     return replace(summary, settings=settings, max_features=model.get_params().get("max_features"))
 
 
-def _summarise_record(estimator: str, record: Any, facts: Facts, positive: Any) -> ModelSummary:
-    """Start from the facts, and add what this kind of record knows. A plain `FARM` has none."""
+def _summarise_record(estimator: str, record: object, facts: Facts, positive: Any) -> ModelSummary:
+    """Start from the facts, and add what the record knows. A plain `FARM` has no record."""
     summary = ModelSummary(
         estimator=estimator,
         source=facts.source,
@@ -227,68 +232,84 @@ def _summarise_record(estimator: str, record: Any, facts: Facts, positive: Any) 
         n_fitted_rows=facts.n_rows,
         held_out=ScoreSummary.from_dict(facts.held_out),
     )
-    if isinstance(record, Adapter):
-        return _with_adapter(summary, record)
+    if record is None or isinstance(record, HasColumns):
+        summary = _with_columns(summary, record, facts, positive)
+    if isinstance(record, Predicts):
+        summary = _with_predictions(summary, record)
+    if isinstance(record, StoresTable):
+        summary = _with_stored_table(summary, record)
+
+    # These fields belong to one kind of record each.
+    match record:
+        case Compact():
+            return _with_compact(summary, record)
+        case TableMetric():
+            return _with_metric(summary, record)
+        case Adapter():
+            return _with_adapter(summary, record)
+        case _:
+            return summary
+
+
+def _with_columns(
+    summary: ModelSummary, record: HasColumns | None, facts: Facts, positive: Any
+) -> ModelSummary:
+    """Add the columns. Without a record, add only how the estimator's columns are described."""
     summary = replace(
-        summary, column_keys=column_keys(record), importance_meaning=importance_meaning(record)
+        summary,
+        column_keys=ColumnFigures.of(record).keys,
+        importance_meaning=importance_meaning(record),
     )
     if record is None:
         return summary
-
     directions = directions_for(record, positive)
     columns = summarise_columns(record, directions)
-    summary = replace(
+    return replace(
         summary,
         columns=columns + unseen_columns(facts, columns),
         drivers=[columns[direction.column] for direction in directions],
     )
-    if isinstance(record, Compact):
-        return _with_compact(summary, record)
-    if isinstance(record, Model | TableMetric):
-        return _with_stored_rows(summary, record)
-    return summary
 
 
-def _with_target(summary: ModelSummary, target: Any, sizes: Any) -> ModelSummary:
-    if not isinstance(target, Classes):
-        return replace(summary, task="regression")
+def _with_target(summary: ModelSummary, target: Target, sizes: Array) -> ModelSummary:
+    """Add the task, and any classes with their ``sizes``."""
+    if not target.has_classes:
+        return replace(summary, task=target.task)
+    classes = class_labels(target).tolist()
+    return replace(summary, task=target.task, classes=classes, class_sizes=sizes.tolist())
+
+
+def _with_predictions(summary: ModelSummary, record: Predicts) -> ModelSummary:
     return replace(
-        summary,
-        task="classification",
-        classes=target.labels.tolist(),
-        class_sizes=np.asarray(sizes).tolist(),
+        _with_target(summary, record.target, record.sizes),
+        n_rows=record.n_learned,
+        positive=record.target.positive_label(),
+        parts=record.part_shares(),
+        warnings=record.columns.score_warnings,
     )
 
 
-def _with_stored_rows(summary: ModelSummary, record: Model | TableMetric) -> ModelSummary:
-    if record.target is not None:
-        sizes = record.target.summary()[1] if isinstance(record.target, Classes) else None
-        summary = _with_target(summary, record.target, sizes)
-    summary = replace(
+def _with_stored_table(summary: ModelSummary, record: StoresTable) -> ModelSummary:
+    return replace(
         summary,
-        n_stored_rows=len(record.points),
+        n_rows=record.n_learned,
+        n_stored_rows=record.n_rows,
         holds_training_rows=True,
         carried=[] if record.carried is None else list(record.carried.names),
         warnings=record.columns.score_warnings,
     )
-    if isinstance(record, TableMetric):
-        return replace(
-            summary, n_rows=len(record.points), is_metric=True, metric_score=record.score
-        )
-    return replace(
-        summary,
-        n_rows=record.n_learned,
-        positive=record.target.positive_label(),
-        parts=record.ensemble.shares(),
-    )
+
+
+def _with_metric(summary: ModelSummary, record: TableMetric) -> ModelSummary:
+    if record.target is not None:
+        _, sizes = record.target.summary()
+        summary = _with_target(summary, record.target, sizes)
+    return replace(summary, is_metric=True, metric_score=record.score)
 
 
 def _with_compact(summary: ModelSummary, record: Compact) -> ModelSummary:
     return replace(
-        _with_target(summary, record.target, record.sizes),
-        n_rows=record.n_rows,
-        positive=record.target.positive_label(),
-        warnings=record.columns.score_warnings,
+        summary,
         fidelity=record.fidelity,
         monotone=dict(record.monotone),
         promises=list(record.monotone_sentences(summary.target)),
@@ -315,7 +336,7 @@ def _with_adapter(summary: ModelSummary, record: Adapter) -> ModelSummary:
     )
 
 
-def _linear_columns(model: Any, names: list[str]) -> list[ColumnSummary]:
+def _linear_columns(model: "LinearMetric", names: list[str]) -> list[ColumnSummary]:
     """Summarise the columns of a `FARM` or `FARMCV`, which are all numbers."""
     summaries = []
     importances = model.feature_importances_.tolist()

@@ -5,10 +5,11 @@ import math
 import pandas as pd
 
 from farmetric._core.wording import format_number, percent, quote, whole_percent
-from farmetric.scoring.measures import FARM, LINEAR, MAJORITY, MEAN, NAMES, PLAIN
+from farmetric.predictor.targets.scores import LINEAR, MAJORITY, MEAN, PLAIN
+from farmetric.scoring.measures import FARM, NAMES
 from farmetric.workflows.summaries.scores import ScoreSummary
 
-_CASES = {
+_CASE_DESCRIPTIONS = {
     "usual": "rows like the training rows",
     "known_values": "rows whose {} was seen in training",
     "new_values": "rows whose {} is new",
@@ -22,7 +23,14 @@ _BASELINES = {
     MAJORITY: "always giving the commonest label",
     MEAN: "always giving the mean",
 }
-_SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "coverage", "calibration_error"}
+_PERCENT_MEASURES = {
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "coverage",
+    "calibration_error",
+}
 _SUBGROUP_NAMES = {
     "rate": "true rate",
     "mean_probability": "predicted rate",
@@ -42,7 +50,7 @@ def figure(measure: str, value: float | None) -> str:
     """Format a score as suits its measure. A missing one is empty."""
     if value is None or math.isnan(value):
         return ""
-    if measure in _SHARES:
+    if measure in _PERCENT_MEASURES:
         return percent(value)
     if measure == "lift":
         return f"{value:.1f}"
@@ -73,7 +81,7 @@ def _case_sentences(summary: ScoreSummary) -> list[str]:
     """Say which rows were scored, and give the score of each other kind of row."""
     sentences = []
     for number, case in enumerate(summary.cases or ()):
-        rows = _CASES[case["kind"]].format(quote(case.get("column", "")))
+        rows = _CASE_DESCRIPTIONS[case["kind"]].format(quote(case.get("column", "")))
         if number == 0:
             sentences.append(f"These scores are for {rows}.")
             continue
@@ -128,7 +136,7 @@ def written_subgroups(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str
             texts = [f"{number:.2f}" for number in (value, low, high)]
         else:
             texts = [f"{value:.0%}", f"{100 * low:.0f}", f"{100 * high:.0f}"]
-        return texts[0] if pd.isna(low) else "{} ({} to {})".format(*texts)
+        return texts[0] if pd.isna(low) else f"{texts[0]} ({texts[1]} to {texts[2]})"
 
     header = [str(subgroups.index.name), "rows", *(_SUBGROUP_NAMES[name] for name in names)]
     lines = [

@@ -41,15 +41,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Add the rows, and say what the model now holds."""
     from farmetric.workflows.edits import AddJob
 
     result = build(AddJob, options).run(listener)
-    done = f"Added {format_count(result.n_added, 'row')}"
+    message = f"Added {format_count(result.n_added, 'row')}"
     if result.n_removed:
-        done += f" in place of {result.n_removed:,}"
+        message += f" in place of {result.n_removed:,}"
     if result.n_skipped:
-        done += f", and skipped {result.n_skipped:,} stored already"
-    say(f"{done}. {result.outcome(options.output)}")
+        message += f", and skipped {result.n_skipped:,} stored already"
+    say(f"{message}. {result.outcome(options.output)}")
     if result.new_classes:
         labels = quote_list(result.new_classes, 20)
         listener.note(f"These classes are new, so check their spelling: {labels}.")

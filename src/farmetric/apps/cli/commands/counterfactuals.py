@@ -16,15 +16,19 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from farmetric._core.wording import format_class, format_number, percent
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.parser import build
 from farmetric.workflows.job import Listener
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 USAGE = "MODEL TABLE --want GOAL"
-_LIMITS = {
+# By flag, what a column that it names may do.
+_CONSTRAINTS = {
     "--fixed": "not change",
     "--increase-only": "only rise",
     "--decrease-only": "only fall",
@@ -42,9 +46,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="GOAL",
         help="a class; or for a number LOW..HIGH, LOW.. or ..HIGH",
     )
-    for name, limit in _LIMITS.items():
-        what = f"a column that may {limit}; repeat it, or put commas between several"
-        add(name, action="append", default=[], metavar="COLUMN", help=what)
+    for flag, constraint in _CONSTRAINTS.items():
+        help_text = f"a column that may {constraint}; repeat it, or put commas between several"
+        add(flag, action="append", default=[], metavar="COLUMN", help=help_text)
     add(
         "-n",
         type=shared.whole_number(1),
@@ -60,6 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Find the counterfactuals, and show them on a terminal or write them as a table."""
     from farmetric.apps.cli.output import is_on_screen, write_rows
     from farmetric.questions.counterfactuals.find import NOT_CAUSAL_CAVEAT
     from farmetric.workflows.answers.counterfactuals import CounterfactualsJob
@@ -76,22 +81,33 @@ def run(options: Namespace, listener: Listener) -> None:
     listener.note(NOT_CAUSAL_CAVEAT)
 
 
-def _show(frame: Any, target: str | None, is_number: bool) -> None:
+def _show(frame: "pd.DataFrame", target: str | None, is_regression: bool) -> None:
+    """Show a table for each query, with a line for each change of each counterfactual."""
     from farmetric.apps.cli import terminal
     from farmetric.data.tables.cells import format_cell
 
-    for _, lines in frame.groupby(level=0):
-        terminal.heading(f"What would change {format_cell(lines['query'].iloc[0])}")
-        if is_number:
-            answers = [f"{target or 'estimate'} {format_number(x)}" for x in lines["prediction"]]
-        else:
-            pairs = zip(lines["prediction"], lines["probability"], strict=True)
-            answers = [
-                f"{format_class(target, format_cell(label))} ({percent(share)})"
-                for label, share in pairs
-            ]
+    for _, counterfactuals in frame.groupby(level=0):
+        terminal.heading(f"What would change {format_cell(counterfactuals['query'].iloc[0])}")
+        ranks = counterfactuals["rank"]
+        answers = _describe_predictions(counterfactuals, target, is_regression)
         rows = []
-        for rank, changes, answer in zip(lines["rank"], lines["changes"], answers, strict=True):
-            first, *rest = (changes or "as it is").split("; ")
-            rows += [[rank, first, answer], *(["", each, ""] for each in rest)]
+        for rank, changes, answer in zip(ranks, counterfactuals["changes"], answers, strict=True):
+            first_change, *other_changes = (changes or "as it is").split("; ")
+            rows.append([rank, first_change, answer])
+            rows.extend(["", change, ""] for change in other_changes)
         terminal.table(["", "", ""], rows)
+
+
+def _describe_predictions(
+    counterfactuals: "pd.DataFrame", target: str | None, is_regression: bool
+) -> list[str]:
+    """Put each counterfactual's estimate, or its class and probability, into words."""
+    from farmetric.data.tables.cells import format_cell
+
+    predictions = counterfactuals["prediction"]
+    if is_regression:
+        return [f"{target or 'estimate'} {format_number(estimate)}" for estimate in predictions]
+    return [
+        f"{format_class(target, format_cell(label))} ({percent(probability)})"
+        for label, probability in zip(predictions, counterfactuals["probability"], strict=True)
+    ]

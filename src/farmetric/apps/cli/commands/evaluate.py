@@ -34,13 +34,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
-    from farmetric.apps.cli.output import is_standard_output, print_json, wants_json, write_rows
+    """Score the model, write any file of mistakes, and print the scores."""
+    from farmetric.apps.cli.output import (
+        check_table_path,
+        is_standard_output,
+        print_json,
+        write_rows,
+    )
     from farmetric.apps.cli.scores import show_confusion, show_cutoffs, show_scores, show_subgroups
     from farmetric.workflows.evaluation import EvaluationJob
     from farmetric.workflows.models import open_model
 
-    if options.output is not None:
-        wants_json(options.output, False)
+    check_table_path(options.output)
     result = build(EvaluationJob, options, saved=open_model(options.model)).run(listener)
     if options.output is not None:
         is_piped = is_standard_output(options.output)

@@ -12,16 +12,19 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from os.path import expanduser
-from typing import Any
+from typing import TYPE_CHECKING
 
 from farmetric._core.wording import format_class, format_number, percent
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.parser import build
 from farmetric.workflows.job import Listener
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from farmetric.questions.explain.explanation import Explanation
+
 USAGE = "MODEL TABLE [--row ID]"
-_MOST_COLUMNS = 10
-_MOST_NEIGHBOURS = 5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,20 +59,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Explain the rows: in words by default, and otherwise as a table or as JSON."""
     from farmetric.apps.cli import output
     from farmetric.workflows.answers.explain import ExplainJob
     from farmetric.workflows.reading.files import NewRowsFile
 
     path = options.output or "-"
-    is_narrated = not (options.reasons or options.output is not None or options.json)
-    max_shown = shared.ROWS_ON_SCREEN if is_narrated else None
+    is_in_words = not (options.reasons or options.output is not None or options.json)
+    max_shown = shared.ROWS_ON_SCREEN if is_in_words else None
     job = build(ExplainJob, options, file=build(NewRowsFile, options, max_shown=max_shown))
     if options.scheduler is not None:
         output.confirm_written(job.run_on_cluster(options.scheduler, path, listener), path)
         return
 
     explanations = job.run(listener)
-    if is_narrated:
+    if is_in_words:
         for explanation in explanations.whole():
             _show(explanation, explanations.rows.facts.target)
     elif not options.reasons and output.wants_json(path, options.json):
@@ -78,73 +82,70 @@ def run(options: Namespace, listener: Listener) -> None:
         frames = explanations.frames()
         if options.reasons and output.is_on_screen(options.output, options.json):
             first_figure = "prediction" if explanations.rows.is_regression else "probability"
-            frames = (output.rounded(frame, first_figure) for frame in frames)
+            frames = (output.round_for_screen(frame, first_figure) for frame in frames)
         output.write_rows(frames, path, options.json, options.bom)
 
 
-def _show(explanation: Any, target: str | None) -> None:
+def _show(explanation: "Explanation", target: str | None) -> None:
     """Show each row's reasons, and its neighbours if the model stores rows."""
     n_rows = len(explanation.summary)
     for row in range(n_rows):
         _show_reasons(explanation, row, target)
-        if n_neighbours := len(explanation.neighbors) // n_rows:
+        n_neighbours = len(explanation.neighbors) // n_rows
+        if n_neighbours:
             start = row * n_neighbours
             _show_neighbours(explanation.neighbors.iloc[start : start + n_neighbours], target)
 
 
-def _show_reasons(why: Any, row: int, target: str | None) -> None:
+def _show_reasons(
+    explanation: "Explanation", row: int, target: str | None, max_columns: int = 10
+) -> None:
+    """Show a row's prediction, and the contributions that lead to it from a typical row's."""
     from farmetric.apps.cli import terminal
     from farmetric.data.tables.cells import format_cell
     from farmetric.questions.explain.reasons import break_down
 
-    [summary] = why.summary.iloc[[row]].itertuples()
-    story = break_down(why, row, _MOST_COLUMNS, minus="-")
-    if story.label is None:
-        what = target or "estimate"
-        lower, upper = (
-            format_number(x, summary.upper - summary.lower) for x in (summary.lower, summary.upper)
-        )
-        answer = f"{what} {story.total}, with a 90% range of {lower} to {upper}"
+    [summary] = explanation.summary.iloc[[row]].itertuples()
+    breakdown = break_down(explanation, row, max_columns, minus="-")
+    if breakdown.label is None:
+        quantity = target or "estimate"
+        range_width = summary.upper - summary.lower
+        lower = format_number(summary.lower, range_width)
+        upper = format_number(summary.upper, range_width)
+        answer = f"{quantity} {breakdown.total}, with a 90% range of {lower} to {upper}"
     else:
-        what = f"chance of {format_class(target, story.label)}"
-        answer = (
-            f"{format_class(target, format_cell(summary.prediction))} "
-            f"({percent(summary.probability)})"
-        )
-        if format_cell(summary.prediction) != story.label:
-            answer = (
-                f"{format_class(target, format_cell(summary.prediction))}, since the {what} is "
-                f"{story.total}"
-            )
+        quantity = f"chance of {format_class(target, breakdown.label)}"
+        predicted_label = format_cell(summary.prediction)
+        prediction = format_class(target, predicted_label)
+        if predicted_label == breakdown.label:
+            answer = f"{prediction} ({percent(summary.probability)})"
+        else:
+            answer = f"{prediction}, since the {quantity} is {breakdown.total}"
     terminal.heading(f"Row {format_cell(summary.id)}: {answer}")
-    longest = max(abs(reason.size) for reason in story.reasons)
-    cells = [
-        [
-            reason.name if reason.value is None else f"{reason.name} = {reason.value}",
-            reason.figure + story.unit,
-            terminal.bar(reason.size, longest, "cyan" if reason.size > 0 else "yellow"),
-        ]
-        for reason in story.reasons
-    ]
-    cells = [
-        [f"{what} for a typical row", story.baseline, ""],
-        *cells,
-        [f"{what} for this row", story.total, ""],
-    ]
-    terminal.table(["", "", ""], cells, [1])
+
+    largest = max(abs(reason.size) for reason in breakdown.reasons)
+    rows: list[list[object]] = [[f"{quantity} for a typical row", breakdown.baseline, ""]]
+    for reason in breakdown.reasons:
+        cause = reason.name if reason.value is None else f"{reason.name} = {reason.value}"
+        bar = terminal.bar(reason.size, largest, "cyan" if reason.size > 0 else "yellow")
+        rows.append([cause, reason.figure + breakdown.unit, bar])
+    rows.append([f"{quantity} for this row", breakdown.total, ""])
+    terminal.table(["", "", ""], rows, right=[1])
 
 
-def _show_neighbours(neighbours: Any, target: str | None) -> None:
+def _show_neighbours(neighbours: "pd.DataFrame", target: str | None, max_listed: int = 5) -> None:
+    """Show one row's nearest neighbours with their weights, and the sum of the others' weights."""
     from farmetric.apps.cli import terminal
 
-    cells = [
-        [each.id, each.label, f"{each.distance:.3f}", f"{each.vote:z.1%}"]
-        for each in neighbours.iloc[:_MOST_NEIGHBOURS].itertuples()
+    rows = [
+        [neighbour.id, neighbour.label, f"{neighbour.distance:.3f}", f"{neighbour.vote:z.1%}"]
+        for neighbour in neighbours.iloc[:max_listed].itertuples()
     ]
-    if len(rest := neighbours.iloc[_MOST_NEIGHBOURS:]):
-        cells.append([f"{len(rest):,} more", "", "", f"{rest['vote'].sum():z.1%}"])
+    unlisted = neighbours.iloc[max_listed:]
+    if len(unlisted):
+        rows.append([f"{len(unlisted):,} more", "", "", f"{unlisted['vote'].sum():z.1%}"])
     terminal.line()
-    terminal.table(["nearest rows", target or "label", "distance", "weight"], cells, [2, 3])
+    terminal.table(["nearest rows", target or "label", "distance", "weight"], rows, right=[2, 3])
     share = neighbours["vote"].sum()
     if round(share, 2) < 1:
         terminal.line(

@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Serve the explorer until the user stops it."""
     from farmetric.apps.explorer import explore
 
     explore(options.file, options.port, not options.no_browser, say)

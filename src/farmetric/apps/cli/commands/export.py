@@ -47,6 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Write the compact model, and say how well it follows the full one."""
     from farmetric.workflows.export import ExportJob
 
     result = build(ExportJob, options).run(listener)

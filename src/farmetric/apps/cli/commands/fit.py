@@ -98,6 +98,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _class_weight(text: str) -> str | dict[str, float]:
+    """Parse "balanced", or pairs such as ``bad=10,good=1``."""
     if text == "balanced":
         return text
     pairs = (part.rpartition("=") for part in text.split(","))
@@ -109,6 +110,7 @@ def _class_weight(text: str) -> str | dict[str, float]:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Fit an adapter or a predictor, save it, and describe it."""
     if options.adapter:
         _fit_adapter(options, listener)
     else:
@@ -121,6 +123,7 @@ def _fit_predictor(options: Namespace, listener: Listener) -> None:
     if options.target is None:
         raise UsageError("Missing --target. See `farmetric fit --help`.")
 
+    # The checks above come first, so that a mistake does not wait for these imports.
     from farmetric.apps.cli.fit_files import FitFiles
     from farmetric.apps.cli.output import print_json
     from farmetric.workflows.fitting.predictor import PredictorJob
@@ -139,7 +142,7 @@ def _fit_predictor(options: Namespace, listener: Listener) -> None:
     if options.json:
         print_json(summary.to_dict() | {"notes": notes})
     else:
-        terminal.line(f"Learned to predict {description.origin(summary)}.")
+        terminal.line(f"Learned to predict {description.training_phrase(summary)}.")
         description.show_classes(summary)
         description.show_columns(summary)
         description.show_parts(summary)

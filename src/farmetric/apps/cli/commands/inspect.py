@@ -29,12 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Describe the model, for a person or as JSON."""
     from farmetric.apps.cli import description, terminal
-    from farmetric.apps.cli.output import check_columns, print_json, write_columns
+    from farmetric.apps.cli.output import check_columns_path, print_json, write_columns
     from farmetric.apps.cli.scores import show_held_out
     from farmetric.workflows.inspection import InspectionJob
 
-    check_columns(options.columns)
+    check_columns_path(options.columns)
     job = build(InspectionJob, options)
     summary = job.run(listener)
     if summary.adaptation is not None:
@@ -65,13 +66,13 @@ def _show_contents(summary: "ModelSummary") -> None:
         width = format_count(len(summary.columns), "column")
         terminal.line(f"A {summary.estimator} on {width}, saved from Python.")
     else:
-        terminal.line(f"A {summary.estimator} that learned {description.origin(summary)}.")
+        terminal.line(f"A {summary.estimator} that learned {description.training_phrase(summary)}.")
     has_other_rows = summary.n_fitted_rows and summary.n_rows != summary.n_fitted_rows
     if summary.holds_training_rows and has_other_rows:
         terminal.line("Rows have been added or removed since.")
     description.show_classes(summary)
     if summary.holds_training_rows:
-        terminal.line(description.privacy(summary))
+        terminal.line(description.privacy_notice(summary))
     elif summary.fidelity is not None:
         terminal.line(f"It holds no training rows. {summary.fidelity.sentence()}")
         for sentence in summary.promises:

@@ -69,6 +69,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Fit the metric, save it, and describe it."""
     from farmetric.apps.cli.fit_files import FitFiles
     from farmetric.apps.cli.output import print_json
     from farmetric.workflows.fitting.metric import MetricJob
@@ -87,8 +88,8 @@ def run(options: Namespace, listener: Listener) -> None:
     if options.json:
         print_json(summary.to_dict() | {"notes": notes})
     else:
-        what = "a metric for" if options.target else "a metric"
-        terminal.line(f"Learned {what} {description.origin(summary)}.")
+        learned = "a metric for" if options.target else "a metric"
+        terminal.line(f"Learned {learned} {description.training_phrase(summary)}.")
         description.show_classes(summary)
         description.show_columns(summary)
         description.show_metric(summary)

@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--threshold",
-        type=shared.share,
+        type=shared.proportion,
         metavar="P",
         help="predict that class from this probability up",
     )
@@ -47,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add(
         "--coverage",
-        type=shared.share,
+        type=shared.proportion,
         metavar="P",
         help="how often a number's range holds it (0.9)",
     )
@@ -63,7 +63,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
-    from farmetric.apps.cli.output import confirm_written, is_on_screen, rounded, write_rows
+    """Write the predictions, from this machine or from a cluster's workers."""
+    from farmetric.apps.cli.output import (
+        confirm_written,
+        is_on_screen,
+        round_for_screen,
+        write_rows,
+    )
     from farmetric.workflows.answers.predict import PredictJob
 
     job = build(PredictJob, options)
@@ -73,5 +79,5 @@ def run(options: Namespace, listener: Listener) -> None:
         return
     frames = job.run(listener)
     if is_on_screen(options.output, options.json):
-        frames = (rounded(frame, "prediction") for frame in frames)
+        frames = (round_for_screen(frame, "prediction") for frame in frames)
     write_rows(frames, options.output, options.json, options.bom)

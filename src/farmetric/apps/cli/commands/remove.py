@@ -41,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Remove the rows, and say what the model now holds."""
     from farmetric.workflows.edits import RemoveJob
 
     if not options.rows and options.ids is None:

@@ -31,16 +31,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
-    from farmetric.apps.cli.output import check_name
+    """Score the model on the table, and write the report that suits its kind."""
+    from farmetric.apps.cli.output import check_suffix
     from farmetric.apps.report import write_report
     from farmetric.apps.report.page import write_metric_report
     from farmetric.workflows.evaluation import EvaluationJob, MetricEvaluationJob
-    from farmetric.workflows.models import open_model
+    from farmetric.workflows.models import is_metric_alone, open_model
     from farmetric.workflows.reading.files import source_name
 
-    check_name(options.output, "report.html")
+    check_suffix(options.output, "report.html")
     saved = open_model(options.model)
-    if saved.name == "FARMMetric":
+    if is_metric_alone(saved.record):
         metric = build(MetricEvaluationJob, options, saved=saved).run(listener)
         notes = metric.notes + listener.warnings
         write_metric_report(

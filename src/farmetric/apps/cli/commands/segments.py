@@ -11,12 +11,15 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from farmetric._core.wording import format_count
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.parser import build
 from farmetric.workflows.job import Listener
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 USAGE = "MODEL [TABLE]"
 
@@ -40,13 +43,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
-    from farmetric.apps.cli.output import wants_json, write_rows
+    """Find the segments, write the wanted tables, and describe each segment."""
+    from farmetric.apps.cli.output import check_table_path, write_rows
     from farmetric.workflows.answers.segments import SegmentsJob
 
     job = build(SegmentsJob, options)
-    output = options.output or ("-" if options.table else None)
+    # A table's assignments are always written. Those of the stored rows need -o.
+    default_output = "-" if options.table else None
+    output = options.output or default_output
     for path in filter(None, [output, options.summary]):
-        wants_json(path, False)
+        check_table_path(path)
     result = job.run(listener)
     if output is not None:
         write_rows(result.assignments, output, options.json, options.bom)
@@ -58,7 +64,8 @@ def run(options: Namespace, listener: Listener) -> None:
         _show(result.summary, result.target)
 
 
-def _show(summary: Any, target: str | None) -> None:
+def _show(summary: "pd.DataFrame", target: str | None) -> None:
+    """Show each segment's size, mean target, rule and typical row."""
     from farmetric.apps.cli import terminal
     from farmetric.data.tables.cells import format_cell
     from farmetric.questions.output_formats import iter_row_dicts
@@ -66,13 +73,15 @@ def _show(summary: Any, target: str | None) -> None:
     from farmetric.questions.segments.rules import rule_quality_in_words
 
     terminal.line(f"{format_count(len(summary), 'segment')} of {summary['size'].sum():,} rows.")
-    for line in iter_row_dicts(summary):
-        facts = [
-            f"{format_count(line['size'], 'row')} ({line['share']:.0%})",
-            mean_in_words(line, target),
-        ]
-        terminal.heading(f"Segment {line['segment']}: {', '.join(filter(None, facts))}")
-        terminal.line(f"  {line['rule'] or 'No short rule fits it.'}")
-        if line["rule"]:
-            terminal.line(f"  {rule_quality_in_words(line['precision'], line['recall'])}", "dim")
-        terminal.line(f"  Typical row: {format_cell(line['typical'])}", "dim")
+    for segment in iter_row_dicts(summary):
+        size = f"{format_count(segment['size'], 'row')} ({segment['share']:.0%})"
+        mean = mean_in_words(segment, target)
+        details = f"{size}, {mean}" if mean else size
+        terminal.heading(f"Segment {segment['segment']}: {details}")
+        if segment["rule"]:
+            quality = rule_quality_in_words(segment["precision"], segment["recall"])
+            terminal.line(f"  {segment['rule']}")
+            terminal.line(f"  {quality}", "dim")
+        else:
+            terminal.line("  No short rule fits it.")
+        terminal.line(f"  Typical row: {format_cell(segment['typical'])}", "dim")

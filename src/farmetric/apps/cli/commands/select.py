@@ -30,12 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Select the columns, write the wanted tables, and describe the selection."""
     from farmetric.apps.cli import output
     from farmetric.workflows.fitting.selector import SelectorJob
 
-    output.check_columns(options.columns)
-    if options.output is not None:
-        output.wants_json(options.output, False)
+    output.check_columns_path(options.columns)
+    output.check_table_path(options.output)
     result = build(SelectorJob, options).run(listener)
 
     from farmetric.apps.cli import description, terminal
@@ -51,7 +51,7 @@ def run(options: Namespace, listener: Listener) -> None:
     if options.json:
         output.print_json(summary.to_dict() | {"notes": result.notes + listener.warnings})
         return
-    terminal.line(f"Chose columns for {description.origin(summary)}.")
+    terminal.line(f"Chose columns for {description.training_phrase(summary)}.")
     description.show_columns(summary)
     terminal.line()
     terminal.line(

@@ -32,13 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Check that the address is safe to listen on, and serve until the user stops it."""
     from farmetric.apps.server.guards import Access, is_loopback
-    from farmetric.workflows.models import open_predictor
+    from farmetric.predictor.capabilities import Predicts
+    from farmetric.workflows.models import open_with
 
-    given = options.token or os.environ.get("FARMETRIC_TOKEN", "")
+    raw_token = options.token or os.environ.get("FARMETRIC_TOKEN", "")
     # A token that was read from a file often ends in a newline, which no header can hold.
-    token = given.strip()
-    if given and not token:
+    token = raw_token.strip()
+    if raw_token and not token:
         raise UsageError("The token is only white space. Set it to a long random text.")
     is_local = is_loopback(options.host)
     if not is_local and not token:
@@ -50,6 +52,6 @@ def run(options: Namespace, listener: Listener) -> None:
     from farmetric.apps.server import serve
     from farmetric.apps.server.current import Current
 
-    current = Current(options.model, lambda path: open_predictor(path)[0], say)
+    current = Current(options.model, lambda path: open_with(path, Predicts)[0], say)
     access = Access(is_local, token or None, options.show_rows)
     serve(current, access, options.host, options.port, say)

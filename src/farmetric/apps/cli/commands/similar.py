@@ -14,7 +14,7 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from farmetric._core.errors import UsageError
 from farmetric._core.wording import format_count
@@ -23,12 +23,11 @@ from farmetric.apps.cli.parser import build
 from farmetric.workflows.job import Listener
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from farmetric.workflows.answers.similar import SimilarRows
 
 USAGE = "MODEL [TABLE] [--row ID]"
-# On the screen, longer text is cut, and text counts as so wide because it wraps.
-_LONGEST = 200
-_WRAPPED = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Find the neighbours, and show them on a terminal or write them as a table."""
     from farmetric.apps.cli.output import is_on_screen, write_rows
     from farmetric.workflows.answers.similar import SimilarJob
     from farmetric.workflows.reading.files import NewRowsFile
@@ -73,40 +73,87 @@ def run(options: Namespace, listener: Listener) -> None:
 
 
 def _show(similar: "SimilarRows") -> None:
-    """Show a table a query, with the query first, and as many columns as fit across the screen."""
+    """Show a table for each query, with as many of the important columns as fit the screen."""
+    ranked_columns = similar.ranked_columns()
+    for queries, neighbours in similar.chunks:
+        assert queries is not None
+        _show_chunk(queries, neighbours, ranked_columns, similar.target)
+
+
+def _show_chunk(
+    queries: "pd.DataFrame",
+    neighbours: "pd.DataFrame",
+    ranked_columns: list[str],
+    target: str | None,
+    max_columns: int = 20,
+) -> None:
+    """Show the table of each of these queries, whose first line is the query itself."""
     from farmetric._core.wording import unique_column_name
     from farmetric.apps.cli import terminal
     from farmetric.data.tables.cells import format_cell
     from farmetric.workflows.answers.similar import QUERY_LABEL
 
-    def cut(cell: Any) -> str:
-        text = " ".join(format_cell(cell).split())
-        return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+    # After "query" and "rank" come the id, any label and the distance, which are always shown.
+    leading = list(neighbours.columns[2 : neighbours.columns.get_loc("distance") + 1])
+    # Among the neighbours, a stored column was renamed if it clashed with one of those names.
+    reserved = [*leading, "query", "rank"]
+    name_in_queries = {unique_column_name(name, reserved): name for name in ranked_columns}
+    stored = [name for name in name_in_queries if name in neighbours]
+    name_in_queries["label"] = QUERY_LABEL
 
-    order = similar.ranked_columns()
-    target = similar.target
-    for queries, frame in similar.chunks:
-        fixed = list(frame.columns[2 : frame.columns.get_loc("distance") + 1])
-        own = {unique_column_name(name, [*fixed, "query", "rank"]): name for name in order}
-        values = [name for name in own if name in frame]
-        names = [*fixed, *values[:20]]
-        own["label"] = QUERY_LABEL
-        cells = frame[names].map(cut).assign(distance=frame["distance"].map("{:.3f}".format))
-        header = [target or name if name == "label" else name for name in names]
-        widths = [
-            min(max(map(len, [a, *cells[b]])), _WRAPPED) for a, b in zip(header, names, strict=True)
-        ]
-        # The query's own line may be a little wider.
-        while len(names) > len(fixed) + 1 and not terminal.fits([*widths[: len(names)], 4]):
-            del names[-1], header[-1]
-        is_number = (name not in fixed[:-1] and frame[name].dtype.kind in "iuf" for name in names)
-        numeric = [i for i, holds in enumerate(is_number) if holds]
-        for position, query in frame["query"][frame["rank"] == 1].items():
-            row = queries.iloc[position]
-            first = [cut(query), *(cut(row.get(own.get(name))) for name in names[1:])]
-            first[len(fixed) - 1] = "query"
-            terminal.heading(f"Training rows most like {format_cell(query)}")
-            terminal.table(header, [first, *cells.loc[[position], names].to_numpy()], numeric)
-        if hidden := len(fixed) + len(values) - len(names):
-            terminal.line()
-            terminal.line(f"No room for {format_count(hidden, 'more column')}; -o writes all.")
+    names = [*leading, *stored[:max_columns]]
+    cells = neighbours[names].map(_shorten)
+    cells["distance"] = neighbours["distance"].map("{:.3f}".format)
+    header = [target if name == "label" and target else name for name in names]
+    n_shown = _count_fitting_columns(header, cells, minimum=len(leading) + 1)
+    names = names[:n_shown]
+    header = header[:n_shown]
+    id_and_label = leading[:-1]
+    numeric = [
+        position
+        for position, name in enumerate(names)
+        if name not in id_and_label and neighbours[name].dtype.kind in "iuf"
+    ]
+
+    query_ids = neighbours["query"][neighbours["rank"] == 1]
+    for position, query_id in query_ids.items():
+        query = queries.iloc[position]
+        query_line = [_shorten(query_id)]
+        query_line += [_shorten(query.get(name_in_queries.get(name))) for name in names[1:]]
+        query_line[leading.index("distance")] = "query"
+        terminal.heading(f"Training rows most like {format_cell(query_id)}")
+        lines = [query_line, *cells.loc[[position], names].to_numpy()]
+        terminal.table(header, lines, right=numeric)
+    n_hidden = len(leading) + len(stored) - n_shown
+    if n_hidden:
+        terminal.line()
+        terminal.line(f"No room for {format_count(n_hidden, 'more column')}; -o writes all.")
+
+
+def _count_fitting_columns(
+    header: list[str], cells: "pd.DataFrame", minimum: int, wrap_width: int = 30
+) -> int:
+    """Count the leading columns that fit across the screen, but drop none of the first ``minimum``.
+
+    Long text wraps, so no column counts as wider than ``wrap_width``.
+    """
+    from farmetric.apps.cli import terminal
+
+    widths = [
+        min(max(map(len, [title, *cells[name]])), wrap_width)
+        for title, name in zip(header, cells.columns, strict=True)
+    ]
+    # The query's own line may be a little wider.
+    margin = 4
+    n_columns = len(widths)
+    while n_columns > minimum and not terminal.fits([*widths[:n_columns], margin]):
+        n_columns -= 1
+    return n_columns
+
+
+def _shorten(cell: object, max_length: int = 200) -> str:
+    """Return a cell as one line of text, truncated to ``max_length`` characters."""
+    from farmetric.data.tables.cells import format_cell
+
+    text = " ".join(format_cell(cell).split())
+    return text if len(text) <= max_length else text[: max_length - 3] + "..."

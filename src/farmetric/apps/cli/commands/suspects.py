@@ -11,15 +11,18 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from farmetric._core.wording import format_number, percent
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.parser import build
 from farmetric.workflows.job import Listener
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 USAGE = "MODEL"
-_ON_SCREEN = 20
+_SUSPECTS_ON_SCREEN = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,13 +35,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Rank the rows, and show the first on a terminal or write them all as a table."""
     from farmetric.apps.cli.output import is_on_screen, wants_json, write_rows
     from farmetric.questions.suspects import suspects_as_written
     from farmetric.workflows.answers.suspects import SuspectsJob
 
     as_json = wants_json(options.output, options.json)
     on_screen = is_on_screen(options.output, options.json)
-    top = options.top or (_ON_SCREEN if on_screen else None)
+    default_top = _SUSPECTS_ON_SCREEN if on_screen else None
+    top = options.top or default_top
     suspects = build(SuspectsJob, options, top=top).run(listener)
     if on_screen:
         _show(suspects_as_written(suspects.rows), suspects.has_classes)
@@ -47,22 +52,23 @@ def run(options: Namespace, listener: Listener) -> None:
         write_rows([rows], options.output, as_json, options.bom)
 
 
-def _show(rows: Any, has_classes: bool) -> None:
+def _show(rows: "pd.DataFrame", has_classes: bool) -> None:
+    """Show the suspects without their cells, and say what the doubt means."""
     from farmetric.apps.cli import terminal
 
     if has_classes:
         rows = rows.assign(doubt=rows["doubt"].map(percent))
         meaning = "the chance that the model gives to any other class than the given one"
+        numeric = [3]
     else:
         rows = rows.assign(
-            given=rows["given"].map(lambda x: f"{x:,.15g}"),
+            given=rows["given"].map("{:,.15g}".format),
             expected=rows["expected"].map(format_number),
             doubt=rows["doubt"].map("{:.1f}".format),
         )
         meaning = "1 for a miss of half the 90% range's width, which one correct row in ten exceeds"
+        numeric = [1, 2, 3]
     header = ["id", "given", "expected", "doubt", "near rows that disagree"]
-    terminal.table(
-        header, rows.iloc[:, :5].itertuples(index=False), [3] if has_classes else [1, 2, 3]
-    )
+    terminal.table(header, rows.iloc[:, : len(header)].itertuples(index=False), right=numeric)
     terminal.line()
     terminal.line(f"Doubt is {meaning}. A hard row looks like a wrong one, so check the source.")

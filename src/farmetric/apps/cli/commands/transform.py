@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, listener: Listener) -> None:
+    """Write the rows in the learned space."""
     from farmetric.apps.cli.output import write_rows
     from farmetric.workflows.answers.transform import TransformJob
 
