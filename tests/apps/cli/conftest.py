@@ -3,6 +3,7 @@ import json
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -126,5 +127,28 @@ def fit(monkeypatch):
 
     def call(table, *more, target="species", **options):
         return _run("fit", table, "--target", target, "-o", "m.farm", *more, **options)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def _shared_fits():
+    return {}
+
+
+@pytest.fixture
+def shared_fit(fit, csv, _shared_fits):
+    """Write table.csv and m.farm as `fit` with --json does, but fit each table once a session."""
+
+    def call(frame):
+        table = Path(csv(frame))
+        key = table.read_bytes()
+        if key not in _shared_fits:
+            result = fit(table, "--json")
+            assert result.code == 0, result.err
+            _shared_fits[key] = result, Path("m.farm").read_bytes()
+        result, model_bytes = _shared_fits[key]
+        Path("m.farm").write_bytes(model_bytes)
+        return result
 
     return call

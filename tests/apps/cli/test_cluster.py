@@ -132,6 +132,12 @@ def test_a_run_that_fails_leaves_what_was_there(run, model, new, address):
     assert "need --fast" in run("explain", *command[1:], "why").refusal(2)
 
 
+def test_predicting_on_a_cluster_without_a_table_says_that_it_is_missing(run, model, address):
+    line = run("predict", model, "--scheduler", address, "-o", "out").refusal(2)
+    assert line == "Error: Missing TABLE. With --scheduler it is a Parquet file or folder."
+    assert not list(Path().iterdir())
+
+
 def test_without_dask_the_install_command_is_given(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "farmetric.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)

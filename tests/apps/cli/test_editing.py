@@ -88,14 +88,14 @@ def test_a_real_id_names_the_rows_beside_a_row_counter(fit, run, train, new):
     assert "Removed 1 row" in run("remove", "m.farm", "T1-000").err
 
 
-def test_a_row_counter_that_the_fit_lacked_makes_no_row_new(fit, run, train, csv):
-    fit(csv(train.drop(columns="tag")))
+def test_a_row_counter_that_the_fit_lacked_makes_no_row_new(shared_fit, run, train):
+    shared_fit(train.drop(columns="tag"))
     train.drop(columns="tag").to_csv("again.csv")
     assert "Added 0 rows, and skipped 90" in run("add", "m.farm", "again.csv").err
 
 
-def test_the_number_of_a_removed_row_is_not_reused(fit, run, train, new, csv):
-    fit(csv(train.drop(columns="tag")))
+def test_the_number_of_a_removed_row_is_not_reused(shared_fit, run, train, new, csv):
+    shared_fit(train.drop(columns="tag"))
     run("remove", "m.farm", 90)
     run("add", "m.farm", csv(new.drop(columns="tag")))
     assert "No stored row has the id '90'" in run("remove", "m.farm", 90).refusal()

@@ -38,8 +38,8 @@ def test_the_score_is_that_of_assess_and_the_seed_decides_it(fit, csv, train):
     assert other["held_out"]["scores"] == expected.scores.to_dict("index")
 
 
-def test_each_parts_share_is_told_and_the_trees_can_be_left_out(fit, run, csv, train):
-    assert "trees" in fit(csv(train), "--json").json["parts"]
+def test_each_parts_share_is_told_and_the_trees_can_be_left_out(fit, shared_fit, run, csv, train):
+    assert "trees" in shared_fit(train).json["parts"]
     assert "How much each part counts" in run("inspect", "m.farm").out
     parts = fit(csv(train), "--no-trees", "--json").json["parts"]
     assert set(parts) == {"neighbours", "column effects"}

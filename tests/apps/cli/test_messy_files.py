@@ -46,13 +46,14 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_any_form_gives_the_clean_result(fit, run, csv, train, new, form):
-    clean = fit(csv(train), "--json").json, run("predict", "m.farm", csv(new)).out
+def test_any_form_gives_the_clean_result(fit, shared_fit, run, csv, train, new, form):
+    clean = shared_fit(train).json
+    clean_predictions = run("predict", "m.farm", csv(new)).out
     Path("train").write_bytes(form(train))
     Path("new").write_bytes(form(new))
-    assert run("predict", "m.farm", "new").out == clean[1]
+    assert run("predict", "m.farm", "new").out == clean_predictions
     messy = fit("train", "--json").json
-    assert (messy["columns"], messy["held_out"]) == (clean[0]["columns"], clean[0]["held_out"])
+    assert (messy["columns"], messy["held_out"]) == (clean["columns"], clean["held_out"])
 
 
 def test_an_ambiguous_file_names_a_flag_that_prediction_remembers(fit, run, csv, train):
@@ -217,8 +218,8 @@ def test_kind_overrules_the_guesses_and_new_rows_follow(fit, run, csv, train):
     assert "not seen" not in run("predict", "m.farm", "table.csv").err
 
 
-def test_another_known_unit_gives_the_same_answers(fit, run, csv, train, new):
-    assert fit(csv(train.assign(height=train["height"].astype(str) + " cm"))).code == 0
+def test_another_known_unit_gives_the_same_answers(shared_fit, run, csv, train, new):
+    shared_fit(train.assign(height=train["height"].astype(str) + " cm"))
     csv(new, "cm.csv")
     csv(new.assign(height=(new["height"] / 100).astype(str) + " m"), "m.csv")
     for command, *flags in ["predict"], ["explain", "-o", "-"]:
@@ -227,8 +228,8 @@ def test_another_known_unit_gives_the_same_answers(fit, run, csv, train, new):
         assert "Warning" not in found.err
 
 
-def test_an_unknown_unit_gets_one_warning(fit, run, csv, train, new):
-    assert fit(csv(train.assign(height=train["height"].astype(str) + " cm"))).code == 0
+def test_an_unknown_unit_gets_one_warning(shared_fit, run, csv, train, new):
+    shared_fit(train.assign(height=train["height"].astype(str) + " cm"))
     result = run("predict", "m.farm", csv(new.assign(height=new["height"].astype(str) + " kg")))
     assert (
         result.err.count("Warning: Column 'height' is written in 'kg', but training had 'cm'") == 1
@@ -274,4 +275,4 @@ def test_the_shell_reads_dates_as_a_model_from_python_did(run):
 def test_labels_that_a_file_declares_are_classes_however_they_look(tmp_path):
     (tmp_path / "t").write_text("".join(f"1,{i} 1:{i}\n" for i in range(30)))
     table = read_training_table(TrainingFile(table=str(tmp_path / "t"), target="label"), Listener())
-    assert (table.is_number, table.y.nunique()) == (False, 30)
+    assert (table.is_regression, table.y.nunique()) == (False, 30)

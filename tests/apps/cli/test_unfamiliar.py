@@ -14,12 +14,11 @@ def calls(n_rows, seed, tail):
     return table, np.log(minutes) / tail + table["fee"] + rng.normal(0, 0.3, n_rows)
 
 
-@pytest.fixture(params=[0.3, 2.5], ids=["light tail", "heavy tail"])
+@pytest.fixture(scope="module", params=[0.3, 2.5], ids=["light tail", "heavy tail"])
 def case(request):
-    """Give a saved model, and new rows of which those at positions 7 and 11 are far out."""
+    """Give a fitted model, and new rows of which those at positions 7 and 11 are far out."""
     X, y = calls(300, 0, request.param)
     model = farmetric.FARMRegressor(random_state=0).fit(X, y)
-    farmetric.save(model, "m.farm")
     new = calls(200, 1, request.param)[0]
     new.loc[7, "minutes"] = 30 * X["minutes"].max()
     new.loc[11, "fee"] = 30 * X["fee"].min()
@@ -27,7 +26,9 @@ def case(request):
 
 
 def test_the_command_marks_the_rows_and_names_the_columns(run, csv, case):
-    result = run("predict", "m.farm", csv(case[1]), "--novelty")
+    model, new = case
+    farmetric.save(model, "m.farm")
+    result = run("predict", "m.farm", csv(new), "--novelty")
     causes = result.table["unfamiliar_column"]
     assert causes[causes != ""].to_dict() == {7: "minutes", 11: "fee"}
     assert result.table["unfamiliar"][[7, 11]].all()
