@@ -39,7 +39,16 @@ class DriftWarning(TableWarning):
     """New rows are unlike the training rows.
 
     A command silences these warnings for each chunk, and compares the whole file instead.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The names of the columns that have drifted.
     """
+
+    def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
 
 
 @dataclass(frozen=True)
@@ -350,7 +359,14 @@ class DriftComparison:
 
     def finding(self) -> str:
         """Describe the columns that have drifted, the most important first, if there are any."""
-        findings = self._kept_column_findings() + self._constant_column_findings()
+        return self.describe(self.column_findings())
+
+    def column_findings(self) -> list[tuple[str, str]]:
+        """Return the name of each column that has drifted, with a clause that says how."""
+        return self._kept_column_findings() + self._constant_column_findings()
+
+    def describe(self, findings: list[tuple[str, str]]) -> str:
+        """Join the `column_findings` into sentences."""
         n_described = self.thresholds.max_described
         sentences = [f"Column {quote(name)} {text}." for name, text in findings[:n_described]]
         other_names = [name for name, _ in findings[n_described:]]

@@ -132,7 +132,7 @@ class Columns:
                     far_columns[block] = self.far_columns(cells, profile, time_column)
         if comparison is not None:
             comparison.observe_constants(table)
-            _warn_of_drift(comparison.finding(), far_columns)
+            _warn_of_drift(comparison, far_columns)
 
     def far_columns(self, cells: Cells, profile: Profile | None, time_column: str | None) -> Array:
         """Return for each row the name of a column that is far out of range in it, or None."""
@@ -141,16 +141,18 @@ class Columns:
         return profile.far_columns(cells, self.importances[self.encoding.sources], time_column)
 
 
-def _warn_of_drift(finding: str, far_columns: Array) -> None:
-    """Warn of a finding, if there is one, and name the first rows that are far out of range."""
+def _warn_of_drift(comparison: DriftComparison, far_columns: Array) -> None:
+    """Warn of any columns that have drifted, and name the first rows that are far out of range."""
+    findings = comparison.column_findings()
     # scikit-learn's partial dependence changes columns on purpose, a hundred times over.
-    if not finding or is_called_from("sklearn.inspection."):
+    if not findings or is_called_from("sklearn.inspection."):
         return
+    message = comparison.describe(findings)
     far_rows = np.flatnonzero(pd.notna(far_columns))
     if len(far_rows):
         listed = name_far_rows(far_rows.tolist(), far_columns[far_rows].tolist())
-        finding += f" The first unfamiliar rows, by position: {listed}."
-    warn(finding, DriftWarning)
+        message += f" The first unfamiliar rows, by position: {listed}."
+    warn(DriftWarning(message, columns=[name for name, _ in findings]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array, Rows
+from farmetric._core.errors import ForPrograms, Message, Option
 from farmetric._core.notes import warn
 from farmetric._core.wording import quote_list
 from farmetric.data.tables import Encoding, Table
@@ -199,11 +200,15 @@ def warn_if_autocorrelated(
     if target.is_sorted(np.arange(n_rows)):
         return
     if _autocorrelation(target.coarse().outputs) > max(min_correlation, min_z / n_rows**0.5):
-        warn(
+        message = Message(
             "Rows that follow each other in the table have similar targets, and no column holds "
             "their time. If that is an order in time, later rows will be missed by more than these "
-            "scores say: use --time row (in Python, time=)."
+            "scores say: use ",
+            Option("time", "row"),
+            ForPrograms(" (in Python, time=)"),
+            ".",
         )
+        warn(message)
 
 
 def _autocorrelation(outputs: Array) -> float:
