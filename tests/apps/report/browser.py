@@ -1,4 +1,4 @@
-"""Headless Chromium. As a script, it takes a picture of two parts of a report:
+"""Start headless Chromium. As a script, it takes a picture of two parts of a report:
 
 python -m tests.apps.report.browser PAGE.html PICTURE.png
 """
@@ -12,7 +12,9 @@ from pathlib import Path
 from PIL import Image
 from selenium import webdriver
 
-DESKTOP, PHONE = 1280, 360
+# These are the widths of the screens, in pixels.
+DESKTOP = 1280
+PHONE = 360
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars"
@@ -20,7 +22,7 @@ _FLAGS = (
 
 
 def start():
-    """Raises FileNotFoundError without a browser: given both paths, Selenium downloads none."""
+    """Return a browser, or raise FileNotFoundError. Given both paths, Selenium downloads none."""
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     driver = shutil.which("chromedriver")
     if not (browser and driver):
@@ -44,7 +46,8 @@ def show(browser, page, width, height=900):
 
 if __name__ == "__main__":
     page, picture = sys.argv[1:]
-    width, parts = 960, ("scores", "pictures", "examples")
+    width = 960
+    parts = ("scores", "pictures", "examples")
     with start() as browser:
         show(browser, page, width, 6000)
         shot = Image.open(BytesIO(browser.get_screenshot_as_png()))

@@ -1,3 +1,5 @@
+"""Provide the tables, the models and the reports that the report's tests share."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +18,9 @@ def quick():
 
 @pytest.fixture(scope="session")
 def table():
-    """Three overlapping classes, with markup wherever a table can hold text."""
-    rng, codes = np.random.default_rng(0), np.arange(240) % 3
+    """Return three overlapping classes, with markup wherever a table can hold text."""
+    rng = np.random.default_rng(0)
+    codes = np.arange(240) % 3
     columns = {
         "id": [f"<i>{i}" for i in range(240)],
         SCRIPT: rng.normal(size=240) + 2.5 * (codes == 0),
@@ -32,20 +35,23 @@ def table():
 @pytest.fixture(scope="session")
 def assessed(table, quick, tmp_path_factory):
     model = quick().fit(*table)
-    evaluation, path = assess(quick(), *table), tmp_path_factory.mktemp("report") / "a.html"
+    evaluation = assess(quick(), *table)
+    path = tmp_path_factory.mktemp("report") / "a.html"
     write_report(model, evaluation, path, target="<u>kind", source=SCRIPT, notes=["A <em> note."])
     return model, evaluation, path
 
 
 @pytest.fixture(scope="session")
 def crowded(quick, tmp_path_factory):
-    """35 classes and 700 columns, with long names that have no space to break at."""
-    rng, codes = np.random.default_rng(0), np.arange(210) % 35
+    """Report on 35 classes and 700 columns, with long names that have no space to break at."""
+    rng = np.random.default_rng(0)
+    codes = np.arange(210) % 35
     X = rng.normal(size=(210, 700))
     X[:, :40] += rng.normal(size=(35, 40))[codes] * 1.5
     X = pd.DataFrame(X).add_prefix("列名_" + "a_very_long_name_" * 5)
     y = np.array([f"{'a_long_class_' * 4}{code}" for code in codes])
     model = keeping_all(quick()).fit(X[:140], y[:140])
-    evaluation, path = evaluate(model, X[140:], y[140:]), tmp_path_factory.mktemp("r") / "c.html"
+    evaluation = evaluate(model, X[140:], y[140:])
+    path = tmp_path_factory.mktemp("r") / "c.html"
     write_report(model, evaluation, path)
     return model, evaluation, path

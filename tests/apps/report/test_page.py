@@ -1,4 +1,4 @@
-"""What the report says, and how its file is written."""
+"""Test what the report says, and how its file is written."""
 
 import html
 import re
@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from farmetric import FARM, TableWarning, assess, evaluate, write_report
+from farmetric._core.errors import Message, Option
 from farmetric.apps.report.confusion import summarise_confusion
 from farmetric.apps.report.examples import choose_examples
 from farmetric.apps.report.figures import Pictures
@@ -22,12 +23,12 @@ def words(path):
 
 
 @pytest.fixture
-def said(tmp_path, monkeypatch):
-    """The words of a report. Its pictures would take most of the time, and are left out."""
+def report_text(tmp_path, monkeypatch):
+    """Return a function that gives a report's text. It skips the pictures, which are slow."""
     monkeypatch.setattr("farmetric.apps.report.page.draw_pictures", lambda *_: Pictures())
 
-    def write(model, evaluation):
-        write_report(model, evaluation, tmp_path / "report.html")
+    def write(model, evaluation, **options):
+        write_report(model, evaluation, tmp_path / "report.html", **options)
         return words(tmp_path / "report.html")
 
     return write
@@ -35,7 +36,8 @@ def said(tmp_path, monkeypatch):
 
 def test_the_finding_comes_first_and_the_notes_last(assessed):
     model, evaluation, path = assessed
-    text, accuracy = words(path), evaluation.scores["accuracy"]
+    text = words(path)
+    accuracy = evaluation.scores["accuracy"]
     parts = [
         f"gets <u>kind right for {accuracy['FARM']:.1%}",
         f"columns kept{model.get_support().sum()} of 5",
@@ -57,11 +59,11 @@ def test_the_finding_comes_first_and_the_notes_last(assessed):
 
 
 @pytest.mark.parametrize("clear", [True, False])
-def test_a_lead_that_could_be_chance_is_called_so(assessed, said, clear):
+def test_a_lead_that_could_be_chance_is_called_so(assessed, report_text, clear):
     model, evaluation, _ = assessed
     scores = evaluation.scores.copy()
     scores.loc["plain k-NN", "accuracy"] = 0.1
-    text = said(
+    text = report_text(
         model, replace(evaluation, scores=scores, beats=evaluation.beats | {"plain k-NN": clear})
     )
     assert ("beats plain k-NN" in text, "over plain k-NN could be chance" in text) == (
@@ -70,48 +72,59 @@ def test_a_lead_that_could_be_chance_is_called_so(assessed, said, clear):
     )
 
 
-def test_random_labels_are_no_finding(table, quick, said):
-    X, y = table[0], np.random.default_rng(0).permutation(table[1])
+def test_a_note_is_a_warning_by_its_options_and_not_by_its_text(assessed, report_text):
+    notes = [Message("Use ", Option("time", "row"), "."), "A column is named --time."]
+    text = report_text(*assessed[:2], notes=notes)
+    assert "The scores may be too good. Use --time row." in text
+    assert text.count("too good") == 1
+
+
+def test_random_labels_are_no_finding(table, quick, report_text):
+    X = table[0]
+    y = np.random.default_rng(0).permutation(table[1])
     model = quick().fit(X[:120], y[:120])
-    text = said(model, evaluate(model, X[120:], y[120:]))
+    text = report_text(model, evaluate(model, X[120:], y[120:]))
     assert "does not predict the label clearly better than guessing" in text
     assert not re.search("The model (leans|needs)", text)
 
 
-def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, said):
+def test_finding_a_rare_class_counts_though_guessing_is_more_often_right(quick, report_text):
     y = np.arange(1200) % 20 == 0
     X = np.random.default_rng(0).normal(size=(1200, 2)) + 1.5 * y[:, None]
     model = quick(class_weight="balanced").fit(X[:600], y[:600])
     evaluation = evaluate(model, X[600:], y[600:])
     assert evaluation.scores["accuracy"].idxmax() == "majority class"
-    found = evaluation.scores["lift"]["FARM"] / 10
-    assert f"finds {found:.0%} of the rows with label = True" in said(model, evaluation)
+    recall = evaluation.scores["lift"]["FARM"] / 10
+    assert f"finds {recall:.0%} of the rows with label = True" in report_text(model, evaluation)
 
 
-def test_scoring_the_training_rows_is_called_out(assessed, table, said):
-    text = said(assessed[0], evaluate(assessed[0], *table))
+def test_scoring_the_training_rows_is_called_out(assessed, table, report_text):
+    text = report_text(assessed[0], evaluate(assessed[0], *table))
     assert "About 100% of the scored rows equal a training row" in text
     assert "set aside" not in text
 
 
-def test_new_rows_that_equal_old_ones_by_chance_are_not_called_out(table, quick, said):
-    X, y = table[0][["_x"]], table[1]
+def test_new_rows_that_equal_old_ones_by_chance_are_not_called_out(table, quick, report_text):
+    X = table[0][["_x"]]
+    y = table[1]
     model = quick().fit(X[:150], y[:150])
-    assert "too good" not in said(model, evaluate(model, X[150:], y[150:]))
-    assert "too good" in said(model, evaluate(model, X[:150], y[:150]))
+    assert "too good" not in report_text(model, evaluate(model, X[150:], y[150:]))
+    assert "too good" in report_text(model, evaluate(model, X[:150], y[:150]))
 
 
-def test_a_column_that_copies_the_target_is_called_out_before_the_scores(table, quick, said):
-    X, y = table[0].assign(answer=table[1]), table[1]
+def test_a_column_that_copies_the_target_is_called_out_before_the_scores(table, quick, report_text):
+    X = table[0].assign(answer=table[1])
+    y = table[1]
     with pytest.warns(TableWarning, match="read off"):
         model = quick(column_kinds={"answer": "category"}).fit(X, y)
-    text = said(model, assess(model, X, y))
+    text = report_text(model, assess(model, X, y))
     assert text.index("can be read off 'answer'") < text.index("How good it is")
     assert "It made no mistake" in text
 
 
 def test_one_row_of_an_unknown_class(assessed, table, tmp_path):
-    model, path = assessed[0], tmp_path / "one.html"
+    model = assessed[0]
+    path = tmp_path / "one.html"
     with pytest.warns(TableWarning, match="not seen in training"):
         evaluation = evaluate(model, table[0][:1], ["new"])
     write_report(model, evaluation, path, notes="One\0 note \udc80.")
@@ -142,24 +155,26 @@ def test_long_lists_are_cut_and_say_so(crowded):
 
 def test_a_cut_confusion_matrix_keeps_the_mistakes():
     counts = 5 * np.eye(40, dtype=int)
-    counts[39, 35], counts[38, 39] = 3, 1
+    counts[39, 35] = 3
+    counts[38, 39] = 1
     confusion = summarise_confusion(pd.DataFrame(counts))
-    assert confusion.mix_ups == [(39, 35, 3), (38, 39, 1)]
-    assert [line.label for line in confusion.lines] == [*range(28), 38, 39]
-    assert [(line.counts[-2:], line.elsewhere) for line in confusion.lines[-2:]] == [
+    assert confusion.commonest_errors == [(39, 35, 3), (38, 39, 1)]
+    assert [row.label for row in confusion.rows] == [*range(28), 38, 39]
+    assert [(row.counts[-2:], row.n_elsewhere) for row in confusion.rows[-2:]] == [
         ([5, 1], 0),
         ([0, 5], 3),
     ]
 
 
 def test_examples_include_the_surest_mistake_with_its_own_cells(assessed, table):
-    predictions, examples = assessed[1].predictions, choose_examples(*assessed[:2], True)
+    predictions = assessed[1].predictions
+    examples = choose_examples(*assessed[:2], are_training_rows=True)
     assert [example.row.correct for example in examples] == [True, True, False, False]
     assert examples[0].row.label != examples[1].row.label
     assert examples[2].row.probability == predictions.query("not correct")["probability"].max()
     cells = table[0].set_index("id")
     for example in examples:
-        shown = {reason.name: reason.value for reason in example.story.reasons}
+        shown = {reason.name: reason.value for reason in example.breakdown.reasons}
         assert shown["_x"] == cells["_x"][example.row.id]
         assert example.row.id not in [neighbour.id for neighbour in example.neighbours]
 
@@ -187,7 +202,8 @@ def test_a_failure_leaves_the_old_report(assessed, tmp_path, monkeypatch):
 
 
 def test_refusals(assessed, crowded, table, tmp_path):
-    (model, evaluation, _), path = assessed, tmp_path / "report.html"
+    model, evaluation, _ = assessed
+    path = tmp_path / "report.html"
     with pytest.raises(TypeError, match="needs a FARMClassifier"):
         write_report(FARM(), evaluation, path)
     with pytest.raises(TypeError, match=r"farmetric\.evaluate"):

@@ -1,4 +1,4 @@
-"""How good the answers are, in pictures: gains, calibration, and estimates against the truth."""
+"""Plot the cumulative gains, the calibration, and the estimates against the truth."""
 
 import numpy as np
 import pandas as pd
@@ -9,66 +9,67 @@ from farmetric._core.arrays import Array
 from farmetric._core.wording import format_number
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.plots.canvas import BLUE, GREY, ORANGE, hide_top_and_right_spines
-from farmetric.scoring.measures import gains, reliability
-
-_MOST_POINTS = 1500
+from farmetric.predictor.targets.classes.measures import gains, reliability
 
 
-def draw_gains(ax: Axes, risks: Array, hits: Array, weights: Array) -> Axes:
-    grid = np.linspace(0, 1, 201)
-    found = np.interp(grid, *gains(risks, hits, weights))
-    ax.plot(grid, found, color=BLUE, label="the model")
+def draw_gains(ax: Axes, probabilities: Array, is_positive: Array, weights: Array) -> Axes:
+    """Draw the cumulative gains curve, and mark its value at the top tenth of the rows."""
+    checked_shares = np.linspace(0, 1, 201)
+    recalls = np.interp(checked_shares, *gains(probabilities, is_positive, weights))
+    ax.plot(checked_shares, recalls, color=BLUE, label="the model")
     ax.plot([0, 1], [0, 1], "--", color=GREY, label="at random")
-    ax.plot(grid[20], found[20], "o", color=BLUE)
-    ax.annotate(f"{found[20]:.0%}", (grid[20], found[20]), (8, -10), textcoords="offset points")
+
+    tenth = len(checked_shares) // 10
+    marked_point = (checked_shares[tenth], recalls[tenth])
+    ax.plot(*marked_point, "o", color=BLUE)
+    ax.annotate(f"{recalls[tenth]:.0%}", marked_point, (8, -10), textcoords="offset points")
     ax.set(xlabel="Rows checked, likeliest first", ylabel="Cases found")
-    return _in_percent(ax)
+    return _style_percent_axes(ax)
 
 
-def draw_calibration(ax: Axes, risks: Array, hits: Array, weights: Array) -> Axes:
-    sizes, said, seen = reliability(risks, hits, weights)
-    errors = 1.96 * np.sqrt(said * (1 - said) / sizes)
-    ends = [min(said.min(), seen.min()), max(said.max(), seen.max())]
-    ax.fill_between(
-        said, (said - errors).clip(0), (said + errors).clip(0, 1), color=GREY, alpha=0.25, lw=0
-    )
-    ax.plot(ends, ends, "--", color=GREY, label="as stated")
-    ax.plot(said, seen, "o", color=BLUE, label="a tenth of the rows")
+def draw_calibration(ax: Axes, probabilities: Array, outcomes: Array, weights: Array) -> Axes:
+    """Draw each decile's observed rate against its mean probability, with a 95% binomial band."""
+    sizes, predicted, observed = reliability(probabilities, outcomes, weights)
+    margins = 1.96 * np.sqrt(predicted * (1 - predicted) / sizes)
+    band_low = (predicted - margins).clip(0)
+    band_high = (predicted + margins).clip(0, 1)
+    ax.fill_between(predicted, band_low, band_high, color=GREY, alpha=0.25, lw=0)
+
+    diagonal = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
+    ax.plot(diagonal, diagonal, "--", color=GREY, label="as stated")
+    ax.plot(predicted, observed, "o", color=BLUE, label="a tenth of the rows")
     ax.set(xlabel="Probability stated", ylabel="Rate that occurred")
-    return _in_percent(ax)
+    return _style_percent_axes(ax)
 
 
-def draw_estimates(ax: Axes, predictions: pd.DataFrame) -> Axes:
-    rows = predictions.iloc[sample_rows(len(predictions), _MOST_POINTS)]
-    inside = rows["label"].between(rows["lower"], rows["upper"])
-    for part, colour, where in (rows[inside], BLUE, "inside"), (rows[~inside], ORANGE, "outside"):
-        ax.scatter(
-            part["prediction"],
-            part["label"],
-            9,
-            colour,
-            alpha=0.6,
-            lw=0,
-            label=f"{where} its range",
-        )
-    ends = [
-        rows[["prediction", "label"]].min(axis=None),
-        rows[["prediction", "label"]].max(axis=None),
-    ]
-    ax.plot(ends, ends, "--", color=GREY)
+def draw_estimates(ax: Axes, predictions: pd.DataFrame, *, max_points: int = 1500) -> Axes:
+    """Scatter the true values against the estimates, coloured by whether their range holds them."""
+    rows = predictions.iloc[sample_rows(len(predictions), max_points)]
+    is_inside = rows["label"].between(rows["lower"], rows["upper"])
+    for subset, colour, label in (
+        (rows[is_inside], BLUE, "inside its range"),
+        (rows[~is_inside], ORANGE, "outside its range"),
+    ):
+        ax.scatter(subset["prediction"], subset["label"], 9, colour, alpha=0.6, lw=0, label=label)
+
+    low = rows[["prediction", "label"]].min(axis=None)
+    high = rows[["prediction", "label"]].max(axis=None)
+    ax.plot([low, high], [low, high], "--", color=GREY)
     ax.locator_params(nbins=4)
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(lambda value, _: format_number(value, 10 * (ends[1] - ends[0])))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(lambda value, _: format_number(value, 10 * (high - low)))
     ax.set(xlabel="Predicted", ylabel="Actual")
     ax.legend(frameon=False, fontsize="small", loc="upper left")
     hide_top_and_right_spines(ax)
     return ax
 
 
-def _in_percent(ax: Axes) -> Axes:
+def _style_percent_axes(ax: Axes) -> Axes:
+    """Label both axes in percent, with decimals only over a narrow range, and add the legend."""
     ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(PercentFormatter(1, 0 if np.ptp(ax.get_xlim()) > 0.05 else None))
+    decimals = 0 if np.ptp(ax.get_xlim()) > 0.05 else None
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals))
     ax.legend(frameon=False, fontsize="small", loc="lower right")
     hide_top_and_right_spines(ax)
     return ax

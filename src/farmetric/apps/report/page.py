@@ -1,4 +1,4 @@
-"""Fill the templates and write the file."""
+"""Gather what a report shows, fill its templates, and write the file."""
 
 import os
 import warnings
@@ -12,13 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from farmetric import __version__
 from farmetric._core.arrays import Array
 from farmetric._core.atomic import atomic_path
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message
 from farmetric._core.notes import TableWarning
 from farmetric._core.wording import (
     format_class,
     format_count,
     format_number,
-    format_probability,
     one_line,
     percent,
     whole_percent,
@@ -33,8 +32,10 @@ from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.questions.records import predicting_record
 from farmetric.estimators.questions.relations import format_strength
 from farmetric.plots.labels import short_labels
+from farmetric.predictor.capabilities import StoresTable
 from farmetric.predictor.model import Model
-from farmetric.scoring.measures import LINEAR, NAMES
+from farmetric.predictor.targets.scores import LINEAR, MAJORITY, MEAN, PLAIN
+from farmetric.scoring.measures import FARM, NAMES
 from farmetric.scoring.scored import Evaluation
 from farmetric.storage.facts import Facts
 from farmetric.workflows.summaries import verdicts
@@ -76,7 +77,9 @@ def write_report(
     ValueError
         If the evaluation is of another model, or the file cannot be written.
     """
-    notes = list(dict.fromkeys([notes] if isinstance(notes, str) else notes))
+    if isinstance(notes, str):
+        notes = [notes]
+    notes = list(dict.fromkeys(notes))
     if isinstance(model, FARMMetric) and evaluation is None:
         write_metric_report(model, None, path, target, source, notes)
         return
@@ -87,38 +90,38 @@ def write_report(
             "evaluation must be the result of farmetric.evaluate or farmetric.assess, "
             f"not {type(evaluation).__name__}."
         )
-    is_copy = _scores_a_copy(model, evaluation)
+    is_of_test_fit = _is_of_test_fit(model, evaluation)
     confusion = evaluation.confusion
     summary = summarise_estimator(model, Facts(target=target), evaluation.positive)
-    with _writing("report", path) as render:
+    with _report_writer("report", path) as render:
         render(
             target=target,
             source=source,
             notes=notes,
             model=model,
-            test_fit=evaluation.model if is_copy else None,
+            is_of_test_fit=is_of_test_fit,
             summary=summary,
             columns=group_columns(summary),
             n_rows=summary.n_rows,
             findings=summarise_scores(evaluation),
             confusion=None if confusion is None else summarise_confusion(confusion),
             pictures=draw_pictures(model, evaluation),
-            examples=choose_examples(model, evaluation, is_copy),
+            examples=choose_examples(model, evaluation, is_of_test_fit),
         )
 
 
 def write_metric_report(
     model: FARMMetric,
-    trial: NewRowsScore | None,
+    new_rows: NewRowsScore | None,
     path: str | os.PathLike[str],
     target: str | None,
     source: str | None,
     notes: list[str],
 ) -> None:
-    """With a ``trial``, its rows are scored and mapped too."""
+    """Write the report of a `FARMMetric`, with the score and the map of any ``new_rows``."""
     summary = summarise_estimator(model, Facts(target=target))
     score = summary.metric_score
-    with _writing("metric", path) as render:
+    with _report_writer("metric", path) as render:
         render(
             target=target,
             source=source,
@@ -128,15 +131,15 @@ def write_metric_report(
             n_rows=summary.n_rows,
             columns=group_columns(summary),
             score=score,
-            verdict=score and metric_verdict(score),
-            trial=trial,
+            verdict=None if score is None else metric_verdict(score),
+            new_rows=new_rows,
             relations=summary.relations,
-            pictures=draw_metric_pictures(model, trial),
+            pictures=draw_metric_pictures(model, new_rows),
         )
 
 
 @contextmanager
-def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[..., None]]:
+def _report_writer(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[..., None]]:
     """Yield a function that fills the template. The file is replaced only once that has worked."""
     with atomic_path(path, holds_rows=True) as temporary, warnings.catch_warnings():
         # Scoring these rows has already warned of all that is odd in them.
@@ -150,17 +153,22 @@ def _writing(template: str, path: str | os.PathLike[str]) -> Iterator[Callable[.
         yield render
 
 
-def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
-    """Whether `assess` scored a fit on part of the rows, in place of the model itself."""
-    ours, scored = (predicting_record(each, "write_report") for each in (model, evaluation.model))
-    if np.array_equal(_fingerprint(scored), _fingerprint(ours)):
+def _is_of_test_fit(model: Any, evaluation: Evaluation) -> bool:
+    """Tell whether an evaluation is of the test fit of `assess`, and not of the model itself.
+
+    Raise an InputError if it can be of neither.
+    """
+    record = predicting_record(model, "write_report")
+    scored_record = predicting_record(evaluation.model, "write_report")
+    if np.array_equal(_fingerprint(scored_record), _fingerprint(record)):
         return False
-    if (
-        LINEAR not in evaluation.beats
-        or type(model) is not type(evaluation.model)
-        or not set(scored.columns.schema.names) <= set(ours.columns.schema.names)
-        or not set(getattr(evaluation.model, "classes_", ())) <= set(getattr(model, "classes_", ()))
-    ):
+    # Only `assess` fits a linear baseline.
+    is_from_assess = LINEAR in evaluation.beats
+    is_same_estimator = type(model) is type(evaluation.model)
+    has_known_columns = set(scored_record.columns.schema.names) <= set(record.columns.schema.names)
+    scored_classes = set(getattr(evaluation.model, "classes_", ()))
+    has_known_classes = scored_classes <= set(getattr(model, "classes_", ()))
+    if not (is_from_assess and is_same_estimator and has_known_columns and has_known_classes):
         raise InputError(
             "The evaluation is of another model. Pass evaluate(model, X, y), or "
             "assess(model, X, y) with the table that the model was fitted on."
@@ -169,10 +177,19 @@ def _scores_a_copy(model: Any, evaluation: Evaluation) -> bool:
 
 
 def _fingerprint(record: Model | Compact) -> Array:
-    return record.student.forests[0].values if isinstance(record, Compact) else record.points
+    """Return a fitted array by which two fits can be told apart."""
+    if isinstance(record, StoresTable):
+        return record.points
+    return record.student.forests[0].values
+
+
+def format_thousands(count: int) -> str:
+    """Write a count with separators of thousands."""
+    return f"{count:,}"
 
 
 def _environment() -> Environment:
+    """Return the templates' environment, in which each function has its Python name."""
     environment = Environment(
         loader=PackageLoader("farmetric.apps.report"),
         autoescape=True,
@@ -180,17 +197,26 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(NAMES=NAMES, stated=format_class, verdicts=verdicts)
+    environment.globals.update(
+        FARM=FARM,
+        LINEAR=LINEAR,
+        MAJORITY=MAJORITY,
+        MEAN=MEAN,
+        PLAIN=PLAIN,
+        NAMES=NAMES,
+        Message=Message,
+        format_class=format_class,
+        verdicts=verdicts,
+    )
     environment.filters.update(
-        amount=format_number,
-        strength=format_strength,
-        shown=format_cell,
-        chance=format_probability,
-        counted=format_count,
-        number="{:,}".format,
+        format_cell=format_cell,
+        format_count=format_count,
+        format_number=format_number,
+        format_strength=format_strength,
+        format_thousands=format_thousands,
+        one_line=one_line,
         percent=percent,
+        short_labels=short_labels,
         whole_percent=whole_percent,
-        printable=one_line,
-        short=lambda names: short_labels(names, 48),
     )
     return environment

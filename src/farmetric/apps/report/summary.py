@@ -7,10 +7,10 @@ import numpy as np
 
 from farmetric.data.tables import as_table
 from farmetric.estimators.questions.records import predicting_record
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import StoresTable
+from farmetric.predictor.targets.scores import LINEAR, MAJORITY, MEAN
 from farmetric.questions.training_rows import seen_share
 from farmetric.scoring.decisions import weighted_rows
-from farmetric.scoring.measures import LINEAR, MAJORITY, MEAN
 from farmetric.scoring.scored import Evaluation
 from farmetric.storage.facts import get_facts
 from farmetric.workflows.summaries.columns import ColumnStatus, ColumnSummary, tied_leaders
@@ -20,32 +20,54 @@ from farmetric.workflows.summaries.scores import ScoreSummary
 
 @dataclass(frozen=True)
 class ColumnGroups:
-    """The report groups the columns. Kept ones come by importance, others in the table's order."""
+    """The report shows a model's columns in these groups.
+
+    Attributes
+    ----------
+    kept : list of ColumnSummary
+        The columns that the model uses, the most important first.
+    dropped, left_out : list of ColumnSummary
+        Those that were not selected, and those that could not be used, in the table's order.
+    remarks : list of ColumnSummary
+        The usable columns whose notes say more than their kind.
+    tied : list of str
+        The names of the first columns, if none of them clearly leads.
+    drivers : list of ColumnSummary
+        The columns whose directions are shown.
+    """
 
     kept: list[ColumnSummary]
     dropped: list[ColumnSummary]
     left_out: list[ColumnSummary]
-    # The usable columns whose notes say more than their kind.
     remarks: list[ColumnSummary]
-    # The names of the first columns, if none of them clearly leads.
     tied: list[str]
-    # The columns whose directions are shown.
     drivers: list[ColumnSummary]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The findings are the scores, with what the report needs to judge them."""
+    """The findings are the scores, with what the report needs to judge them.
+
+    Attributes
+    ----------
+    scores : ScoreSummary
+    trivial_baseline : str
+        The name of the method that always guesses the mean, or the majority class.
+    beats_guessing : bool
+        Whether the model clearly beats that baseline.
+    training_share : float
+        The share of the scored rows that look like training rows. It is 0 if they were held out.
+    fit_scores : ScoreSummary or None
+        If ``scores`` lacks the linear baseline, any scores that `farmetric fit` stored.
+    misses : list of namedtuple
+        For a number, the rows of the predictions with the largest errors.
+    """
 
     scores: ScoreSummary
-    # The name of the trivial baseline, and whether the model clearly beats it.
-    guess: str
+    trivial_baseline: str
     beats_guessing: bool
-    # The share of the scored rows that look like training rows; 0 if they were held out.
-    seen: float
-    # Where these scores lack the simpler models: those that `farmetric fit` stored, if any.
-    at_fit: ScoreSummary | None
-    # For a number, the lines of the predictions that are furthest off.
+    training_share: float
+    fit_scores: ScoreSummary | None
     misses: list[Any]
 
 
@@ -71,26 +93,26 @@ def summarise_scores(evaluation: Evaluation, *, max_misses: int = 8) -> Findings
     """Return the findings of an evaluation."""
     predictions = evaluation.predictions
     is_regression = evaluation.confusion is None
-    guess = MEAN if is_regression else MAJORITY
+    trivial_baseline = MEAN if is_regression else MAJORITY
     misses = []
     if is_regression:
         scored = weighted_rows(predictions)
         order = np.argsort(-np.abs(scored["prediction"] - scored["label"]), kind="stable")
         misses = list(scored.iloc[order[:max_misses]].itertuples())
 
-    seen = 0.0
-    at_fit = None
+    training_share = 0.0
+    fit_scores = None
     # Only `assess` fits a linear baseline, and its rows are held out.
     if LINEAR not in evaluation.beats:
-        at_fit = ScoreSummary.from_dict(get_facts(evaluation.model).get("held_out"))
+        fit_scores = ScoreSummary.from_dict(get_facts(evaluation.model).get("held_out"))
         record = predicting_record(evaluation.model, "write_report")
-        if isinstance(record, Model):
-            seen = seen_share(record, as_table(evaluation.rows), predictions["label"])
+        if isinstance(record, StoresTable):
+            training_share = seen_share(record, as_table(evaluation.rows), predictions["label"])
     return Findings(
         scores=ScoreSummary.from_evaluation(evaluation),
-        guess=guess,
-        beats_guessing=evaluation.beats[guess],
-        seen=seen,
-        at_fit=at_fit,
+        trivial_baseline=trivial_baseline,
+        beats_guessing=evaluation.beats[trivial_baseline],
+        training_share=training_share,
+        fit_scores=fit_scores,
         misses=misses,
     )
