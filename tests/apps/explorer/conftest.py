@@ -1,3 +1,5 @@
+"""Provide a client of the explorer's routes."""
+
 import io
 from contextlib import closing
 
@@ -11,25 +13,31 @@ from farmetric.apps.explorer.session import Session
 
 
 class Explorer:
-    """Asks as the page does."""
+    """This client sends the requests that the page would send."""
 
     def __init__(self, client, session, folder):
-        self.client, self.session, self.folder, self.stamp = client, session, folder, "none"
+        self.client = client
+        self.session = session
+        self.folder = folder
+        self.stamp = "none"
 
     def post(self, path, **options):
         return self.client.post(f"/api/{path}", headers={"X-Farmetric": self.stamp}, **options)
 
     def ask(self, path, **body):
+        """Return the JSON of a question that must succeed."""
         reply = self.post(path, json=body)
         assert reply.status_code == 200, reply.text
         return reply.json()
 
-    def file(self, path, **body):
+    def download(self, path, **body):
+        """Return the table of a question that answers with a CSV file."""
         reply = self.post(path, json=body)
         assert reply.status_code == 200, reply.text
         return pd.read_csv(io.BytesIO(reply.content))
 
     def refusal(self, path, **body):
+        """Return the message of a question that must be refused."""
         reply = self.post(path, json=body)
         assert reply.status_code == 422, reply.text
         return reply.json()["detail"]
@@ -38,11 +46,13 @@ class Explorer:
         return self.post("upload", params={"name": name} | more, content=content)
 
     def state(self):
+        """Return the session's state, and adopt the stamp of its model."""
         state = self.ask("state")
         self.stamp = (state["model"] or {}).get("stamp", "none")
         return state
 
     def open(self, model):
+        """Upload an estimator or a model file, and return its overview."""
         if not hasattr(model, "read_bytes"):
             farmetric.save(model, self.folder / "model.farm")
             model = self.folder / "model.farm"
@@ -50,7 +60,7 @@ class Explorer:
         assert reply.status_code == 200, reply.text
         return self.state()["model"]
 
-    def drop(self, rows, **reading):
+    def upload_new_rows(self, rows, **reading):
         self.upload("new.csv", rows.to_csv(index=False).encode(), new_rows=True)
         return self.post("new_rows/read", json=reading)
 

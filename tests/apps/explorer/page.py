@@ -1,4 +1,4 @@
-"""The explorer in headless Chromium. As a script, it takes a picture of a model's map:
+"""Drive the explorer in headless Chromium. As a script, it takes a picture of a model's map:
 
 python -m tests.apps.explorer.page MODEL.farm PICTURE.png [VIEW]
 """
@@ -33,8 +33,12 @@ def exploring(*arguments):
 
 
 class Page:
+    """This drives the explorer's page, and waits after each action until it has settled."""
+
     def __init__(self, browser, address, downloads=None, patience=60):
-        self.browser, self.address, self.downloads = browser, address, downloads
+        self.browser = browser
+        self.address = address
+        self.downloads = downloads
         self._wait = WebDriverWait(browser, patience, 0.02, [StaleElementReferenceException])
         self.resize(DESKTOP)
         if downloads is not None:
@@ -55,7 +59,7 @@ class Page:
         return self._wait.until(lambda _: condition())
 
     def settled(self):
-        """Once nothing has been waited for in two frames in a row."""
+        """Wait until the page shows no progress bar, both now and two frames later."""
         script = """
             const isQuiet = () => document.querySelector(".screen > *, main > .problem")
                 && !document.querySelector("progress");
@@ -79,7 +83,7 @@ class Page:
         return self.until(lambda: self.browser.find_elements("xpath", path))[0]
 
     def press(self, text):
-        """By the keyboard, as is everything here but for drawing."""
+        """Activate the control that starts with this text, by the keyboard."""
         self.control(text).send_keys(Keys.ENTER)
         return self.settled()
 
@@ -104,8 +108,9 @@ class Page:
         return self.settled()
 
     def draw(self, corners):
-        """Round these offsets from the middle of the map."""
-        canvas, before = self.find("canvas"), self.browser.current_url
+        """Draw a lasso through these offsets from the middle of the map."""
+        canvas = self.find("canvas")
+        before = self.browser.current_url
         actions = ActionChains(self.browser, 0).move_to_element_with_offset(canvas, *corners[0])
         actions.click_and_hold()
         for corner in corners[1:]:
@@ -115,7 +120,8 @@ class Page:
         return self.settled()
 
     def download(self, text, name):
-        (path := Path(self.downloads, name)).unlink(missing_ok=True)
+        path = Path(self.downloads, name)
+        path.unlink(missing_ok=True)
         self.press(text).until(
             lambda: (path.exists() and path.stat().st_size) or self.all(".toast.failed")
         )
@@ -123,9 +129,10 @@ class Page:
         return path
 
     def errors(self):
-        """The browser's own, but for its remark on each refused request."""
-        messages = (x["message"] for x in self.browser.get_log("browser") if x["level"] == "SEVERE")
-        return [each for each in messages if "status of 422" not in each]
+        """Return the errors in the browser's log, except those about refused requests."""
+        log = self.browser.get_log("browser")
+        messages = [entry["message"] for entry in log if entry["level"] == "SEVERE"]
+        return [message for message in messages if "status of 422" not in message]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""An analyst's job in Chromium, through the real command."""
+"""Test an analyst's whole job in Chromium, through the real command."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ SCREENS = ["Map", "Row", "Columns", "Segments", "Suspects", "Quality", "New rows
 
 def customers(count, seed):
     rng = np.random.default_rng(seed)
-    months, plan = rng.integers(1, 60, count), rng.choice(["<b>flex</b>", "=1+1"], count)
+    months = rng.integers(1, 60, count)
+    plan = rng.choice(["<b>flex</b>", "=1+1"], count)
     risk = (plan == "=1+1") * 25 - months + rng.normal(0, 5, count)
     columns = {"id": [f"C-{seed}{i:03}" for i in range(count)], "months": months, TAG: plan}
     return pd.DataFrame(
@@ -49,7 +50,8 @@ def _no_errors(page):
 
 def test_a_group_on_the_map_survives_reload_and_back(page):
     page.go("map").draw([(-380, -280), (0, -280), (0, 280), (-380, 280)])
-    drawn, rows = page.text("aside"), pd.read_csv(page.download("Download these", "group.csv"))
+    drawn = page.text("aside")
+    rows = pd.read_csv(page.download("Download these", "group.csv"))
     assert f"{len(rows)} rows" in drawn
     assert set(rows[TAG]) <= {"<b>flex</b>", "'=1+1"}
     page.press("Clear").type(page.find("input[type=search]"), "months < 10\n")
@@ -82,7 +84,7 @@ def test_an_edit_moves_the_answer_and_a_bad_one_is_kept_to_correct(page):
 
 def test_lists_sort_and_lead_to_rows_and_the_cut_off_moves(page):
     page.go("suspects").press("months").browser.refresh()
-    place = [each.text for each in page.settled().all("th")].index("months") + 1
+    place = [heading.text for heading in page.settled().all("th")].index("months") + 1
     months = page.browser.execute_script(
         f"return [...document.querySelectorAll('td:nth-child({place})')].map(e => +e.textContent)"
     )
@@ -128,5 +130,5 @@ def test_every_screen_fits_a_phone_keeps_text_as_text_and_loads_nothing_from_els
     loaded = page.browser.execute_script(
         "return performance.getEntriesByType('resource').map(e => e.name)"
     )
-    assert all(each.startswith(page.address) for each in loaded)
+    assert all(url.startswith(page.address) for url in loaded)
     page.resize(DESKTOP)

@@ -1,4 +1,4 @@
-"""The explorer's answers, for every kind of model and for bad input."""
+"""Test the explorer's answers, for every kind of model and for bad input."""
 
 import time
 from pathlib import Path
@@ -17,7 +17,8 @@ from tests.loans import DEBTS, TOWN
 
 SAMPLES = Path(__file__).parents[2] / "storage"
 X, TARGETS = loans.table()
-FEW, NEW = X[:60], loans.new_rows()[:4]
+FEW = X[:60]
+NEW = loans.new_rows()[:4]
 NUMBERS = np.random.default_rng(0).normal(size=(60, 4)) + 3 * np.eye(4)[np.arange(60) % 3]
 TEXTS = pd.DataFrame(
     {"text": [f"my {w} is late again, case {i}" for i, w in enumerate(["card", "loan"] * 30)]}
@@ -25,7 +26,9 @@ TEXTS = pd.DataFrame(
 
 
 def models():
-    labels, unnamed = np.arange(60) % 3, pd.DataFrame(NUMBERS[:4]).add_prefix("e")
+    """Yield each kind's name, and a function that returns such a model and some new rows."""
+    labels = np.arange(60) % 3
+    unnamed = pd.DataFrame(NUMBERS[:4]).add_prefix("e")
     classifier = farmetric.FARMClassifier(random_state=0, n_jobs=1, trees=False)
     for task in "two", "three", "number":
         yield task, lambda task=task: (loans.full(task), NEW)
@@ -59,20 +62,26 @@ MODELS = dict(models())
 def test_every_screen_that_is_offered_answers(explorer, kind):
     fitted, new = MODELS[kind]()
     model = explorer.open(fitted)
-    size, predicts = model["size"], kind not in ("metric", "triplets", "adapter")
+    size = model["size"]
+    predicts = kind not in ("metric", "triplets", "adapter")
     assert (model["predicts"], model["hasColumns"]) == (predicts, kind != "adapter")
     assert len(explorer.ask("map/places", quick=True)["x"]) == size
-    colourings = ["target"] * model["hasLabels"] + ["prediction", "error"] * predicts
-    for by in [*colourings, "segment", *(f"column:{name}" for name in model["columns"])]:
+    colourings = ["segment", *(f"column:{name}" for name in model["columns"])]
+    if model["hasLabels"]:
+        colourings.append("target")
+    if predicts:
+        colourings += ["prediction", "error"]
+    for by in colourings:
         legend = explorer.ask("colours/legend", by=by, segments=2)
         assert sum(item["size"] for item in legend["items"]) == size
     assert explorer.ask("map/group", by="none", where=model["example"])["rows"]
-    assert len(explorer.file("lists/segments_file", segments=2)) == size
+    assert len(explorer.download("lists/segments_file", segments=2)) == size
     assert len(explorer.ask("lists/segments", segments=2)["rows"]) == 2
     assert explorer.ask("quality/scores")["title"]
 
     # Typing a row's own values into its cells moves nothing.
-    edits = {each["name"]: each["value"] for each in explorer.ask("row/form", row=3)["fields"]}
+    fields = explorer.ask("row/form", row=3)["fields"]
+    edits = {field["name"]: field["value"] for field in fields}
     answer = explorer.ask("row/answer", row=3, edits=edits, quick=True)
     assert_allclose(*np.array([answer["trail"]["x"], answer["trail"]["y"]]).T, atol=1e-4)
     assert 3 not in answer["nearest"]["rows"]
@@ -86,17 +95,18 @@ def test_every_screen_that_is_offered_answers(explorer, kind):
         assert len(explorer.ask("lists/suspects")["rows"]) == min(size, 200)
         assert explorer.ask("quality/subgroups", by="target")["columns"]
         assert explorer.ask("quality/chosen")["columns"]
-        wish = {"label" if model["classes"] else "low": answer["answer"]["wish"]}
-        for option in explorer.ask("row/changes", row=3, **wish)["options"]:
+        goal = {"label" if model["classes"] else "low": answer["answer"]["wish"]}
+        for option in explorer.ask("row/changes", row=3, **goal)["options"]:
             tried = explorer.ask("row/answer", row=3, edits=option["edits"], quick=True)["answer"]
             assert option["answer"].startswith(tried["figure"])
     if new is not None:
-        assert explorer.drop(new).status_code == 200
+        assert explorer.upload_new_rows(new).status_code == 200
         assert len(explorer.ask("new_rows/listed")["grid"]["rows"]) == 4
         assert len(explorer.ask("new_rows/places", quick=True)["unfamiliar"]) == 4
         assert explorer.ask("row/answer", row=1, new=True, quick=True)["nearest"]["rows"]
-        assert len(explorer.file("new_rows/results_file")) == (4 if predicts else 20)
-    (path := explorer.folder / "again.farm").write_bytes(explorer.post("save/model").content)
+        assert len(explorer.download("new_rows/results_file")) == (4 if predicts else 20)
+    path = explorer.folder / "again.farm"
+    path.write_bytes(explorer.post("save/model").content)
     assert len(farmetric.similar(farmetric.load(path), n_neighbors=1)) == size
 
 
@@ -109,26 +119,27 @@ def test_a_saved_model_gets_a_report(explorer, kind):
 
 
 def test_a_stored_row_has_its_out_of_fold_prediction_and_a_new_one_the_models(explorer):
-    explorer.open(model := loans.full("two"))
-    found = farmetric.suspects(model).iloc[0]
-    chance = found["doubt"] if found["given"] != model.positive_ else 1 - found["doubt"]
-    assert explorer.ask("row/answer", row=int(found.name), quick=True)["answer"][
-        "figure"
-    ] == percent(chance)
-    explorer.drop(NEW)
+    model = loans.full("two")
+    explorer.open(model)
+    suspect = farmetric.suspects(model).iloc[0]
+    chance = suspect["doubt"] if suspect["given"] != model.positive_ else 1 - suspect["doubt"]
+    answer = explorer.ask("row/answer", row=int(suspect.name), quick=True)
+    assert answer["answer"]["figure"] == percent(chance)
+    explorer.upload_new_rows(NEW)
     edited = model.predict_proba(NEW[:1].assign(**{DEBTS: 4, "income": np.nan}))[0, 0]
     answer = explorer.ask(
         "row/answer", row=0, new=True, edits={DEBTS: "4", "income": ""}, quick=True
     )
     assert answer["answer"]["figure"] == percent(edited)
-    written = explorer.file("new_rows/results_file")
+    written = explorer.download("new_rows/results_file")
     assert_allclose(written["probability_bad"], model.predict_proba(NEW)[:, 0], atol=1e-6)
 
 
 def test_a_long_tables_scores_keep_the_rate_of_a_rare_class(explorer, effort):
     effort(held_out_rows=300)
     rows = np.random.default_rng(0).normal(size=(3000, 2))
-    model = farmetric.FARMClassifier(trees=False, random_state=0).fit(rows, y := rows[:, 0] > 1.7)
+    y = rows[:, 0] > 1.7
+    model = farmetric.FARMClassifier(trees=False, random_state=0).fit(rows, y)
     explorer.open(model)
     first = explorer.ask("quality/scores")["cutoffs"][0]
     scored = int(explorer.ask("quality/scores")["title"].split()[1])
@@ -142,18 +153,18 @@ def test_a_drawn_group_is_described_and_downloaded(explorer):
     view = {"by": "target", "drawn": explorer.ask("map/remember", rows=rows)["drawn"]}
     group = explorer.ask("map/group", **view)
     assert group["rule"] == group["differences"][0]["text"] == f"{TOWN} = O'Fallon"
-    written = explorer.file("map/group_file", **view, where="income > 20000")
+    written = explorer.download("map/group_file", **view, where="income > 20000")
     assert list(written["loan_id"]) == list(X.iloc[rows].query("income > 20000")["loan_id"])
 
 
 def test_the_map_keeps_near_rows_near_and_fans_out_equal_ones():
     groups = np.arange(200) % 4
     points = (np.random.default_rng(0).normal(size=(200, 6)) + 9 * np.eye(6)[groups]).astype("f")
-    layout = MapLayout.quick(points[:120]).arranged()
+    layout = MapLayout.from_pca(points[:120]).with_tsne()
     places = layout.place(points)
     gaps = np.linalg.norm(places[120:, None] - places[:120], axis=2)
     assert (groups[gaps.argmin(axis=1)] == groups[120:]).all()
-    assert len(np.unique(layout.spread(points[[0] * 30]).round(4), axis=0)) == 30
+    assert len(np.unique(layout.place_without_overlap(points[[0] * 30]).round(4), axis=0)) == 30
 
 
 @pytest.mark.parametrize(
@@ -184,11 +195,15 @@ def test_a_bad_value_gets_a_plain_message(explorer, path, body, message):
 
 def test_a_bad_file_loses_neither_the_model_nor_the_rows_before_it(explorer):
     model = explorer.open(loans.full("two"))
-    explorer.drop(NEW)
-    assert "lacks columns that the model needs" in explorer.drop(NEW[["loan_id", "owner"]]).text
+    explorer.upload_new_rows(NEW)
+    assert (
+        "lacks columns that the model needs"
+        in explorer.upload_new_rows(NEW[["loan_id", "owner"]]).text
+    )
     detail = explorer.upload("bad.farm", b"PK\x03\x04 and no more").json()["detail"]
     assert detail.startswith("'bad.farm' is damaged")
-    farmetric.save(loans.small("two"), path := explorer.folder / "small.farm")
+    path = explorer.folder / "small.farm"
+    farmetric.save(loans.small("two"), path)
     assert "nothing to explore" in explorer.upload("small.farm", path.read_bytes()).text
     assert explorer.state()["model"] == model
     assert len(explorer.ask("new_rows/listed")["grid"]["rows"]) == 4
@@ -198,14 +213,12 @@ def test_a_table_can_be_read_again_with_other_options(explorer):
     explorer.upload("../../days.csv", b"day,code,y\n01/02/2024,1,a\n03/02/2024,2,b\n")
     assert explorer.session.table.parent.parent == explorer.session.folder
     assert "“Date order”" in explorer.refusal("table/preview")
-    found = explorer.ask(
+    preview = explorer.ask(
         "table/preview", reading={"date_order": "dmy"}, kinds={"code": "category"}, target="y"
     )
-    assert [each["kind"] for each in found["columns"]] == ["date", "category", "category"]
-    assert (found["columns"][0]["examples"], found["labels"]) == (
-        "2024-02-01 · 2024-02-03",
-        ["a", "b"],
-    )
+    assert [column["kind"] for column in preview["columns"]] == ["date", "category", "category"]
+    assert preview["columns"][0]["examples"] == "2024-02-01 · 2024-02-03"
+    assert preview["labels"] == ["a", "b"]
 
 
 @pytest.mark.system
@@ -234,23 +247,28 @@ def test_a_fit_sends_back_its_progress_its_notes_and_its_model(explorer):
 
 
 def test_a_target_cannot_name_another_file(explorer):
-    (other := explorer.folder / "other.csv").write_text("label\n" + "a\nb\n" * 30)
+    other = explorer.folder / "other.csv"
+    other.write_text("label\n" + "a\nb\n" * 30)
     explorer.upload("t.csv", FEW.assign(**{str(other): [0, 1] * 30}).to_csv(index=False).encode())
     assert "Rename the column" in explorer.refusal("table/learn", target=str(other))
 
 
 def test_only_its_own_page_may_drive_it(explorer):
     explorer.open(loans.full("two"))
-    client, own = explorer.client, {"X-Farmetric": explorer.stamp}
+    client = explorer.client
+    headers = {"X-Farmetric": explorer.stamp}
     assert client.post("/api/state").status_code == 403
     assert (
-        client.post("/api/state", headers=own | {"Origin": "http://127.0.0.1:9"}).status_code == 403
+        client.post("/api/state", headers=headers | {"Origin": "http://127.0.0.1:9"}).status_code
+        == 403
     )
-    assert client.post("/api/state", headers=own | {"Host": "other.test"}).status_code == 400
-    assert "access-control-allow-origin" not in client.options("/api/state", headers=own).headers
+    assert client.post("/api/state", headers=headers | {"Host": "other.test"}).status_code == 400
+    assert (
+        "access-control-allow-origin" not in client.options("/api/state", headers=headers).headers
+    )
     assert client.get("/api/state").status_code == client.get("/%2e%2e/app.py").status_code == 404
     assert "frame-ancestors 'none'" in client.get("/").headers["content-security-policy"]
     assert client.post("/api/map/ids", headers={"X-Farmetric": "old"}, json={}).status_code == 409
-    assert client.post("/api/map/grid", headers=own, json={}).status_code == 404
-    large = own | {"Content-Length": "2000000001"}
+    assert client.post("/api/map/grid", headers=headers, json={}).status_code == 404
+    large = headers | {"Content-Length": "2000000001"}
     assert client.post("/api/upload?name=a", headers=large).status_code == 413

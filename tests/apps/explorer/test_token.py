@@ -1,4 +1,4 @@
-"""Only who has the explorer's address may use it."""
+"""Test that only someone who has the explorer's address may use it."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ import sys
 import pytest
 from fastapi.testclient import TestClient
 
-from farmetric.apps.explorer.gate import TokenGate
+from farmetric.apps.explorer.access import TokenGate
 
 PAGE = {"X-Farmetric": "none"}
 

@@ -1,3 +1,5 @@
+"""Test the server's routes, its errors, and the reloading of its model."""
+
 import json
 import re
 import subprocess
@@ -16,12 +18,13 @@ import farmetric
 from farmetric.apps.cli import main
 from farmetric.apps.server.app import create_app
 from farmetric.apps.server.current import Current
-from farmetric.apps.server.guards import MOST_BYTES, Access
+from farmetric.apps.server.guards import MAX_BODY_BYTES, Access
 from farmetric.storage.saved import read
 from tests.loans import TOWN, full, new_rows, small, table
 
 ROWS = json.loads(new_rows().to_json(orient="records", date_format="iso", date_unit="s"))
-ROW, LOCAL = ROWS[0], Access(True, None, True)
+ROW = ROWS[0]
+LOCAL = Access(is_local=True, token=None, shows_rows=True)
 
 
 def client_of(model, path, access=LOCAL):
@@ -37,18 +40,19 @@ def client(tmp_path_factory):
 
 
 def test_the_routes_answer_as_the_library_does(client):
-    model, X = full("two"), new_rows()
-    found = client.post("/predict", json={"rows": ROWS}).json()["results"]
-    assert [each["id"] for each in found] == list(X["loan_id"])
-    assert_allclose([each["probability_bad"] for each in found], model.predict_proba(X)[:, 0])
-    [why] = client.post("/explain", json={"rows": [ROW], "fast": False}).json()["results"]
+    model = full("two")
+    X = new_rows()
+    results = client.post("/predict", json={"rows": ROWS}).json()["results"]
+    assert [result["id"] for result in results] == list(X["loan_id"])
+    assert_allclose([result["probability_bad"] for result in results], model.predict_proba(X)[:, 0])
+    [explanation] = client.post("/explain", json={"rows": [ROW], "fast": False}).json()["results"]
     expected = farmetric.explain(model, X[:1]).reasons().iloc[0]
-    assert why["reasons"][0]["column"] == expected["reason_1"]
-    assert why["baseline"] + sum(why["contributions"].values()) == pytest.approx(
-        why["label_probability"]
+    assert explanation["reasons"][0]["column"] == expected["reason_1"]
+    assert explanation["baseline"] + sum(explanation["contributions"].values()) == pytest.approx(
+        explanation["label_probability"]
     )
     [near] = client.post("/similar", json={"rows": [ROW]}).json()["results"]
-    assert [each["id"] for each in near["neighbors"]] == list(farmetric.similar(model, X[:1])["id"])
+    assert [row["id"] for row in near["neighbors"]] == list(farmetric.similar(model, X[:1])["id"])
     assert client.get("/model").json()["positive"] == "bad"
 
 
@@ -92,7 +96,7 @@ def test_a_mistake_is_a_422_that_names_the_field(client, route, body, named):
 
 
 def test_a_large_body_and_a_foreign_host_are_refused(client):
-    for body in b" " * (MOST_BYTES + 1), iter([b" " * (MOST_BYTES + 1)]):
+    for body in b" " * (MAX_BODY_BYTES + 1), iter([b" " * (MAX_BODY_BYTES + 1)]):
         assert client.post("/predict", content=body).status_code == 413
     hosts = {"evil.example": 400, "localhost.evil.example": 400, "[::1]:80": 200, "127.0.0.1": 200}
     assert {x: client.get("/model", headers={"host": x}).status_code for x in hosts} == hosts
@@ -103,11 +107,12 @@ def test_the_page_of_the_routes_needs_no_network(client):
     [example] = client.get("/openapi.json").json()["components"]["schemas"]["Predict"]["examples"]
     assert client.post("/predict", json=example).is_success
     assert len(addresses) >= 2
-    assert all(each.startswith("static/") and client.get(each).is_success for each in addresses)
+    assert all(url.startswith("static/") and client.get(url).is_success for url in addresses)
 
 
 def test_another_address_needs_a_token_and_shows_no_stored_row(tmp_path, capsys, monkeypatch):
-    public = client_of(full("two"), path := tmp_path / "m.farm", Access(False, "sesame", False))
+    path = tmp_path / "m.farm"
+    public = client_of(full("two"), path, Access(is_local=False, token="sesame", shows_rows=False))
     for headers in {}, {"authorization": "Bearer sesam"}, {"authorization": b"Bearer \xe9"}:
         assert public.get("/model", headers=headers).status_code == 401
     assert public.get("/health").is_success
@@ -151,7 +156,8 @@ def test_schemathesis_and_any_cells_find_no_fault(client):
 
 @pytest.mark.system
 def test_a_running_server_changes_its_model_without_dropping_a_request(tmp_path):
-    farmetric.save(small("two"), path := tmp_path / "m.farm")
+    path = tmp_path / "m.farm"
+    farmetric.save(small("two"), path)
     command = [sys.executable, "-m", "farmetric", "serve", str(path), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -173,14 +179,14 @@ def test_a_running_server_changes_its_model_without_dropping_a_request(tmp_path)
                 deadline = time.monotonic() + 60
                 while (last := list(pool.map(ask, [ROW] * 4))[-1]) == serial[0]:
                     assert time.monotonic() < deadline
-                [found] = json.loads(last)["results"]
-                assert found["prediction"] == pytest.approx(small("number").predict(ROW)[0])
+                [result] = json.loads(last)["results"]
+                assert result["prediction"] == pytest.approx(small("number").predict(ROW)[0])
         finally:
             server.terminate()
 
 
 def test_a_row_far_out_of_range_is_marked_with_its_column(client):
     reply = client.post("/predict", json={"rows": [ROW, ROW | {"income": 1e9}]}).json()
-    marks = [(each["unfamiliar"], each["unfamiliar_column"]) for each in reply["results"]]
+    marks = [(row["unfamiliar"], row["unfamiliar_column"]) for row in reply["results"]]
     assert marks == [(False, None), (True, "income")]
     assert "'rows.1' ('income')" in " ".join(reply["notes"])

@@ -1,4 +1,4 @@
-"""What the server keeps to itself by default, and how it works behind a proxy."""
+"""Test what the server keeps to itself by default, and how it works behind a proxy."""
 
 import json
 import os
@@ -38,7 +38,8 @@ def path(tmp_path_factory):
     )
     y = pay / 1e5 + people + np.arange(200) / 20
     model = farmetric.FARMRegressor(cv=2, random_state=0).fit(X, y, time="day")
-    farmetric.save(model, path := tmp_path_factory.mktemp("served") / "m.farm")
+    path = tmp_path_factory.mktemp("served") / "m.farm"
+    farmetric.save(model, path)
     return path
 
 

@@ -1,4 +1,16 @@
-"""`farmetric explore`: the questions to a model, as screens in a browser."""
+"""The explorer, `farmetric explore`, shows a model's answers as screens in a browser.
+
+It is a local web server and one page. The page is the JavaScript in ``static/``, which only draws:
+it posts a JSON body to ``/api/SCREEN/QUESTION``, and gets text and numbers that are ready to show.
+
+A `session.Session` holds what is open: a table, a running fit and a model. The model is wrapped in
+a `workspace.Workspace`, which caches what is slow to compute, such as the held-out predictions and
+the map's `layout`. Each question is a function in `screens`, from the workspace and one of the
+`bodies` to JSON. A fit runs in a process of its own (`fitting`, `fit_process`), so that it can be
+cancelled. `access` keeps other users and other web sites out.
+
+Read `app` first, which has the routes, and then `workspace`.
+"""
 
 import tempfile
 import threading
@@ -8,13 +20,16 @@ from contextlib import closing
 from pathlib import Path
 
 
-def explore(path: str | None, port: int, opens: bool, say: Callable[[str], None]) -> None:
-    """Serve until a signal stops it. Uploads and unsaved models are deleted then."""
+def explore(path: str | None, port: int, opens_browser: bool, say: Callable[[str], None]) -> None:
+    """Serve the explorer until a signal stops it, and then delete uploads and unsaved models.
+
+    ``path`` is a table or a model file to open at once. ``say`` receives the address to visit.
+    """
     # The fitting process imports this package too, and needs no web server.
+    from farmetric.apps.explorer.access import TokenGate
     from farmetric.apps.explorer.app import create_app
-    from farmetric.apps.explorer.gate import TokenGate
     from farmetric.apps.explorer.session import Session
-    from farmetric.apps.server import listen, run
+    from farmetric.apps.server import listen, run_app
 
     listener, address = listen("127.0.0.1", port)
     scratch = tempfile.TemporaryDirectory(prefix="farmetric-", ignore_cleanup_errors=True)
@@ -24,11 +39,11 @@ def explore(path: str | None, port: int, opens: bool, say: Callable[[str], None]
 
         gate = TokenGate(create_app(session))
 
-        def ready() -> None:
+        def on_ready() -> None:
             say(f"Exploring at {address}{gate.path} (Ctrl-C stops it; save any new model first).")
-            if opens:
-                # A browser in the terminal would keep this thread until it ends.
-                launch = address + gate.launch_path
-                threading.Thread(target=webbrowser.open, args=[launch], daemon=True).start()
+            if opens_browser:
+                # A browser that runs in the terminal would block this thread until it ends.
+                launch_url = address + gate.launch_path
+                threading.Thread(target=webbrowser.open, args=[launch_url], daemon=True).start()
 
-        run(gate, listener, ready, grace_seconds=1)
+        run_app(gate, listener, on_ready, grace_seconds=1)

@@ -1,4 +1,7 @@
-"""The routes. Every question is a POST with a JSON body, and a GET only ever gives the page."""
+"""Define the explorer's routes.
+
+Every question is a POST with a JSON body. A GET only ever returns one of the page's files.
+"""
 
 import json
 import mimetypes
@@ -19,7 +22,7 @@ from starlette.background import BackgroundTask
 
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
-from farmetric.apps.explorer.guard import PAGE_HEADER, OwnPage
+from farmetric.apps.explorer.access import PAGE_HEADER, SameOriginGuard
 from farmetric.apps.explorer.screens import saving
 from farmetric.apps.explorer.session import Session
 from farmetric.apps.explorer.spelling import for_the_page
@@ -28,9 +31,8 @@ from farmetric.apps.server.guards import Access, Guard
 from farmetric.data.files import write_table
 from farmetric.questions.output_formats import to_json_value
 
-MOST_BYTES = 2_000_000_000
-# By screen. A screen's module is loaded when it is asked, since the first does without the others.
-# A question that returns a frame is a download.
+# By module of `screens`, the functions that the page may call. A module is imported at its first
+# question, so that the first screen does not wait for the others.
 _QUESTIONS = {
     "table": ("preview", "learn"),
     "colours": ("legend",),
@@ -41,93 +43,67 @@ _QUESTIONS = {
     "quality": ("scores", "subgroups", "chosen", "chosen_file"),
     "new_rows": ("read", "listed", "places", "results_file"),
 }
-_KEPT = {
-    "model": saving.write_model,
-    "model-with-all-columns": saving.write_model_with_all_columns,
-    "report": saving.write_page,
+# By the last part of ``/api/save/...``, the function that writes the file.
+_FILE_WRITERS = {
+    "model": saving.save_model,
+    "model-with-all-columns": saving.save_model_with_all_columns,
+    "report": saving.save_report,
 }
 
 
-def create_app(session: Session) -> FastAPI:
+def create_app(session: Session, *, max_upload_bytes: int = 2_000_000_000) -> FastAPI:
+    """Return the web application that serves the page and answers its questions."""
     app = FastAPI(openapi_url=None)
-    app.add_middleware(OwnPage)
-    app.add_middleware(Guard, access=Access(True, None, True), most_bytes=MOST_BYTES)
-
-    def reply(content: dict[str, Any]) -> Response:
-        def reworded(part: dict[str, Any]) -> None:
-            if "notes" in part:
-                part["notes"] = [for_the_page(each, session.folder) for each in part["notes"]]
-            if "error" in part:
-                part["error"] = for_the_page(part["error"], session.folder)
-
-        for part in content, content.get("model"), content.get("fit"):
-            reworded(part if isinstance(part, dict) else {})
-        return Response(json.dumps(to_json_value(content)), media_type="application/json")
-
-    def workspace(request: Request) -> Workspace:
-        if request.headers[PAGE_HEADER] != (space := session.workspace).stamp:
-            raise HTTPException(409, "Another model has been opened since. Reload this page.")
-        return space
-
-    def download(name: str, write: Callable[[Path], object]) -> Response:
-        with_notes(write)(path := session.place(name))
-        return FileResponse(path, background=BackgroundTask(shutil.rmtree, path.parent))
+    app.add_middleware(SameOriginGuard)
+    access = Access(is_local=True, token=None, shows_rows=True)
+    app.add_middleware(Guard, access=access, max_bytes=max_upload_bytes)
 
     async def refuse(_: Request, error: Exception) -> Response:
-        message = str(error) or "The machine ran out of memory. Use fewer rows or columns."
-        if isinstance(error, ValidationError):
-            fault = error.errors()[0]
-            message = f"{'.'.join(map(str, fault['loc'][-1:])) or 'body'}: {fault['msg']}."
-        return JSONResponse({"detail": for_the_page(message, session.folder)}, 422)
+        return JSONResponse({"detail": for_the_page(_error_message(error), session.folder)}, 422)
 
-    for kind in ValueError, OSError, ImportError, MemoryError:
-        app.add_exception_handler(kind, refuse)
+    for error_type in (ValueError, OSError, ImportError, MemoryError):
+        app.add_exception_handler(error_type, refuse)
 
     @app.post("/api/state")
     def state() -> Response:
-        return reply(session.state())
+        return _json_reply(session, session.state())
 
     @app.post("/api/cancel")
     def cancel() -> Response:
-        session.close()
-        return reply(session.state())
+        session.cancel_fit()
+        return _json_reply(session, session.state())
 
     @app.post("/api/upload")
     async def upload(request: Request, name: str, new_rows: bool = False) -> Response:
-        path = session.place(name)
+        """Store a file. Open it, unless it has new rows, which a later question reads."""
+        path = session.new_path(name)
         with path.open("wb") as stream:
             async for chunk in request.stream():
                 stream.write(chunk)
         if new_rows:
-            session.new_rows = path
-            return reply({})
-        return reply({"screen": await run_in_threadpool(session.open, path)})
+            session.new_rows_file = path
+            return _json_reply(session, {})
+        next_screen = await run_in_threadpool(session.open, path)
+        return _json_reply(session, {"screen": next_screen})
 
     @app.post("/api/save/{what}")
     def save(request: Request, what: str) -> Response:
-        if what not in _KEPT:
+        if what not in _FILE_WRITERS:
             raise HTTPException(404)
-        return download(what, lambda path: _KEPT[what](workspace(request), path))
+        write = _FILE_WRITERS[what]
+        return _download(session, what, lambda path: write(_workspace_of(session, request), path))
 
     @app.post("/api/{screen}/{name}")
     async def ask(request: Request, screen: str, name: str) -> Response:
         if name not in _QUESTIONS.get(screen, ()):
             raise HTTPException(404)
-        return await run_in_threadpool(answer, request, screen, name, await request.body())
-
-    def answer(request: Request, screen: str, name: str, body: bytes) -> Response:
-        question = getattr(import_module(f"farmetric.apps.explorer.screens.{screen}"), name)
-        subject, form, _ = get_type_hints(question).values()
-        found = with_notes(question)(
-            session if subject is Session else workspace(request), form.model_validate_json(body)
-        )
-        if isinstance(found.data, pd.DataFrame):
-            return download("rows.csv", lambda path: write_table(found.data, path, bom=True))
-        return reply({"notes": list(map(str, found.notes))} | found.data)
+        body = await request.body()
+        return await run_in_threadpool(_answer, session, request, screen, name, body)
 
     @app.get("/plotly.js")
     def plotly() -> Response:
-        if (package := find_spec("plotly")) is None:
+        package = find_spec("plotly")
+        if package is None:
             raise InputError("The charts need the package plotly. Install farmetric again.")
         return FileResponse(Path(str(package.origin)).parent / "package_data" / "plotly.min.js")
 
@@ -135,3 +111,53 @@ def create_app(session: Session) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
+
+
+def _answer(session: Session, request: Request, screen: str, name: str, body: bytes) -> Response:
+    """Call a screen's function with the two arguments that its annotations ask for."""
+    question = getattr(import_module(f"farmetric.apps.explorer.screens.{screen}"), name)
+    subject_type, body_type, *_ = get_type_hints(question).values()
+    subject = session if subject_type is Session else _workspace_of(session, request)
+    answer = with_notes(question)(subject, body_type.model_validate_json(body))
+    if isinstance(answer.data, pd.DataFrame):
+        return _download(session, "rows.csv", lambda path: write_table(answer.data, path, bom=True))
+    notes = [str(note) for note in answer.notes]
+    return _json_reply(session, {"notes": notes} | answer.data)
+
+
+def _workspace_of(session: Session, request: Request) -> Workspace:
+    """Return the open model, provided that it is the one which the requesting page shows."""
+    workspace = session.workspace
+    if request.headers[PAGE_HEADER] != workspace.stamp:
+        raise HTTPException(409, "Another model has been opened since. Reload this page.")
+    return workspace
+
+
+def _json_reply(session: Session, content: dict[str, Any]) -> Response:
+    """Return the content as JSON, with its notes and errors spelled for the page."""
+    for section in (content, content.get("model"), content.get("fit")):
+        if not isinstance(section, dict):
+            continue
+        if "notes" in section:
+            section["notes"] = [for_the_page(note, session.folder) for note in section["notes"]]
+        if "error" in section:
+            section["error"] = for_the_page(section["error"], session.folder)
+    return Response(json.dumps(to_json_value(content)), media_type="application/json")
+
+
+def _download(session: Session, name: str, write: Callable[[Path], object]) -> Response:
+    """Write a temporary file, and return a response that deletes it once it is sent."""
+    path = session.new_path(name)
+    # A download has no place for warnings, so they are collected and dropped.
+    with_notes(write)(path)
+    return FileResponse(path, background=BackgroundTask(shutil.rmtree, path.parent))
+
+
+def _error_message(error: Exception) -> str:
+    """Return an error's message. Of an invalid body, name only the first bad field."""
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        field = str(fault["loc"][-1]) if fault["loc"] else ""
+        return f"{field or 'body'}: {fault['msg']}."
+    # A MemoryError usually has no message.
+    return str(error) or "The machine ran out of memory. Use fewer rows or columns."

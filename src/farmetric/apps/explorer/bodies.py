@@ -1,4 +1,7 @@
-"""What the page sends. No field names a file."""
+"""Define the JSON bodies that the page sends.
+
+No field names a file, so a request cannot reach any file but those that were opened or uploaded.
+"""
 
 from typing import Literal
 
@@ -6,15 +9,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class Body(BaseModel):
+    """Every body refuses fields that it does not know."""
+
     model_config = ConfigDict(extra="forbid")
 
 
-class Nothing(Body):
-    pass
+class EmptyBody(Body):
+    """This is the body of a question that has no options."""
 
 
 class ReadOptions(Body):
-    """Options of `read_table`."""
+    """These options are passed to `read_table`."""
 
     sheet: str | None = None
     header: bool | None = None
@@ -25,9 +30,13 @@ class ReadOptions(Body):
     encoding: str | None = None
 
 
-class Plan(Body):
+class FitPlan(Body):
+    """A plan says how to read the open table, and what to learn from it.
+
+    ``kinds`` maps a column's name to its kind, or to "drop".
+    """
+
     reading: ReadOptions = ReadOptions()
-    # By column, a kind or "drop".
     kinds: dict[str, str] = {}
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
@@ -36,17 +45,28 @@ class Plan(Body):
     time: str | None = None
 
 
-class Arrangement(Body):
+class LayoutChoice(Body):
+    """A ``quick`` map shows two principal components, and does not wait for t-SNE."""
+
     quick: bool = False
 
 
 class Colouring(Body):
+    """A colouring says what the colours of the map stand for.
+
+    ``by`` is "target", "prediction", "error", "segment", "none", or "column:" and a column's name.
+    ``segments`` is the number of segments, which by default is chosen to suit the rows.
+    """
+
     by: str
     segments: int | None = None
 
 
-class Subset(Colouring):
-    """The rows that meet the filter, have the colour ``only``, and were ``drawn`` round."""
+class RowSelection(Colouring):
+    """A selection has the stored rows that meet all of its conditions.
+
+    ``where`` is a filter, ``only`` a position in the legend, and ``drawn`` the key of a `Lasso`.
+    """
 
     where: str | None = Field(None, max_length=2000)
     only: int | None = None
@@ -54,23 +74,32 @@ class Subset(Colouring):
 
 
 class Lasso(Body):
+    """A lasso has the positions of the stored rows that the user has circled on the map."""
+
     rows: list[int] = Field(min_length=1)
 
 
-class Row(Body):
-    """A stored row's position, or a new one's, with what was typed into its cells."""
+class RowRequest(Body):
+    """This names a row by its position among the stored rows, or if ``new`` the uploaded ones.
+
+    ``edits`` maps a column's name to the text that was typed into its cell.
+    """
 
     row: int = Field(ge=0)
     new: bool = False
     edits: dict[str, str] = {}
 
 
-class Placed(Row, Arrangement):
-    pass
+class MappedRowRequest(RowRequest, LayoutChoice):
+    """This names a row, and the layout of the map on which to place it."""
 
 
-class Wish(Row):
-    """A class's position, or a range. ``limits`` go by column."""
+class CounterfactualRequest(RowRequest):
+    """This asks which changes would give a row another prediction.
+
+    The goal is the class at the position ``label``, or the range from ``low`` to ``high``.
+    ``limits`` maps a column's name to the way in which it may change.
+    """
 
     label: int | None = Field(None, ge=0)
     low: str | None = None
@@ -78,10 +107,17 @@ class Wish(Row):
     limits: dict[str, Literal["fixed", "up", "down", "free"]] = {}
 
 
-class Count(Body):
+class SegmentCount(Body):
+    """This gives the number of segments, which by default is chosen to suit the rows."""
+
     segments: int | None = None
 
 
-class Scoring(Body):
+class ScoreOptions(Body):
+    """These options split the scores into subgroups, and set the positive class's threshold.
+
+    ``by`` is "target", "segment", or "column:" and a column's name. ``cutoff`` is in percent.
+    """
+
     by: str | None = None
     cutoff: int = Field(50, ge=1, le=99)

@@ -52,12 +52,13 @@ def main() -> int:
         with listener.listening():
             _fit(request, listener)
     except Exception as error:
-        listener.send(Failure(_explain(error)))
+        listener.send(Failure(_error_message(error)))
         return 1
     return 0
 
 
 def _fit(request: FitRequest, listener: Listener) -> None:
+    """Run the job, and write its model and its report."""
     result = request.job.run(listener)
     # This loads the plotting library, which a refusal should not wait for.
     from farmetric.apps.report import write_report
@@ -74,19 +75,20 @@ def _fit(request: FitRequest, listener: Listener) -> None:
         )
 
 
-def _explain(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     """Return the message that the page shows for an error."""
     if isinstance(error, MemoryError):
         return "The machine ran out of memory. Use fewer rows or columns."
     if isinstance(error, OSError):
-        place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror or error}. Check the disk's space and permissions."
+        prefix = f"{error.filename}: " if error.filename else ""
+        return f"{prefix}{error.strerror or error}. Check the disk's space and permissions."
     if isinstance(error, ValueError | ImportError):
         return str(error)
     return f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it."
 
 
 def _end_with_the_explorer() -> None:
+    """Wait until the explorer closes the standard input, and then stop this process."""
     os.read(0, 1)
     signal.raise_signal(signal.SIGTERM)
 

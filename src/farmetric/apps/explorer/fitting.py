@@ -11,29 +11,35 @@ from typing import Any
 
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
-from farmetric.apps.explorer.bodies import Plan
+from farmetric.apps.explorer.bodies import FitPlan
 from farmetric.apps.explorer.fit_events import Event, FitRequest, Note, Progress
 from farmetric.workflows.fitting.predictor import PredictorJob
 from farmetric.workflows.reading.files import ReadOptions, TrainingFile
-
-# The model's fit and the test fit each count as 1. Starting and the report take about this much.
-_START_SHARE = 0.1
-_REPORT_SHARE = 0.4
 
 
 class Fit:
     """A fit runs in another process, where it can be watched and cancelled.
 
-    It writes into ``folder``. If it succeeds, ``adopt`` gets the model file, report and notes.
+    It writes into ``folder``. If it succeeds, ``on_success`` gets the model's file, the report's
+    file and the notes.
+
+    Attributes
+    ----------
+    start_cost, report_cost : float
+        For the progress bar, about how long it takes to start and to write the report. The model's
+        fit and the test fit each count as 1.
     """
+
+    start_cost = 0.1
+    report_cost = 0.4
 
     def __init__(
         self,
         table: Path,
-        plan: Plan,
+        plan: FitPlan,
         columns: list[str],
         folder: Path,
-        adopt: Callable[[Path, Path, list[str]], None],
+        on_success: Callable[[Path, Path, list[str]], None],
     ) -> None:
         if plan.target not in columns:
             raise InputError("Choose the column to predict.")
@@ -42,7 +48,7 @@ class Fit:
             raise InputError(f"The name {quote(plan.target)} is a file's too. Rename the column.")
         job = job_for(table, plan, columns)
         self._request = FitRequest(job, folder / f"{table.stem}.farm", folder / "report.html")
-        self._set_record = adopt
+        self._on_success = on_success
         self._status = "running"
         self._error = ""
         self._stage = "reading the table"
@@ -67,7 +73,8 @@ class Fit:
             activity = "testing it on held-out rows"
         else:
             activity = "writing the report"
-        share = (_START_SHARE + self._fits_done) / (_START_SHARE + 2 + _REPORT_SHARE)
+        total_cost = self.start_cost + 2 + self.report_cost
+        share = (self.start_cost + self._fits_done) / total_cost
         return {
             "status": self._status,
             "doing": activity.capitalize(),
@@ -108,17 +115,18 @@ class Fit:
             self._failure = event.message
 
     def _finish(self) -> None:
+        """Hand over the model of a process that has ended, or record why there is none."""
         try:
             if self._process.returncode:
                 raise InputError(self._failure)
-            self._set_record(self._request.model, self._request.report, self._notes)
+            self._on_success(self._request.model, self._request.report, self._notes)
             self._status = "done"
         except (ValueError, OSError, MemoryError) as error:
             self._error = str(error)
             self._status = "failed"
 
 
-def job_for(table: Path, plan: Plan, columns: list[str], max_carried: int = 300) -> PredictorJob:
+def job_for(table: Path, plan: FitPlan, columns: list[str], max_carried: int = 300) -> PredictorJob:
     """Return the job that fits the table as the page has planned.
 
     The columns are carried, so that even those which the model drops can colour the map and split
@@ -127,6 +135,9 @@ def job_for(table: Path, plan: Plan, columns: list[str], max_carried: int = 300)
     inputs = [name for name in columns if name != plan.target]
     kinds = {name: plan.kinds[name] for name in inputs if name in plan.kinds}
     id_column = next((name for name, kind in kinds.items() if kind == "id"), None)
+    other_kinds = [
+        (name, kind) for name, kind in kinds.items() if kind != "drop" and name != id_column
+    ]
     carried = [name for name in inputs if kinds.get(name) not in ("drop", "id", "vector")]
     file = TrainingFile(
         table=str(table),
@@ -137,7 +148,7 @@ def job_for(table: Path, plan: Plan, columns: list[str], max_carried: int = 300)
         group=plan.group,
         time=plan.time,
         drop=[name for name, kind in kinds.items() if kind == "drop"],
-        kind=[(name, kind) for name, kind in kinds.items() if kind != "drop" and name != id_column],
+        kind=other_kinds,
         carry=carried if len(carried) <= max_carried else [],
     )
     return PredictorJob(file=file, positive=plan.positive, requires_score=True)

@@ -1,4 +1,4 @@
-"""Tables for the page, whose cells are text with a key to sort by."""
+"""Build grids, the page's tables. Their cells are text, and a numeric column sorts by value."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,74 +9,86 @@ import pandas as pd
 from farmetric._core.wording import format_number, percent
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell, format_cell_in_words
-from farmetric.predictor.targets import Classes
 from farmetric.questions.predictions import Predictions
 
 Json = dict[str, Any]
-_LONGEST = 300
 
 
 @dataclass(frozen=True)
-class Field:
+class GridColumn:
+    """A column of a grid has a heading, its values, and the function that formats one value."""
+
     name: str
     values: Iterable[Any]
-    write: Callable[[Any], str] = format_cell_in_words
+    format_value: Callable[[Any], str] = format_cell_in_words
 
 
-def grid(fields: list[Field], rows: Iterable[int] | None = None) -> Json:
-    """Each line leads to its entry of ``rows``."""
-    columns = []
-    for field in fields:
-        values = pd.Series(list(field.values), dtype=object).infer_objects()
-        columns.append(
+def build_grid(columns: list[GridColumn], rows: Iterable[int] | None = None) -> Json:
+    """Return a grid as JSON. ``rows`` has the position of the row that each line links to."""
+    formatted = []
+    for column in columns:
+        values = pd.Series(list(column.values), dtype=object).infer_objects()
+        formatted.append(
             {
-                "name": field.name,
-                "texts": [cut(field.write(each)) for each in values],
+                "name": column.name,
+                "texts": [truncate(column.format_value(value)) for value in values],
                 "numbers": values.tolist() if values.dtype.kind in "iuf" else None,
             }
         )
-    return {"columns": columns, "rows": None if rows is None else list(rows)}
+    return {"columns": formatted, "rows": None if rows is None else list(rows)}
 
 
-def cut(text: str, most: int = _LONGEST) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def truncate(text: str, max_length: int = 300) -> str:
+    """Shorten a longer text to ``max_length`` characters, of which the last is an ellipsis."""
+    if len(text) <= max_length:
+        return text
+    return text[: max_length - 1] + "…"
 
 
-def figure(number: Any) -> str:
-    """A target's own value, with its thousands marked as an estimate's are."""
-    return (
-        f"{number:,.0f}"
-        if isinstance(number, float) and 1e4 <= abs(number) < 1e15
-        else format_cell_in_words(number)
-    )
+def format_target_value(value: Any) -> str:
+    """Format a row's target. A large number gets separators of thousands, as an estimate does."""
+    if isinstance(value, float) and 1e4 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return format_cell_in_words(value)
 
 
-def id_field(ids: pd.Index) -> Field:
-    return Field(str(ids.name or "row"), ids, format_cell)
+def id_column(ids: pd.Index) -> GridColumn:
+    """Return the column of these rows' ids."""
+    return GridColumn(str(ids.name or "row"), ids, format_cell)
 
 
-def stored_fields(space: Workspace, rows: Any, n_columns: int) -> list[Field]:
-    """Some stored rows' ids, targets and most important columns."""
-    fields, labels = [id_field(space.ids[rows])], space.row_store.labels
+def cell_columns(cells: pd.DataFrame) -> list[GridColumn]:
+    """Return a column for each column of a frame."""
+    return [GridColumn(str(name), column) for name, column in cells.items()]
+
+
+def stored_row_columns(workspace: Workspace, rows: Any, n_inputs: int) -> list[GridColumn]:
+    """Return some stored rows' ids, their targets, and their ``n_inputs`` most important cells."""
+    columns = [id_column(workspace.ids[rows])]
+    labels = workspace.row_store.labels
     if labels is not None:
-        fields.append(Field(space.target or "target", labels[rows], figure))
-    return fields + cell_fields(space.cells.iloc[rows, :n_columns])
+        columns.append(GridColumn(workspace.target_heading, labels[rows], format_target_value))
+    return columns + cell_columns(workspace.cells.iloc[rows, :n_inputs])
 
 
-def cell_fields(cells: pd.DataFrame) -> list[Field]:
-    return [Field(str(name), column) for name, column in cells.items()]
-
-
-def prediction_fields(space: Workspace, found: Predictions, rows: Any) -> list[Field]:
-    values = found.values[rows]
-    if not isinstance(found.target, Classes):
-        lower, upper = found.ranges[rows].T
+def prediction_columns(
+    workspace: Workspace, predictions: Predictions, rows: Any
+) -> list[GridColumn]:
+    """Return some rows' estimates and ranges, or the positive or top class's probability."""
+    values = predictions.values[rows]
+    if predictions.target.has_ranges:
+        lower, upper = predictions.ranges[rows].T
         return [
-            Field("estimate", values[:, 0], format_number),
-            Field("90% range from", lower, format_number),
-            Field("to", upper, format_number),
+            GridColumn("estimate", values[:, 0], format_number),
+            GridColumn("90% range from", lower, format_number),
+            GridColumn("to", upper, format_number),
         ]
-    if (positive := space.positive) is not None:
-        return [Field(f"chance of {space.class_name(positive)}", values[:, positive], percent)]
-    predicted = found.target.labels[values.argmax(axis=1)]
-    return [Field("prediction", predicted), Field("chance", values.max(axis=1), percent)]
+    positive = workspace.positive_class
+    if positive is not None:
+        heading = f"chance of {workspace.class_name(positive)}"
+        return [GridColumn(heading, values[:, positive], percent)]
+    top_class = predictions.target.point_columns(values)
+    return [
+        GridColumn("prediction", top_class["prediction"]),
+        GridColumn("chance", top_class["probability"], percent),
+    ]

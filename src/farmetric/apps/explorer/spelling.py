@@ -6,7 +6,7 @@ from pathlib import Path
 from farmetric._core.errors import Message, Option
 
 # By option, the label of the field that sets it.
-_FIELDS = {
+_FIELD_LABELS = {
     "sheet": "Sheet",
     "header": "First row",
     "skip_rows": "Rows to skip",
@@ -24,27 +24,28 @@ _FIELDS = {
     "id": "Read as",
 }
 # The entries of the menu "Treat it as".
-_TASKS = {"classification": "classes", "regression": "a number"}
+_TASK_LABELS = {"classification": "classes", "regression": "a number"}
 
 
 def for_the_page(message: str, scratch: Path) -> str:
     """Return the message with the page's labels, and without the folders of uploaded files."""
-    text = Message(message).spell(_label)
+    text = Message(message).spell(_spell_option)
     if str(scratch) in text:
         for folder in scratch.iterdir():
             text = text.replace(f"{folder}{os.sep}", "")
     return text
 
 
-def _label(option: Option) -> str:
+def _spell_option(option: Option) -> str:
     """Return the page's words for an option. One that has no field stays a flag."""
     if option.name == "column_kinds":
         return "change how it is read"
-    if option.name not in _FIELDS:
+    # The menu of times lists only columns, and not the order of the rows.
+    if option.name not in _FIELD_LABELS or option == Option("time", "row"):
         return str(option)
-    label = _FIELDS[option.name]
+    label = _FIELD_LABELS[option.name]
     if option.value is None:
         return f"“{label}”"
     if option.name == "task":
-        return f"“{label} {_TASKS[option.value]}”"
+        return f"“{label} {_TASK_LABELS[option.value]}”"
     return f"“{label}” {option.value}"

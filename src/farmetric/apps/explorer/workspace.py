@@ -1,4 +1,4 @@
-"""An open model, and all that is worked out once for it."""
+"""A `Workspace` holds the open model, and caches what the screens compute from it."""
 
 import re
 import threading
@@ -17,22 +17,15 @@ from farmetric._core.wording import format_class, format_count
 from farmetric.apps.explorer.layout import MapLayout
 from farmetric.data.tables.cells import format_cell
 from farmetric.data.tables.inference import MIN_SENTENCE_WORDS
-from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import threads
+from farmetric.predictor.capabilities import HasColumns, Predicts, StoresRows, require_capability
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Classes
 from farmetric.questions.out_of_fold import HeldOutPredictions, predict_held_out
 from farmetric.questions.predictions import Predictions
-from farmetric.questions.segments.conditions import (
-    Conditions,
-    conditions_of,
-    ranked_names,
-    readable_columns,
-)
-from farmetric.questions.segments.groups import has_numbers
+from farmetric.questions.segments.conditions import Conditions, conditions_of, readable_columns
 from farmetric.questions.similar.filters import as_phrase
 from farmetric.storage.saved import SavedModel
-from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.summaries.model import ModelSummary, summarise_saved
 
 if TYPE_CHECKING:
@@ -43,12 +36,27 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, eq=False)
 class UploadedRows:
-    """New rows, indexed by their ids. Only a classifier or regressor has ``predictions``."""
+    """These are the new rows of an uploaded file, with the model's answers.
 
-    name: str
+    Attributes
+    ----------
+    file_name : str
+    cells : DataFrame
+        The columns that the model reads, indexed by the rows' ids.
+    readable_cells : DataFrame
+        The columns to show to a person, which are no vectors.
+    points : ndarray of shape (n_rows, n_dimensions)
+        The rows in the learned space.
+    predictions : Predictions or None
+        It is None for a model that predicts nothing.
+    is_unfamiliar : ndarray of shape (n_rows,)
+        A mask of the rows that are unlike the stored rows.
+    notes : list of str
+    """
+
+    file_name: str
     cells: pd.DataFrame
-    # Those columns that a person can read.
-    shown: pd.DataFrame
+    readable_cells: pd.DataFrame
     points: Array
     predictions: Predictions | None
     is_unfamiliar: Array
@@ -56,137 +64,211 @@ class UploadedRows:
 
 
 class Workspace(HasEffort):
-    """The ``stamp`` tells a page whether this is still the model that it shows."""
+    """A workspace is an open model that stores rows: a predictor, a metric or an adapter.
+
+    Attributes
+    ----------
+    saved : SavedModel
+        The contents of the model's file.
+    record : StoresRows
+        Its record. Rows without ids are numbered from 1.
+    row_store : RowStore
+    ids : Index
+        The ids of the stored rows.
+    predicts : bool
+        Whether it is a classifier or a regressor, and so has a `model`.
+    target_name : str or None
+    stamp : str
+        A random key that the page sends back, to show that this is the model which it displays.
+    report : Path or None
+        The report of the fit, if the model was fitted in this session.
+    notes : list of str
+        The notes of that fit.
+    uploaded_rows : UploadedRows or None
+    lassos : dict of ndarray
+        By key, a mask of the stored rows that the user has circled on the map.
+    """
 
     def __init__(
         self, saved: SavedModel, stamp: str, report: Path | None, notes: list[str]
     ) -> None:
         record = saved.record
-        if not isinstance(record, Model | TableMetric | Adapter) or record.row_store is None:
+        if not isinstance(record, StoresRows) or record.row_store is None:
             raise InputError(
                 f"{Path(saved.path).name} holds a {saved.name} with no rows, so there is nothing "
                 "to explore. Open the full model, or the table."
             )
-        if record.ids is None:
+        if record.id_column is None:
             record = record.with_row_numbers(np.arange(1, len(record.row_store.points) + 1))
         assert record.row_store is not None
-        self.record: Model | TableMetric | Adapter = record
-        self.saved, self.row_store, self.ids = saved, record.row_store, record.row_store.row_ids
-        self.stamp, self.report, self.notes = stamp, report, notes
-        self.target: str | None = saved.facts.get("target")
-        self.batch: UploadedRows | None = None
-        self.drawn: dict[str, Array] = {}
-        self._results: dict[Hashable, Any] = {}
+        self.saved = saved
+        self.record: StoresRows = record
+        self.row_store = record.row_store
+        self.ids = record.row_store.row_ids
+        self.predicts = isinstance(record, Predicts)
+        self.target_name: str | None = saved.facts.get("target")
+        self.stamp = stamp
+        self.report = report
+        self.notes = notes
+        self.uploaded_rows: UploadedRows | None = None
+        self.lassos: dict[str, Array] = {}
+        self._cache: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
-    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
-        """A second request for the same thing waits for the first."""
+    def cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Compute a result only once. A concurrent request for the same key waits for it."""
         with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._results:
-                self._results[key] = work()
-        result: Result = self._results[key]
+            if key not in self._cache:
+                self._cache[key] = compute()
+        result: Result = self._cache[key]
         return result
+
+    # The model and its target.
 
     @property
     def model(self) -> Model:
-        if not isinstance(self.record, Model):
+        """Return the record of a classifier or a regressor, or raise an InputError."""
+        if not self.predicts:
             raise InputError("This model measures distances, and predicts nothing.")
-        return self.record
-
-    @property
-    def positive(self) -> int | None:
-        return self.record.target.positive_class() if isinstance(self.record, Model) else None
-
-    def class_name(self, place: int) -> str:
-        assert isinstance(self.model.target, Classes)
-        return format_class(self.target, format_cell(self.model.target.labels[place]))
-
-    @property
-    def cells(self) -> pd.DataFrame:
-        def work() -> pd.DataFrame:
-            frame, name = readable_columns(self.record), self.ids.name
-            # The ids can be carried too.
-            return (
-                frame
-                if name in ranked_names(self.record)
-                else frame.drop(columns=[name], errors="ignore")
-            )
-
-        return self.once("cells", work)
-
-    @property
-    def conditions(self) -> list[Conditions]:
-        return self.once("conditions", lambda: conditions_of(self.record))
-
-    @property
-    def held_out(self) -> HeldOutPredictions:
-        def work() -> HeldOutPredictions:
-            with threads(None) as pool:
-                return predict_held_out(self.model, pool)
-
-        return self.once("held out", work)
-
-    def estimator(self) -> Any:
-        from farmetric.storage.model_file import estimator_from_saved
-
-        return self.once("estimator", lambda: estimator_from_saved(self.saved))
-
-    def segments(self, count: int | None) -> "Segments":
-        from farmetric.estimators.questions.segments import segments_of
-
-        return self.once(("segments", count), lambda: segments_of(self.record, count))
-
-    def layout(self, quick: bool) -> MapLayout:
-        first = self.once("quick layout", lambda: MapLayout.quick(self.row_store.points))
-        return first if quick else self.once("layout", first.arranged)
-
-    @property
-    def is_arranged(self) -> bool:
-        return "layout" in self._results
+        return require_capability(self.record, Model, "this screen", self.saved.name)
 
     @property
     def summary(self) -> ModelSummary:
         """Return the model's summary."""
-        return self.once("summary", lambda: summarise_saved(self.saved))
+        return self.cached("summary", lambda: summarise_saved(self.saved))
 
-    def overview(self) -> dict[str, Any]:
+    @property
+    def has_columns(self) -> bool:
+        """Tell whether the model has ranked a table's columns, which an adapter has not."""
+        return isinstance(self.record, HasColumns)
+
+    @property
+    def target_heading(self) -> str:
+        """Return the heading of a column of targets."""
+        return self.target_name or "target"
+
+    @property
+    def positive_class(self) -> int | None:
+        """Return the position of the positive class, if the model predicts one."""
+        return self.model.target.positive_class() if self.predicts else None
+
+    @property
+    def class_labels(self) -> Array:
+        """Return a classifier's sorted labels."""
+        target = self.model.target
+        assert isinstance(target, Classes)
+        return target.labels
+
+    def class_name(self, position: int) -> str:
+        """Name a classifier's class with its column, as in "churn = Yes"."""
+        return format_class(self.target_name, format_cell(self.class_labels[position]))
+
+    def estimator(self) -> Any:
+        """Return the model as an estimator, which loads scikit-learn."""
+        from farmetric.storage.model_file import estimator_from_saved
+
+        return self.cached("estimator", lambda: estimator_from_saved(self.saved))
+
+    # The stored rows.
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Return the readable columns: the kept ones by importance, and then the carried ones."""
+
+        def compute() -> pd.DataFrame:
+            cells = readable_columns(self.record)
+            if self.ids.name in self.record.ranked_names():
+                return cells
+            # The ids may be carried too, and are shown apart.
+            return cells.drop(columns=[self.ids.name], errors="ignore")
+
+        return self.cached("cells", compute)
+
+    @property
+    def conditions(self) -> list[Conditions]:
+        """Return the conditions on the columns, from which a group's rule is built."""
+        return self.cached("conditions", lambda: conditions_of(self.record))
+
+    @property
+    def held_out(self) -> HeldOutPredictions:
+        """Return the held-out prediction of every stored row."""
+
+        def compute() -> HeldOutPredictions:
+            with threads(None) as pool:
+                return predict_held_out(self.model, pool)
+
+        return self.cached("held out", compute)
+
+    def segments(self, count: int | None) -> "Segments":
+        """Cluster the stored rows into ``count`` segments, or into as many as suit them."""
+        from farmetric.estimators.questions.segments import segments_of
+
+        return self.cached(("segments", count), lambda: segments_of(self.record, count))
+
+    def layout(self, quick: bool) -> MapLayout:
+        """Return the map's layout: by PCA if ``quick``, and else by t-SNE."""
+        pca = self.cached("pca layout", lambda: MapLayout.from_pca(self.row_store.points))
+        return pca if quick else self.cached("tsne layout", pca.with_tsne)
+
+    # What every screen shows.
+
+    def overview(self, *, max_columns: int = 1000) -> dict[str, Any]:
         """Return what every screen needs to know of the model."""
-        record = self.record
         summary = self.summary
         kinds = self.saved.kinds
-        is_model = isinstance(record, Model)
-        labels = (summary.classes or []) if is_model else []
-        facts = format_count(len(self.ids), "row")
-        if summary.target:
-            if summary.adaptation is not None:
-                purpose = "Embeddings by"
-            else:
-                purpose = "A metric for" if summary.is_metric else "Predicts"
-            facts = f"{purpose} {summary.target} · {facts}"
+        class_labels = summary.classes if self.predicts else None
+        unnamed_target = "target" if self.record.has_numeric_labels else "label"
         return {
             "stamp": self.stamp,
             "title": summary.source or Path(self.saved.path).name,
-            "facts": facts,
-            "target": self.target or ("target" if has_numbers(record) else "label"),
-            "example": self._example(),
+            "facts": self._subtitle(),
+            "target": self.target_name or unnamed_target,
+            "example": self._example_filter(),
             "size": len(self.ids),
-            "predicts": is_model,
-            "hasColumns": not isinstance(record, Adapter),
+            "predicts": self.predicts,
+            "hasColumns": self.has_columns,
             "hasLabels": self.row_store.labels is not None,
-            "classes": [format_cell(label) for label in labels],
-            "positive": self.positive,
-            "columns": [name for name in self.cells.columns[:1000] if kinds.get(name) != "text"],
-            "kept": ranked_names(record)[:1000],
-            "arranged": self.is_arranged,
+            "classes": [format_cell(label) for label in class_labels or []],
+            "positive": self.positive_class,
+            "columns": [
+                name for name in self.cells.columns[:max_columns] if kinds.get(name) != "text"
+            ],
+            "kept": self.record.ranked_names()[:max_columns],
+            "arranged": "tsne layout" in self._cache,
             "isNew": self.report is not None,
             "notes": self.notes,
         }
 
-    def _example(self) -> str:
-        """A filter on the most important column."""
-        cells = self.cells.iloc[:100, :1].dropna()
-        name, cell = ("id", self.ids[0]) if cells.empty else (cells.columns[0], cells.iat[0, 0])
-        sign, value = ">=" if isinstance(cell, float | np.number) else "=", format_cell(cell)
-        if len(words := re.findall(r"\w+", value)) >= MIN_SENTENCE_WORDS and isinstance(cell, str):
-            sign, value = "contains", max(words, key=len)
-        return f"{as_phrase(name)} {sign} {as_phrase(value)}"
+    def _subtitle(self) -> str:
+        """Return such as "Predicts churn · 500 rows"."""
+        summary = self.summary
+        row_count = format_count(len(self.ids), "row")
+        if not summary.target:
+            return row_count
+        if summary.adaptation is not None:
+            purpose = "Embeddings by"
+        elif summary.is_metric:
+            purpose = "A metric for"
+        else:
+            purpose = "Predicts"
+        return f"{purpose} {summary.target} · {row_count}"
+
+    def _example_filter(self) -> str:
+        """Return a filter on the most important column, or on the id, that some row meets."""
+        first_cells = self.cells.iloc[:100, :1].dropna()
+        if first_cells.empty:
+            name = "id"
+            cell = self.ids[0]
+        else:
+            name = first_cells.columns[0]
+            cell = first_cells.iat[0, 0]
+        value = format_cell(cell)
+        words = re.findall(r"\w+", value)
+        if isinstance(cell, str) and len(words) >= MIN_SENTENCE_WORDS:
+            operator = "contains"
+            value = max(words, key=len)
+        elif isinstance(cell, float | np.number):
+            operator = ">="
+        else:
+            operator = "="
+        return f"{as_phrase(name)} {operator} {as_phrase(value)}"

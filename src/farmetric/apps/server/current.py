@@ -1,69 +1,103 @@
-"""The model that is being served, which follows its file."""
+"""Hold the model that is being served, and reload it when its file changes."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from farmetric._core.effort import HasEffort
 from farmetric.numerics.threads import SERIAL
+from farmetric.predictor.capabilities import Predicts
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.predictions import predict
 from farmetric.storage.saved import SavedModel
 from farmetric.workflows.summaries.model import ModelSummary, summarise_saved
 
-_POLL_SECONDS = 0.25
+
+@dataclass(frozen=True, eq=False)
+class ServedModel:
+    """This holds one version of the model file: its contents, their record and their summary."""
+
+    saved: SavedModel
+    record: Predicts
+    summary: ModelSummary
 
 
 class Current(HasEffort):
-    """A request takes ``saved`` once, and so is answered by one model throughout."""
+    """This holds the latest version of a model file that could be loaded.
+
+    Parameters
+    ----------
+    path : str
+    read : callable
+        It reads the model file at a path.
+    say : callable
+        It receives a message after each attempt to reload.
+
+    Attributes
+    ----------
+    model : ServedModel
+        A request reads this once, and so is answered by one version throughout.
+    is_stale : bool
+        Whether the file has since been deleted, or replaced by one that cannot be served.
+    """
 
     def __init__(
         self, path: str, read: Callable[[str], SavedModel], say: Callable[[str], None]
     ) -> None:
-        self.path, self._read, self._say = path, read, say
-        self._seen, self.is_stale = self._stamp(), False
-        self.saved, self.summary = self._loaded()
+        self.path = path
+        self._read = read
+        self._say = say
+        self._last_signature = self._file_signature()
+        self.is_stale = False
+        self.model = self._load()
 
     def refresh(self) -> None:
-        if (stamp := self._stamp()) == self._seen:
+        """Reload the file if it has changed. If that fails, keep the earlier model."""
+        signature = self._file_signature()
+        if signature == self._last_signature:
             return
-        self._seen = stamp
+        self._last_signature = signature
         try:
-            self.saved, self.summary = self._loaded()
-            self.is_stale = False
-        except Exception as error:  # whatever is wrong with the file, the service must go on
+            self.model = self._load()
+        except Exception as error:
+            # Whatever is wrong with the file, the service must go on.
             self.is_stale = True
             self._say(f"Warning: Still serving the earlier model. {error}")
         else:
+            self.is_stale = False
             self._say(f"Now serving the new {self.path}.")
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        done = threading.Event()
+    def watching(self, poll_seconds: float = 0.25) -> Iterator[None]:
+        """Poll the file from a background thread, until the context ends."""
+        stopped = threading.Event()
 
         def watch() -> None:
-            while not done.wait(_POLL_SECONDS):
+            while not stopped.wait(poll_seconds):
                 self.refresh()
 
         threading.Thread(target=watch, daemon=True).start()
         try:
             yield
         finally:
-            done.set()
+            stopped.set()
 
-    def _loaded(self) -> tuple[SavedModel, ModelSummary]:
-        """Read the model file, and return it with its summary."""
+    def _load(self) -> ServedModel:
+        """Read the model file, and warm the model up."""
         saved = self._read(self.path)
+        record = saved.require(Predicts)
         # Blank rows show that it answers, and load its kernels before a client waits for them.
-        blank = dict.fromkeys(saved.needed if saved.is_named else saved.kinds)
-        for count in 1, 100:
-            predict(saved.record, [blank] * count, SERIAL, COVERAGE, novelty=True)
-        return saved, summarise_saved(saved)
+        blank_row = dict.fromkeys(saved.needed if saved.is_named else saved.kinds)
+        for n_rows in (1, 100):
+            predict(record, [blank_row] * n_rows, SERIAL, COVERAGE, novelty=True)
+        return ServedModel(saved, record, summarise_saved(saved))
 
-    def _stamp(self) -> tuple[int, ...] | None:
+    def _file_signature(self) -> tuple[int, ...] | None:
+        """Return numbers that change whenever the file does, or None if it is gone."""
         try:
-            found = os.stat(self.path)
+            status = os.stat(self.path)
         except OSError:
             return None
-        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

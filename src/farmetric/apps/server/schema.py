@@ -1,18 +1,17 @@
-"""The OpenAPI description, narrowed to the model that is being served."""
+"""Narrow the OpenAPI description to the model that is being served."""
 
 from copy import deepcopy
 from typing import Any
 
+from farmetric.apps.server.current import ServedModel
 from farmetric.data.tables.categories import REMOVED_LEVEL_PREFIX
 from farmetric.data.tables.reader import ColumnReader
-from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
+from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.output_formats import to_json_value
-from farmetric.storage.saved import SavedModel
 
-_ANY_CELL = {"type": ["string", "number", "boolean", "null"]}
-# Text is read as a file's would be too, but these are the forms to rely on.
-_CELLS: dict[str, dict[str, Any]] = {
+_ANY_CELL_SCHEMA = {"type": ["string", "number", "boolean", "null"]}
+# By a column's kind, the forms of a cell to rely on. Other text is parsed as a file's would be.
+_CELL_SCHEMAS: dict[str, dict[str, Any]] = {
     "number": {
         "type": ["number", "string", "null"],
         "pattern": r"^(-?[0-9]{1,15}(\.[0-9]{1,15})?)?$",
@@ -23,37 +22,58 @@ _CELLS: dict[str, dict[str, Any]] = {
 }
 
 
-def narrowed(general: dict[str, Any], saved: SavedModel, shows_rows: bool) -> dict[str, Any]:
-    """With the model's own columns and an example, and without what does not apply to it."""
-    whole, model = deepcopy(general), saved.record
-    bodies, target = whole["components"]["schemas"], model.target
-    columns = dict(zip(saved.needed, model.columns.encoding.reader.columns, strict=True))
-    row = {
-        "type": "object",
-        "properties": {name: _CELLS.get(each.kind, _ANY_CELL) for name, each in columns.items()},
-        "required": [name for name in columns if name != model.time_column],
-        "additionalProperties": _ANY_CELL,
-    }
+def narrow_to_model(
+    general: dict[str, Any], model: ServedModel, shows_rows: bool
+) -> dict[str, Any]:
+    """Copy a description, add the model's columns and an example, and drop what does not apply."""
+    description = deepcopy(general)
+    schemas = description["components"]["schemas"]
+    predict_fields = schemas["Predict"]["properties"]
+    explain_fields = schemas["Explain"]["properties"]
+    record = model.record
+    columns = dict(zip(model.saved.needed, record.columns.encoding.reader.columns, strict=True))
+
+    row_schema = _row_schema(columns, record.time_column)
+    predict_fields["rows"]["items"] = row_schema
+    explain_fields["rows"]["items"] = row_schema
+
     # Even the commonest category can be one person's email address.
-    cells = {name: _example(each) if shows_rows else None for name, each in columns.items()}
-    example = {"rows": [cells]}
-    for name in "Predict", "Explain":
-        bodies[name]["properties"]["rows"]["items"] = row
-    for name in "Predict", "Explain", "Similar":
-        bodies[name]["examples"] = [example]
-    predict, explain = (bodies[name]["properties"] for name in ("Predict", "Explain"))
-    if isinstance(target, Classes):
-        del predict["coverage"]
-        explain["label"] = {"enum": [*to_json_value(target.labels), None]}
+    example_row = {
+        name: _example_cell(column) if shows_rows else None for name, column in columns.items()
+    }
+    for body_name in ("Predict", "Explain", "Similar"):
+        schemas[body_name]["examples"] = [{"rows": [example_row]}]
+
+    if not record.target.has_ranges:
+        del predict_fields["coverage"]
+    if record.target.positive_class() is None:
+        del predict_fields["threshold"]
+    if model.summary.classes is None:
+        del explain_fields["label"]
     else:
-        del explain["label"]
-    if target.positive_class() is None:
-        del predict["threshold"]
-    if not isinstance(model, Model):
-        del whole["paths"]["/similar"], bodies["Similar"]
-    return whole
+        explain_fields["label"] = {"enum": [*to_json_value(model.summary.classes), None]}
+    if not isinstance(record, StoresRows):
+        del description["paths"]["/similar"]
+        del schemas["Similar"]
+    return description
 
 
-def _example(column: ColumnReader) -> Any:
-    """The commonest category, and otherwise a missing value."""
-    return next((x for x in column.levels if x and not x.startswith(REMOVED_LEVEL_PREFIX)), None)
+def _row_schema(columns: dict[str, ColumnReader], time_column: str | None) -> dict[str, Any]:
+    """Return the JSON Schema of a row, which needs all these columns but the time."""
+    return {
+        "type": "object",
+        "properties": {
+            name: _CELL_SCHEMAS.get(column.kind, _ANY_CELL_SCHEMA)
+            for name, column in columns.items()
+        },
+        "required": [name for name in columns if name != time_column],
+        "additionalProperties": _ANY_CELL_SCHEMA,
+    }
+
+
+def _example_cell(column: ColumnReader) -> Any:
+    """Return a category's commonest level, and for any other column a missing value."""
+    for level in column.levels:
+        if level and not level.startswith(REMOVED_LEVEL_PREFIX):
+            return level
+    return None

@@ -1,6 +1,7 @@
-"""The stored rows in groups that each have a colour."""
+"""Split the stored rows into the groups that the map shows in different colours."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,106 +10,137 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_number, quote
 from farmetric.apps.explorer.bodies import Colouring
-from farmetric.apps.explorer.grid import Json, cut
+from farmetric.apps.explorer.grid import Json, truncate
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import native_kind
 from farmetric.predictor.columns.directions import MISSING, quantile_ranges, value_groups
-from farmetric.predictor.targets import Classes
-from farmetric.questions.segments.groups import has_numbers
 
-_MOST_GROUPS = 200
+# This names a palette of the page. "alert" has one colour for right and one for wrong.
+Scale = Literal["categories", "ordered", "diverging", "alert"]
 
 
 @dataclass(frozen=True, eq=False)
-class Colours:
-    """The ``scale`` is "categories", "ordered", "diverging", or "alert" for right and wrong."""
+class ColourGroups:
+    """Every stored row belongs to one of these groups.
+
+    Attributes
+    ----------
+    title : str
+    codes : ndarray of shape (n_rows,)
+        The position of each row's group among the ``names``.
+    names : list of str
+    scale : Scale
+    overflow_code : int or None
+        The position of the group that merges the values for which the legend has no room.
+    """
 
     title: str
     codes: Array
     names: list[str]
-    scale: str
+    scale: Scale
+    overflow_code: int | None = None
 
 
-def legend(space: Workspace, body: Colouring) -> Json:
-    found = colours(space, body)
-    sizes = np.bincount(found.codes, minlength=len(found.names))
-    items = [
-        {
-            "name": cut(name),
-            "size": size,
-            "muted": name == MISSING or name.endswith(" other values"),
-        }
-        for name, size in zip(found.names, sizes, strict=True)
-    ]
-    return {"title": found.title, "scale": found.scale, "items": items, "codes": found.codes}
+def legend(workspace: Workspace, body: Colouring) -> Json:
+    """Return the entries of the map's legend, and each stored row's position among them."""
+    groups = colour_groups(workspace, body)
+    sizes = np.bincount(groups.codes, minlength=len(groups.names))
+    items = []
+    for code, (name, size) in enumerate(zip(groups.names, sizes, strict=True)):
+        is_muted = name == MISSING or code == groups.overflow_code
+        items.append({"name": truncate(name), "size": size, "muted": is_muted})
+    return {"title": groups.title, "scale": groups.scale, "items": items, "codes": groups.codes}
 
 
-def colours(space: Workspace, body: Colouring) -> Colours:
+def colour_groups(workspace: Workspace, body: Colouring) -> ColourGroups:
+    """Group the stored rows as the colouring asks."""
     name = body.by.removeprefix("column:")
-    if body.by.startswith("column:") and name in space.cells:
-        return _of_column(name, space.cells[name])
+    labels = workspace.row_store.labels
+    if body.by.startswith("column:") and name in workspace.cells:
+        return _group_by_column(name, workspace.cells[name])
     if body.by == "segment":
-        found = space.segments(body.segments)
-        names = [f"Segment {i + 1}" for i in found.summary.index]
-        return Colours("Segment", found.labels, names, "categories")
-    if body.by == "target" and space.row_store.labels is not None:
-        return _of_targets(space, space.target or "Target", space.row_store.labels)
+        segments = workspace.segments(body.segments)
+        names = [f"Segment {position + 1}" for position in segments.summary.index]
+        return ColourGroups("Segment", segments.labels, names, "categories")
+    if body.by == "target" and labels is not None:
+        return _group_by_target(workspace, workspace.target_name or "Target", labels)
     if body.by == "prediction":
-        return _of_predictions(space)
+        return _group_by_prediction(workspace)
     if body.by == "error":
-        return _of_errors(space)
+        return _group_by_error(workspace)
     if body.by == "none":
-        return Colours("Rows", np.zeros(len(space.ids), int), ["all"], "categories")
+        return ColourGroups("Rows", np.zeros(len(workspace.ids), int), ["all"], "categories")
     raise InputError(f"The map cannot be coloured by {quote(name)}. Choose from the list.")
 
 
-def _of_column(title: str, column: pd.Series) -> Colours:
+def _group_by_column(title: str, column: pd.Series) -> ColourGroups:
+    """Group a column's cells into ranges in their order, or categories with the largest first."""
     codes, names, is_ordered = value_groups(column, native_kind(column.dtype) or "category", ())
     sizes = np.bincount(codes, minlength=len(names))
     order = np.arange(len(names)) if is_ordered else np.argsort(-sizes, kind="stable")
     order = order[sizes[order] > 0]
-    return _listed(title, codes, names, order, "ordered" if is_ordered else "categories")
+    return _in_legend_order(title, codes, names, order, "ordered" if is_ordered else "categories")
 
 
-def _listed(title: str, codes: Array, names: list[str], order: Array, scale: str) -> Colours:
-    places = np.full(len(names), _MOST_GROUPS)
-    places[order[:_MOST_GROUPS]] = np.arange(len(order[:_MOST_GROUPS]))
-    rest = [f"{len(order) - _MOST_GROUPS:,} other values"] * (len(order) > _MOST_GROUPS)
-    return Colours(title, places[codes], [names[i] for i in order[:_MOST_GROUPS]] + rest, scale)
-
-
-def _of_targets(space: Workspace, title: str, values: Array) -> Colours:
-    if has_numbers(space.record):
+def _group_by_target(workspace: Workspace, title: str, values: Array) -> ColourGroups:
+    """Group one true or predicted target for each stored row, by quantile or by class."""
+    if workspace.record.has_numeric_labels:
         numbers = pd.Series(values).astype(float).to_numpy()
-        codes, names = quantile_ranges(numbers, lambda x: format_number(x, np.nanstd(numbers)))
-        return Colours(title, codes, names + [MISSING] * bool(np.isnan(numbers).any()), "ordered")
-    # A class has the same colour as a prediction and as a target.
-    both = pd.Series(np.append(np.asarray(space.row_store.labels), values))
-    codes, names, _ = value_groups(both, "category", ())
-    sizes = np.bincount(codes[: len(values)], minlength=len(names))
+        codes, names = quantile_ranges(numbers, lambda end: format_number(end, np.nanstd(numbers)))
+        if np.isnan(numbers).any():
+            names = [*names, MISSING]
+        return ColourGroups(title, codes, names, "ordered")
+
+    # The true labels set the order, so that a class has the same colour as a prediction too.
+    labels_and_values = pd.Series(np.append(np.asarray(workspace.row_store.labels), values))
+    codes, names, _ = value_groups(labels_and_values, "category", ())
+    label_codes = codes[: len(values)]
+    value_codes = codes[len(values) :]
+    sizes = np.bincount(label_codes, minlength=len(names))
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    return _listed(title, codes[len(values) :], names, order, "categories")
+    return _in_legend_order(title, value_codes, names, order, "categories")
 
 
-def _of_predictions(space: Workspace) -> Colours:
-    target, values = space.model.target, space.held_out.predictions.values
-    if not isinstance(target, Classes):
-        return _of_targets(space, "Held-out estimate", values[:, 0])
-    if (positive := space.positive) is None:
-        return _of_targets(space, "Held-out prediction", target.labels[values.argmax(axis=1)])
+def _group_by_prediction(workspace: Workspace) -> ColourGroups:
+    """Group the rows by their held-out estimate, class, or probability of the positive class."""
+    target = workspace.model.target
+    values = workspace.held_out.predictions.values
+    positive = workspace.positive_class
+    if positive is None:
+        title = "Held-out prediction" if target.has_classes else "Held-out estimate"
+        return _group_by_target(workspace, title, target.point_columns(values)["prediction"])
     names = ["under 10%", "10 to 25%", "25 to 50%", "50 to 75%", "75% or more"]
     codes = np.digitize(values[:, positive], [0.1, 0.25, 0.5, 0.75])
-    return Colours(f"Chance of {space.class_name(positive)}", codes, names, "ordered")
+    return ColourGroups(f"Chance of {workspace.class_name(positive)}", codes, names, "ordered")
 
 
-def _of_errors(space: Workspace) -> Colours:
-    target, found = space.model.target, space.held_out.predictions
-    if isinstance(target, Classes):
-        codes = (found.values.argmax(axis=1) != target.values).astype(int)
-        return Colours("Held-out prediction", codes, ["right", "wrong"], "alert")
-    codes = (
-        1 + (target.values < found.ranges[:, 0]).astype(int) - (target.values > found.ranges[:, 1])
-    )
-    return Colours(
-        "Held-out estimate", codes, ["too low", "within its 90% range", "too high"], "diverging"
-    )
+def _group_by_error(workspace: Workspace) -> ColourGroups:
+    """Group the rows by whether their held-out class is right, or their range holds the truth."""
+    target = workspace.model.target
+    predictions = workspace.held_out.predictions
+    if target.has_classes:
+        is_wrong = predictions.values.argmax(axis=1) != target.values
+        return ColourGroups(
+            "Held-out prediction", is_wrong.astype(int), ["right", "wrong"], "alert"
+        )
+    lower, upper = predictions.ranges.T
+    is_too_high = target.values < lower
+    is_too_low = target.values > upper
+    codes = 1 + is_too_high.astype(int) - is_too_low
+    names = ["too low", "within its 90% range", "too high"]
+    return ColourGroups("Held-out estimate", codes, names, "diverging")
+
+
+def _in_legend_order(
+    title: str, codes: Array, names: list[str], order: Array, scale: Scale, max_groups: int = 200
+) -> ColourGroups:
+    """Renumber the groups in this ``order``, and merge those after the first ``max_groups``."""
+    listed = order[:max_groups]
+    new_codes = np.full(len(names), max_groups)
+    new_codes[listed] = np.arange(len(listed))
+    listed_names = [names[code] for code in listed]
+    overflow_code = None
+    if len(order) > max_groups:
+        listed_names.append(f"{len(order) - max_groups:,} other values")
+        overflow_code = max_groups
+    return ColourGroups(title, new_codes[codes], listed_names, scale, overflow_code)

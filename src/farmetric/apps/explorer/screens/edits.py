@@ -1,4 +1,4 @@
-"""A row's cells as fields of a form, and the row that typing into them makes."""
+"""Turn a row's cells into the fields of a form, and the text typed there back into a row."""
 
 import math
 from typing import Any
@@ -8,105 +8,129 @@ import pandas as pd
 
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
-from farmetric.apps.explorer.bodies import Row
+from farmetric.apps.explorer.bodies import RowRequest
 from farmetric.apps.explorer.grid import Json
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell, format_cell_in_words, native_kind
-from farmetric.embeddings.model import Adapter
-from farmetric.predictor.model import Model
 from farmetric.questions.counterfactuals.goals import fixed_by_default, is_ordered
-from farmetric.questions.segments.conditions import ranked_names
 
-_MOST_FIELDS, _MOST_OPTIONS = 200, 300
-
-
-def original(space: Workspace, body: Row) -> pd.DataFrame:
-    """The kept cells, or for an adapter none, indexed by the row's id."""
-    ids = space.ids if not body.new else [] if space.batch is None else space.batch.cells.index
-    if body.row >= len(ids):
-        raise InputError("There is no such row. Pick one on the map, or search for its id.")
-    if body.new and space.batch is not None:
-        return space.batch.cells.iloc[[body.row]]
-    kept = space.row_store.kept
-    frame = pd.DataFrame(index=[0]) if kept is None else kept.frame([body.row])
-    return frame.set_axis(space.ids[[body.row]])
+# A column of these kinds gets a menu in place of a text field.
+_MENU_KINDS = ("category", "boolean")
 
 
-def edited(space: Workspace, body: Row) -> pd.DataFrame:
-    frame, kinds = original(space, body).copy(), _kinds(space)
-    for name, text in body.edits.items():
+def original_row(workspace: Workspace, body: RowRequest) -> pd.DataFrame:
+    """Return the row's kept cells without its edits, indexed by its id.
+
+    An adapter's stored row has no kept cells.
+    """
+    uploaded = workspace.uploaded_rows
+    if body.new:
+        if uploaded is not None and body.row < len(uploaded.cells):
+            return uploaded.cells.iloc[[body.row]]
+    elif body.row < len(workspace.ids):
+        kept = workspace.row_store.kept
+        row = pd.DataFrame(index=[0]) if kept is None else kept.frame([body.row])
+        return row.set_axis(workspace.ids[[body.row]])
+    raise InputError("There is no such row. Pick one on the map, or search for its id.")
+
+
+def edited_row(workspace: Workspace, body: RowRequest) -> pd.DataFrame:
+    """Return the row with its edits. A blank field is a missing value."""
+    row = original_row(workspace, body).copy()
+    kinds = _editable_kinds(workspace)
+    for name, typed in body.edits.items():
         if name not in kinds:
             raise InputError(f"The model has no column {quote(name)} to edit.")
-        cell = _typed(space, name, kinds[name], text.strip()) if text.strip() else None
-        frame[name] = pd.Series([cell], frame.index, dtype=object).infer_objects()
-    return frame
+        text = typed.strip()
+        cell = _parse_cell(workspace, name, kinds[name], text) if text else None
+        row[name] = pd.Series([cell], row.index, dtype=object).infer_objects()
+    return row
 
 
-def fields(space: Workspace, row: pd.DataFrame) -> list[Json]:
-    record = space.record
-    fixed = []
-    if isinstance(record, Model):
-        fixed = space.once("fixed by default", lambda: fixed_by_default(space.model))
-    found = []
-    for name, kind in list(_kinds(space).items())[:_MOST_FIELDS]:
-        value, options = as_typed(row[name].iloc[0]), None
-        if kind in ("category", "boolean") and len(known := _options(space, name)) <= _MOST_OPTIONS:
-            options = list(dict.fromkeys([*known, value, ""]))
-        ordered = isinstance(record, Model) and is_ordered(
-            record, record.columns.encoding.names.index(name)
-        )
-        found.append(
+def form_fields(
+    workspace: Workspace, row: pd.DataFrame, *, max_fields: int = 200, max_options: int = 300
+) -> list[Json]:
+    """Describe a field for each editable cell. A category of few enough values gets a menu."""
+    fixed_names = []
+    if workspace.predicts:
+        fixed_names = workspace.cached("fixed columns", lambda: fixed_by_default(workspace.model))
+    fields = []
+    for name, kind in list(_editable_kinds(workspace).items())[:max_fields]:
+        value = format_for_editing(row[name].iloc[0])
+        options = None
+        if kind in _MENU_KINDS:
+            levels = _levels_by_text(workspace, name)
+            if len(levels) <= max_options:
+                options = list(dict.fromkeys([*levels, value, ""]))
+        fields.append(
             {
                 "name": name,
                 "kind": kind,
                 "value": value,
                 "options": options,
-                "ordered": ordered,
-                "limit": "fixed" if name in fixed else "free",
+                "ordered": _can_limit_direction(workspace, name),
+                "limit": "fixed" if name in fixed_names else "free",
             }
         )
-    return found
+    return fields
 
 
-def as_typed(cell: Any) -> str:
+def format_for_editing(cell: Any) -> str:
+    """Format a cell for its field, with enough digits to be read back as the same value."""
     if isinstance(cell, bool | np.bool_):
         return format_cell_in_words(cell)
-    return (
-        str(cell) if isinstance(cell, np.float32) and cell == cell else format_cell(cell, digits=15)
-    )
+    if isinstance(cell, np.float32) and not np.isnan(cell):
+        return str(cell)
+    return format_cell(cell, digits=15)
 
 
-def as_number(text: str, subject: str) -> float:
-    """A comma could mark decimals or thousands, so it is never guessed at."""
+def parse_number(text: str, subject: str) -> float:
+    """Parse a finite number, or raise an InputError about the ``subject``.
+
+    A comma could mark decimals or thousands, so it is refused.
+    """
     try:
-        if math.isfinite(number := float(text.replace("\N{MINUS SIGN}", "-"))):
-            return number
+        number = float(text.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        pass
-    raise InputError(f"{subject} must be a number such as 1200.5, not {quote(text)}.")
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{subject} must be a number such as 1200.5, not {quote(text)}.")
+    return number
 
 
-def _kinds(space: Workspace) -> dict[str, str]:
-    """Of the columns that can be typed, the most important first."""
-    if isinstance(space.record, Adapter):
-        return {}
-    kinds = space.saved.kinds
-    return {name: kinds[name] for name in ranked_names(space.record) if kinds[name] != "vector"}
+def _editable_kinds(workspace: Workspace) -> dict[str, str]:
+    """Return the kind of each kept column but the vectors, the most important first."""
+    kinds = workspace.saved.kinds
+    names = workspace.record.ranked_names()
+    return {name: kinds[name] for name in names if kinds[name] != "vector"}
 
 
-def _options(space: Workspace, name: str) -> dict[str, Any]:
-    def work() -> dict[str, Any]:
-        return dict(sorted({as_typed(x): x for x in space.cells[name].dropna().unique()}.items()))
+def _can_limit_direction(workspace: Workspace, name: str) -> bool:
+    """Tell whether a counterfactual can be told to move this column only up or only down."""
+    if not workspace.predicts:
+        return False
+    model = workspace.model
+    return is_ordered(model, model.columns.encoding.names.index(name))
 
-    return space.once(("options", name), work)
+
+def _levels_by_text(workspace: Workspace, name: str) -> dict[str, Any]:
+    """Return a column's distinct stored values, sorted by the text that a menu shows for them."""
+
+    def compute() -> dict[str, Any]:
+        levels = workspace.cells[name].dropna().unique()
+        by_text = {format_for_editing(level): level for level in levels}
+        return dict(sorted(by_text.items()))
+
+    return workspace.cached(("levels", name), compute)
 
 
-def _typed(space: Workspace, name: str, kind: str, text: str) -> Any:
-    if kind in ("category", "boolean"):
-        return _options(space, name).get(text, text)
-    dtype = space.cells[name].dtype
+def _parse_cell(workspace: Workspace, name: str, kind: str, text: str) -> Any:
+    """Convert typed text to the type of the stored column. The model parses any that stays text."""
+    if kind in _MENU_KINDS:
+        return _levels_by_text(workspace, name).get(text, text)
+    dtype = workspace.cells[name].dtype
     if kind == "number" and dtype.kind in "biuf":
-        return as_number(text, name)
+        return parse_number(text, name)
     if native_kind(dtype) != "date":
         return text
     try:

@@ -1,83 +1,99 @@
-"""The segments, and the suspect targets."""
+"""List the segments, and the stored rows whose targets are suspect."""
 
 import numpy as np
 import pandas as pd
 
 from farmetric._core.wording import format_class, format_number, percent, whole_percent
-from farmetric.apps.explorer.bodies import Count, Nothing
-from farmetric.apps.explorer.grid import Field, Json, cell_fields, figure, grid, id_field
-from farmetric.apps.explorer.screens.map import stored_file
+from farmetric.apps.explorer.bodies import EmptyBody, SegmentCount
+from farmetric.apps.explorer.grid import (
+    GridColumn,
+    Json,
+    build_grid,
+    cell_columns,
+    format_target_value,
+    id_column,
+)
+from farmetric.apps.explorer.screens.map import stored_rows_file
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell
 from farmetric.numerics.threads import threads
-from farmetric.predictor.targets import Classes
 from farmetric.questions.output_formats import append_columns
 from farmetric.questions.segments.groups import typical_rows
 from farmetric.questions.suspects import rank_suspects, suspects_as_written
 
-_LISTED = 200
 
-
-def segments(space: Workspace, body: Count) -> Json:
-    found = space.segments(body.segments)
-    summary, points = found.summary, space.row_store.points
-    typical = [typical_rows(points, np.flatnonzero(found.labels == i), 1)[0] for i in summary.index]
-    fields = [
-        Field("segment", summary.index + 1),
-        Field("who is in it", summary["rule"], lambda rule: rule or "No short rule fits"),
-        Field("rows", summary["size"], "{:,}".format),
+def segments(workspace: Workspace, body: SegmentCount) -> Json:
+    """Return a grid with a line for each segment, which links to its most typical row."""
+    segmentation = workspace.segments(body.segments)
+    summary = segmentation.summary
+    linked_rows = []
+    for segment in summary.index:
+        members = np.flatnonzero(segmentation.labels == segment)
+        linked_rows.append(typical_rows(workspace.row_store.points, members, 1)[0])
+    columns = [
+        GridColumn("segment", summary.index + 1),
+        GridColumn("who is in it", summary["rule"], lambda rule: rule or "No short rule fits"),
+        GridColumn("rows", summary["size"], "{:,}".format),
+        *_mean_target_columns(summary, workspace.target_name),
+        GridColumn("covers", summary["recall"], _format_share),
+        GridColumn("exact", summary["precision"], _format_share),
+        GridColumn("typical row", summary["typical"], format_cell),
     ]
-    if "label" in summary and summary["label"].nunique() > 1:
-        fields += [
-            Field(f"commonest {space.target or 'label'}", summary["label"]),
-            Field("its share", summary["mean"], _share),
-        ]
-    elif "label" in summary:
-        fields.append(
-            Field(
-                format_class(space.target, format_cell(summary["label"].iloc[0])),
-                summary["mean"],
-                _share,
-            )
-        )
-    elif "mean" in summary:
-        fields.append(Field(f"mean {space.target or 'target'}", summary["mean"], format_number))
-    fields += [
-        Field("covers", summary["recall"], _share),
-        Field("exact", summary["precision"], _share),
-        Field("typical row", summary["typical"], format_cell),
+    return build_grid(columns, linked_rows)
+
+
+def segments_file(workspace: Workspace, body: SegmentCount) -> pd.DataFrame:
+    """Return all the stored rows, sorted by segment, each with its segment's number and rule."""
+    segmentation = workspace.segments(body.segments)
+    rows = np.argsort(segmentation.labels, kind="stable")
+    row_segments = segmentation.labels[rows]
+    rules = segmentation.summary["rule"].to_numpy()
+    segment_columns = pd.DataFrame({"segment": row_segments + 1, "rule": rules[row_segments]})
+    return append_columns(segment_columns, stored_rows_file(workspace, rows))
+
+
+def suspects(workspace: Workspace, _: EmptyBody, *, max_rows: int = 200, n_inputs: int = 4) -> Json:
+    """Return a grid of the most doubtful rows, with their ``n_inputs`` most important cells."""
+    ranking = _rank_suspects(workspace, max_rows)
+    has_classes = workspace.model.target.has_classes
+    format_expected = format_target_value if has_classes else format_number
+    format_doubt = percent if has_classes else "{:.1f}".format
+    columns = [
+        id_column(workspace.ids[ranking.index]),
+        GridColumn("given", ranking["given"], format_target_value),
+        GridColumn("expected", ranking["expected"], format_expected),
+        GridColumn("doubt", ranking["doubt"], format_doubt),
+        GridColumn("near rows against", ranking["neighbors"].map(len), "{} of 5".format),
+        *cell_columns(workspace.cells.iloc[ranking.index, :n_inputs]),
     ]
-    return grid(fields, typical)
+    return build_grid(columns, ranking.index)
 
 
-def segments_file(space: Workspace, body: Count) -> pd.DataFrame:
-    found = space.segments(body.segments)
-    rows = np.argsort(found.labels, kind="stable")
-    labels = found.labels[rows]
-    first = pd.DataFrame({"segment": labels + 1, "rule": found.summary["rule"].to_numpy()[labels]})
-    return append_columns(first, stored_file(space, rows))
+def suspects_file(workspace: Workspace, _: EmptyBody) -> pd.DataFrame:
+    """Return the whole ranking of the suspects."""
+    return suspects_as_written(_rank_suspects(workspace, None))
 
 
-def suspects(space: Workspace, _: Nothing) -> Json:
-    found, is_classes = _ranked(space, _LISTED), isinstance(space.model.target, Classes)
-    fields = [
-        id_field(space.ids[found.index]),
-        Field("given", found["given"], figure),
-        Field("expected", found["expected"], figure if is_classes else format_number),
-        Field("doubt", found["doubt"], percent if is_classes else "{:.1f}".format),
-        Field("near rows against", found["neighbors"].map(len), "{} of 5".format),
-    ]
-    return grid(fields + cell_fields(space.cells.iloc[found.index, :4]), found.index)
+def _mean_target_columns(summary: pd.DataFrame, target_name: str | None) -> list[GridColumn]:
+    """Return the columns that show each segment's mean target, or its share of a class."""
+    if "label" in summary:
+        labels = summary["label"]
+        if labels.nunique() > 1:
+            return [
+                GridColumn(f"commonest {target_name or 'label'}", labels),
+                GridColumn("its share", summary["mean"], _format_share),
+            ]
+        class_name = format_class(target_name, format_cell(labels.iloc[0]))
+        return [GridColumn(class_name, summary["mean"], _format_share)]
+    if "mean" in summary:
+        return [GridColumn(f"mean {target_name or 'target'}", summary["mean"], format_number)]
+    return []
 
 
-def suspects_file(space: Workspace, _: Nothing) -> pd.DataFrame:
-    return suspects_as_written(_ranked(space, None))
-
-
-def _ranked(space: Workspace, count: int | None) -> pd.DataFrame:
+def _rank_suspects(workspace: Workspace, count: int | None) -> pd.DataFrame:
     with threads(None) as pool:
-        return rank_suspects(space.model, space.held_out, count, pool)
+        return rank_suspects(workspace.model, workspace.held_out, count, pool)
 
 
-def _share(share: float) -> str:
+def _format_share(share: float) -> str:
     return "" if pd.isna(share) else whole_percent(share)

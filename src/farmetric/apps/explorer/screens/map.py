@@ -1,4 +1,4 @@
-"""The map, and a group of rows on it."""
+"""Place the stored rows on the map, and describe a group that the user selects there."""
 
 import hashlib
 
@@ -8,87 +8,108 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_count, percent
-from farmetric.apps.explorer.bodies import Arrangement, Lasso, Nothing, Subset
-from farmetric.apps.explorer.grid import Json, grid, stored_fields
-from farmetric.apps.explorer.screens.colours import colours
+from farmetric.apps.explorer.bodies import EmptyBody, Lasso, LayoutChoice, RowSelection
+from farmetric.apps.explorer.grid import Json, build_grid, stored_row_columns
+from farmetric.apps.explorer.screens.colours import colour_groups
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell
-from farmetric.predictor.model import Model
 from farmetric.questions.output_formats import append_columns
 from farmetric.questions.segments.groups import mean_in_words, mean_target, typical_rows
 from farmetric.questions.segments.rules import differences, find_rule, rule_quality_in_words
 from farmetric.questions.similar.lookup import Lookup
 
 
-def places(space: Workspace, body: Arrangement) -> Json:
-    layout = space.layout(body.quick)
-    found = space.once(("places", body.quick), lambda: layout.spread(space.row_store.points))
-    return as_points(found)
+def places(workspace: Workspace, body: LayoutChoice) -> Json:
+    """Return the coordinates of every stored row."""
+    layout = workspace.layout(body.quick)
+    points = workspace.row_store.points
+    row_places = workspace.cached(
+        ("places", body.quick), lambda: layout.place_without_overlap(points)
+    )
+    return as_coordinates(row_places)
 
 
-def as_points(places: Array) -> Json:
-    return dict(zip("xy", places.astype(float).round(5).T, strict=True))
+def ids(workspace: Workspace, _: EmptyBody) -> Json:
+    """Return the id of every stored row, as text."""
+    return {"ids": [format_cell(row_id) for row_id in workspace.ids]}
 
 
-def ids(space: Workspace, _: Nothing) -> Json:
-    return {"ids": [format_cell(each) for each in space.ids]}
-
-
-def remember(space: Workspace, body: Lasso) -> Json:
-    """A name for rows that were drawn round, which is short enough for the page's address."""
-    if not 0 <= min(body.rows) <= max(body.rows) < len(space.ids):
+def remember(workspace: Workspace, body: Lasso) -> Json:
+    """Store a lasso's rows, and return a key that is short enough for the page's address."""
+    n_rows = len(workspace.ids)
+    if min(body.rows) < 0 or max(body.rows) >= n_rows:
         raise InputError("These are not rows of the model.")
-    mask = np.isin(np.arange(len(space.ids)), body.rows)
-    name = hashlib.sha256(mask.tobytes()).hexdigest()[:10]
-    space.drawn[name] = mask
-    return {"drawn": name}
+    is_circled = np.isin(np.arange(n_rows), body.rows)
+    key = hashlib.sha256(is_circled.tobytes()).hexdigest()[:10]
+    workspace.lassos[key] = is_circled
+    return {"drawn": key}
 
 
-def group(space: Workspace, body: Subset) -> Json:
-    mask, record, everyone = _members(space, body), space.record, np.arange(len(space.ids))
-    rows = np.flatnonzero(mask)
-    rule, ours = find_rule(space.conditions, mask), mean_target(record, rows)
-    usual = mean_target(record, everyone)
-    if "label" in ours:
-        usual = ours | {"mean": np.mean(np.asarray(space.row_store.labels) == ours["label"])}
-    typical = typical_rows(space.row_store.points, rows, 5)
+def group(
+    workspace: Workspace, body: RowSelection, *, max_differences: int = 6, n_typical: int = 5
+) -> Json:
+    """Describe the selected rows: their mean target, a rule, and how they differ from the rest."""
+    is_selected = _selection_mask(workspace, body)
+    rows = np.flatnonzero(is_selected)
+    rule = find_rule(workspace.conditions, is_selected)
+
+    group_mean = mean_target(workspace.record, rows)
+    if "label" in group_mean:
+        # Compare the shares of the same class, even if another is the commonest overall.
+        has_label = np.asarray(workspace.row_store.labels) == group_mean["label"]
+        overall_mean = group_mean | {"mean": np.mean(has_label)}
+    else:
+        overall_mean = mean_target(workspace.record, np.arange(len(workspace.ids)))
+
+    largest_differences = []
+    if not is_selected.all():
+        largest_differences = differences(workspace.conditions, is_selected)[:max_differences]
+    typical = typical_rows(workspace.row_store.points, rows, n_typical)
     return {
         "rows": rows,
-        "title": f"{format_count(len(rows), 'row')} ({percent(mask.mean())})",
-        "mean": mean_in_words(ours, space.target),
-        "usual": mean_in_words(usual, space.target),
+        "title": f"{format_count(len(rows), 'row')} ({percent(is_selected.mean())})",
+        "mean": mean_in_words(group_mean, workspace.target_name),
+        "usual": mean_in_words(overall_mean, workspace.target_name),
         "rule": rule.text,
         "fit": rule_quality_in_words(rule.precision, rule.recall),
-        "differences": [vars(each) for each in differences(space.conditions, mask)[:6]]
-        * (not mask.all()),
-        "typical": grid(stored_fields(space, typical, 1), typical),
+        "differences": [vars(difference) for difference in largest_differences],
+        "typical": build_grid(stored_row_columns(workspace, typical, n_inputs=1), typical),
     }
 
 
-def group_file(space: Workspace, body: Subset) -> pd.DataFrame:
-    return stored_file(space, np.flatnonzero(_members(space, body)))
+def group_file(workspace: Workspace, body: RowSelection) -> pd.DataFrame:
+    """Return the selected rows."""
+    return stored_rows_file(workspace, np.flatnonzero(_selection_mask(workspace, body)))
 
 
-def stored_file(space: Workspace, rows: Array) -> pd.DataFrame:
-    """Some stored rows whole, with their held-out predictions."""
-    frame = pd.DataFrame(index=rows)
-    if isinstance(space.record, Model):
-        frame = space.held_out.predictions.frame().iloc[rows]
-    first = pd.DataFrame({str(space.ids.name or "row"): space.ids[rows]}, rows)
-    if (labels := space.row_store.labels) is not None:
-        first = append_columns(first, pd.DataFrame({space.target or "target": labels[rows]}))
-    return append_columns(append_columns(first, frame), space.cells.iloc[rows])
+def as_coordinates(places: Array) -> Json:
+    """Convert places of shape (n_points, 2) to the rounded arrays "x" and "y"."""
+    x, y = places.astype(float).round(5).T
+    return {"x": x, "y": y}
 
 
-def _members(space: Workspace, body: Subset) -> Array:
-    mask = np.zeros(len(space.ids), bool)
-    mask[Lookup.of(space.record, body.where, space.target).index.eligible] = True
+def stored_rows_file(workspace: Workspace, rows: Array) -> pd.DataFrame:
+    """Return some stored rows for download: their ids, targets, held-out predictions and cells."""
+    frame = pd.DataFrame({str(workspace.ids.name or "row"): workspace.ids[rows]}, rows)
+    labels = workspace.row_store.labels
+    if labels is not None:
+        frame = append_columns(frame, pd.DataFrame({workspace.target_heading: labels[rows]}))
+    if workspace.predicts:
+        frame = append_columns(frame, workspace.held_out.predictions.frame().iloc[rows])
+    return append_columns(frame, workspace.cells.iloc[rows])
+
+
+def _selection_mask(workspace: Workspace, body: RowSelection) -> Array:
+    """Return a mask of the selected rows, or raise an InputError if there is none."""
+    is_selected = np.zeros(len(workspace.ids), bool)
+    lookup = Lookup.of(workspace.record, body.where, workspace.target_name)
+    is_selected[lookup.index.eligible] = True
     if body.only is not None:
-        mask &= colours(space, body).codes == body.only
+        is_selected &= colour_groups(workspace, body).codes == body.only
     if body.drawn is not None:
-        if body.drawn not in space.drawn:
+        if body.drawn not in workspace.lassos:
             raise InputError("That group was drawn on another model. Clear it, and draw again.")
-        mask &= space.drawn[body.drawn]
-    if not mask.any():
+        is_selected &= workspace.lassos[body.drawn]
+    if not is_selected.any():
         raise InputError("No row is both in the chosen group and in the filter. Clear one.")
-    return mask
+    return is_selected

@@ -1,4 +1,4 @@
-"""A file of new rows: on the map, in a list, and as predictions with their reasons."""
+"""Show an uploaded file of new rows on the map and in a list, and write their predictions."""
 
 from pathlib import Path
 
@@ -9,147 +9,194 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import format_count
-from farmetric.apps.explorer.bodies import Arrangement, Nothing, ReadOptions
-from farmetric.apps.explorer.grid import Field, Json, cell_fields, grid, id_field, prediction_fields
-from farmetric.apps.explorer.screens.map import as_points
+from farmetric.apps.explorer.bodies import EmptyBody, LayoutChoice, ReadOptions
+from farmetric.apps.explorer.grid import (
+    GridColumn,
+    Json,
+    build_grid,
+    cell_columns,
+    id_column,
+    prediction_columns,
+)
+from farmetric.apps.explorer.screens.map import as_coordinates
 from farmetric.apps.explorer.session import Session
 from farmetric.apps.explorer.workspace import UploadedRows, Workspace
 from farmetric.data.tables import as_table
 from farmetric.data.tables.matrix import sample_rows
-from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import ThreadPool, threads
-from farmetric.predictor.model import Model
+from farmetric.predictor.capabilities import StoresTable
 from farmetric.predictor.query import NOVELTY_NEIGHBOURS
 from farmetric.predictor.stack import COVERAGE
 from farmetric.questions.explain.explanation import MANY_ROWS, explain_rows
 from farmetric.questions.output_formats import append_columns, reasons_as_written
 from farmetric.questions.predictions import UNFAMILIAR_NOVELTY, predict
 from farmetric.questions.similar.as_stored import as_stored
-from farmetric.questions.similar.lookup import Lookup, placed
+from farmetric.questions.similar.lookup import Lookup
 from farmetric.workflows.job import Listener
 from farmetric.workflows.reading import files
 from farmetric.workflows.reading.new_rows import NewRows
 
-MOST_ROWS = 100_000
-_LISTED = 200
-
 
 def read(session: Session, reading: ReadOptions) -> Json:
-    """The file that was last dropped. If it is bad, the rows before it stay."""
-    if (path := session.new_rows) is None:
+    """Read and predict the latest upload. If that fails, the earlier new rows stay."""
+    path = session.new_rows_file
+    if path is None:
         raise InputError("Choose a file of new rows first.")
-    space = session.workspace
-    found = with_notes(_read_rows)(space, path, reading)
-    (cells, shown, notes), record, predictions = found.data, space.record, None
+    workspace = session.workspace
+    record = workspace.record
+    contents = with_notes(_read_file)(workspace, path, reading)
+    cells, other_cells, file_notes = contents.data
+
     with threads(None) as pool:
-        points = with_notes(placed)(record, as_table(cells), pool)
-        if isinstance(record, Model):
-            predictions = predict(record, cells, pool, COVERAGE, novelty=True).data
-        is_unfamiliar = (
-            predictions.is_unfamiliar if predictions else _are_far(space, points.data, pool)
-        )
-    if not isinstance(record, Adapter):
-        table = (
-            record.with_default_time(as_table(cells))
-            if isinstance(record, Model)
-            else as_table(cells)
-        )
+        embedded = with_notes(record.embed)(as_table(cells), pool)
+        if workspace.predicts:
+            predictions = predict(workspace.model, cells, pool, COVERAGE, novelty=True).data
+            is_unfamiliar = predictions.is_unfamiliar
+        else:
+            predictions = None
+            is_unfamiliar = _are_far_from_stored_rows(workspace, embedded.data, pool)
+
+    if isinstance(record, StoresTable):
+        table = record.with_default_time(as_table(cells))
         cells = as_stored(record, table).set_axis(cells.index)
-        shown = cells[[name for name in space.cells if name in cells]]
-    notes = list(dict.fromkeys([*notes, *map(str, found.notes + points.notes)]))
-    space.batch = UploadedRows(
-        path.name, cells, shown, points.data, predictions, is_unfamiliar, notes
+        readable_cells = cells[[name for name in workspace.cells if name in cells]]
+    else:
+        # An adapter reads only an embedding, which says nothing to a person.
+        readable_cells = other_cells
+
+    warnings = [str(warning) for warning in contents.notes + embedded.notes]
+    workspace.uploaded_rows = UploadedRows(
+        file_name=path.name,
+        cells=cells,
+        readable_cells=readable_cells,
+        points=embedded.data,
+        predictions=predictions,
+        is_unfamiliar=is_unfamiliar,
+        notes=list(dict.fromkeys(file_notes + warnings)),
     )
     return {}
 
 
-def listed(space: Workspace, _: Nothing) -> Json:
-    if (batch := space.batch) is None:
+def listed(workspace: Workspace, _: EmptyBody, *, max_rows: int = 200, n_inputs: int = 4) -> Json:
+    """Return a grid of the first new rows, or of those likeliest to be of the positive class."""
+    uploaded = workspace.uploaded_rows
+    if uploaded is None:
         return {}
-    rows, answers, order = np.arange(len(batch.cells)), [], "first"
-    if (found := batch.predictions) is not None:
-        if (positive := space.positive) is not None:
-            rows, order = np.argsort(-found.values[:, positive], kind="stable"), "likeliest"
-        answers = prediction_fields(space, found, rows[:_LISTED])
-    rows = rows[:_LISTED]
-    odd = Field("unfamiliar", batch.is_unfamiliar[rows], lambda is_odd: "yes" * bool(is_odd))
-    fields = [
-        id_field(batch.cells.index[rows]),
-        *answers,
-        odd,
-        *cell_fields(batch.shown.iloc[rows, :4]),
-    ]
-    count, n_odd = len(batch.cells), int(batch.is_unfamiliar.sum())
+    n_rows = len(uploaded.cells)
+    predictions = uploaded.predictions
+    positive = workspace.positive_class
+    if predictions is not None and positive is not None:
+        rows = np.argsort(-predictions.values[:, positive], kind="stable")[:max_rows]
+        which_rows = "likeliest"
+    else:
+        rows = np.arange(min(n_rows, max_rows))
+        which_rows = "first"
+
+    columns = [id_column(uploaded.cells.index[rows])]
+    if predictions is not None:
+        columns += prediction_columns(workspace, predictions, rows)
+    columns.append(GridColumn("unfamiliar", uploaded.is_unfamiliar[rows], _yes_or_blank))
+    columns += cell_columns(uploaded.readable_cells.iloc[rows, :n_inputs])
+
+    caption = ""
+    if len(rows) < n_rows:
+        caption = f"The {which_rows} {len(rows):,}; the download has all."
+    n_unfamiliar = int(uploaded.is_unfamiliar.sum())
+    familiarity = (
+        f"Unlike the training rows: {n_unfamiliar:,}, or {n_unfamiliar / n_rows:.1%}. "
+        f"About {1 - UNFAMILIAR_NOVELTY:.0%} is usual."
+    )
     return {
-        "title": f"{format_count(count, 'row')} from {batch.name}",
-        "familiarity": f"Unlike the training rows: {n_odd:,}, or {n_odd / count:.1%}. "
-        f"About {1 - UNFAMILIAR_NOVELTY:.0%} is usual.",
-        "caption": f"The {order} {len(rows):,}; the download has all." * (len(rows) < count),
-        "notes": batch.notes,
-        "grid": grid(fields, rows),
+        "title": f"{format_count(n_rows, 'row')} from {uploaded.file_name}",
+        "familiarity": familiarity,
+        "caption": caption,
+        "notes": uploaded.notes,
+        "grid": build_grid(columns, rows),
     }
 
 
-def places(space: Workspace, body: Arrangement) -> Json:
-    batch = _batch(space)
-    return as_points(space.layout(body.quick).place(batch.points)) | {
-        "unfamiliar": batch.is_unfamiliar
-    }
+def places(workspace: Workspace, body: LayoutChoice) -> Json:
+    """Return the new rows' coordinates on the map, and which of them are unfamiliar."""
+    uploaded = _require_uploaded_rows(workspace)
+    row_places = workspace.layout(body.quick).place(uploaded.points)
+    return as_coordinates(row_places) | {"unfamiliar": uploaded.is_unfamiliar}
 
 
-def results_file(space: Workspace, _: Nothing) -> pd.DataFrame:
-    batch = _batch(space)
-    if batch.predictions is None:
+def results_file(workspace: Workspace, _: EmptyBody, *, n_neighbours: int = 5) -> pd.DataFrame:
+    """Return each new row's prediction and reasons, or without a predictor its neighbours."""
+    uploaded = _require_uploaded_rows(workspace)
+    if uploaded.predictions is None:
         with threads(None) as pool:
-            found = Lookup.of(space.record).of_new(batch.cells, 5, pool).data
-        return append_columns(found, pd.DataFrame({"unfamiliar": batch.is_unfamiliar[found.index]}))
+            neighbours = Lookup.of(workspace.record).of_new(uploaded.cells, n_neighbours, pool).data
+        flags = pd.DataFrame({"unfamiliar": uploaded.is_unfamiliar[neighbours.index]})
+        return append_columns(neighbours, flags)
+
+    ids = uploaded.cells.index.to_frame(index=False)
+    predictions = uploaded.predictions.frame().assign(
+        unfamiliar=uploaded.is_unfamiliar, unfamiliar_column=uploaded.predictions.far_columns
+    )
+    reasons = _reason_columns(workspace, uploaded.cells)
+    return append_columns(ids, append_columns(predictions, reasons))
+
+
+def _reason_columns(workspace: Workspace, cells: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows' main reasons. Many rows are explained through distilled trees."""
     from farmetric.distillation.fitting.student import can_distil
     from farmetric.estimators.questions.fast import student_of
 
-    model = space.model
-    # One column's contribution is the whole answer, and needs no sampling.
-    is_fast = len(batch.cells) > MANY_ROWS and batch.cells.shape[1] > 1 and can_distil(model)
-    student = student_of(model, None, space.effort) if is_fast else None
-    why = explain_rows(
-        model, batch.cells, model.target.positive_label(), None, space.effort, student=student
-    ).data
-    reasons = reasons_as_written(why.reasons()).filter(regex=r"^(reason|value|points)_")
-    answers = batch.predictions.frame().assign(
-        unfamiliar=batch.is_unfamiliar, unfamiliar_column=batch.predictions.far_columns
-    )
-    return append_columns(batch.cells.index.to_frame(index=False), append_columns(answers, reasons))
+    model = workspace.model
+    n_rows, n_columns = cells.shape
+    # A single column's contribution is the whole answer, and needs no sampling.
+    uses_trees = n_rows > MANY_ROWS and n_columns > 1 and can_distil(model)
+    student = student_of(model, None, workspace.effort) if uses_trees else None
+    label = model.target.positive_label()
+    explanation = explain_rows(model, cells, label, None, workspace.effort, student=student).data
+    return reasons_as_written(explanation.reasons()).filter(regex=r"^(reason|value|points)_")
 
 
-def _read_rows(
-    space: Workspace, path: Path, reading: ReadOptions
+def _read_file(
+    workspace: Workspace, path: Path, reading: ReadOptions, *, max_rows: int = 100_000
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Read a file as `predict` does, and return the needed columns, the others and the notes."""
     file = files.NewRowsFile(table=str(path), reading=files.ReadOptions(**reading.model_dump()))
-    # An adapter's rows are recognised by their carried columns alone.
-    rows = NewRows(space.saved, file, Listener(), with_stored=isinstance(space.record, Adapter))
-    frames = []
-    for frame in rows.chunks():
-        frames.append(frame)
-        if sum(map(len, frames)) > MOST_ROWS:
+    # A person can recognise an adapter's rows only by their carried columns.
+    rows = NewRows(workspace.saved, file, Listener(), with_stored=not workspace.has_columns)
+    chunks = []
+    n_rows = 0
+    for chunk in rows.chunks():
+        chunks.append(chunk)
+        n_rows += len(chunk)
+        if n_rows > max_rows:
             raise InputError(
-                f"The explorer takes up to {MOST_ROWS:,} new rows. "
+                f"The explorer takes up to {max_rows:,} new rows. "
                 "For more, run `farmetric predict`."
             )
-    whole = pd.concat(frames)
-    return whole[rows.needed], whole.drop(columns=rows.needed), rows.notes
+    frame = pd.concat(chunks)
+    return frame[rows.needed], frame.drop(columns=rows.needed), rows.notes
 
 
-def _batch(space: Workspace) -> UploadedRows:
-    if space.batch is None:
+def _require_uploaded_rows(workspace: Workspace) -> UploadedRows:
+    if workspace.uploaded_rows is None:
         raise InputError("Choose a file of new rows first.")
-    return space.batch
+    return workspace.uploaded_rows
 
 
-def _are_far(space: Workspace, points: Array, pool: ThreadPool) -> Array:
-    """For a model without held-out distances, beside the stored rows' to each other."""
-    index = space.row_store.index
-    own = np.arange(len(index.points))[sample_rows(len(index.points), 2000)]
-    count = min(NOVELTY_NEIGHBOURS, max(len(own) - 1, 1))
-    usual = index.nearest(index.points[own], count, pool, own)[0].mean(axis=1)
-    limit = np.quantile(usual, UNFAMILIAR_NOVELTY, method="higher") + 1e-4
-    return np.asarray(index.nearest(points, count, pool)[0].mean(axis=1) > limit)
+def _are_far_from_stored_rows(
+    workspace: Workspace, points: Array, pool: ThreadPool, *, n_sampled: int = 2000
+) -> Array:
+    """Return a mask of the unfamiliar points, for a model that has no held-out distances.
+
+    A point's mean distance to its neighbours is compared with that of ``n_sampled`` stored rows.
+    """
+    index = workspace.row_store.index
+    n_stored = len(index.points)
+    sample = np.arange(n_stored)[sample_rows(n_stored, n_sampled)]
+    n_neighbours = min(NOVELTY_NEIGHBOURS, max(len(sample) - 1, 1))
+    usual_distances, _ = index.nearest(index.points[sample], n_neighbours, pool, exclude=sample)
+    limit = np.quantile(usual_distances.mean(axis=1), UNFAMILIAR_NOVELTY, method="higher") + 1e-4
+    distances, _ = index.nearest(points, n_neighbours, pool)
+    return np.asarray(distances.mean(axis=1) > limit)
+
+
+def _yes_or_blank(flag: bool) -> str:
+    return "yes" if flag else ""

@@ -1,4 +1,4 @@
-"""The model and its report, as files to keep."""
+"""Write the model and its report, for the user to download."""
 
 import shutil
 from dataclasses import replace
@@ -10,69 +10,76 @@ import pandas as pd
 
 from farmetric._core.errors import InputError
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.embeddings.model import Adapter
-from farmetric.predictor.model import Model
 from farmetric.storage.saved import write
 
 if TYPE_CHECKING:
     from farmetric.scoring.scored import Evaluation
 
-_ON_KEPT_COLUMNS = (
+_SELECTION_BIAS_NOTE = (
     "The test fit had only the columns that the model keeps. Those were chosen on all the rows, so "
     "its scores can be a little too good."
 )
 
 
-def write_model(space: Workspace, path: Path) -> None:
+def save_model(workspace: Workspace, path: Path) -> None:
     """Save the model. One that was fitted here leaves out the columns carried only for the map."""
-    saved = space.saved
-    if space.report is not None:
+    saved = workspace.saved
+    was_fitted_here = workspace.report is not None
+    if was_fitted_here:
         saved = replace(saved, fitted={"record": replace(saved.record, carried=None)})
     write(saved, path)
 
 
-def write_model_with_all_columns(space: Workspace, path: Path) -> None:
-    write(space.saved, path)
+def save_model_with_all_columns(workspace: Workspace, path: Path) -> None:
+    """Save the model together with its carried columns."""
+    write(workspace.saved, path)
 
 
-def write_page(space: Workspace, path: Path) -> None:
-    """The fit's own report, or for a saved model one from a test fit to its stored rows."""
+def save_report(workspace: Workspace, path: Path) -> None:
+    """Copy the fit's report. For a model from a file, write one from a test fit to its rows."""
     from farmetric.apps.report import write_report
 
-    if isinstance(space.record, Adapter):
+    if not workspace.has_columns:
         raise InputError("An adapter has no report.")
-    if space.report is not None:
-        shutil.copyfile(space.report, path)
+    if workspace.report is not None:
+        shutil.copyfile(workspace.report, path)
         return
-    evaluation = (
-        space.once("test fit", lambda: _assessed(space))
-        if isinstance(space.record, Model)
-        else None
-    )
-    source, notes = space.saved.facts.get("source"), [_ON_KEPT_COLUMNS] * bool(evaluation)
+    evaluation = None
+    notes = []
+    if workspace.predicts:
+        evaluation = workspace.cached("test fit", lambda: _assess_on_stored_rows(workspace))
+        notes.append(_SELECTION_BIAS_NOTE)
     write_report(
-        space.estimator(), evaluation, path, target=space.target, source=source, notes=notes
+        workspace.estimator(),
+        evaluation,
+        path,
+        target=workspace.target_name,
+        source=workspace.saved.facts.get("source"),
+        notes=notes,
     )
 
 
-def _assessed(space: Workspace) -> "Evaluation":
+def _assess_on_stored_rows(workspace: Workspace) -> "Evaluation":
+    """Fit a clone of the estimator to part of the stored rows, and score it on the others."""
     from sklearn.base import clone
 
     from farmetric.scoring.assessment import assess
 
-    model, kinds = space.model, space.saved.kinds
-    schema, table, dependence = model.columns.schema, model.rows.table(), model.dependence
-    special = {
-        schema.names[i]: codes for i, codes in schema.special if schema.names[i] in table.names
+    model = workspace.model
+    kinds = workspace.saved.kinds
+    schema = model.columns.schema
+    table = model.rows.table()
+    special_values = {
+        schema.names[position]: codes
+        for position, codes in schema.special
+        if schema.names[position] in table.names
     }
-    copy = clone(space.estimator()).set_params(
+    unfitted = clone(workspace.estimator()).set_params(
         column_kinds={name: kinds[name] for name in table.names},
-        special_values=special or None,
+        special_values=special_values or None,
         cv=None,
     )
     values = table.values.toarray() if table.is_sparse else table.values
-    X = pd.DataFrame(values).set_axis(table.names, axis=1).set_axis(space.ids)
-    groups, times = dependence.groups, dependence.times
-    return assess(
-        copy, X, model.target.values_as_given(np.arange(len(X))), groups=groups, time=times
-    )
+    X = pd.DataFrame(values).set_axis(table.names, axis=1).set_axis(workspace.ids)
+    y = model.target.values_as_given(np.arange(len(X)))
+    return assess(unfitted, X, y, groups=model.dependence.groups, time=model.dependence.times)

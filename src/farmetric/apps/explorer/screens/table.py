@@ -1,8 +1,8 @@
-"""A table before its fit: how its columns were read, and what the target would be."""
+"""Preview how the open table's columns are read, and start its fit."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,92 +10,114 @@ import pandas as pd
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import format_count
-from farmetric.apps.explorer.bodies import Plan, ReadOptions
-from farmetric.apps.explorer.grid import Json, cut
+from farmetric.apps.explorer.bodies import FitPlan, ReadOptions
+from farmetric.apps.explorer.grid import Json, truncate
 from farmetric.apps.explorer.session import Session
 from farmetric.data.files import read_table
 from farmetric.data.tables import Schema, as_table, infer_schema
 from farmetric.data.tables.cells import format_cell_in_words
 from farmetric.data.tables.notes import SET_KIND_ADVICE
 
-_MOST_LISTED, _MOST_CLASSES = 300, 200
+
+@dataclass(frozen=True, eq=False)
+class _ParsedTable:
+    """This holds a file's rows, the kinds of its columns, and the notes on reading it."""
+
+    frame: pd.DataFrame
+    schema: Schema
+    notes: list[str]
 
 
-def preview(session: Session, plan: Plan) -> Json:
-    frame, schema, notes = _read(session, plan)
-    names, firsts = list(frame.columns), frame.iloc[:200]
-    # The target of a wide table stands at one of its ends.
-    listed = sorted({*range(len(names))[: _MOST_LISTED - 10], *range(len(names))[-10:]})
+def preview(session: Session, plan: FitPlan, *, n_example_rows: int = 200) -> Json:
+    """Return each column's kind, note and example values, and the labels of the planned target."""
+    table = _parse_open_table(session, plan)
+    names = list(table.frame.columns)
+    first_rows = table.frame.iloc[:n_example_rows]
     columns = [
         {
-            "name": names[i],
-            "kind": schema.kinds[i],
-            "note": "; ".join(_without_advice(schema.notes[i])),
-            "examples": _examples(firsts.iloc[:, i]),
+            "name": names[position],
+            "kind": table.schema.kinds[position],
+            "note": _without_advice(table.schema.notes[position]),
+            "examples": _format_examples(first_rows.iloc[:, position]),
         }
-        for i in listed
+        for position in _listed_positions(len(names))
     ]
-    size = f"{format_count(len(frame), 'row')}, {format_count(len(names), 'column')}"
-    size += f", of which {len(listed):,} are listed" * (len(listed) < len(names))
-    return {
-        "size": size,
-        "columns": columns,
-        "notes": notes,
-        "labels": _labels(session, plan, names),
-    }
+    size = f"{format_count(len(table.frame), 'row')}, {format_count(len(names), 'column')}"
+    if len(columns) < len(names):
+        size += f", of which {len(columns):,} are listed"
+
+    labels = None
+    if plan.target in names:
+        assert session.table is not None
+        labels = _read_labels(session.table, plan.reading.model_dump_json(), str(plan.target))
+    return {"size": size, "columns": columns, "notes": table.notes, "labels": labels}
 
 
-def learn(session: Session, plan: Plan) -> Json:
-    frame, schema, _ = _read(session, plan)
-    vectors = {
+def learn(session: Session, plan: FitPlan) -> Json:
+    """Start the planned fit, and return the session's state."""
+    table = _parse_open_table(session, plan)
+    # The job must know which columns are vectors, since those are not carried.
+    vector_kinds = {
         name: kind
-        for name, kind in zip(schema.names, schema.kinds, strict=True)
+        for name, kind in zip(table.schema.names, table.schema.kinds, strict=True)
         if kind == "vector"
     }
-    session.learn(plan.model_copy(update={"kinds": vectors | plan.kinds}), list(frame.columns))
+    plan = plan.model_copy(update={"kinds": vector_kinds | plan.kinds})
+    session.start_fit(plan, list(table.frame.columns))
     return session.state()
 
 
-def _read(session: Session, plan: Plan) -> tuple[pd.DataFrame, Schema, list[str]]:
+def _parse_open_table(session: Session, plan: FitPlan) -> _ParsedTable:
     if session.table is None:
         raise InputError("No table is open. Choose one.")
     kinds = tuple((name, kind) for name, kind in plan.kinds.items() if kind != "drop")
-    return _schema(session.table, plan.reading.model_dump_json(), kinds)
+    return _parse_table(session.table, plan.reading.model_dump_json(), kinds)
 
 
 @lru_cache(1)
-def _schema(
-    path: Path, reading: str, kinds: tuple[Any, ...]
-) -> tuple[pd.DataFrame, Schema, list[str]]:
-    options = ReadOptions.model_validate_json(reading).model_dump()
+def _parse_table(path: Path, reading_json: str, kinds: tuple[tuple[str, str], ...]) -> _ParsedTable:
+    """Read a file and infer its schema. The options come as JSON and pairs, which are hashable."""
+    options = ReadOptions.model_validate_json(reading_json).model_dump()
     frame = read_table(path, column_kinds=dict(kinds), **options)
-    found = with_notes(infer_schema)(as_table(frame), np.zeros(len(frame), int), dict(kinds))
-    return frame, found.data, list(dict.fromkeys([*frame.attrs["notes"], *map(str, found.notes)]))
-
-
-def _labels(session: Session, plan: Plan, names: list[str]) -> list[str] | None:
-    """The target's values as the file spells them, if they are few."""
-    assert session.table is not None
-    if plan.target not in names:
-        return None
-    return _distinct(session.table, plan.reading.model_dump_json(), str(plan.target))
+    single_class = np.zeros(len(frame), int)
+    inferred = with_notes(infer_schema)(as_table(frame), single_class, dict(kinds))
+    notes = [*frame.attrs["notes"], *map(str, inferred.notes)]
+    return _ParsedTable(frame, inferred.data, list(dict.fromkeys(notes)))
 
 
 @lru_cache(8)
-def _distinct(path: Path, reading: str, target: str) -> list[str] | None:
-    options = ReadOptions.model_validate_json(reading).model_dump()
+def _read_labels(
+    path: Path, reading_json: str, target: str, max_labels: int = 200
+) -> list[str] | None:
+    """Return the target's values as the file spells them, commonest first, or None if many."""
+    options = ReadOptions.model_validate_json(reading_json).model_dump()
     counts = read_table(path, text=[target], **options)[target].value_counts()
-    return list(map(str, counts.index)) if len(counts) <= _MOST_CLASSES else None
+    if len(counts) > max_labels:
+        return None
+    return [str(label) for label in counts.index]
 
 
-def _examples(column: pd.Series) -> str:
-    return cut(" · ".join(list(dict.fromkeys(map(format_cell_in_words, column.dropna())))[:4]), 100)
+def _listed_positions(n_columns: int, n_first: int = 290, n_last: int = 10) -> list[int]:
+    """Return the first and the last columns, since a wide table has its target at one end."""
+    positions = range(n_columns)
+    return sorted({*positions[:n_first], *positions[-n_last:]})
 
 
-def _without_advice(note: str) -> list[str]:
-    """The page has a menu where the note would name a flag."""
-    clauses = (
-        each.partition(" (")[0] if str(SET_KIND_ADVICE) in each else each
-        for each in note.split("; ")
-    )
-    return [each for each in clauses if "--" not in each]
+def _format_examples(column: pd.Series, count: int = 4, max_length: int = 100) -> str:
+    """Join a column's first few distinct values."""
+    distinct_texts = list(dict.fromkeys(map(format_cell_in_words, column.dropna())))
+    return truncate(" · ".join(distinct_texts[:count]), max_length)
+
+
+def _without_advice(note: str) -> str:
+    """Remove the advice on flags from a column's note, since the page has a menu instead.
+
+    A schema stores its notes as plain text, so they have no `Message.options` to go by.
+    """
+    clauses = []
+    for clause in note.split("; "):
+        if str(SET_KIND_ADVICE) in clause:
+            clause = clause.partition(" (")[0]
+        if "--" not in clause:
+            clauses.append(clause)
+    return "; ".join(clauses)

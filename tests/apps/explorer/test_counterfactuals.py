@@ -1,3 +1,5 @@
+"""Test the limits on the counterfactuals that the explorer finds."""
+
 import numpy as np
 import pandas as pd
 
