@@ -9,7 +9,7 @@ import farmetric
 from benchmarks import command
 from benchmarks.conditions import CONDITIONS, Case
 from benchmarks.real_tables import coder, lightgbm
-from farmetric.scoring.measures import class_scores
+from farmetric.predictor.targets.classes.measures import class_scores
 
 SETS = tuple(f"{name}: {table}" for name, each in CONDITIONS.items() for table in each[2])
 METHODS = ("farm", "lightgbm")

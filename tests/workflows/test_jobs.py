@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import farmetric
-from farmetric._core.errors import InputError, UsageError
+from farmetric._core.errors import InputError, UsageError, message_of
 from farmetric._core.notes import UnparsedCellWarning, refuse_unparsed_cells, warn
-from farmetric.apps.explorer.spelling import for_the_page
+from farmetric.apps.explorer.spelling import spell_for_page
 from farmetric.storage.saved import read
 from farmetric.workflows.answers.predict import PredictJob
 from farmetric.workflows.edits import RemoveJob
@@ -82,17 +82,17 @@ def test_an_error_keeps_its_options_for_another_process_to_spell(file, tmp_path)
     message = str(pickle.loads(pickle.dumps(caught.value)))
     assert message == "--target and --id both name 'y'. Change one of them."
     assert message.options == ["target", "id"]
-    assert for_the_page(message, tmp_path).startswith("“Column to predict” and “Read as” both")
+    assert spell_for_page(message, tmp_path).startswith("“Column to predict” and “Read as” both")
 
 
 def test_a_cell_that_looks_like_a_flag_is_not_respelled(tmp_path):
-    assert for_the_page("The label is ' --sheet'.", tmp_path) == "The label is ' --sheet'."
+    assert spell_for_page("The label is ' --sheet'.", tmp_path) == "The label is ' --sheet'."
 
 
 def test_a_cluster_refuses_an_option_that_it_cannot_honour(file):
     with pytest.raises(UsageError) as caught:
         MetricJob(file=file, scheduler="unused", resamples=5)
-    assert str(caught.value).options == ["resamples", "scheduler"]
+    assert message_of(caught.value).options == ["resamples", "scheduler"]
 
 
 def test_unparsed_cells_are_warned_of_once_or_refused():

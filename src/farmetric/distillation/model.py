@@ -19,7 +19,7 @@ from farmetric.distillation.student import Student
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.numerics.trees.forest import MAX_SHAPLEY_DEPTH, Forest
 from farmetric.predictor.capabilities import Predicts, Refusal
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns, with_time_column
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes, Numbers

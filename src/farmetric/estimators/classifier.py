@@ -234,6 +234,5 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
 
     def _set_record(self, record: Model) -> None:
         super()._set_record(record)
-        assert isinstance(record.target, Classes)
-        self.classes_ = record.target.labels
+        self.classes_ = record.target.class_labels
         self.positive_ = record.target.positive_label()

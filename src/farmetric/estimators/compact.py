@@ -16,7 +16,6 @@ from farmetric.distillation.model import Compact
 from farmetric.estimators.checks import numbers_to_score
 from farmetric.estimators.predictor import PredictionMixin
 from farmetric.estimators.tabular import ColumnsMixin
-from farmetric.predictor.targets import Classes
 from farmetric.predictor.targets.classes.labels import refuse_collections
 from farmetric.questions import predictions
 
@@ -160,6 +159,6 @@ class CompactModel(PredictionMixin, ColumnsMixin, HasEffort, BaseEstimator):  # 
         super()._set_record(record)
         self.fidelity_ = asdict(record.fidelity)
         self.monotone_ = dict(record.monotone)
-        if isinstance(record.target, Classes):
-            self.classes_ = record.target.labels
+        if record.target.has_classes:
+            self.classes_ = record.target.class_labels
             self.positive_ = record.target.positive_label()

@@ -51,7 +51,7 @@ from farmetric.data.tables import StoredRows, Table
 from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL, ThreadPool
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns, Selection
 from farmetric.predictor.targets import Target
 

@@ -25,7 +25,7 @@ from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL, UNCOMPILED, ThreadPool, blocks
 from farmetric.predictor.capabilities import AddsRows, Predicts, StoresTable
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns, encoded_blocks, with_time_column
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.provenance import Dependence, OutOfFold, TrainingLog

@@ -1,24 +1,7 @@
-"""Front ends take the names of methods and measures from here, and the curves that they draw.
-
-The measures themselves are computed by each target's `Scorer`.
-"""
+"""These are the names of the methods and the measures, which each target's `Scorer` computes."""
 
 from farmetric.predictor.stack import COVERAGE
-from farmetric.predictor.targets.classes.measures import class_scores, gains, reliability
 from farmetric.predictor.targets.scores import LINEAR, MAJORITY, MEAN, PLAIN
-
-__all__ = [
-    "FARM",
-    "LINEAR",
-    "MAJORITY",
-    "MEAN",
-    "METHOD_ORDER",
-    "NAMES",
-    "PLAIN",
-    "class_scores",
-    "gains",
-    "reliability",
-]
 
 # This names the scored model among the methods.
 FARM = "FARM"

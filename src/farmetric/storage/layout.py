@@ -32,7 +32,7 @@ from farmetric.predictor import model as fitted
 from farmetric.predictor import provenance, shifts, targets
 from farmetric.predictor.columns import record as columns
 from farmetric.predictor.columns.directions import Direction
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.ensemble import Ensemble
 from farmetric.predictor.parts.effects.part import Effects, Terms

@@ -28,7 +28,6 @@ from farmetric.storage.facts import get_facts
 from farmetric.storage.saved import SavedModel, write
 from farmetric.workflows.job import Job, Listener, refuse_beside
 from farmetric.workflows.models import (
-    class_labels,
     load_estimator,
     open_with,
     target_of,
@@ -136,7 +135,7 @@ class AddJob(EditJob):
         target = target_of(record)
         if target is None or not target.has_classes or edit.rows.labels is None:
             return result
-        new_classes = set(edit.rows.labels.tolist()) - set(class_labels(target).tolist())
+        new_classes = set(edit.rows.labels.tolist()) - set(target.class_labels.tolist())
         return replace(result, new_classes=sorted(new_classes))
 
     def _read(self, saved: SavedModel, record: AddsRows, listener: Listener) -> Addition:

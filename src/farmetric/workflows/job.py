@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from farmetric._core.effort import HasEffort
-from farmetric._core.errors import Message, Option, UsageError
+from farmetric._core.errors import Option, UsageError, message_of
 from farmetric.estimators.progress import progress_listener
 
 Estimator = TypeVar("Estimator", bound=HasEffort)
@@ -89,10 +89,10 @@ class Listener:
 
     def _receive_warning(self, message: Warning | str, *_: object, **__: object) -> None:
         """Pass on a warning, unless it is muted or repeats one with other example cells."""
-        text = str(message)
+        text = message_of(message)
         if isinstance(message, self._muted_categories) or text.startswith(self._muted_sentences):
             return
-        problem = Message(text).without_examples()
+        problem = text.without_examples()
         if problem not in self._seen_problems:
             self._seen_problems.add(problem)
             self.warnings.append(text)

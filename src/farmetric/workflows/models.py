@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric.predictor.capabilities import Capability, Predicts, StoresRows, StoresTable
 from farmetric.predictor.targets import Target
@@ -64,14 +63,6 @@ def is_metric_alone(record: object) -> bool:
 def target_of(record: object) -> Target | None:
     """Return the target of any kind of record, or None if it holds none."""
     return record.target if isinstance(record, Predicts | StoresTable) else None
-
-
-def class_labels(target: Target) -> Array:
-    """Return the label of each class, in the order of their codes. A number has none."""
-    if not target.has_classes:
-        return np.empty(0, object)
-    one_row_per_class, _ = target.summary()
-    return one_row_per_class.values_as_given(np.arange(len(one_row_per_class.values)))
 
 
 def load_estimator(saved: SavedModel) -> Any:

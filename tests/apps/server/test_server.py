@@ -17,8 +17,8 @@ from starlette.testclient import TestClient
 import farmetric
 from farmetric.apps.cli import main
 from farmetric.apps.server.app import create_app
-from farmetric.apps.server.current import Current
 from farmetric.apps.server.guards import MAX_BODY_BYTES, Access
+from farmetric.apps.server.watcher import ModelWatcher
 from farmetric.storage.saved import read
 from tests.loans import TOWN, full, new_rows, small, table
 
@@ -29,7 +29,7 @@ LOCAL = Access(is_local=True, token=None, shows_rows=True)
 
 def client_of(model, path, access=LOCAL):
     farmetric.save(model, path)
-    app = create_app(Current(str(path), read, print), access)
+    app = create_app(ModelWatcher(str(path), read, print), access)
     return TestClient(app, "http://localhost:8000")
 
 

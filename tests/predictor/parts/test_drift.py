@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
-from farmetric.predictor.columns.drift import DriftComparison, FenceRule, Profile, find_constants
+from farmetric.predictor.columns.drift import DriftComparison, find_constants
+from farmetric.predictor.columns.profile import FenceRule, Profile
 
 
 def rows(n_rows, seed=1):

@@ -12,11 +12,11 @@ from farmetric.scoring.scored import confusion_errors
 from farmetric.workflows.summaries.model import ModelSummary
 from farmetric.workflows.summaries.scores import ScoreSummary
 from farmetric.workflows.summaries.verdicts import (
-    figure,
-    highlight,
-    measures,
-    verdicts,
-    written_subgroups,
+    format_score,
+    practical_summary,
+    scored_measures,
+    subgroup_table,
+    verdict_sentences,
 )
 
 
@@ -32,12 +32,14 @@ def show_scores(
     positive = format_class(target, summary.positive)
     terminal.heading(title if summary.positive is None else f"{title}, looking for {positive}")
     rows = [
-        [NAMES[name], *(figure(name, summary.scores[method][name]) for method in methods)]
-        for name in measures(summary)
+        [NAMES[name], *(format_score(name, summary.scores[method][name]) for method in methods)]
+        for name in scored_measures(summary)
     ]
     terminal.table(["", *methods], rows, right=range(1, len(methods) + 1))
     terminal.line()
-    for sentence in filter(None, [highlight(summary, positive), *verdicts(summary)]):
+    for sentence in filter(
+        None, [practical_summary(summary, positive), *verdict_sentences(summary)]
+    ):
         terminal.line(sentence)
     for warning in summary.warnings or ():
         terminal.line(warning)
@@ -118,8 +120,8 @@ def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
     for cutoff in shown.itertuples():
         # These count the flagged rows, the true and the false positives, and the false negatives.
         counts = [f"{count:,}" for count in cutoff[1:5]]
-        precision = figure("precision", cutoff.precision)
-        recall = figure("recall", cutoff.recall)
+        precision = format_score("precision", cutoff.precision)
+        recall = format_score("recall", cutoff.recall)
         rows.append([f"{cutoff.Index:.0%}", *counts, precision, recall])
     terminal.heading(f"Flagging the rows from a chance of {positive} up")
     header = ["cut-off", "flagged", "caught", "false alarms", "missed", "precision", "recall"]
@@ -128,7 +130,7 @@ def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
 
 def show_subgroups(subgroups: pd.DataFrame, max_listed: int = 30) -> None:
     """Show the largest subgroups' scores, in as many tables as it takes to fit across a screen."""
-    header, rows = written_subgroups(subgroups[:max_listed])
+    header, rows = subgroup_table(subgroups[:max_listed])
     terminal.heading(f"By {subgroups.index.name}, with 95% intervals")
     # Every table repeats the first two columns, which hold the subgroup and its size.
     n_repeated = 2

@@ -20,12 +20,12 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.background import BackgroundTask
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import with_notes
 from farmetric.apps.explorer.access import PAGE_HEADER, SameOriginGuard
 from farmetric.apps.explorer.screens import saving
 from farmetric.apps.explorer.session import Session
-from farmetric.apps.explorer.spelling import for_the_page
+from farmetric.apps.explorer.spelling import spell_for_page
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.apps.server.guards import Access, Guard
 from farmetric.data.files import write_table
@@ -59,7 +59,7 @@ def create_app(session: Session, *, max_upload_bytes: int = 2_000_000_000) -> Fa
     app.add_middleware(Guard, access=access, max_bytes=max_upload_bytes)
 
     async def refuse(_: Request, error: Exception) -> Response:
-        return JSONResponse({"detail": for_the_page(_error_message(error), session.folder)}, 422)
+        return JSONResponse({"detail": spell_for_page(_error_message(error), session.folder)}, 422)
 
     for error_type in (ValueError, OSError, ImportError, MemoryError):
         app.add_exception_handler(error_type, refuse)
@@ -121,7 +121,7 @@ def _answer(session: Session, request: Request, screen: str, name: str, body: by
     answer = with_notes(question)(subject, body_type.model_validate_json(body))
     if isinstance(answer.data, pd.DataFrame):
         return _download(session, "rows.csv", lambda path: write_table(answer.data, path, bom=True))
-    notes = [str(note) for note in answer.notes]
+    notes = [message_of(note) for note in answer.notes]
     return _json_reply(session, {"notes": notes} | answer.data)
 
 
@@ -139,9 +139,9 @@ def _json_reply(session: Session, content: dict[str, Any]) -> Response:
         if not isinstance(section, dict):
             continue
         if "notes" in section:
-            section["notes"] = [for_the_page(note, session.folder) for note in section["notes"]]
+            section["notes"] = [spell_for_page(note, session.folder) for note in section["notes"]]
         if "error" in section:
-            section["error"] = for_the_page(section["error"], session.folder)
+            section["error"] = spell_for_page(section["error"], session.folder)
     return Response(json.dumps(to_json_value(content)), media_type="application/json")
 
 
@@ -160,4 +160,4 @@ def _error_message(error: Exception) -> str:
         field = str(fault["loc"][-1]) if fault["loc"] else ""
         return f"{field or 'body'}: {fault['msg']}."
     # A MemoryError usually has no message.
-    return str(error) or "The machine ran out of memory. Use fewer rows or columns."
+    return message_of(error) or "The machine ran out of memory. Use fewer rows or columns."

@@ -11,6 +11,7 @@ import sys
 import threading
 from typing import BinaryIO
 
+from farmetric._core.errors import message_of
 from farmetric.apps.explorer.fit_events import Event, Failure, FitRequest, Note, Progress
 from farmetric.workflows.job import Listener
 
@@ -83,7 +84,7 @@ def _error_message(error: Exception) -> str:
         prefix = f"{error.filename}: " if error.filename else ""
         return f"{prefix}{error.strerror or error}. Check the disk's space and permissions."
     if isinstance(error, ValueError | ImportError):
-        return str(error)
+        return message_of(error)
     return f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it."
 
 

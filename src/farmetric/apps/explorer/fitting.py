@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, message_of
 from farmetric._core.wording import quote
 from farmetric.apps.explorer.bodies import FitPlan
 from farmetric.apps.explorer.fit_events import Event, FitRequest, Note, Progress
@@ -122,7 +122,7 @@ class Fit:
             self._on_success(self._request.model, self._request.report, self._notes)
             self._status = "done"
         except (ValueError, OSError, MemoryError) as error:
-            self._error = str(error)
+            self._error = message_of(error)
             self._status = "failed"
 
 

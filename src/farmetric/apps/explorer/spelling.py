@@ -27,7 +27,7 @@ _FIELD_LABELS = {
 _TASK_LABELS = {"classification": "classes", "regression": "a number"}
 
 
-def for_the_page(message: str, scratch: Path) -> str:
+def spell_for_page(message: str, scratch: Path) -> str:
     """Return the message with the page's labels, and without the folders of uploaded files."""
     text = Message(message).spell(_spell_option)
     if str(scratch) in text:

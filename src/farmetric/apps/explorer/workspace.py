@@ -20,7 +20,6 @@ from farmetric.data.tables.inference import MIN_SENTENCE_WORDS
 from farmetric.numerics.threads import threads
 from farmetric.predictor.capabilities import HasColumns, Predicts, StoresRows, require_capability
 from farmetric.predictor.model import Model
-from farmetric.predictor.targets import Classes
 from farmetric.questions.out_of_fold import HeldOutPredictions, predict_held_out
 from farmetric.questions.predictions import Predictions
 from farmetric.questions.segments.conditions import Conditions, conditions_of, readable_columns
@@ -155,9 +154,7 @@ class Workspace(HasEffort):
     @property
     def class_labels(self) -> Array:
         """Return a classifier's sorted labels."""
-        target = self.model.target
-        assert isinstance(target, Classes)
-        return target.labels
+        return self.model.target.class_labels
 
     def class_name(self, position: int) -> str:
         """Name a classifier's class with its column, as in "churn = Yes"."""

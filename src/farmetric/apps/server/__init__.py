@@ -4,7 +4,7 @@
 descriptions make the OpenAPI page, which `schema` narrows to the model's own columns. A route calls
 a function of `questions`, which checks the rows and returns the library's answer as plain data.
 
-`current` holds the model, and reloads it when its file is replaced. `guards` refuses a request for
+`watcher` holds the model, and reloads it when its file is replaced. `guards` refuses a request for
 its token, its host or its size. Unless `guards.Access.shows_rows`, no reply quotes a stored row.
 
 Read `app` first. This module opens the socket and runs an app, which the explorer needs too.
@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING, Any
 from farmetric._core.errors import InputError
 
 if TYPE_CHECKING:
-    from farmetric.apps.server.current import Current
     from farmetric.apps.server.guards import Access
+    from farmetric.apps.server.watcher import ModelWatcher
 
 
 def serve(
-    current: "Current", access: "Access", host: str, port: int, say: Callable[[str], None]
+    current: "ModelWatcher", access: "Access", host: str, port: int, say: Callable[[str], None]
 ) -> None:
     """Serve a model until a signal stops it. ``say`` receives the address."""
     from farmetric.apps.server.app import create_app

@@ -15,9 +15,9 @@ from farmetric import __version__
 from farmetric._core.errors import InputError
 from farmetric._core.wording import one_line
 from farmetric.apps.server import bodies, questions
-from farmetric.apps.server.current import Current
 from farmetric.apps.server.guards import MAX_BODY_BYTES, Access, Guard
 from farmetric.apps.server.schema import narrow_to_model
+from farmetric.apps.server.watcher import ModelWatcher
 from farmetric.data.tables.table import FEW_ROWS
 from farmetric.questions.output_formats import to_json_value
 
@@ -30,7 +30,7 @@ _ERROR_MEANINGS = {
 }
 
 
-def create_app(current: Current, access: Access) -> FastAPI:
+def create_app(current: ModelWatcher, access: Access) -> FastAPI:
     """Return the web application that answers with the current model."""
     app = FastAPIOffline(
         title="farmetric",

@@ -10,7 +10,7 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import StoredRowWarning, refuse_unparsed_cells
 from farmetric._core.wording import quote, quote_list
 from farmetric.apps.server import bodies
-from farmetric.apps.server.current import ServedModel
+from farmetric.apps.server.watcher import ServedModel
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.predictor.columns.drift import MAX_NAMED_ROWS, DriftWarning

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-from farmetric.apps.server.current import ServedModel
+from farmetric.apps.server.watcher import ServedModel
 from farmetric.data.tables.categories import REMOVED_LEVEL_PREFIX
 from farmetric.data.tables.reader import ColumnReader
 from farmetric.predictor.capabilities import StoresRows

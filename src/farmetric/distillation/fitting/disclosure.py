@@ -22,7 +22,7 @@ from farmetric.data.tables.subjects import subject_columns
 from farmetric.distillation.fitting.period import Period
 from farmetric.distillation.student import Student
 from farmetric.predictor.columns.directions import find_directions
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Numbers

@@ -28,7 +28,6 @@ from farmetric.exports.onnx_graph.text import stripped_text
 from farmetric.exports.onnx_graph.words import look_up_word
 from farmetric.exports.scoring import Engine, Scores, Splits, record_scores, score_names
 from farmetric.exports.values import ParsedColumn, Value, where
-from farmetric.predictor.targets import Classes
 
 
 def as_onnx(model: Compact, inputs: list[ExportInput]) -> bytes:
@@ -44,8 +43,8 @@ def as_onnx(model: Compact, inputs: list[ExportInput]) -> bytes:
         for source, name in zip(inputs, input_names, strict=True)
     }
     scores = record_scores(model, inputs, OnnxEngine(graph, columns))
-    if isinstance(model.target, Classes):
-        labels = _label_array(model.target)
+    if model.target.has_classes:
+        labels = _label_array(model.target.class_labels)
         label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
         graph.add_output("prediction", _most_probable_label(graph, labels, scores), label_type)
     is_readable = scores.is_readable
@@ -149,12 +148,12 @@ def _input_names(inputs: list[ExportInput], output_names: list[str]) -> list[str
     return [unique_column_name(name, taken) if name in forbidden else name for name in column_names]
 
 
-def _label_array(target: Classes) -> Array:
+def _label_array(classes: Array) -> Array:
     """Return the class labels as booleans or numbers if they are such, and else as strings."""
-    labels = np.array(target.labels.tolist())
+    labels = np.array(classes.tolist())
     if labels.dtype.kind in "biuf" and labels.ndim == 1:
         return labels
-    return np.array([str(label) for label in target.labels], object)
+    return np.array([str(label) for label in classes], object)
 
 
 def _most_probable_label(graph: Graph, labels: Array, scores: Scores) -> Value:

@@ -30,7 +30,6 @@ from farmetric.exports.sql.query import Query, escape_braces, identifier, litera
 from farmetric.exports.sql.text import stripped_text
 from farmetric.exports.sql.words import look_up_word
 from farmetric.exports.values import ParsedColumn, Value, balanced_reduce, where
-from farmetric.predictor.targets import Classes
 
 
 def as_sql(model: Compact, inputs: list[ExportInput], table: str, id_name: str | None) -> str:
@@ -51,8 +50,8 @@ def as_sql(model: Compact, inputs: list[ExportInput], table: str, id_name: str |
     answers = {
         name: where(is_readable, column, float("nan")) for name, column in scores.columns.items()
     }
-    if isinstance(model.target, Classes):
-        labels = model.target.labels.tolist()
+    if model.target.has_classes:
+        labels = model.target.class_labels.tolist()
         prediction = _most_probable_label(query, labels, list(answers.values()))
         answers = {"prediction": prediction} | answers
 

@@ -19,7 +19,8 @@ from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import blocks
 from farmetric.predictor.columns.directions import Direction
-from farmetric.predictor.columns.drift import DriftComparison, DriftWarning, Profile, name_far_rows
+from farmetric.predictor.columns.drift import DriftComparison, DriftWarning, name_far_rows
+from farmetric.predictor.columns.profile import Profile
 
 
 @dataclass(frozen=True, eq=False)

@@ -236,6 +236,11 @@ class Target(ABC):
         """Return the name of the output column that sorts the rows for ``--top``."""
         return "prediction"
 
+    @property
+    def class_labels(self) -> Array:
+        """The label of the class that each column of a prediction is for. A number has none."""
+        return np.empty(0, object)
+
     def positive_class(self, label: Any = None) -> int | None:
         """Return the position of the class with this label, or else of the positive one, if any."""
         if label is not None:

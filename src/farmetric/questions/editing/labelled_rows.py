@@ -88,11 +88,6 @@ def stored_rows(record: StoresRows) -> LabelledRows | None:
     return LabelledRows(cells, row_store.row_ids, row_store.labels, row_store.carried, arguments)
 
 
-def stored_arguments(record: StoresRows) -> FitArguments:
-    """Return the arguments of the fit that made a record."""
-    return record.fit_arguments
-
-
 def ids_to_store(record: StoresRows, rows: LabelledRows) -> pd.Index:
     """Return the ids of a record's edited rows. Positions stay unnamed until a row is removed."""
     ids = rows.ids

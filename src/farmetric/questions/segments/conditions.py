@@ -58,11 +58,6 @@ def readable_columns(record: StoresRows) -> pd.DataFrame:
     return frame[list(dict.fromkeys([*kept, *frame.columns]))]
 
 
-def ranked_names(record: StoresRows) -> list[str]:
-    """Return the names of the kept columns, the most important first."""
-    return record.ranked_names()
-
-
 def conditions_of(record: StoresRows, max_columns: int = 100) -> list[Conditions]:
     """List the conditions on the kept columns, or on the carried ones if none is readable."""
     frame = readable_columns(record)

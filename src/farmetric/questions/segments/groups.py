@@ -11,11 +11,6 @@ from farmetric.data.tables.cells import format_cell
 from farmetric.predictor.capabilities import StoresRows
 
 
-def has_numbers(record: StoresRows) -> bool:
-    """Tell whether the stored rows' labels are quantities."""
-    return record.has_numeric_labels
-
-
 def mean_target(record: StoresRows, rows: Array) -> dict[str, Any]:
     """Return the "mean" target of these stored rows, or nothing if the record has no labels.
 

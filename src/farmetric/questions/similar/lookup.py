@@ -15,7 +15,7 @@ from farmetric.data.row_store import RowStore
 from farmetric.data.tables import Table, as_table
 from farmetric.data.tables.cells import canonical_text, format_cell, native_kind
 from farmetric.numerics.threads import ThreadPool, blocks
-from farmetric.predictor.capabilities import Embeds, StoresRows, StoresTable
+from farmetric.predictor.capabilities import StoresRows, StoresTable
 from farmetric.questions.similar.filters import rows_matching
 from farmetric.questions.training_rows import warn_of_training_rows
 from farmetric.search.index import Index
@@ -123,11 +123,6 @@ class Lookup:
             raise InputError("No other stored row passes the filter than the one asked about.")
         cells = _stored_cells(self.row_store, indices[indices >= 0])
         return neighbour_frame(self.row_store, ids, distances, indices, cells)
-
-
-def placed(record: Embeds, table: Table, pool: ThreadPool) -> Array:
-    """Return new rows in the learned space."""
-    return record.embed(table, pool)
 
 
 def neighbour_frame(

@@ -13,7 +13,7 @@ from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Floats, Indices
 from farmetric.data.tables import StoredRows
 from farmetric.metric.distance import Metric
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.parts.effects.part import Effects
 from farmetric.predictor.parts.neighbours.kriging import Kernel

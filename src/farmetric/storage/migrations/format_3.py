@@ -17,7 +17,7 @@ from farmetric.data.tables import Encoding, StoredRows
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL
-from farmetric.predictor.columns.drift import Profile
+from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns
 from farmetric.predictor.duplicates import DuplicateVote
 from farmetric.predictor.ensemble import Ensemble

@@ -17,7 +17,7 @@ from farmetric.storage.saved import SavedModel
 from farmetric.workflows.answers.cluster import write_folder
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
-from farmetric.workflows.models import class_labels, open_with
+from farmetric.workflows.models import open_with
 from farmetric.workflows.reading.files import NewRowsFile
 from farmetric.workflows.reading.new_rows import NewRows
 from farmetric.workflows.reading.typed_row import require_table_or_query, table_or_query
@@ -106,7 +106,7 @@ class PredictJob(Job):
                     Option("positive", "LABEL"),
                     ".",
                 )
-            name = format_class(rows.facts.target, class_labels(target)[positive])
+            name = format_class(rows.facts.target, target.class_labels[positive])
             rows.listener.note(
                 Message(f"Looking for {name}. For another class, set ", Option("positive"), ".")
             )

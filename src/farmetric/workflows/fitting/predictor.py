@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import farmetric
-from farmetric._core.errors import ForPrograms, InputError, Option, UsageError
+from farmetric._core.errors import ForPrograms, InputError, Option, UsageError, message_of
 from farmetric.predictor.targets.classes.labels import find_class
 from farmetric.workflows.fitting.base import FitJob, FitResult
 from farmetric.workflows.job import Listener
@@ -60,7 +60,7 @@ class PredictorJob(FitJob):
         try:
             evaluation = self._assess(table)
         except ValueError as error:
-            reason = str(error)
+            reason = message_of(error)
             if self.requires_score:
                 advice = ForPrograms(" Or leave out --report, which needs that score.")
                 raise InputError(reason, advice) from None

@@ -13,7 +13,7 @@ from farmetric.predictor.columns.record import Selection
 from farmetric.predictor.targets.classes.labels import find_class
 from farmetric.storage.facts import Facts
 from farmetric.table_metric.model import TableMetric
-from farmetric.workflows.models import class_labels, is_metric_alone
+from farmetric.workflows.models import is_metric_alone
 
 _LEFT_OUT_PREFIX = "left out: "
 _ROLE_REASONS = {
@@ -219,7 +219,7 @@ def directions_for(record: HasColumns, positive: Any) -> list[Direction]:
     directions = list(record.columns.directions)
     if positive is None or not isinstance(record, Predicts):
         return directions
-    labels = class_labels(record.target)
+    labels = record.target.class_labels
     if len(labels) != 2:
         return directions
     label = str(labels[find_class(labels, positive)])

@@ -14,7 +14,6 @@ from farmetric.predictor.targets.numbers.reading import as_numbers
 from farmetric.predictor.targets.scores import Truth
 from farmetric.questions.training_rows import NOTABLE_TRAINING_SHARE, training_share
 from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetric, nearest_vote
-from farmetric.workflows.models import class_labels
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def score_rows(record: TableMetric, X: pd.DataFrame, y: pd.Series) -> NewRowsSco
     _, neighbours = record.row_store.index.nearest(points, N_NEIGHBORS)
     predictions = nearest_vote(target, neighbours)
     if target.has_classes:
-        figure = _figure("error", _error_rate(class_labels(target)[predictions], y))
+        figure = _figure("error", _error_rate(target.class_labels[predictions], y))
     else:
         figure = _figure("rmse", _rmse(target, predictions, y))
     share = training_share(record, points) or 0

@@ -12,7 +12,6 @@ from farmetric.predictor.targets import Target
 from farmetric.storage.facts import Facts
 from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import Score, TableMetric
-from farmetric.workflows.models import class_labels
 from farmetric.workflows.summaries.columns import (
     ColumnFigures,
     ColumnStatus,
@@ -275,7 +274,7 @@ def _with_target(summary: ModelSummary, target: Target, sizes: Array) -> ModelSu
     """Add the task, and any classes with their ``sizes``."""
     if not target.has_classes:
         return replace(summary, task=target.task)
-    classes = class_labels(target).tolist()
+    classes = target.class_labels.tolist()
     return replace(summary, task=target.task, classes=classes, class_sizes=sizes.tolist())
 
 

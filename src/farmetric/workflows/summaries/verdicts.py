@@ -40,13 +40,13 @@ _SUBGROUP_NAMES = {
 } | NAMES
 
 
-def measures(summary: ScoreSummary) -> list[str]:
+def scored_measures(summary: ScoreSummary) -> list[str]:
     """Return the measures that the model was scored by, the headline first."""
     names = [name for name in NAMES if name in summary.model_scores]
     return sorted(names, key=lambda name: name != summary.headline)
 
 
-def figure(measure: str, value: float | None) -> str:
+def format_score(measure: str, value: float | None) -> str:
     """Format a score as suits its measure. A missing one is empty."""
     if value is None or math.isnan(value):
         return ""
@@ -57,7 +57,7 @@ def figure(measure: str, value: float | None) -> str:
     return format_number(value) if measure in ("rmse", "mae") else f"{value:z.3f}"
 
 
-def verdicts(summary: ScoreSummary, subject: str = FARM) -> list[str]:
+def verdict_sentences(summary: ScoreSummary, subject: str = FARM) -> list[str]:
     """Return a sentence on each baseline. A lead over guessing is mentioned only if in doubt."""
     measure = summary.headline
     ours = summary.model_scores[measure]
@@ -67,7 +67,10 @@ def verdicts(summary: ScoreSummary, subject: str = FARM) -> list[str]:
         if method not in summary.scores:
             continue
         theirs = summary.scores[method][measure]
-        figures = f"{NAMES[measure]} {figure(measure, ours)} against {figure(measure, theirs)}"
+        figures = (
+            f"{NAMES[measure]} {format_score(measure, ours)} against "
+            f"{format_score(measure, theirs)}"
+        )
         if sign * (ours - theirs) <= 0:
             sentences.append(f"{subject} does no better than {baseline}: {figures}.")
         elif summary.beats.get(method) is False:
@@ -87,22 +90,24 @@ def _case_sentences(summary: ScoreSummary) -> list[str]:
             continue
         measure = summary.headline if summary.headline in case else "accuracy"
         method = " in cross-validation" if case["cross_validated"] else ""
-        sentences.append(f"For {rows}: {NAMES[measure]} {figure(measure, case[measure])}{method}.")
+        sentences.append(
+            f"For {rows}: {NAMES[measure]} {format_score(measure, case[measure])}{method}."
+        )
     return sentences
 
 
-def highlight(summary: ScoreSummary, positive: str) -> str | None:
+def practical_summary(summary: ScoreSummary, positive: str) -> str | None:
     """Say what the scores mean in use. ``positive`` names the positive class."""
     ours = summary.model_scores
     if "coverage" in ours:
         return (
-            f"An estimate is off by {figure('mae', ours['mae'])} on average (MAE), and "
+            f"An estimate is off by {format_score('mae', ours['mae'])} on average (MAE), and "
             f"{percent(ours['coverage'])} of the true values lie inside their 90% range."
         )
     if not math.isfinite(ours.get("lift", math.nan)):
         return None
     top_decile = "the tenth of the rows that it ranks likeliest"
-    share = common_share(summary)
+    share = high_prevalence(summary)
     if share is not None:
         return (
             f"In {top_decile}, {whole_percent(min(1, ours['lift'] * share))} have {positive}, "
@@ -114,14 +119,14 @@ def highlight(summary: ScoreSummary, positive: str) -> str | None:
     )
 
 
-def common_share(summary: ScoreSummary) -> float | None:
+def high_prevalence(summary: ScoreSummary) -> float | None:
     """Return the positive class's prevalence, if it is too common to fit in the top decile."""
     # A guess ranks all rows alike, so its average precision is the prevalence.
     share = summary.scores.get(MAJORITY, {}).get("average_precision", 0)
     return share if share > 0.1 else None
 
 
-def written_subgroups(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
+def subgroup_table(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     """Return a table's header and lines, with each figure's interval in brackets."""
     names = [name for name in subgroups if f"{name}_low" in subgroups]
 

@@ -50,8 +50,8 @@ def run(options: Namespace, listener: Listener) -> None:
         )
 
     from farmetric.apps.server import serve
-    from farmetric.apps.server.current import Current
+    from farmetric.apps.server.watcher import ModelWatcher
 
-    current = Current(options.model, lambda path: open_with(path, Predicts)[0], say)
+    current = ModelWatcher(options.model, lambda path: open_with(path, Predicts)[0], say)
     access = Access(is_local, token or None, options.show_rows)
     serve(current, access, options.host, options.port, say)

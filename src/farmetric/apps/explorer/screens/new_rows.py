@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import format_count
 from farmetric.apps.explorer.bodies import EmptyBody, LayoutChoice, ReadOptions
@@ -64,7 +64,7 @@ def read(session: Session, reading: ReadOptions) -> Json:
         # An adapter reads only an embedding, which says nothing to a person.
         readable_cells = other_cells
 
-    warnings = [str(warning) for warning in contents.notes + embedded.notes]
+    warnings = [message_of(warning) for warning in contents.notes + embedded.notes]
     workspace.uploaded_rows = UploadedRows(
         file_name=path.name,
         cells=cells,

@@ -64,7 +64,7 @@ def subgroups(workspace: Workspace, body: ScoreOptions) -> Json:
     if positive is not None:
         # The accuracy is not that of the chosen cut-off.
         table = table.drop(columns="accuracy")
-    headings, lines = verdicts.written_subgroups(table)
+    headings, lines = verdicts.subgroup_table(table)
     columns = zip(*lines, strict=True)
     return build_grid(
         [GridColumn(heading, cells) for heading, cells in zip(headings, columns, strict=True)]
@@ -139,9 +139,12 @@ def _score_tiles(scored: pd.DataFrame, positive: Any) -> list[Json]:
             tiles.append(
                 {
                     "name": name,
-                    "figure": verdicts.figure(measure, value),
+                    "figure": verdicts.format_score(measure, value),
                     "detail": explanation,
-                    "interval": [verdicts.figure(measure, low), verdicts.figure(measure, high)],
+                    "interval": [
+                        verdicts.format_score(measure, low),
+                        verdicts.format_score(measure, high),
+                    ],
                 }
             )
     return tiles
@@ -157,11 +160,11 @@ def _baseline_comparison(workspace: Workspace) -> Json | None:
     values = [method_scores[measure] for method_scores in held_out.scores.values()]
     columns = [
         GridColumn("method", names),
-        GridColumn(NAMES[measure], values, lambda value: verdicts.figure(measure, value)),
+        GridColumn(NAMES[measure], values, lambda value: verdicts.format_score(measure, value)),
     ]
     return {
         "title": f"From a separate test on {format_count(held_out.n_rows, 'held-out row')}.",
-        "sentences": verdicts.verdicts(held_out, "This model"),
+        "sentences": verdicts.verdict_sentences(held_out, "This model"),
         "grid": build_grid(columns),
     }
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import refuse_unparsed_cells, with_notes
 from farmetric._core.wording import format_number, format_signed, percent, quote
 from farmetric.apps.explorer.bodies import CounterfactualRequest, MappedRowRequest, RowRequest
@@ -67,7 +67,7 @@ def answer(workspace: Workspace, body: MappedRowRequest, *, n_neighbours: int = 
         refuse_unparsed_cells(embedded.notes)
         point = embedded.data
         # For one row, the note on its novelty says what a warning of drift would.
-        notes = [str(note) for note in embedded.notes if not isinstance(note, DriftWarning)]
+        notes = [message_of(note) for note in embedded.notes if not isinstance(note, DriftWarning)]
 
     index = workspace.row_store.index
     _, [neighbours] = index.nearest(point, n_neighbours, SERIAL, _excluded_rows(body))

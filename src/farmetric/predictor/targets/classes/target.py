@@ -259,6 +259,10 @@ class Classes(Target):
             return self.named_positive
         return int(np.mean(self.values == 0) >= self.rare_share)
 
+    @property
+    def class_labels(self) -> Array:
+        return self.labels
+
     def positive_class(self, label: Any = None) -> int | None:
         if label is not None:
             return find_class(self.labels, label)

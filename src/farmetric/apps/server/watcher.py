@@ -24,7 +24,7 @@ class ServedModel:
     summary: ModelSummary
 
 
-class Current(HasEffort):
+class ModelWatcher(HasEffort):
     """This holds the latest version of a model file that could be loaded.
 
     Parameters
