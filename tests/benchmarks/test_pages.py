@@ -31,6 +31,7 @@ def test_only_a_miss_of_the_papers_figure_is_bold():
     assert frame["Other"].tolist() == [".500", ".700", ".600"]
 
 
+@pytest.mark.slow
 def test_the_charts_can_be_drawn(tmp_path):
     charts.draw_all(tmp_path)
     assert len(list(tmp_path.glob("figure?.png"))) == 4

@@ -62,6 +62,7 @@ def test_a_method_without_a_result_says_why():
     assert (row["status"], row["note"]) == ("capped", "too slow")
 
 
+@pytest.mark.slow
 def test_the_cap_stops_a_peer():
     X = np.random.default_rng(0).normal(size=(1500, 20))
     with pytest.raises(NoResultError, match=r"over 0\.01 s"):

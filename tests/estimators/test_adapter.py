@@ -127,5 +127,6 @@ def test_bad_input_is_named(fit, message):
 
 @pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
 @estimator_checks.parametrize_with_checks([FARMAdapter()])
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)

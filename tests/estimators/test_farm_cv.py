@@ -52,6 +52,7 @@ def test_scoring_by_name(scoring, low, high):
 
 
 @pytest.mark.parametrize("cv", [None, 2, LeaveOneGroupOut()])
+@pytest.mark.slow
 def test_a_group_is_held_out_whole(cv):
     groups = np.array(["a", "b", "c", "d"])[np.arange(200) % 4]
     witness = Witness()
@@ -60,6 +61,7 @@ def test_a_group_is_held_out_whole(cv):
     assert {size for each in held_out for size in np.unique(each, return_counts=True)[1]} == {50}
 
 
+@pytest.mark.slow
 def test_a_large_input_is_tuned_on_one_hold_out_of_a_sample():
     rows, y = two_of(5, n_rows=12_000)
     witness = Witness()

@@ -128,6 +128,7 @@ def test_a_long_sparse_table_stays_sparse():
     assert model.score(X[2500:], y[2500:]) > 0.97
 
 
+@pytest.mark.slow
 def test_any_partitions_give_the_model_of_the_frame():
     """The rows are sorted by class, one partition is empty, and y is partitioned differently."""
     table = TRAIN.sort_values("late").reset_index().drop(columns="order")

@@ -91,6 +91,7 @@ def test_shuffled_labels_are_warned_of(kind):
 
 
 @pytest.mark.parametrize("kind", [FARMCV, FARMMetric])
+@pytest.mark.slow
 def test_labels_that_only_a_group_shares_are_chance(kind):
     rng = np.random.default_rng(0)
     groups = np.arange(150) // 5

@@ -67,6 +67,7 @@ def content(model, path):
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)
+@pytest.mark.slow
 def test_adding_and_removing_equal_a_fit_on_the_kept_columns(name, tmp_path):
     arguments = ARGUMENTS[name]
     old = slice(N_OLD)
@@ -96,6 +97,7 @@ def test_a_matrix_is_refitted_with_a_new_class_and_the_seed_that_was_drawn(form)
     assert_same_model(model, fresh, form(rows))
 
 
+@pytest.mark.slow
 def test_groups_and_times_come_from_the_columns_of_the_fit_or_are_asked_for():
     old = X[:N_OLD]
     new = X[N_OLD:]

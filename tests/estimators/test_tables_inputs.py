@@ -69,6 +69,7 @@ def test_threads_change_nothing(kind):
     ],
     ids=["uint8", "fortran float32", "pandas int64", "polars"],
 )
+@pytest.mark.slow
 def test_types_change_nothing(kind, convert):
     assert_same(quick(kind).fit(convert(X), Y), plain(kind))
 
@@ -104,6 +105,7 @@ def test_sparse(kind):
     ("scale", "offset"),
     [([1e9, 1e-9, 1e-9, 1, 1e9, 1], 0), (1e-9, 0), (1e9, 0), (1, [1.7e9, 1.7e9, 0, 0, 0, 0])],
 )
+@pytest.mark.slow
 def test_units_change_nothing(kind, scale, offset):
     model = quick(kind).fit(X * scale + offset, Y)
     new = NEW * scale + offset
@@ -156,6 +158,7 @@ def test_constant_copied_and_collinear_columns(kind):
     assert np.mean(predict(model, train, Y, new) == TRUTH) > 0.9
 
 
+@pytest.mark.slow
 def test_far_more_columns_than_rows(kind, peak_bytes):
     rng = np.random.default_rng(0)
     y = np.arange(40) % 2

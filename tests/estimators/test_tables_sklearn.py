@@ -83,6 +83,7 @@ def test_check_of_column_names(hurried):
 
 
 @pytest.mark.parametrize("kind", QUICK)
+@pytest.mark.slow
 def test_grid_search_over_a_pipeline(kind):
     X, y = two_of(6, n_rows=160)
     steps = [quick(kind)] + [KNeighborsClassifier()] * (kind is not FARMClassifier)

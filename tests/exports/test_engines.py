@@ -57,6 +57,7 @@ def test_an_engine_gives_what_predict_gives(task, engine, tmp_path):
 
 @pytest.mark.parametrize("task", ["number", "three"])
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_no_rows_give_no_answers(task, engine, tmp_path):
     result = export_and_run(engine, small(task), new_rows()[:0], tmp_path)
     assert len(result) == 0

@@ -45,6 +45,7 @@ def later(shape, n_periods):
 @pytest.mark.filterwarnings("ignore::farmetric.TableWarning")
 @pytest.mark.parametrize("n_periods", [0, 1, 10])
 @pytest.mark.parametrize("shape", ["straight", "growing", "undeclared"])
+@pytest.mark.slow
 def test_the_estimate_and_the_range_follow_the_full_model(shape, n_periods):
     full, small = fitted(shape)
     X, y = later(shape, n_periods)
@@ -64,6 +65,7 @@ def test_the_probabilities_follow_the_full_model(n_periods):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("shape", ["straight", "growing", "classes"])
+@pytest.mark.slow
 def test_an_export_gives_the_forecast_of_predict(shape, engine, tmp_path):
     small = fitted(shape)[1]
     X = sales(shape, np.array([5, N_DAYS - 1, N_DAYS, 500, 900, 5000, 0, 0]))[0]

@@ -122,6 +122,7 @@ def odd_batch(notation):
 
 
 @pytest.mark.parametrize(("engine", "notation"), text_cases(TRAINING_COLUMNS))
+@pytest.mark.slow
 def test_no_text_is_read_as_another_number(engine, notation):
     cells, expected = odd_batch(notation)
     assert len(unreadable_cells(engine, notation, cells, expected)) < 0.8 * len(cells)
@@ -179,6 +180,7 @@ def test_a_batch_in_mixed_units_is_not_misread(engine, cells, unreadable):
     ],
 )
 @pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.slow
 def test_typed_columns_are_all_read(engine, notation):
     columns = typed_columns(export_input(notation).kind, seeded_rng(notation, "typed"))
     for sql_type, cells in columns.items():
@@ -189,6 +191,7 @@ def test_typed_columns_are_all_read(engine, notation):
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+@pytest.mark.slow
 def test_hundreds_of_written_columns_stay_within_an_engines_limits(engine):
     query = Query(identifier(TABLE))
     sources = [replace(export_input("decimal comma"), name=f"x{i}") for i in range(300)]

@@ -10,6 +10,7 @@ from tests.loans import N_TRAIN, TAUGHT, answers, full, new_rows, small, table
 
 
 @pytest.mark.parametrize("task", ["number", "two", "three"])
+@pytest.mark.slow
 def test_fast_contributions_add_up_and_are_near_the_sampled_ones_in_any_batch(task, effort):
     effort(**TAUGHT)
     X = new_rows()

@@ -68,6 +68,7 @@ def test_a_refused_removal_changes_nothing():
     ids=lambda x: f"{x.parent.name}/{x.stem}",
 )
 @pytest.mark.parametrize("relearn", [True, False])
+@pytest.mark.slow
 def test_every_model_can_lose_rows_and_keeps_the_others_ids(path, relearn, tmp_path):
     model = farmetric.load(path)
     ids = list(model._record.row_store.row_ids)

@@ -38,6 +38,7 @@ def test_nearly_all_true_neighbours_are_found_at_their_true_distances(shape, mon
     assert len(pickle.dumps(index)) < 1.1 * (points.nbytes + eligible.nbytes)
 
 
+@pytest.mark.slow
 def test_a_model_of_many_rows_uses_it_and_loses_nothing(monkeypatch):
     train, new = orders(1500), orders(300, 1)
     exact = farmetric.FARMRegressor(trees=False, **QUICK).fit(inputs(train), train["cost"])

@@ -168,6 +168,7 @@ def test_sparse_rows_that_point_outside(models, path):
 
 
 @pytest.mark.parametrize("name", ["sparse_classifier", "regressor", "farm_cv", "metric"])
+@pytest.mark.slow
 def test_no_array_can_be_cut_short_unnoticed(models, path, name):
     contents = entries(models[name], path)
     whole = dict(contents)

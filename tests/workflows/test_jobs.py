@@ -79,7 +79,7 @@ def test_a_file_is_fitted_answered_and_edited_in_silence(file, tmp_path, capsys)
 def test_an_error_keeps_its_options_for_another_process_to_spell(file, tmp_path):
     with pytest.raises(UsageError) as caught:
         read_training_table(replace(file, id="y"), Listener())
-    message = str(pickle.loads(pickle.dumps(caught.value)))
+    message = message_of(pickle.loads(pickle.dumps(caught.value)))
     assert message == "--target and --id both name 'y'. Change one of them."
     assert message.options == ["target", "id"]
     assert spell_for_page(message, tmp_path).startswith("“Column to predict” and “Read as” both")

@@ -143,6 +143,7 @@ def test_the_ranked_columns_are_written_by_inspect_and_select(run, model, csv, t
         assert table["importance"].is_monotonic_decreasing
 
 
+@pytest.mark.slow
 def test_special_values_are_shown_apart(run, csv):
     rng = np.random.default_rng(0)
     months = np.where(np.arange(300) % 4, rng.integers(60, size=300), -9)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 
 def patients():
@@ -12,6 +13,7 @@ def patients():
     return pd.DataFrame({"patient": [f"P{each}" for each in who], "dose": dose, "ill": is_ill})
 
 
+@pytest.mark.slow
 def test_new_and_known_subjects_each_get_a_score(run, csv):
     result = run("fit", csv(patients()), "--target", "ill", "-o", "m.farm", "--json")
     held_out = result.json["held_out"]

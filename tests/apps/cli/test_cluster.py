@@ -48,6 +48,7 @@ def test_a_folder_is_fitted_on_a_cluster(run, csv, train, new, address):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.slow
 def test_a_long_folder_is_learned_from_whole_and_stored_in_part(run, effort, address, on_cluster):
     effort(training_rows=SAMPLE, held_out_rows=SAMPLE // 5, boosting_rounds=30, assessment_rows=200)
     table = (

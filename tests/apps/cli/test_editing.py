@@ -25,6 +25,7 @@ def test_commands_that_run_at_once_keep_each_others_changes(own, new, csv):
     assert not list(Path().glob(".*"))
 
 
+@pytest.mark.slow
 def test_a_stored_id_is_skipped_replaced_or_kept(run, own, new, csv):
     def heights():
         found = farmetric.similar(farmetric.load(own), new, n_neighbors=999, where="id = T1-000")
@@ -68,6 +69,7 @@ def test_a_refit_in_python_keeps_what_the_commands_need(run, own):
 
 
 @pytest.mark.parametrize("name", ["table.csv", "table.parquet"])
+@pytest.mark.slow
 def test_a_pandas_row_counter_is_no_id(fit, run, train, new, name):
     def written(frame):
         frame = frame.drop(columns="tag")
@@ -114,6 +116,7 @@ def test_the_number_of_a_removed_row_is_not_reused(shared_fit, run, train, new, 
     ],
     ids=" ".join,
 )
+@pytest.mark.slow
 def test_add_gives_the_model_of_a_fit_to_both_files(run, csv, flags):
     rng = np.random.default_rng(0)
     days = np.arange(160)

@@ -37,6 +37,7 @@ def test_a_copy_of_the_target_is_neither_learned_nor_scored(run, csv):
     assert predictions["probability_1"].mean() == pytest.approx(table["late"].mean(), abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_warning_of_a_near_copy_stands_beside_every_score(run, csv):
     table = tickets()
     table.loc[table["late"].idxmax(), "status"] = "open"
@@ -52,6 +53,7 @@ def test_the_warning_of_a_near_copy_stands_beside_every_score(run, csv):
 
 
 @pytest.mark.parametrize("code", [-200, -9, 99999])
+@pytest.mark.slow
 def test_a_code_in_the_target_is_left_out_of_the_fit_and_the_scores(run, csv, code):
     table = readings(code)
     result = run("fit", csv(table), "--target", "gas", "-o", "m.farm", "--json")

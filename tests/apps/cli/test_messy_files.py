@@ -46,6 +46,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.slow
 def test_any_form_gives_the_clean_result(fit, shared_fit, run, csv, train, new, form):
     clean = shared_fit(train).json
     clean_predictions = run("predict", "m.farm", csv(new)).out

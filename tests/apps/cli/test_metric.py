@@ -100,6 +100,7 @@ def test_the_options_reach_the_model(learn):
 
 
 @pytest.mark.parametrize("header", [True, False])
+@pytest.mark.slow
 def test_triplets_name_rows_by_id(learn, run, csv, triplets, header):
     path = csv(triplets.set_axis(["row", "near", "far"], axis=1), "t.csv", header=header)
     result = learn("--triplets", path, "--drop", "kind", "--report", "a.html")

@@ -59,6 +59,7 @@ MODELS = dict(models())
 
 
 @pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.slow
 def test_every_screen_that_is_offered_answers(explorer, kind):
     fitted, new = MODELS[kind]()
     model = explorer.open(fitted)
@@ -111,6 +112,7 @@ def test_every_screen_that_is_offered_answers(explorer, kind):
 
 
 @pytest.mark.parametrize("kind", ["two", "metric"])
+@pytest.mark.slow
 def test_a_saved_model_gets_a_report(explorer, kind):
     explorer.open(MODELS[kind]()[0])
     page = explorer.post("save/report").text

@@ -139,6 +139,7 @@ def test_one_row_of_an_unknown_class(assessed, table, tmp_path):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.slow
 def test_tables_without_names(quick, form, tmp_path):
     y = np.arange(80) % 2
     X = np.random.default_rng(0).normal(size=(80, 3)) + np.outer(y, [0, 3, 0])
@@ -179,6 +180,7 @@ def test_examples_include_the_surest_mistake_with_its_own_cells(assessed, table)
         assert example.row.id not in [neighbour.id for neighbour in example.neighbours]
 
 
+@pytest.mark.slow
 def test_the_same_file_whatever_matplotlibs_settings(crowded, tmp_path, recwarn):
     model, evaluation, path = crowded
     with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):

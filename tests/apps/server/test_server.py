@@ -128,6 +128,7 @@ def test_another_address_needs_a_token_and_shows_no_stored_row(tmp_path, capsys,
     assert "needs a token" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_schemathesis_and_any_cells_find_no_fault(client):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
     operations = strategies.one_of([x.ok().as_strategy() for x in schema.get_all_operations()])
