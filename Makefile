@@ -7,7 +7,7 @@ test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 slow: .venv/dev
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'slow and not system and not thorough'
 
 system: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadgroup -m system

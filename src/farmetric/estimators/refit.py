@@ -92,23 +92,23 @@ class Refit:
 
     @property
     def rows(self) -> LabelledRows:
-        """The rows to fit."""
+        """Return the rows to fit."""
         return self.edit.rows
 
     @property
     def ids(self) -> pd.Index:
-        """The ids as a fit takes them, which is without a name if they had none."""
+        """Return the ids as a fit takes them, which is without a name if they had none."""
         ids = self.rows.ids
         return ids.rename(None) if ids.name == DEFAULT_ID_NAME or are_row_numbers(ids) else ids
 
     @property
     def stored_ids(self) -> pd.Index:
-        """The ids as the refitted model stores them."""
+        """Return the ids as the refitted model stores them."""
         return ids_to_store(self.earlier, self.rows)
 
     @cached_property
     def table(self) -> Table:
-        """The rows, with each kept column in its place among blank ones."""
+        """Return the rows, with each kept column in its place among blank ones."""
         kept_table = self.rows.cells.table()
         encoding = self.earlier.columns.encoding
         names = self.earlier.columns.schema.names

@@ -143,7 +143,7 @@ class TargetSupervision(Supervision):
 
     @cached_property
     def codes(self) -> Array:
-        """The class, or the bin, of each row."""
+        """Return the class, or the bin, of each row."""
         strata = self.target.strata
         if self.target.has_classes:
             return strata

@@ -238,7 +238,7 @@ class Target(ABC):
 
     @property
     def class_labels(self) -> Array:
-        """The label of the class that each column of a prediction is for. A number has none."""
+        """Return the label of the class of each column of a prediction. A number has none."""
         return np.empty(0, object)
 
     def positive_class(self, label: Any = None) -> int | None:
