@@ -1,6 +1,7 @@
 """The model files of every release open whole, and serve everything that a new model does."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.metrics import r2_score
 import farmetric
 from farmetric import explain, load, relations
 from farmetric.apps.cli import main
+from farmetric.storage.archive import MANIFEST
 from farmetric.storage.facts import get_facts
 from farmetric.storage.migrations.records import upgrade_facts
 from tests.loans import answers
@@ -46,6 +48,21 @@ def test_files_of_every_format_open(version, name):
     else:
         assert_allclose(samples.results(name, model), expected, atol=1e-4)
     assert get_facts(model) == {"target": "answer"}
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_notes_on_columns_keep_their_text(version):
+    path = HERE / f"format_{version}/classifier.farm"
+    schemas = []
+
+    def collect_schemas(node):
+        if node.get("type") == "schema":
+            schemas.append(node["fields"])
+        return node
+
+    with zipfile.ZipFile(path) as archive:
+        json.loads(archive.read(MANIFEST), object_hook=collect_schemas)
+    assert load(path).columns_["note"].tolist() == schemas[0]["notes"]
 
 
 def test_a_classifier_of_format_1_is_whole_and_can_be_saved_again(path):

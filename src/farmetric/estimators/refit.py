@@ -23,6 +23,7 @@ from farmetric.data.kinds import USED_KINDS
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, are_row_numbers, first_unused_row_number
 from farmetric.data.tables import Schema, Table
 from farmetric.data.tables.cells import category_label, distinct_cells, read_labels, read_numbers
+from farmetric.data.tables.column_note import kind_note
 from farmetric.data.tables.encoders import RankEncoder
 from farmetric.estimators.checks import draw_seed, read_weights
 from farmetric.predictor.columns.record import Columns
@@ -187,7 +188,7 @@ class Refit:
         for position in np.flatnonzero(is_blank).tolist():
             kind = old.schema.kinds[position]
             kinds[position] = kind
-            notes[position] = kind if kind in USED_KINDS else old.schema.notes[position]
+            notes[position] = kind_note(kind) if kind in USED_KINDS else old.schema.notes[position]
         notations = [notation for notation in old.schema.notations if is_blank[notation.source]]
         schema = replace(
             columns.schema,

@@ -65,7 +65,7 @@ class ColumnsMixin:
             "kind": columns.schema.kinds,
             "kept": self.get_support(),
             "importance": columns.importances,
-            "note": columns.schema.notes,
+            "note": list(map(str, columns.schema.notes)),
             "uncertainty": np.nan if columns.errors is None else columns.errors,
             "stand_in": names_or_none[columns.proxies],
             "direction": [sentences.get(i) for i in range(self.n_features_in_)],

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from farmetric._core.arrays import Array, Rows
 from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.tables import Schema, Table, fit_encoding
+from farmetric.data.tables.column_note import kind_note
 from farmetric.data.tables.matrix import read_matrix
 from farmetric.estimators.questions.records import fitted_columns
 from farmetric.predictor.columns.record import Columns
@@ -81,7 +82,8 @@ def _project_raw_table(columns: Columns, table: Table) -> Projection:
     is_drawn[numeric] = read_matrix(table, numeric, kinds[numeric].tolist())[0].finite()
     table = table.select(is_drawn)
     drawn_kinds = tuple(kinds[is_drawn].tolist())
-    encoding = fit_encoding(table, Schema(table.names, drawn_kinds, drawn_kinds, ()))
+    schema = Schema(table.names, drawn_kinds, tuple(map(kind_note, drawn_kinds)), leaks=())
+    encoding = fit_encoding(table, schema)
     return _project(encoding.transform(table, quiet=True), len(drawn_kinds))
 
 

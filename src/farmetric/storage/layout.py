@@ -13,6 +13,7 @@ from farmetric.data.row_store import RowStore
 from farmetric.data.tables import Encoding, Schema, StoredRows, encoders
 from farmetric.data.tables import embedding_encoders as embedded
 from farmetric.data.tables.categories import OneHot
+from farmetric.data.tables.column_note import Clause, ColumnNote
 from farmetric.data.tables.ngrams import NgramEmbedder
 from farmetric.data.tables.norm_bounds import NormBounds
 from farmetric.data.tables.notation import Notation
@@ -64,7 +65,9 @@ RECORDS: dict[str, type] = {
     "class_forecast": ClassForecast,
     "class_stack": ClassStack,
     "classes": targets.Classes,
+    "clause": Clause,
     "coded_encoder": SpecialValueEncoder,
+    "column_note": ColumnNote,
     "columns": columns.Columns,
     "compact": Compact,
     "coordinate_encoder": embedded.CoordinateEncoder,

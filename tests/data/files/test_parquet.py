@@ -33,7 +33,7 @@ def test_strings_of_digits_are_not_merged(read, cells):
     read_back = read(frame.to_parquet())
     assert cells(read_back) == cells(frame)
     assert all(
-        note.startswith("3 categories")
+        str(note).startswith("3 categories")
         for note in infer_schema(as_table(read_back), [0, 1] * 6).notes
     )
 

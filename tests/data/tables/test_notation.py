@@ -130,4 +130,4 @@ def test_different_texts_do_not_merge_silently():
     text = "size\n1.5\n1.50\n" + "\n".join(map(str, SIZES[2:]))
     schema = infer_schema(as_table(pd.read_csv(io.StringIO(text), dtype=str)), CODES)
     assert schema.kinds == ("number",)
-    assert "'1.5' and '1.50' are one number" in schema.notes[0]
+    assert "'1.5' and '1.50' are one number" in str(schema.notes[0])

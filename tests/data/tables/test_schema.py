@@ -58,7 +58,7 @@ def judge(values, name="column"):
 def test_kinds(values, kind):
     result = judge(values)
     assert result.kinds[0] == kind
-    assert result.notes[0].startswith("left out") == (0 not in result.used)
+    assert str(result.notes[0]).startswith("left out") == (0 not in result.used)
     assert result.is_left_out(0) == (0 not in result.used)
 
 
@@ -167,7 +167,7 @@ def test_a_category_that_decides_the_other_columns_is_no_id():
 def test_distinct_whole_measurements_are_used_with_a_remark(name, first, order):
     result = judge(first + order, name)
     assert result.kinds[0] == "number"
-    assert "if it is an id, set --kind or column_kinds" in result.notes[0]
+    assert "if it is an id, set --kind or column_kinds" in str(result.notes[0])
 
 
 def test_any_guess_can_be_overruled():
@@ -175,7 +175,7 @@ def test_any_guess_can_be_overruled():
     X = X.assign(code=["007", "12"] * 100, size=NOISE, day=20230101 + SHUFFLED % 28)
     guessed = infer_schema(as_table(X), CODES)
     assert guessed.kinds == ("id", "number", "id", "category", "number", "date")
-    assert all("column_kinds" in guessed.notes[position] for position in (0, 2, 5))
+    assert all("column_kinds" in str(guessed.notes[position]) for position in (0, 2, 5))
     wanted = ("number", "category", "category", "number", "id", "number")
     assert infer_schema(as_table(X), CODES, dict(zip(X, wanted, strict=True))).kinds == wanted
     assert infer_schema(as_table(X), CODES, {1: "category"}).kinds[1] == "category"

@@ -47,7 +47,7 @@ COPIES = {
 def test_a_copy_is_left_out(name):
     schema = infer(*COPIES[name])
     assert schema.kinds == ("leak", "number")
-    assert schema.notes[0].startswith("left out: it is a copy of the target")
+    assert str(schema.notes[0]).startswith("left out: it is a copy of the target")
     assert schema.leaks == ()
 
 

@@ -148,7 +148,7 @@ def _show_kept(summary: ModelSummary, kept: list[ColumnSummary], max_listed: int
             percent(column.importance),
             error,
             terminal.bar(column.importance, largest_importance),
-            column.note + overlap,
+            column.note_text + overlap,
         ]
 
     rows = [row(column) for column in kept[:max_listed]]
@@ -183,11 +183,11 @@ def _list_not_kept(
     rows = []
     for column in not_kept:
         if column.is_left_out:
-            reason = column.note
+            reason = column.note_text
         elif column.substitute is not None:
-            reason = f"{quote(column.substitute)} says much the same; read as {column.note}"
+            reason = f"{quote(column.substitute)} says much the same; read as {column.note_text}"
         else:
-            reason = f"{default_reason}; read as {column.note}"
+            reason = f"{default_reason}; read as {column.note_text}"
         rows.append([column.name, *_frequency_cell(summary, column), reason])
     numeric = [1] if summary.has_frequencies else []
     terminal.table(["column", *_frequency_header(summary), "why"], rows, right=numeric)
@@ -198,7 +198,7 @@ def _group_not_kept(not_kept: list[ColumnSummary], default_reason: str) -> None:
     names_by_reason = defaultdict(list)
     for column in not_kept:
         if column.is_left_out:
-            reason = column.note
+            reason = column.note_text
         elif column.substitute is not None:
             reason = "a kept column says much the same"
         else:

@@ -83,7 +83,7 @@ def group_columns(
         kept=kept,
         dropped=[column for column in usable if column.status is ColumnStatus.NOT_SELECTED],
         left_out=[column for column in summary.columns if column.is_left_out],
-        remarks=[column for column in usable if column.has_remark],
+        remarks=[column for column in usable if not column.note.restates_kind],
         tied=tied_leaders(kept),
         drivers=notable or leading[:2],
     )

@@ -5,6 +5,7 @@ text, then from the numbers, and last from the relation of each column to the ta
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,14 @@ from farmetric._core.wording import quote, quote_list
 from farmetric.data.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.data.tables import cells
 from farmetric.data.tables.categories import HIGH_CARDINALITY, check_category_count
+from farmetric.data.tables.column_note import (
+    Clause,
+    ColumnNote,
+    category_count,
+    kind_note,
+    left_out_note,
+    missing_count,
+)
 from farmetric.data.tables.embedding_encoders import find_embeddings
 from farmetric.data.tables.identifiers import (
     MIN_ID_DISTINCT_SHARE,
@@ -60,15 +69,16 @@ class Verdict(NamedTuple):
     """A verdict gives a column's kind, and the note that explains it to the user."""
 
     kind: str
-    note: str
+    note: ColumnNote
 
 
-_EMPTY = Verdict("empty", "left out: it has no values")
-_CONSTANT = Verdict("constant", "left out: every row has the same value")
-_TARGET_COPY = Verdict(
-    "leak", f"left out: it is a copy of the target (to keep it, {SET_KIND_ADVICE})"
+_EMPTY = Verdict("empty", left_out_note("it has no values"))
+_CONSTANT = Verdict("constant", left_out_note("every row has the same value"))
+_TARGET_COPY = Verdict("leak", left_out_note("it is a copy of the target", "to keep it,"))
+_COMPACT_DATE = Verdict(
+    "date", ColumnNote(Clause("encoding", "date, from numbers such as 20240131", "else"))
 )
-_COMPACT_DATE = Verdict("date", f"date, from numbers such as 20240131 (else {SET_KIND_ADVICE})")
+_DURATION_NOTE = ColumnNote(Clause("encoding", "duration, in seconds"))
 
 
 def infer_schema(
@@ -154,7 +164,7 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
 
 def id_verdict(reason: str) -> Verdict:
     """Return the verdict that a column is an id, and is left out for this reason."""
-    return Verdict("id", f"left out: {reason} (to keep it, {SET_KIND_ADVICE})")
+    return Verdict("id", left_out_note(reason, "to keep it,"))
 
 
 class _NumericColumns(NamedTuple):
@@ -177,8 +187,10 @@ class _Draft:
         The class of each row, or the quintile of a numeric target.
     time : str or None
         The name of the time column.
-    kinds, notes : list of str
-        One for each column. A kind is "" until it is decided.
+    kinds : list of str
+        The kind of each column, which is "" until it is decided.
+    notes : list of ColumnNote
+        The note of each column.
     notations : dict
         By position, how the column was written.
     """
@@ -192,7 +204,7 @@ class _Draft:
         self.strata = strata
         self.time = time
         self.kinds = [""] * len(table.names)
-        self.notes = [""] * len(table.names)
+        self.notes = [kind_note("")] * len(table.names)
         self.notations: dict[int, Notation] = {}
         self._id_detector = IdDetector()
 
@@ -208,11 +220,11 @@ class _Draft:
             kind = findings.kinds.get(position, self.kinds[position])
             if kind in NUMERIC_KINDS:
                 self.kinds[position] = kind
-                self.notes[position] = "duration, in seconds" if dtype.kind == "m" else kind
+                self.notes[position] = _DURATION_NOTE if dtype.kind == "m" else kind_note(kind)
                 self._record_unit_or_zone(position, dtype)
             else:
                 self._decide(position, self._judge_non_numeric(position, kind))
-            self.notes[position] += findings.remarks.get(position, "")
+            self._remark(position, *findings.remarks.get(position, ()))
 
     def read_numeric_columns(self) -> _NumericColumns:
         """Read the numbers, booleans and dates, and note the cells that could not be read."""
@@ -220,7 +232,7 @@ class _Draft:
         kinds = [self.kinds[position] for position in positions.tolist()]
         matrix, unreadable = read_matrix(self.table, positions, kinds)
         for column, texts in unreadable.items():
-            self.notes[positions[column]] += unreadable_remark(texts)
+            self._remark(positions[column], unreadable_remark(texts))
         return _NumericColumns(matrix, positions)
 
     def judge_numbers(self, numeric: _NumericColumns) -> None:
@@ -303,14 +315,14 @@ class _Draft:
                     ".",
                 )
             listing = ", ".join(map(cells.canonical_text, special[position]))
-            self.notes[position] += f"; special values: {listing}"
+            self._remark(position, Clause("special_values", f"special values: {listing}"))
         return tuple((position, special[position]) for position in positions)
 
     def note_leaks(self, suspects: set[int]) -> tuple[int, ...]:
         """Add a warning to the notes of the suspects that are used, and return their positions."""
         leaks = tuple(sorted(filter(self._is_used, suspects)))
         for position in leaks:
-            self.notes[position] += "; may leak the target"
+            self._remark(position, Clause("leakage", "may leak the target"))
         return leaks
 
     def to_schema(self, leaks: tuple[int, ...], special: Special) -> Schema:
@@ -324,6 +336,9 @@ class _Draft:
     def _decide(self, position: int, verdict: Verdict) -> None:
         self.kinds[position] = verdict.kind
         self.notes[position] = verdict.note
+
+    def _remark(self, position: int, *remarks: Clause) -> None:
+        self.notes[position] = self.notes[position].with_remarks(*remarks)
 
     def _is_used(self, position: int) -> bool:
         return self.kinds[position] in USED_KINDS
@@ -363,9 +378,9 @@ class _Draft:
     def _judge_non_numeric(self, position: int, kind: str) -> Verdict:
         """Judge a column whose kind so far is not numeric, or is "" because it is undecided."""
         if kind == "id":
-            return Verdict(kind, "left out: it is set to be an id")
+            return Verdict(kind, left_out_note("it is set to be an id"))
         if kind == "empty":
-            return Verdict(kind, "left out: its vectors were cut short at '...'")
+            return Verdict(kind, left_out_note("its vectors were cut short at '...'"))
         if kind == "vector":
             return _judge_vectors(self.table.column(position))
         return self._judge_labels(position, kind)
@@ -379,17 +394,18 @@ class _Draft:
             return _EMPTY
         if len(labels) == 1 and not n_missing:
             return _CONSTANT
-        missing = _missing_remark(n_missing)
+        remarks = (missing_count(n_missing),) if n_missing else ()
         if given_kind == "text":
-            return Verdict("text", f"free text{missing}")
+            return Verdict("text", ColumnNote(Clause("kind", "free text"), remarks))
         order = cells.declared_order(column)
         if order:
-            return Verdict("category", f"{len(order):,} ordered categories, used by rank{missing}")
+            description = Clause("encoding", f"{len(order):,} ordered categories, used by rank")
+            return Verdict("category", ColumnNote(description, remarks))
 
         if not given_kind:
             distinct_share = len(labels) / (len(codes) - n_missing)
             if _is_free_text(codes, labels, distinct_share, self.strata):
-                return Verdict("text", f"free text (else {SET_KIND_ADVICE}){missing}")
+                return Verdict("text", ColumnNote(Clause("kind", "free text", "else"), remarks))
             if (
                 distinct_share >= MIN_ID_DISTINCT_SHARE
                 and len(labels) >= self._id_detector.min_distinct
@@ -398,8 +414,7 @@ class _Draft:
             if self._id_detector.repeats_only_in_duplicates(self.table, position):
                 return id_verdict("its values repeat only where whole rows do")
         check_category_count(self.table.names[position], len(labels))
-        count = f"{len(labels):,} categories" if len(labels) > 1 else "1 category"
-        return Verdict("category", count + missing)
+        return Verdict("category", ColumnNote(category_count(len(labels)), remarks))
 
     def _note_cycles_and_missing(self, numeric: _NumericColumns, extremes: Extremes) -> None:
         """Add the calendar cycles of dates, and the counts of missing values, to the notes."""
@@ -409,9 +424,10 @@ class _Draft:
                 rows = sample_rows(matrix.n_rows, formulas.SAMPLE_ROWS)
                 cycles = formulas.supported_cycles(matrix.column(column, rows))
                 if cycles:
-                    self.notes[position] += f", with cycles ({', '.join(cycles)})"
+                    description = Clause("encoding", f"date, with cycles ({', '.join(cycles)})")
+                    self.notes[position] = replace(self.notes[position], description=description)
         for column in np.flatnonzero(extremes.missing).tolist():
-            self.notes[positions[column]] += _missing_remark(int(extremes.missing[column]))
+            self._remark(positions[column], missing_count(int(extremes.missing[column])))
 
     def _find_compact_dates(
         self, numeric: _NumericColumns, extremes: Extremes, candidates: Indices
@@ -441,7 +457,7 @@ class _Draft:
             elif evidence is IdEvidence.ROW_COUNTER:
                 self._decide(position, id_verdict(ROW_COUNTER_REASON))
             elif self.kinds[position] == "number" and not extremes.missing[column]:
-                self.notes[position] += f"; no value repeats (if it is an id, {SET_KIND_ADVICE})"
+                self._remark(position, Clause("cells", "no value repeats", "if it is an id,"))
 
     def _find_constant_and_empty(self, numeric: _NumericColumns, extremes: Extremes) -> None:
         """Leave out the numeric columns that have one value or none."""
@@ -478,10 +494,6 @@ def _quintiles(numbers: Floats) -> Indices:
     return np.searchsorted(np.quantile(numbers, [0.2, 0.4, 0.6, 0.8]), numbers)
 
 
-def _missing_remark(n_missing: int) -> str:
-    return f"; {n_missing:,} missing" if n_missing else ""
-
-
 def _kind_of_objects(column: pd.Series, given_kind: str) -> str | None:
     """Recognise vectors and floats among Python objects. `given_kind` is "" if none is given."""
     if given_kind in ("", "vector") and holds_truncated_vectors(column):
@@ -502,7 +514,7 @@ def _judge_vectors(column: pd.Series) -> Verdict:
     vectors, is_missing = read_vectors(sample)
     if not np.ptp(vectors, axis=0).any():
         return _EMPTY if is_missing.all() else _CONSTANT
-    return Verdict("vector", f"vectors of {vectors.shape[1]:,} numbers")
+    return Verdict("vector", ColumnNote(Clause("kind", f"vectors of {vectors.shape[1]:,} numbers")))
 
 
 def _is_free_text(

@@ -16,7 +16,8 @@ from farmetric._core.errors import InputError
 from farmetric._core.notes import UnparsedCellWarning, warn
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import cells
-from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
+from farmetric.data.tables.column_note import Clause
+from farmetric.data.tables.notes import NoteRank
 from farmetric.data.tables.table import Table
 from farmetric.data.tables.written.conventions import AmbiguityError, Reading
 from farmetric.data.tables.written.conversions import conversion_factor
@@ -83,7 +84,7 @@ class NotationFindings:
     """
 
     kinds: dict[int, str] = field(default_factory=dict)
-    remarks: dict[int, str] = field(default_factory=dict)
+    remarks: dict[int, list[Clause]] = field(default_factory=dict)
     notations: list[Notation] = field(default_factory=list)
 
 
@@ -108,9 +109,9 @@ def find_notations(
 
         text = texts[name]
         reading = readings[name]
-        remark = ""
+        remarks: list[Clause] = []
         if reading and kind == "number" and position not in given:
-            remark, are_codes = _check_for_codes(text, reading)
+            remarks, are_codes = _check_for_codes(text, reading)
             if are_codes:
                 reading = None
         try:
@@ -126,18 +127,18 @@ def find_notations(
         elif not values.equals(text):
             findings.notations.append(Notation(position, "category"))
         if name in interpreter.unparsed:
-            remark += unreadable_remark(tidy(interpreter.unparsed[name].unique()).to_pylist())
-        if remark:
-            findings.remarks[position] = remark
+            unparsed = tidy(interpreter.unparsed[name].unique())
+            remarks.append(unreadable_remark(unparsed.to_pylist()))
+        findings.remarks[position] = remarks
 
     for sentence in interpreter.notes.sentences(NoteRank.DOUBT):
         warn(sentence)
     return findings
 
 
-def unreadable_remark(texts: Sequence[str]) -> str:
+def unreadable_remark(texts: Sequence[str]) -> Clause:
     """Return the clause of a note that quotes the cells which could not be parsed."""
-    return f"; treated as missing: {quote_list(texts, 3)} (for text, {SET_KIND_ADVICE})"
+    return Clause("cells", f"treated as missing: {quote_list(texts, 3)}", "for text,")
 
 
 def apply_notations(table: Table, notations: Mapping[int, Notation], quiet: bool = True) -> Table:
@@ -273,26 +274,26 @@ def _report_ambiguous_dates(name: str, is_declared_date: bool) -> None:
     warn(f"{cause}, so they are taken as text. {advice}")
 
 
-def _check_for_codes(text: pa.Array, reading: Reading) -> tuple[str, bool]:
+def _check_for_codes(text: pa.Array, reading: Reading) -> tuple[list[Clause], bool]:
     """Check whether parsing would merge different texts, such as 250.0 and 250.00, into one number.
 
-    Returns a clause for the column's note, and whether the texts are codes that must stay text.
+    Returns any remark for the column's note, and whether the texts are codes that must stay text.
     """
     numbers = reading.first.cast(pa.float64(), safe=False)
     are_integers = pa.types.is_integer(reading.first.type)
     if are_integers and pc.max(pc.abs(numbers)).as_py() >= MAX_EXACT_INTEGER:
-        return f"; too many digits for a number (else {SET_KIND_ADVICE})", True
+        return [Clause("cells", "too many digits for a number", "else")], True
 
     pairs = pd.DataFrame({"text": tidy(text).to_pandas(), "number": numbers.to_pandas()})
     distinct = pairs.dropna().drop_duplicates("text")
     merged = distinct[distinct["number"].duplicated(keep=False)]
     merged = merged.sort_values("number", kind="stable")
     if merged.empty or reading.unit is not None or merged["text"].str.contains(",").any():
-        return "", False
+        return [], False
 
     example = " and ".join(map(quote, merged["text"].iloc[:2]))
     # pandas leaves a column of nothing but numbers as text only if it was told to.
     is_all_numbers = numbers.null_count == text.null_count
     if is_all_numbers and len(distinct) <= max(FEW_VALUES, len(text) / 2):
-        return f"; codes, since {example} differ (for numbers, {SET_KIND_ADVICE})", True
-    return f"; {example} are one number (for codes, {SET_KIND_ADVICE})", False
+        return [Clause("cells", f"codes, since {example} differ", "for numbers,")], True
+    return [Clause("cells", f"{example} are one number", "for codes,")], False

@@ -1,6 +1,5 @@
 """Record the kind of each column of a table, and the reason for it."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +8,11 @@ from farmetric._core.arrays import Indices
 from farmetric._core.errors import Message
 from farmetric._core.wording import quote_list
 from farmetric.data.kinds import USED_KINDS
+from farmetric.data.tables.column_note import ColumnNote
 from farmetric.data.tables.notation import Notation, apply_notations
 from farmetric.data.tables.notes import SET_KIND_ADVICE
 from farmetric.data.tables.special_values import Special
 from farmetric.data.tables.table import Table
-
-# These clauses of a note reveal no row's cell.
-_SAFE_CLAUSE = re.compile(r"[\d,]+ missing|may leak the target|special values: [-\d., e+]+")
 
 
 @dataclass(frozen=True)
@@ -30,8 +27,8 @@ class Schema:
         The kind of each column. A used column is a "number", "category", "boolean", "date", "text"
         or "vector". One that is left out is an "id", "constant", "empty" or "leak", which is a copy
         of the target.
-    notes : tuple of str
-        A description of each column for the user, in clauses that are joined by "; ".
+    notes : tuple of ColumnNote
+        A description of each column for the user.
     leaks : tuple of int
         The positions of the used columns that may leak the target.
     notations : tuple of Notation
@@ -42,7 +39,7 @@ class Schema:
 
     names: tuple[str, ...]
     kinds: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[ColumnNote, ...]
     leaks: tuple[int, ...]
     notations: tuple[Notation, ...] = ()
     special: Special = ()
@@ -83,15 +80,8 @@ class Schema:
 
     def redacted(self) -> "Schema":
         """Return the schema without those clauses of its notes that may quote a cell."""
-        return replace(self, notes=tuple(map(_redact, self.notes)))
+        return replace(self, notes=tuple(note.redacted() for note in self.notes))
 
     def read(self, table: Table) -> Table:
         """Return the training table with numbers and dates in place of their text."""
         return apply_notations(table, {notation.source: notation for notation in self.notations})
-
-
-def _redact(note: str) -> str:
-    """Keep a note's first clause, which describes the kind, and the later ones that are safe."""
-    description, *details = note.split("; ")
-    safe_details = filter(_SAFE_CLAUSE.fullmatch, details)
-    return "; ".join([description, *safe_details])

@@ -14,6 +14,7 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import ForPrograms, InputError, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.tables import Encoding
+from farmetric.data.tables.column_note import left_out_note
 from farmetric.data.tables.encoders import Encoder, NumberEncoder
 from farmetric.data.tables.numeric_inputs import NumericInputs
 from farmetric.data.tables.rounding import rounded_outward
@@ -108,7 +109,9 @@ def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
     schema = columns.schema.redacted()
     is_left_out = np.zeros(encoding.n_columns, bool)
     is_left_out[np.setdiff1d(columns.encoding.sources, encoding.sources)] = True
-    notes = np.where(is_left_out, "left out: it identifies subjects", schema.notes)
+    notes = list(schema.notes)
+    for position in np.flatnonzero(is_left_out):
+        notes[position] = left_out_note("it identifies subjects")
 
     # The remaining importances are rescaled to the same total.
     importances = np.where(is_left_out, 0, columns.importances)
@@ -126,7 +129,7 @@ def disclosed_columns(model: Model, encoding: Encoding) -> Columns:
     )
     return replace(
         columns,
-        schema=replace(schema, notes=tuple(notes.tolist())),
+        schema=replace(schema, notes=tuple(notes)),
         encoding=encoding,
         importances=importances * scale,
         errors=errors,

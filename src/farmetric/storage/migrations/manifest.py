@@ -3,6 +3,7 @@
 from typing import Any
 
 from farmetric.storage.layout import FORMAT
+from farmetric.storage.migrations.column_notes import parse_note
 
 # By estimator, the parameters that it no longer takes. They had no part in a fitted model's
 # answers.
@@ -33,28 +34,31 @@ _NEW_FIELD_NAMES: dict[str, dict[str, str]] = {
 
 
 def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Return the manifest with today's parameters, tags and names of fields."""
+    """Return the manifest with today's parameters, tags and fields."""
     if manifest["format"] == FORMAT:
         return manifest
     removed = _REMOVED_PARAMETERS.get(manifest["estimator"], ())
     parameters = {
         name: value for name, value in manifest["parameters"].items() if name not in removed
     }
-    fitted = {name: _renamed(node) for name, node in manifest["fitted"].items()}
+    fitted = {name: _upgraded(node) for name, node in manifest["fitted"].items()}
     return manifest | {"parameters": parameters, "fitted": fitted}
 
 
-def _renamed(node: Any) -> Any:
-    """Return an encoded value in which every record has today's tag and names of fields."""
+def _upgraded(node: Any) -> Any:
+    """Return an encoded value in which every record has today's tag and fields."""
     if isinstance(node, list):
-        return [_renamed(item) for item in node]
+        return [_upgraded(item) for item in node]
     if not isinstance(node, dict):
         return node
     if "items" in node:
-        return node | {"items": _renamed(node["items"])}
+        return node | {"items": _upgraded(node["items"])}
     if "fields" not in node:
         return node
     tag = node["type"]
     new_names = _NEW_FIELD_NAMES.get(tag, {})
-    fields = {new_names.get(name, name): _renamed(value) for name, value in node["fields"].items()}
+    fields = {new_names.get(name, name): _upgraded(value) for name, value in node["fields"].items()}
+    if tag == "schema":
+        # Decoding leaves a record that is already built as it is.
+        fields["notes"] = list(map(parse_note, fields["notes"]))
     return node | {"type": _NEW_TAGS.get(tag, tag), "fields": fields}

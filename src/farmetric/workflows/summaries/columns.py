@@ -1,12 +1,12 @@
 """Summarise what a model made of each column of its table."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Self
 
 from farmetric._core.arrays import Floats
+from farmetric.data.tables.column_note import ColumnNote, left_out_note
 from farmetric.predictor.capabilities import HasColumns, Predicts
 from farmetric.predictor.columns.directions import Direction
 from farmetric.predictor.columns.record import Selection
@@ -15,14 +15,11 @@ from farmetric.storage.facts import Facts
 from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.models import is_metric_alone
 
-_LEFT_OUT_PREFIX = "left out: "
 _ROLE_REASONS = {
     "weight": "it weighs the rows",
     "group": "it groups the rows",
     "time": "it orders the rows",
 }
-# A model file stores a column's note as text alone. These notes only restate the column's kind.
-_PLAIN_NOTE = re.compile(r"[\d,]+ categories|free text|vectors of [\d,]+ numbers")
 
 
 class ColumnStatus(Enum):
@@ -43,9 +40,10 @@ class ColumnSummary:
 
     Attributes
     ----------
-    name, kind, note : str
+    name, kind : str
         As in the model's `Schema`. A column that the fit never saw has the kind "dropped" or "id".
     status : ColumnStatus
+    note : ColumnNote
     importance, uncertainty : float
         The column's share of the importance, and its standard error.
     weight : float
@@ -61,7 +59,7 @@ class ColumnSummary:
     name: str
     kind: str
     status: ColumnStatus
-    note: str
+    note: ColumnNote
     importance: float = 0.0
     uncertainty: float = math.nan
     weight: float = math.nan
@@ -80,14 +78,9 @@ class ColumnSummary:
         return self.status is ColumnStatus.LEFT_OUT
 
     @property
-    def short_reason(self) -> str:
-        """Return why a column was left out, without the advice that follows in its note."""
-        return self.note.removeprefix(_LEFT_OUT_PREFIX).partition(" (")[0]
-
-    @property
-    def has_remark(self) -> bool:
-        """Tell whether the note says more than the column's kind."""
-        return self.note != self.kind and not _PLAIN_NOTE.fullmatch(self.note)
+    def note_text(self) -> str:
+        """Return the note as the user reads it."""
+        return str(self.note)
 
     def to_dict(self, keys: tuple[str, ...], target: str | None) -> dict[str, Any]:
         """Return these fields, under their names in JSON and in an estimator's ``columns_``."""
@@ -98,7 +91,7 @@ class ColumnSummary:
             "weight": self.weight,
             "importance": self.importance,
             "frequency": self.frequency,
-            "note": self.note,
+            "note": self.note_text,
             "uncertainty": self.uncertainty,
             "stand_in": self.substitute,
             "direction": None if self.direction is None else self.direction.sentence(target),
@@ -195,9 +188,7 @@ def unseen_columns(facts: Facts, seen: list[ColumnSummary]) -> list[ColumnSummar
         else:
             reason = "a cluster takes only numbers"
         kind = "id" if name == facts.id else "dropped"
-        summaries.append(
-            ColumnSummary(name, kind, ColumnStatus.LEFT_OUT, _LEFT_OUT_PREFIX + reason)
-        )
+        summaries.append(ColumnSummary(name, kind, ColumnStatus.LEFT_OUT, left_out_note(reason)))
     return summaries
 
 

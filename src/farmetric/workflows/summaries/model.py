@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from farmetric._core.arrays import Array
+from farmetric.data.tables.column_note import kind_note
 from farmetric.distillation.model import Compact, Fidelity
 from farmetric.embeddings.model import Adapter
 from farmetric.predictor.capabilities import HasColumns, Predicts, StoresRows, StoresTable
@@ -341,5 +342,5 @@ def _linear_columns(model: "LinearMetric", names: list[str]) -> list[ColumnSumma
     importances = model.feature_importances_.tolist()
     for name, is_kept, importance in zip(names, model.get_support(), importances, strict=True):
         status = ColumnStatus.KEPT if is_kept else ColumnStatus.NOT_SELECTED
-        summaries.append(ColumnSummary(name, "number", status, "number", importance))
+        summaries.append(ColumnSummary(name, "number", status, kind_note("number"), importance))
     return summaries

@@ -95,7 +95,7 @@ def _relations_grid(pairs: list[dict[str, Any]]) -> Json:
 
 def _why_not_kept(column: ColumnSummary) -> str:
     if column.is_left_out:
-        return column.short_reason
+        return column.note.description.text
     if column.substitute is None:
         return "not needed"
     return f"{column.substitute} says much the same"

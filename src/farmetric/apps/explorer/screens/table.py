@@ -16,7 +16,6 @@ from farmetric.apps.explorer.session import Session
 from farmetric.data.files import read_table
 from farmetric.data.tables import Schema, as_table, infer_schema
 from farmetric.data.tables.cells import format_cell_in_words
-from farmetric.data.tables.notes import SET_KIND_ADVICE
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,8 @@ def preview(session: Session, plan: FitPlan, *, n_example_rows: int = 200) -> Js
         {
             "name": names[position],
             "kind": table.schema.kinds[position],
-            "note": _without_advice(table.schema.notes[position]),
+            # The page has a menu of kinds, so it needs no advice on flags.
+            "note": str(table.schema.notes[position].without_advice()),
             "examples": _format_examples(first_rows.iloc[:, position]),
         }
         for position in _listed_positions(len(names))
@@ -107,17 +107,3 @@ def _format_examples(column: pd.Series, count: int = 4, max_length: int = 100) -
     """Join a column's first few distinct values."""
     distinct_texts = list(dict.fromkeys(map(format_cell_in_words, column.dropna())))
     return truncate(" · ".join(distinct_texts[:count]), max_length)
-
-
-def _without_advice(note: str) -> str:
-    """Remove the advice on flags from a column's note, since the page has a menu instead.
-
-    A schema stores its notes as plain text, so they have no `Message.options` to go by.
-    """
-    clauses = []
-    for clause in note.split("; "):
-        if str(SET_KIND_ADVICE) in clause:
-            clause = clause.partition(" (")[0]
-        if "--" not in clause:
-            clauses.append(clause)
-    return "; ".join(clauses)

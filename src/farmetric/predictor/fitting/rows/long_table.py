@@ -3,7 +3,6 @@
 The first pass over the partitions makes a `TableSummary`, and the second draws the rows.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from farmetric._core.memory import require_memory_for_rows
 from farmetric.data.tables import Schema, Table, as_table
 from farmetric.data.tables.categories import check_category_count, count_levels
 from farmetric.data.tables.cells import declared_order
+from farmetric.data.tables.column_note import category_count, missing_count
 from farmetric.data.tables.identifiers import ROW_COUNTER_REASON
 from farmetric.data.tables.inference import id_verdict
 from farmetric.data.tables.partitions import Batch, LocalPartitions, Partitions
@@ -38,10 +38,6 @@ from farmetric.predictor.fitting.rows.table_summary import (
     numeric_targets,
 )
 from farmetric.predictor.targets import Target
-
-# These match the two counts in a column's note that a sample gets wrong.
-_MISSING_COUNT = re.compile(r"; [\d,]+ missing")
-_CATEGORY_COUNT = re.compile(r"^[\d,]+(?= categories)")
 
 # By a categorical column's position, the number of rows of each level. Missing cells are under "".
 LevelCounts = dict[int, Counter[str]]
@@ -99,7 +95,7 @@ class LongSample:
             for position, kind in enumerate(schema.kinds)
             if kind == "category" and not declared_order(table.column(position))
         ]
-        if unordered or any(_MISSING_COUNT.search(note) for note in schema.notes):
+        if unordered or any(note.has_remark_on("missing") for note in schema.notes):
             n_missing, level_counts = self._count_cells(schema, unordered)
         else:
             n_missing = np.zeros(len(schema.names), np.intp)
@@ -108,11 +104,11 @@ class LongSample:
         notes = []
         for position, note in enumerate(schema.notes):
             if schema.names[position] in self.counters and schema.kinds[position] == "id":
-                note = id_verdict(ROW_COUNTER_REASON)[1]
+                note = id_verdict(ROW_COUNTER_REASON).note
             if position in level_counts:
                 n_missing[position] = level_counts[position][""]
-                note = _CATEGORY_COUNT.sub(f"{len(level_counts[position]) - 1:,}", note)
-            notes.append(_MISSING_COUNT.sub(f"; {n_missing[position]:,} missing", note))
+                note = replace(note, description=category_count(len(level_counts[position]) - 1))
+            notes.append(note.with_remark_replaced(missing_count(n_missing[position])))
         return replace(schema, notes=tuple(notes)), level_counts
 
     def _count_cells(self, schema: Schema, positions: list[int]) -> tuple[Array, LevelCounts]:
