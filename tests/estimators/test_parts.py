@@ -111,7 +111,7 @@ def test_out_of_fold_predictions_are_kept_and_are_as_good_as_those_of_new_rows(s
     model = FARMClassifier(random_state=0, n_jobs=1).fit(rows[:1000], y[:1000])
     kept = model._record.out_of_fold
     assert_array_equal(kept.rows, np.arange(1000))
-    ours = log_loss(y[:1000], kept.predictions[:, model._record.target.places])
+    ours = log_loss(y[:1000], kept.predictions[:, model._record.target.appearance_ranks])
     assert ours == pytest.approx(log_loss(y[1000:], model.predict_proba(rows[1000:])), rel=0.08)
 
 
