@@ -16,7 +16,7 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import format_class, format_count
 from farmetric.apps.explorer.layout import MapLayout
 from farmetric.data.tables.cells import format_cell
-from farmetric.data.tables.inference import MIN_SENTENCE_WORDS
+from farmetric.data.tables.verdicts import MIN_SENTENCE_WORDS
 from farmetric.numerics.threads import threads
 from farmetric.predictor.capabilities import HasColumns, Predicts, StoresRows, require_capability
 from farmetric.predictor.model import Model

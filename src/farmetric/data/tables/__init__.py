@@ -10,7 +10,7 @@ Training takes four steps:
 1. `as_table` wraps an array, a frame or a sparse matrix in a `Table`.
 2. `infer_schema` gives each column a *kind*, such as "number" or "category", and leaves out ids,
    constants and copies of the target. The result is a `Schema`. Its heuristics are in
-   `identifiers`, `subjects`, `leaks`, `target_copies`, `sentinels` and `notation`.
+   `verdicts`, `identifiers`, `subjects`, `leaks`, `target_copies`, `sentinels` and `notation`.
 3. `fit_encoding` fits an `Encoder` to each used column, and collects them in an `Encoding`. The
    encoders are in `encoders`, `embedding_encoders` and `special_values`, and their arithmetic in
    `numeric_inputs`, `categories`, `ngrams` and `sentences`.

@@ -19,25 +19,21 @@ from farmetric._core.notes import warn
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.kinds import NUMERIC_KINDS, USED_KINDS, check_kind
 from farmetric.data.tables import cells
-from farmetric.data.tables.categories import HIGH_CARDINALITY, check_category_count
 from farmetric.data.tables.column_note import (
     Clause,
     ColumnNote,
-    category_count,
     kind_note,
     left_out_note,
     missing_count,
 )
 from farmetric.data.tables.embedding_encoders import find_embeddings
 from farmetric.data.tables.identifiers import (
-    MIN_ID_DISTINCT_SHARE,
     ROW_COUNTER_REASON,
     IdDetector,
     IdEvidence,
 )
 from farmetric.data.tables.leaks import LeakDetector
 from farmetric.data.tables.matrix import Extremes, Matrix, read_matrix, sample_rows
-from farmetric.data.tables.ngrams import count_words, words_predict_strata
 from farmetric.data.tables.notation import (
     Notation,
     apply_notations,
@@ -55,29 +51,21 @@ from farmetric.data.tables.vectors import (
     CUT_SHORT,
     holds_truncated_vectors,
     holds_vectors,
-    read_vectors,
+)
+from farmetric.data.tables.verdicts import (
+    COMPACT_DATE,
+    CONSTANT,
+    EMPTY,
+    TARGET_COPY,
+    Verdict,
+    id_verdict,
+    judge_labels,
+    judge_vectors,
 )
 from farmetric.data.tables.written.dates import COMPACT_DATE_RANGE
 from farmetric.data.tables.written.guess import are_compact_dates
 from farmetric.numerics import input_formulas as formulas
 
-# Texts with this many words on average are sentences.
-MIN_SENTENCE_WORDS = 4
-
-
-class Verdict(NamedTuple):
-    """A verdict gives a column's kind, and the note that explains it to the user."""
-
-    kind: str
-    note: ColumnNote
-
-
-_EMPTY = Verdict("empty", left_out_note("it has no values"))
-_CONSTANT = Verdict("constant", left_out_note("every row has the same value"))
-_TARGET_COPY = Verdict("leak", left_out_note("it is a copy of the target", "to keep it,"))
-_COMPACT_DATE = Verdict(
-    "date", ColumnNote(Clause("encoding", "date, from numbers such as 20240131", "else"))
-)
 _DURATION_NOTE = ColumnNote(Clause("encoding", "duration, in seconds"))
 
 
@@ -160,11 +148,6 @@ def given_kinds(table: Table, column_kinds: Mapping[Any, str] | None) -> dict[in
             raise InputError(f"A sparse table holds only numbers, so {quote(column)} is no {kind}.")
         given[int(position)] = kind
     return given
-
-
-def id_verdict(reason: str) -> Verdict:
-    """Return the verdict that a column is an id, and is left out for this reason."""
-    return Verdict("id", left_out_note(reason, "to keep it,"))
 
 
 class _NumericColumns(NamedTuple):
@@ -275,7 +258,7 @@ class _Draft:
             return
         for position in copies:
             if self._is_open_to_guess(position):
-                self._decide(position, _TARGET_COPY)
+                self._decide(position, TARGET_COPY)
 
     def guess_special(
         self, numeric: _NumericColumns, max_columns: int = 300
@@ -382,39 +365,8 @@ class _Draft:
         if kind == "empty":
             return Verdict(kind, left_out_note("its vectors were cut short at '...'"))
         if kind == "vector":
-            return _judge_vectors(self.table.column(position))
-        return self._judge_labels(position, kind)
-
-    def _judge_labels(self, position: int, given_kind: str) -> Verdict:
-        """Decide whether labels are categories, free text or ids, unless the kind is given."""
-        column = self.table.column(position)
-        codes, labels = cells.read_labels(column)
-        n_missing = int(np.count_nonzero(codes < 0))
-        if not labels:
-            return _EMPTY
-        if len(labels) == 1 and not n_missing:
-            return _CONSTANT
-        remarks = (missing_count(n_missing),) if n_missing else ()
-        if given_kind == "text":
-            return Verdict("text", ColumnNote(Clause("kind", "free text"), remarks))
-        order = cells.declared_order(column)
-        if order:
-            description = Clause("encoding", f"{len(order):,} ordered categories, used by rank")
-            return Verdict("category", ColumnNote(description, remarks))
-
-        if not given_kind:
-            distinct_share = len(labels) / (len(codes) - n_missing)
-            if _is_free_text(codes, labels, distinct_share, self.strata):
-                return Verdict("text", ColumnNote(Clause("kind", "free text", "else"), remarks))
-            if (
-                distinct_share >= MIN_ID_DISTINCT_SHARE
-                and len(labels) >= self._id_detector.min_distinct
-            ):
-                return id_verdict("its values hardly ever repeat")
-            if self._id_detector.repeats_only_in_duplicates(self.table, position):
-                return id_verdict("its values repeat only where whole rows do")
-        check_category_count(self.table.names[position], len(labels))
-        return Verdict("category", ColumnNote(category_count(len(labels)), remarks))
+            return judge_vectors(self.table.column(position))
+        return judge_labels(self.table, position, kind, self.strata, self._id_detector)
 
     def _note_cycles_and_missing(self, numeric: _NumericColumns, extremes: Extremes) -> None:
         """Add the calendar cycles of dates, and the counts of missing values, to the notes."""
@@ -439,7 +391,7 @@ class _Draft:
         is_in_range = (extremes.low >= earliest) & (extremes.high <= latest)
         for column in candidates[is_in_range[candidates]].tolist():
             if are_compact_dates(pa.array(numeric.matrix.column(column), from_pandas=True)):
-                self._decide(numeric.positions[column], _COMPACT_DATE)
+                self._decide(numeric.positions[column], COMPACT_DATE)
 
     def _find_ids(self, numeric: _NumericColumns, extremes: Extremes, candidates: Indices) -> None:
         """Leave out the candidate columns that are ids, and add a hint to those that may be."""
@@ -465,14 +417,14 @@ class _Draft:
         # One value among missing ones is a tick box, and stays if missing values get an indicator.
         has_missing_indicator = (extremes.missing > 0) & (not self.table.is_sparse)
         for position in positions[~extremes.varies & ~has_missing_indicator].tolist():
-            self._decide(position, _CONSTANT)
+            self._decide(position, CONSTANT)
         for position in positions[extremes.missing == matrix.n_rows].tolist():
             if position in self.given and self.raw_table.column(position).notna().any():
                 raise InputError(
                     f"No cell of column {quote(self.table.names[position])} is a "
                     f"{self.given[position]}. Give it another kind."
                 )
-            self._decide(position, _EMPTY)
+            self._decide(position, EMPTY)
 
     def _find_numeric_labels(self, positions: Indices) -> None:
         """Make categories of the numbers that are recurring ids, such as those of customers.
@@ -485,7 +437,10 @@ class _Draft:
                 and self._is_open_to_guess(position)
                 and numbers_are_labels(self.table, position)
             ):
-                self._decide(position, self._judge_labels(position, "category"))
+                verdict = judge_labels(
+                    self.table, position, "category", self.strata, self._id_detector
+                )
+                self._decide(position, verdict)
                 self.notations.pop(position, None)
 
 
@@ -506,37 +461,6 @@ def _kind_of_objects(column: pd.Series, given_kind: str) -> str | None:
     if given_kind in ("", "number") and cells.holds_floats(column):
         return "number"
     return None
-
-
-def _judge_vectors(column: pd.Series) -> Verdict:
-    """Judge a column of vectors by a sample of its rows."""
-    sample = column.iloc[sample_rows(len(column), formulas.SAMPLE_ROWS)]
-    vectors, is_missing = read_vectors(sample)
-    if not np.ptp(vectors, axis=0).any():
-        return _EMPTY if is_missing.all() else _CONSTANT
-    return Verdict("vector", ColumnNote(Clause("kind", f"vectors of {vectors.shape[1]:,} numbers")))
-
-
-def _is_free_text(
-    codes: Indices,
-    labels: list[str],
-    distinct_share: float,
-    strata: Indices,
-    min_texts: int = 11,
-    max_counted_texts: int = 1000,
-) -> bool:
-    """Tell whether labels are varied sentences, or short texts whose words predict the target.
-
-    Fewer than `min_texts` distinct labels are categories, however long each is.
-    """
-    is_mostly_distinct = distinct_share > 0.5
-    # A few sentences that recur, such as a form's answers, are categories.
-    is_varied = len(labels) > HIGH_CARDINALITY or (is_mostly_distinct and len(labels) >= min_texts)
-    if not is_varied:
-        return False
-    if np.mean([count_words(text) for text in labels[:max_counted_texts]]) >= MIN_SENTENCE_WORDS:
-        return True
-    return is_mostly_distinct and words_predict_strata(codes, labels, strata)
 
 
 def _find_leakage(

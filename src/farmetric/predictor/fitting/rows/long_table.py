@@ -20,8 +20,8 @@ from farmetric.data.tables.categories import check_category_count, count_levels
 from farmetric.data.tables.cells import declared_order
 from farmetric.data.tables.column_note import category_count, missing_count
 from farmetric.data.tables.identifiers import ROW_COUNTER_REASON
-from farmetric.data.tables.inference import id_verdict
 from farmetric.data.tables.partitions import Batch, LocalPartitions, Partitions
+from farmetric.data.tables.verdicts import id_verdict
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.groups import GivenRowInfo
 from farmetric.predictor.fitting.rows.sampling import (
