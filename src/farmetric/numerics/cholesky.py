@@ -25,7 +25,9 @@ def inverse_cholesky_factor(matrix: Array, floor: float, *, base_case_rows: int 
     """
     n_rows = len(matrix)
     if n_rows <= base_case_rows:
-        return _gram_schmidt(np.ascontiguousarray(matrix), floor)
+        factor = np.zeros((n_rows, n_rows), matrix.dtype)
+        _gram_schmidt(np.ascontiguousarray(matrix), floor, factor)
+        return factor
 
     half = n_rows // 2
     top_left = inverse_cholesky_factor(matrix[:half, :half], floor, base_case_rows=base_case_rows)
@@ -43,10 +45,12 @@ def inverse_cholesky_factor(matrix: Array, floor: float, *, base_case_rows: int 
 
 
 @kernel
-def _gram_schmidt(matrix: Array, floor: float) -> Array:
-    """Orthonormalise the unit vectors under the matrix's inner product, which gives R's rows."""
+def _gram_schmidt(matrix: Array, floor: float, factor: Array) -> None:
+    """Orthonormalise the unit vectors under the matrix's inner product, which gives R's rows.
+
+    They are written to ``factor``, which must be zero.
+    """
     n_rows = len(matrix)
-    factor = np.zeros((n_rows, n_rows), matrix.dtype)
     for i in range(n_rows):
         row = factor[i]
         matrix_row = matrix[i]
@@ -63,8 +67,10 @@ def _gram_schmidt(matrix: Array, floor: float) -> Array:
             for column in range(stop):
                 row[column] -= projection * earlier_row[column]
         if pivot < floor / 2:
-            row[:] = 0
+            for column in range(i):
+                row[column] = 0
             row[i] = 1
             pivot = _REPLACEMENT_PIVOT
-        row *= 1 / np.sqrt(pivot)
-    return factor
+        scale = 1 / np.sqrt(pivot)
+        for column in range(i + 1):
+            row[column] *= scale

@@ -3,6 +3,10 @@
 Kernels are serial and release the GIL. Numba's own ``parallel=True`` kills a forked child under
 OpenMP and aborts when two threads enter its work queue, so parallel work goes through
 `ThreadPool` instead.
+
+A first fit waits for the compiler, so kernels are plain loops over scalars. One array method or
+whole-array assignment, such as ``a.min()`` or ``a *= 2``, can take longer to compile than all the
+loops around it. The caller therefore allocates scratch space, and makes views of other types.
 """
 
 import os
@@ -25,7 +29,16 @@ _NUMBA_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
+    # No kernel is passed as a function pointer, and the wrapper for that takes time to compile.
+    "no_cfunc_wrapper": True,
+    # Without Numba's runtime a kernel counts no references to arrays, and cannot allocate one.
+    "_nrt": False,
 }
+
+
+def subroutine(function: Function) -> Function:
+    """Mark a function that only kernels call. It is inlined, and so compiled only as their part."""
+    return cast(Function, numba.njit(inline="always", **_NUMBA_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:

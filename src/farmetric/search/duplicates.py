@@ -61,7 +61,7 @@ def group_near_duplicates(
     ----------
     rows : dense or sparse array of shape (n_rows, n_columns)
         The rows to group. With fewer than three columns or eight rows, the result is None.
-    pool : Threads
+    pool : ThreadPool
         The threads for the search.
     jump_factor : float
         A jump multiplies the squared distance by more than this. Along one continuous column, a
@@ -77,26 +77,43 @@ def group_near_duplicates(
     if n_columns < 3 or n_neighbours < 2:
         return None
 
-    def find_near_duplicates(query_rows: Array) -> tuple[Array, Array]:
-        """Return the neighbours of these rows, and a mask of those that are near-duplicates."""
-        request = NeighbourRequest(n_neighbours, spans_excluding(query_rows, n_rows))
-        [(squares, neighbours)] = search(rows[query_rows], rows, [request], pool)
-        neighbours = neighbours[:, :-1]
+    def find_near_duplicates(query_rows: Array, squares: Array, neighbours: Array) -> Array:
+        """Return a mask of the near-duplicates among these rows' neighbours, but for the last."""
         precedes_jump = squares[:, 1:] > jump_factor * squares[:, :-1]
         # A jump right after an exact duplicate does not count, since columns with few values give
         # those by chance. Finding them is skipped if the probe has failed already.
         if precedes_jump.any(axis=1).mean() >= min_fraction or len(query_rows) == n_rows:
             groups = group_equal_rows(rows)
-            precedes_jump &= groups[neighbours] != groups[query_rows, None]
-        is_before_last_jump = np.logical_or.accumulate(precedes_jump[:, ::-1], axis=1)[:, ::-1]
-        return neighbours, is_before_last_jump
+            precedes_jump &= groups[neighbours[:, :-1]] != groups[query_rows, None]
+        return np.logical_or.accumulate(precedes_jump[:, ::-1], axis=1)[:, ::-1]
 
     all_rows = np.arange(n_rows)
-    _, is_duplicate = find_near_duplicates(all_rows[:: 1 + n_rows // n_probes])
+    probes = all_rows[:: 1 + n_rows // n_probes]
+    is_duplicate = find_near_duplicates(probes, *_search_roughly(rows, probes, n_neighbours, pool))
     if is_duplicate[:, 0].mean() < min_fraction:
         return None
-    neighbours, is_duplicate = find_near_duplicates(all_rows)
-    return group_connected_rows(n_rows, is_duplicate.nonzero()[0], neighbours[is_duplicate])
+    request = NeighbourRequest(n_neighbours, spans_excluding(all_rows, n_rows))
+    [(squares, neighbours)] = search(rows, rows, [request], pool)
+    is_duplicate = find_near_duplicates(all_rows, squares, neighbours)
+    return group_connected_rows(n_rows, is_duplicate.nonzero()[0], neighbours[:, :-1][is_duplicate])
+
+
+def _search_roughly(
+    rows: Rows, query_rows: Array, count: int, pool: ThreadPool
+) -> tuple[Array, Array]:
+    """Return the squared distances and the indices of a few rows' approximate neighbours.
+
+    Most tables end with this search. `FARM` needs its kernels anyway, and is spared compiling those
+    of the exact one.
+    """
+    from farmetric.search.lanes import approximate_neighbours
+
+    request = NeighbourRequest(count, spans_excluding(query_rows, rows.shape[0]))
+    [neighbours] = approximate_neighbours(rows[query_rows], rows, [request], pool)
+    differences = rows[neighbours.ravel()] - rows[np.repeat(query_rows, count)]
+    squares = (differences * differences).sum(axis=1).reshape(neighbours.shape)
+    order = np.argsort(squares, axis=1)
+    return np.take_along_axis(squares, order, 1), np.take_along_axis(neighbours, order, 1)
 
 
 def deduplication_mask(

@@ -1,7 +1,7 @@
 """Pick the nearest points out of a tile of scores, in compiled loops.
 
-`keep_nearest` and `nearest_to_one` serve the exact search. `update_lanes`, `scan_tiles` and
-`select_best_lanes` serve the approximate one, whose module `lanes` explains lanes, depths and keys.
+`keep_nearest` and `nearest_to_one` serve the exact search. `update_lanes` and `select_best_lanes`
+serve the approximate one, whose module `lanes` explains lanes, depths and keys.
 
 Throughout, unsigned indices spare Numba's check for negative ones.
 """
@@ -9,7 +9,7 @@ Throughout, unsigned indices spare Numba's check for negative ones.
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.jit import kernel
+from farmetric.numerics.jit import kernel, subroutine
 
 # The exact search takes its first bound from the minima of this many interleaved sets of points.
 # For 48 neighbours, about 60 points then pass.
@@ -21,7 +21,6 @@ _FLOAT32_MAGNITUDE_BITS = 0x7FFFFFFF
 EMPTY_LANE = np.iinfo(np.uint32).max
 
 
-@kernel
 def keep_nearest(
     scores: Array,
     first_point: int,
@@ -44,15 +43,48 @@ def keep_nearest(
     ``floor``. Its list is ``squares[q]`` and ``indices[q]``, which are updated in place. Among
     equal distances the lower index stays ahead.
     """
+    flag_words = np.empty(scores.shape[1] // 8 + 1, np.uint64)
+    flags = flag_words.view(np.uint8)
+    _merge_tile(
+        scores,
+        first_point,
+        queries,
+        points,
+        offsets,
+        spans,
+        floor,
+        squares,
+        indices,
+        np.empty(_N_BOUND_LANES, np.int32),
+        flags,
+        flag_words,
+        np.empty(len(flag_words) + 1, np.uint32),
+        np.empty(len(flags) + 1, np.uint32),
+        np.empty(len(flags), np.float32),
+    )
+
+
+@kernel
+def _merge_tile(
+    scores: Array,
+    first_point: int,
+    queries: Array,
+    points: Array,
+    offsets: Array,
+    spans: Array,
+    floor: float,
+    squares: Array,
+    indices: Array,
+    lanes: Array,
+    flags: Array,
+    flag_words: Array,
+    flagged_words: Array,
+    candidates: Array,
+    candidate_squares: Array,
+) -> None:
+    """Do the work of `keep_nearest`. The arguments from ``lanes`` on are scratch space."""
     last = np.uint64(squares.shape[1] - 1)
     one = np.uint64(1)
-    # This scratch space is shared by all the queries.
-    lanes = np.empty(_N_BOUND_LANES, np.int32)
-    flags = np.empty(8 * (scores.shape[1] // 8 + 1), np.uint8)
-    candidates = np.empty(len(flags) + 1, np.uint32)
-    flagged_words = np.empty(len(flags) // 8 + 1, np.uint32)
-    candidate_squares = np.empty(len(flags), np.float32)
-
     for q in range(scores.shape[0]):
         query_scores = scores[q]
         best_squares = squares[q]
@@ -74,7 +106,7 @@ def keep_nearest(
             while begin < end:
                 stop = min(begin + chunk_size, end)
                 chunk = query_scores[begin:stop]
-                n_candidates = _screen(chunk, bound, flags, flagged_words, candidates)
+                n_candidates = _screen(chunk, bound, flags, flag_words, flagged_words, candidates)
 
                 # Measure the candidates directly.
                 for i in range(n_candidates):
@@ -104,22 +136,24 @@ def keep_nearest(
                 bound = min(bound, np.float32(best_squares[last] + offsets[q]))
 
 
-@kernel
+@subroutine
 def _screen(
-    scores: Array, bound: np.float32, flags: Array, flagged_words: Array, out: Array
+    scores: Array, bound: np.float32, flags: Array, words: Array, flagged_words: Array, out: Array
 ) -> int:
     """Write the positions of the scores up to ``bound`` to ``out``, and return how many there are.
 
     There is no branch to mispredict: every entry is written, and the count advances only past those
-    that qualify. Most flags are zero, so they are first tested eight at a time, as 64-bit words.
+    that qualify. Most flags are zero, so they are first tested eight at a time, through ``words``,
+    which views them as 64-bit integers.
     """
     for j in range(len(scores)):
         flags[j] = scores[j] <= bound
-    flags[len(scores) : len(scores) + 8] = 0
+    n_words = (len(scores) + 7) // 8
+    for j in range(len(scores), 8 * n_words):
+        flags[j] = 0
 
-    words = flags.view(np.uint64)
     n_flagged_words = np.uint64(0)
-    for word in range((len(scores) + 7) // 8):
+    for word in range(n_words):
         flagged_words[n_flagged_words] = word
         n_flagged_words += np.uint64(words[word] != 0)
 
@@ -132,7 +166,7 @@ def _screen(
     return np.int64(count)  # type: ignore[return-value]
 
 
-@kernel
+@subroutine
 def _bound_kth_score(
     scores: Array, first_point: int, spans: Array, k: int, lanes: Array
 ) -> np.float32:
@@ -141,22 +175,24 @@ def _bound_kth_score(
     Each lane's minimum belongs to a different point. So if k minima do not exceed a value, neither
     do k scores.
     """
-    lanes[:] = _FLOAT32_INFINITY_BITS
-    bits = scores.view(np.int32)
+    for lane in range(_N_BOUND_LANES):
+        lanes[lane] = _FLOAT32_INFINITY_BITS
     for span in range(len(spans)):
         begin = max(spans[span, 0] - first_point, 0)
         end = min(spans[span, 1] - first_point, len(scores))
         for start in range(begin, end, _N_BOUND_LANES):
-            chunk = bits[start : min(start + _N_BOUND_LANES, end)]
-            for lane in range(len(chunk)):
+            for lane in range(min(_N_BOUND_LANES, end - start)):
                 # The minimum of integers vectorises. As integers, negative floats sort backwards,
                 # so their magnitude bits are flipped.
-                key = np.int32(chunk[lane] ^ ((chunk[lane] >> 31) & _FLOAT32_MAGNITUDE_BITS))
+                bits = np.float32(scores[np.uint64(start + lane)]).view(np.int32)
+                key = np.int32(bits ^ ((bits >> 31) & _FLOAT32_MAGNITUDE_BITS))
                 lanes[lane] = min(lanes[lane], key)
 
     # Bisect for a key that k of the minima do not exceed.
-    low = np.int64(lanes.min())
-    high = np.int64(lanes.max())
+    low = high = np.int64(lanes[0])
+    for lane in range(_N_BOUND_LANES):
+        low = min(low, np.int64(lanes[lane]))
+        high = max(high, np.int64(lanes[lane]))
     while low < high:
         middle = np.int32((low + high) >> 1)
         n_below = np.int32(0)
@@ -170,11 +206,9 @@ def _bound_kth_score(
             break
 
     # Undo the flip, and read the bits as a float.
-    lanes[0] = high ^ ((high >> 31) & _FLOAT32_MAGNITUDE_BITS)
-    return np.float32(lanes.view(np.float32)[0])
+    return np.int32(high ^ ((high >> 31) & _FLOAT32_MAGNITUDE_BITS)).view(np.float32)
 
 
-@kernel
 def nearest_to_one(
     query: Array, points: Array, count: int, shrinkage: np.float32
 ) -> tuple[Array, Array]:
@@ -184,20 +218,24 @@ def nearest_to_one(
     ``shrinkage`` makes the scores lower bounds despite rounding, as `keep_nearest` needs.
     """
     scores = np.empty((1, len(points)), np.float32)
-    row = query[0]
-    for j in range(len(points)):
-        square = np.float32(0)
-        for axis in range(len(row)):
-            difference = row[axis] - points[j, axis]
-            square += difference * difference
-        scores[0, j] = shrinkage * square
-
+    _scaled_squared_distances(query[0], points, shrinkage, scores[0])
     squares = np.full((1, count), np.inf, np.float32)
     indices = np.full((1, count), -1, np.int64)
     spans = np.array([[[0, len(points)]]], np.int64)
     offsets = np.zeros(1, np.float32)
     keep_nearest(scores, 0, query, points, offsets, spans, -1.0, squares, indices)
     return squares, indices
+
+
+@kernel
+def _scaled_squared_distances(query: Array, points: Array, factor: np.float32, out: Array) -> None:
+    """Write ``factor`` times the squared distance from the query to each point into ``out``."""
+    for j in range(len(points)):
+        square = np.float32(0)
+        for axis in range(len(query)):
+            difference = query[axis] - points[j, axis]
+            square += difference * difference
+        out[j] = factor * square
 
 
 @kernel
@@ -209,56 +247,45 @@ def update_lanes(
     ``bits`` holds the squared distances, viewed as unsigned integers, to the points from depth
     ``first_depth`` on. Subtracting the query's floor keeps their order, but wraps those below it
     round to the far end. A point's depth is then written into the bits of ``index_mask``.
+
+    ``spans``, ``floors`` and ``lanes`` each have a first axis over the queries, and a second over
+    the requests.
     """
-    n_lanes = lanes.shape[1]
+    n_lanes = lanes.shape[2]
     distance_mask = np.uint32(EMPTY_LANE - index_mask)
     n_depths = bits.shape[1] // n_lanes
     for q in range(bits.shape[0]):
-        floor = floors[q]
-        for span in range(spans.shape[1]):
-            for depth in range(n_depths):
-                first_point = (first_depth + depth) * n_lanes
-                begin = max(spans[q, span, 0] - first_point, 0)
-                end = min(spans[q, span, 1] - first_point, n_lanes)
-                if begin < end:
+        for request in range(lanes.shape[1]):
+            floor = floors[q, request]
+            for span in range(spans.shape[2]):
+                for depth in range(n_depths):
+                    first_point = (first_depth + depth) * n_lanes
+                    begin = max(spans[q, request, span, 0] - first_point, 0)
+                    end = min(spans[q, request, span, 1] - first_point, n_lanes)
+                    if begin >= end:
+                        continue
                     first_column = np.uint64(depth * n_lanes)
                     depth_bits = np.uint32(first_depth + depth)
                     for lane in range(np.uint64(begin), np.uint64(end)):
                         above_floor = bits[q, first_column + np.uint64(lane)] - floor
                         key = np.uint32((above_floor & distance_mask) | depth_bits)
-                        lanes[q, lane] = min(lanes[q, lane], key)
+                        lanes[q, request, lane] = min(lanes[q, request, lane], key)
 
 
 @kernel
-def scan_tiles(
-    queries: Array, tiles: Array, index_mask: int, spans: Array, floors: Array, lanes: Array
+def select_best_lanes(
+    lanes: Array, floors: Array, request: int, index_mask: int, keys: Array, indices: Array
 ) -> None:
-    """Call `update_lanes` for each tile and request, on the squared distances ``queries @ tile``.
+    """Write the points of each query's best lanes to ``indices``, nearest first, padded with -1.
 
-    One call does it all, since taking the GIL back after each product stalls the other threads.
+    ``keys`` is scratch space, with an entry for each lane.
     """
-    squares = np.empty((len(queries), tiles.shape[2]), np.float32)
-    bits = squares.view(np.uint32)
-    depths_per_tile = tiles.shape[2] // lanes.shape[2]
-    for tile in range(len(tiles)):
-        np.dot(queries, tiles[tile], squares)
-        first_depth = tile * depths_per_tile
-        for request in range(len(lanes)):
-            update_lanes(
-                bits, first_depth, index_mask, spans[request], floors[request], lanes[request]
-            )
-
-
-@kernel
-def select_best_lanes(lanes: Array, index_mask: int, floors: Array, indices: Array) -> None:
-    """Write the points of each query's best lanes to ``indices``, nearest first, padded with -1."""
-    n_lanes = lanes.shape[1]
+    n_lanes = lanes.shape[2]
     distance_mask = np.uint32(EMPTY_LANE - index_mask)
-    keys = np.empty(n_lanes, np.uint32)
     for q in range(lanes.shape[0]):
         # With the lane in place of the depth, the least key also says which lane it came from.
         for lane in range(n_lanes):
-            keys[lane] = (lanes[q, lane] & distance_mask) | lane
+            keys[lane] = (lanes[q, request, lane] & distance_mask) | lane
         for rank in range(indices.shape[1]):
             least_key = np.uint32(EMPTY_LANE)
             for lane in range(n_lanes):
@@ -266,8 +293,8 @@ def select_best_lanes(lanes: Array, index_mask: int, floors: Array, indices: Arr
             best_lane = least_key & index_mask
             keys[best_lane] = EMPTY_LANE
             # A larger key belongs to an empty lane, or to a distance that is below the floor.
-            if least_key < np.uint32(_FLOAT32_INFINITY_BITS - floors[q]):
-                depth = np.int64(lanes[q, best_lane] & index_mask)
+            if least_key < np.uint32(_FLOAT32_INFINITY_BITS - floors[q, request]):
+                depth = np.int64(lanes[q, request, best_lane] & index_mask)
                 indices[q, rank] = depth * n_lanes + best_lane
             else:
                 indices[q, rank] = -1

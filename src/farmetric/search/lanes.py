@@ -11,7 +11,7 @@ A lane remembers its nearest point as one 32-bit *key*: the bits of the squared 
 lowest ones overwritten by the point's depth. One integer minimum then updates both.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +25,9 @@ from farmetric.search.exact import NeighbourRequest, sparse_squared_distances
 # As a floor, this puts squared distances that were rounded below zero ahead of all others.
 _SIGN_BIT = 1 << 31
 
-# A scanner fills the lanes of a block of queries. Its arguments are the queries, their squared
-# norms, and then the spans, the floors and the lanes, each with a first axis over the requests.
-_Scanner = Callable[[Rows, Array, Array, Array, Array], None]
+# Given a block of queries and their squared norms, a tiler yields their squared distances to one
+# tile of the points after another. Every tile has a whole number of depths.
+_Tiler = Callable[[Rows, Array], Iterator[Array]]
 
 
 @dataclass(frozen=True)
@@ -51,36 +51,45 @@ def approximate_neighbours(
     *,
     lanes_per_neighbour: int = 12,
     min_lanes: int = 128,
-    tile_queries: int = 192,
-    tile_points: int = 512,
+    tile_queries: int = 256,
+    tile_points: int = 1024,
 ) -> list[Array]:
     """Return, for each request, the indices of approximately the nearest points.
 
     They have the shape (n_queries, count), and are padded with -1 where too few points qualify.
 
     More lanes make it rarer that two neighbours share one. A tile of ``tile_queries`` by
-    ``tile_points`` stays in the second-level cache between the product and the scan.
+    ``tile_points`` stays in the cache between the product and the scan, and is large enough that
+    the threads seldom wait for the GIL.
     """
     max_count = max(request.count for request in requests)
     n_lanes = max(min_lanes, _next_power_of_two(lanes_per_neighbour * max_count))
     layout = _Layout(n_lanes, n_depths=ceil_divide(points.shape[0], n_lanes))
     if sparse.issparse(points):
-        scan = _sparse_scanner(points, layout)
+        tiles_of = _sparse_tiler(points, layout)
     else:
-        scan = _dense_scanner(points, layout, tile_points)
+        tiles_of = _dense_tiler(points, layout, tile_points)
 
     n_queries = queries.shape[0]
     results = [np.empty((n_queries, request.count), np.int64) for request in requests]
     norms = _squared_norms(queries)
-    spans = np.array([request.spans for request in requests])
+    spans = np.stack([request.spans for request in requests], axis=1)
     floors = _floor_bits(requests, norms)
+    index_mask = layout.index_mask
 
     def search_block(block: slice) -> None:
-        shape = (len(requests), block.stop - block.start, n_lanes)
+        shape = (block.stop - block.start, len(requests), n_lanes)
         lanes = np.full(shape, kernels.EMPTY_LANE, np.uint32)
-        scan(queries[block], norms[block], spans[:, block].copy(), floors[:, block].copy(), lanes)
-        for keys, floor, indices in zip(lanes, floors, results, strict=True):
-            kernels.select_best_lanes(keys, layout.index_mask, floor[block], indices[block])
+        depth = 0
+        for squares in tiles_of(queries[block], norms[block]):
+            bits = squares.view(np.uint32)
+            kernels.update_lanes(bits, depth, index_mask, spans[block], floors[block], lanes)
+            depth += squares.shape[1] // n_lanes
+        keys = np.empty(n_lanes, np.uint32)
+        for number, indices in enumerate(results):
+            kernels.select_best_lanes(
+                lanes, floors[block], number, index_mask, keys, indices[block]
+            )
 
     pool.map(search_block, blocks(n_queries, tile_queries))
     return results
@@ -89,21 +98,21 @@ def approximate_neighbours(
 def _floor_bits(
     requests: Sequence[NeighbourRequest], norms: Array, *, rounding: float = 4e-6
 ) -> Array:
-    """Return the bits of the least squared distance that qualifies, per request and query.
+    """Return the bits of the least squared distance that qualifies, per query and request.
 
     A floor is raised by the fraction ``rounding`` of the query's squared norm. Below that, the
     rounding error of the matrix product hides a squared distance.
     """
-    floors = np.full((len(requests), len(norms)), _SIGN_BIT, np.uint32)
-    for request_floors, request in zip(floors, requests, strict=True):
+    floors = np.full((len(norms), len(requests)), _SIGN_BIT, np.uint32)
+    for request_floors, request in zip(floors.T, requests, strict=True):
         if request.floor >= 0:
             raised_floors = rounding * norms + np.float32(request.floor)
             request_floors[:] = raised_floors.view(np.uint32) + 1
     return floors
 
 
-def _dense_scanner(points: Array, layout: _Layout, tile_points: int) -> _Scanner:
-    """Return a scanner of dense points, which are split into equal tiles padded with zeros."""
+def _dense_tiler(points: Array, layout: _Layout, tile_points: int) -> _Tiler:
+    """Return a tiler of dense points, which are split into equal tiles padded with zeros."""
     n_points, n_dimensions = points.shape
     n_tiles = ceil_divide(layout.n_depths, max(1, tile_points // layout.n_lanes))
     depths_per_tile = ceil_divide(layout.n_depths, n_tiles)
@@ -116,27 +125,27 @@ def _dense_scanner(points: Array, layout: _Layout, tile_points: int) -> _Scanner
     extended_points[:n_points, n_dimensions + 1] = 1
     tiles = extended_points.reshape(n_tiles, -1, n_dimensions + 2).transpose(0, 2, 1).copy()
 
-    def scan(queries: Array, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
+    def tiles_of(queries: Array, norms: Array) -> Iterator[Array]:
         extended_queries = np.ones((len(queries), n_dimensions + 2), np.float32)
         extended_queries[:, :n_dimensions] = -2 * queries
         extended_queries[:, n_dimensions + 1] = norms
-        kernels.scan_tiles(extended_queries, tiles, layout.index_mask, spans, floors, lanes)
+        squares = np.empty((len(queries), tiles.shape[2]), np.float32)
+        for tile in tiles:
+            yield np.matmul(extended_queries, tile, out=squares)
 
-    return scan
+    return tiles_of
 
 
-def _sparse_scanner(points: Rows, layout: _Layout) -> _Scanner:
-    """Return a scanner of sparse points, which are padded with zeros to fill every lane."""
+def _sparse_tiler(points: Rows, layout: _Layout) -> _Tiler:
+    """Return a tiler of sparse points, which are one tile, padded with zeros to fill every lane."""
     padded = points.copy()
     padded.resize(layout.n_depths * layout.n_lanes, points.shape[1])
     squared_distances = sparse_squared_distances(padded)
 
-    def scan(queries: Rows, norms: Array, spans: Array, floors: Array, lanes: Array) -> None:
-        bits = squared_distances(queries).view(np.uint32)
-        for request_arguments in zip(spans, floors, lanes, strict=True):
-            kernels.update_lanes(bits, 0, layout.index_mask, *request_arguments)
+    def tiles_of(queries: Rows, norms: Array) -> Iterator[Array]:
+        yield squared_distances(queries)
 
-    return scan
+    return tiles_of
 
 
 def _squared_norms(rows: Rows) -> Array:

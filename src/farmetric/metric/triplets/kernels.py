@@ -9,7 +9,7 @@ the row of the anchor, ``j`` the other row of a pair, and ``c`` a column.
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.jit import kernel
+from farmetric.numerics.jit import kernel, subroutine
 
 # The number of anchors whose triplets are computed side by side, one in each SIMD lane.
 _ANCHORS_PER_BATCH = 64
@@ -68,7 +68,6 @@ def mahalanobis_distances(
             out[a, slot] = total
 
 
-@kernel
 def hinge_loss(
     distances: Array,
     filled: Array,
@@ -83,16 +82,35 @@ def hinge_loss(
     The loss falls with a slope of ``clip(curvature * (1 - margin), 0, cap)``. With a curvature and
     a cap of 1 it is the paper's smooth hinge ℓₛ, and the sum is the first term of Equation 4.
     """
+    scratch = np.empty((2, distances.shape[1] + 1, _ANCHORS_PER_BATCH), distances.dtype)
+    return _hinge_loss_in_batches(
+        distances, filled, triplet_weights, n_targets, curvature, cap, slopes, *scratch
+    )
+
+
+@kernel
+def _hinge_loss_in_batches(
+    distances: Array,
+    filled: Array,
+    triplet_weights: Array,
+    n_targets: int,
+    curvature: float,
+    cap: float,
+    slopes: Array,
+    batch_distances: Array,
+    sums: Array,
+) -> float:
+    """Do the work of `hinge_loss`, with the last two arguments as scratch space.
+
+    Both have a row for each slot, so that the innermost loops run over the anchors. ``sums`` holds
+    the slopes, and in a last row the loss.
+    """
     real = distances.dtype.type
     n_slots = distances.shape[1]
     zero = real(0)
     real_curvature = real(curvature)
     real_cap = real(cap)
     half_over_curvature = real(0.5 / curvature)
-    # Both are transposed, so that the innermost loops run over the anchors. ``sums`` has a row
-    # for the slopes of each slot, and a last row for the loss.
-    batch_distances = np.empty((n_slots, _ANCHORS_PER_BATCH), distances.dtype)
-    sums = np.empty((n_slots + 1, _ANCHORS_PER_BATCH), distances.dtype)
     total = 0.0
     for start in range(0, len(distances), _ANCHORS_PER_BATCH):
         n_lanes = min(_ANCHORS_PER_BATCH, len(distances) - start)
@@ -134,7 +152,6 @@ def hinge_loss(
     return total
 
 
-@kernel
 def add_point_gradients(
     points: Array, anchors: Array, others: Array, slopes: Array, out: Array
 ) -> None:
@@ -145,6 +162,20 @@ def add_point_gradients(
     """
     anchor_gradient = np.zeros(points.shape[1], points.dtype)
     active_slots = np.empty(others.shape[1], np.uint32)
+    _add_point_gradients(points, anchors, others, slopes, out, anchor_gradient, active_slots)
+
+
+@kernel
+def _add_point_gradients(
+    points: Array,
+    anchors: Array,
+    others: Array,
+    slopes: Array,
+    out: Array,
+    anchor_gradient: Array,
+    active_slots: Array,
+) -> None:
+    """Do the work of `add_point_gradients`, with the last two arguments as scratch space."""
     for a in range(others.shape[0]):
         i = anchors[a]
         n_active = _find_nonzero(slopes[a], active_slots)
@@ -166,18 +197,18 @@ def add_diagonal_gradient(
     rows: Array, anchors: Array, others: Array, slopes: Array, out: Array
 ) -> None:
     """Add the gradient with respect to a diagonal metric, Σ slope × (xᵢ − xⱼ)², to ``out``."""
-    active_slots = np.empty(others.shape[1], np.uint32)
     for a in range(others.shape[0]):
         i = anchors[a]
-        for index in range(_find_nonzero(slopes[a], active_slots)):
-            j = others[a, active_slots[index]]
-            slope = slopes[a, active_slots[index]]
-            for c in range(rows.shape[1]):
-                difference = rows[i, c] - rows[j, c]
-                out[c] += slope * difference * difference
+        for slot in range(others.shape[1]):
+            j = others[a, slot]
+            slope = slopes[a, slot]
+            if slope:
+                for c in range(rows.shape[1]):
+                    difference = rows[i, c] - rows[j, c]
+                    out[c] += slope * difference * difference
 
 
-@kernel
+@subroutine
 def _find_nonzero(slopes: Array, out: Array) -> int:
     """Write the indices of the non-zero slopes to the front of ``out``, and return their count.
 

@@ -151,7 +151,8 @@ class Forest:
         from farmetric.numerics.trees.kernels import walk
 
         _, features = self._compact_features
-        walk(rows, self.roots, features, self.thresholds, self.children, self.values, out)
+        scratch = np.empty((2, len(self.roots)), np.uint64)
+        walk(rows, self.roots, features, self.thresholds, self.children, self.values, *scratch, out)
 
     def _sweep(self, rows: Array, out: Array) -> None:
         """Bin the rows by the forest's thresholds, and run the kernel for many rows."""
@@ -160,7 +161,10 @@ class Forest:
         _, features = self._compact_features
         bin_edges, splits = self._binned_splits
         bins = [edges.searchsorted(column) for edges, column in zip(bin_edges, rows.T, strict=True)]
-        sweep(np.array(bins, splits.dtype), self.roots, features, splits, self.values, out)
+        binned = np.array(bins, splits.dtype)
+        scores = np.zeros((self.n_outputs, len(rows)))
+        sweep(binned, self.roots, features, splits, self.values, np.empty_like(binned[0]), scores)
+        out += scores.T
 
     @cached_property
     def _binned_splits(self) -> tuple[list[Array], Array]:

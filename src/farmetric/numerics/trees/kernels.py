@@ -1,7 +1,6 @@
 """Traverse a `Forest` in compiled code: `walk` is for a few rows, and `sweep` for many.
 
-Both take the forest's arrays, and add the values of the leaves that each row reaches to ``out``,
-of shape (n_rows, n_outputs).
+Both take the forest's arrays, and add the values of the leaves that each row reaches to ``out``.
 """
 
 import numpy as np
@@ -18,17 +17,18 @@ def walk(
     thresholds: Array,
     children: Array,
     values: Array,
+    nodes: Array,
+    active_trees: Array,
     out: Array,
 ) -> None:
     """Move one row at a time down all the trees, a level per pass, without branching.
 
-    A tree is *active* until the row has reached one of its leaves.
+    A tree is *active* until the row has reached one of its leaves. ``nodes`` and ``active_trees``
+    are scratch space, with an unsigned integer for each tree. ``out`` has a row for each row.
     """
     # Unsigned indices spare the check for negative ones.
     one = np.uint64(1)
     n_trees = np.uint64(len(roots))
-    nodes = np.empty(n_trees, np.uint64)
-    active_trees = np.empty(n_trees, np.uint64)
     for row in range(len(rows)):
         for tree in range(n_trees):
             nodes[tree] = roots[tree]
@@ -55,19 +55,26 @@ def walk(
 
 @kernel
 def sweep(
-    bins: Array, roots: Array, features: Array, splits: Array, values: Array, out: Array
+    bins: Array,
+    roots: Array,
+    features: Array,
+    splits: Array,
+    values: Array,
+    row_nodes: Array,
+    out: Array,
 ) -> None:
     """Apply every split to all the rows, which SIMD makes quicker than following their paths.
 
     ``bins`` has the shape (n_features, n_rows). ``splits`` has a row for each node: the highest bin
     that goes left, and then the numbers of the node and its two children, counted from the root.
+    ``row_nodes`` is scratch space like a row of ``bins``, and ``out`` has the shape (n_outputs,
+    n_rows).
     """
-    row_nodes = np.empty(bins.shape[1], bins.dtype)
-    scores = np.zeros((out.shape[1], len(out)))
     for tree in range(len(roots)):
         start = roots[tree]
         end = roots[tree + 1] if tree + 1 < len(roots) else len(values)
-        row_nodes[:] = 0
+        for row in range(len(row_nodes)):
+            row_nodes[row] = 0
         for node in range(start, end):
             threshold_bin = splits[node, 0]
             parent = splits[node, 1]
@@ -80,7 +87,6 @@ def sweep(
                     row_node = row_nodes[row]
                     row_nodes[row] = child if row_node == parent else row_node
         tree_values = values[start:end]
-        output_scores = scores[tree % len(scores)]
+        output_scores = out[tree % len(out)]
         for row in range(len(row_nodes)):
             output_scores[row] += tree_values[row_nodes[row]]
-    out += scores.T

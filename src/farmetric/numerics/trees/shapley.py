@@ -108,6 +108,7 @@ class LeafPaths:
         sums stay in the second-level cache.
         """
         contributions = np.zeros((len(rows), n_columns))
+        n_masks = len(_BIT_COUNTS)
 
         def explain_block(block: slice) -> None:
             stacked = np.vstack([background, rows[block]])
@@ -122,6 +123,11 @@ class LeafPaths:
                 self.columns,
                 _SHAPLEY_WEIGHTS,
                 _BIT_COUNTS,
+                np.empty(len(stacked), np.uint8),
+                np.empty(n_masks, np.uint8),
+                np.zeros(n_masks),
+                np.empty((n_masks, self.columns.shape[1])),
+                np.full(n_masks, -1),
                 contributions[block],
             )
 
@@ -141,25 +147,27 @@ def _add_leaf_contributions(
     columns: Array,
     weights: Array,
     bit_counts: Array,
+    failure_masks: Array,
+    background_masks: Array,
+    frequencies: Array,
+    contributions: Array,
+    cached_leaf: Array,
     out: Array,
 ) -> None:
     """Add every leaf's contributions to ``out``, of shape (n_explained, n_columns).
 
     ``data`` has the shape (n_features, n_background + n_explained), with the background first.
-    """
-    n_masks = len(bit_counts)
-    failure_masks = np.empty(data.shape[1], np.uint8)
-    explained_masks = failure_masks[n_background:]
-    # The background is reduced to its distinct masks and the number of rows that have each.
-    background_masks = np.empty(n_masks, np.uint8)
-    frequencies = np.zeros(n_masks)
-    # The contributions for each mask are cached, with the leaf for which they were computed.
-    contributions = np.empty((n_masks, columns.shape[1]))
-    cached_leaf = np.full(n_masks, -1)
 
+    The five arguments before ``out`` are scratch space. Each row of ``data`` has an entry in
+    ``failure_masks``. The background is reduced to its distinct ``background_masks`` and their
+    ``frequencies``, which start at 0. Each mask's ``contributions`` are cached, with the
+    ``cached_leaf`` for which they were computed, which starts at -1.
+    """
+    explained_masks = failure_masks[n_background:]
     for leaf in range(len(values)):
         # Find the columns that each row fails.
-        failure_masks[:] = 0
+        for i in range(len(failure_masks)):
+            failure_masks[i] = 0
         n_bits = 0
         for step in range(features.shape[1]):
             if features[leaf, step] >= 0:
@@ -184,7 +192,8 @@ def _add_leaf_contributions(
             if cached_leaf[mask] != leaf:
                 cached_leaf[mask] = leaf
                 # A column gains where the background row fails it, and loses where this row does.
-                contributions[mask] = 0
+                for position in range(n_bits):
+                    contributions[mask, position] = 0
                 loss = 0.0
                 for other in background_masks[:n_distinct]:
                     # No hybrid reaches the leaf if both rows fail the same column.

@@ -10,13 +10,10 @@ constant, so it holds each neighbour's pair with the query instead.
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric.numerics.jit import kernel
+from farmetric.numerics.jit import kernel, subroutine
 
 # This many numbers pass through all the steps of `covariances` while in the first-level cache.
 _CHUNK_SIZE = 1024
-# One matrix product gives this many rows of a triangle. For 48 neighbours that spares a third of
-# the full square.
-_STRIP_ROWS = 16
 _LN2 = 0.6931471805599453
 # These describe float32: the bits of √½, the width of the mantissa, and the bias of the exponent.
 _SQRT_HALF_BITS = 0x3F3504F3
@@ -24,7 +21,6 @@ _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
 
 
-@kernel
 def pair_squares(
     queries: Array, points: Array, neighbours: Array, rounding: float, min_square: float, out: Array
 ) -> None:
@@ -33,46 +29,92 @@ def pair_squares(
     The neighbours are centred on the query first, so that the rounding error follows the size of
     the neighbourhood. A square below ``rounding`` times that to the query becomes ``min_square``.
     """
-    n_neighbors = neighbours.shape[1]
-    n_dimensions = points.shape[1]
-    offsets = np.empty((n_neighbors, n_dimensions))
-    strip_buffer = np.empty(_STRIP_ROWS * n_neighbors)
-    to_query = np.empty(n_neighbors)
-    for q in range(len(queries)):
-        for i in range(n_neighbors):
-            point = points[neighbours[q, i]]
-            query = queries[q]
-            offset = offsets[i]
-            for c in range(n_dimensions):
-                offset[c] = np.float64(point[c]) - query[c]
-        for start in range(0, n_neighbors, _STRIP_ROWS):
-            end = min(start + _STRIP_ROWS, n_neighbors)
-            strip = strip_buffer[: (end - start) * end].reshape(end - start, end)
-            np.dot(offsets[start:end], offsets[:end].T, strip)
-            for i in range(start, end):
-                out_row = out[q, i * (i + 1) // 2 :]
-                products = strip[i - start]
-                norm = products[i]
-                to_query[i] = norm
-                for j in range(i):
-                    square = norm + to_query[j] - 2 * products[j]
-                    out_row[j] = square if square > rounding * norm + min_square else min_square
-                out_row[i] = max(norm, min_square)
+    # Rows of zeros fill the last group of four.
+    n_rows = neighbours.shape[1] + 3
+    offsets = np.zeros((n_rows, points.shape[1]))
+    products = np.empty((4, n_rows))
+    to_query = np.empty(n_rows)
+    _pair_squares(
+        queries, points, neighbours, rounding, min_square, out, offsets, products, to_query
+    )
 
 
 @kernel
+def _pair_squares(
+    queries: Array,
+    points: Array,
+    neighbours: Array,
+    rounding: float,
+    min_square: float,
+    out: Array,
+    offsets: Array,
+    products: Array,
+    to_query: Array,
+) -> None:
+    """Do the work of `pair_squares`, with the last three arguments as scratch space."""
+    n_neighbors = neighbours.shape[1]
+    for q in range(len(queries)):
+        for i in range(n_neighbors):
+            point = np.uint64(neighbours[q, i])
+            for c in range(points.shape[1]):
+                offsets[i, c] = np.float64(points[point, c]) - queries[q, c]
+        for first in range(0, n_neighbors, 4):
+            _dot_four_rows(offsets, first, products)
+            for i in range(first, min(first + 4, n_neighbors)):
+                row_start = i * (i + 1) // 2
+                strip_row = np.uint64(i - first)
+                norm = products[strip_row, i]
+                to_query[i] = norm
+                for j in range(i):
+                    square = norm + to_query[j] - 2 * products[strip_row, j]
+                    is_apart = square > rounding * norm + min_square
+                    out[q, np.uint64(row_start + j)] = square if is_apart else min_square
+                out[q, row_start + i] = norm if norm > min_square else min_square
+
+
+@subroutine
+def _dot_four_rows(rows: Array, first: int, out: Array) -> None:
+    """Write the dot products of the four rows from ``first`` on with all the rows up to the last.
+
+    Four rows against two keep eight sums in flight for every six loads.
+    """
+    for j in range(0, first + 4, 2):
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
+        for c in range(rows.shape[1]):
+            a = rows[j, c]
+            b = rows[j + 1, c]
+            a0 += a * rows[first, c]
+            a1 += a * rows[first + 1, c]
+            a2 += a * rows[first + 2, c]
+            a3 += a * rows[first + 3, c]
+            b0 += b * rows[first, c]
+            b1 += b * rows[first + 1, c]
+            b2 += b * rows[first + 2, c]
+            b3 += b * rows[first + 3, c]
+        out[0, j] = a0
+        out[1, j] = a1
+        out[2, j] = a2
+        out[3, j] = a3
+        out[0, j + 1] = b0
+        out[1, j + 1] = b1
+        out[2, j + 1] = b2
+        out[3, j + 1] = b3
+
+
 def covariances(squares: Array, gain: float, power: float) -> None:
     """Replace each square s by exp(−gain · s^power) − 1, to about float32's precision.
 
-    It uses short series, which vectorise, as NumPy's expm1 does on few processors. Each step is a
-    loop of its own over three buffers, whose bits are also read and written as integers.
+    It uses short series, which vectorise, as NumPy's expm1 does on few processors.
     """
+    _covariances_in_chunks(squares, gain, power, *np.empty((2, _CHUNK_SIZE), np.float32))
+
+
+@kernel
+def _covariances_in_chunks(
+    squares: Array, gain: float, power: float, mantissas: Array, scales: Array
+) -> None:
+    """Do the work of `covariances`. Each step is a loop over a chunk and two scratch arrays."""
     f32 = np.float32
-    square_bits = squares.view(np.int32)
-    mantissas = np.empty(_CHUNK_SIZE, np.float32)
-    mantissa_bits = mantissas.view(np.int32)
-    scales = np.empty(_CHUNK_SIZE, np.float32)
-    scale_bits = scales.view(np.int32)
     base_2_gain = f32(-gain / _LN2)
     power_32 = f32(power)
     # The high part of the power has so few digits that its product with an exponent is exact.
@@ -80,12 +122,12 @@ def covariances(squares: Array, gain: float, power: float) -> None:
     power_low = f32(power - power_high)
     for start in range(0, len(squares), _CHUNK_SIZE):
         chunk = squares[start : start + _CHUNK_SIZE]
-        chunk_bits = square_bits[start : start + _CHUNK_SIZE]
 
         # Split s into 2^exponent times a mantissa between √½ and √2.
         for i in range(len(chunk)):
-            exponent = np.int32((chunk_bits[i] - _SQRT_HALF_BITS) >> _MANTISSA_BITS)
-            mantissa_bits[i] = chunk_bits[i] - (exponent << _MANTISSA_BITS)
+            bits = f32(chunk[i]).view(np.int32)
+            exponent = np.int32((bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS)
+            mantissas[i] = np.int32(bits - (exponent << _MANTISSA_BITS)).view(np.float32)
             scales[i] = exponent
 
         # Compute power · log₂ s by the series of artanh. Its whole part goes to `chunk`, and its
@@ -103,24 +145,26 @@ def covariances(squares: Array, gain: float, power: float) -> None:
             mantissas[i] = high - whole
             scales[i] = low
 
-        # Raise 2 to both parts, so that s^power is the mantissa times the scale.
+        # Raise 2 to both parts, which gives s^power, and from that log₂ of the covariance.
         for i in range(len(chunk)):
-            mantissas[i] = f32(1) + _exp2m1(mantissas[i] + scales[i])
-        for i in range(len(chunk)):
-            scale_bits[i] = (np.int32(min(chunk[i], f32(100))) + _EXPONENT_BIAS) << _MANTISSA_BITS
+            mantissa = f32(1) + _exp2m1(mantissas[i] + scales[i])
+            scale = _power_of_two(min(chunk[i], f32(100)))
+            mantissas[i] = max(base_2_gain * mantissa * scale, f32(-100))
 
-        # Split log₂ of the covariance in the same way, and raise 2 to both parts.
+        # Split that in the same way, and raise 2 to both parts.
         for i in range(len(chunk)):
-            log2_covariance = max(base_2_gain * mantissas[i] * scales[i], f32(-100))
-            chunk[i] = np.rint(log2_covariance)
-            mantissas[i] = _exp2m1(log2_covariance - chunk[i])
-        for i in range(len(chunk)):
-            scale_bits[i] = (np.int32(chunk[i]) + _EXPONENT_BIAS) << _MANTISSA_BITS
-        for i in range(len(chunk)):
-            chunk[i] = np.float64(scales[i]) - 1 + scales[i] * mantissas[i]
+            whole = np.rint(mantissas[i])
+            scale = _power_of_two(whole)
+            chunk[i] = np.float64(scale) - 1 + scale * _exp2m1(mantissas[i] - whole)
 
 
-@kernel
+@subroutine
+def _power_of_two(whole_number: np.float32) -> np.float32:
+    """Return 2 to the power of a whole number, by writing the exponent's bits."""
+    return np.int32((np.int32(whole_number) + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float32)
+
+
+@subroutine
 def _exp2m1(x: np.float32) -> np.float32:
     """Return 2^x − 1 by its Taylor series, for x between −½ and ½."""
     f32 = np.float32
@@ -129,69 +173,97 @@ def _exp2m1(x: np.float32) -> np.float32:
     return t + t * t * (f32(1 / 2) + t * (f32(1 / 6) + t * tail))
 
 
-@kernel
 def solve(pairs: Array, gain: float, sill: float, noise: Array) -> tuple[Array, Array]:
     """Return K⁻¹k and kᵀK⁻¹k for each query, by a Cholesky factorisation.
 
     A covariance is ``sill + gain * pair``, and the diagonal of K is ``sill + noise``. The noise and
-    K⁻¹k have the shape (n_neighbors, n_queries). The inner loops run over the queries, which
-    vectorises where one short system would not.
+    K⁻¹k have the shape (n_neighbors, n_queries).
     """
     n_neighbors, n_queries = noise.shape
     if n_queries == 1:
-        return _solve_one(pairs[0], gain, sill, noise[:, 0])
-    factor = np.empty((pairs.shape[1], n_queries))
-    solution = np.empty((n_neighbors, n_queries))
-    remainder = np.empty(n_queries)
+        factor = np.empty((n_neighbors, n_neighbors + 1))
+        solution = np.empty((n_neighbors, 1))
+        variance = _solve_one(pairs[0], gain, sill, noise.ravel(), factor, solution.ravel())
+        return solution, np.array([variance])
+    factor = np.empty((pairs.shape[1] + n_neighbors, n_queries))
     explained = np.zeros(n_queries)
-    for entry in range(pairs.shape[1]):
-        for q in range(n_queries):
-            factor[entry, q] = sill + gain * pairs[q, entry]
+    _solve_many(pairs, gain, sill, noise, factor, np.empty(n_queries), explained)
+    return factor[-n_neighbors:], explained
 
-    # Factorise K row by row, and substitute forwards on the way.
+
+@kernel
+def _solve_many(
+    pairs: Array,
+    gain: float,
+    sill: float,
+    noise: Array,
+    factor: Array,
+    remainder: Array,
+    explained: Array,
+) -> None:
+    """Leave K⁻¹k in the last rows of ``factor``, and add kᵀK⁻¹k to ``explained``.
+
+    The factor is packed like the pairs, and keeps its diagonal as the reciprocal. It has k as one
+    more row, so that the factorisation also substitutes forwards. ``remainder`` is scratch space.
+    The inner loops run over the queries, which vectorises where one short system would not.
+    """
+    n_neighbors, n_queries = noise.shape
+    last_row = pairs.shape[1]
     for i in range(n_neighbors):
         row_i = i * (i + 1) // 2
-        for j in range(i):
+        for j in range(i + 1):
+            entry = np.uint64(row_i + j)
+            destination = entry if j < i else np.uint64(last_row + i)
+            for q in range(n_queries):
+                factor[destination, q] = sill + gain * pairs[q, entry]
+        for q in range(n_queries):
+            factor[row_i + i, q] = sill + noise[i, q]
+
+    for i in range(n_neighbors + 1):
+        row_i = i * (i + 1) // 2
+        for j in range(min(i + 1, n_neighbors)):
             row_j = j * (j + 1) // 2
+            entry = np.uint64(row_i + j)
             for q in range(n_queries):
-                remainder[q] = factor[row_i + j, q]
-            _subtract_products(remainder, factor, row_i, factor, row_j, j)
-            for q in range(n_queries):
-                factor[row_i + j, q] = remainder[q] * factor[row_j + j, q]
+                remainder[q] = factor[entry, q]
+            _subtract_products(remainder, factor, row_i, row_j, j)
+            if j < i:
+                for q in range(n_queries):
+                    factor[entry, q] = remainder[q] * factor[row_j + j, q]
+            else:
+                for q in range(n_queries):
+                    # Only rounding takes a pivot below the noise. That neighbour adds nothing to
+                    # the nearer ones, and is left out.
+                    pivot = remainder[q]
+                    factor[entry, q] = 1 / np.sqrt(pivot) if pivot > noise[i, q] / 2 else 0
+
+    for i in range(n_neighbors):
         for q in range(n_queries):
-            remainder[q] = sill + noise[i, q]
-            solution[i, q] = factor[row_i + i, q]
-        _subtract_products(remainder, factor, row_i, factor, row_i, i)
-        _subtract_products(solution[i], factor, row_i, solution, 0, i)
-        for q in range(n_queries):
-            # The diagonal is kept as its reciprocal. Only rounding takes a pivot below the noise,
-            # and that neighbour, which adds nothing to the nearer ones, is then left out.
-            pivot = remainder[q]
-            factor[row_i + i, q] = 1 / np.sqrt(pivot) if pivot > noise[i, q] / 2 else 0
-            solution[i, q] *= factor[row_i + i, q]
-            explained[q] += solution[i, q] ** 2
+            explained[q] += factor[last_row + i, q] * factor[last_row + i, q]
 
     # Substitute backwards.
     for i in range(n_neighbors - 1, -1, -1):
         row_i = i * (i + 1) // 2
         for q in range(n_queries):
-            solution[i, q] *= factor[row_i + i, q]
+            remainder[q] = factor[last_row + i, q] * factor[row_i + i, q]
+            factor[last_row + i, q] = remainder[q]
         for c in range(i):
             for q in range(n_queries):
-                solution[c, q] -= factor[row_i + c, q] * solution[i, q]
-    return solution, explained
+                factor[last_row + c, q] -= factor[row_i + c, q] * remainder[q]
 
 
 @kernel
-def _solve_one(pairs: Array, gain: float, sill: float, noise: Array) -> tuple[Array, Array]:
-    """Do what `solve` does for a single query, vectorised along the columns of the factor.
+def _solve_one(
+    pairs: Array, gain: float, sill: float, noise: Array, factor: Array, solution: Array
+) -> float:
+    """Fill ``solution`` for a single query, and return kᵀK⁻¹k.
 
-    The factor is stored transposed. Each column ends with its entry of k, so that the factorisation
-    also substitutes forwards.
+    The scratch array ``factor`` is transposed, so that the loops along its columns vectorise. It
+    keeps its diagonal as the reciprocal. Each column ends with its entry of k, so that the
+    factorisation also substitutes forwards.
     """
     n_neighbors = len(noise)
-    factor = np.empty((n_neighbors, n_neighbors + 1))
-    inverse_diagonal = np.zeros(n_neighbors)
+    end = np.uint64(n_neighbors + 1)
     for i in range(n_neighbors):
         for j in range(i):
             factor[j, i] = sill + gain * pairs[i * (i + 1) // 2 + j]
@@ -199,26 +271,30 @@ def _solve_one(pairs: Array, gain: float, sill: float, noise: Array) -> tuple[Ar
         factor[i, n_neighbors] = sill + gain * pairs[i * (i + 3) // 2]
     for c in range(n_neighbors):
         column = factor[c]
-        inverse_diagonal[c] = 1 / np.sqrt(column[c]) if column[c] > noise[c] / 2 else 0
-        column *= inverse_diagonal[c]
+        inverse_diagonal = 1 / np.sqrt(column[c]) if column[c] > noise[c] / 2 else 0
+        column[c] = inverse_diagonal
+        for j in range(np.uint64(c + 1), end):
+            column[j] *= inverse_diagonal
         for i in range(c + 1, n_neighbors):
             multiplier = column[i]
-            for j in range(np.uint64(i), np.uint64(n_neighbors + 1)):
+            for j in range(np.uint64(i), end):
                 factor[i, j] -= multiplier * column[j]
-    solution = factor[:, n_neighbors].copy()
-    explained = np.sum(solution * solution)
+
+    explained = 0.0
     for c in range(n_neighbors - 1, -1, -1):
+        remainder = factor[c, n_neighbors]
+        explained += remainder * remainder
         for j in range(c + 1, n_neighbors):
-            solution[c] -= factor[c, j] * solution[j]
-        solution[c] *= inverse_diagonal[c]
-    return solution.reshape(n_neighbors, 1), np.full(1, explained)
+            remainder -= factor[c, j] * solution[j]
+        solution[c] = remainder * factor[c, c]
+    return explained
 
 
-@kernel
+@subroutine
 def _subtract_products(
-    out: Array, left: Array, left_start: int, right: Array, right_start: int, n_rows: int
+    out: Array, factor: Array, left_start: int, right_start: int, n_rows: int
 ) -> None:
-    """Subtract from ``out`` the elementwise products of ``n_rows`` rows of two matrices.
+    """Subtract from ``out`` the elementwise products of two runs of ``n_rows`` rows.
 
     Four rows a pass spare three of four stores, and unsigned indices the check for negative ones.
     """
@@ -230,13 +306,13 @@ def _subtract_products(
         b = np.uint64(right_start + c)
         for q in range(len(out)):
             out[q] -= (
-                left[a, q] * right[b, q]
-                + left[a + one, q] * right[b + one, q]
-                + left[a + two, q] * right[b + two, q]
-                + left[a + three, q] * right[b + three, q]
+                factor[a, q] * factor[b, q]
+                + factor[a + one, q] * factor[b + one, q]
+                + factor[a + two, q] * factor[b + two, q]
+                + factor[a + three, q] * factor[b + three, q]
             )
     for c in range(n_rows - n_rows % 4, n_rows):
         a = np.uint64(left_start + c)
         b = np.uint64(right_start + c)
         for q in range(len(out)):
-            out[q] -= left[a, q] * right[b, q]
+            out[q] -= factor[a, q] * factor[b, q]
