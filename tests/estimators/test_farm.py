@@ -188,7 +188,7 @@ def test_the_defaults_learn_real_tables_in_silence(name, capsys):
 def test_running_out_of_rounds_warns(route):
     rows, triplets = reference.comparisons()
     data = {"fit_triplets": (rows, triplets), "path": (X, Y, [1e-3])}.get(route, (X, Y))
-    model = FARM(max_iter=2, tol=1e-9)
+    model = FARM(max_iter=2, tol=1e-9, shrinkage=0)
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         result = getattr(model, route)(*data)
     assert (result[0] if route == "path" else model).n_iter_ == 2

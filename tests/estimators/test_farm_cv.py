@@ -1,10 +1,13 @@
 """Test how `FARMCV` chooses its penalty."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedShuffleSplit
 
-from farmetric import FARMCV
+from farmetric import FARM, FARMCV
+from farmetric.table_metric.penalty_search import PathStep, choose_step
 from tests.estimators.samples import quick, two_of
 
 X, Y = two_of(10, n_rows=200)
@@ -36,9 +39,21 @@ def test_path_runs_from_dense_to_sparse():
     assert path["score"][chosen] > path["score"].max() - 0.02
 
 
-def test_the_sparser_of_equal_models_wins():
-    path = quick(FARMCV, cv=HALVES, scoring=Witness()).fit(X, Y).path_
-    assert path["n_features"][path["chosen"]] == path["n_features"].min() < path["n_features"][0]
+def test_without_a_clear_lead_the_result_is_the_untuned_fit():
+    tuned = FARMCV(cv=HALVES, scoring=Witness(), random_state=0).fit(X, Y)
+    untuned = FARM(random_state=0).fit(X, Y)
+    assert tuned.weight_alpha_ == untuned.weight_alpha_
+    np.testing.assert_array_equal(tuned.components_, untuned.components_)
+
+
+def test_the_sparsest_of_the_steps_that_lead_the_untuned_one_wins():
+    def step(n_inputs, score):
+        metric = SimpleNamespace(inputs=np.arange(n_inputs))
+        return PathStep([metric], score + np.random.default_rng(n_inputs).normal(0, 0.1, 400))
+
+    assert choose_step([step(9, 0.5), step(8, 0.5), step(4, 0.7), step(3, 0.72), step(1, 0.4)]) == 3
+    assert choose_step([step(9, 0.7), step(8, 0.5), step(4, 0.5)]) == 0
+    assert choose_step([step(9, 0.45), step(8, 0.5), step(4, 0.49)]) == 1
 
 
 @pytest.mark.parametrize(

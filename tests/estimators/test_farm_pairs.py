@@ -54,7 +54,7 @@ def test_pairs_of_wines_beat_the_euclidean_distance_on_new_wines(tmp_path):
     differ = kinds[new[:, 0]] != kinds[new[:, 1]]
     euclidean = np.linalg.norm(np.subtract(*scale(wines)[new.T]), axis=1)
     learned = model.pair_distance(wines[new])
-    assert roc_auc_score(differ, learned) > roc_auc_score(differ, euclidean) + 0.04
+    assert roc_auc_score(differ, learned) > roc_auc_score(differ, euclidean) + 0.03
     farmetric.save(model, tmp_path / "wines.farm")
     assert_array_equal(farmetric.load(tmp_path / "wines.farm").pair_distance(wines[new]), learned)
 

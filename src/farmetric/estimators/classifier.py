@@ -33,8 +33,9 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         "auto" is both, unless the table is very wide.
     n_neighbors : int or "auto", default="auto"
         The neighbours behind a prediction; 48 by default. Only the nearest 128 get a weight.
-    max_features : int, optional
-        Find the best model with at most so many columns.
+    max_features : int or "auto", optional
+        Find the best model with at most so many columns. "auto" finds the fewest whose held-out
+        log loss or RMSE is within 1% of that of all, in several times as long.
     class_weight : dict or "balanced", optional
         The weight of each class. The odds of a class are multiplied by it.
     positive : label, optional
@@ -86,6 +87,9 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         id-like column, or else the index or the positions.
     encoding_, n_neighbors_
         What was used.
+    n_sufficient_features_ : int or None
+        An estimate of how many of the most important columns would do, within 1% of the held-out
+        loss. A model from release 0.3 or earlier has None.
     path_ : dict of ndarray
         The held-out ``"score"`` (one minus half the Brier score) with only the ``"n_features"``
         most important columns, their ``"importances"``, and the mask ``"chosen"`` of the model
@@ -109,7 +113,7 @@ class FARMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         metric: str = "auto",
         encoding: str = "auto",
         n_neighbors: int | str = "auto",
-        max_features: int | None = None,
+        max_features: int | str | None = None,
         class_weight: dict[Any, float] | str | None = None,
         positive: Any = None,
         cv: Any = None,

@@ -55,8 +55,9 @@ class FARM(LinearMetric):
         The distance to use: diag(w) M diag(w), M alone on the kept features, or w alone. It can
         be changed after the fit.
     n_components : int, None or "auto", default="auto"
-        The rank of M. None is full rank, and "auto" is full rank up to 64. The paper's solver
-        always learns a full rank, and an integer then keeps the leading directions.
+        The rank of M. None is full rank, and "auto" is full rank up to 64, before any shrinkage.
+        The paper's solver always learns a full rank, and an integer then keeps the leading
+        directions.
     n_targets, n_impostors : int or "auto", default="auto"
         The nearest rows of its own class, and of the other classes, that form each row's
         triplets. "auto" is 6 targets (fewer in a small class), and from as many impostors for
@@ -69,17 +70,22 @@ class FARM(LinearMetric):
     standardize : bool, default=True
         Give the columns the same spread first, by a z-score that an outlier cannot wreck. Turn
         it off where they share a unit, as pixels and embeddings do.
+    shrinkage : float or "auto", default="auto"
+        The share of the Euclidean distance in the result, from 0 to 1. A number mixes it in on the
+        kept features. "auto" cross-validates the share, for pairs, triplets, and labels with few
+        rows a class beside the dimension. Dropped features then return if they hold information.
+        "auto" is 0 if ``weight_alpha`` or ``n_components`` is a number.
     max_iter : int, default=50
         The most rounds, each with one update of w and one of M. Those after a pruning count too.
     tol : float, default=0.05
-        Stop when a round on the final triplets gains less than this share of the objective;
-        with ``remine``, as soon as its update of w does. A smaller one also solves each update more
-        exactly, and below 1e-4 in float64.
+        Stop when a round gains less than this share of the objective; with mined triplets and
+        ``remine``, when the update of M gains less than this much. A smaller one also solves each
+        update more exactly, and below 1e-4 in float64.
     n_jobs : int, optional
         Threads; all cores by default, and on a cluster the workers' own. The result does not
         depend on it.
     random_state : int, RandomState or None, default=None
-        Seeds the shards of a large input and the start of a low-rank M.
+        Seeds the shards of a large input, the start of a low-rank M, and the folds of shrinkage.
     verbose : bool or "auto", default=False
         Show a progress bar. "auto" does so in a terminal or notebook, once a fit proves long.
 
@@ -99,6 +105,8 @@ class FARM(LinearMetric):
     n_iter_ : int
     weight_alpha_, metric_alpha_ : float
         The penalties that were used.
+    shrinkage_ : float
+        The share that was used. ``history_`` is that of the metric before it.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only if X had names.
@@ -132,6 +140,7 @@ class FARM(LinearMetric):
         remine: bool = True,
         solver: str = "auto",
         standardize: bool = True,
+        shrinkage: float | str = "auto",
         max_iter: int = 50,
         tol: float = 0.05,
         n_jobs: int | None = None,
@@ -149,6 +158,7 @@ class FARM(LinearMetric):
         self.remine = remine
         self.solver = solver
         self.standardize = standardize
+        self.shrinkage = shrinkage
         self.max_iter = max_iter
         self.tol = tol
         self.n_jobs = n_jobs
@@ -200,7 +210,8 @@ class FARM(LinearMetric):
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Learn the metric from comparisons.
 
-        With ``standardize=False`` the objective is exactly the class's formula on X as given.
+        With ``standardize=False`` and ``shrinkage=0``, the result minimises exactly the class's
+        formula on X as given.
 
         Parameters
         ----------
@@ -276,7 +287,8 @@ class FARM(LinearMetric):
                         # Reaching the end is what a default path is for, and needs no warning.
                         solution = replace(solution, collapsed=False)
                     model = copy(template).set_params(weight_alpha=alpha)
-                    model._set_solution(prepared, solution, alpha)
+                    options = replace(prepared.options, weight_alpha=alpha)
+                    model._set_solution(replace(prepared, options=options), solution, alpha)
                     models.append(model)
                     n_features = len(solution.state.weights)
                     advance(f"{n_features} features")

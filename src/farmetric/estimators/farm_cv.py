@@ -15,7 +15,11 @@ from farmetric.data.lazy import in_memory
 from farmetric.estimators.base import Diagnostic
 from farmetric.estimators.checks import draw_seed, encode_labels
 from farmetric.estimators.linear import LinearMetric
-from farmetric.estimators.parameters import as_python_scalar, checked_parameters
+from farmetric.estimators.parameters import (
+    as_python_scalar,
+    checked_parameters,
+    refuse_automatic_count,
+)
 from farmetric.estimators.progress import progress
 from farmetric.metric.triplets.fit import TripletOptions
 from farmetric.metric.triplets.losses import Loss
@@ -41,10 +45,11 @@ from farmetric.table_metric.permutation_test import CHANCE_WARNING, vote_beats_c
 class FARMCV(LinearMetric):
     """Fit `FARM`, with ``weight_alpha`` cross-validated along the path from dense to sparse.
 
-    Each penalty is scored by a neighbour vote on held-out rows. Among penalties whose scores
-    cannot be told apart, the one that keeps the fewest features wins. If the fit to all the rows
-    then scores clearly worse than the folds did, the next weaker penalty takes its place.
-    It warns if the held-out vote is no better than chance.
+    Each penalty is scored by a neighbour vote on held-out rows, and one of them gives the untuned
+    fit of `FARM`. Another must lead that by a standard error. Among those that do and cannot be
+    told apart, the one that keeps the fewest features wins. If the fit to all the rows then scores
+    clearly worse than the folds did, the next weaker penalty takes its place. It warns if the
+    held-out vote is no better than chance.
 
     Parameters
     ----------
@@ -59,6 +64,8 @@ class FARMCV(LinearMetric):
         Keep at most so many features.
     loss, metric_penalty, variant, n_components, n_targets, n_impostors, standardize
         As in `FARM`. Validation always scores the combined variant.
+    shrinkage : float or "auto", default="auto"
+        As in `FARM`, after the penalty has been chosen. With ``max_features``, "auto" is 0.
     n_jobs : int, optional
         Threads; all cores by default. Folds go through joblib, so its backends can spread them.
     random_state : int, RandomState or None, default=None
@@ -72,7 +79,8 @@ class FARMCV(LinearMetric):
     path_ : dict of ndarray
         For each step: ``"weight_alpha"``, ``"score"``, ``"n_features"`` and ``"importances"``
         (steps by features), as means over the folds, and the mask ``"chosen"``.
-    weights_, full_metric_, components_, feature_importances_, history_, n_iter_, metric_alpha_
+    weights_, full_metric_, components_, feature_importances_, history_, n_iter_
+    metric_alpha_, shrinkage_
         As in `FARM`, of the final fit on all the rows.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -101,6 +109,7 @@ class FARMCV(LinearMetric):
         n_targets: int | str = "auto",
         n_impostors: int | str = "auto",
         standardize: bool = True,
+        shrinkage: float | str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | str = "auto",
@@ -115,6 +124,7 @@ class FARMCV(LinearMetric):
         self.n_targets = n_targets
         self.n_impostors = n_impostors
         self.standardize = standardize
+        self.shrinkage = shrinkage
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -136,10 +146,13 @@ class FARMCV(LinearMetric):
         """
         X, y, groups = in_memory(X, y, groups)
         rows = self._start_fit(X)
+        refuse_automatic_count(self)
         n_rows, n_features = rows.shape
         classes, codes = encode_labels(y, n_rows, type(self).__name__)
         seed = draw_seed(self.random_state)
         options = TripletOptions.from_parameters(checked_parameters(self))
+        if self.max_features is not None and options.shrinkage == "auto":
+            options = replace(options, shrinkage=0.0)
         all_rows = PathFitter(rows, codes, options, as_python_scalar(self.max_features), seed)
         with threads(self.n_jobs) as pool:
             refuse_non_finite(*LocalSource(rows, pool).extremes(), self._input_names())
@@ -158,11 +171,11 @@ class FARMCV(LinearMetric):
         ):
             scorer = self._fold_scorer(tuning.rows, classes, tuning.codes)
             result = PenaltySearch(tuning, folds, scorer, pool).run(all_rows, self.n_jobs, advance)
+            # A model of one feature needs no warning where validation chose it.
+            solution = replace(result.solution, collapsed=False)
+            self._set_solution(result.prepared, solution, result.prepared.settings.weight_alpha)
 
         self.path_ = result.path
-        # A model of one feature needs no warning where validation chose it.
-        solution = replace(result.solution, collapsed=False)
-        self._set_solution(result.prepared, solution, result.prepared.settings.weight_alpha)
         held_out = result.held_out
         clusters = held_out
         if groups is not None:

@@ -9,11 +9,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.errors import InputError
+from farmetric._core.notes import warn
 from farmetric.estimators.base import Plottable, input_names, output_names
 from farmetric.estimators.parameters import check_parameters, check_plugins
 from farmetric.metric.distance import Metric
 from farmetric.metric.triplets.fit import PreparedFit, warn_if_unsolved
 from farmetric.metric.triplets.shards.sources import LocalSource, refuse_non_finite
+from farmetric.metric.triplets.shrinkage.choice import NOTHING_LEARNED_WARNING, shrink
 from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.numerics.threads import threads
 
@@ -197,13 +199,16 @@ class LinearMetric(Plottable):
         return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
     def _set_solution(self, prepared: PreparedFit, solution: Solution, weight_alpha: float) -> None:
-        """Set the fitted attributes, and warn if the solver did not reach a usable solution."""
-        self._metric = prepared.to_metric(solution)
+        """Shrink the solution, set the fitted attributes, and warn if it is of little use."""
+        self._metric, self.shrinkage_ = shrink(prepared, prepared.to_metric(solution))
         self.weight_alpha_ = float(weight_alpha)
         self.metric_alpha_ = prepared.settings.metric_alpha
         self.history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) // 2
-        warn_if_unsolved(solution, weight_alpha, prepared.options)
+        if self.shrinkage_ == 1 and prepared.options.shrinkage == "auto":
+            warn(f"{NOTHING_LEARNED_WARNING} To keep the learned metric anyway, set shrinkage=0.")
+        if self.shrinkage_ < 1 or not solution.collapsed:
+            warn_if_unsolved(solution, weight_alpha, prepared.options)
 
 
 def _refuse_non_numbers(X: Any) -> None:

@@ -16,7 +16,7 @@ from farmetric.data.tables import Table, as_table, fit_encoding, infer_schema
 from farmetric.estimators.base import Diagnostic, input_names, output_names
 from farmetric.estimators.checks import check_pairs, check_triplets, draw_seed, encode_groups
 from farmetric.estimators.editing import apply_edit
-from farmetric.estimators.parameters import check_plugins
+from farmetric.estimators.parameters import as_python_scalar, check_plugins, refuse_automatic_count
 from farmetric.estimators.refit import Refit
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.estimators.task import holds_numbers
@@ -46,7 +46,8 @@ class FARMMetric(TableEstimator):
     metric_penalty, variant
         As in `FARM`. The variant is settled by the fit.
     n_resamples : int, optional
-        Fit again on so many random halves of the rows, to see how often each column is kept.
+        Run stability selection on so many random halves of the rows, rounded up to an even number.
+        At most one of its picks is expected to be false. It changes nothing in the metric.
     task : {"auto", "classification", "regression"}, default="auto"
         As in `FARMSelector`. A number is binned into quintiles, which are learned as classes.
     column_kinds, special_values, text_encoder, text_prefix, n_jobs, random_state, verbose
@@ -56,7 +57,8 @@ class FARMMetric(TableEstimator):
     ----------
     columns_ : DataFrame
         For each column its ``kind``, whether it is ``kept``, its ``weight`` and ``importance``, a
-        ``note``, a ``stand_in`` and a ``direction``. With resamples, also its ``frequency``.
+        ``note``, a ``stand_in`` and a ``direction``. With resamples, also the first column of its
+        ``cluster`` of correlated ones, that cluster's ``frequency``, and whether it is ``stable``.
     weights_ : ndarray of shape (n_features,)
         w, exactly zero for a dropped column.
     feature_importances_ : ndarray of shape (n_features,)
@@ -247,6 +249,10 @@ class FARMMetric(TableEstimator):
         frequencies = self._record.frequencies
         if frequencies is not None:
             columns.insert(4, "frequency", frequencies)
+        stability = self._record.stability
+        if stability is not None:
+            columns.insert(5, "stable", stability.is_stable(columns["frequency"].to_numpy()))
+            columns.insert(6, "cluster", columns.index[stability.leaders])
         return columns
 
     def __sklearn_tags__(self) -> Any:
@@ -292,10 +298,17 @@ class FARMMetric(TableEstimator):
 
     def _metric_options(self) -> MetricOptions:
         check_plugins({"metric_penalty": self.metric_penalty})
+        refuse_automatic_count(self)
         # The encoder has scaled each column as a whole. Standardising its inputs would undo that.
         triplet_options = TripletOptions(metric_penalty=self.metric_penalty, standardize=False)
         n_resamples = int(self.n_resamples or 0)
-        return MetricOptions(triplet_options, self.variant, bool(self.tune), n_resamples)
+        return MetricOptions(
+            triplet_options,
+            self.variant,
+            bool(self.tune),
+            as_python_scalar(self.max_features),
+            n_resamples,
+        )
 
     def _fit_comparisons(
         self, X: Any, read_comparisons: Callable[[int, int], GivenTriplets], groups: Any, carry: Any
@@ -325,6 +338,7 @@ class FARMMetric(TableEstimator):
     def _set_record(self, record: TableMetric) -> None:
         super()._set_record(record)
         del self.path_
+        del self.n_sufficient_features_
         self.weights_ = record.weights
         self.row_ids_ = record.row_ids
         self.held_out_ = None if record.score is None else asdict(record.score)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric.metric.distance import VARIANTS
 from farmetric.metric.triplets.losses import LOSSES, Loss
 from farmetric.metric.triplets.penalties import PENALTIES, Penalty
@@ -50,6 +50,7 @@ _DICT = _instance_of(dict, "a dict")
 _POSITIVE_INTEGER = _Rule("a positive integer", lambda value: is_integer(value) and value > 0)
 _NON_ZERO_INTEGER = _Rule("a non-zero integer", lambda value: is_integer(value) and value != 0)
 _NON_NEGATIVE = _Rule("a number from 0 up", _is_non_negative)
+_SHARE = _Rule("a number from 0 to 1", lambda value: _is_non_negative(value) and value <= 1)
 _N_FOLDS = _Rule("a number of folds from 2 up", lambda value: is_integer(value) and value > 1)
 
 # A value must pass one of its parameter's rules. A name means the same in every estimator.
@@ -70,9 +71,10 @@ _RULES: dict[str, list[_Rule]] = {
     "remine": [_BOOLEAN],
     "solver": [_one_of(["auto", "factored", "paper"])],
     "standardize": [_BOOLEAN],
+    "shrinkage": [_AUTO, _SHARE],
     "max_iter": [_POSITIVE_INTEGER],
     "tol": [_NON_NEGATIVE],
-    "max_features": [_NONE, _POSITIVE_INTEGER],
+    "max_features": [_NONE, _AUTO, _POSITIVE_INTEGER],
     "max_rows": [_NONE, _POSITIVE_INTEGER],
     "n_resamples": [_NONE, _POSITIVE_INTEGER],
     "tune": [_BOOLEAN],
@@ -94,6 +96,18 @@ def check_parameters(parameters: dict[str, Any]) -> None:
         if rules and not any(rule.allows(value) for rule in rules):
             allowed = " or ".join(rule.description for rule in rules)
             raise InputError(f"{name} must be {allowed}, not {value!r}.")
+
+
+def refuse_automatic_count(estimator: Any) -> None:
+    """Refuse ``max_features="auto"`` in a metric alone, which has no held-out loss to go by."""
+    if isinstance(estimator.max_features, str):
+        raise InputError(
+            Message(
+                "A metric alone takes only a number as ",
+                Option("max_features"),
+                ". 'auto' is for selecting columns and for predicting.",
+            )
+        )
 
 
 def checked_parameters(estimator: Any) -> dict[str, Any]:

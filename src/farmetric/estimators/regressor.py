@@ -34,6 +34,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     Attributes
     ----------
     columns_, row_ids_, encoding_, n_neighbors_, n_features_in_, feature_names_in_
+    n_sufficient_features_
         As in `FARMClassifier`.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the rise in held-out squared error when it is shuffled.
@@ -56,7 +57,7 @@ class FARMRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         metric: str = "auto",
         encoding: str = "auto",
         n_neighbors: int | str = "auto",
-        max_features: int | None = None,
+        max_features: int | str | None = None,
         cv: Any = None,
         column_kinds: dict[str, str] | None = None,
         special_values: dict[str, Any] | None = None,

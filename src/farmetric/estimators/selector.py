@@ -26,8 +26,9 @@ class FARMSelector(TableEstimator):
 
     Parameters
     ----------
-    max_features : int, optional
-        Keep the best so many columns, instead of deciding how many.
+    max_features : int or "auto", optional
+        Keep the best so many columns, instead of all that pass. "auto" keeps the fewest of those
+        whose held-out loss is within 1% of that of all.
     n_resamples : int, default=20
     encoding : {"auto", "plain", "piecewise", "both"}, default="auto"
         As in `FARMClassifier`, for the model that ranks the kept columns.
@@ -51,7 +52,7 @@ class FARMSelector(TableEstimator):
         The share of the resamples in which each column passed.
     feature_importances_ : ndarray of shape (n_features,)
         As in `FARMClassifier` or `FARMRegressor`, of a model without trees on the kept columns.
-    path_ : dict of ndarray
+    n_sufficient_features_, path_
         As in that model.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -71,7 +72,7 @@ class FARMSelector(TableEstimator):
     def __init__(
         self,
         *,
-        max_features: int | None = None,
+        max_features: int | str | None = None,
         n_resamples: int = 20,
         encoding: str = "auto",
         task: str = "auto",

@@ -87,6 +87,7 @@ class ColumnsMixin:
         self.n_features_in_ = columns.encoding.n_columns
         self.feature_importances_ = columns.importances
         self.path_ = columns.path
+        self.n_sufficient_features_ = columns.n_sufficient
         self.__dict__.pop("feature_names_in_", None)
         if columns.encoding.named:
             self.feature_names_in_ = np.array(columns.schema.names, dtype=object)

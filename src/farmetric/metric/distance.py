@@ -126,6 +126,30 @@ class Metric:
             spreads=self.spreads[survives],
         )
 
+    def on_principal_axes(self, n_components: int | str | None = None) -> "Metric":
+        """Rotate L so that the directions that count for most come first. No distance changes.
+
+        An integer ``n_components`` then keeps so many directions, padded with zeros if need be.
+        """
+        loadings = (self.weights * self.spreads)[:, None] * self.factor
+        _, ascending_axes = np.linalg.eigh(loadings.T @ loadings)
+        factor = self.factor @ ascending_axes[:, ::-1]
+        # An eigenvector's sign is arbitrary, so make the largest element of each column positive.
+        factor *= np.where(factor.max(axis=0) < -factor.min(axis=0), -1, 1)
+        if isinstance(n_components, int):
+            rank = min(n_components, self.n_inputs)
+            factor = np.pad(factor[:, :rank], [(0, 0), (0, max(0, rank - factor.shape[1]))])
+        return replace(self, factor=factor)
+
+    def in_original_units(self) -> "Metric":
+        """Return the same distance with the scale of the inputs folded into w."""
+        return replace(
+            self,
+            scale=np.ones_like(self.scale),
+            weights=self.weights / self.scale,
+            spreads=self.spreads * self.scale,
+        )
+
     def as_variant(self, variant: str) -> "Metric":
         """Return a metric whose "combined" distance equals this metric's ``variant``."""
         if variant == "weights":
@@ -166,3 +190,12 @@ class Metric:
             and min(self.weights.min(), self.spreads.min()) >= 0
             and ((self.weights > 0) & (self.spreads > 0) & self.factor.any(axis=1)).any()
         )
+
+
+def narrowest_factor(factor: Array) -> Array:
+    """Return a factor of the same M = LLᵀ that has no more columns than rows."""
+    n_inputs, rank = factor.shape
+    if rank <= n_inputs:
+        return factor
+    # With Lᵀ = QR, the square matrix Rᵀ is such a factor.
+    return np.ascontiguousarray(np.transpose(np.linalg.qr(factor.T, mode="r")))

@@ -5,7 +5,7 @@ To add one, subclass `MetricLearner` as a frozen dataclass whose fields are its 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ from farmetric._core.arrays import Array, Rows
 from farmetric._core.effort import Effort
 from farmetric.metric.adapter.fit import learn_correction
 from farmetric.metric.adapter.supervision import AdapterSupervision
-from farmetric.metric.likelihood.fit import Embedding, fit_by_likelihood
+from farmetric.metric.likelihood.fit import Embedding, LikelihoodOptions, fit_by_likelihood
 from farmetric.metric.triplets.fit import NothingToLearnError, TripletOptions, prepare_fit
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.supervision import Labels
@@ -108,7 +108,7 @@ class TripletLearner(MetricLearner):
         labels = Labels(np.unique(data.target.strata, return_inverse=True)[1])
         # The encoder has scaled each column as a whole, which its inputs must not undo. The columns
         # have been selected already.
-        options = TripletOptions(standardize=False, prunes=False)
+        options = TripletOptions(standardize=False, tests_columns=False)
         source = LocalSource(data.inputs, pool)
         try:
             prepared = prepare_fit(source, labels, options, data.seed, groups=data.groups)
@@ -129,10 +129,18 @@ class LikelihoodLearner(MetricLearner):
         The steps of Adam, each on one block.
     rank : int
         The rank of U in M = diag(s²) + UUᵀ. With 0 the metric is diagonal.
+    short_rows : int
+        Fewer rows than this get the ``short_options`` and the share ``short_steps`` of the steps.
+        Each row is still seen many times, and the mean of the folds' metrics is as accurate.
     """
 
     steps: int
     rank: int = 8
+    short_rows: int = 1000
+    short_steps: float = 0.75
+    short_options: LikelihoodOptions = field(
+        default_factory=lambda: LikelihoodOptions(block_rows=80, learning_rate=0.18)
+    )
 
     def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         target = data.target
@@ -142,6 +150,7 @@ class LikelihoodLearner(MetricLearner):
         # A noise that starts too low is made up for by stretching a useless column. One that
         # starts too high hides the faint columns of an exact function.
         initial_noise = min(data.unexplained, 1) ** 2 / 2
+        is_short = len(outputs) < self.short_rows
         embedding, _ = fit_by_likelihood(
             data.inputs,
             data.groups,
@@ -150,8 +159,9 @@ class LikelihoodLearner(MetricLearner):
             target.block_share,
             initial_noise,
             self.rank,
-            self.steps,
+            round(self.short_steps * self.steps) if is_short else self.steps,
             np.random.default_rng(data.seed),
+            self.short_options if is_short else None,
         )
         return embedding
 

@@ -110,7 +110,7 @@ def _search_roughly(
 
     request = NeighbourRequest(count, spans_excluding(query_rows, rows.shape[0]))
     [neighbours] = approximate_neighbours(rows[query_rows], rows, [request], pool)
-    differences = rows[neighbours.ravel()] - rows[np.repeat(query_rows, count)]
+    differences = rows[neighbours.ravel()].astype(np.float32) - rows[np.repeat(query_rows, count)]
     squares = (differences * differences).sum(axis=1).reshape(neighbours.shape)
     order = np.argsort(squares, axis=1)
     return np.take_along_axis(squares, order, 1), np.take_along_axis(neighbours, order, 1)

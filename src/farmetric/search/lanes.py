@@ -51,8 +51,8 @@ def approximate_neighbours(
     *,
     lanes_per_neighbour: int = 12,
     min_lanes: int = 128,
-    tile_queries: int = 256,
-    tile_points: int = 1024,
+    tile_queries: int = 512,
+    tile_points: int = 512,
 ) -> list[Array]:
     """Return, for each request, the indices of approximately the nearest points.
 
@@ -91,7 +91,10 @@ def approximate_neighbours(
                 lanes, floors[block], number, index_mask, keys, indices[block]
             )
 
-    pool.map(search_block, blocks(n_queries, tile_queries))
+    # An even number of blocks keeps two cores busy to the end.
+    n_blocks = 2 * ceil_divide(n_queries, 2 * tile_queries)
+    block_queries = max(ceil_divide(n_queries, n_blocks), tile_queries // 4)
+    pool.map(search_block, blocks(n_queries, block_queries))
     return results
 
 

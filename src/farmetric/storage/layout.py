@@ -48,7 +48,7 @@ from farmetric.predictor.targets.numbers.spread import Spread
 from farmetric.predictor.targets.numbers.stack import NumberStack
 from farmetric.storage.migrations import format_2, format_3
 from farmetric.storage.migrations.format_1 import OldEncoding
-from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
+from farmetric.table_metric.model import HeldOutMap, Score, Stability, TableMetric
 
 # The manifest names the application that wrote the file, and the number of its format.
 APPLICATION = "farmetric"
@@ -113,6 +113,7 @@ RECORDS: dict[str, type] = {
     "sparse_encoder": encoders.SparseEncoder,
     "predictor": fitted.Model,
     "spread": Spread,
+    "stability": Stability,
     "stored_column": StoredColumn,
     "stored_rows": StoredRows,
     "student": Student,
@@ -147,6 +148,7 @@ _LINEAR_ATTRIBUTES = {
     "_metric": Metric,
     "weight_alpha_": float,
     "metric_alpha_": float,
+    "shrinkage_": float,
     "history_": Floats,
     "n_iter_": int,
 }

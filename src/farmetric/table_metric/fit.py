@@ -33,6 +33,7 @@ from farmetric.predictor.fitting.selection.correlated import find_correlated_col
 from farmetric.predictor.targets import Classes, Numbers, Target
 from farmetric.table_metric.model import HeldOutMap, Score, TableMetric
 from farmetric.table_metric.permutation_test import CHANCE_WARNING
+from farmetric.table_metric.stability import StabilitySelector
 from farmetric.table_metric.supervision import (
     UNTUNED_STRENGTHS,
     ComparisonSupervision,
@@ -50,7 +51,7 @@ class MetricOptions:
     Attributes
     ----------
     triplet_options : TripletOptions
-    variant, tune, n_resamples
+    variant, tune, max_features, n_resamples
         As in `FARMMetric`, with 0 for no resamples.
     max_weighted_inputs : int
         The variant "weights" is refused beyond so many kept inputs, since each stored row would
@@ -62,6 +63,7 @@ class MetricOptions:
     triplet_options: TripletOptions
     variant: str
     tune: bool
+    max_features: int | None
     n_resamples: int
     max_weighted_inputs: int = 4000
     alignment_rows: int = 2000
@@ -86,7 +88,7 @@ def fit_to_target(
         input_columns=encoding.groups,
         row_groups=training_set.groups,
         triplet_options=metric_options.triplet_options,
-        max_features=options.max_features,
+        max_features=metric_options.max_features,
         seed=training_set.seed,
         folds=folds,
         target=training_set.example_target,
@@ -121,7 +123,7 @@ def fit_to_comparisons(
         input_columns=encoding.groups,
         row_groups=merge_linked_groups(comparisons, row_groups),
         triplet_options=metric_options.triplet_options,
-        max_features=options.max_features,
+        max_features=metric_options.max_features,
         seed=seed,
         folds=[],
         comparisons=comparisons,
@@ -164,7 +166,11 @@ class _TableMetricFitter:
 
         score, held_out = self._cross_validate(metric, options.n_jobs, on_fit_done)
         _warn_about(score)
-        frequencies = self._selection_frequencies(strengths, options.n_jobs, on_fit_done)
+        frequencies = stability = None
+        if n_resamples := self.settings.n_resamples:
+            frequencies, stability = StabilitySelector().select(
+                supervision, n_columns, strengths, n_resamples, options.n_jobs, on_fit_done
+            )
 
         columns = self._describe_columns(kept_encoding, importances)
         metric = metric.restricted(np.isin(input_columns, kept_columns))
@@ -181,6 +187,7 @@ class _TableMetricFitter:
             held_out=held_out,
             frequencies=frequencies,
             unseen_radii=radii,
+            stability=stability,
         )
 
     def _learn(
@@ -268,20 +275,6 @@ class _TableMetricFitter:
         metric, radii = with_spare_dimensions(self._as_variant(learned), encoding, train_table)
         return embed(self.table, encoding, metric, radii, pool, quiet=True)
 
-    def _selection_frequencies(
-        self, strengths: tuple[float, ...], n_jobs: int | None, on_fit_done: Callable[[], None]
-    ) -> Array | None:
-        """Return the share of the resamples that keep each column, or None without resamples."""
-        n_resamples = self.settings.n_resamples
-        if not n_resamples:
-            return None
-        tasks = [
-            partial(_columns_kept_by_resample, self.supervision, strengths, number)
-            for number in range(n_resamples)
-        ]
-        kept_columns = np.concatenate(in_parallel(tasks, n_jobs, on_fit_done))
-        return np.bincount(kept_columns, minlength=self.encoding.n_columns) / n_resamples
-
     def _describe_columns(self, kept_encoding: Encoding, importances: Array) -> Columns:
         kept_columns = kept_encoding.sources
         ranked = kept_columns[np.argsort(-importances[kept_columns], kind="stable")]
@@ -340,21 +333,6 @@ def _procrustes_align(points: Array, anchors: Array, goals: Array) -> Array:
     rotation = left @ right
     scale = np.linalg.norm(centred_goals) / (np.linalg.norm(centred_anchors @ rotation) or 1)
     return np.asarray((points - anchor_centre) @ rotation * scale + goal_centre)
-
-
-def _columns_kept_by_resample(
-    supervision: Supervision, strengths: tuple[float, ...], number: int, pool: ThreadPool
-) -> Array:
-    """Return the columns that a fit to a random half of the data keeps.
-
-    Larger resamples would overlap so much that they all share the table's chance correlations.
-    """
-    rng = np.random.default_rng([supervision.seed, number])
-    try:
-        metric = supervision.learn_from_half(rng, strengths, pool)
-    except NothingToLearnError:
-        return np.empty(0, np.intp)
-    return np.unique(supervision.input_columns[metric.inputs])
 
 
 def _warn_about(score: Score | None) -> None:

@@ -73,6 +73,31 @@ class HeldOutMap:
 
 
 @dataclass(frozen=True, eq=False)
+class Stability:
+    """These are the terms of a stability selection, whose frequencies the `TableMetric` holds.
+
+    Attributes
+    ----------
+    leaders : ndarray of shape (n_columns,)
+        For each column, the one that leads its cluster of correlated columns, which may be itself.
+    min_frequency : float
+        A cluster is stable if at least this share of the ``n_halves`` fits chose it.
+    n_halves : int
+    max_false_picks : float
+        The bound on the expected number of stable clusters that say nothing about the target.
+    """
+
+    leaders: Indices
+    min_frequency: float
+    n_halves: int
+    max_false_picks: float
+
+    def is_stable(self, frequencies: Array) -> Array:
+        """Return a mask of the columns in the stable clusters."""
+        return frequencies >= self.min_frequency
+
+
+@dataclass(frozen=True, eq=False)
 class TableMetric(StoresTable):
     """A table metric holds a learned distance, its training rows and its held-out score.
 
@@ -95,7 +120,9 @@ class TableMetric(StoresTable):
         It is None if there was too little to hold out.
     held_out : HeldOutMap or None
     frequencies : ndarray of shape (n_columns,) or None
-        The share of the resamples that kept each column, if there were any.
+        The share of the resamples that chose each column's cluster, if there were any.
+    stability : Stability or None
+        Formats 1 to 3 lack it, and their frequencies are of single columns that a fit kept.
     carried : StoredRows or None
         The columns that are stored only to be shown.
     unseen_radii : ndarray or None
@@ -121,6 +148,7 @@ class TableMetric(StoresTable):
     carried: StoredRows | None = None
     unseen_radii: Floats | None = None
     arguments: FitArguments = field(default_factory=FitArguments)
+    stability: Stability | None = None
 
     @property
     def n_learned(self) -> int:
@@ -150,6 +178,10 @@ class TableMetric(StoresTable):
         self.columns.check_stored(self.metric, self.row_store)
         for by_column in (self.weights, self.frequencies):
             require(by_column is None or is_finite(by_column, encoding.n_columns), "the weights")
+        if self.stability is not None:
+            n_columns = encoding.n_columns
+            has_leaders = are_indices(self.stability.leaders, n_columns, n_columns)
+            require(has_leaders and self.frequencies is not None, "the stability selection")
         radii = self.unseen_radii
         require(radii is None or is_finite(radii, len(encoding.names)), "the metric")
         require(self.score is None or self.score.measure in MEASURES, "the score")

@@ -8,6 +8,7 @@ as the best is then fitted to all the rows. `PenaltySearch.run` is the entry poi
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.metric.triplets.solver.pruning import eliminate_groups
 from farmetric.metric.triplets.supervision import Labels
 from farmetric.numerics.parallel import in_parallel
+from farmetric.numerics.significance import exceeds_zero
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import MAX_TUNING_ROWS, Split, score_weights
 from farmetric.predictor.parts.neighbours.vote import NeighbourClasses, Vote
@@ -53,13 +55,21 @@ _Item = TypeVar("_Item")
 def solve_at_strengths(
     prepared: PreparedFit, strengths: Sequence[float], max_features: int | None
 ) -> Iterator[tuple[PreparedFit, Solution]]:
-    """Yield the fit's settings and its solution at each strength, until one column is left."""
+    """Yield the fit's settings and its solution at each strength, until one column is left.
+
+    A column that a path drops never returns, and a weak penalty can drop other ones than the
+    automatic penalty does. So the path starts afresh at a strength of 1, with the untuned fit.
+    """
     alphas = [prepared.scaled_weight_alpha(strength) for strength in strengths]
-    for alpha, solution in zip(alphas, prepared.path(alphas), strict=False):
+    n_weak = sum(strength < 1 for strength in strengths)
+    weak_fits = (next(prepared.path([alpha])) for alpha in alphas[:n_weak])
+    for alpha, solution in zip(
+        alphas, chain(weak_fits, prepared.path(alphas[n_weak:])), strict=False
+    ):
         settings = replace(prepared.settings, weight_alpha=alpha)
         pruned = eliminate_groups(solution, settings, max_features or prepared.n_inputs)
         yield replace(prepared, settings=settings), pruned
-        if len(solution.state.weights) == 1:
+        if len(solution.state.weights) == 1 and alpha >= prepared.settings.weight_alpha:
             return
 
 
@@ -102,7 +112,13 @@ class PathFitter:
         labels = Labels(np.unique(self.codes, return_inverse=True)[1])
         source = LocalSource(self.rows, pool)
         prepared = prepare_fit(
-            source, labels, self.triplet_options, self.seed, groups=self.input_columns
+            source,
+            labels,
+            self.triplet_options,
+            self.seed,
+            groups=self.input_columns,
+            # Pruning errs more in a fold than on all the rows, which would favour a step without.
+            min_pruning_strength=0.0,
         )
         return solve_at_strengths(prepared, strengths, self.max_features)
 
@@ -116,6 +132,7 @@ class PathFitter:
         """
         if len(self.codes) > MAX_TUNING_ROWS:
             strengths = strengths[-1:]
+        strengths = [strength for strength in strengths if strength >= 1] or strengths[-1:]
         fits = list(self.path(strengths, pool))
         prepared, solution = fits[-1]
         # A path that ends early, at one column, stands for the stronger penalties too.
@@ -151,14 +168,30 @@ class PathStep:
     scores: Array
 
 
-def sparsest_near_best(steps: Sequence[PathStep], *, n_standard_errors: float = 0.5) -> int:
-    """Return the index of the sparsest step within so many standard errors of the best score."""
-    best_scores = max(steps, key=lambda step: step.scores.mean()).scores
-    near_best = []
-    for index, step in enumerate(steps):
-        deficits = best_scores - step.scores
-        if np.mean(deficits) <= n_standard_errors * np.std(deficits) / len(deficits) ** 0.5:
-            near_best.append(index)
+def choose_step(
+    steps: Sequence[PathStep],
+    *,
+    lead_standard_errors: float = 1.0,
+    tie_standard_errors: float = 0.5,
+) -> int:
+    """Return the index of the step to use, among those at the first of the `STRENGTHS`.
+
+    The best of several noisy scores is often luck. So a step competes only if it leads the untuned
+    one by ``lead_standard_errors``, and the sparsest that ties with the best of those wins.
+    """
+    untuned = min(sum(strength < 1 for strength in STRENGTHS), len(steps) - 1)
+    contenders = [
+        index
+        for index, step in enumerate(steps)
+        if index == untuned
+        or exceeds_zero(step.scores - steps[untuned].scores, lead_standard_errors)
+    ]
+    best_scores = max((steps[index].scores for index in contenders), key=np.mean)
+    near_best = [
+        index
+        for index in contenders
+        if not exceeds_zero(best_scores - steps[index].scores, tie_standard_errors)
+    ]
     # Among equally sparse steps more penalty buys nothing, so the better score wins.
     n_inputs = [sum(len(metric.inputs) for metric in step.metrics) for step in steps]
     return min(near_best, key=lambda index: (n_inputs[index], -steps[index].scores.mean()))
@@ -224,7 +257,7 @@ class PenaltySearch:
         paths = in_parallel(tasks, n_jobs, on_fold_done)
         n_steps = max(map(len, paths))
         steps = [self._score_step(at_step(paths, index)) for index in range(n_steps)]
-        for chosen in range(sparsest_near_best(steps), -1, -1):
+        for chosen in range(choose_step(steps), -1, -1):
             prepared, solution = all_rows.fit_last(STRENGTHS[: chosen + 1], self.pool)
             matches_folds = self._matches_folds(prepared.to_metric(solution), steps[chosen])
             if matches_folds:
@@ -268,9 +301,7 @@ class PenaltySearch:
         """Tell whether the final metric does as well on the folds as their own metrics did."""
         fold_scores = self._row_scores(step.metrics)
         final_scores = self._row_scores([final_metric] * len(self.folds))
-        deficits = fold_scores - final_scores
-        tolerance = self.tolerated_standard_errors * deficits.std() / len(deficits) ** 0.5
-        return bool(deficits.mean() <= tolerance + 1e-3)
+        return not exceeds_zero(fold_scores - final_scores - 1e-3, self.tolerated_standard_errors)
 
     def _row_scores(self, metrics: Sequence[Metric]) -> Array:
         """Return the score of each held-out row, given a metric for each fold."""

@@ -5,6 +5,7 @@ implement it. A *strength* is a multiple of the automatic penalty, as in `penalt
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,8 +18,17 @@ from scipy.sparse.csgraph import connected_components
 from farmetric._core.arrays import Array, Rows
 from farmetric._core.notes import warn
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.fit import NothingToLearnError, TripletOptions, prepare_fit
+from farmetric.metric.triplets.column_scores import class_r_squared
+from farmetric.metric.triplets.fit import (
+    NothingToLearnError,
+    PreparedFit,
+    TripletOptions,
+    prepare_fit,
+)
 from farmetric.metric.triplets.shards.sources import LocalSource
+from farmetric.metric.triplets.shrinkage.choice import NOTHING_LEARNED_WARNING, shrink
+from farmetric.metric.triplets.shrinkage.scores import misordered_shares
+from farmetric.metric.triplets.solver.alternation import Solution
 from farmetric.metric.triplets.supervision import GivenTriplets, Pairs
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.predictor.fitting.rows.folds import (
@@ -38,8 +48,8 @@ from farmetric.table_metric.penalty_search import (
     PathStep,
     PenaltySearch,
     at_step,
+    choose_step,
     solve_at_strengths,
-    sparsest_near_best,
 )
 from farmetric.table_metric.permutation_test import (
     N_TESTED_NEIGHBOURS,
@@ -97,10 +107,18 @@ class Supervision(ABC):
         """
 
     @abstractmethod
+    def halves(self, rng: np.random.Generator) -> Split:
+        """Split the rows at random into two halves, without splitting a group."""
+
+    @abstractmethod
     def learn_from_half(
-        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
+        self, half: Array, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
-        """Learn as `learn` does, from a random half of the rows or comparisons."""
+        """Learn from one of the `halves`, or from the comparisons that begin in it."""
+
+    def marginal_r_squared(self, rows: Array) -> Array:
+        """Return the share of each input's variance in these rows that any target explains."""
+        return np.zeros(len(self.input_columns))
 
     @abstractmethod
     def evaluate_fold(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
@@ -109,11 +127,6 @@ class Supervision(ABC):
     @abstractmethod
     def score(self, learned: Array, euclidean: Array) -> Score:
         """Summarise the stacked results of `evaluate_fold`, for the learned and plain distances."""
-
-    def _random_half(self, strata: Array, rng: np.random.Generator) -> Array:
-        """Return about half of the rows, without splitting a group."""
-        half, _ = self._split(np.arange(len(strata)), strata, 2, rng)[0]
-        return half
 
     def _split(
         self, rows: Array, strata: Array, n_folds: int, rng: np.random.Generator
@@ -174,10 +187,16 @@ class TargetSupervision(Supervision):
         chosen = result.path["chosen"].argmax()
         return result.prepared.to_metric(result.solution), STRENGTHS[: chosen + 1]
 
+    def halves(self, rng: np.random.Generator) -> Split:
+        return self._split(np.arange(self.n_rows), self.codes, 2, rng)[0]
+
     def learn_from_half(
-        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
+        self, half: Array, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
-        return self.learn(self._random_half(self.codes, rng), strengths, pool)
+        return self.learn(half, strengths, pool)
+
+    def marginal_r_squared(self, rows: Array) -> Array:
+        return class_r_squared(self.inputs[rows], self.codes[rows])
 
     def evaluate_fold(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
         """Return the positions of each held-out row's nearest training rows."""
@@ -265,7 +284,15 @@ class ComparisonSupervision(Supervision):
         )
 
     def learn(self, rows: Array, strengths: tuple[float, ...], pool: ThreadPool) -> Metric:
-        return self._path(self._among(rows), strengths, pool)[-1]
+        *_, (prepared, solution) = self._fits(self._among(rows), strengths, pool)
+        metric = prepared.to_metric(solution)
+        if self.max_features is not None:
+            return metric
+        metric, share = shrink(prepared, metric)
+        is_final_fit = bool(self.folds) and len(rows) == self.n_rows
+        if is_final_fit and share == 1:
+            warn(NOTHING_LEARNED_WARNING)
+        return metric
 
     def tune(self, rows: Array, pool: ThreadPool) -> tuple[Metric, tuple[float, ...]]:
         within_rows = replace(self, comparisons=self._among(rows))
@@ -280,12 +307,14 @@ class ComparisonSupervision(Supervision):
         strengths = _choose_strengths(paths) if paths else UNTUNED_STRENGTHS
         return self.learn(rows, strengths, pool), strengths
 
+    def halves(self, rng: np.random.Generator) -> Split:
+        return self._split(np.arange(self.n_rows), np.zeros(self.n_rows, np.intp), 2, rng)[0]
+
     def learn_from_half(
-        self, rng: np.random.Generator, strengths: tuple[float, ...], pool: ThreadPool
+        self, half: Array, strengths: tuple[float, ...], pool: ThreadPool
     ) -> Metric:
         # Only the first rows are halved. Halving all would leave an eighth of the triplets.
-        anchors = self._random_half(np.zeros(self.n_rows, np.intp), rng)
-        return self._path(self._starting_in(anchors), strengths, pool)[-1]
+        return self._path(self._starting_in(half), strengths, pool)[-1]
 
     def evaluate_fold(self, points: Rows, fold: Split, pool: ThreadPool) -> Array:
         """Return two columns for the held-out pairs that should be closer than others.
@@ -297,10 +326,7 @@ class ComparisonSupervision(Supervision):
         for block in blocks(len(pairs), self.block_cells // points.shape[1]):
             differences = points[pairs[block, 0]] - points[pairs[block, 1]]
             squared_distances[block] = (differences * differences).sum(axis=1)
-        should_be_closer = squared_distances[comparisons[:, :1]]
-        should_be_farther = squared_distances[comparisons[:, 1:]]
-        # A tie counts as half wrong.
-        wrong_shares = (1 + np.sign(should_be_closer - should_be_farther).mean(axis=1)) / 2
+        wrong_shares = misordered_shares(squared_distances, comparisons)
         return np.column_stack([wrong_shares, pairs[comparisons[:, 0], 0]])
 
     def score(self, learned: Array, euclidean: Array) -> Score:
@@ -325,13 +351,9 @@ class ComparisonSupervision(Supervision):
         return [
             (train, held_out)
             for train, held_out in folds
-            if self._has_any(self._among(train)) and self._has_any(self._starting_in(held_out))
+            if self._among(train).has_triplets(self.n_rows)
+            and self._starting_in(held_out).has_triplets(self.n_rows)
         ]
-
-    def _has_any(self, given: GivenTriplets) -> bool:
-        """Tell whether these triplets or pairs put any pair closer than another."""
-        _, comparisons = given.pair_comparisons(self.n_rows)
-        return len(comparisons) > 0
 
     def _among(self, rows: Array) -> GivenTriplets:
         """Return the comparisons that name only these rows."""
@@ -346,12 +368,18 @@ class ComparisonSupervision(Supervision):
         self, comparisons: GivenTriplets, strengths: tuple[float, ...], pool: ThreadPool
     ) -> list[Metric]:
         """Return the metric at each strength, until one column is left."""
+        return [
+            fit.to_metric(solution) for fit, solution in self._fits(comparisons, strengths, pool)
+        ]
+
+    def _fits(
+        self, comparisons: GivenTriplets, strengths: tuple[float, ...], pool: ThreadPool
+    ) -> Iterator[tuple[PreparedFit, Solution]]:
         source = LocalSource(self.inputs, pool)
         prepared = prepare_fit(
             source, comparisons, self.triplet_options, self.seed, groups=self.input_columns
         )
-        fits = solve_at_strengths(prepared, strengths, self.max_features)
-        return [fit.to_metric(solution) for fit, solution in fits]
+        return solve_at_strengths(prepared, strengths, self.max_features)
 
 
 def _choose_strengths(paths: list[list[tuple[Metric, Array]]]) -> tuple[float, ...]:
@@ -361,7 +389,7 @@ def _choose_strengths(paths: list[list[tuple[Metric, Array]]]) -> tuple[float, .
         metrics, results = zip(*at_step(paths, index), strict=True)
         wrong_shares = np.vstack(results)[:, 0]
         steps.append(PathStep(list(metrics), -wrong_shares))
-    return STRENGTHS[: sparsest_near_best(steps) + 1]
+    return STRENGTHS[: choose_step(steps) + 1]
 
 
 def merge_linked_groups(

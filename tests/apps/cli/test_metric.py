@@ -34,19 +34,39 @@ def learn(run, csv, table):
 
 
 def test_it_prints_weights_relations_and_the_held_out_error(learn, run):
-    result = learn("--target", "kind", "--resamples", 3, "--columns", "columns.csv")
+    result = learn("--target", "kind", "--columns", "columns.csv")
     model = farmetric.load("m.farm")
     assert "Kept 2 of 6 columns" in result.out
-    assert result.line("<b>a")[1] == "100%"
-    assert float(result.line("<b>a")[2]) == pytest.approx(model.weights_[1], rel=0.01)
+    assert float(result.line("<b>a")[1]) == pytest.approx(model.weights_[1], rel=0.01)
     assert "their difference" in result.out
     assert result.line("learned metric")[2] == f"{model.held_out_['learned']:.1%}"
     assert result.line("Euclidean")[-1] == f"{model.held_out_['euclidean']:.1%}"
     assert "does better than the Euclidean one" in result.out
     assert "chance" not in result.err
-    assert pd.read_csv("columns.csv")["frequency"][:2].tolist() == [1, 1]
+    assert pd.read_csv("columns.csv")["kept"].sum() == 2
     body = result.out[result.out.index("Kept 2") :].strip()
     assert body in run("inspect", "m.farm").out
+
+
+def test_resamples_give_one_list_with_its_bound(learn, run):
+    result = learn("--target", "kind", "--resamples", 6, "--columns", "c.csv", "--report", "r.html")
+    assert result.line("<b>a")[1] == "100%"
+    assert "The expected number of false picks is at most 1." in result.out
+    assert "Kept 2" not in result.out
+    columns = pd.read_csv("c.csv")
+    assert columns["frequency"][:2].tolist() == [1, 1]
+    stable = run("inspect", "m.farm", "--json").json["stable"]
+    picks = [cluster["column"] for cluster in stable["clusters"]]
+    assert sorted(picks) == sorted(columns.query("stable")["cluster"].unique())
+    assert f"Stability selection: {len(picks)} picks" in result.out
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "false picks is at most 1." in page
+    assert "<b>a" not in page
+
+
+def test_a_metric_alone_refuses_an_automatic_number_of_columns(learn):
+    result = learn("--target", "kind", "--max-features", "auto")
+    assert "takes only a number as --max-features" in result.refusal()
 
 
 def test_its_model_serves_the_other_commands(learn, run, csv, table):

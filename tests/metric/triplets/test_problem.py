@@ -114,9 +114,8 @@ def test_mined_triplets_over_several_shards_agree_with_the_reference(any_loss, s
     # A lone row and a pair leave places empty.
     y[:3] = 3, 4, 4
     recipe = TripletOptions(loss=loss, n_targets=2, n_impostors=3, tol=1e-9)
-    problem = prepare_fit(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem.mine_triplets(
-        PROJECTION, 2
-    )
+    problem = prepare_fit(LocalSource(rows, SERIAL), Labels(y), recipe, 0).problem
+    problem = problem.on_first_shards(2).mine_triplets(PROJECTION, 2)
     assert problem.n_active_shards == 2
     assert_agrees(problem, 4 * PROJECTION, mined_oracle(problem, name), 1e-6)
 

@@ -31,7 +31,7 @@ def test_noise_that_the_objective_has_a_use_for_is_dropped(shape):
 def test_a_low_max_iter_still_prunes_and_says_that_it_cut_the_fit_short(max_iter):
     X = normal(1200, 6)
     with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
-        model = fitted(X, X[:, 0] + X[:, 1] > 0, max_iter=max_iter)
+        model = fitted(X, X[:, 0] + X[:, 1] > 0, max_iter=max_iter, tol=1e-3)
     assert model.get_support(indices=True).tolist() == [0, 1]
     assert model.n_iter_ == max_iter
 

@@ -7,10 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from farmetric.numerics.design_effect import Clusters
+from farmetric.numerics.interactions import InteractionTest
 from farmetric.predictor.fitting.selection.association import (
     conditional_p_values,
     effective_cluster_mates,
-    interaction_p_values,
+    leading_coordinates,
     marginal_p_values,
 )
 from farmetric.predictor.parts.effects.basis import fit_basis
@@ -106,14 +107,16 @@ def test_the_design_effect_restores_the_level_among_clustered_rows(basis, rng):
 
 def test_an_interaction_is_found_in_both_its_columns(frame, basis, rng):
     y = np.sign(frame.a * frame.b).to_numpy() + rng.normal(size=N_ROWS)
-    p_values = interaction_p_values(basis, ROWS, y[:, None], np.arange(4), np.ones(4))
-    assert p_values[:2].max() < 1e-8
-    assert p_values[2:].min() > 0.01
+    coordinates, columns = leading_coordinates(basis, ROWS, 3)
+    partners = InteractionTest().find_partners(coordinates, columns, y[:, None], np.arange(4))
+    assert partners.tolist() == [1, 0, -1, -1]
 
 
 def test_under_the_null_interactions_keep_their_level(basis, rng):
-    p_values = [
-        interaction_p_values(basis, ROWS, y, np.arange(4), np.ones(4))
-        for y in rng.normal(size=(100, N_ROWS, 1))
+    coordinates, columns = leading_coordinates(basis, ROWS, 3)
+    test = InteractionTest(level=0.1)
+    has_discovery = [
+        test.find_partners(coordinates, columns, y, np.arange(4)).max() >= 0
+        for y in rng.normal(size=(200, N_ROWS, 1))
     ]
-    assert np.mean(np.less(p_values, 0.05)) < 0.08
+    assert 0 < np.mean(has_discovery) < 0.12

@@ -9,6 +9,7 @@ from farmetric.estimators.questions.relations import format_strength
 from farmetric.workflows.summaries.columns import ColumnSummary, tied_leaders
 from farmetric.workflows.summaries.metric import metric_verdict
 from farmetric.workflows.summaries.model import ModelSummary
+from farmetric.workflows.summaries.stability import StableList
 
 
 def training_phrase(summary: ModelSummary) -> str:
@@ -57,12 +58,17 @@ def show_columns(summary: ModelSummary, max_listed: int = 30) -> None:
     """Show the kept columns and then the rest. At most ``max_listed`` of each get a line."""
     ranked = summary.ranked_columns()
     kept = [column for column in ranked if column.is_kept]
+    if summary.stable_list is not None:
+        _show_stable_list(summary.stable_list, max_listed)
+        columns = format_count(summary.n_candidates, "column")
+        terminal.line(
+            f"  The distance itself uses {len(kept):,} of {columns}, weak ones too.", "dim"
+        )
+        return
     terminal.heading(f"Kept {len(kept):,} of {format_count(summary.n_candidates, 'column')}")
     _show_kept(summary, kept, max_listed)
     terminal.line(f"  Importance is {summary.importance_meaning}.", "dim")
-    if summary.is_metric and summary.has_frequencies:
-        fits = format_count(summary.settings["n_resamples"], "fit")
-        terminal.line(f"  Kept in: the share of {fits} to a random half that kept it.", "dim")
+    _show_sufficient_count(summary, len(kept))
     tied = tied_leaders(kept)
     if tied:
         terminal.line(f"  Another seed could put any of {quote_list(tied)} first.", "dim")
@@ -127,6 +133,34 @@ def show_adapter(summary: ModelSummary) -> None:
         terminal.table(["", ""], rows, right=[1])
     if not adaptation.strength:
         terminal.line("Adapting was not clearly better, so it leaves the embeddings as they are.")
+
+
+def _show_sufficient_count(summary: ModelSummary, n_kept: int) -> None:
+    """Say how few columns would do, unless that is all of them or the user has set their number."""
+    count = summary.n_sufficient
+    if count is not None and count < n_kept and summary.max_features is None:
+        terminal.line(
+            f"  About {count:,} of them would do, within 1% of the held-out loss. "
+            "--max-features auto finds the fewest."
+        )
+
+
+def _show_stable_list(stable_list: StableList, max_listed: int) -> None:
+    """Show the clusters of columns that stability selection chose."""
+    terminal.heading(stable_list.title)
+    rows = [
+        [
+            cluster.column,
+            f"{cluster.frequency:.0%}",
+            quote_list(cluster.correlated) if cluster.correlated else "",
+        ]
+        for cluster in stable_list.clusters[:max_listed]
+    ]
+    if len(stable_list.clusters) > max_listed:
+        rows.append([f"and {len(stable_list.clusters) - max_listed:,} more", "", ""])
+    if rows:
+        terminal.table(["column", "chosen", "correlated with"], rows, right=[1])
+    terminal.line(f"  {stable_list.sentence}", "dim")
 
 
 def _show_kept(summary: ModelSummary, kept: list[ColumnSummary], max_listed: int) -> None:
@@ -210,9 +244,7 @@ def _group_not_kept(not_kept: list[ColumnSummary], default_reason: str) -> None:
 
 def _frequency_header(summary: ModelSummary) -> list[str]:
     """Return the header of the selection frequencies, or nothing if the model has none."""
-    if not summary.has_frequencies:
-        return []
-    return ["kept in" if summary.is_metric else "chosen"]
+    return ["chosen"] if summary.has_frequencies else []
 
 
 def _frequency_cell(summary: ModelSummary, column: ColumnSummary) -> list[str]:

@@ -32,6 +32,10 @@ def whole_number(minimum: int) -> Callable[[str], int]:
     return convert
 
 
+def _count_or_auto(text: str) -> int | str:
+    return text if text == "auto" else whole_number(1)(text)
+
+
 def proportion(text: str) -> float:
     """Parse a number strictly between 0 and 1, which may be written as a percentage."""
     divisor = 100 if text.endswith("%") else 1
@@ -137,7 +141,12 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         help="read free text with this sentence model: a name on Hugging Face, or a folder",
     )
     add("--text-prefix", metavar="TEXT", help="what that model wants first, such as 'query: '")
-    add("--max-features", type=whole_number(1), metavar="N", help="keep at most N columns")
+    add(
+        "--max-features",
+        type=_count_or_auto,
+        metavar="N",
+        help="keep at most N columns, or with 'auto' the fewest that do about as well",
+    )
     add("--seed", type=whole_number(0), default=0, metavar="N", help="the random seed (0)")
 
 

@@ -47,25 +47,31 @@ def choose_alphas(
 
 def automatic_strength(
     problem: Problem,
+    dimension: float,
     *,
     reference_strength: float = 1.3e-3,
     reference_rows: int = 300,
     decay: float = 0.3,
+    max_shards: int = 8,
 ) -> float:
     """Return a penalty strength that is weaker for more rows, and for correlated columns.
 
     It is ``reference_strength`` for ``reference_rows`` rows of independent columns, and falls with
-    the number of rows to the power of ``decay``.
+    the number of rows to the power of ``decay``. Rows past ``max_shards`` shards do not count,
+    since most fits never read them.
+
+    ``dimension`` is the columns' `effective_dimension`.
 
     Independent columns are each a chance to fit noise. Correlated columns share the credit for
     one signal, and the same penalty would thin them out until their noise no longer averages out.
     """
-    n_rows = sum(problem.shards.map(len(problem.shards), Shard.n_rows))
-    independence = min(1.0, _effective_dimension(problem) / problem.n_groups)
+    shard_sizes = problem.shards.map(len(problem.shards), Shard.n_rows)
+    n_rows = np.mean(shard_sizes) * min(len(problem.plan), max_shards)
+    independence = min(1.0, dimension / problem.n_groups)
     return float(reference_strength * (reference_rows / n_rows) ** decay * independence)
 
 
-def _effective_dimension(problem: Problem, n_probes: int = 32) -> float:
+def effective_dimension(problem: Problem, n_probes: int = 32) -> float:
     """Estimate the participation ratio tr(C)² / ‖C‖²_F of the covariance matrix C.
 
     The norm comes from Hutchinson's estimator, which never forms C.

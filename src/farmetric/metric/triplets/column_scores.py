@@ -1,10 +1,11 @@
-"""Pruning judges columns by these tests and scores, which do not depend on the triplet loss."""
+"""These tests and scores judge columns without the triplet loss."""
 
 import numpy as np
 from scipy import sparse, special, stats
 
-from farmetric._core.arrays import Array, Rows
+from farmetric._core.arrays import Array, Rows, dense
 from farmetric.metric.triplets.mining import row_weights, sample_anchors
+from farmetric.numerics.interactions import InteractionTest
 from farmetric.numerics.threads import SERIAL, ThreadPool
 from farmetric.search.exact import NeighbourRequest, spans_excluding
 from farmetric.search.lanes import approximate_neighbours
@@ -15,20 +16,15 @@ def significant_groups(
     labels: Array,
     groups: Array,
     *,
-    false_discovery_rate: float = 0.05,
     correlation_level: float = 0.002,
 ) -> Array:
     """Return a mask of the groups whose mean differs by class, or that correlate with another.
 
-    The class means are tested by one-way ANOVA, under the Benjamini-Hochberg procedure: the more
-    columns differ by class, the less each has to. ``correlation_level`` bounds the chance that an
-    independent group seems to correlate with another.
+    ``correlation_level`` bounds the chance that an independent group seems to correlate.
     """
     centred = rows - rows.mean(axis=0)
     sums_of_squares = np.einsum("ij,ij->j", centred, centred) + 1e-30
-    p_values = _anova_p_values(centred, sums_of_squares, labels)
-    differs_by_class = stats.false_discovery_control(p_values) <= false_discovery_rate
-    is_significant = np.isin(groups, groups[differs_by_class])
+    is_significant = np.isin(groups, groups[_differs_by_class(centred, labels)])
     if not is_significant.all():
         undecided = ~is_significant
         p_values = _correlation_p_values(centred, sums_of_squares, groups, undecided)
@@ -38,17 +34,54 @@ def significant_groups(
     return np.bincount(groups, is_significant) > 0
 
 
+def find_interactions(
+    rows: Rows, labels: Array, groups: Array, *, max_rows: int = 10_000, max_cells: int = 5_000_000
+) -> tuple[Array, Array]:
+    """Return masks of the groups that interact, and of those whose mean is alike in all classes.
+
+    Only the latter are tested, each against every other group. The rows are sampled down to
+    ``max_rows`` and ``max_cells``. A table that is too wide for the test has no such groups.
+    """
+    test = InteractionTest()
+    n_inputs = len(groups)
+    interacts = np.zeros(groups[-1] + 1, bool)
+    if n_inputs**2 > test.max_pairs:
+        return interacts, interacts
+    max_rows = min(max_rows, max_cells // n_inputs)
+    sample, _ = sample_anchors(row_weights(labels), max_rows)
+    centred = dense(rows[sample])
+    centred -= centred.mean(axis=0)
+    labels = labels[sample]
+    lacks_effect = np.bincount(groups, _differs_by_class(centred, labels)) == 0
+    if lacks_effect.any():
+        tested = np.flatnonzero(lacks_effect)
+        partners = test.find_partners(centred, groups, _class_residuals(labels, test), tested)
+        interacts[tested[partners >= 0]] = True
+        interacts[partners[partners >= 0]] = True
+    return interacts, lacks_effect
+
+
+def _class_residuals(labels: Array, test: InteractionTest) -> Array:
+    """Return the centred indicators of the classes. Many classes share a few indicators."""
+    n_indicators = min(labels.max(), test.max_directions) + 1
+    indicators = np.eye(n_indicators, dtype=np.float32)[labels % n_indicators]
+    return np.asarray(indicators - indicators.mean(axis=0))
+
+
 def vote_scores(
     rows: Rows,
     labels: Array,
     projections: list[Array],
     pool: ThreadPool,
+    max_rows: int | None,
     *,
     n_neighbours: int = 12,
-    max_queries: int = 1000,
-    max_rows: int = 4000,
+    rows_per_query: int = 4,
 ) -> list[Array]:
-    """Score a leave-one-out neighbour vote under each projection, for the same sample of queries.
+    """Score a leave-one-out neighbour vote under each projection, for the same queries.
+
+    At most ``max_rows`` rows vote, on a ``rows_per_query``-th of that many queries. With None, all
+    the rows vote and all are queries.
 
     A query's score is 1 − (1 − p)², where p is the share of the vote for its own class. Each score
     is multiplied by the query's weight, and those weights have a mean of 1.
@@ -58,6 +91,7 @@ def vote_scores(
     sample = np.random.default_rng(0).permutation(sample)
     rows = rows[sample]
     labels = labels[sample]
+    max_queries = None if max_rows is None else max_rows // rows_per_query
     queries, weights = sample_anchors(row_weights(labels), max_queries)
     n_neighbours = min(n_neighbours, len(labels) - 1)
     request = NeighbourRequest(n_neighbours, spans_excluding(queries, len(labels)))
@@ -73,19 +107,33 @@ def vote_scores(
     return pool.map(score, projections)
 
 
-def _anova_p_values(centred: Array, sums_of_squares: Array, labels: Array) -> Array:
-    """Test for each input whether its mean is the same in all the classes."""
+def class_r_squared(rows: Rows, labels: Array) -> Array:
+    """Return the share of each input's variance that the classes' means explain."""
     n_rows = len(labels)
     class_sizes = np.bincount(labels)
-    within_dof = n_rows - np.count_nonzero(class_sizes)
-    between_dof = n_rows - within_dof - 1
-    indicators = sparse.csc_array((np.ones(n_rows, centred.dtype), labels, np.arange(n_rows + 1)))
-    class_sums = indicators @ centred
-    between_classes = (class_sums**2).T @ (1 / np.maximum(class_sizes, 1))
-    r_squared = np.minimum(between_classes / sums_of_squares, 1)
+    indicators = sparse.csc_array((np.ones(n_rows, rows.dtype), labels, np.arange(n_rows + 1)))
+    class_sums = dense(indicators @ rows).astype(np.float64)
+    squared_mean = class_sums.sum(axis=0) ** 2 / n_rows
+    between_classes = (class_sums**2).T @ (1 / np.maximum(class_sizes, 1)) - squared_mean
+    total = (rows * rows).sum(axis=0, dtype=np.float64) - squared_mean
+    # An input that is constant, but for rounding, has 0.
+    return np.asarray(np.clip(between_classes / (total + 1e-5 * squared_mean + 1e-30), 0, 1))
+
+
+def _differs_by_class(
+    centred: Array, labels: Array, *, false_discovery_rate: float = 0.05
+) -> Array:
+    """Return a mask of the inputs whose mean differs by class, by one-way ANOVA.
+
+    Under the Benjamini-Hochberg procedure, the more inputs differ, the less each has to.
+    """
+    n_classes = np.count_nonzero(np.bincount(labels))
     # Under the null hypothesis, R² follows a beta distribution.
-    p_values = special.betaincc(between_dof / 2, within_dof / 2, r_squared)
-    return np.asarray(np.nan_to_num(p_values, nan=1))
+    p_values = special.betaincc(
+        (n_classes - 1) / 2, (len(labels) - n_classes) / 2, class_r_squared(centred, labels)
+    )
+    adjusted = stats.false_discovery_control(np.nan_to_num(p_values, nan=1))
+    return np.asarray(adjusted <= false_discovery_rate)
 
 
 def _correlation_p_values(

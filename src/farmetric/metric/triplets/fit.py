@@ -3,6 +3,8 @@
 1. `prepare_fit` standardises and shards the rows, mines the first triplets, and settles "auto".
 2. `PreparedFit.path` minimises Equation 4 at one or more values of ``weight_alpha``.
 3. `PreparedFit.to_metric` turns a solution into a `Metric` on the caller's rows.
+
+`shrinkage/` may then mix that metric with the Euclidean distance.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +19,12 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
 from farmetric.metric.distance import Metric
-from farmetric.metric.triplets.alphas import automatic_strength, choose_alphas
+from farmetric.metric.triplets.alphas import automatic_strength, choose_alphas, effective_dimension
 from farmetric.metric.triplets.losses import LOSSES, Loss
 from farmetric.metric.triplets.penalties import PENALTIES, FactoredPenalty, Penalty
 from farmetric.metric.triplets.problem import Problem
-from farmetric.metric.triplets.shards.scaling import Scaling, fit_scaling
+from farmetric.metric.triplets.shards.plan import ShardPlan
+from farmetric.metric.triplets.shards.scaling import fit_scaling
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.shards.sources import Source, refuse_non_finite
 from farmetric.metric.triplets.solver.alternation import Solution
@@ -52,10 +55,11 @@ class TripletOptions:
     remine: bool = True
     solver: str = "auto"
     standardize: bool = True
+    shrinkage: float | str = "auto"
     max_iter: int = 50
     tol: float = 0.05
-    # Whether pruning may drop columns that the penalty has kept. `FARM` has no such parameter.
-    prunes: bool = True
+    # Whether columns are tested, to find interactions and to prune. `FARM` has no such parameter.
+    tests_columns: bool = True
 
     @classmethod
     def from_parameters(cls, parameters: dict[str, Any], **overrides: Any) -> "TripletOptions":
@@ -72,15 +76,21 @@ class PreparedFit:
     options: TripletOptions
     problem: Problem
     settings: Settings
-    scaling: Scaling
-    # The number of columns of the caller's rows, including the constant ones.
-    n_inputs: int
+    # The caller's group of each column, or None if each has a weight of its own.
+    groups: Array | None
+    # The number of directions in which the columns vary, by `effective_dimension`.
+    effective_dimension: float
     # The weight_alpha that, with this metric_alpha, is as strong as the automatic pair.
     safe_alpha: float
 
+    @property
+    def n_inputs(self) -> int:
+        """Return the number of columns of the caller's rows, including the constant ones."""
+        return self.problem.plan.source.shape[1]
+
     def scaled_weight_alpha(self, strength: float) -> float:
         """Return ``strength`` times the weight_alpha of the settings."""
-        return strength * self.settings.weight_alpha
+        return float(strength * self.settings.weight_alpha)
 
     def path(
         self, weight_alphas: Sequence[float], report: Callable[[int], None] = lambda _: None
@@ -96,26 +106,20 @@ class PreparedFit:
         """Convert a solution on the shards to a float64 metric on the caller's rows."""
         state = solution.state
         problem = state.problem
+        scaling = problem.plan.scaling
         weights = state.weights[problem.groups].astype(np.float64) * problem.row_scale
-        scale = self.scaling.scale[problem.inputs]
-        spreads = np.sqrt(problem.variances, dtype=np.float64)
-        factor = _rotate_to_principal_axes(state.factor.astype(np.float64), weights * spreads)
-        if not isinstance(self.options.n_components, str | None):
-            factor = _truncate_or_pad(factor, min(self.options.n_components, self.n_inputs))
-        if not self.options.standardize:
-            # The scale was only internal, so fold it into w.
-            weights = weights / scale
-            spreads = spreads * scale
-            scale = np.ones_like(scale)
-        return Metric(
+        metric = Metric(
             n_inputs=self.n_inputs,
-            inputs=self.scaling.inputs[problem.inputs],
-            centre=self.scaling.centre[problem.inputs],
-            scale=scale,
+            inputs=scaling.inputs[problem.inputs],
+            centre=scaling.centre[problem.inputs],
+            scale=scaling.scale[problem.inputs],
             weights=weights,
-            factor=factor,
-            spreads=spreads,
+            factor=state.factor.astype(np.float64),
+            spreads=np.sqrt(problem.variances, dtype=np.float64),
         )
+        metric = metric.on_principal_axes(self.options.n_components)
+        # Without standardisation the scale was only internal.
+        return metric if self.options.standardize else metric.in_original_units()
 
 
 def prepare_fit(
@@ -134,7 +138,9 @@ def prepare_fit(
     caller who asks for less than ``min_pruning_strength`` times the automatic penalty wants a dense
     model, so that is not pruned.
     """
-    problem, scaling = _build_problem(source, supervision, options, seed, names, groups)
+    plan = _plan_shards(source, supervision, options, seed, names)
+    scaling = plan.scaling
+    problem = _build_problem(plan, options, groups)
     penalty, factored = _choose_metric_solver(options, len(problem.inputs))
 
     has_labels = problem.neighbour_counts is not None
@@ -153,11 +159,12 @@ def prepare_fit(
     # triplets and units are to be taken exactly as they are.
     keeps_units = not has_labels and not options.standardize
     row_scale = float(scaling.scale[0]) if keeps_units else target_distance**-0.5
+    dimension = effective_dimension(problem)
     alphas = choose_alphas(
         options.weight_alpha,
         options.metric_alpha,
         penalty=penalty,
-        strength=supervision.penalty_multiplier * automatic_strength(problem),
+        strength=supervision.penalty_multiplier * automatic_strength(problem, dimension),
         row_scale=row_scale,
         target_distance=target_distance,
     )
@@ -171,12 +178,13 @@ def prepare_fit(
         max_iter=options.max_iter,
         tol=options.tol,
         seed=seed,
-        pruning_alpha=min_pruning_strength * alphas.safe_alpha if options.prunes else np.inf,
+        pruning_alpha=min_pruning_strength * alphas.safe_alpha if options.tests_columns else np.inf,
+        finds_interactions=remine and options.tests_columns,
         screening_shards=screening_shards,
         screening_anchors=screening_anchors,
     )
     problem = replace(problem, row_scale=row_scale)
-    return PreparedFit(options, problem, settings, scaling, source.shape[1], alphas.safe_alpha)
+    return PreparedFit(options, problem, settings, groups, dimension, alphas.safe_alpha)
 
 
 def warn_if_unsolved(solution: Solution, weight_alpha: float, options: TripletOptions) -> None:
@@ -196,43 +204,55 @@ def warn_if_unsolved(solution: Solution, weight_alpha: float, options: TripletOp
         )
 
 
-def _build_problem(
+def _plan_shards(
     source: Source,
     supervision: Labels | GivenTriplets,
     options: TripletOptions,
     seed: int,
     names: Any,
-    groups: Array | None,
-) -> tuple[Problem, Scaling]:
-    """Check, standardise and shard the rows. Nothing is mined yet."""
-    n_rows, n_inputs = source.shape
+) -> ShardPlan:
+    """Check the rows, assign them to shards, and estimate their scaling."""
     low, high = source.extremes()
     refuse_non_finite(low, high, names)
     if not (low < high).any():
         raise NothingToLearnError("Every column is constant, so there is no distance to learn.")
 
-    shard_rows = supervision.assign_rows(n_rows, np.random.default_rng(seed))
+    shard_rows = supervision.assign_rows(source.shape[0], np.random.default_rng(seed))
     dtype = np.float32 if options.tol >= _FLOAT32_MIN_TOL else np.float64
     fit = partial(fit_scaling, low=low, high=high, standardize=options.standardize, dtype=dtype)
     scaling = source.call_on_rows(fit, _scaling_sample(shard_rows[0], source.is_sparse))
-    shards = supervision.build_shards(source, shard_rows, scaling)
+    return ShardPlan(source, supervision, shard_rows, scaling)
 
+
+def _build_problem(
+    plan: ShardPlan,
+    options: TripletOptions,
+    groups: Array | None,
+    *,
+    dense_shards: int = 1,
+    sparse_shards: int = 4,
+) -> Problem:
+    """Build the first shards, from which `grow_sample` goes on. Nothing is mined yet."""
+    n_rows, n_inputs = plan.source.shape
+    scaling = plan.scaling
+    n_first_shards = sparse_shards if plan.source.is_sparse else dense_shards
+    shards = plan.build(slice(n_first_shards if options.remine else None))
     if groups is None:
         groups = np.arange(n_inputs)
     [variances] = shards.map(1, Shard.variances)
     # A column can be constant in the first shard alone.
     variances = np.where(variances > 0, variances, variances.max() / n_rows + 1e-12)
-    problem = Problem(
+    return Problem(
         shards=shards,
+        plan=plan,
         loss=LOSSES[options.loss] if isinstance(options.loss, str) else options.loss,
-        neighbour_counts=supervision.neighbour_counts(options.n_targets, options.n_impostors),
+        neighbour_counts=plan.supervision.neighbour_counts(options.n_targets, options.n_impostors),
         inputs=np.arange(len(scaling.inputs)),
         groups=np.unique(groups[scaling.inputs], return_inverse=True)[1],
-        variances=variances.astype(dtype),
+        variances=variances.astype(scaling.dtype),
         n_active_shards=1,
         total_weight=sum(shards.map(1, Shard.total_weight)),
     )
-    return problem, scaling
 
 
 def _scaling_sample(
@@ -254,12 +274,11 @@ def _screening_sample_size(
     *,
     min_anchors: int = 1500,
     max_cells: int = 1_500_000,
-    sparse_shards: int = 4,
 ) -> tuple[int, int | None]:
     """Return how many shards the screening uses, and how many anchors in each (None for all)."""
     if source.is_sparse:
         # A sparse column is non-zero in few rows, and must not be judged on fewer.
-        return sparse_shards, None
+        return len(problem.shards), None
     # On a long and narrow table more anchors cost little, so take up to a tenth of the rows.
     affordable_anchors = min(source.shape[0] // 10, max_cells // len(problem.inputs))
     return 1, max(min_anchors, affordable_anchors)
@@ -318,22 +337,3 @@ def _choose_rank(
         # The paper's step cannot bound the rank, so `PreparedFit.to_metric` truncates its result.
         return auto_rank
     return n_components
-
-
-def _rotate_to_principal_axes(factor: Array, input_spreads: Array) -> Array:
-    """Rotate L so that the directions that count for most come first. No distance changes.
-
-    ``input_spreads`` holds the standard deviation of each input after weighting by w.
-    """
-    loadings = input_spreads[:, None] * factor
-    _, ascending_axes = np.linalg.eigh(loadings.T @ loadings)
-    rotated: Array = factor @ ascending_axes[:, ::-1]
-    # An eigenvector's sign is arbitrary, so make the largest element of each column positive.
-    rotated *= np.where(rotated.max(axis=0) < -rotated.min(axis=0), -1, 1)
-    return rotated
-
-
-def _truncate_or_pad(factor: Array, rank: int) -> Array:
-    """Return the first ``rank`` columns of L, padded with zeros if it has fewer."""
-    n_missing = max(0, rank - factor.shape[1])
-    return np.pad(factor[:, :rank], [(0, 0), (0, n_missing)])

@@ -13,6 +13,7 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.metric.triplets.losses import Loss
 from farmetric.metric.triplets.mining import NeighbourCounts
+from farmetric.metric.triplets.shards.plan import ShardPlan
 from farmetric.metric.triplets.shards.shard import LossAndGradient, Shard
 from farmetric.metric.triplets.shards.sources import Shards
 
@@ -28,7 +29,9 @@ class Problem:
     second result is only a placeholder of the right shape.
     """
 
+    # The first shards of the ``plan``, which are all of them unless the table is long.
     shards: Shards
+    plan: ShardPlan
     loss: Loss
     # How many targets and impostors to mine, or None when the triplets were given.
     neighbour_counts: NeighbourCounts | None
@@ -84,6 +87,13 @@ class Problem:
         total_weight = sum(shards.map(n_shards, Shard.total_weight))
         return replace(self, shards=shards, n_active_shards=n_shards, total_weight=total_weight)
 
+    def on_first_shards(self, n_shards: int) -> "Problem":
+        """Return the problem on so many shards of the plan. They have no triplets yet."""
+        shards = self.plan.build(slice(n_shards))
+        if len(self.inputs) < len(self.plan.scaling.inputs):
+            shards = shards.update(n_shards, Shard.keep_inputs, self.inputs)
+        return replace(self, shards=shards, n_active_shards=0, total_weight=0.0)
+
     def keep_groups(self, group_mask: Array) -> "Problem":
         """Return the problem on only the groups in this mask, which are numbered again from 0."""
         if group_mask.all():
@@ -116,13 +126,17 @@ class Problem:
         """Return the share of the first shard's triplets that a diagonal M̂ orders correctly."""
         return self.shards.map(1, Shard.triplet_accuracy, diagonal)[0]
 
-    def vote_scores(self, projections: list[Array]) -> list[Array]:
+    def vote_scores(self, projections: list[Array], *, max_rows: int = 4000) -> list[Array]:
         """Score a neighbour vote on a sample of the first shard, under each projection."""
-        return self.shards.map(1, Shard.vote_scores, projections)[0]
+        return self.shards.map(1, Shard.vote_scores, projections, max_rows)[0]
 
     def significant_groups(self) -> Array:
         """Return a mask of the groups that pass a significance test on the first shard."""
         return self.shards.map(1, Shard.significant_groups, self.groups)[0]
+
+    def find_interactions(self) -> tuple[Array, Array]:
+        """Return masks of the groups that interact, and of those without an effect of their own."""
+        return self.shards.map(1, Shard.find_interactions, self.groups)[0]
 
     def covariance_times(self, matrix: Array) -> Array:
         """Multiply the covariance matrix of the first shard by ``matrix``."""

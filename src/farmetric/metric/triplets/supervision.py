@@ -1,14 +1,16 @@
 """Triplets come from three kinds of supervision: class labels, given triplets, or scored pairs.
 
 Each kind assigns the rows to shards, builds those shards, and says how many neighbours to mine.
+For the validation of shrinkage, it also says which rows are relevant to a held-out one.
 """
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
-from farmetric._core.arrays import Array
+from farmetric._core.arrays import Array, Rows
 from farmetric.metric.triplets.mining import NeighbourCounts
 from farmetric.metric.triplets.shards.assignment import assign_to_shards
 from farmetric.metric.triplets.shards.scaling import Scaling
@@ -25,6 +27,8 @@ class Labels:
     codes: Array
     # The automatic penalties are multiplied by this.
     penalty_multiplier: ClassVar[float] = 1.0
+    # Every neighbour has a label, so a held-out row can be scored on its very nearest.
+    ranking_sharpness: ClassVar[float] = 2.0
 
     def assign_rows(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         """Return the row indices of each shard."""
@@ -47,6 +51,27 @@ class Labels:
             return counts
         return replace(counts, n_impostors=n_impostors)
 
+    def named_rows(self) -> Array:
+        """Return the rows that the supervision says something about, which is all of them."""
+        return np.arange(len(self.codes))
+
+    def partners(self, queries: Array, rng: np.random.Generator) -> Array:
+        """Return no rows, since any sample of the rows has relevant ones for these queries."""
+        return queries[:0]
+
+    def relevance(self, queries: Array, candidates: Array) -> Array:
+        """Return 1 where a query and a candidate have the same class, and 0 elsewhere."""
+        return np.asarray(self.codes[queries, None] == self.codes[candidates], np.float32)
+
+    def without_rows(self, held_out: Array, rows: Rows) -> tuple[Rows, "Labels"]:
+        """Return the other rows, and their labels."""
+        train = np.delete(self.named_rows(), held_out)
+        return rows[train], Labels(np.unique(self.codes[train], return_inverse=True)[1])
+
+    def has_triplets(self, n_rows: int) -> bool:
+        """Tell whether there are two classes, of which one has two rows."""
+        return bool(0 < self.codes.max(initial=0) < n_rows - 1)
+
 
 @dataclass(frozen=True, eq=False)
 class GivenTriplets:
@@ -56,6 +81,8 @@ class GivenTriplets:
     indices: Array
     # The automatic penalties are multiplied by this.
     penalty_multiplier: ClassVar[float] = 1.0
+    # Few of a held-out row's partners are among its very nearest, so farther ones must count too.
+    ranking_sharpness: ClassVar[float] = 1.0
 
     def assign_rows(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         """Put all the rows in one shard, since a triplet can join any three of them."""
@@ -81,6 +108,48 @@ class GivenTriplets:
         """
         pairs = self.indices[:, [0, 1, 0, 2]].reshape(-1, 2)
         return pairs, np.arange(len(pairs)).reshape(-1, 2)
+
+    def has_triplets(self, n_rows: int) -> bool:
+        """Tell whether any pair should be closer than another."""
+        _, comparisons = self.pair_comparisons(n_rows)
+        return len(comparisons) > 0
+
+    @property
+    def lacks_dissimilar_pairs(self) -> bool:
+        """Tell whether random pairs must stand in for all the dissimilar ones."""
+        return False
+
+    def named_rows(self) -> Array:
+        """Return the rows for which some other row is more or less relevant."""
+        queries, _, _ = self._judgements()
+        return np.unique(queries)
+
+    def partners(self, queries: Array, rng: np.random.Generator, *, limit: int = 2000) -> Array:
+        """Return the rows that are judged for these queries, or a sample of ``limit`` of them."""
+        firsts, seconds, _ = self._judgements()
+        return rng.permutation(np.unique(seconds[np.isin(firsts, queries)]))[:limit]
+
+    def relevance(self, queries: Array, candidates: Array) -> Array:
+        """Sum the judgements of each query and candidate. Positive means that they are alike."""
+        firsts, seconds, values = self._judgements()
+        n_rows = 1 + max(self.indices.max(), candidates.max())
+        judged = sparse.csr_array((values, (firsts, seconds)), (n_rows, n_rows), np.float32)
+        return np.asarray(judged[queries][:, candidates].toarray())
+
+    def naming(self, rows: Array) -> Self:
+        """Return the examples that name any of these rows."""
+        return self.take(np.asarray(np.isin(self.indices, rows).any(axis=1)))
+
+    def without_rows(self, held_out: Array, rows: Rows) -> tuple[Rows, Self]:
+        """Return all the rows, and the examples that name none of the held-out ones."""
+        names_held_out = np.asarray(np.isin(self.indices, held_out).any(axis=1))
+        return rows, self.take(~names_held_out)
+
+    def _judgements(self) -> tuple[Array, Array, Array]:
+        """Return ordered pairs of rows as two arrays, and how alike each pair is, from -1 to 1."""
+        anchors, targets, impostors = self.indices.T
+        values = np.repeat([1.0, -1.0], len(anchors))
+        return np.tile(anchors, 2), np.concatenate([targets, impostors]), values
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +193,16 @@ class Pairs(GivenTriplets):
         closer = np.flatnonzero(n_lower)
         farther = rng.integers(n_lower[closer, None], size=(len(closer), self.n_comparisons))
         return pairs[order], np.column_stack([closer, farther])
+
+    @property
+    def lacks_dissimilar_pairs(self) -> bool:
+        return bool((self.scores == 1).all())
+
+    def _judgements(self) -> tuple[Array, Array, Array]:
+        # Only the order of the scores counts, and either row of a pair can be the query.
+        levels, ranks = np.unique(self.scores, return_inverse=True)
+        values = np.linspace(1, -1, len(levels))[::-1][ranks]
+        return self.indices.ravel(), self.indices[:, ::-1].ravel(), np.repeat(values, 2)
 
     def _add_random_negatives(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return the pairs and scores, with binary scores balanced by random dissimilar pairs.

@@ -151,8 +151,9 @@ class Forest:
         from farmetric.numerics.trees.kernels import walk
 
         _, features = self._compact_features
-        scratch = np.empty((2, len(self.roots)), np.uint64)
-        walk(rows, self.roots, features, self.thresholds, self.children, self.values, *scratch, out)
+        trees = self.roots, features, self.thresholds, self.children, self.values
+        nodes = np.empty(len(self.roots), np.uint64)
+        walk(rows, *trees, nodes, np.empty_like(nodes), out)
 
     def _sweep(self, rows: Array, out: Array) -> None:
         """Bin the rows by the forest's thresholds, and run the kernel for many rows."""

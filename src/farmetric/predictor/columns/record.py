@@ -45,6 +45,8 @@ class Columns:
         The estimator's ``path_``, with one entry in each array for each step.
     constants : dict of str or None
         By name, the one value of each column that was left out for being constant.
+    n_sufficient : int or None
+        About how many of the most important columns would do, by `ShortList.estimate_count`.
     """
 
     schema: Schema
@@ -55,6 +57,7 @@ class Columns:
     directions: tuple[Direction, ...]
     path: dict[str, Array]
     constants: dict[str, str] | None = None
+    n_sufficient: int | None = None
 
     def __post_init__(self) -> None:
         schema = self.schema

@@ -174,13 +174,9 @@ def _choose_learners(
     )
     learners = [NeighboursLearner(encoding, options.metric_learners, kernel), EffectsLearner(basis)]
     if options.trees and training_set.long_sample is None:
-        learners.append(TreesLearner(training_set.effort.folds))
+        learners.append(TreesLearner())
     elif options.trees:
-        learners.append(
-            LongTreesLearner(
-                training_set.effort.folds, training_set=training_set, advance=options.advance
-            )
-        )
+        learners.append(LongTreesLearner(training_set=training_set, advance=options.advance))
     learners += [*options.extra_learners, TrendLearner()]
     return [learner for learner in learners if learner.suits(examples, training_set.folds)]
 

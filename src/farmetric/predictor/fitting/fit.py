@@ -1,6 +1,7 @@
 """Run the steps of a fit, from a `TrainingSet` to a `Model`. The package's docstring lists them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from farmetric.predictor.fitting.refit import (
 from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.selection.correlated import find_correlated_columns
 from farmetric.predictor.fitting.selection.screening import ColumnScreen, Screening
+from farmetric.predictor.fitting.selection.short_list import ShortList
 from farmetric.predictor.model import Model
 from farmetric.predictor.provenance import TrainingLog
 
@@ -62,7 +64,9 @@ def _validate_selected_columns(
             "No column says more about the target than shuffled columns do, so only the strongest "
             "is kept. The columns may say nothing about it, or the rows may be too few to tell."
         )
-    n_kept = min(max(n_passed, 1), options.max_features or len(screening.passed))
+    n_kept = max(n_passed, 1)
+    if isinstance(options.max_features, int):
+        n_kept = min(n_kept, options.max_features)
     options.advance("learning", 1)
     return validate_best_columns(training_set, screening, n_kept, options)
 
@@ -70,23 +74,27 @@ def _validate_selected_columns(
 def validate_best_columns(
     training_set: TrainingSet, screening: Screening, n_kept: int, options: FitOptions
 ) -> Validation:
-    """Cross-validate the parts on the best ``n_kept`` columns.
+    """Cross-validate the parts on the best ``n_kept`` columns, or with "auto" on as few as do.
 
     If more columns passed the screening, a first fit to all of those ranks them by importance.
     """
     best = screening.ranked()[: max(n_kept, screening.passed.sum())]
     sources = np.sort(training_set.plain_encoding.sources[best])
     encoding = training_set.metric_encoding(options.encoding, len(sources))
-    if len(sources) > n_kept:
-        # The ranking needs no trees on all the rows of a long table, and completes no stage.
-        examples_only = training_set
-        if training_set.long_sample is not None:
-            examples_only = replace(training_set, long_sample=None)
-        quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
-        importances, _ = PermutationImportance().measure(
-            training_set, cross_validate(examples_only, encoding.keep(sources), quiet), options.pool
-        )
-        sources = np.sort(_by_importance(sources, importances)[:n_kept])
+    # The trial fits need no trees on all the rows of a long table, and complete no stage.
+    examples_only = training_set
+    if training_set.long_sample is not None:
+        examples_only = replace(training_set, long_sample=None)
+    quiet = replace(options, advance=lambda *_: options.advance("narrowing the columns", 0))
+
+    def try_columns(chosen: Array) -> Validation:
+        return cross_validate(examples_only, encoding.keep(chosen), quiet)
+
+    measure = partial(PermutationImportance().measure, training_set, pool=options.pool)
+    if options.max_features == "auto":
+        sources = ShortList().search(try_columns(sources), try_columns, measure)
+    elif len(sources) > n_kept:
+        sources = np.sort(_by_importance(sources, measure(try_columns(sources)).shares)[:n_kept])
     return cross_validate(training_set, encoding.keep(sources), options)
 
 
@@ -98,7 +106,8 @@ def describe_columns(
     schema = training_set.schema
     encoding = validation.encoding
     sources = encoding.sources
-    importances, margins = PermutationImportance().measure(training_set, validation, options.pool)
+    measured = PermutationImportance().measure(training_set, validation, options.pool)
+    importances = measured.shares
     masks, scores = column_path(validation, importances, options.pool)
 
     def for_all_columns(values: Array) -> Array:
@@ -129,11 +138,12 @@ def describe_columns(
         schema,
         encoding,
         for_all_columns(importances),
-        for_all_columns(margins),
+        for_all_columns(measured.margins),
         correlated,
         directions,
         path,
         find_constants(training_set.table, schema),
+        ShortList().estimate_count(validation, measured),
     )
 
 

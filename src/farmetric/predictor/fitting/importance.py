@@ -36,6 +36,22 @@ class _Swaps(NamedTuple):
     expected: Array
 
 
+class Importances(NamedTuple):
+    """These are the kept columns' importances.
+
+    Attributes
+    ----------
+    shares, margins : ndarray of shape (n_kept,)
+        Each column's share of the total rise in loss, and its margin of error.
+    total_rise : float
+        The sum of the rises, in the unit of `Target.losses`.
+    """
+
+    shares: Array
+    margins: Array
+    total_rise: float
+
+
 @dataclass(frozen=True)
 class PermutationImportance:
     """This measures how much the held-out loss rises when a column is permuted.
@@ -73,8 +89,8 @@ class PermutationImportance:
 
     def measure(
         self, training_set: TrainingSet, validation: Validation, pool: ThreadPool
-    ) -> tuple[Array, Array]:
-        """Return each kept column's share of the total rise in loss, and its margin of error."""
+    ) -> Importances:
+        """Return the importances of the validation's columns."""
         n_columns = validation.examples.rows.n_columns
         swaps_by_fold = self._swap_in_folds(training_set, validation, pool)
         rises, variances = self._shrunk_rises(swaps_by_fold, n_columns)
@@ -85,7 +101,8 @@ class PermutationImportance:
         if len(swaps_by_fold) > 1:
             variances = np.maximum(variances, _variance_between_folds(swaps_by_fold, n_columns))
         variances += self.seed_spread**2 * shares * (1 - shares)
-        return shares, np.minimum(self.margin_factor * np.sqrt(variances), 1)
+        margins = np.minimum(self.margin_factor * np.sqrt(variances), 1)
+        return Importances(shares, margins, float(rises.sum()))
 
     def _swap_in_folds(
         self, training_set: TrainingSet, validation: Validation, pool: ThreadPool

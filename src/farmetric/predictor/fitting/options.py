@@ -38,6 +38,6 @@ class FitOptions:
     extra_learners: tuple[Learner, ...] = ()
     n_jobs: int | None = None
     encoding: str = "auto"
-    max_features: int | None = None
+    max_features: int | str | None = None
     n_neighbors: int | str = "auto"
     trees: bool = False

@@ -46,6 +46,8 @@ class Target(ABC):
         The metric's likelihood sees a block of near rows at a time. This is the weight of that
         block's own variance, against the running mean of all blocks'. It is near 1 if the target
         varies more in some regions than in others, and otherwise about 0.1.
+    loss_degree : int
+        The mean of the `losses` is this power of the loss that users quote: 2 for the RMSE.
     """
 
     task: ClassVar[str]
@@ -53,6 +55,7 @@ class Target(ABC):
     has_classes: ClassVar[bool]
     has_ranges: ClassVar[bool]
     block_share: ClassVar[float]
+    loss_degree: ClassVar[int] = 1
 
     values: Array
     weights: Floats

@@ -42,6 +42,8 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
         name: value for name, value in manifest["parameters"].items() if name not in removed
     }
     fitted = {name: _upgraded(node) for name, node in manifest["fitted"].items()}
+    if manifest["estimator"] in ("FARM", "FARMCV"):
+        fitted["shrinkage"] = 0.0
     return manifest | {"parameters": parameters, "fitted": fitted}
 
 

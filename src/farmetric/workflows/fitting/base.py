@@ -24,7 +24,7 @@ class FitJob(Job):
 
     file: TrainingFile
     seed: int = 0
-    max_features: int | None = None
+    max_features: int | str | None = None
     text_encoder: str | None = None
     text_prefix: str | None = None
 

@@ -12,7 +12,7 @@ from farmetric.predictor.columns.directions import Direction
 from farmetric.predictor.columns.record import Selection
 from farmetric.predictor.targets.classes.labels import find_class
 from farmetric.storage.facts import Facts
-from farmetric.table_metric.model import TableMetric
+from farmetric.table_metric.model import Stability, TableMetric
 from farmetric.workflows.models import is_metric_alone
 
 _ROLE_REASONS = {
@@ -50,6 +50,9 @@ class ColumnSummary:
         For a metric, the column's entry of w.
     frequency : float
         The share of the resamples that selected the column.
+    is_stable : bool
+    cluster : str or None
+        Whether stability selection picked the column's cluster, and which column leads that.
     substitute : str or None
         A kept column that carries much the same information.
     direction : Direction or None
@@ -64,6 +67,8 @@ class ColumnSummary:
     uncertainty: float = math.nan
     weight: float = math.nan
     frequency: float = math.nan
+    is_stable: bool = False
+    cluster: str | None = None
     substitute: str | None = None
     direction: Direction | None = None
 
@@ -91,6 +96,8 @@ class ColumnSummary:
             "weight": self.weight,
             "importance": self.importance,
             "frequency": self.frequency,
+            "stable": self.is_stable,
+            "cluster": self.cluster,
             "note": self.note_text,
             "uncertainty": self.uncertainty,
             "stand_in": self.substitute,
@@ -109,16 +116,19 @@ class ColumnFigures:
         The fields that a column has in JSON, in the order of the estimator's ``columns_``.
     weights, frequencies : ndarray of shape (n_columns,) or None
         As in `ColumnSummary`, if the model has them.
+    stability : Stability or None
     """
 
     keys: tuple[str, ...]
     weights: Floats | None = None
     frequencies: Floats | None = None
+    stability: Stability | None = None
 
     @classmethod
     def of(cls, record: HasColumns | None) -> Self:
         """Return a record's figures. A plain `FARM` has the record None."""
         first = ("column", "kind", "kept")
+        last: tuple[str, ...]
         match record:
             case None:
                 return cls((*first, "importance", "note"))
@@ -127,8 +137,10 @@ class ColumnFigures:
                 return cls((*first, "importance", "frequency", *last), None, record.frequencies)
             case TableMetric():
                 frequency = () if record.frequencies is None else ("frequency",)
-                keys = (*first, "weight", "importance", *frequency, "note", "stand_in", "direction")
-                return cls(keys, record.weights, record.frequencies)
+                stable = () if record.stability is None else ("stable", "cluster")
+                last = ("note", "stand_in", "direction")
+                keys = (*first, "weight", "importance", *frequency, *stable, *last)
+                return cls(keys, record.weights, record.frequencies, record.stability)
             case _:
                 return cls((*first, "importance", "note", "uncertainty", "stand_in", "direction"))
 
@@ -163,6 +175,12 @@ def summarise_columns(record: HasColumns, directions: list[Direction]) -> list[C
             substitute=None if substitute < 0 else schema.names[substitute],
             direction=direction_of.get(position),
         )
+        if figures.stability is not None:
+            summary = replace(
+                summary,
+                is_stable=summary.frequency >= figures.stability.min_frequency,
+                cluster=schema.names[figures.stability.leaders[position]],
+            )
         summaries.append(summary)
     return summaries
 

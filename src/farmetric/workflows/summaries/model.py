@@ -23,6 +23,7 @@ from farmetric.workflows.summaries.columns import (
     unseen_columns,
 )
 from farmetric.workflows.summaries.scores import ScoreSummary
+from farmetric.workflows.summaries.stability import StableList
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -75,7 +76,11 @@ class ModelSummary:
     column_keys : tuple of str
         The fields that a column of this kind of model has in JSON.
     importance_meaning : str
-    max_features : int or None
+    max_features : int, "auto" or None
+    n_sufficient : int or None
+        About how many of the most important columns would do.
+    stable_list : StableList or None
+        A metric's stability selection.
     parts : dict
         Each part's share in a prediction.
     held_out : ScoreSummary or None
@@ -109,7 +114,9 @@ class ModelSummary:
     drivers: list[ColumnSummary] = field(default_factory=list)
     column_keys: tuple[str, ...] = ()
     importance_meaning: str = ""
-    max_features: int | None = None
+    max_features: int | str | None = None
+    n_sufficient: int | None = None
+    stable_list: StableList | None = None
     parts: dict[str, float] = field(default_factory=dict)
     held_out: ScoreSummary | None = None
     warnings: list[str] = field(default_factory=list)
@@ -138,11 +145,12 @@ class ModelSummary:
         return sorted(kept, key=lambda column: -column.importance)
 
     def ranked_columns(self) -> list[ColumnSummary]:
-        """Return all the columns: the kept ones first, then by importance, then by frequency."""
+        """Return all the columns: any stable ones, the kept ones, and then the others."""
 
-        def rank(column: ColumnSummary) -> tuple[bool, float, float]:
+        def rank(column: ColumnSummary) -> tuple[float, bool, float, float]:
             frequency = 0.0 if math.isnan(column.frequency) else column.frequency
-            return not column.is_kept, -column.importance, -frequency
+            stable_frequency = frequency if column.is_stable else 0.0
+            return -stable_frequency, not column.is_kept, -column.importance, -frequency
 
         return sorted(self.columns, key=rank)
 
@@ -176,6 +184,7 @@ class ModelSummary:
             "carried": self.carried,
             "importance_is": self.importance_meaning,
             "max_features": self.max_features,
+            "n_sufficient_features": self.n_sufficient,
             "kept": [column.name for column in self.columns if column.is_kept],
             "columns": self.column_dicts(),
             "parts": self.parts,
@@ -188,6 +197,7 @@ class ModelSummary:
             result["monotone"] = self.monotone
         if self.is_metric:
             result["relations"] = self.relations
+            result["stable"] = None if self.stable_list is None else asdict(self.stable_list)
             result["held_out"] = None if self.metric_score is None else asdict(self.metric_score)
         return result
 
@@ -267,6 +277,7 @@ def _with_columns(
     return replace(
         summary,
         columns=columns + unseen_columns(facts, columns),
+        n_sufficient=record.columns.n_sufficient,
         drivers=[columns[direction.column] for direction in directions],
     )
 
@@ -304,7 +315,9 @@ def _with_metric(summary: ModelSummary, record: TableMetric) -> ModelSummary:
     if record.target is not None:
         _, sizes = record.target.summary()
         summary = _with_target(summary, record.target, sizes)
-    return replace(summary, is_metric=True, metric_score=record.score)
+    return replace(
+        summary, is_metric=True, metric_score=record.score, stable_list=StableList.of(record)
+    )
 
 
 def _with_compact(summary: ModelSummary, record: Compact) -> ModelSummary:

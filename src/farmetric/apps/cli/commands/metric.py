@@ -58,7 +58,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--resamples",
         type=shared.whole_number(1),
         metavar="N",
-        help="fit again on N random halves, and say how often each column is kept",
+        help="list the columns that stability selection picks, in N fits to random halves",
     )
     add("--scheduler", metavar="ADDRESS", help="learn a plain FARM on a Dask cluster, from Parquet")
     shared.add_carry(parser, "store this column for `similar` to show and filter by")

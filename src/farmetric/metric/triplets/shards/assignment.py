@@ -19,12 +19,17 @@ def assign_to_shards(
     *,
     min_piece_rows: int = 32,
     max_repeated_share: float = 0.1,
+    min_used_shards: int = 4,
+    max_rare_piece_rows: int = 128,
 ) -> list[Array]:
     """Return the row indices of each shard, sorted by label and then by index.
 
     Each class is split into pieces of at least ``min_piece_rows`` rows, if it has that many, and
     each piece goes to a different shard. Rare classes are repeated in every shard, as long as that
     adds no more than ``max_repeated_share`` of the rows.
+
+    A fit may stop after the first ``min_used_shards`` shards. So where there is room, a rare class
+    has all its rows in those, up to ``max_rare_piece_rows`` in each.
     """
     n_rows = len(labels)
     n_shards = -(-n_rows // SHARD_ROWS)
@@ -37,20 +42,26 @@ def assign_to_shards(
     shuffled = rng.permutation(n_rows)
     sorted_by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     rows_by_class = np.split(sorted_by_class, np.cumsum(class_sizes)[:-1])
-    min_piece_sizes = np.minimum(class_sizes, min_piece_rows)
+    piece_sizes = np.minimum(class_sizes, min_piece_rows)
     piece_counts = np.clip(class_sizes // min_piece_rows, class_sizes > 0, n_shards)
 
+    def can_repeat(sizes: Array) -> bool:
+        """Tell whether there is room for a piece of each class, of these sizes, in every shard."""
+        n_repeated_rows = np.maximum(sizes * n_shards - class_sizes, 0).sum()
+        return bool(n_repeated_rows <= max_repeated_share * n_rows)
+
+    larger_sizes = np.clip(class_sizes // min_used_shards, piece_sizes, max_rare_piece_rows)
+    if can_repeat(larger_sizes):
+        piece_sizes = larger_sizes
+        piece_counts = np.minimum(class_sizes // np.maximum(piece_sizes, 1), n_shards)
     # Every class is in at least ``min_pieces`` shards, with its rows repeated if need be.
-    n_repeated_rows = np.maximum(min_piece_sizes * n_shards - class_sizes, 0).sum()
-    if n_repeated_rows <= max_repeated_share * n_rows:
+    if can_repeat(piece_sizes):
         min_pieces = n_shards
     else:
         min_pieces = _min_pieces_for_two_classes(piece_counts[class_sizes > 0], n_shards)
 
     pieces_by_class = []
-    for rows, piece_size, n_pieces in zip(
-        rows_by_class, min_piece_sizes, piece_counts, strict=True
-    ):
+    for rows, piece_size, n_pieces in zip(rows_by_class, piece_sizes, piece_counts, strict=True):
         if n_pieces >= min_pieces:
             pieces_by_class.append(np.array_split(rows, n_pieces))
         elif n_pieces > 0:
@@ -77,6 +88,11 @@ def _distribute_pieces(
     pieces_by_shard: list[list[Array]] = [[] for _ in range(n_shards)]
     queue = np.empty(0, np.intp)
     for pieces in pieces_by_class:
+        if len(pieces) == n_shards:
+            # In this order, the first shards have different rows of a class that is repeated.
+            for piece, shard_pieces in zip(pieces, pieces_by_shard, strict=True):
+                shard_pieces.append(np.sort(piece))
+            continue
         if len(queue) < len(pieces):
             # The shards that are still waiting take their next turn last.
             not_waiting = rng.permutation(np.setdiff1d(np.arange(n_shards), queue))

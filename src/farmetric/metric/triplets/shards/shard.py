@@ -206,20 +206,34 @@ class Shard:
         variances = sums_of_squares / rows.shape[0] - rows.mean(axis=0) ** 2
         return np.asarray(np.maximum(variances, 0))
 
-    def covariance_times(self, pool: ThreadPool, matrix: Array) -> Array:
-        """Multiply the rows' covariance matrix by ``matrix``, without forming the covariance."""
+    def covariance_times(
+        self, pool: ThreadPool, matrix: Array, *, max_dense_rows: int = 1500
+    ) -> Array:
+        """Multiply the rows' covariance matrix by ``matrix``, without forming the covariance.
+
+        A sample of dense rows is enough for the leading directions.
+        """
         rows = self._surviving_rows()
+        if not sparse.issparse(rows):
+            rows = rows[:: 1 + len(rows) // max_dense_rows]
         points = _project(pool, rows, matrix)
         points -= points.mean(axis=0)
         return _transpose_times(pool, rows, points) / len(points)
 
-    def vote_scores(self, pool: ThreadPool, projections: list[Array]) -> list[Array]:
+    def vote_scores(
+        self, pool: ThreadPool, projections: list[Array], max_rows: int | None
+    ) -> list[Array]:
         """Apply `column_scores.vote_scores` to this shard."""
-        return column_scores.vote_scores(self._surviving_rows(), self.labels, projections, pool)
+        rows = self._surviving_rows()
+        return column_scores.vote_scores(rows, self.labels, projections, pool, max_rows)
 
     def significant_groups(self, pool: ThreadPool, groups: Array) -> Array:
         """Apply `column_scores.significant_groups` to this shard."""
         return column_scores.significant_groups(dense(self._surviving_rows()), self.labels, groups)
+
+    def find_interactions(self, pool: ThreadPool, groups: Array) -> tuple[Array, Array]:
+        """Apply `column_scores.find_interactions` to this shard."""
+        return column_scores.find_interactions(self._surviving_rows(), self.labels, groups)
 
     # These are the passes over the pairs.
 

@@ -112,8 +112,9 @@ class LocalSource:
     def shards(self, shard_rows: Sequence[Array], labels: Array, scaling: Scaling) -> LocalShards:
         """Build the shards. Several shards from a memory-mapped file are kept on disk too."""
         if self.is_sparse:
-            scaled = scaling.apply(self.rows)
-            shards = [Shard(scaled[indices], labels[indices]) for indices in shard_rows]
+            shards = [
+                Shard(scaling.apply(self.rows[indices]), labels[indices]) for indices in shard_rows
+            ]
             return LocalShards(tuple(shards), self.pool)
         on_disk = len(shard_rows) > 1 and _is_memory_mapped(self.rows)
         stored = self._standardised_copy(np.concatenate(shard_rows), scaling, on_disk)

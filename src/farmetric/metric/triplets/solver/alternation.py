@@ -25,40 +25,32 @@ class Solution:
 
 
 def alternate(start: Solution, settings: Settings) -> Solution:
-    """Mine among all the rows, and then run rounds on those triplets until one gains too little."""
+    """Mine in all the shards, and then run rounds on those triplets until one gains too little."""
     solution = start if start.collapsed else replace(start, converged=False)
     n_shards = len(start.state.problem.shards)
-    while settings.remine and not solution.collapsed and _rounds_left(solution, settings) > 0:
+    while settings.remine and not solution.collapsed and rounds_left(solution, settings) > 0:
         n_groups_before = len(solution.state.weights)
         solution = _mine_and_run_round(solution, settings, n_shards, max_anchors=None)
         if 2 * len(solution.state.weights) >= n_groups_before:
             break
         # The neighbours were chosen mostly by columns that have since been dropped.
         solution = warm_up(solution, settings)
-    while not solution.converged and _rounds_left(solution, settings) > 0:
-        solution = _run_round(solution, settings, has_new_triplets=False)
+    while not solution.converged and rounds_left(solution, settings) > 0:
+        solution = _run_round(solution, settings)
     return solution
 
 
 def warm_up(start: Solution, settings: Settings) -> Solution:
-    """Get near the solution cheaply, by one or two rounds on triplets from a sample of the rows."""
-    if not settings.remine:
+    """Get near the solution cheaply, by a round on triplets from a sample of the rows."""
+    # The last round that max_iter allows is left for all the rows.
+    if not settings.remine or start.collapsed or rounds_left(start, settings) <= 1:
         return start
-    # A sample is a number of shards, and a number of anchors in each. A second round pays only
-    # where the first has seen a small part of the rows.
-    if len(start.state.problem.shards) == 1:
-        samples = [(1, settings.screening_anchors)]
-    else:
-        samples = [(2, None), (8, None)]
-    solution = start
-    for n_shards, max_anchors in samples:
-        # The last round that max_iter allows is left for all the rows.
-        if not solution.collapsed and _rounds_left(solution, settings) > 1:
-            solution = _mine_and_run_round(solution, settings, n_shards, max_anchors)
-    return solution
+    return _mine_and_run_round(
+        start, settings, settings.screening_shards, settings.screening_anchors
+    )
 
 
-def _run_round(start: Solution, settings: Settings, has_new_triplets: bool) -> Solution:
+def _run_round(start: Solution, settings: Settings) -> Solution:
     """Take a step in w (Equation 6) and a step in M (Equation 5), and test for convergence."""
     emptied = replace(start, converged=True, collapsed=True)
     state = rebalance(start.state, settings)
@@ -68,9 +60,6 @@ def _run_round(start: Solution, settings: Settings, has_new_triplets: bool) -> S
             return emptied
         before = weight_update.objective_before
         after_w = weight_update.objective_after
-        if settings.remine and not has_new_triplets and before - after_w <= settings.tol * after_w:
-            # Mined triplets are a sample, and fitting M to it any closer helps no new row.
-            return Solution(weight_update.state, (*start.history, after_w, after_w), converged=True)
         metric_update = metric_step(settings)(rebalance(weight_update.state, settings), settings)
     else:
         # In the first round, the screening has already been the step in w.
@@ -82,7 +71,12 @@ def _run_round(start: Solution, settings: Settings, has_new_triplets: bool) -> S
         return emptied
     after_m = metric_update.objective_after
     settings.report(len(metric_update.state.weights))
-    converged = before - after_m <= settings.tol * after_m
+    if settings.remine:
+        # Mined triplets are a sample, and new rows gain nothing from a fall in the objective that
+        # is small beside the margin of 1, however small the objective already is.
+        converged = after_w - after_m <= settings.tol
+    else:
+        converged = before - after_m <= settings.tol * after_m
     return Solution(metric_update.state, (*start.history, after_w, after_m), converged)
 
 
@@ -94,11 +88,11 @@ def _mine_and_run_round(
     problem = state.problem.mine_triplets(state.projection, n_shards, max_anchors)
     if problem.total_weight:
         state = replace(state, problem=problem)
-    solution = _run_round(replace(start, state=state), settings, has_new_triplets=True)
+    solution = _run_round(replace(start, state=state), settings)
     if solution.collapsed and start.history:
         # Among few columns, neighbours can be so close that no margin between them is worth the
         # penalty. A margin on the previous triplets still is.
-        return _run_round(start, settings, has_new_triplets=True)
+        return _run_round(start, settings)
     return solution
 
 
@@ -112,5 +106,6 @@ def _has_collapsed(update: Update, *, min_spread: float = 1e-3) -> bool:
     return bool(is_tiny and update.objective_after > 0.9 * state.problem.loss_at_zero)
 
 
-def _rounds_left(solution: Solution, settings: Settings) -> int:
+def rounds_left(solution: Solution, settings: Settings) -> int:
+    """Return how many more rounds ``max_iter`` allows."""
     return settings.max_iter - len(solution.history) // 2

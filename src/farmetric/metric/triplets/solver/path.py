@@ -12,8 +12,9 @@ import numpy as np
 
 from farmetric.metric.triplets.problem import Problem
 from farmetric.metric.triplets.solver.alternation import Solution, alternate, warm_up
+from farmetric.metric.triplets.solver.growth import grow_sample
 from farmetric.metric.triplets.solver.pruning import Pruner
-from farmetric.metric.triplets.solver.screening import Screener, equal_weights, initial_state
+from farmetric.metric.triplets.solver.screening import Screener, initial_state, initial_weights
 from farmetric.metric.triplets.solver.state import Settings, State
 
 
@@ -33,12 +34,13 @@ def solve_path(
     for alpha, is_requested in _with_intermediate_alphas(weight_alphas, safe_alpha):
         settings = replace(settings, weight_alpha=alpha)
         if screened is None or previous is None:
-            screened = equal_weights(problem, settings)
+            screened = initial_weights(problem, settings)
         else:
             survives = np.isin(screened.problem.inputs, previous.state.problem.inputs)
             screened = screened.keep_groups(screened.problem.sum_by_group(survives) > 0)
         screened = screener.screen(screened, settings)
         solution = _alternate_and_prune(Solution(initial_state(screened, settings)), settings)
+        solution = grow_sample(solution, settings)
         if solution.collapsed:
             # Rank the columns by the last fit that kept some, if there is one.
             state = _strongest_column((previous or solution).state)

@@ -12,9 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from farmetric._core.arrays import Array
+from farmetric.metric.distance import narrowest_factor
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.solver.alternation import Solution, alternate, warm_up
 from farmetric.metric.triplets.solver.state import Settings, State, top_mask
+from farmetric.numerics.significance import exceeds_zero
 
 Refit = Callable[[Solution, Settings], Solution]
 
@@ -91,8 +93,7 @@ class Pruner:
         # All subsets are scored on the same rows, so compare them by paired differences.
         scores = _score_subsets(state, subsets, is_suspect)
         deficits = scores[scores.mean(axis=1).argmax()] - scores
-        standard_errors = deficits.std(axis=1) / deficits.shape[1] ** 0.5
-        is_as_good = deficits.mean(axis=1) <= self.max_standard_errors * standard_errors
+        is_as_good = ~exceeds_zero(deficits, self.max_standard_errors)
         return np.asarray(subsets[np.argmax(is_as_good)])
 
 
@@ -144,7 +145,10 @@ def _score_subsets(state: State, group_masks: Array, is_suspect: Array) -> Array
     # Each suspect input gets an axis of its own.
     suspect_axes = np.eye(len(groups), dtype=projection.dtype)[:, is_suspect_input]
     suspect_axes *= np.linalg.norm(projection, axis=1, keepdims=True)
-    decoupled = np.hstack([projection * ~is_suspect_input[:, None], suspect_axes])
+    safe_factor = narrowest_factor(projection[~is_suspect_input])
+    safe_axes = np.zeros((len(groups), safe_factor.shape[1]), projection.dtype)
+    safe_axes[~is_suspect_input] = safe_factor
+    decoupled = np.hstack([safe_axes, suspect_axes])
 
     projections = []
     for group_mask in group_masks:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from farmetric._core.arrays import Array
+from farmetric.metric.distance import narrowest_factor
 from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.problem import Problem
 from farmetric.numerics.fista import StoppingRule
@@ -26,23 +27,26 @@ class Settings:
     rank: int | None
     # Whether triplets are mined again under the learned metric.
     remine: bool
-    # A fit stops after so many rounds, or when a round gains less than ``tol`` of the objective.
+    # A fit stops after so many rounds, or when a round gains too little by ``tol``.
     max_iter: int
     tol: float
     seed: int
     # Pruning runs only if weight_alpha is at least this.
     pruning_alpha: float = np.inf
+    # Whether groups that interact get a head start in the screening.
+    finds_interactions: bool = False
     # The screening mines so many shards.
     screening_shards: int = 1
-    # The screening, and the first round of a fit on one shard, mine so many anchors. None is all.
+    # The screening and the first round mine so many anchors. None is all.
     screening_anchors: int | None = None
     # This is called with the number of surviving weights, to show progress.
     report: Callable[[int], None] = field(default=lambda _: None)
 
     # These are the iterations of each inner solve at the default tolerance. Mined triplets are
     # about to change, so more would be wasted.
-    weight_steps: int = 3
-    factor_steps: int = 6
+    weight_steps: int = 2
+    factor_steps: int = 4
+    weight_steps_on_fixed_triplets: int = 3
     factor_steps_on_fixed_triplets: int = 10
     metric_steps: int = 30
 
@@ -84,12 +88,7 @@ class State:
 
         Later steps then work on the selected features alone, as Section 4 describes.
         """
-        factor = self.factor[group_mask[self.problem.groups]]
-        n_inputs, rank = factor.shape
-        if rank > n_inputs:
-            # With Lᵀ = QR, the square matrix Rᵀ is a factor of the same M.
-            _, triangle = np.linalg.qr(factor.T)
-            factor = np.ascontiguousarray(triangle.T)
+        factor = narrowest_factor(self.factor[group_mask[self.problem.groups]])
         return State(self.problem.keep_groups(group_mask), self.weights[group_mask], factor)
 
     def keep_strongest(self, count: int) -> "State":

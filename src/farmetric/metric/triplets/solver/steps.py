@@ -51,7 +51,8 @@ def update_weights(state: State, settings: Settings) -> Update | None:
 
     metric_diagonal = np.einsum("ij,ij->i", factor, factor)
     curvatures = problem.sum_by_group(metric_diagonal * problem.variances) + _TINY
-    stopping = settings.stopping(settings.weight_steps)
+    steps = settings.weight_steps if settings.remine else settings.weight_steps_on_fixed_triplets
+    stopping = settings.stopping(steps)
     descent = minimise_with_l1(
         loss_and_gradient, state.weights, settings.weight_alpha, curvatures, stopping
     )

@@ -1,4 +1,4 @@
-"""Test whether a column has an effect: alone, given the other columns, or in an interaction.
+"""Test whether a column has an effect: alone, or given the other columns.
 
 The statistic sums the squared covariances of the target with a column's coordinates in a `Basis`,
 the smooth ones counting most. Under the null hypothesis it is a weighted sum of χ² variables, which
@@ -78,41 +78,8 @@ def conditional_p_values(
     )
 
 
-def interaction_p_values(
-    basis: Basis, rows: Array, residuals: Array, tested: Array, design_effects: Array
-) -> Array:
-    """Return, for each ``tested`` column, the p-value of its strongest interaction with another.
-
-    The statistic is the residuals' squared covariance with the products of two columns' leading
-    coordinates. Both sides are whitened, so that it is about a χ². It is divided by the smaller of
-    the two columns' ``design_effects``. The p-values are Bonferroni-corrected for the number of
-    partners, and can exceed 1.
-    """
-    coordinates, columns = _leading_coordinates(basis, rows)
-    # Several outputs are projected on the direction in which most is left to explain.
-    _, directions = np.linalg.eigh(residuals.T @ residuals)
-    residual = residuals @ directions[:, -1:]
-
-    def whiten(chosen: Array, row_scales: Array | float) -> tuple[Array, Array]:
-        """Return orthonormal coordinates for each column, and the indicator of their columns."""
-        blocks = [_orthonormal(coordinates[:, columns == column] * row_scales) for column in chosen]
-        owners = np.repeat(chosen, [block.shape[1] for block in blocks])
-        return np.hstack(blocks, dtype=np.float32), (owners == chosen[:, None]).astype(float)
-
-    partners = np.union1d(tested, columns)
-    left, left_indicator = whiten(tested, 1.0)
-    right, right_indicator = whiten(partners, residual)
-    # Each product has its own variance, or two rare values that meet in a few rows would count.
-    variances = np.maximum((left * left).T @ (right * right), 1 / len(rows))
-    statistics = left_indicator @ ((left.T @ right) ** 2 / variances) @ right_indicator.T
-    statistics[tested[:, None] == partners] = 0
-    statistics /= np.minimum.outer(design_effects[tested], design_effects[partners])
-    dof = np.maximum(np.outer(left_indicator.sum(axis=1), right_indicator.sum(axis=1)), 1)
-    return np.asarray(special.chdtrc(dof, statistics).min(axis=1) * len(partners))
-
-
-def _leading_coordinates(
-    basis: Basis, rows: Array, *, max_rank: int = 3, min_level_variance: float = 0.03
+def leading_coordinates(
+    basis: Basis, rows: Array, max_rank: int, *, min_level_variance: float = 0.03
 ) -> tuple[Array, Array]:
     """Return the centred coordinates whose products are tested, and the column of each.
 
@@ -128,13 +95,6 @@ def _leading_coordinates(
     coordinates = dense(basis.design[rows] @ basis.rotation[:, is_leading])
     columns = _term_columns(basis)[basis.term_indices]
     return coordinates - coordinates.mean(axis=0), columns[is_leading]
-
-
-def _orthonormal(vectors: Array, *, tolerance: float = 1e-8) -> Array:
-    """Return an orthonormal basis of the span of the matrix's columns."""
-    eigenvalues, axes = np.linalg.eigh(vectors.T @ vectors)
-    is_nonzero = eigenvalues > tolerance * eigenvalues.max(initial=0)
-    return np.asarray(vectors @ (axes[:, is_nonzero] / np.sqrt(eigenvalues[is_nonzero])))
 
 
 def _term_columns(basis: Basis) -> Array:

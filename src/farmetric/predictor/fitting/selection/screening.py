@@ -18,13 +18,14 @@ from farmetric.data.tables.encoded import EncodedRows
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.metric.learners import LikelihoodLearner, MetricData
 from farmetric.numerics.design_effect import Clusters
+from farmetric.numerics.interactions import InteractionTest
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.fitting.rows.sampling import normalise_within_classes
 from farmetric.predictor.fitting.rows.training_set import TrainingSet, sample_metric_rows
 from farmetric.predictor.fitting.selection.association import (
     conditional_p_values,
     effective_cluster_mates,
-    interaction_p_values,
+    leading_coordinates,
     marginal_p_values,
 )
 from farmetric.predictor.parts.effects.basis import Basis, fit_basis
@@ -47,15 +48,16 @@ class ScreeningSettings:
         inputs.
     spread_level : float
         The level for an effect on the size of the errors. One that matters to a range is far below.
-    pair_level : float
-        The level for interactions, which then add little to the false discovery rate.
+    interactions : InteractionTest
+        Its level is so strict that interactions add little to the false discovery rate.
     weight_margin : float
         A column passes if its weight in a metric is over this many times the best shuffled
         column's. In simulations useless columns seldom passed 2, and true pairs had 3 or more.
     min_shuffled, max_shuffled : int
         The bounds on the number of shuffled columns, which is otherwise that of the candidates.
-    max_pair_columns : int
-        A wider table's pairs are not tested, since the time grows with the square of the width.
+    pair_rank, max_curved_columns : int
+        The products of a number's ``pair_rank`` smoothest coordinates are tested. In a table of
+        more than ``max_curved_columns`` columns, only its smoothest one counts.
     pair_rows, pair_neighbours : int
         The most rows in the test of pairs, and the neighbours whose mean residual it subtracts.
     min_cluster_mates : float
@@ -66,11 +68,12 @@ class ScreeningSettings:
     false_discovery_rate: float = 0.05
     embedding_level: float = 0.01
     spread_level: float = 1e-4
-    pair_level: float = 0.01
+    interactions: InteractionTest = field(default_factory=InteractionTest)
     weight_margin: float = 2.0
     min_shuffled: int = 20
-    max_shuffled: int = 200
-    max_pair_columns: int = 200
+    max_shuffled: int = 1000
+    pair_rank: int = 3
+    max_curved_columns: int = 200
     pair_rows: int = 8000
     pair_neighbours: int = 10
     min_cluster_mates: float = 0.1
@@ -168,7 +171,8 @@ class ColumnScreen:
                 is_tabular & ~passed, seed, max_tries
             )
             passed |= has_weight
-            if (is_tabular & ~passed).any() and is_tabular.sum() <= self.settings.max_pair_columns:
+            n_pairs = (is_tabular & ~passed).sum() * is_tabular.sum()
+            if 0 < n_pairs <= self.settings.interactions.max_pairs:
                 passed_scales = input_scales * passed[self.rows.input_columns]
                 passed |= tests.test_pairs(is_tabular & ~passed, passed_scales)
         return Screening(passed, -np.log(p_values + 1e-300))
@@ -299,7 +303,11 @@ class ColumnTests:
         """
         screen = self.screen
         settings = screen.settings
-        rows = self.rows[sample_rows(len(self.rows), settings.pair_rows)]
+        n_columns = int(screen.is_tabular.sum())
+        rank = settings.pair_rank if n_columns <= settings.max_curved_columns else 1
+        n_pairs = int(candidates.sum()) * n_columns * rank**2
+        max_rows = min(settings.pair_rows, settings.interactions.affordable_rows(n_pairs))
+        rows = self.rows[sample_rows(len(self.rows), max_rows)]
         predictions = self.fitted.effects.expected(screen.rows.values[rows])
         residuals = screen.target.take(rows).outputs - predictions
         if input_scales.any():
@@ -313,9 +321,12 @@ class ColumnTests:
         cluster_variances = self.clustering.mates * self.clustering.residual_covariance
         design_effects = 1 + cluster_variances / (residuals.var(axis=0).sum() or 1)
         tested = np.flatnonzero(candidates)
-        p_values = interaction_p_values(screen.basis, rows, residuals, tested, design_effects)
+        coordinates, columns = leading_coordinates(screen.basis, rows, rank)
+        partners = settings.interactions.find_partners(
+            coordinates, columns, residuals, tested, design_effects
+        )
         passed = np.zeros(len(candidates), bool)
-        passed[tested] = p_values * len(tested) <= settings.pair_level
+        passed[tested] = partners >= 0
         return passed
 
     def _effect_p_values(self) -> Array:
@@ -341,7 +352,8 @@ class ColumnTests:
         inputs, input_columns = self._with_shuffled_copies(is_tabular_input, candidates, seed)
         design = screen.basis.design[self.rows]
         noise = unexplained_variance(self.fitted.effects.tabular_only(), design, self.target)
-        learner = LikelihoodLearner(screen.effort.metric_steps, rank=0)
+        # No folds average this metric, so even a short table gets the full effort.
+        learner = LikelihoodLearner(screen.effort.metric_steps, rank=0, short_rows=0)
         metric = learner.learn(MetricData(inputs, input_columns, self.target, noise, seed), SERIAL)
 
         variances = np.asarray((inputs * inputs).mean(axis=0) - inputs.mean(axis=0) ** 2).clip(0)

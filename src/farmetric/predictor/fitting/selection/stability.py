@@ -1,4 +1,4 @@
-"""Select columns by stability selection: keep those that pass the screening in most subsamples."""
+"""Select columns by resampling: keep those that pass the screening in most subsamples."""
 
 from functools import partial
 
@@ -20,7 +20,7 @@ def select_stable_columns(
 ) -> Selection:
     """Select the columns that pass in at least ``min_frequency`` of the subsamples.
 
-    If ``options.max_features`` is set, that many are kept instead. The parts are then
+    If ``options.max_features`` is a number, that many are kept instead. The parts are then
     cross-validated on the selected columns, for their importances and their metric.
     """
     screen = ColumnScreen.of(training_set)
@@ -34,13 +34,15 @@ def select_stable_columns(
     # A column that passes more often ranks higher. The evidence for its effect only breaks ties.
     ranks = np.argsort(np.lexsort([mean_evidence, pass_rates]))
     stable = Screening(pass_rates >= min_frequency, ranks)
-    if options.max_features is None and not stable.passed.any():
+    n_kept = max(1, int(stable.passed.sum()))
+    if isinstance(options.max_features, int):
+        n_kept = options.max_features
+    elif not stable.passed.any():
         warn(
             "No column beats shuffled copies reliably, so only the strongest is kept. The "
             "columns may say nothing about the target, or the rows may be too few to tell."
         )
 
-    n_kept = options.max_features or max(1, int(stable.passed.sum()))
     validation = validate_best_columns(training_set, stable, n_kept, options)
     frequencies = np.zeros(len(training_set.table.names))
     frequencies[training_set.plain_encoding.sources] = pass_rates

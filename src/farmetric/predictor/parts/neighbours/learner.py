@@ -66,6 +66,8 @@ class NeighboursLearner(Learner):
     least_gain : float
         The share of the held-out error that unequal shares must save. A smaller gain is mostly
         luck.
+    max_trials : int
+        The most kernels to try. Few rows could afford more, but would only fit their noise.
     """
 
     key = NEIGHBOURS
@@ -79,6 +81,7 @@ class NeighboursLearner(Learner):
     scale_neighbours: int = 32
     lead: float = 25.0
     least_gain: float = 0.01
+    max_trials: int = 20
 
     def tasks(self, context: LearningContext) -> Mapping[Hashable, Task]:
         return {
@@ -173,7 +176,7 @@ class NeighboursLearner(Learner):
         examples = context.examples
         effort = examples.effort
         held_out, truth = take_held_out_rows(examples.target, context.folds, effort.tuning_rows)
-        n_trials = effort.tuning_predictions // len(truth.values)
+        n_trials = min(self.max_trials, effort.tuning_predictions // len(truth.values))
 
         def queries_under(shares: Array) -> kernel_search.FoldQueries:
             queries = []

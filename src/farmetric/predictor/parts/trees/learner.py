@@ -23,7 +23,7 @@ class TreesLearner(IndependentLearner):
     Attributes
     ----------
     max_forests : int
-        One forest on a short table varies with the seed, so the part is the mean of several.
+        One forest on a short table varies with the seed, so the part is the mean of up to so many.
     bagged_rows : int
         The rows of all those forests together, which sets how many there are.
     max_outputs : int
@@ -32,7 +32,7 @@ class TreesLearner(IndependentLearner):
 
     key = "trees"
 
-    max_forests: int
+    max_forests: int = 2
     bagged_rows: int = 3000
     max_outputs: int = 8
 

@@ -42,6 +42,7 @@ class Numbers(Target):
     estimator_name = "FARMRegressor"
     has_classes = False
     has_ranges = True
+    loss_degree = 2
     # Numbers vary more in one place than in another, so a block mostly has its own variance.
     block_share = 0.98
     n_strata: ClassVar[int] = 10

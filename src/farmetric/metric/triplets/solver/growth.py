@@ -1,0 +1,58 @@
+"""A long table is fitted on a sample, which grows only while held-out rows gain from that.
+
+Most metrics have few parameters beside a million rows, and the first tens of thousands settle them.
+Others, such as those of images or of rare classes, keep improving. Only held-out rows can tell.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from farmetric.metric.triplets.shards.shard import Shard
+from farmetric.metric.triplets.solver.alternation import Solution, alternate, rounds_left
+from farmetric.metric.triplets.solver.state import Settings, State
+from farmetric.numerics.significance import exceeds_zero
+
+
+def grow_sample(
+    solution: Solution, settings: Settings, *, growth_factor: int = 4, factor_steps: int = 10
+) -> Solution:
+    """Continue a fit on ``growth_factor`` times as many shards, until that no longer helps.
+
+    So many rows are hard to overfit, so each step in M gets more iterations: ``factor_steps``.
+    """
+    settings = replace(settings, factor_steps=factor_steps)
+    while not solution.collapsed and rounds_left(solution, settings) > 0:
+        problem = solution.state.problem
+        if len(problem.shards) == len(problem.plan):
+            break
+        n_shards = growth_factor * len(problem.shards)
+        # A remainder of less than the sample is not worth a further stage.
+        uses_all_rows = 2 * n_shards > len(problem.plan)
+        larger = problem.on_first_shards(len(problem.plan) if uses_all_rows else n_shards)
+        start = replace(solution, state=replace(solution.state, problem=larger))
+        grown = alternate(start, settings)
+        if grown.collapsed:
+            break
+        if uses_all_rows or not _gains_on_held_out_rows(solution.state, grown.state):
+            return grown
+        solution = grown
+    return solution
+
+
+def _gains_on_held_out_rows(
+    before: State, after: State, *, n_standard_errors: float = 2.0, min_gain: float = 0.02
+) -> bool:
+    """Tell whether a neighbour vote in the last shard, which is unused, has clearly improved.
+
+    The gain must be significant, and at least the share ``min_gain`` of the vote's loss.
+    """
+    inputs = before.problem.inputs
+    later_projection = np.zeros((len(inputs), after.factor.shape[1]), after.factor.dtype)
+    later_projection[np.isin(inputs, after.problem.inputs)] = after.projection
+    held_out = before.problem.plan.build(slice(-1, None)).update(1, Shard.keep_inputs, inputs)
+    projections = [before.projection, later_projection]
+    [(earlier_scores, later_scores)] = held_out.map(1, Shard.vote_scores, projections, None)
+    gains = later_scores - earlier_scores
+    is_significant = exceeds_zero(gains, n_standard_errors)
+    return bool(is_significant and gains.mean() > min_gain * (1 - earlier_scores.mean()))
