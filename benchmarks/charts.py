@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from benchmarks import figure1, figure2, figure4, table3
+from benchmarks import figure1, figure2, figure3, figure4
 from benchmarks.summaries import paper, read
 
 OURS = "#c2410c"
@@ -68,18 +68,18 @@ def weights() -> Figure:
 
 
 def times() -> Figure:
-    seconds, status = (paper.by_variant("table3", each) for each in ("seconds", "status"))
-    figure, (row,) = panels(1, len(table3.COMPARED), (10, 2.4), sharex=True, sharey=True)
-    for axes, dataset in zip(row, table3.COMPARED, strict=True):
+    seconds, status = (paper.by_variant("figure3", each) for each in ("seconds", "status"))
+    figure, (row,) = panels(1, len(figure3.SETS), (10, 2.4), sharex=True, sharey=True)
+    for axes, dataset in zip(row, figure3.SETS, strict=True):
         for place, name in enumerate(paper.TIMED):
             if status.at[dataset, name] == "capped":
-                axes.plot(table3.LIMITS.cap, place, ">", color=THEIRS, fillstyle="none")
+                axes.plot(figure3.LIMITS.cap, place, ">", color=THEIRS, fillstyle="none")
             axes.plot(seconds.at[dataset, name], place, "o", color=THEIRS if place else OURS)
         axes.set(title=dataset, xscale="log", yticks=range(len(paper.TIMED)))
         axes.set_yticklabels(paper.TIMED)
         axes.grid(color="0.92")
     row[0].invert_yaxis()
-    figure.supxlabel("CPU seconds of one fit (▷ over the cap)", fontsize="medium")
+    figure.supxlabel("Seconds of one fit (▷ over the cap)", fontsize="medium")
     return figure
 
 

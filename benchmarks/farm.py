@@ -19,10 +19,11 @@ SCALING = options(standardize=[True, False])
 PENALTY = options(weight_scale=[1, 0.5, 3])
 NEIGHBOURHOOD = options(n_targets=["auto", 3, 15, 30], n_impostors=["auto", 10, 20, 30])
 RANK = options(n_components=["auto", 16, 2])
+SHRINKAGE = options(shrinkage=["auto", 0.25])
 
 # The lists of one stage are crossed; stages follow one another.
 TABLE1_SEARCH = [[SCALING, PENALTY], [NEIGHBOURHOOD], [RANK]]
-TABLE3_SEARCH = [[SCALING], [PENALTY], [NEIGHBOURHOOD], [RANK]]
+TABLE3_SEARCH = [[SCALING], [PENALTY], [NEIGHBOURHOOD], [RANK], [SHRINKAGE]]
 
 # The most that n_components="auto" means. Peers are tried at this rank too.
 DEFAULT_RANK = 64

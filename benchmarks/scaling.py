@@ -10,20 +10,21 @@ from multiprocessing import get_context
 
 from benchmarks import command, large
 from benchmarks.isolation import NoResultError
-from benchmarks.synthetic import Counts, Planted, Rare
+from benchmarks.synthetic import Counts, Planted, Product, Rare
 
 WORKERS = {"two_workers": 2}
 # GB that the process may allocate while it fits on the file.
 MEMORY_CAP = 1.0
 
-ROWS = {f"rows_{n}": Planted(n) for n in (2000, 30_000, 300_000, 1_000_000)}
+ROWS = {f"rows_{n}": Planted(n) for n in (2000, 30_000, 100_000, 300_000, 1_000_000)}
 COLUMNS = {f"columns_{d}": Planted(200, d, n_classes=4) for d in (5000, 50_000)}
-ON_CLUSTER = ("rows_300000",)
+ON_CLUSTER = ("rows_100000", "rows_1000000")
 FILE = Planted(300_000, 1000)
 SPARSE = Counts(50_000, 50_000, n_classes=4, planted=20)
 CLASSES = {
     "many_classes": Planted(100_000, 128, n_classes=1000, spread=3),
     "rare_class": Rare(50_000, planted=11),
+    "interaction": Product(2000, 1000, n_classes=2, planted=2),
 }
 IN_MEMORY = ROWS | COLUMNS | {"sparse": SPARSE} | CLASSES
 SETS = (*IN_MEMORY, "file")

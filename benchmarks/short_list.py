@@ -9,12 +9,13 @@ from benchmarks import command
 from benchmarks.real_tables import TARGETS, farm, split
 
 N_SPLITS = 2
+MOST_ROWS = 3000
 
 
 def measure(dataset, method, folder, results):
     lines = []
     for seed in range(N_SPLITS):
-        rows = split(dataset, folder, seed)
+        rows = split(dataset, folder, seed, MOST_ROWS)
         start = time.process_time()
         full = farm(rows, seed)
         middle = time.process_time()

@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 
-from benchmarks import command, table1, table3
+from benchmarks import command, figure3, table1
 from benchmarks.datasets import Rows, load
 from benchmarks.protocol import nearest_neighbours, scaler, split
 from farmetric import FARM
 
-PAPER_SETS = (*table1.SETS, *table3.COMPARED)
+PAPER_SETS = (*table1.SETS, *figure3.SETS)
 COUNTS = (100, 400, 3000)
 # Embeddings, by the number of banking77's classes and the labelled rows of each.
 EMBEDDINGS = {f"banking77_{c}x{n}": (c, n) for c in (2, 10, 77) for n in (3, 10, 40)}

@@ -70,6 +70,17 @@ class Rare(Planted):
 
 
 @dataclass(frozen=True)
+class Product(Planted):
+    """The class is the sign of the product of the first two columns, and neither tells it alone."""
+
+    def values(self, rows: range):
+        rng = np.random.default_rng([1, rows.start])
+        X = rng.standard_normal((len(rows), self.n_columns), np.float32)
+        X[:, 1] = np.abs(X[:, 1]) * np.sign(X[:, 0]) * (2 * self.labels(rows) - 1)
+        return X
+
+
+@dataclass(frozen=True)
 class Counts(Planted):
     """Sparse counts of ``words`` words a row, of which a tenth come from the planted columns."""
 

@@ -10,6 +10,9 @@ from dataclasses import replace
 from benchmarks import command
 from benchmarks.real_tables import TARGETS, catboost, farm, lightgbm, split
 
+# A fit to so few rows shows the time that does not depend on them.
+SHORT_ROWS = 200
+
 
 def measure(dataset, method, folder, results):
     rows, found = split(dataset, folder, 0), {}
@@ -18,6 +21,10 @@ def measure(dataset, method, folder, results):
             fit(
                 replace(rows, X=rows.X[:150], y=rows.y[:150]), 0
             )  # loads the kernels or the library
+            if fit is farm:
+                start = time.process_time()
+                fit(replace(rows, X=rows.X[:SHORT_ROWS], y=rows.y[:SHORT_ROWS]), 0)
+                found["short"] = time.process_time() - start
             start = time.process_time()
             fit(rows, 0)
             found[fit.__name__] = time.process_time() - start

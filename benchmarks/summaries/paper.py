@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean, ttest_rel
 
-from benchmarks import figure1, figure2, table1, table3
+from benchmarks import figure1, figure2, figure3, table1, table3
 from benchmarks.summaries import decimal, listed, read, two
 
 LEVEL = 0.05
@@ -89,12 +89,12 @@ def large_sets() -> pd.DataFrame:
 
 def slowdowns() -> pd.Series:
     """Each method's time over untuned FARM's, on the sets that it finished."""
-    seconds = by_variant("table3", "seconds").loc[list(table3.COMPARED), list(TIMED)]
+    seconds = by_variant("figure3", "seconds").loc[list(figure3.SETS), list(TIMED)]
     return seconds.div(seconds[UNTUNED], axis=0).apply(lambda x: gmean(x.dropna()))
 
 
 def large_peers() -> pd.DataFrame:
-    errors, lines = by_variant("table3", "error").loc[list(table3.COMPARED)], []
+    errors, lines = by_variant("figure3", "error").loc[list(figure3.SETS)], []
     for name in TIMED[1:]:
         both = errors[[name, UNTUNED]].dropna()
         lines.append([name, str(len(both)), *both.mean().map(decimal), f"{slowdowns()[name]:.0f}"])

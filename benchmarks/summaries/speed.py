@@ -29,11 +29,18 @@ def fit_times() -> pd.DataFrame:
             kind,
             *found.loc[tables, ["farm", "catboost", "lightgbm"]].sum().map("{:.1f}".format),
             *map(two, (gmean(ratios[tables]), ratios[tables].max())),
+            f"{found.loc[tables, 'short'].median():.1f}",
         ]
         for kind, tables in (("Classes", list(CLASSES)), ("Numbers", list(NUMBERS)))
     ]
     header = "Nine tables", "farmetric", "CatBoost", "LightGBM"
-    return listed(lines, *header, "Over CatBoost's", "Worst")
+    return listed(lines, *header, "Over CatBoost's", "Worst", "200 rows")
+
+
+def first_fits() -> pd.DataFrame:
+    found = read("first_fit").droplevel("set")
+    lines = [[f"`{x.Index}`", f"{x.first:.1f}", f"{x.later:.1f}"] for x in found.itertuples()]
+    return listed(lines, "Seconds", "In a new environment", "In a later process")
 
 
 def answer_ratios(job: str) -> pd.Series:
@@ -75,4 +82,4 @@ def commands() -> pd.DataFrame:
     return found.map("{:.1f}".format).rename_axis("Seconds")
 
 
-SUMMARIES = fit_times, answer_times, server, explorer, commands
+SUMMARIES = fit_times, first_fits, answer_times, server, explorer, commands

@@ -5,7 +5,7 @@ To add one, subclass `MetricLearner` as a frozen dataclass whose fields are its 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -18,7 +18,7 @@ from farmetric.metric.likelihood.fit import Embedding, LikelihoodOptions, fit_by
 from farmetric.metric.triplets.fit import NothingToLearnError, TripletOptions, prepare_fit
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.supervision import Labels
-from farmetric.numerics.threads import ThreadPool
+from farmetric.numerics.threads import ThreadPool, ceil_divide
 
 
 class MetricTarget(Protocol):
@@ -130,17 +130,12 @@ class LikelihoodLearner(MetricLearner):
     rank : int
         The rank of U in M = diag(s²) + UUᵀ. With 0 the metric is diagonal.
     short_rows : int
-        Fewer rows than this get the ``short_options`` and the share ``short_steps`` of the steps.
-        Each row is still seen many times, and the mean of the folds' metrics is as accurate.
+        Fewer rows than this are each seen many times, and `_schedule` spends less on them.
     """
 
     steps: int
     rank: int = 8
     short_rows: int = 1000
-    short_steps: float = 0.75
-    short_options: LikelihoodOptions = field(
-        default_factory=lambda: LikelihoodOptions(block_rows=80, learning_rate=0.18)
-    )
 
     def learn(self, data: MetricData, pool: ThreadPool) -> Embedding:
         target = data.target
@@ -150,7 +145,7 @@ class LikelihoodLearner(MetricLearner):
         # A noise that starts too low is made up for by stretching a useless column. One that
         # starts too high hides the faint columns of an exact function.
         initial_noise = min(data.unexplained, 1) ** 2 / 2
-        is_short = len(outputs) < self.short_rows
+        steps, options = self._schedule(len(outputs))
         embedding, _ = fit_by_likelihood(
             data.inputs,
             data.groups,
@@ -159,11 +154,26 @@ class LikelihoodLearner(MetricLearner):
             target.block_share,
             initial_noise,
             self.rank,
-            round(self.short_steps * self.steps) if is_short else self.steps,
+            steps,
             np.random.default_rng(data.seed),
-            self.short_options if is_short else None,
+            options,
         )
         return embedding
+
+    def _schedule(
+        self, n_rows: int, *, short_rate: float = 0.22, min_block_rows: int = 64
+    ) -> tuple[int, LikelihoodOptions]:
+        """Return the steps and the options. A short table takes half as many, longer steps.
+
+        Its blocks hold at most half of its rows. Smaller ones would cost a target without noise up
+        to a fifth of its accuracy.
+        """
+        options = LikelihoodOptions()
+        if n_rows >= self.short_rows:
+            return self.steps, options
+        block_rows = min(options.block_rows, max(min_block_rows, n_rows // 2))
+        steps = ceil_divide(self.steps, 2)
+        return steps, replace(options, block_rows=block_rows, learning_rate=short_rate)
 
 
 @dataclass(frozen=True)

@@ -34,31 +34,30 @@ def significant_groups(
     return np.bincount(groups, is_significant) > 0
 
 
-def find_interactions(
+def promising_groups(
     rows: Rows, labels: Array, groups: Array, *, max_rows: int = 10_000, max_cells: int = 5_000_000
-) -> tuple[Array, Array]:
-    """Return masks of the groups that interact, and of those whose mean is alike in all classes.
+) -> Array:
+    """Return a mask of the groups whose mean differs by class, or that interact with another.
 
-    Only the latter are tested, each against every other group. The rows are sampled down to
-    ``max_rows`` and ``max_cells``. A table that is too wide for the test has no such groups.
+    Interactions are tested only if most groups show no effect of their own, since fewer cannot
+    drown a pair. The rows are sampled down to ``max_rows`` and ``max_cells``. In a table that is
+    too wide for the test, every group is promising.
     """
     test = InteractionTest()
     n_inputs = len(groups)
-    interacts = np.zeros(groups[-1] + 1, bool)
     if n_inputs**2 > test.max_pairs:
-        return interacts, interacts
-    max_rows = min(max_rows, max_cells // n_inputs)
-    sample, _ = sample_anchors(row_weights(labels), max_rows)
+        return np.ones(groups[-1] + 1, bool)
+    sample, _ = sample_anchors(row_weights(labels), min(max_rows, max_cells // n_inputs))
     centred = dense(rows[sample])
     centred -= centred.mean(axis=0)
     labels = labels[sample]
-    lacks_effect = np.bincount(groups, _differs_by_class(centred, labels)) == 0
-    if lacks_effect.any():
-        tested = np.flatnonzero(lacks_effect)
+    is_promising = np.bincount(groups, _differs_by_class(centred, labels)) > 0
+    if is_promising.mean() < 0.5:
+        tested = np.flatnonzero(~is_promising)
         partners = test.find_partners(centred, groups, _class_residuals(labels, test), tested)
-        interacts[tested[partners >= 0]] = True
-        interacts[partners[partners >= 0]] = True
-    return interacts, lacks_effect
+        is_promising[tested[partners >= 0]] = True
+        is_promising[partners[partners >= 0]] = True
+    return is_promising
 
 
 def _class_residuals(labels: Array, test: InteractionTest) -> Array:

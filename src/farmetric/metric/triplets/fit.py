@@ -58,7 +58,7 @@ class TripletOptions:
     shrinkage: float | str = "auto"
     max_iter: int = 50
     tol: float = 0.05
-    # Whether columns are tested, to find interactions and to prune. `FARM` has no such parameter.
+    # Whether columns are tested, before the screening and to prune. `FARM` has no such parameter.
     tests_columns: bool = True
 
     @classmethod
@@ -179,7 +179,7 @@ def prepare_fit(
         tol=options.tol,
         seed=seed,
         pruning_alpha=min_pruning_strength * alphas.safe_alpha if options.tests_columns else np.inf,
-        finds_interactions=remine and options.tests_columns,
+        tests_first=remine and options.tests_columns,
         screening_shards=screening_shards,
         screening_anchors=screening_anchors,
     )

@@ -134,9 +134,9 @@ class Problem:
         """Return a mask of the groups that pass a significance test on the first shard."""
         return self.shards.map(1, Shard.significant_groups, self.groups)[0]
 
-    def find_interactions(self) -> tuple[Array, Array]:
-        """Return masks of the groups that interact, and of those without an effect of their own."""
-        return self.shards.map(1, Shard.find_interactions, self.groups)[0]
+    def promising_groups(self) -> Array:
+        """Return a mask of the groups with an effect in the first shard, alone or in a pair."""
+        return self.shards.map(1, Shard.promising_groups, self.groups)[0]
 
     def covariance_times(self, matrix: Array) -> Array:
         """Multiply the covariance matrix of the first shard by ``matrix``."""

@@ -130,7 +130,7 @@ class Shard:
             weights = weights[sample] * class_sizes[labels] / sampled_sizes[labels]
 
         if mapping.ndim == 2:
-            points = _project(pool, rows, mapping)
+            points = _project(pool, rows, _without_faint_directions(mapping, rows))
         elif sparse.issparse(rows):
             points = (rows * mapping).tocsr()
         else:
@@ -231,9 +231,9 @@ class Shard:
         """Apply `column_scores.significant_groups` to this shard."""
         return column_scores.significant_groups(dense(self._surviving_rows()), self.labels, groups)
 
-    def find_interactions(self, pool: ThreadPool, groups: Array) -> tuple[Array, Array]:
-        """Apply `column_scores.find_interactions` to this shard."""
-        return column_scores.find_interactions(self._surviving_rows(), self.labels, groups)
+    def promising_groups(self, pool: ThreadPool, groups: Array) -> Array:
+        """Apply `column_scores.promising_groups` to this shard."""
+        return column_scores.promising_groups(self._surviving_rows(), self.labels, groups)
 
     # These are the passes over the pairs.
 
@@ -321,6 +321,28 @@ class Shard:
         return rows.take(self.inputs, axis=1)
 
 
+def _without_faint_directions(
+    projection: Array,
+    rows: Rows,
+    *,
+    kept_variance: float = 0.92,
+    min_rank: int = 12,
+    sample_rows: int = 500,
+) -> Array:
+    """Confine a projection to the principal directions that hold ``kept_variance`` of its spread.
+
+    A search's time grows with the rank, and the faint directions hardly change a neighbour. With
+    few rows the search is quicker than this.
+    """
+    if projection.shape[1] <= min_rank or rows.shape[0] < 4 * sample_rows:
+        return projection
+    sample = rows[:: rows.shape[0] // sample_rows] @ projection
+    sample -= sample.mean(axis=0)
+    variances, axes = np.linalg.eigh(sample.T @ sample)
+    n_faint = np.sum(np.cumsum(variances) < (1 - kept_variance) * variances.sum())
+    return np.asarray(projection @ axes[:, min(n_faint, len(axes) - min_rank) :])
+
+
 def _pad_to_simd_width(projection: Array) -> Array:
     """Copy a projection, and pad a rank above 4 with zero columns to a multiple of 16.
 
@@ -356,13 +378,13 @@ def _work_blocks(
     n_items: int,
     work_per_item: int,
     *,
-    min_block_work: int = 15_000_000,
+    min_block_work: int = 7_500_000,
     min_block_items: int = 256,
     max_blocks: int = 16,
 ) -> list[slice]:
     """Split the items into a power of two of blocks, which suits the usual numbers of cores.
 
-    Work is counted in multiply-adds. ``min_block_work`` takes about 0.5 ms, against the 0.05 ms
+    Work is counted in multiply-adds. ``min_block_work`` takes about 0.25 ms, against the 0.05 ms
     that it takes to hand a block to a thread.
     """
     total_work = n_items * work_per_item

@@ -59,19 +59,18 @@ def mine_first_triplets(
 def initial_weights(problem: Problem, settings: Settings) -> DiagonalState:
     """Start from equal weights, under which the mean squared target distance is 1.
 
-    Groups that act only through their product are the exception. Neighbours that were found among
-    many noise columns say nothing about them, so the screening would drop them. If there are any,
-    the groups that pass a test start with as much of the distance as all the others.
+    Neighbours that were found among many noise columns say little about a faint column, and nothing
+    about two that act only through their product. So where few groups pass a test of their effect,
+    those start with as much of the distance as all the others.
     """
     distance = problem.mean_target_distance(np.ones_like(problem.variances))
     weights = np.full(problem.n_groups, distance**-0.5, problem.variances.dtype)
     identity_penalty = settings.penalty.value(np.ones((1, 1))) * len(problem.inputs)
     penalty_ratio = identity_penalty / float(weights.sum())
-    if settings.finds_interactions:
-        interacts, lacks_effect = problem.find_interactions()
-        if interacts.any():
-            is_useful = interacts | ~lacks_effect
-            weights[is_useful] *= max(1, np.sum(~is_useful) / is_useful.sum()) ** 0.5
+    if settings.tests_first:
+        is_promising = problem.promising_groups()
+        others_per_promising = np.sum(~is_promising) / max(1, is_promising.sum())
+        weights[is_promising] *= max(1, others_per_promising) ** 0.5
     return DiagonalState(problem, weights, penalty_ratio)
 
 

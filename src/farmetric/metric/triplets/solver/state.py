@@ -33,8 +33,8 @@ class Settings:
     seed: int
     # Pruning runs only if weight_alpha is at least this.
     pruning_alpha: float = np.inf
-    # Whether groups that interact get a head start in the screening.
-    finds_interactions: bool = False
+    # Whether groups that pass a test get larger initial weights in the screening.
+    tests_first: bool = False
     # The screening mines so many shards.
     screening_shards: int = 1
     # The screening and the first round mine so many anchors. None is all.
@@ -45,7 +45,7 @@ class Settings:
     # These are the iterations of each inner solve at the default tolerance. Mined triplets are
     # about to change, so more would be wasted.
     weight_steps: int = 2
-    factor_steps: int = 4
+    factor_steps: int = 5
     weight_steps_on_fixed_triplets: int = 3
     factor_steps_on_fixed_triplets: int = 10
     metric_steps: int = 30

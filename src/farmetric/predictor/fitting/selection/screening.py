@@ -352,8 +352,7 @@ class ColumnTests:
         inputs, input_columns = self._with_shuffled_copies(is_tabular_input, candidates, seed)
         design = screen.basis.design[self.rows]
         noise = unexplained_variance(self.fitted.effects.tabular_only(), design, self.target)
-        # No folds average this metric, so even a short table gets the full effort.
-        learner = LikelihoodLearner(screen.effort.metric_steps, rank=0, short_rows=0)
+        learner = LikelihoodLearner(screen.effort.metric_steps, rank=0)
         metric = learner.learn(MetricData(inputs, input_columns, self.target, noise, seed), SERIAL)
 
         variances = np.asarray((inputs * inputs).mean(axis=0) - inputs.mean(axis=0) ** 2).clip(0)
