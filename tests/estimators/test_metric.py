@@ -153,6 +153,7 @@ def test_comparisons_take_the_place_of_labels(how, settings):
     assert "label" not in similar(model, ids=0)
 
 
+@pytest.mark.filterwarnings("ignore:Held-out rows do not show")
 def test_comparisons_that_only_name_rows_are_chance():
     rng = np.random.default_rng(0)
     y = np.arange(40) % 2

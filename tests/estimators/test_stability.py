@@ -25,6 +25,11 @@ def test_correlated_columns_join_the_first_of_them(container, block_columns):
     assert leaders.tolist() == [0, 1, 2, 0, 4, 1, 0]
 
 
+def test_columns_that_are_constant_in_the_sample_stay_apart():
+    inputs = np.tile(np.float32([0.3, -0.7, 1.1]), (300, 1))
+    assert cluster_columns(inputs, np.arange(3), 3).tolist() == [0, 1, 2]
+
+
 def test_copies_of_a_useful_column_are_one_pick(tmp_path):
     rng = np.random.default_rng(0)
     y = np.arange(100) % 2

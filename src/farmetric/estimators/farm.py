@@ -324,7 +324,7 @@ class FARM(LinearMetric):
             return self._solve(self._prepare(LocalSource(rows, pool), comparisons))
 
     def _prepare_on_cluster(self, X: Any, y: Any) -> PreparedFit:
-        """Prepare a fit on the workers, which then release the input and hold only the shards."""
+        """Prepare a fit on the workers, which keep the input for as long as the sample may grow."""
         from farmetric.cluster import load_onto_workers, placeholder_row
 
         self._start_fit(placeholder_row(X))

@@ -205,9 +205,10 @@ class LinearMetric(Plottable):
         self.metric_alpha_ = prepared.settings.metric_alpha
         self.history_ = np.array(solution.history)
         self.n_iter_ = len(solution.history) // 2
-        if self.shrinkage_ == 1 and prepared.options.shrinkage == "auto":
+        learned_nothing = self.shrinkage_ == 1 and prepared.options.shrinkage == "auto"
+        if learned_nothing:
             warn(f"{NOTHING_LEARNED_WARNING} To keep the learned metric anyway, set shrinkage=0.")
-        if self.shrinkage_ < 1 or not solution.collapsed:
+        if not (learned_nothing and solution.collapsed):
             warn_if_unsolved(solution, weight_alpha, prepared.options)
 
 

@@ -13,7 +13,7 @@ from farmetric.estimators.base import Diagnostic, input_names
 from farmetric.estimators.tabular import TableEstimator
 from farmetric.estimators.task import holds_numbers
 from farmetric.predictor.columns.record import Selection
-from farmetric.predictor.fitting.selection.stability import select_stable_columns
+from farmetric.predictor.fitting.selection.resampling import select_by_resampling
 
 
 class FARMSelector(TableEstimator):
@@ -118,7 +118,7 @@ class FARMSelector(TableEstimator):
             table = as_table(X)
             target = self._target_for_task(y, table, self.task)
             training_set, _ = self._training_set(X, table, target, options, groups=groups)
-            self._set_record(select_stable_columns(training_set, int(self.n_resamples), options))
+            self._set_record(select_by_resampling(training_set, int(self.n_resamples), options))
         return self
 
     def transform(self, X: Any) -> Any:

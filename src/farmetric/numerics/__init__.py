@@ -10,7 +10,8 @@ smooth objective, and `adam` for a loss that is estimated from mini-batches.
 
 The rest is statistics and linear algebra. `links` has the link functions of generalised linear
 models, `input_formulas` the robust scaling of numeric columns, `design_effect` the effective size
-of a clustered sample, and `cholesky` a fast inverse Cholesky factor. `trees` trains and evaluates
+of a clustered sample, and `cholesky` a fast inverse Cholesky factor. `significance` tests a paired
+difference, and `interactions` the products of columns. `trees` trains and evaluates
 gradient-boosted trees.
 
 Read `threads` first: its `ThreadPool` is the ``pool`` that functions throughout farmetric take.

@@ -2,8 +2,8 @@
 
 The solver in `farmetric.metric.triplets` takes a matrix of numbers. A raw table is encoded first,
 so one *column* can become several *inputs*, which then share one weight. The whole fit is repeated
-on each fold for a held-out score, and on request on random halves of the data, to see how often
-each column is selected. The result is a `model.TableMetric`, which `FARMMetric` holds.
+on each fold for a held-out score, and on request on random halves of the data, for the selection in
+`stability`. The result is a `model.TableMetric`, which `FARMMetric` holds.
 
 Read `fit` first. It is written against `supervision.Supervision`, which hides whether the metric
 learns from a target or from comparisons of rows. `penalty_search` chooses the penalty by

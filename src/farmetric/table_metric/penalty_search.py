@@ -1,8 +1,8 @@
 """Choose the penalty on the weights by cross-validation, along the path from dense to sparse.
 
 A *strength* is a multiple of the automatic penalty. Each fold is fitted at rising strengths, and
-each strength is scored by a k-NN vote on the held-out rows. The sparsest one that is about as good
-as the best is then fitted to all the rows. `PenaltySearch.run` is the entry point.
+each strength is scored by a k-NN vote on the held-out rows. The one that `choose_step` picks is
+then fitted to all the rows. `PenaltySearch.run` is the entry point.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -174,7 +174,7 @@ def choose_step(
     lead_standard_errors: float = 1.0,
     tie_standard_errors: float = 0.5,
 ) -> int:
-    """Return the index of the step to use, among those at the first of the `STRENGTHS`.
+    """Return the index of the step to use, given one for each of the first `STRENGTHS`.
 
     The best of several noisy scores is often luck. So a step competes only if it leads the untuned
     one by ``lead_standard_errors``, and the sparsest that ties with the best of those wins.

@@ -89,16 +89,19 @@ def cluster_columns(
     that is at least ``min_r_squared``, and otherwise becomes a leader. A column of several inputs
     is represented by the one that varies most.
     """
-    sample = inputs[sample_rows(inputs.shape[0], max_rows)].astype(np.float32)
+    sample = inputs[sample_rows(inputs.shape[0], max_rows)].astype(np.float64)
     means = np.asarray(sample.mean(axis=0))
-    variances = np.maximum((sample * sample).mean(axis=0) - means**2, 1e-12)
+    variances = (sample * sample).mean(axis=0) - means**2
     by_column_and_variance = np.lexsort([-variances, input_columns])
     columns, starts = np.unique(input_columns[by_column_and_variance], return_index=True)
     representatives = by_column_and_variance[starts]
+    # An input that is constant in the sample correlates with nothing.
+    variances[variances < 1e-9] = np.inf
     sample = sample.tocsc() if sparse.issparse(sample) else sample
 
     def r_squared(first: Array, second: Array) -> Array:
-        first, second = representatives[first], representatives[second]
+        first = representatives[first]
+        second = representatives[second]
         products = dense(sample[:, first].T @ sample[:, second]) / sample.shape[0]
         covariances = products - np.outer(means[first], means[second])
         return np.asarray(covariances**2 / np.outer(variances[first], variances[second]))

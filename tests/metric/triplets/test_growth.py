@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 from farmetric import FARM
 from farmetric.metric.triplets.shards.assignment import assign_to_shards
 from farmetric.metric.triplets.shards.plan import ShardPlan
+from farmetric.metric.triplets.solver import alternation
 
 
 @pytest.fixture
@@ -64,3 +66,20 @@ def test_the_first_shards_hold_all_of_a_rare_class():
     labels = np.repeat([0, 1], [499_600, 400])
     first_rows = np.concatenate(assign_to_shards(labels, np.random.default_rng(0))[:4])
     assert len(set(first_rows[labels[first_rows] == 1])) == 400
+
+
+def test_too_few_rounds_to_grow_are_a_warning(shard_rows):
+    shard_rows(500)
+    X, y = simple(2000)
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        FARM(max_iter=2, random_state=0).fit(X[:, :2], y)
+
+
+def test_a_collapse_on_the_larger_sample_keeps_the_smaller_fit(shard_rows, monkeypatch):
+    shard_rows(500)
+
+    def collapses_when_grown(update):
+        return len(update.state.problem.shards) > 1
+
+    monkeypatch.setattr(alternation, "_has_collapsed", collapses_when_grown)
+    assert FARM(random_state=0).fit(*simple(2000)).get_support(indices=True).tolist() == [0, 1]

@@ -32,7 +32,7 @@ def triplets_of(y, count, rng):
 
 def quietly(fit, *arguments):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "On held-out rows the learned metric has no")
+        warnings.filterwarnings("ignore", "Held-out rows do not show")
         return fit(*arguments)
 
 
@@ -123,3 +123,21 @@ def test_a_very_wide_table_is_shrunk_within_its_principal_directions():
 def test_a_bad_share_is_refused(share):
     with pytest.raises(ValueError, match="shrinkage must be 'auto' or a number from 0 to 1"):
         FARM(shrinkage=share).fit(*two_of(8))
+
+
+def test_many_triplets_on_few_anchors_are_learned():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 8))
+    triplets = np.column_stack([rng.integers(5, size=1000), rng.integers(5, 200, (1000, 2))])
+    near, far = (np.square(X[triplets[:, 0], :2] - X[triplets[:, i], :2]).sum(1) for i in (1, 2))
+    triplets = np.where((near < far)[:, None], triplets, triplets[:, [0, 2, 1]])[near != far]
+    model = FARM(random_state=0).fit_triplets(X, triplets)
+    assert model.shrinkage_ <= 0.25
+    assert set(np.argsort(-model.feature_importances_)[:2]) == {0, 1}
+
+
+def test_duplicates_do_not_hide_that_labels_are_few():
+    rng = np.random.default_rng(0)
+    y = np.arange(150) % 30
+    X = 0.45 * rng.normal(size=(30, 200))[y] + rng.normal(size=(150, 200))
+    assert FARM(random_state=0).fit(np.tile(X, (4, 1)), np.tile(y, 4)).shrinkage_ > 0

@@ -244,7 +244,9 @@ def _group_not_kept(not_kept: list[ColumnSummary], default_reason: str) -> None:
 
 def _frequency_header(summary: ModelSummary) -> list[str]:
     """Return the header of the selection frequencies, or nothing if the model has none."""
-    return ["chosen"] if summary.has_frequencies else []
+    if not summary.has_frequencies:
+        return []
+    return ["kept in" if summary.is_metric else "chosen"]
 
 
 def _frequency_cell(summary: ModelSummary, column: ColumnSummary) -> list[str]:

@@ -145,7 +145,7 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         "--max-features",
         type=_count_or_auto,
         metavar="N",
-        help="keep at most N columns, or with 'auto' the fewest that do about as well",
+        help="keep at most N columns; in fit and select, 'auto' keeps the fewest that do as well",
     )
     add("--seed", type=whole_number(0), default=0, metavar="N", help="the random seed (0)")
 

@@ -44,6 +44,7 @@ What the paper leaves open, or does not have
 `supervision.py` and `mining.py` make triplets from labels or pairs, and `triplet_set.py` holds
 them. `alphas.py` chooses λ₁ and λ₂. `solver/path.py` follows a regularisation path, and
 `solver/pruning.py` drops noise columns by the tests in `column_scores.py`. `shards/` splits the
-rows, so that a fit is linear in their number and can run on a cluster. docs/method.md lists every
-departure from the paper, with its reason.
+rows, so that a fit can run on a cluster, and `solver/growth.py` decides how many of them to use.
+`shrinkage/` mixes a metric from few examples with the Euclidean distance. docs/method.md lists
+every departure from the paper, with its reason.
 """

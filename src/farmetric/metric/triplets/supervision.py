@@ -83,6 +83,8 @@ class GivenTriplets:
     penalty_multiplier: ClassVar[float] = 1.0
     # Few of a held-out row's partners are among its very nearest, so farther ones must count too.
     ranking_sharpness: ClassVar[float] = 1.0
+    # Fewer anchors than this are too few to hold out.
+    min_anchors: ClassVar[int] = 25
 
     def assign_rows(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         """Put all the rows in one shard, since a triplet can join any three of them."""
@@ -146,10 +148,18 @@ class GivenTriplets:
         return rows, self.take(~names_held_out)
 
     def _judgements(self) -> tuple[Array, Array, Array]:
-        """Return ordered pairs of rows as two arrays, and how alike each pair is, from -1 to 1."""
+        """Return ordered pairs of rows as two arrays, and how alike each pair is, from -1 to 1.
+
+        A triplet speaks of its anchor's neighbours. Only where the anchors are too few does each
+        pair count in both directions.
+        """
         anchors, targets, impostors = self.indices.T
+        firsts = np.tile(anchors, 2)
+        seconds = np.concatenate([targets, impostors])
         values = np.repeat([1.0, -1.0], len(anchors))
-        return np.tile(anchors, 2), np.concatenate([targets, impostors]), values
+        if len(np.unique(anchors)) >= self.min_anchors:
+            return firsts, seconds, values
+        return np.append(firsts, seconds), np.append(seconds, firsts), np.tile(values, 2)
 
 
 @dataclass(frozen=True, eq=False)

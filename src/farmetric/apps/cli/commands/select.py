@@ -2,7 +2,8 @@
 
 A column is chosen if it has an effect on the target, at a false discovery rate
 of 5%, or outweighs shuffled columns in a learned metric. It is kept if that
-happens in half of 20 resamples. With --max-features the best N are kept.
+happens in half of 20 resamples. With --max-features N the best N are kept, and
+with --max-features auto the fewest that predict about as well.
 
 examples:
   farmetric select train.csv --target species

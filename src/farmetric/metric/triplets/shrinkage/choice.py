@@ -1,6 +1,6 @@
 """Choose how far to shrink a metric, and whether its dropped columns return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from farmetric.metric.triplets.fit import (
     prepare_fit,
 )
 from farmetric.metric.triplets.shards.scaling import Scaling
+from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.shards.sources import LocalSource
 from farmetric.metric.triplets.shrinkage.mixture import (
     euclidean_metric,
@@ -23,9 +24,10 @@ from farmetric.metric.triplets.shrinkage.scores import Mixtures, Ranking
 from farmetric.metric.triplets.supervision import GivenTriplets, Labels
 from farmetric.numerics.significance import exceeds_zero
 from farmetric.numerics.threads import ThreadPool
+from farmetric.search.duplicates import deduplication_mask
 
 NOTHING_LEARNED_WARNING = (
-    "On held-out rows the learned metric has no clearly better neighbours than the Euclidean "
+    "Held-out rows do not show that the learned metric has better neighbours than the Euclidean "
     "distance, so the result is the Euclidean distance. Give more pairs or triplets."
 )
 
@@ -40,8 +42,11 @@ def shrink(prepared: PreparedFit, metric: Metric) -> tuple[Metric, float]:
     supervision = plan.supervision
     if isinstance(supervision, Labels):
         supervision = Labels(supervision.codes[rows])
-    seed = prepared.settings.seed
-    shrinker = _Shrinker(supervision, plan.scaling, options, seed, prepared.groups)
+    settings = prepared.settings
+    strength = settings.weight_alpha / prepared.safe_alpha
+    shrinker = _Shrinker(
+        supervision, plan.scaling, options, settings.seed, prepared.groups, strength
+    )
     return plan.source.call_on_rows(partial(shrinker.shrink, metric), rows)
 
 
@@ -57,7 +62,8 @@ def _needs_validation(prepared: PreparedFit, *, min_rows_per_dimension: float = 
     plan = prepared.problem.plan
     if not isinstance(plan.supervision, Labels):
         return True
-    rows_per_class = np.bincount(plan.supervision.codes).mean()
+    [n_distinct_rows] = prepared.problem.shards.map(1, Shard.n_rows)
+    rows_per_class = n_distinct_rows / (plan.supervision.codes.max() + 1)
     has_few_rows = rows_per_class < min_rows_per_dimension * prepared.effective_dimension
     return len(plan) == 1 and bool(has_few_rows)
 
@@ -70,6 +76,8 @@ class _Shrinker:
     ----------
     supervision, scaling, options, seed, groups
         Those of the fit.
+    strength : float
+        The fit's penalty over the automatic one.
     shares : tuple of float
         The shares to try, from 0 to 1.
     n_folds, max_fold_queries, enough_queries : int
@@ -86,25 +94,38 @@ class _Shrinker:
     options: TripletOptions
     seed: int
     groups: Array | None
+    strength: float
     shares: tuple[float, ...] = (0.0, 0.1, 0.25, 0.5, 0.7, 0.85, 1.0)
     n_folds: int = 5
     max_fold_queries: int = 500
     enough_queries: int = 1000
-    min_queries: int = 6
+    min_queries: int = 20
     max_sample_rows: int = 2000
 
     def shrink(self, metric: Metric, rows: Rows, pool: ThreadPool) -> tuple[Metric, float]:
         """Return the shrunk metric, and its share of the Euclidean distance."""
         if isinstance(self.options.shrinkage, str):
-            share, revives = self._choose(metric, rows, pool)
+            shrinker, distinct_rows = self._without_duplicates(rows)
+            share, revives = shrinker._choose(metric, distinct_rows, pool)
         else:
-            share, revives = self.options.shrinkage, False
+            share = self.options.shrinkage
+            revives = False
         if not share:
             return metric, 0.0
         sample = self._sample(rows)
         euclidean = self._euclidean(sample, self.scaling.inputs if revives else metric.inputs)
         mixed = mix_metrics(metric, euclidean, share, sample)
         return mixed.on_principal_axes(self.options.n_components), float(share)
+
+    def _without_duplicates(self, rows: Rows) -> tuple["_Shrinker", Rows]:
+        """Drop the labelled duplicates that the fit dropped, which would leak between the folds."""
+        if not isinstance(self.supervision, Labels):
+            return self, rows
+        codes = self.supervision.codes
+        is_kept = deduplication_mask(self.scaling.apply(rows), codes)
+        if is_kept is None:
+            return self, rows
+        return replace(self, supervision=Labels(codes[is_kept])), rows[is_kept]
 
     def _choose(self, metric: Metric, rows: Rows, pool: ThreadPool) -> tuple[float, bool]:
         """Return the share, and whether the Euclidean part has the dropped columns too."""
@@ -121,7 +142,7 @@ class _Shrinker:
         if scores.shape[1] < self.min_queries:
             return 1.0, True
         # Random pairs that are in truth alike add errors to every share, and lower the ratio.
-        max_error_ratio = 1.1 if supervision.lacks_dissimilar_pairs else 1.3
+        max_error_ratio = 1.1 if supervision.lacks_dissimilar_pairs else 1.5
         share = self.shares[_choose_for_comparisons(scores, order_errors, max_error_ratio)]
         return share, revives or share == 1
 
@@ -176,7 +197,7 @@ class _Shrinker:
             raise NothingToLearnError("The fold has no triplet.")
         source = LocalSource(train_rows, pool)
         prepared = prepare_fit(source, supervision, self.options, self.seed, groups=self.groups)
-        [solution] = prepared.path([prepared.settings.weight_alpha])
+        [solution] = prepared.path([self.strength * prepared.safe_alpha])
         return prepared.to_metric(solution)
 
     def _sample(self, rows: Rows) -> Rows:
@@ -210,15 +231,16 @@ def _choose_for_comparisons(
     nearest rows. So a share is ruled out only if its score trails by more standard errors than
     usual, or if it clearly misorders ``max_error_ratio`` times as many comparisons as the best.
 
-    A metric whose neighbours are that clearly better than the Euclidean ones needs no such care,
-    and is shrunk no further than helps the order.
+    A metric whose neighbours are that clearly better than the Euclidean ones, and which halves the
+    misordered comparisons, needs no such care. It is shrunk no further than helps the order.
     """
     deficits = scores[scores.mean(axis=1).argmax()] - scores
     largest = int(np.flatnonzero(~exceeds_zero(deficits, score_standard_errors))[-1])
     if not order_errors.size:
         return largest
     best = int(order_errors.mean(axis=1).argmin())
-    if exceeds_zero(scores[0] - scores[-1], score_standard_errors):
+    halves_errors = 2 * order_errors[0].mean() < order_errors[-1].mean()
+    if halves_errors and exceeds_zero(scores[0] - scores[-1], score_standard_errors):
         return min(largest, best)
     excess = order_errors - max_error_ratio * order_errors[best]
     return min(largest, int(np.flatnonzero(~exceeds_zero(excess, error_standard_errors))[-1]))

@@ -86,10 +86,13 @@ def _mine_and_run_round(
     """Run a round on triplets mined under the current metric, or on the old ones if that fails."""
     state = start.state
     problem = state.problem.mine_triplets(state.projection, n_shards, max_anchors)
+    has_old_triplets = state.problem.total_weight > 0
     if problem.total_weight:
         state = replace(state, problem=problem)
+    elif not has_old_triplets:
+        return replace(start, converged=True, collapsed=True)
     solution = _run_round(replace(start, state=state), settings)
-    if solution.collapsed and start.history:
+    if solution.collapsed and start.history and has_old_triplets:
         # Among few columns, neighbours can be so close that no margin between them is worth the
         # penalty. A margin on the previous triplets still is.
         return _run_round(start, settings)

@@ -22,10 +22,12 @@ def grow_sample(
     So many rows are hard to overfit, so each step in M gets more iterations: ``factor_steps``.
     """
     settings = replace(settings, factor_steps=factor_steps)
-    while not solution.collapsed and rounds_left(solution, settings) > 0:
+    while not solution.collapsed:
         problem = solution.state.problem
         if len(problem.shards) == len(problem.plan):
             break
+        if rounds_left(solution, settings) <= 0:
+            return replace(solution, converged=False)
         n_shards = growth_factor * len(problem.shards)
         # A remainder of less than the sample is not worth a further stage.
         uses_all_rows = 2 * n_shards > len(problem.plan)

@@ -2,8 +2,9 @@
 
 Start with `screening`. A column passes if any of four tests finds it useful: it has an effect on
 the target, it predicts the size of a number's error, it outweighs shuffled columns in a learned
-metric, or it interacts with another column. `association` computes the p-values for those tests.
+metric, or it interacts with another column. `association` computes the p-values of effects.
 
-`stability` repeats the screening on subsamples, which is what `FARMSelector` does. `correlated`
-finds the kept column that explains a dropped one, so that "dropped" is not read as "irrelevant".
+`resampling` repeats the screening on subsamples, which is what `FARMSelector` does. `short_list`
+narrows the columns that passed to the fewest that predict as well. `correlated` finds the kept
+column that explains a dropped one, so that "dropped" is not read as "irrelevant".
 """

@@ -15,7 +15,7 @@ from farmetric.predictor.fitting.rows.training_set import TrainingSet
 from farmetric.predictor.fitting.selection.screening import ColumnScreen, Screening
 
 
-def select_stable_columns(
+def select_by_resampling(
     training_set: TrainingSet, n_resamples: int, options: FitOptions, *, min_frequency: float = 0.5
 ) -> Selection:
     """Select the columns that pass in at least ``min_frequency`` of the subsamples.
