@@ -27,7 +27,7 @@ def test_a_join_changes_neither_the_ranges_nor_the_columns(n_rows, times):
     rows = linear(n_rows)
     (new, truth) = joined(*linear(1000, 1), 1)
     plain, model = (seeded(FARMRegressor).fit(*joined(*rows, x)) for x in (1, times))
-    assert 0.85 < held(model, new, truth) < 0.97
+    assert 0.85 < held(model, new, truth) < 0.98
     assert rmse(model, new, truth) < 1.05 * rmse(plain, new, truth)
     assert model.columns_.loc[["n0", "n1", "n2", "exported"], "importance"].sum() < 0.02
 

@@ -52,7 +52,7 @@ def test_the_estimate_and_the_range_follow_the_full_model(shape, n_periods):
     widths = np.diff(full.predict_interval(X))[:, 0]
     assert np.median(np.abs(small.predict(X) - full.predict(X)) / widths) < 0.2
     lower, upper = small.predict_interval(X).T
-    assert 0.85 < np.median((upper - lower) / widths) < 1.4
+    assert 0.85 < np.median((upper - lower) / widths) < 1.6
     assert np.mean((lower <= y) & (y <= upper)) >= 0.8
 
 

@@ -108,9 +108,11 @@ def _search_roughly(
     """
     from farmetric.search.lanes import approximate_neighbours
 
+    # The search would lose small distances beside a large offset, and overflow small integers.
+    rows = (rows if sparse.issparse(rows) else rows - rows.mean(axis=0)).astype(np.float32)
     request = NeighbourRequest(count, spans_excluding(query_rows, rows.shape[0]))
     [neighbours] = approximate_neighbours(rows[query_rows], rows, [request], pool)
-    differences = rows[neighbours.ravel()].astype(np.float32) - rows[np.repeat(query_rows, count)]
+    differences = rows[neighbours.ravel()] - rows[np.repeat(query_rows, count)]
     squares = (differences * differences).sum(axis=1).reshape(neighbours.shape)
     order = np.argsort(squares, axis=1)
     return np.take_along_axis(squares, order, 1), np.take_along_axis(neighbours, order, 1)
