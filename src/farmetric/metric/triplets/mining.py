@@ -23,6 +23,8 @@ class NeighbourCounts:
     n_impostors: int
     # An anchor gets at most one target for every so many rows of its class, but at least one.
     members_per_target: int = 1
+    # The search may ignore the faintest directions of a projection, up to this share of variance.
+    ignored_variance: float = 0.08
 
     @classmethod
     def for_classes(cls, class_sizes: Array, n_targets: int = 6) -> "NeighbourCounts":

@@ -130,7 +130,8 @@ class Shard:
             weights = weights[sample] * class_sizes[labels] / sampled_sizes[labels]
 
         if mapping.ndim == 2:
-            points = _project(pool, rows, _without_faint_directions(mapping, rows))
+            mapping = _without_faint_directions(mapping, rows, counts.ignored_variance)
+            points = _project(pool, rows, mapping)
         elif sparse.issparse(rows):
             points = (rows * mapping).tocsr()
         else:
@@ -324,12 +325,12 @@ class Shard:
 def _without_faint_directions(
     projection: Array,
     rows: Rows,
+    ignored_variance: float,
     *,
-    kept_variance: float = 0.92,
     min_rank: int = 12,
     sample_rows: int = 500,
 ) -> Array:
-    """Confine a projection to the principal directions that hold ``kept_variance`` of its spread.
+    """Drop the last principal directions of a projection, which hold ``ignored_variance``.
 
     A search's time grows with the rank, and the faint directions hardly change a neighbour. With
     few rows the search is quicker than this.
@@ -339,7 +340,7 @@ def _without_faint_directions(
     sample = rows[:: rows.shape[0] // sample_rows] @ projection
     sample -= sample.mean(axis=0)
     variances, axes = np.linalg.eigh(sample.T @ sample)
-    n_faint = np.sum(np.cumsum(variances) < (1 - kept_variance) * variances.sum())
+    n_faint = np.sum(np.cumsum(variances) < ignored_variance * variances.sum())
     return np.asarray(projection @ axes[:, min(n_faint, len(axes) - min_rank) :])
 
 

@@ -15,11 +15,12 @@ from farmetric.numerics.significance import exceeds_zero
 
 
 def grow_sample(
-    solution: Solution, settings: Settings, *, growth_factor: int = 4, factor_steps: int = 10
+    solution: Solution, settings: Settings, *, growth_factor: int = 4, factor_steps: int = 6
 ) -> Solution:
     """Continue a fit on ``growth_factor`` times as many shards, until that no longer helps.
 
-    So many rows are hard to overfit, so each step in M gets more iterations: ``factor_steps``.
+    So many rows are hard to overfit, so each step in M gets more iterations, ``factor_steps``, and
+    the mining ignores no direction.
     """
     settings = replace(settings, factor_steps=factor_steps)
     while not solution.collapsed:
@@ -32,8 +33,15 @@ def grow_sample(
         # A remainder of less than the sample is not worth a further stage.
         uses_all_rows = 2 * n_shards > len(problem.plan)
         larger = problem.on_first_shards(len(problem.plan) if uses_all_rows else n_shards)
+        assert larger.neighbour_counts is not None
+        counts = replace(larger.neighbour_counts, ignored_variance=0.0)
+        larger = replace(larger, neighbour_counts=counts)
         start = replace(solution, state=replace(solution.state, problem=larger))
         grown = alternate(start, settings)
+        if uses_all_rows and not grown.collapsed:
+            # Without a further stage, only this mines under a metric of all the rows.
+            remined = alternate(grown, settings) if rounds_left(grown, settings) else grown
+            grown = grown if remined.collapsed else remined
         if grown.collapsed:
             break
         if uses_all_rows or not _gains_on_held_out_rows(solution.state, grown.state):
