@@ -35,13 +35,20 @@ def significant_groups(
 
 
 def promising_groups(
-    rows: Rows, labels: Array, groups: Array, *, max_rows: int = 10_000, max_cells: int = 5_000_000
+    rows: Rows,
+    labels: Array,
+    groups: Array,
+    *,
+    false_discovery_rate: float = 0.002,
+    max_rows: int = 10_000,
+    max_cells: int = 5_000_000,
 ) -> Array:
     """Return a mask of the groups whose mean differs by class, or that interact with another.
 
-    Interactions are tested only if most groups show no effect of their own, since fewer cannot
-    drown a pair. The rows are sampled down to ``max_rows`` and ``max_cells``. In a table that is
-    too wide for the test, every group is promising.
+    The ``false_discovery_rate`` is strict, since the fit seldom drops a group that it started from.
+    Every group is promising if half of them differ at the usual rate, since the others then drown
+    nothing, and in a table that is too wide for the test of interactions. The rows are sampled down
+    to ``max_rows`` and ``max_cells``.
     """
     test = InteractionTest()
     n_inputs = len(groups)
@@ -51,12 +58,14 @@ def promising_groups(
     centred = dense(rows[sample])
     centred -= centred.mean(axis=0)
     labels = labels[sample]
-    is_promising = np.bincount(groups, _differs_by_class(centred, labels)) > 0
-    if is_promising.mean() < 0.5:
-        tested = np.flatnonzero(~is_promising)
-        partners = test.find_partners(centred, groups, _class_residuals(labels, test), tested)
-        is_promising[tested[partners >= 0]] = True
-        is_promising[partners[partners >= 0]] = True
+    if np.mean(np.bincount(groups, _differs_by_class(centred, labels)) > 0) >= 0.5:
+        return np.ones(groups[-1] + 1, bool)
+    differs = _differs_by_class(centred, labels, false_discovery_rate=false_discovery_rate)
+    is_promising = np.bincount(groups, differs) > 0
+    tested = np.flatnonzero(~is_promising)
+    partners = test.find_partners(centred, groups, _class_residuals(labels, test), tested)
+    is_promising[tested[partners >= 0]] = True
+    is_promising[partners[partners >= 0]] = True
     return is_promising
 
 
