@@ -49,6 +49,14 @@ def test_a_metric_with_many_parameters_reads_more(shard_rows, largest_sample):
     assert largest_sample(X, y) > 4
 
 
+def test_many_small_classes_are_all_read(shard_rows, largest_sample):
+    shard_rows(500)
+    X, _ = simple(8000)
+    y = np.arange(8000) % 100
+    X[:, :2] += np.column_stack(np.divmod(y, 10))
+    assert largest_sample(X, y) == 16
+
+
 def test_fixed_triplets_come_from_all_the_rows(shard_rows, largest_sample):
     shard_rows(500)
     assert largest_sample(*simple(8000), remine=False) == 16

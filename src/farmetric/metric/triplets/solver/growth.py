@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from farmetric.metric.triplets.problem import Problem
 from farmetric.metric.triplets.shards.shard import Shard
 from farmetric.metric.triplets.solver.alternation import Solution, alternate, rounds_left
 from farmetric.metric.triplets.solver.state import Settings, State
+from farmetric.metric.triplets.supervision import Labels
 from farmetric.numerics.significance import exceeds_zero
 
 
@@ -44,10 +46,25 @@ def grow_sample(
             grown = grown if remined.collapsed else remined
         if grown.collapsed:
             break
-        if uses_all_rows or not _gains_on_held_out_rows(solution.state, grown.state):
+        if uses_all_rows:
+            return grown
+        if _has_rows_of_each_class(larger) and not _gains_on_held_out_rows(
+            solution.state, grown.state
+        ):
             return grown
         solution = grown
     return solution
+
+
+def _has_rows_of_each_class(problem: Problem, *, min_rows_per_class: int = 100) -> bool:
+    """Tell whether the sample has ``min_rows_per_class`` rows for each class, on average.
+
+    With more classes than that, one held-out shard has too few of each to show a gain.
+    """
+    plan = problem.plan
+    assert isinstance(plan.supervision, Labels)
+    n_rows = sum(map(len, plan.shard_rows[: len(problem.shards)]))
+    return bool(n_rows >= min_rows_per_class * (plan.supervision.codes.max() + 1))
 
 
 def _gains_on_held_out_rows(
