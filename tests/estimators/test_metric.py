@@ -153,13 +153,15 @@ def test_comparisons_take_the_place_of_labels(how, settings):
     assert "label" not in similar(model, ids=0)
 
 
-@pytest.mark.filterwarnings("ignore:Held-out rows do not show")
 def test_comparisons_that_only_name_rows_are_chance():
     rng = np.random.default_rng(0)
     y = np.arange(40) % 2
     ends = rng.integers(40, size=(4000, 3))
     ends = ends[(y[ends[:, 0]] == y[ends[:, 1]]) & (y[ends[:, 0]] != y[ends[:, 2]])]
-    with pytest.warns(UserWarning, match="no better than chance"):
+    with (
+        pytest.warns(UserWarning, match="no better than chance"),
+        pytest.warns(UserWarning, match="the result is the Euclidean distance"),
+    ):
         fitted(rng.normal(size=(40, 200)), ends[ends[:, 0] != ends[:, 1]], how="fit_triplets")
 
 

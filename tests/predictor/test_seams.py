@@ -274,7 +274,7 @@ def test_a_new_kind_of_target_is_refused_by_compact(tagger):
 
 
 @pytest.mark.parametrize("metric", ["triplets", "likelihood", "euclidean"])
-def test_only_a_learned_metric_stretches_the_direction_that_matters(metric):
+def test_only_a_learned_metric_stretches_the_direction_that_matters(metric, shipped):
     model = quick(FARMClassifier, metric=metric).fit(X, Y)
     origin, along, across = model.transform([[0] * 6, [0, 1, 0, 0, 1, 0], [0, 1, 0, 0, -1, 0]])
     stretch = np.linalg.norm(along - origin) / np.linalg.norm(across - origin)
