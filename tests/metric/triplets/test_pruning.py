@@ -7,6 +7,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from farmetric import FARM
 from farmetric.metric.triplets.column_scores import significant_groups
+from farmetric.metric.triplets.fit import TripletOptions, prepare_fit
+from farmetric.metric.triplets.shards.sources import LocalSource
+from farmetric.metric.triplets.solver.pruning import Pruner
+from farmetric.metric.triplets.solver.state import State
+from farmetric.metric.triplets.supervision import Labels
+from farmetric.numerics.threads import SERIAL
 
 
 def normal(n_rows, n_columns, seed=0):
@@ -41,6 +47,35 @@ def test_columns_that_matter_only_together_survive():
     model = fitted(X, X[:, 0] + 2 * X[:, 3] * X[:, 4] > 0)
     assert {0, 3, 4} <= set(model.get_support(indices=True))
     assert model.get_support().sum() <= 4
+
+
+def test_a_column_that_differs_by_chance_is_not_safe_in_a_long_table():
+    # Five real columns raise the p-value that passes at a false discovery rate of 5% to 0.05.
+    for n_rows, passes in [(400, True), (10_000, False)]:
+        labels = np.arange(n_rows) % 2
+        X = np.linalg.qr(np.column_stack([np.ones(n_rows), labels, normal(n_rows, 6)])).Q
+        # The last column's t statistic is 2.5.
+        effects = np.array([0.3] * 5 + [2.5 / n_rows**0.5])
+        X = X[:, 2:] + np.outer(X[:, 1], effects)
+        groups = np.array([0, 0, 0, 0, 0, 1])
+        assert significant_groups(X, labels, groups).tolist() == [True, passes]
+
+
+@pytest.mark.parametrize("n_rare_rows", [0, 10])
+def test_a_column_that_adds_next_to_nothing_to_the_distance_stays_only_if_the_loss_needs_it(
+    n_rare_rows,
+):
+    X = normal(4000, 3)
+    labels = np.arange(4000) % 2
+    X[:, 0] += 3 * labels
+    X[:, 1] += 3 * labels
+    X[:, 2] = np.arange(4000) < 10
+    labels[:n_rare_rows] = 2
+    problem = prepare_fit(LocalSource(X, SERIAL), Labels(labels), TripletOptions(), 0).problem
+    weights = np.array([1, 1, 0.25], problem.variances.dtype)
+    state = State(problem, weights, np.eye(3, dtype=weights.dtype))
+    thinned = Pruner()._without_negligible_groups(state)
+    assert len(thinned.weights) == (3 if n_rare_rows else 2)
 
 
 def test_an_unrelated_flag_is_dropped():

@@ -17,14 +17,20 @@ def significant_groups(
     groups: Array,
     *,
     correlation_level: float = 0.002,
+    max_false_discovery_rate: float = 0.05,
+    rows_at_max_rate: int = 500,
 ) -> Array:
     """Return a mask of the groups whose mean differs by class, or that correlate with another.
 
-    ``correlation_level`` bounds the chance that an independent group seems to correlate.
+    ``correlation_level`` bounds the chance that an independent group seems to correlate. The test
+    of the means gains power with the rows, so beyond ``rows_at_max_rate`` its false discovery rate
+    falls in inverse proportion to them. At a fixed rate, noise would pass however long the table.
     """
     centred = rows - rows.mean(axis=0)
     sums_of_squares = np.einsum("ij,ij->j", centred, centred) + 1e-30
-    is_significant = np.isin(groups, groups[_differs_by_class(centred, labels)])
+    rate = max_false_discovery_rate * min(1, rows_at_max_rate / len(rows))
+    differs = _differs_by_class(centred, labels, false_discovery_rate=rate)
+    is_significant = np.isin(groups, groups[differs])
     if not is_significant.all():
         undecided = ~is_significant
         p_values = _correlation_p_values(centred, sums_of_squares, groups, undecided)

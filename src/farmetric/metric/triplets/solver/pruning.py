@@ -38,12 +38,17 @@ class Pruner:
     max_ablations: int = 12
     # A subset is as good as the best if its score trails by at most so many standard errors.
     max_standard_errors: float = 2.0
+    # The weakest groups go untested if together they hold at most this share of the squared
+    # distance, and the mean loss rises by at most this much without them.
+    negligible_share: float = 0.002
+    negligible_loss: float = 0.001
 
     def prune(self, solution: Solution, settings: Settings, refit: Refit) -> Solution:
         """Drop the needless groups and refit, until none is left or the passes run out."""
         wants_dense_model = settings.weight_alpha < settings.pruning_alpha
         if not settings.remine or solution.collapsed or wants_dense_model:
             return solution
+        solution = replace(solution, state=self._without_negligible_groups(solution.state))
         for _ in range(self.max_passes):
             is_needed = self._needed_groups(solution.state)
             if is_needed.all():
@@ -73,6 +78,20 @@ class Pruner:
             return np.asarray(state.importances[groups])
         leave_one_out_masks = groups[:, None] != np.arange(len(state.weights))
         return np.asarray(-_score_subsets(state, leave_one_out_masks, is_suspect).mean(axis=1))
+
+    def _without_negligible_groups(self, state: State) -> State:
+        """Drop the groups that the penalties are driving to zero, which would take many rounds.
+
+        The indicator of a rare class adds as little to the distance, but the loss needs it.
+        """
+        squares = np.sort(state.importances**2)
+        n_negligible = np.sum(np.cumsum(squares) < self.negligible_share * squares.sum())
+        if n_negligible == 0:
+            return state
+        thinned = state.keep_strongest(len(squares) - n_negligible)
+        loss_before, _ = state.problem.loss_under_projection(state.projection, False)
+        loss_after, _ = thinned.problem.loss_under_projection(thinned.projection, False)
+        return thinned if loss_after - loss_before <= self.negligible_loss else state
 
     def _needed_groups(self, state: State) -> Array:
         """Return a mask of the smallest subset of the groups that votes as well as the best."""
