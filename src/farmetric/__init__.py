@@ -2,8 +2,9 @@
 
 It learns a distance between rows in which each column has a weight, most of them zero. `FARM` and
 `FARMCV` learn that distance from numbers, and `FARMMetric` from a raw table. `FARMClassifier` and
-`FARMRegressor` predict with it, `FARMSelector` selects columns, and `FARMAdapter` adapts embeddings
-for search. Functions such as `explain`, `similar`, `evaluate` and `save` take a fitted estimator.
+`FARMRegressor` predict with it, `FARMSelector` selects columns, `FARMAdapter` adapts embeddings for
+search, and `FARMLinker` links records. Functions such as `explain`, `similar`, `evaluate` and
+`save` take a fitted estimator.
 
 The names listed in ``__all__`` and the module ``farmetric.plots`` are the public interface. They
 load on first use, so that the command line starts without Numba or scikit-learn.
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from farmetric.estimators.compact import CompactModel as CompactModel
     from farmetric.estimators.farm import FARM as FARM
     from farmetric.estimators.farm_cv import FARMCV as FARMCV
+    from farmetric.estimators.linker import FARMLinker as FARMLinker
     from farmetric.estimators.metric import FARMMetric as FARMMetric
     from farmetric.estimators.questions.functions import counterfactuals as counterfactuals
     from farmetric.estimators.questions.functions import explain as explain
@@ -57,6 +59,7 @@ _MODULE_OF = {
     "FARMAdapter": "estimators.adapter",
     "FARMCV": "estimators.farm_cv",
     "FARMClassifier": "estimators.classifier",
+    "FARMLinker": "estimators.linker",
     "FARMMetric": "estimators.metric",
     "FARMRegressor": "estimators.regressor",
     "FARMSelector": "estimators.selector",

@@ -13,7 +13,7 @@ def set_facts(model: Any, facts: dict[str, Any]) -> None:
 def get_facts(model: Any) -> dict[str, Any]:
     """Return the facts of a model. They are empty once it has been fitted again."""
     token, facts = getattr(model, "_facts", (None, {}))
-    return facts if token is _fit_token(model) else {}
+    return facts if facts and token is _fit_token(model) else {}
 
 
 def refitted_facts(facts: dict[str, Any], n_rows: int, has_new_rows: bool) -> dict[str, Any]:

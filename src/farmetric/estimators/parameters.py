@@ -83,6 +83,11 @@ _RULES: dict[str, list[_Rule]] = {
     "special_values": [_NONE, _DICT],
     "text_encoder": [_NONE, _instance_of(str | PathLike, "a model's name or folder")],
     "text_prefix": [_instance_of(str, "text")],
+    "compare": [_NONE, _DICT],
+    "threshold": [
+        _Rule("a number above 0 and at most 1", lambda value: _SHARE.allows(value) and value)
+    ],
+    "one_to_one": [_BOOLEAN],
     "cv": [_NONE, _N_FOLDS, _Rule("a splitter or a list of index pairs", _gives_splits)],
     "n_jobs": [_NONE, _NON_ZERO_INTEGER],
     "verbose": [_AUTO, _BOOLEAN, _NON_NEGATIVE],

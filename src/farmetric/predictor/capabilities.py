@@ -11,10 +11,13 @@ Capability     Model  Compact  TableMetric  Adapter  Selection
 `ReadsRows`    yes    yes      yes          yes
 `Predicts`     yes    yes
 `Embeds`       yes             yes          yes
+`HoldsData`    yes             yes          yes
 `StoresRows`   yes             yes          yes
 `StoresTable`  yes             yes
 `AddsRows`     yes                          yes
 =============  =====  =======  ===========  =======  =========
+
+A `Linker` has `HoldsData` alone.
 
 A front end should never ask which record it has. It does one of three things instead.
 
@@ -273,7 +276,11 @@ class Embeds(ReadsRows):
         """Return the rows in the learned space, as float32 of shape (n_rows, n_dimensions)."""
 
 
-class StoresRows(Embeds):
+class HoldsData:
+    """The record holds some of its user's rows, so a new file of it is private to its owner."""
+
+
+class StoresRows(Embeds, HoldsData):
     """The record holds rows, which can be searched and removed.
 
     Attributes

@@ -9,5 +9,6 @@ time than Numba takes to load. `approximate` builds a FAISS index over very many
 `lanes` gives up a few percent of recall for speed, which is good enough for mining triplets.
 The compiled inner loops of `exact` and `lanes` are in `kernels`.
 
+`inverted` searches sparse rows of tokens by their dot product, with its loops in `sparse_kernels`.
 `duplicates` builds on the exact search to group rows that are equal or nearly so.
 """

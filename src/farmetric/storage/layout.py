@@ -26,6 +26,16 @@ from farmetric.distillation.forecast import ClassForecast, Horizon, NumberForeca
 from farmetric.distillation.model import Compact, Fidelity, Ranges
 from farmetric.distillation.student import Student
 from farmetric.embeddings.model import Adaptation, Adapter
+from farmetric.linkage.comparison.columns import ComparedColumn
+from farmetric.linkage.comparison.views import View
+from farmetric.linkage.decisions import Decisions
+from farmetric.linkage.learning.classifier import PairClassifier
+from farmetric.linkage.learning.distance import ViewDistance
+from farmetric.linkage.learning.new_records import NewRecordScorer
+from farmetric.linkage.learning.prior import Prior
+from farmetric.linkage.model import Linker
+from farmetric.linkage.records import StoredRecords
+from farmetric.linkage.validation import HeldOutScores
 from farmetric.metric.distance import Metric
 from farmetric.metric.triplets.losses import SmoothHinge
 from farmetric.numerics.trees.forest import Forest
@@ -91,6 +101,16 @@ RECORDS: dict[str, type] = {
     "kernel": Kernel,
     "lengths": NormBounds,
     "level_encoder": encoders.LevelEncoder,
+    "link_classifier": PairClassifier,
+    "link_column": ComparedColumn,
+    "link_decisions": Decisions,
+    "link_distance": ViewDistance,
+    "link_prior": Prior,
+    "link_records": StoredRecords,
+    "link_scorer": NewRecordScorer,
+    "link_scores": HeldOutScores,
+    "link_view": View,
+    "linker": Linker,
     "metric": Metric,
     "neighbours": Neighbours,
     "notation": Notation,
@@ -160,6 +180,7 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "FARMAdapter": {"_record": Adapter},
     "FARMCV": _LINEAR_ATTRIBUTES | {"path_": dict[str, Array]},
     "FARMClassifier": {"_record": fitted.Model},
+    "FARMLinker": {"_record": Linker},
     "FARMMetric": {"_record": TableMetric},
     "FARMRegressor": {"_record": fitted.Model},
     "FARMSelector": {"_record": columns.Selection},

@@ -12,6 +12,7 @@ from farmetric.estimators.classifier import FARMClassifier
 from farmetric.estimators.compact import CompactModel
 from farmetric.estimators.farm import FARM
 from farmetric.estimators.farm_cv import FARMCV
+from farmetric.estimators.linker import FARMLinker
 from farmetric.estimators.metric import FARMMetric
 from farmetric.estimators.parameters import check_parameters
 from farmetric.estimators.regressor import FARMRegressor
@@ -30,6 +31,7 @@ _ESTIMATOR_CLASSES = {
         FARMAdapter,
         FARMCV,
         FARMClassifier,
+        FARMLinker,
         FARMMetric,
         FARMRegressor,
         FARMSelector,
@@ -41,9 +43,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file that holds no code, and that later versions can open.
 
     The file of a classifier, a regressor or a `FARMMetric` holds its training rows' kept columns,
-    ids and targets: share it as you would share those. Only its owner can read a new file that
-    holds rows, and a file that is replaced keeps its permissions. If the save fails or is
-    interrupted, an existing file stays as it was.
+    ids and targets, and a linker's holds its records: share it as you would share those. Only its
+    owner can read a new file that holds rows, and a file that is replaced keeps its permissions. If
+    the save fails or is interrupted, an existing file stays as it was.
 
     Parameters
     ----------

@@ -20,8 +20,8 @@ from farmetric._core.wording import one_line
 from farmetric.predictor.capabilities import (
     Capability,
     HasColumns,
+    HoldsData,
     InputColumns,
-    StoresRows,
     require_capability,
 )
 from farmetric.predictor.columns.record import check_path
@@ -129,7 +129,7 @@ def write(saved: SavedModel, path: str | os.PathLike[str]) -> None:
         "facts": section(saved.facts),
         "fitted": section(saved.fitted),
     }
-    holds_rows = isinstance(saved.record, StoresRows)
+    holds_rows = isinstance(saved.record, HoldsData)
     archive.write(path, manifest, arrays, holds_rows)
 
 

@@ -7,7 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from farmetric._core.errors import InputError
-from farmetric.predictor.capabilities import Capability, Predicts, StoresRows, StoresTable
+from farmetric.predictor.capabilities import (
+    Capability,
+    HasColumns,
+    Predicts,
+    ReadsRows,
+    StoresRows,
+    StoresTable,
+)
 from farmetric.predictor.targets import Target
 from farmetric.storage.saved import SavedModel, read
 
@@ -15,6 +22,14 @@ Record = TypeVar("Record", bound=StoresRows)
 
 
 def open_model(path: str) -> SavedModel:
+    """Read the file of any model of one table's columns or rows."""
+    saved = open_model_file(path)
+    if saved.record is not None and not isinstance(saved.record, HasColumns):
+        saved.require(ReadsRows)
+    return saved
+
+
+def open_model_file(path: str) -> SavedModel:
     """Read a model file of any kind."""
     try:
         return read(path)

@@ -27,6 +27,7 @@ COMMANDS = (
     "predict",
     "evaluate",
     "select",
+    "link",
     "similar",
     "explain",
     "counterfactuals",
@@ -58,7 +59,8 @@ examples:
   farmetric metric genes.csv --target tumour --report report.html
   farmetric fit train.csv --target species -o model.farm --report report.html
   farmetric predict model.farm new.csv -o predictions.csv
-  farmetric explain model.farm new.csv --row 3"""
+  farmetric explain model.farm new.csv --row 3
+  farmetric link customers.csv orders.xlsx -o matches.xlsx"""
 
 
 class _Parser(ArgumentParser):

@@ -19,6 +19,7 @@ from farmetric.data.files.names import match_column, match_columns
 from farmetric.data.files.read import (
     column_as_numbers,
     parquet_pieces,
+    read_as_written,
     read_chunks,
     read_piece,
     read_table,
@@ -30,6 +31,7 @@ __all__ = [
     "match_column",
     "match_columns",
     "parquet_pieces",
+    "read_as_written",
     "read_chunks",
     "read_piece",
     "read_table",

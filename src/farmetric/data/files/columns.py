@@ -86,12 +86,14 @@ class FrameBuilder:
             columns[name] = cells
             if not self._accept_native_type(name, cells):
                 texts[name] = as_text(cells)
+                if self.context.keeps_text:
+                    self.kinds[name] = "string"
                 if name not in self.kinds:
                     self._protect_long_integers(name, texts[name])
                     self._protect_declared_digits(name, texts[name])
         for name, reading in self.interpreter.readings(texts).items():
             columns[name] = self.interpreter.values(name, reading, texts[name])
-            if reading is None and not self.context.is_for_prediction:
+            if reading is None and not (self.context.is_for_prediction or self.context.keeps_text):
                 self._note_spellings(name, columns[name])
         self._note_unparsed_cells()
         frame = pd.DataFrame(

@@ -32,6 +32,8 @@ class ReadContext:
         Maps the file's column names to those to use, for a file that is matched by position.
     streaming : bool
         Whether each chunk becomes a frame of its own, rather than part of one frame.
+    keeps_text : bool
+        Whether every column that arrives as text stays as it is written.
     notes : Notes
         What was guessed or skipped.
     declared_kinds : dict
@@ -59,6 +61,7 @@ class ReadContext:
     fallback: Mapping[str, str] | None = None
     rename: Callable[[list[str]], list[str]] | None = None
     streaming: bool = False
+    keeps_text: bool = False
 
     notes: Notes = field(default_factory=Notes, init=False)
     declared_kinds: dict[str, str] = field(default_factory=dict, init=False)

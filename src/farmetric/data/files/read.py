@@ -117,6 +117,15 @@ def read_table(
         text=text,
         column_kinds=column_kinds,
     )
+    return _read_whole(source, context)
+
+
+def read_as_written(source: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """Read a table as `read_table` does, but parse no text, so that every cell can be copied."""
+    return _read_whole(source, ReadContext(**options, keeps_text=True))
+
+
+def _read_whole(source: str | os.PathLike[str], context: ReadContext) -> pd.DataFrame:
     with _as_input_errors(source), closing(_arrow_chunks(source, context)) as reader:
         chunks = []
         n_rows = 0

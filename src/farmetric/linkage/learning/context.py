@@ -1,0 +1,57 @@
+"""Set each pair's distance beside the distances of its records' other candidates."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from farmetric._core.arrays import Array
+from farmetric.linkage.candidates import Candidates
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """The context of pairs has one row for each pair's first record, and one for its second.
+
+    Attributes
+    ----------
+    distances : ndarray of shape (pairs,)
+    margins : ndarray of shape (2, pairs)
+        How much nearer the pair is than the record's best other candidate. It is negative unless
+        the pair is that record's best.
+    contrasts : ndarray of shape (2, pairs)
+        How much nearer it is than one of the record's last candidates, which is rarely a match.
+        Unlike the margin, it stays large if the record has several matches.
+    """
+
+    distances: Array
+    margins: Array
+    contrasts: Array
+
+    @classmethod
+    def of(cls, candidates: Candidates, distances: Array, *, min_background: float = 0.25) -> Self:
+        """Return the context of all the candidates.
+
+        A record whose last candidates are nearer than ``min_background`` has many duplicates.
+        """
+        nearest, second, background = candidates.smallest(
+            distances, [0, 1, candidates.per_record - 2]
+        )
+        ends = candidates.ends
+        # The sort that found the nearest may have rounded it.
+        is_nearest = distances <= nearest[ends] + 1e-6
+        margins = np.where(is_nearest, second[ends], nearest[ends]) - distances
+        return cls(distances, margins, np.maximum(background, min_background)[ends] - distances)
+
+    @property
+    def is_best_smoothed(self) -> Array:
+        """Return the sign of the margins, smoothed over differences too small to mean much."""
+        return np.asarray(np.tanh(self.margins / 0.03))
+
+    def take(self, pairs: Array | slice) -> "Context":
+        """Return the context of some of the pairs."""
+        return Context(self.distances[pairs], self.margins[:, pairs], self.contrasts[:, pairs])
+
+    def of_first_records(self) -> "Context":
+        """Return the context with each first record's values in place of the second's too."""
+        return Context(self.distances, self.margins[[0, 0]], self.contrasts[[0, 0]])

@@ -1,0 +1,113 @@
+"""Estimate the log-odds that a pair is a match, with no labels.
+
+A record that has at most one match is judged by its margin. One that may have several, as any may
+within one table, is judged by its contrast and its distance. The odds then rise with the share of
+records that seem to have a match, so tables with no entity in common get next to none.
+
+The numbers in this module were fitted to the development pairs of the benchmark's sets, and to
+versions of those with little overlap, with none, and with several matches for each record.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from farmetric._core.arrays import Array
+from farmetric.linkage.candidates import Candidates
+from farmetric.linkage.learning.context import Context
+from farmetric.linkage.learning.logistic import fit_logistic
+from farmetric.numerics.links import expit
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The prior's log-odds are linear in the evidence of each record, and in the distance.
+
+    ``margin_weights`` and ``contrast_weights`` have one entry for the pair's first record, and one
+    for its second.
+    """
+
+    margin_weights: tuple[float, float]
+    contrast_weights: tuple[float, float]
+    distance_weight: float = 0.0
+    intercept: float = 0.0
+
+    @classmethod
+    def fit(cls, candidates: Candidates, context: Context) -> Self:
+        """Adapt the prior to these tables."""
+        if candidates.are_within_table:
+            prior = cls(margin_weights=(0.0, 0.0), contrast_weights=(0.5, 0.5))
+            return prior._shifted(2.7 + 2 * prior._log_matched_share(candidates, context))
+        uniqueness = _uniqueness(context)
+        prior = cls(
+            margin_weights=_as_pair(uniqueness / 2),
+            contrast_weights=_as_pair((1 - uniqueness) / 4),
+            intercept=0.2 * float(np.mean(1 - uniqueness)),
+        )
+        prior = prior._shifted(6 * prior._log_matched_share(candidates, context))
+        return prior._blended_with_distance(context)._shifted(3.3)
+
+    def log_odds(self, context: Context) -> Array:
+        """Return the log-odds that each pair is a match."""
+        log_odds = self.distance_weight * context.distances + self.intercept
+        log_odds += np.array(self.contrast_weights, np.float32) @ _contrast_evidence(context)
+        log_odds += np.array(self.margin_weights, np.float32) @ _margin_evidence(context)
+        return np.asarray(log_odds)
+
+    def _shifted(self, shift: float) -> Self:
+        return replace(self, intercept=self.intercept + shift)
+
+    def _log_matched_share(
+        self, candidates: Candidates, context: Context, *, floor: float = 0.01
+    ) -> float:
+        """Return the log of the share of records with a match, in the table that has the larger."""
+        best = candidates.largest(expit(self.log_odds(context)))
+        tables = [best[: candidates.n_left], best[candidates.n_left :]]
+        return float(np.log(floor + max(table.mean() for table in tables if len(table))))
+
+    def _blended_with_distance(
+        self, context: Context, *, share: float = 0.25, max_pairs: int = 100_000
+    ) -> Self:
+        """Give a ``share`` of the log-odds to their logistic regression on the distance alone.
+
+        That says how far apart the matches of these tables are, which no fixed number can. A pair
+        that is much farther then fails even with a margin.
+        """
+        sample = context.take(slice(None, None, 1 + len(context.distances) // max_pairs))
+        design = np.column_stack([np.ones_like(sample.distances), sample.distances])
+        weak_prior = np.full(2, 10.0)
+        intercept, slope = fit_logistic(design, expit(self.log_odds(sample)), weak_prior).tolist()
+        return replace(
+            self,
+            margin_weights=_as_pair((1 - share) * np.array(self.margin_weights)),
+            contrast_weights=_as_pair((1 - share) * np.array(self.contrast_weights)),
+            distance_weight=share * slope,
+            intercept=(1 - share) * self.intercept + share * intercept,
+        )
+
+
+def _margin_evidence(context: Context) -> Array:
+    """Return each record's log-odds if it has one match at most. Being its best counts extra."""
+    return np.asarray(14.5 * context.margins + 2.1 * context.is_best_smoothed - 2.9)
+
+
+def _contrast_evidence(context: Context) -> Array:
+    """Return each record's log-odds if it may have several matches."""
+    return np.asarray(15 * context.contrasts - 12 * context.distances + 2)
+
+
+def _uniqueness(context: Context, *, low: float = 0.5, high: float = 0.7) -> Array:
+    """Tell for each table how far its records have one match at most, from 0 to 1.
+
+    If they do, a likely pair that is the best of the other record is mostly the best of both. The
+    result rises as that share goes from ``low`` to ``high``.
+    """
+    likely = expit(_contrast_evidence(context).mean(axis=0))
+    is_best = context.margins >= 0
+    shares = (likely @ is_best.all(axis=0) + 1) / (is_best[::-1] @ likely + 1)
+    return np.asarray(np.clip((shares - low) / (high - low), 0, 1))
+
+
+def _as_pair(values: Array) -> tuple[float, float]:
+    return float(values[0]), float(values[1])
