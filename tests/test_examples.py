@@ -91,3 +91,17 @@ def test_the_search_improves_from_labels_and_from_triplets(run):
     precisions = run("image_search.py")["precisions"]
     for source in "from labels", "from triplets":
         assert precisions[source] > precisions["raw features"] + 0.03
+
+
+def test_reviewing_a_hundred_pairs_improves_the_links(run):
+    script = (EXAMPLES / "linkage.sh").read_text(encoding="utf-8").splitlines()
+    commands = [shlex.split(line)[1:] for line in script if line.startswith("farmetric ")]
+    for helper, command in zip(("product_tables.py", "fill_review.py"), commands, strict=True):
+        run(helper)
+        assert main(command) == 0
+    true_pairs = pd.read_csv("true-pairs.csv")
+    before, after = (
+        2 * len(matches.merge(true_pairs)) / (len(matches) + len(true_pairs))
+        for matches in map(pd.read_csv, ("unlabelled.csv", "matches.csv"))
+    )
+    assert 0.8 < before < after - 0.04

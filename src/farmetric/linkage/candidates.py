@@ -84,8 +84,8 @@ class Candidates:
         second = [self.second]
         for block in blocks(self.n_records, block_records):
             rows, reached = (graph[block] @ graph).nonzero()
-            first.append(rows + block.start)
-            second.append(reached)
+            first.append(rows.astype(np.int32) + block.start)
+            second.append(reached.astype(np.int32))
         pairs = _distinct(np.concatenate(first), np.concatenate(second), self.n_records)
         return replace(self, first=pairs[0], second=pairs[1])
 

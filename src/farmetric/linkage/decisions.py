@@ -48,7 +48,7 @@ class Decider:
     threshold: float = 0.5
     one_to_one: bool = False
     # Pairs that are less probable than this, and than the threshold, are mostly not kept.
-    min_probability: float = 0.002
+    min_probability: float = 0.01
 
     def decide(self, candidates: Candidates, probabilities: Array, labels: PairLabels) -> Decisions:
         """Return the decisions that follow from the candidates' probabilities and the labels."""
@@ -58,9 +58,10 @@ class Decider:
         second = np.r_[labels.second, candidates.second[is_kept]]
         # Of a pair that is listed twice, this takes the label.
         keys, kept = np.unique(pair_keys(first, second, labels.n_records), return_index=True)
-        first, second = np.divmod(keys, labels.n_records)
+        first, second = (ends.astype(np.int32) for ends in np.divmod(keys, labels.n_records))
         kept_probabilities = np.r_[labels.is_match, probabilities[is_kept]][kept]
         is_labelled = kept < len(labels)
+        del keys, kept
 
         if candidates.are_within_table:
             last_rank = candidates.per_record - 1
@@ -109,19 +110,13 @@ def average_linkage(graph: Rows, floors: Array, labels: PairLabels, threshold: f
     n_records = labels.n_records
     non_matches = labels.take(~labels.is_match)
     # One complex number sums both the probabilities and the count of the pairs.
-    sums = sparse.coo_array((graph.data + 1j, graph.coords), graph.shape)
-    tie_breakers = np.random.default_rng(0).random(n_records) * 1e-9
-    clusters = labels.groups
+    sums = sparse.coo_array((graph.data.astype(np.complex64) + 1j, graph.coords), graph.shape)
+    clusters = labels.groups.astype(np.int32)
     merged_into = clusters
     while True:
         sums = _merged(sums, merged_into)
         first, second = sums.coords
-        sizes = np.bincount(clusters, minlength=n_records).astype(np.float64)
-        mean_floors = np.bincount(clusters, floors, n_records) / np.maximum(sizes, 1)
-        n_pairs = sizes[first] * sizes[second]
-        unseen = (n_pairs - sums.data.imag) * np.minimum(mean_floors[first], mean_floors[second])
-        means = (sums.data.real + unseen) / n_pairs
-
+        means = _mean_probabilities(sums, clusters, floors)
         forbidden = pair_keys(clusters[non_matches.first], clusters[non_matches.second], n_records)
         can_merge = means >= threshold
         can_merge[can_merge] = ~np.isin(
@@ -129,18 +124,38 @@ def average_linkage(graph: Rows, floors: Array, labels: PairLabels, threshold: f
         )
         if not can_merge.any():
             return first_occurrences(clusters)
-        scores = (means + tie_breakers[first] + tie_breakers[second]) * can_merge
-        best = np.zeros(n_records)
-        np.maximum.at(best, first, scores)
-        np.maximum.at(best, second, scores)
-        is_mutual = can_merge & (scores == best[first]) & (scores == best[second])
-        merged_into = np.arange(n_records)
-        merged_into[second[is_mutual]] = first[is_mutual]
+        merged_into, has_merge = _best_merges(
+            first[can_merge], second[can_merge], means[can_merge], n_records
+        )
         clusters = merged_into[clusters]
 
         # A mean only lies between those of its parts, so a cluster with no merge never gets one.
-        is_open = (best[first] > 0) & (best[second] > 0)
+        is_open = has_merge[first] & has_merge[second]
         sums = sparse.coo_array((sums.data[is_open], (first[is_open], second[is_open])), sums.shape)
+
+
+def _best_merges(first: Array, second: Array, means: Array, n_records: int) -> tuple[Array, Array]:
+    """Return where each cluster goes if mutual best pairs merge, and which are in any pair."""
+    tie_breakers = np.random.default_rng(0).random(n_records) * 1e-9
+    scores = means + tie_breakers[first] + tie_breakers[second]
+    best = np.zeros(n_records)
+    np.maximum.at(best, first, scores)
+    np.maximum.at(best, second, scores)
+    is_mutual = (scores == best[first]) & (scores == best[second])
+    merged_into = np.arange(n_records, dtype=np.int32)
+    merged_into[second[is_mutual]] = first[is_mutual]
+    return merged_into, best > 0
+
+
+def _mean_probabilities(sums: Rows, clusters: Array, floors: Array) -> Array:
+    """Return the mean over all the pairs between each two clusters that have an entry."""
+    first, second = sums.coords
+    sizes = np.bincount(clusters, minlength=len(clusters)).astype(np.float32)
+    mean_floors = np.bincount(clusters, floors, len(clusters)) / np.maximum(sizes, 1)
+    mean_floors = mean_floors.astype(np.float32)
+    n_pairs = sizes[first] * sizes[second]
+    unseen = (n_pairs - sums.data.imag) * np.minimum(mean_floors[first], mean_floors[second])
+    return np.asarray((sums.data.real + unseen) / n_pairs)
 
 
 def _merged(sums: Rows, merged_into: Array) -> Rows:

@@ -1,8 +1,7 @@
 """Fit a `Linker` to one table or two. The package's docstring lists the steps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,7 +11,7 @@ from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.memory import require_memory
 from farmetric.linkage.candidates import CANDIDATES_ACROSS, CANDIDATES_WITHIN, Candidates
 from farmetric.linkage.comparison.columns import Cells, ComparedColumn
-from farmetric.linkage.comparison.views import Comparer, choose_views
+from farmetric.linkage.comparison.views import Comparer, View, choose_views
 from farmetric.linkage.decisions import Decider, Decisions
 from farmetric.linkage.explanation import column_effects, importances_from
 from farmetric.linkage.labels import PairLabels
@@ -46,26 +45,11 @@ class LinkerFit:
         advance("reading the records")
         right_frame = None if self.right is None else self.right.frame
         cells = Cells.of_tables(self.left.frame, right_frame, self.columns)
-        views = choose_views(cells)
+        views = choose_views(cells, has_two_tables=self.right is not None)
         self._check_size(cells, len(views))
-        comparer, encoded = Comparer.fit_and_encode(views, cells, pool)
-
-        advance("finding candidates")
-        candidates = Candidates.search(encoded.search_rows(), len(self.left), pool)
-        advance(f"comparing {len(candidates):,} pairs")
-        compare = partial(comparer.compare, encoded, encoded, pool=pool)
-        values = compare(candidates.first, candidates.second)
-
-        advance("learning the distance")
-        start = ViewDistance.starting(views, values)
-        learner = PairLearner(candidates, values, start, self.seed, pool)
-        del values
-        estimate = learner.without_labels(start)
-        if candidates.are_within_table:
-            candidates = candidates.with_matches_of_matches(estimate.probabilities)
-            learner = learner.with_candidates(candidates, compare)
-        del encoded, compare
-        estimate = learner.without_labels(estimate.distance)
+        comparer, learner, distance = self._compare_candidates(cells, views, pool, advance)
+        candidates = learner.candidates
+        estimate = learner.without_labels(distance)
         unlabelled_estimate = estimate
 
         def link(labels: PairLabels) -> Decisions:
@@ -100,6 +84,43 @@ class LinkerFit:
             scorer=NewRecordScorer.fit(learner, estimate),
             held_out=held_out,
         )
+
+    def _compare_candidates(
+        self,
+        cells: Cells,
+        views: tuple[View, ...],
+        pool: ThreadPool,
+        advance: Callable[[str], None],
+    ) -> tuple[Comparer, PairLearner, ViewDistance]:
+        """Find and compare the candidates, and learn a first distance from them.
+
+        Within one table, the matches under that distance lead to further candidates.
+        """
+        comparer, encoded = Comparer.fit_and_encode(views, cells, pool)
+        advance("finding candidates")
+        candidates = Candidates.search(encoded.search_rows(), len(self.left), pool)
+        advance(f"comparing {len(candidates):,} pairs")
+        values = comparer.compare(encoded, encoded, candidates.first, candidates.second, pool)
+
+        advance("learning the distance")
+        start = ViewDistance.starting(views, values)
+        learner = PairLearner(candidates, values, start, self.seed, pool)
+        estimate = learner.without_labels(start)
+        distance = estimate.distance
+        if not candidates.are_within_table:
+            return comparer, learner, distance
+
+        more = candidates.with_matches_of_matches(estimate.probabilities)
+        is_new = candidates.find(more.first, more.second) < 0
+        new_values = comparer.compare(
+            encoded, encoded, more.first[is_new], more.second[is_new], pool
+        )
+        # The memory peaks at the next line.
+        del encoded, estimate
+        all_values = np.empty((len(more), len(views)), values.dtype)
+        all_values[~is_new] = values
+        all_values[is_new] = new_values
+        return comparer, replace(learner, candidates=more, values=all_values), distance
 
     def _matches_and_random_pairs(
         self, candidates: Candidates, probabilities: Array, rng: np.random.Generator

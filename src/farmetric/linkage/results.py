@@ -75,8 +75,8 @@ class Results:
     def review(self, n_pairs: int, seed: int, *, temperature: float = 0.7) -> pd.DataFrame:
         """Return the unlabelled pairs whose labels would teach most, with an empty match column.
 
-        Those are the doubtful ones. Noise of the scale ``temperature`` on the log-odds spreads them
-        around the threshold, which shows its slope too. A record returns only if pairs run out.
+        They are the least sure matches and the least sure non-matches, in turn. Noise of the scale
+        ``temperature`` on the log-odds spreads them out. No record repeats until pairs run out.
         """
         decisions = self.linker.decisions
         is_open = ~decisions.is_labelled
@@ -88,7 +88,8 @@ class Results:
         pairs = np.flatnonzero(is_open)
         log_odds = special.logit(np.clip(decisions.probabilities[pairs], 1e-7, 1 - 1e-7))
         noise = np.random.default_rng(seed).gumbel(scale=temperature, size=len(pairs))
-        pairs = pairs[np.argsort(np.abs(log_odds) - noise)[: 3 * n_pairs]]
+        ranks = pd.Series(np.abs(log_odds) - noise).groupby(log_odds > 0).rank().to_numpy()
+        pairs = pairs[np.argsort(ranks, kind="stable")[: 3 * n_pairs]]
         is_fresh = greedy_matching(
             decisions.first[pairs], decisions.second[pairs], -np.arange(len(pairs))
         )

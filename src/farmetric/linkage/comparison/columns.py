@@ -102,6 +102,11 @@ class Cells:
         """Return all of each record's cells as one text."""
         return join_columns(self.texts)
 
+    def sizes(self) -> Array:
+        """Count each record's filled cells and its characters, with shape (2, records)."""
+        lengths = np.array([pc.utf8_length(column).to_numpy() for column in self.texts])
+        return np.array([np.count_nonzero(lengths, axis=0), lengths.sum(axis=0)])
+
     def take(self, rows: Array) -> Self:
         """Return the records at these positions."""
         texts = [column.take(rows) for column in self.texts]

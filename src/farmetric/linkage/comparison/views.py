@@ -36,6 +36,10 @@ class Measure(StrEnum):
     TRIGRAM_CONTAINMENT = "trigram containment"
     WORD_CONTAINMENT = "word containment"
     CODE_CONTAINMENT = "code containment"
+    # These grow with the weight of the words that only one side has. In one table an extra word may
+    # be a mere detail, and in the other the mark of a different product.
+    EXTRA_LEFT = "extra words on the left"
+    EXTRA_RIGHT = "extra words on the right"
     # This is 1 minus the IDF of the rarest shared word, so two Smiths are not very near.
     RAREST_WORD = "rarest shared word"
     EDITS = "edit distance"
@@ -49,7 +53,8 @@ _CONTAINMENTS = {
     Measure.WORD_CONTAINMENT: text.words,
     Measure.CODE_CONTAINMENT: text.codes,
 }
-_TOKENISERS = _COSINES | _CONTAINMENTS | {Measure.RAREST_WORD: text.words}
+_EXTRAS = {Measure.EXTRA_LEFT: text.words, Measure.EXTRA_RIGHT: text.words}
+_TOKENISERS = _COSINES | _CONTAINMENTS | _EXTRAS | {Measure.RAREST_WORD: text.words}
 
 # This names the tokens of one column, or of the whole record, under one tokeniser.
 TokenKey = tuple[int, Tokeniser]
@@ -69,19 +74,19 @@ class View:
         return None if tokenise is None else (self.column, tokenise)
 
 
-def choose_views(cells: Cells) -> tuple[View, ...]:
+def choose_views(cells: Cells, has_two_tables: bool) -> tuple[View, ...]:
     """Return the views that suit each column's cells, and those of the whole record."""
     views = [View(WHOLE_RECORD, measure) for measure in _TOKENISERS]
     for column in range(cells.n_paired):
         measures = _suitable_measures(cells.texts[column], cells.numbers[column])
         views += [View(column, measure) for measure in measures]
-    return tuple(views)
+    return tuple(view for view in views if has_two_tables or view.measure not in _EXTRAS)
 
 
 def _suitable_measures(
     texts: pa.Array, numbers: Array, *, max_edited_length: int = 24, min_spaces: float = 0.5
 ) -> list[Measure]:
-    """Choose edits for short cells, and containment and codes for cells of several words."""
+    """Choose edits for short cells, and codes and containment for cells of several words."""
     filled = texts.filter(pc.not_equal(texts, ""))
     if len(filled) == 0:
         return []
@@ -91,7 +96,7 @@ def _suitable_measures(
     if not np.isnan(numbers).all():
         measures.append(Measure.DIFFERENCE)
     elif pc.mean(pc.count_substring(filled, " ")).as_py() > min_spaces:
-        measures += [Measure.CODES, *_CONTAINMENTS]
+        measures += [Measure.CODES, *_CONTAINMENTS, *_EXTRAS]
     return measures
 
 
@@ -121,6 +126,11 @@ class Comparer:
     views: tuple[View, ...]
     vocabularies: dict[TokenKey, Vocabulary]
     sorted_numbers: dict[int, Array]
+    # These are the medians of `Cells.sizes`.
+    typical_sizes: Array
+    # Two records that hold only the same town have a cosine of 1, and that says little. So the norm
+    # of a whole record is inflated if it has less than this share of both typical sizes.
+    min_size_share: float = 0.7
     # An edit distance looks at so many leading characters.
     max_edited_characters: int = 32
     # One task of the pool compares this many pairs.
@@ -142,7 +152,9 @@ class Comparer:
         for column in _columns_measured_by(Measure.DIFFERENCE, views):
             numbers = cells.numbers[column]
             sorted_numbers[column] = np.sort(numbers[~np.isnan(numbers)])
-        comparer = cls(views, dict(zip(keys, vocabularies, strict=True)), sorted_numbers)
+        typical_sizes = np.maximum(np.median(cells.sizes(), axis=1), 1)
+        by_key = dict(zip(keys, vocabularies, strict=True))
+        comparer = cls(views, by_key, sorted_numbers, typical_sizes)
         return comparer, comparer._with_tokens(cells, dict(zip(keys, tokens, strict=True)))
 
     def encode(self, cells: Cells) -> EncodedRecords:
@@ -173,6 +185,11 @@ class Comparer:
         return values
 
     def _with_tokens(self, cells: Cells, tokens: dict[TokenKey, TokenRows]) -> EncodedRecords:
+        size_shares = (cells.sizes() / self.typical_sizes[:, None]).max(axis=0)
+        completeness = np.clip(size_shares / self.min_size_share, 0.01, 1).astype(np.float32)
+        for key, rows in tokens.items():
+            if key[0] == WHOLE_RECORD:
+                tokens[key] = TokenRows(rows.weights, rows.squared_norms / completeness)
         edited = _columns_measured_by(Measure.EDITS, self.views)
         characters = {column: text.code_points(cells.texts[column]) for column in edited}
         quantiles = {
@@ -211,7 +228,12 @@ class _Pairs:
             return np.asarray(1 - sums / np.sqrt(left_squares * right_squares))
         if measure in _CONTAINMENTS:
             return np.asarray(1 - sums / np.minimum(left_squares, right_squares))
-        return np.where(np.isnan(left_squares + right_squares), np.nan, 1 - np.sqrt(maxima))
+        if measure in _EXTRAS:
+            squares = left_squares if measure == Measure.EXTRA_LEFT else right_squares
+            distances = 1 - 1 / (1 + np.maximum(squares - sums, 0))
+        else:
+            distances = 1 - np.sqrt(maxima)
+        return np.where(np.isnan(left_squares + right_squares), np.nan, distances)
 
     def edit_distances(self, column: int, max_length: int) -> Array:
         # Reading a model file must not load Numba.

@@ -34,7 +34,14 @@ class PairClassifier:
 
 
 def _tree_shape() -> TreeShape:
-    return TreeShape(depth=5, n_leaves=16, learning_rate=0.1, min_leaf_rows=20, l2_penalty=3.0)
+    return TreeShape(
+        depth=5,
+        n_leaves=16,
+        learning_rate=0.1,
+        min_leaf_rows=20,
+        l2_penalty=3.0,
+        max_tree_features=20,
+    )
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,8 @@ class ClassifierLearner:
     # These are the standard deviations of the normal priors on the linear correction's intercept,
     # on its coefficient for the log-odds, and on each of the others.
     intercept_scale: float = 1.0
-    log_odds_scale: float = 0.2
-    feature_scale: float = 1.5
+    log_odds_scale: float = 0.3
+    feature_scale: float = 2.0
     # So many forests are averaged. Each stops early on a different one of the folds.
     n_forests: int = 4
     n_folds: int = 4

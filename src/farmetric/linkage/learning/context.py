@@ -29,10 +29,11 @@ class Context:
     contrasts: Array
 
     @classmethod
-    def of(cls, candidates: Candidates, distances: Array, *, min_background: float = 0.25) -> Self:
+    def of(cls, candidates: Candidates, distances: Array, *, min_background: float = 0.6) -> Self:
         """Return the context of all the candidates.
 
-        A record whose last candidates are nearer than ``min_background`` has many duplicates.
+        A record whose last candidates are nearer than ``min_background`` has more duplicates than
+        candidates, so its contrasts are measured from there.
         """
         nearest, second, background = candidates.smallest(
             distances, [0, 1, candidates.per_record - 2]

@@ -1,11 +1,11 @@
 """Turn labels into the classifier's examples. Users often label matches alone.
 
-A classifier needs non-matches too, and gets them from two sources besides the labels.
+A classifier needs non-matches too, and as far as the labels lack them, it has two more sources.
 
 1. The other candidates of a record that has a labelled match are probably none, if the user tends
    to list all of a record's matches. How far they do is estimated from the labels.
 2. Records with no match at all have no labelled match either. So the remaining pairs count a
-   little, with the probabilities that the prior gives them, as far as non-matches are lacking.
+   little, with the probabilities that the prior gives them.
 """
 
 from dataclasses import dataclass
@@ -51,13 +51,13 @@ def labelled_examples(
     n_matches = int(np.sum(known == 1))
     n_lacking = max(0, n_matches - int(np.sum(known == 0)))
     targets = np.where(is_known, known, probabilities)
-    lacking_share = n_lacking / max(1, n_matches, probabilities.sum())
-    weights = np.where(is_known, 1, background_weight * lacking_share)
+    n_expected = max(1, n_matches, probabilities.sum())
+    weights = np.where(is_known, 1, background_weight * n_lacking / n_expected)
 
     labelled_ends = labels.has_match[candidates.ends].mean(axis=0)
     is_implied = (labelled_ends > 0) & ~is_known
     completeness, targets[is_implied] = _given_unlisted(probabilities[is_implied], n_matches)
-    weights[is_implied] = completeness**2
+    weights[is_implied] = completeness**2 * n_lacking / max(1, n_matches)
     if candidates.are_within_table:
         # A match has two labelled records, so it is found half as often as a pair that needs one.
         weights[is_implied] *= labelled_ends[is_implied]

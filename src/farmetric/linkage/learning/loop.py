@@ -1,6 +1,5 @@
 """Alternate between the distance and the probabilities, first without labels and then with them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -48,15 +47,6 @@ class PairLearner:
         """Learn from the matches under ``distance``, and take the prior's probabilities."""
         no_labels = PairLabels.none(self.candidates.n_records)
         return self._under(self._relearned_distance(self._under(distance), no_labels))
-
-    def with_candidates(
-        self, candidates: Candidates, compare: Callable[[Array, Array], Array]
-    ) -> "PairLearner":
-        """Return the learner of more candidates, whose views ``compare`` measures."""
-        positions = self.candidates.find(candidates.first, candidates.second)
-        values = self.values[positions]
-        values[positions < 0] = compare(*candidates.ends[:, positions < 0])
-        return replace(self, candidates=candidates, values=values)
 
     def with_labels(self, estimate: Estimate, labels: PairLabels) -> Estimate:
         """Correct the result of `without_labels`, learn the distance again, and correct anew."""

@@ -5,7 +5,8 @@ within one table, is judged by its contrast and its distance. The odds then rise
 records that seem to have a match, so tables with no entity in common get next to none.
 
 The numbers in this module were fitted to the development pairs of the benchmark's sets, and to
-versions of those with little overlap, with none, and with several matches for each record.
+versions of those with little overlap, with none, with unequal lengths, and with several
+matches for a record.
 """
 
 from dataclasses import dataclass, replace
@@ -16,22 +17,22 @@ import numpy as np
 from farmetric._core.arrays import Array
 from farmetric.linkage.candidates import Candidates
 from farmetric.linkage.learning.context import Context
-from farmetric.linkage.learning.logistic import fit_logistic
 from farmetric.numerics.links import expit
 
 
 @dataclass(frozen=True)
 class Prior:
-    """The prior's log-odds are linear in the evidence of each record, and in the distance.
+    """The prior's log-odds are a weighted sum of the evidence of a pair's two records.
 
     ``margin_weights`` and ``contrast_weights`` have one entry for the pair's first record, and one
-    for its second.
+    for its second. Beyond ``max_usual_distance``, the log-odds fall with the slope ``excess_cost``.
     """
 
     margin_weights: tuple[float, float]
     contrast_weights: tuple[float, float]
-    distance_weight: float = 0.0
     intercept: float = 0.0
+    max_usual_distance: float = 1.0
+    excess_cost: float = 0.0
 
     @classmethod
     def fit(cls, candidates: Candidates, context: Context) -> Self:
@@ -39,18 +40,23 @@ class Prior:
         if candidates.are_within_table:
             prior = cls(margin_weights=(0.0, 0.0), contrast_weights=(0.5, 0.5))
             return prior._shifted(2.7 + 2 * prior._log_matched_share(candidates, context))
+
         uniqueness = _uniqueness(context)
         prior = cls(
             margin_weights=_as_pair(uniqueness / 2),
             contrast_weights=_as_pair((1 - uniqueness) / 4),
-            intercept=0.2 * float(np.mean(1 - uniqueness)),
+            intercept=float(np.mean(1 - uniqueness)),
         )
-        prior = prior._shifted(6 * prior._log_matched_share(candidates, context))
-        return prior._blended_with_distance(context)._shifted(3.3)
+        # A record in a long table has few rivals from a short one, so being its best says less.
+        n_right = candidates.n_records - candidates.n_left
+        imbalance = abs(np.log(candidates.n_left / n_right)) * uniqueness.min()
+        shift = 5.6 * prior._log_matched_share(candidates, context) - 0.9 * float(imbalance)
+        return prior._shifted(shift)._with_usual_distance(context)._shifted(3.3)
 
     def log_odds(self, context: Context) -> Array:
         """Return the log-odds that each pair is a match."""
-        log_odds = self.distance_weight * context.distances + self.intercept
+        excess = np.maximum(context.distances - self.max_usual_distance, 0)
+        log_odds = self.intercept - self.excess_cost * excess
         log_odds += np.array(self.contrast_weights, np.float32) @ _contrast_evidence(context)
         log_odds += np.array(self.margin_weights, np.float32) @ _margin_evidence(context)
         return np.asarray(log_odds)
@@ -66,30 +72,21 @@ class Prior:
         tables = [best[: candidates.n_left], best[candidates.n_left :]]
         return float(np.log(floor + max(table.mean() for table in tables if len(table))))
 
-    def _blended_with_distance(
-        self, context: Context, *, share: float = 0.25, max_pairs: int = 100_000
-    ) -> Self:
-        """Give a ``share`` of the log-odds to their logistic regression on the distance alone.
+    def _with_usual_distance(self, context: Context, *, min_spread: float = 0.05) -> Self:
+        """Measure how far apart the sure matches of these tables are, which no fixed number says.
 
-        That says how far apart the matches of these tables are, which no fixed number can. A pair
-        that is much farther then fails even with a margin.
+        A pair that is several standard deviations farther then fails, even with a margin.
         """
-        sample = context.take(slice(None, None, 1 + len(context.distances) // max_pairs))
-        design = np.column_stack([np.ones_like(sample.distances), sample.distances])
-        weak_prior = np.full(2, 10.0)
-        intercept, slope = fit_logistic(design, expit(self.log_odds(sample)), weak_prior).tolist()
-        return replace(
-            self,
-            margin_weights=_as_pair((1 - share) * np.array(self.margin_weights)),
-            contrast_weights=_as_pair((1 - share) * np.array(self.contrast_weights)),
-            distance_weight=share * slope,
-            intercept=(1 - share) * self.intercept + share * intercept,
-        )
+        weights = expit(self.log_odds(context)).astype(np.float64) ** 2
+        weights /= weights.sum() + 1e-30
+        mean = float(weights @ context.distances)
+        spread = float(np.sqrt(weights @ (context.distances - mean) ** 2 + min_spread**2))
+        return replace(self, max_usual_distance=mean + 2.2 * spread, excess_cost=1.25 / spread)
 
 
 def _margin_evidence(context: Context) -> Array:
     """Return each record's log-odds if it has one match at most. Being its best counts extra."""
-    return np.asarray(14.5 * context.margins + 2.1 * context.is_best_smoothed - 2.9)
+    return np.asarray(13.6 * context.margins + 1.2 * context.is_best_smoothed - 2.1)
 
 
 def _contrast_evidence(context: Context) -> Array:

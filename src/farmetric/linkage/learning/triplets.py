@@ -27,9 +27,9 @@ class DistanceLearner:
     weight_alpha: float = 0.001
     stopping: StoppingRule = field(default_factory=lambda: StoppingRule(steps=60, tol=1e-4))
     # A few views often suffice to rank the candidates, but not to tell that a record has no match.
-    # So the start keeps this share. For n matches, the rest is shrunk by n / (n + prior_matches).
+    # So the start keeps this share. The rest is shrunk by n / (n + prior_matches), for n hard ones.
     shrinkage: float = 0.25
-    prior_matches: int = 100
+    prior_matches: int = 50
 
     def learn(
         self,
@@ -48,10 +48,13 @@ class DistanceLearner:
         matches, impostors = self._mine(candidates, distances, is_match, is_non_match, rng)
         if len(matches) == 0:
             return start
-        learned = self.solve(start.filled(values[impostors]) - start.filled(values[matches]))
+        differences = start.filled(values[impostors]) - start.filled(values[matches])
+        learned = self.solve(differences)
         if not learned.any():
             return start
-        n_matches = is_match.sum()
+        # Only the triplets inside the margin hold the weights in place. If those are few, they may
+        # well be wrong matches, from which self-training would go on to find more.
+        n_matches = len(np.unique(matches[differences @ learned < 1]))
         learned_share = (1 - self.shrinkage) * n_matches / (n_matches + self.prior_matches)
         weights = learned_share * learned / learned.sum() + (1 - learned_share) * start.weights
         return ViewDistance(weights.astype(np.float32), start.neutral)
