@@ -66,7 +66,7 @@ def test_margins_are_measured_against_each_records_best_other_candidate():
         return distances[is_other].min(initial=1) - distances[pair]
 
     expected = [[margin(*each) for each in enumerate(ends)] for ends in candidates.ends]
-    assert_allclose(Context.of(candidates, distances).margins, expected, atol=1e-6)
+    assert_allclose(Context.of(candidates, distances, distances).margins, expected, atol=1e-6)
 
 
 def test_the_matches_of_matches_become_candidates():

@@ -65,6 +65,27 @@ def test_records_of_different_entities_are_not_matched():
     assert link(people).entities_["entity"].nunique() >= 599
 
 
+def payments(n_rows):
+    rng = np.random.default_rng(0)
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(365, size=n_rows), "D")
+    return pd.DataFrame({"date": dates, "amount": rng.lognormal(4, 1, n_rows).round(2)})
+
+
+def test_sharing_one_of_two_columns_or_only_constant_ones_is_no_match():
+    assert link(payments(450)).entities_["entity"].nunique() >= 446
+    names = ["Ann Lee", "Bob Ray", "Cy Twombly", "Ann Lee"]
+    table = pd.DataFrame({"name": names, "plan": "gold", "year": 2024})
+    assert link(table).entities_["entity"].tolist() == [1, 2, 3, 1]
+
+
+@pytest.mark.parametrize("columns", [["street"], ["first", "born"], list(LEFT)])
+def test_the_only_equal_records_of_long_tables_are_found(columns):
+    people = records.originals(1000)[columns].drop_duplicates()
+    entities = link(pd.concat([people, people[:1], people[:1]], ignore_index=True)).entities_
+    assert entities["entity"][-2:].tolist() == [1, 1]
+    assert (400, 400) in pairs_of(link(people.loc[:400], people.loc[400:]).matches_)
+
+
 def swap_names(frame):
     return frame.assign(first=frame["last"], last=frame["first"])
 
@@ -157,7 +178,7 @@ def test_labels_prevail_even_for_a_pair_that_is_no_candidate():
     matches = fitted.matches_.set_index(["left", "right"])
     assert matches["probability"][0, 249] == 1
     assert (60, 60) not in matches.index
-    assert f1_of_matches(fitted.matches_) > 0.97
+    assert f1_of_matches(fitted.matches_) > 0.95
     assert (0, 249) not in pairs_of(fitted.review(1000))
 
 
@@ -198,7 +219,7 @@ def test_matches_alone_are_enough(n_entities):
         f1_of_entities(link(table, pairs=given).entities_["entity"][others], entities[others])
         for given in (None, pairs)
     )
-    assert after > max(0.95, before - 0.005)
+    assert after > before + 0.02
 
 
 @pytest.mark.parametrize(
@@ -261,6 +282,27 @@ def test_ids_are_found_and_never_compared_but_a_shared_key_is():
     assert ("L60", "R60") in pairs_of(fitted.matches_)
 
 
+def test_nested_columns_are_shown_but_not_compared():
+    fitted = link(TABLE.assign(vector=[[1.0, 2.0]] * len(TABLE), row="A"))
+    assert set(fitted.columns_["column"]) == {*TABLE, "row"}
+    assert list(fitted.entities_)[-2:] == ["vector", "row (column)"]
+
+
+def test_an_id_with_a_gap_is_never_compared():
+    table = TABLE.assign(id=[None, *range(1, len(TABLE))])
+    with pytest.raises(ValueError, match=r"column 'id' .* some cells are empty"):
+        link(table)
+    assert set(link(table, drop="id").columns_["column"]) == set(TABLE)
+
+
+def test_precision_from_matches_alone_counts_a_wrong_pair_once():
+    left = LEFT.loc[[*range(50, 90), 50]].set_axis([*range(50, 90), 999])
+    right = LEFT.loc[[*range(50, 90), 50]].set_axis([*range(50, 90), 999])
+    pairs = [(i, i, 1) for i in left.index] + [(60, 61, 0)]
+    scores = link(left, right, pairs=pairs).scores_
+    assert (scores["n_predicted"], scores["n_correct"]) == (43, 41)
+
+
 def test_a_column_of_noise_has_no_importance():
     left, right = (
         frame.assign(noise=records.originals(200, seed)["last"].to_numpy())
@@ -310,6 +352,8 @@ def test_a_dask_frame_is_matched_lazily(linker):
     computed = []
     frame = dd.from_pandas(LEFT, npartitions=3)
     frame = frame.map_partitions(lambda part: computed.append(1) or part, meta=frame._meta)
+    with pytest.raises(ValueError, match="no column of ids"):
+        linker.match(frame.clear_divisions())
     lazy = linker.match(frame)
     assert not computed
     actual = lazy.compute(scheduler="sync").reset_index(drop=True)

@@ -135,6 +135,19 @@ def test_the_notation_of_dates_and_numbers_does_not_count(left, right):
     assert_allclose(cells.numbers[0][:2], cells.numbers[0][2:], equal_nan=False)
 
 
+@pytest.mark.parametrize("numbers", [[4000123412341231, 4000123412341232], [5, -5], [1.5, 15]])
+def test_different_numbers_keep_different_texts(numbers):
+    [texts] = cells_of(numbers).texts
+    assert len(texts.unique()) == 2
+
+
+def test_a_column_whose_words_are_in_a_paired_one_joins_the_whole_record():
+    left = records.originals(50)[["first", "last"]]
+    right = pd.DataFrame({"name": left["first"] + " " + left["last"]})
+    columns = ColumnPairer().pair(left, right, {"first": "name"})
+    assert [column.label for column in columns] == ["first=name", "last"]
+
+
 def test_a_mistyped_date_keeps_its_text():
     [texts] = cells_of(["1845-02-04", "1845-02-84", "1901-01-01", "1902-01-01"]).texts
     assert texts[:2].to_pylist() == ["18450204", "18450284"]

@@ -21,7 +21,7 @@ from farmetric.linkage.decisions import Decider
 from farmetric.linkage.fit import N_STEPS, LinkerFit
 from farmetric.linkage.labels import PairLabels, labelled_rows, resolve_labels
 from farmetric.linkage.model import Linker
-from farmetric.linkage.records import Records
+from farmetric.linkage.records import Records, without_nested_columns
 from farmetric.linkage.results import Results
 from farmetric.numerics.threads import threads
 
@@ -59,7 +59,8 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     matches_ : DataFrame
-        The matched pairs: "left" and "right" (their ids), "probability", and both records.
+        The matched pairs: "left" and "right" (their ids), "probability", and both records. For one
+        table these are the compared pairs within each entity, which need not be all.
     entities_ : DataFrame
         For one table only: every record, with its "entity" and a "probability".
     columns_ : DataFrame
@@ -114,14 +115,9 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
         self
         """
         checked_parameters(self)
-        left_id, right_id = self._id_columns()
         if right is None:
             self._refuse_options_of_two_tables()
-            left_records = Records.of(left, left_id, "the table")
-            right_records = None
-        else:
-            left_records = Records.of(left, left_id, "the left table")
-            right_records = Records.of(right, right_id, "the right table")
+        left_records, right_records = self._records(left, right)
         if len(left_records) + len(right_records or ()) < 2:
             raise InputError("The table has one record, so it has no duplicates.")
 
@@ -218,6 +214,13 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
                 Option("one_to_one"),
                 " needs all the new records at once. Compute the Dask frame, or turn that off.",
             )
+        if not (
+            X.known_divisions or set(map(fold_name, X.columns)) & set(map(fold_name, id_names))
+        ):
+            raise InputError(
+                "The Dask frame has no column of ids, and its index may start again in each "
+                "partition. Name such a column with set_params(id=...), or set an index."
+            )
         from dask.delayed import delayed
 
         match = partial(match, n_jobs=1)
@@ -247,6 +250,18 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"id must be a column, or one for each table, not {self.id!r}.")
         return self.id[0], self.id[1]
 
+    def _records(self, left: Any, right: Any = None) -> tuple[Records, Records | None]:
+        """Take one table or two apart into ids and other columns."""
+        left_id, right_id = self._id_columns()
+        dropped = [name for names in self._dropped() for name in names.split(",")]
+        if right is None:
+            return Records.of(left, left_id, "the table", dropped), None
+        left_records = Records.of(left, left_id, "the left table", dropped)
+        return left_records, Records.of(right, right_id, "the right table", dropped)
+
+    def _dropped(self) -> list[str]:
+        return [self.drop] if isinstance(self.drop, str) else list(map(str, self.drop))
+
     def _refuse_options_of_two_tables(self) -> None:
         for option in ("compare", "one_to_one"):
             if getattr(self, option):
@@ -255,11 +270,14 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
     def _compared_columns(self, left: Records, right: Records | None) -> tuple[ComparedColumn, ...]:
         """Drop the unwanted columns, and pair the others."""
         frames = [left.frame, (right or left).frame]
-        names = list(dict.fromkeys([*frames[0], *frames[1]]))
-        wanted = [self.drop] if isinstance(self.drop, str) else self.drop
-        dropped = set(map(fold_name, match_columns(names, map(str, wanted))))
+        id_names = [str(records.ids.name) for records in (left, right or left) if records.ids.name]
+        names = list(dict.fromkeys([*frames[0], *frames[1], *id_names]))
+        dropped = set(map(fold_name, match_columns(names, self._dropped())))
         left_frame, right_frame = (
-            frame[[name for name in frame if fold_name(name) not in dropped]] for frame in frames
+            without_nested_columns(
+                frame[[name for name in frame if fold_name(name) not in dropped]]
+            )
+            for frame in frames
         )
         widths = (left_frame.shape[1], right_frame.shape[1])
         if not 0 < min(widths) <= max(widths) <= MAX_COLUMNS:

@@ -1,13 +1,13 @@
 """Record linkage decides which records describe the same entity, in two tables or within one.
 
 It is the paper's method on text. Each column has a few *views*, such as the cosine distance of its
-trigrams or its edit distance, and so has the whole record. The squared distance between two
-records is a sum over the views with sparse weights, which are learned from triplets: a record, its
-match, and a near record that is no match.
+trigrams or its edit distance, and so has the whole record. The distance between two records
+is a sum over the views with sparse weights, which are learned from triplets: a record, its match,
+and a near record that is no match.
 
-Without labels, the matches are those that a fixed prior believes in. That prior looks mostly at a
-pair's *margin*: how much nearer it is than the other candidates of its records. Labels then correct
-the prior, by as much as their number allows.
+Without labels, the matches are those that a fixed prior believes in. That prior looks at how much
+nearer a pair is than the other candidates of its records. Labels then correct the prior, by as much
+as their number allows.
 
 A fit, in `fit`, takes these steps:
 

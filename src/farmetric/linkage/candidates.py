@@ -15,10 +15,10 @@ from farmetric._core.arrays import Array, Rows
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.search.inverted import TokenIndex
 
-# Each record searches for so many candidates in another table, or in its own. There it may have
-# many duplicates, and needs candidates beyond those.
-CANDIDATES_ACROSS = 10
-CANDIDATES_WITHIN = 20
+
+def candidates_per_record(is_within_table: bool) -> int:
+    """Return how many candidates a record searches for. It may have many duplicates to get past."""
+    return 20 if is_within_table else 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +40,18 @@ class Candidates:
     def search(cls, rows: Rows, n_left: int, pool: ThreadPool) -> Self:
         """Find the candidates of every record, given `EncodedRecords.search_rows`."""
         n_records = rows.shape[0]
+        count = candidates_per_record(is_within_table=n_left == n_records)
         if n_left == n_records:
             # A record finds itself too.
-            queries, found = _search(TokenIndex(rows), rows, CANDIDATES_WITHIN + 1, pool)
-            return cls(*_distinct(queries, found, n_records), n_left, n_records, CANDIDATES_WITHIN)
+            queries, found = _search(TokenIndex(rows), rows, count + 1, pool)
+            return cls(*_distinct(queries, found, n_records), n_left, n_records, count)
         left = rows[:n_left]
         right = rows[n_left:]
-        left_queries, in_right = _search(TokenIndex(right), left, CANDIDATES_ACROSS, pool)
-        right_queries, in_left = _search(TokenIndex(left), right, CANDIDATES_ACROSS, pool)
+        left_queries, in_right = _search(TokenIndex(right), left, count, pool)
+        right_queries, in_left = _search(TokenIndex(left), right, count, pool)
         first = np.r_[left_queries, in_left]
         second = np.r_[in_right, right_queries] + n_left
-        return cls(*_distinct(first, second, n_records), n_left, n_records, CANDIDATES_ACROSS)
+        return cls(*_distinct(first, second, n_records), n_left, n_records, count)
 
     @classmethod
     def of_new_records(cls, rows: Rows, index: TokenIndex, count: int, pool: ThreadPool) -> Self:
@@ -73,7 +74,7 @@ class Candidates:
         Two duplicates with different errors may have little in common but a third. Each record's
         ``max_followed`` likeliest matches are followed.
         """
-        # Among many equal records, the noise picks some.
+        # Among many equal records, the noise picks some. The sum must stay below 1.
         ranking = 0.9 * (1 - probabilities) + 1e-3 * np.random.default_rng(0).random(len(self))
         [limits] = self.smallest(ranking, [max_followed])
         is_followed = (ranking < limits[self.ends]) & (probabilities >= min_probability)
@@ -115,7 +116,7 @@ class Candidates:
         The values lie from 0 to 1, and a record with too few pairs gets 1. The result has the shape
         (ranks, records).
         """
-        # One sort of the pairs, by record and then by value, needs no indices in this form.
+        # Each key is a record plus half a value, so one sort orders by both.
         keys = np.sort((self.ends + values.astype(np.float64) / 2).ravel())
         counts = np.bincount(self.ends.ravel(), minlength=self.n_records)
         starts = np.cumsum(counts) - counts

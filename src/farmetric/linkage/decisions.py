@@ -47,7 +47,7 @@ class Decider:
 
     threshold: float = 0.5
     one_to_one: bool = False
-    # Pairs that are less probable than this, and than the threshold, are mostly not kept.
+    # A pair below this and the threshold is dropped, unless it is labelled or a record's best.
     min_probability: float = 0.01
 
     def decide(self, candidates: Candidates, probabilities: Array, labels: PairLabels) -> Decisions:
@@ -64,11 +64,10 @@ class Decider:
         del keys, kept
 
         if candidates.are_within_table:
-            last_rank = candidates.per_record - 1
-            [unlikeliness] = candidates.smallest(1 - probabilities, [last_rank])
+            [complements] = candidates.smallest(1 - probabilities, [candidates.per_record - 1])
             shape = (labels.n_records, labels.n_records)
             graph = sparse.coo_array((kept_probabilities, (first, second)), shape)
-            entities = average_linkage(graph, 1 - unlikeliness, labels, self.threshold)
+            entities = average_linkage(graph, 1 - complements, labels, self.threshold)
             is_match = entities[first] == entities[second]
             return Decisions(first, second, kept_probabilities, is_labelled, is_match, entities)
         is_match = (
@@ -94,15 +93,15 @@ def greedy_matching(first: Array, second: Array, priorities: Array) -> Array:
     return is_taken
 
 
-def average_linkage(graph: Rows, floors: Array, labels: PairLabels, threshold: float) -> Array:
+def average_linkage(graph: Rows, imputed: Array, labels: PairLabels, threshold: float) -> Array:
     """Merge clusters while the mean probability of the pairs between two reaches the threshold.
 
     One doubtful pair thus cannot join two entities. Labelled matches start merged, and no merge
     joins a labelled non-match. The result is the first record of each record's cluster.
 
-    The ``graph`` holds each pair's probability once. Any other pair counts with its records'
-    ``floors``: the probability of a record's last candidate. That is near 0, unless the record has
-    more duplicates than it has candidates.
+    The ``graph`` holds each pair's probability once. Any other pair gets its records' ``imputed``
+    one, which is that of a record's last candidate. That is near 0, unless the record has more
+    duplicates than candidates.
 
     All the clusters that are each other's best merge at once, which gives the same result as
     merging one pair at a time.
@@ -116,7 +115,7 @@ def average_linkage(graph: Rows, floors: Array, labels: PairLabels, threshold: f
     while True:
         sums = _merged(sums, merged_into)
         first, second = sums.coords
-        means = _mean_probabilities(sums, clusters, floors)
+        means = _mean_probabilities(sums, clusters, imputed)
         forbidden = pair_keys(clusters[non_matches.first], clusters[non_matches.second], n_records)
         can_merge = means >= threshold
         can_merge[can_merge] = ~np.isin(
@@ -147,14 +146,14 @@ def _best_merges(first: Array, second: Array, means: Array, n_records: int) -> t
     return merged_into, best > 0
 
 
-def _mean_probabilities(sums: Rows, clusters: Array, floors: Array) -> Array:
+def _mean_probabilities(sums: Rows, clusters: Array, imputed: Array) -> Array:
     """Return the mean over all the pairs between each two clusters that have an entry."""
     first, second = sums.coords
     sizes = np.bincount(clusters, minlength=len(clusters)).astype(np.float32)
-    mean_floors = np.bincount(clusters, floors, len(clusters)) / np.maximum(sizes, 1)
-    mean_floors = mean_floors.astype(np.float32)
+    mean_imputed = np.bincount(clusters, imputed, len(clusters)) / np.maximum(sizes, 1)
+    mean_imputed = mean_imputed.astype(np.float32)
     n_pairs = sizes[first] * sizes[second]
-    unseen = (n_pairs - sums.data.imag) * np.minimum(mean_floors[first], mean_floors[second])
+    unseen = (n_pairs - sums.data.imag) * np.minimum(mean_imputed[first], mean_imputed[second])
     return np.asarray((sums.data.real + unseen) / n_pairs)
 
 

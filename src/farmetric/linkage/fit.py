@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.memory import require_memory
-from farmetric.linkage.candidates import CANDIDATES_ACROSS, CANDIDATES_WITHIN, Candidates
+from farmetric.linkage.candidates import Candidates, candidates_per_record
 from farmetric.linkage.comparison.columns import Cells, ComparedColumn
 from farmetric.linkage.comparison.views import Comparer, View, choose_views
 from farmetric.linkage.decisions import Decider, Decisions
@@ -104,7 +104,9 @@ class LinkerFit:
 
         advance("learning the distance")
         start = ViewDistance.starting(views, values)
-        learner = PairLearner(candidates, values, start, self.seed, pool)
+        learner = PairLearner(
+            candidates, values, comparer.agreements(values), start, self.seed, pool
+        )
         estimate = learner.without_labels(start)
         distance = estimate.distance
         if not candidates.are_within_table:
@@ -115,12 +117,14 @@ class LinkerFit:
         new_values = comparer.compare(
             encoded, encoded, more.first[is_new], more.second[is_new], pool
         )
-        # The memory peaks at the next line.
+        # These would raise the peak of memory while the values are copied.
         del encoded, estimate
         all_values = np.empty((len(more), len(views)), values.dtype)
         all_values[~is_new] = values
         all_values[is_new] = new_values
-        return comparer, replace(learner, candidates=more, values=all_values), distance
+        agreements = comparer.agreements(all_values)
+        learner = replace(learner, candidates=more, values=all_values, agreements=agreements)
+        return comparer, learner, distance
 
     def _matches_and_random_pairs(
         self, candidates: Candidates, probabilities: Array, rng: np.random.Generator
@@ -149,7 +153,7 @@ class LinkerFit:
         if not n_characters:
             raise InputError("Every compared cell is empty, so there is nothing to link by.")
         n_records = self.labels.n_records
-        n_pairs = 0.7 * n_records * (CANDIDATES_ACROSS if self.right else CANDIDATES_WITHIN)
+        n_pairs = n_records * candidates_per_record(is_within_table=self.right is None)
         require_memory(
             n_pairs * (2 * n_views + bytes_per_pair) + n_characters * bytes_per_character,
             f"Linking {n_records:,} records",

@@ -8,7 +8,7 @@ import numpy as np
 
 from farmetric._core.array_checks import are_indices, is_finite, require
 from farmetric._core.arrays import Array
-from farmetric.linkage.candidates import CANDIDATES_ACROSS, CANDIDATES_WITHIN, Candidates
+from farmetric.linkage.candidates import Candidates, candidates_per_record
 from farmetric.linkage.comparison.columns import Cells, ComparedColumn
 from farmetric.linkage.comparison.views import (
     WHOLE_RECORD,
@@ -32,7 +32,7 @@ from farmetric.search.inverted import TokenIndex
 
 @dataclass(frozen=True, eq=False)
 class Linker(HoldsData):
-    """This is the record of a `FARMLinker`.
+    """A linker is the fitted state of a `FARMLinker`, as a model file holds it.
 
     Attributes
     ----------
@@ -97,12 +97,13 @@ class Linker(HoldsData):
         """Return pairs of a new record and one in the right table, and their probabilities."""
         _, comparer, stored = self._encoded
         encoded = comparer.encode(cells)
-        count = CANDIDATES_WITHIN if self.right is None else CANDIDATES_ACROSS
+        count = candidates_per_record(is_within_table=self.right is None)
         candidates = Candidates.of_new_records(encoded.search_rows(), self._index, count, pool)
         right_rows = candidates.second - candidates.n_left
         records = right_rows + self.first_right_record
         values = comparer.compare(encoded, stored, candidates.first, records, pool)
-        context = Context.of(candidates, self.distance.measure(values, pool))
+        distances = self.distance.measure(values, pool)
+        context = Context.of(candidates, distances, comparer.agreements(values))
         return candidates.first, right_rows, self.scorer.probabilities(context, values)
 
     def check(self) -> None:

@@ -1,18 +1,20 @@
 """Take a user's table apart into its records' ids and their other columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
-from farmetric._core.errors import InputError, Option
+from farmetric._core.errors import ForPrograms, InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.files.names import fold_name, match_column
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import StoredRows, Table, as_table, store_rows
 from farmetric.data.tables.cells import canonical_text, distinct_cells
-from farmetric.data.tables.identifiers import has_id_name
+from farmetric.data.tables.identifiers import MIN_ID_DISTINCT_SHARE, has_id_name
 from farmetric.data.tables.stored_rows import StoredColumn
 
 
@@ -24,7 +26,9 @@ class Records:
     frame: pd.DataFrame
 
     @classmethod
-    def of(cls, X: Any, id_column: str | None, table_name: str) -> Self:
+    def of(
+        cls, X: Any, id_column: str | None, table_name: str, dropped: Sequence[str] = ()
+    ) -> Self:
         """Read a table to fit to, which messages call by its ``table_name``.
 
         Without an ``id_column``, or one that is found, the index names the records.
@@ -33,17 +37,23 @@ class Records:
         if len(frame) == 0:
             raise InputError(f"There are no records in {table_name}.")
         if id_column is None:
-            id_column = _find_id_column(frame)
+            id_column = _find_id_column(frame, dropped)
         try:
             ids = index if id_column is None else _pop_ids(frame, id_column)
         except InputError as error:
             raise InputError(f"In {table_name}: {error}") from None
         if problem := _why_no_ids(ids.to_series()):
             source = "index" if id_column is None else f"column {quote(ids.name)}"
+            remedy = (
+                "reset the index" if id_column is None else Message(Option("drop"), " this one")
+            )
             raise InputError(
                 f"The {source} of {table_name} cannot name its records, since {problem}. Give ",
                 Option("id"),
-                " a column of distinct ids.",
+                ForPrograms(" (in Python, id=)"),
+                " a column of distinct ids, or ",
+                remedy,
+                ".",
             )
         return cls(ids, frame)
 
@@ -90,6 +100,12 @@ class StoredRecords:
         return Records(ids, self.rows.table().values)
 
 
+def without_nested_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the columns of vectors, lists or dicts, which have no text to compare."""
+    first_cells = {name: next(iter(frame[name].dropna()), None) for name in frame}
+    return frame[[name for name, cell in first_cells.items() if not is_list_like(cell)]]
+
+
 def _as_frame(X: Any) -> tuple[pd.Index, pd.DataFrame]:
     """Return any table's index, and its columns under names of text with a plain index."""
     [X] = in_memory(X)
@@ -110,13 +126,19 @@ def _pop_ids(frame: pd.DataFrame, id_column: str) -> pd.Index:
     return pd.Index(frame.pop(match_column(frame.columns, id_column)))
 
 
-def _find_id_column(frame: pd.DataFrame) -> str | None:
-    """Return a column of distinct values that is named id, or is first and named like an id.
+def _find_id_column(frame: pd.DataFrame, dropped: Sequence[str]) -> str | None:
+    """Return a column that is named id, or is first and named like an id, if its values differ.
 
-    Any other, such as a tax number, is more likely to be evidence than a name for the row.
+    Any other, such as a tax number, is more likely to be evidence than a name for the row. An id
+    with a few gaps or repeats must not be compared, so unless it is dropped it is returned, and
+    then refused.
     """
     named_id = [name for name in frame if fold_name(name) == "id"]
     first = [name for name in frame.columns[:1] if has_id_name(name)]
+    for name in named_id:
+        is_mostly_distinct = frame[name].nunique() >= MIN_ID_DISTINCT_SHARE * len(frame)
+        if is_mostly_distinct and fold_name(name) not in map(fold_name, dropped):
+            return str(name)
     return next((name for name in named_id + first if not _why_no_ids(frame[name])), None)
 
 

@@ -32,13 +32,13 @@ class Results:
         """Return the matched pairs side by side, in the order of the left table."""
         decisions = self.linker.decisions
         pairs = np.flatnonzero(decisions.is_match)
-        return self._side_by_side(pairs, probability=_rounded(decisions.probabilities[pairs]))
+        return self._kept_pairs(pairs, probability=_rounded(decisions.probabilities[pairs]))
 
     def entities(self) -> pd.DataFrame:
         """Return every record of one table, after its entity and the probability that it is right.
 
-        That is the mean over the record's compared pairs within the entity. For a record that is
-        alone, it is the probability that its best candidate is no match.
+        That is the mean over the record's kept pairs within the entity, or 1 if one is labelled.
+        For a record that is alone, it is the probability that its best candidate is no match.
         """
         decisions = self.linker.decisions
         n_records = len(self.left)
@@ -51,32 +51,27 @@ class Results:
         best = np.zeros(n_records)
         np.maximum.at(best, ends, probabilities)
 
-        id_name = self.left.ids.name or "row"
-        if id_name in self.left.frame:
-            id_name = unique_column_name(str(id_name), self.left.frame)
         added = {
             "entity": self.entity_numbers(),
             "probability": _rounded(np.where(counts > 0, means, 1 - best)),
         }
-        own = {id_name: self.left.ids} | dict(self.left.frame.items())
-        taken = {*added, *own}
-        renamed = {
-            unique_column_name(name, taken) if name in added else name: cells
-            for name, cells in own.items()
-        }
-        id_column = next(iter(renamed))
-        return pd.DataFrame({id_column: renamed.pop(id_column)} | added | renamed)
+        id_name = str(self.left.ids.name or "row")
+        if id_name in added:
+            id_name = unique_column_name(id_name, added)
+        columns = {id_name: self.left.ids} | added
+        for name, cells in self.left.frame.items():
+            columns[unique_column_name(name, columns)] = cells
+        return pd.DataFrame(columns)
 
     def entity_numbers(self) -> Array:
         """Number the entities from 1, in the order of their first records."""
         assert self.linker.decisions.entities is not None
         return np.asarray(np.unique(self.linker.decisions.entities, return_inverse=True)[1] + 1)
 
-    def review(self, n_pairs: int, seed: int, *, temperature: float = 0.7) -> pd.DataFrame:
+    def review(self, n_pairs: int, seed: int) -> pd.DataFrame:
         """Return the unlabelled pairs whose labels would teach most, with an empty match column.
 
-        They are the least sure matches and the least sure non-matches, in turn. Noise of the scale
-        ``temperature`` on the log-odds spreads them out. No record repeats until pairs run out.
+        Pairs that repeat a record come last.
         """
         decisions = self.linker.decisions
         is_open = ~decisions.is_labelled
@@ -86,15 +81,12 @@ class Results:
             ).take(decisions.is_labelled)
             is_open &= labels.groups[decisions.first] != labels.groups[decisions.second]
         pairs = np.flatnonzero(is_open)
-        log_odds = special.logit(np.clip(decisions.probabilities[pairs], 1e-7, 1 - 1e-7))
-        noise = np.random.default_rng(seed).gumbel(scale=temperature, size=len(pairs))
-        ranks = pd.Series(np.abs(log_odds) - noise).groupby(log_odds > 0).rank().to_numpy()
-        pairs = pairs[np.argsort(ranks, kind="stable")[: 3 * n_pairs]]
+        pairs = pairs[_order_of_review(decisions.probabilities[pairs], seed)[: 3 * n_pairs]]
         is_fresh = greedy_matching(
             decisions.first[pairs], decisions.second[pairs], -np.arange(len(pairs))
         )
         pairs = np.r_[pairs[is_fresh], pairs[~is_fresh]][:n_pairs]
-        return self._side_by_side(pairs, match=pd.array([None] * len(pairs), "Int8"))
+        return self._kept_pairs(pairs, match=pd.array([None] * len(pairs), "Int8"))
 
     def columns(self, *, min_weight: float = 0.005) -> pd.DataFrame:
         """Return the compared columns by importance, with their measures by weight."""
@@ -164,12 +156,29 @@ class Results:
         left = Records(new.ids, frame)
         return _side_by_side(left, self.right, rows[pairs], right_rows[pairs], partners, added)
 
-    def _side_by_side(self, pairs: Array, **added: object) -> pd.DataFrame:
+    def _kept_pairs(self, pairs: Array, **added: object) -> pd.DataFrame:
+        """Lay out the pairs at these positions of the decisions."""
         linker = self.linker
         left_rows = linker.decisions.first[pairs]
         right_rows = linker.decisions.second[pairs] - linker.first_right_record
         partners = [(column.left, column.right) for column in linker.columns]
         return _side_by_side(self.left, self.right, left_rows, right_rows, partners, added)
+
+
+def _order_of_review(
+    probabilities: Array, seed: int, *, temperature: float = 0.7, sure_spacing: int = 5
+) -> Array:
+    """Order pairs so that the least sure matches and the least sure non-matches take turns.
+
+    Noise of the scale ``temperature`` on the log-odds spreads them out. After every
+    ``sure_spacing`` of each comes one of the surest matches, since a prior that is far too
+    generous would otherwise never be shown a true match.
+    """
+    log_odds = special.logit(np.clip(probabilities.astype(np.float64), 1e-9, 1 - 1e-9))
+    noise = np.random.default_rng(seed).gumbel(scale=temperature, size=len(log_odds))
+    doubt_ranks = pd.Series(np.abs(log_odds) - noise).groupby(log_odds > 0).rank()
+    sure_ranks = pd.Series(log_odds + noise).rank(ascending=False)
+    return np.argsort(np.minimum(doubt_ranks, sure_spacing * sure_ranks).to_numpy(), kind="stable")
 
 
 def _side_by_side(

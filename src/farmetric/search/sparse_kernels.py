@@ -27,16 +27,16 @@ def scan_postings(
     last = best_rows.shape[1] - 1
     for query in range(len(best_rows)):
         n_touched = 0
-        n_left = max_postings
+        n_remaining = max_postings
         for entry in range(query_starts[query], query_starts[query + 1]):
             start = posting_starts[query_tokens[entry]]
             length = posting_starts[query_tokens[entry] + 1] - start
-            if length > n_left:
+            if length > n_remaining:
                 if n_touched > last:
                     break
                 # The shortlist is not full yet, so a part of this list is better than nothing.
-                length = n_left
-            n_left -= length
+                length = n_remaining
+            n_remaining -= length
             for posting in range(start, start + length):
                 row = posting_rows[posting]
                 touched[n_touched] = row

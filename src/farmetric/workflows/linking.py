@@ -1,5 +1,6 @@
 """Link the records of files, or match a file's records against a saved linker."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -12,7 +13,6 @@ from farmetric.data.files import match_column, read_as_written
 from farmetric.data.tables.cells import canonical_text
 from farmetric.linkage.labels import labelled_rows
 from farmetric.linkage.model import Linker
-from farmetric.linkage.records import Records
 from farmetric.workflows.job import Job, Listener, refuse_beside
 from farmetric.workflows.models import load_estimator, open_model_file
 from farmetric.workflows.reading.files import ReadOptions
@@ -65,23 +65,41 @@ class LinkJob(Job):
             raise UsageError("Give one table to find its duplicates, or two to link them.")
         if self.table == self.right == "-":
             raise UsageError("Only one of the tables can come from standard input.")
+        if len(dict(self.compare)) < len(self.compare):
+            raise UsageError(
+                Option("compare"),
+                " pairs a left column twice. Pair it once: a further column that holds some of its "
+                "words still counts, as a part of the whole record.",
+            )
         from farmetric.estimators.linker import FARMLinker
 
         frames = [_read(self.table, self.reading, listener)]
         if self.right is not None:
             reading = replace(self.reading, sheet=self.right_sheet)
-            frames.append(_read(self.right, reading, listener))
+            frames.append(self._read_right(self.right, reading, listener))
         linker = FARMLinker(
             id=self.id,
             drop=tuple(self.drop),
             compare=dict(self.compare) or None,
-            threshold=0.5 if self.threshold is None else self.threshold,
             one_to_one=self.one_to_one,
             random_state=self.seed,
         )
-        linker.fit(*frames, pairs=self._read_labels(frames, listener))
+        if self.threshold is not None:
+            linker.threshold = self.threshold
+        linker.fit(*frames, pairs=self._read_labels(linker, frames, listener))
         _note_columns(linker, listener)
         return LinkResult(linker)
+
+    @staticmethod
+    def _read_right(path: str, reading: ReadOptions, listener: Listener) -> pd.DataFrame:
+        """Read the right table, whose errors must name its own option for the sheet."""
+        try:
+            return _read(path, reading, listener)
+        except InputError as error:
+            parts = message_of(error).parts
+            raise InputError(
+                *(Option("right_sheet") if part == Option("sheet") else part for part in parts)
+            ) from None
 
     def _use_saved(self, path: str, listener: Listener) -> LinkResult:
         refuse_beside("model", pairs=self.pairs, drop=self.drop, compare=self.compare)
@@ -89,6 +107,8 @@ class LinkJob(Job):
             raise UsageError(
                 "A saved linker holds the right table. Give one table, of new records."
             )
+        if not os.path.exists(path):
+            raise InputError(f"{path}: There is no such file. Make one with ", Option("save"), ".")
         saved = open_model_file(path)
         if not isinstance(saved.record, Linker):
             raise InputError(
@@ -107,18 +127,20 @@ class LinkJob(Job):
         linker.one_to_one |= self.one_to_one
         return LinkResult(linker, linker.match(frame), len(frame))
 
-    def _read_labels(self, frames: list[pd.DataFrame], listener: Listener) -> pd.DataFrame | None:
+    def _read_labels(
+        self, linker: "FARMLinker", frames: list[pd.DataFrame], listener: Listener
+    ) -> pd.DataFrame | None:
         """Read all the files of pairs into one frame."""
         if not self.pairs:
             return None
         ids: set[str] = set()
-        for frame, id_column in zip(frames, self.id or (None, None), strict=False):
-            ids.update(map(canonical_text, Records.of(frame, id_column, "the table").ids))
+        for records in filter(None, linker._records(*frames)):
+            ids.update(map(canonical_text, records.ids))
         labels = []
         for path in self.pairs:
             pairs = read_as_written(path)
             # Among text, a first line of ids looks like a header.
-            if ids.issuperset(pairs.columns[:2]):
+            if not ids.isdisjoint(pairs.columns[:2]):
                 pairs = read_as_written(path, header=False)
             try:
                 labels.append(labelled_rows(pairs))
@@ -127,6 +149,22 @@ class LinkJob(Job):
             if labels[-1].empty:
                 listener.note(f"{path} has no labels yet. Write 1 or 0 in its column 'match'.")
         return pd.concat(labels)
+
+
+def refuse_to_overwrite_labels(path: str | None) -> None:
+    """Refuse a path for a new review if it holds one that someone has begun to fill in."""
+    if path is None or not os.path.isfile(path):
+        return
+    try:
+        existing = read_as_written(path)
+    except InputError:  # no table, and so no review
+        return
+    if "match" in existing and existing["match"].notna().any():
+        raise UsageError(
+            f"{path} holds labels, which would be lost. Give it as ",
+            Option("pairs"),
+            ", and write to another file.",
+        )
 
 
 def _read(path: str, reading: ReadOptions, listener: Listener) -> pd.DataFrame:
@@ -157,4 +195,4 @@ def _note_columns(linker: "FARMLinker", listener: Listener) -> None:
             listener.note(Message(f"{name} records go by {how} (see ", Option("id"), ")."))
         unused = records.frame.columns.difference(stored_records.rows.names, sort=False)
         if len(unused):
-            listener.note(f"{name} table's {quote_list(unused)} did not count.")
+            listener.note(f"{name} table has columns that were not compared: {quote_list(unused)}.")

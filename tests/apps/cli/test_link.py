@@ -68,6 +68,7 @@ def test_a_review_file_is_a_pairs_file_however_much_is_filled_in(link, name):
     summary = link("--pairs", name, "--review", "next.csv", "--json").json
     assert summary["n_labels"] == 20
     assert {"precision", "recall"} <= summary["held_out"].keys()
+    assert "holds labels" in link("--review", name).refusal(2)
     assert read("next.csv").merge(review.dropna(subset="match"), on=["left", "right"]).empty
 
 
@@ -77,6 +78,8 @@ def test_files_of_pairs_are_joined_with_or_without_a_header(link):
     result = link("--pairs", "a.csv", "--pairs", "b.csv", "-o", "matches.csv")
     assert "learned from 4 labels" in result.out
     assert "Held-out recall: 100% of 3 labelled pairs" in result.out
+    Path("a.csv").write_text("0060,typo\n0061,x61\n")
+    assert "'typo'" in link("--pairs", "a.csv").refusal()
 
 
 def test_a_saved_linker_matches_new_records_and_explains_pairs(link, run):
@@ -118,6 +121,9 @@ def test_cells_stay_text_in_a_spreadsheet(run):
         (["--compare", "first=nope"], 1, "no column 'nope'"),
         (["--explain", "0060", "9", "-o", "out.csv"], 1, "no record '9' in the right table"),
         (["--model", "linker.farm"], 2, "Give one table"),
+        (["--right-sheet", "2"], 1, "leave out --right-sheet"),
+        (["--compare", "first=first", "--compare", "first=last"], 2, "a left column twice"),
+        (["-o", "-", "--json"], 2, "need standard output"),
         (["--save", "linker.csv"], 2, "linker.farm"),
     ],
 )

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import Message, Option
+from farmetric._core.errors import ForPrograms, Message, Option
 from farmetric._core.notes import warn
 from farmetric._core.wording import quote
 from farmetric.data.tables.cells import as_text, native_kind, parse_text_column, read_numbers
@@ -20,6 +20,7 @@ from farmetric.data.tables.written.text import null_where, tidy
 from farmetric.linkage.comparison.text import join_columns, normalise
 
 _PARSED_KINDS = ("number", "date")
+_SIGNIFICANT_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Cells:
 
     @classmethod
     def of_left(cls, frame: pd.DataFrame, columns: Sequence[ComparedColumn]) -> Self:
-        """Read a frame that has the left table's columns."""
+        """Read a frame by the columns' left names. The right table is read by `swapped` ones."""
         texts = []
         numbers = []
         for column in columns:
@@ -179,7 +180,8 @@ def _parse(cells: pd.Series, kind: str, convention: str | None) -> Array:
         unparsed = interpreter.unparsed.get(str(cells.name))
         if len(unreadable) > (0 if unparsed is None else len(unparsed.unique())):
             warn(_ambiguity_message(str(cells.name), unreadable[-1], kind))
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    # A float cannot hold all the digits of a longer number, so that stays text.
+    return np.where(np.abs(numbers) < 10**_SIGNIFICANT_DIGITS, numbers, np.nan)
 
 
 def _ambiguity_message(name: str, example: str, kind: str) -> Message:
@@ -187,11 +189,12 @@ def _ambiguity_message(name: str, example: str, kind: str) -> Message:
         f"Column {quote(name)} has {kind}s that can be read in two ways, such as "
         f"{quote(example)}, so those are compared as text. Say which with ",
         Option(_convention_option(kind)),
+        ForPrograms(" (in Python, parse the column first)"),
         ".",
     )
 
 
-def _written(numbers: Array, kind: str, *, significant_digits: int = 15) -> pa.Array:
+def _written(numbers: Array, kind: str) -> pa.Array:
     """Write numbers plainly, or seconds as a date with any time of day. NaN becomes null."""
     is_missing = np.isnan(numbers)
     distinct, positions = np.unique(np.where(is_missing, 0, numbers), return_inverse=True)
@@ -199,5 +202,6 @@ def _written(numbers: Array, kind: str, *, significant_digits: int = 15) -> pa.A
         dates = np.datetime_as_string(distinct.astype(np.int64).astype("datetime64[s]"))
         texts = [date.removesuffix("T00:00:00").replace("T", " ") for date in dates]
     else:
-        texts = [f"{number:.{significant_digits}g}" for number in distinct]
+        # Normalisation would drop a minus sign.
+        texts = [f"{number:.{_SIGNIFICANT_DIGITS}g}".replace("-", "minus") for number in distinct]
     return null_where(pa.array(texts, pa.string()).take(positions), pa.array(is_missing))

@@ -43,12 +43,9 @@ class ColumnPairer:
                 if name not in partners and spelling(name) in free:
                     partners[name] = free.pop(spelling(name))
 
-        left_over = [name for name in left if name not in partners]
-        right_over = [name for name in right if name not in partners.values()]
         unpaired: list[ComparedColumn] = []
-        if left_over and right_over:
-            found, unpaired = self._pair_by_words(left[left_over], right[right_over])
-            partners |= found
+        if len(partners) < max(left.shape[1], right.shape[1]):
+            partners, unpaired = self._pair_by_words(left, right, partners)
         paired = [ComparedColumn(name, partners[name]) for name in left if name in partners]
         if not paired and not unpaired:
             raise InputError(
@@ -60,15 +57,17 @@ class ColumnPairer:
         return tuple(with_kind(column, [left, right]) for column in paired + unpaired)
 
     def _pair_by_words(
-        self, left: pd.DataFrame, right: pd.DataFrame
+        self, left: pd.DataFrame, right: pd.DataFrame, partners: dict[str, str]
     ) -> tuple[dict[str, str], list[ComparedColumn]]:
-        """Return the right partners of left columns, and the columns that only overlap."""
+        """Return these ``partners`` of left columns and more, and the columns that only overlap."""
         left_words = [self._words(left[name]) for name in left]
         right_words = [self._words(right[name]) for name in right]
         left_overlaps = np.array([[_overlap(a, b) for b in right_words] for a in left_words])
         right_overlaps = np.array([[_overlap(b, a) for b in right_words] for a in left_words])
         mutual = np.minimum(left_overlaps, right_overlaps)
-        partners = {}
+        mutual[left.columns.isin(list(partners))] = 0
+        mutual[:, right.columns.isin(list(partners.values()))] = 0
+        partners = dict(partners)
         while mutual.max() >= self.min_overlap:
             row, column = np.unravel_index(mutual.argmax(), mutual.shape)
             partners[left.columns[row]] = right.columns[column]

@@ -51,9 +51,7 @@ class Vocabulary:
         shape = (len(texts), len(encoded.dictionary))
         occurrences = _occurrences(rows, encoded.indices.to_numpy(), shape)
         frequencies = np.bincount(occurrences.indices, minlength=shape[1])
-        smoothed_count = len(texts) + 1
-        idf = np.log(smoothed_count / np.maximum(frequencies, 2)) / np.log(smoothed_count / 2)
-        vocabulary = cls(tokenise, encoded.dictionary, idf.astype(np.float32))
+        vocabulary = cls(tokenise, encoded.dictionary, _idf(frequencies, len(texts)))
         return vocabulary, vocabulary._weighted(occurrences, n_unseen=0)
 
     def encode(self, texts: pa.Array) -> TokenRows:
@@ -73,6 +71,19 @@ class Vocabulary:
         squared_norms[squared_norms == 0] = np.nan
         arrays = (self.idf[occurrences.indices], occurrences.indices, occurrences.indptr)
         return TokenRows(sparse.csr_array(arrays, occurrences.shape), squared_norms)
+
+
+def mean_idf(texts: pa.Array) -> float:
+    """Return the mean IDF of the texts that are not empty, taking each as one token."""
+    filled = texts.filter(pc.not_equal(texts, ""))
+    frequencies = pc.value_counts(filled).field("counts").to_numpy()
+    return float(frequencies @ _idf(frequencies, len(texts)) / max(1, len(filled)))
+
+
+def _idf(frequencies: Array, n_texts: int) -> Array:
+    smoothed_count = n_texts + 1
+    idf = np.log(smoothed_count / np.maximum(frequencies, 2)) / np.log(smoothed_count / 2)
+    return np.asarray(idf, np.float32)
 
 
 def _occurrences(rows: Array, columns: Array, shape: tuple[int, int]) -> Rows:

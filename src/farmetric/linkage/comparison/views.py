@@ -17,7 +17,7 @@ from scipy import sparse
 from farmetric._core.arrays import Array, Rows
 from farmetric.linkage.comparison import text
 from farmetric.linkage.comparison.columns import Cells
-from farmetric.linkage.comparison.tfidf import Tokeniser, TokenRows, Vocabulary
+from farmetric.linkage.comparison.tfidf import Tokeniser, TokenRows, Vocabulary, mean_idf
 from farmetric.numerics.threads import ThreadPool, blocks
 from farmetric.search.inverted import multiply_pairs
 
@@ -126,6 +126,8 @@ class Comparer:
     views: tuple[View, ...]
     vocabularies: dict[TokenKey, Vocabulary]
     sorted_numbers: dict[int, Array]
+    # By column, the mean IDF of its whole cells: 1 if they are distinct, and near 0 if constant.
+    informativeness: list[float]
     # These are the medians of `Cells.sizes`.
     typical_sizes: Array
     # Two records that hold only the same town have a cosine of 1, and that says little. So the norm
@@ -153,8 +155,9 @@ class Comparer:
             numbers = cells.numbers[column]
             sorted_numbers[column] = np.sort(numbers[~np.isnan(numbers)])
         typical_sizes = np.maximum(np.median(cells.sizes(), axis=1), 1)
+        informativeness = [mean_idf(texts) for texts in cells.texts]
         by_key = dict(zip(keys, vocabularies, strict=True))
-        comparer = cls(views, by_key, sorted_numbers, typical_sizes)
+        comparer = cls(views, by_key, sorted_numbers, informativeness, typical_sizes)
         return comparer, comparer._with_tokens(cells, dict(zip(keys, tokens, strict=True)))
 
     def encode(self, cells: Cells) -> EncodedRecords:
@@ -183,6 +186,18 @@ class Comparer:
 
         pool.map(compare_block, blocks(len(values), self.block_pairs))
         return values
+
+    def agreements(self, values: Array) -> Array:
+        """Return on how many columns each pair agrees, counting each by its informativeness.
+
+        By chance, some other record equals a record in about one fully informative column.
+        """
+        agreements = np.zeros(len(values), np.float32)
+        for position, view in enumerate(self.views):
+            if view.measure == Measure.TRIGRAMS and view.column != WHOLE_RECORD:
+                similarities = np.nan_to_num(1 - values[:, position].astype(np.float32))
+                agreements += self.informativeness[view.column] * similarities
+        return agreements
 
     def _with_tokens(self, cells: Cells, tokens: dict[TokenKey, TokenRows]) -> EncodedRecords:
         size_shares = (cells.sizes() / self.typical_sizes[:, None]).max(axis=0)

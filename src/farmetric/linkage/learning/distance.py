@@ -1,4 +1,4 @@
-"""The squared distance between two records is a sparse weighted sum of their views."""
+"""The distance between two records is a sparse weighted sum of their views."""
 
 from dataclasses import dataclass
 from typing import Self

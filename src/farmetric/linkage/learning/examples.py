@@ -57,9 +57,11 @@ def labelled_examples(
     labelled_ends = labels.has_match[candidates.ends].mean(axis=0)
     is_implied = (labelled_ends > 0) & ~is_known
     completeness, targets[is_implied] = _given_unlisted(probabilities[is_implied], n_matches)
+    # If the list is far from complete, these targets only repeat the prior, so they count little.
     weights[is_implied] = completeness**2 * n_lacking / max(1, n_matches)
     if candidates.are_within_table:
-        # A match has two labelled records, so it is found half as often as a pair that needs one.
+        # A non-match gets in if either record is labelled, and a match only if both are. Half the
+        # weight for each labelled record keeps the two in proportion.
         weights[is_implied] *= labelled_ends[is_implied]
     interest = np.where(is_known, 1, np.maximum(probabilities, targets))
     return sample_examples(targets, weights, interest, max_examples, rng)

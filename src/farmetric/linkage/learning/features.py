@@ -1,6 +1,6 @@
 """Describe pairs to the classifier: by the prior, by their context, and by their views."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,7 +42,7 @@ class CandidateFeatures:
         if not self.candidates.are_within_table:
             return pair_features(self.log_odds[pairs], context, self.values[pairs])
         margins = np.sort(context.margins, axis=0)
-        context = Context(context.distances, margins, np.sort(context.contrasts, axis=0))
+        context = replace(context, margins=margins, contrasts=np.sort(context.contrasts, axis=0))
         features = pair_features(self.log_odds[pairs], context, self.values[pairs])
         return np.column_stack([features, *self._shared_matches(pairs)]).astype(np.float32)
 

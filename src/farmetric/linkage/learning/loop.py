@@ -35,6 +35,7 @@ class PairLearner:
 
     candidates: Candidates
     values: Array
+    agreements: Array
     starting_distance: ViewDistance
     seed: int
     pool: ThreadPool
@@ -61,7 +62,8 @@ class PairLearner:
 
     def _under(self, distance: ViewDistance) -> Estimate:
         """Return the prior's estimate under this distance."""
-        context = Context.of(self.candidates, distance.measure(self.values, self.pool))
+        distances = distance.measure(self.values, self.pool)
+        context = Context.of(self.candidates, distances, self.agreements)
         prior = Prior.fit(self.candidates, context)
         return Estimate(distance, context, prior, expit(prior.log_odds(context)))
 

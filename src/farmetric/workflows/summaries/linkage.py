@@ -93,7 +93,11 @@ class LinkSummary:
         sentences = [f"It learned from {format_count(self.n_labels, 'label')}."]
         if scores.precision is not None:
             checked = format_count(scores.n_predicted, "matched pair")
-            how = "" if scores.has_non_matches else ", if the labels list all of a record's matches"
+            how = (
+                ""
+                if scores.checks_labelled_pairs
+                else ", if the labels list all of a record's matches"
+            )
             sentences.append(f"Held-out precision: {percent(scores.precision)} of {checked}{how}.")
         if scores.recall is not None:
             sentences.append(
@@ -101,7 +105,8 @@ class LinkSummary:
                 f"{format_count(scores.n_matches, 'labelled pair')}, counting "
                 f"{scores.n_not_candidates:,} that the search for candidates missed."
             )
-        sentences.append(
-            "These scores are for pairs like the labelled ones. Reviewed pairs are the hardest."
-        )
+        if len(sentences) > 1:
+            sentences.append(
+                "That holds for pairs like the labelled ones. Reviewed pairs are hard."
+            )
         return sentences

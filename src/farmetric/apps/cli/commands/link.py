@@ -17,6 +17,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from os.path import expanduser
 from typing import TYPE_CHECKING
 
+from farmetric._core.errors import UsageError
 from farmetric._core.wording import format_count, format_probability, format_signed, percent
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
@@ -44,7 +45,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="labels: two columns of ids, and perhaps `match` as 0 or 1; may be repeated",
     )
     add("--review", metavar="FILE", type=shared.output_path, help="write the pairs to label next")
-    add("--review-size", type=shared.whole_number(1), default=100, metavar="N", help="(100)")
+    add(
+        "--review-size",
+        type=shared.whole_number(1),
+        default=100,
+        metavar="N",
+        help="how many pairs to review (100)",
+    )
     add(
         "--id",
         type=_column_of_each_table,
@@ -87,12 +94,16 @@ def run(options: Namespace, listener: Listener) -> None:
     """Link the records, write what was asked for, and describe the result."""
     import farmetric
     from farmetric.apps.cli import output
-    from farmetric.workflows.linking import LinkJob
+    from farmetric.workflows.linking import LinkJob, refuse_to_overwrite_labels
     from farmetric.workflows.summaries.linkage import LinkSummary
 
     output.check_table_path(options.output)
     output.check_table_path(options.review)
     output.check_suffix(options.save, "linker.farm")
+    refuse_to_overwrite_labels(options.review)
+    prints_rows = any(map(output.is_standard_output, (options.output, options.review)))
+    if prints_rows and (options.json or options.explain):
+        raise UsageError("--json and --explain need standard output. Write the rows to a file.")
     result = build(LinkJob, options).run(listener)
     linker = result.linker
     explanation = options.explain and linker.explain(*options.explain)
@@ -103,6 +114,7 @@ def run(options: Namespace, listener: Listener) -> None:
             listener.note("The result was not saved. Add -o result.xlsx to keep it.")
         else:
             options.output = "-"
+            prints_rows = True
     if options.output is not None:
         output.write_rows([result.rows()], options.output, bom=options.bom)
     if options.review is not None:
@@ -121,7 +133,7 @@ def run(options: Namespace, listener: Listener) -> None:
     if explanation is not None:
         report["explanation"] = explanation.attrs | {"columns": explanation.to_dict("records")}
 
-    if any(map(output.is_standard_output, (options.output, options.review))):
+    if prints_rows:
         say(" ".join([outcome, *summary.accuracy()]))
     elif options.json:
         output.print_json(report | {"notes": listener.warnings})
