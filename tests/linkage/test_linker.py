@@ -86,6 +86,11 @@ def test_the_only_equal_records_of_long_tables_are_found(columns):
     assert (400, 400) in pairs_of(link(people.loc[:400], people.loc[400:]).matches_)
 
 
+def test_the_order_of_the_columns_does_not_count(deduplicator):
+    reordered = link(TABLE.iloc[:, ::-1]).entities_
+    assert_frame_equal(reordered, deduplicator.entities_, check_like=True, atol=0.01)
+
+
 def swap_names(frame):
     return frame.assign(first=frame["last"], last=frame["first"])
 
@@ -180,6 +185,11 @@ def test_labels_prevail_even_for_a_pair_that_is_no_candidate():
     assert (60, 60) not in matches.index
     assert f1_of_matches(fitted.matches_) > 0.95
     assert (0, 249) not in pairs_of(fitted.review(1000))
+
+
+def test_a_label_that_is_written_as_missing_is_skipped():
+    pairs = [(60, 60, "yes"), (61, 61, "NA"), (62, 62, " "), (63, 63, None)]
+    assert link(LEFT, RIGHT, pairs=pairs).scores_["n_matches"] == 1
 
 
 def test_held_out_recall_counts_the_matches_that_were_no_candidates():

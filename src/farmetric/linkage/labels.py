@@ -12,7 +12,7 @@ from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.files.names import fold_name
 from farmetric.data.tables.cells import as_text, canonical_text, read_numbers
-from farmetric.data.tables.written.text import tidy
+from farmetric.data.tables.written.text import without_missing
 from farmetric.linkage.candidates import pair_keys
 from farmetric.search.duplicates import group_connected_rows
 
@@ -75,7 +75,7 @@ def labelled_rows(pairs: pd.DataFrame) -> pd.DataFrame:
 
     label_name = by_name.get("match", pairs.columns.difference(id_names, sort=False)[0])
     cells = pairs[label_name]
-    is_filled = tidy(as_text(cells)).is_valid().to_numpy(zero_copy_only=False)
+    is_filled = without_missing(as_text(cells)).is_valid().to_numpy(zero_copy_only=False)
     values, _ = read_numbers(cells, "boolean")
     is_unclear = is_filled & ~np.isin(values, (0, 1))
     if is_unclear.any():

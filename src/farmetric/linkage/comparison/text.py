@@ -32,9 +32,15 @@ def normalise(cells: pa.Array) -> pa.Array:
 
 
 def join_columns(columns: list[pa.Array]) -> pa.Array:
-    """Join each row's normalised cells into one text."""
-    joined = pc.binary_join_element_wise(*columns, " ")
-    return pc.utf8_trim_whitespace(pc.replace_substring_regex(joined, "  +", " "))
+    """Join each row's normalised cells into one text, whose tokens do not depend on their order.
+
+    Each cell gets a space at both ends, so that no trigram spans two cells.
+    """
+    padded = [
+        pc.if_else(pc.equal(cells, ""), "", pc.binary_join_element_wise(" ", cells, " ", ""))
+        for cells in columns
+    ]
+    return pc.binary_join_element_wise(*padded, "")
 
 
 def code_points(texts: pa.Array) -> tuple[Array, Array]:
