@@ -1,5 +1,7 @@
 """Test the numerical parts of record linkage against plain references and outside solvers."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -53,6 +55,14 @@ def test_one_pair_does_not_chain_two_entities_unless_it_is_labelled():
     assert joined[0] == joined[5]
     split = entities((3, 5, 0))
     assert split[3] != split[5]
+
+
+def test_one_pair_does_not_chain_two_entities_that_outnumber_their_candidates():
+    cliques = [(a, b) for start in (0, 30) for a, b in combinations(range(start, start + 30), 2)]
+    candidates = within_table(60, [*cliques, (0, 59)])
+    probabilities = np.where(candidates.second - candidates.first == 59, 0.9, 1)
+    entities = Decider().decide(candidates, probabilities, labels_of(60)).entities
+    assert entities.tolist() == [0] * 30 + [30] * 30
 
 
 def test_margins_are_measured_against_each_records_best_other_candidate():

@@ -154,6 +154,8 @@ def _mean_probabilities(sums: Rows, clusters: Array, imputed: Array) -> Array:
     mean_imputed = mean_imputed.astype(np.float32)
     n_pairs = sizes[first] * sizes[second]
     unseen = (n_pairs - sums.data.imag) * np.minimum(mean_imputed[first], mean_imputed[second])
+    # A few compared pairs between two large clusters say nothing about all the others.
+    unseen *= np.minimum(sums.data.imag / np.minimum(sizes[first], sizes[second]), 1)
     return np.asarray((sums.data.real + unseen) / n_pairs)
 
 

@@ -31,20 +31,8 @@ class Context:
     contrasts: Array
 
     @classmethod
-    def of(
-        cls,
-        candidates: Candidates,
-        distances: Array,
-        agreements: Array,
-        *,
-        min_background: float = 0.6,
-    ) -> Self:
-        """Return the context of all the candidates.
-
-        A record whose last candidates are nearer than ``min_background`` has more duplicates than
-        candidates, so its contrasts are measured from there.
-        """
-        # The rank is that of the last candidate but one, since the last is the least reliable.
+    def of(cls, candidates: Candidates, distances: Array, agreements: Array) -> Self:
+        """Return the context of all the candidates."""
         nearest, second, background = candidates.smallest(
             distances, [0, 1, candidates.per_record - 2]
         )
@@ -52,7 +40,7 @@ class Context:
         # The sort that found the nearest may have rounded it.
         is_nearest = distances <= nearest[ends] + 1e-6
         margins = np.where(is_nearest, second[ends], nearest[ends]) - distances
-        contrasts = np.maximum(background, min_background)[ends] - distances
+        contrasts = _beyond_duplicates(background)[ends] - distances
         return cls(distances, agreements, margins, contrasts)
 
     @property
@@ -72,3 +60,17 @@ class Context:
     def of_first_records(self) -> "Context":
         """Return the context with each first record's values in place of the second's too."""
         return replace(self, margins=self.margins[[0, 0]], contrasts=self.contrasts[[0, 0]])
+
+
+def _beyond_duplicates(
+    backgrounds: Array, *, duplicates_below: float = 0.2, others_above: float = 0.33
+) -> Array:
+    """Replace the distance of a record's last candidates, where those too must be duplicates.
+
+    An entity may have more records than a record has candidates. Its contrasts are then measured
+    from a distance that is usual for non-matches. In a long table even non-matches come nearer than
+    that, so only the very nearest are replaced, with a gradual change in between.
+    """
+    usual = 0.6
+    raised = np.interp(backgrounds, [duplicates_below, others_above], [usual, others_above])
+    return np.asarray(np.maximum(backgrounds, raised), np.float32)
