@@ -8,12 +8,12 @@ from pathlib import Path
 
 from benchmarks import charts
 from benchmarks.isolation import ROOT
-from benchmarks.summaries import accuracy, defaults, headlines, paper, scale, speed
+from benchmarks.summaries import accuracy, defaults, headlines, linkage, paper, scale, speed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SUMMARIES = {
     each.__name__: each
-    for module in (accuracy, defaults, headlines, paper, scale, speed)
+    for module in (accuracy, defaults, headlines, linkage, paper, scale, speed)
     for each in module.SUMMARIES
 }
 MARKED = re.compile(r"^<!--(\w+)-->\n(?:\|.*\n)*", re.MULTILINE)
