@@ -5,4 +5,4 @@ import pandas as pd
 review = pd.read_csv("review.csv")
 true_pairs = pd.MultiIndex.from_frame(pd.read_csv("true-pairs.csv"))
 review["match"] = pd.MultiIndex.from_frame(review[["left", "right"]]).isin(true_pairs).astype(int)
-review.to_csv("review.csv", index=False)
+review.to_csv("reviewed.csv", index=False)

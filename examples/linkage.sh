@@ -9,4 +9,4 @@ farmetric link catalogue.csv supplier.csv --id sku=offer -o unlabelled.csv --rev
 
 python "$(dirname "$0")/fill_review.py"
 
-farmetric link catalogue.csv supplier.csv --id sku=offer -o matches.csv --pairs review.csv
+farmetric link catalogue.csv supplier.csv --id sku=offer -o matches.csv --pairs reviewed.csv
