@@ -334,6 +334,11 @@ def test_any_pair_is_explained_by_column():
     effects = explanation.set_index("column")["effect"]
     assert effects["street"] < effects["town"] == 0 < effects["last"]
     assert explanation.attrs["match"]
+    right.loc[60] = LEFT.loc[60]
+    right.loc[60, "last"] += "x"
+    effects = link(left, right).explain(60, 60).set_index("column")["effect"]
+    assert effects["town"] == 0
+    assert (effects.drop("town") > 0.01).all()
     assert explanation["right"].tolist()[-1] == "999 Quux Way"
     assert not fitted.explain(0, 249).attrs["match"]
     assert fitted.explain(0, 249).attrs["distance"] > explanation.attrs["distance"]

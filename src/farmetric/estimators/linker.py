@@ -183,8 +183,8 @@ class FARMLinker(BaseEstimator):  # type: ignore[misc]
         -------
         DataFrame
             Each column's two cells, and its "effect": how much farther apart the records would be
-            if it were empty. Its ``attrs`` hold the "distance", whether they are a "match", and the
-            "probability", which is None for a pair that is improbable or was no candidate.
+            if one were empty. Its ``attrs`` hold the "distance", whether they are a "match", and
+            the "probability", which is None for a pair that is improbable or was no candidate.
         """
         return self._fitted_results().explanation(left, right)
 

@@ -1,4 +1,4 @@
-"""Measure what each column does to the distance of a pair, by leaving the column out."""
+"""Measure what each column does to the distance of a pair, by emptying one of its two cells."""
 
 from dataclasses import replace
 
@@ -20,10 +20,12 @@ def column_effects(
     second: Array,
     pool: ThreadPool,
 ) -> tuple[Array, Array]:
-    """Return the distances of pairs, and how much larger they would be without each column.
+    """Return the distances of pairs, and how much they grow if a cell of each column is emptied.
 
     The second result has the shape (columns, pairs), and is positive where a column speaks for a
-    match. It covers the column's own views and its part in those of the whole record.
+    match. It covers the column's own views and its part in those of the whole record. Of the two
+    cells, the one that gives the larger distance is taken. Emptying both would show next to nothing
+    wherever the other columns agree too.
     """
     records = cells.take(np.r_[first, second])
     variants = [records, *map(records.without, range(len(records.texts)))]
@@ -36,8 +38,15 @@ def column_effects(
     )
     encoded = comparer.encode(stacked)
     rows = np.arange(2 * len(first) * len(variants)).reshape(len(variants), 2, -1)
-    values = comparer.compare(encoded, encoded, rows[:, 0].ravel(), rows[:, 1].ravel(), pool)
-    distances = distance.measure(values, pool).reshape(len(variants), -1)
+    intact_rows = np.broadcast_to(rows[0], rows.shape)
+
+    def measure(left_rows: Array, right_rows: Array) -> Array:
+        values = comparer.compare(encoded, encoded, left_rows.ravel(), right_rows.ravel(), pool)
+        return distance.measure(values, pool).reshape(len(variants), -1)
+
+    left_emptied = measure(rows[:, 0], intact_rows[:, 1])
+    right_emptied = measure(intact_rows[:, 0], rows[:, 1])
+    distances = np.maximum(left_emptied, right_emptied)
     return distances[0], distances[1:] - distances[0]
 
 

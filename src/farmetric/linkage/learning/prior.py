@@ -8,7 +8,7 @@ There are three kinds of evidence, and the tables decide how much each counts.
   informative columns. That evidence stands by itself: no pair gets lower log-odds than it gives.
 
 The odds also rise with the share of records that seem to have a match, so tables with no entity in
-common get next to none.
+common get few matches.
 
 The numbers in this module were fitted to the development pairs of the benchmark's sets, to versions
 of those with little overlap, unequal lengths or several matches for a record, and to short tables

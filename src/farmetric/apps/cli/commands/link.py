@@ -179,4 +179,4 @@ def _show_explanation(explanation: "pd.DataFrame", left_id: str, right_id: str) 
     cells = explanation[["column", "left", "right"]].itertuples(index=False)
     rows = [(*row, effect) for row, effect in zip(cells, effects, strict=True)]
     terminal.table(["column", left_id, right_id, "effect"], rows, right=[3])
-    terminal.line("  An effect is how much farther apart they would be without the column.", "dim")
+    terminal.line("  An effect is how much farther apart they would be with one cell empty.", "dim")
