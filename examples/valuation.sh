@@ -9,5 +9,5 @@ python "$(dirname "$0")/house_tables.py"
 farmetric fit sales.xlsx --target Price -o houses.farm
 
 farmetric predict houses.farm to-value.xlsx --carry District,Area -o estimates.csv
-farmetric similar houses.farm to-value.xlsx --row S-401 -o comparables.csv
+farmetric similar houses.farm to-value.xlsx --row S-401 --adjust -o comparables.xlsx
 farmetric explain houses.farm to-value.xlsx --row S-401

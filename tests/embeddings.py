@@ -42,3 +42,20 @@ def tickets(n_rows=150, seed=2):
         "size": rng.normal(size=n_rows),
     })  # fmt: skip
     return frame, team
+
+
+def judged_search(n_topics=100, n_queries=300):
+    """Return documents, queries, and the relevance of each document to each query.
+
+    A topic has four documents. It shows in a third of the dimensions, and the others are noise.
+    """
+    rng = np.random.default_rng(0)
+    topics = rng.normal(size=(n_topics, 8))
+
+    def embed(members):
+        signal = topics[members] + rng.normal(0, 0.3, (len(members), 8))
+        return np.hstack([signal, rng.normal(size=(len(members), 16))])
+
+    document_topics = np.arange(n_topics).repeat(4)
+    query_topics = rng.integers(n_topics, size=n_queries)
+    return embed(document_topics), embed(query_topics), query_topics[:, None] == document_topics

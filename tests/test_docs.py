@@ -6,12 +6,15 @@ A ``text`` block is what the block before it prints, with ``...`` for any text.
 
 import doctest
 import io
+import os
 import re
 import shlex
+import subprocess
 from contextlib import redirect_stdout
 from pathlib import Path
 
 import matplotlib
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
@@ -59,7 +62,7 @@ def without_figures(text):
 def run_page(text, name="page"):
     names, printed = {"__name__": "__main__"}, ""
     for language, code, line in blocks(text):
-        assert language in ("python", "sh", "text"), f"{name}:{line}: unknown language"
+        assert language in ("python", "sh", "sql", "text"), f"{name}:{line}: unknown language"
         if language == "text":
             flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
             same = doctest.OutputChecker().check_output(
@@ -114,6 +117,19 @@ def test_the_examples_run(page, request):
     if page.name == "README.md":
         request.getfixturevalue("shipped")
     run_page(read(page), str(page))
+
+
+@pytest.mark.pgvector
+def test_pgvector_finds_the_rows_that_similar_lists(shipped):
+    page = read(ROOT / "docs" / "vector-store.md")
+    run_page(page)
+    [recipe] = [code for language, code, _ in blocks(page) if language == "sql"]
+    psql = ["psql", os.environ["FARMETRIC_POSTGRES"], "-X", "-qAt", "-v", "ON_ERROR_STOP=1"]
+    printed = subprocess.run(psql, input=recipe, text=True, stdout=subprocess.PIPE, check=True)
+    run_shell("farmetric similar patients.farm new.csv --n-neighbors 10 -o nearest.csv")
+    nearest = pd.read_csv("nearest.csv")["id"].tolist()
+    assert len(nearest) == 10
+    assert [int(line) for line in printed.stdout.split()] == nearest
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -40,10 +40,11 @@ def test_the_method_drops_the_noise_and_beats_the_euclidean_distance(run):
 def test_the_valuation_is_near_the_true_worth(run, capsys):
     worth = run("house_tables.py")["worth"][400:].to_numpy()
     run_commands("valuation.sh")
-    estimates, comparables = pd.read_csv("estimates.csv"), pd.read_csv("comparables.csv")
+    estimates = pd.read_csv("estimates.csv")
+    grid = pd.read_excel("comparables.xlsx", header=None, index_col=0)
     assert ((estimates["lower"] < worth) & (worth < estimates["upper"])).all()
-    assert comparables["District"].tolist() == [estimates["District"][0]] * 5
-    assert comparables["label"].median() == pytest.approx(worth[0], rel=0.2)
+    assert set(grid.loc["District"]) == {estimates["District"][0], 0}
+    assert grid.loc["Indicated Price", 1] == pytest.approx(worth[0], rel=0.15)
     assert "Price for a typical row" in capsys.readouterr().out
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
-from benchmarks import conditions, embeddings, tabarena, text
+from benchmarks import comparables, conditions, embeddings, relevance, tabarena, text
 from benchmarks.real_tables import CLASSES, NUMBERS, TARGETS
 from benchmarks.summaries import decimal, listed, percent, read, two
 
@@ -202,6 +202,38 @@ def search() -> pd.DataFrame:
     return frame.map(two).rename_axis("Case")
 
 
+def judged_search() -> pd.DataFrame:
+    results = read("relevance", "raw", "adapted", "reported")
+    lines = []
+    for method in relevance.METHODS:
+        for case in (case for case in relevance.CASES if (method, case) in results.index):
+            raw, adapted, reported = results.loc[(method, case), ["raw", "adapted", "reported"]]
+            gains = [(adapted - raw).mean(), (adapted - raw).min(), reported.mean()]
+            signed = [f"{gain:+.3f}".replace("0.", ".").replace("-", "−") for gain in gains]
+            lines.append(
+                [f"`{method}`, {case}", *map(decimal, [raw.mean(), adapted.mean()]), *signed]
+            )
+    header = ["Raw", "Adapted", "Gain", "In the worst fold", "Gain that the fit reported"]
+    return listed(lines, "nDCG@10", *header)
+
+
+def valuations() -> pd.DataFrame:
+    results = read("comparables", "unadjusted", "adjusted", "poor", "poor_error").loc["farm"]
+    lines = [
+        [
+            name.replace(comparables.FIAT, "Fiat 500"),
+            two(line["unadjusted"].mean()),
+            two(line["adjusted"].mean()),
+            two(line["adjusted"].max()),
+            percent(line["poor"].mean()),
+            f"{line['poor_error'].mean():.1f}×",
+        ]
+        for name, line in results.loc[list(comparables.SETS)].iterrows()
+    ]
+    header = ["Unadjusted", "Adjusted", "Worst seed", "Marked poor", "Their error over the others'"]
+    return listed(lines, "Table", *header)
+
+
 def texts() -> pd.DataFrame:
     names = {"accuracies": "`FARMClassifier`", "linear": "Logistic regression"}
     found = read("text", *names).loc["farm"].loc[list(text.SETS[:-1]), list(names)]
@@ -228,5 +260,5 @@ def unknown_classes() -> pd.DataFrame:
 
 SUMMARIES = (
     *(tabarena_methods, tabarena_tables, real_tables, ablation, checks, harder_rows, questions),
-    *(selector, false_discoveries, search, texts, unknown_classes),
+    *(selector, false_discoveries, search, judged_search, valuations, texts, unknown_classes),
 )

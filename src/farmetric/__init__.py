@@ -36,8 +36,8 @@ if TYPE_CHECKING:
     from farmetric.estimators.questions.segments import segments as segments
     from farmetric.estimators.regressor import FARMRegressor as FARMRegressor
     from farmetric.estimators.selector import FARMSelector as FARMSelector
-    from farmetric.exports import compact as compact
-    from farmetric.exports import export as export
+    from farmetric.exports.compacting import compact as compact
+    from farmetric.exports.writing import export as export
     from farmetric.metric.triplets.losses import Loss as Loss
     from farmetric.metric.triplets.losses import SmoothHinge as SmoothHinge
     from farmetric.metric.triplets.penalties import Penalty as Penalty
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from farmetric.scoring.assessment import assess as assess
     from farmetric.scoring.evaluation import evaluate as evaluate
     from farmetric.scoring.scored import Evaluation as Evaluation
+    from farmetric.scoring.search import SearchEvaluation as SearchEvaluation
     from farmetric.storage.model_file import load as load
     from farmetric.storage.model_file import save as save
 
@@ -65,15 +66,16 @@ _MODULE_OF = {
     "FARMSelector": "estimators.selector",
     "Loss": "metric.triplets.losses",
     "Penalty": "metric.triplets.penalties",
+    "SearchEvaluation": "scoring.search",
     "Segments": "estimators.questions.segments",
     "SmoothHinge": "metric.triplets.losses",
     "TableWarning": "_core.notes",
     "assess": "scoring.assessment",
-    "compact": "exports",
+    "compact": "exports.compacting",
     "counterfactuals": "estimators.questions.functions",
     "evaluate": "scoring.evaluation",
     "explain": "estimators.questions.functions",
-    "export": "exports",
+    "export": "exports.writing",
     "load": "storage.model_file",
     "read_table": "data.files",
     "relations": "estimators.questions.relations",

@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 
 from farmetric.data.tables import as_table, fit_encoding, infer_schema
+from farmetric.exports.formula import read_column
 from farmetric.exports.inputs import describe_inputs
 from farmetric.exports.onnx_graph import OnnxEngine
 from farmetric.exports.onnx_graph.graph import Graph
-from farmetric.exports.scoring import read_column
 from farmetric.exports.sql import SqlEngine
 from farmetric.exports.sql.query import Query, identifier
 from farmetric.exports.values import balanced_reduce, where
@@ -39,7 +39,7 @@ def trained(notation):
     with warnings.catch_warnings(action="ignore"):
         target = seeded_rng().integers(2, size=table.n_rows)
         encoding = fit_encoding(table, infer_schema(table, target))
-    [source] = describe_inputs(encoding, ["x"], {})
+    [source] = describe_inputs(encoding.reader, ["x"], {})
     return encoding, replace(source, plain_numbers_only=notation == "floats of a wide table")
 
 

@@ -5,15 +5,16 @@ import pytest
 from scipy.special import log_softmax
 
 from farmetric.metric.adapter import objective as contrast
-from farmetric.metric.adapter.supervision import CloseRanks, OrderedTriplets, SameClass, ScoredPairs
+from farmetric.metric.adapter.judgements import Judgements
+from farmetric.metric.adapter.supervision import CloseRanks, SameClass
 
 RNG = np.random.default_rng(0)
 LINES = np.array([RNG.permutation(12)[:3] for _ in range(9)])
 KINDS = {
     "classes": SameClass(np.arange(12), np.array([0, 0, 0, 1, 1, 2, 2, 2, 2, 3, 4, 4])),
     "numbers": CloseRanks.from_numbers(np.arange(12), RNG.normal(size=12)),
-    "pairs": ScoredPairs(LINES[:, :2], np.linspace(0, 1, 9), 12),
-    "triplets": OrderedTriplets(LINES, np.ones(9), 12),
+    "pairs": Judgements(LINES[:, :2], np.linspace(0, 1, 9), 12, 12),
+    "triplets": Judgements.of_triplets(LINES, 12),
 }
 
 
@@ -27,8 +28,7 @@ def reference(points, block):
             others = np.arange(len(unit)) != i
             losses.append(-answers[others] @ log_softmax(logits[i, others]) / answers.sum())
             weights.append(min(1, answers.sum()))
-    misses = [np.log1p(np.exp(logits[c, d] - logits[a, b])) for a, b, c, d in block.comparisons]
-    return np.average(losses, weights=weights) + (np.mean(misses) if misses else 0)
+    return np.average(losses, weights=weights)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -54,14 +54,11 @@ def test_among_many_classes_a_block_still_holds_partners():
     ).all()
 
 
-def test_comparisons_put_the_better_pair_first():
-    pairs = KINDS["pairs"]
-    rng = np.random.default_rng(0)
-    scores = dict(zip(map(tuple, pairs.indices), pairs.scores, strict=True))
-    block = pairs.validation_block(pairs.anchors, 100, rng)
-    lines = block.rows[block.comparisons]
-    assert len(lines)
-    assert all(scores[a, b] > scores[c, d] for a, b, c, d in lines)
+def test_a_block_holds_the_judged_negatives_of_its_queries():
+    judgements = Judgements.of_queries(np.array([[0, 5], [0, 70_000]]), np.r_[2, 0], 1, 100_000)
+    block = judgements.training_block(8, np.random.default_rng(0))
+    assert {5, 70_000, 100_000} < set(block.rows)
+    assert block.rows[np.argwhere(block.similarity)].tolist() == [[5, 100_000], [100_000, 5]]
 
 
 def test_nothing_is_known_of_rows_that_are_held_out():

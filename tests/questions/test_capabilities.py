@@ -11,7 +11,6 @@ from farmetric.distillation.model import Compact
 from farmetric.embeddings.model import Adapter
 from farmetric.estimators.questions.records import record_with
 from farmetric.predictor.capabilities import (
-    AddsRows,
     Embeds,
     HasColumns,
     Predicts,
@@ -42,7 +41,6 @@ def blank(record_type):
         (Embeds, {Model, TableMetric, Adapter}),
         (StoresRows, {Model, TableMetric, Adapter}),
         (StoresTable, {Model, TableMetric}),
-        (AddsRows, {Model, Adapter}),
     ],
 )
 def test_the_records_with_each_capability(capability, expected):

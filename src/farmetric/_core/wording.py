@@ -52,10 +52,11 @@ def format_class(target: str | None, label: object) -> str:
     return f"{column} = {label}"
 
 
-def format_count(count: int, noun: str) -> str:
+def format_count(count: int, noun: str, plural: str | None = None) -> str:
     """Write a count with its noun, as in "1 row" or "1,200 rows"."""
-    ending = "" if count == 1 else "s"
-    return f"{count:,} {noun}{ending}"
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"
 
 
 def percent(share: float) -> str:
@@ -87,7 +88,7 @@ def format_number(number: float, scale: float | None = None) -> str:
     scale = abs(scale or number)
     if not (math.isfinite(scale) and 1e-6 < scale < 1e15):
         return f"{number:.4g}"
-    decimals = _decimals_for(scale, digits=3)
+    decimals = decimals_for(scale, digits=3)
     return f"{number:z,.{decimals}f}"
 
 
@@ -97,10 +98,10 @@ def format_signed(numbers: Sequence[float], minus: str = "−", digits: int = 3)
     The largest number is shown to ``digits`` significant digits.
     """
     largest = max(map(abs, numbers)) or 1
-    decimals = min(_decimals_for(largest, digits), 8)
+    decimals = min(decimals_for(largest, digits), 8)
     return [f"{number:+z,.{decimals}f}".replace("-", minus) for number in numbers]
 
 
-def _decimals_for(magnitude: float, digits: int) -> int:
+def decimals_for(magnitude: float, digits: int) -> int:
     """Return how many decimals show a positive number to ``digits`` significant digits."""
     return max(digits - 1 - math.floor(math.log10(magnitude)), 0)

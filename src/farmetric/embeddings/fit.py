@@ -7,9 +7,6 @@ from all the examples, unless it does not clearly beat the raw embeddings.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from math import ceil
-from operator import call
 from typing import Self
 
 import numpy as np
@@ -17,108 +14,126 @@ from sklearn.utils.extmath import randomized_svd
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
-from farmetric.data.tables.matrix import sample_rows
-from farmetric.data.tables.norm_bounds import NormBounds
-from farmetric.embeddings.model import Adaptation, as_finite
+from farmetric.embeddings.model import Adaptation, vector_checksums
+from farmetric.embeddings.training_rows import TrainingRows
+from farmetric.embeddings.validation import MIN_QUERIES, EmbedByMap, validation_for
 from farmetric.metric.adapter.fit import learn_correction
+from farmetric.metric.adapter.judgements import Judgements
 from farmetric.metric.adapter.objective import unit_rows
-from farmetric.metric.adapter.supervision import AdapterSupervision, Block
+from farmetric.metric.adapter.supervision import AdapterSupervision, SameClass
 from farmetric.numerics.threads import ThreadPool, blocks
-from farmetric.search.duplicates import group_equal_rows, group_near_duplicates
+
+# These factors of the correction are tried. At 0 the rows keep their directions. With few examples
+# the prior shrinks too much, so the last is above 1.
+_STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
 
 
 def fit_adaptation(
-    rows: Array,
-    supervision: AdapterSupervision,
+    rows: TrainingRows,
+    supervision: SameClass | Judgements,
     n_components: int | None,
     seed: int,
     pool: ThreadPool,
     effort: Effort,
 ) -> Adaptation:
-    """Learn the map of these embeddings. They may be a memory map, which is read in blocks."""
-    embeddings = _Embeddings.of(rows, pool)
-    validation = _Validation()
-    if supervision.is_complete:
-        supervision = validation.without_duplicates(rows, supervision, pool)
-    learner = _CorrectionLearner.of(embeddings, seed, effort)
+    """Learn the map of these embeddings."""
+    validation = validation_for(rows, supervision, pool)
+    examples = validation.supervision
+    folds = [fold for fold in validation.folds(seed) if examples.without(fold).n_examples]
+    learner = _CorrectionLearner.of(rows, seed, effort)
+    training_sets = [*map(examples.without, folds), examples]
+    *fold_corrections, correction = pool.map(learner.learn, training_sets)
 
-    shuffled_anchors = np.random.default_rng(seed).permutation(supervision.anchors)
-    folds = validation.folds(shuffled_anchors)
-    tasks = [partial(validation.score_fold, learner, supervision, fold) for fold in folds]
-    *fold_scores, correction = pool.map(call, [*tasks, partial(learner.learn, supervision)])
-    strength, scores = validation.choose_strength(np.hstack(fold_scores))
+    fold_scores = [np.empty((1 + len(_STRENGTHS), 0))]
+    for queries, fold_correction in zip(folds, fold_corrections, strict=True):
+        embed = _Maps(rows, fold_correction, n_components).embedder(pool)
+        fold_scores.append(validation.score(queries, embed, seed, pool))
+    strength, scores = _choose_strength(np.hstack(fold_scores))
 
-    width = rows.shape[1]
-    matrix = np.eye(width)
-    offset = np.zeros(width)
-    if strength:
-        matrix += strength * correction
-        offset = -embeddings.centre @ matrix
-    if n_components is not None and n_components < width:
-        points = unit_rows(embeddings.sample @ matrix + offset)
-        _, eigenvectors = np.linalg.eigh(points.T @ points)
-        leading = eigenvectors[:, : -n_components - 1 : -1]
-        matrix = matrix @ leading
-        offset = offset @ leading
-    lengths = embeddings.lengths if strength else None
-    return Adaptation(matrix.astype(np.float32), offset, strength, scores, lengths)
+    matrix, offset = _Maps(rows, correction, n_components).matrix_and_offset(strength)
+    return Adaptation(
+        matrix.astype(np.float32),
+        offset,
+        strength,
+        scores,
+        norm_bounds=rows.norm_bounds if strength else None,
+        measure=validation.measure,
+        query_checksums=_query_checksums(rows, supervision) if strength else None,
+    )
+
+
+def _choose_strength(scores: Array, min_gain: float = 2.0) -> tuple[float, tuple[float, float]]:
+    """Return the best strength, and the mean scores of the raw rows and of that strength.
+
+    ``scores`` has a line for the raw rows, and then one for each of `_STRENGTHS`. The strength is 0
+    unless it gains ``min_gain`` standard errors over that.
+    """
+    raw, unadapted, *adapted = scores
+    if len(raw) < MIN_QUERIES:
+        return 0.0, (np.nan, np.nan)
+    best = int(np.argmax(np.mean(adapted, axis=1)))
+    gains = adapted[best] - unadapted
+    is_clear = gains.mean() > min_gain * gains.std(ddof=1) / len(gains) ** 0.5
+    strength = _STRENGTHS[1 + best] if is_clear else 0.0
+    return strength, (float(raw.mean()), float(adapted[best].mean()))
+
+
+def _query_checksums(
+    rows: TrainingRows, supervision: SameClass | Judgements, block_rows: int = 8192
+) -> Array | None:
+    """Return the checksums of the judged queries, or None for labels."""
+    if not isinstance(supervision, Judgements):
+        return None
+    queries = supervision.anchors
+    query_blocks = (rows.as_given(queries[block]) for block in blocks(len(queries), block_rows))
+    return np.unique(np.concatenate([vector_checksums(vectors) for vectors in query_blocks]))
 
 
 @dataclass(frozen=True, eq=False)
-class _Embeddings:
-    """This reads the training rows on demand, and standardises them.
+class _Maps:
+    """These are the maps that one correction gives at each strength, shortened if that is asked."""
 
-    Attributes
-    ----------
-    rows : ndarray of shape (n_rows, width)
-    lengths : NormBounds or None
-        The usual norms, to which any other row is rescaled when it is read.
-    centre : ndarray of shape (width,)
-        The mean row.
-    scale : float
-        The largest deviation from the centre within the sample.
-    sample : ndarray of shape (n_sampled, width)
-    """
+    rows: TrainingRows
+    correction: Array
+    n_components: int | None
 
-    rows: Array
-    lengths: NormBounds | None
-    centre: Array
-    scale: np.float64
-    sample: Array
+    def matrix_and_offset(self, strength: float) -> tuple[Array, Array]:
+        """Return the map of rows as they are given."""
+        matrix, offset = self._unshortened(strength)
+        axes = self._leading_axes(strength)
+        if axes is None:
+            return matrix, offset
+        return matrix @ axes, offset @ axes
 
-    @classmethod
-    def of(
-        cls, rows: Array, pool: ThreadPool, n_sampled: int = 4000, block_rows: int = 8192
-    ) -> Self:
-        """Check that all the rows are finite, and measure their norms, centre and scale."""
-        row_blocks = blocks(len(rows), block_rows)
-        # Only a length is returned, so that no block stays in memory.
-        pool.map(lambda block: len(as_finite(rows[block], block.start)), row_blocks)
-        sampled = sample_rows(len(rows), n_sampled)
-        lengths = NormBounds.of(np.asarray(rows[sampled], np.float64))
-        if lengths is not None:
-            _, unusual_norms = lengths.rescale(rows[sampled])
-            lengths.warn_of_rescaling(unusual_norms, "The table")
-        sums = pool.map(lambda block: _rescaled(rows[block], lengths).sum(axis=0), row_blocks)
-        centre = np.sum(sums, axis=0) / len(rows)
-        sample = _rescaled(rows[sampled], lengths)
-        scale = np.float64(np.abs(sample - centre).max() or 1)
-        return cls(rows, lengths, centre, scale, sample)
+    def embedder(self, pool: ThreadPool) -> EmbedByMap:
+        """Return a function that embeds training rows: raw, and then at each of `_STRENGTHS`."""
+        all_axes = pool.map(self._leading_axes, _STRENGTHS)
 
-    def scaled(self, positions: Array) -> Array:
-        """Return these rows as float32, scaled and not centred."""
-        return (_rescaled(self.rows[positions], self.lengths) / self.scale).astype(np.float32)
+        def embed(positions: Array) -> list[Array]:
+            raw = self.rows.scaled(positions)
+            centred = self.rows.standardised(positions)
+            displacements = centred @ self.correction
+            by_map = [unit_rows(raw)]
+            for strength, axes in zip(_STRENGTHS, all_axes, strict=True):
+                points = centred + strength * displacements if strength else raw
+                by_map.append(unit_rows(points if axes is None else points @ axes))
+            return by_map
 
-    def standardised(self, positions: Array) -> Array:
-        """Return these rows as float32, centred and scaled."""
-        rows = _rescaled(self.rows[positions], self.lengths)
-        return np.asarray((rows - self.centre) / self.scale, np.float32)
+        return embed
 
+    def _unshortened(self, strength: float) -> tuple[Array, Array]:
+        matrix = np.eye(self.rows.width) + strength * self.correction
+        offset = -self.rows.centre @ matrix if strength else np.zeros(self.rows.width)
+        return matrix, offset
 
-def _rescaled(rows: Array, lengths: NormBounds | None) -> Array:
-    """Return the rows as float64, with any unusual norm brought within the ``lengths``."""
-    rows = np.asarray(rows, np.float64)
-    return rows if lengths is None else lengths.rescale(rows)[0]
+    def _leading_axes(self, strength: float) -> Array | None:
+        """Return the principal directions of the adapted rows, or None if all are kept."""
+        if self.n_components is None or self.n_components == self.rows.width:
+            return None
+        matrix, offset = self._unshortened(strength)
+        points = unit_rows(self.rows.sample @ matrix + offset)
+        _, eigenvectors = np.linalg.eigh(points.T @ points)
+        return np.asarray(eigenvectors[:, : -self.n_components - 1 : -1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +142,7 @@ class _CorrectionLearner:
 
     Attributes
     ----------
-    embeddings : _Embeddings
+    embeddings : TrainingRows
     axes : ndarray of shape (width, n_axes) or None
         The principal directions to which the correction of wide embeddings is confined.
     seed : int
@@ -137,16 +152,16 @@ class _CorrectionLearner:
         labels a class.
     """
 
-    embeddings: _Embeddings
+    embeddings: TrainingRows
     axes: Array | None
     seed: int
     effort: Effort
     prior: float = 5.0
 
     @classmethod
-    def of(cls, embeddings: _Embeddings, seed: int, effort: Effort, max_axes: int = 512) -> Self:
+    def of(cls, embeddings: TrainingRows, seed: int, effort: Effort, max_axes: int = 512) -> Self:
         """Confine the correction to at most ``max_axes`` directions, which bounds its cost."""
-        if embeddings.rows.shape[1] <= max_axes:
+        if embeddings.width <= max_axes:
             return cls(embeddings, None, seed, effort)
         sample = (embeddings.sample - embeddings.centre) / embeddings.scale
         _, _, components = randomized_svd(
@@ -159,7 +174,7 @@ class _CorrectionLearner:
         read = self.embeddings.standardised
         axes = self.axes
         if axes is None:
-            return self._learn(read, self.embeddings.rows.shape[1], supervision)
+            return self._learn(read, self.embeddings.width, supervision)
         projected = self._learn(lambda rows: read(rows) @ axes, axes.shape[1], supervision)
         return np.asarray(axes @ projected @ axes.T)
 
@@ -168,126 +183,3 @@ class _CorrectionLearner:
     ) -> Array:
         rng = np.random.default_rng(self.seed)
         return learn_correction(read, width, supervision, self.prior, rng, self.effort)[0]
-
-
-@dataclass(frozen=True)
-class _Validation:
-    """This chooses the strength of the correction, by searching for held-out rows, the queries.
-
-    Attributes
-    ----------
-    strengths : tuple of float
-        The factors to try. With few examples the prior shrinks too much, so one is above 1.
-    n_folds : int
-        The anchors are split into so many folds.
-    enough_queries : int
-        Only as many folds are scored as it takes to have so many queries.
-    max_fold_queries : int
-    min_queries : int
-        With fewer queries in all, nothing is concluded and the raw rows are kept.
-    n_searched : int
-        The number of rows among which a fold's queries search.
-    top_ranks : int
-        NDCG is averaged over the whole ranking and its top. The first alone would gather each class
-        at the cost of the very nearest rows. With pairs the top is mostly unknown, and is not used.
-    min_gain : float
-        The gain over the raw rows that a correction needs, in standard errors.
-    max_compared_rows, max_compared_columns : int
-        The search for duplicates looks at so many anchors, and so many of their coordinates.
-    """
-
-    strengths: tuple[float, ...] = (0.25, 0.5, 0.75, 1.0, 1.25)
-    n_folds: int = 5
-    enough_queries: int = 120
-    max_fold_queries: int = 500
-    min_queries: int = 10
-    n_searched: int = 3000
-    top_ranks: int = 3
-    min_gain: float = 2.0
-    max_compared_rows: int = 50_000
-    max_compared_columns: int = 64
-
-    def without_duplicates(
-        self, rows: Array, supervision: AdapterSupervision, pool: ThreadPool
-    ) -> AdapterSupervision:
-        """Drop duplicate anchors, whose leakage would confirm any labels, even random ones."""
-        sampled = sample_rows(len(supervision.anchors), self.max_compared_rows)
-        anchors = np.sort(supervision.anchors)[sampled]
-        # A few of an embedding's coordinates identify duplicates as well as all of them.
-        stride = 1 + rows.shape[1] // self.max_compared_columns
-        coordinates = np.asarray(rows[anchors, ::stride], np.float32)
-        near_originals = group_near_duplicates(coordinates, pool)
-        originals = group_equal_rows(coordinates) if near_originals is None else near_originals
-        duplicates = np.flatnonzero(originals != np.arange(len(originals)))
-        if near_originals is None:
-            is_equal = rows[anchors[duplicates]] == rows[anchors[originals[duplicates]]]
-            duplicates = duplicates[is_equal.all(axis=1)]
-        if 0 < len(duplicates) <= len(originals) - self.min_queries:
-            return supervision.without(anchors[duplicates])
-        return supervision
-
-    def folds(self, anchors: Array) -> list[Array]:
-        """Return the queries of each fold that is to be scored, given the shuffled anchors."""
-        folds = [
-            np.sort(anchors[start :: self.n_folds][: self.max_fold_queries])
-            for start in range(self.n_folds)
-        ]
-        n_needed = ceil(self.enough_queries / len(folds[0]))
-        return [fold for fold in folds[:n_needed] if len(fold)]
-
-    def score_fold(
-        self, learner: _CorrectionLearner, supervision: AdapterSupervision, queries: Array
-    ) -> Array:
-        """Return a line of the queries' scores for the raw rows, and then one for each strength."""
-        training = supervision.without(queries)
-        rng = np.random.default_rng(learner.seed)
-        block = supervision.validation_block(queries, self.n_searched, rng)
-        if not training.n_examples:
-            return np.empty((1 + len(self.strengths), 0))
-        raw = learner.embeddings.scaled(block.rows)
-        centred = learner.embeddings.standardised(block.rows)
-        displacements = centred @ learner.learn(training)
-        top_ranks = self.top_ranks if supervision.is_complete else len(block.rows)
-        score = _search_scorer(block, top_ranks)
-        adapted = [score(centred + strength * displacements) for strength in self.strengths]
-        return np.array([score(raw), *adapted])
-
-    def choose_strength(self, scores: Array) -> tuple[float, tuple[float, float]]:
-        """Return the best strength, or 0 if it is not clearly better, and the two mean scores.
-
-        Those are the raw rows' and the best strength's. ``scores`` has the lines of `score_fold`.
-        """
-        raw, *adapted = scores
-        if len(raw) < self.min_queries:
-            return 0.0, (np.nan, np.nan)
-        best = int(np.argmax(np.mean(adapted, axis=1)))
-        gains = adapted[best] - raw
-        is_clear = gains.mean() > self.min_gain * gains.std(ddof=1) / len(gains) ** 0.5
-        strength = self.strengths[best] if is_clear else 0.0
-        return strength, (float(raw.mean()), float(adapted[best].mean()))
-
-
-def _search_scorer(block: Block, top_ranks: int) -> Callable[[Array], Array]:
-    """Return a function that scores the points of a block's rows.
-
-    It returns each query's NDCG, followed by whether each of the block's comparisons holds.
-    """
-    queries = np.flatnonzero(block.similarity.any(axis=1))
-    relevance = block.similarity[queries]
-    all_discounts = 1 / np.log2(2 + np.arange(relevance.shape[1], dtype=np.float32))
-    top_discounts = all_discounts * (np.arange(len(all_discounts)) < top_ranks)
-    discounts = np.column_stack([all_discounts, top_discounts])
-    ideal_dcg = -np.sort(-relevance, axis=1) @ discounts
-
-    def score(points: Array) -> Array:
-        points = unit_rows(points)
-        cosines = points[queries] @ points.T
-        # This ranks each query last in its own search.
-        cosines[np.arange(len(queries)), queries] = -2
-        ranking = np.argsort(-cosines, axis=1)
-        dcg = np.take_along_axis(relevance, ranking, axis=1) @ discounts
-        first, second, third, fourth = points[block.comparisons.T]
-        holds = np.vecdot(first, second) > np.vecdot(third, fourth)
-        return np.append((dcg / ideal_dcg).mean(axis=1), holds)
-
-    return score

@@ -1,6 +1,7 @@
 """An `Adapter` is the record of `FARMAdapter`: its map, and any rows that it stores for search."""
 
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from farmetric.data.tables.norm_bounds import NormBounds
 from farmetric.data.tables.vectors import holds_truncated_vectors, holds_vectors, read_vectors
 from farmetric.metric.adapter.objective import unit_rows
 from farmetric.numerics.threads import SERIAL, ThreadPool, blocks
-from farmetric.predictor.capabilities import AddsRows, InputColumns, Refusal
+from farmetric.predictor.capabilities import InputColumns, Refusal, StoresRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,10 @@ class Adaptation:
     norm_bounds : NormBounds or None
         The norms that the offset suits, to which other rows are rescaled. It is None without an
         offset, and in format 2.
+    measure : str
+        The name of those scores.
+    query_checksums : ndarray or None
+        The `vector_checksums` of any judged queries that it has learned from.
     block_rows : int
         The number of rows that a thread transforms at a time.
     """
@@ -49,6 +54,8 @@ class Adaptation:
     strength: float
     scores: tuple[float, float]
     norm_bounds: NormBounds | None = None
+    measure: str = "nDCG"
+    query_checksums: Array | None = None
 
     def __post_init__(self) -> None:
         n_components = len(self.offset)
@@ -81,7 +88,7 @@ class Adaptation:
 
 
 @dataclass(frozen=True, eq=False)
-class Adapter(AddsRows):
+class Adapter(StoresRows):
     """An adapter holds a learned map of embeddings. It stores only rows that are added later.
 
     Attributes
@@ -93,12 +100,15 @@ class Adapter(AddsRows):
     row_store : RowStore or None
     next_number : int or None
         If rows were removed, the lowest row number that is certainly unused.
+    raw_rows : ndarray of shape (n_rows, n_inputs) or None
+        The `raw_directions` of the stored rows, by which `evaluate` scores the raw embeddings.
+        Formats 1 to 3 lack them.
     """
 
     refusal = Refusal(
         for_file=Message(
-            "a FARMAdapter, which serves `similar`, `transform` and `add`. To predict, run "
-            "`farmetric fit` without ",
+            "a FARMAdapter, which serves `similar`, `evaluate`, `transform`, `export` and `add`. "
+            "To predict, run `farmetric fit` without ",
             Option("adapter"),
             ".",
         )
@@ -111,6 +121,7 @@ class Adapter(AddsRows):
     names: tuple[str, ...]
     row_store: RowStore | None = None
     next_number: int | None = None
+    raw_rows: Array | None = None
 
     @property
     def ids(self) -> StoredRows | None:
@@ -180,6 +191,9 @@ class Adapter(AddsRows):
         require(len(self.names) in (0, 1, len(self.adaptation.matrix)), "the names")
         if self.row_store is not None:
             self.row_store.check(len(self.adaptation.offset))
+        if self.raw_rows is not None:
+            n_rows = 0 if self.row_store is None else len(self.row_store.points)
+            require(is_finite(self.raw_rows, n_rows, len(self.adaptation.matrix)), "the raw rows")
 
 
 def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
@@ -214,14 +228,28 @@ def find_vectors(table: Table) -> tuple[Array, tuple[str, ...]]:
     return table.values.to_numpy(np.float64, na_value=np.nan), names
 
 
-def as_finite(rows: Array, first_row: int) -> Array:
+def raw_directions(rows: Array, block_rows: int = 8192) -> Array:
+    """Return the rows at unit length as float16, which changes a cosine by about 0.0001."""
+    directions = np.empty(rows.shape, np.float16)
+    for block in blocks(len(rows), block_rows):
+        directions[block] = unit_rows(np.asarray(rows[block], np.float64))
+    return directions
+
+
+def vector_checksums(rows: Array) -> Array:
+    """Return a 64-bit hash of each row, which is the same for float32 and for float64."""
+    digests = (blake2b(row.tobytes(), digest_size=8).digest() for row in rows.astype("<f4"))
+    return np.frombuffer(b"".join(digests), "<i8")
+
+
+def as_finite(rows: Array, first_row: int, argument: str = "X") -> Array:
     """Return the rows as float64, or raise an error that counts a bad one from ``first_row``."""
     rows = np.asarray(rows, np.float64)
     is_valid = np.isfinite(rows).all(axis=1)
     if not is_valid.all():
         raise InputError(
-            f"Input X contains NaN or infinity, first in row {first_row + is_valid.argmin()}. "
-            "Leave out the rows that have no embedding."
+            f"Input {argument} contains NaN or infinity, first in row "
+            f"{first_row + is_valid.argmin()}. Leave out the rows that have no embedding."
         )
     return rows
 

@@ -1,6 +1,5 @@
 """`FARMAdapter` adapts embeddings for better search."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,32 +13,28 @@ from farmetric.data.lazy import in_memory
 from farmetric.data.tables import Table, as_table
 from farmetric.embeddings.fit import fit_adaptation
 from farmetric.embeddings.model import Adapter, find_vectors
+from farmetric.embeddings.training_rows import TrainingRows
 from farmetric.estimators.base import Transformer, input_names, output_names
-from farmetric.estimators.checks import check_pairs, check_triplets, draw_seed
+from farmetric.estimators.checks import check_judgements, check_pairs, check_triplets, draw_seed
 from farmetric.estimators.editing import apply_edit
 from farmetric.estimators.parameters import checked_parameters
 from farmetric.estimators.task import holds_numbers
-from farmetric.metric.adapter.supervision import (
-    AdapterSupervision,
-    CloseRanks,
-    OrderedTriplets,
-    SameClass,
-    ScoredPairs,
-)
+from farmetric.metric.adapter.judgements import Judgements
+from farmetric.metric.adapter.supervision import CloseRanks, SameClass
 from farmetric.numerics.threads import threads
 from farmetric.predictor.targets.classes.labels import distinct_labels
 from farmetric.predictor.targets.numbers.reading import as_numbers
 from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.plan import plan_addition, plan_removal
+from farmetric.questions.editing.store_only import store_only
 
 
 class FARMAdapter(Transformer):
-    """Adapt embeddings to your labels, pairs or triplets, for search by cosine.
+    """Adapt embeddings to your labels, judged queries, pairs or triplets, for search by cosine.
 
     It learns a linear map that stays near the identity, so that little is lost of what the
-    embedding knows. A fifth of the examples is held out as queries, to choose how far to go. If
-    their search is not clearly better than with the raw embeddings, it warns and only scales those
-    to unit length.
+    embedding knows. Examples are held out as queries, to choose how far to go. If their search is
+    not clearly better than with the raw embeddings, it warns and only scales those to unit length.
 
     Parameters
     ----------
@@ -58,9 +53,8 @@ class FARMAdapter(Transformer):
     strength_ : float
         The multiple of the learned correction that is applied; 0 if the rows are left as they are.
     scores_ : dict
-        The held-out search with the ``"raw"`` and with the best ``"adapted"`` rows, before
-        ``n_components`` shortens them: the mean of each query's NDCG, for labels half of it over
-        the top three, and for triplets and scored pairs of whether each comparison holds. NaN if
+        The mean nDCG of the held-out queries, with the ``"raw"`` rows and with the best
+        ``"adapted"`` ones, shortened to ``n_components``. After `fit_queries` it is nDCG@10. NaN if
         there was too little to hold out.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -107,13 +101,49 @@ class FARMAdapter(Transformer):
         if y is None:
             raise InputError(
                 "FARMAdapter requires y to be passed, but the target y is None. Without labels, "
-                "use fit_pairs or fit_triplets."
+                "use fit_queries, fit_pairs or fit_triplets."
             )
         X, y = in_memory(X, y)
-        return self._fit(X, lambda n_rows: _supervision_from_target(y, n_rows))
+        rows, names = find_vectors(_as_vector_table(X))
+        self._set_record(self._fit(rows, names, _supervision_from_target(y, len(rows))))
+        return self
+
+    def fit_queries(
+        self, queries: Any, documents: Any, judgements: Any, *, carry: Any = None
+    ) -> Self:
+        """Rank each query's relevant documents first, and store the documents for `similar`.
+
+        Parameters
+        ----------
+        queries : array or frame of shape (n_queries, n_features)
+            They are not stored.
+        documents : array or frame of shape (n_documents, n_features)
+            The whole corpus, judged or not. A frame's index gives the documents' ids.
+        judgements : array of shape (n_judgements, 2) or (n_judgements, 3)
+            A query's position, a document's position, and optionally a grade. A higher grade is
+            more relevant, and 0 is irrelevant, as is every document that was not judged.
+        carry : list of str or frame, optional
+            Other columns of the documents, to show and to filter by.
+
+        Returns
+        -------
+        self
+        """
+        queries, documents, carry = in_memory(queries, documents, carry)
+        table = _as_vector_table(documents)
+        rows, names = find_vectors(_without_carried(table, carry))
+        query_rows = _query_vectors(_as_vector_table(queries), names, rows.shape[1])
+        pairs, grades = check_judgements(judgements, len(query_rows), len(rows))
+        supervision = Judgements.of_queries(pairs, grades, len(query_rows), len(rows))
+        record = self._fit(rows, names, supervision, query_rows)
+        addition = Addition(table, record.query_ids(documents, table), None, None, carry)
+        with threads(self.n_jobs) as pool:
+            edit = plan_addition(record, addition, None, pool)
+            self._set_record(store_only(record, edit, pool))
+        return self
 
     def fit_pairs(self, X: Any, pairs: Any, scores: Any = None) -> Self:
-        """Bring the rows of each pair together, such as a query and the document that was clicked.
+        """Bring the rows of each pair together, such as a question and its duplicate.
 
         Parameters
         ----------
@@ -127,12 +157,10 @@ class FARMAdapter(Transformer):
         -------
         self
         """
-
-        def read_pairs(n_rows: int) -> AdapterSupervision:
-            indices, similarities = check_pairs(pairs, scores, n_rows)
-            return ScoredPairs(indices, similarities, n_rows)
-
-        return self._fit(X, read_pairs)
+        rows, names = find_vectors(_as_vector_table(X))
+        indices, grades = check_pairs(pairs, scores, len(rows))
+        self._set_record(self._fit(rows, names, Judgements(indices, grades, len(rows), len(rows))))
+        return self
 
     def fit_triplets(self, X: Any, triplets: Any) -> Self:
         """Bring row i nearer to row j than to row k, for each triplet (i, j, k).
@@ -147,12 +175,10 @@ class FARMAdapter(Transformer):
         -------
         self
         """
-
-        def read_triplets(n_rows: int) -> AdapterSupervision:
-            indices = check_triplets(triplets, n_rows)
-            return OrderedTriplets(indices, np.ones(len(indices)), n_rows)
-
-        return self._fit(X, read_triplets)
+        rows, names = find_vectors(_as_vector_table(X))
+        supervision = Judgements.of_triplets(check_triplets(triplets, len(rows)), len(rows))
+        self._set_record(self._fit(rows, names, supervision))
+        return self
 
     def transform(self, X: Any) -> Any:
         """Return the adapted rows, for any index by cosine, inner product or Euclidean distance.
@@ -173,7 +199,7 @@ class FARMAdapter(Transformer):
     def add_rows(
         self, X: Any, y: Any = None, *, carry: Any = None, existing: str | None = None
     ) -> Self:
-        """Store rows for `similar` to search among. A fit stores none.
+        """Store rows for `similar` to search among. No fit but `fit_queries` stores any.
 
         Parameters
         ----------
@@ -245,20 +271,26 @@ class FARMAdapter(Transformer):
         check_is_fitted(self)
         return self._record
 
-    def _fit(self, X: Any, read_supervision: Callable[[int], AdapterSupervision]) -> Self:
-        """Fit to what ``read_supervision`` returns, given the number of rows."""
+    def _fit(
+        self,
+        rows: Array,
+        names: tuple[str, ...],
+        supervision: SameClass | Judgements,
+        queries: Array | None = None,
+    ) -> Adapter:
+        """Return the record of a fit, and warn if it leaves the embeddings as they are."""
         n_components = checked_parameters(self)["n_components"]
-        rows, names = find_vectors(_as_vector_table(X))
         if n_components == "auto" or (n_components or 0) > rows.shape[1]:
             raise InputError(
                 f"n_components={n_components!r}, but the rows have {rows.shape[1]} feature(s). "
                 "Give at most so many, or None."
             )
         with threads(self.n_jobs) as pool:
-            supervision = read_supervision(len(rows))
+            training_rows = TrainingRows.of(rows, queries, pool)
             seed = draw_seed(self.random_state)
-            adaptation = fit_adaptation(rows, supervision, n_components, seed, pool, self.effort)
-        self._set_record(Adapter(adaptation, names))
+            adaptation = fit_adaptation(
+                training_rows, supervision, n_components, seed, pool, self.effort
+            )
         raw, adapted = adaptation.scores
         if np.isnan(raw):
             warn("The examples are too few to test a search on, so the rows are left as they are.")
@@ -267,7 +299,7 @@ class FARMAdapter(Transformer):
                 "Adapted embeddings did not clearly beat the raw ones in a held-out search "
                 f"({adapted:.3f} against {raw:.3f}), so they are left as they are."
             )
-        return self
+        return Adapter(adaptation, names)
 
     def _set_record(self, record: Adapter) -> None:
         """Hold a record that was fitted, loaded or edited, and set the attributes from it."""
@@ -290,7 +322,28 @@ def _as_vector_table(X: Any) -> Table:
     return as_table(X)
 
 
-def _supervision_from_target(y: Any, n_rows: int) -> AdapterSupervision:
+def _without_carried(table: Table, carry: Any) -> Table:
+    """Leave out the columns that ``carry`` names, if it is names and not data."""
+    names = [carry] if isinstance(carry, str) else carry
+    if not isinstance(names, list | tuple | pd.Index):
+        return table
+    return table.select(~np.isin(table.names, [str(name) for name in names]))
+
+
+def _query_vectors(table: Table, names: tuple[str, ...], width: int) -> Array:
+    """Return the queries' embeddings, in the order of the documents' columns if they have those."""
+    if names and set(names) <= set(table.names):
+        table = table.select([table.names.index(name) for name in names])
+    rows, _ = find_vectors(table)
+    if rows.shape[1] != width:
+        raise InputError(
+            f"The queries have {rows.shape[1]} dimensions, and the documents {width}. Embed both "
+            "with the same model."
+        )
+    return rows
+
+
+def _supervision_from_target(y: Any, n_rows: int) -> SameClass:
     """Treat rows as similar if they share a class, or if their numbers are close in rank."""
     if n_rows == 1:
         raise InputError("X has 1 sample (one row), and it takes two to be alike.")

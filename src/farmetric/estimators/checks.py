@@ -197,6 +197,39 @@ def check_pairs(pairs: Any, scores: Any, n_rows: int) -> tuple[Array, Array]:
     return indices[~is_self_pair], similarities / similarities.max()
 
 
+def check_judgements(judgements: Any, n_queries: int, n_documents: int) -> tuple[Array, Array]:
+    """Return the positions of each judgement's query and document, and its grade from 0 up."""
+    try:
+        matrix = np.asarray(judgements, np.float64)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.ndim != 2 or matrix.shape[1] not in (2, 3) or not len(matrix):
+        raise InputError(
+            "judgements must be rows of two or three numbers: a query's position, a document's "
+            "position, and optionally a grade. To turn ids into positions, use "
+            "`frame.index.get_indexer(ids)`."
+        )
+    for name, positions, count in (
+        ("query", matrix[:, 0], n_queries),
+        ("document", matrix[:, 1], n_documents),
+    ):
+        is_valid = (positions >= 0) & (positions < count) & (positions == np.floor(positions))
+        if not is_valid.all():
+            first = is_valid.argmin()
+            raise InputError(
+                f"Judgement {first} names the {name} {positions[first]:.15g}, but their positions "
+                f"are whole numbers from 0 to {count - 1}."
+            )
+    grades = matrix[:, 2] if matrix.shape[1] == 3 else np.ones(len(matrix))
+    is_finite = np.isfinite(grades)
+    if not is_finite.all():
+        raise InputError(f"The grade of judgement {is_finite.argmin()} is missing or infinite.")
+    if grades.max() <= 0:
+        raise InputError("No judgement has a grade above 0, so no document is relevant.")
+    # Some collections mark spam with a grade below 0.
+    return matrix[:, :2].astype(np.intp), np.maximum(grades, 0)
+
+
 def _read_pair_scores(scores: Any, n_pairs: int) -> Array:
     if scores is None:
         return np.ones(n_pairs)

@@ -12,7 +12,7 @@ from farmetric._core.arrays import Array
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.lazy import in_memory
 from farmetric.data.row_store import store_carried, store_ids
-from farmetric.data.tables import Table, as_table, fit_encoding, infer_schema
+from farmetric.data.tables import Table, as_table, fit_encoding, infer_schema, store_rows
 from farmetric.estimators.base import Diagnostic, input_names, output_names
 from farmetric.estimators.checks import check_pairs, check_triplets, draw_seed, encode_groups
 from farmetric.estimators.editing import apply_edit
@@ -25,8 +25,11 @@ from farmetric.metric.triplets.penalties import Penalty
 from farmetric.metric.triplets.supervision import GivenTriplets, Pairs
 from farmetric.numerics.threads import threads
 from farmetric.predictor.fitting.rows.training_set import prepare_training_set
+from farmetric.questions.editing.additions import Addition
 from farmetric.questions.editing.arguments import with_groups
-from farmetric.questions.editing.plan import plan_removal
+from farmetric.questions.editing.labelled_rows import known_labels
+from farmetric.questions.editing.plan import plan_addition, plan_removal
+from farmetric.questions.editing.store_only import with_stored_rows
 from farmetric.table_metric.fit import MetricOptions, fit_to_comparisons, fit_to_target
 from farmetric.table_metric.model import TableMetric
 
@@ -209,6 +212,39 @@ class FARMMetric(TableEstimator):
         with threads(self.n_jobs) as pool:
             return record.embed(as_table(in_memory(X)[0]), pool)
 
+    def add_rows(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        carry: Any = None,
+        groups: Any = None,
+        existing: str | None = None,
+        relearn: bool = True,
+    ) -> Self:
+        """Store rows for `similar` to search among, and refit if any of them has a target.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+        y : array of shape (n_rows,), optional
+            A row without a target is only stored, which leaves the distance as it is.
+        carry, groups, existing, relearn
+            As in `FARMClassifier.add_rows`.
+
+        Returns
+        -------
+        self
+        """
+        X, y, carry, groups = in_memory(X, y, carry, groups)
+        record = self._fitted()
+        table = as_table(X)
+        addition = Addition(table, record.query_ids(X, table), y, carry=carry, groups=groups)
+        with threads(self.n_jobs) as pool:
+            edit = plan_addition(record, addition, existing, pool)
+        apply_edit(self, edit, relearn)
+        return self
+
     def remove_rows(self, ids: Any, *, relearn: bool = True) -> Self:
         """Delete stored rows and refit, as `FARMClassifier.remove_rows` does.
 
@@ -274,6 +310,21 @@ class FARMMetric(TableEstimator):
 
     def _refit(self, refit: Refit) -> TableMetric:
         """Return the record of a fit to edited rows. This estimator is left as it is."""
+        rows = refit.rows
+        labelled = replace(rows.take(np.flatnonzero(rows.has_label)), labels=known_labels(rows))
+        record = self._refit_labelled(replace(refit, edit=replace(refit.edit, rows=labelled)))
+        if len(labelled) == len(rows):
+            return record
+        cells = store_rows(refit.table, record.columns.encoding.sources)
+        rows = replace(
+            rows, cells=cells, arguments=replace(rows.arguments, seed=record.arguments.seed)
+        )
+        with threads(self.n_jobs) as pool:
+            points = record.embed(refit.table, pool, quiet=True)
+        return with_stored_rows(record, rows, refit.stored_ids, points)
+
+    def _refit_labelled(self, refit: Refit) -> TableMetric:
+        """Return the record of a fit to edited rows, all of which have a target."""
         fit_arguments = refit.fit_arguments()
         # A metric that learned from comparisons is never refitted.
         assert self._record.target is not None

@@ -1,6 +1,6 @@
 """Describe the columns that an export reads: how training wrote each, and the type it needs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from farmetric._core.errors import InputError
@@ -8,7 +8,7 @@ from farmetric._core.wording import quote
 from farmetric.data.tables import Encoding
 from farmetric.data.tables.embedding_encoders import TextEncoder, VectorEncoder
 from farmetric.data.tables.notation import Notation
-from farmetric.data.tables.reader import ColumnReader
+from farmetric.data.tables.reader import ColumnReader, TableReader
 from farmetric.data.tables.sentences import SentenceEmbedder
 
 # 31 January 2024, by the order of day and month.
@@ -32,6 +32,10 @@ class ExportInput:
         Whether training had booleans as words, such as Yes, or numbers as times, such as 13:00.
     plain_numbers_only : bool
         Whether SQL parses a number only as a program prints it, without separators or units.
+    needs_known_category : bool
+        Whether a category that training did not see gets no answer.
+    width : int
+        For a vector, the number of its coordinates.
     """
 
     name: str
@@ -39,10 +43,12 @@ class ExportInput:
     notation: Notation
     was_text: bool
     plain_numbers_only: bool
+    needs_known_category: bool = False
+    width: int = 1
 
     @property
     def kind(self) -> str:
-        """Return "number", "boolean", "category" or "date"."""
+        """Return "number", "boolean", "category", "date" or "vector"."""
         return self.column.kind
 
     @property
@@ -67,7 +73,9 @@ class ExportInput:
     def describe_sql_type(self) -> str:
         """Describe, for the user, the SQL types that the column may have."""
         if self.kind == "category":
-            return "text, or the type that it had in training"
+            return f"text, or the type that it had in training{self._category_remark()}"
+        if self.kind == "vector":
+            return f"an array or a vector of {self.width:,} numbers, or text such as [0.5, -1.5]"
         if self.kind == "boolean":
             return "BOOLEAN, 0 and 1, or text such as yes and no"
         if self.kind == "date":
@@ -83,13 +91,19 @@ class ExportInput:
         """Describe, for the user, the type of the ONNX input."""
         if self.kind == "date":
             return f"string, such as {self._date_example()}"
+        if self.kind == "vector":
+            return f"float, with {self.width:,} numbers a row"
         if self.is_onnx_string:
-            return "string"
+            return f"string{self._category_remark()}"
         if self.kind == "boolean":
             return "double, 0 or 1"
         if self.was_text:
             return "double, in seconds"
         return f"double{self._unit_remark()}"
+
+    def _category_remark(self) -> str:
+        is_limited = self.kind == "category" and self.needs_known_category
+        return " (an unseen category gets no answer)" if is_limited else ""
 
     def _unit_remark(self) -> str:
         """Return a remark such as " (in kg)", or an empty string if the column has no unit."""
@@ -118,18 +132,18 @@ class ExportInput:
 
 
 def describe_inputs(
-    encoding: Encoding,
+    reader: TableReader,
     text_columns: Collection[str],
     conventions: Mapping[str, str],
     *,
     max_fully_parsed_numbers: int = 50,
 ) -> list[ExportInput]:
-    """Describe each column that the encoding kept, in order.
+    """Describe each column that the reader reads, in order.
 
     Parameters
     ----------
-    encoding : Encoding
-        The encoding of the model's columns.
+    reader : TableReader
+        The reader of the model's columns.
     text_columns : collection of str
         The booleans that training had as words, and the numbers that it had as times of day.
     conventions : mapping
@@ -138,7 +152,6 @@ def describe_inputs(
         DuckDB takes about 50 ms to plan the whole grammar of one numeric column. In a model with
         more such columns than this, a column gets that grammar only if training needed it.
     """
-    reader = encoding.reader
     n_numeric = sum(column.kind == "number" for column in reader.columns)
     is_wide = n_numeric > max_fully_parsed_numbers
     inputs = []
@@ -159,7 +172,22 @@ def describe_inputs(
     return inputs
 
 
-def refuse_text_and_vectors(encoding: Encoding, format_name: str, left_out: list[str]) -> None:
+def number_inputs(names: Sequence[str], conventions: Mapping[str, str]) -> list[ExportInput]:
+    """Describe columns of numbers that have no encoding."""
+    reader = TableReader(tuple(names), (ColumnReader("number"),) * len(names), {})
+    return describe_inputs(reader, (), conventions)
+
+
+def vector_input(name: str, width: int) -> ExportInput:
+    """Describe a column of embeddings."""
+    notation = Notation(0, "number")
+    column = ColumnReader("vector")
+    return ExportInput(name, column, notation, was_text=False, plain_numbers_only=True, width=width)
+
+
+def refuse_text_and_vectors(
+    encoding: Encoding, format_name: str, left_out: list[str], remedy: str
+) -> None:
     """Raise `InputError` if the model reads free text or vectors, which SQL and ONNX cannot.
 
     The columns in ``left_out`` are ignored, since the compact model will not have them.
@@ -177,6 +205,6 @@ def refuse_text_and_vectors(encoding: Encoding, format_name: str, left_out: list
         else:
             contents = "free text"
         raise InputError(
-            f"Column {quote(name)} holds {contents}, which {format_name} cannot read. Export to a "
-            ".farm file, or fit without that column."
+            f"Column {quote(name)} holds {contents}, which {format_name} cannot read. {remedy}, "
+            "or fit without that column."
         )

@@ -1,12 +1,8 @@
-"""State a compact model's arithmetic once, from parsed cells to the columns of `predict`.
-
-`record_scores` runs on symbolic values, so it records a SQL query or an ONNX graph and computes
-nothing. An `Engine` supplies the steps in which the two differ.
-"""
+"""State a compact model's arithmetic once, from parsed cells to the columns of `predict`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +13,7 @@ from farmetric.distillation.forecast import ClassForecast, NumberForecast
 from farmetric.distillation.model import Compact, Ranges
 from farmetric.distillation.student import Student
 from farmetric.exports import values
-from farmetric.exports.grammar.dates import DateFields, seconds_since_1970
-from farmetric.exports.grammar.words import UNREADABLE, SpellingRules, spelling_rules_for
+from farmetric.exports.formula import Engine, Formula, Scores, Splits, is_special_value, read_column
 from farmetric.exports.inputs import ExportInput
 from farmetric.exports.values import ParsedColumn, Value, balanced_reduce, clip, exp, log, where
 from farmetric.numerics.trees.forest import Forest
@@ -26,125 +21,49 @@ from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Classes, Numbers
 
 
-@dataclass(frozen=True)
-class Splits:
-    """A forest splits on bins, and these are its thresholds in the features' own values.
+@dataclass(frozen=True, eq=False)
+class Prediction(Formula):
+    """This formula gives a compact model's answers. ``inputs`` describes its kept columns."""
 
-    Attributes
-    ----------
-    forest : Forest
-    is_split : ndarray of shape (n_nodes,)
-        The mask of the inner nodes.
-    edges : ndarray of shape (n_nodes,)
-        The greatest value of a node's feature that goes to its left child. A leaf has 0.
-    """
-
-    forest: Forest
-    is_split: Array
-    edges: Array
-
-    @classmethod
-    def of(cls, forest: Forest, features: tuple[Feature, ...]) -> "Splits":
-        """Look up each node's bin among the edges of its feature."""
-        is_split = forest.children[::2] != np.arange(len(forest.values))
-        # The features' edges are laid end to end, followed by the 0 for leaves.
-        all_edges = np.concatenate([*(feature.edges for feature in features), [0]])
-        starts = np.cumsum([0, *(len(feature.edges) for feature in features)])
-        positions = starts[forest.features] + forest.thresholds.astype(int)
-        return cls(forest, is_split, all_edges[np.where(is_split, positions, -1)])
-
-
-class Engine(ABC):
-    """An engine supplies what SQL and ONNX cannot share: parsing cells, and evaluating trees."""
-
-    @abstractmethod
-    def number(self, source: ExportInput) -> ParsedColumn:
-        """Read a column of numbers."""
-
-    @abstractmethod
-    def word(self, source: ExportInput, words: SpellingRules) -> Value:
-        """Look up a column of categories or booleans."""
-
-    @abstractmethod
-    def date_fields(self, source: ExportInput) -> DateFields:
-        """Cut a column of dates into its fields."""
-
-    @abstractmethod
-    def forest_sum(self, splits: Splits, amounts: Mapping[int, Value]) -> Value:
-        """Add up a forest's leaves. ``amounts`` has the values of the used features by index."""
-
-
-@dataclass(frozen=True)
-class Scores:
-    """The scores are the symbolic outputs of a model.
-
-    Attributes
-    ----------
-    columns : dict
-        The numeric columns of `predict`, by name.
-    readable : dict
-        For each input that the model reads, by name, a mask of the rows that could be parsed.
-    """
-
-    columns: dict[str, Value]
-    readable: dict[str, Value]
+    model: Compact
+    inputs: list[ExportInput]
 
     @property
-    def is_readable(self) -> Value:
-        """Return the mask of the rows in which every cell could be parsed."""
-        return balanced_reduce("And", list(self.readable.values()))
+    def output_names(self) -> list[str]:
+        return _head_for(self.model).names()
 
+    @property
+    def class_labels(self) -> Array | None:
+        target = self.model.target
+        return target.class_labels if target.has_classes else None
 
-def score_names(model: Compact) -> list[str]:
-    """Return the names of `Scores.columns`."""
-    return _head_for(model).names()
+    def record(self, engine: Engine) -> Scores:
+        head = _head_for(self.model)
+        student = self.model.student
+        all_splits = [Splits.of(forest, student.features) for forest in head.forests()]
+        used = np.concatenate([splits.forest.features[splits.is_split] for splits in all_splits])
 
+        parsed: dict[int, ParsedColumn] = {}
+        feature_values = {}
+        # ONNX needs one feature even where no tree splits.
+        for index in np.unique(used).tolist() or [0]:
+            feature = student.features[index]
+            if feature.column not in parsed:
+                # An unordered category has only this feature, so one lookup can give its value.
+                to_rank = partial(_level_rank, feature) if feature.form == "level" else None
+                parsed[feature.column] = read_column(self.inputs[feature.column], engine, to_rank)
+            feature_values[index] = _feature_value(feature, parsed[feature.column].value)
 
-def record_scores(model: Compact, inputs: list[ExportInput], engine: Engine) -> Scores:
-    """Add the whole model to the engine's program. ``inputs`` describes the kept columns."""
-    head = _head_for(model)
-    features = model.student.features
-    all_splits = [Splits.of(forest, features) for forest in head.forests()]
-    used = np.concatenate([splits.forest.features[splits.is_split] for splits in all_splits])
+        horizons = None
+        if student.forecast is not None:
+            time_column = student.forecast.horizon.column
+            if time_column not in parsed:
+                parsed[time_column] = read_column(self.inputs[time_column], engine)
+            horizons = student.forecast.horizon.of(parsed[time_column].value, values)
 
-    parsed: dict[int, ParsedColumn] = {}
-    feature_values = {}
-    # ONNX needs one feature even where no tree splits.
-    for index in np.unique(used).tolist() or [0]:
-        feature = features[index]
-        if feature.column not in parsed:
-            parsed[feature.column] = read_column(inputs[feature.column], engine, feature)
-        feature_values[index] = _feature_value(feature, parsed[feature.column].value)
-
-    horizons = None
-    forecast = model.student.forecast
-    if forecast is not None:
-        time_column = forecast.horizon.column
-        if time_column not in parsed:
-            parsed[time_column] = read_column(inputs[time_column], engine)
-        horizons = forecast.horizon.of(parsed[time_column].value, values)
-
-    sums = [engine.forest_sum(splits, feature_values) for splits in all_splits]
-    return Scores(
-        columns=dict(zip(head.names(), head.columns(sums, horizons), strict=True)),
-        readable={inputs[column].name: cells.is_readable for column, cells in parsed.items()},
-    )
-
-
-def read_column(
-    source: ExportInput, engine: Engine, feature: Feature | None = None
-) -> ParsedColumn:
-    """Parse a column into the numbers of `Cells`, or a category into its ``feature``'s ranks."""
-    if source.kind == "number":
-        return engine.number(source)
-    if source.kind == "date":
-        return seconds_since_1970(engine.date_fields(source), source)
-    words = spelling_rules_for(source)
-    if feature is not None and feature.form == "level":
-        # An unordered category has only this feature, so one lookup can give its value.
-        words = words.map_numbers(lambda level: _level_rank(feature, level))
-    value = engine.word(source, words)
-    return ParsedColumn(value, ~value.equals(UNREADABLE))
+        sums = [engine.forest_sum(splits, feature_values) for splits in all_splits]
+        readable = {self.inputs[column].name: cells.is_readable for column, cells in parsed.items()}
+        return Scores(dict(zip(head.names(), head.columns(sums, horizons), strict=True)), readable)
 
 
 def _level_rank(feature: Feature, level: float) -> float:
@@ -160,21 +79,11 @@ def _feature_value(feature: Feature, cell: Value) -> Value:
     if feature.form == "phase":
         return where(cell.is_missing(), feature.fill, cell.floor() % feature.size)
     state_masks = [cell.is_missing()]
-    state_masks += [_is_special_value(cell, code) for code in feature.codes.tolist()]
+    state_masks += [is_special_value(cell, code) for code in feature.codes.tolist()]
     if feature.form == "value":
         return where(balanced_reduce("Or", state_masks), feature.fill, cell)
     states = [where(mask, state, 0) for state, mask in enumerate(state_masks, start=1)]
     return balanced_reduce("Add", states)
-
-
-def _is_special_value(cell: Value, code: float) -> Value:
-    """Compare a cell with a special value, in each form in which a database may hold that.
-
-    A float32 holds -9.9 only approximately, and SQLite prints that approximation with 15 digits.
-    """
-    as_float32 = float(np.float32(code))
-    distinct_forms = dict.fromkeys([code, as_float32, float(f"{as_float32:.15g}")])
-    return balanced_reduce("Or", [cell.equals(form) for form in distinct_forms])
 
 
 class _Head(ABC):

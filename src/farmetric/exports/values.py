@@ -138,6 +138,18 @@ def sqrt(value: Value) -> Value:
     return value.program.apply("Sqrt", value)
 
 
+def sin(value: Value) -> Value:
+    return value.program.apply("Sin", value)
+
+
+def absolute(value: Value) -> Value:
+    return value.program.apply("Abs", value)
+
+
+def sign(value: Value) -> Value:
+    return value.program.apply("Sign", value)
+
+
 def clip(value: Value, low: float, high: float) -> Value:
     is_below = value < low
     capped = where(value > high, high, value)

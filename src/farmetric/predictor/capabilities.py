@@ -14,7 +14,6 @@ Capability     Model  Compact  TableMetric  Adapter  Selection
 `HoldsData`    yes             yes          yes
 `StoresRows`   yes             yes          yes
 `StoresTable`  yes             yes
-`AddsRows`     yes                          yes
 =============  =====  =======  ===========  =======  =========
 
 A `Linker` has `HoldsData` alone.
@@ -281,7 +280,7 @@ class HoldsData:
 
 
 class StoresRows(Embeds, HoldsData):
-    """The record holds rows, which can be searched and removed.
+    """The record holds rows, which can be searched, added and removed.
 
     Attributes
     ----------
@@ -334,10 +333,6 @@ class StoresRows(Embeds, HoldsData):
         return None
 
 
-class AddsRows(StoresRows):
-    """The record can store further rows, which `farmetric.questions.editing` reads and adds."""
-
-
 class StoresTable(StoresRows, HasColumns):
     """The record holds its training table, and a metric over the table's encoded columns.
 
@@ -371,10 +366,11 @@ class StoresTable(StoresRows, HasColumns):
 
     @cached_property
     def row_store(self) -> RowStore:  # type: ignore[override]
-        labels = (
-            None if self.target is None else self.target.values_as_given(np.arange(self.n_rows))
-        )
-        return RowStore(self.points, self.ids, labels, self.rows, self.carried)
+        return RowStore(self.points, self.ids, self.stored_labels(), self.rows, self.carried)
+
+    def stored_labels(self) -> Array | None:
+        """Return each stored row's target as it was given, or None if there are no targets."""
+        return None if self.target is None else self.target.values_as_given(np.arange(self.n_rows))
 
     @property
     def id_column(self) -> str | None:
@@ -409,6 +405,18 @@ class StoresTable(StoresRows, HasColumns):
     def kept_kinds(self) -> list[str]:
         """Return the kind of each kept column."""
         return [self.columns.schema.kinds[source] for source in self.columns.encoding.sources]
+
+    def columns_stored_as_text(self) -> list[str]:
+        """Name the booleans and numbers that are stored as text, which no notation converts."""
+        reader = self.columns.encoding.reader
+        # Only the stored rows of a frame have ``columns``.
+        columns = zip(reader.names, reader.columns, self.rows.columns, strict=False)
+        return [
+            name
+            for name, column, cells in columns
+            if column.kind in ("boolean", "number")
+            and any(isinstance(label, str) for label in cells.labels or ())
+        ]
 
     def ranked_names(self) -> list[str]:
         encoding = self.columns.encoding

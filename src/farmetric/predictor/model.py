@@ -24,7 +24,7 @@ from farmetric.data.tables.encoded import EncodedRows
 from farmetric.data.tables.reader import Cells
 from farmetric.metric.distance import Metric
 from farmetric.numerics.threads import SERIAL, UNCOMPILED, ThreadPool, blocks
-from farmetric.predictor.capabilities import AddsRows, Predicts, StoresTable
+from farmetric.predictor.capabilities import Predicts, StoresTable
 from farmetric.predictor.columns.profile import Profile
 from farmetric.predictor.columns.record import Columns, encoded_blocks, with_time_column
 from farmetric.predictor.ensemble import Ensemble
@@ -37,7 +37,7 @@ from farmetric.search.index import ApproximateIndex
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Predicts, StoresTable, AddsRows):
+class Model(Predicts, StoresTable):
     """A model holds all that a classifier or a regressor has learned, and its training rows.
 
     Attributes

@@ -17,6 +17,9 @@ from farmetric.predictor.columns.directions import MISSING
 if TYPE_CHECKING:
     from farmetric.questions.explain.explanation import Explanation
 
+# The name of the column that holds a row's coordinates in the learned space as one vector.
+VECTOR_COLUMN = "vector"
+
 
 def check_reasons(n: Any, wording: Any) -> None:
     """Raise an InputError unless these are valid arguments of `Explanation.reasons`."""

@@ -12,5 +12,5 @@ change here.
 
 `subgroups` and `decisions` work from the table of scored rows alone. They give the scores within
 subgroups, the effect of each threshold, and the worst errors. `measures` has the names that the
-front ends show.
+front ends show. `search` scores an adapter, whose rows have relevance judgements and no target.
 """

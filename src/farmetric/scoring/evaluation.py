@@ -12,30 +12,35 @@ from farmetric._core.notes import warn
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import as_table
 from farmetric.distillation.model import Compact
+from farmetric.estimators.adapter import FARMAdapter
 from farmetric.estimators.checks import normalised_weights
 from farmetric.estimators.questions.records import predicting_record
+from farmetric.numerics.threads import threads
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
 from farmetric.predictor.targets import Target
 from farmetric.predictor.targets.scores import Truth
 from farmetric.scoring.measures import FARM, METHOD_ORDER
 from farmetric.scoring.scored import Evaluation, rows_frame, scored_row_weights
+from farmetric.scoring.search import evaluate_search
 from farmetric.scoring.subgroups import subgroup_scores
 
 
 def evaluate(
     model: Any, X: Any, y: Any, *, positive: Any = None, sample_weight: Any = None, by: Any = None
-) -> Evaluation:
-    """Score a fitted model beside the trivial guess.
+) -> Any:
+    """Score a fitted model beside the trivial guess, or an adapter beside the raw embeddings.
 
     Parameters
     ----------
-    model : FARMClassifier, FARMRegressor or CompactModel
+    model : FARMClassifier, FARMRegressor, CompactModel or FARMAdapter
         Fitted. Scores on its own training rows are optimistic; `assess` holds rows out.
     X : frame, array or sparse matrix
+        For an adapter, the queries.
     y : array of shape (n_rows,)
         The true targets. As labels 1, 1.0 and "1" are the same, and case may differ if only one
         class fits. A label that was not seen in training counts as an error, with a warning.
+        For an adapter, judgements as in `FARMAdapter.fit_queries`, of the rows that it stores.
     positive : label, optional
         The positive class. By default the model's ``positive_``.
     sample_weight : array of shape (n_rows,), optional
@@ -45,7 +50,8 @@ def evaluate(
 
     Returns
     -------
-    Evaluation
+    Evaluation or SearchEvaluation
+        The second is for an adapter.
 
     Warns
     -----
@@ -62,6 +68,11 @@ def evaluate(
     [25, 25, 25]
     """
     X, y, sample_weight, by = in_memory(X, y, sample_weight, by)
+    if isinstance(model, FARMAdapter):
+        if not (positive is None and sample_weight is None and by is None):
+            raise InputError("An adapter's search is scored without positive, sample_weight or by.")
+        with threads(model.n_jobs) as pool:
+            return evaluate_search(model._fitted(), X, y, pool)
     weights = normalised_weights(sample_weight, as_table(X).n_rows)
     subgroup_column = None if by is None else _subgroup_column(X, by)
     record = predicting_record(model, "evaluate")

@@ -23,6 +23,10 @@ class Facts:
         The number of labelled rows.
     target, id : str or None
         The columns that hold the target and the rows' ids.
+    target_unit : str or None
+        The unit or the currency that a numeric target was written with.
+    query_id : str or None
+        For an adapter, the column that held the ids of its queries.
     columns : list of str
         Every column of the file, in its order.
     dropped : list of str
@@ -43,6 +47,8 @@ class Facts:
     n_rows: int | None = None
     target: str | None = None
     id: str | None = None
+    target_unit: str | None = None
+    query_id: str | None = None
     columns: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
@@ -78,6 +84,8 @@ class _StoredFacts(TypedDict, total=False):
     source: str | None
     target: str | None
     id: str | None
+    target_unit: str | None
+    query_id: str | None
     positive: str | None
     columns: list[str]
     dropped: list[str]

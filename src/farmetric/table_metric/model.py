@@ -1,8 +1,10 @@
 """A `TableMetric` is the record of `FARMMetric`: the paper's metric, for a raw table."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from farmetric._core.array_checks import are_indices, is_finite, require
@@ -64,7 +66,7 @@ class HeldOutMap:
     Attributes
     ----------
     rows : ndarray of int
-        Their positions among the stored rows.
+        Their positions among the labelled rows.
     points : ndarray of shape (len(rows), 1 or 2)
     """
 
@@ -115,7 +117,7 @@ class TableMetric(StoresTable):
     ids : StoredRows or None
         Their ids, or None if they go by position.
     target : Classes, Numbers or None
-        It is None if the metric learned from comparisons.
+        The targets of the `labelled_rows`. It is None if the metric learned from comparisons.
     score : Score or None
         It is None if there was too little to hold out.
     held_out : HeldOutMap or None
@@ -128,11 +130,13 @@ class TableMetric(StoresTable):
     unseen_radii : ndarray or None
         For each kept column, how far an unseen value lies from the centre. Formats 1 to 3 lack it.
     arguments : FitArguments
+    unlabelled : ndarray of int or None
+        The positions of any rows that were added without a target, only to be searched.
     """
 
     refusal = Refusal(
-        for_file="a metric alone, which serves `transform`, `similar`, `inspect` and `report`. "
-        "To predict or to add rows, make the model with `farmetric fit`."
+        for_file="a metric alone, which serves `transform`, `similar`, `add`, `export`, "
+        "`inspect` and `report`. To predict, make the model with `farmetric fit`."
     )
 
     columns: Columns
@@ -149,10 +153,27 @@ class TableMetric(StoresTable):
     unseen_radii: Floats | None = None
     arguments: FitArguments = field(default_factory=FitArguments)
     stability: Stability | None = None
+    unlabelled: Indices | None = None
+
+    @cached_property
+    def labelled_rows(self) -> Indices:
+        """Return the positions of the stored rows that were not added without a target."""
+        rows = np.arange(self.n_rows)
+        return rows if self.unlabelled is None else np.delete(rows, self.unlabelled)
 
     @property
     def n_learned(self) -> int:
-        return self.n_rows
+        return len(self.labelled_rows)
+
+    def stored_labels(self) -> Array | None:
+        if self.target is None:
+            return None
+        known = self.target.values_as_given(np.arange(len(self.labelled_rows)))
+        if self.unlabelled is None:
+            return known
+        labels = np.full(self.n_rows, None if self.target.has_classes else np.nan)
+        labels[self.labelled_rows] = known
+        return labels
 
     @property
     def fit_arguments(self) -> FitArguments:
@@ -172,8 +193,11 @@ class TableMetric(StoresTable):
     def check(self) -> None:
         """Raise a ValueError that names the first field which does not fit the others."""
         encoding = self.columns.encoding
+        unlabelled = self.unlabelled
+        are_rows = unlabelled is None or are_indices(unlabelled, self.n_rows, len(unlabelled))
+        require(are_rows, "the unlabelled rows")
         if self.target is not None:
-            self.target.check(self.n_rows)
+            self.target.check(len(self.labelled_rows))
         self.arguments.check(self.n_rows)
         self.columns.check_stored(self.metric, self.row_store)
         for by_column in (self.weights, self.frequencies):
@@ -191,7 +215,7 @@ class TableMetric(StoresTable):
             require(
                 n_held_out
                 and n_dimensions
-                and are_indices(self.held_out.rows, self.n_rows, n_held_out)
+                and are_indices(self.held_out.rows, len(self.labelled_rows), n_held_out)
                 and is_finite(self.held_out.points, n_held_out, n_dimensions),
                 "the map",
             )

@@ -14,8 +14,9 @@ from farmetric.data.files import read_table
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, are_row_numbers, first_unused_row_number
 from farmetric.data.tables import as_table
 from farmetric.numerics.threads import SERIAL
-from farmetric.predictor.capabilities import AddsRows, StoresRows
+from farmetric.predictor.capabilities import Predicts, StoresRows
 from farmetric.questions.editing.additions import Addition
+from farmetric.questions.editing.labelled_rows import known_labels
 from farmetric.questions.editing.plan import (
     Edit,
     caveats_without_refit,
@@ -129,16 +130,16 @@ class AddJob(EditJob):
 
     def run(self, listener: Listener) -> EditResult:
         """Add the rows, and write the model."""
-        saved, record = open_with(self.model, AddsRows)
+        saved, record = open_with(self.model, StoresRows)
         edit = plan_addition(record, self._read(saved, record, listener), self.existing, SERIAL)
         result = self._apply(saved, edit, listener)
         target = target_of(record)
         if target is None or not target.has_classes or edit.rows.labels is None:
             return result
-        new_classes = set(edit.rows.labels.tolist()) - set(target.class_labels.tolist())
+        new_classes = set(known_labels(edit.rows).tolist()) - set(target.class_labels.tolist())
         return replace(result, new_classes=sorted(new_classes))
 
-    def _read(self, saved: SavedModel, record: AddsRows, listener: Listener) -> Addition:
+    def _read(self, saved: SavedModel, record: StoresRows, listener: Listener) -> Addition:
         """Read the new rows, with their targets, weights, groups and times."""
         arguments = record.fit_arguments
         rows = NewRows(
@@ -157,11 +158,15 @@ class AddJob(EditJob):
             return Addition(as_table(frame), frame.index, labels)
 
         notes: list[str] = []
-        X, y = labelled_rows(frame, str(rows.target), notes)
+        if isinstance(record, Predicts):
+            X, y = labelled_rows(frame, str(rows.target), notes)
+        else:
+            X = frame
+            y = X.pop(rows.target) if rows.target in X else None
         listener.note(*notes)
-        if rows.is_regression:
-            y = y.to_numpy(float)
-            if not np.isfinite(y).all():
+        if rows.is_regression and y is not None:
+            y = y.to_numpy(float, na_value=np.nan)
+            if np.isinf(y).any():
                 raise InputError(
                     f"Column {quote(rows.target)} holds infinity. Correct or empty it."
                 )

@@ -5,22 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from farmetric._core.errors import InputError, Option, UsageError
 from farmetric._core.notes import warn
 from farmetric.data.files.limits import check_size
+from farmetric.data.row_numbers import DEFAULT_ID_NAME
 from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import native_kind
 from farmetric.data.tables.notation import apply_notations, find_notations
+from farmetric.embeddings.model import Adapter
+from farmetric.numerics.threads import threads
 from farmetric.predictor.capabilities import Predicts, StoresTable
 from farmetric.questions.output_formats import append_columns, iter_row_dicts
 from farmetric.questions.training_rows import seen_share
 from farmetric.scoring.decisions import wrong_rows
 from farmetric.scoring.evaluation import evaluate
 from farmetric.scoring.scored import Evaluation
+from farmetric.scoring.search import SearchEvaluation, evaluate_search
 from farmetric.storage.facts import Facts
 from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import TableMetric
-from farmetric.workflows.job import Job, Listener
+from farmetric.workflows.job import Job, Listener, refuse_beside
 from farmetric.workflows.models import load_estimator, with_numbered_rows
+from farmetric.workflows.reading.comparisons import read_judgements
+from farmetric.workflows.reading.embeddings import read_queries
 from farmetric.workflows.reading.files import NewRowsFile, source_name
 from farmetric.workflows.reading.labels import labelled_rows
 from farmetric.workflows.reading.new_rows import NewRows
@@ -132,6 +139,45 @@ class MetricEvaluationJob(Job):
             )
         facts = Facts.from_dict(self.saved.facts)
         return MetricEvaluationResult(model, None, facts.target, facts.source, [])
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchEvaluationJob(Job):
+    """This job scores an adapter on a file of queries, whose judgements are in ``pairs``."""
+
+    saved: SavedModel
+    file: NewRowsFile
+    pairs: str | None = None
+    positive: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.pairs is None:
+            raise UsageError(
+                "An adapter is scored by queries in TABLE. Give ",
+                Option("pairs", "FILE"),
+                " too, which says which stored rows are relevant to each.",
+            )
+        refuse_beside("pairs", target=self.file.target, by=self.file.by, positive=self.positive)
+
+    def run(self, listener: Listener) -> SearchEvaluation:
+        """Search the stored rows for each query, and score the results."""
+        assert self.pairs is not None
+        adapter = with_numbered_rows(self.saved).record
+        if not isinstance(adapter, Adapter):
+            raise UsageError(Option("pairs"), " is for an adapter. Leave it out.")
+        if adapter.row_store is None:
+            raise InputError("This adapter stores no rows to search among. Run `farmetric add`.")
+        facts = Facts.from_dict(self.saved.facts)
+        usual_ids = [facts.query_id, facts.id]
+        file = self.file
+        queries = read_queries(str(file.table), file.reading, listener, file.id, usual_ids)
+        stored_ids = adapter.row_store.row_ids
+        if stored_ids.name == DEFAULT_ID_NAME:
+            stored_ids = stored_ids.rename(None)
+        judgements = read_judgements(self.pairs, queries.index, stored_ids)
+        listener.note(judgements.note)
+        with threads(self.saved.n_jobs) as pool:
+            return evaluate_search(adapter, queries, judgements.as_judgements(), pool)
 
 
 def _read_labelled(rows: NewRows) -> tuple[pd.DataFrame, pd.Series]:

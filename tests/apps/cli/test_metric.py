@@ -83,8 +83,20 @@ def test_its_model_serves_the_other_commands(learn, run, csv, table):
     distances = np.linalg.norm(others - points.iloc[1, 1:].astype(float), axis=1)
     np.testing.assert_allclose(near["distance"], np.sort(distances)[:5], atol=1e-4)
     assert "most like the query" in run("similar", "m.farm", "--query", "b=1", terminal=True).out
-    for command in "predict", "evaluate", "explain", "add":
+    for command in "predict", "evaluate", "explain":
         assert "holds a metric alone" in run(command, "m.farm", "table.csv").refusal()
+    assert "It maps a row to" in run("export", "m.farm", "-o", "m.sql").err
+
+
+def test_rows_are_added_with_labels_or_only_to_be_searched(learn, run, csv, table):
+    assert learn("--target", "kind").code == 0
+    new = table[:5].assign(id=[f"N{i}" for i in range(5)], b=table["b"][:5] + 0.01)
+    unlabelled = run("add", "m.farm", csv(new[:3].drop(columns="kind"), "new.csv"))
+    assert unlabelled.err == f"Added 3 rows. m.farm now holds {len(table) + 3}.\n"
+    assert "was refitted" in run("add", "m.farm", csv(new[3:], "new.csv")).err
+    nearest = run("similar", "m.farm", "--row", "S001").table.iloc[0]
+    assert (nearest["id"], nearest["label"]) == ("N1", "")
+    assert run("report", "m.farm", "table.csv", "-o", "r.html").code == 0
 
 
 def test_the_report_shows_held_out_rows_or_says_that_it_flatters(learn, run, csv, table):

@@ -1,5 +1,6 @@
 """Embeddings, filters, novelty and added rows from the shell."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import farmetric
-from tests.embeddings import clusters, precision
+from tests.embeddings import clusters, judged_search, precision
 
 (X, Y), (NEW, TRUTH) = clusters(), clusters(seed=1)
 
@@ -58,6 +59,42 @@ def test_an_adapter_for_a_parquet_column_learns_from_pairs_of_ids(run, csv):
     assert np.mean(Y[found["id"].str[1:].astype(int)] == TRUTH[found["query"] - 1]) > 0.7
     wrong = csv(pd.DataFrame({"query": ["d1"], "clicked": ["d400"]}))
     assert "lacks: 'd400'. Name them by 'doc_id'" in run(*arguments, wrong).refusal()
+
+
+@pytest.mark.parametrize("layout", ["csv", "trec"])
+def test_an_adapter_learns_from_a_file_of_queries_and_is_evaluated(run, layout):
+    documents, queries, relevance = judged_search()
+    ids = np.array([f"d{i}" for i in range(len(documents))])
+    pd.DataFrame({"doc_id": ids, "v": list(documents)}).to_parquet("docs.parquet")
+    for name, rows in ("train", np.arange(150)), ("test", np.arange(150, 300)):
+        pd.DataFrame({"query_id": rows, "e": list(queries[rows])}).to_parquet(f"{name}.parquet")
+        judged, relevant = np.nonzero(relevance[rows])
+        lines = pd.DataFrame({"query": rows[judged], "zero": 0, "doc": ids[relevant], "grade": 2})
+        if layout == "trec":
+            lines.to_csv(f"{name}.txt", sep=" ", header=False, index=False)
+        else:
+            lines.drop(columns="zero").to_csv(f"{name}.txt", index=False)
+
+    fit = ["fit", "docs.parquet", "--adapter", "--queries", "train.parquet", "-o", "m.farm"]
+    fitted = run(*fit, "--pairs", "train.txt", "--json").json
+    assert (fitted["n_rows"], fitted["measure"]) == (400, "nDCG@10")
+    scored = run("evaluate", "m.farm", "test.parquet", "--pairs", "test.txt", "--json").json
+    assert scored["n_queries"] == 150
+    assert scored["scores"]["adapted"]["ndcg"] > scored["scores"]["raw"]["ndcg"] + 0.15
+    assert run("similar", "m.farm", "test.parquet").table["query"][0] == 150
+    assert "too good" in run("evaluate", "m.farm", "train.parquet", "--pairs", "train.txt").err
+    assert "names queries that the table lacks" in run(*fit, "--pairs", "test.txt").refusal()
+    assert "needs --pairs" in run(*fit).refusal(2)
+    assert "Give --pairs" in run("evaluate", "m.farm", "test.parquet").refusal(2)
+
+
+def test_transform_writes_one_column_of_vectors(run, model, csv, new):
+    points = run("transform", model, csv(new)).table.drop(columns="tag")
+    texts = run("transform", model, csv(new), "--vector").table
+    assert list(texts) == ["tag", "vector"]
+    assert_allclose(texts["vector"].map(json.loads).tolist(), points, rtol=1e-6)
+    run("transform", model, csv(new), "--vector", "-o", "out.parquet")
+    assert_allclose(np.stack(pd.read_parquet("out.parquet")["vector"]), points, rtol=1e-6)
 
 
 def test_a_parquet_column_of_vectors_is_classified_and_written(run):

@@ -128,7 +128,7 @@ def show_adapter(summary: ModelSummary) -> None:
         f"{adaptation.n_components:,} out. It stores {format_count(summary.n_rows or 0, 'row')}."
     )
     if not math.isnan(adaptation.held_out["raw"]):
-        terminal.heading("Search for held-out rows (1 is perfect)")
+        terminal.heading(f"Search for held-out queries ({adaptation.measure}; 1 is perfect)")
         rows = [(name, f"{score:.3f}") for name, score in adaptation.held_out.items()]
         terminal.table(["", ""], rows, right=[1])
     if not adaptation.strength:

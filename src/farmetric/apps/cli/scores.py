@@ -1,5 +1,7 @@
 """Lay out scores, the confusion matrix, cut-offs and subgroups for a person at a terminal."""
 
+import math
+
 import pandas as pd
 from rich.cells import cell_len
 from rich.text import Text
@@ -9,6 +11,7 @@ from farmetric._core.wording import format_class, format_count, percent
 from farmetric.apps.cli import terminal
 from farmetric.scoring.measures import NAMES
 from farmetric.scoring.scored import confusion_errors
+from farmetric.scoring.search import MEASURE_NAMES, SearchEvaluation
 from farmetric.workflows.summaries.model import ModelSummary
 from farmetric.workflows.summaries.scores import ScoreSummary
 from farmetric.workflows.summaries.verdicts import (
@@ -147,3 +150,18 @@ def show_subgroups(subgroups: pd.DataFrame, max_listed: int = 30) -> None:
         )
     if len(subgroups) > max_listed:
         terminal.line(f"These are the largest of {len(subgroups):,} subgroups; --json gives all.")
+
+
+def show_search_scores(evaluation: SearchEvaluation) -> None:
+    """Show an adapter's scores beside those of the raw embeddings, and how sure its gain is."""
+    scores = evaluation.scores
+    queries = format_count(len(evaluation.queries), "query", "queries")
+    terminal.heading(f"Search of {format_count(evaluation.n_documents, 'row')} for {queries}")
+    rows = [[method, *line.map("{:.3f}".format)] for method, line in scores.iterrows()]
+    terminal.table(["", *MEASURE_NAMES.values()], rows, right=[1, 2, 3])
+    if not math.isnan(evaluation.standard_error):
+        gain = scores["ndcg"]["adapted"] - scores["ndcg"]["raw"]
+        terminal.line(
+            f"Adapting changes {MEASURE_NAMES['ndcg']} by {gain:+.3f}, with a standard error of "
+            f"{evaluation.standard_error:.3f}."
+        )

@@ -64,6 +64,12 @@ def _as_text(cell: object) -> Text:
     return cell if isinstance(cell, Text) else Text(printable(format_cell(cell)))
 
 
+def shorten(cell: object, max_length: int = 200) -> str:
+    """Return a cell as one line of text, truncated to ``max_length`` characters."""
+    text = " ".join(format_cell(cell).split())
+    return text if len(text) <= max_length else text[: max_length - 3] + "..."
+
+
 def fits(widths: Iterable[int], max_width: int = 200) -> bool:
     """Tell whether columns of these widths, with their gaps, fit the screen and ``max_width``."""
     return sum(width + 2 for width in widths) <= min(_console().width, max_width)

@@ -132,3 +132,8 @@ def _group_by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
     for name in names:
         groups.setdefault(fold_name(name), []).append(name)
     return groups
+
+
+def are_numbered(names: list[str]) -> bool:
+    """Tell whether these are the names that the reader gives a file with no header."""
+    return bool(names) and all(name == f"column_{i}" for i, name in enumerate(names, 1))

@@ -144,13 +144,18 @@ def column_as_numbers(column: pd.Series, attrs: dict[str, Any], decimal: str | N
     """Parse a column that was kept as text, the way its file writes numbers.
 
     ``attrs`` are those of the frame that `read_table` returned, and ``decimal`` overrules the mark
-    that they record. Cells that are not numbers become NaN.
+    that they record. Cells that are not numbers become NaN. The result's ``attrs["unit"]`` is the
+    unit that they were written with, or None.
     """
     name = str(column.name)
     decimal = decimal or attrs["conventions"].get("decimal")
     context = ReadContext(delimiter=attrs["delimiter"], decimal=decimal, kinds={name: "number"})
     frame = FrameBuilder([name], context).build(pa.table({name: pa.array(column, pa.string())}))
-    return pd.Series(frame.iloc[:, 0].to_numpy(float, na_value=math.nan), column.index, name=name)
+    numbers = pd.Series(
+        frame.iloc[:, 0].to_numpy(float, na_value=math.nan), column.index, name=name
+    )
+    numbers.attrs["unit"] = frame.attrs["units"].get(name)
+    return numbers
 
 
 def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.DataFrame]:

@@ -3,14 +3,11 @@
 import codecs
 import gzip
 import io
-import math
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
-from datetime import date
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -25,6 +22,7 @@ from farmetric.data.files import limits
 from farmetric.data.files.cells import as_text
 from farmetric.data.files.npy import write_npy
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
+from farmetric.data.files.workbook import write_xlsx
 
 _FORMAT_BY_SUFFIX = {
     ".tsv": "tsv",
@@ -44,10 +42,6 @@ _ESCAPED_WARNING = (
     "Text that a spreadsheet would run as a formula got a leading apostrophe. "
     "Parquet and xlsx keep such text as it is."
 )
-# These are the limits of Excel.
-_MAX_SHEET_ROWS = 1_048_576
-_MAX_SHEET_COLUMNS = 16_384
-_MAX_CELL_CHARACTERS = 32_767
 
 
 def write_table(
@@ -91,7 +85,7 @@ def write_table(
         elif format == "npy":
             n_rows = write_npy(chunks, stream)
         elif format == "xlsx":
-            n_rows = _write_xlsx(chunks, stream)
+            n_rows = write_xlsx(chunks, stream)
         else:
             if bom and not is_terminal:
                 stream.write(codecs.BOM_UTF8)
@@ -206,78 +200,3 @@ def _write_parquet(chunks: Iterator[pa.Table], stream: IO[bytes]) -> int:
                 raise InputError(f"A column changes type ({error}). Write CSV instead.") from None
             n_rows += len(chunk)
     return n_rows
-
-
-def _write_xlsx(chunks: Iterator[pa.Table], stream: IO[bytes]) -> int:
-    """Write a workbook of one sheet in constant memory, and return the number of rows."""
-    import xlsxwriter
-
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {
-            "constant_memory": True,
-            "tmpdir": scratch,
-            "remove_timezone": True,
-            "default_date_format": "yyyy-mm-dd hh:mm:ss",
-        }
-        book = xlsxwriter.Workbook(stream, options)
-        book.use_zip64()
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        try:
-            n_rows = _fill_sheet(sheet, chunks)
-        except BaseException:
-            # Only this closes the sheet's scratch file, which Windows cannot remove while open.
-            with suppress(Exception):
-                book.close()
-            raise
-        book.close()
-    return n_rows
-
-
-def _fill_sheet(sheet: Any, chunks: Iterator[pa.Table], column_width: int = 18) -> int:
-    """Write the header and the rows to a sheet, and return the number of rows."""
-    n_rows = 0
-    for chunk in chunks:
-        if n_rows + len(chunk) >= _MAX_SHEET_ROWS or chunk.num_columns > _MAX_SHEET_COLUMNS:
-            raise InputError(
-                f"A sheet holds {_MAX_SHEET_ROWS - 1:,} rows of {_MAX_SHEET_COLUMNS:,} columns. "
-                "Write CSV or Parquet instead."
-            )
-        if n_rows == 0:
-            sheet.set_column(0, chunk.num_columns - 1, column_width)
-            _write_row(sheet, 0, chunk.column_names)
-        for row in zip(*(column.to_pylist() for column in chunk.columns), strict=True):
-            n_rows += 1
-            _write_row(sheet, n_rows, row)
-    return n_rows
-
-
-def _write_row(sheet: Any, row: int, cells: Iterable[object]) -> None:
-    """Write each cell with its own type, or as text if Excel cannot represent its value.
-
-    Excel keeps 15 digits, and has no infinity and no dates before 1900.
-    """
-    for column, cell in enumerate(cells):
-        if cell is None:
-            continue
-        if isinstance(cell, bool):
-            sheet.write_boolean(row, column, cell)
-        elif (isinstance(cell, float) and math.isfinite(cell)) or (
-            isinstance(cell, int) and abs(cell) < 10**15
-        ):
-            sheet.write_number(row, column, cell)
-        elif isinstance(cell, date) and cell.year > 1900:
-            sheet.write_datetime(row, column, cell)
-        else:
-            _write_text_cell(sheet, row, column, str(cell))
-
-
-def _write_text_cell(sheet: Any, row: int, column: int, text: str) -> None:
-    # Excel counts UTF-16 code units, so an emoji is two characters.
-    if len(text.encode("utf-16-le")) > 2 * _MAX_CELL_CHARACTERS:
-        raise InputError(f"Row {row} has more text than a cell holds. Write CSV instead.")
-    if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
-        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
-    else:
-        sheet.write_string(row, column, text)

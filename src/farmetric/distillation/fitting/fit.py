@@ -95,7 +95,7 @@ def distil(
         time_column=model.time_column,
         latest_time=disclosed_latest_time(model),
         columns_given_as_text=tuple(
-            name for name in _columns_stored_as_text(model) if name in kept_names
+            name for name in model.columns_stored_as_text() if name in kept_names
         ),
         left_out=tuple(left_out),
     )
@@ -258,16 +258,3 @@ def _id_name(model: Model) -> str | None:
     schema = model.columns.schema
     name = model.ids.names[0]
     return None if name in [schema.names[position] for position in schema.used] else name
-
-
-def _columns_stored_as_text(model: Model) -> list[str]:
-    """Name the booleans and numbers that are stored as text, which no notation converts."""
-    reader = model.columns.encoding.reader
-    return [
-        name
-        for name, column, cells in zip(
-            reader.names, reader.columns, model.rows.columns, strict=False
-        )
-        if column.kind in ("boolean", "number")
-        and any(isinstance(label, str) for label in cells.labels or ())
-    ]

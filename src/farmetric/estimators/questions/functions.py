@@ -12,6 +12,7 @@ from farmetric.data.tables import as_table
 from farmetric.estimators.questions.fast import student_of
 from farmetric.estimators.questions.records import fitted_model, predicting_record, record_with_rows
 from farmetric.numerics.threads import threads
+from farmetric.questions.comparables.valuation import Valuer
 from farmetric.questions.counterfactuals.find import counterfactual_frame, find_counterfactuals
 from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.questions.explain.explanation import Explanation, explain_rows
@@ -21,7 +22,13 @@ from farmetric.questions.suspects import rank_suspects
 
 
 def similar(
-    model: Any, X: Any = None, *, ids: Any = None, n_neighbors: int = 5, where: Any = None
+    model: Any,
+    X: Any = None,
+    *,
+    ids: Any = None,
+    n_neighbors: int = 5,
+    where: Any = None,
+    adjust: bool = False,
 ) -> pd.DataFrame:
     """List the training rows that are nearest under the learned metric.
 
@@ -42,6 +49,9 @@ def similar(
         Search only the training rows that meet a condition, such as ``"sold >= 2024-01-01 and
         region in (north, east)"``, or that a mask picks. A condition can name kept and carried
         columns, ``id`` and ``label``. It is parsed, and never run as code.
+    adjust : bool, default=False
+        For a regressor, treat the rows as comparables: adjust each one's target for the columns in
+        which it differs from the query. Rows whose target the model ignores are not listed.
 
     Returns
     -------
@@ -50,6 +60,10 @@ def similar(
         (from 1), ``id``, ``label`` (its target), ``distance``, and then the kept and the
         carried columns as they were in training, but for vectors. One that is called ``label``,
         say, becomes ``label (column)``.
+
+        With ``adjust``, more follow the distance. ``adjusted`` is ``label`` plus an
+        ``adjustment_COLUMN`` for each kept column, and its mean by ``weight`` is the indicated
+        value. ``poor`` marks a comparable that is distant or heavily adjusted.
 
     Examples
     --------
@@ -66,9 +80,14 @@ def similar(
     lookup = Lookup.of(record, where)
     [X] = in_memory(X)
     with threads(model.n_jobs) as pool:
+        valuer = Valuer.of(lookup, int(n_neighbors), pool) if adjust else None
+        if X is not None and valuer is not None:
+            return valuer.of_new(X, pool).warn_and_unwrap().frame()
         if X is not None:
             return lookup.of_new(X, int(n_neighbors), pool).warn_and_unwrap()
         rows = np.arange(len(lookup.row_store.points)) if ids is None else lookup.positions(ids)
+        if valuer is not None:
+            return valuer.of_stored(rows, pool).frame()
         return lookup.of_stored(rows, int(n_neighbors), pool)
 
 

@@ -78,7 +78,19 @@ def spelling_rules_for(source: ExportInput) -> SpellingRules:
     """Build the rules that map booleans to 0 and 1, or categories to the index of their level."""
     if source.kind == "boolean":
         return _boolean_rules()
-    return _category_rules(source.column)
+    rules = _category_rules(source.column)
+    return _known_only(rules, source.column) if source.needs_known_category else rules
+
+
+def _known_only(rules: SpellingRules, column: ColumnReader) -> SpellingRules:
+    """Make every text unreadable that is neither a known category nor a missing value."""
+    exact = rules.exact
+    if column.one_hot is None:
+        # An ordered category reads an unseen text as a missing value.
+        unseen = [text for text, rank in exact.items() if text and math.isnan(rank)]
+        exact = exact | dict.fromkeys(unseen, UNREADABLE)
+    rules = replace(rules, exact=exact, default=UNREADABLE)
+    return rules.map_numbers(lambda level: UNREADABLE if level == _UNSEEN else level)
 
 
 def _boolean_rules() -> SpellingRules:

@@ -1,9 +1,9 @@
-"""This package writes a compact model as an ONNX graph, with an input for each kept column.
+"""This package writes a model as an ONNX graph, with an input for each column that it reads.
 
-`exports.scoring` states the model's arithmetic once, on symbolic values. `as_onnx`, below, is the
+A `Formula` states the model's arithmetic once, on symbolic values. `as_onnx`, below, is the
 place to start: it runs that arithmetic on a `Graph`, which records each operation as a node in
-double precision. `OnnxEngine` supplies the two parts that ONNX cannot share with SQL: parsing
-string inputs, and evaluating each forest with one TreeEnsembleRegressor node.
+double precision. `OnnxEngine` supplies the parts that ONNX cannot share with SQL: parsing string
+inputs, evaluating each forest with one TreeEnsembleRegressor node, and matrix products.
 
 - `graph` builds and serialises the graph.
 - `text` builds string operations from ONNX's operators for matching, splitting and concatenating.
@@ -11,14 +11,14 @@ string inputs, and evaluating each forest with one TreeEnsembleRegressor node.
   no parser, since their inputs are doubles.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from onnx import helper, numpy_helper
 
 from farmetric._core.arrays import Array
 from farmetric._core.wording import quote, unique_column_name
-from farmetric.distillation.model import Compact
+from farmetric.exports.formula import Engine, Formula, Scores, Splits
 from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import UNREADABLE, SpellingRules
 from farmetric.exports.inputs import ExportInput
@@ -26,31 +26,43 @@ from farmetric.exports.onnx_graph.dates import parse_date_fields
 from farmetric.exports.onnx_graph.graph import Graph
 from farmetric.exports.onnx_graph.text import stripped_text
 from farmetric.exports.onnx_graph.words import look_up_word
-from farmetric.exports.scoring import Engine, Scores, Splits, record_scores, score_names
-from farmetric.exports.values import ParsedColumn, Value, where
+from farmetric.exports.values import ParsedColumn, Value, absolute, where
+from farmetric.questions.output_formats import VECTOR_COLUMN
 
 
-def as_onnx(model: Compact, inputs: list[ExportInput]) -> bytes:
-    """Return the serialised graph, whose outputs are named as the columns of `predict`.
+def as_onnx(formula: Formula, as_vector: bool = False) -> bytes:
+    """Return the serialised graph, with the formula's outputs or ``as_vector`` one matrix of them.
 
-    For a row with an unreadable cell, a regressor gives NaN and a classifier fails the run.
+    For a row with an unreadable cell, numbers are NaN and a classifier fails the run.
     """
-    output_names = ["prediction", *score_names(model)]
-    input_names = _input_names(inputs, output_names)
+    output_names = ["prediction", VECTOR_COLUMN] if as_vector else ["prediction"]
+    output_names += formula.output_names
+    input_names = _input_names(formula.inputs, output_names)
     graph = Graph(reserved_names=[*input_names, *output_names])
     columns = {
-        source.name: graph.add_input(name, source.is_onnx_string, source.describe_onnx_type())
-        for source, name in zip(inputs, input_names, strict=True)
+        source.name: _add_input(graph, name, source)
+        for source, name in zip(formula.inputs, input_names, strict=True)
     }
-    scores = record_scores(model, inputs, OnnxEngine(graph, columns))
-    if model.target.has_classes:
-        labels = _label_array(model.target.class_labels)
+    scores = formula.record(OnnxEngine(graph, columns))
+    if formula.class_labels is not None:
+        labels = _label_array(formula.class_labels)
         label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
         graph.add_output("prediction", _most_probable_label(graph, labels, scores), label_type)
     is_readable = scores.is_readable
-    for name, column in scores.columns.items():
-        graph.add_output(name, where(is_readable, column, np.nan))
+    answers = {name: where(is_readable, column, np.nan) for name, column in scores.columns.items()}
+    if as_vector:
+        graph.add_matrix_output(VECTOR_COLUMN, list(answers.values()))
+    else:
+        for name, column in answers.items():
+            graph.add_output(name, column)
     return graph.serialise()
+
+
+def _add_input(graph: Graph, name: str, source: ExportInput) -> Value:
+    description = source.describe_onnx_type()
+    if source.kind == "vector":
+        return graph.add_matrix_input(name, source.width, description)
+    return graph.add_input(name, source.is_onnx_string, description)
 
 
 class OnnxEngine(Engine):
@@ -65,7 +77,7 @@ class OnnxEngine(Engine):
 
     def number(self, source: ExportInput) -> ParsedColumn:
         column = self._columns[source.name]
-        is_infinite = self._graph.apply("Abs", column).equals(np.inf)
+        is_infinite = absolute(column).equals(np.inf)
         return ParsedColumn(column, is_readable=~is_infinite)
 
     def word(self, source: ExportInput, words: SpellingRules) -> Value:
@@ -79,6 +91,16 @@ class OnnxEngine(Engine):
     def date_fields(self, source: ExportInput) -> DateFields:
         text = stripped_text(self._graph, self._columns[source.name])
         return parse_date_fields(self._graph, text)
+
+    def vector(self, source: ExportInput) -> tuple[list[Value], Value]:
+        matrix = self._columns[source.name]
+        coordinates = [self._graph.column_of(matrix, index) for index in range(source.width)]
+        total = self._graph.apply("MatMul", absolute(matrix), np.ones(source.width))
+        return coordinates, total < np.inf
+
+    def product(self, row: Sequence[Value], matrix: Array) -> list[Value]:
+        products = self._graph.apply("MatMul", self._graph.stack(row), matrix)
+        return [self._graph.column_of(products, index) for index in range(matrix.shape[1])]
 
     def forest_sum(self, splits: Splits, amounts: Mapping[int, Value]) -> Value:
         """Add up the trees. ``amounts`` holds the features by index, in ascending order.

@@ -47,6 +47,21 @@ class Graph(Program):
         self._inputs.append(declaration)
         return self.append_row(Value(self, name), padding)
 
+    def add_matrix_input(self, name: str, width: int, description: str) -> Value:
+        """Declare an input of float32 vectors, and return it as doubles with its padding row."""
+        shape: list[str | int] = ["rows", width]
+        self._inputs.append(
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape, description)
+        )
+        return self.append_row(self.to_double(Value(self, name)), np.full((1, width), np.nan))
+
+    def add_matrix_output(self, name: str, columns: list[Value]) -> None:
+        """Declare an output of float32 vectors, which have these coordinates."""
+        matrix = self.drop_last_row(self.stack(columns))
+        self._nodes.append(helper.make_node("Cast", [matrix.name], [name], to=TensorProto.FLOAT))
+        shape: list[str | int] = ["rows", len(columns)]
+        self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+
     def add_output(self, name: str, value: Value, element_type: int = TensorProto.DOUBLE) -> None:
         """Declare an output, which is ``value`` without its padding row."""
         unpadded = self.drop_last_row(value)

@@ -1,9 +1,9 @@
-"""This package writes a compact model as one query for DuckDB, PostgreSQL and SQLite.
+"""This package writes a model as one query for DuckDB, PostgreSQL and SQLite.
 
-`exports.scoring` states the model's arithmetic once, on symbolic values. `as_sql`, below, is the
+A `Formula` states the model's arithmetic once, on symbolic values. `as_sql`, below, is the
 place to start: it runs that arithmetic on a `Query`, which records each operation as a SQL
-expression. `SqlEngine` supplies the two parts that SQL cannot share with ONNX: parsing the table's
-cells, and evaluating the trees, each of which becomes a nested CASE expression.
+expression. `SqlEngine` supplies the parts that SQL cannot share with ONNX: parsing the table's
+cells, evaluating the trees, each of which becomes a nested CASE expression, and matrix products.
 
 The same text must run in all three engines, so it uses only the functions that they share:
 
@@ -11,47 +11,53 @@ The same text must run in all three engines, so it uses only the functions that 
   of common table expressions.
 - `text` builds string operations from TRIM, SUBSTR and REPLACE.
 - `numbers`, `dates` and `words` use those to parse the spellings that `exports.grammar` allows.
+- `vectors` reads embeddings, and multiplies them by a matrix.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote_list, unique_column_name
-from farmetric.distillation.model import Compact
+from farmetric.exports.formula import Engine, Formula, Splits
 from farmetric.exports.grammar.dates import DateFields
 from farmetric.exports.grammar.words import SpellingRules
 from farmetric.exports.inputs import ExportInput
-from farmetric.exports.scoring import Engine, Splits, record_scores
 from farmetric.exports.sql.dates import parse_date_fields
 from farmetric.exports.sql.numbers import parse_number
 from farmetric.exports.sql.query import Query, escape_braces, identifier, literal
 from farmetric.exports.sql.text import stripped_text
+from farmetric.exports.sql.vectors import as_vector_text, multiply, parse_vector
 from farmetric.exports.sql.words import look_up_word
 from farmetric.exports.values import ParsedColumn, Value, balanced_reduce, where
+from farmetric.questions.output_formats import VECTOR_COLUMN
 
 
-def as_sql(model: Compact, inputs: list[ExportInput], table: str, id_name: str | None) -> str:
-    """Write the query that gives the output of `predict` for each row of a table.
+def as_sql(formula: Formula, table: str, id_name: str | None, as_vector: bool = False) -> str:
+    """Write the query that gives a formula's outputs for each row of a table.
 
     ``table`` is already quoted. The first output is the column ``id_name``, or else the row's
-    number. The answers are NULL in a row that has an unreadable cell.
+    number. The answers are NULL in a row that has an unreadable cell. With ``as_vector`` they are
+    one text.
     """
-    column_names = [source.name for source in inputs]
-    if id_name:
+    column_names = [source.name for source in formula.inputs]
+    if id_name and id_name not in column_names:
         column_names.append(id_name)
     _check_distinct_ignoring_case(column_names)
 
     query = Query(table)
     row_number = query.row_number()
-    scores = record_scores(model, inputs, SqlEngine(query))
+    scores = formula.record(SqlEngine(query))
     is_readable = scores.is_readable
     answers = {
         name: where(is_readable, column, float("nan")) for name, column in scores.columns.items()
     }
-    if model.target.has_classes:
-        labels = model.target.class_labels.tolist()
+    if as_vector:
+        answers = {VECTOR_COLUMN: as_vector_text(query, list(answers.values()))}
+    elif formula.class_labels is not None:
+        labels = formula.class_labels.tolist()
         prediction = _most_probable_label(query, labels, list(answers.values()))
         answers = {"prediction": prediction} | answers
 
@@ -59,7 +65,7 @@ def as_sql(model: Compact, inputs: list[ExportInput], table: str, id_name: str |
     _check_distinct_ignoring_case([id_output_name, *answers])
     row_id = row_number if id_name is None else query.column(id_name)
     outputs = {id_output_name: row_id} | answers
-    return _header_comment(inputs) + query.render(outputs, order_by=row_number)
+    return _header_comment(formula.inputs) + query.render(outputs, order_by=row_number)
 
 
 def table_identifier(table: str) -> str:
@@ -96,6 +102,12 @@ class SqlEngine(Engine):
         cell = self._query.column(source.name)
         text = stripped_text(self._query, cell)
         return parse_date_fields(self._query, text)
+
+    def vector(self, source: ExportInput) -> tuple[list[Value], Value]:
+        return parse_vector(self._query, source)
+
+    def product(self, row: Sequence[Value], matrix: Array) -> list[Value]:
+        return multiply(self._query, row, matrix)
 
     def forest_sum(self, splits: Splits, amounts: Mapping[int, Value]) -> Value:
         """Add up the trees, a few in each expression. ``amounts`` holds the features by index."""

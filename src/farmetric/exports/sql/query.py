@@ -37,6 +37,9 @@ _OPERATOR_TEMPLATES = {
     "Exp": "EXP({0})",
     "Log": "LN({0})",
     "Sqrt": "SQRT({0})",
+    "Sin": "SIN({0})",
+    "Abs": "ABS({0})",
+    "Sign": "SIGN({0})",
     # SQLite may be built without FLOOR. Its cast truncates, and those of the other engines round.
     "Floor": "(CAST({0} AS BIGINT) - CASE WHEN CAST({0} AS BIGINT) > {0} THEN 1 ELSE 0 END)",
 }

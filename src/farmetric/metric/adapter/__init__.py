@@ -4,10 +4,10 @@ It learns the linear map x → x(I + W), with a ridge penalty that holds W near 
 of an embedding holds a little of the signal, so unlike FARM it drops no dimension and does not
 limit the rank.
 
-A `AdapterSupervision` wraps the supervision (classes, numbers, pairs or triplets), and draws a
-minibatch, called a `Block`, with the similarity that each pair of its rows should have.
+An `AdapterSupervision` wraps the supervision (classes, numbers or relevance judgements), and draws
+a minibatch, called a `Block`, with the similarity that each pair of its rows should have.
 `contrastive_loss` gives the contrastive loss of one block, and `learn_correction` minimises it by
 Adam.
 
-Read `fit.py` first, then `objective.py` and `supervision.py`.
+Read `fit.py` first, then `objective.py`, `supervision.py` and `judgements.py`.
 """

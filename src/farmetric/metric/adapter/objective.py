@@ -1,15 +1,13 @@
 """The adapter minimises a supervised contrastive loss on the cosines within a block of rows.
 
 Each row has to pick out its similar rows among all the others of its block: the loss is the
-cross-entropy of a softmax over the scaled cosines. Where the caller said that one pair is more
-similar than another, a logistic loss on the difference of their scaled cosines is added.
+cross-entropy of a softmax over the scaled cosines.
 """
 
 import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric.metric.adapter.supervision import Block
-from farmetric.numerics.links import expit
 
 
 def contrastive_loss(
@@ -27,8 +25,6 @@ def contrastive_loss(
     logits = directions @ (directions.T * real(inverse_temperature))
 
     loss, logit_gradient = _softmax_loss(logits, block.similarity)
-    if len(block.comparisons):
-        loss += _add_ranking_loss(logits, block.comparisons, logit_gradient)
 
     direction_gradient = (logit_gradient + logit_gradient.T) @ directions
     # A point's length does not affect its cosines, so remove the radial part of the gradient.
@@ -63,18 +59,6 @@ def _softmax_loss(logits: Array, similarity: Array) -> tuple[np.floating, Array]
     gradient *= row_weights / normalisers
     gradient -= weighted_targets
     return loss, gradient
-
-
-def _add_ranking_loss(logits: Array, comparisons: Array, logit_gradient: Array) -> np.floating:
-    """Return the mean logistic loss of the comparisons, and add its gradient in place."""
-    closer_pairs = (comparisons[:, 0], comparisons[:, 1])
-    farther_pairs = (comparisons[:, 2], comparisons[:, 3])
-    violations = logits[farther_pairs] - logits[closer_pairs]
-    slopes = expit(violations) / len(violations)
-    np.add.at(logit_gradient, farther_pairs, slopes)
-    np.subtract.at(logit_gradient, closer_pairs, slopes)
-    loss: np.floating = np.logaddexp(0, violations).mean()
-    return loss
 
 
 def _safe_norms(rows: Array) -> Array:

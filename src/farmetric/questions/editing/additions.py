@@ -10,18 +10,21 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import UnparsedCellWarning, warn, with_notes
+from farmetric._core.wording import quote_list
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import are_row_numbers
 from farmetric.data.row_store import carried_for_new_rows, store_carried
 from farmetric.data.tables import Table, store_rows
+from farmetric.data.tables.cells import read_numbers
 from farmetric.data.tables.notation import apply_notations
-from farmetric.embeddings.model import Adapter
+from farmetric.embeddings.model import Adapter, raw_directions
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.capabilities import AddsRows
+from farmetric.predictor.capabilities import StoresRows, StoresTable
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.model import Model
 from farmetric.questions.editing.arguments import new_groups, new_times, row_checksums
 from farmetric.questions.editing.labelled_rows import LabelledRows, as_cells
+from farmetric.table_metric.model import TableMetric
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +73,7 @@ class NewRows:
 
 
 @singledispatch
-def read_addition(record: AddsRows, addition: Addition, pool: ThreadPool) -> NewRows:
+def read_addition(record: StoresRows, addition: Addition, pool: ThreadPool) -> NewRows:
     """Read new rows as a record stores them. Each kind of record registers its own function."""
     raise NotImplementedError(f"Rows cannot be added to a {type(record).__name__}.")
 
@@ -80,28 +83,64 @@ def _read_for_model(model: Model, addition: Addition, pool: ThreadPool) -> NewRo
     labels = model.target.read_added(addition.y, addition.table.n_rows)
     arguments = _read_arguments(model, addition)
     table = model.with_default_time(addition.table, quiet=False)
-    names = model.columns.encoding.names
-    cells = replace(store_rows(_kept_columns(model, table), np.arange(len(names))), names=names)
-    carried = carried_for_new_rows(model.carried, table, addition.carry)
+    return _as_table_rows(model, replace(addition, table=table), labels, arguments, pool)
+
+
+@read_addition.register
+def _read_for_metric(metric: TableMetric, addition: Addition, pool: ThreadPool) -> NewRows:
+    table = addition.table
+    labels = None if addition.y is None else _read_optional_labels(addition.y, table.n_rows)
+    arguments = FitArguments()
+    if labels is None or pd.isna(labels).all():
+        return _as_table_rows(metric, addition, None, arguments, pool)
+    if metric.target is None:
+        raise InputError("This metric learned from comparisons, so its rows have no target.")
+    if metric.target.has_classes:
+        is_known = pd.notna(labels)
+        known = pd.Series(labels[is_known]).infer_objects()
+        labels = labels.astype(object)
+        labels[is_known] = metric.target.read_added(known, len(known))
+    else:
+        labels, unparsed = read_numbers(pd.Series(labels, name="y"), "number")
+        if unparsed or np.isinf(labels).any():
+            raise InputError(f"y must hold finite numbers, not {quote_list(unparsed or ['inf'])}.")
+    groups = new_groups(metric.arguments, addition.groups, table, addition.ids)
+    return _as_table_rows(metric, addition, labels, replace(arguments, groups=groups), pool)
+
+
+def _as_table_rows(
+    record: StoresTable,
+    addition: Addition,
+    labels: Array | None,
+    arguments: FitArguments,
+    pool: ThreadPool,
+) -> NewRows:
+    """Return the addition's kept and carried columns, with the targets that were read."""
+    names = record.columns.encoding.names
+    kept = _kept_columns(record, addition.table, pool)
+    cells = replace(store_rows(kept, np.arange(len(names))), names=names)
+    carried = carried_for_new_rows(record.carried, addition.table, addition.carry)
     rows = LabelledRows(cells, addition.ids, labels, carried, arguments)
-    return NewRows(rows, model.kept_kinds(), _has_unknown_columns(model, addition))
+    return NewRows(rows, record.kept_kinds(), _has_unknown_columns(record, addition))
 
 
 @read_addition.register
 def _read_for_adapter(adapter: Adapter, addition: Addition, pool: ThreadPool) -> NewRows:
     table = addition.table
-    points = adapter.embed(table, pool)
+    vectors = adapter.vectors(table)
+    points = adapter.adaptation.transform(vectors, pool)
     labels = None if addition.y is None else _read_optional_labels(addition.y, table.n_rows)
     if adapter.row_store is None:
         carried = store_carried(table, addition.carry)
     else:
         carried = carried_for_new_rows(adapter.row_store.carried, table, addition.carry)
-    rows = LabelledRows(as_cells(points), addition.ids, labels, carried, FitArguments())
+    raw_rows = raw_directions(vectors)
+    rows = LabelledRows(as_cells(points), addition.ids, labels, carried, FitArguments(), raw_rows)
     return NewRows(rows, ["number"] * points.shape[1], has_unknown_columns=False)
 
 
 def _read_optional_labels(y: Any, n_rows: int) -> Array:
-    """Return a copy of an adapter's labels, with None for each that is missing."""
+    """Return a copy of the labels, with None for each that is missing."""
     labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
     if labels.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows but y has the shape {labels.shape}.")
@@ -127,7 +166,7 @@ def _read_arguments(model: Model, addition: Addition) -> FitArguments:
     return FitArguments(weights=addition.weights, checksums=checksums, groups=groups, times=times)
 
 
-def _has_unknown_columns(model: Model, addition: Addition) -> bool:
+def _has_unknown_columns(model: StoresTable, addition: Addition) -> bool:
     """Tell whether the new rows have a column that the model neither stores nor has hashed."""
     if addition.unread_columns:
         return True
@@ -154,18 +193,13 @@ def _with_values(model: Model, table: Table) -> Table:
     return apply_notations(table, notations)
 
 
-def _kept_columns(model: Model, table: Table) -> Table:
+def _kept_columns(model: StoresTable, table: Table, pool: ThreadPool) -> Table:
     """Return the kept columns as values, with a prediction's warnings except of new categories."""
     encoding = model.columns.encoding
     positions = encoding.locate(table)
     parsed = encoding.read(table, positions, quiet=False)
 
-    @with_notes
-    def read_as_for_a_prediction() -> None:
-        for _ in model.read_blocks(parsed):
-            pass
-
-    for note in read_as_for_a_prediction().notes:
+    for note in with_notes(model.embed)(parsed, pool).notes:
         if isinstance(note, DriftWarning | UnparsedCellWarning):
             warn(message_of(note), type(note))
     return parsed.select(positions)

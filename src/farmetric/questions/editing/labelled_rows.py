@@ -15,6 +15,7 @@ from farmetric.data.row_numbers import (
 )
 from farmetric.data.row_store import append_carried
 from farmetric.data.tables import StoredRows
+from farmetric.embeddings.model import Adapter
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.editing.arguments import append_arguments
 
@@ -31,6 +32,8 @@ class LabelledRows:
     labels : ndarray or None
     carried : StoredRows or None
     arguments : FitArguments
+    raw_rows : ndarray or None
+        For an adapter, its `Adapter.raw_rows`.
     """
 
     cells: StoredRows
@@ -38,9 +41,15 @@ class LabelledRows:
     labels: Array | None
     carried: StoredRows | None
     arguments: FitArguments
+    raw_rows: Array | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def has_label(self) -> Array:
+        """Return a mask of the rows that have a target."""
+        return np.zeros(len(self), bool) if self.labels is None else pd.notna(self.labels)
 
     def take(self, rows: Array) -> "LabelledRows":
         """Return the rows at these ascending positions."""
@@ -52,6 +61,7 @@ class LabelledRows:
             None if self.labels is None else self.labels[rows],
             None if self.carried is None else self.carried.take(rows),
             self.arguments.take(rows),
+            None if self.raw_rows is None else self.raw_rows[rows],
         )
 
     def without(self, rows: Array) -> "LabelledRows":
@@ -69,12 +79,16 @@ class LabelledRows:
         labels = None
         if self.labels is not None or new.labels is not None:
             labels = _labels_or_missing(self).append(_labels_or_missing(new)).to_numpy()
+        raw_rows = None
+        if self.raw_rows is not None and new.raw_rows is not None:
+            raw_rows = np.vstack([self.raw_rows, new.raw_rows])
         return LabelledRows(
             self.cells.extended(new.cells.table()),
             append_ids(self.ids, new.ids, self.arguments.next_number),
             labels,
             None if self.carried is None else append_carried(self.carried, new.carried, len(new)),
             append_arguments(self.arguments, len(self), new.arguments, len(new)),
+            raw_rows,
         )
 
 
@@ -84,8 +98,15 @@ def stored_rows(record: StoresRows) -> LabelledRows | None:
     if row_store is None:
         return None
     cells = as_cells(row_store.points) if row_store.kept is None else row_store.kept
-    arguments = record.fit_arguments
-    return LabelledRows(cells, row_store.row_ids, row_store.labels, row_store.carried, arguments)
+    raw_rows = record.raw_rows if isinstance(record, Adapter) else None
+    return LabelledRows(
+        cells,
+        row_store.row_ids,
+        row_store.labels,
+        row_store.carried,
+        record.fit_arguments,
+        raw_rows,
+    )
 
 
 def ids_to_store(record: StoresRows, rows: LabelledRows) -> pd.Index:
@@ -96,6 +117,12 @@ def ids_to_store(record: StoresRows, rows: LabelledRows) -> pd.Index:
     if record.id_column is None and ids.name == DEFAULT_ID_NAME:
         return ids.rename(None)
     return ids
+
+
+def known_labels(rows: LabelledRows) -> Array:
+    """Return the targets of the rows that have one, in the type that suits them."""
+    assert rows.labels is not None
+    return np.asarray(pd.Series(rows.labels[rows.has_label]).infer_objects())
 
 
 def as_cells(points: Array) -> StoredRows:

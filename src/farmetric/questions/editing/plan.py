@@ -17,7 +17,7 @@ from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, append_ids, are_row_numbers
 from farmetric.data.tables.cells import canonical_text
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.capabilities import AddsRows, StoresRows
+from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.editing.additions import Addition, read_addition
 from farmetric.questions.editing.existing import CHOICES, resolve_existing
 from farmetric.questions.editing.labelled_rows import LabelledRows, stored_rows
@@ -47,9 +47,14 @@ class Edit:
         """Tell whether any row is added or removed."""
         return bool(self.n_added or len(self.removed))
 
+    @property
+    def added_rows(self) -> LabelledRows:
+        """Return the rows that come."""
+        return self.rows.take(np.arange(len(self.rows) - self.n_added, len(self.rows)))
+
 
 def plan_addition(
-    record: AddsRows, addition: Addition, existing: str | None, pool: ThreadPool
+    record: StoresRows, addition: Addition, existing: str | None, pool: ThreadPool
 ) -> Edit:
     """Read new rows, and leave out those that are stored already."""
     if existing is not None and existing not in CHOICES:
@@ -99,6 +104,8 @@ def why_no_refit(record: StoresRows, edit: Edit) -> str | None:
         return reason
     if not edit.rows.arguments.has_all_rows:
         return "it stores only a sample of its training rows"
+    if not len(edit.removed) and not edit.added_rows.has_label.any():
+        return "the added rows have no target"
     return None
 
 

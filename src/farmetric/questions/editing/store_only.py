@@ -5,6 +5,7 @@ from functools import singledispatch
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.notes import warn
@@ -13,7 +14,7 @@ from farmetric.embeddings.model import Adapter
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.predictor.model import Model
-from farmetric.questions.editing.labelled_rows import ids_to_store
+from farmetric.questions.editing.labelled_rows import LabelledRows, ids_to_store, known_labels
 from farmetric.questions.editing.plan import Edit, caveats_without_refit, why_no_refit
 from farmetric.table_metric.model import TableMetric
 
@@ -44,25 +45,48 @@ def _apply(record: StoresRows, edit: Edit, pool: ThreadPool) -> Any:
 def _apply_to_adapter(adapter: Adapter, edit: Edit, pool: ThreadPool) -> Adapter:
     rows = edit.rows
     row_store = None
+    raw_rows = None
     if len(rows):
+        raw_rows = rows.raw_rows
         [points] = rows.cells.arrays
         ids = store_ids(ids_to_store(adapter, rows))
         row_store = RowStore(points, ids, rows.labels, None, rows.carried)
-    return replace(adapter, row_store=row_store, next_number=rows.arguments.next_number)
+    next_number = rows.arguments.next_number
+    return replace(adapter, row_store=row_store, next_number=next_number, raw_rows=raw_rows)
 
 
 @_apply.register
 def _apply_to_metric(metric: TableMetric, edit: Edit, pool: ThreadPool) -> TableMetric:
-    remaining, new_positions = _renumber(metric.n_rows, edit.removed)
+    points = np.delete(metric.points, edit.removed, axis=0)
+    added = edit.added_rows
+    if len(added):
+        points = np.vstack([points, metric.embed(added.cells.table(), pool, quiet=True)])
+    target = metric.target
+    held_out = metric.held_out
+    if target is not None:
+        if added.labels is not None and added.has_label.any():
+            target = target.with_added(known_labels(added), None)
+        removed = np.flatnonzero(np.isin(metric.labelled_rows, edit.removed))
+        remaining, new_positions = _renumber(len(target.values), removed)
+        target = target.after_removal(remaining)
+        held_out = _held_out_after_removal(held_out, "points", new_positions)
+    metric = replace(metric, target=target, held_out=held_out)
+    return with_stored_rows(metric, edit.rows, ids_to_store(metric, edit.rows), points)
+
+
+def with_stored_rows(
+    metric: TableMetric, rows: LabelledRows, ids: pd.Index, points: Array
+) -> TableMetric:
+    """Return the metric with these rows. Its target must be that of the labelled ones."""
+    is_complete = metric.target is None or rows.has_label.all()
     return replace(
         metric,
-        points=metric.points[remaining],
-        rows=edit.rows.cells,
-        ids=store_ids(ids_to_store(metric, edit.rows)),
-        target=None if metric.target is None else metric.target.after_removal(remaining),
-        held_out=_held_out_after_removal(metric.held_out, "points", new_positions),
-        carried=edit.rows.carried,
-        arguments=edit.rows.arguments,
+        points=points,
+        rows=rows.cells,
+        ids=store_ids(ids),
+        carried=rows.carried,
+        arguments=rows.arguments,
+        unlabelled=None if is_complete else np.flatnonzero(~rows.has_label),
     )
 
 
@@ -82,7 +106,7 @@ def _apply_to_model(model: Model, edit: Edit, pool: ThreadPool) -> Model:
 
 def _with_added(model: Model, edit: Edit, pool: ThreadPool) -> Model:
     """Extend the arrays that a prediction reads with the added rows."""
-    added = edit.rows.take(np.arange(len(edit.rows) - edit.n_added, len(edit.rows)))
+    added = edit.added_rows
     assert added.labels is not None
     target = model.target.with_added(added.labels, _added_weights(model, edit))
     ensemble = model.ensemble

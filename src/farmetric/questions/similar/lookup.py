@@ -1,7 +1,7 @@
 """Find the stored rows that are nearest to some queries, and lay them out as a frame."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,14 @@ from farmetric.questions.similar.filters import rows_matching
 from farmetric.questions.training_rows import warn_of_training_rows
 from farmetric.search.index import Index
 from farmetric.table_metric.unseen import embed
+
+
+class Nearest(NamedTuple):
+    """These are the neighbours of the queries with these ``ids``, as `Index.nearest` gives them."""
+
+    ids: pd.Index
+    distances: Array
+    indices: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,33 +63,46 @@ class Lookup:
 
     def of_stored(self, rows: Array, count: int, pool: ThreadPool) -> pd.DataFrame:
         """List the neighbours of the stored rows at these positions. No row is its own."""
-        ids = self.row_store.row_ids[rows]
-        return self._search(ids, self.index.points[rows], self.index, count, pool, exclude=rows)
+        return self.frame(self.nearest_to_stored(rows, count, pool))
 
     @with_notes
     def of_new(self, X: Any, count: int, pool: ThreadPool) -> pd.DataFrame:
         """List the neighbours of new rows. Rows that lack columns are compared on the others."""
-        record = self.record
-        table = as_table(X.to_frame() if isinstance(X, pd.Series) else X)
-        ids = record.query_ids(X, table)
-        if not isinstance(record, StoresTable):
-            return self._search(ids, record.embed(table, pool), self.index, count, pool)
+        table = query_table(X)
+        return self.frame(self.nearest_to_new(table, self.record.query_ids(X, table), count, pool))
 
-        encoding = record.columns.encoding
-        is_given = np.isin(encoding.names, table.names)
-        if encoding.named and table.named and 0 < is_given.sum() < len(is_given):
+    def nearest_to_stored(self, rows: Array, count: int, pool: ThreadPool) -> Nearest:
+        """Find what `of_stored` lists."""
+        points = self.index.points[rows]
+        distances, indices = _nearest_reranked(points, self.index, count, pool, exclude=rows)
+        if indices.max() < 0:
+            raise InputError("No other stored row passes the filter than the one asked about.")
+        return Nearest(self.row_store.row_ids[rows], distances, indices)
+
+    def nearest_to_new(self, table: Table, ids: pd.Index, count: int, pool: ThreadPool) -> Nearest:
+        """Find what `of_new` lists."""
+        record = self.record
+        if not isinstance(record, StoresTable):
+            queries = record.embed(table, pool)
+            return Nearest(ids, *_nearest_reranked(queries, self.index, count, pool))
+
+        is_given = given_columns(record, table)
+        if not is_given.all():
             queries, points = _embed_on_given_columns(record, table, is_given, pool)
-            return self._search(ids, queries, Index(points, self.index.eligible), count, pool)
+            index = Index(points, self.index.eligible)
+            return Nearest(ids, *_nearest_reranked(queries, index, count, pool))
 
         queries = record.embed(table, pool)
-        neighbours = self._search(ids, queries, self.index, count, pool)
-        nearest_distances = None
+        distances, indices = _nearest_reranked(queries, self.index, count, pool)
         # Under a filter, the nearest listed row need not be the nearest stored row.
-        if self.index is self.row_store.index:
-            n_listed = min(count, len(self.index.eligible))
-            nearest_distances = neighbours["distance"].to_numpy()[::n_listed]
+        nearest_distances = distances[:, 0] if self.index is self.row_store.index else None
         warn_of_training_rows(record, ids, queries, pool, nearest_distances)
-        return neighbours
+        return Nearest(ids, distances, indices)
+
+    def frame(self, nearest: Nearest, figures: dict[str, Array] | None = None) -> pd.DataFrame:
+        """Return the `neighbour_frame`, with any further ``figures`` and the stored cells."""
+        cells = _stored_cells(self.row_store, nearest.indices[nearest.indices >= 0])
+        return neighbour_frame(self.row_store, *nearest, cells, figures)
 
     def positions(self, ids: Any) -> Array:
         """Return the positions of the stored rows with these ids, each of which must name one."""
@@ -108,21 +129,18 @@ class Lookup:
                 )
         return np.array(matches)[:, 0]
 
-    def _search(
-        self,
-        ids: pd.Index,
-        queries: Array,
-        index: Index,
-        count: int,
-        pool: ThreadPool,
-        exclude: Array | None = None,
-    ) -> pd.DataFrame:
-        """Return the `neighbour_frame` of these points, with the neighbours' stored cells."""
-        distances, indices = _nearest_reranked(queries, index, count, pool, exclude)
-        if indices.max() < 0:
-            raise InputError("No other stored row passes the filter than the one asked about.")
-        cells = _stored_cells(self.row_store, indices[indices >= 0])
-        return neighbour_frame(self.row_store, ids, distances, indices, cells)
+
+def query_table(X: Any) -> Table:
+    """Read the queries as a table, where a series is one column."""
+    return as_table(X.to_frame() if isinstance(X, pd.Series) else X)
+
+
+def given_columns(record: StoresTable, table: Table) -> Array:
+    """Return a mask of the kept columns that the queries have, which is all unless by name."""
+    encoding = record.columns.encoding
+    is_given = np.isin(encoding.names, table.names)
+    goes_by_name = encoding.named and table.named and is_given.any()
+    return is_given if goes_by_name else np.ones_like(is_given)
 
 
 def neighbour_frame(
@@ -131,11 +149,12 @@ def neighbour_frame(
     distances: Array,
     indices: Array,
     cells: dict[str, Any] | None = None,
+    figures: dict[str, Array] | None = None,
 ) -> pd.DataFrame:
     """Return a line for each neighbour, indexed by the position of its query, since ids can repeat.
 
     ``distances`` and ``indices`` have a line for each query, in which an index of -1 is no row.
-    ``cells`` are further columns of the frame.
+    ``figures`` have the same shape, and become further columns, as do the neighbours' ``cells``.
     """
     queries, ranks = np.nonzero(indices >= 0)
     rows = indices[queries, ranks]
@@ -143,6 +162,8 @@ def neighbour_frame(
     if row_store.labels is not None:
         columns["label"] = row_store.labels[rows]
     columns["distance"] = distances[queries, ranks]
+    for name, values in (figures or {}).items():
+        columns[name] = values[queries, ranks]
     if cells:
         taken = {*columns, *cells}
         for name, values in cells.items():
@@ -222,7 +243,7 @@ def _nearest_reranked(
     index: Index,
     count: int,
     pool: ThreadPool,
-    exclude: Array | None,
+    exclude: Array | None = None,
     n_spare: int = 4,
     block_cells: int = 1 << 22,
 ) -> tuple[Array, Array]:

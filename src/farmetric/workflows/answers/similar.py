@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from farmetric._core.arrays import Array
 from farmetric._core.errors import Option, UsageError
 from farmetric.data.files import match_column
 from farmetric.predictor.capabilities import StoresRows
@@ -46,18 +47,17 @@ class SimilarRows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SimilarJob(Job):
-    """This job lists each query's ``n_neighbors`` nearest rows, among those that meet ``where``.
+class LookupJob(Job):
+    """Such a job finds each query's ``n_neighbors`` nearest rows, among those that meet ``where``.
 
     If the file has neither a table nor a typed row, the queries are the stored rows that it names,
-    or all of them. Their own cells are looked up only ``with_query_cells``.
+    or all of them.
     """
 
     model: str
     file: NewRowsFile
     where: Sequence[str] = ()
     n_neighbors: int = 5
-    with_query_cells: bool = False
 
     def __post_init__(self) -> None:
         file = self.file
@@ -73,15 +73,15 @@ class SimilarJob(Job):
                 Option("query"), " takes the place of TABLE and ", Option("row"), ". Leave one out."
             )
 
-    def run(self, listener: Listener) -> SimilarRows:
-        """Return the matches, which are found as they are read."""
+    @property
+    def _asks_about_stored_rows(self) -> bool:
+        return self.file.table is None and not self.file.query
+
+    def _open(self) -> tuple[SavedModel, Lookup]:
+        """Read the model file, and prepare the search of its rows."""
         saved = open_model(self.model)
         record = numbered_from_1(saved.require(StoresRows))
-        target = saved.facts.get("target")
-        lookup = Lookup.of(record, self._condition(), target)
-        if self.file.table is None and not self.file.query:
-            return SimilarRows(self._match_stored(saved, lookup), record, target)
-        return SimilarRows(self._match_new(saved, lookup, listener), record, target)
+        return saved, Lookup.of(record, self._condition(), saved.facts.get("target"))
 
     def _condition(self) -> str | None:
         """Join the conditions into one filter, or return None if there are none."""
@@ -89,13 +89,41 @@ class SimilarJob(Job):
             return " and ".join(f"({condition})" for condition in self.where)
         return self.where[0] if self.where else None
 
+    def _stored_queries(self, lookup: Lookup) -> Array:
+        """Return the positions of the named stored rows, or of all."""
+        if self.file.row:
+            return lookup.positions(self.file.row)
+        return np.arange(len(lookup.row_store.points))
+
+    def _new_queries(
+        self, saved: SavedModel, listener: Listener, width: int
+    ) -> Iterable[pd.DataFrame]:
+        """Return the typed row, or the table in chunks for lines of ``width`` cells."""
+        if self.file.query:
+            cells = {match_column(saved.needed, name): cell for name, cell in self.file.query}
+            return [query_frame(cells, dtype=None)]
+        rows = NewRows(saved, self.file, listener, with_stored=True, allows_absent=True)
+        return rows.chosen(self.n_neighbors * width)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimilarJob(LookupJob):
+    """This job lists the nearest rows, and a stored query's own cells if ``with_query_cells``."""
+
+    with_query_cells: bool = False
+
+    def run(self, listener: Listener) -> SimilarRows:
+        """Return the matches, which are found as they are read."""
+        saved, lookup = self._open()
+        target = saved.facts.get("target")
+        if self._asks_about_stored_rows:
+            return SimilarRows(self._match_stored(saved, lookup), lookup.record, target)
+        return SimilarRows(self._match_new(saved, lookup, listener), lookup.record, target)
+
     def _match_stored(self, saved: SavedModel, lookup: Lookup) -> Iterator[Matches]:
         """Yield the neighbours of the named stored rows, or of all, as one chunk."""
         row_store = lookup.row_store
-        if self.file.row:
-            positions = lookup.positions(self.file.row)
-        else:
-            positions = np.arange(len(row_store.points))
+        positions = self._stored_queries(lookup)
         with quickest_pool(len(positions), row_store.points.size, saved.n_jobs) as pool:
             neighbours = lookup.of_stored(positions, self.n_neighbors, pool)
         cells = stored_values(row_store, positions) if self.with_query_cells else None
@@ -108,14 +136,7 @@ class SimilarJob(Job):
     ) -> Iterator[Matches]:
         """Yield the neighbours of the typed row, or of each chunk of the table."""
         row_store = lookup.row_store
-        chunks: Iterable[pd.DataFrame]
-        if self.file.query:
-            cells = {match_column(saved.needed, name): cell for name, cell in self.file.query}
-            chunks = [query_frame(cells, dtype=None)]
-        else:
-            rows = NewRows(saved, self.file, listener, with_stored=True, allows_absent=True)
-            chunks = rows.chosen(self.n_neighbors * (5 + len(row_store.columns)))
-        for chunk in chunks:
+        for chunk in self._new_queries(saved, listener, 5 + len(row_store.columns)):
             with quickest_pool(len(chunk), row_store.points.size, saved.n_jobs) as pool:
                 neighbours = lookup.of_new(chunk, self.n_neighbors, pool).warn_and_unwrap()
             yield Matches(chunk, neighbours)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from farmetric.predictor.capabilities import Embeds, Predicts
+from farmetric.questions.output_formats import VECTOR_COLUMN
 from farmetric.workflows.answers.frames import with_ids
 from farmetric.workflows.job import Job, Listener
 from farmetric.workflows.models import load_estimator, open_model
@@ -15,11 +17,15 @@ from farmetric.workflows.reading.new_rows import NewRows
 
 @dataclass(frozen=True, kw_only=True)
 class TransformJob(Job):
-    """This job embeds the rows of a file, with their ids unless it gives ``numbers_only``."""
+    """This job embeds the rows of a file, with their ids unless it gives ``numbers_only``.
+
+    With ``vector``, a row's coordinates are one cell.
+    """
 
     model: str
     file: NewRowsFile
     numbers_only: bool = False
+    vector: bool = False
 
     def run(self, listener: Listener) -> Iterator[pd.DataFrame]:
         """Return the embedded rows in chunks."""
@@ -27,6 +33,8 @@ class TransformJob(Job):
         # Every other estimator is a transformer, whether or not it has a record that embeds.
         if isinstance(saved.record, Predicts):
             saved.require(Embeds, "`transform`")
+        if self.vector and saved.record is not None:
+            saved.require(Embeds, "a vector")
         estimator = load_estimator(saved)
         rows = NewRows(saved, self.file, listener)
         names = estimator.get_feature_names_out()
@@ -39,6 +47,10 @@ class TransformJob(Job):
                 if not hasattr(estimator, "feature_names_in_"):
                     X = X.to_numpy()
             points = pd.DataFrame(estimator.transform(X), columns=names)
-            return points if self.numbers_only else with_ids(chunk, rows.carried, points)
+            if self.numbers_only:
+                return points
+            if self.vector:
+                points = pd.DataFrame({VECTOR_COLUMN: list(points.to_numpy(np.float32))})
+            return with_ids(chunk, rows.carried, points)
 
         return map(transform, rows.chunks(max(len(names), len(rows.inputs))))

@@ -9,13 +9,17 @@ import farmetric
 from farmetric._core.errors import InputError, Message, Option, UsageError
 from farmetric._core.wording import quote_list
 from farmetric.data.files import column_as_numbers, match_column, match_columns
-from farmetric.data.tables.identifiers import has_id_name
-from farmetric.data.tables.vectors import holds_truncated_vectors, holds_vectors
 from farmetric.storage.facts import Facts
 from farmetric.workflows.fitting.base import FitResult
 from farmetric.workflows.job import Job, Listener, refuse_beside
-from farmetric.workflows.reading.comparisons import read_pairs
-from farmetric.workflows.reading.files import TrainingFile, source_name
+from farmetric.workflows.reading.comparisons import read_judgements, read_pairs
+from farmetric.workflows.reading.embeddings import (
+    embedding_columns,
+    guess_id,
+    read_queries,
+    row_index,
+)
+from farmetric.workflows.reading.files import ReadOptions, TrainingFile, source_name
 from farmetric.workflows.reading.target import read_target
 from farmetric.workflows.reading.training_table import read_whole
 
@@ -24,16 +28,27 @@ from farmetric.workflows.reading.training_table import read_whole
 class AdapterJob(Job):
     """This job fits a `FARMAdapter` to a file of ``pairs``, or else to the target.
 
+    With a file of ``queries``, the pairs are judgements of the table's rows for those queries.
     With ``n_components``, the adapted embeddings are shortened to that many dimensions.
     """
 
     file: TrainingFile
     pairs: str | None = None
+    queries: str | None = None
     n_components: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         refuse_beside("adapter", special=self.file.special, **self.file.roles)
+        if self.queries is not None:
+            if self.pairs is None:
+                raise UsageError(
+                    Option("queries"),
+                    " needs ",
+                    Option("pairs", "FILE"),
+                    ", which says which documents are relevant to each query.",
+                )
+            refuse_beside("queries", target=self.file.target)
         if self.file.target is None and self.pairs is None:
             raise UsageError(
                 "An adapter learns from ",
@@ -52,10 +67,7 @@ class AdapterJob(Job):
         facts = _assign_roles(whole, file)
         facts.conventions = attrs["conventions"]
         carried = match_columns(whole.columns, file.carry)
-        if facts.id is None:
-            whole.index = pd.RangeIndex(1, len(whole) + 1)
-        else:
-            whole.index = pd.Index(whole[facts.id])
+        whole.index = row_index(whole, facts.id)
         X = _embeddings(whole, facts, carried, notes)
 
         labels = None
@@ -66,20 +78,29 @@ class AdapterJob(Job):
             y = y.dropna()
             labels = y if len(y) == len(X) else y.astype(object).reindex(cells.index)
         listener.note(*notes)
-        pairs = None
-        if self.pairs is not None:
-            pairs = read_pairs(self.pairs, X.index)
-            notes.append(pairs.note)
-            listener.note(pairs.note)
-
-        listener.on_status(f"Learning from {len(X):,} rows")
         model = farmetric.FARMAdapter(n_components=self.n_components, random_state=self.seed)
         model = self.with_effort(model)
-        if pairs is not None:
-            model.fit_pairs(X, pairs.positions, pairs.scores)
-        else:
+        carry = whole[carried] if carried else None
+
+        if self.pairs is None:
+            listener.on_status(f"Learning from {len(y):,} rows")
             model.fit(X.iloc[y.index], y if is_number else y.astype("category"))
-        model.add_rows(X, labels, carry=whole[carried] if carried else None)
+            return FitResult(model.add_rows(X, labels, carry=carry), facts, notes)
+
+        queries = None
+        if self.queries is None:
+            pairs = read_pairs(self.pairs, X.index)
+        else:
+            queries = read_queries(self.queries, ReadOptions(), listener, usual_ids=[facts.id])
+            facts.query_id = queries.index.name
+            pairs = read_judgements(self.pairs, queries.index, X.index)
+        notes.append(pairs.note)
+        listener.note(pairs.note)
+        listener.on_status(f"Learning from {len(pairs.positions):,} pairs")
+        if queries is None:
+            model.fit_pairs(X, pairs.positions, pairs.scores).add_rows(X, labels, carry=carry)
+        else:
+            model.fit_queries(queries, X, pairs.as_judgements(), carry=carry)
         return FitResult(model, facts, notes)
 
 
@@ -90,8 +111,7 @@ def _assign_roles(whole: pd.DataFrame, file: TrainingFile) -> Facts:
     facts.id = file.id and match_column(whole.columns, file.id)
     facts.dropped = match_columns(whole.columns, file.drop)
     if facts.id is None:
-        candidates = (name for name in whole if has_id_name(name) and whole[name].is_unique)
-        facts.id = next(candidates, None)
+        facts.id = guess_id(whole)
     return facts
 
 
@@ -101,15 +121,7 @@ def _embeddings(
     """Return the column of vectors, or else the columns of numbers that have no other role."""
     assigned = {facts.target, facts.id, *facts.dropped}
     unassigned = [name for name in whole if name not in assigned]
-    names = [
-        name
-        for name in unassigned
-        if holds_vectors(whole[name]) or holds_truncated_vectors(whole[name])
-    ]
-    if not names:
-        names = [
-            name for name in unassigned if whole[name].dtype.kind in "iuf" and name not in carried
-        ]
+    names = embedding_columns(whole, unassigned, carried)
     if not names:
         raise InputError(
             "The table holds no embeddings: neither a column of vectors nor columns of numbers. "

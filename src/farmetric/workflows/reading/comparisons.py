@@ -1,7 +1,8 @@
-"""Read files of pairs and of triplets, whose cells name the rows of a table."""
+"""Read files of pairs, triplets and relevance judgements, whose cells name the rows of tables."""
 
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import format_count, quote, quote_list
 from farmetric.data.files import read_table
-from farmetric.data.tables.cells import canonical_text
+from farmetric.data.tables.cells import canonical_text, format_cell
 from farmetric.data.tables.identifiers import has_id_name
 
 
@@ -23,6 +24,12 @@ class Comparisons(NamedTuple):
     positions: Array
     scores: Array | None
     note: str
+
+    def as_judgements(self) -> Array:
+        """Return the pairs with any scores as a third column, as `fit_queries` takes them."""
+        if self.scores is None:
+            return self.positions
+        return np.column_stack([self.positions, self.scores])
 
 
 def find_id(path: str, table: pd.DataFrame) -> str | None:
@@ -52,39 +59,104 @@ def read_triplets(path: str, ids: pd.Index) -> Comparisons:
     return _read(path, ids, "triplets", 3, expected)
 
 
+def read_judgements(path: str, query_ids: pd.Index, document_ids: pd.Index) -> Comparisons:
+    """Read the judgements of documents for queries, with their grades if the file has those.
+
+    TREC's format has a second column that means nothing, and is the same in every line.
+    """
+    frame = read_table(path)
+    is_trec = frame.shape[1] == 4 and frame.iloc[:, 1].nunique() == 1
+    if frame.shape[1] not in (2, 3) and not is_trec:
+        raise InputError(
+            f"{path} has {format_count(frame.shape[1], 'column')}. Give one that names a query, "
+            "one that names a document, and perhaps a third with a grade."
+        )
+    queries = _RowNames.of(path, query_ids, "queries")
+    documents = _RowNames.of(path, document_ids, "documents")
+    document_column = 2 if is_trec else 1
+    frame = _read_with_ids(path, frame, {0: queries, document_column: documents})
+    positions = np.column_stack(
+        [queries.find(frame.iloc[:, 0]), documents.find(frame.iloc[:, document_column])]
+    )
+    grades = None
+    if frame.shape[1] > document_column + 1:
+        column = frame.iloc[:, -1]
+        grades = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        if np.isnan(grades).any():
+            raise InputError(
+                f"Column {quote(column.name)} of {path} needs a grade in every row, but has "
+                f"{quote(format_cell(column.iloc[np.isnan(grades).argmax()]))}. Give numbers: 0 "
+                "for an irrelevant document, and more for a more relevant one."
+            )
+    note = (
+        f"The {len(frame):,} judgements name queries {queries.how}, and documents {documents.how}."
+    )
+    return Comparisons(positions, grades, note)
+
+
+@dataclass(frozen=True, eq=False)
+class _RowNames:
+    """These are the ``names`` by which the file at ``path`` refers to a table's rows.
+
+    Messages call those rows by the plural ``noun``, and say ``how`` they are named.
+    """
+
+    path: str
+    names: pd.Index
+    noun: str
+    how: str
+
+    @classmethod
+    def of(cls, path: str, ids: pd.Index, noun: str) -> Self:
+        """Name the rows by their ids, or for a .npy file by their positions."""
+        if path.lower().endswith(".npy"):
+            ids = pd.RangeIndex(len(ids))
+            how = "by their position from 0, as in NumPy"
+        else:
+            how = f"by {quote(ids.name)}" if ids.name else "by their number from 1"
+        names = ids.map(canonical_text)
+        if not names.is_unique:
+            raise InputError(
+                f"{path} names {noun} {how}, but some {noun} share one. Give each its own."
+            )
+        return cls(path, names, noun, how)
+
+    def find(self, cells: Any) -> Array:
+        """Return the position of the row that each cell names, or raise an InputError."""
+        cells = np.asarray(cells)
+        positions: Array = self.names.get_indexer([canonical_text(cell) for cell in cells])
+        if (positions < 0).any():
+            raise InputError(
+                f"{self.path} names {self.noun} that the table lacks: "
+                f"{quote_list(pd.unique(cells[positions < 0]))}. Name them {self.how}, or give ",
+                Option("id"),
+                " the column that holds those names.",
+            )
+        return positions
+
+
+def _read_with_ids(path: str, guessed: pd.DataFrame, rows: dict[int, _RowNames]) -> pd.DataFrame:
+    """Read the file again, with the columns that name ``rows`` as text. They go by position."""
+    # Among text, a first line of ids looks like a header.
+    starts_with_ids = all(guessed.columns[column] in rows[column].names for column in rows)
+    text_columns = [column + 1 for column in rows]
+    return read_table(path, text=text_columns, header=False if starts_with_ids else None)
+
+
 def _read(path: str, ids: pd.Index, noun: str, n_ids: int, expected: str) -> Comparisons:
     """Read a file of up to three columns, of which the first ``n_ids`` name rows."""
     frame = read_table(path)
     if not n_ids <= frame.shape[1] <= 3:
         raise InputError(f"{path} has {format_count(frame.shape[1], 'column')}. Give {expected}.")
-    if path.lower().endswith(".npy"):
-        ids = pd.RangeIndex(len(ids))
-        how = "by their position from 0, as in NumPy"
-    else:
-        how = f"by {quote(ids.name)}" if ids.name else "by their number from 1"
-    row_names = ids.map(canonical_text)
-    if not row_names.is_unique:
-        raise InputError(f"The {noun} name rows {how}, but some rows share one. Give each its own.")
-
-    # Among text, a first line of ids looks like a header.
-    header = False if frame.columns[:n_ids].isin(row_names).all() else None
-    frame = read_table(path, text=list(range(1, n_ids + 1)), header=header)
-    cells = frame.iloc[:, :n_ids].to_numpy().ravel()
-    positions = row_names.get_indexer([canonical_text(cell) for cell in cells])
-    if (positions < 0).any():
-        raise InputError(
-            f"{path} names rows that the table lacks: "
-            f"{quote_list(pd.unique(cells[positions < 0]))}. "
-            f"Name them {how}, or give ",
-            Option("id"),
-            " the column that holds those names.",
-        )
+    rows = _RowNames.of(path, ids, "rows")
+    frame = _read_with_ids(path, frame, dict.fromkeys(range(n_ids), rows))
+    positions = rows.find(frame.iloc[:, :n_ids].to_numpy().ravel())
 
     # The columns go by position, so a header in another order should show.
     order = ""
     if n_ids == 3:
         anchor, nearer, farther = map(quote, frame.columns)
         order = f": {anchor} is nearer to {nearer} than to {farther}"
-    note = f"The {len(frame):,} {noun} name rows {how}{order}."
+    note = f"The {len(frame):,} {noun} name rows {rows.how}{order}."
     scores = np.asarray(frame.iloc[:, n_ids]) if frame.shape[1] > n_ids else None
     return Comparisons(positions.reshape(-1, n_ids), scores, note)

@@ -11,6 +11,7 @@ from farmetric._core.memory import rows_per_block
 from farmetric._core.wording import quote, quote_list, unique_column_name
 from farmetric.data.files import match_column, match_columns, read_chunks
 from farmetric.data.files.folders import Piece
+from farmetric.data.files.names import are_numbered
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.row_numbers import are_row_numbers
@@ -98,8 +99,10 @@ class NewRows:
         self._saved = saved
         self._predictor = record if isinstance(record, Predicts) else None
         self._reads_embeddings = isinstance(record, ReadsRows) and record.reads_embeddings
-        self._has_names = saved.is_named and not _are_numbered(self.facts.columns)
+        self._has_names = saved.is_named and not are_numbered(self.facts.columns)
         self._labelled = labelled
+        # Rows can be added to an adapter or a metric only to be searched.
+        self._needs_target = self._predictor is not None or fit_arguments is None
         self._allows_absent = allows_absent
         self._fit_arguments = fit_arguments
         self._weight_columns = [name for name, role in self.facts.roles.items() if role == "weight"]
@@ -264,6 +267,8 @@ class NewRows:
             for role, column in options.items()
             if column is not None
         }
+        if self.id not in names and self.facts.query_id in names:
+            self.id = self.facts.query_id
         names = self._find_needed(names, given)
         self._find_copied(names)
         self.id = given.get("id", self.id if self.id in names else None)
@@ -271,13 +276,14 @@ class NewRows:
             self.notes.append(f"There is no {quote(self.facts.id)}, so the rows are numbered.")
         self.target = given.get("target", self.target)
         self._find_target(names)
-        if self._fit_arguments is not None and self._fit_arguments.has_all_rows:
+        has_target = self._labels is not None or self.target in names
+        if has_target and self._fit_arguments is not None and self._fit_arguments.has_all_rows:
             self._find_groups_and_times(names, self._fit_arguments)
         return names
 
     def _find_needed(self, names: list[str], given: dict[str, str]) -> list[str]:
         """Find the columns that the model needs, by name or else by position, or raise."""
-        has_header = not _are_numbered(names)
+        has_header = not are_numbered(names)
         if self._predictor is not None and self._has_names and has_header:
             # The model imputes a time that is not given.
             time = self._predictor.time_column
@@ -298,12 +304,12 @@ class NewRows:
 
     def _find_embeddings(self, names: list[str], taken: set[str | None]) -> None:
         """Give an adapter its own columns, or else all the columns that have no other role."""
-        if set(self.needed) <= set(names) and not _are_numbered(names):
+        if set(self.needed) <= set(names) and not are_numbered(names):
             return
         taken = {*taken, *match_columns(names, self.file.carry), *self._stored_kinds}
         self.needed = [name for name in names if name not in taken]
         self.inputs = self.needed
-        if _are_numbered(names):
+        if are_numbered(names):
             self._kinds |= dict.fromkeys(self.needed, "number")
 
     def _rename_by_position(self, names: list[str], given: dict[str, str]) -> list[str]:
@@ -332,7 +338,7 @@ class NewRows:
         """Name the labels from another file, or check that labelled rows have their own."""
         if self._labels is not None:
             self.target = unique_column_name("label", names)
-        elif self._labelled and not self._reads_embeddings:
+        elif self._labelled and self._needs_target:
             advice = Message("Set ", Option("target"), " to the column that holds the true labels.")
             if self.target is None or (self.target in names and self.target in self.needed):
                 raise InputError(advice)
@@ -394,8 +400,3 @@ def _schema_conventions(saved: SavedModel) -> dict[str, str]:
         if len(conventions) == 1:
             agreed[option] = conventions.pop()
     return agreed
-
-
-def _are_numbered(names: list[str]) -> bool:
-    """Tell whether these are the names that the reader gives a file with no header."""
-    return bool(names) and all(name == f"column_{i}" for i, name in enumerate(names, 1))

@@ -109,6 +109,7 @@ def read_training_table(
         target_notes: list[str] = []
         y, is_regression = read_target(y, given_task(file, facts, attrs), as_numbers, target_notes)
         notes[:0] = target_notes
+        facts.target_unit = y.attrs.pop("unit", None)
         X, y = labelled_rows(X.assign(**{facts.target: y}), facts.target, notes)
     elif facts.id is None and comparisons is not None:
         # Comparisons name the rows, so the id cannot wait for the model to find it.

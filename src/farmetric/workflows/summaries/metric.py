@@ -13,6 +13,7 @@ from farmetric.predictor.targets import Target
 from farmetric.predictor.targets.numbers.reading import as_numbers
 from farmetric.predictor.targets.scores import Truth
 from farmetric.questions.training_rows import NOTABLE_TRAINING_SHARE, training_share
+from farmetric.search.index import Index
 from farmetric.table_metric.model import MEASURES, N_NEIGHBORS, Score, TableMetric, nearest_vote
 
 
@@ -67,7 +68,7 @@ def score_rows(record: TableMetric, X: pd.DataFrame, y: pd.Series) -> NewRowsSco
     target = record.target
     assert target is not None
     points = record.embed(as_table(X))
-    _, neighbours = record.row_store.index.nearest(points, N_NEIGHBORS)
+    _, neighbours = Index.of(record.points[record.labelled_rows]).nearest(points, N_NEIGHBORS)
     predictions = nearest_vote(target, neighbours)
     if target.has_classes:
         figure = _figure("error", _error_rate(target.class_labels[predictions], y))

@@ -40,13 +40,15 @@ class AdaptationSummary:
     """An adapter maps ``n_features`` numbers to ``n_components``.
 
     A ``strength`` of 0 leaves the embeddings as they are. ``held_out`` has the search scores of the
-    "raw" and the "adapted" embeddings, which are NaN if no rows could be held out.
+    "raw" and the "adapted" embeddings, which are NaN if no rows could be held out. ``measure``
+    names them.
     """
 
     n_features: int
     n_components: int
     strength: float
     held_out: dict[str, float]
+    measure: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -345,6 +347,7 @@ def _with_adapter(summary: ModelSummary, record: Adapter) -> ModelSummary:
             n_components=len(adaptation.offset),
             strength=adaptation.strength,
             held_out={"raw": raw_score, "adapted": adapted_score},
+            measure=adaptation.measure,
         ),
     )
 

@@ -1,9 +1,12 @@
-"""Add labelled rows to a model, and refit it
+"""Add rows to a model, and refit it
 
 The model is refitted to all its rows, on the kept columns and with the groups,
 time, weights and options of its fit. The rows may be of new classes. A row that
 equals a stored one in every cell is skipped. The model file is replaced only
-when the new one is whole. An adapter only stores rows, and needs no labels.
+when the new one is whole.
+
+A metric or an adapter also takes rows without labels, for `similar` to find.
+Those are only stored, which leaves the distance as it is.
 
 examples:
   farmetric add tickets.farm solved-today.csv

@@ -1,22 +1,27 @@
-"""Write a compact model, which holds no rows, as .farm, .onnx or .sql
+"""Write a compact model or the learned distance, as .farm, .onnx or .sql
 
-Boosted trees are taught the model's answers, which takes some seconds, and it
-prints how closely they follow. A monotone column holds exactly: it moves the
-estimate, or the probability of the positive class, one way only. A column
-that identifies subjects, such as an email address, is left out.
+A compact model holds no rows. Its boosted trees learn the model's answers, which
+takes some seconds, and it prints how closely they follow. A monotone column
+holds exactly: it moves the estimate, or the probability of the positive class,
+one way only. A column that identifies subjects, such as an email address, is
+left out.
+
+With --distance, or for a model that does not predict, it writes `transform`
+instead, as SQL or ONNX. That gives the vectors for a vector store.
 
 The SQL runs in DuckDB, PostgreSQL and SQLite, and gives the columns of
-`predict`, or NULL for a row with a cell that it cannot parse.
+`predict` or `transform`, or NULL for a row with a cell that it cannot parse.
 
 examples:
   farmetric export loans.farm -o small.farm --increasing debts --decreasing pay
   farmetric export small.farm -o score.sql --table applicants
   farmetric export small.farm -o score.onnx
+  farmetric export houses.farm --distance --vector -o embed.sql --table sales
 """
 
 from argparse import ArgumentParser, Namespace
 
-from farmetric._core.wording import quote
+from farmetric._core.wording import format_count, quote
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
 from farmetric.apps.cli.parser import build
@@ -44,14 +49,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="disclose the values of a column that identifies subjects; repeat it, or use commas",
     )
     parser.add_argument("--table", metavar="NAME", help="the table that the SQL reads (input)")
+    add = parser.add_argument
+    add("--id", metavar="COLUMN", help="the column that the SQL copies, to name each row")
+    add("--distance", action="store_true", help="write `transform`: farm0, farm1, ...")
+    add("--vector", action="store_true", help="give a distance's outputs as one column, `vector`")
 
 
 def run(options: Namespace, listener: Listener) -> None:
-    """Write the compact model, and say how well it follows the full one."""
+    """Write the file, and say what it holds and which columns it needs."""
     from farmetric.workflows.export import ExportJob
 
     result = build(ExportJob, options).run(listener)
-    say(f"Wrote {options.output}, which holds no training rows. {result.fidelity.sentence()}")
+    if result.fidelity is None:
+        numbers = format_count(result.n_dimensions or 0, "number")
+        outcome = f"It maps a row to {numbers}, whose Euclidean distance is the learned one."
+    else:
+        outcome = result.fidelity.sentence()
+    say(f"Wrote {options.output}, which holds no training rows. {outcome}")
     for sentence in result.promises:
         say(sentence)
     for column, needed_type in result.input_types:

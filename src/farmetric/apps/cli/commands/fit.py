@@ -8,7 +8,8 @@ With --max-rows it stores only so many rows, and a Parquet file or folder may be
 larger than memory. With --scheduler, a Dask cluster reads it and grows the trees.
 
 With --adapter it learns a better search over embeddings instead, from --target
-or from --pairs, and stores the adapted rows for `similar`.
+or from --pairs, and stores the adapted rows for `similar`. With --queries, TABLE
+holds the documents, and each pair is a query, a document and perhaps a grade.
 
 examples:
   farmetric fit train.csv --target species -o model.farm
@@ -21,6 +22,8 @@ examples:
   farmetric fit /shared/orders --target late --max-rows 100000 \\
       --scheduler tcp://10.0.0.1:8786 -o orders.farm
   farmetric fit vectors.npy --adapter --target labels.npy -o search.farm
+  farmetric fit documents.parquet --adapter --queries queries.parquet \\
+      --pairs judgements.csv -o search.farm
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -93,6 +96,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="learn from rows that are alike: two columns of ids, and perhaps a score",
     )
     add(
+        "--queries",
+        metavar="FILE",
+        type=expanduser,
+        help="the embeddings of the queries, which the first column of --pairs names",
+    )
+    add(
         "--n-components", type=shared.whole_number(1), metavar="N", help="shorten rows to N numbers"
     )
 
@@ -118,8 +127,8 @@ def run(options: Namespace, listener: Listener) -> None:
 
 
 def _fit_predictor(options: Namespace, listener: Listener) -> None:
-    if options.pairs or options.n_components:
-        raise UsageError("--pairs and --n-components are for embeddings. Add --adapter.")
+    if options.pairs or options.queries or options.n_components:
+        raise UsageError("--pairs, --queries and --n-components are for embeddings. Add --adapter.")
     if options.target is None:
         raise UsageError("Missing --target. See `farmetric fit --help`.")
 

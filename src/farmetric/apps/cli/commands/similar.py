@@ -6,11 +6,17 @@ only some of the model's columns is compared on those. The result has a line a
 neighbour: `query`, `rank`, `id`, `label` (its target), `distance`, the kept
 columns and those that `fit --carry` stored. In a pipe it is CSV.
 
+With --adjust, a regressor's neighbours are comparables. Each one's target is
+adjusted for the columns in which it differs, and their weighted mean is the
+indicated value. A terminal or a workbook gets an appraiser's grid. Other formats
+get `weight`, `adjusted`, `poor` and an `adjustment_COLUMN` for each kept column.
+
 examples:
   farmetric similar model.farm --row C-1042
   farmetric similar houses.farm new.csv --row 3 --where "sold >= 2024-01-01"
   farmetric similar tickets.farm --query "text=My card has not come"
   farmetric similar model.farm new.csv --n-neighbors 10 -o neighbours.xlsx
+  farmetric similar houses.farm new.csv --adjust -o comparables.xlsx
 """
 
 from argparse import ArgumentParser, Namespace
@@ -25,6 +31,7 @@ from farmetric.workflows.job import Listener
 if TYPE_CHECKING:
     import pandas as pd
 
+    from farmetric.workflows.answers.comparables import Comparables
     from farmetric.workflows.answers.similar import SimilarRows
 
 USAGE = "MODEL [TABLE] [--row ID]"
@@ -49,6 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="the rows to list for each (5)",
     )
+    add("--adjust", action="store_true", help="value each row from its adjusted neighbours")
     shared.add_id(parser)
     shared.add_table_output(parser)
     shared.add_json(parser)
@@ -62,14 +70,37 @@ def run(options: Namespace, listener: Listener) -> None:
 
     on_screen = is_on_screen(options.output, options.json)
     file = build(NewRowsFile, options, max_shown=shared.ROWS_ON_SCREEN if on_screen else None)
+    if on_screen and file.table is None and not (file.row or file.query):
+        raise UsageError("Give a TABLE or --row ID, or -o to list every training row.")
+    if options.adjust:
+        from farmetric.workflows.answers.comparables import ComparablesJob
+
+        _give_comparables(build(ComparablesJob, options, file=file).run(listener), options)
+        return
     similar = build(SimilarJob, options, file=file, with_query_cells=on_screen).run(listener)
-    if not on_screen:
+    if on_screen:
+        _show(similar)
+    else:
         frames = (matches.neighbours for matches in similar.chunks)
         write_rows(frames, options.output, options.json, options.bom)
-    elif file.table is None and not (file.row or file.query):
-        raise UsageError("Give a TABLE or --row ID, or -o to list every training row.")
+
+
+def _give_comparables(comparables: "Comparables", options: Namespace) -> None:
+    """Give a person grids, on a terminal or in a workbook, and a program one table."""
+    from farmetric.apps.cli.grid_terminal import show_grid
+    from farmetric.apps.cli.grid_workbook import write_grids
+    from farmetric.apps.cli.messages import say
+    from farmetric.apps.cli.output import is_on_screen, wants_json, write_rows
+
+    output = options.output
+    if is_on_screen(output, options.json):
+        for grid in comparables.grids():
+            show_grid(grid)
+    elif not wants_json(output, options.json) and output.lower().endswith(".xlsx"):
+        count = write_grids(comparables.grids(), output)
+        say(f"Wrote {format_count(count, 'grid')} to {output}.")
     else:
-        _show(similar)
+        write_rows(comparables.frames(), output, options.json, options.bom)
 
 
 def _show(similar: "SimilarRows") -> None:
@@ -102,7 +133,7 @@ def _show_chunk(
     name_in_queries["label"] = QUERY_LABEL
 
     names = [*leading, *stored[:max_columns]]
-    cells = neighbours[names].map(_shorten)
+    cells = neighbours[names].map(terminal.shorten)
     cells["distance"] = neighbours["distance"].map("{:.3f}".format)
     header = [target if name == "label" and target else name for name in names]
     n_shown = _count_fitting_columns(header, cells, minimum=len(leading) + 1)
@@ -118,8 +149,8 @@ def _show_chunk(
     query_ids = neighbours["query"][neighbours["rank"] == 1]
     for position, query_id in query_ids.items():
         query = queries.iloc[position]
-        query_line = [_shorten(query_id)]
-        query_line += [_shorten(query.get(name_in_queries.get(name))) for name in names[1:]]
+        query_line = [terminal.shorten(query_id)]
+        query_line += [terminal.shorten(query.get(name_in_queries.get(name))) for name in names[1:]]
         query_line[leading.index("distance")] = "query"
         terminal.heading(f"Training rows most like {format_cell(query_id)}")
         lines = [query_line, *cells.loc[[position], names].to_numpy()]
@@ -149,11 +180,3 @@ def _count_fitting_columns(
     while n_columns > minimum and not terminal.fits([*widths[:n_columns], margin]):
         n_columns -= 1
     return n_columns
-
-
-def _shorten(cell: object, max_length: int = 200) -> str:
-    """Return a cell as one line of text, truncated to ``max_length`` characters."""
-    from farmetric.data.tables.cells import format_cell
-
-    text = " ".join(format_cell(cell).split())
-    return text if len(text) <= max_length else text[: max_length - 3] + "..."

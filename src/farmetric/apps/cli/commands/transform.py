@@ -1,13 +1,14 @@
 """Map rows to the learned space, for a vector index or clustering
 
 The result has the row's id and `farm0`, `farm1`, ..., between which the
-Euclidean distance is the learned one; a .npy file has those numbers alone. A
-selector saved from Python gives its kept columns instead. Rows are streamed, so
-the table can be larger than memory.
+Euclidean distance is the learned one; a .npy file has those numbers alone.
+With --vector they are one column, as vector stores expect: a list in Parquet and
+JSON, and text such as [0.5, -1.5] in CSV. A selector saved from Python gives its
+kept columns instead. Rows are streamed, so the table can be larger than memory.
 
 examples:
   farmetric transform model.farm new.csv
-  farmetric transform model.farm parts/ -o vectors.parquet
+  farmetric transform model.farm parts/ --vector -o vectors.parquet
   farmetric transform search.farm embeddings.npy -o adapted.npy
 """
 
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_table(parser, "the rows to map")
     shared.add_id(parser)
     shared.add_carry(parser)
+    parser.add_argument("--vector", action="store_true", help="write one column, `vector`")
     shared.add_table_output(parser)
     shared.add_json(parser)
 

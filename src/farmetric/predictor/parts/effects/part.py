@@ -202,6 +202,14 @@ class Effects(Part):
         """Return the linear predictor of a design, of shape (n_rows, n_outputs)."""
         return np.asarray(design @ self.coefficients + self.intercept)
 
+    def scores_by_column(self, values: Rows) -> Array:
+        """Return each kept column's part of the first score, of shape (n_rows, n_kept_columns)."""
+        terms = self.terms
+        columns = terms.encoding.sources.searchsorted(terms.groups)
+        shape = (len(columns), len(terms.encoding.sources))
+        entries = (self.coefficients[:, 0], (np.arange(len(columns)), columns))
+        return dense(terms.expand(values) @ sparse.csr_array(entries, shape))
+
     def mean(self, scores: Array) -> Array:
         """Return the expected outputs for these scores, by the inverse link."""
         return LINKS[self.link].mean(scores)
