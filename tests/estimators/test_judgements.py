@@ -80,6 +80,11 @@ def test_repeated_queries_do_not_confirm_random_judgements():
     assert model.strength_ == 0
 
 
+def test_it_warns_if_shortening_loses_what_the_raw_embeddings_found():
+    with pytest.warns(TableWarning, match="do worse than the raw ones|only shortened"):
+        adapter(n_components=2).fit_queries(QUERIES[:N_TRAIN], DOCUMENTS, JUDGEMENTS)
+
+
 def test_threads_change_nothing(fitted):
     threaded = adapter(n_jobs=2).fit_queries(QUERIES[:N_TRAIN], DOCUMENTS, JUDGEMENTS)
     assert_array_equal(threaded.components_, fitted.components_)

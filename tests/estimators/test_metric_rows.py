@@ -58,6 +58,16 @@ def test_a_refit_learns_from_the_labelled_rows_and_keeps_the_others(task, relear
     assert model.held_out_["count"] == (len(labelled) if relearn else 200)
 
 
+def test_unlabelled_rows_need_no_group_and_cannot_erase_a_target():
+    model = metric().fit(X[:200], PRICE[:200], groups=np.arange(200) // 4)
+    before = model.transform(X)
+    assert len(model.add_rows(X[200:]).add_rows(X[200:]).row_ids_) == 260
+    with pytest.raises(ValueError, match="'S0' would lose the target"):
+        model.add_rows(X[:1], existing="replace")
+    with warnings.catch_warnings(action="error"):
+        assert_array_equal(model.remove_rows("S230").transform(X), before)
+
+
 def test_a_metric_from_comparisons_only_stores_rows():
     order = np.argsort(X["area"][:200].to_numpy())
     model = metric().fit_pairs(X[:200], np.c_[order[:-1], order[1:]])

@@ -77,6 +77,9 @@ def test_sales_are_adjusted_to_the_subjects_date_also_past_the_last_sale():
         undated = similar(model, houses[450:].drop(columns="sold"), adjust=True)
     assert undated["adjustment_sold"].min() >= 0
     assert undated["adjustment_sold"].max() > 5000
+    with pytest.warns(TableWarning, match="no time in 50 rows"):
+        blank = similar(model, houses[450:].assign(sold=None), adjust=True)
+    assert_allclose(blank["adjusted"], undated["adjusted"])
 
 
 def test_distant_and_heavily_adjusted_comparables_are_poor():
@@ -101,6 +104,8 @@ def test_a_column_that_the_subject_lacks_has_no_adjustment():
         comparables = similar(fitted(), {"area": 120.5}, adjust=True)
     assert not comparables[["adjustment_weight", "adjustment_district"]].any(axis=None)
     assert comparables["adjustment_area"].all()
+    with pytest.warns(TableWarning, match="far outside"), pytest.warns(TableWarning, match="lacks"):
+        similar(fitted(), pd.DataFrame({"area": [12_000.0]}), adjust=True)
 
 
 def test_a_stored_row_is_valued_from_the_few_others_that_pass():
@@ -108,6 +113,8 @@ def test_a_stored_row_is_valued_from_the_few_others_that_pass():
     assert sorted(comparables.loc[0, "id"]) == ["S2", "S3"]
     assert len(comparables.loc[1]) == 3
     assert_allclose(indicated(comparables), PRICE[["S1", "S7"]], rtol=0.15)
+    with pytest.raises(ValueError, match="than 'S1' itself"):
+        similar(fitted(), ids=["S1", "S7"], where="id = S1", adjust=True)
 
 
 @pytest.mark.parametrize("as_rows", [np.asarray, sparse.csr_array])

@@ -39,6 +39,13 @@ def test_a_tie_counts_against_the_relevant_documents():
     assert sorted(ranking.ranks) == [4, 5]
 
 
+def test_a_duplicate_of_a_relevant_document_is_a_tie():
+    rng = np.random.default_rng(0)
+    documents = normalize(rng.normal(size=(50, 384))).astype(np.float32)
+    queries = normalize(documents + rng.normal(0, 0.02, documents.shape)).astype(np.float32)
+    assert set(rank(queries, np.tile(documents, (2, 1)), np.eye(50, 100)).ranks) == {2}
+
+
 def test_a_query_is_no_result_of_its_own():
     rows = normalize(np.array([[1.0, 0], [1, 1], [0, 1]]))
     assert rank(rows[:1], rows, np.array([[0, 1, 0]]), np.array([0])).ranks.tolist() == [1]

@@ -62,18 +62,20 @@ def fit_adaptation(
     )
 
 
-def _choose_strength(scores: Array, min_gain: float = 2.0) -> tuple[float, tuple[float, float]]:
+def _choose_strength(
+    scores: Array, min_standard_errors: float = 2.0
+) -> tuple[float, tuple[float, float]]:
     """Return the best strength, and the mean scores of the raw rows and of that strength.
 
     ``scores`` has a line for the raw rows, and then one for each of `_STRENGTHS`. The strength is 0
-    unless it gains ``min_gain`` standard errors over that.
+    unless it gains ``min_standard_errors`` over the strength 0, which is shortened as it is.
     """
     raw, unadapted, *adapted = scores
     if len(raw) < MIN_QUERIES:
         return 0.0, (np.nan, np.nan)
     best = int(np.argmax(np.mean(adapted, axis=1)))
     gains = adapted[best] - unadapted
-    is_clear = gains.mean() > min_gain * gains.std(ddof=1) / len(gains) ** 0.5
+    is_clear = gains.mean() > min_standard_errors * gains.std(ddof=1) / len(gains) ** 0.5
     strength = _STRENGTHS[1 + best] if is_clear else 0.0
     return strength, (float(raw.mean()), float(adapted[best].mean()))
 

@@ -11,6 +11,7 @@ from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
+from farmetric.data.files.names import are_numbered
 from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import DEFAULT_ID_NAME
 from farmetric.data.row_store import RowStore, row_ids, store_ids
@@ -89,7 +90,7 @@ class Adaptation:
 
 @dataclass(frozen=True, eq=False)
 class Adapter(StoresRows):
-    """An adapter holds a learned map of embeddings. It stores only rows that are added later.
+    """An adapter holds a learned map of embeddings. It may also store rows to search among.
 
     Attributes
     ----------
@@ -179,7 +180,8 @@ class Adapter(StoresRows):
                 return table
             positions = {name: position for position, name in enumerate(table.names)}
             return table.select([positions[name] for name in self.names])
-        if table.named and len(self.names) > 1 and not _vector_columns(table):
+        has_names = table.named and not are_numbered(list(table.names))
+        if has_names and len(self.names) > 1 and not _vector_columns(table):
             absent = [name for name in self.names if name not in table.names]
             raise InputError(f"The table lacks columns that the model needs: {quote_list(absent)}.")
         if self.row_store is not None and len(table.names) > len(self.adaptation.matrix):

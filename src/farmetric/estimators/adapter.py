@@ -12,7 +12,7 @@ from farmetric._core.notes import warn
 from farmetric.data.lazy import in_memory
 from farmetric.data.tables import Table, as_table
 from farmetric.embeddings.fit import fit_adaptation
-from farmetric.embeddings.model import Adapter, find_vectors
+from farmetric.embeddings.model import Adaptation, Adapter, find_vectors
 from farmetric.embeddings.training_rows import TrainingRows
 from farmetric.estimators.base import Transformer, input_names, output_names
 from farmetric.estimators.checks import check_judgements, check_pairs, check_triplets, draw_seed
@@ -291,14 +291,7 @@ class FARMAdapter(Transformer):
             adaptation = fit_adaptation(
                 training_rows, supervision, n_components, seed, pool, self.effort
             )
-        raw, adapted = adaptation.scores
-        if np.isnan(raw):
-            warn("The examples are too few to test a search on, so the rows are left as they are.")
-        elif not adaptation.strength:
-            warn(
-                "Adapted embeddings did not clearly beat the raw ones in a held-out search "
-                f"({adapted:.3f} against {raw:.3f}), so they are left as they are."
-            )
+        _warn_unless_better(adaptation)
         return Adapter(adaptation, names)
 
     def _set_record(self, record: Adapter) -> None:
@@ -313,6 +306,25 @@ class FARMAdapter(Transformer):
         self.__dict__.pop("feature_names_in_", None)
         if len(record.names) == self.n_features_in_:
             self.feature_names_in_ = np.array(record.names, dtype=object)
+
+
+def _warn_unless_better(adaptation: Adaptation) -> None:
+    """Warn if the held-out search does not show that the map beats the raw embeddings."""
+    raw, adapted = adaptation.scores
+    n_inputs, n_components = adaptation.matrix.shape
+    outcome = "only shortened" if n_components < n_inputs else "left as they are"
+    if np.isnan(raw):
+        warn(f"The examples are too few to test a search on, so the rows are {outcome}.")
+    elif not adaptation.strength:
+        warn(
+            "Adapted embeddings did not clearly beat the raw ones in a held-out search "
+            f"({adapted:.3f} against {raw:.3f}), so they are {outcome}."
+        )
+    elif adapted < raw:
+        warn(
+            f"Shortened to {n_components:,} dimensions, the embeddings do worse than the raw ones "
+            f"in a held-out search ({adapted:.3f} against {raw:.3f}). Keep more dimensions."
+        )
 
 
 def _as_vector_table(X: Any) -> Table:

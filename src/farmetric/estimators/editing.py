@@ -21,6 +21,7 @@ def apply_edit(estimator: Any, edit: Edit, relearn: bool) -> None:
         with threads(estimator.n_jobs) as pool:
             estimator._set_record(store_only(record, edit, pool, was_refit_wanted=relearn))
         return
-    facts = refitted_facts(get_facts(estimator), len(edit.rows), bool(edit.n_added))
+    n_learned = int(edit.rows.has_label.sum())
+    facts = refitted_facts(get_facts(estimator), n_learned, bool(edit.n_added))
     estimator._set_record(estimator._refit(Refit(record, edit)))
     set_facts(estimator, facts)

@@ -69,7 +69,7 @@ def _number_inputs(encoder: NumberEncoder, cells: list[Value]) -> list[Value]:
 
 
 def _numeric_input(part: NumericInputs, index: int, cell: Value, extremes: Array | None) -> Value:
-    """Return the input at this index of the part, which is 0 for a missing cell but in a gap."""
+    """Return the input at this index of the part. Only an indicator is not 0 for a missing cell."""
     mean = float(part.mean[index])
     gain = float(part.gain[index])
     if part.form == "gap":

@@ -60,7 +60,7 @@ def export(
     monotone : dict, optional
         As in `compact`, for a full model.
     include : list of str, optional
-        As in `compact`. A distance cannot leave such a column out, so it must be named.
+        As in `compact`. A distance that uses a column of subjects is refused without it.
     table : str, default="input"
         The table that the SQL reads. A dot sets a schema's name apart.
     id : str, optional

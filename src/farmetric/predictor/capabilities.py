@@ -328,6 +328,10 @@ class StoresRows(Embeds, HoldsData):
         """Return the label of the positive class, or None if there is none."""
         return None
 
+    def has_learned_from(self, rows: Array) -> bool:
+        """Tell whether the fit may have used any of the stored rows at these positions."""
+        return len(rows) > 0
+
     def why_no_refit(self) -> str | None:
         """Return why this record could not be refitted even to all its rows, or None."""
         return None

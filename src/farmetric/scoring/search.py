@@ -9,12 +9,12 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import warn
-from farmetric.data.tables import as_table
 from farmetric.embeddings.model import Adapter, raw_directions, vector_checksums
 from farmetric.estimators.checks import check_judgements
 from farmetric.metric.adapter.judgements import grade_matrix
 from farmetric.metric.adapter.objective import unit_rows
 from farmetric.numerics.threads import ThreadPool
+from farmetric.questions.similar.lookup import query_table
 from farmetric.search.ranking import DEPTH, JudgedQueries, Ranking, rank_corpus
 
 # Each column of `SearchEvaluation.scores` has a name for people.
@@ -66,7 +66,7 @@ def evaluate_search(
     """Search the stored rows for the queries in X, adapted and raw, and score both rankings."""
     if adapter.row_store is None:
         raise InputError("This adapter stores no rows to search among. Add some with add_rows.")
-    table = as_table(X.to_frame() if isinstance(X, pd.Series) else X)
+    table = query_table(X)
     n_documents = len(adapter.row_store.points)
     pairs, grades = check_judgements(judgements, table.n_rows, n_documents)
     all_grades = grade_matrix(pairs, grades, (table.n_rows, n_documents))

@@ -17,6 +17,8 @@ from farmetric.numerics.threads import ThreadPool, blocks, ceil_divide
 
 # The length of the list of results by which a search is scored, as in nDCG@10.
 DEPTH = 10
+# Cosines in float32 that differ by less than this are tied.
+_ROUNDING = 5e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +92,7 @@ class JudgedQueries:
         _exclude(cosines, documents, queries, self.relevance.col)
         if self.own_documents is not None:
             _exclude(cosines, documents, np.arange(len(self.points)), self.own_documents)
-        is_ahead = cosines[queries] >= self._relevant_cosines[:, None]
+        is_ahead = cosines[queries] >= self._relevant_cosines[:, None] - _ROUNDING
         return np.asarray(np.count_nonzero(is_ahead, axis=1))
 
     def ranking(self, n_ahead: Array) -> Ranking:

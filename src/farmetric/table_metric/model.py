@@ -179,6 +179,9 @@ class TableMetric(StoresTable):
     def fit_arguments(self) -> FitArguments:
         return self.arguments
 
+    def has_learned_from(self, rows: Array) -> bool:
+        return bool(np.isin(rows, self.labelled_rows).any())
+
     def why_no_refit(self) -> str | None:
         if self.target is None:
             return "it does not store the comparisons that it learned from"

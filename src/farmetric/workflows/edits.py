@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import format_count, quote
 from farmetric.data.files import read_table
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, are_row_numbers, first_unused_row_number
@@ -163,6 +163,9 @@ class AddJob(EditJob):
         else:
             X = frame
             y = X.pop(rows.target) if rows.target in X else None
+            n_unlabelled = len(X) if y is None else int(y.isna().sum())
+            if n_unlabelled and target_of(record) is not None:
+                notes.append(_unlabelled_note(n_unlabelled, rows.target))
         listener.note(*notes)
         if rows.is_regression and y is not None:
             y = y.to_numpy(float, na_value=np.nan)
@@ -199,6 +202,17 @@ class RemoveJob(EditJob):
         if self.ids is not None and record.id_column is not None:
             ids += _read_ids(self.ids, record.id_column)
         return self._apply(saved, plan_removal(record, ids), listener)
+
+
+def _unlabelled_note(count: int, target: str | None) -> Message:
+    """Say that some rows which are added to a metric have no target."""
+    lacking = "no target" if target is None else f"no {quote(target)}"
+    return Message(
+        f"Only stored for search, since they have {lacking}: {format_count(count, 'row')}. If "
+        "another column holds their labels, name it with ",
+        Option("target"),
+        ".",
+    )
 
 
 def _pop_weights(rows: NewRows, X: pd.DataFrame) -> Array | None:

@@ -26,7 +26,7 @@ from farmetric.storage.saved import SavedModel
 from farmetric.table_metric.model import TableMetric
 from farmetric.workflows.job import Job, Listener, refuse_beside
 from farmetric.workflows.models import load_estimator, with_numbered_rows
-from farmetric.workflows.reading.comparisons import read_judgements
+from farmetric.workflows.reading.comparisons import judged_ids, read_judgements
 from farmetric.workflows.reading.embeddings import read_queries
 from farmetric.workflows.reading.files import NewRowsFile, source_name
 from farmetric.workflows.reading.labels import labelled_rows
@@ -167,10 +167,9 @@ class SearchEvaluationJob(Job):
             raise UsageError(Option("pairs"), " is for an adapter. Leave it out.")
         if adapter.row_store is None:
             raise InputError("This adapter stores no rows to search among. Run `farmetric add`.")
-        facts = Facts.from_dict(self.saved.facts)
-        usual_ids = [facts.query_id, facts.id]
+        judged_queries, _ = judged_ids(self.pairs)
         file = self.file
-        queries = read_queries(str(file.table), file.reading, listener, file.id, usual_ids)
+        queries = read_queries(str(file.table), file.reading, listener, file.id, judged_queries)
         stored_ids = adapter.row_store.row_ids
         if stored_ids.name == DEFAULT_ID_NAME:
             stored_ids = stored_ids.rename(None)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from tests.sales import DAILY_RISE, sales
@@ -79,6 +80,15 @@ def test_a_typed_subject_may_lack_columns(run, files):
     shown = run("similar", files[0], "--query", "area=120", "--adjust", terminal=True)
     assert "The subject lacks 10 columns" in shown.out
     assert shown.line("area")[1] == "120"
+
+
+def test_the_range_allows_for_the_columns_that_subjects_lack(run, files, csv):
+    sold = pd.read_csv(files[0].with_name("sales.csv"))
+    subjects = sold[["area", "weight"]][-60:] + 0.25
+    assert run("similar", files[0], csv(subjects), "--adjust", "-o", "grid.xlsx").code == 0
+    _, _, _, lower, upper, _ = pd.read_excel("grid.xlsx").to_numpy().T
+    prices = sold["price"][-60:].str[1:].astype(float)
+    assert ((lower < prices) & (prices < upper)).mean() > 0.7
 
 
 def test_a_classifier_is_refused(run, model):

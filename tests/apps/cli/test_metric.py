@@ -92,7 +92,8 @@ def test_rows_are_added_with_labels_or_only_to_be_searched(learn, run, csv, tabl
     assert learn("--target", "kind").code == 0
     new = table[:5].assign(id=[f"N{i}" for i in range(5)], b=table["b"][:5] + 0.01)
     unlabelled = run("add", "m.farm", csv(new[:3].drop(columns="kind"), "new.csv"))
-    assert unlabelled.err == f"Added 3 rows. m.farm now holds {len(table) + 3}.\n"
+    assert "since they have no 'kind': 3 rows" in unlabelled.err
+    assert unlabelled.err.endswith(f"Added 3 rows. m.farm now holds {len(table) + 3}.\n")
     assert "was refitted" in run("add", "m.farm", csv(new[3:], "new.csv")).err
     nearest = run("similar", "m.farm", "--row", "S001").table.iloc[0]
     assert (nearest["id"], nearest["label"]) == ("N1", "")

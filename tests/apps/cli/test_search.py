@@ -64,10 +64,10 @@ def test_an_adapter_for_a_parquet_column_learns_from_pairs_of_ids(run, csv):
 @pytest.mark.parametrize("layout", ["csv", "trec"])
 def test_an_adapter_learns_from_a_file_of_queries_and_is_evaluated(run, layout):
     documents, queries, relevance = judged_search()
-    ids = np.array([f"d{i}" for i in range(len(documents))])
-    pd.DataFrame({"doc_id": ids, "v": list(documents)}).to_parquet("docs.parquet")
+    ids = 1 + np.random.default_rng(0).permutation(len(documents))
+    pd.DataFrame({"docno": ids, "v": list(documents)}).to_parquet("docs.parquet")
     for name, rows in ("train", np.arange(150)), ("test", np.arange(150, 300)):
-        pd.DataFrame({"query_id": rows, "e": list(queries[rows])}).to_parquet(f"{name}.parquet")
+        pd.DataFrame({"topic": rows, "e": list(queries[rows])}).to_parquet(f"{name}.parquet")
         judged, relevant = np.nonzero(relevance[rows])
         lines = pd.DataFrame({"query": rows[judged], "zero": 0, "doc": ids[relevant], "grade": 2})
         if layout == "trec":

@@ -25,7 +25,7 @@ def write_grids(grids: Iterable[Grid], path: str) -> int:
     listed = list(islice(grids, MAX_GRIDS + 1))
     if len(listed) > MAX_GRIDS:
         raise InputError(
-            f"A workbook holds the grids of {MAX_GRIDS:,} subjects. Choose fewer, or write CSV or "
+            f"A workbook holds at most {MAX_GRIDS:,} grids. Choose fewer subjects, or write CSV or "
             "Parquet, with a line for each comparable."
         )
     with output_stream(path) as stream, new_workbook(stream) as book:

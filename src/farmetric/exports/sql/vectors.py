@@ -22,18 +22,20 @@ def parse_vector(query: Query, source: ExportInput) -> tuple[list[Value], Value]
     """
     text = stripped_text(query, query.column(source.name))
     numbers = query.sql("TRIM({0}, {1})", text, "[]{} ")
-    is_whole = query.sql(
+    is_well_formed = query.sql(
         "(LTRIM({0}, {1}) = '' AND LENGTH({0}) - LENGTH(REPLACE({0}, ',', '')) = {2})",
         numbers,
         "0123456789.eE+-, ",
         source.width - 1,
     )
-    array = query.sql("JSON(CASE WHEN {1} THEN '[' || {0} || ']' ELSE '[]' END)", numbers, is_whole)
+    array = query.sql(
+        "JSON(CASE WHEN {1} THEN '[' || {0} || ']' ELSE '[]' END)", numbers, is_well_formed
+    )
     coordinates = [
         query.sql(f"CAST({{0}} ->> {index} AS DOUBLE PRECISION)", array, is_column=True)
         for index in range(source.width)
     ]
-    return coordinates, is_whole
+    return coordinates, is_well_formed
 
 
 def multiply(query: Query, row: Sequence[Value], matrix: Array) -> list[Value]:
@@ -42,8 +44,8 @@ def multiply(query: Query, row: Sequence[Value], matrix: Array) -> list[Value]:
     if n_inputs + n_outputs > MAX_PRODUCT_COLUMNS or (matrix != 0).sum() > MAX_PRODUCT_TERMS:
         raise InputError(
             f"This distance maps {n_inputs:,} numbers to {n_outputs:,}, which is too many for SQL: "
-            f"the limits are {MAX_PRODUCT_COLUMNS:,} for their sum and {MAX_PRODUCT_TERMS:,} for "
-            "their product. Export it as ONNX, or write vectors with `transform`."
+            f"the limits are {MAX_PRODUCT_COLUMNS:,} for their sum and {MAX_PRODUCT_TERMS:,} "
+            "non-zero weights. Export it as ONNX, or write vectors with `transform`."
         )
     doubles = [query.sql("CAST({0} AS DOUBLE PRECISION)", value, is_column=True) for value in row]
     products = []

@@ -1,7 +1,8 @@
 """Price the differences between subjects and their comparables, by a model's column effects.
 
-The effects are additive, so a column's adjustment depends on nothing but the two cells, and is zero
-if they are equal. Differences of Shapley values would not be.
+The effects are additive on the scale of their link, so equal cells get no adjustment. With
+differences of Shapley values they would. Under a log link, an adjustment's size also depends on the
+other columns.
 """
 
 import numpy as np

@@ -10,17 +10,21 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import decimals_for, format_count
-from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import format_cell
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.columns.directions import MISSING
 from farmetric.predictor.model import Model
 from farmetric.predictor.stack import COVERAGE
+from farmetric.questions.comparables.subjects import (
+    cells_of,
+    predict_with_imputation,
+    with_blank_columns,
+)
 from farmetric.questions.comparables.valuation import USUAL_SHARE, Valuations
 from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.predictions import predict
 from farmetric.questions.similar.as_stored import as_stored
-from farmetric.questions.similar.lookup import given_columns, impute_absent_cells, stored_values
+from farmetric.questions.similar.lookup import given_columns, stored_values
 
 # This stands for the cell of a column that a row does not have, which is not a missing value.
 _NO_CELL = object()
@@ -119,7 +123,7 @@ class GridMaker:
     n_lines: int = 8
 
     def grids(self, valuations: Valuations, pool: ThreadPool) -> Iterator[Grid]:
-        """Return the grid of each subject, as it is asked for. The pool is needed only at once."""
+        """Return a lazy iterator of the subjects' grids. The pool is used only during this call."""
         subjects, answers = _subjects_and_answers(valuations, pool)
         rows = range(len(subjects))
         return (self._grid(valuations, row, subjects.iloc[row], answers[row]) for row in rows)
@@ -151,7 +155,7 @@ class GridMaker:
         adjustments = scale * valuations.adjustments[row, is_found]
         estimate, lower, upper = (scale * answer).tolist()
         return Grid(
-            subject_id=subject_id,
+            subject_id="a row without an id" if pd.isna(subject_id) else subject_id,
             target=_with_unit(self.target or "value", self.unit),
             decimals=decimals_for(scale * float(np.median(np.abs(valuations.labels[row]))) or 1, 4),
             descriptions=descriptions,
@@ -187,7 +191,7 @@ class GridMaker:
         order = np.lexsort([model.columns.importances[encoding.sources], sizes, is_pinned])[::-1]
         n_lines = self.n_lines + int(is_pinned.sum())
         if len(order) == n_lines + 1:
-            # One column is not worth a line of others.
+            # A single leftover column is shown by its name.
             n_lines += 1
         notations = encoding.reader.notations
         lines = []
@@ -199,7 +203,7 @@ class GridMaker:
             amounts = adjustments[:, position].tolist()
             lines.append(_line(name, unit, subject.get(name, _NO_CELL), column, amounts))
         rest = order[n_lines:]
-        if len(rest):
+        if adjustments[:, rest].any():
             title = f"Other ({format_count(len(rest), 'column')})"
             amounts = adjustments[:, rest].sum(axis=1).tolist()
             lines.append(Line(title, None, [None] * len(cells), amounts))
@@ -207,20 +211,20 @@ class GridMaker:
 
     def _notes(self, valuations: Valuations, has_distant: bool, has_heavy: bool) -> list[str]:
         valuer = valuations.valuer
-        n_rows = format_count(len(valuer.lookup.index.eligible), "row")
+        n_rows = format_count(len(valuer.lookup.index.eligible), "stored row")
         where = f" where {self.condition}" if self.condition else ""
         time = valuer.model.time_column
-        but_time = f", and all of it for {time}" if time else ""
+        in_full = f"; {time} is adjusted in full" if time else ""
         notes = [
             f"The comparables are the nearest of {n_rows}{where}. Nearer ones get more weight.",
-            f"An adjustment is {valuer.shrinkage:.0%} of the model's effect of that difference"
-            f"{but_time}. That share fits held-out rows best.",
+            f"Adjustments are {valuer.shrinkage:.0%} of the model's estimated effects{in_full}.",
         ]
         n_absent = int((~given_columns(valuer.model, valuations.subjects)).sum())
         if n_absent:
             notes.append(
-                f"The subject lacks {format_count(n_absent, 'column')} of the model. Those get no "
-                "adjustment, and the estimate imputes them from its nearest rows."
+                f"The subject lacks {format_count(n_absent, 'column')} of the model. Those are not "
+                "compared or adjusted, so the comparables may differ in them. The range allows "
+                "for that."
             )
         if where:
             notes.append("The adjustments and the model's estimate were learned from all rows.")
@@ -234,7 +238,7 @@ class GridMaker:
 
 
 def _subjects_and_answers(valuations: Valuations, pool: ThreadPool) -> tuple[pd.DataFrame, Array]:
-    """Return the subjects' cells, and a line for each with its estimate and its range's ends."""
+    """Return the subjects' cells, and an array of their estimates and their ranges' ends."""
     model = valuations.valuer.model
     rows = valuations.stored_rows
     if rows is not None:
@@ -244,17 +248,17 @@ def _subjects_and_answers(valuations: Valuations, pool: ThreadPool) -> tuple[pd.
 
     table = valuations.subjects
     is_given = given_columns(model, table)
-    given = table.values.set_axis(table.names, axis=1) if table.is_frame else pd.DataFrame()
-    given = given.reset_index(drop=True)
-    if not is_given.all():
-        # To the model, a missing value can mean something that the user does not intend.
-        imputed = [impute_absent_cells(model, table.take([row]), pool) for row in given.index]
-        table = as_table(given.join(pd.DataFrame(imputed)))
     # The search has given any warnings about these rows.
-    predictions = predict(model, table, pool, COVERAGE).data
-    kept = with_notes(as_stored)(model, table).data.loc[:, is_given]
-    cells = kept.join(given.drop(columns=kept.columns, errors="ignore"))
-    return cells.astype(object), np.hstack([predictions.values, predictions.ranges])
+    if is_given.all():
+        predictions = predict(model, table, pool, COVERAGE).data
+        answers = np.hstack([predictions.values, predictions.ranges])
+    else:
+        subjects = (table.take([row]) for row in range(table.n_rows))
+        answers = np.array([predict_with_imputation(model, row, pool) for row in subjects])
+    cells = with_notes(as_stored)(model, with_blank_columns(model, table)).data.loc[:, is_given]
+    if table.named and not table.is_sparse:
+        cells = cells.join(cells_of(table).drop(columns=cells.columns, errors="ignore"))
+    return cells.astype(object), answers
 
 
 def _line(

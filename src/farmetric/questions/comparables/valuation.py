@@ -10,13 +10,19 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
-from farmetric.data.tables import Table, as_table
+from farmetric._core.wording import quote
+from farmetric.data.tables import Table
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.predictor.model import Model
 from farmetric.predictor.targets import Numbers
 from farmetric.questions.comparables.adjustments import column_effects, effect_differences
+from farmetric.questions.comparables.subjects import (
+    warn_of_far_cells,
+    with_blank_columns,
+    with_valuation_times,
+)
 from farmetric.questions.similar.lookup import Lookup, Nearest, given_columns, query_table
 from farmetric.search.index import Index
 
@@ -25,13 +31,13 @@ from farmetric.search.index import Index
 USUAL_SHARE = 0.95
 # Appraisers accept a gross adjustment up to this share of the price, whatever is usual.
 _ACCEPTED_GROSS_SHARE = 0.25
-# So many stored rows are valued to find what is usual, and the shrinkage.
+# This many stored rows are valued to find what is usual, and the shrinkage.
 CALIBRATION_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Valuations:
-    """These are the comparables of some subjects. The arrays have a line for each subject.
+    """These are the comparables of some subjects. An array's first axis is the subjects.
 
     Attributes
     ----------
@@ -142,10 +148,12 @@ class Valuer:
 
     @with_notes
     def of_new(self, X: Any, pool: ThreadPool) -> Valuations:
-        """Value new rows. Without a time column, they are valued at the latest training time."""
+        """Value new rows. One without a time is valued at the latest training time."""
         table = query_table(X)
         ids = self.model.query_ids(X, table)
-        table = self.model.with_default_time(table, quiet=False)
+        table = with_valuation_times(self.model, table)
+        if not given_columns(self.model, table).all():
+            warn_of_far_cells(self.model, table, ids)
         return self._adjust(table, self.lookup.nearest_to_new(table, ids, self.count, pool))
 
     @cached_property
@@ -155,12 +163,11 @@ class Valuer:
 
     def _adjust(self, subjects: Table, nearest: Nearest) -> Valuations:
         is_given = given_columns(self.model, subjects)
-        complete = subjects
-        if not is_given.all():
-            # The absent columns get no adjustment, whatever their cells are.
-            frame = subjects.values.set_axis(subjects.names, axis=1)
-            frame = frame.reindex(columns=self.model.columns.encoding.names)
-            complete = replace(as_table(frame), units=subjects.units)
+        has_none = (nearest.indices < 0).all(axis=1)
+        if has_none.any():
+            alone = quote(nearest.ids[has_none.argmax()])
+            raise InputError(f"No other stored row passes the filter than {alone} itself.")
+        complete = with_blank_columns(self.model, subjects)
         differences = effect_differences(self.model, complete, nearest.indices.clip(0), is_given)
         shares = np.where(self._is_time, 1, self.shrinkage)
         return Valuations(self, subjects, nearest, differences * shares)
@@ -183,9 +190,8 @@ class Valuer:
     def _fit_shrinkage(self, is_valid: Array, pool: ThreadPool) -> float:
         """Return the share of the adjustments that brings stored rows nearest to their estimates.
 
-        Near rows differ little, so much of what the effects make of a difference is their own
-        error. Out-of-fold estimates show how much. The rows' targets would not, since the effects
-        were fitted to those.
+        Between similar rows, differences in the effects are mostly estimation noise. Out-of-fold
+        estimates show how much. The rows' targets would not, since the effects were fitted to them.
         """
         out_of_fold = self.model.out_of_fold
         eligible = self.lookup.index.eligible
@@ -198,14 +204,14 @@ class Valuer:
         if not len(sampled):
             return 1.0
         valuations = self.of_stored(out_of_fold.rows[sampled], pool)
-        in_full = np.vecdot(valuations.weights, valuations.adjusted)
+        unshrunk = np.vecdot(valuations.weights, valuations.adjusted)
         shrinkable = valuations.adjustments[..., ~self._is_time].sum(axis=2)
-        applied = np.vecdot(valuations.weights, shrinkable)
-        needed = out_of_fold.predictions[sampled, 0] - (in_full - applied)
-        applied -= applied.mean()
-        if not applied.any():
+        adjustments = np.vecdot(valuations.weights, shrinkable)
+        residuals = out_of_fold.predictions[sampled, 0] - (unshrunk - adjustments)
+        adjustments -= adjustments.mean()
+        if not adjustments.any():
             return 1.0
-        return float(np.clip(applied @ needed / (applied @ applied), 0, 1))
+        return float(np.clip(adjustments @ residuals / (adjustments @ adjustments), 0, 1))
 
 
 def _regressor(record: StoresRows) -> Model:

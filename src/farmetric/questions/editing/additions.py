@@ -90,9 +90,9 @@ def _read_for_model(model: Model, addition: Addition, pool: ThreadPool) -> NewRo
 def _read_for_metric(metric: TableMetric, addition: Addition, pool: ThreadPool) -> NewRows:
     table = addition.table
     labels = None if addition.y is None else _read_optional_labels(addition.y, table.n_rows)
-    arguments = FitArguments()
     if labels is None or pd.isna(labels).all():
-        return _as_table_rows(metric, addition, None, arguments, pool)
+        # No fit uses these rows, so they need no groups.
+        return _as_table_rows(metric, addition, None, FitArguments(), pool)
     if metric.target is None:
         raise InputError("This metric learned from comparisons, so its rows have no target.")
     if metric.target.has_classes:
@@ -105,7 +105,7 @@ def _read_for_metric(metric: TableMetric, addition: Addition, pool: ThreadPool) 
         if unparsed or np.isinf(labels).any():
             raise InputError(f"y must hold finite numbers, not {quote_list(unparsed or ['inf'])}.")
     groups = new_groups(metric.arguments, addition.groups, table, addition.ids)
-    return _as_table_rows(metric, addition, labels, replace(arguments, groups=groups), pool)
+    return _as_table_rows(metric, addition, labels, FitArguments(groups=groups), pool)
 
 
 def _as_table_rows(
@@ -194,7 +194,7 @@ def _with_values(model: Model, table: Table) -> Table:
 
 
 def _kept_columns(model: StoresTable, table: Table, pool: ThreadPool) -> Table:
-    """Return the kept columns as values, with a prediction's warnings except of new categories."""
+    """Return the kept columns as values, and warn of drift and of unparsed cells."""
     encoding = model.columns.encoding
     positions = encoding.locate(table)
     parsed = encoding.read(table, positions, quiet=False)

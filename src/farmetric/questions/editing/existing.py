@@ -206,7 +206,7 @@ def _visible_keys(
         if are_as_given and new.arguments.weights is not None:
             weights = np.ones(len(rows)) if arguments.weights is None else arguments.weights
             hashes.append(hash_column(pd.Series(weights)))
-        if are_as_given and arguments.groups is not None:
+        if are_as_given and arguments.groups is not None and new.arguments.groups is not None:
             hashes.append(hash_column(arguments.groups.take(slice(None))))
         return combine_hashes(hashes)
 

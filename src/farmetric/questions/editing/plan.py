@@ -17,7 +17,7 @@ from farmetric.data.fit_arguments import FitArguments
 from farmetric.data.row_numbers import DEFAULT_ID_NAME, append_ids, are_row_numbers
 from farmetric.data.tables.cells import canonical_text
 from farmetric.numerics.threads import ThreadPool
-from farmetric.predictor.capabilities import StoresRows
+from farmetric.predictor.capabilities import StoresRows, StoresTable
 from farmetric.questions.editing.additions import Addition, read_addition
 from farmetric.questions.editing.existing import CHOICES, resolve_existing
 from farmetric.questions.editing.labelled_rows import LabelledRows, stored_rows
@@ -72,6 +72,8 @@ def plan_addition(
     if is_skipped.all():
         return Edit(stored, replaced, n_skipped=len(new.rows))
     added = new.rows.take(np.flatnonzero(~is_skipped))
+    if isinstance(record, StoresTable):
+        _refuse_lost_targets(stored.take(replaced), added)
     rows = stored.append(added).without(replaced)
     return Edit(rows, replaced, n_added=len(added), n_skipped=int(is_skipped.sum()))
 
@@ -104,8 +106,8 @@ def why_no_refit(record: StoresRows, edit: Edit) -> str | None:
         return reason
     if not edit.rows.arguments.has_all_rows:
         return "it stores only a sample of its training rows"
-    if not len(edit.removed) and not edit.added_rows.has_label.any():
-        return "the added rows have no target"
+    if not record.has_learned_from(edit.removed) and not edit.added_rows.has_label.any():
+        return "the changed rows have no target"
     return None
 
 
@@ -114,9 +116,20 @@ def caveats_without_refit(record: StoresRows, edit: Edit) -> str:
     sentences = []
     if edit.n_added and record.caveat_on_addition:
         sentences.append(record.caveat_on_addition)
-    if len(edit.removed):
+    if record.has_learned_from(edit.removed):
         sentences.append(record.caveat_on_removal)
     return " ".join(sentences)
+
+
+def _refuse_lost_targets(replaced: LabelledRows, added: LabelledRows) -> None:
+    """Refuse to replace rows that have a target by rows that have none."""
+    labelled_ids = replaced.ids[replaced.has_label].map(canonical_text)
+    lost = labelled_ids[labelled_ids.isin(added.ids[~added.has_label].map(canonical_text))]
+    if len(lost):
+        raise InputError(
+            f"Nothing was added, since {quote_list(lost)} would lose the target that is stored. "
+            "Give the targets too, or remove those rows first."
+        )
 
 
 def _first_rows(new: LabelledRows, next_number: int | None) -> LabelledRows:

@@ -77,7 +77,7 @@ def _apply_to_metric(metric: TableMetric, edit: Edit, pool: ThreadPool) -> Table
 def with_stored_rows(
     metric: TableMetric, rows: LabelledRows, ids: pd.Index, points: Array
 ) -> TableMetric:
-    """Return the metric with these rows. Its target must be that of the labelled ones."""
+    """Return the metric with these rows. Its target must already hold the labelled ones'."""
     is_complete = metric.target is None or rows.has_label.all()
     return replace(
         metric,

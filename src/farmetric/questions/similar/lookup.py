@@ -176,15 +176,20 @@ def stored_values(row_store: RowStore, rows: Array) -> pd.DataFrame:
     return pd.DataFrame(_stored_cells(row_store, rows), rows)
 
 
-def impute_absent_cells(
-    model: StoresTable, table: Table, pool: ThreadPool, n_neighbours: int = 25
-) -> dict[str, Any]:
+def nearest_on_given_columns(
+    model: StoresTable, row: Table, pool: ThreadPool, n_neighbours: int = 25
+) -> Array:
+    """Return the positions of one row's nearest stored rows, by the kept columns that it has."""
+    is_given = np.isin(model.columns.encoding.names, row.names)
+    query, points = with_notes(_embed_on_given_columns)(model, row, is_given, pool).data
+    _, [indices] = Index.of(points).nearest(query, n_neighbours, pool)
+    return np.asarray(indices)
+
+
+def impute_absent_cells(model: StoresTable, row: Table, pool: ThreadPool) -> dict[str, Any]:
     """Impute each kept column that one row lacks, by the median or mode of its nearest rows."""
-    is_given = np.isin(model.columns.encoding.names, table.names)
-    query, points = with_notes(_embed_on_given_columns)(model, table, is_given, pool).data
-    _, indices = Index.of(points).nearest(query, n_neighbours, pool)
-    neighbours = model.rows.frame(indices[0])
-    return {name: _typical_cell(neighbours[name]) for name in neighbours.columns[~is_given]}
+    neighbours = model.rows.frame(nearest_on_given_columns(model, row, pool))
+    return {name: _typical_cell(neighbours[name]) for name in neighbours if name not in row.names}
 
 
 def _typical_cell(column: pd.Series) -> Any:

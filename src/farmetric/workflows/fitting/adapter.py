@@ -12,7 +12,7 @@ from farmetric.data.files import column_as_numbers, match_column, match_columns
 from farmetric.storage.facts import Facts
 from farmetric.workflows.fitting.base import FitResult
 from farmetric.workflows.job import Job, Listener, refuse_beside
-from farmetric.workflows.reading.comparisons import read_judgements, read_pairs
+from farmetric.workflows.reading.comparisons import judged_ids, read_judgements, read_pairs
 from farmetric.workflows.reading.embeddings import (
     embedding_columns,
     guess_id,
@@ -64,7 +64,11 @@ class AdapterJob(Job):
         attrs = whole.attrs
         whole.attrs = {}
         notes = attrs["notes"]
-        facts = _assign_roles(whole, file)
+        judged_queries = pd.Index([])
+        judged_documents = pd.Index([])
+        if self.pairs is not None and self.queries is not None:
+            judged_queries, judged_documents = judged_ids(self.pairs)
+        facts = _assign_roles(whole, file, judged_documents)
         facts.conventions = attrs["conventions"]
         carried = match_columns(whole.columns, file.carry)
         whole.index = row_index(whole, facts.id)
@@ -91,7 +95,7 @@ class AdapterJob(Job):
         if self.queries is None:
             pairs = read_pairs(self.pairs, X.index)
         else:
-            queries = read_queries(self.queries, ReadOptions(), listener, usual_ids=[facts.id])
+            queries = read_queries(self.queries, ReadOptions(), listener, judged=judged_queries)
             facts.query_id = queries.index.name
             pairs = read_judgements(self.pairs, queries.index, X.index)
         notes.append(pairs.note)
@@ -104,14 +108,14 @@ class AdapterJob(Job):
         return FitResult(model, facts, notes)
 
 
-def _assign_roles(whole: pd.DataFrame, file: TrainingFile) -> Facts:
-    """Find the target, the dropped columns and the id, which is guessed by its name if need be."""
+def _assign_roles(whole: pd.DataFrame, file: TrainingFile, judged: pd.Index) -> Facts:
+    """Find the target, the dropped columns and the id, which is guessed if need be."""
     facts = Facts(source_name(file.table), len(whole), columns=list(whole.columns))
     facts.target = file.target and match_column(whole.columns, file.target)
     facts.id = file.id and match_column(whole.columns, file.id)
     facts.dropped = match_columns(whole.columns, file.drop)
     if facts.id is None:
-        facts.id = guess_id(whole)
+        facts.id = guess_id(whole, judged)
     return facts
 
 

@@ -59,21 +59,37 @@ def read_triplets(path: str, ids: pd.Index) -> Comparisons:
     return _read(path, ids, "triplets", 3, expected)
 
 
-def read_judgements(path: str, query_ids: pd.Index, document_ids: pd.Index) -> Comparisons:
-    """Read the judgements of documents for queries, with their grades if the file has those.
+def judged_ids(path: str) -> tuple[pd.Index, pd.Index]:
+    """Return the ids of the queries and of the documents that a file of judgements names.
 
-    TREC's format has a second column that means nothing, and is the same in every line.
+    A .npy file has positions, and so names none. A first line may be taken for a header.
     """
-    frame = read_table(path)
-    is_trec = frame.shape[1] == 4 and frame.iloc[:, 1].nunique() == 1
-    if frame.shape[1] not in (2, 3) and not is_trec:
+    if path.lower().endswith(".npy"):
+        return pd.Index([]), pd.Index([])
+    columns = [0, _document_column(path, read_table(path))]
+    frame = read_table(path, text=[column + 1 for column in columns])
+    queries, documents = (pd.Index(frame.iloc[1:, column].unique()) for column in columns)
+    return queries.map(canonical_text), documents.map(canonical_text)
+
+
+def _document_column(path: str, frame: pd.DataFrame) -> int:
+    """Return the position of the documents' ids. TREC's second column is the same in every line."""
+    if frame.shape[1] == 4 and frame.iloc[:, 1].nunique() == 1:
+        return 2
+    if frame.shape[1] not in (2, 3):
         raise InputError(
             f"{path} has {format_count(frame.shape[1], 'column')}. Give one that names a query, "
             "one that names a document, and perhaps a third with a grade."
         )
+    return 1
+
+
+def read_judgements(path: str, query_ids: pd.Index, document_ids: pd.Index) -> Comparisons:
+    """Read the judgements of documents for queries, with their grades if the file has those."""
+    frame = read_table(path)
+    document_column = _document_column(path, frame)
     queries = _RowNames.of(path, query_ids, "queries")
     documents = _RowNames.of(path, document_ids, "documents")
-    document_column = 2 if is_trec else 1
     frame = _read_with_ids(path, frame, {0: queries, document_column: documents})
     positions = np.column_stack(
         [queries.find(frame.iloc[:, 0]), documents.find(frame.iloc[:, document_column])]

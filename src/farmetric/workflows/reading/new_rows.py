@@ -272,7 +272,9 @@ class NewRows:
         names = self._find_needed(names, given)
         self._find_copied(names)
         self.id = given.get("id", self.id if self.id in names else None)
-        if self.id is None and self.facts.id is not None:
+        # An adapter's queries are other things than its stored rows, and need not have their ids.
+        are_queries = self._reads_embeddings and not self._labelled
+        if self.id is None and self.facts.id is not None and not are_queries:
             self.notes.append(f"There is no {quote(self.facts.id)}, so the rows are numbered.")
         self.target = given.get("target", self.target)
         self._find_target(names)

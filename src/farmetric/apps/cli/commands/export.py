@@ -21,7 +21,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from farmetric._core.wording import format_count, quote
+from farmetric._core.wording import format_count, quote_list
 from farmetric.apps.cli import options as shared
 from farmetric.apps.cli.messages import say
 from farmetric.apps.cli.parser import build
@@ -68,5 +68,9 @@ def run(options: Namespace, listener: Listener) -> None:
     say(f"Wrote {options.output}, which holds no training rows. {outcome}")
     for sentence in result.promises:
         say(sentence)
+    columns_by_type: dict[str, list[str]] = {}
     for column, needed_type in result.input_types:
-        say(f"Column {quote(column)} needs the type: {needed_type}.")
+        columns_by_type.setdefault(needed_type, []).append(column)
+    for needed_type, columns in columns_by_type.items():
+        subject = "Column {} needs" if len(columns) == 1 else "Columns {} need"
+        say(f"{subject.format(quote_list(columns, 12))} the type: {needed_type}.")

@@ -1,0 +1,80 @@
+"""Prepare subjects that lack a time or some columns, as a house that is yet to be sold does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from farmetric._core.arrays import Array
+from farmetric._core.notes import warn
+from farmetric._core.wording import format_count, quote
+from farmetric.data.tables import Table
+from farmetric.data.tables.cells import format_cell
+from farmetric.numerics.threads import ThreadPool
+from farmetric.predictor.model import Model
+from farmetric.predictor.stack import COVERAGE
+from farmetric.questions.predictions import far_row_notes, predict
+from farmetric.questions.similar.lookup import given_columns, nearest_on_given_columns
+
+
+def cells_of(table: Table) -> pd.DataFrame:
+    """Return a dense table's cells as a frame with its names, indexed by position."""
+    return pd.DataFrame(table.values).set_axis(table.names, axis=1).reset_index(drop=True)
+
+
+def with_valuation_times(model: Model, table: Table) -> Table:
+    """Give the latest training time to the subjects that have none, with a warning."""
+    table = model.with_default_time(table, quiet=False)
+    name = model.time_column
+    if name is None or name not in table.names or table.is_sparse:
+        return table
+    encoding = model.columns.encoding
+    time_encoding = encoding.keep(encoding.sources[[encoding.names.index(name)]])
+    is_undated = np.isnan(time_encoding.cells(table).matrix.block(slice(None))[:, 0])
+    if not is_undated.any():
+        return table
+    assert model.dependence.times is not None
+    [latest] = model.rows.frame([int(model.dependence.times.argmax())])[name]
+    warn(
+        f"Column {quote(name)} has no time in {format_count(int(is_undated.sum()), 'row')}, which "
+        f"are valued at its latest training value, {format_cell(latest)}."
+    )
+    cells = cells_of(time_encoding.read(table, time_encoding.locate(table)))
+    cells[name] = cells[name].astype(object).mask(is_undated, latest).infer_objects()
+    return replace(table, values=cells)
+
+
+def with_blank_columns(model: Model, table: Table) -> Table:
+    """Return a table that has all the kept columns, with missing values in those that it lacked."""
+    if given_columns(model, table).all():
+        return table
+    names = model.columns.encoding.names
+    return replace(table, values=cells_of(table).reindex(columns=names), names=names)
+
+
+def warn_of_far_cells(model: Model, table: Table, ids: pd.Index) -> None:
+    """Warn of cells far outside their training range, which a search on some columns does not."""
+    columns = model.far_columns(with_blank_columns(model, table))
+    is_far = pd.notna(columns)
+    for note in far_row_notes(int(is_far.sum()), list(ids[is_far][:3]), list(columns[is_far][:3])):
+        warn(note)
+
+
+def predict_with_imputation(model: Model, row: Table, pool: ThreadPool) -> Array:
+    """Return the estimate and the range of one row that lacks columns, by multiple imputation.
+
+    The absent cells are imputed from each of its nearest rows in turn. The spread of those
+    estimates widens the range, as an independent error.
+    """
+    variants = model.rows.frame(nearest_on_given_columns(model, row, pool))
+    given = cells_of(row).iloc[[0] * len(variants)]
+    variants = variants.assign(**{name: given[name].array for name in given if name in variants})
+    table = replace(row, values=variants, names=tuple(variants.columns))
+    predictions = predict(model, table, pool, COVERAGE).data
+    estimates = predictions.values[:, 0]
+    estimate = estimates.mean()
+    tail = (1 - COVERAGE) / 2
+    between = np.quantile(estimates, [tail, 1 - tail]) - estimate
+    within = (predictions.ranges - predictions.values).mean(axis=0)
+    ends = estimate + np.hypot(between, within) * [-1, 1]
+    return np.append(estimate, ends.clip(*model.ensemble.stack.range_limits()))
