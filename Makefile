@@ -19,7 +19,7 @@ oldest:
 	$(PYTHON) -m venv .venv-oldest
 	$(PYTHON) -m tests.oldest > .venv-oldest/bounds.txt
 	.venv-oldest/bin/pip install --quiet --editable '.[test]' --constraint .venv-oldest/bounds.txt
-	.venv-oldest/bin/pytest -n 2 --dist loadgroup -m 'not thorough and not downloads and not pgvector'
+	.venv-oldest/bin/pytest -n 2 --dist loadgroup -m 'not thorough and not downloads and not pgvector and not firefox'
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -25,7 +25,7 @@ SETS = {
 # From a key to the frame that shows the new answer, and to the one that shows its reasons.
 _EDIT = """
     const [input, value, done] = arguments, start = performance.now(), times = [];
-    const panels = [".verdict", ".findings"].map((x) => document.querySelector(`${x} .panel`));
+    const panels = [".verdict", ".why"].map((x) => document.querySelector(`${x} .panel`));
     const before = panels.map((panel) => panel.lastChild.firstChild);
     input.value = value;
     input.dispatchEvent(new Event("input"));

@@ -71,7 +71,7 @@ def meets(rule, rows):
         name, verb, value = re.fullmatch(
             r"(.+?) (under|at least|before|from|=|is not|is) (.+)", clause
         ).groups()
-        cells = rows[name]
+        cells = rows[name.strip("'")]
         if value.endswith("missing"):
             mask &= cells.isna() == (verb == "is")
         elif verb in ("=", "is not"):

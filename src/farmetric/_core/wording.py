@@ -102,6 +102,11 @@ def format_signed(numbers: Sequence[float], minus: str = "−", digits: int = 3)
     return [f"{number:+z,.{decimals}f}".replace("-", minus) for number in numbers]
 
 
+def in_points(figure: str) -> str:
+    """Add the unit to a signed change of a probability, as in "+1 point" or "−2.5 points"."""
+    return f"{figure} point" if figure[1:] == "1" else f"{figure} points"
+
+
 def decimals_for(magnitude: float, digits: int) -> int:
     """Return how many decimals show a positive number to ``digits`` significant digits."""
     return max(digits - 1 - math.floor(math.log10(magnitude)), 0)

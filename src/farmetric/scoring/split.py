@@ -6,8 +6,9 @@ import numpy as np
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import Effort
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, Option
 from farmetric._core.notes import warn
+from farmetric._core.wording import format_count
 from farmetric.data.tables import Encoding, Schema, Table, fit_encoding
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.fitting.rows.folds import automatic_splits, stratified_sample
@@ -62,7 +63,7 @@ class Splitter:
         for finding in row_groups.findings:
             warn(f"{finding}. For the held-out score, such rows stay on one side of the split.")
         if given.times is None:
-            is_training, is_held_out = self._split_groups(row_groups.groups, strata)
+            is_training, is_held_out = self._split_groups(row_groups.groups, strata, given)
         else:
             is_training, is_held_out = self._split_in_time(row_groups.groups, given.times)
 
@@ -82,13 +83,22 @@ class Splitter:
             held_out_weights=target.weights[scored],
         )
 
-    def _split_groups(self, groups: Array, strata: Array) -> tuple[Array, Array]:
+    def _split_groups(
+        self, groups: Array, strata: Array, given: GivenRowInfo
+    ) -> tuple[Array, Array]:
         """Return masks of the training and the held-out rows, with whole groups drawn at random.
 
         ``groups`` has the first row of each row's group, whose stratum stands for the group.
         """
         first_rows = np.unique(groups)
         folds = automatic_splits(strata[first_rows], self.rng, self.n_parts)
+        if not folds and given.groups is not None:
+            raise InputError(
+                f"No held-out score is possible, since the {len(groups):,} rows fall into only "
+                f"{format_count(len(first_rows), 'group')}. Set ",
+                Option("group"),
+                " to a column with many values, such as a customer's id, or to none.",
+            )
         if not folds:
             raise InputError(
                 "The table is too small for a held-out score: no two rows with a like target have "

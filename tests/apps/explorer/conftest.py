@@ -1,6 +1,7 @@
 """Provide a client of the explorer's routes."""
 
 import io
+import time
 from contextlib import closing
 
 import pandas as pd
@@ -19,50 +20,81 @@ class Explorer:
         self.client = client
         self.session = session
         self.folder = folder
-        self.stamp = "none"
+        self.model_key = "none"
 
     def post(self, path, **options):
-        return self.client.post(f"/api/{path}", headers={"X-Farmetric": self.stamp}, **options)
+        return self.client.post(f"/api/{path}", headers={"X-Farmetric": self.model_key}, **options)
+
+    def reply(self, path, status=200, **body):
+        """Return the reply to a question, which must have this status."""
+        reply = self.post(path, json=body)
+        assert reply.status_code == status, reply.text
+        return reply
 
     def ask(self, path, **body):
-        """Return the JSON of a question that must succeed."""
-        reply = self.post(path, json=body)
-        assert reply.status_code == 200, reply.text
-        return reply.json()
+        return self.reply(path, **body).json()
 
     def download(self, path, **body):
         """Return the table of a question that answers with a CSV file."""
-        reply = self.post(path, json=body)
-        assert reply.status_code == 200, reply.text
-        return pd.read_csv(io.BytesIO(reply.content))
+        return pd.read_csv(io.BytesIO(self.reply(path, **body).content))
 
     def refusal(self, path, **body):
         """Return the message of a question that must be refused."""
-        reply = self.post(path, json=body)
-        assert reply.status_code == 422, reply.text
-        return reply.json()["detail"]
+        return self.reply(path, 422, **body).json()["detail"]
 
-    def upload(self, name, content, **more):
-        return self.post("upload", params={"name": name} | more, content=content)
+    def texts(self, table, **order):
+        """Return all the pages of a table, as a frame of the texts that are shown."""
+        first = self.ask("opening/page", key=table["key"], **order)
+        pages = [
+            self.ask("opening/page", key=table["key"], page=number, **order)["columns"]
+            for number in range(first["pageCount"])
+        ]
+        frames = [pd.DataFrame({c["name"]: c["texts"] for c in columns}) for columns in pages]
+        return pd.concat(frames, ignore_index=True)
+
+    def upload(self, name, content):
+        """Send some bytes, or a frame as CSV, and return the file's key."""
+        if isinstance(content, pd.DataFrame):
+            content = content.to_csv(index=False).encode()
+        return self.post("upload", params={"name": name}, content=content).json()["file"]
 
     def state(self):
-        """Return the session's state, and adopt the stamp of its model."""
-        state = self.ask("state")
-        self.stamp = (state["model"] or {}).get("stamp", "none")
+        """Return the session's state, and adopt the key of its model."""
+        state = self.ask("opening/state")
+        self.model_key = (state["model"] or {}).get("key", "none")
         return state
 
     def open(self, model):
-        """Upload an estimator or a model file, and return its overview."""
+        """Open an estimator or a model file, and return its overview."""
         if not hasattr(model, "read_bytes"):
             farmetric.save(model, self.folder / "model.farm")
             model = self.folder / "model.farm"
-        reply = self.upload(model.name, model.read_bytes())
-        assert reply.status_code == 200, reply.text
+        self.ask("opening/open_file", file=self.upload(model.name, model.read_bytes()))
         return self.state()["model"]
 
-    def upload_new_rows(self, rows, **reading):
-        self.upload("new.csv", rows.to_csv(index=False).encode(), new_rows=True)
-        return self.post("new_rows/read", json=reading)
+    def save(self, **body):
+        """Download the model, and return the path of its file."""
+        path = self.folder / "saved.farm"
+        path.write_bytes(self.reply("saving/model_file", **body).content)
+        return path
+
+    def read_new_rows(self, rows, **reading):
+        """Upload new rows, and return their key."""
+        return self.ask("new_rows/read", file=self.upload("new.csv", rows), reading=reading)["key"]
+
+    def ended_fit(self):
+        """Wait for the session's fit to end, and return its state."""
+        while (fit := self.state()["fit"])["status"] == "running":
+            time.sleep(0.05)
+        return fit
+
+    def learn(self, rows, **plan):
+        """Fit a table, open its model, and return the overview."""
+        self.ask("table/learn", file=self.upload("t.csv", rows), **plan)
+        fit = self.ended_fit()
+        assert fit["status"] == "done", fit["error"]
+        self.ask("opening/open_fit", fit=fit["key"])
+        return self.state()["model"]
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
-"""Drive the explorer in headless Chromium. As a script, it takes a picture of a model's map:
+"""Drive the explorer in a headless browser. As a script, it takes a picture of a model's map:
 
 python -m tests.apps.explorer.page MODEL.farm PICTURE.png [VIEW]
 """
 
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from io import BytesIO
 from pathlib import Path
 
 from PIL import Image
+from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
@@ -32,6 +34,22 @@ def exploring(*arguments):
             print(process.communicate()[1], end="", file=sys.stderr)
 
 
+def start_firefox(downloads):
+    """Return a Firefox that saves into this folder. Given both paths, Selenium downloads none."""
+    browser = shutil.which("firefox")
+    driver = shutil.which("geckodriver")
+    if not (browser and driver):
+        raise FileNotFoundError("firefox and geckodriver must be on PATH.")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = browser
+    options.add_argument("--headless")
+    # 2 stands for the folder that is named next.
+    options.set_preference("browser.download.folderList", 2)
+    options.set_preference("browser.download.dir", str(downloads))
+    options.set_preference("browser.download.alwaysOpenPanel", False)
+    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+
+
 class Page:
     """This drives the explorer's page, and waits after each action until it has settled."""
 
@@ -41,11 +59,18 @@ class Page:
         self.downloads = downloads
         self._wait = WebDriverWait(browser, patience, 0.02, [StaleElementReferenceException])
         self.resize(DESKTOP)
-        if downloads is not None:
+        if downloads is not None and self.is_chromium:
             where = {"behavior": "allow", "downloadPath": str(downloads)}
             browser.execute_cdp_cmd("Browser.setDownloadBehavior", where)
 
+    @property
+    def is_chromium(self):
+        return isinstance(self.browser, webdriver.Chrome)
+
     def resize(self, width, height=800):
+        if not self.is_chromium:
+            self.browser.set_window_size(width, height + 100)
+            return
         screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
 
@@ -55,14 +80,37 @@ class Page:
         self.browser.get(f"{self.address}#{view}")
         return self.settled()
 
+    def reload(self):
+        self.browser.refresh()
+        return self.settled()
+
+    def back(self):
+        before = self.browser.current_url
+        self.browser.back()
+        self.until(lambda: self.browser.current_url != before)
+        return self.settled()
+
+    @contextmanager
+    def second_tab(self, view=""):
+        """Work in a new tab, and then return to this one."""
+        first = self.browser.current_window_handle
+        self.browser.switch_to.new_window("tab")
+        try:
+            self.resize(DESKTOP)
+            yield self.go(view)
+        finally:
+            self.browser.close()
+            self.browser.switch_to.window(first)
+
     def until(self, condition):
         return self._wait.until(lambda _: condition())
 
     def settled(self):
-        """Wait until the page shows no progress bar, both now and two frames later."""
+        """Wait until the page asks a question or waits for nothing but a fit, for three frames."""
         script = """
             const isQuiet = () => document.querySelector(".screen > *, main > .problem")
-                && !document.querySelector("progress");
+                && (document.querySelector("dialog")
+                    || !document.querySelector(".waiting, [data-typing]"));
             const frame = () => new Promise(requestAnimationFrame);
             return frame().then(() => isQuiet() && frame().then(frame).then(isQuiet));
         """
@@ -78,8 +126,26 @@ class Page:
     def text(self, selector="main"):
         return self.until(lambda: [self.find(selector).text])[0]
 
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def column(self, heading):
+        """Return the texts under a heading, in the page's first table that has it."""
+        script = """
+            const heading = [...document.querySelectorAll("thead th")]
+                .find((cell) => cell.textContent === arguments[0]);
+            const lines = heading.closest("table").tBodies[0].rows;
+            return [...lines].map((line) => line.cells[heading.cellIndex].textContent);
+        """
+        return self.browser.execute_script(script, heading)
+
+    def focused(self):
+        return self.browser.switch_to.active_element
+
     def control(self, text):
-        path = f"//*[self::a or self::button or self::summary][starts-with(., {text!r})]"
+        scope = "//dialog" if self.all("dialog") else ""
+        path = f"{scope}//*[self::a or self::button or self::summary][starts-with(., {text!r})]"
         return self.until(lambda: self.browser.find_elements("xpath", path))[0]
 
     def press(self, text):
@@ -91,16 +157,23 @@ class Page:
         script = "return document.getElementsByName(arguments[0])[0]"
         return self.until(lambda: self.browser.execute_script(script, name))
 
+    def value(self, name):
+        return self.named(name).get_attribute("value")
+
     def choose(self, name, text):
         Select(self.named(name)).select_by_visible_text(text)
         return self.settled()
 
-    def type(self, element, text):
-        before = self.browser.current_url
-        element.send_keys(Keys.CONTROL, "a")
-        element.send_keys(text)
-        self.until(lambda: self.browser.current_url != before or self.all(".toast.failed"))
-        self.until(lambda: not self.all("[data-typing]"))
+    def type(self, name, text):
+        """Replace the text of the field of this name."""
+        field = self.named(name)
+        field.send_keys(Keys.CONTROL, "a")
+        field.send_keys(text or Keys.DELETE)
+        return self.settled()
+
+    def learn(self):
+        """Press Learn, and wait until the fit's model is shown or a question is asked."""
+        self.press("Learn").until(lambda: self.all("canvas[data-rows], dialog, .banner.failed"))
         return self.settled()
 
     def drop(self, path):
@@ -123,16 +196,16 @@ class Page:
         path = Path(self.downloads, name)
         path.unlink(missing_ok=True)
         self.press(text).until(
-            lambda: (path.exists() and path.stat().st_size) or self.all(".toast.failed")
+            lambda: (path.exists() and path.stat().st_size) or self.all(".toast .problem")
         )
-        assert not self.all(".toast.failed"), self.text(".toast")
+        assert not self.all(".toast .problem"), self.text(".toast")
         return path
 
     def errors(self):
         """Return the errors in the browser's log, except those about refused requests."""
         log = self.browser.get_log("browser")
         messages = [entry["message"] for entry in log if entry["level"] == "SEVERE"]
-        return [message for message in messages if "status of 422" not in message]
+        return [message for message in messages if not re.search("status of 42[28]", message)]
 
 
 if __name__ == "__main__":

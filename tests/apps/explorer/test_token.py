@@ -27,9 +27,10 @@ def test_every_request_needs_the_token(gate, client):
     for prefix in "/", "//", gate.path[:-2] + "/", "/é/", TokenGate(gate).path:
         address = f"http://127.0.0.1:8123{prefix}"
         assert client.get(address).status_code == 403
-        for route in "state", "upload?name=t.csv", "save/model":
+        for route in "opening/state", "upload?name=t.csv", "saving/model_file":
             assert client.post(f"{address}api/{route}", headers=PAGE).status_code == 403
-    assert client.post(f"{gate.path}api/state", headers=PAGE).json()["model"] is None
+    state = client.post(f"{gate.path}api/opening/state", headers=PAGE, json={})
+    assert state.json()["model"] is None
     assert client.get(f"{gate.path}main.js").is_success
     assert client.get(gate.path.rstrip("/")).url.path == gate.path
 
@@ -37,6 +38,20 @@ def test_every_request_needs_the_token(gate, client):
 def test_the_address_that_the_browser_is_started_with_works_once(gate, client):
     assert "<title>farmetric" in client.get(gate.launch_path).text
     assert client.get(gate.launch_path).status_code == 403
+
+
+def test_only_its_own_page_may_drive_it(explorer):
+    client = explorer.client
+    route = "/api/opening/state"
+    assert client.post(route).status_code == 403
+    assert client.post(route, headers=PAGE | {"Origin": "http://127.0.0.1:9"}).status_code == 403
+    assert client.post(route, headers=PAGE | {"Host": "other.test"}).status_code == 400
+    assert "access-control-allow-origin" not in client.options(route, headers=PAGE).headers
+    assert client.get(route).status_code == client.get("/%2e%2e/app.py").status_code == 404
+    assert "frame-ancestors 'none'" in client.get("/").headers["content-security-policy"]
+    assert client.post("/api/map/as_coordinates", headers=PAGE, json={}).status_code == 404
+    large = PAGE | {"Content-Length": "2000000001"}
+    assert client.post("/api/upload?name=a", headers=large).status_code == 413
 
 
 @pytest.mark.system

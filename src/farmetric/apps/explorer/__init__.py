@@ -3,11 +3,15 @@
 It is a local web server and one page. The page is the JavaScript in ``static/``, which only draws:
 it posts a JSON body to ``/api/SCREEN/QUESTION``, and gets text and numbers that are ready to show.
 
-A `session.Session` holds what is open: a table, a running fit and a model. The model is wrapped in
-a `workspace.Workspace`, which caches what is slow to compute, such as the held-out predictions and
-the map's `layout`. Each question is a function in `screens`, from the workspace and one of the
-`bodies` to JSON. A fit runs in a process of its own (`fitting`, `fit_process`), so that it can be
-cancelled. `access` keeps other users and other web sites out.
+A `session.Session` holds what is open: uploads, a fit and a model, each under a key of its own. The
+model is wrapped in a `workspace.Workspace`, which caches what is slow to compute, such as the
+held-out predictions and the map's `layout`. What the user has set lives in the page's address, and
+comes with every request. Each question is a function in `screens`, from the workspace and one of
+the `bodies` to JSON.
+
+Each figure has one source: `scores` for the screens, the downloads and the report alike. Every
+table is a `paging.PagedTable`. A fit runs in a process of its own (`fitting`, `fit_process`), so
+that it can be cancelled. `access` keeps other users and other web sites out.
 
 Read `app` first, which has the routes, and then `workspace`.
 """
@@ -28,6 +32,8 @@ def explore(path: str | None, port: int, opens_browser: bool, say: Callable[[str
     # The fitting process imports this package too, and needs no web server.
     from farmetric.apps.explorer.access import TokenGate
     from farmetric.apps.explorer.app import create_app
+    from farmetric.apps.explorer.bodies import FileChoice
+    from farmetric.apps.explorer.screens.opening import open_file
     from farmetric.apps.explorer.session import Session
     from farmetric.apps.server import listen, run_app
 
@@ -35,7 +41,7 @@ def explore(path: str | None, port: int, opens_browser: bool, say: Callable[[str
     scratch = tempfile.TemporaryDirectory(prefix="farmetric-", ignore_cleanup_errors=True)
     with listener, scratch as folder, closing(Session(Path(folder))) as session:
         if path is not None:
-            session.open(Path(path))
+            open_file(session, FileChoice(file=session.add_file(Path(path))))
 
         gate = TokenGate(create_app(session))
 

@@ -1,6 +1,6 @@
 """Define the JSON bodies that the page sends.
 
-No field names a file, so a request cannot reach any file but those that were opened or uploaded.
+A file goes by the key of its upload and never by a path, so a request cannot reach any other file.
 """
 
 from typing import Literal
@@ -14,8 +14,39 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+# Questions about the session.
+
+
 class EmptyBody(Body):
     """This is the body of a question that has no options."""
+
+
+class Confirmable(Body):
+    """An action that would discard something needs its key, which a `Confirmation` gives."""
+
+    discard: str | None = None
+
+
+class FileChoice(Confirmable):
+    """This names an upload."""
+
+    file: str
+
+
+class FitChoice(Confirmable):
+    """This names a fit."""
+
+    fit: str
+
+
+class PageRequest(Body):
+    """This asks a `PagedTable`, which goes by its ``key``, for another page."""
+
+    key: str
+    page: int = Field(0, ge=0)
+    sort: int | None = Field(None, ge=0)
+    descending: bool = False
+    search: str = Field("", max_length=200)
 
 
 class ReadOptions(Body):
@@ -30,12 +61,14 @@ class ReadOptions(Body):
     encoding: str | None = None
 
 
-class FitPlan(Body):
-    """A plan says how to read the open table, and what to learn from it.
+class FitPlan(FileChoice):
+    """A plan says how to read an uploaded table, and what to learn from it.
 
-    ``kinds`` maps a column's name to its kind, or to "drop".
+    ``version`` is that of the file which the user has seen. ``kinds`` maps a column's name to its
+    kind, or to "drop".
     """
 
+    version: str | None = None
     reading: ReadOptions = ReadOptions()
     kinds: dict[str, str] = {}
     target: str | None = None
@@ -45,24 +78,57 @@ class FitPlan(Body):
     time: str | None = None
 
 
-class LayoutChoice(Body):
+# Questions about the model.
+
+
+class Settings(Body):
+    """The page sends these with every question about the model, so they hold on every screen.
+
+    Attributes
+    ----------
+    cutoff : int
+        The probability in percent from which the positive class is predicted.
+    segments : int or None
+        The number of segments, which by default is chosen to suit the rows.
+    new_rows : str or None
+        The key of the `UploadedRows`.
+    """
+
+    cutoff: int = Field(50, ge=1, le=99)
+    segments: int | None = None
+    new_rows: str | None = None
+
+
+class NewRowsChoice(Settings):
+    """This names an upload of new rows, and says how to read it."""
+
+    file: str
+    reading: ReadOptions = ReadOptions()
+
+
+class ColumnChoice(Settings):
+    """This names the unused columns to save with the model."""
+
+    columns: list[str] = []
+
+
+class LayoutChoice(Settings):
     """A ``quick`` map shows two principal components, and does not wait for t-SNE."""
 
     quick: bool = False
 
 
-class Colouring(Body):
-    """A colouring says what the colours of the map stand for.
+class Grouping(Settings):
+    """A grouping says what the colours of the map stand for, or which subgroups are scored.
 
-    ``by`` is "target", "prediction", "error", "segment", "none", or "column:" and a column's name.
-    ``segments`` is the number of segments, which by default is chosen to suit the rows.
+    ``by`` is "target", "segment", or "column:" and a column's name. For the map it may also be
+    "prediction", "error" or "none".
     """
 
     by: str
-    segments: int | None = None
 
 
-class RowSelection(Colouring):
+class RowSelection(Grouping):
     """A selection has the stored rows that meet all of its conditions.
 
     ``where`` is a filter, ``only`` a position in the legend, and ``drawn`` the key of a `Lasso`.
@@ -73,13 +139,19 @@ class RowSelection(Colouring):
     drawn: str | None = None
 
 
-class Lasso(Body):
+class Lasso(Settings):
     """A lasso has the positions of the stored rows that the user has circled on the map."""
 
     rows: list[int] = Field(min_length=1)
 
 
-class RowRequest(Body):
+class RowSearch(Settings):
+    """This looks for stored rows by a part of their id, or of a cell of text."""
+
+    text: str = Field(min_length=1, max_length=200)
+
+
+class RowRequest(Settings):
     """This names a row by its position among the stored rows, or if ``new`` the uploaded ones.
 
     ``edits`` maps a column's name to the text that was typed into its cell.
@@ -105,19 +177,3 @@ class CounterfactualRequest(RowRequest):
     low: str | None = None
     high: str | None = None
     limits: dict[str, Literal["fixed", "up", "down", "free"]] = {}
-
-
-class SegmentCount(Body):
-    """This gives the number of segments, which by default is chosen to suit the rows."""
-
-    segments: int | None = None
-
-
-class ScoreOptions(Body):
-    """These options split the scores into subgroups, and set the positive class's threshold.
-
-    ``by`` is "target", "segment", or "column:" and a column's name. ``cutoff`` is in percent.
-    """
-
-    by: str | None = None
-    cutoff: int = Field(50, ge=1, le=99)

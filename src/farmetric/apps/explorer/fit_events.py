@@ -8,11 +8,10 @@ from farmetric.workflows.fitting.predictor import PredictorJob
 
 @dataclass(frozen=True)
 class FitRequest:
-    """The process runs the ``job``, and writes the model and its report to these paths."""
+    """The process runs the ``job``, and writes the ``model`` to this path."""
 
     job: PredictorJob
     model: Path
-    report: Path
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,14 @@ def main() -> int:
     listener = _PipeListener(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)
     request = pickle.load(sys.stdin.buffer)
+    # On Windows, loading OpenBLAS hangs while a thread reads the standard input. So the thread
+    # watches a duplicate, and the null device takes the place of the original.
+    explorer_pipe = os.dup(0)
+    with open(os.devnull, "rb") as null_device:
+        os.dup2(null_device.fileno(), 0)
     # As an exception, the signal lets temporary files be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    threading.Thread(target=_end_with_the_explorer, daemon=True).start()
+    threading.Thread(target=_end_with_the_explorer, args=[explorer_pipe], daemon=True).start()
     try:
         with listener.listening():
             _fit(request, listener)
@@ -59,21 +64,10 @@ def main() -> int:
 
 
 def _fit(request: FitRequest, listener: Listener) -> None:
-    """Run the job, and write its model and its report."""
+    """Run the job, and write its model."""
     result = request.job.run(listener)
-    # This loads the plotting library, which a refusal should not wait for.
-    from farmetric.apps.report import write_report
-
-    notes = result.notes + listener.warnings
     with result.saving(str(request.model)):
-        write_report(
-            result.model,
-            result.evaluation,
-            request.report,
-            target=result.facts.target,
-            source=result.facts.source,
-            notes=notes,
-        )
+        pass
 
 
 def _error_message(error: Exception) -> str:
@@ -88,9 +82,9 @@ def _error_message(error: Exception) -> str:
     return f"This is a fault in farmetric ({type(error).__name__}: {error}). Please report it."
 
 
-def _end_with_the_explorer() -> None:
-    """Wait until the explorer closes the standard input, and then stop this process."""
-    os.read(0, 1)
+def _end_with_the_explorer(pipe: int) -> None:
+    """Wait until the explorer closes its pipe, and then stop this process."""
+    os.read(pipe, 1)
     signal.raise_signal(signal.SIGTERM)
 
 

@@ -4,12 +4,11 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from farmetric._core.errors import InputError, message_of
+from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.apps.explorer.bodies import FitPlan
 from farmetric.apps.explorer.fit_events import Event, FitRequest, Note, Progress
@@ -20,40 +19,40 @@ from farmetric.workflows.reading.files import ReadOptions, TrainingFile
 class Fit:
     """A fit runs in another process, where it can be watched and cancelled.
 
-    It writes into ``folder``. If it succeeds, ``on_success`` gets the model's file, the report's
-    file and the notes.
+    It writes into ``folder``.
 
     Attributes
     ----------
-    start_cost, report_cost : float
-        For the progress bar, about how long it takes to start and to write the report. The model's
-        fit and the test fit each count as 1.
+    key : str
+        Its key in the session.
+    plan : FitPlan
+        The choices from which its job was made.
+    subject : str
+        What it learns, such as "price in sales.csv".
+    status : {"running", "done", "failed", "cancelled"}
+    model_path : Path
+    notes : list of str
+    start_cost : float
+        For the progress bar, about how long it takes to start. The model's fit and the test fit
+        each count as 1.
     """
 
-    start_cost = 0.1
-    report_cost = 0.4
+    start_cost = 0.2
 
-    def __init__(
-        self,
-        table: Path,
-        plan: FitPlan,
-        columns: list[str],
-        folder: Path,
-        on_success: Callable[[Path, Path, list[str]], None],
-    ) -> None:
-        if plan.target not in columns:
-            raise InputError("Choose the column to predict.")
-        if (folder / plan.target).is_file():
+    def __init__(self, job: PredictorJob, plan: FitPlan, key: str, folder: Path) -> None:
+        target = str(job.file.target)
+        if (folder / target).is_file():
             # The job would read its labels from that file.
-            raise InputError(f"The name {quote(plan.target)} is a file's too. Rename the column.")
-        job = job_for(table, plan, columns)
-        self._request = FitRequest(job, folder / f"{table.stem}.farm", folder / "report.html")
-        self._on_success = on_success
-        self._status = "running"
-        self._error = ""
+            raise InputError(f"The name {quote(target)} is a file's too. Rename the column.")
+        self.key = key
+        self.plan = plan
+        self.subject = f"{target} in {Path(job.file.table).name}"
+        self.status = "running"
+        self.model_path = folder / "model.farm"
+        self.notes: list[str] = []
+        self._request = FitRequest(job, self.model_path)
         self._stage = "reading the table"
         self._fits_done = 0.0
-        self._notes: list[str] = []
         self._failure = "The fit ended early. Memory may have run out."
         self._lock = threading.Lock()
         self._process = subprocess.Popen(
@@ -67,26 +66,23 @@ class Fit:
 
     def state(self) -> dict[str, Any]:
         """Return what the page shows of the fit."""
-        if self._fits_done < 0.999:
-            activity = self._stage
-        elif self._fits_done < 1.999:
-            activity = "testing it on held-out rows"
-        else:
-            activity = "writing the report"
-        total_cost = self.start_cost + 2 + self.report_cost
-        share = (self.start_cost + self._fits_done) / total_cost
+        activity = self._stage if self._fits_done < 0.999 else "testing it on held-out rows"
+        share = (self.start_cost + self._fits_done) / (self.start_cost + 2)
         return {
-            "status": self._status,
-            "doing": activity.capitalize(),
+            "key": self.key,
+            "plan": self.plan.model_dump(exclude={"discard", "version"}, exclude_none=True),
+            "subject": self.subject,
+            "status": self.status,
+            "doing": activity,
             "share": min(share, 1),
-            "error": self._error,
+            "error": self._failure if self.status == "failed" else "",
         }
 
     def cancel(self) -> None:
         """End the process, unless it has ended."""
         with self._lock:
-            if self._status == "running":
-                self._status = "cancelled"
+            if self.status == "running":
+                self.status = "cancelled"
                 self._process.kill()
 
     def _watch(self) -> None:
@@ -102,28 +98,17 @@ class Fit:
                     self._receive(pickle.load(process.stdout))
             process.wait()
         with self._lock:
-            if self._status == "running":
-                self._finish()
+            if self.status == "running":
+                self.status = "failed" if self._process.returncode else "done"
 
     def _receive(self, event: Event) -> None:
         if isinstance(event, Progress):
             self._stage = event.stage
             self._fits_done += event.share
         elif isinstance(event, Note):
-            self._notes.append(event.message)
+            self.notes.append(event.message)
         else:
             self._failure = event.message
-
-    def _finish(self) -> None:
-        """Hand over the model of a process that has ended, or record why there is none."""
-        try:
-            if self._process.returncode:
-                raise InputError(self._failure)
-            self._on_success(self._request.model, self._request.report, self._notes)
-            self._status = "done"
-        except (ValueError, OSError, MemoryError) as error:
-            self._error = message_of(error)
-            self._status = "failed"
 
 
 def job_for(table: Path, plan: FitPlan, columns: list[str], max_carried: int = 300) -> PredictorJob:

@@ -1,6 +1,7 @@
 """Spell a message for the page, which has fields in place of flags and knows files by name."""
 
 import os
+import re
 from pathlib import Path
 
 from farmetric._core.errors import Message, Option
@@ -16,8 +17,8 @@ _FIELD_LABELS = {
     "encoding": "Encoding",
     "target": "Column to predict",
     "task": "Treat it as",
-    "positive": "Look for",
-    "group": "Keep rows together by",
+    "positive": "Positive class",
+    "group": "Group rows by",
     "time": "Order in time by",
     "kind": "Read as",
     "drop": "Read as",
@@ -29,20 +30,19 @@ _TASK_LABELS = {"classification": "classes", "regression": "a number"}
 
 def spell_for_page(message: str, scratch: Path) -> str:
     """Return the message with the page's labels, and without the folders of uploaded files."""
-    text = Message(message).spell(_spell_option)
-    if str(scratch) in text:
-        for folder in scratch.iterdir():
-            text = text.replace(f"{folder}{os.sep}", "")
-    return text
+    separator = re.escape(os.sep)
+    upload_folder = rf"{re.escape(str(scratch))}{separator}\w+{separator}"
+    return re.sub(upload_folder, "", Message(message).spell(_spell_option))
 
 
 def _spell_option(option: Option) -> str:
     """Return the page's words for an option. One that has no field stays a flag."""
     if option.name == "column_kinds":
         return "change how it is read"
-    # The menu of times lists only columns, and not the order of the rows.
-    if option.name not in _FIELD_LABELS or option == Option("time", "row"):
-        return str(option)
+    if option.name not in _FIELD_LABELS:
+        return f"{option} of the command line"
+    if option == Option("time", "row"):
+        return f"“{_FIELD_LABELS['time']} the order of the rows”"
     label = _FIELD_LABELS[option.name]
     if option.value is None:
         return f"“{label}”"

@@ -12,14 +12,16 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.effort import HasEffort
-from farmetric._core.errors import InputError
+from farmetric._core.errors import InputError, message_of
 from farmetric._core.wording import format_class, format_count
+from farmetric.apps.explorer.bodies import ReadOptions
 from farmetric.apps.explorer.layout import MapLayout
 from farmetric.data.tables.cells import format_cell
 from farmetric.data.tables.verdicts import MIN_SENTENCE_WORDS
 from farmetric.numerics.threads import threads
 from farmetric.predictor.capabilities import HasColumns, Predicts, StoresRows, require_capability
 from farmetric.predictor.model import Model
+from farmetric.predictor.parts.neighbours.part import Neighbours
 from farmetric.questions.out_of_fold import HeldOutPredictions, predict_held_out
 from farmetric.questions.predictions import Predictions
 from farmetric.questions.segments.conditions import Conditions, conditions_of, readable_columns
@@ -39,7 +41,10 @@ class UploadedRows:
 
     Attributes
     ----------
-    file_name : str
+    file : str
+        The key of the upload.
+    path : Path
+    reading : ReadOptions
     cells : DataFrame
         The columns that the model reads, indexed by the rows' ids.
     readable_cells : DataFrame
@@ -53,7 +58,9 @@ class UploadedRows:
     notes : list of str
     """
 
-    file_name: str
+    file: str
+    path: Path
+    reading: ReadOptions
     cells: pd.DataFrame
     readable_cells: pd.DataFrame
     points: Array
@@ -77,20 +84,19 @@ class Workspace(HasEffort):
     predicts : bool
         Whether it is a classifier or a regressor, and so has a `model`.
     target_name : str or None
-    stamp : str
+    key : str
         A random key that the page sends back, to show that this is the model which it displays.
-    report : Path or None
-        The report of the fit, if the model was fitted in this session.
-    notes : list of str
-        The notes of that fit.
-    uploaded_rows : UploadedRows or None
+    fit_notes : list of str or None
+        The notes of the fit, if the model was fitted in this session.
+    is_saved : bool
+        Whether the user has a file of it.
+    uploaded_rows : dict of UploadedRows
+        By key, each reading of a file of new rows.
     lassos : dict of ndarray
         By key, a mask of the stored rows that the user has circled on the map.
     """
 
-    def __init__(
-        self, saved: SavedModel, stamp: str, report: Path | None, notes: list[str]
-    ) -> None:
+    def __init__(self, saved: SavedModel, key: str, fit_notes: list[str] | None) -> None:
         record = saved.record
         if not isinstance(record, StoresRows) or record.row_store is None:
             raise InputError(
@@ -106,10 +112,10 @@ class Workspace(HasEffort):
         self.ids = record.row_store.row_ids
         self.predicts = isinstance(record, Predicts)
         self.target_name: str | None = saved.facts.get("target")
-        self.stamp = stamp
-        self.report = report
-        self.notes = notes
-        self.uploaded_rows: UploadedRows | None = None
+        self.key = key
+        self.fit_notes = fit_notes
+        self.is_saved = fit_notes is None
+        self.uploaded_rows: dict[str, UploadedRows] = {}
         self.lassos: dict[str, Array] = {}
         self._cache: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -137,6 +143,36 @@ class Workspace(HasEffort):
         return self.cached("summary", lambda: summarise_saved(self.saved))
 
     @property
+    def title(self) -> str:
+        """Return the name of the model's table, or else of its file."""
+        return self.summary.source or Path(self.saved.path).name
+
+    @property
+    def score_warnings(self) -> list[str]:
+        """Return the reasons why its scores may be too good. The model's file holds them all."""
+        held_out = self.summary.held_out
+        of_test = [] if held_out is None else held_out.warnings or []
+        return list(dict.fromkeys([*self.summary.warnings, *of_test]))
+
+    @property
+    def table_notes(self) -> list[str]:
+        """Return the other notes of its fit, if that was here."""
+        warnings = self.score_warnings
+        return [
+            note
+            for note in dict.fromkeys(self.fit_notes or ())
+            if note not in warnings and "time" not in message_of(note).options
+        ]
+
+    @property
+    def unused_columns(self) -> list[str]:
+        """Return the columns that a fit here has carried only for the screens."""
+        if self.fit_notes is None:
+            return []
+        needed = {*self.record.ranked_names(), self.ids.name}
+        return [name for name in self.summary.carried if name not in needed]
+
+    @property
     def has_columns(self) -> bool:
         """Tell whether the model has ranked a table's columns, which an adapter has not."""
         return isinstance(self.record, HasColumns)
@@ -159,6 +195,20 @@ class Workspace(HasEffort):
     def class_name(self, position: int) -> str:
         """Name a classifier's class with its column, as in "churn = Yes"."""
         return format_class(self.target_name, format_cell(self.class_labels[position]))
+
+    def threshold(self, cutoff: int) -> float | None:
+        """Return a cut-off in percent as a probability, or None without a positive class."""
+        return None if self.positive_class is None else cutoff / 100
+
+    def output_frame(self, predictions: Predictions, cutoff: int) -> pd.DataFrame:
+        """Return the columns of `predict`. Every predicted class on the page comes from here."""
+        return predictions.frame(self.positive_class, self.threshold(cutoff))
+
+    def new_rows(self, key: str | None) -> UploadedRows:
+        """Return the new rows with this key, or raise an InputError."""
+        if key is None or key not in self.uploaded_rows:
+            raise InputError("Choose a file of new rows first.")
+        return self.uploaded_rows[key]
 
     def estimator(self) -> Any:
         """Return the model as an estimator, which loads scikit-learn."""
@@ -209,20 +259,26 @@ class Workspace(HasEffort):
 
     # What every screen shows.
 
-    def overview(self, *, max_columns: int = 1000) -> dict[str, Any]:
+    def overview(self) -> dict[str, Any]:
         """Return what every screen needs to know of the model."""
+        changing = {"isSaved": self.is_saved, "arranged": "tsne layout" in self._cache}
+        return self.cached("overview", self._describe) | changing
+
+    def _describe(self, max_columns: int = 1000) -> dict[str, Any]:
         summary = self.summary
         kinds = self.saved.kinds
         class_labels = summary.classes if self.predicts else None
         unnamed_target = "target" if self.record.has_numeric_labels else "label"
         return {
-            "stamp": self.stamp,
-            "title": summary.source or Path(self.saved.path).name,
+            "key": self.key,
+            "title": self.title,
+            "stem": Path(self.title).stem,
             "facts": self._subtitle(),
             "target": self.target_name or unnamed_target,
             "example": self._example_filter(),
             "size": len(self.ids),
             "predicts": self.predicts,
+            "hasComparables": self._has_comparables(),
             "hasColumns": self.has_columns,
             "hasLabels": self.row_store.labels is not None,
             "classes": [format_cell(label) for label in class_labels or []],
@@ -231,10 +287,16 @@ class Workspace(HasEffort):
                 name for name in self.cells.columns[:max_columns] if kinds.get(name) != "text"
             ],
             "kept": self.record.ranked_names()[:max_columns],
-            "arranged": "tsne layout" in self._cache,
-            "isNew": self.report is not None,
-            "notes": self.notes,
+            "unusedColumns": self.unused_columns,
+            "warnings": self.score_warnings,
+            "notes": self.table_notes,
         }
+
+    def _has_comparables(self) -> bool:
+        """Tell whether it is a regressor whose neighbours can be adjusted."""
+        if not (self.predicts and self.model.has_numeric_labels):
+            return False
+        return isinstance(self.model.ensemble.neighbours, Neighbours)
 
     def _subtitle(self) -> str:
         """Return such as "Predicts churn · 500 rows"."""

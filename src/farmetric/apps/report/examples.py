@@ -42,13 +42,15 @@ def choose_examples(
     model: Any,
     evaluation: Evaluation,
     are_training_rows: bool,
+    threshold: float | None = None,
     *,
     max_reasons: int = 5,
     max_neighbours: int = 4,
 ) -> list[Example]:
     """Explain a few of the scored rows with the estimator ``model``.
 
-    If they ``are_training_rows`` of that model, none is its own neighbour.
+    If they ``are_training_rows`` of that model, none is its own neighbour. With a ``threshold``,
+    the positive class is predicted from that probability up.
     """
     record = predicting_record(model, "write_report")
     candidates = weighted_rows(evaluation.predictions)
@@ -68,6 +70,10 @@ def choose_examples(
             record, table, evaluation.positive, model.n_jobs, model.effort, excluded
         ).data
         [answer] = explanation.summary.itertuples()
+        if threshold is not None:
+            positive = record.target.positive_class(evaluation.positive)
+            [prediction] = explanation._predictions.columns(positive, threshold)["prediction"]
+            answer = answer._replace(prediction=prediction)
         neighbours = list(explanation.neighbors.head(max_neighbours).itertuples())
         examples.append(Example(row, answer, break_down(explanation, 0, max_reasons), neighbours))
     return examples

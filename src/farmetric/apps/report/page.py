@@ -25,7 +25,7 @@ from farmetric._core.wording import (
 from farmetric.apps.report.confusion import summarise_confusion
 from farmetric.apps.report.examples import choose_examples
 from farmetric.apps.report.figures import draw_metric_pictures, draw_pictures
-from farmetric.apps.report.summary import group_columns, summarise_scores
+from farmetric.apps.report.summary import Findings, group_columns, summarise_scores
 from farmetric.data.tables.cells import format_cell
 from farmetric.distillation.model import Compact
 from farmetric.estimators.metric import FARMMetric
@@ -91,6 +91,21 @@ def write_report(
             f"not {type(evaluation).__name__}."
         )
     is_of_test_fit = _is_of_test_fit(model, evaluation)
+    findings = summarise_scores(evaluation)
+    write_findings(model, findings, evaluation, is_of_test_fit, path, target, source, notes)
+
+
+def write_findings(
+    model: Any,
+    findings: Findings,
+    evaluation: Evaluation,
+    is_of_test_fit: bool,
+    path: str | os.PathLike[str],
+    target: str | None,
+    source: str | None,
+    notes: list[str],
+) -> None:
+    """Write a predictor's report. Its pictures, mistakes and examples are of the ``evaluation``."""
     confusion = evaluation.confusion
     summary = summarise_estimator(model, Facts(target=target), evaluation.positive)
     with _report_writer("report", path) as render:
@@ -103,10 +118,10 @@ def write_report(
             summary=summary,
             columns=group_columns(summary),
             n_rows=summary.n_rows,
-            findings=summarise_scores(evaluation),
+            findings=findings,
             confusion=None if confusion is None else summarise_confusion(confusion),
             pictures=draw_pictures(model, evaluation),
-            examples=choose_examples(model, evaluation, is_of_test_fit),
+            examples=choose_examples(model, evaluation, is_of_test_fit, findings.threshold),
         )
 
 

@@ -61,6 +61,10 @@ class Findings:
         If ``scores`` lacks the linear baseline, any scores that `farmetric fit` stored.
     misses : list of namedtuple
         For a number, the rows of the predictions with the largest errors.
+    other_rows : str or None
+        If the pictures and the mistakes are of other rows than the scores, a description of those.
+    threshold : float or None
+        The probability from which the positive class is predicted, if the user has chosen one.
     """
 
     scores: ScoreSummary
@@ -69,6 +73,8 @@ class Findings:
     training_share: float
     fit_scores: ScoreSummary | None
     misses: list[Any]
+    other_rows: str | None = None
+    threshold: float | None = None
 
 
 def group_columns(
@@ -89,17 +95,10 @@ def group_columns(
     )
 
 
-def summarise_scores(evaluation: Evaluation, *, max_misses: int = 8) -> Findings:
+def summarise_scores(evaluation: Evaluation) -> Findings:
     """Return the findings of an evaluation."""
     predictions = evaluation.predictions
-    is_regression = evaluation.confusion is None
-    trivial_baseline = MEAN if is_regression else MAJORITY
-    misses = []
-    if is_regression:
-        scored = weighted_rows(predictions)
-        order = np.argsort(-np.abs(scored["prediction"] - scored["label"]), kind="stable")
-        misses = list(scored.iloc[order[:max_misses]].itertuples())
-
+    trivial_baseline = _trivial_baseline(evaluation)
     training_share = 0.0
     fit_scores = None
     # Only `assess` fits a linear baseline, and its rows are held out.
@@ -114,5 +113,35 @@ def summarise_scores(evaluation: Evaluation, *, max_misses: int = 8) -> Findings
         beats_guessing=evaluation.beats[trivial_baseline],
         training_share=training_share,
         fit_scores=fit_scores,
-        misses=misses,
+        misses=_largest_misses(evaluation),
     )
+
+
+def summarise_stored_scores(
+    scores: ScoreSummary, out_of_fold: Evaluation, description: str, threshold: float | None
+) -> Findings:
+    """Return the findings of a test whose rows are gone, with out-of-fold rows in their place."""
+    trivial_baseline = _trivial_baseline(out_of_fold)
+    return Findings(
+        scores=scores,
+        trivial_baseline=trivial_baseline,
+        beats_guessing=scores.beats.get(trivial_baseline, True),
+        training_share=0.0,
+        fit_scores=None,
+        misses=_largest_misses(out_of_fold),
+        other_rows=description,
+        threshold=threshold,
+    )
+
+
+def _trivial_baseline(evaluation: Evaluation) -> str:
+    return MEAN if evaluation.confusion is None else MAJORITY
+
+
+def _largest_misses(evaluation: Evaluation, count: int = 8) -> list[Any]:
+    """Return the rows with the largest errors of a number, or none for classes."""
+    if evaluation.confusion is not None:
+        return []
+    scored = weighted_rows(evaluation.predictions)
+    order = np.argsort(-np.abs(scored["prediction"] - scored["label"]), kind="stable")
+    return list(scored.iloc[order[:count]].itertuples())

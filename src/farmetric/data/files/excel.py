@@ -21,7 +21,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from farmetric._core.errors import InputError, Message, Option
+from farmetric._core.errors import ForPrograms, InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
 from farmetric.data.files import limits, xlsx
 from farmetric.data.files.body import clean_body
@@ -70,10 +70,11 @@ def _workbook_errors() -> Iterator[None]:
         is_damage = isinstance(error, CalamineError | ParseError | RuntimeError | LookupError)
         if not is_damage and type(error).__name__ != "PanicException":
             raise
+        cause = ForPrograms(f" ({error})")
         if "limit" in str(error):  # calamine has no exception class for its size limit
-            raise InputError(f"A sheet is too large ({error}). Save it as CSV.") from None
+            raise InputError("A sheet is too large", cause, ". Save it as CSV.") from None
         raise InputError(
-            f"The file is not a readable workbook ({error}). Copy it again, or open and save it."
+            "The file is not a readable workbook", cause, ". Copy it again, or open and save it."
         ) from None
 
 

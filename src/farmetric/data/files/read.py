@@ -14,7 +14,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 
-from farmetric._core.errors import InputError, Option, message_of
+from farmetric._core.errors import ForPrograms, InputError, Option, message_of
 from farmetric.data.files import limits
 from farmetric.data.files.arff import read_arff
 from farmetric.data.files.columns import FrameBuilder
@@ -158,7 +158,9 @@ def column_as_numbers(column: pd.Series, attrs: dict[str, Any], decimal: str | N
     return numbers
 
 
-def read_chunks(source: str | os.PathLike[str], **options: Any) -> Iterator[pd.DataFrame]:
+def read_chunks(
+    source: str | os.PathLike[str], **options: Any
+) -> Generator[pd.DataFrame, None, None]:
     """Read a table chunk by chunk, in memory that does not grow with its length.
 
     Parameters
@@ -278,7 +280,9 @@ def _as_input_errors(source: str | os.PathLike[str]) -> Iterator[None]:
     ) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
         raise InputError(
-            f"{name}: The file cannot be read ({cause}). Check that it is whole and readable."
+            f"{name}: The file cannot be read",
+            ForPrograms(f" ({cause})"),
+            ". Check that it is whole and readable.",
         ) from error
     except ValueError as error:
         raise InputError(f"{name}: ", message_of(error)) from None

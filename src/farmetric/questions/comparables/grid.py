@@ -114,21 +114,23 @@ class GridMaker:
     """This makes the grids for a ``target`` of this name and ``unit``.
 
     ``condition`` is the filter that the comparables have passed, and ``n_lines`` the number of
-    columns that get a line of their own.
+    columns that get a line of their own. With ``shows_carried``, so does each carried column.
     """
 
     target: str | None
     unit: str | None = None
     condition: str | None = None
+    shows_carried: bool = True
     n_lines: int = 8
 
     def grids(self, valuations: Valuations, pool: ThreadPool) -> Iterator[Grid]:
         """Return a lazy iterator of the subjects' grids. The pool is used only during this call."""
         subjects, answers = _subjects_and_answers(valuations, pool)
         rows = range(len(subjects))
-        return (self._grid(valuations, row, subjects.iloc[row], answers[row]) for row in rows)
+        return (self.grid(valuations, row, subjects.iloc[row], answers[row]) for row in rows)
 
-    def _grid(self, valuations: Valuations, row: int, subject: pd.Series, answer: Array) -> Grid:
+    def grid(self, valuations: Valuations, row: int, subject: pd.Series, answer: Array) -> Grid:
+        """Return the grid of one subject, given its cells and the model's estimate and range."""
         model = valuations.valuer.model
         is_found = valuations.nearest.indices[row] >= 0
         comparables = valuations.nearest.indices[row, is_found]
@@ -142,7 +144,10 @@ class GridMaker:
         subject_id = valuations.nearest.ids[row]
         id_title = str(stored_ids.name)
         descriptions = [_line(id_title, None, subject_id, stored_ids[comparables].tolist())]
-        carried = [name for name in cells if name not in (*model.rows.names, stored_ids.name)]
+        already_shown = (*model.rows.names, stored_ids.name)
+        carried = [
+            name for name in self._carried(model) if name not in already_shown and name in cells
+        ]
         descriptions += [
             _line(name, None, subject.get(name, _NO_CELL), list(cells[name])) for name in carried
         ]
@@ -185,7 +190,7 @@ class GridMaker:
         The time, and a column that the user also chose to carry, always have a line.
         """
         encoding = model.columns.encoding
-        carried = () if model.carried is None else model.carried.names
+        carried = self._carried(model)
         is_pinned = np.array([name in (model.time_column, *carried) for name in encoding.names])
         sizes = np.abs(adjustments).sum(axis=0)
         order = np.lexsort([model.columns.importances[encoding.sources], sizes, is_pinned])[::-1]
@@ -208,6 +213,9 @@ class GridMaker:
             amounts = adjustments[:, rest].sum(axis=1).tolist()
             lines.append(Line(title, None, [None] * len(cells), amounts))
         return lines
+
+    def _carried(self, model: Model) -> tuple[str, ...]:
+        return model.carried.names if self.shows_carried and model.carried is not None else ()
 
     def _notes(self, valuations: Valuations, has_distant: bool, has_heavy: bool) -> list[str]:
         valuer = valuations.valuer

@@ -11,7 +11,7 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import quote
-from farmetric.data.tables import Table
+from farmetric.data.tables import Table, as_table
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import ThreadPool
 from farmetric.predictor.capabilities import StoresRows
@@ -155,6 +155,13 @@ class Valuer:
         if not given_columns(self.model, table).all():
             warn_of_far_cells(self.model, table, ids)
         return self._adjust(table, self.lookup.nearest_to_new(table, ids, self.count, pool))
+
+    def of_variant(self, row: pd.DataFrame, exclude: Array | None, pool: ThreadPool) -> Valuations:
+        """Value one row with all the kept columns. ``exclude`` has a stored row not to use."""
+        table = as_table(row)
+        points = self.model.embed(table, pool, quiet=True)
+        nearest = self.lookup.nearest_to_points(row.index, points, self.count, pool, exclude)
+        return self._adjust(table, nearest)
 
     @cached_property
     def _is_time(self) -> Array:

@@ -1,7 +1,7 @@
 """Read what a counterfactual is to reach, and which changes it may make."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +40,19 @@ class Goal:
     def of(cls, target: Target, want: Any) -> Self:
         """Read the ``want`` of `farmetric.counterfactuals`, or raise an InputError."""
         return cls(*target.read_goal(want))
+
+    def at_threshold(self, positive: int, threshold: float) -> Self:
+        """Return the goal when the ``positive`` class is predicted from this threshold up."""
+
+        def shortfalls(probabilities: Array) -> Array:
+            # The positive class is made to tie with the likeliest other one at the threshold.
+            chances = probabilities[:, positive].clip(max=1 - 1e-9)
+            odds_ratios = chances / (1 - chances) * (1 - threshold) / threshold
+            scores = probabilities.clip(min=1e-9)
+            scores[:, positive] = np.delete(scores, positive, axis=1).max(axis=1) * odds_ratios
+            return self.shortfalls(scores / scores.sum(axis=1, keepdims=True))
+
+        return replace(self, shortfalls=shortfalls)
 
 
 def freedoms(model: Model, fixed: Any, up: Any, down: Any, free: Any = ()) -> Array:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from farmetric._core.arrays import Array
-from farmetric._core.wording import format_count, format_number, format_signed, percent
+from farmetric._core.wording import format_count, format_number, format_signed, in_points, percent
 from farmetric.data.tables.cells import format_cell
 from farmetric.questions.explain.explanation import Explanation
-from farmetric.questions.explain.shapley import adjust_to_totals
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,9 @@ class Breakdown:
     total: str
     reasons: list[Reason]
 
-    @property
-    def unit(self) -> str:
-        """Return the text that follows a reason's figure."""
-        return "" if self.label is None else " points"
+    def figure_with_unit(self, reason: Reason) -> str:
+        """Return a reason's figure, which for a probability is in points."""
+        return reason.figure if self.label is None else in_points(reason.figure)
 
 
 def break_down(
@@ -61,17 +59,13 @@ def break_down(
     row: int,
     max_columns: int,
     minus: str = "−",
-    total: float | None = None,
 ) -> Breakdown:
     """Format a row's largest contributions, and the sum of the rest, so that they still add up.
 
-    ``minus`` is the sign of a negative figure. With a ``total``, the contributions are adjusted to
-    lead from the baseline to that.
+    ``minus`` is the sign of a negative figure.
     """
     contributions = explanation.contributions.iloc[row].to_numpy()
     baseline = explanation.baseline.iloc[row]
-    if total is not None:
-        [contributions] = adjust_to_totals(contributions[None], np.array([total - baseline]))
     total = baseline + contributions.sum()
     lines = _largest_and_rest(explanation, row, contributions, max_columns)
     names, cells, sizes = zip(*lines, strict=True)

@@ -1,6 +1,8 @@
-"""List simple conditions on the stored cells, in words, with the rows that meet each."""
+"""List simple conditions on the stored cells, in words, with the rows that meet each.
 
-import re
+Each is also a filter, which picks the same rows.
+"""
+
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +14,10 @@ from farmetric._core.arrays import Array
 from farmetric.data.tables.cells import format_cell, native_kind, read_labels, read_numbers
 from farmetric.data.tables.ngrams import count_words
 from farmetric.predictor.capabilities import StoresRows
+from farmetric.questions.similar.filters import as_phrase, words_of
 from farmetric.questions.similar.lookup import stored_values
 
 _SECONDS_PER_DAY = 86_400
-# A word has at least three letters, and may go on after an apostrophe.
-_WORD = re.compile(r"[^\W\d_]{3,}(?:'[^\W\d_]+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,11 @@ class _ConditionBuilder:
         if is_missing.any():
             yield _conditions(name, "is", {"missing": is_missing, "not missing": ~is_missing})
         if kind in ("number", "date"):
+            if isinstance(column.dtype, pd.DatetimeTZDtype):
+                column = column.dt.tz_localize(None)
+            elif column.dtype == np.float32:
+                # These are the numbers as they were written, without a float32's noise.
+                column = column.astype(str).astype(float)
             values, _ = read_numbers(column, kind)
             yield from self._of_ordered(name, values, is_missing, kind)
             return
@@ -114,7 +120,7 @@ class _ConditionBuilder:
         distinct = np.unique(values[~is_missing])
         if kind == "number" and len(distinct) <= 2:
             yield _conditions(
-                name, "=", {format_cell(value): values == value for value in distinct}
+                name, "=", {format_cell(value, digits=15): values == value for value in distinct}
             )
             return
         thresholds = _by_text(self._thresholds(values[~is_missing], distinct, kind), kind).items()
@@ -147,7 +153,7 @@ class _ConditionBuilder:
         return sum(map(count_words, sample)) > 2 * len(sample)
 
     def _of_words(self, name: str, codes: Array, texts: list[str]) -> Conditions:
-        word_sets = [set(_WORD.findall(text.lower())) for text in texts]
+        word_sets = [words_of(text) for text in texts]
         # Sorting makes the order of equally common words reproducible.
         counts = Counter(word for words in word_sets for word in sorted(words))
         # The last entry is for a missing cell, whose code is -1.
@@ -166,10 +172,15 @@ class _ConditionBuilder:
         commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: self.max_levels]
         # This comes first, to win against a list of all the other values.
         if len(texts) > 2:
-            masks = {texts[code]: (codes != code) & ~is_missing for code in commonest}
+            masks = {_as_value(texts[code]): (codes != code) & ~is_missing for code in commonest}
             yield _conditions(name, "is not", masks)
-        masks = {texts[code]: codes == code for code in commonest}
+        masks = {_as_value(texts[code]): codes == code for code in commonest}
         yield _conditions(name, "=", masks, are_alternatives=True)
+
+
+def _as_value(text: str) -> str:
+    """Quote a category if a filter would take it for something else."""
+    return f'"{text}"' if text.lower() in ("missing", "null") else as_phrase(text)
 
 
 def _conditions(
@@ -181,7 +192,7 @@ def _conditions(
 ) -> Conditions:
     """Build conditions from each item's mask of the rows."""
     bits = np.array([packed(mask) for mask in masks.values()])
-    prefix = f"{column} {relation}"
+    prefix = f"{as_phrase(column)} {relation}"
     return Conditions(column, prefix, list(masks), bits, are_alternatives, are_words)
 
 

@@ -43,11 +43,15 @@ class Difference:
 
 
 class _Clause(NamedTuple):
-    """A clause narrows a rule to the ``covered`` rows, which gives it this ``f1``."""
+    """A clause narrows a rule to the ``covered`` rows, which gives it this ``f1``.
+
+    By itself, it is met by the ``matching`` rows.
+    """
 
     f1: float
     text: str
     covered: Array
+    matching: Array
 
 
 def find_rule(
@@ -64,7 +68,7 @@ def find_rule(
     """
     group = packed(members)
     covered = packed(np.ones(len(members), bool))
-    clauses: list[str] = []
+    clauses: list[_Clause] = []
     while conditions and len(clauses) < max_clauses:
         candidates = (
             _best_clause(of_column, covered, group, max_items, min_gain) for of_column in conditions
@@ -74,11 +78,13 @@ def find_rule(
         if not _is_improvement(best.f1, float(_f1(covered, group)), min_gain):
             break
         covered = best.covered
-        clauses.append(best.text)
+        # A tighter bound on a column replaces the earlier one.
+        clauses = [clause for clause in clauses if _count(best.matching & ~clause.matching)]
+        clauses.append(best)
     n_hits = _count(covered & group)
     precision = float(n_hits / _count(covered))
     recall = float(n_hits / members.sum())
-    return Rule(" and ".join(clauses), precision, recall)
+    return Rule(" and ".join(clause.text for clause in clauses), precision, recall)
 
 
 def rule_quality_in_words(precision: float, recall: float) -> str:
@@ -120,18 +126,18 @@ def _best_clause(
     """Choose greedily the items that best narrow the ``covered`` rows to the ``group``."""
     f1 = -1.0
     items: list[str] = []
-    narrowed = np.zeros_like(covered)
+    matching = np.zeros_like(covered)
     for _ in range(max_items if conditions.are_alternatives else 1):
-        candidates = (conditions.bits | narrowed) & covered
+        candidates = (conditions.bits | matching) & covered
         scores = _f1(candidates, group)
         best = int(scores.argmax())
         if not _is_improvement(scores[best], f1, min_gain):
             break
         f1 = float(scores[best])
         items.append(conditions.items[best])
-        narrowed = candidates[best]
+        matching = matching | conditions.bits[best]
     listed = " or ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-    return _Clause(f1, f"{conditions.prefix} {listed}", narrowed)
+    return _Clause(f1, f"{conditions.prefix} {listed}", matching & covered, matching)
 
 
 def _is_improvement(f1: float, before: float, min_gain: float) -> bool:

@@ -10,6 +10,14 @@ A filter never reaches Python's or pandas' `eval`. Its grammar is::
                 | ["not"] "contains" phrase
                 | ("=" | "!=" | "<" | "<=" | ">" | ">=") phrase
 
+It also reads the rules that describe segments, such as ``age under 30 and town = Ely or Bath``:
+
+- "under" and "before" mean ``<``, "at least" and "from" mean ``>=``, and "is not" means ``!=``.
+- ``text has "card"`` tests for a whole word.
+- "=" and "has" take alternatives, as in ``a, b or c``.
+
+None of those words is reserved. They are read so only where a term would otherwise have no test.
+
 The logic is three-valued, as in SQL: a comparison with a missing cell is unknown.
 """
 
@@ -35,6 +43,11 @@ _TOKEN = re.compile(
 _KEYWORDS = {"and", "or", "not", "in", "is", "contains"}
 _SYNONYMS = {"&": "and", "|": "or", "==": "=", "<>": "!=", "[": "(", "]": ")"}
 _INEQUALITIES = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_WORDED_RELATIONS = {"under": "<", "before": "<", "at least": ">=", "from": ">=", "has": "has"}
+# The roles of the tokens that can follow a column's name.
+_TESTS = ("is", "not", "in", "contains", "=", "!=", *_INEQUALITIES)
+# A word has at least three letters, and may go on after an apostrophe.
+_WORD = re.compile(r"[^\W\d_]{3,}(?:'[^\W\d_]+)?")
 # Unknown is 0. So "and" is the minimum, "or" is the maximum, and "not" changes the sign.
 _TRUE = 1
 _FALSE = -1
@@ -51,10 +64,28 @@ def rows_matching(condition: str, get_column: Callable[[str], pd.Series]) -> Arr
 
 def as_phrase(text: str) -> str:
     """Return a name or a value as it is written in a filter, with quotes if it needs them."""
-    if re.fullmatch(r"[\w.: -]+", text) and _KEYWORDS.isdisjoint(text.lower().split()):
+    words = text.lower().split()
+    is_plain = re.fullmatch(r"[^<>=!(),&|\[\]\"'`][^<>=!(),&|\[\]\"`]*", text)
+    has_keyword = not _KEYWORDS.isdisjoint(words) or _find_relation(words, first=1) is not None
+    if is_plain and not has_keyword and " ".join(text.split()) == text and " '" not in text:
         return text
     mark = next((mark for mark in "\"'" if mark not in text), "`")
     return f"{mark}{text}{mark}"
+
+
+def words_of(text: str) -> set[str]:
+    """Return a text's words in lower case, as the test "has" sees them."""
+    return set(_WORD.findall(text.lower()))
+
+
+def _find_relation(words: list[str], first: int) -> tuple[slice, str] | None:
+    """Find the last of the `_WORDED_RELATIONS` from the word at ``first``, and its meaning."""
+    for start in reversed(range(first, len(words))):
+        for wording, role in _WORDED_RELATIONS.items():
+            span = slice(start, start + len(wording.split()))
+            if " ".join(words[span]).lower() == wording:
+                return span, role
+    return None
 
 
 class _Token(NamedTuple):
@@ -119,6 +150,7 @@ class _FilterParser:
     def _term(self) -> Array:
         opening = self._accept("not", "(")
         if opening is None:
+            self._translate_worded_test()
             return self._test(self._get_column(self._phrase()))
         self._depth += 1
         if self._depth > self._max_depth:
@@ -136,15 +168,19 @@ class _FilterParser:
         is_present = column.notna().to_numpy()
         if self._accept("is"):
             wants_present = bool(self._accept("not"))
-            if self._phrase().lower() not in ("missing", "null"):
+            is_quoted = self._next_is("quoted")
+            value = self._phrase()
+            if value.lower() in ("missing", "null") and not (is_quoted and wants_present):
+                return np.where(is_present == wants_present, _TRUE, _FALSE)
+            if not wants_present:
                 raise self._error("after 'is'")
-            return np.where(is_present == wants_present, _TRUE, _FALSE)
+            return np.asarray(is_present * np.where(equal(column, value), _FALSE, _TRUE))
 
         if self._accept("not"):
             relation = self._expect("in", "contains")
             is_negated = True
         else:
-            relation = self._expect("in", "contains", "=", "!=", *_INEQUALITIES)
+            relation = self._expect("in", "contains", "has", "=", "!=", *_INEQUALITIES)
             is_negated = relation == "!="
         if relation == "in":
             holds = self._is_listed(column)
@@ -152,9 +188,47 @@ class _FilterParser:
             holds = _contains(column, self._phrase())
         elif relation in _INEQUALITIES:
             holds = _INEQUALITIES[relation](compare(column, self._phrase()), 0)
+        elif relation == "has":
+            holds = _has_any_word(column, self._alternatives())
         else:
-            holds = equal(column, self._phrase())
+            values = [self._phrase()] if is_negated else self._alternatives()
+            holds = np.any([equal(column, value) for value in values], axis=0)
         return np.asarray(is_present * np.where(holds != is_negated, _TRUE, _FALSE))
+
+    def _worded_test(self, start: int) -> tuple[slice, str] | None:
+        """Find the tokens of a worded relation in the term at ``start``, if it has no other."""
+        end = self._end_of_words(start + 1)
+        if end < len(self._tokens) and self._tokens[end].role in _TESTS:
+            return None
+        return _find_relation([token.text for token in self._tokens[:end]], start + 1)
+
+    def _translate_worded_test(self) -> None:
+        """Replace any worded relation of the next term by a token of its meaning."""
+        worded = self._worded_test(0)
+        if worded is not None:
+            span, role = worded
+            self._tokens[span] = [_Token(role, self._tokens[span.start].text)]
+
+    def _end_of_words(self, start: int) -> int:
+        """Return the position of the first token from ``start`` that is no word."""
+        later = range(start, len(self._tokens))
+        return next((i for i in later if self._tokens[i].role != "word"), len(self._tokens))
+
+    def _alternatives(self) -> list[str]:
+        """Read a value, and any that follow after commas, or after an "or" that starts no term."""
+        values = [self._phrase()]
+        while self._next_is(",") or (self._next_is("or") and self._is_bare_value(1)):
+            self._tokens.pop(0)
+            values.append(self._phrase())
+        return values
+
+    def _is_bare_value(self, start: int) -> bool:
+        """Tell whether the tokens at ``start`` are a phrase with no test."""
+        roles = [token.role for token in self._tokens]
+        if roles[start : start + 1] not in (["word"], ["quoted"]) or self._worded_test(start):
+            return False
+        end = self._end_of_words(start + 1)
+        return end == len(roles) or roles[end] not in _TESTS
 
     def _is_listed(self, column: pd.Series) -> Array:
         """Read a list of values in brackets, and return a mask of the cells that equal one."""
@@ -194,6 +268,14 @@ class _FilterParser:
         if where is None:
             where = f"at {quote(self._tokens[0].text)}" if self._tokens else "at its end"
         return InputError(f"The filter {quote(self._text)} cannot be read {where}. {_ADVICE}.")
+
+
+def _has_any_word(column: pd.Series, words: list[str]) -> Array:
+    """Return a mask of the cells that have one of these whole words, regardless of case."""
+    wanted = {word.lower() for word in words}
+    codes, texts = cells.read_labels(column)
+    # A missing cell has the code -1.
+    return np.array([*(not wanted.isdisjoint(words_of(text)) for text in texts), False])[codes]
 
 
 def _contains(column: pd.Series, part: str) -> Array:

@@ -73,11 +73,17 @@ class Lookup:
 
     def nearest_to_stored(self, rows: Array, count: int, pool: ThreadPool) -> Nearest:
         """Find what `of_stored` lists."""
-        points = self.index.points[rows]
-        distances, indices = _nearest_reranked(points, self.index, count, pool, exclude=rows)
+        ids = self.row_store.row_ids[rows]
+        return self.nearest_to_points(ids, self.index.points[rows], count, pool, exclude=rows)
+
+    def nearest_to_points(
+        self, ids: pd.Index, points: Array, count: int, pool: ThreadPool, exclude: Array | None
+    ) -> Nearest:
+        """Find the neighbours of points in the learned space, but for each its excluded row."""
+        distances, indices = _nearest_reranked(points, self.index, count, pool, exclude)
         if indices.max() < 0:
             raise InputError("No other stored row passes the filter than the one asked about.")
-        return Nearest(self.row_store.row_ids[rows], distances, indices)
+        return Nearest(ids, distances, indices)
 
     def nearest_to_new(self, table: Table, ids: pd.Index, count: int, pool: ThreadPool) -> Nearest:
         """Find what `of_new` lists."""

@@ -66,7 +66,7 @@ class PredictorJob(FitJob):
                 raise InputError(reason, advice) from None
             listener.note(reason)
             return FitResult(model, table.facts, [*table.notes, reason])
-        table.facts.held_out = ScoreSummary.from_evaluation(evaluation).to_dict()
+        table.facts.held_out = _scores_to_store(evaluation, listener).to_dict()
         return FitResult(model, table.facts, table.notes, evaluation)
 
     def _reading(self, listener: Listener) -> AbstractContextManager[TrainingTable]:
@@ -141,6 +141,16 @@ class PredictorJob(FitJob):
             time=_time(table),
             positive=self.positive,
         )
+
+
+def _scores_to_store(evaluation: "Evaluation", listener: Listener) -> ScoreSummary:
+    """Summarise the test fit, with any warning of the rows' order, which the model cannot tell."""
+    from farmetric.predictor.fitting.rows.groups import ROW_ORDER_WARNING
+
+    scores = ScoreSummary.from_evaluation(evaluation)
+    if not any("time" in message_of(warning).options for warning in listener.warnings):
+        return scores
+    return replace(scores, warnings=[*(scores.warnings or ()), f"{ROW_ORDER_WARNING}."])
 
 
 def _time(table: TrainingTable) -> str | pd.Series | None:

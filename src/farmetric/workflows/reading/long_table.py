@@ -88,7 +88,7 @@ class LongTable:
         facts = assign_roles(list(first_chunk.columns), self.file)
         notes = list(first_chunk.attrs["notes"])
         kinds, special = column_settings(facts, self.file)
-        task = given_task(self.file, facts, first_chunk.attrs)
+        task = given_task(self.file.task, facts.target, first_chunk.attrs)
         n_rows = self.pieces[-1].rows.stop
 
         with self._partitioner() as partitions_of:

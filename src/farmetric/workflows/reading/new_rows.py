@@ -306,7 +306,7 @@ class NewRows:
 
     def _find_embeddings(self, names: list[str], taken: set[str | None]) -> None:
         """Give an adapter its own columns, or else all the columns that have no other role."""
-        if set(self.needed) <= set(names) and not are_numbered(names):
+        if self._has_names and set(self.needed) <= set(names) and not are_numbered(names):
             return
         taken = {*taken, *match_columns(names, self.file.carry), *self._stored_kinds}
         self.needed = [name for name in names if name not in taken]

@@ -39,7 +39,7 @@ def read_target(
     refuse_written_lists(y)
     labels = pd.Series(y.unique())
     n_numbers = len(read_numbers(pa.array(labels, pa.string())).first.drop_null())
-    # Release 0.1 took a few fractions, such as half stars, for classes.
+    # A few different numbers are classes even if they are fractions, such as half stars.
     has_many_numbers = n_numbers > max(MAX_GRADES, min_numeric_share * len(labels))
     looks_numeric = has_many_numbers and not any(map(_ZERO_PADDED_CODE.fullmatch, labels))
     # In a long table, the distinct values are not counted beyond the limit on classes.

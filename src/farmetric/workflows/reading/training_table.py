@@ -107,7 +107,9 @@ def read_training_table(
         X, y = labelled_rows(X, facts.target, notes)
         as_numbers = partial(column_as_numbers, attrs=attrs, decimal=file.reading.decimal)
         target_notes: list[str] = []
-        y, is_regression = read_target(y, given_task(file, facts, attrs), as_numbers, target_notes)
+        y, is_regression = read_target(
+            y, given_task(file.task, facts.target, attrs), as_numbers, target_notes
+        )
         notes[:0] = target_notes
         facts.target_unit = y.attrs.pop("unit", None)
         X, y = labelled_rows(X.assign(**{facts.target: y}), facts.target, notes)
@@ -191,10 +193,10 @@ def assign_roles(columns: list[str], file: TrainingFile) -> Facts:
     )
 
 
-def given_task(file: TrainingFile, facts: Facts, attrs: dict[str, Any]) -> str | None:
+def given_task(task: str | None, target: str | None, attrs: dict[str, Any]) -> str | None:
     """Return the user's task. Labels that the file declares categorical are always classes."""
-    is_categorical = attrs["declared"].get(facts.target) == "category"
-    return file.task or ("classification" if is_categorical else None)
+    is_categorical = attrs["declared"].get(target) == "category"
+    return task or ("classification" if is_categorical else None)
 
 
 def column_settings(

@@ -128,7 +128,7 @@ def _show_reasons(
     for reason in breakdown.reasons:
         cause = reason.name if reason.value is None else f"{reason.name} = {reason.value}"
         bar = terminal.bar(reason.size, largest, "cyan" if reason.size > 0 else "yellow")
-        rows.append([cause, reason.figure + breakdown.unit, bar])
+        rows.append([cause, breakdown.figure_with_unit(reason), bar])
     rows.append([f"{quantity} for this row", breakdown.total, ""])
     terminal.table(["", "", ""], rows, right=[1])
 

@@ -9,8 +9,8 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_number, quote
-from farmetric.apps.explorer.bodies import Colouring
-from farmetric.apps.explorer.grid import Json, truncate
+from farmetric.apps.explorer.bodies import Grouping
+from farmetric.apps.explorer.paging import Json, truncate
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import native_kind
 from farmetric.predictor.columns.directions import MISSING, quantile_ranges, value_groups
@@ -41,7 +41,7 @@ class ColourGroups:
     overflow_code: int | None = None
 
 
-def legend(workspace: Workspace, body: Colouring) -> Json:
+def legend(workspace: Workspace, body: Grouping) -> Json:
     """Return the entries of the map's legend, and each stored row's position among them."""
     groups = colour_groups(workspace, body)
     sizes = np.bincount(groups.codes, minlength=len(groups.names))
@@ -52,7 +52,7 @@ def legend(workspace: Workspace, body: Colouring) -> Json:
     return {"title": groups.title, "scale": groups.scale, "items": items, "codes": groups.codes}
 
 
-def colour_groups(workspace: Workspace, body: Colouring) -> ColourGroups:
+def colour_groups(workspace: Workspace, body: Grouping) -> ColourGroups:
     """Group the stored rows as the colouring asks."""
     name = body.by.removeprefix("column:")
     labels = workspace.row_store.labels
@@ -67,7 +67,7 @@ def colour_groups(workspace: Workspace, body: Colouring) -> ColourGroups:
     if body.by == "prediction":
         return _group_by_prediction(workspace)
     if body.by == "error":
-        return _group_by_error(workspace)
+        return _group_by_error(workspace, body.cutoff)
     if body.by == "none":
         return ColourGroups("Rows", np.zeros(len(workspace.ids), int), ["all"], "categories")
     raise InputError(f"The map cannot be coloured by {quote(name)}. Choose from the list.")
@@ -114,12 +114,13 @@ def _group_by_prediction(workspace: Workspace) -> ColourGroups:
     return ColourGroups(f"Chance of {workspace.class_name(positive)}", codes, names, "ordered")
 
 
-def _group_by_error(workspace: Workspace) -> ColourGroups:
+def _group_by_error(workspace: Workspace, cutoff: int) -> ColourGroups:
     """Group the rows by whether their held-out class is right, or their range holds the truth."""
     target = workspace.model.target
     predictions = workspace.held_out.predictions
     if target.has_classes:
-        is_wrong = predictions.values.argmax(axis=1) != target.values
+        predicted = workspace.output_frame(predictions, cutoff)["prediction"].to_numpy()
+        is_wrong = predicted != workspace.row_store.labels
         return ColourGroups(
             "Held-out prediction", is_wrong.astype(int), ["right", "wrong"], "alert"
         )

@@ -3,9 +3,9 @@
 from typing import Any
 
 from farmetric._core.errors import InputError
-from farmetric._core.wording import format_count
-from farmetric.apps.explorer.bodies import EmptyBody
-from farmetric.apps.explorer.grid import GridColumn, Json, build_grid
+from farmetric._core.wording import format_count, percent
+from farmetric.apps.explorer.bodies import Settings
+from farmetric.apps.explorer.paging import Json, PagedTable, TableColumn
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.estimators.questions.records import ranked_columns
 from farmetric.estimators.questions.relations import (
@@ -19,16 +19,15 @@ from farmetric.workflows.summaries.columns import ColumnSummary
 
 def columns(
     workspace: Workspace,
-    _: EmptyBody,
+    _: Settings,
     *,
     max_ranked: int = 20,
     max_directions: int = 9,
     max_related: int = 12,
-    max_dropped: int = 200,
 ) -> Json:
     """Return the ranking, the directions, the relations and the columns that are not kept.
 
-    The keywords say how many columns each of those four panels has room for.
+    The keywords say how many columns each of the three charts has room for.
     """
     record = workspace.record
     if not isinstance(record, HasColumns):
@@ -38,8 +37,8 @@ def columns(
     inputs = summary.columns[: len(record.columns.schema.names)]
     kept = summary.kept_columns()
     ranked = kept[:max_ranked]
-    dropped = [column for column in inputs if not column.is_kept][:max_dropped]
-    caption = f"The model keeps {len(kept):,} of {format_count(len(inputs), 'column')}"
+    dropped = [column for column in inputs if not column.is_kept]
+    caption = f"The model keeps {len(kept):,} of {format_count(summary.n_candidates, 'column')}"
     if len(kept) > len(ranked):
         caption += f"; these are the first {len(ranked)}"
     has_errors = record.columns.errors is not None
@@ -60,12 +59,20 @@ def columns(
             "strengths": relations.strengths,
             "signed": relations.ordered,
         },
-        "strongest": _relations_grid(strongest_relations(estimator)),
-        "dropped": build_grid(
+        "kept": PagedTable(
             [
-                GridColumn("column", [column.name for column in dropped]),
-                GridColumn("why", map(_why_not_kept, dropped)),
-            ]
+                TableColumn("column", [column.name for column in kept]),
+                TableColumn("importance", [column.importance for column in kept], percent),
+            ],
+            page_size=10,
+        ),
+        "strongest": _relations_table(strongest_relations(estimator)),
+        "dropped": PagedTable(
+            [
+                TableColumn("column", [column.name for column in dropped]),
+                TableColumn("why", map(_why_not_kept, dropped)),
+            ],
+            page_size=10,
         ),
     }
 
@@ -83,12 +90,13 @@ def _direction_chart(column: ColumnSummary, target_name: str | None) -> Json:
     }
 
 
-def _relations_grid(pairs: list[dict[str, Any]]) -> Json:
-    return build_grid(
+def _relations_table(pairs: list[dict[str, Any]]) -> PagedTable:
+    sizes = [abs(pair["strength"]) for pair in pairs]
+    return PagedTable(
         [
-            GridColumn("columns", [f"{pair['first']} and {pair['second']}" for pair in pairs]),
-            GridColumn("the distance reads", [pair["reads"] for pair in pairs]),
-            GridColumn("strength", map(format_strength, pairs)),
+            TableColumn("columns", [f"{pair['first']} and {pair['second']}" for pair in pairs]),
+            TableColumn("the distance reads", [pair["reads"] for pair in pairs]),
+            TableColumn("strength", map(format_strength, pairs), sort_keys=sizes),
         ]
     )
 

@@ -1,17 +1,16 @@
 """Turn a row's cells into the fields of a form, and the text typed there back into a row."""
 
-import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
 from farmetric.apps.explorer.bodies import RowRequest
-from farmetric.apps.explorer.grid import Json
+from farmetric.apps.explorer.cell_text import CellText
+from farmetric.apps.explorer.paging import Json
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import format_cell, format_cell_in_words, native_kind
+from farmetric.data.tables.cells import native_kind
 from farmetric.questions.counterfactuals.goals import fixed_by_default, is_ordered
 
 # A column of these kinds gets a menu in place of a text field.
@@ -23,10 +22,10 @@ def original_row(workspace: Workspace, body: RowRequest) -> pd.DataFrame:
 
     An adapter's stored row has no kept cells.
     """
-    uploaded = workspace.uploaded_rows
     if body.new:
-        if uploaded is not None and body.row < len(uploaded.cells):
-            return uploaded.cells.iloc[[body.row]]
+        cells = workspace.new_rows(body.new_rows).cells
+        if body.row < len(cells):
+            return cells.iloc[[body.row]]
     elif body.row < len(workspace.ids):
         kept = workspace.row_store.kept
         row = pd.DataFrame(index=[0]) if kept is None else kept.frame([body.row])
@@ -42,6 +41,8 @@ def edited_row(workspace: Workspace, body: RowRequest) -> pd.DataFrame:
         if name not in kinds:
             raise InputError(f"The model has no column {quote(name)} to edit.")
         text = typed.strip()
+        if text == CellText.of(workspace, name).for_editing(row[name].iloc[0]):
+            continue
         cell = _parse_cell(workspace, name, kinds[name], text) if text else None
         row[name] = pd.Series([cell], row.index, dtype=object).infer_objects()
     return row
@@ -56,7 +57,8 @@ def form_fields(
         fixed_names = workspace.cached("fixed columns", lambda: fixed_by_default(workspace.model))
     fields = []
     for name, kind in list(_editable_kinds(workspace).items())[:max_fields]:
-        value = format_for_editing(row[name].iloc[0])
+        cell_text = CellText.of(workspace, name)
+        value = cell_text.for_editing(row[name].iloc[0])
         options = None
         if kind in _MENU_KINDS:
             levels = _levels_by_text(workspace, name)
@@ -65,6 +67,7 @@ def form_fields(
         fields.append(
             {
                 "name": name,
+                "unit": None if cell_text.unit == "%" else cell_text.unit,
                 "kind": kind,
                 "value": value,
                 "options": options,
@@ -73,29 +76,6 @@ def form_fields(
             }
         )
     return fields
-
-
-def format_for_editing(cell: Any) -> str:
-    """Format a cell for its field, with enough digits to be read back as the same value."""
-    if isinstance(cell, bool | np.bool_):
-        return format_cell_in_words(cell)
-    if isinstance(cell, np.float32) and not np.isnan(cell):
-        return str(cell)
-    return format_cell(cell, digits=15)
-
-
-def parse_number(text: str, subject: str) -> float:
-    """Parse a finite number, or raise an InputError about the ``subject``.
-
-    A comma could mark decimals or thousands, so it is refused.
-    """
-    try:
-        number = float(text.replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{subject} must be a number such as 1200.5, not {quote(text)}.")
-    return number
 
 
 def _editable_kinds(workspace: Workspace) -> dict[str, str]:
@@ -118,7 +98,8 @@ def _levels_by_text(workspace: Workspace, name: str) -> dict[str, Any]:
 
     def compute() -> dict[str, Any]:
         levels = workspace.cells[name].dropna().unique()
-        by_text = {format_for_editing(level): level for level in levels}
+        cell_text = CellText.of(workspace, name)
+        by_text = {cell_text.for_editing(level): level for level in levels}
         return dict(sorted(by_text.items()))
 
     return workspace.cached(("levels", name), compute)
@@ -130,10 +111,7 @@ def _parse_cell(workspace: Workspace, name: str, kind: str, text: str) -> Any:
         return _levels_by_text(workspace, name).get(text, text)
     dtype = workspace.cells[name].dtype
     if kind == "number" and dtype.kind in "biuf":
-        return parse_number(text, name)
-    if native_kind(dtype) != "date":
-        return text
-    try:
-        return pd.to_datetime(text, format="ISO8601")
-    except ValueError:
-        raise InputError(f"{name} must be a date such as 2024-01-31, not {quote(text)}.") from None
+        return CellText.of(workspace, name).parse_number(text)
+    if native_kind(dtype) == "date":
+        return CellText.of(workspace, name).parse_date(text, getattr(dtype, "tz", None))
+    return text

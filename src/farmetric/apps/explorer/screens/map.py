@@ -7,10 +7,11 @@ import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
-from farmetric._core.wording import format_count, percent
-from farmetric.apps.explorer.bodies import EmptyBody, Lasso, LayoutChoice, RowSelection
-from farmetric.apps.explorer.grid import Json, build_grid, stored_row_columns
+from farmetric._core.wording import format_count, percent, quote
+from farmetric.apps.explorer.bodies import Lasso, LayoutChoice, RowSearch, RowSelection, Settings
+from farmetric.apps.explorer.paging import Json, PagedTable, truncate
 from farmetric.apps.explorer.screens.colours import colour_groups
+from farmetric.apps.explorer.table_columns import stored_row_columns
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell
 from farmetric.questions.output_formats import append_columns
@@ -29,9 +30,36 @@ def places(workspace: Workspace, body: LayoutChoice) -> Json:
     return as_coordinates(row_places)
 
 
-def ids(workspace: Workspace, _: EmptyBody) -> Json:
+def ids(workspace: Workspace, _: Settings) -> Json:
     """Return the id of every stored row, as text."""
-    return {"ids": [format_cell(row_id) for row_id in workspace.ids]}
+    return {"ids": _id_texts(workspace).tolist()}
+
+
+def find(workspace: Workspace, body: RowSearch, *, max_matches: int = 8) -> Json:
+    """Return the rows with exactly this id. Failing that, return those that contain the text.
+
+    An id is matched first, and then each column of text.
+    """
+    id_texts = _id_texts(workspace)
+    exact = id_texts[id_texts.str.casefold() == body.text.casefold()]
+    matches = exact
+    if exact.empty:
+        cells = workspace.cells.select_dtypes(["object", "string"])
+        labels = [id_texts[_contains(id_texts, body.text)]]
+        for _, column in cells.items():
+            texts = column[_contains(column, body.text)].map(format_cell)
+            labels.append(id_texts[texts.index] + " · " + texts.astype(str))
+        matches = pd.concat(labels)
+        matches = matches[~matches.index.duplicated()]
+    if matches.empty:
+        examples = " and ".join(id_texts[:2])
+        raise InputError(f"No row has {quote(body.text)}. Ids look like {examples}.")
+    listed = matches[:max_matches]
+    return {
+        "isExact": len(exact) == 1,
+        "count": len(matches),
+        "matches": [{"row": row, "label": truncate(label, 60)} for row, label in listed.items()],
+    }
 
 
 def remember(workspace: Workspace, body: Lasso) -> Json:
@@ -71,15 +99,16 @@ def group(
         "mean": mean_in_words(group_mean, workspace.target_name),
         "usual": mean_in_words(overall_mean, workspace.target_name),
         "rule": rule.text,
-        "fit": rule_quality_in_words(rule.precision, rule.recall),
+        "ruleQuality": rule_quality_in_words(rule.precision, rule.recall),
         "differences": [vars(difference) for difference in largest_differences],
-        "typical": build_grid(stored_row_columns(workspace, typical, n_inputs=1), typical),
+        "typical": PagedTable(stored_row_columns(workspace, typical, n_inputs=1), typical),
     }
 
 
 def group_file(workspace: Workspace, body: RowSelection) -> pd.DataFrame:
     """Return the selected rows."""
-    return stored_rows_file(workspace, np.flatnonzero(_selection_mask(workspace, body)))
+    rows = np.flatnonzero(_selection_mask(workspace, body))
+    return stored_rows_file(workspace, rows, body.cutoff)
 
 
 def as_coordinates(places: Array) -> Json:
@@ -88,15 +117,28 @@ def as_coordinates(places: Array) -> Json:
     return {"x": x, "y": y}
 
 
-def stored_rows_file(workspace: Workspace, rows: Array) -> pd.DataFrame:
+def stored_rows_file(workspace: Workspace, rows: Array, cutoff: int) -> pd.DataFrame:
     """Return some stored rows for download: their ids, targets, held-out predictions and cells."""
     frame = pd.DataFrame({str(workspace.ids.name or "row"): workspace.ids[rows]}, rows)
     labels = workspace.row_store.labels
     if labels is not None:
         frame = append_columns(frame, pd.DataFrame({workspace.target_heading: labels[rows]}))
     if workspace.predicts:
-        frame = append_columns(frame, workspace.held_out.predictions.frame().iloc[rows])
+        predictions = workspace.output_frame(workspace.held_out.predictions, cutoff)
+        frame = append_columns(frame, predictions.iloc[rows])
     return append_columns(frame, workspace.cells.iloc[rows])
+
+
+def _id_texts(workspace: Workspace) -> pd.Series:
+    """Return each stored row's id as text, indexed by its position."""
+    texts = (format_cell(row_id) for row_id in workspace.ids)
+    return workspace.cached("id texts", lambda: pd.Series(list(texts), dtype=str))
+
+
+def _contains(column: pd.Series, text: str) -> Array:
+    """Return a mask of the cells that contain the text, regardless of case."""
+    is_match = column.astype("string").str.contains(text, case=False, regex=False, na=False)
+    return np.asarray(is_match, bool)
 
 
 def _selection_mask(workspace: Workspace, body: RowSelection) -> Array:

@@ -9,25 +9,20 @@ from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import with_notes
 from farmetric._core.wording import format_count
-from farmetric.apps.explorer.bodies import EmptyBody, LayoutChoice, ReadOptions
-from farmetric.apps.explorer.grid import (
-    GridColumn,
-    Json,
-    build_grid,
-    cell_columns,
-    id_column,
-    prediction_columns,
-)
+from farmetric.apps.explorer.bodies import LayoutChoice, NewRowsChoice, ReadOptions, Settings
+from farmetric.apps.explorer.paging import Json, PagedTable, TableColumn
 from farmetric.apps.explorer.screens.map import as_coordinates
-from farmetric.apps.explorer.session import Session
+from farmetric.apps.explorer.session import Session, new_key
+from farmetric.apps.explorer.table_columns import cell_columns, id_column, prediction_columns
 from farmetric.apps.explorer.workspace import UploadedRows, Workspace
+from farmetric.data.files import read_chunks
 from farmetric.data.tables import as_table
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.numerics.threads import ThreadPool, threads
 from farmetric.predictor.capabilities import StoresTable
 from farmetric.predictor.query import NOVELTY_NEIGHBOURS
 from farmetric.predictor.stack import COVERAGE
-from farmetric.questions.explain.explanation import MANY_ROWS, explain_rows
+from farmetric.questions.explain.explanation import explain_rows
 from farmetric.questions.output_formats import append_columns, reasons_as_written
 from farmetric.questions.predictions import UNFAMILIAR_NOVELTY, predict
 from farmetric.questions.similar.as_stored import as_stored
@@ -37,12 +32,10 @@ from farmetric.workflows.reading import files
 from farmetric.workflows.reading.new_rows import NewRows
 
 
-def read(session: Session, reading: ReadOptions) -> Json:
-    """Read and predict the latest upload. If that fails, the earlier new rows stay."""
-    path = session.new_rows_file
-    if path is None:
-        raise InputError("Choose a file of new rows first.")
-    workspace = session.workspace
+def read(workspace: Workspace, body: NewRowsChoice, session: Session) -> Json:
+    """Read and predict an upload, and return the key of its rows. Any earlier rows stay."""
+    path = session.file(body.file)
+    reading = body.reading
     record = workspace.record
     contents = with_notes(_read_file)(workspace, path, reading)
     cells, other_cells, file_notes = contents.data
@@ -65,8 +58,11 @@ def read(session: Session, reading: ReadOptions) -> Json:
         readable_cells = other_cells
 
     warnings = [message_of(warning) for warning in contents.notes + embedded.notes]
-    workspace.uploaded_rows = UploadedRows(
-        file_name=path.name,
+    key = new_key()
+    workspace.uploaded_rows[key] = UploadedRows(
+        file=body.file,
+        path=path,
+        reading=reading,
         cells=cells,
         readable_cells=readable_cells,
         points=embedded.data,
@@ -74,80 +70,83 @@ def read(session: Session, reading: ReadOptions) -> Json:
         is_unfamiliar=is_unfamiliar,
         notes=list(dict.fromkeys(file_notes + warnings)),
     )
-    return {}
+    return {"key": key}
 
 
-def listed(workspace: Workspace, _: EmptyBody, *, max_rows: int = 200, n_inputs: int = 4) -> Json:
-    """Return a grid of the first new rows, or of those likeliest to be of the positive class."""
-    uploaded = workspace.uploaded_rows
-    if uploaded is None:
-        return {}
+def listed(workspace: Workspace, body: Settings, *, n_inputs: int = 4) -> Json:
+    """Return a table of all the new rows, with those likeliest of any positive class first."""
+    uploaded = workspace.new_rows(body.new_rows)
     n_rows = len(uploaded.cells)
     predictions = uploaded.predictions
     positive = workspace.positive_class
+    rows = np.arange(n_rows)
     if predictions is not None and positive is not None:
-        rows = np.argsort(-predictions.values[:, positive], kind="stable")[:max_rows]
-        which_rows = "likeliest"
-    else:
-        rows = np.arange(min(n_rows, max_rows))
-        which_rows = "first"
+        rows = np.argsort(-predictions.values[:, positive], kind="stable")
 
     columns = [id_column(uploaded.cells.index[rows])]
     if predictions is not None:
-        columns += prediction_columns(workspace, predictions, rows)
-    columns.append(GridColumn("unfamiliar", uploaded.is_unfamiliar[rows], _yes_or_blank))
+        columns += prediction_columns(workspace, predictions, rows, body.cutoff)
+    is_unfamiliar = uploaded.is_unfamiliar[rows]
+    columns.append(TableColumn("unfamiliar", is_unfamiliar.astype(int), _unfamiliar_or_blank))
     columns += cell_columns(uploaded.readable_cells.iloc[rows, :n_inputs])
 
-    caption = ""
-    if len(rows) < n_rows:
-        caption = f"The {which_rows} {len(rows):,}; the download has all."
     n_unfamiliar = int(uploaded.is_unfamiliar.sum())
     familiarity = (
         f"Unlike the training rows: {n_unfamiliar:,}, or {n_unfamiliar / n_rows:.1%}. "
         f"About {1 - UNFAMILIAR_NOVELTY:.0%} is usual."
     )
     return {
-        "title": f"{format_count(n_rows, 'row')} from {uploaded.file_name}",
+        "title": f"{format_count(n_rows, 'row')} from {uploaded.path.name}",
         "familiarity": familiarity,
-        "caption": caption,
+        "file": uploaded.file,
+        "name": uploaded.path.name,
+        "reading": uploaded.reading.model_dump(exclude_none=True),
         "notes": uploaded.notes,
-        "grid": build_grid(columns, rows),
+        "table": PagedTable(columns, rows),
     }
 
 
 def places(workspace: Workspace, body: LayoutChoice) -> Json:
     """Return the new rows' coordinates on the map, and which of them are unfamiliar."""
-    uploaded = _require_uploaded_rows(workspace)
+    uploaded = workspace.new_rows(body.new_rows)
     row_places = workspace.layout(body.quick).place(uploaded.points)
     return as_coordinates(row_places) | {"unfamiliar": uploaded.is_unfamiliar}
 
 
-def results_file(workspace: Workspace, _: EmptyBody, *, n_neighbours: int = 5) -> pd.DataFrame:
-    """Return each new row's prediction and reasons, or without a predictor its neighbours."""
-    uploaded = _require_uploaded_rows(workspace)
+def results_file(workspace: Workspace, body: Settings, *, n_neighbours: int = 5) -> pd.DataFrame:
+    """Return the file as it was written, with each row's prediction and reasons.
+
+    Without a predictor, a row is repeated for each of its neighbours.
+    """
+    uploaded = workspace.new_rows(body.new_rows)
+    reading = uploaded.reading.model_dump()
+    written = pd.concat(read_chunks(uploaded.path, keeps_text=True, **reading), ignore_index=True)
+    written.attrs = {}
     if uploaded.predictions is None:
         with threads(None) as pool:
-            neighbours = Lookup.of(workspace.record).of_new(uploaded.cells, n_neighbours, pool).data
-        flags = pd.DataFrame({"unfamiliar": uploaded.is_unfamiliar[neighbours.index]})
-        return append_columns(neighbours, flags)
-
-    ids = uploaded.cells.index.to_frame(index=False)
-    predictions = uploaded.predictions.frame().assign(
-        unfamiliar=uploaded.is_unfamiliar, unfamiliar_column=uploaded.predictions.far_columns
-    )
-    reasons = _reason_columns(workspace, uploaded.cells)
-    return append_columns(ids, append_columns(predictions, reasons))
+            answers = Lookup.of(workspace.record).of_new(uploaded.cells, n_neighbours, pool).data
+        written = written.iloc[answers.index]
+        answers = answers.drop(columns="query").add_prefix("nearest_")
+        answers = answers.assign(unfamiliar=uploaded.is_unfamiliar[answers.index])
+        answers = answers.reset_index(drop=True)
+    else:
+        answers = workspace.output_frame(uploaded.predictions, body.cutoff).assign(
+            unfamiliar=uploaded.is_unfamiliar, unfamiliar_column=uploaded.predictions.far_columns
+        )
+        answers = append_columns(answers, _reason_columns(workspace, uploaded.cells))
+    # The answers keep their names, as in every other output.
+    joined = append_columns(answers, written)
+    return joined[[*joined.columns[answers.shape[1] :], *answers.columns]]
 
 
 def _reason_columns(workspace: Workspace, cells: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows' main reasons. Many rows are explained through distilled trees."""
+    """Return the rows' main reasons, as `explain --fast` gives them for any number of rows."""
     from farmetric.distillation.fitting.student import can_distil
     from farmetric.estimators.questions.fast import student_of
 
     model = workspace.model
-    n_rows, n_columns = cells.shape
-    # A single column's contribution is the whole answer, and needs no sampling.
-    uses_trees = n_rows > MANY_ROWS and n_columns > 1 and can_distil(model)
+    # A single column's contribution is the whole answer, and needs no trees.
+    uses_trees = cells.shape[1] > 1 and can_distil(model)
     student = student_of(model, None, workspace.effort) if uses_trees else None
     label = model.target.positive_label()
     explanation = explain_rows(model, cells, label, None, workspace.effort, student=student).data
@@ -175,12 +174,6 @@ def _read_file(
     return frame[rows.needed], frame.drop(columns=rows.needed), rows.notes
 
 
-def _require_uploaded_rows(workspace: Workspace) -> UploadedRows:
-    if workspace.uploaded_rows is None:
-        raise InputError("Choose a file of new rows first.")
-    return workspace.uploaded_rows
-
-
 def _are_far_from_stored_rows(
     workspace: Workspace, points: Array, pool: ThreadPool, *, n_sampled: int = 2000
 ) -> Array:
@@ -198,5 +191,5 @@ def _are_far_from_stored_rows(
     return np.asarray(distances.mean(axis=1) > limit)
 
 
-def _yes_or_blank(flag: bool) -> str:
-    return "yes" if flag else ""
+def _unfamiliar_or_blank(flag: int) -> str:
+    return "unfamiliar" if flag else ""

@@ -1,31 +1,23 @@
 """Show how well the model does on rows that it had not learned from."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import format_count, quote
-from farmetric.apps.explorer.bodies import EmptyBody, ScoreOptions
-from farmetric.apps.explorer.grid import (
-    GridColumn,
-    Json,
-    build_grid,
-    prediction_columns,
-    stored_row_columns,
-)
+from farmetric.apps.explorer.bodies import Grouping, Settings
+from farmetric.apps.explorer.paging import Json, PagedTable, TableColumn
+from farmetric.apps.explorer.scores import describe_scored_rows, held_out_scores, scored_rows
 from farmetric.apps.explorer.screens.map import stored_rows_file
+from farmetric.apps.explorer.table_columns import prediction_columns, stored_row_columns
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables.cells import format_cell
 from farmetric.data.tables.matrix import sample_rows
 from farmetric.questions.output_formats import iter_row_dicts
-from farmetric.questions.predictions import Predictions
 from farmetric.scoring.decisions import cutoff_table, wrong_rows
 from farmetric.scoring.measures import FARM, NAMES
-from farmetric.scoring.scored import scored_rows_frame
-from farmetric.scoring.subgroups import scores_with_intervals, subgroup_scores
+from farmetric.scoring.subgroups import subgroup_scores
 from farmetric.table_metric.model import Score
 from farmetric.workflows.summaries import verdicts
 from farmetric.workflows.summaries.metric import metric_verdict
@@ -35,13 +27,13 @@ from farmetric.workflows.summaries.model import AdaptationSummary
 _TILES = {
     "auc": ("AUC", "1 ranks every row rightly, and 0.5 is chance"),
     "accuracy": ("Accuracy", "rows whose likeliest class is the right one"),
-    "mae": ("Average miss", "between an estimate and the truth (MAE)"),
+    "mae": ("MAE", "the mean distance between an estimate and the truth"),
     "rmse": ("RMSE", "counts large misses more"),
-    "coverage": ("In range", "true values in their 90% range, which these rows also set"),
+    "coverage": ("In range", "true values in their 90% range"),
 }
 
 
-def scores(workspace: Workspace, _: EmptyBody) -> Json:
+def scores(workspace: Workspace, _: Settings) -> Json:
     """Return the held-out scores of a predictor, a metric or an adapter."""
     summary = workspace.summary
     if summary.is_metric:
@@ -51,121 +43,84 @@ def scores(workspace: Workspace, _: EmptyBody) -> Json:
     return _predictor_scores(workspace)
 
 
-def subgroups(workspace: Workspace, body: ScoreOptions) -> Json:
-    """Return a grid of the scores in each subgroup of the rows."""
-    subgroup_keys = _subgroup_keys(workspace, body.by)
-    scored = _scored_rows(workspace)
-    positive = workspace.model.target.positive_label()
-    if positive is not None:
-        is_flagged = scored["positive_probability"] >= body.cutoff / 100
-        flagged_labels = np.where(is_flagged, np.array(positive, object), np.array(None))
-        scored = scored.assign(prediction=flagged_labels)
-    table = subgroup_scores(scored, positive, subgroup_keys.iloc[scored.index])
-    if positive is not None:
-        # The accuracy is not that of the chosen cut-off.
-        table = table.drop(columns="accuracy")
-    headings, lines = verdicts.subgroup_table(table)
-    columns = zip(*lines, strict=True)
-    return build_grid(
-        [GridColumn(heading, cells) for heading, cells in zip(headings, columns, strict=True)]
-    )
-
-
-def chosen(workspace: Workspace, body: ScoreOptions, *, max_rows: int = 10) -> Json:
-    """Return a grid of the rows just above the cut-off, or without one of the worst mistakes."""
-    rows = _flagged_or_wrong_rows(workspace, body)
-    rows = rows[:max_rows] if workspace.positive_class is None else rows[-max_rows:]
-    ids, targets, *inputs = stored_row_columns(workspace, rows, n_inputs=3)
-    predictions = prediction_columns(workspace, workspace.held_out.predictions, rows)
-    return build_grid([ids, targets, *predictions, *inputs], rows)
-
-
-def chosen_file(workspace: Workspace, body: ScoreOptions) -> pd.DataFrame:
-    """Return all the rows that reach the cut-off, or without one all the mistakes."""
-    return stored_rows_file(workspace, _flagged_or_wrong_rows(workspace, body))
-
-
-def _predictor_scores(
-    workspace: Workspace, *, max_confusions: int = 10, max_plotted: int = 1500
-) -> Json:
-    """Return the tiles and the baselines, with the cut-offs, the confusions or the estimates."""
-    scored = _scored_rows(workspace)
+def decisions(workspace: Workspace, body: Settings, *, max_plotted: int = 1500) -> Json:
+    """Return what the out-of-fold rows show: each cut-off's counts, or confusions, or estimates."""
+    scored = scored_rows(workspace, body.cutoff)
     target = workspace.model.target
     positive = target.positive_label()
-    screen: Json = {
-        "title": _describe_scored_rows(workspace, len(scored)),
-        "tiles": _score_tiles(scored, positive),
-        "rivals": _baseline_comparison(workspace),
-    }
+    screen: Json = {"rows": describe_scored_rows(workspace, len(scored))}
     if positive is not None:
         screen["cutoffs"] = list(iter_row_dicts(cutoff_table(scored, positive)))
     elif target.has_classes:
-        mistakes = scored[~scored["correct"]]
-        pairs = mistakes.value_counts(["label", "prediction"])[:max_confusions].reset_index()
-        screen["confusions"] = build_grid(
-            [
-                GridColumn("actual", pairs["label"]),
-                GridColumn("predicted", pairs["prediction"]),
-                GridColumn("rows", pairs["count"]),
-            ]
-        )
+        pairs = scored[~scored["correct"]].value_counts(["label", "prediction"]).reset_index()
+        columns = [
+            TableColumn("actual", pairs["label"]),
+            TableColumn("predicted", pairs["prediction"]),
+            TableColumn("rows", pairs["count"]),
+        ]
+        screen["confusions"] = PagedTable(columns, page_size=10)
     else:
         sample = scored.iloc[sample_rows(len(scored), max_plotted)]
         screen["estimates"] = {"x": sample["prediction"].tolist(), "y": sample["label"].tolist()}
     return screen
 
 
-def _describe_scored_rows(workspace: Workspace, n_scored: int) -> str:
-    """Say how many rows were scored, and how they were held out."""
-    if workspace.held_out.is_out_of_fold.any():
-        method = "each predicted by a model that had not learned from it"
-    else:
-        method = "each left out of its own neighbours, which flatters the model somewhat"
-    all_rows = format_count(len(workspace.ids), "row")
-    if n_scored < len(workspace.ids):
-        return (
-            f"On {n_scored:,} of the {all_rows}, {method}. "
-            "The counts and downloads below cover only those."
-        )
-    return f"On {all_rows}, {method}."
-
-
-def _score_tiles(scored: pd.DataFrame, positive: Any) -> list[Json]:
-    """Return a tile for each of the main measures that has a confidence interval."""
-    tiles = []
-    for measure, (value, low, high) in scores_with_intervals(scored, positive):
-        if measure in _TILES and np.isfinite(low):
-            name, explanation = _TILES[measure]
-            tiles.append(
-                {
-                    "name": name,
-                    "figure": verdicts.format_score(measure, value),
-                    "detail": explanation,
-                    "interval": [
-                        verdicts.format_score(measure, low),
-                        verdicts.format_score(measure, high),
-                    ],
-                }
-            )
-    return tiles
-
-
-def _baseline_comparison(workspace: Workspace) -> Json | None:
-    """Compare the model with the baselines, if its file has the scores of a test fit."""
-    held_out = workspace.summary.held_out
-    if held_out is None:
-        return None
-    measure = held_out.headline
-    names = ["this model" if method == FARM else method for method in held_out.scores]
-    values = [method_scores[measure] for method_scores in held_out.scores.values()]
+def subgroups(workspace: Workspace, body: Grouping) -> Json:
+    """Return a table of the scores in each subgroup of the rows."""
+    scored = scored_rows(workspace, body.cutoff)
+    positive = workspace.model.target.positive_label()
+    figures = subgroup_scores(scored, positive, _subgroup_keys(workspace, body).iloc[scored.index])
+    if body.by == "segment":
+        figures = figures.sort_index(key=lambda names: names.astype(int))
+    headings, lines = verdicts.subgroup_table(figures)
+    # The subgroups come in their own order, and each other column sorts by its figure.
+    measures = [name for name in figures if f"{name}_low" in figures]
+    sort_keys = [range(len(figures)), *(figures[name] for name in ("n_rows", *measures))]
     columns = [
-        GridColumn("method", names),
-        GridColumn(NAMES[measure], values, lambda value: verdicts.format_score(measure, value)),
+        TableColumn(heading, texts, sort_keys=keys)
+        for heading, texts, keys in zip(headings, zip(*lines, strict=True), sort_keys, strict=True)
     ]
+    return {"table": PagedTable(columns, page_size=20)}
+
+
+def chosen(workspace: Workspace, body: Settings) -> Json:
+    """Return a table of the rows that reach the cut-off, or without one of the mistakes."""
+    rows = _flagged_or_wrong_rows(workspace, body.cutoff)
+    ids, targets, *inputs = stored_row_columns(workspace, rows, n_inputs=3)
+    predictions = prediction_columns(workspace, workspace.held_out.predictions, rows, body.cutoff)
+    return {"table": PagedTable([ids, targets, *predictions, *inputs], rows, page_size=10)}
+
+
+def chosen_file(workspace: Workspace, body: Settings) -> pd.DataFrame:
+    """Return the rows of `chosen`."""
+    return stored_rows_file(workspace, _flagged_or_wrong_rows(workspace, body.cutoff), body.cutoff)
+
+
+def _predictor_scores(workspace: Workspace) -> Json:
+    """Return the tiles of the test's main measures, and its comparison with the baselines."""
+    held_out = held_out_scores(workspace)
+    tiles = [
+        {"name": name, "figure": verdicts.format_score(measure, value), "detail": explanation}
+        for measure, (name, explanation) in _TILES.items()
+        if (value := held_out.model_scores.get(measure)) is not None
+    ]
+    headline = held_out.headline
+    methods = ["this model" if method == FARM else method for method in held_out.scores]
+    values = [method_scores[headline] for method_scores in held_out.scores.values()]
+    columns = [
+        TableColumn("method", methods),
+        TableColumn(NAMES[headline], values, lambda value: verdicts.format_score(headline, value)),
+    ]
+    n_rows = format_count(held_out.n_rows, "row")
+    shown_everywhere = workspace.score_warnings
     return {
-        "title": f"From a separate test on {format_count(held_out.n_rows, 'held-out row')}.",
+        "title": f"From a test on {n_rows}, set aside while the same method learned the others.",
+        "tiles": tiles,
+        "notes": [
+            warning for warning in held_out.warnings or () if warning not in shown_everywhere
+        ],
+        "baselines": PagedTable(columns),
         "sentences": verdicts.verdict_sentences(held_out, "This model"),
-        "grid": build_grid(columns),
     }
 
 
@@ -190,7 +145,7 @@ def _adapter_scores(adaptation: AdaptationSummary) -> Json:
     if np.isnan(raw):
         return {"title": "There were too few rows to hold any out.", "tiles": []}
     return {
-        "title": "How well a search finds rows like a held-out one; 1 is perfect.",
+        "title": f"The {adaptation.measure} of a search for held-out queries; 1 is perfect.",
         "tiles": [
             {"name": "Adapted", "figure": f"{adapted:.3f}"},
             {"name": "Raw", "figure": f"{raw:.3f}"},
@@ -198,69 +153,28 @@ def _adapter_scores(adaptation: AdaptationSummary) -> Json:
     }
 
 
-def _subgroup_keys(workspace: Workspace, by: str | None) -> pd.Series:
+def _subgroup_keys(workspace: Workspace, body: Grouping) -> pd.Series:
     """Return the value by which each stored row is put into a subgroup."""
-    if by == "segment":
-        numbers = pd.Series(workspace.segments(None).labels + 1, name="segment")
-        return numbers.map("Segment {}".format)
-    if by == "target":
+    if body.by == "segment":
+        # As numbers, they would be cut into ranges.
+        return pd.Series(workspace.segments(body.segments).labels + 1, name="segment").astype(str)
+    if body.by == "target":
         labels = pd.Series(workspace.row_store.labels, name=workspace.target_heading)
         return labels if workspace.record.has_numeric_labels else labels.map(format_cell)
-    name = (by or "").removeprefix("column:")
+    name = body.by.removeprefix("column:")
     if name not in workspace.cells:
         raise InputError(f"The model stores no column {quote(name)}. Choose from the list.")
     return workspace.cells[name]
 
 
-def _flagged_or_wrong_rows(workspace: Workspace, body: ScoreOptions) -> Array:
+def _flagged_or_wrong_rows(workspace: Workspace, cutoff: int) -> Array:
     """Return the positions of the rows that reach the cut-off, the likeliest first.
 
     Without a positive class, return those of the mistakes, the worst first.
     """
-    scored = _scored_rows(workspace)
+    scored = scored_rows(workspace, cutoff)
     if workspace.positive_class is None:
         return np.asarray(wrong_rows(scored).index)
-    probabilities = scored["positive_probability"].sort_values(ascending=False, kind="stable")
-    return np.asarray(probabilities.index[probabilities >= body.cutoff / 100])
-
-
-def _scored_rows(workspace: Workspace) -> pd.DataFrame:
-    """Return the held-out predictions beside the truth, indexed by the stored rows' positions."""
-
-    def compute() -> pd.DataFrame:
-        rows = _representative_rows(workspace)
-        held_out = workspace.held_out.predictions
-        target = workspace.model.target
-        predictions = Predictions(target, held_out.values[rows], held_out.ranges[rows])
-        scored = scored_rows_frame(
-            workspace.ids[rows], target.values[rows], predictions, workspace.positive_class
-        )
-        return scored.set_axis(rows)
-
-    return workspace.cached("scored rows", compute)
-
-
-def _representative_rows(workspace: Workspace) -> Array:
-    """Return a stratified sample of the out-of-fold rows, or all the rows if there are none.
-
-    A long table's folds hold out more than its share of a rare class, which would skew the rates.
-    So no stratum may have a higher sampling rate than the largest one.
-    """
-    model = workspace.model
-    is_out_of_fold = workspace.held_out.is_out_of_fold
-    if not is_out_of_fold.any():
-        return np.arange(model.n_rows)
-    strata = model.target.strata
-    times = model.dependence.times
-    if times is None:
-        stratum_sizes = np.bincount(strata)
-    else:
-        # Folds that run forward in time never hold out the earliest rows.
-        stratum_sizes = np.bincount(strata[times >= times[is_out_of_fold].min()])
-
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_out_of_fold))
-    row_strata = strata[rows]
-    is_in_largest = row_strata == stratum_sizes.argmax()
-    sampling_rate = np.mean(is_in_largest) * len(rows) / stratum_sizes.max()
-    ranks_in_stratum = pd.Series(rows).groupby(row_strata).cumcount().to_numpy()
-    return np.sort(rows[ranks_in_stratum < sampling_rate * stratum_sizes[row_strata]])
+    flagged = scored[scored["prediction"] == workspace.model.target.positive_label()]
+    ranking = flagged["positive_probability"].sort_values(ascending=False, kind="stable")
+    return np.asarray(ranking.index)

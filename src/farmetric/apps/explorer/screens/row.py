@@ -1,6 +1,7 @@
 """Show one row: its prediction, its neighbours, its reasons and its counterfactuals.
 
-A stored row is never its own neighbour. Until it is edited, it has its out-of-fold prediction.
+All of those come from the finished model, with a stored row left out of its own neighbours. That
+row's out-of-fold prediction, which the other screens show, is only mentioned beside them.
 """
 
 import re
@@ -12,30 +13,34 @@ import pandas as pd
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError, message_of
 from farmetric._core.notes import refuse_unparsed_cells, with_notes
-from farmetric._core.wording import format_number, format_signed, percent, quote
+from farmetric._core.wording import format_number, format_signed, in_points, percent, quote
 from farmetric.apps.explorer.bodies import CounterfactualRequest, MappedRowRequest, RowRequest
-from farmetric.apps.explorer.grid import Json, format_target_value, truncate
+from farmetric.apps.explorer.cell_text import CellText
+from farmetric.apps.explorer.paging import Json, truncate
 from farmetric.apps.explorer.screens.edits import (
     edited_row,
     form_fields,
-    format_for_editing,
     original_row,
-    parse_number,
 )
 from farmetric.apps.explorer.screens.map import as_coordinates
+from farmetric.apps.explorer.table_columns import format_target_value
 from farmetric.apps.explorer.workspace import Workspace
 from farmetric.data.tables import as_table
-from farmetric.data.tables.cells import format_cell, format_cell_in_words
+from farmetric.data.tables.cells import format_cell
 from farmetric.numerics.threads import SERIAL
 from farmetric.predictor.columns.drift import DriftWarning
 from farmetric.predictor.ranges import prediction_ranges
 from farmetric.predictor.stack import COVERAGE
+from farmetric.questions.comparables.grid import GridMaker
+from farmetric.questions.comparables.text import format_amount, grid_as_text
+from farmetric.questions.comparables.valuation import Valuer
 from farmetric.questions.counterfactuals.find import NOT_CAUSAL_CAVEAT, find_counterfactuals
 from farmetric.questions.counterfactuals.goals import Goal, freedoms
 from farmetric.questions.explain.explanation import explain_rows
-from farmetric.questions.explain.reasons import break_down
+from farmetric.questions.explain.reasons import Reason, break_down
 from farmetric.questions.out_of_fold import predict_held_out
 from farmetric.questions.predictions import UNFAMILIAR_NOVELTY, Predictions, novelty_and_causes
+from farmetric.questions.similar.lookup import Lookup
 
 # The questions.
 
@@ -51,7 +56,7 @@ def form(workspace: Workspace, body: RowRequest, *, n_previewed: int = 6) -> Jso
     return {
         "id": format_cell(row.index[0]),
         "actual": actual,
-        "glance": [[name, _format_short(cells[name].iloc[0])] for name in cells],
+        "glance": [[name, _show(workspace, name, cells[name].iloc[0])] for name in cells],
         "fields": form_fields(workspace, row),
     }
 
@@ -87,7 +92,7 @@ def reasons(workspace: Workspace, body: RowRequest, *, max_reasons: int = 8) -> 
     """Break the row's prediction down by column, and each of its texts down by word."""
     model = workspace.model
     row = edited_row(workspace, body)
-    values = _displayed_prediction(workspace, body, row).values[0]
+    values = _predict_variants(workspace, body, row).values[0]
     output = _displayed_output(workspace, values)
     if model.target.has_classes:
         label = workspace.class_labels[output]
@@ -96,7 +101,7 @@ def reasons(workspace: Workspace, body: RowRequest, *, max_reasons: int = 8) -> 
         label = None
         subject = workspace.target_name or "estimate"
     explanation = explain_rows(model, row, label, None, workspace.effort, _excluded_rows(body)).data
-    breakdown = break_down(explanation, 0, max_reasons, total=float(values[output]))
+    breakdown = break_down(explanation, 0, max_reasons)
     return {
         "subject": subject,
         "baseline": breakdown.baseline,
@@ -104,9 +109,9 @@ def reasons(workspace: Workspace, body: RowRequest, *, max_reasons: int = 8) -> 
         "reasons": [
             {
                 "name": reason.name,
-                "value": None if reason.value is None else truncate(reason.value),
+                "value": _reason_value(workspace, row, reason),
                 "size": reason.size,
-                "figure": reason.figure + breakdown.unit,
+                "figure": breakdown.figure_with_unit(reason),
             }
             for reason in breakdown.reasons
         ],
@@ -117,11 +122,40 @@ def reasons(workspace: Workspace, body: RowRequest, *, max_reasons: int = 8) -> 
     }
 
 
+def comparables(workspace: Workspace, body: RowRequest, *, count: int = 5) -> Json:
+    """Return the appraiser's grid of a regressor's row, with its edits."""
+    model = workspace.model
+    row = edited_row(workspace, body)
+    valuer = workspace.cached("valuer", lambda: Valuer.of(Lookup.of(model), count, SERIAL))
+    valuations = valuer.of_variant(row, _excluded_rows(body), SERIAL)
+    prediction = _predict_variants(workspace, body, row)
+    # The columns that a fit here has carried are there for the map, and are not the user's choice.
+    maker = GridMaker(
+        workspace.target_name,
+        workspace.saved.facts.get("target_unit"),
+        shows_carried=workspace.fit_notes is None,
+    )
+    cells = _readable_cells(workspace, body).assign(**{name: row[name].array for name in row})
+    subject = cells.astype(object).iloc[0]
+    grid = maker.grid(valuations, 0, subject, np.r_[prediction.values[0], prediction.ranges[0]])
+    [rows] = valuations.nearest.indices
+    return {
+        "target": grid.target,
+        "indicated": format_amount(grid, grid.indicated),
+        "lines": [[truncate(text, 60) for text in line] for line in grid_as_text(grid)],
+        "rows": rows[rows >= 0],
+        "method": grid.notes,
+        "notes": [],
+    }
+
+
 def changes(workspace: Workspace, body: CounterfactualRequest, *, count: int = 3) -> Json:
     """Return up to ``count`` counterfactuals, each with the edits that would try it out."""
     model = workspace.model
     row = edited_row(workspace, body)
     goal = Goal.of(model.target, _wanted_prediction(workspace, body))
+    if workspace.positive_class is not None:
+        goal = goal.at_threshold(workspace.positive_class, body.cutoff / 100)
     column_freedoms = freedoms(
         model,
         fixed=_columns_with_limit(body, "fixed"),
@@ -137,11 +171,16 @@ def changes(workspace: Workspace, body: CounterfactualRequest, *, count: int = 3
     cells = counterfactuals.cells
     options = []
     for position, is_changed in enumerate(counterfactuals.changed):
-        changed_names = cells.columns[is_changed]
-        edits = {name: format_for_editing(cells[name].iloc[position]) for name in changed_names}
+        edits = {}
+        descriptions = []
+        for name in cells.columns[is_changed]:
+            cell = cells[name].iloc[position]
+            edits[name] = CellText.of(workspace, name).for_editing(cell)
+            before = _show(workspace, name, row[name].iloc[0])
+            descriptions.append(f"{name}: {before} → {_show(workspace, name, cell)}")
         options.append(
             {
-                "changes": [truncate(change) for change in counterfactuals.changes(position)],
+                "changes": descriptions,
                 "edits": edits,
                 "answer": _describe_prediction(workspace, counterfactuals.predictions[position]),
             }
@@ -154,15 +193,15 @@ def changes(workspace: Workspace, body: CounterfactualRequest, *, count: int = 3
 
 def _readable_cells(workspace: Workspace, body: RowRequest) -> pd.DataFrame:
     """Return the cells to show of the row, without its edits."""
-    if body.new and workspace.uploaded_rows is not None:
-        return workspace.uploaded_rows.readable_cells.iloc[[body.row]]
+    if body.new:
+        return workspace.new_rows(body.new_rows).readable_cells.iloc[[body.row]]
     return workspace.cells.iloc[[body.row]]
 
 
 def _original_point(workspace: Workspace, body: RowRequest) -> Array:
     """Return the unedited row in the learned space, of shape (1, n_dimensions)."""
-    if body.new and workspace.uploaded_rows is not None:
-        return workspace.uploaded_rows.points[[body.row]]
+    if body.new:
+        return workspace.new_rows(body.new_rows).points[[body.row]]
     return workspace.row_store.points[[body.row]]
 
 
@@ -173,12 +212,10 @@ def _excluded_rows(body: RowRequest, n_queries: int = 1) -> Array | None:
 
 def _wanted_prediction(workspace: Workspace, body: CounterfactualRequest) -> Any:
     """Return the wanted label, or the ends of the wanted range with None for an open one."""
-    ends = [
-        parse_number(text, "An end of the range") if text else None
-        for text in (body.low, body.high)
-    ]
     if not workspace.model.target.has_classes:
-        return ends
+        # An estimate is shown with a decimal point, whatever the file has.
+        parse = CellText("An end of the range").parse_number
+        return [parse(text) if text else None for text in (body.low, body.high)]
     if body.label is None or body.label >= len(workspace.class_labels):
         raise InputError("Choose the class that is wanted.")
     return workspace.class_labels[body.label]
@@ -201,13 +238,6 @@ def _predict_variants(workspace: Workspace, body: RowRequest, rows: pd.DataFrame
         values.append(model.ensemble.predict(query))
         ranges.append(prediction_ranges(model, query, COVERAGE))
     return Predictions(model.target, np.concatenate(values), np.concatenate(ranges))
-
-
-def _displayed_prediction(workspace: Workspace, body: RowRequest, row: pd.DataFrame) -> Predictions:
-    """Predict a new or edited row with the finished model, and any other out of fold."""
-    if body.new or body.edits:
-        return _predict_variants(workspace, body, row)
-    return predict_held_out(workspace.model, SERIAL, np.array([body.row])).predictions
 
 
 def _displayed_output(workspace: Workspace, values: Array) -> int:
@@ -245,46 +275,55 @@ def _describe_prediction(workspace: Workspace, values: Array) -> str:
 
 
 def _headline(workspace: Workspace, body: RowRequest, row: pd.DataFrame) -> Json:
-    """State the row's prediction and its source. "wish" is the default goal of a counterfactual."""
-    prediction = _displayed_prediction(workspace, body, row)
-    values = prediction.values[0]
-    output = _displayed_output(workspace, values)
+    """State the row's prediction. Its "goal" is the default one of a counterfactual."""
+    prediction = _predict_variants(workspace, body, row)
+    output = _displayed_output(workspace, prediction.values[0])
     has_classes = prediction.target.has_classes
     if has_classes:
-        headline = _class_headline(workspace, values, output)
+        headline = _class_headline(workspace, prediction, output, body.cutoff)
     else:
-        headline = _number_headline(workspace, values[0], prediction.ranges[0])
+        headline = _number_headline(workspace, prediction.values[0, 0], prediction.ranges[0])
 
+    format_figure = percent if has_classes else format_number
+    remark = ""
     if body.edits:
         unedited = _predict_variants(workspace, body, original_row(workspace, body))
-        before = unedited.values[0, output]
-        before_text = percent(before) if has_classes else format_number(before)
-        source = f"Your edits moved it from {before_text}."
-        if not body.new:
-            source += " Both come from the finished model, which has learned from this row."
-    elif body.new:
-        source = ""
-    else:
-        source = "Predicted without knowing this row's own target."
-    return headline | {"source": source, "predicted": str(values.argmax())}
+        remark = f"Without your edits it is {format_figure(unedited.values[0, output])}."
+    elif not body.new:
+        held_out = predict_held_out(workspace.model, SERIAL, np.array([body.row]))
+        remark = "The model has learned from this row."
+        if held_out.is_out_of_fold[0]:
+            figure = format_figure(held_out.predictions.values[0, output])
+            remark += f" Out of fold it got {figure}, which the map and the lists show."
+    return headline | {"remark": remark}
 
 
-def _class_headline(workspace: Workspace, probabilities: Array, output: int) -> Json:
-    """State one class's probability, and among more than two also those of the top three."""
+def _class_headline(
+    workspace: Workspace, prediction: Predictions, output: int, cutoff: int
+) -> Json:
+    """State one class's probability, the predicted class, and the likeliest of any others."""
+    [probabilities] = prediction.values
+    [label] = workspace.output_frame(prediction, cutoff)["prediction"]
+    predicted = workspace.class_labels.tolist().index(label)
     ranking = np.argsort(-probabilities, kind="stable")
-    detail = ""
+    details = []
+    if workspace.positive_class is not None:
+        details.append(
+            f"At the cut-off of {cutoff}%, it predicts {workspace.class_name(predicted)}."
+        )
     if len(probabilities) > 2:
         others = [
             f"{format_cell(workspace.class_labels[position])} {percent(probabilities[position])}"
             for position in ranking[:3]
             if position != output
         ]
-        detail = f"Next: {', '.join(others)}"
+        details.append(f"Next come {', '.join(others)}.")
     return {
         "figure": percent(probabilities[output]),
         "subject": f"chance of {workspace.class_name(output)}",
-        "detail": detail,
-        "wish": str(ranking[1]),
+        "detail": " ".join(details),
+        "predicted": str(predicted),
+        "goal": str(ranking[ranking != predicted][0]),
     }
 
 
@@ -296,8 +335,8 @@ def _number_headline(workspace: Workspace, estimate: float, ends: Array) -> Json
     return {
         "figure": format_number(estimate),
         "subject": f"estimated {workspace.target_heading}",
-        "detail": f"90% range: {range_text}",
-        "wish": format_cell(rounded_upper, digits=15),
+        "detail": f"Its 90% range is {range_text}.",
+        "goal": format_cell(rounded_upper, digits=15),
     }
 
 
@@ -325,14 +364,25 @@ def _compare_with_neighbours(
     for name in stored:
         # The edited row lacks the carried columns.
         source = row if name in row else unedited
-        row_cell = _format_short(source[name].iloc[0]) if name in source else ""
-        lines.append([name, row_cell, *map(_format_short, stored[name].iloc[neighbours])])
+        row_cell = _show(workspace, name, source[name].iloc[0]) if name in source else ""
+        neighbour_cells = [_show(workspace, name, cell) for cell in stored[name].iloc[neighbours]]
+        lines.append([name, row_cell, *neighbour_cells])
     neighbour_ids = [format_cell(row_id) for row_id in workspace.ids[neighbours]]
     return {"rows": neighbours, "ids": neighbour_ids, "lines": lines}
 
 
-def _format_short(cell: Any) -> str:
-    return truncate(format_cell_in_words(cell))
+def _show(workspace: Workspace, name: str, cell: Any) -> str:
+    """Format a cell of this column as its field does, but shorter."""
+    return truncate(CellText.of(workspace, name).show(cell))
+
+
+def _reason_value(workspace: Workspace, row: pd.DataFrame, reason: Reason) -> str | None:
+    """Return a reason's cell as its field shows it. The sum of the lesser columns has none."""
+    if reason.value is None:
+        return None
+    if CellText.of(workspace, reason.name).is_plain:
+        return truncate(reason.value)
+    return _show(workspace, reason.name, row[reason.name].iloc[0])
 
 
 def _text_columns(workspace: Workspace, row: pd.DataFrame) -> list[str]:
@@ -360,10 +410,11 @@ def _word_contributions(
     outputs = _predict_variants(workspace, body, variants).values[:, output]
 
     sizes = outputs[0] - outputs[1:]
-    unit = ""
-    if workspace.model.target.has_classes:
+    has_classes = workspace.model.target.has_classes
+    if has_classes:
         sizes = sizes * 100
-        unit = " points"
     # The extra 0 lets a text without words be formatted too.
-    figures = [figure + unit for figure in format_signed([*sizes, 0], digits=2)]
+    figures = format_signed([*sizes, 0], digits=2)
+    if has_classes:
+        figures = list(map(in_points, figures))
     return {"name": name, "words": first_words, "sizes": sizes, "figures": figures}

@@ -1,85 +1,58 @@
 """Write the model and its report, for the user to download."""
 
-import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
-import pandas as pd
 
 from farmetric._core.errors import InputError
+from farmetric.apps.explorer.bodies import ColumnChoice, Settings
+from farmetric.apps.explorer.spelling import spell_for_page
 from farmetric.apps.explorer.workspace import Workspace
+from farmetric.data.row_store import store_carried
 from farmetric.storage.saved import write
 
-if TYPE_CHECKING:
-    from farmetric.scoring.scored import Evaluation
-
-_SELECTION_BIAS_NOTE = (
-    "The test fit had only the columns that the model keeps. Those were chosen on all the rows, so "
-    "its scores can be a little too good."
-)
+# A question that answers with such a function is sent as the file that it writes.
+FileWriter = Callable[[Path], None]
 
 
-def save_model(workspace: Workspace, path: Path) -> None:
-    """Save the model. One that was fitted here leaves out the columns carried only for the map."""
+def model_file(workspace: Workspace, body: ColumnChoice) -> FileWriter:
+    """Save the model. One that was fitted here has only those unused columns that are chosen."""
     saved = workspace.saved
-    was_fitted_here = workspace.report is not None
-    if was_fitted_here:
-        saved = replace(saved, fitted={"record": replace(saved.record, carried=None)})
-    write(saved, path)
+    if workspace.fit_notes is not None and saved.record.carried is not None:
+        carried = store_carried(saved.record.carried.table(), body.columns)
+        saved = replace(saved, fitted={"record": replace(saved.record, carried=carried)})
+
+    def write_model(path: Path) -> None:
+        write(saved, path)
+        workspace.is_saved = True
+
+    return write_model
 
 
-def save_model_with_all_columns(workspace: Workspace, path: Path) -> None:
-    """Save the model together with its carried columns."""
-    write(workspace.saved, path)
-
-
-def save_report(workspace: Workspace, path: Path) -> None:
-    """Copy the fit's report. For a model from a file, write one from a test fit to its rows."""
-    from farmetric.apps.report import write_report
+def report_file(workspace: Workspace, body: Settings) -> FileWriter:
+    """Write the report, with the scores and the cut-off of the Quality screen."""
+    from farmetric.apps.explorer import scores
+    from farmetric.apps.report.page import write_findings, write_metric_report
+    from farmetric.apps.report.summary import summarise_stored_scores
 
     if not workspace.has_columns:
         raise InputError("An adapter has no report.")
-    if workspace.report is not None:
-        shutil.copyfile(workspace.report, path)
-        return
-    evaluation = None
-    notes = []
-    if workspace.predicts:
-        evaluation = workspace.cached("test fit", lambda: _assess_on_stored_rows(workspace))
-        notes.append(_SELECTION_BIAS_NOTE)
-    write_report(
-        workspace.estimator(),
-        evaluation,
-        path,
-        target=workspace.target_name,
-        source=workspace.saved.facts.get("source"),
-        notes=notes,
-    )
+    estimator = workspace.estimator()
+    target = workspace.target_name
+    source = workspace.summary.source
 
+    def write_report(path: Path) -> None:
+        notes = [spell_for_page(note, path.parent) for note in workspace.table_notes]
+        if not workspace.predicts:
+            write_metric_report(estimator, None, path, target, source, notes)
+            return
+        evaluation = scores.scored_rows_as_evaluation(workspace, body.cutoff)
+        findings = summarise_stored_scores(
+            scores.held_out_scores(workspace),
+            evaluation,
+            scores.describe_scored_rows(workspace, len(evaluation.predictions)),
+            workspace.threshold(body.cutoff),
+        )
+        write_findings(estimator, findings, evaluation, True, path, target, source, notes)
 
-def _assess_on_stored_rows(workspace: Workspace) -> "Evaluation":
-    """Fit a clone of the estimator to part of the stored rows, and score it on the others."""
-    from sklearn.base import clone
-
-    from farmetric.scoring.assessment import assess
-
-    model = workspace.model
-    kinds = workspace.saved.kinds
-    schema = model.columns.schema
-    table = model.rows.table()
-    special_values = {
-        schema.names[position]: codes
-        for position, codes in schema.special
-        if schema.names[position] in table.names
-    }
-    unfitted = clone(workspace.estimator()).set_params(
-        column_kinds={name: kinds[name] for name in table.names},
-        special_values=special_values or None,
-        cv=None,
-    )
-    values = table.values.toarray() if table.is_sparse else table.values
-    X = pd.DataFrame(values).set_axis(table.names, axis=1).set_axis(workspace.ids)
-    y = model.target.values_as_given(np.arange(len(X)))
-    return assess(unfitted, X, y, groups=model.dependence.groups, time=model.dependence.times)
+    return write_report

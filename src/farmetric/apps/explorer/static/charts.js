@@ -1,4 +1,4 @@
-// Charts by Plotly, which is loaded when the first one is drawn.
+// These charts are drawn by Plotly. Await `loadCharts` before building one.
 
 import { BLUE, GREY, INK, ORANGE } from "./colours.js";
 import { h } from "./dom.js";
@@ -14,13 +14,13 @@ export function loadCharts() {
 }
 
 // Plotly reads some tags in any label.
-const literal = (text) =>
+const escapeTags = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const short = (text, most = 24) =>
-  literal(text.length > most ? `${text.slice(0, most - 1)}…` : text);
-const named = (names) => ({
+const shortLabel = (text, maxLength = 24) =>
+  escapeTags(text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text);
+const namedTicks = (names) => ({
   tickvals: [...names.keys()],
-  ticktext: names.map((name) => short(name)),
+  ticktext: names.map((name) => shortLabel(name)),
   showgrid: false,
 });
 
@@ -57,7 +57,8 @@ function chart(description, height, traces, { x, y, ...rest }) {
   return element;
 }
 
-export function bars(names, values, texts, errors) {
+/** Draw a bar for each name, with its text beside it and any error as a line. */
+export function barChart(names, values, texts, errors) {
   const y = [...names.keys()];
   const ends = values.map((value, i) => Math.max(value + (errors?.[i] ?? 0), 0));
   const whiskers = { array: errors, visible: Boolean(errors), color: INK, thickness: 1, width: 2 };
@@ -87,32 +88,38 @@ export function bars(names, values, texts, errors) {
     traces,
     {
       x: { visible: false, range: [Math.min(0, ...values), Math.max(...ends) || 1] },
-      y: { ...named(names), range: [names.length - 0.5, -0.5] },
+      y: { ...namedTicks(names), range: [names.length - 0.5, -0.5] },
       margin: { l: 4, r: 70, t: 4, b: 4 },
       bargap: 0.35,
     },
   );
 }
 
-export function relations({ names, strengths, signed }) {
+/** Draw the lower triangle of the relations. A pair has a sign if both columns are `signed`. */
+export function relationsChart({ names, strengths, signed }) {
   const below = (i, j, value) => (j < i ? value : null);
   const isSigned = (i, j) => signed[i] && signed[j];
   // Weak relations are the rule, and would all look blank on a scale up to 1.
-  const most = Math.max(0.3, ...strengths.flatMap((line, i) => line.slice(0, i).map(Math.abs)));
+  const strongest = Math.max(
+    0.3,
+    ...strengths.flatMap((line, i) => line.slice(0, i).map(Math.abs)),
+  );
   const layer = (wanted, colorscale, least) => ({
     type: "heatmap",
     z: strengths.map((line, i) =>
       line.map((value, j) => (isSigned(i, j) === wanted ? below(i, j, value) : null)),
     ),
-    text: names.map((first) => names.map((second) => `${short(first)} and ${short(second)}`)),
+    text: names.map((first) =>
+      names.map((second) => `${shortLabel(first)} and ${shortLabel(second)}`),
+    ),
     hovertemplate: "%{text}: %{z:.2f}<extra></extra>",
     hoverongaps: false,
     showscale: false,
     xgap: 2,
     ygap: 2,
     colorscale,
-    zmin: least * most,
-    zmax: most,
+    zmin: least * strongest,
+    zmax: strongest,
   });
   const traces = [
     layer(
@@ -134,25 +141,23 @@ export function relations({ names, strengths, signed }) {
     ),
   ];
   return chart("The strength of each pair of columns", 26 * names.length + 110, traces, {
-    x: { ...named(names), range: [-0.5, names.length - 1.5], tickangle: -45 },
-    y: { ...named(names), range: [names.length - 0.5, 0.5] },
+    x: { ...namedTicks(names), range: [-0.5, names.length - 1.5], tickangle: -45 },
+    y: { ...namedTicks(names), range: [names.length - 0.5, 0.5] },
   });
 }
 
-export function tradeOff(cutoffs, chosen) {
+/** Draw recall and precision at each cut-off, with a line at the `chosen` one. */
+export function tradeOffChart(cutoffs, chosen) {
   const x = cutoffs.map((_, i) => i + 1);
   const line = (key, name, color, dash) => ({
     x,
-    y: cutoffs.map((each) => each[key]),
+    y: cutoffs.map((counts) => counts[key]),
     name,
     line: { color, dash, width: 2.5 },
     hovertemplate: "%{y:.0%}",
   });
-  const traces = [
-    line("recall", "share caught", BLUE),
-    line("precision", "flags that are right", ORANGE, "dash"),
-  ];
-  return chart("The share caught and the share of right flags at each cut-off", 250, traces, {
+  const traces = [line("recall", "recall", BLUE), line("precision", "precision", ORANGE, "dash")];
+  return chart("Recall and precision at each cut-off", 250, traces, {
     x: { title: { text: "cut-off" }, ticksuffix: "%", range: [0, 100] },
     y: { tickformat: ".0%", range: [0, 1.03] },
     shapes: [
@@ -164,7 +169,8 @@ export function tradeOff(cutoffs, chosen) {
   });
 }
 
-export function againstTruth({ x, y }, target) {
+/** Draw the true values `y` against their estimates `x`. */
+export function estimatesChart({ x, y }, target) {
   const ends = [Math.min(...x), Math.max(...x)];
   const traces = [
     { x: ends, y: ends, mode: "lines", line: { color: GREY }, hoverinfo: "skip" },
@@ -172,6 +178,6 @@ export function againstTruth({ x, y }, target) {
   ];
   return chart("True values against their estimates", 360, traces, {
     x: { title: { text: "estimate" } },
-    y: { title: { text: `true ${short(target)}` } },
+    y: { title: { text: `true ${shortLabel(target)}` } },
   });
 }

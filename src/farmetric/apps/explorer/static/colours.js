@@ -1,4 +1,4 @@
-// Okabe and Ito's colours, and viridis, which stay apart under colour blindness.
+// These are Okabe and Ito's colours, and viridis, which stay apart under colour blindness.
 
 export const BLUE = "#0072b2";
 export const ORANGE = "#d55e00";
@@ -17,9 +17,12 @@ const VIRIDIS = [
 ];
 const FIXED = { alert: [GREY, ORANGE], diverging: [BLUE, GREY, ORANGE] };
 
-export const repeats = ({ scale, items }) =>
-  scale === "categories" && items.length > DISTINCT.length;
+/** Tell whether a legend has more categories than there are colours. */
+export function coloursRepeat({ scale, items }) {
+  return scale === "categories" && items.length > DISTINCT.length;
+}
 
+/** Return the colour of each item of a legend. */
 export function palette({ scale, items }) {
   const steps = Math.max(items.filter((item) => !item.muted).length - 1, 1);
   return items.map((item, i) => {

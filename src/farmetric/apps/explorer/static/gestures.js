@@ -1,86 +1,119 @@
-// Pointer and keys on the map.
+// These gestures move, zoom and select on a map, by the pointer and by the keyboard.
 
 import { button, h } from "./dom.js";
 
-const STEPS = { ArrowLeft: [40, 0], ArrowRight: [-40, 0], ArrowUp: [0, 40], ArrowDown: [0, -40] };
-const FACTORS = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
+const ZOOM_STEP = 1.5;
+const KEY_PANS = {
+  ArrowLeft: [40, 0],
+  ArrowRight: [-40, 0],
+  ArrowUp: [0, 40],
+  ArrowDown: [0, -40],
+};
+const KEY_ZOOMS = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP };
+// A pointer that moves fewer pixels than this has clicked.
+const MIN_DRAG = 6;
+const SETTLING_MS = 250;
 
-/** A drag draws round rows if there is a `drawn` to tell, and otherwise moves the map. */
-export function steer(scatter, { picked, drawn, zoomed, describe }) {
+/**
+ * Make a scatter interactive.
+ *
+ * `onPick` gets the clicked row, or null. With `onLasso` a drag circles rows, and else it moves the
+ * map. `onZoom` is called once the map has come to rest. `describe` returns a row's tooltip.
+ */
+export function addGestures(scatter, { onPick, onLasso, onZoom, describe }) {
   const { canvas, element } = scatter;
-  const tip = h("div.tip", { hidden: true });
-  const at = (event) => [event.offsetX, event.offsetY];
-  let [path, isDrawing, settling] = [null, Boolean(drawn), null];
+  const tooltip = h("div.tip", { hidden: true });
+  const drawButton = button("Draw", () => setDrawing(true));
+  const moveButton = button("Move", () => setDrawing(false));
+  const spotOf = (event) => [event.offsetX, event.offsetY];
+  let isDrawing;
+  let dragPath = null;
+  let settling;
 
-  function move(...how) {
-    scatter.move(...how);
-    clearTimeout(settling);
-    settling = setTimeout(() => element.isConnected && zoomed?.(scatter.state.zoom), 250);
-  }
-
-  const modes = [true, false].map((draws) => button(draws ? "Draw" : "Move", () => setMode(draws)));
-  function setMode(draws) {
+  function setDrawing(draws) {
     isDrawing = draws;
-    modes[0].ariaPressed = draws;
-    modes[1].ariaPressed = !draws;
+    drawButton.ariaPressed = draws;
+    moveButton.ariaPressed = !draws;
     canvas.style.cursor = draws ? "crosshair" : "grab";
   }
 
+  function reportZoomSoon() {
+    clearTimeout(settling);
+    settling = setTimeout(() => element.isConnected && onZoom?.(), SETTLING_MS);
+  }
+
+  function magnify(factor, spot) {
+    scatter.magnify(factor, spot);
+    reportZoomSoon();
+  }
+
+  function pan(pixels) {
+    scatter.pan(pixels);
+    reportZoomSoon();
+  }
+
+  function showTooltip([x, y]) {
+    const row = dragPath ? null : scatter.nearest([x, y]);
+    tooltip.textContent = row === null ? "" : (describe?.(row) ?? "");
+    tooltip.hidden = !tooltip.textContent;
+    tooltip.style.left = `${Math.min(x + 12, canvas.clientWidth - tooltip.offsetWidth)}px`;
+    tooltip.style.top = `${y - 34}px`;
+  }
+
   canvas.addEventListener("pointerdown", (event) => {
-    path = event.button === 0 ? [at(event)] : null;
+    dragPath = event.button === 0 ? [spotOf(event)] : null;
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
-    const [x, y] = at(event);
-    const row = path ? null : scatter.nearest([x, y]);
-    tip.textContent = row == null ? "" : (describe?.(row) ?? "");
-    tip.hidden = !tip.textContent;
-    Object.assign(tip.style, {
-      left: `${Math.min(x + 12, canvas.clientWidth - tip.offsetWidth)}px`,
-      top: `${y - 34}px`,
-    });
-    if (!path) return;
-    const [lastX, lastY] = path.at(-1);
-    path.push([x, y]);
-    if (isDrawing && !event.shiftKey) scatter.set({ outline: path });
-    else move(1, undefined, [x - lastX, y - lastY]);
+    const [x, y] = spotOf(event);
+    showTooltip([x, y]);
+    if (!dragPath) return;
+    const [lastX, lastY] = dragPath.at(-1);
+    dragPath.push([x, y]);
+    if (isDrawing && !event.shiftKey) scatter.set({ lasso: dragPath });
+    else pan([x - lastX, y - lastY]);
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (!path) return;
-    const isClick = path.every(([x, y]) => Math.hypot(x - path[0][0], y - path[0][1]) < 6);
-    if (isClick) picked?.(scatter.nearest(at(event)));
-    else if (scatter.state.outline) drawn(scatter.within(path));
-    path = null;
-    scatter.set({ outline: null });
+    if (!dragPath) return;
+    const [startX, startY] = dragPath[0];
+    const isClick = dragPath.every(([x, y]) => Math.hypot(x - startX, y - startY) < MIN_DRAG);
+    if (isClick) onPick(scatter.nearest(spotOf(event)));
+    else if (scatter.state.lasso) onLasso(scatter.within(dragPath));
+    dragPath = null;
+    scatter.set({ lasso: null });
   });
   canvas.addEventListener("pointerleave", () => {
-    tip.hidden = true;
+    tooltip.hidden = true;
   });
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    move(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), at(event));
+    const isInLines = event.deltaMode !== WheelEvent.DOM_DELTA_PIXEL;
+    magnify(Math.exp(-event.deltaY * (isInLines ? 0.05 : 0.002)), spotOf(event));
   });
   canvas.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "Enter") drawn?.(scatter.within());
-    else if (event.key in STEPS || event.key in FACTORS)
-      move(FACTORS[event.key] ?? 1, undefined, STEPS[event.key]);
+    if (event.key === "Enter") onLasso?.(scatter.within());
+    else if (event.key in KEY_PANS) pan(KEY_PANS[event.key]);
+    else if (event.key in KEY_ZOOMS) magnify(KEY_ZOOMS[event.key]);
     else return;
     event.preventDefault();
   });
 
-  const zoomer = (text, name, factor) =>
-    Object.assign(
-      button(text, () => move(factor)),
-      { ariaLabel: name, title: name },
+  const zoomButton = (text, title, factor) =>
+    h(
+      "button",
+      { type: "button", title, "aria-label": title, onclick: () => magnify(factor) },
+      text,
     );
-  const zooms = [
-    zoomer("+", "Zoom in", 1.5),
-    zoomer("−", "Zoom out", 1 / 1.5),
-    zoomer("All", "Show all", 1e-3),
-  ];
+  const zoomButtons = h(
+    "div.joined",
+    zoomButton("+", "Zoom in", ZOOM_STEP),
+    zoomButton("−", "Zoom out", 1 / ZOOM_STEP),
+    zoomButton("All", "Show all", 0),
+  );
+  const modeButtons = onLasso && h("div.joined", drawButton, moveButton);
   canvas.tabIndex = 0;
-  canvas.classList.add("steered");
-  setMode(isDrawing);
-  element.append(tip, h("div.tools", drawn && h("div.joined", modes), h("div.joined", zooms)));
+  canvas.classList.add("interactive");
+  setDrawing(Boolean(onLasso));
+  element.append(tooltip, h("div.tools", modeButtons, zoomButtons));
 }

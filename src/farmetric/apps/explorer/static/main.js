@@ -1,102 +1,98 @@
-// The frame around the screens, and which screen the address names.
-// A screen's module exports `mount(root, app)`, which returns a function that shows a view.
+// The page starts here. It shows the screen that the address names.
+//
+// State has two owners. The server has the uploads, the fit and the model (session.js), and the
+// address has all that the user has set (address.js). A control only changes the address. The
+// screen is then drawn from that, so a click, a reload and Back all give the same page.
+//
+// Each screen is a module in screens/. Its `mount(root, model)` builds the parts that stay, and may
+// return a function that is called with each new view.
 
-import { current, link } from "./address.js";
-import { ask, expect } from "./api.js";
+import { current, lastView, link, rememberView, replaceAddress } from "./address.js";
+import { showFit, showWarnings } from "./banners.js";
 import { fill, h } from "./dom.js";
-import { downloader, problem } from "./waiting.js";
+import { keepFocus } from "./focus.js";
+import { showSubject } from "./header.js";
+import { session, watchSession } from "./session.js";
+import { announce, problem } from "./waiting.js";
 
-const SCREENS = {
-  map: ["Map", () => true],
-  row: ["Row", () => true],
-  columns: ["Columns", (model) => model.hasColumns],
-  segments: ["Segments", () => true],
-  suspects: ["Suspects", (model) => model.predicts],
-  quality: ["Quality", () => true],
-  new: ["New rows", () => true],
+const TITLES = {
+  map: "Map",
+  row: "Row",
+  columns: "Columns",
+  segments: "Segments",
+  suspects: "Suspects",
+  quality: "Quality",
+  new: "New rows",
+  table: "Table",
+  open: "Open",
 };
 const main = document.querySelector("main");
-// Each screen's last address, to which its tab leads back.
-let visited = {};
-let shown = {};
+let mounted = {};
 
-const app = {
-  /** Read again what is open, and go to a screen. */
-  async refresh(screen) {
-    const state = await ask("state");
-    if (state.model?.stamp !== app.model?.stamp) visited = {};
-    Object.assign(app, state);
-    expect(app.model);
-    shown = {};
-    if (screen) history.pushState(null, "", link(screen));
-    showSubject();
-    await route();
-  },
-};
-
-function showSubject() {
-  const { model } = app;
-  const name = model?.title.replace(/\.[^.]*$/, "");
-  fill(
-    document.getElementById("subject"),
-    model && [h("strong", model.title), h("span.hint", model.facts)],
-  );
-  fill(
-    document.getElementById("actions"),
-    model?.hasColumns && downloader("Save report", "save/report", () => ({}), `${name}.html`),
-    model &&
-      downloader(
-        "Save model",
-        "save/model",
-        () => ({}),
-        `${name}.farm`,
-        model.isNew ? "primary" : "plain",
-      ),
-    model?.isNew &&
-      downloader(
-        "Save with unused columns",
-        "save/model-with-all-columns",
-        () => ({}),
-        `${name}.farm`,
-      ),
-    (model || app.table) && h("a.button", { href: link("open") }, "Open…"),
-  );
+/** Return the screens that apply to a model, in the order of their tabs. */
+function screensOf(model) {
+  if (!model) return [];
+  const screens = ["map", "row", model.hasColumns && "columns", "segments"];
+  return [...screens, model.predicts && "suspects", "quality", "new"].filter(Boolean);
 }
 
-async function route() {
-  const offered = Object.keys(SCREENS).filter(
-    (screen) => app.model && SCREENS[screen][1](app.model),
-  );
-  const allowed = [...offered, ...(app.table ? ["table"] : []), "open"];
-  if (!allowed.includes(current().screen)) history.replaceState(null, "", link(allowed[0]));
-  const { screen } = current();
-  visited[screen] = location.hash;
-  if (shown.screen !== screen) {
-    const tab = (key) =>
-      h(
-        "a",
-        { href: visited[key] ?? link(key), "aria-current": key === screen && "page" },
-        SCREENS[key][0],
-      );
-    const title = SCREENS[screen]?.[0] ?? (screen === "open" ? "Open" : "Table");
-    const root = h(`div.screen.${screen}`);
-    const isFirst = !main.querySelector(".screen");
-    fill(document.querySelector("nav"), offered.map(tab));
-    fill(main, root);
-    document.title = `${title} · farmetric`;
-    shown = {
-      screen,
-      ready: import(`./screens/${screen}.js`).then(({ mount }) => mount(root, app)),
-    };
-    if (!isFirst) main.focus({ preventScroll: true });
-    scrollTo(0, 0);
+/** Make the address name a screen that exists, and the model or the table that it shows. */
+function completeAddress() {
+  const { model, tables } = session;
+  let { screen, view } = current();
+  const modelScreens = screensOf(model);
+  if (view.model && view.model !== model?.key) {
+    if (modelScreens.includes(screen)) announce("That address was of a model that is now closed.");
+    view = { file: screen === "table" ? view.file : null };
   }
-  const show = await shown.ready;
-  if (current().screen === screen) show?.(current().view);
+  const allowed = [...modelScreens, ...(tables.length ? ["table"] : []), "open"];
+  if (!allowed.includes(screen)) screen = allowed[0];
+  if (screen === "table" && !tables.some((table) => table.key === view.file)) {
+    view = { ...view, file: tables.at(-1).key };
+  }
+  replaceAddress(screen, { ...view, model: model?.key });
 }
 
-const fail = (error) => fill(main, problem(error));
-addEventListener("hashchange", () => route().catch(fail));
-// Or a file that just misses its place would replace the page.
-for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
-app.refresh().catch(fail);
+function showTabs(currentScreen) {
+  const tab = (screen) => {
+    const href = link(screen, lastView(screen));
+    return h("a", { href, "aria-current": screen === currentScreen && "page" }, TITLES[screen]);
+  };
+  fill(document.querySelector("nav"), screensOf(session.model).map(tab));
+}
+
+/** Replace the screen, and return a promise of its function that shows a view. */
+async function mountScreen(screen) {
+  const root = h(`div.screen.${screen}`);
+  const isFirst = !main.querySelector(".screen");
+  const { model } = session;
+  fill(main, root);
+  document.title = `${TITLES[screen]} · farmetric`;
+  if (!isFirst) main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  const { mount } = await import(`./screens/${screen}.js`);
+  return root.isConnected ? mount(root, model) : null;
+}
+
+async function showPage() {
+  completeAddress();
+  const { screen, view } = current();
+  rememberView(screen, view);
+  showSubject();
+  showTabs(screen);
+  showFit();
+  showWarnings();
+  const identity = `${screen} ${screen === "table" ? view.file : view.model}`;
+  if (mounted.identity !== identity) mounted = { identity, ready: mountScreen(screen) };
+  const showView = await mounted.ready;
+  if (mounted.identity === identity) showView?.(current().view);
+}
+
+const showFailure = (error) => fill(main, problem(error));
+const redraw = () => showPage().catch(showFailure);
+
+addEventListener("hashchange", redraw);
+// Or a file that just misses its drop zone would replace the page.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
+keepFocus();
+watchSession({ onChange: redraw, onProgress: showFit }).catch(showFailure);

@@ -1,10 +1,12 @@
 // Dots are written straight into pixels, which keeps 100,000 of them smooth without a graphics
 // card. There, Plotly's WebGL scatter took 0.7 s a frame.
 
+import { INK, ORANGE } from "./colours.js";
+
 const FADED = [224, 229, 235];
 const channels = (hex) => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
 
-/** For each pixel of a dot, its offset in the image and how much of it is covered, of 256. */
+/** Return, for each pixel of a dot, its offset in the image and its opacity out of 256. */
 function stamp(radius, width) {
   const pixels = [];
   const reach = Math.ceil(radius);
@@ -17,7 +19,7 @@ function stamp(radius, width) {
   return Int32Array.from(pixels);
 }
 
-/** `spots` has each row's x and y in pixels. The rows that are not `active` go underneath, faded. */
+/** Paint a dot at each row's x and y in `spots`. Those that are not `active` go under, faded. */
 export function paintDots(image, spots, order, radius, { codes, colours, active }) {
   const { data, width, height } = image;
   const pixels = stamp(radius, width);
@@ -28,14 +30,8 @@ export function paintDots(image, spots, order, radius, { codes, colours, active 
     for (const row of order) {
       const x = Math.round(spots[2 * row]);
       const y = Math.round(spots[2 * row + 1]);
-      if (
-        (active && active[row] !== isActive) ||
-        x < edge ||
-        y < edge ||
-        x >= width - edge ||
-        y >= height - edge
-      )
-        continue;
+      const isInside = x >= edge && y >= edge && x < width - edge && y < height - edge;
+      if (!isInside || (active && active[row] !== isActive)) continue;
       const ink = isActive ? inks[codes ? codes[row] : 0] : FADED;
       const centre = 4 * (y * width + x);
       for (let i = 0; i < pixels.length; i += 2) {
@@ -48,7 +44,7 @@ export function paintDots(image, spots, order, radius, { codes, colours, active 
   }
 }
 
-/** Each label that does not run into an earlier one, or over the edge. */
+/** Paint each label that runs neither into an earlier one nor over the edge. */
 export function paintLabels(context, labels, width, font) {
   const taken = [];
   Object.assign(context, {
@@ -57,9 +53,10 @@ export function paintLabels(context, labels, width, font) {
     lineWidth: 4,
     lineJoin: "round",
     strokeStyle: "#fff",
-    fillStyle: "#1b2430",
+    fillStyle: INK,
   });
-  for (const { text, x, y } of labels) {
+  for (const { text, spot } of labels) {
+    const [x, y] = spot;
     const half = context.measureText(text).width / 2 + 8;
     const isCrowded = taken.some(
       (box) => Math.abs(box.x - x) < box.half + half && Math.abs(box.y - y) < 26,
@@ -85,10 +82,20 @@ export function paintPath(context, points, { fill, stroke, dash = [], width = 1.
   context.setLineDash([]);
 }
 
+export function paintCross(context, [x, y], arm = 4) {
+  for (const rise of [arm, -arm]) {
+    const ends = [
+      [x - arm, y - rise],
+      [x + arm, y + rise],
+    ];
+    paintPath(context, ends, { stroke: ORANGE, width: 2.5 });
+  }
+}
+
 export function paintRing(context, [x, y], radius, fill) {
   context.beginPath();
   context.arc(x, y, radius, 0, 2 * Math.PI);
-  Object.assign(context, { fillStyle: fill, strokeStyle: "#1b2430", lineWidth: 2.5 });
+  Object.assign(context, { fillStyle: fill, strokeStyle: INK, lineWidth: 2.5 });
   context.fill();
   context.stroke();
 }

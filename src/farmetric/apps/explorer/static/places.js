@@ -1,32 +1,33 @@
-// The stored rows' places and colours, which several screens show.
+// These functions put the stored rows on a map. Several screens have one.
 
 import { ask } from "./api.js";
 import { palette } from "./colours.js";
 import { h } from "./dom.js";
 import { problem, progress } from "./waiting.js";
 
-const known = new Map();
+const cachedAnswers = new Map();
 
-/** An answer that never changes for a model. */
-export function remembered(model, path, body = {}) {
-  const key = JSON.stringify([model.stamp, path, body]);
-  if (!known.has(key)) {
-    known.set(key, ask(path, body));
-    known.get(key).catch(() => known.delete(key));
+/** Ask only once a question whose answer depends on the model and on none of the settings. */
+export function askOnce(model, path, body = {}) {
+  const key = JSON.stringify([model.key, path, body]);
+  if (!cachedAnswers.has(key)) {
+    const answer = ask(path, body);
+    cachedAnswers.set(key, answer);
+    answer.catch(() => cachedAnswers.delete(key));
   }
-  return known.get(key);
+  return cachedAnswers.get(key);
 }
 
-/** Show a first sketch at once, and then the arranged map. `shown` hears of each. */
-export async function placeRows(scatter, model, shown) {
+/** Show the quick layout at once, and then that by t-SNE. `onPlaced` is told of each. */
+export async function placeRows(scatter, model, onPlaced) {
   const status = h("div.overlay", progress("Arranging the map"));
   scatter.element.append(status);
   try {
     for (const quick of model.arranged ? [false] : [true, false]) {
-      const points = await remembered(model, "map/places", { quick });
-      model.arranged ||= !quick;
+      const points = await askOnce(model, "map/places", { quick });
+      if (!quick) model.arranged = true;
       scatter.set({ points });
-      await shown(quick, points);
+      await onPlaced(quick, points);
     }
     status.remove();
   } catch (error) {
@@ -34,28 +35,33 @@ export async function placeRows(scatter, model, shown) {
   }
 }
 
-export const usualColouring = (model) => (model.hasLabels ? "target" : "none");
+export function defaultColouring(model) {
+  return model.hasLabels ? "target" : "none";
+}
 
-export async function colourAsUsual(scatter, model) {
-  const legend = await remembered(model, "colours/legend", { by: usualColouring(model) });
+export function colourBy(scatter, legend) {
   scatter.set({ codes: legend.codes, colours: palette(legend) });
 }
 
-/** Each colour's name, at its row that lies nearest to the median of its rows. */
-export function labelsOf({ items, codes }, { x, y }) {
+/** Return a label for each colour, at that of its rows which lies nearest to their median. */
+export function labelsOf({ items, codes }, { x, y }, { maxRows = 500, maxLength = 26 } = {}) {
   const members = items.map(() => []);
-  for (const [row, code] of codes.entries())
-    if (members[code].length < 500) members[code].push(row);
-  return members.flatMap((rows, i) => {
-    if (!rows.length || items[i].muted) return [];
-    const [midX, midY] = [x, y].map(
-      (values) => rows.map((row) => values[row]).sort((a, b) => a - b)[rows.length >> 1],
-    );
-    const distance = (row) => Math.hypot(x[row] - midX, y[row] - midY);
-    const { name } = items[i];
+  for (const [row, code] of codes.entries()) {
+    if (members[code].length < maxRows) members[code].push(row);
+  }
+  return members.flatMap((rows, code) => {
+    const { name, muted } = items[code];
+    if (!rows.length || muted) return [];
+    const middleX = median(rows.map((row) => x[row]));
+    const middleY = median(rows.map((row) => y[row]));
+    const distance = (row) => Math.hypot(x[row] - middleX, y[row] - middleY);
     return {
-      text: name.length > 26 ? `${name.slice(0, 25)}…` : name,
-      row: rows.reduce((a, b) => (distance(b) < distance(a) ? b : a)),
+      text: name.length > maxLength ? `${name.slice(0, maxLength - 1)}…` : name,
+      row: rows.reduce((best, row) => (distance(row) < distance(best) ? row : best)),
     };
   });
+}
+
+function median(values) {
+  return values.sort((a, b) => a - b)[Math.floor(values.length / 2)];
 }

@@ -1,87 +1,118 @@
-// Waits, and what is said when one fails.
+// These parts show that the page waits for the server, and say why if it fails.
 
-import { ask, download } from "./api.js";
+import { ask, download, requestText } from "./api.js";
 import { button, fill, h } from "./dom.js";
 
-export function progress(doing) {
+const toasts = document.getElementById("toasts");
+
+/** Build a progress bar that counts the seconds. */
+export function progress(activity) {
   const start = Date.now();
-  const seconds = h("span.seconds", { "aria-hidden": "true" });
-  const line = h(
+  const seconds = h("span", { "aria-hidden": "true" });
+  const element = h(
     "div.waiting",
     { role: "status" },
-    h("span", `${doing}…`, seconds),
-    h("progress", { "aria-label": doing }),
+    h("span", `${activity}…`, seconds),
+    h("progress", { "aria-label": activity }),
   );
   const timer = setInterval(() => {
-    if (!line.isConnected) clearInterval(timer);
+    if (!element.isConnected) clearInterval(timer);
     seconds.textContent = ` ${Math.round((Date.now() - start) / 1000)} s`;
   }, 1000);
-  return line;
+  return element;
 }
 
-export const problem = (error) => h("p.problem", { role: "alert" }, error.message);
+export function problem(error) {
+  return h("p.problem", { role: "alert" }, error.message);
+}
 
-/** A part of a screen that shows an answer. It keeps the last one until the next has come. */
+/** A panel shows the answer to its latest question. It fades the last answer while it waits. */
 export class Panel {
-  #key;
-  #turn = 0;
+  #request = null;
   #status = h("div.status");
   #content = h("div.content");
   element = h("div.panel", this.#status, this.#content);
 
-  async show(doing, path, body, render) {
-    const key = JSON.stringify([path, body]);
-    if (key === this.#key) return;
-    const turn = ++this.#turn;
-    this.#key = key;
-    this.#set(progress(doing), true);
+  /**
+   * Ask a question, unless it is the last one again, and show what `render` makes of the answer.
+   *
+   * Return a promise of "shown", of "failed", or of "replaced" if a later question has come.
+   */
+  show(activity, path, body, render) {
+    const key = path + requestText(path, body);
+    if (this.#request?.key !== key) {
+      this.#request = { key };
+      this.#setStatus(progress(activity), "busy");
+      this.#request.outcome = this.#answer(this.#request, ask(path, body), render);
+    }
+    return this.#request.outcome;
+  }
+
+  /** Show these children, and drop any answer that is on its way. */
+  put(...children) {
+    this.#request = null;
+    this.#setStatus(null, "ready");
+    fill(this.#content, children);
+  }
+
+  /** Mark the answer as out of date, and drop any that is on its way. */
+  fade() {
+    this.#request = null;
+    this.#setStatus(null, "stale");
+  }
+
+  async #answer(request, reply, render) {
+    const isReplaced = () => request !== this.#request || !this.element.isConnected;
     try {
-      const answer = await ask(path, body);
-      if (turn !== this.#turn) return;
-      const parts = await render(answer);
-      if (turn !== this.#turn) return;
-      fill(this.#content, parts);
-      this.#set(null, false);
+      const answer = await reply;
+      if (isReplaced()) return "replaced";
+      const children = await render(answer);
+      if (isReplaced()) return "replaced";
+      fill(this.#content, children);
+      this.#setStatus(null, "ready");
+      return "shown";
     } catch (error) {
-      if (turn !== this.#turn) return;
-      this.#key = null;
-      this.#set(problem(error), false);
-      this.element.classList.add("failed");
+      if (isReplaced()) return "replaced";
+      // The same question may then be tried again.
+      request.key = null;
+      this.#setStatus(problem(error), "failed");
+      return "failed";
     }
   }
 
-  put(...parts) {
-    this.#key = null;
-    this.#turn++;
-    this.#set(null, false);
-    fill(this.#content, parts);
-  }
-
-  #set(status, isBusy) {
+  #setStatus(status, state) {
     fill(this.#status, status);
-    this.element.classList.remove("failed");
-    this.element.setAttribute("aria-busy", isBusy);
+    this.element.dataset.state = state;
+    this.element.setAttribute("aria-busy", state === "busy");
   }
 }
 
-/** For work that belongs to no panel. */
-export async function aside(doing, work) {
-  const toasts = document.getElementById("toasts");
-  const toast = h("div.toast", progress(doing));
-  for (const old of toasts.querySelectorAll(".failed")) old.remove();
+/** Do work that belongs to no panel, with its progress or its error in a corner. */
+export async function inBackground(activity, work) {
+  for (const earlier of toasts.querySelectorAll(".ended")) earlier.remove();
+  const toast = h("div.toast", progress(activity));
   toasts.append(toast);
   try {
     await work();
-    toast.remove();
   } catch (error) {
-    fill(
-      toast,
-      problem(error),
-      button("Dismiss", () => toast.remove()),
-    ).classList.add("failed");
+    showToast(problem(error));
   }
+  toast.remove();
 }
 
-export function downloader(text, path, body, name, kind) {
-  return button(text, () => aside(`Preparing ${name}`, () => download(path, body(), name)), kind);
+/** Tell the user something, in a corner. */
+export function announce(message) {
+  showToast(h("p", message));
+}
+
+/** Build a button that saves the answer to a question as a file. */
+export function downloadButton(text, path, fileName, { body = {}, style = "plain" } = {}) {
+  const save = () => inBackground(`Preparing ${fileName}`, () => download(path, body, fileName));
+  return button(text, save, style);
+}
+
+function showToast(content) {
+  const dismiss = button("Dismiss", () => toast.remove());
+  const toast = h("div.toast.ended", content, dismiss);
+  toasts.append(toast);
 }

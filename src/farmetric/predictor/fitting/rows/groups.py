@@ -29,6 +29,11 @@ from farmetric.search.duplicates import (
     group_near_duplicates,
 )
 
+ROW_ORDER_WARNING = (
+    "Rows that follow each other in the table have similar targets, and no column holds their "
+    "time. If that is an order in time, later rows will be missed by more than these scores say"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class GivenRowInfo:
@@ -201,9 +206,8 @@ def warn_if_autocorrelated(
         return
     if _autocorrelation(target.coarse().outputs) > max(min_correlation, min_z / n_rows**0.5):
         message = Message(
-            "Rows that follow each other in the table have similar targets, and no column holds "
-            "their time. If that is an order in time, later rows will be missed by more than these "
-            "scores say: use ",
+            ROW_ORDER_WARNING,
+            ": use ",
             Option("time", "row"),
             ForPrograms(" (in Python, time=)"),
             ".",

@@ -1,45 +1,54 @@
-import { bars, loadCharts, relations } from "../charts.js";
+// The Columns screen shows which columns matter, which way they point, and how they combine.
+
+import { barChart, loadCharts, relationsChart } from "../charts.js";
 import { card, h } from "../dom.js";
-import { grid } from "../grid.js";
+import { pagedTable } from "../paged_table.js";
 import { Panel } from "../waiting.js";
 
-const RELATIONS =
-  "Orange: the distance reads the pair's sum. Blue: their difference. Grey: a category, read together with the other. These are no correlations.";
+const RELATIONS_HINT =
+  "Orange: the distance reads the pair's sum. Blue: their difference. Grey: a category, read " +
+  "together with the other. These are no correlations.";
+const DIRECTIONS_HINT = "Among the training rows. This is no evidence of a cause.";
 
 export function mount(root) {
   const panel = new Panel();
-  const loaded = loadCharts();
+  const chartsLoaded = loadCharts();
   root.append(h("h1.unseen", "Columns"), panel.element);
-  panel.show("Weighing the columns", "columns/columns", {}, async (found) => {
-    await loaded;
-    const shares = found.importances.map((share) => `${(100 * share).toFixed(1)}%`);
-    const direction = ({ name, subject, groups, means, texts }) =>
-      h("div", h("h3", name), h("p.hint", subject), bars(groups, means, texts));
+  panel.show("Weighing the columns", "columns/columns", {}, async (answer) => {
+    await chartsLoaded;
+    const { names, relations, directions, kept, strongest, dropped } = answer;
+    const tableCard = async (title, name, table) =>
+      card(title, null, await pagedTable(name, table));
     return h(
       "div.stack",
       h(
         "div.halves",
-        card(
-          "Which columns matter",
-          `${found.count}. A bar is ${found.meaning}.${found.errors ? " Its line shows how unsure that is." : ""}`,
-          bars(found.names, found.importances, shares, found.errors),
-        ),
-        found.names.length > 1 &&
-          card("How the distance combines them", RELATIONS, relations(found.relations)),
+        importanceCard(answer),
+        names.length > 1 &&
+          card("How the distance combines them", RELATIONS_HINT, relationsChart(relations)),
       ),
-      found.directions.length > 0 &&
+      directions.length > 0 &&
         card(
           "Which way they point",
-          "Among the training rows. This is no evidence of a cause.",
-          h("div.thirds", found.directions.map(direction)),
+          DIRECTIONS_HINT,
+          h("div.thirds", directions.map(directionChart)),
         ),
       h(
         "div.halves",
-        found.strongest.columns[0].texts.length > 0 &&
-          card("The strongest relations", null, grid(found.strongest)),
-        found.dropped.columns[0].texts.length > 0 &&
-          card("Columns that are not kept", null, grid(found.dropped)),
+        kept.total > names.length && (await tableCard("All the kept columns", "kept", kept)),
+        strongest.total > 0 && (await tableCard("The strongest relations", "relations", strongest)),
+        dropped.total > 0 && (await tableCard("Columns that are not kept", "dropped", dropped)),
       ),
     );
   });
+}
+
+function importanceCard({ count, meaning, names, importances, errors }) {
+  const shares = importances.map((share) => `${(100 * share).toFixed(1)}%`);
+  const hint = `${count}. A bar is ${meaning}.${errors ? " Its line shows how unsure that is." : ""}`;
+  return card("Which columns matter", hint, barChart(names, importances, shares, errors));
+}
+
+function directionChart({ name, subject, groups, means, texts }) {
+  return h("div", h("h3", name), h("p.hint", subject), barChart(groups, means, texts));
 }

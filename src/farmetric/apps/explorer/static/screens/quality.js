@@ -1,137 +1,159 @@
-// Held-out scores, the cut-off, and subgroups.
+// The Quality screen shows the held-out scores, and for a predictor what its errors are like.
 
-import { change, current } from "../address.js";
-import { againstTruth, loadCharts, tradeOff } from "../charts.js";
-import { card, count, field, fill, h, percent, select, tiles } from "../dom.js";
-import { grid } from "../grid.js";
-import { downloader, Panel } from "../waiting.js";
+import { change, settings } from "../address.js";
+import { estimatesChart, loadCharts, tradeOffChart } from "../charts.js";
+import {
+  card,
+  field,
+  fill,
+  formatCount,
+  formatPercent,
+  h,
+  noteList,
+  select,
+  tiles,
+} from "../dom.js";
+import { pagedTable, resetTable } from "../paged_table.js";
+import { downloadButton, Panel } from "../waiting.js";
 
-const cutoffOf = (view) => Math.min(Math.max(Math.round(Number(view.cutoff)) || 50, 1), 99);
+export function mount(root, model) {
+  const scores = new Panel();
+  root.append(h("h1.unseen", "Quality"), scores.element);
+  scores.show("Scoring held-out rows", "quality/scores", {}, scoreCards);
+  if (!model.predicts) return null;
 
-export function mount(root, { model }) {
-  const [scores, chosen, subgroups] = [new Panel(), new Panel(), new Panel()];
+  const decisions = new Panel();
+  const subgroups = new Panel();
+  const chosen = new Panel();
   const splits = [
     ...model.columns.map((name) => [`column:${name}`, name]),
     ["target", model.target],
     ["segment", "segment"],
   ];
-  const menu = select(splits, "", (by) => change({ by }), {
-    name: "by",
-  });
-  const body = () => ({ cutoff: cutoffOf(current().view) });
-  const isSought = model.positive != null;
-  const loaded = model.predicts && loadCharts();
-  let showCutoff;
+  const onSplit = (by) => change({ by, ...resetTable("subgroups") });
+  const splitMenu = select(splits, null, onSplit, { name: "by" });
+  const chartsLoaded = loadCharts();
+  let slider;
 
-  root.append(h("h1.unseen", "Quality"), scores.element);
-  if (model.predicts) {
-    const [title, text, name] = isSought
-      ? ["Flagged rows just above the cut-off", "Download the flagged rows", "flagged.csv"]
-      : ["The worst mistakes", "Download the mistakes", "mistakes.csv"];
-    root.append(
-      card(
-        "By subgroup",
-        `In brackets is each figure's 95% interval.${isSought ? " Precision is the share of the flags that are right, and recall the share caught." : ""}`,
-        h("div.controls", field("Split by", menu)),
-        subgroups.element,
-      ),
-      card(
-        title,
-        null,
-        h("div.controls", downloader(text, "quality/chosen_file", body, name)),
-        chosen.element,
-      ),
-    );
-  }
-  scores.show(
-    "Scoring held-out rows",
-    "quality/scores",
-    {},
-    async ({ title, rivals, cutoffs, confusions, estimates, ...found }) => {
-      await loaded;
-      const slider =
-        cutoffs && cutoffCard(cutoffs, `${model.target} = ${model.classes[model.positive]}`);
-      showCutoff = slider?.show;
-      showCutoff?.(cutoffOf(current().view));
-      return h(
-        "div.stack",
-        h(
-          "div.halves",
-          card("How good it is", title, tiles(found.tiles)),
-          rivals &&
-            card(
-              "Beside simpler methods",
-              rivals.title,
-              grid(rivals.grid),
-              rivals.sentences.map((text) => h("p", text)),
-            ),
-        ),
-        slider?.element,
-        confusions && card("What it mixes up most", null, grid(confusions)),
-        estimates &&
-          card(
-            "Estimates against the truth",
-            "A perfect estimate lies on the line.",
-            againstTruth(estimates, model.target),
-          ),
-      );
-    },
+  root.append(
+    decisions.element,
+    subgroupsCard(model, splitMenu, subgroups),
+    chosenCard(model, chosen),
   );
+  decisions.show("Predicting out of fold", "quality/decisions", {}, async (answer) => {
+    await chartsLoaded;
+    const hint = `From here on, the figures are of ${answer.rows}.`;
+    if (answer.confusions) {
+      return card("What it mixes up most", hint, await pagedTable("confusions", answer.confusions));
+    }
+    if (answer.estimates) {
+      const chart = estimatesChart(answer.estimates, model.target);
+      return card("Estimates against the truth", `${hint} A perfect estimate lies on the line.`, chart);
+    }
+    slider = cutoffSlider(answer.cutoffs, `${model.target} = ${model.classes[model.positive]}`);
+    slider.show();
+    return card(
+      "Choose a cut-off",
+      `It holds on every screen and in every download. ${hint}`,
+      slider.element,
+    );
+  });
 
   return (view) => {
-    if (!model.predicts) return;
     const by = view.by ?? splits[0][0];
-    menu.value = by;
-    showCutoff?.(cutoffOf(view));
-    chosen.show("Listing the rows", "quality/chosen", body(), grid);
-    subgroups.show("Scoring the subgroups", "quality/subgroups", { ...body(), by }, grid);
+    splitMenu.value = by;
+    slider?.show();
+    subgroups.show("Scoring the subgroups", "quality/subgroups", { by }, ({ table }) =>
+      pagedTable("subgroups", table),
+    );
+    chosen.show("Listing the rows", "quality/chosen", {}, ({ table }) =>
+      pagedTable("chosen", table),
+    );
   };
 }
 
-function cutoffCard(cutoffs, sought) {
-  const [counts, curve, value] = [h("div"), h("div"), h("strong")];
-  const slider = h("input", { type: "range", name: "cutoff", min: 1, max: 99 });
-  const showCounts = (cutoff) => {
-    const {
-      flagged,
-      caught,
-      false_alarms: alarms,
-      missed,
-      precision,
-      recall,
-    } = cutoffs[cutoff - 1];
-    value.textContent = `${cutoff}%`;
-    fill(
-      counts,
-      tiles([
-        {
-          name: "Flagged",
-          figure: count(flagged),
-          detail: flagged ? `${percent(precision)} of them rightly` : "no row is that likely",
-        },
-        {
-          name: "Caught",
-          figure: count(caught),
-          detail: `${percent(recall)} of those with ${sought}`,
-        },
-        { name: "False alarms", figure: count(alarms) },
-        { name: "Missed", figure: count(missed) },
-      ]),
-    );
-  };
-  slider.addEventListener("input", () => showCounts(Number(slider.value)));
-  slider.addEventListener("change", () => change({ cutoff: slider.value }, true));
-  const label = h(
-    "label.slider",
-    h("span", `Flag a row if its chance of ${sought} is at least `, value),
-    slider,
+async function scoreCards({ title, tiles: figures, notes, baselines, sentences }) {
+  const comparison = baselines && [
+    await pagedTable("baselines", baselines),
+    sentences.map((sentence) => h("p", sentence)),
+  ];
+  return h(
+    "div.halves",
+    card("How good it is", title, tiles(figures), noteList(notes)),
+    comparison && card("Beside simpler methods", "On the same rows.", comparison),
   );
+}
+
+function subgroupsCard(model, splitMenu, panel) {
+  const terms =
+    " Precision is the share of the flagged rows that are positive, and recall the share of the " +
+    "positive rows that are flagged.";
+  const hint = `In brackets is each figure's 95% interval.${model.positive === null ? "" : terms}`;
+  return card("By subgroup", hint, h("div.controls", field("Split by", splitMenu)), panel.element);
+}
+
+function chosenCard(model, panel) {
+  const flagged = {
+    title: "The flagged rows",
+    text: "Download the flagged rows",
+    name: "flagged.csv",
+  };
+  const mistakes = {
+    title: "The worst mistakes",
+    text: "Download the mistakes",
+    name: "mistakes.csv",
+  };
+  const { title, text, name } = model.positive === null ? mistakes : flagged;
+  return card(
+    title,
+    null,
+    h("div.controls", downloadButton(text, "quality/chosen_file", name)),
+    panel.element,
+  );
+}
+
+/** Build the slider, with the counts and the chart of the 99 `cutoffs`. */
+function cutoffSlider(cutoffs, positiveName) {
+  const input = h("input", { type: "range", name: "cutoff", min: 1, max: 99 });
+  const valueText = h("strong");
+  const counts = h("div");
+  const chart = h("div");
+  const caption = h("span", `Flag a row if its chance of ${positiveName} is at least `, valueText);
+  let shownCutoff;
+
+  function showCounts(cutoff) {
+    valueText.textContent = `${cutoff}%`;
+    fill(counts, countTiles(cutoffs[cutoff - 1], positiveName));
+  }
+
+  input.addEventListener("input", () => showCounts(Number(input.value)));
+  input.addEventListener("change", () => change({ cutoff: input.value }, { replaces: true }));
   return {
-    element: card("Choose a cut-off", null, h("div.halves", h("div", label, counts), curve)),
-    show(cutoff) {
-      slider.value = cutoff;
+    element: h("div.halves", h("div", h("label.slider", caption, input), counts), chart),
+    show() {
+      const { cutoff } = settings();
+      if (cutoff === shownCutoff) return;
+      shownCutoff = cutoff;
+      input.value = cutoff;
       showCounts(cutoff);
-      fill(curve, tradeOff(cutoffs, cutoff));
+      fill(chart, tradeOffChart(cutoffs, cutoff));
     },
   };
+}
+
+function countTiles({ flagged, caught, false_alarms, missed, precision, recall }, positiveName) {
+  return tiles([
+    {
+      name: "Flagged",
+      figure: formatCount(flagged),
+      detail: flagged ? `precision ${formatPercent(precision)}` : "no row is that likely",
+    },
+    {
+      name: "Caught",
+      figure: formatCount(caught),
+      detail: `recall ${formatPercent(recall)} of those with ${positiveName}`,
+    },
+    { name: "False alarms", figure: formatCount(false_alarms) },
+    { name: "Missed", figure: formatCount(missed) },
+  ]);
 }

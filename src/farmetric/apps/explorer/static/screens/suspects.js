@@ -1,25 +1,32 @@
-import { card, h, notes } from "../dom.js";
-import { grid } from "../grid.js";
-import { downloader, Panel } from "../waiting.js";
+// The Suspects screen lists the stored rows whose target may be wrong.
 
-export function mount(root, { model }) {
+import { card, h, noteList } from "../dom.js";
+import { pagedTable } from "../paged_table.js";
+import { downloadButton, Panel } from "../waiting.js";
+
+const CLASS_HINT =
+  "These are the rows for which another class is likelier than the given one, out of fold. " +
+  "Doubt is the probability of all the other classes.";
+const NUMBER_HINT =
+  "These are the rows whose doubt is above 1: out of fold, the estimate misses by more than half " +
+  "the width of its 90% range. About one correct row in ten does that too.";
+const CAUTION = "A surprising row looks just like a wrong one, so check the source.";
+
+export function mount(root, model) {
   const panel = new Panel();
-  const doubt = model.classes.length
-    ? "Doubt is the chance that the model gives to any other class than the given one."
-    : "A doubt of 1 is a miss of half the width of the row's 90% range. About one correct row in ten is above 1.";
-  const hint = `Each row is judged by a model that had not learned from it. ${doubt} A surprising row looks just like a wrong one, so check the source.`;
-  const all = downloader(
-    "Download all rows, ranked",
-    "lists/suspects_file",
-    () => ({}),
-    "suspects.csv",
-  );
+  const hint = `${model.classes.length ? CLASS_HINT : NUMBER_HINT} ${CAUTION}`;
+  const download = downloadButton("Download these rows", "lists/suspects_file", "suspects.csv");
   root.append(
     h("h1.unseen", "Suspects"),
-    card(`Rows whose ${model.target} may be wrong`, hint, h("div.controls", all), panel.element),
+    card(
+      `Rows whose ${model.target} may be wrong`,
+      hint,
+      h("div.controls", download),
+      panel.element,
+    ),
   );
-  panel.show("Judging the rows", "lists/suspects", {}, (found) => [
-    notes(found.notes),
-    grid(found, { sortKey: "sort" }),
+  panel.show("Judging the rows", "lists/suspects", {}, async ({ notes, table }) => [
+    noteList(notes),
+    await pagedTable("list", table),
   ]);
 }

@@ -1,10 +1,12 @@
-// A table's columns, the choice of its target, and the fit.
+// The Table screen shows how a table's columns are read, takes the user's choices, and starts a fit.
 
-import { change, current, packed, unpacked } from "../address.js";
-import { ask } from "../api.js";
-import { button, card, field, fill, h, notes, select } from "../dom.js";
-import { readingOf, readingOptions } from "../files.js";
-import { scrolling } from "../grid.js";
+import { change, current, decodeObject, encodeObject } from "../address.js";
+import { askWithConsent } from "../api.js";
+import { awaitFit } from "../banners.js";
+import { button, card, field, fill, h, noteList, select } from "../dom.js";
+import { readingFields, readingOf } from "../files.js";
+import { pagedTable } from "../paged_table.js";
+import { refreshSession, session } from "../session.js";
 import { Panel, problem } from "../waiting.js";
 
 const KINDS = [
@@ -17,159 +19,143 @@ const KINDS = [
   ["id", "row id"],
   ["drop", "leave out"],
 ];
-const ROLES = ["target", "task", "positive", "group", "time"];
+const TASKS = [
+  ["", "automatic"],
+  ["classification", "classes"],
+  ["regression", "a number"],
+];
 
-const planOf = (view) => ({
-  reading: readingOf(view),
-  kinds: unpacked(view.kinds),
-  ...Object.fromEntries(ROLES.map((role) => [role, view[role]])),
-});
-
-export function mount(root, app) {
-  const [columns, size, choices, fit] = [new Panel(), h("p.hint"), h("div.controls"), h("div.fit")];
-  const reading = readingOptions((changes) => change({ ...changes, kinds: null }));
-  const start = button("Learn", learn, "primary");
-  let preview;
-  root.append(
-    h("div", h("h1", app.table), size),
-    card("What should it predict?", null, choices, h("div.controls", start, fit)),
+export function mount(root) {
+  const { file } = current().view;
+  const table = () => session.tables.find(({ key }) => key === file);
+  const size = h("p.hint");
+  const roles = h("div.controls");
+  const outlook = h("div", { role: "status" });
+  const learnButton = h(
+    "button.primary",
+    { type: "button", name: "learn", onclick: learn },
+    "Learn",
+  );
+  const lockNote = h(
+    "span.hint",
+    "These are the choices of the fit that runs. Cancel it to change them.",
+  );
+  const reading = readingFields(change);
+  const columns = new Panel();
+  const resetButton = button("Undo my corrections", () => change({ kinds: null }));
+  const form = h(
+    "fieldset.stack",
+    card("What should it predict?", null, roles, outlook, h("div.controls", learnButton, lockNote)),
     card(
       "How the columns were read",
       "Correct any that are wrong, and leave out what will not be known for new rows.",
       reading.element,
       columns.element,
+      resetButton,
     ),
   );
-  start.disabled = true;
-  if (app.fit?.status === "running") watch();
+  root.append(h("div", h("h1", table().name), size), form);
+  learnButton.disabled = true;
+  let preview;
 
   async function learn() {
     try {
-      start.disabled = true;
-      await ask("table/learn", planOf(current().view));
-      await watch();
+      const plan = { ...planOf(current().view), version: preview.version };
+      const started = await askWithConsent("table/learn", plan);
+      if (started) awaitFit(started.fit);
+      await refreshSession();
+      if (started) document.querySelector("#fit button")?.focus();
     } catch (error) {
-      fill(fit, problem(error));
-      start.disabled = false;
+      fill(outlook, problem(error));
     }
   }
 
-  async function watch() {
-    const [doing, meter] = [
-      h("span", { role: "status" }),
-      h("progress", { value: 0, "aria-label": "The fit" }),
-    ];
-    const cancel = button("Cancel", () => ask("cancel"));
-    fill(fit, h("div.waiting", doing, meter), cancel);
-    cancel.focus();
-    do {
-      app.fit = (await ask("state")).fit;
-      doing.textContent = `${app.fit?.doing}…`;
-      meter.value = app.fit?.share ?? 0;
-      await new Promise((resolve) => setTimeout(resolve, 200));
-    } while (app.fit?.status === "running");
-    if (app.fit?.status === "done") return app.refresh("map");
-    fill(
-      fit,
-      app.fit?.error
-        ? problem(new Error(app.fit.error))
-        : h("p.hint", "Cancelled. Your choices are kept."),
-    );
-    start.disabled = false;
+  async function showPreview(answer, plan) {
+    preview = answer;
+    size.textContent = answer.size;
+    fill(roles, roleMenus(plan, answer));
+    fill(outlook, answer.obstacle ? problem(new Error(answer.obstacle)) : h("p", answer.plan));
+    const renderCell = (texts, position) => columnCell(plan, texts, position);
+    return [noteList(answer.notes), await pagedTable("columns", answer.table, { renderCell })];
   }
 
-  function showChoices(view) {
-    const names = preview.columns.map(({ name }) => name);
-    const others = [["", "nothing"], ...names.filter((name) => name !== view.target)];
-    const menu = (role, name, options, also) =>
-      field(
-        name,
-        select(options, view[role] ?? "", (value) => change({ ...also, [role]: value }), {
-          name: role,
-        }),
-      );
-    const hasClasses = preview.labels && view.task !== "regression";
-    keepingFocus(choices, [
-      menu("target", "Column to predict", [["", "choose…"], ...names], {
-        positive: null,
-        group: null,
-        time: null,
-      }),
-      view.target && [
-        menu(
-          "task",
-          "Treat it as",
-          [
-            ["", "automatic"],
-            ["classification", "classes"],
-            ["regression", "a number"],
-          ],
-          { positive: null },
-        ),
-        hasClasses && menu("positive", "Look for", [["", "automatic"], ...preview.labels]),
-        menu("group", "Keep rows together by", others),
-        menu("time", "Order in time by", others),
-      ],
-    ]);
-    start.disabled = !view.target || app.fit?.status === "running";
-  }
-
-  return (view) => {
-    const plan = planOf(view);
-    const focused = document.activeElement?.name;
-    reading.update(view);
-    if (preview) showChoices(view);
-    columns
-      .show(
-        "Reading the table",
-        "table/preview",
-        { reading: plan.reading, kinds: plan.kinds, target: plan.target },
-        (answer) => {
-          preview = answer;
-          size.textContent = answer.size;
-          showChoices(current().view);
-          return [notes(answer.notes), listing(answer.columns, plan)];
-        },
-      )
-      .then(() => {
-        reading.element.open ||= !preview;
-        if (document.activeElement === document.body) refocus(root, focused);
-      });
+  return async (view) => {
+    const { fit } = session;
+    const isLocked = fit?.status === "running" && fit.plan.file === file;
+    const plan = isLocked ? fit.plan : planOf(view);
+    form.disabled = isLocked;
+    lockNote.hidden = !isLocked;
+    resetButton.hidden = !Object.keys(plan.kinds).length;
+    reading.show(table().name, plan.reading);
+    // With the version in the question, a file that changes on the disk is read again.
+    const question = { ...plan, version: table().version };
+    const render = (answer) => showPreview(answer, plan);
+    const outcome = await columns.show("Reading the table", "table/preview", question, render);
+    if (outcome === "replaced") return;
+    learnButton.disabled = outcome === "failed" || !preview.plan;
+    if (outcome === "failed") {
+      fill(outlook, h("p.hint", "The table cannot be read this way. See below."));
+      reading.element.open = true;
+    }
   };
 }
 
-function listing(columns, { kinds, target }) {
-  const line = ({ name, kind, note, examples }) => {
-    const guess = KINDS.some((each) => [each].flat()[0] === kind) ? kind : "drop";
-    const choose = (value) => change({ kinds: packed({ ...kinds, [name]: value }) });
-    const own = Object.hasOwn(kinds, name) ? kinds[name] : guess;
-    const menu = select(KINDS, own, choose, {
-      name: `kind:${name}`,
-      "aria-label": `Read ${name} as`,
+/** Return the `FitPlan` of a view. */
+function planOf(view) {
+  const { file, target, task, positive, group, time } = view;
+  const kinds = decodeObject(view.kinds);
+  return { file, reading: readingOf(view), kinds, target, task, positive, group, time };
+}
+
+/** Build the menus that choose the target, and the columns that have other roles in the fit. */
+function roleMenus(plan, { names, labels }) {
+  const menu = (role, label, options, alsoChanged = {}) => {
+    const onChoose = (value) => change({ ...alsoChanged, [role]: value });
+    return field(label, select(options, plan[role] ?? "", onChoose, { name: role }));
+  };
+  const chooseTarget = (target) =>
+    change({
+      target,
+      task: null,
+      positive: null,
+      group: plan.group === target ? null : plan.group,
+      time: plan.time === target ? null : plan.time,
     });
-    const remark =
-      own === "drop" && guess !== "drop"
-        ? ""
-        : note.replace(/^(number|boolean|date)$|^(number|boolean); /, "");
-    return h(
-      "tr",
-      h("th", { scope: "row" }, name),
-      h("td", name === target ? h("span.badge", "to predict") : menu),
-      h("td.long", examples),
-      h("td.long.hint", remark),
-    );
-  };
-  const heads = ["column", "read as", "examples", "note"].map((name) =>
-    h("th", { scope: "col" }, name),
+  const hasTarget = names.includes(plan.target);
+  const targetMenu = select(
+    [["", "choose…"], ...names],
+    hasTarget ? plan.target : "",
+    chooseTarget,
+    {
+      name: "target",
+    },
   );
-  return scrolling(h("table", h("thead", h("tr", heads)), h("tbody", columns.map(line))));
+  const nothing = ["", "nothing"];
+  const inputs = names.filter((name) => name !== plan.target);
+  return [
+    field("Column to predict", targetMenu),
+    hasTarget && [
+      menu("task", "Treat it as", TASKS, { positive: null }),
+      labels && menu("positive", "Positive class", [["", "automatic"], ...labels]),
+      menu("group", "Group rows by", [nothing, ...inputs]),
+      menu("time", "Order in time by", [nothing, ["row", "the order of the rows"], ...inputs]),
+    ],
+  ];
 }
 
-function keepingFocus(element, parts) {
-  const name = element.contains(document.activeElement) && document.activeElement.name;
-  refocus(fill(element, parts), name);
-}
-
-function refocus(element, name) {
-  [...element.querySelectorAll("select")].find((menu) => menu.name === name)?.focus();
+/** Return the name or the menu of a column's line, whose first texts are its name and its kind. */
+function columnCell(plan, [name, kind], position) {
+  if (position === 0) return h("strong", name);
+  if (position !== 1) return null;
+  if (name === plan.target) return h("span.badge", "to predict");
+  const onChoose = (chosen) => {
+    const kinds = { ...decodeObject(current().view.kinds), [name]: chosen };
+    change({ kinds: encodeObject(kinds) });
+  };
+  const menu = select(KINDS, kind, onChoose, {
+    name: `kind:${name}`,
+    "aria-label": `Read ${name} as`,
+  });
+  menu.classList.toggle("edited", Object.hasOwn(plan.kinds, name));
+  return menu;
 }
