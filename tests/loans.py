@@ -37,7 +37,7 @@ def table():
         + 2 * (X[TOWN] == "O'Fallon")
         - 1.5 * (X["owner"] == "Yes")
         - X["grade"].cat.codes
-        + 1.5 * np.sin(X["opened"].dt.dayofyear / 58)
+        + 1.5 * np.sin(X["opened"].dt.day_of_year / 58)
         + (X["opened"].dt.year - 1970) / 2
         + rng.normal(0, 0.4, n)
     )

@@ -41,7 +41,7 @@ def test_the_valuation_is_near_the_true_worth(run, capsys):
     worth = run("house_tables.py")["worth"][400:].to_numpy()
     run_commands("valuation.sh")
     estimates = pd.read_csv("estimates.csv")
-    grid = pd.read_excel("comparables.xlsx", header=None, index_col=0)
+    grid = pd.read_excel("comparables.xlsx", engine="calamine", header=None, index_col=0)
     assert ((estimates["lower"] < worth) & (worth < estimates["upper"])).all()
     assert set(grid.loc["District"]) == {estimates["District"][0], 0}
     assert grid.loc["Indicated Price", 1] == pytest.approx(worth[0], rel=0.15)

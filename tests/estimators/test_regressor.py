@@ -9,6 +9,7 @@ from sklearn.datasets import make_friedman1
 
 from farmetric import FARMRegressor, FARMSelector, TableWarning
 from farmetric._core.effort import Effort
+from farmetric.data.tables import as_table
 from farmetric.estimators.task import holds_numbers
 from tests.efforts import using
 from tests.estimators.samples import linear, quick
@@ -187,6 +188,19 @@ DRAW = np.random.default_rng(0)
 )
 def test_numbers_are_told_from_classes(y, expected):
     assert holds_numbers(y) is expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_columns_tell_a_quantity_from_numbered_classes(seed):
+    rng = np.random.default_rng(seed)
+    y = np.sort(rng.integers(40, size=1200))
+    noise = rng.normal(size=(len(y), 6))
+    centres = rng.normal(size=(40, 6))
+    assert holds_numbers(y, as_table(noise + np.outer(y / 40, centres[0] + 2)))
+    assert not holds_numbers(y, as_table(noise + centres[y]))
+    # Classes may be numbered by theme, and a file may be sorted by class and have row numbers.
+    assert not holds_numbers(y, as_table(noise + centres[y] + y[:, None] / 5))
+    assert not holds_numbers(y, as_table(np.column_stack([noise, np.arange(len(y))])))
 
 
 @pytest.mark.parametrize(("asked", "used"), [("auto", "both"), ("piecewise",) * 2, ("plain",) * 2])

@@ -64,7 +64,7 @@ def test_reasons_in_the_users_own_words(run, tmp_path):
         "-o",
         "r.xlsx",
     )
-    found = pd.read_excel("r.xlsx", dtype={"value_1": str})
+    found = pd.read_excel("r.xlsx", engine="calamine", dtype={"value_1": str})
     assert list(found)[:6] == ["loan_id", "label", "probability", "reason_1", "value_1", "points_1"]
     assert list(found["reason_1"].fillna("")) == list(expected["reason_1"].fillna(""))
     assert_allclose(found["points_2"], expected["points_2"])

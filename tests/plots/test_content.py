@@ -170,8 +170,8 @@ def test_embedding_is_the_same_when_transformers_return_frames(models, small):
 
 def test_embedding_takes_a_selectors_labels_for_what_its_task_says(models):
     y = np.arange(100) * 7
-    assert models["FARMSelector"]._is_numeric_target(y)
-    assert not FARMSelector(task="classification")._is_numeric_target(y)
+    assert models["FARMSelector"]._is_numeric_target(y, None)
+    assert not FARMSelector(task="classification")._is_numeric_target(y, None)
 
 
 def test_embedding_does_without_dropped_columns(models, small):

@@ -23,11 +23,16 @@ def one_line(value: object) -> str:
 
 
 def quote(value: object, *, max_length: int = 80) -> str:
-    """Quote a user's name or value for a message: truncated, on one line, with no control codes."""
-    text = str(value)
-    if len(text) > max_length:
-        text = text[: max_length - 3] + "..."
-    return repr(text)
+    """Quote a name or a value for a message: abbreviated, on one line, with no control codes."""
+    return repr(abbreviate(str(value), max_length))
+
+
+def abbreviate(text: str, max_length: int) -> str:
+    """Cut the middle out of a long text. A survey's column names often differ only at the end."""
+    if len(text) <= max_length:
+        return text
+    n_last = max_length // 3
+    return f"{text[: max_length - n_last - 3]}...{text[-n_last:]}"
 
 
 def quote_list(values: Iterable[object], max_shown: int = 5) -> str:
@@ -47,8 +52,13 @@ def unique_column_name(name: str, taken: Container[str]) -> str:
 
 
 def format_class(target: str | None, label: object) -> str:
-    """Name a class with its column, as in "churn = Yes", since a bare 0 or Yes says nothing."""
+    """Name a class with its column, as in "churn = Yes", since a bare 0 or Yes says nothing.
+
+    A class that is named like its column needs no more than its label.
+    """
     column = "label" if target is None else target
+    if str(label).casefold() == column.casefold():
+        return str(label)
     return f"{column} = {label}"
 
 

@@ -77,7 +77,7 @@ class Plottable(Transformer):
         """Return the rows as points in the learned space, whatever `set_output` has chosen."""
         raise NotImplementedError
 
-    def _is_numeric_target(self, y: Any) -> bool:
+    def _is_numeric_target(self, y: Any, table: "Table") -> bool:
         """Tell whether a plot should show ``y`` as numbers, and not as classes."""
         return bool(is_regressor(self))
 

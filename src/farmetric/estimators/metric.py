@@ -304,9 +304,9 @@ class FARMMetric(TableEstimator):
     def _to_learned_space(self, table: Table) -> Array:
         return self._record.embed(table)
 
-    def _is_numeric_target(self, y: Any) -> bool:
+    def _is_numeric_target(self, y: Any, table: Table) -> bool:
         target = self._record.target
-        return holds_numbers(y) if target is None else not target.has_classes
+        return holds_numbers(y, table) if target is None else not target.has_classes
 
     def _refit(self, refit: Refit) -> TableMetric:
         """Return the record of a fit to edited rows. This estimator is left as it is."""

@@ -178,8 +178,8 @@ class FARMSelector(TableEstimator):
         """Return the encoded kept columns, since a selector keeps no metric."""
         return self._columns().encoding.transform(table, type(self).__name__)
 
-    def _is_numeric_target(self, y: Any) -> bool:
-        return holds_numbers(y) if self.task == "auto" else self.task == "regression"
+    def _is_numeric_target(self, y: Any, table: Table) -> bool:
+        return holds_numbers(y, table) if self.task == "auto" else self.task == "regression"
 
     def _set_record(self, record: Selection) -> None:
         super()._set_record(record)

@@ -172,7 +172,7 @@ class TableEstimator(ColumnsMixin, Plottable):
 
     def _target_for_task(self, y: Any, table: Table, task: str) -> Target:
         """Build an unweighted target of classes or of numbers. The task "auto" guesses which."""
-        is_numeric = holds_numbers(y) if task == "auto" else task == "regression"
+        is_numeric = holds_numbers(y, table) if task == "auto" else task == "regression"
         build_target = numeric_target if is_numeric else class_target
         return build_target(y, np.ones(table.n_rows), type(self).__name__)
 

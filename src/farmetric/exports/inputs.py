@@ -81,6 +81,8 @@ class ExportInput:
         if self.kind == "date":
             types = "DATE, TIMESTAMP, TIMESTAMPTZ" if self.local_zone else "TIMESTAMPTZ"
             return f"{types}, or text such as {self._date_example()}"
+        if self.notation.kind == "duration":
+            return "a number of seconds, or text such as 2:50:00"
         if self.was_text:
             return "TIME, a number of seconds, or text such as 13:00"
         if self.plain_numbers_only:
@@ -165,7 +167,7 @@ def describe_inputs(
         notation = reader.notations.get(position, default_notation)
         notation = replace(notation, convention=notation.convention or file_convention)
 
-        was_text = name in text_columns
+        was_text = name in text_columns or notation.kind == "duration"
         needs_grammar = position in reader.notations or was_text or notation.convention == ","
         plain_numbers_only = is_wide and not needs_grammar
         inputs.append(ExportInput(name, column, notation, was_text, plain_numbers_only))

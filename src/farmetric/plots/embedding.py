@@ -76,7 +76,7 @@ def plot_embedding(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     X, y = in_memory(X, y)
     table = as_table(X)
     codes, classes = distinct_labels(y, table.n_rows, sort=True)
-    is_numeric = model._is_numeric_target(y)
+    is_numeric = model._is_numeric_target(y, table)
     if is_numeric:
         codes, classes = quantile_ranges(as_numbers(y, table.n_rows, "plot_embedding"), format_cell)
     if table.n_rows < 2:

@@ -10,7 +10,7 @@ from scipy.special import expit, logit, stdtrit
 from farmetric._core.arrays import Array
 from farmetric._core.errors import InputError
 from farmetric._core.wording import quote
-from farmetric.data.tables.cells import native_kind
+from farmetric.data.tables.cells import evident_kind
 from farmetric.predictor.columns.directions import value_groups
 from farmetric.predictor.targets.classes.measures import placements
 from farmetric.predictor.targets.numbers.scores import error_unit
@@ -37,8 +37,7 @@ def subgroup_scores(
     Numbers and dates are cut into quintiles. Unordered values are listed from the commonest down.
     """
     by = by.infer_objects()
-    kind = native_kind(by.dtype) or "category"
-    codes, names, is_ordered = value_groups(by, kind, ())
+    codes, names, is_ordered = value_groups(by, evident_kind(by), ())
     sizes = np.bincount(codes)
     n_subgroups = np.count_nonzero(sizes)
     if n_subgroups > max_subgroups:

@@ -138,7 +138,7 @@ def test_weights_groups_and_time_reach_the_fit_and_only_time_is_learned_from(fit
 def test_the_ranked_columns_are_written_by_inspect_and_select(run, model, csv, train):
     assert run("inspect", model, "--columns", "a.xlsx").code == 0
     assert run("select", csv(train), "--target", "species", "--columns", "b.csv").code == 0
-    for table in pd.read_excel("a.xlsx"), pd.read_csv("b.csv"):
+    for table in pd.read_excel("a.xlsx", engine="calamine"), pd.read_csv("b.csv"):
         assert set(table["column"][:2]) == {"height", "soil"}
         assert table["importance"].is_monotonic_decreasing
 

@@ -86,7 +86,7 @@ def test_the_range_allows_for_the_columns_that_subjects_lack(run, files, csv):
     sold = pd.read_csv(files[0].with_name("sales.csv"))
     subjects = sold[["area", "weight"]][-60:] + 0.25
     assert run("similar", files[0], csv(subjects), "--adjust", "-o", "grid.xlsx").code == 0
-    _, _, _, lower, upper, _ = pd.read_excel("grid.xlsx").to_numpy().T
+    _, _, _, lower, upper, _ = pd.read_excel("grid.xlsx", engine="calamine").to_numpy().T
     prices = sold["price"][-60:].str[1:].astype(float)
     assert ((lower < prices) & (prices < upper)).mean() > 0.7
 

@@ -24,7 +24,11 @@ def link(run):
 
 
 def read(path):
-    return pd.read_excel(path, dtype=str) if path.endswith("xlsx") else pd.read_csv(path, dtype=str)
+    return (
+        pd.read_excel(path, engine="calamine", dtype=str)
+        if path.endswith("xlsx")
+        else pd.read_csv(path, dtype=str)
+    )
 
 
 def test_two_tables_give_matches_and_a_summary(link):

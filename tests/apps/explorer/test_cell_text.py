@@ -35,5 +35,5 @@ def test_what_a_field_shows_is_read_back_as_the_same_number(cell_text):
 
 
 def test_another_kind_of_unit_is_refused():
-    with pytest.raises(InputError, match="such as 1200.5, in kg"):
+    with pytest.raises(InputError, match=r"such as 1200\.5, in kg"):
         CellText("weight", unit="kg").parse_number("5 km")

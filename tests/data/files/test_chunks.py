@@ -10,7 +10,7 @@ from farmetric.data.files import read_chunks, read_table
 pytestmark = pytest.mark.usefixtures("small_chunks")
 
 ROWS = range(500)
-CSV = "a,b,c\n" + "".join(f'{n},"line\n{n % 3}",true\n' for n in ROWS) + "0.5,é,\nTotal,,\n"
+CSV = "a,b,c\n" + "".join(f'{n},"line\n{n % 3}",true\n' for n in ROWS) + "0.5,café,\nTotal,,\n"
 FILES = {
     "csv": CSV,
     "late accent": CSV.encode("cp1252"),

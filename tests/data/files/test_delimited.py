@@ -156,6 +156,32 @@ def test_the_encoding_is_found_and_named(read, cells, encoding, name, words):
         assert name in note
 
 
+@pytest.mark.parametrize(("width", "n_ascii_rows"), [(2, 2000), (100, 0)])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp932", ["東京都", "大阪府"]),
+        ("cp949", ["서울특별시", "인천"]),
+        ("gb18030", ["北京市", "上海市"]),
+        ("cp1252", ["José", "Açaí"]),
+        ("cp1252", ["from £5", "3 × 4 m²"]),
+    ],
+)
+def test_a_few_words_among_many_numbers_show_the_encoding(
+    read, encoding, words, width, n_ascii_rows
+):
+    column = ["online"] * n_ascii_rows + words * 50
+    lines = ["x," * width + "place", *("0.1234," * width + word for word in column)]
+    assert read("\n".join(lines).encode(encoding))["place"].tolist() == column
+
+
+def test_too_few_letters_to_show_the_encoding_are_refused(read):
+    with pytest.raises(ValueError, match="Set --encoding"):
+        read("sex,age\nМ,30\nЖ,41\n".encode("cp1251"))
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_one_accent_after_megabytes_of_ascii(read, encoding):
     text = "a,b\n" + f"1,{'x' * 200}\n" * 8000 + "2,José\n"

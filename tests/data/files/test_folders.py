@@ -112,3 +112,46 @@ def test_parts_get_the_wider_type(tmp_path, first, second, expected, step):
     for number, (v, cells) in enumerate(list(enumerate([first, second]))[::step]):
         pq.write_table(pa.table({"v": [v], "k": cells}), tmp_path / f"{number}.parquet")
     assert sorted_columns(read_whole_and_in_pieces(tmp_path))["k"] == expected
+
+
+def write_part(path, values):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table({"v": values}), path)
+
+
+def test_linked_partitions_are_read_and_a_bad_link_is_refused(tmp_path):
+    write_part(tmp_path / "archive/area=east/0.parquet", [1])
+    write_part(tmp_path / "sales/area=west/0.parquet", [2])
+    (tmp_path / "sales/area=east").symlink_to(tmp_path / "archive/area=east")
+    frame = read_whole_and_in_pieces(tmp_path / "sales")
+    assert sorted_columns(frame) == {"v": [1, 2], "area": ["east", "west"]}
+
+    link = tmp_path / "sales/area=north"
+    for destination, cause in ("sales", "leads back"), ("gone", "leads nowhere"):
+        link.symlink_to(tmp_path / destination)
+        with pytest.raises(InputError, match=cause):
+            read_table(tmp_path / "sales")
+        link.unlink()
+
+
+def test_a_spark_stream_gives_only_its_committed_files(tmp_path):
+    (tmp_path / "_spark_metadata").mkdir()
+    for value, batch in enumerate(["9.compact", "10", ".11.tmp"]):
+        write_part(tmp_path / f"part-{value}.parquet", [value])
+        entry = {"path": f"file:///elsewhere/part-{value}.parquet", "action": "add"}
+        (tmp_path / "_spark_metadata" / batch).write_text(f"v1\n{json.dumps(entry)}")
+    assert sorted_columns(read_whole_and_in_pieces(tmp_path)) == {"v": [0, 1]}
+
+
+def test_a_delta_log_may_name_its_files_by_uri(tmp_path):
+    source = tmp_path / "the source"
+    write_deltalake(source, ROWS)
+    [log] = (source / "_delta_log").glob("*.json")
+    clone = tmp_path / "clone" / "_delta_log" / log.name
+    clone.parent.mkdir(parents=True)
+    clone.write_text(log.read_text().replace('"path":"', f'"path":"{source.as_uri()}/'))
+    assert read_whole_and_in_pieces(tmp_path / "clone")["v"].tolist() == [1, 2, 3]
+
+    clone.write_text(log.read_text().replace('"path":"', '"path":"s3://bucket/'))
+    with pytest.raises(InputError, match="s3: storage"):
+        read_table(tmp_path / "clone")

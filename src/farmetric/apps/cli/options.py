@@ -85,8 +85,8 @@ def add_table(parser: ArgumentParser, help_text: str, **settings: Any) -> None:
     """Add TABLE and the options of `read_table`. The ``settings`` go to argparse for TABLE."""
     help_text += "; - is standard input"
     parser.add_argument("table", metavar="TABLE", type=expanduser, help=help_text, **settings)
-    add = parser.add_argument_group("reading the table (worked out unless set)").add_argument
-    add("--format", help="csv, tsv, excel, parquet, arff, libsvm or npy")
+    add = parser.add_argument_group("reading the table (detected unless set)").add_argument
+    add("--format", help="csv, tsv, excel, parquet, spss, stata, sas, arff, libsvm or npy")
     add("--sheet", help="a workbook's sheet, by name or by position from 1")
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     add("--skip-rows", type=whole_number(0), metavar="N", help="the rows above the table")
@@ -94,11 +94,17 @@ def add_table(parser: ArgumentParser, help_text: str, **settings: Any) -> None:
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--date-order", metavar="ORDER", help="how to read 01/02/2024: dmy or mdy")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1251")
+    add(
+        "--transpose",
+        action="store_true",
+        default=None,
+        help="the file has a column for each sample, as a matrix of gene expression has",
+    )
 
 
 def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
     """Add the table and the options that `fit`, `metric` and `select` all learn from."""
-    add_table(parser, "labelled rows: CSV, Excel, Parquet, ARFF, LIBSVM or .npy")
+    add_table(parser, "labelled rows: CSV, Excel, Parquet or another format")
     add = parser.add_argument
     add(
         "--target",
@@ -106,12 +112,12 @@ def add_training(parser: ArgumentParser, needs_target: bool = True) -> None:
         type=column_or_path,
         metavar="COLUMN",
         help="the column to predict, by name or position (1 is the first, -1 the last), or a "
-        "file that holds only that column",
+        "file of labels: one a row, or ids and labels to join (FILE:COLUMN if it has more)",
     )
     add(
         "--task",
         choices=["classification", "regression"],
-        help="whether the target is classes or a number (worked out unless set)",
+        help="whether the target is classes or a number (detected unless set)",
     )
     add("--id", metavar="COLUMN", help="the column that names the rows; never learned from")
     add(

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
@@ -20,34 +21,23 @@ from farmetric.workflows.job import refuse_beside
 
 Specification = TypeVar("Specification")
 
-# The overview lists them in this order.
-COMMANDS = (
-    "metric",
-    "fit",
-    "predict",
-    "evaluate",
-    "select",
-    "link",
-    "similar",
-    "explain",
-    "counterfactuals",
-    "suspects",
-    "segments",
-    "explore",
-    "transform",
-    "add",
-    "remove",
-    "inspect",
-    "report",
-    "export",
-    "serve",
-)
+# The overview and the command reference list the commands in this order.
+COMMANDS_BY_JOB = {
+    "learn a metric": ("metric", "select", "inspect"),
+    "predict and explain": (
+        *("fit", "predict", "evaluate", "explain", "counterfactuals", "suspects", "segments"),
+        *("report", "explore"),
+    ),
+    "search and link": ("similar", "transform", "link"),
+    "deploy": ("export", "serve", "add", "remove"),
+}
+COMMANDS = tuple(chain.from_iterable(COMMANDS_BY_JOB.values()))
 _OVERVIEW = """\
 usage: farmetric COMMAND [options]
 
-Learn which columns of a table matter, predict a label, and see why.
+Learn a distance between the rows of a table, and use it to select columns,
+predict, explain, search and link records.
 
-commands:
 {commands}
 
 options:
@@ -56,7 +46,7 @@ options:
 
 examples:
   farmetric explore table.csv
-  farmetric metric genes.csv --target tumour --report report.html
+  farmetric metric genes.csv --transpose --target samples.csv --report genes.html
   farmetric fit train.csv --target species -o model.farm --report report.html
   farmetric predict model.farm new.csv -o predictions.csv
   farmetric explain model.farm new.csv --row 3
@@ -81,18 +71,19 @@ def parse(arguments: Sequence[str]) -> Namespace | None:
         print(f"farmetric {__version__}")
         return None
     if name in ("-h", "--help"):
-        _print_overview()
+        print(overview())
         return None
     if name not in COMMANDS:
         hint = _suggestion(name, COMMANDS) or f" Start with one of {', '.join(COMMANDS)}."
         raise UsageError(f"There is no command {name!r}.{hint}")
 
-    command = _command_module(name)
-    parser = _command_parser(name, command)
+    parser = command_parser(name)
     if "-h" in words or "--help" in words:
         parser.print_help()
         return None
-    options, unknown_words = parser.parse_known_intermixed_args(words, Namespace(run=command.run))
+    options, unknown_words = parser.parse_known_intermixed_args(
+        words, Namespace(run=_command_module(name).run)
+    )
     if unknown_words:
         raise _unknown_argument_error(parser, unknown_words)
     if getattr(options, "edits_model", False) and options.output is None:
@@ -131,17 +122,21 @@ def _help_text(command: ModuleType) -> str:
     return command.__doc__ or "\n"
 
 
-def _print_overview() -> None:
-    """Print the help of the whole program, with the first line of each command's help."""
-    lines = []
-    for name in COMMANDS:
-        first_line = _help_text(_command_module(name)).splitlines()[0]
-        lines.append(f"  {name:<17}{first_line}")
-    print(_OVERVIEW.format(commands="\n".join(lines)))
+def overview() -> str:
+    """Return the help of the whole program, with the first line of each command's help."""
+    sections = []
+    for job, names in COMMANDS_BY_JOB.items():
+        lines = [f"{job}:"]
+        for name in names:
+            first_line = _help_text(_command_module(name)).splitlines()[0]
+            lines.append(f"  {name:<17}{first_line}")
+        sections.append("\n".join(lines))
+    return _OVERVIEW.format(commands="\n\n".join(sections))
 
 
-def _command_parser(name: str, command: ModuleType) -> ArgumentParser:
+def command_parser(name: str) -> ArgumentParser:
     """Return the parser of one command, whose help has the examples after the options."""
+    command = _command_module(name)
     description, heading, examples = _help_text(command).partition("examples:")
     parser = _Parser(
         prog=f"farmetric {name}",

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from farmetric.apps.cli.options import column_or_path, output_path
+from farmetric.workflows.label_path import label_file_path
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def declared_paths(parser: ArgumentParser, values: dict[str, Any]) -> Paths:
         if action.type is output_path:
             outputs += paths
         elif action.type is column_or_path:
-            inputs[action.dest] = [path for path in paths if os.path.isfile(path)]
+            files = [label_file_path(path) or path for path in paths]
+            inputs[action.dest] = [path for path in files if os.path.isfile(path)]
         elif action.type is os.path.expanduser or action.metavar == "FILE":
             inputs[action.dest] = paths
     writes_folder = "cluster_writes_folder" in values and values["scheduler"] is not None

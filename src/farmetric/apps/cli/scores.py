@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from farmetric._core.effort import Effort
-from farmetric._core.wording import format_class, format_count, percent
+from farmetric._core.wording import abbreviate, format_class, format_count, percent
 from farmetric.apps.cli import terminal
 from farmetric.scoring.measures import NAMES
 from farmetric.scoring.scored import confusion_errors
@@ -134,6 +134,7 @@ def show_cutoffs(cutoffs: pd.DataFrame, positive: str) -> None:
 def show_subgroups(subgroups: pd.DataFrame, max_listed: int = 30) -> None:
     """Show the largest subgroups' scores, in as many tables as it takes to fit across a screen."""
     header, rows = subgroup_table(subgroups[:max_listed])
+    header[0] = abbreviate(header[0], 30)
     terminal.heading(f"By {subgroups.index.name}, with 95% intervals")
     # Every table repeats the first two columns, which hold the subgroup and its size.
     n_repeated = 2

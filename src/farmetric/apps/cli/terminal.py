@@ -12,8 +12,9 @@ from farmetric._core.wording import printable
 from farmetric.apps.cli.messages import writing_to_pipe
 from farmetric.data.tables.cells import format_cell
 
-# In a file or a pipe, a name or a sentence is better left on one line.
+# In a file or a pipe, a sentence is better left on one line, but a table's cells are wrapped.
 _UNBOUNDED_WIDTH = 10_000
+_MAX_TABLE_WIDTH = 160
 
 
 def _console() -> Console:
@@ -23,11 +24,11 @@ def _console() -> Console:
     return Console(width=console.width, color_system=None) if console.legacy_windows else console
 
 
-def _print(content: RenderableType) -> None:
+def _print(content: RenderableType, max_width: int = _UNBOUNDED_WIDTH) -> None:
     """Print without trailing spaces, and escape what the stream's encoding cannot hold."""
     console = _console()
     with writing_to_pipe(), console.capture() as captured:
-        console.print(content)
+        console.print(content, width=min(console.width, max_width))
     text = "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
     with writing_to_pipe():
         sys.stdout.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
@@ -57,7 +58,7 @@ def table(
         grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
     for row in rows:
         grid.add_row(*map(_as_text, row))
-    _print(Padding(grid, (0, 0, 0, 2), expand=False))
+    _print(Padding(grid, (0, 0, 0, 2), expand=False), _MAX_TABLE_WIDTH)
 
 
 def _as_text(cell: object) -> Text:
@@ -70,9 +71,9 @@ def shorten(cell: object, max_length: int = 200) -> str:
     return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
-def fits(widths: Iterable[int], max_width: int = 200) -> bool:
-    """Tell whether columns of these widths, with their gaps, fit the screen and ``max_width``."""
-    return sum(width + 2 for width in widths) <= min(_console().width, max_width)
+def fits(widths: Iterable[int]) -> bool:
+    """Tell whether columns of these widths, with their gaps, fit in a table without wrapping."""
+    return sum(width + 2 for width in widths) <= min(_console().width, _MAX_TABLE_WIDTH)
 
 
 def bar(value: float, largest: float, style: str = "cyan", full_length: int = 12) -> Text:

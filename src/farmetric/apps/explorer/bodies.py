@@ -59,6 +59,7 @@ class ReadOptions(Body):
     decimal: str | None = None
     date_order: str | None = None
     encoding: str | None = None
+    transpose: bool | None = None
 
 
 class FitPlan(FileChoice):

@@ -15,6 +15,7 @@ _FIELD_LABELS = {
     "decimal": "Decimal mark",
     "date_order": "Date order",
     "encoding": "Encoding",
+    "transpose": "Samples are",
     "target": "Column to predict",
     "task": "Treat it as",
     "positive": "Positive class",

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from farmetric._core.errors import InputError, Option
@@ -10,7 +11,7 @@ from farmetric._core.wording import quote
 from farmetric.data.kinds import check_kind
 from farmetric.data.tables.notes import Notes
 
-FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy")
+FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy", "spss", "stata", "sas")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -34,6 +35,8 @@ class ReadContext:
         Whether each chunk becomes a frame of its own, rather than part of one frame.
     keeps_text : bool
         Whether every column that arrives as text stays as it is written.
+    path : Path or None
+        The file, unless it is standard input.
     notes : Notes
         What was guessed or skipped.
     declared_kinds : dict
@@ -55,6 +58,7 @@ class ReadContext:
     decimal: str | None = None
     encoding: str | None = None
     date_order: str | None = None
+    transpose: bool | None = None
     text: Sequence[str | int] = ()
     column_kinds: Mapping[Any, str] | None = None
     kinds: Mapping[str, str] | None = None
@@ -63,6 +67,7 @@ class ReadContext:
     streaming: bool = False
     keeps_text: bool = False
 
+    path: Path | None = field(default=None, init=False)
     notes: Notes = field(default_factory=Notes, init=False)
     declared_kinds: dict[str, str] = field(default_factory=dict, init=False)
     ordered_levels: dict[str, list[str]] = field(default_factory=dict, init=False)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -92,7 +92,7 @@ def _open_sheet(stream: IO[bytes], context: ReadContext) -> tuple[CalamineSheet,
         if package is not None:
             return _open_xlsx_sheet(book, package, context)
 
-        load_sheet = cache(book.get_sheet_by_name)
+        load_sheet = cache(partial(_load_sheet, book))
 
         def count_cells(name: str) -> int:
             return load_sheet(name).height * load_sheet(name).width
@@ -118,7 +118,7 @@ def _open_xlsx_sheet(
         rank=NoteRank.DOUBT,
     )
     if len(new_rows) * len(new_columns) <= 2 * n_compacted_cells:
-        return book.get_sheet_by_name(name), scan.code_formats
+        return _load_sheet(book, name), scan.code_formats
 
     # A lone cell far from the table would make calamine read all the empty ones in between.
     code_formats = {
@@ -128,7 +128,12 @@ def _open_xlsx_sheet(
     with tempfile.TemporaryFile() as copy:
         package.write_compacted(name, new_rows, new_columns, copy)
         with CalamineWorkbook.from_filelike(copy) as compacted_book:
-            return compacted_book.get_sheet_by_name(name), code_formats
+            return _load_sheet(compacted_book, name), code_formats
+
+
+def _load_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    """Load a sheet's cells. The ranges of its merged cells would take a second scan."""
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _open_book(stream: IO[bytes], suffix: str) -> CalamineWorkbook:

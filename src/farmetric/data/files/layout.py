@@ -6,12 +6,13 @@ boolean, and any other cell is a *word*. A header has words above columns that h
 
 import re
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from farmetric._core.errors import InputError, Message, Option
 from farmetric.data.files.context import ReadContext
 from farmetric.data.files.names import fold_name
+from farmetric.data.files.surveys import find_survey_header
 from farmetric.data.tables.written.dates import DATE_PATTERN
 from farmetric.data.tables.written.text import STORED_NUMBER, is_missing
 
@@ -59,6 +60,10 @@ def find_layout(rows: list[Row], context: ReadContext) -> Layout:
         return Layout(row_indices[orange.start], orange.header)
 
     notes = context.notes
+    if may_have_header and (survey := find_survey_header(content)):
+        notes.add(f"Read the {survey.n_rows} header rows of a {survey.tool} export.")
+        return Layout(row_indices[survey.n_rows - 1] + 1, _as_names(survey.names))
+
     sample = _Sample(content)
     top = sample.find_top() if context.skip_rows is None else 0
     joined_header = None
@@ -94,7 +99,7 @@ def find_layout(rows: list[Row], context: ReadContext) -> Layout:
                     ").",
                 )
             )
-        elif all(map(is_value, content[top])):
+        elif all(map(is_value, content[top][1:] or content[top])):
             notes.add(
                 Message(
                     "The numbers in the first row were taken as column names (see ",
@@ -109,6 +114,15 @@ def find_layout(rows: list[Row], context: ReadContext) -> Layout:
     if context.skip_rows is None and sample.is_units(first_data, context.is_for_prediction):
         notes.add(
             Message("Skipped a row of units under the header (", Option("skip_rows"), " keeps it).")
+        )
+        first_data += 1
+    elif context.skip_rows is None and sample.is_description(first_data):
+        notes.add(
+            Message(
+                "Skipped a row of descriptions under the header (",
+                Option("skip_rows", "0"),
+                " keeps it).",
+            )
         )
         first_data += 1
     start = row_indices[first_data] if first_data < len(content) else len(rows)
@@ -234,6 +248,8 @@ class _Sample:
     def is_header(self, position: int, context: ReadContext) -> bool:
         """Tell whether a row names the columns."""
         row = self.rows[position]
+        if context.transpose and not is_value(row[0]):
+            return True  # the samples' ids, however much they look like data
         training_names = {fold_name(name) for name in context.kinds or ()}
         # Generated names such as column_1, and columns given by position, are not in any header.
         expected = {name for name in training_names if not re.fullmatch(r"column\d+", name)}
@@ -308,6 +324,15 @@ class _Sample:
         min_words = 1 if has_clear_unit or len(self.value_columns) < 2 else 2
         return not values and has_no_text and n_words >= min_words
 
+    def is_description(self, position: int, min_words: int = 3) -> bool:
+        """Tell whether a row has a different text over each column of values, as questions are."""
+        if position >= len(self.rows) - 1:
+            return False
+        row = self.rows[position]
+        _, n_words = self._contents(row)
+        n_distinct = len({_cell(row, column) for column in self.value_columns})
+        return n_words == n_distinct == len(self.value_columns) >= min_words
+
     def _header_candidates(self, max_rows: int = 60) -> list[int]:
         """List the rows that are too full to be titles, down to the first that is surely none."""
         candidates = []
@@ -335,13 +360,15 @@ class _Sample:
         return not is_comment, self._contents(row).is_mostly_words, n_names
 
     def _has_numbers_as_names(self, position: int, values: list[str]) -> bool:
-        """Tell whether a row's ``values`` are names: pandas' 0, 1, 2, or years beside "class"."""
+        """Tell whether a row's ``values`` are names: numbered columns, or years beside "class"."""
         row = self.rows[position]
         numbers = [cell for cell in row if is_value(cell)]
         counting = [str(number) for number in range(max(3, len(numbers) - 1))]
         if numbers[: len(counting)] == counting:
             return True
         below = self.rows[position + 1 :]
+        if _counts_up(values) and below and not _counts_up(self._contents(below[0]).values):
+            return True
         names_a_categorical_column = any(
             not is_missing(_cell(row, column))
             and 0 < 4 * len({_cell(other, column) for other in below}) <= len(below)
@@ -368,6 +395,14 @@ class _Sample:
             if is_word and any(_cell(other, column) == cell for other in below):
                 n_recurring += 1
         return n_recurring
+
+
+def _counts_up(values: list[str], min_length: int = 5) -> bool:
+    """Tell whether values begin with consecutive whole numbers, as 1, 2, 3, 4, 5 or years do."""
+    leading = values[:min_length]
+    if len(leading) < min_length or not all(value.isdecimal() for value in leading):
+        return False
+    return all(int(second) == int(first) + 1 for first, second in pairwise(leading))
 
 
 def _cell(row: Row, column: int) -> str:

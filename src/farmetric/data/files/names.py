@@ -13,6 +13,19 @@ from farmetric.data.tables.notes import Notes
 ROW_NAME = "row_name"
 
 
+class UnknownColumnError(InputError):
+    """This error says that no column has the ``name``."""
+
+    name = ""
+
+    @classmethod
+    def among(cls, names: list[str], name: str) -> "UnknownColumnError":
+        """Return the error, with the nearest of a table's names."""
+        error = cls(f"There is no column {quote(name)}. {_suggestion(names, name)}.")
+        error.name = name
+        return error
+
+
 def match_columns(names: Sequence[str], wanted: Iterable[str]) -> list[str]:
     """Find the distinct columns that the values of a repeated option name.
 
@@ -69,7 +82,7 @@ def match_column(columns: Iterable[str], wanted: str | int) -> str:
                 f"{quote(wanted)} fits {quote_list(fitting, 10)}. Give the exact name."
             )
         if not re.fullmatch(r"-?\d+", wanted):
-            raise InputError(f"There is no column {quote(wanted)}. {_suggestion(names, wanted)}.")
+            raise UnknownColumnError.among(names, wanted)
     position = int(wanted)
     if not 1 <= abs(position) <= len(names):
         raise InputError(

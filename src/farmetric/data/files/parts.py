@@ -3,10 +3,12 @@
 A partitioned table stores a partition column's value in a folder name or a log, not in the file.
 """
 
+import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
@@ -14,8 +16,13 @@ from farmetric._core.errors import InputError
 from farmetric._core.wording import one_line
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
 
-# These formats keep the files of deleted rows in the folder, and a log of which files are live.
-_LOG_PATTERNS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
+# These formats leave deleted or uncommitted rows in the folder, and log which files are live.
+_LOG_PATTERNS = {
+    "Delta": "_delta_log",
+    "Iceberg": "metadata/*.metadata.json*",
+    "Hudi": ".hoodie",
+    "Spark": "_spark_metadata",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class DataFile:
     Attributes
     ----------
     path : Path
-        The file, relative to the table's folder.
+        The file, relative to the table's folder unless it lies outside.
     constants : dict
         For each column that the file may lack, the value that all its rows have there.
     column_names : tuple of str
@@ -39,12 +46,7 @@ class DataFile:
 
 def find_parts(folder: Path) -> list[DataFile]:
     """List the files that hold a folder's rows, in natural order: part 2 comes before part 10."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*"))
-    files = [
-        path
-        for path in paths
-        if not any(map(_is_hidden, path.parts)) and _is_parquet(folder / path)
-    ]
+    files = [path.relative_to(folder) for path in _visible_files(folder) if _is_parquet(path)]
     parts = _with_hive_partitions(files)
     base = folder.resolve()
     for root in _possible_table_roots(base, files):
@@ -54,11 +56,33 @@ def find_parts(folder: Path) -> list[DataFile]:
             parts += _live_delta_files(root, base)
             if not parts and base.is_relative_to(root):
                 raise InputError("The Delta table has no rows: all were deleted, or none written.")
+        elif table_format == "Spark":
+            committed = _committed_spark_files(root)
+            parts = [
+                part
+                for part in parts
+                if part.path.name in committed or not (base / part.path).is_relative_to(root)
+            ]
         elif table_format:
             raise _unreadable_table(table_format, "its log cannot be read here")
     if not parts:
         raise InputError("This is a folder with no Parquet files in it. Give a file.")
     return sorted(parts, key=_natural_sort_key)
+
+
+def _visible_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files under a folder that are not hidden, following links as PyArrow does."""
+    if folder.resolve() in ancestors:
+        raise InputError(f"The link {folder} leads back to a folder that holds it. Remove it.")
+    for path in folder.iterdir():
+        if _is_hidden(path.name):
+            continue
+        if not path.exists():
+            raise InputError(f"The link {path} leads nowhere. Mend it, or remove it.")
+        if path.is_dir():
+            yield from _visible_files(path, (*ancestors, folder.resolve()))
+        else:
+            yield path
 
 
 def _natural_sort_key(part: DataFile) -> str:
@@ -128,13 +152,45 @@ def _live_delta_files(root: Path, base: Path) -> list[DataFile]:
     nulls = {column.name: pa.scalar(None, column.type) for column in schema}
     parts = []
     for row in range(len(add_actions)):
-        path = root / unquote(add_actions["path"][row].as_py())
+        path = _local_path(root, add_actions["path"][row].as_py())
         if not path.exists():
             raise InputError(f"The Delta table lacks its file {path.name}. Copy it again.")
         if path.is_relative_to(base):
-            values = {name: add_actions[f"partition.{name}"][row] for name in partition_columns}
-            parts.append(DataFile(path.relative_to(base), nulls | values, tuple(schema.names)))
+            path = path.relative_to(base)
+        elif not root.is_relative_to(base):
+            continue  # it belongs to another partition than the one that was asked for
+        values = {name: add_actions[f"partition.{name}"][row] for name in partition_columns}
+        parts.append(DataFile(path, nulls | values, tuple(schema.names)))
     return parts
+
+
+def _local_path(root: Path, uri: str) -> Path:
+    """Return the file that a Delta log names. A shallow clone names its files by absolute URIs."""
+    from urllib.request import url2pathname
+
+    parsed = urlsplit(uri)
+    if not parsed.scheme:
+        return root / unquote(uri)
+    if parsed.scheme != "file":
+        raise _unreadable_table("Delta", f"it keeps its files in {parsed.scheme}: storage")
+    return Path(url2pathname(parsed.path))
+
+
+def _committed_spark_files(root: Path) -> set[str]:
+    """Return the names of the files that a Spark stream has committed, which are unique.
+
+    Each file of its log has a line with the version, and then a JSON object for each data file.
+    """
+    names = set()
+    for batch in (root / _LOG_PATTERNS["Spark"]).iterdir():
+        if not re.fullmatch(r"\d+(\.compact)?", batch.name):
+            continue
+        try:
+            entries = [json.loads(line) for line in batch.read_bytes().splitlines()[1:]]
+            names |= {unquote(entry["path"].rpartition("/")[2]) for entry in entries}
+        except (ValueError, LookupError, TypeError):
+            raise _unreadable_table("Spark", f"its log file {batch.name} is damaged") from None
+    return names
 
 
 def _read_delta_log(root: Path) -> tuple[pa.Schema, pa.Table, list[str]]:

@@ -26,6 +26,7 @@ from farmetric.data.files.names import match_column, tidy_names
 from farmetric.data.files.npy import read_npy
 from farmetric.data.files.parquet import read_parquet
 from farmetric.data.files.source import detect_format, open_bytes
+from farmetric.data.files.transposed import transposed
 
 
 def _read_excel(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
@@ -33,6 +34,13 @@ def _read_excel(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
     from farmetric.data.files.excel import read_excel
 
     return read_excel(stream, context)
+
+
+def _read_statistics_file(stream: IO[bytes], context: ReadContext) -> Iterator[pa.Table]:
+    """Read a file of SPSS, Stata or SAS, importing pyreadstat only now because that is slow."""
+    from farmetric.data.files.statistics import read_statistics_file
+
+    return read_statistics_file(stream, context)
 
 
 _READERS = {
@@ -43,6 +51,9 @@ _READERS = {
     "arff": read_arff,
     "libsvm": read_libsvm,
     "npy": read_npy,
+    "spss": _read_statistics_file,
+    "stata": _read_statistics_file,
+    "sas": _read_statistics_file,
 }
 
 
@@ -57,12 +68,13 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     date_order: str | None = None,
+    transpose: bool = False,
     text: Sequence[str | int] = (),
     column_kinds: Mapping[Any, str] | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet, ARFF, LIBSVM or .npy file as people really save it.
+    """Read a CSV, Excel, Parquet, SPSS, Stata, SAS, ARFF, LIBSVM or .npy file into a frame.
 
-    An option left as None is worked out from the file. Messages spell options as the command
+    An option left as None is detected from the file. Messages spell options as the command
     line does: ``--date-order`` is ``date_order``.
 
     Parameters
@@ -70,8 +82,8 @@ def read_table(
     source : str or path-like
         A file, which may be packed with gzip, bzip2 or xz; a folder of Parquet files; or ``"-"``
         for standard input.
-    format : {"csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy"}, optional
-        The file's format.
+    format : {"csv", "tsv", "excel", "parquet", "arff", "libsvm", "npy", "spss", "stata", "sas"}
+        The file's format, if its content does not show it.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 1.
     header : bool, optional
@@ -86,6 +98,9 @@ def read_table(
         The encoding of a text file.
     date_order : {"dmy", "mdy"}, optional
         The order in a date such as 01/02/2024.
+    transpose : bool, default=False
+        Whether the file has a column for each sample, as a matrix of gene expression has. Its
+        first column then gives the column names, and its header the id column ``row_name``.
     text : sequence of str or int, optional
         Columns to keep as text, such as the target and the id, by name or by position from 1
         (-1 is the last).
@@ -114,6 +129,7 @@ def read_table(
         decimal=decimal,
         encoding=encoding,
         date_order=date_order,
+        transpose=transpose,
         text=text,
         column_kinds=column_kinds,
     )
@@ -237,6 +253,7 @@ def _arrow_chunks(
 ) -> Generator[pa.Table, None, None]:
     """Yield the non-empty chunks of any source, and raise an InputError if there are none."""
     path = None if source == "-" else Path(source).expanduser()
+    context.path = path
     has_rows = False
     with ExitStack() as stack:
         if isinstance(source, Piece):
@@ -249,6 +266,10 @@ def _arrow_chunks(
             if context.sheet is not None and context.format != "excel":
                 raise InputError("The file is not a workbook, so leave out ", Option("sheet"), ".")
             chunks = _READERS[context.format](stream, context)
+        if context.transpose:
+            if isinstance(source, Piece):
+                raise InputError(Option("transpose"), " needs a table that is read whole.")
+            chunks = transposed(chunks, context)
         for chunk in chunks:
             if len(chunk):
                 has_rows = True

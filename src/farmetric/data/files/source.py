@@ -11,7 +11,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -43,10 +42,23 @@ _UNSUPPORTED_MAGIC = {
     b"\x80\x04\x95": "a Python pickle",
     b"\x80\x05\x95": "a Python pickle",
 }
+_STATISTICS_MAGIC = {
+    "spss": rb"\$FL[23]",
+    # Before Stata 13, a file began with its version, its byte order, a 1 and a 0.
+    "stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00",
+    "sas": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
+}
 # Further code pages for Latin letters would be mistaken for Windows-1252, and it for them.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
+_LATIN_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252")
+_ALL_ENCODINGS = (
+    *_LATIN_ENCODINGS,
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1251", "cp1253", "cp932", "cp949", "gb18030"),
+)
+# Other scripts have whole words beyond ASCII, where Windows-1252 has single accents and signs. In
+# that encoding, D7 and F7 are the signs for times and divide.
+_NON_LATIN_WORD = re.compile(
+    rb"[\x80-\xff]{3,}|(?<![A-Za-z\x80-\xff])[\xc0-\xd6\xd8-\xf6\xf8-\xff]++(?![A-Za-z])"
 )
 
 
@@ -94,6 +106,9 @@ def _binary_format(head: bytes) -> str | None:
         return "npy"
     if head.startswith(_WORKBOOK_MAGIC):
         return "excel"
+    for name, pattern in _STATISTICS_MAGIC.items():
+        if re.match(pattern, head):
+            return name
     for magic, description in _UNSUPPORTED_MAGIC.items():
         if head.startswith(magic):
             raise unsupported_format(description)
@@ -180,31 +195,26 @@ def _peek(stream: IO[bytes], size: int) -> bytes:
     return head
 
 
-def _detect_encoding(
-    stream: IO[bytes],
-    context: ReadContext,
-    sample_bytes: int = 2**20,
-    min_confidence: float = 0.025,
-) -> str:
-    """Detect the encoding, and add a note unless it is UTF-8.
-
-    The sample is the first block that is not ASCII, since one accent can come late in a long file.
-    A few Western accents look like another script to chardet, but only with low confidence. So
-    unless its confidence exceeds ``min_confidence``, Windows-1252 is assumed.
-    """
-    head = _peek(stream, sample_bytes)
-    blocks = iter(partial(stream.read, sample_bytes), b"")
-    sample = next((block for block in blocks if not block.isascii()), head)
-    if sample.isascii() and b"\0" not in sample:
+def _detect_encoding(stream: IO[bytes], context: ReadContext, min_confidence: float = 0.01) -> str:
+    """Detect the encoding, and add a note unless it is UTF-8. Raise if the script is in doubt."""
+    sample = _encoding_sample(stream)
+    if not sample:
         return "utf-8"
     import chardet
 
+    may_be_any_script = b"\0" in sample or _is_mostly_non_latin(sample)
     detected = chardet.detect(
-        sample, max_bytes=sample_bytes, include_encodings=_ENCODINGS, compat_names=False
+        sample,
+        include_encodings=_ALL_ENCODINGS if may_be_any_script else _LATIN_ENCODINGS,
+        compat_names=False,
     )
-    encoding = "cp1252"
-    if detected["confidence"] > min_confidence:
-        encoding = detected["encoding"] or "utf-8"
+    encoding = detected["encoding"]
+    if encoding is None or (may_be_any_script and detected["confidence"] < min_confidence):
+        raise InputError(
+            "The file is not text in UTF-8, and has too few words to show its encoding. Set ",
+            Option("encoding"),
+            ", such as cp1252 for Western Europe or cp1251 for Cyrillic.",
+        )
     if not encoding.startswith("utf-8"):
         name = re.sub("^CP(?=125)", "Windows-", encoding.upper())
         word = re.search(r"\b\w{0,20}[^\0-\x7f]+\w*", sample.decode(encoding, "ignore"))
@@ -217,3 +227,25 @@ def _detect_encoding(
             )
         )
     return encoding
+
+
+def _is_mostly_non_latin(sample: bytes) -> bool:
+    """Tell whether most of the bytes beyond ASCII are in words that have no Latin letter."""
+    n_in_words = sum(map(len, _NON_LATIN_WORD.findall(sample)))
+    return 2 * n_in_words > len(re.findall(rb"[\x80-\xff]", sample))
+
+
+def _encoding_sample(stream: IO[bytes], block_bytes: int = 2**20) -> bytes:
+    """Return the bytes that can show the encoding, which are none if the file is ASCII.
+
+    They are the distinct cells beyond ASCII in the first block that has any. chardet scores only
+    the start of its input, which digits and repeats must therefore not fill.
+    """
+    head = _peek(stream, block_bytes)
+    if b"\0" in head:  # UTF-16 and UTF-32 cannot be split at single bytes
+        return head
+    while block := stream.read(block_bytes) + stream.readline(block_bytes):
+        if not block.isascii():
+            cells = dict.fromkeys(re.split(rb'[\t\n\r,;"]', block))
+            return b"".join(cell + b"\n" for cell in cells if not cell.isascii())
+    return b""

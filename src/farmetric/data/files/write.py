@@ -23,6 +23,7 @@ from farmetric.data.files.cells import as_text
 from farmetric.data.files.npy import write_npy
 from farmetric.data.files.parquet import PARQUET_SUFFIXES
 from farmetric.data.files.workbook import write_xlsx
+from farmetric.data.tables.cells import format_cell
 
 _FORMAT_BY_SUFFIX = {
     ".tsv": "tsv",
@@ -139,6 +140,8 @@ def _arrow_chunks(frames: Iterable[pd.DataFrame]) -> Iterator[pa.Table]:
 
 def _to_arrow(column: pd.Series) -> pa.Array:
     """Convert a column to Arrow, with categories decoded and one type for all kinds of text."""
+    if column.dtype.kind == "m":
+        return pa.array([format_cell(cell) or None for cell in column], pa.string())
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # words and numbers in one column

@@ -22,7 +22,10 @@ from numpy.typing import NDArray
 from farmetric._core.arrays import Floats
 from farmetric._core.errors import InputError
 from farmetric.data.tables.written.conventions import AmbiguityError
+from farmetric.data.tables.written.dates import read_times
+from farmetric.data.tables.written.durations import format_duration, format_time, read_durations
 from farmetric.data.tables.written.interpreter import Interpreter
+from farmetric.data.tables.written.numbers import clean_for_parsing
 from farmetric.data.tables.written.text import STORED_NUMBER, null_where
 
 # This matches a whole number with a needless fraction, such as "3.00", and captures the "3".
@@ -73,6 +76,8 @@ def format_cell(cell: Any, missing: str = "", digits: int = 6) -> str:
         return missing
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, pd.Timedelta):
+        return format_duration(cell.total_seconds())
     if pd.api.types.is_float(cell):
         has_long_whole_part = 10 ** (digits - 1) <= abs(cell) < 1e15
         return f"{cell:.0f}" if has_long_whole_part else f"{cell:.{digits}g}"
@@ -84,6 +89,37 @@ def format_cell_in_words(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     return format_cell(cell, "(missing)")
+
+
+def display_kind(column: pd.Series, kind: str, n_probed: int = 50) -> str:
+    """Return the kind to show a column's values as: its own, or else "duration" or "time".
+
+    To a model, both of those are numbers of seconds. Times of day are stored as their text.
+    """
+    if column.dtype.kind == "m":
+        return "duration"
+    if kind != "number" or native_kind(column.dtype):
+        return kind
+    texts = clean_for_parsing(as_text(column.dropna().iloc[:n_probed]))
+    return "time" if 2 * read_times(texts).null_count < len(texts) else kind
+
+
+def evident_kind(column: pd.Series) -> str:
+    """Return the kind of a parsed column, whose text is a category unless it is times of day."""
+    if display_kind(column, "number") == "time":
+        return "number"
+    return native_kind(column.dtype) or "category"
+
+
+def format_parsed(value: float, kind: str) -> str:
+    """Format the number that a cell of this `display_kind` was parsed to."""
+    if kind == "date":
+        return format_cell(pd.Timestamp(np.datetime64(int(value), "s")))
+    if kind == "time":
+        return format_time(value)
+    if kind == "duration":
+        return format_duration(value)
+    return format_cell(value)
 
 
 def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -232,6 +268,20 @@ def parse_text_column(
         values = values.cast(pa.float64(), safe=False)
     distinct = [text.removeprefix(STORED_NUMBER) for text in unreadable.unique().to_pylist()]
     return values, distinct, interpreter
+
+
+def parse_durations(column: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Parse a column as durations, where a bare number is seconds.
+
+    Returns the durations, and the distinct texts that could not be read.
+    """
+    texts = clean_for_parsing(as_text(column))
+    bare_numbers = pd.to_numeric(texts.to_pandas().str.lstrip(STORED_NUMBER), errors="coerce")
+    seconds = read_durations(texts).to_pandas().fillna(bare_numbers.astype(float))
+    # pandas holds no duration over 292 years.
+    seconds = seconds.where(seconds.abs() < pd.Timedelta.max.total_seconds() - 1)
+    unreadable = texts.filter(seconds.isna().to_numpy()).drop_null().unique().to_pylist()
+    return pd.to_timedelta(seconds, unit="s").dt.round("us"), unreadable
 
 
 def _normalise_text(text: str) -> str:

@@ -66,7 +66,10 @@ from farmetric.data.tables.written.dates import COMPACT_DATE_RANGE
 from farmetric.data.tables.written.guess import are_compact_dates
 from farmetric.numerics import input_formulas as formulas
 
-_DURATION_NOTE = ColumnNote(Clause("encoding", "duration, in seconds"))
+_SECONDS_NOTES = {
+    "duration": ColumnNote(Clause("encoding", "duration, in seconds")),
+    "time": ColumnNote(Clause("encoding", "time of day, in seconds")),
+}
 
 
 def infer_schema(
@@ -203,8 +206,8 @@ class _Draft:
             kind = findings.kinds.get(position, self.kinds[position])
             if kind in NUMERIC_KINDS:
                 self.kinds[position] = kind
-                self.notes[position] = _DURATION_NOTE if dtype.kind == "m" else kind_note(kind)
                 self._record_unit_or_zone(position, dtype)
+                self.notes[position] = self._numeric_note(position, dtype)
             else:
                 self._decide(position, self._judge_non_numeric(position, kind))
             self._remark(position, *findings.remarks.get(position, ()))
@@ -351,12 +354,22 @@ class _Draft:
         kind = self.kinds[position]
         name = self.table.names[position]
         units = self.table.units
-        if kind == "number" and dtype.kind != "m" and name in units:
+        if kind == "number" and dtype.kind == "m":
+            self.notations[position] = Notation(position, "duration")
+        elif kind == "number" and name in units:
             self.notations.setdefault(position, Notation(position, kind, unit=units[name]))
         elif kind == "date" and dtype.kind == "M":
             zone = cells.time_zone_of(dtype) or ""
             in_utc = bool(units.get(name))
             self.notations[position] = Notation(position, kind, zone=zone, in_utc=in_utc)
+
+    def _numeric_note(self, position: int, dtype: Any) -> ColumnNote:
+        """Return the note of a number, a boolean or a date, whose cells came as this dtype."""
+        kind = self.kinds[position]
+        if dtype.kind in "biuf":
+            return kind_note(kind)
+        shown_as = cells.display_kind(self.table.column(position), kind)
+        return _SECONDS_NOTES.get(shown_as) or kind_note(kind)
 
     def _judge_non_numeric(self, position: int, kind: str) -> Verdict:
         """Judge a column whose kind so far is not numeric, or is "" because it is undecided."""

@@ -22,7 +22,7 @@ from farmetric.data.tables.table import Table
 from farmetric.data.tables.written.conventions import AmbiguityError, Reading
 from farmetric.data.tables.written.conversions import conversion_factor
 from farmetric.data.tables.written.dates import ASSUMED_ZONE_NOTE
-from farmetric.data.tables.written.guess import FEW_VALUES, MAX_EXACT_INTEGER
+from farmetric.data.tables.written.guess import FEW_VALUES, MAX_EXACT_INTEGER, guess_kind
 from farmetric.data.tables.written.interpreter import Interpreter
 from farmetric.data.tables.written.text import tidy
 from farmetric.data.tables.written.units import canonical_unit
@@ -45,7 +45,7 @@ class Notation:
     ----------
     source : int
         The position of the column in the training table.
-    kind : {"number", "date", "category"}
+    kind : {"number", "date", "duration", "category"}
         What the text holds. Categories have a notation only if their text needed tidying.
     convention : str or None
         The decimal mark of numbers, or the order of day and month in dates.
@@ -65,7 +65,8 @@ class Notation:
     in_utc: bool = False
 
     def __post_init__(self) -> None:
-        if self.kind not in ("number", "date", "category"):  # a model file can hold anything
+        # A model file can hold anything.
+        if self.kind not in ("number", "date", "duration", "category"):
             raise InputError(f"a column is written as the unknown kind {quote(self.kind)}")
 
 
@@ -96,6 +97,9 @@ def find_notations(
     given_by_name = {
         table.names[position]: given[position] for position in positions if position in given
     }
+    for name, kind in given_by_name.items():
+        if kind == "number" and guess_kind(texts[name]).kind == "duration":
+            given_by_name[name] = "duration"
     interpreter = Interpreter.for_frame(given_by_name)
     readings = interpreter.readings(texts)
 
@@ -105,6 +109,13 @@ def find_notations(
         kind = interpreter.kinds[name]
         if kind in _KINDS_WITHOUT_NOTATION:
             findings.kinds[position] = _KINDS_WITHOUT_NOTATION[kind]
+            continue
+
+        if kind == "duration":
+            findings.kinds[position] = "number"
+            findings.notations.append(Notation(position, "duration"))
+            _, unreadable = cells.parse_durations(table.column(position))
+            findings.remarks[position] = [unreadable_remark(unreadable)] if unreadable else []
             continue
 
         text = texts[name]
@@ -194,6 +205,8 @@ def _apply_notation(
     `file_unit` is the unit or the zone that `read_table` found for the column, if any.
     """
     name = str(column.name)
+    if notation.kind == "duration":
+        return _as_durations(column, file_unit, quiet)
     unit = file_unit
     warnings: list[str] = []
     if cells.native_kind(column.dtype) is None:
@@ -218,6 +231,18 @@ def _apply_notation(
             warn(sentence)
         _warn_of_other_unit(name, unit, notation)
     return column
+
+
+def _as_durations(column: pd.Series, file_unit: str | None, quiet: bool) -> pd.Series:
+    """Return a column as durations. Its numbers are in the ``file_unit``, or else in seconds."""
+    if column.dtype.kind == "m":
+        return column
+    if file_unit and cells.native_kind(column.dtype):
+        column = (column.astype("string") + f" {file_unit}").rename(column.name)
+    durations, unreadable = cells.parse_durations(column)
+    if unreadable and not quiet:
+        warn(UnparsedCellWarning.about(str(column.name), "duration", unreadable))
+    return durations
 
 
 def _parse_text(

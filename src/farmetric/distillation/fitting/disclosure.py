@@ -146,11 +146,15 @@ def disclosed_profile(profile: Profile, names: Collection[str]) -> Profile:
     """Return the profile of these columns, with rounded bounds."""
     positions = [position for position, name in enumerate(profile.names) if name in names]
     kinds = tuple(profile.kinds[position] for position in positions)
+    are_times = [
+        profile.kinds[position] == "date" or profile.names[position] in profile.display_kinds
+        for position in positions
+    ]
 
     def round_outward(bounds: Array) -> Array:
         """Round the lower and upper bounds of these columns, which are the two rows."""
-        columns = zip(bounds[:, positions].T.tolist(), kinds, strict=True)
-        rounded = [rounded_outward(low, high, kind == "date") for (low, high), kind in columns]
+        columns = zip(bounds[:, positions].T.tolist(), are_times, strict=True)
+        rounded = [rounded_outward(low, high, is_time) for (low, high), is_time in columns]
         return np.array(rounded).T
 
     extremes = round_outward(profile.extremes)
@@ -164,6 +168,7 @@ def disclosed_profile(profile: Profile, names: Collection[str]) -> Profile:
         extremes=extremes,
         fences=np.array([np.fmin(fences[0], extremes[0]), np.fmax(fences[1], extremes[1])]),
         magnitudes=np.array([float(f"{size:.1g}") for size in profile.magnitudes[positions]]),
+        display_kinds={name: kind for name, kind in profile.display_kinds.items() if name in names},
     )
 
 

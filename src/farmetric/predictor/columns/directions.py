@@ -13,7 +13,14 @@ from farmetric._core.array_checks import is_finite, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric._core.wording import format_class, format_count, format_number
 from farmetric.data.tables import Table
-from farmetric.data.tables.cells import format_cell, format_cell_in_words, read_labels, read_numbers
+from farmetric.data.tables.cells import (
+    display_kind,
+    format_cell,
+    format_cell_in_words,
+    format_parsed,
+    read_labels,
+    read_numbers,
+)
 from farmetric.data.tables.rounding import rounded_outward, rounded_up
 from farmetric.data.tables.special_values import special_value_indices
 from farmetric.predictor.targets import Target
@@ -191,22 +198,16 @@ def value_groups(
     values = read_numbers(column, kind)[0]
     special_indices = special_value_indices(values, special)
     amounts = np.where(special_indices < 0, values, np.nan)
-    format_value = partial(format_parsed, kind=kind)
+    shown_as = display_kind(column, kind)
+    format_value = partial(format_parsed, kind=shown_as)
     if rounded and len(np.unique(amounts[~np.isnan(amounts)])) > Direction.max_groups:
-        codes, names = _rounded_ranges(amounts, format_value, kind == "date")
+        codes, names = _rounded_ranges(amounts, format_value, is_time=shown_as != "number")
     else:
         codes, names = quantile_ranges(amounts, format_value)
     # So far the special values and the missing ones share the code after the last range.
     codes = codes + len(special) * np.isnan(values)
     codes = np.where(special_indices >= 0, len(names) + special_indices, codes)
     return codes, [*names, *map(format_special_value, special), MISSING], True
-
-
-def format_parsed(value: float, kind: str) -> str:
-    """Format a parsed cell of a column of this kind. A date is given in seconds since 1970."""
-    if kind == "date":
-        return format_cell(pd.Timestamp(np.datetime64(int(value), "s")))
-    return format_cell(value)
 
 
 def format_special_value(value: float) -> str:
@@ -239,17 +240,17 @@ def quantile_ranges(
 
 
 def _rounded_ranges(
-    values: Array, format_value: Callable[[float], str], is_date: bool, n_ranges: int = 5
+    values: Array, format_value: Callable[[float], str], is_time: bool, n_ranges: int = 5
 ) -> tuple[Array, list[str]]:
     """Do what `quantile_ranges` does, but move the ends of the ranges to round numbers."""
     quantiles = np.unique(np.nanquantile(values, np.linspace(0, 1, n_ranges + 1), method="lower"))
     gaps = np.diff(quantiles)
     spans = 2 * np.minimum(gaps[:-1], gaps[1:])
     interior = [
-        rounded_up(quantile, span, is_date)
+        rounded_up(quantile, span, is_time)
         for quantile, span in zip(quantiles[1:-1], spans, strict=True)
     ]
-    low, high = rounded_outward(quantiles[0], quantiles[-1], is_date)
+    low, high = rounded_outward(quantiles[0], quantiles[-1], is_time)
     tops = np.unique([*interior, high])
     names = [
         f"{format_value(bottom)} to {format_value(top)}" for bottom, top in pairwise([low, *tops])

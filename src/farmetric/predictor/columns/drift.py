@@ -20,10 +20,9 @@ from farmetric._core.arrays import Array, Floats, Indices
 from farmetric._core.notes import TableWarning
 from farmetric._core.wording import format_count, quote, quote_list
 from farmetric.data.tables import Schema, Table
-from farmetric.data.tables.cells import canonical_text, read_labels
+from farmetric.data.tables.cells import canonical_text, format_parsed, read_labels
 from farmetric.data.tables.matrix import cache_sized_blocks
 from farmetric.data.tables.reader import Cells
-from farmetric.predictor.columns.directions import format_parsed
 from farmetric.predictor.columns.profile import Profile
 
 if TYPE_CHECKING:
@@ -329,7 +328,9 @@ class DriftComparison:
 
     def _format_span(self, column: int, ends: Iterable[float]) -> str:
         """Return such as "3 to 7", or only "3" if both ends read the same."""
-        texts = [format_parsed(end, self._profile.kinds[column]) for end in ends]
+        profile = self._profile
+        kind = profile.display_kinds.get(profile.names[column], profile.kinds[column])
+        texts = [format_parsed(end, kind) for end in ends]
         return " to ".join(dict.fromkeys(texts))
 
 

@@ -1,6 +1,6 @@
 """A profile summarises the training rows, so that new ones can be compared with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from farmetric._core.array_checks import are_indices, require
 from farmetric._core.arrays import Array, Floats, Indices
 from farmetric.data.kinds import NUMERIC_KINDS
 from farmetric.data.tables import Table
-from farmetric.data.tables.cells import read_labels
+from farmetric.data.tables.cells import display_kind, read_labels
 from farmetric.data.tables.matrix import cache_sized_blocks, read_matrix, sample_rows
 from farmetric.data.tables.reader import Cells
 
@@ -80,6 +80,8 @@ class Profile:
         The least and the greatest plausible value, by the `FenceRule`.
     magnitudes : ndarray of shape (n_columns,)
         The median magnitude of the values that are not zero.
+    display_kinds : dict
+        By name, the numeric columns that are shown as a "time" of day or as a "duration".
     max_ranges : int
         However heavy the tail, a number is far at this many training ranges beyond the extreme.
     """
@@ -94,6 +96,7 @@ class Profile:
     extremes: Floats
     fences: Floats
     magnitudes: Floats
+    display_kinds: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         n_columns = len(self.names)
@@ -148,6 +151,11 @@ class Profile:
                     mode_shares[column] = counts.max() / counts.sum()
 
         n_missing = np.asarray(pd.isna(table.values).sum(axis=0), np.intp)
+        display_kinds = {}
+        for column in numeric.tolist() if table.is_frame else ():
+            shown_as = display_kind(table.column(column), kinds[column])
+            if shown_as != kinds[column]:
+                display_kinds[table.names[column]] = shown_as
         return cls(
             table.n_rows,
             table.names,
@@ -157,6 +165,7 @@ class Profile:
             extremes,
             fences,
             magnitudes,
+            display_kinds,
         )
 
     def check(self, names: tuple[str, ...], n_rows: int) -> None:

@@ -293,7 +293,7 @@ def _display_scale(unit: str | None) -> int:
 
 def _shown(cell: Any, unit: str | None) -> Any:
     """Return a cell as the grid shows it, with None where there is none."""
-    if isinstance(cell, list | np.ndarray):
+    if isinstance(cell, list | np.ndarray | pd.Timedelta):
         return format_cell(cell)
     if cell is _NO_CELL:
         return None

@@ -11,13 +11,22 @@ import numpy as np
 import pandas as pd
 
 from farmetric._core.arrays import Array
-from farmetric.data.tables.cells import format_cell, native_kind, read_labels, read_numbers
+from farmetric.data.tables.cells import (
+    display_kind,
+    evident_kind,
+    format_cell,
+    format_parsed,
+    read_labels,
+    read_numbers,
+)
 from farmetric.data.tables.ngrams import count_words
 from farmetric.predictor.capabilities import StoresRows
 from farmetric.questions.similar.filters import as_phrase, words_of
 from farmetric.questions.similar.lookup import stored_values
 
 _SECONDS_PER_DAY = 86_400
+# A threshold on times of day or durations is a multiple of one of these numbers of seconds.
+_TIME_STEPS = np.array([0.001, 1, 60, 300, 900, 3_600, _SECONDS_PER_DAY])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +102,7 @@ class _ConditionBuilder:
     def of_column(self, column: pd.Series) -> Iterator[Conditions]:
         """Yield the conditions that suit the column's type. Of equally good ones the first wins."""
         name = str(column.name)
-        kind = native_kind(column.dtype)
+        kind = evident_kind(column)
         is_missing = column.isna().to_numpy()
         if is_missing.any():
             yield _conditions(name, "is", {"missing": is_missing, "not missing": ~is_missing})
@@ -104,7 +113,7 @@ class _ConditionBuilder:
                 # These are the numbers as they were written, without a float32's noise.
                 column = column.astype(str).astype(float)
             values, _ = read_numbers(column, kind)
-            yield from self._of_ordered(name, values, is_missing, kind)
+            yield from self._of_ordered(name, values, np.isnan(values), display_kind(column, kind))
             return
         codes, texts = read_labels(column)
         if self._is_prose(texts, len(column)):
@@ -124,7 +133,7 @@ class _ConditionBuilder:
             )
             return
         thresholds = _by_text(self._thresholds(values[~is_missing], distinct, kind), kind).items()
-        below, above = ("before", "from") if kind == "date" else ("under", "at least")
+        below, above = ("before", "from") if kind in ("date", "time") else ("under", "at least")
         yield _conditions(name, below, {text: values < limit for text, limit in thresholds})
         yield _conditions(name, above, {text: values >= limit for text, limit in thresholds})
 
@@ -139,6 +148,8 @@ class _ConditionBuilder:
         steps = 10 ** np.floor(np.log10(np.gradient(quantiles)))
         if kind == "date":
             steps = np.where(steps > _SECONDS_PER_DAY / 10, _SECONDS_PER_DAY, 1)
+        elif kind != "number":
+            steps = _TIME_STEPS[_TIME_STEPS[1:].searchsorted(np.gradient(quantiles), "right")]
         rounded = np.round(quantiles / steps) * steps
         # A common value, such as 0, can also be split from those just above it.
         common_values = quantiles[:-1][n_repeats[:-1] > 1]
@@ -198,11 +209,8 @@ def _conditions(
 
 def _by_text(thresholds: Array, kind: str) -> dict[str, float]:
     """Map each threshold's text to its value, so that a rule holds as it is written."""
-    if kind == "date":
-        return {
-            format_cell(pd.Timestamp(np.datetime64(int(seconds), "s"))): float(seconds)
-            for seconds in thresholds
-        }
+    if kind != "number":
+        return {format_parsed(seconds, kind): float(seconds) for seconds in thresholds}
     # A float32's further digits are noise, so they are written only to keep thresholds distinct.
     n_short_texts = len(np.unique([format_cell(value) for value in thresholds]))
     digits = 15 if n_short_texts < len(np.unique(thresholds)) else 6

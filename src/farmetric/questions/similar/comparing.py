@@ -39,6 +39,8 @@ def equal(column: pd.Series, value: str) -> Array:
 
 def compare(column: pd.Series, value: str) -> Array:
     """Return -1 for a cell below the value, 0 for an equal one and 1 above, as numbers or dates."""
+    if column.dtype.kind == "m":
+        return _compare_durations(column, value)
     native_kind = cells.native_kind(column.dtype)
     for kind in (native_kind,) if native_kind else ("number", "date"):
         [number], _ = cells.read_numbers(pd.Series([value], dtype=object), kind)
@@ -57,6 +59,17 @@ def compare(column: pd.Series, value: str) -> Array:
         f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
         f"{native_kind or 'number or date'}. Write numbers as 1200.5, and dates as 2024-01-31."
     )
+
+
+def _compare_durations(column: pd.Series, value: str) -> Array:
+    """Compare a column of durations with one such as 2h 50m, or with a number of seconds."""
+    [duration], _ = cells.parse_durations(pd.Series([value], dtype=object))
+    if pd.isna(duration):
+        raise InputError(
+            f"Column {quote(column.name)} cannot be compared with {quote(value)}, which is no "
+            "duration. Write one as 2h 50m."
+        )
+    return np.asarray(np.sign((column - duration).dt.total_seconds()))
 
 
 def _compare_numbers(column: pd.Series, numbers: Array, value: str, number: float) -> Array:

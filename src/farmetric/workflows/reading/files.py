@@ -20,6 +20,7 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     encoding: str | None = None
+    transpose: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,7 @@ class TrainingFile:
         The path, or "-" for standard input.
     reading : ReadOptions
     target : str or None
-        The column to predict, or a file that holds only the labels.
+        The column to predict, or a file of labels, as `LabelFile` reads it.
     task : {"classification", "regression"} or None
         None decides by the target's values.
     id, weight, group, time : str or None

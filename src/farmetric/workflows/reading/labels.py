@@ -1,14 +1,11 @@
-"""Read labels from a file of their own, and leave out the rows that have none."""
+"""Check a table's labels, and leave out the rows that have none."""
 
-import os
 import re
-from pathlib import Path
 
 import pandas as pd
 
 from farmetric._core.errors import InputError, Option
 from farmetric._core.wording import format_count, quote
-from farmetric.data.files import read_table
 from farmetric.predictor.targets.classes.labels import MULTILABEL_ADVICE
 
 _BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
@@ -16,18 +13,6 @@ _BRACKETED = re.compile(r"\[.*\]", re.DOTALL)
 _SEPARATOR = re.compile(r",|' '")
 # A bin, such as [0, 10], is one label.
 _INTERVAL = re.compile(r"\[[-+.\de]+, ?[-+.\de]+\]")
-
-
-def read_label_file(target: str | None) -> pd.Series | None:
-    """Return the labels if ``target`` names a file, as beside a matrix of embeddings, or None."""
-    if target is None or not (Path(target).suffix and os.path.isfile(target)):
-        return None
-    frame = read_table(target, text=[1])
-    if frame.shape[1] > 1:
-        raise InputError(
-            f"{target} has {frame.shape[1]:,} columns. Give a file of the labels alone."
-        )
-    return frame.iloc[:, 0]
 
 
 def labelled_rows(

@@ -24,8 +24,9 @@ from farmetric.predictor.fitting.rows.long_table import draw_long_sample
 from farmetric.predictor.targets import MAX_CLASSES
 from farmetric.storage.facts import Facts
 from farmetric.workflows.job import Listener
+from farmetric.workflows.label_path import label_file_path
 from farmetric.workflows.reading.files import TrainingFile
-from farmetric.workflows.reading.labels import read_label_file, unlabelled_note
+from farmetric.workflows.reading.labels import unlabelled_note
 from farmetric.workflows.reading.target import AS_NUMBER, read_target
 from farmetric.workflows.reading.training_table import (
     TrainingTable,
@@ -77,7 +78,8 @@ class LongTable:
         row_bytes = sum(piece.n_bytes for piece in pieces) / n_rows
         require_memory_for_rows(min(n_rows, max_rows or n_rows), row_bytes)
         is_long = max_rows is not None and n_rows > sample_size
-        if (is_long and read_label_file(file.target) is None) or scheduler is not None:
+        is_read_whole = file.reading.transpose or label_file_path(file.target) is not None
+        if (is_long and not is_read_whole) or scheduler is not None:
             return cls(file, pieces, max_rows, sample_size, scheduler)
         return None
 
@@ -95,7 +97,8 @@ class LongTable:
             listener.on_status(f"Reading {n_rows:,} rows")
             reader = _PieceReader(self.file, facts)
             if task != "regression":
-                classes = _find_classes(partitions_of(reader.frames), reader, task, notes)
+                examples = first_chunk.drop(columns=facts.dropped)
+                classes = _find_classes(partitions_of(reader.frames), reader, task, examples, notes)
                 reader = replace(reader, classes=classes)
             is_regression = reader.classes is None
             long_sample = draw_long_sample(
@@ -210,13 +213,15 @@ def _find_classes(
     frames: Partitions[pd.DataFrame],
     reader: _PieceReader,
     task: str | None,
+    examples: pd.DataFrame,
     notes: list[str],
     *,
     max_rows: int = 200_000,
 ) -> dict[str, Any] | None:
     """Return the class of each text of the target, or None if the target is a number.
 
-    That is decided on a column of about ``max_rows`` labels in the table's proportions.
+    That is decided on a column of about ``max_rows`` labels in the table's proportions,
+    and on the rows of the ``examples``.
     """
     target = str(reader.facts.target)
     counts = Counter[str]()
@@ -232,7 +237,7 @@ def _find_classes(
     # A label that repeats must not look like one that only one row has.
     repeats = np.maximum(np.minimum(sizes, 2), scaled_sizes).astype(int)
     texts = pd.Series(list(counts), name=target).repeat(repeats).reset_index(drop=True)
-    y, is_regression = read_target(texts, task, reader.as_numbers, notes)
+    y, is_regression = read_target(texts, task, reader.as_numbers, notes, examples=examples)
     if is_regression:
         return None
     if len(counts) > MAX_CLASSES:

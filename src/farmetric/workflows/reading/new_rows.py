@@ -26,7 +26,7 @@ from farmetric.storage.saved import SavedModel
 from farmetric.workflows.job import Listener
 from farmetric.workflows.models import target_of
 from farmetric.workflows.reading.files import NewRowsFile
-from farmetric.workflows.reading.labels import read_label_file
+from farmetric.workflows.reading.label_file import TRANSPOSE_ADVICE, LabelFile
 from farmetric.workflows.reading.tally import Tally
 
 
@@ -107,7 +107,7 @@ class NewRows:
         self._fit_arguments = fit_arguments
         self._weight_columns = [name for name, role in self.facts.roles.items() if role == "weight"]
         self._conventions = _schema_conventions(saved) | self.facts.conventions
-        self._labels = read_label_file(file.target)
+        self._labels = LabelFile.read(file.target)
         self._stored_kinds = _carried_kinds(record.row_store) if with_stored else {}
         self._kinds = self._training_kinds(saved)
 
@@ -145,11 +145,8 @@ class NewRows:
             for start in range(0, len(frame), step):
                 yield frame.iloc[start : start + step]
 
-        if self._labels is not None and len(self._labels) != self.tally.n_rows:
-            raise InputError(
-                f"The table has {self.tally.n_rows:,} rows but {self.file.target} has "
-                f"{len(self._labels):,} labels. Give one label a row, in the same order."
-            )
+        if self._labels is not None:
+            self._labels.check_length(self.tally.n_rows)
         self.notes[:0] = reader_notes
         if is_whole_table:
             self.tally.report(self.listener)
@@ -217,7 +214,8 @@ class NewRows:
         if comparison is not None:
             comparison.observe_constants(as_table(frame))
         if self._labels is not None:
-            labels = self._labels.reindex(frame.index).rename(self.target)
+            id_cells = None if self.id is None else frame[self.id]
+            labels = self._labels.for_rows(frame.index, id_cells).rename(self.target)
             frame = pd.concat([frame, labels], axis=1)
 
         wanted = (
@@ -298,9 +296,11 @@ class NewRows:
             self.needed = [name for name in self.needed if name in names] or self.needed
         missing = [name for name in self.needed if name not in names]
         if missing:
+            may_be_transposed = missing == self.needed and not self.file.reading.transpose
             raise InputError(
                 f"The table lacks columns that the model needs: {quote_list(missing, 10)}. "
-                "Add them under these names."
+                "Add them under these names.",
+                Message(" ", TRANSPOSE_ADVICE) if may_be_transposed else "",
             )
         return names
 

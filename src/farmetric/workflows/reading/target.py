@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from farmetric._core.errors import InputError, Message, Option
 from farmetric._core.wording import quote, quote_list
+from farmetric.data.tables import as_table
 from farmetric.data.tables.cells import canonical_text
 from farmetric.data.tables.written.numbers import read_numbers
 from farmetric.data.tables.written.text import MISSING_WORDS
-from farmetric.estimators.task import MAX_GRADES, holds_numbers
+from farmetric.estimators.task import MAX_GRADES, holds_numbers, varies_smoothly
 from farmetric.predictor.targets import MAX_CLASSES
 from farmetric.workflows.reading.labels import refuse_written_lists
 
@@ -29,12 +30,14 @@ def read_target(
     as_numbers: Callable[[pd.Series], pd.Series],
     notes: list[str],
     *,
+    examples: pd.DataFrame | None = None,
     min_numeric_share: float = 0.9,
 ) -> tuple[pd.Series, bool]:
     """Return the target and whether it is a number, and add any guess to the ``notes``.
 
     A missing number becomes NaN. Without a ``task``, the target is taken for classes unless over
-    ``min_numeric_share`` of its distinct cells are numbers.
+    ``min_numeric_share`` of its distinct cells are numbers. The ``examples`` are rows of the table
+    with their target, which can show that whole numbers are a quantity.
     """
     refuse_written_lists(y)
     labels = pd.Series(y.unique())
@@ -48,7 +51,7 @@ def read_target(
 
     if task == "regression" or (task is None and looks_numeric):
         values = as_numbers(y)
-        if task or holds_numbers(values.dropna()):
+        if task or holds_numbers(values.dropna()) or _is_quantity(y.name, examples, as_numbers):
             _refuse_non_numbers(y, values)
             if task is None:
                 guess = f"{subject}, so it is estimated as a number. "
@@ -58,6 +61,16 @@ def read_target(
         guess = f"{subject}, each taken as a class. "
         notes.append(Message(guess, "To estimate a number, use ", AS_NUMBER, "."))
     return _as_classes(y, notes), False
+
+
+def _is_quantity(
+    target: object, examples: pd.DataFrame | None, as_numbers: Callable[[pd.Series], pd.Series]
+) -> bool:
+    """Tell whether the other columns of the examples vary smoothly with the target."""
+    if examples is None or examples.shape[1] < 2:
+        return False
+    y = as_numbers(examples[target]).to_numpy()
+    return varies_smoothly(as_table(examples.drop(columns=target)), y)
 
 
 def _as_classes(y: pd.Series, notes: list[str]) -> pd.Series:

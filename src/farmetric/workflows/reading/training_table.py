@@ -1,5 +1,6 @@
 """Read a `TrainingFile` into the rows and labels that an estimator learns from."""
 
+import re
 import warnings
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -7,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from farmetric._core.errors import InputError, Message, Option, UsageError
+from farmetric._core.errors import InputError, Message, Option, UsageError, message_of
 from farmetric._core.wording import quote, unique_column_name
 from farmetric.data.files import column_as_numbers, match_column, match_columns, read_table
+from farmetric.data.files.names import UnknownColumnError
 from farmetric.data.row_numbers import id_columns
 from farmetric.data.tables.notes import SET_KIND_ADVICE
 from farmetric.storage.facts import Facts
 from farmetric.workflows.job import Listener
 from farmetric.workflows.reading.comparisons import find_id
 from farmetric.workflows.reading.files import TrainingFile, source_name
-from farmetric.workflows.reading.labels import labelled_rows, read_label_file
+from farmetric.workflows.reading.label_file import TRANSPOSE_ADVICE, LabelFile
+from farmetric.workflows.reading.labels import labelled_rows
 from farmetric.workflows.reading.memory import check_memory
 from farmetric.workflows.reading.target import read_target
 
@@ -107,9 +110,9 @@ def read_training_table(
         X, y = labelled_rows(X, facts.target, notes)
         as_numbers = partial(column_as_numbers, attrs=attrs, decimal=file.reading.decimal)
         target_notes: list[str] = []
-        y, is_regression = read_target(
-            y, given_task(file.task, facts.target, attrs), as_numbers, target_notes
-        )
+        task = given_task(file.task, facts.target, attrs)
+        examples = whole.drop(columns=[*facts.dropped, *filter(None, [facts.id])])
+        y, is_regression = read_target(y, task, as_numbers, target_notes, examples=examples)
         notes[:0] = target_notes
         facts.target_unit = y.attrs.pop("unit", None)
         X, y = labelled_rows(X.assign(**{facts.target: y}), facts.target, notes)
@@ -144,14 +147,20 @@ def read_whole(file: TrainingFile) -> tuple[pd.DataFrame, TrainingFile]:
 
     Labels from a file of their own are added to the table as a column.
     """
-    labels = read_label_file(file.target)
+    labels = LabelFile.read(file.target)
     target_column = file.target if labels is None else None
     as_text = [name for name in (target_column, file.id, file.group) if name is not None]
-    whole = read_table(
-        file.table, text=as_text, column_kinds=dict(file.kind), **asdict(file.reading)
-    )
+    try:
+        whole = read_table(
+            file.table, text=as_text, column_kinds=dict(file.kind), **asdict(file.reading)
+        )
+    except InputError as error:
+        cause = error.__context__
+        if not (isinstance(cause, UnknownColumnError) and cause.name == target_column):
+            raise
+        raise InputError(message_of(error), _target_advice(file)) from None
     if labels is not None:
-        file = replace(file, target=_add_labels(whole, labels, str(file.target)))
+        file = _add_labels(whole, labels, file)
     return whole, file
 
 
@@ -247,18 +256,27 @@ def split_off_roles(
     return X.drop(columns=[*facts.dropped, *not_learned]), roles
 
 
-def _add_labels(whole: pd.DataFrame, labels: pd.Series, path: str) -> str:
-    """Add the labels to the table, and return the name of their column."""
-    if len(labels) != len(whole):
-        raise InputError(
-            f"The table has {len(whole):,} rows but {path} has {len(labels):,} labels. "
-            "Give one label a row, in the same order."
-        )
-    name = "label" if labels.name == "column_1" else str(labels.name)
+def _add_labels(whole: pd.DataFrame, label_file: LabelFile, file: TrainingFile) -> TrainingFile:
+    """Add the labels to the table, and return the specification that names their column."""
+    label_file.check_length(len(whole))
+    ids = None
+    if label_file.has_ids:
+        given_id = None if file.id is None else match_column(whole.columns, file.id)
+        file = replace(file, id=label_file.find_id_column(whole, given_id))
+        ids = whole[file.id]
+        whole.attrs["notes"].append(label_file.join_note(ids))
+    labels = label_file.for_rows(whole.index, ids)
+    name = "label" if re.fullmatch(r"column_\d+", str(labels.name)) else str(labels.name)
     name = unique_column_name(name, whole.columns)
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
         whole[name] = labels
-    return name
+    return replace(file, target=name)
+
+
+def _target_advice(file: TrainingFile) -> Message:
+    """Return the advice for a target that is no column of the table."""
+    advice = Message(" For labels in another file, use ", Option("target", "FILE"), ".")
+    return advice if file.reading.transpose else Message(advice, " ", TRANSPOSE_ADVICE)
 
 
 def _role_columns(columns: list[str], file: TrainingFile) -> dict[str, str]:

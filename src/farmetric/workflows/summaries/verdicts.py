@@ -47,9 +47,12 @@ def scored_measures(summary: ScoreSummary) -> list[str]:
 
 
 def format_score(measure: str, value: float | None) -> str:
-    """Format a score as suits its measure. A missing one is empty."""
+    """Format a score as suits its measure.
+
+    A precision without a predicted positive is undefined. A baseline has no ranges to cover a row.
+    """
     if value is None or math.isnan(value):
-        return ""
+        return "" if measure == "coverage" else "undefined"
     if measure in _PERCENT_MEASURES:
         return percent(value)
     if measure == "lift":
@@ -133,7 +136,7 @@ def subgroup_table(subgroups: pd.DataFrame) -> tuple[list[str], list[list[str]]]
     def cell(line: pd.Series, name: str) -> str:
         value, low, high = line[[name, f"{name}_low", f"{name}_high"]]
         if pd.isna(value):
-            return ""
+            return "undefined"
         if name in ("mean", "bias", "mae", "rmse"):
             scale = subgroups["mae"].median()
             texts = [format_number(number, scale) for number in (value, low, high)]

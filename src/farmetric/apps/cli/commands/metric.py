@@ -10,6 +10,7 @@ numeric columns of a Parquet table. That model holds no rows and has no score.
 
 examples:
   farmetric metric genes.csv --target tumour -o genes.farm --report genes.html
+  farmetric metric matrix.tsv --transpose --target samples.csv:tumour
   farmetric metric genes.csv --target tumour --resamples 100 --columns list.csv
   farmetric metric wines.csv --id name --triplets tastings.csv --penalty l1
   farmetric metric /shared/rows --target label --scheduler tcp://10.0.0.1:8786

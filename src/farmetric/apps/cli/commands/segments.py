@@ -80,7 +80,7 @@ def _show(summary: "pd.DataFrame", target: str | None) -> None:
         terminal.heading(f"Segment {segment['segment']}: {details}")
         if segment["rule"]:
             quality = rule_quality_in_words(segment["precision"], segment["recall"])
-            terminal.line(f"  {segment['rule']}")
+            terminal.table([""], [[segment["rule"]]])
             terminal.line(f"  {quality}", "dim")
         else:
             terminal.line("  No short rule fits it.")

@@ -12,7 +12,7 @@ from farmetric._core.wording import format_number, quote
 from farmetric.apps.explorer.bodies import Grouping
 from farmetric.apps.explorer.paging import Json, truncate
 from farmetric.apps.explorer.workspace import Workspace
-from farmetric.data.tables.cells import native_kind
+from farmetric.data.tables.cells import evident_kind
 from farmetric.predictor.columns.directions import MISSING, quantile_ranges, value_groups
 
 # This names a palette of the page. "alert" has one colour for right and one for wrong.
@@ -75,7 +75,7 @@ def colour_groups(workspace: Workspace, body: Grouping) -> ColourGroups:
 
 def _group_by_column(title: str, column: pd.Series) -> ColourGroups:
     """Group a column's cells into ranges in their order, or categories with the largest first."""
-    codes, names, is_ordered = value_groups(column, native_kind(column.dtype) or "category", ())
+    codes, names, is_ordered = value_groups(column, evident_kind(column), ())
     sizes = np.bincount(codes, minlength=len(names))
     order = np.arange(len(names)) if is_ordered else np.argsort(-sizes, kind="stable")
     order = order[sizes[order] > 0]

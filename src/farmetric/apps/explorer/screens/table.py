@@ -103,7 +103,8 @@ def _describe_fit(
     reading: _Reading, plan: FitPlan, table: _ParsedTable, kinds: dict[str, str]
 ) -> Json:
     """Return a sentence on what will be learned from what, and the labels of any classes."""
-    y, is_number = _read_target(reading, str(plan.target), plan.task)
+    unused = frozenset(name for name, kind in plan.kinds.items() if kind in ("drop", "id"))
+    y, is_number = _read_target(reading, str(plan.target), plan.task, unused)
     labels = None if is_number else [str(label) for label in y.value_counts().index]
     if labels is None:
         goal = f"estimate {quote(plan.target)} as a number"
@@ -155,7 +156,9 @@ def _parse_with_kinds(reading: _Reading, kinds: tuple[tuple[str, str], ...]) -> 
 
 
 @lru_cache(8)
-def _read_target(reading: _Reading, target: str, task: str | None) -> tuple[pd.Series, bool]:
+def _read_target(
+    reading: _Reading, target: str, task: str | None, unused: frozenset[str]
+) -> tuple[pd.Series, bool]:
     """Read the target as the fit will, and tell whether it is a number."""
     options = reading.options
     frame = read_table(reading.path, text=[target], **options.model_dump())
@@ -163,7 +166,8 @@ def _read_target(reading: _Reading, target: str, task: str | None) -> tuple[pd.S
     frame.attrs = {}
     _, cells = labelled_rows(frame[[target]], target, [])
     as_numbers = partial(column_as_numbers, attrs=attrs, decimal=options.decimal)
-    return read_target(cells, given_task(task, target, attrs), as_numbers, [])
+    examples = frame[[name for name in frame if name == target or name not in unused]]
+    return read_target(cells, given_task(task, target, attrs), as_numbers, [], examples=examples)
 
 
 def _format_examples(column: pd.Series, count: int = 4, max_length: int = 100) -> str:

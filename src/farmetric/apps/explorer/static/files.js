@@ -24,6 +24,13 @@ const READ_OPTIONS = {
     entries: [AUTOMATIC, ["dmy", "day first"], ["mdy", "month first"]],
   },
   encoding: { label: "Encoding" },
+  transpose: {
+    label: "Samples are",
+    entries: [
+      ["", "rows"],
+      ["true", "columns"],
+    ],
+  },
 };
 
 /** These changes take every reading option out of a view. */

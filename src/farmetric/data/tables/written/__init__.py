@@ -9,6 +9,6 @@ evidence from the whole table, and picks the decimal mark or the date order.
 
 Read `interpreter` first, which runs these steps over a table. `guess` infers a column's kind, and
 `conventions` defines the two classes above. The parsers are `numbers`, helped by `units` and
-`conversions`, and `dates`, helped by `periods` and `zones`. `text` cleans cells and defines what
-counts as missing. Columns are Arrow arrays throughout, with null for a missing cell.
+`conversions`; `dates`, helped by `periods` and `zones`; and `durations`. `text` cleans cells and
+defines what counts as missing. Columns are Arrow arrays, with null for a missing cell.
 """

@@ -1,5 +1,6 @@
 """Guess whether a column of text holds numbers, dates, booleans or just text."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from farmetric._core.errors import Message
 from farmetric.data.tables.notes import SET_KIND_ADVICE, NoteRank
 from farmetric.data.tables.written.conventions import Reading, Remark
 from farmetric.data.tables.written.dates import TIMESTAMP, compact_dates, read_dates, read_times
+from farmetric.data.tables.written.durations import read_durations
 from farmetric.data.tables.written.numbers import (
     clean_for_parsing,
     read_numbers,
@@ -41,9 +43,9 @@ class Guess(NamedTuple):
     Attributes
     ----------
     kind : str
-        "number", "date" or "boolean", or one of four kinds that a schema does not have. To a
-        model, "time" (a time of day) is a number, "answer" (yes or no) a boolean, and "period"
-        (a month or quarter) a date. "string" is any other text.
+        "number", "date" or "boolean", or one of five kinds that a schema does not have. To a
+        model, "time" (a time of day) and "duration" are numbers, "answer" (yes or no) is a
+        boolean, and "period" (a month or quarter) a date. "string" is any other text.
     cells : pyarrow.Array
         The cells, after `clean_for_parsing` if they needed it to parse.
     reading : Reading or None
@@ -135,25 +137,34 @@ def _are_periods(cells: pa.Array) -> bool:
 def _guess_by_parsing(
     cells: pa.Array, cleaned: pa.Array, sample: pa.Array, max_unparsed_share: float = 0.7
 ) -> Guess:
-    """Try the full parsers in turn, and take the first that explains most of the column.
+    """Try the full parsers, and take the one that leaves the fewest cells unparsed.
 
     A parser that fails on more than ``max_unparsed_share`` of the sample is not run on the rest.
     """
+    # Between parsers that do equally well, the earlier one wins: 45m alone is in metres.
+    parsers: dict[str, Callable[[pa.Array], Reading]] = {
+        "number": read_numbers,
+        "date": read_dates,
+        "time": lambda texts: Reading({".": read_times(texts)}),
+        "duration": lambda texts: Reading({".": read_durations(texts)}),
+    }
+    readings: dict[str, Reading] = {}
     remarks: list[Remark] = []
-    for kind, parse in (("number", read_numbers), ("date", read_dates), ("time", _read_times)):
+    for kind, parse in parsers.items():
         if parse(sample).first.null_count > max_unparsed_share * len(sample):
             continue
         reading = parse(cleaned)
         if _is_mostly_parsed(cleaned, reading.first):
-            if kind == "number":
-                return _guess_from_numbers(cleaned, reading)
-            return Guess(kind, cleaned, reading)
+            readings[kind] = reading
         remarks += [remark for remark in reading.remarks if remark.explains_failure]
-    return Guess("string", cells, remarks=tuple(remarks))
-
-
-def _read_times(cells: pa.Array) -> Reading:
-    return Reading({".": read_times(cells)})
+        if reading.first.null_count == cleaned.null_count:
+            break
+    if not readings:
+        return Guess("string", cells, remarks=tuple(remarks))
+    kind = min(readings, key=lambda kind: readings[kind].first.null_count)
+    if kind == "number":
+        return _guess_from_numbers(cleaned, readings[kind])
+    return Guess(kind, cleaned, readings[kind])
 
 
 def _guess_from_numbers(cells: pa.Array, reading: Reading) -> Guess:

@@ -48,7 +48,11 @@ export function mount(root, model) {
     }
     if (answer.estimates) {
       const chart = estimatesChart(answer.estimates, model.target);
-      return card("Estimates against the truth", `${hint} A perfect estimate lies on the line.`, chart);
+      return card(
+        "Estimates against the truth",
+        `${hint} A perfect estimate lies on the line.`,
+        chart,
+      );
     }
     slider = cutoffSlider(answer.cutoffs, `${model.target} = ${model.classes[model.positive]}`);
     slider.show();
